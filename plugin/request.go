@@ -1,0 +1,128 @@
+package plugin
+
+import (
+	"context"
+	"io"
+	"net/netip"
+	"os"
+	"time"
+)
+
+// Request is one request and its response. It belongs to one goroutine at a
+// time. Slices that it returns must not be changed, and are reused when it
+// ends; slices given to its setters must last until then.
+type Request interface {
+	Method() string
+	SetMethod(string)
+	// SentMethod is the method that the client used, whatever error_page or a policy made of it.
+	SentMethod() string
+	// URI is the decoded, normalised path.
+	URI() []byte
+	SetURI([]byte)
+	// Args is the query, without its "?".
+	Args() []byte
+	SetArgs([]byte)
+	// Target returns the path and query as sent, and whether they still stand for URI and Args.
+	Target() (target []byte, current bool)
+	// Protocol is such as "HTTP/1.1".
+	Protocol() string
+	Header() *Header
+	ClientAddr() netip.AddrPort
+	SetClientAddr(netip.AddrPort)
+	Start() time.Time
+
+	// BodyLength is the length of the body, or -1 if that is not known yet.
+	BodyLength() int64
+	// ReadBody takes in the whole body, into a temporary file if it is large.
+	// Any outcome but Next must be returned by the handler.
+	ReadBody() Outcome
+	// Body returns what ReadBody took in; nil before that.
+	Body() *io.SectionReader
+	// StreamBody returns the body as it arrives, in place of ReadBody.
+	// Its errors are of type [BodyError].
+	StreamBody() io.Reader
+	SetBody([]byte)
+
+	// Response is the header to send.
+	Response() *Response
+	// Send answers with a whole body, and returns Done.
+	Send(body []byte) Outcome
+	// SendHeader runs the filters, and returns the writer of the body. The
+	// writer discards a body that the response must not have.
+	SendHeader() BodyWriter
+	HeaderSent() bool
+	// WrapBody, called by a filter, passes the body through another writer.
+	WrapBody(func(next BodyWriter) BodyWriter)
+	// AddFilter runs h after the location's filters, wherever the request ends up.
+	AddFilter(h Handler)
+	// SetDefaultType gives a response that has no Content-Type the one for a
+	// file name, by types and default_type.
+	SetDefaultType(name []byte)
+	// AbsoluteURL completes a redirect's target, by absolute_redirect and its kin.
+	AbsoluteURL(target []byte) []byte
+
+	// Block is the block whose settings hold now.
+	Block() Block
+	// Enter switches to the settings of an "if" block.
+	Enter(Block)
+	// Relocate, in the Rewrite or Adjust phase, says whether to look for a location again afterwards.
+	Relocate(again bool)
+	// Redirect serves uri, or the location "@name", in place of this one, and returns Done.
+	Redirect(uri, args []byte) Outcome
+	// Rewritten reports whether URI has changed since the location was chosen.
+	Rewritten() bool
+	// Internal reports whether the request has been rewritten or redirected.
+	Internal() bool
+	// CheckAccess runs the location's Access phase, unless it has begun. A
+	// handler that answers a request which a limit refused calls it first.
+	CheckAccess() Outcome
+	// Rescue offers o to the fallback chain, and reports whether that answered.
+	// An outcome that a handler returns is offered without this call.
+	Rescue(o Outcome) bool
+	// HasErrorPage reports whether error_page covers status.
+	HasErrorPage(status int) bool
+	// FilePath maps uri to a file by root or alias; nil if it would lie outside them.
+	FilePath(uri []byte) []byte
+
+	// Context ends when the client leaves or the request ends. Watching the
+	// client has a cost, so ask only before a wait that may be long.
+	Context() context.Context
+	// Alloc returns an empty slice of capacity n, which lasts until the request ends.
+	Alloc(n int) []byte
+	// Slot is the storage behind [Local].
+	Slot(index int) *Releaser
+	// Logs reports whether Log would write at that level.
+	Logs(Level) bool
+	// Log writes a line to the error log, followed by the client and request.
+	Log(level Level, message []byte)
+	Logf(level Level, format string, args ...any)
+}
+
+// Response is the head of an answer. Edge adds the fields that frame it.
+type Response struct {
+	Status int
+	Header Header
+	Length int64 // of the body; -1 if unknown
+	// Conditional lets If-None-Match and its kin be answered from Header.
+	Conditional bool
+	// Ranges lets Range be answered with a part of the body.
+	Ranges bool
+}
+
+// BodyWriter takes a response body. Small writes are held until Flush or Close.
+type BodyWriter interface {
+	// Close ends the response. Edge calls it if the handler does not.
+	io.WriteCloser
+	// WriteFile sends length bytes of f, from offset, before it returns.
+	WriteFile(f *os.File, offset, length int64) error
+	Flush() error
+}
+
+// BodyError is a failure to read a request body.
+type BodyError struct {
+	Status int // what to end the request with
+	Err    error
+}
+
+func (e *BodyError) Error() string { return e.Err.Error() }
+func (e *BodyError) Unwrap() error { return e.Err }
