@@ -1,0 +1,79 @@
+package edge
+
+import (
+	"bytes"
+	"net/http"
+
+	"github.com/edge/edge/internal/hostnames"
+	"github.com/edge/edge/internal/uri"
+	"github.com/edge/edge/plugin"
+)
+
+// admit reads the target and the Host, and picks the server. Whatever the protocol, it refuses what nginx does.
+func (r *request) admit(hosts *hosts) plugin.Outcome {
+	head := r.head
+	if head.Refusal == 0 {
+		r.readTarget()
+	}
+	if head.Refusal == 0 {
+		r.host = hosts.find(r)
+		r.at = r.host.block
+		if r.host.dropInvalid {
+			head.Header.DelFunc(r.host.isInvalid)
+		}
+		if r.method == http.MethodTrace || r.method == http.MethodConnect {
+			head.Refuse(http.StatusMethodNotAllowed, "a method that is not allowed")
+		}
+	}
+	if head.Refusal != 0 {
+		r.Logf(plugin.Info, "client sent %s", head.Problem)
+	}
+	return plugin.Status(head.Refusal)
+}
+
+func (r *request) readTarget() {
+	head := r.head
+	authority := head.Header.Get("Host")
+	if authority != nil && hostnames.FromHeader(authority) == nil || authority == nil && head.Protocol != "HTTP/1.0" {
+		head.Refuse(http.StatusBadRequest, "a missing or invalid Host header")
+		return
+	}
+	r.target = head.Target
+	if len(r.target) == 0 || r.target[0] != '/' {
+		if authority, r.target = r.splitAbsolute(r.target); hostnames.FromHeader(authority) == nil {
+			head.Refuse(http.StatusBadRequest, "an invalid request target")
+			return
+		}
+	}
+	name := hostnames.FromHeader(authority)
+	r.hostName = hostnames.AppendLower(r.Alloc(len(name)), name)
+
+	path, args := uri.Split(r.target)
+	normal, ok := uri.AppendNormal(r.Alloc(len(path)), path, r.host.mergeSlashes)
+	if !ok {
+		head.Refuse(http.StatusBadRequest, "an invalid path")
+	}
+	r.uri, r.args = normal, args
+}
+
+// splitAbsolute takes a target such as "http://shop.test/a?b" apart.
+func (r *request) splitAbsolute(target []byte) (authority, rest []byte) {
+	_, authority, _ = bytes.Cut(target, []byte("://"))
+	if end := bytes.IndexAny(authority, "/?"); end >= 0 {
+		authority, rest = authority[:end], authority[end:]
+	}
+	if len(rest) == 0 || rest[0] != '/' {
+		rest = append(append(r.Alloc(1+len(rest)), '/'), rest...)
+	}
+	return authority, rest
+}
+
+func (h *host) isInvalid(field plugin.Field) bool {
+	for _, c := range field.Name {
+		isLetter, isDigit := c|0x20 >= 'a' && c|0x20 <= 'z', c >= '0' && c <= '9'
+		if !isLetter && !isDigit && c != '-' && (c != '_' || !h.underscores) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,91 @@
+package edge
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+
+	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/plugin"
+)
+
+var (
+	errBodyTooLarge = errors.New("client intended to send too large chunked body")
+	errBodyTaken    = errors.New("the request body has already been streamed or refused")
+)
+
+func (r *request) BodyLength() int64 { return r.bodyLength }
+
+func (r *request) Body() *io.SectionReader {
+	if r.body == nil {
+		return nil
+	}
+	return io.NewSectionReader(r.body, 0, r.body.Size())
+}
+
+func (r *request) SetBody(body []byte) {
+	r.bodyLength, r.bodyTaken = int64(len(body)), true
+	r.body = io.NewSectionReader(bytes.NewReader(body), 0, r.bodyLength)
+	r.Header().Del("Transfer-Encoding")
+	r.Header().Set("Content-Length", r.integer(r.bodyLength))
+}
+
+func (r *request) ReadBody() plugin.Outcome {
+	if r.body != nil || r.bodyLength == 0 {
+		return plugin.Next()
+	}
+	// An error page has no use for the rest of a body that was refused or half sent.
+	if r.bodyTaken && r.method == http.MethodGet {
+		r.bodyLength = 0
+		return plugin.Next()
+	}
+	r.store.Memory, r.store.Dir = r.at.settings.bodyMemory, r.at.settings.bodyDir
+	length, err := wire.Copy(&r.store, r.StreamBody())
+	if err != nil {
+		if failure, ok := errors.AsType[*plugin.BodyError](err); ok {
+			return plugin.Status(failure.Status)
+		}
+		r.Logf(plugin.Crit, "storing a request body: %v", err)
+		return plugin.Status(http.StatusInternalServerError)
+	}
+	r.body, r.bodyLength = r.store.Reader(), length
+	return plugin.Next()
+}
+
+func (r *request) StreamBody() io.Reader {
+	if r.body != nil {
+		return r.Body()
+	}
+	stream := &bodyStream{request: r, spent: r.bodyTaken}
+	r.bodyTaken = true
+	return stream
+}
+
+type bodyStream struct {
+	request *request
+	length  int64
+	spent   bool
+}
+
+func (s *bodyStream) Read(p []byte) (int, error) {
+	settings := s.request.at.settings
+	if s.spent {
+		return 0, s.fail(plugin.Error, http.StatusInternalServerError, errBodyTaken)
+	}
+	n, err := s.request.client.ReadBody(p, settings.bodyTimeout)
+	switch s.length += int64(n); {
+	case settings.maxBody > 0 && s.length > settings.maxBody:
+		return 0, s.fail(plugin.Error, http.StatusRequestEntityTooLarge, errBodyTooLarge)
+	case err == nil || errors.Is(err, io.EOF):
+		return n, err
+	case wire.IsTimeout(err):
+		return 0, s.fail(plugin.Info, http.StatusRequestTimeout, err)
+	}
+	return 0, s.fail(plugin.Info, http.StatusBadRequest, err)
+}
+
+func (s *bodyStream) fail(level plugin.Level, status int, err error) error {
+	s.request.Logf(level, "%v while reading the request body", err)
+	return &plugin.BodyError{Status: status, Err: err}
+}

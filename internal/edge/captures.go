@@ -1,0 +1,86 @@
+package edge
+
+import (
+	"fmt"
+
+	"github.com/edge/edge/internal/pcre"
+	"github.com/edge/edge/plugin"
+)
+
+// captures is the last match.
+type captures struct {
+	subject []byte
+	groups  []int
+}
+
+func (c captures) group(n int) []byte {
+	if 2*n >= len(c.groups) || c.groups[2*n] < 0 {
+		return nil
+	}
+	start, end := c.groups[2*n], c.groups[2*n+1]
+	return c.subject[start:end:end]
+}
+
+// capture is the variable $1 to $9.
+type capture int
+
+func captureNumber(name string) int {
+	if len(name) != 1 || name[0] < '1' || name[0] > '9' {
+		return 0
+	}
+	return int(name[0] - '0')
+}
+
+func (n capture) Get(r plugin.Request) []byte     { return r.(*request).captures.group(int(n)) }
+func (n capture) Set(plugin.Request, []byte) bool { return false }
+
+// regexp is the [plugin.Regexp].
+type regexp struct {
+	compiled *pcre.Regexp
+	source   string
+	named    map[int]plugin.Var
+}
+
+type regexpKey struct {
+	source  string
+	options pcre.Options
+}
+
+func (c *config) Regexp(source string, ignoreCase bool) (plugin.Regexp, error) {
+	key := regexpKey{source: source}
+	if ignoreCase {
+		key.options = pcre.IgnoreCase
+	}
+	if known, ok := c.shared[key].(*regexp); ok {
+		return known, nil
+	}
+	compiled, err := pcre.Compile(source, key.options)
+	if err != nil {
+		return nil, err
+	}
+	re := &regexp{compiled: compiled, source: source, named: map[int]plugin.Var{}}
+	for group, name := range compiled.Names() {
+		if name != "" {
+			if err := c.Define(plugin.Variable{Name: name}); err != nil {
+				return nil, err
+			}
+			re.named[group] = c.variables.entry(name)
+		}
+	}
+	c.shared[key] = re
+	return re, nil
+}
+
+func (re *regexp) Match(on plugin.Request, subject []byte) bool {
+	groups, found, err := re.compiled.FindBytes(subject)
+	if err != nil {
+		panic(fmt.Errorf("matching %q: %w", re.source, err))
+	}
+	if r := on.(*request); found {
+		r.captures = captures{subject, groups}
+		for group, variable := range re.named {
+			variable.Set(r, append(r.Alloc(0), r.captures.group(group)...))
+		}
+	}
+	return found
+}

@@ -1,0 +1,80 @@
+package edge
+
+import (
+	"github.com/edge/edge/plugin"
+)
+
+// chain is the handlers that one block uses, and no others.
+type chain struct {
+	phases          [plugin.Log + 1][]plugin.Handler
+	content         plugin.Handler
+	rescue          func(plugin.Request, plugin.Outcome) bool
+	redirectToSlash bool
+}
+
+// builder is the [plugin.Chain] of a block.
+type builder struct {
+	block    *block
+	servedBy *plugin.Statement
+}
+
+func (b *builder) Use(phase plugin.Phase, h plugin.Handler) {
+	b.block.chain.phases[phase] = append(b.block.chain.phases[phase], h)
+}
+
+func (b *builder) Serve(s *plugin.Statement, h plugin.Handler) {
+	if loser := b.servedBy; loser != nil {
+		// A block's own directive beats one that it inherits from its location.
+		own, loserOwn := s.Block == b.block, loser.Block == b.block
+		if loserOwn && !own || loserOwn == own && loser.Order > s.Order {
+			s, loser, h = loser, s, b.block.chain.content
+		}
+		if own && loserOwn {
+			b.block.config.Warnf(loser.Position, "%q is overridden by the later %q", loser.Name, s.Name)
+		}
+	}
+	b.servedBy, b.block.chain.content = s, h
+}
+
+func (b *builder) RedirectToSlash() { b.block.chain.redirectToSlash = true }
+
+func (b *builder) Rescue(f func(plugin.Request, plugin.Outcome) bool) {
+	earlier := b.block.chain.rescue
+	if b.block.chain.rescue = f; earlier != nil {
+		b.block.chain.rescue = func(r plugin.Request, o plugin.Outcome) bool { return earlier(r, o) || f(r, o) }
+	}
+}
+
+func (l *loader) compile(modules []plugin.Module) {
+	c := l.config
+	var err error
+	c.log, err = c.newErrorLog(c.main)
+	l.note(err)
+	if c.http == nil {
+		return
+	}
+	servers := serverBlock.All(c.http)
+	for _, server := range servers {
+		l.compileBlock(server.block, modules)
+	}
+	l.note(c.bind(servers))
+}
+
+func (l *loader) compileBlock(b *block, modules []plugin.Module) {
+	var err error
+	b.settings, err = newSettings(b)
+	l.note(err)
+	chain := &builder{block: b}
+	for _, module := range modules {
+		if module.Build != nil {
+			l.note(module.Build(b, chain))
+		}
+	}
+	for _, child := range b.children {
+		if child.context != plugin.ServerIf {
+			l.compileBlock(child, modules)
+		}
+	}
+	b.locations, err = newLocations(b)
+	l.note(err)
+}

@@ -1,0 +1,155 @@
+// Package edge is the runtime. It loads a configuration into an immutable
+// tree, listens, and takes each request through the phases. It implements
+// what package plugin declares, and knows no module.
+package edge
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/edge/edge/internal/logfile"
+	"github.com/edge/edge/internal/nginxconf"
+	"github.com/edge/edge/plugin"
+)
+
+// config is one load of the configuration.
+type config struct {
+	options  *Options
+	previous *config // only while loading
+	sources  []nginxconf.Source
+	warnings []error
+
+	main, http *block
+	defaults   map[*plugin.Spec][]*plugin.Statement
+	variables  variables
+	sockets    []*socket
+	log        errorLog
+
+	shared     map[any]any
+	kept       map[string]*kept
+	logFiles   []*logfile.File
+	afterParse []func() error
+	onStart    []func() error
+	onStop     []func()
+
+	users   atomic.Int64 // its requests, plus one while it is the current one
+	retired sync.Once
+}
+
+func (c *config) Path(path string) string { return c.options.path(path) }
+
+func (c *config) ConfPath(path string) string {
+	return resolve(filepath.Dir(c.options.path(c.options.File)), path)
+}
+
+func (c *config) Clock() plugin.Clock   { return c.options.Clock }
+func (c *config) Dialer() plugin.Dialer { return c.options.Network }
+func (c *config) Main() plugin.Block    { return c.main }
+func (c *config) Workers() int          { return workerProcesses.Get(c.main) }
+
+func (c *config) HTTP() plugin.Block {
+	if c.http == nil {
+		return c.main
+	}
+	return c.http
+}
+
+func (c *config) AfterParse(f func() error) { c.afterParse = append(c.afterParse, f) }
+func (c *config) OnStart(f func() error)    { c.onStart = append(c.onStart, f) }
+func (c *config) OnStop(f func())           { c.onStop = append(c.onStop, f) }
+
+type warningKey string
+
+func (c *config) Warnf(at plugin.Position, format string, args ...any) {
+	// Many blocks may inherit one doubtful line.
+	warning := at.Errorf(format, args...)
+	c.Shared(warningKey(warning.Error()), func() any {
+		c.warnings = append(c.warnings, warning)
+		return nil
+	})
+}
+
+func (c *config) Logf(level plugin.Level, format string, args ...any) {
+	if c.log.takes(level) {
+		c.log.write(level, appendMessage(nil, c.Clock().Now(), level, 0, fmt.Appendf(nil, format, args...)))
+	}
+}
+
+func (c *config) Shared(key any, create func() any) any {
+	value, ok := c.shared[key]
+	if !ok {
+		value = create()
+		c.shared[key] = value
+	}
+	return value
+}
+
+// kept is state that several configurations may hold at once.
+type kept struct {
+	value   any
+	holders atomic.Int32
+}
+
+func (c *config) Keep(name string, renew func(old any) any) any {
+	if state := c.kept[name]; state != nil {
+		return state.value
+	}
+	var old *kept
+	var oldValue any
+	if c.previous != nil {
+		if old = c.previous.kept[name]; old != nil {
+			oldValue = old.value
+		}
+	}
+	state := &kept{value: renew(oldValue)}
+	if old != nil && state.value == oldValue {
+		state = old
+	}
+	state.holders.Add(1)
+	c.kept[name] = state
+	return state.value
+}
+
+func (c *config) start() error {
+	for _, f := range c.onStart {
+		if err := f(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// acquire adds a user, unless the last one has already left.
+func (c *config) acquire() bool {
+	for {
+		users := c.users.Load()
+		if users == 0 || c.users.CompareAndSwap(users, users+1) {
+			return users > 0
+		}
+	}
+}
+
+// release retires the configuration when its last user has left.
+func (c *config) release() {
+	if c.users.Add(-1) == 0 {
+		c.retire()
+	}
+}
+
+func (c *config) retire() {
+	c.retired.Do(func() {
+		for _, f := range c.onStop {
+			f()
+		}
+		for name, state := range c.kept {
+			if closer, ok := state.value.(io.Closer); state.holders.Add(-1) == 0 && ok {
+				if err := closer.Close(); err != nil {
+					c.Logf(plugin.Alert, "closing %s: %v", name, err)
+				}
+			}
+		}
+	})
+}

@@ -1,0 +1,89 @@
+package edge
+
+import (
+	"net"
+	"net/netip"
+	"runtime/debug"
+	"sync/atomic"
+	"time"
+
+	"github.com/edge/edge/internal/http1"
+	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/plugin"
+)
+
+// connection is a client's connection, as the runtime sees it.
+type connection struct {
+	server   *Server
+	listener *listener
+	socket   net.Conn
+	http     *http1.Conn
+
+	serial        uint64
+	opened        time.Time
+	local, remote netip.AddrPort
+	requests      atomic.Int64
+}
+
+func (s *Server) newConnection(l *listener, socket net.Conn) *connection {
+	c := &connection{
+		server: s, listener: l, socket: socket, serial: s.serial.Add(1), opened: s.options.Clock.Now(),
+		local: addrPort(socket.LocalAddr()), remote: addrPort(socket.RemoteAddr()),
+	}
+	c.http = http1.NewConn(socket, s.options.Clock, c)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.connections[c] = struct{}{}
+	return c
+}
+
+func addrPort(address net.Addr) netip.AddrPort {
+	tcp, _ := address.(*net.TCPAddr)
+	at := tcp.AddrPort()
+	return netip.AddrPortFrom(at.Addr().Unmap(), at.Port())
+}
+
+func (c *connection) serve() {
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.server.Logf(plugin.Alert, "panic in connection %d: %v\n%s", c.serial, cause, debug.Stack())
+		}
+		_ = c.socket.Close()
+		c.server.mu.Lock()
+		defer c.server.mu.Unlock()
+		delete(c.server.connections, c)
+	}()
+	c.http.Serve()
+}
+
+// Limits implements [http1.Handler].
+func (c *connection) Limits() http1.Limits {
+	return c.listener.route.Load().socket.hostsAt(c.local.Addr()).fallback.headLimits
+}
+
+// Serve implements [http1.Handler].
+func (c *connection) Serve(head *wire.Head, client wire.Client) {
+	route := c.acquireRoute()
+	if route == nil {
+		client.Abort()
+		return
+	}
+	defer route.config.release()
+	r := newRequest(c, route.config, head, client)
+	r.number = c.requests.Add(1)
+	r.serve(route.socket.hostsAt(c.local.Addr()))
+}
+
+// acquireRoute keeps the route's configuration from retiring. It returns nil
+// if a reload took this connection's listener away, and the rest has retired.
+func (c *connection) acquireRoute() *route {
+	for {
+		route := c.listener.route.Load()
+		if route.config.acquire() {
+			return route
+		}
+		if c.listener.route.Load() == route {
+			return nil
+		}
+	}
+}

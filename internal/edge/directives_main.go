@@ -1,0 +1,96 @@
+package edge
+
+import (
+	"errors"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/edge/edge/internal/nginxconf"
+	"github.com/edge/edge/plugin"
+)
+
+var mainDirectives = []plugin.Declaration{
+	eventsBlock, httpBlock, pidFile, workerProcesses, shutdownTimeout, fileLimit, errorLogDirective,
+}
+
+var eventsBlock = &plugin.Directive[struct{}]{
+	Spec: plugin.Spec{
+		Name: "events", In: plugin.Main, Body: plugin.BlockBody, Opens: plugin.Events,
+		Help: "Holds nginx's connection tuning. It may be left out.",
+	},
+	Parse: func(*plugin.Statement) (struct{}, error) { return struct{}{}, nil },
+}
+
+var httpBlock = &plugin.Directive[*block]{
+	Spec: plugin.Spec{
+		Name: "http", In: plugin.Main, Body: plugin.BlockBody, Opens: plugin.HTTP,
+		Help: "Holds the servers, and the settings that they share.",
+	},
+	Parse: func(s *plugin.Statement) (*block, error) {
+		http := s.Inner.(*block)
+		http.config.http = http
+		return http, nil
+	},
+}
+
+var pidFile = plugin.Setting("pid", "FILE", "logs/edge.pid", plugin.ParseText,
+	"Where the process id is written, for -s.").Within(plugin.Main)
+
+var workerProcesses = plugin.Setting("worker_processes", "NUMBER | auto", "1",
+	func(text string) (int, error) {
+		if text == "auto" {
+			return runtime.GOMAXPROCS(0), nil
+		}
+		return plugin.NumberIn(1, 1024)(text)
+	},
+	"The number of Lua workers. All else uses every core whatever it says.").Within(plugin.Main)
+
+var shutdownTimeout = plugin.Duration("worker_shutdown_timeout", "",
+	"How long a graceful stop waits for requests; by default, until they end.").Within(plugin.Main)
+
+var fileLimit = plugin.Setting("worker_rlimit_nofile", "NUMBER", "", plugin.ParseNumber,
+	"Raises the limit on open files, if it is lower.").Within(plugin.Main)
+
+// Process is what a configuration asks of the process that runs it.
+type Process struct {
+	PIDFile         string
+	FileLimit       int
+	ShutdownTimeout time.Duration
+}
+
+func (c *config) process() Process {
+	return Process{
+		PIDFile:         c.Path(pidFile.Get(c.main)),
+		FileLimit:       fileLimit.Get(c.main),
+		ShutdownTimeout: shutdownTimeout.Get(c.main),
+	}
+}
+
+// PIDFile reads only the pid directive, so that a server can be signalled
+// even when the rest of its configuration has a mistake.
+func PIDFile(options *Options) (string, error) {
+	l, nodes, err := read(options, nil)
+	if err != nil {
+		return "", err
+	}
+	l.declare([]plugin.Module{{Directives: []plugin.Declaration{pidFile}}})
+	l.parse(l.config.main, slices.DeleteFunc(nodes, func(n *nginxconf.Node) bool { return n.Name != pidFile.Name }))
+	return l.config.process().PIDFile, errors.Join(l.errors...)
+}
+
+// Report is the result of checking a configuration.
+type Report struct {
+	Sources  []nginxconf.Source
+	Warnings []error
+}
+
+// Check loads a configuration without running it.
+func Check(options *Options) (Report, error) {
+	c, err := load(options, nil)
+	if err != nil {
+		return Report{}, err
+	}
+	c.retire()
+	return Report{c.sources, c.warnings}, nil
+}

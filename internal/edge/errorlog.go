@@ -1,0 +1,136 @@
+package edge
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/edge/edge/internal/escape"
+	"github.com/edge/edge/internal/logfile"
+	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/plugin"
+)
+
+// maxMessage bounds what one line of the error log holds of its message, and of the request.
+const maxMessage = 4096
+
+var pid = strconv.Itoa(os.Getpid())
+
+type logTarget struct {
+	out   io.Writer
+	level plugin.Level
+}
+
+// errorLog is every error_log of one block.
+type errorLog []logTarget
+
+var errorLogDirective = &plugin.Directive[logTarget]{
+	Spec: plugin.Spec{
+		Name: "error_log", In: plugin.Main | plugin.AnyLevel, Args: plugin.Between(1, 2), Repeat: true,
+		Syntax: "FILE | stderr [LEVEL]",
+		Help:   "Where errors of that level (by default, error) and graver go. Without one, -e says, and else stderr.",
+	},
+	Parse: func(s *plugin.Statement) (target logTarget, err error) {
+		if target.level = plugin.Error; len(s.Args) == 2 {
+			if target.level, err = plugin.ParseLevel(s.Args[1]); err != nil {
+				return target, err
+			}
+		}
+		target.out, err = s.Config().LogFile(s.Position, s.Args[0])
+		return target, err
+	},
+}
+
+func (c *config) newErrorLog(b *block) (errorLog, error) {
+	if b.parent != nil && b.own(&errorLogDirective.Spec) == nil && b.parent.settings != nil {
+		return b.parent.settings.log, nil
+	}
+	if targets := errorLogDirective.All(b); targets != nil {
+		return targets, nil
+	}
+	out, err := c.LogFile(plugin.Position{File: "the command line"}, cmp.Or(c.options.ErrorLog, "stderr"))
+	return errorLog{{out, plugin.Error}}, err
+}
+
+func (c *config) LogFile(at plugin.Position, path string) (io.Writer, error) {
+	switch {
+	case path == "stderr" || path == "/dev/stderr":
+		return c.options.Stderr, nil
+	case path == "/dev/stdout":
+		return c.options.Stdout, nil
+	case strings.HasPrefix(path, "syslog:") || strings.HasPrefix(path, "memory:"):
+		return nil, at.Errorf("cannot log to %q; log to a file or to stderr, and forward it from there", path)
+	}
+	path = c.Path(path)
+	name := "log " + path
+	isNew := c.kept[name] == nil
+	file := plugin.Keep(c, name, func(old *logfile.File) *logfile.File {
+		return cmp.Or(old, &logfile.File{Path: path, Fallback: c.options.Stderr})
+	})
+	if isNew {
+		c.logFiles = append(c.logFiles, file)
+		c.OnStart(func() error {
+			if err := file.Open(); err != nil {
+				return at.Errorf("%w", err)
+			}
+			return nil
+		})
+	}
+	return file, nil
+}
+
+func (l errorLog) takes(level plugin.Level) bool {
+	for _, target := range l {
+		if level <= target.level {
+			return true
+		}
+	}
+	return false
+}
+
+func (l errorLog) write(level plugin.Level, line []byte) {
+	line = append(line, '\n')
+	for _, target := range l {
+		if level <= target.level {
+			_, _ = target.out.Write(line) // there is nowhere left to report a failure
+		}
+	}
+}
+
+func appendMessage(dst []byte, now time.Time, level plugin.Level, connection uint64, message []byte) []byte {
+	dst = append(now.AppendFormat(dst, "2006/01/02 15:04:05"), " ["...)
+	dst = append(append(append(append(dst, level.String()...), "] "...), pid...), "#0: "...)
+	if connection != 0 {
+		dst = append(strconv.AppendUint(append(dst, '*'), connection, 10), ' ')
+	}
+	return escape.Line(dst, clip(message))
+}
+
+func clip(text []byte) []byte { return text[:min(len(text), maxMessage)] }
+
+func (r *request) Logs(level plugin.Level) bool { return r.at.settings.log.takes(level) }
+
+func (r *request) Logf(level plugin.Level, format string, args ...any) {
+	if r.Logs(level) {
+		r.Log(level, fmt.Appendf(r.Alloc(256), format, args...))
+	}
+}
+
+func (r *request) Log(level plugin.Level, message []byte) {
+	if !r.Logs(level) {
+		return
+	}
+	line := appendMessage(r.line[:0], r.now(), level, r.connection.serial, message)
+	line = wire.AppendAddress(append(line, ", client: "...), r.clientAddr.Addr())
+	line = append(append(line, ", server: "...), r.host.name...)
+	line = append(escape.LogField(append(line, `, request: "`...), clip(r.head.Line)), '"')
+	if host := r.Header().Get("Host"); host != nil {
+		line = append(escape.LogField(append(line, `, host: "`...), clip(host)), '"')
+	}
+	r.line = append(line, 0)[:0] // keeps room for the newline
+	r.at.settings.log.write(level, r.line[:len(line)])
+}

@@ -1,0 +1,186 @@
+package edge
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/edge/edge/plugin"
+)
+
+// finish turns an outcome into a response: by the fallback chain, else by
+// error_page, else with a built-in page.
+func (r *request) finish(o plugin.Outcome) {
+	switch {
+	case o.IsDone():
+		if !r.headerSent {
+			r.Send(nil)
+		}
+		r.closeBody()
+	case r.headerSent || o.Status == plugin.StatusClose || o.Status == plugin.StatusClientGone || o.Status == http.StatusRequestTimeout:
+		r.abort(o)
+	case r.Rescue(o):
+		r.finish(plugin.Done())
+	default:
+		r.sendError(o.Status)
+	}
+}
+
+func (r *request) closeBody() {
+	if writer := r.writer; writer != nil {
+		r.writer = nil
+		r.complete = writer.Close() == nil
+	}
+}
+
+func (r *request) abort(o plugin.Outcome) {
+	if o.Reason != "" {
+		r.outcome = o
+	}
+	if !r.headerSent {
+		r.response.Status = o.Status
+	}
+	if r.writer != nil {
+		_ = r.writer.Flush()
+	}
+	r.headerSent, r.writer = true, nil
+	r.client.Abort()
+}
+
+func (r *request) Rescue(o plugin.Outcome) bool {
+	if o.Reason == "" {
+		return false
+	}
+	r.outcome = o
+	rescue := r.at.chain.rescue
+	return rescue != nil && rescue(r, o)
+}
+
+const (
+	keepStatus = -1 // error_page without "="
+	takeStatus = 0  // a bare "=": the page's own status
+)
+
+type errorPage struct {
+	statuses []int
+	status   int
+	target   plugin.Template
+}
+
+var errorPageDirective = &plugin.Directive[errorPage]{
+	Spec: plugin.Spec{
+		Name: "error_page", In: plugin.AnyLevel | plugin.LocationIf, Args: plugin.AtLeast(2), Repeat: true,
+		Syntax: "CODE… [=[CODE]] URI | @NAME | URL", Help: "Answers those statuses from another location, or redirects them.",
+	},
+	Parse: func(s *plugin.Statement) (page errorPage, err error) {
+		codes, target := s.Args[:len(s.Args)-1], s.Args[len(s.Args)-1]
+		page.status = keepStatus
+		if override, ok := strings.CutPrefix(codes[len(codes)-1], "="); ok && len(codes) > 1 {
+			if codes, page.status = codes[:len(codes)-1], takeStatus; override != "" {
+				if page.status, err = plugin.NumberIn(200, 999)(override); err != nil {
+					return page, err
+				}
+			}
+		}
+		for _, code := range codes {
+			status, err := plugin.NumberIn(300, 599)(code)
+			if err != nil {
+				return page, err
+			}
+			page.statuses = append(page.statuses, status)
+		}
+		page.target, err = s.Template(target)
+		return page, err
+	},
+}
+
+func (r *request) errorPage(status int) *errorPage {
+	pages := r.at.settings.errorPages
+	for i := range pages {
+		if slices.Contains(pages[i].statuses, status) {
+			return &pages[i]
+		}
+	}
+	return nil
+}
+
+func (r *request) HasErrorPage(status int) bool { return r.errorPage(status) != nil }
+
+func (r *request) sendError(status int) {
+	switch status {
+	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusRequestURITooLong,
+		http.StatusInternalServerError, http.StatusNotImplemented:
+		r.mustClose = true
+	}
+	r.errorStatus = status
+	r.response.Header.DelFunc(func(f plugin.Field) bool {
+		return f.Is("Content-Type") || f.Is("ETag") || f.Is("Last-Modified") || f.Is("Accept-Ranges")
+	})
+	r.response.Length, r.response.Conditional, r.response.Ranges = -1, false, false
+
+	var page *errorPage
+	if settings := r.at.settings; settings.errorPages != nil && !r.inErrorPage && r.redirects <= maxRedirects {
+		page, r.inErrorPage = r.errorPage(status), !settings.recursiveErrors
+	}
+	if page == nil {
+		r.finish(r.Send(r.prepareBuiltinPage(status)))
+		return
+	}
+	if r.response.Status = 0; page.status != keepStatus {
+		r.errorStatus = page.status
+	}
+	switch target := page.target.Eval(r); {
+	case bytes.HasPrefix(target, []byte("@")):
+		r.Redirect(target, nil)
+	case bytes.HasPrefix(target, []byte("/")):
+		if r.method != http.MethodHead {
+			r.method = http.MethodGet
+		}
+		path, args, _ := bytes.Cut(target, []byte("?"))
+		r.Redirect(path, args)
+	default:
+		if r.errorStatus = page.status; !plugin.IsRedirect(page.status) {
+			r.errorStatus = http.StatusFound
+		}
+		r.response.Header.Set("Location", target)
+		r.finish(r.Send(r.prepareBuiltinPage(r.errorStatus)))
+	}
+}
+
+// builtinPages holds the top of each status's page, in nginx's words where they differ from Go's.
+var builtinPages = func() map[int]string {
+	nginx := map[int]string{
+		401: "Authorization Required", 405: "Not Allowed", 408: "Request Time-out", 414: "Request-URI Too Large",
+		503: "Service Temporarily Unavailable", 504: "Gateway Time-out",
+	}
+	pages := map[int]string{}
+	for status := http.StatusMovedPermanently; status < 600; status++ {
+		title, renamed := nginx[status]
+		if !renamed {
+			title = http.StatusText(status)
+		}
+		if title != "" && status != http.StatusNotModified {
+			title = strconv.Itoa(status) + " " + title
+			pages[status] = fmt.Sprintf(
+				"<html>\r\n<head><title>%s</title></head>\r\n<body>\r\n<center><h1>%[1]s</h1></center>\r\n<hr><center>", title)
+		}
+	}
+	return pages
+}()
+
+const builtinPageEnd = "</center>\r\n</body>\r\n</html>\r\n"
+
+// prepareBuiltinPage sets the response's head for a status, and returns its body.
+func (r *request) prepareBuiltinPage(status int) (body []byte) {
+	if top := builtinPages[status]; top != "" {
+		product := r.at.settings.product
+		body = append(r.Alloc(len(top)+len(product)+len(builtinPageEnd)), top...)
+		body = append(append(body, product...), builtinPageEnd...)
+		r.response.Header.Set("Content-Type", []byte("text/html"))
+	}
+	r.response.Status, r.response.Length = status, int64(len(body))
+	return body
+}

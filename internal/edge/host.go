@@ -1,0 +1,129 @@
+package edge
+
+import (
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/edge/edge/internal/hostnames"
+	"github.com/edge/edge/internal/http1"
+	"github.com/edge/edge/plugin"
+)
+
+var routeDirectives = []plugin.Declaration{serverBlock, listenDirective, serverName, locationBlock, internal}
+
+// host is a server block.
+type host struct {
+	*block
+	name []byte // $server_name
+
+	headLimits   http1.Limits
+	underscores  bool
+	dropInvalid  bool
+	mergeSlashes bool
+}
+
+var serverBlock = &plugin.Directive[*host]{
+	Spec: plugin.Spec{
+		Name: "server", In: plugin.HTTP, Body: plugin.BlockBody, Opens: plugin.Server, Repeat: true,
+		Help: "Holds one site, chosen by listen and server_name.",
+	},
+	Parse: func(s *plugin.Statement) (*host, error) {
+		h := &host{block: s.Inner.(*block)}
+		s.Config().AfterParse(h.settle)
+		return h, nil
+	},
+}
+
+func (h *host) settle() error {
+	h.name = []byte(serverName.Get(h.block)[0].text)
+	if len(h.name) > 0 && h.name[0] == '.' {
+		h.name = h.name[1:]
+	}
+	h.headLimits = largeClientHeaderBuffers.Get(h.block)
+	h.headLimits.Timeout = clientHeaderTimeout.Get(h.block)
+	h.underscores, h.dropInvalid = underscoresInHeaders.Get(h.block), ignoreInvalidHeaders.Get(h.block)
+	h.mergeSlashes = mergeSlashes.Get(h.block)
+	return nil
+}
+
+type hostName struct {
+	text   string
+	regexp plugin.Regexp
+	at     plugin.Position
+}
+
+var serverName = &plugin.Directive[[]hostName]{
+	Spec: plugin.Spec{
+		Name: "server_name", In: plugin.Server, Args: plugin.AtLeast(1), Repeat: true,
+		Syntax: "NAME…", Default: `""`,
+		Help: "The hosts that this server answers for: exact, with a leading or trailing *, or a ~regex.",
+	},
+	Parse: func(s *plugin.Statement) (names []hostName, err error) {
+		for _, arg := range s.Args {
+			name := hostName{text: strings.ToLower(arg), at: s.Position}
+			if expression, ok := strings.CutPrefix(arg, "~"); ok {
+				name.text = arg
+				name.regexp, err = s.Config().Regexp(expression, true)
+			} else if name.text == "$hostname" {
+				name.text, err = os.Hostname()
+			}
+			if err != nil {
+				return nil, err
+			}
+			names = append(names, name)
+		}
+		return names, nil
+	},
+}
+
+// hosts is the servers that share one address.
+type hosts struct {
+	fallback   *host
+	hasDefault bool
+	members    int
+	names      hostnames.Table[*host]
+	regexps    []hostRegexp
+}
+
+type hostRegexp struct {
+	plugin.Regexp
+	host *host
+}
+
+func (hs *hosts) add(h *host, l listen) error {
+	switch {
+	case l.isDefault && hs.hasDefault:
+		return l.at.Errorf("a duplicate default server for %s", l.address.Name)
+	case l.isDefault || hs.fallback == nil:
+		hs.fallback, hs.hasDefault = h, l.isDefault
+	}
+	hs.members++
+	for _, names := range serverName.All(h.block) {
+		for _, name := range names {
+			if name.regexp != nil {
+				hs.regexps = append(hs.regexps, hostRegexp{name.regexp, h})
+			} else if err := hs.names.Add(name.text, h); errors.Is(err, hostnames.ErrConflict) {
+				h.config.Warnf(h.opener.Position, "conflicting server name %q on %s, ignored", name.text, l.address.Name)
+			} else if err != nil {
+				return name.at.Errorf("%w", err)
+			}
+		}
+	}
+	return nil
+}
+
+func (hs *hosts) find(r *request) *host {
+	if hs.members == 1 && hs.regexps == nil {
+		return hs.fallback
+	}
+	if h, found := hs.names.Find(r.hostName); found {
+		return h
+	}
+	for _, candidate := range hs.regexps {
+		if len(r.hostName) > 0 && candidate.Match(r, r.hostName) {
+			return candidate.host
+		}
+	}
+	return hs.fallback
+}

@@ -1,0 +1,146 @@
+package edge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/edge/edge/plugin"
+)
+
+// Address is something to listen on.
+type Address struct{ Network, Name string }
+
+func tcpAddress(at netip.AddrPort) Address {
+	if at.Addr().Is4() {
+		return Address{"tcp4", at.String()}
+	}
+	return Address{"tcp6", at.String()}
+}
+
+// listen is one address of one server.
+type listen struct {
+	at        plugin.Position
+	address   Address
+	ip        netip.AddrPort
+	isDefault bool
+}
+
+var listenDirective = &plugin.Directive[[]listen]{
+	Spec: plugin.Spec{
+		Name: "listen", In: plugin.Server, Args: plugin.AtLeast(1), Repeat: true,
+		Syntax: "[ADDRESS:]PORT [default_server]",
+		Help:   "Where the server takes connections; by default port 80, or 8000 without root's rights.",
+	},
+	Parse: func(s *plugin.Statement) (all []listen, err error) {
+		l := listen{at: s.Position}
+		err = plugin.Params{
+			"default_server": plugin.Present(&l.isDefault),
+			"default":        plugin.Present(&l.isDefault),
+		}.Parse(s.Args[1:])
+		if err != nil {
+			return nil, err
+		}
+		addresses, err := resolveListen(s.Config(), s.Args[0])
+		for _, l.ip = range addresses {
+			l.address = tcpAddress(l.ip)
+			all = append(all, l)
+		}
+		return all, err
+	},
+}
+
+func resolveListen(c plugin.Config, text string) (addresses []netip.AddrPort, err error) {
+	name, portText, err := net.SplitHostPort(text)
+	if err != nil {
+		if name, portText = strings.Trim(text, "[]"), "80"; strings.Trim(text, "0123456789") == "" {
+			name, portText = "*", text
+		}
+	}
+	port, err := plugin.NumberIn(1, 65535)(portText)
+	if err != nil {
+		return nil, fmt.Errorf("invalid port in %q", text)
+	}
+	ips := []string{name}
+	if name == "*" {
+		ips[0] = "0.0.0.0"
+	} else if _, err := netip.ParseAddr(name); err != nil {
+		if ips, err = c.Dialer().LookupHost(context.Background(), name); err != nil {
+			return nil, fmt.Errorf("host not found in %q", text)
+		}
+	}
+	for _, text := range ips {
+		ip, err := netip.ParseAddr(text)
+		if err != nil {
+			return nil, err
+		}
+		addresses = append(addresses, netip.AddrPortFrom(ip, uint16(port)))
+	}
+	return addresses, nil
+}
+
+// socket is one listening socket, and the servers behind it. As in nginx, a
+// wildcard's socket also takes the specific addresses of its port.
+type socket struct {
+	listen
+	hosts    *hosts
+	specific map[netip.Addr]*hosts
+}
+
+func (s *socket) hostsAt(local netip.Addr) *hosts {
+	if hs := s.specific[local]; hs != nil {
+		return hs
+	}
+	return s.hosts
+}
+
+func defaultListen(h *host) listen {
+	port := uint16(8000)
+	if os.Geteuid() == 0 {
+		port = 80
+	}
+	ip := netip.AddrPortFrom(netip.IPv4Unspecified(), port)
+	return listen{at: h.opener.Position, address: tcpAddress(ip), ip: ip}
+}
+
+// bind works out the sockets that the servers need.
+func (c *config) bind(servers []*host) error {
+	var errs []error
+	byAddress := map[Address]*socket{}
+	for _, h := range servers {
+		listens := slices.Concat(listenDirective.All(h.block)...)
+		if len(listens) == 0 {
+			listens = []listen{defaultListen(h)}
+		}
+		for i, l := range listens {
+			if slices.ContainsFunc(listens[:i], func(earlier listen) bool { return earlier.address == l.address }) {
+				errs = append(errs, l.at.Errorf("a duplicate listen %s", l.address.Name))
+				continue
+			}
+			s := byAddress[l.address]
+			if s == nil {
+				s = &socket{listen: l, hosts: &hosts{}, specific: map[netip.Addr]*hosts{}}
+				byAddress[l.address], c.sockets = s, append(c.sockets, s)
+			}
+			errs = append(errs, s.hosts.add(h, l))
+		}
+	}
+	c.sockets = slices.DeleteFunc(c.sockets, func(s *socket) bool {
+		anyAddress := netip.IPv6Unspecified()
+		if s.ip.Addr().Is4() {
+			anyAddress = netip.IPv4Unspecified()
+		}
+		wildcard := byAddress[tcpAddress(netip.AddrPortFrom(anyAddress, s.ip.Port()))]
+		if wildcard == nil || wildcard == s {
+			return false
+		}
+		wildcard.specific[s.ip.Addr()] = s.hosts
+		return true
+	})
+	return errors.Join(errs...)
+}

@@ -1,0 +1,222 @@
+package edge
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/edge/edge/internal/nginxconf"
+	"github.com/edge/edge/plugin"
+)
+
+// maxErrors is how many mistakes one load reports.
+const maxErrors = 100
+
+// loader checks a tree against the declarations, and parses each statement.
+type loader struct {
+	config       *config
+	declarations map[string][]plugin.Declaration
+	order        int
+	errors       []error
+}
+
+// Modules returns the runtime's own declarations, followed by modules.
+func Modules(modules []plugin.Module) []plugin.Module {
+	core := plugin.Module{
+		Name:       "core",
+		Directives: slices.Concat(mainDirectives, routeDirectives, settingDirectives),
+		Variables:  slices.Concat(requestVariables, responseVariables),
+	}
+	return append([]plugin.Module{core}, modules...)
+}
+
+// read parses the files and the -g directives, and returns a configuration to load them into.
+func read(options *Options, previous *config) (*loader, []*nginxconf.Node, error) {
+	globals, err := nginxconf.Parse("the command line", options.Globals)
+	if err != nil {
+		return nil, nil, err
+	}
+	tree, err := nginxconf.ParseFile(options.path(options.File))
+	if err != nil {
+		return nil, nil, err
+	}
+	c := &config{
+		options: options, previous: previous, sources: tree.Sources,
+		defaults: map[*plugin.Spec][]*plugin.Statement{}, shared: map[any]any{}, kept: map[string]*kept{},
+	}
+	c.main = &block{config: c, context: plugin.Main}
+	return &loader{config: c, declarations: map[string][]plugin.Declaration{}}, append(globals, tree.Nodes...), nil
+}
+
+// load compiles a configuration. It opens nothing, and changes nothing that previous uses.
+func load(options *Options, previous *config) (*config, error) {
+	l, nodes, err := read(options, previous)
+	if err != nil {
+		return nil, err
+	}
+	c, modules := l.config, Modules(options.Modules)
+	for _, stage := range []func(){
+		func() { l.declare(modules) },
+		func() { l.parse(c.main, nodes) },
+		func() {
+			for i := 0; i < len(c.afterParse); i++ { // a hook may add another
+				l.note(c.afterParse[i]())
+			}
+		},
+		func() { l.compile(modules) },
+		func() { l.note(c.variables.resolve()) },
+	} {
+		if stage(); len(l.errors) > 0 {
+			c.retire()
+			return nil, errors.Join(l.errors...)
+		}
+	}
+	c.previous, c.afterParse = nil, nil
+	return c, nil
+}
+
+// note records a mistake once, however many blocks inherit it.
+func (l *loader) note(err error) {
+	same := func(known error) bool { return known.Error() == err.Error() }
+	if err != nil && len(l.errors) < maxErrors && !slices.ContainsFunc(l.errors, same) {
+		l.errors = append(l.errors, err)
+	}
+}
+
+func (l *loader) declare(modules []plugin.Module) {
+	for _, module := range modules {
+		for _, variable := range module.Variables {
+			l.note(l.config.Define(variable))
+		}
+		if module.Setup != nil {
+			l.note(module.Setup(l.config))
+		}
+		for _, d := range module.Directives {
+			spec := d.Describe()
+			if l.find(spec.Name, spec.In) != nil {
+				l.note(fmt.Errorf("module %s declares %q, which is taken", module.Name, spec.Name))
+			}
+			l.declarations[spec.Name] = append(l.declarations[spec.Name], d)
+			if spec.Default != "" {
+				l.note(l.parseDefault(d))
+			}
+		}
+	}
+}
+
+func (l *loader) parseDefault(d plugin.Declaration) error {
+	spec := d.Describe()
+	text := spec.Name + " " + spec.Default
+	if spec.Body == plugin.NoBody {
+		text += ";"
+	}
+	nodes, err := nginxconf.Parse("the default of "+spec.Name, text)
+	if err != nil {
+		return err
+	}
+	nodes[0].Pos.Line = 0
+	s := l.statement(l.config.main, nodes[0], spec.Body)
+	s.Value, err = d.Read(s)
+	l.config.defaults[spec] = []*plugin.Statement{s}
+	return err
+}
+
+func (l *loader) find(name string, context plugin.Context) plugin.Declaration {
+	for _, d := range l.declarations[name] {
+		if d.Describe().In&context != 0 {
+			return d
+		}
+	}
+	return nil
+}
+
+func (l *loader) parse(b *block, nodes []*nginxconf.Node) {
+	for _, node := range nodes {
+		err := l.parseOne(b, node)
+		if _, placed := errors.AsType[*nginxconf.Error](err); err != nil && !placed {
+			err = node.Pos.Errorf("%w", err)
+		}
+		l.note(err)
+	}
+}
+
+func (l *loader) parseOne(b *block, node *nginxconf.Node) (err error) {
+	d := l.find(node.Name, b.context)
+	if d == nil {
+		return l.unknown(node.Name)
+	}
+	spec := d.Describe()
+	if err := check(spec, node, b); err != nil {
+		return err
+	}
+	s := l.statement(b, node, spec.Body)
+	if spec.Body == plugin.BlockBody {
+		inner := &block{config: l.config, context: spec.Opens, parent: b, opener: s}
+		s.Inner, b.children = inner, append(b.children, inner)
+		l.parse(inner, node.Children)
+	} else if at := slices.IndexFunc(node.Children, func(row *nginxconf.Node) bool { return row.HasBlock }); at >= 0 {
+		return node.Children[at].Pos.Errorf(`unexpected "{" inside %q`, node.Name)
+	}
+	if s.Value, err = d.Read(s); err != nil {
+		return s.Place(err)
+	}
+	b.add(spec, s)
+	return nil
+}
+
+func (l *loader) statement(b *block, node *nginxconf.Node, body plugin.Body) *plugin.Statement {
+	l.order++
+	s := &plugin.Statement{
+		Position: node.Pos, Name: node.Name, Args: node.Args, Order: l.order, Block: b,
+		Code: node.Code, CodeLine: node.CodeLine,
+	}
+	if body == plugin.TableBody {
+		for _, row := range node.Children {
+			s.Rows = append(s.Rows, l.statement(b, row, plugin.NoBody))
+		}
+	}
+	return s
+}
+
+func check(spec *plugin.Spec, node *nginxconf.Node, b *block) error {
+	switch n := len(node.Args); {
+	case spec.Refusal != "":
+		return fmt.Errorf("%q is not supported: %s", node.Name, spec.Refusal)
+	case node.HasBlock && spec.Body == plugin.NoBody:
+		return fmt.Errorf(`directive %q is not terminated by ";"`, node.Name)
+	case !node.HasBlock && spec.Body != plugin.NoBody:
+		return fmt.Errorf(`directive %q has no opening "{"`, node.Name)
+	case n < spec.Args.Min || spec.Args.Max >= 0 && n > spec.Args.Max:
+		usage := strings.TrimSpace(spec.Name + " " + spec.Syntax)
+		return fmt.Errorf("invalid number of arguments in %q directive (usage: %s)", node.Name, usage)
+	case !spec.Repeat && b.own(spec) != nil:
+		return fmt.Errorf("%q directive is duplicate", node.Name)
+	}
+	return nil
+}
+
+func (l *loader) unknown(name string) error {
+	if declarations := l.declarations[name]; declarations != nil {
+		var contexts plugin.Context
+		for _, d := range declarations {
+			contexts |= d.Describe().In
+		}
+		return fmt.Errorf("%q directive is not allowed here (it goes in: %s)", name, contexts)
+	}
+	nearest, least := "", min(3, len(name)/2)
+	for known := range l.declarations {
+		if len(name) > 2*len(known) {
+			continue
+		}
+		if distance := levenshtein.ComputeDistance(name, known); distance < least || distance == least && known < nearest {
+			nearest, least = known, distance
+		}
+	}
+	if nearest == "" {
+		return fmt.Errorf("unknown directive %.80q", name)
+	}
+	return fmt.Errorf("unknown directive %q (did you mean %q?)", name, nearest)
+}

@@ -1,0 +1,75 @@
+package edge
+
+import (
+	"context"
+	"io"
+	"net"
+	"path/filepath"
+	"time"
+
+	"github.com/edge/edge/plugin"
+)
+
+// Options is all that a server takes from its surroundings.
+type Options struct {
+	Prefix   string // what relative paths start from
+	File     string // the main configuration file
+	Globals  string // more main-level directives
+	ErrorLog string // used if the configuration names none; "" is Stderr
+	Modules  []plugin.Module
+	Clock    plugin.Clock
+	Network  Network
+	Stdout   io.Writer
+	Stderr   io.Writer
+}
+
+func (o *Options) path(path string) string { return resolve(o.Prefix, path) }
+
+// resolve keeps a final slash, which matters to alias.
+func resolve(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	if dir = filepath.Clean(dir); dir == "/" {
+		return dir + path
+	}
+	return dir + "/" + path
+}
+
+// Network is where connections come from and go to.
+type Network interface {
+	plugin.Dialer
+	Listen(Address) (net.Listener, error)
+}
+
+// SystemClock is real time.
+type SystemClock struct{}
+
+// Now implements [plugin.Clock].
+func (SystemClock) Now() time.Time { return time.Now() }
+
+// AfterFunc implements [plugin.Clock].
+func (SystemClock) AfterFunc(d time.Duration, f func()) func() bool { return time.AfterFunc(d, f).Stop }
+
+// SystemNetwork is the machine's network.
+type SystemNetwork struct{}
+
+// As in nginx, TCP keep-alive is off, which also saves four system calls a connection.
+var systemDialer = net.Dialer{KeepAlive: -1}
+
+// DialContext implements [plugin.Dialer].
+func (SystemNetwork) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	return systemDialer.DialContext(ctx, network, address)
+}
+
+// LookupHost implements [plugin.Dialer].
+func (SystemNetwork) LookupHost(ctx context.Context, host string) ([]string, error) {
+	return net.DefaultResolver.LookupHost(ctx, host)
+}
+
+// Listen implements [Network].
+func (SystemNetwork) Listen(address Address) (net.Listener, error) {
+	config := net.ListenConfig{KeepAlive: -1}
+	config.SetMultipathTCP(false)
+	return config.Listen(context.Background(), address.Network, address.Name)
+}

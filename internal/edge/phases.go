@@ -1,0 +1,197 @@
+package edge
+
+import (
+	"net/http"
+	"runtime/debug"
+
+	"github.com/edge/edge/internal/uri"
+	"github.com/edge/edge/plugin"
+)
+
+// serve takes the request from its head to its log line.
+func (r *request) serve(hosts *hosts) {
+	defer r.release()
+	r.host, r.at = hosts.fallback, hosts.fallback.block
+	r.answer(hosts)
+	for _, handler := range r.at.chain.phases[plugin.Log] {
+		r.runLog(handler)
+	}
+}
+
+func (r *request) answer(hosts *hosts) {
+	defer r.answerPanic()
+	o := r.admit(hosts)
+	if o.IsNext() {
+		o = r.run(plugin.Arrive)
+	}
+	if o.IsNext() {
+		o = r.fromServer()
+	}
+	r.finish(o)
+}
+
+func (r *request) runLog(handler plugin.Handler) {
+	defer r.logPanic()
+	handler(r)
+}
+
+func (r *request) logPanic() { r.logRecovered(recover()) }
+
+func (r *request) logRecovered(cause any) {
+	if cause != nil {
+		r.Logf(plugin.Alert, "panic: %v\n%s", cause, debug.Stack())
+	}
+}
+
+// answerPanic sends a 500 past all handlers, since any of them may be what is broken.
+func (r *request) answerPanic() {
+	cause := recover()
+	if r.logRecovered(cause); cause == nil {
+		return
+	}
+	if r.depth = 0; r.headerSent {
+		r.client.Abort()
+		return
+	}
+	r.response.Header.Clear()
+	r.mustClose, r.writer = true, r.client
+	body := r.prepareBuiltinPage(http.StatusInternalServerError)
+	r.writeHead()
+	_, _ = r.client.Write(body)
+	_ = r.client.Close()
+}
+
+// run calls the handlers of a phase until one has an outcome.
+func (r *request) run(phase plugin.Phase) plugin.Outcome {
+	for _, handler := range r.at.chain.phases[phase] {
+		if o := handler(r); !o.IsNext() && !o.IsAllow() {
+			return o
+		}
+	}
+	return plugin.Next()
+}
+
+func (r *request) fromServer() plugin.Outcome {
+	r.at = r.host.block
+	if o := r.run(plugin.Rewrite); !o.IsNext() {
+		return o
+	}
+	if o := r.locate(); !o.IsNext() {
+		return o
+	}
+	return r.fromLocation()
+}
+
+func (r *request) locate() plugin.Outcome {
+	r.at, r.rewritten = r.host.block, false
+	verdict := r.at.locations.find(r)
+	switch settings := r.at.settings; {
+	case settings.internal && !r.internal:
+		return plugin.Status(http.StatusNotFound)
+	case settings.maxBody > 0 && r.bodyLength > settings.maxBody && !r.bodyTaken:
+		r.bodyTaken = true
+		r.Logf(plugin.Error, "client intended to send too large body: %d bytes", r.bodyLength)
+		return plugin.Status(http.StatusRequestEntityTooLarge)
+	case verdict == needsSlash:
+		target := append(uri.Path.Append(nil, r.uri), '/')
+		if len(r.args) > 0 {
+			target = append(append(target, '?'), r.args...)
+		}
+		r.response.Header.Set("Location", r.AbsoluteURL(target))
+		return plugin.Status(http.StatusMovedPermanently)
+	}
+	return plugin.Next()
+}
+
+func (r *request) fromLocation() plugin.Outcome {
+	for {
+		// Without a location, the server's Rewrite phase has run already.
+		if r.relocate = false; r.at != r.host.block {
+			if o := r.run(plugin.Rewrite); !o.IsNext() {
+				return o
+			}
+		}
+		if o := r.run(plugin.Adjust); !o.IsNext() {
+			return o
+		}
+		if !r.relocate {
+			break
+		}
+		if !r.mayRedirect() {
+			return plugin.Status(http.StatusInternalServerError)
+		}
+		if o := r.locate(); !o.IsNext() {
+			return o
+		}
+	}
+	if o := r.run(plugin.Limit); !o.IsNext() {
+		return o
+	}
+	if o := r.CheckAccess(); !o.IsNext() {
+		return o
+	}
+	if o := r.run(plugin.Prepare); !o.IsNext() {
+		return o
+	}
+	if content := r.at.chain.content; content != nil {
+		if o := content(r); !o.IsNext() {
+			return o
+		}
+	}
+	if o := r.run(plugin.Content); !o.IsNext() {
+		return o
+	}
+	return plugin.Status(http.StatusNotFound)
+}
+
+func (r *request) CheckAccess() plugin.Outcome {
+	if r.checked {
+		return plugin.Next()
+	}
+	if r.checked = true; !r.at.settings.satisfyAny {
+		return r.run(plugin.Access)
+	}
+	var refusal plugin.Outcome
+	for _, handler := range r.at.chain.phases[plugin.Access] {
+		switch o := handler(r); {
+		case o.IsAllow():
+			r.response.Header.Del("WWW-Authenticate")
+			return plugin.Next()
+		case o.Status == http.StatusUnauthorized, o.Status == http.StatusForbidden:
+			if refusal.Status != http.StatusUnauthorized {
+				refusal = o
+			}
+		case !o.IsNext():
+			return o
+		}
+	}
+	return refusal
+}
+
+func (r *request) mayRedirect() bool {
+	if r.redirects++; r.redirects > maxRedirects {
+		r.Logf(plugin.Error, "rewrite or internal redirection cycle while processing %q", r.uri)
+	}
+	return r.redirects <= maxRedirects
+}
+
+func (r *request) Redirect(target, args []byte) plugin.Outcome {
+	r.finish(r.redirect(target, args))
+	return plugin.Done()
+}
+
+func (r *request) redirect(target, args []byte) plugin.Outcome {
+	if r.internal, r.checked = true, false; !r.mayRedirect() {
+		return plugin.Status(http.StatusInternalServerError)
+	}
+	if len(target) == 0 || target[0] != '@' {
+		r.uri, r.args, r.uriChanged = target, args, true
+		return r.fromServer()
+	}
+	if all := r.host.locations; all != nil && all.named[string(target)] != nil {
+		r.at = all.named[string(target)]
+		return r.fromLocation()
+	}
+	r.Logf(plugin.Error, "could not find named location %q", target)
+	return plugin.Status(http.StatusInternalServerError)
+}

@@ -1,0 +1,173 @@
+package edge
+
+import (
+	"context"
+	"io"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/edge/edge/internal/spool"
+	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/plugin"
+)
+
+// maxRedirects bounds internal redirects and rewrites together, as in nginx.
+const maxRedirects = 10
+
+// request is the [plugin.Request]. Its memory is reused, and its state starts at zero.
+type request struct {
+	state
+	response plugin.Response
+	arena    []byte
+	line     []byte // for the error log
+	values   []value
+	slots    []plugin.Releaser
+	used     []bool // of slots
+	filters  []plugin.Handler
+	wrappers []func(plugin.BodyWriter) plugin.BodyWriter
+	stamp    uint64 // tells this request's values from an earlier one's
+}
+
+type state struct {
+	connection *connection
+	config     *config
+	head       *wire.Head
+	client     wire.Client
+	number     int64 // on its connection
+	clientAddr netip.AddrPort
+
+	method     string
+	target     []byte
+	uri, args  []byte
+	hostName   []byte
+	uriChanged bool
+	captures   captures
+	depth      int // of variables being computed
+
+	host      *host
+	at        *block
+	internal  bool
+	relocate  bool
+	checked   bool // the location's Access phase has begun
+	rewritten bool
+	redirects int
+
+	store      spool.Store
+	body       *io.SectionReader
+	bodyTaken  bool
+	bodyLength int64
+
+	outcome     plugin.Outcome // the last one that had a reason
+	errorStatus int            // what error_page keeps or sets
+	inErrorPage bool
+	replaced    bool // a filter has refused a response
+	writer      plugin.BodyWriter
+	headerSent  bool
+	mustClose   bool
+	complete    bool
+
+	ctx    context.Context
+	cancel context.CancelFunc
+}
+
+var requests = sync.Pool{New: func() any { return new(request) }}
+
+func newRequest(c *connection, config *config, head *wire.Head, client wire.Client) *request {
+	r := requests.Get().(*request)
+	r.connection, r.config, r.head, r.client = c, config, head, client
+	r.clientAddr, r.method, r.bodyLength = c.remote, head.Method, head.Length
+	r.response.Length = -1
+	r.stamp++
+	if missing := config.variables.slots - len(r.values); missing > 0 {
+		r.values = append(r.values, make([]value, missing)...)
+	}
+	return r
+}
+
+// release gives back all that the request took.
+func (r *request) release() {
+	if r.cancel != nil {
+		r.cancel()
+	}
+	for i, used := range r.used {
+		if used {
+			r.releaseSlot(i)
+		}
+	}
+	r.store.Release()
+	r.state = state{}
+	r.response.Header.Reset()
+	r.response = plugin.Response{Header: r.response.Header}
+	r.arena, r.filters = r.arena[:0], r.filters[:0]
+	requests.Put(r)
+}
+
+func (r *request) releaseSlot(index int) {
+	// State whose Release panicked is not fit for another request.
+	slot := r.slots[index]
+	r.slots[index], r.used[index] = nil, false
+	defer r.logPanic()
+	slot.Release()
+	r.slots[index] = slot
+}
+
+func (r *request) Slot(index int) *plugin.Releaser {
+	for index >= len(r.slots) {
+		r.slots, r.used = append(r.slots, nil), append(r.used, false)
+	}
+	r.used[index] = true
+	return &r.slots[index]
+}
+
+const (
+	firstArena   = 1 << 10
+	largestArena = 32 << 10
+)
+
+func (r *request) Alloc(n int) []byte {
+	start := len(r.arena)
+	if r.arena == nil || n > cap(r.arena)-start {
+		if n > largestArena/2 {
+			return make([]byte, 0, n)
+		}
+		// What was handed out stays in the old arena, which the collector takes afterwards.
+		r.arena, start = make([]byte, 0, min(max(firstArena, 2*(cap(r.arena)+n)), largestArena)), 0
+	}
+	r.arena = r.arena[:start+n]
+	return r.arena[start : start : start+n]
+}
+
+func (r *request) text(s string) []byte { return append(r.Alloc(len(s)), s...) }
+
+func (r *request) Context() context.Context {
+	if r.ctx == nil {
+		r.ctx, r.cancel = context.WithCancel(context.Background())
+		r.client.Watch(r.cancel)
+	}
+	return r.ctx
+}
+
+func (r *request) now() time.Time { return r.config.options.Clock.Now() }
+
+func (r *request) Method() string                       { return r.method }
+func (r *request) SetMethod(method string)              { r.method = method }
+func (r *request) SentMethod() string                   { return r.head.Method }
+func (r *request) URI() []byte                          { return r.uri }
+func (r *request) Args() []byte                         { return r.args }
+func (r *request) SetArgs(args []byte)                  { r.args, r.uriChanged = args, true }
+func (r *request) Target() ([]byte, bool)               { return r.target, !r.uriChanged }
+func (r *request) Protocol() string                     { return r.head.Protocol }
+func (r *request) Header() *plugin.Header               { return &r.head.Header }
+func (r *request) ClientAddr() netip.AddrPort           { return r.clientAddr }
+func (r *request) SetClientAddr(address netip.AddrPort) { r.clientAddr = address }
+func (r *request) Start() time.Time                     { return r.head.Start }
+func (r *request) Block() plugin.Block                  { return r.at }
+func (r *request) Enter(b plugin.Block)                 { r.at = b.(*block) }
+func (r *request) Relocate(again bool)                  { r.relocate = again }
+func (r *request) Internal() bool                       { return r.internal }
+func (r *request) Rewritten() bool                      { return r.rewritten }
+
+func (r *request) SetURI(path []byte) {
+	r.uri, r.uriChanged, r.rewritten, r.internal = path, true, true, true
+}

@@ -1,0 +1,150 @@
+package edge
+
+import (
+	"cmp"
+	"net/http"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/plugin"
+)
+
+func (r *request) Response() *plugin.Response { return &r.response }
+func (r *request) HeaderSent() bool           { return r.headerSent }
+func (r *request) AddFilter(h plugin.Handler) { r.filters = append(r.filters, h) }
+
+func (r *request) WrapBody(wrap func(plugin.BodyWriter) plugin.BodyWriter) {
+	r.wrappers = append(r.wrappers, wrap)
+}
+
+func (r *request) Send(body []byte) plugin.Outcome {
+	if !r.headerSent {
+		r.response.Length = int64(len(body))
+	}
+	_, _ = r.SendHeader().Write(body) // a failure shows when the body is closed
+	return plugin.Done()
+}
+
+func (r *request) SendHeader() plugin.BodyWriter {
+	if !r.headerSent {
+		r.response.Status = cmp.Or(r.errorStatus, r.response.Status, http.StatusOK)
+		if o := r.filter(); !o.IsNext() {
+			r.replaceResponse(o)
+		} else {
+			r.writeHead()
+			r.writer = r.client
+			// The first filter's writer sees the body first.
+			for i := len(r.wrappers) - 1; i >= 0 && r.hasBody(); i-- {
+				r.writer = r.wrappers[i](r.writer)
+			}
+		}
+	}
+	if r.writer == nil {
+		return discard{}
+	}
+	return r.writer
+}
+
+func (r *request) hasBody() bool {
+	return r.head.Method != http.MethodHead && !wire.Bodyless(r.response.Status)
+}
+
+func (r *request) filter() plugin.Outcome {
+	r.wrappers = r.wrappers[:0]
+	if o := r.run(plugin.Filter); !o.IsNext() {
+		return o
+	}
+	for _, filter := range r.filters {
+		if o := filter(r); !o.IsNext() {
+			return o
+		}
+	}
+	return plugin.Next()
+}
+
+// replaceResponse answers with a filter's outcome. If that is refused too, there is no answer.
+func (r *request) replaceResponse(o plugin.Outcome) {
+	if r.replaced {
+		r.abort(o)
+		return
+	}
+	r.replaced = true
+	r.response.Header.DelFunc(func(f plugin.Field) bool { return !f.Is("Content-Range") })
+	r.finish(o)
+}
+
+func (r *request) writeHead() {
+	settings, header, now := r.at.settings, &r.response.Header, r.now()
+	if wait := r.outcome.RetryAfter; wait > 0 && r.response.Status >= 400 && header.Get("Retry-After") == nil {
+		header.Add("Retry-After", r.integer(int64((wait+time.Second-1)/time.Second)))
+	}
+	if wire.Bodyless(r.response.Status) {
+		header.Del("Content-Type")
+	}
+	if header.Get("Server") == nil {
+		header.Append(plugin.Field{Name: serverField, Value: settings.product})
+	}
+	if header.Get("Date") == nil {
+		header.Append(plugin.Field{Name: dateField, Value: r.connection.server.dateAt(now)})
+	}
+	how := wire.Delivery{SendTimeout: settings.sendTimeout, HeadOnly: r.head.Method == http.MethodHead}
+	if c := r.connection; !r.mustClose && !c.listener.closed.Load() &&
+		r.number < int64(settings.maxRequests) && now.Sub(c.opened) < settings.maxAge {
+		how.KeepAlive, how.Advertise = settings.keepAlive.idle, settings.keepAlive.advertised
+	}
+	r.headerSent = true
+	r.client.WriteHead(&r.response, how)
+}
+
+var serverField, dateField = []byte("Server"), []byte("Date")
+
+// date is the Date header of one second.
+type date struct {
+	second int64
+	text   []byte
+}
+
+func (s *Server) dateAt(now time.Time) []byte {
+	d := s.date.Load()
+	if d.second != now.Unix() {
+		d = &date{now.Unix(), wire.AppendDate(nil, now)}
+		s.date.Store(d)
+	}
+	return d.text
+}
+
+func (r *request) integer(n int64) []byte { return strconv.AppendInt(r.Alloc(20), n, 10) }
+
+func (r *request) AbsoluteURL(target []byte) []byte {
+	settings := r.at.settings
+	if len(target) == 0 || target[0] != '/' || !settings.absoluteRedirect {
+		return target
+	}
+	url := append(append(r.Alloc(len(target)+96), r.scheme()...), "://"...)
+	switch {
+	case settings.nameInRedirect:
+		url = append(url, r.host.name...)
+	case len(r.hostName) > 0:
+		url = append(url, r.hostName...)
+	case r.connection.local.Addr().Is6():
+		url = append(wire.AppendAddress(append(url, '['), r.connection.local.Addr()), ']')
+	default:
+		url = wire.AppendAddress(url, r.connection.local.Addr())
+	}
+	if port := r.connection.local.Port(); settings.portInRedirect && port != 80 {
+		url = strconv.AppendInt(append(url, ':'), int64(port), 10)
+	}
+	return append(url, target...)
+}
+
+func (r *request) scheme() string { return "http" }
+
+// discard takes the body of a response that has been replaced or has ended.
+type discard struct{}
+
+func (discard) Write(p []byte) (int, error)            { return len(p), nil }
+func (discard) WriteFile(*os.File, int64, int64) error { return nil }
+func (discard) Flush() error                           { return nil }
+func (discard) Close() error                           { return nil }

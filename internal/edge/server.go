@@ -1,0 +1,181 @@
+package edge
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/edge/edge/plugin"
+)
+
+// Server runs a configuration. Reload, Reopen and Shutdown must not overlap.
+type Server struct {
+	options   *Options
+	current   atomic.Pointer[config]
+	listeners map[Address]*listener
+	running   sync.WaitGroup // accept loops and connections
+	serial    atomic.Uint64
+	date      atomic.Pointer[date]
+
+	mu          sync.Mutex
+	connections map[*connection]struct{}
+}
+
+// Start loads the configuration, and serves it until Shutdown.
+func Start(options *Options) (*Server, error) {
+	s := &Server{options: options, connections: map[*connection]struct{}{}}
+	s.date.Store(&date{})
+	if err := s.switchTo(nil); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Reload reads the configuration again. If that fails, the old one goes on serving.
+func (s *Server) Reload() error { return s.switchTo(s.current.Load()) }
+
+func (s *Server) switchTo(old *config) error {
+	c, err := load(s.options, old)
+	if err != nil {
+		return err
+	}
+	listeners, err := s.listen(c)
+	if err == nil {
+		err = c.start()
+	}
+	if err != nil {
+		closeListeners(listeners, s.listeners)
+		c.retire()
+		return err
+	}
+	for _, warning := range c.warnings {
+		c.Logf(plugin.Warn, "%v", warning)
+	}
+
+	c.users.Add(1)
+	s.current.Store(c)
+	for _, socket := range c.sockets {
+		l := listeners[socket.address]
+		if l.route.Swap(&route{c, socket}) == nil {
+			s.running.Go(func() { s.accept(l) })
+		}
+	}
+	closeListeners(s.listeners, listeners)
+	s.listeners = listeners
+	if old != nil {
+		s.closeIdle()
+		old.release()
+	}
+	return nil
+}
+
+// listen returns a listener for each socket of c, and opens only those that it lacks.
+func (s *Server) listen(c *config) (map[Address]*listener, error) {
+	listeners := map[Address]*listener{}
+	for _, socket := range c.sockets {
+		l := s.listeners[socket.address]
+		if l == nil {
+			opened, err := s.options.Network.Listen(socket.address)
+			if err != nil {
+				return listeners, socket.at.Errorf("%w", err)
+			}
+			l = &listener{Listener: opened}
+		}
+		listeners[socket.address] = l
+	}
+	return listeners, nil
+}
+
+// listener is an open socket, which outlives reloads.
+type listener struct {
+	net.Listener
+	route  atomic.Pointer[route]
+	closed atomic.Bool
+}
+
+// route is what one configuration does with one socket.
+type route struct {
+	config *config
+	socket *socket
+}
+
+func closeListeners(these, except map[Address]*listener) {
+	for address, l := range these {
+		if except[address] != l {
+			l.closed.Store(true)
+			_ = l.Close()
+		}
+	}
+}
+
+func (s *Server) accept(l *listener) {
+	for {
+		socket, err := l.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			// Mostly the limit on open files, which passes as connections end.
+			s.Logf(plugin.Crit, "accepting a connection: %v", err)
+			plugin.Sleep(context.Background(), s.options.Clock, 100*time.Millisecond)
+			continue
+		}
+		c := s.newConnection(l, socket)
+		s.running.Go(c.serve)
+	}
+}
+
+func (s *Server) eachConnection(f func(*connection)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for c := range s.connections {
+		f(c)
+	}
+}
+
+// closeIdle ends the idle connections of closed listeners. It spares one so
+// new that its first request is likely on the way.
+func (s *Server) closeIdle() {
+	newest := s.options.Clock.Now().Add(-time.Second)
+	s.eachConnection(func(c *connection) {
+		if c.listener.closed.Load() && (c.requests.Load() > 0 || c.opened.Before(newest)) {
+			c.http.CloseIfIdle()
+		}
+	})
+}
+
+// Shutdown stops listening, and waits for the requests in progress. If ctx
+// ends first, it cuts their connections.
+func (s *Server) Shutdown(ctx context.Context) {
+	closeListeners(s.listeners, nil)
+	drained, done := context.WithCancel(ctx)
+	go func() {
+		s.running.Wait()
+		done()
+	}()
+	for s.closeIdle(); plugin.Sleep(drained, s.options.Clock, 20*time.Millisecond); {
+		s.closeIdle()
+	}
+	s.eachConnection(func(c *connection) { _ = c.socket.Close() })
+	s.current.Load().retire()
+}
+
+// Reopen opens the log files again, after they have been rotated.
+func (s *Server) Reopen() {
+	for _, file := range s.current.Load().logFiles {
+		if err := file.Open(); err != nil {
+			s.Logf(plugin.Alert, "reopening a log: %v", err)
+		}
+	}
+}
+
+// Process returns what the running configuration asks of the process.
+func (s *Server) Process() Process { return s.current.Load().process() }
+
+// Logf writes to the main error log.
+func (s *Server) Logf(level plugin.Level, format string, args ...any) {
+	s.current.Load().Logf(level, format, args...)
+}

@@ -1,0 +1,148 @@
+package edge
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/edge/edge/plugin"
+)
+
+// maxVariableDepth stops maps that are defined by each other.
+const maxVariableDepth = 100
+
+// variables is the variables of one configuration.
+type variables struct {
+	byName   map[string]*variable
+	families []plugin.Variable
+	slots    int
+}
+
+// variable is the [plugin.Var].
+type variable struct {
+	decl    plugin.Variable
+	defined bool
+	slot    int             // in request.values; -1 if it never holds a value
+	usedAt  plugin.Position // first
+}
+
+// value is what a request holds for a variable, if the stamp is the request's.
+type value struct {
+	text  []byte
+	stamp uint64
+}
+
+func (vs *variables) entry(name string) *variable {
+	name = strings.ToLower(name)
+	v := vs.byName[name]
+	if v == nil {
+		if v = (&variable{decl: plugin.Variable{Name: name}, slot: -1}); vs.byName == nil {
+			vs.byName = map[string]*variable{}
+		}
+		vs.byName[name] = v
+	}
+	return v
+}
+
+func (c *config) Define(d plugin.Variable) error {
+	vs := &c.variables
+	if d.Family != nil {
+		vs.families = append(vs.families, d)
+		return nil
+	}
+	v := vs.entry(d.Name)
+	d.Name, d.Assignable = v.decl.Name, d.Assignable || d.Get == nil
+	switch {
+	case v.defined && !v.decl.Assignable && v.decl.Set == nil, v.defined && !d.Assignable:
+		return fmt.Errorf("the variable %q is built in, and cannot be changed", d.Name)
+	case v.defined && d.Get == nil:
+		return nil
+	}
+	v.decl, v.defined = d, true
+	if v.slot < 0 && (d.Assignable || d.Cached) {
+		v.slot = vs.slots
+		vs.slots++
+	}
+	return nil
+}
+
+func (c *config) Variable(at plugin.Position, name string) plugin.Var {
+	if n := captureNumber(name); n > 0 {
+		return capture(n)
+	}
+	v := c.variables.entry(name)
+	v.usedAt = cmp.Or(v.usedAt, at)
+	return v
+}
+
+func (c *config) FindVariable(name string) plugin.Var {
+	name = strings.ToLower(name)
+	if n := captureNumber(name); n > 0 {
+		return capture(n)
+	}
+	if v := c.variables.byName[name]; v != nil {
+		return v
+	}
+	if get := c.variables.fromFamily(name); get != nil {
+		return &variable{decl: plugin.Variable{Name: name, Get: get}, slot: -1}
+	}
+	return nil
+}
+
+func (vs *variables) fromFamily(name string) plugin.Getter {
+	for _, family := range vs.families {
+		if suffix, ok := strings.CutPrefix(name, family.Name); ok {
+			return family.Family(suffix)
+		}
+	}
+	return nil
+}
+
+// resolve fails for each variable that is used and never defined.
+func (vs *variables) resolve() error {
+	var errs []error
+	for _, name := range slices.Sorted(maps.Keys(vs.byName)) {
+		v := vs.byName[name]
+		if v.decl.Get == nil {
+			v.decl.Get = vs.fromFamily(name)
+		}
+		if v.decl.Get == nil && !v.defined {
+			errs = append(errs, v.usedAt.Errorf("unknown %q variable", name))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (v *variable) Get(from plugin.Request) []byte {
+	r := from.(*request)
+	if v.slot >= 0 && r.values[v.slot].stamp == r.stamp {
+		return r.values[v.slot].text
+	}
+	if v.decl.Get == nil {
+		return []byte{}
+	}
+	if r.depth == maxVariableDepth {
+		panic(fmt.Sprintf("cycle while evaluating variable %q", v.decl.Name))
+	}
+	r.depth++
+	text := v.decl.Get(r)
+	if r.depth--; v.decl.Cached {
+		r.values[v.slot] = value{text, r.stamp}
+	}
+	return text
+}
+
+func (v *variable) Set(to plugin.Request, text []byte) bool {
+	switch r := to.(*request); {
+	case v.decl.Set != nil:
+		v.decl.Set(r, text)
+	case v.decl.Assignable:
+		r.values[v.slot] = value{text, r.stamp}
+	default:
+		return false
+	}
+	return true
+}

@@ -1,0 +1,50 @@
+// Package escape keeps a visitor's text from becoming structure in a log, a page or JSON.
+package escape
+
+import "html"
+
+const hexDigits = "0123456789ABCDEF"
+
+func appendHex(dst, text []byte, needsEscape func(byte) bool) []byte {
+	clean := 0
+	for i, c := range text {
+		if needsEscape(c) {
+			dst = append(append(dst, text[clean:i]...), '\\', 'x', hexDigits[c>>4], hexDigits[c&15])
+			clean = i + 1
+		}
+	}
+	return append(dst, text[clean:]...)
+}
+
+// Line writes control bytes as \xHH, so that text stays on one line.
+func Line(dst, text []byte) []byte {
+	return appendHex(dst, text, func(c byte) bool { return c < ' ' || c == 0x7f })
+}
+
+// LogField is the access log's default: quotes, backslashes and all but printable ASCII become \xHH.
+func LogField(dst, text []byte) []byte {
+	return appendHex(dst, text, func(c byte) bool { return c < ' ' || c >= 0x7f || c == '"' || c == '\\' })
+}
+
+var jsonShort = [256]byte{'"': '"', '\\': '\\', '\n': 'n', '\r': 'r', '\t': 't', '\b': 'b', '\f': 'f'}
+
+// JSON escapes for the inside of a JSON string. As in nginx, bytes past ASCII are left alone.
+func JSON(dst, text []byte) []byte {
+	for _, c := range text {
+		switch {
+		case jsonShort[c] != 0:
+			dst = append(dst, '\\', jsonShort[c])
+		case c < ' ':
+			dst = append(dst, '\\', 'u', '0', '0', hexDigits[c>>4], hexDigits[c&15])
+		default:
+			dst = append(dst, c)
+		}
+	}
+	return dst
+}
+
+// HTML escapes for the text or a quoted attribute of HTML or XML.
+func HTML(dst, text []byte) []byte { return append(dst, html.EscapeString(string(text))...) }
+
+// None appends text as it is.
+func None(dst, text []byte) []byte { return append(dst, text...) }

@@ -1,0 +1,177 @@
+package http1
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"net/http"
+	"strconv"
+
+	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/plugin"
+)
+
+const maxFields = 1000
+
+// readHead reads a head into c.text, in the strict spelling that fasthttp
+// wants, and refuses what nginx does and fasthttp would not. The fields are
+// noted on the way, because fasthttp's own view reorders and merges them.
+func (c *Conn) readHead() {
+	limits, head := c.handler.Limits(), &c.head
+	head.Header.Reset()
+	*head = wire.Head{Header: head.Header, Line: head.Line[:0], Start: c.clock.Now()}
+	c.traffic, c.owesGoOn = wire.Traffic{}, false
+	if buffered, _ := c.in.Peek(c.in.Buffered()); !bytes.HasSuffix(buffered, []byte("\r\n\r\n")) {
+		c.readWithin(limits.Timeout)
+	}
+
+	head.Line = c.appendLine(head.Line, limits, http.StatusRequestURITooLong)
+	c.text = tidyRequestLine(c.text[:0], head)
+	for head.Refusal == 0 {
+		start := len(c.text)
+		c.text = c.appendLine(c.text, limits, http.StatusBadRequest)
+		line := c.text[start:]
+		if len(line) == 0 {
+			c.text = append(c.text, "\r\n"...)
+			c.checkFields()
+			return
+		}
+		colon := bytes.IndexByte(line, ':')
+		if colon < 0 {
+			colon, c.text = len(line), append(c.text, ':')
+			line = c.text[start:]
+		}
+		if colon == 0 || bytes.IndexByte(line[:colon], ' ') >= 0 || line[0] == '\t' {
+			head.Refuse(http.StatusBadRequest, "an invalid header line")
+		} else if len(head.Header.Fields()) == maxFields {
+			head.Refuse(http.StatusBadRequest, "too many header lines")
+		}
+		value := trimBlanks(line[colon+1:])
+		head.Header.Append(plugin.Field{Name: line[:colon:colon], Value: value[:len(value):len(value)]})
+		c.text = append(c.text, "\r\n"...)
+	}
+}
+
+func trimBlanks(text []byte) []byte {
+	for len(text) > 0 && (text[0] == ' ' || text[0] == '\t') {
+		text = text[1:]
+	}
+	for n := len(text); n > 0 && (text[n-1] == ' ' || text[n-1] == '\t'); n-- {
+		text = text[:n-1]
+	}
+	return text
+}
+
+// appendLine reads one line, without its end.
+func (c *Conn) appendLine(dst []byte, limits Limits, tooLong int) []byte {
+	for start := len(dst); ; {
+		piece, err := c.in.ReadSlice('\n')
+		dst = append(dst, piece...)
+		c.traffic.Received += int64(len(piece))
+		switch {
+		case len(dst)-start > limits.MaxLine || c.traffic.Received > int64(limits.MaxHead):
+			c.head.Refuse(tooLong, "too long a request line or header")
+			return dst[:start]
+		case err == nil:
+			if dst = dst[:len(dst)-1]; len(dst) > start && dst[len(dst)-1] == '\r' {
+				dst = dst[:len(dst)-1]
+			}
+			return dst
+		case errors.Is(err, bufio.ErrBufferFull):
+			continue
+		case wire.IsTimeout(err):
+			c.head.Refuse(http.StatusRequestTimeout, "no complete header in time")
+		default:
+			c.head.Refuse(http.StatusBadRequest, "an incomplete header")
+		}
+		return dst
+	}
+}
+
+func cutWord(text []byte) (word, rest []byte) {
+	end := bytes.IndexByte(text, ' ')
+	if end < 0 {
+		return text, nil
+	}
+	for rest = text[end:]; len(rest) > 0 && rest[0] == ' '; {
+		rest = rest[1:]
+	}
+	return text[:end:end], rest
+}
+
+// tidyRequestLine splits head.Line into head, and appends it with single spaces.
+func tidyRequestLine(dst []byte, head *wire.Head) []byte {
+	method, rest := cutWord(head.Line)
+	target, rest := cutWord(rest)
+	version, rest := cutWord(rest)
+	head.Method, head.Target, head.Protocol = methodName(method), target, "HTTP/1.1"
+	switch {
+	case head.Method == "" || len(rest) > 0:
+		head.Refuse(http.StatusBadRequest, "an invalid request line")
+	case string(version) == "HTTP/1.0":
+		head.Protocol = "HTTP/1.0"
+	case string(version) != "HTTP/1.1":
+		if major, _, ok := http.ParseHTTPVersion(string(version)); !ok || major == 0 {
+			head.Refuse(http.StatusBadRequest, "an invalid request line")
+		} else if major > 1 {
+			head.Refuse(http.StatusHTTPVersionNotSupported, "an unsupported HTTP version")
+		}
+	}
+	dst = append(append(dst, method...), ' ')
+	dst = append(append(dst, target...), ' ')
+	return append(append(dst, head.Protocol...), "\r\n"...)
+}
+
+// methodName returns "" for a malformed method.
+func methodName(method []byte) string {
+	for _, known := range [...]string{"GET", "POST", "HEAD", "PUT", "DELETE", "OPTIONS", "PATCH"} {
+		if string(method) == known {
+			return known
+		}
+	}
+	if len(bytes.Trim(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_-")) > 0 {
+		return ""
+	}
+	return string(method)
+}
+
+// singular lists the fields that a request may have only once.
+var singular = [...]string{
+	"Host", "Content-Length", "Transfer-Encoding", "Expect", "Authorization", "Content-Range",
+	"If-Match", "If-None-Match", "If-Modified-Since", "If-Unmodified-Since", "If-Range",
+}
+
+// checkFields settles the framing of the body.
+func (c *Conn) checkFields() {
+	head := &c.head
+	var values [len(singular)][]byte
+	for _, field := range head.Header.Fields() {
+		for i, name := range &singular {
+			if len(name) == len(field.Name) && field.Is(name) {
+				if values[i] != nil {
+					head.Refuse(http.StatusBadRequest, "a duplicate "+name+" header")
+				}
+				values[i] = field.Value
+			}
+		}
+	}
+	length, coding, expectation := values[1], values[2], values[3]
+	switch {
+	case coding != nil && head.Protocol == "HTTP/1.0":
+		head.Refuse(http.StatusBadRequest, "a Transfer-Encoding in HTTP/1.0")
+	case coding != nil && !wire.Is(coding, "chunked"):
+		head.Refuse(http.StatusNotImplemented, "an unknown Transfer-Encoding")
+	case coding != nil && length != nil:
+		head.Refuse(http.StatusBadRequest, "both Content-Length and Transfer-Encoding")
+	case coding != nil:
+		head.Length = wire.Chunked
+	case length != nil:
+		n, err := strconv.ParseUint(string(length), 10, 63)
+		if err != nil {
+			head.Refuse(http.StatusBadRequest, "an invalid Content-Length")
+			return
+		}
+		head.Length = int64(n)
+	}
+	c.owesGoOn = head.Length != 0 && head.Protocol == "HTTP/1.1" && wire.Is(expectation, "100-continue")
+}

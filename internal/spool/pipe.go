@@ -1,0 +1,107 @@
+package spool
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"sync"
+)
+
+const pipeMemory = 128 << 10
+
+// Pipe lets a writer run ahead of a slow reader. When the file is full, or
+// cannot be written, the writer waits for the reader and nothing is lost.
+type Pipe struct {
+	mu      sync.Mutex
+	changed sync.Cond
+	dir     string
+	maxFile int64
+
+	held          bytes.Buffer // always older than what is unread in the file
+	file          *os.File
+	read, written int64 // offsets in the file
+	end           error // the writer's last word
+	abandoned     bool
+}
+
+// NewPipe returns a pipe that keeps up to maxFile bytes in a file under dir.
+func NewPipe(dir string, maxFile int64) *Pipe {
+	p := &Pipe{dir: dir, maxFile: maxFile}
+	p.changed.L = &p.mu
+	return p
+}
+
+func (p *Pipe) Write(data []byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	defer p.changed.Broadcast()
+	for !p.abandoned {
+		if p.written == 0 && (p.held.Len() == 0 || p.held.Len()+len(data) <= pipeMemory) {
+			return p.held.Write(data)
+		}
+		if p.overflow(data) {
+			return len(data), nil
+		}
+		p.changed.Wait()
+	}
+	return 0, io.ErrClosedPipe
+}
+
+func (p *Pipe) overflow(data []byte) bool {
+	if p.written+int64(len(data)) > p.maxFile {
+		return false
+	}
+	var err error
+	if p.file == nil {
+		p.file, err = tempFile(p.dir)
+	}
+	if err == nil {
+		_, err = p.file.WriteAt(data, p.written)
+	}
+	if err != nil {
+		p.maxFile = 0
+		return false
+	}
+	p.written += int64(len(data))
+	return true
+}
+
+// End gives the reader err, which is io.EOF for a clean end, after all the data.
+func (p *Pipe) End(err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.end = err
+	p.changed.Broadcast()
+}
+
+func (p *Pipe) Read(data []byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	defer p.changed.Broadcast()
+	for p.held.Len() == 0 && p.written == 0 {
+		if p.end != nil {
+			return 0, p.end
+		}
+		p.changed.Wait()
+	}
+	if p.held.Len() > 0 {
+		return p.held.Read(data)
+	}
+	n, err := p.file.ReadAt(data[:min(int64(len(data)), p.written-p.read)], p.read)
+	if p.read += int64(n); p.read == p.written {
+		p.read, p.written = 0, 0
+	}
+	return n, err
+}
+
+// Close is the reader's leaving: it frees the file, and later writes fail.
+func (p *Pipe) Close() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.abandoned = true
+	p.changed.Broadcast()
+	if p.file == nil {
+		return nil
+	}
+	return p.file.Close()
+}

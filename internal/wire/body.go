@@ -1,0 +1,96 @@
+package wire
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"net/http/httputil"
+	"strconv"
+)
+
+// The lengths of bodies that have no Content-Length.
+const (
+	Chunked    = -1
+	UntilClose = -2
+)
+
+const maxTrailerBytes = 32 << 10
+
+var errLongTrailer = errors.New("the trailer is too long")
+
+// Body reads one HTTP/1 message body and no further. A body that is cut short
+// ends in io.ErrUnexpectedEOF.
+type Body struct {
+	source *bufio.Reader
+	left   int64
+	chunks io.Reader
+}
+
+// Reset starts a body of a length in bytes, Chunked or UntilClose.
+func (b *Body) Reset(source *bufio.Reader, length int64) {
+	*b = Body{source: source, left: length}
+	if length == Chunked {
+		b.chunks = httputil.NewChunkedReader(source)
+	}
+}
+
+// Done reports whether the body has been read to its end.
+func (b *Body) Done() bool { return b.left == 0 }
+
+// TakeBuffered returns the rest of the body if all of it has already arrived.
+// The bytes are valid until the source is read again.
+func (b *Body) TakeBuffered() ([]byte, bool) {
+	if b.left < 0 || b.left > int64(b.source.Buffered()) {
+		return nil, false
+	}
+	rest, _ := b.source.Peek(int(b.left))
+	_, _ = b.source.Discard(len(rest))
+	b.left = 0
+	return rest, true
+}
+
+func (b *Body) Read(p []byte) (n int, err error) {
+	switch b.left {
+	case 0:
+		return 0, io.EOF
+	case UntilClose:
+		return b.source.Read(p)
+	case Chunked:
+		if n, err = b.chunks.Read(p); errors.Is(err, io.EOF) {
+			err = b.skipTrailer()
+		}
+	default:
+		n, err = b.source.Read(p[:min(int64(len(p)), b.left)])
+		b.left -= int64(n)
+	}
+	switch {
+	case b.left == 0:
+		return n, io.EOF
+	case errors.Is(err, io.EOF):
+		return n, io.ErrUnexpectedEOF
+	}
+	return n, err
+}
+
+func (b *Body) skipTrailer() error {
+	for total, midLine := 0, false; total < maxTrailerBytes; {
+		line, err := b.source.ReadSlice('\n')
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return err
+		}
+		if !midLine && (string(line) == "\r\n" || string(line) == "\n") {
+			b.left = 0
+			return nil
+		}
+		total, midLine = total+len(line), err != nil
+	}
+	return errLongTrailer
+}
+
+// AppendChunkSize appends the line that starts a chunk.
+func AppendChunkSize(dst []byte, size int64) []byte {
+	return append(strconv.AppendInt(dst, size, 16), "\r\n"...)
+}
+
+// LastChunk ends a chunked body.
+const LastChunk = "0\r\n\r\n"
