@@ -1,0 +1,120 @@
+package bucket
+
+import (
+	"hash/maphash"
+	"iter"
+	"math"
+	"math/bits"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+)
+
+const (
+	ways = 16 // the slots that one key can be in
+
+	usesMask = 3 // the low bits of a tag count a key's returns, up to 3
+	evicting = math.MaxInt64
+)
+
+// slot is one key. The key is known only by its hash, which is seeded at
+// random, so that nobody can choose keys that collide.
+type slot struct {
+	tag    atomic.Uint64 // 0 while empty
+	restAt atomic.Int64
+}
+
+func (s *slot) holds(hash uint64) bool { return s.tag.Load()&^usesMask == hash }
+
+type set [ways]slot
+
+// table is a fixed array of slots. Finding a key takes no lock, and adding one takes a stripe's.
+type table struct {
+	sets    []set
+	seed    maphash.Seed
+	stripes [64]sync.Mutex
+}
+
+func setsIn(size int64) int { return int(max(size/int64(unsafe.Sizeof(set{})), 1)) }
+
+func newTable(size int64) *table {
+	return &table{sets: make([]set, setsIn(size)), seed: maphash.MakeSeed()}
+}
+
+func (t *table) hash(key []byte) uint64 { return max(maphash.Bytes(t.seed, key)&^usesMask, usesMask+1) }
+
+func (t *table) index(hash uint64) uint64 {
+	index, _ := bits.Mul64(hash, uint64(len(t.sets)))
+	return index
+}
+
+// find returns nil for an unknown key.
+func (t *table) find(hash uint64) *slot {
+	set := &t.sets[t.index(hash)]
+	for i := range set {
+		switch tag := set[i].tag.Load(); {
+		case tag&^usesMask == hash:
+			if tag&usesMask < usesMask {
+				set[i].tag.CompareAndSwap(tag, tag+1)
+			}
+			return &set[i]
+		case tag == 0:
+			return nil
+		}
+	}
+	return nil
+}
+
+// insert returns the key's slot, and makes room for it if it has none.
+func (t *table) insert(hash uint64, present, perToken int64) *slot {
+	index := t.index(hash)
+	stripe := &t.stripes[index%uint64(len(t.stripes))]
+	stripe.Lock()
+	defer stripe.Unlock()
+	for {
+		if known := t.find(hash); known != nil {
+			return known
+		}
+		if victim, restAt := t.sets[index].victim(present, perToken); victim.restAt.CompareAndSwap(restAt, evicting) {
+			victim.tag.Store(hash)
+			victim.restAt.Store(0)
+			return victim
+		}
+	}
+}
+
+// victim picks an empty slot, else a key at rest, else the key that has been
+// used least and owes least. Among equals it takes the newest, so that a flood
+// of new keys pushes out its own.
+func (s *set) victim(present, perToken int64) (victim *slot, victimRestAt int64) {
+	lowest := int64(math.MaxInt64)
+	for i := range s {
+		tag, restAt := s[i].tag.Load(), s[i].restAt.Load()
+		if tag == 0 {
+			return &s[i], restAt
+		}
+		var worth int64
+		if restAt > present {
+			worth = (restAt-present+perToken-1)/perToken + int64(tag&usesMask)
+		}
+		if worth < lowest || worth == lowest && restAt >= victimRestAt {
+			victim, victimRestAt, lowest = &s[i], restAt, worth
+		}
+	}
+	return victim, victimRestAt
+}
+
+// all yields each key's hash and time of rest.
+func (t *table) all() iter.Seq2[uint64, int64] {
+	return func(yield func(uint64, int64) bool) {
+		for i := range t.sets {
+			for j := range ways {
+				slot := &t.sets[i][j]
+				hash, restAt := slot.tag.Load()&^usesMask, slot.restAt.Load()
+				if hash != 0 && restAt != evicting && !yield(hash, restAt) {
+					return
+				}
+			}
+		}
+	}
+}

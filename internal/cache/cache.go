@@ -1,0 +1,160 @@
+// Package cache stores responses on disk, with the small and popular ones in memory too.
+package cache
+
+import (
+	"errors"
+	"io"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/VictoriaMetrics/fastcache"
+
+	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/plugin"
+)
+
+// smallEntry is the largest entry that fastcache takes in one piece. Larger ones go out by sendfile.
+const smallEntry = 63 << 10
+
+// Limits are the settings of a cache that a reload may change.
+type Limits struct {
+	Keys     int
+	Memory   int64 // 0 turns the memory level off
+	Disk     int64 // 0 is no limit
+	MinFree  int64
+	Inactive time.Duration
+}
+
+// Cache is one proxy_cache_path.
+type Cache struct {
+	dir    string
+	levels []int
+	clock  plugin.Clock
+	memory atomic.Pointer[fastcache.Cache]
+
+	mu     sync.Mutex
+	limits Limits
+	index  index
+	locks  map[Key]*Lock
+	loaded bool // the index knows every file
+	keeper *keeper
+}
+
+// New returns a cache in dir, which it does not touch before Start.
+func New(dir string, levels []int, clock plugin.Clock) *Cache {
+	return &Cache{dir: dir, levels: levels, clock: clock, index: newIndex(), locks: map[Key]*Lock{}}
+}
+
+// Start opens the cache, or gives an open one new limits.
+func (c *Cache) Start(limits Limits) error {
+	if err := os.MkdirAll(c.dir, 0o700); err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if limits.Memory != c.limits.Memory {
+		c.replaceMemory(limits.Memory)
+	}
+	if c.limits = limits; c.keeper == nil {
+		c.keeper = c.startKeeper()
+	}
+	return nil
+}
+
+func (c *Cache) replaceMemory(size int64) {
+	var next *fastcache.Cache
+	if size > 0 {
+		next = fastcache.New(int(size))
+	}
+	if old := c.memory.Swap(next); old != nil {
+		old.Reset() // its memory is outside the heap
+	}
+}
+
+// Close stops the upkeep and frees the memory level. The files stay.
+func (c *Cache) Close() error {
+	if c.keeper != nil {
+		c.keeper.stop()
+	}
+	c.replaceMemory(0)
+	return nil
+}
+
+// memoryKey includes the version, so that a copy of what has been replaced is never read.
+func memoryKey(key Key, version uint64) (k [len(Key{}) + 8]byte) {
+	order.PutUint64(k[copy(k[:], key[:]):], version)
+	return k
+}
+
+// Get opens the entry of key, fresh or not, and reports whether there is one.
+func (c *Cache) Get(key Key, now time.Time, e *Entry) bool {
+	e.Release()
+	c.mu.Lock()
+	version, loaded := c.index.touch(key, now), c.loaded
+	c.mu.Unlock()
+	if version == 0 && loaded {
+		return false
+	}
+
+	e.Key, e.buffer = key, wire.NewBuffer()
+	memory, name := c.memory.Load(), memoryKey(key, version)
+	if memory != nil {
+		if data := memory.Get(e.buffer[:0], name[:]); e.decode(data, int64(len(data))) {
+			return true
+		}
+	}
+	size, err := c.read(e)
+	switch {
+	case err != nil:
+		e.Release()
+		return false
+	case version == 0:
+		c.record(key, size, now)
+	case memory != nil && size <= smallEntry:
+		// Only now, on its second request, so that a scan of unknown keys pushes nothing out.
+		memory.Set(name[:], e.buffer[:size])
+	}
+	return true
+}
+
+var errDamaged = errors.New("the entry is damaged, or of another format")
+
+func (c *Cache) read(e *Entry) (size int64, err error) {
+	if e.File, err = os.Open(c.path(e.Key)); err != nil {
+		return 0, err
+	}
+	info, err := e.File.Stat()
+	if err != nil {
+		return 0, err
+	}
+	data := e.buffer[:min(info.Size(), smallEntry)]
+	if _, err := io.ReadFull(e.File, data); err != nil {
+		return 0, err
+	}
+	if !e.decode(data, info.Size()) {
+		return 0, errDamaged
+	}
+	return info.Size(), nil
+}
+
+// record notes a new version of an entry, and makes room for it.
+func (c *Cache) record(key Key, size int64, now time.Time) (version uint64) {
+	c.mu.Lock()
+	version = c.index.store(key, size, now)
+	c.mu.Unlock()
+	c.evictWhile(func(*node) bool { return c.overfull() })
+	return version
+}
+
+// Uses counts a request for a key that has no entry yet, and returns the count.
+func (c *Cache) Uses(key Key, now time.Time) int {
+	c.mu.Lock()
+	n := c.index.use(key, now)
+	n.uses++
+	uses := n.uses
+	c.mu.Unlock()
+	c.evictWhile(func(*node) bool { return c.overfull() })
+	return uses
+}

@@ -1,0 +1,148 @@
+package cache
+
+import (
+	"context"
+	"encoding/hex"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/edge/edge/plugin"
+)
+
+// Only files with these endings are edge's. It leaves all others alone, nginx's among them.
+const (
+	entrySuffix = ".edge"
+	tempSuffix  = ".edge-tmp"
+)
+
+const (
+	sweepEvery = time.Second
+	// A temporary file that has not grown for this long was left by a crash.
+	abandonedAfter = time.Hour
+)
+
+func (c *Cache) path(key Key) string {
+	name := hex.EncodeToString(key[:])
+	dir, rest := c.dir, name
+	for _, width := range c.levels {
+		dir, rest = dir+"/"+rest[len(rest)-width:], rest[:len(rest)-width]
+	}
+	return dir + "/" + name + entrySuffix
+}
+
+// place moves a file to where key's entry belongs.
+func (c *Cache) place(from string, key Key) error {
+	to := c.path(key)
+	if os.Rename(from, to) == nil {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
+		return err
+	}
+	return os.Rename(from, to)
+}
+
+func (c *Cache) overfull() bool {
+	return len(c.index.nodes) > c.limits.Keys || c.limits.Disk > 0 && c.index.bytes > c.limits.Disk
+}
+
+// evictWhile removes the least recently used entries. It calls doomed with the lock held.
+func (c *Cache) evictWhile(doomed func(oldest *node) bool) {
+	for {
+		c.mu.Lock()
+		n := c.index.oldest()
+		if n == nil || !doomed(n) {
+			c.mu.Unlock()
+			return
+		}
+		c.index.remove(n)
+		c.mu.Unlock()
+		if n.version != 0 {
+			_ = os.Remove(c.path(n.key)) // someone may have purged it by hand
+		}
+	}
+}
+
+// keeper is the goroutine that indexes what an earlier run left, and then removes what goes unused.
+type keeper struct {
+	cancel context.CancelFunc
+	done   chan struct{}
+}
+
+func (c *Cache) startKeeper() *keeper {
+	ctx, cancel := context.WithCancel(context.Background())
+	k := &keeper{cancel, make(chan struct{})}
+	go func() {
+		defer close(k.done)
+		c.load(ctx)
+		for plugin.Sleep(ctx, c.clock, sweepEvery) {
+			c.sweep()
+		}
+	}()
+	return k
+}
+
+func (k *keeper) stop() {
+	k.cancel()
+	<-k.done
+}
+
+func (c *Cache) load(ctx context.Context) {
+	// The final "/." follows a link. A part that cannot be read holds nothing that could be served.
+	_ = filepath.WalkDir(c.dir+"/.", func(path string, file fs.DirEntry, err error) error {
+		if err == nil && file.Type().IsRegular() {
+			if info, err := file.Info(); err == nil {
+				c.adopt(path, info)
+			}
+		}
+		return ctx.Err()
+	})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.loaded = true
+}
+
+func (c *Cache) adopt(path string, info fs.FileInfo) {
+	now := c.clock.Now()
+	if strings.HasSuffix(path, tempSuffix) && now.Sub(info.ModTime()) > abandonedAfter {
+		_ = os.Remove(path)
+	}
+	name, isEntry := strings.CutSuffix(info.Name(), entrySuffix)
+	hash, err := hex.DecodeString(name)
+	if !isEntry || err != nil || len(hash) != len(Key{}) {
+		return
+	}
+	key := Key(hash)
+	c.mu.Lock()
+	known := c.index.nodes[key] != nil && c.index.nodes[key].version != 0
+	c.mu.Unlock()
+	// A file is out of place when levels has changed.
+	switch inPlace := filepath.Clean(path) == filepath.Clean(c.path(key)); {
+	case known && !inPlace:
+		_ = os.Remove(path)
+	case !known && (inPlace || c.place(path, key) == nil):
+		c.record(key, info.Size(), now)
+	}
+}
+
+func (c *Cache) sweep() {
+	now := c.clock.Now().UnixNano()
+	free := c.freeBytes()
+	c.evictWhile(func(n *node) bool {
+		doomed := c.overfull() || now-n.usedAt > int64(c.limits.Inactive) || free < c.limits.MinFree
+		free += n.size
+		return doomed
+	})
+}
+
+func (c *Cache) freeBytes() int64 {
+	var disk syscall.Statfs_t
+	if syscall.Statfs(c.dir, &disk) != nil {
+		return 1 << 62
+	}
+	return int64(disk.Bavail * uint64(disk.Bsize))
+}

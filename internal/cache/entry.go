@@ -1,0 +1,142 @@
+package cache
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"os"
+	"time"
+
+	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/plugin"
+)
+
+// Key is the hash of a cache key.
+type Key [sha256.Size]byte
+
+// KeyOf hashes a cache key.
+func KeyOf(text []byte) Key { return sha256.Sum256(text) }
+
+// Meta is what an entry says about itself.
+type Meta struct {
+	Status int
+	// ErrorOnly marks a status that has no response of its own, and goes to error_page.
+	ErrorOnly bool
+	Lifetime
+	Variant Key // of the request that fetched it, if it has a Vary
+}
+
+// Entry is a stored response, open for reading.
+type Entry struct {
+	Meta
+	Key    Key
+	Length int64
+	Body   []byte   // the body, if it is in memory
+	File   *os.File // or else its file, in which it starts at Offset
+	Offset int64
+
+	fields []byte
+	buffer *wire.Buffer
+}
+
+// Release closes the entry, and leaves it empty. Its bytes must not be used afterwards.
+func (e *Entry) Release() {
+	if e.File != nil {
+		_ = e.File.Close()
+	}
+	if e.buffer != nil {
+		e.buffer.Release()
+	}
+	*e = Entry{}
+}
+
+// Found reports whether the entry holds a response.
+func (e *Entry) Found() bool { return e.Status != 0 }
+
+// CopyFields adds the stored fields to header.
+func (e *Entry) CopyFields(header *plugin.Header) {
+	_, rest := cutText(e.fields) // the key
+	for len(rest) > 0 {
+		var name, value []byte
+		name, rest = cutText(rest)
+		value, rest = cutText(rest)
+		header.Add(string(name), value)
+	}
+}
+
+// The format of an entry, on disk and in memory. Numbers are little-endian,
+// and times are milliseconds since 1970.
+//
+//	 0  "edge", and the format's version in 1 byte
+//	 5  flags (1), status (2), length of the texts (4), length of the body (8)
+//	20  expires, stale while updating until, stale on error until (8 each)
+//	44  variant (32)
+//	76  texts, each after its length as a uvarint: the key, then names and values
+//	    the body
+const (
+	magic      = "edge\x01"
+	lengthAt   = 12
+	lifetimeAt = 20
+	variantAt  = 44
+	textsAt    = 76
+
+	flagErrorOnly = 1
+)
+
+var order = binary.LittleEndian
+
+func appendHead(dst []byte, meta Meta, keyText []byte, header *plugin.Header) []byte {
+	var flags byte
+	if meta.ErrorOnly {
+		flags = flagErrorOnly
+	}
+	dst = order.AppendUint16(append(append(dst, magic...), flags), uint16(meta.Status))
+	dst = append(dst, make([]byte, 12)...)
+	dst = appendText(append(appendLifetime(dst, meta.Lifetime), meta.Variant[:]...), keyText)
+	for _, field := range header.Fields() {
+		dst = appendText(appendText(dst, field.Name), field.Value)
+	}
+	order.PutUint32(dst[8:], uint32(len(dst)-textsAt))
+	return dst
+}
+
+func appendLifetime(dst []byte, l Lifetime) []byte {
+	for _, t := range [...]time.Time{l.Expires, l.WhileUpdating, l.OnError} {
+		dst = order.AppendUint64(dst, uint64(t.UnixMilli()))
+	}
+	return dst
+}
+
+func appendText(dst, text []byte) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
+}
+
+// cutText returns nothing at all if the data is damaged.
+func cutText(data []byte) (text, rest []byte) {
+	length, n := binary.Uvarint(data)
+	if n <= 0 || length > uint64(len(data)-n) {
+		return nil, nil
+	}
+	return data[n : n+int(length)], data[n+int(length):]
+}
+
+// decode reads the start of an entry whose whole size is total, and reports whether it is sound.
+func (e *Entry) decode(data []byte, total int64) bool {
+	if len(data) < textsAt || string(data[:len(magic)]) != magic {
+		return false
+	}
+	offset, length := textsAt+int64(order.Uint32(data[8:])), int64(order.Uint64(data[lengthAt:]))
+	status := int(order.Uint16(data[6:]))
+	if offset > int64(len(data)) || offset+length != total || status < 200 || status > 999 {
+		return false
+	}
+	at := func(i int) time.Time { return time.UnixMilli(int64(order.Uint64(data[lifetimeAt+8*i:]))) }
+	e.Meta = Meta{
+		Status: status, ErrorOnly: data[5]&flagErrorOnly != 0,
+		Lifetime: Lifetime{at(0), at(1), at(2)}, Variant: Key(data[variantAt:textsAt]),
+	}
+	e.fields, e.Offset, e.Length = data[textsAt:offset], offset, length
+	if int64(len(data)) == total {
+		e.Body = data[offset:]
+	}
+	return true
+}

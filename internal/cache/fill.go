@@ -1,0 +1,111 @@
+package cache
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+
+	"github.com/edge/edge/plugin"
+)
+
+var errLongHead = errors.New("the key and header are too long to store")
+
+// Fill is an entry being written. Nobody sees it before Commit.
+type Fill struct {
+	cache  *Cache
+	key    Key
+	held   []byte // all of the entry, until it outgrows smallEntry
+	file   *os.File
+	head   int64
+	length int64
+	err    error
+}
+
+// Create starts an entry.
+func (c *Cache) Create(key Key, keyText []byte, meta Meta, header *plugin.Header) *Fill {
+	f := &Fill{cache: c, key: key, held: appendHead(nil, meta, keyText, header)}
+	if f.head = int64(len(f.held)); f.head > smallEntry {
+		f.err = errLongHead
+	}
+	return f
+}
+
+// Write never fails, so that a bad disk does not cut a response short. Commit reports the failure.
+func (f *Fill) Write(p []byte) (int, error) {
+	f.length += int64(len(p))
+	if f.err == nil && f.file == nil {
+		if len(f.held)+len(p) <= smallEntry {
+			f.held = append(f.held, p...)
+			return len(p), nil
+		}
+		f.spill()
+	}
+	if f.err == nil {
+		_, f.err = f.file.Write(p)
+	}
+	return len(p), nil
+}
+
+func (f *Fill) spill() {
+	f.file, f.err = os.CreateTemp(f.cache.dir, "*"+tempSuffix)
+	// Operators empty a cache by removing its directory.
+	if errors.Is(f.err, fs.ErrNotExist) && os.MkdirAll(f.cache.dir, 0o700) == nil {
+		f.file, f.err = os.CreateTemp(f.cache.dir, "*"+tempSuffix)
+	}
+	if f.err == nil {
+		_, f.err = f.file.Write(f.held)
+	}
+}
+
+// Commit publishes the entry. A small one that the disk refuses is still kept in memory.
+func (f *Fill) Commit() error {
+	defer f.Abort()
+	c, small := f.cache, f.err == nil && f.file == nil
+	order.PutUint64(f.held[lengthAt:], uint64(f.length))
+	if small {
+		f.spill()
+	} else if f.err == nil {
+		_, f.err = f.file.WriteAt(f.held[:lifetimeAt], 0)
+	}
+	if f.err == nil {
+		f.err = f.file.Close()
+	}
+	if f.err == nil {
+		f.err = c.place(f.file.Name(), f.key)
+	}
+	if f.err == nil {
+		f.file = nil
+		c.record(f.key, f.head+f.length, c.clock.Now())
+	} else if memory := c.memory.Load(); small && memory != nil {
+		name := memoryKey(f.key, c.record(f.key, f.head+f.length, c.clock.Now()))
+		memory.Set(name[:], f.held)
+	}
+	return f.err
+}
+
+// Abort drops what has not been committed.
+func (f *Fill) Abort() {
+	if f.file != nil {
+		_ = f.file.Close()
+		_ = os.Remove(f.file.Name())
+		f.file = nil
+	}
+}
+
+// Renew gives an open entry a new lifetime, after its upstream confirmed it.
+func (c *Cache) Renew(e *Entry, lifetime Lifetime) error {
+	file, err := os.OpenFile(c.path(e.Key), os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	head := make([]byte, e.Offset)
+	if _, err := file.ReadAt(head, 0); err != nil || string(head) != string(e.buffer[:e.Offset]) {
+		return err // nil if another response has replaced the entry
+	}
+	if _, err := file.WriteAt(appendLifetime(nil, lifetime), lifetimeAt); err != nil {
+		return err
+	}
+	c.record(e.Key, e.Offset+e.Length, c.clock.Now())
+	return nil
+}

@@ -1,0 +1,146 @@
+package cache
+
+import (
+	"bytes"
+	"strconv"
+	"time"
+
+	"github.com/edge/edge/internal/hostnames"
+	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/plugin"
+)
+
+// Lifetime says until when an entry is fresh, and until when its upstream allows it stale.
+type Lifetime struct{ Expires, WhileUpdating, OnError time.Time }
+
+// Ignore is a set of response headers to disregard.
+type Ignore uint
+
+// The headers that decide whether, and how long, a response is stored.
+const (
+	IgnoreAccelExpires Ignore = 1 << iota
+	IgnoreExpires
+	IgnoreCacheControl
+	IgnoreSetCookie
+	IgnoreVary
+	// IgnoreNext is the first bit that this package does not use.
+	IgnoreNext
+)
+
+// longest keeps a stated lifetime from overflowing.
+const longest = 100 * 365 * 24 * time.Hour
+
+// Judge reports whether a response may be shared between clients, and for
+// how long. byDefault holds if the response states no lifetime.
+func Judge(header *plugin.Header, ignore Ignore, now time.Time, byDefault time.Duration) (Lifetime, bool) {
+	if ignore&IgnoreSetCookie == 0 && header.Get("Set-Cookie") != nil {
+		return Lifetime{}, false
+	}
+	for name := range wire.Items(Vary(header, ignore)) {
+		if string(name) == "*" {
+			return Lifetime{}, false
+		}
+	}
+	control := cacheControl{maxAge: -1, sharedMaxAge: -1}
+	if ignore&IgnoreCacheControl == 0 {
+		control.read(header)
+	}
+
+	fresh := byDefault
+	accel, hasAccel := accelExpires(header.Get("X-Accel-Expires"), now)
+	switch expires := header.Get("Expires"); {
+	case hasAccel && ignore&IgnoreAccelExpires == 0:
+		fresh = accel
+	case control.forbidden:
+		return Lifetime{}, false
+	case control.sharedMaxAge >= 0:
+		fresh = control.sharedMaxAge
+	case control.maxAge >= 0:
+		fresh = control.maxAge
+	case expires != nil && ignore&IgnoreExpires == 0:
+		at, _ := wire.ParseDate(expires) // an unreadable date is in the past
+		fresh = min(at.Sub(now), longest)
+	}
+	end := now.Add(fresh)
+	return Lifetime{end, end.Add(control.whileUpdating), end.Add(control.onError)}, fresh > 0
+}
+
+type cacheControl struct {
+	forbidden              bool
+	maxAge, sharedMaxAge   time.Duration // -1 if not given
+	whileUpdating, onError time.Duration
+}
+
+func (c *cacheControl) read(header *plugin.Header) {
+	for line := range header.Values("Cache-Control") {
+		for item := range wire.Items(line) {
+			name, value, _ := bytes.Cut(item, []byte("="))
+			switch {
+			case wire.Is(name, "max-age"):
+				c.maxAge = seconds(value)
+			case wire.Is(name, "s-maxage"):
+				c.sharedMaxAge = seconds(value)
+			case wire.Is(name, "stale-while-revalidate"):
+				c.whileUpdating = seconds(value)
+			case wire.Is(name, "stale-if-error"):
+				c.onError = seconds(value)
+			}
+		}
+		// As in nginx these words count anywhere, so that a badly punctuated "private" still protects.
+		lower := hostnames.AppendLower(make([]byte, 0, 128), line)
+		for _, word := range [...]string{"private", "no-store", "no-cache"} {
+			c.forbidden = c.forbidden || bytes.Contains(lower, []byte(word))
+		}
+	}
+}
+
+// seconds is 0 for what is not a number.
+func seconds(text []byte) time.Duration {
+	if end := bytes.IndexAny(text, "; "); end >= 0 {
+		text = text[:end]
+	}
+	n, _ := strconv.ParseUint(string(text), 10, 64)
+	return time.Duration(min(n, uint64(longest/time.Second))) * time.Second
+}
+
+func accelExpires(value []byte, now time.Time) (time.Duration, bool) {
+	number, absolute := bytes.CutPrefix(value, []byte("@"))
+	if len(number) == 0 || len(bytes.Trim(number, "0123456789")) > 0 {
+		return 0, false
+	}
+	if absolute {
+		return time.Unix(0, 0).Add(seconds(number)).Sub(now), true
+	}
+	return seconds(number), true
+}
+
+// Vary returns the names of the request headers that a response depends on.
+func Vary(response *plugin.Header, ignore Ignore) []byte {
+	if ignore&IgnoreVary != 0 {
+		return nil
+	}
+	return wire.FieldVariable(response, "vary", ",")
+}
+
+// VariantOf returns the key of the variant that request gets, using scratch as working memory.
+func VariantOf(key Key, vary []byte, request *plugin.Header, scratch []byte) Key {
+	text := append(scratch, key[:]...)
+	for name := range wire.Items(vary) {
+		text = hostnames.AppendLower(text, name)
+		isList := wire.IsAny(name, "Accept-Charset", "Accept-Encoding", "Accept-Language")
+		for value := range request.Values(string(name)) {
+			if !isList {
+				text = append(append(text, '\r'), value...)
+				continue
+			}
+			for item := range wire.Items(value) {
+				text = append(append(text, '\r'), item...)
+			}
+		}
+		text = append(text, '\n')
+	}
+	// A cache key of that very text must not name the variant.
+	key = KeyOf(text)
+	key[0] = ^key[0]
+	return key
+}

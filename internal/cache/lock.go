@@ -1,0 +1,54 @@
+package cache
+
+import (
+	"context"
+	"time"
+
+	"github.com/edge/edge/plugin"
+)
+
+// Lock says that one request is fetching a key for all. There is at most one for each request in progress.
+type Lock struct {
+	cache     *Cache
+	key       Key
+	taken     time.Time
+	released  context.Context
+	release   context.CancelFunc
+	pointless bool
+}
+
+// Lock returns the lock of key, and whether the caller now holds it. A lock
+// that has been held for maxAge goes to the next who asks.
+func (c *Cache) Lock(key Key, now time.Time, maxAge time.Duration) (lock *Lock, held bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if lock = c.locks[key]; lock != nil && now.Sub(lock.taken) < maxAge {
+		return lock, false
+	}
+	lock = &Lock{cache: c, key: key, taken: now}
+	lock.released, lock.release = context.WithCancel(context.Background())
+	c.locks[key] = lock
+	return lock, true
+}
+
+// Release wakes the waiters. With pointless, it tells them that the response
+// cannot be shared, so that they do not queue for the lock again.
+func (l *Lock) Release(pointless bool) {
+	l.cache.mu.Lock()
+	defer l.cache.mu.Unlock()
+	if l.cache.locks[l.key] == l {
+		delete(l.cache.locks, l.key)
+	}
+	l.pointless = pointless
+	l.release()
+}
+
+// Wait returns when the lock is released or reaches maxAge, at deadline, or when ctx ends.
+func (l *Lock) Wait(ctx context.Context, deadline time.Time, maxAge time.Duration) (pointless bool) {
+	wake, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(l.released, cancel)()
+	now := l.cache.clock.Now()
+	plugin.Sleep(wake, l.cache.clock, min(deadline.Sub(now), maxAge-now.Sub(l.taken)))
+	return l.released.Err() != nil && l.pointless
+}

@@ -1,0 +1,82 @@
+// Package files sends local files with few system calls.
+package files
+
+import (
+	"io"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/plugin"
+)
+
+// smallFile is the size up to which reading a file beats sendfile.
+const smallFile = 32 << 10
+
+// File is an open file. It is not an os.File, whose opening costs three more calls.
+type File struct {
+	fd       int
+	Size     int64
+	Modified time.Time
+	IsDir    bool
+	Regular  bool
+}
+
+// Open opens path, and does not wait if it is a pipe. A nil path does not exist.
+func Open(path []byte) (File, error) {
+	fd, err := unix.Open(string(path), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return File{}, err
+	}
+	var info unix.Stat_t
+	if err := unix.Fstat(fd, &info); err != nil {
+		_ = unix.Close(fd)
+		return File{}, err
+	}
+	kind := info.Mode & unix.S_IFMT
+	return File{fd, info.Size, time.Unix(info.Mtim.Sec, 0), kind == unix.S_IFDIR, kind == unix.S_IFREG}, nil
+}
+
+// Missing reports whether err says that there is no such file.
+func Missing(err error) bool {
+	return err == syscall.ENOENT || err == syscall.ENOTDIR || err == syscall.ENAMETOOLONG //nolint:errorlint // never wrapped
+}
+
+// Close closes the file, unless Send has.
+func (f *File) Close() {
+	if f.fd >= 0 {
+		_ = unix.Close(f.fd)
+		f.fd = -1
+	}
+}
+
+// Send answers r with the file, under the header that r has.
+func (f *File) Send(r plugin.Request) plugin.Outcome {
+	var err error
+	if r.Response().Length = f.Size; f.Size > smallFile {
+		file := os.NewFile(uintptr(f.fd), "")
+		f.fd = -1
+		defer file.Close()
+		err = r.SendHeader().WriteFile(file, 0, f.Size)
+	} else {
+		buffer := wire.NewBuffer()
+		defer buffer.Release()
+		var n int
+		if n, err = unix.Read(f.fd, buffer[:f.Size]); err == nil && int64(n) < f.Size {
+			err = io.ErrUnexpectedEOF
+		}
+		if err != nil {
+			r.Logf(plugin.Crit, "reading a file: %v", err)
+			return plugin.Status(500)
+		}
+		_, err = r.SendHeader().Write(buffer[:n])
+	}
+	if err != nil {
+		r.Logf(plugin.Info, "sending a file: %v", err)
+		return plugin.Status(plugin.StatusClientGone)
+	}
+	return plugin.Done()
+}

@@ -1,0 +1,43 @@
+package upstream
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/edge/edge/plugin"
+)
+
+// watchAfter is how long a call waits before it watches for its client's
+// leaving. Most calls are over by then, and never pay for the watching.
+const watchAfter = 100 * time.Millisecond
+
+var errConnectTimeout = fmt.Errorf("connect: %w", os.ErrDeadlineExceeded)
+
+func (c *Call) dial() (*link, error) {
+	clock, timeout := c.group.clock, c.Policy.ConnectTimeout
+	ctx, cancel := context.WithCancelCause(context.Background())
+	watched := make(chan struct{})
+	stop := clock.AfterFunc(min(watchAfter, timeout), func() {
+		defer close(watched)
+		if c.Abortable {
+			defer context.AfterFunc(c.Caller.Context(), func() { cancel(errClientGone) })()
+		}
+		if plugin.Sleep(ctx, clock, timeout-watchAfter) {
+			cancel(errConnectTimeout)
+		}
+	})
+	conn, err := c.group.dialer.DialContext(ctx, c.peer.Network, c.peer.Address)
+	cause := context.Cause(ctx)
+	if cancel(nil); !stop() {
+		<-watched
+	}
+	switch {
+	case err == nil:
+		return newLink(conn, c.peer, c.tryBegan), nil
+	case cause != nil:
+		return nil, cause
+	}
+	return nil, err
+}

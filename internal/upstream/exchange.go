@@ -1,0 +1,243 @@
+package upstream
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/edge/edge/internal/wire"
+)
+
+const (
+	maxResponseHead = 32 << 10
+	maxInterim      = 16 // 1xx heads before the real one
+)
+
+// exchange is one request and response on one connection.
+type exchange struct {
+	link      *link
+	codec     *codec
+	body      wire.Body
+	readErr   error
+	reusable  bool
+	gone      context.Context
+	stopWatch func() bool
+}
+
+// codec is the memory for reading a response. An idle connection has none.
+type codec struct {
+	in   *bufio.Reader
+	head fasthttp.ResponseHeader
+}
+
+var codecs = sync.Pool{New: func() any { return &codec{in: bufio.NewReaderSize(nil, maxResponseHead)} }}
+
+// roundTrip makes one try. If it fails, stage says where.
+func (c *Call) roundTrip() (stage string, err error) {
+	for c.link = c.group.pool.take(c.peer); ; {
+		reused := c.link != nil
+		if !reused {
+			if c.link, err = c.dial(); err != nil {
+				return "connecting to", err
+			}
+		}
+		c.try().Connect = c.elapsed()
+		c.link.requests++
+		if stage, err = c.sendAndReceive(); err == nil {
+			c.try().Header = c.elapsed()
+			return "", nil
+		}
+		// A server may close an idle connection just as it is taken. That is no failure of the server's.
+		closedIdle := reused && c.try().Received == 0 && !wire.IsTimeout(err) && !errors.Is(err, errClientGone)
+		if !closedIdle || !c.mayResend(c.Sent) {
+			return stage, err
+		}
+		c.hangUp(time.Time{})
+	}
+}
+
+func (c *Call) sendAndReceive() (stage string, err error) {
+	c.codec = codecs.Get().(*codec)
+	c.codec.in.Reset((*socketReader)(c))
+	if err = c.send(); err == nil {
+		return "reading the response header from", c.readHead()
+	}
+	// A server that refuses a body may answer and close before it has all of it.
+	if errors.Is(err, errWrite) && !wire.IsTimeout(err) && c.readHead() == nil {
+		c.reusable = false
+		return "", nil
+	}
+	return "sending the request to", err
+}
+
+var errWrite = errors.New("write failed")
+
+func (c *Call) write(p []byte) error {
+	n, err := wire.Write(c.link.Conn, p, c.group.clock, c.Policy.SendTimeout)
+	c.try().Sent += int64(n)
+	if c.Sent = c.Sent || n > 0; err != nil {
+		return fmt.Errorf("%w: %w", errWrite, err)
+	}
+	return nil
+}
+
+func (c *Call) send() error {
+	body := c.Stream
+	if c.Body != nil {
+		body = io.NewSectionReader(c.Body, 0, c.Body.Size())
+	}
+	if body == nil {
+		return c.write(c.Head)
+	}
+	in, out := wire.NewBuffer(), wire.NewBuffer()
+	defer in.Release()
+	defer out.Release()
+	// A stored body's first piece goes out with the head.
+	pending := append(out[:0], c.Head...)
+	for mayWait := c.Stream != nil; ; mayWait = true {
+		if mayWait {
+			if err := c.write(pending); err != nil {
+				return err
+			}
+			pending = out[:0]
+		}
+		n, err := body.Read(in[:64<<10])
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		if c.Chunked && n > 0 {
+			pending = append(append(wire.AppendChunkSize(pending, int64(n)), in[:n]...), "\r\n"...)
+		} else {
+			pending = append(pending, in[:n]...)
+		}
+		if err != nil {
+			if c.Chunked {
+				pending = append(pending, wire.LastChunk...)
+			}
+			if len(pending) == 0 {
+				return nil
+			}
+			return c.write(pending)
+		}
+	}
+}
+
+func (c *Call) readHead() error {
+	head := &c.codec.head
+	for interim := 0; ; interim++ {
+		head.DisableNormalizing()
+		head.SetNoDefaultContentType(true)
+		err := head.Read(c.codec.in)
+		switch c.Status = head.StatusCode(); {
+		case err != nil && errors.Is(c.readErr, io.EOF):
+			return errors.New("the connection was closed prematurely")
+		case err != nil && c.readErr != nil:
+			return c.readErr
+		case err != nil || c.Status < 100 || c.Status > 999 || interim == maxInterim:
+			// fasthttp's message would quote the response, cookies and all.
+			return errInvalidHeader
+		case c.Status >= http.StatusOK:
+			return c.acceptHead(head)
+		case c.Status == http.StatusSwitchingProtocols:
+			return errInvalidHeader
+		}
+	}
+}
+
+func (c *Call) acceptHead(head *fasthttp.ResponseHeader) error {
+	for name, value := range head.All() {
+		if bytes.IndexByte(name, ' ') >= 0 {
+			c.Header.Clear()
+			return errInvalidHeader
+		}
+		c.Header.Add(string(name), value)
+	}
+	framing := int64(head.ContentLength()) // fasthttp's negative lengths are wire's
+	if c.Length = max(framing, -1); c.Method == http.MethodHead || wire.Bodyless(c.Status) {
+		framing = 0
+	}
+	c.body.Reset(c.codec.in, framing)
+	c.reusable = !c.Close && !head.ConnectionClose()
+	return nil
+}
+
+// Whole returns the rest of the body if it has all arrived. It is valid until Release.
+func (c *Call) Whole() ([]byte, bool) {
+	body, ok := c.body.TakeBuffered()
+	c.try().Length += int64(len(body))
+	return body, ok
+}
+
+// Read reads the body.
+func (c *Call) Read(p []byte) (int, error) {
+	n, err := c.body.Read(p)
+	c.try().Length += int64(n)
+	return n, err
+}
+
+// Buffered reports whether more of the response has arrived and waits to be read.
+func (c *Call) Buffered() bool { return c.codec.in.Buffered() > 0 }
+
+// Watch ends an Abortable call when its caller leaves, from now on. After it,
+// another goroutine may read the body.
+func (c *Call) Watch() {
+	if c.Abortable && c.stopWatch == nil {
+		link := c.link
+		c.gone = c.Caller.Context()
+		c.stopWatch = context.AfterFunc(c.gone, func() { _ = link.Close() })
+	}
+}
+
+// socketReader reads the connection, with the timeout between reads.
+type socketReader Call
+
+func (s *socketReader) Read(p []byte) (n int, err error) {
+	c := (*Call)(s)
+	now, timeout := c.group.clock.Now(), c.Policy.ReadTimeout
+	briefly := c.Abortable && c.stopWatch == nil && timeout > watchAfter
+	if briefly {
+		n, err = c.readBy(p, now.Add(watchAfter))
+		if briefly = !wire.IsTimeout(err); !briefly {
+			c.Watch()
+		}
+	}
+	if !briefly {
+		n, err = c.readBy(p, now.Add(timeout))
+	}
+	if err != nil && c.gone != nil && c.gone.Err() != nil {
+		err = errClientGone
+	}
+	c.try().Received += int64(n)
+	c.readErr = err
+	return n, err
+}
+
+func (c *Call) readBy(p []byte, deadline time.Time) (int, error) {
+	_ = c.link.SetReadDeadline(deadline) // the read reports a closed connection
+	return c.link.Read(p)
+}
+
+// hangUp keeps the connection only if it stands exactly at the end of a response.
+func (c *Call) hangUp(now time.Time) {
+	intact := c.stopWatch == nil || c.stopWatch()
+	switch {
+	case c.link == nil:
+	case intact && c.reusable && c.body.Done() && !c.Buffered():
+		c.group.pool.put(c.link, now)
+	default:
+		_ = c.link.Close()
+	}
+	if c.codec != nil {
+		c.codec.in.Reset(nil)
+		codecs.Put(c.codec)
+	}
+	c.exchange = exchange{}
+}

@@ -1,0 +1,134 @@
+// Package upstream makes calls to groups of servers: it picks a server, keeps
+// connections alive, retries what is safe to retry, and tracks who is failing.
+package upstream
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/edge/edge/plugin"
+)
+
+// Groups holds the upstream blocks.
+var Groups = &plugin.Names[*Group]{Kind: "upstream"}
+
+// Server is the settings of one member of a group.
+type Server struct {
+	Network, Address string
+	Weight           int
+	MaxFails         int
+	FailTimeout      time.Duration
+	MaxConns         int
+	Backup, Down     bool
+}
+
+// DefaultServer has nginx's defaults.
+var DefaultServer = Server{Network: "tcp", Weight: 1, MaxFails: 1, FailTimeout: 10 * time.Second}
+
+// peer is a server and its health. The group's lock guards it.
+type peer struct {
+	Server
+	current, effective int // weights, for smooth round robin
+	calls, fails       int
+	failedAt, tried    time.Time
+}
+
+func (p *peer) available(now time.Time) bool {
+	failing := p.MaxFails > 0 && p.fails >= p.MaxFails && now.Sub(p.tried) <= p.FailTimeout
+	return !p.Down && !failing && (p.MaxConns == 0 || p.calls < p.MaxConns)
+}
+
+// Group is a set of interchangeable servers.
+type Group struct {
+	Name   string
+	clock  plugin.Clock
+	dialer plugin.Dialer
+	pool   pool
+
+	mu               sync.Mutex
+	primary, backups []*peer
+}
+
+// NewGroup returns a group. Close it to free its idle connections.
+func NewGroup(name string, servers []Server, keep KeepAlive, clock plugin.Clock, dialer plugin.Dialer) *Group {
+	g := &Group{Name: name, clock: clock, dialer: dialer, pool: pool{KeepAlive: keep, clock: clock}}
+	for _, server := range servers {
+		p := &peer{Server: server, effective: server.Weight}
+		if server.Backup {
+			g.backups = append(g.backups, p)
+		} else {
+			g.primary = append(g.primary, p)
+		}
+	}
+	return g
+}
+
+// Close closes the idle connections, and keeps no more.
+func (g *Group) Close() { g.pool.close() }
+
+// pick takes a place on a server that call has not tried; nil if there is none.
+func (g *Group) pick(call *Call, now time.Time) *peer {
+	eligible := func(p *peer) bool { return p.available(now) && !slices.Contains(call.tried, p) }
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	p := roundRobin(g.primary, eligible)
+	if p == nil {
+		p = roundRobin(g.backups, eligible)
+	}
+	if p == nil {
+		return nil
+	}
+	// Of a failing server, one call is let through in each fail_timeout.
+	if p.calls++; now.Sub(p.tried) > p.FailTimeout {
+		p.tried = now
+	}
+	call.tried = append(call.tried, p)
+	return p
+}
+
+// hasUntried reports whether some server that is not down is left for call.
+func (g *Group) hasUntried(call *Call) bool {
+	untried := func(p *peer) bool { return !p.Down && !slices.Contains(call.tried, p) }
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return slices.ContainsFunc(g.primary, untried) || slices.ContainsFunc(g.backups, untried)
+}
+
+// leave gives the place back, and reports whether this failure disabled the server.
+func (g *Group) leave(p *peer, failed bool, now time.Time) (disabled bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	switch p.calls--; {
+	case len(g.primary)+len(g.backups) == 1: // there is nobody else to ask
+	case failed:
+		p.fails++
+		if p.failedAt, p.tried = now, now; p.MaxFails > 0 {
+			p.effective = max(p.effective-p.Weight/p.MaxFails, 0)
+			return p.fails >= p.MaxFails
+		}
+	case p.failedAt.Before(p.tried):
+		p.fails = 0
+	}
+	return false
+}
+
+// roundRobin is nginx's smooth weighted round robin.
+func roundRobin(peers []*peer, eligible func(*peer) bool) (best *peer) {
+	total := 0
+	for _, p := range peers {
+		if !eligible(p) {
+			continue
+		}
+		p.current += p.effective
+		total += p.effective
+		p.effective = min(p.effective+1, p.Weight)
+		if best == nil || p.current > best.current {
+			best = p
+		}
+	}
+	if best != nil {
+		best.current -= total
+	}
+	return best
+}

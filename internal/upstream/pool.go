@@ -1,0 +1,145 @@
+package upstream
+
+import (
+	"errors"
+	"net"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/edge/edge/plugin"
+)
+
+// KeepAlive bounds the idle connections of a group.
+type KeepAlive struct {
+	Idle     int // 0 keeps none
+	Requests int
+	Timeout  time.Duration
+	Lifetime time.Duration
+}
+
+// link is a connection to a server.
+type link struct {
+	net.Conn
+	peer      *peer
+	opened    time.Time
+	idleSince time.Time
+	requests  int
+
+	raw     syscall.RawConn // nil if the connection is no socket
+	peek    func(fd uintptr)
+	isQuiet bool
+}
+
+func newLink(conn net.Conn, p *peer, now time.Time) *link {
+	return &link{Conn: conn, peer: p, opened: now}
+}
+
+// quiet reports whether the server has neither closed nor written since the
+// last response. Stray bytes would be read as the next client's answer.
+func (l *link) quiet() bool {
+	if l.raw == nil {
+		socket, ok := l.Conn.(syscall.Conn)
+		if !ok {
+			return true
+		}
+		var err error
+		if l.raw, err = socket.SyscallConn(); err != nil {
+			return false
+		}
+		l.peek = func(fd uintptr) {
+			var one [1]byte
+			_, err := syscall.Read(int(fd), one[:])
+			l.isQuiet = errors.Is(err, syscall.EAGAIN)
+		}
+	}
+	return l.raw.Control(l.peek) == nil && l.isQuiet
+}
+
+// pool is the idle connections of a group, oldest first.
+type pool struct {
+	KeepAlive
+	clock plugin.Clock
+
+	mu        sync.Mutex
+	idle      []*link
+	stopSweep func() bool // nil while no sweep is due
+	closed    bool
+}
+
+// take returns the most recently used connection to a server; nil if there is none.
+func (p *pool) take(to *peer) *link {
+	for p.Idle > 0 {
+		l := p.pop(to)
+		if l == nil || l.quiet() {
+			return l
+		}
+		_ = l.Close()
+	}
+	return nil
+}
+
+func (p *pool) pop(to *peer) *link {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for i, l := range slices.Backward(p.idle) {
+		if l.peer == to {
+			p.idle = slices.Delete(p.idle, i, i+1)
+			return l
+		}
+	}
+	return nil
+}
+
+// put keeps a connection that has finished a response, or closes it.
+func (p *pool) put(l *link, now time.Time) {
+	if surplus := p.push(l, now); surplus != nil {
+		_ = surplus.Close()
+	}
+}
+
+func (p *pool) push(l *link, now time.Time) (surplus *link) {
+	if p.Idle == 0 || l.requests >= p.Requests || now.Sub(l.opened) > p.Lifetime {
+		return l
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return l
+	}
+	if len(p.idle) == p.Idle {
+		surplus = p.idle[0]
+		p.idle = slices.Delete(p.idle, 0, 1)
+	}
+	l.idleSince = now
+	if p.idle = append(p.idle, l); p.stopSweep == nil {
+		p.stopSweep = p.clock.AfterFunc(p.Timeout, p.sweep)
+	}
+	return surplus
+}
+
+func (p *pool) sweep() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := p.clock.Now()
+	p.idle = slices.DeleteFunc(p.idle, func(l *link) bool {
+		expired := p.closed || now.Sub(l.idleSince) >= p.Timeout
+		if expired {
+			_ = l.Close()
+		}
+		return expired
+	})
+	if p.stopSweep = nil; len(p.idle) > 0 {
+		p.stopSweep = p.clock.AfterFunc(p.Timeout-now.Sub(p.idle[0].idleSince), p.sweep)
+	}
+}
+
+func (p *pool) close() {
+	p.mu.Lock()
+	if p.closed = true; p.stopSweep != nil {
+		p.stopSweep()
+	}
+	p.mu.Unlock()
+	p.sweep()
+}
