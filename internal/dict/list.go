@@ -1,0 +1,84 @@
+package dict
+
+import (
+	"container/list"
+	"strings"
+	"time"
+)
+
+// End is one end of a list.
+type End bool
+
+// The ends.
+const (
+	Left  End = false
+	Right End = true
+)
+
+func (d *Dict) list(key string, now time.Time) (*entry, error) {
+	e := d.live(key, now)
+	if e != nil && e.members == nil {
+		return nil, ErrNotList
+	}
+	return e, nil
+}
+
+// Push adds to a list, and returns its new length. It never drops a live entry.
+func (d *Dict) Push(key string, end End, value Value, now time.Time) (int, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	e, err := d.list(key, now)
+	if err != nil {
+		return 0, err
+	}
+	cost, needed := costOf(len(value.Text)), costOf(len(value.Text))
+	if e == nil {
+		d.remove(d.entries[key])
+		needed += costOf(len(key))
+	}
+	if _, err := d.makeRoom(needed, now, false); err != nil {
+		return 0, err
+	}
+	if e == nil {
+		e, _, _ = d.insert(key, Item{}, time.Time{}, now, false) // there is room
+		e.members = list.New()
+	}
+	if value.Text = strings.Clone(value.Text); end == Left {
+		e.members.PushFront(value)
+	} else {
+		e.members.PushBack(value)
+	}
+	e.cost, d.used = e.cost+cost, d.used+cost
+	return e.members.Len(), nil
+}
+
+// Pop takes from a list; nil if there is none.
+func (d *Dict) Pop(key string, end End, now time.Time) (Value, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	e, err := d.list(key, now)
+	if e == nil {
+		return Value{}, err
+	}
+	member := e.members.Front()
+	if end == Right {
+		member = e.members.Back()
+	}
+	value := e.members.Remove(member).(Value)
+	cost := costOf(len(value.Text))
+	if e.cost, d.used = e.cost-cost, d.used-cost; e.members.Len() == 0 {
+		d.remove(e)
+	}
+	return value, nil
+}
+
+// Len returns the length of a list.
+func (d *Dict) Len(key string, now time.Time) (int, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	e, err := d.list(key, now)
+	if e == nil {
+		return 0, err
+	}
+	return e.members.Len(), nil
+}
