@@ -1,0 +1,158 @@
+// Package limit is edge's own limits: limit_zone and limit.
+package limit
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/zones"
+	"github.com/edge/edge/plugin"
+)
+
+// Module is the limit and limit_zone directives.
+var Module = plugin.Module{
+	Name:       "limit",
+	Directives: []plugin.Declaration{limitZone, limitDirective},
+	Build: func(b plugin.Block, chain plugin.Chain) error {
+		// "off" clears the outer levels, and leaves the limits of its own block wherever they stand.
+		cleared := 0
+		uses := b.Uses(&limitDirective.Spec)
+		for _, s := range uses {
+			if s.Value.(*limit) == nil {
+				cleared = plugin.Depth(s.Block)
+			}
+		}
+		var all limits
+		for _, s := range uses {
+			if l := s.Value.(*limit); l != nil && plugin.Depth(s.Block) >= cleared {
+				all = append(all, l)
+			}
+		}
+		if all != nil {
+			chain.Use(plugin.Limit, all.handle)
+		}
+		return nil
+	},
+}
+
+// limit is one use of a zone; nil is "off".
+type limit struct {
+	zone   *zone
+	rule   bucket.Rule
+	cost   plugin.Template
+	status int
+	dryRun bool
+}
+
+var limitDirective = &plugin.Directive[*limit]{
+	Spec: plugin.Spec{
+		Name: "limit", In: plugin.AnyLevel, Args: plugin.Between(1, 5), Repeat: true, Inherit: plugin.Cumulative,
+		Syntax: "ZONE [cost=N] [wait=TIME] [status=CODE] [dry_run] | off",
+		Help:   "Charges a zone. Limits add up across levels, and off clears the outer ones.",
+	},
+	Parse: func(s *plugin.Statement) (*limit, error) {
+		if s.Args[0] == "off" {
+			return nil, plugin.Params{}.Parse(s.Args[1:])
+		}
+		l := &limit{status: http.StatusTooManyRequests}
+		wait := time.Duration(-1)
+		err := plugin.Params{
+			"cost=":   plugin.Into(&l.cost, s.Template),
+			"wait=":   plugin.Into(&wait, plugin.ParseDuration),
+			"status=": plugin.Into(&l.status, plugin.NumberIn(400, 599)),
+			"dry_run": plugin.Present(&l.dryRun),
+		}.Parse(s.Args[1:])
+		if err != nil {
+			return nil, err
+		}
+		if l.cost.Constant() && l.costOf(nil) == 0 {
+			return nil, errors.New("cost= must be a positive whole number")
+		}
+		knownZones.Bind(s, s.Args[0], &l.zone)
+		s.Config().AfterParse(func() (err error) {
+			if l.zone != nil {
+				l.rule, err = l.zone.rule(wait)
+			}
+			return s.Place(err)
+		})
+		return l, nil
+	},
+}
+
+// costOf returns 0 for a cost that is not a positive whole number.
+func (l *limit) costOf(r plugin.Request) int64 {
+	text := l.cost.Eval(r)
+	if len(text) == 0 {
+		return 1
+	}
+	cost, err := strconv.ParseUint(string(text), 10, 63)
+	if err != nil && !errors.Is(err, strconv.ErrRange) {
+		return 0
+	}
+	return int64(cost)
+}
+
+// visited is the zones of the locations that a request has been through. After
+// a redirect they neither charge it again nor refuse its error page.
+type visited struct{ zones []*zone }
+
+func (v *visited) Release() { v.zones = slices.Delete(v.zones, 0, len(v.zones)) }
+
+var visits = plugin.NewLocal[visited]()
+
+type limits []*limit
+
+func (all limits) handle(r plugin.Request) plugin.Outcome {
+	seen := visits.Get(r)
+	earlier := seen.zones
+	for _, l := range all {
+		if !slices.Contains(seen.zones, l.zone) {
+			seen.zones = append(seen.zones, l.zone)
+		}
+	}
+	var longest time.Duration
+	for _, l := range all {
+		if slices.Contains(earlier, l.zone) {
+			continue
+		}
+		wait, o := l.charge(r)
+		if !o.IsNext() {
+			zones.Refund(r)
+			return o
+		}
+		longest = max(longest, wait)
+	}
+	if longest > 0 {
+		return all[0].zone.Hold(r, longest)
+	}
+	return plugin.Next()
+}
+
+func (l *limit) charge(r plugin.Request) (wait time.Duration, o plugin.Outcome) {
+	key, counted := l.zone.keyOf(r)
+	if !counted {
+		return 0, o
+	}
+	cost := l.costOf(r)
+	if cost == 0 {
+		r.Logf(plugin.Info, "the cost for zone %q is not a positive whole number", l.zone.Name)
+		if !l.dryRun {
+			o = plugin.Status(http.StatusBadRequest)
+		}
+		return 0, o
+	}
+	v := l.zone.Rate.Charge(r, key, cost, l.rule)
+	switch {
+	case l.dryRun && (!v.OK || v.Wait > 0):
+		l.zone.Log(r, plugin.Error, v, true)
+		return 0, o
+	case !v.OK:
+		l.zone.Log(r, plugin.Warn, v, false)
+		return 0, plugin.Outcome{Status: l.status, Reason: plugin.ReasonLimit, Rule: l.zone.Name, RetryAfter: v.Wait}
+	}
+	return v.Wait, o
+}

@@ -1,0 +1,77 @@
+package proxy
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/edge/edge/internal/cache"
+	"github.com/edge/edge/plugin"
+)
+
+// mayStore applies the rules that do not depend on the upstream's caching headers.
+func (x *exchange) mayStore() bool {
+	return x.storable && !anyTrue(x.Request, x.cache.noStore) && len(x.cache.fallback.Get(x.Request)) == 0
+}
+
+// beginFill starts storing the response if it may be shared, and else sends the lock's waiters on.
+func (x *exchange) beginFill(buffered bool) {
+	call := &x.call
+	// These answer one client's conditions, or have no body for the next GET.
+	partial := call.Status == http.StatusNotModified || call.Method == http.MethodHead
+	if buffered && !partial && x.mayStore() {
+		if lifetime, ok := cache.Judge(&call.Header, x.ignore, x.clock.Now(), x.cache.lifetimeOf(call.Status)); ok {
+			meta := cache.Meta{Status: call.Status, Lifetime: lifetime, Variant: x.variantFor(&call.Header)}
+			// The base key holds the first variant, and with it the Vary that leads to the others.
+			if x.key != meta.Variant {
+				x.key = x.baseKey
+			}
+			x.fill = x.store.Create(x.key, x.keyText, meta, &call.Header)
+			return
+		}
+	}
+	if x.lock != nil {
+		x.lock.Release(true)
+		x.lock = nil
+	}
+}
+
+func (x *exchange) commitFill() error {
+	defer x.endFill()
+	return x.fill.Commit()
+}
+
+// endFill drops an unfinished entry, and wakes whoever waits for it.
+func (x *exchange) endFill() {
+	if x.fill != nil {
+		x.fill.Abort()
+	}
+	if x.lock != nil {
+		x.lock.Release(false)
+	}
+	x.fill, x.lock = nil, nil
+}
+
+func (x *exchange) logFill(err error) {
+	if err != nil {
+		x.Logf(plugin.Crit, "storing a response in the cache: %v", err)
+	}
+}
+
+// errorLifetime is 0 unless proxy_cache_valid covers a status that goes to error_page.
+func (x *exchange) errorLifetime(status int) time.Duration {
+	if !x.mayStore() {
+		return 0
+	}
+	return x.cache.lifetimeOf(status)
+}
+
+// storeError remembers a status without its response.
+func (x *exchange) storeError(status int) {
+	if byDefault := x.errorLifetime(status); byDefault > 0 {
+		header := &x.call.Header
+		if lifetime, ok := cache.Judge(header, x.ignore, x.clock.Now(), byDefault); ok && x.variantFor(header) == (cache.Key{}) {
+			x.fill = x.store.Create(x.baseKey, x.keyText, cache.Meta{Status: status, ErrorOnly: true, Lifetime: lifetime}, header)
+			x.logFill(x.commitFill())
+		}
+	}
+}

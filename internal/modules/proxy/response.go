@@ -1,0 +1,75 @@
+package proxy
+
+import (
+	"bytes"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/edge/edge/internal/uri"
+	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/plugin"
+)
+
+var hiddenByDefault = []string{
+	"Date", "Server", "X-Pad", "X-Accel-Expires", "X-Accel-Redirect", "X-Accel-Limit-Rate", "X-Accel-Buffering", "X-Accel-Charset",
+}
+
+func hiddenFields(b plugin.Block) []string {
+	more, passed := hideHeader.All(b), passHeader.All(b)
+	if more == nil && passed == nil {
+		return hiddenByDefault
+	}
+	return slices.DeleteFunc(slices.Concat(hiddenByDefault, more), func(name string) bool {
+		return slices.ContainsFunc(passed, func(other string) bool { return strings.EqualFold(name, other) })
+	})
+}
+
+// adoptHead makes the upstream's head, or a stored one, the response's.
+func (x *exchange) adoptHead(status int, length int64, cached bool) {
+	response := x.Response()
+	response.Status, response.Length, response.Conditional, response.Ranges = status, length, cached, x.forceRanges
+	for _, f := range x.call.Header.Fields() {
+		switch {
+		case wire.IsAny(f.Name, "Content-Length", "Connection", "Keep-Alive", "Transfer-Encoding", "Trailer"):
+			continue
+		case wire.IsAny(f.Name, x.hidden...):
+			continue
+		case f.Is("Accept-Ranges") && (cached || x.forceRanges):
+			response.Ranges = true
+			continue
+		case f.Is("Content-Type"):
+			response.Header.Del("Content-Type")
+		case f.Is("Location"), f.Is("Refresh"):
+			f.Value = x.rewriteRedirect(f)
+		}
+		response.Header.Append(f)
+	}
+}
+
+func (x *exchange) copyFields(names ...string) {
+	for _, f := range x.call.Header.Fields() {
+		if wire.IsAny(f.Name, names...) {
+			x.Response().Header.Append(f)
+		}
+	}
+}
+
+// redirectInside obeys X-Accel-Redirect.
+func (x *exchange) redirectInside(target []byte) plugin.Outcome {
+	x.copyFields("Content-Type", "Set-Cookie", "Content-Disposition", "Cache-Control", "Expires", "Accept-Ranges")
+	x.letGo()
+	if bytes.HasPrefix(target, []byte("@")) {
+		return x.Redirect(target, nil)
+	}
+	encoded, args := uri.Split(target)
+	path := uri.AppendDecoded(nil, encoded)
+	if len(path) == 0 || uri.Climbs(path) {
+		x.Logf(plugin.Error, "unsafe URI %q in X-Accel-Redirect", target)
+		return plugin.Status(http.StatusNotFound)
+	}
+	if x.Method() != http.MethodHead {
+		x.SetMethod(http.MethodGet)
+	}
+	return x.Redirect(path, args)
+}

@@ -1,0 +1,91 @@
+// Package static serves files: the last resort of every location.
+package static
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"net/http"
+	"strconv"
+
+	"github.com/edge/edge/internal/files"
+	"github.com/edge/edge/internal/uri"
+	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/plugin"
+)
+
+// Module is nginx's static, index and try_files modules.
+var Module = plugin.Module{
+	Name:       "static",
+	Directives: []plugin.Declaration{index, tryFiles, etag, logNotFound},
+	Build: func(b plugin.Block, chain plugin.Chain) error {
+		if try, s := tryFiles.Find(b); s != nil && s.Block == b {
+			chain.Use(plugin.Prepare, try.handle)
+		}
+		chain.Use(plugin.Content, (&server{block: b, etag: etag.Get(b)}).serve)
+		return nil
+	},
+}
+
+var (
+	etag        = plugin.Flag("etag", "on", "Sends an ETag with a file.")
+	logNotFound = plugin.Flag("log_not_found", "on", "Writes a missing file to the error log.")
+)
+
+type server struct {
+	block plugin.Block
+	etag  bool
+}
+
+func (s *server) serve(r plugin.Request) plugin.Outcome {
+	method := r.Method()
+	if method != http.MethodGet && method != http.MethodHead && method != http.MethodPost {
+		return plugin.Status(http.StatusMethodNotAllowed)
+	}
+	if bytes.HasSuffix(r.URI(), []byte("/")) {
+		return s.serveIndex(r)
+	}
+	path := r.FilePath(r.URI())
+	file, err := files.Open(path)
+	if err != nil {
+		return s.refuse(r, path, err)
+	}
+	defer file.Close()
+	switch {
+	case file.IsDir:
+		target := append(uri.Path.Append(nil, r.URI()), '/')
+		if len(r.Args()) > 0 {
+			target = append(append(target, '?'), r.Args()...)
+		}
+		r.Response().Header.Set("Location", r.AbsoluteURL(target))
+		return plugin.Status(http.StatusMovedPermanently)
+	case !file.Regular:
+		r.Logf(plugin.Crit, "%q is not a regular file", path)
+		return plugin.Status(http.StatusNotFound)
+	case method == http.MethodPost:
+		return plugin.Status(http.StatusMethodNotAllowed)
+	}
+
+	response := r.Response()
+	response.Status, response.Conditional, response.Ranges = http.StatusOK, true, true
+	r.SetDefaultType(r.URI())
+	response.Header.Set("Last-Modified", wire.AppendDate(r.Alloc(29), file.Modified))
+	if s.etag {
+		tag := strconv.AppendInt(append(r.Alloc(35), '"'), file.Modified.Unix(), 16)
+		response.Header.Set("ETag", append(strconv.AppendInt(append(tag, '-'), file.Size, 16), '"'))
+	}
+	return file.Send(r)
+}
+
+func (s *server) refuse(r plugin.Request, path []byte, err error) plugin.Outcome {
+	level, status := plugin.Crit, http.StatusInternalServerError
+	if files.Missing(err) {
+		level, status = plugin.Error, http.StatusNotFound
+	} else if errors.Is(err, fs.ErrPermission) {
+		level, status = plugin.Error, http.StatusForbidden
+	}
+	if status != http.StatusNotFound || logNotFound.Get(s.block) {
+		r.Logf(level, "open() %q failed (%v)", path, err)
+	}
+	return plugin.Status(status)
+}

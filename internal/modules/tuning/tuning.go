@@ -1,0 +1,125 @@
+// Package tuning declares the directives of nginx that edge accepts without
+// effect, and those that it refuses with advice.
+package tuning
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/edge/edge/plugin"
+)
+
+// Module is the directives that have no handlers.
+var Module = plugin.Module{Name: "tuning", Directives: slices.Concat(withoutEffect, refused)}
+
+// argument checks the arguments of a directive, so that a missing semicolon cannot hide the next one in them.
+type argument struct {
+	syntax string
+	arity  plugin.Arity
+	check  func(args []string) error
+}
+
+func single[T any](syntax string, parse func(string) (T, error)) argument {
+	return argument{syntax, plugin.Exactly(1), func(args []string) error {
+		_, err := parse(args[0])
+		return err
+	}}
+}
+
+var (
+	flag     = single("on | off", plugin.ParseFlag)
+	number   = single("NUMBER", plugin.ParseNumber)
+	size     = single("SIZE", plugin.ParseSize)
+	duration = single("TIME", plugin.ParseDuration)
+	word     = single("VALUE", plugin.ParseText)
+	buffers  = argument{"NUMBER SIZE", plugin.Exactly(2), func(args []string) error {
+		if err := number.check(args); err != nil {
+			return err
+		}
+		return size.check(args[1:])
+	}}
+	tempPath = argument{"DIR [LEVEL…]", plugin.Between(1, 4), func(args []string) error {
+		for i := 1; i < len(args); i++ {
+			if err := number.check(args[i:]); err != nil {
+				return err
+			}
+		}
+		return nil
+	}}
+	fileCache = argument{"off | max=N [inactive=TIME]", plugin.Between(1, 2), func(args []string) error {
+		return plugin.Params{
+			"off":       plugin.Present(new(bool)),
+			"max=":      plugin.Into(new(int), plugin.ParseNumber),
+			"inactive=": plugin.Into(new(time.Duration), plugin.ParseDuration),
+		}.Parse(args)
+	}}
+	cpuMasks = argument{"auto | MASK…", plugin.AtLeast(1), func(args []string) error {
+		for _, mask := range args {
+			if mask != "auto" && strings.Trim(mask, "01") != "" {
+				return fmt.Errorf("invalid mask %q", mask)
+			}
+		}
+		return nil
+	}}
+)
+
+func noEffect(in plugin.Context, arg argument, why, names string) (all []plugin.Declaration) {
+	for name := range strings.FieldsSeq(names) {
+		all = append(all, &plugin.Directive[struct{}]{
+			Spec: plugin.Spec{
+				Name: name, In: in, Args: arg.arity, Syntax: arg.syntax, Help: why, NoEffect: true,
+				Repeat: name == "load_module",
+			},
+			Parse: func(s *plugin.Statement) (struct{}, error) { return struct{}{}, arg.check(s.Args) },
+		})
+	}
+	return all
+}
+
+const (
+	oneProcess  = "Edge is one process, in the foreground."
+	goRuntime   = "Go's runtime drives the connections, up to the limit on open files."
+	ownBuffers  = "Edge sizes its buffers itself."
+	ownTables   = "Edge sizes its tables itself."
+	ownSockets  = "Edge picks the system calls and socket options itself."
+	noFileCache = "Files are opened for each request."
+)
+
+var withoutEffect = slices.Concat(
+	noEffect(plugin.Main, flag, oneProcess, "daemon master_process"),
+	noEffect(plugin.Main, cpuMasks, oneProcess, "worker_cpu_affinity"),
+	noEffect(plugin.Main, word, oneProcess, "lock_file worker_priority worker_rlimit_core working_directory"),
+	noEffect(plugin.Main, word, "What edge has of nginx's modules is built in.", "load_module"),
+	noEffect(plugin.Main, flag, "Edge has its own regular expression engines.", "pcre_jit"),
+	noEffect(plugin.Main, duration, goRuntime, "timer_resolution"),
+	noEffect(plugin.Events, number, goRuntime, "worker_connections epoll_events"),
+	noEffect(plugin.Events, word, goRuntime, "use accept_mutex_delay"),
+	noEffect(plugin.Events, flag, goRuntime, "multi_accept accept_mutex"),
+	noEffect(plugin.AnyLevel|plugin.LocationIf, flag, ownSockets, "sendfile tcp_nopush tcp_nodelay reset_timedout_connection"),
+	noEffect(plugin.AnyLevel, word, ownSockets,
+		"aio directio sendfile_max_chunk read_ahead send_lowat lingering_close lingering_time lingering_timeout"),
+	noEffect(plugin.AnyLevel, size, ownTables, `types_hash_max_size types_hash_bucket_size
+		server_names_hash_max_size server_names_hash_bucket_size map_hash_max_size map_hash_bucket_size
+		variables_hash_max_size variables_hash_bucket_size proxy_headers_hash_max_size proxy_headers_hash_bucket_size`),
+	noEffect(plugin.AnyLevel, size, ownBuffers, `client_header_buffer_size connection_pool_size request_pool_size
+		postpone_output proxy_buffer_size proxy_busy_buffers_size proxy_temp_file_write_size`),
+	noEffect(plugin.AnyLevel, buffers, ownBuffers, "proxy_buffers output_buffers"),
+	noEffect(plugin.AnyLevel, fileCache, noFileCache, "open_file_cache"),
+	noEffect(plugin.AnyLevel, word, noFileCache, "open_file_cache_valid open_file_cache_min_uses open_file_cache_errors"),
+	noEffect(plugin.AnyLevel, tempPath, "Edge does not speak this protocol.", "fastcgi_temp_path uwsgi_temp_path scgi_temp_path"),
+)
+
+func refuse(advice, names string) (all []plugin.Declaration) {
+	for name := range strings.FieldsSeq(names) {
+		all = append(all, &plugin.Directive[struct{}]{Spec: plugin.Spec{Name: name, In: ^plugin.Context(0), Refusal: advice}})
+	}
+	return all
+}
+
+var refused = slices.Concat(
+	refuse("edge serves HTTP only, so keep nginx for this block", "stream mail"),
+	refuse("keep nginx behind edge for this protocol, and proxy_pass to it",
+		"fastcgi_pass uwsgi_pass scgi_pass grpc_pass memcached_pass"),
+)

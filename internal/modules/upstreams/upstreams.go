@@ -1,0 +1,75 @@
+// Package upstreams reads upstream blocks.
+package upstreams
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/edge/edge/internal/upstream"
+	"github.com/edge/edge/plugin"
+)
+
+// Module is the upstream block and what goes in it.
+var Module = plugin.Module{
+	Name:       "upstreams",
+	Directives: []plugin.Declaration{upstreamBlock, server, keepalive, keepaliveRequests, keepaliveTimeout, keepaliveTime},
+}
+
+var upstreamBlock = &plugin.Directive[*upstream.Group]{
+	Spec: plugin.Spec{
+		Name: "upstream", In: plugin.HTTP, Args: plugin.Exactly(1), Body: plugin.BlockBody, Opens: plugin.Upstream, Repeat: true,
+		Syntax: "NAME", Help: "Names a group of servers for proxy_pass.",
+	},
+	Parse: func(s *plugin.Statement) (*upstream.Group, error) {
+		b, c := s.Inner, s.Config()
+		servers := slices.Concat(server.All(b)...)
+		if !slices.ContainsFunc(servers, func(s upstream.Server) bool { return !s.Backup }) {
+			return nil, errors.New("it has no server that is not a backup")
+		}
+		keep := upstream.KeepAlive{
+			Idle: keepalive.Get(b), Requests: keepaliveRequests.Get(b),
+			Timeout: keepaliveTimeout.Get(b), Lifetime: keepaliveTime.Get(b),
+		}
+		group := upstream.NewGroup(s.Args[0], servers, keep, c.Clock(), c.Dialer())
+		c.OnStop(group.Close)
+		return group, upstream.Groups.Define(c, strings.ToLower(group.Name), group)
+	},
+}
+
+var positive = plugin.NumberIn(1, math.MaxInt32)
+
+var server = &plugin.Directive[[]upstream.Server]{
+	Spec: plugin.Spec{
+		Name: "server", In: plugin.Upstream, Args: plugin.AtLeast(1), Repeat: true,
+		Syntax: "ADDRESS [weight=N] [max_fails=N] [fail_timeout=TIME] [max_conns=N] [backup] [down]",
+		Help:   "Adds a server, or one for each address of a name.",
+	},
+	Parse: func(s *plugin.Statement) ([]upstream.Server, error) {
+		model := upstream.DefaultServer
+		err := plugin.Params{
+			"weight=":       plugin.Into(&model.Weight, positive),
+			"max_fails=":    plugin.Into(&model.MaxFails, plugin.ParseNumber),
+			"fail_timeout=": plugin.Into(&model.FailTimeout, plugin.ParseDuration),
+			"max_conns=":    plugin.Into(&model.MaxConns, plugin.ParseNumber),
+			"backup":        plugin.Present(&model.Backup),
+			"down":          plugin.Present(&model.Down),
+		}.Parse(s.Args[1:])
+		if err != nil {
+			return nil, err
+		}
+		return upstream.Resolve(s.Config().Dialer(), s.Args[0], "80", model)
+	},
+}
+
+var (
+	keepalive = plugin.Setting("keepalive", "NUMBER", "", positive,
+		`Keeps that many idle connections. It needs proxy_http_version 1.1 and proxy_set_header Connection "".`).Within(plugin.Upstream)
+	keepaliveRequests = plugin.Setting("keepalive_requests", "NUMBER", "1000", plugin.ParseNumber,
+		"Closes a connection to a server after that many requests.").Within(plugin.Upstream)
+	keepaliveTimeout = plugin.Duration("keepalive_timeout", "60s",
+		"Closes a connection to a server that has been idle that long.").Within(plugin.Upstream)
+	keepaliveTime = plugin.Duration("keepalive_time", "1h",
+		"Closes a connection to a server after the first request past that age.").Within(plugin.Upstream)
+)
