@@ -1,9 +1,6 @@
 package plugin
 
-import (
-	"iter"
-	"slices"
-)
+import "iter"
 
 // Field is one header line.
 type Field struct{ Name, Value []byte }
@@ -80,7 +77,20 @@ func (h *Header) Del(name string) {
 }
 
 // DelFunc removes the fields for which drop is true.
-func (h *Header) DelFunc(drop func(Field) bool) { h.fields = slices.DeleteFunc(h.fields, drop) }
+func (h *Header) DelFunc(drop func(Field) bool) {
+	// Not slices.DeleteFunc, which makes each caller's closure an allocation.
+	kept := 0
+	for i, f := range h.fields {
+		if drop(f) {
+			continue
+		}
+		if kept != i {
+			h.fields[kept] = f
+		}
+		kept++
+	}
+	h.fields = h.fields[:kept]
+}
 
 // Clear removes all fields. Values taken from the header stay valid.
 func (h *Header) Clear() { h.fields = h.fields[:0] }

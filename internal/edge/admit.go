@@ -19,7 +19,7 @@ func (r *request) admit(hosts *hosts) plugin.Outcome {
 		r.host = hosts.find(r)
 		r.at = r.host.block
 		if r.host.dropInvalid {
-			head.Header.DelFunc(r.host.isInvalid)
+			r.host.dropInvalidFields(&head.Header)
 		}
 		if r.method == http.MethodTrace || r.method == http.MethodConnect {
 			head.Refuse(http.StatusMethodNotAllowed, "a method that is not allowed")
@@ -34,18 +34,19 @@ func (r *request) admit(hosts *hosts) plugin.Outcome {
 func (r *request) readTarget() {
 	head := r.head
 	authority := head.Header.Get("Host")
-	if authority != nil && hostnames.FromHeader(authority) == nil || authority == nil && head.Protocol != "HTTP/1.0" {
+	name := hostnames.FromHeader(authority)
+	if name == nil && (authority != nil || head.Protocol != "HTTP/1.0") {
 		head.Refuse(http.StatusBadRequest, "a missing or invalid Host header")
 		return
 	}
 	r.target = head.Target
 	if len(r.target) == 0 || r.target[0] != '/' {
-		if authority, r.target = r.splitAbsolute(r.target); hostnames.FromHeader(authority) == nil {
+		authority, r.target = r.splitAbsolute(r.target)
+		if name = hostnames.FromHeader(authority); name == nil {
 			head.Refuse(http.StatusBadRequest, "an invalid request target")
 			return
 		}
 	}
-	name := hostnames.FromHeader(authority)
 	r.hostName = hostnames.AppendLower(r.Alloc(len(name)), name)
 
 	path, args := uri.Split(r.target)
@@ -68,12 +69,14 @@ func (r *request) splitAbsolute(target []byte) (authority, rest []byte) {
 	return authority, rest
 }
 
-func (h *host) isInvalid(field plugin.Field) bool {
-	for _, c := range field.Name {
-		isLetter, isDigit := c|0x20 >= 'a' && c|0x20 <= 'z', c >= '0' && c <= '9'
-		if !isLetter && !isDigit && c != '-' && (c != '_' || !h.underscores) {
-			return true
+func (h *host) dropInvalidFields(header *plugin.Header) {
+	header.DelFunc(func(field plugin.Field) bool {
+		for _, c := range field.Name {
+			isLetter, isDigit := (c|0x20)-'a' < 26, c-'0' < 10
+			if !isLetter && !isDigit && c != '-' && (c != '_' || !h.underscores) {
+				return true
+			}
 		}
-	}
-	return false
+		return false
+	})
 }

@@ -30,10 +30,11 @@ func (s *Server) newConnection(l *listener, socket net.Conn) *connection {
 		server: s, listener: l, socket: socket, serial: s.serial.Add(1), opened: s.options.Clock.Now(),
 		local: addrPort(socket.LocalAddr()), remote: addrPort(socket.RemoteAddr()),
 	}
-	c.http = http1.NewConn(socket, s.options.Clock, c)
+	c.http = s.http1.NewConn(socket, c)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.connections[c] = struct{}{}
+	s.running.Add(1)
 	return c
 }
 
@@ -43,17 +44,16 @@ func addrPort(address net.Addr) netip.AddrPort {
 	return netip.AddrPortFrom(at.Addr().Unmap(), at.Port())
 }
 
-func (c *connection) serve() {
-	defer func() {
-		if cause := recover(); cause != nil {
-			c.server.Logf(plugin.Alert, "panic in connection %d: %v\n%s", c.serial, cause, debug.Stack())
-		}
-		_ = c.socket.Close()
-		c.server.mu.Lock()
-		defer c.server.mu.Unlock()
-		delete(c.server.connections, c)
-	}()
-	c.http.Serve()
+// Ended implements [http1.Handler].
+func (c *connection) Ended(panicked any) {
+	if panicked != nil {
+		c.server.Logf(plugin.Alert, "panic in connection %d: %v\n%s", c.serial, panicked, debug.Stack())
+	}
+	_ = c.socket.Close()
+	c.server.mu.Lock()
+	defer c.server.mu.Unlock()
+	delete(c.server.connections, c)
+	c.server.running.Done()
 }
 
 // Limits implements [http1.Handler].

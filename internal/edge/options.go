@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/edge/edge/internal/sockets"
 	"github.com/edge/edge/plugin"
 )
 
@@ -54,12 +55,9 @@ func (SystemClock) AfterFunc(d time.Duration, f func()) func() bool { return tim
 // SystemNetwork is the machine's network.
 type SystemNetwork struct{}
 
-// As in nginx, TCP keep-alive is off, which also saves four system calls a connection.
-var systemDialer = net.Dialer{KeepAlive: -1}
-
 // DialContext implements [plugin.Dialer].
 func (SystemNetwork) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
-	return systemDialer.DialContext(ctx, network, address)
+	return sockets.Dial(ctx, network, address)
 }
 
 // LookupHost implements [plugin.Dialer].
@@ -69,7 +67,5 @@ func (SystemNetwork) LookupHost(ctx context.Context, host string) ([]string, err
 
 // Listen implements [Network].
 func (SystemNetwork) Listen(address Address) (net.Listener, error) {
-	config := net.ListenConfig{KeepAlive: -1}
-	config.SetMultipathTCP(false)
-	return config.Listen(context.Background(), address.Network, address.Name)
+	return sockets.Listen(address.Network, address.Name)
 }

@@ -8,12 +8,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edge/edge/internal/http1"
 	"github.com/edge/edge/plugin"
 )
 
 // Server runs a configuration. Reload, Reopen and Shutdown must not overlap.
 type Server struct {
 	options   *Options
+	http1     *http1.Server
 	current   atomic.Pointer[config]
 	listeners map[Address]*listener
 	running   sync.WaitGroup // accept loops and connections
@@ -26,7 +28,7 @@ type Server struct {
 
 // Start loads the configuration, and serves it until Shutdown.
 func Start(options *Options) (*Server, error) {
-	s := &Server{options: options, connections: map[*connection]struct{}{}}
+	s := &Server{options: options, http1: http1.NewServer(options.Clock), connections: map[*connection]struct{}{}}
 	s.date.Store(&date{})
 	if err := s.switchTo(nil); err != nil {
 		return nil, err
@@ -123,8 +125,7 @@ func (s *Server) accept(l *listener) {
 			plugin.Sleep(context.Background(), s.options.Clock, 100*time.Millisecond)
 			continue
 		}
-		c := s.newConnection(l, socket)
-		s.running.Go(c.serve)
+		s.newConnection(l, socket).http.Start()
 	}
 }
 
@@ -160,6 +161,7 @@ func (s *Server) Shutdown(ctx context.Context) {
 		s.closeIdle()
 	}
 	s.eachConnection(func(c *connection) { _ = c.socket.Close() })
+	s.http1.Close()
 	s.current.Load().retire()
 }
 

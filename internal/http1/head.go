@@ -13,33 +13,33 @@ import (
 
 const maxFields = 1000
 
-// readHead reads a head into c.text, in the strict spelling that fasthttp
+// readHead reads a head into w.text, in the strict spelling that fasthttp
 // wants, and refuses what nginx does and fasthttp would not. The fields are
 // noted on the way, because fasthttp's own view reorders and merges them.
-func (c *Conn) readHead() {
-	limits, head := c.handler.Limits(), &c.head
+func (w *worker) readHead() {
+	limits, head := w.handler.Limits(), &w.head
 	head.Header.Reset()
-	*head = wire.Head{Header: head.Header, Line: head.Line[:0], Start: c.clock.Now()}
-	c.traffic, c.owesGoOn = wire.Traffic{}, false
-	if buffered, _ := c.in.Peek(c.in.Buffered()); !bytes.HasSuffix(buffered, []byte("\r\n\r\n")) {
-		c.readWithin(limits.Timeout)
+	*head = wire.Head{Header: head.Header, Line: head.Line[:0], Start: w.clock.Now()}
+	w.traffic, w.owesGoOn = wire.Traffic{}, false
+	if buffered, _ := w.in.Peek(w.in.Buffered()); !bytes.HasSuffix(buffered, []byte("\r\n\r\n")) {
+		w.readWithin(limits.Timeout)
 	}
 
-	head.Line = c.appendLine(head.Line, limits, http.StatusRequestURITooLong)
-	c.text = tidyRequestLine(c.text[:0], head)
+	head.Line = w.appendLine(head.Line, limits, http.StatusRequestURITooLong)
+	w.text = tidyRequestLine(w.text[:0], head)
 	for head.Refusal == 0 {
-		start := len(c.text)
-		c.text = c.appendLine(c.text, limits, http.StatusBadRequest)
-		line := c.text[start:]
+		start := len(w.text)
+		w.text = w.appendLine(w.text, limits, http.StatusBadRequest)
+		line := w.text[start:]
 		if len(line) == 0 {
-			c.text = append(c.text, "\r\n"...)
-			c.checkFields()
+			w.text = append(w.text, "\r\n"...)
+			w.checkFields()
 			return
 		}
 		colon := bytes.IndexByte(line, ':')
 		if colon < 0 {
-			colon, c.text = len(line), append(c.text, ':')
-			line = c.text[start:]
+			colon, w.text = len(line), append(w.text, ':')
+			line = w.text[start:]
 		}
 		if colon == 0 || bytes.IndexByte(line[:colon], ' ') >= 0 || line[0] == '\t' {
 			head.Refuse(http.StatusBadRequest, "an invalid header line")
@@ -48,7 +48,7 @@ func (c *Conn) readHead() {
 		}
 		value := trimBlanks(line[colon+1:])
 		head.Header.Append(plugin.Field{Name: line[:colon:colon], Value: value[:len(value):len(value)]})
-		c.text = append(c.text, "\r\n"...)
+		w.text = append(w.text, "\r\n"...)
 	}
 }
 
@@ -63,14 +63,14 @@ func trimBlanks(text []byte) []byte {
 }
 
 // appendLine reads one line, without its end.
-func (c *Conn) appendLine(dst []byte, limits Limits, tooLong int) []byte {
+func (w *worker) appendLine(dst []byte, limits Limits, tooLong int) []byte {
 	for start := len(dst); ; {
-		piece, err := c.in.ReadSlice('\n')
+		piece, err := w.in.ReadSlice('\n')
 		dst = append(dst, piece...)
-		c.traffic.Received += int64(len(piece))
+		w.traffic.Received += int64(len(piece))
 		switch {
-		case len(dst)-start > limits.MaxLine || c.traffic.Received > int64(limits.MaxHead):
-			c.head.Refuse(tooLong, "too long a request line or header")
+		case len(dst)-start > limits.MaxLine || w.traffic.Received > int64(limits.MaxHead):
+			w.head.Refuse(tooLong, "too long a request line or header")
 			return dst[:start]
 		case err == nil:
 			if dst = dst[:len(dst)-1]; len(dst) > start && dst[len(dst)-1] == '\r' {
@@ -80,9 +80,9 @@ func (c *Conn) appendLine(dst []byte, limits Limits, tooLong int) []byte {
 		case errors.Is(err, bufio.ErrBufferFull):
 			continue
 		case wire.IsTimeout(err):
-			c.head.Refuse(http.StatusRequestTimeout, "no complete header in time")
+			w.head.Refuse(http.StatusRequestTimeout, "no complete header in time")
 		default:
-			c.head.Refuse(http.StatusBadRequest, "an incomplete header")
+			w.head.Refuse(http.StatusBadRequest, "an incomplete header")
 		}
 		return dst
 	}
@@ -142,8 +142,8 @@ var singular = [...]string{
 }
 
 // checkFields settles the framing of the body.
-func (c *Conn) checkFields() {
-	head := &c.head
+func (w *worker) checkFields() {
+	head := &w.head
 	var values [len(singular)][]byte
 	for _, field := range head.Header.Fields() {
 		for i, name := range &singular {
@@ -173,5 +173,5 @@ func (c *Conn) checkFields() {
 		}
 		head.Length = int64(n)
 	}
-	c.owesGoOn = head.Length != 0 && head.Protocol == "HTTP/1.1" && wire.Is(expectation, "100-continue")
+	w.owesGoOn = head.Length != 0 && head.Protocol == "HTTP/1.1" && wire.Is(expectation, "100-continue")
 }

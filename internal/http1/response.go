@@ -2,8 +2,6 @@ package http1
 
 import (
 	"errors"
-	"io"
-	"net"
 	"net/http"
 	"os"
 	"strconv"
@@ -21,28 +19,29 @@ var (
 
 // response is the state of the answer being written.
 type response struct {
-	buffer  *wire.Buffer // borrowed only while out is not empty
-	out     []byte
-	timeout time.Duration
-	left    int64 // of the body: bytes, wire.Chunked or wire.UntilClose
-	headLen int64
-	started bool
-	ended   bool
-	failure error
+	buffer    *wire.Buffer // borrowed only while out is not empty
+	out       []byte
+	timeout   time.Duration
+	keepAlive time.Duration
+	left      int64 // of the body: bytes, wire.Chunked or wire.UntilClose
+	headLen   int64
+	started   bool
+	ended     bool
+	failure   error
 }
 
-func (c *Conn) pending() []byte {
-	if c.buffer == nil {
-		c.buffer = wire.NewBuffer()
-		c.out = c.buffer[:0]
+func (w *worker) pending() []byte {
+	if w.buffer == nil {
+		w.buffer = wire.NewBuffer()
+		w.out = w.buffer[:0]
 	}
-	return c.out
+	return w.out
 }
 
 // WriteHead implements [wire.Client].
-func (c *Conn) WriteHead(head *plugin.Response, how wire.Delivery) {
-	c.started, c.timeout, c.idleFor = true, how.SendTimeout, how.KeepAlive
-	out := strconv.AppendInt(append(c.pending(), "HTTP/1.1 "...), int64(head.Status), 10)
+func (w *worker) WriteHead(head *plugin.Response, how wire.Delivery) {
+	w.started, w.timeout, w.keepAlive = true, how.SendTimeout, how.KeepAlive
+	out := strconv.AppendInt(append(w.pending(), "HTTP/1.1 "...), int64(head.Status), 10)
 	out = append(append(append(out, ' '), http.StatusText(head.Status)...), "\r\n"...)
 	for _, field := range head.Header.Fields() {
 		if !wire.IsAny(field.Name, "Content-Length", "Transfer-Encoding", "Connection") {
@@ -53,155 +52,148 @@ func (c *Conn) WriteHead(head *plugin.Response, how wire.Delivery) {
 	switch {
 	case wire.Bodyless(head.Status):
 	case head.Length >= 0:
-		out, c.left = wire.AppendLength(out, head.Length), head.Length
+		out, w.left = wire.AppendLength(out, head.Length), head.Length
 	case how.HeadOnly:
-	case c.head.Protocol == "HTTP/1.0":
-		c.left, c.reusable = wire.UntilClose, false
+	case w.head.Protocol == "HTTP/1.0":
+		w.left, w.reusable = wire.UntilClose, false
 	default:
-		out, c.left = append(out, "Transfer-Encoding: chunked\r\n"...), wire.Chunked
+		out, w.left = append(out, "Transfer-Encoding: chunked\r\n"...), wire.Chunked
 	}
 	if how.HeadOnly {
-		c.left = 0
+		w.left = 0
 	}
 
 	// A client that was never told to go on may or may not send its body.
-	if c.reusable = c.reusable && how.KeepAlive > 0 && !c.owesGoOn; !c.reusable {
+	if w.reusable = w.reusable && how.KeepAlive > 0 && !w.owesGoOn; !w.reusable {
 		out = append(out, "Connection: close\r\n"...)
 	} else if out = append(out, "Connection: keep-alive\r\n"...); how.Advertise > 0 {
 		out = strconv.AppendInt(append(out, "Keep-Alive: timeout="...), int64(how.Advertise/time.Second), 10)
 		out = append(out, "\r\n"...)
 	}
-	c.out = append(out, "\r\n"...)
-	c.headLen = int64(len(c.out))
+	w.out = append(out, "\r\n"...)
+	w.headLen = int64(len(w.out))
 }
 
 // beginPiece frames the next size bytes of the body, and returns how many of
 // them fit: bytes past the stated length would be read as another response.
-func (c *Conn) beginPiece(size int64) int64 {
+func (w *worker) beginPiece(size int64) int64 {
 	switch {
-	case c.left >= 0:
-		size = min(size, c.left)
-		c.left -= size
-	case c.left == wire.Chunked && size > 0:
-		c.out = wire.AppendChunkSize(c.pending(), size)
+	case w.left >= 0:
+		size = min(size, w.left)
+		w.left -= size
+	case w.left == wire.Chunked && size > 0:
+		w.out = wire.AppendChunkSize(w.pending(), size)
 	}
 	return size
 }
 
-func (c *Conn) endPiece() {
-	if c.left == wire.Chunked {
-		c.out = append(c.pending(), "\r\n"...)
+func (w *worker) endPiece() {
+	if w.left == wire.Chunked {
+		w.out = append(w.pending(), "\r\n"...)
 	}
 }
 
-func (c *Conn) writable() error {
-	if c.failure == nil && c.ended {
+func (w *worker) writable() error {
+	if w.failure == nil && w.ended {
 		return errEnded
 	}
-	return c.failure
+	return w.failure
 }
 
 // framingRoom is kept free in the buffer for chunk sizes and line ends.
 const framingRoom = 64
 
-func (c *Conn) Write(p []byte) (int, error) {
-	if err := c.writable(); err != nil {
+func (w *worker) Write(p []byte) (int, error) {
+	if err := w.writable(); err != nil {
 		return 0, err
 	}
-	piece := p[:c.beginPiece(int64(len(p)))]
+	piece := p[:w.beginPiece(int64(len(p)))]
 	if len(piece) == 0 {
 		return len(p), nil
 	}
-	if len(c.out)+len(piece)+framingRoom <= wire.BufferSize {
-		c.out = append(c.pending(), piece...)
-	} else if c.Flush() == nil {
-		c.send(piece)
+	if len(w.out)+len(piece)+framingRoom <= wire.BufferSize {
+		w.out = append(w.pending(), piece...)
+	} else if w.Flush() == nil {
+		w.send(piece)
 	}
-	c.endPiece()
-	return len(p), c.failure
+	w.endPiece()
+	return len(p), w.failure
 }
 
 // WriteFile uses sendfile where the socket has it.
-func (c *Conn) WriteFile(f *os.File, offset, length int64) error {
-	socket, direct := c.socket.(*net.TCPConn)
-	if !direct || c.writable() != nil || length+framingRoom <= int64(wire.BufferSize-len(c.out)) {
-		return c.fail(wire.CopyFile(c, f, offset, length))
+func (w *worker) WriteFile(f *os.File, offset, length int64) error {
+	socket, direct := w.socket.(interface {
+		SendFile(f *os.File, offset, length int64) (int64, error)
+	})
+	if !direct || w.writable() != nil || length+framingRoom <= int64(wire.BufferSize-len(w.out)) {
+		return w.fail(wire.CopyFile(w, f, offset, length))
 	}
-	rest := &io.LimitedReader{R: f, N: c.beginPiece(length)}
-	if rest.N == 0 {
+	if length = w.beginPiece(length); length == 0 {
 		return nil
 	}
-	if _, err := f.Seek(offset, io.SeekStart); c.fail(err) != nil {
-		return err
-	}
-	for c.Flush() == nil && rest.N > 0 {
-		_ = socket.SetWriteDeadline(c.clock.Now().Add(c.timeout))
-		n, err := socket.ReadFrom(rest)
-		c.count(n)
-		if err == nil && rest.N > 0 {
-			err = io.ErrUnexpectedEOF
-		}
-		if n == 0 || !wire.IsTimeout(err) {
-			_ = c.fail(err)
+	for w.Flush() == nil && length > 0 {
+		_ = w.socket.SetWriteDeadline(w.clock.Now().Add(w.timeout))
+		n, err := socket.SendFile(f, offset, length)
+		w.count(n)
+		if offset, length = offset+n, length-n; n == 0 || !wire.IsTimeout(err) {
+			_ = w.fail(err)
 		}
 	}
-	c.endPiece()
-	return c.failure
+	w.endPiece()
+	return w.failure
 }
 
 // Flush implements [plugin.BodyWriter].
-func (c *Conn) Flush() error {
-	if c.buffer != nil {
-		if c.failure == nil {
-			c.send(c.out)
+func (w *worker) Flush() error {
+	if w.buffer != nil {
+		if w.failure == nil {
+			w.send(w.out)
 		}
-		c.buffer.Release()
-		c.buffer, c.out = nil, nil
+		w.buffer.Release()
+		w.buffer, w.out = nil, nil
 	}
-	return c.failure
+	return w.failure
 }
 
-func (c *Conn) send(p []byte) {
-	n, err := wire.Write(c.socket, p, c.clock, c.timeout)
-	c.count(int64(n))
-	_ = c.fail(err)
+func (w *worker) send(p []byte) {
+	n, err := wire.Write(w.socket, p, w.clock, w.timeout)
+	w.count(int64(n))
+	_ = w.fail(err)
 }
 
-func (c *Conn) count(sent int64) {
-	c.traffic.Sent += sent
-	c.traffic.BodySent = max(c.traffic.Sent-c.headLen, 0)
+func (w *worker) count(sent int64) {
+	w.traffic.Sent += sent
+	w.traffic.BodySent = max(w.traffic.Sent-w.headLen, 0)
 }
 
-func (c *Conn) fail(err error) error {
-	if err != nil && c.failure == nil {
-		c.failure, c.reusable = err, false
+func (w *worker) fail(err error) error {
+	if err != nil && w.failure == nil {
+		w.failure, w.reusable = err, false
 	}
-	return c.failure
+	return w.failure
 }
 
 // Close ends the response, not the connection.
-func (c *Conn) Close() error {
-	if !c.ended && c.left == wire.Chunked {
-		c.out = append(c.pending(), wire.LastChunk...)
+func (w *worker) Close() error {
+	if !w.ended && w.left == wire.Chunked {
+		w.out = append(w.pending(), wire.LastChunk...)
 	}
-	c.ended = true
-	if c.Flush() == nil && c.left > 0 {
-		return c.fail(errShortEnd)
+	w.ended = true
+	if w.Flush() == nil && w.left > 0 {
+		return w.fail(errShortEnd)
 	}
-	if c.failure == nil && c.left == wire.UntilClose {
-		if socket, ok := c.socket.(interface{ CloseWrite() error }); ok {
-			return socket.CloseWrite()
-		}
+	if w.failure == nil && w.left == wire.UntilClose {
+		_ = w.closeWrite() // the connection is closed next in any case
 	}
-	return c.failure
+	return w.failure
 }
 
 // Abort implements [wire.Client].
-func (c *Conn) Abort() {
-	_ = c.Flush()
-	_ = c.fail(errAborted)
+func (w *worker) Abort() {
+	_ = w.Flush()
+	_ = w.fail(errAborted)
 	// Without a length, only a reset tells the client that the body is not whole.
-	if socket, ok := c.socket.(*net.TCPConn); ok && c.left == wire.UntilClose && !c.ended {
+	if socket, ok := w.socket.(interface{ SetLinger(int) error }); ok && w.left == wire.UntilClose && !w.ended {
 		_ = socket.SetLinger(0)
 	}
 }

@@ -1,109 +1,165 @@
 // Package http1 serves HTTP/1.x connections with fasthttp.
 //
-// fasthttp parses each head and runs the keep-alive loop. It sees the socket
-// through [feed], which shows it one tidied head at a time, and bodies move
+// fasthttp parses and checks each head, in its request loop. It sees sockets
+// through a [feed], which shows it one tidied head at a time, and bodies move
 // here in both directions. That is because fasthttp reads the start of a body
 // before the handler and pulls the response after it, while nginx's handlers
 // decide whether to read a body at all, and push their answer as it comes.
+//
+// The loop belongs to a worker, not to a connection. An idle connection is
+// parked, and holds no goroutine and no buffer. While no request waits, one
+// worker serves every ready connection in turn, on memory that stays in the
+// processor's cache; when one does wait, another worker takes the rest.
 package http1
 
 import (
-	"io"
-	"math"
-	"math/bits"
 	"net"
+	"runtime"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/valyala/fasthttp"
+	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/plugin"
 )
 
-// MaxHead is the largest head that a configuration can allow.
-const MaxHead = smallestBuffer << (sizeClasses - 2) // the last class is room for tidying
+const maxIdleWorkers = 512 // in each crew
 
-const (
-	smallestBuffer = 2 << 10
-	sizeClasses    = 15
-)
+// Limits bound the head of a request.
+type Limits struct {
+	Timeout time.Duration
+	MaxLine int
+	MaxHead int
+}
 
-// servers has one server for each size of head. fasthttp's buffer never grows,
-// so a connection moves to a larger one if it must, and the others do not pay.
-var servers [sizeClasses]*fasthttp.Server
+// Handler is the runtime's side of one connection.
+type Handler interface {
+	Limits() Limits
+	// Serve answers one request, a refused one too, and closes or aborts the client.
+	Serve(*wire.Head, wire.Client)
+	// Ended is the last call. It must close the socket. panicked is nil unless there was a panic.
+	Ended(panicked any)
+}
 
-func init() {
-	for class := range servers {
-		servers[class] = &fasthttp.Server{
-			Handler:      func(ctx *fasthttp.RequestCtx) { ctx.Conn().(*feed).parsed(&ctx.Request.Header) },
-			ErrorHandler: func(ctx *fasthttp.RequestCtx, _ error) { ctx.Conn().(*feed).rejected() },
-			HeaderReceived: func(header *fasthttp.RequestHeader) fasthttp.RequestConfig {
-				if header.ContentLength() > 0 || header.ContentLength() == -1 {
-					header.SetContentLength(0)
-				}
-				return fasthttp.RequestConfig{}
-			},
-			ReadBufferSize:                smallestBuffer << class,
-			WriteBufferSize:               128,
-			Concurrency:                   math.MaxInt32,
-			DisableHeaderNamesNormalizing: true,
-			NoDefaultServerHeader:         true,
-			NoDefaultContentType:          true,
-			NoDefaultDate:                 true,
-			SecureErrorLogMessage:         true,
+// Conn is a client's connection.
+type Conn struct {
+	socket  net.Conn
+	parker  parker // nil if the socket cannot be parked
+	handler Handler
+	resume  func()
+	idleFor time.Duration // 0 before the first request
+	idle    atomic.Bool
+	next    *Conn // in the queue
+}
+
+type parker interface{ Park(resume func()) bool }
+
+// CloseIfIdle ends a connection that is waiting for a request. Any goroutine may call it.
+func (c *Conn) CloseIfIdle() {
+	if c.idle.CompareAndSwap(true, false) {
+		_ = c.socket.Close()
+	}
+}
+
+// Server is the workers.
+type Server struct {
+	crews []crew
+	turn  atomic.Uint32
+}
+
+// NewServer returns a server whose workers start as they are needed.
+func NewServer(clock plugin.Clock) *Server {
+	s := &Server{crews: make([]crew, (runtime.GOMAXPROCS(0)+1)/2)}
+	for i := range s.crews {
+		s.crews[i].clock = clock
+	}
+	return s
+}
+
+// NewConn prepares to serve socket.
+func (s *Server) NewConn(socket net.Conn, handler Handler) *Conn {
+	c, crew := &Conn{socket: socket, handler: handler}, &s.crews[s.turn.Add(1)%uint32(len(s.crews))]
+	c.parker, _ = socket.(parker)
+	c.resume = func() { crew.submit(c) }
+	return c
+}
+
+// Start serves the connection until it ends, and does not wait for that.
+func (c *Conn) Start() { c.resume() }
+
+// Close ends each worker once it has nothing to do.
+func (s *Server) Close() {
+	for i := range s.crews {
+		s.crews[i].dismiss()
+	}
+}
+
+// crew is a queue of ready connections, and the workers that serve it.
+type crew struct {
+	clock plugin.Clock
+
+	mu          sync.Mutex
+	first, last *Conn
+	idle        []*worker // the most recently used last
+	summoned    bool      // a worker is on its way to the queue
+	dismissed   bool
+}
+
+func (c *crew) submit(conn *Conn) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.first == nil {
+		c.first = conn
+	} else {
+		c.last.next = conn
+	}
+	c.last = conn
+	c.summon()
+}
+
+// summon keeps one worker on its way while the queue is not empty. It gets to
+// run when a core is free, or when the worker ahead of it has to wait.
+func (c *crew) summon() {
+	if c.summoned || c.first == nil {
+		return
+	}
+	c.summoned = true
+	if last := len(c.idle) - 1; last >= 0 {
+		c.idle[last].wake <- struct{}{}
+		c.idle = c.idle[:last]
+	} else {
+		go newWorker(c).run()
+	}
+}
+
+// take waits for a ready connection; nil means that the worker should end.
+func (c *crew) take(w *worker) *Conn {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for {
+		if w.summoned {
+			w.summoned, c.summoned = false, false
 		}
-	}
-}
-
-func serverFor(headSize int) *fasthttp.Server {
-	return servers[bits.Len(uint((headSize-1)/smallestBuffer))]
-}
-
-// feed is a connection as fasthttp sees it.
-type feed struct {
-	conn    *Conn
-	pending bool // a head is ready, and fasthttp has not had it
-	parsing bool // fasthttp has a head, and has not ruled on it
-}
-
-func (f *feed) serve() {
-	for f.ready() {
-		// Its errors have gone to rejected, or are this feed's own EOF.
-		_ = serverFor(len(f.conn.text)).ServeConn(f)
-		if f.parsing {
-			f.rejected()
+		if conn := c.first; conn != nil {
+			c.first, conn.next = conn.next, nil
+			c.summon()
+			return conn
 		}
+		if c.dismissed || len(c.idle) == maxIdleWorkers {
+			return nil
+		}
+		c.idle = append(c.idle, w)
+		c.mu.Unlock()
+		_, w.summoned = <-w.wake
+		c.mu.Lock()
 	}
 }
 
-func (f *feed) ready() bool {
-	f.pending = f.pending || f.conn.nextHead()
-	return f.pending
-}
-
-func (f *feed) Read(p []byte) (int, error) {
-	if f.parsing || !f.ready() || len(f.conn.text) > len(p) {
-		return 0, io.EOF
+func (c *crew) dismiss() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, w := range c.idle {
+		close(w.wake)
 	}
-	f.pending, f.parsing = false, true
-	return copy(p, f.conn.text), nil
+	c.idle, c.dismissed = nil, true
 }
-
-func (f *feed) parsed(header *fasthttp.RequestHeader) {
-	f.parsing = false
-	f.conn.reusable = !header.ConnectionClose()
-	f.conn.exchange()
-}
-
-func (f *feed) rejected() {
-	f.parsing = false
-	f.conn.head.Refuse(fasthttp.StatusBadRequest, "an invalid header or request target")
-	f.conn.exchange()
-}
-
-// Write drops fasthttp's own response: the real one has been sent by then.
-func (f *feed) Write(p []byte) (int, error) { return len(p), nil }
-
-func (f *feed) Close() error                     { return nil }
-func (f *feed) LocalAddr() net.Addr              { return f.conn.socket.LocalAddr() }
-func (f *feed) RemoteAddr() net.Addr             { return f.conn.socket.RemoteAddr() }
-func (f *feed) SetDeadline(time.Time) error      { return nil }
-func (f *feed) SetReadDeadline(time.Time) error  { return nil }
-func (f *feed) SetWriteDeadline(time.Time) error { return nil }

@@ -42,7 +42,8 @@ var codecs = sync.Pool{New: func() any { return &codec{in: bufio.NewReaderSize(n
 
 // roundTrip makes one try. If it fails, stage says where.
 func (c *Call) roundTrip() (stage string, err error) {
-	for c.link = c.group.pool.take(c.peer); ; {
+	// A request that cannot be sent twice must not be spent on a connection that has just closed.
+	for c.link = c.group.pool.take(c.peer, !c.mayResend(true)); ; {
 		reused := c.link != nil
 		if !reused {
 			if c.link, err = c.dial(); err != nil {

@@ -26,10 +26,6 @@ type link struct {
 	opened    time.Time
 	idleSince time.Time
 	requests  int
-
-	raw     syscall.RawConn // nil if the connection is no socket
-	peek    func(fd uintptr)
-	isQuiet bool
 }
 
 func newLink(conn net.Conn, p *peer, now time.Time) *link {
@@ -38,23 +34,19 @@ func newLink(conn net.Conn, p *peer, now time.Time) *link {
 
 // quiet reports whether the server has neither closed nor written since the
 // last response. Stray bytes would be read as the next client's answer.
-func (l *link) quiet() bool {
-	if l.raw == nil {
-		socket, ok := l.Conn.(syscall.Conn)
-		if !ok {
-			return true
-		}
-		var err error
-		if l.raw, err = socket.SyscallConn(); err != nil {
-			return false
-		}
-		l.peek = func(fd uintptr) {
-			var one [1]byte
-			_, err := syscall.Read(int(fd), one[:])
-			l.isQuiet = errors.Is(err, syscall.EAGAIN)
-		}
+func (l *link) quiet(makeSure bool) bool {
+	if conn, ok := l.Conn.(interface{ Quiet(makeSure bool) bool }); ok {
+		return conn.Quiet(makeSure)
 	}
-	return l.raw.Control(l.peek) == nil && l.isQuiet
+	socket, ok := l.Conn.(syscall.Conn)
+	if !ok {
+		return true
+	}
+	raw, err := socket.SyscallConn()
+	if err == nil {
+		_ = raw.Control(func(fd uintptr) { _, err = syscall.Read(int(fd), make([]byte, 1)) })
+	}
+	return errors.Is(err, syscall.EAGAIN)
 }
 
 // pool is the idle connections of a group, oldest first.
@@ -69,10 +61,10 @@ type pool struct {
 }
 
 // take returns the most recently used connection to a server; nil if there is none.
-func (p *pool) take(to *peer) *link {
+func (p *pool) take(to *peer, makeSure bool) *link {
 	for p.Idle > 0 {
 		l := p.pop(to)
-		if l == nil || l.quiet() {
+		if l == nil || l.quiet(makeSure) {
 			return l
 		}
 		_ = l.Close()

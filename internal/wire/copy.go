@@ -46,6 +46,11 @@ func IsTimeout(err error) bool { return err != nil && errors.Is(err, os.ErrDeadl
 
 // Write writes all of p. Like nginx's timeouts, patience bounds a stall and not the whole write.
 func Write(conn net.Conn, p []byte, clock plugin.Clock, patience time.Duration) (written int, err error) {
+	if eager, ok := conn.(interface{ TryWrite([]byte) int }); ok {
+		if written = eager.TryWrite(p); written == len(p) {
+			return written, nil
+		}
+	}
 	for {
 		_ = conn.SetWriteDeadline(clock.Now().Add(patience)) // the write reports a closed connection
 		n, err := conn.Write(p[written:])

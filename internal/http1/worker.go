@@ -1,0 +1,201 @@
+package http1
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/plugin"
+)
+
+// How long a client may go on sending what nobody wants. Closing with unread
+// input resets the connection, and the client could lose its answer.
+const (
+	lingerSilence = 5 * time.Second
+	lingerTotal   = 30 * time.Second
+)
+
+// worker serves one connection at a time. It is the [wire.Client] of each request.
+type worker struct {
+	crew     *crew
+	clock    plugin.Clock
+	wake     chan struct{}
+	summoned bool
+	retired  bool
+
+	*Conn // nil between connections
+	in    *bufio.Reader
+	text  []byte // the head, tidied
+	head  wire.Head
+	body  wire.Body
+	response
+
+	traffic    wire.Traffic
+	owesGoOn   bool // the client waits for "100 Continue"
+	reusable   bool
+	gone       func()
+	watchEnded chan struct{}
+}
+
+func newWorker(crew *crew) *worker {
+	return &worker{
+		crew: crew, clock: crew.clock, wake: make(chan struct{}, 1), summoned: true, in: bufio.NewReaderSize(nil, smallestBuffer),
+	}
+}
+
+func (w *worker) run() {
+	// A panic costs its connection and this worker. The crew starts another when it needs one.
+	defer func() {
+		if cause := recover(); cause != nil && w.Conn != nil {
+			w.handler.Ended(cause)
+		}
+	}()
+	(&feed{worker: w}).serve()
+}
+
+func (w *worker) readWithin(d time.Duration) {
+	_ = w.socket.SetReadDeadline(w.clock.Now().Add(d)) // the read reports a closed socket
+}
+
+// nextHead waits for a request that is worth parsing, from any connection. It reports false when the worker is to end.
+func (w *worker) nextHead() bool {
+	for !w.retired {
+		if w.Conn == nil {
+			if w.Conn = w.crew.take(w); w.Conn == nil {
+				w.retired = true
+				break
+			}
+			w.in.Reset(w.socket)
+			if w.idleFor == 0 {
+				w.becomeIdle(w.handler.Limits().Timeout)
+			}
+		}
+		if w.awaitRequest() {
+			if w.readHead(); w.head.Refusal == 0 {
+				return true
+			}
+			w.exchange()
+		}
+	}
+	return false
+}
+
+func (w *worker) becomeIdle(patience time.Duration) {
+	w.idleFor = max(patience, 1)
+	w.readWithin(patience)
+	w.idle.Store(true)
+}
+
+// awaitRequest reports false if the connection has been parked, or has ended.
+func (w *worker) awaitRequest() bool {
+	for {
+		if w.in.Buffered() == 0 && w.parker != nil && w.parker.Park(w.resume) {
+			w.Conn = nil
+			return false
+		}
+		first, err := w.in.Peek(1)
+		if err == nil && (first[0] == '\r' || first[0] == '\n') {
+			_, _ = w.in.Discard(1)
+			continue
+		}
+		if err == nil && w.idle.CompareAndSwap(true, false) {
+			return true
+		}
+		w.end()
+		return false
+	}
+}
+
+func (w *worker) end() {
+	conn := w.Conn
+	w.Conn = nil
+	conn.handler.Ended(nil)
+}
+
+// exchange has the handler answer the head, and gets ready for the next one.
+func (w *worker) exchange() {
+	w.reusable = w.reusable && w.head.Refusal == 0
+	w.body.Reset(w.in, w.head.Length)
+	w.response = response{}
+	w.handler.Serve(&w.head, w)
+	w.pauseWatch()
+	w.gone = nil
+
+	if w.reusable && (w.body.Done() || w.discard(&w.body)) {
+		w.becomeIdle(w.keepAlive)
+		return
+	}
+	if w.failure == nil && (!w.body.Done() || w.head.Refusal != 0 || w.in.Buffered() > 0) && w.closeWrite() == nil {
+		w.discard(w.in)
+	}
+	w.end()
+}
+
+func (w *worker) closeWrite() error {
+	if socket, ok := w.socket.(interface{ CloseWrite() error }); ok {
+		return socket.CloseWrite()
+	}
+	return errors.ErrUnsupported
+}
+
+// discard reports whether it reached the end of source in time.
+func (w *worker) discard(source io.Reader) bool {
+	buffer := make([]byte, 4<<10)
+	for end := w.clock.Now().Add(lingerTotal); w.clock.Now().Before(end); {
+		w.readWithin(lingerSilence)
+		if _, err := source.Read(buffer); err != nil {
+			return errors.Is(err, io.EOF)
+		}
+	}
+	return false
+}
+
+// ReadBody implements [wire.Client].
+func (w *worker) ReadBody(p []byte, timeout time.Duration) (int, error) {
+	if w.body.Done() {
+		return 0, io.EOF
+	}
+	w.pauseWatch()
+	if w.owesGoOn && !w.started {
+		w.owesGoOn = false
+		if _, err := wire.Write(w.socket, []byte("HTTP/1.1 100 Continue\r\n\r\n"), w.clock, timeout); err != nil {
+			return 0, err
+		}
+	}
+	w.readWithin(timeout)
+	n, err := w.body.Read(p)
+	w.traffic.Received += int64(n)
+	if w.body.Done() && w.gone != nil {
+		w.Watch(w.gone)
+	} else if err != nil && !w.body.Done() {
+		w.reusable = false
+	}
+	return n, err
+}
+
+// Traffic implements [wire.Client].
+func (w *worker) Traffic() wire.Traffic { return w.traffic }
+
+// Watch implements [wire.Client]. It reads ahead, which holds no thread, and
+// gives up on a client that sends more than the buffer holds.
+func (w *worker) Watch(gone func()) {
+	ended := make(chan struct{})
+	w.gone, w.watchEnded = gone, ended
+	_ = w.socket.SetReadDeadline(time.Time{})
+	go func() {
+		defer close(ended)
+		if _, err := w.in.Peek(w.in.Size()); err != nil && !wire.IsTimeout(err) {
+			gone()
+		}
+	}()
+}
+
+func (w *worker) pauseWatch() {
+	if w.watchEnded != nil {
+		_ = w.socket.SetReadDeadline(time.Unix(1, 0))
+		<-w.watchEnded
+		w.watchEnded = nil
+	}
+}

@@ -1,0 +1,206 @@
+//go:build amd64 || arm64
+
+package sockets
+
+import (
+	"context"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Conn is a stream socket. It allows one reader and one writer at a time, and
+// unlike package net's, it minds a deadline only when it would have to wait.
+type Conn struct {
+	serial int32
+	hungUp atomic.Bool
+	use    sync.RWMutex // read-locked around each system call, so that Close cannot free the number under it
+	fd     int          // -1 once closed
+	in     gate
+	out    gate
+
+	poller        *poller
+	local, remote net.Addr
+}
+
+// transfer makes a call that cannot block, and so need not tell the scheduler.
+func (c *Conn) transfer(call uintptr, p []byte, flags uintptr) (int, error) {
+	c.use.RLock()
+	defer c.use.RUnlock()
+	if c.fd < 0 {
+		return 0, net.ErrClosed
+	}
+	n, _, errno := syscall.RawSyscall6(call, uintptr(c.fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), flags, 0, 0)
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil
+}
+
+func (c *Conn) control(f func(fd int) error) error {
+	c.use.RLock()
+	defer c.use.RUnlock()
+	if c.fd < 0 {
+		return net.ErrClosed
+	}
+	return f(c.fd)
+}
+
+func wouldBlock(err error) bool { return err == unix.EAGAIN } //nolint:errorlint // never wrapped
+
+func (c *Conn) Read(p []byte) (int, error) {
+	for len(p) > 0 {
+		if err := c.in.wait(context.Background()); err != nil {
+			return 0, err
+		}
+		n, err := c.transfer(unix.SYS_RECVFROM, p, 0)
+		if wouldBlock(err) {
+			continue
+		}
+		// A short read has emptied the socket, unless its end is still to be read.
+		if n == 0 || n == len(p) || c.hungUp.Load() {
+			c.in.signal()
+		}
+		if n == 0 && err == nil {
+			err = io.EOF
+		}
+		return n, err
+	}
+	return 0, nil
+}
+
+// Park reports false if a Read may succeed now. Otherwise it calls resume,
+// which must not block, when that changes, the deadline passes or c is closed.
+func (c *Conn) Park(resume func()) bool { return c.in.park(resume) }
+
+// Quiet reports whether the peer has neither written nor closed. It takes the
+// poller's word, which can be a moment behind, unless it is to make sure.
+func (c *Conn) Quiet(makeSure bool) bool {
+	if !c.in.pass() && !makeSure {
+		return true
+	}
+	var one [1]byte
+	_, err := c.transfer(unix.SYS_RECVFROM, one[:], unix.MSG_PEEK)
+	if !wouldBlock(err) {
+		c.in.signal()
+	}
+	return wouldBlock(err)
+}
+
+// TryWrite writes as much of p as fits without waiting. It leaves errors to Write.
+func (c *Conn) TryWrite(p []byte) (n int) {
+	if len(p) > 0 {
+		n, _ = c.transfer(unix.SYS_SENDTO, p, unix.MSG_NOSIGNAL)
+	}
+	return n
+}
+
+func (c *Conn) Write(p []byte) (written int, err error) {
+	for written < len(p) && err == nil {
+		var n int
+		if n, err = c.transfer(unix.SYS_SENDTO, p[written:], unix.MSG_NOSIGNAL); wouldBlock(err) {
+			err = c.out.wait(context.Background())
+		}
+		written += n
+	}
+	return written, err
+}
+
+// SendFile writes length bytes of f, from offset, without copying them through the process.
+func (c *Conn) SendFile(f *os.File, offset, length int64) (written int64, err error) {
+	source := int(f.Fd())
+	for written < length && err == nil {
+		var n int
+		err = c.control(func(fd int) (err error) {
+			n, err = unix.Sendfile(fd, source, &offset, int(min(length-written, 4<<20)))
+			return err
+		})
+		switch {
+		case wouldBlock(err):
+			err = c.out.wait(context.Background())
+		case err == nil && n == 0:
+			err = io.ErrUnexpectedEOF
+		case err == nil:
+			written += int64(n)
+		}
+	}
+	return written, err
+}
+
+// CloseWrite tells the peer that nothing more will come.
+func (c *Conn) CloseWrite() error {
+	return c.control(func(fd int) error { return unix.Shutdown(fd, unix.SHUT_WR) })
+}
+
+// SetLinger sets SO_LINGER; with 0, Close resets the connection.
+func (c *Conn) SetLinger(seconds int) error {
+	return c.control(func(fd int) error {
+		return unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1, Linger: int32(seconds)})
+	})
+}
+
+// Close implements [net.Conn].
+func (c *Conn) Close() error {
+	c.use.Lock()
+	fd := c.fd
+	if fd >= 0 {
+		c.poller.forget(c)
+		c.fd = -1
+	}
+	c.use.Unlock()
+	if fd < 0 {
+		return net.ErrClosed
+	}
+	c.hungUp.Store(true)
+	c.in.close()
+	c.out.close()
+	return closeSocket(fd)
+}
+
+func closeSocket(fd int) error {
+	if _, _, errno := syscall.RawSyscall(unix.SYS_CLOSE, uintptr(fd), 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+// LocalAddr implements [net.Conn].
+func (c *Conn) LocalAddr() net.Addr {
+	local := c.local
+	if local == nil {
+		_ = c.control(func(fd int) error {
+			address, err := unix.Getsockname(fd)
+			local = netAddr(address)
+			return err
+		})
+	}
+	return local
+}
+
+// RemoteAddr implements [net.Conn].
+func (c *Conn) RemoteAddr() net.Addr { return c.remote }
+
+// SetDeadline implements [net.Conn].
+func (c *Conn) SetDeadline(t time.Time) error {
+	c.in.setDeadline(t)
+	return c.SetWriteDeadline(t)
+}
+
+// SetReadDeadline implements [net.Conn].
+func (c *Conn) SetReadDeadline(t time.Time) error {
+	c.in.setDeadline(t)
+	return nil
+}
+
+// SetWriteDeadline implements [net.Conn].
+func (c *Conn) SetWriteDeadline(t time.Time) error {
+	c.out.setDeadline(t)
+	return nil
+}

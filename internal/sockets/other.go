@@ -1,0 +1,18 @@
+//go:build !linux || !(amd64 || arm64)
+
+package sockets
+
+import (
+	"context"
+	"net"
+)
+
+// Dial connects to an address.
+func Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	return plainDialer.DialContext(ctx, network, address)
+}
+
+// Listen opens a listening socket.
+func Listen(network, address string) (net.Listener, error) {
+	return plainListener.Listen(context.Background(), network, address)
+}

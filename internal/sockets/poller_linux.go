@@ -1,0 +1,114 @@
+//go:build amd64 || arm64
+
+package sockets
+
+import (
+	"os"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// poller is one edge-triggered epoll set. Go's own poller waits for it, so it holds no thread.
+type poller struct {
+	fd int
+
+	mu     sync.Mutex
+	conns  []*Conn // by descriptor
+	serial int32
+}
+
+var pollers = sync.OnceValues(func() (all []*poller, err error) {
+	for range (runtime.GOMAXPROCS(0) + 1) / 2 {
+		p := &poller{}
+		if p.fd, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+			return nil, os.NewSyscallError("epoll_create", err)
+		}
+		if err := unix.SetNonblock(p.fd, true); err != nil {
+			return nil, err
+		}
+		waiter, err := os.NewFile(uintptr(p.fd), "epoll").SyscallConn()
+		if err != nil {
+			return nil, err
+		}
+		go p.run(waiter)
+		all = append(all, p)
+	}
+	return all, nil
+})
+
+var turn atomic.Uint32
+
+// adopt returns the connection for a descriptor that does not block. If it fails, it closes the descriptor.
+func adopt(fd int) (*Conn, error) {
+	all, err := pollers()
+	if err != nil {
+		_ = unix.Close(fd)
+		return nil, err
+	}
+	p := all[turn.Add(1)%uint32(len(all))]
+	c := &Conn{fd: fd, poller: p}
+	p.mu.Lock()
+	if missing := fd + 1 - len(p.conns); missing > 0 {
+		p.conns = append(p.conns, make([]*Conn, missing)...)
+	}
+	p.serial++
+	p.conns[fd], c.serial = c, p.serial
+	p.mu.Unlock()
+
+	event := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP | unix.EPOLLET, Fd: int32(fd), Pad: c.serial}
+	if err := unix.EpollCtl(p.fd, unix.EPOLL_CTL_ADD, fd, &event); err != nil {
+		_ = c.Close()
+		return nil, os.NewSyscallError("epoll_ctl", err)
+	}
+	return c, nil
+}
+
+func (p *poller) forget(c *Conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.conns[c.fd] = nil
+}
+
+func (p *poller) run(waiter syscall.RawConn) {
+	var events [128]unix.EpollEvent
+	// One Read for good: between two of them, Go would forget a wake-up.
+	err := waiter.Read(func(uintptr) bool {
+		for {
+			n, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd), uintptr(unsafe.Pointer(&events)), uintptr(len(events)), 0, 0, 0)
+			if errno == 0 {
+				p.deliver(events[:n])
+			}
+			if errno != syscall.EINTR && int(n) < len(events) {
+				return false
+			}
+		}
+	})
+	panic("sockets: cannot wait for epoll: " + err.Error())
+}
+
+func (p *poller) deliver(events []unix.EpollEvent) {
+	const ended = unix.EPOLLHUP | unix.EPOLLERR
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, event := range events {
+		// The descriptor may have been closed, and used again, since the event was taken.
+		c := p.conns[event.Fd]
+		if c == nil || c.serial != event.Pad {
+			continue
+		}
+		if event.Events&(ended|unix.EPOLLRDHUP) != 0 {
+			c.hungUp.Store(true)
+		}
+		if event.Events&(ended|unix.EPOLLRDHUP|unix.EPOLLIN) != 0 {
+			c.in.signal()
+		}
+		if event.Events&(ended|unix.EPOLLOUT) != 0 {
+			c.out.signal()
+		}
+	}
+}
