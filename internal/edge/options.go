@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/edge/edge/internal/sockets"
@@ -46,8 +47,21 @@ type Network interface {
 // SystemClock is real time.
 type SystemClock struct{}
 
-// Now implements [plugin.Clock].
-func (SystemClock) Now() time.Time { return time.Now() }
+// wallClock is a recent reading of both of the system's clocks.
+var wallClock atomic.Pointer[time.Time]
+
+// Now implements [plugin.Clock]. It reads only the monotonic clock, at half
+// the cost of time.Now, and follows the wall clock within a second.
+func (SystemClock) Now() time.Time {
+	if base := wallClock.Load(); base != nil {
+		if elapsed := time.Since(*base); elapsed < time.Second {
+			return base.Add(elapsed)
+		}
+	}
+	now := time.Now()
+	wallClock.Store(&now)
+	return now
+}
 
 // AfterFunc implements [plugin.Clock].
 func (SystemClock) AfterFunc(d time.Duration, f func()) func() bool { return time.AfterFunc(d, f).Stop }

@@ -73,9 +73,7 @@ func (w *worker) protectedCall(l *lua.LState, handler *lua.LFunction) int {
 	} else {
 		thread.XMoveTo(l, thread.GetTop())
 	}
-	if w.putThread(thread, err); w.call.exited {
-		w.call.halt(l, w.call.outcome)
-	}
+	w.putThread(thread, err)
 	return l.GetTop()
 }
 

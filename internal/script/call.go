@@ -139,10 +139,10 @@ var exit = &lua.ApiError{Type: lua.ApiErrorRun, Object: lua.LNil, StackTrace: "-
 
 func raiseExit(*lua.LState) { panic(exit) }
 
-// halt ends the script with o. No pcall or coroutine can carry on, because the worker now stops every instruction.
+// halt ends the script with o. The worker refuses every further instruction,
+// so no pcall or coroutine can carry on; after "return ngx.exit()" there is none.
 func (c *call) halt(l *lua.LState, o plugin.Outcome) int {
 	c.exited, c.outcome = true, o
 	l.Panic = raiseExit // the PCall under way puts its own back
-	l.Error(lua.LNil, 0)
 	return 0
 }

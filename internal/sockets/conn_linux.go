@@ -76,6 +76,15 @@ func (c *Conn) Read(p []byte) (int, error) {
 	return 0, nil
 }
 
+// AwaitRead waits as Read does, for a caller that has no buffer yet.
+func (c *Conn) AwaitRead() error {
+	err := c.in.wait(context.Background())
+	if err == nil {
+		c.in.signal()
+	}
+	return err
+}
+
 // Park reports false if a Read may succeed now. Otherwise it calls resume,
 // which must not block, when that changes, the deadline passes or c is closed.
 func (c *Conn) Park(resume func()) bool { return c.in.park(resume) }

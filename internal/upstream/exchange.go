@@ -26,6 +26,7 @@ type exchange struct {
 	link      *link
 	codec     *codec
 	body      wire.Body
+	readBy    time.Time // zero once something has arrived
 	readErr   error
 	reusable  bool
 	gone      context.Context
@@ -50,7 +51,9 @@ func (c *Call) roundTrip() (stage string, err error) {
 				return "connecting to", err
 			}
 		}
-		c.try().Connect = c.elapsed()
+		if c.try().Connect = 0; !reused {
+			c.try().Connect = c.elapsed()
+		}
 		c.link.requests++
 		if stage, err = c.sendAndReceive(); err == nil {
 			c.try().Header = c.elapsed()
@@ -66,8 +69,6 @@ func (c *Call) roundTrip() (stage string, err error) {
 }
 
 func (c *Call) sendAndReceive() (stage string, err error) {
-	c.codec = codecs.Get().(*codec)
-	c.codec.in.Reset((*socketReader)(c))
 	if err = c.send(); err == nil {
 		return "reading the response header from", c.readHead()
 	}
@@ -132,6 +133,12 @@ func (c *Call) send() error {
 }
 
 func (c *Call) readHead() error {
+	// Calls that wait for a slow server hold no buffer, and the others find one that is warm.
+	if _, err := (*socketReader)(c).Read(nil); err != nil {
+		return err
+	}
+	c.codec = codecs.Get().(*codec)
+	c.codec.in.Reset((*socketReader)(c))
 	head := &c.codec.head
 	for interim := 0; ; interim++ {
 		head.DisableNormalizing()
@@ -197,33 +204,33 @@ func (c *Call) Watch() {
 	}
 }
 
-// socketReader reads the connection, with the timeout between reads.
+// socketReader reads the connection, with the timeout between reads. An empty read only waits.
 type socketReader Call
 
 func (s *socketReader) Read(p []byte) (n int, err error) {
-	c := (*Call)(s)
-	now, timeout := c.group.clock.Now(), c.Policy.ReadTimeout
+	c, timeout := (*Call)(s), s.Policy.ReadTimeout
+	if c.readBy.IsZero() {
+		c.readBy = c.group.clock.Now().Add(timeout)
+	}
 	briefly := c.Abortable && c.stopWatch == nil && timeout > watchAfter
 	if briefly {
-		n, err = c.readBy(p, now.Add(watchAfter))
+		n, err = c.link.read(p, c.readBy.Add(watchAfter-timeout))
 		if briefly = !wire.IsTimeout(err); !briefly {
 			c.Watch()
 		}
 	}
 	if !briefly {
-		n, err = c.readBy(p, now.Add(timeout))
+		n, err = c.link.read(p, c.readBy)
 	}
 	if err != nil && c.gone != nil && c.gone.Err() != nil {
 		err = errClientGone
 	}
+	if n > 0 {
+		c.readBy = time.Time{}
+	}
 	c.try().Received += int64(n)
 	c.readErr = err
 	return n, err
-}
-
-func (c *Call) readBy(p []byte, deadline time.Time) (int, error) {
-	_ = c.link.SetReadDeadline(deadline) // the read reports a closed connection
-	return c.link.Read(p)
 }
 
 // hangUp keeps the connection only if it stands exactly at the end of a response.

@@ -32,6 +32,18 @@ func newLink(conn net.Conn, p *peer, now time.Time) *link {
 	return &link{Conn: conn, peer: p, opened: now}
 }
 
+// read only waits if p is empty, where the connection can do that.
+func (l *link) read(p []byte, deadline time.Time) (int, error) {
+	_ = l.SetReadDeadline(deadline) // the read reports a closed connection
+	if len(p) > 0 {
+		return l.Read(p)
+	}
+	if conn, ok := l.Conn.(interface{ AwaitRead() error }); ok {
+		return 0, conn.AwaitRead()
+	}
+	return 0, nil
+}
+
 // quiet reports whether the server has neither closed nor written since the
 // last response. Stray bytes would be read as the next client's answer.
 func (l *link) quiet(makeSure bool) bool {
