@@ -3,6 +3,7 @@ module github.com/edge/edge
 go 1.26.0
 
 require (
+	github.com/BurntSushi/toml v1.6.0
 	github.com/VictoriaMetrics/fastcache v1.13.2
 	github.com/agnivade/levenshtein v1.2.1
 	github.com/dlclark/regexp2/v2 v2.13.3

@@ -53,6 +53,7 @@ func (w *worker) requestFunctions() functions {
 
 		"read_body":     w.readBody,
 		"get_body_data": func(l *lua.LState) int { return push(l, optional(w.body(l))) },
+		"get_body_file": func(l *lua.LState) int { return push(l, lua.LNil) }, // get_body_data has every body
 		"get_post_args": func(l *lua.LState) int {
 			if w.call.Body() == nil && w.call.BodyLength() != 0 {
 				l.RaiseError("no request body found; call ngx.req.read_body first")

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+// sample is one round on one server.
+type sample struct{ cpuMicros, perSecond, p99Millis, megabytes float64 }
+
+func (b *bench) compare(ctx context.Context, w workload) error {
+	var servers [2]*server
+	for i, binary := range b.servers {
+		s, err := start(ctx, binary, b.dir, b.config, serverCore)
+		if err != nil {
+			return err
+		}
+		defer s.stop()
+		if err := w.check(s.port); err != nil {
+			return fmt.Errorf("%s: %w", filepath.Base(binary), err)
+		}
+		if _, err := b.measure(ctx, s, w, 1); err != nil { // to warm up
+			return err
+		}
+		servers[i] = s
+	}
+
+	var samples [2][]sample
+	var ratios []float64
+	for round := range *rounds {
+		for _, i := range []int{round % 2, 1 - round%2} {
+			s, err := b.measure(ctx, servers[i], w, *seconds)
+			if err != nil {
+				return fmt.Errorf("%s: %w", filepath.Base(b.servers[i]), err)
+			}
+			samples[i] = append(samples[i], s)
+		}
+		ratios = append(ratios, samples[0][round].cpuMicros/samples[1][round].cpuMicros)
+	}
+	slices.Sort(ratios)
+	pair := func(decimals int, of func(sample) float64) string {
+		var medians [2]float64
+		for i := range samples {
+			var values []float64
+			for _, s := range samples[i] {
+				values = append(values, of(s))
+			}
+			medians[i] = median(values)
+		}
+		return fmt.Sprintf("%.*f / %.*f", decimals, medians[0], decimals, medians[1])
+	}
+	fmt.Printf("| %s | %.2f (%.2f–%.2f) | %s | %s | %s | %s |\n", w.name, median(ratios), ratios[len(ratios)/4], ratios[len(ratios)*3/4],
+		pair(1, func(s sample) float64 { return s.cpuMicros }), pair(0, func(s sample) float64 { return s.perSecond }),
+		pair(2, func(s sample) float64 { return s.p99Millis }), pair(0, func(s sample) float64 { return s.megabytes }))
+	return nil
+}
+
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+func (b *bench) measure(ctx context.Context, s *server, w workload, seconds int) (sample, error) {
+	before, err := s.usage()
+	if err != nil {
+		return sample{}, err
+	}
+	output, err := pinned(ctx, loadCore, "wrk", "-t1", "-c"+strconv.Itoa(*connections), "-d"+strconv.Itoa(seconds),
+		"-H", "X-Token: "+w.token, "-s", filepath.Join(b.dir, "wrk.lua"), w.url(s.port), "--", strconv.Itoa(w.keys)).Output()
+	if err != nil {
+		return sample{}, fmt.Errorf("wrk: %w", err)
+	}
+	after, err := s.usage()
+	if err != nil {
+		return sample{}, err
+	}
+	var load struct{ Requests, Microseconds, P99, Refused, Failed float64 }
+	if err := json.Unmarshal(output[max(bytes.LastIndexByte(output, '{'), 0):], &load); err != nil {
+		return sample{}, fmt.Errorf("reading wrk's output: %w", err)
+	}
+	// At 1r/m, one request a minute passes the limit.
+	passed, mustPass := load.Requests-load.Refused, w.status == http.StatusOK
+	if load.Failed > 0 || mustPass && load.Refused > 0 || !mustPass && passed > 1+float64(seconds)/60 {
+		return sample{}, fmt.Errorf("of %.0f requests, %.0f were refused and %.0f failed", load.Requests, load.Refused, load.Failed)
+	}
+	return sample{
+		cpuMicros: float64((after.cpu-before.cpu)/time.Microsecond) / load.Requests,
+		perSecond: load.Requests / load.Microseconds * 1e6,
+		p99Millis: load.P99 / 1000,
+		megabytes: float64(after.memory) / (1 << 20),
+	}, nil
+}
+
+// record runs every workload on one edge, which profiles itself.
+func (b *bench) record(ctx context.Context, path string) error {
+	if err := os.Setenv("EDGE_PROFILE", path); err != nil {
+		return err
+	}
+	s, err := start(ctx, b.servers[1], b.dir, b.config, serverCore)
+	if err != nil {
+		return err
+	}
+	defer s.stop()
+	for _, w := range workloads {
+		if err := w.check(s.port); err != nil {
+			return err
+		}
+		if _, err := b.measure(ctx, s, w, 5); err != nil {
+			return err
+		}
+	}
+	if err := s.command.Process.Signal(syscall.SIGWINCH); err != nil {
+		return err
+	}
+	return s.command.Wait()
+}

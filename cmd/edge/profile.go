@@ -1,0 +1,29 @@
+//go:build profile
+
+package main
+
+import (
+	"log"
+	"os"
+	"os/signal"
+	"runtime/pprof"
+	"syscall"
+)
+
+// A build with this tag profiles itself into $EDGE_PROFILE, until it gets WINCH and exits.
+func init() {
+	file, err := os.Create(os.Getenv("EDGE_PROFILE"))
+	if err == nil {
+		err = pprof.StartCPUProfile(file)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+	stop := make(chan os.Signal, 1)
+	signal.Notify(stop, syscall.SIGWINCH)
+	go func() {
+		<-stop
+		pprof.StopCPUProfile()
+		os.Exit(0)
+	}()
+}

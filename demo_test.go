@@ -1,0 +1,55 @@
+package edge_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/edge/edge/internal/edgetest"
+)
+
+// TestDemo follows the README.
+func TestDemo(t *testing.T) {
+	for mood, reason := range map[string]string{"fail": "http_503", "slow": "timeout"} {
+		edgetest.Run(t, func(w *edgetest.World) {
+			w.Must(os.CopyFS(w.Path("conf"), os.DirFS("conf")))
+			w.Must(os.CopyFS(w.Path("lua"), os.DirFS("lua")))
+			w.Options.File = "conf/edge.conf"
+			w.Boot()
+			ask := func(port, line string, header ...string) edgetest.Reply {
+				return w.Do(edgetest.Request{Line: line, Header: header, Port: port})
+			}
+			const googlebot = "User-Agent: Googlebot"
+
+			page := ask("8080", "GET /item/1").Want(200).With("X-Cache", "MISS").Body
+			for range 19 {
+				ask("8080", "GET /item/1").Want(200, page).With("X-Cache", "HIT")
+			}
+			ask("8080", "GET /item/1").Want(429).With("Retry-After", "1")
+			ask("8080", "POST /checkout").Want(200, "order 1 placed\n")
+			for range 10 {
+				ask("8080", "GET /item/1", googlebot).Want(200, page)
+			}
+			ask("8080", "GET /item/3", googlebot).Want(503, "").With("Edge-Fallback", "empty; reason=limit")
+
+			time.Sleep(time.Second)
+			ask("8080", "GET /demo/fail").Want(404)
+			ask("8081", "GET /demo/"+mood).Want(200)
+			time.Sleep(3 * time.Second)
+			ask("8080", "GET /item/1").Want(200, page).With("Edge-Fallback", "stale; reason="+reason)
+			if busy := ask("8080", "GET /item/2").Want(200).With("Content-Type", "text/html"); !strings.Contains(busy.Body, "very busy") {
+				w.Errorf("got %s", busy.Body)
+			}
+			ask("8080", "GET /item/2", googlebot).Want(503, "").With("Retry-After", "120")
+			if checkout := ask("8080", "POST /checkout").With("Edge-Fallback", ""); mood == "fail" {
+				checkout.Want(503)
+			} else {
+				checkout.Want(200, "order 2 placed\n").After(3 * time.Second)
+			}
+
+			ask("8081", "GET /demo/heal").Want(200)
+			ask("8080", "GET /item/1").Want(200).With("X-Cache", "EXPIRED")
+		})
+	}
+}

@@ -1,0 +1,120 @@
+package edge_test
+
+import (
+	"flag"
+	"fmt"
+	"go/build"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	runtime "github.com/edge/edge/internal/edge"
+	"github.com/edge/edge/internal/edgetest"
+	"github.com/edge/edge/internal/modules"
+	"github.com/edge/edge/plugin"
+)
+
+var update = flag.Bool("update", false, "rewrite docs/directives.md")
+
+var example = regexp.MustCompile("(?s)```nginx\n(.*?)```")
+
+// Each example is the inside of an http block.
+func TestExamplesLoad(t *testing.T) {
+	pages, _ := filepath.Glob("docs/*.md")
+	found := 0
+	for _, page := range append(pages, "README.md") {
+		w := edgetest.New(t)
+		text, err := os.ReadFile(page)
+		w.Must(err)
+		for _, match := range example.FindAllStringSubmatch(string(text), -1) {
+			found++
+			w.Write("nginx.conf", "http {"+match[1]+"}")
+			if report, err := runtime.Check(w.Options); err != nil || report.Warnings != nil {
+				t.Errorf("%s: %v %v", page, err, report.Warnings)
+			}
+		}
+	}
+	if found == 0 {
+		t.Error("no examples")
+	}
+}
+
+func code(text string) string {
+	if text == "" {
+		return ""
+	}
+	return "`" + strings.ReplaceAll(strings.TrimSpace(text), "|", `\|`) + "`"
+}
+
+func reference() string {
+	var page, idle, refused strings.Builder
+	page.WriteString("# Directives and variables\n\nGenerated from the declarations by `go test -run Reference . -update`. " +
+		"Unless its line says otherwise, a block inherits a directive from the nearest block that has it. " +
+		"Any directive that is not on this page stops the load, except `include`, which may stand anywhere.\n")
+	for _, module := range runtime.Modules(modules.BuiltIn()) {
+		var directives, variables strings.Builder
+		for _, d := range module.Directives {
+			switch spec := d.Describe(); {
+			case spec.Refusal != "":
+				fmt.Fprintf(&refused, "| %s | %s |\n", code(spec.Name), spec.Refusal)
+			case spec.NoEffect:
+				fmt.Fprintf(&idle, "| %s | %s |\n", code(spec.Name), spec.Help)
+			default:
+				help := spec.Help
+				if spec.Inherit == plugin.NotInherited && spec.Body != plugin.BlockBody {
+					help += " Not inherited."
+				}
+				fmt.Fprintf(&directives, "| %s | %s | %s | %s |\n", code(spec.Name+" "+spec.Syntax), code(spec.Default), spec.In, help)
+			}
+		}
+		for _, v := range module.Variables {
+			if v.Family != nil {
+				v.Name += "NAME"
+			}
+			fmt.Fprintf(&variables, "| `$%s` | %s |\n", v.Name, v.Help)
+		}
+		if directives.Len() > 0 {
+			fmt.Fprintf(&page, "\n## %s\n\n| Directive | Default | In | |\n| --- | --- | --- | --- |\n%s", module.Name, &directives)
+		}
+		if variables.Len() > 0 {
+			fmt.Fprintf(&page, "\n| Variable | |\n| --- | --- |\n%s", &variables)
+		}
+	}
+	fmt.Fprintf(&page, "\n## Accepted, with no effect\n\n| Directive | Why |\n| --- | --- |\n%s", &idle)
+	fmt.Fprintf(&page, "\n## Refused\n\n| Directive | Instead |\n| --- | --- |\n%s", &refused)
+	return page.String()
+}
+
+func TestReferenceIsCurrent(t *testing.T) {
+	const path = "docs/directives.md"
+	if *update {
+		if err := os.WriteFile(path, []byte(reference()), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if text, _ := os.ReadFile(path); string(text) != reference() {
+		t.Errorf("%s is out of date; run: go test -run Reference . -update", path)
+	}
+}
+
+// TestImportsPointOneWay keeps docs/architecture.md true.
+func TestImportsPointOneWay(t *testing.T) {
+	const root = "github.com/edge/edge/"
+	features, _ := filepath.Glob("internal/modules/*/*.go")
+	others, _ := filepath.Glob("internal/*/*.go")
+	for _, file := range append(append(features, others...), "plugin/module.go") {
+		dir := filepath.Dir(file)
+		pkg, err := build.ImportDir(dir, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, path := range pkg.Imports {
+			reachesUp := path == root+"internal/edge" || strings.HasPrefix(path, root+"internal/modules")
+			if reachesUp && dir != "internal/modules" && dir != "internal/cli" && dir != "internal/edgetest" {
+				t.Fatalf("%s imports %s", dir, path)
+			}
+		}
+	}
+}

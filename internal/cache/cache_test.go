@@ -1,0 +1,156 @@
+package cache
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/edge/edge/plugin"
+)
+
+type clock struct{}
+
+func (clock) Now() time.Time                                  { return time.Now() }
+func (clock) AfterFunc(d time.Duration, f func()) func() bool { return time.AfterFunc(d, f).Stop }
+
+var roomy = Limits{Keys: 1000, Memory: 32 << 20, Inactive: time.Hour}
+
+func open(t *testing.T, dir string, limits Limits, levels ...int) *Cache {
+	c := New(dir, levels, clock{})
+	if err := c.Start(limits); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = c.Close() })
+	synctest.Wait()
+	return c
+}
+
+func put(c *Cache, key, body string) error {
+	var header plugin.Header
+	header.Add("ETag", []byte("v1"))
+	at := time.UnixMilli(1 << 40)
+	fill := c.Create(KeyOf([]byte(key)), []byte(key), Meta{Status: 200, Lifetime: Lifetime{at, at, at}}, &header)
+	_, _ = fill.Write([]byte(body))
+	return fill.Commit()
+}
+
+func get(c *Cache, key string) string {
+	var e Entry
+	defer e.Release()
+	if !c.Get(KeyOf([]byte(key)), time.Now(), &e) {
+		return "missing"
+	}
+	if e.Body == nil {
+		e.Body, _ = io.ReadAll(io.NewSectionReader(e.File, e.Offset, e.Length))
+	}
+	return string(e.Body)
+}
+
+func want(t *testing.T, c *Cache, key, body string) {
+	t.Helper()
+	if got := get(c, key); got != body {
+		t.Errorf("%s: got %.20q, want %.20q", key, got, body)
+	}
+}
+
+// Every later version must open this.
+var version1 = "edge\x01\x00\xc8\x00\x0b\x00\x00\x00\x04\x00\x00\x00\x00\x00\x00\x00" +
+	strings.Repeat("\x00\x00\x00\x00\x00\x01\x00\x00", 3) + strings.Repeat("\x00", 32) + "\x02/a\x04ETag\x02v1page"
+
+func TestFormatVersion1(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		path := filepath.Join(dir, "6a50dc8584134c7de537c0052ff6d236bf874355e050c90523e0c5ff2a543a28.edge")
+		if err := os.WriteFile(path, []byte(version1), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		c := open(t, dir, roomy)
+		want(t, c, "/a", "page")
+		_ = put(c, "/a", "page")
+		if written, _ := os.ReadFile(path); string(written) != version1 {
+			t.Errorf("wrote %q", written)
+		}
+	})
+}
+
+func TestDamagedEntryIsAMiss(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := open(t, t.TempDir(), Limits{Keys: 10, Inactive: time.Hour})
+		_ = put(c, "/a", "page")
+		for length := range len(version1) {
+			_ = os.WriteFile(c.path(KeyOf([]byte("/a"))), []byte(version1[:length]), 0o600)
+			want(t, c, "/a", "missing")
+		}
+	})
+}
+
+func TestMemoryTakesAnEntryOnItsSecondRequestAndDropsItWhenReplaced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := open(t, t.TempDir(), roomy)
+		_, _ = put(c, "hot", "1"), put(c, "once", "1")
+		want(t, c, "hot", "1")
+		_ = os.RemoveAll(c.dir)
+		want(t, c, "hot", "1")
+		want(t, c, "once", "missing")
+
+		large := strings.Repeat("2", 1<<20)
+		if err := put(c, "hot", large); err != nil {
+			t.Fatal(err)
+		}
+		want(t, c, "hot", large)
+	})
+}
+
+func TestBadDiskStillCachesInMemory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := open(t, filepath.Join(t.TempDir(), "cache"), roomy)
+		_, _ = os.Remove(c.dir), os.WriteFile(c.dir, nil, 0o600)
+		if put(c, "/a", "page") == nil {
+			t.Error("the failure was not reported")
+		}
+		want(t, c, "/a", "page")
+	})
+}
+
+func TestBounds(t *testing.T) {
+	for name, limits := range map[string]Limits{
+		"keys": {Keys: 5, Inactive: time.Hour},
+		"disk": {Keys: 1000, Disk: 5600, Inactive: time.Hour},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			c := open(t, t.TempDir(), limits)
+			body := strings.Repeat("x", 1000)
+			for i := range 50 {
+				_ = put(c, strconv.Itoa(i), body)
+				want(t, c, "0", body)
+			}
+			if files, _ := os.ReadDir(c.dir); len(files) != 5 {
+				t.Errorf("%s: %d files", name, len(files))
+			}
+			time.Sleep(59 * time.Minute)
+			want(t, c, "49", body)
+			time.Sleep(2 * time.Minute)
+			want(t, c, "0", "missing")
+			want(t, c, "49", body)
+		})
+	}
+}
+
+func TestOtherLevelsKeepEntriesAndForeignFiles(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		foreign := filepath.Join(dir, "0123456789abcdef0123456789abcdef")
+		_ = os.WriteFile(foreign, nil, 0o600)
+		_ = put(open(t, dir, roomy), "/a", "page")
+		want(t, open(t, dir, roomy, 1, 2), "/a", "page")
+		time.Sleep(2 * time.Hour)
+		if _, err := os.Stat(foreign); err != nil {
+			t.Error(err)
+		}
+	})
+}

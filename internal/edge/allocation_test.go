@@ -1,0 +1,67 @@
+//go:build !race
+
+// The race detector makes sync.Pool forget on purpose.
+
+package edge_test
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/edge/edge/internal/edge"
+	"github.com/edge/edge/internal/edgetest"
+)
+
+// anyPort is the machine's network, on a port that the system picks.
+type anyPort struct {
+	edge.SystemNetwork
+	listener net.Listener
+}
+
+func (n *anyPort) Listen(edge.Address) (l net.Listener, err error) {
+	n.listener, err = n.SystemNetwork.Listen(edge.Address{Network: "tcp4", Name: "127.0.0.1:0"})
+	return n.listener, err
+}
+
+func TestRefusalsAndCacheHitsDoNotAllocate(t *testing.T) {
+	origin := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(out, strings.Repeat("x", 16<<10)+"</html>\r\n")
+	}))
+	defer origin.Close()
+	w, network := edgetest.New(t), &anyPort{}
+	w.Options.Network, w.Options.Clock = network, edge.SystemClock{}
+	w.Start(`limit_req_zone $binary_remote_addr zone=old:1m rate=1r/m;
+		limit_zone new:1m key=$remote_addr$arg_u token rate=1r/h capacity=1;
+		proxy_cache_path cache keys_zone=pages:1m;`,
+		`access_log access.log; error_log error.log info; keepalive_requests 100000; fallback stale empty;
+		location /limit_req { limit_req zone=old; }
+		location /limit { limit new; }
+		location /hit { proxy_pass `+origin.URL+`; proxy_cache pages; proxy_cache_valid 1h; add_header X-Cache $upstream_cache_status; }`)
+	conn, err := net.Dial("tcp", network.listener.Addr().String())
+	w.Must(err)
+	defer conn.Close()
+
+	for path, want := range map[string]string{"/limit_req": " 503 ", "/limit": " 429 ", "/hit": "X-Cache: HIT"} {
+		request, reply := []byte("GET "+path+"?u=1 HTTP/1.1\r\nHost: shop.test\r\nUser-Agent: test\r\n\r\n"), make([]byte, 0, 64<<10)
+		ask := func() {
+			_, _ = conn.Write(request)
+			for reply = reply[:0]; !bytes.Contains(reply, []byte("</html>\r\n")) || bytes.Contains(reply, []byte("chunked")) && !bytes.HasSuffix(reply, []byte("0\r\n\r\n")); {
+				n, err := conn.Read(reply[len(reply):cap(reply)])
+				if reply = reply[:len(reply)+n]; err != nil {
+					t.Fatal(err)
+				}
+			}
+		}
+		for range 10 {
+			ask()
+		}
+		if n := testing.AllocsPerRun(1000, ask); n != 0 || !bytes.Contains(reply, []byte(want)) {
+			t.Errorf("%s: %v allocations for %.300q", path, n, reply)
+		}
+	}
+}
