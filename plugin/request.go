@@ -38,8 +38,8 @@ type Request interface {
 	ReadBody() Outcome
 	// Body returns what ReadBody took in; nil before that.
 	Body() *io.SectionReader
-	// StreamBody returns the body as it arrives, in place of ReadBody.
-	// Its errors are of type [BodyError].
+	// StreamBody returns the body as it arrives, in place of ReadBody; nil if
+	// some of it has been read already. Its errors are of type [BodyError].
 	StreamBody() io.Reader
 	SetBody([]byte)
 
@@ -73,9 +73,10 @@ type Request interface {
 	Rewritten() bool
 	// Internal reports whether the request has been rewritten or redirected.
 	Internal() bool
-	// CheckAccess runs the location's Access phase, unless it has begun. A
-	// handler that answers a request which a limit refused calls it first.
-	CheckAccess() Outcome
+	// MayAccess reports whether the location's access rules allow the request,
+	// and runs them if it was stopped before them. A rule may answer it meanwhile.
+	// A fallback step asks before it gives out what those rules protect.
+	MayAccess() bool
 	// Rescue offers o to the fallback chain, and reports whether that answered.
 	// An outcome that a handler returns is offered without this call.
 	Rescue(o Outcome) bool

@@ -71,7 +71,7 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	b := &bench{dir: dir, servers: [2]string{*nginx, filepath.Join(dir, "edge")}}
 	args := []string{"build", "-o", b.servers[1]}
 	if *profile != "" {

@@ -7,6 +7,7 @@
 package bucket
 
 import (
+	"cmp"
 	"errors"
 	"time"
 )
@@ -42,6 +43,7 @@ func (b *Bucket) Renewed(size int64, rate Rate, now time.Duration) *Bucket {
 // Rule is how far ahead of the rate a key may get. It belongs to the bucket that made it.
 type Rule struct {
 	free, most int64 // in ticks: no wait up to the first, no admission past the second
+	largest    int64 // cost
 	prepaid    bool  // the request's own cost counts towards both
 }
 
@@ -55,7 +57,7 @@ func (b *Bucket) Token(capacity int64, wait time.Duration) (Rule, error) {
 	if !ok {
 		return Rule{}, ErrCapacity
 	}
-	return Rule{free: free, most: free + min(b.ticksIn(wait), maxTicks), prepaid: true}, nil
+	return Rule{free: free, most: free + min(b.ticksIn(wait), maxTicks), largest: free, prepaid: true}, nil
 }
 
 // Leaky is the rule of a leaky bucket in which up to capacity wait their
@@ -66,7 +68,8 @@ func (b *Bucket) Leaky(capacity, undelayed int64) (Rule, error) {
 		return Rule{}, ErrCapacity
 	}
 	free, _ := b.ticksOf(min(undelayed, capacity))
-	return Rule{free: free, most: most}, nil
+	// One huge cost would shut the bucket for months. A bucket that only polices has no size to go by.
+	return Rule{free: free, most: most, largest: cmp.Or(most, maxTicks)}, nil
 }
 
 // Within returns rule, changed to refuse a request that would wait longer than limit.
@@ -88,7 +91,7 @@ type Verdict struct {
 // Take charges key cost tokens, or nothing if it refuses.
 func (b *Bucket) Take(key []byte, now time.Duration, cost int64, rule Rule) Verdict {
 	charge, countable := b.ticksOf(cost)
-	if !countable || rule.prepaid && charge > rule.free {
+	if !countable || charge > rule.largest {
 		return Verdict{}
 	}
 	hash, present := b.table.hash(key), b.ticksIn(now)

@@ -41,6 +41,7 @@ func TestVerdicts(t *testing.T) {
 		}},
 		"leaky": {func(b *Bucket) (Rule, error) { return b.Leaky(2, 0) }, []row{
 			{0, 1, true, 0}, {0, 1, true, 100 * ms}, {0, 1, true, 200 * ms}, {0, 1, false, 100 * ms}, {150 * ms, 1, true, 150 * ms},
+			{time.Hour, 3, false, 0},
 		}},
 		"policing": {func(b *Bucket) (Rule, error) { return b.Leaky(0, 0) }, []row{
 			{0, 1, true, 0}, {99 * ms, 1, false, ms}, {100 * ms, 1, true, 0},

@@ -95,7 +95,8 @@ func (s *set) victim(present, perToken int64) (victim *slot, victimRestAt int64)
 		}
 		var worth int64
 		if restAt > present {
-			worth = (restAt-present+perToken-1)/perToken + int64(tag&usesMask)
+			// Rounded, because a key charged a moment after present was read owes a hair over its cost.
+			worth = max((restAt-present+perToken/2)/perToken, 1) + int64(tag&usesMask)
 		}
 		if worth < lowest || worth == lowest && restAt >= victimRestAt {
 			victim, victimRestAt, lowest = &s[i], restAt, worth

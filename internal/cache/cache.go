@@ -4,6 +4,7 @@ package cache
 import (
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -92,9 +93,10 @@ func memoryKey(key Key, version uint64) (k [len(Key{}) + 8]byte) {
 func (c *Cache) Get(key Key, now time.Time, e *Entry) bool {
 	e.Release()
 	c.mu.Lock()
-	version, loaded := c.index.touch(key, now), c.loaded
+	version, due := c.index.touch(key, now)
+	loaded := c.loaded
 	c.mu.Unlock()
-	if version == 0 && loaded {
+	if version == 0 && loaded || version != 0 && due && c.purged(key, version) {
 		return false
 	}
 
@@ -111,10 +113,23 @@ func (c *Cache) Get(key Key, now time.Time, e *Entry) bool {
 		e.Release()
 		return false
 	case version == 0:
-		c.record(key, size, now)
+		c.record(key, size, true, now)
 	case memory != nil && size <= smallEntry:
 		// Only now, on its second request, so that a scan of unknown keys pushes nothing out.
 		memory.Set(name[:], e.buffer[:size])
+	}
+	return true
+}
+
+// purged forgets an entry whose file is gone, which is how operators purge one.
+func (c *Cache) purged(key Key, version uint64) bool {
+	if _, err := os.Stat(c.path(key)); !errors.Is(err, fs.ErrNotExist) {
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if n := c.index.nodes[key]; n != nil && n.version == version {
+		c.index.remove(n)
 	}
 	return true
 }
@@ -140,9 +155,9 @@ func (c *Cache) read(e *Entry) (size int64, err error) {
 }
 
 // record notes a new version of an entry, and makes room for it.
-func (c *Cache) record(key Key, size int64, now time.Time) (version uint64) {
+func (c *Cache) record(key Key, size int64, onDisk bool, now time.Time) (version uint64) {
 	c.mu.Lock()
-	version = c.index.store(key, size, now)
+	version = c.index.store(key, size, onDisk, now)
 	c.mu.Unlock()
 	c.evictWhile(func(*node) bool { return c.overfull() })
 	return version

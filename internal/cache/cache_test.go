@@ -97,6 +97,10 @@ func TestMemoryTakesAnEntryOnItsSecondRequestAndDropsItWhenReplaced(t *testing.T
 		_ = os.RemoveAll(c.dir)
 		want(t, c, "hot", "1")
 		want(t, c, "once", "missing")
+		time.Sleep(2 * time.Second)
+		want(t, c, "hot", "missing")
+		_ = put(c, "hot", "1")
+		want(t, c, "hot", "1")
 
 		large := strings.Repeat("2", 1<<20)
 		if err := put(c, "hot", large); err != nil {

@@ -125,7 +125,7 @@ func (c *Cache) adopt(path string, info fs.FileInfo) {
 	case known && !inPlace:
 		_ = os.Remove(path)
 	case !known && (inPlace || c.place(path, key) == nil):
-		c.record(key, info.Size(), now)
+		c.record(key, info.Size(), true, now)
 	}
 }
 

@@ -75,9 +75,9 @@ func (f *Fill) Commit() error {
 	}
 	if f.err == nil {
 		f.file = nil
-		c.record(f.key, f.head+f.length, c.clock.Now())
+		c.record(f.key, f.head+f.length, true, c.clock.Now())
 	} else if memory := c.memory.Load(); small && memory != nil {
-		name := memoryKey(f.key, c.record(f.key, f.head+f.length, c.clock.Now()))
+		name := memoryKey(f.key, c.record(f.key, f.head+f.length, false, c.clock.Now()))
 		memory.Set(name[:], f.held)
 	}
 	return f.err
@@ -106,6 +106,6 @@ func (c *Cache) Renew(e *Entry, lifetime Lifetime) error {
 	if _, err := file.WriteAt(appendLifetime(nil, lifetime), lifetimeAt); err != nil {
 		return err
 	}
-	c.record(e.Key, e.Offset+e.Length, c.clock.Now())
+	c.record(e.Key, e.Offset+e.Length, true, c.clock.Now())
 	return nil
 }

@@ -49,7 +49,7 @@ func Judge(header *plugin.Header, ignore Ignore, now time.Time, byDefault time.D
 	fresh := byDefault
 	accel, hasAccel := accelExpires(header.Get("X-Accel-Expires"), now)
 	switch expires := header.Get("Expires"); {
-	case hasAccel && ignore&IgnoreAccelExpires == 0:
+	case hasAccel && ignore&IgnoreAccelExpires == 0 && !control.forbiddenFirst:
 		fresh = accel
 	case control.forbidden:
 		return Lifetime{}, false
@@ -66,13 +66,19 @@ func Judge(header *plugin.Header, ignore Ignore, now time.Time, byDefault time.D
 }
 
 type cacheControl struct {
+	forbiddenFirst         bool // before any X-Accel-Expires, which in nginx overrides only what follows it
 	forbidden              bool
 	maxAge, sharedMaxAge   time.Duration // -1 if not given
 	whileUpdating, onError time.Duration
 }
 
 func (c *cacheControl) read(header *plugin.Header) {
-	for line := range header.Values("Cache-Control") {
+	overridden := false
+	for _, field := range header.Fields() {
+		if overridden = overridden || field.Is("X-Accel-Expires"); !field.Is("Cache-Control") {
+			continue
+		}
+		line := field.Value
 		for item := range wire.Items(line) {
 			name, value, _ := bytes.Cut(item, []byte("="))
 			switch {
@@ -91,6 +97,7 @@ func (c *cacheControl) read(header *plugin.Header) {
 		for _, word := range [...]string{"private", "no-store", "no-cache"} {
 			c.forbidden = c.forbidden || bytes.Contains(lower, []byte(word))
 		}
+		c.forbiddenFirst = c.forbiddenFirst || c.forbidden && !overridden
 	}
 }
 

@@ -1,6 +1,9 @@
 package cache
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // index is the keys that a cache knows, in the order of their last use.
 type index struct {
@@ -16,6 +19,7 @@ type node struct {
 	size         int64
 	uses         int
 	usedAt       int64 // in nanoseconds since 1970
+	seenAt       int64 // when its file was last seen; the far future if it never had one
 	newer, older *node
 }
 
@@ -32,15 +36,18 @@ func (x *index) makeNewest(n *node, now time.Time) {
 	n.newer.older, n.older.newer = n, n
 }
 
-// touch returns the version of key's entry; 0 if it has none.
-func (x *index) touch(key Key, now time.Time) uint64 {
+// touch returns the version of key's entry, or 0, and whether it is time to see that its file is still there.
+func (x *index) touch(key Key, now time.Time) (version uint64, due bool) {
 	n := x.nodes[key]
 	if n == nil {
-		return 0
+		return 0, false
 	}
 	n.unlink()
 	x.makeNewest(n, now)
-	return n.version
+	if due = n.usedAt-n.seenAt > int64(time.Second); due {
+		n.seenAt = n.usedAt
+	}
+	return n.version, due
 }
 
 // use returns key's node, new or not.
@@ -56,11 +63,13 @@ func (x *index) use(key Key, now time.Time) *node {
 	return n
 }
 
-func (x *index) store(key Key, size int64, now time.Time) (version uint64) {
+func (x *index) store(key Key, size int64, onDisk bool, now time.Time) (version uint64) {
 	n := x.use(key, now)
 	x.versions++
 	x.bytes += size - n.size
-	n.size, n.version = size, x.versions
+	if n.size, n.version, n.seenAt = size, x.versions, 0; !onDisk {
+		n.seenAt = math.MaxInt64
+	}
 	return n.version
 }
 

@@ -154,7 +154,7 @@ func (s *stage) perform(at string, step step) {
 	for name, script := range step.Origin {
 		s.origins[name].follow(script)
 	}
-	if step.Main != nil || step.HTTP != nil || step.layout.Server != nil || step.Files != nil {
+	if step.Main != nil || step.HTTP != nil || step.Server != nil || step.Files != nil {
 		s.write(step.layout)
 	}
 	if step.Reload {

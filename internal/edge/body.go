@@ -10,10 +10,7 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-var (
-	errBodyTooLarge = errors.New("client intended to send too large chunked body")
-	errBodyTaken    = errors.New("the request body has already been streamed or refused")
-)
+var errBodyTooLarge = errors.New("client intended to send too large chunked body")
 
 func (r *request) BodyLength() int64 { return r.bodyLength }
 
@@ -35,10 +32,14 @@ func (r *request) ReadBody() plugin.Outcome {
 	if r.body != nil || r.bodyLength == 0 {
 		return plugin.Next()
 	}
-	// An error page has no use for the rest of a body that was refused or half sent.
-	if r.bodyTaken && r.method == http.MethodGet {
-		r.bodyLength = 0
-		return plugin.Next()
+	if r.bodyTaken {
+		// An error page has no use for the rest of a body that was refused or half sent.
+		if r.method == http.MethodGet {
+			r.bodyLength = 0
+			return plugin.Next()
+		}
+		r.Logf(plugin.Error, "the request body has already been streamed or refused")
+		return plugin.Status(http.StatusInternalServerError)
 	}
 	r.store.Memory, r.store.Dir = r.at.settings.bodyMemory, r.at.settings.bodyDir
 	length, err := wire.Copy(&r.store, r.StreamBody())
@@ -54,25 +55,20 @@ func (r *request) ReadBody() plugin.Outcome {
 }
 
 func (r *request) StreamBody() io.Reader {
-	if r.body != nil {
-		return r.Body()
+	if r.bodyTaken {
+		return nil
 	}
-	stream := &bodyStream{request: r, spent: r.bodyTaken}
-	r.bodyTaken = true
-	return stream
+	return &bodyStream{request: r}
 }
 
 type bodyStream struct {
 	request *request
 	length  int64
-	spent   bool
 }
 
 func (s *bodyStream) Read(p []byte) (int, error) {
 	settings := s.request.at.settings
-	if s.spent {
-		return 0, s.fail(plugin.Error, http.StatusInternalServerError, errBodyTaken)
-	}
+	s.request.bodyTaken = true
 	n, err := s.request.client.ReadBody(p, settings.bodyTimeout)
 	switch s.length += int64(n); {
 	case settings.maxBody > 0 && s.length > settings.maxBody:

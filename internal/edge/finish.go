@@ -55,8 +55,13 @@ func (r *request) Rescue(o plugin.Outcome) bool {
 		return false
 	}
 	r.outcome = o
-	rescue := r.at.chain.rescue
-	return rescue != nil && rescue(r, o)
+	// The status that an earlier error_page set must not turn a fallback's 503 into a 200.
+	rescue, errorStatus := r.at.chain.rescue, r.errorStatus
+	if r.errorStatus = 0; rescue != nil && rescue(r, o) {
+		return true
+	}
+	r.errorStatus = errorStatus
+	return false
 }
 
 const (

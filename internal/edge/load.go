@@ -62,8 +62,10 @@ func load(options *Options, previous *config) (*config, error) {
 		func() { l.declare(modules) },
 		func() { l.parse(c.main, nodes) },
 		func() {
-			for i := 0; i < len(c.afterParse); i++ { // a hook may add another
-				l.note(c.afterParse[i]())
+			for len(c.afterParse) > 0 { // a hook may add another
+				hook := c.afterParse[0]
+				c.afterParse = c.afterParse[1:]
+				l.note(hook())
 			}
 		},
 		func() { l.compile(modules) },

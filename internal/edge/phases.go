@@ -111,8 +111,10 @@ func (r *request) fromLocation() plugin.Outcome {
 				return o
 			}
 		}
-		if o := r.run(plugin.Adjust); !o.IsNext() {
-			return o
+		if !r.relocate {
+			if o := r.run(plugin.Adjust); !o.IsNext() {
+				return o
+			}
 		}
 		if !r.relocate {
 			break
@@ -127,7 +129,7 @@ func (r *request) fromLocation() plugin.Outcome {
 	if o := r.run(plugin.Limit); !o.IsNext() {
 		return o
 	}
-	if o := r.CheckAccess(); !o.IsNext() {
+	if o := r.checkAccess(); !o.IsNext() {
 		return o
 	}
 	if o := r.run(plugin.Prepare); !o.IsNext() {
@@ -144,11 +146,34 @@ func (r *request) fromLocation() plugin.Outcome {
 	return plugin.Status(http.StatusNotFound)
 }
 
-func (r *request) CheckAccess() plugin.Outcome {
-	if r.checked {
-		return plugin.Next()
+// access is how far a location's Access phase has got.
+type access byte
+
+const (
+	unchecked access = iota
+	probing          // for MayAccess
+	allowed
+	denied
+)
+
+func (r *request) MayAccess() bool {
+	if r.access == unchecked {
+		r.access = probing
+		r.checkAccess()
 	}
-	if r.checked = true; !r.at.settings.satisfyAny {
+	return r.access == allowed
+}
+
+func (r *request) checkAccess() plugin.Outcome {
+	o := r.runAccessRules()
+	if r.access = denied; o.IsNext() || o.Degrade {
+		r.access = allowed
+	}
+	return o
+}
+
+func (r *request) runAccessRules() plugin.Outcome {
+	if !r.at.settings.satisfyAny {
 		return r.run(plugin.Access)
 	}
 	var refusal plugin.Outcome
@@ -176,12 +201,16 @@ func (r *request) mayRedirect() bool {
 }
 
 func (r *request) Redirect(target, args []byte) plugin.Outcome {
+	// An access rule that is only being asked must not take the request past the limit that refused it.
+	if r.access == probing {
+		return plugin.Status(http.StatusForbidden)
+	}
 	r.finish(r.redirect(target, args))
 	return plugin.Done()
 }
 
 func (r *request) redirect(target, args []byte) plugin.Outcome {
-	if r.internal, r.checked = true, false; !r.mayRedirect() {
+	if r.internal, r.access = true, unchecked; !r.mayRedirect() {
 		return plugin.Status(http.StatusInternalServerError)
 	}
 	if len(target) == 0 || target[0] != '@' {

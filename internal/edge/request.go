@@ -49,7 +49,7 @@ type state struct {
 	at        *block
 	internal  bool
 	relocate  bool
-	checked   bool // the location's Access phase has begun
+	access    access
 	rewritten bool
 	redirects int
 

@@ -24,9 +24,9 @@ import (
 func BuiltIn() []plugin.Module {
 	return []plugin.Module{
 		maps.Module,
+		priority.Module,
 		rewrite.Module,
 
-		priority.Module,
 		limitreq.Module,
 		limit.Module,
 		lua.Module,

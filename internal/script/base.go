@@ -39,11 +39,32 @@ func (w *worker) openBase() {
 			return 0
 		},
 	})
+	guard(l.GetGlobal("string"), "rep", func(l *lua.LState) bool {
+		return float64(len(l.ToString(1)))*float64(l.ToNumber(2)) <= maxString
+	})
+	guard(l.G.Global, "unpack", func(l *lua.LState) bool { return l.ToNumber(3)-l.ToNumber(2) < maxUnpacked })
 	w.containCoroutines(l.GetGlobal("coroutine").(*lua.LTable))
 
 	packages := l.GetGlobal("package").(*lua.LTable)
 	packages.RawSetString("path", lua.LString(w.engine.packagePath))
 	packages.RawGetString("loaders").(*lua.LTable).RawSetInt(2, l.NewFunction(w.findModule))
+}
+
+const (
+	maxString   = 256 << 20
+	maxUnpacked = 8000 // as in LuaJIT
+)
+
+// guard refuses the calls of a library function whose result would exhaust memory, which is fatal in Go.
+func guard(library lua.LValue, name string, affordable func(*lua.LState) bool) {
+	function := library.(*lua.LTable).RawGetString(name).(*lua.LFunction)
+	original := function.GFunction
+	function.GFunction = func(l *lua.LState) int {
+		if !affordable(l) {
+			l.RaiseError("not enough memory for the result of '%s'", name)
+		}
+		return original(l)
+	}
 }
 
 func (w *worker) nest(l *lua.LState) (c *call) {
@@ -66,7 +87,10 @@ func (w *worker) protectedCall(l *lua.LState, handler *lua.LFunction) int {
 		thread.Push(thread.NewFunction(handledBy(handler)))
 	}
 	l.XMoveTo(thread, l.GetTop())
+	outer := w.call.thread
+	w.call.thread = thread
 	err := thread.PCall(thread.GetTop()-1, lua.MultRet, nil)
+	w.call.thread = outer
 	l.Push(lua.LBool(err == nil))
 	if failure, ok := errors.AsType[*lua.ApiError](err); ok {
 		l.Push(failure.Object)

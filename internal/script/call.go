@@ -17,13 +17,15 @@ type call struct {
 	worker *worker // a request keeps one, because ngx.ctx lives in it
 	ctx    *lua.LTable
 	ctxIn  plugin.Block
-	output []byte // written and not yet sent
+	judged *Program // the last access script that ran
+	output []byte   // written and not yet sent
 	run
 }
 
 // run is the state of one script.
 type run struct {
 	phase    Phase
+	thread   *lua.LState   // of the innermost pcall
 	budget   time.Duration // of real time, whatever the server's clock
 	since    time.Time     // zero until the script has run long enough to be worth timing
 	nesting  int
@@ -66,6 +68,13 @@ func (c *call) pause() {
 // Run runs a script for r.
 func (e *Engine) Run(program *Program, phase Phase, settings *Settings, r plugin.Request) plugin.Outcome {
 	c := calls.Get(r)
+	if phase == Access {
+		// A fallback's location mostly inherits the policy, which has had its say and charged its limits.
+		if c.judged == program && len(e.fallback.Get(r)) > 0 {
+			return plugin.Allow()
+		}
+		c.judged = program
+	}
 	c.Request, c.run, c.output = r, run{phase: phase, budget: settings.Timeout}, c.output[:0]
 	if c.ctxIn != r.Block() {
 		c.ctx, c.ctxIn = nil, r.Block() // as after any internal redirect
@@ -86,7 +95,7 @@ func (c *call) execute(program *Program) error {
 	w := c.worker
 	defer w.mu.Unlock()
 	thread := w.takeThread()
-	w.call, w.state.G.CurrentThread = c, thread
+	w.call, c.thread, w.state.G.CurrentThread = c, thread, thread
 	thread.Push(w.function(program))
 	err := thread.PCall(0, 0, nil)
 	w.putThread(thread, err)
@@ -134,15 +143,9 @@ func (c *call) conclude() plugin.Outcome {
 	return plugin.Allow()
 }
 
-// exit is what a script raises to end. It has a trace so that none is made for it.
-var exit = &lua.ApiError{Type: lua.ApiErrorRun, Object: lua.LNil, StackTrace: "-"}
-
-func raiseExit(*lua.LState) { panic(exit) }
-
 // halt ends the script with o. The worker refuses every further instruction,
 // so no pcall or coroutine can carry on; after "return ngx.exit()" there is none.
-func (c *call) halt(l *lua.LState, o plugin.Outcome) int {
+func (c *call) halt(o plugin.Outcome) int {
 	c.exited, c.outcome = true, o
-	l.Panic = raiseExit // the PCall under way puts its own back
 	return 0
 }

@@ -48,7 +48,7 @@ func (w *worker) limit(l *lua.LState) int {
 	case wait > 0:
 		w.block(func() { ok = plugin.Sleep(c.Context(), w.engine.config.Clock(), wait) })
 		if !ok {
-			return c.halt(l, plugin.Status(plugin.StatusClientGone))
+			return c.halt(plugin.Status(plugin.StatusClientGone))
 		}
 	}
 	return push(l, lua.LTrue)
@@ -64,7 +64,7 @@ func (w *worker) fallback(l *lua.LState) int {
 	if o.Reason == plugin.ReasonLimit {
 		o.Status = http.StatusTooManyRequests
 	}
-	return w.call.halt(l, o)
+	return w.call.halt(o)
 }
 
 func (w *worker) priority(l *lua.LState) int {

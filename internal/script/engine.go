@@ -20,6 +20,7 @@ type Engine struct {
 	packagePath string
 	dicts       map[string]*dict.Dict
 	limiters    map[string]plugin.Limiter
+	fallback    plugin.Var
 
 	workers []*worker
 	turn    atomic.Uint32
@@ -30,7 +31,10 @@ type Engine struct {
 
 // NewEngine starts the workers. It must be called after parsing.
 func NewEngine(c plugin.Config, packagePath string, dicts map[string]*dict.Dict) *Engine {
-	e := &Engine{config: c, packagePath: packagePath, dicts: dicts, limiters: plugin.Limiters.All(c), files: map[string]*Program{}}
+	e := &Engine{
+		config: c, packagePath: packagePath, dicts: dicts, files: map[string]*Program{},
+		limiters: plugin.Limiters.All(c), fallback: c.FindVariable("edge_fallback"),
+	}
 	for id := range c.Workers() {
 		e.workers = append(e.workers, newWorker(e, id))
 	}

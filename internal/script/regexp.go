@@ -71,11 +71,8 @@ func (w *worker) first(l *lua.LState) (s search, groups []int, err error) {
 	return s, groups, err
 }
 
-// regexpFailure returns nils and the error. One that ran out of time has used up much of the script's.
-func (w *worker) regexpFailure(l *lua.LState, nils int, err error) int {
-	if errors.Is(err, pcre.ErrTooComplex) {
-		w.call.checkTime()
-	}
+// regexpFailure returns that many nils, and the error.
+func regexpFailure(l *lua.LState, nils int, err error) int {
 	for range nils {
 		l.Push(lua.LNil)
 	}
@@ -106,7 +103,7 @@ func (w *worker) match(l *lua.LState) int {
 	s, groups, err := w.first(l)
 	switch {
 	case err != nil:
-		return w.regexpFailure(l, 1, err)
+		return regexpFailure(l, 1, err)
 	case groups == nil:
 		return push(l, lua.LNil)
 	}
@@ -117,11 +114,11 @@ func (w *worker) find(l *lua.LState) int {
 	_, groups, err := w.first(l)
 	switch n := l.OptInt(5, 0); {
 	case err != nil:
-		return w.regexpFailure(l, 2, err)
+		return regexpFailure(l, 2, err)
 	case groups == nil:
 		return push(l, lua.LNil)
 	case n < 0 || 2*n >= len(groups):
-		return w.regexpFailure(l, 2, errors.New("nth out of bound"))
+		return regexpFailure(l, 2, errors.New("nth out of bound"))
 	case groups[2*n] < 0:
 		return push(l, lua.LNil, lua.LNil)
 	default:
@@ -140,7 +137,7 @@ func (w *worker) all(l *lua.LState, flagsAt, most int) (s search, matches [][]in
 func (w *worker) gmatch(l *lua.LState) int {
 	s, matches, err := w.all(l, 3, -1)
 	if err != nil {
-		return w.regexpFailure(l, 1, err)
+		return regexpFailure(l, 1, err)
 	}
 	return push(l, l.NewFunction(func(l *lua.LState) int {
 		if len(matches) == 0 {
@@ -155,7 +152,7 @@ func (w *worker) gmatch(l *lua.LState) int {
 func (w *worker) substitute(l *lua.LState, most int) int {
 	s, matches, err := w.all(l, 4, most)
 	if err != nil {
-		return w.regexpFailure(l, 2, err)
+		return regexpFailure(l, 2, err)
 	}
 	var result []byte
 	copied := 0
@@ -167,7 +164,7 @@ func (w *worker) substitute(l *lua.LState, most int) int {
 			result, _ = w.appendScalar(result, l.Get(-1))
 			l.Pop(1)
 		} else if result, ok = s.expand(result, checkText(l, 3), groups); !ok {
-			return w.regexpFailure(l, 2, errors.New("failed to compile the replacement template"))
+			return regexpFailure(l, 2, errors.New("failed to compile the replacement template"))
 		}
 	}
 	return push(l, lua.LString(append(result, s.subject[copied:]...)), lua.LNumber(len(matches)))
@@ -203,7 +200,7 @@ func (s search) expand(dst []byte, template string, groups []int) ([]byte, bool)
 func (w *worker) split(l *lua.LState) int {
 	s, matches, err := w.all(l, 3, -1)
 	if err != nil {
-		return w.regexpFailure(l, 1, err)
+		return regexpFailure(l, 1, err)
 	}
 	start, most, fields := 0, l.OptInt(5, 0), 1
 	if ctx := l.OptTable(4, nil); ctx != nil {

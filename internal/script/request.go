@@ -85,7 +85,7 @@ func (w *worker) setURI(l *lua.LState) int {
 	}
 	if c.SetURI([]byte(path)); jump {
 		c.Relocate(true)
-		return c.halt(l, plugin.Next())
+		return c.halt(plugin.Next())
 	}
 	return 0
 }
@@ -136,13 +136,10 @@ func (w *worker) readBody(l *lua.LState) int {
 		w.block(func() { o = c.ReadBody() })
 	}
 	if !o.IsNext() {
-		return c.halt(l, o)
+		return c.halt(o)
 	}
 	return 0
 }
-
-// maxBodyData bounds the body that a script gets as a string, where client_max_body_size does not.
-const maxBodyData = 256 << 20
 
 // body returns nil for a body that is empty or unread. Unlike OpenResty it
 // also gives one that went to disk, so that a policy cannot be passed by padding.
@@ -151,8 +148,8 @@ func (w *worker) body(l *lua.LState) []byte {
 	if body == nil || body.Size() == 0 {
 		return nil
 	}
-	if body.Size() > maxBodyData {
-		l.RaiseError("the request body is larger than %d MB", maxBodyData>>20)
+	if body.Size() > maxString {
+		l.RaiseError("the request body is larger than %d MB", maxString>>20)
 	}
 	data := make([]byte, body.Size())
 	if _, err := io.ReadFull(body, data); err != nil {

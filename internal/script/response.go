@@ -73,6 +73,9 @@ func (w *worker) appendPrinted(l *lua.LState, dst []byte, value lua.LValue, dept
 		}
 		return dst
 	}
+	if w.mustStop() {
+		l.RaiseError("%v", errTimeout)
+	}
 	if depth == maxPrintDepth {
 		l.RaiseError("tables are nested more than %d deep", maxPrintDepth)
 	}
@@ -107,25 +110,25 @@ func (w *worker) exit(l *lua.LState) int {
 	c := w.call
 	switch code := int(l.CheckNumber(1)); code {
 	case codeOK:
-		return c.halt(l, plugin.Allow())
+		return c.halt(plugin.Allow())
 	case codeDeclined:
-		return c.halt(l, plugin.Next())
+		return c.halt(plugin.Next())
 	case codeError:
-		return c.halt(l, plugin.Status(plugin.StatusClose))
+		return c.halt(plugin.Status(plugin.StatusClose))
 	case plugin.StatusClose, plugin.StatusClientGone, http.StatusRequestTimeout:
-		return c.halt(l, plugin.Status(code))
+		return c.halt(plugin.Status(code))
 	}
 	status, response := checkStatus(l, 1), c.Response()
 	switch hasPage := status >= http.StatusMultipleChoices || status == http.StatusCreated || status == http.StatusNoContent; {
 	case hasPage && !c.answered:
-		return c.halt(l, plugin.Status(status))
+		return c.halt(plugin.Status(status))
 	case hasPage && status != response.Status:
 		c.Logf(plugin.Error, "attempt to set status %d via ngx.exit after sending out the response status %d",
 			status, max(response.Status, http.StatusOK))
 	case !c.answered && response.Status == 0:
 		response.Status = status
 	}
-	return c.halt(l, plugin.Done())
+	return c.halt(plugin.Done())
 }
 
 func (c *call) mustNotHaveAnswered(l *lua.LState, function string) {
@@ -141,7 +144,7 @@ func (w *worker) redirect(l *lua.LState) int {
 	}
 	c.mustNotHaveAnswered(l, "ngx.redirect")
 	c.Response().Header.Set("Location", []byte(target))
-	return c.halt(l, plugin.Status(status))
+	return c.halt(plugin.Status(status))
 }
 
 func (w *worker) exec(l *lua.LState) int {
@@ -158,7 +161,7 @@ func (w *worker) exec(l *lua.LState) int {
 	}
 	c.mustNotHaveAnswered(l, "ngx.exec")
 	c.execURI, c.execArgs = path, args
-	return c.halt(l, plugin.Done())
+	return c.halt(plugin.Done())
 }
 
 func headerName(l *lua.LState, n int) string { return strings.ReplaceAll(checkText(l, n), "_", "-") }

@@ -3,6 +3,7 @@ package script
 import (
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	lua "github.com/yuin/gopher-lua"
@@ -12,24 +13,28 @@ import (
 )
 
 const (
-	maxCallDepth    = 4096
-	maxStackValues  = 1 << 20
-	maxIdleThreads  = 256
-	maxCached       = 4096 // of regular expressions, variable names and scripts
-	stepsPerReading = 64   // instructions between looks at the time
+	maxCallDepth   = 4096
+	maxStackValues = 1 << 20
+	maxIdleThreads = 256
+	maxCached      = 4096                  // of regular expressions, variable names and scripts
+	lookEvery      = 10 * time.Millisecond // at the time that a script has used
 )
 
-func init() { lua.CompatVarArg = false } // LuaJIT has no hidden "arg" table
+func init() {
+	lua.CompatVarArg = false // LuaJIT has no hidden "arg" table
+	// A smaller index is stored in an array that long, so t[user_id] must not reach gigabytes.
+	lua.MaxArrayIndex = 1 << 22
+}
 
-// worker is one Lua state. All but mu belongs to whoever holds mu.
+// worker is one Lua state. All after looked belongs to whoever holds mu.
 type worker struct {
 	engine *Engine
 	id     int
 	mu     sync.Mutex
+	looked atomic.Bool // less than lookEvery ago
 
 	state     *lua.LState
 	call      *call // the one running
-	steps     uint
 	threads   []*lua.LState
 	functions map[*Program]*lua.LFunction
 	variables map[string]plugin.Var
@@ -86,7 +91,7 @@ func (w *worker) putThread(thread *lua.LState, err error) {
 }
 
 // The worker is the context of its threads. The interpreter asks it before
-// each instruction, which lets it stop a script with no timer and no goroutine.
+// each instruction, which lets it stop a script without a timer for each run.
 
 var stopped = func() chan struct{} {
 	closed := make(chan struct{})
@@ -97,13 +102,26 @@ var stopped = func() chan struct{} {
 var errTimeout = errors.New("the script ran for longer than lua_timeout")
 
 func (w *worker) Done() <-chan struct{} {
-	if w.steps++; w.steps%stepsPerReading == 0 {
+	if !w.mustStop() {
+		return nil
+	}
+	w.call.thread.Panic = raiseWithoutTrace // the PCall under way puts its own back
+	return stopped
+}
+
+// mustStop is also for library calls that loop.
+func (w *worker) mustStop() bool {
+	if !w.looked.Load() {
+		w.looked.Store(true)
+		time.AfterFunc(lookEvery, func() { w.looked.Store(false) })
 		w.call.checkTime()
 	}
-	if w.call.halted() {
-		return stopped
-	}
-	return nil
+	return w.call.halted()
+}
+
+// raiseWithoutTrace saves an exit the cost of a trace, and a runaway one that lists every tail call.
+func raiseWithoutTrace(l *lua.LState) {
+	panic(&lua.ApiError{Type: lua.ApiErrorRun, Object: l.Get(-1), StackTrace: "stopped"})
 }
 
 func (w *worker) Err() error {

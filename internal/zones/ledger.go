@@ -8,7 +8,10 @@ import (
 )
 
 // ledger is what a request has been charged, by any kind of limit.
-type ledger struct{ charges []charge }
+type ledger struct {
+	charges   []charge
+	refusedIn plugin.Block
+}
 
 type charge struct {
 	zone *Rate
@@ -19,9 +22,9 @@ type charge struct {
 
 var ledgers = plugin.NewLocal[ledger]()
 
-func (l *ledger) Release() { l.charges = slices.Delete(l.charges, 0, len(l.charges)) }
+func (l *ledger) Release() { *l = ledger{charges: slices.Delete(l.charges, 0, len(l.charges))} }
 
-// Charge is Decide, and notes what it took for Refund.
+// Charge is Decide, and notes what it took for Refuse.
 func (z *Rate) Charge(r plugin.Request, key []byte, cost int64, rule bucket.Rule) bucket.Verdict {
 	v := z.Decide(key, cost, rule)
 	if v.OK {
@@ -31,9 +34,9 @@ func (z *Rate) Charge(r plugin.Request, key []byte, cost int64, rule bucket.Rule
 	return v
 }
 
-// Refund gives back all that the present location has charged r. What it
+// Refuse gives back all that the present location has charged r. What it
 // paid before an internal redirect stays paid, because it was let through.
-func Refund(r plugin.Request) {
+func Refuse(r plugin.Request) {
 	l := ledgers.Get(r)
 	for _, c := range l.charges {
 		if c.in == r.Block() {
@@ -41,4 +44,14 @@ func Refund(r plugin.Request) {
 		}
 	}
 	l.Release()
+	l.refusedIn = r.Block()
+}
+
+// RefusedUnder reports whether a limit has refused r in b, or in a block inside it.
+func RefusedUnder(r plugin.Request, b plugin.Block) bool {
+	at := ledgers.Get(r).refusedIn
+	for at != nil && at != b {
+		at = at.Parent()
+	}
+	return at != nil
 }

@@ -135,11 +135,6 @@ func (f *rescuer) rescue(r plugin.Request, o plugin.Outcome) bool {
 	if steps == nil {
 		return false
 	}
-	// A limit refuses before the access rules run. Whom they would deny must not get a stored page.
-	if verdict := r.CheckAccess(); !verdict.IsNext() && !verdict.Degrade {
-		return verdict.IsDone()
-	}
-
 	a := answers.Get(r)
 	a.outcome, a.forCrawler = o, forCrawler
 	for _, step := range steps.steps {
@@ -149,7 +144,7 @@ func (f *rescuer) rescue(r plugin.Request, o plugin.Outcome) bool {
 			}
 			a.named = append(a.named, step.name)
 		}
-		if a.candidate = step.name; step.answer(r, commit) {
+		if a.candidate = step.name; step.answer(r, commit) || r.HeaderSent() {
 			return true
 		}
 	}

@@ -82,11 +82,16 @@ func TestALimitsFallbackDoesNotSkipTheAccessRules(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		shop(w, "limit_zone one:1m token rate=1r/h capacity=1;", `location / {
 			limit one; fallback stale; fallback_on limit; proxy_cache pages; proxy_pass http://shop;
-			access_by_lua_block { if not ngx.var.arg_staff and not ngx.var.http_x_staff then return ngx.exit(403) end }
-		}`)
+			access_by_lua_block { 
+				if ngx.var.http_x_beta then return ngx.exec("@beta") end
+				if not ngx.var.http_x_staff then return ngx.exit(403) end
+			}
+		}
+		location @beta { proxy_pass http://shop; }`)
 		w.Get("/report", "X-Staff: 1").Want(200, "origin")
 		w.Get("/report", "X-Staff: 1").Want(200, "origin").With("Edge-Fallback", "stale; reason=limit")
 		w.Get("/report").Want(429)
+		w.Get("/report", "X-Beta: 1").Want(429)
 	})
 }
 
@@ -98,7 +103,10 @@ func TestWrites(t *testing.T) {
 			location /sent { fallback @spare; proxy_pass http://shop; }
 			location /twice { fallback @spare; fallback_on timeout non_idempotent; proxy_pass http://shop; }
 			location /unsent { fallback @spare; proxy_pass http://127.0.0.1:1; }
-			location /disguised { error_page 504 = /empty; proxy_pass http://shop; }
+			location /streamed { fallback @relay; proxy_request_buffering off; proxy_pass http://127.0.0.1:1; }
+			location @relay { proxy_request_buffering off; proxy_pass http://127.0.0.1:80; proxy_set_header X-Spare 1; }
+			if ($http_x_spare) { return 418; } error_page 418 = @spare;
+			location /disguised { error_page 504 =200 /empty; proxy_pass http://shop; }
 			location @spare { content_by_lua_block { ngx.req.read_body() ngx.print("spare ", ngx.req.get_body_data()) } }`)
 		status.Store(0)
 		w.Get("/empty").Want(204)
@@ -107,6 +115,7 @@ func TestWrites(t *testing.T) {
 		w.Post("/accepted", "order").Want(202, "later")
 		w.Post("/sent", "order").Want(504)
 		w.Get("/sent").Want(200, "spare nil")
+		w.Post("/streamed", "order").Want(200, "spare order")
 		w.Post("/twice", "order").Want(200, "spare order")
 		w.Post("/unsent", "order").Want(200, "spare order").With("Edge-Fallback", "@spare; reason=error")
 	})
@@ -125,12 +134,13 @@ func TestCriticalAndOff(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		shop(w, "", `fallback text=site; fallback_crawlers empty;
 			location /pay { priority critical; try_files /none @app; }
+			location /moved { priority critical; rewrite ^ /chosen last; }
 			location /own { priority critical; fallback text=own; proxy_pass http://127.0.0.1:1; }
 			location /chosen { priority $arg_p; proxy_pass http://127.0.0.1:1; }
 			location /policy { access_by_lua_block { require("edge").priority("critical") } proxy_pass http://127.0.0.1:1; }
 			location /off { fallback off; proxy_pass http://127.0.0.1:1; }
 			location @app { proxy_pass http://127.0.0.1:1; }`)
-		for _, target := range []string{"/pay", "/chosen?p=critical", "/policy", "/off"} {
+		for _, target := range []string{"/pay", "/moved", "/chosen?p=critical", "/policy", "/off"} {
 			w.Get(target).Want(502)
 			w.Get(target, crawler).Want(502)
 		}
@@ -152,5 +162,13 @@ func TestAVisitorsTextStaysText(t *testing.T) {
 		w.Get("/file", "Q: busy.html").Want(200, "busy")
 		w.Get("/file", "Q: ../secret").Want(204)
 		w.Get("/file").Want(204)
+	})
+}
+
+func TestACachedErrorStillLeadsToTheChain(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		shop(w, "", "location / { fallback stale; proxy_cache pages; proxy_cache_valid any 1m; proxy_pass http://127.0.0.1:1; }")
+		w.Get("/").Want(502)
+		w.Get("/", crawler).Want(503, "").With("Edge-Fallback", "empty; reason=error")
 	})
 }

@@ -2,6 +2,7 @@
 package limit
 
 import (
+	"bytes"
 	"errors"
 	"net/http"
 	"slices"
@@ -41,6 +42,7 @@ var Module = plugin.Module{
 
 // limit is one use of a zone; nil is "off".
 type limit struct {
+	in     plugin.Block
 	zone   *zone
 	rule   bucket.Rule
 	cost   plugin.Template
@@ -58,7 +60,7 @@ var limitDirective = &plugin.Directive[*limit]{
 		if s.Args[0] == "off" {
 			return nil, plugin.Params{}.Parse(s.Args[1:])
 		}
-		l := &limit{status: http.StatusTooManyRequests}
+		l := &limit{in: s.Block, status: http.StatusTooManyRequests}
 		wait := time.Duration(-1)
 		err := plugin.Params{
 			"cost=":   plugin.Into(&l.cost, s.Template),
@@ -96,35 +98,54 @@ func (l *limit) costOf(r plugin.Request) int64 {
 	return int64(cost)
 }
 
-// visited is the zones of the locations that a request has been through. After
-// a redirect they neither charge it again nor refuse its error page.
-type visited struct{ zones []*zone }
+// payment is what a request has paid to a zone. After a redirect it pays only what is still missing.
+type payment struct {
+	by   *limit
+	key  []byte
+	cost int64
+}
 
-func (v *visited) Release() { v.zones = slices.Delete(v.zones, 0, len(v.zones)) }
+type payments struct{ all []payment }
 
-var visits = plugin.NewLocal[visited]()
+func (p *payments) Release() { p.all = slices.Delete(p.all, 0, len(p.all)) }
+
+var paid = plugin.NewLocal[payments]()
 
 type limits []*limit
 
 func (all limits) handle(r plugin.Request) plugin.Outcome {
-	seen := visits.Get(r)
-	earlier := seen.zones
-	for _, l := range all {
-		if !slices.Contains(seen.zones, l.zone) {
-			seen.zones = append(seen.zones, l.zone)
-		}
-	}
+	p := paid.Get(r)
+	earlier := p.all
 	var longest time.Duration
 	for _, l := range all {
-		if slices.Contains(earlier, l.zone) {
+		// The page for a refusal is not subject to the limits that it shares with the location that refused.
+		if zones.RefusedUnder(r, l.in) {
 			continue
 		}
-		wait, o := l.charge(r)
-		if !o.IsNext() {
-			zones.Refund(r)
-			return o
+		key, counted := l.zone.keyOf(r)
+		if !counted {
+			continue
 		}
-		longest = max(longest, wait)
+		cost := l.costOf(r)
+		if cost == 0 {
+			if r.Logf(plugin.Info, "the cost for zone %q is not a positive whole number", l.zone.Name); l.dryRun {
+				continue
+			}
+			return p.refuse(r, earlier, plugin.Status(http.StatusBadRequest))
+		}
+		if cost -= l.prepaid(earlier, key); cost <= 0 {
+			continue
+		}
+		switch v := l.zone.Rate.Charge(r, key, cost, l.rule); {
+		case l.dryRun && (!v.OK || v.Wait > 0):
+			l.zone.Log(r, plugin.Error, v, true)
+		case !v.OK:
+			l.zone.Log(r, plugin.Warn, v, false)
+			return p.refuse(r, earlier, plugin.Outcome{Status: l.status, Reason: plugin.ReasonLimit, Rule: l.zone.Name, RetryAfter: v.Wait})
+		default:
+			longest = max(longest, v.Wait)
+		}
+		p.all = append(p.all, payment{l, key, cost})
 	}
 	if longest > 0 {
 		return all[0].zone.Hold(r, longest)
@@ -132,27 +153,18 @@ func (all limits) handle(r plugin.Request) plugin.Outcome {
 	return plugin.Next()
 }
 
-func (l *limit) charge(r plugin.Request) (wait time.Duration, o plugin.Outcome) {
-	key, counted := l.zone.keyOf(r)
-	if !counted {
-		return 0, o
-	}
-	cost := l.costOf(r)
-	if cost == 0 {
-		r.Logf(plugin.Info, "the cost for zone %q is not a positive whole number", l.zone.Name)
-		if !l.dryRun {
-			o = plugin.Status(http.StatusBadRequest)
+func (p *payments) refuse(r plugin.Request, earlier []payment, o plugin.Outcome) plugin.Outcome {
+	zones.Refuse(r)
+	p.all = p.all[:len(earlier)]
+	return o
+}
+
+// prepaid leaves out dry runs, unless l is one: a dry run pays for no real limit.
+func (l *limit) prepaid(earlier []payment, key []byte) (sum int64) {
+	for _, p := range earlier {
+		if p.by.zone == l.zone && bytes.Equal(p.key, key) && (l.dryRun || !p.by.dryRun) {
+			sum += p.cost
 		}
-		return 0, o
 	}
-	v := l.zone.Rate.Charge(r, key, cost, l.rule)
-	switch {
-	case l.dryRun && (!v.OK || v.Wait > 0):
-		l.zone.Log(r, plugin.Error, v, true)
-		return 0, o
-	case !v.OK:
-		l.zone.Log(r, plugin.Warn, v, false)
-		return 0, plugin.Outcome{Status: l.status, Reason: plugin.ReasonLimit, Rule: l.zone.Name, RetryAfter: v.Wait}
-	}
-	return v.Wait, o
+	return sum
 }

@@ -112,3 +112,23 @@ func TestAWaiterThatLeavesIsNotServed(t *testing.T) {
 		w.WantLogged("499 1.000")
 	})
 }
+
+func TestARedirectSkipsOnlyWhatWasPaid(t *testing.T) {
+	for _, first := range []string{"limit z dry_run;", "limit z;", "limit shut cost=2; limit z; fallback @app; fallback_on limit;"} {
+		edgetest.Run(t, func(w *edgetest.World) {
+			start(w, "limit_zone z:1m token rate=1r/h capacity=5; limit_zone shut:1m token rate=1r/h capacity=1;",
+				`location / { `+first+` try_files /none @app; } location @app { limit z cost=3; try_files /page =500; }`)
+			w.Get("/").Want(200)
+			w.Get("/").Want(429)
+		})
+	}
+}
+
+func TestThePageForARefusalIsNotLimited(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		start(w, "limit_req_zone $host zone=old:1m rate=1r/m; limit_zone z:1m token rate=1r/h capacity=1;",
+			"limit_req zone=old; limit z; error_page 503 /page;")
+		w.Get("/page").Want(200)
+		w.Get("/page").Want(503, "page")
+	})
+}

@@ -154,12 +154,12 @@ func (l *limiter) handle(r plugin.Request) plugin.Outcome {
 		}
 		v := limit.zone.Charge(r, key, 1, limit.rule)
 		if *result = passed; !v.OK {
-			zones.Refund(r)
 			limit.zone.Log(r, l.level, v, l.dryRun)
 			if *result = rejectedDryRun; l.dryRun {
 				return plugin.Next()
 			}
 			*result = rejected
+			zones.Refuse(r)
 			return plugin.Outcome{Status: l.status, Reason: plugin.ReasonLimit, Rule: limit.name}
 		}
 		if v.Wait > longest.Wait {

@@ -22,8 +22,13 @@ func TestABrokenScriptCostsOnlyItsRequest(t *testing.T) {
 		`require("edge").limit("none", "k")`:        `unknown limit zone "none"`,
 		`require "missing"`:                         "module missing not found",
 
-		`local function f() error(select(2, pcall(f)), 0) end f()`: "stack overflow",
-		`local function f() coroutine.wrap(f)() end f()`:           "stack overflow",
+		`local function f() error(select(2, pcall(f)), 0) end f()`:              "stack overflow",
+		`local function f() coroutine.wrap(f)() end f()`:                        "stack overflow",
+		`return string.rep("x", 2^40)`:                                          "not enough memory",
+		`return unpack({}, 1, 1e9)`:                                             "not enough memory",
+		`local function f() return f() end f()`:                                 overran,
+		`local s = "x" while true do s = s .. s end`:                            overran,
+		`local t = {} for i = 1, 60 do t = {t, t} end ngx.print(t)`:             overran,
 		`while true do end`:                                                     overran,
 		`while true do ngx.sleep(0) end`:                                        overran,
 		`while true do pcall(function() while true do end end) end`:             overran,
@@ -136,5 +141,20 @@ func TestAScriptsTextAddsNoHeaderOrLogLine(t *testing.T) {
 		} }`)
 		w.Get("/?q=a%0d%0aX-Evil:1").Want(200).With("X-Evil", "").With("X-Echo", "a%0D%0AX-Evil:1")
 		w.WantLogged(`[lua] nginx.conf:7: a\x0D\x0AX-Evil:1`)
+	})
+}
+
+func TestAPolicyRunsOnceThroughRewritesAndFallbacks(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		w.Start("lua_shared_dict runs 64k;", `
+			rewrite_by_lua_block { ngx.shared.runs:incr("rewrite", 1, 0) }
+			access_by_lua_block { ngx.shared.runs:incr("access", 1, 0) return require("edge").fallback() }
+			location /old { rewrite ^ /new last; }
+			location /new { fallback @lite; }
+			location @lite {
+				rewrite_by_lua_block { }
+				content_by_lua_block { ngx.print(ngx.shared.runs:get("rewrite"), ngx.shared.runs:get("access")) }
+			}`)
+		w.Get("/old").Want(200, "11")
 	})
 }

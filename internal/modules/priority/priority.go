@@ -17,7 +17,10 @@ var Module = plugin.Module{
 		{Name: "edge_priority", Help: "The request's priority. It can be assigned.", Get: priorityOf, Set: assign},
 	},
 	Build: func(b plugin.Block, chain plugin.Chain) error {
-		if priority.Get(b) != nil {
+		// A value with variables has to wait for the rewrite directives, which may set them.
+		if value := priority.Get(b); value != nil && value.Constant() && b.Context() == plugin.Location {
+			chain.Use(plugin.Rewrite, pinCritical)
+		} else if value != nil {
 			chain.Use(plugin.Limit, pinCritical)
 		}
 		return nil
@@ -40,7 +43,7 @@ func level(name []byte) []byte {
 
 var priority = &plugin.Directive[plugin.Template]{
 	Spec: plugin.Spec{
-		Name: "priority", In: plugin.AnyLevel | plugin.LocationIf, Args: plugin.Exactly(1),
+		Name: "priority", In: plugin.AnyLevel, Args: plugin.Exactly(1),
 		Syntax: "critical | high | normal | low | crawler",
 		Help:   "A critical request gets no inherited fallback. Variables are allowed; any other value gives the default.",
 	},
@@ -79,7 +82,7 @@ func priorityOf(r plugin.Request) []byte {
 	return normal
 }
 
-// pinCritical keeps a request critical wherever try_files or error_page takes it.
+// pinCritical keeps a request critical wherever rewrite, try_files or error_page takes it.
 func pinCritical(r plugin.Request) plugin.Outcome {
 	if string(stated(r)) == string(critical) {
 		assign(r, critical)

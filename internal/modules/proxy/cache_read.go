@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"time"
@@ -142,12 +143,19 @@ func (x *exchange) consultCache() plugin.Outcome {
 
 func (x *exchange) revalidating() bool { return x.storable && x.expired && x.cache.revalidate }
 
+var gatewayReasons = map[int]plugin.Reason{http.StatusBadGateway: plugin.ReasonError, http.StatusGatewayTimeout: plugin.ReasonTimeout}
+
 // sendEntry answers with the open entry, whose fields are in the call's header.
 func (x *exchange) sendEntry(status string) plugin.Outcome {
 	x.letGo()
 	entry := &x.entry
 	if x.status = status; entry.ErrorOnly {
-		return plugin.Status(entry.Status)
+		o := plugin.Status(entry.Status)
+		if o.Status >= http.StatusInternalServerError {
+			o.Rule = x.target.group.Name
+			o.Reason = cmp.Or(gatewayReasons[o.Status], plugin.ReasonHTTP(o.Status))
+		}
+		return o
 	}
 	x.adoptHead(entry.Status, entry.Length, true)
 	if entry.Body != nil {
@@ -233,7 +241,7 @@ func parseStaleStep(s *plugin.Statement, argument string) (_ plugin.FallbackStep
 	}
 	return func(r plugin.Request, commit func(plugin.Request)) bool {
 		p, method := proxies[r.Block()], r.SentMethod()
-		if p == nil || method != http.MethodGet && method != http.MethodHead || anyTrue(r, p.cache.bypass) {
+		if p == nil || method != http.MethodGet && method != http.MethodHead || !r.MayAccess() || anyTrue(r, p.cache.bypass) {
 			return false
 		}
 		x, _ := p.begin(r)

@@ -86,6 +86,7 @@ type exchange struct {
 	*proxy
 	call   upstream.Call
 	head   []byte
+	calls  int // tells when a redirect has used the exchange again
 	target target
 	lookup
 }
@@ -119,7 +120,7 @@ func (p *proxy) serve(r plugin.Request) plugin.Outcome {
 	x := exchanges.Get(r)
 	x.letGo()
 	x.entry.Release()
-	x.lookup = lookup{}
+	x.lookup, x.calls = lookup{}, x.calls+1
 	defer x.letGo()
 	if _, o := p.begin(r); !o.IsNext() {
 		return o

@@ -169,6 +169,7 @@ func TestNoShopperGetsAnothersPage(t *testing.T) {
 				time.Sleep(time.Millisecond)
 				name, value, _ := strings.Cut(header, ": ")
 				out.Header().Set(name, value)
+				out.Header().Set("X-Accel-Expires", "60")
 				fmt.Fprint(out, strings.Repeat(r.Header.Get("Cookie"), 1000))
 			})
 			w.Start(pooled, "location / { proxy_cache pages; proxy_cache_valid 1m; proxy_cache_lock on; proxy_pass http://shop; }")
@@ -180,4 +181,16 @@ func TestNoShopperGetsAnothersPage(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestARefusedResponseCanHaveAProxiedErrorPage(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		w.Origin("9000", func(out http.ResponseWriter, r *http.Request) { fmt.Fprint(out, strings.Repeat(r.URL.Path, 50_000)) })
+		w.Start(pooled, `location / { proxy_cache pages; proxy_cache_valid 1m; error_page 412 /sorry; proxy_pass http://shop; }
+			location /sorry { proxy_pass http://shop; }`)
+		w.Get("/page", `If-Match: "other"`).Want(412, strings.Repeat("/sorry", 50_000))
+		if synctest.Wait(); strings.Contains(w.Logged(), "panic") {
+			w.Error("it panicked")
+		}
+	})
 }

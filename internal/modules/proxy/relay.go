@@ -29,7 +29,11 @@ func (x *exchange) relay() plugin.Outcome {
 		return plugin.Done()
 	}
 
+	calls := x.calls
 	client := x.SendHeader()
+	if x.calls != calls { // a filter refused the response, and its error page was proxied
+		return plugin.Done()
+	}
 	if !x.call.Buffered() {
 		_ = client.Flush()
 	}

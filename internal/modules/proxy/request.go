@@ -74,10 +74,11 @@ func (x *exchange) prepare() plugin.Outcome {
 // prepareBody returns the Content-Length to send; -1 for none.
 func (x *exchange) prepareBody(request *upstream.Request) (int64, plugin.Outcome) {
 	length := x.BodyLength()
-	if !x.holdRequest && x.passBody && x.body == nil && x.Body() == nil &&
-		(length > 0 || length < 0 && x.version == "HTTP/1.1") {
-		request.Stream, request.Chunked = x.StreamBody(), length < 0
-		return length, plugin.Next()
+	if !x.holdRequest && x.passBody && x.body == nil && (length > 0 || length < 0 && x.version == "HTTP/1.1") {
+		if request.Stream = x.StreamBody(); request.Stream != nil {
+			request.Chunked = length < 0
+			return length, plugin.Next()
+		}
 	}
 	if x.passBody || x.body != nil {
 		if o := x.ReadBody(); !o.IsNext() {
