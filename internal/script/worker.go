@@ -105,7 +105,11 @@ func (w *worker) Done() <-chan struct{} {
 	if !w.mustStop() {
 		return nil
 	}
-	w.call.thread.Panic = raiseWithoutTrace // the PCall under way puts its own back
+	c := w.call
+	c.thread.Panic = raiseWithoutTrace // the PCall under way puts its own back
+	if c.exited && c.nesting == 0 {
+		c.thread.Error(lua.LNil, 0) // it is the thread that is running, and an exit needs no message
+	}
 	return stopped
 }
 
