@@ -63,6 +63,7 @@ func (s *Server) switchTo(old *config) error {
 		l := listeners[socket.address]
 		if l.route.Swap(&route{c, socket}) == nil {
 			s.running.Go(func() { s.accept(l) })
+			c.Logf(plugin.Notice, "listening on %s", socket.address.Name)
 		}
 	}
 	closeListeners(s.listeners, listeners)
