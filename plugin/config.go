@@ -57,6 +57,8 @@ type Block interface {
 	Parent() Block
 	// Location describes the location that this block is, or is directly inside.
 	Location() (pattern string, match Match)
+	// ServerNames returns the server_name arguments of this block's server.
+	ServerNames() []string
 	// HasNamed reports whether this block's server has the location "@name".
 	HasNamed(name string) bool
 	// Uses returns the statements of a directive that hold here, by its inheritance.

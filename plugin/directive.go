@@ -179,5 +179,10 @@ func (s *Statement) Place(err error) error {
 	return s.Errorf("%q directive: %w", s.Name, err)
 }
 
+// Inherited reports whether b, in which s holds, has it from outside its own location.
+func (s *Statement) Inherited(b Block) bool {
+	return s.Block != b && (b.Context()&(LocationIf|LimitExcept) == 0 || s.Block != b.Parent())
+}
+
 // Config returns the configuration being loaded.
 func (s *Statement) Config() Config { return s.Block.Config() }

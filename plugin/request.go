@@ -85,6 +85,10 @@ type Request interface {
 	// FilePath maps uri to a file by root or alias; nil if it would lie outside them.
 	FilePath(uri []byte) []byte
 
+	// Subrequest serves another request on this one's behalf, and discards its body.
+	Subrequest(Subrequest)
+	IsSubrequest() bool
+
 	// Context ends when the client leaves or the request ends. Watching the
 	// client has a cost, so ask only before a wait that may be long.
 	Context() context.Context
@@ -97,6 +101,20 @@ type Request interface {
 	// Log writes a line to the error log, followed by the client and request.
 	Log(level Level, message []byte)
 	Logf(level Level, format string, args ...any)
+}
+
+// Subrequest is a request that edge makes to itself. It starts with its
+// parent's header and variables, and skips the Access phase. Limits and
+// fallbacks apply to it only if its own location states them.
+type Subrequest struct {
+	// Without a URI, it goes straight to the content of its parent's location.
+	URI, Args []byte
+	Method    string
+	WithBody  bool // of the parent, which must have read it
+	// Background lets the parent go on. Its connection takes no other request until the subrequest ends.
+	Background bool
+	// Before and After, if given, see the subrequest. In the background, After runs on another goroutine.
+	Before, After func(Request)
 }
 
 // Response is the head of an answer. Edge adds the fields that frame it.

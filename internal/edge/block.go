@@ -17,6 +17,7 @@ type block struct {
 	children []*block
 
 	pattern   *pattern // of a location
+	exception *exception
 	locations *locations
 	settings  *settings
 	chain     chain
@@ -53,6 +54,13 @@ func (b *block) Location() (string, plugin.Match) {
 		return p.text, p.match
 	}
 	return "", plugin.MatchNone
+}
+
+func (b *block) ServerNames() (all []string) {
+	for _, name := range slices.Concat(serverName.All(b)...) {
+		all = append(all, name.text)
+	}
+	return all
 }
 
 func (b *block) HasNamed(name string) bool {

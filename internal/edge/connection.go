@@ -53,6 +53,7 @@ func (c *connection) Ended(panicked any) {
 	c.server.mu.Lock()
 	defer c.server.mu.Unlock()
 	delete(c.server.connections, c)
+	c.server.pastRequests += c.requests.Load()
 	c.server.running.Done()
 }
 

@@ -28,7 +28,8 @@ func Modules(modules []plugin.Module) []plugin.Module {
 	core := plugin.Module{
 		Name:       "core",
 		Directives: slices.Concat(mainDirectives, routeDirectives, settingDirectives),
-		Variables:  slices.Concat(requestVariables, responseVariables),
+		Variables:  slices.Concat(requestVariables, responseVariables, statusVariables),
+		Build:      buildStatus,
 	}
 	return append([]plugin.Module{core}, modules...)
 }

@@ -13,6 +13,10 @@ func (r *request) serve(hosts *hosts) {
 	defer r.release()
 	r.host, r.at = hosts.fallback, hosts.fallback.block
 	r.answer(hosts)
+	r.log()
+}
+
+func (r *request) log() {
 	for _, handler := range r.at.chain.phases[plugin.Log] {
 		r.runLog(handler)
 	}
@@ -107,6 +111,7 @@ func (r *request) fromLocation() plugin.Outcome {
 	for {
 		// Without a location, the server's Rewrite phase has run already.
 		if r.relocate = false; r.at != r.host.block {
+			r.at = r.at.forMethod(r.method)
 			if o := r.run(plugin.Rewrite); !o.IsNext() {
 				return o
 			}
@@ -135,6 +140,10 @@ func (r *request) fromLocation() plugin.Outcome {
 	if o := r.run(plugin.Prepare); !o.IsNext() {
 		return o
 	}
+	return r.content()
+}
+
+func (r *request) content() plugin.Outcome {
 	if content := r.at.chain.content; content != nil {
 		if o := content(r); !o.IsNext() {
 			return o
@@ -173,6 +182,9 @@ func (r *request) checkAccess() plugin.Outcome {
 }
 
 func (r *request) runAccessRules() plugin.Outcome {
+	if r.IsSubrequest() {
+		return plugin.Next()
+	}
 	if !r.at.settings.satisfyAny {
 		return r.run(plugin.Access)
 	}

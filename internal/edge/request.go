@@ -30,12 +30,14 @@ type request struct {
 }
 
 type state struct {
-	connection *connection
-	config     *config
-	head       *wire.Head
-	client     wire.Client
-	number     int64 // on its connection
-	clientAddr netip.AddrPort
+	connection   *connection
+	config       *config
+	head         *wire.Head
+	client       wire.Client
+	parentMethod string          // "" unless this is a subrequest
+	children     *sync.WaitGroup // in the background
+	number       int64           // on its connection
+	clientAddr   netip.AddrPort
 
 	method     string
 	target     []byte
@@ -87,6 +89,9 @@ func newRequest(c *connection, config *config, head *wire.Head, client wire.Clie
 
 // release gives back all that the request took.
 func (r *request) release() {
+	if r.children != nil {
+		r.children.Wait() // they use this request's memory
+	}
 	if r.cancel != nil {
 		r.cancel()
 	}

@@ -22,8 +22,9 @@ type Server struct {
 	serial    atomic.Uint64
 	date      atomic.Pointer[date]
 
-	mu          sync.Mutex
-	connections map[*connection]struct{}
+	mu           sync.Mutex
+	connections  map[*connection]struct{}
+	pastRequests int64 // of the connections that have ended
 }
 
 // Start loads the configuration, and serves it until Shutdown.

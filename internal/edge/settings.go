@@ -58,7 +58,7 @@ func newSettings(b *block) (*settings, error) {
 }
 
 var settingDirectives = []plugin.Declaration{
-	rootDirective, aliasDirective, typesBlock, defaultType, errorPageDirective, recursiveErrorPages, satisfy,
+	rootDirective, aliasDirective, typesBlock, defaultType, errorPageDirective, recursiveErrorPages, satisfy, logSubrequest,
 	serverTokens, absoluteRedirect, portInRedirect, serverNameInRedirect,
 	clientMaxBodySize, clientBodyBufferSize, clientBodyTempPath, clientBodyTimeout, clientHeaderTimeout,
 	largeClientHeaderBuffers, underscoresInHeaders, ignoreInvalidHeaders, mergeSlashes,

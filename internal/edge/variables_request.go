@@ -2,14 +2,13 @@ package edge
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
-	"encoding/base64"
 	"encoding/hex"
 	"io"
 	"net/netip"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/plugin"
@@ -47,7 +46,9 @@ var requestVariables = []plugin.Variable{
 	}),
 	builtin("request", "The request line.", func(r *request) []byte { return r.head.Line }),
 	builtin("request_uri", "The path and query, as sent.", func(r *request) []byte { return r.target }),
-	builtin("request_method", "The method.", func(r *request) []byte { return r.text(r.method) }),
+	builtin("request_method", "The method; in a subrequest, its parent's.", func(r *request) []byte {
+		return r.text(cmp.Or(r.parentMethod, r.method))
+	}),
 	builtin("server_protocol", "Such as HTTP/1.1.", func(r *request) []byte { return r.text(r.head.Protocol) }),
 	builtin("scheme", "http or https.", func(r *request) []byte { return r.text(r.scheme()) }),
 	builtin("host", "The request's host without its port, or else $server_name.", func(r *request) []byte {
@@ -139,15 +140,8 @@ func requestID(r plugin.Request) []byte {
 }
 
 func remoteUser(r plugin.Request) []byte {
-	scheme, encoded, _ := strings.Cut(string(r.Header().Get("Authorization")), " ")
-	if !strings.EqualFold(scheme, "Basic") {
-		return nil
-	}
-	decoded, err := base64.RawStdEncoding.DecodeString(strings.Trim(encoded, " ="))
-	if user, _, found := bytes.Cut(decoded, []byte(":")); err == nil && found && len(user) > 0 {
-		return user
-	}
-	return nil
+	user, _, _ := wire.BasicAuth(r.Header())
+	return user
 }
 
 func requestBody(from plugin.Request) []byte {

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/valyala/fasthttp"
 )
 
 // Request is one request, on a connection of its own.
@@ -120,6 +122,9 @@ func (r *Reply) read(from io.Reader, headOnly bool) {
 			continue
 		}
 		body, err := io.ReadAll(response.Body)
+		if err == nil && len(body) > 0 && response.Header.Get("Content-Encoding") == "gzip" {
+			body, err = fasthttp.AppendGunzipBytes(nil, body)
+		}
 		if _ = response.Body.Close(); err == nil {
 			// net/http takes the fields that frame the body out of its own copy.
 			_, fields, _ := strings.Cut(seen.String()[start:], "\n")

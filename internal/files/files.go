@@ -3,7 +3,9 @@ package files
 
 import (
 	"io"
+	"net/http"
 	"os"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -53,6 +55,21 @@ func (f *File) Close() {
 	}
 }
 
+// ETag is the directive that all who serve files as themselves obey.
+var ETag = plugin.Flag("etag", "on", "Sends an ETag with a file.")
+
+// Describe gives r the head of the file at its URI: type, validators, and leave for ranges.
+func (f *File) Describe(r plugin.Request, withETag bool) {
+	response := r.Response()
+	response.Status, response.Conditional, response.Ranges = http.StatusOK, true, true
+	r.SetDefaultType(r.URI())
+	response.Header.Set("Last-Modified", wire.AppendDate(r.Alloc(29), f.Modified))
+	if withETag {
+		tag := strconv.AppendInt(append(r.Alloc(35), '"'), f.Modified.Unix(), 16)
+		response.Header.Set("ETag", append(strconv.AppendInt(append(tag, '-'), f.Size, 16), '"'))
+	}
+}
+
 // Send answers r with the file, under the header that r has.
 func (f *File) Send(r plugin.Request) plugin.Outcome {
 	var err error
@@ -70,7 +87,7 @@ func (f *File) Send(r plugin.Request) plugin.Outcome {
 		}
 		if err != nil {
 			r.Logf(plugin.Crit, "reading a file: %v", err)
-			return plugin.Status(500)
+			return plugin.Status(http.StatusInternalServerError)
 		}
 		_, err = r.SendHeader().Write(buffer[:n])
 	}

@@ -54,6 +54,9 @@ type Conn struct {
 
 type parker interface{ Park(resume func()) bool }
 
+// Idle reports whether the connection is waiting for a request.
+func (c *Conn) Idle() bool { return c.idle.Load() }
+
 // CloseIfIdle ends a connection that is waiting for a request. Any goroutine may call it.
 func (c *Conn) CloseIfIdle() {
 	if c.idle.CompareAndSwap(true, false) {

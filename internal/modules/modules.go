@@ -2,17 +2,27 @@
 package modules
 
 import (
+	"github.com/edge/edge/internal/modules/access"
 	"github.com/edge/edge/internal/modules/accesslog"
+	"github.com/edge/edge/internal/modules/authbasic"
+	"github.com/edge/edge/internal/modules/authrequest"
+	"github.com/edge/edge/internal/modules/charset"
 	"github.com/edge/edge/internal/modules/conditional"
 	"github.com/edge/edge/internal/modules/fallback"
+	"github.com/edge/edge/internal/modules/gzip"
 	"github.com/edge/edge/internal/modules/headers"
 	"github.com/edge/edge/internal/modules/limit"
+	"github.com/edge/edge/internal/modules/limitconn"
+	"github.com/edge/edge/internal/modules/limitrate"
 	"github.com/edge/edge/internal/modules/limitreq"
 	"github.com/edge/edge/internal/modules/lua"
 	"github.com/edge/edge/internal/modules/maps"
+	"github.com/edge/edge/internal/modules/mirror"
 	"github.com/edge/edge/internal/modules/priority"
 	"github.com/edge/edge/internal/modules/proxy"
 	"github.com/edge/edge/internal/modules/ranges"
+	"github.com/edge/edge/internal/modules/realip"
+	"github.com/edge/edge/internal/modules/referer"
 	"github.com/edge/edge/internal/modules/rewrite"
 	"github.com/edge/edge/internal/modules/static"
 	"github.com/edge/edge/internal/modules/tuning"
@@ -23,22 +33,34 @@ import (
 // BuiltIn returns the modules. Within each phase, their handlers run in this order.
 func BuiltIn() []plugin.Module {
 	return []plugin.Module{
+		realip.Module,
 		maps.Module,
+		referer.Module,
 		priority.Module,
 		rewrite.Module,
 
 		limitreq.Module,
+		limitconn.Module,
 		limit.Module,
+
+		access.Module,
+		authbasic.Module,
+		authrequest.Module,
 		lua.Module,
+
+		// These have filters, whose order matters. gzip_static must come before static.
+		conditional.Module,
+		headers.Module,
+		charset.Module,
+		gzip.Module,
+		ranges.Module,
+		limitrate.Module,
 
 		upstreams.Module,
 		proxy.Module,
 		static.Module,
+		mirror.Module,
 		fallback.Module,
-
-		conditional.Module,
-		headers.Module,
-		ranges.Module,
 
 		accesslog.Module,
 		tuning.Module,

@@ -75,6 +75,17 @@ func Compile(pattern string, options Options) (*Regexp, error) {
 	return re, nil
 }
 
+// CompileAll compiles each of patterns.
+func CompileAll(patterns []string, options Options) (all []*Regexp, err error) {
+	all = make([]*Regexp, len(patterns))
+	for i, pattern := range patterns {
+		if all[i], err = Compile(pattern, options); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
 // Names returns the name of each group, from 0; "" where it has none.
 func (re *Regexp) Names() []string { return re.names }
 

@@ -130,7 +130,7 @@ func (w *worker) rawHeader(l *lua.LState) int {
 	return push(l, lua.LString(append(text, "\r\n"...)))
 }
 
-func (w *worker) readBody(l *lua.LState) int {
+func (w *worker) readBody(*lua.LState) int {
 	c, o := w.call, plugin.Next()
 	if c.Body() == nil && c.BodyLength() != 0 {
 		w.block(func() { o = c.ReadBody() })

@@ -25,6 +25,7 @@ func SplitAddress(address string) (host, port string, err error) {
 
 // Resolve returns a copy of model for each address of "host[:port]" or "unix:PATH".
 func Resolve(dialer plugin.Dialer, address, defaultPort string, model Server) ([]Server, error) {
+	model.Name = address
 	if path, ok := strings.CutPrefix(address, "unix:"); ok {
 		model.Network, model.Address = "unix", path
 		return []Server{model}, nil

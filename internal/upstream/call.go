@@ -16,6 +16,7 @@ type Request struct {
 	Policy *Policy
 	Method string
 	Head   []byte
+	Key    []byte // for a balancer that hashes
 	// Body is a body that can be sent again, and Stream one that cannot. At most one is set.
 	Body    *io.SectionReader
 	Stream  io.Reader

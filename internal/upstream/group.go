@@ -15,6 +15,7 @@ var Groups = &plugin.Names[*Group]{Kind: "upstream"}
 
 // Server is the settings of one member of a group.
 type Server struct {
+	Name             string // as written
 	Network, Address string
 	Weight           int
 	MaxFails         int
@@ -41,18 +42,20 @@ func (p *peer) available(now time.Time) bool {
 
 // Group is a set of interchangeable servers.
 type Group struct {
-	Name   string
-	clock  plugin.Clock
-	dialer plugin.Dialer
-	pool   pool
+	Name     string
+	Balancer Balancer
+	ring     []point
+	clock    plugin.Clock
+	dialer   plugin.Dialer
+	pool     pool
 
 	mu               sync.Mutex
 	primary, backups []*peer
 }
 
 // NewGroup returns a group. Close it to free its idle connections.
-func NewGroup(name string, servers []Server, keep KeepAlive, clock plugin.Clock, dialer plugin.Dialer) *Group {
-	g := &Group{Name: name, clock: clock, dialer: dialer, pool: pool{KeepAlive: keep, clock: clock}}
+func NewGroup(name string, servers []Server, balancer Balancer, keep KeepAlive, clock plugin.Clock, dialer plugin.Dialer) *Group {
+	g := &Group{Name: name, Balancer: balancer, clock: clock, dialer: dialer, pool: pool{KeepAlive: keep, clock: clock}}
 	for _, server := range servers {
 		p := &peer{Server: server, effective: server.Weight}
 		if server.Backup {
@@ -60,6 +63,9 @@ func NewGroup(name string, servers []Server, keep KeepAlive, clock plugin.Clock,
 		} else {
 			g.primary = append(g.primary, p)
 		}
+	}
+	if balancer.Method == ConsistentHash {
+		g.ring = newRing(g.primary)
 	}
 	return g
 }
@@ -72,9 +78,9 @@ func (g *Group) pick(call *Call, now time.Time) *peer {
 	eligible := func(p *peer) bool { return p.available(now) && !slices.Contains(call.tried, p) }
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	p := roundRobin(g.primary, eligible)
+	p := g.choose(g.primary, call.Key, eligible)
 	if p == nil {
-		p = roundRobin(g.backups, eligible)
+		p = g.choose(g.backups, nil, eligible)
 	}
 	if p == nil {
 		return nil
@@ -111,24 +117,4 @@ func (g *Group) leave(p *peer, failed bool, now time.Time) (disabled bool) {
 		p.fails = 0
 	}
 	return false
-}
-
-// roundRobin is nginx's smooth weighted round robin.
-func roundRobin(peers []*peer, eligible func(*peer) bool) (best *peer) {
-	total := 0
-	for _, p := range peers {
-		if !eligible(p) {
-			continue
-		}
-		p.current += p.effective
-		total += p.effective
-		p.effective = min(p.effective+1, p.Weight)
-		if best == nil || p.current > best.current {
-			best = p
-		}
-	}
-	if best != nil {
-		best.current -= total
-	}
-	return best
 }

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"encoding/base64"
 	"iter"
 	"net/netip"
 	"slices"
@@ -130,4 +131,25 @@ func AppendAddress(dst []byte, address netip.Addr) []byte {
 		return append(dst, "unix:"...)
 	}
 	return address.AppendTo(dst)
+}
+
+// WithCharset adds a charset, using scratch, to a Content-Type that has none.
+func WithCharset(scratch, contentType, charset []byte) []byte {
+	if bytes.IndexByte(contentType, ';') >= 0 && bytes.Contains(bytes.ToLower(contentType), []byte("charset=")) {
+		return contentType
+	}
+	return append(append(append(scratch, contentType...), "; charset="...), charset...)
+}
+
+// BasicAuth reads the credentials of Basic authentication.
+func BasicAuth(header *plugin.Header) (user, password []byte, given bool) {
+	scheme, encoded, _ := bytes.Cut(header.Get("Authorization"), []byte(" "))
+	if !Is(scheme, "Basic") {
+		return nil, nil, false
+	}
+	decoded, err := base64.RawStdEncoding.AppendDecode(nil, bytes.Trim(encoded, " ="))
+	if user, password, given = bytes.Cut(decoded, []byte(":")); err != nil || !given || len(user) == 0 {
+		return nil, nil, false
+	}
+	return user, password, true
 }

@@ -2,7 +2,10 @@
 package zones
 
 import (
+	"errors"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/edge/edge/internal/bucket"
@@ -70,4 +73,19 @@ func (z *Rate) Log(r plugin.Request, level plugin.Level, v bucket.Verdict, dryRu
 	}
 	line = strconv.AppendFloat(append(line, ", excess: "...), v.Excess, 'f', 3, 64)
 	r.Log(level, append(append(append(line, by...), z.Name...), '"'))
+}
+
+// ParseKeyed reads the arguments of nginx's zones: params, and a key that may stand anywhere among them.
+func ParseKeyed(s *plugin.Statement, params plugin.Params) (plugin.Template, error) {
+	at := slices.IndexFunc(s.Args, func(arg string) bool {
+		name, _, _ := strings.Cut(arg, "=")
+		return params[name+"="] == nil
+	})
+	if at < 0 {
+		return nil, errors.New("it has no key")
+	}
+	if err := params.Parse(slices.Concat(s.Args[:at], s.Args[at+1:])); err != nil {
+		return nil, err
+	}
+	return s.Template(s.Args[at])
 }

@@ -125,7 +125,8 @@ func (f *rescuer) rescue(r plugin.Request, o plugin.Outcome) bool {
 		return false
 	}
 	choice, priority := f.ordinary, string(f.priority.Get(r))
-	if priority == "critical" {
+	// An inherited page with status 200 would read as consent to auth_request.
+	if priority == "critical" || r.IsSubrequest() {
 		choice = f.critical
 	}
 	steps, forCrawler := choice.shoppers, priority == "crawler" || len(f.crawler.Get(r)) > 0

@@ -172,3 +172,12 @@ func TestACachedErrorStillLeadsToTheChain(t *testing.T) {
 		w.Get("/", crawler).Want(503, "").With("Edge-Fallback", "empty; reason=error")
 	})
 }
+
+func TestAnInheritedFallbackDoesNotAnswerForAnAuthService(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		shop(w, "", `fallback text=busy;
+			location / { auth_request /check; proxy_pass http://shop; }
+			location /check { proxy_pass http://127.0.0.1:1; }`)
+		w.Get("/").Want(500)
+	})
+}

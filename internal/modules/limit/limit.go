@@ -42,7 +42,7 @@ var Module = plugin.Module{
 
 // limit is one use of a zone; nil is "off".
 type limit struct {
-	in     plugin.Block
+	at     *plugin.Statement
 	zone   *zone
 	rule   bucket.Rule
 	cost   plugin.Template
@@ -60,7 +60,7 @@ var limitDirective = &plugin.Directive[*limit]{
 		if s.Args[0] == "off" {
 			return nil, plugin.Params{}.Parse(s.Args[1:])
 		}
-		l := &limit{in: s.Block, status: http.StatusTooManyRequests}
+		l := &limit{at: s, status: http.StatusTooManyRequests}
 		wait := time.Duration(-1)
 		err := plugin.Params{
 			"cost=":   plugin.Into(&l.cost, s.Template),
@@ -119,7 +119,7 @@ func (all limits) handle(r plugin.Request) plugin.Outcome {
 	var longest time.Duration
 	for _, l := range all {
 		// The page for a refusal is not subject to the limits that it shares with the location that refused.
-		if zones.RefusedUnder(r, l.in) {
+		if zones.RefusedUnder(r, l.at.Block) || r.IsSubrequest() && l.at.Inherited(r.Block()) {
 			continue
 		}
 		key, counted := l.zone.keyOf(r)

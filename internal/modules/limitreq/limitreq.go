@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
@@ -46,22 +45,12 @@ var limitReqZone = &plugin.Directive[*zones.Rate]{
 		Syntax: "KEY zone=NAME:SIZE rate=Nr/s | rate=Nr/m", Help: "Declares a rate for each value of KEY. A key takes 16 bytes.",
 	},
 	Parse: func(s *plugin.Statement) (*zones.Rate, error) {
-		at := slices.IndexFunc(s.Args, func(arg string) bool {
-			return !strings.HasPrefix(arg, "zone=") && !strings.HasPrefix(arg, "rate=")
-		})
-		if at < 0 {
-			return nil, errors.New("it has no key")
-		}
-		key, err := s.Template(s.Args[at])
-		if err != nil {
-			return nil, err
-		}
 		var zone plugin.Zone
 		var rate bucket.Rate
-		err = plugin.Params{
+		key, err := zones.ParseKeyed(s, plugin.Params{
 			"zone=": plugin.Into(&zone, plugin.ParseZone),
 			"rate=": plugin.Into(&rate, parseRate),
-		}.Parse(slices.Concat(s.Args[:at], s.Args[at+1:]))
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -83,6 +72,7 @@ func parseRate(text string) (bucket.Rate, error) {
 }
 
 type limit struct {
+	at   *plugin.Statement
 	name string
 	zone *zones.Rate
 	rule bucket.Rule
@@ -94,7 +84,7 @@ var limitReq = &plugin.Directive[*limit]{
 		Syntax: "zone=NAME [burst=N] [nodelay | delay=N]", Help: "Paces up to burst requests beyond the zone's rate, and refuses more.",
 	},
 	Parse: func(s *plugin.Statement) (*limit, error) {
-		l := &limit{}
+		l := &limit{at: s}
 		var burst, undelayed int
 		var noDelay bool
 		err := plugin.Params{
@@ -142,7 +132,7 @@ type limiter struct {
 
 func (l *limiter) handle(r plugin.Request) plugin.Outcome {
 	result := results.Get(r)
-	if *result != nil {
+	if *result != nil || r.IsSubrequest() && l.limits[0].at.Inherited(r.Block()) {
 		return plugin.Next()
 	}
 	var longest bucket.Verdict

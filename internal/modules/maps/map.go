@@ -11,8 +11,8 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Module is the map directive.
-var Module = plugin.Module{Name: "maps", Directives: []plugin.Declaration{mapBlock}}
+// Module is map, geo and split_clients.
+var Module = plugin.Module{Name: "maps", Directives: []plugin.Declaration{mapBlock, geoBlock, splitClients}}
 
 type table struct {
 	source    plugin.Template

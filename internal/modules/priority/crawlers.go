@@ -71,16 +71,7 @@ var crawlerAgents = &plugin.Directive[[]*pcre.Regexp]{
 		Name: "crawler_agents", In: plugin.HTTP | plugin.Server, Args: plugin.AtLeast(1), Repeat: true, Syntax: "REGEX…",
 		Help: "More User-Agents that are crawlers, matched without regard to case. The text that matches is the name.",
 	},
-	Parse: func(s *plugin.Statement) (patterns []*pcre.Regexp, err error) {
-		for _, source := range s.Args {
-			pattern, err := pcre.Compile(source, pcre.IgnoreCase)
-			if err != nil {
-				return nil, err
-			}
-			patterns = append(patterns, pattern)
-		}
-		return patterns, nil
-	},
+	Parse: func(s *plugin.Statement) ([]*pcre.Regexp, error) { return pcre.CompileAll(s.Args, pcre.IgnoreCase) },
 }
 
 func crawlerOf(r plugin.Request) []byte {

@@ -16,7 +16,7 @@ import (
 
 var cacheDirectives = []plugin.Declaration{
 	cachePath, proxyCache, cacheKey, cacheValid, cacheMethods, cacheConvertHead, cacheBypass, noCache, cacheMinUses,
-	cacheUseStale, cacheRevalidate, cacheLock, cacheLockTimeout, cacheLockAge,
+	cacheUseStale, cacheBackgroundUpdate, cacheRevalidate, cacheLock, cacheLockTimeout, cacheLockAge,
 }
 
 // cacheSettings is how one location uses its cache.
@@ -30,6 +30,7 @@ type cacheSettings struct {
 	noStore     []plugin.Template
 	minUses     int
 	useStale    upstream.Conditions
+	background  bool
 	revalidate  bool
 	lock        bool
 	lockTimeout time.Duration
@@ -48,7 +49,8 @@ func newCacheSettings(b plugin.Block) *cacheSettings {
 		post: union(cacheMethods.All(b))&methodPost != 0, convertHead: cacheConvertHead.Get(b),
 		bypass: slices.Concat(cacheBypass.All(b)...), noStore: slices.Concat(noCache.All(b)...),
 		minUses: cacheMinUses.Get(b), useStale: union(cacheUseStale.All(b)), revalidate: cacheRevalidate.Get(b),
-		lock: cacheLock.Get(b), lockTimeout: cacheLockTimeout.Get(b), lockAge: cacheLockAge.Get(b),
+		background: cacheBackgroundUpdate.Get(b),
+		lock:       cacheLock.Get(b), lockTimeout: cacheLockTimeout.Get(b), lockAge: cacheLockAge.Get(b),
 		fallback: b.Config().FindVariable("edge_fallback"), requestBody: b.Config().FindVariable("request_body"),
 	}
 }
@@ -71,6 +73,8 @@ var (
 		"Stores a response from that request for its key on.")
 	cacheUseStale = conditionsDirective("proxy_cache_use_stale", "off", "updating", upstream.OnUpdating,
 		"When to answer with an expired entry.")
+	cacheBackgroundUpdate = plugin.Flag("proxy_cache_background_update", "off",
+		"Where a stale entry may be used while it is updated, the request that updates it gets it too.")
 	cacheRevalidate = plugin.Flag("proxy_cache_revalidate", "off", "Renews an expired entry with a conditional request.")
 	cacheLock       = plugin.Flag("proxy_cache_lock", "off",
 		"Sends one request of a crowd on a missing or expired key, and has the others wait for it.")

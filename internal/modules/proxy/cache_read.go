@@ -103,6 +103,7 @@ func (x *exchange) consultCache() plugin.Outcome {
 		return plugin.Next()
 	}
 	now := x.clock.Now()
+	x.lock, x.handedLock = x.handedLock, nil
 	for deadline, mayWait := now.Add(x.cache.lockTimeout), x.cache.lock; ; now = x.clock.Now() {
 		found := x.open(now, &x.call.Header)
 		if found && now.Before(x.entry.Expires) {
@@ -121,6 +122,9 @@ func (x *exchange) consultCache() plugin.Outcome {
 		}
 		lock, held := x.store.Lock(x.key, now, x.cache.lockAge)
 		switch {
+		case held && staleWillDo && x.cache.background:
+			x.refresh(lock)
+			return x.sendEntry("STALE")
 		case held:
 			x.lock = lock // and look once more: the last holder may just have stored the entry
 		case staleWillDo:
@@ -139,6 +143,14 @@ func (x *exchange) consultCache() plugin.Outcome {
 		x.entry.Release()
 	}
 	return plugin.Next()
+}
+
+// refresh hands the lock to a subrequest, which fetches the entry again.
+func (x *exchange) refresh(lock *cache.Lock) {
+	x.Subrequest(plugin.Subrequest{
+		Method: x.Method(), WithBody: x.Body() != nil, Background: true,
+		Before: func(sub plugin.Request) { exchanges.Get(sub).handedLock = lock },
+	})
 }
 
 func (x *exchange) revalidating() bool { return x.storable && x.expired && x.cache.revalidate }

@@ -101,7 +101,7 @@ func (p *pass) bind(b plugin.Block) error {
 // newGroup makes a group that keeps no connections, and so needs no closing.
 func (p *pass) newGroup(u url) (*upstream.Group, error) {
 	servers, err := upstream.Resolve(p.config.Dialer(), u.address, u.port, upstream.DefaultServer)
-	return upstream.NewGroup(u.address, servers, upstream.KeepAlive{}, p.config.Clock(), p.config.Dialer()), err
+	return upstream.NewGroup(u.address, servers, upstream.Balancer{}, upstream.KeepAlive{}, p.config.Clock(), p.config.Dialer()), err
 }
 
 // target is where one request goes.

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/edge/edge/internal/cache"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
@@ -39,6 +40,7 @@ type proxy struct {
 	redirects    []replacement
 	intercept    bool
 	forceRanges  bool
+	limitRate    plugin.Var
 	holdResponse bool
 	tempDir      string
 	maxTempFile  int64
@@ -60,6 +62,7 @@ func build(b plugin.Block, chain plugin.Chain) error {
 		abortable: !ignoreClientAbort.Get(b),
 
 		hidden: hiddenFields(b), intercept: interceptErrors.Get(b), forceRanges: forceRanges.Get(b),
+		limitRate:    b.Config().FindVariable("limit_rate"),
 		holdResponse: buffering.Get(b), tempDir: tempPath.Get(b), maxTempFile: maxTempFileSize.Get(b),
 	}
 	if p.cache != nil {
@@ -84,10 +87,11 @@ func union[T ~uint16 | ~uint](sets []T) (all T) {
 type exchange struct {
 	plugin.Request
 	*proxy
-	call   upstream.Call
-	head   []byte
-	calls  int // tells when a redirect has used the exchange again
-	target target
+	call       upstream.Call
+	head       []byte
+	calls      int // tells when a redirect has used the exchange again
+	target     target
+	handedLock *cache.Lock // by the request that this one refreshes an entry for
 	lookup
 }
 
@@ -95,6 +99,10 @@ var exchanges = plugin.NewLocal[exchange]()
 
 func (x *exchange) Release() {
 	x.letGo()
+	if x.handedLock != nil {
+		x.handedLock.Release(false)
+		x.handedLock = nil
+	}
 	x.entry.Release()
 	x.call.Header.Reset()
 	x.call.Tries, x.call.Request = x.call.Tries[:0], upstream.Request{}
@@ -181,6 +189,9 @@ func (x *exchange) answered() plugin.Outcome {
 		}
 		x.storeError(status)
 		return plugin.Status(status)
+	}
+	if rate := x.call.Header.Get("X-Accel-Limit-Rate"); rate != nil && x.ignore&ignoreAccelLimitRate == 0 {
+		x.limitRate.Set(x.Request, rate)
 	}
 	if target := x.call.Header.Get("X-Accel-Redirect"); target != nil && x.ignore&ignoreAccelRedirect == 0 {
 		return x.redirectInside(target)

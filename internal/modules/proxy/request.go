@@ -44,7 +44,7 @@ func (p *proxy) sets(name []byte) bool {
 func (x *exchange) prepare() plugin.Outcome {
 	request := &x.call.Request
 	*request = upstream.Request{
-		Policy: &x.policy, Method: x.Method(), Caller: x.Request,
+		Policy: &x.policy, Method: x.Method(), Caller: x.Request, Key: x.target.group.Balancer.KeyOf(x.Request),
 		Abortable: x.abortable && !x.storable, // others will want what a fill fetches
 	}
 	if x.method != nil {

@@ -40,6 +40,9 @@ func (x *exchange) adoptHead(status int, length int64, cached bool) {
 			continue
 		case f.Is("Content-Type"):
 			response.Header.Del("Content-Type")
+			if name := x.call.Header.Get("X-Accel-Charset"); name != nil && x.ignore&ignoreAccelCharset == 0 {
+				f.Value = wire.WithCharset(x.Alloc(64), f.Value, name)
+			}
 		case f.Is("Location"), f.Is("Refresh"):
 			f.Value = x.rewriteRedirect(f)
 		}

@@ -6,29 +6,29 @@ import (
 	"errors"
 	"io/fs"
 	"net/http"
-	"strconv"
 
 	"github.com/edge/edge/internal/files"
 	"github.com/edge/edge/internal/uri"
-	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/plugin"
 )
 
 // Module is nginx's static, index and try_files modules.
 var Module = plugin.Module{
 	Name:       "static",
-	Directives: []plugin.Declaration{index, tryFiles, etag, logNotFound},
+	Directives: []plugin.Declaration{index, tryFiles, files.ETag, logNotFound, emptyGIF},
 	Build: func(b plugin.Block, chain plugin.Chain) error {
 		if try, s := tryFiles.Find(b); s != nil && s.Block == b {
 			chain.Use(plugin.Prepare, try.handle)
 		}
-		chain.Use(plugin.Content, (&server{block: b, etag: etag.Get(b)}).serve)
+		if _, s := emptyGIF.Find(b); s != nil {
+			chain.Serve(s, sendPixel)
+		}
+		chain.Use(plugin.Content, (&server{block: b, etag: files.ETag.Get(b)}).serve)
 		return nil
 	},
 }
 
 var (
-	etag        = plugin.Flag("etag", "on", "Sends an ETag with a file.")
 	logNotFound = plugin.Flag("log_not_found", "on", "Writes a missing file to the error log.")
 )
 
@@ -66,14 +66,7 @@ func (s *server) serve(r plugin.Request) plugin.Outcome {
 		return plugin.Status(http.StatusMethodNotAllowed)
 	}
 
-	response := r.Response()
-	response.Status, response.Conditional, response.Ranges = http.StatusOK, true, true
-	r.SetDefaultType(r.URI())
-	response.Header.Set("Last-Modified", wire.AppendDate(r.Alloc(29), file.Modified))
-	if s.etag {
-		tag := strconv.AppendInt(append(r.Alloc(35), '"'), file.Modified.Unix(), 16)
-		response.Header.Set("ETag", append(strconv.AppendInt(append(tag, '-'), file.Size, 16), '"'))
-	}
+	file.Describe(r, s.etag)
 	return file.Send(r)
 }
 

@@ -105,7 +105,7 @@ var withoutEffect = slices.Concat(
 		variables_hash_max_size variables_hash_bucket_size proxy_headers_hash_max_size proxy_headers_hash_bucket_size`),
 	noEffect(plugin.AnyLevel, size, ownBuffers, `client_header_buffer_size connection_pool_size request_pool_size
 		postpone_output proxy_buffer_size proxy_busy_buffers_size proxy_temp_file_write_size`),
-	noEffect(plugin.AnyLevel, buffers, ownBuffers, "proxy_buffers output_buffers"),
+	noEffect(plugin.AnyLevel, buffers, ownBuffers, "proxy_buffers output_buffers gzip_buffers"),
 	noEffect(plugin.AnyLevel, fileCache, noFileCache, "open_file_cache"),
 	noEffect(plugin.AnyLevel, word, noFileCache, "open_file_cache_valid open_file_cache_min_uses open_file_cache_errors"),
 	noEffect(plugin.AnyLevel, tempPath, "Edge does not speak this protocol.", "fastcgi_temp_path uwsgi_temp_path scgi_temp_path"),

@@ -13,8 +13,10 @@ import (
 
 // Module is the upstream block and what goes in it.
 var Module = plugin.Module{
-	Name:       "upstreams",
-	Directives: []plugin.Declaration{upstreamBlock, server, keepalive, keepaliveRequests, keepaliveTimeout, keepaliveTime},
+	Name: "upstreams",
+	Directives: []plugin.Declaration{
+		upstreamBlock, server, keepalive, keepaliveRequests, keepaliveTimeout, keepaliveTime, leastConn, ipHash, hash, random, zone,
+	},
 }
 
 var upstreamBlock = &plugin.Directive[*upstream.Group]{
@@ -32,7 +34,12 @@ var upstreamBlock = &plugin.Directive[*upstream.Group]{
 			Idle: keepalive.Get(b), Requests: keepaliveRequests.Get(b),
 			Timeout: keepaliveTimeout.Get(b), Lifetime: keepaliveTime.Get(b),
 		}
-		group := upstream.NewGroup(s.Args[0], servers, keep, c.Clock(), c.Dialer())
+		// As in nginx, the last method written holds.
+		balancers := append([]upstream.Balancer{{}}, plugin.InOrder(b, leastConn, ipHash, hash, random)...)
+		if len(balancers) > 2 {
+			c.Warnf(s.Position, "upstream %q has more than one balancing method", s.Args[0])
+		}
+		group := upstream.NewGroup(s.Args[0], servers, balancers[len(balancers)-1], keep, c.Clock(), c.Dialer())
 		c.OnStop(group.Close)
 		return group, upstream.Groups.Define(c, strings.ToLower(group.Name), group)
 	},
@@ -49,7 +56,7 @@ var server = &plugin.Directive[[]upstream.Server]{
 	Parse: func(s *plugin.Statement) ([]upstream.Server, error) {
 		model := upstream.DefaultServer
 		err := plugin.Params{
-			"weight=":       plugin.Into(&model.Weight, positive),
+			"weight=":       plugin.Into(&model.Weight, plugin.NumberIn(1, 100_000)),
 			"max_fails=":    plugin.Into(&model.MaxFails, plugin.ParseNumber),
 			"fail_timeout=": plugin.Into(&model.FailTimeout, plugin.ParseDuration),
 			"max_conns=":    plugin.Into(&model.MaxConns, plugin.ParseNumber),

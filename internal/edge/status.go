@@ -1,0 +1,63 @@
+package edge
+
+import (
+	"fmt"
+	"net/http"
+
+	"github.com/edge/edge/plugin"
+)
+
+// census is counted when someone asks, so that a request pays nothing for it.
+type census struct{ active, waiting, requests int64 }
+
+func (s *Server) census() census {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	count := census{active: int64(len(s.connections)), requests: s.pastRequests}
+	for c := range s.connections {
+		if count.requests += c.requests.Load(); c.http.Idle() {
+			count.waiting++
+		}
+	}
+	return count
+}
+
+func counted(name, help string, pick func(census) int64) plugin.Variable {
+	return builtin(name, help, func(r *request) []byte { return r.integer(pick(r.connection.server.census())) })
+}
+
+var statusVariables = []plugin.Variable{
+	counted("connections_active", "The open client connections.", func(c census) int64 { return c.active }),
+	counted("connections_waiting", "Those that are idle.", func(c census) int64 { return c.waiting }),
+	counted("connections_writing", "Those that are not.", func(c census) int64 { return c.active - c.waiting }),
+	constant("connections_reading", "0: a connection that is sending its head counts as writing.", "0"),
+}
+
+var stubStatus = &plugin.Directive[bool]{
+	Spec: plugin.Spec{
+		Name: "stub_status", In: plugin.Location, Args: plugin.Between(0, 1), Inherit: plugin.NotInherited, Syntax: "[on]",
+		Help: "Answers with nginx's counts of connections and requests.",
+	},
+	Parse: func(s *plugin.Statement) (bool, error) {
+		return true, plugin.Params{"on": plugin.Present(new(bool))}.Parse(s.Args)
+	},
+}
+
+func buildStatus(b plugin.Block, chain plugin.Chain) error {
+	if _, s := stubStatus.Find(b); s != nil {
+		chain.Serve(s, sendStatus)
+	}
+	return nil
+}
+
+func sendStatus(r plugin.Request) plugin.Outcome {
+	if r.Method() != http.MethodGet && r.Method() != http.MethodHead {
+		return plugin.Status(http.StatusMethodNotAllowed)
+	}
+	server := r.(*request).connection.server
+	count := server.census()
+	r.Response().Header.Set("Content-Type", []byte("text/plain"))
+	return r.Send(fmt.Appendf(nil,
+		"Active connections: %d \nserver accepts handled requests\n %d %[2]d %d \nReading: 0 Writing: %d Waiting: %d \n",
+		count.active, server.serial.Load(), count.requests, count.active-count.waiting, count.waiting))
+}

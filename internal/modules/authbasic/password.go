@@ -1,0 +1,59 @@
+package authbasic
+
+import (
+	"crypto/sha1"
+	"crypto/subtle"
+	"encoding/base64"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/GehirnInc/crypt"
+	_ "github.com/GehirnInc/crypt/apr1_crypt" // each registers its kind of hash
+	_ "github.com/GehirnInc/crypt/md5_crypt"
+	_ "github.com/GehirnInc/crypt/sha256_crypt"
+	_ "github.com/GehirnInc/crypt/sha512_crypt"
+	"golang.org/x/crypto/bcrypt"
+)
+
+// maxPassword bounds the work of a hash, which for SHA crypt grows with the square of the length.
+const maxPassword = 512
+
+var (
+	errNoUser   = errors.New("not found")
+	errMismatch = errors.New("password mismatch")
+	errScheme   = errors.New("the hash is of a kind that edge does not know, such as DES; make it again with htpasswd -B")
+)
+
+func verify(users, user string, password []byte) error {
+	for line := range strings.SplitSeq(users, "\n") {
+		if fields := strings.SplitN(line, ":", 3); len(fields) > 1 && fields[0] == user && !strings.HasPrefix(line, "#") {
+			return compare(fields[1], password)
+		}
+	}
+	return errNoUser
+}
+
+func compare(hash string, password []byte) error {
+	var same bool
+	switch scheme, stored, _ := strings.Cut(hash, "}"); {
+	case len(password) > maxPassword:
+	case scheme == "{PLAIN":
+		same = subtle.ConstantTimeCompare([]byte(stored), password) == 1
+	case scheme == "{SHA" || scheme == "{SSHA":
+		if decoded, _ := base64.StdEncoding.DecodeString(stored); len(decoded) >= sha1.Size {
+			sum := sha1.Sum(slices.Concat(password, decoded[sha1.Size:]))
+			same = subtle.ConstantTimeCompare(decoded[:sha1.Size], sum[:]) == 1
+		}
+	case strings.HasPrefix(hash, "$2"):
+		same = bcrypt.CompareHashAndPassword([]byte(hash), password) == nil
+	case crypt.IsHashSupported(hash):
+		same = crypt.NewFromHash(hash).Verify(hash, password) == nil
+	default:
+		return errScheme
+	}
+	if !same {
+		return errMismatch
+	}
+	return nil
+}

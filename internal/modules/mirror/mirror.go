@@ -1,0 +1,50 @@
+// Package mirror sends copies of requests elsewhere, and ignores the answers.
+package mirror
+
+import (
+	"slices"
+
+	"github.com/edge/edge/plugin"
+)
+
+// Module is nginx's mirror module.
+var Module = plugin.Module{
+	Name:       "mirror",
+	Directives: []plugin.Declaration{mirror, requestBody},
+	Build: func(b plugin.Block, chain plugin.Chain) error {
+		if uris := mirror.All(b); uris != nil && !slices.Contains(uris, "off") {
+			chain.Use(plugin.Prepare, (&copier{uris, requestBody.Get(b)}).send)
+		}
+		return nil
+	},
+}
+
+var mirror = &plugin.Directive[string]{
+	Spec: plugin.Spec{
+		Name: "mirror", In: plugin.AnyLevel, Args: plugin.Exactly(1), Repeat: true, Syntax: "URI | off",
+		Help: "Also sends each request to that location. The connection's next request waits for the copy to end.",
+	},
+	Parse: func(s *plugin.Statement) (string, error) { return s.Args[0], nil },
+}
+
+var requestBody = plugin.Flag("mirror_request_body", "on", "Reads the body first, and gives it to the copies too.")
+
+type copier struct {
+	uris     []string
+	withBody bool
+}
+
+func (c *copier) send(r plugin.Request) plugin.Outcome {
+	if r.IsSubrequest() {
+		return plugin.Next()
+	}
+	if c.withBody {
+		if o := r.ReadBody(); !o.IsNext() {
+			return o
+		}
+	}
+	for _, uri := range c.uris {
+		r.Subrequest(plugin.Subrequest{URI: []byte(uri), Args: r.Args(), Method: r.Method(), WithBody: c.withBody, Background: true})
+	}
+	return plugin.Next()
+}
