@@ -3,6 +3,7 @@ package plugin
 import (
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -99,7 +100,14 @@ func TempPath(name, help string) *Directive[string] {
 					return "", err
 				}
 			}
-			return s.Config().Path(s.Args[0]), nil
+			dir := s.Config().Path(s.Args[0])
+			s.Config().OnStart(func() error {
+				if _, err := os.Stat(dir); err != nil {
+					s.Config().Writes(dir) // not one that exists, such as /tmp
+				}
+				return s.Place(os.MkdirAll(dir, 0o700))
+			})
+			return dir, nil
 		},
 	}
 }
@@ -107,6 +115,12 @@ func TempPath(name, help string) *Directive[string] {
 // Within changes the contexts of a declaration, and returns it.
 func (d *Directive[T]) Within(contexts Context) *Directive[T] {
 	d.In = contexts
+	return d
+}
+
+// Guarding sets [Spec.Guards], and returns the declaration.
+func (d *Directive[T]) Guarding() *Directive[T] {
+	d.Guards = true
 	return d
 }
 

@@ -36,6 +36,11 @@ type Config interface {
 	// Warnf tells the operator of a doubtful line.
 	Warnf(at Position, format string, args ...any)
 
+	// Advisef is Warnf for what nginx too would take without a word. Only "edge check" shows it.
+	Advisef(at Position, format string, args ...any)
+	// Writes names a file or directory that the user of the "user" directive must own.
+	Writes(path string)
+
 	// AfterParse runs f when all directives are parsed, before any block is built.
 	AfterParse(f func() error)
 	// OnStart runs f just before this configuration serves; a test does not run it.

@@ -91,6 +91,7 @@ type Spec struct {
 	Default  string // the arguments that hold if no block has the directive
 	Help     string // one line
 	NoEffect bool   // accepted, but cannot change an answer
+	Guards   bool   // it keeps requests out, after the Rewrite phase
 	Refusal  string // if set, the directive is refused, with this advice
 }
 

@@ -61,6 +61,9 @@ type Chain interface {
 	// Of several, the one written last wins.
 	Serve(s *Statement, h Handler)
 
+	// EndsEarly says that s answers every request of the block in the Rewrite phase.
+	EndsEarly(s *Statement)
+
 	// RedirectToSlash makes a location "/a/" answer "/a" with a redirect.
 	RedirectToSlash()
 

@@ -3,6 +3,7 @@ package plugin
 import (
 	"context"
 	"io"
+	"net"
 	"net/netip"
 	"os"
 	"time"
@@ -51,6 +52,9 @@ type Request interface {
 	// writer discards a body that the response must not have.
 	SendHeader() BodyWriter
 	HeaderSent() bool
+	// Hijack, after the header of a 101, returns the client's connection and a
+	// reader of what it sends; nil if its protocol has none to give.
+	Hijack() (io.Reader, net.Conn)
 	// WrapBody, called by a filter, passes the body through another writer.
 	WrapBody(func(next BodyWriter) BodyWriter)
 	// AddFilter runs h after the location's filters, wherever the request ends up.
@@ -96,6 +100,9 @@ type Request interface {
 	Alloc(n int) []byte
 	// Slot is the storage behind [Local].
 	Slot(index int) *Releaser
+	// ReleaseEarly releases x just before the last bytes of the response go, if
+	// they do, so that the client's next request cannot find its place taken.
+	ReleaseEarly(x Releaser)
 	// Logs reports whether Log would write at that level.
 	Logs(Level) bool
 	// Log writes a line to the error log, followed by the client and request.

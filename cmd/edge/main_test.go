@@ -97,6 +97,10 @@ func TestFlags(t *testing.T) {
 	s.run(1, "quit, reload, reopen, stop", "-s", "halt")
 	s.run(1, "no such file", "-c", "none.conf")
 
+	s.configure("sendfile on; location / { deny all; return 200; }")
+	s.run(0, `"deny" never runs`, "check")
+	s.run(0, `"sendfile" (`, "check")
+
 	s.configure("retrun 200;")
 	for _, args := range [][]string{nil, {"-t"}, {"-s", "reload"}} {
 		s.run(1, `unknown directive "retrun" (did you mean "return"?) in `+s.dir+"/nginx.conf:3", args...)

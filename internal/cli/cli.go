@@ -48,6 +48,8 @@ func Run(args []string, modules []plugin.Module, stdout, stderr io.Writer) int {
 	own.BoolVarP(&f.version, "version", "v", false, "print the version, and exit")
 	own.BoolVarP(&f.more, "build-info", "V", false, "print the version and the modules, and exit")
 
+	root.AddCommand(checkCommand(options))
+	root.CompletionOptions.DisableDefaultCmd = true
 	root.SetArgs(append([]string{}, args...))
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -56,6 +56,7 @@ func sendSignal(options *edge.Options, name string) error {
 // process is a server, and what it has set up in the operating system.
 type process struct {
 	*edge.Server
+	options *edge.Options
 	pidFile string
 }
 
@@ -65,14 +66,11 @@ func serve(options *edge.Options) error {
 	defer signal.Stop(received)
 	signal.Ignore(syscall.SIGPIPE) // or a log reader's leaving would end the server
 
-	server, err := edge.Start(options)
-	if err != nil {
-		return err
-	}
-	p := &process{Server: server}
+	p := &process{options: options}
+	options.Prepare = p.prepare
 	defer p.removePIDFile()
-	if err := p.apply(); err != nil {
-		p.stop(stopGrace, received)
+	var err error
+	if p.Server, err = edge.Start(options); err != nil {
 		return err
 	}
 	for sig := range received {
@@ -95,18 +93,29 @@ func serve(options *edge.Options) error {
 func (p *process) reload() {
 	if err := p.Reload(); err != nil {
 		p.Logf(plugin.Emerg, "the old configuration stays: %v", err)
-	} else if err := p.apply(); err != nil {
-		p.Logf(plugin.Alert, "%v", err)
 	} else {
 		p.Logf(plugin.Notice, "reloaded the configuration")
 	}
 }
 
-func (p *process) apply() error {
-	wanted := p.Process()
+func (p *process) prepare(wanted edge.Process) error {
 	if err := raiseFileLimit(uint64(wanted.FileLimit)); err != nil {
-		p.Logf(plugin.Alert, "raising the limit on open files to %d: %v", wanted.FileLimit, err)
+		fmt.Fprintf(p.options.Stderr, "edge: [alert] raising the limit on open files to %d: %v\n", wanted.FileLimit, err)
 	}
+	for _, variable := range wanted.Environment {
+		if name, value, found := strings.Cut(variable, "="); found {
+			if err := os.Setenv(name, value); err != nil {
+				return err
+			}
+		}
+	}
+	if err := p.writePIDFile(wanted); err != nil || wanted.User == "" || os.Geteuid() != 0 {
+		return err
+	}
+	return become(wanted)
+}
+
+func (p *process) writePIDFile(wanted edge.Process) error {
 	if wanted.PIDFile == p.pidFile {
 		return nil
 	}
@@ -122,7 +131,7 @@ func (p *process) apply() error {
 // removePIDFile leaves a file that a successor has written meanwhile, and a device such as /dev/null.
 func (p *process) removePIDFile() {
 	if text, err := os.ReadFile(p.pidFile); err == nil && strings.TrimSpace(string(text)) == strconv.Itoa(os.Getpid()) {
-		_ = os.Remove(p.pidFile)
+		_ = os.Remove(p.pidFile) // after "user", its directory may not allow that
 	}
 }
 

@@ -23,8 +23,8 @@ type anyPort struct {
 	listener net.Listener
 }
 
-func (n *anyPort) Listen(edge.Address) (l net.Listener, err error) {
-	n.listener, err = n.SystemNetwork.Listen(edge.Address{Network: "tcp4", Name: "127.0.0.1:0"})
+func (n *anyPort) Listen(edge.Address, int) (l net.Listener, err error) {
+	n.listener, err = n.SystemNetwork.Listen(edge.Address{Network: "tcp4", Name: "127.0.0.1:0"}, 0)
 	return n.listener, err
 }
 

@@ -1,6 +1,8 @@
 package edge
 
 import (
+	"slices"
+
 	"github.com/edge/edge/plugin"
 )
 
@@ -34,6 +36,15 @@ func (b *builder) Serve(s *plugin.Statement, h plugin.Handler) {
 		}
 	}
 	b.servedBy, b.block.chain.content = s, h
+}
+
+func (b *builder) EndsEarly(s *plugin.Statement) {
+	for _, written := range b.block.written {
+		if first := written.statements[0]; written.spec.Guards && !slices.Equal(first.Args, []string{"off"}) {
+			b.block.config.Advisef(first.Position, "%q never runs, because the %q on line %d answers first; serve the answer from a file or an upstream",
+				first.Name, s.Name, s.Line)
+		}
+	}
 }
 
 func (b *builder) RedirectToSlash() { b.block.chain.redirectToSlash = true }

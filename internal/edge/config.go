@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 
 	"github.com/edge/edge/internal/logfile"
-	"github.com/edge/edge/internal/nginxconf"
 	"github.com/edge/edge/plugin"
 )
 
@@ -19,8 +18,8 @@ import (
 type config struct {
 	options  *Options
 	previous *config // only while loading
-	sources  []nginxconf.Source
-	warnings []error
+	report   Report
+	written  []string
 
 	main, http *block
 	defaults   map[*plugin.Spec][]*plugin.Statement
@@ -61,13 +60,22 @@ func (c *config) AfterParse(f func() error) { c.afterParse = append(c.afterParse
 func (c *config) OnStart(f func() error)    { c.onStart = append(c.onStart, f) }
 func (c *config) OnStop(f func())           { c.onStop = append(c.onStop, f) }
 
-type warningKey string
+func (c *config) Writes(path string) { c.written = append(c.written, path) }
 
 func (c *config) Warnf(at plugin.Position, format string, args ...any) {
-	// Many blocks may inherit one doubtful line.
-	warning := at.Errorf(format, args...)
-	c.Shared(warningKey(warning.Error()), func() any {
-		c.warnings = append(c.warnings, warning)
+	c.addOnce(&c.report.Warnings, at.Errorf(format, args...))
+}
+
+func (c *config) Advisef(at plugin.Position, format string, args ...any) {
+	c.addOnce(&c.report.Advice, at.Errorf(format, args...))
+}
+
+type remarkKey string
+
+// addOnce is for a remark on a line that many blocks may inherit.
+func (c *config) addOnce(list *[]error, remark error) {
+	c.Shared(remarkKey(remark.Error()), func() any {
+		*list = append(*list, remark)
 		return nil
 	})
 }

@@ -1,6 +1,7 @@
 package edge
 
 import (
+	"crypto/tls"
 	"net"
 	"net/netip"
 	"runtime/debug"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/http1"
+	"github.com/edge/edge/internal/http2"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/plugin"
 )
@@ -17,7 +19,12 @@ type connection struct {
 	server   *Server
 	listener *listener
 	socket   net.Conn
-	http     *http1.Conn
+	http1    atomic.Pointer[http1.Conn] // one of these two, after the handshake
+	http2    atomic.Pointer[http2.Conn]
+
+	tls                    *tls.ConnectionState
+	verified               atomic.Pointer[verification]
+	relayedFrom, relayedTo netip.AddrPort // by the PROXY protocol
 
 	serial        uint64
 	opened        time.Time
@@ -30,7 +37,6 @@ func (s *Server) newConnection(l *listener, socket net.Conn) *connection {
 		server: s, listener: l, socket: socket, serial: s.serial.Add(1), opened: s.options.Clock.Now(),
 		local: addrPort(socket.LocalAddr()), remote: addrPort(socket.RemoteAddr()),
 	}
-	c.http = s.http1.NewConn(socket, c)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.connections[c] = struct{}{}
@@ -59,7 +65,20 @@ func (c *connection) Ended(panicked any) {
 
 // Limits implements [http1.Handler].
 func (c *connection) Limits() http1.Limits {
-	return c.listener.route.Load().socket.hostsAt(c.local.Addr()).fallback.headLimits
+	return c.hosts().fallback.headLimits
+}
+
+func (c *connection) hosts() *hosts { return c.listener.route.Load().socket.hostsAt(c.local.Addr()) }
+
+// drain ends the connection as soon as that costs no request.
+func (c *connection) drain() {
+	if conn := c.http1.Load(); conn != nil {
+		conn.CloseIfIdle()
+	} else if conn := c.http2.Load(); conn != nil {
+		conn.Drain()
+	} else {
+		_ = c.socket.Close()
+	}
 }
 
 // Serve implements [http1.Handler].

@@ -2,6 +2,8 @@ package edge
 
 import (
 	"errors"
+	"os"
+	"os/user"
 	"runtime"
 	"slices"
 	"time"
@@ -11,7 +13,7 @@ import (
 )
 
 var mainDirectives = []plugin.Declaration{
-	eventsBlock, httpBlock, pidFile, workerProcesses, shutdownTimeout, fileLimit, errorLogDirective,
+	eventsBlock, httpBlock, pidFile, workerProcesses, shutdownTimeout, fileLimit, errorLogDirective, userDirective, env,
 }
 
 var eventsBlock = &plugin.Directive[struct{}]{
@@ -52,19 +54,46 @@ var shutdownTimeout = plugin.Duration("worker_shutdown_timeout", "",
 var fileLimit = plugin.Setting("worker_rlimit_nofile", "NUMBER", "", plugin.ParseNumber,
 	"Raises the limit on open files, if it is lower.").Within(plugin.Main)
 
+var userDirective = &plugin.Directive[[]string]{
+	Spec: plugin.Spec{
+		Name: "user", In: plugin.Main, Args: plugin.Between(1, 2), Syntax: "USER [GROUP]",
+		Help: "If edge starts as root, it becomes that user once it has bound its ports. Without it, it stays root.",
+	},
+	Parse: func(s *plugin.Statement) (_ []string, err error) {
+		if os.Geteuid() == 0 {
+			_, err = user.Lookup(s.Args[0])
+		}
+		return append(slices.Clone(s.Args), "")[:2], err
+	},
+}
+
+var env = &plugin.Directive[string]{
+	Spec: plugin.Spec{
+		Name: "env", In: plugin.Main, Args: plugin.Exactly(1), Repeat: true, Syntax: "NAME[=VALUE]",
+		Help: "Sets an environment variable. Edge keeps its whole environment, so a bare NAME is already there.",
+	},
+	Parse: func(s *plugin.Statement) (string, error) { return s.Args[0], nil },
+}
+
 // Process is what a configuration asks of the process that runs it.
 type Process struct {
 	PIDFile         string
 	FileLimit       int
 	ShutdownTimeout time.Duration
+	Environment     []string
+	User, Group     string
+	Written         []string // the paths that User must own
 }
 
 func (c *config) process() Process {
-	return Process{
-		PIDFile:         c.Path(pidFile.Get(c.main)),
-		FileLimit:       fileLimit.Get(c.main),
-		ShutdownTimeout: shutdownTimeout.Get(c.main),
+	p := Process{
+		PIDFile: c.Path(pidFile.Get(c.main)), FileLimit: fileLimit.Get(c.main), ShutdownTimeout: shutdownTimeout.Get(c.main),
+		Environment: env.All(c.main), Written: c.written,
 	}
+	if names := userDirective.Get(c.main); names != nil {
+		p.User, p.Group = names[0], names[1]
+	}
+	return p
 }
 
 // PIDFile reads only the pid directive, so that a server can be signalled
@@ -83,14 +112,16 @@ func PIDFile(options *Options) (string, error) {
 type Report struct {
 	Sources  []nginxconf.Source
 	Warnings []error
+	Advice   []error // on what nginx too would take without a word
+	Idle     []error // the lines that have no effect
 }
 
-// Check loads a configuration without running it.
+// Check loads a configuration without running it. With an error, the report has what was found until then.
 func Check(options *Options) (Report, error) {
 	c, err := load(options, nil)
-	if err != nil {
+	if c == nil {
 		return Report{}, err
 	}
 	c.retire()
-	return Report{c.sources, c.warnings}, nil
+	return c.report, err
 }

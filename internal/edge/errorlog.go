@@ -73,6 +73,7 @@ func (c *config) LogFile(at plugin.Position, path string) (io.Writer, error) {
 	})
 	if isNew {
 		c.logFiles = append(c.logFiles, file)
+		c.Writes(path)
 		c.OnStart(func() error {
 			if err := file.Open(); err != nil {
 				return at.Errorf("%w", err)

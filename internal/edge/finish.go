@@ -32,6 +32,9 @@ func (r *request) finish(o plugin.Outcome) {
 func (r *request) closeBody() {
 	if writer := r.writer; writer != nil {
 		r.writer = nil
+		for _, x := range r.early {
+			x.Release()
+		}
 		r.complete = writer.Close() == nil
 	}
 }
@@ -117,7 +120,7 @@ func (r *request) HasErrorPage(status int) bool { return r.errorPage(status) != 
 func (r *request) sendError(status int) {
 	switch status {
 	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusRequestURITooLong,
-		http.StatusInternalServerError, http.StatusNotImplemented:
+		http.StatusInternalServerError, http.StatusNotImplemented, statusBadCertificate, statusNoCertificate, statusPlainToTLS:
 		r.mustClose = true
 	}
 	r.errorStatus = status
@@ -167,16 +170,22 @@ var builtinPages = func() map[int]string {
 		if !renamed {
 			title = http.StatusText(status)
 		}
-		if title != "" && status != http.StatusNotModified {
-			title = strconv.Itoa(status) + " " + title
-			pages[status] = fmt.Sprintf(
-				"<html>\r\n<head><title>%s</title></head>\r\n<body>\r\n<center><h1>%[1]s</h1></center>\r\n<hr><center>", title)
+		if cause := map[int]string{
+			statusBadCertificate: "The SSL certificate error", statusNoCertificate: "No required SSL certificate was sent",
+			statusPlainToTLS: "The plain HTTP request was sent to HTTPS port",
+		}[status]; cause != "" {
+			pages[status] = fmt.Sprintf(pageTop, "400 "+cause)
+		} else if title != "" && status != http.StatusNotModified {
+			pages[status] = fmt.Sprintf(pageTop, strconv.Itoa(status)+" "+title)
 		}
 	}
 	return pages
 }()
 
-const builtinPageEnd = "</center>\r\n</body>\r\n</html>\r\n"
+const (
+	pageTop        = "<html>\r\n<head><title>%s</title></head>\r\n<body>\r\n<center><h1>%[1]s</h1></center>\r\n<hr><center>"
+	builtinPageEnd = "</center>\r\n</body>\r\n</html>\r\n"
+)
 
 // prepareBuiltinPage sets the response's head for a status, and returns its body.
 func (r *request) prepareBuiltinPage(status int) (body []byte) {

@@ -21,6 +21,8 @@ type host struct {
 	underscores  bool
 	dropInvalid  bool
 	mergeSlashes bool
+	http2        bool
+	tls          hostTLS
 }
 
 var serverBlock = &plugin.Directive[*host]{
@@ -44,7 +46,7 @@ func (h *host) settle() error {
 	h.headLimits.Timeout = clientHeaderTimeout.Get(h.block)
 	h.underscores, h.dropInvalid = underscoresInHeaders.Get(h.block), ignoreInvalidHeaders.Get(h.block)
 	h.mergeSlashes = mergeSlashes.Get(h.block)
-	return nil
+	return h.settleTLS()
 }
 
 type hostName struct {
@@ -82,6 +84,7 @@ type hosts struct {
 	fallback   *host
 	hasDefault bool
 	members    int
+	protocols  // that any of them asks for
 	names      hostnames.Table[*host]
 	regexps    []hostRegexp
 }
@@ -99,6 +102,7 @@ func (hs *hosts) add(h *host, l listen) error {
 		hs.fallback, hs.hasDefault = h, l.isDefault
 	}
 	hs.members++
+	hs.protocols = protocols{hs.ssl || l.ssl, hs.http2 || l.http2, hs.proxyProtocol || l.proxyProtocol}
 	for _, names := range serverName.All(h.block) {
 		for _, name := range names {
 			if name.regexp != nil {
@@ -114,14 +118,27 @@ func (hs *hosts) add(h *host, l listen) error {
 }
 
 func (hs *hosts) find(r *request) *host {
+	return hs.search(r.hostName, func(re plugin.Regexp) bool { return re.Match(r, r.hostName) })
+}
+
+// findName is find for a name that comes without a request.
+func (hs *hosts) findName(name string) *host {
+	lower := hostnames.AppendLower(nil, []byte(name))
+	return hs.search(lower, func(re plugin.Regexp) bool {
+		_, found, _ := re.(*regexp).compiled.FindBytes(lower) // a match that gives up finds nothing
+		return found
+	})
+}
+
+func (hs *hosts) search(name []byte, matches func(plugin.Regexp) bool) *host {
 	if hs.members == 1 && hs.regexps == nil {
 		return hs.fallback
 	}
-	if h, found := hs.names.Find(r.hostName); found {
+	if h, found := hs.names.Find(name); found {
 		return h
 	}
 	for _, candidate := range hs.regexps {
-		if len(r.hostName) > 0 && candidate.Match(r, r.hostName) {
+		if len(name) > 0 && matches(candidate.Regexp) {
 			return candidate.host
 		}
 	}

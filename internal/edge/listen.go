@@ -29,26 +29,46 @@ type listen struct {
 	address   Address
 	ip        netip.AddrPort
 	isDefault bool
+	backlog   int
+	protocols
 }
+
+// protocols is what the clients of an address speak.
+type protocols struct{ ssl, http2, proxyProtocol bool }
 
 var listenDirective = &plugin.Directive[[]listen]{
 	Spec: plugin.Spec{
 		Name: "listen", In: plugin.Server, Args: plugin.AtLeast(1), Repeat: true,
-		Syntax: "[ADDRESS:]PORT [default_server]",
-		Help:   "Where the server takes connections; by default port 80, or 8000 without root's rights.",
+		Syntax: "[ADDRESS:]PORT | unix:PATH [default_server] [ssl] [http2] [proxy_protocol] [backlog=N] [ipv6only=off]",
+		Help: "Where the server takes connections; by default port 80, or 8000 without root's rights. " +
+			"reuseport, deferred and bind have no effect.",
 	},
 	Parse: func(s *plugin.Statement) (all []listen, err error) {
-		l := listen{at: s.Position}
+		l, ipv6Only := listen{at: s.Position}, true
 		err = plugin.Params{
 			"default_server": plugin.Present(&l.isDefault),
 			"default":        plugin.Present(&l.isDefault),
+			"ssl":            plugin.Present(&l.ssl),
+			"http2":          plugin.Present(&l.http2),
+			"proxy_protocol": plugin.Present(&l.proxyProtocol),
+			"backlog=":       plugin.Into(&l.backlog, plugin.NumberIn(1, 1<<30)),
+			"ipv6only=":      plugin.Into(&ipv6Only, plugin.ParseFlag),
+			"reuseport":      plugin.Present(new(bool)),
+			"deferred":       plugin.Present(new(bool)),
+			"bind":           plugin.Present(new(bool)),
 		}.Parse(s.Args[1:])
 		if err != nil {
 			return nil, err
 		}
+		if path, ok := strings.CutPrefix(s.Args[0], "unix:"); ok {
+			l.address = Address{"unix", s.Config().Path(path)}
+			return []listen{l}, nil
+		}
 		addresses, err := resolveListen(s.Config(), s.Args[0])
 		for _, l.ip = range addresses {
-			l.address = tcpAddress(l.ip)
+			if l.address = tcpAddress(l.ip); !ipv6Only && l.ip.Addr().Is6() {
+				l.address.Network = "tcp"
+			}
 			all = append(all, l)
 		}
 		return all, err
@@ -127,7 +147,13 @@ func (c *config) bind(servers []*host) error {
 				s = &socket{listen: l, hosts: &hosts{}, specific: map[netip.Addr]*hosts{}}
 				byAddress[l.address], c.sockets = s, append(c.sockets, s)
 			}
+			s.backlog = max(s.backlog, l.backlog)
 			errs = append(errs, s.hosts.add(h, l))
+		}
+	}
+	for _, s := range c.sockets {
+		if secure := s.hosts.fallback.tls; s.hosts.ssl && secure.configs == nil && !secure.reject {
+			errs = append(errs, s.hosts.fallback.opener.Errorf(`no "ssl_certificate" is defined for the default server of %s`, s.address.Name))
 		}
 	}
 	c.sockets = slices.DeleteFunc(c.sockets, func(s *socket) bool {

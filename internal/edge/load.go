@@ -13,7 +13,7 @@ import (
 )
 
 // maxErrors is how many mistakes one load reports.
-const maxErrors = 100
+const maxErrors = 1000
 
 // loader checks a tree against the declarations, and parses each statement.
 type loader struct {
@@ -27,8 +27,8 @@ type loader struct {
 func Modules(modules []plugin.Module) []plugin.Module {
 	core := plugin.Module{
 		Name:       "core",
-		Directives: slices.Concat(mainDirectives, routeDirectives, settingDirectives),
-		Variables:  slices.Concat(requestVariables, responseVariables, statusVariables),
+		Directives: slices.Concat(mainDirectives, routeDirectives, settingDirectives, tlsDirectives),
+		Variables:  slices.Concat(requestVariables, responseVariables, connectionVariables, statusVariables),
 		Build:      buildStatus,
 	}
 	return append([]plugin.Module{core}, modules...)
@@ -45,7 +45,7 @@ func read(options *Options, previous *config) (*loader, []*nginxconf.Node, error
 		return nil, nil, err
 	}
 	c := &config{
-		options: options, previous: previous, sources: tree.Sources,
+		options: options, previous: previous, report: Report{Sources: tree.Sources},
 		defaults: map[*plugin.Spec][]*plugin.Statement{}, shared: map[any]any{}, kept: map[string]*kept{},
 	}
 	c.main = &block{config: c, context: plugin.Main}
@@ -53,6 +53,7 @@ func read(options *Options, previous *config) (*loader, []*nginxconf.Node, error
 }
 
 // load compiles a configuration. It opens nothing, and changes nothing that previous uses.
+// With an error, the configuration is good only for its report, and may be nil.
 func load(options *Options, previous *config) (*config, error) {
 	l, nodes, err := read(options, previous)
 	if err != nil {
@@ -74,7 +75,7 @@ func load(options *Options, previous *config) (*config, error) {
 	} {
 		if stage(); len(l.errors) > 0 {
 			c.retire()
-			return nil, errors.Join(l.errors...)
+			return c, errors.Join(l.errors...)
 		}
 	}
 	c.previous, c.afterParse = nil, nil
@@ -166,7 +167,9 @@ func (l *loader) parseOne(b *block, node *nginxconf.Node) (err error) {
 	if s.Value, err = d.Read(s); err != nil {
 		return s.Place(err)
 	}
-	b.add(spec, s)
+	if b.add(spec, s); spec.NoEffect {
+		l.config.report.Idle = append(l.config.report.Idle, s.Errorf("%q (%s)", s.Name, strings.TrimSuffix(spec.Help, ".")))
+	}
 	return nil
 }
 

@@ -21,8 +21,10 @@ type Options struct {
 	Modules  []plugin.Module
 	Clock    plugin.Clock
 	Network  Network
-	Stdout   io.Writer
-	Stderr   io.Writer
+	// Prepare, if given, runs when a configuration has opened all it needs, and before it serves.
+	Prepare func(Process) error
+	Stdout  io.Writer
+	Stderr  io.Writer
 }
 
 func (o *Options) path(path string) string { return resolve(o.Prefix, path) }
@@ -41,7 +43,8 @@ func resolve(dir, path string) string {
 // Network is where connections come from and go to.
 type Network interface {
 	plugin.Dialer
-	Listen(Address) (net.Listener, error)
+	// Listen takes a backlog of 0 for the system's largest.
+	Listen(address Address, backlog int) (net.Listener, error)
 }
 
 // SystemClock is real time.
@@ -80,6 +83,6 @@ func (SystemNetwork) LookupHost(ctx context.Context, host string) ([]string, err
 }
 
 // Listen implements [Network].
-func (SystemNetwork) Listen(address Address) (net.Listener, error) {
-	return sockets.Listen(address.Network, address.Name)
+func (SystemNetwork) Listen(address Address, backlog int) (net.Listener, error) {
+	return sockets.Listen(address.Network, address.Name, backlog)
 }

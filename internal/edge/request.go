@@ -24,6 +24,7 @@ type request struct {
 	values   []value
 	slots    []plugin.Releaser
 	used     []bool // of slots
+	early    []plugin.Releaser
 	filters  []plugin.Handler
 	wrappers []func(plugin.BodyWriter) plugin.BodyWriter
 	stamp    uint64 // tells this request's values from an earlier one's
@@ -104,7 +105,7 @@ func (r *request) release() {
 	r.state = state{}
 	r.response.Header.Reset()
 	r.response = plugin.Response{Header: r.response.Header}
-	r.arena, r.filters = r.arena[:0], r.filters[:0]
+	r.arena, r.filters, r.early = r.arena[:0], r.filters[:0], r.early[:0]
 	requests.Put(r)
 }
 
@@ -176,3 +177,5 @@ func (r *request) Rewritten() bool                      { return r.rewritten }
 func (r *request) SetURI(path []byte) {
 	r.uri, r.uriChanged, r.rewritten, r.internal = path, true, true, true
 }
+
+func (r *request) ReleaseEarly(x plugin.Releaser) { r.early = append(r.early, x) }

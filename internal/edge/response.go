@@ -2,6 +2,8 @@ package edge
 
 import (
 	"cmp"
+	"io"
+	"net"
 	"net/http"
 	"os"
 	"strconv"
@@ -30,6 +32,9 @@ func (r *request) Send(body []byte) plugin.Outcome {
 func (r *request) SendHeader() plugin.BodyWriter {
 	if !r.headerSent {
 		r.response.Status = cmp.Or(r.errorStatus, r.response.Status, http.StatusOK)
+		if r.response.Status >= statusBadCertificate && r.response.Status <= statusPlainToTLS && r.errorStatus != 0 {
+			r.response.Status = http.StatusBadRequest
+		}
 		if o := r.filter(); !o.IsNext() {
 			r.replaceResponse(o)
 		} else {
@@ -117,6 +122,8 @@ func (s *Server) dateAt(now time.Time) []byte {
 
 func (r *request) integer(n int64) []byte { return strconv.AppendInt(r.Alloc(20), n, 10) }
 
+var defaultPorts = map[string]uint16{"http": 80, "https": 443}
+
 func (r *request) AbsoluteURL(target []byte) []byte {
 	settings := r.at.settings
 	if len(target) == 0 || target[0] != '/' || !settings.absoluteRedirect {
@@ -133,13 +140,20 @@ func (r *request) AbsoluteURL(target []byte) []byte {
 	default:
 		url = wire.AppendAddress(url, r.connection.local.Addr())
 	}
-	if port := r.connection.local.Port(); settings.portInRedirect && port != 80 {
+	if port := r.connection.local.Port(); settings.portInRedirect && port != 0 && port != defaultPorts[r.scheme()] {
 		url = strconv.AppendInt(append(url, ':'), int64(port), 10)
 	}
 	return append(url, target...)
 }
 
-func (r *request) scheme() string { return "http" }
+func (r *request) scheme() string {
+	if r.connection.tls != nil {
+		return "https"
+	}
+	return "http"
+}
+
+func (r *request) Hijack() (io.Reader, net.Conn) { return r.client.Hijack() }
 
 // discard takes the body of a response that has been replaced or has ended.
 type discard struct{}

@@ -49,12 +49,15 @@ func (s *Server) switchTo(old *config) error {
 	if err == nil {
 		err = c.start()
 	}
+	if err == nil && s.options.Prepare != nil {
+		err = s.options.Prepare(c.process())
+	}
 	if err != nil {
 		closeListeners(listeners, s.listeners)
 		c.retire()
 		return err
 	}
-	for _, warning := range c.warnings {
+	for _, warning := range c.report.Warnings {
 		c.Logf(plugin.Warn, "%v", warning)
 	}
 
@@ -82,7 +85,7 @@ func (s *Server) listen(c *config) (map[Address]*listener, error) {
 	for _, socket := range c.sockets {
 		l := s.listeners[socket.address]
 		if l == nil {
-			opened, err := s.options.Network.Listen(socket.address)
+			opened, err := s.options.Network.Listen(socket.address, socket.backlog)
 			if err != nil {
 				return listeners, socket.at.Errorf("%w", err)
 			}
@@ -127,7 +130,7 @@ func (s *Server) accept(l *listener) {
 			plugin.Sleep(context.Background(), s.options.Clock, 100*time.Millisecond)
 			continue
 		}
-		s.newConnection(l, socket).http.Start()
+		s.newConnection(l, socket).start()
 	}
 }
 
@@ -145,7 +148,7 @@ func (s *Server) closeIdle() {
 	newest := s.options.Clock.Now().Add(-time.Second)
 	s.eachConnection(func(c *connection) {
 		if c.listener.closed.Load() && (c.requests.Load() > 0 || c.opened.Before(newest)) {
-			c.http.CloseIfIdle()
+			c.drain()
 		}
 	})
 }

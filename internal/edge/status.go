@@ -15,7 +15,8 @@ func (s *Server) census() census {
 	defer s.mu.Unlock()
 	count := census{active: int64(len(s.connections)), requests: s.pastRequests}
 	for c := range s.connections {
-		if count.requests += c.requests.Load(); c.http.Idle() {
+		count.requests += c.requests.Load()
+		if conn := c.http1.Load(); conn != nil && conn.Idle() {
 			count.waiting++
 		}
 	}

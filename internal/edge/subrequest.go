@@ -3,6 +3,7 @@ package edge
 import (
 	"context"
 	"io"
+	"net"
 	"slices"
 	"sync"
 	"time"
@@ -88,6 +89,7 @@ type sink struct {
 
 func (*sink) ReadBody([]byte, time.Duration) (int, error) { return 0, io.EOF }
 func (*sink) WriteHead(*plugin.Response, wire.Delivery)   {}
+func (*sink) Hijack() (io.Reader, net.Conn)               { return nil, nil }
 func (*sink) Abort()                                      {}
 func (*sink) Traffic() wire.Traffic                       { return wire.Traffic{} }
 

@@ -68,6 +68,9 @@ var requestVariables = []plugin.Variable{
 		return wire.AppendAddress(r.Alloc(40), r.clientAddr.Addr())
 	}),
 	builtin("binary_remote_addr", "The client's address, in 4 or 16 bytes.", func(r *request) []byte {
+		if !r.clientAddr.IsValid() {
+			return r.text("unix:") // an empty key would not be limited
+		}
 		address, _ := r.clientAddr.Addr().AppendBinary(r.Alloc(16)) // it cannot fail
 		return address
 	}),

@@ -35,7 +35,7 @@ func (c *conn) LocalAddr() net.Addr  { return net.TCPAddrFromAddrPort(c.local) }
 func (c *conn) RemoteAddr() net.Addr { return net.TCPAddrFromAddrPort(c.remote) }
 
 // Listen implements [edge.Network].
-func (n *Network) Listen(address edge.Address) (net.Listener, error) {
+func (n *Network) Listen(address edge.Address, _ int) (net.Listener, error) {
 	at, err := netip.ParseAddrPort(address.Name)
 	if err != nil {
 		return nil, err

@@ -108,7 +108,7 @@ func (w *World) Stop() {
 // Listen listens on the world's network until the test ends.
 func (w *World) Listen(port string) net.Listener {
 	w.Helper()
-	l, err := w.Network.Listen(edge.Address{Name: "127.0.0.1:" + port})
+	l, err := w.Network.Listen(edge.Address{Name: "127.0.0.1:" + port}, 0)
 	w.Must(err)
 	w.Cleanup(func() { _ = l.Close() })
 	return l

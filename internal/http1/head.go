@@ -129,33 +129,16 @@ func methodName(method []byte) string {
 			return known
 		}
 	}
-	if len(bytes.Trim(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_-")) > 0 {
+	if !wire.IsMethod(string(method)) {
 		return ""
 	}
 	return string(method)
 }
 
-// singular lists the fields that a request may have only once.
-var singular = [...]string{
-	"Host", "Content-Length", "Transfer-Encoding", "Expect", "Authorization", "Content-Range",
-	"If-Match", "If-None-Match", "If-Modified-Since", "If-Unmodified-Since", "If-Range",
-}
-
 // checkFields settles the framing of the body.
 func (w *worker) checkFields() {
 	head := &w.head
-	var values [len(singular)][]byte
-	for _, field := range head.Header.Fields() {
-		for i, name := range &singular {
-			if len(name) == len(field.Name) && field.Is(name) {
-				if values[i] != nil {
-					head.Refuse(http.StatusBadRequest, "a duplicate "+name+" header")
-				}
-				values[i] = field.Value
-			}
-		}
-	}
-	length, coding, expectation := values[1], values[2], values[3]
+	length, coding, expectation := head.RefuseRepeats()
 	switch {
 	case coding != nil && head.Protocol == "HTTP/1.0":
 		head.Refuse(http.StatusBadRequest, "a Transfer-Encoding in HTTP/1.0")

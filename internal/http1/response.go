@@ -2,6 +2,8 @@ package http1
 
 import (
 	"errors"
+	"io"
+	"net"
 	"net/http"
 	"os"
 	"strconv"
@@ -64,7 +66,9 @@ func (w *worker) WriteHead(head *plugin.Response, how wire.Delivery) {
 	}
 
 	// A client that was never told to go on may or may not send its body.
-	if w.reusable = w.reusable && how.KeepAlive > 0 && !w.owesGoOn; !w.reusable {
+	if w.reusable = w.reusable && how.KeepAlive > 0 && !w.owesGoOn; head.Status == http.StatusSwitchingProtocols {
+		out, w.reusable = append(out, "Connection: upgrade\r\n"...), false
+	} else if !w.reusable {
 		out = append(out, "Connection: close\r\n"...)
 	} else if out = append(out, "Connection: keep-alive\r\n"...); how.Advertise > 0 {
 		out = strconv.AppendInt(append(out, "Keep-Alive: timeout="...), int64(how.Advertise/time.Second), 10)
@@ -196,4 +200,13 @@ func (w *worker) Abort() {
 	if socket, ok := w.socket.(interface{ SetLinger(int) error }); ok && w.left == wire.UntilClose && !w.ended {
 		_ = socket.SetLinger(0)
 	}
+}
+
+// Hijack implements [wire.Client].
+func (w *worker) Hijack() (io.Reader, net.Conn) {
+	w.pauseWatch()
+	if w.reusable || w.Flush() != nil {
+		return nil, nil
+	}
+	return w.in, w.socket
 }

@@ -9,8 +9,16 @@ import (
 	"strings"
 )
 
-// Parse reads an address or a CIDR network. As in nginx, bits past the mask are dropped.
+// Contains is network.Contains, for which the zero network holds the peers of unix sockets.
+func Contains(network netip.Prefix, address netip.Addr) bool {
+	return network.Contains(address) || !network.IsValid() && !address.IsValid()
+}
+
+// Parse reads an address, a CIDR network, or "unix:". As in nginx, bits past the mask are dropped.
 func Parse(text string) (netip.Prefix, error) {
+	if text == "unix:" {
+		return netip.Prefix{}, nil
+	}
 	if address, err := netip.ParseAddr(text); err == nil {
 		return address.Unmap().Prefix(address.Unmap().BitLen())
 	}
@@ -43,7 +51,7 @@ type Proxies struct {
 // Client returns the last address of a list such as X-Forwarded-For if peer
 // is trusted, and else peer. With Recursive, it goes on past trusted ones.
 func (p *Proxies) Client(peer netip.AddrPort, list []byte) netip.AddrPort {
-	for slices.ContainsFunc(p.Trusted, func(n netip.Prefix) bool { return n.Contains(peer.Addr()) }) {
+	for slices.ContainsFunc(p.Trusted, func(n netip.Prefix) bool { return Contains(n, peer.Addr()) }) {
 		list = bytes.TrimRight(list, ", ")
 		start := bytes.LastIndexAny(list, ", ") + 1
 		client, ok := ParseClient(list[start:])

@@ -96,8 +96,8 @@ type listener struct {
 }
 
 // Listen opens a listening socket.
-func Listen(network, address string) (net.Listener, error) {
-	plain, err := plainListener.Listen(context.Background(), network, address)
+func Listen(network, address string, backlog int) (net.Listener, error) {
+	plain, err := listenPlain(network, address, backlog)
 	tcp, ok := plain.(*net.TCPListener)
 	if !ok {
 		return plain, err

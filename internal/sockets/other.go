@@ -13,6 +13,6 @@ func Dial(ctx context.Context, network, address string) (net.Conn, error) {
 }
 
 // Listen opens a listening socket.
-func Listen(network, address string) (net.Listener, error) {
-	return plainListener.Listen(context.Background(), network, address)
+func Listen(network, address string, backlog int) (net.Listener, error) {
+	return listenPlain(network, address, backlog)
 }

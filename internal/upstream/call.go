@@ -13,10 +13,12 @@ import (
 
 // Request is what to send.
 type Request struct {
-	Policy *Policy
-	Method string
-	Head   []byte
-	Key    []byte // for a balancer that hashes
+	Policy   *Policy
+	Security Security
+	Upgrade  bool // 101 is an answer
+	Method   string
+	Head     []byte
+	Key      []byte // for a balancer that hashes
 	// Body is a body that can be sent again, and Stream one that cannot. At most one is set.
 	Body    *io.SectionReader
 	Stream  io.Reader

@@ -29,13 +29,17 @@ func (c *Call) dial() (*link, error) {
 		}
 	})
 	conn, err := c.group.dialer.DialContext(ctx, c.peer.Network, c.peer.Address)
+	socket := conn
+	if err == nil && c.Security.TLS != nil {
+		conn, err = c.Security.handshake(ctx, socket)
+	}
 	cause := context.Cause(ctx)
 	if cancel(nil); !stop() {
 		<-watched
 	}
 	switch {
 	case err == nil:
-		return newLink(conn, c.peer, c.tryBegan), nil
+		return &link{Conn: conn, socket: socket, peer: c.peer, security: c.Security, opened: c.tryBegan}, nil
 	case cause != nil:
 		return nil, cause
 	}

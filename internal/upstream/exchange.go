@@ -44,7 +44,7 @@ var codecs = sync.Pool{New: func() any { return &codec{in: bufio.NewReaderSize(n
 // roundTrip makes one try. If it fails, stage says where.
 func (c *Call) roundTrip() (stage string, err error) {
 	// A request that cannot be sent twice must not be spent on a connection that has just closed.
-	for c.link = c.group.pool.take(c.peer, !c.mayResend(true)); ; {
+	for c.link = c.group.pool.take(c.peer, c.Security, !c.mayResend(true)); ; {
 		reused := c.link != nil
 		if !reused {
 			if c.link, err = c.dial(); err != nil {
@@ -152,7 +152,7 @@ func (c *Call) readHead() error {
 		case err != nil || c.Status < 100 || c.Status > 999 || interim == maxInterim:
 			// fasthttp's message would quote the response, cookies and all.
 			return errInvalidHeader
-		case c.Status >= http.StatusOK:
+		case c.Status >= http.StatusOK || c.Status == http.StatusSwitchingProtocols && c.Upgrade:
 			return c.acceptHead(head)
 		case c.Status == http.StatusSwitchingProtocols:
 			return errInvalidHeader
@@ -173,8 +173,16 @@ func (c *Call) acceptHead(head *fasthttp.ResponseHeader) error {
 		framing = 0
 	}
 	c.body.Reset(c.codec.in, framing)
-	c.reusable = !c.Close && !head.ConnectionClose()
+	c.reusable = !c.Close && !head.ConnectionClose() && c.Status != http.StatusSwitchingProtocols
 	return nil
+}
+
+// Hijack returns the connection after a 101. Release still closes it.
+func (c *Call) Hijack() wire.End {
+	early, _ := c.codec.in.Peek(c.codec.in.Buffered())
+	end := wire.End{Reader: io.MultiReader(bytes.NewReader(bytes.Clone(early)), c.link), Conn: c.link}
+	c.releaseCodec()
+	return end
 }
 
 // Whole returns the rest of the body if it has all arrived. It is valid until Release.
@@ -243,9 +251,14 @@ func (c *Call) hangUp(now time.Time) {
 	default:
 		_ = c.link.Close()
 	}
+	c.releaseCodec()
+	c.exchange = exchange{}
+}
+
+func (c *Call) releaseCodec() {
 	if c.codec != nil {
 		c.codec.in.Reset(nil)
 		codecs.Put(c.codec)
+		c.codec = nil
 	}
-	c.exchange = exchange{}
 }

@@ -57,18 +57,45 @@ type Group struct {
 func NewGroup(name string, servers []Server, balancer Balancer, keep KeepAlive, clock plugin.Clock, dialer plugin.Dialer) *Group {
 	g := &Group{Name: name, Balancer: balancer, clock: clock, dialer: dialer, pool: pool{KeepAlive: keep, clock: clock}}
 	for _, server := range servers {
-		p := &peer{Server: server, effective: server.Weight}
-		if server.Backup {
-			g.backups = append(g.backups, p)
-		} else {
-			g.primary = append(g.primary, p)
-		}
+		*g.tier(server) = append(*g.tier(server), &peer{Server: server, effective: server.Weight})
 	}
-	if balancer.Method == ConsistentHash {
-		g.ring = newRing(g.primary)
-	}
+	g.makeRing()
 	return g
 }
+
+func (g *Group) tier(server Server) *[]*peer {
+	if server.Backup {
+		return &g.backups
+	}
+	return &g.primary
+}
+
+func (g *Group) makeRing() {
+	if g.Balancer.Method == ConsistentHash {
+		g.ring = newRing(g.primary)
+	}
+}
+
+// Replace makes addresses the servers of model's name. Those that stay keep their health and connections.
+func (g *Group) Replace(model Server, addresses []string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	peers := g.tier(model)
+	before := len(*peers)
+	*peers = slices.DeleteFunc(*peers, func(p *peer) bool { return p.Name == model.Name && !slices.Contains(addresses, p.Address) })
+	changed := len(*peers) != before
+	for _, model.Address = range addresses {
+		if !slices.ContainsFunc(*peers, func(p *peer) bool { return p.Server == model }) {
+			*peers, changed = append(*peers, &peer{Server: model, effective: model.Weight}), true
+		}
+	}
+	if changed {
+		g.makeRing()
+	}
+}
+
+// KeepsAlive reports whether the group keeps idle connections.
+func (g *Group) KeepsAlive() bool { return g.pool.Idle > 0 }
 
 // Close closes the idle connections, and keeps no more.
 func (g *Group) Close() { g.pool.close() }

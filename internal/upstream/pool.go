@@ -22,15 +22,16 @@ type KeepAlive struct {
 // link is a connection to a server.
 type link struct {
 	net.Conn
+	socket    net.Conn // under the TLS, if any
+	security  Security
 	peer      *peer
 	opened    time.Time
 	idleSince time.Time
 	requests  int
 }
 
-func newLink(conn net.Conn, p *peer, now time.Time) *link {
-	return &link{Conn: conn, peer: p, opened: now}
-}
+// Close does not wait to send the goodbye of TLS.
+func (l *link) Close() error { return l.socket.Close() }
 
 // read only waits if p is empty, where the connection can do that.
 func (l *link) read(p []byte, deadline time.Time) (int, error) {
@@ -47,10 +48,10 @@ func (l *link) read(p []byte, deadline time.Time) (int, error) {
 // quiet reports whether the server has neither closed nor written since the
 // last response. Stray bytes would be read as the next client's answer.
 func (l *link) quiet(makeSure bool) bool {
-	if conn, ok := l.Conn.(interface{ Quiet(makeSure bool) bool }); ok {
+	if conn, ok := l.socket.(interface{ Quiet(makeSure bool) bool }); ok {
 		return conn.Quiet(makeSure)
 	}
-	socket, ok := l.Conn.(syscall.Conn)
+	socket, ok := l.socket.(syscall.Conn)
 	if !ok {
 		return true
 	}
@@ -73,9 +74,9 @@ type pool struct {
 }
 
 // take returns the most recently used connection to a server; nil if there is none.
-func (p *pool) take(to *peer, makeSure bool) *link {
+func (p *pool) take(to *peer, security Security, makeSure bool) *link {
 	for p.Idle > 0 {
-		l := p.pop(to)
+		l := p.pop(to, security)
 		if l == nil || l.quiet(makeSure) {
 			return l
 		}
@@ -84,11 +85,11 @@ func (p *pool) take(to *peer, makeSure bool) *link {
 	return nil
 }
 
-func (p *pool) pop(to *peer) *link {
+func (p *pool) pop(to *peer, security Security) *link {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for i, l := range slices.Backward(p.idle) {
-		if l.peer == to {
+		if l.peer == to && l.security == security {
 			p.idle = slices.Delete(p.idle, i, i+1)
 			return l
 		}

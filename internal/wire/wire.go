@@ -3,6 +3,10 @@
 package wire
 
 import (
+	"io"
+	"net"
+	"net/http"
+	"strings"
 	"time"
 
 	"github.com/edge/edge/plugin"
@@ -30,6 +34,33 @@ func (h *Head) Refuse(status int, problem string) {
 	}
 }
 
+// singular lists the fields that a request may have only once.
+var singular = [...]string{
+	"Host", "Content-Length", "Transfer-Encoding", "Expect", "Authorization", "Content-Range",
+	"If-Match", "If-None-Match", "If-Modified-Since", "If-Unmodified-Since", "If-Range",
+}
+
+// RefuseRepeats refuses a request that repeats such a field, and returns those that frame its body.
+func (h *Head) RefuseRepeats() (length, coding, expectation []byte) {
+	var values [len(singular)][]byte
+	for _, field := range h.Header.Fields() {
+		for i, name := range &singular {
+			if len(name) == len(field.Name) && field.Is(name) {
+				if values[i] != nil {
+					h.Refuse(http.StatusBadRequest, "a duplicate "+name+" header")
+				}
+				values[i] = field.Value
+			}
+		}
+	}
+	return values[1], values[2], values[3]
+}
+
+// IsMethod reports whether nginx takes name for a method.
+func IsMethod(name string) bool {
+	return name != "" && strings.Trim(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_-") == ""
+}
+
 // Delivery is how a response is to be sent.
 type Delivery struct {
 	SendTimeout time.Duration
@@ -53,6 +84,8 @@ type Client interface {
 	// Watch calls gone, on another goroutine, if the client leaves before the exchange ends.
 	Watch(gone func())
 	Traffic() Traffic
+	// Hijack is [plugin.Request.Hijack].
+	Hijack() (io.Reader, net.Conn)
 }
 
 // Bodyless reports whether a response of that status never has a body.

@@ -50,7 +50,7 @@ func ruleDirective(name string, allows bool, help string) *plugin.Directive[rule
 		}
 		return r, err
 	}, help).Within(plugin.AnyLevel | plugin.LimitExcept)
-	d.Repeat = true
+	d.Repeat, d.Guards = true, true
 	return d
 }
 
@@ -58,7 +58,7 @@ func (list rules) check(r plugin.Request) plugin.Outcome {
 	client := r.ClientAddr().Addr()
 	for _, rule := range list {
 		switch {
-		case !rule.all && !rule.network.Contains(client):
+		case !rule.all && !networks.Contains(rule.network, client):
 		case rule.allows:
 			return plugin.Allow()
 		default:

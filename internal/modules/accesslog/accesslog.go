@@ -2,8 +2,10 @@
 package accesslog
 
 import (
+	"bytes"
 	"errors"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -79,13 +81,14 @@ var logFormat = &plugin.Directive[format]{
 
 // log is one access_log; nil is "off".
 type log struct {
-	at        plugin.Position
-	path      string
-	format    format
-	condition plugin.Template
-	buffer    int64
-	flush     time.Duration
-	out       io.Writer
+	at           plugin.Position
+	path         string
+	variablePath plugin.Template
+	format       format
+	condition    plugin.Template
+	buffer       int64
+	flush        time.Duration
+	out          io.Writer
 }
 
 var accessLog = &plugin.Directive[*log]{
@@ -97,9 +100,6 @@ var accessLog = &plugin.Directive[*log]{
 	Parse: func(s *plugin.Statement) (*log, error) {
 		if s.Args[0] == "off" {
 			return nil, plugin.Params{}.Parse(s.Args[1:])
-		}
-		if strings.Contains(s.Args[0], "$") {
-			return nil, errors.New("the path cannot have variables; put them in the format, and split the log afterwards")
 		}
 		l, name := &log{at: s.Position, path: s.Args[0]}, "combined"
 		if len(s.Args) > 1 {
@@ -114,13 +114,18 @@ var accessLog = &plugin.Directive[*log]{
 		if err == nil && l.flush > 0 && l.buffer == 0 {
 			err = errors.New("flush= needs buffer=")
 		}
+		if err == nil && strings.Contains(l.path, "$") {
+			if l.variablePath, err = s.Template(l.path); l.buffer > 0 {
+				err = errors.New("a buffered log cannot have variables in its path")
+			}
+		}
 		return l, err
 	},
 }
 
 // open waits for a block that uses the log, so that an unused default makes no file.
 func (l *log) open(c plugin.Config) (err error) {
-	if l.out != nil {
+	if l.out != nil || l.variablePath != nil {
 		return nil
 	}
 	if l.out, err = c.LogFile(l.at, l.path); err == nil && l.buffer > 0 {
@@ -132,9 +137,29 @@ func (l *log) open(c plugin.Config) (err error) {
 func (l *log) write(r plugin.Request) plugin.Outcome {
 	if l.condition == nil || l.condition.True(r) {
 		line := l.format.line.Append(r.Alloc(1024), r, l.format.escape)
-		if _, err := l.out.Write(append(line, '\n')); err != nil {
+		if err := l.emit(r, append(line, '\n')); err != nil {
 			r.Logf(plugin.Alert, "writing the access log: %v", err)
 		}
 	}
 	return plugin.Next()
+}
+
+func (l *log) emit(r plugin.Request, line []byte) error {
+	if l.variablePath == nil {
+		_, err := l.out.Write(line)
+		return err
+	}
+	// A value is one name: it can make no directory level, and so cannot leave the log's directory.
+	path := l.variablePath.Append(nil, r, func(dst, value []byte) []byte {
+		if string(value) == ".." {
+			value = []byte("-")
+		}
+		return append(dst, bytes.ReplaceAll(value, []byte("/"), []byte("%2F"))...)
+	})
+	file, err := os.OpenFile(r.Block().Config().Path(string(path)), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(line)
+	return errors.Join(err, file.Close())
 }

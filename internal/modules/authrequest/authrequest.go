@@ -21,7 +21,7 @@ var Module = plugin.Module{
 }
 
 var authRequest = plugin.Setting("auth_request", "URI | off", "", plugin.ParseText,
-	"Asks that location with a GET. 2xx allows, 401 and 403 are passed on, and anything else gives 500.")
+	"Asks that location with a GET. 2xx allows, 401 and 403 are passed on, and anything else gives 500.").Guarding()
 
 type assignment struct {
 	variable plugin.Var

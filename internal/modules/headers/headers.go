@@ -4,6 +4,8 @@ package headers
 import (
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/edge/edge/plugin"
 )
@@ -15,6 +17,13 @@ var Module = plugin.Module{
 	Build: func(b plugin.Block, chain plugin.Chain) error {
 		if e := expires.Get(b); e != nil {
 			chain.Use(plugin.Filter, e.filter)
+		}
+		if _, own := addHeader.Find(b); own != nil && own.Block == b {
+			for _, outer := range addHeader.All(b.Parent()) {
+				if !slices.ContainsFunc(addHeader.All(b), func(a addition) bool { return strings.EqualFold(a.name, outer.name) }) {
+					b.Config().Advisef(own.Position, "this add_header drops the outer one for %s; repeat that here", outer.name)
+				}
+			}
 		}
 		if fields := additions(addHeader.All(b)); fields != nil {
 			chain.Use(plugin.Filter, fields.filter)

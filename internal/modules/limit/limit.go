@@ -52,7 +52,7 @@ type limit struct {
 
 var limitDirective = &plugin.Directive[*limit]{
 	Spec: plugin.Spec{
-		Name: "limit", In: plugin.AnyLevel, Args: plugin.Between(1, 5), Repeat: true, Inherit: plugin.Cumulative,
+		Name: "limit", In: plugin.AnyLevel, Args: plugin.Between(1, 5), Repeat: true, Inherit: plugin.Cumulative, Guards: true,
 		Syntax: "ZONE [cost=N] [wait=TIME] [status=CODE] [dry_run] | off",
 		Help:   "Charges a zone. Limits add up across levels, and off clears the outer ones.",
 	},

@@ -67,7 +67,7 @@ type limit struct {
 
 var limitConn = &plugin.Directive[*limit]{
 	Spec: plugin.Spec{
-		Name: "limit_conn", In: plugin.AnyLevel, Args: plugin.Exactly(2), Repeat: true, Syntax: "ZONE NUMBER",
+		Name: "limit_conn", In: plugin.AnyLevel, Args: plugin.Exactly(2), Repeat: true, Guards: true, Syntax: "ZONE NUMBER",
 		Help: "Refuses a request whose key has that many in progress.",
 	},
 	Parse: func(s *plugin.Statement) (l *limit, err error) {
@@ -80,17 +80,24 @@ var limitConn = &plugin.Directive[*limit]{
 
 // holding is a request's places. Once it has a result, a redirect is not limited again.
 type holding struct {
-	places []bucket.Place
+	places places
 	result []byte
 }
 
 var holdings = plugin.NewLocal[holding]()
 
 func (h *holding) Release() {
-	for _, place := range h.places {
+	h.places.Release()
+	h.result = nil
+}
+
+type places []bucket.Place
+
+func (p *places) Release() {
+	for _, place := range *p {
 		place.Free()
 	}
-	*h = holding{places: slices.Delete(h.places, 0, len(h.places))}
+	*p = slices.Delete(*p, 0, len(*p))
 }
 
 var passed, rejected, rejectedDryRun = []byte("PASSED"), []byte("REJECTED"), []byte("REJECTED_DRY_RUN")
@@ -107,6 +114,7 @@ func (l *limiter) handle(r plugin.Request) plugin.Outcome {
 	if h.result != nil || r.IsSubrequest() && l.limits[0].at.Inherited(r.Block()) {
 		return plugin.Next()
 	}
+	r.ReleaseEarly(&h.places)
 	for _, limit := range l.limits {
 		z := limit.zone
 		key := z.key.Eval(r)

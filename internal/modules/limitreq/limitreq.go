@@ -80,7 +80,7 @@ type limit struct {
 
 var limitReq = &plugin.Directive[*limit]{
 	Spec: plugin.Spec{
-		Name: "limit_req", In: plugin.AnyLevel, Args: plugin.Between(1, 3), Repeat: true,
+		Name: "limit_req", In: plugin.AnyLevel, Args: plugin.Between(1, 3), Repeat: true, Guards: true,
 		Syntax: "zone=NAME [burst=N] [nodelay | delay=N]", Help: "Paces up to burst requests beyond the zone's rate, and refuses more.",
 	},
 	Parse: func(s *plugin.Statement) (*limit, error) {

@@ -29,7 +29,7 @@ func newHook(phase script.Phase, in plugin.Context, inherit plugin.Inheritance, 
 	form := func(suffix, syntax string, args int, body plugin.Body, parse func(*source, *plugin.Statement) error) {
 		h.forms = append(h.forms, &plugin.Directive[*source]{
 			Spec: plugin.Spec{
-				Name: string(phase) + "_by_lua" + suffix, In: in, Args: plugin.Exactly(args), Body: body, Inherit: inherit,
+				Name: string(phase) + "_by_lua" + suffix, In: in, Args: plugin.Exactly(args), Body: body, Inherit: inherit, Guards: phase == script.Access,
 				Syntax: syntax, Help: "Runs Lua " + when + ".",
 			},
 			Parse: func(s *plugin.Statement) (*source, error) {

@@ -16,7 +16,7 @@ import (
 
 var cacheDirectives = []plugin.Declaration{
 	cachePath, proxyCache, cacheKey, cacheValid, cacheMethods, cacheConvertHead, cacheBypass, noCache, cacheMinUses,
-	cacheUseStale, cacheBackgroundUpdate, cacheRevalidate, cacheLock, cacheLockTimeout, cacheLockAge,
+	cacheUseStale, cacheBackgroundUpdate, cacheRevalidate, cacheLock, cacheLockTimeout, cacheLockAge, cacheMaxRangeOffset,
 }
 
 // cacheSettings is how one location uses its cache.
@@ -80,6 +80,8 @@ var (
 		"Sends one request of a crowd on a missing or expired key, and has the others wait for it.")
 	cacheLockTimeout = plugin.Duration("proxy_cache_lock_timeout", "5s",
 		"A request that has waited that long goes upstream, and its response is not stored.")
+	cacheMaxRangeOffset = plugin.Size("proxy_cache_max_range_offset", "",
+		"A Range that starts that far in is passed to the upstream on a miss, and its response is not stored.")
 	cacheLockAge = plugin.Duration("proxy_cache_lock_age", "5s", "A lock held that long passes to another request.")
 )
 
@@ -200,6 +202,7 @@ var cachePath = &plugin.Directive[*cache.Cache]{
 			}
 			return old
 		})
+		c.Writes(dir)
 		c.OnStart(func() error { return s.Place(store.Start(limits)) })
 		return store, errors.Join(cacheDirs.Define(c, dir, struct{}{}), caches.Define(c, zone.Name, store))
 	},

@@ -1,9 +1,11 @@
 package proxy
 
 import (
+	"bytes"
 	"cmp"
 	"net/http"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/edge/edge/internal/cache"
@@ -112,7 +114,8 @@ func (x *exchange) consultCache() plugin.Outcome {
 		x.status, x.expired, x.lifetime = "MISS", found && !x.entry.ErrorOnly, x.entry.Lifetime
 		if found {
 			x.status = "EXPIRED"
-		} else if x.lock == nil && x.cache.minUses > 1 && x.store.Uses(x.key, now) < x.cache.minUses {
+		}
+		if x.lock == nil && (x.asksForDistantRange() || !found && x.cache.minUses > 1 && x.store.Uses(x.key, now) < x.cache.minUses) {
 			x.storable = false
 			break
 		}
@@ -143,6 +146,17 @@ func (x *exchange) consultCache() plugin.Outcome {
 		x.entry.Release()
 	}
 	return plugin.Next()
+}
+
+func (x *exchange) asksForDistantRange() bool {
+	spans, isRange := bytes.CutPrefix(x.Header().Get("Range"), []byte("bytes="))
+	if !isRange {
+		return false
+	}
+	limit, s := cacheMaxRangeOffset.Find(x.Block())
+	first, _, _ := bytes.Cut(spans, []byte("-"))
+	start, err := strconv.ParseInt(string(first), 10, 64) // a range from the end has no number here
+	return s != nil && (err != nil || start >= limit)
 }
 
 // refresh hands the lock to a subrequest, which fetches the entry again.

@@ -12,6 +12,7 @@ var directives = []plugin.Declaration{
 	proxyPass, connectTimeout, sendTimeout, readTimeout, nextUpstream, nextUpstreamTries, nextUpstreamTimeout,
 	proxyMethod, httpVersion, setHeader, setBody, passRequestHeaders, passRequestBody, requestBuffering, ignoreClientAbort,
 	hideHeader, passHeader, ignoreHeaders, proxyRedirect, interceptErrors, forceRanges, buffering, tempPath, maxTempFileSize,
+	cookieDomain, cookiePath, cookieFlags,
 }
 
 var (

@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/netip"
 	"strings"
 
+	"github.com/edge/edge/internal/resolver"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/internal/uri"
 	"github.com/edge/edge/plugin"
@@ -20,12 +22,16 @@ type url struct {
 	address string // "host[:port]" or "unix:PATH"
 	host    string // $proxy_host
 	port    string // $proxy_port
+	secure  bool
 	path    string // "" if there is none
 }
 
 func parseURL(text string) (u url, err error) {
 	scheme, rest, _ := strings.Cut(text, "://")
-	if !strings.EqualFold(scheme, "http") {
+	defaultPort := "80"
+	if u.secure = strings.EqualFold(scheme, "https"); u.secure {
+		defaultPort = "443"
+	} else if !strings.EqualFold(scheme, "http") {
 		return u, fmt.Errorf("invalid URL prefix in %q", text)
 	}
 	if socket, ok := strings.CutPrefix(rest, "unix:"); ok {
@@ -37,7 +43,7 @@ func parseURL(text string) (u url, err error) {
 			u.address, u.path = rest[:end], rest[end:]
 		}
 		_, u.port, err = upstream.SplitAddress(u.address)
-		u.host, u.port = strings.TrimSuffix(u.address, ":80"), cmp.Or(u.port, "80")
+		u.host, u.port = strings.TrimSuffix(u.address, ":"+defaultPort), cmp.Or(u.port, defaultPort)
 	}
 	u.origin = strings.TrimSuffix(text, u.path)
 	if strings.HasPrefix(u.path, "?") {
@@ -75,7 +81,7 @@ var proxyPass = &plugin.Directive[*pass]{
 	},
 }
 
-type groupKey struct{ address string }
+type groupKey struct{ address, port string }
 
 func (p *pass) bind(b plugin.Block) error {
 	var match plugin.Match
@@ -90,7 +96,7 @@ func (p *pass) bind(b plugin.Block) error {
 		return fmt.Errorf("upstream %q may not have a port", name)
 	}
 	var err error
-	p.group = p.config.Shared(groupKey{p.url.address}, func() any {
+	p.group = p.config.Shared(groupKey{p.url.address, p.url.port}, func() any {
 		var group *upstream.Group
 		group, err = p.newGroup(p.url)
 		return group
@@ -131,13 +137,28 @@ func (p *pass) resolve(r plugin.Request) (target, plugin.Outcome) {
 	if _, err = netip.ParseAddr(host); err == nil || strings.HasPrefix(u.address, "unix:") {
 		t.group, err = p.newGroup(u)
 	} else {
-		err = fmt.Errorf("no resolver defined to resolve %s", host)
+		t.group, err = p.lookUp(r.Block(), host, u)
 	}
 	if err != nil {
 		r.Logf(plugin.Error, "%v", err)
 		return t, plugin.Outcome{Status: http.StatusBadGateway, Reason: plugin.ReasonError, Rule: u.address}
 	}
 	return t, plugin.Next()
+}
+
+func (p *pass) lookUp(b plugin.Block, host string, u url) (*upstream.Group, error) {
+	names := resolver.Directive.Get(b)
+	if names == nil {
+		return nil, fmt.Errorf("no resolver defined to resolve %s", host)
+	}
+	addresses, err := names.Lookup(strings.ToLower(host), resolver.Timeout.Get(b))
+	servers := make([]upstream.Server, len(addresses))
+	for i, address := range addresses {
+		servers[i], servers[i].Address = upstream.DefaultServer, net.JoinHostPort(address, u.port)
+	}
+	// The group lasts for one request, so round robin would always take the first.
+	balancer := upstream.Balancer{Method: upstream.Random}
+	return upstream.NewGroup(u.address, servers, balancer, upstream.KeepAlive{}, p.config.Clock(), p.config.Dialer()), err
 }
 
 func (p *pass) uriFor(r plugin.Request) []byte {

@@ -13,7 +13,7 @@ import (
 // Module is nginx's proxy module.
 var Module = plugin.Module{
 	Name:       "proxy",
-	Directives: slices.Concat(directives, cacheDirectives),
+	Directives: slices.Concat(directives, tlsDirectives, cacheDirectives),
 	Variables:  variables,
 	Setup:      func(c plugin.Config) error { return plugin.FallbackSteps.Define(c, "stale", parseStaleStep) },
 	Build:      build,
@@ -21,11 +21,13 @@ var Module = plugin.Module{
 
 // proxy is one location's proxy_pass, with all its settings.
 type proxy struct {
-	pass   *pass
-	clock  plugin.Clock
-	policy upstream.Policy
-	cache  *cacheSettings // nil without proxy_cache
-	ignore ignored
+	pass    *pass
+	clock   plugin.Clock
+	policy  upstream.Policy
+	cache   *cacheSettings // nil without proxy_cache
+	ignore  ignored
+	tls     *upstream.TLS
+	tlsName plugin.Template
 
 	method      plugin.Template
 	version     string
@@ -38,6 +40,7 @@ type proxy struct {
 
 	hidden       []string
 	redirects    []replacement
+	cookies      *cookieRules
 	intercept    bool
 	forceRanges  bool
 	limitRate    plugin.Var
@@ -62,7 +65,7 @@ func build(b plugin.Block, chain plugin.Chain) error {
 		abortable: !ignoreClientAbort.Get(b),
 
 		hidden: hiddenFields(b), intercept: interceptErrors.Get(b), forceRanges: forceRanges.Get(b),
-		limitRate:    b.Config().FindVariable("limit_rate"),
+		cookies: newCookieRules(b), limitRate: b.Config().FindVariable("limit_rate"),
 		holdResponse: buffering.Get(b), tempDir: tempPath.Get(b), maxTempFile: maxTempFileSize.Get(b),
 	}
 	if p.cache != nil {
@@ -70,7 +73,17 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	}
 	chain.Serve(s, p.serve)
 	chain.RedirectToSlash()
+	if pass.group != nil && pass.group.KeepsAlive() && !p.sets([]byte("Connection")) {
+		b.Config().Advisef(s.Position, `the keepalive of upstream %q is not used here; add proxy_http_version 1.1 and proxy_set_header Connection ""`,
+			pass.group.Name)
+	}
 	var err error
+	if pass.url.secure || pass.variable != nil {
+		p.tlsName = sslName.Get(b)
+		if p.tls, err = sharedTLS(b); err != nil {
+			return err
+		}
+	}
 	p.redirects, err = redirectRules(b, pass)
 	return err
 }
@@ -175,6 +188,9 @@ func (x *exchange) rescued(o plugin.Outcome) bool {
 // answered decides what becomes of the upstream's response.
 func (x *exchange) answered() plugin.Outcome {
 	status := x.call.Status
+	if status == http.StatusSwitchingProtocols {
+		return x.tunnel()
+	}
 	if x.serveStale(upstream.OnStatus(status)) || status == http.StatusNotModified && x.serveRevalidated() {
 		return plugin.Done()
 	}

@@ -54,6 +54,17 @@ func (x *exchange) relay() plugin.Outcome {
 	return plugin.Done()
 }
 
+// tunnel joins the two connections, as for a WebSocket.
+func (x *exchange) tunnel() plugin.Outcome {
+	x.endFill()
+	x.adoptHead(x.call.Status, -1, false)
+	x.SendHeader()
+	if reader, conn := x.Hijack(); conn != nil {
+		wire.Splice(wire.End{Reader: reader, Conn: conn}, x.call.Hijack(), x.clock, x.policy.ReadTimeout)
+	}
+	return plugin.Status(plugin.StatusClose)
+}
+
 // forward sends each piece on as it arrives.
 func forward(client plugin.BodyWriter, source io.Reader) (readErr, writeErr error) {
 	buffer := wire.NewBuffer()

@@ -5,7 +5,9 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 
+	"github.com/edge/edge/internal/hostnames"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/internal/uri"
 	"github.com/edge/edge/internal/wire"
@@ -46,6 +48,10 @@ func (x *exchange) prepare() plugin.Outcome {
 	*request = upstream.Request{
 		Policy: &x.policy, Method: x.Method(), Caller: x.Request, Key: x.target.group.Balancer.KeyOf(x.Request),
 		Abortable: x.abortable && !x.storable, // others will want what a fill fetches
+	}
+	request.Upgrade = x.Header().Get("Upgrade") != nil && !x.IsSubrequest()
+	if x.target.secure {
+		request.Security = upstream.Security{TLS: x.tls, Name: strings.Trim(string(hostnames.FromHeader(x.tlsName.Eval(x.Request))), "[]")}
 	}
 	if x.method != nil {
 		request.Method = string(x.method.Eval(x.Request))

@@ -43,6 +43,8 @@ func (x *exchange) adoptHead(status int, length int64, cached bool) {
 			if name := x.call.Header.Get("X-Accel-Charset"); name != nil && x.ignore&ignoreAccelCharset == 0 {
 				f.Value = wire.WithCharset(x.Alloc(64), f.Value, name)
 			}
+		case x.cookies != nil && f.Is("Set-Cookie"):
+			f.Value = x.cookies.rewrite(x.Request, f.Value)
 		case f.Is("Location"), f.Is("Refresh"):
 			f.Value = x.rewriteRedirect(f)
 		}

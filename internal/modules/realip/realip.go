@@ -3,7 +3,7 @@ package realip
 
 import (
 	"context"
-	"errors"
+	"net"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -28,7 +28,10 @@ var Module = plugin.Module{
 	},
 	Build: func(b plugin.Block, chain plugin.Chain) error {
 		if trusted := slices.Concat(from.All(b)...); trusted != nil {
-			f := &finder{networks.Proxies{Trusted: trusted, Recursive: recursive.Get(b)}, header.Get(b)}
+			f := &finder{
+				Proxies: networks.Proxies{Trusted: trusted, Recursive: recursive.Get(b)}, header: header.Get(b),
+				address: b.Config().FindVariable("proxy_protocol_addr"), port: b.Config().FindVariable("proxy_protocol_port"),
+			}
 			if chain.Use(plugin.Limit, f.apply); b.Context() == plugin.Server {
 				chain.Use(plugin.Arrive, f.apply)
 			}
@@ -58,41 +61,47 @@ var from = &plugin.Directive[[]netip.Prefix]{
 }
 
 var (
-	header = plugin.Setting("real_ip_header", "NAME", "X-Real-IP", func(name string) (string, error) {
-		if name == "proxy_protocol" {
-			return "", errors.New("edge does not speak the PROXY protocol")
-		}
-		return name, nil
-	}, "The header that names the client.")
+	header    = plugin.Setting("real_ip_header", "NAME | proxy_protocol", "X-Real-IP", plugin.ParseText, "The header that names the client.")
 	recursive = plugin.Flag("real_ip_recursive", "off", "Takes the last address that is not trusted, in place of the last.")
 )
 
-// peers holds the connection's peer, once the address has been replaced.
-var peers = plugin.NewLocal[netip.AddrPort]()
+// origin is the connection's own peer, once the address has been replaced.
+type origin struct {
+	peer     netip.AddrPort
+	replaced bool
+}
+
+var origins = plugin.NewLocal[origin]()
 
 func peerOf(r plugin.Request) netip.AddrPort {
-	if peer := *peers.Get(r); peer.IsValid() {
-		return peer
+	if o := origins.Get(r); o.replaced {
+		return o.peer
 	}
 	return r.ClientAddr()
 }
 
 type finder struct {
 	networks.Proxies
-	header string
+	header        string
+	address, port plugin.Var // of the PROXY protocol
 }
 
 func (f *finder) apply(r plugin.Request) plugin.Outcome {
-	peer := peers.Get(r)
-	if peer.IsValid() || r.IsSubrequest() {
+	o := origins.Get(r)
+	if o.replaced || r.IsSubrequest() {
 		return plugin.Next()
 	}
-	list := r.Header().Get(f.header)
-	if strings.EqualFold(f.header, "X-Forwarded-For") {
+	var list []byte
+	switch {
+	case f.header == "proxy_protocol":
+		list = []byte(net.JoinHostPort(string(f.address.Get(r)), string(f.port.Get(r))))
+	case strings.EqualFold(f.header, "X-Forwarded-For"):
 		list = wire.FieldVariable(r.Header(), "x_forwarded_for", ",")
+	default:
+		list = r.Header().Get(f.header)
 	}
 	if client := f.Client(r.ClientAddr(), list); client != r.ClientAddr() {
-		*peer = r.ClientAddr()
+		*o = origin{r.ClientAddr(), true}
 		r.SetClientAddr(client)
 	}
 	return plugin.Next()

@@ -17,6 +17,9 @@ var Module = plugin.Module{
 		if b.Context()&(plugin.Server|plugin.Location) == 0 {
 			return nil
 		}
+		if _, s := returnDirective.Find(b); s != nil && b.Context() == plugin.Location && len(plugin.InOrder(b, rewrite, breakDirective, locationIf)) == 0 {
+			chain.EndsEarly(s)
+		}
 		if steps := script(plugin.InOrder(b, set, returnDirective, rewrite, breakDirective, serverIf, locationIf)); steps != nil {
 			chain.Use(plugin.Rewrite, func(r plugin.Request) plugin.Outcome {
 				o, _ := steps.run(r)

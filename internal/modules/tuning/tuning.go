@@ -55,6 +55,7 @@ var (
 			"inactive=": plugin.Into(new(time.Duration), plugin.ParseDuration),
 		}.Parse(args)
 	}}
+	logCache = argument{"off | max=N…", plugin.Between(1, 4), oneOf("off", "max", "inactive", "min_uses", "valid")}
 	cpuMasks = argument{"auto | MASK…", plugin.AtLeast(1), func(args []string) error {
 		for _, mask := range args {
 			if mask != "auto" && strings.Trim(mask, "01") != "" {
@@ -64,6 +65,20 @@ var (
 		return nil
 	}}
 )
+
+// oneOf checks the word that each argument starts with, up to a ":" or "=".
+func oneOf(words ...string) func([]string) error {
+	return func(args []string) error {
+		for _, arg := range args {
+			if !slices.Contains(words, arg[:strings.IndexAny(arg+":", ":=")]) {
+				return fmt.Errorf("invalid parameter %q", arg)
+			}
+		}
+		return nil
+	}
+}
+
+const serverLevel = plugin.HTTP | plugin.Server
 
 func noEffect(in plugin.Context, arg argument, why, names string) (all []plugin.Declaration) {
 	for name := range strings.FieldsSeq(names) {
@@ -108,6 +123,16 @@ var withoutEffect = slices.Concat(
 	noEffect(plugin.AnyLevel, buffers, ownBuffers, "proxy_buffers output_buffers gzip_buffers"),
 	noEffect(plugin.AnyLevel, fileCache, noFileCache, "open_file_cache"),
 	noEffect(plugin.AnyLevel, word, noFileCache, "open_file_cache_valid open_file_cache_min_uses open_file_cache_errors"),
+	noEffect(plugin.AnyLevel, logCache, "A log whose path has variables is opened for each line.", "open_log_file_cache"),
+	noEffect(plugin.AnyLevel, flag, ownBuffers, "client_body_in_single_buffer"),
+	noEffect(plugin.AnyLevel, argument{"none | BROWSER…", plugin.Between(1, 2), oneOf("none", "msie6", "safari")},
+		"Keep-alive does not depend on the browser.", "keepalive_disable"),
+	noEffect(serverLevel, flag, "Go picks the cipher, by its own order.", "ssl_prefer_server_ciphers"),
+	noEffect(serverLevel, size, ownBuffers, "ssl_buffer_size http2_chunk_size http2_body_preread_size http2_recv_buffer_size"),
+	noEffect(serverLevel, word, "Edge has no DHE ciphers.", "ssl_dhparam"),
+	noEffect(serverLevel, flag, "Edge staples no OCSP response, so a client that wants one fetches it.", "ssl_stapling ssl_stapling_verify"),
+	noEffect(serverLevel, argument{"off | none | builtin[:SIZE] | shared:NAME:SIZE…", plugin.Between(1, 2), oneOf("off", "none", "builtin", "shared")},
+		"Sessions resume by tickets alone.", "ssl_session_cache"),
 	noEffect(plugin.AnyLevel, tempPath, "Edge does not speak this protocol.", "fastcgi_temp_path uwsgi_temp_path scgi_temp_path"),
 )
 
@@ -119,6 +144,12 @@ func refuse(advice, names string) (all []plugin.Declaration) {
 }
 
 var refused = slices.Concat(
+	refuse(`write "listen … ssl"`, "ssl"),
+	refuse("edge makes its own ticket keys, so remove it", "ssl_session_ticket_key"),
+	refuse("edge checks no revocation lists; match $ssl_client_serial in a map", "ssl_crl ssl_ocsp proxy_ssl_crl"),
+	refuse("decrypt the key, and protect it by its file mode", "ssl_password_file proxy_ssl_password_file"),
+	refuse("edge converts no character sets, so store the files in the one that you serve", "source_charset charset_map override_charset"),
+	refuse("keep nginx behind edge for this, and proxy_pass to it", "sub_filter ssi dav_methods slice secure_link image_filter perl js_import"),
 	refuse("edge serves HTTP only, so keep nginx for this block", "stream mail"),
 	refuse("keep nginx behind edge for this protocol, and proxy_pass to it",
 		"fastcgi_pass uwsgi_pass scgi_pass grpc_pass memcached_pass"),

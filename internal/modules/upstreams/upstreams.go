@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/resolver"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
@@ -16,6 +17,7 @@ var Module = plugin.Module{
 	Name: "upstreams",
 	Directives: []plugin.Declaration{
 		upstreamBlock, server, keepalive, keepaliveRequests, keepaliveTimeout, keepaliveTime, leastConn, ipHash, hash, random, zone,
+		resolver.Directive, resolver.Timeout,
 	},
 }
 
@@ -26,8 +28,12 @@ var upstreamBlock = &plugin.Directive[*upstream.Group]{
 	},
 	Parse: func(s *plugin.Statement) (*upstream.Group, error) {
 		b, c := s.Inner, s.Config()
-		servers := slices.Concat(server.All(b)...)
-		if !slices.ContainsFunc(servers, func(s upstream.Server) bool { return !s.Backup }) {
+		members := server.All(b)
+		var servers []upstream.Server
+		for _, m := range members {
+			servers = append(servers, m.servers...)
+		}
+		if !slices.ContainsFunc(members, func(m member) bool { return !m.model.Backup }) {
 			return nil, errors.New("it has no server that is not a backup")
 		}
 		keep := upstream.KeepAlive{
@@ -41,32 +47,48 @@ var upstreamBlock = &plugin.Directive[*upstream.Group]{
 		}
 		group := upstream.NewGroup(s.Args[0], servers, balancers[len(balancers)-1], keep, c.Clock(), c.Dialer())
 		c.OnStop(group.Close)
+		for _, m := range members {
+			if m.follows {
+				c.AfterParse(func() error { return follow(m.at, group, m.model) })
+			}
+		}
 		return group, upstream.Groups.Define(c, strings.ToLower(group.Name), group)
 	},
 }
 
 var positive = plugin.NumberIn(1, math.MaxInt32)
 
-var server = &plugin.Directive[[]upstream.Server]{
+// member is one server directive. One that follows DNS has no servers until it starts.
+type member struct {
+	at      *plugin.Statement
+	model   upstream.Server
+	servers []upstream.Server
+	follows bool
+}
+
+var server = &plugin.Directive[member]{
 	Spec: plugin.Spec{
 		Name: "server", In: plugin.Upstream, Args: plugin.AtLeast(1), Repeat: true,
-		Syntax: "ADDRESS [weight=N] [max_fails=N] [fail_timeout=TIME] [max_conns=N] [backup] [down]",
-		Help:   "Adds a server, or one for each address of a name.",
+		Syntax: "ADDRESS [weight=N] [max_fails=N] [fail_timeout=TIME] [max_conns=N] [backup] [down] [resolve]",
+		Help:   "Adds a server, or one for each address of a name. With resolve, the name is looked up again as its records expire.",
 	},
-	Parse: func(s *plugin.Statement) ([]upstream.Server, error) {
-		model := upstream.DefaultServer
-		err := plugin.Params{
+	Parse: func(s *plugin.Statement) (m member, err error) {
+		m = member{at: s, model: upstream.DefaultServer}
+		model := &m.model
+		model.Name = s.Args[0]
+		err = plugin.Params{
 			"weight=":       plugin.Into(&model.Weight, plugin.NumberIn(1, 100_000)),
 			"max_fails=":    plugin.Into(&model.MaxFails, plugin.ParseNumber),
 			"fail_timeout=": plugin.Into(&model.FailTimeout, plugin.ParseDuration),
 			"max_conns=":    plugin.Into(&model.MaxConns, plugin.ParseNumber),
 			"backup":        plugin.Present(&model.Backup),
 			"down":          plugin.Present(&model.Down),
+			"resolve":       plugin.Present(&m.follows),
 		}.Parse(s.Args[1:])
-		if err != nil {
-			return nil, err
+		if err == nil && !m.follows {
+			m.servers, err = upstream.Resolve(s.Config().Dialer(), model.Name, "80", *model)
 		}
-		return upstream.Resolve(s.Config().Dialer(), s.Args[0], "80", model)
+		return m, err
 	},
 }
 

@@ -1,0 +1,123 @@
+// Package http2 serves HTTP/2 connections with net/http, and hands their requests to the runtime.
+package http2
+
+import (
+	"context"
+	"io"
+	"log"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/plugin"
+)
+
+// Preface is what an HTTP/2 connection starts with.
+const Preface = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+
+// Settings bound one connection.
+type Settings struct {
+	HeadTimeout, IdleTimeout, SendTimeout time.Duration
+	MaxHead, MaxStreams                   int
+}
+
+// Conn is one connection. It has an http.Server to itself, which is how net/http takes settings and a graceful stop.
+type Conn struct {
+	server   http.Server
+	listener listener
+	requests sync.WaitGroup
+	draining sync.Once
+}
+
+// NewConn prepares to serve socket, whose TLS, if any, is already set up.
+func NewConn(socket net.Conn, settings Settings, clock plugin.Clock, serve func(*wire.Head, wire.Client)) *Conn {
+	c := &Conn{listener: listener{socket: &closing{Conn: socket, closed: make(chan struct{})}}}
+	c.server = http.Server{
+		ReadHeaderTimeout: settings.HeadTimeout, IdleTimeout: settings.IdleTimeout, MaxHeaderBytes: settings.MaxHead,
+		HTTP2:     &http.HTTP2Config{MaxConcurrentStreams: settings.MaxStreams, WriteByteTimeout: settings.SendTimeout},
+		Protocols: new(http.Protocols), ErrorLog: log.New(io.Discard, "", 0), DisableGeneralOptionsHandler: true,
+		// net/http ends a response when its handler returns, and a request may work on after its response.
+		Handler: http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
+			s := &stream{out: out, in: in, control: http.NewResponseController(out), clock: clock, ended: make(chan bool, 1)}
+			c.requests.Go(func() {
+				defer s.Abort()
+				serve(s.head(), s)
+			})
+			if whole := <-s.ended; !whole {
+				panic(http.ErrAbortHandler)
+			}
+		}),
+	}
+	c.server.Protocols.SetUnencryptedHTTP2(true)
+	return c
+}
+
+// Serve returns when the connection and its requests have ended.
+func (c *Conn) Serve() {
+	if _ = c.server.Serve(&c.listener); c.listener.taken {
+		<-c.listener.socket.closed
+	}
+	c.requests.Wait()
+}
+
+// Drain tells the client to make no more requests, and closes the connection after those in progress.
+func (c *Conn) Drain() {
+	c.draining.Do(func() { go func() { _ = c.server.Shutdown(context.Background()) }() })
+}
+
+type closing struct {
+	net.Conn
+	once   sync.Once
+	closed chan struct{}
+}
+
+func (c *closing) Close() error {
+	defer c.once.Do(func() { close(c.closed) })
+	return c.Conn.Close()
+}
+
+// listener gives out one connection.
+type listener struct {
+	socket *closing
+	taken  bool
+}
+
+func (l *listener) Accept() (net.Conn, error) {
+	if l.taken {
+		return nil, net.ErrClosed
+	}
+	l.taken = true
+	return l.socket, nil
+}
+
+func (l *listener) Close() error   { return nil }
+func (l *listener) Addr() net.Addr { return l.socket.LocalAddr() }
+
+func (s *stream) head() *wire.Head {
+	in := s.in
+	head := &wire.Head{
+		Line: []byte(in.Method + " " + in.RequestURI + " HTTP/2.0"), Method: in.Method, Target: []byte(in.RequestURI),
+		Protocol: "HTTP/2.0", Length: in.ContentLength, Start: s.clock.Now(),
+	}
+	head.Header.Add("host", []byte(in.Host))
+	for _, name := range slices.Sorted(maps.Keys(in.Header)) {
+		for _, value := range in.Header[name] {
+			if name != "Host" {
+				head.Header.Add(strings.ToLower(name), []byte(value))
+				s.traffic.Received += int64(len(name) + len(value))
+			}
+		}
+	}
+	// These go into an HTTP/1 request line.
+	breaksLine := func(r rune) bool { return r <= ' ' || r == 0x7f }
+	if !wire.IsMethod(in.Method) || !strings.HasPrefix(in.RequestURI, "/") || strings.ContainsFunc(in.RequestURI, breaksLine) {
+		head.Refuse(http.StatusBadRequest, "an invalid method or path")
+	}
+	head.RefuseRepeats()
+	return head
+}

@@ -1,0 +1,188 @@
+// Package resolver looks names up with the DNS servers of the resolver directive, and keeps the answers.
+package resolver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/miekg/dns"
+
+	"github.com/edge/edge/internal/upstream"
+	"github.com/edge/edge/plugin"
+)
+
+const (
+	maxNames   = 4096
+	shortest   = time.Second // that an answer or a failure is kept
+	perQuery   = 2 * time.Second
+	maxMessage = 4096
+)
+
+// Resolver is one resolver directive.
+type Resolver struct {
+	config   plugin.Config
+	servers  []string
+	valid    time.Duration
+	families []uint16
+
+	mu    sync.Mutex
+	names map[string]*answer
+}
+
+// answer is one look-up. The rest may be read once ready is closed.
+type answer struct {
+	ready     chan struct{}
+	addresses []string
+	err       error
+	expires   time.Time
+}
+
+// Directive and Timeout are for the modules that look names up.
+var (
+	Directive = &plugin.Directive[*Resolver]{
+		Spec: plugin.Spec{
+			Name: "resolver", In: plugin.AnyLevel | plugin.Upstream, Args: plugin.AtLeast(1),
+			Syntax: "ADDRESS… [valid=TIME] [ipv4=off] [ipv6=off]",
+			Help:   "The DNS servers for names in a proxy_pass with variables, and for servers marked resolve.",
+		},
+		Parse: parse,
+	}
+	Timeout = plugin.Duration("resolver_timeout", "30s", "How long a look-up may take.").Within(plugin.AnyLevel | plugin.Upstream)
+)
+
+func parse(s *plugin.Statement) (*Resolver, error) {
+	r, ipv4, ipv6 := &Resolver{config: s.Config(), names: map[string]*answer{}}, true, true
+	var params []string
+	for _, arg := range s.Args {
+		if strings.Contains(arg, "=") {
+			params = append(params, arg)
+			continue
+		}
+		servers, err := upstream.Resolve(r.config.Dialer(), arg, "53", upstream.Server{})
+		if err != nil {
+			return nil, err
+		}
+		for _, server := range servers {
+			r.servers = append(r.servers, server.Address)
+		}
+	}
+	err := plugin.Params{
+		"valid=": plugin.Into(&r.valid, plugin.ParseDuration),
+		"ipv4=":  plugin.Into(&ipv4, plugin.ParseFlag),
+		"ipv6=":  plugin.Into(&ipv6, plugin.ParseFlag),
+	}.Parse(params)
+	if ipv4 {
+		r.families = append(r.families, dns.TypeA)
+	}
+	if ipv6 {
+		r.families = append(r.families, dns.TypeAAAA)
+	}
+	if err == nil && (r.servers == nil || r.families == nil) {
+		err = errors.New("it needs an address, and IPv4 or IPv6")
+	}
+	return r, err
+}
+
+// Lookup returns the addresses of name. A crowd makes one query, and while the servers are silent the last answer stands.
+func (r *Resolver) Lookup(name string, timeout time.Duration) ([]string, error) {
+	clock := r.config.Clock()
+	r.mu.Lock()
+	old := r.names[name]
+	if old != nil && (old.expires.IsZero() || clock.Now().Before(old.expires)) {
+		r.mu.Unlock()
+		<-old.ready
+		return slices.Clone(old.addresses), old.err
+	}
+	if len(r.names) >= maxNames {
+		clear(r.names)
+	}
+	a := &answer{ready: make(chan struct{})}
+	r.names[name] = a
+	r.mu.Unlock()
+
+	addresses, ttl, err := r.query(name, clock.Now().Add(timeout))
+	if err != nil && !errors.Is(err, errNotFound) && old != nil && old.err == nil {
+		addresses, err = old.addresses, nil
+	}
+	if a.addresses = addresses; err != nil {
+		a.err = fmt.Errorf("%s could not be resolved: %w", name, err)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	a.expires = clock.Now().Add(max(ttl, shortest))
+	close(a.ready)
+	return slices.Clone(a.addresses), a.err
+}
+
+var errNotFound = errors.New("host not found")
+
+func (r *Resolver) query(name string, deadline time.Time) (addresses []string, ttl time.Duration, err error) {
+	ttl = time.Hour
+	for _, family := range r.families {
+		reply, failure := r.ask(new(dns.Msg).SetQuestion(dns.Fqdn(name), family).SetEdns0(maxMessage, false), deadline)
+		if failure != nil {
+			err = failure
+			continue
+		}
+		for _, record := range reply.Answer {
+			ttl = min(ttl, time.Duration(record.Header().Ttl)*time.Second)
+			switch record := record.(type) {
+			case *dns.A:
+				addresses = append(addresses, record.A.String())
+			case *dns.AAAA:
+				addresses = append(addresses, record.AAAA.String())
+			}
+		}
+	}
+	if addresses == nil {
+		return nil, 0, cmp.Or(err, errNotFound)
+	}
+	return addresses, cmp.Or(r.valid, ttl), nil
+}
+
+// ask goes round the servers, again if they are silent, until the deadline.
+func (r *Resolver) ask(question *dns.Msg, deadline time.Time) (reply *dns.Msg, err error) {
+	clock := r.config.Clock()
+	for try := 0; try < len(r.servers) || isTimeout(err); try++ {
+		left := deadline.Sub(clock.Now())
+		if left <= 0 {
+			return nil, errors.New("no answer in time")
+		}
+		server := r.servers[try%len(r.servers)]
+		if reply, err = r.exchange("udp", server, question, left); err == nil && reply.Truncated {
+			reply, err = r.exchange("tcp", server, question, left)
+		}
+		if err == nil && reply.Rcode != dns.RcodeSuccess && reply.Rcode != dns.RcodeNameError {
+			err = errors.New(dns.RcodeToString[reply.Rcode])
+		}
+		if err == nil {
+			return reply, nil
+		}
+	}
+	return nil, err
+}
+
+func isTimeout(err error) bool {
+	failure, ok := errors.AsType[net.Error](err)
+	return ok && failure.Timeout()
+}
+
+func (r *Resolver) exchange(network, server string, question *dns.Msg, left time.Duration) (*dns.Msg, error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	defer r.config.Clock().AfterFunc(min(left, perQuery), cancel)()
+	conn, err := r.config.Dialer().DialContext(ctx, network, server)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	reply, _, err := (&dns.Client{Timeout: min(left, perQuery)}).ExchangeWithConn(question, &dns.Conn{Conn: conn})
+	return reply, err
+}

@@ -1,0 +1,45 @@
+package upstream
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+
+	"github.com/edge/edge/internal/tlsconf"
+)
+
+// TLS is how to speak TLS to a server.
+type TLS struct {
+	Config   *tls.Config
+	SendName bool
+	Trust    tlsconf.Trust // without roots, any certificate will do
+}
+
+// Security is what a connection was set up with. A call takes only an idle connection that has its own.
+type Security struct {
+	TLS  *TLS // nil for plain text
+	Name string
+}
+
+func (s Security) handshake(ctx context.Context, conn net.Conn) (net.Conn, error) {
+	config := s.TLS.Config.Clone()
+	config.InsecureSkipVerify = true // the check below does not depend on SNI, as Go's own would
+	if s.TLS.SendName {
+		config.ServerName = s.Name
+	}
+	if s.TLS.Trust.Roots != nil {
+		config.VerifyConnection = func(state tls.ConnectionState) error {
+			if s.Name == "" {
+				return errors.New("there is no name to check the certificate against")
+			}
+			return s.TLS.Trust.Verify(state.PeerCertificates, s.Name, config.Time())
+		}
+	}
+	secure := tls.Client(conn, config)
+	if err := secure.HandshakeContext(ctx); err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return secure, nil
+}
