@@ -25,8 +25,9 @@ func balancer(name string, keys int, syntax string, variants map[string]upstream
 	return &plugin.Directive[upstream.Balancer]{
 		Spec: plugin.Spec{Name: name, In: plugin.Upstream, Args: plugin.Between(keys, 2), Syntax: syntax, Help: help},
 		Parse: func(s *plugin.Statement) (b upstream.Balancer, err error) {
-			variant, known := strings.Join(s.Args[keys:], " "), false
-			if b.Method, known = variants[variant]; !known {
+			variant := strings.Join(s.Args[keys:], " ")
+			method, known := variants[variant]
+			if b.Method = method; !known {
 				return b, fmt.Errorf("invalid parameter %q", variant)
 			}
 			b.Key, err = s.Template(strings.Join(s.Args[:keys], ""))
