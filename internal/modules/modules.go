@@ -8,7 +8,9 @@ import (
 	"github.com/edge/edge/internal/modules/authrequest"
 	"github.com/edge/edge/internal/modules/charset"
 	"github.com/edge/edge/internal/modules/conditional"
+	"github.com/edge/edge/internal/modules/echo"
 	"github.com/edge/edge/internal/modules/fallback"
+	"github.com/edge/edge/internal/modules/guards"
 	"github.com/edge/edge/internal/modules/gzip"
 	"github.com/edge/edge/internal/modules/headers"
 	"github.com/edge/edge/internal/modules/limit"
@@ -18,11 +20,13 @@ import (
 	"github.com/edge/edge/internal/modules/lua"
 	"github.com/edge/edge/internal/modules/maps"
 	"github.com/edge/edge/internal/modules/mirror"
+	"github.com/edge/edge/internal/modules/moreheaders"
 	"github.com/edge/edge/internal/modules/priority"
 	"github.com/edge/edge/internal/modules/proxy"
 	"github.com/edge/edge/internal/modules/ranges"
 	"github.com/edge/edge/internal/modules/realip"
 	"github.com/edge/edge/internal/modules/referer"
+	"github.com/edge/edge/internal/modules/resource"
 	"github.com/edge/edge/internal/modules/rewrite"
 	"github.com/edge/edge/internal/modules/static"
 	"github.com/edge/edge/internal/modules/tuning"
@@ -39,6 +43,7 @@ func BuiltIn() []plugin.Module {
 		priority.Module,
 		rewrite.Module,
 
+		resource.Module,
 		limitreq.Module,
 		limitconn.Module,
 		limit.Module,
@@ -46,10 +51,11 @@ func BuiltIn() []plugin.Module {
 		access.Module,
 		authbasic.Module,
 		authrequest.Module,
-		lua.Module,
 
 		// These have filters, whose order matters. gzip_static must come before static.
 		conditional.Module,
+		moreheaders.Module,
+		lua.Module,
 		headers.Module,
 		charset.Module,
 		gzip.Module,
@@ -57,7 +63,9 @@ func BuiltIn() []plugin.Module {
 		limitrate.Module,
 
 		upstreams.Module,
+		guards.Module,
 		proxy.Module,
+		echo.Module,
 		static.Module,
 		mirror.Module,
 		fallback.Module,
