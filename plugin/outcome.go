@@ -54,10 +54,13 @@ type Reason string
 
 // The built-in reasons; see also [ReasonHTTP].
 const (
-	ReasonLimit   Reason = "limit"
-	ReasonPolicy  Reason = "policy"
-	ReasonError   Reason = "error"
-	ReasonTimeout Reason = "timeout"
+	ReasonLimit    Reason = "limit"
+	ReasonResource Reason = "resource"
+	ReasonOverload Reason = "overload"
+	ReasonBreaker  Reason = "breaker"
+	ReasonPolicy   Reason = "policy"
+	ReasonError    Reason = "error"
+	ReasonTimeout  Reason = "timeout"
 )
 
 // ReasonHTTP is the reason for an upstream's own failing status, such as "http_503".

@@ -37,10 +37,14 @@ type triggers struct {
 	nonIdempotent bool
 }
 
+var namedReasons = []plugin.Reason{
+	plugin.ReasonLimit, plugin.ReasonResource, plugin.ReasonOverload, plugin.ReasonBreaker, plugin.ReasonError, plugin.ReasonTimeout,
+}
+
 var fallbackOn = &plugin.Directive[triggers]{
 	Spec: plugin.Spec{
 		Name: "fallback_on", In: plugin.AnyLevel, Args: plugin.AtLeast(1),
-		Syntax: "limit | error | timeout | http_5NN | non_idempotent…",
+		Syntax: "limit | resource | overload | breaker | error | timeout | http_5NN | non_idempotent…",
 		Help:   "The reasons that lead to the fallback; by default, all but limit and http_500.",
 	},
 	Parse: func(s *plugin.Statement) (t triggers, err error) {
@@ -49,11 +53,10 @@ var fallbackOn = &plugin.Directive[triggers]{
 			switch reason := plugin.Reason(arg); {
 			case arg == "non_idempotent":
 				t.nonIdempotent = true
-			case reason == plugin.ReasonLimit, reason == plugin.ReasonError, reason == plugin.ReasonTimeout,
-				status/100 == 5 && reason == plugin.ReasonHTTP(status):
+			case slices.Contains(namedReasons, reason), status/100 == 5 && reason == plugin.ReasonHTTP(status):
 				t.reasons = append(t.reasons, reason)
 			default:
-				return t, fmt.Errorf("unknown reason %q, expected limit, error, timeout, http_5NN or non_idempotent", arg)
+				return t, fmt.Errorf("unknown reason %q, expected limit, resource, overload, breaker, error, timeout, http_5NN or non_idempotent", arg)
 			}
 		}
 		return t, nil
