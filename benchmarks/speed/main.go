@@ -18,6 +18,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/edge/edge/benchmarks/internal/process"
 )
 
 var (
@@ -73,13 +75,11 @@ func run() error {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	b := &bench{dir: dir, servers: [2]string{*nginx, filepath.Join(dir, "edge")}}
-	args := []string{"build", "-o", b.servers[1]}
+	var flags []string
 	if *profile != "" {
-		args = append(args, "-tags=profile", "-trimpath", "-pgo=off")
+		flags = []string{"-tags=profile", "-trimpath", "-pgo=off"}
 	}
-	build := exec.CommandContext(ctx, "go", append(args, "github.com/edge/edge/cmd/edge")...)
-	build.Stderr = os.Stderr
-	if err := errors.Join(build.Run(), os.Chmod(dir, 0o755), os.WriteFile(filepath.Join(dir, "wrk.lua"), wrkScript, 0o644)); err != nil {
+	if err := errors.Join(process.BuildEdge(ctx, b.servers[1], flags...), os.Chmod(dir, 0o755), os.WriteFile(filepath.Join(dir, "wrk.lua"), wrkScript, 0o644)); err != nil {
 		return err
 	}
 
@@ -87,11 +87,11 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	defer origin.stop()
+	defer origin.Stop()
 	// Below the ephemeral range, so that no connection can be given this port and reach itself.
 	const closedPort = "1"
 	b.config = strings.NewReplacer(
-		"@MODULES@", *modulesDir, "@LOG_LEVEL@", *logLevel, "@ORIGIN@", strconv.Itoa(origin.port), "@CLOSED@", closedPort,
+		"@MODULES@", *modulesDir, "@LOG_LEVEL@", *logLevel, "@ORIGIN@", strconv.Itoa(origin.Port), "@CLOSED@", closedPort,
 	).Replace(serverConfig)
 
 	if *profile != "" {

@@ -12,20 +12,22 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/edge/edge/benchmarks/internal/process"
 )
 
 // sample is one round on one server.
 type sample struct{ cpuMicros, perSecond, p99Millis, megabytes float64 }
 
 func (b *bench) compare(ctx context.Context, w workload) error {
-	var servers [2]*server
+	var servers [2]*process.Server
 	for i, binary := range b.servers {
 		s, err := start(ctx, binary, b.dir, b.config, serverCore)
 		if err != nil {
 			return err
 		}
-		defer s.stop()
-		if err := w.check(s.port); err != nil {
+		defer s.Stop()
+		if err := w.check(s.Port); err != nil {
 			return fmt.Errorf("%s: %w", filepath.Base(binary), err)
 		}
 		if _, err := b.measure(ctx, s, w, 1); err != nil { // to warm up
@@ -69,17 +71,17 @@ func median(values []float64) float64 {
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
-func (b *bench) measure(ctx context.Context, s *server, w workload, seconds int) (sample, error) {
-	before, err := s.usage()
+func (b *bench) measure(ctx context.Context, s *process.Server, w workload, seconds int) (sample, error) {
+	before, err := usageOf(s)
 	if err != nil {
 		return sample{}, err
 	}
 	output, err := pinned(ctx, loadCore, "wrk", "-t1", "-c"+strconv.Itoa(*connections), "-d"+strconv.Itoa(seconds),
-		"-H", "X-Token: "+w.token, "-s", filepath.Join(b.dir, "wrk.lua"), w.url(s.port), "--", strconv.Itoa(w.keys)).Output()
+		"-H", "X-Token: "+w.token, "-s", filepath.Join(b.dir, "wrk.lua"), w.url(s.Port), "--", strconv.Itoa(w.keys)).Output()
 	if err != nil {
 		return sample{}, fmt.Errorf("wrk: %w", err)
 	}
-	after, err := s.usage()
+	after, err := usageOf(s)
 	if err != nil {
 		return sample{}, err
 	}
@@ -109,17 +111,17 @@ func (b *bench) record(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	defer s.stop()
+	defer s.Stop()
 	for _, w := range workloads {
-		if err := w.check(s.port); err != nil {
+		if err := w.check(s.Port); err != nil {
 			return err
 		}
 		if _, err := b.measure(ctx, s, w, 5); err != nil {
 			return err
 		}
 	}
-	if err := s.command.Process.Signal(syscall.SIGWINCH); err != nil {
+	if err := s.Command.Process.Signal(syscall.SIGWINCH); err != nil {
 		return err
 	}
-	return s.command.Wait()
+	return s.Command.Wait()
 }
