@@ -1,9 +1,12 @@
 package plugin
 
-import "io"
+import (
+	"context"
+	"io"
+)
 
 // Config is one load of the configuration. Once it serves, only Path, Clock,
-// Dialer, Workers, FindVariable and Logf may be called.
+// Dialer, Workers, FindVariable, Go and Logf may be called.
 type Config interface {
 	// Path resolves a path against the prefix directory.
 	Path(string) string
@@ -45,6 +48,11 @@ type Config interface {
 	AfterParse(f func() error)
 	// OnStart runs f just before this configuration serves; a test does not run it.
 	OnStart(f func() error)
+	// OnRetire runs f, which must not wait, as soon as the configuration is replaced or told to stop.
+	OnRetire(f func())
+	// Go runs f in the background, from OnStart on. The configuration does not stop before f returns,
+	// which it must when ctx ends: at worker_shutdown_timeout, or when the server waits no longer.
+	Go(f func(ctx context.Context))
 	// OnStop runs f once the configuration is replaced or stopped, and its requests have ended.
 	OnStop(f func())
 

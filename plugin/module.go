@@ -26,6 +26,13 @@ type Module struct {
 // Handler does one step of a request.
 type Handler func(Request) Outcome
 
+// Step is one of the directives that run in the order that they are written,
+// as "set" does. With stop, those after it do not run.
+type Step func(Request) (o Outcome, stop bool)
+
+// Steps holds the directives that modules add to that sequence. They define them in Setup.
+var Steps = &Names[*Directive[Step]]{Kind: "rewrite step"}
+
 // Phase is a stage of a request. The phases run in this order.
 type Phase int
 

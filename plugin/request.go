@@ -42,7 +42,8 @@ type Request interface {
 	// StreamBody returns the body as it arrives, in place of ReadBody; nil if
 	// some of it has been read already. Its errors are of type [BodyError].
 	StreamBody() io.Reader
-	SetBody([]byte)
+	// SetBody replaces the body with one that lasts until the request ends.
+	SetBody(*io.SectionReader)
 
 	// Response is the header to send.
 	Response() *Response
@@ -77,6 +78,8 @@ type Request interface {
 	Rewritten() bool
 	// Internal reports whether the request has been rewritten or redirected.
 	Internal() bool
+	// Redirects counts the internal redirects so far.
+	Redirects() int
 	// MayAccess reports whether the location's access rules allow the request,
 	// and runs them if it was stopped before them. A rule may answer it meanwhile.
 	// A fallback step asks before it gives out what those rules protect.
@@ -89,7 +92,7 @@ type Request interface {
 	// FilePath maps uri to a file by root or alias; nil if it would lie outside them.
 	FilePath(uri []byte) []byte
 
-	// Subrequest serves another request on this one's behalf, and discards its body.
+	// Subrequest serves another request on this one's behalf.
 	Subrequest(Subrequest)
 	IsSubrequest() bool
 
@@ -111,18 +114,38 @@ type Request interface {
 }
 
 // Subrequest is a request that edge makes to itself. It starts with its
-// parent's header and variables, and skips the Access phase. Limits and
+// parent's header, and skips the Access phase. Limits and
 // fallbacks apply to it only if its own location states them.
 type Subrequest struct {
 	// Without a URI, it goes straight to the content of its parent's location.
 	URI, Args []byte
 	Method    string
 	WithBody  bool // of the parent, which must have read it
+	// Output takes the body of the response, which is otherwise discarded.
+	Output    io.Writer
+	Variables Sharing
+	// Context, if given, stands for the client: its end is the client's leaving.
+	Context context.Context
 	// Background lets the parent go on. Its connection takes no other request until the subrequest ends.
 	Background bool
 	// Before and After, if given, see the subrequest. In the background, After runs on another goroutine.
 	Before, After func(Request)
 }
+
+// Sharing is what a subrequest has of the values that its parent's variables were given.
+type Sharing int
+
+const (
+	// Copied values start as the parent's.
+	Copied Sharing = iota
+	// Unshared values start unset.
+	Unshared
+	// Shared values are copied, and copied back at the end unless that is in the background.
+	Shared
+)
+
+// Omitted, as the value of a response's field, keeps the field out, though edge would add one itself.
+var Omitted = []byte{0}
 
 // Response is the head of an answer. Edge adds the fields that frame it.
 type Response struct {

@@ -1,7 +1,6 @@
 package edge
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"net/http"
@@ -21,9 +20,9 @@ func (r *request) Body() *io.SectionReader {
 	return io.NewSectionReader(r.body, 0, r.body.Size())
 }
 
-func (r *request) SetBody(body []byte) {
-	r.bodyLength, r.bodyTaken = int64(len(body)), true
-	r.body = io.NewSectionReader(bytes.NewReader(body), 0, r.bodyLength)
+func (r *request) SetBody(body *io.SectionReader) {
+	r.removeBodyFile()
+	r.body, r.bodyLength, r.bodyTaken = body, body.Size(), true
 	r.Header().Del("Transfer-Encoding")
 	r.Header().Set("Content-Length", r.integer(r.bodyLength))
 }
@@ -50,7 +49,9 @@ func (r *request) ReadBody() plugin.Outcome {
 		r.Logf(plugin.Crit, "storing a request body: %v", err)
 		return plugin.Status(http.StatusInternalServerError)
 	}
-	r.body, r.bodyLength = r.store.Reader(), length
+	if r.body, r.bodyLength = r.store.Reader(), length; bodyInFile.Get(r.at) == fileKept {
+		r.nameBody()
+	}
 	return plugin.Next()
 }
 

@@ -34,7 +34,8 @@ type config struct {
 	onStart    []func() error
 	onStop     []func()
 
-	users   atomic.Int64 // its requests, plus one while it is the current one
+	background
+	users   atomic.Int64 // its requests and background work, plus one while it is the current one
 	retired sync.Once
 }
 

@@ -124,7 +124,7 @@ func (r *request) fromLocation() plugin.Outcome {
 		if !r.relocate {
 			break
 		}
-		if !r.mayRedirect() {
+		if r.rewrites++; !r.mayRedirect() {
 			return plugin.Status(http.StatusInternalServerError)
 		}
 		if o := r.locate(); !o.IsNext() {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/edge/edge/internal/spool"
@@ -37,6 +38,8 @@ type state struct {
 	client       wire.Client
 	parentMethod string          // "" unless this is a subrequest
 	children     *sync.WaitGroup // in the background
+	family       *atomic.Int32   // the subrequests in progress under one client's request
+	nesting      int             // of subrequests
 	number       int64           // on its connection
 	clientAddr   netip.AddrPort
 
@@ -55,9 +58,11 @@ type state struct {
 	access    access
 	rewritten bool
 	redirects int
+	rewrites  int // those of the redirects that only chose another location
 
 	store      spool.Store
 	body       *io.SectionReader
+	bodyFile   string // a copy that has a name
 	bodyTaken  bool
 	bodyLength int64
 
@@ -102,6 +107,7 @@ func (r *request) release() {
 		}
 	}
 	r.store.Release()
+	r.removeBodyFile()
 	r.state = state{}
 	r.response.Header.Reset()
 	r.response = plugin.Response{Header: r.response.Header}
@@ -172,6 +178,7 @@ func (r *request) Block() plugin.Block                  { return r.at }
 func (r *request) Enter(b plugin.Block)                 { r.at = b.(*block) }
 func (r *request) Relocate(again bool)                  { r.relocate = again }
 func (r *request) Internal() bool                       { return r.internal }
+func (r *request) Redirects() int                       { return r.redirects - r.rewrites }
 func (r *request) Rewritten() bool                      { return r.rewritten }
 
 func (r *request) SetURI(path []byte) {

@@ -39,7 +39,9 @@ func (r *request) SendHeader() plugin.BodyWriter {
 			r.replaceResponse(o)
 		} else {
 			r.writeHead()
-			r.writer = r.client
+			if r.writer = r.client; r.IsSubrequest() && !r.hasBody() {
+				r.writer = discard{}
+			}
 			// The first filter's writer sees the body first.
 			for i := len(r.wrappers) - 1; i >= 0 && r.hasBody(); i-- {
 				r.writer = r.wrappers[i](r.writer)
@@ -88,12 +90,13 @@ func (r *request) writeHead() {
 	if wire.Bodyless(r.response.Status) {
 		header.Del("Content-Type")
 	}
-	if header.Get("Server") == nil {
+	if header.Get("Server") == nil && !r.IsSubrequest() {
 		header.Append(plugin.Field{Name: serverField, Value: settings.product})
 	}
-	if header.Get("Date") == nil {
+	if header.Get("Date") == nil && !r.IsSubrequest() {
 		header.Append(plugin.Field{Name: dateField, Value: r.connection.server.dateAt(now)})
 	}
+	header.DelFunc(func(f plugin.Field) bool { return len(f.Value) == 1 && f.Value[0] == plugin.Omitted[0] })
 	how := wire.Delivery{SendTimeout: settings.sendTimeout, HeadOnly: r.head.Method == http.MethodHead}
 	if c := r.connection; !r.mustClose && !c.listener.closed.Load() &&
 		r.number < int64(settings.maxRequests) && now.Sub(c.opened) < settings.maxAge {

@@ -18,7 +18,9 @@ type Server struct {
 	http1     *http1.Server
 	current   atomic.Pointer[config]
 	listeners map[Address]*listener
-	running   sync.WaitGroup // accept loops and connections
+	running   sync.WaitGroup // accept loops, connections and background work
+	alive     context.Context
+	halt      context.CancelFunc
 	serial    atomic.Uint64
 	date      atomic.Pointer[date]
 
@@ -31,6 +33,7 @@ type Server struct {
 func Start(options *Options) (*Server, error) {
 	s := &Server{options: options, http1: http1.NewServer(options.Clock), connections: map[*connection]struct{}{}}
 	s.date.Store(&date{})
+	s.alive, s.halt = context.WithCancel(context.Background())
 	if err := s.switchTo(nil); err != nil {
 		return nil, err
 	}
@@ -45,6 +48,8 @@ func (s *Server) switchTo(old *config) error {
 	if err != nil {
 		return err
 	}
+	c.attach(s)
+	c.users.Add(1)
 	listeners, err := s.listen(c)
 	if err == nil {
 		err = c.start()
@@ -54,14 +59,15 @@ func (s *Server) switchTo(old *config) error {
 	}
 	if err != nil {
 		closeListeners(listeners, s.listeners)
-		c.retire()
+		c.abandon()
+		c.beginRetirement()
+		c.release()
 		return err
 	}
 	for _, warning := range c.report.Warnings {
 		c.Logf(plugin.Warn, "%v", warning)
 	}
 
-	c.users.Add(1)
 	s.current.Store(c)
 	for _, socket := range c.sockets {
 		l := listeners[socket.address]
@@ -74,6 +80,7 @@ func (s *Server) switchTo(old *config) error {
 	s.listeners = listeners
 	if old != nil {
 		s.closeIdle()
+		old.beginRetirement()
 		old.release()
 	}
 	return nil
@@ -157,6 +164,7 @@ func (s *Server) closeIdle() {
 // ends first, it cuts their connections.
 func (s *Server) Shutdown(ctx context.Context) {
 	closeListeners(s.listeners, nil)
+	s.current.Load().beginRetirement()
 	drained, done := context.WithCancel(ctx)
 	go func() {
 		s.running.Wait()
@@ -166,6 +174,7 @@ func (s *Server) Shutdown(ctx context.Context) {
 		s.closeIdle()
 	}
 	s.eachConnection(func(c *connection) { _ = c.socket.Close() })
+	s.halt()
 	s.http1.Close()
 	s.current.Load().retire()
 }

@@ -60,7 +60,7 @@ func newSettings(b *block) (*settings, error) {
 var settingDirectives = []plugin.Declaration{
 	rootDirective, aliasDirective, typesBlock, defaultType, errorPageDirective, recursiveErrorPages, satisfy, logSubrequest,
 	serverTokens, absoluteRedirect, portInRedirect, serverNameInRedirect,
-	clientMaxBodySize, clientBodyBufferSize, clientBodyTempPath, clientBodyTimeout, clientHeaderTimeout,
+	clientMaxBodySize, clientBodyBufferSize, clientBodyTempPath, bodyInFile, clientBodyTimeout, clientHeaderTimeout,
 	largeClientHeaderBuffers, underscoresInHeaders, ignoreInvalidHeaders, mergeSlashes,
 	sendTimeout, keepaliveTimeout, keepaliveRequests, keepaliveTime,
 }

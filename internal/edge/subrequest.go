@@ -1,15 +1,26 @@
 package edge
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"net"
+	"net/http"
+	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/plugin"
+)
+
+// The bounds on the subrequests of one client's request: at one time, and inside each other.
+const (
+	maxSubrequests = 1000
+	maxNesting     = 50
 )
 
 var logSubrequest = plugin.Flag("log_subrequest", "off", "Writes subrequests to the access log too.")
@@ -22,6 +33,13 @@ func (r *request) Subrequest(s plugin.Subrequest) {
 		s.Before(sub)
 	}
 	if !s.Background {
+		if after := s.After; s.Variables == plugin.Shared {
+			s.After = func(done plugin.Request) {
+				if r.copyValues(sub, bytes.Clone); after != nil {
+					after(done)
+				}
+			}
+		}
 		sub.serveInside(s)
 		return
 	}
@@ -39,9 +57,14 @@ func (r *request) fork(s plugin.Subrequest) *request {
 			head.Header.Append(field)
 		}
 	}
-	client := &sink{}
-	if !s.Background {
-		client.parent = r
+	client := &sink{output: cmp.Or(s.Output, io.Discard)}
+	if s.Context != nil {
+		client.context = func() context.Context { return s.Context }
+	} else if !s.Background {
+		client.context = r.Context
+	}
+	if r.family == nil {
+		r.family = new(atomic.Int32)
 	}
 	sub := newRequest(r.connection, r.config, head, client)
 	if sub.parentMethod = r.parentMethod; sub.parentMethod == "" {
@@ -49,26 +72,37 @@ func (r *request) fork(s plugin.Subrequest) *request {
 	}
 	sub.number, sub.clientAddr, sub.hostName, sub.host, sub.at = r.number, r.clientAddr, r.hostName, r.host, r.at
 	sub.target, sub.uri, sub.args, sub.uriChanged, sub.rewritten = r.target, r.uri, r.args, r.uriChanged, r.rewritten
-	// Sharing the count of redirects bounds subrequests inside subrequests.
-	sub.internal, sub.redirects, sub.captures = r.internal, r.redirects, captures{r.captures.subject, slices.Clone(r.captures.groups)}
+	sub.family, sub.nesting = r.family, r.nesting+1
+	sub.internal, sub.captures = r.internal, captures{r.captures.subject, slices.Clone(r.captures.groups)}
 	if s.WithBody && r.body != nil {
 		sub.body, sub.bodyLength, sub.bodyTaken = r.Body(), r.bodyLength, true
 	}
-	for slot, v := range r.values[:r.config.variables.slots] {
-		if v.stamp == r.stamp {
-			sub.values[slot] = value{v.text, sub.stamp}
-		}
+	if s.Variables != plugin.Unshared {
+		sub.copyValues(r, func(text []byte) []byte { return text })
 	}
 	return sub
+}
+
+func (r *request) copyValues(from *request, keep func([]byte) []byte) {
+	for slot, v := range from.values[:r.config.variables.slots] {
+		if v.stamp == from.stamp {
+			r.values[slot] = value{keep(v.text), r.stamp}
+		}
+	}
 }
 
 func (r *request) serveInside(s plugin.Subrequest) {
 	defer r.release()
 	func() {
 		defer r.answerPanic()
-		if s.URI == nil {
+		defer r.family.Add(-1)
+		switch {
+		case r.family.Add(1) > maxSubrequests || r.nesting > maxNesting:
+			r.Logf(plugin.Error, "subrequests cycle while processing %q", s.URI)
+			r.finish(r.Send(r.prepareBuiltinPage(http.StatusInternalServerError)))
+		case s.URI == nil:
 			r.finish(r.content())
-		} else {
+		default:
 			r.Redirect(s.URI, s.Args)
 		}
 	}()
@@ -84,7 +118,17 @@ func (r *request) serveInside(s plugin.Subrequest) {
 // sink is the client of a subrequest.
 type sink struct {
 	discard
-	parent *request // nil in the background, where nobody waits
+	output  io.Writer
+	context func() context.Context // nil if nobody waits
+}
+
+func (s *sink) Write(p []byte) (int, error) { return s.output.Write(p) }
+
+func (s *sink) WriteFile(f *os.File, offset, length int64) error {
+	if s.output == io.Discard {
+		return nil
+	}
+	return wire.CopyFile(s, f, offset, length)
 }
 
 func (*sink) ReadBody([]byte, time.Duration) (int, error) { return 0, io.EOF }
@@ -94,7 +138,7 @@ func (*sink) Abort()                                      {}
 func (*sink) Traffic() wire.Traffic                       { return wire.Traffic{} }
 
 func (s *sink) Watch(gone func()) {
-	if s.parent != nil {
-		context.AfterFunc(s.parent.Context(), gone)
+	if s.context != nil {
+		context.AfterFunc(s.context(), gone)
 	}
 }

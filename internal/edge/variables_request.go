@@ -35,6 +35,7 @@ var requestVariables = []plugin.Variable{
 	{Name: "request_id", Help: "16 random bytes, in hex.", Get: requestID, Cached: true},
 	{Name: "remote_user", Help: "The user of Basic authentication.", Get: remoteUser},
 	{Name: "request_body", Help: "The body, if it was read and is held in memory.", Get: requestBody},
+	builtin("request_body_file", "The file that holds a long body, once that is read.", requestBodyFile),
 	builtin("is_args", `"?" if there is a query.`, func(r *request) []byte {
 		return r.text("?")[:min(len(r.args), 1)]
 	}),

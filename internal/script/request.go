@@ -61,12 +61,12 @@ func (w *worker) requestFunctions() functions {
 			return pushArguments(l, w.body(l), 1)
 		},
 		"set_body_data": func(l *lua.LState) int {
-			w.call.SetBody([]byte(checkText(l, 1)))
+			w.call.SetBody(io.NewSectionReader(strings.NewReader(checkText(l, 1)), 0, int64(len(checkText(l, 1)))))
 			return 0
 		},
 		"discard_body": func(*lua.LState) int {
 			if w.call.Body() == nil && w.call.BodyLength() != 0 {
-				w.call.SetBody(nil)
+				w.call.SetBody(io.NewSectionReader(strings.NewReader(""), 0, 0))
 			}
 			return 0
 		},

@@ -60,6 +60,7 @@ type Call struct {
 	began    time.Time
 	tryBegan time.Time
 	tried    []*peer
+	steering Steering
 	peer     *peer // while it holds a place
 	exchange
 }
@@ -77,7 +78,17 @@ func (c *Call) Do(g *Group) plugin.Outcome {
 	for now := c.began; ; now = g.clock.Now() {
 		c.Header.Clear()
 		c.Tries = append(c.Tries, Try{Address: g.Name, First: len(c.tried) == 0, Connect: -1, Header: -1, Finish: -1})
-		if c.tryBegan, c.peer = now, g.pick(c, now); c.peer == nil {
+		if c.tryBegan = now; g.steered != nil {
+			var o plugin.Outcome
+			if c.peer, o = c.steer(); !o.IsNext() {
+				c.Tries = c.Tries[:len(c.Tries)-1]
+				return o
+			}
+		}
+		if c.peer == nil {
+			c.peer = g.pick(c, now)
+		}
+		if c.peer == nil {
 			c.Caller.Logf(plugin.Error, "no live upstreams in %q", g.Name)
 			c.try().Finish = 0
 			return c.failed(OnError)

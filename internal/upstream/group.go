@@ -44,6 +44,8 @@ func (p *peer) available(now time.Time) bool {
 type Group struct {
 	Name     string
 	Balancer Balancer
+	Block    plugin.Block // of an upstream directive
+	steered  *steered
 	ring     []point
 	clock    plugin.Clock
 	dialer   plugin.Dialer
@@ -122,6 +124,9 @@ func (g *Group) pick(call *Call, now time.Time) *peer {
 
 // hasUntried reports whether some server that is not down is left for call.
 func (g *Group) hasUntried(call *Call) bool {
+	if g.steered != nil {
+		return call.steering.made < call.steering.allowed
+	}
 	untried := func(p *peer) bool { return !p.Down && !slices.Contains(call.tried, p) }
 	g.mu.Lock()
 	defer g.mu.Unlock()

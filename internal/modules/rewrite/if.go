@@ -22,7 +22,7 @@ func ifDirective(in, opens plugin.Context) *plugin.Directive[step] {
 		Spec: spec("if", plugin.AtLeast(1), "(CONDITION)", "Runs its directives, and applies its settings, if the condition holds."),
 		Parse: func(s *plugin.Statement) (step, error) {
 			holds, err := parseCondition(s)
-			body, inner := script(plugin.InOrder(s.Inner, set, returnDirective, rewrite, breakDirective)), s.Inner
+			body, inner := scriptOf(s.Inner), s.Inner
 			return func(r plugin.Request) (plugin.Outcome, bool) {
 				if !holds(r) {
 					return plugin.Next(), false

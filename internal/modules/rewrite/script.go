@@ -3,7 +3,9 @@ package rewrite
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/edge/edge/plugin"
@@ -20,7 +22,7 @@ var Module = plugin.Module{
 		if _, s := returnDirective.Find(b); s != nil && b.Context() == plugin.Location && len(plugin.InOrder(b, rewrite, breakDirective, locationIf)) == 0 {
 			chain.EndsEarly(s)
 		}
-		if steps := script(plugin.InOrder(b, set, returnDirective, rewrite, breakDirective, serverIf, locationIf)); steps != nil {
+		if steps := scriptOf(b, serverIf, locationIf); steps != nil {
 			chain.Use(plugin.Rewrite, func(r plugin.Request) plugin.Outcome {
 				o, _ := steps.run(r)
 				return o
@@ -30,10 +32,14 @@ var Module = plugin.Module{
 	},
 }
 
-// step is one directive. With stop, those after it do not run.
-type step func(plugin.Request) (o plugin.Outcome, stop bool)
+type step = plugin.Step
 
 type script []step
+
+func scriptOf(b plugin.Block, more ...*plugin.Directive[step]) script {
+	directives := slices.AppendSeq(append(more, set, returnDirective, rewrite, breakDirective), maps.Values(plugin.Steps.All(b.Config())))
+	return plugin.InOrder(b, directives...)
+}
 
 func (s script) run(r plugin.Request) (plugin.Outcome, bool) {
 	for _, step := range s {

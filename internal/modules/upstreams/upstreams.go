@@ -46,6 +46,7 @@ var upstreamBlock = &plugin.Directive[*upstream.Group]{
 			c.Warnf(s.Position, "upstream %q has more than one balancing method", s.Args[0])
 		}
 		group := upstream.NewGroup(s.Args[0], servers, balancers[len(balancers)-1], keep, c.Clock(), c.Dialer())
+		group.Block = b
 		c.OnStop(group.Close)
 		for _, m := range members {
 			if m.follows {
