@@ -1,0 +1,221 @@
+package guard
+
+import (
+	"sync"
+	"time"
+)
+
+// BreakerState is "closed", "open" or "half-open".
+type BreakerState string
+
+// A closed breaker lets all calls through, an open one none, and a half-open one a few probes.
+const (
+	BreakerClosed   BreakerState = "closed"
+	BreakerOpen     BreakerState = "open"
+	BreakerHalfOpen BreakerState = "half-open"
+)
+
+// Breaker stops calls to something that is failing or slow. A call goes:
+//
+//	var call BreakerCall
+//	if retryAfter, ok := breaker.Admit(clock.Now(), &call); !ok {
+//		return refusal(retryAfter)
+//	}
+//	… make the call …
+//	call.End(clock.Now(), BreakerSuccess)
+//
+// It has no timer: each method first catches up with the time that it is given.
+// It is safe for concurrent use, and needs no closing.
+type Breaker struct {
+	mu     sync.Mutex
+	config BreakerConfig
+	state  BreakerState
+	since  time.Time
+	era    uint64      // rises with each change of state; a call counts only in the era that admitted it
+	timed  BreakerCall // heads a ring of the running calls that are not slow yet, oldest next
+	usedAt time.Time
+
+	window   recentWindow[breakerSlot]
+	badInRow int
+
+	roundBegan time.Time // of the latest round of probes
+	probing    int       // calls of that round that have a place
+	passed     int       // probes that have succeeded
+}
+
+type breakerSlot struct{ calls, errors, slow int }
+
+// BreakerCall is a call in progress. The zero value holds nothing. It must not be copied while it is held.
+type BreakerCall struct {
+	breaker    *Breaker
+	era        uint64
+	began      time.Time
+	slow       bool
+	prev, next *BreakerCall
+}
+
+// BreakerResult is how a call ended.
+type BreakerResult uint8
+
+// The results of a call.
+const (
+	BreakerDiscard BreakerResult = iota // it says nothing of the callee, as when the client left
+	BreakerSuccess
+	BreakerFailure
+)
+
+// NewBreaker returns a closed breaker. The configuration must be valid.
+func NewBreaker(now time.Time, config BreakerConfig) *Breaker {
+	b := &Breaker{config: config, usedAt: now}
+	b.timed.prev, b.timed.next = &b.timed, &b.timed
+	b.become(BreakerClosed, now)
+	return b
+}
+
+// Configure applies new settings. The state stays, and so do the counts unless the window changes.
+func (b *Breaker) Configure(now time.Time, config BreakerConfig) {
+	b.lock(now)
+	defer b.mu.Unlock()
+	if config.Window != b.config.Window {
+		b.window.reset(now, config.Window)
+	}
+	b.config = config
+}
+
+// State returns the state, and how long the breaker has been in it.
+func (b *Breaker) State(now time.Time) (BreakerState, time.Duration) {
+	b.lock(now)
+	defer b.mu.Unlock()
+	return b.state, now.Sub(b.since)
+}
+
+// Allows reports what Admit would, and takes nothing.
+func (b *Breaker) Allows(now time.Time) (retryAfter time.Duration, ok bool) {
+	b.lock(now)
+	defer b.mu.Unlock()
+	return b.allows(now)
+}
+
+func (b *Breaker) allows(now time.Time) (retryAfter time.Duration, ok bool) {
+	switch {
+	case b.state == BreakerOpen:
+		return b.config.Open - now.Sub(b.since), false
+	case b.state == BreakerHalfOpen && b.probing >= b.config.Probes:
+		return b.config.Open - now.Sub(b.roundBegan), false
+	}
+	return 0, true
+}
+
+// Admit starts a call, which must then be ended, or says when to try again.
+func (b *Breaker) Admit(now time.Time, call *BreakerCall) (retryAfter time.Duration, ok bool) {
+	b.lock(now)
+	defer b.mu.Unlock()
+	b.usedAt = now
+	if retryAfter, ok = b.allows(now); !ok {
+		return retryAfter, false
+	}
+	if b.state == BreakerHalfOpen {
+		if b.probing++; b.probing == 1 {
+			b.roundBegan = now
+		}
+	}
+	*call = BreakerCall{breaker: b, era: b.era, began: now}
+	if b.config.SlowAfter > 0 {
+		call.prev, call.next = b.timed.prev, &b.timed
+		call.prev.next, call.next.prev = call, call
+	}
+	return 0, true
+}
+
+// End counts the call and empties c, so that ending it again does nothing.
+func (c *BreakerCall) End(now time.Time, result BreakerResult) {
+	b := c.breaker
+	if b == nil {
+		return
+	}
+	b.lock(now)
+	defer b.mu.Unlock()
+	c.breaker = nil
+	switch c.unlink(); {
+	case c.era != b.era:
+	case result != BreakerDiscard:
+		b.count(now, c, result == BreakerFailure)
+	case b.state == BreakerHalfOpen && !c.began.Before(b.roundBegan):
+		b.probing = max(b.probing-1, 0)
+	}
+}
+
+func (c *BreakerCall) unlink() {
+	if c.next != nil {
+		c.prev.next, c.next.prev = c.next, c.prev
+		c.prev, c.next = nil, nil
+	}
+}
+
+// lock also brings the breaker up to now.
+func (b *Breaker) lock(now time.Time) {
+	b.mu.Lock()
+	for after := b.config.SlowAfter; after > 0 && b.timed.next != &b.timed && now.Sub(b.timed.next.began) > after; {
+		call := b.timed.next
+		if call.unlink(); call.era == b.era {
+			b.countSlow(call.began.Add(after), call)
+		}
+	}
+	switch {
+	case b.state == BreakerOpen && now.Sub(b.since) >= b.config.Open:
+		b.become(BreakerHalfOpen, b.since.Add(b.config.Open))
+	case b.state == BreakerHalfOpen && now.Sub(b.roundBegan) >= b.config.Open:
+		// Probes that hang must not hold it half-open, so another round may start. They still count when they end.
+		b.probing = 0
+	}
+}
+
+func (b *Breaker) countSlow(at time.Time, call *BreakerCall) {
+	call.slow = true
+	slot := b.window.at(at)
+	slot.calls++
+	slot.slow++
+	b.badInRow++
+	b.judge(at, true)
+}
+
+func (b *Breaker) count(now time.Time, call *BreakerCall, failed bool) {
+	slot := b.window.at(now)
+	if failed {
+		slot.errors++
+	}
+	if !call.slow {
+		slot.calls++
+		if b.badInRow++; !failed {
+			b.badInRow = 0
+		}
+	}
+	b.judge(now, failed)
+}
+
+// judge changes the state, if the call that has just been counted is a cause to.
+func (b *Breaker) judge(now time.Time, bad bool) {
+	switch {
+	case b.state == BreakerClosed && b.overThreshold(now), b.state == BreakerHalfOpen && bad:
+		b.become(BreakerOpen, now)
+	case b.state == BreakerHalfOpen:
+		if b.passed++; b.passed >= b.config.Probes {
+			b.become(BreakerClosed, now)
+		}
+	}
+}
+
+func (b *Breaker) overThreshold(now time.Time) bool {
+	var sum breakerSlot
+	for slot := range b.window.all(now) {
+		sum = breakerSlot{sum.calls + slot.calls, sum.errors + slot.errors, sum.slow + slot.slow}
+	}
+	c := &b.config
+	return b.badInRow >= c.Min || sum.calls >= c.Min && (c.Errors.reachedBy(sum.errors, sum.calls) || c.Slow.reachedBy(sum.slow, sum.calls))
+}
+
+func (b *Breaker) become(state BreakerState, now time.Time) {
+	b.state, b.since, b.era = state, now, b.era+1
+	b.badInRow, b.probing, b.passed = 0, 0, 0
+	b.window.reset(now, b.config.Window)
+}

@@ -1,0 +1,85 @@
+package guard
+
+import (
+	"math/bits"
+	"sync"
+	"time"
+)
+
+// recently is how far back the statistics and the retry budget look.
+const recently = 10 * time.Second
+
+// Latencies are counted in microseconds, in eight classes for each doubling, up to about two hours.
+const (
+	latencyClassBits = 3
+	latencyClasses   = 31 << latencyClassBits
+)
+
+// Stats sums up the calls that ended in the last ten seconds. It is safe for concurrent use.
+type Stats struct {
+	mu     sync.Mutex
+	window recentWindow[statsSlot]
+}
+
+type statsSlot struct {
+	calls, errors int
+	slowest       time.Duration
+	latencies     [latencyClasses]uint32
+}
+
+// NewStats returns statistics of no calls.
+func NewStats(now time.Time) *Stats {
+	s := &Stats{}
+	s.window.reset(now, recently)
+	return s
+}
+
+// Record counts a call that ends now. It does not allocate.
+func (s *Stats) Record(now time.Time, took time.Duration, failed bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	slot := s.window.at(now)
+	slot.calls++
+	slot.latencies[latencyClass(took)]++
+	if slot.slowest = max(slot.slowest, took); failed {
+		slot.errors++
+	}
+}
+
+// Summary is what Stats knows at one moment.
+type Summary struct {
+	Calls, Errors int
+	// P99 is never too low, and at most an eighth too high. It is 0 without calls.
+	P99 time.Duration
+}
+
+// Summary adds the window up.
+func (s *Stats) Summary(now time.Time) (sum Summary) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var slowest time.Duration
+	for slot := range s.window.all(now) {
+		sum.Calls, sum.Errors, slowest = sum.Calls+slot.calls, sum.Errors+slot.errors, max(slowest, slot.slowest)
+	}
+	for class, slower := latencyClass(slowest), 0; sum.Calls > 0; class-- {
+		for slot := range s.window.all(now) {
+			slower += int(slot.latencies[class])
+		}
+		if slower > sum.Calls/100 {
+			sum.P99 = min(latencyCeiling(class), slowest)
+			break
+		}
+	}
+	return sum
+}
+
+func latencyClass(took time.Duration) int {
+	micros := uint64(max(took.Microseconds(), 0))
+	shift := max(bits.Len64(micros)-latencyClassBits-1, 0)
+	return min(shift<<latencyClassBits+int(micros>>shift), latencyClasses-1)
+}
+
+func latencyCeiling(class int) time.Duration {
+	shift := max(class>>latencyClassBits-1, 0)
+	return time.Duration(class-shift<<latencyClassBits+1) << shift * time.Microsecond
+}

@@ -1,0 +1,40 @@
+package guard
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+)
+
+func TestStatsMatchTheRecentCalls(t *testing.T) {
+	for seed := range uint64(200) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		now, s := breakerEpoch, NewStats(breakerEpoch)
+		s.Record(now, 100*time.Hour, true)
+		if now = now.Add(recently); s.Summary(now) != (Summary{}) {
+			t.Fatalf("an old call still counts: %+v", s.Summary(now))
+		}
+		took, errors, scale := make([]time.Duration, 1+random.IntN(900)), 0, math.Pow(10, 3+7*random.Float64())
+		for i := range took {
+			now, took[i] = now.Add(10*time.Millisecond), time.Duration(random.ExpFloat64()*scale)
+			if s.Record(now, took[i], i%7 == 0); i%7 == 0 {
+				errors++
+			}
+		}
+		slices.Sort(took)
+		got, p99 := s.Summary(now), took[len(took)-1-len(took)/100]
+		if got.Calls != len(took) || got.Errors != errors || got.P99 < p99 || got.P99 > p99+p99/8+time.Microsecond {
+			t.Fatalf("got %+v, want %d calls, %d errors and a p99 of %v", got, len(took), errors, p99)
+		}
+	}
+}
+
+func BenchmarkStatsRecord(b *testing.B) {
+	s, now := NewStats(breakerEpoch), breakerEpoch
+	for b.Loop() {
+		now = now.Add(time.Microsecond)
+		s.Record(now, 3*time.Millisecond, false)
+	}
+}
