@@ -85,7 +85,8 @@ type Request interface {
 	// A fallback step asks before it gives out what those rules protect.
 	MayAccess() bool
 	// Rescue offers o to the fallback chain, and reports whether that answered.
-	// An outcome that a handler returns is offered without this call.
+	// An outcome that a handler returns is offered without this call. One
+	// without a Status is a mere offer, and leaves no trace if it is declined.
 	Rescue(o Outcome) bool
 	// HasErrorPage reports whether error_page covers status.
 	HasErrorPage(status int) bool
@@ -95,6 +96,10 @@ type Request interface {
 	// Subrequest serves another request on this one's behalf.
 	Subrequest(Subrequest)
 	IsSubrequest() bool
+	// Detach runs work in the background, on a subrequest that is a copy of this
+	// request but for its Locals, and whose Context is ctx. Unless a body has been
+	// read, the request can end, and its connection go on, before work does.
+	Detach(ctx context.Context, work func(Request))
 
 	// Context ends when the client leaves or the request ends. Watching the
 	// client has a cost, so ask only before a wait that may be long.

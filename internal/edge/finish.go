@@ -57,13 +57,16 @@ func (r *request) Rescue(o plugin.Outcome) bool {
 	if o.Reason == "" {
 		return false
 	}
+	earlier := r.outcome
 	r.outcome = o
 	// The status that an earlier error_page set must not turn a fallback's 503 into a 200.
 	rescue, errorStatus := r.at.chain.rescue, r.errorStatus
 	if r.errorStatus = 0; rescue != nil && rescue(r, o) {
 		return true
 	}
-	r.errorStatus = errorStatus
+	if r.errorStatus = errorStatus; o.IsNext() {
+		r.outcome = earlier
+	}
 	return false
 }
 
