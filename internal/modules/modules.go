@@ -29,6 +29,7 @@ import (
 	"github.com/edge/edge/internal/modules/resource"
 	"github.com/edge/edge/internal/modules/rewrite"
 	"github.com/edge/edge/internal/modules/static"
+	"github.com/edge/edge/internal/modules/stores"
 	"github.com/edge/edge/internal/modules/tuning"
 	"github.com/edge/edge/internal/modules/upstreams"
 	"github.com/edge/edge/plugin"
@@ -37,6 +38,7 @@ import (
 // BuiltIn returns the modules. Within each phase, their handlers run in this order.
 func BuiltIn() []plugin.Module {
 	return []plugin.Module{
+		stores.Module,
 		realip.Module,
 		maps.Module,
 		referer.Module,
