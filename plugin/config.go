@@ -41,6 +41,8 @@ type Config interface {
 
 	// Advisef is Warnf for what nginx too would take without a word. Only "edge check" shows it.
 	Advisef(at Position, format string, args ...any)
+	// ReadSecret reads a file that may be for root alone, such as a key. A reload can do so even after "user".
+	ReadSecret(path string) ([]byte, error)
 	// Writes names a file or directory that the user of the "user" directive must own.
 	Writes(path string)
 
@@ -53,6 +55,8 @@ type Config interface {
 	// Go runs f in the background, from OnStart on. The configuration does not stop before f returns,
 	// which it must when ctx ends: at worker_shutdown_timeout, or when the server waits no longer.
 	Go(f func(ctx context.Context))
+	// OnReopen runs f just before the logs are reopened.
+	OnReopen(f func())
 	// OnStop runs f once the configuration is replaced or stopped, and its requests have ended.
 	OnStop(f func())
 

@@ -92,7 +92,7 @@ type Spec struct {
 	Help     string // one line
 	NoEffect bool   // accepted, but cannot change an answer
 	Guards   bool   // it keeps requests out, after the Rewrite phase
-	Refusal  string // if set, the directive is refused, with this advice
+	Refusal  string // if set, the directive is refused, with this advice; its name may then end in "_*"
 }
 
 // Declaration is a [Directive] of any type.

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,13 +15,7 @@ func checkCommand(options *edge.Options) *cobra.Command {
 		Short: "List every line of a configuration that is refused, is likely a mistake, or has no effect",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			report, err := edge.Check(options)
-			var refused []error
-			if err != nil {
-				for line := range strings.SplitSeq(err.Error(), "\n") {
-					refused = append(refused, errors.New(line))
-				}
-			}
+			report, refused := edge.Survey(options)
 			for _, section := range []struct {
 				title string
 				lines []error
@@ -36,8 +29,8 @@ func checkCommand(options *edge.Options) *cobra.Command {
 					fmt.Fprintf(options.Stdout, "  %v\n", line)
 				}
 			}
-			if err != nil {
-				return errors.New("mend what is refused, and check again: some mistakes show only then")
+			if refused != nil {
+				return errors.New("mend what is refused from the top down, since a mistake may follow from an earlier one")
 			}
 			return nil
 		},

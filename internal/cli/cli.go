@@ -49,6 +49,7 @@ func Run(args []string, modules []plugin.Module, stdout, stderr io.Writer) int {
 	own.BoolVarP(&f.more, "build-info", "V", false, "print the version and the modules, and exit")
 
 	root.AddCommand(checkCommand(options))
+	root.AddCommand(keeperCommand(options))
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.SetArgs(append([]string{}, args...))
 	root.SetOut(stdout)

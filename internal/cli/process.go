@@ -58,6 +58,8 @@ type process struct {
 	*edge.Server
 	options *edge.Options
 	pidFile string
+	user    string // that it became
+	keeper  *keeper
 }
 
 func serve(options *edge.Options) error {
@@ -68,7 +70,7 @@ func serve(options *edge.Options) error {
 
 	p := &process{options: options}
 	options.Prepare = p.prepare
-	defer p.removePIDFile()
+	defer p.cleanUp()
 	var err error
 	if p.Server, err = edge.Start(options); err != nil {
 		return err
@@ -109,10 +111,16 @@ func (p *process) prepare(wanted edge.Process) error {
 			}
 		}
 	}
-	if err := p.writePIDFile(wanted); err != nil || wanted.User == "" || os.Geteuid() != 0 {
+	if err := p.writePIDFile(wanted); err != nil {
 		return err
 	}
-	return become(wanted)
+	return p.changeUser(wanted)
+}
+
+func (p *process) cleanUp() {
+	if removePIDFile(p.pidFile, os.Getpid()); p.keeper != nil {
+		p.keeper.stop()
+	}
 }
 
 func (p *process) writePIDFile(wanted edge.Process) error {
@@ -123,15 +131,15 @@ func (p *process) writePIDFile(wanted edge.Process) error {
 	if err := errors.Join(os.MkdirAll(filepath.Dir(wanted.PIDFile), 0o755), os.WriteFile(wanted.PIDFile, text, 0o644)); err != nil {
 		return fmt.Errorf("writing the pid file: %w", err)
 	}
-	p.removePIDFile()
+	removePIDFile(p.pidFile, os.Getpid())
 	p.pidFile = wanted.PIDFile
 	return nil
 }
 
 // removePIDFile leaves a file that a successor has written meanwhile, and a device such as /dev/null.
-func (p *process) removePIDFile() {
-	if text, err := os.ReadFile(p.pidFile); err == nil && strings.TrimSpace(string(text)) == strconv.Itoa(os.Getpid()) {
-		_ = os.Remove(p.pidFile) // after "user", its directory may not allow that
+func removePIDFile(path string, pid int) {
+	if text, err := os.ReadFile(path); err == nil && strings.TrimSpace(string(text)) == strconv.Itoa(pid) {
+		_ = os.Remove(path) // after "user", only the keeper may be able to
 	}
 }
 

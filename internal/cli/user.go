@@ -9,14 +9,32 @@ import (
 	"syscall"
 
 	"github.com/edge/edge/internal/edge"
+	"github.com/edge/edge/plugin"
 )
 
-// become gives root's rights up for good, after handing over what the server must go on writing.
-func become(wanted edge.Process) error {
+func (p *process) changeUser(wanted edge.Process) error {
+	if p.user != "" && p.user != wanted.User {
+		p.Logf(plugin.Warn, "edge stays user %s until it is restarted", p.user)
+	}
+	if wanted.User == "" || os.Geteuid() != 0 {
+		return nil
+	}
 	account, err := user.Lookup(wanted.User)
 	if err != nil {
 		return err
 	}
+	if account.Uid != "0" && p.keeper == nil {
+		keeper, err := startKeeper(p.options, p.pidFile)
+		if err != nil {
+			return fmt.Errorf("starting the process that keeps root's rights: %w", err)
+		}
+		p.keeper, p.user, p.options.OpenAsRoot = keeper, wanted.User, keeper.open
+	}
+	return become(account, wanted)
+}
+
+// become gives root's rights up for good, after handing over what the server must go on writing.
+func become(account *user.User, wanted edge.Process) error {
 	group := account.Gid
 	if wanted.Group != "" {
 		found, err := user.LookupGroup(wanted.Group)

@@ -16,7 +16,9 @@ func (r *request) admit(hosts *hosts) plugin.Outcome {
 		r.readTarget()
 	}
 	if head.Refusal == 0 {
-		r.host = hosts.find(r)
+		if r.host = hosts.find(r); len(r.hostName) == 0 && r.connection.tls != nil {
+			r.host = hosts.findName(r.connection.tls.ServerName)
+		}
 		r.at = r.host.block
 		if r.host.dropInvalid {
 			r.host.dropInvalidFields(&head.Header)

@@ -6,6 +6,7 @@ package edge
 import (
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -32,6 +33,7 @@ type config struct {
 	logFiles   []*logfile.File
 	afterParse []func() error
 	onStart    []func() error
+	onReopen   []func()
 	onStop     []func()
 
 	background
@@ -59,9 +61,22 @@ func (c *config) HTTP() plugin.Block {
 
 func (c *config) AfterParse(f func() error) { c.afterParse = append(c.afterParse, f) }
 func (c *config) OnStart(f func() error)    { c.onStart = append(c.onStart, f) }
+func (c *config) OnReopen(f func())         { c.onReopen = append(c.onReopen, f) }
 func (c *config) OnStop(f func())           { c.onStop = append(c.onStop, f) }
 
 func (c *config) Writes(path string) { c.written = append(c.written, path) }
+
+func (c *config) ReadSecret(path string) ([]byte, error) {
+	c.report.Secrets = append(c.report.Secrets, path)
+	file, err := c.options.open(path, os.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, maxSecret))
+}
+
+const maxSecret = 64 << 20
 
 func (c *config) Warnf(at plugin.Position, format string, args ...any) {
 	c.addOnce(&c.report.Warnings, at.Errorf(format, args...))

@@ -1,7 +1,6 @@
 package edge
 
 import (
-	"crypto/tls"
 	"net"
 	"net/netip"
 	"runtime/debug"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/edge/edge/internal/http1"
 	"github.com/edge/edge/internal/http2"
+	"github.com/edge/edge/internal/sockets"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/plugin"
 )
@@ -22,8 +22,8 @@ type connection struct {
 	http1    atomic.Pointer[http1.Conn] // one of these two, after the handshake
 	http2    atomic.Pointer[http2.Conn]
 
-	tls                    *tls.ConnectionState
-	verified               atomic.Pointer[verification]
+	secure                 *sockets.Secure
+	tls                    *negotiated    // nil without TLS
 	relayedFrom, relayedTo netip.AddrPort // by the PROXY protocol
 
 	serial        uint64
@@ -54,6 +54,9 @@ func addrPort(address net.Addr) netip.AddrPort {
 func (c *connection) Ended(panicked any) {
 	if panicked != nil {
 		c.server.Logf(plugin.Alert, "panic in connection %d: %v\n%s", c.serial, panicked, debug.Stack())
+	}
+	if c.secure != nil {
+		_ = c.secure.Close()
 	}
 	_ = c.socket.Close()
 	c.server.mu.Lock()

@@ -60,8 +60,10 @@ var userDirective = &plugin.Directive[[]string]{
 		Help: "If edge starts as root, it becomes that user once it has bound its ports. Without it, it stays root.",
 	},
 	Parse: func(s *plugin.Statement) (_ []string, err error) {
-		if os.Geteuid() == 0 {
-			_, err = user.Lookup(s.Args[0])
+		if os.Geteuid() != 0 {
+			s.Config().Advisef(s.Position, `"user" is ignored unless edge starts as root`)
+		} else if _, err = user.Lookup(s.Args[0]); err == nil && len(s.Args) == 2 {
+			_, err = user.LookupGroup(s.Args[1])
 		}
 		return append(slices.Clone(s.Args), "")[:2], err
 	},
@@ -106,22 +108,4 @@ func PIDFile(options *Options) (string, error) {
 	l.declare([]plugin.Module{{Directives: []plugin.Declaration{pidFile}}})
 	l.parse(l.config.main, slices.DeleteFunc(nodes, func(n *nginxconf.Node) bool { return n.Name != pidFile.Name }))
 	return l.config.process().PIDFile, errors.Join(l.errors...)
-}
-
-// Report is the result of checking a configuration.
-type Report struct {
-	Sources  []nginxconf.Source
-	Warnings []error
-	Advice   []error // on what nginx too would take without a word
-	Idle     []error // the lines that have no effect
-}
-
-// Check loads a configuration without running it. With an error, the report has what was found until then.
-func Check(options *Options) (Report, error) {
-	c, err := load(options, nil)
-	if c == nil {
-		return Report{}, err
-	}
-	c.retire()
-	return c.report, err
 }

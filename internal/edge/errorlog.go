@@ -31,7 +31,7 @@ type errorLog []logTarget
 var errorLogDirective = &plugin.Directive[logTarget]{
 	Spec: plugin.Spec{
 		Name: "error_log", In: plugin.Main | plugin.AnyLevel, Args: plugin.Between(1, 2), Repeat: true,
-		Syntax: "FILE | stderr [LEVEL]",
+		Syntax: "FILE | stderr | syslog:server=ADDRESS[,facility=NAME][,tag=NAME][,nohostname] [LEVEL]",
 		Help:   "Where errors of that level (by default, error) and graver go. Without one, -e says, and else stderr.",
 	},
 	Parse: func(s *plugin.Statement) (target logTarget, err error) {
@@ -62,17 +62,19 @@ func (c *config) LogFile(at plugin.Position, path string) (io.Writer, error) {
 		return c.options.Stderr, nil
 	case path == "/dev/stdout":
 		return c.options.Stdout, nil
-	case strings.HasPrefix(path, "syslog:") || strings.HasPrefix(path, "memory:"):
-		return nil, at.Errorf("cannot log to %q; log to a file or to stderr, and forward it from there", path)
+	case strings.HasPrefix(path, "syslog:"):
+		return c.syslog(at, strings.TrimPrefix(path, "syslog:"))
+	case strings.HasPrefix(path, "memory:"):
+		return nil, at.Errorf("cannot log to %q; log to a file or to stderr", path)
 	}
 	path = c.Path(path)
 	name := "log " + path
 	isNew := c.kept[name] == nil
 	file := plugin.Keep(c, name, func(old *logfile.File) *logfile.File {
-		return cmp.Or(old, &logfile.File{Path: path, Fallback: c.options.Stderr})
+		return cmp.Or(old, &logfile.File{Path: path, Fallback: c.options.Stderr, Opener: c.options.open})
 	})
 	if isNew {
-		c.logFiles = append(c.logFiles, file)
+		c.logFiles, c.report.Logs = append(c.logFiles, file), append(c.report.Logs, path)
 		c.Writes(path)
 		c.OnStart(func() error {
 			if err := file.Open(); err != nil {
@@ -82,6 +84,20 @@ func (c *config) LogFile(at plugin.Position, path string) (io.Writer, error) {
 		})
 	}
 	return file, nil
+}
+
+type syslogKey string
+
+func (c *config) syslog(at plugin.Position, parameters string) (io.Writer, error) {
+	if known := c.shared[syslogKey(parameters)]; known != nil {
+		return known.(*logfile.Syslog), nil
+	}
+	out, err := logfile.NewSyslog(c, parameters, c.options.Stderr)
+	if err != nil {
+		return nil, at.Errorf("%w", err)
+	}
+	c.shared[syslogKey(parameters)] = out
+	return out, nil
 }
 
 func (l errorLog) takes(level plugin.Level) bool {
@@ -96,7 +112,12 @@ func (l errorLog) takes(level plugin.Level) bool {
 func (l errorLog) write(level plugin.Level, line []byte) {
 	line = append(line, '\n')
 	for _, target := range l {
-		if level <= target.level {
+		if level > target.level {
+			continue
+		}
+		if syslog, ok := target.out.(*logfile.Syslog); ok {
+			syslog.WriteLevel(level, line)
+		} else {
 			_, _ = target.out.Write(line) // there is nowhere left to report a failure
 		}
 	}
@@ -131,6 +152,9 @@ func (r *request) Log(level plugin.Level, message []byte) {
 	line = append(escape.LogField(append(line, `, request: "`...), clip(r.head.Line)), '"')
 	if host := r.Header().Get("Host"); host != nil {
 		line = append(escape.LogField(append(line, `, host: "`...), clip(host)), '"')
+	}
+	if referrer := r.Header().Get("Referer"); referrer != nil {
+		line = append(escape.LogField(append(line, `, referrer: "`...), clip(referrer)), '"')
 	}
 	r.line = append(line, 0)[:0] // keeps room for the newline
 	r.at.settings.log.write(level, r.line[:len(line)])

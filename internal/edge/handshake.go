@@ -2,14 +2,18 @@ package edge
 
 import (
 	"bufio"
+	"bytes"
 	"crypto/tls"
 	"errors"
+	"io"
 	"net"
 	"time"
 
 	"github.com/pires/go-proxyproto"
 
+	"github.com/edge/edge/internal/http1"
 	"github.com/edge/edge/internal/http2"
+	"github.com/edge/edge/internal/sockets"
 	"github.com/edge/edge/plugin"
 )
 
@@ -17,7 +21,7 @@ import (
 func (c *connection) start() {
 	hosts := c.hosts()
 	if !hosts.ssl && !hosts.proxyProtocol && !hosts.http2 && !hosts.fallback.http2 {
-		c.startHTTP1(c.socket)
+		c.startHTTP1(c.socket, nil)
 		return
 	}
 	go func() {
@@ -27,20 +31,30 @@ func (c *connection) start() {
 				c.Ended(cause)
 			}
 		}()
-		switch socket, isHTTP2, err := c.handshake(hosts); {
+		early, err := c.handshake(hosts)
+		switch {
 		case err != nil:
-			c.server.Logf(plugin.Info, "%v while opening a connection, client: %s", err, c.remote.Addr())
-		case isHTTP2:
-			c.serveHTTP2(socket, hosts.fallback)
+			level := plugin.Info
+			if errors.Is(err, errProxyHeader) {
+				level = plugin.Error
+			}
+			c.server.Logf(level, "%v while opening a connection, client: %s", err, c.remote.Addr())
+		case c.secure != nil && c.tls.NegotiatedProtocol == "h2":
+			c.serveHTTP2(c.secure, hosts.findName(c.tls.ServerName))
+		case c.secure != nil:
+			handedOver = true
+			c.startHTTP1(c.secure, nil)
+		case !hosts.ssl && (hosts.http2 || hosts.fallback.http2) && bytes.HasPrefix(early, []byte(http2Start)):
+			c.serveHTTP2(sockets.Unread(c.socket, early), hosts.fallback)
 		default:
 			handedOver = true
-			c.startHTTP1(socket)
+			c.startHTTP1(c.socket, early)
 		}
 	}()
 }
 
-func (c *connection) startHTTP1(socket net.Conn) {
-	conn := c.server.http1.NewConn(socket, c)
+func (c *connection) startHTTP1(socket net.Conn, early []byte) {
+	conn := c.server.http1.NewConn(socket, early, c)
 	c.http1.Store(conn)
 	conn.Start()
 }
@@ -54,71 +68,44 @@ func (c *connection) serveHTTP2(socket net.Conn, h *host) {
 	conn.Serve()
 }
 
-const tlsHandshakeRecord = 0x16
+const (
+	tlsHandshakeRecord = 0x16
+	http2Start         = "PRI " // no HTTP/1 request is shorter
+)
 
-func (c *connection) handshake(hosts *hosts) (socket net.Conn, isHTTP2 bool, err error) {
+var errProxyHeader = errors.New("broken header in the PROXY protocol")
+
+// handshake reads the PROXY protocol's header and sets TLS up, where the address has them.
+// Without TLS, it returns the first bytes of the request.
+func (c *connection) handshake(hosts *hosts) (early []byte, err error) {
 	_ = c.socket.SetDeadline(c.opened.Add(hosts.fallback.headLimits.Timeout))
 	defer func() { _ = c.socket.SetDeadline(time.Time{}) }()
-	in := bufio.NewReaderSize(c.socket, 1<<10)
+	in := bufio.NewReaderSize(c.socket, http1.MaxEarly)
+	if _, err := in.Peek(1); err != nil {
+		return nil, err // such as a balancer's check of the port
+	}
 	if hosts.proxyProtocol {
 		header, err := proxyproto.Read(in)
 		if err != nil {
-			return nil, false, err
+			return nil, errProxyHeader
 		}
-		if from, to, ok := header.TCPAddrs(); ok {
+		if from, to, ok := header.TCPAddrs(); ok && header.Command.IsProxy() {
 			c.relayedFrom, c.relayedTo = addrPort(from), addrPort(to)
 		}
 	}
-	first, err := in.Peek(1)
-	if err != nil {
-		return nil, false, err
+	if early, err = in.Peek(len(http2Start)); err != nil && (len(early) == 0 || !errors.Is(err, io.EOF)) {
+		return nil, err
 	}
-	if !hosts.ssl || first[0] != tlsHandshakeRecord {
-		start, _ := in.Peek(len("PRI ")) // no HTTP/1 request is shorter
-		isHTTP2 = !hosts.ssl && (hosts.http2 || hosts.fallback.http2) && string(start) == http2.Preface[:len("PRI ")]
-		return unread(c.socket, in), isHTTP2, nil
+	if early, _ = in.Peek(in.Buffered()); !hosts.ssl || early[0] != tlsHandshakeRecord {
+		return early, nil
 	}
-	secure := tls.Server(unread(c.socket, in), &tls.Config{
-		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) { return hosts.tlsFor(hello.ServerName) },
+	secure := sockets.NewSecure(c.socket, early, &tls.Config{
+		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) { return c.configureTLS(hosts, hello) },
 	})
 	if err := secure.Handshake(); err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	state := secure.ConnectionState()
-	c.tls = &state
-	return secure, state.NegotiatedProtocol == "h2", nil
-}
-
-// rewound is a connection with some bytes put back. It can still be parked and half-closed.
-type rewound struct {
-	net.Conn
-	pending []byte
-}
-
-func unread(conn net.Conn, in *bufio.Reader) net.Conn {
-	pending, _ := in.Peek(in.Buffered())
-	return &rewound{conn, pending}
-}
-
-func (c *rewound) Read(p []byte) (int, error) {
-	if len(c.pending) == 0 {
-		return c.Conn.Read(p)
-	}
-	n := copy(p, c.pending)
-	if c.pending = c.pending[n:]; len(c.pending) == 0 {
-		c.pending = nil
-	}
-	return n, nil
-}
-
-func (c *rewound) Park(resume func()) bool {
-	socket, ok := c.Conn.(interface{ Park(func()) bool })
-	return ok && len(c.pending) == 0 && socket.Park(resume)
-}
-
-func (c *rewound) CloseWrite() error {
-	if socket, ok := c.Conn.(interface{ CloseWrite() error }); ok {
-		return socket.CloseWrite()
-	}
-	return errors.ErrUnsupported
+	c.secure, c.tls.ConnectionState = secure, state
+	return nil, nil
 }

@@ -1,6 +1,7 @@
 package edge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,17 +11,21 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/sockets"
 	"github.com/edge/edge/plugin"
 )
 
 // Address is something to listen on.
-type Address struct{ Network, Name string }
+type Address struct {
+	Network, Name string
+	Options       sockets.Options
+}
 
 func tcpAddress(at netip.AddrPort) Address {
 	if at.Addr().Is4() {
-		return Address{"tcp4", at.String()}
+		return Address{Network: "tcp4", Name: at.String()}
 	}
-	return Address{"tcp6", at.String()}
+	return Address{Network: "tcp6", Name: at.String()}
 }
 
 // listen is one address of one server.
@@ -33,18 +38,26 @@ type listen struct {
 	protocols
 }
 
+// tuned reports whether l says how the socket is to be opened, which only one server of an address may.
+func (l listen) tuned() bool {
+	return l.backlog != 0 || l.address.Network == "tcp" || l.address.Options != sockets.Options{}
+}
+
 // protocols is what the clients of an address speak.
 type protocols struct{ ssl, http2, proxyProtocol bool }
 
 var listenDirective = &plugin.Directive[[]listen]{
 	Spec: plugin.Spec{
 		Name: "listen", In: plugin.Server, Args: plugin.AtLeast(1), Repeat: true,
-		Syntax: "[ADDRESS:]PORT | unix:PATH [default_server] [ssl] [http2] [proxy_protocol] [backlog=N] [ipv6only=off]",
-		Help: "Where the server takes connections; by default port 80, or 8000 without root's rights. " +
-			"reuseport, deferred and bind have no effect.",
+		Syntax: "[ADDRESS:]PORT | unix:PATH [default_server] [ssl] [http2] [proxy_protocol] [backlog=N] [ipv6only=off] " +
+			"[reuseport] [deferred] [bind] [fastopen=N] [rcvbuf=SIZE] [sndbuf=SIZE] [so_keepalive=on|off|[IDLE]:[INTERVAL]:[COUNT]]",
+		Help: "Where the server takes connections; by default port 80, or 8000 without root's rights. bind has no effect.",
 	},
 	Parse: func(s *plugin.Statement) (all []listen, err error) {
-		l, ipv6Only := listen{at: s.Position}, true
+		if slices.Contains(s.Args[1:], "quic") {
+			return nil, errors.New("edge has no HTTP/3; remove this line and the Alt-Svc header, and clients will use HTTP/2")
+		}
+		l, ipv6Only, options := listen{at: s.Position}, true, sockets.Options{}
 		err = plugin.Params{
 			"default_server": plugin.Present(&l.isDefault),
 			"default":        plugin.Present(&l.isDefault),
@@ -53,15 +66,19 @@ var listenDirective = &plugin.Directive[[]listen]{
 			"proxy_protocol": plugin.Present(&l.proxyProtocol),
 			"backlog=":       plugin.Into(&l.backlog, plugin.NumberIn(1, 1<<30)),
 			"ipv6only=":      plugin.Into(&ipv6Only, plugin.ParseFlag),
-			"reuseport":      plugin.Present(new(bool)),
-			"deferred":       plugin.Present(new(bool)),
+			"reuseport":      plugin.Present(&options.ReusePort),
+			"deferred":       plugin.Present(&options.Deferred),
+			"fastopen=":      plugin.Into(&options.FastOpen, plugin.ParseNumber),
+			"rcvbuf=":        plugin.Into(&options.ReceiveBuffer, plugin.ParseSize),
+			"sndbuf=":        plugin.Into(&options.SendBuffer, plugin.ParseSize),
+			"so_keepalive=":  plugin.Into(&options.KeepAlive, parseKeepAlive),
 			"bind":           plugin.Present(new(bool)),
 		}.Parse(s.Args[1:])
 		if err != nil {
 			return nil, err
 		}
 		if path, ok := strings.CutPrefix(s.Args[0], "unix:"); ok {
-			l.address = Address{"unix", s.Config().Path(path)}
+			l.address = Address{"unix", s.Config().Path(path), options}
 			return []listen{l}, nil
 		}
 		addresses, err := resolveListen(s.Config(), s.Args[0])
@@ -69,10 +86,25 @@ var listenDirective = &plugin.Directive[[]listen]{
 			if l.address = tcpAddress(l.ip); !ipv6Only && l.ip.Addr().Is6() {
 				l.address.Network = "tcp"
 			}
+			l.address.Options = options
 			all = append(all, l)
 		}
 		return all, err
 	},
+}
+
+func parseKeepAlive(text string) (k sockets.KeepAlive, err error) {
+	if k.On, err = plugin.ParseFlag(text); err == nil {
+		return k, nil
+	}
+	idle, rest, _ := strings.Cut(text, ":")
+	interval, probes, _ := strings.Cut(rest, ":")
+	var errs [3]error
+	k.Idle, errs[0] = plugin.ParseDuration(cmp.Or(idle, "0"))
+	k.Interval, errs[1] = plugin.ParseDuration(cmp.Or(interval, "0"))
+	k.Probes, errs[2] = plugin.ParseNumber(cmp.Or(probes, "0"))
+	k.On = true
+	return k, cmp.Or(errs[:]...)
 }
 
 func resolveListen(c plugin.Config, text string) (addresses []netip.AddrPort, err error) {
@@ -94,7 +126,7 @@ func resolveListen(c plugin.Config, text string) (addresses []netip.AddrPort, er
 			return nil, fmt.Errorf("host not found in %q", text)
 		}
 	}
-	for _, text := range ips {
+	for _, text := range slices.Compact(slices.Sorted(slices.Values(ips))) {
 		ip, err := netip.ParseAddr(text)
 		if err != nil {
 			return nil, err
@@ -131,28 +163,32 @@ func defaultListen(h *host) listen {
 // bind works out the sockets that the servers need.
 func (c *config) bind(servers []*host) error {
 	var errs []error
-	byAddress := map[Address]*socket{}
+	byAddress := map[string]*socket{}
 	for _, h := range servers {
 		listens := slices.Concat(listenDirective.All(h.block)...)
 		if len(listens) == 0 {
 			listens = []listen{defaultListen(h)}
 		}
 		for i, l := range listens {
-			if slices.ContainsFunc(listens[:i], func(earlier listen) bool { return earlier.address == l.address }) {
+			if slices.ContainsFunc(listens[:i], func(earlier listen) bool { return earlier.address.Name == l.address.Name }) {
 				errs = append(errs, l.at.Errorf("a duplicate listen %s", l.address.Name))
 				continue
 			}
-			s := byAddress[l.address]
+			s := byAddress[l.address.Name]
 			if s == nil {
 				s = &socket{listen: l, hosts: &hosts{}, specific: map[netip.Addr]*hosts{}}
-				byAddress[l.address], c.sockets = s, append(c.sockets, s)
+				byAddress[l.address.Name], c.sockets = s, append(c.sockets, s)
+			} else if l.tuned() && !s.tuned() {
+				s.listen = l
+			} else if l.tuned() && (l.address != s.address || l.backlog != s.backlog) {
+				errs = append(errs, l.at.Errorf("duplicate listen options for %s", l.address.Name))
 			}
-			s.backlog = max(s.backlog, l.backlog)
+			l.ssl = l.ssl || sslEnabled.Get(h.block)
 			errs = append(errs, s.hosts.add(h, l))
 		}
 	}
 	for _, s := range c.sockets {
-		if secure := s.hosts.fallback.tls; s.hosts.ssl && secure.configs == nil && !secure.reject {
+		if secure := s.hosts.fallback.tls; s.hosts.ssl && secure.config == nil && !secure.reject {
 			errs = append(errs, s.hosts.fallback.opener.Errorf(`no "ssl_certificate" is defined for the default server of %s`, s.address.Name))
 		}
 	}
@@ -161,7 +197,7 @@ func (c *config) bind(servers []*host) error {
 		if s.ip.Addr().Is4() {
 			anyAddress = netip.IPv4Unspecified()
 		}
-		wildcard := byAddress[tcpAddress(netip.AddrPortFrom(anyAddress, s.ip.Port()))]
+		wildcard := byAddress[netip.AddrPortFrom(anyAddress, s.ip.Port()).String()]
 		if wildcard == nil || wildcard == s {
 			return false
 		}

@@ -21,15 +21,19 @@ type loader struct {
 	declarations map[string][]plugin.Declaration
 	order        int
 	errors       []error
+	failed       []spot // in parsing
 }
 
 // Modules returns the runtime's own declarations, followed by modules.
 func Modules(modules []plugin.Module) []plugin.Module {
 	core := plugin.Module{
 		Name:       "core",
-		Directives: slices.Concat(mainDirectives, routeDirectives, settingDirectives, tlsDirectives),
-		Variables:  slices.Concat(requestVariables, responseVariables, connectionVariables, statusVariables),
-		Build:      buildStatus,
+		Directives: slices.Concat(mainDirectives, routeDirectives, settingDirectives, deliveryDirectives, tlsDirectives),
+		Variables:  slices.Concat(requestVariables, responseVariables, connectionVariables, tlsVariables, statusVariables),
+		Build: func(b plugin.Block, chain plugin.Chain) error {
+			buildDelivery(b, chain)
+			return buildStatus(b, chain)
+		},
 	}
 	return append([]plugin.Module{core}, modules...)
 }
@@ -59,7 +63,15 @@ func load(options *Options, previous *config) (*config, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, modules := l.config, Modules(options.Modules)
+	if l.load(nodes); len(l.errors) > 0 {
+		l.config.retire()
+	}
+	return l.config, errors.Join(l.errors...)
+}
+
+// load stops after the first stage that finds a mistake.
+func (l *loader) load(nodes []*nginxconf.Node) {
+	c, modules := l.config, Modules(l.config.options.Modules)
 	for _, stage := range []func(){
 		func() { l.declare(modules) },
 		func() { l.parse(c.main, nodes) },
@@ -74,12 +86,10 @@ func load(options *Options, previous *config) (*config, error) {
 		func() { l.note(c.variables.resolve()) },
 	} {
 		if stage(); len(l.errors) > 0 {
-			c.retire()
-			return c, errors.Join(l.errors...)
+			return
 		}
 	}
 	c.previous, c.afterParse = nil, nil
-	return c, nil
 }
 
 // note records a mistake once, however many blocks inherit it.
@@ -143,12 +153,18 @@ func (l *loader) parse(b *block, nodes []*nginxconf.Node) {
 		if _, placed := errors.AsType[*nginxconf.Error](err); err != nil && !placed {
 			err = node.Pos.Errorf("%w", err)
 		}
-		l.note(err)
+		if l.note(err); err != nil {
+			l.failed = append(l.failed, spot{node.Pos, node.Name})
+		}
 	}
 }
 
 func (l *loader) parseOne(b *block, node *nginxconf.Node) (err error) {
 	d := l.find(node.Name, b.context)
+	for family := node.Name; d == nil && l.declarations[node.Name] == nil && strings.Contains(family, "_"); {
+		family = family[:strings.LastIndexByte(family, '_')]
+		d = l.find(family+"_*", b.context)
+	}
 	if d == nil {
 		return l.unknown(node.Name)
 	}
@@ -214,7 +230,7 @@ func (l *loader) unknown(name string) error {
 	}
 	nearest, least := "", min(3, len(name)/2)
 	for known := range l.declarations {
-		if len(name) > 2*len(known) {
+		if len(name) > 2*len(known) || strings.HasSuffix(known, "*") {
 			continue
 		}
 		if distance := levenshtein.ComputeDistance(name, known); distance < least || distance == least && known < nearest {

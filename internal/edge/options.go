@@ -2,8 +2,11 @@ package edge
 
 import (
 	"context"
+	"errors"
 	"io"
+	"io/fs"
 	"net"
+	"os"
 	"path/filepath"
 	"sync/atomic"
 	"time"
@@ -23,11 +26,21 @@ type Options struct {
 	Network  Network
 	// Prepare, if given, runs when a configuration has opened all it needs, and before it serves.
 	Prepare func(Process) error
-	Stdout  io.Writer
-	Stderr  io.Writer
+	// OpenAsRoot, if given, is asked for a secret or a log that the process may not open.
+	OpenAsRoot func(path string, flag int) (*os.File, error)
+	Stdout     io.Writer
+	Stderr     io.Writer
 }
 
 func (o *Options) path(path string) string { return resolve(o.Prefix, path) }
+
+func (o *Options) open(path string, flag int) (*os.File, error) {
+	file, err := os.OpenFile(path, flag, 0o644)
+	if errors.Is(err, fs.ErrPermission) && o.OpenAsRoot != nil {
+		return o.OpenAsRoot(path, flag)
+	}
+	return file, err
+}
 
 // resolve keeps a final slash, which matters to alias.
 func resolve(dir, path string) string {
@@ -84,5 +97,5 @@ func (SystemNetwork) LookupHost(ctx context.Context, host string) ([]string, err
 
 // Listen implements [Network].
 func (SystemNetwork) Listen(address Address, backlog int) (net.Listener, error) {
-	return sockets.Listen(address.Network, address.Name, backlog)
+	return sockets.Listen(address.Network, address.Name, backlog, address.Options)
 }

@@ -17,7 +17,7 @@ type Server struct {
 	options   *Options
 	http1     *http1.Server
 	current   atomic.Pointer[config]
-	listeners map[Address]*listener
+	listeners map[string]*listener
 	running   sync.WaitGroup // accept loops, connections and background work
 	alive     context.Context
 	halt      context.CancelFunc
@@ -70,7 +70,7 @@ func (s *Server) switchTo(old *config) error {
 
 	s.current.Store(c)
 	for _, socket := range c.sockets {
-		l := listeners[socket.address]
+		l := listeners[socket.address.Name]
 		if l.route.Swap(&route{c, socket}) == nil {
 			s.running.Go(func() { s.accept(l) })
 			c.Logf(plugin.Notice, "listening on %s", socket.address.Name)
@@ -87,18 +87,20 @@ func (s *Server) switchTo(old *config) error {
 }
 
 // listen returns a listener for each socket of c, and opens only those that it lacks.
-func (s *Server) listen(c *config) (map[Address]*listener, error) {
-	listeners := map[Address]*listener{}
+func (s *Server) listen(c *config) (map[string]*listener, error) {
+	listeners := map[string]*listener{}
 	for _, socket := range c.sockets {
-		l := s.listeners[socket.address]
+		l := s.listeners[socket.address.Name]
 		if l == nil {
 			opened, err := s.options.Network.Listen(socket.address, socket.backlog)
 			if err != nil {
 				return listeners, socket.at.Errorf("%w", err)
 			}
-			l = &listener{Listener: opened}
+			l = &listener{Listener: opened, address: socket.address, backlog: socket.backlog}
+		} else if l.address != socket.address || l.backlog != socket.backlog {
+			c.Warnf(socket.at, "%s is open already, so its new socket options wait for a restart", socket.address.Name)
 		}
-		listeners[socket.address] = l
+		listeners[socket.address.Name] = l
 	}
 	return listeners, nil
 }
@@ -106,8 +108,10 @@ func (s *Server) listen(c *config) (map[Address]*listener, error) {
 // listener is an open socket, which outlives reloads.
 type listener struct {
 	net.Listener
-	route  atomic.Pointer[route]
-	closed atomic.Bool
+	address Address
+	backlog int
+	route   atomic.Pointer[route]
+	closed  atomic.Bool
 }
 
 // route is what one configuration does with one socket.
@@ -116,7 +120,7 @@ type route struct {
 	socket *socket
 }
 
-func closeListeners(these, except map[Address]*listener) {
+func closeListeners(these, except map[string]*listener) {
 	for address, l := range these {
 		if except[address] != l {
 			l.closed.Store(true)
@@ -181,7 +185,11 @@ func (s *Server) Shutdown(ctx context.Context) {
 
 // Reopen opens the log files again, after they have been rotated.
 func (s *Server) Reopen() {
-	for _, file := range s.current.Load().logFiles {
+	c := s.current.Load()
+	for _, f := range c.onReopen {
+		f()
+	}
+	for _, file := range c.logFiles {
 		if err := file.Open(); err != nil {
 			s.Logf(plugin.Alert, "reopening a log: %v", err)
 		}

@@ -2,6 +2,8 @@ package edge
 
 import (
 	"cmp"
+	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/edge/edge/internal/wire"
@@ -10,6 +12,12 @@ import (
 
 var responseVariables = []plugin.Variable{
 	{Name: "sent_http_", Help: "A response header.", Family: responseHeader},
+	{Name: "sent_trailer_", Help: "A field of add_trailer.", Family: func(name string) plugin.Getter {
+		return func(r plugin.Request) []byte { return wire.FieldVariable(&r.(*request).head.Trailer, name, "") }
+	}},
+	{Name: "upstream_trailer_", Help: "No value: as in nginx, the proxy drops trailers.", Family: func(string) plugin.Getter {
+		return func(plugin.Request) []byte { return nil }
+	}},
 	builtin("status", "The response's status.", func(r *request) []byte {
 		if status := cmp.Or(r.response.Status, r.errorStatus); status != 0 {
 			return r.integer(int64(status))
@@ -44,6 +52,8 @@ var responseVariables = []plugin.Variable{
 	builtin("time_iso8601", "The time, in ISO 8601.", func(r *request) []byte {
 		return r.now().AppendFormat(r.Alloc(25), "2006-01-02T15:04:05-07:00")
 	}),
+	builtin("date_local", "The time, in words.", func(r *request) []byte { return r.now().AppendFormat(r.Alloc(40), dateInWords+"MST") }),
+	builtin("date_gmt", "The same in GMT.", func(r *request) []byte { return r.now().UTC().AppendFormat(r.Alloc(40), dateInWords+"GMT") }),
 	builtin("edge_reason", "Why the request was stopped; empty if it was not.", func(r *request) []byte {
 		return r.text(string(r.outcome.Reason))
 	}),
@@ -52,11 +62,41 @@ var responseVariables = []plugin.Variable{
 	}),
 }
 
+const dateInWords = "Monday, 02-Jan-2006 15:04:05 "
+
 func (r *request) secondsSince(start time.Time) []byte {
 	return wire.AppendSeconds(r.Alloc(16), r.now().Sub(start))
 }
 
+// framingFields are written by the protocol, and are not in the response's header.
+var framingFields = map[string]func(*request) []byte{
+	"connection": func(r *request) []byte {
+		switch {
+		case r.response.Status == http.StatusSwitchingProtocols:
+			return r.text("upgrade")
+		case r.client.Traffic().KeptAlive:
+			return r.text("keep-alive")
+		}
+		return r.text("close")
+	},
+	"keep_alive": func(r *request) []byte {
+		if advertised := r.at.settings.keepAlive.advertised; advertised > 0 && r.client.Traffic().KeptAlive {
+			return fmt.Appendf(nil, "timeout=%d", advertised/time.Second)
+		}
+		return nil
+	},
+	"transfer_encoding": func(r *request) []byte {
+		if r.client.Traffic().Chunked {
+			return r.text("chunked")
+		}
+		return nil
+	},
+}
+
 func responseHeader(name string) plugin.Getter {
+	if get := framingFields[name]; get != nil {
+		return func(r plugin.Request) []byte { return get(r.(*request)) }
+	}
 	separator := map[string]string{"cache_control": ", ", "link": ", "}[name]
 	return func(from plugin.Request) []byte {
 		r := from.(*request)

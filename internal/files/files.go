@@ -2,10 +2,12 @@
 package files
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"os"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -45,6 +47,13 @@ func Open(path []byte) (File, error) {
 // Missing reports whether err says that there is no such file.
 func Missing(err error) bool {
 	return err == syscall.ENOENT || err == syscall.ENOTDIR || err == syscall.ENAMETOOLONG //nolint:errorlint // never wrapped
+}
+
+// Explain words the error of a system call as nginx's logs do: "2: No such file or directory".
+func Explain(err error) string {
+	number, _ := errors.AsType[syscall.Errno](err)
+	text := number.Error()
+	return strconv.Itoa(int(number)) + ": " + strings.ToUpper(text[:1]) + text[1:]
 }
 
 // Close closes the file, unless Send has.

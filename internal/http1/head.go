@@ -19,7 +19,7 @@ const maxFields = 1000
 func (w *worker) readHead() {
 	limits, head := w.handler.Limits(), &w.head
 	head.Header.Reset()
-	*head = wire.Head{Header: head.Header, Line: head.Line[:0], Start: w.clock.Now()}
+	*head = wire.Head{Header: head.Header, Line: head.Line[:0], Start: w.clock.Now(), Pipelined: w.pipelined}
 	w.traffic, w.owesGoOn = wire.Traffic{}, false
 	if buffered, _ := w.in.Peek(w.in.Buffered()); !bytes.HasSuffix(buffered, []byte("\r\n\r\n")) {
 		w.readWithin(limits.Timeout)

@@ -56,7 +56,7 @@ func (w *worker) WriteHead(head *plugin.Response, how wire.Delivery) {
 	case head.Length >= 0:
 		out, w.left = wire.AppendLength(out, head.Length), head.Length
 	case how.HeadOnly:
-	case w.head.Protocol == "HTTP/1.0":
+	case w.head.Protocol == "HTTP/1.0" || w.head.Unchunked:
 		w.left, w.reusable = wire.UntilClose, false
 	default:
 		out, w.left = append(out, "Transfer-Encoding: chunked\r\n"...), wire.Chunked
@@ -75,7 +75,7 @@ func (w *worker) WriteHead(head *plugin.Response, how wire.Delivery) {
 		out = append(out, "\r\n"...)
 	}
 	w.out = append(out, "\r\n"...)
-	w.headLen = int64(len(w.out))
+	w.headLen, w.traffic.Chunked, w.traffic.KeptAlive = int64(len(w.out)), w.left == wire.Chunked, w.reusable
 }
 
 // beginPiece frames the next size bytes of the body, and returns how many of
@@ -180,7 +180,11 @@ func (w *worker) fail(err error) error {
 // Close ends the response, not the connection.
 func (w *worker) Close() error {
 	if !w.ended && w.left == wire.Chunked {
-		w.out = append(w.pending(), wire.LastChunk...)
+		out := wire.AppendChunkSize(w.pending(), 0)
+		for _, field := range w.head.Trailer.Fields() {
+			out = wire.AppendField(out, field.Name, field.Value)
+		}
+		w.out = append(out, "\r\n"...)
 	}
 	w.ended = true
 	if w.Flush() == nil && w.left > 0 {
@@ -208,5 +212,17 @@ func (w *worker) Hijack() (io.Reader, net.Conn) {
 	if w.reusable || w.Flush() != nil {
 		return nil, nil
 	}
-	return w.in, w.socket
+	return w.in, tunnel{w.socket, w}
+}
+
+// tunnel counts what is sent on a connection that has changed protocol.
+type tunnel struct {
+	net.Conn
+	worker *worker
+}
+
+func (t tunnel) Write(p []byte) (int, error) {
+	n, err := t.Conn.Write(p)
+	t.worker.count(int64(n))
+	return n, err
 }

@@ -45,6 +45,7 @@ type Handler interface {
 type Conn struct {
 	socket  net.Conn
 	parker  parker // nil if the socket cannot be parked
+	early   []byte // read from the socket before it came here
 	handler Handler
 	resume  func()
 	idleFor time.Duration // 0 before the first request
@@ -79,9 +80,12 @@ func NewServer(clock plugin.Clock) *Server {
 	return s
 }
 
-// NewConn prepares to serve socket.
-func (s *Server) NewConn(socket net.Conn, handler Handler) *Conn {
-	c, crew := &Conn{socket: socket, handler: handler}, &s.crews[s.turn.Add(1)%uint32(len(s.crews))]
+// MaxEarly is the most that may have been read from a socket before [Server.NewConn].
+const MaxEarly = smallestBuffer
+
+// NewConn prepares to serve socket, whose first bytes are in early.
+func (s *Server) NewConn(socket net.Conn, early []byte, handler Handler) *Conn {
+	c, crew := &Conn{socket: socket, early: early, handler: handler}, &s.crews[s.turn.Add(1)%uint32(len(s.crews))]
 	c.parker, _ = socket.(parker)
 	c.resume = func() { crew.submit(c) }
 	return c

@@ -2,6 +2,7 @@ package http1
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"io"
 	"time"
@@ -35,6 +36,7 @@ type worker struct {
 	traffic    wire.Traffic
 	owesGoOn   bool // the client waits for "100 Continue"
 	reusable   bool
+	pipelined  bool // the next request came before this one was answered
 	gone       func()
 	watchEnded chan struct{}
 }
@@ -68,8 +70,9 @@ func (w *worker) nextHead() bool {
 				break
 			}
 			w.in.Reset(w.socket)
+			w.pipelined = false
 			if w.idleFor == 0 {
-				w.becomeIdle(w.handler.Limits().Timeout)
+				w.open()
 			}
 		}
 		if w.awaitRequest() {
@@ -80,6 +83,16 @@ func (w *worker) nextHead() bool {
 		}
 	}
 	return false
+}
+
+// open starts on a new connection.
+func (w *worker) open() {
+	if len(w.early) > 0 {
+		w.in.Reset(io.MultiReader(bytes.NewReader(w.early), w.socket))
+		_, _ = w.in.Peek(len(w.early)) // once they are in the buffer, the connection is not parked
+		w.early = nil
+	}
+	w.becomeIdle(w.handler.Limits().Timeout)
 }
 
 func (w *worker) becomeIdle(patience time.Duration) {
@@ -124,6 +137,7 @@ func (w *worker) exchange() {
 	w.gone = nil
 
 	if w.reusable && (w.body.Done() || w.discard(&w.body)) {
+		w.pipelined = w.in.Buffered() > 0
 		w.becomeIdle(w.keepAlive)
 		return
 	}

@@ -17,9 +17,6 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Preface is what an HTTP/2 connection starts with.
-const Preface = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
-
 // Settings bound one connection.
 type Settings struct {
 	HeadTimeout, IdleTimeout, SendTimeout time.Duration
@@ -46,7 +43,8 @@ func NewConn(socket net.Conn, settings Settings, clock plugin.Clock, serve func(
 			s := &stream{out: out, in: in, control: http.NewResponseController(out), clock: clock, ended: make(chan bool, 1)}
 			c.requests.Go(func() {
 				defer s.Abort()
-				serve(s.head(), s)
+				s.request = s.head()
+				serve(s.request, s)
 			})
 			if whole := <-s.ended; !whole {
 				panic(http.ErrAbortHandler)

@@ -18,6 +18,7 @@ import (
 type stream struct {
 	out     http.ResponseWriter
 	in      *http.Request
+	request *wire.Head
 	control *http.ResponseController
 	clock   plugin.Clock
 	ended   chan bool // whether the response is whole
@@ -95,6 +96,9 @@ func (s *stream) Close() error {
 		return io.ErrUnexpectedEOF
 	}
 	if !s.over {
+		for _, f := range s.request.Trailer.Fields() {
+			s.out.Header().Add(http.TrailerPrefix+string(f.Name), string(uri.FieldValue.Append(nil, f.Value)))
+		}
 		_ = s.control.SetWriteDeadline(s.clock.Now().Add(s.timeout)) // for what is still buffered
 	}
 	s.end(true)

@@ -1,4 +1,4 @@
-// Package logfile appends to logs that can be reopened after rotation.
+// Package logfile writes logs: to files that can be reopened after rotation, and to syslog.
 package logfile
 
 import (
@@ -8,10 +8,14 @@ import (
 	"sync"
 )
 
+// Append is how a log is opened.
+const Append = os.O_WRONLY | os.O_APPEND | os.O_CREATE
+
 // File is a log. Until it is opened, and once it is closed, writes go to its fallback.
 type File struct {
 	Path     string
 	Fallback io.Writer
+	Opener   func(path string, flag int) (*os.File, error)
 
 	mu   sync.RWMutex
 	file *os.File
@@ -19,10 +23,8 @@ type File struct {
 
 // Open opens the path anew. If that fails, the file opened before stays in use.
 func (f *File) Open() error {
-	if err := os.MkdirAll(filepath.Dir(f.Path), 0o755); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(f.Path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	_ = os.MkdirAll(filepath.Dir(f.Path), 0o755) // opening says what is wrong
+	file, err := f.Opener(f.Path, Append)
 	if err != nil {
 		return err
 	}

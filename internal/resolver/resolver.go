@@ -31,7 +31,11 @@ type Resolver struct {
 	servers  []string
 	valid    time.Duration
 	families []uint16
+	*memory
+}
 
+// memory outlives reloads, so that one made while DNS is down loses no server.
+type memory struct {
 	mu    sync.Mutex
 	names map[string]*answer
 }
@@ -42,6 +46,7 @@ type answer struct {
 	addresses []string
 	err       error
 	expires   time.Time
+	last      []string // the answer before; it may be read at once
 }
 
 // Directive and Timeout are for the modules that look names up.
@@ -58,7 +63,10 @@ var (
 )
 
 func parse(s *plugin.Statement) (*Resolver, error) {
-	r, ipv4, ipv6 := &Resolver{config: s.Config(), names: map[string]*answer{}}, true, true
+	r, ipv4, ipv6 := &Resolver{config: s.Config()}, true, true
+	r.memory = plugin.Keep(r.config, "resolver "+strings.Join(s.Args, " "), func(old *memory) *memory {
+		return cmp.Or(old, &memory{names: map[string]*answer{}})
+	})
 	var params []string
 	for _, arg := range s.Args {
 		if strings.Contains(arg, "=") {
@@ -90,13 +98,19 @@ func parse(s *plugin.Statement) (*Resolver, error) {
 	return r, err
 }
 
-// Lookup returns the addresses of name. A crowd makes one query, and while the servers are silent the last answer stands.
+// Lookup returns the addresses of name. A crowd makes one query. While it is under way, and while the servers are silent, the last answer stands.
 func (r *Resolver) Lookup(name string, timeout time.Duration) ([]string, error) {
+	if net.ParseIP(name) != nil {
+		return []string{name}, nil
+	}
 	clock := r.config.Clock()
 	r.mu.Lock()
 	old := r.names[name]
 	if old != nil && (old.expires.IsZero() || clock.Now().Before(old.expires)) {
-		r.mu.Unlock()
+		renewing := old.expires.IsZero() && old.last != nil
+		if r.mu.Unlock(); renewing {
+			return slices.Clone(old.last), nil
+		}
 		<-old.ready
 		return slices.Clone(old.addresses), old.err
 	}
@@ -104,12 +118,15 @@ func (r *Resolver) Lookup(name string, timeout time.Duration) ([]string, error) 
 		clear(r.names)
 	}
 	a := &answer{ready: make(chan struct{})}
+	if old != nil && old.err == nil {
+		a.last, timeout = old.addresses, min(timeout, perQuery*time.Duration(len(r.servers)))
+	}
 	r.names[name] = a
 	r.mu.Unlock()
 
 	addresses, ttl, err := r.query(name, clock.Now().Add(timeout))
-	if err != nil && !errors.Is(err, errNotFound) && old != nil && old.err == nil {
-		addresses, err = old.addresses, nil
+	if err != nil && !errors.Is(err, errNotFound) && a.last != nil {
+		addresses, err = a.last, nil
 	}
 	if a.addresses = addresses; err != nil {
 		a.err = fmt.Errorf("%s could not be resolved: %w", name, err)
@@ -128,8 +145,11 @@ func (r *Resolver) query(name string, deadline time.Time) (addresses []string, t
 	for _, family := range r.families {
 		reply, failure := r.ask(new(dns.Msg).SetQuestion(dns.Fqdn(name), family).SetEdns0(maxMessage, false), deadline)
 		if failure != nil {
-			err = failure
+			err = cmp.Or(err, failure)
 			continue
+		}
+		if len(reply.Answer) > 0 { // many servers never answer for IPv6
+			deadline = slices.MinFunc([]time.Time{deadline, r.config.Clock().Now().Add(perQuery)}, time.Time.Compare)
 		}
 		for _, record := range reply.Answer {
 			ttl = min(ttl, time.Duration(record.Header().Ttl)*time.Second)

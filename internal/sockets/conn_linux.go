@@ -155,6 +155,18 @@ func (c *Conn) SetLinger(seconds int) error {
 	})
 }
 
+// TCPInfo returns the round-trip time and its variance in microseconds, the congestion window and the receive space.
+func (c *Conn) TCPInfo() (figures [4]uint32, err error) {
+	err = c.control(func(fd int) error {
+		info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+		if err == nil {
+			figures = [4]uint32{info.Rtt, info.Rttvar, info.Snd_cwnd, info.Rcv_space}
+		}
+		return err
+	})
+	return figures, err
+}
+
 // Close implements [net.Conn].
 func (c *Conn) Close() error {
 	c.use.Lock()

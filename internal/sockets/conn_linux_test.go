@@ -16,7 +16,7 @@ import (
 )
 
 func pair(t *testing.T) (near, far *Conn) {
-	l, err := Listen("tcp4", "127.0.0.1:0", 0)
+	l, err := Listen("tcp4", "127.0.0.1:0", 0, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

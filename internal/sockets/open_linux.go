@@ -96,8 +96,8 @@ type listener struct {
 }
 
 // Listen opens a listening socket.
-func Listen(network, address string, backlog int) (net.Listener, error) {
-	plain, err := listenPlain(network, address, backlog)
+func Listen(network, address string, backlog int, options Options) (net.Listener, error) {
+	plain, err := listenPlain(network, address, backlog, options)
 	tcp, ok := plain.(*net.TCPListener)
 	if !ok {
 		return plain, err

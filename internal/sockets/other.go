@@ -13,6 +13,6 @@ func Dial(ctx context.Context, network, address string) (net.Conn, error) {
 }
 
 // Listen opens a listening socket.
-func Listen(network, address string, backlog int) (net.Listener, error) {
-	return listenPlain(network, address, backlog)
+func Listen(network, address string, backlog int, options Options) (net.Listener, error) {
+	return listenPlain(network, address, backlog, options)
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"sync"
 	"time"
@@ -180,9 +181,28 @@ func (c *Call) acceptHead(head *fasthttp.ResponseHeader) error {
 // Hijack returns the connection after a 101. Release still closes it.
 func (c *Call) Hijack() wire.End {
 	early, _ := c.codec.in.Peek(c.codec.in.Buffered())
-	end := wire.End{Reader: io.MultiReader(bytes.NewReader(bytes.Clone(early)), c.link), Conn: c.link}
+	conn := counted{c.link, c.try()}
+	end := wire.End{Reader: io.MultiReader(bytes.NewReader(bytes.Clone(early)), conn), Conn: conn}
 	c.releaseCodec()
 	return end
+}
+
+// counted adds a tunnel's bytes to its try.
+type counted struct {
+	net.Conn
+	try *Try
+}
+
+func (c counted) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	c.try.Received += int64(n)
+	return n, err
+}
+
+func (c counted) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	c.try.Sent += int64(n)
+	return n, err
 }
 
 // Whole returns the rest of the body if it has all arrived. It is valid until Release.

@@ -53,8 +53,9 @@ func Write(conn net.Conn, p []byte, clock plugin.Clock, patience time.Duration) 
 	}
 	for {
 		_ = conn.SetWriteDeadline(clock.Now().Add(patience)) // the write reports a closed connection
-		n, err := conn.Write(p[written:])
-		if written += n; n == 0 || !IsTimeout(err) {
+		// TLS cannot go on after a timeout, so no one write may be long.
+		n, err := conn.Write(p[written:min(written+BufferSize, len(p))])
+		if written += n; written == len(p) || err != nil && (n == 0 || !IsTimeout(err)) {
 			return written, err
 		}
 	}

@@ -21,6 +21,12 @@ type Head struct {
 	Header   plugin.Header
 	Length   int64 // of the body; -1 if unknown
 	Start    time.Time
+	// Pipelined says that it came before the last request was answered.
+	Pipelined bool
+	// Unchunked has a response of unknown length end with its connection.
+	Unchunked bool
+	// Trailer is sent after the response's body, where the protocol allows.
+	Trailer plugin.Header
 
 	// Refusal is the status for a request that broke the protocol, and Problem says how.
 	Refusal int
@@ -70,7 +76,11 @@ type Delivery struct {
 }
 
 // Traffic counts the bytes of one exchange.
-type Traffic struct{ Received, Sent, BodySent int64 }
+type Traffic struct {
+	Received, Sent, BodySent int64
+	// How an HTTP/1 response was framed.
+	Chunked, KeptAlive bool
+}
 
 // Client is the far end of one request.
 type Client interface {
@@ -86,6 +96,15 @@ type Client interface {
 	Traffic() Traffic
 	// Hijack is [plugin.Request.Hijack].
 	Hijack() (io.Reader, net.Conn)
+}
+
+// IsSuccess reports whether a response of that status gets what add_header and its kin add without "always".
+func IsSuccess(status int) bool {
+	switch status {
+	case http.StatusOK, http.StatusCreated, http.StatusNoContent, http.StatusPartialContent, http.StatusNotModified:
+		return true
+	}
+	return plugin.IsRedirect(status)
 }
 
 // Bodyless reports whether a response of that status never has a body.

@@ -3,6 +3,7 @@ package accesslog
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -87,6 +88,7 @@ type log struct {
 	format       format
 	condition    plugin.Template
 	buffer       int64
+	gzip         int // the level; 0 is none
 	flush        time.Duration
 	out          io.Writer
 }
@@ -94,8 +96,8 @@ type log struct {
 var accessLog = &plugin.Directive[*log]{
 	Spec: plugin.Spec{
 		Name: "access_log", In: plugin.AnyLevel | plugin.LocationIf | plugin.LimitExcept, Args: plugin.AtLeast(1), Repeat: true,
-		Syntax: "FILE [FORMAT [buffer=SIZE] [flush=TIME] [if=CONDITION]] | off", Default: "logs/access.log combined",
-		Help: "Logs each request that ends in this block.",
+		Syntax: "FILE | syslog:PARAMETERS [FORMAT [buffer=SIZE] [gzip[=LEVEL]] [flush=TIME] [if=CONDITION]] | off", Default: "logs/access.log combined",
+		Help: "Logs each request that ends in this block. For syslog, it takes error_log's parameters and severity=.",
 	},
 	Parse: func(s *plugin.Statement) (*log, error) {
 		if s.Args[0] == "off" {
@@ -109,8 +111,16 @@ var accessLog = &plugin.Directive[*log]{
 		err := plugin.Params{
 			"buffer=": plugin.Into(&l.buffer, plugin.ParseSize),
 			"flush=":  plugin.Into(&l.flush, plugin.ParseDuration),
+			"gzip=":   plugin.Into(&l.gzip, plugin.NumberIn(1, 9)),
+			"gzip":    func(string) error { l.gzip = 1; return nil },
 			"if=":     plugin.Into(&l.condition, s.Template),
 		}.Parse(s.Args[min(len(s.Args), 2):])
+		if l.gzip > 0 {
+			l.buffer = cmp.Or(l.buffer, 64<<10)
+		}
+		if err == nil && l.buffer > 0 && strings.HasPrefix(l.path, "syslog:") {
+			err = errors.New("logs to syslog cannot be buffered")
+		}
 		if err == nil && l.flush > 0 && l.buffer == 0 {
 			err = errors.New("flush= needs buffer=")
 		}
@@ -129,6 +139,9 @@ func (l *log) open(c plugin.Config) (err error) {
 		return nil
 	}
 	if l.out, err = c.LogFile(l.at, l.path); err == nil && l.buffer > 0 {
+		if l.gzip > 0 {
+			l.out = &compressor{out: l.out, level: l.gzip}
+		}
 		l.out = newBuffer(c, l.out, l.buffer, l.flush)
 	}
 	return err

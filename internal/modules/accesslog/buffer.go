@@ -26,6 +26,7 @@ type buffer struct {
 
 func newBuffer(c plugin.Config, out io.Writer, size int64, hold time.Duration) *buffer {
 	b := &buffer{config: c, out: out, size: int(size), hold: cmp.Or(hold, longestHold)}
+	c.OnReopen(b.flush)
 	c.OnStop(b.flush)
 	return b
 }

@@ -21,7 +21,11 @@ var Module = plugin.Module{
 		if s == nil || s.Args[0] == "off" {
 			return nil
 		}
-		if file := userFile.Get(b); file != nil {
+		if file, at := userFile.Find(b); file != nil {
+			b.Config().Shared(at, func() any {
+				warnOfHashes(at, file)
+				return nil
+			})
 			chain.Use(plugin.Access, (&guard{b.Config(), name, file}).check)
 		} else if b.Context() != plugin.Server {
 			b.Config().Warnf(s.Position, `"auth_basic" protects nothing where there is no "auth_basic_user_file"`)
@@ -39,6 +43,18 @@ var (
 		Within(contexts)
 )
 
+// warnOfHashes names, at load, the users who could never get in.
+func warnOfHashes(s *plugin.Statement, file plugin.Template) {
+	if file.Constant() {
+		users, _ := nginxconf.ReadText(s.Config().ConfPath(s.Args[0])) // as in nginx, it may come later
+		for user, hash := range entries(users) {
+			if !known(hash) {
+				s.Config().Warnf(s.Position, "user %q: %v", user, errScheme)
+			}
+		}
+	}
+}
+
 type guard struct {
 	config      plugin.Config
 	realm, file plugin.Template
@@ -52,17 +68,23 @@ func (g *guard) check(r plugin.Request) plugin.Outcome {
 		return plugin.Next()
 	}
 	if user, password, given := wire.BasicAuth(r.Header()); given {
-		users, err := nginxconf.ReadText(g.config.ConfPath(string(g.file.Eval(r))))
+		path := g.config.ConfPath(string(g.file.Eval(r)))
+		users, err := nginxconf.ReadText(path)
 		if err != nil {
 			if r.Logf(plugin.Error, "%v", err); errors.Is(err, fs.ErrNotExist) {
 				return plugin.Status(http.StatusForbidden)
 			}
 			return plugin.Status(http.StatusInternalServerError)
 		}
-		if err = verify(users, string(user), password); err == nil {
+		// The words are nginx's, which fail2ban looks for.
+		switch err = verify(users, string(user), password); {
+		case err == nil:
 			return plugin.Allow()
+		case errors.Is(err, errNoUser):
+			r.Logf(plugin.Error, "user %q was not found in %q", user, path)
+		default:
+			r.Logf(plugin.Error, "user %q: %v", user, err)
 		}
-		r.Logf(plugin.Error, "user %q: %v", user, err)
 	}
 	r.Response().Header.Set("WWW-Authenticate", []byte(`Basic realm="`+quoted.Replace(realm)+`"`))
 	return plugin.Status(http.StatusUnauthorized)

@@ -5,6 +5,7 @@ import (
 	"crypto/subtle"
 	"encoding/base64"
 	"errors"
+	"iter"
 	"slices"
 	"strings"
 
@@ -25,13 +26,29 @@ var (
 	errScheme   = errors.New("the hash is of a kind that edge does not know, such as DES; make it again with htpasswd -B")
 )
 
+// entries yields each user and hash.
+func entries(users string) iter.Seq2[string, string] {
+	return func(yield func(user, hash string) bool) {
+		for line := range strings.SplitSeq(users, "\n") {
+			if fields := strings.SplitN(line, ":", 3); len(fields) > 1 && !strings.HasPrefix(line, "#") && !yield(fields[0], fields[1]) {
+				return
+			}
+		}
+	}
+}
+
 func verify(users, user string, password []byte) error {
-	for line := range strings.SplitSeq(users, "\n") {
-		if fields := strings.SplitN(line, ":", 3); len(fields) > 1 && fields[0] == user && !strings.HasPrefix(line, "#") {
-			return compare(fields[1], password)
+	for name, hash := range entries(users) {
+		if name == user {
+			return compare(hash, password)
 		}
 	}
 	return errNoUser
+}
+
+func known(hash string) bool {
+	hasPrefix := func(prefix string) bool { return strings.HasPrefix(hash, prefix) }
+	return slices.ContainsFunc([]string{"{PLAIN}", "{SHA}", "{SSHA}", "$2"}, hasPrefix) || crypt.IsHashSupported(hash)
 }
 
 func compare(hash string, password []byte) error {

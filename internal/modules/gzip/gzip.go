@@ -15,6 +15,7 @@ import (
 var Module = plugin.Module{
 	Name:       "gzip",
 	Directives: []plugin.Declaration{enabled, level, types, minLength, vary, static, httpVersion, proxied, disable},
+	Variables:  []plugin.Variable{{Name: "gzip_ratio", Help: "How many times smaller the response became.", Get: ratio}},
 	Build: func(b plugin.Block, chain plugin.Chain) error {
 		on, mode := enabled.Get(b), static.Get(b)
 		if !on && mode == "off" {
@@ -75,7 +76,7 @@ func (c *compressor) filter(r plugin.Request) plugin.Outcome {
 	if tag := header.Get("ETag"); bytes.HasPrefix(tag, []byte(`"`)) {
 		header.Set("ETag", append(append(r.Alloc(len(tag)+2), "W/"...), tag...))
 	}
-	r.WrapBody(func(next plugin.BodyWriter) plugin.BodyWriter { return newWriter(next, c.level) })
+	r.WrapBody(func(next plugin.BodyWriter) plugin.BodyWriter { return newWriter(next, c.level, sizes.Get(r)) })
 	return plugin.Next()
 }
 

@@ -1,7 +1,9 @@
 package gzip
 
 import (
+	"io"
 	"os"
+	"strconv"
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
@@ -17,21 +19,45 @@ type writer struct {
 	next   plugin.BodyWriter
 	stream *gzip.Writer // nil once closed
 	level  int
+	size   *size
 }
 
-func newWriter(next plugin.BodyWriter, level int) *writer {
+// size is a response's bytes before and after compression. It passes the latter on.
+type size struct {
+	next          io.Writer
+	before, after int
+}
+
+var sizes = plugin.NewLocal[size]()
+
+func (s *size) Write(p []byte) (int, error) {
+	s.after += len(p)
+	return s.next.Write(p)
+}
+
+func ratio(r plugin.Request) []byte {
+	const framing = 18 // gzip's header and checksum
+	if s := sizes.Get(r); s.after > framing {
+		return strconv.AppendFloat(r.Alloc(8), float64(s.before)/float64(s.after), 'f', 2, 64)
+	}
+	return nil
+}
+
+func newWriter(next plugin.BodyWriter, level int, size *size) *writer {
 	stream, _ := streams[level].Get().(*gzip.Writer)
 	if stream == nil {
 		stream, _ = gzip.NewWriterLevel(nil, level) // the level was checked at load
 	}
-	stream.Reset(next)
-	return &writer{next, stream, level}
+	size.next = next
+	stream.Reset(size)
+	return &writer{next, stream, level, size}
 }
 
 func (w *writer) Write(p []byte) (int, error) {
 	if w.stream == nil {
 		return 0, os.ErrClosed
 	}
+	w.size.before += len(p)
 	return w.stream.Write(p)
 }
 

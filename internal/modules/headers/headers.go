@@ -3,10 +3,10 @@ package headers
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/plugin"
 )
 
@@ -57,18 +57,10 @@ var addHeader = &plugin.Directive[addition]{
 	},
 }
 
-func isSuccess(status int) bool {
-	switch status {
-	case http.StatusOK, http.StatusCreated, http.StatusNoContent, http.StatusPartialContent, http.StatusNotModified:
-		return true
-	}
-	return plugin.IsRedirect(status)
-}
-
 func (all additions) filter(r plugin.Request) plugin.Outcome {
 	response := r.Response()
 	for _, a := range all {
-		if !a.always && !isSuccess(response.Status) {
+		if !a.always && !wire.IsSuccess(response.Status) {
 			continue
 		}
 		value := a.value.Eval(r)

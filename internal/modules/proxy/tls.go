@@ -12,6 +12,7 @@ import (
 
 var tlsDirectives = []plugin.Declaration{
 	sslName, sslServerName, sslVerify, sslVerifyDepth, sslTrusted, sslCertificate, sslKey, sslProtocols, sslCiphers, sslSessionReuse,
+	sslRevoked,
 }
 
 var (
@@ -21,6 +22,7 @@ var (
 	sslVerifyDepth = plugin.Setting("proxy_ssl_verify_depth", "NUMBER", "1", plugin.ParseNumber,
 		"The most certificates between the upstream's and a trusted one.")
 	sslTrusted      = tlsconf.File("proxy_ssl_trusted_certificate", plugin.AnyLevel, "The authorities for that check.")
+	sslRevoked      = tlsconf.Revocations("proxy_ssl_crl", plugin.AnyLevel)
 	sslCertificate  = tlsconf.File("proxy_ssl_certificate", plugin.AnyLevel, "The client certificate to show the upstream.")
 	sslKey          = tlsconf.File("proxy_ssl_certificate_key", plugin.AnyLevel, "Its key.")
 	sslProtocols    = tlsconf.Protocols("proxy_ssl_protocols", plugin.AnyLevel)
@@ -47,21 +49,26 @@ func sharedTLS(b plugin.Block) (*upstream.TLS, error) {
 }
 
 func newTLS(b plugin.Block) (*upstream.TLS, error) {
-	versions := sslProtocols.Get(b)
+	oldest, newest, err := tlsconf.Versions(sslProtocols, b)
+	if err != nil {
+		return nil, err
+	}
 	t := &upstream.TLS{SendName: sslServerName.Get(b), Config: &tls.Config{
-		MinVersion: versions.Min, MaxVersion: versions.Max, CipherSuites: sslCiphers.Get(b), Time: b.Config().Clock().Now,
+		MinVersion: oldest, MaxVersion: newest, CipherSuites: sslCiphers.Get(b), Time: b.Config().Clock().Now,
+		Renegotiation: tls.RenegotiateOnceAsClient, // which is how some servers ask for a certificate
 	}}
 	if sslSessionReuse.Get(b) {
 		t.Config.ClientSessionCache = tls.NewLRUClientSessionCache(256)
 	}
 	if verify, s := sslVerify.Find(b); verify {
-		if t.Trust = (tlsconf.Trust{Roots: tlsconf.Pool(sslTrusted.Get(b)), Depth: sslVerifyDepth.Get(b)}); t.Trust.Roots == nil {
+		if t.Trust = (tlsconf.Trust{Roots: tlsconf.Pool(sslTrusted.Get(b)), Depth: sslVerifyDepth.Get(b), Revoked: sslRevoked.Get(b)}); t.Trust.Roots == nil {
 			return nil, s.Place(errors.New("it needs a proxy_ssl_trusted_certificate"))
 		}
 	}
 	if certificate, s := sslCertificate.Find(b); s != nil {
-		pair, err := tls.X509KeyPair(certificate, sslKey.Get(b))
-		t.Config.Certificates = []tls.Certificate{pair}
+		pair, err := tlsconf.KeyPair(b.Config(), certificate, sslKey.Get(b))
+		// As OpenSSL does, show it whichever authorities the server names.
+		t.Config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
 		return t, s.Place(err)
 	}
 	return t, nil

@@ -16,7 +16,11 @@ type rule struct {
 	keepArgs   bool
 	redirect   int
 	stop, stay bool
+	source     string // of the pattern, if rewrite_log is on
 }
+
+var rewriteLog = plugin.Flag("rewrite_log", "off", "Logs what each rewrite does, at the level notice.").
+	Within(plugin.AnyLevel | plugin.ServerIf | plugin.LocationIf)
 
 var rewrite = &plugin.Directive[step]{
 	Spec: spec("rewrite", plugin.Between(2, 3), "REGEX REPLACEMENT [last | break | redirect | permanent]",
@@ -49,6 +53,12 @@ var rewrite = &plugin.Directive[step]{
 			}
 			replacement = path
 		}
+		s.Config().AfterParse(func() error {
+			if rewriteLog.Get(s.Block) {
+				w.source = s.Args[0]
+			}
+			return nil
+		})
 		w.path, err = s.Template(replacement)
 		return w.apply, err
 	},
@@ -56,7 +66,13 @@ var rewrite = &plugin.Directive[step]{
 
 func (w *rule) apply(r plugin.Request) (plugin.Outcome, bool) {
 	if !w.pattern.Match(r, r.URI()) {
+		if w.source != "" {
+			r.Logf(plugin.Notice, `"%s" does not match "%s"`, w.source, r.URI())
+		}
 		return plugin.Next(), false
+	}
+	if w.source != "" {
+		r.Logf(plugin.Notice, `"%s" matches "%s"`, w.source, r.URI())
 	}
 	var oldArgs []byte
 	if w.keepArgs {
@@ -78,6 +94,9 @@ func (w *rule) apply(r plugin.Request) (plugin.Outcome, bool) {
 	}
 	if w.args != nil {
 		args = join(evalEscaped(r, w.args), '&', oldArgs)
+	}
+	if w.source != "" {
+		r.Logf(plugin.Notice, `rewritten data: "%s", args: "%s"`, path, args)
 	}
 	r.SetURI(path)
 	r.SetArgs(args)

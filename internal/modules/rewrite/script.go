@@ -14,7 +14,7 @@ import (
 // Module is nginx's rewrite module.
 var Module = plugin.Module{
 	Name:       "rewrite",
-	Directives: []plugin.Declaration{set, returnDirective, rewrite, breakDirective, serverIf, locationIf},
+	Directives: []plugin.Declaration{set, returnDirective, rewrite, breakDirective, serverIf, locationIf, rewriteLog},
 	Build: func(b plugin.Block, chain plugin.Chain) error {
 		if b.Context()&(plugin.Server|plugin.Location) == 0 {
 			return nil

@@ -42,6 +42,9 @@ func (s *server) serveIndex(r plugin.Request) plugin.Outcome {
 	if _, err := stat(dir); err != nil {
 		return s.refuse(r, dir, err)
 	}
+	if autoindex.Get(s.block) && r.Method() != http.MethodPost {
+		return s.list(r, dir)
+	}
 	r.Logf(plugin.Error, "directory index of %q is forbidden", dir)
 	return plugin.Status(http.StatusForbidden)
 }

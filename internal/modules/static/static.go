@@ -15,7 +15,7 @@ import (
 // Module is nginx's static, index and try_files modules.
 var Module = plugin.Module{
 	Name:       "static",
-	Directives: []plugin.Declaration{index, tryFiles, files.ETag, logNotFound, emptyGIF},
+	Directives: []plugin.Declaration{index, tryFiles, files.ETag, logNotFound, emptyGIF, autoindex, autoindexFormat, exactSize, localTime},
 	Build: func(b plugin.Block, chain plugin.Chain) error {
 		if try, s := tryFiles.Find(b); s != nil && s.Block == b {
 			chain.Use(plugin.Prepare, try.handle)
@@ -78,7 +78,7 @@ func (s *server) refuse(r plugin.Request, path []byte, err error) plugin.Outcome
 		level, status = plugin.Error, http.StatusForbidden
 	}
 	if status != http.StatusNotFound || logNotFound.Get(s.block) {
-		r.Logf(level, "open() %q failed (%v)", path, err)
+		r.Logf(level, "open() %q failed (%s)", path, files.Explain(err))
 	}
 	return plugin.Status(status)
 }

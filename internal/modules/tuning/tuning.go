@@ -56,6 +56,7 @@ var (
 		}.Parse(args)
 	}}
 	logCache = argument{"off | max=N…", plugin.Between(1, 4), oneOf("off", "max", "inactive", "min_uses", "valid")}
+	threads  = argument{"NAME threads=N [max_queue=N]", plugin.Between(2, 3), func(args []string) error { return oneOf("threads", "max_queue")(args[1:]) }}
 	cpuMasks = argument{"auto | MASK…", plugin.AtLeast(1), func(args []string) error {
 		for _, mask := range args {
 			if mask != "auto" && strings.Trim(mask, "01") != "" {
@@ -85,7 +86,7 @@ func noEffect(in plugin.Context, arg argument, why, names string) (all []plugin.
 		all = append(all, &plugin.Directive[struct{}]{
 			Spec: plugin.Spec{
 				Name: name, In: in, Args: arg.arity, Syntax: arg.syntax, Help: why, NoEffect: true,
-				Repeat: name == "load_module",
+				Repeat: slices.Contains([]string{"load_module", "thread_pool", "http2_push"}, name),
 			},
 			Parse: func(s *plugin.Statement) (struct{}, error) { return struct{}{}, arg.check(s.Args) },
 		})
@@ -109,48 +110,34 @@ var withoutEffect = slices.Concat(
 	noEffect(plugin.Main, word, "What edge has of nginx's modules is built in.", "load_module"),
 	noEffect(plugin.Main, flag, "Edge has its own regular expression engines.", "pcre_jit"),
 	noEffect(plugin.Main, duration, goRuntime, "timer_resolution"),
-	noEffect(plugin.Events, number, goRuntime, "worker_connections epoll_events"),
+	noEffect(plugin.Events, number, goRuntime, "worker_connections epoll_events worker_aio_requests"),
 	noEffect(plugin.Events, word, goRuntime, "use accept_mutex_delay"),
 	noEffect(plugin.Events, flag, goRuntime, "multi_accept accept_mutex"),
-	noEffect(plugin.AnyLevel|plugin.LocationIf, flag, ownSockets, "sendfile tcp_nopush tcp_nodelay reset_timedout_connection"),
+	noEffect(plugin.AnyLevel|plugin.LocationIf, flag, ownSockets, "sendfile aio_write proxy_socket_keepalive tcp_nopush tcp_nodelay reset_timedout_connection"),
 	noEffect(plugin.AnyLevel, word, ownSockets,
-		"aio directio sendfile_max_chunk read_ahead send_lowat lingering_close lingering_time lingering_timeout"),
-	noEffect(plugin.AnyLevel, size, ownTables, `types_hash_max_size types_hash_bucket_size
+		"aio directio directio_alignment proxy_send_lowat sendfile_max_chunk read_ahead send_lowat lingering_close lingering_time lingering_timeout"),
+	noEffect(plugin.AnyLevel, size, ownTables, `referer_hash_max_size referer_hash_bucket_size types_hash_max_size types_hash_bucket_size
 		server_names_hash_max_size server_names_hash_bucket_size map_hash_max_size map_hash_bucket_size
 		variables_hash_max_size variables_hash_bucket_size proxy_headers_hash_max_size proxy_headers_hash_bucket_size`),
 	noEffect(plugin.AnyLevel, size, ownBuffers, `client_header_buffer_size connection_pool_size request_pool_size
-		postpone_output proxy_buffer_size proxy_busy_buffers_size proxy_temp_file_write_size`),
+		postpone_output postpone_gzipping gzip_window gzip_hash proxy_buffer_size proxy_busy_buffers_size proxy_temp_file_write_size`),
 	noEffect(plugin.AnyLevel, buffers, ownBuffers, "proxy_buffers output_buffers gzip_buffers"),
 	noEffect(plugin.AnyLevel, fileCache, noFileCache, "open_file_cache"),
 	noEffect(plugin.AnyLevel, word, noFileCache, "open_file_cache_valid open_file_cache_min_uses open_file_cache_errors"),
 	noEffect(plugin.AnyLevel, logCache, "A log whose path has variables is opened for each line.", "open_log_file_cache"),
-	noEffect(plugin.AnyLevel, flag, ownBuffers, "client_body_in_single_buffer"),
-	noEffect(plugin.AnyLevel, argument{"none | BROWSER…", plugin.Between(1, 2), oneOf("none", "msie6", "safari")},
-		"Keep-alive does not depend on the browser.", "keepalive_disable"),
+	noEffect(plugin.AnyLevel, flag, ownBuffers, "client_body_in_single_buffer gzip_no_buffer"),
 	noEffect(serverLevel, flag, "Go picks the cipher, by its own order.", "ssl_prefer_server_ciphers"),
 	noEffect(serverLevel, size, ownBuffers, "ssl_buffer_size http2_chunk_size http2_body_preread_size http2_recv_buffer_size"),
 	noEffect(serverLevel, word, "Edge has no DHE ciphers.", "ssl_dhparam"),
-	noEffect(serverLevel, flag, "Edge staples no OCSP response, so a client that wants one fetches it.", "ssl_stapling ssl_stapling_verify"),
-	noEffect(serverLevel, argument{"off | none | builtin[:SIZE] | shared:NAME:SIZE…", plugin.Between(1, 2), oneOf("off", "none", "builtin", "shared")},
-		"Sessions resume by tickets alone.", "ssl_session_cache"),
+	noEffect(serverLevel, flag, "Edge fetches no OCSP response, so a client that wants one does. See ssl_stapling_file.", "ssl_stapling ssl_stapling_verify"),
+	noEffect(serverLevel, word, "Edge asks no OCSP responder.", "ssl_stapling_responder ssl_ocsp_responder ssl_ocsp_cache"),
+	noEffect(serverLevel, flag, "Edge takes no early data, so a client sends its request after the handshake.", "ssl_early_data"),
+	noEffect(serverLevel, word, "nginx ignores it too.",
+		"http2_idle_timeout http2_recv_timeout http2_max_requests http2_max_field_size http2_max_header_size"),
+	noEffect(serverLevel, word, ownBuffers, "http2_pool_size http2_streams_index_size"),
+	noEffect(plugin.AnyLevel, word, "Edge pushes nothing, so a client asks for what it needs.", "http2_push http2_push_preload http2_max_concurrent_pushes"),
+	noEffect(plugin.AnyLevel, flag, "The built-in pages are edge's own.", "msie_padding"),
+	noEffect(plugin.AnyLevel|plugin.ServerIf|plugin.LocationIf, flag, "Edge does not log these.", "uninitialized_variable_warn"),
+	noEffect(plugin.Main, threads, goRuntime, "thread_pool"),
 	noEffect(plugin.AnyLevel, tempPath, "Edge does not speak this protocol.", "fastcgi_temp_path uwsgi_temp_path scgi_temp_path"),
-)
-
-func refuse(advice, names string) (all []plugin.Declaration) {
-	for name := range strings.FieldsSeq(names) {
-		all = append(all, &plugin.Directive[struct{}]{Spec: plugin.Spec{Name: name, In: ^plugin.Context(0), Refusal: advice}})
-	}
-	return all
-}
-
-var refused = slices.Concat(
-	refuse(`write "listen … ssl"`, "ssl"),
-	refuse("edge makes its own ticket keys, so remove it", "ssl_session_ticket_key"),
-	refuse("edge checks no revocation lists; match $ssl_client_serial in a map", "ssl_crl ssl_ocsp proxy_ssl_crl"),
-	refuse("decrypt the key, and protect it by its file mode", "ssl_password_file proxy_ssl_password_file"),
-	refuse("edge converts no character sets, so store the files in the one that you serve", "source_charset charset_map override_charset"),
-	refuse("keep nginx behind edge for this, and proxy_pass to it", "sub_filter ssi dav_methods slice secure_link image_filter perl js_import"),
-	refuse("edge serves HTTP only, so keep nginx for this block", "stream mail"),
-	refuse("keep nginx behind edge for this protocol, and proxy_pass to it",
-		"fastcgi_pass uwsgi_pass scgi_pass grpc_pass memcached_pass"),
 )

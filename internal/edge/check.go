@@ -1,0 +1,88 @@
+package edge
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/edge/edge/internal/nginxconf"
+	"github.com/edge/edge/plugin"
+)
+
+// Report is the result of checking a configuration.
+type Report struct {
+	Sources  []nginxconf.Source
+	Warnings []error
+	Advice   []error // on what nginx too would take without a word
+	Idle     []error // the lines that have no effect
+	// Secrets and Logs are the files that it reads and appends to with root's rights, if it has them.
+	Secrets, Logs []string
+}
+
+// Check loads a configuration without running it. With an error, the report has what was found until then.
+func Check(options *Options) (Report, error) {
+	c, err := load(options, nil)
+	if c == nil {
+		return Report{}, err
+	}
+	c.retire()
+	return c.report, err
+}
+
+// spot is a statement; without a name, it is all those of a line that open no block.
+type spot struct {
+	at   plugin.Position
+	name string
+}
+
+// maxSurveyRounds is more than the stages of a load, since dropping one line can break another.
+const maxSurveyRounds = 10
+
+// Survey finds the mistakes that Check would show only once others are mended.
+// It drops the lines that failed, and loads the rest again.
+func Survey(options *Options) (report Report, mistakes []error) {
+	dropped := map[spot]bool{}
+	for range maxSurveyRounds {
+		l, nodes, err := read(options, nil)
+		if err != nil {
+			return report, []error{err}
+		}
+		l.load(without(nodes, dropped))
+		l.config.retire()
+		report = l.config.report
+		known := len(mistakes)
+		for _, err := range leaves(l.errors) {
+			if !slices.ContainsFunc(mistakes, func(old error) bool { return old.Error() == err.Error() }) {
+				mistakes = append(mistakes, err)
+			}
+			if placed, ok := errors.AsType[*nginxconf.Error](err); ok && l.failed == nil {
+				dropped[spot{at: placed.Pos}] = true
+			}
+		}
+		for _, failed := range l.failed {
+			dropped[failed] = true
+		}
+		if len(mistakes) == known || len(mistakes) >= maxErrors {
+			break
+		}
+	}
+	return report, mistakes
+}
+
+func without(nodes []*nginxconf.Node, dropped map[spot]bool) []*nginxconf.Node {
+	return slices.DeleteFunc(nodes, func(n *nginxconf.Node) bool {
+		n.Children = without(n.Children, dropped)
+		return dropped[spot{n.Pos, n.Name}] || !n.HasBlock && dropped[spot{at: n.Pos}]
+	})
+}
+
+// leaves takes joined errors apart.
+func leaves(errs []error) (all []error) {
+	for _, err := range errs {
+		if joined, ok := err.(interface{ Unwrap() []error }); ok {
+			all = append(all, leaves(joined.Unwrap())...)
+		} else {
+			all = append(all, err)
+		}
+	}
+	return all
+}

@@ -1,0 +1,179 @@
+package logfile
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/edge/edge/plugin"
+)
+
+const (
+	syslogQueue    = 4096 // lines
+	syslogLine     = 16 << 10
+	syslogPatience = time.Second
+)
+
+// The positions are the protocol's numbers.
+var (
+	facilities = strings.Fields(`kern user mail daemon auth intern lpr news uucp clock authpriv ftp ntp audit alert cron
+		local0 local1 local2 local3 local4 local5 local6 local7`)
+	severities = strings.Fields("emerg alert crit error warn notice info debug")
+)
+
+// Syslog sends each line as a datagram, in the form of RFC 3164. A request never waits for it:
+// lines that the server has no room for are dropped, and counted.
+type Syslog struct {
+	config             plugin.Config
+	network, address   string
+	facility, severity int
+	sender             string // host name and tag
+
+	queue   chan []byte
+	dropped atomic.Int64
+	conn    net.Conn
+}
+
+func indexIn(names []string) func(string) (int, error) {
+	return func(name string) (int, error) {
+		if at := slices.Index(names, name); at >= 0 {
+			return at, nil
+		}
+		return 0, fmt.Errorf("it must be one of %s", strings.Join(names, ", "))
+	}
+}
+
+// NewSyslog reads what follows "syslog:", and sends for as long as c serves. Its own failures go to stderr.
+func NewSyslog(c plugin.Config, parameters string, stderr io.Writer) (*Syslog, error) {
+	s := &Syslog{config: c, facility: slices.Index(facilities, "local7"), severity: slices.Index(severities, "info")}
+	server, tag, noHostname := "", "nginx", false
+	err := plugin.Params{
+		"server=":    plugin.Into(&server, plugin.ParseText),
+		"facility=":  plugin.Into(&s.facility, indexIn(facilities)),
+		"severity=":  plugin.Into(&s.severity, indexIn(severities)),
+		"tag=":       plugin.Into(&tag, plugin.ParseText),
+		"nohostname": plugin.Present(&noHostname),
+	}.Parse(strings.Split(parameters, ","))
+	if err == nil {
+		err = s.locate(server)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if s.sender = tag; !noHostname {
+		host, _ := os.Hostname()
+		s.sender = host + " " + tag
+	}
+	s.queue = make(chan []byte, syslogQueue)
+	c.OnStart(func() error {
+		stop, stopped := make(chan struct{}), make(chan struct{})
+		go func() {
+			defer close(stopped)
+			s.run(stop, stderr)
+		}()
+		c.OnStop(func() {
+			close(stop)
+			<-stopped
+		})
+		return nil
+	})
+	return s, nil
+}
+
+func (s *Syslog) locate(server string) error {
+	if path, ok := strings.CutPrefix(server, "unix:"); ok {
+		s.network, s.address = "unixgram", path
+		return nil
+	}
+	host, port, err := net.SplitHostPort(server)
+	if err != nil {
+		host, port = strings.Trim(server, "[]"), "514"
+	}
+	if _, err := plugin.NumberIn(1, 65535)(port); err != nil || host == "" {
+		return errors.New("syslog needs server=ADDRESS[:PORT] or server=unix:PATH")
+	}
+	if net.ParseIP(host) == nil {
+		addresses, err := s.config.Dialer().LookupHost(context.Background(), host)
+		if err != nil {
+			return fmt.Errorf("host not found in syslog server %q", server)
+		}
+		host = addresses[0]
+	}
+	s.network, s.address = "udp", net.JoinHostPort(host, port)
+	return nil
+}
+
+// Write sends one line, with the severity that was configured.
+func (s *Syslog) Write(line []byte) (int, error) {
+	s.send(s.severity, line)
+	return len(line), nil
+}
+
+// WriteLevel sends one line of an error log.
+func (s *Syslog) WriteLevel(level plugin.Level, line []byte) { s.send(int(level-plugin.Emerg), line) }
+
+func (s *Syslog) send(severity int, line []byte) {
+	line = bytes.TrimSuffix(line[:min(len(line), syslogLine)], []byte("\n"))
+	select {
+	case s.queue <- fmt.Appendf(nil, "<%d>%s %s: %s", s.facility*8+severity, s.config.Clock().Now().Format(time.Stamp), s.sender, line):
+	default:
+		s.dropped.Add(1)
+	}
+}
+
+func (s *Syslog) run(stop <-chan struct{}, stderr io.Writer) {
+	defer s.hangUp()
+	var quietUntil time.Time
+	for {
+		select {
+		case datagram := <-s.queue:
+			err := s.deliver(datagram)
+			if now := s.config.Clock().Now(); s.dropped.Load() > 0 && now.After(quietUntil) {
+				quietUntil = now.Add(time.Minute)
+				fmt.Fprintf(stderr, "edge: [alert] %d lines for syslog at %s were lost: %v\n", s.dropped.Swap(0), s.address, cmp.Or(err, errBehind))
+			}
+		case <-stop:
+			for len(s.queue) > 0 {
+				if s.deliver(<-s.queue) != nil {
+					break
+				}
+			}
+			return
+		}
+	}
+}
+
+var errBehind = errors.New("it was slow or away")
+
+// deliver connects again after a failure, since a server that restarts has a new unix socket.
+func (s *Syslog) deliver(datagram []byte) (err error) {
+	for fresh := false; !fresh; s.hangUp() {
+		if fresh = s.conn == nil; fresh {
+			if s.conn, err = s.config.Dialer().DialContext(context.Background(), s.network, s.address); err != nil {
+				break
+			}
+		}
+		_ = s.conn.SetWriteDeadline(s.config.Clock().Now().Add(syslogPatience))
+		if _, err = s.conn.Write(datagram); err == nil {
+			return nil
+		}
+	}
+	s.dropped.Add(1)
+	return err
+}
+
+func (s *Syslog) hangUp() {
+	if s.conn != nil {
+		_ = s.conn.Close()
+		s.conn = nil
+	}
+}
