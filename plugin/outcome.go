@@ -58,6 +58,7 @@ const (
 	ReasonResource Reason = "resource"
 	ReasonOverload Reason = "overload"
 	ReasonBreaker  Reason = "breaker"
+	ReasonSwitch   Reason = "switch"
 	ReasonPolicy   Reason = "policy"
 	ReasonError    Reason = "error"
 	ReasonTimeout  Reason = "timeout"
