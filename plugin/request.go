@@ -28,6 +28,8 @@ type Request interface {
 	// Protocol is such as "HTTP/1.1".
 	Protocol() string
 	Header() *Header
+	// SetHost changes $host, but not the server that was chosen by it.
+	SetHost([]byte)
 	ClientAddr() netip.AddrPort
 	SetClientAddr(netip.AddrPort)
 	Start() time.Time
@@ -47,6 +49,8 @@ type Request interface {
 
 	// Response is the header to send.
 	Response() *Response
+	// SetStatus sets the status, even against the one that error_page would keep.
+	SetStatus(int)
 	// Send answers with a whole body, and returns Done.
 	Send(body []byte) Outcome
 	// SendHeader runs the filters, and returns the writer of the body. The

@@ -35,7 +35,9 @@ func (r *request) closeBody() {
 		for _, x := range r.early {
 			x.Release()
 		}
-		r.complete = writer.Close() == nil
+		if r.complete = writer.Close() == nil; !r.complete {
+			r.client.Abort()
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edge/edge/internal/hostnames"
 	"github.com/edge/edge/internal/spool"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/plugin"
@@ -186,3 +187,5 @@ func (r *request) SetURI(path []byte) {
 }
 
 func (r *request) ReleaseEarly(x plugin.Releaser) { r.early = append(r.early, x) }
+
+func (r *request) SetHost(field []byte) { r.hostName = hostnames.FromHeader(field) }

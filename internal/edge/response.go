@@ -14,6 +14,7 @@ import (
 )
 
 func (r *request) Response() *plugin.Response { return &r.response }
+func (r *request) SetStatus(status int)       { r.response.Status, r.errorStatus = status, 0 }
 func (r *request) HeaderSent() bool           { return r.headerSent }
 func (r *request) AddFilter(h plugin.Handler) { r.filters = append(r.filters, h) }
 

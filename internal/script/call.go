@@ -1,73 +1,92 @@
 package script
 
 import (
-	"errors"
+	"bytes"
+	"context"
 	"net/http"
-	"strings"
-	"time"
+	"os"
 
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
 
 // call is a request's part in Lua.
 type call struct {
 	plugin.Request
-	worker *worker // a request keeps one, because ngx.ctx lives in it
-	ctx    *lua.LTable
-	ctxIn  plugin.Block
-	judged *Program // the last access script that ran
-	output []byte   // written and not yet sent
-	run
-}
+	worker    *worker // a request keeps one, because ngx.ctx lives in it
+	ctx       *lua.LTable
+	redirects int           // when ctx was made
+	judged    *lang.Program // the last access script that ran
+	first     script        // spares an allocation, unless a filter runs inside a script
+	busy      bool
 
-// run is the state of one script.
-type run struct {
-	phase    Phase
-	thread   *lua.LState   // of the innermost pcall
-	budget   time.Duration // of real time, whatever the server's clock
-	since    time.Time     // zero until the script has run long enough to be worth timing
-	nesting  int
-	timedOut bool
-	exited   bool
-	outcome  plugin.Outcome
-	execURI  []byte
-	execArgs []byte
-	answered bool // the header is final
-	ended    bool // by ngx.eof
+	answer
+	newBody    *bytes.Buffer // between init_body and finish_body
+	bodyFiles  []*os.File
+	discarded  bool
+	filterExit int
 }
 
 var calls = plugin.NewLocal[call]()
 
 func (c *call) Release() {
-	output := c.output[:0]
+	for _, file := range c.bodyFiles {
+		_ = file.Close() // it was only read
+	}
+	output, held := c.output[:0], c.first.held
 	if cap(output) > 2*outputBuffer {
 		output = nil
 	}
-	*c = call{output: output}
+	*c = call{}
+	c.output, c.first.held = output, held
 }
 
-func (c *call) halted() bool { return c.exited || c.timedOut }
-
-func (c *call) checkTime() {
-	if c.since.IsZero() {
-		c.resume()
-	}
-	c.timedOut = c.timedOut || time.Since(c.since) > c.budget
+// invocation is one script to run for a request.
+type invocation struct {
+	program  *lang.Program
+	phase    Phase
+	settings *Settings
+	args     []lua.LValue
+	results  *[]lua.LValue
+	steering *upstream.Steering
 }
 
-func (c *call) resume() { c.since = time.Now() }
-
-func (c *call) pause() {
-	if !c.since.IsZero() {
-		c.budget -= time.Since(c.since)
-	}
-}
-
-// Run runs a script for r.
-func (e *Engine) Run(program *Program, phase Phase, settings *Settings, r plugin.Request) plugin.Outcome {
+func callOf(r plugin.Request) *call {
 	c := calls.Get(r)
+	if c.Request = r; c.redirects != r.Redirects() {
+		c.ctx, c.redirects = nil, r.Redirects()
+	}
+	return c
+}
+
+// invoke returns the script, which has ended and logged its failure. It is valid until the next one starts.
+func (e *Engine) invoke(c *call, in *invocation) *script {
+	s, nested := &c.first, c.busy
+	if c.busy = true; nested {
+		s = new(script)
+	}
+	if c.worker == nil {
+		c.worker = e.lockAny()
+	} else {
+		c.worker.mu.Lock()
+	}
+	*s = script{worker: c.worker, call: c, settings: in.settings, phase: in.phase, held: s.held, args: in.args, steering: in.steering}
+	s.run(context.Background(), in.results, c.worker.function(in.program))
+	if c.busy = nested; s.failure != "" && in.phase&answering != 0 {
+		c.Logf(plugin.Error, "lua entry thread aborted: %s", s.failure)
+	} else if s.failure != "" {
+		c.Logf(plugin.Error, "failed to run %s_by_lua*: %s", in.phase, s.failure)
+	}
+	return s
+}
+
+// Run runs a script in the Rewrite, Access or Content phase.
+func (e *Engine) Run(program *lang.Program, phase Phase, settings *Settings, r plugin.Request) plugin.Outcome {
+	c := callOf(r)
 	if phase == Access {
 		// A fallback's location mostly inherits the policy, which has had its say and charged its limits.
 		if c.judged == program && len(e.fallback.Get(r)) > 0 {
@@ -75,77 +94,64 @@ func (e *Engine) Run(program *Program, phase Phase, settings *Settings, r plugin
 		}
 		c.judged = program
 	}
-	c.Request, c.run, c.output = r, run{phase: phase, budget: settings.Timeout}, c.output[:0]
-	if c.ctxIn != r.Block() {
-		c.ctx, c.ctxIn = nil, r.Block() // as after any internal redirect
+	if settings.NeedBody {
+		if o := r.ReadBody(); !o.IsNext() {
+			return o
+		}
 	}
-	if c.worker == nil {
-		c.worker = e.lockAny()
-	} else {
-		c.worker.mu.Lock()
-	}
-	if err := c.execute(program); c.timedOut || err != nil && !c.exited {
-		return c.failed(err, settings)
-	}
-	return c.conclude()
-}
-
-// execute unlocks the worker.
-func (c *call) execute(program *Program) error {
-	w := c.worker
-	defer w.mu.Unlock()
-	thread := w.takeThread()
-	w.call, c.thread, w.state.G.CurrentThread = c, thread, thread
-	thread.Push(w.function(program))
-	err := thread.PCall(0, 0, nil)
-	w.putThread(thread, err)
-	return err
-}
-
-func (c *call) failed(err error, settings *Settings) plugin.Outcome {
-	message := errTimeout.Error()
-	if failure, ok := errors.AsType[*lua.ApiError](err); ok {
-		message = failure.Object.String() + "; " + strings.ReplaceAll(failure.StackTrace, "\n\t", " < ")
-	}
-	c.Logf(plugin.Error, "lua entry thread aborted: runtime error: %s", message)
-	if settings.AllowOnError && c.phase != Content && !c.answered {
+	c.answer = answer{output: c.output[:0]}
+	s := e.invoke(c, &invocation{program: program, phase: phase, settings: settings})
+	switch {
+	case s.failure == "":
+		return c.conclude(phase, s.ending)
+	case settings.AllowOnError && phase != Content && !c.answered:
 		return plugin.Next()
-	}
-	// What the script meant to send is void, and may be half done.
-	if !c.HeaderSent() {
+	case !c.HeaderSent():
+		// What the script meant to send is void, and may be half done.
 		c.Response().Header.Clear()
+		c.answered = false
 	}
 	return plugin.Status(http.StatusInternalServerError)
 }
 
 // conclude acts on what the script left to do, now that it holds no worker.
-func (c *call) conclude() plugin.Outcome {
-	switch o := c.outcome; {
-	case c.execURI != nil:
-		c.ctxIn = nil
-		return c.Redirect(c.execURI, c.execArgs)
+func (c *call) conclude(phase Phase, end ending) plugin.Outcome {
+	switch o := end.outcome; {
+	case end.execURI != nil:
+		return c.Redirect(end.execURI, end.execArgs)
+	case c.takenOver && !c.answered:
+		return plugin.Status(plugin.StatusClose)
 	case o.Status > 0:
-		if c.answered {
+		if c.answered && !c.ended {
 			_ = c.send(true) // the connection is about to be closed
 		}
 		return o
-	case c.answered || o.IsDone() || c.phase == Content:
-		if !c.HeaderSent() && c.Response().Length < 0 && c.Protocol() == "HTTP/1.0" {
-			c.Response().Length = int64(len(c.output))
-		}
-		if !c.ended {
+	case c.answered || o.IsDone() || phase == Content:
+		if c.begin(c.first.settings); !c.ended {
+			c.stateLength()
 			_ = c.send(false) // a failure shows when the body is closed
 		}
 		return plugin.Done()
-	case c.exited:
+	case end.exited:
 		return o
 	}
 	return plugin.Allow()
 }
 
-// halt ends the script with o. The worker refuses every further instruction,
-// so no pcall or coroutine can carry on; after "return ngx.exit()" there is none.
-func (c *call) halt(o plugin.Outcome) int {
-	c.exited, c.outcome = true, o
-	return 0
+// Evaluate runs set_by_lua, and returns its result; nil if it failed.
+func (e *Engine) Evaluate(program *lang.Program, settings *Settings, r plugin.Request, args []plugin.Template) []byte {
+	in := invocation{program: program, phase: Set, settings: settings, results: new([]lua.LValue)}
+	for _, arg := range args {
+		in.args = append(in.args, lua.LString(arg.Eval(r)))
+	}
+	if e.invoke(callOf(r), &in).failure != "" {
+		return nil
+	}
+	text, _ := bind.Text(append(*in.results, lua.LNil)[0])
+	return append(r.Alloc(len(text)), text...)
+}
+
+// Log runs log_by_lua.
+func (e *Engine) Log(program *lang.Program, settings *Settings, r plugin.Request) {
+	e.invoke(callOf(r), &invocation{program: program, phase: Log, settings: settings})
 }

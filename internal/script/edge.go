@@ -7,26 +7,27 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/plugin"
 )
 
 // edgeFunctions is the module "edge".
-func (w *worker) edgeFunctions() functions {
-	return functions{
+func (w *worker) edgeFunctions() bind.Functions {
+	return bind.Functions{
 		"limit":    w.limit,
 		"fallback": w.fallback,
 		"priority": w.priority,
 		"crawler": func(l *lua.LState) int {
-			if name := w.variable("edge_crawler").Get(w.call.Request); len(name) > 0 {
-				return push(l, lua.LString(name))
+			if name := w.variable("edge_crawler").Get(w.request(l).Request); len(name) > 0 {
+				return bind.Push(l, lua.LString(name))
 			}
-			return push(l, lua.LNil)
+			return bind.Push(l, lua.LNil)
 		},
 	}
 }
 
 func (w *worker) limit(l *lua.LState) int {
-	c, name, cost := w.call, checkText(l, 1), optNumber(l, 3, 1)
+	c, name, cost := w.request(l), bind.CheckText(l, 1), bind.OptNumber(l, 3, 1)
 	limiter := w.engine.limiters[name]
 	if limiter == nil {
 		l.RaiseError(`unknown limit zone "%s"`, name)
@@ -36,22 +37,23 @@ func (w *worker) limit(l *lua.LState) int {
 	}
 	var key []byte
 	if l.Get(2) != lua.LNil {
-		text := checkText(l, 2)
+		text := bind.CheckText(l, 2)
 		key = append(c.Alloc(len(text)), text...)
 	}
 	wait, ok := limiter.Charge(c.Request, key, int64(min(cost, 1<<62)))
 	switch {
 	case !ok && wait == 0:
-		return push(l, lua.LFalse)
+		return bind.Push(l, lua.LFalse)
 	case !ok:
-		return push(l, lua.LFalse, lua.LNumber(math.Ceil(wait.Seconds())))
+		return bind.Push(l, lua.LFalse, lua.LNumber(math.Ceil(wait.Seconds())))
 	case wait > 0:
-		w.block(func() { ok = plugin.Sleep(c.Context(), w.engine.config.Clock(), wait) })
+		w.MustWait(l)
+		w.WaitOnRequest(l, func() { ok = plugin.Sleep(c.Context(), w.engine.clock, wait) })
 		if !ok {
-			return c.halt(plugin.Status(plugin.StatusClientGone))
+			return w.thread.script.halt(plugin.Status(plugin.StatusClientGone))
 		}
 	}
-	return push(l, lua.LTrue)
+	return bind.Push(l, lua.LTrue)
 }
 
 func (w *worker) fallback(l *lua.LState) int {
@@ -59,16 +61,16 @@ func (w *worker) fallback(l *lua.LState) int {
 	if reason == "" || strings.Trim(reason, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-") != "" {
 		l.ArgError(1, "a reason is made of letters, digits, _ and -")
 	}
-	w.call.mustNotHaveAnswered(l, "edge.fallback")
+	w.in(l, answering).call.mustNotHaveAnswered(l, "edge.fallback")
 	o := plugin.Outcome{Status: http.StatusServiceUnavailable, Reason: plugin.Reason(reason), Degrade: true}
 	if o.Reason == plugin.ReasonLimit {
 		o.Status = http.StatusTooManyRequests
 	}
-	return w.call.halt(o)
+	return w.thread.script.halt(o)
 }
 
 func (w *worker) priority(l *lua.LState) int {
-	r, variable := w.call.Request, w.variable("edge_priority")
+	r, variable := w.request(l).Request, w.variable("edge_priority")
 	if l.Get(1) != lua.LNil {
 		earlier, wanted := variable.Get(r), l.CheckString(1)
 		if variable.Set(r, []byte(wanted)); string(variable.Get(r)) != wanted {
@@ -76,5 +78,5 @@ func (w *worker) priority(l *lua.LState) int {
 			l.ArgError(1, "critical, high, normal, low or crawler expected")
 		}
 	}
-	return push(l, lua.LString(variable.Get(r)))
+	return bind.Push(l, lua.LString(variable.Get(r)))
 }

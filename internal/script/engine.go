@@ -1,43 +1,67 @@
 // Package script runs Lua policies, with OpenResty's API.
 //
-// Each worker is one Lua state behind a mutex. A request runs on a pooled
-// thread of one worker, on its own goroutine. A call that blocks gives the
-// mutex up meanwhile, and does not yield, so it works inside pcall too.
+// Each worker is one Lua state behind a mutex. A script runs on its request's
+// goroutine. A call that waits gives the mutex up meanwhile, and does not
+// yield, so it works inside pcall too.
 package script
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/edge/edge/internal/dict"
+	"github.com/edge/edge/internal/script/lang"
 	"github.com/edge/edge/plugin"
 )
 
 // Engine is the Lua of one configuration.
 type Engine struct {
-	config      plugin.Config
-	packagePath string
-	dicts       map[string]*dict.Dict
-	limiters    map[string]plugin.Limiter
-	fallback    plugin.Var
+	Options
+	config   plugin.Config
+	clock    plugin.Clock
+	limiters map[string]plugin.Limiter
+	fallback plugin.Var
 
 	workers []*worker
 	turn    atomic.Uint32
+	exiting atomic.Bool
 
 	filesMu sync.RWMutex
-	files   map[string]*Program
+	files   map[string]*lang.Program
 }
 
-// NewEngine starts the workers. It must be called after parsing.
-func NewEngine(c plugin.Config, packagePath string, dicts map[string]*dict.Dict) *Engine {
+// Options is what holds for all of a configuration's scripts.
+type Options struct {
+	PackagePath, CPath     string
+	MaxPending, MaxRunning int       // of each worker's timers
+	Outside                *Settings // for the scripts that have no request
+}
+
+// Settings is how one block runs its scripts.
+type Settings struct {
+	Block        plugin.Block
+	Timeout      time.Duration
+	AllowOnError bool // a failing rewrite or access script lets the request pass
+	CheckAbort   bool // a client's leaving stops the script
+	NeedBody     bool
+	DefaultType  bool
+	Underscores  bool // in the names of ngx.header, stand for hyphens
+	BufferHTTP10 bool
+	Filtered     bool // by Lua, which must see each piece of output as it is written
+}
+
+// NewEngine makes the workers. It must be called after parsing.
+func NewEngine(c plugin.Config, options Options) *Engine {
 	e := &Engine{
-		config: c, packagePath: packagePath, dicts: dicts, files: map[string]*Program{},
+		Options: options, config: c, clock: c.Clock(), files: map[string]*lang.Program{},
 		limiters: plugin.Limiters.All(c), fallback: c.FindVariable("edge_fallback"),
 	}
 	for id := range c.Workers() {
 		e.workers = append(e.workers, newWorker(e, id))
 	}
+	c.OnRetire(e.retire)
+	c.OnStop(e.endCoroutines)
 	return e
 }
 
@@ -56,18 +80,10 @@ func (e *Engine) lockAny() *worker {
 	return e.workers[first]
 }
 
-// Phase is where in a request a script runs: the value of ngx.get_phase().
-type Phase string
-
-// The phases.
-const (
-	Rewrite Phase = "rewrite"
-	Access  Phase = "access"
-	Content Phase = "content"
-)
-
-// Settings is how one location runs its scripts.
-type Settings struct {
-	Timeout      time.Duration
-	AllowOnError bool // a failing rewrite or access script lets the request pass
+func (e *Engine) retire() {
+	e.exiting.Store(true)
+	for _, w := range e.workers {
+		// A script may hold the worker, and a reload does not wait for that.
+		e.config.Go(func(context.Context) { w.fireTimersEarly() })
+	}
 }

@@ -2,15 +2,17 @@ package script
 
 import (
 	"context"
-	"fmt"
 	"maps"
-	"math"
-	"path/filepath"
+	"math/bits"
+	"os"
+	"strconv"
 	"strings"
-	"time"
 
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/cosocket"
+	"github.com/edge/edge/internal/script/data"
 	"github.com/edge/edge/plugin"
 )
 
@@ -43,20 +45,24 @@ var methods = []string{
 	"UNLOCK", "PATCH", "TRACE",
 }
 
-func (w *worker) openNgx() {
-	members := functions{
-		"log":         func(l *lua.LState) int { return w.log(l, checkLevel(l), 2) },
-		"sleep":       w.sleep,
-		"get_phase":   func(l *lua.LState) int { return push(l, lua.LString(w.call.phase)) },
-		"now":         func(l *lua.LState) int { return push(l, seconds(w.now())) },
-		"time":        func(l *lua.LState) int { return push(l, lua.LNumber(w.now().Unix())) },
-		"update_time": func(*lua.LState) int { return 0 }, // the time is never cached
+func methodName(l *lua.LState, code float64) string {
+	bit := uint(code)
+	if bits.OnesCount(bit) != 1 || bit < 2 || bits.Len(bit)-2 >= len(methods) {
+		l.RaiseError("unsupported HTTP method: %d", int(code))
 	}
-	maps.Copy(members, w.responseFunctions())
-	maps.Copy(members, codecFunctions)
-	ngx := w.table(members)
-	ngx.Metatable = w.table(functions{"__index": w.getProperty, "__newindex": w.setProperty})
+	return methods[bits.Len(bit)-2]
+}
 
+func (w *worker) openNgx() {
+	l := w.vm.State()
+	ngx := w.table(bind.Functions{
+		"log":       func(l *lua.LState) int { return w.log(l, checkLevel(l), 2) },
+		"sleep":     w.sleep,
+		"on_abort":  w.onAbort,
+		"get_phase": func(l *lua.LState) int { return bind.Push(l, lua.LString(w.thread.script.phase.String())) },
+	})
+	l.SetFuncs(ngx, w.responseFunctions())
+	ngx.Metatable = w.table(bind.Functions{"__index": w.getProperty, "__newindex": w.setProperty})
 	for name, value := range constants {
 		ngx.RawSetString(name, lua.LNumber(value))
 	}
@@ -66,145 +72,127 @@ func (w *worker) openNgx() {
 	for i, method := range methods {
 		ngx.RawSetString("HTTP_"+method, lua.LNumber(int(2)<<i))
 	}
-	w.null = w.state.NewUserData()
-	w.headersMeta = w.table(functions{"__index": indexHeaders})
+	null := l.NewUserData()
+	null.Metatable = w.table(bind.Functions{"__tostring": func(l *lua.LState) int { return bind.Push(l, lua.LString("userdata: NULL")) }})
+	w.ngx, w.null, w.headersMeta = ngx, null, w.table(bind.Functions{"__index": indexHeaders})
 	for name, value := range map[string]lua.LValue{
-		"null":   w.null,
-		"var":    w.proxy(w.getVariable, w.setVariable),
-		"header": w.proxy(w.getHeader, w.setHeader),
-		"req":    w.table(w.requestFunctions()),
-		"re":     w.table(w.regexpFunctions()),
-		"shared": w.sharedDicts(),
-		"worker": w.table(functions{
-			"id":    func(l *lua.LState) int { return push(l, lua.LNumber(w.id)) },
-			"count": func(l *lua.LState) int { return push(l, lua.LNumber(len(w.engine.workers))) },
-		}),
+		"null":     null,
+		"var":      w.proxy(w.getVariable, w.setVariable),
+		"header":   w.proxy(w.getHeader, w.setHeader),
+		"arg":      w.proxy(w.getArg, w.setArg),
+		"req":      l.SetFuncs(w.table(w.requestFunctions()), w.bodyFunctions()),
+		"resp":     w.table(bind.Functions{"get_headers": w.getResponseHeaders}),
+		"location": w.table(w.locationFunctions()),
+		"thread":   w.table(w.threadFunctions()),
+		"timer":    w.table(w.timerFunctions()),
+		"worker":   w.table(w.workerFunctions()),
+		"config":   w.configTable(),
 	} {
 		ngx.RawSetString(name, value)
 	}
-	w.state.SetGlobal("ngx", ngx)
-	w.provide("ngx", ngx)
-	w.provide("ngx.re", w.table(functions{"split": w.split}))
+	l.SetGlobal("ngx", ngx)
+	l.SetGlobal("print", l.NewFunction(func(l *lua.LState) int { return w.log(l, plugin.Notice, 1) }))
+
+	modules := data.Open(w, ngx)
+	cosocket.Open(w, ngx)
+	maps.Copy(modules, map[string]lua.LValue{
+		"ngx":           ngx,
+		"edge":          w.table(w.edgeFunctions()),
+		"ngx.semaphore": w.semaphoreModule(),
+		"ngx.balancer":  w.table(w.balancerFunctions()),
+		"ngx.req":       w.table(bind.Functions{"add_header": w.addRequestHeader}),
+		"ngx.resp":      w.table(bind.Functions{"add_header": w.addResponseHeader}),
+		"ngx.process":   w.table(bind.Functions{"type": constant(lua.LString("worker"))}),
+	})
+	for name, module := range modules {
+		w.provide(name, module)
+	}
 }
 
-func (w *worker) now() time.Time { return w.engine.config.Clock().Now() }
+func constant(value lua.LValue) lua.LGFunction {
+	return func(l *lua.LState) int { return bind.Push(l, value) }
+}
+
+// proxy returns an empty table whose reads and writes go to functions.
+func (w *worker) proxy(index, newIndex lua.LGFunction) *lua.LTable {
+	t := w.vm.State().CreateTable(0, 0)
+	t.Metatable = w.table(bind.Functions{"__index": index, "__newindex": newIndex})
+	return t
+}
+
+func (w *worker) workerFunctions() bind.Functions {
+	return bind.Functions{
+		"id":      constant(lua.LNumber(w.id)),
+		"count":   constant(lua.LNumber(w.engine.config.Workers())),
+		"pid":     constant(lua.LNumber(os.Getpid())),
+		"exiting": func(l *lua.LState) int { return bind.Push(l, lua.LBool(w.engine.exiting.Load())) },
+		"pids": func(l *lua.LState) int {
+			pids := l.CreateTable(1, 0)
+			pids.Append(lua.LNumber(os.Getpid()))
+			return bind.Push(l, pids)
+		},
+	}
+}
+
+// configTable gives the versions whose behaviour edge has, which is what libraries want to know.
+func (w *worker) configTable() *lua.LTable {
+	config := w.table(bind.Functions{
+		"prefix":          constant(lua.LString(strings.TrimSuffix(w.engine.config.Path(""), "/") + "/")),
+		"nginx_configure": constant(lua.LString("")),
+	})
+	config.RawSetString("subsystem", lua.LString("http"))
+	config.RawSetString("debug", lua.LFalse)
+	config.RawSetString("nginx_version", lua.LNumber(1_022_001))
+	config.RawSetString("ngx_lua_version", lua.LNumber(10_023))
+	return config
+}
+
+// context is where ngx.ctx is kept.
+func (s *script) context() **lua.LTable {
+	if s.call != nil {
+		return &s.call.ctx
+	}
+	return &s.ctx
+}
 
 func (w *worker) getProperty(l *lua.LState) int {
-	switch c := w.call; l.ToString(2) {
-	case "status":
-		return push(l, lua.LNumber(c.Response().Status))
-	case "headers_sent":
-		return push(l, lua.LBool(c.answered))
-	case "ctx":
-		if c.ctx == nil {
-			c.ctx = l.CreateTable(0, 4)
+	switch l.Get(2) {
+	case lua.LString("ctx"):
+		ctx := w.thread.script.context()
+		if *ctx == nil {
+			*ctx = l.CreateTable(0, 4)
 		}
-		return push(l, c.ctx)
+		return bind.Push(l, *ctx)
+	case lua.LString("status"):
+		status, _ := strconv.Atoi(string(w.variable("status").Get(w.request(l).Request)))
+		return bind.Push(l, lua.LNumber(status))
+	case lua.LString("headers_sent"):
+		return bind.Push(l, lua.LBool(w.request(l).answered || w.request(l).HeaderSent()))
+	case lua.LString("is_subrequest"):
+		return bind.Push(l, lua.LBool(w.request(l).IsSubrequest()))
 	}
 	return 0
 }
 
 func (w *worker) setProperty(l *lua.LState) int {
-	switch c := w.call; l.ToString(2) {
-	case "status":
-		if status := checkStatus(l, 3); c.answered {
-			c.Logf(plugin.Error, "attempt to set ngx.status after sending out response headers")
-		} else {
-			c.Response().Status = status
+	switch l.Get(2) {
+	case lua.LString("ctx"):
+		*w.thread.script.context() = l.CheckTable(3)
+	case lua.LString("status"):
+		if c, status := w.request(l), checkStatus(l, 3); w.headerIsOpen(c, "ngx.status") {
+			c.SetStatus(status)
 		}
-	case "ctx":
-		c.ctx = l.CheckTable(3)
 	default:
 		l.CheckTable(1).RawSet(l.Get(2), l.Get(3))
 	}
 	return 0
 }
 
-func checkStatus(l *lua.LState, n int) int {
-	status := int(l.CheckNumber(n))
-	if status < 200 || status > 999 {
-		l.RaiseError("invalid HTTP status %d", status)
-	}
-	return status
-}
-
-// variable returns nil for a name that nothing defines.
-func (w *worker) variable(name string) plugin.Var {
-	variable, known := w.variables[name]
-	if !known {
-		variable = w.engine.config.FindVariable(name)
-		remember(w.variables, name, variable, maxCached)
-	}
-	return variable
-}
-
-func (w *worker) getVariable(l *lua.LState) int {
-	variable := w.variable(checkText(l, 2))
-	if variable == nil {
-		return 0
-	}
-	return push(l, optional(variable.Get(w.call.Request)))
-}
-
-func (w *worker) setVariable(l *lua.LState) int {
-	name := checkText(l, 2)
-	var value []byte
-	if l.Get(3) != lua.LNil {
-		value = []byte(checkText(l, 3))
-	}
-	if variable := w.variable(name); variable == nil {
-		l.RaiseError(`variable "%s" not found for writing; declare it in the configuration with "set $%s '';"`, name, name)
-	} else if !variable.Set(w.call.Request, value) {
-		l.RaiseError(`variable "%s" not changeable`, name)
-	}
-	return 0
-}
-
 func (w *worker) sleep(l *lua.LState) int {
-	length := float64(l.CheckNumber(1))
-	if length < 0 || math.IsNaN(length) {
-		l.RaiseError("invalid sleep duration")
+	length := bind.CheckNumber(l, 1)
+	if !(length >= 0) {
+		l.RaiseError(`invalid sleep duration "%d"`, int(length*1000))
 	}
-	w.block(func() { plugin.Sleep(context.Background(), w.engine.config.Clock(), duration(length)) })
+	w.Wait(l, func(ctx context.Context) { plugin.Sleep(ctx, w.engine.clock, bind.Duration(length)) })
 	return 0
-}
-
-func checkLevel(l *lua.LState) plugin.Level {
-	level := plugin.Level(l.CheckInt(1))
-	if level < 0 || level > plugin.Debug {
-		l.ArgError(1, fmt.Sprintf("bad log level: %d", int(level)))
-	}
-	return level
-}
-
-// log writes the arguments from first on.
-func (w *worker) log(l *lua.LState, level plugin.Level, first int) int {
-	if !w.call.Logs(level) {
-		return 0
-	}
-	line := []byte("[lua] " + filepath.Base(strings.TrimSpace(l.Where(1))) + " ")
-	for n := first; n <= l.GetTop(); n++ {
-		value := l.Get(n)
-		if l.GetMetaField(value, "__tostring") != lua.LNil {
-			value = l.ToStringMeta(value)
-		}
-		var ok bool
-		if line, ok = w.appendScalar(line, value); !ok {
-			l.ArgError(n, "string, number, boolean, or nil expected, got "+value.Type().String())
-		}
-	}
-	w.call.Log(level, line)
-	return 0
-}
-
-func (w *worker) appendScalar(dst []byte, value lua.LValue) ([]byte, bool) {
-	switch typed := value.(type) {
-	case lua.LString:
-		return append(dst, typed...), true
-	case lua.LNumber:
-		return appendNumber(dst, float64(typed)), true
-	case lua.LBool, *lua.LNilType:
-		return append(dst, value.String()...), true
-	}
-	return append(dst, "null"...), value == w.null
 }

@@ -24,6 +24,8 @@ type Steering struct {
 	Policy Policy
 	// Network and Address are where to go. Without them, the balancer picks.
 	Network, Address string
+	// Rebuild has the request's head made again, from what the steerer has changed.
+	Rebuild bool
 
 	made, allowed int // of tries
 	more          int
@@ -60,7 +62,7 @@ func (c *Call) steer() (*peer, plugin.Outcome) {
 	} else {
 		s.Last = &c.Tries[len(c.Tries)-2]
 	}
-	s.Address, s.more = "", 0
+	s.Address, s.more, s.Rebuild = "", 0, false
 	r, ok := c.Caller.(plugin.Request)
 	if !ok {
 		c.Caller.Logf(plugin.Error, "upstream %q can be called only for a request", g.Name)

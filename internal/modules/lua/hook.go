@@ -1,13 +1,10 @@
 package lua
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"net/http"
 
 	"github.com/edge/edge/internal/script"
-	"github.com/edge/edge/internal/uri"
 	"github.com/edge/edge/plugin"
 )
 
@@ -17,88 +14,76 @@ type hook struct {
 	forms []*plugin.Directive[*source]
 }
 
-// source is a script: compiled already, or a file.
-type source struct {
-	at      *plugin.Statement
-	program *script.Program
-	path    plugin.Template
-}
-
 func newHook(phase script.Phase, in plugin.Context, inherit plugin.Inheritance, when string) *hook {
 	h := &hook{phase: phase}
-	form := func(suffix, syntax string, args int, body plugin.Body, parse func(*source, *plugin.Statement) error) {
+	for _, f := range forms {
 		h.forms = append(h.forms, &plugin.Directive[*source]{
 			Spec: plugin.Spec{
-				Name: string(phase) + "_by_lua" + suffix, In: in, Args: plugin.Exactly(args), Body: body, Inherit: inherit, Guards: phase == script.Access,
-				Syntax: syntax, Help: "Runs Lua " + when + ".",
+				Name: phase.String() + f.suffix, In: in, Args: plugin.Exactly(f.args), Body: f.body, Inherit: inherit,
+				Guards: phase == script.Access, Syntax: f.syntax, Help: "Runs Lua " + when + ".",
 			},
 			Parse: func(s *plugin.Statement) (*source, error) {
-				if _, earlier := h.find(s.Block); earlier != nil && earlier.Block == s.Block {
-					return nil, fmt.Errorf("the block already has %q", earlier.Name)
+				if earlier := h.find(s.Block); earlier != nil && earlier.at.Block == s.Block {
+					return nil, fmt.Errorf("the block already has %q", earlier.at.Name)
 				}
-				found := &source{at: s}
-				return found, parse(found, s)
+				return f.parse(s, s.Args)
 			},
 		})
 	}
-	form("_block", "{ CODE }", 0, plugin.CodeBody, func(to *source, s *plugin.Statement) (err error) {
-		to.program, err = script.Compile(s.Code, plugin.Position{File: s.File, Line: s.CodeLine})
-		return err
-	})
-	form("_file", "FILE", 1, plugin.NoBody, func(to *source, s *plugin.Statement) (err error) {
-		to.path, err = s.Template(s.Args[0])
-		return err
-	})
-	form("", "CODE", 1, plugin.NoBody, func(to *source, s *plugin.Statement) (err error) {
-		to.program, err = script.Compile(s.Args[0], s.Position)
-		return err
-	})
 	return h
 }
 
-func (h *hook) declarations() (all []plugin.Declaration) {
+// find returns the nearest of any form; nil if there is none.
+func (h *hook) find(b plugin.Block) (nearest *source) {
 	for _, form := range h.forms {
-		all = append(all, form)
+		if found := form.Get(b); found != nil && (nearest == nil || plugin.Depth(found.at.Block) > plugin.Depth(nearest.at.Block)) {
+			nearest = found
+		}
+	}
+	return nearest
+}
+
+// setForms is set_by_lua, which takes its place among the rewrite directives.
+var setForms = func() (all []*plugin.Directive[plugin.Step]) {
+	for _, f := range forms {
+		d := &plugin.Directive[plugin.Step]{
+			Spec: plugin.Spec{
+				Name: script.Set.String() + f.suffix, In: plugin.Server | plugin.ServerIf | plugin.Location | plugin.LocationIf,
+				Args: plugin.AtLeast(1 + f.args), Body: f.body, Repeat: true, Inherit: plugin.NotInherited,
+				Syntax: "$VARIABLE " + f.syntax + " [ARGUMENT…]", Help: "Assigns a variable what the Lua returns.",
+			},
+			Parse: f.parseSet,
+		}
+		if f.body == plugin.CodeBody {
+			d.Args, d.Syntax = plugin.Exactly(1), "$VARIABLE "+f.syntax
+		}
+		all = append(all, d)
 	}
 	return all
-}
+}()
 
-// find returns the nearest of any form.
-func (h *hook) find(b plugin.Block) (nearest *source, at *plugin.Statement) {
-	for _, form := range h.forms {
-		if found, s := form.Find(b); s != nil && (at == nil || plugin.Depth(s.Block) > plugin.Depth(at.Block)) {
-			nearest, at = found, s
-		}
+func (f form) parseSet(s *plugin.Statement) (plugin.Step, error) {
+	variable, err := s.Define(s.Args[0], plugin.Variable{})
+	if err != nil {
+		return nil, err
 	}
-	return nearest, at
-}
-
-func (s *source) handler(engine *script.Engine, phase script.Phase, settings *script.Settings) (plugin.Handler, error) {
-	c := s.at.Config()
-	if s.program == nil && s.path.Constant() {
-		var err error
-		// As in OpenResty, a missing file does not stop the server.
-		if s.program, err = engine.File(c.Path(s.at.Args[0])); errors.Is(err, fs.ErrNotExist) {
-			c.Warnf(s.at.Position, "requests will get 404 for as long as there is no %s", c.Path(s.at.Args[0]))
-		} else if err != nil {
-			return nil, s.at.Place(err)
-		}
+	code, err := f.parse(s, s.Args[1:])
+	if err != nil {
+		return nil, err
 	}
-	if program := s.program; program != nil {
-		return func(r plugin.Request) plugin.Outcome { return engine.Run(program, phase, settings, r) }, nil
-	}
-	return func(r plugin.Request) plugin.Outcome {
-		var program *script.Program
-		path, err := s.path.Eval(r), fs.ErrNotExist
-		if s.path.Constant() || !uri.Climbs(path) {
-			program, err = engine.File(c.Path(string(path)))
+	var settings *script.Settings
+	s.Config().AfterParse(func() error {
+		settings = settingsOf(s.Block)
+		return nil
+	})
+	args, err := s.Templates(s.Args[1+f.args:])
+	return func(r plugin.Request) (plugin.Outcome, bool) {
+		if program, _ := code.load(r); program != nil {
+			if value := code.engine.Evaluate(program, settings, r, args); value != nil {
+				variable.Set(r, value)
+				return plugin.Next(), false
+			}
 		}
-		if err == nil {
-			return engine.Run(program, phase, settings, r)
-		}
-		if r.Logf(plugin.Error, "failed to load external Lua file %q: %v", path, err); errors.Is(err, fs.ErrNotExist) {
-			return plugin.Status(http.StatusNotFound)
-		}
-		return plugin.Status(http.StatusInternalServerError)
-	}, nil
+		return plugin.Status(http.StatusInternalServerError), true
+	}, err
 }

@@ -2,46 +2,55 @@
 package lua
 
 import (
-	"errors"
+	"net/http"
 	"slices"
-	"strings"
-	"time"
 
-	"github.com/edge/edge/internal/dict"
 	"github.com/edge/edge/internal/script"
+	"github.com/edge/edge/internal/script/cosocket"
+	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
 
 // Module is the *_by_lua and lua_* directives.
-var Module = plugin.Module{
-	Name: "lua",
-	Directives: slices.Concat(rewrite.declarations(), access.declarations(), content.declarations(),
-		[]plugin.Declaration{sharedDict, packagePath, timeout, onError, codeCache}),
-	Build: build,
-}
+var Module = plugin.Module{Name: "lua", Directives: declarations(), Setup: setup, Build: build}
+
+const anywhere = plugin.AnyLevel | plugin.LocationIf
 
 var (
-	rewrite = newHook(script.Rewrite, plugin.AnyLevel|plugin.LocationIf, plugin.Nearest, "after the rewrite directives")
-	access  = newHook(script.Access, plugin.AnyLevel|plugin.LocationIf, plugin.Nearest, "after the limits, to decide on access")
-	content = newHook(script.Content, plugin.Location|plugin.LocationIf, plugin.NotInherited, "to answer the request")
+	initHook     = newHook(script.Init, plugin.HTTP, plugin.Nearest, "at start and at each reload, which fails if it does")
+	initWorker   = newHook(script.InitWorker, plugin.HTTP, plugin.Nearest, "in each worker, before it takes requests")
+	rewrite      = newHook(script.Rewrite, anywhere, plugin.Nearest, "after the rewrite directives")
+	access       = newHook(script.Access, anywhere, plugin.Nearest, "after the limits, to decide on access")
+	content      = newHook(script.Content, plugin.Location|plugin.LocationIf, plugin.NotInherited, "to answer the request")
+	balancer     = newHook(script.Balancer, plugin.Upstream, plugin.Nearest, "before each try, to choose the server")
+	headerFilter = newHook(script.HeaderFilter, anywhere, plugin.Nearest, "on the response's header")
+	bodyFilter   = newHook(script.BodyFilter, anywhere, plugin.Nearest, "on each piece of the response's body")
+	logHook      = newHook(script.Log, anywhere, plugin.Nearest, "after the response, before the access log")
 )
 
-func build(b plugin.Block, chain plugin.Chain) error {
-	for _, h := range []*hook{rewrite, access, content} {
-		source, s := h.find(b)
-		if s == nil {
-			continue
+func declarations() []plugin.Declaration {
+	all := slices.Concat(settings, cosocket.Directives)
+	for _, h := range []*hook{initHook, initWorker, rewrite, access, content, balancer, headerFilter, bodyFilter, logHook} {
+		for _, form := range h.forms {
+			all = append(all, form)
 		}
-		handler, err := source.handler(engineOf(b.Config()), h.phase, &script.Settings{Timeout: timeout.Get(b), AllowOnError: onError.Get(b)})
-		switch {
-		case err != nil:
+	}
+	for _, form := range setForms {
+		all = append(all, form)
+	}
+	return all
+}
+
+func setup(c plugin.Config) error {
+	c.AfterParse(func() error {
+		for _, code := range *sourcesOf(c) {
+			c.AfterParse(code.bind)
+		}
+		return nil
+	})
+	for _, form := range setForms {
+		if err := plugin.Steps.Define(c, form.Name, form); err != nil {
 			return err
-		case h == content:
-			chain.Serve(s, handler)
-		case h == access:
-			chain.Use(plugin.Access, handler)
-		default:
-			chain.Use(plugin.Adjust, handler)
 		}
 	}
 	return nil
@@ -49,64 +58,77 @@ func build(b plugin.Block, chain plugin.Chain) error {
 
 type engineKey struct{}
 
-// engineOf starts Lua only for a configuration that has a script.
+// engineOf starts Lua, which only a configuration that has a script does. It must be called after parsing.
 func engineOf(c plugin.Config) *script.Engine {
 	return c.Shared(engineKey{}, func() any {
-		prefix := c.Path("")
-		path := strings.NewReplacer("${prefix}", prefix, "$prefix", prefix, ";;", ";"+defaultPath+";").Replace(packagePath.Get(c.HTTP()))
-		return script.NewEngine(c, path, dicts.All(c))
+		engine := script.NewEngine(c, optionsOf(c))
+		c.OnStart(func() error { return start(c, engine) })
+		for _, group := range upstream.Groups.All(c) {
+			if code := balancer.find(group.Block); code != nil {
+				group.Steer(code.steerer(settingsOf(c.HTTP())))
+			}
+		}
+		return engine
 	}).(*script.Engine)
 }
 
-const defaultPath = "./?.lua;/usr/local/share/lua/5.1/?.lua;/usr/local/share/lua/5.1/?/init.lua;" +
-	"/usr/share/lua/5.1/?.lua;/usr/share/lua/5.1/?/init.lua"
-
-var (
-	packagePath = plugin.Setting("lua_package_path", "PATTERNS", `";;"`, plugin.ParseText,
-		`Where require looks. Relative paths start at the prefix, and ";;" stands for the default.`).Within(plugin.HTTP)
-	timeout = plugin.Setting("lua_timeout", "TIME", "1s", func(text string) (time.Duration, error) {
-		limit, err := plugin.ParseDuration(text)
-		if err == nil && limit == 0 {
-			err = errors.New("it must be more than 0")
-		}
-		return limit, err
-	}, "Stops a script that has run that long. Waiting does not count.")
-	onError = plugin.Setting("lua_on_error", "deny | allow", "deny", plugin.OneOf(map[string]bool{"deny": false, "allow": true}),
-		"Whether a rewrite or access script that fails gives 500, or lets the request pass.")
-)
-
-var codeCache = &plugin.Directive[bool]{
-	Spec: plugin.Spec{
-		Name: "lua_code_cache", In: plugin.AnyLevel | plugin.LocationIf, Args: plugin.Exactly(1), Syntax: "on", NoEffect: true,
-		Help: "Scripts are always compiled once.",
-	},
-	Parse: func(s *plugin.Statement) (bool, error) {
-		on, err := plugin.ParseFlag(s.Args[0])
-		if err == nil && !on {
-			err = errors.New(`"off" is not supported; reload with "edge -s reload" to pick up changed scripts`)
-		}
-		return on, err
-	},
+func start(c plugin.Config, engine *script.Engine) error {
+	first, err := initHook.find(c.HTTP()).atStart()
+	if err != nil {
+		return err
+	}
+	second, err := initWorker.find(c.HTTP()).atStart()
+	if err != nil {
+		return err
+	}
+	return engine.Start(first, second)
 }
 
-var dicts = &plugin.Names[*dict.Dict]{Kind: "lua_shared_dict"}
-
-var sharedDict = &plugin.Directive[*dict.Dict]{
-	Spec: plugin.Spec{
-		Name: "lua_shared_dict", In: plugin.HTTP, Args: plugin.Exactly(2), Repeat: true, Syntax: "NAME SIZE",
-		Help: "Declares ngx.shared.NAME. It outlives a reload unless its size changes.",
-	},
-	Parse: func(s *plugin.Statement) (*dict.Dict, error) {
-		zone, err := plugin.ParseZone(strings.Join(s.Args, ":"))
-		if err != nil {
-			return nil, err
+func (s *source) steerer(settings *script.Settings) upstream.Steerer {
+	return func(r plugin.Request, steering *upstream.Steering) plugin.Outcome {
+		if program, _ := s.load(r); program != nil {
+			return s.engine.Steer(program, settings, r, steering)
 		}
-		d := plugin.Keep(s.Config(), "dict "+zone.Name, func(old *dict.Dict) *dict.Dict {
-			if old != nil && old.Capacity() == zone.Size {
-				return old
-			}
-			return dict.New(zone.Size)
-		})
-		return d, dicts.Define(s.Config(), zone.Name, d)
-	},
+		return plugin.Status(http.StatusInternalServerError)
+	}
+}
+
+func build(b plugin.Block, chain plugin.Chain) error {
+	for _, h := range []*hook{rewrite, access, content, headerFilter, bodyFilter, logHook} {
+		code := h.find(b)
+		if code == nil {
+			continue
+		}
+		switch handler := code.handler(h.phase, settingsOf(b)); h {
+		case rewrite:
+			chain.Use(plugin.Adjust, handler)
+		case access:
+			chain.Use(plugin.Access, handler)
+		case content:
+			chain.Serve(code.at, handler)
+		case logHook:
+			chain.Use(plugin.Log, handler)
+		default:
+			chain.Use(plugin.Filter, handler)
+		}
+	}
+	return nil
+}
+
+func (s *source) handler(phase script.Phase, settings *script.Settings) plugin.Handler {
+	return func(r plugin.Request) plugin.Outcome {
+		program, o := s.load(r)
+		switch {
+		case program == nil:
+		case phase == script.HeaderFilter:
+			return s.engine.FilterHeader(program, settings, r)
+		case phase == script.BodyFilter:
+			s.engine.FilterBody(program, settings, r)
+		case phase == script.Log:
+			s.engine.Log(program, settings, r)
+		default:
+			return s.engine.Run(program, phase, settings, r)
+		}
+		return o
+	}
 }

@@ -101,3 +101,17 @@ func EachValue(value lua.LValue, f func(lua.LValue)) {
 		f(lang.Get(list, i+1))
 	}
 }
+
+// Seconds is a time as ngx.now gives it.
+func Seconds(t time.Time) lua.LNumber { return lua.LNumber(t.UnixMilli()) / 1000 }
+
+// maxRemembered bounds the caches of compiled things, whose keys can come from a request.
+const maxRemembered = 4096
+
+// Remember adds to a cache, which starts afresh when it is full.
+func Remember[K comparable, V any](cache map[K]V, key K, value V) {
+	if len(cache) >= maxRemembered {
+		clear(cache)
+	}
+	cache[key] = value
+}

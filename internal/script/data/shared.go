@@ -1,4 +1,4 @@
-package script
+package data
 
 import (
 	"math"
@@ -7,13 +7,14 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/dict"
+	"github.com/edge/edge/internal/script/bind"
 )
 
 const maxKeyLength = 65535
 
 // sharedDicts returns ngx.shared.
-func (w *worker) sharedDicts() *lua.LTable {
-	methods := w.table(functions{
+func (w *library) sharedDicts() *lua.LTable {
+	methods := bind.Table(w.state, bind.Functions{
 		"get":       w.keyed(getFresh),
 		"get_stale": w.keyed(getStale),
 		"set":       w.keyed(store(0)),
@@ -47,21 +48,21 @@ func (w *worker) sharedDicts() *lua.LTable {
 			return 0
 		},
 		"flush_expired": func(l *lua.LState) int {
-			return push(l, lua.LNumber(checkDict(l).DropExpired(l.OptInt(2, 0), w.now())))
+			return bind.Push(l, lua.LNumber(checkDict(l).DropExpired(l.OptInt(2, 0), w.now())))
 		},
 		"get_keys": func(l *lua.LState) int {
 			keys := l.CreateTable(0, 0)
 			for _, key := range checkDict(l).Keys(l.OptInt(2, 1024), w.now()) {
 				keys.Append(lua.LString(key))
 			}
-			return push(l, keys)
+			return bind.Push(l, keys)
 		},
-		"capacity":   func(l *lua.LState) int { return push(l, lua.LNumber(checkDict(l).Capacity())) },
-		"free_space": func(l *lua.LState) int { return push(l, lua.LNumber(checkDict(l).Free())) },
+		"capacity":   func(l *lua.LState) int { return bind.Push(l, lua.LNumber(checkDict(l).Capacity())) },
+		"free_space": func(l *lua.LState) int { return bind.Push(l, lua.LNumber(checkDict(l).Free())) },
 	})
 	methods.RawSetString("__index", methods)
 	shared := w.state.NewTable()
-	for name, d := range w.engine.dicts {
+	for name, d := range w.dicts {
 		shared.RawSetString(name, &lua.LUserData{Value: d, Metatable: methods})
 	}
 	return shared
@@ -79,19 +80,19 @@ func checkDict(l *lua.LState) *dict.Dict {
 
 type keyedMethod func(l *lua.LState, d *dict.Dict, key string, now time.Time) int
 
-func (w *worker) keyed(method keyedMethod) lua.LGFunction {
+func (w *library) keyed(method keyedMethod) lua.LGFunction {
 	return func(l *lua.LState) int {
 		d := checkDict(l)
-		key, ok := textOf(l.Get(2))
+		key, ok := bind.Text(l.Get(2))
 		switch {
 		case l.Get(2) == lua.LNil:
-			return fail(l, "nil key")
+			return bind.Fail(l, "nil key")
 		case !ok:
 			key = l.Get(2).String()
 		case key == "":
-			return fail(l, "empty key")
+			return bind.Fail(l, "empty key")
 		case len(key) > maxKeyLength:
-			return fail(l, "key too long")
+			return bind.Fail(l, "key too long")
 		}
 		return method(l, d, key, w.now())
 	}
@@ -99,9 +100,9 @@ func (w *worker) keyed(method keyedMethod) lua.LGFunction {
 
 func result(l *lua.LState, value lua.LValue, err error) int {
 	if err != nil {
-		return fail(l, err.Error())
+		return bind.Fail(l, err.Error())
 	}
-	return push(l, value)
+	return bind.Push(l, value)
 }
 
 func toDict(value lua.LValue) (dict.Value, bool) {
@@ -133,19 +134,19 @@ func fromDict(value dict.Value) lua.LValue {
 }
 
 func lifetime(l *lua.LState, n int) time.Duration {
-	length := optNumber(l, n, 0)
+	length := bind.OptNumber(l, n, 0)
 	if length < 0 || math.IsNaN(length) {
 		l.RaiseError(`bad "exptime" argument`)
 	}
-	return duration(length)
+	return bind.Duration(length)
 }
 
 func getFresh(l *lua.LState, d *dict.Dict, key string, now time.Time) int {
 	switch item, expired, err := d.Get(key, now); {
 	case expired:
-		return push(l, lua.LNil)
+		return bind.Push(l, lua.LNil)
 	case item.Flags != 0:
-		return push(l, fromDict(item.Value), lua.LNumber(item.Flags))
+		return bind.Push(l, fromDict(item.Value), lua.LNumber(item.Flags))
 	default:
 		return result(l, fromDict(item.Value), err)
 	}
@@ -160,20 +161,20 @@ func getStale(l *lua.LState, d *dict.Dict, key string, now time.Time) int {
 	if item.Flags != 0 {
 		flags = lua.LNumber(item.Flags)
 	}
-	return push(l, fromDict(item.Value), flags, lua.LBool(expired))
+	return bind.Push(l, fromDict(item.Value), flags, lua.LBool(expired))
 }
 
 func store(mode dict.Mode) keyedMethod {
 	return func(l *lua.LState, d *dict.Dict, key string, now time.Time) int {
 		value, ok := toDict(l.Get(3))
 		if !ok {
-			return fail(l, "bad value type")
+			return bind.Fail(l, "bad value type")
 		}
-		forced, err := d.Store(key, dict.Item{Value: value, Flags: uint32(optNumber(l, 5, 0))}, lifetime(l, 4), mode, now)
+		forced, err := d.Store(key, dict.Item{Value: value, Flags: uint32(bind.OptNumber(l, 5, 0))}, lifetime(l, 4), mode, now)
 		if err != nil {
-			return push(l, lua.LFalse, lua.LString(err.Error()), lua.LFalse)
+			return bind.Push(l, lua.LFalse, lua.LString(err.Error()), lua.LFalse)
 		}
-		return push(l, lua.LTrue, lua.LNil, lua.LBool(forced))
+		return bind.Push(l, lua.LTrue, lua.LNil, lua.LBool(forced))
 	}
 }
 
@@ -188,14 +189,14 @@ func increment(l *lua.LState, d *dict.Dict, key string, now time.Time) int {
 	if err != nil || initial.Kind == dict.Nil {
 		return result(l, lua.LNumber(sum), err)
 	}
-	return push(l, lua.LNumber(sum), lua.LNil, lua.LBool(forced))
+	return bind.Push(l, lua.LNumber(sum), lua.LNil, lua.LBool(forced))
 }
 
 func pushTo(end dict.End) keyedMethod {
 	return func(l *lua.LState, d *dict.Dict, key string, now time.Time) int {
 		value, _ := toDict(l.Get(3))
 		if value.Kind != dict.String && value.Kind != dict.Number {
-			return fail(l, "bad value type")
+			return bind.Fail(l, "bad value type")
 		}
 		length, err := d.Push(key, end, value, now)
 		return result(l, lua.LNumber(length), err)

@@ -1,4 +1,4 @@
-package script
+package data
 
 import (
 	"bytes"
@@ -12,11 +12,15 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/uri"
 )
 
+// defaultMaxItems is how many arguments a table gets, unless the script says otherwise.
+const defaultMaxItems = 100
+
 func codec(convert func([]byte) []byte) lua.LGFunction {
-	return func(l *lua.LState) int { return push(l, lua.LString(convert([]byte(textOrEmpty(l, 1))))) }
+	return func(l *lua.LState) int { return bind.Push(l, lua.LString(convert([]byte(textOrEmpty(l, 1))))) }
 }
 
 func md5Sum(data []byte) []byte {
@@ -24,19 +28,21 @@ func md5Sum(data []byte) []byte {
 	return sum[:]
 }
 
-func crc(l *lua.LState) int { return push(l, lua.LNumber(crc32.ChecksumIEEE([]byte(checkText(l, 1))))) }
+func crc(l *lua.LState) int {
+	return bind.Push(l, lua.LNumber(crc32.ChecksumIEEE([]byte(bind.CheckText(l, 1)))))
+}
 
-var codecFunctions = functions{
+var codecFunctions = bind.Functions{
 	"escape_uri": func(l *lua.LState) int {
 		escaper := uri.Component
 		if l.OptInt(2, 2) == 0 {
 			escaper = uri.Path
 		}
-		return push(l, lua.LString(escaper.Append(nil, []byte(textOrEmpty(l, 1)))))
+		return bind.Push(l, lua.LString(escaper.Append(nil, []byte(textOrEmpty(l, 1)))))
 	},
 	"unescape_uri": codec(func(text []byte) []byte { return uri.AppendDecodedArgument(nil, text) }),
-	"encode_args":  func(l *lua.LState) int { return push(l, lua.LString(encodeArguments(l, l.CheckTable(1)))) },
-	"decode_args":  func(l *lua.LState) int { return pushArguments(l, []byte(checkText(l, 1)), 2) },
+	"encode_args":  func(l *lua.LState) int { return bind.Push(l, lua.LString(encodeArguments(l, l.CheckTable(1)))) },
+	"decode_args":  func(l *lua.LState) int { return PushArguments(l, []byte(bind.CheckText(l, 1)), 2) },
 
 	"md5":     codec(func(data []byte) []byte { return hex.AppendEncode(nil, md5Sum(data)) }),
 	"md5_bin": codec(md5Sum),
@@ -45,9 +51,9 @@ var codecFunctions = functions{
 		return sum[:]
 	}),
 	"hmac_sha1": func(l *lua.LState) int {
-		mac := hmac.New(sha1.New, []byte(checkText(l, 1)))
-		mac.Write([]byte(checkText(l, 2)))
-		return push(l, lua.LString(mac.Sum(nil)))
+		mac := hmac.New(sha1.New, []byte(bind.CheckText(l, 1)))
+		mac.Write([]byte(bind.CheckText(l, 2)))
+		return bind.Push(l, lua.LString(mac.Sum(nil)))
 	},
 	"crc32_short": crc,
 	"crc32_long":  crc,
@@ -57,20 +63,20 @@ var codecFunctions = functions{
 		if l.ToBool(2) {
 			encoding = base64.RawStdEncoding
 		}
-		return push(l, lua.LString(encoding.EncodeToString([]byte(textOrEmpty(l, 1)))))
+		return bind.Push(l, lua.LString(encoding.EncodeToString([]byte(textOrEmpty(l, 1)))))
 	},
 	"decode_base64": func(l *lua.LState) int {
-		data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(checkText(l, 1), "="))
+		data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(bind.CheckText(l, 1), "="))
 		if err != nil {
-			return push(l, lua.LNil)
+			return bind.Push(l, lua.LNil)
 		}
-		return push(l, lua.LString(data))
+		return bind.Push(l, lua.LString(data))
 	},
 }
 
-// pushArguments returns a query as a table. The script's limit on their number is its argument n.
-func pushArguments(l *lua.LState, query []byte, n int) int {
-	most, count := int(optNumber(l, n, defaultMaxItems)), 0
+// PushArguments returns a query as a table. The script's limit on their number is its argument n.
+func PushArguments(l *lua.LState, query []byte, n int) int {
+	most, count := int(bind.OptNumber(l, n, defaultMaxItems)), 0
 	arguments, scratch := l.CreateTable(0, min(bytes.Count(query, []byte("&"))+1, defaultMaxItems)), make([]byte, 0, 128)
 	for pair := range bytes.SplitSeq(query, []byte("&")) {
 		name, text, hasValue := bytes.Cut(pair, []byte("="))
@@ -78,15 +84,15 @@ func pushArguments(l *lua.LState, query []byte, n int) int {
 			continue
 		}
 		if count++; most > 0 && count > most {
-			return push(l, arguments, lua.LString("truncated"))
+			return bind.Push(l, arguments, lua.LString("truncated"))
 		}
 		value := lua.LValue(lua.LTrue)
 		if hasValue {
 			value = lua.LString(uri.AppendDecodedArgument(scratch, text))
 		}
-		addRepeatable(l, arguments, string(uri.AppendDecodedArgument(scratch, name)), value)
+		AddRepeatable(l, arguments, string(uri.AppendDecodedArgument(scratch, name)), value)
 	}
-	return push(l, arguments)
+	return bind.Push(l, arguments)
 }
 
 func encodeArguments(l *lua.LState, arguments *lua.LTable) (query []byte) {
@@ -96,12 +102,12 @@ func encodeArguments(l *lua.LState, arguments *lua.LTable) (query []byte) {
 		if !ok {
 			l.RaiseError("attempt to use a non-string key in the args table")
 		}
-		eachValue(values, func(value lua.LValue) {
+		bind.EachValue(values, func(value lua.LValue) {
 			if value == lua.LFalse {
 				return
 			}
 			query = uri.Component.Append(append(query, '&'), []byte(name))
-			if text, ok := textOf(value); ok {
+			if text, ok := bind.Text(value); ok {
 				query = uri.Component.Append(append(query, '='), []byte(text))
 			} else if value != lua.LTrue {
 				l.RaiseError("attempt to use %s as query arg value", value.Type())
@@ -111,8 +117,8 @@ func encodeArguments(l *lua.LState, arguments *lua.LTable) (query []byte) {
 	return query[min(len(query), 1):]
 }
 
-// checkQuery takes a query that is encoded already, a table, or nil.
-func checkQuery(l *lua.LState, n int) []byte {
+// CheckQuery takes a query that is encoded already, a table, or nil.
+func CheckQuery(l *lua.LState, n int) []byte {
 	if arguments, ok := l.Get(n).(*lua.LTable); ok {
 		return encodeArguments(l, arguments)
 	}

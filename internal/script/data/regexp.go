@@ -1,4 +1,4 @@
-package script
+package data
 
 import (
 	"errors"
@@ -8,10 +8,11 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/pcre"
+	"github.com/edge/edge/internal/script/bind"
 )
 
-func (w *worker) regexpFunctions() functions {
-	return functions{
+func (w *library) regexpFunctions() bind.Functions {
+	return bind.Functions{
 		"match":  w.match,
 		"find":   w.find,
 		"gmatch": w.gmatch,
@@ -35,8 +36,8 @@ type search struct {
 }
 
 // search reads the first two arguments, and the flags from argument n.
-func (w *worker) search(l *lua.LState, n int) (s search, err error) {
-	key := regexpKey{checkText(l, 2), l.OptString(n, "")}
+func (w *library) search(l *lua.LState, n int) (s search, err error) {
+	key := regexpKey{bind.CheckText(l, 2), l.OptString(n, "")}
 	if s = (search{w.regexps[key], textOrEmpty(l, 1)}); s.Regexp != nil {
 		return s, nil
 	}
@@ -48,13 +49,13 @@ func (w *worker) search(l *lua.LState, n int) (s search, err error) {
 		}
 	}
 	if s.Regexp, err = pcre.Compile(key.pattern, options); err == nil {
-		remember(w.regexps, key, s.Regexp, maxCached)
+		bind.Remember(w.regexps, key, s.Regexp)
 	}
 	return s, err
 }
 
 // first finds the match of ngx.re.match and find, from and up to the pos of their ctx.
-func (w *worker) first(l *lua.LState) (s search, groups []int, err error) {
+func (w *library) first(l *lua.LState) (s search, groups []int, err error) {
 	if s, err = w.search(l, 3); err != nil {
 		return s, nil, err
 	}
@@ -76,7 +77,7 @@ func regexpFailure(l *lua.LState, nils int, err error) int {
 	for range nils {
 		l.Push(lua.LNil)
 	}
-	return nils + push(l, lua.LString(err.Error()))
+	return nils + bind.Push(l, lua.LString(err.Error()))
 }
 
 func (s search) group(groups []int, n int) lua.LValue {
@@ -99,57 +100,57 @@ func (s search) captures(l *lua.LState, groups []int, into *lua.LTable) *lua.LTa
 	return into
 }
 
-func (w *worker) match(l *lua.LState) int {
+func (w *library) match(l *lua.LState) int {
 	s, groups, err := w.first(l)
 	switch {
 	case err != nil:
 		return regexpFailure(l, 1, err)
 	case groups == nil:
-		return push(l, lua.LNil)
+		return bind.Push(l, lua.LNil)
 	}
-	return push(l, s.captures(l, groups, l.OptTable(5, nil)))
+	return bind.Push(l, s.captures(l, groups, l.OptTable(5, nil)))
 }
 
-func (w *worker) find(l *lua.LState) int {
+func (w *library) find(l *lua.LState) int {
 	_, groups, err := w.first(l)
 	switch n := l.OptInt(5, 0); {
 	case err != nil:
 		return regexpFailure(l, 2, err)
 	case groups == nil:
-		return push(l, lua.LNil)
+		return bind.Push(l, lua.LNil)
 	case n < 0 || 2*n >= len(groups):
 		return regexpFailure(l, 2, errors.New("nth out of bound"))
 	case groups[2*n] < 0:
-		return push(l, lua.LNil, lua.LNil)
+		return bind.Push(l, lua.LNil, lua.LNil)
 	default:
-		return push(l, lua.LNumber(groups[2*n]+1), lua.LNumber(groups[2*n+1]))
+		return bind.Push(l, lua.LNumber(groups[2*n]+1), lua.LNumber(groups[2*n+1]))
 	}
 }
 
 // all finds up to most matches, or all of them for -1.
-func (w *worker) all(l *lua.LState, flagsAt, most int) (s search, matches [][]int, err error) {
+func (w *library) all(l *lua.LState, flagsAt, most int) (s search, matches [][]int, err error) {
 	if s, err = w.search(l, flagsAt); err == nil {
 		matches, err = s.FindAll(s.subject, most)
 	}
 	return s, matches, err
 }
 
-func (w *worker) gmatch(l *lua.LState) int {
+func (w *library) gmatch(l *lua.LState) int {
 	s, matches, err := w.all(l, 3, -1)
 	if err != nil {
 		return regexpFailure(l, 1, err)
 	}
-	return push(l, l.NewFunction(func(l *lua.LState) int {
+	return bind.Push(l, l.NewFunction(func(l *lua.LState) int {
 		if len(matches) == 0 {
-			return push(l, lua.LNil)
+			return bind.Push(l, lua.LNil)
 		}
 		groups := matches[0]
 		matches = matches[1:]
-		return push(l, s.captures(l, groups, nil))
+		return bind.Push(l, s.captures(l, groups, nil))
 	}))
 }
 
-func (w *worker) substitute(l *lua.LState, most int) int {
+func (w *library) substitute(l *lua.LState, most int) int {
 	s, matches, err := w.all(l, 4, most)
 	if err != nil {
 		return regexpFailure(l, 2, err)
@@ -159,15 +160,15 @@ func (w *worker) substitute(l *lua.LState, most int) int {
 	for _, groups := range matches {
 		result, copied = append(result, s.subject[copied:groups[0]]...), groups[1]
 		if replace, ok := l.Get(3).(*lua.LFunction); ok {
-			push(l, replace, s.captures(l, groups, nil))
+			bind.Push(l, replace, s.captures(l, groups, nil))
 			l.Call(1, 1)
-			result, _ = w.appendScalar(result, l.Get(-1))
+			result = w.Flatten(l, result, l.Get(-1))
 			l.Pop(1)
-		} else if result, ok = s.expand(result, checkText(l, 3), groups); !ok {
+		} else if result, ok = s.expand(result, bind.CheckText(l, 3), groups); !ok {
 			return regexpFailure(l, 2, errors.New("failed to compile the replacement template"))
 		}
 	}
-	return push(l, lua.LString(append(result, s.subject[copied:]...)), lua.LNumber(len(matches)))
+	return bind.Push(l, lua.LString(append(result, s.subject[copied:]...)), lua.LNumber(len(matches)))
 }
 
 // expand appends a template in which $1 and ${1} are groups, and $$ is a dollar.
@@ -197,7 +198,7 @@ func (s search) expand(dst []byte, template string, groups []int) ([]byte, bool)
 }
 
 // split is the function of that name in the module "ngx.re".
-func (w *worker) split(l *lua.LState) int {
+func (w *library) split(l *lua.LState) int {
 	s, matches, err := w.all(l, 3, -1)
 	if err != nil {
 		return regexpFailure(l, 1, err)
@@ -226,5 +227,5 @@ func (w *worker) split(l *lua.LState) int {
 	for i, part := range append(parts, lua.LNil) {
 		list.RawSetInt(i+1, part)
 	}
-	return push(l, list)
+	return bind.Push(l, list)
 }

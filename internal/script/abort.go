@@ -1,0 +1,48 @@
+package script
+
+import (
+	"context"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/plugin"
+)
+
+// watchClient is lua_check_client_abort. Both it and the function that it returns are called with the worker locked.
+func (s *script) watchClient() (stop func()) {
+	c, w, over := s.muster(), s.worker, false
+	cancel := context.AfterFunc(s.call.Context(), func() {
+		w.mu.Lock()
+		switch {
+		case over:
+			w.mu.Unlock()
+			return
+		case c.onAbort == nil:
+			s.halt(plugin.Status(plugin.StatusClientGone))
+		case !s.exited:
+			c.ready = append(c.ready, s.newThread(&s.entry, c.onAbort, nil))
+		}
+		if c.running == nil {
+			s.passTurn()
+		} else {
+			w.mu.Unlock()
+		}
+	})
+	return func() {
+		over = true
+		cancel()
+	}
+}
+
+func (w *worker) onAbort(l *lua.LState) int {
+	s, callback := w.in(l, answering), l.CheckFunction(1)
+	switch {
+	case !s.settings.CheckAbort:
+		return bind.Fail(l, "lua_check_client_abort is off")
+	case s.muster().onAbort != nil:
+		return bind.Fail(l, "duplicate call")
+	}
+	s.crew.onAbort = callback
+	return bind.Push(l, lua.LNumber(1))
+}

@@ -1,0 +1,94 @@
+package script
+
+import (
+	"math"
+	"net/http"
+	"net/netip"
+	"strings"
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/upstream"
+	"github.com/edge/edge/plugin"
+)
+
+// Steer runs balancer_by_lua before a try.
+func (e *Engine) Steer(program *lang.Program, settings *Settings, r plugin.Request, steering *upstream.Steering) plugin.Outcome {
+	s := e.invoke(callOf(r), &invocation{program: program, phase: Balancer, settings: settings, steering: steering})
+	if s.outcome.Status > 0 {
+		return plugin.Status(http.StatusInternalServerError) // whatever it exited with, as in nginx
+	}
+	return plugin.Next()
+}
+
+// balancerFunctions is the module ngx.balancer.
+func (w *worker) balancerFunctions() bind.Functions {
+	steering := func(f func(*lua.LState, *upstream.Steering) int) lua.LGFunction {
+		return func(l *lua.LState) int {
+			if s := w.thread.script.steering; s != nil {
+				return f(l, s)
+			}
+			return bind.Fail(l, "no upstream found")
+		}
+	}
+	return bind.Functions{
+		"set_current_peer": steering(setPeer),
+		"set_timeouts":     steering(setTimeouts),
+		"get_last_failure": steering(lastFailure),
+		"set_more_tries": steering(func(l *lua.LState, s *upstream.Steering) int {
+			if !s.AllowMore(int(min(bind.CheckNumber(l, 1), math.MaxInt32))) {
+				return bind.Push(l, lua.LTrue, lua.LString("reduced tries due to limit"))
+			}
+			return bind.Push(l, lua.LTrue)
+		}),
+		"recreate_request": steering(func(l *lua.LState, s *upstream.Steering) int {
+			s.Rebuild = true
+			return bind.Push(l, lua.LTrue)
+		}),
+	}
+}
+
+func setPeer(l *lua.LState, s *upstream.Steering) int {
+	text := bind.CheckText(l, 1)
+	if path, ok := strings.CutPrefix(text, "unix:"); ok {
+		s.Network, s.Address = "unix", path
+		return bind.Push(l, lua.LTrue)
+	}
+	address, err := netip.ParseAddrPort(text)
+	if err != nil {
+		ip, err := netip.ParseAddr(strings.Trim(text, "[]"))
+		port := bind.OptNumber(l, 2, 0)
+		if err != nil {
+			return bind.Fail(l, "no host allowed")
+		} else if !(port >= 0 && port <= math.MaxUint16) {
+			return bind.Fail(l, "invalid port")
+		}
+		address = netip.AddrPortFrom(ip, uint16(port))
+	}
+	s.Network, s.Address = "tcp", address.String()
+	return bind.Push(l, lua.LTrue)
+}
+
+func setTimeouts(l *lua.LState, s *upstream.Steering) int {
+	for i, timeout := range []*time.Duration{&s.Policy.ConnectTimeout, &s.Policy.SendTimeout, &s.Policy.ReadTimeout} {
+		if seconds, ok := l.Get(i + 1).(lua.LNumber); ok && seconds > 0 {
+			*timeout = bind.Duration(float64(seconds))
+		} else if lua.LVAsBool(l.Get(i + 1)) {
+			l.RaiseError("bad %s timeout", []string{"connect", "send", "read"}[i])
+		}
+	}
+	return bind.Push(l, lua.LTrue)
+}
+
+func lastFailure(l *lua.LState, s *upstream.Steering) int {
+	switch {
+	case s.Last == nil:
+		return bind.Push(l, lua.LNil)
+	case s.Last.Status == http.StatusForbidden || s.Last.Status == http.StatusNotFound:
+		return bind.Push(l, lua.LString("next"), lua.LNumber(s.Last.Status))
+	}
+	return bind.Push(l, lua.LString("failed"), lua.LNumber(s.Last.Status))
+}

@@ -1,0 +1,132 @@
+package script
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/data"
+	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/plugin"
+)
+
+func (w *worker) bodyFunctions() bind.Functions {
+	return bind.Functions{
+		"read_body":     w.readBody,
+		"get_body_data": func(l *lua.LState) int { return bind.Push(l, optional(w.bodyInMemory(l))) },
+		"get_body_file": func(l *lua.LState) int { return bind.Push(l, optional(w.bodyFile(l))) },
+		"get_post_args": w.getPostArgs,
+		"discard_body": func(l *lua.LState) int {
+			if c := w.request(l); c.Body() == nil {
+				if c.discarded = true; c.BodyLength() != 0 {
+					c.SetBody(textBody(""))
+				}
+			}
+			return 0
+		},
+		"set_body_data": func(l *lua.LState) int {
+			w.replaceableBody(l).SetBody(textBody(bind.CheckText(l, 1)))
+			return 0
+		},
+		"set_body_file": w.setBodyFile,
+		"init_body": func(l *lua.LState) int {
+			w.replaceableBody(l).newBody = new(bytes.Buffer)
+			return 0
+		},
+		"append_body": func(l *lua.LState) int {
+			body, piece := w.newBody(l), bind.CheckText(l, 1)
+			if body.Len()+len(piece) > lang.MaxString {
+				l.RaiseError("the request body is larger than %d MB", lang.MaxString>>20)
+			}
+			body.WriteString(piece)
+			return 0
+		},
+		"finish_body": func(l *lua.LState) int {
+			w.request(l).SetBody(textBody(w.newBody(l).String()))
+			return 0
+		},
+	}
+}
+
+func textBody(text string) *io.SectionReader {
+	return io.NewSectionReader(strings.NewReader(text), 0, int64(len(text)))
+}
+
+func (w *worker) readBody(l *lua.LState) int {
+	s, o := w.in(l, answering), plugin.Next()
+	if c := s.call; c.Body() == nil && c.BodyLength() != 0 {
+		w.WaitOnRequest(l, func() { o = c.ReadBody() })
+	}
+	if !o.IsNext() {
+		return s.halt(o)
+	}
+	return 0
+}
+
+func (w *worker) bodyFile(l *lua.LState) []byte {
+	return w.variable("request_body_file").Get(w.request(l).Request)
+}
+
+// bodyInMemory returns nil for a body that is empty, unread or in a file.
+func (w *worker) bodyInMemory(l *lua.LState) []byte {
+	body := w.request(l).Body()
+	if body == nil || body.Size() == 0 || w.bodyFile(l) != nil {
+		return nil
+	}
+	if body.Size() > lang.MaxString {
+		l.RaiseError("the request body is larger than %d MB", lang.MaxString>>20)
+	}
+	text := make([]byte, body.Size())
+	if _, err := io.ReadFull(body, text); err != nil {
+		l.RaiseError("reading the request body: %v", err)
+	}
+	return text
+}
+
+func (w *worker) getPostArgs(l *lua.LState) int {
+	if c := w.request(l); c.Body() == nil && c.BodyLength() != 0 {
+		l.RaiseError("no request body found; maybe you should turn on lua_need_request_body?")
+	}
+	if w.bodyFile(l) != nil {
+		return bind.Fail(l, "request body in temp file not supported")
+	}
+	return data.PushArguments(l, w.bodyInMemory(l), 1)
+}
+
+func (w *worker) replaceableBody(l *lua.LState) *call {
+	c := w.request(l)
+	if c.discarded {
+		l.RaiseError("request body already discarded asynchronously")
+	}
+	return c
+}
+
+func (w *worker) newBody(l *lua.LState) *bytes.Buffer {
+	body := w.request(l).newBody
+	if body == nil {
+		l.RaiseError("request_body not initialized")
+	}
+	return body
+}
+
+func (w *worker) setBodyFile(l *lua.LState) int {
+	c, path := w.replaceableBody(l), w.engine.config.Path(bind.CheckText(l, 1))
+	file, err := os.Open(path)
+	if err != nil {
+		l.RaiseError("%v", err)
+	}
+	c.bodyFiles = append(c.bodyFiles, file)
+	info, err := file.Stat()
+	if err == nil && l.ToBool(2) {
+		err = os.Remove(path) // it lasts while it is open
+	}
+	if err != nil {
+		l.RaiseError("%v", err)
+	}
+	c.SetBody(io.NewSectionReader(file, 0, info.Size()))
+	return 0
+}

@@ -1,0 +1,161 @@
+package script
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/script/lang"
+)
+
+// thread is a script's entry thread, or a light one. Each has a goroutine.
+type thread struct {
+	task   lang.Task
+	script *script
+	ctx    context.Context // ends when it is killed
+	cancel context.CancelFunc
+	turn   chan struct{} // hands it the turn, and the locked worker with that
+	parked bool          // until another thread wakes it
+	light
+}
+
+// crew is a script's threads. They take turns, as on nginx's event loop: the
+// one that has the turn may use the request, even while the worker serves
+// others. The worker's mutex guards all of it.
+type crew struct {
+	running *thread
+	ready   []*thread
+	alive   map[*thread]struct{} // but for the entry thread
+	handles map[lua.LValue]*thread
+	onAbort lua.LValue
+
+	budget time.Duration // one for all, or threads would be a way round lua_timeout
+	since  time.Time
+}
+
+// muster is called by the entry thread, before a second thread can start.
+func (s *script) muster() *crew {
+	if t := &s.entry; s.crew == nil {
+		s.crew = &crew{
+			running: t, alive: map[*thread]struct{}{}, handles: map[lua.LValue]*thread{}, budget: t.task.Budget, since: time.Now(),
+		}
+		t.equip(t.ctx)
+	}
+	return s.crew
+}
+
+func (t *thread) equip(parent context.Context) {
+	t.turn = make(chan struct{}, 1)
+	t.ctx, t.cancel = context.WithCancel(parent)
+}
+
+func (c *crew) stopClock() {
+	if c != nil {
+		c.budget -= time.Since(c.since)
+	}
+}
+
+// giveWay gives up the turn and the worker: to a thread that is ready, or else to anyone.
+func (t *thread) giveWay() {
+	t.script.crew.stopClock()
+	t.script.passTurn()
+}
+
+func (s *script) passTurn() {
+	c := s.crew
+	switch {
+	case c == nil:
+		s.worker.mu.Unlock()
+	case len(c.ready) == 0:
+		c.running = nil
+		s.worker.mu.Unlock()
+	default:
+		c.running, c.ready = c.ready[0], c.ready[1:]
+		c.running.turn <- struct{}{}
+	}
+}
+
+// comeBack takes the turn and the worker after a wait.
+func (t *thread) comeBack() {
+	w := t.script.worker
+	w.mu.Lock()
+	if c := t.script.crew; c != nil && c.running != nil {
+		c.ready = append(c.ready, t)
+		w.mu.Unlock()
+		<-t.turn
+	} else if c != nil {
+		c.running = t
+	}
+	t.enter()
+}
+
+// enter goes on with a thread that has the turn and the worker.
+func (t *thread) enter() {
+	w := t.script.worker
+	t.startClock()
+	w.thread = t
+	w.vm.Enter(&t.task)
+}
+
+func (t *thread) startClock() {
+	s := t.script
+	budget := &t.task.Budget
+	if s.crew != nil {
+		budget, s.crew.since = &s.crew.budget, time.Now()
+	}
+	*budget = min(*budget+t.rested, s.settings.Timeout)
+	t.task.Budget, t.rested = *budget, 0
+}
+
+// rest runs a wait. That earns the running time back, so that a timer which
+// works now and then for days is not taken for a runaway.
+func (t *thread) rest(wait func()) {
+	if t.task.Budget > t.script.settings.Timeout/2 {
+		wait()
+		return
+	}
+	clock := t.script.worker.engine.clock
+	began := clock.Now()
+	wait()
+	t.rested = max(clock.Now().Sub(began)-shortestRest, 0)
+}
+
+// shortestRest is how much of a wait earns nothing: a loop round ngx.sleep(0) is a runaway too.
+const shortestRest = 100 * time.Microsecond
+
+// suspend lets the other threads run until this one is given the turn. It must be ready, or parked.
+func (t *thread) suspend() {
+	t.script.worker.vm.Leave()
+	t.giveWay()
+	<-t.turn
+	t.enter()
+}
+
+// wake makes a parked thread the next to run.
+func (t *thread) wake() {
+	if c := t.script.crew; t.parked {
+		t.parked, c.ready = false, slices.Insert(c.ready, 0, t)
+	}
+}
+
+func (t *thread) kill() {
+	if t.task.Halt(); t.cancel != nil {
+		t.killed = true
+		t.cancel()
+		t.wake()
+	}
+}
+
+// awaitCrew is the entry thread's wait for the others, after its own function has returned.
+func (s *script) awaitCrew() {
+	t := &s.entry
+	for t.ended = true; len(s.crew.alive) > 0; {
+		t.parked = true
+		t.giveWay()
+		<-t.turn
+		t.startClock()
+	}
+	t.cancel()
+}

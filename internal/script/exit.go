@@ -1,0 +1,96 @@
+package script
+
+import (
+	"bytes"
+	"net/http"
+	"slices"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/data"
+	"github.com/edge/edge/internal/uri"
+	"github.com/edge/edge/plugin"
+)
+
+func checkStatus(l *lua.LState, n int) int {
+	status := int(bind.CheckNumber(l, n))
+	if status < http.StatusOK && status != http.StatusSwitchingProtocols || status > 999 {
+		l.RaiseError("invalid HTTP status %d", status)
+	}
+	return status
+}
+
+func (w *worker) exit(l *lua.LState) int {
+	s := w.in(l, waiting|HeaderFilter|Balancer)
+	switch code := int(bind.CheckNumber(l, 1)); code {
+	case codeOK:
+		return s.halt(plugin.Allow())
+	case codeDeclined:
+		return s.halt(plugin.Next())
+	case codeError:
+		return s.halt(plugin.Status(plugin.StatusClose))
+	case plugin.StatusClose, plugin.StatusClientGone, http.StatusRequestTimeout:
+		return s.halt(plugin.Status(code))
+	}
+	c, status := s.call, checkStatus(l, 1)
+	if s.phase&answering == 0 {
+		return s.halt(plugin.Status(status))
+	}
+	response := c.Response()
+	switch hasPage := status >= http.StatusMultipleChoices || status == http.StatusCreated || status == http.StatusNoContent; {
+	case hasPage && !c.answered:
+		return s.halt(plugin.Status(status))
+	case hasPage && status != response.Status:
+		c.Logf(plugin.Error, "attempt to set status %d via ngx.exit after sending out the response status %d", status, response.Status)
+	case !c.answered && response.Status == 0:
+		response.Status = status
+	}
+	return s.halt(plugin.Done())
+}
+
+func (c *call) mustNotHaveAnswered(l *lua.LState, function string) {
+	if c.answered {
+		l.RaiseError("attempt to call %s after sending out the headers", function)
+	}
+}
+
+func (w *worker) redirect(l *lua.LState) int {
+	s, target, status := w.in(l, answering), bind.CheckText(l, 1), int(bind.OptNumber(l, 2, http.StatusFound))
+	if !plugin.IsRedirect(status) {
+		l.RaiseError("only ngx.HTTP_MOVED_TEMPORARILY, ngx.HTTP_MOVED_PERMANENTLY, ngx.HTTP_PERMANENT_REDIRECT, " +
+			"ngx.HTTP_SEE_OTHER, and ngx.HTTP_TEMPORARY_REDIRECT are allowed")
+	}
+	if i := strings.IndexFunc(target, isControl); i >= 0 {
+		l.RaiseError(`unsafe byte "0x%02x" in redirect uri %q`, target[i], target)
+	}
+	s.call.mustNotHaveAnswered(l, "ngx.redirect")
+	s.call.Response().Header.Set("Location", []byte(target))
+	return s.halt(plugin.Status(status))
+}
+
+func (w *worker) exec(l *lua.LState) int {
+	s := w.in(l, answering)
+	path, args := splitTarget(l, bind.CheckText(l, 1))
+	args = joinQueries(args, data.CheckQuery(l, 2))
+	s.call.mustNotHaveAnswered(l, "ngx.exec")
+	s.execURI, s.execArgs = path, args
+	return s.halt(plugin.Done())
+}
+
+// splitTarget takes apart the URI of an internal request.
+func splitTarget(l *lua.LState, target string) (path, args []byte) {
+	encoded, args := uri.Split([]byte(target))
+	if path = uri.AppendDecoded(nil, encoded); len(path) == 0 || uri.Climbs(path) || bytes.IndexByte(path, 0) >= 0 {
+		l.RaiseError("unsafe uri")
+	}
+	return path, args
+}
+
+func joinQueries(first, second []byte) []byte {
+	if len(first) == 0 || len(second) == 0 {
+		return slices.Concat(first, second)
+	}
+	return slices.Concat(first, []byte("&"), second)
+}

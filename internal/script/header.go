@@ -1,0 +1,156 @@
+package script
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/hostnames"
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/data"
+	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/plugin"
+)
+
+// defaultMaxFields is how many headers a table gets, unless the script says otherwise.
+const defaultMaxFields = 100
+
+// pushFields is get_headers, of a request or a response.
+func (w *worker) pushFields(l *lua.LState, fields []plugin.Field) int {
+	most, raw := int(bind.OptNumber(l, 1, defaultMaxFields)), l.ToBool(2)
+	truncated := most > 0 && len(fields) > most
+	if truncated {
+		fields = fields[:most]
+	}
+	headers := l.CreateTable(0, len(fields))
+	for _, field := range fields {
+		name := field.Name
+		if !raw {
+			name = hostnames.AppendLower(make([]byte, 0, 64), name)
+		}
+		data.AddRepeatable(l, headers, string(name), lua.LString(field.Value))
+	}
+	if !raw {
+		headers.Metatable = w.headersMeta
+	}
+	if truncated {
+		return bind.Push(l, headers, lua.LString("truncated"))
+	}
+	return bind.Push(l, headers)
+}
+
+// indexHeaders finds "X_Token" under "x-token".
+func indexHeaders(l *lua.LState) int {
+	return bind.Push(l, l.CheckTable(1).RawGetString(strings.ToLower(strings.ReplaceAll(l.ToString(2), "_", "-"))))
+}
+
+// responseFields includes the length, which a response keeps apart.
+func responseFields(response *plugin.Response) []plugin.Field {
+	fields := slices.DeleteFunc(slices.Clone(response.Header.Fields()), func(f plugin.Field) bool { return bytes.Equal(f.Value, plugin.Omitted) })
+	if response.Length >= 0 {
+		fields = append(fields, plugin.Field{Name: []byte("Content-Length"), Value: strconv.AppendInt(nil, response.Length, 10)})
+	}
+	return fields
+}
+
+func (w *worker) getResponseHeaders(l *lua.LState) int {
+	return w.pushFields(l, responseFields(w.request(l).Response()))
+}
+
+func (w *worker) headerName(l *lua.LState, n int) string {
+	name := bind.CheckText(l, n)
+	if w.thread.script.settings.Underscores {
+		name = strings.ReplaceAll(name, "_", "-")
+	}
+	return name
+}
+
+func (w *worker) getHeader(l *lua.LState) int {
+	fields, name := responseFields(w.request(l).Response()), w.headerName(l, 2)
+	switch fields = slices.DeleteFunc(fields, func(f plugin.Field) bool { return !f.Is(name) }); len(fields) {
+	case 0:
+		return 0
+	case 1:
+		return bind.Push(l, lua.LString(fields[0].Value))
+	}
+	list := l.CreateTable(len(fields), 0)
+	for _, field := range fields {
+		list.Append(lua.LString(field.Value))
+	}
+	return bind.Push(l, list)
+}
+
+// headerIsOpen reports whether the response's head can still be changed, and logs an attempt that is too late.
+func (w *worker) headerIsOpen(c *call, what string) bool {
+	open := w.thread.script.phase == HeaderFilter || !c.answered && !c.HeaderSent()
+	if !open {
+		c.Logf(plugin.Error, "attempt to set %s after sending out response headers", what)
+	}
+	return open
+}
+
+func (w *worker) setHeader(l *lua.LState) int {
+	c, name := w.request(l), w.headerName(l, 2)
+	if !w.headerIsOpen(c, "ngx.header.HEADER") {
+		return 0
+	}
+	response := c.Response()
+	if strings.EqualFold(name, "Content-Type") {
+		name = "Content-Type"
+	}
+	switch w.replaceField(l, &response.Header, name, l.Get(3)); {
+	case strings.EqualFold(name, "Content-Length"):
+		stated := response.Header.Get(name)
+		response.Header.Del(name)
+		length, err := strconv.ParseUint(string(bytes.TrimSpace(stated)), 10, 63)
+		if response.Length = -1; err == nil {
+			response.Length = int64(length)
+		} else if len(stated) > 0 {
+			l.RaiseError("invalid Content-Length")
+		}
+	case wire.IsAny([]byte(name), "Content-Type", "Server", "Date") && len(response.Header.Get(name)) == 0:
+		response.Header.Set(name, plugin.Omitted)
+	}
+	return 0
+}
+
+func (w *worker) addResponseHeader(l *lua.LState) int {
+	if c := w.request(l); w.headerIsOpen(c, "ngx.header.HEADER") {
+		w.addFields(l, &c.Response().Header, w.headerName(l, 1), l.Get(2))
+	}
+	return 0
+}
+
+// singular lists the fields of which a list of values sets the last alone.
+var singular = []string{
+	"Host", "User-Agent", "Referer", "Authorization", "Content-Type", "Content-Length", "Content-Encoding", "Content-Range",
+	"Range", "Server", "Date", "Location", "Refresh", "Last-Modified", "Accept-Ranges", "Expires", "If-Modified-Since",
+}
+
+// replaceField takes a value, a list of values, or nil to remove the field.
+func (w *worker) replaceField(l *lua.LState, header *plugin.Header, name string, values lua.LValue) {
+	if list, ok := values.(*lua.LTable); ok && wire.IsAny([]byte(name), singular...) {
+		values = lang.Get(list, lang.Len(list))
+	}
+	header.Del(name)
+	w.addFields(l, header, name, values)
+}
+
+func (w *worker) addFields(l *lua.LState, header *plugin.Header, name string, values lua.LValue) {
+	if values == lua.LNil {
+		return
+	}
+	bind.EachValue(values, func(value lua.LValue) {
+		text, ok := w.appendScalar(w.request(l).Alloc(64), value)
+		if !ok {
+			l.RaiseError("invalid header value of type %s", value.Type())
+		}
+		if len(text) > 0 {
+			header.Add(name, text)
+		}
+	})
+}

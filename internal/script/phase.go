@@ -1,0 +1,48 @@
+package script
+
+import (
+	"math/bits"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+// Phase is where a script runs. As a set, it is where a function may be called.
+type Phase uint16
+
+// The phases.
+const (
+	Init Phase = 1 << iota
+	InitWorker
+	Set
+	Rewrite
+	Access
+	Content
+	Balancer
+	HeaderFilter
+	BodyFilter
+	Log
+	Timer
+
+	answering = Rewrite | Access | Content
+	waiting   = answering | Timer
+)
+
+var phaseNames = []string{
+	"init", "init_worker", "set", "rewrite", "access", "content", "balancer", "header_filter", "body_filter", "log", "timer",
+}
+
+// String is the value of ngx.get_phase().
+func (p Phase) String() string { return phaseNames[bits.TrailingZeros16(uint16(p))] }
+
+// mustBe raises OpenResty's error unless p is one of allowed.
+func (p Phase) mustBe(l *lua.LState, allowed Phase) {
+	switch {
+	case p&allowed != 0:
+	case p == Timer:
+		l.RaiseError("API disabled in the context of ngx.timer")
+	default:
+		l.RaiseError("API disabled in the context of %s_by_lua*", p)
+	}
+}
+
+const disabledHere = "API disabled in the current context"

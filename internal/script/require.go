@@ -1,0 +1,71 @@
+package script
+
+import (
+	"errors"
+	"io/fs"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/cosocket"
+	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/script/libs"
+	embedded "github.com/edge/edge/lua"
+)
+
+func (w *worker) openPackage() {
+	l := w.vm.State()
+	packages := l.GetGlobal("package").(*lua.LTable)
+	packages.RawSetString("path", lua.LString(w.engine.PackagePath))
+	packages.RawSetString("cpath", lua.LString(w.engine.CPath))
+	packages.RawGetString("loaders").(*lua.LTable).RawSetInt(2, l.NewFunction(w.findModule))
+}
+
+// provide makes module what require gives for name.
+func (w *worker) provide(name string, module lua.LValue) {
+	l := w.vm.State()
+	l.GetField(l.GetGlobal("package"), "loaded").(*lua.LTable).RawSetString(name, module)
+}
+
+// findModule is require's search: of edge's own libraries, and of package.path.
+func (w *worker) findModule(l *lua.LState) int {
+	name := bind.CheckText(l, 1)
+	library, builtIn := libs.Libraries[name]
+	if !builtIn {
+		library, builtIn = cosocket.Libraries[name]
+	}
+	path := strings.ReplaceAll(name, ".", "/")
+	if !builtIn || library.Yields {
+		if program, tried := w.searchPath(l, path); program != nil {
+			return bind.Push(l, w.vm.Function(program))
+		} else if !builtIn {
+			return bind.Push(l, lua.LString(tried+"\n\tedge loads no C modules"))
+		}
+	}
+	if library.Open != nil {
+		return bind.Push(l, l.NewFunction(func(l *lua.LState) int { return bind.Push(l, library.Open(w, l)) }))
+	}
+	program, err := w.engine.compileOnce("edge:"+path+".lua", func() ([]byte, error) { return embedded.Files.ReadFile(path + ".lua") })
+	if err != nil {
+		l.RaiseError("error loading module '%s': %v", name, err)
+	}
+	return bind.Push(l, w.vm.Function(program))
+}
+
+func (w *worker) searchPath(l *lua.LState, name string) (found *lang.Program, tried string) {
+	for pattern := range strings.SplitSeq(lua.LVAsString(l.GetField(l.GetGlobal("package"), "path")), ";") {
+		if pattern == "" {
+			continue
+		}
+		path := w.engine.config.Path(strings.ReplaceAll(pattern, "?", name))
+		program, err := w.engine.File(path)
+		if err == nil {
+			return program, ""
+		} else if _, unreadable := errors.AsType[*fs.PathError](err); !unreadable {
+			l.RaiseError("error loading module '%s' from file '%s':\n\t%v", bind.CheckText(l, 1), path, err)
+		}
+		tried += "\n\tno file '" + path + "'"
+	}
+	return nil, tried
+}

@@ -1,0 +1,130 @@
+package script
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/upstream"
+	"github.com/edge/edge/plugin"
+)
+
+// script is one run of a handler or a timer, and a [bind.Script].
+type script struct {
+	worker   *worker
+	call     *call // nil without a request
+	settings *Settings
+	phase    Phase
+	entry    thread
+	crew     *crew // nil until there is a second thread
+	scope    lang.Scope
+	held     []plugin.Releaser
+	ctx      *lua.LTable // ngx.ctx, without a request
+
+	args     []lua.LValue       // ngx.arg
+	steering *upstream.Steering // of a balancer
+
+	ending
+}
+
+// ending is how a script ended.
+type ending struct {
+	failure           string
+	exited            bool
+	outcome           plugin.Outcome
+	execURI, execArgs []byte
+}
+
+// run takes the worker locked, and unlocks it.
+func (s *script) run(ctx context.Context, results *[]lua.LValue, function lua.LValue, args ...lua.LValue) {
+	w, t := s.worker, &s.entry
+	defer w.mu.Unlock()
+	t.script, t.ctx, t.task.Budget, t.task.Scope = s, ctx, s.settings.Timeout, &s.scope
+	if s.phase&(Init|InitWorker) != 0 {
+		t.task.Scope, t.task.Budget = &w.lasting, startPatience*t.task.Budget
+	}
+	if s.settings.CheckAbort && s.phase&answering != 0 && !s.call.IsSubrequest() {
+		defer s.watchClient()()
+	}
+	w.thread = t
+	if err := w.vm.Run(&t.task, results, function, args...); err != nil {
+		s.fail(describe(err))
+	}
+	if s.crew != nil {
+		s.awaitCrew()
+	}
+	for len(s.held) > 0 {
+		x := s.held[len(s.held)-1]
+		s.held = s.held[:len(s.held)-1]
+		x.Release()
+	}
+	if !s.scope.Empty() {
+		w.vm.Close(&s.scope)
+	}
+}
+
+func describe(err *lang.Error) string {
+	message := "runtime error: " + err.Error()
+	if err.Trace != "" {
+		message += "; " + strings.ReplaceAll(err.Trace, "\n\t", " < ")
+	}
+	return message
+}
+
+// halt ends the script with o. The VM refuses every further instruction, so no pcall or coroutine can carry on.
+func (s *script) halt(o plugin.Outcome) int {
+	if !s.exited {
+		s.exited, s.outcome = true, o
+	}
+	s.entry.kill()
+	if s.crew != nil {
+		for t := range s.crew.alive {
+			t.kill()
+		}
+	}
+	return 0
+}
+
+func (s *script) fail(message string) {
+	s.failure = cmp.Or(s.failure, message)
+	s.halt(plugin.Status(http.StatusInternalServerError))
+}
+
+func (s *script) Request() plugin.Request {
+	if s.call == nil {
+		return nil
+	}
+	return s.call.Request
+}
+
+func (s *script) Block() plugin.Block { return s.settings.Block }
+
+func (s *script) Logf(level plugin.Level, format string, args ...any) {
+	if s.call != nil {
+		s.call.Logf(level, format, args...)
+	} else {
+		s.worker.engine.config.Logf(level, format, args...)
+	}
+}
+
+func (s *script) Hold(x plugin.Releaser) { s.held = append(s.held, x) }
+
+func (s *script) Drop(x plugin.Releaser) {
+	if i := slices.Index(s.held, x); i >= 0 {
+		s.held = slices.Delete(s.held, i, i+1)
+	}
+}
+
+func (s *script) TakeOver() (err error) {
+	c := s.call
+	if c.answered {
+		err = c.send(true)
+	}
+	c.ended, c.takenOver = true, true
+	return err
+}

@@ -1,0 +1,88 @@
+package script
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/lang"
+)
+
+// semaphore is an object of ngx.semaphore. As in OpenResty, it belongs to one worker.
+type semaphore struct {
+	resources int
+	waiters   []chan struct{} // each is closed when it has been given a resource
+}
+
+func (w *worker) semaphoreModule() *lua.LTable {
+	var class *lua.LTable
+	self := func(l *lua.LState) *semaphore { return bind.Self[*semaphore](l, "not a semaphore instance") }
+	class = bind.Class(w.vm.State(), bind.Functions{
+		"new": func(l *lua.LState) int {
+			n, _ := lang.ToNumber(l.Get(1))
+			if n < 0 {
+				l.RaiseError("no negative number")
+			}
+			return bind.Push(l, &lua.LUserData{Value: &semaphore{resources: int(min(n, math.MaxInt32))}, Metatable: class})
+		},
+		"count": func(l *lua.LState) int {
+			s := self(l)
+			return bind.Push(l, lua.LNumber(s.resources-len(s.waiters)))
+		},
+		"post": func(l *lua.LState) int {
+			s, n := self(l), bind.OptNumber(l, 2, 1)
+			if !(n >= 1) {
+				l.RaiseError("positive number required")
+			}
+			s.post(int(min(n, math.MaxInt32)))
+			return bind.Push(l, lua.LTrue)
+		},
+		"wait": func(l *lua.LState) int { return w.acquire(l, self(l)) },
+	})
+	return class
+}
+
+func (s *semaphore) post(n int) {
+	for s.resources += n; s.resources > 0 && len(s.waiters) > 0; s.resources-- {
+		close(s.waiters[0])
+		s.waiters = s.waiters[1:]
+	}
+}
+
+func (w *worker) acquire(l *lua.LState, s *semaphore) int {
+	patience := bind.Duration(bind.CheckNumber(l, 2))
+	if patience < 0 {
+		l.RaiseError("no negative number")
+	}
+	if s.resources > 0 {
+		s.resources--
+		return bind.Push(l, lua.LTrue)
+	}
+	if patience < time.Millisecond {
+		return bind.Fail(l, "timeout")
+	}
+	w.MustWait(l)
+	given, t := make(chan struct{}), w.thread
+	s.waiters = append(s.waiters, given)
+	w.Wait(l, func(ctx context.Context) {
+		expired := make(chan struct{})
+		defer w.engine.clock.AfterFunc(patience, func() { close(expired) })()
+		select {
+		case <-given:
+		case <-expired:
+		case <-ctx.Done():
+		}
+	})
+	if i := slices.Index(s.waiters, given); i >= 0 {
+		s.waiters = slices.Delete(s.waiters, i, i+1)
+		return bind.Push(l, lua.LFalse, lua.LString("timeout"))
+	}
+	if t.ctx.Err() != nil {
+		s.post(1) // it will not get to use it
+	}
+	return bind.Push(l, lua.LTrue, lua.LNil)
+}

@@ -1,0 +1,97 @@
+package script
+
+import (
+	"context"
+	"fmt"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/plugin"
+)
+
+// Start runs init_by_lua and init_worker_by_lua, either of which may be nil, in every worker.
+func (e *Engine) Start(init, initWorker *lang.Program) error {
+	var journal dictJournal
+	for _, w := range e.workers {
+		if init == nil {
+			break
+		}
+		restore := journal.attach(w)
+		failure := w.runOutside(Init, init)
+		if restore(); failure != "" {
+			return fmt.Errorf("init_by_lua error: %s", failure)
+		}
+	}
+	for _, w := range e.workers {
+		if initWorker == nil {
+			break
+		}
+		if failure := w.runOutside(InitWorker, initWorker); failure != "" {
+			e.config.Logf(plugin.Error, "init_worker_by_lua error: %s", failure)
+		}
+	}
+	return nil
+}
+
+// startPatience multiplies lua_timeout for the scripts that run at start, which may load much and hold up no request.
+const startPatience = 30
+
+func (w *worker) runOutside(phase Phase, program *lang.Program) (failure string) {
+	s := &script{worker: w, settings: w.engine.Outside, phase: phase}
+	w.mu.Lock()
+	s.run(context.Background(), nil, w.function(program))
+	return s.failure
+}
+
+func (e *Engine) endCoroutines() {
+	for _, w := range e.workers {
+		w.mu.Lock()
+		w.vm.Close(&w.lasting)
+		w.mu.Unlock()
+	}
+}
+
+// dictJournal is what the shared dicts answered to init_by_lua in the first
+// worker. OpenResty runs that script once and forks. edge runs it in each
+// worker, so the others get those answers again, and change no dict twice.
+type dictJournal []dictAnswer
+
+type dictAnswer struct {
+	method  lua.LValue
+	results []lua.LValue
+}
+
+func (j *dictJournal) attach(w *worker) (restore func()) {
+	_, first := w.ngx.RawGetString("shared").(*lua.LTable).Next(lua.LNil)
+	methods, _ := w.vm.State().GetMetaField(first, "__index").(*lua.LTable)
+	if methods == nil || len(w.engine.workers) == 1 {
+		return func() {}
+	}
+	originals, unread := map[*lua.LFunction]lua.LGFunction{}, *j
+	methods.ForEach(func(name, value lua.LValue) {
+		method, ok := value.(*lua.LFunction)
+		if !ok || name.String() == "get_keys" { // a table cannot be shared between workers
+			return
+		}
+		originals[method] = method.GFunction
+		method.GFunction = func(l *lua.LState) int {
+			if len(unread) > 0 && unread[0].method == name {
+				results := unread[0].results
+				unread = unread[1:]
+				return bind.Push(l, results...)
+			}
+			n := originals[method](l)
+			if w.id == 0 {
+				*j = append(*j, dictAnswer{name, arguments(l, l.GetTop()-n+1)})
+			}
+			return n
+		}
+	})
+	return func() {
+		for method, original := range originals {
+			method.GFunction = original
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package script
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/plugin"
+)
+
+// maxPrintDepth bounds the tables inside tables that ngx.print flattens.
+const maxPrintDepth = 100
+
+func (w *worker) appendScalar(dst []byte, value lua.LValue) ([]byte, bool) {
+	switch typed := value.(type) {
+	case lua.LString:
+		return append(dst, typed...), true
+	case lua.LNumber:
+		return lang.AppendNumber(dst, float64(typed)), true
+	case lua.LBool, *lua.LNilType:
+		return append(dst, value.String()...), true
+	}
+	return append(dst, "null"...), value == w.null
+}
+
+func (w *worker) Flatten(l *lua.LState, dst []byte, value lua.LValue) []byte {
+	return w.flatten(l, dst, value, 0)
+}
+
+func (w *worker) flatten(l *lua.LState, dst []byte, value lua.LValue, depth int) []byte {
+	list, isTable := value.(*lua.LTable)
+	if !isTable {
+		dst, ok := w.appendScalar(dst, value)
+		if !ok {
+			l.RaiseError("string, number, boolean, nil, ngx.null, or array table expected, but got %s", value.Type())
+		} else if len(dst) > lang.MaxString {
+			l.RaiseError("not enough memory")
+		}
+		return dst
+	}
+	if w.vm.Check(l); depth == maxPrintDepth {
+		l.RaiseError("tables are nested more than %d deep", maxPrintDepth)
+	}
+	last := 0
+	list.ForEach(func(key, _ lua.LValue) {
+		index, ok := key.(lua.LNumber)
+		if last = max(last, int(min(index, lang.MaxString))); !ok || index < 1 {
+			l.RaiseError("non-array table found")
+		}
+	})
+	for i := range last {
+		dst = w.flatten(l, dst, lang.Get(list, i+1), depth+1)
+		w.vm.Check(l)
+	}
+	return dst
+}
+
+func checkLevel(l *lua.LState) plugin.Level {
+	level := plugin.Level(bind.CheckNumber(l, 1))
+	if level < 0 || level > plugin.Debug {
+		l.ArgError(1, fmt.Sprintf("bad log level: %d", int(level)))
+	}
+	return level
+}
+
+// log writes the arguments from first on.
+func (w *worker) log(l *lua.LState, level plugin.Level, first int) int {
+	s := w.thread.script
+	if s.call != nil && !s.call.Logs(level) || s.phase == Init && w.id > 0 {
+		return 0
+	}
+	line := []byte("[lua] " + filepath.Base(strings.TrimSpace(l.Where(1))) + " ")
+	for n := first; n <= l.GetTop(); n++ {
+		value := l.Get(n)
+		if value != w.null && l.GetMetaField(value, "__tostring") != lua.LNil {
+			value = l.ToStringMeta(value)
+		}
+		var ok bool
+		if line, ok = w.appendScalar(line, value); !ok {
+			l.ArgError(n, "string, number, boolean, or nil expected, got "+value.Type().String())
+		}
+	}
+	switch s.phase {
+	case Init:
+		s.Logf(level, "%s", line)
+	case InitWorker:
+		s.Logf(level, "%s, context: init_worker_by_lua*", line)
+	case Timer:
+		s.Logf(level, "%s, context: ngx.timer", line)
+	default:
+		s.call.Log(level, line)
+	}
+	return 0
+}

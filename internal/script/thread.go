@@ -1,0 +1,180 @@
+package script
+
+import (
+	"slices"
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/plugin"
+)
+
+// maxThreads bounds the light threads of one script that have not been waited for.
+const maxThreads = 10_000
+
+// light is what ngx.thread knows of a thread.
+type light struct {
+	parent  *thread
+	rested  time.Duration
+	killed  bool
+	ended   bool
+	awaited bool
+	results []lua.LValue // as ngx.thread.wait returns them
+}
+
+func (w *worker) threadFunctions() bind.Functions {
+	return bind.Functions{"spawn": w.spawn, "wait": w.waitForThreads, "kill": w.killThread}
+}
+
+// newThread returns a thread that starts when it is given the turn.
+func (s *script) newThread(parent *thread, function lua.LValue, args []lua.LValue) *thread {
+	t := &thread{script: s, task: lang.Task{Scope: s.entry.task.Scope}, light: light{parent: parent}}
+	t.equip(s.entry.ctx)
+	s.crew.alive[t] = struct{}{}
+	go func() {
+		<-t.turn
+		t.work(function, args)
+	}()
+	return t
+}
+
+func (t *thread) work(function lua.LValue, args []lua.LValue) {
+	s := t.script
+	defer t.giveWay()
+	t.startClock()
+	s.worker.thread, t.results = t, []lua.LValue{lua.LTrue}
+	if err := s.worker.vm.Run(&t.task, &t.results, function, args...); err != nil {
+		if t.results = []lua.LValue{lua.LFalse, err.Value}; time.Since(s.crew.since) > s.crew.budget {
+			s.fail(describe(err))
+		} else {
+			s.Logf(plugin.Error, "lua user thread aborted: %s", describe(err))
+		}
+	}
+	t.cancel()
+	delete(s.crew.alive, t)
+	if t.ended, t.task.Status = true, "zombie"; t.parent.ended {
+		t.forget()
+	}
+	if t.awaited {
+		t.parent.wake()
+	}
+	if s.entry.ended && len(s.crew.alive) == 0 {
+		s.entry.wake()
+	}
+}
+
+// forget drops a thread that nobody can wait for any more.
+func (t *thread) forget() {
+	t.task.Status = "dead"
+	delete(t.script.crew.handles, t.script.worker.vm.Handle(&t.task))
+}
+
+func (w *worker) spawn(l *lua.LState) int {
+	s, parent, function := w.in(l, waiting), w.thread, l.CheckFunction(1)
+	c := s.muster()
+	if len(c.alive) == maxThreads {
+		l.RaiseError("more than %d light threads", maxThreads)
+	}
+	if len(c.handles) >= 2*maxThreads {
+		c.forgetEnded()
+	}
+	t := s.newThread(parent, function, arguments(l, 2))
+	handle := w.vm.Handle(&t.task)
+	c.handles[handle], c.ready = t, slices.Insert(c.ready, 0, t, parent)
+	parent.suspend()
+	return bind.Push(l, handle)
+}
+
+// forgetEnded keeps a loop that spawns, and never waits, from growing without end.
+func (c *crew) forgetEnded() {
+	for _, t := range c.handles {
+		if t.ended {
+			t.forget()
+		}
+	}
+}
+
+// arguments returns a copy of those from first on.
+func arguments(l *lua.LState, first int) (args []lua.LValue) {
+	for n := first; n <= l.GetTop(); n++ {
+		args = append(args, l.Get(n))
+	}
+	return args
+}
+
+// checkThread returns nil for one that is forgotten, or is no light thread.
+func (w *worker) checkThread(l *lua.LState, n int) *thread {
+	c := w.in(l, waiting).muster()
+	if l.Get(n).Type() != lua.LTThread {
+		l.ArgError(n, "lua thread expected")
+	}
+	return c.handles[l.Get(n)]
+}
+
+func (w *worker) waitForThreads(l *lua.LState) int {
+	if w.MustWait(l); l.GetTop() == 0 {
+		l.RaiseError("at least one coroutine should be specified")
+	}
+	self := w.thread
+	var threads []*thread
+	for n := 1; n <= l.GetTop(); n++ {
+		if t := w.checkThread(l, n); t != nil && t.parent != self {
+			l.RaiseError("only the parent coroutine can wait on the thread")
+		} else if t != nil {
+			threads = append(threads, t)
+		}
+	}
+	if len(threads) == 0 {
+		return bind.Fail(l, "already waited or killed")
+	}
+	if t := self.awaitAny(threads); t != nil {
+		return bind.Push(l, t.results...)
+	}
+	return 0
+}
+
+// awaitAny returns nil if t itself is killed first.
+func (t *thread) awaitAny(children []*thread) *thread {
+	for !t.killed {
+		if i := slices.IndexFunc(children, func(child *thread) bool { return child.ended }); i >= 0 {
+			children[i].forget()
+			return children[i]
+		}
+		for _, child := range children {
+			child.awaited = true
+		}
+		t.parked = true
+		t.suspend()
+		for _, child := range children {
+			child.awaited = false
+		}
+	}
+	return nil
+}
+
+func (w *worker) killThread(l *lua.LState) int {
+	switch t := w.checkThread(l, 1); {
+	case t == nil:
+		return bind.Fail(l, "already waited or killed")
+	case t.parent != w.thread:
+		return bind.Fail(l, "killer not parent")
+	case t.ended:
+		t.forget()
+		return bind.Fail(l, "already terminated")
+	default:
+		// Only once it has unwound are the sockets that it waited on free.
+		t.kill()
+		w.thread.awaitAny([]*thread{t})
+		return bind.Push(l, lua.LNumber(1))
+	}
+}
+
+// yield is coroutine.yield outside a coroutine: it lets the script's other threads run.
+func (w *worker) yield(l *lua.LState) {
+	if c, t := w.in(l, waiting).crew, w.thread; c != nil {
+		c.ready = append(c.ready, t)
+		t.suspend()
+	}
+}

@@ -1,0 +1,60 @@
+package script
+
+import (
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/plugin"
+)
+
+// variable returns nil for a name that nothing defines.
+func (w *worker) variable(name string) plugin.Var {
+	variable, known := w.variables[name]
+	if !known {
+		variable = w.engine.config.FindVariable(name)
+		bind.Remember(w.variables, name, variable)
+	}
+	return variable
+}
+
+func (w *worker) getVariable(l *lua.LState) int {
+	r := w.request(l).Request
+	name, ok := bind.Text(l.Get(2))
+	if !ok {
+		l.RaiseError("bad variable name")
+	}
+	if variable := w.variable(name); variable != nil {
+		return bind.Push(l, optional(variable.Get(r)))
+	}
+	return 0
+}
+
+func (w *worker) setVariable(l *lua.LState) int {
+	r := w.request(l).Request
+	name, ok := l.Get(2).(lua.LString)
+	if !ok {
+		l.RaiseError("bad variable name")
+	}
+	var value []byte
+	if l.Get(3) != lua.LNil {
+		text, ok := w.appendScalar(r.Alloc(0), l.Get(3))
+		if value = text; !ok {
+			l.RaiseError("bad variable value: string, number, or nil expected, but got %s", l.Get(3).Type())
+		}
+	}
+	if variable := w.variable(string(name)); variable == nil {
+		l.RaiseError(`variable "%s" not found for writing; maybe it is a built-in variable that is not changeable `+
+			`or you forgot to use "set $%[1]s '';" in the config file to define it first`, name)
+	} else if !variable.Set(r, value) {
+		l.RaiseError(`variable "%s" not changeable`, name)
+	}
+	return 0
+}
+
+// optional is nil for a nil slice.
+func optional(text []byte) lua.LValue {
+	if text == nil {
+		return lua.LNil
+	}
+	return lua.LString(text)
+}
