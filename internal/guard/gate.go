@@ -68,6 +68,7 @@ type Gate struct {
 // NewGate returns an empty gate. It uses clock only to end waits.
 func NewGate(clock plugin.Clock, config GateConfig) *Gate {
 	g := &Gate{clock: clock, epoch: clock.Now(), config: config}
+	g.width.origin = time.Duration(g.epoch.UnixNano())
 	g.width.bound(config.least, config.most)
 	return g
 }
@@ -102,10 +103,14 @@ func (g *Gate) Enter(now time.Time, priority Priority) (GatePlace, GateVerdict) 
 }
 
 func (g *Gate) enter(priority Priority) (GatePlace, GateVerdict) {
-	switch {
-	case g.inflight < g.width.limit():
+	if g.inflight >= g.width.limit() {
+		g.width.unstick(g.now, g.inflight)
+		g.admitWaiters()
+	}
+	if g.inflight < g.width.limit() {
 		return g.take(), GateAdmitted
-	case g.queue.length >= g.queueRoom() && !g.queue.holdsBelow(priority):
+	}
+	if g.queue.length >= g.queueRoom() && !g.queue.yieldsTo(priority, g.crowded()) {
 		g.shed()
 		return GatePlace{}, GateRefused
 	}
@@ -114,8 +119,8 @@ func (g *Gate) enter(priority Priority) (GatePlace, GateVerdict) {
 
 // GatePlace is the right to one call. The zero value holds nothing. Keep one copy only.
 type GatePlace struct {
-	gate  *Gate
-	since time.Duration
+	gate   *Gate
+	ticket ticket
 }
 
 // GateResult is how a call ended, which is what an adaptive gate learns from.
@@ -142,7 +147,7 @@ func (p *GatePlace) Release(now time.Time, result GateResult) {
 	g.lock(now)
 	defer g.mu.Unlock()
 	g.inflight--
-	g.width.observe(g.now, p.since, result)
+	g.width.end(g.now, p.ticket, result, g.demand())
 	g.settle()
 }
 
@@ -157,7 +162,7 @@ func (g *Gate) RetryAfter() time.Duration {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	rounds := float64(g.inflight+g.queue.length) / float64(max(g.width.limit(), 1))
-	return max(time.Duration(rounds*float64(g.width.latency)), time.Second)
+	return max(time.Duration(rounds*float64(g.width.traffic.mean)), time.Second)
 }
 
 // GateSnapshot is the state of a gate at one moment.
@@ -179,7 +184,11 @@ func (g *Gate) lock(now time.Time) {
 
 func (g *Gate) take() GatePlace {
 	g.inflight++
-	return GatePlace{gate: g, since: g.now}
+	return GatePlace{g, g.width.begin(g.now, g.inflight, g.demand())}
+}
+
+func (g *Gate) demand() demand {
+	return demand{waiting: g.queue.length > 0, shedding: int64(g.now) < g.shedUntil.Load()}
 }
 
 func (g *Gate) shed() { g.shedUntil.Store(int64(g.now + sheddingLasts)) }

@@ -28,3 +28,5 @@ func PriorityNamed(name []byte) Priority {
 	}
 	return PriorityNormal
 }
+
+func (p Priority) index() int { return int(p - PriorityCrawler) }

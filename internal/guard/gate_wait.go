@@ -6,6 +6,9 @@ import (
 	"time"
 )
 
+// adaptiveQueue bounds the waiters of an adaptive gate, whose real bound is their wait.
+const adaptiveQueue = 8192
+
 // Wait queues the caller until it has a place, is refused, or ctx ends. It never returns GateFull.
 // A waiter costs its own goroutine and no thread or timer.
 //
@@ -30,7 +33,7 @@ func (g *Gate) Wait(ctx context.Context, priority Priority, visitor uint64) (Gat
 	return w.place, w.verdict
 }
 
-func (g *Gate) join(now time.Time, w *gateWaiter, _ uint64) {
+func (g *Gate) join(now time.Time, w *gateWaiter, visitor uint64) {
 	g.lock(now)
 	defer g.mu.Unlock()
 	if w.place, w.verdict = g.enter(w.priority); w.verdict != GateFull {
@@ -38,9 +41,12 @@ func (g *Gate) join(now time.Time, w *gateWaiter, _ uint64) {
 		return
 	}
 	if g.queue.length >= g.queueRoom() {
-		g.drop(g.queue.lowest().newest)
+		g.drop(g.queue.last(g.crowded()))
 	}
 	w.since = g.now
+	if g.config.adaptive && w.priority != PriorityCritical {
+		w.group = groupOf(visitor, now)
+	}
 	g.queue.push(w)
 	g.settle()
 }
@@ -50,7 +56,6 @@ func (g *Gate) leave(now time.Time, w *gateWaiter) {
 	defer g.mu.Unlock()
 	if w.verdict == GateFull {
 		g.decide(w, GateLeft)
-		g.settle()
 	}
 }
 
@@ -70,54 +75,65 @@ func (g *Gate) settle() {
 	if g.queue.length == 0 {
 		return
 	}
-	for i := range g.queue.lines {
-		for line := &g.queue.lines[i]; line.oldest != nil && g.deadline(line.oldest) <= g.now; {
-			g.drop(line.oldest)
+	full := g.fullWait()
+	next := time.Duration(math.MaxInt64)
+	for priority := PriorityCritical; priority >= PriorityCrawler; priority-- {
+		for w := g.queue.oldest(priority); w != nil; w = g.queue.oldest(priority) {
+			wait := full
+			if g.queue.standing && priority != PriorityCritical {
+				wait = g.shortWait(full)
+			}
+			if w.since+wait > g.now {
+				next = min(next, w.since+wait)
+				break
+			}
+			// A crawler or a low request may starve behind a queue that moves well.
+			g.queue.standing = g.queue.standing || priority >= g.queue.highest()
+			g.drop(w)
 		}
 	}
+	if g.admitWaiters(); g.queue.length > 0 {
+		g.wakeBy(next)
+	}
+}
+
+func (g *Gate) admitWaiters() {
 	for g.queue.length > 0 && g.inflight < g.width.limit() {
-		line := g.queue.highest()
-		w := line.oldest
-		if g.now >= g.standsFrom() && w.priority != PriorityCritical {
-			w = line.newest
-		}
+		w := g.queue.first(g.crowded())
 		w.place = g.take()
 		g.decide(w, GateAdmitted)
 	}
-	next := time.Duration(math.MaxInt64)
-	for _, line := range g.queue.lines {
-		if line.oldest != nil {
-			next = min(next, g.deadline(line.oldest))
-		}
-	}
-	if g.queue.length > 0 {
-		g.wakeBy(next)
-	}
+}
+
+// crowded reports whether serving in order of arrival would make everyone slow.
+func (g *Gate) crowded() bool {
+	t := &g.width.traffic
+	backlog := time.Duration(g.queue.length) * t.mean / time.Duration(max(g.width.limit(), 1))
+	return g.queue.standing || g.config.adaptive && g.queue.length > 4 && backlog > t.slow()
 }
 
 func (g *Gate) queueRoom() int {
 	if g.config.queue != GateAuto {
 		return g.config.queue
 	}
-	return 1024 + 4*g.width.limit()
+	return adaptiveQueue
 }
 
 func (g *Gate) fullWait() time.Duration {
 	if g.config.wait != GateAuto {
 		return g.config.wait
 	}
-	return max(500*time.Millisecond, 2*g.width.latency)
+	return g.width.patience(g.now)
 }
 
-// standsFrom is when the queue stops being a burst, unless it empties first.
-func (g *Gate) standsFrom() time.Duration { return g.queue.since + g.fullWait() }
-
-func (g *Gate) deadline(w *gateWaiter) time.Duration {
-	full := w.since + g.fullWait()
-	if w.priority == PriorityCritical {
-		return full
+// shortWait is the wait in a standing queue. An adaptive gate needs only
+// enough waiters that a place that comes free finds one.
+func (g *Gate) shortWait(full time.Duration) time.Duration {
+	if g.config.wait != GateAuto {
+		return full / 4
 	}
-	return min(full, max(g.standsFrom(), w.since+g.fullWait()/4))
+	mean := g.width.traffic.mean
+	return min(max(mean/3+mean/time.Duration(g.width.limit()), time.Millisecond), full)
 }
 
 // gateAlarm is the one timer that all the waiters share.
