@@ -145,6 +145,15 @@ func (c *BreakerCall) End(now time.Time, result BreakerResult) {
 	}
 }
 
+// Untimed keeps the call from counting as slow, however long it takes.
+func (c *BreakerCall) Untimed() {
+	if b := c.breaker; b != nil {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		c.unlink()
+	}
+}
+
 func (c *BreakerCall) unlink() {
 	if c.next != nil {
 		c.prev.next, c.next.prev = c.next, c.prev

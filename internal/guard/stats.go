@@ -19,12 +19,20 @@ const (
 type Stats struct {
 	mu     sync.Mutex
 	window recentWindow[statsSlot]
+	total  Tally
+}
+
+// Tally counts calls. Errors include timeouts, and Shed are calls that were not made.
+type Tally struct{ Calls, Errors, Timeouts, Retries, Shed int }
+
+func (t *Tally) add(more Tally) {
+	*t = Tally{t.Calls + more.Calls, t.Errors + more.Errors, t.Timeouts + more.Timeouts, t.Retries + more.Retries, t.Shed + more.Shed}
 }
 
 type statsSlot struct {
-	calls, errors int
-	slowest       time.Duration
-	latencies     [latencyClasses]uint32
+	Tally
+	slowest   time.Duration
+	latencies [latencyClasses]uint32
 }
 
 // NewStats returns statistics of no calls.
@@ -35,20 +43,20 @@ func NewStats(now time.Time) *Stats {
 }
 
 // Record counts a call that ends now. It does not allocate.
-func (s *Stats) Record(now time.Time, took time.Duration, failed bool) {
+func (s *Stats) Record(now time.Time, took time.Duration, tally Tally) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	slot := s.window.at(now)
-	slot.calls++
-	slot.latencies[latencyClass(took)]++
-	if slot.slowest = max(slot.slowest, took); failed {
-		slot.errors++
-	}
+	slot.add(tally)
+	s.total.add(tally)
+	slot.latencies[latencyClass(took)] += uint32(tally.Calls)
+	slot.slowest = max(slot.slowest, took)
 }
 
 // Summary is what Stats knows at one moment.
 type Summary struct {
-	Calls, Errors int
+	Tally
+	Total Tally // since the start
 	// P99 is never too low, and at most an eighth too high. It is 0 without calls.
 	P99 time.Duration
 }
@@ -59,8 +67,10 @@ func (s *Stats) Summary(now time.Time) (sum Summary) {
 	defer s.mu.Unlock()
 	var slowest time.Duration
 	for slot := range s.window.all(now) {
-		sum.Calls, sum.Errors, slowest = sum.Calls+slot.calls, sum.Errors+slot.errors, max(slowest, slot.slowest)
+		sum.add(slot.Tally)
+		slowest = max(slowest, slot.slowest)
 	}
+	sum.Total = s.total
 	for class, slower := latencyClass(slowest), 0; sum.Calls > 0; class-- {
 		for slot := range s.window.all(now) {
 			slower += int(slot.latencies[class])

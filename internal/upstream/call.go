@@ -27,6 +27,9 @@ type Request struct {
 	// Caller is told of failures. With Abortable, its leaving ends the call.
 	Caller    Caller
 	Abortable bool
+	// Guards are the location's own, if any. They and the group's treat the call by its Standing.
+	Guards *Guards
+	Standing
 }
 
 // Caller is the part of a [plugin.Request] that a call needs.
@@ -62,6 +65,7 @@ type Call struct {
 	tried    []*peer
 	steering Steering
 	peer     *peer // while it holds a place
+	admission
 	exchange
 }
 
@@ -73,16 +77,31 @@ var (
 // Do sends the request, and reads the head of the response. An outcome other
 // than Next says that there is no response.
 func (c *Call) Do(g *Group) plugin.Outcome {
-	c.group, c.began, c.tried = g, g.clock.Now(), c.tried[:0]
+	c.group, c.tried = g, c.tried[:0]
 	c.Status, c.Sent, c.Failure = 0, false, 0
+	if o := c.admit(); !o.IsNext() {
+		c.Header.Clear()
+		return o
+	}
+	o, result := c.makeTries()
+	// A good answer holds its places until its body has been read.
+	if !o.IsNext() || result == Failed {
+		c.settle(g.clock.Now(), result)
+	}
+	return o
+}
+
+func (c *Call) makeTries() (plugin.Outcome, Result) {
+	g := c.group
 	for now := c.began; ; now = g.clock.Now() {
 		c.Header.Clear()
 		c.Tries = append(c.Tries, Try{Address: g.Name, First: len(c.tried) == 0, Connect: -1, Header: -1, Finish: -1})
 		if c.tryBegan = now; g.steered != nil {
 			var o plugin.Outcome
 			if c.peer, o = c.steer(); !o.IsNext() {
+				c.tellLimits(plugin.CallResult{})
 				c.Tries = c.Tries[:len(c.Tries)-1]
-				return o
+				return o, Unknown
 			}
 		}
 		if c.peer == nil {
@@ -91,7 +110,7 @@ func (c *Call) Do(g *Group) plugin.Outcome {
 		if c.peer == nil {
 			c.Caller.Logf(plugin.Error, "no live upstreams in %q", g.Name)
 			c.try().Finish = 0
-			return c.failed(OnError)
+			return c.failed(OnError), Failed
 		}
 		c.try().Address = c.peer.String()
 
@@ -99,19 +118,23 @@ func (c *Call) Do(g *Group) plugin.Outcome {
 		if err == nil {
 			condition := OnStatus(c.Status)
 			if c.try().Status = c.Status; condition == 0 || !c.mayRetry(condition) {
-				return plugin.Next()
+				return plugin.Next(), ResultOf(c.Status)
 			}
 			c.end(condition&(On403|On404) == 0)
+			c.Status = 0
 			continue
 		}
 		if o := c.clientsFault(err); !o.IsNext() {
 			c.end(false)
-			return o
+			return o, c.aborted(err)
 		}
 		c.Caller.Logf(plugin.Error, "%v while %s upstream %s", err, stage, c.peer)
 		c.end(true)
 		if o := c.failed(conditionOf(err)); !c.mayRetry(c.Failure) {
-			return o
+			if c.Failure == OnTimeout {
+				return o, TimedOut
+			}
+			return o, Failed
 		}
 	}
 }
@@ -161,8 +184,18 @@ func (c *Call) Interrupted(err error) plugin.Outcome {
 	return c.failed(conditionOf(err))
 }
 
-// Release gives the connection and the place on the server back. It may be called again.
-func (c *Call) Release() { c.end(false) }
+// Release gives the connection and all places back. It may be called again.
+func (c *Call) Release() {
+	if c.group == nil {
+		return
+	}
+	result := c.result()
+	c.end(false)
+	// Even a call that was not admitted may hold something, if a guard panicked.
+	if c.admitted || c.pass.Gated() || len(c.done) > 0 {
+		c.settle(c.group.clock.Now(), result)
+	}
+}
 
 func (c *Call) end(failed bool) {
 	if c.peer == nil {

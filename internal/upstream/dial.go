@@ -21,7 +21,7 @@ func (c *Call) dial() (*link, error) {
 	watched := make(chan struct{})
 	stop := clock.AfterFunc(min(watchAfter, timeout), func() {
 		defer close(watched)
-		if c.Abortable {
+		if c.abortable() {
 			defer context.AfterFunc(c.Caller.Context(), func() { cancel(errClientGone) })()
 		}
 		if plugin.Sleep(ctx, clock, timeout-watchAfter) {

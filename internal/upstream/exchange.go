@@ -225,7 +225,7 @@ func (c *Call) Buffered() bool { return c.codec.in.Buffered() > 0 }
 // Watch ends an Abortable call when its caller leaves, from now on. After it,
 // another goroutine may read the body.
 func (c *Call) Watch() {
-	if c.Abortable && c.stopWatch == nil {
+	if c.abortable() && c.stopWatch == nil {
 		link := c.link
 		c.gone = c.Caller.Context()
 		c.stopWatch = context.AfterFunc(c.gone, func() { _ = link.Close() })
@@ -240,7 +240,7 @@ func (s *socketReader) Read(p []byte) (n int, err error) {
 	if c.readBy.IsZero() {
 		c.readBy = c.group.clock.Now().Add(timeout)
 	}
-	briefly := c.Abortable && c.stopWatch == nil && timeout > watchAfter
+	briefly := c.abortable() && c.stopWatch == nil && timeout > watchAfter
 	if briefly {
 		n, err = c.link.read(p, c.readBy.Add(watchAfter-timeout))
 		if briefly = !wire.IsTimeout(err); !briefly {

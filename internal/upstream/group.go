@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/edge/edge/internal/guard"
 	"github.com/edge/edge/plugin"
 )
 
@@ -35,21 +36,30 @@ type peer struct {
 	failedAt, tried    time.Time
 }
 
-func (p *peer) available(now time.Time) bool {
-	failing := p.MaxFails > 0 && p.fails >= p.MaxFails && now.Sub(p.tried) <= p.FailTimeout
-	return !p.Down && !failing && (p.MaxConns == 0 || p.calls < p.MaxConns)
+func (p *peer) failing(now time.Time) bool {
+	return p.MaxFails > 0 && p.fails >= p.MaxFails && now.Sub(p.tried) <= p.FailTimeout
 }
+
+func (p *peer) hasRoom() bool { return !p.Down && (p.MaxConns == 0 || p.calls < p.MaxConns) }
 
 // Group is a set of interchangeable servers.
 type Group struct {
 	Name     string
 	Balancer Balancer
 	Block    plugin.Block // of an upstream directive
-	steered  *steered
-	ring     []point
-	clock    plugin.Clock
-	dialer   plugin.Dialer
-	pool     pool
+
+	// These are set while loading, and only for an upstream directive.
+	Guards    *Guards
+	Limits    []plugin.CallGuard
+	Budget    *guard.Budget
+	Allowance guard.Allowance
+	Health    *Health
+
+	steered *steered
+	ring    []point
+	clock   plugin.Clock
+	dialer  plugin.Dialer
+	pool    pool
 
 	mu               sync.Mutex
 	primary, backups []*peer
@@ -104,9 +114,13 @@ func (g *Group) Close() { g.pool.close() }
 
 // pick takes a place on a server that call has not tried; nil if there is none.
 func (g *Group) pick(call *Call, now time.Time) *peer {
-	eligible := func(p *peer) bool { return p.available(now) && !slices.Contains(call.tried, p) }
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	// Guards decide for themselves when to stay away, and must be able to see a recovery.
+	lastResort := (g.Guards.Any() || call.Guards.Any()) && !g.has(func(p *peer) bool { return !p.Down && !p.failing(now) })
+	eligible := func(p *peer) bool {
+		return p.hasRoom() && (lastResort || !p.failing(now)) && !slices.Contains(call.tried, p)
+	}
 	p := g.choose(g.primary, call.Key, eligible)
 	if p == nil {
 		p = g.choose(g.backups, nil, eligible)
@@ -130,7 +144,20 @@ func (g *Group) hasUntried(call *Call) bool {
 	untried := func(p *peer) bool { return !p.Down && !slices.Contains(call.tried, p) }
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return slices.ContainsFunc(g.primary, untried) || slices.ContainsFunc(g.backups, untried)
+	return g.has(untried)
+}
+
+func (g *Group) has(such func(*peer) bool) bool {
+	return slices.ContainsFunc(g.primary, such) || slices.ContainsFunc(g.backups, such)
+}
+
+func (g *Group) inflight() (calls int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, p := range slices.Concat(g.primary, g.backups) {
+		calls += p.calls
+	}
+	return calls
 }
 
 // leave gives the place back, and reports whether this failure disabled the server.
@@ -145,7 +172,7 @@ func (g *Group) leave(p *peer, failed bool, now time.Time) (disabled bool) {
 			p.effective = max(p.effective-p.Weight/p.MaxFails, 0)
 			return p.fails >= p.MaxFails
 		}
-	case p.failedAt.Before(p.tried):
+	case p.failedAt.Before(p.tried), g.Guards.Any() && p.failing(now):
 		p.fails = 0
 	}
 	return false

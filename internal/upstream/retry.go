@@ -74,10 +74,19 @@ func (c *Call) mayResend(sent bool) bool {
 	return c.Stream == nil && (!isWrite || c.Policy.RetryOn&OnNonIdempotent != 0)
 }
 
+// mayRetry has charged the budget and the limits for another try if it reports true.
 func (c *Call) mayRetry(condition Conditions) bool {
 	p := c.Policy
 	return p.RetryOn&condition != 0 && c.mayResend(c.Sent) &&
 		(p.MaxTries == 0 || len(c.tried) < p.MaxTries) &&
 		(p.RetryFor == 0 || c.group.clock.Now().Sub(c.began) < p.RetryFor) &&
-		c.group.hasUntried(c)
+		c.group.hasUntried(c) && c.affordsRetry()
+}
+
+func (c *Call) affordsRetry() bool {
+	if g := c.group; g.Budget != nil && !g.Budget.Retry(g.clock.Now(), g.Allowance) {
+		return false
+	}
+	c.tryEnded()
+	return c.askLimits().IsNext()
 }

@@ -1,7 +1,102 @@
 // Package guards keeps an upstream from more calls than it can bear.
 package guards
 
-import "github.com/edge/edge/plugin"
+import (
+	"fmt"
+
+	"github.com/edge/edge/internal/guard"
+	"github.com/edge/edge/internal/upstream"
+	"github.com/edge/edge/plugin"
+)
 
 // Module is the upstream guards.
-var Module = plugin.Module{Name: "guards"}
+var Module = plugin.Module{
+	Name:       "guards",
+	Directives: []plugin.Declaration{breaker, bulkhead, adaptive, retryBudget},
+	Setup: func(c plugin.Config) error {
+		c.AfterParse(func() error {
+			for _, keep := range *keepers(c) {
+				keep()
+			}
+			for _, group := range upstream.Groups.All(c) {
+				equip(group.Block)
+			}
+			return nil
+		})
+		return nil
+	},
+	Build: build,
+}
+
+type keepersKey struct{}
+
+func keepers(c plugin.Config) *[]func() {
+	return c.Shared(keepersKey{}, func() any { return new([]func()) }).(*[]func())
+}
+
+// equip sets the guards of an upstream block or a location.
+func equip(b plugin.Block) *upstream.Guards {
+	guards := upstream.GuardsOf(b)
+	guards.Gates = nil
+	if found := breaker.Get(b); found != nil {
+		guards.Breaker, guards.StopsCritical = found.Breaker, found.stopsCritical
+	}
+	for _, gate := range []*upstream.NamedGate{bulkhead.Get(b), adaptive.Get(b)} {
+		if gate != nil {
+			guards.Gates = append(guards.Gates, *gate)
+		}
+	}
+	return guards
+}
+
+// keepAs calls keep once parsing has ended, with a name for the state of s that a reload will give it again.
+func keepAs(s *plugin.Statement, keep func(name string)) {
+	c, b := s.Config(), s.Block
+	*keepers(c) = append(*keepers(c), func() {
+		if group := groupOf(b); group != nil {
+			keep(fmt.Sprintf("%s of upstream %q", s.Name, group.Name))
+			return
+		}
+		pattern, match := b.Location()
+		name := fmt.Sprintf("%s of %q %d %q", s.Name, b.ServerNames(), match, pattern)
+		// Servers on different ports may have the same names and locations.
+		twins := c.Shared(twinsKey{name}, func() any { return new(int) }).(*int)
+		*twins++
+		keep(fmt.Sprint(name, *twins))
+	})
+}
+
+type twinsKey struct{ name string }
+
+// groupOf returns nil unless b is an upstream block.
+func groupOf(b plugin.Block) *upstream.Group {
+	for _, group := range upstream.Groups.All(b.Config()) {
+		if group.Block == b {
+			return group
+		}
+	}
+	return nil
+}
+
+var retryBudget = &plugin.Directive[guard.Allowance]{
+	Spec: plugin.Spec{
+		Name: "retry_budget", In: plugin.Upstream, Args: plugin.Between(1, 2), Syntax: "SHARE% [min=N]",
+		Help: "Makes no retry beyond that share of the last ten seconds' calls, except that min (0) are always allowed.",
+	},
+	Parse: func(s *plugin.Statement) (a guard.Allowance, err error) {
+		if a.Share, err = guard.ParsePercent(s.Args[0]); err != nil {
+			return a, err
+		}
+		keepAs(s, func(name string) {
+			group := groupOf(s.Block)
+			group.Allowance, group.Budget = a, plugin.Keep(s.Config(), name, func(old *guard.Budget) *guard.Budget {
+				if old == nil {
+					return guard.NewBudget(s.Config().Clock().Now())
+				}
+				return old
+			})
+		})
+		err = plugin.Params{"min=": plugin.Into(&a.Min, plugin.ParseNumber)}.Parse(s.Args[1:])
+		return a, err
+	},
+}

@@ -21,13 +21,15 @@ var Module = plugin.Module{
 
 // proxy is one location's proxy_pass, with all its settings.
 type proxy struct {
-	pass    *pass
-	clock   plugin.Clock
-	policy  upstream.Policy
-	cache   *cacheSettings // nil without proxy_cache
-	ignore  ignored
-	tls     *upstream.TLS
-	tlsName plugin.Template
+	pass     *pass
+	clock    plugin.Clock
+	policy   upstream.Policy
+	cache    *cacheSettings // nil without proxy_cache
+	guards   *upstream.Guards
+	priority plugin.Var
+	ignore   ignored
+	tls      *upstream.TLS
+	tlsName  plugin.Template
 
 	method      plugin.Template
 	version     string
@@ -68,6 +70,8 @@ func build(b plugin.Block, chain plugin.Chain) error {
 		cookies: newCookieRules(b), limitRate: b.Config().FindVariable("limit_rate"),
 		holdResponse: buffering.Get(b), tempDir: tempPath.Get(b), maxTempFile: maxTempFileSize.Get(b),
 	}
+	p.guards, p.priority = upstream.GuardsOf(b), b.Config().FindVariable("edge_priority")
+	p.guards.ForCalls = true
 	if p.cache != nil {
 		cachingProxies(b.Config())[b] = p
 	}
@@ -154,6 +158,9 @@ func (p *proxy) serve(r plugin.Request) plugin.Outcome {
 	if o := x.prepare(); !o.IsNext() {
 		return o
 	}
+	if x.call.Guards = p.guards; p.guards.Any() || x.target.group.Guarded() {
+		x.call.Standing = upstream.StandingOf(r, p.priority)
+	}
 	if o := x.call.Do(x.target.group); !o.IsNext() {
 		return x.failed(o)
 	}
@@ -168,7 +175,7 @@ func (x *exchange) failed(o plugin.Outcome) plugin.Outcome {
 	if x.serveStale(x.call.Failure) {
 		return plugin.Done()
 	}
-	if x.errorLifetime(o.Status) == 0 {
+	if refused := o.Reason != plugin.ReasonError && o.Reason != plugin.ReasonTimeout; refused || x.errorLifetime(o.Status) == 0 {
 		return o
 	}
 	// A cached error would replace the copy that a fallback needs, so the fallback goes first.

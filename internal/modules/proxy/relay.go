@@ -18,7 +18,9 @@ func (x *exchange) relay() plugin.Outcome {
 	}
 	// The conditions and ranges that a fill kept from the upstream are answered here.
 	x.adoptHead(x.call.Status, x.call.Length, x.storable)
-	x.beginFill(hold)
+	if x.beginFill(hold); !hold {
+		x.call.FreePlace()
+	}
 
 	if body, ok := x.call.Whole(); ok {
 		if x.fill != nil {
@@ -57,6 +59,7 @@ func (x *exchange) relay() plugin.Outcome {
 // tunnel joins the two connections, as for a WebSocket.
 func (x *exchange) tunnel() plugin.Outcome {
 	x.endFill()
+	x.call.FreePlace()
 	x.adoptHead(x.call.Status, -1, false)
 	x.SendHeader()
 	if reader, conn := x.Hijack(); conn != nil {
@@ -122,6 +125,7 @@ func (x *exchange) pump(pipe *spool.Pipe) (readErr, storeErr error) {
 		}
 		// A fill goes on without its client.
 		if _, err := pipe.Write(buffer[:n]); err != nil && x.fill == nil {
+			x.call.RunOn()
 			return err, storeErr
 		}
 	}

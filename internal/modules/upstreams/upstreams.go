@@ -46,7 +46,13 @@ var upstreamBlock = &plugin.Directive[*upstream.Group]{
 			c.Warnf(s.Position, "upstream %q has more than one balancing method", s.Args[0])
 		}
 		group := upstream.NewGroup(s.Args[0], servers, balancers[len(balancers)-1], keep, c.Clock(), c.Dialer())
-		group.Block = b
+		group.Block, group.Guards, group.Limits = b, upstream.GuardsOf(b), plugin.CallGuards(b)
+		group.Health = plugin.Keep(c, "upstream "+strings.ToLower(group.Name), func(old *upstream.Health) *upstream.Health {
+			if old == nil {
+				return upstream.NewHealth(c.Clock().Now())
+			}
+			return old
+		})
 		c.OnStop(group.Close)
 		for _, m := range members {
 			if m.follows {

@@ -1,0 +1,40 @@
+package guards
+
+import (
+	"github.com/edge/edge/internal/guard"
+	"github.com/edge/edge/plugin"
+)
+
+type statedBreaker struct {
+	*guard.Breaker
+	stopsCritical bool
+}
+
+var breaker = &plugin.Directive[*statedBreaker]{
+	Spec: plugin.Spec{
+		Name: "breaker", In: plugin.Upstream | plugin.Location, Args: plugin.AtLeast(0),
+		Syntax: "[errors=50%] [slow=TIME:30%] [window=10s] [min=20] [open=1s] [probes=3] [critical=stop]",
+		Help:   "Stops calls while too many fail or are slow, and lets a few through to learn when that is over.",
+	},
+	Parse: func(s *plugin.Statement) (*statedBreaker, error) {
+		stated, config, c := &statedBreaker{}, guard.DefaultBreaker(), s.Config()
+		params := config.Params()
+		params["critical="] = plugin.Into(&stated.stopsCritical, plugin.OneOf(map[string]bool{"stop": true}))
+		if err := params.Parse(s.Args); err != nil {
+			return nil, err
+		}
+		keepAs(s, func(name string) {
+			stated.Breaker = plugin.Keep(c, name, func(old *guard.Breaker) *guard.Breaker {
+				if old == nil {
+					return guard.NewBreaker(c.Clock().Now(), config)
+				}
+				return old
+			})
+		})
+		c.OnStart(func() error {
+			stated.Configure(c.Clock().Now(), config)
+			return nil
+		})
+		return stated, config.Validate()
+	},
+}

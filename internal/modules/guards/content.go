@@ -1,0 +1,57 @@
+package guards
+
+import (
+	"github.com/edge/edge/internal/upstream"
+	"github.com/edge/edge/plugin"
+)
+
+// build guards a location. proxy_pass takes the guards over, since only its calls count and not
+// its cached answers. Any other content, such as Lua's, is itself the call.
+func build(b plugin.Block, chain plugin.Chain) error {
+	if breaker.Get(b) == nil && bulkhead.Get(b) == nil {
+		return nil
+	}
+	guards, clock, priority := equip(b), b.Config().Clock(), b.Config().FindVariable("edge_priority")
+	pattern, _ := b.Location()
+	chain.Use(plugin.Prepare, func(r plugin.Request) plugin.Outcome {
+		v := visits.Get(r)
+		if v.Release(); guards.ForCalls { // what it held before an internal redirect
+			return plugin.Next()
+		}
+		v.clock = clock
+		v.pass.Standing, v.pass.Rule, v.pass.Guards[0] = upstream.StandingOf(r, priority), pattern, guards
+		o := v.pass.Queue(clock, r)
+		if o.IsNext() {
+			o = v.pass.Begin(clock.Now())
+		}
+		if !o.IsNext() {
+			v.Release()
+			return o
+		}
+		r.AddFilter(noteStatus)
+		r.ReleaseEarly(v)
+		return o
+	})
+	return nil
+}
+
+// visit is a request's stay in guarded content.
+type visit struct {
+	pass   upstream.Pass
+	clock  plugin.Clock // nil while it holds nothing
+	result upstream.Result
+}
+
+var visits = plugin.NewLocal[visit]()
+
+func noteStatus(r plugin.Request) plugin.Outcome {
+	visits.Get(r).result = upstream.ResultOf(r.Response().Status)
+	return plugin.Next()
+}
+
+func (v *visit) Release() {
+	if v.clock != nil {
+		v.pass.End(v.clock.Now(), v.result)
+	}
+	v.clock, v.result = nil, upstream.Unknown
+}

@@ -1,0 +1,161 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/edge/edge/internal/guard"
+	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/plugin"
+)
+
+// ErrTooSlow, as the cause that ends a caller's context, makes the call that it aborts count as timed out.
+var ErrTooSlow = errors.New("the upstream is too slow")
+
+// admission is what a call holds of its guards.
+type admission struct {
+	pass     Pass
+	admitted bool // and not yet settled
+	done     []func(plugin.CallResult)
+}
+
+// Guarded reports whether calls to the group depend on their [Standing].
+func (g *Group) Guarded() bool { return g.Guards.Any() || g.Health.Forced() != "" }
+
+// admit takes the call past the breakers, the gates and the limits of its first try.
+func (c *Call) admit() (o plugin.Outcome) {
+	g, p := c.group, &c.pass
+	p.Standing, p.Rule, p.Guards = c.Standing, g.Name, [2]*Guards{c.Guards, g.Guards}
+	switch g.Health.Forced() {
+	case guard.BreakerOpen:
+		if c.Priority != guard.PriorityCritical || g.Guards.StopsCritical {
+			o = refusal(plugin.ReasonBreaker, g.Name, 0)
+		}
+	case guard.BreakerClosed:
+		p.Guards[1] = &Guards{Gates: g.Guards.Gates}
+	}
+	if o.IsNext() {
+		o = p.Queue(g.clock, c.Caller)
+	}
+	if o.IsNext() {
+		o = c.askLimits()
+	}
+	if c.began = g.clock.Now(); o.IsNext() {
+		o = p.Begin(c.began)
+	}
+	if c.admitted = o.IsNext(); !c.admitted {
+		c.refused(o)
+	} else if g.Budget != nil {
+		g.Budget.Call(c.began)
+	}
+	if c.Stream != nil { // the pace is the client's
+		for i := range p.breakers {
+			p.breakers[i].Untimed()
+		}
+	}
+	return o
+}
+
+func (c *Call) refused(o plugin.Outcome) {
+	c.tellLimits(plugin.CallResult{})
+	c.pass.End(c.began, Unknown)
+	if o.Reason == plugin.ReasonBreaker || o.Reason == plugin.ReasonOverload {
+		c.Failure = OnError // as when no server is live
+		c.group.CountShed(c.began)
+	}
+}
+
+// askLimits asks the upstream's call guards about one try.
+func (c *Call) askLimits() plugin.Outcome {
+	if len(c.group.Limits) == 0 {
+		return plugin.Next()
+	}
+	r, ok := c.Caller.(plugin.Request)
+	if !ok {
+		c.Caller.Logf(plugin.Error, "upstream %q has limits, so it can be called only for a request", c.group.Name)
+		return plugin.Status(http.StatusInternalServerError)
+	}
+	for _, ask := range c.group.Limits {
+		done, o := ask(r)
+		if !o.IsNext() {
+			c.tellLimits(plugin.CallResult{})
+			return o
+		}
+		if done != nil {
+			c.done = append(c.done, done)
+		}
+	}
+	return plugin.Next()
+}
+
+func (c *Call) tellLimits(result plugin.CallResult) {
+	for len(c.done) > 0 {
+		last := len(c.done) - 1
+		done := c.done[last]
+		c.done[last], c.done = nil, c.done[:last]
+		done(result)
+	}
+}
+
+// tryEnded tells the limits how the latest try went.
+func (c *Call) tryEnded() {
+	if len(c.done) > 0 {
+		c.tellLimits(plugin.CallResult{Sent: c.admitted && len(c.tried) > 0 && c.try().Sent > 0, Status: c.Status})
+	}
+}
+
+// settle gives the guards their places back, and tells them the result.
+func (c *Call) settle(now time.Time, result Result) {
+	c.tryEnded()
+	if c.pass.End(now, result); c.admitted && result != Unknown {
+		c.group.Health.record(now, now.Sub(c.began), result, len(c.tried)-1)
+	}
+	c.admitted = false
+}
+
+// result judges a call by how far it has got.
+func (c *Call) result() Result {
+	switch broken := c.readErr != nil && !c.body.Done(); {
+	case c.Status == 0:
+		return Unknown
+	case !broken || errors.Is(c.readErr, errClientGone):
+		return ResultOf(c.Status)
+	case wire.IsTimeout(c.readErr):
+		return TimedOut
+	}
+	return Failed
+}
+
+// aborted is the result of a call that its own side ended.
+func (c *Call) aborted(err error) Result {
+	if errors.Is(err, errClientGone) && errors.Is(context.Cause(c.Caller.Context()), ErrTooSlow) {
+		return TimedOut
+	}
+	return Unknown
+}
+
+// FreePlace ends the call for its guards, though its response goes on: a stream lasts as long as its client likes.
+func (c *Call) FreePlace() {
+	if c.admitted {
+		c.settle(c.group.clock.Now(), c.result())
+	}
+}
+
+// abortable reports whether the caller's leaving ends the call. The upstream would
+// work on regardless, so a call that has a place in a gate keeps it and runs on.
+func (c *Call) abortable() bool { return c.Abortable && !c.pass.Gated() }
+
+// RunOn reads a gated call's response to its end, though nobody wants it, for at most the read timeout.
+func (c *Call) RunOn() {
+	if !c.pass.Gated() {
+		return
+	}
+	buffer, clock := wire.NewBuffer(), c.group.clock
+	defer buffer.Release()
+	var err error
+	for until := clock.Now().Add(c.Policy.ReadTimeout); err == nil && clock.Now().Before(until); {
+		_, err = c.Read(buffer[:])
+	}
+}
