@@ -2,6 +2,7 @@
 package stores
 
 import (
+	"github.com/edge/edge/internal/redis"
 	"github.com/edge/edge/internal/store"
 	"github.com/edge/edge/plugin"
 )
@@ -9,6 +10,6 @@ import (
 // Module is state_path and store.
 var Module = plugin.Module{
 	Name:       "stores",
-	Directives: []plugin.Declaration{store.Directive},
+	Directives: []plugin.Declaration{store.Directive, redis.Directive},
 	Setup:      store.Setup,
 }

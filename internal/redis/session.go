@@ -1,0 +1,79 @@
+package redis
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+
+	"github.com/redis/rueidis"
+)
+
+// session is one client. Each outage gets a new one, which finds the master or the shards afresh.
+type session struct {
+	rueidis.Client
+	trouble chan error
+	sever   context.CancelFunc // closes its connections, and so ends every wait on them
+}
+
+// connect returns a session that must be closed, even with an error.
+func (l *link) connect(ctx context.Context) (s *session, err error) {
+	life, sever := context.WithCancel(ctx)
+	defer l.clock.AfterFunc(connectPatience*2, sever)()
+	o := l.options
+	o.InitAddress = append([]string(nil), o.InitAddress...)
+	o.ShuffleInit, o.DisableCache, o.DisableRetry, o.AlwaysPipelining = true, true, true, true
+	o.PipelineMultiplex, o.RingScaleEachConn = -1, ringScale
+	o.ReadBufferEachConn, o.WriteBufferEachConn = 64<<10, 64<<10
+	o.Dialer.Timeout, o.Sentinel.Dialer.Timeout = connectPatience/2, connectPatience/2
+	o.DialCtxFn = func(ctx context.Context, address string, _ *net.Dialer, config *tls.Config) (net.Conn, error) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(life, cancel)()
+		defer l.clock.AfterFunc(connectPatience/2, cancel)()
+		return l.dial(ctx, life, address, config)
+	}
+	s = &session{trouble: make(chan error, 1), sever: sever}
+	if s.Client, err = rueidis.NewClient(o); err != nil {
+		s.Client = nil
+	}
+	return s, err
+}
+
+func (l *link) dial(ctx, life context.Context, address string, config *tls.Config) (net.Conn, error) {
+	raw, err := l.dialer.DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	conn := &boundConn{raw, context.AfterFunc(life, func() { _ = raw.Close() })}
+	if config == nil {
+		return conn, nil
+	}
+	// Sentinels and Clusters name their servers by address, and those must then bear the URL's name.
+	if host, _, _ := net.SplitHostPort(address); net.ParseIP(host) == nil || net.ParseIP(config.ServerName) != nil {
+		config = config.Clone()
+		config.ServerName = host
+	}
+	secured := tls.Client(conn, config)
+	if err := secured.HandshakeContext(ctx); err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return secured, nil
+}
+
+// boundConn lasts no longer than its session.
+type boundConn struct {
+	net.Conn
+	unbind func() bool
+}
+
+func (c *boundConn) Close() error {
+	c.unbind()
+	return c.Conn.Close()
+}
+
+func (s *session) close() {
+	if s.sever(); s.Client != nil {
+		s.Close()
+	}
+}

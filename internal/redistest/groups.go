@@ -1,0 +1,54 @@
+package redistest
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// Group is servers that make one store.
+type Group struct {
+	URL     string
+	Servers []*Server
+}
+
+// Cluster starts three masters that share the slots. It takes about two seconds.
+func Cluster(t testing.TB) Group {
+	t.Helper()
+	const masters, slots = 3, 16384
+	var g Group
+	var firstBus string
+	for i := range masters {
+		bus := freePort(t)
+		s := Start(t, "cluster-enabled yes", "cluster-port "+bus)
+		s.Command("cluster", "set-config-epoch", strconv.Itoa(i+1))
+		s.Command("cluster", "addslotsrange", strconv.Itoa(i*slots/masters), strconv.Itoa((i+1)*slots/masters-1))
+		if g.Servers = append(g.Servers, s); i == 0 {
+			g.URL, firstBus = s.URL()+"?", bus
+			continue
+		}
+		s.Command("cluster", "meet", "127.0.0.1", g.Servers[0].Port, firstBus)
+		g.URL += "&addr=" + s.Address
+	}
+	for _, s := range g.Servers {
+		Eventually(t, "the cluster is whole", func() bool { return strings.Contains(s.Command("cluster", "info"), "cluster_state:ok") })
+	}
+	return g
+}
+
+// Sentinel starts a master, its replica and a Sentinel, in that order. Kill the master for a failover.
+func Sentinel(t testing.TB) Group {
+	t.Helper()
+	master := Start(t, "repl-diskless-sync-delay 0")
+	replica := Start(t, "replicaof 127.0.0.1 "+master.Port)
+	Eventually(t, "the replica follows", func() bool { return strings.Contains(replica.Command("info", "replication"), "master_link_status:up") })
+	sentinel := start(t, []string{"--sentinel"}, []string{
+		"sentinel monitor shop 127.0.0.1 " + master.Port + " 1",
+		"sentinel down-after-milliseconds shop 500",
+		"sentinel failover-timeout shop 2000",
+	})
+	Eventually(t, "the Sentinel knows the replica", func() bool {
+		return strings.Contains(sentinel.Command("sentinel", "replicas", "shop"), "master-link-status\nok")
+	})
+	return Group{sentinel.URL() + "?master_set=shop", []*Server{master, replica, sentinel}}
+}
