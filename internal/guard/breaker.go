@@ -167,7 +167,7 @@ func (b *Breaker) lock(now time.Time) {
 	for after := b.config.SlowAfter; after > 0 && b.timed.next != &b.timed && now.Sub(b.timed.next.began) > after; {
 		call := b.timed.next
 		if call.unlink(); call.era == b.era {
-			b.countSlow(call.began.Add(after), call)
+			b.countSlow(call.began.Add(after), now, call)
 		}
 	}
 	switch {
@@ -179,13 +179,14 @@ func (b *Breaker) lock(now time.Time) {
 	}
 }
 
-func (b *Breaker) countSlow(at time.Time, call *BreakerCall) {
+// countSlow opens from now, not from at: an open time in which nobody was refused spares nothing.
+func (b *Breaker) countSlow(at, now time.Time, call *BreakerCall) {
 	call.slow = true
 	slot := b.window.at(at)
 	slot.calls++
 	slot.slow++
 	b.badInRow++
-	b.judge(at, true)
+	b.judge(now, true)
 }
 
 func (b *Breaker) count(now time.Time, call *BreakerCall, failed bool) {

@@ -88,8 +88,8 @@ func TestBreakerCountsASlowCallOnceAndWhileItRuns(t *testing.T) {
 	r.pass(time.Second)
 	r.want(BreakerClosed)
 	r.pass(2 * time.Second)
-	if retryAfter, ok := r.Allows(r.now); ok || retryAfter != 3*time.Second {
-		t.Errorf("it allows %v, and retries after %v; it opened 2s ago", ok, retryAfter)
+	if retryAfter, ok := r.Allows(r.now); ok || retryAfter != 5*time.Second {
+		t.Errorf("it allows %v, and retries after %v; it has only now found out", ok, retryAfter)
 	}
 }
 
