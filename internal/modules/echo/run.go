@@ -121,7 +121,7 @@ func (e *run) location(c *command) plugin.Outcome {
 	if o.IsNext() {
 		e.Subrequest(plugin.Subrequest{
 			URI: path, Args: query, Method: http.MethodGet, WithBody: e.Body() != nil,
-			Output: e.output(), Variables: plugin.Shared,
+			Output: e.output(), Variables: plugin.Unshared,
 		})
 	}
 	return o
