@@ -27,6 +27,17 @@ func TestMatchesAsPCREDoes(t *testing.T) {
 		{`(?P<a>x)(?P=a)`, "xx", 0, "[0 2 0 1]"},
 		{`a\hb\Rc`, "a\tb\r\nc", 0, "[0 6]"},
 		{`b`, "ab", Anchored, "[]"},
+		{`a\Kb`, "ab", 0, "[1 2]"},
+		{`(a)(b)\g1\g{-1}`, "abab", 0, "[0 4 0 1 1 2]"},
+		{`(?|(a)|(b))(c)`, "bc", 0, "[0 2 0 1 1 2]"},
+		{`a++a`, "aaa", 0, "[]"},
+		{`(?U)a+`, "aaa", 0, "[0 1]"},
+		{`\Qa.\E+`, "a..", 0, "[0 3]"},
+		{`(a)?(?(1)b|c)`, "c", 0, "[0 1 -1 -1]"},
+		{`\bor\b`, "库or存\n", UTF8, "[3 5]"},
+		{`\xe5`, "\xc5", IgnoreCase, "[]"},
+		{`(*UTF8)^\p{Han}.$`, "库存", 0, "[0 6]"},
+		{`a|(ab)`, "ab", Longest, "[0 2]"},
 		{`a b # note`, "AB", Extended | IgnoreCase, "[0 2]"},
 	} {
 		re, err := Compile(c.pattern, c.options)
@@ -40,7 +51,7 @@ func TestMatchesAsPCREDoes(t *testing.T) {
 }
 
 func TestWhatNeitherEngineHasIsRefused(t *testing.T) {
-	for _, pattern := range []string{`a\Kb`, `(a)\g1`, `(`, `(?R)`} {
+	for _, pattern := range []string{`\X`, `(a)\g<1>`, `(`, `(?R)`, `a(*SKIP)`, strings.Repeat("(", 1e6)} {
 		if _, err := Compile(pattern, 0); err == nil {
 			t.Errorf("%s compiled", pattern)
 		}
@@ -49,22 +60,42 @@ func TestWhatNeitherEngineHasIsRefused(t *testing.T) {
 
 func TestEnginesAgree(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	atoms := []string{"a", "b", ".", `\d`, `\s`, "[^a]", "(a|b1)", "(b+)", "a*", "b?", ".*?", "^", "$", `\b`}
+	atoms := []string{"a", "b", ".", `\d`, `\s`, "[^a]", "(a|b1)", "(b+)", "a*", "b?", ".*?", "^", "$", `\b`, `\B`, `\W`, "(?i)", "(?m)", "|", "(a|)*", "库"}
 	for range 3000 {
 		var pattern, subject string
 		for range 1 + random.IntN(5) {
 			pattern += atoms[random.IntN(len(atoms))]
-			subject += []string{"a", "b", "1", " ", "\nb", ""}[random.IntN(6)]
+			subject += []string{"a", "b", "1", " ", "\nb", "", "库", "A"}[random.IntN(8)]
 		}
 		re, err := Compile(pattern, 0)
 		if err != nil {
 			t.Fatal(err)
 		}
-		linear, _ := re.Find(subject, 0)
-		if matches, _ := re.FindAll(subject, 1); !slices.Equal(linear, slices.Concat(matches...)) {
-			t.Fatalf("%s on %q: %v and %v", pattern, subject, linear, matches)
-		}
+		wantEnginesAgree(t, re, subject)
 	}
+}
+
+func wantEnginesAgree(t *testing.T, re *Regexp, subject string) {
+	t.Helper()
+	s := Search{Regexp: re, Subject: subject}
+	chosen, _ := s.From(0)
+	if backtracked, err := s.backtrack(0); err == nil && re.longest == nil && !slices.Equal(chosen, backtracked) {
+		t.Fatalf("%s on %q: %v and %v", re.backtracking, subject, chosen, backtracked)
+	}
+}
+
+func FuzzTranslation(f *testing.F) {
+	for i, pattern := range []string{
+		`^/(?<id>\d+)(?:\.json)?$`, `[^\W\d-]{2,3}+\b`, `(?|(a)|(b))\1\K`, `(?x) a # b`, `\Q(\E[]\x{41}-\132[:^alpha:]]`,
+		`(?<=a)(?(?=b)b|c)`, `(a*?|库)+\Z`, `\p{^Lu}\R\h\cA`,
+	} {
+		f.Add(pattern, "/12.json ab库\n", uint16(i*37))
+	}
+	f.Fuzz(func(t *testing.T, pattern, subject string, options uint16) {
+		if re, err := Compile(pattern, Options(options)); err == nil {
+			wantEnginesAgree(t, re, subject)
+		}
+	})
 }
 
 func TestRunawayBacktrackingEnds(t *testing.T) {

@@ -3,54 +3,222 @@ package pcre
 import (
 	"fmt"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
-// spellings is one pattern in the syntax of each engine.
-type spellings struct{ linear, backtracking string }
+const maxRepeat = 65535
 
-// pieces finds what either engine would read otherwise than PCRE, and the
-// quotes, escapes and classes inside which those characters mean nothing.
-var pieces = regexp.MustCompile(`(?s)\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\]|\(\?P=\w+\)|\$`)
+// translator reads a pattern once, and spells it for both engines so that nothing is left to their dialects.
+type translator struct {
+	pattern string
+	at      int
+	quoting bool // between \Q and \E
+	err     *SyntaxError
 
-var escapesInClass = regexp.MustCompile(`(?s)\\.`)
+	linear, backtracking []byte
+	irregular            bool // only backtracking can match it
+	repeatsEmpty         bool // the engines would end such a loop at different turns
+	traits
 
-var classes = map[string]string{`\h`: `\t \xA0`, `\v`: `\n\x0B\f\r\x85`, `\s`: `\t\n\x0B\f\r `}
+	group
+	outer      []group
+	lastGroup  int // the number given last
+	references int // the highest group referred to
+	last       item
+}
 
-// translate respells a PCRE pattern. It refuses the escapes that would
-// otherwise be taken, silently, for plain letters.
-func translate(pattern string) (spellings, error) {
-	var err error
-	common := pieces.ReplaceAllStringFunc(pattern, func(piece string) string {
-		switch {
-		case piece[0] == '[':
-			return escapesInClass.ReplaceAllStringFunc(piece, func(escape string) string {
-				if members, ok := classes[escape]; ok {
-					return members
-				}
-				return escape
-			})
-		case strings.HasPrefix(piece, "(?P="):
-			return `\k<` + piece[4:len(piece)-1] + ">"
-		case classes[piece] != "":
-			return "[" + classes[piece] + "]"
-		case piece == `\H`, piece == `\V`, piece == `\S`:
-			return "[^" + classes[strings.ToLower(piece)] + "]"
-		case piece == `\R`:
-			return `(?>\r\n|[` + classes[`\v`] + "])"
-		case piece == `\N`:
-			return `[^\n]`
-		case piece == `\K`, piece == `\X`, piece == `\C`, piece == `\g`:
-			err = fmt.Errorf("%s is not supported", piece)
-		}
-		return piece
-	})
-	// The second branch keeps "$" right under the multiline flag.
-	backtracking := pieces.ReplaceAllStringFunc(common, func(piece string) string {
-		if piece == "$" {
-			return `(?:(?=\n\z)|$)`
-		}
-		return piece
-	})
-	return spellings{common, backtracking}, err
+// item is what a quantifier would apply to.
+type item struct {
+	start    int // in the backtracking spelling; 0 if there is none
+	consumes bool
+}
+
+func translate(pattern string, options Options) (*translator, error) {
+	t := &translator{pattern: pattern, group: group{options: options}}
+	t.names, t.utf8 = []string{""}, t.skip("(*UTF8)") || t.skip("(*UTF)") || options&UTF8 != 0
+	if t.utf8 && !utf8.ValidString(pattern) {
+		t.fail("invalid UTF-8 string")
+	}
+	if options&Anchored != 0 {
+		t.spell(`\A`, `\G`)
+	}
+	t.write("(?" + caseFlag(options) + ":")
+	for t.skipIdle(); t.more(); t.skipIdle() {
+		t.next()
+	}
+	if t.write(")"); len(t.outer) > 0 {
+		t.fail("missing )")
+	} else if t.references >= len(t.names) {
+		t.fail(noSuchGroup)
+	}
+	if t.err != nil {
+		return nil, t.err
+	}
+	return t, nil
+}
+
+func (t *translator) fail(problem string) {
+	if t.err == nil {
+		t.err = &SyntaxError{t.pattern, problem, t.at}
+	}
+}
+
+func (t *translator) more() bool   { return t.err == nil && t.at < len(t.pattern) }
+func (t *translator) rest() string { return t.pattern[t.at:] }
+
+func (t *translator) skip(prefix string) bool {
+	found := strings.HasPrefix(t.rest(), prefix)
+	if found {
+		t.at += len(prefix)
+	}
+	return found
+}
+
+// take skips what syntax matches here, and returns its groups; nil if it does not match.
+func (t *translator) take(syntax *regexp.Regexp) []string {
+	found := syntax.FindStringSubmatch(t.rest())
+	if found != nil {
+		t.at += len(found[0])
+	}
+	return found
+}
+
+func (t *translator) character() rune {
+	r, size := runeOf(t.pattern[t.at]), 1
+	if t.utf8 {
+		r, size = utf8.DecodeRuneInString(t.rest())
+	}
+	t.at += size
+	return r
+}
+
+// skipQuoteMark passes a \Q or \E.
+func (t *translator) skipQuoteMark() bool {
+	start := t.at
+	if t.skip(`\E`) {
+		t.quoting = false
+	} else if !t.quoting {
+		t.quoting = t.skip(`\Q`)
+	}
+	return t.at > start
+}
+
+var (
+	comment = regexp.MustCompile(`^\(\?#[^)]*\)`)
+	spacing = regexp.MustCompile(`^(?:[[:space:]]+|#.*)`)
+	bounds  = regexp.MustCompile(`^\{(\d+)(?:(,)(\d*))?\}`)
+)
+
+func (t *translator) skipIdle() {
+	for t.skipQuoteMark() || !t.quoting && (t.take(comment) != nil || t.options&Extended != 0 && t.take(spacing) != nil) {
+		continue
+	}
+}
+
+func (t *translator) spell(linear, backtracking string) {
+	t.linear, t.backtracking = append(t.linear, linear...), append(t.backtracking, backtracking...)
+}
+
+func (t *translator) write(both string) { t.spell(both, both) }
+
+// atom writes something that matches one character.
+func (t *translator) atom(both string) {
+	t.last = item{len(t.backtracking), true}
+	t.consumers++
+	t.write(both)
+}
+
+func (t *translator) anchor(linear, backtracking string) {
+	t.last = item{}
+	t.spell(linear, backtracking)
+}
+
+func literal(r rune) string {
+	if r >= utf8.RuneSelf || r|0x20 >= 'a' && r|0x20 <= 'z' {
+		return string(r)
+	}
+	return fmt.Sprintf(`\x%02X`, r)
+}
+
+func (t *translator) next() {
+	switch {
+	case t.quoting:
+		t.atom(literal(t.character()))
+	case t.skip(`\`):
+		t.escape()
+	case t.skip("["):
+		t.class()
+	case t.skip("("):
+		t.open()
+	case t.rest()[0] == ')':
+		t.close()
+	case t.skip("|"):
+		t.branch()
+	case t.options&DotAll != 0 && t.skip("."):
+		t.atom("(?s:.)")
+	case t.skip("."):
+		t.atom(`[^\n]`)
+	case t.options&Multiline != 0 && t.skip("^"):
+		t.seesLastLine = true
+		t.anchor("(?m:^)", `(?m:^)(?!(?<=\n)\z)`)
+	case t.options&Multiline != 0 && t.skip("$"):
+		t.anchor("(?m:$)", "(?m:$)")
+	case t.skip("^"):
+		t.anchor(`\A`, `\A`)
+	case t.skip("$"):
+		t.end()
+	case t.skip("*"):
+		t.repeat("*", 0)
+	case t.skip("+"):
+		t.repeat("+", 1)
+	case t.skip("?"):
+		t.repeat("?", 0)
+	case !t.counted():
+		t.atom(literal(t.character()))
+	}
+}
+
+func (t *translator) end() {
+	t.seesLastLine = true
+	t.anchor(`\z`, `(?=\n?\z)`)
+}
+
+func (t *translator) counted() bool {
+	found := t.take(bounds)
+	if found == nil {
+		return false
+	}
+	low, _ := strconv.Atoi(found[1]) // the largest int if there are too many digits
+	high, _ := strconv.Atoi(found[3])
+	if found[3] != "" {
+		found[3] = strconv.Itoa(high)
+	}
+	if max(low, high) > maxRepeat {
+		t.fail("number too big in {} quantifier")
+	} else if found[3] != "" && high < low {
+		t.fail("numbers out of order in {} quantifier")
+	}
+	t.repeat("{"+strconv.Itoa(low)+found[2]+found[3]+"}", low)
+	return true
+}
+
+func (t *translator) repeat(quantifier string, least int) {
+	if t.last.start == 0 {
+		t.at--
+		t.fail("nothing to repeat")
+	}
+	if t.last.consumes && least == 0 {
+		t.consumers--
+	}
+	t.repeatsEmpty = t.repeatsEmpty || !t.last.consumes && quantifier != "?"
+	if t.write(quantifier); t.skip("+") {
+		t.irregular = true
+		t.backtracking = append(slices.Insert(t.backtracking, t.last.start, []byte("(?>")...), ')')
+	} else if t.skip("?") != (t.options&ungreedy != 0) {
+		t.write("?")
+	}
+	t.last = item{}
 }
