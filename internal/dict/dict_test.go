@@ -25,7 +25,7 @@ func TestStaysWithinItsSizeAndNeverGivesAnOldValue(t *testing.T) {
 		case 3:
 			_, _ = d.Pop(key, Right, now)
 		case 4:
-			if item, _, _ := d.Get(key, now); item.Kind == String && item.Text != latest[key] {
+			if item, _ := d.Get(key, now); item.Kind == String && item.Text != latest[key] {
 				t.Fatalf("step %d: %s has an old value", step, key)
 			}
 		}
@@ -33,8 +33,8 @@ func TestStaysWithinItsSizeAndNeverGivesAnOldValue(t *testing.T) {
 		for _, e := range d.entries {
 			sum += e.cost
 		}
-		if sum != d.used || sum > d.capacity || d.byUse.Len() != len(d.entries) {
-			t.Fatalf("step %d: the entries cost %d, and %d is booked", step, sum, d.used)
+		if sum+d.free != usable(d.capacity) || d.free < 0 {
+			t.Fatalf("step %d: the entries cost %d, and %d is free", step, sum, d.free)
 		}
 	}
 }

@@ -15,7 +15,7 @@ const (
 	Right End = true
 )
 
-func (d *Dict) list(key string, now time.Time) (*entry, error) {
+func (d *Dict) list(key string, now instant) (*entry, error) {
 	e := d.live(key, now)
 	if e != nil && e.members == nil {
 		return nil, ErrNotList
@@ -24,23 +24,24 @@ func (d *Dict) list(key string, now time.Time) (*entry, error) {
 }
 
 // Push adds to a list, and returns its new length. It never drops a live entry.
-func (d *Dict) Push(key string, end End, value Value, now time.Time) (int, error) {
-	d.mu.Lock()
+func (d *Dict) Push(key string, end End, value Value, at time.Time) (int, error) {
+	now := d.lock(at)
 	defer d.mu.Unlock()
 	e, err := d.list(key, now)
 	if err != nil {
 		return 0, err
 	}
-	cost, needed := costOf(len(value.Text)), costOf(len(value.Text))
+	cost := costOf(memberOverhead, value)
+	needed := cost
 	if e == nil {
 		d.remove(d.entries[key])
-		needed += costOf(len(key))
+		needed += costOf(entryOverhead+len(key), Value{})
 	}
 	if _, err := d.makeRoom(needed, now, false); err != nil {
 		return 0, err
 	}
 	if e == nil {
-		e, _, _ = d.insert(key, Item{}, time.Time{}, now, false) // there is room
+		e, _, _ = d.put(key, Item{}, never, now, false) // there is room
 		e.members = list.New()
 	}
 	if value.Text = strings.Clone(value.Text); end == Left {
@@ -48,13 +49,13 @@ func (d *Dict) Push(key string, end End, value Value, now time.Time) (int, error
 	} else {
 		e.members.PushBack(value)
 	}
-	e.cost, d.used = e.cost+cost, d.used+cost
+	e.cost, d.free = e.cost+cost, d.free-cost
 	return e.members.Len(), nil
 }
 
 // Pop takes from a list; nil if there is none.
-func (d *Dict) Pop(key string, end End, now time.Time) (Value, error) {
-	d.mu.Lock()
+func (d *Dict) Pop(key string, end End, at time.Time) (Value, error) {
+	now := d.lock(at)
 	defer d.mu.Unlock()
 	e, err := d.list(key, now)
 	if e == nil {
@@ -65,16 +66,16 @@ func (d *Dict) Pop(key string, end End, now time.Time) (Value, error) {
 		member = e.members.Back()
 	}
 	value := e.members.Remove(member).(Value)
-	cost := costOf(len(value.Text))
-	if e.cost, d.used = e.cost-cost, d.used-cost; e.members.Len() == 0 {
+	cost := costOf(memberOverhead, value)
+	if e.cost, d.free = e.cost-cost, d.free+cost; e.members.Len() == 0 {
 		d.remove(e)
 	}
 	return value, nil
 }
 
 // Len returns the length of a list.
-func (d *Dict) Len(key string, now time.Time) (int, error) {
-	d.mu.Lock()
+func (d *Dict) Len(key string, at time.Time) (int, error) {
+	now := d.lock(at)
 	defer d.mu.Unlock()
 	e, err := d.list(key, now)
 	if e == nil {

@@ -1,12 +1,12 @@
 package data
 
 import (
-	"bytes"
 	"crypto/hmac"
 	"crypto/md5"
 	"crypto/sha1"
 	"encoding/base64"
 	"encoding/hex"
+	"fmt"
 	"hash/crc32"
 	"strings"
 
@@ -16,33 +16,18 @@ import (
 	"github.com/edge/edge/internal/uri"
 )
 
-// defaultMaxItems is how many arguments a table gets, unless the script says otherwise.
-const defaultMaxItems = 100
-
-func codec(convert func([]byte) []byte) lua.LGFunction {
-	return func(l *lua.LState) int { return bind.Push(l, lua.LString(convert([]byte(textOrEmpty(l, 1))))) }
-}
-
-func md5Sum(data []byte) []byte {
-	sum := md5.Sum(data)
-	return sum[:]
-}
-
-func crc(l *lua.LState) int {
-	return bind.Push(l, lua.LNumber(crc32.ChecksumIEEE([]byte(bind.CheckText(l, 1)))))
-}
-
 var codecFunctions = bind.Functions{
-	"escape_uri": func(l *lua.LState) int {
-		escaper := uri.Component
-		if l.OptInt(2, 2) == 0 {
-			escaper = uri.Path
-		}
-		return bind.Push(l, lua.LString(escaper.Append(nil, []byte(textOrEmpty(l, 1)))))
-	},
+	"escape_uri":   escapeURI,
 	"unescape_uri": codec(func(text []byte) []byte { return uri.AppendDecodedArgument(nil, text) }),
-	"encode_args":  func(l *lua.LState) int { return bind.Push(l, lua.LString(encodeArguments(l, l.CheckTable(1)))) },
-	"decode_args":  func(l *lua.LState) int { return PushArguments(l, []byte(bind.CheckText(l, 1)), 2) },
+	"encode_args": func(l *lua.LState) int {
+		wantArguments(l, 1, fmt.Sprint("expecting 1 argument but seen ", l.GetTop()))
+		return pushBytes(l, encodeArguments(l, l.CheckTable(1)))
+	},
+	"decode_args": func(l *lua.LState) int { return PushArguments(l, []byte(bind.CheckText(l, 1)), 2) },
+	"quote_sql_str": func(l *lua.LState) int {
+		wantArguments(l, 1, "expecting one argument")
+		return pushBytes(l, []byte("'"+sqlEscaper.Replace(bind.CheckText(l, 1))+"'"))
+	},
 
 	"md5":     codec(func(data []byte) []byte { return hex.AppendEncode(nil, md5Sum(data)) }),
 	"md5_bin": codec(md5Sum),
@@ -51,76 +36,95 @@ var codecFunctions = bind.Functions{
 		return sum[:]
 	}),
 	"hmac_sha1": func(l *lua.LState) int {
+		wantArguments(l, 2, fmt.Sprint("expecting 2 arguments, but got ", l.GetTop()))
 		mac := hmac.New(sha1.New, []byte(bind.CheckText(l, 1)))
 		mac.Write([]byte(bind.CheckText(l, 2)))
-		return bind.Push(l, lua.LString(mac.Sum(nil)))
+		return pushBytes(l, mac.Sum(nil))
 	},
 	"crc32_short": crc,
 	"crc32_long":  crc,
 
-	"encode_base64": func(l *lua.LState) int {
-		encoding := base64.StdEncoding
-		if l.ToBool(2) {
-			encoding = base64.RawStdEncoding
-		}
-		return bind.Push(l, lua.LString(encoding.EncodeToString([]byte(textOrEmpty(l, 1)))))
-	},
+	"encode_base64": encodeBase64,
 	"decode_base64": func(l *lua.LState) int {
-		data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(bind.CheckText(l, 1), "="))
-		if err != nil {
-			return bind.Push(l, lua.LNil)
+		if decoded, ok := DecodeBase64(base64.RawStdEncoding, onlyString(l)); ok {
+			return pushBytes(l, decoded)
 		}
-		return bind.Push(l, lua.LString(data))
+		return bind.Push(l, lua.LNil)
 	},
 }
 
-// PushArguments returns a query as a table. The script's limit on their number is its argument n.
-func PushArguments(l *lua.LState, query []byte, n int) int {
-	most, count := int(bind.OptNumber(l, n, defaultMaxItems)), 0
-	arguments, scratch := l.CreateTable(0, min(bytes.Count(query, []byte("&"))+1, defaultMaxItems)), make([]byte, 0, 128)
-	for pair := range bytes.SplitSeq(query, []byte("&")) {
-		name, text, hasValue := bytes.Cut(pair, []byte("="))
-		if len(name) == 0 {
-			continue
-		}
-		if count++; most > 0 && count > most {
-			return bind.Push(l, arguments, lua.LString("truncated"))
-		}
-		value := lua.LValue(lua.LTrue)
-		if hasValue {
-			value = lua.LString(uri.AppendDecodedArgument(scratch, text))
-		}
-		AddRepeatable(l, arguments, string(uri.AppendDecodedArgument(scratch, name)), value)
+var sqlEscaper = strings.NewReplacer(
+	"\x00", `\0`, "\b", `\b`, "\n", `\n`, "\r", `\r`, "\t", `\t`, "\x1a", `\Z`, `\`, `\\`, `'`, `\'`, `"`, `\"`)
+
+// input is the first argument of a codec, which takes nil and false for "".
+func input(l *lua.LState) []byte {
+	if !l.ToBool(1) {
+		return nil
 	}
-	return bind.Push(l, arguments)
+	return []byte(ToString(l, l.Get(1)))
 }
 
-func encodeArguments(l *lua.LState, arguments *lua.LTable) (query []byte) {
-	// Next keeps the order of insertion, and so gives the same query, and cache key, each time.
-	for key, values := arguments.Next(lua.LNil); key != lua.LNil; key, values = arguments.Next(key) {
-		name, ok := key.(lua.LString)
+func onlyString(l *lua.LState) string {
+	text, ok := l.Get(1).(lua.LString)
+	if !ok {
+		l.RaiseError("string argument only")
+	}
+	return string(text)
+}
+
+func codec(convert func([]byte) []byte) lua.LGFunction {
+	return func(l *lua.LState) int { return pushBytes(l, convert(input(l))) }
+}
+
+func md5Sum(data []byte) []byte {
+	sum := md5.Sum(data)
+	return sum[:]
+}
+
+func crc(l *lua.LState) int { return bind.Push(l, lua.LNumber(crc32.ChecksumIEEE(input(l)))) }
+
+// escapers is in the order of nginx's kinds: URI, arguments, component, HTML, Refresh, memcached and mail.
+var escapers = [...]*uri.Escaper{
+	escaper(true, "#%?"), escaper(true, "#%&+?"), uri.Component, escaper(true, `"#%'`), escaper(true, `"'`),
+	escaper(false, "%"), escaper(false, "%"),
+}
+
+// escaper escapes the space, control characters and those listed.
+func escaper(pastASCII bool, listed string) *uri.Escaper {
+	var e uri.Escaper
+	for c := range e {
+		e[c] = c <= ' ' || c >= 0x7f && pastASCII || strings.IndexByte(listed, byte(c)) >= 0
+	}
+	return &e
+}
+
+func escapeURI(l *lua.LState) int {
+	e := uri.Component
+	if given := l.Get(2); given != lua.LNil {
+		kind, ok := given.(lua.LNumber)
 		if !ok {
-			l.RaiseError("attempt to use a non-string key in the args table")
+			l.RaiseError(`"type" is not a number`)
+		} else if !(kind >= 0 && kind <= lua.LNumber(len(escapers)-1)) {
+			l.RaiseError(`"type" %s out of range`, ToString(l, kind))
 		}
-		bind.EachValue(values, func(value lua.LValue) {
-			if value == lua.LFalse {
-				return
-			}
-			query = uri.Component.Append(append(query, '&'), []byte(name))
-			if text, ok := bind.Text(value); ok {
-				query = uri.Component.Append(append(query, '='), []byte(text))
-			} else if value != lua.LTrue {
-				l.RaiseError("attempt to use %s as query arg value", value.Type())
-			}
-		})
+		e = escapers[int(kind)]
 	}
-	return query[min(len(query), 1):]
+	return pushBytes(l, e.Append(nil, input(l)))
 }
 
-// CheckQuery takes a query that is encoded already, a table, or nil.
-func CheckQuery(l *lua.LState, n int) []byte {
-	if arguments, ok := l.Get(n).(*lua.LTable); ok {
-		return encodeArguments(l, arguments)
+func encodeBase64(l *lua.LState) int {
+	encoding := base64.StdEncoding
+	if noPadding := l.Get(2); noPadding == lua.LTrue {
+		encoding = base64.RawStdEncoding
+	} else if lua.LVAsBool(noPadding) {
+		l.RaiseError("bad no_padding: boolean expected, got %s", noPadding.Type())
 	}
-	return uri.RequestLine.Append(nil, []byte(textOrEmpty(l, n)))
+	return pushBytes(l, encoding.AppendEncode(nil, input(l)))
+}
+
+// DecodeBase64 reads as nginx does: up to the first "=", and without line breaks.
+func DecodeBase64(unpadded *base64.Encoding, text string) ([]byte, bool) {
+	text, _, _ = strings.Cut(text, "=")
+	decoded, err := unpadded.DecodeString(text)
+	return decoded, err == nil && !strings.ContainsAny(text, "\r\n")
 }

@@ -2,13 +2,11 @@
 package data
 
 import (
-	"time"
-
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/dict"
-	"github.com/edge/edge/internal/pcre"
 	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/lang"
 	"github.com/edge/edge/plugin"
 )
 
@@ -18,35 +16,49 @@ var Dicts = &plugin.Names[*dict.Dict]{Kind: "lua_shared_dict"}
 // library is one worker's state.
 type library struct {
 	bind.Host
-	state   *lua.LState
 	clock   plugin.Clock
-	dicts   map[string]*dict.Dict
-	regexps map[regexpKey]*pcre.Regexp
+	regexps map[regexpKey]*compiled
+	walk    *search // the last that had a ctx, whose caller is likely to go on through the same subject
 }
 
 // Open adds the functions to a worker's ngx, and returns the modules that go with them.
 func Open(h bind.Host, ngx *lua.LTable) map[string]lua.LValue {
 	l := h.VM().State()
-	w := &library{Host: h, state: l, clock: h.Config().Clock(), dicts: Dicts.All(h.Config()), regexps: map[regexpKey]*pcre.Regexp{}}
+	w := &library{Host: h, clock: h.Config().Clock(), regexps: map[regexpKey]*compiled{}}
 	l.SetFuncs(ngx, codecFunctions)
-	l.SetFuncs(ngx, bind.Functions{
-		"now":         func(l *lua.LState) int { return bind.Push(l, bind.Seconds(w.now())) },
-		"time":        func(l *lua.LState) int { return bind.Push(l, lua.LNumber(w.now().Unix())) },
-		"update_time": func(*lua.LState) int { return 0 }, // the time is never cached
-	})
+	l.SetFuncs(ngx, w.timeFunctions())
 	ngx.RawSetString("re", bind.Table(l, w.regexpFunctions()))
-	ngx.RawSetString("shared", w.sharedDicts())
-	return map[string]lua.LValue{"ngx.re": bind.Table(l, bind.Functions{"split": w.split})}
+	ngx.RawSetString("shared", w.sharedDicts(l))
+	return map[string]lua.LValue{
+		"ngx.re":          bind.Table(l, bind.Functions{"split": w.split, "opt": setRegexpOption}),
+		"resty.core.time": bind.Table(l, w.monotonicFunctions()),
+	}
 }
 
-func (w *library) now() time.Time { return w.clock.Now() }
-
-// textOrEmpty takes nil for "", as ngx's codecs do.
-func textOrEmpty(l *lua.LState, n int) string {
-	if l.Get(n) == lua.LNil {
-		return ""
+// ToString is Lua's tostring, which the ngx API applies to most of what it is given.
+func ToString(l *lua.LState, value lua.LValue) string {
+	if text, ok := bind.Text(value); ok {
+		return text
 	}
-	return bind.CheckText(l, n)
+	return lua.LVAsString(l.ToStringMeta(value))
+}
+
+// CheckLength raises an error if a string would be too long.
+func CheckLength(l *lua.LState, length int) {
+	if length > lang.MaxString {
+		l.RaiseError("not enough memory")
+	}
+}
+
+func pushBytes(l *lua.LState, text []byte) int {
+	CheckLength(l, len(text))
+	return bind.Push(l, lua.LString(text))
+}
+
+func wantArguments(l *lua.LState, n int, problem string) {
+	if l.GetTop() != n {
+		l.RaiseError("%s", problem)
+	}
 }
 
 // AddRepeatable sets t[key], and makes it a list if the key is there already.
@@ -55,11 +67,11 @@ func AddRepeatable(l *lua.LState, t *lua.LTable, key string, value lua.LValue) {
 	case *lua.LNilType:
 		t.RawSetString(key, value)
 	case *lua.LTable:
-		earlier.Append(value)
+		lang.Set(earlier, lang.Len(earlier)+1, value)
 	default:
 		list := l.CreateTable(2, 0)
-		list.Append(earlier)
-		list.Append(value)
+		lang.Set(list, 1, earlier)
+		lang.Set(list, 2, value)
 		t.RawSetString(key, list)
 	}
 }

@@ -2,13 +2,14 @@ package data
 
 import (
 	"errors"
-	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/pcre"
 	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/lang"
 )
 
 func (w *library) regexpFunctions() bind.Functions {
@@ -16,30 +17,35 @@ func (w *library) regexpFunctions() bind.Functions {
 		"match":  w.match,
 		"find":   w.find,
 		"gmatch": w.gmatch,
-		"sub":    func(l *lua.LState) int { return w.substitute(l, 1) },
-		"gsub":   func(l *lua.LState) int { return w.substitute(l, -1) },
+		"sub":    func(l *lua.LState) int { return w.substitute(l, false) },
+		"gsub":   func(l *lua.LState) int { return w.substitute(l, true) },
 	}
 }
 
-type regexpKey struct{ pattern, flags string }
-
 // The flags that map to nothing ask for the caching and speed that every pattern gets.
 var regexpFlags = map[rune]pcre.Options{
-	'i': pcre.IgnoreCase, 'm': pcre.Multiline, 's': pcre.DotAll, 'x': pcre.Extended,
-	'u': pcre.UTF8, 'U': pcre.UTF8, 'a': pcre.Anchored, 'j': 0, 'o': 0,
+	'i': pcre.IgnoreCase, 'm': pcre.Multiline, 's': pcre.DotAll, 'x': pcre.Extended, 'u': pcre.UTF8, 'U': pcre.UTF8,
+	'a': pcre.Anchored, 'd': pcre.Longest, 'D': pcre.DuplicateNames, 'J': pcre.JavaScript, 'j': 0, 'o': 0,
 }
 
-// search is the subject and pattern of a call.
-type search struct {
-	*pcre.Regexp
-	subject string
+// These have PCRE's codes.
+var (
+	errMatchLimit = errors.New("pcre_exec() failed: -8")
+	errBadUTF8    = errors.New("pcre_exec() failed: -10")
+	errBadOffset  = errors.New("pcre_exec() failed: -24")
+)
+
+type regexpKey struct{ pattern, flags string }
+
+type compiled struct {
+	re         *pcre.Regexp
+	checksUTF8 bool
+	listsNames bool // a name gives the list of its groups
 }
 
-// search reads the first two arguments, and the flags from argument n.
-func (w *library) search(l *lua.LState, n int) (s search, err error) {
-	key := regexpKey{bind.CheckText(l, 2), l.OptString(n, "")}
-	if s = (search{w.regexps[key], textOrEmpty(l, 1)}); s.Regexp != nil {
-		return s, nil
+func (w *library) compile(l *lua.LState, key regexpKey) (*compiled, error) {
+	if c := w.regexps[key]; c != nil {
+		return c, nil
 	}
 	var options pcre.Options
 	for _, flag := range key.flags {
@@ -48,78 +54,142 @@ func (w *library) search(l *lua.LState, n int) (s search, err error) {
 			l.RaiseError(`unknown flag "%c" (flags "%s")`, flag, key.flags)
 		}
 	}
-	if s.Regexp, err = pcre.Compile(key.pattern, options); err == nil {
-		bind.Remember(w.regexps, key, s.Regexp)
+	key.pattern = strings.Clone(key.pattern) // it may be a small part of a large string
+	re, err := pcre.Compile(key.pattern, options)
+	if fault, ok := errors.AsType[*pcre.SyntaxError](err); ok {
+		message := "pcre_compile() failed: " + fault.Problem + ` in "` + key.pattern + `"`
+		if fault.Offset < len(key.pattern) {
+			message += ` at "` + key.pattern[fault.Offset:] + `"`
+		}
+		return nil, errors.New(message)
 	}
-	return s, err
+	c := &compiled{re, re.IsUTF8() && !strings.Contains(key.flags, "U"), options&pcre.DuplicateNames != 0}
+	bind.Remember(w.regexps, key, c)
+	return c, nil
 }
 
-// first finds the match of ngx.re.match and find, from and up to the pos of their ctx.
+// search is the subject and pattern of a call.
+type search struct {
+	pcre.Search
+	*compiled
+	malformed bool
+}
+
+// search reads the first two arguments, and the flags from argument n.
+func (w *library) search(l *lua.LState, n int) (s search, err error) {
+	key := regexpKey{pattern: bind.CheckText(l, 2)}
+	if l.ToBool(n) {
+		key.flags = bind.CheckText(l, n)
+	}
+	if s.compiled, err = w.compile(l, key); err != nil {
+		return s, err
+	}
+	s.Regexp, s.Subject = s.re, ToString(l, l.Get(1))
+	if w.walk != nil && w.walk.compiled == s.compiled && w.walk.Subject == s.Subject {
+		return *w.walk, nil
+	}
+	s.malformed = s.checksUTF8 && !utf8.ValidString(s.Subject)
+	return s, nil
+}
+
+func (s *search) from(offset int) ([]int, error) {
+	if s.malformed {
+		return nil, errBadUTF8
+	}
+	groups, err := s.From(offset)
+	if err != nil {
+		return nil, errMatchLimit
+	}
+	return groups, nil
+}
+
+// after is where to look for the match that follows one.
+func after(groups []int) int { return max(groups[1], groups[0]+1) }
+
+// position reads the ctx argument of match, find and split, and where it says to start.
+func position(l *lua.LState) (ctx *lua.LTable, offset int) {
+	if !l.ToBool(4) {
+		return nil, 0
+	}
+	ctx = l.CheckTable(4)
+	pos, _ := lang.ToNumber(ctx.RawGetString("pos"))
+	return ctx, max(int(min(pos, 1<<40)), 1) - 1
+}
+
+// first finds the match of ngx.re.match and find, and moves their ctx past it.
 func (w *library) first(l *lua.LState) (s search, groups []int, err error) {
 	if s, err = w.search(l, 3); err != nil {
 		return s, nil, err
 	}
-	ctx, from := l.OptTable(4, nil), 0
-	if ctx != nil {
-		from = max(int(lua.LVAsNumber(ctx.RawGetString("pos")))-1, 0)
+	ctx, offset := position(l)
+	if offset > len(s.Subject) {
+		return s, nil, errBadOffset
 	}
-	if from > len(s.subject) {
-		return s, nil, nil
-	}
-	if groups, err = s.Find(s.subject, from); groups != nil && ctx != nil {
-		ctx.RawSetString("pos", lua.LNumber(groups[1]+1))
+	if groups, err = s.from(offset); ctx != nil {
+		if w.walk = nil; groups != nil {
+			ctx.RawSetString("pos", lua.LNumber(groups[1]+1))
+			w.walk = new(s)
+		}
 	}
 	return s, groups, err
 }
 
-// regexpFailure returns that many nils, and the error.
-func regexpFailure(l *lua.LState, nils int, err error) int {
-	for range nils {
-		l.Push(lua.LNil)
-	}
-	return nils + bind.Push(l, lua.LString(err.Error()))
+// failTwice is how the functions with two results fail.
+func failTwice(l *lua.LState, message string) int {
+	return bind.Push(l, lua.LNil, lua.LNil, lua.LString(message))
 }
 
-func (s search) group(groups []int, n int) lua.LValue {
-	if 2*n >= len(groups) || groups[2*n] < 0 {
+func (s *search) group(groups []int, n int) lua.LValue {
+	if n >= len(groups)/2 || groups[2*n] < 0 {
 		return lua.LFalse
 	}
-	return lua.LString(s.subject[groups[2*n]:groups[2*n+1]])
+	return lua.LString(s.Subject[groups[2*n]:groups[2*n+1]])
 }
 
-func (s search) captures(l *lua.LState, groups []int, into *lua.LTable) *lua.LTable {
+func (s *search) captures(l *lua.LState, groups []int, into *lua.LTable) *lua.LTable {
 	if into == nil {
 		into = l.CreateTable(len(groups)/2-1, 0)
 	}
 	for n, name := range s.Names() {
 		text := s.group(groups, n)
-		if into.RawSetInt(n, text); name != "" {
+		switch lang.Set(into, n, text); {
+		case name == "":
+		case !s.listsNames:
 			into.RawSetString(name, text)
+		case text != lua.LFalse:
+			list, ok := into.RawGetString(name).(*lua.LTable)
+			if !ok {
+				list = l.CreateTable(1, 0)
+				into.RawSetString(name, list)
+			}
+			lang.Set(list, lang.Len(list)+1, text)
 		}
 	}
 	return into
 }
 
+func (s *search) pushMatch(l *lua.LState, groups []int, err error, into *lua.LTable) int {
+	if groups == nil {
+		return result(l, lua.LNil, err)
+	}
+	return bind.Push(l, s.captures(l, groups, into))
+}
+
 func (w *library) match(l *lua.LState) int {
 	s, groups, err := w.first(l)
-	switch {
-	case err != nil:
-		return regexpFailure(l, 1, err)
-	case groups == nil:
-		return bind.Push(l, lua.LNil)
-	}
-	return bind.Push(l, s.captures(l, groups, l.OptTable(5, nil)))
+	into, _ := l.Get(5).(*lua.LTable)
+	return s.pushMatch(l, groups, err, into)
 }
 
 func (w *library) find(l *lua.LState) int {
 	_, groups, err := w.first(l)
-	switch n := l.OptInt(5, 0); {
+	switch n := max(int(bind.OptNumber(l, 5, 0)), 0); {
 	case err != nil:
-		return regexpFailure(l, 2, err)
+		return failTwice(l, err.Error())
 	case groups == nil:
 		return bind.Push(l, lua.LNil)
-	case n < 0 || 2*n >= len(groups):
-		return regexpFailure(l, 2, errors.New("nth out of bound"))
+	case n >= len(groups)/2:
+		return failTwice(l, "nth out of bound")
 	case groups[2*n] < 0:
 		return bind.Push(l, lua.LNil, lua.LNil)
 	default:
@@ -127,105 +197,20 @@ func (w *library) find(l *lua.LState) int {
 	}
 }
 
-// all finds up to most matches, or all of them for -1.
-func (w *library) all(l *lua.LState, flagsAt, most int) (s search, matches [][]int, err error) {
-	if s, err = w.search(l, flagsAt); err == nil {
-		matches, err = s.FindAll(s.subject, most)
-	}
-	return s, matches, err
-}
-
 func (w *library) gmatch(l *lua.LState) int {
-	s, matches, err := w.all(l, 3, -1)
+	s, err := w.search(l, 3)
 	if err != nil {
-		return regexpFailure(l, 1, err)
+		return bind.Fail(l, err.Error())
 	}
+	offset := 0
 	return bind.Push(l, l.NewFunction(func(l *lua.LState) int {
-		if len(matches) == 0 {
+		if offset > len(s.Subject) {
 			return bind.Push(l, lua.LNil)
 		}
-		groups := matches[0]
-		matches = matches[1:]
-		return bind.Push(l, s.captures(l, groups, nil))
+		groups, err := s.from(offset)
+		if offset = len(s.Subject) + 1; groups != nil {
+			offset = after(groups)
+		}
+		return s.pushMatch(l, groups, err, nil)
 	}))
-}
-
-func (w *library) substitute(l *lua.LState, most int) int {
-	s, matches, err := w.all(l, 4, most)
-	if err != nil {
-		return regexpFailure(l, 2, err)
-	}
-	var result []byte
-	copied := 0
-	for _, groups := range matches {
-		result, copied = append(result, s.subject[copied:groups[0]]...), groups[1]
-		if replace, ok := l.Get(3).(*lua.LFunction); ok {
-			bind.Push(l, replace, s.captures(l, groups, nil))
-			l.Call(1, 1)
-			result = w.Flatten(l, result, l.Get(-1))
-			l.Pop(1)
-		} else if result, ok = s.expand(result, bind.CheckText(l, 3), groups); !ok {
-			return regexpFailure(l, 2, errors.New("failed to compile the replacement template"))
-		}
-	}
-	return bind.Push(l, lua.LString(append(result, s.subject[copied:]...)), lua.LNumber(len(matches)))
-}
-
-// expand appends a template in which $1 and ${1} are groups, and $$ is a dollar.
-func (s search) expand(dst []byte, template string, groups []int) ([]byte, bool) {
-	for {
-		literal, rest, found := strings.Cut(template, "$")
-		if dst = append(dst, literal...); !found {
-			return dst, true
-		}
-		var number string
-		switch {
-		case strings.HasPrefix(rest, "$"):
-			dst, template = append(dst, '$'), rest[1:]
-			continue
-		case strings.HasPrefix(rest, "{"):
-			number, template, found = strings.Cut(rest[1:], "}")
-		default:
-			template = strings.TrimLeft(rest, "0123456789")
-			number = rest[:len(rest)-len(template)]
-		}
-		n, err := strconv.ParseUint(number, 10, 16)
-		if err != nil || !found {
-			return dst, false
-		}
-		dst = append(dst, lua.LVAsString(s.group(groups, int(n)))...)
-	}
-}
-
-// split is the function of that name in the module "ngx.re".
-func (w *library) split(l *lua.LState) int {
-	s, matches, err := w.all(l, 3, -1)
-	if err != nil {
-		return regexpFailure(l, 1, err)
-	}
-	start, most, fields := 0, l.OptInt(5, 0), 1
-	if ctx := l.OptTable(4, nil); ctx != nil {
-		start = min(max(int(lua.LVAsNumber(ctx.RawGetString("pos")))-1, 0), len(s.subject))
-	}
-	var parts []lua.LValue
-	for _, groups := range matches {
-		isEmptyAtEdge := groups[0] == groups[1] && (groups[0] == start || groups[0] == len(s.subject))
-		if groups[0] < start || isEmptyAtEdge || fields == most {
-			continue
-		}
-		parts = append(parts, lua.LString(s.subject[start:groups[0]]))
-		if separator := s.group(groups, 1); separator != lua.LFalse {
-			parts = append(parts, separator)
-		}
-		start, fields = groups[1], fields+1
-	}
-	parts = append(parts, lua.LString(s.subject[start:]))
-	for most <= 0 && len(parts) > 0 && parts[len(parts)-1] == lua.LString("") {
-		parts = parts[:len(parts)-1]
-	}
-	list := l.OptTable(6, l.CreateTable(len(parts), 0))
-	for i, part := range append(parts, lua.LNil) {
-		list.RawSetInt(i+1, part)
-	}
-	return bind.Push(l, list)
 }

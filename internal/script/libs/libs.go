@@ -1,7 +1,92 @@
 // Package libs is the libraries that OpenResty ships, but for those that use sockets.
 package libs
 
-import "github.com/edge/edge/internal/script/bind"
+import (
+	"crypto/md5"
+	"crypto/sha1"
+	"crypto/sha256"
+	"crypto/sha512"
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/dict"
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/cjson"
+	"github.com/edge/edge/internal/script/data"
+)
 
 // Libraries holds them by module name.
-var Libraries = map[string]bind.Library{}
+var Libraries = map[string]bind.Library{
+	"cjson":      {Open: cjson.Open},
+	"cjson.safe": {Open: cjson.OpenSafe},
+
+	"resty.lock":             {Open: openLock},
+	"resty.lrucache":         {Open: openLRU(false)},
+	"resty.lrucache.pureffi": {Open: openLRU(true)},
+
+	// Those whose originals are plain Lua do not yield either: only these are exact.
+	"resty.limit.req":     {Open: openLimitReq},
+	"resty.limit.conn":    {Open: openLimitConn},
+	"resty.limit.count":   {Open: openLimitCount},
+	"resty.limit.traffic": {Open: openLimitTraffic},
+
+	"resty.string": {Open: openString},
+	"resty.random": {Open: openRandom},
+	"resty.md5":    {Open: openDigest(md5.New)},
+	"resty.sha1":   {Open: openDigest(sha1.New)},
+	"resty.sha224": {Open: openDigest(sha256.New224)},
+	"resty.sha256": {Open: openDigest(sha256.New)},
+	"resty.sha384": {Open: openDigest(sha512.New384)},
+	"resty.sha512": {Open: openDigest(sha512.New)},
+	"ngx.base64":   {Open: openBase64},
+
+	"resty.cookie":    {Yields: true},
+	"tablepool":       {Yields: true},
+	"resty.core.base": {},
+}
+
+// resty.core and its parts only make OpenResty's ngx faster. All that they define is in edge's already.
+func init() {
+	for _, part := range []string{
+		"", ".base64", ".coroutine", ".ctx", ".exit", ".hash", ".misc", ".ndk", ".param", ".phase", ".regex",
+		".request", ".response", ".shdict", ".socket", ".uri", ".var", ".worker",
+	} {
+		Libraries["resty.core"+part] = bind.Library{Open: func(_ bind.Host, l *lua.LState) lua.LValue {
+			module := l.CreateTable(0, 1)
+			module.RawSetString("version", lua.LString("0.1.25"))
+			return module
+		}}
+	}
+}
+
+func newModule(l *lua.LState, version string, members bind.Functions) *lua.LTable {
+	module := bind.Table(l, members)
+	module.RawSetString("_VERSION", lua.LString(version))
+	return module
+}
+
+// metatableOf returns the metatable of a module's objects.
+func metatableOf(l *lua.LState, module *lua.LTable) *lua.LTable {
+	metatable := l.CreateTable(0, 1)
+	metatable.RawSetString("__index", module)
+	return metatable
+}
+
+func now(h bind.Host) time.Time { return h.Config().Clock().Now() }
+
+// findDict returns ngx.shared[name], and the dict behind it; nil if there is none.
+func findDict(l *lua.LState, name lua.LValue) (lua.LValue, *dict.Dict) {
+	handle := l.GetTable(l.GetField(l.GetGlobal("ngx"), "shared"), name)
+	return handle, data.Dict(handle)
+}
+
+// methods binds the methods of objects that are a T.
+func methods[T any](byName map[string]func(T, *lua.LState) int) bind.Functions {
+	functions := bind.Functions{}
+	for name, method := range byName {
+		problem := "call " + name + " on its object, with a colon"
+		functions[name] = func(l *lua.LState) int { return method(bind.Self[T](l, problem), l) }
+	}
+	return functions
+}

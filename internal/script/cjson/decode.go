@@ -1,0 +1,119 @@
+package cjson
+
+import (
+	"fmt"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/script/lang"
+)
+
+// decoder keeps the members of open tables on a stack, so that each table is made at its final size.
+type decoder struct {
+	*instance
+	scanner
+	l       *lua.LState
+	members []lua.LValue
+}
+
+func (c *instance) decode(l *lua.LState, text string) (lua.LValue, error) {
+	if len(text) >= 2 && (text[0] == 0 || text[1] == 0) {
+		return nil, problem("JSON parser does not support UTF-16 or UTF-32")
+	}
+	d := decoder{instance: c, l: l, members: c.stack, scanner: scanner{input: text, lenient: c.decodeInvalid == on}}
+	c.stack = nil // after a failure it holds values, and is let go
+	d.next()
+	value, err := d.value(0)
+	if err != nil {
+		return nil, err
+	}
+	if d.next() != tokenEnd {
+		return nil, d.expected("the end")
+	}
+	if cap(d.members) <= maxKept {
+		c.stack = d.members
+	}
+	return value, nil
+}
+
+func (d *decoder) expected(what string) error {
+	return problem(fmt.Sprintf("Expected %s but found %s at character %d", what, tokenNames[d.token], d.start+1))
+}
+
+// value reads the value that starts with the current token.
+func (d *decoder) value(depth int) (lua.LValue, error) {
+	switch d.token {
+	case tokenString, tokenNumber, tokenBoolean:
+		return d.scalar, nil
+	case tokenNull:
+		return d.null, nil
+	case tokenObject, tokenArray:
+		if depth++; depth > min(d.decodeDepth, deepest) {
+			return nil, problem(fmt.Sprintf("Found too many nested data structures (%d) at character %d", depth, d.at))
+		}
+		if d.vm.Check(d.l); d.token == tokenObject {
+			return d.object(depth)
+		}
+		return d.array(depth)
+	}
+	return nil, d.expected("value")
+}
+
+func (d *decoder) object(depth int) (lua.LValue, error) {
+	base := len(d.members)
+	for more := d.next() != tokenObjectEnd; more; {
+		if d.token != tokenString {
+			return nil, d.expected("object key string")
+		}
+		name := d.scalar
+		if d.next() != tokenColon {
+			return nil, d.expected("colon")
+		}
+		d.next()
+		value, err := d.value(depth)
+		if err != nil {
+			return nil, err
+		}
+		d.members = append(d.members, name, value)
+		if more = d.next() == tokenComma; more {
+			d.next()
+		} else if d.token != tokenObjectEnd {
+			return nil, d.expected("comma or object end")
+		}
+	}
+	t := d.l.CreateTable(0, (len(d.members)-base)/2)
+	for i := base; i < len(d.members); i += 2 {
+		t.RawSet(d.members[i], d.members[i+1])
+	}
+	d.drop(base)
+	return t, nil
+}
+
+func (d *decoder) array(depth int) (lua.LValue, error) {
+	base := len(d.members)
+	for more := d.next() != tokenArrayEnd; more; {
+		value, err := d.value(depth)
+		if err != nil {
+			return nil, err
+		}
+		d.members = append(d.members, value)
+		if more = d.next() == tokenComma; more {
+			d.next()
+		} else if d.token != tokenArrayEnd {
+			return nil, d.expected("comma or array end")
+		}
+	}
+	t := d.l.CreateTable(len(d.members)-base, 0)
+	for i, value := range d.members[base:] {
+		lang.Set(t, i+1, value)
+	}
+	if d.drop(base); d.markArrays == on {
+		t.Metatable = d.arrayMT
+	}
+	return t, nil
+}
+
+func (d *decoder) drop(base int) {
+	clear(d.members[base:])
+	d.members = d.members[:base]
+}

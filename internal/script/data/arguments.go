@@ -1,0 +1,68 @@
+package data
+
+import (
+	"bytes"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/uri"
+)
+
+// defaultMaxItems is how many arguments a table gets, unless the script says otherwise.
+const defaultMaxItems = 100
+
+// PushArguments returns a query as a table. The script's limit on their number is its argument n.
+func PushArguments(l *lua.LState, query []byte, n int) int {
+	most, count := int(bind.OptNumber(l, n, defaultMaxItems)), 0
+	arguments, scratch := l.CreateTable(0, min(bytes.Count(query, []byte("&"))+1, defaultMaxItems)), make([]byte, 0, 128)
+	for pair := range bytes.SplitSeq(query, []byte("&")) {
+		name, text, hasValue := bytes.Cut(pair, []byte("="))
+		if len(name) == 0 {
+			continue
+		}
+		if count++; most > 0 && count > most {
+			return bind.Push(l, arguments, lua.LString("truncated"))
+		}
+		value := lua.LValue(lua.LTrue)
+		if hasValue {
+			value = lua.LString(uri.AppendDecodedArgument(scratch, text))
+		}
+		AddRepeatable(l, arguments, string(uri.AppendDecodedArgument(scratch, name)), value)
+	}
+	return bind.Push(l, arguments)
+}
+
+func encodeArguments(l *lua.LState, arguments *lua.LTable) (query []byte) {
+	// Next keeps the order of insertion, and so gives the same query, and cache key, each time.
+	for key, values := arguments.Next(lua.LNil); key != lua.LNil; key, values = arguments.Next(key) {
+		name, ok := key.(lua.LString)
+		if !ok {
+			l.RaiseError("attempt to use a non-string key in the args table")
+		}
+		bind.EachValue(values, func(value lua.LValue) {
+			if value == lua.LFalse {
+				return
+			}
+			query = uri.Component.Append(append(query, '&'), []byte(name))
+			if text, ok := bind.Text(value); ok {
+				query = uri.Component.Append(append(query, '='), []byte(text))
+			} else if value != lua.LTrue {
+				l.RaiseError("attempt to use %s as query arg value", value.Type())
+			}
+			CheckLength(l, len(query))
+		})
+	}
+	return query[min(len(query), 1):]
+}
+
+// CheckQuery takes a query that is encoded already, a table, or nil.
+func CheckQuery(l *lua.LState, n int) []byte {
+	if arguments, ok := l.Get(n).(*lua.LTable); ok {
+		return encodeArguments(l, arguments)
+	}
+	if l.Get(n) == lua.LNil {
+		return nil
+	}
+	return uri.RequestLine.Append(nil, []byte(bind.CheckText(l, n)))
+}

@@ -1,0 +1,129 @@
+package data
+
+import (
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/dict"
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/lang"
+)
+
+func toDict(value lua.LValue) (dict.Value, bool) {
+	switch value := value.(type) {
+	case lua.LString:
+		return dict.Value{Kind: dict.String, Text: string(value)}, true
+	case lua.LNumber:
+		return dict.Value{Kind: dict.Number, Number: float64(value)}, true
+	case lua.LBool:
+		if value {
+			return dict.Value{Kind: dict.Boolean, Number: 1}, true
+		}
+		return dict.Value{Kind: dict.Boolean}, true
+	}
+	return dict.Value{}, value == lua.LNil
+}
+
+func fromDict(value dict.Value) lua.LValue {
+	switch value.Kind {
+	case dict.String:
+		return lua.LString(value.Text)
+	case dict.Number:
+		return lua.LNumber(value.Number)
+	case dict.Boolean:
+		return lua.LBool(value.Number != 0)
+	default:
+		return lua.LNil
+	}
+}
+
+// lifetime reads argument n, which has that name in errors.
+func lifetime(l *lua.LState, n int, name string) time.Duration {
+	if !l.ToBool(n) {
+		return 0
+	}
+	seconds := namedNumber(l, n, name)
+	if !(seconds >= 0) {
+		l.RaiseError(`bad "%s" argument`, name)
+	}
+	return bind.Duration(seconds)
+}
+
+func namedNumber(l *lua.LState, n int, name string) float64 {
+	number, ok := lang.ToNumber(l.Get(n))
+	if !ok {
+		l.RaiseError("bad %s arg: number expected, got %s", name, l.Get(n).Type())
+	}
+	return number
+}
+
+func getFresh(l *lua.LState, d *dict.Dict, key string, now time.Time) int {
+	item, err := d.Get(key, now)
+	if item.Flags != 0 {
+		return bind.Push(l, fromDict(item.Value), lua.LNumber(item.Flags))
+	}
+	return result(l, fromDict(item.Value), err)
+}
+
+func getStale(l *lua.LState, d *dict.Dict, key string, now time.Time) int {
+	item, expired, err := d.GetStale(key, now)
+	if item.Kind == dict.Nil {
+		return result(l, lua.LNil, err)
+	}
+	flags := lua.LNil
+	if item.Flags != 0 {
+		flags = lua.LNumber(item.Flags)
+	}
+	return bind.Push(l, fromDict(item.Value), flags, lua.LBool(expired))
+}
+
+func store(mode dict.Mode) keyedMethod {
+	return func(l *lua.LState, d *dict.Dict, key string, now time.Time) int {
+		value, ok := toDict(l.Get(3))
+		if !ok {
+			return bind.Fail(l, "bad value type")
+		}
+		item := dict.Item{Value: value}
+		if l.ToBool(5) {
+			item.Flags = int32(int64(bind.CheckNumber(l, 5)))
+		}
+		forced, err := d.Store(key, item, lifetime(l, 4, "exptime"), mode, now)
+		if err != nil {
+			return bind.Push(l, lua.LFalse, lua.LString(err.Error()), lua.LFalse)
+		}
+		return bind.Push(l, lua.LTrue, lua.LNil, lua.LBool(forced))
+	}
+}
+
+func increment(l *lua.LState, d *dict.Dict, key string, now time.Time) int {
+	var initial dict.Value
+	if l.ToBool(4) {
+		initial = dict.Value{Kind: dict.Number, Number: namedNumber(l, 4, "init")}
+	} else if l.Get(5) != lua.LNil {
+		l.RaiseError(`must provide "init" when providing "init_ttl"`)
+	}
+	sum, forced, err := d.Add(key, namedNumber(l, 3, "value"), initial, lifetime(l, 5, "init_ttl"), now)
+	if err != nil || initial.Kind == dict.Nil {
+		return result(l, lua.LNumber(sum), err)
+	}
+	return bind.Push(l, lua.LNumber(sum), lua.LNil, lua.LBool(forced))
+}
+
+func pushTo(end dict.End) keyedMethod {
+	return func(l *lua.LState, d *dict.Dict, key string, now time.Time) int {
+		value, _ := toDict(l.Get(3))
+		if value.Kind != dict.String && value.Kind != dict.Number {
+			return bind.Fail(l, "bad value type")
+		}
+		length, err := d.Push(key, end, value, now)
+		return result(l, lua.LNumber(length), err)
+	}
+}
+
+func popFrom(end dict.End) keyedMethod {
+	return func(l *lua.LState, d *dict.Dict, key string, now time.Time) int {
+		value, err := d.Pop(key, end, now)
+		return result(l, fromDict(value), err)
+	}
+}

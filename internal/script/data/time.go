@@ -1,0 +1,61 @@
+package data
+
+import (
+	"net/http"
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/wire"
+)
+
+func (w *library) timeFunctions() bind.Functions {
+	show := func(zone *time.Location, layout string) lua.LGFunction {
+		return func(l *lua.LState) int { return bind.Push(l, lua.LString(w.clock.Now().In(zone).Format(layout))) }
+	}
+	return bind.Functions{
+		"now":         func(l *lua.LState) int { return bind.Push(l, bind.Seconds(w.clock.Now())) },
+		"time":        func(l *lua.LState) int { return bind.Push(l, lua.LNumber(w.clock.Now().Unix())) },
+		"update_time": func(*lua.LState) int { return 0 }, // the time is never cached
+		"today":       show(time.Local, time.DateOnly),
+		"localtime":   show(time.Local, time.DateTime),
+		"utctime":     show(time.UTC, time.DateTime),
+		"http_time":   func(l *lua.LState) int { return bind.Push(l, lua.LString(checkTime(l).Format(http.TimeFormat))) },
+		"cookie_time": func(l *lua.LState) int {
+			t, layout := checkTime(l), "Mon, 02-Jan-06 15:04:05 GMT"
+			if t.Year() > 2037 {
+				layout = "Mon, 02-Jan-2006 15:04:05 GMT"
+			}
+			return bind.Push(l, lua.LString(t.Format(layout)))
+		},
+		"parse_http_time": func(l *lua.LState) int {
+			if t, ok := wire.ParseDate([]byte(onlyString(l))); ok && t.Unix() >= 0 {
+				return bind.Push(l, lua.LNumber(t.Unix()))
+			}
+			return bind.Push(l, lua.LNil)
+		},
+	}
+}
+
+// checkTime takes seconds, and keeps them within the years 1970 to 9999.
+func checkTime(l *lua.LState) time.Time {
+	const last = 253402300799
+	seconds, ok := l.Get(1).(lua.LNumber)
+	if !ok {
+		l.RaiseError("number argument only")
+	}
+	return time.Unix(max(int64(min(seconds, last)), 0), 0).UTC()
+}
+
+// processStart is where the monotonic clock is anchored, so that all workers and reloads agree on it.
+var processStart = time.Now()
+
+func (w *library) monotonicFunctions() bind.Functions {
+	in := func(unit lua.LNumber) lua.LGFunction {
+		return func(l *lua.LState) int {
+			return bind.Push(l, lua.LNumber(processStart.UnixMilli()+w.clock.Now().Sub(processStart).Milliseconds())/unit)
+		}
+	}
+	return bind.Functions{"monotonic_msec": in(1), "monotonic_time": in(1000)}
+}

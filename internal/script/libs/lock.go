@@ -1,0 +1,130 @@
+package libs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/dict"
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/data"
+	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/plugin"
+)
+
+// lock is an object of resty.lock. Its times are in seconds.
+type lock struct {
+	host                                    bind.Host
+	dict                                    *dict.Dict
+	timeout, lifetime, step, ratio, maxStep float64
+
+	held    claim // its dict is nil while the object holds nothing
+	cleanup runtime.Cleanup
+}
+
+// claim is one taking of a lock. Its number, kept in the entry's flags, stops
+// a holder whose time ran out from freeing or prolonging the next one's lock.
+type claim struct {
+	dict   *dict.Dict
+	key    string
+	number int32
+	taken  time.Time
+}
+
+var claims atomic.Int32
+
+func (c claim) item() dict.Item {
+	return dict.Item{Value: dict.Value{Kind: dict.Boolean, Number: 1}, Flags: c.number}
+}
+
+// replace reports whether the lock was still c's.
+func (c claim) replace(next dict.Item, lifetime time.Duration, at time.Time) (ours bool) {
+	err := c.dict.Update(c.key, lifetime, at, func(item dict.Item) (dict.Item, bool) {
+		ours = item == c.item()
+		return next, ours
+	})
+	return ours && err == nil
+}
+
+func (c claim) release() { c.replace(dict.Item{}, 0, c.taken) }
+
+func openLock(h bind.Host, l *lua.LState) lua.LValue {
+	module := newModule(l, "0.09", methods(map[string]func(*lock, *lua.LState) int{
+		"lock": (*lock).lock, "unlock": (*lock).unlock, "expire": (*lock).expire,
+	}))
+	metatable := metatableOf(l, module)
+	return l.SetFuncs(module, bind.Functions{"new": func(l *lua.LState) int {
+		_, d := findDict(l, l.Get(2))
+		if d == nil {
+			return bind.Fail(l, "dictionary not found")
+		}
+		option := func(name string, byDefault float64) float64 {
+			if l.ToBool(3) {
+				if n, ok := lang.ToNumber(l.GetField(l.Get(3), name)); ok {
+					return n
+				}
+			}
+			return byDefault
+		}
+		k := &lock{
+			host: h, dict: d, timeout: option("timeout", 5), lifetime: max(option("exptime", 30), 0),
+			step: option("step", 0.001), ratio: option("ratio", 2), maxStep: option("max_step", 0.5),
+		}
+		k.timeout = min(k.timeout, cmp.Or(k.lifetime, k.timeout))
+		return bind.Push(l, &lua.LUserData{Value: k, Metatable: metatable})
+	}})
+}
+
+func (k *lock) lock(l *lua.LState) int {
+	key, err := data.Key(l, 2)
+	if !l.ToBool(2) {
+		return bind.Fail(l, "nil key")
+	}
+	for waited, step := 0.0, k.step; err == nil; step *= k.ratio {
+		if k.held.dict != nil {
+			return bind.Fail(l, "locked")
+		}
+		c := claim{k.dict, key, claims.Add(1) & math.MaxInt32, now(k.host)}
+		if _, err = k.dict.Store(key, c.item(), bind.Duration(k.lifetime), dict.IfMissing, c.taken); err == nil {
+			// The object may outlive its request, in a timer. So only the collector knows when it is abandoned.
+			k.held, k.cleanup = c, runtime.AddCleanup(k, claim.release, c)
+			return bind.Push(l, lua.LNumber(waited))
+		} else if !errors.Is(err, dict.ErrExists) {
+			break
+		}
+		if !(waited < k.timeout-1e-9) {
+			return bind.Fail(l, "timeout")
+		}
+		step = min(max(min(step, k.maxStep), 0.001), k.timeout-waited)
+		k.host.MustWait(l)
+		k.host.Wait(l, func(ctx context.Context) { plugin.Sleep(ctx, k.host.Config().Clock(), bind.Duration(step)) })
+		waited, err = waited+step, nil
+	}
+	return bind.Fail(l, err.Error())
+}
+
+func (k *lock) unlock(l *lua.LState) int {
+	if k.held.dict == nil {
+		return bind.Fail(l, "unlocked")
+	}
+	k.cleanup.Stop()
+	k.held.release()
+	k.held = claim{}
+	return bind.Push(l, lua.LNumber(1))
+}
+
+func (k *lock) expire(l *lua.LState) int {
+	if k.held.dict == nil {
+		return bind.Fail(l, "unlocked")
+	}
+	if !k.held.replace(k.held.item(), bind.Duration(bind.OptNumber(l, 2, k.lifetime)), now(k.host)) {
+		return bind.Fail(l, dict.ErrNotFound.Error())
+	}
+	return bind.Push(l, lua.LTrue)
+}
