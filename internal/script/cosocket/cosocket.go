@@ -1,4 +1,7 @@
 // Package cosocket is ngx.socket and ngx.req.socket, and the clients built on them.
+//
+// A socket is a Lua object, and belongs to whoever holds the worker. Its link
+// is the connection, which is all that a wait may touch.
 package cosocket
 
 import (
@@ -8,11 +11,112 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Directives are the settings of sockets.
-var Directives []plugin.Declaration
-
 // Libraries are the clients, by module name.
-var Libraries = map[string]bind.Library{}
+var Libraries = map[string]bind.Library{
+	"resty.redis":        {Open: openRedis, Yields: true},
+	"resty.http":         {Yields: true},
+	"resty.http_headers": {Yields: true},
+	"resty.http_body":    {},
+	"resty.http_dial":    {},
+	"resty.http_message": {},
+	"ngx.ssl":            {Open: openSSL},
+}
+
+const registryKey = "edge.cosocket"
+
+// network is what the sockets of one worker share.
+type network struct {
+	bind.Host
+	clock    plugin.Clock
+	pools    *pools
+	settings map[plugin.Block]*settings
+	scratch  []byte
+
+	tcpClass, udpClass, bodyClass, rawClass *lua.LTable
+}
 
 // Open adds socket and req.socket to a worker's ngx.
-func Open(bind.Host, *lua.LTable) {}
+func Open(h bind.Host, ngx *lua.LTable) {
+	l, clock := h.VM().State(), h.Config().Clock()
+	n := &network{Host: h, clock: clock, pools: newPools(clock), settings: map[plugin.Block]*settings{}}
+	h.Config().OnStop(n.pools.close)
+	l.G.Registry.RawSetString(registryKey, &lua.LUserData{Value: n, Metatable: lua.LNil})
+
+	n.bodyClass = class(l, readingMethods)
+	n.rawClass = class(l, readingMethods, methods{"send": (*socket).send})
+	n.tcpClass = class(l, readingMethods, methods{
+		"bind": (*socket).bind, "connect": (*socket).connect, "send": (*socket).send, "close": (*socket).close,
+		"setkeepalive": (*socket).setKeepAlive, "getreusedtimes": (*socket).reusedTimes,
+		"setoption": (*socket).setOption, "getoption": (*socket).getOption,
+		"setclientcert": (*socket).setClientCertificate, "sslhandshake": (*socket).sslHandshake,
+	})
+	n.udpClass = class(l, methods{
+		"setpeername": (*socket).setPeerName, "send": (*socket).sendDatagram, "receive": (*socket).receiveDatagram,
+		"settimeout": (*socket).setTimeout, "close": (*socket).close,
+	})
+	tcp := n.constructor(n.tcpClass)
+	ngx.RawSetString("socket", bind.Table(l, bind.Functions{
+		"tcp": tcp, "stream": tcp, "udp": n.constructor(n.udpClass), "connect": n.connect,
+	}))
+	ngx.RawGetString("req").(*lua.LTable).RawSetString("socket", l.NewFunction(n.requestSocket))
+}
+
+func networkOf(l *lua.LState) *network {
+	return l.G.Registry.RawGetString(registryKey).(*lua.LUserData).Value.(*network)
+}
+
+// methods take their arguments from the second on.
+type methods map[string]func(*socket, *lua.LState) int
+
+var readingMethods = methods{
+	"receive": (*socket).receive, "receiveany": (*socket).receiveAny, "receiveuntil": (*socket).receiveUntil,
+	"settimeout": (*socket).setTimeout, "settimeouts": (*socket).setTimeouts,
+}
+
+func class(l *lua.LState, sets ...methods) *lua.LTable {
+	all := bind.Functions{}
+	for _, set := range sets {
+		for name, method := range set {
+			all[name] = func(l *lua.LState) int {
+				s := socketOf(l.CheckTable(1))
+				if s == nil {
+					return bind.Fail(l, errClosed.Error())
+				}
+				return method(s, l)
+			}
+		}
+	}
+	return bind.Class(l, all)
+}
+
+func (n *network) constructor(class *lua.LTable) lua.LGFunction {
+	return func(l *lua.LState) int {
+		if l.GetTop() != 0 {
+			l.RaiseError("expecting zero arguments, but got %d", l.GetTop())
+		}
+		object, _ := n.newSocket(l, class)
+		return bind.Push(l, object)
+	}
+}
+
+func (n *network) connect(l *lua.LState) int {
+	object, s := n.newSocket(l, n.tcpClass)
+	l.Insert(object, 1)
+	if results := s.connect(l); results > 1 {
+		return results
+	}
+	return bind.Push(l, object)
+}
+
+// takeScratch lends a buffer until keepScratch. A metamethod that runs meanwhile gets another.
+func (n *network) takeScratch() []byte {
+	scratch := n.scratch[:0]
+	n.scratch = nil
+	return scratch
+}
+
+func (n *network) keepScratch(scratch []byte) {
+	if cap(scratch) <= maxKeptBuffer {
+		n.scratch = scratch
+	}
+}

@@ -1,0 +1,78 @@
+package cosocket
+
+import (
+	"syscall"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/sockets"
+)
+
+type option struct{ level, name int }
+
+var (
+	keepAliveOption = option{syscall.SOL_SOCKET, syscall.SO_KEEPALIVE}
+
+	options = map[string]option{
+		"keepalive":   keepAliveOption,
+		"reuseaddr":   {syscall.SOL_SOCKET, syscall.SO_REUSEADDR},
+		"tcp-nodelay": {syscall.IPPROTO_TCP, syscall.TCP_NODELAY},
+		"sndbuf":      {syscall.SOL_SOCKET, syscall.SO_SNDBUF},
+		"rcvbuf":      {syscall.SOL_SOCKET, syscall.SO_RCVBUF},
+	}
+)
+
+// readOption returns the option that argument 2 names, or what is wrong.
+func (s *socket) readOption(l *lua.LState) (o option, problem string) {
+	if l.Get(2) == lua.LNil {
+		return o, `missing the "option" argument`
+	}
+	name := l.ToStringMeta(l.Get(2)).String()
+	o, known := options[name]
+	switch {
+	case !known:
+		return o, "unsupported option " + name
+	case s.link == nil:
+		return o, errClosed.Error()
+	}
+	return o, ""
+}
+
+func (o option) set(k *link, value int) error {
+	return sockets.Control(k.conn, func(fd int) error { return syscall.SetsockoptInt(fd, o.level, o.name, value) })
+}
+
+func (s *socket) setOption(l *lua.LState) int {
+	if l.Get(2) != lua.LNil && l.Get(3) == lua.LNil {
+		return bind.Fail(l, `missing the "value" argument`)
+	}
+	o, problem := s.readOption(l)
+	if problem != "" {
+		return bind.Fail(l, problem)
+	}
+	value, _ := lang.ToNumber(l.Get(3))
+	if l.Get(3) == lua.LTrue {
+		value = 1
+	}
+	if err := o.set(s.link, int(value)); err != nil {
+		return result(l, err)
+	}
+	return bind.Push(l, lua.LTrue)
+}
+
+func (s *socket) getOption(l *lua.LState) int {
+	o, problem := s.readOption(l)
+	if problem != "" {
+		return bind.Fail(l, problem)
+	}
+	var value int
+	if err := sockets.Control(s.link.conn, func(fd int) (err error) {
+		value, err = syscall.GetsockoptInt(fd, o.level, o.name)
+		return err
+	}); err != nil {
+		return result(l, err)
+	}
+	return bind.Push(l, lua.LNumber(value))
+}

@@ -1,0 +1,221 @@
+package cosocket
+
+import (
+	"context"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/wire"
+)
+
+// patience is what becomes of a connection whose reply does not come in time.
+type patience bool
+
+const (
+	closeIfLate patience = false // or the next command would get that reply
+	keepIfLate  patience = true
+)
+
+// transactionStep is what a command does to a transaction.
+type transactionStep int8
+
+const (
+	begins transactionStep = iota + 1
+	ends
+)
+
+func (step transactionStep) apply(session *redisSession) {
+	if step != 0 {
+		session.inTransaction = step == begins
+	}
+}
+
+type command struct {
+	name        string
+	patience    patience
+	transaction transactionStep
+	spreads     func(l *lua.LState, table *lua.LTable) // a table in place of the last arguments
+	subscribes  bool
+	cancels     bool
+	patterns    bool
+}
+
+func newCommand(name string) *command {
+	c := &command{name: name}
+	switch name = strings.ToLower(name); name {
+	case "blpop", "brpop":
+		c.patience = keepIfLate
+	case "multi":
+		c.transaction = begins
+	case "exec", "discard", "reset":
+		c.transaction = ends
+	case "hmget":
+		c.spreads = func(l *lua.LState, fields *lua.LTable) { bind.EachValue(fields, l.Push) }
+	case "hmset":
+		c.spreads = func(l *lua.LState, hash *lua.LTable) {
+			for key, value := hash.Next(lua.LNil); key != lua.LNil; key, value = hash.Next(key) {
+				bind.Push(l, key, value)
+			}
+		}
+	case "subscribe", "psubscribe":
+		c.subscribes, c.patterns = true, name[0] == 'p'
+	case "unsubscribe", "punsubscribe":
+		c.cancels, c.patterns = true, name[0] == 'p'
+	}
+	return c
+}
+
+type pipeline struct {
+	requests    []byte
+	replies     int
+	transaction transactionStep
+	subscribes  bool
+}
+
+func (c *command) call(s *socket, l *lua.LState) int {
+	if table, ok := l.Get(3).(*lua.LTable); ok && c.spreads != nil && l.GetTop() == 3 {
+		l.Pop(1)
+		c.spreads(l, table)
+	}
+	request := appendBulk(appendCount(s.takeScratch(), '*', l.GetTop()), s.redis.prefix+c.name)
+	s.redis.prefix = ""
+	for i := 2; i <= l.GetTop(); i++ {
+		request = appendArgument(l, request, l.Get(i))
+	}
+	s.keepScratch(request) // it is copied before anything else runs
+	if p := s.redis.pipeline; p != nil {
+		p.add(c, request, l.GetTop()-1)
+		return 0
+	}
+	if c.subscribes || c.cancels {
+		return s.changeSubscriptions(l, c, request)
+	}
+	value, message := s.ask(l, request, c.patience)
+	if value != lua.LNil && (message == nil || c.transaction == ends) {
+		c.transaction.apply(&s.redis.session)
+	}
+	return pushReply(l, value, message)
+}
+
+func (p *pipeline) add(c *command, request []byte, arguments int) {
+	p.requests, p.replies = append(p.requests, request...), p.replies+1
+	if c.transaction != 0 {
+		p.transaction = c.transaction
+	}
+	if c.subscribes || c.cancels {
+		p.subscribes, p.replies = true, p.replies+max(arguments-1, 0)
+	}
+}
+
+func pushReply(l *lua.LState, value, message lua.LValue) int {
+	if message == nil {
+		return bind.Push(l, value)
+	}
+	return bind.Push(l, value, message)
+}
+
+func (s *socket) commitPipeline(l *lua.LState) int {
+	p := s.redis.pipeline
+	if s.redis.pipeline = nil; p == nil {
+		return bind.Fail(l, "no pipeline")
+	}
+	decoder, err := s.exchange(l, p.requests, p.replies, closeIfLate)
+	if err != nil {
+		return result(l, err)
+	}
+	replies := decoder.list(l, p.replies, 0)
+	if decoder.err != nil {
+		s.hangUp()
+		return result(l, decoder.err)
+	}
+	p.transaction.apply(&s.redis.session)
+	for i := 1; p.subscribes && i <= p.replies; i++ {
+		s.redis.session.count(lang.Get(replies, i))
+	}
+	return bind.Push(l, replies)
+}
+
+// ask sends a request, unless it is empty, and returns the reply: a value, or false or nil and a message.
+func (s *socket) ask(l *lua.LState, request []byte, p patience) (value, message lua.LValue) {
+	for value, message = s.next(l, request, p); s.redis.session.subscriptions != nil && isMessage(value); {
+		if !s.redis.session.subscriptions.putAside(value) {
+			s.hangUp()
+			return lua.LNil, lua.LString("too many unread messages")
+		}
+		value, message = s.next(l, nil, p)
+	}
+	return value, message
+}
+
+// next is ask for whatever comes next, even a published message.
+func (s *socket) next(l *lua.LState, request []byte, p patience) (value, message lua.LValue) {
+	decoder, err := s.exchange(l, request, 1, p)
+	if err == nil {
+		if value, message = decoder.next(l, 0); decoder.err == nil {
+			return value, message
+		}
+		err = decoder.err
+		s.hangUp()
+	}
+	return lua.LNil, lua.LString(describe(err))
+}
+
+// exchange sends requests and reads so many replies, in one wait.
+func (s *socket) exchange(l *lua.LState, requests []byte, replies int, p patience) (replyDecoder, error) {
+	doing := reading
+	if len(requests) > 0 {
+		doing |= writing
+	}
+	if err := s.ready(l, doing); err != nil {
+		return replyDecoder{}, err
+	}
+	k := s.link
+	k.out = append(k.out[:0], requests...)
+	x := &redisExchange{link: k, timeouts: s.timeouts(), replyScanner: replyScanner{missing: replies}}
+	var err error
+	if len(requests) > 0 || !x.advance(k.unread()) {
+		err = s.wait(l, doing, x.run)
+		err = s.note(max(x.failed, reading), err)
+	}
+	switch {
+	case s.link == nil:
+		return replyDecoder{}, errClosed
+	case err == nil && x.err == nil:
+		return replyDecoder{data: k.take(x.end), null: s.Null()}, nil
+	case x.err != nil:
+		err = x.err
+		s.hangUp()
+	case !wire.IsTimeout(err):
+	case p == closeIfLate || x.failed == writing:
+		s.hangUp()
+	case len(requests) > 0:
+		s.redis.session.overdue = true
+	}
+	return replyDecoder{}, err
+}
+
+type redisExchange struct {
+	link     *link
+	timeouts timeouts
+	replyScanner
+	failed activity
+}
+
+func (x *redisExchange) run(ctx context.Context) error {
+	k := x.link
+	sealed, err := k.seal(k.out)
+	if err == nil {
+		err = k.write(ctx, x.timeouts.send, sealed)
+	}
+	if err != nil {
+		x.failed = writing
+		return err
+	}
+	if x.advance(k.unread()) {
+		return nil
+	}
+	return k.readUntil(ctx, x.timeouts.read, x.advance)
+}

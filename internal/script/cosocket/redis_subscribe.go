@@ -1,0 +1,93 @@
+package cosocket
+
+import (
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/lang"
+)
+
+const maxPutAside = 1 << 16
+
+type subscriptions struct {
+	channels, patterns int
+	aside              []lua.LValue // messages that came before the reply to a command
+}
+
+func (s *subscriptions) putAside(message lua.LValue) bool {
+	s.aside = append(s.aside, message)
+	return len(s.aside) <= maxPutAside
+}
+
+func kindOf(reply lua.LValue) (kind lua.LString) {
+	if list, ok := reply.(*lua.LTable); ok {
+		kind, _ = lang.Get(list, 1).(lua.LString)
+	}
+	return kind
+}
+
+func isMessage(reply lua.LValue) bool {
+	kind := kindOf(reply)
+	return kind == "message" || kind == "pmessage"
+}
+
+// count follows the confirmations of Redis, each of which gives the sum of channels and patterns.
+func (r *redisSession) count(reply lua.LValue) {
+	kind := kindOf(reply)
+	ofChannels := kind == "subscribe" || kind == "unsubscribe"
+	if !ofChannels && kind != "psubscribe" && kind != "punsubscribe" {
+		return
+	}
+	if r.subscriptions == nil {
+		r.subscriptions = &subscriptions{}
+	}
+	switch total, _ := lang.Get(reply.(*lua.LTable), 3).(lua.LNumber); {
+	case total == 0:
+		r.subscriptions = nil
+	case ofChannels:
+		r.subscriptions.channels = int(total) - r.subscriptions.patterns
+	default:
+		r.subscriptions.patterns = int(total) - r.subscriptions.channels
+	}
+}
+
+// changeSubscriptions returns the one confirmation, or a list of several.
+func (s *socket) changeSubscriptions(l *lua.LState, c *command, request []byte) int {
+	expected := l.GetTop() - 1
+	switch now := s.redis.session.subscriptions; {
+	case c.cancels && now == nil:
+		return bind.Fail(l, "not subscribed")
+	case c.cancels && expected == 0 && c.patterns:
+		expected = now.patterns
+	case c.cancels && expected == 0:
+		expected = now.channels
+	}
+	var confirmations []lua.LValue
+	for ; len(confirmations) < max(expected, 1); request = nil {
+		value, message := s.ask(l, request, closeIfLate)
+		if kindOf(value) == "" {
+			return pushReply(l, value, message)
+		}
+		s.redis.session.count(value)
+		confirmations = append(confirmations, value)
+	}
+	if len(confirmations) == 1 {
+		return bind.Push(l, confirmations[0])
+	}
+	return bind.Push(l, listOf(l, confirmations...))
+}
+
+func (s *socket) readMessage(l *lua.LState) int {
+	now := s.redis.session.subscriptions
+	if now == nil {
+		return bind.Fail(l, "not subscribed")
+	}
+	if len(now.aside) > 0 {
+		message := now.aside[0]
+		now.aside[0], now.aside = nil, now.aside[1:]
+		return bind.Push(l, message)
+	}
+	value, message := s.next(l, nil, keepIfLate)
+	s.redis.session.count(value)
+	return pushReply(l, value, message)
+}

@@ -1,0 +1,171 @@
+package cosocket
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"math"
+	"strings"
+	"syscall"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/sockets"
+	"github.com/edge/edge/internal/wire"
+)
+
+// readyFor is ready, and logs the use of a closed socket.
+func (s *socket) readyFor(l *lua.LState, direction activity) error {
+	err := s.ready(l, direction)
+	if errors.Is(err, errClosed) {
+		s.logf("attempt to %s data on a closed socket", map[activity]string{reading: "receive", writing: "send"}[direction])
+	}
+	return err
+}
+
+// note records how a wait in one direction ended. Only a read that timed out may be tried again.
+func (s *socket) note(direction activity, err error) error {
+	if direction == reading {
+		s.overdue = wire.IsTimeout(err)
+	}
+	if err == nil || s.link == nil {
+		return err
+	}
+	if direction == writing || !s.overdue {
+		s.shut |= direction
+	}
+	operation, call := "read", "recv"
+	if direction == writing {
+		operation, call = "write", "send"
+	}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		s.logf("%s() failed (%s)", call, systemText(errno))
+	} else if wire.IsTimeout(err) {
+		s.logf("lua tcp socket %s timed out", operation)
+	}
+	return err
+}
+
+// payload returns argument 2 in the scratch buffer.
+func (s *socket) payload(l *lua.LState) []byte {
+	if l.GetTop() != 2 {
+		l.RaiseError("expecting 2 arguments (including the object), but got %d", l.GetTop())
+	}
+	switch kind := l.Get(2).Type(); kind {
+	case lua.LTFunction, lua.LTThread, lua.LTUserData:
+		l.ArgError(2, "string, number, boolean, nil, or array table expected, got "+kind.String())
+	}
+	return s.Flatten(l, s.takeScratch(), l.Get(2))
+}
+
+func (s *socket) send(l *lua.LState) int {
+	data := s.payload(l)
+	defer s.keepScratch(data)
+	if err := s.readyFor(l, writing); err != nil {
+		return result(l, err)
+	}
+	k, timeout := s.link, s.timeouts().send
+	rest, err := k.seal(data)
+	// What fits at once makes no wait, so that light threads can share a socket for short messages.
+	if rest = rest[sockets.TryWrite(k.conn, rest):]; len(rest) > 0 {
+		err = s.wait(l, writing, func(ctx context.Context) error { return k.write(ctx, timeout, rest) })
+	}
+	if s.note(writing, err) != nil {
+		return result(l, err)
+	}
+	return bind.Push(l, lua.LNumber(len(data)))
+}
+
+// fill reads until enough accepts what is unread. It may run away from the worker.
+func (s *socket) fill(l *lua.LState, enough func([]byte) bool) error {
+	k, timeout := s.link, s.timeouts().read
+	if enough(k.unread()) {
+		return nil
+	}
+	return s.wait(l, reading, func(ctx context.Context) error { return k.readUntil(ctx, timeout, enough) })
+}
+
+// partly returns a failure, with the data that came before it.
+func (s *socket) partly(l *lua.LState, err error, data string) int {
+	return bind.Push(l, lua.LNil, lua.LString(describe(s.note(reading, err))), lua.LString(data))
+}
+
+func (s *socket) wholly(l *lua.LState, data string) int {
+	s.overdue = false
+	return bind.Push(l, lua.LString(data))
+}
+
+func (k *link) takeAll() string { return string(k.take(len(k.unread()))) }
+
+func (s *socket) receive(l *lua.LState) int {
+	if l.GetTop() > 2 {
+		l.RaiseError("expecting 1 or 2 arguments (including the object), but got %d", l.GetTop())
+	}
+	if err := s.readyFor(l, reading); err != nil {
+		return result(l, err)
+	}
+	pattern := l.Get(2)
+	if size, ok := lang.ToNumber(pattern); ok {
+		if !(size > -1) {
+			l.ArgError(2, "bad number argument")
+		}
+		return s.receiveBytes(l, int(min(size, math.MaxInt32)))
+	}
+	text, isText := pattern.(lua.LString)
+	switch {
+	case l.GetTop() == 1 || strings.HasPrefix(string(text), "*l"):
+		return s.receiveLine(l)
+	case strings.HasPrefix(string(text), "*a"):
+		return s.receiveAll(l)
+	case isText:
+		l.ArgError(2, "bad pattern argument: "+string(text))
+	}
+	l.ArgError(2, "bad argument")
+	return 0
+}
+
+func (s *socket) receiveBytes(l *lua.LState, size int) int {
+	k := s.link
+	if err := s.fill(l, func(data []byte) bool { return len(data) >= size }); err != nil {
+		return s.partly(l, err, k.takeAll())
+	}
+	return s.wholly(l, string(k.take(size)))
+}
+
+func (s *socket) receiveLine(l *lua.LState) int {
+	k, search := s.link, search{pattern: []byte{'\n'}}
+	if err := s.fill(l, search.advance); err != nil {
+		return s.partly(l, err, strings.ReplaceAll(k.takeAll(), "\r", ""))
+	}
+	return s.wholly(l, strings.ReplaceAll(string(bytes.TrimRight(k.take(search.before+1), "\r\n")), "\r", ""))
+}
+
+func (s *socket) receiveAll(l *lua.LState) int {
+	k := s.link
+	if err := s.fill(l, func([]byte) bool { return false }); !errors.Is(err, io.EOF) {
+		return s.partly(l, err, k.takeAll())
+	}
+	s.ended = true
+	return s.wholly(l, k.takeAll())
+}
+
+func (s *socket) receiveAny(l *lua.LState) int {
+	if l.GetTop() != 2 {
+		l.RaiseError("expecting 2 arguments (including the object), but got %d", l.GetTop())
+	}
+	if err := s.readyFor(l, reading); err != nil {
+		return result(l, err)
+	}
+	most, ok := lang.ToNumber(l.Get(2))
+	if !ok || !(most >= 1) {
+		l.ArgError(2, "bad max argument")
+	}
+	k := s.link
+	if err := s.fill(l, func(data []byte) bool { return len(data) > 0 }); err != nil {
+		return s.partly(l, err, "")
+	}
+	return s.wholly(l, string(k.take(int(min(most, float64(len(k.unread())))))))
+}

@@ -1,0 +1,83 @@
+package cosocket
+
+import (
+	"context"
+	"syscall"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/sockets"
+	"github.com/edge/edge/internal/wire"
+)
+
+const maxDatagram = 64 << 10
+
+func (s *socket) setPeerName(l *lua.LState) int {
+	if top := l.GetTop(); top != 2 && top != 3 {
+		l.RaiseError("ngx.socket.udp setpeername: expecting 2 or 3 arguments (including the object), but seen %d", top)
+	}
+	to, _, err := s.readTarget(l)
+	if to.datagram = true; err == nil {
+		err = s.open(l, to)
+	}
+	if err == nil && s.link.conn.RemoteAddr().Network() == "unixgram" {
+		// Linux then picks a name, which the peer needs to answer. Elsewhere the socket only sends.
+		_ = sockets.Control(s.link.conn, func(fd int) error { return syscall.Bind(fd, &syscall.SockaddrUnix{}) })
+	}
+	return result(l, err)
+}
+
+// datagramReady returns what keeps a script from using the socket, or "".
+func (s *socket) datagramReady(l *lua.LState, direction activity) (problem string) {
+	switch {
+	case s.free(l, anything) != nil:
+		return "socket busy"
+	case s.readyFor(l, direction) != nil:
+		return errClosed.Error()
+	}
+	return ""
+}
+
+func (s *socket) sendDatagram(l *lua.LState) int {
+	data := s.payload(l)
+	defer s.keepScratch(data)
+	if problem := s.datagramReady(l, writing); problem != "" {
+		return bind.Fail(l, problem)
+	}
+	k, timeout := s.link, s.timeouts().send
+	return result(l, s.wait(l, writing, func(ctx context.Context) error {
+		_ = k.conn.SetWriteDeadline(k.clock.Now().Add(timeout))
+		err := ctx.Err()
+		if err == nil {
+			_, err = k.conn.Write(data)
+		}
+		return err
+	}))
+}
+
+func (s *socket) receiveDatagram(l *lua.LState) int {
+	if problem := s.datagramReady(l, reading); problem != "" {
+		return bind.Fail(l, problem)
+	}
+	k, timeout := s.link, s.timeouts().read
+	size := max(int(min(bind.OptNumber(l, 2, maxDatagram), maxDatagram)), 0)
+	if cap(k.buffer) < size {
+		k.buffer = make([]byte, size)
+	}
+	err := s.wait(l, reading, func(ctx context.Context) error {
+		_ = k.conn.SetReadDeadline(k.clock.Now().Add(timeout))
+		err := ctx.Err()
+		if err == nil {
+			size, err = k.conn.Read(k.buffer[:size])
+		}
+		return err
+	})
+	if wire.IsTimeout(err) && s.link != nil {
+		s.logf("lua udp socket read timed out")
+	}
+	if err != nil {
+		return result(l, err)
+	}
+	return bind.Push(l, lua.LString(k.buffer[:size]))
+}
