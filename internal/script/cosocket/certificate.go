@@ -1,9 +1,11 @@
 package cosocket
 
 import (
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"fmt"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
@@ -34,7 +36,10 @@ func openSSL(_ bind.Host, l *lua.LState) lua.LValue {
 			if !x509.NewCertPool().AppendCertsFromPEM(text) {
 				return bind.Fail(l, "PEM_read_bio_X509_AUX() failed")
 			}
-			return bind.Push(l, wrap(chainText(text)))
+			// resty.http names a pool by this text. An address could come to mean another certificate.
+			chain, name := wrap(chainText(text)), lua.LString(fmt.Sprintf("certificate: %x", sha256.Sum256(text)))
+			chain.Metatable = bind.Table(l, bind.Functions{"__tostring": func(l *lua.LState) int { return bind.Push(l, name) }})
+			return bind.Push(l, chain)
 		},
 		"parse_pem_priv_key": func(l *lua.LState) int {
 			text := []byte(bind.CheckText(l, 1))
