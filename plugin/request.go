@@ -57,8 +57,9 @@ type Request interface {
 	// writer discards a body that the response must not have.
 	SendHeader() BodyWriter
 	HeaderSent() bool
-	// Hijack, after the header of a 101, returns the client's connection and a
-	// reader of what it sends; nil if its protocol has none to give.
+	// Hijack returns the client's connection and a reader of what it sends; nil
+	// if its protocol has none to give. What has been written, such as the header
+	// of a 101, is sent first, and the connection is closed when the request ends.
 	Hijack() (io.Reader, net.Conn)
 	// WrapBody, called by a filter, passes the body through another writer.
 	WrapBody(func(next BodyWriter) BodyWriter)

@@ -2,6 +2,7 @@ package cases
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
@@ -31,6 +32,8 @@ type testCase struct {
 	Name    string
 	Refused string // a pattern for the error, if the configuration must not load
 	Steps   []step `toml:"step"`
+
+	EdgeOnly bool `toml:"edge_only"` // Debian's nginx cannot run it as it stands
 }
 
 // step is carried out in the order of its fields.
@@ -72,12 +75,13 @@ type sighting struct {
 
 var ports = map[string]string{"PORT": "8080", "PORT2": "8081", "A": "9001", "B": "9002", "C": "9003", "CLOSED": "9009"}
 
-func readCases(t testing.TB, path, prefix string) []testCase {
+// readCases fills in the ports, and more marks if they are given, each followed by its text.
+func readCases(t testing.TB, path string, marks ...string) []testCase {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	text := strings.ReplaceAll(string(data), "@PREFIX@", prefix)
+	text := strings.NewReplacer(marks...).Replace(string(data))
 	for name, port := range ports {
 		text = strings.ReplaceAll(text, "@"+name+"@", port)
 	}
@@ -95,20 +99,34 @@ func TestCases(t *testing.T) {
 		t.Fatal("no cases")
 	}
 	for _, path := range paths {
-		for i, c := range readCases(t, path, "") {
+		for i, c := range readCases(t, path) {
 			t.Run(strings.TrimPrefix(path, "testdata/")+"/"+c.Name, func(t *testing.T) {
-				edgetest.Run(t, func(w *edgetest.World) {
-					(&stage{World: w, origins: map[string]*origin{}}).play(readCases(w, path, w.Options.Prefix)[i])
-				})
+				play := func(w *edgetest.World, redis string, settle func()) {
+					s := &stage{World: w, origins: map[string]*origin{}, settle: settle}
+					s.play(readCases(w, path, "@PREFIX@", w.Options.Prefix, "@REDIS@", redis)[i])
+				}
+				if !c.needsRedis() {
+					edgetest.Run(t, func(w *edgetest.World) { play(w, "", synctest.Wait) })
+					return
+				}
+				t.Parallel() // a real server needs real time
+				w := edgetest.New(t)
+				play(w, w.Redis(), func() { time.Sleep(20 * time.Millisecond) })
 			})
 		}
 	}
+}
+
+func (c testCase) needsRedis() bool {
+	text, _ := json.Marshal(c) // it is plain data
+	return strings.Contains(string(text), "@REDIS@")
 }
 
 type stage struct {
 	*edgetest.World
 	main, http, server string
 	origins            map[string]*origin
+	settle             func() // lets the work that a step has started get under way
 }
 
 func (s *stage) write(l layout) {
@@ -143,7 +161,7 @@ func (s *stage) play(c testCase) {
 		} else {
 			perform()
 		}
-		synctest.Wait()
+		s.settle()
 	}
 	background.Wait()
 }

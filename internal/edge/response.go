@@ -157,7 +157,12 @@ func (r *request) scheme() string {
 	return "http"
 }
 
-func (r *request) Hijack() (io.Reader, net.Conn) { return r.client.Hijack() }
+func (r *request) Hijack() (io.Reader, net.Conn) {
+	if r.replaced { // the client was sent a filter's refusal
+		return nil, nil
+	}
+	return r.client.Hijack()
+}
 
 // discard takes the body of a response that has been replaced or has ended.
 type discard struct{}

@@ -16,7 +16,11 @@ import (
 type Network struct {
 	mu        sync.Mutex
 	listeners map[uint16]*listener
+	admitted  sync.Map // of real addresses
 }
+
+// Admit lets the server dial a real address, which the test has opened. The world must be on real time.
+func (n *Network) Admit(address string) { n.admitted.Store(address, true) }
 
 type listener struct {
 	network *Network
@@ -53,7 +57,10 @@ func (n *Network) Listen(address edge.Address, _ int) (net.Listener, error) {
 }
 
 // DialContext implements [edge.Network].
-func (n *Network) DialContext(ctx context.Context, _, address string) (net.Conn, error) {
+func (n *Network) DialContext(ctx context.Context, kind, address string) (net.Conn, error) {
+	if _, ok := n.admitted.Load(address); ok {
+		return edge.SystemNetwork{}.DialContext(ctx, kind, address)
+	}
 	return n.DialFrom(ctx, "127.0.0.1", address)
 }
 

@@ -29,6 +29,7 @@ type response struct {
 	headLen   int64
 	started   bool
 	ended     bool
+	hijacked  bool
 	failure   error
 }
 
@@ -209,9 +210,10 @@ func (w *worker) Abort() {
 // Hijack implements [wire.Client].
 func (w *worker) Hijack() (io.Reader, net.Conn) {
 	w.pauseWatch()
-	if w.reusable || w.Flush() != nil {
+	if w.Flush() != nil {
 		return nil, nil
 	}
+	w.hijacked, w.ended, w.reusable, w.left = true, true, false, 0
 	return w.in, tunnel{w.socket, w}
 }
 

@@ -171,6 +171,9 @@ func (w *worker) ReadBody(p []byte, timeout time.Duration) (int, error) {
 	if w.body.Done() {
 		return 0, io.EOF
 	}
+	if w.hijacked {
+		return 0, errEnded
+	}
 	w.pauseWatch()
 	if w.owesGoOn && !w.started {
 		w.owesGoOn = false
@@ -195,6 +198,9 @@ func (w *worker) Traffic() wire.Traffic { return w.traffic }
 // Watch implements [wire.Client]. It reads ahead, which holds no thread, and
 // gives up on a client that sends more than the buffer holds.
 func (w *worker) Watch(gone func()) {
+	if w.hijacked {
+		return
+	}
 	ended := make(chan struct{})
 	w.gone, w.watchEnded = gone, ended
 	_ = w.socket.SetReadDeadline(time.Time{})

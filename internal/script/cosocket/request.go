@@ -83,7 +83,7 @@ func (n *network) rawLink(l *lua.LState, r plugin.Request) (k *link, problem str
 	case err != nil:
 		return nil, describe(err)
 	case conn == nil:
-		return nil, "the connection cannot be taken over: it must be HTTP/1, after a 101 or in a request that closes it"
+		return nil, "http v2 not supported yet"
 	}
 	*lent.Get(r) = true
 	return &link{conn: conn, source: source}, ""
