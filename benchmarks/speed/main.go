@@ -1,6 +1,6 @@
 // Command speed compares edge with nginx and its Lua module, on one configuration.
 //
-// The server under test has one core, and wrk and the origin share another.
+// The server under test has one core, and wrk, the origin and Redis share another.
 // Rounds alternate between the servers, and the table gives medians.
 package main
 
@@ -40,6 +40,7 @@ var (
 	profile     = flag.String("profile", "", "in place of comparing, write a CPU profile of edge over the workloads to this `file`")
 	nginx       = flag.String("nginx", "/usr/sbin/nginx", "the nginx `binary`")
 	modulesDir  = flag.String("modules", "/usr/lib/nginx/modules", "nginx's module `directory`")
+	redisClient = flag.String("redis-client", "/usr/share/lua/5.1/nginx/redis.lua", "the `file` of lua-resty-redis, for nginx")
 )
 
 const serverCore, loadCore = 0, 1
@@ -55,15 +56,16 @@ func main() {
 type bench struct {
 	dir     string
 	config  string
-	servers [2]string // nginx, edge
+	servers [2]string            // nginx, edge
+	extras  [2]map[string]string // the files that only one of them gets
 }
 
 func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	for _, tool := range []string{*nginx, "wrk", "taskset"} {
+	for _, tool := range []string{*nginx, "wrk", "taskset", "redis-server"} {
 		if _, err := exec.LookPath(tool); err != nil {
-			return fmt.Errorf("%w; on Debian: apt-get install nginx libnginx-mod-http-lua wrk", err)
+			return fmt.Errorf("%w; on Debian: apt-get install nginx libnginx-mod-http-lua wrk redis-server", err)
 		}
 	}
 	if runtime.NumCPU() < 2 || *rounds < 1 || *seconds < 1 {
@@ -75,6 +77,11 @@ func run() error {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	b := &bench{dir: dir, servers: [2]string{*nginx, filepath.Join(dir, "edge")}}
+	client, err := os.ReadFile(*redisClient)
+	if err != nil && *profile == "" {
+		return fmt.Errorf("%w; on Debian: apt-get install lua-nginx-redis", err)
+	}
+	b.extras[0] = map[string]string{"lualib/resty/redis.lua": string(client)}
 	var flags []string
 	if *profile != "" {
 		flags = []string{"-tags=profile", "-trimpath", "-pgo=off"}
@@ -83,15 +90,21 @@ func run() error {
 		return err
 	}
 
-	origin, err := start(ctx, *nginx, dir, originConfig, loadCore)
+	origin, err := start(ctx, *nginx, dir, originConfig, loadCore, nil)
 	if err != nil {
 		return err
 	}
 	defer origin.Stop()
+	redis, err := startRedis(ctx, dir)
+	if err != nil {
+		return err
+	}
+	defer redis.Stop()
 	// Below the ephemeral range, so that no connection can be given this port and reach itself.
 	const closedPort = "1"
 	b.config = strings.NewReplacer(
 		"@MODULES@", *modulesDir, "@LOG_LEVEL@", *logLevel, "@ORIGIN@", strconv.Itoa(origin.Port), "@CLOSED@", closedPort,
+		"@REDIS@", strconv.Itoa(redis.Port),
 	).Replace(serverConfig)
 
 	if *profile != "" {

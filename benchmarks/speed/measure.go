@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -22,7 +23,7 @@ type sample struct{ cpuMicros, perSecond, p99Millis, megabytes float64 }
 func (b *bench) compare(ctx context.Context, w workload) error {
 	var servers [2]*process.Server
 	for i, binary := range b.servers {
-		s, err := start(ctx, binary, b.dir, b.config, serverCore)
+		s, err := start(ctx, binary, b.dir, b.config, serverCore, b.extras[i])
 		if err != nil {
 			return err
 		}
@@ -102,17 +103,20 @@ func (b *bench) measure(ctx context.Context, s *process.Server, w workload, seco
 	}, nil
 }
 
-// record runs every workload on one edge, which profiles itself.
+// record runs the workloads on one edge, which profiles itself.
 func (b *bench) record(ctx context.Context, path string) error {
 	if err := os.Setenv("EDGE_PROFILE", path); err != nil {
 		return err
 	}
-	s, err := start(ctx, b.servers[1], b.dir, b.config, serverCore)
+	s, err := start(ctx, b.servers[1], b.dir, b.config, serverCore, nil)
 	if err != nil {
 		return err
 	}
 	defer s.Stop()
 	for _, w := range workloads {
+		if !strings.Contains(w.name, *only) {
+			continue
+		}
 		if err := w.check(s.Port); err != nil {
 			return err
 		}

@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"maps"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"time"
 
@@ -16,10 +18,18 @@ func pinned(ctx context.Context, core int, args ...string) *exec.Cmd {
 }
 
 // start runs binary in a new directory under dir, on one core.
-func start(ctx context.Context, binary, dir, config string, core int) (*process.Server, error) {
+func start(ctx context.Context, binary, dir, config string, core int, extras map[string]string) (*process.Server, error) {
 	files := map[string]string{"nginx.conf": config, "html/page.html": page, "html/busy.html": busy}
+	maps.Copy(files, extras)
 	return process.Start(dir, files, func(prefix string) *exec.Cmd {
 		return pinned(ctx, core, binary, "-p", prefix, "-c", "nginx.conf", "-e", "error.log")
+	})
+}
+
+func startRedis(ctx context.Context, dir string) (*process.Server, error) {
+	files := map[string]string{"redis.conf": "bind 127.0.0.1\nport @PORT@\nsave \"\"\n"}
+	return process.Start(dir, files, func(prefix string) *exec.Cmd {
+		return pinned(ctx, loadCore, "redis-server", filepath.Join(prefix, "redis.conf"), "--dir", prefix)
 	})
 }
 

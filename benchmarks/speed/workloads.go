@@ -32,6 +32,8 @@ var workloads = []workload{
 	{name: "limit_req, 100,000 keys, proxy", target: "/keys?user=u", keys: 100_000, status: http.StatusOK, body: originsAnswer},
 	{name: "Lua policy refuses", target: "/policy?item=sku-42", token: "forged", status: http.StatusForbidden},
 	{name: "Lua policy, proxy", target: "/policy?item=sku-42", token: "valid", status: http.StatusOK, body: originsAnswer},
+	{name: "Lua, a Redis EVAL", target: "/redis?item=sku-42", status: http.StatusOK, body: "counted"},
+	{name: "Lua, a hash of 1,000 steps", target: "/compute", token: "valid", status: http.StatusOK, body: "311569"},
 	{name: "16 KB cache hit", target: "/cached", status: http.StatusOK, body: page, cache: "HIT"},
 	{name: "16 KB static file", target: "/page.html", status: http.StatusOK, body: page},
 	{name: "fallback page, origin down", target: "/down", status: http.StatusOK, body: busy},
