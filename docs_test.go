@@ -26,6 +26,7 @@ func TestExamplesLoad(t *testing.T) {
 	found := 0
 	for _, page := range append(pages, "README.md") {
 		w := edgetest.New(t)
+		w.Must(os.CopyFS(w.Path("lua"), os.DirFS("lua")))
 		text, err := os.ReadFile(page)
 		w.Must(err)
 		for _, match := range example.FindAllStringSubmatch(string(text), -1) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"time"
 
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/plugin"
@@ -59,18 +60,22 @@ func (r *request) StreamBody() io.Reader {
 	if r.bodyTaken {
 		return nil
 	}
-	return &bodyStream{request: r}
+	return &bodyStream{request: r, timeout: r.at.settings.bodyTimeout}
 }
 
 type bodyStream struct {
 	request *request
 	length  int64
+	timeout time.Duration
 }
+
+// SetTimeout takes the place of client_body_timeout, for a Lua socket, which has its own.
+func (s *bodyStream) SetTimeout(d time.Duration) { s.timeout = d }
 
 func (s *bodyStream) Read(p []byte) (int, error) {
 	settings := s.request.at.settings
 	s.request.bodyTaken = true
-	n, err := s.request.client.ReadBody(p, settings.bodyTimeout)
+	n, err := s.request.client.ReadBody(p, s.timeout)
 	switch s.length += int64(n); {
 	case settings.maxBody > 0 && s.length > settings.maxBody:
 		return 0, s.fail(plugin.Error, http.StatusRequestEntityTooLarge, errBodyTooLarge)

@@ -34,6 +34,11 @@ type call struct {
 var calls = plugin.NewLocal[call]()
 
 func (c *call) Release() {
+	if len(c.first.held) > 0 {
+		c.worker.mu.Lock()
+		defer c.worker.mu.Unlock()
+		c.first.releaseHeld()
+	}
 	for _, file := range c.bodyFiles {
 		_ = file.Close() // it was only read
 	}

@@ -30,7 +30,7 @@ func (w *worker) provide(name string, module lua.LValue) {
 
 // findModule is require's search: of edge's own libraries, and of package.path.
 func (w *worker) findModule(l *lua.LState) int {
-	name := bind.CheckText(l, 1)
+	name := strings.ReplaceAll(bind.CheckText(l, 1), "/", ".") // as in require "resty/redis"
 	library, builtIn := libs.Libraries[name]
 	if !builtIn {
 		library, builtIn = cosocket.Libraries[name]

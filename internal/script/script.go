@@ -58,13 +58,19 @@ func (s *script) run(ctx context.Context, results *[]lua.LValue, function lua.LV
 	if s.crew != nil {
 		s.awaitCrew()
 	}
+	if s.phase&(Set|Rewrite|Access) == 0 || s != &s.call.first { // a later phase may use a socket
+		s.releaseHeld()
+	}
+	if !s.scope.Empty() {
+		w.vm.Close(&s.scope)
+	}
+}
+
+func (s *script) releaseHeld() {
 	for len(s.held) > 0 {
 		x := s.held[len(s.held)-1]
 		s.held = s.held[:len(s.held)-1]
 		x.Release()
-	}
-	if !s.scope.Empty() {
-		w.vm.Close(&s.scope)
 	}
 }
 

@@ -225,7 +225,7 @@ function _M:request_uri(uri, given)
         self:set_keepalive(params.keepalive_timeout, params.keepalive_pool)
     end
     if err then return nil, err end
-    return res
+    return res, nil
 end
 
 function _M:get_client_body_reader(size, sock)

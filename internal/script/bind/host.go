@@ -37,6 +37,7 @@ type Script interface {
 	Block() plugin.Block
 	Logf(level plugin.Level, format string, args ...any)
 	// Hold has x released, with the worker locked, when the script ends, unless Drop comes first.
+	// Up to the content phase, the scripts of a request count as one.
 	Hold(x plugin.Releaser)
 	Drop(x plugin.Releaser)
 	// TakeOver sends what the script has written, and marks the response as the

@@ -5,19 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"net"
 	"net/netip"
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/lang"
-	"github.com/edge/edge/plugin"
 )
 
 // target is where to connect, and through which pool.
@@ -33,12 +30,14 @@ type target struct {
 }
 
 // readTarget reads the arguments (host, port?, options?).
-func (s *socket) readTarget(l *lua.LState) (to target, options *lua.LTable, err error) {
-	to = target{host: bind.CheckText(l, 2), from: s.from, capacity: capacity{backlog: noBacklog}}
+func (s *socket) readTarget(l *lua.LState, datagram bool) (to target, options *lua.LTable, err error) {
+	to = target{host: bind.CheckText(l, 2), datagram: datagram, from: s.from, capacity: capacity{backlog: noBacklog}}
 	if port, ok := lang.ToNumber(l.Get(3)); ok {
 		if to.port = int(port); !(port >= 0 && port <= math.MaxUint16) {
 			return to, nil, fmt.Errorf("bad port number: %d", to.port)
 		}
+	} else if !datagram && !strings.HasPrefix(to.host, "unix:") {
+		return to, nil, errors.New("missing the port number")
 	}
 	last := l.GetTop()
 	if options, _ = l.Get(last).(*lua.LTable); options == nil {
@@ -90,7 +89,7 @@ func (s *socket) connect(l *lua.LState) int {
 	if top := l.GetTop(); top < 2 || top > 5 {
 		l.RaiseError("ngx.socket connect: expecting 2, 3, or 4 arguments (including the object), but seen %d", top)
 	}
-	to, _, err := s.readTarget(l)
+	to, _, err := s.readTarget(l, false)
 	if err == nil {
 		err = s.open(l, to)
 	}
@@ -165,100 +164,4 @@ func (to target) String() string {
 func systemText(errno syscall.Errno) string {
 	text := errno.Error()
 	return fmt.Sprintf("%d: %s%s", int(errno), strings.ToUpper(text[:1]), text[1:])
-}
-
-// within returns a context that ends with errTimeout after d.
-func within(parent context.Context, clock plugin.Clock, d time.Duration) (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(parent)
-	stop := clock.AfterFunc(d, func() { cancel(errTimeout) })
-	return ctx, func() {
-		stop()
-		cancel(nil)
-	}
-}
-
-// sourceDialer is a [plugin.Dialer] that lets its caller choose the local address.
-type sourceDialer interface {
-	DialFrom(ctx context.Context, from, address string) (net.Conn, error)
-}
-
-func (n *network) dial(ctx context.Context, to target, set *settings, timeout time.Duration) (conn net.Conn, err error) {
-	kind, address, err := to.resolve(ctx, set)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := within(ctx, n.clock, timeout)
-	defer cancel()
-	dialer := n.Config().Dialer()
-	if to.from == "" || kind != "tcp" {
-		conn, err = dialer.DialContext(ctx, kind, address)
-	} else if chooser, ok := dialer.(sourceDialer); ok {
-		conn, err = chooser.DialFrom(ctx, to.from, address)
-	} else {
-		err = syscall.EADDRNOTAVAIL
-	}
-	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
-	}
-	return conn, err
-}
-
-func (to *target) resolve(ctx context.Context, set *settings) (kind, address string, err error) {
-	kind, local := "tcp", "unix"
-	if to.datagram {
-		kind, local = "udp", "unixgram"
-	}
-	if path, ok := strings.CutPrefix(to.host, "unix:"); ok {
-		return local, path, nil
-	}
-	host, port, err := net.SplitHostPort(to.host)
-	if err != nil {
-		host, port = to.host, strconv.Itoa(to.port)
-		if strings.HasPrefix(host, "[") {
-			host = strings.TrimSuffix(host[1:], "]")
-		}
-	} else if _, err := plugin.NumberIn(1, math.MaxUint16)(port); err != nil {
-		return "", "", fmt.Errorf(`failed to parse host name "%s": invalid port`, to.host)
-	}
-	if host == "" {
-		return "", "", fmt.Errorf(`failed to parse host name "%s": no host`, to.host)
-	}
-	if _, err = netip.ParseAddr(host); err != nil {
-		host, err = set.lookUp(ctx, host)
-	}
-	return kind, net.JoinHostPort(host, port), err
-}
-
-func (set *settings) lookUp(ctx context.Context, name string) (string, error) {
-	if set.resolver == nil {
-		return "", fmt.Errorf(`no resolver defined to resolve "%s"`, name)
-	}
-	var addresses []string
-	done := make(chan error, 1)
-	go func() { // other scripts may share the query, so it outlives a thread that is killed
-		var err error
-		addresses, err = set.resolver.Lookup(strings.ToLower(name), set.resolveTimeout)
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return "", ctx.Err()
-	case err := <-done:
-		if err != nil {
-			return "", fmt.Errorf("%s could not be resolved (%s)", name, resolverText(errors.Unwrap(err)))
-		}
-		return addresses[rand.IntN(len(addresses))], nil
-	}
-}
-
-func resolverText(cause error) string {
-	switch cause.Error() {
-	case "host not found":
-		return "3: Host not found"
-	case "SERVFAIL":
-		return "2: Server failure"
-	case "REFUSED":
-		return "5: Operation refused"
-	}
-	return "110: Operation timed out"
 }

@@ -76,6 +76,8 @@ func (k *link) readUntil(ctx context.Context, timeout time.Duration, enough func
 		k.makeRoom()
 		if k.conn != nil {
 			_ = k.conn.SetReadDeadline(k.clock.Now().Add(timeout)) // the read reports a closed connection
+		} else if body, ok := k.source.(requestBody).Reader.(interface{ SetTimeout(time.Duration) }); ok {
+			body.SetTimeout(timeout)
 		}
 		if err := ctx.Err(); err != nil {
 			return err

@@ -24,9 +24,15 @@ var (
 	}
 )
 
+func (s *socket) mustHaveConnected(l *lua.LState) {
+	if s.settings == nil {
+		l.RaiseError("socket is never created nor connected")
+	}
+}
+
 // readOption returns the option that argument 2 names, or what is wrong.
 func (s *socket) readOption(l *lua.LState) (o option, problem string) {
-	if l.Get(2) == lua.LNil {
+	if s.mustHaveConnected(l); l.Get(2) == lua.LNil {
 		return o, `missing the "option" argument`
 	}
 	name := l.ToStringMeta(l.Get(2)).String()

@@ -161,7 +161,7 @@ func (s *socket) redisConnect(l *lua.LState) int {
 	if _, ok := l.Get(2).(lua.LString); !ok {
 		l.RaiseError("bad argument #1 host: string expected, got %s", l.Get(2).Type())
 	}
-	to, table, err := s.readTarget(l)
+	to, table, err := s.readTarget(l, false)
 	if err != nil || table == nil {
 		if err == nil {
 			err = s.open(l, to)

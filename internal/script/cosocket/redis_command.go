@@ -112,7 +112,7 @@ func (p *pipeline) add(c *command, request []byte, arguments int) {
 
 func pushReply(l *lua.LState, value, message lua.LValue) int {
 	if message == nil {
-		return bind.Push(l, value)
+		message = lua.LNil // lua-resty-redis returns two values too, which shows in a list of arguments
 	}
 	return bind.Push(l, value, message)
 }

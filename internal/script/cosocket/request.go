@@ -14,8 +14,8 @@ import (
 
 var errAborted = errors.New("client aborted")
 
-// lent is whether a request has given out its raw socket.
-var lent = plugin.NewLocal[bool]()
+// lent is whether a request has given out each of its sockets.
+var lent = plugin.NewLocal[struct{ body, raw bool }]()
 
 func (n *network) requestSocket(l *lua.LState) int {
 	if l.GetTop() > 1 {
@@ -48,11 +48,12 @@ func bodyLink(_ *lua.LState, r plugin.Request) (k *link, problem string) {
 	switch {
 	case r.Header().Get("Transfer-Encoding") != nil:
 		return nil, "chunked request bodies not supported yet"
-	case body == nil || r.Body() != nil:
+	case body == nil || r.Body() != nil || lent.Get(r).body:
 		return nil, "request body already exists"
 	case r.BodyLength() == 0:
 		return nil, "no body"
 	}
+	lent.Get(r).body = true
 	return &link{source: requestBody{body}}, ""
 }
 
@@ -67,7 +68,7 @@ func (b requestBody) Read(p []byte) (int, error) {
 }
 
 func (n *network) rawLink(l *lua.LState, r plugin.Request) (k *link, problem string) {
-	if *lent.Get(r) {
+	if lent.Get(r).raw {
 		return nil, "duplicate call"
 	}
 	var source io.Reader
@@ -85,6 +86,6 @@ func (n *network) rawLink(l *lua.LState, r plugin.Request) (k *link, problem str
 	case conn == nil:
 		return nil, "http v2 not supported yet"
 	}
-	*lent.Get(r) = true
+	lent.Get(r).raw = true
 	return &link{conn: conn, source: source}, ""
 }

@@ -1,7 +1,6 @@
 package cosocket
 
 import (
-	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -21,17 +20,18 @@ var (
 	bufferSize     = plugin.Size("lua_socket_buffer_size", "4k", "The size that a cosocket's read buffer starts at.")
 	logErrors      = plugin.Flag("lua_socket_log_errors", "on", "Log the failures of cosockets.")
 
-	sslProtocols = tlsconf.Protocols("lua_ssl_protocols", plugin.AnyLevel)
+	sslProtocols = checked(tlsconf.Protocols("lua_ssl_protocols", plugin.AnyLevel))
 	sslCiphers   = plugin.Setting("lua_ssl_ciphers", "LIST", "DEFAULT", tlsconf.ParseCiphers, "The ciphers of cosockets up to TLS 1.2, in OpenSSL's syntax.")
 	sslDepth     = plugin.Setting("lua_ssl_verify_depth", "NUMBER", "1", plugin.ParseNumber, "The most certificates between a server's and a trusted one.")
 	sslTrusted   = &plugin.Directive[*x509.CertPool]{Spec: trustedFile.Spec, Parse: parseTrusted}
+	sslRevoked   = tlsconf.Revocations("lua_ssl_crl", plugin.AnyLevel)
 	trustedFile  = tlsconf.File("lua_ssl_trusted_certificate", plugin.AnyLevel, "The authorities that sslhandshake believes.")
 )
 
 // Directives are the settings of sockets.
 var Directives = []plugin.Declaration{
 	connectTimeout, sendTimeout, readTimeout, idleTimeout, poolSize, bufferSize, logErrors,
-	sslProtocols, sslCiphers, sslDepth, sslTrusted,
+	sslProtocols, sslCiphers, sslDepth, sslTrusted, sslRevoked,
 	&plugin.Directive[int64]{
 		Spec: plugin.Spec{
 			Name: "lua_socket_send_lowat", In: plugin.AnyLevel, Args: plugin.Exactly(1), Syntax: "SIZE", NoEffect: true,
@@ -39,12 +39,23 @@ var Directives = []plugin.Declaration{
 		},
 		Parse: func(s *plugin.Statement) (int64, error) { return plugin.ParseSize(s.Args[0]) },
 	},
-	refused("lua_ssl_crl", "revocation lists are not read; trust only the authorities that you need, in lua_ssl_trusted_certificate"),
-	refused("lua_ssl_conf_command", "edge does not use OpenSSL; use lua_ssl_protocols and lua_ssl_ciphers"),
+	&plugin.Directive[struct{}]{Spec: plugin.Spec{
+		Name: "lua_ssl_conf_command", In: plugin.AnyLevel, Args: plugin.AtLeast(1),
+		Refusal: "edge does not use OpenSSL; use lua_ssl_protocols and lua_ssl_ciphers",
+	}},
 }
 
-func refused(name, advice string) plugin.Declaration {
-	return &plugin.Directive[struct{}]{Spec: plugin.Spec{Name: name, In: plugin.AnyLevel, Args: plugin.AtLeast(1), Refusal: advice}}
+// checked has the versions checked at load, though only a script's first socket reads them.
+func checked(d *plugin.Directive[[]uint16]) *plugin.Directive[[]uint16] {
+	parse := d.Parse
+	d.Parse = func(s *plugin.Statement) ([]uint16, error) {
+		s.Config().AfterParse(func() error {
+			_, _, err := tlsconf.Versions(d, s.Block)
+			return err
+		})
+		return parse(s)
+	}
+	return d
 }
 
 func parseTrusted(s *plugin.Statement) (*x509.CertPool, error) {
@@ -77,18 +88,17 @@ func (n *network) settingsOf(b plugin.Block) *settings {
 	if known := n.settings[b]; known != nil {
 		return known
 	}
-	versions := sslProtocols.Get(b)
+	oldest, newest, _ := tlsconf.Versions(sslProtocols, b) // checked at load
 	n.settings[b] = &settings{
 		timeouts: timeouts{connectTimeout.Get(b), sendTimeout.Get(b), readTimeout.Get(b)},
 		idle:     idleTimeout.Get(b), poolSize: poolSize.Get(b), logErrors: logErrors.Get(b),
 		bufferSize: int(min(max(bufferSize.Get(b), 1), maxKeptBuffer)),
 		resolver:   resolver.Directive.Get(b), resolveTimeout: resolver.Timeout.Get(b),
 		tls: &tls.Config{
-			MinVersion: versions.Min, MaxVersion: versions.Max, CipherSuites: sslCiphers.Get(b), Time: n.clock.Now,
+			MinVersion: oldest, MaxVersion: newest, CipherSuites: sslCiphers.Get(b), Time: n.clock.Now,
 			InsecureSkipVerify: true, // the script chooses what to check; see verify
 		},
-		// With no pool at all, Go would trust the system's authorities.
-		trust: tlsconf.Trust{Roots: cmp.Or(sslTrusted.Get(b), x509.NewCertPool()), Depth: sslDepth.Get(b)},
+		trust: tlsconf.Trust{Roots: sslTrusted.Get(b), Depth: sslDepth.Get(b), Revoked: sslRevoked.Get(b)},
 	}
 	return n.settings[b]
 }

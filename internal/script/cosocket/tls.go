@@ -2,14 +2,14 @@ package cosocket
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"net"
 	"os"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -90,6 +90,7 @@ func (s *socket) sslHandshake(l *lua.LState) int {
 	if top := l.GetTop(); top > 5 {
 		l.RaiseError("ngx.socket sslhandshake: expecting 1 ~ 5 arguments (including the object), but seen %d", top)
 	}
+	s.mustHaveConnected(l)
 	want := handshake{verify: l.ToBool(4)}
 	want.session, _ = wrapped[*session](l.Get(2))
 	if l.ToBool(3) {
@@ -155,31 +156,29 @@ func (s *socket) encrypt(l *lua.LState, want handshake) error {
 	return nil
 }
 
-// verify checks a server's chain, and its name if one is given. Its errors are OpenSSL's.
+// verifyCodes are OpenSSL's, which ngx_lua puts before its words.
+var verifyCodes = map[string]int{
+	"unable to get certificate CRL": 3, "certificate is not yet valid": 9, "certificate has expired": 10, "CRL has expired": 12,
+	"self-signed certificate": 18, "certificate chain too long": 22, "certificate revoked": 23,
+}
+
+// verify checks a server's chain, and its name if one is given.
 func verify(chain []*x509.Certificate, name string, trust *tlsconf.Trust, now time.Time) error {
-	leaf, top, between := chain[0], chain[len(chain)-1], x509.NewCertPool()
-	for _, certificate := range chain[1:] {
-		between.AddCert(certificate)
-	}
-	paths, err := leaf.Verify(x509.VerifyOptions{Roots: trust.Roots, Intermediates: between, CurrentTime: now})
-	selfSigned := bytes.Equal(top.RawIssuer, top.RawSubject)
-	switch invalid, ok := errors.AsType[x509.CertificateInvalidError](err); {
-	case ok && invalid.Reason == x509.Expired && now.Before(invalid.Cert.NotBefore):
-		return errors.New("9: certificate is not yet valid")
-	case ok && invalid.Reason == x509.Expired:
-		return errors.New("10: certificate has expired")
-	case ok && invalid.Reason == x509.IncompatibleUsage:
-		return errors.New("26: unsuitable certificate purpose")
-	case err != nil && selfSigned && top == leaf:
-		return errors.New("18: self-signed certificate")
-	case err != nil && selfSigned:
-		return errors.New("19: self-signed certificate in certificate chain")
-	case err != nil:
-		return errors.New("20: unable to get local issuer certificate")
-	case !slices.ContainsFunc(paths, func(path []*x509.Certificate) bool { return len(path)-2 <= trust.Depth }):
-		return errors.New("22: certificate chain too long")
-	case name == "" || leaf.VerifyHostname(name) == nil, leaf.DNSNames == nil && strings.EqualFold(leaf.Subject.CommonName, name):
+	err := trust.Verify(chain, cmp.Or(name, "unnamed.invalid"), now)
+	_, mismatch := errors.AsType[x509.HostnameError](err)
+	switch top := chain[len(chain)-1]; {
+	case err == nil, mismatch && name == "":
 		return nil
+	case mismatch:
+		return errors.New("certificate host mismatch")
+	case verifyCodes[err.Error()] != 0:
+		return fmt.Errorf("%d: %w", verifyCodes[err.Error()], err)
+	case !tlsconf.OnlyUntrusted(err):
+		return err
+	case bytes.Equal(top.RawIssuer, top.RawSubject):
+		return errors.New("19: self-signed certificate in certificate chain")
+	case len(chain) == 1:
+		return fmt.Errorf("21: %w", err)
 	}
-	return errors.New("certificate host mismatch")
+	return errors.New("20: unable to get local issuer certificate")
 }

@@ -110,20 +110,18 @@ func (s *socket) receive(l *lua.LState) int {
 	pattern := l.Get(2)
 	if size, ok := lang.ToNumber(pattern); ok {
 		if !(size > -1) {
-			l.ArgError(2, "bad number argument")
+			l.ArgError(2, "bad pattern argument")
 		}
 		return s.receiveBytes(l, int(min(size, math.MaxInt32)))
 	}
-	text, isText := pattern.(lua.LString)
+	text, _ := pattern.(lua.LString)
 	switch {
 	case l.GetTop() == 1 || strings.HasPrefix(string(text), "*l"):
 		return s.receiveLine(l)
 	case strings.HasPrefix(string(text), "*a"):
 		return s.receiveAll(l)
-	case isText:
-		l.ArgError(2, "bad pattern argument: "+string(text))
 	}
-	l.ArgError(2, "bad argument")
+	l.ArgError(2, "bad pattern argument")
 	return 0
 }
 

@@ -17,8 +17,8 @@ func (s *socket) setPeerName(l *lua.LState) int {
 	if top := l.GetTop(); top != 2 && top != 3 {
 		l.RaiseError("ngx.socket.udp setpeername: expecting 2 or 3 arguments (including the object), but seen %d", top)
 	}
-	to, _, err := s.readTarget(l)
-	if to.datagram = true; err == nil {
+	to, _, err := s.readTarget(l, true)
+	if err == nil {
 		err = s.open(l, to)
 	}
 	if err == nil && s.link.conn.RemoteAddr().Network() == "unixgram" {
