@@ -40,6 +40,7 @@ type Cache struct {
 	index  index
 	locks  map[Key]*Lock
 	loaded bool // the index knows every file
+	purges purgeLog
 	keeper *keeper
 }
 
@@ -100,25 +101,39 @@ func (c *Cache) Get(key Key, now time.Time, e *Entry) bool {
 		return false
 	}
 
-	e.Key, e.buffer = key, wire.NewBuffer()
-	memory, name := c.memory.Load(), memoryKey(key, version)
-	if memory != nil {
-		if data := memory.Get(e.buffer[:0], name[:]); e.decode(data, int64(len(data))) {
-			return true
-		}
+	if c.recall(key, version, e) {
+		return true
 	}
-	size, err := c.read(e)
-	switch {
+	size, err := c.read(e, smallEntry)
+	switch memory, name := c.memory.Load(), memoryKey(key, version); {
 	case err != nil:
 		e.Release()
 		return false
 	case version == 0:
-		c.record(key, size, true, now)
+		c.record(key, KeyOf(e.keyText()), size, true)
 	case memory != nil && size <= smallEntry:
 		// Only now, on its second request, so that a scan of unknown keys pushes nothing out.
 		memory.Set(name[:], e.buffer[:size])
 	}
 	return true
+}
+
+// recall sets e up for a version of key, and reports whether the memory level has it.
+func (c *Cache) recall(key Key, version uint64, e *Entry) bool {
+	e.Key, e.version, e.buffer = key, version, wire.NewBuffer()
+	memory, name := c.memory.Load(), memoryKey(key, version)
+	if memory == nil {
+		return false
+	}
+	data := memory.Get(e.buffer[:0], name[:])
+	return e.decode(data, int64(len(data)))
+}
+
+// Size returns the number of entries, and their bytes.
+func (c *Cache) Size() (entries, bytes int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.index.entries, c.index.bytes
 }
 
 // purged forgets an entry whose file is gone, which is how operators purge one.
@@ -136,7 +151,8 @@ func (c *Cache) purged(key Key, version uint64) bool {
 
 var errDamaged = errors.New("the entry is damaged, or of another format")
 
-func (c *Cache) read(e *Entry) (size int64, err error) {
+// read opens e's file, and reads at most so much of it.
+func (c *Cache) read(e *Entry, most int64) (size int64, err error) {
 	if e.File, err = os.Open(c.path(e.Key)); err != nil {
 		return 0, err
 	}
@@ -144,7 +160,7 @@ func (c *Cache) read(e *Entry) (size int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	data := e.buffer[:min(info.Size(), smallEntry)]
+	data := e.buffer[:min(info.Size(), most)]
 	if _, err := io.ReadFull(e.File, data); err != nil {
 		return 0, err
 	}
@@ -154,12 +170,13 @@ func (c *Cache) read(e *Entry) (size int64, err error) {
 	return info.Size(), nil
 }
 
-// record notes a new version of an entry, and makes room for it.
-func (c *Cache) record(key Key, size int64, onDisk bool, now time.Time) (version uint64) {
+// record notes a new version of an entry, which is base or a variant of it, and makes room for it.
+func (c *Cache) record(key, base Key, size int64, onDisk bool) (version uint64) {
+	now := c.clock.Now()
 	c.mu.Lock()
-	version = c.index.store(key, size, onDisk, now)
+	version = c.index.store(key, base, size, onDisk, now)
 	c.mu.Unlock()
-	c.evictWhile(func(*node) bool { return c.overfull() })
+	c.makeRoom()
 	return version
 }
 
@@ -170,6 +187,6 @@ func (c *Cache) Uses(key Key, now time.Time) int {
 	n.uses++
 	uses := n.uses
 	c.mu.Unlock()
-	c.evictWhile(func(*node) bool { return c.overfull() })
+	c.makeRoom()
 	return uses
 }

@@ -34,7 +34,7 @@ func put(c *Cache, key, body string) error {
 	var header plugin.Header
 	header.Add("ETag", []byte("v1"))
 	at := time.UnixMilli(1 << 40)
-	fill := c.Create(KeyOf([]byte(key)), []byte(key), Meta{Status: 200, Lifetime: Lifetime{at, at, at}}, &header)
+	fill := c.Create(KeyOf([]byte(key)), []byte(key), Meta{Status: 200, Lifetime: Lifetime{at, at, at}}, &header, c.Era())
 	_, _ = fill.Write([]byte(body))
 	return fill.Commit()
 }
@@ -155,6 +155,25 @@ func TestOtherLevelsKeepEntriesAndForeignFiles(t *testing.T) {
 		time.Sleep(2 * time.Hour)
 		if _, err := os.Stat(foreign); err != nil {
 			t.Error(err)
+		}
+	})
+}
+
+func TestAScanPushesNoKeyInUseOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := open(t, t.TempDir(), Limits{Keys: 100, Memory: 32 << 20, Inactive: time.Hour})
+		for i := range 70 {
+			_ = put(c, "hot"+strconv.Itoa(i), "page")
+			get(c, "hot"+strconv.Itoa(i))
+		}
+		for i := range 300 {
+			time.Sleep(time.Millisecond)
+			_ = put(c, "scan"+strconv.Itoa(i), "404")
+		}
+		want(t, c, "scan299", "404")
+		_ = os.RemoveAll(c.dir)
+		for i := range 70 {
+			want(t, c, "hot"+strconv.Itoa(i), "page")
 		}
 	})
 }

@@ -50,11 +50,13 @@ func (c *Cache) overfull() bool {
 	return len(c.index.nodes) > c.limits.Keys || c.limits.Disk > 0 && c.index.bytes > c.limits.Disk
 }
 
-// evictWhile removes the least recently used entries. It calls doomed with the lock held.
-func (c *Cache) evictWhile(doomed func(oldest *node) bool) {
+func (c *Cache) makeRoom() { c.evictWhile(c.index.victim, func(*node) bool { return c.overfull() }) }
+
+// evictWhile removes the entries that next gives. It calls both functions with the lock held.
+func (c *Cache) evictWhile(next func() *node, doomed func(*node) bool) {
 	for {
 		c.mu.Lock()
-		n := c.index.oldest()
+		n := next()
 		if n == nil || !doomed(n) {
 			c.mu.Unlock()
 			return
@@ -69,16 +71,17 @@ func (c *Cache) evictWhile(doomed func(oldest *node) bool) {
 
 // keeper is the goroutine that indexes what an earlier run left, and then removes what goes unused.
 type keeper struct {
-	cancel context.CancelFunc
-	done   chan struct{}
+	cancel       context.CancelFunc
+	loaded, done chan struct{}
 }
 
 func (c *Cache) startKeeper() *keeper {
 	ctx, cancel := context.WithCancel(context.Background())
-	k := &keeper{cancel, make(chan struct{})}
+	k := &keeper{cancel, make(chan struct{}), make(chan struct{})}
 	go func() {
 		defer close(k.done)
 		c.load(ctx)
+		close(k.loaded)
 		for plugin.Sleep(ctx, c.clock, sweepEvery) {
 			c.sweep()
 		}
@@ -125,15 +128,20 @@ func (c *Cache) adopt(path string, info fs.FileInfo) {
 	case known && !inPlace:
 		_ = os.Remove(path)
 	case !known && (inPlace || c.place(path, key) == nil):
-		c.record(key, info.Size(), true, now)
+		if text, ok := c.keyTextOf(key, 0); ok {
+			c.record(key, KeyOf(text), info.Size(), true)
+		} else {
+			c.record(key, key, info.Size(), true) // so that it goes in its turn
+		}
 	}
 }
 
 func (c *Cache) sweep() {
 	now := c.clock.Now().UnixNano()
+	c.evictWhile(c.index.oldest, func(n *node) bool { return now-n.usedAt > int64(c.limits.Inactive) })
 	free := c.freeBytes()
-	c.evictWhile(func(n *node) bool {
-		doomed := c.overfull() || now-n.usedAt > int64(c.limits.Inactive) || free < c.limits.MinFree
+	c.evictWhile(c.index.victim, func(n *node) bool {
+		doomed := c.overfull() || free < c.limits.MinFree
 		free += n.size
 		return doomed
 	})

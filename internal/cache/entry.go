@@ -34,8 +34,9 @@ type Entry struct {
 	File   *os.File // or else its file, in which it starts at Offset
 	Offset int64
 
-	fields []byte
-	buffer *wire.Buffer
+	version uint64
+	fields  []byte
+	buffer  *wire.Buffer
 }
 
 // Release closes the entry, and leaves it empty. Its bytes must not be used afterwards.
@@ -51,6 +52,11 @@ func (e *Entry) Release() {
 
 // Found reports whether the entry holds a response.
 func (e *Entry) Found() bool { return e.Status != 0 }
+
+func (e *Entry) keyText() []byte {
+	text, _ := cutText(e.fields)
+	return text
+}
 
 // CopyFields adds the stored fields to header.
 func (e *Entry) CopyFields(header *plugin.Header) {

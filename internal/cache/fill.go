@@ -14,6 +14,8 @@ var errLongHead = errors.New("the key and header are too long to store")
 type Fill struct {
 	cache  *Cache
 	key    Key
+	text   []byte // of the key
+	asOf   Era
 	held   []byte // all of the entry, until it outgrows smallEntry
 	file   *os.File
 	head   int64
@@ -21,9 +23,10 @@ type Fill struct {
 	err    error
 }
 
-// Create starts an entry.
-func (c *Cache) Create(key Key, keyText []byte, meta Meta, header *plugin.Header) *Fill {
-	f := &Fill{cache: c, key: key, held: appendHead(nil, meta, keyText, header)}
+// Create starts an entry, for a response that was asked for in the era asOf.
+func (c *Cache) Create(key Key, keyText []byte, meta Meta, header *plugin.Header, asOf Era) *Fill {
+	f := &Fill{cache: c, key: key, asOf: asOf, held: appendHead(nil, meta, keyText, header)}
+	f.text, _ = cutText(f.held[textsAt:])
 	if f.head = int64(len(f.held)); f.head > smallEntry {
 		f.err = errLongHead
 	}
@@ -60,7 +63,10 @@ func (f *Fill) spill() {
 // Commit publishes the entry. A small one that the disk refuses is still kept in memory.
 func (f *Fill) Commit() error {
 	defer f.Abort()
-	c, small := f.cache, f.err == nil && f.file == nil
+	c, base, small := f.cache, KeyOf(f.text), f.err == nil && f.file == nil
+	if c.purgedSince(f.asOf, f.text) {
+		return nil
+	}
 	order.PutUint64(f.held[lengthAt:], uint64(f.length))
 	if small {
 		f.spill()
@@ -75,10 +81,13 @@ func (f *Fill) Commit() error {
 	}
 	if f.err == nil {
 		f.file = nil
-		c.record(f.key, f.head+f.length, true, c.clock.Now())
+		c.record(f.key, base, f.head+f.length, true)
 	} else if memory := c.memory.Load(); small && memory != nil {
-		name := memoryKey(f.key, c.record(f.key, f.head+f.length, false, c.clock.Now()))
+		name := memoryKey(f.key, c.record(f.key, base, f.head+f.length, false))
 		memory.Set(name[:], f.held)
+	}
+	if c.purgedSince(f.asOf, f.text) { // in this very moment
+		c.remove(f.key)
 	}
 	return f.err
 }
@@ -106,6 +115,6 @@ func (c *Cache) Renew(e *Entry, lifetime Lifetime) error {
 	if _, err := file.WriteAt(appendLifetime(nil, lifetime), lifetimeAt); err != nil {
 		return err
 	}
-	c.record(e.Key, e.Offset+e.Length, true, c.clock.Now())
+	c.record(e.Key, KeyOf(e.keyText()), e.Offset+e.Length, true)
 	return nil
 }

@@ -5,45 +5,67 @@ import (
 	"time"
 )
 
-// index is the keys that a cache knows, in the order of their last use.
+// index is the keys that a cache knows, in the order of their last use. Those
+// that have been asked for since they were stored are listed apart from the
+// others, so that a scan of unknown keys cannot push them out.
 type index struct {
-	nodes    map[Key]*node
-	ring     *node // ring.older is the newest node, and ring.newer the oldest
-	bytes    int64
-	versions uint64
+	nodes            map[Key]*node
+	proven, unproven *list
+	variants         map[Key]map[Key]struct{} // by their base key
+	entries, bytes   int64
+	versions         uint64
+}
+
+// list is a ring. head.older is the newest node, and head.newer the oldest.
+type list struct {
+	head   node
+	length int
 }
 
 type node struct {
 	key          Key
+	base         *Key   // nil unless it is a variant
 	version      uint64 // 0 while only its uses are counted
 	size         int64
 	uses         int
 	usedAt       int64 // in nanoseconds since 1970
 	seenAt       int64 // when its file was last seen; the far future if it never had one
+	refresh      refreshPlan
+	list         *list
 	newer, older *node
 }
 
 func newIndex() index {
-	ring := &node{}
-	ring.newer, ring.older = ring, ring
-	return index{nodes: map[Key]*node{}, ring: ring}
+	return index{nodes: map[Key]*node{}, proven: newList(), unproven: newList(), variants: map[Key]map[Key]struct{}{}}
 }
 
-func (n *node) unlink() { n.newer.older, n.older.newer = n.older, n.newer }
+func newList() *list {
+	l := &list{}
+	l.head.newer, l.head.older = &l.head, &l.head
+	return l
+}
 
-func (x *index) makeNewest(n *node, now time.Time) {
-	n.usedAt, n.newer, n.older = now.UnixNano(), x.ring, x.ring.older
+func (n *node) unlink() {
+	if n.list != nil {
+		n.newer.older, n.older.newer = n.older, n.newer
+		n.list.length--
+	}
+}
+
+func (l *list) makeNewest(n *node, now time.Time) {
+	n.unlink()
+	n.usedAt, n.list, n.newer, n.older = now.UnixNano(), l, &l.head, l.head.older
 	n.newer.older, n.older.newer = n, n
+	l.length++
 }
 
 // touch returns the version of key's entry, or 0, and whether it is time to see that its file is still there.
 func (x *index) touch(key Key, now time.Time) (version uint64, due bool) {
 	n := x.nodes[key]
-	if n == nil {
+	if n == nil || n.version == 0 {
 		return 0, false
 	}
-	n.unlink()
-	x.makeNewest(n, now)
+	x.proven.makeNewest(n, now)
 	if due = n.usedAt-n.seenAt > int64(time.Second); due {
 		n.seenAt = n.usedAt
 	}
@@ -52,37 +74,69 @@ func (x *index) touch(key Key, now time.Time) (version uint64, due bool) {
 
 // use returns key's node, new or not.
 func (x *index) use(key Key, now time.Time) *node {
-	n := x.nodes[key]
+	n, l := x.nodes[key], x.unproven
 	if n == nil {
 		n = &node{key: key}
 		x.nodes[key] = n
 	} else {
-		n.unlink()
+		l = n.list
 	}
-	x.makeNewest(n, now)
+	l.makeNewest(n, now)
 	return n
 }
 
-func (x *index) store(key Key, size int64, onDisk bool, now time.Time) (version uint64) {
+func (x *index) store(key, base Key, size int64, onDisk bool, now time.Time) (version uint64) {
 	n := x.use(key, now)
+	if n.version == 0 {
+		x.entries++
+	}
+	if key != base && n.base == nil {
+		if n.base = new(base); x.variants[base] == nil {
+			x.variants[base] = map[Key]struct{}{}
+		}
+		x.variants[base][key] = struct{}{}
+	}
 	x.versions++
 	x.bytes += size - n.size
+	n.refresh.restart(n.usedAt)
 	if n.size, n.version, n.seenAt = size, x.versions, 0; !onDisk {
 		n.seenAt = math.MaxInt64
 	}
 	return n.version
 }
 
-// oldest returns nil if the index is empty.
+// oldest returns the least recently used node; nil if the index is empty.
 func (x *index) oldest() *node {
-	if len(x.nodes) == 0 {
+	proven, unproven := x.proven.head.newer, x.unproven.head.newer
+	switch {
+	case len(x.nodes) == 0:
 		return nil
+	case x.proven.length == 0 || x.unproven.length > 0 && unproven.usedAt <= proven.usedAt:
+		return unproven
 	}
-	return x.ring.newer
+	return proven
+}
+
+// New keys may always take a quarter of the index, and at least this many places, to prove themselves in.
+const leastUnproven = 16
+
+// victim returns the node to drop for the sake of room.
+func (x *index) victim() *node {
+	if x.unproven.length > max(len(x.nodes)/4, leastUnproven) {
+		return x.unproven.head.newer
+	}
+	return x.oldest()
 }
 
 func (x *index) remove(n *node) {
 	n.unlink()
 	delete(x.nodes, n.key)
-	x.bytes -= n.size
+	if x.bytes -= n.size; n.version != 0 {
+		x.entries--
+	}
+	if n.base != nil {
+		if delete(x.variants[*n.base], n.key); len(x.variants[*n.base]) == 0 {
+			delete(x.variants, *n.base)
+		}
+	}
 }

@@ -9,13 +9,27 @@ import (
 
 // Lock says that one request is fetching a key for all. There is at most one for each request in progress.
 type Lock struct {
-	cache     *Cache
-	key       Key
-	taken     time.Time
-	released  context.Context
-	release   context.CancelFunc
-	pointless bool
+	cache    *Cache
+	key      Key
+	taken    time.Time
+	released context.Context
+	release  context.CancelFunc
+	ending   Ending
 }
+
+// Ending is what the holder of a lock tells its waiters.
+type Ending int
+
+// The ways that a fetch for all can end.
+const (
+	// LookAgain: the entry is stored, or else another request should fetch it.
+	LookAgain Ending = iota
+	// Unshareable: the response was for one client only, so it is no use to queue for the next.
+	Unshareable
+	// TimedOut and Overloaded: the next request is likely to wait as long, and in vain.
+	TimedOut
+	Overloaded
+)
 
 // Lock returns the lock of key, and whether the caller now holds it. A lock
 // that has been held for maxAge goes to the next who asks.
@@ -31,24 +45,26 @@ func (c *Cache) Lock(key Key, now time.Time, maxAge time.Duration) (lock *Lock, 
 	return lock, true
 }
 
-// Release wakes the waiters. With pointless, it tells them that the response
-// cannot be shared, so that they do not queue for the lock again.
-func (l *Lock) Release(pointless bool) {
+// Release wakes the waiters.
+func (l *Lock) Release(ending Ending) {
 	l.cache.mu.Lock()
 	defer l.cache.mu.Unlock()
 	if l.cache.locks[l.key] == l {
 		delete(l.cache.locks, l.key)
 	}
-	l.pointless = pointless
+	l.ending = ending
 	l.release()
 }
 
 // Wait returns when the lock is released or reaches maxAge, at deadline, or when ctx ends.
-func (l *Lock) Wait(ctx context.Context, deadline time.Time, maxAge time.Duration) (pointless bool) {
+func (l *Lock) Wait(ctx context.Context, deadline time.Time, maxAge time.Duration) Ending {
 	wake, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(l.released, cancel)()
 	now := l.cache.clock.Now()
 	plugin.Sleep(wake, l.cache.clock, min(deadline.Sub(now), maxAge-now.Sub(l.taken)))
-	return l.released.Err() != nil && l.pointless
+	if l.released.Err() == nil {
+		return LookAgain
+	}
+	return l.ending
 }

@@ -15,22 +15,23 @@ const (
 	latencyClasses   = 31 << latencyClassBits
 )
 
-// Stats sums up the calls that ended in the last ten seconds. It is safe for concurrent use.
+// Stats counts calls, and keeps the latencies of the last ten seconds. It is safe for concurrent use.
 type Stats struct {
 	mu     sync.Mutex
 	window recentWindow[statsSlot]
 	total  Tally
 }
 
-// Tally counts calls. Errors include timeouts, and Shed are calls that were not made.
-type Tally struct{ Calls, Errors, Timeouts, Retries, Shed int }
+// Tally counts tries, of which some are errors or retries, and the calls that a gate shed or a breaker blocked.
+type Tally struct{ Calls, Errors, Timeouts, Retries, Shed, Blocked int64 }
 
 func (t *Tally) add(more Tally) {
-	*t = Tally{t.Calls + more.Calls, t.Errors + more.Errors, t.Timeouts + more.Timeouts, t.Retries + more.Retries, t.Shed + more.Shed}
+	t.Calls, t.Errors, t.Timeouts = t.Calls+more.Calls, t.Errors+more.Errors, t.Timeouts+more.Timeouts
+	t.Retries, t.Shed, t.Blocked = t.Retries+more.Retries, t.Shed+more.Shed, t.Blocked+more.Blocked
 }
 
 type statsSlot struct {
-	Tally
+	calls     int
 	slowest   time.Duration
 	latencies [latencyClasses]uint32
 }
@@ -46,17 +47,16 @@ func NewStats(now time.Time) *Stats {
 func (s *Stats) Record(now time.Time, took time.Duration, tally Tally) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	slot := s.window.at(now)
-	slot.add(tally)
-	s.total.add(tally)
-	slot.latencies[latencyClass(took)] += uint32(tally.Calls)
-	slot.slowest = max(slot.slowest, took)
+	if s.total.add(tally); tally.Calls > 0 {
+		slot := s.window.at(now)
+		slot.latencies[latencyClass(took)]++
+		slot.calls, slot.slowest = slot.calls+1, max(slot.slowest, took)
+	}
 }
 
 // Summary is what Stats knows at one moment.
 type Summary struct {
-	Tally
-	Total Tally // since the start
+	Tally // since the start
 	// P99 is never too low, and at most an eighth too high. It is 0 without calls.
 	P99 time.Duration
 }
@@ -65,17 +65,16 @@ type Summary struct {
 func (s *Stats) Summary(now time.Time) (sum Summary) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var slowest time.Duration
+	calls, slowest := 0, time.Duration(0)
 	for slot := range s.window.all(now) {
-		sum.add(slot.Tally)
-		slowest = max(slowest, slot.slowest)
+		calls, slowest = calls+slot.calls, max(slowest, slot.slowest)
 	}
-	sum.Total = s.total
-	for class, slower := latencyClass(slowest), 0; sum.Calls > 0; class-- {
+	sum.Tally = s.total
+	for class, slower := latencyClass(slowest), 0; calls > 0; class-- {
 		for slot := range s.window.all(now) {
 			slower += int(slot.latencies[class])
 		}
-		if slower > sum.Calls/100 {
+		if slower > calls/100 {
 			sum.P99 = min(latencyCeiling(class), slowest)
 			break
 		}

@@ -11,7 +11,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edge/edge/internal/guard"
 	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
 
@@ -22,6 +24,9 @@ type Engine struct {
 	clock    plugin.Clock
 	limiters map[string]plugin.Limiter
 	fallback plugin.Var
+
+	upstreams map[string]*upstream.Group
+	breakers  *guard.BreakerSet
 
 	workers []*worker
 	turn    atomic.Uint32
@@ -56,6 +61,7 @@ func NewEngine(c plugin.Config, options Options) *Engine {
 	e := &Engine{
 		Options: options, config: c, clock: c.Clock(), files: map[string]*lang.Program{},
 		limiters: plugin.Limiters.All(c), fallback: c.FindVariable("edge_fallback"),
+		upstreams: upstream.Groups.All(c), breakers: guard.NamedBreakers(c),
 	}
 	for id := range c.Workers() {
 		e.workers = append(e.workers, newWorker(e, id))

@@ -97,7 +97,7 @@ func (w *worker) openNgx() {
 	cosocket.Open(w, ngx)
 	maps.Copy(modules, map[string]lua.LValue{
 		"ngx":           ngx,
-		"edge":          w.table(w.edgeFunctions()),
+		"edge":          w.table(w.withGuards(w.edgeFunctions())),
 		"ngx.semaphore": w.semaphoreModule(),
 		"ngx.balancer":  w.table(w.balancerFunctions()),
 		"ngx.req":       w.table(bind.Functions{"add_header": w.addRequestHeader}),

@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"time"
 
@@ -17,28 +18,16 @@ var ErrTooSlow = errors.New("the upstream is too slow")
 // admission is what a call holds of its guards.
 type admission struct {
 	pass     Pass
-	admitted bool // and not yet settled
+	admitted bool        // and not yet settled
+	tally    guard.Tally // of its tries
 	done     []func(plugin.CallResult)
 }
-
-// Guarded reports whether calls to the group depend on their [Standing].
-func (g *Group) Guarded() bool { return g.Guards.Any() || g.Health.Forced() != "" }
 
 // admit takes the call past the breakers, the gates and the limits of its first try.
 func (c *Call) admit() (o plugin.Outcome) {
 	g, p := c.group, &c.pass
 	p.Standing, p.Rule, p.Guards = c.Standing, g.Name, [2]*Guards{c.Guards, g.Guards}
-	switch g.Health.Forced() {
-	case guard.BreakerOpen:
-		if c.Priority != guard.PriorityCritical || g.Guards.StopsCritical {
-			o = refusal(plugin.ReasonBreaker, g.Name, 0)
-		}
-	case guard.BreakerClosed:
-		p.Guards[1] = &Guards{Gates: g.Guards.Gates}
-	}
-	if o.IsNext() {
-		o = p.Queue(g.clock, c.Caller)
-	}
+	o = p.Queue(g.clock, c.Caller)
 	if o.IsNext() {
 		o = c.askLimits()
 	}
@@ -63,7 +52,7 @@ func (c *Call) refused(o plugin.Outcome) {
 	c.pass.End(c.began, Unknown)
 	if o.Reason == plugin.ReasonBreaker || o.Reason == plugin.ReasonOverload {
 		c.Failure = OnError // as when no server is live
-		c.group.CountShed(c.began)
+		c.group.CountRefusal(o)
 	}
 }
 
@@ -109,20 +98,37 @@ func (c *Call) tryEnded() {
 // settle gives the guards their places back, and tells them the result.
 func (c *Call) settle(now time.Time, result Result) {
 	c.tryEnded()
-	if c.pass.End(now, result); c.admitted && result != Unknown {
-		c.group.Health.record(now, now.Sub(c.began), result, len(c.tried)-1)
+	if c.pass.End(now, result); c.admitted && result != Unknown && c.group.Stats != nil {
+		c.count(result)
+		c.tally.Retries = c.tally.Calls - 1
+		c.group.Stats.Record(now, now.Sub(c.began), c.tally)
 	}
-	c.admitted = false
+	c.admitted, c.tally = false, guard.Tally{}
+}
+
+// count counts a try that has ended.
+func (c *Call) count(result Result) {
+	if c.tally.Calls++; result == Failed || result == TimedOut {
+		c.tally.Errors++
+	}
+	if result == TimedOut {
+		c.tally.Timeouts++
+	}
 }
 
 // result judges a call by how far it has got.
 func (c *Call) result() Result {
-	switch broken := c.readErr != nil && !c.body.Done(); {
+	switch {
 	case c.Status == 0:
 		return Unknown
-	case !broken || errors.Is(c.readErr, errClientGone):
+	case c.bodyErr == nil || errors.Is(c.bodyErr, io.EOF) || errors.Is(c.bodyErr, errClientGone):
 		return ResultOf(c.Status)
-	case wire.IsTimeout(c.readErr):
+	}
+	return resultOf(c.bodyErr)
+}
+
+func resultOf(err error) Result {
+	if wire.IsTimeout(err) {
 		return TimedOut
 	}
 	return Failed

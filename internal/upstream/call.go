@@ -30,6 +30,8 @@ type Request struct {
 	// Guards are the location's own, if any. They and the group's treat the call by its Standing.
 	Guards *Guards
 	Standing
+	// Borrow, if set, runs a steerer on the request that Caller stands in for.
+	Borrow func(use func(plugin.Request))
 }
 
 // Caller is the part of a [plugin.Request] that a call needs.
@@ -121,6 +123,7 @@ func (c *Call) makeTries() (plugin.Outcome, Result) {
 				return plugin.Next(), ResultOf(c.Status)
 			}
 			c.end(condition&(On403|On404) == 0)
+			c.count(ResultOf(c.Status))
 			c.Status = 0
 			continue
 		}
@@ -130,12 +133,11 @@ func (c *Call) makeTries() (plugin.Outcome, Result) {
 		}
 		c.Caller.Logf(plugin.Error, "%v while %s upstream %s", err, stage, c.peer)
 		c.end(true)
-		if o := c.failed(conditionOf(err)); !c.mayRetry(c.Failure) {
-			if c.Failure == OnTimeout {
-				return o, TimedOut
-			}
-			return o, Failed
+		o := c.failed(conditionOf(err))
+		if !c.mayRetry(c.Failure) {
+			return o, resultOf(err)
 		}
+		c.count(resultOf(err))
 	}
 }
 

@@ -29,6 +29,7 @@ type exchange struct {
 	body      wire.Body
 	readBy    time.Time // zero once something has arrived
 	readErr   error
+	bodyErr   error
 	reusable  bool
 	gone      context.Context
 	stopWatch func() bool
@@ -215,6 +216,7 @@ func (c *Call) Whole() ([]byte, bool) {
 // Read reads the body.
 func (c *Call) Read(p []byte) (int, error) {
 	n, err := c.body.Read(p)
+	c.bodyErr = err
 	c.try().Length += int64(n)
 	return n, err
 }

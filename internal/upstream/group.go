@@ -53,7 +53,7 @@ type Group struct {
 	Limits    []plugin.CallGuard
 	Budget    *guard.Budget
 	Allowance guard.Allowance
-	Health    *Health
+	Stats     *guard.Stats
 
 	steered *steered
 	ring    []point

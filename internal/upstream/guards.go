@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"hash/maphash"
+	"sync/atomic"
 	"time"
 
 	"github.com/edge/edge/internal/guard"
@@ -14,6 +15,8 @@ type Guards struct {
 	StopsCritical bool
 	Gates         []NamedGate // in the order that they are passed: a bulkhead, then adaptive
 	ForCalls      bool        // a location's content takes them along on its calls
+
+	forced atomic.Value // a guard.BreakerState
 }
 
 // NamedGate is a gate, and its $edge_rule if that is not the upstream's name.
@@ -32,16 +35,51 @@ func GuardsOf(b plugin.Block) *Guards {
 // Any reports whether there is a breaker or a gate. g may be nil.
 func (g *Guards) Any() bool { return g != nil && (g.Breaker != nil || len(g.Gates) > 0) }
 
+// Force holds the breaker open or closed. Any other state lets it decide again.
+func (g *Guards) Force(state guard.BreakerState) { g.forced.Store(state) }
+
+func (g *Guards) isForced() (state guard.BreakerState, forced bool) {
+	state, _ = g.forced.Load().(guard.BreakerState)
+	return state, state == guard.BreakerOpen || state == guard.BreakerClosed
+}
+
+func (g *Guards) state(now time.Time) guard.BreakerState {
+	state, forced := g.isForced()
+	if !forced {
+		state, _ = g.Breaker.State(now)
+	}
+	return state
+}
+
+// ask returns the breaker's refusal, if any. Given a call, it starts that. g may be nil.
+func (g *Guards) ask(now time.Time, priority guard.Priority, rule string, call *guard.BreakerCall) plugin.Outcome {
+	if g == nil || g.Breaker == nil {
+		return plugin.Next()
+	}
+	var retryAfter time.Duration
+	var ok bool
+	switch state, forced := g.isForced(); {
+	case forced:
+		ok = state == guard.BreakerClosed
+	case call == nil:
+		retryAfter, ok = g.Breaker.Allows(now)
+	default:
+		retryAfter, ok = g.Breaker.Admit(now, call)
+	}
+	if ok || priority == guard.PriorityCritical && !g.StopsCritical {
+		return plugin.Next()
+	}
+	return refusal(plugin.ReasonBreaker, rule, retryAfter)
+}
+
 // degraded returns the refusal of a caller who must stay away while the breaker is not closed, or a gate is shedding.
 func (g *Guards) degraded(now time.Time, rule string) plugin.Outcome {
 	if g == nil {
 		return plugin.Next()
 	}
-	if g.Breaker != nil {
-		if state, _ := g.Breaker.State(now); state != guard.BreakerClosed {
-			retryAfter, _ := g.Breaker.Allows(now)
-			return refusal(plugin.ReasonBreaker, rule, retryAfter)
-		}
+	if g.Breaker != nil && g.state(now) != guard.BreakerClosed {
+		retryAfter, _ := g.Breaker.Allows(now)
+		return refusal(plugin.ReasonBreaker, rule, retryAfter)
 	}
 	for _, gate := range g.Gates {
 		if gate.Shedding(now) {

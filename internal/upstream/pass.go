@@ -56,17 +56,14 @@ func (g NamedGate) refusal(rule string) plugin.Outcome {
 	return refusal(plugin.ReasonOverload, cmp.Or(g.Name, rule), g.RetryAfter())
 }
 
-func (p *Pass) stoppedBy(g *Guards) bool {
-	return p.Priority != guard.PriorityCritical || g.StopsCritical
-}
-
 // Queue takes a place in each gate, waiting for it if need be.
 func (p *Pass) Queue(clock plugin.Clock, caller Caller) plugin.Outcome {
 	for _, g := range p.Guards {
-		if g != nil && g.Breaker != nil && p.stoppedBy(g) {
-			if retryAfter, ok := g.Breaker.Allows(clock.Now()); !ok {
-				return refusal(plugin.ReasonBreaker, p.Rule, retryAfter)
-			}
+		if !g.Any() {
+			continue
+		}
+		if o := g.ask(clock.Now(), p.Priority, p.Rule, nil); !o.IsNext() {
+			return o
 		}
 	}
 	for _, g := range p.Guards {
@@ -100,10 +97,8 @@ func (p *Pass) enter(gate NamedGate, clock plugin.Clock, caller Caller) plugin.O
 // Begin starts the call in each breaker.
 func (p *Pass) Begin(now time.Time) plugin.Outcome {
 	for i, g := range p.Guards {
-		if g != nil && g.Breaker != nil {
-			if retryAfter, ok := g.Breaker.Admit(now, &p.breakers[i]); !ok && p.stoppedBy(g) {
-				return refusal(plugin.ReasonBreaker, p.Rule, retryAfter)
-			}
+		if o := g.ask(now, p.Priority, p.Rule, &p.breakers[i]); !o.IsNext() {
+			return o
 		}
 	}
 	return plugin.Next()

@@ -68,7 +68,12 @@ func (c *Call) steer() (*peer, plugin.Outcome) {
 		c.Caller.Logf(plugin.Error, "upstream %q can be called only for a request", g.Name)
 		return nil, plugin.Status(http.StatusInternalServerError)
 	}
-	o := g.steered.steerer(r, s)
+	o := plugin.Status(http.StatusInternalServerError)
+	if steer := func(r plugin.Request) { o = g.steered.steerer(r, s) }; c.Borrow != nil {
+		c.Borrow(steer)
+	} else {
+		steer(r)
+	}
 	if s.made, s.allowed = s.made+1, min(s.allowed+s.more, maxSteeredTries); !o.IsNext() || s.Address == "" {
 		return nil, o
 	}

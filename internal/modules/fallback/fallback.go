@@ -10,13 +10,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edge/edge/internal/fallbacks"
 	"github.com/edge/edge/plugin"
 )
 
-// Module is fallback, fallback_crawlers and fallback_on.
+// Module is fallback and the directives that say when it applies.
 var Module = plugin.Module{
 	Name:       "fallback",
-	Directives: []plugin.Declaration{fallback, fallbackCrawlers, fallbackOn},
+	Directives: []plugin.Declaration{fallback, fallbackCrawlers, fallbackOn, fallbackAfter},
 	Variables: []plugin.Variable{{
 		Name: "edge_fallback", Help: "The fallback step that answered; empty if none did.",
 		Get: func(r plugin.Request) []byte { return append(r.Alloc(16), answers.Get(r).step...) },
@@ -29,7 +30,20 @@ var (
 		"Answers with the first step that can, when the upstream fails or a policy asks for it.")
 	fallbackCrawlers = chainDirective("fallback_crawlers", "stale empty=503",
 		"The steps for crawlers. The default holds wherever fallback is set.")
+	fallbackAfter = plugin.Setting("fallback_after", "TIME | off", "off", parsePatience,
+		"Answers a GET or HEAD from the fallback once the upstream has taken that long. A call that can be cached runs on.")
 )
+
+func parsePatience(text string) (time.Duration, error) {
+	if text == "off" {
+		return 0, nil
+	}
+	patience, err := plugin.ParseDuration(text)
+	if err == nil && patience == 0 {
+		err = errors.New(`the time must be longer than 0, or "off"`)
+	}
+	return patience, err
+}
 
 // triggers is the reasons that lead to the chain.
 type triggers struct {
@@ -76,12 +90,16 @@ type chains struct{ shoppers, crawlers *chain }
 type rescuer struct {
 	triggers
 	ordinary, critical chains
-	priority, crawler  plugin.Var
+	terms              *fallbacks.Terms
 }
 
 func build(b plugin.Block, to plugin.Chain) error {
 	ordinary := chainsFrom(b, 0)
+	after, stated := fallbackAfter.Find(b)
 	if ordinary == (chains{}) {
+		if after > 0 && stated.Block == b && b.Context() == plugin.Location {
+			b.Config().Warnf(stated.Position, "fallback_after has no fallback to answer with in this location")
+		}
 		return nil
 	}
 	// A critical request takes only what its own location says.
@@ -89,10 +107,13 @@ func build(b plugin.Block, to plugin.Chain) error {
 	if b.Context()&(plugin.LocationIf|plugin.LimitExcept) != 0 {
 		own = b.Parent()
 	}
-	c := b.Config()
+	c, terms := b.Config(), fallbacks.Of(b)
+	*terms = fallbacks.Terms{
+		After: after, AfterIsOwn: !stated.Inherited(b), ForCrawlers: ordinary.crawlers != nil,
+		Priority: c.FindVariable("edge_priority"), Crawler: c.FindVariable("edge_crawler"),
+	}
 	to.Rescue((&rescuer{
-		triggers: fallbackOn.Get(b), ordinary: ordinary, critical: chainsFrom(b, plugin.Depth(own)),
-		priority: c.FindVariable("edge_priority"), crawler: c.FindVariable("edge_crawler"),
+		triggers: fallbackOn.Get(b), ordinary: ordinary, critical: chainsFrom(b, plugin.Depth(own)), terms: terms,
 	}).rescue)
 	return errors.Join(ordinary.shoppers.check(b), ordinary.crawlers.check(b))
 }
@@ -127,12 +148,11 @@ func (f *rescuer) rescue(r plugin.Request, o plugin.Outcome) bool {
 	if !f.include(o) {
 		return false
 	}
-	choice, priority := f.ordinary, string(f.priority.Get(r))
-	// An inherited page with status 200 would read as consent to auth_request.
-	if priority == "critical" || r.IsSubrequest() {
+	choice := f.ordinary
+	if !f.terms.Inherits(r) {
 		choice = f.critical
 	}
-	steps, forCrawler := choice.shoppers, priority == "crawler" || len(f.crawler.Get(r)) > 0
+	steps, forCrawler := choice.shoppers, f.terms.IsCrawler(r)
 	if forCrawler {
 		steps = choice.crawlers
 	}
@@ -143,7 +163,7 @@ func (f *rescuer) rescue(r plugin.Request, o plugin.Outcome) bool {
 	a.outcome, a.forCrawler = o, forCrawler
 	for _, step := range steps.steps {
 		if step.isNamed() {
-			if slices.Contains(a.named, step.name) || o.Sent && !isRead(r) && !f.nonIdempotent {
+			if slices.Contains(a.named, step.name) || o.Sent && !fallbacks.IsRead(r) && !f.nonIdempotent {
 				continue
 			}
 			a.named = append(a.named, step.name)
@@ -153,10 +173,6 @@ func (f *rescuer) rescue(r plugin.Request, o plugin.Outcome) bool {
 		}
 	}
 	return false
-}
-
-func isRead(r plugin.Request) bool {
-	return r.SentMethod() == http.MethodGet || r.SentMethod() == http.MethodHead
 }
 
 func commit(r plugin.Request) {

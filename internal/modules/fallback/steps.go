@@ -11,6 +11,7 @@ import (
 	"text/template"
 
 	"github.com/edge/edge/internal/escape"
+	"github.com/edge/edge/internal/fallbacks"
 	"github.com/edge/edge/internal/files"
 	"github.com/edge/edge/internal/uri"
 	"github.com/edge/edge/internal/wire"
@@ -123,7 +124,7 @@ func (c *chain) check(b plugin.Block) error {
 
 // statusFor gives a write 503, because an order that was not placed must not look placed.
 func (c *chain) statusFor(r plugin.Request, forRead int) int {
-	if !isRead(r) {
+	if !fallbacks.IsRead(r) {
 		return cmp.Or(c.status, http.StatusServiceUnavailable)
 	}
 	return cmp.Or(c.status, forRead)

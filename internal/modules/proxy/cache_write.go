@@ -5,17 +5,20 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/cache"
+	"github.com/edge/edge/internal/guard"
 	"github.com/edge/edge/plugin"
 )
 
 // mayStore applies the rules that do not depend on the upstream's caching headers.
 func (x *exchange) mayStore() bool {
-	return x.storable && !anyTrue(x.Request, x.cache.noStore) && len(x.cache.fallback.Get(x.Request)) == 0
+	return x.storable && !anyTrue(x.Request, x.cache.noStore) && !x.inFallback()
 }
+
+func (x *exchange) inFallback() bool { return len(x.cache.fallback.Get(x.Request)) > 0 }
 
 // beginFill starts storing the response if it may be shared, and else sends the lock's waiters on.
 func (x *exchange) beginFill(buffered bool) {
-	call := &x.call
+	call := x.call
 	// These answer one client's conditions, or have no body for the next GET.
 	partial := call.Status == http.StatusNotModified || call.Method == http.MethodHead
 	if buffered && !partial && x.mayStore() {
@@ -25,13 +28,23 @@ func (x *exchange) beginFill(buffered bool) {
 			if x.key != meta.Variant {
 				x.key = x.baseKey
 			}
-			x.fill = x.store.Create(x.key, x.keyText, meta, &call.Header)
+			x.fill = x.store.Create(x.key, x.keyText, meta, &call.Header, x.asOf)
 			return
 		}
 	}
-	if x.lock != nil {
-		x.lock.Release(true)
-		x.lock = nil
+	if call.Status < http.StatusInternalServerError { // a failing upstream must not get them all at once
+		x.ending = cache.Unshareable
+	}
+	x.endFill()
+}
+
+// noteFailure decides what the lock's waiters learn from a call that failed.
+func (x *exchange) noteFailure(o plugin.Outcome) {
+	switch {
+	case o.Reason == plugin.ReasonTimeout:
+		x.ending = cache.TimedOut
+	case o.Reason == plugin.ReasonOverload && x.call.Priority >= guard.PriorityNormal:
+		x.ending = cache.Overloaded
 	}
 }
 
@@ -46,7 +59,7 @@ func (x *exchange) endFill() {
 		x.fill.Abort()
 	}
 	if x.lock != nil {
-		x.lock.Release(false)
+		x.lock.Release(x.ending)
 	}
 	x.fill, x.lock = nil, nil
 }
@@ -70,7 +83,7 @@ func (x *exchange) storeError(status int) {
 	if byDefault := x.errorLifetime(status); byDefault > 0 {
 		header := &x.call.Header
 		if lifetime, ok := cache.Judge(header, x.ignore, x.clock.Now(), byDefault); ok && x.variantFor(header) == (cache.Key{}) {
-			x.fill = x.store.Create(x.baseKey, x.keyText, cache.Meta{Status: status, ErrorOnly: true, Lifetime: lifetime}, header)
+			x.fill = x.store.Create(x.baseKey, x.keyText, cache.Meta{Status: status, ErrorOnly: true, Lifetime: lifetime}, header, x.asOf)
 			x.logFill(x.commitFill())
 		}
 	}

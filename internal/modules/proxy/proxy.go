@@ -2,10 +2,10 @@
 package proxy
 
 import (
-	"net/http"
 	"slices"
 
-	"github.com/edge/edge/internal/cache"
+	"github.com/edge/edge/internal/control"
+	"github.com/edge/edge/internal/fallbacks"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
@@ -21,15 +21,18 @@ var Module = plugin.Module{
 
 // proxy is one location's proxy_pass, with all its settings.
 type proxy struct {
-	pass     *pass
-	clock    plugin.Clock
-	policy   upstream.Policy
-	cache    *cacheSettings // nil without proxy_cache
-	guards   *upstream.Guards
-	priority plugin.Var
-	ignore   ignored
-	tls      *upstream.TLS
-	tlsName  plugin.Template
+	pass    *pass
+	clock   plugin.Clock
+	policy  upstream.Policy
+	cache   *cacheSettings // nil without proxy_cache
+	ignore  ignored
+	tls     *upstream.TLS
+	tlsName plugin.Template
+
+	guards     *upstream.Guards
+	priority   plugin.Var
+	fallbacks  *fallbacks.Terms
+	degradable *control.Degradable
 
 	method      plugin.Template
 	version     string
@@ -71,7 +74,8 @@ func build(b plugin.Block, chain plugin.Chain) error {
 		holdResponse: buffering.Get(b), tempDir: tempPath.Get(b), maxTempFile: maxTempFileSize.Get(b),
 	}
 	p.guards, p.priority = upstream.GuardsOf(b), b.Config().FindVariable("edge_priority")
-	p.guards.ForCalls = true
+	p.fallbacks, p.degradable = fallbacks.Of(b), control.DegradableOf(b)
+	p.guards.ForCalls, p.degradable.Cached = true, p.cache != nil
 	if p.cache != nil {
 		cachingProxies(b.Config())[b] = p
 	}
@@ -97,127 +101,4 @@ func union[T ~uint16 | ~uint](sets []T) (all T) {
 		all |= set
 	}
 	return all
-}
-
-// exchange is the proxy's part in a request. After an internal redirect it
-// still describes the last call, for the $upstream_ variables.
-type exchange struct {
-	plugin.Request
-	*proxy
-	call       upstream.Call
-	head       []byte
-	calls      int // tells when a redirect has used the exchange again
-	target     target
-	handedLock *cache.Lock // by the request that this one refreshes an entry for
-	lookup
-}
-
-var exchanges = plugin.NewLocal[exchange]()
-
-func (x *exchange) Release() {
-	x.letGo()
-	if x.handedLock != nil {
-		x.handedLock.Release(false)
-		x.handedLock = nil
-	}
-	x.entry.Release()
-	x.call.Header.Reset()
-	x.call.Tries, x.call.Request = x.call.Tries[:0], upstream.Request{}
-	x.Request, x.proxy, x.target, x.lookup = nil, nil, target{}, lookup{}
-}
-
-// letGo gives back all that others may be waiting for.
-func (x *exchange) letGo() {
-	x.call.Release()
-	x.endFill()
-}
-
-// begin works out where the request is going.
-func (p *proxy) begin(r plugin.Request) (*exchange, plugin.Outcome) {
-	x := exchanges.Get(r)
-	x.Request, x.proxy = r, p
-	var o plugin.Outcome
-	x.target, o = p.pass.resolve(r)
-	return x, o
-}
-
-func (p *proxy) serve(r plugin.Request) plugin.Outcome {
-	x := exchanges.Get(r)
-	x.letGo()
-	x.entry.Release()
-	x.lookup, x.calls = lookup{}, x.calls+1
-	defer x.letGo()
-	if _, o := p.begin(r); !o.IsNext() {
-		return o
-	}
-	if p.cache != nil {
-		if o := x.consultCache(); !o.IsNext() {
-			return o
-		}
-	}
-	if o := x.prepare(); !o.IsNext() {
-		return o
-	}
-	if x.call.Guards = p.guards; p.guards.Any() || x.target.group.Guarded() {
-		x.call.Standing = upstream.StandingOf(r, p.priority)
-	}
-	if o := x.call.Do(x.target.group); !o.IsNext() {
-		return x.failed(o)
-	}
-	return x.answered()
-}
-
-// failed handles a call that got no response.
-func (x *exchange) failed(o plugin.Outcome) plugin.Outcome {
-	if o.Reason == "" {
-		return o
-	}
-	if x.serveStale(x.call.Failure) {
-		return plugin.Done()
-	}
-	if refused := o.Reason != plugin.ReasonError && o.Reason != plugin.ReasonTimeout; refused || x.errorLifetime(o.Status) == 0 {
-		return o
-	}
-	// A cached error would replace the copy that a fallback needs, so the fallback goes first.
-	if x.rescued(o) {
-		return plugin.Done()
-	}
-	x.storeError(o.Status)
-	return o
-}
-
-// rescued offers o to the fallback chain. If that answers, it may have used this exchange for another call.
-func (x *exchange) rescued(o plugin.Outcome) bool {
-	x.endFill()
-	return x.Rescue(o)
-}
-
-// answered decides what becomes of the upstream's response.
-func (x *exchange) answered() plugin.Outcome {
-	status := x.call.Status
-	if status == http.StatusSwitchingProtocols {
-		return x.tunnel()
-	}
-	if x.serveStale(upstream.OnStatus(status)) || status == http.StatusNotModified && x.serveRevalidated() {
-		return plugin.Done()
-	}
-	if status >= http.StatusInternalServerError && status < 600 && x.rescued(plugin.Outcome{
-		Status: status, Reason: plugin.ReasonHTTP(status), Rule: x.target.group.Name, Sent: true,
-	}) {
-		return plugin.Done()
-	}
-	if x.intercept && x.HasErrorPage(status) {
-		if status == http.StatusUnauthorized {
-			x.copyFields("WWW-Authenticate")
-		}
-		x.storeError(status)
-		return plugin.Status(status)
-	}
-	if rate := x.call.Header.Get("X-Accel-Limit-Rate"); rate != nil && x.ignore&ignoreAccelLimitRate == 0 {
-		x.limitRate.Set(x.Request, rate)
-	}
-	if target := x.call.Header.Get("X-Accel-Redirect"); target != nil && x.ignore&ignoreAccelRedirect == 0 {
-		return x.redirectInside(target)
-	}
-	return x.relay()
 }

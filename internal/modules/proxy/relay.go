@@ -12,10 +12,7 @@ import (
 
 // relay passes the upstream's response to the client, and into the cache if it may be shared.
 func (x *exchange) relay() plugin.Outcome {
-	hold := x.holdResponse
-	if wish := x.call.Header.Get("X-Accel-Buffering"); wire.IsAny(wish, "yes", "no") && x.ignore&ignoreAccelBuffering == 0 {
-		hold = wire.Is(wish, "yes")
-	}
+	hold := x.buffers()
 	// The conditions and ranges that a fill kept from the upstream are answered here.
 	x.adoptHead(x.call.Status, x.call.Length, x.storable)
 	if x.beginFill(hold); !hold {
@@ -44,7 +41,7 @@ func (x *exchange) relay() plugin.Outcome {
 	if hold {
 		readErr, writeErr = x.relayAhead(client)
 	} else {
-		readErr, writeErr = forward(client, &x.call)
+		readErr, writeErr = forward(client, x.call)
 	}
 	switch {
 	case writeErr != nil:
@@ -54,6 +51,13 @@ func (x *exchange) relay() plugin.Outcome {
 		return x.call.Interrupted(readErr)
 	}
 	return plugin.Done()
+}
+
+func (x *exchange) buffers() bool {
+	if wish := x.call.Header.Get("X-Accel-Buffering"); wire.IsAny(wish, "yes", "no") && x.ignore&ignoreAccelBuffering == 0 {
+		return wire.Is(wish, "yes")
+	}
+	return x.holdResponse
 }
 
 // tunnel joins the two connections, as for a WebSocket.

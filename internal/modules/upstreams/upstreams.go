@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/control"
+	"github.com/edge/edge/internal/guard"
 	"github.com/edge/edge/internal/resolver"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
@@ -47,9 +49,9 @@ var upstreamBlock = &plugin.Directive[*upstream.Group]{
 		}
 		group := upstream.NewGroup(s.Args[0], servers, balancers[len(balancers)-1], keep, c.Clock(), c.Dialer())
 		group.Block, group.Guards, group.Limits = b, upstream.GuardsOf(b), plugin.CallGuards(b)
-		group.Health = plugin.Keep(c, "upstream "+strings.ToLower(group.Name), func(old *upstream.Health) *upstream.Health {
+		group.Stats = plugin.Keep(c, "upstream "+strings.ToLower(group.Name), func(old *guard.Stats) *guard.Stats {
 			if old == nil {
-				return upstream.NewHealth(c.Clock().Now())
+				return guard.NewStats(c.Clock().Now())
 			}
 			return old
 		})
@@ -59,7 +61,10 @@ var upstreamBlock = &plugin.Directive[*upstream.Group]{
 				c.AfterParse(func() error { return follow(m.at, group, m.model) })
 			}
 		}
-		return group, upstream.Groups.Define(c, strings.ToLower(group.Name), group)
+		if err := upstream.Groups.Define(c, strings.ToLower(group.Name), group); err != nil {
+			return nil, err
+		}
+		return group, control.Upstreams.Define(c, group.Name, group)
 	},
 }
 

@@ -1,0 +1,126 @@
+package cache
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"os"
+	"slices"
+	"sync/atomic"
+)
+
+// Era counts a cache's purges, so that a response that was on its way during one is not stored after it.
+type Era uint64
+
+// rememberedPurges is how many purges a fill can be checked against. One that has seen more is dropped.
+const rememberedPurges = 1024
+
+type purge struct {
+	text   string
+	prefix bool
+}
+
+func (p purge) covers(keyText []byte) bool {
+	return len(keyText) >= len(p.text) && string(keyText[:len(p.text)]) == p.text && (p.prefix || len(keyText) == len(p.text))
+}
+
+type purgeLog struct {
+	era    atomic.Uint64
+	latest []purge // guarded by the cache's lock
+}
+
+// Era returns the present era.
+func (c *Cache) Era() Era { return Era(c.purges.era.Load()) }
+
+func (c *Cache) purgedSince(era Era, keyText []byte) bool {
+	if era == c.Era() {
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	first := len(c.purges.latest) - int(c.Era()-era)
+	return first < 0 || slices.ContainsFunc(c.purges.latest[first:], func(p purge) bool { return p.covers(keyText) })
+}
+
+// Purge removes the entries of a key, variants included, or those of all keys that start so.
+// It returns how many this node had.
+func (c *Cache) Purge(ctx context.Context, key string, prefix bool) (removed int, err error) {
+	return c.purgeHere(ctx, purge{key, prefix})
+}
+
+func (c *Cache) purgeHere(ctx context.Context, p purge) (removed int, err error) {
+	c.mu.Lock()
+	c.purges.latest = append(c.purges.latest[max(len(c.purges.latest)+1-rememberedPurges, 0):], p)
+	c.purges.era.Add(1)
+	loaded := c.keeper.loaded
+	c.mu.Unlock()
+	select {
+	case <-loaded:
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
+	for _, key := range c.candidates(p) {
+		if ctx.Err() != nil {
+			return removed, ctx.Err()
+		}
+		// The index holds only hashes, so a prefix has to be compared with the entry itself.
+		if p.prefix && p.text != "" {
+			if text, ok := c.keyTextOf(key, c.versionOf(key)); !ok || !p.covers(text) {
+				continue
+			}
+		}
+		if c.remove(key) {
+			removed++
+		}
+	}
+	return removed, nil
+}
+
+func (c *Cache) candidates(p purge) []Key {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if p.prefix {
+		return slices.AppendSeq(make([]Key, 0, len(c.index.nodes)), maps.Keys(c.index.nodes))
+	}
+	base := KeyOf([]byte(p.text))
+	return slices.AppendSeq([]Key{base}, maps.Keys(c.index.variants[base]))
+}
+
+func (c *Cache) versionOf(key Key) uint64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if n := c.index.nodes[key]; n != nil {
+		return n.version
+	}
+	return 0
+}
+
+// usualHead is enough to read for nearly every entry's key and fields.
+const usualHead = 4 << 10
+
+// keyTextOf does not count as a use of the entry.
+func (c *Cache) keyTextOf(key Key, version uint64) ([]byte, bool) {
+	var e Entry
+	defer e.Release()
+	for _, most := range [...]int64{usualHead, smallEntry} {
+		if e.Release(); c.recall(key, version, &e) {
+			break
+		}
+		if _, err := c.read(&e, most); err == nil {
+			break
+		}
+	}
+	return bytes.Clone(e.keyText()), e.Found()
+}
+
+// remove reports whether there was an entry.
+func (c *Cache) remove(key Key) bool {
+	_ = os.Remove(c.path(key)) // it may have no file
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	n := c.index.nodes[key]
+	if n != nil {
+		c.index.remove(n)
+	}
+	return n != nil && n.version != 0
+}

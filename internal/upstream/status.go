@@ -1,0 +1,53 @@
+package upstream
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/edge/edge/internal/control"
+	"github.com/edge/edge/internal/guard"
+	"github.com/edge/edge/plugin"
+)
+
+// Degraded returns a refusal while a breaker is not closed or a gate is shedding,
+// be it the group's or one of local, which may be nil. Otherwise it returns Next.
+func (g *Group) Degraded(now time.Time, local *Guards) plugin.Outcome {
+	return cmp.Or(local.degraded(now, g.Name), g.Guards.degraded(now, g.Name))
+}
+
+// Blocks returns the refusal that a call would get from a breaker now, or Next.
+func (g *Group) Blocks(now time.Time, local *Guards, s Standing) plugin.Outcome {
+	return cmp.Or(local.ask(now, s.Priority, g.Name, nil), g.Guards.ask(now, s.Priority, g.Name, nil))
+}
+
+// CountRefusal counts o if it is a gate's or a breaker's.
+func (g *Group) CountRefusal(o plugin.Outcome) {
+	switch {
+	case g.Stats == nil:
+	case o.Reason == plugin.ReasonOverload:
+		g.Stats.Record(time.Time{}, 0, guard.Tally{Shed: 1})
+	case o.Reason == plugin.ReasonBreaker:
+		g.Stats.Record(time.Time{}, 0, guard.Tally{Blocked: 1})
+	}
+}
+
+// Force holds the breaker of an upstream block open or closed, or lets it go.
+func (g *Group) Force(state control.BreakerState) { g.Guards.Force(guard.BreakerState(state)) }
+
+// Status returns the state of an upstream block. Of two gates, it gives the narrower's width and the waiters of both.
+func (g *Group) Status() control.UpstreamStatus {
+	now := g.clock.Now()
+	summary := g.Stats.Summary(now)
+	s := control.UpstreamStatus{
+		Degraded: !g.Degraded(now, nil).IsNext(), InFlight: g.inflight(),
+		P99: summary.P99, UpstreamCounts: control.UpstreamCounts(summary.Tally),
+	}
+	if g.Guards.Breaker != nil {
+		s.Breaker = control.BreakerState(g.Guards.state(now))
+	}
+	for _, gate := range g.Guards.Gates {
+		snapshot := gate.Snapshot()
+		s.Limit, s.Queued = min(cmp.Or(s.Limit, snapshot.Limit), snapshot.Limit), s.Queued+snapshot.Queued
+	}
+	return s
+}
