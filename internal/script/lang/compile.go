@@ -1,12 +1,11 @@
 package lang
 
 import (
-	"errors"
 	"fmt"
+	"math"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
-	"github.com/yuin/gopher-lua/parse"
 )
 
 // Program is compiled Lua, which any number of VMs can share.
@@ -22,36 +21,126 @@ type SyntaxError struct {
 func (e *SyntaxError) Error() string { return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Message) }
 
 // Compile compiles code that starts on that line of file. Its errors, at run time too, name the file's own lines.
-func Compile(code, file string, firstLine int) (*Program, error) {
-	shift := firstLine - 1
-	syntaxError := func(line int, message string) error {
-		if line < 1 { // at the end of the code
-			line = strings.Count(code, "\n") + 1
+func Compile(code, file string, firstLine int) (program *Program, err error) {
+	if strings.HasPrefix(code, "\x1bL") {
+		return nil, &SyntaxError{file, firstLine, "cannot load bytecode; give edge the Lua source"}
+	}
+	defer func() {
+		switch failure := recover().(type) {
+		case nil:
+		case *SyntaxError:
+			err = failure
+		default:
+			panic(failure)
 		}
-		return &SyntaxError{file, line + shift, message}
-	}
-	chunk, err := parse.Parse(strings.NewReader(code), file)
-	if failure, ok := errors.AsType[*parse.Error](err); ok {
-		return nil, syntaxError(failure.Pos.Line, failure.Message+" near '"+failure.Token+"'")
-	} else if err != nil {
-		return nil, syntaxError(1, err.Error())
-	}
-	proto, err := lua.Compile(chunk, file)
-	if failure, ok := errors.AsType[*lua.CompileError](err); ok {
-		return nil, syntaxError(failure.Line, "error: "+failure.Message)
-	} else if err != nil {
-		return nil, syntaxError(1, err.Error())
-	}
-	shiftLines(proto, shift)
-	return &Program{proto}, nil
+	}()
+	return &Program{generate(parse(code, file, firstLine), file, firstLine, 0)}, nil
 }
 
-func shiftLines(proto *lua.FunctionProto, by int) {
-	for i := range proto.DbgSourcePositions {
-		proto.DbgSourcePositions[i] += by
+const (
+	maxRegisters = 250
+	maxExprDepth = 20000 // a+b+c and a.b.c nest without the parser's nesting
+)
+
+// generator makes the bytecode of one function.
+//
+// Registers are used as a stack. That is more than tidiness: after a call the
+// interpreter wipes every register above the results.
+type generator struct {
+	*lua.FunctionProto
+	constants map[any]int
+	locals    []*lua.DbgLocalInfo // in scope
+	free      int                 // the first unused register
+	line      int
+	depth     int
+}
+
+func generate(f *function, file string, line, depth int) *lua.FunctionProto {
+	g := &generator{constants: map[any]int{}, line: line, depth: depth, FunctionProto: &lua.FunctionProto{
+		SourceName: file, LineDefined: f.line, LastLineDefined: f.lastLine,
+		NumUpvalues: uint8(len(f.upvalues)), NumParameters: uint8(len(f.parameters)),
+	}}
+	if f.variadic {
+		g.IsVarArg = lua.VarArgIsVarArg
 	}
-	for _, inner := range proto.FunctionPrototypes {
-		inner.LineDefined, inner.LastLineDefined = inner.LineDefined+by, inner.LastLineDefined+by
-		shiftLines(inner, by)
+	for _, u := range f.upvalues {
+		g.DbgUpvalues = append(g.DbgUpvalues, u.name)
 	}
+	g.reserve(len(f.parameters))
+	g.activate(f.parameters)
+	g.statements(f.body)
+	g.line = f.lastLine
+	g.emit(lua.OP_RETURN, 0, 1, 0)
+	g.deactivate(0)
+	indexStrings(g.FunctionProto)
+	return g.FunctionProto
+}
+
+func (g *generator) refuse(message string) { panic(&SyntaxError{g.SourceName, g.line, message}) }
+
+func (g *generator) word(word uint32) (pc int) {
+	g.Code, g.DbgSourcePositions = append(g.Code, word), append(g.DbgSourcePositions, g.line)
+	return len(g.Code) - 1
+}
+
+func (g *generator) emit(op, a, b, c int) (pc int) { return g.word(encode(op, a, b, c)) }
+
+// emitOwn emits an instruction for [thread.execute].
+func (g *generator) emitOwn(op, a, b, c int) (pc int) {
+	g.word(takeOver)
+	return g.emit(op, a, b, c)
+}
+
+func (g *generator) jump() (pc int) { return g.emit(lua.OP_JMP, 0, 0, 0) }
+
+// aim gives jumps their target.
+func (g *generator) aim(target int, jumps ...int) {
+	for _, pc := range jumps {
+		offset := target - pc - 1
+		if offset < -jumpBias || offset > jumpBias {
+			g.refuse("control structure too long")
+		}
+		g.Code[pc] |= uint32(offset + jumpBias)
+	}
+}
+
+// land aims jumps at the next instruction.
+func (g *generator) land(jumps ...int) { g.aim(len(g.Code), jumps...) }
+
+func (g *generator) reserve(n int) (first int) {
+	if g.free += n; g.free > maxRegisters {
+		g.refuse("function or expression too complex")
+	}
+	// One to spare, because a tail call does not move the last register.
+	g.NumUsedRegisters = max(g.NumUsedRegisters, uint8(g.free+1))
+	return g.free - n
+}
+
+func (g *generator) constant(value lua.LValue) int {
+	var key any = value
+	if n, ok := value.(lua.LNumber); ok {
+		key = math.Float64bits(float64(n)) // -0 is not 0
+	}
+	index, ok := g.constants[key]
+	if !ok {
+		if index = len(g.Constants); index > maxBx {
+			g.refuse(fmt.Sprintf("function has more than %d constants", maxBx))
+		}
+		g.constants[key], g.Constants = index, append(g.Constants, value)
+	}
+	return index
+}
+
+func (g *generator) activate(locals []*local) {
+	for _, v := range locals {
+		info := &lua.DbgLocalInfo{Name: v.name, StartPc: len(g.Code)}
+		g.locals, g.DbgLocals = append(g.locals, info), append(g.DbgLocals, info)
+	}
+}
+
+func (g *generator) deactivate(level int) {
+	for _, info := range g.locals[level:] {
+		info.EndPc = len(g.Code)
+	}
+	g.locals, g.free = g.locals[:level], level
 }
