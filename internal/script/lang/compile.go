@@ -72,7 +72,6 @@ func generate(f *function, file string, line, depth int) *lua.FunctionProto {
 	g.line = f.lastLine
 	g.emit(lua.OP_RETURN, 0, 1, 0)
 	g.deactivate(0)
-	indexStrings(g.FunctionProto)
 	return g.FunctionProto
 }
 
@@ -84,12 +83,6 @@ func (g *generator) word(word uint32) (pc int) {
 }
 
 func (g *generator) emit(op, a, b, c int) (pc int) { return g.word(encode(op, a, b, c)) }
-
-// emitOwn emits an instruction for [thread.execute].
-func (g *generator) emitOwn(op, a, b, c int) (pc int) {
-	g.word(takeOver)
-	return g.emit(op, a, b, c)
-}
 
 func (g *generator) jump() (pc int) { return g.emit(lua.OP_JMP, 0, 0, 0) }
 

@@ -80,7 +80,8 @@ func (g *generator) call(e *expr, op, want int) {
 		size = g.free - base
 	}
 	g.line, g.free = e.line, base
-	g.emit(op, base, size, want+1)
+	pc := g.emit(op, base, size, want+1)
+	g.DbgCalls = append(g.DbgCalls, lua.DbgCall{Name: "'" + e.calleeName() + "'", Pc: pc}) // for LState.ArgError
 }
 
 func (g *generator) descend() {
@@ -115,7 +116,7 @@ func (g *generator) into(e *expr, target int) {
 		}
 		end := g.push(last)
 		g.line = e.line
-		g.emitOwn(lua.OP_CONCAT, target, free, end)
+		g.emit(lua.OP_CONCAT, target, free, end)
 	case exprCompare:
 		holds := g.jumpIf(e, true, nil)
 		g.emit(lua.OP_LOADBOOL, target, 0, 1)
@@ -144,13 +145,11 @@ func (g *generator) operation(e *expr, target int) {
 	case e.kind == exprIndex && e.right.isText():
 		g.emit(lua.OP_GETTABLEKS, target, b, c)
 	case e.kind == exprIndex:
-		g.emitOwn(lua.OP_GETTABLE, target, b, c)
-	case e.op == lua.OP_NOT:
-		g.emit(e.op, target, b, 0)
+		g.emit(lua.OP_GETTABLE, target, b, c)
 	case e.kind == exprUnary:
-		g.emitOwn(e.op, target, b, b)
+		g.emit(e.op, target, b, b)
 	default:
-		g.emitOwn(e.op, target, b, c)
+		g.emit(e.op, target, b, c)
 	}
 }
 
@@ -166,7 +165,7 @@ func (g *generator) build(e *expr) {
 			otherwise, left = g.jumpIf(left.left, false, nil), left.right
 		}
 		g.into(left, target)
-		g.emit(lua.OP_TEST, target, 0, bit(e.kind == exprOr))
+		g.emit(lua.OP_TEST, target, 0, oneIf(e.kind == exprOr))
 		done := g.jump()
 		g.land(otherwise...)
 		g.into(e.right, target)
@@ -176,7 +175,7 @@ func (g *generator) build(e *expr) {
 	}
 }
 
-func bit(set bool) int {
+func oneIf(set bool) int {
 	if set {
 		return 1
 	}
@@ -207,9 +206,9 @@ func (g *generator) jumpIf(e *expr, when bool, jumps []int) []int {
 		if g.line = e.line; e.swapped {
 			b, c = c, b
 		}
-		g.emit(e.op, bit(when != e.negated), b, c)
+		g.emit(e.op, oneIf(when != e.negated), b, c)
 	default:
-		g.emit(lua.OP_TEST, g.register(e), 0, bit(when))
+		g.emit(lua.OP_TEST, g.register(e), 0, oneIf(when))
 	}
 	return append(jumps, g.jump())
 }
@@ -236,7 +235,7 @@ func (g *generator) table(e *expr) {
 	table, start := g.reserve(1), g.emit(lua.OP_NEWTABLE, 0, 0, 0)
 	items, stored, fields := 0, 0, 0
 	flush := func(count int) { // 0 is all up to the top of the stack
-		g.emitOwn(lua.OP_SETLIST, table, count, 0)
+		g.emit(lua.OP_SETLIST, table, count, 0)
 		g.word(uint32(stored))
 		stored, g.free = items, table+1
 	}
@@ -244,8 +243,8 @@ func (g *generator) table(e *expr) {
 		switch key, value, free := e.list[i], e.list[i+1], g.free; {
 		case key != nil:
 			b := g.operand(key)
-			g.emitOwn(lua.OP_SETTABLE, table, b, g.operand(value))
-			g.free, fields = free, fields+bit(key.isText())
+			g.emit(lua.OP_SETTABLE, table, b, g.operand(value))
+			g.free, fields = free, fields+oneIf(key.isText())
 		case i+2 == len(e.list) && value.spreads():
 			g.spread(value, lua.MultRet)
 			flush(0)

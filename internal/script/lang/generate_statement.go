@@ -103,18 +103,18 @@ func (g *generator) forLoop(s *forLoop) {
 	g.activate(s.names)
 	var entry int
 	if s.numeric {
-		entry = g.emitOwn(lua.OP_FORPREP, base, 0, 0)
+		entry = g.emit(lua.OP_FORPREP, base, 0, 0)
 	} else {
 		entry = g.jump()
 	}
 	g.statements(s.body)
 	g.leave(s.body.last, base)
 	if g.line = s.line; s.numeric {
-		g.aim(entry+1, g.emitOwn(lua.OP_FORLOOP, base, 0, 0))
+		g.aim(entry+1, g.emit(lua.OP_FORLOOP, base, 0, 0))
 		g.land(entry)
 	} else {
 		g.land(entry)
-		g.emitOwn(lua.OP_TFORLOOP, base, 0, variables)
+		g.emit(lua.OP_TFORLOOP, base, 0, variables)
 		g.aim(entry+1, g.jump())
 	}
 	g.deactivate(base)
@@ -125,6 +125,7 @@ func (g *generator) returnValues(values []*expr) {
 	switch base := g.free; {
 	case len(values) == 1 && values[0].kind == exprCall:
 		g.call(values[0], lua.OP_TAILCALL, lua.MultRet)
+		g.emit(lua.OP_RETURN, base, 0, 0) // a Go function is called like any other, and comes back
 	case len(values) == 1 && !values[0].spreads():
 		g.emit(lua.OP_RETURN, g.register(values[0]), 2, 0)
 	default:
@@ -172,7 +173,7 @@ func (g *generator) assign(s *assignment) {
 		case exprGlobal:
 			g.emit(lua.OP_SETGLOBAL, value, g.constant(target.value), 0)
 		default:
-			g.emitOwn(lua.OP_SETTABLE, tables[i], keys[i], value)
+			g.emit(lua.OP_SETTABLE, tables[i], keys[i], value)
 		}
 	}
 }

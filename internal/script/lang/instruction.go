@@ -1,7 +1,5 @@
 package lang
 
-import lua "github.com/yuin/gopher-lua"
-
 // instruction is a word of gopher-lua's bytecode: 6 bits of operation, 8 of A, 9 of C and 9 of B.
 type instruction uint32
 
@@ -11,9 +9,6 @@ const (
 	maxBx        = 1<<18 - 1 // C and B as one number
 	jumpBias     = maxBx >> 1
 )
-
-// takeOver precedes each instruction that gopher-lua would get wrong. See [thread.Done].
-const takeOver = uint32(lua.OP_NOP) << 26
 
 func encode(op, a, b, c int) uint32 { return uint32(op<<26 | a<<18 | c<<9 | b) }
 

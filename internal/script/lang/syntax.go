@@ -39,6 +39,19 @@ func (e *expr) spreads() bool { return e.kind == exprCall || e.kind == exprVarar
 
 func (e *expr) isText() bool { return e.kind == exprConstant && e.value.Type() == lua.LTString }
 
+func (e *expr) calleeName() string {
+	name := e.left
+	if e.right != nil {
+		name = e.right
+	} else if name.kind == exprIndex && name.right.isText() {
+		name = name.right
+	}
+	if name.value == nil {
+		return "?"
+	}
+	return name.value.String()
+}
+
 type local struct {
 	name     string
 	register int

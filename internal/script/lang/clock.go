@@ -1,0 +1,62 @@
+package lang
+
+import (
+	"sync/atomic"
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+const (
+	tick         = 5 * time.Millisecond
+	ticksPerWake = 2000
+)
+
+// stopwatch is the real time against which scripts are timed, also in a server
+// on simulated time. Reading it is one load, so every loop and call can afford
+// to. It stands still when no script has run for a while.
+var stopwatch struct {
+	atomic.Int64
+	wake chan struct{}
+}
+
+func init() {
+	stopwatch.wake = make(chan struct{}, 1)
+	stopwatch.Store(1) // which no new VM has seen
+	go func() {
+		for range stopwatch.wake {
+			for range ticksPerWake {
+				start := time.Now()
+				time.Sleep(tick)
+				stopwatch.Add(int64(time.Since(start)))
+			}
+		}
+	}()
+}
+
+// Check is for Go functions that may run long. It raises an error if the task must stop.
+func (vm *VM) Check(l *lua.LState) {
+	if vm.mustLook() {
+		vm.look(l)
+	}
+}
+
+func (vm *VM) mustLook() bool { return vm.seen != stopwatch.Load() || vm.task.halted }
+
+func (vm *VM) look(l *lua.LState) {
+	select {
+	case stopwatch.wake <- struct{}{}:
+	default:
+	}
+	t := vm.task
+	if vm.seen = stopwatch.Load(); !t.halted && t.remaining() < -tick {
+		const message = "the script ran for longer than lua_timeout"
+		f := stateOf(l).currentFrame
+		t.halted, t.timeout = true, &Error{lua.LString(f.nearestPosition() + message), traceback(f)}
+	}
+	if t.halted {
+		throw(lua.LNil)
+	}
+}
+
+func (t *Task) remaining() time.Duration { return t.Budget - time.Duration(stopwatch.Load()-t.since) }

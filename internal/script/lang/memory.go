@@ -1,0 +1,95 @@
+package lang
+
+import (
+	"runtime"
+	"runtime/metrics"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+// MaxString is the length of the longest string that a script may make.
+const MaxString = 256 << 20
+
+const (
+	maxHeapGrowth = 1 << 30 // while a script runs without waiting
+	weighEvery    = 64 << 20
+	maxScratch    = 64 << 10
+)
+
+// meter notices a script that hoards large strings, faster than lua_timeout would: running out of memory is fatal in Go.
+type meter struct {
+	made int    // bytes, since the heap was last weighed
+	heap uint64 // when it was first
+}
+
+func heapSize() uint64 {
+	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
+}
+
+// afford raises an error unless the script may have size more bytes in one piece.
+func (vm *VM) afford(l *lua.LState, size int) {
+	m := &vm.task.memory
+	if m.made += min(size, MaxString); m.made < weighEvery {
+		return
+	}
+	vm.fit(l, size)
+	if m.made = 0; m.heap == 0 {
+		m.heap = heapSize()
+	} else if heapSize() > m.heap+maxHeapGrowth {
+		if runtime.GC(); heapSize() > m.heap+maxHeapGrowth*3/4 {
+			fail(l, "not enough memory")
+		}
+	}
+}
+
+// fit is for a string that grows piece by piece.
+func (vm *VM) fit(l *lua.LState, size int) {
+	if vm.Check(l); size > MaxString {
+		fail(l, "not enough memory")
+	}
+}
+
+// borrow returns an empty buffer, which finish takes back.
+func (vm *VM) borrow() (buffer []byte) {
+	buffer, vm.scratch = vm.scratch[:0], nil
+	return buffer
+}
+
+func (vm *VM) finish(l *lua.LState, buffer []byte) lua.LValue {
+	if vm.afford(l, len(buffer)); cap(buffer) <= maxScratch {
+		vm.scratch = buffer
+	}
+	return lua.LString(buffer)
+}
+
+// join concatenates strings and numbers.
+func (vm *VM) join(l *lua.LState, parts []lua.LValue, separator string) lua.LValue {
+	const usualNumber = 12
+	size := len(separator) * max(len(parts)-1, 0)
+	for _, part := range parts {
+		if text, ok := part.(lua.LString); ok {
+			size += len(text)
+		} else {
+			size += usualNumber
+		}
+	}
+	vm.afford(l, size)
+	var joined strings.Builder
+	joined.Grow(size)
+	for i, part := range parts {
+		if i > 0 && separator != "" {
+			joined.WriteString(separator)
+		}
+		if text, ok := part.(lua.LString); ok {
+			joined.WriteString(string(text))
+		} else {
+			var buffer [32]byte
+			joined.Write(AppendNumber(buffer[:0], float64(part.(lua.LNumber))))
+			vm.Check(l)
+		}
+	}
+	return lua.LString(joined.String())
+}
