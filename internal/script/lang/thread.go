@@ -45,7 +45,7 @@ func (vm *VM) takeThread() *thread {
 		vm.idle = vm.idle[:last]
 		return t
 	}
-	l, _ := vm.state.NewThread()
+	l, _ := vm.mould.NewThread() // it has no context, so there is nothing to cancel
 	return vm.adopt(l)
 }
 

@@ -24,10 +24,11 @@ type Options struct {
 type VM struct {
 	Options
 	state   *lua.LState
-	task    *Task // the one running
-	seen    int64 // on the stopwatch
-	outside Task  // stands in when none is
-	scope   Scope // of tasks that have none
+	mould   *lua.LState // of threads
+	task    *Task       // the one running
+	seen    int64       // on the stopwatch
+	outside Task        // stands in when none is
+	scope   Scope       // of tasks that have none
 	idle    []*thread
 
 	next, nextItem *lua.LFunction // the iterators of pairs and ipairs
@@ -45,6 +46,7 @@ func New(options Options) *VM {
 	l.G.MainThread = l
 	vm := &VM{Options: options, state: l, loaded: newTable(0, 32), loading: map[loading]bool{}, outside: Task{Budget: 1 << 62}}
 	vm.task = &vm.outside
+	vm.mould, _ = l.NewThread()
 	vm.adopt(l)
 	for _, open := range []func(){
 		vm.openBase, vm.openPackage, vm.openCoroutine, vm.openString, vm.openTable, vm.openMath, vm.openBit,
