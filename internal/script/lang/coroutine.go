@@ -98,7 +98,8 @@ func (vm *VM) openCoroutine() {
 			c := newCoroutine(l)
 			return push(l, l.NewFunction(func(l *lua.LState) int {
 				if failure := vm.resume(l, c, arguments(l, 1)); failure != nil {
-					raise(l, failure, oneIf(failure.Type() == lua.LTString))
+					// Each wrap adds its position, but a log line has room for only a few before the cause.
+					raise(l, failure, oneIf(failure.Type() == lua.LTString && c.depth < 4))
 				}
 				return push(l, c.passed...)
 			}))
