@@ -43,10 +43,13 @@ func NumberIn(low, high int) func(string) (int, error) {
 	}
 }
 
-// OneOf returns a parser of the keys of choices.
+// OneOf returns a parser of the keys of choices. As in nginx, one in lower case may be written in capitals.
 func OneOf[T any](choices map[string]T) func(string) (T, error) {
 	return func(text string) (T, error) {
 		value, ok := choices[text]
+		if !ok {
+			value, ok = choices[strings.ToLower(text)]
+		}
 		if !ok {
 			return value, fmt.Errorf("invalid value %q, it must be one of %s", text, keys(choices))
 		}

@@ -109,4 +109,6 @@ type Regexp interface {
 	// request's $1 to $9 and named variables. It panics when the pattern runs
 	// out of time, which fails the request rather than skip a rule.
 	Match(r Request, subject []byte) bool
+	// Test is Match as "if" and "rewrite" have it: a failure empties $1 to $9.
+	Test(r Request, subject []byte) bool
 }

@@ -3,6 +3,7 @@ package edge
 import (
 	"bytes"
 	"net/http"
+	stdregexp "regexp"
 
 	"github.com/edge/edge/internal/hostnames"
 	"github.com/edge/edge/internal/uri"
@@ -60,11 +61,16 @@ func (r *request) readTarget() {
 	r.uri, r.args = normal, args
 }
 
+var absoluteStart = stdregexp.MustCompile(`^(?i)[a-z][a-z0-9+.-]*://([a-z0-9.-]+|\[[^\]]+\])(:\d*)?$`)
+
 // splitAbsolute takes a target such as "http://shop.test/a?b" apart.
 func (r *request) splitAbsolute(target []byte) (authority, rest []byte) {
-	_, authority, _ = bytes.Cut(target, []byte("://"))
+	scheme, authority, _ := bytes.Cut(target, []byte("://"))
 	if end := bytes.IndexAny(authority, "/?"); end >= 0 {
 		authority, rest = authority[:end], authority[end:]
+	}
+	if !absoluteStart.Match(target[:min(len(scheme)+len("://")+len(authority), len(target))]) {
+		return nil, nil
 	}
 	if len(rest) == 0 || rest[0] != '/' {
 		rest = append(append(r.Alloc(1+len(rest)), '/'), rest...)

@@ -2,6 +2,7 @@ package edge
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"time"
@@ -78,7 +79,7 @@ func (s *bodyStream) Read(p []byte) (int, error) {
 	n, err := s.request.client.ReadBody(p, s.timeout)
 	switch s.length += int64(n); {
 	case settings.maxBody > 0 && s.length > settings.maxBody:
-		return 0, s.fail(plugin.Error, http.StatusRequestEntityTooLarge, errBodyTooLarge)
+		return 0, s.fail(plugin.Error, http.StatusRequestEntityTooLarge, fmt.Errorf("%w: %d bytes", errBodyTooLarge, s.length))
 	case err == nil || errors.Is(err, io.EOF):
 		return n, err
 	case wire.IsTimeout(err):

@@ -84,3 +84,11 @@ func (re *regexp) Match(on plugin.Request, subject []byte) bool {
 	}
 	return found
 }
+
+func (re *regexp) Test(r plugin.Request, subject []byte) bool {
+	found := re.Match(r, subject)
+	if !found {
+		r.(*request).captures = captures{}
+	}
+	return found
+}

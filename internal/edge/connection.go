@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edge/edge/internal/hostnames"
 	"github.com/edge/edge/internal/http1"
 	"github.com/edge/edge/internal/http2"
 	"github.com/edge/edge/internal/sockets"
@@ -69,6 +70,18 @@ func (c *connection) Ended(panicked any) {
 // Limits implements [http1.Handler].
 func (c *connection) Limits() http1.Limits {
 	return c.hosts().fallback.headLimits
+}
+
+// LimitsOf implements [http1.Handler].
+func (c *connection) LimitsOf(host []byte) http1.Limits {
+	name := string(hostnames.FromHeader(host))
+	if name == "" && c.tls != nil {
+		name = c.tls.ServerName
+	}
+	if name == "" {
+		return c.Limits()
+	}
+	return c.hosts().findName(name).headLimits
 }
 
 func (c *connection) hosts() *hosts { return c.listener.route.Load().socket.hostsAt(c.local.Addr()) }

@@ -20,6 +20,9 @@ const maxMessage = 4096
 
 var pid = strconv.Itoa(os.Getpid())
 
+// debugTopic makes the level debug of nginx's narrower ones.
+var debugTopic = strings.NewReplacer("_core", "", "_alloc", "", "_mutex", "", "_event", "", "_http", "")
+
 type logTarget struct {
 	out   io.Writer
 	level plugin.Level
@@ -36,7 +39,7 @@ var errorLogDirective = &plugin.Directive[logTarget]{
 	},
 	Parse: func(s *plugin.Statement) (target logTarget, err error) {
 		if target.level = plugin.Error; len(s.Args) == 2 {
-			if target.level, err = plugin.ParseLevel(s.Args[1]); err != nil {
+			if target.level, err = plugin.ParseLevel(debugTopic.Replace(s.Args[1])); err != nil {
 				return target, err
 			}
 		}
@@ -142,20 +145,28 @@ func (r *request) Logf(level plugin.Level, format string, args ...any) {
 	}
 }
 
-func (r *request) Log(level plugin.Level, message []byte) {
+func (r *request) Log(level plugin.Level, message []byte) { r.LogUpstream(level, message, nil) }
+
+// LogUpstream is Log for a line about a call to url.
+func (r *request) LogUpstream(level plugin.Level, message, url []byte) {
 	if !r.Logs(level) {
 		return
 	}
 	line := appendMessage(r.line[:0], r.now(), level, r.connection.serial, message)
 	line = wire.AppendAddress(append(line, ", client: "...), r.clientAddr.Addr())
 	line = append(append(line, ", server: "...), r.host.name...)
-	line = append(escape.LogField(append(line, `, request: "`...), clip(r.head.Line)), '"')
-	if host := r.Header().Get("Host"); host != nil {
-		line = append(escape.LogField(append(line, `, host: "`...), clip(host)), '"')
-	}
-	if referrer := r.Header().Get("Referer"); referrer != nil {
-		line = append(escape.LogField(append(line, `, referrer: "`...), clip(referrer)), '"')
-	}
+	line = appendDetail(line, "request", r.head.Line)
+	line = appendDetail(line, "upstream", url)
+	line = appendDetail(line, "host", r.Header().Get("Host"))
+	line = appendDetail(line, "referrer", r.Header().Get("Referer"))
 	r.line = append(line, 0)[:0] // keeps room for the newline
 	r.at.settings.log.write(level, r.line[:len(line)])
+}
+
+func appendDetail(line []byte, name string, value []byte) []byte {
+	if value == nil {
+		return line
+	}
+	line = append(append(append(line, ", "...), name...), `: "`...)
+	return append(escape.LogField(line, clip(value)), '"')
 }

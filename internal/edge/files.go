@@ -54,6 +54,9 @@ func parseRoot(s *plugin.Statement, dir string) (*root, error) {
 			return nil, errors.New(`"root" and "alias" cannot both be in a block`)
 		}
 	}
+	if strings.Contains(strings.ReplaceAll(dir, "${", "$"), "$document_root") {
+		return nil, errors.New("it cannot use $document_root, which it defines")
+	}
 	if !strings.HasPrefix(dir, "$") {
 		dir = s.Config().Path(dir)
 	}
@@ -79,10 +82,10 @@ func (r *request) documentRoot() []byte {
 
 func (r *request) FilePath(path []byte) []byte {
 	if location := r.at.settings.root.aliasOf; location != nil {
-		if location.pattern.match == plugin.MatchRegexp {
-			path = nil
-		} else {
+		if location.pattern.match != plugin.MatchRegexp {
 			path = bytes.TrimPrefix(path, []byte(location.pattern.text))
+		} else if !r.rewritten && bytes.Equal(path, r.uri) { // only a name of try_files is added to such an alias
+			path = nil
 		}
 	}
 	// nginx lets "/img../x" out of "location /img { alias /data/img/; }". Edge does not.
@@ -106,7 +109,7 @@ var typesBlock = &plugin.Directive[types]{
 		table := types{}
 		for _, row := range s.Rows {
 			if len(row.Args) == 0 {
-				return nil, row.Errorf("the type %q has no extension", row.Name)
+				s.Config().Advisef(row.Position, "the type %q has no extension", row.Name)
 			}
 			for _, extension := range row.Args {
 				table[strings.ToLower(extension)] = []byte(row.Name)

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/plugin"
 )
 
@@ -103,6 +103,9 @@ var errorPageDirective = &plugin.Directive[errorPage]{
 			if err != nil {
 				return page, err
 			}
+			if status == plugin.StatusClientGone {
+				return page, fmt.Errorf("invalid value %q: there is nobody to send a page to", code)
+			}
 			page.statuses = append(page.statuses, status)
 		}
 		page.target, err = s.Template(target)
@@ -125,7 +128,7 @@ func (r *request) HasErrorPage(status int) bool { return r.errorPage(status) != 
 func (r *request) sendError(status int) {
 	switch status {
 	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusRequestURITooLong,
-		http.StatusInternalServerError, http.StatusNotImplemented, statusBadCertificate, statusNoCertificate, statusPlainToTLS:
+		http.StatusInternalServerError, http.StatusNotImplemented, wire.StatusHeadTooLarge, statusBadCertificate, statusNoCertificate, statusPlainToTLS:
 		r.mustClose = true
 	}
 	r.errorStatus = status
@@ -161,45 +164,4 @@ func (r *request) sendError(status int) {
 		r.response.Header.Set("Location", target)
 		r.finish(r.Send(r.prepareBuiltinPage(r.errorStatus)))
 	}
-}
-
-// builtinPages holds the top of each status's page, in nginx's words where they differ from Go's.
-var builtinPages = func() map[int]string {
-	nginx := map[int]string{
-		401: "Authorization Required", 405: "Not Allowed", 408: "Request Time-out", 414: "Request-URI Too Large",
-		503: "Service Temporarily Unavailable", 504: "Gateway Time-out",
-	}
-	pages := map[int]string{}
-	for status := http.StatusMovedPermanently; status < 600; status++ {
-		title, renamed := nginx[status]
-		if !renamed {
-			title = http.StatusText(status)
-		}
-		if cause := map[int]string{
-			statusBadCertificate: "The SSL certificate error", statusNoCertificate: "No required SSL certificate was sent",
-			statusPlainToTLS: "The plain HTTP request was sent to HTTPS port",
-		}[status]; cause != "" {
-			pages[status] = fmt.Sprintf(pageTop, "400 "+cause)
-		} else if title != "" && status != http.StatusNotModified {
-			pages[status] = fmt.Sprintf(pageTop, strconv.Itoa(status)+" "+title)
-		}
-	}
-	return pages
-}()
-
-const (
-	pageTop        = "<html>\r\n<head><title>%s</title></head>\r\n<body>\r\n<center><h1>%[1]s</h1></center>\r\n<hr><center>"
-	builtinPageEnd = "</center>\r\n</body>\r\n</html>\r\n"
-)
-
-// prepareBuiltinPage sets the response's head for a status, and returns its body.
-func (r *request) prepareBuiltinPage(status int) (body []byte) {
-	if top := builtinPages[status]; top != "" {
-		product := r.at.settings.product
-		body = append(r.Alloc(len(top)+len(product)+len(builtinPageEnd)), top...)
-		body = append(append(body, product...), builtinPageEnd...)
-		r.response.Header.Set("Content-Type", []byte("text/html"))
-	}
-	r.response.Status, r.response.Length = status, int64(len(body))
-	return body
 }

@@ -43,6 +43,9 @@ func (h *host) settle() error {
 		h.name = h.name[1:]
 	}
 	h.headLimits = largeClientHeaderBuffers.Get(h.block)
+	if first := int(min(clientHeaderBufferSize.Get(h.block), http1.MaxHead)); first > h.headLimits.MaxLine {
+		h.headLimits.MaxLine, h.headLimits.MaxHead = first, min(first+h.headLimits.MaxHead, http1.MaxHead)
+	}
 	h.headLimits.Timeout = clientHeaderTimeout.Get(h.block)
 	h.underscores, h.dropInvalid = underscoresInHeaders.Get(h.block), ignoreInvalidHeaders.Get(h.block)
 	h.mergeSlashes = mergeSlashes.Get(h.block)

@@ -124,7 +124,7 @@ func (r *request) fromLocation() plugin.Outcome {
 		if !r.relocate {
 			break
 		}
-		if r.rewrites++; !r.mayRedirect() {
+		if r.rewrites++; !r.mayRedirect("processing", r.uri) {
 			return plugin.Status(http.StatusInternalServerError)
 		}
 		if o := r.locate(); !o.IsNext() {
@@ -173,8 +173,14 @@ func (r *request) MayAccess() bool {
 	return r.access == allowed
 }
 
+var forbidden = []byte("access forbidden by rule")
+
 func (r *request) checkAccess() plugin.Outcome {
 	o := r.runAccessRules()
+	// Under "satisfy any", a deny is no news until all other rules have refused too.
+	if o.Status == http.StatusForbidden && o.Reason == "" && (o.Rule == "deny" || r.at.settings.satisfyAny) {
+		r.Log(plugin.Error, forbidden)
+	}
 	if r.access = denied; o.IsNext() || o.Degrade {
 		r.access = allowed
 	}
@@ -205,9 +211,9 @@ func (r *request) runAccessRules() plugin.Outcome {
 	return refusal
 }
 
-func (r *request) mayRedirect() bool {
+func (r *request) mayRedirect(doing string, target []byte) bool {
 	if r.redirects++; r.redirects > maxRedirects {
-		r.Logf(plugin.Error, "rewrite or internal redirection cycle while processing %q", r.uri)
+		r.Logf(plugin.Error, "rewrite or internal redirection cycle while %s %q", doing, target)
 	}
 	return r.redirects <= maxRedirects
 }
@@ -222,7 +228,7 @@ func (r *request) Redirect(target, args []byte) plugin.Outcome {
 }
 
 func (r *request) redirect(target, args []byte) plugin.Outcome {
-	if r.internal, r.access = true, unchecked; !r.mayRedirect() {
+	if r.internal, r.access = true, unchecked; !r.mayRedirect("internally redirecting to", target) {
 		return plugin.Status(http.StatusInternalServerError)
 	}
 	if len(target) == 0 || target[0] != '@' {

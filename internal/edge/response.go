@@ -33,8 +33,8 @@ func (r *request) Send(body []byte) plugin.Outcome {
 func (r *request) SendHeader() plugin.BodyWriter {
 	if !r.headerSent {
 		r.response.Status = cmp.Or(r.errorStatus, r.response.Status, http.StatusOK)
-		if r.response.Status >= statusBadCertificate && r.response.Status <= statusPlainToTLS && r.errorStatus != 0 {
-			r.response.Status = http.StatusBadRequest
+		if r.errorStatus != 0 {
+			r.describeError()
 		}
 		if o := r.filter(); !o.IsNext() {
 			r.replaceResponse(o)
@@ -99,7 +99,7 @@ func (r *request) writeHead() {
 	}
 	header.DelFunc(func(f plugin.Field) bool { return len(f.Value) == 1 && f.Value[0] == plugin.Omitted[0] })
 	how := wire.Delivery{SendTimeout: settings.sendTimeout, HeadOnly: r.head.Method == http.MethodHead}
-	if c := r.connection; !r.mustClose && !c.listener.closed.Load() &&
+	if c := r.connection; (!r.mustClose || r.head.Protocol == "HTTP/2.0") && !c.listener.closed.Load() &&
 		r.number < int64(settings.maxRequests) && now.Sub(c.opened) < settings.maxAge {
 		how.KeepAlive, how.Advertise = settings.keepAlive.idle, settings.keepAlive.advertised
 	}

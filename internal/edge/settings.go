@@ -61,7 +61,7 @@ var settingDirectives = []plugin.Declaration{
 	rootDirective, aliasDirective, typesBlock, defaultType, errorPageDirective, recursiveErrorPages, satisfy, logSubrequest,
 	serverTokens, absoluteRedirect, portInRedirect, serverNameInRedirect,
 	clientMaxBodySize, clientBodyBufferSize, clientBodyTempPath, bodyInFile, clientBodyTimeout, clientHeaderTimeout,
-	largeClientHeaderBuffers, underscoresInHeaders, ignoreInvalidHeaders, mergeSlashes,
+	clientHeaderBufferSize, largeClientHeaderBuffers, underscoresInHeaders, ignoreInvalidHeaders, mergeSlashes,
 	sendTimeout, keepaliveTimeout, keepaliveRequests, keepaliveTime,
 }
 
@@ -90,6 +90,8 @@ var (
 		"The longest silence within a request body.")
 	clientHeaderTimeout = plugin.Duration("client_header_timeout", "60s",
 		"The time that a client has to send its whole header.").Within(serverLevel)
+	clientHeaderBufferSize = plugin.Size("client_header_buffer_size", "1k",
+		"Allows a line that long in a request's head, if large_client_header_buffers does not.").Within(serverLevel)
 	underscoresInHeaders = plugin.Flag("underscores_in_headers", "off",
 		"Counts request header names with underscores as valid.").Within(serverLevel)
 	ignoreInvalidHeaders = plugin.Flag("ignore_invalid_headers", "on",

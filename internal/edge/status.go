@@ -36,7 +36,7 @@ var statusVariables = []plugin.Variable{
 
 var stubStatus = &plugin.Directive[bool]{
 	Spec: plugin.Spec{
-		Name: "stub_status", In: plugin.Location, Args: plugin.Between(0, 1), Inherit: plugin.NotInherited, Syntax: "[on]",
+		Name: "stub_status", In: plugin.Server | plugin.Location, Args: plugin.Between(0, 1), Inherit: plugin.NotInherited, Syntax: "[on]",
 		Help: "Answers with nginx's counts of connections and requests.",
 	},
 	Parse: func(s *plugin.Statement) (bool, error) {

@@ -60,6 +60,9 @@ var requestVariables = []plugin.Variable{
 	}),
 	builtin("server_name", "The server's first name.", func(r *request) []byte { return r.host.name }),
 	builtin("server_addr", "The address that took the connection.", func(r *request) []byte {
+		if address := r.connection.listener.address; address.Network == "unix" {
+			return r.text("unix:" + address.Name)
+		}
 		return wire.AppendAddress(r.Alloc(40), r.connection.local.Addr())
 	}),
 	builtin("server_port", "The port that took the connection.", func(r *request) []byte {

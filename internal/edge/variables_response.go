@@ -1,7 +1,6 @@
 package edge
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"time"
@@ -19,7 +18,11 @@ var responseVariables = []plugin.Variable{
 		return func(plugin.Request) []byte { return nil }
 	}},
 	builtin("status", "The response's status.", func(r *request) []byte {
-		if status := cmp.Or(r.response.Status, r.errorStatus); status != 0 {
+		status := r.response.Status
+		if !r.headerSent && r.errorStatus != 0 && (status == 0 || status == http.StatusOK) {
+			status = r.errorStatus
+		}
+		if status != 0 {
 			return r.integer(int64(status))
 		}
 		return r.text("000")

@@ -86,8 +86,9 @@ func (f *feed) parsed(header *fasthttp.RequestHeader) {
 }
 
 func (f *feed) rejected() {
-	f.parsing = false
-	f.worker.head.Refuse(fasthttp.StatusBadRequest, "an invalid header or request target")
+	if f.parsing, f.worker.reusable = false, false; !tolerable(&f.worker.head) {
+		f.worker.head.Refuse(fasthttp.StatusBadRequest, "an invalid header or request target")
+	}
 	f.worker.exchange()
 }
 

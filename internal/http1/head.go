@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/edge/edge/internal/wire"
@@ -25,11 +26,17 @@ func (w *worker) readHead() {
 		w.readWithin(limits.Timeout)
 	}
 
-	head.Line = w.appendLine(head.Line, limits, http.StatusRequestURITooLong)
+	// What is no HTTP, such as a TLS handshake, may never end its line.
+	if start, _ := w.in.Peek(w.in.Buffered()); len(start) > 0 && start[0] < ' ' {
+		head.Line, _, _ = bytes.Cut(append(head.Line, start...), []byte("\n"))
+		head.Refuse(http.StatusBadRequest, "an invalid method")
+	} else {
+		head.Line = w.appendLine(head.Line, limits, http.StatusRequestURITooLong)
+	}
 	w.text = tidyRequestLine(w.text[:0], head)
 	for head.Refusal == 0 {
 		start := len(w.text)
-		w.text = w.appendLine(w.text, limits, http.StatusBadRequest)
+		w.text = w.appendLine(w.text, limits, wire.StatusHeadTooLarge)
 		line := w.text[start:]
 		if len(line) == 0 {
 			w.text = append(w.text, "\r\n"...)
@@ -46,20 +53,10 @@ func (w *worker) readHead() {
 		} else if len(head.Header.Fields()) == maxFields {
 			head.Refuse(http.StatusBadRequest, "too many header lines")
 		}
-		value := trimBlanks(line[colon+1:])
+		value := wire.TrimBlanks(line[colon+1:])
 		head.Header.Append(plugin.Field{Name: line[:colon:colon], Value: value[:len(value):len(value)]})
 		w.text = append(w.text, "\r\n"...)
 	}
-}
-
-func trimBlanks(text []byte) []byte {
-	for len(text) > 0 && (text[0] == ' ' || text[0] == '\t') {
-		text = text[1:]
-	}
-	for n := len(text); n > 0 && (text[n-1] == ' ' || text[n-1] == '\t'); n-- {
-		text = text[:n-1]
-	}
-	return text
 }
 
 // appendLine reads one line, without its end.
@@ -69,9 +66,9 @@ func (w *worker) appendLine(dst []byte, limits Limits, tooLong int) []byte {
 		dst = append(dst, piece...)
 		w.traffic.Received += int64(len(piece))
 		switch {
-		case len(dst)-start > limits.MaxLine || w.traffic.Received > int64(limits.MaxHead):
+		case w.exceeds(limits, len(dst)-start) && w.exceeds(w.handler.LimitsOf(w.head.Header.Get("Host")), len(dst)-start):
 			w.head.Refuse(tooLong, "too long a request line or header")
-			return dst[:start]
+			return dst[:min(len(dst), start+limits.MaxLine)]
 		case err == nil:
 			if dst = dst[:len(dst)-1]; len(dst) > start && dst[len(dst)-1] == '\r' {
 				dst = dst[:len(dst)-1]
@@ -86,6 +83,18 @@ func (w *worker) appendLine(dst []byte, limits Limits, tooLong int) []byte {
 		}
 		return dst
 	}
+}
+
+func (w *worker) exceeds(limits Limits, line int) bool {
+	return line > limits.MaxLine || w.traffic.Received > int64(limits.MaxHead)
+}
+
+// tolerable reports whether nginx takes a head that fasthttp does not, such as one with a "(" in a name.
+func tolerable(head *wire.Head) bool {
+	isControl := func(r rune) bool { return r <= ' ' || r == 0x7f }
+	return !bytes.ContainsFunc(head.Target, isControl) && !slices.ContainsFunc(head.Header.Fields(), func(f plugin.Field) bool {
+		return bytes.ContainsFunc(f.Name, isControl) || bytes.ContainsAny(f.Value, "\x00\r")
+	})
 }
 
 func cutWord(text []byte) (word, rest []byte) {

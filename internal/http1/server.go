@@ -35,6 +35,8 @@ type Limits struct {
 // Handler is the runtime's side of one connection.
 type Handler interface {
 	Limits() Limits
+	// LimitsOf is asked when a head passes those. host is nil if it has named none yet.
+	LimitsOf(host []byte) Limits
 	// Serve answers one request, a refused one too, and closes or aborts the client.
 	Serve(*wire.Head, wire.Client)
 	// Ended is the last call. It must close the socket. panicked is nil unless there was a panic.

@@ -73,7 +73,7 @@ type Call struct {
 
 var (
 	errClientGone    = errors.New("the client closed its connection")
-	errInvalidHeader = errors.New("the upstream sent an invalid header")
+	errInvalidHeader = errors.New("upstream sent invalid header")
 )
 
 // Do sends the request, and reads the head of the response. An outcome other
@@ -110,7 +110,7 @@ func (c *Call) makeTries() (plugin.Outcome, Result) {
 			c.peer = g.pick(c, now)
 		}
 		if c.peer == nil {
-			c.Caller.Logf(plugin.Error, "no live upstreams in %q", g.Name)
+			c.log(plugin.Error, "no live upstreams while "+connecting)
 			c.try().Finish = 0
 			return c.failed(OnError), Failed
 		}
@@ -131,7 +131,7 @@ func (c *Call) makeTries() (plugin.Outcome, Result) {
 			c.end(false)
 			return o, c.aborted(err)
 		}
-		c.Caller.Logf(plugin.Error, "%v while %s upstream %s", err, stage, c.peer)
+		c.logFailure(err, stage)
 		c.end(true)
 		o := c.failed(conditionOf(err))
 		if !c.mayRetry(c.Failure) {
@@ -180,7 +180,7 @@ func (c *Call) Interrupted(err error) plugin.Outcome {
 	if o := c.clientsFault(err); !o.IsNext() {
 		return o
 	}
-	c.Caller.Logf(plugin.Error, "%v while reading the body from upstream %s", err, c.try().Address)
+	c.logFailure(err, readingBody)
 	status := c.try().Status
 	defer func() { c.try().Status = status }()
 	return c.failed(conditionOf(err))
@@ -207,7 +207,7 @@ func (c *Call) end(failed bool) {
 	c.try().Finish = now.Sub(c.tryBegan)
 	c.hangUp(now)
 	if c.group.leave(c.peer, failed, now) {
-		c.Caller.Logf(plugin.Warn, "upstream server %s temporarily disabled", c.peer)
+		c.log(plugin.Warn, "upstream server temporarily disabled")
 	}
 	c.peer = nil
 }

@@ -8,19 +8,13 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/http"
 	"sync"
 	"time"
-
-	"github.com/valyala/fasthttp"
 
 	"github.com/edge/edge/internal/wire"
 )
 
-const (
-	maxResponseHead = 32 << 10
-	maxInterim      = 16 // 1xx heads before the real one
-)
+const readBuffer = 32 << 10
 
 // exchange is one request and response on one connection.
 type exchange struct {
@@ -36,12 +30,9 @@ type exchange struct {
 }
 
 // codec is the memory for reading a response. An idle connection has none.
-type codec struct {
-	in   *bufio.Reader
-	head fasthttp.ResponseHeader
-}
+type codec struct{ in *bufio.Reader }
 
-var codecs = sync.Pool{New: func() any { return &codec{in: bufio.NewReaderSize(nil, maxResponseHead)} }}
+var codecs = sync.Pool{New: func() any { return &codec{in: bufio.NewReaderSize(nil, readBuffer)} }}
 
 // roundTrip makes one try. If it fails, stage says where.
 func (c *Call) roundTrip() (stage string, err error) {
@@ -50,7 +41,7 @@ func (c *Call) roundTrip() (stage string, err error) {
 		reused := c.link != nil
 		if !reused {
 			if c.link, err = c.dial(); err != nil {
-				return "connecting to", err
+				return stageOfDial(err), err
 			}
 		}
 		if c.try().Connect = 0; !reused {
@@ -72,14 +63,14 @@ func (c *Call) roundTrip() (stage string, err error) {
 
 func (c *Call) sendAndReceive() (stage string, err error) {
 	if err = c.send(); err == nil {
-		return "reading the response header from", c.readHead()
+		return readingHeader, c.readHead()
 	}
 	// A server that refuses a body may answer and close before it has all of it.
 	if errors.Is(err, errWrite) && !wire.IsTimeout(err) && c.readHead() == nil {
 		c.reusable = false
 		return "", nil
 	}
-	return "sending the request to", err
+	return sending, err
 }
 
 var errWrite = errors.New("write failed")
@@ -132,51 +123,6 @@ func (c *Call) send() error {
 			return c.write(pending)
 		}
 	}
-}
-
-func (c *Call) readHead() error {
-	// Calls that wait for a slow server hold no buffer, and the others find one that is warm.
-	if _, err := (*socketReader)(c).Read(nil); err != nil {
-		return err
-	}
-	c.codec = codecs.Get().(*codec)
-	c.codec.in.Reset((*socketReader)(c))
-	head := &c.codec.head
-	for interim := 0; ; interim++ {
-		head.DisableNormalizing()
-		head.SetNoDefaultContentType(true)
-		err := head.Read(c.codec.in)
-		switch c.Status = head.StatusCode(); {
-		case err != nil && errors.Is(c.readErr, io.EOF):
-			return errors.New("the connection was closed prematurely")
-		case err != nil && c.readErr != nil:
-			return c.readErr
-		case err != nil || c.Status < 100 || c.Status > 999 || interim == maxInterim:
-			// fasthttp's message would quote the response, cookies and all.
-			return errInvalidHeader
-		case c.Status >= http.StatusOK || c.Status == http.StatusSwitchingProtocols && c.Upgrade:
-			return c.acceptHead(head)
-		case c.Status == http.StatusSwitchingProtocols:
-			return errInvalidHeader
-		}
-	}
-}
-
-func (c *Call) acceptHead(head *fasthttp.ResponseHeader) error {
-	for name, value := range head.All() {
-		if bytes.IndexByte(name, ' ') >= 0 {
-			c.Header.Clear()
-			return errInvalidHeader
-		}
-		c.Header.Add(string(name), value)
-	}
-	framing := int64(head.ContentLength()) // fasthttp's negative lengths are wire's
-	if c.Length = max(framing, -1); c.Method == http.MethodHead || wire.Bodyless(c.Status) {
-		framing = 0
-	}
-	c.body.Reset(c.codec.in, framing)
-	c.reusable = !c.Close && !head.ConnectionClose() && c.Status != http.StatusSwitchingProtocols
-	return nil
 }
 
 // Hijack returns the connection after a 101. Release still closes it.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
 
 	"github.com/edge/edge/internal/tlsconf"
@@ -39,7 +40,7 @@ func (s Security) handshake(ctx context.Context, conn net.Conn) (net.Conn, error
 	secure := tls.Client(conn, config)
 	if err := secure.HandshakeContext(ctx); err != nil {
 		_ = conn.Close()
-		return nil, err
+		return nil, fmt.Errorf("%w (%w)", errHandshake, err)
 	}
 	return secure, nil
 }

@@ -31,6 +31,7 @@ func AppendDate(dst []byte, t time.Time) []byte { return fasthttp.AppendHTTPDate
 
 // ParseDate reads the date formats that nginx does.
 func ParseDate(text []byte) (time.Time, bool) {
+	text, _, _ = bytes.Cut(text, []byte(";")) // old browsers add a length
 	if t, err := fasthttp.ParseHTTPDate(text); err == nil {
 		return t, true
 	}
@@ -74,15 +75,21 @@ func MediaType(contentType []byte) []byte {
 
 // Cookie returns the value of name in a Cookie header; nil if it is not there.
 func Cookie(line []byte, name string) []byte {
-	for pair := range bytes.SplitSeq(line, []byte(";")) {
-		if key, value, found := bytes.Cut(pair, []byte("=")); found && Is(bytes.Trim(key, " "), name) {
-			for len(value) > 0 && value[0] == ' ' {
-				value = value[1:]
+	for {
+		line = bytes.TrimLeft(line, " ")
+		if len(line) > len(name) && Is(line[:len(name)], name) {
+			if value, found := bytes.CutPrefix(bytes.TrimLeft(line[len(name):], " "), []byte("=")); found {
+				value, _, _ = bytes.Cut(value, []byte(";"))
+				return value[len(value)-len(bytes.TrimLeft(value, " ")):]
 			}
-			return value
 		}
+		// As in nginx, a comma can start a cookie, and does not end one.
+		next := bytes.IndexAny(line, ";,")
+		if next < 0 {
+			return nil
+		}
+		line = line[next+1:]
 	}
-	return nil
 }
 
 // FieldVariable looks a field up as a variable spells it: in lower case, with
@@ -152,4 +159,15 @@ func BasicAuth(header *plugin.Header) (user, password []byte, given bool) {
 		return nil, nil, false
 	}
 	return user, password, true
+}
+
+// TrimBlanks strips the spaces and tabs around a value. Unlike bytes.Trim, it never makes it nil.
+func TrimBlanks(text []byte) []byte {
+	for len(text) > 0 && (text[0] == ' ' || text[0] == '\t') {
+		text = text[1:]
+	}
+	for n := len(text); n > 0 && (text[n-1] == ' ' || text[n-1] == '\t'); n-- {
+		text = text[:n-1]
+	}
+	return text
 }

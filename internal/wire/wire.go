@@ -33,6 +33,9 @@ type Head struct {
 	Problem string
 }
 
+// StatusHeadTooLarge is nginx's status for a header that does not fit. It goes out as 400.
+const StatusHeadTooLarge = 494
+
 // Refuse marks the request as bad, unless it already is.
 func (h *Head) Refuse(status int, problem string) {
 	if h.Refusal == 0 {

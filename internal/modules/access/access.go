@@ -62,11 +62,8 @@ func (list rules) check(r plugin.Request) plugin.Outcome {
 		case rule.allows:
 			return plugin.Allow()
 		default:
-			r.Log(plugin.Error, forbidden)
-			return plugin.Status(http.StatusForbidden)
+			return plugin.Outcome{Status: http.StatusForbidden, Rule: "deny"}
 		}
 	}
 	return plugin.Next()
 }
-
-var forbidden = []byte("access forbidden by rule")

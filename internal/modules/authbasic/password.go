@@ -23,7 +23,7 @@ const maxPassword = 512
 var (
 	errNoUser   = errors.New("not found")
 	errMismatch = errors.New("password mismatch")
-	errScheme   = errors.New("the hash is of a kind that edge does not know, such as DES; make it again with htpasswd -B")
+	errScheme   = errors.New("the hash is of a kind that edge does not know; make it again with htpasswd -B")
 )
 
 // entries yields each user and hash.
@@ -48,7 +48,7 @@ func verify(users, user string, password []byte) error {
 
 func known(hash string) bool {
 	hasPrefix := func(prefix string) bool { return strings.HasPrefix(hash, prefix) }
-	return slices.ContainsFunc([]string{"{PLAIN}", "{SHA}", "{SSHA}", "$2"}, hasPrefix) || crypt.IsHashSupported(hash)
+	return slices.ContainsFunc([]string{"{PLAIN}", "{SHA}", "{SSHA}", "$2"}, hasPrefix) || crypt.IsHashSupported(hash) || isDES(hash)
 }
 
 func compare(hash string, password []byte) error {
@@ -66,6 +66,8 @@ func compare(hash string, password []byte) error {
 		same = bcrypt.CompareHashAndPassword([]byte(hash), password) == nil
 	case crypt.IsHashSupported(hash):
 		same = crypt.NewFromHash(hash).Verify(hash, password) == nil
+	case isDES(hash):
+		same = subtle.ConstantTimeCompare(desCrypt(hash, password), []byte(hash)) == 1
 	default:
 		return errScheme
 	}

@@ -48,7 +48,7 @@ type asker struct {
 
 func (a *asker) check(r plugin.Request) plugin.Outcome {
 	var status int
-	r.Subrequest(plugin.Subrequest{URI: a.uri, Method: http.MethodGet, After: func(answer plugin.Request) {
+	r.Subrequest(plugin.Subrequest{URI: a.uri, Method: http.MethodGet, Variables: plugin.Shared, After: func(answer plugin.Request) {
 		for _, set := range a.assignments {
 			set.variable.Set(r, bytes.Clone(set.value.Eval(answer)))
 		}

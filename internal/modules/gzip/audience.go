@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/edge/edge/internal/pcre"
@@ -37,7 +38,8 @@ var proxied = &plugin.Directive[[]string]{
 		for _, word := range []string{"off", "expired", "no-cache", "no-store", "private", "no_last_modified", "no_etag", "auth", "any"} {
 			words[word] = plugin.Present(new(bool))
 		}
-		return s.Args, words.Parse(s.Args)
+		given := strings.Fields(strings.ToLower(strings.Join(s.Args, " ")))
+		return given, words.Parse(given)
 	},
 }
 
@@ -69,7 +71,7 @@ func asksForGzip(accepted []byte) bool {
 	for item := range wire.Items(accepted) {
 		if name, weight, weighted := bytes.Cut(item, []byte(";")); wire.Is(bytes.TrimSpace(name), "gzip") {
 			q, _ := strconv.ParseFloat(string(bytes.TrimLeft(weight, " qQ=")), 64)
-			return !weighted || q > 0
+			return !weighted || q > 0 && q <= 1
 		}
 	}
 	return false

@@ -75,6 +75,8 @@ func (c *compressor) filter(r plugin.Request) plugin.Outcome {
 	header.Set("Content-Encoding", []byte("gzip"))
 	if tag := header.Get("ETag"); bytes.HasPrefix(tag, []byte(`"`)) {
 		header.Set("ETag", append(append(r.Alloc(len(tag)+2), "W/"...), tag...))
+	} else if !bytes.HasPrefix(tag, []byte("W/")) {
+		header.Del("ETag")
 	}
 	r.WrapBody(func(next plugin.BodyWriter) plugin.BodyWriter { return newWriter(next, c.level, sizes.Get(r)) })
 	return plugin.Next()
@@ -98,6 +100,7 @@ func (c *compressor) serveStatic(r plugin.Request) plugin.Outcome {
 		return plugin.Next()
 	}
 	file.Describe(r, c.etag)
+	r.Response().Ranges = false
 	header.Set("Content-Encoding", []byte("gzip"))
 	return file.Send(r)
 }

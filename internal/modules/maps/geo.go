@@ -53,7 +53,9 @@ var geoBlock = &plugin.Directive[plugin.Var]{
 func (g *geo) add(key string, args []string) error {
 	switch {
 	case len(args) == 0 && key == "ranges":
-		g.ranges = true
+		if g.ranges = true; len(g.values) > 0 {
+			return errors.New(`"ranges" must be the first row`)
+		}
 	case len(args) == 0 && key == "proxy_recursive":
 		g.proxies.Recursive = true
 	case len(args) != 1:

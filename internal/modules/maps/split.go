@@ -16,7 +16,7 @@ type share struct {
 	value []byte
 }
 
-var percentage = regexp.MustCompile(`^\d+(\.\d{1,2})?%$`)
+var percentage = regexp.MustCompile(`^(\d+|\d*\.\d{1,2})%$`)
 
 var splitClients = &plugin.Directive[plugin.Var]{
 	Spec: plugin.Spec{
@@ -38,6 +38,9 @@ var splitClients = &plugin.Directive[plugin.Var]{
 			hundredths := uint64(math.Round(min(percent, 101) * 100))
 			if bound, total = bound+hundredths*math.MaxUint32/10000, total+hundredths; total > 10000 {
 				return nil, row.Errorf("the shares add up to more than 100%%")
+			}
+			if hundredths == 0 && row.Name != "*" || bound > math.MaxUint32 {
+				return nil, row.Errorf("invalid percent value %q: no key would get it", row.Name)
 			}
 			if row.Name == "*" {
 				bound = math.MaxUint32 + 1

@@ -2,6 +2,7 @@
 package mirror
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/edge/edge/plugin"
@@ -12,7 +13,11 @@ var Module = plugin.Module{
 	Name:       "mirror",
 	Directives: []plugin.Declaration{mirror, requestBody},
 	Build: func(b plugin.Block, chain plugin.Chain) error {
-		if uris := mirror.All(b); uris != nil && !slices.Contains(uris, "off") {
+		uris, s := mirror.All(b), b.Uses(&mirror.Spec)
+		if slices.Contains(uris, "off") && len(uris) > 1 {
+			return s[1].Place(errors.New(`"off" cannot go with another mirror`))
+		}
+		if uris != nil && uris[0] != "off" {
 			chain.Use(plugin.Prepare, (&copier{uris, requestBody.Get(b)}).send)
 		}
 		return nil

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/plugin"
 )
 
@@ -27,12 +26,25 @@ var (
 	cookiePath   = cookieDirective("proxy_cookie_path", "Rewrites the start of their Path.")
 )
 
+// attribute is what follows a semicolon in a Set-Cookie.
+type attribute struct {
+	name, value string
+	remove      bool
+}
+
+// cookieAttributes is what each flag asks for.
+var cookieAttributes = map[string]attribute{
+	"secure": {name: "Secure"}, "nosecure": {name: "Secure", remove: true},
+	"httponly": {name: "HttpOnly"}, "nohttponly": {name: "HttpOnly", remove: true},
+	"samesite=strict": {name: "SameSite", value: "Strict"}, "samesite=lax": {name: "SameSite", value: "Lax"},
+	"samesite=none": {name: "SameSite", value: "None"}, "nosamesite": {name: "SameSite", remove: true},
+}
+
 // flagRule changes the attributes of the cookies of some name.
 type flagRule struct {
 	name    plugin.Template
 	pattern plugin.Regexp
-	remove  []string
-	add     []string
+	flags   []plugin.Template
 }
 
 var cookieFlags = &plugin.Directive[*flagRule]{
@@ -46,17 +58,12 @@ var cookieFlags = &plugin.Directive[*flagRule]{
 			return nil, plugin.Params{"off": plugin.Present(new(bool))}.Parse(s.Args)
 		}
 		rule = &flagRule{}
-		for _, arg := range s.Args[1:] {
-			attribute, err := plugin.OneOf(map[string]string{
-				"secure": "Secure", "httponly": "HttpOnly", "samesite=strict": "SameSite=Strict", "samesite=lax": "SameSite=Lax",
-				"samesite=none": "SameSite=None", "nosecure": "", "nohttponly": "", "nosamesite": "",
-			})(strings.ToLower(arg))
-			if err != nil {
+		if rule.flags, err = s.Templates(s.Args[1:]); err != nil {
+			return nil, err
+		}
+		for i, flag := range rule.flags {
+			if _, err := plugin.OneOf(cookieAttributes)(s.Args[1+i]); err != nil && flag.Constant() {
 				return nil, err
-			}
-			name, _, _ := strings.Cut(strings.TrimPrefix(strings.ToLower(arg), "no"), "=")
-			if rule.remove = append(rule.remove, name); attribute != "" {
-				rule.add = append(rule.add, attribute)
 			}
 		}
 		if source, ok := strings.CutPrefix(s.Args[0], "~"); ok {
@@ -91,34 +98,58 @@ func newCookieRules(b plugin.Block) *cookieRules {
 	return &cookieRules{domains, paths, flags}
 }
 
+// rewrite leaves a cookie that no rule changes as it was written.
 func (c *cookieRules) rewrite(r plugin.Request, cookie []byte) []byte {
-	pair, attributes, _ := bytes.Cut(cookie, []byte(";"))
-	name, _, _ := bytes.Cut(pair, []byte("="))
-	flags := &flagRule{}
-	if at := slices.IndexFunc(c.flags, func(rule *flagRule) bool {
-		return rule.pattern != nil && rule.pattern.Match(r, name) || rule.name != nil && bytes.EqualFold(rule.name.Eval(r), name)
-	}); at >= 0 {
-		flags = c.flags[at]
+	pair, rest, _ := strings.Cut(string(cookie), ";")
+	name, _, valid := strings.Cut(pair, "=")
+	var original []attribute
+	for text := range strings.SplitSeq(rest, ";") {
+		if key, value, _ := strings.Cut(text, "="); strings.TrimSpace(key) != "" {
+			original = append(original, attribute{name: strings.TrimSpace(key), value: strings.TrimSpace(value)})
+		}
+	}
+	attributes := slices.Clone(original)
+	for i, a := range attributes {
+		if strings.EqualFold(a.name, "Domain") {
+			attributes[i].value = string(c.rewriteDomain(r, []byte(a.value)))
+		} else if strings.EqualFold(a.name, "Path") {
+			path, _ := replace(r, c.paths, []byte(a.value))
+			attributes[i].value = string(path)
+		}
+	}
+	if attributes = c.applyFlags(r, []byte(name), attributes); !valid || slices.Equal(attributes, original) {
+		return cookie
 	}
 	out := append(r.Alloc(len(cookie)+64), pair...)
-	for attribute := range bytes.SplitSeq(attributes, []byte(";")) {
-		key, value, hasValue := bytes.Cut(bytes.TrimSpace(attribute), []byte("="))
-		switch {
-		case len(key) == 0 || wire.IsAny(key, flags.remove...):
-			continue
-		case wire.Is(key, "Domain"):
-			value = c.rewriteDomain(r, value)
-		case wire.Is(key, "Path"):
-			value, _ = replace(r, c.paths, value)
+	for _, a := range attributes {
+		if out = append(append(out, "; "...), a.name...); a.value != "" {
+			out = append(append(out, '='), a.value...)
 		}
-		if out = append(append(out, "; "...), key...); hasValue {
-			out = append(append(out, '='), value...)
-		}
-	}
-	for _, attribute := range flags.add {
-		out = append(append(out, "; "...), attribute...)
 	}
 	return out
+}
+
+func (c *cookieRules) applyFlags(r plugin.Request, name []byte, attributes []attribute) []attribute {
+	rule := slices.IndexFunc(c.flags, func(rule *flagRule) bool {
+		return rule.pattern != nil && rule.pattern.Match(r, name) || rule.name != nil && bytes.EqualFold(rule.name.Eval(r), name)
+	})
+	if rule < 0 {
+		return attributes
+	}
+	for _, flag := range c.flags[rule].flags {
+		wanted, known := cookieAttributes[strings.ToLower(string(flag.Eval(r)))]
+		same := func(a attribute) bool { return strings.EqualFold(a.name, wanted.name) }
+		switch at := slices.IndexFunc(attributes, same); {
+		case !known:
+		case wanted.remove:
+			attributes = slices.DeleteFunc(attributes, same)
+		case at < 0:
+			attributes = append(attributes, wanted)
+		default:
+			attributes[at].value = wanted.value
+		}
+	}
+	return attributes
 }
 
 // rewriteDomain compares whole names, without regard to case or a leading dot.

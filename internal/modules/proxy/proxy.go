@@ -37,6 +37,7 @@ type proxy struct {
 	method      plugin.Template
 	version     string
 	fields      []field
+	hostField   plugin.Var
 	body        plugin.Template
 	passHeaders bool
 	passBody    bool
@@ -67,7 +68,7 @@ func build(b plugin.Block, chain plugin.Chain) error {
 		},
 		method: proxyMethod.Get(b), version: httpVersion.Get(b), fields: setHeader.All(b), body: setBody.Get(b),
 		passHeaders: passRequestHeaders.Get(b), passBody: passRequestBody.Get(b), holdRequest: requestBuffering.Get(b),
-		abortable: !ignoreClientAbort.Get(b),
+		abortable: !ignoreClientAbort.Get(b), hostField: b.Config().FindVariable("proxy_host"),
 
 		hidden: hiddenFields(b), intercept: interceptErrors.Get(b), forceRanges: forceRanges.Get(b),
 		cookies: newCookieRules(b), limitRate: b.Config().FindVariable("limit_rate"),

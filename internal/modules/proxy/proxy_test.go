@@ -141,7 +141,7 @@ func TestTimeoutsAndPlaces(t *testing.T) {
 		w.Do(edgetest.Request{Line: "GET /", GiveUp: time.Second}).Want(0)
 		synctest.Wait()
 		w.Get("/ok").Want(204)
-		w.WantLogged("while connecting to", "while sending the request to", "while reading the response header from", "the client closed")
+		w.WantLogged("while connecting to", "while sending request to", "while reading response header from", "the client closed")
 	})
 }
 

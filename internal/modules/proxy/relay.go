@@ -68,6 +68,7 @@ func (x *exchange) tunnel() plugin.Outcome {
 	x.SendHeader()
 	if reader, conn := x.Hijack(); conn != nil {
 		wire.Splice(wire.End{Reader: reader, Conn: conn}, x.call.Hijack(), x.clock, x.policy.ReadTimeout)
+		return plugin.Done()
 	}
 	return plugin.Status(plugin.StatusClose)
 }

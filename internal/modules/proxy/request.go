@@ -128,7 +128,7 @@ func (x *exchange) appendOwnFields(head []byte, length int64) []byte {
 		}
 	}
 	if !hasHost {
-		head = wire.AppendField(head, []byte("Host"), append(x.Alloc(len(x.target.host)), x.target.host...))
+		head = wire.AppendField(head, []byte("Host"), x.hostField.Get(x.Request))
 	}
 	if !hasConnection {
 		head, request.Close = append(head, "Connection: close\r\n"...), true

@@ -70,7 +70,7 @@ func (x *exchange) redirectInside(target []byte) plugin.Outcome {
 	encoded, args := uri.Split(target)
 	path := uri.AppendDecoded(nil, encoded)
 	if len(path) == 0 || uri.Climbs(path) {
-		x.Logf(plugin.Error, "unsafe URI %q in X-Accel-Redirect", target)
+		x.Logf(plugin.Error, "unsafe URI %q was detected in X-Accel-Redirect", target)
 		return plugin.Status(http.StatusNotFound)
 	}
 	if x.Method() != http.MethodHead {

@@ -11,8 +11,8 @@ import (
 )
 
 var variables = []plugin.Variable{
-	text("proxy_host", "The host and port in proxy_pass.", func(x *exchange) string { return x.urlOrNone().host }),
-	text("proxy_port", "The port in proxy_pass.", func(x *exchange) string { return x.urlOrNone().port }),
+	assignable(text("proxy_host", "The host and port in proxy_pass.", func(x *exchange) string { return x.urlOrNone().host })),
+	assignable(text("proxy_port", "The port in proxy_pass.", func(x *exchange) string { return x.urlOrNone().port })),
 	text("upstream_cache_status", "MISS, BYPASS, EXPIRED, STALE, UPDATING, REVALIDATED or HIT.",
 		func(x *exchange) string { return x.status }),
 	{
@@ -59,6 +59,11 @@ func (x *exchange) urlOrNone() *url {
 		return &url{}
 	}
 	return x.target.url
+}
+
+func assignable(v plugin.Variable) plugin.Variable {
+	v.Assignable = true
+	return v
 }
 
 func text(name, help string, get func(*exchange) string) plugin.Variable {

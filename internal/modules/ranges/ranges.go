@@ -53,7 +53,7 @@ func filter(r plugin.Request) plugin.Outcome {
 	if len(spans) == 1 {
 		header.Set("Content-Range", spans[0].describe(size))
 	} else {
-		boundary, contentType := rand.Text(), ""
+		boundary, contentType := rand.Text()[:20], ""
 		if media := header.Get("Content-Type"); media != nil {
 			contentType = string(wire.AppendField(nil, []byte("Content-Type"), media))
 		}
@@ -69,7 +69,9 @@ func filter(r plugin.Request) plugin.Outcome {
 		response.Length += int64(len(s.heading)) + s.end - s.start
 	}
 	r.WrapBody(func(next plugin.BodyWriter) plugin.BodyWriter {
-		cut.BodyWriter = next
+		if cut.BodyWriter = next; !inOrder(spans) {
+			return &gatherer{cutter: cut, parts: make([][]byte, len(spans))}
+		}
 		return cut
 	})
 	return plugin.Next()
@@ -83,7 +85,7 @@ func (s span) describe(size int64) []byte {
 func wanted(r plugin.Request, size int64) (spans []span, satisfiable bool) {
 	const unit = "bytes="
 	list := r.Header().Get("Range")
-	if len(list) <= len(unit) || !wire.Is(list[:len(unit)], unit) || size == 0 || !unchanged(r) {
+	if len(list) <= len(unit) || !wire.Is(list[:len(unit)], unit) || !unchanged(r) {
 		return nil, true
 	}
 	var total int64
@@ -93,15 +95,29 @@ func wanted(r plugin.Request, size int64) (spans []span, satisfiable bool) {
 			return nil, false
 		}
 		if s.start >= s.end {
+			if s.start == 0 { // of an empty body
+				return nil, true
+			}
 			continue
 		}
-		// The body passes once, so spans that overlap or go backwards get all of it.
-		if len(spans) > 0 && s.start < spans[len(spans)-1].end || len(spans) == maxRanges.Get(r.Block()) {
+		if len(spans) == maxRanges.Get(r.Block()) {
 			return nil, true
 		}
 		spans, total = append(spans, s), total+s.end-s.start
 	}
+	if total > size || total > maxGathered && !inOrder(spans) {
+		return nil, true
+	}
 	return spans, total > 0
+}
+
+func inOrder(spans []span) bool {
+	for i := 1; i < len(spans); i++ {
+		if spans[i].start < spans[i-1].end {
+			return false
+		}
+	}
+	return true
 }
 
 func parseSpan(item []byte, size int64) (span, bool) {

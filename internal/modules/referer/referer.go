@@ -18,7 +18,7 @@ var Module = plugin.Module{
 	Name:       "referer",
 	Directives: []plugin.Declaration{validReferers},
 	Variables: []plugin.Variable{{
-		Name: "invalid_referer", Help: `"1" if valid_referers does not list the Referer, and else empty.`, Cached: true,
+		Name: "invalid_referer", Help: `"1" if valid_referers does not list the Referer, and else empty.`, Cached: true, Assignable: true,
 		Get: func(r plugin.Request) []byte {
 			lists := validReferers.All(r.Block())
 			if lists == nil || slices.ContainsFunc(lists, func(l *list) bool { return l.accepts(r.Header().Get("Referer")) }) {
@@ -82,7 +82,7 @@ func (l *list) accepts(referer []byte) bool {
 	scheme, rest, _ := bytes.Cut(referer, []byte("://"))
 	if referer == nil {
 		return l.none
-	} else if len(rest) == 0 || !wire.IsAny(scheme, "http", "https") {
+	} else if len(referer) < len("http://i.ru") || !wire.IsAny(scheme, "http", "https") {
 		return l.blocked
 	}
 	authority, _, _ := bytes.Cut(rest, []byte("/"))

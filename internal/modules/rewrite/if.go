@@ -84,7 +84,7 @@ func comparison(s *plugin.Statement, variable, operator, operand string) (condit
 		return func(r plugin.Request) bool { return bytes.Equal(left.Eval(r), right.Eval(r)) }, err
 	case "~", "~*":
 		pattern, err := s.Config().Regexp(operand, operator == "~*")
-		return func(r plugin.Request) bool { return pattern.Match(r, left.Eval(r)) }, err
+		return func(r plugin.Request) bool { return pattern.Test(r, left.Eval(r)) }, err
 	}
 	return nil, fmt.Errorf("unexpected %q in the condition", operator)
 }

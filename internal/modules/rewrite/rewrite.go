@@ -15,6 +15,7 @@ type rule struct {
 	path, args plugin.Template // args is nil if the replacement has no "?"
 	keepArgs   bool
 	redirect   int
+	separator  byte // between a redirect and the old query
 	stop, stay bool
 	source     string // of the pattern, if rewrite_log is on
 }
@@ -47,6 +48,9 @@ var rewrite = &plugin.Directive[step]{
 		if w.pattern, err = s.Config().Regexp(s.Args[0], false); err != nil {
 			return nil, err
 		}
+		if w.separator = '?'; strings.Contains(replacement, "?") {
+			w.separator = '&'
+		}
 		if path, args, found := strings.Cut(replacement, "?"); found && w.redirect == 0 {
 			if w.args, err = s.Template(args); err != nil {
 				return nil, err
@@ -65,7 +69,7 @@ var rewrite = &plugin.Directive[step]{
 }
 
 func (w *rule) apply(r plugin.Request) (plugin.Outcome, bool) {
-	if !w.pattern.Match(r, r.URI()) {
+	if !w.pattern.Test(r, r.URI()) {
 		if w.source != "" {
 			r.Logf(plugin.Notice, `"%s" does not match "%s"`, w.source, r.URI())
 		}
@@ -79,11 +83,8 @@ func (w *rule) apply(r plugin.Request) (plugin.Outcome, bool) {
 		oldArgs = r.Args()
 	}
 	if w.redirect != 0 {
-		target, separator := unescapeRedirect(evalEscaped(r, w.path)), byte('?')
-		if bytes.IndexByte(target, '?') >= 0 {
-			separator = '&'
-		}
-		r.Response().Header.Set("Location", r.AbsoluteURL(join(target, separator, oldArgs)))
+		target := unescapeRedirect(evalEscaped(r, w.path))
+		r.Response().Header.Set("Location", r.AbsoluteURL(join(target, w.separator, oldArgs)))
 		return plugin.Status(w.redirect), true
 	}
 

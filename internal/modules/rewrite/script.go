@@ -65,8 +65,14 @@ var set = &plugin.Directive[step]{
 			return nil, err
 		}
 		value, err := s.Template(s.Args[1])
+		hasCapture := slices.ContainsFunc(value, func(part plugin.Part) bool { return part.Capture })
 		return func(r plugin.Request) (plugin.Outcome, bool) {
-			variable.Set(r, value.Eval(r))
+			// Until a rewrite has matched, nginx encodes captures again, so that they can go into a URL.
+			if hasCapture && !r.Rewritten() {
+				variable.Set(r, evalEscaped(r, value))
+			} else {
+				variable.Set(r, value.Eval(r))
+			}
 			return plugin.Next(), false
 		}, err
 	},
@@ -111,8 +117,8 @@ func answer(r plugin.Request, status int, text plugin.Template) plugin.Outcome {
 	case status >= http.StatusBadRequest && len(text) == 0:
 		return plugin.Status(status)
 	}
+	response.Status, response.Conditional = status, true
 	body := text.Eval(r)
-	response.Status = status
 	r.SetDefaultType(r.URI())
 	return r.Send(body)
 }

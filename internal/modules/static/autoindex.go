@@ -2,6 +2,7 @@ package static
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"html"
 	"io/fs"
@@ -27,7 +28,7 @@ var (
 func (s *server) list(r plugin.Request, dir []byte) plugin.Outcome {
 	entries, err := os.ReadDir(string(dir))
 	if err != nil {
-		return s.refuse(r, dir, err)
+		return s.refuse(r, "opendir() %q failed (%s)", dir, errors.Unwrap(err))
 	}
 	var directories, others []fs.FileInfo
 	for _, entry := range entries {

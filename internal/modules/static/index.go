@@ -35,12 +35,13 @@ func (s *server) serveIndex(r plugin.Request) plugin.Outcome {
 		if len(name) > 0 && name[0] == '/' {
 			return r.Redirect(name, r.Args())
 		}
-		if _, err := stat(slices.Concat(dir, name)); err == nil && dir != nil {
+		path := slices.Concat(dir, name)
+		if _, err := stat(path); err == nil && dir != nil {
 			return r.Redirect(slices.Concat(r.URI(), name), r.Args())
 		}
-	}
-	if _, err := stat(dir); err != nil {
-		return s.refuse(r, dir, err)
+		if _, err := stat(dir); err != nil {
+			return s.refuse(r, "%q is not found (%s)", path, err)
+		}
 	}
 	if autoindex.Get(s.block) && r.Method() != http.MethodPost {
 		return s.list(r, dir)

@@ -11,9 +11,9 @@ var emptyGIF = &plugin.Directive[bool]{
 	Parse: func(*plugin.Statement) (bool, error) { return true, nil },
 }
 
-// pixel is a GIF: a screen of 1×1 with two colours, the first transparent, and one pixel of it.
-var pixel = []byte("GIF89a\x01\x00\x01\x00\x80\x00\x00\x00\x00\x00\xff\xff\xff" +
-	"\x21\xf9\x04\x01\x00\x00\x00\x00" + "\x2c\x00\x00\x00\x00\x01\x00\x01\x00\x00\x02\x02\x44\x01\x00\x3b")
+// pixel is a GIF: a screen of 1×1 with two colours, the second transparent, and one pixel of it.
+var pixel = []byte("GIF89a\x01\x00\x01\x00\x80\x01\x00\x00\x00\x00\xff\xff\xff" +
+	"\x21\xf9\x04\x01\x00\x00\x01\x00" + "\x2c\x00\x00\x00\x00\x01\x00\x01\x00\x00\x02\x02\x4c\x01\x00\x3b")
 
 func sendPixel(r plugin.Request) plugin.Outcome {
 	if r.Method() != http.MethodGet && r.Method() != http.MethodHead {

@@ -48,7 +48,7 @@ func (s *server) serve(r plugin.Request) plugin.Outcome {
 	path := r.FilePath(r.URI())
 	file, err := files.Open(path)
 	if err != nil {
-		return s.refuse(r, path, err)
+		return s.refuse(r, "open() %q failed (%s)", path, err)
 	}
 	defer file.Close()
 	switch {
@@ -70,7 +70,7 @@ func (s *server) serve(r plugin.Request) plugin.Outcome {
 	return file.Send(r)
 }
 
-func (s *server) refuse(r plugin.Request, path []byte, err error) plugin.Outcome {
+func (s *server) refuse(r plugin.Request, message string, path []byte, err error) plugin.Outcome {
 	level, status := plugin.Crit, http.StatusInternalServerError
 	if files.Missing(err) {
 		level, status = plugin.Error, http.StatusNotFound
@@ -78,7 +78,7 @@ func (s *server) refuse(r plugin.Request, path []byte, err error) plugin.Outcome
 		level, status = plugin.Error, http.StatusForbidden
 	}
 	if status != http.StatusNotFound || logNotFound.Get(s.block) {
-		r.Logf(level, "open() %q failed (%s)", path, files.Explain(err))
+		r.Logf(level, message, path, files.Explain(err))
 	}
 	return plugin.Status(status)
 }

@@ -1,0 +1,135 @@
+package upstream
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/plugin"
+)
+
+const (
+	maxResponseHead = 256 << 10
+	maxInterim      = 16 // 1xx heads before the real one
+)
+
+var errLongHeader = fmt.Errorf("%w: it is too big", errInvalidHeader)
+
+// readHead reads the fields as nginx does, and keeps their order and spelling.
+func (c *Call) readHead() error {
+	// Calls that wait for a slow server hold no buffer, and the others find one that is warm.
+	if _, err := (*socketReader)(c).Read(nil); err != nil {
+		return err
+	}
+	c.codec = codecs.Get().(*codec)
+	c.codec.in.Reset((*socketReader)(c))
+
+	lines := headReader{in: c.codec.in, left: maxResponseHead}
+	for range maxInterim {
+		status, persistent, err := lines.status()
+		if err == nil {
+			err = lines.fields(&c.Header)
+		}
+		switch c.Status = status; {
+		case err != nil:
+		case status >= http.StatusOK || status == http.StatusSwitchingProtocols && c.Upgrade:
+			if err = c.frameBody(persistent); err == nil {
+				return nil
+			}
+		case status == http.StatusSwitchingProtocols:
+			err = errInvalidHeader
+		}
+		if c.Header.Clear(); err != nil {
+			return err
+		}
+	}
+	return errInvalidHeader
+}
+
+type headReader struct {
+	in   *bufio.Reader
+	left int
+}
+
+// line is valid until the next read.
+func (h *headReader) line() ([]byte, error) {
+	line, err := h.in.ReadSlice('\n')
+	for errors.Is(err, bufio.ErrBufferFull) && len(line) <= h.left {
+		start := bytes.Clone(line)
+		line, err = h.in.ReadSlice('\n')
+		line = append(start, line...)
+	}
+	if h.left -= len(line); h.left < 0 {
+		return nil, errLongHeader
+	} else if err != nil {
+		return nil, err
+	}
+	return bytes.TrimSuffix(line[:len(line)-1], []byte("\r")), nil
+}
+
+// status also reports whether the version keeps its connection unless it says otherwise.
+func (h *headReader) status() (status int, persistent bool, err error) {
+	line, err := h.line()
+	if err != nil {
+		return 0, false, err
+	}
+	version, rest, _ := bytes.Cut(line, []byte(" "))
+	code, _, _ := bytes.Cut(bytes.TrimLeft(rest, " "), []byte(" "))
+	if status, _ = strconv.Atoi(string(code)); !bytes.HasPrefix(version, []byte("HTTP/")) || len(code) != 3 || status < 100 {
+		return 0, false, errInvalidHeader
+	}
+	return status, string(version) == "HTTP/1.1", nil
+}
+
+func (h *headReader) fields(header *plugin.Header) error {
+	for {
+		line, err := h.line()
+		if len(line) == 0 {
+			return err
+		}
+		name, value, _ := bytes.Cut(line, []byte(":"))
+		if len(name) == 0 || slices.ContainsFunc(name, func(c byte) bool { return c <= ' ' || c == 0x7f }) ||
+			bytes.IndexByte(value, 0) >= 0 || bytes.IndexByte(value, '\r') >= 0 {
+			return errInvalidHeader
+		}
+		header.Add(string(name), wire.TrimBlanks(value))
+	}
+}
+
+// frameBody works out where the body ends. It refuses a head that leaves that in doubt.
+func (c *Call) frameBody(persistent bool) error {
+	length, chunked, closing := int64(wire.UntilClose), false, false
+	for _, f := range c.Header.Fields() {
+		switch {
+		case f.Is("Content-Length"):
+			n, err := strconv.ParseUint(string(f.Value), 10, 63)
+			if err != nil || length >= 0 && length != int64(n) {
+				return errInvalidHeader
+			}
+			length = int64(n)
+		case f.Is("Transfer-Encoding") && !wire.Is(f.Value, "identity"):
+			if chunked || !wire.Is(f.Value, "chunked") {
+				return errInvalidHeader
+			}
+			chunked = true
+		case f.Is("Connection"):
+			for option := range wire.Items(f.Value) {
+				closing, persistent = closing || wire.Is(option, "close"), persistent || wire.Is(option, "keep-alive")
+			}
+		}
+	}
+	if chunked {
+		length, closing = wire.Chunked, closing || length >= 0
+	}
+	if c.Length = max(length, -1); c.Method == http.MethodHead || wire.Bodyless(c.Status) {
+		length = 0
+	}
+	c.body.Reset(c.codec.in, length)
+	c.reusable = persistent && !closing && !c.Close && c.Status != http.StatusSwitchingProtocols
+	return nil
+}

@@ -1,0 +1,73 @@
+package upstream
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"syscall"
+
+	"github.com/edge/edge/internal/files"
+	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/plugin"
+)
+
+// The stages of a try. These words, and those of explain, are nginx's, because alerts look for them.
+const (
+	connecting    = "connecting to upstream"
+	handshaking   = "SSL handshaking to upstream"
+	sending       = "sending request to upstream"
+	readingHeader = "reading response header from upstream"
+	readingBody   = "reading upstream"
+)
+
+var errHandshake = errors.New("SSL_do_handshake() failed")
+
+func stageOfDial(err error) string {
+	if errors.Is(err, errHandshake) {
+		return handshaking
+	}
+	return connecting
+}
+
+func explain(err error, stage string) string {
+	_, isErrno := errors.AsType[syscall.Errno](err)
+	switch {
+	case wire.IsTimeout(err):
+		return "upstream timed out (" + files.Explain(syscall.ETIMEDOUT) + ")"
+	case stage == handshaking:
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return "upstream prematurely closed connection"
+	case isErrno:
+		return cmp.Or(map[string]string{connecting: "connect", sending: "writev"}[stage], "recv") + "() failed (" + files.Explain(err) + ")"
+	}
+	return err.Error()
+}
+
+// upstreamLogger is the runtime's request, which has a place for the URL in its lines.
+type upstreamLogger interface {
+	Logs(plugin.Level) bool
+	LogUpstream(level plugin.Level, message, url []byte)
+}
+
+func (c *Call) logFailure(err error, stage string) {
+	if logger, ok := c.Caller.(upstreamLogger); !ok || logger.Logs(plugin.Error) {
+		c.log(plugin.Error, explain(err, stage)+" while "+stage)
+	}
+}
+
+// log writes a line about the last try.
+func (c *Call) log(level plugin.Level, message string) {
+	logger, ok := c.Caller.(upstreamLogger)
+	if !ok {
+		c.Caller.Logf(level, "%s, upstream: %q", message, c.try().Address)
+	} else if logger.Logs(level) {
+		url := []byte("http://")
+		if c.Security.TLS != nil {
+			url = []byte("https://")
+		}
+		_, rest, _ := bytes.Cut(c.Head, []byte(" "))
+		target, _, _ := bytes.Cut(rest, []byte(" "))
+		logger.LogUpstream(level, []byte(message), append(append(url, c.try().Address...), target...))
+	}
+}
