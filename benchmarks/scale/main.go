@@ -1,0 +1,89 @@
+// Command scale checks what edge promises at size: a stock configuration, reloads
+// under load, huge bodies, a slow reader, and thousands of servers. It needs Linux,
+// wrk and Debian's nginx files, and exits 1 if a promise is missed.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/edge/edge/benchmarks/internal/process"
+)
+
+var (
+	only   = flag.String("only", "", "run only the checks whose name holds this `text`")
+	binary = flag.String("edge", "", "the edge `binary`; by default, one is built")
+)
+
+// A check returns its figures, and an error if they miss the target or could not be taken.
+var checks = []struct {
+	name string
+	run  func(*bench) (string, error)
+}{
+	{"Debian's nginx.conf", (*bench).debian},
+	{"100 reloads under load", (*bench).reloads},
+	{"2 GB up and down", (*bench).transfers},
+	{"a slow reader", (*bench).slowReader},
+	{"5,000 servers of 20 locations", (*bench).manyServers},
+}
+
+type bench struct {
+	ctx    context.Context
+	dir    string
+	origin *origin
+}
+
+func main() {
+	flag.Parse()
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "scale:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	dir, err := os.MkdirTemp("", "edge-scale")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	if *binary == "" {
+		*binary = filepath.Join(dir, "edge")
+		err = process.BuildEdge(ctx, *binary)
+	}
+	if err = errors.Join(err, os.Chmod(dir, 0o755)); err != nil {
+		return err
+	}
+	b := &bench{ctx, dir, newOrigin()}
+	defer b.origin.Close()
+
+	fmt.Print("| Check | Result | Target |\n| --- | --- | --- |\n")
+	for _, check := range checks {
+		if strings.Contains(check.name, *only) {
+			figures, missed := check.run(b)
+			verdict := "met"
+			if missed != nil {
+				verdict, err = "missed: "+missed.Error(), errors.New("a target was missed")
+			}
+			fmt.Printf("| %s | %s | %s |\n", check.name, figures, verdict)
+		}
+	}
+	return err
+}
+
+// unless returns an error that says what was wanted.
+func unless(holds bool, wanted string) error {
+	if holds {
+		return nil
+	}
+	return errors.New(wanted)
+}
