@@ -132,7 +132,9 @@ type Subrequest struct {
 	Method    string
 	WithBody  bool // of the parent, which must have read it
 	// Output takes the body of the response, which is otherwise discarded.
-	Output    io.Writer
+	Output io.Writer
+	// Pageless leaves out edge's own page for a status, and the response counts as incomplete.
+	Pageless  bool
 	Variables Sharing
 	// Context, if given, stands for the client: its end is the client's leaving.
 	Context context.Context

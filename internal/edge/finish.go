@@ -141,6 +141,12 @@ func (r *request) sendError(status int) {
 	if settings := r.at.settings; settings.errorPages != nil && !r.inErrorPage && r.redirects <= maxRedirects {
 		page, r.inErrorPage = r.errorPage(status), !settings.recursiveErrors
 	}
+	if client, ok := r.client.(*sink); ok && client.pageless && page == nil {
+		r.prepareBuiltinPage(status)
+		r.response.Length = -1
+		r.abort(plugin.Status(status))
+		return
+	}
 	if page == nil {
 		r.finish(r.Send(r.prepareBuiltinPage(status)))
 		return

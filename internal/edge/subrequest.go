@@ -57,7 +57,7 @@ func (r *request) fork(s plugin.Subrequest) *request {
 			head.Header.Append(field)
 		}
 	}
-	client := &sink{output: cmp.Or(s.Output, io.Discard)}
+	client := &sink{output: cmp.Or(s.Output, io.Discard), pageless: s.Pageless}
 	if s.Context != nil {
 		client.context = func() context.Context { return s.Context }
 	} else if !s.Background {
@@ -118,8 +118,9 @@ func (r *request) serveInside(s plugin.Subrequest) {
 // sink is the client of a subrequest.
 type sink struct {
 	discard
-	output  io.Writer
-	context func() context.Context // nil if nobody waits
+	output   io.Writer
+	pageless bool
+	context  func() context.Context // nil if nobody waits
 }
 
 func (s *sink) Write(p []byte) (int, error) { return s.output.Write(p) }

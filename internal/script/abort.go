@@ -36,11 +36,11 @@ func (s *script) watchClient() (stop func()) {
 }
 
 func (w *worker) onAbort(l *lua.LState) int {
-	s, callback := w.in(l, answering), l.CheckFunction(1)
-	switch {
-	case !s.settings.CheckAbort:
+	if !w.in(l, ^(Init | InitWorker | Timer)).settings.CheckAbort {
 		return bind.Fail(l, "lua_check_client_abort is off")
-	case s.muster().onAbort != nil:
+	}
+	s, callback := w.in(l, answering), l.CheckFunction(1)
+	if s.muster().onAbort != nil {
 		return bind.Fail(l, "duplicate call")
 	}
 	s.crew.onAbort = callback

@@ -45,7 +45,11 @@ func (w *worker) balancerFunctions() bind.Functions {
 			return bind.Push(l, lua.LTrue)
 		}),
 		"recreate_request": steering(func(l *lua.LState, s *upstream.Steering) int {
-			s.Rebuild = true
+			var rebuilt bool
+			r := w.request(l).Request
+			if w.WaitOnRequest(l, func() { rebuilt = s.Rebuild(r) }); !rebuilt {
+				return bind.Fail(l, "the request has ended")
+			}
 			return bind.Push(l, lua.LTrue)
 		}),
 	}

@@ -29,6 +29,7 @@ type call struct {
 	bodyFiles  []*os.File
 	discarded  bool
 	filterExit int
+	lastExit   int // as in OpenResty, it stays the status of a script that error_page runs
 }
 
 var calls = plugin.NewLocal[call]()

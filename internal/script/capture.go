@@ -75,7 +75,7 @@ func (w *worker) newCapture(l *lua.LState, target, options lua.LValue) *capture 
 	if !ok {
 		l.RaiseError("bad uri: string expected, got %s", target.Type())
 	}
-	c := &capture{Subrequest: plugin.Subrequest{Method: http.MethodGet, Variables: plugin.Unshared}}
+	c := &capture{Subrequest: plugin.Subrequest{Method: http.MethodGet, Variables: plugin.Unshared, Pageless: true}}
 	if c.URI, c.Args = splitTarget(l, text); c.URI[0] == '@' {
 		c.URI = append([]byte("/"), c.URI...) // a named location is not for subrequests
 	}

@@ -41,6 +41,7 @@ func (w *worker) exit(l *lua.LState) int {
 	response := c.Response()
 	switch hasPage := status >= http.StatusMultipleChoices || status == http.StatusCreated || status == http.StatusNoContent; {
 	case hasPage && !c.answered:
+		c.lastExit = status
 		return s.halt(plugin.Status(status))
 	case hasPage && status != response.Status:
 		c.Logf(plugin.Error, "attempt to set status %d via ngx.exit after sending out the response status %d", status, response.Status)

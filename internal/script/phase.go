@@ -36,13 +36,16 @@ func (p Phase) String() string { return phaseNames[bits.TrailingZeros16(uint16(p
 
 // mustBe raises OpenResty's error unless p is one of allowed.
 func (p Phase) mustBe(l *lua.LState, allowed Phase) {
-	switch {
-	case p&allowed != 0:
-	case p == Timer:
-		l.RaiseError("API disabled in the context of ngx.timer")
-	default:
-		l.RaiseError("API disabled in the context of %s_by_lua*", p)
+	if p&allowed == 0 {
+		l.RaiseError("%s", p.refusal())
 	}
+}
+
+func (p Phase) refusal() string {
+	if p == Timer {
+		return "API disabled in the context of ngx.timer"
+	}
+	return "API disabled in the context of " + p.String() + "_by_lua*"
 }
 
 const disabledHere = "API disabled in the current context"

@@ -47,7 +47,7 @@ func (c *call) begin(settings *Settings) {
 		return
 	}
 	response := c.Response()
-	c.answered, response.Status = true, cmp.Or(response.Status, http.StatusOK)
+	c.answered, response.Status, response.Conditional = true, cmp.Or(response.Status, c.lastExit, http.StatusOK), true
 	c.whole = settings.BufferHTTP10 && response.Length < 0 && c.Protocol() == "HTTP/1.0" && !c.IsSubrequest()
 	if settings.DefaultType && response.Status != http.StatusSwitchingProtocols {
 		c.SetDefaultType(c.URI())

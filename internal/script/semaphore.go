@@ -65,7 +65,9 @@ func (w *worker) acquire(l *lua.LState, s *semaphore) int {
 	if patience < time.Millisecond {
 		return bind.Fail(l, "timeout")
 	}
-	w.MustWait(l)
+	if phase := w.thread.script.phase; phase&waiting == 0 {
+		return bind.Fail(l, phase.refusal())
+	}
 	given, t := make(chan struct{}), w.thread
 	s.waiters = append(s.waiters, given)
 	w.Wait(l, func(ctx context.Context) {

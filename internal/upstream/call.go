@@ -30,6 +30,8 @@ type Request struct {
 	// Guards are the location's own, if any. They and the group's treat the call by its Standing.
 	Guards *Guards
 	Standing
+	// Rebuild, if set, makes Head again for a steerer that has changed the request.
+	Rebuild func(plugin.Request) []byte
 	// Borrow, if set, runs a steerer on the request that Caller stands in for.
 	Borrow func(use func(plugin.Request))
 }

@@ -24,9 +24,8 @@ type Steering struct {
 	Policy Policy
 	// Network and Address are where to go. Without them, the balancer picks.
 	Network, Address string
-	// Rebuild has the request's head made again, from what the steerer has changed.
-	Rebuild bool
 
+	call          *Request
 	made, allowed int // of tries
 	more          int
 }
@@ -37,6 +36,18 @@ func (s *Steering) AllowMore(tries int) bool {
 		s.more = min(tries, s.Policy.MaxTries-s.allowed)
 	}
 	return s.more == tries
+}
+
+// Rebuild has the call's head made again from r, and reports whether that was possible.
+func (s *Steering) Rebuild(r plugin.Request) bool {
+	if s.call.Rebuild == nil {
+		return false
+	}
+	head := s.call.Rebuild(r)
+	if head != nil {
+		s.call.Head = head
+	}
+	return head != nil
 }
 
 // steered is a group's steerer, and the servers that it has named. Connections are pooled by server.
@@ -56,13 +67,13 @@ func (c *Call) steer() (*peer, plugin.Outcome) {
 	g, s := c.group, &c.steering
 	if len(c.tried) == 0 {
 		g.mu.Lock()
-		*s = Steering{Policy: *c.Policy, allowed: len(g.primary) + len(g.backups)}
+		*s = Steering{Policy: *c.Policy, call: &c.Request, allowed: len(g.primary) + len(g.backups)}
 		g.mu.Unlock()
 		c.Policy = &s.Policy
 	} else {
 		s.Last = &c.Tries[len(c.Tries)-2]
 	}
-	s.Address, s.more, s.Rebuild = "", 0, false
+	s.Address, s.more = "", 0
 	r, ok := c.Caller.(plugin.Request)
 	if !ok {
 		c.Caller.Logf(plugin.Error, "upstream %q can be called only for a request", g.Name)

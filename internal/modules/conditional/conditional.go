@@ -33,7 +33,7 @@ var ifModifiedSince = plugin.Setting("if_modified_since", "off | exact | before"
 
 func filter(r plugin.Request) plugin.Outcome {
 	response, request := r.Response(), r.Header()
-	if !response.Conditional || response.Status != http.StatusOK {
+	if !response.Conditional || response.Status != http.StatusOK || r.IsSubrequest() {
 		return plugin.Next()
 	}
 	if since := request.Get("If-Unmodified-Since"); since != nil && !modifiedBy(response, since, before) {

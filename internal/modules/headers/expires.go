@@ -61,7 +61,7 @@ func (e *expiry) parse(r plugin.Request) (l *lifetime, err error) {
 
 func (e *expiry) filter(r plugin.Request) plugin.Outcome {
 	l, header := e.fixed, &r.Response().Header
-	if !wire.IsSuccess(r.Response().Status) {
+	if !wire.IsSuccess(r.Response().Status) || r.IsSubrequest() {
 		return plugin.Next()
 	}
 	if l == nil {

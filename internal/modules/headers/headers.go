@@ -58,6 +58,9 @@ var addHeader = &plugin.Directive[addition]{
 }
 
 func (all additions) filter(r plugin.Request) plugin.Outcome {
+	if r.IsSubrequest() {
+		return plugin.Next()
+	}
 	response := r.Response()
 	for _, a := range all {
 		if !a.always && !wire.IsSuccess(response.Status) {

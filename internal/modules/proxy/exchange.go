@@ -16,7 +16,8 @@ type exchange struct {
 	*proxy
 	call         *upstream.Call
 	head         []byte
-	calls        int // tells when a redirect has used the exchange again
+	bodyLength   int64 // as the head states it
+	calls        int   // tells when a redirect has used the exchange again
 	target       target
 	patientUntil time.Time // by fallback_after; zero is for ever
 	errand       *errand   // while the request waits for it

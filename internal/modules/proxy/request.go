@@ -62,10 +62,23 @@ func (x *exchange) prepare() plugin.Outcome {
 	if !o.IsNext() {
 		return o
 	}
+	x.bodyLength = length
+	request.Head, request.Rebuild = x.buildHead(), rebuildHead
+	return plugin.Next()
+}
 
-	head := append(uri.RequestLine.Append(x.head[:0], []byte(request.Method)), ' ')
+// rebuildHead returns nil for a background call, whose request has gone.
+func rebuildHead(r plugin.Request) []byte {
+	if x := exchanges.Get(r); x.target.uri != nil {
+		return bytes.Clone(x.buildHead())
+	}
+	return nil
+}
+
+func (x *exchange) buildHead() []byte {
+	head := append(uri.RequestLine.Append(x.head[:0], []byte(x.call.Method)), ' ')
 	head = append(append(append(append(head, x.target.uri...), ' '), x.version...), "\r\n"...)
-	head = x.appendOwnFields(head, length)
+	head = x.appendOwnFields(head, x.bodyLength)
 	head = x.appendValidators(head)
 	for _, f := range x.Header().Fields() {
 		if x.passHeaders && !x.withholds(f.Name) {
@@ -73,8 +86,7 @@ func (x *exchange) prepare() plugin.Outcome {
 		}
 	}
 	x.head = append(head, "\r\n"...)
-	request.Head = x.head
-	return plugin.Next()
+	return x.head
 }
 
 // prepareBody returns the Content-Length to send; -1 for none.

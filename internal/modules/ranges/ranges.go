@@ -35,7 +35,7 @@ type span struct {
 
 func filter(r plugin.Request) plugin.Outcome {
 	response := r.Response()
-	if !response.Ranges || response.Status != http.StatusOK || response.Length < 0 {
+	if !response.Ranges || response.Status != http.StatusOK || response.Length < 0 || r.IsSubrequest() {
 		return plugin.Next()
 	}
 	header, size := &response.Header, response.Length

@@ -28,6 +28,13 @@ func onlyOff(advice, names string) []plugin.Declaration {
 	return noEffect(plugin.AnyLevel|plugin.LocationIf, off, "Only off is accepted.", names)
 }
 
+func byLua(phases ...string) (names string) {
+	for _, phase := range phases {
+		names += phase + "_by_lua_block " + phase + "_by_lua_file "
+	}
+	return names
+}
+
 const keepNginx = "keep nginx behind edge for this, and proxy_pass to it"
 
 var refused = slices.Concat(
@@ -37,6 +44,11 @@ var refused = slices.Concat(
 	onlyOff("edge converts no character sets", "override_charset"),
 	refuse(keepNginx, `sub_filter sub_filter_* ssi_* dav_* slice secure_link secure_link_* image_filter image_filter_* xslt_*
 		mp4 mp4_* flv add_before_body add_after_body userid_* proxy_store_access`),
+	refuse("list the certificates with ssl_certificate, which chooses by SNI", byLua("ssl_certificate", "ssl_client_hello")),
+	refuse("share sessions between nodes with ssl_session_ticket_key", byLua("ssl_session_fetch", "ssl_session_store")),
+	refuse("use a timer, which runs with premature set when the server stops", byLua("exit_worker")),
+	refuse("use rewrite_by_lua", byLua("server_rewrite")),
+	refuse("read the error log's file", "lua_capture_error_log"),
 	refuse("write it in Lua", "perl perl_* js_* post_action"),
 	refuse("use a geo block, or a header from your CDN", "geoip_* geoip2"),
 	refuse("remove it; with gzip on, clients take gzip", "brotli brotli_* zstd zstd_*"),
