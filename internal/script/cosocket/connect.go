@@ -45,13 +45,13 @@ func (s *socket) readTarget(l *lua.LState, datagram bool) (to target, options *l
 	}
 	number := func(name string, least, byDefault int) int {
 		value := l.GetField(options, name)
-		n, ok := value.(lua.LNumber)
+		n, ok := lang.ToNumber(value)
 		switch {
 		case value == lua.LNil:
 			return byDefault
 		case !ok:
 			l.ArgError(last, fmt.Sprintf("bad %q option type: %s", name, value.Type()))
-		case !(n >= lua.LNumber(least)):
+		case !(n >= float64(least)):
 			l.ArgError(last, fmt.Sprintf("bad %q option value: %d", name, int(n)))
 		}
 		return int(min(n, math.MaxInt32))
@@ -82,7 +82,7 @@ func (s *socket) bind(l *lua.LState) int {
 		return bind.Fail(l, "bad address")
 	}
 	s.from = address.String()
-	return result(l, nil)
+	return bind.Push(l, lua.LTrue)
 }
 
 func (s *socket) connect(l *lua.LState) int {

@@ -30,7 +30,6 @@ var (
 	errBusyReading    = errors.New("socket busy reading")
 	errBusyWriting    = errors.New("socket busy writing")
 	errUnread         = errors.New("unread data in buffer")
-	errInvalid        = errors.New("invalid connection")
 
 	one lua.LValue = lua.LNumber(1)
 )
@@ -188,7 +187,7 @@ func (s *socket) setTimeout(l *lua.LState) int {
 
 func (s *socket) setTimeouts(l *lua.LState) int {
 	if l.GetTop() != 4 {
-		l.RaiseError("ngx.socket settimeouts: expecting 4 arguments (including the object) but seen %d", l.GetTop())
+		l.RaiseError("ngx.socket settimeout: expecting 4 arguments (including the object) but seen %d", l.GetTop())
 	}
 	s.chosen = timeouts{milliseconds(l, 2), milliseconds(l, 3), milliseconds(l, 4)}
 	return 0
@@ -224,7 +223,7 @@ func (s *socket) setKeepAlive(l *lua.LState) int {
 	case len(k.unread()) > 0 || k.secure != nil && !k.secure.drained(k):
 		return result(l, errUnread)
 	case s.ended:
-		return result(l, errInvalid)
+		return result(l, errClosed)
 	case size <= 0 && k.pool == nil:
 		l.ArgError(3, `bad "pool_size" option value: `+lua.LNumber(size).String())
 	case s.overdue || s.redis.session.overdue || !k.quiet():

@@ -58,7 +58,26 @@ func (s *socket) payload(l *lua.LState) []byte {
 	case lua.LTFunction, lua.LTThread, lua.LTUserData:
 		l.ArgError(2, "string, number, boolean, nil, or array table expected, got "+kind.String())
 	}
-	return s.Flatten(l, s.takeScratch(), l.Get(2))
+	data := s.Flatten(l, s.takeScratch(), l.Get(2))
+	if list, ok := l.Get(2).(*lua.LTable); ok {
+		mustHoldText(l, list)
+	}
+	return data
+}
+
+// mustHoldText refuses what ngx.print would spell out, in a list whose depth Flatten has checked.
+func mustHoldText(l *lua.LState, list *lua.LTable) {
+	count := 0
+	list.ForEach(func(_, _ lua.LValue) { count++ })
+	for i := range count {
+		switch item := lang.Get(list, i+1).(type) {
+		case lua.LString, lua.LNumber:
+		case *lua.LTable:
+			mustHoldText(l, item)
+		default:
+			l.ArgError(2, "bad data type "+item.Type().String()+" found")
+		}
+	}
 }
 
 func (s *socket) send(l *lua.LState) int {
