@@ -1,97 +1,27 @@
 package guard
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"time"
 )
 
-// latencies holds the logarithms of calls' durations in seconds, and +Inf for a call that had not ended.
-// On that scale one very slow call counts for little, and a queue, which
-// delays the quickest calls most in proportion, counts for much.
-type latencies []float64
-
-func logSeconds(d time.Duration) float64 { return math.Log(max(d, time.Microsecond).Seconds()) }
-
-// moments returns the mean and variance, with every value cut off at horizon.
-func (l latencies) moments(horizon float64) (mean, variance float64) {
-	for _, v := range l {
-		mean += min(v, horizon)
-	}
-	mean /= float64(len(l))
-	for _, v := range l {
-		off := min(v, horizon) - mean
-		variance += off * off
-	}
-	return mean, variance / float64(max(len(l)-1, 1))
-}
-
-// reading is the latency at one width.
+// reading is the latency of some calls that began at about the same time and load.
 type reading struct {
-	latencies
-	horizon  float64 // every call had ended, or run at least this long
-	width    float64 // the calls in progress that they found, on average
-	timedOut bool    // most of them failed, slowly
+	found    float64 // the calls in progress that they found, on average
+	level    float64 // the logarithm of their typical latency in seconds
+	spread   float64 // the variance that one call brings to that
+	variance float64 // of level
+	calls    int
 }
 
-// difference is the logarithm of a ratio of latencies, with its standard error.
-type difference struct{ by, noise float64 }
-
-// over compares r with other. Both are cut off at the same horizon, so
-// a reading is unbiased although it does not wait for its slowest calls.
-func (r *reading) over(other latencies) difference {
-	mean, variance := r.moments(r.horizon)
-	otherMean, otherVariance := other.moments(r.horizon)
-	n, m := float64(len(r.latencies)), float64(len(other))
-	pooled := (variance*(n-1) + otherVariance*(m-1)) / max(n+m-2, 1)
-	return difference{mean - otherMean, math.Sqrt(pooled * (1/n + 1/m))}
-}
-
-// baselineSize is how many calls the baseline remembers.
-const baselineSize = 256
-
-// baseline is the latency of the upstream when it has no queue.
-type baseline struct {
-	latencies
-	next int
-}
-
-func (b *baseline) add(values ...float64) {
-	for _, v := range values {
-		if len(b.latencies) < baselineSize {
-			b.latencies = append(b.latencies, v)
-			continue
-		}
-		b.latencies[b.next] = v
-		b.next = (b.next + 1) % baselineSize
-	}
-}
-
-// adopt takes r as unloaded, and forgets what it knew if r contradicts that.
-func (b *baseline) adopt(r *reading) {
-	if d := r.over(b.latencies); math.Abs(d.by) > 2*d.noise {
-		b.latencies, b.next = b.latencies[:0], 0
-	}
-	b.add(r.latencies...)
-}
-
-const (
-	cohortLeast  = 4
-	cohortEnough = 12 // however noisy, once collecting has taken its time
-	cohortMost   = 128
-)
-
-// cohort follows some calls that were admitted at one width, until they make a reading.
-type cohort struct {
-	first  uint64 // the serial number of calls[0]
-	calls  []followedCall
-	ended  int
-	closed bool // it takes no more calls
-}
-
+// followedCall is a call in a batch.
 type followedCall struct {
-	since, took time.Duration
-	found       int
-	state       callState
+	since time.Duration
+	level float64 // the logarithm of its latency, or of its age while it is open
+	found int32
+	state callState
 }
 
 type callState uint8
@@ -103,60 +33,146 @@ const (
 	callIgnored
 )
 
-func (c *cohort) restart() { *c = cohort{first: c.first + uint64(len(c.calls)), calls: c.calls[:0]} }
+func logSeconds(d time.Duration) float64 { return math.Log(max(d, time.Microsecond).Seconds()) }
 
-// follow returns the call's serial number, which is never 0.
-func (c *cohort) follow(now time.Duration, found int) uint64 {
-	c.calls = append(c.calls, followedCall{since: now, found: found})
-	return c.first + uint64(len(c.calls))
+// read returns the level that is the mean of the calls' own, with each cut off a little above it.
+// So slow endpoints and long tails count for little, and need not be waited for:
+// the reading is ripe once the open calls are past the cut.
+func read(calls []followedCall) (r reading, ripe bool) {
+	for _, c := range calls {
+		r.found += float64(c.found)
+	}
+	n := float64(len(calls))
+	r.found, r.calls, r.level = r.found/n, len(calls), math.Inf(1)
+	// Newton's method on a piecewise straight line, so it ends exactly.
+	below := n + 1
+	for {
+		var sum, count float64
+		for _, c := range calls {
+			if c.level <= r.level+pCut {
+				sum, count = sum+c.level, count+1
+			}
+		}
+		if count >= below {
+			break
+		}
+		r.level, below = (sum+(n-count)*pCut)/count, count
+	}
+	for _, c := range calls {
+		off := min(c.level-r.level, pCut)
+		if c.state == callOpen && off < pCut {
+			return r, false
+		}
+		r.spread += off * off
+	}
+	r.spread *= n * n / (below * below) / max(n-1, 1)
+	return r, true
 }
 
-func (c *cohort) end(serial uint64, took time.Duration, state callState) {
-	if serial > c.first {
-		call := &c.calls[serial-c.first-1]
-		call.took, call.state = took, state
-		c.ended++
+const (
+	batchMost   = 128
+	batchesMost = 4
+	batchLeast  = 4
+)
+
+// batch is calls that began one after another. Taking calls as they begin, and
+// not as they end, keeps the quick ones from speaking first for a new width.
+type batch struct {
+	first  uint64 // the serial number of calls[0]
+	calls  []followedCall
+	open   int
+	closed bool
+}
+
+// sampler follows calls in batches, oldest first.
+type sampler struct {
+	batches []batch
+	serial  uint64
+	lookAt  time.Duration // when the oldest batch is next worth a look
+	scratch []followedCall
+}
+
+// follow returns the call's serial number, or 0 if enough calls are being followed.
+// A batch takes calls for span, and at least enough of them.
+func (s *sampler) follow(now time.Duration, found int, span time.Duration, enough int) uint64 {
+	if n := len(s.batches); n == 0 || s.batches[n-1].closed {
+		if n == batchesMost || n > 0 && len(s.batches[n-1].calls) == batchMost && now-s.batches[n-1].calls[0].since < span {
+			return 0
+		}
+		s.batches = append(s.batches, batch{first: s.serial + 1})
+	}
+	b := &s.batches[len(s.batches)-1]
+	b.calls = append(b.calls, followedCall{since: now, found: int32(found)})
+	b.open++
+	b.closed = len(b.calls) == batchMost || len(b.calls) >= enough && now-b.calls[0].since >= span
+	s.serial++
+	return s.serial
+}
+
+// cut ends the newest batch, because the load is about to change.
+func (s *sampler) cut() {
+	if n := len(s.batches); n > 0 {
+		s.batches[n-1].closed = true
 	}
 }
 
-// read fills r, once three quarters of the calls are known to be quicker than all that are still open.
-// It leaves r without latencies if too few of the calls say anything.
-func (c *cohort) read(now time.Duration, r *reading) bool {
-	if !c.closed || c.ended*4 < len(c.calls)*3 {
-		return false
-	}
-	horizon, longest := time.Duration(math.MaxInt64), time.Duration(0)
-	for _, call := range c.calls {
-		if longest = max(longest, call.took); call.state == callOpen {
-			horizon = now - call.since
+func (s *sampler) end(serial uint64, took time.Duration, state callState) {
+	for i := range s.batches {
+		if b := &s.batches[i]; serial-b.first < uint64(len(b.calls)) {
+			call := &b.calls[serial-b.first]
+			call.level, call.state = logSeconds(took), state
+			b.open--
 		}
 	}
-	horizon = min(horizon, 2*longest)
-	var known, timedOut, found int
-	r.latencies = r.latencies[:0]
-	for _, call := range c.calls {
-		if call.state != callOpen && call.took <= horizon {
-			known++
-		}
+}
+
+// harvest is what a batch has shown.
+type harvest struct {
+	readings []reading // by rising load; none if too few calls say anything
+	since    time.Duration
+	peak     int  // the most calls in progress
+	timedOut bool // most of the calls failed, slowly
+}
+
+// next takes the oldest batch, if it is ripe. One whose load varied gives two readings.
+func (s *sampler) next(now time.Duration) (h harvest, ripe bool) {
+	if len(s.batches) == 0 || !s.batches[0].closed {
+		return h, false
 	}
-	if known*4 < len(c.calls)*3 {
-		return false
+	b := &s.batches[0]
+	if b.open > 0 && (now < s.lookAt || b.open == len(b.calls)) {
+		return h, false
 	}
-	for _, call := range c.calls {
-		switch call.state {
+	s.lookAt = now + (now-b.calls[len(b.calls)-1].since)/16
+	h.since = b.calls[0].since
+	calls, timedOut := s.scratch[:0], 0
+	for _, c := range b.calls {
+		switch c.state {
 		case callIgnored:
 			continue
 		case callOpen:
-			r.latencies = append(r.latencies, math.Inf(1))
+			c.level = logSeconds(now - c.since)
 		case callTimedOut:
 			timedOut++
-			fallthrough
-		case callAnswered:
-			r.latencies = append(r.latencies, logSeconds(call.took))
 		}
-		found += call.found
+		calls = append(calls, c)
 	}
-	n := len(r.latencies)
-	r.horizon, r.width, r.timedOut = logSeconds(horizon), float64(found)/float64(max(n, 1)), timedOut*2 > n
-	return true
+	s.scratch = calls
+	if n := len(calls); n >= batchLeast {
+		slices.SortStableFunc(calls, func(a, b followedCall) int { return cmp.Compare(a.found, b.found) })
+		h.peak, h.timedOut = int(calls[n-1].found), timedOut*2 > n
+		parts := [][]followedCall{calls}
+		if n >= 2*batchLeast && calls[n-1].found*4 > calls[0].found*5 {
+			parts = [][]followedCall{calls[:n/2], calls[n/2:]}
+		}
+		for _, part := range parts {
+			r, ripe := read(part)
+			if !ripe {
+				return h, false
+			}
+			h.readings = append(h.readings, r)
+		}
+	}
+	s.batches = slices.Delete(s.batches, 0, 1)
+	return h, true
 }

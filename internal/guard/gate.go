@@ -188,7 +188,7 @@ func (g *Gate) take() GatePlace {
 }
 
 func (g *Gate) demand() demand {
-	return demand{waiting: g.queue.length > 0, shedding: int64(g.now) < g.shedUntil.Load()}
+	return demand{waiting: g.queue.length > 0, shedding: int64(g.now) < g.shedUntil.Load() || g.queue.length > 3*g.width.limit()}
 }
 
 func (g *Gate) shed() { g.shedUntil.Store(int64(g.now + sheddingLasts)) }

@@ -1,0 +1,45 @@
+package guard
+
+import "time"
+
+// traffic keeps figures of all the recent calls.
+type traffic struct {
+	mean     time.Duration // latency
+	answers  int
+	slowest  recentMost[time.Duration]
+	busiest  recentMost[int] // of the calls in progress that an answered call found
+	failures float64         // as a share
+	moved    time.Duration   // when a call last started or ended
+}
+
+// recentMost is the greatest value of this block of answers, and of the one before.
+type recentMost[T ~int | ~int64] [2]T
+
+func (m *recentMost[T]) add(value T, newBlock bool) {
+	if newBlock {
+		*m = recentMost[T]{0, m[0]}
+	}
+	m[0] = max(m[0], value)
+}
+
+func (t *traffic) answered(now, took time.Duration, found, width int) {
+	t.answers++
+	t.slowest.add(took*time.Duration(min(width, found))/time.Duration(found), t.answers%128 == 0)
+	t.busiest.add(found, t.answers%8 == 0)
+	t.mean += (took - t.mean) / time.Duration(min(t.answers, 32))
+	t.failures -= t.failures / 8
+	t.moved = now
+}
+
+// failed reports whether most calls are failing.
+func (t *traffic) failed(now time.Duration) bool {
+	t.failures += (1 - t.failures) / 8
+	t.moved = now
+	return t.failures > 0.5 && t.answers > 0
+}
+
+// slow is about the 99th percentile of latency.
+func (t *traffic) slow() time.Duration { return max(t.slowest[0], t.slowest[1]) }
+
+// borne is the most calls at once that the upstream has lately answered.
+func (t *traffic) borne() int { return max(t.busiest[0], t.busiest[1]) }
