@@ -6,7 +6,7 @@ import (
 )
 
 // Config is one load of the configuration. Once it serves, only Path, Clock,
-// Dialer, Workers, FindVariable, Go and Logf may be called.
+// Dialer, Workers, FindVariable, Go, Compose and Logf may be called.
 type Config interface {
 	// Path resolves a path against the prefix directory.
 	Path(string) string
@@ -55,6 +55,10 @@ type Config interface {
 	// Go runs f in the background, from OnStart on. The configuration does not stop before f returns,
 	// which it must when ctx ends: at worker_shutdown_timeout, or when the server waits no longer.
 	Go(f func(ctx context.Context))
+	// Compose, from within Go, runs work on a request that no client sent, so that it can be
+	// a Caller of upstreams and have variables. It is a subrequest in a server or location,
+	// runs no phase, and starts with an empty header. Its Context is ctx.
+	Compose(ctx context.Context, in Block, method string, target []byte, work func(Request))
 	// OnReopen runs f just before the logs are reopened.
 	OnReopen(f func())
 	// OnStop runs f once the configuration is replaced or stopped, and its requests have ended.

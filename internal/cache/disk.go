@@ -128,7 +128,7 @@ func (c *Cache) adopt(path string, info fs.FileInfo) {
 	case known && !inPlace:
 		_ = os.Remove(path)
 	case !known && (inPlace || c.place(path, key) == nil):
-		if text, ok := c.keyTextOf(key, 0); ok {
+		if text, ok := c.keyTextOf(key); ok {
 			c.record(key, KeyOf(text), info.Size(), true)
 		} else {
 			c.record(key, key, info.Size(), true) // so that it goes in its turn

@@ -25,6 +25,7 @@ func (p purge) covers(keyText []byte) bool {
 }
 
 type purgeLog struct {
+	node   string // tells its own purges from the fleet's
 	era    atomic.Uint64
 	latest []purge // guarded by the cache's lock
 }
@@ -45,10 +46,7 @@ func (c *Cache) purgedSince(era Era, keyText []byte) bool {
 // Purge removes the entries of a key, variants included, or those of all keys that start so.
 // It returns how many this node had.
 func (c *Cache) Purge(ctx context.Context, key string, prefix bool) (removed int, err error) {
-	return c.purgeHere(ctx, purge{key, prefix})
-}
-
-func (c *Cache) purgeHere(ctx context.Context, p purge) (removed int, err error) {
+	p := purge{key, prefix}
 	c.mu.Lock()
 	c.purges.latest = append(c.purges.latest[max(len(c.purges.latest)+1-rememberedPurges, 0):], p)
 	c.purges.era.Add(1)
@@ -65,7 +63,7 @@ func (c *Cache) purgeHere(ctx context.Context, p purge) (removed int, err error)
 		}
 		// The index holds only hashes, so a prefix has to be compared with the entry itself.
 		if p.prefix && p.text != "" {
-			if text, ok := c.keyTextOf(key, c.versionOf(key)); !ok || !p.covers(text) {
+			if text, ok := c.keyTextOf(key); !ok || !p.covers(text) {
 				continue
 			}
 		}
@@ -98,19 +96,25 @@ func (c *Cache) versionOf(key Key) uint64 {
 // usualHead is enough to read for nearly every entry's key and fields.
 const usualHead = 4 << 10
 
-// keyTextOf does not count as a use of the entry.
-func (c *Cache) keyTextOf(key Key, version uint64) ([]byte, bool) {
-	var e Entry
-	defer e.Release()
+// peek is Get, but does not count as a use.
+func (c *Cache) peek(key Key, e *Entry) bool {
+	version := c.versionOf(key)
 	for _, most := range [...]int64{usualHead, smallEntry} {
-		if e.Release(); c.recall(key, version, &e) {
-			break
+		if e.Release(); c.recall(key, version, e) {
+			return true
 		}
-		if _, err := c.read(&e, most); err == nil {
-			break
+		if _, err := c.read(e, most); err == nil {
+			return true
 		}
 	}
-	return bytes.Clone(e.keyText()), e.Found()
+	return false
+}
+
+func (c *Cache) keyTextOf(key Key) ([]byte, bool) {
+	var e Entry
+	defer e.Release()
+	found := c.peek(key, &e)
+	return bytes.Clone(e.keyText()), found
 }
 
 // remove reports whether there was an entry.

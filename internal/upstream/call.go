@@ -36,7 +36,8 @@ type Request struct {
 	Borrow func(use func(plugin.Request))
 }
 
-// Caller is the part of a [plugin.Request] that a call needs.
+// Caller is the part of a [plugin.Request] that a call needs. An upstream's limits and
+// steerer need all of one, which for a call without a client [plugin.Config.Compose] makes.
 type Caller interface {
 	Context() context.Context
 	Logf(level plugin.Level, format string, args ...any)

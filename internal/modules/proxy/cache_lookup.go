@@ -30,6 +30,8 @@ type lookup struct {
 	asOf       cache.Era // a purge after it voids the fill
 	lock       *cache.Lock
 	ending     cache.Ending // for the lock's waiters
+	claim      *cache.Claim // in the fleet
+	imports    int          // from the fleet
 	fill       *cache.Fill
 }
 

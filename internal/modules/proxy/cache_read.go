@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/cache"
-	"github.com/edge/edge/internal/guard"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
@@ -49,18 +48,18 @@ func (x *exchange) look(now time.Time) (o plugin.Outcome, again bool) {
 		x.status = "EXPIRED"
 	}
 	if x.lock != nil {
-		return o, false
+		return x.lockFleet(now)
 	}
-	if o := x.barred(); !o.IsNext() {
-		return x.turnAway(o), false
+	barred, staleWillDo, intent := x.barred(), x.staleWillDo(now), cache.ToFill
+	if !barred.IsNext() || x.asksForDistantRange() || !found && x.cache.minUses > 1 && x.store.Uses(x.key, now) < x.cache.minUses {
+		intent = cache.ToRead
 	}
-	if x.asksForDistantRange() || !found && x.cache.minUses > 1 && x.store.Uses(x.key, now) < x.cache.minUses {
-		x.storable = false
-		return o, false
-	}
-	staleWillDo := x.expired && (x.cache.useStale&upstream.OnUpdating != 0 || now.Before(x.lifetime.WhileUpdating))
-	if !x.mayWait && !staleWillDo {
-		return o, false
+	if intent == cache.ToRead || !x.mayWait && !staleWillDo {
+		if x.askFleet(intent) == cache.Imported {
+			return o, true
+		}
+		x.storable = x.storable && intent == cache.ToFill
+		return x.turnAway(barred), false
 	}
 	switch lock, held := x.store.Lock(x.key, now, x.cache.lockAge); {
 	case held && staleWillDo && x.cache.background:
@@ -77,6 +76,10 @@ func (x *exchange) look(now time.Time) (o plugin.Outcome, again bool) {
 	}
 }
 
+func (x *exchange) staleWillDo(now time.Time) bool {
+	return x.expired && (x.cache.useStale&upstream.OnUpdating != 0 || now.Before(x.lifetime.WhileUpdating))
+}
+
 // refreshEarly starts a refresh of the fresh entry that is open, if its time has come.
 func (x *exchange) refreshEarly(now time.Time) {
 	if x.entry.ErrorOnly || x.Method() == http.MethodPost || !x.store.ClaimRefresh(&x.entry, now) || !x.mayStore() || !x.barred().IsNext() {
@@ -85,58 +88,6 @@ func (x *exchange) refreshEarly(now time.Time) {
 	if lock, held := x.store.Lock(x.key, now, x.cache.lockAge); held {
 		x.refresh(lock)
 	}
-}
-
-// await waits for another request's fill, and returns Next to look again.
-func (x *exchange) await(lock *cache.Lock, now time.Time) plugin.Outcome {
-	group, standing := x.target.group, x.standing()
-	// The holder's call may be one of the hanging ones that opened the breaker.
-	if o := group.Blocks(now, x.guards, standing); !o.IsNext() {
-		if x.turnAway(o); x.serveStale(upstream.OnError) {
-			return plugin.Done()
-		}
-		return o
-	}
-	if o, over := x.waitIsOver(now); over {
-		return o
-	}
-	x.entry.Release()
-	failure, condition := plugin.Outcome{Rule: group.Name}, upstream.OnTimeout
-	switch ending := lock.Wait(x.Context(), x.waitUntil(), x.cache.lockAge); {
-	case x.Context().Err() != nil:
-		return plugin.Status(plugin.StatusClientGone)
-	case ending == cache.TimedOut:
-		failure.Reason = plugin.ReasonTimeout
-	case ending == cache.Overloaded && standing.Priority <= guard.PriorityNormal:
-		failure.Reason, condition = plugin.ReasonOverload, upstream.OnError
-	default:
-		x.mayWait = ending != cache.Unshareable
-		return plugin.Next()
-	}
-	// Rather than each take a turn at failing as slowly, those who have a next best thing take it.
-	if x.serveStale(condition) || x.Rescue(failure) {
-		return plugin.Done()
-	}
-	return plugin.Next()
-}
-
-// waitUntil is when a wait for another's fill must be reconsidered.
-func (x *exchange) waitUntil() time.Time {
-	if !x.patientUntil.IsZero() && x.patientUntil.Before(x.lockedUntil) {
-		return x.patientUntil
-	}
-	return x.lockedUntil
-}
-
-// waitIsOver applies fallback_after and proxy_cache_lock_timeout.
-func (x *exchange) waitIsOver(now time.Time) (o plugin.Outcome, over bool) {
-	if !x.patientUntil.IsZero() && !now.Before(x.patientUntil) && x.losePatience() {
-		return plugin.Done(), true
-	}
-	if over = !now.Before(x.lockedUntil); over {
-		x.storable, x.mayWait = false, false
-	}
-	return plugin.Next(), over
 }
 
 func (x *exchange) asksForDistantRange() bool {

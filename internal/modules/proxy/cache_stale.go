@@ -75,6 +75,7 @@ func (x *exchange) renew() {
 	}
 	if ok {
 		x.logFill(x.store.Renew(&x.entry, lifetime))
+		x.share()
 	}
 }
 
@@ -95,12 +96,22 @@ func parseStaleStep(s *plugin.Statement, argument string) (_ plugin.FallbackStep
 		if p == nil || !fallbacks.IsRead(r) || !r.MayAccess() || anyTrue(r, p.cache.bypass) {
 			return false
 		}
+		consulted := exchanges.Get(r).proxy == p && exchanges.Get(r).status != "" // and with the cache, the fleet
 		x, _ := p.begin(r)
 		if x.store = nil; x.target.url == nil || !x.chooseCache().IsNext() || x.store == nil {
 			return false
 		}
-		return x.sendOld(func(e *cache.Entry) bool {
+		acceptable := func(e *cache.Entry) bool {
 			return e.Status < http.StatusInternalServerError && p.clock.Now().Sub(e.Expires) <= maxAge
-		}, commit)
+		}
+		for !x.sendOld(acceptable, commit) {
+			if consulted {
+				return false
+			}
+			if x.asOf, x.lifetime = x.store.Era(), x.entry.Lifetime; x.askFleet(cache.ToRead) != cache.Imported {
+				return false
+			}
+		}
+		return true
 	}, err
 }

@@ -50,7 +50,11 @@ func (x *exchange) noteFailure(o plugin.Outcome) {
 
 func (x *exchange) commitFill() error {
 	defer x.endFill()
-	return x.fill.Commit()
+	err := x.fill.Commit()
+	if err == nil {
+		x.share()
+	}
+	return err
 }
 
 // endFill drops an unfinished entry, and wakes whoever waits for it.
@@ -61,7 +65,8 @@ func (x *exchange) endFill() {
 	if x.lock != nil {
 		x.lock.Release(x.ending)
 	}
-	x.fill, x.lock = nil, nil
+	x.claim.Release(x.ending)
+	x.fill, x.lock, x.claim = nil, nil, nil
 }
 
 func (x *exchange) logFill(err error) {
@@ -83,7 +88,8 @@ func (x *exchange) storeError(status int) {
 	if byDefault := x.errorLifetime(status); byDefault > 0 {
 		header := &x.call.Header
 		if lifetime, ok := cache.Judge(header, x.ignore, x.clock.Now(), byDefault); ok && x.variantFor(header) == (cache.Key{}) {
-			x.fill = x.store.Create(x.baseKey, x.keyText, cache.Meta{Status: status, ErrorOnly: true, Lifetime: lifetime}, header, x.asOf)
+			x.key = x.baseKey
+			x.fill = x.store.Create(x.key, x.keyText, cache.Meta{Status: status, ErrorOnly: true, Lifetime: lifetime}, header, x.asOf)
 			x.logFill(x.commitFill())
 		}
 	}

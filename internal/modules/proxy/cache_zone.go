@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -10,13 +11,39 @@ import (
 
 	"github.com/edge/edge/internal/cache"
 	"github.com/edge/edge/internal/control"
+	"github.com/edge/edge/internal/redis"
 	"github.com/edge/edge/plugin"
 )
 
 // zone is one proxy_cache_path.
 type zone struct {
 	*cache.Cache
+	fleet               *cache.Fleet // nil without store=
 	hits, stale, misses *control.Counter
+}
+
+func (z *zone) Purge(ctx context.Context, key string, prefix bool) (int, error) {
+	if z.fleet != nil {
+		return z.fleet.Purge(ctx, key, prefix)
+	}
+	return z.Cache.Purge(ctx, key, prefix)
+}
+
+// join gives the zone a level in the store of that name.
+func (z *zone) join(s *plugin.Statement, storeName, zoneName string, inactive time.Duration) {
+	var store *redis.Store
+	c := s.Config()
+	redis.Stores.Bind(s, storeName, &store)
+	c.AfterParse(func() error {
+		z.fleet = cache.NewFleet(z.Cache, store, zoneName, inactive)
+		return nil
+	})
+	serving, retire := context.WithCancel(context.Background())
+	c.OnRetire(retire)
+	c.OnStart(func() error {
+		c.Go(func(context.Context) { z.fleet.Follow(serving) })
+		return nil
+	})
 }
 
 func (z *zone) Status() control.CacheStatus {
@@ -59,13 +86,14 @@ const bytesPerKey = 128
 var cachePath = &plugin.Directive[*zone]{
 	Spec: plugin.Spec{
 		Name: "proxy_cache_path", In: plugin.HTTP, Args: plugin.AtLeast(2), Repeat: true,
-		Syntax: "DIR keys_zone=NAME:SIZE [memory=SIZE] [max_size=SIZE] [min_free=SIZE] [inactive=TIME] [levels=1:2]",
-		Help: "Declares a cache: memory (64m) over disk, 8,000 keys a megabyte, unused entries kept 10m. " +
+		Syntax: "DIR keys_zone=NAME:SIZE [memory=SIZE] [max_size=SIZE] [min_free=SIZE] [inactive=TIME] [levels=1:2] [store=NAME]",
+		Help: "Declares a cache: memory (64m) over disk, and with a store over Redis; 8,000 keys a megabyte, unused entries kept 10m. " +
 			"use_temp_path, loader_* and manager_* have no effect.",
 	},
 	Parse: func(s *plugin.Statement) (*zone, error) {
 		var keys plugin.Zone
 		var levels []int
+		var shared *string
 		limits := cache.Limits{Memory: 64 << 20, Inactive: 10 * time.Minute}
 		params := plugin.Params{
 			"keys_zone=":     plugin.Into(&keys, plugin.ParseZone),
@@ -74,6 +102,7 @@ var cachePath = &plugin.Directive[*zone]{
 			"max_size=":      plugin.Into(&limits.Disk, plugin.ParseSize),
 			"min_free=":      plugin.Into(&limits.MinFree, plugin.ParseSize),
 			"inactive=":      plugin.Into(&limits.Inactive, plugin.ParseDuration),
+			"store=":         func(name string) error { shared = &name; return nil },
 			"use_temp_path=": plugin.Into(new(bool), plugin.ParseFlag),
 		}
 		for _, process := range []string{"loader", "manager"} {
@@ -100,6 +129,9 @@ var cachePath = &plugin.Directive[*zone]{
 		c.Writes(dir)
 		c.OnStart(func() error { return s.Place(store.Start(limits)) })
 		z := &zone{Cache: store}
+		if shared != nil {
+			z.join(s, *shared, keys.Name, limits.Inactive)
+		}
 		c.AfterParse(func() error {
 			counter := func(what string) *control.Counter { return control.NewCounter(c, "cache "+keys.Name+" "+what) }
 			z.hits, z.stale, z.misses = counter("hits"), counter("stale"), counter("misses")

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"math/rand/v2"
@@ -24,6 +25,7 @@ type errand struct {
 	borrow   chan func(plugin.Request)
 	left     chan struct{}
 	lock     *cache.Lock // what the request held when it left
+	claim    *cache.Claim
 	fills    bool
 }
 
@@ -35,7 +37,8 @@ func (x *exchange) sendErrand() *errand {
 		answered: make(chan plugin.Outcome), borrow: make(chan func(plugin.Request)), left: make(chan struct{}),
 	}
 	p, to, found := x.proxy, x.target, x.lookup
-	found.keyText, found.storable, found.entry, found.lock, to.uri = bytes.Clone(found.keyText), e.fills, cache.Entry{}, nil, nil
+	found.keyText, found.storable, to.uri = bytes.Clone(found.keyText), e.fills, nil
+	found.entry, found.lock, found.claim = cache.Entry{}, nil, nil
 	x.Detach(ctx, func(twin plugin.Request) {
 		t := exchanges.Get(twin)
 		t.Request, t.proxy, t.target, t.lookup = twin, p, to, found
@@ -62,7 +65,7 @@ func (e *errand) run(t *exchange) {
 		case e.answered <- o:
 		case <-e.left:
 			defer e.cancel(nil)
-			t.call, t.lock = e.call, e.lock
+			t.call, t.lock, t.claim = e.call, e.lock, cmp.Or(t.claim, e.claim)
 			t.finishAlone(o)
 		}
 	}()
@@ -75,6 +78,10 @@ func (e *errand) run(t *exchange) {
 		case <-e.left:
 			use(t.Request)
 		}
+	}
+	if t.refreshing && t.askFleet(cache.ToFillAll) != cache.Nothing {
+		o = plugin.Done() // another node has seen to it
+		return
 	}
 	o = e.call.Do(t.target.group)
 }
@@ -91,7 +98,8 @@ func (x *exchange) leaveErrand() {
 	if !e.fills {
 		e.cancel(upstream.ErrTooSlow)
 	}
-	e.lock, x.lock, x.errand = x.lock, nil, nil
+	e.lock, e.claim = x.lock, x.claim
+	x.lock, x.claim, x.errand = nil, nil, nil
 	close(e.left)
 }
 

@@ -1,0 +1,151 @@
+package cache
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/hex"
+	"strconv"
+	"time"
+
+	"github.com/redis/rueidis"
+
+	"github.com/edge/edge/internal/redis"
+	"github.com/edge/edge/plugin"
+)
+
+// The bounds of the Redis level. What exceeds them stays on the node that fetched it.
+const (
+	largestShared  = 512 << 10 // so that one entry cannot hold up the calls behind it
+	longestKeyText = 4 << 10
+	keptStale      = 10 * time.Minute
+)
+
+// Fleet is a cache's level in Redis. Whenever Redis is ill, it has nothing and stops nobody.
+//
+// Each proxy_cache_key has one hash, PREFIX cache:ZONE:KEY, so that a purge is a DEL and a script
+// touches one shard. ID is the hex of a [Key], of which the hash has one for each variant.
+//
+//	entry:ID    the entry, in the format of its file
+//	expires:ID  its expiry, in milliseconds since 1970
+//	lock:ID     "UNTIL TOKEN", by Redis's clock; the token "none" says that nobody should wait
+//	era         a token that lasts as long as the hash. A fill that began under another has been purged.
+type Fleet struct {
+	cache   *Cache
+	store   *redis.Store
+	entries string // the start of their names
+	purges  string // the name of the stream
+	stale   time.Duration
+}
+
+// NewFleet returns the level of the zone of that name, which keeps unused entries for inactive.
+func NewFleet(c *Cache, store *redis.Store, zone string, inactive time.Duration) *Fleet {
+	return &Fleet{c, store, store.Prefix + "cache:" + zone + ":", store.Prefix + "cache-purges:" + zone, min(inactive, keptStale)}
+}
+
+// Intent is what a caller will do if the fleet has nothing newer.
+type Intent string
+
+// The intents.
+const (
+	ToRead    Intent = "read" // nothing
+	ToFill    Intent = "fill" // ask the upstream
+	ToFillAll Intent = "lock" // ask the upstream, unless another node is doing so
+)
+
+// Want is a question to the fleet.
+type Want struct {
+	Key     Key
+	KeyText []byte
+	After   time.Time // the expiry of the caller's own entry, if it has one
+	AsOf    Era
+	Intent  Intent
+	LockAge time.Duration
+}
+
+// Answer is the fleet's.
+type Answer int
+
+// The answers.
+const (
+	Nothing  Answer = iota
+	Imported        // a newer entry is now in this node's levels
+	Busy            // another node is fetching it
+)
+
+// Claim is a fill that the fleet knows of. End it with Publish or Release. A nil one holds nothing.
+type Claim struct {
+	fleet         *Fleet
+	name, id, era string
+	token         string // "" unless it holds the lock
+}
+
+const redisNow = `
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+local function keep(ms)
+	if redis.call('PTTL', KEYS[1]) < tonumber(ms) then redis.call('PEXPIRE', KEYS[1], ms) end
+end
+`
+
+var askScript = rueidis.NewLuaScript(redisNow + `
+local id, after, intent, age, token = ARGV[1], tonumber(ARGV[2]), ARGV[3], tonumber(ARGV[4]), ARGV[5]
+if tonumber(redis.call('HGET', KEYS[1], 'expires:' .. id) or 0) > after then
+	return {'entry', redis.call('HGET', KEYS[1], 'entry:' .. id) or ''}
+elseif intent == 'read' then
+	return {'nothing', ''}
+elseif intent == 'lock' then
+	local ends, holder = string.match(redis.call('HGET', KEYS[1], 'lock:' .. id) or '', '^(%d+) (.*)')
+	if not ends or tonumber(ends) <= now then
+		redis.call('HSET', KEYS[1], 'lock:' .. id, string.format('%.0f %s', now + age, token))
+	elseif holder == 'none' then
+		intent = 'fill'
+	else
+		return {'busy', ''}
+	end
+end
+redis.call('HSETNX', KEYS[1], 'era', token)
+keep(math.max(age, 30000))
+return {intent, redis.call('HGET', KEYS[1], 'era')}`)
+
+func milliseconds(n int64) string { return strconv.FormatInt(max(n, 0), 10) }
+
+// Ask looks for a newer entry. With the answer Nothing, an intent to fill may bring a claim.
+func (f *Fleet) Ask(w Want) (Answer, *Claim) {
+	if len(w.KeyText) > longestKeyText || !f.store.Healthy() {
+		return Nothing, nil
+	}
+	c := &Claim{fleet: f, name: f.entries + string(w.KeyText), id: hex.EncodeToString(w.Key[:]), token: rand.Text()}
+	reply, err := f.store.Run(askScript, []string{c.name}, []string{
+		c.id, milliseconds(w.After.UnixMilli()), string(w.Intent), milliseconds(w.LockAge.Milliseconds()), c.token,
+	})
+	words, _ := reply.AsStrSlice()
+	if err != nil || len(words) != 2 {
+		return Nothing, nil
+	}
+	switch c.era = words[1]; words[0] {
+	case "entry":
+		if f.cache.adoptShared(w, []byte(words[1])) {
+			return Imported, nil
+		}
+	case "busy":
+		return Busy, nil
+	case string(ToFill):
+		c.token = ""
+		return Nothing, c
+	case string(ToFillAll):
+		return Nothing, c
+	}
+	return Nothing, nil
+}
+
+func (c *Cache) adoptShared(w Want, data []byte) bool {
+	var e Entry
+	if !e.decode(data, int64(len(data))) || !bytes.Equal(e.keyText(), w.KeyText) {
+		return false
+	}
+	var header plugin.Header
+	e.CopyFields(&header)
+	fill := c.Create(w.Key, w.KeyText, e.Meta, &header, w.AsOf)
+	_, _ = fill.Write(e.Body)
+	return fill.Commit() == nil || len(data) <= smallEntry // which memory keeps if the disk does not
+}

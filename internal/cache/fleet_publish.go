@@ -1,0 +1,74 @@
+package cache
+
+import (
+	"encoding/hex"
+	"io"
+	"net/http"
+	"strconv"
+
+	"github.com/redis/rueidis"
+)
+
+// endScript stores an entry, if it is given one, and gives the lock back. A hash takes some 64 variants.
+var endScript = rueidis.NewLuaScript(redisNow + `
+local lock, token, era, id, entry = 'lock:' .. ARGV[1], ARGV[2], ARGV[3], ARGV[4], ARGV[5]
+local useless = ARGV[8] == 'true'
+if entry ~= '' and (era == '' or era == redis.call('HGET', KEYS[1], 'era')) then
+	useless = redis.call('HLEN', KEYS[1]) > 130 and redis.call('HEXISTS', KEYS[1], 'entry:' .. id) == 0
+	if not useless then
+		redis.call('HSET', KEYS[1], 'entry:' .. id, entry, 'expires:' .. id, ARGV[6])
+		keep(ARGV[7])
+	end
+end
+if string.match(redis.call('HGET', KEYS[1], lock) or '', ' (.*)') ~= token then
+	return 0
+elseif useless and redis.call('HLEN', KEYS[1]) <= 260 then
+	return redis.call('HSET', KEYS[1], lock, string.format('%.0f none', now + 1000))
+end
+return redis.call('HDEL', KEYS[1], lock)`)
+
+// Publish offers the fleet the entry that this node has just stored, and ends claim, which may be nil.
+func (f *Fleet) Publish(key Key, keyText []byte, claim *Claim) {
+	if len(keyText) > longestKeyText || !f.store.Healthy() {
+		return
+	}
+	data, meta := f.cache.export(key)
+	// One node's trouble with the upstream must not become everybody's.
+	if data == nil || meta.Status >= http.StatusInternalServerError {
+		claim.Release(Unshareable)
+		return
+	}
+	if claim == nil {
+		claim = &Claim{fleet: f, name: f.entries + string(keyText)}
+	}
+	keep := meta.Expires.Sub(f.cache.clock.Now()) + f.stale
+	claim.end(hex.EncodeToString(key[:]), string(data), milliseconds(meta.Expires.UnixMilli()), milliseconds(keep.Milliseconds()), "")
+}
+
+// export returns nil for an entry that is missing or too large. It does not count as a use.
+func (c *Cache) export(key Key) ([]byte, Meta) {
+	var e Entry
+	defer e.Release()
+	if !c.peek(key, &e) || e.Offset+e.Length > largestShared {
+		return nil, Meta{}
+	}
+	data := make([]byte, e.Offset+e.Length)
+	if e.Body != nil {
+		copy(data, e.buffer[:])
+	} else if _, err := io.ReadFull(io.NewSectionReader(e.File, 0, int64(len(data))), data); err != nil {
+		return nil, Meta{}
+	}
+	return data, e.Meta
+}
+
+// Release lets another node fetch the entry.
+func (c *Claim) Release(ending Ending) {
+	if c != nil && c.token != "" {
+		c.end("", "", "", "", strconv.FormatBool(ending == Unshareable))
+	}
+}
+
+func (c *Claim) end(args ...string) {
+	// If this fails, the lock ends with its age.
+	_, _ = c.fleet.store.Run(endScript, []string{c.name}, append([]string{c.id, c.token, c.era}, args...))
+}

@@ -1,0 +1,61 @@
+package proxy
+
+import (
+	"time"
+
+	"github.com/edge/edge/internal/cache"
+	"github.com/edge/edge/internal/guard"
+	"github.com/edge/edge/internal/upstream"
+	"github.com/edge/edge/plugin"
+)
+
+// await waits for another request's fill, and returns Next to look again.
+func (x *exchange) await(lock *cache.Lock, now time.Time) plugin.Outcome {
+	if o, over := x.waitIsOver(now); over {
+		return o
+	}
+	x.entry.Release()
+	failure, condition := plugin.Outcome{Rule: x.target.group.Name}, upstream.OnTimeout
+	switch ending := lock.Wait(x.Context(), x.waitUntil(), x.cache.lockAge); {
+	case x.Context().Err() != nil:
+		return plugin.Status(plugin.StatusClientGone)
+	case ending == cache.TimedOut:
+		failure.Reason = plugin.ReasonTimeout
+	case ending == cache.Overloaded && x.standing().Priority <= guard.PriorityNormal:
+		failure.Reason, condition = plugin.ReasonOverload, upstream.OnError
+	default:
+		x.mayWait = ending != cache.Unshareable
+		return plugin.Next()
+	}
+	// Rather than each take a turn at failing as slowly, those who have a next best thing take it.
+	if x.serveStale(condition) || x.Rescue(failure) {
+		return plugin.Done()
+	}
+	return plugin.Next()
+}
+
+// waitUntil is when a wait for another's fill must be reconsidered.
+func (x *exchange) waitUntil() time.Time {
+	if !x.patientUntil.IsZero() && x.patientUntil.Before(x.lockedUntil) {
+		return x.patientUntil
+	}
+	return x.lockedUntil
+}
+
+// waitIsOver applies the breaker, fallback_after and proxy_cache_lock_timeout.
+func (x *exchange) waitIsOver(now time.Time) (o plugin.Outcome, over bool) {
+	// The holder's call may be one of the hanging ones that opened the breaker.
+	if o = x.turnAway(x.target.group.Blocks(now, x.guards, x.standing())); !o.IsNext() {
+		if x.serveStale(upstream.OnError) {
+			o = plugin.Done()
+		}
+		return o, true
+	}
+	if !x.patientUntil.IsZero() && !now.Before(x.patientUntil) && x.losePatience() {
+		return plugin.Done(), true
+	}
+	if over = !now.Before(x.lockedUntil); over {
+		x.storable, x.mayWait = false, false
+	}
+	return plugin.Next(), over
+}
