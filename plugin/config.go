@@ -5,7 +5,7 @@ import (
 	"io"
 )
 
-// Config is one load of the configuration. Once it serves, only Path, Clock,
+// Config is one load of the configuration. Once it serves, only Path, ConfPath, Clock,
 // Dialer, Workers, FindVariable, Go, Compose and Logf may be called.
 type Config interface {
 	// Path resolves a path against the prefix directory.

@@ -111,6 +111,9 @@ func (p *process) prepare(wanted edge.Process) error {
 			}
 		}
 	}
+	if err := os.Chdir(wanted.Directory); wanted.Directory != "" && err != nil {
+		return err
+	}
 	if err := p.writePIDFile(wanted); err != nil {
 		return err
 	}

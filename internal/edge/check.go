@@ -48,12 +48,13 @@ func Survey(options *Options) (report Report, mistakes []error) {
 		}
 		l.load(without(nodes, dropped))
 		l.config.retire()
+		// A line that is dropped now may have drawn a remark before.
+		earlier := report
 		report = l.config.report
+		report.Warnings, report.Advice = union(earlier.Warnings, report.Warnings), union(earlier.Advice, report.Advice)
 		known := len(mistakes)
+		mistakes = union(mistakes, leaves(l.errors))
 		for _, err := range leaves(l.errors) {
-			if !slices.ContainsFunc(mistakes, func(old error) bool { return old.Error() == err.Error() }) {
-				mistakes = append(mistakes, err)
-			}
 			if placed, ok := errors.AsType[*nginxconf.Error](err); ok && l.failed == nil {
 				dropped[spot{at: placed.Pos}] = true
 			}
@@ -66,6 +67,15 @@ func Survey(options *Options) (report Report, mistakes []error) {
 		}
 	}
 	return report, mistakes
+}
+
+func union(known, more []error) []error {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(append(known, more...), func(err error) bool {
+		repeated := seen[err.Error()]
+		seen[err.Error()] = true
+		return repeated
+	})
 }
 
 func without(nodes []*nginxconf.Node, dropped map[spot]bool) []*nginxconf.Node {

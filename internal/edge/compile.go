@@ -75,6 +75,7 @@ func (l *loader) compileBlock(b *block, modules []plugin.Module) {
 	var err error
 	b.settings, err = newSettings(b)
 	l.note(err)
+	advise(b)
 	chain := &builder{block: b}
 	for _, module := range modules {
 		if module.Build != nil {

@@ -14,6 +14,7 @@ import (
 
 var mainDirectives = []plugin.Declaration{
 	eventsBlock, httpBlock, pidFile, workerProcesses, shutdownTimeout, fileLimit, errorLogDirective, userDirective, env,
+	workingDirectory,
 }
 
 var eventsBlock = &plugin.Directive[struct{}]{
@@ -54,6 +55,9 @@ var shutdownTimeout = plugin.Duration("worker_shutdown_timeout", "",
 var fileLimit = plugin.Setting("worker_rlimit_nofile", "NUMBER", "", plugin.ParseNumber,
 	"Raises the limit on open files, if it is lower.").Within(plugin.Main)
 
+var workingDirectory = plugin.Setting("working_directory", "DIR", "", plugin.ParseText,
+	"Where the relative paths of file tests and of Lua's io start from.").Within(plugin.Main)
+
 var userDirective = &plugin.Directive[[]string]{
 	Spec: plugin.Spec{
 		Name: "user", In: plugin.Main, Args: plugin.Between(1, 2), Syntax: "USER [GROUP]",
@@ -80,6 +84,7 @@ var env = &plugin.Directive[string]{
 // Process is what a configuration asks of the process that runs it.
 type Process struct {
 	PIDFile         string
+	Directory       string // to work in; "" is where it started
 	FileLimit       int
 	ShutdownTimeout time.Duration
 	Environment     []string
@@ -91,6 +96,9 @@ func (c *config) process() Process {
 	p := Process{
 		PIDFile: c.Path(pidFile.Get(c.main)), FileLimit: fileLimit.Get(c.main), ShutdownTimeout: shutdownTimeout.Get(c.main),
 		Environment: env.All(c.main), Written: c.written,
+	}
+	if dir := workingDirectory.Get(c.main); dir != "" {
+		p.Directory = c.Path(dir)
 	}
 	if names := userDirective.Get(c.main); names != nil {
 		p.User, p.Group = names[0], names[1]

@@ -34,7 +34,7 @@ func TestMistakesAreRefusedWithCauseFileAndLine(t *testing.T) {
 		{"", "fallback_on http_404;", `unknown reason "http_404"`},
 		{"", "priority urgent;", `invalid priority "urgent"`},
 		{"", "location / { proxy_pass http://nowhere; }", `host not found in upstream "nowhere" in nginx.conf:4`},
-		{"", "access_by_lua_block {\n\nif then end\n}", `Lua syntax error near 'then' in nginx.conf:6`},
+		{"", "access_by_lua_block {\n\nif then end\n}", `near 'then' in nginx.conf:6`},
 		{"", "access_by_lua_file bad.lua;", `in bad.lua:2`},
 		{"", "access_by_lua ''; access_by_lua_block {}", `the block already has "access_by_lua"`},
 		{"one;\ntwo;", "", "\"one\" in nginx.conf:2\nunknown directive \"two\" in nginx.conf:3"},

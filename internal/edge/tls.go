@@ -12,7 +12,7 @@ import (
 )
 
 var tlsDirectives = slices.Concat([]plugin.Declaration{
-	sslEnabled, sslCertificate, sslCertificateKey, sslStaple, sslProtocols, sslCiphers, sslCurves, sslRejectHandshake,
+	sslEnabled, sslCertificate, sslCertificateKey, sslPasswords, sslStaple, sslProtocols, sslCiphers, sslCurves, sslRejectHandshake,
 	sslVerifyClient, sslVerifyDepth, sslClientCertificate, sslTrustedCertificate, sslRevoked, http2Enabled, http2Streams,
 }, tlsconf.SessionDirectives)
 

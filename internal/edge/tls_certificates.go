@@ -2,11 +2,8 @@ package edge
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/tls"
 	"errors"
-	"os"
-	"strings"
 
 	"github.com/edge/edge/internal/hostnames"
 	"github.com/edge/edge/internal/tlsconf"
@@ -14,31 +11,19 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// pemSource is a file's text or, if its path has variables, that path.
-type pemSource struct {
-	text []byte
-	path plugin.Template
-}
+type keyPair struct{ certificate, key tlsconf.Source }
 
-type keyPair struct{ certificate, key pemSource }
-
-func pemDirective(name, help string) *plugin.Directive[pemSource] {
-	file := tlsconf.File(name, serverLevel, help)
-	file.Repeat = true
-	return &plugin.Directive[pemSource]{Spec: file.Spec, Parse: func(s *plugin.Statement) (source pemSource, err error) {
-		if strings.Contains(s.Args[0], "$") {
-			source.path, err = s.Template(s.Args[0])
-		} else {
-			source.text, err = file.Parse(s)
-		}
-		return source, err
-	}}
+func pemDirective(name, help string) *plugin.Directive[tlsconf.Source] {
+	d := tlsconf.SourceFile(name, serverLevel, help)
+	d.Repeat = true
+	return d
 }
 
 var (
 	sslCertificate = pemDirective("ssl_certificate",
 		"A certificate, followed by its chain. Give it twice for RSA and ECDSA. With variables in its path, it is read for each handshake.")
 	sslCertificateKey = pemDirective("ssl_certificate_key", "The key of each certificate, in the same order.")
+	sslPasswords      = tlsconf.PasswordFile("ssl_password_file", serverLevel)
 	sslStaple         = tlsconf.File("ssl_stapling_file", serverLevel, "An OCSP response in DER, to staple to the certificate.")
 )
 
@@ -49,12 +34,12 @@ func loadCertificates(b *block) (loaded []tls.Certificate, late []keyPair, err e
 		if i >= len(keys) {
 			return nil, nil, s.Place(errors.New("it has no ssl_certificate_key"))
 		}
-		pair := keyPair{s.Value.(pemSource), keys[i]}
-		if pair.certificate.path != nil || pair.key.path != nil {
+		pair := keyPair{s.Value.(tlsconf.Source), keys[i]}
+		if pair.certificate.Path != nil || pair.key.Path != nil {
 			late = append(late, pair)
 			continue
 		}
-		certificate, err := tlsconf.KeyPair(b.config, pair.certificate.text, pair.key.text)
+		certificate, err := tlsconf.Passwords(sslPasswords.Get(b)).KeyPair(b.config, pair.certificate.Text, pair.key.Text)
 		if err != nil {
 			return nil, nil, s.Place(err)
 		}
@@ -74,21 +59,9 @@ func (c *connection) loadLate(h *host) (loaded []tls.Certificate, err error) {
 	r := newRequest(c, h.config, &wire.Head{}, nil)
 	defer r.release()
 	r.host, r.at = h, h.block
-	read := func(source pemSource) ([]byte, error) {
-		if source.path == nil {
-			return source.text, nil
-		}
-		path := source.path.Eval(r)
-		if text, inline := bytes.CutPrefix(path, []byte("data:")); inline {
-			return text, nil
-		}
-		return os.ReadFile(h.config.ConfPath(string(path)))
-	}
 	for _, pair := range h.tls.late {
-		chain, chainErr := read(pair.certificate)
-		key, keyErr := read(pair.key)
-		certificate, err := tls.X509KeyPair(chain, key)
-		if err = cmp.Or(chainErr, keyErr, err); err != nil {
+		certificate, err := tlsconf.Passwords(sslPasswords.Get(h.block)).Load(pair.certificate.Locate(r), pair.key.Locate(r))
+		if err != nil {
 			return nil, err
 		}
 		loaded = append(loaded, certificate)

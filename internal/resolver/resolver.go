@@ -124,12 +124,12 @@ func (r *Resolver) Lookup(name string, timeout time.Duration) ([]string, error) 
 	r.names[name] = a
 	r.mu.Unlock()
 
-	addresses, ttl, err := r.query(name, clock.Now().Add(timeout))
+	addresses, ttl, err := r.query(name, clock.Now().Add(timeout), maxAliases)
 	if err != nil && !errors.Is(err, errNotFound) && a.last != nil {
 		addresses, err = a.last, nil
 	}
 	if a.addresses = addresses; err != nil {
-		a.err = fmt.Errorf("%s could not be resolved: %w", name, err)
+		a.err = fmt.Errorf("%s could not be resolved (%w)", name, err)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -138,10 +138,17 @@ func (r *Resolver) Lookup(name string, timeout time.Duration) ([]string, error) 
 	return slices.Clone(a.addresses), a.err
 }
 
-var errNotFound = errors.New("host not found")
+// The words are nginx's.
+var (
+	errNotFound = errors.New("3: Host not found")
+	errSilence  = errors.New("110: Operation timed out")
+)
 
-func (r *Resolver) query(name string, deadline time.Time) (addresses []string, ttl time.Duration, err error) {
-	ttl = time.Hour
+// maxAliases bounds the questions that follow a CNAME without its addresses.
+const maxAliases = 8
+
+func (r *Resolver) query(name string, deadline time.Time, aliases int) (addresses []string, ttl time.Duration, err error) {
+	ttl, alias := time.Hour, ""
 	for _, family := range r.families {
 		reply, failure := r.ask(new(dns.Msg).SetQuestion(dns.Fqdn(name), family).SetEdns0(maxMessage, false), deadline)
 		if failure != nil {
@@ -154,12 +161,18 @@ func (r *Resolver) query(name string, deadline time.Time) (addresses []string, t
 		for _, record := range reply.Answer {
 			ttl = min(ttl, time.Duration(record.Header().Ttl)*time.Second)
 			switch record := record.(type) {
+			case *dns.CNAME:
+				alias = record.Target
 			case *dns.A:
 				addresses = append(addresses, record.A.String())
 			case *dns.AAAA:
 				addresses = append(addresses, record.AAAA.String())
 			}
 		}
+	}
+	if addresses == nil && alias != "" && aliases > 0 {
+		addresses, left, err := r.query(alias, deadline, aliases-1)
+		return addresses, min(cmp.Or(r.valid, ttl), left), err
 	}
 	if addresses == nil {
 		return nil, 0, cmp.Or(err, errNotFound)
@@ -173,14 +186,14 @@ func (r *Resolver) ask(question *dns.Msg, deadline time.Time) (reply *dns.Msg, e
 	for try := 0; try < len(r.servers) || isTimeout(err); try++ {
 		left := deadline.Sub(clock.Now())
 		if left <= 0 {
-			return nil, errors.New("no answer in time")
+			return nil, errSilence
 		}
 		server := r.servers[try%len(r.servers)]
 		if reply, err = r.exchange("udp", server, question, left); err == nil && reply.Truncated {
 			reply, err = r.exchange("tcp", server, question, left)
 		}
 		if err == nil && reply.Rcode != dns.RcodeSuccess && reply.Rcode != dns.RcodeNameError {
-			err = errors.New(dns.RcodeToString[reply.Rcode])
+			err = fmt.Errorf("%d: %s", reply.Rcode, dns.RcodeToString[reply.Rcode])
 		}
 		if err == nil {
 			return reply, nil

@@ -69,13 +69,3 @@ func File(name string, in plugin.Context, help string) *plugin.Directive[[]byte]
 		},
 	}
 }
-
-type pairKey struct{ chain, key string }
-
-// KeyPair parses a pair once a load, since thousands of servers may share it.
-func KeyPair(c plugin.Config, chain, key []byte) (tls.Certificate, error) {
-	return c.Shared(pairKey{string(chain), string(key)}, func() any {
-		pair, err := tls.X509KeyPair(chain, key)
-		return func() (tls.Certificate, error) { return pair, err }
-	}).(func() (tls.Certificate, error))()
-}

@@ -15,17 +15,27 @@ type TLS struct {
 	Config   *tls.Config
 	SendName bool
 	Trust    tlsconf.Trust // without roots, any certificate will do
+	Late     *LatePair
+}
+
+// LatePair is a client certificate whose paths have variables.
+type LatePair struct {
+	Certificate, Key tlsconf.Source
+	Passwords        tlsconf.Passwords
 }
 
 // Security is what a connection was set up with. A call takes only an idle connection that has its own.
 type Security struct {
 	TLS  *TLS // nil for plain text
 	Name string
+	// Certificate and Key are where a LatePair is for this call.
+	Certificate, Key tlsconf.Location
 }
 
 func (s Security) handshake(ctx context.Context, conn net.Conn) (net.Conn, error) {
 	config := s.TLS.Config.Clone()
 	config.InsecureSkipVerify = true // the check below does not depend on SNI, as Go's own would
+	config.GetClientCertificate = s.clientCertificate
 	if s.TLS.SendName {
 		config.ServerName = s.Name
 	}
@@ -43,4 +53,16 @@ func (s Security) handshake(ctx context.Context, conn net.Conn) (net.Conn, error
 		return nil, fmt.Errorf("%w (%w)", errHandshake, err)
 	}
 	return secure, nil
+}
+
+// clientCertificate is shown whichever authorities the server names, as OpenSSL does.
+func (s Security) clientCertificate(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+	if fixed := s.TLS.Config.Certificates; fixed != nil {
+		return &fixed[0], nil
+	}
+	if s.Certificate == "" {
+		return &tls.Certificate{}, nil
+	}
+	pair, err := s.TLS.Late.Passwords.Load(s.Certificate, s.Key)
+	return &pair, err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,6 +24,11 @@ var Module = plugin.Module{
 	}},
 	Build: func(b plugin.Block, chain plugin.Chain) error {
 		if limits := limitReq.All(b); limits != nil {
+			for i, l := range limits {
+				if slices.ContainsFunc(limits[:i], func(earlier *limit) bool { return earlier.name == l.name }) {
+					return l.at.Errorf(`"limit_req" directive is duplicate for zone %q`, l.name)
+				}
+			}
 			chain.Use(plugin.Limit, (&limiter{limits, refusalStatus.Get(b), logLevel.Get(b), dryRun.Get(b)}).handle)
 		}
 		return nil

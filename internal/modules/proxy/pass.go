@@ -61,6 +61,7 @@ type pass struct {
 	variable plugin.Template // in place of all those, if the URL has variables
 	config   plugin.Config
 	groups   map[string]*upstream.Group
+	implicit map[groupKey]*upstream.Group // of the addresses that any proxy_pass spells out
 }
 
 var proxyPass = &plugin.Directive[*pass]{
@@ -71,6 +72,7 @@ var proxyPass = &plugin.Directive[*pass]{
 	},
 	Parse: func(s *plugin.Statement) (p *pass, err error) {
 		p = &pass{config: s.Config(), groups: upstream.Groups.All(s.Config())}
+		p.implicit = s.Config().Shared(groupKey{}, func() any { return map[groupKey]*upstream.Group{} }).(map[groupKey]*upstream.Group)
 		if strings.Contains(s.Args[0], "$") {
 			p.variable, err = s.Template(s.Args[0])
 			return p, err
@@ -82,6 +84,10 @@ var proxyPass = &plugin.Directive[*pass]{
 }
 
 type groupKey struct{ address, port string }
+
+func (u *url) key() groupKey {
+	return groupKey{strings.TrimSuffix(u.address, ":"+u.port), u.port}
+}
 
 func (p *pass) bind(b plugin.Block) error {
 	var match plugin.Match
@@ -96,11 +102,10 @@ func (p *pass) bind(b plugin.Block) error {
 		return fmt.Errorf("upstream %q may not have a port", name)
 	}
 	var err error
-	p.group = p.config.Shared(groupKey{p.url.address, p.url.port}, func() any {
-		var group *upstream.Group
-		group, err = p.newGroup(p.url)
-		return group
-	}).(*upstream.Group)
+	if p.group = p.implicit[p.url.key()]; p.group == nil {
+		p.group, err = p.newGroup(p.url)
+		p.implicit[p.url.key()] = p.group
+	}
 	return err
 }
 
@@ -126,7 +131,7 @@ func (p *pass) resolve(r plugin.Request) (target, plugin.Outcome) {
 		r.Logf(plugin.Error, "%v", err)
 		return target{}, plugin.Status(http.StatusInternalServerError)
 	}
-	t := target{&u, p.groups[strings.ToLower(u.address)], uri.RequestLine.Append(nil, []byte(u.path))}
+	t := target{&u, cmp.Or(p.groups[strings.ToLower(u.address)], p.implicit[u.key()]), uri.RequestLine.Append(nil, []byte(u.path))}
 	if u.path == "" {
 		t.uri = p.uriFor(r)
 	}

@@ -86,6 +86,7 @@ func build(b plugin.Block, chain plugin.Chain) error {
 		b.Config().Advisef(s.Position, `the keepalive of upstream %q is not used here; add proxy_http_version 1.1 and proxy_set_header Connection ""`,
 			pass.group.Name)
 	}
+	adviseOfDroppedFields(b)
 	var err error
 	if pass.url.secure || pass.variable != nil {
 		p.tlsName = sslName.Get(b)

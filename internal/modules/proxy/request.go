@@ -4,10 +4,9 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
-	"strings"
 
-	"github.com/edge/edge/internal/hostnames"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/internal/uri"
 	"github.com/edge/edge/internal/wire"
@@ -32,6 +31,18 @@ var setHeader = &plugin.Directive[field]{
 	},
 }
 
+func adviseOfDroppedFields(b plugin.Block) {
+	_, own := setHeader.Find(b)
+	if own == nil {
+		return
+	}
+	for _, outer := range setHeader.All(own.Block.Parent()) {
+		if !slices.ContainsFunc(setHeader.All(b), func(f field) bool { return wire.Is(f.name, outer.text) }) {
+			b.Config().Advisef(own.Position, "this proxy_set_header drops the outer one for %s; repeat that here", outer.text)
+		}
+	}
+}
+
 // sets reports whether proxy_set_header has a say on that field.
 func (p *proxy) sets(name []byte) bool {
 	for i := range p.fields {
@@ -51,7 +62,7 @@ func (x *exchange) prepare() plugin.Outcome {
 	}
 	request.Upgrade = x.Header().Get("Upgrade") != nil && !x.IsSubrequest()
 	if x.target.secure {
-		request.Security = upstream.Security{TLS: x.tls, Name: strings.Trim(string(hostnames.FromHeader(x.tlsName.Eval(x.Request))), "[]")}
+		request.Security = x.security()
 	}
 	if x.method != nil {
 		request.Method = string(x.method.Eval(x.Request))

@@ -4,7 +4,9 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"strings"
 
+	"github.com/edge/edge/internal/hostnames"
 	"github.com/edge/edge/internal/tlsconf"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
@@ -12,7 +14,7 @@ import (
 
 var tlsDirectives = []plugin.Declaration{
 	sslName, sslServerName, sslVerify, sslVerifyDepth, sslTrusted, sslCertificate, sslKey, sslProtocols, sslCiphers, sslSessionReuse,
-	sslRevoked,
+	sslRevoked, sslPasswords,
 }
 
 var (
@@ -23,8 +25,9 @@ var (
 		"The most certificates between the upstream's and a trusted one.")
 	sslTrusted      = tlsconf.File("proxy_ssl_trusted_certificate", plugin.AnyLevel, "The authorities for that check.")
 	sslRevoked      = tlsconf.Revocations("proxy_ssl_crl", plugin.AnyLevel)
-	sslCertificate  = tlsconf.File("proxy_ssl_certificate", plugin.AnyLevel, "The client certificate to show the upstream.")
-	sslKey          = tlsconf.File("proxy_ssl_certificate_key", plugin.AnyLevel, "Its key.")
+	sslCertificate  = tlsconf.SourceFile("proxy_ssl_certificate", plugin.AnyLevel, "The client certificate to show the upstream. Its path may have variables.")
+	sslKey          = tlsconf.SourceFile("proxy_ssl_certificate_key", plugin.AnyLevel, "Its key.")
+	sslPasswords    = tlsconf.PasswordFile("proxy_ssl_password_file", plugin.AnyLevel)
 	sslProtocols    = tlsconf.Protocols("proxy_ssl_protocols", plugin.AnyLevel)
 	sslCiphers      = plugin.Setting("proxy_ssl_ciphers", "LIST", "DEFAULT", tlsconf.ParseCiphers, "The ciphers up to TLS 1.2, in OpenSSL's syntax.")
 	sslSessionReuse = plugin.Flag("proxy_ssl_session_reuse", "on", "Resumes TLS sessions.")
@@ -65,11 +68,26 @@ func newTLS(b plugin.Block) (*upstream.TLS, error) {
 			return nil, s.Place(errors.New("it needs a proxy_ssl_trusted_certificate"))
 		}
 	}
-	if certificate, s := sslCertificate.Find(b); s != nil {
-		pair, err := tlsconf.KeyPair(b.Config(), certificate, sslKey.Get(b))
-		// As OpenSSL does, show it whichever authorities the server names.
-		t.Config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
+	certificate, s := sslCertificate.Find(b)
+	key, passwords := sslKey.Get(b), tlsconf.Passwords(sslPasswords.Get(b))
+	switch {
+	case s == nil:
+	case certificate.Path != nil || key.Path != nil:
+		// A session would carry one request's certificate over to another's call.
+		t.Config.ClientSessionCache, t.Late = nil, &upstream.LatePair{Certificate: certificate, Key: key, Passwords: passwords}
+	default:
+		pair, err := passwords.KeyPair(b.Config(), certificate.Text, key.Text)
+		t.Config.Certificates = []tls.Certificate{pair}
 		return t, s.Place(err)
 	}
 	return t, nil
+}
+
+// security is how this request speaks TLS.
+func (x *exchange) security() upstream.Security {
+	s := upstream.Security{TLS: x.tls, Name: strings.Trim(string(hostnames.FromHeader(x.tlsName.Eval(x.Request))), "[]")}
+	if late := x.tls.Late; late != nil {
+		s.Certificate, s.Key = late.Certificate.Locate(x.Request), late.Key.Locate(x.Request)
+	}
+	return s
 }

@@ -54,7 +54,7 @@ var refused = slices.Concat(
 	refuse("remove it; with gzip on, clients take gzip", "brotli brotli_* zstd zstd_*"),
 	refuse("edge has no HTTP/3; remove it, and clients will use HTTP/2", "http3 http3_* quic_*"),
 	refuse("TLS is Go's, not OpenSSL's, so remove it", "ssl_conf_command proxy_ssl_conf_command ssl_engine"),
-	refuse("decrypt the key, and protect it by its file mode", "ssl_password_file proxy_ssl_password_file"),
+
 	refuse("edge converts no character sets, so store the files in the one that you serve", "source_charset charset_map"),
 	refuse(`choose the source address in the routing table, with "ip route … src"`, "proxy_bind"),
 	refuse("slow the client's side with limit_rate", "proxy_limit_rate"),

@@ -2,6 +2,7 @@ package upstreams
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/edge/edge/internal/upstream"
@@ -42,4 +43,16 @@ var zone = &plugin.Directive[int64]{
 		Help: "An upstream's state is always shared.",
 	},
 	Parse: func(s *plugin.Statement) (int64, error) { return plugin.ParseSize("0" + strings.Join(s.Args[1:], "")) },
+}
+
+// refuseLateBackups follows nginx, which takes a backup only ahead of these methods.
+func refuseLateBackups(b plugin.Block, members []member) error {
+	for _, method := range slices.Concat(b.Uses(&ipHash.Spec), b.Uses(&hash.Spec), b.Uses(&random.Spec)) {
+		for _, m := range members {
+			if m.model.Backup && m.at.Order > method.Order {
+				return m.at.Errorf(`balancing method does not support parameter "backup"; put %q after the servers`, method.Name)
+			}
+		}
+	}
+	return nil
 }

@@ -47,6 +47,9 @@ var upstreamBlock = &plugin.Directive[*upstream.Group]{
 		if len(balancers) > 2 {
 			c.Warnf(s.Position, "upstream %q has more than one balancing method", s.Args[0])
 		}
+		if err := refuseLateBackups(b, members); err != nil {
+			return nil, err
+		}
 		group := upstream.NewGroup(s.Args[0], servers, balancers[len(balancers)-1], keep, c.Clock(), c.Dialer())
 		group.Block, group.Guards, group.Limits = b, upstream.GuardsOf(b), plugin.CallGuards(b)
 		group.Stats = plugin.Keep(c, "upstream "+strings.ToLower(group.Name), func(old *guard.Stats) *guard.Stats {
