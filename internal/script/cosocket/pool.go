@@ -13,6 +13,7 @@ import (
 const (
 	sweepEvery = time.Second
 	noBacklog  = -1
+	maxPools   = 4096 // that keep connections, since a name can come from a request
 )
 
 var errBacklogFull = errors.New("too many waiting connect operations")
@@ -160,7 +161,7 @@ func (ps *pools) keep(k *link, size int, idle time.Duration) {
 	if p.handOver(k) {
 		return
 	}
-	if p.idle = append(p.idle, k); len(p.idle) > p.size || ps.closed {
+	if p.idle = append(p.idle, k); len(p.idle) > p.size || len(ps.byName) > maxPools || ps.closed {
 		_ = p.idle[0].conn.Close()
 		p.idle = slices.Delete(p.idle, 0, 1)
 		ps.vacate(p)
