@@ -100,7 +100,8 @@ func TestCases(t *testing.T) {
 	}
 	for _, path := range paths {
 		for i, c := range readCases(t, path) {
-			t.Run(strings.TrimPrefix(path, "testdata/")+"/"+c.Name, func(t *testing.T) {
+			// The name becomes part of the prefix, where a $ would start a variable.
+			t.Run(strings.TrimPrefix(path, "testdata/")+"/"+strings.ReplaceAll(c.Name, "$", ""), func(t *testing.T) {
 				play := func(w *edgetest.World, redis string, settle func()) {
 					s := &stage{World: w, origins: map[string]*origin{}, settle: settle}
 					s.play(readCases(w, path, "@PREFIX@", w.Options.Prefix, "@REDIS@", redis)[i])

@@ -51,7 +51,8 @@ type link struct {
 	buffer []byte // buffer[taken:] is unread
 	taken  int
 	chunk  int
-	out    []byte
+
+	redis redisExchange // the one under way; kept for its memory
 
 	poolName string
 	pool     *pool // in which it has a place, if any
@@ -135,7 +136,7 @@ func (k *link) shrink() {
 	if cap(k.buffer) > maxKeptBuffer {
 		k.buffer, k.taken = nil, 0
 	}
-	if cap(k.out) > maxKeptBuffer {
-		k.out = nil
+	if cap(k.redis.requests) > maxKeptBuffer {
+		k.redis.requests = nil
 	}
 }

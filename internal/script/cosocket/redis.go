@@ -47,10 +47,7 @@ func openRedis(_ bind.Host, l *lua.LState) lua.LValue {
 	l.SetFuncs(module, bind.Functions{
 		"new": func(l *lua.LState) int {
 			sock, _ := n.newSocket(l, n.tcpClass)
-			object := l.CreateTable(0, 1)
-			object.RawSetString("_sock", sock)
-			object.Metatable = meta
-			return bind.Push(l, object)
+			return bind.Push(l, lang.NewObject(meta, "_sock", sock))
 		},
 		"add_commands": func(l *lua.LState) int {
 			for i := range l.GetTop() {

@@ -31,6 +31,7 @@ func TestRedisStateDoesNotReachThePool(t *testing.T) {
 	w.Start("", content("/", `
 		local function connect() local red = require("resty.redis"):new() assert(red:connect("127.0.0.1", %s)) return red end
 		local red, other = connect(), connect()
+		show(rawget(red, "_sock"):getreusedtimes())
 		red:multi()
 		show(red:set_keepalive())
 		red:discard()
@@ -42,7 +43,7 @@ func TestRedisStateDoesNotReachThePool(t *testing.T) {
 		show(#red:subscribe("a", "b"))
 		other:publish("a", "early")
 		show(red:subscribe("c")[2], red:read_reply()[3], #red:unsubscribe(), red:set_keepalive())`, w.Redis()))
-	w.Get("/").Want(200, lines("nil in transaction", "nil timeout", "1 0", "2", "c early 3 1"))
+	w.Get("/").Want(200, lines("0", "nil in transaction", "nil timeout", "1 0", "2", "c early 3 1"))
 }
 
 func TestRedisRepliesInPiecesAndBadOnes(t *testing.T) {
