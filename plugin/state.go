@@ -54,6 +54,8 @@ func (n *Names[T]) Bind(s *Statement, name string, target *T) {
 // The memory is reused. When the request ends, however it ends, a *T that has
 // a method Release() gets exactly one call of it, and must give back what it
 // holds and reset itself. Any other T is zeroed.
+//
+// A subrequest has Locals of its own. A *T that has a method Bequeath(sub Request) can fill them in.
 type Local[T any] struct{ slot int }
 
 var localSlots atomic.Int32
@@ -68,6 +70,12 @@ func (l *local[T]) Release() {
 		releaser.Release()
 	} else {
 		*l = local[T]{}
+	}
+}
+
+func (l *local[T]) Bequeath(sub Request) {
+	if parent, ok := any(&l.value).(interface{ Bequeath(Request) }); ok {
+		parent.Bequeath(sub)
 	}
 }
 

@@ -80,6 +80,11 @@ func (r *request) fork(s plugin.Subrequest) *request {
 	if s.Variables != plugin.Unshared {
 		sub.copyValues(r, func(text []byte) []byte { return text })
 	}
+	for i, used := range r.used {
+		if parent, ok := r.slots[i].(interface{ Bequeath(plugin.Request) }); ok && used {
+			parent.Bequeath(sub)
+		}
+	}
 	return sub
 }
 

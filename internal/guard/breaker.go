@@ -34,6 +34,7 @@ type Breaker struct {
 	era    uint64      // rises with each change of state; a call counts only in the era that admitted it
 	timed  BreakerCall // heads a ring of the running calls that are not slow yet, oldest next
 	usedAt time.Time
+	report func(open bool)
 
 	window   recentWindow[breakerSlot]
 	badInRow int
@@ -80,6 +81,13 @@ func (b *Breaker) Configure(now time.Time, config BreakerConfig) {
 		b.window.reset(now, config.Window)
 	}
 	b.config = config
+}
+
+// Report has f told when an outage begins and ends. f must not use the breaker.
+func (b *Breaker) Report(f func(open bool)) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.report = f
 }
 
 // State returns the state, and how long the breaker has been in it.
@@ -225,6 +233,9 @@ func (b *Breaker) overThreshold(now time.Time) bool {
 }
 
 func (b *Breaker) become(state BreakerState, now time.Time) {
+	if b.report != nil && (b.state == BreakerClosed) != (state == BreakerClosed) {
+		b.report(state == BreakerOpen)
+	}
 	b.state, b.since, b.era = state, now, b.era+1
 	b.badInRow, b.probing, b.passed = 0, 0, 0
 	b.window.reset(now, b.config.Window)

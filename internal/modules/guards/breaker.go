@@ -12,7 +12,7 @@ type statedBreaker struct {
 
 var breaker = &plugin.Directive[*statedBreaker]{
 	Spec: plugin.Spec{
-		Name: "breaker", In: plugin.Upstream | plugin.Location, Args: plugin.AtLeast(0),
+		Name: "breaker", In: plugin.Upstream | plugin.Location, Args: plugin.AtLeast(0), Guards: true,
 		Syntax: "[errors=50%] [slow=TIME:30%] [window=10s] [min=20] [open=1s] [probes=3] [critical=stop]",
 		Help:   "Stops calls while too many fail or are slow, and lets a few through to learn when that is over.",
 	},
@@ -33,6 +33,14 @@ var breaker = &plugin.Directive[*statedBreaker]{
 		})
 		c.OnStart(func() error {
 			stated.Configure(c.Clock().Now(), config)
+			whose := owner(s.Block)
+			stated.Report(func(open bool) {
+				if open {
+					c.Logf(plugin.Error, "the breaker of %s has opened", whose)
+				} else {
+					c.Logf(plugin.Warn, "the breaker of %s has closed", whose)
+				}
+			})
 			return nil
 		})
 		return stated, config.Validate()

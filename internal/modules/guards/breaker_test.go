@@ -73,6 +73,9 @@ func TestBreakerOpensProbesAndCloses(t *testing.T) {
 			probe().Want(200)
 		}
 		r.repeat(19, "/?status=500", 500) // the window is empty
+		if log := r.Logged(); strings.Count(log, `upstream "shop" has opened`) != 1 || strings.Count(log, "has closed") != 1 {
+			t.Error("one outage is not two lines of the log")
+		}
 		r.wantBreaker(control.BreakerClosed)
 	})
 }
@@ -123,6 +126,18 @@ func TestCriticalRequestsAndTheBreaker(t *testing.T) {
 			r.Get("/", "Priority: critical").Want(status)
 		})
 	}
+}
+
+func TestACriticalRequestsSubrequestsAreCritical(t *testing.T) {
+	run(t, "breaker min=1;", `location /pay { auth_request /; content_by_lua_block { ngx.print(ngx.location.capture("/").status) } }`, func(r rig) {
+		r.Get("/?status=500")
+		r.Get("/pay").Want(500)
+	})
+	run(t, "breaker min=1;", `location /pay { priority critical; auth_request /; content_by_lua_block { ngx.print(ngx.location.capture("/").status) } }`,
+		func(r rig) {
+			r.Get("/?status=500")
+			r.Get("/pay").Want(200, "200")
+		})
 }
 
 func TestABreakerInALocationGuardsThatAlone(t *testing.T) {

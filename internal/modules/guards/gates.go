@@ -18,7 +18,7 @@ var (
 
 var bulkhead = &plugin.Directive[*upstream.NamedGate]{
 	Spec: plugin.Spec{
-		Name: "bulkhead", In: plugin.Upstream | plugin.Location, Args: plugin.AtLeast(1),
+		Name: "bulkhead", In: plugin.Upstream | plugin.Location, Args: plugin.AtLeast(1), Guards: true,
 		Syntax: "[NAME] max=N [queue=0] [wait=1s]",
 		Help:   "Allows max calls at a time, and lets queue more wait, by priority. Bulkheads of one name share their places.",
 	},

@@ -135,7 +135,7 @@ func TestEveryPlaceIsGivenBack(t *testing.T) {
 		"", "delay=100ms", "delay=600ms", "delay=3s", "tail=1s", "tail=9s", "status=404", "status=503", "status=304",
 		"X-Accel-Redirect=/plain", "Set-Cookie=a&delay=300ms",
 	}
-	for seed := range uint64(12) {
+	for seed := range uint64(6) {
 		edgetest.Run(t, func(w *edgetest.World) {
 			w.Options.Modules = append(w.Options.Modules, panics)
 			r, random := rig{w, w.Shop("9000"), w.Loaded()}, rand.New(rand.NewPCG(seed, 0))

@@ -53,12 +53,8 @@ func equip(b plugin.Block) *upstream.Guards {
 func keepAs(s *plugin.Statement, keep func(name string)) {
 	c, b := s.Config(), s.Block
 	*keepers(c) = append(*keepers(c), func() {
-		if group := groupOf(b); group != nil {
-			keep(fmt.Sprintf("%s of upstream %q", s.Name, group.Name))
-			return
-		}
-		pattern, match := b.Location()
-		name := fmt.Sprintf("%s of %q %d %q", s.Name, b.ServerNames(), match, pattern)
+		_, match := b.Location()
+		name := fmt.Sprint(s.Name, " of ", owner(b), b.ServerNames(), match)
 		// Servers on different ports may have the same names and locations.
 		twins := c.Shared(twinsKey{name}, func() any { return new(int) }).(*int)
 		*twins++
@@ -67,6 +63,14 @@ func keepAs(s *plugin.Statement, keep func(name string)) {
 }
 
 type twinsKey struct{ name string }
+
+func owner(b plugin.Block) string {
+	if group := groupOf(b); group != nil {
+		return fmt.Sprintf("upstream %q", group.Name)
+	}
+	pattern, _ := b.Location()
+	return fmt.Sprintf("location %q", pattern)
+}
 
 // groupOf returns nil unless b is an upstream block.
 func groupOf(b plugin.Block) *upstream.Group {

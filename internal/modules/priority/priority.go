@@ -63,6 +63,13 @@ type state struct {
 
 var states = plugin.NewLocal[state]()
 
+// Bequeath keeps a guard from stopping a critical request by way of its subrequest, such as auth_request's.
+func (s *state) Bequeath(sub plugin.Request) {
+	if string(s.assigned) == string(critical) {
+		assign(sub, critical)
+	}
+}
+
 func assign(r plugin.Request, name []byte) { states.Get(r).assigned = level(name) }
 
 func stated(r plugin.Request) []byte {

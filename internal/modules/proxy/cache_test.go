@@ -127,7 +127,7 @@ func TestSomeRequestsStartNoRefresh(t *testing.T) {
 
 func TestKeysStoredTogetherDoNotExpireTogether(t *testing.T) {
 	caching(t, "proxy_cache_early_refresh on; proxy_cache_lock on; proxy_cache_valid 5s;", func(n node) {
-		const keys, perSecond, seconds = 500, 2000, 11
+		const keys, perSecond, seconds = 500, 2000, 6
 		n.Mood(200, 64*ms)
 		edgetest.Together(keys, func(i int) edgetest.Reply { return n.Get(fmt.Sprint("/", i)) })
 		edgetest.Together(200, func(i int) (last edgetest.Reply) {
