@@ -28,8 +28,8 @@ func (vm *VM) openBase() {
 		"type":           func(l *lua.LState) int { return push(l, typeNames[checkAny(l, 1).Type()]) },
 		"tostring":       func(l *lua.LState) int { return push(l, toText(l, checkAny(l, 1))) },
 		"getmetatable":   func(l *lua.LState) int { return push(l, l.GetMetatable(checkAny(l, 1))) },
-		"pairs":          func(l *lua.LState) int { return push(l, vm.next, checkTable(l, 1), lua.LNil) },
-		"ipairs":         func(l *lua.LState) int { return push(l, vm.nextItem, checkTable(l, 1), integer(0)) },
+		"pairs":          func(l *lua.LState) int { return push(l, vm.next, checkTraversed(l), lua.LNil) },
+		"ipairs":         func(l *lua.LState) int { return push(l, vm.nextItem, checkTraversed(l), integer(0)) },
 		"rawequal":       func(l *lua.LState) int { return push(l, lua.LBool(checkAny(l, 1) == checkAny(l, 2))) },
 		"rawget":         func(l *lua.LState) int { return push(l, tableOf(checkTable(l, 1)).get(checkAny(l, 2))) },
 		"rawset": func(l *lua.LState) int {
@@ -50,6 +50,11 @@ func (vm *VM) openBase() {
 	globals.RawSetString("_G", globals)
 	globals.RawSetString("_VERSION", lua.LString(lua.LuaVersion))
 	vm.loaded.RawSetString("_G", globals)
+}
+
+func checkTraversed(l *lua.LState) *lua.LTable {
+	checkAny(l, 1)
+	return checkTable(l, 1)
 }
 
 func baseNext(l *lua.LState) int {

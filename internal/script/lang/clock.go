@@ -48,15 +48,19 @@ func (vm *VM) look(l *lua.LState) {
 	case stopwatch.wake <- struct{}{}:
 	default:
 	}
-	t := vm.task
-	if vm.seen = stopwatch.Load(); !t.halted && t.remaining() < -tick {
-		const message = "the script ran for longer than lua_timeout"
-		f := stateOf(l).currentFrame
-		t.halted, t.timeout = true, &Error{lua.LString(f.nearestPosition() + message), traceback(f)}
-	}
-	if t.halted {
+	if vm.seen = stopwatch.Load(); vm.task.halted {
 		throw(lua.LNil)
+	} else if vm.task.remaining() < -tick {
+		vm.expire(l)
 	}
+}
+
+// expire stops the task for having used up its budget.
+func (vm *VM) expire(l *lua.LState) {
+	f := stateOf(l).currentFrame
+	vm.task.timeout = &Error{lua.LString(f.nearestPosition() + "the script ran for longer than lua_timeout"), traceback(f)}
+	vm.task.Halt()
+	throw(lua.LNil)
 }
 
 func (t *Task) remaining() time.Duration { return t.Budget - time.Duration(stopwatch.Load()-t.since) }

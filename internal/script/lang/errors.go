@@ -21,13 +21,17 @@ func fail(l *lua.LState, format string, args ...any) {
 	throw(lua.LString(f.position() + fmt.Sprintf(format, args...)))
 }
 
+// fault raises an operator's error, which has no position if a Go function applied it.
+func fault(l *lua.LState, message string) {
+	throw(lua.LString(stateOf(l).currentFrame.position() + message))
+}
+
 func (t *thread) wrongType(action string, v lua.LValue, register int) {
 	what := "a " + v.Type().String() + " value"
-	f := t.currentFrame
-	if kind, name := f.describe(register); kind != "" {
+	if kind, name := t.currentFrame.describe(register); kind != "" {
 		what = fmt.Sprintf("%s '%s' (%s)", kind, name, what)
 	}
-	throw(lua.LString(f.position() + "attempt to " + action + " " + what))
+	fault(t.l, "attempt to "+action+" "+what)
 }
 
 func (f *frame) isLua() bool { return f != nil && !f.Fn.IsG }

@@ -235,7 +235,7 @@ func (g *generator) table(e *expr) {
 	table, start := g.reserve(1), g.emit(lua.OP_NEWTABLE, 0, 0, 0)
 	items, stored, fields := 0, 0, 0
 	flush := func(count int) { // 0 is all up to the top of the stack
-		g.emit(lua.OP_SETLIST, table, count, 0)
+		g.emit(lua.OP_SETLIST, table, count, min(max(items+1, 2), maxB))
 		g.word(uint32(stored))
 		stored, g.free = items, table+1
 	}

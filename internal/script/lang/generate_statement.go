@@ -140,9 +140,9 @@ func (g *generator) assign(s *assignment) {
 		g.into(s.values[0], s.targets[0].index)
 		return
 	}
-	// A local that this statement also assigns is read from a copy.
-	steady := func(e *expr, place func(*expr) int) int {
-		if e.kind == exprLocal && slices.ContainsFunc(s.targets, func(t *expr) bool { return t.kind == exprLocal && t.index == e.index }) {
+	// A local that is assigned further right, and so sooner, is read from a copy.
+	steady := func(e *expr, later []*expr, place func(*expr) int) int {
+		if e.kind == exprLocal && slices.ContainsFunc(later, func(t *expr) bool { return t.kind == exprLocal && t.index == e.index }) {
 			return g.push(e)
 		}
 		return place(e)
@@ -150,8 +150,8 @@ func (g *generator) assign(s *assignment) {
 	tables, keys := make([]int, len(s.targets)), make([]int, len(s.targets))
 	for i, target := range s.targets {
 		if target.kind == exprIndex {
-			tables[i] = steady(target.left, g.register)
-			keys[i] = steady(target.right, g.operand)
+			tables[i] = steady(target.left, s.targets[i:], g.register)
+			keys[i] = steady(target.right, s.targets[i:], g.operand)
 		}
 	}
 	first := g.free

@@ -1,6 +1,10 @@
 package lang
 
-import lua "github.com/yuin/gopher-lua"
+import (
+	"slices"
+
+	lua "github.com/yuin/gopher-lua"
+)
 
 // interpret takes the place of gopher-lua's main loop, and runs until first has returned.
 func (t *thread) interpret(l *lua.LState, first *frame) {
@@ -27,7 +31,7 @@ func operand(registers, constants []lua.LValue, index int) lua.LValue {
 }
 
 // runPlain runs instructions for as long as they can neither call nor fail. It returns the first that might.
-func (t *thread) runPlain() instruction { //nolint:gocyclo,funlen // one switch is what makes it fast
+func (t *thread) runPlain() instruction {
 	f := t.currentFrame
 	code, k, r, pc := f.Fn.Proto.Code, f.Fn.Proto.Constants, t.reg.array[f.LocalBase:], f.Pc
 	for {
@@ -92,20 +96,6 @@ func (t *thread) runPlain() instruction { //nolint:gocyclo,funlen // one switch 
 	}
 }
 
-// advance moves a numeric for's counter, and reports whether the body is to run.
-func advance(loop []lua.LValue, by lua.LNumber) bool {
-	n, limit, step := loop[0].(lua.LNumber), loop[1].(lua.LNumber), loop[2].(lua.LNumber)
-	if by != 0 {
-		n += by
-	}
-	if step >= 0 && n <= limit || step < 0 && n >= limit {
-		loop[0] = number(float64(n))
-		loop[3] = loop[0]
-		return true
-	}
-	return false
-}
-
 // cover puts the top of the stack above f's registers, so that a call leaves them alone.
 func (t *thread) cover(f *frame) { t.reg.top = f.LocalBase + int(f.Fn.Proto.NumUsedRegisters) }
 
@@ -148,12 +138,7 @@ func (t *thread) step(i instruction, first *frame) (done bool) {
 	case lua.OP_CLOSURE, lua.OP_CLOSE, lua.OP_SETUPVAL, lua.OP_LOADNIL:
 		stock[i.op()](t.l, i, first)
 	case lua.OP_SETLIST:
-		end := t.reg.top
-		if i.b() != 0 {
-			end = a + 1 + i.b()
-		}
-		tableOf(t.reg.array[a].(*lua.LTable)).setList(int(f.Fn.Proto.Code[f.Pc]), t.reg.array[a+1:end])
-		f.Pc++
+		t.fillList(f, a, i)
 	case lua.OP_JMP, lua.OP_FORLOOP:
 		t.vm.look(t.l)
 		f.Pc--
@@ -170,41 +155,17 @@ func (t *thread) step(i instruction, first *frame) (done bool) {
 	return false
 }
 
-func (t *thread) startLoop(f *frame, i instruction) {
-	loop := t.reg.array[f.LocalBase+i.a():]
-	for n, what := range [...]string{"initial value", "limit", "step"} {
-		if _, ok := loop[n].(lua.LNumber); !ok {
-			converted, ok := ToNumber(loop[n])
-			if !ok {
-				fail(t.l, "'for' %s must be a number", what)
-			}
-			loop[n] = number(converted)
-		}
+// fillList stores a constructor's items. The next word says how many it has stored before.
+func (t *thread) fillList(f *frame, at int, i instruction) {
+	list, end := tableOf(t.reg.array[at].(*lua.LTable)), t.reg.top
+	if i.b() != 0 {
+		end = at + 1 + i.b()
 	}
-	if !advance(loop, 0) {
-		f.Pc += i.offset()
-	}
-}
-
-// iterate is a round of a generic for. The jump back to its body follows.
-func (t *thread) iterate(f *frame, base, variables int) {
-	loop := t.reg.array[base:]
-	iterator, _ := loop[0].(*lua.LFunction)
-	over, isTable := loop[1].(*lua.LTable)
-	switch index, counting := loop[2].(lua.LNumber); {
-	case isTable && variables <= 2 && iterator == t.vm.next:
-		loop[3], loop[4] = t.next(over, loop[2])
-	case isTable && variables <= 2 && iterator == t.vm.nextItem && counting:
-		if loop[3], loop[4] = lua.LNil, Get(over, int(index)+1); !isNil(loop[4]) {
-			loop[3] = number(float64(index + 1))
-		}
-	default:
-		copy(loop[3:6], loop)
-		t.reg.top = base + 6
-		t.callPushed(2, variables)
-		loop = t.reg.array[base:]
-	}
-	if loop[2] = loop[3]; isNil(loop[3]) {
-		f.Pc++
+	items := t.reg.array[at+1 : end]
+	list.setList(int(f.Fn.Proto.Code[f.Pc]), items)
+	f.Pc++
+	// LuaJIT leaves a slot free when a call gives more than the C that it made room for, and that decides #{true, nil, "err"}.
+	if i.b() == 0 && len(list.array) > i.c() && slices.ContainsFunc(items, isNil) {
+		list.setList(len(list.array), []lua.LValue{lua.LNil})
 	}
 }

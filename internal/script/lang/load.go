@@ -2,7 +2,6 @@ package lang
 
 import (
 	"io"
-	"os"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
@@ -72,11 +71,14 @@ func (vm *VM) load(l *lua.LState) int {
 
 func (vm *VM) loadFile(l *lua.LState) int {
 	name := checkText(l, 1)
-	file, err := os.Open(vm.Path(name))
+	f, err := vm.openFile(name, "r")
 	var source []byte
 	if err == nil {
-		defer file.Close()
-		source, err = io.ReadAll(io.LimitReader(file, maxLoaded+1))
+		defer f.Close()
+		err = vm.within(l, f, func() (err error) {
+			source, err = io.ReadAll(io.LimitReader(f, maxLoaded+1))
+			return err
+		})
 	}
 	if err != nil {
 		message, _ := describeFailure(err)

@@ -70,7 +70,7 @@ func (t *thread) index(object, key lua.LValue, register int) lua.LValue {
 			object, register = handler, noRegister
 		}
 	}
-	fail(t.l, "loop in gettable")
+	fault(t.l, "loop in gettable")
 	return nil
 }
 
@@ -94,7 +94,7 @@ func (t *thread) assign(object, key, value lua.LValue, register int) {
 		}
 		object, register = handler, noRegister
 	}
-	fail(t.l, "loop in settable")
+	fault(t.l, "loop in settable")
 }
 
 func (t *thread) length(v lua.LValue, register int) lua.LValue {
@@ -188,9 +188,9 @@ func (t *thread) less(a, b lua.LValue, orEqual bool) bool {
 	handler := t.sharedHandler(a, b, "__lt")
 	switch {
 	case handler == nil && a.Type() == b.Type():
-		fail(t.l, "attempt to compare two %s values", a.Type())
+		fault(t.l, "attempt to compare two "+a.Type().String()+" values")
 	case handler == nil:
-		fail(t.l, "attempt to compare %s with %s", a.Type(), b.Type())
+		fault(t.l, "attempt to compare "+a.Type().String()+" with "+b.Type().String())
 	case orEqual:
 		return !truthy(t.call(handler, b, a))
 	}

@@ -52,6 +52,7 @@ func (vm *VM) format(l *lua.LState) int {
 		} else if strings.IndexByte("diuoxXcsqpeEfFgGaA", c.verb) < 0 {
 			fail(l, "invalid option '%%%s' to 'format'", after[:len(after)-len(template)])
 		}
+		checkAny(l, n)
 		text = c.append(text, l, n)
 		vm.fit(l, len(text))
 		n++
@@ -64,16 +65,16 @@ func (c conversion) append(text []byte, l *lua.LState, n int) []byte {
 	case 'c':
 		return c.pad(text, "", string([]byte{byte(checkInt(l, n))}), false)
 	case 's':
-		s := plainText(toText(l, checkAny(l, n)))
+		s := plainText(toText(l, l.Get(n)))
 		if c.precision >= 0 {
 			s = s[:min(len(s), c.precision)]
 		}
 		return c.pad(text, "", s, false)
 	case 'q':
-		return appendQuoted(text, plainText(toText(l, checkAny(l, n))))
+		return appendQuoted(text, plainText(toText(l, l.Get(n))))
 	case 'p':
 		address := "NULL"
-		if v := checkAny(l, n); v.Type() > lua.LTString {
+		if v := l.Get(n); v.Type() > lua.LTString {
 			address = fmt.Sprintf("%p", v)
 		}
 		return c.pad(text, "", address, false)
@@ -161,14 +162,11 @@ func (c conversion) digits(n float64) string {
 	}
 	if verb == 'g' {
 		precision = max(precision, 1)
-		n = breakTie(n, 'e', precision-1)
-	} else {
-		n = breakTie(n, verb, precision)
 	}
 	if c.has("#") {
 		return fmt.Sprintf("%#.*"+string(verb), precision, n)
 	}
-	return strconv.FormatFloat(n, verb, precision, 64)
+	return string(appendRounded(nil, n, verb, precision))
 }
 
 func appendQuoted(text []byte, s string) []byte {

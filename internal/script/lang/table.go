@@ -2,6 +2,7 @@ package lang
 
 import (
 	"maps"
+	"math"
 	"slices"
 
 	lua "github.com/yuin/gopher-lua"
@@ -80,10 +81,10 @@ func (t *table) get(key lua.LValue) (value lua.LValue) {
 
 func rawSet(l *lua.LState, target *lua.LTable, key, value lua.LValue) {
 	t := tableOf(target)
-	if n, ok := key.(lua.LNumber); ok && n != n { //nolint:staticcheck // NaN
-		fail(l, "table index is NaN")
+	if n, ok := key.(lua.LNumber); ok && math.IsNaN(float64(n)) {
+		fault(l, "table index is NaN")
 	} else if isNil(key) {
-		fail(l, "table index is nil")
+		fault(l, "table index is nil")
 	}
 	if !t.setItem(position(key), value) {
 		t.setOther(key, value)

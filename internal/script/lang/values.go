@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"math"
-	"math/bits"
+	"math/big"
 	"strconv"
 	"strings"
 
@@ -58,30 +58,31 @@ func AppendNumber(dst []byte, n float64) []byte {
 	case math.IsInf(n, -1):
 		return append(dst, "-inf"...)
 	}
-	return strconv.AppendFloat(dst, breakTie(n, 'e', 13), 'g', 14, 64)
+	return appendRounded(dst, n, 'g', 14)
 }
 
-// breakTie moves n away from zero if it lies just between two numbers of that
-// precision, because LuaJIT rounds so, and Go to the even one.
-func breakTie(n float64, format byte, precision int) float64 {
-	// The last of a fraction's decimals is a 5, and it has as many as it has binary places.
-	mantissa, exponent := math.Frexp(math.Abs(n))
-	places := 53 - exponent - bits.TrailingZeros64(uint64(mantissa*(1<<53)))
-	if n == 0 || format == 'f' && places != precision+1 || places > precision+25 {
-		return n
+// appendRounded is strconv.AppendFloat, but rounds a tie away from zero, as LuaJIT does.
+func appendRounded(dst []byte, n float64, format byte, precision int) []byte {
+	// A tie has few decimals, and so few binary places; nearly all numbers are spared the slow way.
+	places := precision + 1
+	if format != 'f' && n != 0 {
+		places -= int(math.Floor(math.Log10(math.Abs(n)))) - 1
 	}
-	var buffer [160]byte
-	if format == 'e' {
-		exact := strconv.AppendFloat(buffer[:0], math.Abs(n), 'e', precision+18, 64)
-		if string(exact[precision+2:precision+20]) != "500000000000000000" {
-			return n
-		}
+	if scaled := math.Ldexp(n, places); scaled != math.Trunc(scaled) || !nextDigitIsFive(n, format, precision) {
+		return strconv.AppendFloat(dst, n, format, precision, 64)
 	}
-	moved := math.Nextafter(n, 2*n)
-	if next := strconv.AppendFloat(buffer[:0], math.Abs(moved), format, precision+1, 64); !bytes.HasSuffix(next, []byte("5")) && !bytes.Contains(next, []byte("5e")) {
-		return n // so many digits are asked for that the move would show
+	const bits = 600 // so far down that only a tie can tell
+	exact := big.NewFloat(n).SetPrec(bits)
+	return append(dst, exact.Add(exact, new(big.Float).SetMantExp(exact, 100-bits)).Text(format, precision)...)
+}
+
+func nextDigitIsFive(n float64, format byte, precision int) bool {
+	if format == 'g' {
+		format, precision = 'e', precision-1
 	}
-	return moved
+	var buffer [64]byte
+	digits, _, _ := bytes.Cut(strconv.AppendFloat(buffer[:0], n, format, precision+1, 64), []byte("e"))
+	return digits[len(digits)-1] == '5'
 }
 
 // ToNumber converts a number, or a string that Lua reads as one.
