@@ -43,12 +43,6 @@ func (vm *VM) openPackage() {
 	})
 }
 
-// preload makes what open returns the module of that name.
-func (vm *VM) preload(name string, open lua.LGFunction) {
-	l := vm.state
-	l.SetField(l.GetField(vm.loaded.RawGetString("package"), "preload"), name, l.NewFunction(open))
-}
-
 // require marks a module as loading for its task alone. So one whose loading
 // failed or timed out is tried again, and does not fail every later request.
 func (vm *VM) require(l *lua.LState, packages *lua.LTable, name string) lua.LValue {

@@ -12,6 +12,7 @@ const maxPreallocated = 1 << 16 // table.new's sizes are only hints
 func (vm *VM) openTable() {
 	library := vm.library("table", functions{
 		"insert": vm.insert, "remove": vm.remove, "concat": vm.tableConcat, "sort": vm.sort, "move": vm.move,
+		"pack": tablePack, "unpack": unpack, // not in Debian's LuaJIT, but in OpenResty's own
 		"maxn": tableMaxN, "foreach": tableForEach, "foreachi": tableForEachItem,
 		"getn": func(l *lua.LState) int { return push(l, integer(Len(checkTable(l, 1)))) },
 	})
@@ -20,11 +21,9 @@ func (vm *VM) openTable() {
 		"nkeys":   func(l *lua.LState) int { return push(l, integer(tableOf(checkTable(l, 1)).count())) },
 		"isempty": tableIsEmpty,
 	}) {
-		vm.preload("table."+name, func(l *lua.LState) int {
-			function := l.NewFunction(extension)
-			library.RawSetString(name, function)
-			return push(l, function)
-		})
+		function := vm.state.NewFunction(extension)
+		library.RawSetString(name, function)
+		vm.loaded.RawSetString("table."+name, function)
 	}
 }
 
@@ -91,6 +90,12 @@ func (vm *VM) tableConcat(l *lua.LState) int {
 		items = append(items, Get(t, i))
 	}
 	return push(l, vm.join(l, items, separator))
+}
+
+func tablePack(l *lua.LState) int {
+	packed := record("n", l.GetTop())
+	tableOf(packed).setList(0, arguments(l, 1))
+	return push(l, packed)
 }
 
 func tableMaxN(l *lua.LState) int {

@@ -131,6 +131,12 @@ func TestAModuleThatFailedIsTriedAgain(t *testing.T) {
 	}
 }
 
+func TestPackAndUnpackAreThoseOfLua52(t *testing.T) {
+	if got := run(t, newVM(t), `local t = table.pack(1, nil, 3, nil) return table.unpack(t, 1, t.n)`); got != "1 nil 3 nil" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestErrorsNameTheLinesOfTheFile(t *testing.T) {
 	_, err := Compile("\r\nx = = 1", "nginx.conf", 40)
 	if failure, ok := errors.AsType[*SyntaxError](err); !ok || failure.Error() != "nginx.conf:41: unexpected symbol near '='" {

@@ -67,5 +67,5 @@ package.preload["m.old"] = loadstring "module(..., package.seeall) function f() 
 show(require "m1", require "m1" == package.loaded.m1, require "m2", require "m.old".f()) show(package.searchpath("a.b", "?.x;y/?"))
 package.preload.m3 = function() return (require "m3") end try(require, "m3") show(select(2, pcall(require, "m4")):match "^.-%]")
 
-show(require "bit" == bit, require "jit" == jit, require "_G" == _G, jit.version_num, table.pack, table.unpack, rawlen, collectgarbage(),
+show(require "bit" == bit, require "jit" == jit, require "_G" == _G, jit.version_num, rawlen, collectgarbage(),
   type(collectgarbage "count"), select(-2, 1, 2, 3)) show(select(5, 1)) show(next({}), rawequal("a", "a"), rawget({5}, 1))
