@@ -21,7 +21,10 @@ require (
 	golang.org/x/sys v0.50.0
 )
 
-require github.com/youmark/pkcs8 v0.0.0-20240726163527-a2c0da244d78
+require (
+	github.com/youmark/pkcs8 v0.0.0-20240726163527-a2c0da244d78
+	golang.org/x/sync v0.24.0
+)
 
 require (
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect

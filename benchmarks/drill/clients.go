@@ -1,0 +1,124 @@
+package main
+
+import (
+	"context"
+	"math/rand/v2"
+	"net"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/valyala/fasthttp"
+)
+
+const (
+	shopperAgent = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/126.0 Safari/537.36"
+	crawlerAgent = "Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)"
+	costHeader   = "Drill-Cost"
+)
+
+type visitor uint8
+
+const (
+	shopper visitor = iota
+	buyer
+	crawler
+)
+
+// answer is what a client had when its patience ran out.
+type answer uint8
+
+const (
+	nothing  answer = iota
+	refusal         // any status but 200
+	degraded        // a page, but not the origin's
+	fresh
+)
+
+// visit is a request and what came of it.
+type visit struct {
+	visitor visitor
+	path    string
+	cost    float64
+	sent    time.Duration // since the start of the run
+	took    time.Duration
+	answer  answer
+}
+
+// clients send requests at random times whatever happens to earlier ones, as a crowd does.
+type clients struct {
+	nodes    []*fasthttp.HostClient
+	random   *rand.Rand
+	patience time.Duration
+	start    time.Time
+	visits   []*visit
+	open     sync.WaitGroup
+}
+
+func newClients(ports []int, patience time.Duration) *clients {
+	c := &clients{random: rand.New(rand.NewPCG(*seed, 0)), patience: patience, start: time.Now()}
+	for _, port := range ports {
+		c.nodes = append(c.nodes, &fasthttp.HostClient{
+			Addr: "127.0.0.1:" + strconv.Itoa(port), Dial: dial, MaxConns: 1 << 16, MaxIdemponentCallAttempts: 1,
+		})
+	}
+	return c
+}
+
+// dial makes connections that leave no port in TIME_WAIT: a surge would use them all up.
+func dial(address string) (net.Conn, error) {
+	conn, err := net.DialTimeout("tcp4", address, time.Second)
+	if err != nil {
+		return nil, err
+	}
+	return conn, conn.(*net.TCPConn).SetLinger(0)
+}
+
+// offer sends rate requests a second during s.
+func (c *clients) offer(ctx context.Context, s span, rate float64, next func(*rand.Rand) visit) {
+	for at := s.from; ctx.Err() == nil; {
+		at += time.Duration(c.random.ExpFloat64() / rate * float64(time.Second))
+		time.Sleep(min(at, s.to) - time.Since(c.start))
+		if at >= s.to {
+			return
+		}
+		c.send(next(c.random), at)
+	}
+}
+
+// send counts from when the request was due, so a generator that falls behind flatters nobody.
+func (c *clients) send(v visit, due time.Duration) {
+	v.sent = due
+	node := c.nodes[c.random.IntN(len(c.nodes))]
+	c.visits = append(c.visits, &v)
+	c.open.Go(func() {
+		request, response := fasthttp.AcquireRequest(), fasthttp.AcquireResponse()
+		defer fasthttp.ReleaseRequest(request)
+		defer fasthttp.ReleaseResponse(response)
+		request.SetRequestURI("http://shop" + v.path)
+		request.Header.Set(costHeader, strconv.FormatFloat(v.cost, 'f', 4, 64))
+		request.Header.SetUserAgent(shopperAgent)
+		if v.visitor == crawler {
+			request.Header.SetUserAgent(crawlerAgent)
+		}
+		err := node.DoDeadline(request, response, c.start.Add(due+c.patience))
+		switch v.took = time.Since(c.start) - due; {
+		case err != nil:
+		case response.StatusCode() != fasthttp.StatusOK:
+			v.answer = refusal
+		case string(response.Body()) != freshPage:
+			v.answer = degraded
+		default:
+			v.answer = fresh
+		}
+	})
+}
+
+// finish waits for the open requests, and returns them all.
+func (c *clients) finish() []*visit {
+	c.open.Wait()
+	for _, node := range c.nodes {
+		node.CloseIdleConnections()
+	}
+	return c.visits
+}

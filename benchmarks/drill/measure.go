@@ -1,0 +1,148 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+)
+
+// figure is a measure and its target.
+type figure struct {
+	name         string
+	value, bound float64
+	unit         string
+	higher       bool // is better
+}
+
+func atLeast(name string, value, bound float64, unit string) figure {
+	return figure{name, value, bound, unit, true}
+}
+
+func atMost(name string, value, bound float64, unit string) figure {
+	return figure{name, value, bound, unit, false}
+}
+
+func (f figure) target() string {
+	if f.higher {
+		return fmt.Sprintf("≥ %g%s", f.bound, f.unit)
+	}
+	return fmt.Sprintf("≤ %g%s", f.bound, f.unit)
+}
+
+func (f figure) String() string {
+	text := fmt.Sprintf("%g%s", math.Round(f.value*100)/100, f.unit)
+	if math.IsInf(f.value, 0) {
+		text = "never"
+	}
+	if f.higher && f.value >= f.bound || !f.higher && f.value <= f.bound {
+		return text
+	}
+	return text + " ✗"
+}
+
+// sent returns the visits that began in s and that keep accepts.
+func (r *run) sent(s span, keep func(*visit) bool) (visits []*visit) {
+	for _, v := range r.visits {
+		if s.holds(v.sent) && keep(v) {
+			visits = append(visits, v)
+		}
+	}
+	return visits
+}
+
+func anyone(*visit) bool     { return true }
+func isBuyer(v *visit) bool  { return v.visitor == buyer }
+func isPerson(v *visit) bool { return v.visitor != crawler }
+func isFresh(v *visit) bool  { return v.answer == fresh }
+func notFresh(v *visit) bool { return v.answer != fresh }
+func isPage(v *visit) bool   { return v.answer >= degraded }
+
+// percent is how many of the visits of one kind, in s, ended well.
+func (r *run) percent(s span, kind, well func(*visit) bool) float64 {
+	good := r.sent(s, func(v *visit) bool { return kind(v) && well(v) })
+	return 100 * float64(len(good)) / float64(len(r.sent(s, kind)))
+}
+
+// freshRate is the work answered fresh and in time during s, in mean requests a second. A request's
+// work is spread over the time just before its answer, so that where a long one ends decides nothing.
+func (r *run) freshRate(s span) float64 {
+	var work time.Duration
+	for _, v := range r.visits {
+		if isFresh(v) {
+			end := v.sent + v.took
+			work += max(min(end, s.to)-max(end-time.Duration(v.cost*float64(r.shape.service)), s.from), 0)
+		}
+	}
+	return float64(work) / float64(r.shape.service) / s.seconds()
+}
+
+func (r *run) goodput(phase int) float64 {
+	return 100 * r.freshRate(r.spans[phase]) / r.during(phase).capacity()
+}
+
+// slowdown is the p99 of the fresh answers in s over that of the same requests on an idle origin.
+func (r *run) slowdown(s span) float64 {
+	var took, cost []float64
+	for _, v := range r.sent(s, isFresh) {
+		took, cost = append(took, v.took.Seconds()), append(cost, v.cost)
+	}
+	if len(took) == 0 {
+		return math.Inf(1)
+	}
+	slices.Sort(took)
+	slices.Sort(cost)
+	p99 := len(took) * 99 / 100
+	return took[p99] / (cost[p99] * r.shape.service.Seconds())
+}
+
+// recovery is how many seconds into s the last request was sent that got no
+// fresh page, before a whole second in which all did.
+func (r *run) recovery(s span) float64 {
+	last := s.from
+	for _, v := range r.sent(s, notFresh) {
+		if v.sent-last > time.Second {
+			break
+		}
+		last = v.sent
+	}
+	if s.to-last < time.Second {
+		return math.Inf(1)
+	}
+	return (last - s.from).Seconds()
+}
+
+// reached returns the requests that reached the origin during s.
+func (r *run) reached(s span) (arrivals []arrival) {
+	for _, a := range r.arrivals {
+		if s.holds(a.at.Sub(r.start)) {
+			arrivals = append(arrivals, a)
+		}
+	}
+	return arrivals
+}
+
+func (r *run) originRate(s span) float64 { return float64(len(r.reached(s))) / s.seconds() }
+
+// crawled is the crawlers' percentage of the work that reached the origin during s.
+func (r *run) crawled(s span) float64 {
+	var all, theirs float64
+	for _, a := range r.reached(s) {
+		if all += a.cost; a.crawler {
+			theirs += a.cost
+		}
+	}
+	return 100 * theirs / all
+}
+
+// peak is the most requests that reached the origin in any window of that length during s.
+func (r *run) peak(s span, window time.Duration) (most int) {
+	arrivals, first := r.reached(s), 0
+	for i, a := range arrivals {
+		for a.at.Sub(arrivals[first].at) > window {
+			first++
+		}
+		most = max(most, i-first+1)
+	}
+	return most
+}

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"context"
+	"embed"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"text/template"
+
+	"github.com/edge/edge/benchmarks/internal/process"
+)
+
+//go:embed conf
+var configFiles embed.FS
+
+var configs = template.Must(template.ParseFS(configFiles, "conf/*"))
+
+// server is a contender. Its configuration is conf/NAME.conf.
+type server struct {
+	name, title, colour string
+	command             func(prefix string) []string
+}
+
+func (s server) String() string { return s.name }
+
+var servers = []server{
+	{"edge", "edge", "#0969da", func(prefix string) []string { return likeNginx(*edgePath, prefix) }},
+	{"nginx", "plain nginx", "#cf222e", nginx},
+	{"nginx-tuned", "tuned nginx", "#2da44e", nginx},
+	{"haproxy", "tuned HAProxy", "#bf8700", func(prefix string) []string {
+		return []string{"haproxy", "-db", "-q", "-C", prefix, "-f", filepath.Join(prefix, "server.conf")}
+	}},
+}
+
+func nginx(prefix string) []string { return likeNginx("nginx", prefix) }
+
+func likeNginx(binary, prefix string) []string {
+	return []string{binary, "-p", prefix, "-c", "server.conf", "-e", "error.log"}
+}
+
+// tuning is what the configurations may use. Only edge's peers are told the origin's capacity.
+type tuning struct {
+	Origin                   string
+	Outage                   bool
+	TimeoutMS, QueueMS       int64
+	Crawlers, Held, Shoppers int // calls in progress on each node
+}
+
+func tuningFor(r *run, origin string) tuning {
+	share := func(percent int) int { return (r.shape.workers*percent-1)/(100**nodes) + 1 }
+	t := tuning{
+		Origin: origin, Outage: r.scenario.fails(),
+		TimeoutMS: 60_000, QueueMS: r.shape.p99().Milliseconds(),
+		Crawlers: share(110), Held: share(125), Shoppers: share(150),
+	}
+	if t.Outage {
+		t.TimeoutMS = r.shape.patience().Milliseconds() / 2
+	}
+	return t
+}
+
+func (s server) start(ctx context.Context, dir string, t tuning) (*process.Server, error) {
+	var config strings.Builder
+	if err := configs.ExecuteTemplate(&config, s.name+".conf", t); err != nil {
+		return nil, err
+	}
+	files := map[string]string{"server.conf": config.String(), "html/busy.html": "busy"}
+	return process.Start(dir, files, func(prefix string) *exec.Cmd {
+		args := s.command(prefix)
+		return process.Command(ctx, args[0], args[1:]...)
+	})
+}
