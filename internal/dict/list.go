@@ -23,7 +23,7 @@ func (d *Dict) list(key string, now instant) (*entry, error) {
 	return e, nil
 }
 
-// Push adds to a list, and returns its new length. It never drops a live entry.
+// Push adds to a list, and returns the length that it then has. It never drops a live entry.
 func (d *Dict) Push(key string, end End, value Value, at time.Time) (int, error) {
 	now := d.lock(at)
 	defer d.mu.Unlock()
@@ -32,13 +32,15 @@ func (d *Dict) Push(key string, end End, value Value, at time.Time) (int, error)
 		return 0, err
 	}
 	cost := costOf(memberOverhead, value)
-	needed := cost
-	if e == nil {
+	needed, length := cost, 0
+	if e != nil {
+		length = e.members.Len()
+	} else {
 		d.remove(d.entries[key])
 		needed += costOf(entryOverhead+len(key), Value{})
 	}
 	if _, err := d.makeRoom(needed, now, false); err != nil {
-		return 0, err
+		return length, err
 	}
 	if e == nil {
 		e, _, _ = d.put(key, Item{}, never, now, false) // there is room

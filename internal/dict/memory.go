@@ -16,10 +16,10 @@ const (
 
 // usable is what is left of a zone after nginx's own bookkeeping.
 func usable(capacity int64) int64 {
-	const header, pageRecord, ownPages = 704, 24, 2
+	const header, pageRecord, ownPages, ownRecord = 704, 24, 1, 128
 	pages := (capacity - header) / (page + pageRecord)
 	pages = min(pages, capacity/page-(header+pages*pageRecord+page-1)/page)
-	return max(pages-ownPages, 1) * page
+	return max(pages-ownPages, 1)*page - ownRecord
 }
 
 func costOf(bytes int, value Value) int64 {
@@ -43,7 +43,7 @@ type instant int64
 const never instant = 0
 
 func (now instant) after(lifetime time.Duration) instant {
-	if lifetime == 0 {
+	if lifetime < time.Millisecond {
 		return never
 	}
 	return now + instant(lifetime.Milliseconds())

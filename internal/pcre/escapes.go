@@ -151,6 +151,10 @@ func (t *translator) class() {
 		t.atom("(?s:.)")
 		return
 	}
+	if posixClass.MatchString(t.pattern[t.at-1:]) {
+		t.at--
+		t.fail("POSIX named classes are supported only within a class")
+	}
 	text := []byte("[")
 	if t.skip("^") {
 		text = append(text, '^')

@@ -196,11 +196,12 @@ func (t *translator) counted() bool {
 	if found[3] != "" {
 		found[3] = strconv.Itoa(high)
 	}
-	if max(low, high) > maxRepeat {
+	if t.at--; max(low, high) > maxRepeat { // PCRE points at the brace
 		t.fail("number too big in {} quantifier")
 	} else if found[3] != "" && high < low {
 		t.fail("numbers out of order in {} quantifier")
 	}
+	t.at++
 	t.repeat("{"+strconv.Itoa(low)+found[2]+found[3]+"}", low)
 	return true
 }

@@ -102,15 +102,11 @@ func (e *encoder) number(n float64) error {
 	case finite:
 		e.out = strconv.AppendFloat(e.out, n, 'g', e.precision, 64)
 	case e.encodeInvalid == off:
-		return cannotSerialise(lua.LNumber(n), "must not be NaN or Infinity")
+		return cannotSerialise(lua.LNumber(n), "must not be NaN or Inf")
 	case e.encodeInvalid == asNull:
 		e.out = append(e.out, "null"...)
-	case n > 0:
-		e.out = append(e.out, "Infinity"...)
-	case n < 0:
-		e.out = append(e.out, "-Infinity"...)
 	default:
-		e.out = append(e.out, "NaN"...)
+		e.out = lang.AppendNumber(e.out, n)
 	}
 	return nil
 }

@@ -17,12 +17,12 @@ func PushArguments(l *lua.LState, query []byte, n int) int {
 	most, count := int(bind.OptNumber(l, n, defaultMaxItems)), 0
 	arguments, scratch := l.CreateTable(0, min(bytes.Count(query, []byte("&"))+1, defaultMaxItems)), make([]byte, 0, 128)
 	for pair := range bytes.SplitSeq(query, []byte("&")) {
+		if count++; most > 0 && count > most {
+			return bind.Push(l, arguments, lua.LString("truncated"))
+		}
 		name, text, hasValue := bytes.Cut(pair, []byte("="))
 		if len(name) == 0 {
 			continue
-		}
-		if count++; most > 0 && count > most {
-			return bind.Push(l, arguments, lua.LString("truncated"))
 		}
 		value := lua.LValue(lua.LTrue)
 		if hasValue {
@@ -38,9 +38,9 @@ func encodeArguments(l *lua.LState, arguments *lua.LTable) (query []byte) {
 	for key, values := arguments.Next(lua.LNil); key != lua.LNil; key, values = arguments.Next(key) {
 		name, ok := key.(lua.LString)
 		if !ok {
-			l.RaiseError("attempt to use a non-string key in the args table")
+			l.RaiseError(`attempt to use a non-string key in the "args" option table`)
 		}
-		bind.EachValue(values, func(value lua.LValue) {
+		eachMember(values, func(value lua.LValue) {
 			if value == lua.LFalse {
 				return
 			}
@@ -54,6 +54,18 @@ func encodeArguments(l *lua.LState, arguments *lua.LTable) (query []byte) {
 		})
 	}
 	return query[min(len(query), 1):]
+}
+
+// eachMember calls f for a table's values, whatever their keys, or for a value that is no table.
+func eachMember(values lua.LValue, f func(lua.LValue)) {
+	t, ok := values.(*lua.LTable)
+	if !ok {
+		f(values)
+		return
+	}
+	for key, value := t.Next(lua.LNil); key != lua.LNil; key, value = t.Next(key) {
+		f(value)
+	}
 }
 
 // CheckQuery takes a query that is encoded already, a table, or nil.

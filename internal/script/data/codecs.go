@@ -6,7 +6,6 @@ import (
 	"crypto/sha1"
 	"encoding/base64"
 	"encoding/hex"
-	"fmt"
 	"hash/crc32"
 	"strings"
 
@@ -20,12 +19,14 @@ var codecFunctions = bind.Functions{
 	"escape_uri":   escapeURI,
 	"unescape_uri": codec(func(text []byte) []byte { return uri.AppendDecodedArgument(nil, text) }),
 	"encode_args": func(l *lua.LState) int {
-		wantArguments(l, 1, fmt.Sprint("expecting 1 argument but seen ", l.GetTop()))
+		wantArguments(l, 1, "expecting 1 argument but seen %d")
 		return pushBytes(l, encodeArguments(l, l.CheckTable(1)))
 	},
 	"decode_args": func(l *lua.LState) int { return PushArguments(l, []byte(bind.CheckText(l, 1)), 2) },
 	"quote_sql_str": func(l *lua.LState) int {
-		wantArguments(l, 1, "expecting one argument")
+		if l.GetTop() != 1 {
+			l.RaiseError("expecting one argument")
+		}
 		return pushBytes(l, []byte("'"+sqlEscaper.Replace(bind.CheckText(l, 1))+"'"))
 	},
 
@@ -36,7 +37,7 @@ var codecFunctions = bind.Functions{
 		return sum[:]
 	}),
 	"hmac_sha1": func(l *lua.LState) int {
-		wantArguments(l, 2, fmt.Sprint("expecting 2 arguments, but got ", l.GetTop()))
+		wantArguments(l, 2, "expecting 2 arguments, but got %d")
 		mac := hmac.New(sha1.New, []byte(bind.CheckText(l, 1)))
 		mac.Write([]byte(bind.CheckText(l, 2)))
 		return pushBytes(l, mac.Sum(nil))
@@ -85,7 +86,7 @@ func crc(l *lua.LState) int { return bind.Push(l, lua.LNumber(crc32.ChecksumIEEE
 
 // escapers is in the order of nginx's kinds: URI, arguments, component, HTML, Refresh, memcached and mail.
 var escapers = [...]*uri.Escaper{
-	escaper(true, "#%?"), escaper(true, "#%&+?"), uri.Component, escaper(true, `"#%'`), escaper(true, `"'`),
+	escaper(true, "#%?"), escaper(true, "#%+?"), uri.Component, escaper(true, `"#%'`), escaper(true, `"'`),
 	escaper(false, "%"), escaper(false, "%"),
 }
 

@@ -55,10 +55,28 @@ func pushBytes(l *lua.LState, text []byte) int {
 	return bind.Push(l, lua.LString(text))
 }
 
-func wantArguments(l *lua.LState, n int, problem string) {
+func wantArguments(l *lua.LState, n int, format string) {
 	if l.GetTop() != n {
-		l.RaiseError("%s", problem)
+		l.RaiseError(format, l.GetTop())
 	}
+}
+
+// NewObject returns a table that holds a Go value. It is no userdata, since libraries check the type of what they are given.
+func NewObject(l *lua.LState, value any, metatable *lua.LTable) *lua.LTable {
+	object := l.CreateTable(1, 0)
+	lang.Set(object, 1, &lua.LUserData{Value: value, Metatable: lua.LNil})
+	object.Metatable = metatable
+	return object
+}
+
+// Inside returns the Go value of an object, if it is one and holds a T.
+func Inside[T any](object lua.LValue) (value T, ok bool) {
+	if t, isTable := object.(*lua.LTable); isTable {
+		if data, isData := lang.Get(t, 1).(*lua.LUserData); isData {
+			value, ok = data.Value.(T)
+		}
+	}
+	return value, ok
 }
 
 // AddRepeatable sets t[key], and makes it a list if the key is there already.

@@ -65,27 +65,14 @@ func (w *library) sharedDicts(l *lua.LState) *lua.LTable {
 	})
 	shared := l.CreateTable(0, 0)
 	for name, d := range Dicts.All(w.Config()) {
-		handle := l.CreateTable(1, 0) // a table, since libraries check its type
-		lang.Set(handle, 1, &lua.LUserData{Value: d, Metatable: lua.LNil})
-		handle.Metatable = methods
-		shared.RawSetString(name, handle)
+		shared.RawSetString(name, NewObject(l, d, methods))
 	}
 	return shared
 }
 
-// Dict returns the dict behind a member of ngx.shared; nil for any other value.
-func Dict(handle lua.LValue) (d *dict.Dict) {
-	if t, ok := handle.(*lua.LTable); ok {
-		if data, ok := lang.Get(t, 1).(*lua.LUserData); ok {
-			d, _ = data.Value.(*dict.Dict)
-		}
-	}
-	return d
-}
-
 func checkDict(l *lua.LState) *dict.Dict {
-	d := Dict(l.Get(1))
-	if d == nil {
+	d, ok := Inside[*dict.Dict](l.Get(1))
+	if !ok {
 		l.RaiseError(`bad "zone" argument`)
 	}
 	return d

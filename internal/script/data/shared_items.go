@@ -1,6 +1,7 @@
 package data
 
 import (
+	"errors"
 	"time"
 
 	lua "github.com/yuin/gopher-lua"
@@ -117,6 +118,9 @@ func pushTo(end dict.End) keyedMethod {
 			return bind.Fail(l, "bad value type")
 		}
 		length, err := d.Push(key, end, value, now)
+		if length == 0 && errors.Is(err, dict.ErrNoMemory) { // nginx has false for a list that it could not even start
+			return bind.Push(l, lua.LFalse, lua.LString(err.Error()))
+		}
 		return result(l, lua.LNumber(length), err)
 	}
 }

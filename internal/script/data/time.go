@@ -2,12 +2,12 @@ package data
 
 import (
 	"net/http"
+	"regexp"
 	"time"
 
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/wire"
 )
 
 func (w *library) timeFunctions() bind.Functions {
@@ -30,12 +30,26 @@ func (w *library) timeFunctions() bind.Functions {
 			return bind.Push(l, lua.LString(t.Format(layout)))
 		},
 		"parse_http_time": func(l *lua.LState) int {
-			if t, ok := wire.ParseDate([]byte(onlyString(l))); ok && t.Unix() >= 0 {
+			if t, ok := parseHTTPTime(onlyString(l)); ok {
 				return bind.Push(l, lua.LNumber(t.Unix()))
 			}
 			return bind.Push(l, lua.LNil)
 		},
 	}
+}
+
+var httpTime = regexp.MustCompile(`^[^ ,]*[ ,] *(.*\d\d:\d\d:\d\d(?: \d{4})?)`)
+
+// parseHTTPTime reads neither the day's name nor the zone, as nginx does not.
+func parseHTTPTime(text string) (time.Time, bool) {
+	if found := httpTime.FindStringSubmatch(text); found != nil {
+		for _, layout := range []string{"02 Jan 2006 15:04:05", "02-Jan-06 15:04:05", "Jan _2 15:04:05 2006"} {
+			if t, err := time.Parse(layout, found[1]); err == nil {
+				return t, true
+			}
+		}
+	}
+	return time.Time{}, false
 }
 
 // checkTime takes seconds, and keeps them within the years 1970 to 9999.

@@ -14,6 +14,7 @@ import (
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/cjson"
 	"github.com/edge/edge/internal/script/data"
+	"github.com/edge/edge/plugin"
 )
 
 // Libraries holds them by module name.
@@ -39,6 +40,7 @@ var Libraries = map[string]bind.Library{
 	"resty.sha256": {Open: openDigest(sha256.New)},
 	"resty.sha384": {Open: openDigest(sha512.New384)},
 	"resty.sha512": {Open: openDigest(sha512.New)},
+	"ngx.errlog":   {Open: openErrorLog},
 	"ngx.base64":   {Open: openBase64},
 
 	"resty.cookie":    {Yields: true},
@@ -60,6 +62,18 @@ func init() {
 	}
 }
 
+func openErrorLog(h bind.Host, l *lua.LState) lua.LValue {
+	notCaptured := func(l *lua.LState) int { return bind.Fail(l, `directive "lua_capture_error_log" is not set`) }
+	return bind.Table(l, bind.Functions{"get_logs": notCaptured, "set_filter_level": notCaptured, "raw_log": func(l *lua.LState) int {
+		level := plugin.Level(bind.CheckNumber(l, 1))
+		if level < 0 || level > plugin.Debug {
+			l.RaiseError("bad log level")
+		}
+		h.Script().Logf(level, "%s", bind.CheckText(l, 2))
+		return 0
+	}})
+}
+
 func newModule(l *lua.LState, version string, members bind.Functions) *lua.LTable {
 	module := bind.Table(l, members)
 	module.RawSetString("_VERSION", lua.LString(version))
@@ -78,15 +92,21 @@ func now(h bind.Host) time.Time { return h.Config().Clock().Now() }
 // findDict returns ngx.shared[name], and the dict behind it; nil if there is none.
 func findDict(l *lua.LState, name lua.LValue) (lua.LValue, *dict.Dict) {
 	handle := l.GetTable(l.GetField(l.GetGlobal("ngx"), "shared"), name)
-	return handle, data.Dict(handle)
+	d, _ := data.Inside[*dict.Dict](handle)
+	return handle, d
 }
 
 // methods binds the methods of objects that are a T.
 func methods[T any](byName map[string]func(T, *lua.LState) int) bind.Functions {
 	functions := bind.Functions{}
 	for name, method := range byName {
-		problem := "call " + name + " on its object, with a colon"
-		functions[name] = func(l *lua.LState) int { return method(bind.Self[T](l, problem), l) }
+		functions[name] = func(l *lua.LState) int {
+			self, ok := data.Inside[T](l.Get(1))
+			if !ok {
+				l.RaiseError("call %s on its object, with a colon", name)
+			}
+			return method(self, l)
+		}
 	}
 	return functions
 }

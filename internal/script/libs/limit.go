@@ -84,7 +84,7 @@ func openLimiter(h bind.Host, l *lua.LState, parameters []parameter, keyed map[s
 	for name, method := range keyed {
 		members[name] = func(l *lua.LState) int {
 			c := limiter{LState: l, self: l.CheckTable(1), now: now(h)}
-			if c.dict = data.Dict(c.self.RawGetString("dict")); c.dict == nil {
+			if c.dict, _ = data.Inside[*dict.Dict](c.self.RawGetString("dict")); c.dict == nil {
 				l.ArgError(1, "limiter expected")
 			}
 			var err error

@@ -77,7 +77,7 @@ func openLock(h bind.Host, l *lua.LState) lua.LValue {
 			step: option("step", 0.001), ratio: option("ratio", 2), maxStep: option("max_step", 0.5),
 		}
 		k.timeout = min(k.timeout, cmp.Or(k.lifetime, k.timeout))
-		return bind.Push(l, &lua.LUserData{Value: k, Metatable: metatable})
+		return bind.Push(l, data.NewObject(l, k, metatable))
 	}})
 }
 

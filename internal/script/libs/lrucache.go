@@ -43,7 +43,7 @@ func openLRU(textKeys bool) func(bind.Host, *lua.LState) lua.LValue {
 				return bind.Fail(l, "size too small")
 			}
 			c := &lru{host: h, capacity: capacity, textKeys: textKeys, items: map[lua.LValue]*list.Element{}}
-			return bind.Push(l, &lua.LUserData{Value: c, Metatable: metatable})
+			return bind.Push(l, data.NewObject(l, c, metatable))
 		}})
 	}
 }
@@ -66,7 +66,7 @@ func (c *lru) get(l *lua.LState) int {
 		return bind.Push(l, lua.LNil)
 	}
 	c.byUse.MoveToFront(place)
-	if !item.expires.IsZero() && item.expires.Before(now(c.host)) {
+	if !item.expires.IsZero() && item.expires.UnixMilli() < now(c.host).UnixMilli() {
 		return bind.Push(l, lua.LNil, item.value, item.flags)
 	}
 	return bind.Push(l, item.value, lua.LNil, item.flags)

@@ -63,7 +63,7 @@ func openDigest(newHash func() hash.Hash) func(bind.Host, *lua.LState) lua.LValu
 		}))
 		metatable := metatableOf(l, module)
 		return l.SetFuncs(module, bind.Functions{"new": func(l *lua.LState) int {
-			return bind.Push(l, &lua.LUserData{Value: newHash(), Metatable: metatable})
+			return bind.Push(l, data.NewObject(l, newHash(), metatable))
 		}})
 	}
 }
