@@ -6,7 +6,7 @@ local class = {__index = cookie}
 local function parse(header)
     local values = {}
     for pair in header:gmatch("[^;]+") do
-        local name, value = pair:match("^[ \t]*([^=]+)=(.*)")
+        local name, value = pair:match("^[ \t]*([^= \t][^=]*)=(.*)")
         if name then values[name] = value:match("^[^ \t]*") end
     end
     return values

@@ -26,11 +26,10 @@ var Libraries = map[string]bind.Library{
 	"resty.lrucache":         {Open: openLRU(false)},
 	"resty.lrucache.pureffi": {Open: openLRU(true)},
 
-	// Those whose originals are plain Lua do not yield either: only these are exact.
 	"resty.limit.req":     {Open: openLimitReq},
-	"resty.limit.conn":    {Open: openLimitConn},
-	"resty.limit.count":   {Open: openLimitCount},
-	"resty.limit.traffic": {Open: openLimitTraffic},
+	"resty.limit.conn":    {Open: openLimitConn, Yields: true},
+	"resty.limit.count":   {Open: openLimitCount, Yields: true},
+	"resty.limit.traffic": {Open: openLimitTraffic, Yields: true},
 
 	"resty.string": {Open: openString},
 	"resty.random": {Open: openRandom},

@@ -45,9 +45,10 @@ func combine(l *lua.LState) int {
 	for i := range lang.Len(limiters) {
 		self := lang.Get(limiters, i+1)
 		m := member{self, lang.Get(keys, i+1), l.GetField(self, "incoming"), l.GetField(self, "uncommit")}
-		members, builtIn = append(members, m), builtIn && isBuiltIn(m.incoming) && isBuiltIn(m.uncommit)
+		_, plainKey := bind.Text(m.key)
+		members, builtIn = append(members, m), builtIn && plainKey && isBuiltIn(m.incoming) && isBuiltIn(m.uncommit)
 	}
-	if builtIn { // a policy's own limiter may wait, and must not do so with the lock
+	if builtIn { // a policy's own code may wait, and must not do so with the lock
 		combining.Lock()
 		defer combining.Unlock()
 	}
