@@ -83,7 +83,7 @@ func conversion(convert func(*lua.LState, lua.LValue) (lua.LValue, error), safe 
 		if err == nil {
 			return bind.Push(l, result)
 		} else if !safe {
-			l.RaiseError("%s", err)
+			lang.Raise(l, "%s", err)
 		}
 		return bind.Fail(l, err.Error())
 	}

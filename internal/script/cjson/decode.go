@@ -81,7 +81,7 @@ func (d *decoder) object(depth int) (lua.LValue, error) {
 			return nil, d.expected("comma or object end")
 		}
 	}
-	t := d.l.CreateTable(0, (len(d.members)-base)/2)
+	t := lang.NewTable(0, (len(d.members)-base)/2)
 	for i := base; i < len(d.members); i += 2 {
 		t.RawSet(d.members[i], d.members[i+1])
 	}
@@ -103,7 +103,7 @@ func (d *decoder) array(depth int) (lua.LValue, error) {
 			return nil, d.expected("comma or array end")
 		}
 	}
-	t := d.l.CreateTable(len(d.members)-base, 0)
+	t := lang.NewTable(len(d.members)-base, 0)
 	for i, value := range d.members[base:] {
 		lang.Set(t, i+1, value)
 	}

@@ -6,6 +6,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/lang"
 	"github.com/edge/edge/internal/uri"
 )
 
@@ -38,7 +39,7 @@ func encodeArguments(l *lua.LState, arguments *lua.LTable) (query []byte) {
 	for key, values := arguments.Next(lua.LNil); key != lua.LNil; key, values = arguments.Next(key) {
 		name, ok := key.(lua.LString)
 		if !ok {
-			l.RaiseError(`attempt to use a non-string key in the "args" option table`)
+			lang.Raise(l, `attempt to use a non-string key in the "args" option table`)
 		}
 		eachMember(values, func(value lua.LValue) {
 			if value == lua.LFalse {
@@ -48,7 +49,7 @@ func encodeArguments(l *lua.LState, arguments *lua.LTable) (query []byte) {
 			if text, ok := bind.Text(value); ok {
 				query = uri.Component.Append(append(query, '='), []byte(text))
 			} else if value != lua.LTrue {
-				l.RaiseError("attempt to use %s as query arg value", value.Type())
+				lang.Raise(l, "attempt to use %s as query arg value", value.Type())
 			}
 			CheckLength(l, len(query))
 		})

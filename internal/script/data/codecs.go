@@ -12,6 +12,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/lang"
 	"github.com/edge/edge/internal/uri"
 )
 
@@ -25,7 +26,7 @@ var codecFunctions = bind.Functions{
 	"decode_args": func(l *lua.LState) int { return PushArguments(l, []byte(bind.CheckText(l, 1)), 2) },
 	"quote_sql_str": func(l *lua.LState) int {
 		if l.GetTop() != 1 {
-			l.RaiseError("expecting one argument")
+			lang.Raise(l, "expecting one argument")
 		}
 		return pushBytes(l, []byte("'"+sqlEscaper.Replace(bind.CheckText(l, 1))+"'"))
 	},
@@ -68,7 +69,7 @@ func input(l *lua.LState) []byte {
 func onlyString(l *lua.LState) string {
 	text, ok := l.Get(1).(lua.LString)
 	if !ok {
-		l.RaiseError("string argument only")
+		lang.Raise(l, "string argument only")
 	}
 	return string(text)
 }
@@ -104,9 +105,9 @@ func escapeURI(l *lua.LState) int {
 	if given := l.Get(2); given != lua.LNil {
 		kind, ok := given.(lua.LNumber)
 		if !ok {
-			l.RaiseError(`"type" is not a number`)
+			lang.Raise(l, `"type" is not a number`)
 		} else if !(kind >= 0 && kind <= lua.LNumber(len(escapers)-1)) {
-			l.RaiseError(`"type" %s out of range`, ToString(l, kind))
+			lang.Raise(l, `"type" %s out of range`, ToString(l, kind))
 		}
 		e = escapers[int(kind)]
 	}
@@ -118,7 +119,7 @@ func encodeBase64(l *lua.LState) int {
 	if noPadding := l.Get(2); noPadding == lua.LTrue {
 		encoding = base64.RawStdEncoding
 	} else if lua.LVAsBool(noPadding) {
-		l.RaiseError("bad no_padding: boolean expected, got %s", noPadding.Type())
+		lang.Raise(l, "bad no_padding: boolean expected, got %s", noPadding.Type())
 	}
 	return pushBytes(l, encoding.AppendEncode(nil, input(l)))
 }

@@ -46,7 +46,7 @@ func ToString(l *lua.LState, value lua.LValue) string {
 // CheckLength raises an error if a string would be too long.
 func CheckLength(l *lua.LState, length int) {
 	if length > lang.MaxString {
-		l.RaiseError("not enough memory")
+		lang.Raise(l, "not enough memory")
 	}
 }
 
@@ -57,7 +57,7 @@ func pushBytes(l *lua.LState, text []byte) int {
 
 func wantArguments(l *lua.LState, n int, format string) {
 	if l.GetTop() != n {
-		l.RaiseError(format, l.GetTop())
+		lang.Raise(l, format, l.GetTop())
 	}
 }
 

@@ -51,7 +51,7 @@ func (w *library) compile(l *lua.LState, key regexpKey) (*compiled, error) {
 	for _, flag := range key.flags {
 		option, known := regexpFlags[flag]
 		if options |= option; !known {
-			l.RaiseError(`unknown flag "%c" (flags "%s")`, flag, key.flags)
+			lang.Raise(l, `unknown flag "%c" (flags "%s")`, flag, key.flags)
 		}
 	}
 	key.pattern = strings.Clone(key.pattern) // it may be a small part of a large string

@@ -34,7 +34,7 @@ func (w *library) sharedDicts(l *lua.LState) *lua.LTable {
 		}),
 		"expire": w.keyed(func(l *lua.LState, d *dict.Dict, key string, now time.Time) int {
 			if !l.ToBool(3) {
-				l.RaiseError(`bad "exptime" argument`)
+				lang.Raise(l, `bad "exptime" argument`)
 			}
 			return result(l, lua.LTrue, d.Expire(key, bind.Duration(max(bind.CheckNumber(l, 3), 0)), now))
 		}),
@@ -73,7 +73,7 @@ func (w *library) sharedDicts(l *lua.LState) *lua.LTable {
 func checkDict(l *lua.LState) *dict.Dict {
 	d, ok := Inside[*dict.Dict](l.Get(1))
 	if !ok {
-		l.RaiseError(`bad "zone" argument`)
+		lang.Raise(l, `bad "zone" argument`)
 	}
 	return d
 }

@@ -46,7 +46,7 @@ func lifetime(l *lua.LState, n int, name string) time.Duration {
 	}
 	seconds := namedNumber(l, n, name)
 	if !(seconds >= 0) {
-		l.RaiseError(`bad "%s" argument`, name)
+		lang.Raise(l, `bad "%s" argument`, name)
 	}
 	return bind.Duration(seconds)
 }
@@ -54,7 +54,7 @@ func lifetime(l *lua.LState, n int, name string) time.Duration {
 func namedNumber(l *lua.LState, n int, name string) float64 {
 	number, ok := lang.ToNumber(l.Get(n))
 	if !ok {
-		l.RaiseError("bad %s arg: number expected, got %s", name, l.Get(n).Type())
+		lang.Raise(l, "bad %s arg: number expected, got %s", name, l.Get(n).Type())
 	}
 	return number
 }
@@ -102,7 +102,7 @@ func increment(l *lua.LState, d *dict.Dict, key string, now time.Time) int {
 	if l.ToBool(4) {
 		initial = dict.Value{Kind: dict.Number, Number: namedNumber(l, 4, "init")}
 	} else if l.Get(5) != lua.LNil {
-		l.RaiseError(`must provide "init" when providing "init_ttl"`)
+		lang.Raise(l, `must provide "init" when providing "init_ttl"`)
 	}
 	sum, forced, err := d.Add(key, namedNumber(l, 3, "value"), initial, lifetime(l, 5, "init_ttl"), now)
 	if err != nil || initial.Kind == dict.Nil {

@@ -93,7 +93,7 @@ func (w *library) split(l *lua.LState) int {
 	if !l.ToBool(6) {
 		list = l.CreateTable(4, 0)
 	} else if !ok {
-		l.RaiseError("res is not a table")
+		lang.Raise(l, "res is not a table")
 	}
 	_, start := position(l)
 	parts, err := w.fields(l, &s, start, int(bind.OptNumber(l, 5, 0)))
@@ -137,7 +137,7 @@ func (w *library) fields(l *lua.LState, s *search, start, most int) (parts []lua
 // setRegexpOption has one option, the size of a stack that here grows by itself.
 func setRegexpOption(l *lua.LState) int {
 	if l.Get(1) != lua.LString("jit_stack_size") {
-		l.RaiseError("unrecognized option name")
+		lang.Raise(l, "unrecognized option name")
 	}
 	return 0
 }

@@ -8,6 +8,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/lang"
 )
 
 func (w *library) timeFunctions() bind.Functions {
@@ -57,7 +58,7 @@ func checkTime(l *lua.LState) time.Time {
 	const last = 253402300799
 	seconds, ok := l.Get(1).(lua.LNumber)
 	if !ok {
-		l.RaiseError("number argument only")
+		lang.Raise(l, "number argument only")
 	}
 	return time.Unix(max(int64(min(seconds, last)), 0), 0).UTC()
 }

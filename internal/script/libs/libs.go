@@ -14,6 +14,7 @@ import (
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/cjson"
 	"github.com/edge/edge/internal/script/data"
+	"github.com/edge/edge/internal/script/lang"
 	"github.com/edge/edge/plugin"
 )
 
@@ -66,7 +67,7 @@ func openErrorLog(h bind.Host, l *lua.LState) lua.LValue {
 	return bind.Table(l, bind.Functions{"get_logs": notCaptured, "set_filter_level": notCaptured, "raw_log": func(l *lua.LState) int {
 		level := plugin.Level(bind.CheckNumber(l, 1))
 		if level < 0 || level > plugin.Debug {
-			l.RaiseError("bad log level")
+			lang.Raise(l, "bad log level")
 		}
 		h.Script().Logf(level, "%s", bind.CheckText(l, 2))
 		return 0
@@ -102,7 +103,7 @@ func methods[T any](byName map[string]func(T, *lua.LState) int) bind.Functions {
 		functions[name] = func(l *lua.LState) int {
 			self, ok := data.Inside[T](l.Get(1))
 			if !ok {
-				l.RaiseError("call %s on its object, with a colon", name)
+				lang.Raise(l, "call %s on its object, with a colon", name)
 			}
 			return method(self, l)
 		}

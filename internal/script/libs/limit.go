@@ -66,7 +66,7 @@ func openLimiter(h bind.Host, l *lua.LState, parameters []parameter, keyed map[s
 		for i, p := range parameters {
 			n := bind.CheckNumber(l, i+2)
 			if !(n > 0 || n == 0 && p.mayBeZero) {
-				l.RaiseError("assertion failed!")
+				lang.Raise(l, "assertion failed!")
 			}
 			self.RawSetString(p.field, lua.LNumber(n*p.scale))
 		}

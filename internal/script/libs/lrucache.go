@@ -13,7 +13,7 @@ import (
 	"github.com/edge/edge/internal/script/lang"
 )
 
-// lru is an object of resty.lrucache. It is not made of Lua tables, which never free a deleted key.
+// lru is an object of resty.lrucache.
 type lru struct {
 	host     bind.Host
 	capacity float64
@@ -75,9 +75,9 @@ func (c *lru) get(l *lua.LState) int {
 func (c *lru) set(l *lua.LState) int {
 	item := lruItem{key: c.key(l), value: l.Get(3)}
 	if n, _ := item.key.(lua.LNumber); math.IsNaN(float64(n)) {
-		l.RaiseError("table index is NaN")
+		lang.Raise(l, "table index is NaN")
 	} else if item.key == lua.LNil {
-		l.RaiseError("table index is nil")
+		lang.Raise(l, "table index is nil")
 	}
 	if l.ToBool(4) {
 		item.expires = now(c.host).Add(bind.Duration(bind.CheckNumber(l, 4)))
