@@ -92,8 +92,9 @@ func (f *flags) printVersion(options *edge.Options) {
 }
 
 func (f *flags) check(options *edge.Options) error {
-	report, err := edge.Check(options)
-	if err != nil {
+	var report edge.Report
+	var err error
+	if collectingLess(func() { report, err = edge.Check(options) }); err != nil {
 		return err
 	}
 	for _, warning := range report.Warnings {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"syscall"
@@ -72,7 +73,7 @@ func serve(options *edge.Options) error {
 	options.Prepare = p.prepare
 	defer p.cleanUp()
 	var err error
-	if p.Server, err = edge.Start(options); err != nil {
+	if collectingLess(func() { p.Server, err = edge.Start(options) }); err != nil {
 		return err
 	}
 	for sig := range received {
@@ -90,6 +91,12 @@ func serve(options *edge.Options) error {
 		}
 	}
 	return nil
+}
+
+// collectingLess is for a load while nothing is served. Nearly all that it allocates stays, so collections would only cost time.
+func collectingLess(load func()) {
+	defer debug.SetGCPercent(debug.SetGCPercent(1000))
+	load()
 }
 
 func (p *process) reload() {

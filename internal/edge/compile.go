@@ -1,6 +1,7 @@
 package edge
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/edge/edge/plugin"
@@ -64,6 +65,11 @@ func (l *loader) compile(modules []plugin.Module) {
 	if c.http == nil {
 		return
 	}
+	// Modules keep a few values for each block. Growing the table to that would take a tenth of a large load.
+	shared := make(map[any]any, len(c.shared)+3*l.blocks)
+	maps.Copy(shared, c.shared)
+	c.shared = shared
+
 	servers := serverBlock.All(c.http)
 	for _, server := range servers {
 		l.compileBlock(server.block, modules)

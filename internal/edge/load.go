@@ -17,11 +17,11 @@ const maxErrors = 1000
 
 // loader checks a tree against the declarations, and parses each statement.
 type loader struct {
-	config       *config
-	declarations map[string][]plugin.Declaration
-	order        int
-	errors       []error
-	failed       []spot // in parsing
+	config        *config
+	declarations  map[string][]plugin.Declaration
+	order, blocks int
+	errors        []error
+	failed        []spot // in parsing
 }
 
 // Modules returns the runtime's own declarations, followed by modules.
@@ -176,6 +176,7 @@ func (l *loader) parseOne(b *block, node *nginxconf.Node) (err error) {
 	if spec.Body == plugin.BlockBody {
 		inner := &block{config: l.config, context: spec.Opens, parent: b, opener: s}
 		s.Inner, b.children = inner, append(b.children, inner)
+		l.blocks++
 		l.parse(inner, node.Children)
 	} else if at := slices.IndexFunc(node.Children, func(row *nginxconf.Node) bool { return row.HasBlock }); at >= 0 {
 		return node.Children[at].Pos.Errorf(`unexpected "{" inside %q`, node.Name)

@@ -60,7 +60,7 @@ func Start(dir string, files map[string]string, command func(prefix string) *exe
 	if err := s.Command.Start(); err != nil {
 		return nil, err
 	}
-	for range 250 {
+	for range 1500 {
 		if conn, err := net.Dial("tcp4", "127.0.0.1:"+strconv.Itoa(port)); err == nil {
 			return s, conn.Close()
 		}
