@@ -19,12 +19,14 @@ import (
 // Conn is a stream socket. It allows one reader and one writer at a time, and
 // unlike package net's, it minds a deadline only when it would have to wait.
 type Conn struct {
-	serial int32
-	hungUp atomic.Bool
-	use    sync.RWMutex // read-locked around each system call, so that Close cannot free the number under it
-	fd     int          // -1 once closed
-	in     gate
-	out    gate
+	serial  int32
+	hungUp  atomic.Bool
+	itsTurn atomic.Bool  // to write: it has read since it last wrote
+	use     sync.RWMutex // read-locked around each system call, so that Close cannot free the number under it
+	fd      int          // -1 once closed
+	in      gate
+	out     gate
+	outbox  outbox
 
 	poller        *poller
 	local, remote net.Addr
@@ -64,6 +66,7 @@ func (c *Conn) Read(p []byte) (int, error) {
 		if wouldBlock(err) {
 			continue
 		}
+		c.itsTurn.Store(true)
 		// A short read has emptied the socket, unless its end is still to be read.
 		if n == 0 || n == len(p) || c.hungUp.Load() {
 			c.in.signal()
@@ -105,14 +108,20 @@ func (c *Conn) Quiet(makeSure bool) bool {
 
 // TryWrite writes as much of p as fits without waiting. It leaves errors to Write.
 func (c *Conn) TryWrite(p []byte) (n int) {
-	if len(p) > 0 {
+	if c.batched(p) {
+		return len(p)
+	}
+	if len(p) > 0 && c.post() {
 		n, _ = c.transfer(unix.SYS_SENDTO, p, unix.MSG_NOSIGNAL)
 	}
 	return n
 }
 
 func (c *Conn) Write(p []byte) (written int, err error) {
-	for written < len(p) && err == nil {
+	if c.batched(p) {
+		return len(p), nil
+	}
+	for err = c.drain(); written < len(p) && err == nil; {
 		var n int
 		if n, err = c.transfer(unix.SYS_SENDTO, p[written:], unix.MSG_NOSIGNAL); wouldBlock(err) {
 			err = c.out.wait(context.Background())
@@ -125,7 +134,7 @@ func (c *Conn) Write(p []byte) (written int, err error) {
 // SendFile writes length bytes of f, from offset, without copying them through the process.
 func (c *Conn) SendFile(f *os.File, offset, length int64) (written int64, err error) {
 	source := int(f.Fd())
-	for written < length && err == nil {
+	for err = c.drain(); written < length && err == nil; {
 		var n int
 		err = c.control(func(fd int) (err error) {
 			n, err = unix.Sendfile(fd, source, &offset, int(min(length-written, 4<<20)))
@@ -145,6 +154,9 @@ func (c *Conn) SendFile(f *os.File, offset, length int64) (written int64, err er
 
 // CloseWrite tells the peer that nothing more will come.
 func (c *Conn) CloseWrite() error {
+	if err := c.drain(); err != nil {
+		return err
+	}
 	return c.control(func(fd int) error { return unix.Shutdown(fd, unix.SHUT_WR) })
 }
 
@@ -169,6 +181,9 @@ func (c *Conn) TCPInfo() (figures [4]uint32, err error) {
 
 // Close implements [net.Conn].
 func (c *Conn) Close() error {
+	if !c.post() {
+		c.bequeath()
+	}
 	c.use.Lock()
 	fd := c.fd
 	if fd >= 0 {

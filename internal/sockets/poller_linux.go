@@ -15,7 +15,8 @@ import (
 
 // poller is one edge-triggered epoll set. Go's own poller waits for it, so it holds no thread.
 type poller struct {
-	fd int
+	fd    int
+	batch batch
 
 	mu     sync.Mutex
 	conns  []*Conn // by descriptor
@@ -80,11 +81,18 @@ func (p *poller) run(waiter syscall.RawConn) {
 	err := waiter.Read(func(uintptr) bool {
 		for {
 			n, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd), uintptr(unsafe.Pointer(&events)), uintptr(len(events)), 0, 0, 0)
-			if errno == 0 {
-				p.deliver(events[:n])
-			}
-			if errno != syscall.EINTR && int(n) < len(events) {
+			switch {
+			case errno == syscall.EINTR:
+			case errno != 0:
 				return false
+			case n < busyEvents:
+				p.deliver(events[:n])
+				return false
+			default:
+				p.batch.open.Store(true)
+				p.deliver(events[:n])
+				runtime.Gosched() // until they have been served; if a core is free, not at all
+				p.batch.end()
 			}
 		}
 	})
@@ -108,7 +116,9 @@ func (p *poller) deliver(events []unix.EpollEvent) {
 			c.in.signal()
 		}
 		if event.Events&(ended|unix.EPOLLOUT) != 0 {
-			c.out.signal()
+			if c.out.signal(); c.outbox.full.Load() {
+				go c.post()
+			}
 		}
 	}
 }

@@ -1,0 +1,128 @@
+//go:build amd64 || arm64
+
+package sockets
+
+import (
+	"bytes"
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	busyEvents    = 8        // at one look, from which on writes are batched
+	maxBatchWrite = 20 << 10 // a longer one costs more to copy than it saves
+	maxBatchBytes = 512 << 10
+	lingerTime    = time.Minute
+)
+
+// batch holds the small writes that one round of events leads to, and makes
+// them together at its end. The kernel's code and edge's then each stay in the
+// processor's cache, and a peer is woken once and not for each write.
+type batch struct {
+	open  atomic.Bool
+	mu    sync.Mutex
+	conns []*Conn
+	text  []byte
+}
+
+// outbox is what a connection has taken and the kernel has not. Like the
+// kernel's own buffer, it shows a failure only to a later call.
+type outbox struct {
+	full atomic.Bool
+	mu   sync.Mutex
+	rest []byte
+}
+
+// batched reports whether the batch has taken p. Only the first write of a turn
+// is offered, because the kernel all but certainly has room for that one.
+func (c *Conn) batched(p []byte) bool {
+	return len(p) > 0 && c.itsTurn.Swap(false) && !c.hungUp.Load() && c.post() && c.poller.batch.add(c, p)
+}
+
+// add reports whether it took p. The connection's outbox must be empty.
+func (b *batch) add(c *Conn, p []byte) bool {
+	if len(p) > maxBatchWrite || !b.open.Load() {
+		return false
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	start := len(b.text)
+	if !b.open.Load() || start+len(p) > maxBatchBytes {
+		return false
+	}
+	b.text, b.conns = append(b.text, p...), append(b.conns, c)
+	c.outbox.mu.Lock()
+	defer c.outbox.mu.Unlock()
+	c.outbox.rest = b.text[start:]
+	c.outbox.full.Store(true)
+	return true
+}
+
+func (b *batch) end() {
+	b.mu.Lock()
+	b.open.Store(false)
+	b.mu.Unlock()
+	for _, c := range b.conns {
+		c.post()
+	}
+	clear(b.conns)
+	b.conns, b.text = b.conns[:0], b.text[:0]
+}
+
+// post gives the kernel what is in the outbox, and reports whether that is
+// empty now. If it is not, the poller posts again when there is room.
+func (c *Conn) post() bool {
+	o := &c.outbox
+	if !o.full.Load() {
+		return true
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for len(o.rest) > 0 {
+		n, err := c.transfer(unix.SYS_SENDTO, o.rest, unix.MSG_NOSIGNAL)
+		if wouldBlock(err) {
+			o.rest = bytes.Clone(o.rest) // the batch's memory is used again
+			return false
+		} else if err != nil {
+			break
+		}
+		o.rest = o.rest[n:]
+	}
+	o.rest = nil
+	o.full.Store(false)
+	return true
+}
+
+// drain waits until the outbox is empty.
+func (c *Conn) drain() (err error) {
+	for err == nil && !c.post() {
+		err = c.out.wait(context.Background())
+	}
+	return err
+}
+
+// bequeath leaves the outbox of a connection that is closing to a twin, which lasts until that is sent.
+func (c *Conn) bequeath() {
+	c.outbox.mu.Lock()
+	defer c.outbox.mu.Unlock()
+	rest := c.outbox.rest
+	c.outbox.rest = nil
+	var twin *Conn
+	err := c.control(func(fd int) (err error) {
+		if fd, err = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0); err == nil {
+			twin, err = adopt(fd)
+		}
+		return err
+	})
+	if err == nil {
+		go func() {
+			defer twin.Close()
+			_ = twin.SetWriteDeadline(time.Now().Add(lingerTime))
+			_, _ = twin.Write(rest) // there is nobody left to tell
+		}()
+	}
+}
