@@ -27,10 +27,18 @@ type File struct {
 	Modified time.Time
 	IsDir    bool
 	Regular  bool
+
+	path    []byte
+	id      identity
+	content []byte // of a copy, which has no descriptor
 }
 
 // Open opens path, and does not wait if it is a pipe. A nil path does not exist.
+// The File uses path until it is closed.
 func Open(path []byte) (File, error) {
+	if c := findCopy(path); c != nil {
+		return File{fd: -1, Size: c.size, Modified: time.Unix(c.modified.Sec, 0), Regular: true, content: c.content}, nil
+	}
 	fd, err := unix.Open(string(path), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return File{}, err
@@ -41,7 +49,10 @@ func Open(path []byte) (File, error) {
 		return File{}, err
 	}
 	kind := info.Mode & unix.S_IFMT
-	return File{fd, info.Size, time.Unix(info.Mtim.Sec, 0), kind == unix.S_IFDIR, kind == unix.S_IFREG}, nil
+	return File{
+		fd: fd, Size: info.Size, Modified: time.Unix(info.Mtim.Sec, 0), IsDir: kind == unix.S_IFDIR, Regular: kind == unix.S_IFREG,
+		path: path, id: identify(&info),
+	}, nil
 }
 
 // Missing reports whether err says that there is no such file.
@@ -82,7 +93,9 @@ func (f *File) Describe(r plugin.Request, withETag bool) {
 // Send answers r with the file, under the header that r has.
 func (f *File) Send(r plugin.Request) plugin.Outcome {
 	var err error
-	if r.Response().Length = f.Size; f.Size > smallFile {
+	if r.Response().Length = f.Size; f.content != nil {
+		_, err = r.SendHeader().Write(f.content)
+	} else if f.Size > smallFile {
 		file := os.NewFile(uintptr(f.fd), "")
 		f.fd = -1
 		defer file.Close()
@@ -98,6 +111,7 @@ func (f *File) Send(r plugin.Request) plugin.Outcome {
 			r.Logf(plugin.Crit, "reading a file: %v", err)
 			return plugin.Status(http.StatusInternalServerError)
 		}
+		offerCopy(f.path, f.id, buffer[:n])
 		_, err = r.SendHeader().Write(buffer[:n])
 	}
 	if err != nil {

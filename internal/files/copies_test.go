@@ -1,0 +1,57 @@
+package files
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+func TestACopyLastsOnlyWhileTheFileIsTheSame(t *testing.T) {
+	for name, change := range map[string]func(path string) error{
+		"written":  func(path string) error { return os.WriteFile(path, []byte("longer"), 0o600) },
+		"removed":  os.Remove,
+		"replaced": func(path string) error { return os.Rename(path+".new", path) },
+	} {
+		path := filepath.Join(t.TempDir(), "page")
+		for _, each := range []string{path, path + ".new"} {
+			if err := os.WriteFile(each, []byte("page"), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		file, err := Open([]byte(path))
+		if err != nil {
+			t.Fatal(err)
+		}
+		file.Close()
+		offer := func(id identity) {
+			for range 2 {
+				offerCopy([]byte(path), id, []byte("page"))
+			}
+		}
+		fresh, settled := file.id, file.id
+		fresh.changed.Sec += 60
+		if offer(fresh); copyOf(path) != nil {
+			t.Fatal("a file that has just changed was copied")
+		}
+		settled.changed = unix.Timespec{}
+		offer(settled)
+		copyOf(path).identity = file.id
+		if findCopy([]byte(path)) == nil {
+			t.Fatal("the copy is not found")
+		}
+		if err := change(path); err != nil || findCopy([]byte(path)) != nil {
+			t.Errorf("%s: the copy is still found; %v", name, err)
+		}
+	}
+}
+
+func copyOf(path string) *fileCopy {
+	for i := range copies {
+		if c := copies[i].held.Load(); c != nil && c.path == path {
+			return c
+		}
+	}
+	return nil
+}
