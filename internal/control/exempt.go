@@ -11,12 +11,14 @@ func exempt(b plugin.Block) *bool {
 // Exempt says, from the Parse of a directive such as admin, that its location must stay within reach.
 func Exempt(location plugin.Block) { *exempt(location) = true }
 
-// Spares reports, in Build, whether s must not hold in b. An exempt location, with its
-// "if" and "limit_except" blocks, inherits nothing that refuses, sheds or stands in for an answer.
-func Spares(b plugin.Block, s *plugin.Statement) bool {
-	location := b
+// IsExempt reports, in Build, whether b is such a location, or an "if" or "limit_except" block in one.
+func IsExempt(b plugin.Block) bool {
 	if b.Context()&(plugin.LocationIf|plugin.LimitExcept) != 0 {
-		location = b.Parent()
+		b = b.Parent()
 	}
-	return *exempt(location) && s.Inherited(b)
+	return *exempt(b)
 }
+
+// Spares reports, in Build, whether s must not hold in b: an exempt location
+// inherits nothing that refuses, sheds or stands in for an answer.
+func Spares(b plugin.Block, s *plugin.Statement) bool { return IsExempt(b) && s.Inherited(b) }

@@ -4,10 +4,12 @@ package modules
 import (
 	"github.com/edge/edge/internal/modules/access"
 	"github.com/edge/edge/internal/modules/accesslog"
+	"github.com/edge/edge/internal/modules/admin"
 	"github.com/edge/edge/internal/modules/authbasic"
 	"github.com/edge/edge/internal/modules/authrequest"
 	"github.com/edge/edge/internal/modules/charset"
 	"github.com/edge/edge/internal/modules/conditional"
+	"github.com/edge/edge/internal/modules/degrade"
 	"github.com/edge/edge/internal/modules/echo"
 	"github.com/edge/edge/internal/modules/fallback"
 	"github.com/edge/edge/internal/modules/guards"
@@ -19,6 +21,7 @@ import (
 	"github.com/edge/edge/internal/modules/limitreq"
 	"github.com/edge/edge/internal/modules/lua"
 	"github.com/edge/edge/internal/modules/maps"
+	"github.com/edge/edge/internal/modules/metrics"
 	"github.com/edge/edge/internal/modules/mirror"
 	"github.com/edge/edge/internal/modules/moreheaders"
 	"github.com/edge/edge/internal/modules/priority"
@@ -64,6 +67,7 @@ func BuiltIn() []plugin.Module {
 		ranges.Module,
 		limitrate.Module,
 
+		degrade.Module,
 		upstreams.Module,
 		guards.Module,
 		proxy.Module,
@@ -72,6 +76,8 @@ func BuiltIn() []plugin.Module {
 		mirror.Module,
 		fallback.Module,
 
+		admin.Module,
+		metrics.Module,
 		accesslog.Module,
 		tuning.Module,
 	}

@@ -17,6 +17,7 @@ func (w *worker) edgeFunctions() bind.Functions {
 		"limit":    w.limit,
 		"fallback": w.fallback,
 		"priority": w.priority,
+		"switch":   w.switchIsOn,
 		"crawler": func(l *lua.LState) int {
 			if name := w.variable("edge_crawler").Get(w.request(l).Request); len(name) > 0 {
 				return bind.Push(l, lua.LString(name))

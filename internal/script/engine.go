@@ -13,6 +13,7 @@ import (
 
 	"github.com/edge/edge/internal/guard"
 	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/switches"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
@@ -23,6 +24,7 @@ type Engine struct {
 	config   plugin.Config
 	clock    plugin.Clock
 	limiters map[string]plugin.Limiter
+	switches map[string]*switches.Switch
 	fallback plugin.Var
 
 	upstreams map[string]*upstream.Group
@@ -60,7 +62,7 @@ type Settings struct {
 func NewEngine(c plugin.Config, options Options) *Engine {
 	e := &Engine{
 		Options: options, config: c, clock: c.Clock(), files: map[string]*lang.Program{},
-		limiters: plugin.Limiters.All(c), fallback: c.FindVariable("edge_fallback"),
+		limiters: plugin.Limiters.All(c), switches: switches.Names.All(c), fallback: c.FindVariable("edge_fallback"),
 		upstreams: upstream.Groups.All(c), breakers: guard.NamedBreakers(c),
 	}
 	for id := range c.Workers() {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edge/edge/internal/control"
 	"github.com/edge/edge/internal/fallbacks"
 	"github.com/edge/edge/plugin"
 )
@@ -52,13 +53,14 @@ type triggers struct {
 }
 
 var namedReasons = []plugin.Reason{
-	plugin.ReasonLimit, plugin.ReasonResource, plugin.ReasonOverload, plugin.ReasonBreaker, plugin.ReasonError, plugin.ReasonTimeout,
+	plugin.ReasonLimit, plugin.ReasonResource, plugin.ReasonOverload, plugin.ReasonBreaker, plugin.ReasonSwitch,
+	plugin.ReasonError, plugin.ReasonTimeout,
 }
 
 var fallbackOn = &plugin.Directive[triggers]{
 	Spec: plugin.Spec{
 		Name: "fallback_on", In: plugin.AnyLevel, Args: plugin.AtLeast(1),
-		Syntax: "limit | resource | overload | breaker | error | timeout | http_5NN | non_idempotent…",
+		Syntax: "limit | resource | overload | breaker | switch | error | timeout | http_5NN | non_idempotent…",
 		Help:   "The reasons that lead to the fallback; by default, all but limit and http_500.",
 	},
 	Parse: func(s *plugin.Statement) (t triggers, err error) {
@@ -70,7 +72,7 @@ var fallbackOn = &plugin.Directive[triggers]{
 			case slices.Contains(namedReasons, reason), status/100 == 5 && reason == plugin.ReasonHTTP(status):
 				t.reasons = append(t.reasons, reason)
 			default:
-				return t, fmt.Errorf("unknown reason %q, expected limit, resource, overload, breaker, error, timeout, http_5NN or non_idempotent", arg)
+				return t, fmt.Errorf("unknown reason %q, expected limit, resource, overload, breaker, switch, error, timeout, http_5NN or non_idempotent", arg)
 			}
 		}
 		return t, nil
@@ -94,18 +96,21 @@ type rescuer struct {
 }
 
 func build(b plugin.Block, to plugin.Chain) error {
+	// A critical request takes only what its own location says, and so does an operator's.
+	own := b
+	if b.Context()&(plugin.LocationIf|plugin.LimitExcept) != 0 {
+		own = b.Parent()
+	}
 	ordinary := chainsFrom(b, 0)
+	if control.IsExempt(b) {
+		ordinary = chainsFrom(b, plugin.Depth(own))
+	}
 	after, stated := fallbackAfter.Find(b)
 	if ordinary == (chains{}) {
 		if after > 0 && stated.Block == b && b.Context() == plugin.Location {
 			b.Config().Warnf(stated.Position, "fallback_after has no fallback to answer with in this location")
 		}
 		return nil
-	}
-	// A critical request takes only what its own location says.
-	own := b
-	if b.Context()&(plugin.LocationIf|plugin.LimitExcept) != 0 {
-		own = b.Parent()
 	}
 	c, terms := b.Config(), fallbacks.Of(b)
 	*terms = fallbacks.Terms{

@@ -1,0 +1,55 @@
+package admin
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"regexp"
+
+	"github.com/edge/edge/internal/watch"
+)
+
+// A key is spelt as it is counted, except that an operator writes a $binary_remote_addr as an address.
+func isBinary(z *watch.Zone) bool { return z.Settings().Key == "$binary_remote_addr" }
+
+// parseKey returns the one spelling of the key that an operator gave.
+func parseKey(z *watch.Zone, text string) (string, error) {
+	switch address, err := netip.ParseAddr(text); {
+	case text == "":
+	case len(text) > longestKey:
+		return "", refuse(http.StatusBadRequest, "the key is longer than %d bytes", longestKey)
+	case isBinary(z) && err != nil:
+		return "", refuse(http.StatusBadRequest, "a key of zone %q is an IP address", z.Name)
+	case isBinary(z):
+		return address.Unmap().String(), nil
+	}
+	return text, nil
+}
+
+// zoneKey returns the key that is counted, for its spelling.
+func zoneKey(z *watch.Zone, text string) string {
+	if address, err := netip.ParseAddr(text); err == nil && isBinary(z) {
+		return string(address.AsSlice())
+	}
+	return text
+}
+
+// spellKey undoes zoneKey.
+func spellKey(z *watch.Zone, key string) string {
+	if address, ok := netip.AddrFromSlice([]byte(key)); ok && isBinary(z) {
+		return address.String()
+	}
+	return key
+}
+
+var credential = regexp.MustCompile(`(?i)auth|token|secret|passw|jwt|api_?key|sess|_sid\b|http_cookie`)
+
+// showKey hides a key that may be a shopper's credential, going by the variables that it is made of. z is nil if the zone is gone.
+func showKey(z *watch.Zone, key string) string {
+	if key == "" || z != nil && !credential.MatchString(z.Settings().Key) {
+		return key
+	}
+	sum := sha256.Sum256([]byte(key))
+	return fmt.Sprintf("sha256:%x", sum[:6])
+}

@@ -1,0 +1,180 @@
+package admin
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"math"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/crypto/bcrypt"
+
+	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/users"
+	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/plugin"
+)
+
+const (
+	// An address may fail so many logins at once, and so many a minute.
+	failures = 10
+
+	mostWaiting  = 256
+	mostSessions = 4096
+	// A session answers whether a password is right at no cost, so it bears only so many wrong ones.
+	mostMisses = 100
+)
+
+// logins checks passwords, and outlives reloads. bcrypt is slow by design, so it runs
+// for one login at a time, and once for each user and address. Those who have got in
+// therefore wait for nothing, however busy the server is or whoever is guessing.
+type logins struct {
+	clock   plugin.Clock
+	origin  time.Time
+	salt    []byte
+	failed  *bucket.Bucket
+	rule    bucket.Rule
+	turn    chan struct{}
+	waiting atomic.Int32
+
+	mu       sync.Mutex
+	sessions map[visitor]*session
+}
+
+type visitor struct {
+	from       netip.Prefix
+	name, hash string
+}
+
+type session struct {
+	proof  []byte
+	misses int
+}
+
+func keepLogins(c plugin.Config) *logins {
+	return plugin.Keep(c, "admin logins", func(old *logins) *logins {
+		if old != nil {
+			return old
+		}
+		l := &logins{
+			clock: c.Clock(), origin: c.Clock().Now(), salt: []byte(rand.Text()), turn: make(chan struct{}, 1),
+			failed: bucket.New(256<<10, bucket.Rate{Count: failures, Per: time.Minute}), sessions: map[visitor]*session{},
+		}
+		l.rule, _ = l.failed.Token(failures, 0)
+		return l
+	})
+}
+
+// networkOf takes an IPv6 client for its /64, all of which it has.
+func networkOf(address netip.Addr) netip.Prefix {
+	address = address.Unmap()
+	network, _ := address.Prefix(min(address.BitLen(), 64))
+	return network
+}
+
+func (l *logins) authenticate(r plugin.Request, known map[string]users.User) (users.User, error) {
+	name, password, given := wire.BasicAuth(r.Header())
+	if !given {
+		return users.User{}, challenge(r, "a user and password are needed")
+	}
+	user := known[string(name)]
+	who := visitor{networkOf(r.ClientAddr().Addr()), user.Name, user.Hash}
+	mac := hmac.New(sha256.New, l.salt)
+	mac.Write(password)
+	proof := mac.Sum(nil)
+	if l.recognises(who, proof, 1) {
+		return user, nil
+	}
+	from := []byte(who.from.String())
+	if err := l.charge(r, from); err != nil {
+		return users.User{}, err
+	}
+	l.failed.Refund(from, 1) // a crowd of right passwords must not count while it waits
+	if !l.awaitTurn(r) {
+		return users.User{}, tooMany(r, "too many logins are waiting", time.Second)
+	}
+	defer func() { <-l.turn }()
+	if l.recognises(who, proof, 0) {
+		return user, nil
+	}
+	if err := l.charge(r, from); err != nil {
+		return users.User{}, err
+	}
+	if !verify(user, password, known) {
+		// An unknown name is not logged, because it may be a password in the wrong field.
+		r.Logf(plugin.Warn, "admin: a login failed, user %q", user.Name)
+		return users.User{}, challenge(r, "wrong user or password")
+	}
+	l.failed.Refund(from, 1)
+	l.remember(who, proof)
+	return user, nil
+}
+
+// verify takes as long for an unknown user as for a known one.
+func verify(user users.User, password []byte, known map[string]users.User) bool {
+	hash := user.Hash
+	for _, other := range known {
+		if hash == "" {
+			hash = other.Hash
+		}
+	}
+	return bcrypt.CompareHashAndPassword([]byte(hash), password) == nil && user.Hash != ""
+}
+
+func (l *logins) awaitTurn(r plugin.Request) bool {
+	defer l.waiting.Add(-1)
+	if l.waiting.Add(1) > mostWaiting {
+		return false
+	}
+	select {
+	case l.turn <- struct{}{}:
+		return true
+	case <-r.Context().Done():
+		return false
+	}
+}
+
+func (l *logins) charge(r plugin.Request, from []byte) error {
+	if v := l.failed.Take(from, l.clock.Now().Sub(l.origin), 1, l.rule); !v.OK {
+		return tooMany(r, "too many failed logins from this address", v.Wait)
+	}
+	return nil
+}
+
+func (l *logins) recognises(who visitor, proof []byte, miss int) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s := l.sessions[who]
+	if s == nil || hmac.Equal(s.proof, proof) {
+		return s != nil
+	}
+	if s.misses += miss; s.misses >= mostMisses {
+		delete(l.sessions, who)
+	}
+	return false
+}
+
+func (l *logins) remember(who visitor, proof []byte) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.sessions) == mostSessions {
+		clear(l.sessions)
+	}
+	l.sessions[who] = &session{proof: proof}
+}
+
+func challenge(r plugin.Request, cause string) error {
+	r.Response().Header.Set("WWW-Authenticate", []byte(`Basic realm="edge", charset="UTF-8"`))
+	return refuse(http.StatusUnauthorized, "%s", cause)
+}
+
+func tooMany(r plugin.Request, cause string, wait time.Duration) error {
+	seconds := strconv.Itoa(int(math.Ceil(wait.Seconds())))
+	r.Response().Header.Set("Retry-After", []byte(seconds))
+	return refuse(http.StatusTooManyRequests, "%s; try again in %s s", cause, seconds)
+}

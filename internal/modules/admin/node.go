@@ -1,0 +1,128 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/fasthttp/router"
+
+	"github.com/edge/edge/internal/api"
+	"github.com/edge/edge/internal/board"
+	"github.com/edge/edge/internal/control"
+	"github.com/edge/edge/internal/fleet"
+	"github.com/edge/edge/internal/watch"
+	"github.com/edge/edge/plugin"
+)
+
+// node is what all the admin locations of one configuration act on.
+type node struct {
+	config  plugin.Config
+	traffic *watch.Traffic
+	watch   *watch.Watch
+	board   *board.Board
+	fleet   *fleet.Fleet // nil for a node alone
+	routes  []route
+	router  *router.Router
+}
+
+type nodeKey struct{}
+
+func nodeOf(c plugin.Config) *node {
+	return c.Shared(nodeKey{}, func() any { return &node{config: c} }).(*node)
+}
+
+func (n *node) assemble() {
+	n.watch, n.board = watch.Of(n.config), board.Of(n.config)
+	if m := fleetDirective.Get(n.config.HTTP()); m != nil {
+		n.board.Node = cmp.Or(m.name, n.board.Node)
+		n.fleet = fleet.Join(n.config, m.store, n.describer())
+	}
+	for _, section := range sections {
+		n.routes = append(n.routes, section(n)...)
+	}
+	n.router = newRouter(n.routes)
+}
+
+const (
+	longestReason = 2000
+	// patience is how long an answer waits to say whether a change has reached the disk and the fleet.
+	patience = 2 * time.Second
+)
+
+func checkReason(reason string) error {
+	if len(reason) > longestReason {
+		return refuse(http.StatusBadRequest, "the reason is longer than %d bytes", longestReason)
+	}
+	return nil
+}
+
+// order makes an order in the name of the user who asks.
+func (c *call) order(subject board.Subject, value string, terms api.Terms) (board.Order, error) {
+	o := board.Order{Subject: subject, Value: value, User: c.user.Name, Reason: terms.Reason}
+	if terms.For == "" {
+		return o, checkReason(o.Reason)
+	}
+	d, err := plugin.ParseDuration(string(terms.For))
+	switch {
+	case err != nil || d <= 0:
+		return o, refuse(http.StatusBadRequest, `invalid "for" %.40q, expected a time such as 90s, 30m or 1h30m`, terms.For)
+	case value == board.Auto:
+		return o, refuse(http.StatusBadRequest, `"for" does not go with auto, which has no end`)
+	}
+	o.Until = c.config.Clock().Now().Add(d)
+	return o, checkReason(o.Reason)
+}
+
+// issue gives all of the orders or none.
+func (c *call) issue(orders ...board.Order) (api.Caveats, error) {
+	commit, err := c.board.Issue(orders...)
+	if err != nil {
+		return api.Caveats{}, refuse(http.StatusConflict, "%v", err)
+	}
+	ctx, done := control.WithTimeout(context.Background(), c.config.Clock(), patience)
+	defer done()
+	caveats := c.share()
+	select {
+	case <-commit.Done():
+		err = commit.Err()
+	case <-ctx.Done():
+		err = fmt.Errorf("the disk has not answered in %v", patience)
+	}
+	if err != nil {
+		c.Logf(plugin.Crit, "saving an operator's setting: %v", err)
+		caveats.Warnings = append(caveats.Warnings, "it holds, but may not outlive a restart: "+err.Error())
+	}
+	return caveats, nil
+}
+
+// record puts a deed of the user who asks on the trail, from which the other nodes repeat it.
+func (c *call) record(subject board.Subject, deed, reason string) api.Caveats {
+	c.board.Record(board.Entry{Subject: subject, Change: deed, User: c.user.Name, Reason: reason})
+	return c.share()
+}
+
+func (c *call) share() (caveats api.Caveats) {
+	if c.fleet != nil && c.fleet.Exchange(c.Context()) != nil {
+		caveats.Warnings = []string{fmt.Sprintf("only this node has it for now; the others get it when store %q is back", c.fleet.Store.Name)}
+	}
+	return caveats
+}
+
+// shown returns nil if no order holds.
+func shown(o board.Order) *api.Order {
+	if o.Value == "" {
+		return nil
+	}
+	return &api.Order{Value: o.Value, Until: o.Until, User: o.User, Reason: o.Reason}
+}
+
+func byName(orders []board.Order) map[string][]board.Order {
+	groups := map[string][]board.Order{}
+	for _, o := range orders {
+		groups[o.Name] = append(groups[o.Name], o)
+	}
+	return groups
+}

@@ -1,0 +1,67 @@
+package admin
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/edge/edge/internal/api"
+	"github.com/edge/edge/internal/board"
+	"github.com/edge/edge/internal/fleet"
+	"github.com/edge/edge/internal/redis"
+	"github.com/edge/edge/internal/switches"
+)
+
+func statusSection(n *node) []route {
+	describe, stores := n.describer(), redis.Stores.All(n.config)
+	description := sync.OnceValue(func() map[string]any { return openAPI(n.routes) })
+	return []route{
+		reading("/status", "Describes this node, its stores and the user who asks.", func(c *call) api.Status {
+			status := api.Status{Node: describe(), Stores: []api.Store{}, User: c.user.Name, Role: c.user.Role.String()}
+			for _, name := range names(stores) {
+				status.Stores = append(status.Stores, api.Store{Name: name, Healthy: stores[name].Healthy()})
+			}
+			if n.fleet != nil {
+				status.Fleet = n.fleet.Store.Name
+			}
+			return status
+		}),
+		reading("/nodes", "Lists the nodes that were heard from in the last ten minutes.", func(*call) api.Nodes {
+			list := api.Nodes{Nodes: []fleet.Node{describe()}}
+			if n.fleet != nil {
+				others, err := n.fleet.Others()
+				if list.Nodes = append(list.Nodes, others...); err != nil {
+					list.Warnings = []string{fmt.Sprintf("store %q is unreachable, so nothing is known of the other nodes", n.fleet.Store.Name)}
+				}
+			}
+			return list
+		}),
+		reading("/traffic", "Counts this node's requests in each of the last seconds.", func(c *call) api.Traffic {
+			return api.Traffic{Seconds: n.traffic.Last(c.count)}
+		}).counting("seconds", 60, 300),
+		reading("/audit", "Lists the latest changes, automatic ones included.", func(c *call) api.Audit {
+			entries := n.board.Trail(c.count)
+			for i, e := range entries {
+				if z := n.watch.Zone(e.Name); e.Kind == limitKind {
+					entries[i].Key = showKey(z, e.Key)
+				}
+			}
+			return api.Audit{Entries: entries}
+		}).counting("limit", 100, 2*board.TrailLength),
+		reading("/openapi.json", "Describes this API.", func(*call) map[string]any { return description() }),
+	}
+}
+
+func (n *node) describer() func() fleet.Node {
+	all := switches.Names.All(n.config)
+	return func() fleet.Node {
+		return fleet.Node{
+			Name: n.board.Node, Up: true, Self: true, Started: n.traffic.Started.UTC(), Seen: n.config.Clock().Now().UTC(),
+			Rates: n.traffic.Rates(), Resources: n.watch.Resources(),
+			SwitchesOn: slices.DeleteFunc(names(all), func(name string) bool { return !all[name].IsOn() }),
+		}
+	}
+}
+
+func names[T any](things map[string]T) []string { return slices.Sorted(maps.Keys(things)) }

@@ -1,0 +1,171 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/edge/edge/internal/api"
+	"github.com/edge/edge/internal/board"
+	"github.com/edge/edge/internal/control"
+	"github.com/edge/edge/plugin"
+)
+
+const (
+	fastestWarming = 10_000 // requests a second
+	warmingAtOnce  = 32
+	warmingTimeout = time.Minute
+)
+
+// warmer makes real requests, so that each page gets the server, key and
+// guards that a shopper's would. Whatever host a URL names, it dials this node.
+type warmer struct {
+	config                plugin.Config
+	tenure                context.Context
+	scheme, address, port plugin.Var
+	*lastWarming
+}
+
+// lastWarming outlives reloads, to say that one has stopped it.
+type lastWarming struct {
+	mu     sync.Mutex
+	status *api.Warming
+	stop   func()
+}
+
+func newWarmer(c plugin.Config) *warmer {
+	return &warmer{
+		c, control.Tenure(c), c.FindVariable("scheme"), c.FindVariable("server_addr"), c.FindVariable("server_port"),
+		plugin.Keep(c, "warming", func(old *lastWarming) *lastWarming { return cmp.Or(old, &lastWarming{stop: func() {}}) }),
+	}
+}
+
+func (w *warmer) progress() *api.Warming {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.status == nil {
+		return nil
+	}
+	return new(*w.status)
+}
+
+// page is a request, and the port of this node that it goes to.
+type page struct {
+	url  *url.URL
+	host string
+}
+
+func (w *warmer) pages(c *call, urls []string) (pages []page, err error) {
+	address, err := netip.ParseAddr(string(w.address.Get(c.Request)))
+	if err != nil {
+		address = netip.AddrFrom4([4]byte{127, 0, 0, 1}) // the API is on a Unix socket
+	}
+	for i, text := range urls {
+		u, err := url.Parse(text)
+		switch {
+		case err != nil || u.User != nil:
+		case u.Scheme == "" && u.Host == "" && strings.HasPrefix(text, "/"):
+			u.Scheme, u.Host = string(w.scheme.Get(c.Request)), net.JoinHostPort(address.String(), string(w.port.Get(c.Request)))
+			pages = append(pages, page{u, string(c.Header().Get("Host"))})
+			continue
+		case (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "":
+			host := u.Host
+			u.Host = net.JoinHostPort(address.String(), cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]))
+			pages = append(pages, page{u, host})
+			continue
+		}
+		return nil, refuse(http.StatusBadRequest, "URL number %d is invalid; expected a path, or http[s]://HOST[:PORT]/PATH", i+1)
+	}
+	if pages == nil {
+		return nil, refuse(http.StatusBadRequest, `"urls" is empty`)
+	}
+	return pages, nil
+}
+
+func (w *warmer) start(c *call, in api.Warm) (api.Warming, error) {
+	rate, err := plugin.NumberIn(1, fastestWarming)(strings.TrimSuffix(string(cmp.Or(in.Rate, "10")), "r/s"))
+	if err != nil {
+		return api.Warming{}, refuse(http.StatusBadRequest, "invalid rate: %.100v, in requests a second", err)
+	}
+	pages, err := w.pages(c, in.URLs)
+	if err = cmp.Or(err, checkReason(in.Reason)); err != nil {
+		return api.Warming{}, err
+	}
+	c.record(board.Subject{Kind: cacheKind, Name: everyCache}, fmt.Sprintf("warm %d URLs at %dr/s", len(pages), rate), in.Reason)
+	ctx, stop := context.WithCancel(w.tenure)
+	status := &api.Warming{State: "running", Total: len(pages)}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.stop()
+	w.status, w.stop = status, stop
+	w.config.Go(func(context.Context) {
+		defer stop()
+		w.run(ctx, pages, time.Second/time.Duration(rate), status)
+	})
+	return *status, nil
+}
+
+func (w *warmer) run(ctx context.Context, pages []page, gap time.Duration, status *api.Warming) {
+	transport := &http.Transport{
+		DialContext: w.config.Dialer().DialContext, MaxIdleConnsPerHost: warmingAtOnce,
+		TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, // the server is this process
+	}
+	defer transport.CloseIdleConnections()
+	var fetching sync.WaitGroup
+	clock, places := w.config.Clock(), make(chan struct{}, warmingAtOnce)
+	next := clock.Now()
+	for _, p := range pages {
+		if places <- struct{}{}; !plugin.Sleep(ctx, clock, next.Sub(clock.Now())) || ctx.Err() != nil {
+			break
+		}
+		// Time lost to a slow upstream is not made up with a burst.
+		if next = next.Add(gap); next.Before(clock.Now()) {
+			next = clock.Now()
+		}
+		fetching.Go(func() {
+			defer func() { <-places }()
+			err := w.fetch(ctx, transport, p)
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			if err == nil {
+				status.Fetched++
+			} else {
+				status.Failed, status.LastError = status.Failed+1, fmt.Sprintf("%.200s: %v", p.url.EscapedPath(), err)
+			}
+		})
+	}
+	fetching.Wait()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if status.State = "done"; ctx.Err() != nil {
+		status.State = "stopped"
+	}
+}
+
+func (w *warmer) fetch(ctx context.Context, transport *http.Transport, p page) error {
+	ctx, done := control.WithTimeout(ctx, w.config.Clock(), warmingTimeout)
+	defer done()
+	request := &http.Request{Method: http.MethodGet, URL: p.url, Host: p.host, Header: http.Header{"User-Agent": {"edge-warm"}}}
+	response, err := transport.RoundTrip(request.WithContext(ctx))
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	switch _, err = io.Copy(io.Discard, response.Body); {
+	case response.StatusCode >= http.StatusBadRequest:
+		return errors.New(response.Status)
+	case response.Header.Get("Edge-Fallback") != "":
+		return errors.New("a fallback answered")
+	}
+	return err
+}

@@ -1,0 +1,57 @@
+package switches
+
+import (
+	"context"
+	"time"
+
+	"github.com/edge/edge/internal/board"
+	"github.com/edge/edge/internal/control"
+	"github.com/edge/edge/plugin"
+)
+
+// period divides a second, so that a schedule in whole seconds is kept exactly.
+const period = 250 * time.Millisecond
+
+// Run keeps the switches of a configuration up to date, from its start. Call it once, in Build.
+func Run(c plugin.Config) error {
+	all, orders := Names.All(c), board.Of(c)
+	update := func(s *Switch, now time.Time, change func()) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if change(); s.decide(now) {
+			entry := board.Entry{Subject: board.Subject{Kind: Kind, Name: s.Name}, Change: Off, Reason: s.last.Cause}
+			if s.last.On {
+				entry.Change = On
+			}
+			orders.Record(entry)
+		}
+	}
+	orders.Follow(Kind, func(holding []board.Order) {
+		byName := map[string]board.Order{}
+		for _, o := range holding {
+			byName[o.Name] = o
+		}
+		for name, s := range all {
+			update(s, c.Clock().Now(), func() { s.order = byName[name] })
+		}
+	})
+	var automatic []*Switch
+	for _, s := range all {
+		for _, condition := range s.When {
+			if err := condition.bind(); err != nil {
+				return condition.at.Place(err)
+			}
+		}
+		if s.When != nil || !s.From.IsZero() || !s.Until.IsZero() {
+			automatic = append(automatic, s)
+		}
+	}
+	if automatic != nil {
+		control.Repeat(c, period, func(_ context.Context, now time.Time) {
+			for _, s := range automatic {
+				update(s, now.Truncate(period), func() {})
+			}
+		})
+	}
+	return nil
+}
