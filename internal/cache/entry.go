@@ -21,6 +21,8 @@ type Meta struct {
 	Status int
 	// ErrorOnly marks a status that has no response of its own, and goes to error_page.
 	ErrorOnly bool
+	// HeadOnly marks the answer to a HEAD, which is no answer to a GET.
+	HeadOnly bool
 	Lifetime
 	Variant Key // of the request that fetched it, if it has a Vary
 }
@@ -86,6 +88,7 @@ const (
 	textsAt    = 76
 
 	flagErrorOnly = 1
+	flagHeadOnly  = 2
 )
 
 var order = binary.LittleEndian
@@ -94,6 +97,9 @@ func appendHead(dst []byte, meta Meta, keyText []byte, header *plugin.Header) []
 	var flags byte
 	if meta.ErrorOnly {
 		flags = flagErrorOnly
+	}
+	if meta.HeadOnly {
+		flags |= flagHeadOnly
 	}
 	dst = order.AppendUint16(append(append(dst, magic...), flags), uint16(meta.Status))
 	dst = append(dst, make([]byte, 12)...)
@@ -137,7 +143,7 @@ func (e *Entry) decode(data []byte, total int64) bool {
 	}
 	at := func(i int) time.Time { return time.UnixMilli(int64(order.Uint64(data[lifetimeAt+8*i:]))) }
 	e.Meta = Meta{
-		Status: status, ErrorOnly: data[5]&flagErrorOnly != 0,
+		Status: status, ErrorOnly: data[5]&flagErrorOnly != 0, HeadOnly: data[5]&flagHeadOnly != 0,
 		Lifetime: Lifetime{at(0), at(1), at(2)}, Variant: Key(data[variantAt:textsAt]),
 	}
 	e.fields, e.Offset, e.Length = data[textsAt:offset], offset, length

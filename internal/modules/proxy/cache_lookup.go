@@ -81,10 +81,11 @@ func (x *exchange) open(now time.Time, header *plugin.Header) bool {
 		header.Clear()
 		x.entry.CopyFields(header)
 		variant := x.variantFor(header)
-		if variant == x.entry.Variant {
+		matches := variant == x.entry.Variant
+		if matches && (!x.entry.HeadOnly || x.Method() == http.MethodHead) {
 			return true
 		}
-		if x.key != x.baseKey || variant == (cache.Key{}) {
+		if matches || x.key != x.baseKey || variant == (cache.Key{}) {
 			break
 		}
 		x.key = variant

@@ -80,9 +80,16 @@ func (x *exchange) staleWillDo(now time.Time) bool {
 	return x.expired && (x.cache.useStale&upstream.OnUpdating != 0 || now.Before(x.lifetime.WhileUpdating))
 }
 
+func (x *exchange) fetchesWholeEntry() bool {
+	return x.Method() == http.MethodGet || x.Method() == http.MethodHead && x.cache.convertHead
+}
+
 // refreshEarly starts a refresh of the fresh entry that is open, if its time has come.
 func (x *exchange) refreshEarly(now time.Time) {
-	if x.entry.ErrorOnly || x.Method() == http.MethodPost || !x.store.ClaimRefresh(&x.entry, now) || !x.mayStore() || !x.barred().IsNext() {
+	if x.entry.ErrorOnly || !x.fetchesWholeEntry() || !x.store.ClaimRefresh(&x.entry, now) {
+		return
+	}
+	if !x.mayStore() || !x.barred().IsNext() {
 		return
 	}
 	if lock, held := x.store.Lock(x.key, now, x.cache.lockAge); held {
@@ -119,6 +126,15 @@ func (x *exchange) sendEntry(status string) plugin.Outcome {
 			o.Reason = cmp.Or(gatewayReasons[o.Status], plugin.ReasonHTTP(o.Status))
 		}
 		return o
+	}
+	if entry.HeadOnly {
+		length, err := strconv.ParseInt(string(x.call.Header.Get("Content-Length")), 10, 64)
+		if err != nil {
+			length = -1
+		}
+		x.adoptHead(entry.Status, length, true)
+		x.SendHeader()
+		return plugin.Done()
 	}
 	x.adoptHead(entry.Status, entry.Length, true)
 	if entry.Body != nil {

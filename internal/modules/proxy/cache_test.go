@@ -216,3 +216,12 @@ func TestAnAnswerOnItsWayDoesNotUndoAPurge(t *testing.T) {
 		n.Get("/other").Want(200, "#2")
 	})
 }
+
+func TestTheAnswerToAHeadIsNoAnswerToAGet(t *testing.T) {
+	caching(t, "proxy_cache_convert_head off;", func(n node) {
+		n.Do(edgetest.Request{Line: "HEAD /"})
+		n.Do(edgetest.Request{Line: "HEAD /"}).Want(200).With("X-Cache", "HIT").With("Content-Length", "2")
+		n.Get("/").Want(200, "#2")
+		n.Get("/").Want(200, "#2")
+	})
+}

@@ -19,11 +19,10 @@ func (x *exchange) inFallback() bool { return len(x.cache.fallback.Get(x.Request
 // beginFill starts storing the response if it may be shared, and else sends the lock's waiters on.
 func (x *exchange) beginFill(buffered bool) {
 	call := x.call
-	// These answer one client's conditions, or have no body for the next GET.
-	partial := call.Status == http.StatusNotModified || call.Method == http.MethodHead
-	if buffered && !partial && x.mayStore() {
+	// A 304 answers one client's conditions.
+	if buffered && call.Status != http.StatusNotModified && x.mayStore() {
 		if lifetime, ok := cache.Judge(&call.Header, x.ignore, x.clock.Now(), x.cache.lifetimeOf(call.Status)); ok {
-			meta := cache.Meta{Status: call.Status, Lifetime: lifetime, Variant: x.variantFor(&call.Header)}
+			meta := cache.Meta{Status: call.Status, HeadOnly: call.Method == http.MethodHead, Lifetime: lifetime, Variant: x.variantFor(&call.Header)}
 			// The base key holds the first variant, and with it the Vary that leads to the others.
 			if x.key != meta.Variant {
 				x.key = x.baseKey
