@@ -105,10 +105,14 @@ func (f *Fleet) Follow(ctx context.Context) {
 		cursor = milliseconds(f.cache.clock.Now().Add(-time.Minute).UnixMilli()) + "-0"
 	}
 	for saved, going := "", true; going; going = plugin.Sleep(ctx, f.cache.clock, followEvery) {
-		if cursor = f.catchUp(ctx, cursor); cursor != saved && os.WriteFile(path, []byte(cursorFormat+cursor), 0o600) == nil {
+		if cursor = f.catchUp(ctx, cursor); cursor != saved && saveCursor(path, cursor) {
 			saved = cursor
 		}
 	}
+}
+
+func saveCursor(path, cursor string) bool {
+	return os.WriteFile(path+tempSuffix, []byte(cursorFormat+cursor), 0o600) == nil && os.Rename(path+tempSuffix, path) == nil
 }
 
 func (f *Fleet) catchUp(ctx context.Context, cursor string) string {

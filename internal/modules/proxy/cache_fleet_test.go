@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -182,4 +183,9 @@ func TestRedisFormatVersion1(t *testing.T) {
 		strings.Join(words[3:], " ") != "prefix true key /a" {
 		t.Errorf("got %q", words)
 	}
+	want := "1 " + strings.Fields(server.Command("xrange", "edge:1:cache-purges:pages", "-", "+"))[0]
+	redistest.Eventually(t, "the cursor is saved", func() bool {
+		text, _ := os.ReadFile(n.Path("cache/purges.edge-cursor"))
+		return string(text) == want
+	})
 }
