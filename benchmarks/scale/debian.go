@@ -28,5 +28,5 @@ func (b *bench) debian() (string, error) {
 	defer s.Stop()
 	var got bytes.Buffer
 	n, err := fetch(http.MethodGet, s.url("/"), nil, &got)
-	return fmt.Sprintf("-t, and a page of %d bytes", n), cmp.Or(b.test(s), err, unless(bytes.Equal(got.Bytes(), page), "the default page"))
+	return fmt.Sprintf("-t, and a page of %d bytes", n), cmp.Or(b.test(s).Run(), err, unless(bytes.Equal(got.Bytes(), page), "the default page"))
 }

@@ -44,8 +44,8 @@ func (b *bench) startOn(files map[string]string) (s *server, err error) {
 	return s, err
 }
 
-func (b *bench) test(s *server) error {
-	return process.Command(b.ctx, *binary, "-p", s.prefix, "-c", "nginx.conf", "-t", "-q").Run()
+func (b *bench) test(s *server) *exec.Cmd {
+	return process.Command(b.ctx, *binary, "-p", s.prefix, "-c", "nginx.conf", "-t", "-q")
 }
 
 func (s *server) url(path string) string { return "http://127.0.0.1:" + strconv.Itoa(s.Port) + path }

@@ -31,14 +31,15 @@ func (b *bench) manyServers() (string, error) {
 		}
 		defer s.Stop()
 	}
-	var loads []float64
+	var loads, work []float64
 	var costs [2][]float64
 	for range rounds {
-		began := time.Now()
-		if err := b.test(servers[1]); err != nil {
+		began, test := time.Now(), b.test(servers[1])
+		if err := test.Run(); err != nil {
 			return "", err
 		}
 		loads = append(loads, time.Since(began).Seconds())
+		work = append(work, (test.ProcessState.UserTime() + test.ProcessState.SystemTime()).Seconds())
 		for i, s := range servers {
 			cost, err := b.requestCost(s)
 			if costs[i] = append(costs[i], cost); err != nil {
@@ -49,7 +50,7 @@ func (b *bench) manyServers() (string, error) {
 	median := func(values []float64) float64 { return slices.Sorted(slices.Values(values))[rounds/2] }
 	load, one, many := median(loads), median(costs[0]), median(costs[1])
 	used, err := servers[1].usage()
-	return fmt.Sprintf("load in %.2f s, hold %.0f MB; a request costs %.1f µs, and %.1f µs with one server", load, used.memory, many, one),
+	return fmt.Sprintf("load in %.2f s (%.2f s of CPU), hold %.0f MB; a request costs %.1f µs, and %.1f µs with one server", load, median(work), used.memory, many, one),
 		cmp.Or(err, unless(load < 2, "under 2 s"), unless(many < 1.15*one, "a cost within 15%"))
 }
 

@@ -153,9 +153,9 @@ func remoteUser(r plugin.Request) []byte {
 
 func requestBody(from plugin.Request) []byte {
 	r := from.(*request)
-	if r.body == nil || r.bodyLength > r.at.settings.bodyMemory {
+	if r.body == nil || r.bodyLength >= r.at.settings.bodyMemory*5/4 { // nginx stretches its buffer that far
 		return nil
 	}
-	body, _ := io.ReadAll(r.Body()) // it is in memory
+	body, _ := io.ReadAll(r.Body()) // a failure shows where the body is sent
 	return body
 }

@@ -53,7 +53,7 @@ func (w *worker) readHead() {
 		} else if len(head.Header.Fields()) == maxFields {
 			head.Refuse(http.StatusBadRequest, "too many header lines")
 		}
-		value := wire.TrimBlanks(line[colon+1:])
+		value := wire.TrimSpaces(line[colon+1:])
 		head.Header.Append(plugin.Field{Name: line[:colon:colon], Value: value[:len(value):len(value)]})
 		w.text = append(w.text, "\r\n"...)
 	}

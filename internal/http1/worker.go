@@ -182,8 +182,10 @@ func (w *worker) ReadBody(p []byte, timeout time.Duration) (int, error) {
 		}
 	}
 	w.readWithin(timeout)
+	framing := w.body.Framing()
 	n, err := w.body.Read(p)
-	w.traffic.Received += int64(n)
+	w.traffic.Received += int64(n) + w.body.Framing() - framing
+	w.traffic.Owed = w.body.Owed()
 	if w.body.Done() && w.gone != nil {
 		w.Watch(w.gone)
 	} else if err != nil && !w.body.Done() {

@@ -97,7 +97,7 @@ func (h *headReader) fields(header *plugin.Header) error {
 			bytes.IndexByte(value, 0) >= 0 || bytes.IndexByte(value, '\r') >= 0 {
 			return errInvalidHeader
 		}
-		header.Add(string(name), wire.TrimBlanks(value))
+		header.Add(string(name), bytes.Trim(value, " \t"))
 	}
 }
 

@@ -4,8 +4,6 @@ import (
 	"bufio"
 	"errors"
 	"io"
-	"net/http/httputil"
-	"strconv"
 )
 
 // The lengths of bodies that have no Content-Length.
@@ -14,24 +12,17 @@ const (
 	UntilClose = -2
 )
 
-const maxTrailerBytes = 32 << 10
-
-var errLongTrailer = errors.New("the trailer is too long")
-
 // Body reads one HTTP/1 message body and no further. A body that is cut short
 // ends in io.ErrUnexpectedEOF.
 type Body struct {
 	source *bufio.Reader
 	left   int64
-	chunks io.Reader
+	chunks chunks
 }
 
 // Reset starts a body of a length in bytes, Chunked or UntilClose.
 func (b *Body) Reset(source *bufio.Reader, length int64) {
 	*b = Body{source: source, left: length}
-	if length == Chunked {
-		b.chunks = httputil.NewChunkedReader(source)
-	}
 }
 
 // Done reports whether the body has been read to its end.
@@ -56,9 +47,7 @@ func (b *Body) Read(p []byte) (n int, err error) {
 	case UntilClose:
 		return b.source.Read(p)
 	case Chunked:
-		if n, err = b.chunks.Read(p); errors.Is(err, io.EOF) {
-			err = b.skipTrailer()
-		}
+		n, err = b.readChunks(p)
 	default:
 		n, err = b.source.Read(p[:min(int64(len(p)), b.left)])
 		b.left -= int64(n)
@@ -71,26 +60,3 @@ func (b *Body) Read(p []byte) (n int, err error) {
 	}
 	return n, err
 }
-
-func (b *Body) skipTrailer() error {
-	for total, midLine := 0, false; total < maxTrailerBytes; {
-		line, err := b.source.ReadSlice('\n')
-		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
-			return err
-		}
-		if !midLine && (string(line) == "\r\n" || string(line) == "\n") {
-			b.left = 0
-			return nil
-		}
-		total, midLine = total+len(line), err != nil
-	}
-	return errLongTrailer
-}
-
-// AppendChunkSize appends the line that starts a chunk.
-func AppendChunkSize(dst []byte, size int64) []byte {
-	return append(strconv.AppendInt(dst, size, 16), "\r\n"...)
-}
-
-// LastChunk ends a chunked body.
-const LastChunk = "0\r\n\r\n"

@@ -161,12 +161,12 @@ func BasicAuth(header *plugin.Header) (user, password []byte, given bool) {
 	return user, password, true
 }
 
-// TrimBlanks strips the spaces and tabs around a value. Unlike bytes.Trim, it never makes it nil.
-func TrimBlanks(text []byte) []byte {
-	for len(text) > 0 && (text[0] == ' ' || text[0] == '\t') {
+// TrimSpaces strips the spaces around a value. As in nginx, tabs stay. Unlike bytes.Trim, it never makes it nil.
+func TrimSpaces(text []byte) []byte {
+	for len(text) > 0 && text[0] == ' ' {
 		text = text[1:]
 	}
-	for n := len(text); n > 0 && (text[n-1] == ' ' || text[n-1] == '\t'); n-- {
+	for n := len(text); n > 0 && text[n-1] == ' '; n-- {
 		text = text[:n-1]
 	}
 	return text

@@ -81,6 +81,8 @@ type Delivery struct {
 // Traffic counts the bytes of one exchange.
 type Traffic struct {
 	Received, Sent, BodySent int64
+	// Owed is what the chunk being read has still to bring.
+	Owed int64
 	// How an HTTP/1 response was framed.
 	Chunked, KeptAlive bool
 }
