@@ -77,7 +77,10 @@ func (all rules) changeRequest(r plugin.Request) plugin.Outcome {
 			continue
 		}
 		for i := range u.changes {
-			u.apply(r.Header(), &u.changes[i], u.changes[i].value.Eval(r))
+			c := &u.changes[i]
+			if u.apply(r.Header(), c, c.value.Eval(r)); wire.Is([]byte(c.name), "Host") {
+				r.SetHost(r.Header().Get("Host"))
+			}
 		}
 	}
 	return plugin.Next()

@@ -51,7 +51,7 @@ type instance struct {
 
 func newModule(h bind.Host, l *lua.LState, safe bool) *lua.LTable {
 	c := &instance{sharedOf(h, l), defaults}
-	module := bind.Table(l, c.settings.functions())
+	module := bind.Table(l, c.functions())
 	l.SetFuncs(module, bind.Functions{
 		"new":    func(l *lua.LState) int { return bind.Push(l, newModule(h, l, safe)) },
 		"encode": conversion(c.encode, safe),
