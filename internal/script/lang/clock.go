@@ -17,7 +17,9 @@ const (
 // to. It stands still when no script has run for a while.
 var stopwatch struct {
 	atomic.Int64
-	wake chan struct{}
+	// grain is the longest recent tick. A script that ran as it ended is charged for all of it.
+	grain atomic.Int64
+	wake  chan struct{}
 }
 
 func init() {
@@ -28,7 +30,9 @@ func init() {
 			for range ticksPerWake {
 				start := time.Now()
 				time.Sleep(tick)
-				stopwatch.Add(int64(time.Since(start)))
+				elapsed := int64(time.Since(start))
+				stopwatch.grain.Store(max(elapsed, stopwatch.grain.Load()*7/8))
+				stopwatch.Add(elapsed)
 			}
 		}
 	}()
@@ -50,8 +54,10 @@ func (vm *VM) look(l *lua.LState) {
 	}
 	if vm.seen = stopwatch.Load(); vm.task.halted {
 		throw(lua.LNil)
-	} else if vm.task.remaining() < -tick {
+	} else if vm.task.remaining() < -time.Duration(stopwatch.grain.Load()) {
 		vm.expire(l)
+	} else if vm.seen-vm.task.since > int64(weighAfter) {
+		vm.task.memory.weigh(l)
 	}
 }
 

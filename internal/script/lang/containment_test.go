@@ -1,6 +1,7 @@
 package lang
 
 import (
+	"runtime"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -72,6 +73,7 @@ func TestExcessIsRefused(t *testing.T) {
 		`("a"):rep(300):find(("a?"):rep(300))`:                                           "pattern too complex",
 		`assert(loadstring(("("):rep(1e5)))`:                                             "too many syntax levels",
 		`assert(loadstring("return a" .. (".b"):rep(1e5)))`:                              "too complex",
+		`assert(loadstring(("a,"):rep(1e5)))`:                                            "too many variables",
 		`assert(loadfile "/dev/zero")`:                                                   "more than 8 MB",
 		`assert(loadstring "\27LJ")`:                                                     "cannot load bytecode",
 		`local function f() coroutine.yield() end while true do coroutine.wrap(f)() end`: "suspended coroutines",
@@ -80,5 +82,17 @@ func TestExcessIsRefused(t *testing.T) {
 		`assert(loadstring "return 1LL")`: "64-bit integers need ffi",
 	} {
 		mustFail(t, vm, time.Minute, code, want)
+	}
+}
+
+func TestHoardingIsRefused(t *testing.T) {
+	defer func(limit uint64) { maxHeapGrowth = limit }(maxHeapGrowth)
+	maxHeapGrowth = 32 << 20
+	for _, code := range []string{
+		`local s, t = ("a"):rep(1e6), {} for i = 1, 600 do t[i] = s .. i end`,
+		`local t for i = 1, 3e6 do t = {t, t, t, t, t, t, t, t} end`,
+	} {
+		runtime.GC()
+		mustFail(t, newVM(t), time.Minute, code, "not enough memory")
 	}
 }

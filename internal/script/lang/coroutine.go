@@ -124,10 +124,8 @@ func (vm *VM) resume(l *lua.LState, c *coroutine, args []lua.LValue) lua.LValue 
 	task := vm.task
 	outer := task.coroutine
 	switch status := vm.status(c); {
-	case status == "dead" || status == "running":
-		return lua.LString("cannot resume " + status + " coroutine")
 	case c.status != "suspended":
-		return lua.LString("cannot resume non-suspended coroutine")
+		return lua.LString("cannot resume " + status + " coroutine")
 	case outer != nil && outer.depth == maxResumes:
 		return lua.LString("stack overflow")
 	case c.resume != nil:

@@ -24,7 +24,9 @@ func (vm *VM) openDebug() {
 			return push(l, l.GetMetatable(l.Get(1)))
 		},
 		"setmetatable": func(l *lua.LState) int {
-			l.SetMetatable(l.Get(1), checkMetatable(l))
+			if l.SetMetatable(l.Get(1), checkMetatable(l)); l.Get(1).Type() == lua.LTString {
+				vm.stringClass = l.ToTable(2)
+			}
 			return push(l, lua.LTrue)
 		},
 		"getupvalue": func(l *lua.LState) int {

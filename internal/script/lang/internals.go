@@ -73,6 +73,23 @@ type table struct {
 func stateOf(l *lua.LState) *state { return (*state)(unsafe.Pointer(l)) }
 func tableOf(t *lua.LTable) *table { return (*table)(unsafe.Pointer(t)) }
 
+// boxes makes the results of arithmetic values, with one allocation for many, as gopher-lua does.
+type boxes struct {
+	batch *[32]float64
+	left  int
+}
+
+func (b *boxes) number(n float64) lua.LValue {
+	if b.left == 0 {
+		b.batch, b.left = new([32]float64), len(b.batch)
+	}
+	b.left--
+	b.batch[b.left] = n
+	value := lua.LValue(lua.LNumber(0))
+	(*[2]unsafe.Pointer)(unsafe.Pointer(&value))[1] = unsafe.Pointer(&b.batch[b.left])
+	return value
+}
+
 // A build with a gopher-lua of another layout must not start.
 func init() {
 	l := lua.NewState(lua.Options{SkipOpenLibs: true, MinimizeStackMemory: true})

@@ -75,7 +75,7 @@ func (t *thread) runPlain() instruction {
 			}
 		case lua.OP_ADD, lua.OP_SUB, lua.OP_MUL, lua.OP_DIV, lua.OP_MOD, lua.OP_POW:
 			if x, y, ok := bothNumbers(operand(r, k, i.b()), operand(r, k, i.c())); ok {
-				r[a] = number(arithmetic(i.op(), x, y))
+				r[a] = t.vm.boxes.number(arithmetic(i.op(), x, y))
 				continue
 			}
 		case lua.OP_EQ, lua.OP_LT, lua.OP_LE:
@@ -85,7 +85,7 @@ func (t *thread) runPlain() instruction {
 			}
 		case lua.OP_FORLOOP:
 			if !t.vm.mustLook() {
-				if advance(r[a:], r[a+2].(lua.LNumber)) {
+				if t.advance(r[a:], r[a].(lua.LNumber)+r[a+2].(lua.LNumber)) {
 					pc += i.offset()
 				}
 				continue
@@ -105,28 +105,7 @@ func (t *thread) step(i instruction, first *frame) (done bool) {
 	a := f.LocalBase + i.a()
 	switch i.op() {
 	case lua.OP_CALL, lua.OP_TAILCALL:
-		if i.b() != 0 {
-			t.reg.top = a + i.b()
-		}
-		callee, ok := t.reg.array[a].(*lua.LFunction)
-		if !ok {
-			if callee, ok = t.l.GetMetaField(t.reg.array[a], "__call").(*lua.LFunction); !ok {
-				t.wrongType("call", t.reg.array[a], i.a())
-			}
-		}
-		if t.vm.Check(t.l); f.Idx >= t.room || a > maxStackValues {
-			t.makeRoom(f)
-		}
-		if !callee.IsG {
-			stock[i.op()](t.l, i, first)
-			f.TailCall = min(f.TailCall, 1) // gopher-lua's traces list each
-			return false
-		}
-		stock[lua.OP_CALL](t.l, i, first)
-		if t.vm.task.halted && t.nesting == 1 {
-			return true // an exit is common, and with no Go function in between it needs no panic
-		}
-		t.vm.Check(t.l)
+		return t.callInstruction(f, i, first)
 	case lua.OP_RETURN:
 		if i.b() != 0 {
 			t.reg.top = a + i.b() - 1

@@ -13,7 +13,7 @@ func (t *thread) startLoop(f *frame, i instruction) {
 			loop[n] = number(converted)
 		}
 	}
-	if !advance(loop, 0) {
+	if !t.advance(loop, loop[0].(lua.LNumber)) {
 		f.Pc += i.offset()
 	}
 }
@@ -41,15 +41,12 @@ func (t *thread) iterate(f *frame, base, variables int) {
 	}
 }
 
-// advance moves a numeric for's counter, and reports whether the body is to run.
-func advance(loop []lua.LValue, by lua.LNumber) bool {
-	n, limit, step := loop[0].(lua.LNumber), loop[1].(lua.LNumber), loop[2].(lua.LNumber)
-	if by != 0 {
-		n += by
-	}
+// advance sets a numeric for's counter, and reports whether the body is to run.
+func (t *thread) advance(loop []lua.LValue, n lua.LNumber) bool {
+	limit, step := loop[1].(lua.LNumber), loop[2].(lua.LNumber)
 	if step >= 0 && n <= limit || step < 0 && n >= limit {
-		loop[0] = number(float64(n))
-		loop[3] = loop[0]
+		counter := t.vm.boxes.number(float64(n))
+		loop[0], loop[3] = counter, counter
 		return true
 	}
 	return false

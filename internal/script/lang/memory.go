@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"runtime/metrics"
 	"strings"
+	"time"
 
 	lua "github.com/yuin/gopher-lua"
 )
@@ -11,13 +12,16 @@ import (
 // MaxString is the length of the longest string that a script may make.
 const MaxString = 256 << 20
 
+// maxHeapGrowth is while a script runs without waiting. Only a test changes it.
+var maxHeapGrowth uint64 = 1 << 30
+
 const (
-	maxHeapGrowth = 1 << 30 // while a script runs without waiting
-	weighEvery    = 64 << 20
-	maxScratch    = 64 << 10
+	weighEvery = 64 << 20              // bytes of strings
+	weighAfter = 50 * time.Millisecond // and then at every tick
+	maxScratch = 64 << 10
 )
 
-// meter notices a script that hoards large strings, faster than lua_timeout would: running out of memory is fatal in Go.
+// meter notices a script that hoards memory, sooner than lua_timeout would: running out of memory is fatal in Go.
 type meter struct {
 	made int    // bytes, since the heap was last weighed
 	heap uint64 // when it was first
@@ -36,6 +40,10 @@ func (vm *VM) afford(l *lua.LState, size int) {
 		return
 	}
 	vm.fit(l, size)
+	m.weigh(l)
+}
+
+func (m *meter) weigh(l *lua.LState) {
 	if m.made = 0; m.heap == 0 {
 		m.heap = heapSize()
 	} else if heapSize() > m.heap+maxHeapGrowth {

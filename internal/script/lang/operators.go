@@ -49,6 +49,23 @@ func (t *thread) evaluate(f *frame, i instruction) lua.LValue {
 	return nil
 }
 
+// handler returns v's metamethod, or nil.
+func (t *thread) handler(v lua.LValue, event string) lua.LValue {
+	var class *lua.LTable
+	switch v := v.(type) {
+	case *lua.LTable:
+		class, _ = v.Metatable.(*lua.LTable)
+	case lua.LString:
+		class = t.vm.stringClass
+	default:
+		return t.l.GetMetaField(v, event)
+	}
+	if class == nil {
+		return lua.LNil
+	}
+	return class.RawGetString(event)
+}
+
 // index is object[key]. The object is in that register, which names it in an error.
 func (t *thread) index(object, key lua.LValue, register int) lua.LValue {
 	for range maxIndexChain {
@@ -58,7 +75,7 @@ func (t *thread) index(object, key lua.LValue, register int) lua.LValue {
 				return v
 			}
 		}
-		switch handler := t.l.GetMetaField(object, "__index").(type) {
+		switch handler := t.handler(object, "__index").(type) {
 		case *lua.LFunction:
 			return t.call(handler, object, key)
 		case *lua.LNilType:
@@ -79,7 +96,7 @@ func (t *thread) assign(object, key, value lua.LValue, register int) {
 		plain, isTable := object.(*lua.LTable)
 		handler := lua.LNil
 		if !isTable || !isNil(plain.Metatable) && isNil(tableOf(plain).get(key)) {
-			handler = t.l.GetMetaField(object, "__newindex")
+			handler = t.handler(object, "__newindex")
 		}
 		switch handler.(type) {
 		case *lua.LFunction:
@@ -104,7 +121,7 @@ func (t *thread) length(v lua.LValue, register int) lua.LValue {
 	case *lua.LTable:
 		return integer(Len(v))
 	}
-	handler := t.l.GetMetaField(v, "__len")
+	handler := t.handler(v, "__len")
 	if isNil(handler) {
 		t.wrongType("get length of", v, register)
 	}
@@ -145,15 +162,15 @@ func (t *thread) calculate(i instruction, b, c lua.LValue) lua.LValue {
 }
 
 func (t *thread) eitherHandler(a, b lua.LValue, event string) lua.LValue {
-	if handler := t.l.GetMetaField(a, event); !isNil(handler) {
+	if handler := t.handler(a, event); !isNil(handler) {
 		return handler
 	}
-	return t.l.GetMetaField(b, event)
+	return t.handler(b, event)
 }
 
 // sharedHandler returns nil unless a and b are of one type and have the same.
 func (t *thread) sharedHandler(a, b lua.LValue, event string) lua.LValue {
-	if handler := t.l.GetMetaField(a, event); !isNil(handler) && a.Type() == b.Type() && handler == t.l.GetMetaField(b, event) {
+	if handler := t.handler(a, event); !isNil(handler) && a.Type() == b.Type() && handler == t.handler(b, event) {
 		return handler
 	}
 	return nil

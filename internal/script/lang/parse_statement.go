@@ -204,6 +204,8 @@ func (p *parser) callOrAssignment() statement {
 		}
 		if s.targets = append(s.targets, target); !p.accept(",") {
 			break
+		} else if len(s.targets) == maxLocals {
+			p.refuse("too many variables in an assignment")
 		}
 	}
 	p.expect("=")

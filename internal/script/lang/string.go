@@ -25,7 +25,8 @@ func (vm *VM) openString() {
 			return push(l, vm.finish(l, text))
 		},
 	})
-	vm.state.SetMetatable(lua.LString(""), record("__index", library))
+	vm.stringClass = record("__index", library)
+	vm.state.SetMetatable(lua.LString(""), vm.stringClass)
 }
 
 var characters = func() (values [256]lua.LValue) {

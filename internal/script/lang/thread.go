@@ -109,27 +109,6 @@ func (t *thread) try(n int) (failure lua.LValue) {
 	return nil
 }
 
-// callPushed is LState.Call with LuaJIT's complaint.
-func (t *thread) callPushed(n, results int) {
-	if callee := t.reg.array[t.reg.top-n-1]; !t.callable(callee) {
-		t.wrongType("call", callee, noRegister)
-	}
-	t.l.Call(n, results)
-}
-
-func (t *thread) callable(v lua.LValue) bool {
-	_, ok := v.(*lua.LFunction)
-	return ok || t.l.GetMetaField(v, "__call").Type() == lua.LTFunction
-}
-
-// call returns the first result of function.
-func (t *thread) call(function lua.LValue, args ...lua.LValue) lua.LValue {
-	t.l.Push(function)
-	t.callPushed(push(t.l, args...), 1)
-	t.reg.top--
-	return t.reg.array[t.reg.top]
-}
-
 // protectedCall is pcall, or xpcall if there is a handler. The function is the first argument.
 func (t *thread) protectedCall(handler lua.LValue) int {
 	l := t.l

@@ -34,6 +34,8 @@ type VM struct {
 	next, nextItem *lua.LFunction // the iterators of pairs and ipairs
 	loaded         *lua.LTable    // package.loaded
 	loading        map[loading]bool
+	boxes          boxes
+	stringClass    *lua.LTable // the metatable
 	random         tausworthe
 	scratch        []byte // see borrow
 }
