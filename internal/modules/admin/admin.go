@@ -76,6 +76,7 @@ var fleetDirective = &plugin.Directive[*membership]{
 
 func enlist(c plugin.Config) {
 	board.Open(c)
+	control.Unsettled(c)
 	nodeOf(c).traffic = watch.TrafficOf(c)
 }
 

@@ -44,6 +44,11 @@ func (n *node) assemble() {
 		n.routes = append(n.routes, section(n)...)
 	}
 	n.router = newRouter(n.routes)
+	settled := control.Unsettled(n.config)
+	n.config.OnStart(func() error {
+		close(settled)
+		return nil
+	})
 }
 
 const (
