@@ -161,9 +161,10 @@ func (c *Call) Whole() ([]byte, bool) {
 
 // Read reads the body.
 func (c *Call) Read(p []byte) (int, error) {
+	framing := c.body.Framing()
 	n, err := c.body.Read(p)
 	c.bodyErr = err
-	c.try().Length += int64(n)
+	c.try().Length += int64(n) + c.body.Framing() - framing
 	return n, err
 }
 
