@@ -2,35 +2,14 @@ package plugin
 
 import "time"
 
-// Reserver is a [Limiter] whose charges may have to wait, in a queue or for a
-// disk. Its Charge does the waiting for a disk itself, so a caller that holds
-// a lock, as a script holds its worker's, uses Reserve in its place:
-//
-//	pending, retryAfter, ok := reserver.Reserve(r, key, cost)
-//	if pending != nil {
-//		gone := r.Context().Done()
-//		unlock()
-//		select {
-//		case <-pending.Ready():
-//		case <-gone:
-//		}
-//		lock()
-//		ok = pending.Confirm()
-//	}
-//
-// A caller that may not yield calls Charge.
-type Reserver interface {
-	Limiter
-	// Reserve is Charge, but never blocks, and leaves no time to sleep. If
-	// pending is not nil, ok holds only once that has been confirmed.
-	Reserve(r Request, key []byte, cost int64) (pending Reservation, retryAfter time.Duration, ok bool)
+// Limiter is a zone that can be charged by name, as Lua's edge.limit does.
+type Limiter interface {
+	// Charge takes cost from the allowance of key, which must last as long as r, or takes nothing.
+	// A nil key is the one that the zone gives r. After a refusal, retryAfter is 0 if waiting cannot help.
+	Charge(r Request, key []byte, cost int64) (retryAfter time.Duration, ok bool)
+	// Waits reports whether Charge may wait: for its turn, a disk or a store. Its caller should then hold no lock.
+	Waits() bool
 }
 
-// Reservation is a charge that is not final yet. One that is never confirmed is given back when its request ends.
-type Reservation interface {
-	// Ready is closed when the wait is over. Waiting on it does not touch the request.
-	Ready() <-chan struct{}
-	// Confirm reports whether the request may go on. If the charge is not ready, or
-	// has failed, it gives it back. It uses the request, and must be called at most once.
-	Confirm() bool
-}
+// Limiters holds the zones of limit_zone.
+var Limiters = &Names[Limiter]{Kind: "limit zone"}

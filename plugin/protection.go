@@ -1,18 +1,5 @@
 package plugin
 
-import "time"
-
-// Limiter is a zone that can be charged by name, as Lua's edge.limit does.
-type Limiter interface {
-	// Charge takes cost from the allowance of key, or nothing. A nil key is the
-	// one that the zone gives r. If ok, the request
-	// must first wait that long; if not, wait says when to try again.
-	Charge(r Request, key []byte, cost int64) (wait time.Duration, ok bool)
-}
-
-// Limiters holds the zones of limit_zone.
-var Limiters = &Names[Limiter]{Kind: "limit zone"}
-
 // CallGuard is asked before each try that r makes on an upstream, retries and
 // cache refreshes included, once the breaker and the gates have let the call
 // through. It may wait, until r.Context() ends. Any outcome but Next refuses

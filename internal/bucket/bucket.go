@@ -1,5 +1,6 @@
-// Package bucket limits rates by key. It has no clock and knows no HTTP: the
-// time is an argument, counted from any fixed origin.
+// Package bucket limits by key: rates, counts in a window, totals, and places
+// in use. It has no clock and knows no HTTP: the time is an argument, counted
+// from any fixed origin.
 //
 // Token and leaky buckets are one algorithm. A key's whole state is the moment
 // at which it will be at rest again, so a decision is one compare-and-swap,
@@ -8,7 +9,6 @@ package bucket
 
 import (
 	"cmp"
-	"errors"
 	"time"
 )
 
@@ -19,25 +19,41 @@ type Bucket struct {
 }
 
 // New returns a bucket that never takes more than size bytes.
-func New(size int64, rate Rate) *Bucket { return &Bucket{newScale(rate), newTable(size)} }
-
-// Fits reports whether b is what New would return for these arguments.
-func (b *Bucket) Fits(size int64, rate Rate) bool {
-	return b.rate == rate && len(b.table.sets) == setsIn(size)
+func New(size int64, rate Rate) *Bucket {
+	return &Bucket{scale: newScale(rate), table: newTable(size)}
 }
 
-// Renewed returns a bucket of another size or rate, in which each key owes as many tokens as in b.
-func (b *Bucket) Renewed(size int64, rate Rate, now time.Duration) *Bucket {
+// sibling returns an empty bucket that hashes keys as b does.
+func (b *Bucket) sibling(size int64, rate Rate) *Bucket {
 	next := New(size, rate)
 	next.table.seed = b.table.seed
+	return next
+}
+
+// renewed returns a bucket of that size and rate, in which each key owes as many tokens as in b.
+func (b *Bucket) renewed(size int64, rate Rate, now time.Duration) *Bucket {
+	if b.rate == rate && len(b.table.sets) == setsIn(size) {
+		return b
+	}
+	next := b.sibling(size, rate)
 	then, present := b.ticksIn(now), next.ticksIn(now)
 	for hash, restAt := range b.table.all() {
 		if restAt > then {
-			owed := min(mulDiv(restAt-then, next.perToken, b.perToken), maxTicks)
-			next.table.insert(hash, present, next.perToken).restAt.Store(present + owed)
+			next.table.insert(hash, present, next.perToken).restAt.Store(present + next.converted(restAt-then, b.scale))
 		}
 	}
 	return next
+}
+
+// adopt makes one key owe as many tokens as it does in from.
+func (b *Bucket) adopt(hash uint64, from *Bucket, now time.Duration) {
+	var owed int64
+	if slot := from.table.find(hash); slot != nil {
+		if restAt := slot.restAt.Load(); restAt != evicting {
+			owed = b.converted(restAt-from.ticksIn(now), from.scale)
+		}
+	}
+	b.table.insert(hash, b.ticksIn(now), b.perToken).restAt.Store(b.ticksIn(now) + owed)
 }
 
 // Rule is how far ahead of the rate a key may get. It belongs to the bucket that made it.
@@ -46,9 +62,6 @@ type Rule struct {
 	largest    int64 // cost
 	prepaid    bool  // the request's own cost counts towards both
 }
-
-// ErrCapacity is the error for a capacity that would take centuries to drain.
-var ErrCapacity = errors.New("the capacity is too large for the rate")
 
 // Token is the rule of a token bucket that starts full. It holds a request
 // whose tokens come within wait.
@@ -86,15 +99,19 @@ type Verdict struct {
 	Wait time.Duration
 	// Excess is how many tokens the key was ahead of the rate.
 	Excess float64
+	restAt int64 // of the key, afterwards
 }
 
 // Take charges key cost tokens, or nothing if it refuses.
 func (b *Bucket) Take(key []byte, now time.Duration, cost int64, rule Rule) Verdict {
+	return b.take(b.table.hash(key), b.ticksIn(now), cost, rule)
+}
+
+func (b *Bucket) take(hash uint64, present, cost int64, rule Rule) Verdict {
 	charge, countable := b.ticksOf(cost)
 	if !countable || charge > rule.largest {
 		return Verdict{}
 	}
-	hash, present := b.table.hash(key), b.ticksIn(now)
 	for {
 		slot := b.table.find(hash)
 		if slot == nil {
@@ -110,24 +127,31 @@ func (b *Bucket) Take(key []byte, now time.Duration, cost int64, rule Rule) Verd
 			ahead += charge
 		}
 		if ahead > rule.most {
-			return Verdict{Wait: b.timeOf(ahead - rule.most), Excess: excess}
+			return Verdict{Wait: b.timeOf(ahead - rule.most), Excess: excess, restAt: restAt}
 		}
 		// If the slot changed hands meanwhile, the charge is made again: a race
 		// may refuse one too many, and never admits one too many.
 		if slot.restAt.CompareAndSwap(restAt, present+owed+charge) && slot.holds(hash) {
-			return Verdict{OK: true, Wait: b.timeOf(ahead - rule.free), Excess: excess}
+			return Verdict{OK: true, Wait: b.timeOf(ahead - rule.free), Excess: excess, restAt: present + owed + charge}
 		}
 	}
 }
 
-// Refund gives back what an admitted Take charged.
+// Refund gives back what a Take has just charged, and admitted without a wait.
 func (b *Bucket) Refund(key []byte, cost int64) {
 	charge, _ := b.ticksOf(cost)
-	hash := b.table.hash(key)
-	for slot := b.table.find(hash); slot != nil; {
-		restAt := slot.restAt.Load()
-		if restAt == evicting || !slot.holds(hash) || slot.restAt.CompareAndSwap(restAt, max(restAt-charge, 0)) {
-			return
+	b.table.update(b.table.hash(key), func(restAt int64) int64 { return max(restAt-charge, 0) })
+}
+
+// refund gives back a charge, as far as that lets nobody exceed the rule.
+func (b *Bucket) refund(hash uint64, present, charge, paidUntil int64, rule Rule) {
+	// What has drained since the charge has come back already.
+	charge = max(min(charge, paidUntil-present), 0)
+	b.table.update(hash, func(restAt int64) int64 {
+		// Others have been told their turns, and the next to come would share the last of them.
+		if rule.most > rule.free && restAt != paidUntil && restAt-present > rule.free {
+			return restAt
 		}
-	}
+		return max(restAt-charge, 0)
+	})
 }

@@ -146,16 +146,6 @@ func TestFloodOfNewKeysFreesNoLimitedKey(t *testing.T) {
 	}
 }
 
-func TestRefundAndRenewKeepTheCount(t *testing.T) {
-	b := New(8<<10, Rate{1, time.Hour})
-	b.Take(key, time.Hour, 8, must(b.Token(10, 0)))
-	b.Refund(key, 2)
-	b = b.Renewed(64<<10, Rate{1000, time.Second}, time.Hour)
-	if v := b.Take(key, time.Hour, 5, must(b.Token(10, 0))); v.OK || v.Wait != time.Millisecond {
-		t.Errorf("with 6 of 10 owed, 5 more got %+v", v)
-	}
-}
-
 func TestDecisionDoesNotAllocate(t *testing.T) {
 	b := New(8<<10, Rate{1, time.Second})
 	rule := must(b.Token(50, 0))

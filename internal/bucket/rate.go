@@ -1,6 +1,7 @@
 package bucket
 
 import (
+	"errors"
 	"math/bits"
 	"time"
 )
@@ -13,6 +14,17 @@ type Rate struct {
 
 // MaxCount bounds a rate's count in a second or more, so that ticks last for years.
 const MaxCount = 16 << 30
+
+// ErrCapacity is the error for a capacity that would take centuries to drain.
+var ErrCapacity = errors.New("the capacity is too large for the rate")
+
+// Bears returns ErrCapacity, or nil.
+func (r Rate) Bears(capacity int64) error {
+	if _, ok := newScale(r).ticksOf(capacity); !ok {
+		return ErrCapacity
+	}
+	return nil
+}
 
 const (
 	maxTicksPerToken = 1 << 36
@@ -55,6 +67,11 @@ func (s scale) timeOf(ticks int64) time.Duration {
 		d++
 	}
 	return d
+}
+
+// converted returns the ticks of as many tokens as ticks are in from; 0 if they are negative.
+func (s scale) converted(ticks int64, from scale) int64 {
+	return min(mulDiv(max(ticks, 0), s.perToken, from.perToken), maxTicks)
 }
 
 // ticksOf reports false for more tokens than can be counted.

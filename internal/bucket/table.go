@@ -41,7 +41,10 @@ func newTable(size int64) *table {
 	return &table{sets: make([]set, setsIn(size)), seed: maphash.MakeSeed()}
 }
 
-func (t *table) hash(key []byte) uint64 { return max(maphash.Bytes(t.seed, key)&^usesMask, usesMask+1) }
+// tagOf makes a hash fit to be a tag: not 0, and with room for the uses.
+func tagOf(hash uint64) uint64 { return max(hash&^usesMask, usesMask+1) }
+
+func (t *table) hash(key []byte) uint64 { return tagOf(maphash.Bytes(t.seed, key)) }
 
 func (t *table) index(hash uint64) uint64 {
 	index, _ := bits.Mul64(hash, uint64(len(t.sets)))
@@ -63,6 +66,16 @@ func (t *table) find(hash uint64) *slot {
 		}
 	}
 	return nil
+}
+
+// update changes a key's time of rest, if the key is known.
+func (t *table) update(hash uint64, change func(restAt int64) int64) {
+	for slot := t.find(hash); slot != nil; {
+		restAt := slot.restAt.Load()
+		if restAt == evicting || !slot.holds(hash) || slot.restAt.CompareAndSwap(restAt, change(restAt)) {
+			return
+		}
+	}
 }
 
 // insert returns the key's slot, and makes room for it if it has none.

@@ -24,7 +24,7 @@ func TestMistakesAreRefusedWithCauseFileAndLine(t *testing.T) {
 		{"", "location ~ ( { }", `invalid regular expression "("`},
 		{"", "location /a { location /b { } }", `location "/b" is outside location "/a" in nginx.conf:4`},
 		{"limit_zone z:1m token rate=5/x capacity=1;", "", `invalid rate "5/x"`},
-		{"limit_zone z:1m token rate=1r/s;", "", `it needs rate= and capacity= in nginx.conf:2`},
+		{"limit_zone z:1m token rate=1r/s;", "", `token needs rate= and capacity= in nginx.conf:2`},
 		{"limit_zone z:1m token leaky rate=1r/s capacity=1;", "", `it needs one algorithm`},
 		{"limit_zone z:1m token rate=1r/s capacity=1;", "limit z cost=0;", `cost= must be a positive whole number in nginx.conf:4`},
 		{"", "limit nowhere;", `unknown limit zone "nowhere" in nginx.conf:4`},

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -44,7 +43,7 @@ func parse(s *plugin.Statement) (*Store, error) {
 		return nil, errors.New("it takes one URL, which holds the password and any other servers: redis://:PASSWORD@HOST:PORT?addr=HOST:PORT")
 	}
 	content := func(path string) (string, error) {
-		data, err := os.ReadFile(c.ConfPath(path))
+		data, err := c.ReadSecret(c.ConfPath(path))
 		return string(data), err
 	}
 	err := plugin.Params{

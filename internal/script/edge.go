@@ -1,7 +1,6 @@
 package script
 
 import (
-	"math"
 	"net/http"
 	"strings"
 
@@ -25,36 +24,6 @@ func (w *worker) edgeFunctions() bind.Functions {
 			return bind.Push(l, lua.LNil)
 		},
 	}
-}
-
-func (w *worker) limit(l *lua.LState) int {
-	c, name, cost := w.request(l), bind.CheckText(l, 1), bind.OptNumber(l, 3, 1)
-	limiter := w.engine.limiters[name]
-	if limiter == nil {
-		l.RaiseError(`unknown limit zone "%s"`, name)
-	}
-	if cost < 1 || cost != math.Trunc(cost) {
-		l.ArgError(3, "the cost must be a positive whole number")
-	}
-	var key []byte
-	if l.Get(2) != lua.LNil {
-		text := bind.CheckText(l, 2)
-		key = append(c.Alloc(len(text)), text...)
-	}
-	wait, ok := limiter.Charge(c.Request, key, int64(min(cost, 1<<62)))
-	switch {
-	case !ok && wait == 0:
-		return bind.Push(l, lua.LFalse)
-	case !ok:
-		return bind.Push(l, lua.LFalse, lua.LNumber(math.Ceil(wait.Seconds())))
-	case wait > 0:
-		w.MustWait(l)
-		w.WaitOnRequest(l, func() { ok = plugin.Sleep(c.Context(), w.engine.clock, wait) })
-		if !ok {
-			return w.thread.script.halt(plugin.Status(plugin.StatusClientGone))
-		}
-	}
-	return bind.Push(l, lua.LTrue)
 }
 
 func (w *worker) fallback(l *lua.LState) int {

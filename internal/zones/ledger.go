@@ -1,57 +1,198 @@
 package zones
 
 import (
+	"bytes"
+	"context"
 	"slices"
+	"time"
 
 	"github.com/edge/edge/internal/bucket"
 	"github.com/edge/edge/plugin"
 )
 
-// ledger is what a request has been charged, by any kind of limit.
-type ledger struct {
-	charges   []charge
-	refusedIn plugin.Block
+// Rule is one use of a zone.
+type Rule struct {
+	At        *plugin.Statement // nil for a script's
+	Zone      *Zone
+	Patience  time.Duration // as in [bucket.Ask]
+	Undelayed int64
+	Queues    bool // those who must wait get in line
+	Max       int64
+}
+
+// Order is what a request asks of a rule.
+type Order struct {
+	Key, Value []byte
+	Cost       int64
+	Max        int64 // which an operator may have changed; Take leaves here the one that held
+	DryRun     bool
+}
+
+// Ledger is what a request has been charged, by any kind of limit.
+type Ledger struct {
+	r       plugin.Request
+	charges []charge
+	progress
+}
+
+type progress struct {
+	variables      *variables
+	refusedBy      *Zone // the last that has refused, or would have
+	refusedKey     []byte
+	refusedIn      plugin.Block
+	refusedByTotal bool
+	freesEarly     bool
+	settlesEarly   bool
+	called         bool // an upstream's limits have let a call through
 }
 
 type charge struct {
-	zone *Rate
-	key  []byte
-	cost int64
-	in   plugin.Block
+	*Rule
+	Order
+	receipt bucket.Receipt
+	visit   int           // to a location: the redirects before it
+	open    bool          // it can still be given back
+	waits   bool          // and has not waited yet
+	dueAt   time.Duration // when it may go on, or for one in line for a place, when it gives up
 }
 
-var ledgers = plugin.NewLocal[ledger]()
+var ledgers = plugin.NewLocal[Ledger]()
 
-func (l *ledger) Release() { *l = ledger{charges: slices.Delete(l.charges, 0, len(l.charges))} }
-
-// Charge is Decide, and notes what it took for Refuse.
-func (z *Rate) Charge(r plugin.Request, key []byte, cost int64, rule bucket.Rule) bucket.Verdict {
-	v := z.Decide(key, cost, rule)
-	if v.OK {
-		l := ledgers.Get(r)
-		l.charges = append(l.charges, charge{z, key, cost, r.Block()})
-	}
-	return v
-}
-
-// Refuse gives back all that the present location has charged r. What it
-// paid before an internal redirect stays paid, because it was let through.
-func Refuse(r plugin.Request) {
+// LedgerOf returns the request's.
+func LedgerOf(r plugin.Request) *Ledger {
 	l := ledgers.Get(r)
-	for _, c := range l.charges {
-		if c.in == r.Block() {
-			c.zone.Refund(c.key, c.cost)
+	l.r = r
+	return l
+}
+
+// caller is a ledger as a [bucket.Caller].
+type caller Ledger
+
+func (c *caller) Urgent() bool             { return string(c.variables.priority.Get(c.r)) == "critical" }
+func (c *caller) Context() context.Context { return c.r.Context() }
+
+// mostNotes bounds the charges that a script's loop can have remembered, of those that need not be.
+const mostNotes = 64
+
+// Take charges an order. A request that it admits may have to Await its turn.
+func (l *Ledger) Take(rule *Rule, o *Order) (g bucket.Grant) {
+	z := rule.Zone
+	allowed := z.allowanceOf(o.Key, o.Max)
+	o.Max, l.variables = allowed.max, z.variables
+	a := bucket.Ask{
+		Key: o.Key, Value: o.Value, Cost: o.Cost, Max: o.Max, Rate: allowed.rate,
+		Now: z.now(), Patience: rule.Patience, Undelayed: rule.Undelayed,
+	}
+	if rule.Queues && !o.DryRun {
+		a.Caller = (*caller)(l)
+	}
+	if g = z.engine.Take(a); !g.OK {
+		if l.Refused(z, o); !o.DryRun {
+			return g
 		}
 	}
-	l.Release()
-	l.refusedIn = r.Block()
+	c := charge{Rule: rule, Order: *o, receipt: g.Receipt, visit: l.r.Redirects(), open: g.OK}
+	if c.waits = g.OK && !o.DryRun && (g.Wait > 0 || g.Turn() != nil); c.waits {
+		c.dueAt = z.now() + g.Wait
+	}
+	if z.Algorithm == bucket.Concurrent && c.waits {
+		c.dueAt = a.Now + rule.Patience
+	} else if g.OK {
+		z.meter.Pass()
+	}
+	if l.arrangeEnd(z) || c.waits || rule.At != nil || len(l.charges) < mostNotes {
+		l.charges = append(l.charges, c)
+	}
+	return g
 }
 
-// RefusedUnder reports whether a limit has refused r in b, or in a block inside it.
-func RefusedUnder(r plugin.Request, b plugin.Block) bool {
-	at := ledgers.Get(r).refusedIn
-	for at != nil && at != b {
+// Refused counts an order that its zone does not admit.
+func (l *Ledger) Refused(z *Zone, o *Order) {
+	if l.refusedBy, l.refusedKey = z, o.Key; z.meter != nil {
+		z.meter.Refuse(z.nameOf(l.r, o.Key), o.DryRun)
+	}
+}
+
+// arrangeEnd sees to it that the client's next request finds this one's charge settled, and reports whether it needs that.
+func (l *Ledger) arrangeEnd(z *Zone) bool {
+	switch {
+	case z.Algorithm == bucket.Concurrent && !l.freesEarly:
+		l.freesEarly = true
+		l.r.ReleaseEarly((*places)(l))
+	case z.Algorithm == bucket.Totalled && !l.settlesEarly:
+		l.settlesEarly = true
+		l.r.AddFilter(SettleTotals)
+	}
+	return z.Algorithm == bucket.Concurrent || z.Algorithm == bucket.Totalled
+}
+
+// Mark is a point in the ledger.
+type Mark int
+
+// Mark returns the point before the next charge.
+func (l *Ledger) Mark() Mark { return Mark(len(l.charges)) }
+
+// Prepaid is what the directives before a mark have charged for the order's key. A dry run pays for no real limit.
+func (l *Ledger) Prepaid(before Mark, z *Zone, o *Order) (sum int64) {
+	for i := range l.charges[:before] {
+		if c := &l.charges[i]; c.Zone == z && c.At != nil && bytes.Equal(c.Key, o.Key) && (o.DryRun || !c.DryRun) {
+			sum += c.Cost
+		}
+	}
+	return sum
+}
+
+func (c *charge) refund() {
+	if c.open {
+		c.open = false
+		c.Zone.engine.Refund(c.receipt, c.Zone.now())
+	}
+}
+
+// Undo gives back what has been charged since a mark, the last first.
+func (l *Ledger) Undo(since Mark) {
+	for i := len(l.charges) - 1; i >= int(since); i-- {
+		l.charges[i].refund()
+	}
+	l.charges = slices.Delete(l.charges, int(since), len(l.charges))
+}
+
+// Refuse gives back all that the present location has charged. What was
+// paid before an internal redirect stays paid, because it was let through.
+func (l *Ledger) Refuse(by *Zone) {
+	since := l.Mark()
+	for since > 0 && l.charges[since-1].visit == l.r.Redirects() {
+		since--
+	}
+	l.Undo(since)
+	l.refusedIn, l.refusedByTotal = l.r.Block(), by.Algorithm == bucket.Totalled
+}
+
+// Excuses reports whether a rule does not hold because this is the page for a refusal, in a location
+// that has the rule from where the refusing one has. A fallback may place the order, and so pays totals.
+func (l *Ledger) Excuses(rule *Rule) bool {
+	at := l.refusedIn
+	for at != nil && at != rule.At.Block {
 		at = at.Parent()
 	}
-	return at != nil
+	z := rule.Zone
+	return at != nil && (z.Algorithm != bucket.Totalled || l.refusedByTotal || len(z.variables.fallback.Get(l.r)) == 0)
+}
+
+// places is a ledger as that which frees its places.
+type places Ledger
+
+func (p *places) Release() {
+	for i := range p.charges {
+		if c := &p.charges[i]; c.Zone.Algorithm == bucket.Concurrent || c.waits {
+			c.refund()
+		}
+	}
+}
+
+// Release implements [plugin.Releaser]. A total whose fate is unknown stays charged.
+func (l *Ledger) Release() {
+	(*places)(l).Release()
+	l.closeTotals(true)
+	*l = Ledger{charges: slices.Delete(l.charges, 0, len(l.charges))}
 }

@@ -2,49 +2,80 @@
 package limit
 
 import (
-	"bytes"
 	"errors"
+	"fmt"
 	"net/http"
-	"slices"
-	"strconv"
-	"time"
 
 	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/control"
 	"github.com/edge/edge/internal/zones"
 	"github.com/edge/edge/plugin"
 )
 
-// Module is the limit and limit_zone directives.
+// Module is limit_zone, limit and limit_headers.
 var Module = plugin.Module{
 	Name:       "limit",
-	Directives: []plugin.Declaration{limitZone, limitDirective},
-	Build: func(b plugin.Block, chain plugin.Chain) error {
-		// "off" clears the outer levels, and leaves the limits of its own block wherever they stand.
-		cleared := 0
-		uses := b.Uses(&limitDirective.Spec)
-		for _, s := range uses {
-			if s.Value.(*limit) == nil {
-				cleared = plugin.Depth(s.Block)
+	Directives: []plugin.Declaration{limitZone, limitDirective, limitHeaders},
+	Variables: []plugin.Variable{{
+		Name: "edge_limit_zone", Help: "The zone that last refused the request, or would have in a dry run.",
+		Get: func(r plugin.Request) []byte {
+			if zone, _ := zones.LastRefusal(r); zone != "" {
+				return append(r.Alloc(len(zone)), zone...)
 			}
+			return nil
+		},
+	}, {
+		Name: "edge_limit_key", Help: "The key that it refused. That of $binary_remote_addr is written as an address.",
+		Get: func(r plugin.Request) []byte {
+			_, key := zones.LastRefusal(r)
+			return key
+		},
+	}},
+	Build: build,
+}
+
+func build(b plugin.Block, chain plugin.Chain) error {
+	if limitHeaders.Get(b) {
+		chain.Use(plugin.Limit, wantHeaders)
+	}
+	// "off" clears the outer levels, and leaves the limits of its own block wherever they stand.
+	cleared := 0
+	uses := b.Uses(&limitDirective.Spec)
+	for _, s := range uses {
+		if s.Value.(*limit) == nil {
+			cleared = plugin.Depth(s.Block)
 		}
-		var all limits
-		for _, s := range uses {
-			if l := s.Value.(*limit); l != nil && plugin.Depth(s.Block) >= cleared {
-				all = append(all, l)
-			}
+	}
+	var early, totals limits
+	for _, s := range uses {
+		switch l := s.Value.(*limit); {
+		case l == nil || plugin.Depth(s.Block) < cleared || control.Spares(b, s):
+		case l.zone.Algorithm == bucket.Totalled:
+			totals = append(totals, l)
+		default:
+			early = append(early, l)
 		}
-		if all != nil {
-			chain.Use(plugin.Limit, all.handle)
+	}
+	if early != nil {
+		chain.Use(plugin.Limit, early.handle)
+	}
+	if totals != nil {
+		chain.Use(plugin.Prepare, totals.handle)
+	}
+	// A request that was charged elsewhere, or by a script, may end here without a response.
+	for _, z := range knownZones.All(b.Config()) {
+		if z.Algorithm == bucket.Totalled {
+			chain.Use(plugin.Log, zones.SettleTotals)
+			break
 		}
-		return nil
-	},
+	}
+	return nil
 }
 
 // limit is one use of a zone; nil is "off".
 type limit struct {
-	at     *plugin.Statement
+	zones.Rule
 	zone   *zone
-	rule   bucket.Rule
 	cost   plugin.Template
 	status int
 	dryRun bool
@@ -52,19 +83,21 @@ type limit struct {
 
 var limitDirective = &plugin.Directive[*limit]{
 	Spec: plugin.Spec{
-		Name: "limit", In: plugin.AnyLevel, Args: plugin.Between(1, 5), Repeat: true, Inherit: plugin.Cumulative, Guards: true,
+		Name: "limit", In: plugin.AnyLevel | plugin.Upstream, Args: plugin.Between(1, 5), Repeat: true, Inherit: plugin.Cumulative, Guards: true,
 		Syntax: "ZONE [cost=N] [wait=TIME] [status=CODE] [dry_run] | off",
-		Help:   "Charges a zone. Limits add up across levels, and off clears the outer ones.",
+		Help:   "Charges a zone. Limits add up across levels, and off clears the outer ones. In an upstream, it counts every call.",
 	},
 	Parse: func(s *plugin.Statement) (*limit, error) {
-		if s.Args[0] == "off" {
+		inUpstream := s.Block.Context() == plugin.Upstream
+		if s.Args[0] == "off" && inUpstream {
+			return nil, errors.New("an upstream inherits no limit to turn off")
+		} else if s.Args[0] == "off" {
 			return nil, plugin.Params{}.Parse(s.Args[1:])
 		}
-		l := &limit{at: s, status: http.StatusTooManyRequests}
-		wait := time.Duration(-1)
+		l := &limit{Rule: zones.Rule{At: s, Patience: -1}, status: http.StatusTooManyRequests}
 		err := plugin.Params{
 			"cost=":   plugin.Into(&l.cost, s.Template),
-			"wait=":   plugin.Into(&wait, plugin.ParseDuration),
+			"wait=":   plugin.Into(&l.Patience, plugin.ParseDuration),
 			"status=": plugin.Into(&l.status, plugin.NumberIn(400, 599)),
 			"dry_run": plugin.Present(&l.dryRun),
 		}.Parse(s.Args[1:])
@@ -75,96 +108,35 @@ var limitDirective = &plugin.Directive[*limit]{
 			return nil, errors.New("cost= must be a positive whole number")
 		}
 		knownZones.Bind(s, s.Args[0], &l.zone)
-		s.Config().AfterParse(func() (err error) {
-			if l.zone != nil {
-				l.rule, err = l.zone.rule(wait)
-			}
-			return s.Place(err)
-		})
+		s.Config().AfterParse(func() error { return s.Place(l.bind()) })
+		if inUpstream {
+			guardUpstream(s.Block, l)
+		}
 		return l, nil
 	},
 }
 
-// costOf returns 0 for a cost that is not a positive whole number.
-func (l *limit) costOf(r plugin.Request) int64 {
-	text := l.cost.Eval(r)
-	if len(text) == 0 {
-		return 1
+func (l *limit) bind() error {
+	z := l.zone
+	switch {
+	case z == nil:
+		return nil
+	case l.Patience >= 0 && !z.Algorithm.Paces() && z.Algorithm != bucket.Concurrent:
+		return fmt.Errorf("wait= is for token, leaky and concurrent zones, and %q is %s", z.Name, z.Algorithm)
+	case l.cost != nil && z.Distinct != nil:
+		return fmt.Errorf("zone %q counts distinct values, which have no cost=", z.Name)
 	}
-	cost, err := strconv.ParseUint(string(text), 10, 63)
-	if err != nil && !errors.Is(err, strconv.ErrRange) {
-		return 0
-	}
-	return int64(cost)
+	l.Zone, l.Queues = z.Zone, l.Patience > 0 || z.Algorithm == bucket.Leaky
+	return nil
 }
 
-// payment is what a request has paid to a zone. After a redirect it pays only what is still missing.
-type payment struct {
-	by   *limit
-	key  []byte
-	cost int64
-}
+type upstreamKey struct{ block plugin.Block }
 
-type payments struct{ all []payment }
-
-func (p *payments) Release() { p.all = slices.Delete(p.all, 0, len(p.all)) }
-
-var paid = plugin.NewLocal[payments]()
-
-type limits []*limit
-
-func (all limits) handle(r plugin.Request) plugin.Outcome {
-	p := paid.Get(r)
-	earlier := p.all
-	var longest time.Duration
-	for _, l := range all {
-		// The page for a refusal is not subject to the limits that it shares with the location that refused.
-		if zones.RefusedUnder(r, l.at.Block) || r.IsSubrequest() && l.at.Inherited(r.Block()) {
-			continue
-		}
-		key, counted := l.zone.keyOf(r)
-		if !counted {
-			continue
-		}
-		cost := l.costOf(r)
-		if cost == 0 {
-			if r.Logf(plugin.Info, "the cost for zone %q is not a positive whole number", l.zone.Name); l.dryRun {
-				continue
-			}
-			return p.refuse(r, earlier, plugin.Status(http.StatusBadRequest))
-		}
-		if cost -= l.prepaid(earlier, key); cost <= 0 {
-			continue
-		}
-		switch v := l.zone.Rate.Charge(r, key, cost, l.rule); {
-		case l.dryRun && (!v.OK || v.Wait > 0):
-			l.zone.Log(r, plugin.Error, v, true)
-		case !v.OK:
-			l.zone.Log(r, plugin.Warn, v, false)
-			return p.refuse(r, earlier, plugin.Outcome{Status: l.status, Reason: plugin.ReasonLimit, Rule: l.zone.Name, RetryAfter: v.Wait})
-		default:
-			longest = max(longest, v.Wait)
-		}
-		p.all = append(p.all, payment{l, key, cost})
-	}
-	if longest > 0 {
-		return all[0].zone.Hold(r, longest)
-	}
-	return plugin.Next()
-}
-
-func (p *payments) refuse(r plugin.Request, earlier []payment, o plugin.Outcome) plugin.Outcome {
-	zones.Refuse(r)
-	p.all = p.all[:len(earlier)]
-	return o
-}
-
-// prepaid leaves out dry runs, unless l is one: a dry run pays for no real limit.
-func (l *limit) prepaid(earlier []payment, key []byte) (sum int64) {
-	for _, p := range earlier {
-		if p.by.zone == l.zone && bytes.Equal(p.key, key) && (l.dryRun || !p.by.dryRun) {
-			sum += p.cost
-		}
-	}
-	return sum
+func guardUpstream(b plugin.Block, l *limit) {
+	all := b.Config().Shared(upstreamKey{b}, func() any {
+		all := new(limits)
+		plugin.GuardCalls(b, func(r plugin.Request) (func(plugin.CallResult), plugin.Outcome) { return all.guard(r) })
+		return all
+	}).(*limits)
+	*all = append(*all, l)
 }

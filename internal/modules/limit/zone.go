@@ -1,8 +1,10 @@
 package limit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,98 +15,119 @@ import (
 
 // zone is one limit_zone.
 type zone struct {
-	*zones.Rate
-	leaky    bool
-	capacity int64
-	plain    bucket.Rule // without a wait=
+	*zones.Zone
+	max         int64           // or capacity
+	variableMax plugin.Template // in its place
 }
 
 var knownZones = &plugin.Names[*zone]{Kind: "limit zone"}
 
+// shapes holds the parameters that each algorithm needs, and those that it may have.
+var shapes = map[bucket.Algorithm]struct{ needed, optional []string }{
+	bucket.Token:      {[]string{"rate=", "capacity="}, nil},
+	bucket.Leaky:      {[]string{"rate=", "capacity="}, nil},
+	bucket.Fixed:      {[]string{"max=", "window="}, []string{"distinct="}},
+	bucket.Sliding:    {[]string{"max=", "window="}, []string{"distinct="}},
+	bucket.Totalled:   {[]string{"max="}, []string{"idle=", "distinct="}},
+	bucket.Concurrent: {[]string{"max="}, nil},
+}
+
 var limitZone = &plugin.Directive[*zone]{
 	Spec: plugin.Spec{
 		Name: "limit_zone", In: plugin.HTTP, Args: plugin.AtLeast(2), Repeat: true,
-		Syntax: "NAME:SIZE [key=VALUE] token | leaky rate=RATE capacity=N",
-		Help:   "Declares a bucket for each value of key, or one for all. A key takes 16 bytes.",
+		Syntax: "NAME:SIZE [key=VALUE] ALGORITHM… [store=NAME]",
+		Help: "Declares a count for each value of key, or one for all: token or leaky rate=RATE capacity=N, " +
+			"fixed or sliding max=N window=TIME [distinct=VALUE], total max=N [idle=TIME] [distinct=VALUE], or concurrent max=N.",
 	},
-	Parse: func(s *plugin.Statement) (*zone, error) {
-		memory, err := plugin.ParseZone(s.Args[0])
+	Parse: func(s *plugin.Statement) (z *zone, err error) {
+		z = &zone{}
+		spec, err := z.parse(s)
 		if err != nil {
 			return nil, err
 		}
-		z := &zone{capacity: -1}
-		var key plugin.Template
-		var rate bucket.Rate
-		var token bool
-		err = plugin.Params{
-			"key=":      plugin.Into(&key, s.Template),
-			"token":     plugin.Present(&token),
-			"leaky":     plugin.Present(&z.leaky),
-			"rate=":     plugin.Into(&rate, parseRate),
-			"capacity=": plugin.Into(&z.capacity, plugin.ParseSize),
-		}.Parse(s.Args[1:])
-		switch {
-		case err != nil:
-			return nil, err
-		case token == z.leaky:
-			return nil, errors.New(`it needs one algorithm, "token" or "leaky"`)
-		case rate.Count == 0 || z.capacity < 0:
-			return nil, errors.New("it needs rate= and capacity=")
-		case token && z.capacity == 0:
-			return nil, errors.New("a token bucket with capacity=0 would refuse everything")
-		case key != nil && len(key) == 0:
-			return nil, errors.New("an empty key= would count nothing")
-		}
-		z.Rate = zones.NewRate(s, memory, key, rate)
-		if z.plain, err = z.rule(-1); err != nil {
+		if z.Zone, err = zones.Define(s, spec); err != nil {
 			return nil, err
 		}
-		if err := knownZones.Define(s.Config(), z.Name, z); err != nil {
-			return nil, err
-		}
-		return z, plugin.Limiters.Define(s.Config(), z.Name, z)
+		return z, errors.Join(knownZones.Define(s.Config(), z.Name, z), plugin.Limiters.Define(s.Config(), z.Name, scripted(z)))
 	},
 }
 
-var periods = map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour}
-
-// parseRate reads requests, as in "30r/s", or bytes, as in "10m/s".
-func parseRate(text string) (bucket.Rate, error) {
-	amount, period, _ := strings.Cut(text, "/")
-	count, err := plugin.ParseSize(strings.TrimSuffix(amount, "r"))
-	if err != nil || count < 1 || count > bucket.MaxCount || periods[period] == 0 {
-		return bucket.Rate{}, fmt.Errorf("invalid rate %q, expected such as 30r/s, 5r/m, 1r/h or 10m/s, up to 16g", text)
+func (z *zone) parse(s *plugin.Statement) (spec zones.Spec, err error) {
+	if spec.Zone, err = plugin.ParseZone(s.Args[0]); err != nil {
+		return spec, err
 	}
-	return bucket.Rate{Count: count, Per: periods[period]}, nil
+	args, words := s.Args[1:], &spec.Words
+	isAlgorithm := func(arg string) bool { return shapes[bucket.Algorithm(arg)].needed != nil }
+	at := slices.IndexFunc(args, isAlgorithm)
+	if at < 0 || slices.ContainsFunc(args[at+1:], isAlgorithm) {
+		return spec, errors.New("it needs one algorithm: token, leaky, fixed, sliding, total or concurrent")
+	}
+	spec.Algorithm, words.Algorithm = bucket.Algorithm(args[at]), args[at]
+	value := func(text string) (plugin.Template, error) {
+		if text == "" {
+			return nil, errors.New("it is empty")
+		}
+		return s.Template(text)
+	}
+	parseMax := func(text string) (n int64, err error) {
+		if strings.Contains(text, "$") && !spec.Algorithm.Paces() {
+			z.variableMax, err = s.Template(text)
+			return 0, err
+		}
+		return zones.ParseMax(spec.Algorithm, text)
+	}
+	known := plugin.Params{
+		"key=":      zones.Worded(&spec.Key, &words.Key, value),
+		"store=":    plugin.Into(&words.Store, zones.ParseStore),
+		"rate=":     zones.Worded(&spec.Rate, &words.Rate, zones.ParseRate),
+		"capacity=": zones.Worded(&z.max, &words.Capacity, parseMax),
+		"max=":      zones.Worded(&z.max, &words.Max, parseMax),
+		"window=":   zones.Worded(&spec.Window, &words.Window, parseLength),
+		"idle=":     plugin.Into(&spec.Window, parseLength),
+		"distinct=": plugin.Into(&spec.Distinct, value),
+	}
+	shape, params := shapes[spec.Algorithm], plugin.Params{}
+	for _, name := range slices.Concat(shape.needed, shape.optional, []string{"key=", "store="}) {
+		params[name] = known[name]
+	}
+	err = params.Parse(slices.Concat(args[:at], args[at+1:]))
+	for _, name := range shape.needed {
+		if !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, name) }) {
+			err = cmp.Or(err, fmt.Errorf("%s needs %s", spec.Algorithm, strings.Join(shape.needed, " and ")))
+		}
+	}
+	if err == nil && spec.Algorithm.Paces() {
+		err = spec.Rate.Bears(z.max)
+	}
+	return spec, err
 }
 
-// rule takes a negative wait for none given: a token bucket then holds nobody, and a leaky one all that fit.
-func (z *zone) rule(wait time.Duration) (bucket.Rule, error) {
-	if !z.leaky {
-		return z.Token(z.capacity, wait)
+func parseLength(text string) (time.Duration, error) {
+	length, err := plugin.ParseDuration(text)
+	if err == nil && (length < time.Millisecond || length > 10*365*24*time.Hour) {
+		err = errors.New("it must be between 1ms and 10y")
 	}
-	rule, err := z.Leaky(z.capacity, 0)
-	if wait >= 0 {
-		rule = z.Within(rule, wait)
-	}
-	return rule, err
+	return length, err
 }
 
-// keyOf reports false for a request that the zone does not count.
-func (z *zone) keyOf(r plugin.Request) (key []byte, counted bool) {
-	key = z.Key.Eval(r)
-	return key, z.Key == nil || len(key) > 0
-}
-
-// Charge implements [plugin.Limiter].
-func (z *zone) Charge(r plugin.Request, key []byte, cost int64) (time.Duration, bool) {
-	counted := z.Key == nil || len(key) > 0
-	if key == nil {
-		key, counted = z.keyOf(r)
+// order fills in what the zone itself reads of r. It reports whether the request
+// is counted, and if so, whether it is fit to be: one that is not is refused.
+func (z *zone) order(r plugin.Request, o *zones.Order) (counted, fit bool) {
+	if o.Key == nil {
+		o.Key = z.Key.Eval(r)
 	}
-	if !counted {
-		return 0, true
+	if z.Key != nil && len(o.Key) == 0 {
+		return z.Algorithm == bucket.Totalled, false
 	}
-	v := z.Decide(key, cost, z.plain)
-	return v.Wait, v.OK
+	if o.Max = z.max; z.variableMax != nil {
+		var err error
+		if o.Max, err = zones.ParseMax(z.Algorithm, string(z.variableMax.Eval(r))); err != nil {
+			r.Logf(plugin.Warn, "the max of zone %q is taken as 0: %v", z.Name, err)
+		}
+	}
+	if z.Distinct != nil {
+		o.Value, o.Cost = z.Distinct.Eval(r), 1
+		return true, len(o.Value) > 0
+	}
+	return true, true
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/control"
 	"github.com/edge/edge/internal/zones"
 	"github.com/edge/edge/plugin"
 )
@@ -17,51 +18,41 @@ import (
 // Module is nginx's limit_req module.
 var Module = plugin.Module{
 	Name:       "limitreq",
-	Directives: []plugin.Declaration{limitReqZone, limitReq, refusalStatus, logLevel, dryRun},
+	Directives: refusal.After(limitReqZone, limitReq),
 	Variables: []plugin.Variable{{
 		Name: "limit_req_status", Help: "PASSED, DELAYED or REJECTED, the last two also with _DRY_RUN.",
 		Get: func(r plugin.Request) []byte { return *results.Get(r) },
 	}},
 	Build: func(b plugin.Block, chain plugin.Chain) error {
-		if limits := limitReq.All(b); limits != nil {
-			for i, l := range limits {
-				if slices.ContainsFunc(limits[:i], func(earlier *limit) bool { return earlier.name == l.name }) {
-					return l.at.Errorf(`"limit_req" directive is duplicate for zone %q`, l.name)
-				}
+		rules := zones.RulesIn(b, limitReq)
+		for i, rule := range rules {
+			if slices.ContainsFunc(rules[:i], func(earlier *zones.Rule) bool { return earlier.Zone == rule.Zone }) {
+				return rule.At.Errorf(`"limit_req" directive is duplicate for zone %q`, rule.Zone.Name)
 			}
-			chain.Use(plugin.Limit, (&limiter{limits, refusalStatus.Get(b), logLevel.Get(b), dryRun.Get(b)}).handle)
+		}
+		if rules != nil {
+			chain.Use(plugin.Limit, (&limiter{rules, refusal.Get(b)}).handle)
 		}
 		return nil
 	},
 }
 
-var (
-	refusalStatus = plugin.Setting("limit_req_status", "CODE", "503", plugin.NumberIn(400, 599),
-		"The status of a request that limit_req refuses.")
-	logLevel = plugin.Setting("limit_req_log_level", "info | notice | warn | error", "error", zones.ParseLogLevel,
-		"The level at which refusals are logged. Delays are logged one lower.")
-	dryRun = plugin.Flag("limit_req_dry_run", "off", "Counts and logs, but neither delays nor refuses.")
-)
+var refusal = zones.DeclareRefusal("limit_req", "The level at which refusals are logged. Delays are logged one lower.")
 
-var knownZones = &plugin.Names[*zones.Rate]{Kind: "limit_req zone"}
+var knownZones = &plugin.Names[*zones.Zone]{Kind: "limit_req zone"}
 
-var limitReqZone = &plugin.Directive[*zones.Rate]{
+var limitReqZone = &plugin.Directive[*zones.Zone]{
 	Spec: plugin.Spec{
-		Name: "limit_req_zone", In: plugin.HTTP, Args: plugin.Exactly(3), Repeat: true,
-		Syntax: "KEY zone=NAME:SIZE rate=Nr/s | rate=Nr/m", Help: "Declares a rate for each value of KEY. A key takes 16 bytes.",
+		Name: "limit_req_zone", In: plugin.HTTP, Args: plugin.Between(3, 4), Repeat: true,
+		Syntax: "KEY zone=NAME:SIZE rate=Nr/s | rate=Nr/m [store=NAME]", Help: "Declares a rate for each value of KEY. A key takes 16 bytes.",
 	},
-	Parse: func(s *plugin.Statement) (*zones.Rate, error) {
-		var zone plugin.Zone
-		var rate bucket.Rate
-		key, err := zones.ParseKeyed(s, plugin.Params{
-			"zone=": plugin.Into(&zone, plugin.ParseZone),
-			"rate=": plugin.Into(&rate, parseRate),
-		})
+	Parse: func(s *plugin.Statement) (*zones.Zone, error) {
+		spec := &zones.Spec{Algorithm: bucket.Leaky, Words: control.ZoneSettings{Algorithm: "limit_req"}}
+		z, err := zones.DefineKeyed(s, spec, plugin.Params{"rate=": zones.Worded(&spec.Rate, &spec.Words.Rate, parseRate)})
 		if err != nil {
 			return nil, err
 		}
-		z := zones.NewRate(s, zone, key, rate)
-		return z, knownZones.Define(s.Config(), zone.Name, z)
+		return z, knownZones.Define(s.Config(), z.Name, z)
 	},
 }
 
@@ -77,24 +68,17 @@ func parseRate(text string) (bucket.Rate, error) {
 	return bucket.Rate{Count: int64(count), Per: per}, nil
 }
 
-type limit struct {
-	at   *plugin.Statement
-	name string
-	zone *zones.Rate
-	rule bucket.Rule
-}
-
-var limitReq = &plugin.Directive[*limit]{
+var limitReq = &plugin.Directive[*zones.Rule]{
 	Spec: plugin.Spec{
 		Name: "limit_req", In: plugin.AnyLevel, Args: plugin.Between(1, 3), Repeat: true, Guards: true,
 		Syntax: "zone=NAME [burst=N] [nodelay | delay=N]", Help: "Paces up to burst requests beyond the zone's rate, and refuses more.",
 	},
-	Parse: func(s *plugin.Statement) (*limit, error) {
-		l := &limit{at: s}
+	Parse: func(s *plugin.Statement) (*zones.Rule, error) {
+		var name string
 		var burst, undelayed int
 		var noDelay bool
 		err := plugin.Params{
-			"zone=":   plugin.Into(&l.name, plugin.ParseText),
+			"zone=":   plugin.Into(&name, plugin.ParseText),
 			"burst=":  plugin.Into(&burst, plugin.ParseNumber),
 			"delay=":  plugin.Into(&undelayed, plugin.ParseNumber),
 			"nodelay": plugin.Present(&noDelay),
@@ -102,19 +86,20 @@ var limitReq = &plugin.Directive[*limit]{
 		switch {
 		case err != nil:
 			return nil, err
-		case l.name == "":
+		case name == "":
 			return nil, errors.New(`it must have a "zone" parameter`)
 		case noDelay:
-			undelayed = burst
+			undelayed = math.MaxInt
 		}
-		knownZones.Bind(s, l.name, &l.zone)
-		s.Config().AfterParse(func() (err error) {
-			if l.zone != nil {
-				l.rule, err = l.zone.Leaky(int64(burst), int64(undelayed))
+		rule := &zones.Rule{At: s, Max: int64(burst), Undelayed: int64(undelayed), Patience: -1}
+		knownZones.Bind(s, name, &rule.Zone)
+		s.Config().AfterParse(func() error {
+			if rule.Zone == nil {
+				return nil
 			}
-			return s.Place(err)
+			return s.Place(rule.Zone.Rate.Bears(rule.Max))
 		})
-		return l, nil
+		return rule, nil
 	},
 }
 
@@ -130,46 +115,51 @@ var (
 )
 
 type limiter struct {
-	limits []*limit
-	status int
-	level  plugin.Level
-	dryRun bool
+	rules []*zones.Rule
+	zones.Refusal
 }
 
 func (l *limiter) handle(r plugin.Request) plugin.Outcome {
 	result := results.Get(r)
-	if *result != nil || r.IsSubrequest() && l.limits[0].at.Inherited(r.Block()) {
+	if *result != nil || r.IsSubrequest() && l.rules[0].At.Inherited(r.Block()) {
 		return plugin.Next()
 	}
-	var longest bucket.Verdict
-	var slowest *zones.Rate
-	for _, limit := range l.limits {
-		key := limit.zone.Key.Eval(r)
-		if len(key) == 0 {
+	ledger := zones.LedgerOf(r)
+	mark := ledger.Mark()
+	var longest bucket.Grant
+	var slowest *zones.Zone
+	for _, rule := range l.rules {
+		z := rule.Zone
+		o := zones.Order{Key: z.Key.Eval(r), Cost: 1, Max: rule.Max, DryRun: l.DryRun}
+		if len(o.Key) == 0 {
 			continue
 		}
-		v := limit.zone.Charge(r, key, 1, limit.rule)
-		if *result = passed; !v.OK {
-			limit.zone.Log(r, l.level, v, l.dryRun)
-			if *result = rejectedDryRun; l.dryRun {
+		g := ledger.Take(rule, &o)
+		if *result = passed; !g.OK {
+			z.Log(r, l.Level, &g, l.DryRun)
+			if *result = rejectedDryRun; l.DryRun {
 				return plugin.Next()
 			}
 			*result = rejected
-			zones.Refuse(r)
-			return plugin.Outcome{Status: l.status, Reason: plugin.ReasonLimit, Rule: limit.name}
+			ledger.Refuse(z)
+			return plugin.Outcome{Status: l.Status, Reason: plugin.ReasonLimit, Rule: z.Name}
 		}
-		if v.Wait > longest.Wait {
-			longest, slowest = v, limit.zone
+		if g.Wait > longest.Wait {
+			longest, slowest = g, z
 		}
 	}
-	// nginx counts in milliseconds, and does not delay for less.
+	// As in nginx, a request that leaves keeps its turn, and none is delayed for less than a millisecond.
+	defer ledger.SkipWaits(mark)
 	if longest.Wait < time.Millisecond {
 		return plugin.Next()
 	}
-	slowest.Log(r, l.level+1, longest, l.dryRun)
-	if *result = delayedDryRun; l.dryRun {
+	slowest.Log(r, l.Level+1, &longest, l.DryRun)
+	if *result = delayedDryRun; l.DryRun {
 		return plugin.Next()
 	}
 	*result = delayed
-	return slowest.Hold(r, longest.Wait)
+	if _, gone := ledger.Await(mark); gone {
+		return plugin.Status(plugin.StatusClientGone)
+	}
+	return plugin.Next()
 }

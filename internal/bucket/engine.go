@@ -1,0 +1,94 @@
+package bucket
+
+import (
+	"context"
+	"time"
+)
+
+// Engine is any of the algorithms. The size of the allowance comes with each
+// request, so it can differ by key, and change at any time.
+type Engine interface {
+	// Take charges all of the cost, or nothing.
+	Take(Ask) Grant
+	// Refund undoes a Take that was OK, even while it waits in line. It may be called once.
+	Refund(receipt Receipt, now time.Duration)
+	// Reset forgets what a key has taken, or all keys if it is nil.
+	Reset(ctx context.Context, key []byte, now time.Duration) error
+}
+
+// Ask is one request to an [Engine].
+type Ask struct {
+	Key []byte
+	// Value, if not nil, is counted once however often it comes, and Cost is then 1.
+	Value []byte
+	Cost  int64
+	Max   int64 // or a bucket's capacity
+	Now   time.Duration
+	// Patience is the longest delay that may be given; negative for the engine's default.
+	Patience time.Duration
+	// Undelayed is how many of those in a leaky bucket go at once.
+	Undelayed int64
+	// Rate is the key's, for an engine that has none of its own.
+	Rate Rate
+	// Caller, if not nil, gets in line when it has to wait. Without one, a bucket answers with a delay, and places refuse.
+	Caller Caller
+}
+
+// Caller is a request that can wait.
+type Caller interface {
+	// Urgent requests stand behind none but each other.
+	Urgent() bool
+	Context() context.Context
+}
+
+// Grant is the answer to an [Ask].
+type Grant struct {
+	OK bool
+	// Wait is the delay that an admitted request can expect. For a refused one it
+	// is the time until trying again may help, or 0 if it never will.
+	Wait      time.Duration
+	Remaining int64
+	// Reset is the time until the key has its whole allowance again; 0 if time alone does not bring that.
+	Reset time.Duration
+	// Excess is how many tokens a bucket's key was ahead of the rate.
+	Excess float64
+	Receipt
+}
+
+// Receipt is what a Take took. It means something only to the engine that made it.
+type Receipt struct {
+	// Note is for an engine that is built on another.
+	Note any
+
+	hash        uint64
+	cost        int64
+	at          int64 // a time, or ticks
+	key, member mark
+	rule        Rule
+	bucket      *Bucket
+	waiter      *waiter
+}
+
+// Turn is closed when the request may go on. It is nil if the request did not get in line.
+func (r *Receipt) Turn() <-chan struct{} {
+	if r.waiter == nil {
+		return nil
+	}
+	return r.waiter.turn
+}
+
+// Algorithm is the name of a kind of engine.
+type Algorithm string
+
+// The algorithms.
+const (
+	Token      Algorithm = "token"
+	Leaky      Algorithm = "leaky"
+	Fixed      Algorithm = "fixed"
+	Sliding    Algorithm = "sliding"
+	Totalled   Algorithm = "total"
+	Concurrent Algorithm = "concurrent"
+)
+
+// Paces reports whether the algorithm is a bucket, with a rate.
+func (a Algorithm) Paces() bool { return a == Token || a == Leaky }

@@ -1,0 +1,205 @@
+package bucket
+
+import (
+	"context"
+	"hash/maphash"
+	"sync"
+	"time"
+)
+
+// Total is a cap that never refills. It drops no key to make room, and refuses new ones when it is full.
+type Total struct {
+	seed maphash.Seed
+
+	mu   sync.Mutex
+	idle time.Duration
+	index[holding]
+}
+
+// holding is a key and what it has taken, or a member: a value that a key has
+// counted, and the requests that have passed as it. Entry 0 closes their ring,
+// which is in order of use. A key is always later in it than its members.
+type holding struct {
+	count          int64
+	usedAt         time.Duration
+	key            uint32 // of a member
+	earlier, later uint32
+	kept           bool // the member's place can no longer be refunded
+}
+
+// NewTotal returns an empty total, which [Total.Resize] must give its size.
+func NewTotal() *Total { return &Total{seed: maphash.MakeSeed()} }
+
+// Resize sets the memory in bytes, and after how long unused a value, or else a whole key, is forgotten; 0 is never.
+// Every count and receipt stays good.
+func (t *Total) Resize(size int64, idle time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.resize(size)
+	t.idle = idle
+}
+
+// Take implements [Engine]. A value whose place has been kept passes with a receipt that is Blank.
+func (t *Total) Take(a Ask) Grant {
+	hash := tagOf(maphash.Bytes(t.seed, a.Key))
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.expire(a.Now)
+	key, member := t.lookUp(hash, a.Value)
+	var needed int
+	if key == 0 {
+		needed++
+	}
+	if a.Value != nil && member == 0 {
+		needed++
+	}
+	g := Grant{OK: member != 0 || a.Cost <= a.Max-t.at(key).count && (needed == 0 || t.hasRoom(needed))}
+	if g.OK {
+		g.Receipt = t.book(hash, key, member, &a)
+		key = g.key.number
+	}
+	g.Remaining = max(a.Max-t.at(key).count, 0)
+	if t.idle > 0 && key != 0 {
+		g.Reset = t.at(key).usedAt + t.idle - a.Now
+	}
+	if !g.OK && t.idle > 0 && a.Cost <= a.Max {
+		// Which of a key's members is the oldest is not known, but none goes before the oldest of all.
+		if g.Wait = g.Reset; needed > 0 {
+			g.Wait = t.at(t.at(0).later).usedAt + t.idle - a.Now
+		}
+	}
+	return g
+}
+
+// Blank reports whether a total took nothing for this receipt.
+func (r *Receipt) Blank() bool { return r.cost == 0 }
+
+// Restore adds what was taken before a restart, whether or not there is room.
+// For a value, count is the requests that have passed as it.
+func (t *Total) Restore(key, value []byte, count int64) {
+	hash := tagOf(maphash.Bytes(t.seed, key))
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	known, member := t.lookUp(hash, value)
+	if value == nil {
+		t.book(hash, known, member, &Ask{Cost: count})
+		return
+	}
+	r := t.book(hash, known, member, &Ask{Value: value, Cost: 1})
+	t.at(r.member.number).count = count
+}
+
+// Reissue returns a receipt for a part of what has been restored.
+func (t *Total) Reissue(key, value []byte, cost int64) Receipt {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	known, member := t.lookUp(tagOf(maphash.Bytes(t.seed, key)), value)
+	if value != nil && member == 0 {
+		return Receipt{}
+	}
+	return Receipt{cost: cost, key: t.mark(known), member: t.mark(member)}
+}
+
+// Reset implements [Engine].
+func (t *Total) Reset(_ context.Context, key []byte, _ time.Duration) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	only := t.find(tagOf(maphash.Bytes(t.seed, key)))
+	if key != nil && only == 0 {
+		return nil
+	}
+	for number := range t.all {
+		if key == nil || number == only || t.at(number).key == only {
+			t.unlink(number)
+			t.remove(number)
+		}
+	}
+	return nil
+}
+
+func (t *Total) lookUp(hash uint64, value []byte) (key, member uint32) {
+	if key = t.find(hash); key != 0 && value != nil {
+		member = t.find(t.memberHash(t.seed, key, value))
+	}
+	return key, member
+}
+
+func (t *Total) book(hash uint64, key, member uint32, a *Ask) Receipt {
+	if key == 0 {
+		key = t.add(hash)
+	}
+	if member == 0 {
+		if t.at(key).count += a.Cost; a.Value != nil {
+			member = t.add(t.memberHash(t.seed, key, a.Value))
+			t.at(member).key = key
+		}
+	}
+	r := Receipt{cost: a.Cost, key: t.mark(key), member: t.mark(member)}
+	if member != 0 {
+		if t.use(member, a.Now); t.at(member).kept {
+			r.cost = 0
+		}
+		t.at(member).count += r.cost
+	}
+	t.use(key, a.Now)
+	return r
+}
+
+// Keep says that a charge will never be refunded.
+func (t *Total) Keep(r Receipt) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.has(r.member) {
+		t.at(r.member.number).kept = true
+	}
+}
+
+// Refund implements [Engine]. A value keeps its place until every request that passed as it is refunded.
+func (t *Total) Refund(r Receipt, _ time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	held := r.key
+	if r.member.number != 0 {
+		held = r.member
+	}
+	if t.has(held) {
+		t.reduce(held.number, r.cost)
+	}
+}
+
+func (t *Total) reduce(number uint32, by int64) {
+	h := t.at(number)
+	if h.count -= by; h.count > 0 {
+		return
+	}
+	key := h.key
+	t.unlink(number)
+	if t.remove(number); key != 0 {
+		t.reduce(key, 1)
+	}
+}
+
+func (t *Total) expire(now time.Duration) {
+	for t.idle > 0 {
+		oldest := t.at(0).later
+		if oldest == 0 || now-t.at(oldest).usedAt < t.idle {
+			return
+		}
+		t.reduce(oldest, t.at(oldest).count)
+	}
+}
+
+// use moves an entry to the end of the ring, or puts a new one there.
+func (t *Total) use(number uint32, now time.Duration) {
+	h, ring := t.at(number), t.at(0)
+	if t.at(h.earlier).later == number {
+		t.unlink(number)
+	}
+	h.usedAt, h.earlier, h.later = max(now, t.at(ring.earlier).usedAt), ring.earlier, 0
+	t.at(ring.earlier).later, ring.earlier = number, number
+}
+
+func (t *Total) unlink(number uint32) {
+	h := t.at(number)
+	t.at(h.earlier).later, t.at(h.later).earlier = h.later, h.earlier
+}

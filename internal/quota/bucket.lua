@@ -1,0 +1,31 @@
+-- A token or leaky bucket. The key is "TOKENS MICROSECONDS": what was owed, and when.
+local action, rate = ARGV[1], tonumber(ARGV[2]) / tonumber(ARGV[3])
+local free, most, units = tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[6])
+local hair = 1e-7
+
+local owed, since = string.match(redis.call("GET", KEYS[1]) or "0 0", "(%S+) (%S+)")
+now = math.max(now, tonumber(since))
+owed = math.max(owed - (now - since) * rate, 0)
+
+local function owe(tokens)
+    local state = string.format("%.17g %.0f", tokens, now)
+    redis.call("SET", KEYS[1], state, "PX", math.min(math.ceil(tokens / rate / 1000) + 1000, 1e15))
+end
+
+if action == "give" then
+    local ahead = (tonumber(ARGV[7]) - now) * rate
+    -- Others have been told their turns, and the next to come would share the last of them.
+    if ahead > 0 and not (most > free and owed > free and owed > ahead + 0.5) then
+        owe(math.max(owed - math.min(units, ahead), 0))
+    end
+    return 0
+end
+
+local prepaid, wanted = tonumber(ARGV[7]), tonumber(ARGV[8])
+local room = most - owed - prepaid + hair
+if room < 0 then
+    return { 0, math.ceil(-room / rate), 0, 0, "", string.format("%.17g", owed) }
+end
+units = math.min(wanted, units + math.floor(room))
+owe(owed + units)
+return { units, 0, 0, 0, string.format("%.17g", now + (owed + units) / rate), string.format("%.17g", owed) }

@@ -1,0 +1,128 @@
+package zones
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/netip"
+
+	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/control"
+	"github.com/edge/edge/plugin"
+)
+
+// allowance is an operator's rate, and capacity or max. A zero rate and a negative max change nothing.
+type allowance struct {
+	rate bucket.Rate
+	max  int64
+}
+
+type overrides struct {
+	zone  allowance
+	byKey map[string]allowance // with what they leave to the zone's
+}
+
+// Settings implements [control.Zone].
+func (z *Zone) Settings() control.ZoneSettings { return z.Words }
+
+// Check implements [control.Zone].
+func (z *Zone) Check(o control.Override) error {
+	_, err := z.parse(o)
+	return err
+}
+
+func (z *Zone) parse(o control.Override) (a allowance, err error) {
+	paces := z.Algorithm.Paces()
+	if paces && o.Max != "" {
+		return a, fmt.Errorf("a %s zone has a rate and a capacity, but no max", z.Words.Algorithm)
+	} else if !paces && o.Rate+o.Capacity != "" {
+		return a, fmt.Errorf("a %s zone has a max, but no rate or capacity", z.Words.Algorithm)
+	}
+	if a.max = -1; o.Capacity+o.Max != "" {
+		a.max, err = ParseMax(z.Algorithm, o.Capacity+o.Max)
+	}
+	if err == nil && o.Rate != "" {
+		a.rate, err = ParseRate(o.Rate)
+	}
+	if err == nil && paces {
+		configured, _ := plugin.ParseSize(z.Words.Capacity)
+		err = cmp.Or(a.rate, z.Rate).Bears(a.over(allowance{max: configured}).max)
+	}
+	return a, err
+}
+
+func (a allowance) over(base allowance) allowance {
+	if a.rate = cmp.Or(a.rate, base.rate); a.max < 0 {
+		a.max = base.max
+	}
+	return a
+}
+
+// Override implements [control.Zone].
+func (z *Zone) Override(all []control.Override) {
+	next := &overrides{zone: allowance{max: -1}, byKey: map[string]allowance{}}
+	for _, o := range all {
+		if a, err := z.parse(o); err == nil && o.Key == "" {
+			next.zone = a
+		} else if err == nil {
+			next.byKey[string(z.keyNamed(o.Key))] = a
+		}
+	}
+	for key, a := range next.byKey {
+		next.byKey[key] = a.over(next.zone)
+	}
+	if len(all) == 0 {
+		next = nil
+	}
+	z.state.retune(func() { z.overrides.Store(next) })
+}
+
+func (z *Zone) allowanceOf(key []byte, configured int64) allowance {
+	base, o := allowance{z.Rate, configured}, z.overrides.Load()
+	if o == nil {
+		return base
+	}
+	if own, ok := o.byKey[string(key)]; ok {
+		return own.over(base)
+	}
+	return o.zone.over(base)
+}
+
+func (z *Zone) rates() (common bucket.Rate, own map[string]bucket.Rate) {
+	o := z.overrides.Load()
+	if o == nil {
+		return z.Rate, nil
+	}
+	common, own = cmp.Or(o.zone.rate, z.Rate), map[string]bucket.Rate{}
+	for key, a := range o.byKey {
+		if rate := cmp.Or(a.rate, common); rate != common {
+			own[key] = rate
+		}
+	}
+	return common, own
+}
+
+// Reset implements [control.Zone].
+func (z *Zone) Reset(ctx context.Context, key string) error {
+	return z.engine.Reset(ctx, z.keyNamed(key), z.now())
+}
+
+func (z *Zone) keyedByAddress() bool { return z.Words.Key == "$binary_remote_addr" }
+
+// keyNamed reads an operator's name for a key; nil for none.
+func (z *Zone) keyNamed(name string) []byte {
+	if address, err := netip.ParseAddr(name); err == nil && z.keyedByAddress() {
+		return address.AsSlice()
+	} else if name == "" {
+		return nil
+	}
+	return []byte(name)
+}
+
+// nameOf undoes keyNamed.
+func (z *Zone) nameOf(r plugin.Request, key []byte) []byte {
+	if address, ok := netip.AddrFromSlice(key); ok && z.keyedByAddress() {
+		return address.AppendTo(r.Alloc(48))
+	}
+	return key
+}
