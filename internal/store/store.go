@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -34,10 +35,14 @@ type Store struct {
 	next       *Commit // that changes are gathered in
 	committing bool
 	committer  sync.WaitGroup
+
+	holds    atomic.Int64
+	leaving  atomic.Bool
+	released chan struct{}
 }
 
 // New returns the store of a directory, and touches nothing.
-func New(dir string) *Store { return &Store{dir: dir} }
+func New(dir string) *Store { return &Store{dir: dir, released: make(chan struct{}, 1)} }
 
 // Exists reports whether the file has ever been made, for those who would only read it.
 func (s *Store) Exists() bool {

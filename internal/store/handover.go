@@ -1,0 +1,47 @@
+package store
+
+import "context"
+
+// Hold asks that the store stay with this process until Release, for work that will write to it
+// again, such as an order that may be refunded. A binary upgrade waits a few seconds for that.
+func (s *Store) Hold() { s.holds.Add(1) }
+
+// Release ends one Hold.
+func (s *Store) Release() {
+	if s.holds.Add(-1) == 0 && s.Leaving() {
+		select {
+		case s.released <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// Leaving reports whether the store is being handed to another process, or has been. Background
+// work asks after Hold, and starts nothing if so. It turns false again if the upgrade fails.
+func (s *Store) Leaving() bool { return s.leaving.Load() }
+
+// Locked reports whether the file is open, which keeps other processes out of it.
+func (s *Store) Locked() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.db != nil
+}
+
+// Unlock closes the file for a successor, when the holds have ended or ctx has.
+func (s *Store) Unlock(ctx context.Context) error {
+	s.leaving.Store(true)
+	for s.holds.Load() > 0 && ctx.Err() == nil {
+		select {
+		case <-s.released:
+		case <-ctx.Done():
+		}
+	}
+	return s.Close()
+}
+
+// Relock takes the file back from a successor that has failed.
+func (s *Store) Relock() error {
+	err := s.Open()
+	s.leaving.Store(err != nil)
+	return err
+}
