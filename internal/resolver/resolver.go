@@ -142,6 +142,10 @@ func (r *Resolver) Lookup(name string, timeout time.Duration) ([]string, error) 
 var (
 	errNotFound = errors.New("3: Host not found")
 	errSilence  = errors.New("110: Operation timed out")
+	rcodeTexts  = map[int]string{
+		dns.RcodeFormatError: "Format error", dns.RcodeServerFailure: "Server failure",
+		dns.RcodeNotImplemented: "Unimplemented", dns.RcodeRefused: "Operation refused",
+	}
 )
 
 // maxAliases bounds the questions that follow a CNAME without its addresses.
@@ -193,7 +197,7 @@ func (r *Resolver) ask(question *dns.Msg, deadline time.Time) (reply *dns.Msg, e
 			reply, err = r.exchange("tcp", server, question, left)
 		}
 		if err == nil && reply.Rcode != dns.RcodeSuccess && reply.Rcode != dns.RcodeNameError {
-			err = fmt.Errorf("%d: %s", reply.Rcode, dns.RcodeToString[reply.Rcode])
+			err = fmt.Errorf("%d: %s", reply.Rcode, cmp.Or(rcodeTexts[reply.Rcode], "Unknown error"))
 		}
 		if err == nil {
 			return reply, nil

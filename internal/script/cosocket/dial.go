@@ -94,20 +94,8 @@ func (set *settings) lookUp(ctx context.Context, name string) (string, error) {
 		return "", ctx.Err()
 	case err := <-done:
 		if err != nil {
-			return "", fmt.Errorf("%s could not be resolved (%s)", name, resolverText(errors.Unwrap(err)))
+			return "", fmt.Errorf("%s could not be resolved (%w)", name, errors.Unwrap(err))
 		}
 		return addresses[rand.IntN(len(addresses))], nil
 	}
-}
-
-func resolverText(cause error) string {
-	switch cause.Error() {
-	case "host not found":
-		return "3: Host not found"
-	case "SERVFAIL":
-		return "2: Server failure"
-	case "REFUSED":
-		return "5: Operation refused"
-	}
-	return "110: Operation timed out"
 }
