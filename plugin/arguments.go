@@ -103,7 +103,7 @@ func TempPath(name, help string) *Directive[string] {
 					return "", err
 				}
 			}
-			dir := s.Config().Path(s.Args[0])
+			dir := s.Config().WritePath(s.Args[0])
 			s.Config().OnStart(func() error {
 				if _, err := os.Stat(dir); err != nil {
 					s.Config().Writes(dir) // not one that exists, such as /tmp

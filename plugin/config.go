@@ -5,11 +5,13 @@ import (
 	"io"
 )
 
-// Config is one load of the configuration. Once it serves, only Path, ConfPath, Clock,
+// Config is one load of the configuration. Once it serves, only Path, WritePath, ConfPath, Clock,
 // Dialer, Workers, FindVariable, Go, Compose and Logf may be called.
 type Config interface {
 	// Path resolves a path against the prefix directory.
 	Path(string) string
+	// WritePath is Path for what is to be written. In "edge test", "explain" and "replay" it lies in a temporary directory.
+	WritePath(string) string
 	// ConfPath resolves a path against the main file's directory.
 	ConfPath(string) string
 	Clock() Clock

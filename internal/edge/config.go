@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/edge/edge/internal/logfile"
+	"github.com/edge/edge/internal/stage"
 	"github.com/edge/edge/plugin"
 )
 
@@ -42,6 +43,13 @@ type config struct {
 }
 
 func (c *config) Path(path string) string { return c.options.path(path) }
+
+func (c *config) WritePath(path string) string {
+	if s := stage.Of(c); s != nil {
+		return s.Scratch(c.Path(path))
+	}
+	return c.Path(path)
+}
 
 func (c *config) ConfPath(path string) string {
 	return resolve(filepath.Dir(c.options.path(c.options.File)), path)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/edge/edge/internal/escape"
 	"github.com/edge/edge/internal/logfile"
+	"github.com/edge/edge/internal/stage"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/plugin"
 )
@@ -61,7 +62,7 @@ func (c *config) newErrorLog(b *block) (errorLog, error) {
 
 func (c *config) LogFile(at plugin.Position, path string) (io.Writer, error) {
 	switch {
-	case path == "stderr" || path == "/dev/stderr":
+	case path == "stderr" || path == "/dev/stderr" || stage.Of(c) != nil:
 		return c.options.Stderr, nil
 	case path == "/dev/stdout":
 		return c.options.Stdout, nil

@@ -14,6 +14,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/edge/edge/internal/stage"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
@@ -102,6 +103,9 @@ func parse(s *plugin.Statement) (*Resolver, error) {
 func (r *Resolver) Lookup(name string, timeout time.Duration) ([]string, error) {
 	if net.ParseIP(name) != nil {
 		return []string{name}, nil
+	}
+	if s := stage.Of(r.config); s != nil {
+		return s.LookupHost(context.Background(), name)
 	}
 	clock := r.config.Clock()
 	r.mu.Lock()

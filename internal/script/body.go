@@ -116,13 +116,16 @@ func (w *worker) newBody(l *lua.LState) *bytes.Buffer {
 func (w *worker) setBodyFile(l *lua.LState) int {
 	c, path := w.replaceableBody(l), w.engine.config.Path(bind.CheckText(l, 1))
 	file, err := os.Open(path)
+	if written := w.engine.config.WritePath(path); err != nil && written != path {
+		file, err = os.Open(written)
+	}
 	if err != nil {
 		l.RaiseError("%v", err)
 	}
 	c.bodyFiles = append(c.bodyFiles, file)
 	info, err := file.Stat()
 	if err == nil && l.ToBool(2) {
-		err = os.Remove(path) // it lasts while it is open
+		err = os.Remove(w.engine.config.WritePath(path)) // it lasts while it is open
 	}
 	if err != nil {
 		l.RaiseError("%v", err)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/stage"
 	"github.com/edge/edge/plugin"
 )
 
@@ -31,7 +32,11 @@ type worker struct {
 
 func newWorker(e *Engine, id int) *worker {
 	w := &worker{engine: e, id: id, functions: map[*lang.Program]*lua.LFunction{}, variables: map[string]plugin.Var{}}
-	w.vm = lang.New(lang.Options{Now: e.clock.Now, Path: e.config.Path, Yield: w.yield})
+	options := lang.Options{Now: e.clock.Now, Path: e.config.Path, Yield: w.yield}
+	if stage.Of(e.config) != nil {
+		options.Confine = e.config.WritePath
+	}
+	w.vm = lang.New(options)
 	w.openPackage()
 	w.openNgx()
 	return w

@@ -31,7 +31,7 @@ func Setup(c plugin.Config) error {
 
 // Of returns the store of a configuration that has been parsed. It is the same one after a reload.
 func Of(c plugin.Config) *Store {
-	dir := filepath.Clean(c.Path(Directive.Get(c.HTTP())))
+	dir := filepath.Clean(c.WritePath(Directive.Get(c.HTTP())))
 	return plugin.Keep(c, "state_path "+dir, func(old *Store) *Store { return cmp.Or(old, New(dir)) })
 }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/edge/edge/internal/stage"
 	"github.com/edge/edge/plugin"
 )
 
@@ -30,7 +31,8 @@ func (c *Call) dial() (*link, error) {
 	})
 	conn, err := c.group.dialer.DialContext(ctx, c.peer.Network, c.peer.Address)
 	socket := conn
-	if err == nil && c.Security.TLS != nil {
+	staged, _ := conn.(stage.Link)
+	if err == nil && c.Security.TLS != nil && staged == nil {
 		conn, err = c.Security.handshake(ctx, socket)
 	}
 	cause := context.Cause(ctx)
@@ -39,7 +41,7 @@ func (c *Call) dial() (*link, error) {
 	}
 	switch {
 	case err == nil:
-		return &link{Conn: conn, socket: socket, peer: c.peer, security: c.Security, opened: c.tryBegan}, nil
+		return &link{Conn: conn, socket: socket, staged: staged, peer: c.peer, security: c.Security, opened: c.tryBegan}, nil
 	case cause != nil:
 		return nil, cause
 	}

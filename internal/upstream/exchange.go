@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/plugin"
 )
 
 const readBuffer = 32 << 10
@@ -47,7 +48,10 @@ func (c *Call) roundTrip() (stage string, err error) {
 		if c.try().Connect = 0; !reused {
 			c.try().Connect = c.elapsed()
 		}
-		c.link.requests++
+		if c.link.requests++; c.link.staged != nil {
+			r, _ := c.Caller.(plugin.Request)
+			c.link.staged.Carry(r)
+		}
 		if stage, err = c.sendAndReceive(); err == nil {
 			c.try().Header = c.elapsed()
 			return "", nil

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/guard"
+	"github.com/edge/edge/internal/stage"
 	"github.com/edge/edge/plugin"
 )
 
@@ -67,6 +68,9 @@ type Group struct {
 
 // NewGroup returns a group. Close it to free its idle connections.
 func NewGroup(name string, servers []Server, balancer Balancer, keep KeepAlive, clock plugin.Clock, dialer plugin.Dialer) *Group {
+	if s, ok := dialer.(stage.Stage); ok {
+		dialer = s.Upstream(name)
+	}
 	g := &Group{Name: name, Balancer: balancer, clock: clock, dialer: dialer, pool: pool{KeepAlive: keep, clock: clock}}
 	for _, server := range servers {
 		*g.tier(server) = append(*g.tier(server), &peer{Server: server, effective: server.Weight})

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/edge/edge/internal/stage"
 	"github.com/edge/edge/plugin"
 )
 
@@ -22,7 +23,8 @@ type KeepAlive struct {
 // link is a connection to a server.
 type link struct {
 	net.Conn
-	socket    net.Conn // under the TLS, if any
+	socket    net.Conn   // under the TLS, if any
+	staged    stage.Link // nil in a real server
 	security  Security
 	peer      *peer
 	opened    time.Time

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/stage"
 	"github.com/edge/edge/plugin"
 )
 
@@ -86,7 +87,14 @@ func (l *Ledger) Take(rule *Rule, o *Order) (g bucket.Grant) {
 	if rule.Queues && !o.DryRun {
 		a.Caller = (*caller)(l)
 	}
-	if g = z.engine.Take(a); !g.OK {
+	if z.stage == nil {
+		g = z.engine.Take(a)
+	} else {
+		g = z.stage.Charge(l.r, stage.Charge{
+			Ask: a, At: rule.At, Zone: z.Name, Algorithm: z.Algorithm, Window: z.Window, KeyName: z.nameOf(l.r, o.Key), DryRun: o.DryRun,
+		}, z.engine)
+	}
+	if !g.OK {
 		if l.Refused(z, o); !o.DryRun {
 			return g
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/edge/edge/internal/control"
 	"github.com/edge/edge/internal/quota"
 	"github.com/edge/edge/internal/redis"
+	"github.com/edge/edge/internal/stage"
 	"github.com/edge/edge/plugin"
 )
 
@@ -33,6 +34,7 @@ type Zone struct {
 	meter     *control.ZoneMeter
 	clock     plugin.Clock
 	variables *variables
+	stage     stage.Stage // nil in a real server
 }
 
 var all = &plugin.Names[*Zone]{Kind: "zone"}
@@ -40,7 +42,7 @@ var all = &plugin.Names[*Zone]{Kind: "zone"}
 // Define declares the zone of s. It has the counts that it had before a reload.
 func Define(s *plugin.Statement, spec Spec) (*Zone, error) {
 	c := s.Config()
-	z := &Zone{Spec: spec, clock: c.Clock()}
+	z := &Zone{Spec: spec, clock: c.Clock(), stage: stage.Of(c)}
 	if err := all.Define(c, z.Name, z); err != nil {
 		return nil, err
 	}

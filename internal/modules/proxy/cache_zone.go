@@ -119,7 +119,7 @@ var cachePath = &plugin.Directive[*zone]{
 		limits.Keys = int(min(keys.Size/bytesPerKey, math.MaxInt32))
 
 		c := s.Config()
-		dir := filepath.Clean(c.Path(s.Args[0]))
+		dir := filepath.Clean(c.WritePath(s.Args[0]))
 		store := plugin.Keep(c, fmt.Sprint("cache ", dir, levels), func(old *cache.Cache) *cache.Cache {
 			if old == nil {
 				return cache.New(dir, levels, c.Clock())

@@ -70,6 +70,23 @@ var openFlags = map[string]int{
 	"r+": os.O_RDWR, "w+": os.O_RDWR | os.O_CREATE | os.O_TRUNC, "a+": os.O_RDWR | os.O_CREATE | os.O_APPEND,
 }
 
+func (vm *VM) writePath(name string) string {
+	if vm.Confine != nil {
+		return vm.Confine(name)
+	}
+	return vm.Path(name)
+}
+
+// readPath lets a confined script read what it has written.
+func (vm *VM) readPath(name string) string {
+	if vm.Confine != nil {
+		if _, err := os.Stat(vm.Confine(name)); err == nil {
+			return vm.Confine(name)
+		}
+	}
+	return vm.Path(name)
+}
+
 func (vm *VM) openFile(name, mode string) (*file, error) {
 	flags, ok := openFlags[strings.ReplaceAll(mode, "b", "")]
 	if !ok {
@@ -77,7 +94,11 @@ func (vm *VM) openFile(name, mode string) (*file, error) {
 	} else if name == "" {
 		return nil, syscall.ENOENT
 	}
-	f, err := os.OpenFile(vm.Path(name), flags|syscall.O_NONBLOCK, 0o666) // or a named pipe would wait for its other end
+	path := vm.writePath
+	if flags == os.O_RDONLY {
+		path = vm.readPath
+	}
+	f, err := os.OpenFile(path(name), flags|syscall.O_NONBLOCK, 0o666) // or a named pipe would wait for its other end
 	return &file{File: f}, err
 }
 

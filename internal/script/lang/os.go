@@ -14,9 +14,9 @@ func (vm *VM) openOS() {
 		"time": vm.osTime, "date": vm.osDate, "execute": vm.execute, "clock": osClock, "tmpname": osTempName,
 		"exit":     refusal("os.exit cannot be used in a server; use ngx.exit"),
 		"difftime": func(l *lua.LState) int { return push(l, integer(checkInt(l, 1)-optInt(l, 2, 0))) },
-		"remove":   func(l *lua.LState) int { return outcome(l, os.Remove(vm.Path(checkText(l, 1))), checkText(l, 1)) },
+		"remove":   func(l *lua.LState) int { return outcome(l, os.Remove(vm.writePath(checkText(l, 1))), checkText(l, 1)) },
 		"rename": func(l *lua.LState) int {
-			return outcome(l, os.Rename(vm.Path(checkText(l, 1)), vm.Path(checkText(l, 2))), checkText(l, 1))
+			return outcome(l, os.Rename(vm.writePath(checkText(l, 1)), vm.writePath(checkText(l, 2))), checkText(l, 1))
 		},
 		"getenv": func(l *lua.LState) int {
 			if value, ok := os.LookupEnv(checkText(l, 1)); ok {

@@ -18,6 +18,9 @@ type command struct {
 func (vm *VM) newCommand(line string) *command {
 	c := &command{exec.Command("/bin/sh", "-c", line), make(chan struct{})}
 	c.Dir, c.Stdout, c.Stderr, c.SysProcAttr = vm.Path("."), os.Stdout, os.Stderr, &syscall.SysProcAttr{Setpgid: true}
+	if vm.Confine != nil {
+		c.Err = syscall.EPERM
+	}
 	return c
 }
 

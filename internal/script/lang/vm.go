@@ -16,6 +16,8 @@ type Options struct {
 	Now func() time.Time // for os.time and os.date
 	// Path resolves the name of a file that a script opens or loads.
 	Path func(string) string
+	// Confine, if given, resolves the name of a file that a script changes, and no command is run.
+	Confine func(string) string
 	// Yield is coroutine.yield outside any coroutine.
 	Yield func(*lua.LState)
 }

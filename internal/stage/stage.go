@@ -1,0 +1,44 @@
+// Package stage tells the few features that reach past the clock and the dialer
+// that a configuration is being rehearsed, and lets a rehearsal see what they decide.
+package stage
+
+import (
+	"time"
+
+	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/plugin"
+)
+
+// Stage is the dialer of a rehearsal.
+type Stage interface {
+	plugin.Dialer
+	// Scratch returns the path that stands in for one that the server would write.
+	Scratch(path string) string
+	// Upstream returns the dialer of an upstream. Its connections are [Link]s.
+	Upstream(name string) plugin.Dialer
+	// Charge puts a question to a zone's engine.
+	Charge(r plugin.Request, c Charge, engine bucket.Engine) bucket.Grant
+}
+
+// Of returns the stage that c is rehearsed on; nil in a real server.
+func Of(c plugin.Config) Stage {
+	s, _ := c.Dialer().(Stage)
+	return s
+}
+
+// Link is a connection to an upstream's stand-in, which speaks no TLS.
+type Link interface {
+	// Carry says whose call comes next. The request is nil for a call that has none.
+	Carry(plugin.Request)
+}
+
+// Charge is one question to a zone.
+type Charge struct {
+	bucket.Ask
+	At        *plugin.Statement // nil for a script's
+	Zone      string
+	Algorithm bucket.Algorithm
+	Window    time.Duration
+	KeyName   []byte // as an operator would write it
+	DryRun    bool
+}
