@@ -41,6 +41,9 @@ func NewCounter(c plugin.Config, name string) *Counter {
 	})
 }
 
+// FailedLogins returns the counter of wrong passwords at the admin API.
+func FailedLogins(c plugin.Config) *Counter { return NewCounter(c, "failed logins") }
+
 // Inc adds one.
 func (c *Counter) Inc() {
 	if c != nil {

@@ -7,6 +7,9 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
+// QueueKind is the kind of the orders for queues.
+const QueueKind = "queue"
+
 // Queues holds those of queue_zone.
 var Queues = &plugin.Names[Queue]{Kind: "queue"}
 
@@ -36,6 +39,7 @@ type Choice struct {
 // QueueStatus is a queue at one moment.
 type QueueStatus struct {
 	Upstream string `json:"upstream"`
+	Key      string `json:"key,omitempty" jsonschema:"As the configuration has it, such as $arg_sku."`
 	Store    string `json:"store,omitempty"`
 	Depth    int64  `json:"depth" jsonschema:"Requests that wait or are in delivery."`
 	Keys     int64  `json:"keys" jsonschema:"Keys that have any."`

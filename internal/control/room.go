@@ -7,6 +7,9 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
+// RoomKind is the kind of the orders for waiting rooms.
+const RoomKind = "room"
+
 // Rooms holds those of waiting_room_zone.
 var Rooms = &plugin.Names[Room]{Kind: "waiting room"}
 

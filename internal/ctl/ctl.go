@@ -19,6 +19,8 @@ var sections = []func(*client) []*cobra.Command{
 	limitCommands,
 	upstreamCommands,
 	cacheCommands,
+	queueCommands,
+	roomCommands,
 	userCommands,
 }
 
@@ -53,6 +55,13 @@ func command(use, short string, args cobra.PositionalArgs, run func(args []strin
 	return &cobra.Command{Use: use, Short: short, Args: args, RunE: func(_ *cobra.Command, args []string) error { return run(args) }}
 }
 
+// group fails on an unknown word, where cobra would print help and succeed.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	parent := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error { return command.Help() }}
+	parent.AddCommand(commands...)
+	return parent
+}
+
 // listing is a command that shows what a path holds.
 func listing[Out any](c *client, path, short string, show func(*table, Out)) *cobra.Command {
 	return command(path, short, cobra.NoArgs, func([]string) error { return ask(c, "GET", path, nil, show) })
@@ -64,7 +73,7 @@ func withReason(command *cobra.Command, reason *string) *cobra.Command {
 }
 
 func withTerms(command *cobra.Command, terms *api.Terms) *cobra.Command {
-	scalarFlag(command, &terms.For, "for", "return to auto after this `time`, such as 30m")
+	scalarFlag(command, &terms.For, "for", "undo it after this `time`, such as 30m")
 	return withReason(command, &terms.Reason)
 }
 

@@ -43,6 +43,11 @@ func printable(text string) string {
 
 func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
 
+// lasting is empty for no time.
+func lasting(seconds float64) string {
+	return either(seconds == 0, "", time.Duration(seconds*float64(time.Second)).Round(100*time.Millisecond).String())
+}
+
 func moment(t time.Time) string {
 	if t.IsZero() {
 		return ""

@@ -28,8 +28,9 @@ const (
 
 // Fleet is one configuration's tie to the other nodes.
 type Fleet struct {
-	Store *redis.Store
-	board *board.Board
+	Store  *redis.Store
+	stores map[string]*redis.Store
+	board  *board.Board
 	roll
 	trouble string // the last one logged
 
@@ -41,7 +42,7 @@ type Fleet struct {
 
 // Join has a configuration follow the fleet, from its start. describe says how this node is doing. Call it in Build.
 func Join(c plugin.Config, store *redis.Store, describe func() Node) *Fleet {
-	f := &Fleet{Store: store, board: board.Of(c), roll: roll{describe: describe}, turn: make(chan struct{}, 1)}
+	f := &Fleet{Store: store, stores: redis.Stores.All(c), board: board.Of(c), roll: roll{describe: describe}, turn: make(chan struct{}, 1)}
 	step := func(ctx context.Context, now time.Time) {
 		err := f.Exchange(ctx)
 		if err == nil && now.Sub(f.beaten).Abs() > heartbeat-period/2 {
@@ -52,7 +53,7 @@ func Join(c plugin.Config, store *redis.Store, describe func() Node) *Fleet {
 	c.OnStart(func() error {
 		var nodes int
 		f.id, nodes = f.board.Join(0)
-		store.SetNodes(nodes)
+		f.setNodes(nodes)
 		// A new node must not serve, even briefly, what the fleet has switched off.
 		step(context.Background(), c.Clock().Now())
 		return nil

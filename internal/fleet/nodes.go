@@ -23,6 +23,7 @@ const (
 // Node is how a node was doing when it was last heard from.
 type Node struct {
 	Name    string      `json:"name"`
+	Version string      `json:"version"`
 	Up      bool        `json:"up" jsonschema:"Heard from in the last five seconds."`
 	Self    bool        `json:"self,omitempty"`
 	Started time.Time   `json:"started"`
@@ -97,9 +98,16 @@ func (f *Fleet) beat(now time.Time) error {
 	count, err := reply.AsInt64()
 	if _, known := f.board.Join(0); err == nil && (int(count) > known || now.After(f.steadyFrom)) {
 		f.board.Join(int(count))
-		f.Store.SetNodes(int(count))
+		f.setNodes(int(count))
 	}
 	return err
+}
+
+// setNodes tells every store, since limits may have one of their own.
+func (f *Fleet) setNodes(n int) {
+	for _, store := range f.stores {
+		store.SetNodes(n)
+	}
 }
 
 // Others lists the other nodes. With an error it returns those last listed, as down.

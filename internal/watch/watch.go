@@ -3,21 +3,22 @@
 package watch
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
-	"sync"
+	"strings"
 	"time"
 
 	"github.com/edge/edge/internal/control"
 	"github.com/edge/edge/plugin"
 )
 
-// Watch is the zones and upstreams of one configuration, sorted by name.
+// Watch is the things of one configuration, sorted by name.
 type Watch struct {
 	Zones     []*Zone
 	Upstreams []*Upstream
+	Queues    []*Queue
+	Rooms     []*Room
 }
 
 type watchKey struct{}
@@ -33,6 +34,7 @@ func Of(c plugin.Config) *Watch {
 			w.Upstreams = append(w.Upstreams, &Upstream{upstreams[name], name, keepPast[control.UpstreamCounts](c, "upstream "+name)})
 		}
 		control.Repeat(c, time.Second, w.sample)
+		w.watchLines(c)
 		return w
 	}).(*Watch)
 }
@@ -56,9 +58,9 @@ func (w *Watch) Zone(name string) *Zone {
 	return find(w.Zones, func(z *Zone) bool { return z.Name == name })
 }
 
-// Upstream finds one by name; nil if there is none.
+// Upstream finds one by name, in any case; nil if there is none.
 func (w *Watch) Upstream(name string) *Upstream {
-	return find(w.Upstreams, func(u *Upstream) bool { return u.Name == name })
+	return find(w.Upstreams, func(u *Upstream) bool { return strings.EqualFold(u.Name, name) })
 }
 
 func find[T any](list []*T, is func(*T) bool) *T {
@@ -66,29 +68,6 @@ func find[T any](list []*T, is func(*T) bool) *T {
 		return list[at]
 	}
 	return nil
-}
-
-// past is what some counters read in each of the last ten seconds.
-type past[T any] struct {
-	mu       sync.Mutex
-	readings [10]T
-	oldest   int
-}
-
-func keepPast[T any](c plugin.Config, name string) *past[T] {
-	return plugin.Keep(c, "past of "+name, func(old *past[T]) *past[T] { return cmp.Or(old, new(past[T])) })
-}
-
-func (p *past[T]) push(reading T) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.readings[p.oldest], p.oldest = reading, (p.oldest+1)%len(p.readings)
-}
-
-func (p *past[T]) first() T {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.readings[p.oldest]
 }
 
 func share(part, whole int64) float64 {

@@ -49,6 +49,8 @@ func Define(s *plugin.Statement, spec Spec) (*Zone, error) {
 	var shared *redis.Store
 	if z.Words.Store != "" {
 		redis.Stores.Bind(s, z.Words.Store, &shared)
+	} else if z.Algorithm == bucket.Totalled {
+		control.AdviseStore(c, s.Position, "total", z.Name)
 	}
 	c.AfterParse(func() error {
 		z.meter, z.variables = control.MeterOf(c, z.Name), variablesOf(c)

@@ -27,6 +27,8 @@ var sections = []func(*node) []route{
 	limitSection,
 	upstreamSection,
 	cacheSection,
+	queueSection,
+	roomSection,
 }
 
 var adminDirective = &plugin.Directive[*site]{
@@ -65,6 +67,7 @@ var fleetDirective = &plugin.Directive[*membership]{
 		m := new(membership)
 		redis.Stores.Bind(s, s.Args[0], &m.store)
 		enlist(s.Config())
+		control.JoinFleet(s.Config())
 		return m, plugin.Params{"name=": func(name string) error {
 			if m.name = name; !nodeName.MatchString(name) {
 				return errors.New(`a name is up to 128 letters, digits and "_.:-"`)

@@ -43,13 +43,28 @@ func spellKey(z *watch.Zone, key string) string {
 	return key
 }
 
-var credential = regexp.MustCompile(`(?i)auth|token|secret|passw|jwt|api_?key|sess|_sid\b|http_cookie`)
+var credential = regexp.MustCompile(`(?i)auth|token|secret|passw|jwt|sess|sid\b|cookie|ticket|(api|app|access)_?key|(arg|http)_\w*key`)
 
-// showKey hides a key that may be a shopper's credential, going by the variables that it is made of. z is nil if the zone is gone.
-func showKey(z *watch.Zone, key string) string {
-	if key == "" || z != nil && !credential.MatchString(z.Settings().Key) {
+// conceal returns a digest in place of a key that may be a shopper's credential, going by the variables that it is made of.
+func conceal(madeOf, key string) string {
+	if !credential.MatchString(madeOf) {
 		return key
+	}
+	return digest(key)
+}
+
+func digest(key string) string {
+	if key == "" {
+		return ""
 	}
 	sum := sha256.Sum256([]byte(key))
 	return fmt.Sprintf("sha256:%x", sum[:6])
+}
+
+// showKey takes a nil z for a zone that is gone, of whose keys nothing is known.
+func showKey(z *watch.Zone, key string) string {
+	if z == nil {
+		return digest(key)
+	}
+	return conceal(z.Settings().Key, key)
 }

@@ -15,14 +15,16 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/control"
 	"github.com/edge/edge/internal/users"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/plugin"
 )
 
 const (
-	// An address may fail so many logins at once, and so many a minute.
-	failures = 10
+	// An address may fail so many logins at once, and so many a minute: under one name, and in all.
+	// One mistaken script therefore does not lock out the colleagues who share its address.
+	failuresOfName, failuresOfAddress = 10, 30
 
 	mostWaiting  = 256
 	mostSessions = 4096
@@ -34,13 +36,12 @@ const (
 // for one login at a time, and once for each user and address. Those who have got in
 // therefore wait for nothing, however busy the server is or whoever is guessing.
 type logins struct {
-	clock   plugin.Clock
-	origin  time.Time
-	salt    []byte
-	failed  *bucket.Bucket
-	rule    bucket.Rule
-	turn    chan struct{}
-	waiting atomic.Int32
+	clock             plugin.Clock
+	origin            time.Time
+	salt              []byte
+	ofName, ofAddress allowance
+	turn              chan struct{}
+	waiting           atomic.Int32
 
 	mu       sync.Mutex
 	sessions map[visitor]*session
@@ -56,17 +57,29 @@ type session struct {
 	misses int
 }
 
+type allowance struct {
+	*bucket.Bucket
+	rule bucket.Rule
+}
+
+func perMinute(n int64) allowance {
+	b := bucket.New(256<<10, bucket.Rate{Count: n, Per: time.Minute})
+	rule, _ := b.Token(n, 0) // n is small
+	return allowance{b, rule}
+}
+
+// attempt is the keys that a login is counted under.
+type attempt struct{ address, name []byte }
+
 func keepLogins(c plugin.Config) *logins {
 	return plugin.Keep(c, "admin logins", func(old *logins) *logins {
 		if old != nil {
 			return old
 		}
-		l := &logins{
+		return &logins{
 			clock: c.Clock(), origin: c.Clock().Now(), salt: []byte(rand.Text()), turn: make(chan struct{}, 1),
-			failed: bucket.New(256<<10, bucket.Rate{Count: failures, Per: time.Minute}), sessions: map[visitor]*session{},
+			ofName: perMinute(failuresOfName), ofAddress: perMinute(failuresOfAddress), sessions: map[visitor]*session{},
 		}
-		l.rule, _ = l.failed.Token(failures, 0)
-		return l
 	})
 }
 
@@ -77,7 +90,7 @@ func networkOf(address netip.Addr) netip.Prefix {
 	return network
 }
 
-func (l *logins) authenticate(r plugin.Request, known map[string]users.User) (users.User, error) {
+func (l *logins) authenticate(r plugin.Request, known map[string]users.User, failures *control.Counter) (users.User, error) {
 	name, password, given := wire.BasicAuth(r.Header())
 	if !given {
 		return users.User{}, challenge(r, "a user and password are needed")
@@ -90,11 +103,11 @@ func (l *logins) authenticate(r plugin.Request, known map[string]users.User) (us
 	if l.recognises(who, proof, 1) {
 		return user, nil
 	}
-	from := []byte(who.from.String())
+	from := attempt{[]byte(who.from.String()), []byte(who.from.String() + " " + string(name))}
 	if err := l.charge(r, from); err != nil {
 		return users.User{}, err
 	}
-	l.failed.Refund(from, 1) // a crowd of right passwords must not count while it waits
+	l.refund(from) // a crowd of right passwords must not count while it waits
 	if !l.awaitTurn(r) {
 		return users.User{}, tooMany(r, "too many logins are waiting", time.Second)
 	}
@@ -106,11 +119,12 @@ func (l *logins) authenticate(r plugin.Request, known map[string]users.User) (us
 		return users.User{}, err
 	}
 	if !verify(user, password, known) {
+		failures.Inc()
 		// An unknown name is not logged, because it may be a password in the wrong field.
 		r.Logf(plugin.Warn, "admin: a login failed, user %q", user.Name)
 		return users.User{}, challenge(r, "wrong user or password")
 	}
-	l.failed.Refund(from, 1)
+	l.refund(from)
 	l.remember(who, proof)
 	return user, nil
 }
@@ -139,11 +153,21 @@ func (l *logins) awaitTurn(r plugin.Request) bool {
 	}
 }
 
-func (l *logins) charge(r plugin.Request, from []byte) error {
-	if v := l.failed.Take(from, l.clock.Now().Sub(l.origin), 1, l.rule); !v.OK {
-		return tooMany(r, "too many failed logins from this address", v.Wait)
+func (l *logins) charge(r plugin.Request, from attempt) error {
+	now := l.clock.Now().Sub(l.origin)
+	v := l.ofName.Take(from.name, now, 1, l.ofName.rule)
+	if v.OK {
+		if v = l.ofAddress.Take(from.address, now, 1, l.ofAddress.rule); v.OK {
+			return nil
+		}
+		l.ofName.Refund(from.name, 1)
 	}
-	return nil
+	return tooMany(r, "too many failed logins from this address", v.Wait)
+}
+
+func (l *logins) refund(from attempt) {
+	l.ofName.Refund(from.name, 1)
+	l.ofAddress.Refund(from.address, 1)
 }
 
 func (l *logins) recognises(who visitor, proof []byte, miss int) bool {

@@ -26,6 +26,8 @@ type node struct {
 	fleet   *fleet.Fleet // nil for a node alone
 	routes  []route
 	router  *router.Router
+
+	failedLogins *control.Counter
 }
 
 type nodeKey struct{}
@@ -36,6 +38,7 @@ func nodeOf(c plugin.Config) *node {
 
 func (n *node) assemble() {
 	n.watch, n.board = watch.Of(n.config), board.Of(n.config)
+	n.failedLogins = control.FailedLogins(n.config)
 	if m := fleetDirective.Get(n.config.HTTP()); m != nil {
 		n.board.Node = cmp.Or(m.name, n.board.Node)
 		n.fleet = fleet.Join(n.config, m.store, n.describer())

@@ -39,9 +39,14 @@ type call struct {
 
 // reading declares a GET, which every user may make.
 func reading[Out any](path, summary string, handle func(*call) Out) route {
+	return fetching(path, summary, func(c *call) (Out, error) { return handle(c), nil })
+}
+
+// fetching is reading that can fail.
+func fetching[Out any](path, summary string, handle func(*call) (Out, error)) route {
 	return route{
 		method: http.MethodGet, path: path, summary: summary, out: reflect.TypeFor[Out](),
-		handle: func(c *call) (any, error) { return handle(c), nil },
+		handle: func(c *call) (any, error) { return handle(c) },
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"path"
 	"strings"
 
 	"github.com/edge/edge/internal/api"
@@ -43,7 +42,7 @@ func (s *site) serve(r plugin.Request) plugin.Outcome {
 	case isCrossSite(r):
 		return reply(r, nil, refuse(http.StatusForbidden, "a browser may not write from another site"))
 	}
-	user, err := s.logins.authenticate(r, s.users.current(r))
+	user, err := s.logins.authenticate(r, s.users.current(r), s.node.failedLogins)
 	if err != nil {
 		return reply(r, nil, err)
 	}
@@ -89,16 +88,26 @@ var mediaTypes = map[string]string{
 	".html": "text/html; charset=utf-8", ".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml",
 }
 
+// readAsset finds a file by its name without the extension, which would
+// hand it to a location such as "~ \.(js|css)$", as most sites have one.
+func readAsset(name string) (content []byte, mediaType string) {
+	for extension, mediaType := range mediaTypes {
+		if content, err := dashboard.ReadFile("dashboard/" + name + extension); err == nil {
+			return content, mediaType
+		}
+	}
+	return nil, ""
+}
+
 func sendAsset(r plugin.Request, name string) plugin.Outcome {
-	name = cmp.Or(name, "index.html")
-	content, err := dashboard.ReadFile("dashboard/" + name)
-	if err != nil {
+	content, mediaType := readAsset(cmp.Or(name, "index"))
+	if content == nil {
 		return reply(r, nil, unknown("page", name))
 	}
 	if r.Method() != http.MethodGet && r.Method() != http.MethodHead {
 		r.Response().Header.Set("Allow", []byte("GET, HEAD"))
 		return reply(r, nil, refuse(http.StatusMethodNotAllowed, "the API is under api/"))
 	}
-	r.Response().Header.Set("Content-Type", []byte(mediaTypes[path.Ext(name)]))
+	r.Response().Header.Set("Content-Type", []byte(mediaType))
 	return r.Send(content)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/edge/edge/internal/api"
 	"github.com/edge/edge/internal/board"
+	"github.com/edge/edge/internal/control"
 	"github.com/edge/edge/internal/fleet"
 	"github.com/edge/edge/internal/redis"
 	"github.com/edge/edge/internal/switches"
@@ -57,7 +58,7 @@ func (n *node) describer() func() fleet.Node {
 	all := switches.Names.All(n.config)
 	return func() fleet.Node {
 		return fleet.Node{
-			Name: n.board.Node, Up: true, Self: true, Started: n.traffic.Started.UTC(), Seen: n.config.Clock().Now().UTC(),
+			Name: n.board.Node, Version: control.HostOf(n.config).Version(), Up: true, Self: true, Started: n.traffic.Started.UTC(), Seen: n.config.Clock().Now().UTC(),
 			Rates: n.traffic.Rates(), Resources: n.watch.Resources(),
 			SwitchesOn: slices.DeleteFunc(names(all), func(name string) bool { return !all[name].IsOn() }),
 		}

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"net/http"
-	"strings"
 
 	"github.com/edge/edge/internal/api"
 	"github.com/edge/edge/internal/board"
@@ -46,9 +45,6 @@ func (n *node) listUpstreams(upstreams ...*watch.Upstream) api.Upstreams {
 
 func setBreaker(c *call, in api.SetBreaker) (list api.Upstreams, err error) {
 	u := c.watch.Upstream(c.name)
-	if u == nil {
-		u = c.watch.Upstream(strings.ToLower(c.name))
-	}
 	switch state := control.BreakerState(in.State); {
 	case u == nil:
 		return list, unknown("upstream", c.name)

@@ -7,10 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -30,9 +29,9 @@ const (
 // warmer makes real requests, so that each page gets the server, key and
 // guards that a shopper's would. Whatever host a URL names, it dials this node.
 type warmer struct {
-	config                plugin.Config
-	tenure                context.Context
-	scheme, address, port plugin.Var
+	config       plugin.Config
+	tenure       context.Context
+	scheme, port plugin.Var
 	*lastWarming
 }
 
@@ -45,7 +44,7 @@ type lastWarming struct {
 
 func newWarmer(c plugin.Config) *warmer {
 	return &warmer{
-		c, control.Tenure(c), c.FindVariable("scheme"), c.FindVariable("server_addr"), c.FindVariable("server_port"),
+		c, control.Tenure(c), c.FindVariable("scheme"), c.FindVariable("server_port"),
 		plugin.Keep(c, "warming", func(old *lastWarming) *lastWarming { return cmp.Or(old, &lastWarming{stop: func() {}}) }),
 	}
 }
@@ -59,6 +58,8 @@ func (w *warmer) progress() *api.Warming {
 	return new(*w.status)
 }
 
+var defaultPorts = map[string]string{"http": "80", "https": "443"}
+
 // page is a request, and the port of this node that it goes to.
 type page struct {
 	url  *url.URL
@@ -66,30 +67,42 @@ type page struct {
 }
 
 func (w *warmer) pages(c *call, urls []string) (pages []page, err error) {
-	address, err := netip.ParseAddr(string(w.address.Get(c.Request)))
-	if err != nil {
-		address = netip.AddrFrom4([4]byte{127, 0, 0, 1}) // the API is on a Unix socket
-	}
 	for i, text := range urls {
 		u, err := url.Parse(text)
-		switch {
-		case err != nil || u.User != nil:
-		case u.Scheme == "" && u.Host == "" && strings.HasPrefix(text, "/"):
-			u.Scheme, u.Host = string(w.scheme.Get(c.Request)), net.JoinHostPort(address.String(), string(w.port.Get(c.Request)))
-			pages = append(pages, page{u, string(c.Header().Get("Host"))})
-			continue
-		case (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "":
-			host := u.Host
-			u.Host = net.JoinHostPort(address.String(), cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]))
-			pages = append(pages, page{u, host})
-			continue
+		if err != nil || u.User != nil {
+			u = &url.URL{}
 		}
-		return nil, refuse(http.StatusBadRequest, "URL number %d is invalid; expected a path, or http[s]://HOST[:PORT]/PATH", i+1)
+		host, port := u.Host, cmp.Or(u.Port(), defaultPorts[u.Scheme])
+		if u.Scheme == "" && host == "" && strings.HasPrefix(u.Path, "/") {
+			u.Scheme, host, port = string(w.scheme.Get(c.Request)), string(c.Header().Get("Host")), string(w.port.Get(c.Request))
+		} else if defaultPorts[u.Scheme] == "" || u.Hostname() == "" {
+			return nil, refuse(http.StatusBadRequest, "URL number %d is invalid; expected a path, or http[s]://HOST[:PORT]/PATH", i+1)
+		}
+		if u.Host = w.listenerOn(port); u.Host == "" {
+			return nil, refuse(http.StatusBadRequest, "URL number %d is for port %.10q, where this node does not listen, or only with proxy_protocol", i+1, port)
+		}
+		pages = append(pages, page{u, host})
 	}
 	if pages == nil {
 		return nil, refuse(http.StatusBadRequest, `"urls" is empty`)
 	}
 	return pages, nil
+}
+
+// listenerOn returns this node's own address on a port, or "". Warming must reach nothing else on the host.
+func (w *warmer) listenerOn(port string) string {
+	for _, at := range control.HostOf(w.config).Listens() {
+		switch {
+		case strconv.Itoa(int(at.Port())) != port:
+		case !at.Addr().IsUnspecified():
+			return at.String()
+		case at.Addr().Is4():
+			return "127.0.0.1:" + port
+		default:
+			return "[::1]:" + port
+		}
+	}
+	return ""
 }
 
 func (w *warmer) start(c *call, in api.Warm) (api.Warming, error) {
@@ -121,7 +134,7 @@ func (w *warmer) run(ctx context.Context, pages []page, gap time.Duration, statu
 		TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, // the server is this process
 	}
 	defer transport.CloseIdleConnections()
-	var fetching sync.WaitGroup
+	var running sync.WaitGroup
 	clock, places := w.config.Clock(), make(chan struct{}, warmingAtOnce)
 	next := clock.Now()
 	for _, p := range pages {
@@ -132,7 +145,7 @@ func (w *warmer) run(ctx context.Context, pages []page, gap time.Duration, statu
 		if next = next.Add(gap); next.Before(clock.Now()) {
 			next = clock.Now()
 		}
-		fetching.Go(func() {
+		running.Go(func() {
 			defer func() { <-places }()
 			err := w.fetch(ctx, transport, p)
 			w.mu.Lock()
@@ -144,7 +157,7 @@ func (w *warmer) run(ctx context.Context, pages []page, gap time.Duration, statu
 			}
 		})
 	}
-	fetching.Wait()
+	running.Wait()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if status.State = "done"; ctx.Err() != nil {

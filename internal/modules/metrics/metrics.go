@@ -25,7 +25,10 @@ var sections = []func(plugin.Config) func(*page){
 	limitSection,
 	upstreamSection,
 	cacheSection,
+	queueSection,
+	roomSection,
 	storeSection,
+	selfSection,
 }
 
 var directive = &plugin.Directive[bool]{

@@ -75,3 +75,13 @@ func storeSection(c plugin.Config) func(*page) {
 		{"store_nodes", "The nodes that limits are divided among while it is ill.", func(s s) float64 { return float64(s.Nodes()) }},
 	}...)
 }
+
+func selfSection(c plugin.Config) func(*page) {
+	version, failedLogins := control.HostOf(c).Version(), control.FailedLogins(c)
+	return func(p *page) {
+		p.family("build_info", "Always 1.")
+		p.sample("build_info", 1, "version", version)
+		p.family("admin_failed_logins_total", "Wrong users or passwords at the admin API.")
+		p.sample("admin_failed_logins_total", float64(failedLogins.Value()))
+	}
+}
