@@ -35,6 +35,7 @@ import (
 	"github.com/edge/edge/internal/modules/stores"
 	"github.com/edge/edge/internal/modules/tuning"
 	"github.com/edge/edge/internal/modules/upstreams"
+	"github.com/edge/edge/internal/modules/waitingroom"
 	"github.com/edge/edge/plugin"
 )
 
@@ -51,6 +52,7 @@ func BuiltIn() []plugin.Module {
 		resource.Module,
 		limitreq.Module,
 		limitconn.Module,
+		waitingroom.Module, // before a total takes its stock
 		limit.Module,
 
 		access.Module,

@@ -1,0 +1,103 @@
+package room
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/edge/edge/internal/control"
+	"github.com/edge/edge/internal/store"
+	"github.com/edge/edge/plugin"
+)
+
+// Run ties the room to a configuration that has been parsed. at is its declaration.
+func (r *Room) Run(at *plugin.Statement) {
+	c := at.Config()
+	r.clock, r.admitted = c.Clock(), control.NewCounter(c, "room "+r.Name+" admitted")
+	r.Steer(control.RoomOverride{})
+	if r.Store == nil {
+		r.keepOnDisk(at)
+	} else {
+		r.keepOnRedis(c)
+	}
+	settled := control.Settled(c)
+	c.OnStart(func() error {
+		r.measure(r.hall.known())
+		return nil
+	})
+	control.Repeat(c, pulse, func(_ context.Context, now time.Time) {
+		select {
+		case <-settled: // an operator's pause is known
+			r.tend(c, now)
+		default:
+		}
+	})
+}
+
+func (r *Room) keepOnDisk(at *plugin.Statement) {
+	c := at.Config()
+	disk := store.Of(c)
+	r.state = plugin.Keep(c, "room "+r.Name+" in "+disk.Path(), func(old *state) *state {
+		return cmp.Or(old, &state{hall: newLocal(disk, r.Name)})
+	})
+	h := r.hall.(*local)
+	c.OnStart(func() error {
+		if err := disk.Start(c); err != nil {
+			return at.Place(err)
+		}
+		if err := h.load(r.clock.Now(), r.Session); err != nil {
+			return at.Place(err)
+		}
+		c.OnStop(func() { r.report(c, h.flush()) })
+		return nil
+	})
+}
+
+func (r *Room) keepOnRedis(c plugin.Config) {
+	r.state = plugin.Keep(c, "room "+r.Name+" on "+r.Store.Name+" "+r.Store.Prefix, func(old *state) *state {
+		return cmp.Or(old, &state{hall: newShared(r.Store, r.Name)})
+	})
+	c.OnStart(func() error {
+		r.hall.(*shared).store.Store(r.Store)
+		// Learns the key and the counts, and calls nobody.
+		_, _ = r.hall.tend(r.clock.Now(), terms{session: r.Session, opens: r.Opens})
+		return nil
+	})
+}
+
+func (r *Room) tend(c plugin.Config, now time.Time) {
+	counts, err := r.hall.tend(now, r.terms(false))
+	r.measure(counts)
+	if r.Store == nil || r.Store.Healthy() { // a store that is ill says so itself
+		r.report(c, err)
+	}
+}
+
+func (r *Room) measure(counts tally) {
+	r.tending.Lock()
+	defer r.tending.Unlock()
+	var pace float64
+	if rate := r.progress.observe(counts); rate > 0 {
+		pace = float64(time.Second) / rate
+	}
+	r.pace.Store(int64(pace))
+	switch {
+	case r.Upstream == nil:
+	case r.Active == 0:
+		r.seats.Store(int64(r.bearing.next(r.Upstream.Status(), counts.inside)))
+	case r.Upstream.Status().Degraded:
+		r.seats.Store(1) // somebody must try the upstream, or its breaker would never close
+	default:
+		r.seats.Store(MostActive)
+	}
+}
+
+// report logs the first of a run of errors.
+func (r *Room) report(c plugin.Config, err error) {
+	r.tending.Lock()
+	defer r.tending.Unlock()
+	if err != nil && r.trouble == nil {
+		c.Logf(plugin.Error, "the line of waiting room %q cannot be stored: %v", r.Name, err)
+	}
+	r.trouble = err
+}
