@@ -64,6 +64,9 @@ func (p *places) give(le *lease, _ int64) {
 	}
 	p.mu.Unlock()
 	p.free(le.key, le.mark)
+	if line := p.lineOf(le.key); line != nil {
+		line.wake()
+	}
 }
 
 func (p *places) free(key, place string) { _, _ = p.run(key, "give", placeLife, place) }

@@ -96,10 +96,11 @@ func (l *Limit) Take(a bucket.Ask) bucket.Grant {
 	if a.Cost > a.Max && a.Value == nil && (l.Algorithm != bucket.Leaky || a.Max > 0) {
 		return bucket.Grant{}
 	}
-	g, err := l.takeShared(a)
-	if p, ok := l.method.(*places); ok && err == nil && !g.OK && a.Caller != nil && a.Patience > 0 {
-		g, err = p.await(a, g)
+	take := l.takeShared
+	if p, ok := l.method.(*places); ok && a.Caller != nil && a.Patience > 0 {
+		take = p.await
 	}
+	g, err := take(a)
 	if err != nil {
 		if !errors.Is(err, redis.ErrUnavailable) && l.Store.Healthy() {
 			l.Complain(err)

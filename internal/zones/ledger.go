@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/fallbacks"
 	"github.com/edge/edge/internal/stage"
 	"github.com/edge/edge/plugin"
 )
@@ -55,6 +56,7 @@ type charge struct {
 	open    bool          // it can still be given back
 	waits   bool          // and has not waited yet
 	dueAt   time.Duration // when it may go on, or for one in line for a place, when it gives up
+	standIn bool          // a fallback's script took it, and so may place the order itself
 }
 
 var ledgers = plugin.NewLocal[Ledger]()
@@ -108,6 +110,9 @@ func (l *Ledger) Take(rule *Rule, o *Order) (g bucket.Grant) {
 	} else if g.OK {
 		z.meter.Pass()
 	}
+	if c.open && z.Algorithm == bucket.Totalled {
+		l.openTotal(&c)
+	}
 	if l.arrangeEnd(z) || c.waits || rule.At != nil || len(l.charges) < mostNotes {
 		l.charges = append(l.charges, c)
 	}
@@ -116,9 +121,8 @@ func (l *Ledger) Take(rule *Rule, o *Order) (g bucket.Grant) {
 
 // Refused counts an order that its zone does not admit.
 func (l *Ledger) Refused(z *Zone, o *Order) {
-	if l.refusedBy, l.refusedKey = z, o.Key; z.meter != nil {
-		z.meter.Refuse(z.nameOf(l.r, o.Key), o.DryRun)
-	}
+	l.refusedBy, l.refusedKey = z, o.Key
+	z.meter.Refuse(o.Key, o.DryRun)
 }
 
 // arrangeEnd sees to it that the client's next request finds this one's charge settled, and reports whether it needs that.
@@ -152,8 +156,16 @@ func (l *Ledger) Prepaid(before Mark, z *Zone, o *Order) (sum int64) {
 
 func (c *charge) refund() {
 	if c.open {
-		c.open = false
+		defer c.shut()
+		c.Cost = 0 // and so pays for nothing after a redirect
 		c.Zone.engine.Refund(c.receipt, c.Zone.now())
+	}
+}
+
+// shut ends the request's say over an open charge.
+func (c *charge) shut() {
+	if c.open = false; c.Zone.state.disk != nil {
+		c.Zone.state.disk.Release()
 	}
 }
 
@@ -167,13 +179,19 @@ func (l *Ledger) Undo(since Mark) {
 
 // Refuse gives back all that the present location has charged. What was
 // paid before an internal redirect stays paid, because it was let through.
+// Stock waits for the response, unless it has run out, because a fallback may yet place the order.
 func (l *Ledger) Refuse(by *Zone) {
 	since := l.Mark()
 	for since > 0 && l.charges[since-1].visit == l.r.Redirects() {
 		since--
 	}
-	l.Undo(since)
 	l.refusedIn, l.refusedByTotal = l.r.Block(), by.Algorithm == bucket.Totalled
+	for i := len(l.charges) - 1; i >= int(since); i-- {
+		if c := &l.charges[i]; l.refusedByTotal || c.Zone.Algorithm != bucket.Totalled {
+			c.refund()
+			l.charges = slices.Delete(l.charges, i, i+1)
+		}
+	}
 }
 
 // Excuses reports whether a rule does not hold because this is the page for a refusal, in a location
@@ -184,7 +202,7 @@ func (l *Ledger) Excuses(rule *Rule) bool {
 		at = at.Parent()
 	}
 	z := rule.Zone
-	return at != nil && (z.Algorithm != bucket.Totalled || l.refusedByTotal || len(z.variables.fallback.Get(l.r)) == 0)
+	return at != nil && (z.Algorithm != bucket.Totalled || !z.InFallback(l.r) || l.refusedByTotal && fallbacks.IsRead(l.r))
 }
 
 // places is a ledger as that which frees its places.

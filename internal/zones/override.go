@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/netip"
 
 	"github.com/edge/edge/internal/bucket"
 	"github.com/edge/edge/internal/control"
@@ -65,7 +64,7 @@ func (z *Zone) Override(all []control.Override) {
 		if a, err := z.parse(o); err == nil && o.Key == "" {
 			next.zone = a
 		} else if err == nil {
-			next.byKey[string(z.keyNamed(o.Key))] = a
+			next.byKey[o.Key] = a
 		}
 	}
 	for key, a := range next.byKey {
@@ -104,25 +103,8 @@ func (z *Zone) rates() (common bucket.Rate, own map[string]bucket.Rate) {
 
 // Reset implements [control.Zone].
 func (z *Zone) Reset(ctx context.Context, key string) error {
-	return z.engine.Reset(ctx, z.keyNamed(key), z.now())
-}
-
-func (z *Zone) keyedByAddress() bool { return z.Words.Key == "$binary_remote_addr" }
-
-// keyNamed reads an operator's name for a key; nil for none.
-func (z *Zone) keyNamed(name string) []byte {
-	if address, err := netip.ParseAddr(name); err == nil && z.keyedByAddress() {
-		return address.AsSlice()
-	} else if name == "" {
-		return nil
+	if key == "" {
+		return z.engine.Reset(ctx, nil, z.now())
 	}
-	return []byte(name)
-}
-
-// nameOf undoes keyNamed.
-func (z *Zone) nameOf(r plugin.Request, key []byte) []byte {
-	if address, ok := netip.AddrFromSlice(key); ok && z.keyedByAddress() {
-		return address.AppendTo(r.Alloc(48))
-	}
-	return key
+	return z.engine.Reset(ctx, []byte(key), z.now())
 }

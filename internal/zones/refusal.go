@@ -1,6 +1,7 @@
 package zones
 
 import (
+	"net/netip"
 	"strconv"
 
 	"github.com/edge/edge/internal/bucket"
@@ -15,6 +16,14 @@ func LastRefusal(r plugin.Request) (zone string, key []byte) {
 		return "", nil
 	}
 	return l.refusedBy.Name, l.refusedBy.nameOf(r, l.refusedKey)
+}
+
+// nameOf writes a binary address as text.
+func (z *Zone) nameOf(r plugin.Request, key []byte) []byte {
+	if address, ok := netip.AddrFromSlice(key); ok && z.Words.Key == "$binary_remote_addr" {
+		return address.AppendTo(r.Alloc(48))
+	}
+	return key
 }
 
 // Refusal is how one of nginx's limits treats those whom it refuses.

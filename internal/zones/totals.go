@@ -18,11 +18,21 @@ type keeper interface {
 	Settle(c stock.Claim, sold bool) error
 }
 
+// InFallback reports whether a step of the fallback chain is answering r.
+func (z *Zone) InFallback(r plugin.Request) bool { return len(z.variables.fallback.Get(r)) > 0 }
+
+func (l *Ledger) openTotal(c *charge) {
+	if c.standIn = c.At == nil && c.Zone.InFallback(l.r); c.Zone.state.disk != nil {
+		c.Zone.state.disk.Hold() // so that an upgrade waits for the refund
+	}
+}
+
 // close ends a charge. Only a total can stay sold.
 func (c *charge) close(sold bool) {
 	if sold && c.open && c.Zone.Algorithm == bucket.Totalled {
-		c.open = false
+		defer c.shut()
 		c.Zone.engine.(keeper).Keep(c.receipt)
+		return
 	}
 	c.refund()
 }
@@ -44,11 +54,24 @@ func (l *Ledger) closeTotals(sold bool) {
 // SettleTotals keeps or gives back what a request took, once its status is known.
 func SettleTotals(r plugin.Request) plugin.Outcome {
 	l := LedgerOf(r)
-	for range l.openTotals {
-		l.closeTotals(l.variables.sold(r))
-		break
+	for c := range l.openTotals {
+		c.close(l.variables.sold(r) || c.standIn && r.Response().Status < 400)
 	}
 	return plugin.Next()
+}
+
+// SettleBeforePage is SettleTotals for a write that has failed, and that error_page
+// has made a GET. If the page comes from an upstream, that call is no sale.
+func SettleBeforePage(r plugin.Request) {
+	if r.Method() == r.SentMethod() {
+		return
+	}
+	l := LedgerOf(r)
+	for c := range l.openTotals {
+		if c.visit < r.Redirects() && len(l.variables.reason.Get(r)) > 0 {
+			c.close(l.variables.sold(r))
+		}
+	}
 }
 
 func isRejection(status int) bool { return status >= 400 && status < 500 }
@@ -101,7 +124,7 @@ func Receipt(r plugin.Request) (receipt []byte) {
 // HandOver leaves r's totals charged, however it ends, until a [Settler] gets their Receipt.
 func HandOver(r plugin.Request) {
 	for c := range LedgerOf(r).openTotals {
-		c.open = false
+		c.shut()
 	}
 }
 

@@ -28,12 +28,11 @@ func (all limits) guard(r plugin.Request) (func(plugin.CallResult), plugin.Outco
 	ledger := zones.LedgerOf(r)
 	mark := ledger.Mark()
 	by, o := all.charge(r, ledger, true)
-	switch {
-	case by == nil:
+	if by == nil {
 		return ledger.ForCall(mark), o
-	case ledger.Called():
-		ledger.Undo(mark) // a retry is refused, but the request has been sent
-	default:
+	}
+	// If it is a retry that is refused, the request has been sent, and its other charges stand.
+	if ledger.Undo(mark); !ledger.Called() {
 		ledger.Refuse(by.Zone)
 	}
 	return nil, o

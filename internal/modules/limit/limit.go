@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/edge/edge/internal/bucket"
 	"github.com/edge/edge/internal/control"
@@ -48,23 +49,29 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	}
 	var early, totals limits
 	for _, s := range uses {
-		switch l := s.Value.(*limit); {
-		case l == nil || plugin.Depth(s.Block) < cleared || control.Spares(b, s):
-		case l.zone.Algorithm == bucket.Totalled:
-			totals = append(totals, l)
-		default:
-			early = append(early, l)
+		l, list := s.Value.(*limit), &early
+		if l == nil || plugin.Depth(s.Block) < cleared || control.Spares(b, s) {
+			continue
 		}
+		if l.zone.Algorithm == bucket.Totalled {
+			list = &totals
+		}
+		if s.Block == b && slices.ContainsFunc(*list, l.repeats) {
+			b.Config().Advisef(s.Position, "zone %q is charged twice here, because limits add up across levels", l.zone.Name)
+		}
+		*list = append(*list, l)
 	}
 	if early != nil {
 		chain.Use(plugin.Limit, early.handle)
 	}
 	if totals != nil {
 		chain.Use(plugin.Prepare, totals.handle)
+		chain.Rescue(totals.follow)
 	}
-	// A request that was charged elsewhere, or by a script, may end here without a response.
+	// A request that was charged elsewhere, or by a script, may come here, and may end without a response.
 	for _, z := range knownZones.All(b.Config()) {
 		if z.Algorithm == bucket.Totalled {
+			chain.Use(plugin.Prepare, takeOver)
 			chain.Use(plugin.Log, zones.SettleTotals)
 			break
 		}
@@ -114,6 +121,10 @@ var limitDirective = &plugin.Directive[*limit]{
 		}
 		return l, nil
 	},
+}
+
+func (l *limit) repeats(outer *limit) bool {
+	return outer.zone == l.zone && outer.At.Block != l.At.Block
 }
 
 func (l *limit) bind() error {

@@ -116,8 +116,10 @@ func (z *zone) order(r plugin.Request, o *zones.Order) (counted, fit bool) {
 	if o.Key == nil {
 		o.Key = z.Key.Eval(r)
 	}
-	if z.Key != nil && len(o.Key) == 0 {
-		return z.Algorithm == bucket.Totalled, false
+	if len(o.Key) == 0 {
+		if o.Key = nil; z.Key != nil {
+			return z.Algorithm == bucket.Totalled, false
+		}
 	}
 	if o.Max = z.max; z.variableMax != nil {
 		var err error
