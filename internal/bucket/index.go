@@ -27,6 +27,7 @@ type entry[T any] struct {
 type mark struct{ number, serial uint32 }
 
 func roomFor[T any](size int64) int {
+	size -= min(size/16, 16<<10) // each of the two arrays is rounded up to whole pages
 	return int(max(size/int64(unsafe.Sizeof(entry[T]{})+unsafe.Sizeof(uint32(0)))-1, 2))
 }
 
