@@ -1,15 +1,19 @@
-// Package edge is the gateway as a library, for building it with more modules.
+// Package edge is the gateway as a library: [Main] is the command with more modules, [Start] runs
+// a configuration inside another program, and [NewMiddleware] puts one in front of a handler.
+//
+// Modules are written against [github.com/edge/edge/plugin].
 package edge
 
 import (
 	"os"
 
 	"github.com/edge/edge/internal/cli"
+	"github.com/edge/edge/internal/dynamic"
 	"github.com/edge/edge/internal/modules"
 	"github.com/edge/edge/plugin"
 )
 
-// Main runs the command line with the built-in modules and then extra, and exits.
+// Main runs the command line with the built-in modules and extra, and exits.
 func Main(extra ...plugin.Module) {
-	os.Exit(cli.Run(os.Args[1:], append(modules.BuiltIn(), extra...), os.Stdout, os.Stderr))
+	os.Exit(cli.Run(os.Args[1:], modules.With(extra, dynamic.Open), os.Stdout, os.Stderr))
 }

@@ -27,6 +27,7 @@ type config struct {
 	defaults   map[*plugin.Spec][]*plugin.Statement
 	variables  variables
 	sockets    []*socket
+	wrapping   hosts // the servers that middleware uses
 	log        errorLog
 
 	shared     map[any]any

@@ -23,6 +23,8 @@ type connection struct {
 	http1    atomic.Pointer[http1.Conn] // one of these two, after the handshake
 	http2    atomic.Pointer[http2.Conn]
 
+	wrapped plugin.Handler // of a guest
+
 	secure                 *sockets.Secure
 	tls                    *negotiated    // nil without TLS
 	relayedFrom, relayedTo netip.AddrPort // by the PROXY protocol

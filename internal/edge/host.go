@@ -10,7 +10,7 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-var routeDirectives = []plugin.Declaration{serverBlock, listenDirective, serverName, locationBlock, internal, limitExcept, stubStatus}
+var routeDirectives = []plugin.Declaration{serverBlock, listenDirective, serverName, locationBlock, internal, limitExcept, stubStatus, handlerPass}
 
 // host is a server block.
 type host struct {

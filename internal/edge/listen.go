@@ -166,7 +166,9 @@ func (c *config) bind(servers []*host) error {
 	byAddress := map[string]*socket{}
 	for _, h := range servers {
 		listens := slices.Concat(listenDirective.All(h.block)...)
-		if len(listens) == 0 {
+		if len(listens) == 0 && c.options.Middleware {
+			errs = append(errs, c.wrapping.add(h, listen{address: Address{Name: "the middleware"}}))
+		} else if len(listens) == 0 {
 			listens = []listen{defaultListen(h)}
 		}
 		for i, l := range listens {

@@ -32,7 +32,7 @@ func Modules(modules []plugin.Module) []plugin.Module {
 		Variables:  slices.Concat(requestVariables, responseVariables, connectionVariables, tlsVariables, statusVariables),
 		Build: func(b plugin.Block, chain plugin.Chain) error {
 			buildDelivery(b, chain)
-			return buildStatus(b, chain)
+			return errors.Join(buildStatus(b, chain), buildHandlerPass(b, chain))
 		},
 	}
 	return append([]plugin.Module{core}, modules...)
@@ -84,6 +84,7 @@ func (l *loader) load(nodes []*nginxconf.Node) {
 		},
 		func() { l.compile(modules) },
 		func() { l.note(c.variables.resolve()) },
+		func() { l.note(c.checkEmbedded()) },
 	} {
 		if stage(); len(l.errors) > 0 {
 			return
@@ -183,6 +184,11 @@ func (l *loader) parseOne(b *block, node *nginxconf.Node) (err error) {
 	}
 	if s.Value, err = d.Read(s); err != nil {
 		return s.Place(err)
+	}
+	if loaded, ok := s.Value.(*plugin.Module); loaded != nil { // by load_module, which builds it too
+		l.declare([]plugin.Module{*loaded})
+	} else if ok {
+		l.config.report.Idle = append(l.config.report.Idle, s.Errorf("%q (What edge has of nginx's modules is built in)", s.Name))
 	}
 	if b.add(spec, s); spec.NoEffect {
 		l.config.report.Idle = append(l.config.report.Idle, s.Errorf("%q (%s)", s.Name, strings.TrimSuffix(spec.Help, ".")))

@@ -24,6 +24,10 @@ type Options struct {
 	Modules  []plugin.Module
 	Clock    plugin.Clock
 	Network  Network
+	// Embedded says that the process is another program's, so the directives that would change it are refused.
+	Embedded bool
+	// Middleware gives the servers that have no listen directive to [Server.ServeGuest].
+	Middleware bool
 	// Prepare, if given, runs when a configuration has opened all it needs, and before it serves.
 	Prepare func(Process) error
 	// OpenAsRoot, if given, is asked for a secret or a log that the process may not open.

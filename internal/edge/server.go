@@ -26,6 +26,7 @@ type Server struct {
 
 	mu           sync.Mutex
 	connections  map[*connection]struct{}
+	stopping     bool
 	pastRequests int64 // of the connections that have ended
 }
 
@@ -167,6 +168,9 @@ func (s *Server) closeIdle() {
 // Shutdown stops listening, and waits for the requests in progress. If ctx
 // ends first, it cuts their connections.
 func (s *Server) Shutdown(ctx context.Context) {
+	s.mu.Lock()
+	s.stopping = true
+	s.mu.Unlock()
 	closeListeners(s.listeners, nil)
 	s.current.Load().beginRetirement()
 	drained, done := context.WithCancel(ctx)

@@ -5,14 +5,12 @@ import (
 	"context"
 	"io"
 	"log"
-	"maps"
 	"net"
 	"net/http"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
+	"github.com/edge/edge/internal/nethttp"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/plugin"
 )
@@ -38,17 +36,8 @@ func NewConn(socket net.Conn, settings Settings, clock plugin.Clock, serve func(
 		ReadHeaderTimeout: settings.HeadTimeout, IdleTimeout: settings.IdleTimeout, MaxHeaderBytes: settings.MaxHead,
 		HTTP2:     &http.HTTP2Config{MaxConcurrentStreams: settings.MaxStreams, WriteByteTimeout: settings.SendTimeout},
 		Protocols: new(http.Protocols), ErrorLog: log.New(io.Discard, "", 0), DisableGeneralOptionsHandler: true,
-		// net/http ends a response when its handler returns, and a request may work on after its response.
 		Handler: http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
-			s := &stream{out: out, in: in, control: http.NewResponseController(out), clock: clock, ended: make(chan bool, 1)}
-			c.requests.Go(func() {
-				defer s.Abort()
-				s.request = s.head()
-				serve(s.request, s)
-			})
-			if whole := <-s.ended; !whole {
-				panic(http.ErrAbortHandler)
-			}
+			nethttp.NewStream(out, in, in.RequestURI, clock).Run(c.requests.Go, serve)
 		}),
 	}
 	c.server.Protocols.SetUnencryptedHTTP2(true)
@@ -95,27 +84,3 @@ func (l *listener) Accept() (net.Conn, error) {
 
 func (l *listener) Close() error   { return nil }
 func (l *listener) Addr() net.Addr { return l.socket.LocalAddr() }
-
-func (s *stream) head() *wire.Head {
-	in := s.in
-	head := &wire.Head{
-		Line: []byte(in.Method + " " + in.RequestURI + " HTTP/2.0"), Method: in.Method, Target: []byte(in.RequestURI),
-		Protocol: "HTTP/2.0", Length: in.ContentLength, Start: s.clock.Now(),
-	}
-	head.Header.Add("host", []byte(in.Host))
-	for _, name := range slices.Sorted(maps.Keys(in.Header)) {
-		for _, value := range in.Header[name] {
-			if name != "Host" {
-				head.Header.Add(strings.ToLower(name), []byte(value))
-				s.traffic.Received += int64(len(name) + len(value))
-			}
-		}
-	}
-	// These go into an HTTP/1 request line.
-	breaksLine := func(r rune) bool { return r <= ' ' || r == 0x7f }
-	if !wire.IsMethod(in.Method) || !strings.HasPrefix(in.RequestURI, "/") || strings.ContainsFunc(in.RequestURI, breaksLine) {
-		head.Refuse(http.StatusBadRequest, "an invalid method or path")
-	}
-	head.RefuseRepeats()
-	return head
-}

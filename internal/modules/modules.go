@@ -2,6 +2,8 @@
 package modules
 
 import (
+	"slices"
+
 	"github.com/edge/edge/internal/modules/access"
 	"github.com/edge/edge/internal/modules/accesslog"
 	"github.com/edge/edge/internal/modules/admin"
@@ -19,6 +21,7 @@ import (
 	"github.com/edge/edge/internal/modules/limitconn"
 	"github.com/edge/edge/internal/modules/limitrate"
 	"github.com/edge/edge/internal/modules/limitreq"
+	"github.com/edge/edge/internal/modules/loadmodule"
 	"github.com/edge/edge/internal/modules/lua"
 	"github.com/edge/edge/internal/modules/maps"
 	"github.com/edge/edge/internal/modules/metrics"
@@ -39,8 +42,17 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// BuiltIn returns the modules. Within each phase, their handlers run in this order.
-func BuiltIn() []plugin.Module {
+// BuiltIn returns the modules of a program that has no plugins, and loads none.
+func BuiltIn() []plugin.Module { return With(nil, nil) }
+
+// With returns the modules with plugins among them, and with open for load_module.
+func With(compiledIn []plugin.Module, open loadmodule.Opener) []plugin.Module {
+	all := builtIn(loadmodule.New(open))
+	return slices.Insert(all, slices.IndexFunc(all, func(m plugin.Module) bool { return m.Name == loadmodule.Name }), compiledIn...)
+}
+
+// builtIn lists the modules. Within each phase, their handlers run in this order.
+func builtIn(plugins plugin.Module) []plugin.Module {
 	return []plugin.Module{
 		stores.Module,
 		realip.Module,
@@ -63,6 +75,7 @@ func BuiltIn() []plugin.Module {
 		conditional.Module,
 		moreheaders.Module,
 		lua.Module,
+		plugins,
 		headers.Module,
 		charset.Module,
 		gzip.Module,

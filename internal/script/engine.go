@@ -26,6 +26,7 @@ type Engine struct {
 	limiters map[string]plugin.Limiter
 	switches map[string]*switches.Switch
 	fallback plugin.Var
+	plugins  map[string]plugin.LuaModule
 
 	upstreams map[string]*upstream.Group
 	breakers  *guard.BreakerSet
@@ -63,7 +64,7 @@ func NewEngine(c plugin.Config, options Options) *Engine {
 	e := &Engine{
 		Options: options, config: c, clock: c.Clock(), files: map[string]*lang.Program{},
 		limiters: plugin.Limiters.All(c), switches: switches.Names.All(c), fallback: c.FindVariable("edge_fallback"),
-		upstreams: upstream.Groups.All(c), breakers: guard.NamedBreakers(c),
+		upstreams: upstream.Groups.All(c), breakers: guard.NamedBreakers(c), plugins: plugin.LuaModules.All(c),
 	}
 	for id := range c.Workers() {
 		e.workers = append(e.workers, newWorker(e, id))

@@ -31,6 +31,9 @@ func (w *worker) provide(name string, module lua.LValue) {
 // findModule is require's search: of edge's own libraries, and of package.path.
 func (w *worker) findModule(l *lua.LState) int {
 	name := strings.ReplaceAll(bind.CheckText(l, 1), "/", ".") // as in require "resty/redis"
+	if module, found := w.engine.plugins[name]; found {
+		return bind.Push(l, l.NewFunction(func(l *lua.LState) int { return w.openPlugin(l, name, module) }))
+	}
 	library, builtIn := libs.Libraries[name]
 	if !builtIn {
 		library, builtIn = cosocket.Libraries[name]

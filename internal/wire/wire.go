@@ -3,6 +3,7 @@
 package wire
 
 import (
+	"bytes"
 	"io"
 	"net"
 	"net/http"
@@ -114,3 +115,12 @@ func IsSuccess(status int) bool {
 
 // Bodyless reports whether a response of that status never has a body.
 func Bodyless(status int) bool { return status < 200 || status == 204 || status == 304 }
+
+// RefuseUnfit checks a head that another library has parsed, whose parts go into an HTTP/1 request line.
+func (h *Head) RefuseUnfit() {
+	breaksLine := func(r rune) bool { return r <= ' ' || r == 0x7f }
+	if !IsMethod(h.Method) || !bytes.HasPrefix(h.Target, []byte("/")) || bytes.ContainsFunc(h.Target, breaksLine) {
+		h.Refuse(http.StatusBadRequest, "an invalid method or path")
+	}
+	h.RefuseRepeats()
+}

@@ -1,6 +1,8 @@
 package guards
 
 import (
+	"net/http"
+
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
@@ -31,6 +33,14 @@ func build(b plugin.Block, chain plugin.Chain) error {
 		r.AddFilter(noteStatus)
 		r.ReleaseEarly(v)
 		return o
+	})
+	// A fallback's own status must not hide the failure that it covers.
+	chain.Rescue(func(r plugin.Request, o plugin.Outcome) bool {
+		if v := visits.Get(r); o.Sent && o.Status >= http.StatusInternalServerError {
+			v.result = upstream.Failed
+			v.Release()
+		}
+		return false
 	})
 	return nil
 }

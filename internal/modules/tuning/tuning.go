@@ -86,7 +86,7 @@ func noEffect(in plugin.Context, arg argument, why, names string) (all []plugin.
 		all = append(all, &plugin.Directive[struct{}]{
 			Spec: plugin.Spec{
 				Name: name, In: in, Args: arg.arity, Syntax: arg.syntax, Help: why, NoEffect: true,
-				Repeat: slices.Contains([]string{"load_module", "thread_pool", "http2_push"}, name),
+				Repeat: slices.Contains([]string{"thread_pool", "http2_push"}, name),
 			},
 			Parse: func(s *plugin.Statement) (struct{}, error) { return struct{}{}, arg.check(s.Args) },
 		})
@@ -107,7 +107,6 @@ var withoutEffect = slices.Concat(
 	noEffect(plugin.Main, flag, oneProcess, "daemon master_process"),
 	noEffect(plugin.Main, cpuMasks, oneProcess, "worker_cpu_affinity"),
 	noEffect(plugin.Main, word, oneProcess, "lock_file worker_priority worker_rlimit_core"),
-	noEffect(plugin.Main, word, "What edge has of nginx's modules is built in.", "load_module"),
 	noEffect(plugin.Main, flag, "Edge has its own regular expression engines.", "pcre_jit"),
 	noEffect(plugin.Main, duration, goRuntime, "timer_resolution"),
 	noEffect(plugin.Events, number, goRuntime, "worker_connections epoll_events worker_aio_requests"),
