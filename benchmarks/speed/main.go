@@ -10,6 +10,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -35,15 +36,16 @@ var (
 	rounds      = flag.Int("rounds", 15, "rounds for each server and workload")
 	seconds     = flag.Int("seconds", 1, "length of a round")
 	connections = flag.Int("connections", 64, "connections that wrk keeps busy")
-	only        = flag.String("only", "", "run only the workloads whose name holds this `text`")
+	only        = flag.String("only", "", "run only the workloads whose name holds this `text`, or one of several between bars")
 	logLevel    = flag.String("log-level", "crit", "error_log `level`; at error, each refusal and failure writes a line")
 	profile     = flag.String("profile", "", "in place of comparing, write a CPU profile of edge over the workloads to this `file`")
+	edge        = flag.String("edge", "", "the edge `binary`; by default it is built")
 	nginx       = flag.String("nginx", "/usr/sbin/nginx", "the nginx `binary`")
 	modulesDir  = flag.String("modules", "/usr/lib/nginx/modules", "nginx's module `directory`")
 	redisClient = flag.String("redis-client", "/usr/share/lua/5.1/nginx/redis.lua", "the `file` of lua-resty-redis, for nginx")
 )
 
-const serverCore, loadCore = 0, 1
+const serverCore, loadCore = "0", "1"
 
 func main() {
 	flag.Parse()
@@ -54,18 +56,16 @@ func main() {
 }
 
 type bench struct {
-	dir     string
-	config  string
-	servers [2]string            // nginx, edge
-	extras  [2]map[string]string // the files that only one of them gets
+	dir, edge, config string
+	nginxFiles        map[string]string // which edge has built in
 }
 
 func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	for _, tool := range []string{*nginx, "wrk", "taskset", "redis-server"} {
+	for _, tool := range []string{*nginx, "wrk", "h2load", "openssl", "taskset", "redis-server"} {
 		if _, err := exec.LookPath(tool); err != nil {
-			return fmt.Errorf("%w; on Debian: apt-get install nginx libnginx-mod-http-lua wrk redis-server", err)
+			return fmt.Errorf("%w; on Debian: apt-get install nginx libnginx-mod-http-lua wrk nghttp2-client openssl redis-server", err)
 		}
 	}
 	if runtime.NumCPU() < 2 || *rounds < 1 || *seconds < 1 {
@@ -76,17 +76,17 @@ func run() error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	b := &bench{dir: dir, servers: [2]string{*nginx, filepath.Join(dir, "edge")}}
+	b := &bench{dir: dir, edge: *edge}
 	client, err := os.ReadFile(*redisClient)
 	if err != nil && *profile == "" {
 		return fmt.Errorf("%w; on Debian: apt-get install lua-nginx-redis", err)
 	}
-	b.extras[0] = map[string]string{"lualib/resty/redis.lua": string(client)}
-	var flags []string
-	if *profile != "" {
-		flags = []string{"-tags=profile", "-trimpath", "-pgo=off"}
-	}
-	if err := errors.Join(process.BuildEdge(ctx, b.servers[1], flags...), os.Chmod(dir, 0o755), os.WriteFile(filepath.Join(dir, "wrk.lua"), wrkScript, 0o644)); err != nil {
+	b.nginxFiles = map[string]string{"lualib/resty/redis.lua": string(client)}
+	certificate := filepath.Join(dir, "certificate.pem")
+	err = errors.Join(b.build(ctx), os.Chmod(dir, 0o755), os.WriteFile(filepath.Join(dir, "wrk.lua"), wrkScript, 0o644),
+		exec.CommandContext(ctx, "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+			"-subj", "/CN=localhost", "-keyout", certificate, "-out", certificate).Run())
+	if err != nil {
 		return err
 	}
 
@@ -104,21 +104,44 @@ func run() error {
 	const closedPort = "1"
 	b.config = strings.NewReplacer(
 		"@MODULES@", *modulesDir, "@LOG_LEVEL@", *logLevel, "@ORIGIN@", strconv.Itoa(origin.Port), "@CLOSED@", closedPort,
-		"@REDIS@", strconv.Itoa(redis.Port),
+		"@REDIS@", strconv.Itoa(redis.Port), "@CERTIFICATE@", certificate,
 	).Replace(serverConfig)
 
 	if *profile != "" {
 		return b.record(ctx, *profile)
 	}
+	return b.report(ctx)
+}
+
+func (b *bench) build(ctx context.Context) error {
+	if b.edge != "" {
+		return nil
+	}
+	if b.edge = filepath.Join(b.dir, "edge"); *profile != "" {
+		return process.BuildEdge(ctx, b.edge, "-tags=profile", "-trimpath", "-pgo=off")
+	}
+	return process.BuildEdge(ctx, b.edge)
+}
+
+func (b *bench) report(ctx context.Context) error {
 	fmt.Println("| Workload | CPU ratio, nginx ÷ edge | CPU µs a request | Requests a second | p99 ms | Memory MB |")
 	fmt.Println("| --- | --- | --- | --- | --- | --- |")
+	product, factors := 1.0, 0
 	for _, w := range workloads {
-		if strings.Contains(w.name, *only) {
-			if err := b.compare(ctx, w); err != nil {
-				return fmt.Errorf("%s: %w", w.name, err)
-			}
+		if !w.chosen() {
+			continue
+		}
+		ratio, err := b.compare(ctx, w)
+		if err != nil {
+			return fmt.Errorf("%s: %w", w.name, err)
+		}
+		if w.headline {
+			product, factors = product*ratio, factors+1
 		}
 	}
 	fmt.Println("\nPairs are nginx / edge. The ratio is the median of the rounds, with its quartiles.")
+	if factors > 1 {
+		fmt.Printf("The geometric mean of the first %d ratios is %.2f.\n", factors, math.Pow(product, 1/float64(factors)))
+	}
 	return nil
 }

@@ -1,16 +1,11 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -20,19 +15,34 @@ import (
 // sample is one round on one server.
 type sample struct{ cpuMicros, perSecond, p99Millis, megabytes float64 }
 
-func (b *bench) compare(ctx context.Context, w workload) error {
+// launch starts the peer, or edge, for a workload.
+func (b *bench) launch(ctx context.Context, isPeer bool, s setting) (*process.Server, error) {
+	cores, _ := s.cores()
+	switch {
+	case isPeer && s.guarded:
+		return b.launch(ctx, false, setting{})
+	case isPeer:
+		return start(ctx, *nginx, b.dir, s.fill(b.config), cores, b.nginxFiles)
+	}
+	return start(ctx, b.edge, b.dir, s.fill(b.config), cores, nil)
+}
+
+var contenders = [2]string{"the peer", "edge"}
+
+// compare prints a workload's row, and returns its ratio.
+func (b *bench) compare(ctx context.Context, w workload) (float64, error) {
 	var servers [2]*process.Server
-	for i, binary := range b.servers {
-		s, err := start(ctx, binary, b.dir, b.config, serverCore, b.extras[i])
+	for i := range servers {
+		s, err := b.launch(ctx, i == 0, w.setting)
 		if err != nil {
-			return err
+			return 0, err
 		}
 		defer s.Stop()
 		if err := w.check(s.Port); err != nil {
-			return fmt.Errorf("%s: %w", filepath.Base(binary), err)
+			return 0, fmt.Errorf("%s: %w", contenders[i], err)
 		}
 		if _, err := b.measure(ctx, s, w, 1); err != nil { // to warm up
-			return err
+			return 0, err
 		}
 		servers[i] = s
 	}
@@ -43,7 +53,7 @@ func (b *bench) compare(ctx context.Context, w workload) error {
 		for _, i := range []int{round % 2, 1 - round%2} {
 			s, err := b.measure(ctx, servers[i], w, *seconds)
 			if err != nil {
-				return fmt.Errorf("%s: %w", filepath.Base(b.servers[i]), err)
+				return 0, fmt.Errorf("%s: %w", contenders[i], err)
 			}
 			samples[i] = append(samples[i], s)
 		}
@@ -64,7 +74,7 @@ func (b *bench) compare(ctx context.Context, w workload) error {
 	fmt.Printf("| %s | %.2f (%.2f–%.2f) | %s | %s | %s | %s |\n", w.name, median(ratios), ratios[len(ratios)/4], ratios[len(ratios)*3/4],
 		pair(1, func(s sample) float64 { return s.cpuMicros }), pair(0, func(s sample) float64 { return s.perSecond }),
 		pair(2, func(s sample) float64 { return s.p99Millis }), pair(0, func(s sample) float64 { return s.megabytes }))
-	return nil
+	return median(ratios), nil
 }
 
 func median(values []float64) float64 {
@@ -77,18 +87,17 @@ func (b *bench) measure(ctx context.Context, s *process.Server, w workload, seco
 	if err != nil {
 		return sample{}, err
 	}
-	output, err := pinned(ctx, loadCore, "wrk", "-t1", "-c"+strconv.Itoa(*connections), "-d"+strconv.Itoa(seconds),
-		"-H", "X-Token: "+w.token, "-s", filepath.Join(b.dir, "wrk.lua"), w.url(s.Port), "--", strconv.Itoa(w.keys)).Output()
+	drive := b.wrk
+	if w.http2 {
+		drive = b.h2load
+	}
+	load, err := drive(ctx, w, s.Port, seconds)
 	if err != nil {
-		return sample{}, fmt.Errorf("wrk: %w", err)
+		return sample{}, err
 	}
 	after, err := usageOf(s)
 	if err != nil {
 		return sample{}, err
-	}
-	var load struct{ Requests, Microseconds, P99, Refused, Failed float64 }
-	if err := json.Unmarshal(output[max(bytes.LastIndexByte(output, '{'), 0):], &load); err != nil {
-		return sample{}, fmt.Errorf("reading wrk's output: %w", err)
 	}
 	// At 1r/m, one request a minute passes the limit.
 	passed, mustPass := load.Requests-load.Refused, w.status == http.StatusOK
@@ -108,13 +117,13 @@ func (b *bench) record(ctx context.Context, path string) error {
 	if err := os.Setenv("EDGE_PROFILE", path); err != nil {
 		return err
 	}
-	s, err := start(ctx, b.servers[1], b.dir, b.config, serverCore, nil)
+	s, err := b.launch(ctx, false, setting{})
 	if err != nil {
 		return err
 	}
 	defer s.Stop()
 	for _, w := range workloads {
-		if !strings.Contains(w.name, *only) {
+		if !w.chosen() || w.setting != (setting{}) {
 			continue
 		}
 		if err := w.check(s.Port); err != nil {

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -13,16 +12,16 @@ import (
 	"github.com/edge/edge/benchmarks/internal/process"
 )
 
-func pinned(ctx context.Context, core int, args ...string) *exec.Cmd {
-	return process.Command(ctx, "taskset", append([]string{"-c", strconv.Itoa(core)}, args...)...)
+func pinned(ctx context.Context, cores string, args ...string) *exec.Cmd {
+	return process.Command(ctx, "taskset", append([]string{"-c", cores}, args...)...)
 }
 
-// start runs binary in a new directory under dir, on one core.
-func start(ctx context.Context, binary, dir, config string, core int, extras map[string]string) (*process.Server, error) {
+// start runs binary in a new directory under dir.
+func start(ctx context.Context, binary, dir, config, cores string, extras map[string]string) (*process.Server, error) {
 	files := map[string]string{"nginx.conf": config, "html/page.html": page, "html/busy.html": busy}
 	maps.Copy(files, extras)
 	return process.Start(dir, files, func(prefix string) *exec.Cmd {
-		return pinned(ctx, core, binary, "-p", prefix, "-c", "nginx.conf", "-e", "error.log")
+		return pinned(ctx, cores, binary, "-p", prefix, "-c", "nginx.conf", "-e", "error.log")
 	})
 }
 
@@ -54,7 +53,15 @@ func usageOf(s *process.Server) (total usage, err error) {
 		if err != nil {
 			return total, err
 		}
-		total.cpu += time.Duration(stat.CPUTime() * float64(time.Second))
+		threads, err := procfs.AllThreads(stat.PID)
+		if err != nil {
+			return total, err
+		}
+		for _, thread := range threads { // the process's own figure is in hundredths of a second
+			if used, err := thread.Schedstat(); err == nil {
+				total.cpu += time.Duration(used.RunningNanoseconds)
+			}
+		}
 		total.memory += int64(memory.Pss)
 	}
 	return total, nil

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 )
@@ -25,18 +27,69 @@ type workload struct {
 	status int
 	body   string // "" is any
 	cache  string
+
+	headline bool // it counts toward the geometric mean
+	setting
+}
+
+// setting is what a workload changes in the server.
+type setting struct {
+	tls, http2, logged, twoCores bool
+	guarded                      bool // edge with its guards and metrics, against edge without them
+}
+
+var (
+	proxied = workload{target: "/proxy", status: http.StatusOK, body: originsAnswer}
+	cached  = workload{target: "/cached", status: http.StatusOK, body: page, cache: "HIT"}
+)
+
+func (w workload) as(name string, s setting) workload {
+	w.name, w.setting = name, s
+	return w
 }
 
 var workloads = []workload{
-	{name: "limit_req refuses", target: "/refuse", status: http.StatusServiceUnavailable},
-	{name: "limit_req, 100,000 keys, proxy", target: "/keys?user=u", keys: 100_000, status: http.StatusOK, body: originsAnswer},
-	{name: "Lua policy refuses", target: "/policy?item=sku-42", token: "forged", status: http.StatusForbidden},
-	{name: "Lua policy, proxy", target: "/policy?item=sku-42", token: "valid", status: http.StatusOK, body: originsAnswer},
+	{name: "limit_req refuses", headline: true, target: "/refuse", status: http.StatusServiceUnavailable},
+	{name: "limit_req, 100,000 keys, proxy", headline: true, target: "/keys?user=u", keys: 100_000, status: http.StatusOK, body: originsAnswer},
+	{name: "Lua policy refuses", headline: true, target: "/policy?item=sku-42", token: "forged", status: http.StatusForbidden},
+	{name: "Lua policy, proxy", headline: true, target: "/policy?item=sku-42", token: "valid", status: http.StatusOK, body: originsAnswer},
+	{name: "16 KB cache hit", headline: true, target: "/cached", status: http.StatusOK, body: page, cache: "HIT"},
+	{name: "16 KB static file", headline: true, target: "/page.html", status: http.StatusOK, body: page},
+	{name: "fallback page, origin down", headline: true, target: "/down", status: http.StatusOK, body: busy},
 	{name: "Lua, a Redis EVAL", target: "/redis?item=sku-42", status: http.StatusOK, body: "counted"},
 	{name: "Lua, a hash of 1,000 steps", target: "/compute", token: "valid", status: http.StatusOK, body: "311569"},
-	{name: "16 KB cache hit", target: "/cached", status: http.StatusOK, body: page, cache: "HIT"},
-	{name: "16 KB static file", target: "/page.html", status: http.StatusOK, body: page},
-	{name: "fallback page, origin down", target: "/down", status: http.StatusOK, body: busy},
+	proxied.as("TLS, proxy", setting{tls: true}),
+	cached.as("TLS, 16 KB cache hit", setting{tls: true}),
+	proxied.as("HTTP/2, proxy", setting{tls: true, http2: true}),
+	proxied.as("access log, proxy", setting{logged: true}),
+	proxied.as("two cores, proxy", setting{twoCores: true}),
+	cached.as("two cores, 16 KB cache hit", setting{twoCores: true}),
+	proxied.as("edge alone ÷ with adaptive, breaker and metrics", setting{guarded: true}),
+}
+
+// fill completes the configuration.
+func (s setting) fill(config string) string {
+	choose := func(condition bool, yes, no string) string {
+		if condition {
+			return yes
+		}
+		return no
+	}
+	return strings.NewReplacer(
+		"@LISTEN@", choose(s.tls, "ssl", "")+choose(s.http2, " http2", ""),
+		"@ACCESS_LOG@", choose(s.logged, "access.log", "off"),
+		"@WORKERS@", choose(s.twoCores, "2", "1"),
+		"@GUARDS@", choose(s.guarded, "adaptive; breaker;", ""),
+		"@METRICS@", choose(s.guarded, "location /metrics { metrics; }", ""),
+	).Replace(config)
+}
+
+// cores returns those of the server and of the load, as taskset lists them.
+func (s setting) cores() (server, load string) {
+	if s.twoCores {
+		return serverCore + "," + loadCore, serverCore + "," + loadCore
+	}
+	return serverCore, loadCore
 }
 
 // check asks three times, and judges the last answer: the first fills the cache or uses up the limit.
@@ -48,7 +101,12 @@ func (w workload) check(port int) error {
 	return problem
 }
 
-func (w workload) url(port int) string { return fmt.Sprintf("http://127.0.0.1:%d%s", port, w.target) }
+func (w workload) url(port int) string {
+	if w.tls {
+		return fmt.Sprintf("https://127.0.0.1:%d%s", port, w.target)
+	}
+	return fmt.Sprintf("http://127.0.0.1:%d%s", port, w.target)
+}
 
 func (w workload) ask(port int) error {
 	request, err := http.NewRequest(http.MethodGet, w.url(port), nil)
@@ -57,7 +115,7 @@ func (w workload) ask(port int) error {
 	}
 	request.Header.Set("X-Token", w.token)
 	request.Close = true
-	response, err := (&http.Client{Transport: &http.Transport{}, Timeout: 5 * time.Second}).Do(request)
+	response, err := (&http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}, Timeout: 5 * time.Second}).Do(request)
 	if err != nil {
 		return err
 	}
@@ -70,4 +128,8 @@ func (w workload) ask(port int) error {
 		return fmt.Errorf("wrong answer: %s, X-Cache %q, %.40q", response.Status, response.Header.Get("X-Cache"), body)
 	}
 	return nil
+}
+
+func (w workload) chosen() bool {
+	return slices.ContainsFunc(strings.Split(*only, "|"), func(part string) bool { return strings.Contains(w.name, part) })
 }
