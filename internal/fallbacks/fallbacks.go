@@ -13,6 +13,7 @@ type Terms struct {
 	After             time.Duration // fallback_after; 0 is off
 	AfterIsOwn        bool          // it is not inherited, and so holds for critical requests and subrequests too
 	ForCrawlers       bool          // there is a chain for crawlers
+	Named             []string      // the steps of the shoppers' chain that are locations
 	Priority, Crawler plugin.Var
 }
 

@@ -25,17 +25,23 @@ func (t Table) Put(key, value []byte) error { return t.records.Put(key, value) }
 // Delete removes a key, if it is there.
 func (t Table) Delete(key []byte) error { return t.records.Delete(key) }
 
+// Dense has this commit fill the table's pages, which suits keys that mostly rise.
+func (t Table) Dense() { t.records.FillPercent = 0.9 }
+
 // NextNumber returns 1, then 2, and so on, through restarts.
 func (t Table) NextNumber() (uint64, error) { return t.records.NextSequence() }
 
 // Prefixed yields the records whose keys start with prefix, in order of key. The table must not change meanwhile.
-func (t Table) Prefixed(prefix []byte) iter.Seq2[[]byte, []byte] {
+func (t Table) Prefixed(prefix []byte) iter.Seq2[[]byte, []byte] { return t.From(prefix, prefix) }
+
+// From is Prefixed without the keys that sort before start.
+func (t Table) From(prefix, start []byte) iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
 		if t.records == nil {
 			return
 		}
 		c := t.records.Cursor()
-		for key, value := c.Seek(prefix); key != nil && bytes.HasPrefix(key, prefix) && yield(key, value); {
+		for key, value := c.Seek(start); key != nil && bytes.HasPrefix(key, prefix) && yield(key, value); {
 			key, value = c.Next()
 		}
 	}

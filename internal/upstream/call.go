@@ -34,6 +34,8 @@ type Request struct {
 	Rebuild func(plugin.Request) []byte
 	// Borrow, if set, runs a steerer on the request that Caller stands in for.
 	Borrow func(use func(plugin.Request))
+	// Admitted, if set, is called once the guards have let the call through.
+	Admitted func()
 }
 
 // Caller is the part of a [plugin.Request] that a call needs. An upstream's limits and
@@ -87,6 +89,9 @@ func (c *Call) Do(g *Group) plugin.Outcome {
 	if o := c.admit(); !o.IsNext() {
 		c.Header.Clear()
 		return o
+	}
+	if c.Admitted != nil {
+		c.Admitted()
 	}
 	o, result := c.makeTries()
 	// A good answer holds its places until its body has been read.

@@ -117,6 +117,11 @@ func build(b plugin.Block, to plugin.Chain) error {
 		After: after, AfterIsOwn: !stated.Inherited(b), ForCrawlers: ordinary.crawlers != nil,
 		Priority: c.FindVariable("edge_priority"), Crawler: c.FindVariable("edge_crawler"),
 	}
+	for i := 0; ordinary.shoppers != nil && i < len(ordinary.shoppers.steps); i++ {
+		if step := ordinary.shoppers.steps[i]; step.isNamed() {
+			terms.Named = append(terms.Named, step.name)
+		}
+	}
 	to.Rescue((&rescuer{
 		triggers: fallbackOn.Get(b), ordinary: ordinary, critical: chainsFrom(b, plugin.Depth(own)), terms: terms,
 	}).rescue)

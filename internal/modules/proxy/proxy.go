@@ -15,8 +15,13 @@ var Module = plugin.Module{
 	Name:       "proxy",
 	Directives: slices.Concat(directives, tlsDirectives, cacheDirectives),
 	Variables:  variables,
-	Setup:      func(c plugin.Config) error { return plugin.FallbackSteps.Define(c, "stale", parseStaleStep) },
+	Setup:      setup,
 	Build:      build,
+}
+
+func setup(c plugin.Config) error {
+	*upstream.ForwarderMakerOf(c) = newForwarder
+	return plugin.FallbackSteps.Define(c, "stale", parseStaleStep)
 }
 
 // proxy is one location's proxy_pass, with all its settings.
@@ -60,20 +65,11 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	if s == nil {
 		return nil
 	}
-	p := &proxy{
-		pass: pass, clock: b.Config().Clock(), cache: newCacheSettings(b), ignore: union(ignoreHeaders.All(b)),
-		policy: upstream.Policy{
-			ConnectTimeout: connectTimeout.Get(b), SendTimeout: sendTimeout.Get(b), ReadTimeout: readTimeout.Get(b),
-			RetryOn: union(nextUpstream.All(b)), MaxTries: nextUpstreamTries.Get(b), RetryFor: nextUpstreamTimeout.Get(b),
-		},
-		method: proxyMethod.Get(b), version: httpVersion.Get(b), fields: setHeader.All(b), body: setBody.Get(b),
-		passHeaders: passRequestHeaders.Get(b), passBody: passRequestBody.Get(b), holdRequest: requestBuffering.Get(b),
-		abortable: !ignoreClientAbort.Get(b), hostField: b.Config().FindVariable("proxy_host"),
-
-		hidden: hiddenFields(b), intercept: interceptErrors.Get(b), forceRanges: forceRanges.Get(b),
-		cookies: newCookieRules(b), limitRate: b.Config().FindVariable("limit_rate"),
-		holdResponse: buffering.Get(b), tempDir: tempPath.Get(b), maxTempFile: maxTempFileSize.Get(b),
+	p, err := newProxy(b, pass)
+	if err != nil {
+		return err
 	}
+	p.cache = newCacheSettings(b)
 	p.guards, p.priority = upstream.GuardsOf(b), b.Config().FindVariable("edge_priority")
 	p.fallbacks, p.degradable = fallbacks.Of(b), control.DegradableOf(b)
 	p.guards.ForCalls, p.degradable.Cached = true, p.cache != nil
@@ -87,15 +83,33 @@ func build(b plugin.Block, chain plugin.Chain) error {
 			pass.group.Name)
 	}
 	adviseOfDroppedFields(b)
+	return nil
+}
+
+func newProxy(b plugin.Block, pass *pass) (*proxy, error) {
+	p := &proxy{
+		pass: pass, clock: b.Config().Clock(), ignore: union(ignoreHeaders.All(b)),
+		policy: upstream.Policy{
+			ConnectTimeout: connectTimeout.Get(b), SendTimeout: sendTimeout.Get(b), ReadTimeout: readTimeout.Get(b),
+			RetryOn: union(nextUpstream.All(b)), MaxTries: nextUpstreamTries.Get(b), RetryFor: nextUpstreamTimeout.Get(b),
+		},
+		method: proxyMethod.Get(b), version: httpVersion.Get(b), fields: setHeader.All(b), body: setBody.Get(b),
+		passHeaders: passRequestHeaders.Get(b), passBody: passRequestBody.Get(b), holdRequest: requestBuffering.Get(b),
+		abortable: !ignoreClientAbort.Get(b), hostField: b.Config().FindVariable("proxy_host"),
+
+		hidden: hiddenFields(b), intercept: interceptErrors.Get(b), forceRanges: forceRanges.Get(b),
+		cookies: newCookieRules(b), limitRate: b.Config().FindVariable("limit_rate"),
+		holdResponse: buffering.Get(b), tempDir: tempPath.Get(b), maxTempFile: maxTempFileSize.Get(b),
+	}
 	var err error
 	if pass.url.secure || pass.variable != nil {
 		p.tlsName = sslName.Get(b)
 		if p.tls, err = sharedTLS(b); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	p.redirects, err = redirectRules(b, pass)
-	return err
+	return p, err
 }
 
 func union[T ~uint16 | ~uint](sets []T) (all T) {

@@ -1,0 +1,56 @@
+package proxy
+
+import (
+	"github.com/edge/edge/internal/upstream"
+	"github.com/edge/edge/plugin"
+)
+
+// forwarder lends a block's proxy settings to a queue.
+type forwarder struct{ *proxy }
+
+func newForwarder(b plugin.Block, to *upstream.Group, secure bool) (upstream.Forwarder, error) {
+	scheme := "http://"
+	if secure {
+		scheme = "https://"
+	}
+	u, err := parseURL(scheme + to.Name)
+	if err != nil {
+		return nil, err
+	}
+	p, err := newProxy(b, &pass{url: u, group: to})
+	if err != nil {
+		return nil, err
+	}
+	p.holdRequest = true
+	return forwarder{p}, nil
+}
+
+func (f forwarder) exchange(r plugin.Request) *exchange {
+	earlier := exchanges.Get(r)
+	earlier.letGo()
+	earlier.entry.Release()
+	earlier.lookup, earlier.calls = lookup{}, earlier.calls+1
+	x, _ := f.begin(r) // only a URL with variables can fail
+	return x
+}
+
+func (f forwarder) Draft(r plugin.Request) (upstream.Request, plugin.Outcome) {
+	x := f.exchange(r)
+	o := x.prepare()
+	return x.call.Request, o
+}
+
+func (f forwarder) Equip(r plugin.Request, request *upstream.Request) {
+	if request.Policy = &f.policy; f.pass.url.secure {
+		request.Security = f.exchange(r).security()
+	}
+}
+
+func (f forwarder) Adopt(r plugin.Request, status int, fields []plugin.Field) {
+	x := f.exchange(r)
+	x.call.Header.Clear()
+	for _, field := range fields {
+		x.call.Header.Append(field)
+	}
+	x.adoptHead(status, -1, false)
+}
