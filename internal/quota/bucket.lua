@@ -1,7 +1,7 @@
 -- A token or leaky bucket. The key is "TOKENS MICROSECONDS": what was owed, and when.
 local action, rate = ARGV[1], tonumber(ARGV[2]) / tonumber(ARGV[3])
 local free, most, units = tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[6])
-local hair = 1e-7
+local hair = math.min(1e-7, rate / 2) -- more than the rounding of these sums, and less than a microsecond
 
 local owed, since = string.match(redis.call("GET", KEYS[1]) or "0 0", "(%S+) (%S+)")
 now = math.max(now, tonumber(since))
