@@ -31,6 +31,17 @@ func (s *Scalar) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
+// Narrowing is a [Scalar] whose absence means all. It cannot be null, so that a script's missing value does not mean all.
+type Narrowing Scalar
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (n *Narrowing) UnmarshalJSON(data []byte) error {
+	if string(data) == "null" {
+		return errors.New("a key or a cache cannot be null; leave it out to mean all")
+	}
+	return (*Scalar)(n).UnmarshalJSON(data)
+}
+
 // Terms is the part of a request that says for how long, and why.
 type Terms struct {
 	For    Scalar `json:"for,omitempty" jsonschema:"Such as 30m. Without it, the setting holds until it is set to auto."`

@@ -16,10 +16,10 @@ type Cache struct {
 
 // Purge removes entries. It has a key or a prefix.
 type Purge struct {
-	Cache  Scalar  `json:"cache,omitempty" jsonschema:"Without it, every cache."`
-	Key    Scalar  `json:"key,omitempty" jsonschema:"A value of proxy_cache_key, such as http://shop/item/1."`
-	Prefix *string `json:"prefix,omitempty" jsonschema:"The start of such values; empty for everything."`
-	Reason string  `json:"reason,omitempty"`
+	Cache  Narrowing `json:"cache,omitempty" jsonschema:"Without it, every cache."`
+	Key    Scalar    `json:"key,omitempty" jsonschema:"A value of proxy_cache_key, such as http://shop/item/1."`
+	Prefix *string   `json:"prefix,omitempty" jsonschema:"The start of such values; empty for everything."`
+	Reason string    `json:"reason,omitempty"`
 }
 
 // Purged is the answer to a [Purge].

@@ -32,7 +32,7 @@ func purgeCommand(c *client) *cobra.Command {
 	purge.Example = "  edge ctl purge http://shop/item/1\n  edge ctl purge --starts-with http://shop/item/"
 	purge.Flags().BoolVar(&prefix, "starts-with", false, "remove every entry whose proxy_cache_key starts so")
 	purge.Flags().BoolVar(&all, "all", false, "remove every entry")
-	scalarFlag(purge, &in.Cache, "cache", "the `name` of one cache, in place of all")
+	scalarFlag(purge, (*api.Scalar)(&in.Cache), "cache", "the `name` of one cache, in place of all")
 	return withReason(purge, &in.Reason)
 }
 

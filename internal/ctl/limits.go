@@ -15,7 +15,7 @@ func limitCommands(c *client) []*cobra.Command {
 		return ask(c, "PUT", "limits/"+url.PathEscape(args[0]), in, showLimits)
 	})
 	set.Example = "  edge ctl limit shoppers --rate 5r/s --for 1h\n  edge ctl limit stock --key sku42 --max 500\n  edge ctl limit shoppers --rate auto"
-	scalarFlag(set, &in.Key, "key", "one `key`, in place of the whole zone")
+	scalarFlag(set, (*api.Scalar)(&in.Key), "key", "one `key`, in place of the whole zone")
 	scalarFlag(set, &in.Rate, "rate", "a `rate` such as 30r/s, or auto")
 	scalarFlag(set, &in.Capacity, "capacity", "a `number`, or auto")
 	scalarFlag(set, &in.Max, "max", "a `number`, or auto")

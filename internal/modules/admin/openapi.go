@@ -13,9 +13,13 @@ import (
 type object = map[string]any
 
 var schemaOptions = &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
-	reflect.TypeFor[api.Scalar](): {Types: []string{"string", "number"}},
-	reflect.TypeFor[time.Time]():  {Type: "string", Format: "date-time"},
+	reflect.TypeFor[api.Scalar]():    {Types: []string{"string", "number"}},
+	reflect.TypeFor[api.Narrowing](): {Types: []string{"string", "number"}},
+	reflect.TypeFor[time.Time]():     {Type: "string", Format: "date-time"},
 }}
+
+// identifier turns a path into the end of an operation's id, such as "_queues_name_drop".
+var identifier = strings.NewReplacer("/", "_", ".", "_", "{", "", "}", "")
 
 // openAPI describes routes, from the types that they really read and write.
 func openAPI(routes []route) object {
@@ -33,7 +37,8 @@ func openAPI(routes []route) object {
 	}
 	for _, r := range routes {
 		operation := object{
-			"summary": r.summary, "description": "It needs the role " + r.role.String() + ".", "parameters": parameters(r),
+			"operationId": strings.ToLower(r.method) + identifier.Replace(r.path),
+			"summary":     r.summary, "description": "It needs the role " + r.role.String() + ".", "parameters": parameters(r),
 			"responses": object{
 				"200":     object{"description": "Success.", "content": content(r.out)},
 				"default": object{"description": "A refusal. With a 4xx, nothing has changed.", "content": content(reflect.TypeFor[api.Problem]())},
