@@ -57,6 +57,8 @@ type Request interface {
 	// writer discards a body that the response must not have.
 	SendHeader() BodyWriter
 	HeaderSent() bool
+	// EndKeepAlive closes an HTTP/1 connection after this response. Call it before the header is sent.
+	EndKeepAlive()
 	// Hijack returns the client's connection and a reader of what it sends; nil
 	// if its protocol has none to give. What has been written, such as the header
 	// of a 101, is sent first, and the connection is closed when the request ends.

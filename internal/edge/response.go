@@ -55,6 +55,8 @@ func (r *request) SendHeader() plugin.BodyWriter {
 	return r.writer
 }
 
+func (r *request) EndKeepAlive() { r.mustClose = true }
+
 func (r *request) hasBody() bool {
 	return r.head.Method != http.MethodHead && !wire.Bodyless(r.response.Status)
 }

@@ -23,12 +23,19 @@ func (s *Server) census() census {
 	return count
 }
 
+// open is cheap enough to ask for each request, which a census is not.
+func (s *Server) open() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return int64(len(s.connections))
+}
+
 func counted(name, help string, pick func(census) int64) plugin.Variable {
 	return builtin(name, help, func(r *request) []byte { return r.integer(pick(r.connection.server.census())) })
 }
 
 var statusVariables = []plugin.Variable{
-	counted("connections_active", "The open client connections.", func(c census) int64 { return c.active }),
+	builtin("connections_active", "The open client connections.", func(r *request) []byte { return r.integer(r.connection.server.open()) }),
 	counted("connections_waiting", "Those that are idle.", func(c census) int64 { return c.waiting }),
 	counted("connections_writing", "Those that are not.", func(c census) int64 { return c.active - c.waiting }),
 	constant("connections_reading", "0: a connection that is sending its head counts as writing.", "0"),
