@@ -1,5 +1,10 @@
 package watch
 
+import (
+	"github.com/edge/edge/internal/usage"
+	"github.com/edge/edge/plugin"
+)
+
 // Resources is how near edge's own process is to its limits.
 type Resources struct {
 	CPU    float64 `json:"cpu" jsonschema:"A share of the allowance, from 0 to 1, as is memory."`
@@ -7,5 +12,26 @@ type Resources struct {
 	Load   float64 `json:"load"`
 }
 
-// Resources is the mean of the last ten seconds.
-func (w *Watch) Resources() Resources { return Resources{} }
+// Resources gives the CPU of the last ten seconds, the memory now, and the machine's load average.
+func (w *Watch) Resources() Resources {
+	cpu := usage.CPUAt(w.process.clock.Now()).Since(w.process.past.first())
+	return Resources{CPU: cpu, Memory: usage.Memory(), Load: usage.Load()}
+}
+
+type process struct {
+	clock plugin.Clock
+	past  past[usage.CPU]
+}
+
+func keepProcess(c plugin.Config) *process {
+	return plugin.Keep(c, "past of the process", func(old *process) *process {
+		if old != nil {
+			return old
+		}
+		p, start := &process{clock: c.Clock()}, usage.CPUAt(c.Clock().Now())
+		for range p.past.readings {
+			p.past.push(start)
+		}
+		return p
+	})
+}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/control"
+	"github.com/edge/edge/internal/usage"
 	"github.com/edge/edge/plugin"
 )
 
@@ -19,6 +20,7 @@ type Watch struct {
 	Upstreams []*Upstream
 	Queues    []*Queue
 	Rooms     []*Room
+	process   *process
 }
 
 type watchKey struct{}
@@ -26,7 +28,7 @@ type watchKey struct{}
 // Of returns the watch of a configuration that [control.Watch] was called for. Call it in Build.
 func Of(c plugin.Config) *Watch {
 	return c.Shared(watchKey{}, func() any {
-		w, zones, upstreams := new(Watch), control.Zones.All(c), control.Upstreams.All(c)
+		w, zones, upstreams := &Watch{process: keepProcess(c)}, control.Zones.All(c), control.Upstreams.All(c)
 		for _, name := range slices.Sorted(maps.Keys(zones)) {
 			w.Zones = append(w.Zones, &Zone{zones[name], control.MeterOf(c, name), name, keepPast[control.ZoneCounts](c, "zone "+name)})
 		}
@@ -43,6 +45,7 @@ func Of(c plugin.Config) *Watch {
 const halfLife = 30
 
 func (w *Watch) sample(_ context.Context, now time.Time) {
+	w.process.past.push(usage.CPUAt(now))
 	for _, z := range w.Zones {
 		if z.past.push(z.Counts()); now.Unix()%halfLife == 0 {
 			z.Age()

@@ -33,7 +33,7 @@ func trafficSection(c plugin.Config) func(*page) {
 		}{
 			{"connections", "Open client connections.", open},
 			{"cpu_ratio", "The share of its allowance of CPU that edge used in the last ten seconds.", resources.CPU},
-			{"memory_ratio", "The same for memory.", resources.Memory},
+			{"memory_ratio", "The share of its allowance of memory that edge holds.", resources.Memory},
 		} {
 			p.family(gauge.name, gauge.help)
 			p.sample(gauge.name, gauge.value)

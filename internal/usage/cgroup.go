@@ -1,0 +1,83 @@
+package usage
+
+import (
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/prometheus/procfs"
+)
+
+// quota is what control groups allow; infinite where they set no bound.
+type quota struct{ cores, bytes float64 }
+
+// readQuota returns the tightest bounds on the process's groups and their ancestors,
+// in both versions of cgroups, which a system may mix. root is where "/" is.
+func readQuota(root string) (quota, error) {
+	q := quota{math.Inf(1), math.Inf(1)}
+	proc, err := procfs.NewFS(filepath.Join(root, "proc"))
+	if err != nil {
+		return q, err
+	}
+	self, err := proc.Self()
+	if err != nil {
+		return q, err
+	}
+	groups, groupsErr := self.Cgroups()
+	mounts, mountsErr := self.MountInfo()
+	for _, group := range groups {
+		for _, mount := range mounts {
+			if !shows(mount, group) {
+				continue
+			}
+			// A container may be told its group's full path, and yet have that group as the top of its mount.
+			dir, err := filepath.Rel(mount.Root, group.Path)
+			if err != nil || !filepath.IsLocal(dir) {
+				dir = "."
+			}
+			top := filepath.Join(root, mount.MountPoint)
+			for q.tighten(top); dir != "."; dir = filepath.Dir(dir) {
+				q.tighten(filepath.Join(top, dir))
+			}
+		}
+	}
+	return q, errors.Join(groupsErr, mountsErr)
+}
+
+func shows(mount *procfs.MountInfo, group procfs.Cgroup) bool {
+	if group.HierarchyID == 0 {
+		return mount.FSType == "cgroup2"
+	}
+	return mount.FSType == "cgroup" && slices.ContainsFunc(group.Controllers, func(name string) bool {
+		_, mounted := mount.SuperOptions[name]
+		return mounted
+	})
+}
+
+func (q *quota) tighten(dir string) {
+	for _, files := range [][]string{{"cpu.max"}, {"cpu.cfs_quota_us", "cpu.cfs_period_us"}} {
+		if n := numbers(dir, files...); len(n) == 2 {
+			q.cores = min(q.cores, n[0]/n[1])
+		}
+	}
+	for _, bytes := range numbers(dir, "memory.max", "memory.high", "memory.limit_in_bytes") {
+		q.bytes = min(q.bytes, bytes)
+	}
+}
+
+// numbers returns the positive numbers in those of the files that exist. "max" and -1 mean no bound.
+func numbers(dir string, files ...string) (found []float64) {
+	for _, name := range files {
+		text, _ := os.ReadFile(filepath.Join(dir, name))
+		for field := range strings.FieldsSeq(string(text)) {
+			if n, err := strconv.ParseFloat(field, 64); err == nil && n > 0 {
+				found = append(found, n)
+			}
+		}
+	}
+	return found
+}

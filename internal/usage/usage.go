@@ -1,0 +1,93 @@
+// Package usage measures what edge's own process uses, as a share of what it is allowed.
+// A figure that the system does not give reads as 0.
+package usage
+
+import (
+	"errors"
+	"os"
+	"runtime"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// CPU is the processor time that the process had used at some moment.
+type CPU struct {
+	at   time.Time
+	used time.Duration
+}
+
+// CPUAt reads the processor time, and takes the caller's word that it is now.
+func CPUAt(now time.Time) CPU {
+	var self syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &self) // fails only for bad arguments
+	return CPU{now, time.Duration(self.Utime.Nano() + self.Stime.Nano())}
+}
+
+// Since returns the share of the allowance that was used between two readings.
+func (c CPU) Since(earlier CPU) float64 {
+	elapsed := c.at.Sub(earlier.at)
+	if elapsed <= 0 {
+		return 0
+	}
+	return min(float64(c.used-earlier.used)/float64(elapsed)/min(allowance().cores, threads()), 1)
+}
+
+// threads is how many can run at once.
+func threads() float64 { return float64(min(runtime.NumCPU(), runtime.GOMAXPROCS(0))) }
+
+// Demand is CPU, with the time that threads were ready and had to wait for a core.
+// Beside a busy neighbour, a process can be saturated and yet far from its allowance.
+type Demand struct {
+	CPU
+	waited time.Duration
+}
+
+// DemandAt is like CPUAt, but reads a file for each thread.
+func DemandAt(now time.Time) Demand { return Demand{CPUAt(now), waited()} }
+
+// BusySince returns the share of the time between two readings in which the process ran or wanted to.
+func (d Demand) BusySince(earlier Demand) float64 {
+	wanted := d.used - earlier.used + max(d.waited-earlier.waited, 0)
+	return min(float64(wanted)/float64(max(d.at.Sub(earlier.at), 1))/threads(), 1)
+}
+
+// Memory returns the share in use. It leaves out mapped files, which the system can take back.
+func Memory() float64 { return resident() / min(allowance().bytes, physical()) }
+
+// Files returns the share of descriptors in use, and their number, which is also what counting them costs.
+func Files() (share float64, open int) {
+	dir, err := os.Open("/dev/fd")
+	if errors.Is(err, syscall.EMFILE) {
+		return 1, 0
+	} else if err != nil {
+		return 0, 0
+	}
+	defer func() { _ = dir.Close() }()
+	names, _ := dir.Readdirnames(0)
+	var limit syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // fails only for bad arguments
+	return float64(len(names)) / float64(limit.Cur), len(names)
+}
+
+// quotaLasts is how long a quota is taken to hold. A container can be resized while it runs.
+const quotaLasts = 5 * time.Second
+
+var known struct {
+	sync.Mutex
+	quota quota
+	read  time.Time
+}
+
+func allowance() quota {
+	known.Lock()
+	defer known.Unlock()
+	if time.Since(known.read).Abs() > quotaLasts {
+		// Reading fails when the descriptors run out, and the last quota is then the best guess.
+		if q, err := readQuota("/"); err == nil || known.read.IsZero() {
+			known.quota = q
+		}
+		known.read = time.Now()
+	}
+	return known.quota
+}
