@@ -1,6 +1,10 @@
 package guard
 
 import (
+	"context"
+	"runtime"
+	"runtime/pprof"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -25,4 +29,51 @@ func TestGateWaitEndsOnTime(t *testing.T) {
 			}
 		})
 	}
+}
+
+// BenchmarkMillionWaiters queues a million goroutines, and has them all leave.
+func BenchmarkMillionWaiters(b *testing.B) {
+	for b.Loop() {
+		threads, bytes := crowdGate(b, 1_000_000)
+		b.ReportMetric(float64(threads), "new-threads")
+		b.ReportMetric(float64(bytes), "B/waiter")
+	}
+}
+
+func TestWaitersNeedNoThreadsAndAreSeenToLeave(t *testing.T) {
+	const waiters = 5000 // the race detector allows few more goroutines
+	if threads, _ := crowdGate(t, waiters); threads > waiters/10 {
+		t.Errorf("%d waiters took %d threads", waiters, threads)
+	}
+}
+
+// crowdGate returns the threads that n waiters took, and the memory that each did.
+func crowdGate(t testing.TB, n int) (threads int, bytes uint64) {
+	measure := func() (int, uint64) {
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		return pprof.Lookup("threadcreate").Count(), stats.StackInuse + stats.HeapInuse
+	}
+	g := NewGate(gateTestClock{}, FixedGate(1, n, time.Hour))
+	place, _ := g.Enter(time.Now(), PriorityNormal)
+	ctx, leave := context.WithCancel(t.Context())
+	threadsBefore, bytesBefore := measure()
+	var waiting sync.WaitGroup
+	for i := range n {
+		waiting.Go(func() {
+			if _, verdict := g.Wait(ctx, Priority(i%priorityCount)+PriorityCrawler, 0); verdict != GateLeft {
+				t.Errorf("a waiter who left got verdict %d", verdict)
+			}
+		})
+	}
+	for g.Snapshot().Queued < n {
+		time.Sleep(time.Millisecond)
+	}
+	threads, bytes = measure()
+	leave()
+	waiting.Wait()
+	if place.Release(time.Now(), GateSuccess); g.Snapshot() != (GateSnapshot{Limit: 1}) {
+		t.Errorf("after all had left: %+v", g.Snapshot())
+	}
+	return threads - threadsBefore, (bytes - bytesBefore) / uint64(n)
 }

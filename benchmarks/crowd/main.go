@@ -1,0 +1,64 @@
+// Command crowd shows how edge's own process bears a crowd: a flood that
+// saturates its processor, and as many waiters at a gate as it has files for.
+// docs/drill.md describes the method. It needs Linux.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/edge/edge/benchmarks/internal/process"
+)
+
+var (
+	edgePath = flag.String("edge", "", "an edge `binary`, in place of building one")
+	cpuLimit = flag.String("cpu", "80%", "the limit on the processor")
+	length   = flag.Duration("time", 8*time.Second, "how long each flood lasts")
+	waiters  = flag.Int("waiters", 100_000, "connections that wait at the gate, if the limit on files allows")
+)
+
+func main() {
+	flag.Parse()
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "crowd:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	dir, err := os.MkdirTemp("", "edge-crowd")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	if *edgePath == "" {
+		*edgePath = filepath.Join(dir, "edge")
+		if err := process.BuildEdge(ctx, *edgePath); err != nil {
+			return err
+		}
+	}
+	if err := floods(ctx, dir); err != nil {
+		return err
+	}
+	return queue(ctx, dir)
+}
+
+// start runs edge on one core, so that the clients have the others.
+func start(ctx context.Context, dir, site string) (*process.Server, error) {
+	config := `daemon off; pid edge.pid; error_log error.log; events { worker_connections 1000000; }
+		http { access_log off; keepalive_requests 1000000; ` + site + ` }`
+	return process.Start(dir, map[string]string{"edge.conf": config}, func(prefix string) *exec.Cmd {
+		command := process.Command(ctx, *edgePath, "-p", prefix, "-c", "edge.conf", "-e", "error.log")
+		command.Env = append(os.Environ(), "GOMAXPROCS=1")
+		return command
+	})
+}
