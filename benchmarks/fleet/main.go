@@ -1,0 +1,87 @@
+// Command fleet checks what edge promises of several nodes that share a Redis, with real
+// processes on loopback, and measures what they ask of Redis. It needs redis-server,
+// and exits 1 if a promise is missed.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/edge/edge/benchmarks/internal/process"
+)
+
+var (
+	only   = flag.String("only", "", "run only the checks whose name holds this `text`")
+	binary = flag.String("edge", "", "the edge `binary`; by default, one is built")
+)
+
+// A check returns its figures, and whether they meet its target.
+type check func(*fleet) (figures string, met bool)
+
+var checks = []struct {
+	name, target string
+	run          check
+}{
+	{"1,000 a second: token", "within 2%, 1 call in 20", thousandASecond("token", 980)},
+	{"1,000 a second: leaky", "within 2%, 1 call in 20", thousandASecond("leaky", 980)},
+	{"1,000 a second: fixed", "within 2%, 1 call in 20", thousandASecond("fixed", 980)},
+	{"1,000 a second: sliding", "at least 90%, 1 call in 20", thousandASecond("sliding", 900)},
+	{"a busy key within its limit", "none refused, 1 call in 20", busyKey},
+	{"a total of 100", "exactly 100", totalOfAHundred},
+	{"a switch reaches three nodes", "under 1 s", switchSpreads},
+	{"four nodes miss one cache key", "1 origin call", oneMiss},
+	{"cost: an idle node", "", idleCost},
+	{"cost: a quiet key, token", "", quietCost("/quiet/token")},
+	{"cost: a quiet key, sliding", "", quietCost("/quiet/sliding")},
+	{"cost: a sale from a total", "", quietCost("/quiet/total")},
+	{"cost: a concurrent request", "", quietCost("/quiet/concurrent")},
+	{"Redis frozen", outageTarget, outage((*fleet).freeze, (*fleet).thaw)},
+	{"Redis killed", outageTarget, outage((*fleet).kill, (*fleet).startRedis)},
+}
+
+func main() {
+	flag.Parse()
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "fleet:", err)
+		os.Exit(1)
+	}
+}
+
+func run() (missed error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	dir, err := os.MkdirTemp("", "edge-fleet")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	if *binary == "" {
+		*binary = filepath.Join(dir, "edge")
+		if err := process.BuildEdge(ctx, *binary); err != nil {
+			return err
+		}
+	}
+	f := &fleet{ctx: ctx, dir: dir}
+	defer f.stop()
+	f.start()
+
+	fmt.Print("| Check | Result | Target |\n| --- | --- | --- |\n")
+	for _, c := range checks {
+		if f.err != nil || ctx.Err() != nil || !strings.Contains(c.name, *only) {
+			continue
+		}
+		figures, met := c.run(f)
+		if !met {
+			c.target, missed = "missed: "+c.target, errors.New("a target was missed")
+		}
+		fmt.Printf("| %s | %s | %s |\n", c.name, figures, c.target)
+	}
+	return errors.Join(f.err, ctx.Err(), missed)
+}
