@@ -135,7 +135,7 @@ type Subrequest struct {
 	WithBody  bool // of the parent, which must have read it
 	// Output takes the body of the response, which is otherwise discarded.
 	Output io.Writer
-	// Pageless leaves out edge's own page for a status, and the response counts as incomplete.
+	// Pageless leaves out the page for a status, error_page's too, and the response counts as incomplete.
 	Pageless  bool
 	Variables Sharing
 	// Context, if given, stands for the client: its end is the client's leaving.

@@ -31,7 +31,18 @@ func captureNumber(name string) int {
 	return int(name[0] - '0')
 }
 
-func (n capture) Get(r plugin.Request) []byte     { return r.(*request).captures.group(int(n)) }
+// Get tells a group that was passed over, which is empty, from one after the last that matched.
+func (n capture) Get(r plugin.Request) []byte {
+	c := r.(*request).captures
+	text := c.group(int(n))
+	for later := int(n) + 1; text == nil && 2*later < len(c.groups); later++ {
+		if c.group(later) != nil {
+			return []byte{}
+		}
+	}
+	return text
+}
+
 func (n capture) Set(plugin.Request, []byte) bool { return false }
 
 // regexp is the [plugin.Regexp].

@@ -35,6 +35,11 @@ func (r *request) closeBody() {
 		for _, x := range r.early {
 			x.Release()
 		}
+		// In nginx, a request is logged before the client's next one is read. Scripts that count in log_by_lua rely on it.
+		if client, ok := r.client.(interface{ HoldEnd() }); ok && len(r.at.chain.phases[plugin.Log]) > 0 {
+			r.endHeld = true
+			client.HoldEnd()
+		}
 		if r.complete = writer.Close() == nil; !r.complete {
 			r.client.Abort()
 		}
@@ -137,15 +142,14 @@ func (r *request) sendError(status int) {
 	})
 	r.response.Length, r.response.Conditional, r.response.Ranges = -1, false, false
 
+	if r.pageless() {
+		r.SetDefaultType(r.uri)
+		r.abort(plugin.Status(status))
+		return
+	}
 	var page *errorPage
 	if settings := r.at.settings; settings.errorPages != nil && !r.inErrorPage && r.redirects <= maxRedirects {
 		page, r.inErrorPage = r.errorPage(status), !settings.recursiveErrors
-	}
-	if client, ok := r.client.(*sink); ok && client.pageless && page == nil {
-		r.prepareBuiltinPage(status)
-		r.response.Length = -1
-		r.abort(plugin.Status(status))
-		return
 	}
 	if page == nil {
 		r.finish(r.Send(r.prepareBuiltinPage(status)))

@@ -13,7 +13,9 @@ func (r *request) serve(hosts *hosts) {
 	defer r.release()
 	r.host, r.at = hosts.fallback, hosts.fallback.block
 	r.answer(hosts)
-	r.log()
+	if r.log(); r.endHeld {
+		_ = r.client.Flush() // a client that has gone is noticed by its connection
+	}
 }
 
 func (r *request) log() {

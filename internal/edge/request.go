@@ -75,6 +75,7 @@ type state struct {
 	headerSent  bool
 	mustClose   bool
 	complete    bool
+	endHeld     bool // the response's last bytes wait for the Log phase
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -186,6 +187,11 @@ func (r *request) SetURI(path []byte) {
 	r.uri, r.uriChanged, r.rewritten, r.internal = path, true, true, true
 }
 
+// SetFoundURI is SetURI for try_files, after which proxy_pass still sends the target as it came.
+func (r *request) SetFoundURI(path []byte) { r.uri, r.rewritten = path, true }
+
 func (r *request) ReleaseEarly(x plugin.Releaser) { r.early = append(r.early, x) }
 
-func (r *request) SetHost(field []byte) { r.hostName = hostnames.FromHeader(field) }
+func (r *request) SetHost(field []byte) {
+	r.hostName = hostnames.AppendLower(r.Alloc(len(field)), hostnames.FromHeader(field))
+}

@@ -36,6 +36,9 @@ func (r *request) SendHeader() plugin.BodyWriter {
 		if r.errorStatus != 0 {
 			r.describeError()
 		}
+		if wire.Bodyless(r.response.Status) {
+			r.response.Header.Del("Content-Type") // before the filters, since answers to CORS preflights add one
+		}
 		if o := r.filter(); !o.IsNext() {
 			r.replaceResponse(o)
 		} else {
@@ -90,9 +93,6 @@ func (r *request) writeHead() {
 	if wait := r.outcome.RetryAfter; wait > 0 && r.response.Status >= 400 && header.Get("Retry-After") == nil {
 		header.Add("Retry-After", r.integer(int64((wait+time.Second-1)/time.Second)))
 	}
-	if wire.Bodyless(r.response.Status) {
-		header.Del("Content-Type")
-	}
 	if header.Get("Server") == nil && !r.IsSubrequest() {
 		header.Append(plugin.Field{Name: serverField, Value: settings.product})
 	}
@@ -101,12 +101,17 @@ func (r *request) writeHead() {
 	}
 	header.DelFunc(func(f plugin.Field) bool { return len(f.Value) == 1 && f.Value[0] == plugin.Omitted[0] })
 	how := wire.Delivery{SendTimeout: settings.sendTimeout, HeadOnly: r.head.Method == http.MethodHead}
-	if c := r.connection; (!r.mustClose || r.head.Protocol == "HTTP/2.0") && !c.listener.closed.Load() &&
-		r.number < int64(settings.maxRequests) && now.Sub(c.opened) < settings.maxAge {
+	if r.mayKeepAlive(now) {
 		how.KeepAlive, how.Advertise = settings.keepAlive.idle, settings.keepAlive.advertised
 	}
 	r.headerSent = true
 	r.client.WriteHead(&r.response, how)
+}
+
+func (r *request) mayKeepAlive(now time.Time) bool {
+	c, settings := r.connection, r.at.settings
+	return (!r.mustClose || r.head.Protocol == "HTTP/2.0") && !c.listener.closed.Load() &&
+		r.number < int64(settings.maxRequests) && now.Sub(c.opened) < settings.maxAge
 }
 
 var serverField, dateField = []byte("Server"), []byte("Date")
@@ -132,7 +137,7 @@ var defaultPorts = map[string]uint16{"http": 80, "https": 443}
 
 func (r *request) AbsoluteURL(target []byte) []byte {
 	settings := r.at.settings
-	if len(target) == 0 || target[0] != '/' || !settings.absoluteRedirect {
+	if len(target) == 0 || target[0] != '/' || !settings.absoluteRedirect || r.IsSubrequest() {
 		return target
 	}
 	url := append(append(r.Alloc(len(target)+96), r.scheme()...), "://"...)

@@ -27,6 +27,11 @@ var logSubrequest = plugin.Flag("log_subrequest", "off", "Writes subrequests to 
 
 func (r *request) IsSubrequest() bool { return r.parentMethod != "" }
 
+func (r *request) pageless() bool {
+	client, ok := r.client.(*sink)
+	return ok && client.pageless
+}
+
 func (r *request) Subrequest(s plugin.Subrequest) {
 	sub := r.fork(s)
 	if s.Before != nil {

@@ -77,7 +77,7 @@ var framingFields = map[string]func(*request) []byte{
 		switch {
 		case r.response.Status == http.StatusSwitchingProtocols:
 			return r.text("upgrade")
-		case r.client.Traffic().KeptAlive:
+		case r.client.Traffic().KeptAlive && (r.headerSent || r.at.settings.keepAlive.idle > 0 && r.mayKeepAlive(r.now())):
 			return r.text("keep-alive")
 		}
 		return r.text("close")

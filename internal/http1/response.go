@@ -29,6 +29,7 @@ type response struct {
 	headLen   int64
 	started   bool
 	ended     bool
+	holdsEnd  bool
 	hijacked  bool
 	failure   error
 }
@@ -49,6 +50,8 @@ func (w *worker) WriteHead(head *plugin.Response, how wire.Delivery) {
 	for _, field := range head.Header.Fields() {
 		if !wire.IsAny(field.Name, "Content-Length", "Transfer-Encoding", "Connection") {
 			out = wire.AppendField(out, field.Name, field.Value)
+		} else if field.Is("Connection") && wire.Is(field.Value, "close") {
+			w.reusable = false
 		}
 	}
 
@@ -178,6 +181,9 @@ func (w *worker) fail(err error) error {
 	return w.failure
 }
 
+// HoldEnd lets Close keep what is still buffered until a Flush, and count it as sent.
+func (w *worker) HoldEnd() { w.holdsEnd = true }
+
 // Close ends the response, not the connection.
 func (w *worker) Close() error {
 	if !w.ended && w.left == wire.Chunked {
@@ -187,7 +193,9 @@ func (w *worker) Close() error {
 		}
 		w.out = append(out, "\r\n"...)
 	}
-	w.ended = true
+	if w.ended = true; w.holdsEnd && (w.left == 0 || w.left == wire.Chunked) {
+		return w.failure
+	}
 	if w.Flush() == nil && w.left > 0 {
 		return w.fail(errShortEnd)
 	}

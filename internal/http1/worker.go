@@ -130,6 +130,7 @@ func (w *worker) end() {
 // exchange has the handler answer the head, and gets ready for the next one.
 func (w *worker) exchange() {
 	w.reusable = w.reusable && w.head.Refusal == 0
+	w.traffic.KeptAlive = w.reusable
 	w.body.Reset(w.in, w.head.Length)
 	w.response = response{}
 	w.handler.Serve(&w.head, w)
@@ -195,7 +196,14 @@ func (w *worker) ReadBody(p []byte, timeout time.Duration) (int, error) {
 }
 
 // Traffic implements [wire.Client].
-func (w *worker) Traffic() wire.Traffic { return w.traffic }
+func (w *worker) Traffic() wire.Traffic {
+	traffic := w.traffic
+	if w.ended && len(w.out) > 0 { // held back by Close
+		traffic.Sent += int64(len(w.out))
+		traffic.BodySent = traffic.Sent - w.headLen
+	}
+	return traffic
+}
 
 // Watch implements [wire.Client]. It reads ahead, which holds no thread, and
 // gives up on a client that sends more than the buffer holds.

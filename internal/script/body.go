@@ -68,7 +68,11 @@ func (w *worker) readBody(l *lua.LState) int {
 }
 
 func (w *worker) bodyFile(l *lua.LState) []byte {
-	return w.variable("request_body_file").Get(w.request(l).Request)
+	c := w.request(l)
+	if c.bodyPath != "" {
+		return []byte(c.bodyPath)
+	}
+	return w.variable("request_body_file").Get(c.Request)
 }
 
 // bodyInMemory returns nil for a body that is empty, unread or in a file.
@@ -101,7 +105,10 @@ func (w *worker) replaceableBody(l *lua.LState) *call {
 	c := w.request(l)
 	if c.discarded {
 		l.RaiseError("request body already discarded asynchronously")
+	} else if c.Body() == nil && c.BodyLength() != 0 {
+		l.RaiseError("request body not read yet")
 	}
+	c.bodyPath = ""
 	return c
 }
 
@@ -126,6 +133,8 @@ func (w *worker) setBodyFile(l *lua.LState) int {
 	info, err := file.Stat()
 	if err == nil && l.ToBool(2) {
 		err = os.Remove(w.engine.config.WritePath(path)) // it lasts while it is open
+	} else if err == nil {
+		c.bodyPath = file.Name()
 	}
 	if err != nil {
 		l.RaiseError("%v", err)

@@ -25,7 +25,9 @@ type call struct {
 	busy      bool
 
 	answer
-	newBody    *bytes.Buffer // between init_body and finish_body
+	sentFields []plugin.Field // the request's, from before a script changed them
+	bodyPath   string         // of set_body_file
+	newBody    *bytes.Buffer  // between init_body and finish_body
 	bodyFiles  []*os.File
 	discarded  bool
 	filterExit int
@@ -43,12 +45,12 @@ func (c *call) Release() {
 	for _, file := range c.bodyFiles {
 		_ = file.Close() // it was only read
 	}
-	output, held := c.output[:0], c.first.held
+	output, held, sentFields := c.output[:0], c.first.held, c.sentFields[:0]
 	if cap(output) > 2*outputBuffer {
 		output = nil
 	}
 	*c = call{}
-	c.output, c.first.held = output, held
+	c.output, c.first.held, c.sentFields = output, held, sentFields
 }
 
 // invocation is one script to run for a request.
@@ -112,10 +114,11 @@ func (e *Engine) Run(program *lang.Program, phase Phase, settings *Settings, r p
 		return c.conclude(phase, s.ending)
 	case settings.AllowOnError && phase != Content && !c.answered:
 		return plugin.Next()
-	case !c.HeaderSent():
-		// What the script meant to send is void, and may be half done.
-		c.Response().Header.Clear()
-		c.answered = false
+	case c.answered && !c.ended:
+		if !c.IsSubrequest() {
+			c.output = c.output[:0] // it may be all that the header promised, and pass for a whole answer
+		}
+		_ = c.send(true) // the connection is about to be closed
 	}
 	return plugin.Status(http.StatusInternalServerError)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -26,6 +25,7 @@ type capture struct {
 	ctx     *lua.LTable
 	outcome struct {
 		status   int
+		length   int64
 		header   plugin.Header
 		body     []byte
 		complete bool
@@ -185,12 +185,10 @@ func (c *capture) prepare(sub plugin.Request, w *worker) {
 
 func (c *capture) keep(sub plugin.Request, completion plugin.Var) {
 	response, kept := sub.Response(), &c.outcome
-	kept.status, kept.complete = response.Status, len(completion.Get(sub)) > 0
+	kept.status, kept.length = response.Status, response.Length
+	kept.complete = len(completion.Get(sub)) > 0 && c.Method != http.MethodHead // nginx waits for the last of a body
 	for _, field := range response.Header.Fields() {
 		kept.header.Add(string(field.Name), field.Value)
-	}
-	if response.Length >= 0 {
-		kept.header.Set("Content-Length", strconv.AppendInt(nil, response.Length, 10))
 	}
 }
 
@@ -198,6 +196,9 @@ func (c *capture) result(l *lua.LState) *lua.LTable {
 	header := l.CreateTable(0, len(c.outcome.header.Fields()))
 	for _, field := range c.outcome.header.Fields() {
 		data.AddRepeatable(l, header, string(field.Name), lua.LString(field.Value))
+	}
+	if c.outcome.length >= 0 {
+		header.RawSetString("Content-Length", lua.LNumber(c.outcome.length))
 	}
 	result := l.CreateTable(0, 4)
 	result.RawSetString("status", lua.LNumber(c.outcome.status))

@@ -18,6 +18,8 @@ type thread struct {
 	cancel context.CancelFunc
 	turn   chan struct{} // hands it the turn, and the locked worker with that
 	parked bool          // until another thread wakes it
+
+	appointment *appointment // while it dozes
 	light
 }
 
@@ -81,6 +83,10 @@ func (s *script) passTurn() {
 func (t *thread) comeBack() {
 	w := t.script.worker
 	w.mu.Lock()
+	if w.UpdateTime(); t.appointment != nil {
+		t.appointment.close()
+		t.appointment = nil
+	}
 	if c := t.script.crew; c != nil && c.running != nil {
 		c.ready = append(c.ready, t)
 		w.mu.Unlock()

@@ -39,7 +39,7 @@ func (w *worker) exit(l *lua.LState) int {
 		return s.halt(plugin.Status(status))
 	}
 	response := c.Response()
-	switch hasPage := status >= http.StatusMultipleChoices || status == http.StatusCreated || status == http.StatusNoContent; {
+	switch hasPage := status >= http.StatusMultipleChoices || status == http.StatusNoContent; {
 	case hasPage && !c.answered:
 		c.lastExit = status
 		return s.halt(plugin.Status(status))
@@ -51,9 +51,9 @@ func (w *worker) exit(l *lua.LState) int {
 	return s.halt(plugin.Done())
 }
 
-func (c *call) mustNotHaveAnswered(l *lua.LState, function string) {
+func (c *call) mustNotHaveAnswered(l *lua.LState, attempt string) {
 	if c.answered {
-		l.RaiseError("attempt to call %s after sending out the headers", function)
+		l.RaiseError("attempt to call %s", attempt)
 	}
 }
 
@@ -66,16 +66,19 @@ func (w *worker) redirect(l *lua.LState) int {
 	if i := strings.IndexFunc(target, isControl); i >= 0 {
 		l.RaiseError(`unsafe byte "0x%02x" in redirect uri %q`, target[i], target)
 	}
-	s.call.mustNotHaveAnswered(l, "ngx.redirect")
+	s.call.mustNotHaveAnswered(l, "ngx.redirect after sending out the headers")
 	s.call.Response().Header.Set("Location", []byte(target))
 	return s.halt(plugin.Status(status))
 }
 
 func (w *worker) exec(l *lua.LState) int {
 	s := w.in(l, answering)
+	if l.Get(1) == lua.LString("") {
+		l.RaiseError("The uri argument is empty")
+	}
 	path, args := splitTarget(l, bind.CheckText(l, 1))
 	args = joinQueries(args, data.CheckQuery(l, 2))
-	s.call.mustNotHaveAnswered(l, "ngx.exec")
+	s.call.mustNotHaveAnswered(l, "ngx.exec after sending out response headers")
 	s.execURI, s.execArgs = path, args
 	return s.halt(plugin.Done())
 }

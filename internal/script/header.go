@@ -11,7 +11,7 @@ import (
 	"github.com/edge/edge/internal/hostnames"
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/data"
-	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/uri"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/plugin"
 )
@@ -58,7 +58,16 @@ func responseFields(response *plugin.Response) []plugin.Field {
 }
 
 func (w *worker) getResponseHeaders(l *lua.LState) int {
-	return w.pushFields(l, responseFields(w.request(l).Response()))
+	c := w.request(l)
+	fields := responseFields(c.Response())
+	if !c.IsSubrequest() {
+		fields = append(fields, plugin.Field{Name: []byte("Connection"), Value: w.variable("sent_http_connection").Get(c.Request)})
+	}
+	held := c.answered && !c.HeaderSent() && w.thread.script.phase&answering != 0 && c.Response().Length < 0 && c.Protocol() == "HTTP/1.1"
+	if held || w.variable("sent_http_transfer_encoding").Get(c.Request) != nil {
+		fields = append(fields, plugin.Field{Name: []byte("Transfer-Encoding"), Value: []byte("chunked")})
+	}
+	return w.pushFields(l, fields)
 }
 
 func (w *worker) headerName(l *lua.LState, n int) string {
@@ -125,17 +134,15 @@ func (w *worker) addResponseHeader(l *lua.LState) int {
 	return 0
 }
 
-// singular lists the fields of which a list of values sets the last alone.
+// singular lists the fields that a new value replaces, even in a list of values.
 var singular = []string{
 	"Host", "User-Agent", "Referer", "Authorization", "Content-Type", "Content-Length", "Content-Encoding", "Content-Range",
 	"Range", "Server", "Date", "Location", "Refresh", "Last-Modified", "Accept-Ranges", "Expires", "If-Modified-Since",
+	"ETag", "WWW-Authenticate",
 }
 
 // replaceField takes a value, a list of values, or nil to remove the field.
 func (w *worker) replaceField(l *lua.LState, header *plugin.Header, name string, values lua.LValue) {
-	if list, ok := values.(*lua.LTable); ok && wire.IsAny([]byte(name), singular...) {
-		values = lang.Get(list, lang.Len(list))
-	}
 	header.Del(name)
 	w.addFields(l, header, name, values)
 }
@@ -144,13 +151,14 @@ func (w *worker) addFields(l *lua.LState, header *plugin.Header, name string, va
 	if values == lua.LNil {
 		return
 	}
+	c := w.request(l)
+	escaped := uri.FieldName.Append(c.Alloc(len(name)), []byte(name))
 	bind.EachValue(values, func(value lua.LValue) {
-		text, ok := w.appendScalar(w.request(l).Alloc(64), value)
-		if !ok {
-			l.RaiseError("invalid header value of type %s", value.Type())
-		}
-		if len(text) > 0 {
-			header.Add(name, text)
+		if text := w.toString(l, value); len(text) > 0 {
+			if wire.IsAny(escaped, singular...) {
+				header.Del(name)
+			}
+			header.Append(plugin.Field{Name: escaped, Value: uri.FieldValue.Append(c.Alloc(len(text)), text)})
 		}
 	})
 }

@@ -1,7 +1,6 @@
 package script
 
 import (
-	"context"
 	"maps"
 	"math/bits"
 	"os"
@@ -102,7 +101,7 @@ func (w *worker) openNgx() {
 		"ngx.balancer":  w.table(w.balancerFunctions()),
 		"ngx.req":       w.table(bind.Functions{"add_header": w.addRequestHeader}),
 		"ngx.resp":      w.table(bind.Functions{"add_header": w.addResponseHeader}),
-		"ngx.process":   w.table(bind.Functions{"type": constant(lua.LString("worker"))}),
+		"ngx.process":   w.table(bind.Functions{"type": constant(lua.LString("worker")), "get_master_pid": constant(lua.LNumber(os.Getpid()))}),
 	})
 	for name, module := range modules {
 		w.provide(name, module)
@@ -177,7 +176,11 @@ func (w *worker) getProperty(l *lua.LState) int {
 func (w *worker) setProperty(l *lua.LState) int {
 	switch l.Get(2) {
 	case lua.LString("ctx"):
-		*w.thread.script.context() = l.CheckTable(3)
+		ctx, ok := l.Get(3).(*lua.LTable)
+		if !ok {
+			l.RaiseError("ctx should be a table while getting a %s", l.Get(3).Type())
+		}
+		*w.thread.script.context() = ctx
 	case lua.LString("status"):
 		if c, status := w.request(l), checkStatus(l, 3); w.headerIsOpen(c, "ngx.status") {
 			c.SetStatus(status)
@@ -193,6 +196,6 @@ func (w *worker) sleep(l *lua.LState) int {
 	if !(length >= 0) {
 		l.RaiseError(`invalid sleep duration "%d"`, int(length*1000))
 	}
-	w.Wait(l, func(ctx context.Context) { plugin.Sleep(ctx, w.engine.clock, bind.Duration(length)) })
+	w.doze(l, bind.Duration(length))
 	return 0
 }

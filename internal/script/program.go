@@ -3,7 +3,6 @@ package script
 import (
 	"errors"
 	"os"
-	"strings"
 
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/lang"
@@ -35,7 +34,7 @@ func (e *Engine) compileOnce(name string, read func() ([]byte, error)) (*lang.Pr
 	if err != nil {
 		return nil, err
 	}
-	if program, err = Compile(strings.TrimPrefix(string(code), "\uFEFF"), plugin.Position{File: name, Line: 1}); err != nil {
+	if program, err = Compile(string(code), plugin.Position{File: name, Line: 1}); err != nil {
 		return nil, err
 	}
 	e.filesMu.Lock()

@@ -29,7 +29,7 @@ func (w *worker) requestFunctions() bind.Functions {
 		"set_uri_args": func(l *lua.LState) int {
 			c := w.request(l)
 			l.CheckTypes(1, lua.LTString, lua.LTNumber, lua.LTTable)
-			c.SetArgs(data.CheckQuery(l, 1))
+			c.SetArgs(append(c.Alloc(0), data.CheckQuery(l, 1)...))
 			return 0
 		},
 
@@ -63,14 +63,22 @@ func isControl(r rune) bool { return r < ' ' || r == 0x7f }
 
 func (w *worker) setRequestHeader(l *lua.LState, values lua.LValue) int {
 	c, name := w.request(l), bind.CheckText(l, 1)
-	if w.replaceField(l, c.Header(), name, values); strings.EqualFold(name, "Host") {
+	if w.replaceField(l, c.changeHeader(), name, values); strings.EqualFold(name, "Host") {
 		c.SetHost(c.Header().Get("Host"))
 	}
 	return 0
 }
 
+// changeHeader returns the request's header, and first notes how it came, for ngx.req.raw_header.
+func (c *call) changeHeader() *plugin.Header {
+	if len(c.sentFields) == 0 {
+		c.sentFields = append(c.sentFields, c.Header().Fields()...)
+	}
+	return c.Header()
+}
+
 func (w *worker) addRequestHeader(l *lua.LState) int {
-	w.addFields(l, w.request(l).Header(), bind.CheckText(l, 1), l.Get(2))
+	w.addFields(l, w.request(l).changeHeader(), bind.CheckText(l, 1), l.Get(2))
 	return 0
 }
 
@@ -83,7 +91,8 @@ func (w *worker) rawHeader(l *lua.LState) int {
 	if !l.ToBool(1) {
 		text = append(append(text, w.variable("request").Get(c.Request)...), "\r\n"...)
 	}
-	for _, field := range c.Header().Fields() {
+	c.changeHeader()
+	for _, field := range c.sentFields {
 		text = wire.AppendField(text, field.Name, field.Value)
 	}
 	return bind.Push(l, lua.LString(append(text, "\r\n"...)))

@@ -24,9 +24,14 @@ type answer struct {
 
 func (w *worker) responseFunctions() bind.Functions {
 	return bind.Functions{
-		"print":    func(l *lua.LState) int { return w.print(l, "") },
-		"say":      func(l *lua.LState) int { return w.print(l, "\n") },
-		"flush":    func(l *lua.LState) int { return w.deliver(l, w.in(l, answering), flushed) },
+		"print": func(l *lua.LState) int { return w.print(l, "") },
+		"say":   func(l *lua.LState) int { return w.print(l, "\n") },
+		"flush": func(l *lua.LState) int {
+			if s := w.in(l, answering); s.call.answered || s.call.ended {
+				return w.deliver(l, s, flushed)
+			}
+			return bind.Fail(l, "nothing to flush")
+		},
 		"eof":      func(l *lua.LState) int { return w.deliver(l, w.in(l, answering), closed) },
 		"exit":     w.exit,
 		"redirect": w.redirect,

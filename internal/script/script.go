@@ -22,6 +22,7 @@ type script struct {
 	phase    Phase
 	entry    thread
 	crew     *crew // nil until there is a second thread
+	agenda   *agenda
 	scope    lang.Scope
 	held     []plugin.Releaser
 	ctx      *lua.LTable // ngx.ctx, without a request
@@ -52,6 +53,7 @@ func (s *script) run(ctx context.Context, results *[]lua.LValue, function lua.LV
 		defer s.watchClient()()
 	}
 	w.thread = t
+	w.UpdateTime()
 	if err := w.vm.Run(&t.task, results, function, args...); err != nil {
 		s.fail(describe(err))
 	}

@@ -1,7 +1,6 @@
 package script
 
 import (
-	"context"
 	"math"
 	"slices"
 	"time"
@@ -15,7 +14,7 @@ import (
 // semaphore is an object of ngx.semaphore. As in OpenResty, it belongs to one worker.
 type semaphore struct {
 	resources int
-	waiters   []chan struct{} // each is closed when it has been given a resource
+	waiters   []*thread // one that has been given a resource leaves the list
 }
 
 func (w *worker) semaphoreModule() *lua.LTable {
@@ -48,7 +47,9 @@ func (w *worker) semaphoreModule() *lua.LTable {
 
 func (s *semaphore) post(n int) {
 	for s.resources += n; s.resources > 0 && len(s.waiters) > 0; s.resources-- {
-		close(s.waiters[0])
+		if x := s.waiters[0].appointment; x != nil { // or else it is waking already
+			x.hasten()
+		}
 		s.waiters = s.waiters[1:]
 	}
 }
@@ -68,18 +69,10 @@ func (w *worker) acquire(l *lua.LState, s *semaphore) int {
 	if phase := w.thread.script.phase; phase&waiting == 0 {
 		return bind.Fail(l, phase.refusal())
 	}
-	given, t := make(chan struct{}), w.thread
-	s.waiters = append(s.waiters, given)
-	w.Wait(l, func(ctx context.Context) {
-		expired := make(chan struct{})
-		defer w.engine.clock.AfterFunc(patience, func() { close(expired) })()
-		select {
-		case <-given:
-		case <-expired:
-		case <-ctx.Done():
-		}
-	})
-	if i := slices.Index(s.waiters, given); i >= 0 {
+	t := w.thread
+	s.waiters = append(s.waiters, t)
+	w.doze(l, patience)
+	if i := slices.Index(s.waiters, t); i >= 0 {
 		s.waiters = slices.Delete(s.waiters, i, i+1)
 		return bind.Push(l, lua.LFalse, lua.LString("timeout"))
 	}

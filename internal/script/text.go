@@ -27,6 +27,15 @@ func (w *worker) appendScalar(dst []byte, value lua.LValue) ([]byte, bool) {
 	return append(dst, "null"...), value == w.null
 }
 
+// toString is tostring, into the request's memory.
+func (w *worker) toString(l *lua.LState, value lua.LValue) []byte {
+	if value.Type() > lua.LTString {
+		value = lua.LString(l.ToStringMeta(value).String())
+	}
+	text, _ := w.appendScalar(w.request(l).Alloc(64), value)
+	return text
+}
+
 func (w *worker) Flatten(l *lua.LState, dst []byte, value lua.LValue) []byte {
 	return w.flatten(l, dst, value, 0)
 }
@@ -74,6 +83,9 @@ func (w *worker) log(l *lua.LState, level plugin.Level, first int) int {
 		return 0
 	}
 	line := []byte("[lua] " + filepath.Base(strings.TrimSpace(l.Where(1))) + " ")
+	if name := lang.CallerName(l); name != "" {
+		line = append(append(line, name...), "(): "...)
+	}
 	for n := first; n <= l.GetTop(); n++ {
 		value := l.Get(n)
 		if value != w.null && l.GetMetaField(value, "__tostring") != lua.LNil {

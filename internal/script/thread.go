@@ -120,7 +120,9 @@ func (w *worker) waitForThreads(l *lua.LState) int {
 	self := w.thread
 	var threads []*thread
 	for n := 1; n <= l.GetTop(); n++ {
-		if t := w.checkThread(l, n); t != nil && t.parent != self {
+		if t := w.checkThread(l, n); lang.IsCoroutine(l.Get(n)) {
+			l.RaiseError("attempt to wait on a coroutine that is not a user thread")
+		} else if t != nil && t.parent != self {
 			l.RaiseError("only the parent coroutine can wait on the thread")
 		} else if t != nil {
 			threads = append(threads, t)
@@ -156,6 +158,8 @@ func (t *thread) awaitAny(children []*thread) *thread {
 
 func (w *worker) killThread(l *lua.LState) int {
 	switch t := w.checkThread(l, 1); {
+	case lang.IsCoroutine(l.Get(1)):
+		return bind.Fail(l, "not user thread")
 	case t == nil:
 		return bind.Fail(l, "already waited or killed")
 	case t.parent != w.thread:

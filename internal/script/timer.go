@@ -21,8 +21,9 @@ type timer struct {
 	settings *Settings
 	callback lua.LValue
 	args     []lua.LValue
-	every    time.Duration // 0 for one that fires once
-	stop     func() bool
+	delay    time.Duration
+	repeats  bool
+	next     *appointment
 }
 
 func (w *worker) timerFunctions() bind.Functions {
@@ -52,37 +53,22 @@ func (w *worker) addTimer(l *lua.LState, repeats bool) int {
 	case len(w.timers.pending) >= w.engine.MaxPending:
 		return bind.Fail(l, "too many pending timers")
 	}
-	t := &timer{worker: w, settings: s.settings, callback: l.Get(2), args: arguments(l, 3)}
-	if repeats {
-		t.every = delay
-	}
-	t.schedule(delay)
+	t := &timer{worker: w, settings: s.settings, callback: l.Get(2), args: arguments(l, 3), delay: delay, repeats: repeats}
+	w.timers.pending[t], t.next = struct{}{}, s.book(delay, t.start)
 	return bind.Push(l, lua.LNumber(1))
 }
 
-func (t *timer) schedule(delay time.Duration) {
-	e := t.worker.engine
-	t.worker.timers.pending[t] = struct{}{}
-	if delay == 0 {
-		t.start(false)
-	} else {
-		t.stop = e.clock.AfterFunc(delay, func() { t.start(false) })
-	}
-}
+func (t *timer) start() { t.worker.engine.config.Go(t.fire) }
 
-func (t *timer) start(premature bool) {
-	t.worker.engine.config.Go(func(ctx context.Context) { t.fire(ctx, premature) })
-}
-
-func (t *timer) fire(ctx context.Context, premature bool) {
+func (t *timer) fire(ctx context.Context) {
 	w, e := t.worker, t.worker.engine
 	w.mu.Lock()
-	if _, due := w.timers.pending[t]; !due {
-		w.mu.Unlock()
-		return
-	}
-	if delete(w.timers.pending, t); t.every > 0 && !e.exiting.Load() {
-		t.schedule(t.every)
+	t.next.close()
+	exiting := e.exiting.Load()
+	if t.repeats && !exiting {
+		t.next = t.next.agenda.book(e.clock.Now().Add(t.delay), t.start)
+	} else {
+		delete(w.timers.pending, t)
 	}
 	if w.timers.running >= e.MaxRunning || ctx.Err() != nil {
 		w.mu.Unlock()
@@ -92,7 +78,7 @@ func (t *timer) fire(ctx context.Context, premature bool) {
 	w.timers.running++
 	s := &script{worker: w, settings: t.settings, phase: Timer}
 	s.Hold(&w.timers)
-	premature = premature || t.stop != nil && e.exiting.Load()
+	premature := exiting && t.delay > 0
 	s.run(ctx, nil, t.callback, append([]lua.LValue{lua.LBool(premature)}, t.args...)...)
 	if s.failure != "" {
 		s.Logf(plugin.Error, "lua entry thread aborted: %s, context: ngx.timer", s.failure)
@@ -107,9 +93,6 @@ func (w *worker) fireTimersEarly() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for t := range w.timers.pending {
-		if t.stop != nil {
-			t.stop()
-			t.start(true)
-		}
+		t.next.hasten()
 	}
 }

@@ -37,10 +37,7 @@ func (w *worker) setVariable(l *lua.LState) int {
 	}
 	var value []byte
 	if l.Get(3) != lua.LNil {
-		text, ok := w.appendScalar(r.Alloc(0), l.Get(3))
-		if value = text; !ok {
-			l.RaiseError("bad variable value: string, number, or nil expected, but got %s", l.Get(3).Type())
-		}
+		value = w.toString(l, l.Get(3))
 	}
 	if variable := w.variable(string(name)); variable == nil {
 		l.RaiseError(`variable "%s" not found for writing; maybe it is a built-in variable that is not changeable `+

@@ -3,6 +3,7 @@ package script
 import (
 	"context"
 	"sync"
+	"time"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -23,6 +24,7 @@ type worker struct {
 	functions map[*lang.Program]*lua.LFunction
 	variables map[string]plugin.Var
 	timers    timers
+	now       time.Time  // zero until a script asks
 	lasting   lang.Scope // of the coroutines made at start
 
 	ngx         *lua.LTable
@@ -75,6 +77,15 @@ func (w *worker) Null() lua.LValue       { return w.null }
 func (w *worker) Script() bind.Script    { return w.thread.script }
 func (w *worker) MustWait(l *lua.LState) { w.in(l, waiting) }
 
+func (w *worker) UpdateTime() { w.now = time.Time{} }
+
+func (w *worker) Now() time.Time {
+	if w.now.IsZero() {
+		w.now = w.engine.clock.Now()
+	}
+	return w.now
+}
+
 func (w *worker) Wait(l *lua.LState, f func(context.Context)) {
 	w.MustWait(l)
 	t := w.thread
@@ -91,6 +102,7 @@ func (w *worker) WaitOnRequest(_ *lua.LState, f func()) {
 	w.mu.Unlock()
 	defer func() {
 		w.mu.Lock()
+		w.UpdateTime()
 		t.enter()
 	}()
 	t.rest(f)

@@ -84,7 +84,7 @@ type Traffic struct {
 	Received, Sent, BodySent int64
 	// Owed is what the chunk being read has still to bring.
 	Owed int64
-	// How an HTTP/1 response was framed.
+	// How an HTTP/1 response was framed. Before its head, KeptAlive is what the client asked for.
 	Chunked, KeptAlive bool
 }
 

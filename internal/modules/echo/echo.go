@@ -45,7 +45,7 @@ func declarations() []plugin.Declaration {
 		all = append(all, d)
 	}
 	for _, refusal := range refusals {
-		all = append(all, &plugin.Directive[any]{Spec: plugin.Spec{Name: refusal[0], Refusal: refusal[1]}})
+		all = append(all, &plugin.Directive[any]{Spec: plugin.Spec{Name: refusal[0], In: inLocation, Refusal: refusal[1]}})
 	}
 	return append(all, status)
 }

@@ -35,8 +35,7 @@ func (x *exchange) sendOld(acceptable func(*cache.Entry) bool, commit func(plugi
 
 // serveStale obeys proxy_cache_use_stale and stale-if-error.
 func (x *exchange) serveStale(failure upstream.Conditions) bool {
-	const errors = upstream.OnError | upstream.OnTimeout | upstream.OnInvalidHeader |
-		upstream.On500 | upstream.On502 | upstream.On503 | upstream.On504
+	const errors = upstream.OnError | upstream.OnTimeout | upstream.OnInvalidHeader // as in nginx, no status counts
 	return x.expired && failure != 0 &&
 		(x.cache.useStale&failure != 0 || failure&errors != 0 && x.clock.Now().Before(x.lifetime.OnError)) &&
 		x.sendOld(func(*cache.Entry) bool { return true }, nil)

@@ -12,6 +12,9 @@ type candidate struct {
 	isDir bool
 }
 
+// finder is the runtime's request.
+type finder interface{ SetFoundURI([]byte) }
+
 type attempts struct {
 	candidates []candidate
 	status     int
@@ -47,7 +50,7 @@ func (a *attempts) handle(r plugin.Request) plugin.Outcome {
 		name := c.name.Eval(r)
 		if info, err := stat(r.FilePath(name)); err == nil && info.IsDir() == c.isDir {
 			if len(name) > 0 && !bytes.Equal(name, r.URI()) {
-				r.SetURI(name)
+				r.(finder).SetFoundURI(name)
 			}
 			return plugin.Next()
 		}

@@ -42,12 +42,13 @@ var refused = slices.Concat(
 	onlyOff("edge asks no OCSP responder, so use ssl_crl", "ssl_ocsp"),
 	onlyOff("edge sends real redirects", "msie_refresh"),
 	onlyOff("edge converts no character sets", "override_charset"),
-	refuse(keepNginx, `sub_filter sub_filter_* ssi_* dav_* slice secure_link secure_link_* image_filter image_filter_* xslt_*
+	refuse(keepNginx, `gunzip_buffers sub_filter sub_filter_* ssi_* dav_* slice secure_link secure_link_* image_filter image_filter_* xslt_*
 		mp4 mp4_* flv add_before_body add_after_body userid_* proxy_store_access`),
 	refuse("list the certificates with ssl_certificate, which chooses by SNI", byLua("ssl_certificate", "ssl_client_hello")),
 	refuse("share sessions between nodes with ssl_session_ticket_key", byLua("ssl_session_fetch", "ssl_session_store")),
 	refuse("use a timer, which runs with premature set when the server stops", byLua("exit_worker")),
 	refuse("use rewrite_by_lua", byLua("server_rewrite")),
+	refuse("ngx.run_worker_thread is not there; use a timer", "lua_worker_thread_vm_pool_size"),
 	refuse("read the error log's file", "lua_capture_error_log"),
 	refuse("write it in Lua", "perl perl_* js_* post_action"),
 	refuse("use a geo block, or a header from your CDN", "geoip_* geoip2"),

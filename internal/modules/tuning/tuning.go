@@ -106,7 +106,7 @@ const (
 var withoutEffect = slices.Concat(
 	noEffect(plugin.Main, flag, oneProcess, "daemon master_process"),
 	noEffect(plugin.Main, cpuMasks, oneProcess, "worker_cpu_affinity"),
-	noEffect(plugin.Main, word, oneProcess, "lock_file worker_priority worker_rlimit_core"),
+	noEffect(plugin.Main, word, oneProcess, "debug_points lock_file worker_priority worker_rlimit_core"),
 	noEffect(plugin.Main, flag, "Edge has its own regular expression engines.", "pcre_jit"),
 	noEffect(plugin.Main, duration, goRuntime, "timer_resolution"),
 	noEffect(plugin.Events, number, goRuntime, "worker_connections epoll_events worker_aio_requests"),

@@ -2,6 +2,7 @@ package bind
 
 import (
 	"context"
+	"time"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -17,6 +18,9 @@ type Host interface {
 	Null() lua.LValue
 	// Script is the one that is running.
 	Script() Script
+	// Now stands still, as in nginx, until the script waits or calls UpdateTime.
+	Now() time.Time
+	UpdateTime()
 	// Flatten appends value as ngx.print would write it.
 	Flatten(l *lua.LState, dst []byte, value lua.LValue) []byte
 

@@ -13,16 +13,19 @@ import (
 
 func (w *library) timeFunctions() bind.Functions {
 	show := func(zone *time.Location, layout string) lua.LGFunction {
-		return func(l *lua.LState) int { return bind.Push(l, lua.LString(w.clock.Now().In(zone).Format(layout))) }
+		return func(l *lua.LState) int { return bind.Push(l, lua.LString(w.Now().In(zone).Format(layout))) }
 	}
 	return bind.Functions{
-		"now":         func(l *lua.LState) int { return bind.Push(l, bind.Seconds(w.clock.Now())) },
-		"time":        func(l *lua.LState) int { return bind.Push(l, lua.LNumber(w.clock.Now().Unix())) },
-		"update_time": func(*lua.LState) int { return 0 }, // the time is never cached
-		"today":       show(time.Local, time.DateOnly),
-		"localtime":   show(time.Local, time.DateTime),
-		"utctime":     show(time.UTC, time.DateTime),
-		"http_time":   func(l *lua.LState) int { return bind.Push(l, lua.LString(checkTime(l).Format(http.TimeFormat))) },
+		"now":  func(l *lua.LState) int { return bind.Push(l, bind.Seconds(w.Now())) },
+		"time": func(l *lua.LState) int { return bind.Push(l, lua.LNumber(w.Now().Unix())) },
+		"update_time": func(*lua.LState) int {
+			w.UpdateTime()
+			return 0
+		},
+		"today":     show(time.Local, time.DateOnly),
+		"localtime": show(time.Local, time.DateTime),
+		"utctime":   show(time.UTC, time.DateTime),
+		"http_time": func(l *lua.LState) int { return bind.Push(l, lua.LString(checkTime(l).Format(http.TimeFormat))) },
 		"cookie_time": func(l *lua.LState) int {
 			t, layout := checkTime(l), "Mon, 02-Jan-06 15:04:05 GMT"
 			if t.Year() > 2037 {
@@ -69,7 +72,7 @@ var processStart = time.Now()
 func (w *library) monotonicFunctions() bind.Functions {
 	in := func(unit lua.LNumber) lua.LGFunction {
 		return func(l *lua.LState) int {
-			return bind.Push(l, lua.LNumber(processStart.UnixMilli()+w.clock.Now().Sub(processStart).Milliseconds())/unit)
+			return bind.Push(l, lua.LNumber(processStart.UnixMilli()+w.Now().Sub(processStart).Milliseconds())/unit)
 		}
 	}
 	return bind.Functions{"monotonic_msec": in(1), "monotonic_time": in(1000)}

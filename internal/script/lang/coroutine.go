@@ -61,6 +61,12 @@ func coroutineOf(v lua.LValue) (c *coroutine) {
 	return c
 }
 
+// IsCoroutine reports whether v was made by coroutine.create, and so is not the handle of a task.
+func IsCoroutine(v lua.LValue) bool {
+	c := coroutineOf(v)
+	return c != nil && c.task == nil
+}
+
 func checkCoroutine(l *lua.LState) *coroutine {
 	c := coroutineOf(l.Get(1))
 	if c == nil {

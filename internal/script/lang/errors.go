@@ -115,6 +115,14 @@ func (f *frame) describe(register int) (kind, name string) {
 	return "", ""
 }
 
+// CallerName is the name of the Lua function that called the running Go function; "" if it has none.
+func CallerName(l *lua.LState) (name string) {
+	if f := threadOf(l).frameAt(1); f.isLua() {
+		_, name = f.name()
+	}
+	return name
+}
+
 // name tells what f's caller called it.
 func (f *frame) name() (kind, name string) {
 	caller := f.Parent

@@ -64,7 +64,14 @@ func init() {
 
 func openErrorLog(h bind.Host, l *lua.LState) lua.LValue {
 	notCaptured := func(l *lua.LState) int { return bind.Fail(l, `directive "lua_capture_error_log" is not set`) }
-	return bind.Table(l, bind.Functions{"get_logs": notCaptured, "set_filter_level": notCaptured, "raw_log": func(l *lua.LState) int {
+	level := func(l *lua.LState) int {
+		r, level := h.Script().Request(), plugin.Debug
+		for r != nil && level > 0 && !r.Logs(level) {
+			level--
+		}
+		return bind.Push(l, lua.LNumber(level))
+	}
+	return bind.Table(l, bind.Functions{"get_sys_filter_level": level, "get_logs": notCaptured, "set_filter_level": notCaptured, "raw_log": func(l *lua.LState) int {
 		level := plugin.Level(bind.CheckNumber(l, 1))
 		if level < 0 || level > plugin.Debug {
 			lang.Raise(l, "bad log level")
