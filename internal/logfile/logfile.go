@@ -6,10 +6,18 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 )
 
 // Append is how a log is opened.
 const Append = os.O_WRONLY | os.O_APPEND | os.O_CREATE
+
+// In a storm of more than stormLines in stormSpan, lines are gathered for up to gatherFor and written together.
+const (
+	stormLines, stormSpan = 500, 250 * time.Millisecond
+	gatherFor             = 2 * time.Millisecond
+	mostGathered          = 64 << 10
+)
 
 // File is a log. Until it is opened, and once it is closed, writes go to its fallback.
 type File struct {
@@ -17,8 +25,13 @@ type File struct {
 	Fallback io.Writer
 	Opener   func(path string, flag int) (*os.File, error)
 
-	mu   sync.RWMutex
-	file *os.File
+	mu       sync.Mutex
+	file     *os.File
+	began    time.Time // the span in which lines are counted
+	count    int
+	gathered []byte
+	timer    *time.Timer
+	failure  error // of a write that nobody waited for
 }
 
 // Open opens the path anew. If that fails, the file opened before stays in use.
@@ -37,6 +50,7 @@ func (f *File) Close() error { return f.replace(nil) }
 func (f *File) replace(file *os.File) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.flush()
 	old := f.file
 	if f.file = file; old == nil {
 		return nil
@@ -44,11 +58,43 @@ func (f *File) replace(file *os.File) error {
 	return old.Close()
 }
 
+// Write may report the failure of lines that were gathered before.
 func (f *File) Write(lines []byte) (int, error) {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	if f.file == nil {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch {
+	case f.file == nil:
 		return f.Fallback.Write(lines)
+	case len(f.gathered) > 0:
+	case f.inStorm():
+		f.timer = time.AfterFunc(gatherFor, func() {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			f.flush()
+		})
+	default:
+		return f.file.Write(lines)
 	}
-	return f.file.Write(lines)
+	if f.gathered = append(f.gathered, lines...); len(f.gathered) >= mostGathered {
+		f.flush()
+	}
+	err := f.failure
+	f.failure = nil
+	return len(lines), err
+}
+
+func (f *File) inStorm() bool {
+	if now := time.Now(); now.Sub(f.began) > stormSpan {
+		f.began, f.count = now, 0
+	}
+	f.count++
+	return f.count > stormLines
+}
+
+func (f *File) flush() {
+	if len(f.gathered) > 0 {
+		f.timer.Stop()
+		_, f.failure = f.file.Write(f.gathered)
+		f.gathered = f.gathered[:0]
+	}
 }
