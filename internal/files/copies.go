@@ -15,6 +15,9 @@ const (
 	// trustFor limits the harm where stat lags behind a file's content, as on NFS. It is also how long
 	// a file must have been left alone, so that a further change cannot fall in the same tick of its clock.
 	trustFor = time.Second
+	// A copy that has had stormUses within trustFor is checked only once in each checkGap.
+	stormUses = 256
+	checkGap  = time.Millisecond
 )
 
 // identity changes whenever a file is replaced, written or given another mode.
@@ -34,6 +37,8 @@ type fileCopy struct {
 	path    string
 	content []byte
 	made    time.Time
+	uses    atomic.Int32
+	checked atomic.Int64 // the copy's age at the last stat
 }
 
 type copySlot struct {
@@ -49,11 +54,28 @@ var (
 // findCopy returns nil unless it has the content that path has now.
 func findCopy(path []byte) *fileCopy {
 	c := copies[maphash.Bytes(copySeed, path)%copySlots].held.Load()
-	var info unix.Stat_t
-	if c == nil || c.path != string(path) || time.Since(c.made) > trustFor || unix.Stat(c.path, &info) != nil || identify(&info) != c.identity {
+	if c == nil || c.path != string(path) || !c.isTrue() {
 		return nil
 	}
 	return c
+}
+
+func (c *fileCopy) isTrue() bool {
+	age := time.Since(c.made)
+	if age > trustFor {
+		return false
+	}
+	if c.uses.Load() < stormUses {
+		c.uses.Add(1)
+	} else if age-time.Duration(c.checked.Load()) < checkGap {
+		return true
+	}
+	var info unix.Stat_t
+	if unix.Stat(c.path, &info) != nil || identify(&info) != c.identity {
+		return false
+	}
+	c.checked.Store(int64(age))
+	return true
 }
 
 // offerCopy keeps a file that is read twice running, so that a scan of many costs nothing.
@@ -64,6 +86,6 @@ func offerCopy(path []byte, id identity, content []byte) {
 		return
 	}
 	if now := time.Now(); now.Sub(time.Unix(id.changed.Unix())) > trustFor {
-		slot.held.Store(&fileCopy{id, string(path), bytes.Clone(content), now})
+		slot.held.Store(&fileCopy{identity: id, path: string(path), content: bytes.Clone(content), made: now})
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -54,4 +56,25 @@ func copyOf(path string) *fileCopy {
 		}
 	}
 	return nil
+}
+
+func TestAStormSeesAChangeWithinAMillisecond(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "page")
+		if err := os.WriteFile(path, []byte("page"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		file, _ := Open([]byte(path))
+		file.Close()
+		c := &fileCopy{identity: file.id, path: path, made: time.Now()}
+		for range 2 * stormUses {
+			if !c.isTrue() {
+				t.Fatal("the copy of an unchanged file is not used")
+			}
+		}
+		_ = os.Remove(path)
+		if time.Sleep(time.Millisecond); c.isTrue() || c.isTrue() {
+			t.Error("the copy of a removed file is used")
+		}
+	})
 }
