@@ -128,3 +128,22 @@ func TestQuietAndRefused(t *testing.T) {
 		t.Errorf("dialing a closed listener: %v", err)
 	}
 }
+
+func TestADialAfterARefusalConnects(t *testing.T) {
+	l, err := Listen("tcp4", "127.0.0.1:0", 0, Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = l.Close()
+	for range 3 {
+		if _, err := Dial(t.Context(), "tcp", l.Addr().String()); !errors.Is(err, syscall.ECONNREFUSED) {
+			t.Fatalf("a closed port gave %v", err)
+		}
+	}
+	near, far := pair(t)
+	_, _ = near.Write([]byte("word"))
+	_ = near.Close()
+	if got, err := io.ReadAll(far); string(got) != "word" || err != nil {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
