@@ -29,6 +29,7 @@ import (
 	"github.com/edge/edge/internal/modules/moreheaders"
 	"github.com/edge/edge/internal/modules/priority"
 	"github.com/edge/edge/internal/modules/proxy"
+	"github.com/edge/edge/internal/modules/queues"
 	"github.com/edge/edge/internal/modules/ranges"
 	"github.com/edge/edge/internal/modules/realip"
 	"github.com/edge/edge/internal/modules/referer"
@@ -65,6 +66,7 @@ func builtIn(plugins plugin.Module) []plugin.Module {
 		limitreq.Module,
 		limitconn.Module,
 		waitingroom.Module, // before a total takes its stock
+		queues.Keys,
 		limit.Module,
 
 		access.Module,
@@ -90,6 +92,7 @@ func builtIn(plugins plugin.Module) []plugin.Module {
 		static.Module,
 		mirror.Module,
 		fallback.Module,
+		queues.Module,
 
 		admin.Module,
 		metrics.Module,

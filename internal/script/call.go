@@ -128,6 +128,8 @@ func (c *call) conclude(phase Phase, end ending) plugin.Outcome {
 	switch o := end.outcome; {
 	case end.execURI != nil:
 		return c.Redirect(end.execURI, end.execArgs)
+	case end.handOver != nil:
+		return end.handOver(c.Request)
 	case c.takenOver && !c.answered:
 		return plugin.Status(plugin.StatusClose)
 	case o.Status > 0:

@@ -15,6 +15,7 @@ func (w *worker) edgeFunctions() bind.Functions {
 	return bind.Functions{
 		"limit":    w.limit,
 		"fallback": w.fallback,
+		"enqueue":  w.enqueue,
 		"priority": w.priority,
 		"switch":   w.switchIsOn,
 		"crawler": func(l *lua.LState) int {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/guard"
+	"github.com/edge/edge/internal/queue"
 	"github.com/edge/edge/internal/script/lang"
 	"github.com/edge/edge/internal/switches"
 	"github.com/edge/edge/internal/upstream"
@@ -30,6 +31,7 @@ type Engine struct {
 
 	upstreams map[string]*upstream.Group
 	breakers  *guard.BreakerSet
+	queues    map[string]queue.Entrance
 
 	workers []*worker
 	turn    atomic.Uint32
@@ -64,7 +66,7 @@ func NewEngine(c plugin.Config, options Options) *Engine {
 	e := &Engine{
 		Options: options, config: c, clock: c.Clock(), files: map[string]*lang.Program{},
 		limiters: plugin.Limiters.All(c), switches: switches.Names.All(c), fallback: c.FindVariable("edge_fallback"),
-		upstreams: upstream.Groups.All(c), breakers: guard.NamedBreakers(c), plugins: plugin.LuaModules.All(c),
+		upstreams: upstream.Groups.All(c), breakers: guard.NamedBreakers(c), queues: queue.Entrances.All(c), plugins: plugin.LuaModules.All(c),
 	}
 	for id := range c.Workers() {
 		e.workers = append(e.workers, newWorker(e, id))

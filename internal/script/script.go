@@ -39,6 +39,7 @@ type ending struct {
 	exited            bool
 	outcome           plugin.Outcome
 	execURI, execArgs []byte
+	handOver          plugin.Handler // takes the request on from the script
 }
 
 // run takes the worker locked, and unlocks it.

@@ -1,0 +1,141 @@
+package queue
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/edge/edge/internal/control"
+	"github.com/edge/edge/plugin"
+)
+
+// delivery is one turn of one request.
+type delivery struct {
+	*term
+	zone     *Zone
+	key      string
+	admitted func()
+}
+
+// ending is what came of a try. The zero value is a try that was not made.
+type ending struct {
+	answered bool          // the request has its result
+	doubtful bool          // it has failed all its tries, and nothing shows whose fault that is
+	refused  time.Duration // by a guard
+}
+
+// run returns how long a guard that refused the call asks to wait.
+func (d delivery) run(ticket Ticket) (refused time.Duration) {
+	refused = longestRest + 1 // after a panic
+	control.Survive(d.zone.Config, func() {
+		end := d.try(ticket)
+		if refused = end.refused; end.doubtful && d.callWitness() {
+			d.judge.convict(ticket)
+			d.try(ticket)
+		}
+	})
+	// A long wait may be for this request's own key in a limit, and must not hold up the others.
+	if refused > longestRest {
+		d.judge.rest(ticket, d.clock.Now().Add(min(refused, time.Minute)))
+	}
+	return refused
+}
+
+// callWitness tries a request from further back in the line, since one that the upstream cannot
+// digest would otherwise pass for an outage, and block its key for good. It reports whether that one was answered.
+func (d delivery) callWitness() bool {
+	const furthest = 64
+	lines, _ := d.zone.Store.Heads(d.key, 1, d.zone.Parallel+furthest)
+	if len(lines) == 0 || lines[0].Key != d.key {
+		return false
+	}
+	// The nearest that has tries left, so that none with tries left is overtaken.
+	for _, witness := range lines[0].Tickets[min(d.zone.Parallel, len(lines[0].Tickets)):] {
+		if d.judge.failures(witness) < d.zone.Tries && d.busy.add(witness) {
+			defer d.busy.remove(witness)
+			return d.try(witness).answered
+		}
+	}
+	return false
+}
+
+func (d delivery) try(ticket Ticket) (end ending) {
+	z, moved := d.zone, false
+	record, release, err := z.Store.Take(d.leader, ticket)
+	if z.complain("reading a request", err); err != nil {
+		d.judge.rest(ticket, d.clock.Now().Add(retryPause))
+	}
+	if record == nil {
+		return end
+	}
+	defer func() { release(moved) }()
+	request, err := decodeRequest(record)
+	if err != nil {
+		moved = d.park(ticket, request, err.Error(), 0)
+		return end
+	}
+
+	began := d.judge.begin(ticket, z.Courier.Answered())
+	attempt := d.send(request)
+	switch status := attempt.Status; {
+	case attempt.Refused > 0:
+		end.refused = attempt.Refused
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+		moved = d.park(ticket, request, strconv.Itoa(status), d.judge.failures(ticket)+1)
+	case status == 0, status == http.StatusTooManyRequests, status >= http.StatusInternalServerError:
+		failures, blamed := d.judge.fail(ticket, began, attempt, z.Courier.Answered(), d.clock.Now())
+		if blamed >= z.Tries {
+			moved = d.park(ticket, request, cmp.Or(attempt.Cause, strconv.Itoa(status)), failures)
+		} else {
+			z.Retried.Inc()
+			end.doubtful = blamed == 0 && failures >= z.Tries && isOwnFault(status)
+		}
+	default:
+		d.judge.succeed(began)
+		verdict := Verdict{State: Done, Note: attempt.encode(), Sold: status < http.StatusBadRequest}
+		if moved, end.answered = d.record(ticket, verdict), true; moved {
+			z.Delivered.Inc()
+		}
+	}
+	return end
+}
+
+// send gives up waiting for the guards when the term ends or the configuration retires.
+func (d delivery) send(request Request) Attempt {
+	ctx, cancel := context.WithCancel(d.ctx)
+	defer cancel()
+	defer context.AfterFunc(d.zone.tenure, cancel)()
+	if ctx.Err() != nil {
+		return Attempt{Refused: time.Millisecond}
+	}
+	return d.zone.Courier.Send(ctx, request, d.admitted)
+}
+
+func (d delivery) park(ticket Ticket, request Request, cause string, tries int) bool {
+	method, target := request.Line()
+	path, _, _ := bytes.Cut(target, []byte("?"))
+	parked := d.record(ticket, Verdict{State: Parked, Note: parking{method, string(path), cause, tries}.encode()})
+	if parked {
+		d.zone.Config.Logf(plugin.Error, "queue %q parks request %s, %s %q, after try %d: %s", d.zone.Name, ticket.ID(), method, path, tries, cause)
+	}
+	return parked
+}
+
+// record insists while the term lasts, because a verdict that is lost means another call.
+func (d delivery) record(ticket Ticket, verdict Verdict) bool {
+	d.admitted()
+	for {
+		_, err := d.zone.move([]Ticket{ticket}, verdict)
+		if err == nil {
+			d.judge.forget(ticket)
+			return true
+		}
+		// A reload may have brought another store.
+		if d.zone.complain("recording a result", err); !plugin.Sleep(d.ctx, d.clock, retryPause) || d.zone.tenure.Err() != nil {
+			return false
+		}
+	}
+}

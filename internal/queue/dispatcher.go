@@ -1,0 +1,203 @@
+package queue
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/edge/edge/internal/control"
+	"github.com/edge/edge/plugin"
+)
+
+const (
+	leaseTime  = 3 * time.Second
+	renewEvery = leaseTime / 6
+	retryPause = 250 * time.Millisecond // after an error of the store, or when another node leads
+)
+
+// Dispatcher is the part of a zone that outlives reloads. It runs while any
+// configuration has the zone, so a reload neither waits for a call nor repeats one.
+type Dispatcher struct {
+	work, chores, resumed bell
+	watchers              watchers
+	paused                atomic.Bool
+	inFlight              atomic.Int64
+
+	mu        sync.Mutex
+	zones     []*Zone // the oldest holds: a newer one may yet fail to start
+	stop      func()
+	stopped   chan struct{}
+	endTerm   func()
+	complaint time.Time
+}
+
+// NewDispatcher returns one that is not running.
+func NewDispatcher() *Dispatcher {
+	return &Dispatcher{work: newBell(), chores: newBell(), resumed: newBell(), endTerm: func() {}}
+}
+
+// Install has the zone dispatch while its configuration is the current one. Call it in AfterParse.
+func (z *Zone) Install() {
+	c := z.Config
+	z.tenure, z.settled = control.Tenure(c), control.Settled(c)
+	c.OnStart(func() error {
+		z.attach()
+		c.Go(func(context.Context) {
+			z.Store.Listen(z.tenure, z.hear)
+			z.detach()
+		})
+		return nil
+	})
+}
+
+func (z *Zone) attach() {
+	d := z.Dispatcher
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.zones = append(d.zones, z); d.stop != nil {
+		return
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	previous, stopped := d.stopped, make(chan struct{})
+	d.stop, d.stopped = stop, stopped
+	go func() {
+		defer close(stopped)
+		if previous != nil {
+			<-previous
+		}
+		select {
+		case <-z.settled:
+		case <-ctx.Done():
+		}
+		var loops sync.WaitGroup
+		loops.Go(func() { d.doChores(ctx, z.Config.Clock()) })
+		d.campaign(ctx, z.Config.Clock())
+		loops.Wait()
+	}()
+}
+
+// detach returns when nothing uses z any more. The last zone to go stays in use until the dispatcher has stopped.
+func (z *Zone) detach() {
+	d := z.Dispatcher
+	d.mu.Lock()
+	if stop, stopped := d.stop, d.stopped; !slices.ContainsFunc(d.zones, func(other *Zone) bool { return other.tenure.Err() == nil }) {
+		d.stop = nil
+		d.mu.Unlock()
+		if stop != nil {
+			stop()
+		}
+		<-stopped
+		z.reportLeftovers()
+		d.mu.Lock()
+	}
+	d.zones = slices.DeleteFunc(d.zones, func(other *Zone) bool { return other == z })
+	d.mu.Unlock()
+	d.work.ring()
+	z.users.Wait()
+}
+
+func (z *Zone) reportLeftovers() {
+	if s, _ := z.Store.Summary(); s.Waiting+s.Parked > 0 {
+		z.Config.Logf(plugin.Warn, "queue %q stops here with %d requests, which stay in its store until a configuration has the zone", z.Name, s.Waiting+s.Parked)
+	}
+}
+
+func (d *Dispatcher) stopping() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.stop == nil
+}
+
+// borrow returns the zone that holds now, whose users.Done must be called. Only the running dispatcher may ask.
+func (d *Dispatcher) borrow() *Zone {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	z := d.zones[max(slices.IndexFunc(d.zones, func(z *Zone) bool { return z.tenure.Err() == nil }), 0)]
+	z.users.Add(1)
+	return z
+}
+
+// with calls use on the zone that holds now, and survives its panic.
+func (d *Dispatcher) with(use func(*Zone)) {
+	z := d.borrow()
+	defer z.users.Done()
+	control.Survive(z.Config, func() { use(z) })
+}
+
+// complain logs the errors of the store, one in ten seconds at most.
+func (z *Zone) complain(doing string, err error) {
+	if err == nil || errors.Is(err, errLeaving) {
+		return
+	}
+	z.mu.Lock()
+	defer z.mu.Unlock()
+	if now := z.Config.Clock().Now(); now.Sub(z.complaint) >= 10*time.Second {
+		z.complaint = now
+		z.Config.Logf(plugin.Error, "queue %q: %s: %v", z.Name, doing, err)
+	}
+}
+
+// Pause implements [control.Queue].
+func (d *Dispatcher) Pause(paused bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if was := d.paused.Swap(paused); paused {
+		d.endTerm()
+	} else if was {
+		d.resumed.ring()
+	}
+}
+
+// campaign delivers whenever this process can have the lead.
+func (d *Dispatcher) campaign(ctx context.Context, clock plugin.Clock) {
+	for again := ctx.Err() == nil; again; {
+		pause := retryPause
+		if leader := rand.Text(); !d.paused.Load() && d.lead(leader) {
+			d.serveTerm(ctx, clock, leader)
+			pause *= 2 // so that another node is first
+		}
+		again = d.resumed.wait(ctx, clock, pause)
+	}
+}
+
+func (d *Dispatcher) lead(leader string) (leads bool) {
+	d.with(func(z *Zone) {
+		var err error
+		leads, err = z.Store.Lead(leader)
+		z.complain("taking the lead", err)
+	})
+	return leads
+}
+
+// serveTerm keeps the lead until the last of its calls has ended.
+func (d *Dispatcher) serveTerm(ctx context.Context, clock plugin.Clock, leader string) {
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	d.mu.Lock()
+	if d.endTerm = end; d.paused.Load() {
+		end()
+	}
+	d.mu.Unlock()
+
+	lease, release := context.WithCancel(context.Background())
+	var renewer sync.WaitGroup
+	renewer.Go(func() {
+		// The term ends before the store could give the lead to another.
+		reprieve := clock.AfterFunc(leaseTime-2*renewEvery, end)
+		for plugin.Sleep(lease, clock, renewEvery) {
+			if asked := clock.Now(); d.lead(leader) {
+				reprieve()
+				reprieve = clock.AfterFunc(asked.Add(leaseTime-renewEvery).Sub(clock.Now()), end)
+			}
+		}
+		reprieve()
+	})
+	newTerm(ctx, d, clock, leader).run()
+	release()
+	renewer.Wait()
+	d.with(func(z *Zone) { z.Store.Resign(leader) })
+}

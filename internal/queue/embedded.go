@@ -1,0 +1,242 @@
+package queue
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/edge/edge/internal/store"
+	"github.com/edge/edge/plugin"
+)
+
+// Embedded is a zone in the store under state_path. A process has one for each zone.
+// Its file is open in one process at a time, which therefore leads.
+type Embedded struct {
+	disk  *store.Store
+	table string
+	clock plugin.Clock
+	held  set // the tickets that are being delivered or dropped
+}
+
+// NewEmbedded returns the zone of that name.
+func NewEmbedded(disk *store.Store, zone string, clock plugin.Clock) *Embedded {
+	return &Embedded{disk: disk, table: "queue " + zone, clock: clock}
+}
+
+func (e *Embedded) read(use func(*book)) error {
+	return e.disk.View(e.table, func(t store.Table) error {
+		b := openBook(t, e.clock.Now().UnixMilli())
+		if b.err == nil {
+			use(b)
+		}
+		return b.err
+	})
+}
+
+func (e *Embedded) write(change func(*book)) error {
+	var unreadable error
+	now := e.clock.Now().UnixMilli()
+	err := e.disk.Update(e.table, func(t store.Table) error {
+		b := openBook(t, now)
+		if unreadable = b.err; unreadable != nil {
+			return nil // which must not fail the changes of others
+		}
+		t.Dense()
+		change(b)
+		return b.close()
+	}).Wait()
+	return errors.Join(err, unreadable)
+}
+
+// Put implements [Store].
+func (e *Embedded) Put(entry Entry, room Room) (a Admission, err error) {
+	err = e.write(func(b *book) {
+		if a.Ticket = b.identify(entry.Identity); a.Ticket != (Ticket{}) {
+			return
+		}
+		if _, length := b.line(entry.Key); length >= room.Line || b.waiting+b.parked >= room.Zone {
+			return
+		}
+		b.lastID++
+		c := card{id: b.lastID, ticket: b.seal(b.lastID), key: entry.Key, enqueued: b.now, identity: entry.Identity, receipt: entry.Receipt}
+		if a = (Admission{c.ticket, b.join(c, entry.Request)}); len(c.identity) > 0 {
+			b.put(identityAt(c.identity), c.ticket[:])
+		}
+	})
+	switch {
+	case err == nil && a.Ticket == Ticket{}:
+		return a, ErrFull
+	case err != nil && a.Position > 0:
+		// When only the last fsync fails, the commit shows all the same.
+		if status, unknown := e.Status(a.Ticket); unknown != nil || status.State != "" {
+			err = errors.Join(ErrInDoubt, err)
+		}
+	}
+	return a, err
+}
+
+// Find implements [Store].
+func (e *Embedded) Find(identity []byte) (t Ticket, err error) {
+	err = e.read(func(b *book) { t = b.identify(identity) })
+	return t, err
+}
+
+// Status implements [Store].
+func (e *Embedded) Status(t Ticket) (s Status, err error) {
+	err = e.read(func(b *book) {
+		c := b.find(t)
+		switch s.State = c.state; c.state {
+		case Waiting:
+			s.Position = b.position(c)
+		case Done, Dropped:
+			s.Answer = bytes.Clone(b.Get(at(atNote, c.id)))
+			if record := b.Get(at(atDebt, c.id)); record != nil && !b.debt(record).Sold {
+				s.Refund = b.debt(record).Receipt
+			}
+		}
+	})
+	return s, err
+}
+
+// Heads implements [Store].
+func (e *Embedded) Heads(from string, n, depth int) (lines []Line, err error) {
+	err = e.read(func(b *book) {
+		for key := range b.From(at(atLine), lineAt(from)) {
+			line := Line{Key: string(key[1:])}
+			for _, ticket := range b.Prefixed(turnsOf(line.Key)) {
+				if line.Tickets = append(line.Tickets, Ticket(ticket)); len(line.Tickets) == depth {
+					break
+				}
+			}
+			if lines = append(lines, line); len(lines) == n {
+				break
+			}
+		}
+	})
+	return lines, err
+}
+
+var errLeaving = errors.New("the store is being handed to another process")
+
+// Take implements [Store].
+func (e *Embedded) Take(_ string, t Ticket) (request []byte, release func(bool), err error) {
+	if !e.held.add(t) {
+		return nil, nil, nil
+	}
+	release = func(bool) {
+		e.held.remove(t)
+		e.disk.Release()
+	}
+	if e.disk.Hold(); e.disk.Leaving() {
+		err = errLeaving
+	} else {
+		err = e.read(func(b *book) {
+			if c := b.find(t); c.state == Waiting {
+				request = bytes.Clone(b.Get(at(atRequest, c.id)))
+			}
+		})
+	}
+	if request == nil || err != nil {
+		release(false)
+		return nil, nil, err
+	}
+	return request, release, nil
+}
+
+// Move implements [Store].
+func (e *Embedded) Move(tickets []Ticket, to Verdict) (moved int, err error) {
+	if to.State == Dropped {
+		var free []Ticket
+		for _, t := range tickets {
+			if e.held.add(t) {
+				defer e.held.remove(t)
+				free = append(free, t)
+			}
+		}
+		tickets = free
+	}
+	err = e.write(func(b *book) {
+		for _, t := range tickets {
+			if b.move(b.find(t), to) {
+				moved++
+			}
+		}
+	})
+	if err != nil {
+		return 0, err
+	}
+	return moved, nil
+}
+
+// Parked implements [Store].
+func (e *Embedded) Parked(skip, n int) (all []ParkedEntry, err error) {
+	err = e.read(func(b *book) {
+		for key := range b.Prefixed(at(atParked)) {
+			if len(all) == n {
+				break
+			}
+			if skip--; skip < 0 {
+				c := b.card(lastNumber(key))
+				all = append(all, ParkedEntry{c.ticket, c.key, time.UnixMilli(c.enqueued), bytes.Clone(b.Get(at(atNote, c.id)))})
+			}
+		}
+	})
+	return all, err
+}
+
+// Debts implements [Store].
+func (e *Embedded) Debts(n int) (all []Debt, err error) {
+	err = e.read(func(b *book) {
+		for _, record := range b.Prefixed(at(atDebt)) {
+			if all = append(all, b.debt(record)); len(all) == n {
+				break
+			}
+		}
+	})
+	return all, err
+}
+
+// Paid implements [Store].
+func (e *Embedded) Paid(debts []Debt) error {
+	return e.write(func(b *book) {
+		for _, d := range debts {
+			b.remove(at(atDebt, b.unseal(d.Ticket)))
+		}
+	})
+}
+
+// Sweep implements [Store].
+func (e *Embedded) Sweep() (more bool, err error) {
+	const batch = 1024
+	var due [][]byte
+	if err = e.read(func(b *book) { due = b.expired(batch) }); err != nil || due == nil {
+		return false, err
+	}
+	return len(due) == batch, e.write(func(b *book) {
+		for _, expiry := range due {
+			b.forget(expiry)
+		}
+	})
+}
+
+// Summary implements [Store].
+func (e *Embedded) Summary() (s Summary, err error) {
+	err = e.read(func(b *book) {
+		s = Summary{Waiting: b.waiting, Keys: b.keys, Parked: b.parked}
+		for key := range b.Prefixed(at(atRequest)) {
+			s.Oldest = time.UnixMilli(b.card(lastNumber(key)).enqueued)
+			break
+		}
+	})
+	return s, err
+}
+
+// Lead implements [Store].
+func (e *Embedded) Lead(string) (bool, error) { return !e.disk.Leaving(), nil }
+
+// Resign implements [Store]. The lead goes with the file.
+func (*Embedded) Resign(string) {}
+
+// Listen implements [Store]. There are no other nodes.
+func (*Embedded) Listen(ctx context.Context, _ func(Ticket)) { <-ctx.Done() }

@@ -1,0 +1,143 @@
+// Package queue keeps requests until an upstream can take them.
+//
+// A zone has one line for each key. A request in it is Waiting, in delivery too, until it
+// is Done, Dropped or Parked. All of that is in a [Store], which several processes may
+// share: the one that holds its lead delivers, and remembers nothing that another would miss.
+package queue
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"time"
+)
+
+// Store is the durable part of a zone. Each change is atomic, and durable when its method returns.
+type Store interface {
+	// Put adds a request to the end of its line, unless its Identity is known.
+	Put(e Entry, room Room) (Admission, error)
+	// Find returns the ticket of an Identity; the zero Ticket if it is unknown.
+	Find(identity []byte) (Ticket, error)
+	Status(Ticket) (Status, error)
+
+	// Heads returns the first depth requests of up to n lines, in order of key, starting at from.
+	Heads(from string, n, depth int) ([]Line, error)
+	// Take returns a waiting request, which cannot be dropped until release; nil if it is not to be had.
+	Take(leader string, t Ticket) (request []byte, release func(moved bool), err error)
+	// Move gives the requests another state, and counts those that could take it.
+	Move(tickets []Ticket, to Verdict) (int, error)
+	// Parked returns up to n parked requests, oldest first, after the first skip.
+	Parked(skip, n int) ([]ParkedEntry, error)
+
+	// Debts returns up to n receipts of requests that have ended, until they are Paid.
+	Debts(n int) ([]Debt, error)
+	Paid([]Debt) error
+	// Sweep forgets some of the results whose time is up, and reports whether more are left.
+	Sweep() (more bool, err error)
+	Summary() (Summary, error)
+
+	// Lead takes or renews the right to deliver, which lasts for [leaseTime] at least.
+	Lead(leader string) (bool, error)
+	Resign(leader string)
+	// Listen tells of other nodes' news until ctx ends: a ticket that has moved, or the zero Ticket for new work.
+	Listen(ctx context.Context, hear func(Ticket))
+}
+
+// The ways that Put fails. After any other error too, the request is not stored.
+var (
+	ErrFull    = errors.New("the queue is full")
+	ErrInDoubt = errors.New("the request may have been stored")
+)
+
+// Ticket names a request, and is the secret that gives its result.
+type Ticket [16]byte
+
+func (t Ticket) String() string { return base64.RawURLEncoding.EncodeToString(t[:]) }
+
+// ID names the request to operators and in logs, who must not learn the ticket.
+func (t Ticket) ID() string {
+	sum := sha256.Sum256(t[:])
+	return hex.EncodeToString(sum[:8])
+}
+
+// ParseTicket reads what String wrote.
+func ParseTicket(text string) (Ticket, bool) {
+	raw, err := base64.RawURLEncoding.Strict().DecodeString(text)
+	if err != nil || len(raw) != len(Ticket{}) {
+		return Ticket{}, false
+	}
+	return Ticket(raw), true
+}
+
+// Entry is a request to store.
+type Entry struct {
+	Key      string
+	Identity []byte // the same for its repeats; nil if there can be none
+	Request  []byte
+	Receipt  []byte // of the stock that it holds, if any
+}
+
+// Room is the most requests that may wait in one line, and that may wait or be parked in the zone.
+type Room struct{ Line, Zone int64 }
+
+// Admission is where a request was put.
+type Admission struct {
+	Ticket   Ticket
+	Position int64 // 0 for a repeat
+}
+
+// State is how far a request has got. The values are stored.
+type State string
+
+// The states. An unknown ticket has none.
+const (
+	Waiting State = "queued"
+	Parked  State = "parked"
+	Done    State = "done"
+	Dropped State = "dropped"
+)
+
+// Status is what a ticket's holder may know.
+type Status struct {
+	State    State
+	Position int64 // 1 at the head of its line
+	Answer   []byte
+	Refund   []byte // a receipt whose stock is yet to be given back
+}
+
+// Line is the start of a key's FIFO.
+type Line struct {
+	Key     string
+	Tickets []Ticket
+}
+
+// Verdict is a change of state. Waiting is only for a parked request, and Parked only for a waiting one.
+type Verdict struct {
+	State State
+	Note  []byte        // the answer if Done, and the cause if Parked
+	Sold  bool          // its stock stays taken
+	Keep  time.Duration // how long a request that has ended is remembered
+}
+
+// ParkedEntry is a request that waits for an operator.
+type ParkedEntry struct {
+	Ticket   Ticket
+	Key      string
+	Enqueued time.Time
+	Note     []byte
+}
+
+// Debt is stock to be settled.
+type Debt struct {
+	Ticket  Ticket
+	Receipt []byte
+	Sold    bool
+}
+
+// Summary counts what a zone holds.
+type Summary struct {
+	Waiting, Keys, Parked int64
+	Oldest                time.Time // of the waiting
+}

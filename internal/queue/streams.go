@@ -1,0 +1,238 @@
+package queue
+
+import (
+	"context"
+	_ "embed" // for the script
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redis/rueidis"
+
+	"github.com/edge/edge/internal/redis"
+	"github.com/edge/edge/plugin"
+)
+
+//go:embed streams.lua
+var streamsSource string
+
+var streamsScript = rueidis.NewLuaScript(streamsSource)
+
+const (
+	// redisPatience is the least time that Redis gets to answer. A store's timeout suits limits, which have a way out; an order has none.
+	redisPatience = time.Second
+	// doubtLasts is how long a put whose answer was lost is repeated, to learn what became of it.
+	doubtLasts = 2 * time.Second
+)
+
+// Streams is a zone in Redis, which nodes share.
+type Streams struct {
+	redis    *redis.Store
+	prefix   string
+	clock    plugin.Clock
+	parallel int
+}
+
+// NewStreams returns the zone of that name. Other nodes hear of a request that is among the first parallel of its line.
+func NewStreams(in *redis.Store, zone string, parallel int, clock plugin.Clock) *Streams {
+	return &Streams{in, in.Prefix + "queue:{" + url.QueryEscape(zone) + "}:", clock, parallel}
+}
+
+// reply is a script's answer, read from its start. It gives zero values past its end.
+type reply []rueidis.RedisMessage
+
+func (r *reply) text() (text string) {
+	if len(*r) == 0 {
+		return ""
+	}
+	if first := &(*r)[0]; first.IsInt64() {
+		n, _ := first.ToInt64()
+		text = strconv.FormatInt(n, 10)
+	} else {
+		text, _ = first.ToString()
+	}
+	*r = (*r)[1:]
+	return text
+}
+
+func (r *reply) number() int64 {
+	n, _ := strconv.ParseInt(r.text(), 10, 64)
+	return n
+}
+
+func (r *reply) ticket() Ticket {
+	t, _ := ParseTicket(r.text())
+	return t
+}
+
+func (r *reply) bytes() []byte {
+	if text := r.text(); text != "" {
+		return []byte(text)
+	}
+	return nil
+}
+
+func (s *Streams) run(command string, args ...any) (answer reply, err error) {
+	texts := append(make([]string, 0, len(args)+1), command)
+	for _, arg := range args {
+		if raw, ok := arg.([]byte); ok {
+			texts = append(texts, rueidis.BinaryString(raw))
+		} else {
+			texts = append(texts, fmt.Sprint(arg))
+		}
+	}
+	err = s.redis.DoWithin(max(s.redis.Timeout, redisPatience), func(ctx context.Context, c rueidis.Client) (err error) {
+		answer, err = streamsScript.Exec(ctx, c, []string{s.prefix}, texts).ToArray()
+		return err
+	})
+	return answer, err
+}
+
+// Put implements [Store].
+func (s *Streams) Put(e Entry, room Room) (Admission, error) {
+	ticket, began := Ticket(random(len(Ticket{}))), s.clock.Now()
+	for inDoubt := false; ; inDoubt = true {
+		r, err := s.run("put", ticket, e.Key, hex.EncodeToString(e.Identity), e.Request, e.Receipt, began.UnixMilli(), room.Line, room.Zone, s.parallel)
+		a := Admission{r.ticket(), r.number()}
+		if err == nil && a.Ticket == (Ticket{}) {
+			err = ErrFull
+		}
+		_, refused := errors.AsType[*rueidis.RedisError](err)
+		switch {
+		case err == nil, !inDoubt && (refused || errors.Is(err, ErrFull) || errors.Is(err, redis.ErrUnavailable)):
+			return a, err
+		case errors.Is(err, ErrFull), s.clock.Now().Sub(began) >= doubtLasts: // the first may still be on its way
+			return a, fmt.Errorf("%w: %w", ErrInDoubt, err)
+		}
+		plugin.Sleep(context.Background(), s.clock, shortestRest)
+	}
+}
+
+// Find implements [Store].
+func (s *Streams) Find(identity []byte) (Ticket, error) {
+	r, err := s.run("find", hex.EncodeToString(identity))
+	return r.ticket(), err
+}
+
+// Status implements [Store].
+func (s *Streams) Status(t Ticket) (Status, error) {
+	r, err := s.run("status", t)
+	status := Status{State: State(r.text()), Position: r.number(), Answer: r.bytes()}
+	if receipt, owed := strings.CutPrefix(r.text(), "0"); owed {
+		status.Refund = []byte(receipt)
+	}
+	return status, err
+}
+
+// Heads implements [Store].
+func (s *Streams) Heads(from string, n, depth int) (lines []Line, err error) {
+	r, err := s.run("heads", from, n, depth)
+	for width := len(Ticket{}.String()); len(r) > 0; {
+		line := Line{Key: r.text()}
+		for text := range slices.Chunk(r.bytes(), width) {
+			t, _ := ParseTicket(string(text))
+			line.Tickets = append(line.Tickets, t)
+		}
+		lines = append(lines, line)
+	}
+	return lines, err
+}
+
+// Take implements [Store]. It fails for a node that has lost the lead.
+func (s *Streams) Take(leader string, t Ticket) ([]byte, func(bool), error) {
+	r, err := s.run("take", t, leader)
+	return r.bytes(), func(moved bool) {
+		if !moved {
+			_, _ = s.run("release", t, leader) // else its next try does
+		}
+	}, err
+}
+
+// Move implements [Store].
+func (s *Streams) Move(tickets []Ticket, to Verdict) (int, error) {
+	args := []any{to.State, to.Note, 0, to.Keep.Milliseconds()}
+	if to.Sold {
+		args[2] = 1
+	}
+	for _, t := range tickets {
+		args = append(args, t)
+	}
+	r, err := s.run("move", args...)
+	return int(r.number()), err
+}
+
+// Parked implements [Store].
+func (s *Streams) Parked(skip, n int) (all []ParkedEntry, err error) {
+	r, err := s.run("parked", skip, n)
+	for len(r) > 0 && len(all) < n {
+		all = append(all, ParkedEntry{r.ticket(), r.text(), time.UnixMilli(r.number()), r.bytes()})
+	}
+	return all, err
+}
+
+// Debts implements [Store].
+func (s *Streams) Debts(n int) (all []Debt, err error) {
+	r, err := s.run("debts", n)
+	for len(r) > 0 {
+		if t, debt := r.ticket(), r.bytes(); debt != nil {
+			all = append(all, Debt{t, debt[1:], debt[0] == '1'})
+		}
+	}
+	return all, err
+}
+
+// Paid implements [Store].
+func (s *Streams) Paid(debts []Debt) error {
+	tickets := make([]any, len(debts))
+	for i, d := range debts {
+		tickets[i] = d.Ticket
+	}
+	_, err := s.run("paid", tickets...)
+	return err
+}
+
+// Sweep implements [Store]. Redis expires results itself.
+func (*Streams) Sweep() (bool, error) { return false, nil }
+
+// Summary implements [Store].
+func (s *Streams) Summary() (Summary, error) {
+	r, err := s.run("summary")
+	return Summary{r.number(), r.number(), r.number(), time.UnixMilli(r.number())}, err
+}
+
+// Lead implements [Store].
+func (s *Streams) Lead(leader string) (bool, error) {
+	r, err := s.run("lead", leader, leaseTime.Milliseconds())
+	return r.number() == 1, err
+}
+
+// Resign implements [Store].
+func (s *Streams) Resign(leader string) {
+	_, _ = s.run("resign", leader) // else the lease runs out
+}
+
+// Listen implements [Store].
+func (s *Streams) Listen(ctx context.Context, hear func(Ticket)) {
+	s.redis.Subscribe(ctx, s.prefix+"news", func(message string) {
+		t, _ := ParseTicket(message)
+		hear(t)
+	})
+}
+
+// Hazards returns the settings by which the server that has the zone could lose requests.
+func (s *Streams) Hazards() (hazards []string) {
+	r, _ := s.run("info")
+	info := r.text()
+	if strings.Contains(info, "aof_enabled:0") {
+		hazards = append(hazards, "appendonly is off, so a restart of Redis loses requests")
+	}
+	if strings.Contains(info, "maxmemory_policy:allkeys") {
+		hazards = append(hazards, "maxmemory-policy lets Redis evict requests")
+	}
+	return hazards
+}

@@ -1,0 +1,196 @@
+-- A zone in Redis. Every key starts with KEYS[1], whose braces keep them in one slot of a Cluster.
+--
+--   line:KEY      stream  one entry a waiting request; its ID is the turn, and its field the ticket
+--   card:TICKET   hash    state, key, turn, enqueued, identity, receipt, request, note, taken
+--   identity:HEX  string  the ticket
+--   keys          zset    the keys that have a line, in order of name
+--   turns         hash    key → the last turn of its line
+--   waiting       zset    tickets, by the time of their arrival
+--   parked        zset    the same
+--   debts         hash    ticket → "1" if sold or else "0", and the receipt
+--   leader        string  who delivers
+--
+-- The channel "news" gets a ticket that has moved, or "" for new work.
+local zone = KEYS[1]
+local call = redis.call
+local keys, waiting, parked, debts = zone .. "keys", zone .. "waiting", zone .. "parked", zone .. "debts"
+local leader, news = zone .. "leader", zone .. "news"
+
+---@param ticket string
+---@return string
+local function card(ticket) return zone .. "card:" .. ticket end
+
+---@param key string
+---@return string
+local function line(key) return zone .. "line:" .. key end
+
+---@param entry table? of a stream
+---@return integer turn 0 if there is none
+local function turn_of(entry) return entry and tonumber(string.match(entry[1], "%d+")) or 0 end
+
+---@param key string
+---@param turn integer|string
+---@return integer
+local function position(key, turn)
+  local head = turn_of(call("XRANGE", line(key), "-", "+", "COUNT", 1)[1])
+  return math.min(turn - head + 1, call("XLEN", line(key)))
+end
+
+-- A stream refuses a turn that it has had before, so the last one is counted apart from it.
+---@param ticket string
+---@param key string
+---@param enqueued string
+---@return integer position
+local function join(ticket, key, enqueued)
+  local turn = call("HINCRBY", zone .. "turns", key, 1)
+  call("XADD", line(key), turn .. "-0", "ticket", ticket)
+  call("HSET", card(ticket), "state", "queued", "key", key, "turn", turn, "enqueued", enqueued)
+  call("ZADD", keys, 0, key)
+  call("ZADD", waiting, enqueued, ticket)
+  return call("XLEN", line(key))
+end
+
+---@param key string
+local function close_if_empty(key)
+  if call("XLEN", line(key)) == 0 then
+    call("DEL", line(key))
+    call("ZREM", keys, key)
+    call("HDEL", zone .. "turns", key)
+  end
+end
+
+---@param ticket string
+---@param key string
+---@param turn integer|string
+local function leave(ticket, key, turn)
+  call("XDEL", line(key), turn .. "-0")
+  call("ZREM", waiting, ticket)
+  close_if_empty(key)
+end
+
+---@type table<string, fun(...: string): any>
+local commands = {}
+
+-- A second put of one ticket changes nothing, so one whose answer was lost can be repeated.
+function commands.put(ticket, key, identity, request, receipt, enqueued, line_room, zone_room, parallel)
+  local own = call("HMGET", card(ticket), "state", "turn")
+  if own[1] then return { ticket, own[1] == "queued" and position(key, own[2]) or 1 } end
+  local earlier = identity ~= "" and call("GET", zone .. "identity:" .. identity)
+  if earlier then return { earlier, 0 } end
+  if call("XLEN", line(key)) >= tonumber(line_room) or call("ZCARD", waiting) + call("ZCARD", parked) >= tonumber(zone_room) then
+    return { "", 0 }
+  end
+  call("HSET", card(ticket), "identity", identity, "receipt", receipt, "request", request)
+  if identity ~= "" then call("SET", zone .. "identity:" .. identity, ticket) end
+  local place = join(ticket, key, enqueued)
+  if place <= tonumber(parallel) then call("PUBLISH", news, "") end
+  return { ticket, place }
+end
+
+function commands.find(identity) return { call("GET", zone .. "identity:" .. identity) or "" } end
+
+function commands.status(ticket)
+  local state, key, turn, note = unpack(call("HMGET", card(ticket), "state", "key", "turn", "note"))
+  return { state or "", state == "queued" and position(key, turn) or 0, state == "done" and note or "", call("HGET", debts, ticket) or "" }
+end
+
+-- Each line is its key, and then its tickets run together.
+function commands.heads(from, n, depth)
+  local found = {}
+  for _, key in ipairs(call("ZRANGEBYLEX", keys, "[" .. from, "+", "LIMIT", 0, n)) do
+    local tickets = {}
+    for i, entry in ipairs(call("XRANGE", line(key), "-", "+", "COUNT", depth)) do
+      local ticket = entry[2][2]
+      -- A card that was evicted or deleted must not block its line.
+      if i == 1 and call("EXISTS", card(ticket)) == 0 then leave(ticket, key, turn_of(entry)) end
+      tickets[i] = ticket
+    end
+    if #tickets == 0 then close_if_empty(key) end
+    found[#found + 1] = key
+    found[#found + 1] = table.concat(tickets)
+  end
+  return found
+end
+
+function commands.take(ticket, who)
+  if call("GET", leader) ~= who then return redis.error_reply("DEPOSED another node leads") end
+  local state, request = unpack(call("HMGET", card(ticket), "state", "request"))
+  if state ~= "queued" then return { "" } end
+  call("HSET", card(ticket), "taken", who)
+  return { request }
+end
+
+function commands.release(ticket, who)
+  if call("HGET", card(ticket), "taken") == who then call("HDEL", card(ticket), "taken") end
+  return {}
+end
+
+---@param ticket string
+---@param to string
+---@param note string
+---@param sold string
+---@param keep string milliseconds
+---@return boolean
+local function move(ticket, to, note, sold, keep)
+  local state, key, turn, enqueued, identity, receipt, taken =
+    unpack(call("HMGET", card(ticket), "state", "key", "turn", "enqueued", "identity", "receipt", "taken"))
+  if state ~= "queued" and state ~= "parked" or state == to or to == "dropped" and taken and taken == call("GET", leader) then
+    return false
+  end
+  call("HDEL", card(ticket), "taken") -- before any write that a full server refuses, so that it takes them all
+  if state == "queued" then leave(ticket, key, turn) else call("ZREM", parked, ticket) end
+  call("HSET", card(ticket), "state", to, "note", note)
+  if to == "queued" then
+    join(ticket, key, enqueued)
+  elseif to == "parked" then
+    call("ZADD", parked, enqueued, ticket)
+  else
+    if receipt ~= "" then call("HSET", debts, ticket, sold .. receipt) end
+    call("HDEL", card(ticket), "request", "receipt")
+    call("PEXPIRE", card(ticket), keep)
+    if identity ~= "" then call("PEXPIRE", zone .. "identity:" .. identity, keep) end
+    call("PUBLISH", news, ticket)
+  end
+  return true
+end
+
+function commands.move(to, note, sold, keep, ...)
+  local moved = 0
+  for _, ticket in ipairs({ ... }) do
+    if move(ticket, to, note, sold, keep) then moved = moved + 1 end
+  end
+  if moved > 0 and (to == "queued" or to == "dropped") then call("PUBLISH", news, "") end
+  return { moved }
+end
+
+function commands.parked(skip, n)
+  local found = {}
+  for _, ticket in ipairs(call("ZRANGE", parked, skip, skip + n - 1)) do
+    local fields = call("HMGET", card(ticket), "key", "enqueued", "note")
+    for _, value in ipairs({ ticket, fields[1] or "", fields[2] or 0, fields[3] or "" }) do found[#found + 1] = value end
+  end
+  return found
+end
+
+function commands.debts(n) return call("HRANDFIELD", debts, n, "WITHVALUES") end
+
+function commands.paid(...) return { call("HDEL", debts, ...) } end
+
+function commands.summary()
+  return { call("ZCARD", waiting), call("ZCARD", keys), call("ZCARD", parked), call("ZRANGE", waiting, 0, 0, "WITHSCORES")[2] or 0 }
+end
+
+function commands.info() return { call("INFO", "persistence") .. call("INFO", "memory") } end
+
+function commands.lead(who, lease)
+  if (call("GET", leader) or who) ~= who then return { 0 } end
+  call("SET", leader, who, "PX", lease)
+  return { 1 }
+end
+
+function commands.resign(who)
+  if call("GET", leader) == who then call("DEL", leader) end
+  return {}
+end
+
+return commands[ARGV[1]](unpack(ARGV, 2))

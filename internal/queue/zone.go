@@ -1,0 +1,116 @@
+package queue
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/edge/edge/internal/control"
+	"github.com/edge/edge/plugin"
+)
+
+// Zone is a queue as one configuration has it.
+type Zone struct {
+	*Dispatcher
+	Config          plugin.Config
+	Name            string
+	Store           Store
+	Shared          bool // other nodes have the Store too
+	Courier         Courier
+	Settle          func(receipt []byte, sold bool) error
+	Parallel, Tries int
+	Keep            time.Duration
+
+	Enqueued, Refused, Delivered, Retried *control.Counter
+
+	settled <-chan struct{}
+	tenure  context.Context // ends when the configuration retires
+	users   sync.WaitGroup  // the work that keeps the configuration from stopping
+}
+
+// Courier is the way to a zone's upstream.
+type Courier interface {
+	// Paced reports whether guards may hold a call up, or refuse it.
+	Paced() bool
+	// Delay is how long to wait before asking again; 0 if a call may go now.
+	Delay() time.Duration
+	// Send makes a call, and calls admitted if the guards let it through. ctx ends only the wait for that.
+	Send(ctx context.Context, r Request, admitted func()) Attempt
+	// Answered counts the upstream's good answers, to anybody.
+	Answered() int64
+}
+
+// Attempt is how a call went. Its Status is 0 unless a whole answer came.
+type Attempt struct {
+	Answer
+	Sent    bool
+	Cause   string        // of a failure without an answer
+	Refused time.Duration // if a guard stopped the call, how long to wait
+}
+
+// Put stores a request.
+func (z *Zone) Put(e Entry, room Room) (Admission, error) {
+	a, err := z.Store.Put(e, room)
+	if err != nil {
+		z.Refused.Inc()
+	} else if a.Position > 0 {
+		if z.Enqueued.Inc(); a.Position <= int64(z.Parallel) {
+			z.work.ring()
+		}
+	}
+	return a, err
+}
+
+// recheck is how often a waiter looks for itself, since news from another node can be lost.
+const recheck = 2 * time.Second
+
+// Await returns a ticket's status once it has ended, patience has run out, ctx has ended or the server is stopping.
+func (z *Zone) Await(ctx context.Context, t Ticket, patience time.Duration) (Status, error) {
+	news, stop := z.watchers.watch(t)
+	defer stop()
+	clock := z.Config.Clock()
+	for until := clock.Now().Add(patience); ; {
+		s, err := z.Store.Status(t)
+		// Whoever hears of a rejection may count on its stock being back.
+		if s.Refund != nil {
+			_ = z.Settle(s.Refund, false) // the debt stays, and is tried again
+		}
+		left := until.Sub(clock.Now())
+		if err != nil || s.State != Waiting && s.State != Parked || left <= 0 || z.stopping() || !news.wait(ctx, clock, min(left, recheck)) {
+			return s, err
+		}
+	}
+}
+
+// move records a verdict, and tells those who wait for it.
+func (z *Zone) move(tickets []Ticket, to Verdict) (int, error) {
+	to.Keep = z.Keep
+	n, err := z.Store.Move(tickets, to)
+	if n > 0 {
+		for _, t := range tickets {
+			z.watchers.tell(t)
+		}
+		z.work.ring()
+		z.chores.ring()
+	}
+	return n, err
+}
+
+func (z *Zone) hear(t Ticket) {
+	if t == (Ticket{}) {
+		z.work.ring()
+	} else {
+		z.watchers.tell(t)
+	}
+}
+
+// Entrances holds the zones of queue_zone, for scripts.
+var Entrances = &plugin.Names[Entrance]{Kind: "queue zone"}
+
+// Entrance is the way into a zone.
+type Entrance interface {
+	// Enqueue stores r, and answers it.
+	Enqueue(r plugin.Request) plugin.Outcome
+	// Divert has r enqueued in place of its content, once access rules and limits have let it pass.
+	Divert(r plugin.Request) plugin.Outcome
+}

@@ -1,0 +1,22 @@
+package script
+
+import (
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/plugin"
+)
+
+// enqueue is edge.enqueue. Before the Content phase, the request must still pass its access rules and take its stock.
+func (w *worker) enqueue(l *lua.LState) int {
+	s, name := w.in(l, answering), bind.CheckText(l, 1)
+	zone := w.engine.queues[name]
+	if zone == nil {
+		l.RaiseError(`unknown queue zone "%s"`, name)
+	}
+	s.call.mustNotHaveAnswered(l, "edge.enqueue")
+	if s.handOver = zone.Divert; s.phase == Content {
+		s.handOver = zone.Enqueue
+	}
+	return s.halt(plugin.Next())
+}
