@@ -54,6 +54,13 @@ func (s *Stats) Record(now time.Time, took time.Duration, tally Tally) {
 	}
 }
 
+// Total is the Tally of a Summary, for less work.
+func (s *Stats) Total() Tally {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.total
+}
+
 // Summary is what Stats knows at one moment.
 type Summary struct {
 	Tally // since the start

@@ -91,7 +91,7 @@ func (d delivery) try(ticket Ticket) (end ending) {
 			moved = d.park(ticket, request, cmp.Or(attempt.Cause, strconv.Itoa(status)), failures)
 		} else {
 			z.Retried.Inc()
-			end.doubtful = blamed == 0 && failures >= z.Tries && isOwnFault(status)
+			end.doubtful = failures >= z.Tries && isOwnFault(status)
 		}
 	default:
 		d.judge.succeed(began)

@@ -32,7 +32,7 @@ func (c courier) Delay() time.Duration {
 }
 
 func (c courier) Answered() int64 {
-	counts := c.group.Stats.Summary(c.Config.Clock().Now()).Tally
+	counts := c.group.Stats.Total()
 	return counts.Calls - counts.Errors
 }
 

@@ -53,16 +53,16 @@ func (z *zone) put(r plugin.Request) (a queue.Admission, o plugin.Outcome) {
 		r.Logf(plugin.Error, "the key for queue %q is longer than %d bytes", z.Name, longestKey)
 		return a, plugin.Status(http.StatusBadRequest)
 	}
-	room, err := z.room(r)
-	if err != nil {
-		r.Logf(plugin.Error, "the size of queue %q: %v", z.Name, err)
-		return a, plugin.Status(http.StatusInternalServerError)
-	}
 	site := z.sites[r.Block()]
 	r.Header().Del("Accept-Encoding") // whoever fetches the answer may accept others
 	draft, o := site.Draft(r)
 	if !o.IsNext() {
 		return a, o
+	}
+	room, err := z.room(r)
+	if err != nil {
+		r.Logf(plugin.Error, "the size of queue %q: %v", z.Name, err)
+		return a, plugin.Status(http.StatusInternalServerError)
 	}
 	request := queue.Request{
 		Site: site.id, Client: r.ClientAddr().String(), BalanceKey: draft.Key, Close: draft.Close, Head: withKey(draft.Head, visits.Get(r).sentKey),

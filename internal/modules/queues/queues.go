@@ -66,9 +66,12 @@ var enqueue = &plugin.Directive[*entry]{
 	Parse: func(s *plugin.Statement) (*entry, error) {
 		e := new(entry)
 		zoneNames.Bind(s, s.Args[0], &e.zone)
-		if name, match := s.Block.Location(); match == plugin.MatchName {
-			directoryOf(s.Config()).entries[placeOf(s.Block, name)] = e
-		}
+		s.Config().AfterParse(func() error {
+			if name, match := s.Block.Location(); match == plugin.MatchName {
+				directoryOf(s.Config()).entries[placeOf(s.Block, name)] = e
+			}
+			return nil
+		})
 		return e, plugin.Params{"result=": plugin.Into(&e.result, parseResultURL)}.Parse(s.Args[1:])
 	},
 }
@@ -89,9 +92,12 @@ var queueResult = &plugin.Directive[*entry]{
 		e, results, at := new(entry), directoryOf(s.Config()).results, placeOf(s.Block, s.Args[0])
 		zoneNames.Bind(s, s.Args[0], &e.zone)
 		control.Exempt(s.Block)
-		if path, match := s.Block.Location(); results[at] == "" && (match == plugin.MatchExact || match == plugin.MatchPrefix) {
-			results[at] = path
-		}
+		s.Config().AfterParse(func() error {
+			if path, match := s.Block.Location(); results[at] == "" && (match == plugin.MatchExact || match == plugin.MatchPrefix) {
+				results[at] = path
+			}
+			return nil
+		})
 		return e, nil
 	},
 }

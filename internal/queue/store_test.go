@@ -1,0 +1,252 @@
+package queue_test
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/edge/edge/internal/edgetest"
+	"github.com/edge/edge/internal/queue"
+	"github.com/edge/edge/internal/redis"
+	"github.com/edge/edge/internal/redistest"
+	"github.com/edge/edge/internal/store"
+)
+
+const leader = "me"
+
+var roomy = queue.Room{Line: 1000, Zone: 1000}
+
+func TestStores(t *testing.T) {
+	for name, url := range map[string]func(*testing.T) string{
+		"embedded": func(*testing.T) string { return "" },
+		"redis":    func(t *testing.T) string { return redistest.Start(t).URL() },
+		"cluster":  func(t *testing.T) string { return redistest.Cluster(t).URL },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			open := opener(t, url(t))
+			for name, test := range map[string]func(*testing.T, queue.Store){
+				"model": testAgainstModel, "crowd": testCrowd, "expiry": testExpiry, "taken": testTakenIsNotDropped,
+			} {
+				t.Run(name, func(t *testing.T) { test(t, open("{秒杀} "+name)) })
+			}
+		})
+	}
+}
+
+func opener(t *testing.T, url string) func(zone string) queue.Store {
+	w := redistest.Reach(edgetest.New(t))
+	if url == "" {
+		disk := store.New(t.TempDir())
+		w.Must(disk.Open())
+		t.Cleanup(func() { _ = disk.Close() })
+		return func(zone string) queue.Store { return queue.NewEmbedded(disk, zone, w.Options.Clock) }
+	}
+	loaded := w.Loaded()
+	w.Start("store r "+url+" timeout=20s;", "")
+	shared := redis.Stores.All(loaded())["r"]
+	redistest.Eventually(t, "the store is up", shared.Healthy)
+	return func(zone string) queue.Store { return queue.NewStreams(shared, zone, 1, w.Options.Clock) }
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func same(t *testing.T, what string, got, want any) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+type modelled struct {
+	queue.Entry
+	state queue.State
+}
+
+// model is a zone in plain maps.
+type model struct {
+	tickets    []queue.Ticket
+	requests   map[queue.Ticket]*modelled
+	lines      map[string][]queue.Ticket
+	identities map[string]queue.Ticket
+	debts      map[queue.Ticket]bool
+}
+
+func (m *model) count(state queue.State) (n int64) {
+	for _, r := range m.requests {
+		if r.state == state {
+			n++
+		}
+	}
+	return n
+}
+
+func (m *model) put(t *testing.T, s queue.Store, e queue.Entry) {
+	room := queue.Room{Line: 4, Zone: 12}
+	a, err := s.Put(e, room)
+	if earlier, known := m.identities[string(e.Identity)]; known && e.Identity != nil {
+		same(t, "a repeat", must(a, err), queue.Admission{Ticket: earlier})
+		same(t, "its ticket", must(s.Find(e.Identity)), earlier)
+	} else if int64(len(m.lines[e.Key])) >= room.Line || m.count(queue.Waiting)+m.count(queue.Parked) >= room.Zone {
+		same(t, "a put without room", err, queue.ErrFull)
+	} else {
+		m.tickets, m.lines[e.Key] = append(m.tickets, a.Ticket), append(m.lines[e.Key], a.Ticket)
+		m.requests[a.Ticket], m.identities[string(e.Identity)] = &modelled{e, queue.Waiting}, a.Ticket
+		same(t, "the position", must(a, err).Position, int64(len(m.lines[e.Key])))
+	}
+}
+
+func (m *model) move(t *testing.T, s queue.Store, ticket queue.Ticket, to queue.Verdict) {
+	r, moved := m.requests[ticket], must(s.Move([]queue.Ticket{ticket}, to))
+	if r.state == to.State || r.state == queue.Done || r.state == queue.Dropped {
+		same(t, "moves that are not allowed", moved, 0)
+		return
+	}
+	same(t, "moves", moved, 1)
+	m.lines[r.Key] = slices.DeleteFunc(m.lines[r.Key], func(other queue.Ticket) bool { return other == ticket })
+	if r.state = to.State; to.State == queue.Waiting {
+		m.lines[r.Key] = append(m.lines[r.Key], ticket)
+	} else if to.State != queue.Parked && r.Receipt != nil {
+		m.debts[ticket] = to.Sold
+	}
+	maps.DeleteFunc(m.lines, func(_ string, line []queue.Ticket) bool { return len(line) == 0 })
+}
+
+func (m *model) compare(t *testing.T, s queue.Store, ticket queue.Ticket) {
+	var lines []queue.Line
+	for _, key := range slices.Sorted(maps.Keys(m.lines)) {
+		lines = append(lines, queue.Line{Key: key, Tickets: m.lines[key]})
+	}
+	same(t, "the lines", must(s.Heads("", 10, 100)), lines)
+	if len(lines) > 1 {
+		same(t, "the second head", must(s.Heads(lines[0].Key+"\x00", 1, 1)), []queue.Line{{Key: lines[1].Key, Tickets: lines[1].Tickets[:1]}})
+	}
+	sum := must(s.Summary())
+	same(t, "the counts", []int64{sum.Waiting, sum.Keys, sum.Parked}, []int64{m.count(queue.Waiting), int64(len(lines)), m.count(queue.Parked)})
+	same(t, "the parked", int64(len(must(s.Parked(1, 100)))), max(sum.Parked-1, 0))
+	debts := map[queue.Ticket]bool{}
+	for _, d := range must(s.Debts(100)) {
+		debts[d.Ticket] = d.Sold
+		same(t, "a receipt", d.Receipt, m.requests[d.Ticket].Receipt)
+	}
+	same(t, "the debts", debts, m.debts)
+
+	r, status := m.requests[ticket], must(s.Status(ticket))
+	sold, owed := m.debts[ticket]
+	same(t, "the state", status.State, r.state)
+	same(t, "a refund", status.Refund != nil, owed && !sold)
+	same(t, "an answer", string(status.Answer) == "note", r.state == queue.Done)
+	if r.state == queue.Waiting {
+		place := int64(slices.Index(m.lines[r.Key], ticket) + 1)
+		same(t, "the position is plausible", status.Position >= place && status.Position <= int64(len(m.lines[r.Key])), true)
+		same(t, "the request", take(s, ticket, false), r.Request)
+	}
+}
+
+func take(s queue.Store, ticket queue.Ticket, keep bool) []byte {
+	must(s.Lead(leader))
+	request, release, err := s.Take(leader, ticket)
+	if request != nil && !keep {
+		release(false)
+	}
+	return must(request, err)
+}
+
+func testAgainstModel(t *testing.T, s queue.Store) {
+	random := rand.New(rand.NewPCG(7, 7))
+	m := &model{nil, map[queue.Ticket]*modelled{}, map[string][]queue.Ticket{}, map[string]queue.Ticket{}, map[queue.Ticket]bool{}}
+	keys := []string{"", "a", "a\x00", "ab", "手机}\r\n", "\xff"}
+	states := []queue.State{queue.Waiting, queue.Parked, queue.Done, queue.Dropped}
+	recent := func() queue.Ticket { return m.tickets[len(m.tickets)-1-random.IntN(min(len(m.tickets), 30))] }
+	for i := range 400 {
+		switch step := random.IntN(20); {
+		case i == 0, step < 9:
+			e := queue.Entry{Key: keys[random.IntN(len(keys))], Request: fmt.Appendf(nil, "\x00\xff%d", i)}
+			if step%2 == 0 {
+				e.Identity = []byte{byte(random.IntN(60))}
+			}
+			if step%3 == 0 {
+				e.Receipt = fmt.Appendf(nil, "\x01%d", i)
+			}
+			m.put(t, s, e)
+		case step < 19:
+			to := queue.Verdict{State: states[random.IntN(len(states))], Sold: step%2 == 0, Keep: time.Hour}
+			if to.State == queue.Done || to.State == queue.Parked {
+				to.Note = []byte("note")
+			}
+			m.move(t, s, recent(), to)
+		case len(m.debts) > 0:
+			same(t, "paying", s.Paid(must(s.Debts(100))), nil)
+			clear(m.debts)
+		}
+		m.compare(t, s, recent())
+	}
+	forged := m.tickets[0]
+	forged[15] ^= 1
+	same(t, "a forged ticket", must(s.Status(forged)), queue.Status{})
+}
+
+func testCrowd(t *testing.T, s queue.Store) {
+	var admitted, repeats atomic.Int64
+	var all sync.WaitGroup
+	for i := range 300 {
+		all.Go(func() {
+			a, err := s.Put(queue.Entry{Identity: []byte{byte(i / 2)}, Request: []byte("x")}, queue.Room{Line: 100, Zone: 1000})
+			if a.Position > 0 {
+				admitted.Add(a.Position)
+			} else if err == nil {
+				repeats.Add(1)
+			} else if !errors.Is(err, queue.ErrFull) {
+				t.Error(err)
+			}
+		})
+	}
+	all.Wait()
+	same(t, "the sum of the positions, and the repeats", []int64{admitted.Load(), repeats.Load()}, []int64{5050, 100})
+}
+
+func testExpiry(t *testing.T, s queue.Store) {
+	e := queue.Entry{Identity: []byte("k"), Request: []byte("x"), Receipt: []byte("r")}
+	first := must(s.Put(e, roomy)).Ticket
+	must(s.Move([]queue.Ticket{first}, queue.Verdict{State: queue.Done, Keep: time.Millisecond}))
+	redistest.Eventually(t, "the result is gone", func() bool { return must(s.Status(first)).State == "" })
+	second := must(s.Put(e, roomy))
+	must(s.Sweep())
+	same(t, "the position of a late repeat", second.Position, int64(1))
+	same(t, "the identity's ticket", must(s.Find(e.Identity)), second.Ticket)
+	same(t, "debts, which outlive results", len(must(s.Debts(9))), 1)
+}
+
+func testTakenIsNotDropped(t *testing.T, s queue.Store) {
+	e := queue.Entry{Request: []byte("x")}
+	tickets := []queue.Ticket{must(s.Put(e, roomy)).Ticket, must(s.Put(e, roomy)).Ticket}
+	take(s, tickets[0], true)
+	same(t, "drops", must(s.Move(tickets, queue.Verdict{State: queue.Dropped, Keep: time.Hour})), 1)
+	same(t, "the one in delivery", must(s.Status(tickets[0])).State, queue.Waiting)
+	same(t, "the dropped one's request", take(s, tickets[1], false), []byte(nil))
+}
+
+func TestOneNodeLeadsInRedis(t *testing.T) {
+	s := opener(t, redistest.Start(t).URL())("z")
+	ticket := must(s.Put(queue.Entry{Request: []byte("x")}, roomy)).Ticket
+	same(t, "the leads", []bool{must(s.Lead("a")), must(s.Lead("b")), must(s.Lead("a"))}, []bool{true, false, true})
+	if request, _, err := s.Take("b", ticket); err == nil || request != nil {
+		t.Error("a follower took a request")
+	}
+	s.Resign("b")
+	same(t, "the lead after another's resignation", must(s.Lead("b")), false)
+	s.Resign("a")
+	same(t, "the lead after the leader's", must(s.Lead("b")), true)
+}
