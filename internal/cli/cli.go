@@ -42,7 +42,7 @@ func Run(args []string, modules []plugin.Module, stdout, stderr io.Writer) int {
 	shared.StringVarP(&options.File, "config", "c", "conf/edge.conf", "the configuration `file`")
 	shared.StringVarP(&options.Globals, "globals", "g", "", "main-level `directives`, in addition to the file's")
 	own.StringVarP(&options.ErrorLog, "error-log", "e", "stderr", "the error log `file`, if the configuration names none")
-	own.StringVarP(&f.signal, "signal", "s", "", "send the running server a `signal`: reload, reopen, quit or stop")
+	own.StringVarP(&f.signal, "signal", "s", "", "send the running server a `signal`: reload, reopen, upgrade, quit or stop")
 	own.BoolVarP(&f.test, "test", "t", false, "test the configuration, and exit")
 	own.BoolVarP(&f.dump, "dump", "T", false, "test the configuration, print it, and exit")
 	own.BoolVarP(&f.quiet, "quiet", "q", false, "print only the errors of a test")

@@ -1,13 +1,10 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"io/fs"
-	"net"
 	"os"
 	"os/exec"
-	"os/signal"
 	"slices"
 	"sync"
 	"syscall"
@@ -18,61 +15,72 @@ import (
 	"github.com/edge/edge/internal/logfile"
 )
 
-// keeper is a second process, which stays root when the server becomes another user. It does the
-// part of nginx's master that needs those rights: it opens the keys and the logs that the
-// configuration names, and no other file, and in the end removes the pid file. It sees no request.
+// keeper is a second process, which stays root when the server becomes another user. It does the part of
+// nginx's master that needs those rights: it opens the keys and the logs that the configuration names, and
+// no other file, starts a successor as the server was started, and in the end removes the pid file. It sees no request.
 type keeper struct {
 	command *exec.Cmd
 	mu      sync.Mutex
-	line    *net.UnixConn
+	line    line
 }
 
-// wish is what the server asks. The answer is a descriptor, or the text of an error.
+// wish is what the server asks. The answer is the text of an error, or is empty and may have a descriptor.
 type wish struct {
-	Path string
-	Flag int
+	Path                          string
+	Flag                          int
+	StartSuccessor, KillSuccessor bool
 }
 
-func startKeeper(options *edge.Options, pidFile string) (*keeper, error) {
+func startKeeper(options *edge.Options, pidFile string, successor launch) (*keeper, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	near, far, err := socketPair()
 	if err != nil {
 		return nil, err
 	}
-	syscall.CloseOnExec(pair[0])
-	syscall.CloseOnExec(pair[1])
-	near, far := os.NewFile(uintptr(pair[0]), "keeper"), os.NewFile(uintptr(pair[1]), "server")
-	defer near.Close()
 	defer far.Close()
-	line, err := net.FileConn(near)
+	line, err := lineOn(near)
 	if err != nil {
 		return nil, err
 	}
 	command := exec.Command(self, "keeper", "-p", options.Prefix, "-c", options.File, "-g", options.Globals, "--", pidFile, options.ErrorLog)
-	command.Stdin, command.Stderr = far, os.Stderr
-	return &keeper{command: command, line: line.(*net.UnixConn)}, command.Start()
+	command.ExtraFiles, command.Stdout, command.Stderr = []*os.File{far}, os.Stdout, os.Stderr
+	if err := command.Start(); err != nil {
+		return nil, err
+	}
+	// This alone is said while the server is still root, and so can be trusted.
+	return &keeper{command: command, line: line}, line.send(successor, nil)
+}
+
+func (k *keeper) ask(w wish) (*os.File, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if err := k.line.send(w, nil); err != nil {
+		return nil, err
+	}
+	var refusal string
+	file, err := k.line.receive(&refusal)
+	switch {
+	case err != nil:
+		return nil, err
+	case refusal != "":
+		return nil, errors.New(refusal)
+	case file == nil && !w.KillSuccessor:
+		return nil, syscall.EMFILE
+	}
+	return file, nil
 }
 
 func (k *keeper) open(path string, flag int) (*os.File, error) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if err := json.NewEncoder(k.line).Encode(wish{path, flag}); err != nil {
-		return nil, err
-	}
-	text, control := make([]byte, 8<<10), make([]byte, syscall.CmsgSpace(4))
-	n, controlLength, _, _, err := k.line.ReadMsgUnix(text, control)
-	if err != nil {
-		return nil, err
-	}
-	if messages, _ := syscall.ParseSocketControlMessage(control[:controlLength]); len(messages) == 1 {
-		if descriptors, _ := syscall.ParseUnixRights(&messages[0]); len(descriptors) == 1 {
-			return os.NewFile(uintptr(descriptors[0]), path), nil
-		}
-	}
-	return nil, errors.New(string(text[:n]))
+	return k.ask(wish{Path: path, Flag: flag})
+}
+
+// startSuccessor is [launch.start] as root.
+func (k *keeper) startSuccessor() (*os.File, func(), error) {
+	end, err := k.ask(wish{StartSuccessor: true})
+	return end, func() { _, _ = k.ask(wish{KillSuccessor: true}) }, err
 }
 
 func (k *keeper) stop() {
@@ -84,41 +92,73 @@ func keeperCommand(options *edge.Options) *cobra.Command {
 	return &cobra.Command{
 		Use: "keeper PID_FILE ERROR_LOG", Hidden: true, Args: cobra.ExactArgs(2),
 		RunE: func(_ *cobra.Command, args []string) error {
-			// It ends with the server, and not with a signal that was sent to both.
-			signal.Ignore(syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGINT)
-			line, err := net.FileConn(os.Stdin)
+			catchSignals() // it ends with the server, and not with a signal that was sent to both
+			server, err := lineOn(os.NewFile(3, "line"))
 			if err != nil {
 				return err
 			}
 			defer removePIDFile(args[0], os.Getppid())
 			options.ErrorLog = args[1]
-			grantWishes(line.(*net.UnixConn), options)
+			r := &rights{options: options, killSuccessor: func() {}}
+			if _, err := server.receive(&r.successor); err != nil {
+				return err
+			}
+			r.serve(server)
 			return nil
 		},
 	}
 }
 
-func grantWishes(line *net.UnixConn, options *edge.Options) {
-	var named edge.Report
-	allowed := func(w wish) bool {
-		return w.Flag == os.O_RDONLY && slices.Contains(named.Secrets, w.Path) || w.Flag == logfile.Append && slices.Contains(named.Logs, w.Path)
+// rights is the keeper's own side.
+type rights struct {
+	options       *edge.Options
+	named         edge.Report
+	successor     launch
+	killSuccessor func()
+}
+
+func (r *rights) serve(server line) {
+	for {
+		var w wish
+		if _, err := server.receive(&w); err != nil {
+			return
+		}
+		switch file, err := r.grant(w); {
+		case err != nil:
+			_ = server.send(err.Error(), nil)
+		case file == nil:
+			_ = server.send("", nil)
+		default:
+			_ = server.send("", file)
+			_ = file.Close()
+		}
 	}
-	for wishes, w := json.NewDecoder(line), (wish{}); wishes.Decode(&w) == nil; {
-		if !allowed(w) {
-			named, _ = edge.Check(options) // the server reports what is wrong with it
+}
+
+func (r *rights) grant(w wish) (*os.File, error) {
+	if w.StartSuccessor || w.KillSuccessor {
+		if r.killSuccessor(); w.KillSuccessor {
+			return nil, nil
 		}
-		file, err := (*os.File)(nil), error(&fs.PathError{Op: "open", Path: w.Path, Err: fs.ErrPermission})
-		if allowed(w) && w.Flag == os.O_RDONLY {
-			file, err = os.Open(w.Path)
-		} else if allowed(w) {
-			// Whoever can write the log's directory could aim a link anywhere.
-			file, err = os.OpenFile(w.Path, w.Flag|syscall.O_NOFOLLOW, 0o644)
+		end, kill, err := r.successor.start()
+		if err == nil {
+			r.killSuccessor = sync.OnceFunc(kill)
 		}
-		if err != nil {
-			_, _ = line.Write([]byte(err.Error()))
-			continue
-		}
-		_, _, _ = line.WriteMsgUnix([]byte{0}, syscall.UnixRights(int(file.Fd())), nil)
-		_ = file.Close()
+		return end, err
 	}
+	if !r.names(w) {
+		r.named, _ = edge.Check(r.options) // the server reports what is wrong with it
+	}
+	switch {
+	case !r.names(w):
+		return nil, &fs.PathError{Op: "open", Path: w.Path, Err: fs.ErrPermission}
+	case w.Flag == os.O_RDONLY:
+		return os.Open(w.Path)
+	}
+	// Whoever can write the log's directory could aim a link anywhere.
+	return os.OpenFile(w.Path, w.Flag|syscall.O_NOFOLLOW, 0o644)
+}
+
+func (r *rights) names(w wish) bool {
+	return w.Flag == os.O_RDONLY && slices.Contains(r.named.Secrets, w.Path) || w.Flag == logfile.Append && slices.Contains(r.named.Logs, w.Path)
 }

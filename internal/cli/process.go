@@ -2,16 +2,15 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"runtime/debug"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/coreos/go-systemd/v22/daemon"
 
 	"github.com/edge/edge/internal/edge"
 	"github.com/edge/edge/plugin"
@@ -21,59 +20,31 @@ import (
 // TERM, and an order cut off at the gateway has still been placed.
 const stopGrace = 3 * time.Second
 
-var signals = map[string]syscall.Signal{
-	"reload": syscall.SIGHUP, "reopen": syscall.SIGUSR1, "quit": syscall.SIGQUIT, "stop": syscall.SIGTERM,
-}
-
-func sendSignal(options *edge.Options, name string) error {
-	sig, err := plugin.OneOf(signals)(name)
-	if err != nil {
-		return fmt.Errorf("-s: %w", err)
-	}
-	// The server would refuse a bad configuration too, but only its log would say so.
-	if sig == syscall.SIGHUP {
-		if _, err := edge.Check(options); err != nil {
-			return err
-		}
-	}
-	path, err := edge.PIDFile(options)
-	if err != nil {
-		return err
-	}
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return fmt.Errorf("is edge running? %w", err)
-	}
-	pid, err := plugin.NumberIn(1, 1<<30)(strings.TrimSpace(string(text)))
-	if err != nil {
-		return fmt.Errorf("%s holds no process id", path)
-	}
-	if err := syscall.Kill(pid, sig); err != nil {
-		return fmt.Errorf("signalling process %d, from %s: %w", pid, path, err)
-	}
-	return nil
-}
-
 // process is a server, and what it has set up in the operating system.
 type process struct {
 	*edge.Server
 	options *edge.Options
+	launch  launch
 	pidFile string
 	user    string // that it became
 	keeper  *keeper
 }
 
 func serve(options *edge.Options) error {
-	received := make(chan os.Signal, 8)
-	signal.Notify(received, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGINT)
+	received := catchSignals()
 	defer signal.Stop(received)
 	signal.Ignore(syscall.SIGPIPE) // or a log reader's leaving would end the server
 
-	p := &process{options: options}
+	talk, isSuccessor := os.LookupEnv(lineVariable)
+	_ = os.Unsetenv(lineVariable)
+	p := &process{options: options, launch: ownLaunch()}
 	options.Prepare = p.prepare
 	defer p.cleanUp()
-	var err error
-	if collectingLess(func() { p.Server, err = edge.Start(options) }); err != nil {
+	start := p.start
+	if isSuccessor {
+		start = func() error { return p.succeed(talk) }
+	}
+	if err := start(); err != nil {
 		return err
 	}
 	for sig := range received {
@@ -82,6 +53,12 @@ func serve(options *edge.Options) error {
 			p.reload()
 		case syscall.SIGUSR1:
 			p.Reopen()
+		case syscall.SIGUSR2:
+			if err := p.upgrade(); err != nil {
+				p.Logf(plugin.Emerg, "the upgrade failed, and the old process stays: %v", err)
+				continue
+			}
+			fallthrough
 		case syscall.SIGQUIT:
 			p.stop(p.Process().ShutdownTimeout, received)
 			return nil
@@ -89,6 +66,17 @@ func serve(options *edge.Options) error {
 			p.stop(stopGrace, received)
 			return nil
 		}
+	}
+	return nil
+}
+
+func (p *process) start() (err error) {
+	if collectingLess(func() { p.Server, err = edge.Start(p.options) }); err != nil {
+		return err
+	}
+	// After an upgrade, this is what keeps systemd from taking the old process's end for the service's.
+	if _, err := daemon.SdNotify(false, fmt.Sprintf("MAINPID=%d\n%s", os.Getpid(), daemon.SdNotifyReady)); err != nil {
+		p.Logf(plugin.Alert, "notifying systemd: %v", err)
 	}
 	return nil
 }
@@ -121,7 +109,7 @@ func (p *process) prepare(wanted edge.Process) error {
 	if err := os.Chdir(wanted.Directory); wanted.Directory != "" && err != nil {
 		return err
 	}
-	if err := p.writePIDFile(wanted); err != nil {
+	if err := p.movePIDFile(wanted); err != nil {
 		return err
 	}
 	return p.changeUser(wanted)
@@ -133,24 +121,16 @@ func (p *process) cleanUp() {
 	}
 }
 
-func (p *process) writePIDFile(wanted edge.Process) error {
+func (p *process) movePIDFile(wanted edge.Process) error {
 	if wanted.PIDFile == p.pidFile {
 		return nil
 	}
-	text := []byte(strconv.Itoa(os.Getpid()) + "\n")
-	if err := errors.Join(os.MkdirAll(filepath.Dir(wanted.PIDFile), 0o755), os.WriteFile(wanted.PIDFile, text, 0o644)); err != nil {
-		return fmt.Errorf("writing the pid file: %w", err)
+	if err := writePIDFile(wanted.PIDFile); err != nil {
+		return err
 	}
 	removePIDFile(p.pidFile, os.Getpid())
 	p.pidFile = wanted.PIDFile
 	return nil
-}
-
-// removePIDFile leaves a file that a successor has written meanwhile, and a device such as /dev/null.
-func removePIDFile(path string, pid int) {
-	if text, err := os.ReadFile(path); err == nil && strings.TrimSpace(string(text)) == strconv.Itoa(pid) {
-		_ = os.Remove(path) // after "user", only the keeper may be able to
-	}
 }
 
 func raiseFileLimit(wanted uint64) error {

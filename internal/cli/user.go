@@ -24,7 +24,7 @@ func (p *process) changeUser(wanted edge.Process) error {
 		return err
 	}
 	if account.Uid != "0" && p.keeper == nil {
-		keeper, err := startKeeper(p.options, p.pidFile)
+		keeper, err := startKeeper(p.options, p.pidFile, p.launch)
 		if err != nil {
 			return fmt.Errorf("starting the process that keeps root's rights: %w", err)
 		}

@@ -62,6 +62,10 @@ func (c *connection) Ended(panicked any) {
 		_ = c.secure.Close()
 	}
 	_ = c.socket.Close()
+	c.forget()
+}
+
+func (c *connection) forget() {
 	c.server.mu.Lock()
 	defer c.server.mu.Unlock()
 	delete(c.server.connections, c)

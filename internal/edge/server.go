@@ -24,9 +24,10 @@ type Server struct {
 	serial    atomic.Uint64
 	date      atomic.Pointer[date]
 
-	mu           sync.Mutex
-	connections  map[*connection]struct{}
-	stopping     bool
+	mu          sync.Mutex
+	connections map[*connection]struct{}
+	stopping    bool
+	handover
 	pastRequests int64 // of the connections that have ended
 }
 
@@ -52,6 +53,9 @@ func (s *Server) switchTo(old *config) error {
 	c.attach(s)
 	c.users.Add(1)
 	listeners, err := s.listen(c)
+	if err == nil && old == nil && s.options.AwaitTurn != nil {
+		err = s.options.AwaitTurn()
+	}
 	if err == nil {
 		err = c.start()
 	}
@@ -112,7 +116,7 @@ type listener struct {
 	address Address
 	backlog int
 	route   atomic.Pointer[route]
-	closed  atomic.Bool
+	closed  atomic.Bool // or paused for a successor
 }
 
 // route is what one configuration does with one socket.
@@ -142,7 +146,7 @@ func (s *Server) accept(l *listener) {
 			plugin.Sleep(context.Background(), s.options.Clock, 100*time.Millisecond)
 			continue
 		}
-		s.newConnection(l, socket).start()
+		s.take(l, Waiting{Socket: socket})
 	}
 }
 

@@ -9,9 +9,6 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Version is edge's version.
-const Version = "0.1.0"
-
 // settings is the runtime's own directives, as they hold in one block.
 type settings struct {
 	root        *root

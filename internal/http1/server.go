@@ -41,6 +41,8 @@ type Handler interface {
 	Serve(*wire.Head, wire.Client)
 	// Ended is the last call. It must close the socket. panicked is nil unless there was a panic.
 	Ended(panicked any)
+	// Surrendered is the last call instead, if [Conn.Surrender] has taken effect. The socket is open, and between requests.
+	Surrendered()
 }
 
 // Conn is a client's connection.
@@ -53,6 +55,7 @@ type Conn struct {
 	idleFor time.Duration // 0 before the first request
 	idle    atomic.Bool
 	next    *Conn // in the queue
+	parting
 }
 
 type parker interface{ Park(resume func()) bool }

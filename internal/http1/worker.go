@@ -116,8 +116,7 @@ func (w *worker) awaitRequest() bool {
 		if err == nil && w.idle.CompareAndSwap(true, false) {
 			return true
 		}
-		w.end()
-		return false
+		return w.endOrSurrender(err)
 	}
 }
 

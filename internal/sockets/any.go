@@ -3,14 +3,15 @@ package sockets
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"syscall"
 )
 
 // This file is for connections of any kind: this package's, package net's, or those of a simulation.
 
-// Control runs f on a connection's descriptor.
-func Control(conn net.Conn, f func(fd int) error) (err error) {
+// Control runs f on the descriptor of a connection or a listener.
+func Control(conn io.Closer, f func(fd int) error) (err error) {
 	switch conn := conn.(type) {
 	case interface{ control(func(int) error) error }:
 		return conn.control(f)

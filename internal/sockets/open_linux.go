@@ -114,18 +114,21 @@ type listener struct {
 // Listen opens a listening socket.
 func Listen(network, address string, backlog int, options Options) (net.Listener, error) {
 	plain, err := listenPlain(network, address, backlog, options)
-	tcp, ok := plain.(*net.TCPListener)
-	if !ok {
-		return plain, err
-	}
-	defer tcp.Close()
-	raw, err := tcp.SyscallConn()
 	if err != nil {
 		return nil, err
 	}
-	var fd int
-	if failure := raw.Control(func(original uintptr) { fd, err = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0) }); failure != nil || err != nil {
-		return nil, errors.Join(failure, err)
+	return AdoptListener(plain)
+}
+
+// AdoptListener returns what takes the place of a listener of package net.
+func AdoptListener(plain net.Listener) (net.Listener, error) {
+	tcp, ok := plain.(*net.TCPListener)
+	if !ok {
+		return plain, nil
+	}
+	fd, err := takeDescriptor(tcp)
+	if err != nil {
+		return nil, err
 	}
 	l := &listener{address: tcp.Addr(), wildcard: tcp.Addr().(*net.TCPAddr).IP.IsUnspecified()}
 	if l.socket, err = adopt(fd); err != nil {

@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"time"
+
+	"github.com/edge/edge/internal/edge"
+	"github.com/edge/edge/internal/sockets"
+)
+
+// inheritance is the network of a process that replaces another, whose listeners it uses.
+type inheritance struct {
+	edge.Network
+	predecessor line
+	unclaimed   map[string]net.Listener
+}
+
+// succeed starts the server in place of the process that started this one; see [lineVariable].
+func (p *process) succeed(version string) error {
+	predecessor, err := lineOn(os.NewFile(3, "line"))
+	if err != nil {
+		return fmt.Errorf("$%s is for edge's own use: %w", lineVariable, err)
+	}
+	defer predecessor.Close()
+	heir := &inheritance{p.options.Network, predecessor, map[string]net.Listener{}}
+	p.options.Network = heir
+	p.options.AwaitTurn = func() error { return predecessor.ask("loaded", "start") }
+	if version != talkVersion {
+		err = fmt.Errorf("this edge is too old to take over from that one (version %q of the hand-over); restart", version)
+	} else if err = heir.receiveListeners(); err == nil {
+		err = p.start()
+	}
+	if err != nil {
+		_ = predecessor.send(remark{Step: "failed", Error: err.Error()}, nil)
+		return err
+	}
+	heir.settle(p.Server)
+	return nil
+}
+
+func (h *inheritance) receiveListeners() error {
+	for {
+		var r remark
+		file, err := h.predecessor.receive(&r)
+		if err != nil || r.Step == "load" {
+			return err
+		}
+		l, err := net.FileListener(file)
+		if _ = file.Close(); err == nil {
+			h.unclaimed[r.Listener], err = sockets.AdoptListener(l)
+		}
+		if err != nil {
+			return fmt.Errorf("taking over %s: %w", r.Listener, err)
+		}
+	}
+}
+
+// Listen implements [edge.Network].
+func (h *inheritance) Listen(address edge.Address, backlog int) (net.Listener, error) {
+	if l := h.unclaimed[address.Name]; l != nil {
+		delete(h.unclaimed, address.Name)
+		return l, nil
+	}
+	return h.Network.Listen(address, backlog)
+}
+
+// settle tells the predecessor to go, and takes its connections.
+func (h *inheritance) settle(server *edge.Server) {
+	for _, l := range h.unclaimed {
+		_ = l.Close()
+	}
+	clear(h.unclaimed)
+	for _, l := range server.Listeners() {
+		if unix, ok := l.(*net.UnixListener); ok {
+			unix.SetUnlinkOnClose(true)
+		}
+	}
+	_ = h.predecessor.SetDeadline(time.Now().Add(startPatience))
+	for err := h.predecessor.send(remark{Step: "serving"}, nil); err == nil; {
+		var r remark
+		var file *os.File
+		if file, err = h.predecessor.receive(&r); file == nil { // the end, or one that met the limit on open files
+			continue
+		}
+		socket, failure := net.FileConn(file)
+		if _ = file.Close(); failure == nil {
+			socket, failure = sockets.AdoptConn(socket)
+		}
+		if failure == nil {
+			server.Adopt(edge.Waiting{Socket: socket, Listener: r.Listener, Greeted: r.Greeted, RelayedFrom: r.RelayedFrom, RelayedTo: r.RelayedTo})
+		}
+	}
+}

@@ -1,0 +1,159 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"github.com/edge/edge/internal/edge"
+	"github.com/edge/edge/plugin"
+)
+
+// lineVariable is in a successor's environment, and says that descriptor 3 is the line to the process that it replaces.
+// Its value is the version of the talk on that line, which each release must go on understanding:
+//
+//	old: listener (each, with its descriptor), load
+//	new: loaded
+//	old: start, once it has unlocked the store
+//	new: serving
+//	old: connection (each, with its descriptor), and then it hangs up
+//
+// In place of an answer, the new process may say failed. It gives up if the line ends before start.
+const lineVariable, talkVersion = "EDGE_UPGRADE", "1"
+
+// remark is a message of that talk.
+type remark struct {
+	Step        string         `json:"step"`
+	Error       string         `json:"error,omitempty"`
+	Listener    string         `json:"listener,omitempty"`
+	Greeted     bool           `json:"greeted,omitempty"`
+	RelayedFrom netip.AddrPort `json:"relayed_from,omitzero"`
+	RelayedTo   netip.AddrPort `json:"relayed_to,omitzero"`
+}
+
+const (
+	loadPatience  = time.Minute
+	startPatience = 15 * time.Second // requests may be waiting meanwhile
+)
+
+func (l line) expect(step string) error {
+	var r remark
+	switch _, err := l.receive(&r); {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return fmt.Errorf("the other process did not say %q in time", step)
+	case err != nil:
+		return fmt.Errorf("the other process ended before it said %q (%w)", step, err)
+	case r.Error != "":
+		return errors.New(r.Error)
+	case r.Step != step:
+		return fmt.Errorf("the other process said %q, and not %q", r.Step, step)
+	}
+	return nil
+}
+
+func (l line) ask(step, answer string) error {
+	_ = l.send(remark{Step: step}, nil) // if it has ended, it may have said why
+	return l.expect(answer)
+}
+
+// launch is how this process was started, and so how its successor is.
+type launch struct {
+	Path, Dir string
+	Args, Env []string
+}
+
+// ownLaunch leaves links in the path alone, since a deployment may aim them at the new binary.
+func ownLaunch() launch {
+	l := launch{Path: os.Args[0], Args: os.Args, Env: os.Environ()}
+	if filepath.Base(l.Path) == l.Path {
+		l.Path, _ = exec.LookPath(l.Path) // if it is not found, an upgrade says so
+	}
+	l.Dir, _ = os.Getwd()
+	return l
+}
+
+// start returns the near end of the line to a successor, and what kills that and waits for its end.
+func (l launch) start() (*os.File, func(), error) {
+	near, far, err := socketPair()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer far.Close()
+	command := &exec.Cmd{
+		Path: l.Path, Args: l.Args, Dir: l.Dir, Env: append(l.Env, lineVariable+"="+talkVersion),
+		Stdout: os.Stdout, Stderr: os.Stderr, ExtraFiles: []*os.File{far},
+	}
+	if err := command.Start(); err != nil {
+		_ = near.Close()
+		return nil, nil, err
+	}
+	return near, func() {
+		_ = command.Process.Kill()
+		_ = command.Wait()
+	}, nil
+}
+
+// upgrade has the binary that is now on disk take over. If that fails, this process goes on serving.
+func (p *process) upgrade() error {
+	if os.Getpid() == 1 {
+		return errors.New("edge is process 1, whose end would stop the container; replace the container")
+	}
+	start := p.launch.start
+	if p.keeper != nil {
+		start = p.keeper.startSuccessor
+	}
+	end, kill, err := start()
+	if err != nil {
+		return err
+	}
+	successor, err := lineOn(end)
+	if err != nil {
+		kill()
+		return err
+	}
+	defer successor.Close()
+	if err := p.bringUp(successor); err != nil {
+		kill()
+		p.reclaimPIDFile()
+		return errors.Join(err, p.Resume())
+	}
+	p.Logf(plugin.Notice, "the new process has taken over")
+	_ = successor.SetDeadline(time.Now().Add(startPatience))
+	p.Leave(func(w edge.Waiting) {
+		// If this fails, the client finds its idle connection closed, as it may at any time.
+		_ = successor.send(remark{
+			Step: "connection", Listener: w.Listener, Greeted: w.Greeted, RelayedFrom: w.RelayedFrom, RelayedTo: w.RelayedTo,
+		}, w.Socket)
+	})
+	return nil
+}
+
+func (p *process) bringUp(successor line) error {
+	_ = successor.SetDeadline(time.Now().Add(loadPatience))
+	for name, l := range p.Listeners() {
+		if err := successor.send(remark{Step: "listener", Listener: name}, l); err != nil {
+			return errors.Join(successor.expect("loaded"), err)
+		}
+	}
+	if err := successor.ask("load", "loaded"); err != nil {
+		return err
+	}
+	if err := p.Yield(); err != nil {
+		return err
+	}
+	_ = successor.SetDeadline(time.Now().Add(startPatience))
+	return successor.ask("start", "serving")
+}
+
+// reclaimPIDFile is for a successor that got as far as writing it.
+func (p *process) reclaimPIDFile() {
+	if pid, err := readPIDFile(p.pidFile); err != nil || pid != os.Getpid() {
+		if err := writePIDFile(p.pidFile); err != nil {
+			p.Logf(plugin.Alert, "%v", err)
+		}
+	}
+}

@@ -1,0 +1,42 @@
+//go:build amd64 || arm64
+
+package sockets
+
+import (
+	"io"
+	"net"
+
+	"golang.org/x/sys/unix"
+)
+
+// takeDescriptor closes something of package net, and returns a descriptor of its socket.
+func takeDescriptor(plain io.Closer) (fd int, err error) {
+	defer plain.Close()
+	err = Control(plain, func(original int) (err error) {
+		fd, err = unix.FcntlInt(uintptr(original), unix.F_DUPFD_CLOEXEC, 0)
+		return err
+	})
+	return fd, err
+}
+
+// AdoptConn returns what takes the place of a connection of package net.
+func AdoptConn(plain net.Conn) (net.Conn, error) {
+	if _, ok := plain.(*net.TCPConn); !ok {
+		return plain, nil
+	}
+	fd, err := takeDescriptor(plain)
+	if err != nil {
+		return nil, err
+	}
+	c, err := adopt(fd)
+	if err != nil {
+		return nil, err
+	}
+	c.local, c.remote = plain.LocalAddr(), plain.RemoteAddr()
+	return c, nil
+}
+
+// Flushed reports whether the kernel has all that was written, so that another process may write next.
+func (c *Conn) Flushed() bool { return c.post() }
+
+func (l *listener) control(f func(fd int) error) error { return l.socket.control(f) }
