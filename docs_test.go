@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -103,6 +104,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 // TestImportsPointOneWay keeps docs/architecture.md true.
 func TestImportsPointOneWay(t *testing.T) {
 	const root = "github.com/edge/edge/"
+	drivers := []string{"internal/modules", "internal/cli", "internal/edgetest", "internal/rehearsal", "internal/replay", "internal/explain"}
 	features, _ := filepath.Glob("internal/modules/*/*.go")
 	others, _ := filepath.Glob("internal/*/*.go")
 	for _, file := range append(append(features, others...), "plugin/module.go") {
@@ -113,7 +115,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		}
 		for _, path := range pkg.Imports {
 			reachesUp := path == root+"internal/edge" || strings.HasPrefix(path, root+"internal/modules")
-			if reachesUp && dir != "internal/modules" && dir != "internal/cli" && dir != "internal/edgetest" {
+			if reachesUp && !slices.Contains(drivers, dir) {
 				t.Fatalf("%s imports %s", dir, path)
 			}
 		}

@@ -16,6 +16,8 @@ type Stage interface {
 	Scratch(path string) string
 	// Upstream returns the dialer of an upstream. Its connections are [Link]s.
 	Upstream(name string) plugin.Dialer
+	// Note tells of something that no variable shows. at may be nil.
+	Note(r plugin.Request, at *plugin.Statement, what string, value []byte)
 	// Charge puts a question to a zone's engine.
 	Charge(r plugin.Request, c Charge, engine bucket.Engine) bucket.Grant
 }

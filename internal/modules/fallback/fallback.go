@@ -12,6 +12,7 @@ import (
 
 	"github.com/edge/edge/internal/control"
 	"github.com/edge/edge/internal/fallbacks"
+	"github.com/edge/edge/internal/stage"
 	"github.com/edge/edge/plugin"
 )
 
@@ -177,6 +178,9 @@ func (f *rescuer) rescue(r plugin.Request, o plugin.Outcome) bool {
 				continue
 			}
 			a.named = append(a.named, step.name)
+		}
+		if s := stage.Of(r.Block().Config()); s != nil {
+			s.Note(r, steps.at, "fallback", []byte(step.name))
 		}
 		if a.candidate = step.name; step.answer(r, commit) || r.HeaderSent() {
 			return true

@@ -70,6 +70,10 @@ func (x *exchange) chooseCache() plugin.Outcome {
 	} else {
 		x.keyText = append(append(x.Alloc(len(x.target.origin)+len(x.target.uri)), x.target.origin...), x.target.uri...)
 	}
+	if x.stage != nil {
+		_, at := cacheKey.Find(x.Block())
+		x.stage.Note(x.Request, at, "cache key", x.keyText)
+	}
 	x.baseKey = cache.KeyOf(x.keyText)
 	x.key = x.baseKey
 	return plugin.Next()

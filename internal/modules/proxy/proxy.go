@@ -6,6 +6,7 @@ import (
 
 	"github.com/edge/edge/internal/control"
 	"github.com/edge/edge/internal/fallbacks"
+	"github.com/edge/edge/internal/stage"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
@@ -28,6 +29,7 @@ func setup(c plugin.Config) error {
 type proxy struct {
 	pass    *pass
 	clock   plugin.Clock
+	stage   stage.Stage // nil in a real server
 	policy  upstream.Policy
 	cache   *cacheSettings // nil without proxy_cache
 	ignore  ignored
@@ -69,7 +71,7 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	if err != nil {
 		return err
 	}
-	p.cache = newCacheSettings(b)
+	p.cache, p.stage = newCacheSettings(b), stage.Of(b.Config())
 	p.guards, p.priority = upstream.GuardsOf(b), b.Config().FindVariable("edge_priority")
 	p.fallbacks, p.degradable = fallbacks.Of(b), control.DegradableOf(b)
 	p.guards.ForCalls, p.degradable.Cached = true, p.cache != nil
