@@ -50,6 +50,7 @@ func Run(args []string, modules []plugin.Module, stdout, stderr io.Writer) int {
 	own.BoolVarP(&f.more, "build-info", "V", false, "print the version and the modules, and exit")
 
 	root.AddCommand(checkCommand(options))
+	root.AddCommand(rehearsalCommands(options)...)
 	root.AddCommand(ctl.Command())
 	root.AddCommand(keeperCommand(options))
 	root.CompletionOptions.DisableDefaultCmd = true

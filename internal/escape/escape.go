@@ -1,7 +1,12 @@
 // Package escape keeps a visitor's text from becoming structure in a log, a page or JSON.
 package escape
 
-import "html"
+import (
+	"html"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
 
 const hexDigits = "0123456789ABCDEF"
 
@@ -45,6 +50,21 @@ func JSON(dst, text []byte) []byte {
 
 // HTML escapes for the text or a quoted attribute of HTML or XML.
 func HTML(dst, text []byte) []byte { return append(dst, html.EscapeString(string(text))...) }
+
+// Terminal writes as \xHH all that could steer a terminal or reorder its line, and keeps the letters of any language.
+func Terminal(text string) string {
+	var safe strings.Builder
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		if unicode.IsGraphic(r) && r != utf8.RuneError {
+			safe.WriteRune(r)
+		} else {
+			safe.Write(LogField(nil, []byte(text[:size])))
+		}
+		text = text[size:]
+	}
+	return safe.String()
+}
 
 // None appends text as it is.
 func None(dst, text []byte) []byte { return append(dst, text...) }

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edge/edge/internal/edge"
+	"github.com/edge/edge/internal/explain"
+	"github.com/edge/edge/internal/rehearsal"
+)
+
+func rehearsalCommands(options *edge.Options) []*cobra.Command {
+	return []*cobra.Command{explainCommand(options)}
+}
+
+// rehearse gives run a temporary directory, and removes that even if the command is interrupted.
+func rehearse(options *edge.Options, run func(rehearsal.Setting) error) error {
+	scratch, err := os.MkdirTemp("", "edge-")
+	if err != nil {
+		return err
+	}
+	interrupted := make(chan os.Signal, 1)
+	signal.Notify(interrupted, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	defer func() {
+		signal.Stop(interrupted)
+		close(interrupted)
+		_ = os.RemoveAll(scratch) // it is temporary anyway
+	}()
+	go func() {
+		if by, ok := <-interrupted; ok {
+			_ = os.RemoveAll(scratch)
+			os.Exit(128 + int(by.(syscall.Signal)))
+		}
+	}()
+	return run(rehearsal.Setting{Prefix: options.Prefix, File: options.File, Globals: options.Globals, Modules: options.Modules, Scratch: scratch})
+}
+
+const switchHelp = "turn the switch `NAME` on, or with NAME=off, off; may be repeated"
+
+func explainCommand(options *edge.Options) *cobra.Command {
+	var o explain.Options
+	var fields []string
+	var body string
+	command := &cobra.Command{
+		Use:     "explain 'METHOD URL'",
+		Short:   "Print one request's way through the configuration, line by line",
+		Example: "  edge explain 'GET /item/7' -H 'User-Agent: Googlebot' --upstream shop=down",
+		Args:    cobra.RangeArgs(1, 2),
+		RunE: func(command *cobra.Command, args []string) error {
+			if o.Request.Line = strings.Join(args, " "); command.Flags().Changed("data") {
+				o.Request.Body = []byte(body)
+			}
+			for _, field := range fields {
+				name, value, ok := strings.Cut(field, ":")
+				if !ok {
+					return fmt.Errorf("invalid header %q, expected such as 'Cookie: user=7'", field)
+				}
+				o.Request.Header.Add(strings.TrimSpace(name), []byte(strings.TrimSpace(value)))
+			}
+			return rehearse(options, func(s rehearsal.Setting) error {
+				o.Setting = s
+				return explain.Run(options.Stdout, o)
+			})
+		},
+	}
+	f := command.Flags()
+	f.StringArrayVarP(&fields, "header", "H", nil, "a `field` of the request, as 'Name: value'; may be repeated")
+	f.StringVarP(&body, "data", "d", "", "the request's `body`")
+	f.StringVar(&o.Request.From, "from", "203.0.113.1", "the client's `address`")
+	f.StringArrayVar(&o.Switches, "switch", nil, switchHelp)
+	f.StringArrayVar(&o.Upstreams, "upstream", nil, "how an upstream behaves: `NAME=`down, unreachable, hang, reset, 503 or 2s; may be repeated")
+	f.IntVar(&o.Earlier, "after", 0, "send the same request this `many` times first")
+	f.TimeVar(&o.At, "at", time.Now(), []string{time.RFC3339}, "the `time`, such as 2026-11-11T00:00:00+08:00")
+	f.Lookup("at").DefValue = "now"
+	return command
+}

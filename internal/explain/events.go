@@ -1,0 +1,114 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/edge"
+	"github.com/edge/edge/internal/rehearsal"
+	"github.com/edge/edge/internal/stage"
+	"github.com/edge/edge/plugin"
+)
+
+func (t *trace) note(r plugin.Request, at *plugin.Statement, what string, value []byte) {
+	t.with(r, func() {
+		last, quoted := t.rows[len(t.rows)-1], fmt.Sprintf("%q", value)
+		switch {
+		case what == "fallback" && last.at == at:
+			last.result += ", which cannot answer; then " + string(value)
+		case what == "fallback":
+			t.show(at, "tries "+string(value))
+		case !slices.ContainsFunc(t.rows, func(shown *row) bool { return shown.text == what && shown.result == quoted }):
+			t.add(at, what, quoted)
+		}
+	})
+}
+
+func (t *trace) charge(r plugin.Request, c stage.Charge, engine bucket.Engine) bucket.Grant {
+	g := engine.Take(c.Ask)
+	t.with(r, func() {
+		result := fmt.Sprintf("key %q", c.KeyName)
+		if client := r.ClientAddr().Addr(); string(c.Key) == string(client.AsSlice()) {
+			result = fmt.Sprintf("key %q", client)
+		} else if len(c.Key) == 0 {
+			result = "one count for all"
+		}
+		if c.Cost != 1 {
+			result += fmt.Sprint(", cost ", c.Cost)
+		}
+		switch {
+		case !g.OK && g.Wait > 0:
+			result += fmt.Sprint(": refuses, for ", g.Wait.Round(time.Millisecond))
+		case !g.OK:
+			result += ": refuses"
+		case g.Wait > 0:
+			result += fmt.Sprint(": delays by ", g.Wait.Round(time.Millisecond))
+		default:
+			result += fmt.Sprintf(": passes, %d left", g.Remaining)
+		}
+		if c.DryRun {
+			result += " (dry run)"
+		}
+		if c.At == nil {
+			t.add(nil, fmt.Sprintf("edge.limit(%q)", c.Zone), result)
+			return
+		}
+		// A total is charged in a later phase than the limits beside it.
+		for _, shown := range t.rows {
+			shown.silent = shown.silent || shown.at == c.At && shown.result == notCounted
+		}
+		t.show(c.At, result)
+	})
+	return g
+}
+
+func (t *trace) dialed(to rehearsal.Target, fault rehearsal.Fault) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.active && (fault == rehearsal.Down || fault == rehearsal.Unreachable) {
+		t.showTarget(to, "is "+string(fault))
+	}
+}
+
+func (t *trace) called(r plugin.Request, call *rehearsal.Call, a rehearsal.Answer) {
+	t.with(r, func() {
+		result := fmt.Sprintf("gets %s %s", call.Method, call.URI)
+		if a.Fault != "" {
+			result += ", and is set to " + string(a.Fault)
+		} else if a.Status != 0 || a.Delay != 0 {
+			result += fmt.Sprintf(", and answers %d after %v", cmp.Or(a.Status, http.StatusOK), a.Delay)
+		}
+		t.showTarget(call.Target, result)
+	})
+}
+
+func (t *trace) showTarget(to rehearsal.Target, result string) {
+	address := to.Address
+	if to.Host != "" {
+		address = to.Names()[1]
+	}
+	for _, s := range edge.Statements(t.world.Config.HTTP()) {
+		if s.Name == "upstream" && s.Args[0] == to.Upstream {
+			t.show(s, address+" "+result)
+			return
+		}
+	}
+	t.add(nil, address, result)
+}
+
+var logLine = regexp.MustCompile(`(?s)^\S+ \S+ \[(\w+)\] \d+#0: (?:\*\d+ )?(.*?)(?:, client: .*)?\n$`)
+
+// Write takes a line of the error log.
+func (t *trace) Write(line []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if parts := logLine.FindSubmatch(line); parts != nil && t.active {
+		t.add(nil, fmt.Sprintf("log [%s]", parts[1]), string(parts[2]))
+	}
+	return len(line), nil
+}

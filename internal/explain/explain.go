@@ -1,0 +1,86 @@
+// Package explain prints one request's way through a configuration.
+package explain
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/edge/edge/internal/rehearsal"
+	"github.com/edge/edge/internal/sim"
+)
+
+// Options is a request, and the state of things that it meets.
+type Options struct {
+	rehearsal.Setting
+	Request   rehearsal.Request
+	Switches  []string // NAME, or NAME=off
+	Upstreams []string // NAME=BEHAVIOUR
+	At        time.Time
+	// Earlier is how many times the same request comes first, one after the other.
+	Earlier int
+}
+
+// Run explains a request.
+func Run(out io.Writer, o Options) error {
+	if _, err := rehearsal.Inspect(o.Setting); err != nil {
+		return err
+	}
+	clock := sim.NewClock(o.At)
+	defer clock.Close()
+	t := &trace{}
+	script := &rehearsal.Script{Dialed: t.dialed, Called: t.called}
+	w, err := rehearsal.Start(rehearsal.Options{
+		Setting: o.Setting, Clock: clock, Backends: script, Log: t, Enter: t.enter, Trace: t.step, Note: t.note, Charge: t.charge,
+	})
+	if err != nil {
+		return err
+	}
+	defer w.Stop()
+	script.World, t.world = w, w
+	if err := o.arrange(w, script); err != nil {
+		return err
+	}
+	for range o.Earlier {
+		if _, err := send(w, o.Request); err != nil {
+			return err
+		}
+	}
+	o.Request.Arrive, o.Request.Leave = t.arrive, t.leave
+	response, err := send(w, o.Request)
+	if err != nil {
+		return err
+	}
+	return t.print(out, response)
+}
+
+func send(w *rehearsal.World, r rehearsal.Request) (*rehearsal.Response, error) {
+	response, err := w.Send(r)
+	if err != nil {
+		return nil, err
+	}
+	return response, w.Await(response)
+}
+
+func (o *Options) arrange(w *rehearsal.World, script *rehearsal.Script) error {
+	if err := w.SetSwitches(o.Switches); err != nil {
+		return err
+	}
+	for _, arg := range o.Upstreams {
+		name, behaviour, ok := strings.Cut(arg, "=")
+		if !ok {
+			return fmt.Errorf("invalid --upstream %q, expected such as shop=down", arg)
+		}
+		if known := rehearsal.Upstreams(w.Config); !slices.Contains(known, name) && !strings.ContainsAny(name, ".:") {
+			return rehearsal.Unknown("upstream", name, known)
+		}
+		answer, err := rehearsal.ParseAnswer(behaviour)
+		if err != nil {
+			return err
+		}
+		script.Set(name, rehearsal.Behaviour{Answer: answer})
+	}
+	return nil
+}

@@ -1,0 +1,151 @@
+package rehearsal
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/edge/edge/internal/board"
+	"github.com/edge/edge/plugin"
+)
+
+// Step is a handler that can stop or answer a request, and the lines that it comes from.
+type Step struct {
+	Module string
+	Phase  plugin.Phase
+	Lines  []*plugin.Statement
+	name   string // as the rule of a refusal
+}
+
+// stageModules returns the modules as one node without a Redis or an access log runs them, with each step watched.
+func (w *World) stageModules() []plugin.Module {
+	staged := []plugin.Module{{
+		Name: "rehearsal",
+		Setup: func(c plugin.Config) error {
+			w.Config = c
+			c.AfterParse(func() error {
+				w.orders = board.Of(c)
+				return nil
+			})
+			return nil
+		},
+		Build: func(_ plugin.Block, chain plugin.Chain) error {
+			if w.Enter != nil {
+				chain.Use(plugin.Rewrite, func(r plugin.Request) plugin.Outcome {
+					w.Enter(r)
+					return plugin.Next()
+				})
+			}
+			return nil
+		},
+	}}
+	for _, m := range w.Modules {
+		directives, build := m.Directives, m.Build
+		m.Directives = nil
+		for _, d := range directives {
+			m.Directives = append(m.Directives, stagedDirective{d, w, m.Name})
+		}
+		if m.Build = nil; build != nil && m.Name != "accesslog" {
+			m.Build = func(b plugin.Block, chain plugin.Chain) error { return build(b, stagedChain{chain, w, &m, b}) }
+		}
+		staged = append(staged, m)
+	}
+	return staged
+}
+
+type stagedDirective struct {
+	plugin.Declaration
+	world  *World
+	module string
+}
+
+func (d stagedDirective) Read(s *plugin.Statement) (any, error) {
+	if s.Name == "store" || s.Name == "fleet" {
+		return nil, nil
+	}
+	if strings.Contains(d.Describe().Syntax, "store=") {
+		s.Args = slices.DeleteFunc(s.Args, func(arg string) bool { return strings.HasPrefix(arg, "store=") })
+	}
+	value, err := d.Declaration.Read(s)
+	run, isStep := value.(plugin.Step)
+	if !isStep {
+		return value, err
+	}
+	step := newStep(d.module, plugin.Rewrite, s)
+	return plugin.Step(func(r plugin.Request) (o plugin.Outcome, stop bool) {
+		d.world.watch(r, step, func(r plugin.Request) plugin.Outcome {
+			o, stop = run(r)
+			return o
+		})
+		return o, stop
+	}), err
+}
+
+type stagedChain struct {
+	plugin.Chain
+	world  *World
+	module *plugin.Module
+	block  plugin.Block
+}
+
+func (c stagedChain) Use(phase plugin.Phase, h plugin.Handler) {
+	// The rewrite directives are watched one by one.
+	if phase < plugin.Filter && c.module.Name != "rewrite" {
+		h = c.watched(newStep(c.module.Name, phase, c.linesOf(phase)...), h)
+	}
+	c.Chain.Use(phase, h)
+}
+
+func (c stagedChain) Serve(s *plugin.Statement, h plugin.Handler) {
+	c.Chain.Serve(s, c.watched(newStep(c.module.Name, plugin.Content, s), h))
+}
+
+func (c stagedChain) watched(step *Step, h plugin.Handler) plugin.Handler {
+	return func(r plugin.Request) plugin.Outcome { return c.world.watch(r, step, h) }
+}
+
+// linesOf returns the module's lines that a handler of the phase obeys. If some of them keep requests out, they are those.
+func (c stagedChain) linesOf(phase plugin.Phase) []*plugin.Statement {
+	var guards, others []*plugin.Statement
+	for _, d := range c.module.Directives {
+		spec := d.Describe()
+		for _, s := range c.block.Uses(spec) {
+			switch isLua := c.module.Name == "lua"; {
+			case s.Line == 0 || spec.In&(plugin.Server|plugin.Location) == 0:
+			case isLua && !strings.HasPrefix(s.Name, luaHooks[phase]+"_by_lua"):
+			case spec.Guards:
+				guards = append(guards, s)
+			default:
+				others = append(others, s)
+			}
+		}
+	}
+	if guards == nil {
+		guards = others
+	}
+	if c.module.Name == "lua" || c.module.Name == "access" { // their directives are inherited as one
+		nearest := 0
+		for _, s := range guards {
+			nearest = max(nearest, plugin.Depth(s.Block))
+		}
+		guards = slices.DeleteFunc(guards, func(s *plugin.Statement) bool { return plugin.Depth(s.Block) < nearest })
+	}
+	slices.SortFunc(guards, func(a, b *plugin.Statement) int { return a.Order - b.Order })
+	return guards
+}
+
+var luaHooks = map[plugin.Phase]string{plugin.Rewrite: "server_rewrite", plugin.Adjust: "rewrite", plugin.Access: "access"}
+
+func (w *World) watch(r plugin.Request, step *Step, h plugin.Handler) (o plugin.Outcome) {
+	if w.Trace != nil {
+		done := w.Trace(r, step)
+		defer func() { done(o) }()
+	}
+	in := r.Block()
+	// The outermost step returns last, but the first to end the request is its cause.
+	if o = h(r); !o.IsNext() && !o.IsAllow() {
+		if seen := sightings.Get(r); seen.ender == nil {
+			seen.ender, seen.in = step, in
+		}
+	}
+	return o
+}

@@ -1,0 +1,117 @@
+package rehearsal
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/edge/edge/internal/edge"
+	"github.com/edge/edge/plugin"
+)
+
+// Fate is what became of a request. It has exactly one.
+type Fate string
+
+// The fates.
+const (
+	Passed   Fate = "passed"
+	Delayed  Fate = "delayed"  // it passed, after waiting for a limit
+	Degraded Fate = "degraded" // a fallback answered
+	Refused  Fate = "refused"  // by a limit, a guard, a switch, a rule or a policy
+	Failed   Fate = "failed"   // the upstream did, and no fallback answered
+)
+
+// Verdict is what became of a request, and why.
+type Verdict struct {
+	Fate   Fate
+	Status int
+	// Reason and Rule are $edge_reason and $edge_rule. Where those are empty, what refused or delayed the request stands in.
+	Reason, Rule string
+	Fallback     string
+	DryRun       string // a zone that would have refused it
+	Delay        time.Duration
+	In           plugin.Block // where that was decided
+}
+
+// sighting is what the watched steps and charges of one request have shown.
+type sighting struct {
+	ender             *Step
+	in                plugin.Block
+	delayedBy, dryRun string
+	delay             time.Duration
+}
+
+var sightings = plugin.NewLocal[sighting]()
+
+type variables struct{ reason, rule, fallback, zone plugin.Var }
+
+func variablesOf(c plugin.Config) variables {
+	find := c.FindVariable
+	return variables{find("edge_reason"), find("edge_rule"), find("edge_fallback"), find("edge_limit_zone")}
+}
+
+// Verdict judges a request that has been answered.
+func (w *World) Verdict(r plugin.Request) Verdict {
+	seen, vars := sightings.Get(r), &w.verdicts
+	v := Verdict{
+		Fate: Passed, Status: r.Response().Status, Reason: string(vars.reason.Get(r)), Rule: string(vars.rule.Get(r)),
+		Fallback: string(vars.fallback.Get(r)), DryRun: seen.dryRun, Delay: seen.delay, In: cmp.Or(seen.in, r.Block()),
+	}
+	switch reason := plugin.Reason(v.Reason); {
+	case v.Fallback != "":
+		v.Fate = Degraded
+	case reason == plugin.ReasonError || reason == plugin.ReasonTimeout || strings.HasPrefix(v.Reason, "http_"):
+		v.Fate = Failed
+	case reason != "":
+		v.Fate = Refused
+	case seen.ender != nil && seen.ender.refuses(v.Status):
+		v.Fate, v.Reason = Refused, seen.ender.reason()
+	case seen.delayedBy != "":
+		v.Fate, v.Reason, v.Rule = Delayed, string(plugin.ReasonLimit), seen.delayedBy
+	}
+	if v.Reason == "" || v.Rule != "" {
+		return v
+	}
+	if zone := vars.zone.Get(r); len(zone) > 0 && string(zone) != v.DryRun { // a script has charged it
+		v.Rule = string(zone)
+	} else if seen.ender != nil {
+		v.Rule = seen.ender.name
+	}
+	return v
+}
+
+func (s *Step) refuses(status int) bool {
+	switch status {
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusTooManyRequests, plugin.StatusClose, http.StatusServiceUnavailable:
+		return s.Phase < plugin.Content || s.Module == "lua" && status == http.StatusTooManyRequests
+	}
+	return false
+}
+
+func (s *Step) reason() string {
+	if s.Module == "lua" {
+		return string(plugin.ReasonPolicy)
+	}
+	return "rule"
+}
+
+func newStep(module string, phase plugin.Phase, lines ...*plugin.Statement) *Step {
+	s := &Step{Module: module, Phase: phase, Lines: lines, name: module}
+	if module == "access" {
+		s.name = "deny"
+	} else if len(lines) > 0 {
+		s.name = lines[0].Name
+	}
+	return s
+}
+
+// Describe names a location, or the server of a request that has none.
+func Describe(b plugin.Block) string {
+	for ; b.Context() != plugin.Server; b = b.Parent() {
+		if b.Context() == plugin.Location {
+			return strings.Join(edge.Opener(b).Args, " ")
+		}
+	}
+	return "server " + cmp.Or(b.ServerNames()[0], "_")
+}

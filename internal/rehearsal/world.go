@@ -1,0 +1,166 @@
+// Package rehearsal runs the real server on simulated time, with no socket, and with
+// all that it writes in a temporary directory. "edge test", "explain" and "replay" are built on it.
+package rehearsal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/edge/edge/internal/board"
+	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/edge"
+	"github.com/edge/edge/internal/sim"
+	"github.com/edge/edge/internal/stage"
+	"github.com/edge/edge/internal/switches"
+	"github.com/edge/edge/plugin"
+)
+
+// Setting is the configuration to rehearse, and where to do it.
+type Setting struct {
+	Prefix, File, Globals string
+	Modules               []plugin.Module
+	// Scratch is a directory in which each world has one of its own, until it stops.
+	Scratch string
+}
+
+// Options is what a world is made of. All but the Setting, the Clock and the Backends may be left out.
+type Options struct {
+	Setting
+	Clock    *sim.Clock
+	Backends Backends
+	// Log takes every error log, a line at a time and from any goroutine. No access log is written.
+	Log io.Writer
+	// Enter is called when a request gets to a server or location.
+	Enter func(plugin.Request)
+	// Trace is called before each step, and what it returns after it.
+	Trace func(plugin.Request, *Step) func(plugin.Outcome)
+	// Note and Charge are those of [stage.Stage].
+	Note   func(r plugin.Request, at *plugin.Statement, what string, value []byte)
+	Charge func(r plugin.Request, c stage.Charge, engine bucket.Engine) bucket.Grant
+}
+
+// World is a running configuration.
+type World struct {
+	Options
+	Config plugin.Config
+
+	server   *edge.Server
+	network  *network
+	entrance entrances
+	verdicts variables
+	orders   *board.Board
+}
+
+// patience bounds the simulated time that a start, a stop or one request may take.
+const patience = 24 * time.Hour
+
+// Inspect checks a configuration as it is written, and returns it for reading. It cannot serve.
+func Inspect(s Setting) (config plugin.Config, err error) {
+	s.Modules = append(slices.Clip(s.Modules), plugin.Module{Name: "rehearsal", Setup: func(c plugin.Config) error {
+		config = c
+		return nil
+	}})
+	n, err := newNetwork(&Options{Setting: s})
+	if err != nil {
+		return nil, err
+	}
+	defer n.close()
+	_, err = edge.Check(s.server(edge.SystemClock{}, n, io.Discard))
+	return config, err
+}
+
+func (s Setting) server(clock plugin.Clock, n *network, log io.Writer) *edge.Options {
+	return &edge.Options{
+		Prefix: s.Prefix, File: s.File, Globals: s.Globals, Modules: s.Modules, Clock: clock, Network: n, Stdout: log, Stderr: log,
+	}
+}
+
+// Start starts a world. It does not see mistakes in the use of stores, which [Inspect] does.
+func Start(o Options) (w *World, err error) {
+	w = &World{Options: o}
+	if w.Log == nil {
+		w.Log = io.Discard
+	}
+	if w.network, err = newNetwork(&w.Options); err != nil {
+		return nil, err
+	}
+	o.Modules = w.stageModules()
+	var failure error
+	if !w.Clock.Do(func() { w.server, failure = edge.Start(o.server(w.Clock, w.network, w.Log)) }, patience) {
+		err = errors.New("the server does not finish starting")
+	} else {
+		err = failure
+	}
+	if err != nil {
+		w.network.close()
+		return nil, err
+	}
+	w.entrance, w.verdicts = entrancesOf(w.Config, w.server.Doors()), variablesOf(w.Config)
+	return w, nil
+}
+
+// Stop ends the server and removes its files.
+func (w *World) Stop() {
+	ctx, cut := context.WithCancel(context.Background())
+	defer cut()
+	defer w.Clock.AfterFunc(100*time.Millisecond, cut)()
+	w.Clock.Do(func() { w.server.Shutdown(ctx) }, patience)
+	w.network.close()
+}
+
+// Switch returns a switch of the configuration.
+func (w *World) Switch(name string) (*switches.Switch, error) {
+	all := switches.Names.All(w.Config)
+	if all[name] == nil {
+		return nil, Unknown("switch", name, slices.Collect(maps.Keys(all)))
+	}
+	return all[name], nil
+}
+
+// SetSwitch does as an operator who sets a switch to "on", "off" or "auto".
+func (w *World) SetSwitch(name, state string) error {
+	if _, err := w.Switch(name); err != nil {
+		return err
+	}
+	if state != switches.On && state != switches.Off && state != board.Auto {
+		return fmt.Errorf(`a switch is set to "on", "off" or "auto", not %q`, state)
+	}
+	_, err := w.orders.Issue(board.Order{Subject: board.Subject{Kind: switches.Kind, Name: name}, Value: state, User: "the rehearsal"})
+	return err
+}
+
+// SetSwitches takes a command line's, each NAME or NAME=STATE.
+func (w *World) SetSwitches(args []string) error {
+	for _, arg := range args {
+		name, state, _ := strings.Cut(arg, "=")
+		if err := w.SetSwitch(name, cmp.Or(state, switches.On)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Unknown is the error for a name that is not among those known.
+func Unknown(kind, name string, known []string) error {
+	if len(known) == 0 {
+		return fmt.Errorf("unknown %s %q; the configuration has none", kind, name)
+	}
+	slices.Sort(known)
+	return fmt.Errorf("unknown %s %q; there is %s", kind, name, strings.Join(slices.Compact(known), ", "))
+}
+
+// Place names a line as briefly as it can be found from the working directory.
+func Place(at plugin.Position) string {
+	if dir, err := os.Getwd(); err == nil {
+		at.File = strings.TrimPrefix(at.File, dir+"/")
+	}
+	return at.String()
+}

@@ -1,0 +1,158 @@
+// Package sim is simulated time, and connections that live on it.
+package sim
+
+import (
+	"container/heap"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Clock is a [plugin.Clock] that stands still until its owner moves it, and then goes from
+// timer to timer, each time once every goroutine has come to rest. Only one goroutine may
+// move it. Until it is closed, the whole process runs on one processor.
+type Clock struct {
+	origin  time.Time
+	elapsed atomic.Int64
+	rest    *rest
+
+	mu     sync.Mutex
+	timers timers
+	serial uint64
+	idle   []chan func() // goroutines whose stacks have grown already
+	closed bool
+}
+
+// NewClock returns a clock that shows start.
+func NewClock(start time.Time) *Clock { return &Clock{origin: start.Round(0), rest: watchRest()} }
+
+// Close gives the process its processors back. Timers that are left never fire.
+func (c *Clock) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, worker := range c.idle {
+		close(worker)
+	}
+	c.idle, c.closed = nil, true
+	c.rest.close()
+}
+
+// Now implements [plugin.Clock].
+func (c *Clock) Now() time.Time { return c.origin.Add(c.now()) }
+
+func (c *Clock) now() time.Duration { return time.Duration(c.elapsed.Load()) }
+
+// AfterFunc implements [plugin.Clock].
+func (c *Clock) AfterFunc(d time.Duration, f func()) (stop func() bool) {
+	t := &timer{run: f}
+	c.set(t, c.now()+min(max(d, 0), century))
+	return func() bool { return c.cancel(t) }
+}
+
+const century = 100 * 365 * 24 * time.Hour
+
+// Go runs f on another goroutine, as soon as the clock is next moved.
+func (c *Clock) Go(f func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if last := len(c.idle) - 1; last >= 0 {
+		c.idle[last] <- f
+		c.idle = c.idle[:last]
+		return
+	}
+	go func() {
+		for next := make(chan func(), 1); f != nil; f = <-next {
+			if f(); !c.park(next) {
+				return
+			}
+		}
+	}()
+}
+
+const mostIdle = 1024
+
+func (c *Clock) park(worker chan func()) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed || len(c.idle) == mostIdle {
+		return false
+	}
+	c.idle = append(c.idle, worker)
+	return true
+}
+
+// Advance lets all happen that is due until t.
+func (c *Clock) Advance(t time.Time) {
+	until := max(t.Sub(c.origin), c.now())
+	for c.rest.await(); c.fire(until); {
+		c.rest.await()
+	}
+	c.elapsed.Store(int64(until))
+}
+
+// Skip is Advance, but what comes after the first stretch passes as for a machine that
+// sleeps: a timer that would have repeated fires once. So years cost no more than that stretch.
+func (c *Clock) Skip(t time.Time, stretch time.Duration) {
+	if until := t.Sub(c.origin); until-c.now() > stretch {
+		c.Advance(c.Now().Add(stretch))
+		c.elapsed.Store(int64(until))
+	}
+	c.Advance(t)
+}
+
+// Await moves the clock until done reports true, or else by patience.
+func (c *Clock) Await(done func() bool, patience time.Duration) bool {
+	until := c.now() + patience
+	for c.rest.await(); !done(); c.rest.await() {
+		if !c.fire(until) {
+			c.elapsed.Store(int64(until))
+			return false
+		}
+	}
+	return true
+}
+
+// Do runs f, which may wait on the clock, and reports whether it has returned within patience.
+func (c *Clock) Do(f func(), patience time.Duration) bool {
+	var done atomic.Bool
+	c.Go(func() {
+		f()
+		done.Store(true)
+	})
+	return c.Await(done.Load, patience)
+}
+
+// fire sets off the next timer, if that is due by until.
+func (c *Clock) fire(until time.Duration) bool {
+	c.mu.Lock()
+	if len(c.timers) == 0 || c.timers[0].at > until {
+		c.mu.Unlock()
+		return false
+	}
+	t := heap.Pop(&c.timers).(*timer)
+	c.elapsed.Store(int64(max(t.at, c.now())))
+	if c.mu.Unlock(); t.run != nil {
+		c.Go(t.run)
+	} else {
+		t.bell.ring()
+	}
+	return true
+}
+
+func (c *Clock) set(t *timer, at time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.serial++
+	t.at, t.serial = at, c.serial
+	heap.Push(&c.timers, t)
+}
+
+func (c *Clock) cancel(t *timer) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	pending := t.index >= 0
+	if pending {
+		heap.Remove(&c.timers, t.index)
+	}
+	return pending
+}

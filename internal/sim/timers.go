@@ -1,0 +1,74 @@
+package sim
+
+import "time"
+
+// timer runs a function, or rings a bell.
+type timer struct {
+	at     time.Duration
+	serial uint64 // timers of one moment fire in the order that they were set
+	index  int    // -1 once it has left the heap
+	run    func()
+	bell   bell
+}
+
+type timers []*timer
+
+func (h timers) Len() int { return len(h) }
+
+func (h timers) Less(i, j int) bool {
+	return h[i].at < h[j].at || h[i].at == h[j].at && h[i].serial < h[j].serial
+}
+
+func (h timers) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].index, h[j].index = i, j
+}
+
+func (h *timers) Push(x any) {
+	t := x.(*timer)
+	t.index, *h = len(*h), append(*h, t)
+}
+
+func (h *timers) Pop() any {
+	last := len(*h) - 1
+	t := (*h)[last]
+	(*h)[last], *h, t.index = nil, (*h)[:last], -1
+	return t
+}
+
+type bell chan struct{}
+
+func (b bell) ring() {
+	select {
+	case b <- struct{}{}:
+	default:
+	}
+}
+
+// Alarm lets one goroutine at a time sleep on a clock, again and again, without allocating.
+type Alarm struct{ timer timer }
+
+// Sleep returns at t.
+func (a *Alarm) Sleep(c *Clock, t time.Time) {
+	if at := t.Sub(c.origin); at > c.now() {
+		a.prepare()
+		a.wait(c, at)
+	}
+}
+
+func (a *Alarm) prepare() {
+	if a.timer.bell == nil {
+		a.timer.bell = make(bell, 1)
+	}
+}
+
+// wait also returns when someone else rings the bell.
+func (a *Alarm) wait(c *Clock, until time.Duration) {
+	if until != never {
+		c.set(&a.timer, until)
+		defer c.cancel(&a.timer)
+	}
+	<-a.timer.bell
+}
+
+const never = time.Duration(1<<63 - 1)
