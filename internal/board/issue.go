@@ -41,7 +41,9 @@ func (b *Board) Issue(orders ...Order) (*store.Commit, error) {
 		b.put(&w, o)
 		b.note(&w, b.own(o.entry()))
 	}
-	b.issued++
+	if b.issued++; b.disk == nil { // in a rehearsal
+		return nil, nil
+	}
 	return b.save(w), nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/edge/edge/internal/stage"
 	"github.com/edge/edge/plugin"
 )
 
@@ -32,7 +33,9 @@ func Setup(c plugin.Config) error {
 // Of returns the store of a configuration that has been parsed. It is the same one after a reload.
 func Of(c plugin.Config) *Store {
 	dir := filepath.Clean(c.WritePath(Directive.Get(c.HTTP())))
-	return plugin.Keep(c, "state_path "+dir, func(old *Store) *Store { return cmp.Or(old, New(dir)) })
+	fresh := New(dir)
+	fresh.fleeting = stage.Of(c) != nil
+	return plugin.Keep(c, "state_path "+dir, func(old *Store) *Store { return cmp.Or(old, fresh) })
 }
 
 // Start opens the store for a configuration that needs it. It belongs in [plugin.Config.OnStart].

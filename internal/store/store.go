@@ -28,7 +28,8 @@ const (
 
 // Store is named tables of keys and values. It is closed until Open.
 type Store struct {
-	dir string
+	dir      string
+	fleeting bool // a rehearsal's, which need not survive a crash
 
 	mu         sync.Mutex
 	db         *bolt.DB
@@ -62,7 +63,9 @@ func (s *Store) Open() error {
 	}
 	var db *bolt.DB
 	err := survive(func() (err error) {
-		db, err = bolt.Open(s.Path(), 0o600, &bolt.Options{Timeout: lockPatience, FreelistType: bolt.FreelistMapType, OpenFile: openNoLink})
+		db, err = bolt.Open(s.Path(), 0o600, &bolt.Options{
+			Timeout: lockPatience, FreelistType: bolt.FreelistMapType, OpenFile: openNoLink, NoSync: s.fleeting, NoGrowSync: s.fleeting,
+		})
 		if err != nil {
 			return err
 		}
