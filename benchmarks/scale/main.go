@@ -1,6 +1,6 @@
 // Command scale checks what edge promises at size: a stock configuration, reloads
-// under load, huge bodies, a slow reader, and thousands of servers. It needs Linux,
-// wrk and Debian's nginx files, and exits 1 if a promise is missed.
+// under load, huge bodies, a slow reader, thousands of servers, and crowds that idle
+// or sleep. It needs Linux, wrk and Debian's nginx files, and exits 1 if a promise is missed.
 package main
 
 import (
@@ -32,6 +32,8 @@ var checks = []struct {
 	{"2 GB up and down", (*bench).transfers},
 	{"a slow reader", (*bench).slowReader},
 	{"5,000 servers of 20 locations", (*bench).manyServers},
+	{"15,000 idle connections", (*bench).idleConnections},
+	{"15,000 requests in ngx.sleep", (*bench).sleepers},
 }
 
 type bench struct {
