@@ -86,7 +86,16 @@ func (SystemClock) Now() time.Time {
 }
 
 // AfterFunc implements [plugin.Clock].
-func (SystemClock) AfterFunc(d time.Duration, f func()) func() bool { return time.AfterFunc(d, f).Stop }
+func (SystemClock) AfterFunc(d time.Duration, f func()) func() bool {
+	timer := time.AfterFunc(d, func() { f() })
+	return func() bool {
+		stopped := timer.Stop()
+		if stopped {
+			f = nil // the runtime keeps a stopped timer for a while, and f may hold a whole retired configuration
+		}
+		return stopped
+	}
+}
 
 // SystemNetwork is the machine's network.
 type SystemNetwork struct{}

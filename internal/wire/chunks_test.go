@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net/http/httputil"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -51,4 +52,17 @@ func TestBrokenChunksAreRefused(t *testing.T) {
 			t.Errorf("%q gave %v", start, err)
 		}
 	}
+}
+
+// FuzzChunks checks that edge and net/http never read different bodies from one message.
+func FuzzChunks(f *testing.F) {
+	for _, seed := range []string{"3\r\nabc\r\n0\r\n\r\n", "01;a=b\r\nx\r\n0\r\nT: 1\r\n\r\n", "1\nx\n0\n\n"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, message string) {
+		got, _, _, err := readChunked(strings.NewReader(message))
+		if want, theirs := io.ReadAll(httputil.NewChunkedReader(strings.NewReader(message))); err == nil && theirs == nil && got != string(want) {
+			t.Fatalf("got %q, want %q", got, want)
+		}
+	})
 }
