@@ -4,8 +4,6 @@ package browsertest
 import (
 	"context"
 	"fmt"
-	"io"
-	"net"
 	"os"
 	"os/exec"
 	"strings"
@@ -50,7 +48,7 @@ func Open(w *edgetest.World) *Tab {
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")))
 	w.Cleanup(stop)
 	w.Must(chromedp.Do(ctx))
-	tab, console := &Tab{Host: bridge(w), w: w, ctx: ctx}, chromedp.Console(ctx)
+	tab, console := &Tab{Host: w.Bridge(), w: w, ctx: ctx}, chromedp.Console(ctx)
 	go func() {
 		for message := range console {
 			if message.Type == chromedp.ConsoleError || message.IsException() {
@@ -61,27 +59,6 @@ func Open(w *edgetest.World) *Tab {
 		}
 	}()
 	return tab
-}
-
-func bridge(w *edgetest.World) (address string) {
-	l, err := net.Listen("tcp4", "127.0.0.1:0")
-	w.Must(err)
-	w.Cleanup(func() { _ = l.Close() })
-	relay := func(to, from net.Conn) {
-		defer to.Close()
-		_, _ = io.Copy(to, from)
-	}
-	go func() {
-		for outer, err := l.Accept(); err == nil; outer, err = l.Accept() {
-			if inner, err := w.Network.DialContext(w.Context(), "tcp", "127.0.0.1:80"); err != nil {
-				_ = outer.Close()
-			} else {
-				go relay(inner, outer)
-				go relay(outer, inner)
-			}
-		}
-	}()
-	return l.Addr().String()
 }
 
 func run[T any](t *Tab, what string, action chromedp.Action[T]) T {

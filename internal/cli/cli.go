@@ -57,9 +57,13 @@ func Run(args []string, modules []plugin.Module, stdout, stderr io.Writer) int {
 	root.SetArgs(append([]string{}, args...))
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	if err := root.Execute(); err != nil {
+	if command, err := root.ExecuteC(); err != nil {
+		label := "edge: [emerg]"
+		if strings.HasPrefix(command.CommandPath(), "edge ctl") {
+			label = "edge ctl:" // a refusal, and no news of the server's health
+		}
 		for line := range strings.Lines(err.Error()) {
-			fmt.Fprintf(stderr, "edge: [emerg] %s\n", strings.TrimSuffix(line, "\n"))
+			fmt.Fprintf(stderr, "%s %s\n", label, strings.TrimSuffix(line, "\n"))
 		}
 		if f.test || f.dump {
 			fmt.Fprintf(stderr, "edge: configuration file %s test failed\n", options.File)

@@ -10,6 +10,9 @@ import (
 // RoomKind is the kind of the orders for waiting rooms.
 const RoomKind = "room"
 
+// MostActive is the most places that an operator can give a room.
+const MostActive = 1 << 21
+
 // Rooms holds those of waiting_room_zone.
 var Rooms = &plugin.Names[Room]{Kind: "waiting room"}
 

@@ -13,10 +13,7 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-const (
-	activeSetting = "active"
-	mostActive    = 1_000_000_000
-)
+const activeSetting = "active"
 
 func roomSection(n *node) []route {
 	n.board.Follow(control.RoomKind, func(orders []board.Order) {
@@ -88,8 +85,8 @@ func roomOrders(c *call, subject board.Subject, in api.SetRoom) (orders []board.
 	if in.Active == "" {
 		return orders, nil
 	}
-	if _, err := plugin.NumberIn(1, mostActive)(string(in.Active)); err != nil && in.Active != board.Auto {
-		return nil, refuse(http.StatusBadRequest, `invalid "active" %.40q, expected a number from 1, or auto; pause the room to let nobody in`, in.Active)
+	if _, err := plugin.NumberIn(1, control.MostActive)(string(in.Active)); err != nil && in.Active != board.Auto {
+		return nil, refuse(http.StatusBadRequest, `invalid "active" %.40q, expected a number from 1 to %d, or auto; pause the room to let nobody in`, in.Active, control.MostActive)
 	}
 	subject.Setting = activeSetting
 	o, err := c.order(subject, string(in.Active), in.Terms)

@@ -8,7 +8,7 @@ import { short, sum } from "./format";
 /** @param {number} n @returns {number} The next round number whose half is round too. */
 function ceiling(n) {
   const power = 10 ** Math.floor(Math.log10(Math.max(n, 2)));
-  return power * ([1, 2, 3, 4, 6, 8].find((step) => step * power >= Math.max(n, 2)) ?? 10);
+  return power * ((power > 1 ? [1, 1.2, 1.6, 2, 3, 4, 5, 6, 8] : [2, 4, 6, 8]).find((step) => step * power >= Math.max(n, 2)) ?? 10);
 }
 
 /** The last value is at the right edge. @param {number[]} values @param {number} slots @param {number} top @returns {string[]} */

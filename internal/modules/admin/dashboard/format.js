@@ -10,7 +10,7 @@ export const count = (n) => (n < 100_000 ? whole : brief).format(n);
 export const short = (n) => brief.format(n);
 
 /** @param {number} n @returns {string} */
-export const rate = (n) => (n > 0 && n < 10 ? n.toFixed(1) : count(n));
+export const rate = (n) => (n < 10 ? String(Number(n.toFixed(1))) : count(n));
 
 /** @param {number} share From 0 to 1. @returns {string} */
 export const percent = (share) => `${(100 * share).toFixed(share > 0 && share < 0.1 ? 1 : 0)}%`;

@@ -7,7 +7,7 @@ import { bar, button, empty, note, panel, table } from "./parts";
 /** @typedef {import("./client").Limit} Limit */
 
 const changeable = /** @type {const} */ (["rate", "capacity", "max"]);
-const keysShown = 8;
+const keysShown = 6;
 
 /** @param {Limit} zone @param {string} [key] */
 function change(zone, key) {

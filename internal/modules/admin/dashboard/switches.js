@@ -29,7 +29,7 @@ export function switches(view) {
   const on = view.switches.filter((s) => s.on).length;
   if (view.switches.length === 0) return panel("switches", "Switches", "", empty("The configuration declares no switch."));
   return panel("switches", "Switches", `${on} of ${view.switches.length} on`, view.switches.map((s) =>
-    h("div.item.switch", { "data-name": s.name },
+    h(s.on ? "div.item.lit" : "div.item", { "data-name": s.name },
       h("div.text", {},
         h("div.title", {}, h("b", {}, s.name), pill(s.on ? "warn" : "plain", s.on ? "on" : "off"), triggers(s).map((text) => h("code", {}, text))),
         s.description && h("div", {}, s.description),

@@ -25,7 +25,10 @@ export function tiles({ node, nodes }) {
   return h("div.tiles", {}, results.map((result) => h(`div.tile.${result}`, {},
     h("span.key", {}, result),
     h("b", {}, rate(node.rates[result]), h("small", {}, "/s")),
-    note([percent(total && node.rates[result] / total), up.length > 1 && ` · fleet ${rate(sum(up.map((n) => n.rates[result])))}/s`]))));
+    note([
+      h("span", {}, percent(total && node.rates[result] / total)),
+      up.length > 1 && h("span", {}, `fleet ${rate(sum(up.map((n) => n.rates[result])))}/s`),
+    ]))));
 }
 
 /** @param {import("./client").Second[]} seconds @param {import("./chart").Series[]} series @param {number} now @returns {import("./dom").Child} */
@@ -65,5 +68,5 @@ export function traffic({ seconds: all, node, now }) {
   return h("div.row.wide-left", {},
     panel("traffic", "Traffic", [`Requests a second on ${node.name}`, spanChoice], chart(seconds, byResult, now)),
     panel("reasons", "Why", "Degraded, refused or failed",
-      reasons.size > 0 ? chart(seconds, byReason, now) : empty(`Nothing has stopped a request in the last ${span}.`)));
+      reasons.size > 0 ? chart(seconds, byReason, now) : empty(`Nothing has stopped a request in this time.`)));
 }

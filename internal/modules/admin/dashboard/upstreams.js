@@ -46,13 +46,13 @@ function health({ breaker, degraded }) {
 function upstream(u, { node, role, now }) {
   const past = pasts.get(`${node.name} ${u.name}`) ?? [u];
   const share = (/** @type {"errors" | "timeouts" | "retries" | "shed"} */ name) => figure(name, percent(u.recent[name]), u.recent[name] > 0.05 ? "bad" : "plain");
-  return h("div.item.upstream", { "data-name": u.name },
+  return h("div.item", { "data-name": u.name },
     h("div.text", {}, h("div.title", {}, h("b", {}, u.name), health(u)), u.order && note(`Held ${u.order.value} ${ordered(u.order, now)}`)),
     u.breaker && choice(`The breaker of ${u.name}`, Object.keys(forcings).sort(), u.order?.value ?? "auto", role === "admin", (state) => force(u.name, state)),
     h("div.trends", {},
       h("div", {}, figure(u.limit > 0 ? "in flight / limit" : "in flight", u.limit > 0 ? `${count(u.inflight)} / ${count(u.limit)}` : count(u.inflight)),
         spark({ name: "served", values: past.map((p) => p.inflight) }, ...(u.limit > 0 ? [{ name: "bound", values: past.map((p) => p.limit) }] : []))),
-      h("div", {}, figure("p99 latency", lasting(u.recent.p99)), spark({ name: "switch", values: past.map((p) => p.recent.p99) }))),
+      h("div", {}, figure("p99 latency", lasting(u.recent.p99)), spark({ name: "latency", values: past.map((p) => p.recent.p99) }))),
     h("div.figures", {}, figure("calls", count(u.recent.calls)), figure("queued", count(u.queued)), share("errors"), share("timeouts"), share("retries"), share("shed")));
 }
 
