@@ -9,14 +9,18 @@ import (
 	"github.com/edge/edge/internal/edgetest"
 )
 
+func startDemo(w *edgetest.World) {
+	w.Must(os.CopyFS(w.Path("conf"), os.DirFS("conf")))
+	w.Must(os.CopyFS(w.Path("lua"), os.DirFS("lua")))
+	w.Options.File = "conf/edge.conf"
+	w.Boot()
+}
+
 // TestDemo follows the README.
 func TestDemo(t *testing.T) {
 	for mood, reason := range map[string]string{"fail": "http_503", "slow": "timeout"} {
 		edgetest.Run(t, func(w *edgetest.World) {
-			w.Must(os.CopyFS(w.Path("conf"), os.DirFS("conf")))
-			w.Must(os.CopyFS(w.Path("lua"), os.DirFS("lua")))
-			w.Options.File = "conf/edge.conf"
-			w.Boot()
+			startDemo(w)
 			ask := func(port, line string, header ...string) edgetest.Reply {
 				return w.Do(edgetest.Request{Line: line, Header: header, Port: port})
 			}
@@ -52,4 +56,28 @@ func TestDemo(t *testing.T) {
 			ask("8080", "GET /item/1").Want(200).With("X-Cache", "EXPIRED")
 		})
 	}
+}
+
+func TestDemoControls(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		startDemo(w)
+		w.Write("conf/users", edgetest.Users)
+		ask := func(port, line, body string) edgetest.Reply {
+			return w.Do(edgetest.Request{Line: line, Body: body, Port: port, Header: []string{edgetest.Login("ops", edgetest.Password)}})
+		}
+		ask("9090", "GET /edge/", "").Want(200)
+		ask("8080", "GET /sale", "").Want(200)
+		ask("8080", "POST /review", "good").Want(202)
+		ask("9090", "PUT /edge/api/switches/read_only", `{"state": "on"}`).Want(200)
+		ask("8080", "POST /review", "good").Want(503)
+		ask("8080", "POST /checkout", "").Want(200)
+
+		ask("8081", "GET /demo/fail", "").Want(200)
+		for range 15 {
+			time.Sleep(time.Second)
+			ask("8080", "GET /recommendations", "").Want(200, "[]")
+		}
+		ask("8080", "GET /recommendations", "").With("Edge-Fallback", "text; reason=switch")
+		ask("9090", "GET /metrics", "").Has(`edge_switch_on{switch="no_recommendations"} 1`, `edge_queue_delivered_total{queue="reviews"} 1`)
+	})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/edge/edge/internal/api"
 	"github.com/edge/edge/internal/ctl"
 	"github.com/edge/edge/internal/edgetest"
+	"github.com/edge/edge/internal/redistest"
 )
 
 // run returns what a command prints, with single spaces, and then its error.
@@ -70,8 +71,8 @@ func TestCommands(t *testing.T) {
 		{"breaker shop open", "shop open"},
 		{"upstreams", "open by root"},
 		{"room pause sale -r full", "paused by root: full"},
-		{"room active sale 20", "sale 0 20 0"},
-		{"room resume sale", "running; active=20 by root"},
+		{"room active sale 20", "active=20 by root"},
+		{"room resume sale", "sale 0 20 0"},
 		{"room stop sale", "error: unknown command"},
 		{"rooms", "ROOM INSIDE"},
 		{"audit -n 100", "drill"},
@@ -113,4 +114,41 @@ func TestPasswd(t *testing.T) {
 	passwd("", "小美 --delete", "")
 	set("another one", "promo_a").Want(401)
 	passwd("", "小美 --delete", "error: ")
+}
+
+func TestQueueCommands(t *testing.T) {
+	w := edgetest.New(t)
+	shop := w.Shop("9001")
+	w.Start("upstream shop { server 127.0.0.1:9001; } queue_zone orders upstream=shop key=$arg_sku;", w.Admin()+"location / { enqueue orders; }")
+	address := "http://root:" + edgetest.Password + "@" + w.Bridge() + "/edge/"
+	do := func(line string) string { return run("", append(strings.Fields(line), "--url", address)...) }
+	await := func(line, text string) {
+		t.Helper()
+		redistest.Eventually(t, line+" shows "+text, func() bool { return strings.Contains(do(line), text) })
+	}
+	check := func(line, text string) {
+		t.Helper()
+		want(t, line, do(line), text)
+	}
+	check("queue pause orders -r migration", "paused by root: migration")
+	for _, sku := range []string{"a", "b", "c", "c"} {
+		w.Post("/order?token=secret&sku="+sku, "x").Want(202)
+	}
+	w.Must(w.Server.Reload())
+	check("queues", "orders shop 4 ")
+	check("queue drop orders", "error: at least one of the flags")
+	check("queue drop orders --key c --waiting", "dropped: 2")
+	w.WantCalls(shop, 0)
+
+	shop.Mood(403, 0)
+	check("queue resume orders", "running")
+	await("queues --json", `"parked":2`)
+	if parked := do("queue parked orders"); !strings.Contains(parked, "a POST /order ") || strings.Contains(parked, "secret") {
+		t.Errorf("got %s", parked)
+	}
+	shop.Mood(200, 0)
+	check("queue retry orders --key a", "retried: 1")
+	check("queue drop orders --all -r expired", "dropped: 1")
+	await("queues --json", `"delivered":1`)
+	check("audit", "drop 1 parked expired")
 }

@@ -31,7 +31,7 @@ func (r Result) String() string {
 
 // Reasons is the values of $edge_reason that are counted apart. A policy can make
 // up others, which count as "policy". Those from "error" on are an upstream's failures.
-var Reasons = [...]string{"", "policy", "limit", "resource", "overload", "breaker", "switch", "queue", "waiting_room", "error", "timeout", "http_5xx"}
+var Reasons = [...]string{"", "policy", "limit", "resource", "overload", "breaker", "switch", "waiting_room", "error", "timeout", "http_5xx"}
 
 var firstFailure = slices.Index(Reasons[:], "error")
 

@@ -14,7 +14,7 @@ import (
 func start(w *edgetest.World) {
 	w.Shop("9001")
 	w.Start(`switch calm on; store main redis://127.0.0.1:9009; proxy_cache_path cache keys_zone=pages:1m;
-		limit_zone few:1m key=$arg_u fixed max=1 window=1h; waiting_room_zone sale active=1;
+		limit_zone few:1m key=$arg_u fixed max=1 window=1h; waiting_room_zone sale active=1; queue_zone orders upstream=shop;
 		upstream shop { server 127.0.0.1:9001; breaker; bulkhead max=7; }`, `
 		location = /metrics { metrics; }
 		location / { limit few; proxy_pass http://shop; proxy_read_timeout 2s; }
