@@ -58,17 +58,13 @@ func (z *Zone) attach() {
 	d := z.Dispatcher
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.zones = append(d.zones, z); d.stop != nil {
+	if d.zones = append(d.zones, z); d.stopped != nil {
 		return
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	previous, stopped := d.stopped, make(chan struct{})
-	d.stop, d.stopped = stop, stopped
+	d.stop, d.stopped = stop, make(chan struct{})
 	go func() {
-		defer close(stopped)
-		if previous != nil {
-			<-previous
-		}
+		defer close(d.stopped)
 		select {
 		case <-z.settled:
 		case <-ctx.Done():
@@ -83,17 +79,12 @@ func (z *Zone) attach() {
 // detach returns when nothing uses z any more. The last zone to go stays in use until the dispatcher has stopped.
 func (z *Zone) detach() {
 	d := z.Dispatcher
-	d.mu.Lock()
-	if stop, stopped := d.stop, d.stopped; !slices.ContainsFunc(d.zones, func(other *Zone) bool { return other.tenure.Err() == nil }) {
-		d.stop = nil
-		d.mu.Unlock()
-		if stop != nil {
-			stop()
-		}
-		<-stopped
+	if d.stopping() {
+		d.stop()
+		<-d.stopped
 		z.reportLeftovers()
-		d.mu.Lock()
 	}
+	d.mu.Lock()
 	d.zones = slices.DeleteFunc(d.zones, func(other *Zone) bool { return other == z })
 	d.mu.Unlock()
 	d.work.ring()
@@ -106,17 +97,19 @@ func (z *Zone) reportLeftovers() {
 	}
 }
 
+func (z *Zone) current() bool { return z.tenure.Err() == nil }
+
 func (d *Dispatcher) stopping() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.stop == nil
+	return !slices.ContainsFunc(d.zones, (*Zone).current)
 }
 
 // borrow returns the zone that holds now, whose users.Done must be called. Only the running dispatcher may ask.
 func (d *Dispatcher) borrow() *Zone {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	z := d.zones[max(slices.IndexFunc(d.zones, func(z *Zone) bool { return z.tenure.Err() == nil }), 0)]
+	z := d.zones[max(slices.IndexFunc(d.zones, (*Zone).current), 0)]
 	z.users.Add(1)
 	return z
 }

@@ -69,8 +69,13 @@ func (z *Zone) Await(ctx context.Context, t Ticket, patience time.Duration) (Sta
 	news, stop := z.watchers.watch(t)
 	defer stop()
 	clock := z.Config.Clock()
+	var known Status
 	for until := clock.Now().Add(patience); ; {
 		s, err := z.Store.Status(t)
+		if err != nil && known.State != "" { // as when the store has gone to a new binary
+			return known, nil
+		}
+		known = s
 		// Whoever hears of a rejection may count on its stock being back.
 		if s.Refund != nil {
 			_ = z.Settle(s.Refund, false) // the debt stays, and is tried again

@@ -97,7 +97,8 @@ func (o *origin) served() string {
 
 func newSale(w *edgetest.World, store *redistest.Server) *sale {
 	s := &sale{redistest.Reach(w), &origin{hold: make(chan struct{})}, store, w.Loaded()}
-	w.Cleanup(func() { close(s.hold) })
+	hold := s.hold
+	w.Cleanup(func() { close(hold) })
 	return s
 }
 

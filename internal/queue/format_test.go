@@ -1,0 +1,92 @@
+package queue
+
+import (
+	"encoding/hex"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/edge/edge/internal/store"
+	"github.com/edge/edge/plugin"
+)
+
+// These bytes are what releases have stored. Every later one must read them.
+func TestMessagesOfFormat1(t *testing.T) {
+	for got, want := range map[string]string{
+		string(Request{"s /", "[::1]:5", []byte("k"), true, []byte("POST /"), []byte("x")}.Encode()):              "\x01\x06s /\x0e[::1]:5\x02k\x02\x0cPOST /\x02x",
+		string(Answer{"s /", 201, []plugin.Field{{Name: []byte("A"), Value: []byte("b")}}, []byte("x")}.encode()): "\x01\x06s /\x92\x03\x02\x02A\x02b\x02x",
+		string(parking{"POST", "/", "403", 1}.encode()):                                                           "\x01\x08POST\x02/\x06403\x02",
+	} {
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestDamagedRequestIsAnError(t *testing.T) {
+	whole := Request{Site: "s", Head: []byte("POST /"), Body: []byte("x")}.Encode()
+	for n := range whole {
+		if _, err := decodeRequest(whole[:n]); err == nil {
+			t.Errorf("%d of %d bytes were read as a request", n, len(whole))
+		}
+	}
+	if _, err := decodeRequest(append([]byte{format + 1}, whole[1:]...)); err == nil {
+		t.Error("a newer format was read")
+	}
+}
+
+type stoppedClock struct{ plugin.Clock }
+
+func (stoppedClock) Now() time.Time { return time.UnixMilli(1000) }
+
+// tableOfFormat1 has a request that waits, one that is parked, and one that is done and owes its stock.
+const tableOfFormat1 = `
+640000000000000003=012065baef0037827b899918421fd3857f3d026300
+65000000000036f2680000000000000003=
+6961=0868f3221f25884d660917dba66bb7d7
+6962=ce6ce644364fee0b4d150a190f404119
+6963=65baef0037827b899918421fd3857f3d
+6c6b=010602
+6e0000000000000002=776879
+6e0000000000000003=616e73776572
+700000000000000002=62
+7100000000000000016b0000000000000000=0868f3221f25884d660917dba66bb7d7
+720000000000000001=61
+740000000000000001=01200868f3221f25884d660917dba66bb7d70c717565756564026b00d00f0002610261
+740000000000000002=0120ce6ce644364fee0b4d150a190f4041190c7061726b6564026b02d00f0002620262
+740000000000000003=012065baef0037827b899918421fd3857f3d08646f6e65026b04d00fd0c9b703026300
+7a=0120104b39cb75344655fa0d9ac3f5c5d9cd06020202`
+
+func TestTableOfFormat1(t *testing.T) {
+	disk := store.New(t.TempDir())
+	if err := disk.Open(); err != nil {
+		t.Fatal(err)
+	}
+	defer disk.Close()
+	err := disk.Update("queue z", func(table store.Table) (err error) {
+		for _, record := range strings.Fields(tableOfFormat1) {
+			key, value, _ := strings.Cut(record, "=")
+			rawKey, _ := hex.DecodeString(key)
+			rawValue, _ := hex.DecodeString(value)
+			if err = table.Put(rawKey, rawValue); err != nil {
+				break
+			}
+		}
+		return err
+	}).Wait()
+	if err != nil {
+		t.Fatal(err)
+	}
+	e := NewEmbedded(disk, "z", stoppedClock{})
+	lines, _ := e.Heads("", 9, 9)
+	request, _, _ := e.Take("", lines[0].Tickets[0])
+	parked, _ := e.Parked(0, 9)
+	done, _ := e.Find([]byte("c"))
+	status, _ := e.Status(done)
+	sum, _ := e.Summary()
+	got := fmt.Sprintf("%s %s, %s, %s %s %s, %d %d", lines[0].Key, request, parked[0].Note, status.State, status.Answer, status.Refund, sum.Waiting, sum.Parked)
+	if want := "k a, why, done answer c, 1 1"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
