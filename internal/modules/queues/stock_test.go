@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/control"
+	"github.com/edge/edge/internal/edgetest"
 )
 
 const writeBehind = `location = /result { queue_result q; }
@@ -126,4 +127,17 @@ func (s *sale) moved(want int) func(int, error) {
 		s.Must(err)
 		s.want("the requests moved", n, want)
 	}
+}
+
+func TestShedOrderStillPassesItsAccessRulesAndTakesStock(t *testing.T) {
+	embedded(t, func(s *sale) {
+		s.start("", "", "limit_zone once:1m fixed max=1 window=1h; limit_zone stock:1m total max=2;", `
+			location / { limit once; limit stock; deny 127.0.0.2; fallback @later; fallback_on limit error; proxy_pass http://shop; }
+			location @later { enqueue q; }`)
+		s.order("/", "1")
+		s.Do(edgetest.Request{Line: "POST /", From: "127.0.0.2"}).Want(429)
+		s.order("/", "2")
+		s.post("/", "3").Want(429)
+		s.want("the depth", s.status().Depth, int64(2))
+	})
 }
