@@ -42,7 +42,7 @@ func Start(dir string, files map[string]string, command func(prefix string) *exe
 	if err != nil {
 		return nil, err
 	}
-	port, err := freePort()
+	port, err := FreePort()
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,8 @@ func (s *Server) Stop() {
 	_ = s.Command.Wait()
 }
 
-func freePort() (int, error) {
+// FreePort returns a port of loopback that nothing listens on.
+func FreePort() (int, error) {
 	listener, err := net.Listen("tcp4", "127.0.0.1:0")
 	if err != nil {
 		return 0, err

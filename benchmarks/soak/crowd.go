@@ -1,0 +1,150 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const shoppers = 48
+
+// verdict is what became of a request. Only wrong is never allowed.
+type verdict string
+
+const (
+	right    verdict = "right"
+	fallback verdict = "fallback"
+	refused  verdict = "refused"
+	broken   verdict = "broken off"
+	wrong    verdict = "WRONG"
+)
+
+// crowd is the steady load. Each request is by a new shopper, so no answer is right for two.
+type crowd struct {
+	address string
+	serial  atomic.Int64
+
+	mu       sync.Mutex
+	verdicts map[verdict]int
+	streak   int // of right answers
+	last     string
+	mistakes []error
+}
+
+func newCrowd(address string) *crowd { return &crowd{address: address, verdicts: map[verdict]int{}} }
+
+func (c *crowd) start(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	pace := time.NewTicker(time.Second / time.Duration(*rate))
+	var all sync.WaitGroup
+	for i := range shoppers {
+		transport := &http.Transport{DisableKeepAlives: i%4 == 0, DisableCompression: i%3 != 0}
+		if i%4 == 1 {
+			transport.Protocols = new(http.Protocols)
+			transport.Protocols.SetUnencryptedHTTP2(true)
+		}
+		all.Go(func() {
+			defer transport.CloseIdleConnections()
+			for client := (&http.Client{Transport: transport, Timeout: 10 * time.Second}); ; {
+				select {
+				case <-pace.C:
+					c.note(c.visit(client))
+				case <-ctx.Done():
+					return
+				}
+			}
+		})
+	}
+	return func() {
+		cancel()
+		all.Wait()
+		pace.Stop()
+	}
+}
+
+var paths = []string{"/page/", "/page/", "/page/", "/fleet/", "/account", "/private", "/streamed", "/order", "/redis", "/composed"}
+
+func (c *crowd) visit(client *http.Client) (verdict, string) {
+	shopper, path := fmt.Sprint("shopper-", c.serial.Add(1)), paths[rand.N(len(paths))]
+	method, owner, order, want := http.MethodGet, shopper, "", bodyFor(shopper)
+	switch {
+	case isShared(path):
+		path += fmt.Sprint(rand.N(1 + rand.N(500)))
+		owner, want = path, bodyFor(path)
+	case path == "/order":
+		method, order, want = http.MethodPost, want, receiptFor(want)
+	case path == "/redis":
+		want = shopper
+	}
+	request, _ := http.NewRequest(method, "http://"+c.address+path, strings.NewReader(order))
+	request.Header.Set("X-Shopper", shopper)
+	response, err := client.Do(request)
+	if err != nil {
+		return broken, err.Error()
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	got, named, step := string(text), response.Header.Get("X-For"), response.Header.Get("Edge-Fallback")
+	story := fmt.Sprintf("%s %s for %s: %s, X-For %q, fallback %q, %d bytes: %.60q", response.Proto, path, shopper, response.Status, named, step, len(got), got)
+	switch cookie := response.Header.Get("Set-Cookie"); {
+	case named != "" && named != owner, cookie != "" && cookie != "shopper="+shopper:
+		return wrong, story
+	case response.StatusCode != http.StatusOK:
+		return refused, story
+	case strings.HasPrefix(step, "text") && got == "busy" && method == http.MethodGet:
+		return fallback, story
+	case err != nil && strings.HasPrefix(want, got):
+		return broken, story
+	case got != want:
+		return wrong, story
+	case step != "":
+		return fallback, story
+	}
+	return right, story
+}
+
+func (c *crowd) note(v verdict, story string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.verdicts[v]++
+	if c.streak++; v != right {
+		c.streak, c.last = 0, story
+	}
+	if v == wrong && len(c.mistakes) < 20 {
+		c.mistakes = append(c.mistakes, errors.New("a wrong answer: "+story))
+	}
+}
+
+// awaitRecovery wants three seconds' worth of right answers in a row.
+func (c *crowd) awaitRecovery(ctx context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.streak = 0
+	for end := time.Now().Add(time.Minute); c.streak < 3**rate; {
+		if time.Now().After(end) || ctx.Err() != nil {
+			return fmt.Errorf("edge has not recovered from the faults: %s", c.last)
+		}
+		c.mu.Unlock()
+		time.Sleep(100 * time.Millisecond)
+		c.mu.Lock()
+	}
+	return nil
+}
+
+func (c *crowd) total() int64 { return c.serial.Load() }
+
+func (c *crowd) report() error {
+	for _, v := range slices.Sorted(maps.Keys(c.verdicts)) {
+		fmt.Printf("%9d answers: %s\n", c.verdicts[v], v)
+	}
+	return errors.Join(c.mistakes...)
+}

@@ -1,0 +1,80 @@
+// Command soak runs edge through round after round of faults, under a steady load whose every answer is checked.
+// It fails on a crash, an answer for the wrong client, a failure to recover, or growing memory, goroutines or files.
+//
+// It needs Linux, redis-server, and unshare, with which edge gets a small disk of its own to fill.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/edge/edge/benchmarks/internal/process"
+)
+
+var (
+	duration = flag.Duration("for", 20*time.Minute, "how long to run, in rounds of about a minute")
+	rate     = flag.Int("rate", 300, "requests a second")
+	binary   = flag.String("edge", "", "the `binary` to run; by default it is built")
+)
+
+func main() {
+	flag.Parse()
+	log.SetFlags(0)
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	dir, err := os.MkdirTemp("", "edge-soak")
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := soak(ctx, dir); err != nil {
+		log.Fatalf("FAIL; the logs are under %s\n%v", dir, err)
+	}
+	fmt.Println("PASS")
+	_ = os.RemoveAll(dir)
+}
+
+func soak(ctx context.Context, dir string) error {
+	if *binary == "" {
+		*binary = filepath.Join(dir, "edge")
+		if err := process.BuildEdge(ctx, *binary); err != nil {
+			return err
+		}
+	}
+	s, err := newSite(ctx, dir)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	c := newCrowd(s.address)
+	stopCrowd := c.start(ctx)
+	defer stopCrowd()
+
+	fmt.Println("round  requests  goroutines  files  heap MB  resident MB")
+	var samples []sample
+	for end := time.Now().Add(*duration); time.Now().Before(end); {
+		for _, f := range faults {
+			if err := f.during(ctx, s); err != nil {
+				return fmt.Errorf("%s: %w", f.name, err)
+			}
+		}
+		if err := c.awaitRecovery(ctx); err != nil {
+			return err
+		}
+		now, err := s.sample()
+		if err != nil {
+			return err
+		}
+		samples = append(samples, now)
+		fmt.Printf("%5d %9d %11.0f %6.0f %8.1f %12.1f\n", len(samples), c.total(), now[goroutines], now[files], now[heap]/1e6, now[resident]/1e6)
+	}
+	stopCrowd()
+	return errors.Join(c.report(), level(samples), s.quit(), s.checkLog())
+}

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/edge/edge/benchmarks/internal/process"
+)
+
+//go:embed edge.conf
+var configuration string
+
+const fileLimit, diskSize = 512, 32 << 20
+
+// site is edge, its origin and its Redis.
+type site struct {
+	dir, prefix, address string
+
+	origin        origin
+	shop          *http.Server
+	originAddress string
+	redis         *exec.Cmd
+	redisPort     string
+	edge          *process.Server
+	ended         chan error
+}
+
+func newSite(ctx context.Context, dir string) (*site, error) {
+	port, err := process.FreePort()
+	s := &site{dir: dir, originAddress: "127.0.0.1:0", redisPort: strconv.Itoa(port), ended: make(chan error, 1)}
+	if err = errors.Join(err, s.startOrigin(), s.startRedis()); err == nil {
+		err = s.startEdge(ctx)
+	}
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *site) startOrigin() error {
+	l, err := net.Listen("tcp4", s.originAddress)
+	if err != nil {
+		return err
+	}
+	shop := &http.Server{Handler: &s.origin}
+	s.shop, s.originAddress = shop, l.Addr().String()
+	go func() { _ = shop.Serve(l) }()
+	return nil
+}
+
+func (s *site) startRedis() error {
+	s.redis = exec.Command("redis-server", "--bind", "127.0.0.1", "--port", s.redisPort, "--dir", s.dir, "--save", "", "--maxmemory", "64mb")
+	return s.redis.Start()
+}
+
+func (s *site) stopRedis() {
+	if s.redis.Process != nil {
+		_ = s.redis.Process.Kill()
+		_ = s.redis.Wait()
+	}
+}
+
+func (s *site) startEdge(ctx context.Context) (err error) {
+	text := strings.NewReplacer("@ORIGIN@", s.originAddress, "@REDIS@", "127.0.0.1:"+s.redisPort, "@REDIS_PORT@", s.redisPort).Replace(configuration)
+	script := fmt.Sprintf(`mount -t tmpfs -o size=%d none "$1/small-disk" && ulimit -n %d && exec "$0" -p "$1" -c edge.conf`, diskSize, fileLimit)
+	s.edge, err = process.Start(s.dir, map[string]string{"edge.conf": text, "small-disk/mount-point": ""}, func(prefix string) *exec.Cmd {
+		s.prefix = prefix
+		return process.Command(ctx, "unshare", "--map-root-user", "--mount", "sh", "-c", script, *binary, prefix)
+	})
+	if err == nil {
+		s.address = "127.0.0.1:" + strconv.Itoa(s.edge.Port)
+		go func() { s.ended <- s.edge.Command.Wait() }()
+	}
+	return err
+}
+
+// quit shows that no request is stuck, since edge would wait for it.
+func (s *site) quit() error {
+	_ = s.edge.Command.Process.Signal(syscall.SIGQUIT)
+	select {
+	case err := <-s.ended:
+		return err
+	case <-time.After(15 * time.Second):
+		_ = s.edge.Command.Process.Signal(syscall.SIGABRT)
+		return fmt.Errorf("edge did not quit; its goroutines are above (%w)", <-s.ended)
+	}
+}
+
+func (s *site) close() {
+	if s.edge != nil {
+		_ = s.edge.Command.Process.Kill()
+	}
+	if s.stopRedis(); s.shop != nil {
+		_ = s.shop.Close()
+	}
+}
+
+// checkLog makes sure that the faults reached edge, and that it hid no panic.
+func (s *site) checkLog() error {
+	text, err := os.ReadFile(filepath.Join(s.prefix, "error.log"))
+	log := strings.ToLower(string(text))
+	for _, sign := range []string{"reloaded the configuration", "too many open files", "no space left", "timed out", "connection refused"} {
+		count := strings.Count(log, sign)
+		if fmt.Printf("%9d in the log: %s\n", count, sign); count == 0 {
+			err = errors.Join(err, fmt.Errorf("the log never says %q", sign))
+		}
+	}
+	if at := strings.Index(string(text), "panic"); at >= 0 {
+		err = errors.Join(err, fmt.Errorf("the log has a %.2000s", text[at:]))
+	}
+	return err
+}
