@@ -17,12 +17,13 @@ import (
 // call is a request's part in Lua.
 type call struct {
 	plugin.Request
-	worker    *worker // a request keeps one, because ngx.ctx lives in it
-	ctx       *lua.LTable
-	redirects int           // when ctx was made
-	judged    *lang.Program // the last access script that ran
-	first     script        // spares an allocation, unless a filter runs inside a script
-	busy      bool
+	worker     *worker // a request keeps one, because ngx.ctx lives in it
+	ctx        *lua.LTable
+	redirects  int           // when ctx was made
+	judged     *lang.Program // the last access script that ran
+	first      script        // spares an allocation, unless a filter runs inside a script
+	busy       bool
+	ownsWorker bool
 
 	answer
 	sentFields []plugin.Field // the request's, from before a script changed them
@@ -37,6 +38,9 @@ type call struct {
 var calls = plugin.NewLocal[call]()
 
 func (c *call) Release() {
+	if c.ownsWorker {
+		defer c.worker.close()
+	}
 	if len(c.first.held) > 0 {
 		c.worker.mu.Lock()
 		defer c.worker.mu.Unlock()
@@ -76,6 +80,9 @@ func (e *Engine) invoke(c *call, in *invocation) *script {
 	s, nested := &c.first, c.busy
 	if c.busy = true; nested {
 		s = new(script)
+	}
+	if c.worker == nil && in.settings.Uncached {
+		c.worker, c.ownsWorker = e.newUncached(), true
 	}
 	if c.worker == nil {
 		c.worker = e.lockAny()

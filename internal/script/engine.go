@@ -33,6 +33,7 @@ type Engine struct {
 	breakers  *guard.BreakerSet
 	queues    map[string]queue.Entrance
 
+	init    *lang.Program
 	workers []*worker
 	turn    atomic.Uint32
 	exiting atomic.Bool
@@ -54,6 +55,7 @@ type Settings struct {
 	Timeout      time.Duration
 	AllowOnError bool // a failing rewrite or access script lets the request pass
 	CheckAbort   bool // a client's leaving stops the script
+	Uncached     bool // each request gets a new state, and reads its files again
 	NeedBody     bool
 	DefaultType  bool
 	Underscores  bool // in the names of ngx.header, stand for hyphens
@@ -70,9 +72,9 @@ func NewEngine(c plugin.Config, options Options) *Engine {
 	}
 	for id := range c.Workers() {
 		e.workers = append(e.workers, newWorker(e, id))
+		c.OnStop(e.workers[id].close)
 	}
 	c.OnRetire(e.retire)
-	c.OnStop(e.endCoroutines)
 	return e
 }
 

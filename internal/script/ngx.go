@@ -93,7 +93,7 @@ func (w *worker) openNgx() {
 	l.SetGlobal("print", l.NewFunction(func(l *lua.LState) int { return w.log(l, plugin.Notice, 1) }))
 
 	modules := data.Open(w, ngx)
-	cosocket.Open(w, ngx)
+	w.closePools = cosocket.Open(w, ngx)
 	maps.Copy(modules, map[string]lua.LValue{
 		"ngx":           ngx,
 		"edge":          w.table(w.withGuards(w.edgeFunctions())),

@@ -18,8 +18,13 @@ func Compile(code string, at plugin.Position) (*lang.Program, error) {
 	return program, err
 }
 
-// File compiles a file the first time that it is asked for.
-func (e *Engine) File(path string) (*lang.Program, error) {
+// File compiles a file the first time that it is asked for, or afresh.
+func (e *Engine) File(path string, afresh bool) (*lang.Program, error) {
+	if afresh {
+		e.filesMu.Lock()
+		delete(e.files, path)
+		e.filesMu.Unlock()
+	}
 	return e.compileOnce(path, func() ([]byte, error) { return os.ReadFile(path) })
 }
 

@@ -62,7 +62,7 @@ func (w *worker) searchPath(l *lua.LState, name string) (found *lang.Program, tr
 			continue
 		}
 		path := w.engine.config.Path(strings.ReplaceAll(pattern, "?", name))
-		program, err := w.engine.File(path)
+		program, err := w.engine.File(path, w.uncached)
 		if err == nil {
 			return program, ""
 		} else if _, unreadable := errors.AsType[*fs.PathError](err); !unreadable {

@@ -14,6 +14,7 @@ import (
 // Start runs init_by_lua and init_worker_by_lua, either of which may be nil, in every worker.
 func (e *Engine) Start(init, initWorker *lang.Program) error {
 	var journal dictJournal
+	e.init = init
 	for _, w := range e.workers {
 		if init == nil {
 			break
@@ -45,12 +46,16 @@ func (w *worker) runOutside(phase Phase, program *lang.Program) (failure string)
 	return s.failure
 }
 
-func (e *Engine) endCoroutines() {
-	for _, w := range e.workers {
-		w.mu.Lock()
-		w.vm.Close(&w.lasting)
-		w.mu.Unlock()
+// newUncached returns a state for one request. It shares the first worker's turn, and the bounds on its timers.
+func (e *Engine) newUncached() *worker {
+	w := newWorker(e, 0)
+	w.uncached, w.mu, w.timers = true, e.workers[0].mu, e.workers[0].timers
+	if e.init != nil {
+		if failure := w.runOutside(Init, e.init); failure != "" {
+			e.config.Logf(plugin.Error, "init_by_lua error: %s", failure)
+		}
 	}
+	return w
 }
 
 // dictJournal is what the shared dicts answered to init_by_lua in the first

@@ -27,7 +27,6 @@ type timer struct {
 }
 
 func (w *worker) timerFunctions() bind.Functions {
-	w.timers.pending = map[*timer]struct{}{}
 	return bind.Functions{
 		"at":            func(l *lua.LState) int { return w.addTimer(l, false) },
 		"every":         func(l *lua.LState) int { return w.addTimer(l, true) },
@@ -77,7 +76,7 @@ func (t *timer) fire(ctx context.Context) {
 	}
 	w.timers.running++
 	s := &script{worker: w, settings: t.settings, phase: Timer}
-	s.Hold(&w.timers)
+	s.Hold(w.timers)
 	premature := exiting && t.delay > 0
 	s.run(ctx, nil, t.callback, append([]lua.LValue{lua.LBool(premature)}, t.args...)...)
 	if s.failure != "" {

@@ -15,15 +15,17 @@ import (
 
 // worker is one Lua state, and the [bind.Host] of its libraries. All after mu belongs to whoever holds that.
 type worker struct {
-	engine *Engine
-	id     int
+	engine     *Engine
+	id         int
+	uncached   bool // it serves one request, under lua_code_cache off
+	closePools func()
 
-	mu        sync.Mutex
+	mu        *sync.Mutex
 	vm        *lang.VM
 	thread    *thread // the one running
 	functions map[*lang.Program]*lua.LFunction
 	variables map[string]plugin.Var
-	timers    timers
+	timers    *timers
 	now       time.Time  // zero until a script asks
 	lasting   lang.Scope // of the coroutines made at start
 
@@ -33,7 +35,10 @@ type worker struct {
 }
 
 func newWorker(e *Engine, id int) *worker {
-	w := &worker{engine: e, id: id, functions: map[*lang.Program]*lua.LFunction{}, variables: map[string]plugin.Var{}}
+	w := &worker{
+		engine: e, id: id, mu: new(sync.Mutex), timers: &timers{pending: map[*timer]struct{}{}},
+		functions: map[*lang.Program]*lua.LFunction{}, variables: map[string]plugin.Var{},
+	}
 	options := lang.Options{Now: e.clock.Now, Path: e.config.Path, Yield: w.yield}
 	if stage.Of(e.config) != nil {
 		options.Confine = e.config.WritePath
@@ -42,6 +47,13 @@ func newWorker(e *Engine, id int) *worker {
 	w.openPackage()
 	w.openNgx()
 	return w
+}
+
+func (w *worker) close() {
+	w.closePools()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.vm.Close(&w.lasting)
 }
 
 func (w *worker) function(program *lang.Program) *lua.LFunction {

@@ -78,7 +78,7 @@ func (f form) parseSet(s *plugin.Statement) (plugin.Step, error) {
 	})
 	args, err := s.Templates(s.Args[1+f.args:])
 	return func(r plugin.Request) (plugin.Outcome, bool) {
-		if program, _ := code.load(r); program != nil {
+		if program, _ := code.load(r, settings); program != nil {
 			if value := code.engine.Evaluate(program, settings, r, args); value != nil {
 				variable.Set(r, value)
 				return plugin.Next(), false

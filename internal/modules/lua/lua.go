@@ -86,7 +86,7 @@ func start(c plugin.Config, engine *script.Engine) error {
 
 func (s *source) steerer(settings *script.Settings) upstream.Steerer {
 	return func(r plugin.Request, steering *upstream.Steering) plugin.Outcome {
-		if program, _ := s.load(r); program != nil {
+		if program, _ := s.load(r, settings); program != nil {
 			return s.engine.Steer(program, settings, r, steering)
 		}
 		return plugin.Status(http.StatusInternalServerError)
@@ -117,7 +117,7 @@ func build(b plugin.Block, chain plugin.Chain) error {
 
 func (s *source) handler(phase script.Phase, settings *script.Settings) plugin.Handler {
 	return func(r plugin.Request) plugin.Outcome {
-		program, o := s.load(r)
+		program, o := s.load(r, settings)
 		switch {
 		case program == nil:
 		case phase == script.HeaderFilter:

@@ -27,7 +27,7 @@ var settings = []plugin.Declaration{
 
 func settingsOf(b plugin.Block) *script.Settings {
 	return &script.Settings{
-		Block: b, Timeout: timeout.Get(b), AllowOnError: onError.Get(b), CheckAbort: checkAbort.Get(b), NeedBody: needBody.Get(b),
+		Block: b, Timeout: timeout.Get(b), AllowOnError: onError.Get(b), CheckAbort: checkAbort.Get(b), Uncached: !codeCache.Get(b), NeedBody: needBody.Get(b),
 		DefaultType: defaultType.Get(b), Underscores: underscores.Get(b), BufferHTTP10: bufferHTTP10.Get(b),
 		Filtered: headerFilter.find(b) != nil || bodyFilter.find(b) != nil,
 	}
@@ -73,7 +73,19 @@ var (
 	maxRunning = plugin.Setting("lua_max_running_timers", "NUMBER", "256", plugin.ParseNumber,
 		"How many timers of one worker may be running. One more is dropped, with an alert.").Within(plugin.HTTP)
 
-	codeCache = onlyValue("lua_code_cache", "on", `Scripts are compiled once; "edge -s reload" picks up changes.`)
+	codeCache = &plugin.Directive[bool]{
+		Spec: plugin.Spec{
+			Name: "lua_code_cache", In: anywhere, Args: plugin.Exactly(1), Syntax: "on | off", Default: "on",
+			Help: "With off, each request gets a new Lua state and reads its files again. That is for development.",
+		},
+		Parse: func(s *plugin.Statement) (bool, error) {
+			on, err := plugin.ParseFlag(s.Args[0])
+			if err == nil && !on {
+				s.Config().Warnf(s.Position, "lua_code_cache is off; this will hurt performance")
+			}
+			return on, err
+		},
+	}
 )
 
 func noEffect(name, syntax, help string) *plugin.Directive[string] {

@@ -31,12 +31,14 @@ type source struct {
 	engine  *script.Engine
 	program *lang.Program
 	path    plugin.Template
+	inFile  bool
 }
 
 func (f form) parse(s *plugin.Statement, args []string) (code *source, err error) {
 	code = &source{at: s}
 	switch f.syntax {
 	case "FILE":
+		code.inFile = true
 		code.path, err = s.Template(args[0])
 	case "CODE":
 		code.program, err = script.Compile(args[0], s.Position)
@@ -63,7 +65,7 @@ func (s *source) bind() (err error) {
 	}
 	path := c.Path(string(s.path.Eval(nil)))
 	// As in OpenResty, a missing file does not stop the server.
-	if s.program, err = s.engine.File(path); errors.Is(err, fs.ErrNotExist) {
+	if s.program, err = s.engine.File(path, false); errors.Is(err, fs.ErrNotExist) {
 		c.Warnf(s.at.Position, "%q will fail for as long as there is no %s", s.at.Name, path)
 		return nil
 	}
@@ -71,14 +73,14 @@ func (s *source) bind() (err error) {
 }
 
 // load returns the script for r, or else the outcome of having none.
-func (s *source) load(r plugin.Request) (*lang.Program, plugin.Outcome) {
-	if s.program != nil {
+func (s *source) load(r plugin.Request, settings *script.Settings) (*lang.Program, plugin.Outcome) {
+	if s.program != nil && !(settings.Uncached && s.inFile) {
 		return s.program, plugin.Next()
 	}
 	var program *lang.Program
 	path, err := s.path.Eval(r), fs.ErrNotExist
 	if s.path.Constant() || !uri.Climbs(path) {
-		program, err = s.engine.File(s.at.Config().Path(string(path)))
+		program, err = s.engine.File(s.at.Config().Path(string(path)), settings.Uncached)
 	}
 	if err == nil {
 		return program, plugin.Next()

@@ -35,11 +35,10 @@ type network struct {
 	tcpClass, udpClass, bodyClass, rawClass *lua.LTable
 }
 
-// Open adds socket and req.socket to a worker's ngx.
-func Open(h bind.Host, ngx *lua.LTable) {
+// Open adds socket and req.socket to a worker's ngx. The result closes its pools.
+func Open(h bind.Host, ngx *lua.LTable) (closePools func()) {
 	l, clock := h.VM().State(), h.Config().Clock()
 	n := &network{Host: h, clock: clock, pools: newPools(clock), settings: map[plugin.Block]*settings{}}
-	h.Config().OnStop(n.pools.close)
 	l.G.Registry.RawSetString(registryKey, &lua.LUserData{Value: n, Metatable: lua.LNil})
 
 	n.bodyClass = class(l, readingMethods)
@@ -59,6 +58,7 @@ func Open(h bind.Host, ngx *lua.LTable) {
 		"tcp": tcp, "stream": tcp, "udp": n.constructor(n.udpClass), "connect": n.connect,
 	}))
 	ngx.RawGetString("req").(*lua.LTable).RawSetString("socket", l.NewFunction(n.requestSocket))
+	return n.pools.close
 }
 
 func networkOf(l *lua.LState) *network {

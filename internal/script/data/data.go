@@ -16,7 +16,6 @@ var Dicts = &plugin.Names[*dict.Dict]{Kind: "lua_shared_dict"}
 // library is one worker's state.
 type library struct {
 	bind.Host
-	clock   plugin.Clock
 	regexps map[regexpKey]*compiled
 	walk    *search // the last that had a ctx, whose caller is likely to go on through the same subject
 }
@@ -24,7 +23,7 @@ type library struct {
 // Open adds the functions to a worker's ngx, and returns the modules that go with them.
 func Open(h bind.Host, ngx *lua.LTable) map[string]lua.LValue {
 	l := h.VM().State()
-	w := &library{Host: h, clock: h.Config().Clock(), regexps: map[regexpKey]*compiled{}}
+	w := &library{Host: h, regexps: map[regexpKey]*compiled{}}
 	l.SetFuncs(ngx, codecFunctions)
 	l.SetFuncs(ngx, w.timeFunctions())
 	ngx.RawSetString("re", bind.Table(l, w.regexpFunctions()))

@@ -51,11 +51,11 @@ func (w *library) sharedDicts(l *lua.LState) *lua.LTable {
 			return 0
 		},
 		"flush_expired": func(l *lua.LState) int {
-			return bind.Push(l, lua.LNumber(checkDict(l).DropExpired(int(bind.OptNumber(l, 2, 0)), w.clock.Now())))
+			return bind.Push(l, lua.LNumber(checkDict(l).DropExpired(int(bind.OptNumber(l, 2, 0)), w.Now())))
 		},
 		"get_keys": func(l *lua.LState) int {
 			keys := l.CreateTable(0, 0)
-			for i, key := range checkDict(l).Keys(int(bind.OptNumber(l, 2, 1024)), w.clock.Now()) {
+			for i, key := range checkDict(l).Keys(int(bind.OptNumber(l, 2, 1024)), w.Now()) {
 				lang.Set(keys, i+1, lua.LString(key))
 			}
 			return bind.Push(l, keys)
@@ -101,7 +101,7 @@ func (w *library) keyed(method keyedMethod) lua.LGFunction {
 		if err != nil {
 			return bind.Fail(l, err.Error())
 		}
-		return method(l, d, key, w.clock.Now())
+		return method(l, d, key, w.Now())
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"crypto/sha1"
 	"crypto/sha256"
 	"crypto/sha512"
-	"time"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -93,8 +92,6 @@ func metatableOf(l *lua.LState, module *lua.LTable) *lua.LTable {
 	metatable.RawSetString("__index", module)
 	return metatable
 }
-
-func now(h bind.Host) time.Time { return h.Config().Clock().Now() }
 
 // findDict returns ngx.shared[name], and the dict behind it; nil if there is none.
 func findDict(l *lua.LState, name lua.LValue) (lua.LValue, *dict.Dict) {

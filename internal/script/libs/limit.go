@@ -83,7 +83,7 @@ func openLimiter(h bind.Host, l *lua.LState, parameters []parameter, keyed map[s
 	}
 	for name, method := range keyed {
 		members[name] = func(l *lua.LState) int {
-			c := limiter{LState: l, self: l.CheckTable(1), now: now(h)}
+			c := limiter{LState: l, self: l.CheckTable(1), now: h.Now()}
 			if c.dict, _ = data.Inside[*dict.Dict](c.self.RawGetString("dict")); c.dict == nil {
 				l.ArgError(1, "limiter expected")
 			}

@@ -90,7 +90,7 @@ func (k *lock) lock(l *lua.LState) int {
 		if k.held.dict != nil {
 			return bind.Fail(l, "locked")
 		}
-		c := claim{k.dict, key, claims.Add(1) & math.MaxInt32, now(k.host)}
+		c := claim{k.dict, key, claims.Add(1) & math.MaxInt32, k.host.Now()}
 		if _, err = k.dict.Store(key, c.item(), bind.Duration(k.lifetime), dict.IfMissing, c.taken); err == nil {
 			// The object may outlive its request, in a timer. So only the collector knows when it is abandoned.
 			k.held, k.cleanup = c, runtime.AddCleanup(k, claim.release, c)
@@ -123,7 +123,7 @@ func (k *lock) expire(l *lua.LState) int {
 	if k.held.dict == nil {
 		return bind.Fail(l, "unlocked")
 	}
-	if !k.held.replace(k.held.item(), bind.Duration(bind.OptNumber(l, 2, k.lifetime)), now(k.host)) {
+	if !k.held.replace(k.held.item(), bind.Duration(bind.OptNumber(l, 2, k.lifetime)), k.host.Now()) {
 		return bind.Fail(l, dict.ErrNotFound.Error())
 	}
 	return bind.Push(l, lua.LTrue)

@@ -66,7 +66,7 @@ func (c *lru) get(l *lua.LState) int {
 		return bind.Push(l, lua.LNil)
 	}
 	c.byUse.MoveToFront(place)
-	if !item.expires.IsZero() && item.expires.UnixMilli() < now(c.host).UnixMilli() {
+	if !item.expires.IsZero() && item.expires.UnixMilli() < c.host.Now().UnixMilli() {
 		return bind.Push(l, lua.LNil, item.value, item.flags)
 	}
 	return bind.Push(l, item.value, lua.LNil, item.flags)
@@ -80,7 +80,7 @@ func (c *lru) set(l *lua.LState) int {
 		lang.Raise(l, "table index is nil")
 	}
 	if l.ToBool(4) {
-		item.expires = now(c.host).Add(bind.Duration(bind.CheckNumber(l, 4)))
+		item.expires = c.host.Now().Add(bind.Duration(bind.CheckNumber(l, 4)))
 	}
 	if flags, _ := l.Get(5).(lua.LNumber); flags > 0 {
 		item.flags = lua.LNumber(uint32(int64(flags)))
