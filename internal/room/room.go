@@ -136,7 +136,7 @@ func (r *Room) verdict(now time.Time, t terms, s standing) Verdict {
 	// A seat is empty from the call until the next refresh, so the head of the line asks often.
 	// Within the first roomful, all may be called at once.
 	v.Refresh = min(max(v.Wait/4, time.Second), t.patience()/3, 20*time.Second)
-	if v.Position > 0 && v.Position <= uint64(t.active) {
+	if v.Position > 0 && v.Position <= uint64(max(t.active, 10)) {
 		v.Refresh = min(v.Refresh, 5*time.Second)
 	}
 	return v
