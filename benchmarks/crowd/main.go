@@ -1,10 +1,11 @@
 // Command crowd shows how edge's own process bears a crowd: a flood that
-// saturates its processor, and as many waiters at a gate as it has files for.
+// saturates its processor, and as many waiters as it has files for.
 // docs/drill.md describes the method. It needs Linux.
 package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -21,7 +22,7 @@ var (
 	edgePath = flag.String("edge", "", "an edge `binary`, in place of building one")
 	cpuLimit = flag.String("cpu", "80%", "the limit on the processor")
 	length   = flag.Duration("time", 8*time.Second, "how long each flood lasts")
-	waiters  = flag.Int("waiters", 100_000, "connections that wait at the gate, if the limit on files allows")
+	waiters  = flag.Int("waiters", 100_000, "connections that wait, if the limit on files allows")
 )
 
 func main() {
@@ -49,7 +50,7 @@ func run() error {
 	if err := floods(ctx, dir); err != nil {
 		return err
 	}
-	return queue(ctx, dir)
+	return errors.Join(queue(ctx, dir, "at a gate", narrowSite), queue(ctx, dir, "in a leaky bucket", leakySite))
 }
 
 // start runs edge on one core, so that the clients have the others.

@@ -24,14 +24,27 @@ const narrowSite = `
 		location /count { content_by_lua_block { ngx.print(require("edge").upstream("narrow").queued) } }
 	}`
 
-// queue fills a gate's queue over sockets, and then hangs up on all of them.
-func queue(ctx context.Context, dir string) error {
+// A request to /count is refused, and told how much room the bucket has.
+const leakySite = `
+	limit_zone line:1m leaky rate=1r/h capacity=1000000;
+	server {
+		listen 127.0.0.1:@PORT@ backlog=4096;
+		location /wait  { limit line; echo_sleep 600; }
+		location /count { limit line wait=1ms; limit_headers on; error_page 429 =200 /refused; }
+		location /refused {
+			echo refused;
+			body_filter_by_lua_block { ngx.arg[1], ngx.arg[2] = tostring(1000000 - ngx.header["RateLimit-Remaining"]), true }
+		}
+	}`
+
+// queue fills a site's queue over sockets, and then hangs up on all of them.
+func queue(ctx context.Context, dir, where, site string) error {
 	var files syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
 		return err
 	}
 	n := int(min(uint64(*waiters), files.Cur-100))
-	edge, err := start(ctx, dir, narrowSite)
+	edge, err := start(ctx, dir, site)
 	if err != nil {
 		return err
 	}
@@ -71,8 +84,8 @@ func queue(ctx context.Context, dir string) error {
 	if err := errors.Join(err, awaitQueued(edge.Port, 0)); err != nil {
 		return err
 	}
-	fmt.Printf("\n%d waiters took %d threads, and %d KB each. %v after they began to hang up, the queue was empty.\n",
-		n, stat.NumThreads, (full.VmRSS-idle.VmRSS)/uint64(n)>>10, time.Since(left).Round(time.Millisecond))
+	fmt.Printf("\n%d waiters %s took %d threads, and %d KB each. %v after they began to hang up, the queue was empty.\n",
+		n, where, stat.NumThreads, (full.VmRSS-idle.VmRSS)/uint64(n)>>10, time.Since(left).Round(time.Millisecond))
 	return nil
 }
 
