@@ -78,7 +78,8 @@ func oneMiss(f *fleet) (string, bool) {
 func idleCost(f *fleet) (string, bool) {
 	const seconds = 2
 	spent := f.spending(func() { time.Sleep(seconds * time.Second) })
-	return fmt.Sprintf("%.0f calls a second", spent.calls/seconds/float64(len(f.nodes))), true
+	nodeSeconds := seconds * float64(len(f.nodes))
+	return fmt.Sprintf("%.0f calls and %.0f µs of Redis's CPU a second", spent.calls/nodeSeconds, spent.cpuSeconds*1e6/nodeSeconds), true
 }
 
 // quietCost sends requests that each have a key, or a distinct value, of their own.
@@ -91,7 +92,7 @@ func quietCost(target string) check {
 		})
 		n := float64(len(all))
 		return fmt.Sprintf("%.1f calls, %.0f µs of Redis's CPU and %.0f bytes a request", spent.calls/n, spent.cpuSeconds*1e6/n, max(spent.bytes/n, 0)),
-			all.failed() == 0
+			len(all.passed()) == len(all) && spent.calls >= n
 	}
 }
 

@@ -175,3 +175,24 @@ func TestOnError(t *testing.T) {
 		})
 	}
 }
+
+func TestAHundredNodesEachMakeAFewCallsASecond(t *testing.T) {
+	f := newFleet(t, "")
+	for limit, want := range map[int64]int{5000: 5000, 100_000: 50_000} {
+		z := zone{algorithm: bucket.Token, rate: perSecond(limit), max: limit / 10}
+		nodes, before, passed := f.nodes(100, z), f.calls(), 0
+		for step := range 750 {
+			for _, node := range nodes {
+				if node.Take(z.ask(f.now, 1, "")).OK && step >= 250 {
+					passed++
+				}
+			}
+			if f.advance(2 * ms); step == 250 {
+				before = f.calls()
+			}
+		}
+		if calls := f.calls() - before; passed*100 < want*98 || passed*100 > want*102 || calls > 100*60 {
+			t.Errorf("%d of 50,000 passed a limit of %d, with %d calls", passed, limit, calls)
+		}
+	}
+}
