@@ -21,7 +21,7 @@ type run struct {
 
 func (e *run) output() plugin.BodyWriter {
 	if !e.HeaderSent() {
-		e.Response().Status, e.Response().Length = e.status, -1
+		e.Response().Status, e.Response().Length, e.Response().Conditional = e.status, -1, true
 		e.SetDefaultType(e.URI())
 	}
 	return e.SendHeader()
