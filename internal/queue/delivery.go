@@ -133,8 +133,8 @@ func (d delivery) record(ticket Ticket, verdict Verdict) bool {
 			d.judge.forget(ticket)
 			return true
 		}
-		// A reload may have brought another store.
-		if d.zone.complain("recording a result", err); !plugin.Sleep(d.ctx, d.clock, retryPause) || d.zone.tenure.Err() != nil {
+		d.zone.complain("recording a result", err)
+		if !plugin.Sleep(d.ctx, d.clock, retryPause) || !d.zone.current() { // a reload may have brought another store
 			return false
 		}
 	}

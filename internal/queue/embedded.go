@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/edge/edge/internal/store"
@@ -25,13 +26,13 @@ func NewEmbedded(disk *store.Store, zone string, clock plugin.Clock) *Embedded {
 }
 
 func (e *Embedded) read(use func(*book)) error {
-	return e.disk.View(e.table, func(t store.Table) error {
+	return e.explain(e.disk.View(e.table, func(t store.Table) error {
 		b := openBook(t, e.clock.Now().UnixMilli())
 		if b.err == nil {
 			use(b)
 		}
 		return b.err
-	})
+	}))
 }
 
 func (e *Embedded) write(change func(*book)) error {
@@ -46,7 +47,17 @@ func (e *Embedded) write(change func(*book)) error {
 		change(b)
 		return b.close()
 	}).Wait()
-	return errors.Join(err, unreadable)
+	return e.explain(errors.Join(err, unreadable))
+}
+
+var errLeaving = errors.New("the store is being handed to another process")
+
+// explain marks the errors that a binary upgrade causes, which are no news.
+func (e *Embedded) explain(err error) error {
+	if err != nil && e.disk.Leaving() {
+		return fmt.Errorf("%w: %w", errLeaving, err)
+	}
+	return err
 }
 
 // Put implements [Store].
@@ -116,8 +127,6 @@ func (e *Embedded) Heads(from string, n, depth int) (lines []Line, err error) {
 	})
 	return lines, err
 }
-
-var errLeaving = errors.New("the store is being handed to another process")
 
 // Take implements [Store].
 func (e *Embedded) Take(_ string, t Ticket) (request []byte, release func(bool), err error) {

@@ -250,3 +250,20 @@ func TestOneNodeLeadsInRedis(t *testing.T) {
 	s.Resign("a")
 	same(t, "the lead after the leader's", must(s.Lead("b")), true)
 }
+
+func TestZoneRefusesWhileItsSlotMoves(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.Cluster(t)
+	s, e := opener(t, cluster.URL)("z"), queue.Entry{Request: []byte("x")}
+	must(s.Put(e, roomy))
+	slot := cluster.Servers[0].Command("cluster", "keyslot", "{z}")
+	at := slices.IndexFunc(cluster.Servers, func(server *redistest.Server) bool { return server.Command("cluster", "countkeysinslot", slot) != "0" })
+	from, to := cluster.Servers[at], cluster.Servers[(at+1)%3]
+	to.Command("cluster", "setslot", slot, "importing", from.Command("cluster", "myid"))
+	from.Command("cluster", "setslot", slot, "migrating", to.Command("cluster", "myid"))
+	if a, err := s.Put(e, roomy); err == nil || errors.Is(err, queue.ErrInDoubt) {
+		t.Errorf("got %v and %v, want a plain refusal", a, err)
+	}
+	from.Command("cluster", "setslot", slot, "stable")
+	same(t, "the next position", must(s.Put(e, roomy)).Position, int64(2))
+}

@@ -87,7 +87,8 @@ func (s *Streams) run(command string, args ...any) (answer reply, err error) {
 		}
 	}
 	err = s.redis.DoWithin(max(s.redis.Timeout, redisPatience), func(ctx context.Context, c rueidis.Client) (err error) {
-		answer, err = streamsScript.Exec(ctx, c, []string{s.prefix}, texts).ToArray()
+		// Two keys that never exist make a Cluster refuse while the slot moves, when each server has only part of the zone.
+		answer, err = streamsScript.Exec(ctx, c, []string{s.prefix, s.prefix + "absent"}, texts).ToArray()
 		return err
 	})
 	return answer, err

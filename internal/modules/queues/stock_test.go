@@ -1,6 +1,7 @@
 package queues_test
 
 import (
+	"strconv"
 	"testing"
 	"time"
 
@@ -139,5 +140,15 @@ func TestShedOrderStillPassesItsAccessRulesAndTakesStock(t *testing.T) {
 		s.order("/", "2")
 		s.post("/", "3").Want(429)
 		s.want("the depth", s.status().Depth, int64(2))
+	})
+}
+
+func TestDropEmptiesLongAndManyLines(t *testing.T) {
+	embedded(t, func(s *sale) {
+		s.start("key=$arg_sku", "", "", locations)
+		s.queue().Pause(true)
+		edgetest.Together(900, func(i int) edgetest.Reply { return s.post("/?sku="+strconv.Itoa(max(i, 600)), "x") })
+		s.moved(900)(s.queue().Drop(s.Context(), control.Choice{Waiting: true}))
+		s.want("the keys", s.status().Keys, int64(0))
 	})
 }
