@@ -31,6 +31,9 @@ type Limits struct {
 
 // Cache is one proxy_cache_path.
 type Cache struct {
+	// Fleeting, if it is set before Start, keeps small entries off the disk.
+	Fleeting bool
+
 	dir    string
 	levels []int
 	clock  plugin.Clock

@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/VictoriaMetrics/fastcache"
+
 	"github.com/edge/edge/plugin"
 )
 
@@ -68,6 +70,10 @@ func (f *Fill) Commit() error {
 		return nil
 	}
 	order.PutUint64(f.held[lengthAt:], uint64(f.length))
+	if memory := c.memory.Load(); small && c.Fleeting && memory != nil {
+		f.keepIn(memory, base)
+		return nil
+	}
 	if small {
 		f.spill()
 	} else if f.err == nil {
@@ -83,13 +89,17 @@ func (f *Fill) Commit() error {
 		f.file = nil
 		c.record(f.key, base, f.head+f.length, true)
 	} else if memory := c.memory.Load(); small && memory != nil {
-		name := memoryKey(f.key, c.record(f.key, base, f.head+f.length, false))
-		memory.Set(name[:], f.held)
+		f.keepIn(memory, base)
 	}
 	if c.purgedSince(f.asOf, f.text) { // in this very moment
 		c.remove(f.key)
 	}
 	return f.err
+}
+
+func (f *Fill) keepIn(memory *fastcache.Cache, base Key) {
+	name := memoryKey(f.key, f.cache.record(f.key, base, f.head+f.length, false))
+	memory.Set(name[:], f.held)
 }
 
 // Abort drops what has not been committed.

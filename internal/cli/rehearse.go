@@ -16,7 +16,7 @@ import (
 )
 
 func rehearsalCommands(options *edge.Options) []*cobra.Command {
-	return []*cobra.Command{explainCommand(options)}
+	return []*cobra.Command{explainCommand(options), replayCommand(options)}
 }
 
 // rehearse gives run a temporary directory, and removes that even if the command is interrupted.

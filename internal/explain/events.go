@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"time"
 
@@ -32,7 +31,7 @@ func (t *trace) note(r plugin.Request, at *plugin.Statement, what string, value 
 func (t *trace) charge(r plugin.Request, c stage.Charge, engine bucket.Engine) bucket.Grant {
 	g := engine.Take(c.Ask)
 	t.with(r, func() {
-		result := fmt.Sprintf("key %q", c.KeyName)
+		result := fmt.Sprintf("key %q", c.Key)
 		if client := r.ClientAddr().Addr(); string(c.Key) == string(client.AsSlice()) {
 			result = fmt.Sprintf("key %q", client)
 		} else if len(c.Key) == 0 {
@@ -101,14 +100,12 @@ func (t *trace) showTarget(to rehearsal.Target, result string) {
 	t.add(nil, address, result)
 }
 
-var logLine = regexp.MustCompile(`(?s)^\S+ \S+ \[(\w+)\] \d+#0: (?:\*\d+ )?(.*?)(?:, client: .*)?\n$`)
-
 // Write takes a line of the error log.
 func (t *trace) Write(line []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if parts := logLine.FindSubmatch(line); parts != nil && t.active {
-		t.add(nil, fmt.Sprintf("log [%s]", parts[1]), string(parts[2]))
+	if level, message := rehearsal.CutLogLine(line); t.active {
+		t.add(nil, fmt.Sprintf("log [%s]", level), string(message))
 	}
 	return len(line), nil
 }

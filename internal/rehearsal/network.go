@@ -107,6 +107,8 @@ func (d upstreamDialer) DialContext(ctx context.Context, _, address string) (net
 	return l, nil
 }
 
+func (n *network) Hasty() bool { return n.Options.Hasty }
+
 func (n *network) Note(r plugin.Request, at *plugin.Statement, what string, value []byte) {
 	if n.Options.Note != nil {
 		n.Options.Note(r, at, what, value)

@@ -3,6 +3,7 @@
 package rehearsal
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -42,7 +43,8 @@ type Options struct {
 	Enter func(plugin.Request)
 	// Trace is called before each step, and what it returns after it.
 	Trace func(plugin.Request, *Step) func(plugin.Outcome)
-	// Note and Charge are those of [stage.Stage].
+	// These are as in [stage.Stage].
+	Hasty  bool
 	Note   func(r plugin.Request, at *plugin.Statement, what string, value []byte)
 	Charge func(r plugin.Request, c stage.Charge, engine bucket.Engine) bucket.Grant
 }
@@ -155,6 +157,17 @@ func Unknown(kind, name string, known []string) error {
 	}
 	slices.Sort(known)
 	return fmt.Errorf("unknown %s %q; there is %s", kind, name, strings.Join(slices.Compact(known), ", "))
+}
+
+// CutLogLine returns the level and the message of a line of the error log.
+func CutLogLine(line []byte) (level, message []byte) {
+	_, line, _ = bytes.Cut(line, []byte("["))
+	level, line, _ = bytes.Cut(line, []byte("]"))
+	if _, message, _ = bytes.Cut(line, []byte(": ")); bytes.HasPrefix(message, []byte("*")) {
+		_, message, _ = bytes.Cut(message, []byte(" "))
+	}
+	message, _, _ = bytes.Cut(bytes.TrimSuffix(message, []byte("\n")), []byte(", client: "))
+	return level, message
 }
 
 // Place names a line as briefly as it can be found from the working directory.

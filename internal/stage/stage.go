@@ -16,6 +16,9 @@ type Stage interface {
 	Scratch(path string) string
 	// Upstream returns the dialer of an upstream. Its connections are [Link]s.
 	Upstream(name string) plugin.Dialer
+	// Hasty reports whether speed matters more than connections and files do, as in a replay, whose upstreams send
+	// no bodies and no 304. All connections are then used again, and a cache keeps its entries in memory alone.
+	Hasty() bool
 	// Note tells of something that no variable shows. at may be nil.
 	Note(r plugin.Request, at *plugin.Statement, what string, value []byte)
 	// Charge puts a question to a zone's engine.
@@ -41,6 +44,5 @@ type Charge struct {
 	Zone      string
 	Algorithm bucket.Algorithm
 	Window    time.Duration
-	KeyName   []byte // as an operator would write it
 	DryRun    bool
 }

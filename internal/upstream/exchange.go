@@ -51,6 +51,7 @@ func (c *Call) roundTrip() (stage string, err error) {
 		if c.link.requests++; c.link.staged != nil {
 			r, _ := c.Caller.(plugin.Request)
 			c.link.staged.Carry(r)
+			c.Close = c.Close && !c.group.hasty
 		}
 		if stage, err = c.sendAndReceive(); err == nil {
 			c.try().Header = c.elapsed()

@@ -3,6 +3,7 @@
 package upstream
 
 import (
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -61,6 +62,7 @@ type Group struct {
 	clock   plugin.Clock
 	dialer  plugin.Dialer
 	pool    pool
+	hasty   bool // see [stage.Stage]
 
 	mu               sync.Mutex
 	primary, backups []*peer
@@ -68,10 +70,13 @@ type Group struct {
 
 // NewGroup returns a group. Close it to free its idle connections.
 func NewGroup(name string, servers []Server, balancer Balancer, keep KeepAlive, clock plugin.Clock, dialer plugin.Dialer) *Group {
+	var hasty bool
 	if s, ok := dialer.(stage.Stage); ok {
-		dialer = s.Upstream(name)
+		if dialer, hasty = s.Upstream(name), s.Hasty(); hasty {
+			keep = KeepAlive{Idle: 1024, Requests: math.MaxInt, Timeout: time.Second, Lifetime: math.MaxInt64}
+		}
 	}
-	g := &Group{Name: name, Balancer: balancer, clock: clock, dialer: dialer, pool: pool{KeepAlive: keep, clock: clock}}
+	g := &Group{Name: name, hasty: hasty, Balancer: balancer, clock: clock, dialer: dialer, pool: pool{KeepAlive: keep, clock: clock}}
 	for _, server := range servers {
 		*g.tier(server) = append(*g.tier(server), &peer{Server: server, effective: server.Weight})
 	}

@@ -93,7 +93,7 @@ func (l *Ledger) Take(rule *Rule, o *Order) (g bucket.Grant) {
 		g = z.engine.Take(a)
 	} else {
 		g = z.stage.Charge(l.r, stage.Charge{
-			Ask: a, At: rule.At, Zone: z.Name, Algorithm: z.Algorithm, Window: z.Window, KeyName: z.nameOf(l.r, o.Key), DryRun: o.DryRun,
+			Ask: a, At: rule.At, Zone: z.Name, Algorithm: z.Algorithm, Window: z.Window, DryRun: o.DryRun,
 		}, z.engine)
 	}
 	if !g.OK {

@@ -12,6 +12,7 @@ import (
 	"github.com/edge/edge/internal/cache"
 	"github.com/edge/edge/internal/control"
 	"github.com/edge/edge/internal/redis"
+	"github.com/edge/edge/internal/stage"
 	"github.com/edge/edge/plugin"
 )
 
@@ -126,6 +127,9 @@ var cachePath = &plugin.Directive[*zone]{
 			}
 			return old
 		})
+		if s := stage.Of(c); s != nil && s.Hasty() {
+			store.Fleeting, limits.Memory = true, 64<<20
+		}
 		c.Writes(dir)
 		c.OnStart(func() error { return s.Place(store.Start(limits)) })
 		z := &zone{Cache: store}

@@ -1,0 +1,144 @@
+package logline
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Summary is what reading has found.
+type Summary struct {
+	Lines      int64 `json:"lines"` // that were read
+	Unreadable Lines `json:"unreadable"`
+	// Late lines came too long after their time to be put in order. Lost ones came so late that they were left out.
+	Late int64 `json:"late"`
+	Lost int64 `json:"lost"`
+}
+
+// tooLate is the most that a line's stamp may lie behind those that have been passed on.
+const tooLate = 5 * time.Minute
+
+type reader struct {
+	Summary
+	each             func(*Entry) error
+	files            []*file
+	free             []*Entry
+	byStamp, byStart shelf
+	counts           []struct{ all, seen int }
+	previous         struct {
+		unix  int64
+		count int
+	}
+	present time.Time
+}
+
+// Read merges logs, and calls each for their entries in the order that the requests started.
+// each must not keep an entry. Memory is bounded, however long the logs are.
+func Read(sources []Source, formats []*Format, each func(*Entry) error) (Summary, error) {
+	r := &reader{each: each, counts: make([]struct{ all, seen int }, len(sources))}
+	for i, s := range sources {
+		f, err := openFile(s, formats)
+		if err != nil {
+			return r.Summary, err
+		}
+		f.number, r.files = i, slices.Insert(r.files, 0, f)
+		if err := r.advance(); err != nil {
+			return r.Summary, err
+		}
+	}
+	for len(r.files) > 0 {
+		if err := r.shelve(r.files[0]); err != nil {
+			return r.Summary, err
+		}
+		if err := r.advance(); err != nil {
+			return r.Summary, err
+		}
+	}
+	return r.Summary, r.drain(func(s *shelf) bool { return s.held > 0 })
+}
+
+// advance moves the first file on, and keeps the files in the order of their next entries.
+func (r *reader) advance() error {
+	f, e := r.files[0], (*Entry)(nil)
+	if last := len(r.free) - 1; last >= 0 {
+		e, r.free = r.free[last], r.free[:last]
+	} else {
+		e = new(Entry)
+	}
+	more, err := f.advance(e)
+	if !more {
+		first := append(r.Unreadable.First, f.unreadable.First...)
+		r.Unreadable = Lines{r.Unreadable.Count + f.unreadable.Count, first[:min(len(first), shownLines)]}
+		r.files = r.files[1:]
+		return err
+	}
+	r.Lines++
+	for i := 1; i < len(r.files) && r.files[i].next.Stamp.Before(e.Stamp); i++ {
+		r.files[i-1], r.files[i] = r.files[i], f
+	}
+	return nil
+}
+
+func (r *reader) shelve(f *file) error {
+	e := f.next
+	if r.previous.unix-e.Stamp.Unix() <= int64(tooLate/time.Second) {
+		r.byStamp.add(e, e.Stamp)
+		return r.drain((*shelf).full)
+	}
+	const few = 1000
+	if r.free, r.Lost = append(r.free, e), r.Lost+1; r.Lost > max(few, r.Lines/100) {
+		return fmt.Errorf("%s:%d: the log has gone back in time, to %s; name each rotated file by itself, and do not join them",
+			f.name, f.line, e.Stamp.Format(time.RFC3339))
+	}
+	return nil
+}
+
+func (r *reader) drain(due func(*shelf) bool) (err error) {
+	for err == nil && due(&r.byStamp) {
+		err = r.byStamp.take(r.time)
+		for err == nil && r.byStart.full() {
+			err = r.byStart.take(r.pass)
+		}
+	}
+	for err == nil && due(&r.byStart) {
+		err = r.byStart.take(r.pass)
+	}
+	return err
+}
+
+// time works out when the requests of one second's lines started.
+func (r *reader) time(s *second) error {
+	before := 0
+	if r.previous.unix == s.unix-1 {
+		before = r.previous.count
+	}
+	spread(s.entries, before, r.byStamp.count(s.unix+1), r.counts)
+	if s.unix > r.previous.unix {
+		r.previous.unix, r.previous.count = s.unix, len(s.entries)
+	}
+	if r.byStart.held == 0 && !slices.ContainsFunc(s.entries, func(e *Entry) bool { return e.Format.roles[took] >= 0 }) {
+		return r.pass(s)
+	}
+	for _, e := range s.entries {
+		r.byStart.add(e, e.Start)
+	}
+	return nil
+}
+
+func (r *reader) pass(s *second) error {
+	slices.SortStableFunc(s.entries, func(a, b *Entry) int { return a.Start.Compare(b.Start) })
+	for _, e := range s.entries {
+		if behind := r.present.Sub(e.Start); behind > 0 {
+			if e.Start = r.present; e.Took > 0 {
+				e.Took = max(e.Took-behind, 0)
+			}
+			r.Late++
+		}
+		r.present = e.Start
+		if err := r.each(e); err != nil {
+			return err
+		}
+	}
+	r.free = append(r.free, s.entries...)
+	return nil
+}

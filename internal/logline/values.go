@@ -1,0 +1,81 @@
+package logline
+
+import (
+	"bytes"
+	"encoding/hex"
+	"encoding/json"
+	"time"
+)
+
+// shapes holds the variables whose values can be told from others.
+var shapes = map[string]func([]byte) bool{
+	"time_local":   func(v []byte) bool { return len(v) == len(localLayout) },
+	"time_iso8601": func(v []byte) bool { return len(v) >= len("2006-01-02T15:04:05Z") && v[10] == 'T' },
+	"request_uri":  isPath, "uri": isPath, "document_uri": isPath,
+	"request_method": isWord, "remote_addr": isWord, "scheme": isWord, "host": isWord,
+	"status": isNumber, "msec": isNumber, "request_time": isNumber, "server_port": isNumber,
+	"body_bytes_sent": isNumber, "bytes_sent": isNumber, "request_length": isNumber,
+	"upstream_response_time": isList, "upstream_connect_time": isList, "upstream_header_time": isList,
+	"upstream_status": isList, "upstream_addr": isList, "http_x_forwarded_for": isList,
+}
+
+func isAbsent(v []byte) bool { return len(v) == 0 || len(v) == 1 && v[0] == '-' }
+func isPath(v []byte) bool   { return isAbsent(v) || v[0] == '/' || v[0] == '*' }
+func isWord(v []byte) bool   { return bytes.IndexByte(v, ' ') < 0 }
+
+// isList reports whether v is not cut off at one of the separators that nginx puts between tries.
+func isList(v []byte) bool {
+	return !bytes.HasSuffix(v, []byte(",")) && !bytes.HasSuffix(v, []byte(" :")) && !bytes.HasPrefix(v, []byte(": "))
+}
+
+func isNumber(v []byte) bool {
+	_, ok := seconds(v)
+	return ok || isAbsent(v) || len(bytes.Trim(v, "0123456789")) == 0
+}
+
+// seconds reads a decimal number as that many.
+func seconds(v []byte) (d time.Duration, ok bool) {
+	const most = 9e9
+	whole, fraction, _ := bytes.Cut(v, []byte("."))
+	for _, c := range whole {
+		if d = d*10 + time.Duration(c-'0'); c-'0' > 9 || d > most {
+			return 0, false
+		}
+	}
+	d *= time.Second
+	unit := time.Second
+	for _, c := range fraction {
+		if unit /= 10; c-'0' > 9 {
+			return 0, false
+		}
+		d += unit * time.Duration(c-'0')
+	}
+	return d, len(whole) > 0
+}
+
+// lastTry returns the end of a list such as "502, 200 : 200".
+func lastTry(v []byte) []byte { return v[bytes.LastIndexByte(v, ' ')+1:] }
+
+const localLayout = "02/Jan/2006:15:04:05 -0700"
+
+// unescape undoes a format's escaping in place, which never needs more room, and returns the new length.
+func unescape(v []byte, escape string) int {
+	if escape == "json" {
+		var text string
+		if json.Unmarshal(append(append([]byte{'"'}, v...), '"'), &text) != nil || len(text) > len(v) {
+			return len(v)
+		}
+		return copy(v, text)
+	}
+	n := 0
+	for i := 0; i < len(v); i, n = i+1, n+1 {
+		var code [1]byte
+		if v[n] = v[i]; v[i] != '\\' || i+3 >= len(v) || v[i+1] != 'x' {
+			continue
+		}
+		if _, err := hex.Decode(code[:], v[i+2:i+4]); err == nil {
+			v[n], i = code[0], i+3
+		}
+	}
+	return n
+}

@@ -1,0 +1,97 @@
+package replay
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/edge/edge/internal/escape"
+	"github.com/edge/edge/internal/hostnames"
+	"github.com/edge/edge/internal/logline"
+	"github.com/edge/edge/internal/rehearsal"
+)
+
+// run is one configuration that the log is played against.
+type run struct {
+	*rehearsal.World
+	replay    *replay
+	tally     *tally // nil in the run that refuses nobody
+	entrances map[string]rehearsal.Entrance
+	key       []byte
+
+	sockets    int64 // that scripts have tried to open
+	lastSocket rehearsal.Target
+	errors     Errors
+}
+
+func (r *replay) startRun(file string, advisor *advisor) (_ *run, err error) {
+	run := &run{replay: r, entrances: map[string]rehearsal.Entrance{}}
+	options := rehearsal.Options{Setting: r.setting(file), Clock: r.clock, Backends: run, Log: run, Hasty: true}
+	if advisor != nil {
+		options.Charge = advisor.charge
+	}
+	if run.World, err = rehearsal.Start(options); err != nil {
+		return nil, err
+	}
+	r.runs = append(r.runs, run)
+	if advisor == nil {
+		run.tally = newTally(run.Config, r.from)
+	}
+	if _, found := run.Entrance(r.To); !found {
+		return nil, fmt.Errorf("no server of %s listens%s", file, map[bool]string{true: fmt.Sprint(" on port ", r.To.Port)}[r.To.Port != 0])
+	}
+	return run, nil
+}
+
+// mostEntrances bounds the memory of hosts, which clients choose.
+const mostEntrances = 10_000
+
+func (r *run) entrance(reading *reading, e *logline.Entry) rehearsal.Entrance {
+	scheme, host, port := e.Value(reading.scheme), e.Value(reading.host), e.Value(reading.port)
+	r.key = append(append(append(append(append(r.key[:0], scheme...), ' '), port...), ' '), host...)
+	entrance, found := r.entrances[string(r.key)]
+	if found {
+		return entrance
+	}
+	to := r.replay.To
+	to.Host = cmp.Or(string(hostnames.FromHeader(host)), to.Host)
+	number, _ := strconv.ParseUint(string(port), 10, 16)
+	// The log may be of a server that had other ports, or no TLS.
+	for _, guess := range []rehearsal.Address{
+		{Scheme: string(scheme), Host: to.Host, Port: cmp.Or(to.Port, uint16(number))}, {Scheme: string(scheme), Host: to.Host, Port: to.Port}, to,
+	} {
+		if entrance, found = r.Entrance(guess); found {
+			break
+		}
+	}
+	if len(r.entrances) == mostEntrances {
+		clear(r.entrances)
+	}
+	r.entrances[string(r.key)] = entrance
+	return entrance
+}
+
+// expected starts the messages for what the report counts anyway.
+var expected = []string{"limiting ", "delaying ", "access forbidden"}
+
+// Write takes a line of the error log.
+func (r *run) Write(line []byte) (int, error) {
+	level, message := rehearsal.CutLogLine(line)
+	if !slices.Contains([]string{"error", "crit", "alert", "emerg"}, string(level)) ||
+		slices.ContainsFunc(expected, func(start string) bool { return bytes.HasPrefix(message, []byte(start)) }) {
+		return len(line), nil
+	}
+	r.replay.mu.Lock()
+	defer r.replay.mu.Unlock()
+	const shown, longest, alike = 5, 400, 12
+	text := string(message[:min(len(message), longest)])
+	if r.errors.Count++; len(r.errors.First) < shown && !slices.ContainsFunc(r.errors.First, func(known string) bool {
+		return strings.HasPrefix(known, text[:min(len(text), alike)])
+	}) {
+		r.errors.First = append(r.errors.First, escape.Terminal(text))
+	}
+	return len(line), nil
+}
