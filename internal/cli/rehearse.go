@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"strings"
@@ -12,11 +14,12 @@ import (
 
 	"github.com/edge/edge/internal/edge"
 	"github.com/edge/edge/internal/explain"
+	"github.com/edge/edge/internal/luatest"
 	"github.com/edge/edge/internal/rehearsal"
 )
 
 func rehearsalCommands(options *edge.Options) []*cobra.Command {
-	return []*cobra.Command{explainCommand(options), replayCommand(options)}
+	return []*cobra.Command{explainCommand(options), replayCommand(options), testCommand(options)}
 }
 
 // rehearse gives run a temporary directory, and removes that even if the command is interrupted.
@@ -79,4 +82,52 @@ func explainCommand(options *edge.Options) *cobra.Command {
 	f.TimeVar(&o.At, "at", time.Now(), []string{time.RFC3339}, "the `time`, such as 2026-11-11T00:00:00+08:00")
 	f.Lookup("at").DefValue = "now"
 	return command
+}
+
+func testCommand(options *edge.Options) *cobra.Command {
+	var o luatest.Options
+	var junit string
+	command := &cobra.Command{
+		Use:     "test FILE|DIRECTORY…",
+		Short:   "Run Lua tests of the configuration and its policies, on simulated time and scripted upstreams",
+		Example: "  edge test -c conf/edge.conf --junit results.xml conf/tests",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: func(_ *cobra.Command, paths []string) error {
+			return rehearse(options, func(s rehearsal.Setting) error {
+				o.Setting, o.Paths = s, paths
+				results, err := luatest.Run(options.Stdout, o)
+				if err == nil && junit != "" {
+					err = writeFile(junit, func(out io.Writer) error { return luatest.WriteJUnit(out, results) })
+				}
+				return cmp.Or(err, conclude(options.Stdout, results))
+			})
+		},
+	}
+	command.Flags().StringVar(&junit, "junit", "", "also write the results to this `file`, as JUnit XML")
+	command.Flags().StringVar(&o.Only, "only", "", "run only the tests whose name holds this `text`")
+	return command
+}
+
+func conclude(out io.Writer, results []luatest.Result) error {
+	failed := 0
+	for _, r := range results {
+		if r.Failure != "" {
+			failed++
+		}
+	}
+	if failed > 0 {
+		return fmt.Errorf("%d of %d tests failed", failed, len(results))
+	}
+	if len(results) > 0 {
+		fmt.Fprintf(out, "%d passed\n", len(results))
+	}
+	return nil
+}
+
+func writeFile(path string, write func(io.Writer) error) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(write(file), file.Close())
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -111,11 +110,7 @@ func (r *replayFlags) write(out io.Writer, report *replay.Report) error {
 	case r.html == standardStream:
 		return report.WriteHTML(out)
 	}
-	file, err := os.Create(r.html)
-	if err != nil {
-		return err
-	}
-	return cmp.Or(report.WriteHTML(file), file.Close())
+	return writeFile(r.html, report.WriteHTML)
 }
 
 func isTerminal(stream any) bool {

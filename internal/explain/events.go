@@ -87,10 +87,7 @@ func (t *trace) called(r plugin.Request, call *rehearsal.Call, a rehearsal.Answe
 }
 
 func (t *trace) showTarget(to rehearsal.Target, result string) {
-	address := to.Address
-	if to.Host != "" {
-		address = to.Names()[1]
-	}
+	address := to.Server()
 	for _, s := range edge.Statements(t.world.Config.HTTP()) {
 		if s.Name == "upstream" && s.Args[0] == to.Upstream {
 			t.show(s, address+" "+result)

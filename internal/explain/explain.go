@@ -4,7 +4,6 @@ package explain
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
@@ -32,14 +31,15 @@ func Run(out io.Writer, o Options) error {
 	defer clock.Close()
 	t := &trace{}
 	script := &rehearsal.Script{Dialed: t.dialed, Called: t.called}
-	w, err := rehearsal.Start(rehearsal.Options{
-		Setting: o.Setting, Clock: clock, Backends: script, Log: t, Enter: t.enter, Trace: t.step, Note: t.note, Charge: t.charge,
+	err := script.Start(rehearsal.Options{
+		Setting: o.Setting, Clock: clock, Log: t, Enter: t.enter, Trace: t.step, Note: t.note, Charge: t.charge,
 	})
 	if err != nil {
 		return err
 	}
+	w := script.World
 	defer w.Stop()
-	script.World, t.world = w, w
+	t.world = w
 	if err := o.arrange(w, script); err != nil {
 		return err
 	}
@@ -73,8 +73,8 @@ func (o *Options) arrange(w *rehearsal.World, script *rehearsal.Script) error {
 		if !ok {
 			return fmt.Errorf("invalid --upstream %q, expected such as shop=down", arg)
 		}
-		if known := rehearsal.Upstreams(w.Config); !slices.Contains(known, name) && !strings.ContainsAny(name, ".:") {
-			return rehearsal.Unknown("upstream", name, known)
+		if err := rehearsal.CheckUpstream(w.Config, name); err != nil {
+			return err
 		}
 		answer, err := rehearsal.ParseAnswer(behaviour)
 		if err != nil {

@@ -5,9 +5,11 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/edge/edge/internal/edge"
 	"github.com/edge/edge/internal/sim"
@@ -20,6 +22,7 @@ type Call struct {
 	Method, URI string
 	Header      http.Header
 	Body        []byte
+	At          time.Time
 }
 
 // Behaviour is how a stand-in acts: by one of its functions, or else always with its Answer.
@@ -33,26 +36,38 @@ type Behaviour struct {
 // Script is [Backends] that do as they are told. Until then an upstream answers 200,
 // unless it is a server of the configuration itself, and a script's socket is refused.
 type Script struct {
-	World *World // set it once that has started
+	World *World // nil until Start
 	// Dialed, if given, sees each connection that is tried, and Called each request.
 	Dialed func(Target, Fault)
 	Called func(r plugin.Request, call *Call, a Answer)
 
+	clock      *sim.Clock
 	mu         sync.Mutex
 	behaviours map[string]Behaviour
 	peers      map[*standIn]*sim.Conn
 }
 
+// Start starts a world whose backends these are.
+func (s *Script) Start(o Options) error {
+	o.Backends, s.clock = s, o.Clock
+	w, err := Start(o)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.World = w
+	return err
+}
+
+// Server is the target as the configuration names it.
+func (t Target) Server() string {
+	if _, port, err := net.SplitHostPort(t.Address); err == nil && t.Host != "" {
+		return net.JoinHostPort(t.Host, port)
+	}
+	return t.Address
+}
+
 // Names returns those that a target goes by, the most specific first.
 func (t Target) Names() []string {
-	names := []string{t.Address}
-	if _, port, err := net.SplitHostPort(t.Address); err == nil && t.Host != "" {
-		names = append(names, net.JoinHostPort(t.Host, port), t.Host)
-	}
-	if t.Upstream != "" {
-		names = append(names, t.Upstream)
-	}
-	return names
+	return slices.DeleteFunc([]string{t.Server(), t.Host, t.Upstream}, func(name string) bool { return name == "" })
 }
 
 // Set gives a behaviour to an upstream, a host or an address. Going down closes its connections.
@@ -80,8 +95,9 @@ func (s *Script) find(to Target) (Behaviour, bool) {
 	return Behaviour{}, false
 }
 
-// Upstreams returns the names and addresses that a configuration proxies to.
-func Upstreams(c plugin.Config) (names []string) {
+// CheckUpstream refuses a name that is no upstream's. A host or an address is always taken, since a script may connect to any.
+func CheckUpstream(c plugin.Config, name string) error {
+	var names []string
 	for _, s := range edge.Statements(c.HTTP()) {
 		if s.Name == "upstream" || s.Name == "server" && s.Inner == nil {
 			names = append(names, s.Args[0])
@@ -89,7 +105,10 @@ func Upstreams(c plugin.Config) (names []string) {
 			names = append(names, rest[:strings.IndexAny(rest+"/", "/$")])
 		}
 	}
-	return names
+	if slices.Contains(names, name) || strings.ContainsAny(name, ".:") {
+		return nil
+	}
+	return Unknown("upstream", name, names)
 }
 
 // Dial implements [Backends].
@@ -114,6 +133,8 @@ func (s *Script) Dial(ctx context.Context, to Target) (Peer, error) {
 }
 
 func (s *Script) ownDoor(to Target) *edge.Door {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.World == nil {
 		return nil
 	}

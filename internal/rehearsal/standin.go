@@ -81,7 +81,7 @@ func (p *standIn) readCall() (*Call, error) {
 	}
 	p.received = nil
 	r.Header.Set("Host", r.Host)
-	return &Call{Target: p.to, Method: r.Method, URI: r.RequestURI, Header: r.Header, Body: body}, nil
+	return &Call{Target: p.to, Method: r.Method, URI: r.RequestURI, Header: r.Header, Body: body, At: p.script.clock.Now()}, nil
 }
 
 func (w *World) serveItself(door *edge.Door, call *Call) Answer {

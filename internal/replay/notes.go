@@ -60,7 +60,7 @@ func (r *replay) notes(read logline.Summary) (notes []string) {
 		note(slices.ContainsFunc(lines, c.line.MatchString), "%s", c.note)
 	}
 	note(r.main.sockets > 0, "Scripts tried %s connections, the last to %s. All were refused.",
-		count(r.main.sockets), slices.Max(r.main.lastSocket.Names()))
+		count(r.main.sockets), r.main.lastSocket.Server())
 	note(r.loggedRefusals > 0, "The log itself has %s answers of 429 or 503. They are taken for refusals, which the upstream would have answered with 200.",
 		count(r.loggedRefusals))
 	note(r.Scale > 1, "Each visitor has clones, who do the same up to a second later, from other addresses and with other cookies and ids. Queries are not changed.")
