@@ -12,10 +12,10 @@ import (
 // uneven is the node that gets each request of ten.
 var uneven = []int{0, 0, 1, 0, 0, 2, 0, 0, 1, 0}
 
-// offer sends so many requests every 2 ms, each as a new value. It returns when those that were admitted go on.
-func (f *fleet) offer(nodes []*quota.Limit, z zone, each int, length time.Duration) (goAt []time.Duration, offered int) {
+// offer sends 10,000 requests a second, each as a new value. It returns when those that were admitted go on.
+func (f *fleet) offer(nodes []*quota.Limit, z zone, length time.Duration) (goAt []time.Duration, offered int) {
 	for start := f.now; f.now < start+length; f.advance(2 * ms) {
-		for range each {
+		for range 20 {
 			offered++
 			if g := nodes[uneven[offered%10]].Take(z.ask(f.now, 1, f.now.String()+strconv.Itoa(offered))); g.OK {
 				goAt = append(goAt, f.now+g.Wait-start)
@@ -46,7 +46,7 @@ func TestATenfoldFloodPassesAtTheRateAndSparesRedis(t *testing.T) {
 	f := newFleet(t, "")
 	for name, z := range thousandASecond {
 		before := f.calls()
-		goAt, offered := f.offer(f.nodes(3, z), z, 20, 4*second)
+		goAt, offered := f.offer(f.nodes(3, z), z, 4*second)
 		passed, calls := between(goAt, second, 4*second), f.calls()-before
 		if passed < 2940 || passed > 3060 || calls > offered/20 {
 			t.Errorf("%s: %d passed in 3 s, with %d calls for %d requests", name, passed, calls, offered)
@@ -64,7 +64,7 @@ func TestABusyKeyWithinItsLimitIsNeverRefused(t *testing.T) {
 	for name, z := range thousandASecond {
 		z.rate.Count, z.max = 15*z.rate.Count, 15*max(z.max, 500)
 		before := f.calls()
-		goAt, offered := f.offer(f.nodes(3, z), z, 20, second+second/2)
+		goAt, offered := f.offer(f.nodes(3, z), z, second+second/2)
 		if calls := f.calls() - before; len(goAt) != offered || calls > offered/20 {
 			t.Errorf("%s: %d of %d passed, with %d calls", name, len(goAt), offered, calls)
 		}
@@ -86,7 +86,7 @@ func TestAFloodGetsExactlyASmallQuota(t *testing.T) {
 		nodes, before := f.nodes(3, z), f.calls()
 		early := z.ask(f.now, 1, "an early buyer")
 		nodes[1].Take(early)
-		goAt, offered := f.offer(nodes, z, 20, second+second/2)
+		goAt, offered := f.offer(nodes, z, second+second/2)
 		if calls := f.calls() - before; len(goAt) != 99 || calls > offered/20 {
 			t.Errorf("%s: %d more passed, with %d calls for %d requests", name, len(goAt), calls, offered)
 		}
@@ -129,9 +129,9 @@ func TestWhileRedisIsAwayEachNodeAdmitsItsShare(t *testing.T) {
 	f := newFleet(t, "nodes=3")
 	for name, z := range thousandASecond {
 		nodes := f.nodes(3, z)
-		f.offer(nodes, z, 20, second/5)
+		f.offer(nodes, z, second/5)
 		f.server.Kill()
-		goAt, _ := f.offer(nodes, z, 20, 12*second)
+		goAt, _ := f.offer(nodes, z, 12*second)
 		least := 10780
 		if z.algorithm == bucket.Sliding {
 			least = 9900

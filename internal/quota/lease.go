@@ -41,7 +41,7 @@ func (le *lease) begin(r *reply, now time.Duration) {
 func (le *lease) draw(a *bucket.Ask) bucket.Grant {
 	g := bucket.Grant{OK: true, Remaining: le.remaining + le.units - le.used - a.Cost, Reset: max(le.resetAt-a.Now, 0)}
 	if le.perSecond > 0 {
-		g = le.pace.judge(a, le.owed+float64(le.used)-(a.Now-le.since).Seconds()*le.perSecond)
+		g = le.judge(a, le.owed+float64(le.used)-(a.Now-le.since).Seconds()*le.perSecond)
 	}
 	if g.OK {
 		le.used += a.Cost

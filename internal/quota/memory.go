@@ -27,7 +27,7 @@ type memory struct {
 	rosterRoom atomic.Int64 // bytes
 }
 
-func (m *memory) init(size int64) {
+func (m *memory) reserve(size int64) {
 	m.seed, m.slots = maphash.MakeSeed(), make([]slot, max(size/2/int64(unsafe.Sizeof(slot{})), 1))
 	m.rosterRoom.Store(size / 2)
 }

@@ -73,7 +73,7 @@ func New(c Config) *Limit {
 	}
 	l.prefix = c.Store.Prefix + "limit:" + url.QueryEscape(c.Zone) + ":" + kind + ":"
 	l.script = rueidis.NewLuaScript(clockSource + source)
-	l.memory.init(c.Size)
+	l.reserve(c.Size)
 	return l
 }
 

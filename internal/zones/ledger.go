@@ -53,6 +53,7 @@ type charge struct {
 	Order
 	receipt bucket.Receipt
 	visit   int           // to a location: the redirects before it
+	reused  int           // the last later visit in which it has paid for a script
 	open    bool          // it can still be given back
 	waits   bool          // and has not waited yet
 	dueAt   time.Duration // when it may go on, or for one in line for a place, when it gives up
@@ -152,6 +153,20 @@ func (l *Ledger) Prepaid(before Mark, z *Zone, o *Order) (sum int64) {
 		}
 	}
 	return sum
+}
+
+// Reuse reports whether a script's order was paid before an internal redirect, after which
+// its policy runs again. A charge pays for one such order in each location.
+func (l *Ledger) Reuse(z *Zone, o *Order) bool {
+	visit := l.r.Redirects()
+	for i := 0; i < len(l.charges) && l.charges[i].visit < visit; i++ {
+		c := &l.charges[i]
+		if c.Zone == z && c.Cost == o.Cost && c.reused < visit && !c.DryRun && bytes.Equal(c.Key, o.Key) && bytes.Equal(c.Value, o.Value) {
+			c.reused, c.standIn = visit, z.InFallback(l.r)
+			return true
+		}
+	}
+	return false
 }
 
 func (c *charge) refund() {

@@ -25,6 +25,9 @@ func (b *byName) Charge(r plugin.Request, key []byte, cost int64) (time.Duration
 	if counted, fit := b.order(r, &o); !counted || !fit {
 		return 0, !counted
 	}
+	if ledger.Reuse(b.Zone, &o) {
+		return 0, true
+	}
 	mark := ledger.Mark()
 	g := ledger.Take(&b.rule, &o)
 	if noteTightness(r, &o, &g); !g.OK {

@@ -135,12 +135,16 @@ func TestScriptsTakeStock(t *testing.T) {
 		w.Shop("81")
 		start(w, "limit_zone stock:1m total max=5;", drain+`
 			location /policy { access_by_lua_block { `+take+` } proxy_pass http://127.0.0.1:81; }
+			location /moved { access_by_lua_block { `+take+` } try_files /none /policy; }
+			location /paid { limit stock; proxy_pass http://127.0.0.1:82; fallback @script; }
 			location /down { proxy_pass http://127.0.0.1:82; fallback @script; }
 			location @script { content_by_lua_block { `+take+` ngx.say("noted") } }`)
 		w.Post("/policy", "").Want(200)
 		w.Post("/policy?status=400", "").Want(400)
-		w.Post("/down", "").Want(200)
-		if got := left(w); got != 3 {
+		for _, path := range []string{"/down", "/moved", "/paid"} {
+			w.Post(path, "").Want(200)
+		}
+		if got := left(w); got != 1 {
 			t.Errorf("%d are left", got)
 		}
 		w.Post("/policy", "").Want(410)
