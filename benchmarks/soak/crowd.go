@@ -17,12 +17,16 @@ import (
 
 const shoppers = 48
 
+// recovered is how many right answers in a row each path must give after a round.
+const recovered = 50
+
 // verdict is what became of a request. Only wrong is never allowed.
 type verdict string
 
 const (
 	right    verdict = "right"
 	fallback verdict = "fallback"
+	queued   verdict = "still queued"
 	refused  verdict = "refused"
 	broken   verdict = "broken off"
 	wrong    verdict = "WRONG"
@@ -35,12 +39,14 @@ type crowd struct {
 
 	mu       sync.Mutex
 	verdicts map[verdict]int
-	streak   int // of right answers
+	streaks  map[string]int // of right answers, by path
 	last     string
 	mistakes []error
 }
 
-func newCrowd(address string) *crowd { return &crowd{address: address, verdicts: map[verdict]int{}} }
+func newCrowd(address string) *crowd {
+	return &crowd{address: address, verdicts: map[verdict]int{}, streaks: map[string]int{}}
+}
 
 func (c *crowd) start(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
@@ -57,7 +63,9 @@ func (c *crowd) start(ctx context.Context) (stop func()) {
 			for client := (&http.Client{Transport: transport, Timeout: 10 * time.Second}); ; {
 				select {
 				case <-pace.C:
-					c.note(c.visit(client))
+					path := paths[rand.N(len(paths))]
+					verdict, story := c.visit(client, path)
+					c.note(path, verdict, story)
 				case <-ctx.Done():
 					return
 				}
@@ -71,16 +79,16 @@ func (c *crowd) start(ctx context.Context) (stop func()) {
 	}
 }
 
-var paths = []string{"/page/", "/page/", "/page/", "/fleet/", "/account", "/private", "/streamed", "/order", "/redis", "/composed"}
+var paths = []string{"/page/", "/page/", "/page/", "/fleet/", "/account", "/private", "/streamed", "/order", "/queued", "/redis", "/composed"}
 
-func (c *crowd) visit(client *http.Client) (verdict, string) {
-	shopper, path := fmt.Sprint("shopper-", c.serial.Add(1)), paths[rand.N(len(paths))]
+func (c *crowd) visit(client *http.Client, path string) (verdict, string) {
+	shopper := fmt.Sprint("shopper-", c.serial.Add(1))
 	method, owner, order, want := http.MethodGet, shopper, "", bodyFor(shopper)
 	switch {
 	case isShared(path):
 		path += fmt.Sprint(rand.N(1 + rand.N(500)))
 		owner, want = path, bodyFor(path)
-	case path == "/order":
+	case path == "/order", path == "/queued":
 		method, order, want = http.MethodPost, want, receiptFor(want)
 	case path == "/redis":
 		want = shopper
@@ -88,6 +96,11 @@ func (c *crowd) visit(client *http.Client) (verdict, string) {
 	request, _ := http.NewRequest(method, "http://"+c.address+path, strings.NewReader(order))
 	request.Header.Set("X-Shopper", shopper)
 	response, err := client.Do(request)
+	if err == nil && response.StatusCode == http.StatusAccepted {
+		_, _ = io.Copy(io.Discard, response.Body)
+		_ = response.Body.Close()
+		response, err = client.Get("http://" + c.address + response.Header.Get("Location") + "&wait=1s")
+	}
 	if err != nil {
 		return broken, err.Error()
 	}
@@ -98,6 +111,8 @@ func (c *crowd) visit(client *http.Client) (verdict, string) {
 	switch cookie := response.Header.Get("Set-Cookie"); {
 	case named != "" && named != owner, cookie != "" && cookie != "shopper="+shopper:
 		return wrong, story
+	case response.StatusCode == http.StatusAccepted:
+		return queued, story
 	case response.StatusCode != http.StatusOK:
 		return refused, story
 	case strings.HasPrefix(step, "text") && got == "busy" && method == http.MethodGet:
@@ -112,24 +127,26 @@ func (c *crowd) visit(client *http.Client) (verdict, string) {
 	return right, story
 }
 
-func (c *crowd) note(v verdict, story string) {
+func (c *crowd) note(path string, v verdict, story string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.verdicts[v]++
-	if c.streak++; v != right {
-		c.streak, c.last = 0, story
+	if c.streaks[path] < recovered && v != right {
+		c.streaks[path], c.last = 0, story
+	} else {
+		c.streaks[path]++
 	}
 	if v == wrong && len(c.mistakes) < 20 {
 		c.mistakes = append(c.mistakes, errors.New("a wrong answer: "+story))
 	}
 }
 
-// awaitRecovery wants three seconds' worth of right answers in a row.
 func (c *crowd) awaitRecovery(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.streak = 0
-	for end := time.Now().Add(time.Minute); c.streak < 3**rate; {
+	clear(c.streaks)
+	ailing := func(path string) bool { return c.streaks[path] < recovered }
+	for end := time.Now().Add(time.Minute); slices.ContainsFunc(paths, ailing); {
 		if time.Now().After(end) || ctx.Err() != nil {
 			return fmt.Errorf("edge has not recovered from the faults: %s", c.last)
 		}

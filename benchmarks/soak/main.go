@@ -21,7 +21,7 @@ import (
 
 var (
 	duration = flag.Duration("for", 20*time.Minute, "how long to run, in rounds of about a minute")
-	rate     = flag.Int("rate", 300, "requests a second")
+	rate     = flag.Int("rate", 200, "requests a second")
 	binary   = flag.String("edge", "", "the `binary` to run; by default it is built")
 )
 

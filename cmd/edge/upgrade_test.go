@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -259,6 +260,42 @@ func TestUpgradeUnderTLS(t *testing.T) {
 	}
 	s.install("exit 3")
 	s.failUpgrade("the other process ended")
+}
+
+func TestUpgradeKeepsQueuedRequests(t *testing.T) {
+	t.Parallel()
+	var mu sync.Mutex
+	var accepted, delivered []string
+	origin := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		order, _ := io.ReadAll(r.Body)
+		time.Sleep(10 * time.Millisecond) // so that there is a backlog, and always one in delivery
+		mu.Lock()
+		defer mu.Unlock()
+		delivered = append(delivered, string(order))
+	}))
+	defer origin.Close()
+	s := newSite(t)
+	s.launch("", "upstream shop { server "+origin.Listener.Addr().String()+"; } queue_zone orders upstream=shop;",
+		"location / { enqueue orders; } location /result { queue_result orders; }")
+	stop := crowd(mixedClients()[:1], func(client *http.Client) {
+		order := strconv.Itoa(len(accepted))
+		if status, text := s.do(client, http.MethodPost, "http://"+s.address, order); status != http.StatusAccepted {
+			t.Errorf("during an upgrade: %d %s", status, text)
+		}
+		accepted = append(accepted, order)
+	})
+	defer stop()
+	s.upgrade()
+	s.upgrade()
+	stop()
+	s.await("the deliveries", func() bool {
+		mu.Lock()
+		defer mu.Unlock()
+		return slices.Contains(delivered, accepted[len(accepted)-1])
+	})
+	if !slices.Equal(delivered, accepted) {
+		t.Errorf("of %d orders, these were delivered: %v", len(accepted), delivered)
+	}
 }
 
 func TestUpgradeKeepsState(t *testing.T) {
