@@ -310,9 +310,10 @@ func TestUpgradeKeepsState(t *testing.T) {
 	}))
 	defer origin.Close()
 	s.write("users", edgetest.Users)
-	s.launch("", `switch reviews; limit_zone stock:1m total max=$arg_max;
+	s.launch("", `switch reviews; waiting_room_zone sale active=1; limit_zone stock:1m total max=$arg_max;
 		init_by_lua_block { assert(not io.open("poison"), "poisoned") }`, `
 		location /edge/ { admin users=users; }
+		location /sale { waiting_room sale; echo inside; }
 		location /switch { return 200 $edge_switch_reviews; }
 		location /buy { limit stock; proxy_pass `+origin.URL+`; }`)
 	if status, text := s.do(http.DefaultClient, http.MethodPut, "http://"+s.address+"/edge/api/switches/reviews", `{"state": "on"}`); status != http.StatusOK {
@@ -333,7 +334,13 @@ func TestUpgradeKeepsState(t *testing.T) {
 	s.write("poison", "")
 	s.failUpgrade("init_by_lua error") // after the store has been handed over
 	s.must(os.Remove(filepath.Join(s.dir, "poison")))
-	s.upgrade()
+	s.get("/sale")
+	s.get("/sale")
+	s.must(syscall.Kill(s.pid(), syscall.SIGUSR2))
+	s.await("the upgrade", s.holds("error.log", "#0: stopping"))
+	if got := s.get("/sale"); strings.Contains(got, "inside\n") {
+		t.Error("the waiting room has forgotten its visitors")
+	}
 	go s.post("/buy/declined?max=1000000", "x")
 	<-arrived
 	s.upgrade()

@@ -48,6 +48,7 @@ func (r *Room) keepOnDisk(at *plugin.Statement) {
 		if err := h.load(r.clock.Now(), r.Session); err != nil {
 			return at.Place(err)
 		}
+		disk.BeforeUnlock(h.table, func() { _ = h.flush() }) // if it fails, the successor starts as after a crash
 		c.OnStop(func() { r.report(c, h.flush()) })
 		return nil
 	})
@@ -96,6 +97,9 @@ func (r *Room) measure(counts tally) {
 func (r *Room) report(c plugin.Config, err error) {
 	r.tending.Lock()
 	defer r.tending.Unlock()
+	if h, isLocal := r.hall.(*local); isLocal && h.disk.Leaving() {
+		return
+	}
 	if err != nil && r.trouble == nil {
 		c.Logf(plugin.Error, "the line of waiting room %q cannot be stored: %v", r.Name, err)
 	}

@@ -27,6 +27,9 @@ func (s *Store) Locked() bool {
 	return s.db != nil
 }
 
+// BeforeUnlock has save called before a successor gets the store, for a table that is written only now and then.
+func (s *Store) BeforeUnlock(table string, save func()) { s.lastWrites.Store(table, save) }
+
 // Unlock closes the file for a successor, when the holds have ended or ctx has.
 func (s *Store) Unlock(ctx context.Context) error {
 	s.leaving.Store(true)
@@ -35,6 +38,9 @@ func (s *Store) Unlock(ctx context.Context) error {
 		case <-s.released:
 		case <-ctx.Done():
 		}
+	}
+	for _, save := range s.lastWrites.Range {
+		save.(func())()
 	}
 	return s.Close()
 }

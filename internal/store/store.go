@@ -37,9 +37,10 @@ type Store struct {
 	committing bool
 	committer  sync.WaitGroup
 
-	holds    atomic.Int64
-	leaving  atomic.Bool
-	released chan struct{}
+	holds      atomic.Int64
+	leaving    atomic.Bool
+	released   chan struct{}
+	lastWrites sync.Map // a func() for each table
 }
 
 // New returns the store of a directory, and touches nothing.
