@@ -72,6 +72,9 @@ func (c *client) call(method, path string, in any) ([]byte, error) {
 	if err != nil || response.StatusCode == http.StatusOK {
 		return body, err
 	}
+	if response.StatusCode == http.StatusRequestEntityTooLarge {
+		return nil, errors.New("the request is too large; the most is 1 MB, or client_max_body_size if that is less (413)")
+	}
 	var problem api.Problem
 	if json.Unmarshal(body, &problem) != nil || problem.Error == "" {
 		return nil, fmt.Errorf("%s answered %s", request.URL, printable(response.Status))

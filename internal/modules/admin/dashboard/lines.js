@@ -43,10 +43,10 @@ async function settleParked({ name }, verb) {
     title: `${verb} the parked requests of ${name}`, verb, grave: verb === "Drop",
     effect: verb === "Drop" ? "They will never be delivered. This cannot be undone." : "They go back in line, with all their tries.",
     fields: [
-      table(["Id", "Request", "Since", "Cause"], list.parked.map((p) => [h("code", {}, p.id), [`${p.method} ${p.path}`, note(p.key)], moment(p.enqueued), p.cause])),
-      field("Id", "id", { placeholder: "All of them" }),
+      table(["Id", "Request", "Since", "Cause"], list.parked.map((p) => [h("code", {}, p.id), [`${p.method} ${p.path}`, p.key && note(`key ${p.key}`)], moment(p.enqueued), p.cause])),
+      field("Which", "id", { placeholder: "An id, or “all”", required: true }),
     ],
-    send: (values) => call("POST", `${pathOf("queues", name)}/${verb.toLowerCase()}`, { ...values, all: !values.id }),
+    send: ({ id, reason }) => call("POST", `${pathOf("queues", name)}/${verb.toLowerCase()}`, id === "all" ? { all: true, reason } : { id, reason }),
   });
 }
 
