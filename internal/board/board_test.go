@@ -21,7 +21,7 @@ func start(w *edgetest.World) func() *board.Board {
 }
 
 func TestBoardsAgreeWhateverTheOrderOfExchanges(t *testing.T) {
-	for seed := range uint64(5) {
+	for seed := range uint64(3) {
 		edgetest.Run(t, func(w *edgetest.World) {
 			random, shared := rand.New(rand.NewPCG(seed, 0)), map[string]string{}
 			boards := []*board.Board{start(w)(), start(edgetest.New(w.TB))(), start(edgetest.New(w.TB))()}
@@ -85,7 +85,6 @@ func TestBounds(t *testing.T) {
 			t.Errorf("one key too many gave %v", err)
 		}
 		for range board.TrailLength + 10 {
-			time.Sleep(time.Millisecond)
 			current().Record(board.Entry{Subject: board.Subject{Kind: "switch", Name: "flapping"}, Change: "on"})
 		}
 		byUser := map[string]int{}

@@ -279,8 +279,10 @@ func TestNothingLocksTheOperatorOut(t *testing.T) {
 		w.Shop("9001")
 		w.Start(`switch shut on; limit_zone one:1m token rate=1r/h capacity=1; limit one; degrade shut;
 			limit_req_zone $server_port zone=req:1m rate=1r/m; limit_req zone=req;
-			limit_conn_zone $server_port zone=conn:1m; limit_conn conn 1;`, w.Admin()+`
-			fallback text=busy; fallback_on limit switch; error_page 401 404 =200 /;
+			limit_conn_zone $server_port zone=conn:1m; limit_conn conn 1;
+			limit_resource requests=1; waiting_room_zone door active=1;`, w.Admin()+`
+			waiting_room door;
+			fallback text=busy; fallback_on limit switch resource; error_page 401 404 =200 /;
 			location ~ \.(js|css|svg|html)$ { return 410; }
 			location / { degrade off; proxy_pass http://127.0.0.1:9001; }`)
 		held := w.Later("/?delay=10s")

@@ -137,3 +137,13 @@ func TestNodeWithoutAdminFollows(t *testing.T) {
 	a.API("ops", "PUT switches/reviews", `{"state": "on"}`).Want(200)
 	awaitSwitches("100", b)
 }
+
+func TestFleetFollowsAFailover(t *testing.T) {
+	t.Parallel()
+	group := redistest.Sentinel(t)
+	a, b := startNode(t, group.URL, "a"), startNode(t, group.URL, "b")
+	group.Servers[0].Kill()
+	a.API("ops", "PUT switches/reviews", `{"state": "on"}`).Want(200)
+	awaitSwitches("100", b)
+	awaitTrail([]string{"ops switch reviews on"}, b)
+}

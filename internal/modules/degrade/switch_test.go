@@ -110,6 +110,16 @@ func TestEachCondition(t *testing.T) {
 	}
 }
 
+func TestConditionOnTheProcess(t *testing.T) {
+	for condition, on := range map[string]bool{"memory>0%": true, "memory>99.9%": false} {
+		edgetest.Run(t, func(w *world) {
+			start(w, "switch calm when="+condition+" for=1s;")
+			time.Sleep(3 * time.Second)
+			wantOn(w, on)
+		})
+	}
+}
+
 func TestSchedule(t *testing.T) {
 	edgetest.Run(t, func(w *world) {
 		start(w, "switch calm from=2025-11-11T08:01:00+08:00 until=2025-11-11T00:02:00Z;")
