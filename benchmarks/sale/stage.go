@@ -34,12 +34,11 @@ func perform(ctx context.Context, dir string, run func(*stage) error) error {
 	return run(s)
 }
 
-// until reports false if the trial's time ran out first.
-func (s *stage) until(holds func() bool) bool {
+// until gives up when the trial's time runs out.
+func (s *stage) until(holds func() bool) {
 	for !holds() && s.ctx.Err() == nil {
 		time.Sleep(5 * time.Millisecond)
 	}
-	return s.ctx.Err() == nil
 }
 
 // server is a process that can be killed, and started again on its port and files.

@@ -3,6 +3,7 @@ package queue
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/edge/edge/internal/control"
 )
@@ -66,12 +67,13 @@ func (z *Zone) moveParked(ctx context.Context, which control.Choice, to State) (
 		}
 		more = len(entries) == operatorBatch
 	}
-	for len(chosen) > 0 && err == nil {
-		batch, n := chosen[:min(len(chosen), operatorBatch)], 0
-		n, err = z.move(batch, Verdict{State: to})
-		moved, chosen, err = moved+n, chosen[len(batch):], cmp.Or(err, ctx.Err())
+	for batch := range slices.Chunk(chosen, operatorBatch) {
+		n, err := z.move(batch, Verdict{State: to})
+		if moved += n; err != nil || ctx.Err() != nil {
+			return moved, cmp.Or(err, ctx.Err())
+		}
 	}
-	return moved, err
+	return moved, nil
 }
 
 // dropWaiting drops no more than were waiting when it began, so that it ends while others arrive.

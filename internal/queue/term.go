@@ -41,7 +41,8 @@ func newTerm(ctx context.Context, d *Dispatcher, clock plugin.Clock, leader stri
 
 func (t *term) run() {
 	defer t.calls.Wait()
-	for t.round() && t.work.wait(t.ctx, t.clock, t.nextDue.Sub(t.clock.Now())) {
+	for t.round() {
+		t.work.wait(t.ctx, t.clock, t.nextDue.Sub(t.clock.Now()))
 	}
 }
 

@@ -141,7 +141,7 @@ func (s *sale) boot() {
 	}
 }
 
-func (s *sale) open() *http.Server { return s.Origin("81", s.serve) }
+func (s *sale) open() { s.Origin("81", s.serve) }
 
 func (s *sale) queue() control.Queue { return control.Queues.All(s.loaded())["q"] }
 
