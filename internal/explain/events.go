@@ -23,7 +23,7 @@ func (t *trace) note(r plugin.Request, at *plugin.Statement, what string, value 
 		case what == "fallback":
 			t.show(at, "tries "+string(value))
 		case !slices.ContainsFunc(t.rows, func(shown *row) bool { return shown.text == what && shown.result == quoted }):
-			t.add(at, what, quoted)
+			t.add(cmp.Or(at, inherited(r.Block(), "proxy_cache")), what, quoted)
 		}
 	})
 }
@@ -54,7 +54,7 @@ func (t *trace) charge(r plugin.Request, c stage.Charge, engine bucket.Engine) b
 			result += " (dry run)"
 		}
 		if c.At == nil {
-			t.add(nil, fmt.Sprintf("edge.limit(%q)", c.Zone), result)
+			t.add(t.find(func(s *plugin.Statement) bool { return rehearsal.ZoneOf(s) == c.Zone }), fmt.Sprintf("edge.limit(%q)", c.Zone), result)
 			return
 		}
 		// A total is charged in a later phase than the limits beside it.
@@ -87,14 +87,20 @@ func (t *trace) called(r plugin.Request, call *rehearsal.Call, a rehearsal.Answe
 }
 
 func (t *trace) showTarget(to rehearsal.Target, result string) {
-	address := to.Server()
-	for _, s := range edge.Statements(t.world.Config.HTTP()) {
-		if s.Name == "upstream" && s.Args[0] == to.Upstream {
-			t.show(s, address+" "+result)
-			return
-		}
+	if s := t.find(func(s *plugin.Statement) bool { return s.Name == "upstream" && s.Args[0] == to.Upstream }); s != nil {
+		t.show(s, to.Server()+" "+result)
+	} else {
+		t.add(nil, to.Server(), result)
 	}
-	t.add(nil, address, result)
+}
+
+// find returns nil if no line of the configuration is the one.
+func (t *trace) find(is func(*plugin.Statement) bool) *plugin.Statement {
+	all := edge.Statements(t.world.Config.HTTP())
+	if at := slices.IndexFunc(all, is); at >= 0 {
+		return all[at]
+	}
+	return nil
 }
 
 // Write takes a line of the error log.

@@ -48,7 +48,7 @@ func TestExplain(t *testing.T) {
 			"nginx.conf:10 server shop.test", "nginx.conf:11 rewrite ^/old/(.*) /item/$1 → now /item/7", "nginx.conf:12 location /item/",
 			"nginx.conf:15 priority low → low", `nginx.conf:13 limit_req zone=each burst=1 → key "10.1.2.3": passes`,
 			`nginx.conf:14 limit users → key "ann": passes, 4 left`, "readonly is off", `nginx.conf:16 cache key → "shop.test/item/7"`,
-			"nginx.conf:8 upstream shop → shop.invalid:443 gets GET /item/7", "200 OK after 0s: passed, cache MISS",
+			"nginx.conf:8 upstream shop → shop.invalid:443 gets GET /item/7", "text=busy → not used", "200 OK after 0s: passed, cache MISS",
 		}},
 		"a second time": {[]string{"/item/7", "--after", "1"}, []string{"delays by 1s", "limit users → not counted", "after 1s: delayed", "cache HIT"}},
 		"an outage": {[]string{"/item/7", "--upstream", "shop=down"}, []string{

@@ -85,6 +85,9 @@ func (t *trace) leave(r plugin.Request) {
 		if t.active = false; !t.shown(edge.Opener(r.Block())) && r.Block().Context()&(plugin.Server|plugin.Location) != 0 {
 			t.showBlock(r)
 		}
+		if s := inherited(r.Block(), "fallback"); s != nil && !t.shown(s) && t.read(r, "edge_fallback") == "" {
+			t.show(s, "not used")
+		}
 	})
 }
 

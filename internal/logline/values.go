@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"encoding/json"
+	"regexp"
 	"time"
 )
 
@@ -58,24 +59,20 @@ func lastTry(v []byte) []byte { return v[bytes.LastIndexByte(v, ' ')+1:] }
 
 const localLayout = "02/Jan/2006:15:04:05 -0700"
 
+var escapes = map[string]*regexp.Regexp{
+	"default": regexp.MustCompile(`(\\x[0-9A-Fa-f]{2})+`),
+	"json":    regexp.MustCompile(`(\\u[0-9A-Fa-f]{4}|\\["\\/bfnrt])+`),
+}
+
 // unescape undoes a format's escaping in place, which never needs more room, and returns the new length.
 func unescape(v []byte, escape string) int {
-	if escape == "json" {
+	return copy(v, escapes[escape].ReplaceAllFunc(v, func(run []byte) []byte {
+		if escape == "default" {
+			plain, _ := hex.AppendDecode(nil, bytes.ReplaceAll(run, []byte(`\x`), nil)) // the pattern has checked it
+			return plain
+		}
 		var text string
-		if json.Unmarshal(append(append([]byte{'"'}, v...), '"'), &text) != nil || len(text) > len(v) {
-			return len(v)
-		}
-		return copy(v, text)
-	}
-	n := 0
-	for i := 0; i < len(v); i, n = i+1, n+1 {
-		var code [1]byte
-		if v[n] = v[i]; v[i] != '\\' || i+3 >= len(v) || v[i+1] != 'x' {
-			continue
-		}
-		if _, err := hex.Decode(code[:], v[i+2:i+4]); err == nil {
-			v[n], i = code[0], i+3
-		}
-	}
-	return n
+		_ = json.Unmarshal([]byte(`"`+string(run)+`"`), &text) // likewise
+		return []byte(text)
+	}))
 }

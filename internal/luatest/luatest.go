@@ -19,6 +19,7 @@ import (
 	"github.com/edge/edge/internal/escape"
 	"github.com/edge/edge/internal/rehearsal"
 	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/cjson"
 	"github.com/edge/edge/internal/script/lang"
 	"github.com/edge/edge/plugin"
 )
@@ -86,7 +87,7 @@ func (r *Result) write(out io.Writer) {
 	}
 	fmt.Fprintf(out, "FAIL  %s: %s\n", r.File, escape.Terminal(r.Name))
 	for line := range strings.Lines(r.Failure + "\n" + r.Output) {
-		fmt.Fprintf(out, "      %s\n", escape.Terminal(strings.TrimSuffix(line, "\n")))
+		fmt.Fprintf(out, "      %s\n", escape.Terminal(strings.Trim(line, "\t\n")))
 	}
 }
 
@@ -142,8 +143,9 @@ func (f *file) load() error {
 	for name, function := range f.functions() {
 		l.SetGlobal(name, l.NewFunction(function))
 	}
+	json := l.NewFunction(func(l *lua.LState) int { return bind.Push(l, cjson.Open(jsonHost{vm: f.vm, null: l.NewUserData()}, l)) })
 	var classes []lua.LValue
-	if err := f.execute(prelude, "edge test", &classes, lua.LString(filepath.Dir(f.path))); err != nil {
+	if err := f.execute(prelude, "edge test", &classes, lua.LString(filepath.Dir(f.path)), json); err != nil {
 		return err
 	}
 	f.classes.response, f.classes.headers = classes[0], classes[1]
@@ -155,6 +157,16 @@ func (f *file) load() error {
 	}
 	return nil
 }
+
+// jsonHost is as much of a worker as cjson needs.
+type jsonHost struct {
+	bind.Host
+	vm   *lang.VM
+	null lua.LValue
+}
+
+func (h jsonHost) VM() *lang.VM     { return h.vm }
+func (h jsonHost) Null() lua.LValue { return h.null }
 
 func (f *file) execute(code, name string, results *[]lua.LValue, args ...lua.LValue) error {
 	program, err := lang.Compile(code, name, 1)

@@ -1,6 +1,11 @@
 -- The expectations of a test. It returns the metatables of responses and of their headers.
-local directory = ...
-package.path = directory .. "/?.lua;" .. package.path
+local directory, open_json = ...
+
+package.preload.cjson = open_json
+package.loaders[2] = function(name)
+    local chunk, problem = loadfile(("%s/%s.lua"):format(directory, (name:gsub("%.", "/"))))
+    return chunk or "\n\t" .. problem
+end
 
 local Response, Headers, Matcher = {}, {}, {}
 

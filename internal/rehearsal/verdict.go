@@ -115,3 +115,14 @@ func Describe(b plugin.Block) string {
 	}
 	return "server " + cmp.Or(b.ServerNames()[0], "_")
 }
+
+// ZoneOf returns the name of the limit zone that s declares, if it does.
+func ZoneOf(s *plugin.Statement) string {
+	for i, arg := range s.Args {
+		if zone, ok := strings.CutPrefix(arg, "zone="); strings.HasSuffix(s.Name, "_zone") && (ok || i == 0 && s.Name == "limit_zone") {
+			name, _, _ := strings.Cut(zone, ":")
+			return name
+		}
+	}
+	return ""
+}

@@ -126,7 +126,7 @@ func (k *knowledge) gaps() (notes []string) {
 			continue
 		}
 		effect := ""
-		if zone := zoneOf(s); zone != "" {
+		if zone := rehearsal.ZoneOf(s); zone != "" {
 			subject, effect = "the zone "+zone, ", and an empty key is not limited"
 			if slices.Contains(s.Args, "total") {
 				effect = ", and a total refuses an empty key"
@@ -142,15 +142,4 @@ func (k *knowledge) gaps() (notes []string) {
 		}
 	}
 	return notes
-}
-
-// zoneOf returns the name of the limit zone that s declares, if it does.
-func zoneOf(s *plugin.Statement) string {
-	for i, arg := range s.Args {
-		if zone, ok := strings.CutPrefix(arg, "zone="); strings.HasSuffix(s.Name, "_zone") && (ok || i == 0 && s.Name == "limit_zone") {
-			name, _, _ := strings.Cut(zone, ":")
-			return name
-		}
-	}
-	return ""
 }

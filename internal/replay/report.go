@@ -89,9 +89,11 @@ type Location struct {
 
 // Client counts those of its requests that were refused, delayed or degraded.
 type Client struct {
-	Address netip.Addr `json:"address"`
-	Agent   string     `json:"agent"`
-	Counts
+	Address  netip.Addr `json:"address"`
+	Agent    string     `json:"agent"`
+	Refused  int64      `json:"refused"`
+	Delayed  int64      `json:"delayed"`
+	Degraded int64      `json:"degraded"`
 }
 
 // Timeline is counts over time.

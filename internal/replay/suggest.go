@@ -39,7 +39,7 @@ func (a *advisor) suggest(c plugin.Config, share float64) *Suggestions {
 	defer a.mu.Unlock()
 	all := &Suggestions{Share: share, Zones: []Suggestion{}}
 	for _, s := range edge.Statements(c.HTTP()) {
-		if zone := zoneOf(s); zone != "" {
+		if zone := rehearsal.ZoneOf(s); zone != "" {
 			suggestion := Suggestion{Zone: zone, At: rehearsal.Place(s.Position), Choices: []Choice{}}
 			a.zones[zone].suggest(&suggestion, s, share)
 			all.Zones = append(all.Zones, suggestion)

@@ -21,13 +21,20 @@ type tally struct {
 	rules     map[ruleKey]*Rule
 	locations map[plugin.Block]*Counts
 	clients   sample[client]
-	troubled  map[netip.Addr]*Client
+	troubled  map[netip.Addr]*troubled
 	timeline  timeline
 }
 
 type ruleKey struct{ reason, name string }
 
 type client struct{ crawler, refused bool }
+
+// troubled counts the requests of a client that did not simply pass.
+type troubled struct {
+	Counts
+	address netip.Addr
+	agent   string
+}
 
 const (
 	mostRules    = 1000
@@ -38,7 +45,7 @@ const (
 func newTally(c plugin.Config, from time.Time) *tally {
 	return &tally{
 		crawler: c.FindVariable("edge_crawler"), rules: map[ruleKey]*Rule{}, locations: map[plugin.Block]*Counts{},
-		troubled: map[netip.Addr]*Client{}, timeline: newTimeline(from),
+		troubled: map[netip.Addr]*troubled{}, timeline: newTimeline(from),
 	}
 }
 
@@ -88,7 +95,7 @@ func (t *tally) rule(reason, name string) *Rule {
 }
 
 // troubledClient makes room by forgetting the half that has had the least trouble.
-func (t *tally) troubledClient(r plugin.Request, address netip.Addr) *Client {
+func (t *tally) troubledClient(r plugin.Request, address netip.Addr) *troubled {
 	if known := t.troubled[address]; known != nil {
 		return known
 	}
@@ -98,11 +105,11 @@ func (t *tally) troubledClient(r plugin.Request, address netip.Addr) *Client {
 			counts = append(counts, c.Requests)
 		}
 		slices.Sort(counts)
-		maps.DeleteFunc(t.troubled, func(_ netip.Addr, c *Client) bool { return c.Requests <= counts[mostTroubled/2] })
+		maps.DeleteFunc(t.troubled, func(_ netip.Addr, c *troubled) bool { return c.Requests <= counts[mostTroubled/2] })
 	}
 	const longest = 200
 	agent := r.Header().Get("User-Agent")
-	c := &Client{Address: address, Agent: string(agent[:min(len(agent), longest)])}
+	c := &troubled{address: address, agent: string(agent[:min(len(agent), longest)])}
 	t.troubled[address] = c
 	return c
 }
@@ -116,7 +123,7 @@ func (t *tally) result(run *run) Result {
 	}
 	places := map[string]string{}
 	for _, s := range edge.Statements(run.Config.HTTP()) {
-		if zone := zoneOf(s); zone != "" {
+		if zone := rehearsal.ZoneOf(s); zone != "" {
 			places["limit "+zone], places["policy "+zone] = rehearsal.Place(s.Position), rehearsal.Place(s.Position)
 		} else if s.Name == "switch" || s.Name == "upstream" {
 			places[s.Name+" "+s.Args[0]] = rehearsal.Place(s.Position)
@@ -130,13 +137,11 @@ func (t *tally) result(run *run) Result {
 		return cmp.Or(worstFirst(a.Counts, b.Counts), strings.Compare(a.Name, b.Name), strings.Compare(a.Reason, b.Reason))
 	})
 	result.Locations = t.byLocation()
-	for _, c := range t.troubled {
-		result.TopClients = append(result.TopClients, *c)
-	}
-	slices.SortFunc(result.TopClients, func(a, b Client) int { return cmp.Or(worstFirst(a.Counts, b.Counts), a.Address.Compare(b.Address)) })
-	result.TopClients = result.TopClients[:min(len(result.TopClients), shownClients)]
-	for i := range result.TopClients {
-		result.TopClients[i].Agent = escape.Terminal(result.TopClients[i].Agent)
+	worst := slices.SortedFunc(maps.Values(t.troubled), func(a, b *troubled) int {
+		return cmp.Or(worstFirst(a.Counts, b.Counts), a.address.Compare(b.address))
+	})
+	for _, c := range worst[:min(len(worst), shownClients)] {
+		result.TopClients = append(result.TopClients, Client{c.address, escape.Terminal(c.agent), c.Refused, c.Delayed, c.Degraded})
 	}
 	result.Timeline = t.timeline.result(run.replay.last)
 	return result

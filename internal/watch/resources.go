@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"github.com/edge/edge/internal/stage"
 	"github.com/edge/edge/internal/usage"
 	"github.com/edge/edge/plugin"
 )
@@ -14,13 +15,17 @@ type Resources struct {
 
 // Resources gives the CPU of the last ten seconds, the memory now, and the machine's load average.
 func (w *Watch) Resources() Resources {
+	if w.process.rehearsed {
+		return Resources{}
+	}
 	cpu := usage.CPUAt(w.process.clock.Now()).Since(w.process.past.first())
 	return Resources{CPU: cpu, Memory: usage.Memory(), Load: usage.Load()}
 }
 
 type process struct {
-	clock plugin.Clock
-	past  past[usage.CPU]
+	clock     plugin.Clock
+	rehearsed bool // and so counts as idle
+	past      past[usage.CPU]
 }
 
 func keepProcess(c plugin.Config) *process {
@@ -28,7 +33,7 @@ func keepProcess(c plugin.Config) *process {
 		if old != nil {
 			return old
 		}
-		p, start := &process{clock: c.Clock()}, usage.CPUAt(c.Clock().Now())
+		p, start := &process{clock: c.Clock(), rehearsed: stage.Of(c) != nil}, usage.CPUAt(c.Clock().Now())
 		for range p.past.readings {
 			p.past.push(start)
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/edge/edge/internal/control"
 	"github.com/edge/edge/internal/guard"
+	"github.com/edge/edge/internal/stage"
 	"github.com/edge/edge/plugin"
 )
 
@@ -37,6 +38,9 @@ var limitResource = &plugin.Directive[*limits]{
 			"cpu=": plugin.Into(&l.cpu, parseShare), "memory=": plugin.Into(&l.memory, parseShare), "files=": plugin.Into(&l.files, parseShare),
 			"connections=": plugin.Into(&l.connections, count), "requests=": plugin.Into(&l.requests, count),
 		}.Parse(s.Args)
+		if stage.Of(s.Config()) != nil { // the process is the rehearsal's, and says nothing of the server's
+			l.cpu, l.memory, l.files = 0, 0, 0
+		}
 		if err == nil {
 			monitorOf(s.Config()).watch(l)
 		}
