@@ -34,7 +34,7 @@ var samples = []struct{ escape, format, line, want string }{
 	{"default", Combined, `2001:db8::1 - - [11/Nov/2025:00:00:01 +0000] "\x16\x03" 400 0 "-" "-"`, "1762819201000 2001:db8::1 \x16\x03  400 "},
 	{"none", Combined, `10.0.0.1 - - [11/Nov/2025:00:00:01 +0000] "GET /" x HTTP/1.1" 200 5 "-" "a" "b\"`, `1762819201000 10.0.0.1 GET /" x 200 a" "b\`},
 	{"json", jsonFormat, `{"t":1762819201.250,"ip":"10.0.0.1","req":"PUT / HTTP/2.0","ua":"\"}\\\u0009好"}`, "1762819201250 10.0.0.1 PUT / 0 \"}\\\t好"},
-	{"json", jsonFormat, `{"t":1762819201.250,"ip":"10.0.0.1","req":"GET /","ua":"`+"\xff"+`\ud83d\ude00"}`, "1762819201250 10.0.0.1 GET / 0 \xff😀"},
+	{"json", jsonFormat, `{"t":1762819201.250,"ip":"10.0.0.1","req":"GET /","ua":"` + "\xff" + `\ud83d\ude00"}`, "1762819201250 10.0.0.1 GET / 0 \xff😀"},
 	{"default", looseFormat, `11/Nov/2025:00:00:01 +0000 10.0.0.1 GET / HTTP/1.1 200 502, 200 0.100, 0.200 0.300 curl 8`, `1762819201000 10.0.0.1 GET / 200 curl 8 200 200ms 300ms`},
 	{"default", urlFormat, `2025-11-11T08:00:01+08:00|GET https://shop.test/a|b?c|curl|`, `1762819201000 203.0.113.1 GET /a 0 b?c|curl`},
 	{"default", Combined, `10.0.0.1 - - [11/Nov/2025:00:00:01 +0000] "GET / HTTP/1.1" 200 5`, ""},
@@ -108,7 +108,9 @@ func starts(t *testing.T, text string, logs ...string) (all []int64, s Summary, 
 }
 
 func TestWholeSecondsAreSpread(t *testing.T) {
-	at := func(second, lines int) string { return strings.Repeat(fmt.Sprintf("2025-11-11T00:00:0%dZ /\n", second), lines) }
+	at := func(second, lines int) string {
+		return strings.Repeat(fmt.Sprintf("2025-11-11T00:00:0%dZ /\n", second), lines)
+	}
 	got, _, err := starts(t, "$time_iso8601 $uri", at(0, 1)+at(1, 4)+at(2, 2)+at(9, 2))
 	if want := []int64{875, 1125, 1375, 1625, 1875, 2125, 2375, 9250, 9750}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v; want %v", got, err, want)
