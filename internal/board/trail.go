@@ -47,7 +47,7 @@ func digest(data []byte) string {
 }
 
 func earlier(a, b Entry) int {
-	return cmp.Or(a.Time.Compare(b.Time), a.Subject.compare(b.Subject), cmp.Compare(a.ID, b.ID))
+	return cmp.Or(a.Time.Compare(b.Time), a.compare(b.Subject), cmp.Compare(a.ID, b.ID))
 }
 
 // trail is the entries of people and the automatic ones, each oldest first.

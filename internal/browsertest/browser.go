@@ -50,8 +50,8 @@ func Open(w *edgetest.World) *Tab {
 	w.Must(chromedp.Do(ctx))
 	tab, console := &Tab{Host: w.Bridge(), w: w, ctx: ctx}, chromedp.Console(ctx)
 	go func() {
-		for message := range console {
-			if message.Type == chromedp.ConsoleError || message.IsException() {
+		for message, err := range console {
+			if err == nil && (message.Type == chromedp.ConsoleError || message.IsException()) {
 				tab.mu.Lock()
 				tab.errors = append(tab.errors, message.Text+" "+message.URL)
 				tab.mu.Unlock()

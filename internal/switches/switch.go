@@ -16,8 +16,9 @@ var Names = &plugin.Names[*Switch]{Kind: "switch"}
 
 // The kind of the orders for switches, and their values besides [board.Auto].
 const (
-	Kind    = "switch"
-	On, Off = "on", "off"
+	Kind = "switch"
+	On   = "on"
+	Off  = "off"
 )
 
 // Settings is what the configuration says of a switch.

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/crypto/bcrypt"
 
@@ -58,13 +59,13 @@ func (u User) Line() string {
 }
 
 var (
-	validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN\pM_.@+ -]{0,63}$`)
+	validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN\pM_.@+ -]*$`)
 	validHash = regexp.MustCompile(`^\$2[aby]\$\d\d\$[./A-Za-z0-9]{53}$`)
 )
 
 // Validate says what keeps u from being written and read back.
 func (u User) Validate() error {
-	if !validName.MatchString(u.Name) || strings.HasSuffix(u.Name, " ") {
+	if !validName.MatchString(u.Name) || utf8.RuneCountInString(u.Name) > 64 || strings.HasSuffix(u.Name, " ") {
 		return errors.New(`a name is up to 64 letters, digits and "_.@+-"`)
 	}
 	if _, err := bcrypt.Cost([]byte(u.Hash)); err != nil || !validHash.MatchString(u.Hash) {

@@ -4,6 +4,7 @@ package admin
 import (
 	"errors"
 	"regexp"
+	"unicode/utf8"
 
 	"github.com/edge/edge/internal/board"
 	"github.com/edge/edge/internal/control"
@@ -56,7 +57,7 @@ type membership struct {
 	name  string
 }
 
-var nodeName = regexp.MustCompile(`^[\pL\pN_.:-]{1,128}$`)
+var nodeName = regexp.MustCompile(`^[\pL\pN_.:-]+$`)
 
 var fleetDirective = &plugin.Directive[*membership]{
 	Spec: plugin.Spec{
@@ -69,7 +70,7 @@ var fleetDirective = &plugin.Directive[*membership]{
 		enlist(s.Config())
 		control.JoinFleet(s.Config())
 		return m, plugin.Params{"name=": func(name string) error {
-			if m.name = name; !nodeName.MatchString(name) {
+			if m.name = name; !nodeName.MatchString(name) || utf8.RuneCountInString(name) > 128 {
 				return errors.New(`a name is up to 128 letters, digits and "_.:-"`)
 			}
 			return nil

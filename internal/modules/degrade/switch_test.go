@@ -15,12 +15,11 @@ import (
 type world = edgetest.World
 
 // start serves the switch "calm", whose state is at /is.
-func start(w *world, http string) *edgetest.Shop {
-	shop := w.Shop("9001")
+func start(w *world, http string) {
+	w.Shop("9001")
 	w.Start("upstream shop { server 127.0.0.1:9001; }\n"+http, w.Admin()+`
 		location = /is { return 200 $edge_switch_calm; }
 		location / { proxy_pass http://shop; proxy_read_timeout 2s; }`)
-	return shop
 }
 
 func wantOn(w *world, on bool) {
