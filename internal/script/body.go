@@ -9,6 +9,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/cosocket"
 	"github.com/edge/edge/internal/script/data"
 	"github.com/edge/edge/internal/script/lang"
 	"github.com/edge/edge/plugin"
@@ -56,9 +57,13 @@ func textBody(text string) *io.SectionReader {
 	return io.NewSectionReader(strings.NewReader(text), 0, int64(len(text)))
 }
 
+func (c *call) bodyIsUnread() bool {
+	return c.Body() == nil && c.BodyLength() != 0 && !cosocket.HasBodySocket(c.Request)
+}
+
 func (w *worker) readBody(l *lua.LState) int {
 	s, o := w.in(l, answering), plugin.Next()
-	if c := s.call; c.Body() == nil && c.BodyLength() != 0 {
+	if c := s.call; c.bodyIsUnread() {
 		w.WaitOnRequest(l, func() { o = c.ReadBody() })
 	}
 	if !o.IsNext() {
@@ -92,7 +97,7 @@ func (w *worker) bodyInMemory(l *lua.LState) []byte {
 }
 
 func (w *worker) getPostArgs(l *lua.LState) int {
-	if c := w.request(l); c.Body() == nil && c.BodyLength() != 0 {
+	if c := w.request(l); c.bodyIsUnread() {
 		l.RaiseError("no request body found; maybe you should turn on lua_need_request_body?")
 	}
 	if w.bodyFile(l) != nil {
@@ -105,7 +110,7 @@ func (w *worker) replaceableBody(l *lua.LState) *call {
 	c := w.request(l)
 	if c.discarded {
 		l.RaiseError("request body already discarded asynchronously")
-	} else if c.Body() == nil && c.BodyLength() != 0 {
+	} else if c.bodyIsUnread() {
 		l.RaiseError("request body not read yet")
 	}
 	c.bodyPath = ""

@@ -17,6 +17,9 @@ var errAborted = errors.New("client aborted")
 // lent is whether a request has given out each of its sockets.
 var lent = plugin.NewLocal[struct{ body, raw bool }]()
 
+// HasBodySocket reports whether a script has taken the socket that reads the body of r.
+func HasBodySocket(r plugin.Request) bool { return lent.Get(r).body }
+
 func (n *network) requestSocket(l *lua.LState) int {
 	if l.GetTop() > 1 {
 		l.RaiseError("expecting zero arguments, but got %d", l.GetTop())

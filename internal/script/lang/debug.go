@@ -10,7 +10,7 @@ func (vm *VM) openDebug() {
 	vm.library("debug", functions{
 		"traceback": debugTraceback, "getinfo": debugGetInfo, "getlocal": debugGetLocal,
 		"gethook":     constant(lua.LNil, lua.LString(""), integer(0)),
-		"sethook":     refusal("edge has no debug hooks; lua_timeout stops a script that runs too long"),
+		"sethook":     setHook,
 		"getregistry": constant(vm.state.G.Registry),
 		"getfenv":     func(l *lua.LState) int { return push(l, l.GetFEnv(check[*lua.LFunction](l, 1))) },
 		"setfenv":     setEnvironment,
@@ -57,6 +57,14 @@ func (t *thread) frameAt(level int) *frame {
 		return nil
 	}
 	return t.currentFrame.up(level)
+}
+
+// setHook takes only the removal of a hook, with which libraries guard their own sandboxes.
+func setHook(l *lua.LState) int {
+	if l.Get(1).Type() == lua.LTFunction || l.Get(2).Type() == lua.LTFunction {
+		fail(l, "edge has no debug hooks; lua_timeout stops a script that runs too long")
+	}
+	return 0
 }
 
 func debugTraceback(l *lua.LState) int {
