@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 	"time"
+	"unsafe"
 )
 
 // Entry is a line that has been read. Its memory can be used for another.
@@ -147,7 +148,9 @@ func (e *Entry) readClient() bool {
 		e.Client = unknownClient
 		return true
 	}
-	address, err := netip.ParseAddr(string(text))
-	e.Client = address.WithZone("").Unmap()
+	// Without a zone, only the error would keep the text.
+	text, _, _ = bytes.Cut(text, []byte("%"))
+	address, err := netip.ParseAddr(unsafe.String(unsafe.SliceData(text), len(text)))
+	e.Client = address.Unmap()
 	return err == nil
 }

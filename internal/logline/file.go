@@ -62,7 +62,7 @@ type file struct {
 }
 
 func openFile(s Source, formats []*Format) (*file, error) {
-	in := bufio.NewReaderSize(s, 16<<10)
+	in := bufio.NewReaderSize(s, 64<<10)
 	if magic, _ := in.Peek(2); string(magic) == "\x1f\x8b" {
 		plain, err := gzip.NewReader(in)
 		if err != nil {

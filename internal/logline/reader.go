@@ -30,6 +30,7 @@ type reader struct {
 		count int
 	}
 	present time.Time
+	fetched byte // keeps those reads from being optimised away
 }
 
 // Read merges logs, and calls each for their entries in the order that the requests started.
@@ -127,7 +128,10 @@ func (r *reader) time(s *second) error {
 
 func (r *reader) pass(s *second) error {
 	slices.SortStableFunc(s.entries, func(a, b *Entry) int { return a.Start.Compare(b.Start) })
-	for _, e := range s.entries {
+	for i, e := range s.entries {
+		if i%batch == 0 {
+			r.fetch(s.entries[i:min(i+batch, len(s.entries))])
+		}
 		if behind := r.present.Sub(e.Start); behind > 0 {
 			if e.Start = r.present; e.Took > 0 {
 				e.Took = max(e.Took-behind, 0)
@@ -141,4 +145,18 @@ func (r *reader) pass(s *second) error {
 	}
 	r.free = append(r.free, s.entries...)
 	return nil
+}
+
+const batch = 32
+
+// fetch reads entries that have left the processor's cache while they waited. It takes
+// many such misses at once, which would otherwise come one by one.
+func (r *reader) fetch(entries []*Entry) {
+	const cacheLine = 64
+	for _, e := range entries {
+		r.fetched += byte(len(e.Target)+len(e.Protocol)+e.Status) + byte(e.spans[0].to+e.spans[len(e.spans)-1].to)
+		for i := 0; i < len(e.text); i += cacheLine {
+			r.fetched += e.text[i]
+		}
+	}
 }

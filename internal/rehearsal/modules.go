@@ -65,6 +65,9 @@ func (d stagedDirective) Read(s *plugin.Statement) (any, error) {
 	if strings.Contains(d.Describe().Syntax, "store=") {
 		s.Args = slices.DeleteFunc(s.Args, func(arg string) bool { return strings.HasPrefix(arg, "store=") })
 	}
+	if args, ok := d.world.Overrides[s.Name]; ok {
+		s.Args = args
+	}
 	value, err := d.Declaration.Read(s)
 	run, isStep := value.(plugin.Step)
 	if !isStep {
@@ -136,9 +139,9 @@ func (c stagedChain) linesOf(phase plugin.Phase) []*plugin.Statement {
 var luaHooks = map[plugin.Phase]string{plugin.Rewrite: "server_rewrite", plugin.Adjust: "rewrite", plugin.Access: "access"}
 
 func (w *World) watch(r plugin.Request, step *Step, h plugin.Handler) (o plugin.Outcome) {
+	var done func(plugin.Outcome)
 	if w.Trace != nil {
-		done := w.Trace(r, step)
-		defer func() { done(o) }()
+		done = w.Trace(r, step)
 	}
 	in := r.Block()
 	// The outermost step returns last, but the first to end the request is its cause.
@@ -146,6 +149,9 @@ func (w *World) watch(r plugin.Request, step *Step, h plugin.Handler) (o plugin.
 		if seen := sightings.Get(r); seen.ender == nil {
 			seen.ender, seen.in = step, in
 		}
+	}
+	if done != nil {
+		done(o)
 	}
 	return o
 }

@@ -37,6 +37,8 @@ type Options struct {
 	Setting
 	Clock    *sim.Clock
 	Backends Backends
+	// Overrides gives directives other arguments, wherever they stand and by default.
+	Overrides map[string][]string
 	// Log takes every error log, a line at a time and from any goroutine. No access log is written.
 	Log io.Writer
 	// Enter is called when a request gets to a server or location.

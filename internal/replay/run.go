@@ -27,9 +27,12 @@ type run struct {
 	errors     Errors
 }
 
+// thrift spares a replay the writing of what nobody would read.
+var thrift = map[string][]string{"proxy_pass_request_headers": {"off"}, "limit_req_log_level": {"info"}, "limit_conn_log_level": {"info"}}
+
 func (r *replay) startRun(file string, advisor *advisor) (_ *run, err error) {
 	run := &run{replay: r, entrances: map[string]rehearsal.Entrance{}}
-	options := rehearsal.Options{Setting: r.setting(file), Clock: r.clock, Backends: run, Log: run, Hasty: true}
+	options := rehearsal.Options{Setting: r.setting(file), Clock: r.clock, Backends: run, Log: run, Hasty: true, Overrides: thrift}
 	if advisor != nil {
 		options.Charge = advisor.charge
 	}

@@ -24,7 +24,11 @@ type Clock struct {
 }
 
 // NewClock returns a clock that shows start.
-func NewClock(start time.Time) *Clock { return &Clock{origin: start.Round(0), rest: watchRest()} }
+func NewClock(start time.Time) *Clock {
+	// Sums and differences are quicker with a monotonic reading, which only the real clock gives.
+	now := time.Now()
+	return &Clock{origin: now.Add(start.Round(0).Sub(now)), rest: watchRest()}
+}
 
 // Close gives the process its processors back. Timers that are left never fire.
 func (c *Clock) Close() {
@@ -60,13 +64,15 @@ func (c *Clock) Go(f func()) {
 		c.idle = c.idle[:last]
 		return
 	}
-	go func() {
-		for next := make(chan func(), 1); f != nil; f = <-next {
-			if f(); !c.park(next) {
-				return
-			}
+	go c.work(f)
+}
+
+func (c *Clock) work(f func()) {
+	for next := make(chan func(), 1); f != nil; f = <-next {
+		if f(); !c.park(next) {
+			return
 		}
-	}()
+	}
 }
 
 const mostIdle = 1024
