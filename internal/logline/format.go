@@ -147,7 +147,7 @@ func (c *cutter) cut(i, from int) bool {
 			return true
 		}
 		// Unless nothing is escaped, no value holds a bare quote.
-		if c.escape != "none" && len(f.until) > 0 && f.until[0] == '"' || c.escape != "none" && bytes.IndexByte(value, '"') >= 0 {
+		if c.escape != "none" && (bytes.HasPrefix(f.until, []byte(`"`)) || bytes.IndexByte(value, '"') >= 0) {
 			return false
 		}
 	}

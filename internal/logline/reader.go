@@ -132,11 +132,11 @@ func (r *reader) pass(s *second) error {
 		if i%batch == 0 {
 			r.fetch(s.entries[i:min(i+batch, len(s.entries))])
 		}
-		if behind := r.present.Sub(e.Start); behind > 0 {
-			if e.Start = r.present; e.Took > 0 {
-				e.Took = max(e.Took-behind, 0)
+		if e.Start.Before(r.present) {
+			if e.Took > 0 {
+				e.Took = max(e.Took-r.present.Sub(e.Start), 0)
 			}
-			r.Late++
+			e.Start, r.Late = r.present, r.Late+1
 		}
 		r.present = e.Start
 		if err := r.each(e); err != nil {

@@ -30,28 +30,30 @@ func isList(v []byte) bool {
 }
 
 func isNumber(v []byte) bool {
-	_, ok := seconds(v)
-	return ok || isAbsent(v) || len(bytes.Trim(v, "0123456789")) == 0
+	for _, c := range v {
+		if c-'0' > 9 && c != '.' {
+			return isAbsent(v)
+		}
+	}
+	return true
 }
 
 // seconds reads a decimal number as that many.
 func seconds(v []byte) (d time.Duration, ok bool) {
 	const most = 9e9
-	whole, fraction, _ := bytes.Cut(v, []byte("."))
-	for _, c := range whole {
-		if d = d*10 + time.Duration(c-'0'); c-'0' > 9 || d > most {
+	point := 0
+	for ; point < len(v) && v[point] != '.'; point++ {
+		if d = d*10 + time.Duration(v[point]-'0'); v[point]-'0' > 9 || d > most {
 			return 0, false
 		}
 	}
 	d *= time.Second
-	unit := time.Second
-	for _, c := range fraction {
-		if unit /= 10; c-'0' > 9 {
+	for i, unit := point+1, time.Second/10; i < len(v); i, unit = i+1, unit/10 {
+		if d += unit * time.Duration(v[i]-'0'); v[i]-'0' > 9 {
 			return 0, false
 		}
-		d += unit * time.Duration(c-'0')
 	}
-	return d, len(whole) > 0
+	return d, point > 0
 }
 
 // lastTry returns the end of a list such as "502, 200 : 200".

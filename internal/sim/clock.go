@@ -88,22 +88,24 @@ func (c *Clock) park(worker chan func()) bool {
 }
 
 // Advance lets all happen that is due until t.
-func (c *Clock) Advance(t time.Time) {
-	until := max(t.Sub(c.origin), c.now())
-	for c.rest.await(); c.fire(until); {
+func (c *Clock) Advance(t time.Time) { c.advance(t.Sub(c.origin)) }
+
+func (c *Clock) advance(until time.Duration) {
+	for c.rest.await(); c.fire(max(until, c.now())); {
 		c.rest.await()
 	}
-	c.elapsed.Store(int64(until))
+	c.elapsed.Store(int64(max(until, c.now())))
 }
 
 // Skip is Advance, but what comes after the first stretch passes as for a machine that
 // sleeps: a timer that would have repeated fires once. So years cost no more than that stretch.
 func (c *Clock) Skip(t time.Time, stretch time.Duration) {
-	if until := t.Sub(c.origin); until-c.now() > stretch {
-		c.Advance(c.Now().Add(stretch))
+	until := time.Duration(t.UnixNano() - c.origin.UnixNano())
+	if until-c.now() > stretch {
+		c.advance(c.now() + stretch)
 		c.elapsed.Store(int64(until))
 	}
-	c.Advance(t)
+	c.advance(until)
 }
 
 // Await moves the clock until done reports true, or else by patience.
