@@ -32,7 +32,8 @@ func Modules(modules []plugin.Module) []plugin.Module {
 		Variables:  slices.Concat(requestVariables, responseVariables, connectionVariables, tlsVariables, statusVariables),
 		Build: func(b plugin.Block, chain plugin.Chain) error {
 			buildDelivery(b, chain)
-			return errors.Join(buildStatus(b, chain), buildHandlerPass(b, chain))
+			buildStatus(b, chain)
+			return buildHandlerPass(b, chain)
 		},
 	}
 	return append([]plugin.Module{core}, modules...)

@@ -51,11 +51,10 @@ var stubStatus = &plugin.Directive[bool]{
 	},
 }
 
-func buildStatus(b plugin.Block, chain plugin.Chain) error {
+func buildStatus(b plugin.Block, chain plugin.Chain) {
 	if _, s := stubStatus.Find(b); s != nil {
 		chain.Serve(s, sendStatus)
 	}
-	return nil
 }
 
 func sendStatus(r plugin.Request) plugin.Outcome {

@@ -74,7 +74,7 @@ func (s *source) bind() (err error) {
 
 // load returns the script for r, or else the outcome of having none.
 func (s *source) load(r plugin.Request, settings *script.Settings) (*lang.Program, plugin.Outcome) {
-	if s.program != nil && !(settings.Uncached && s.inFile) {
+	if s.program != nil && (!s.inFile || !settings.Uncached) {
 		return s.program, plugin.Next()
 	}
 	var program *lang.Program

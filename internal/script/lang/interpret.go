@@ -17,7 +17,8 @@ func (t *thread) interpret(l *lua.LState, first *frame) {
 		t.stockLoop(l, first)
 		t.vm.Check(l)
 	} else {
-		for !t.step(t.runPlain(), first) {
+		for done := false; !done; {
+			done = t.step(t.runPlain(), first)
 		}
 	}
 	t.nesting--
