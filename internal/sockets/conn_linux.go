@@ -39,7 +39,9 @@ func (c *Conn) transfer(call uintptr, p []byte, flags uintptr) (int, error) {
 	if c.fd < 0 {
 		return 0, net.ErrClosed
 	}
+	noteTransfer()
 	n, _, errno := syscall.RawSyscall6(call, uintptr(c.fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), flags, 0, 0)
+	noteTransfer()
 	if errno != 0 {
 		return 0, errno
 	}
