@@ -59,7 +59,6 @@ func switchSpreads(f *fleet) (string, bool) {
 
 func oneMiss(f *fleet) (string, bool) {
 	const requests = 400
-	defer f.keepNodes(len(f.nodes))
 	f.addNode()
 	var crowd sync.WaitGroup
 	var served atomic.Int32
@@ -126,6 +125,3 @@ func outage(begin, end func(*fleet)) check {
 			all.failed() == 0 && early.slowest() <= storeTimeout+jitter && late.slowest() <= jitter && rate >= 980 && rate <= 1020 && recovery < patience
 	}
 }
-
-// untilCounted waits for the nodes to know how many they are, after one has left or Redis has been away.
-func (f *fleet) untilCounted() { time.Sleep(2 * time.Second) }

@@ -36,7 +36,6 @@ var checks = []struct {
 	{"a busy key within its limit", "none refused, 1 call in 20", busyKey},
 	{"a total of 100", "exactly 100", totalOfAHundred},
 	{"a switch reaches three nodes", "under 1 s", switchSpreads},
-	{"four nodes miss one cache key", "1 origin call", oneMiss},
 	{"cost: an idle node", "", idleCost},
 	{"cost: a quiet key, token", "Redis counts them all", quietCost("/quiet/token")},
 	{"cost: a quiet key, sliding", "Redis counts them all", quietCost("/quiet/sliding")},
@@ -44,6 +43,8 @@ var checks = []struct {
 	{"cost: a concurrent request", "Redis counts them all", quietCost("/quiet/concurrent")},
 	{"Redis frozen", outageTarget, outage((*fleet).freeze, (*fleet).thaw)},
 	{"Redis killed", outageTarget, outage((*fleet).kill, (*fleet).startRedis)},
+	// Last, because the others go on counting the fourth node for a while.
+	{"four nodes miss one cache key", "1 origin call", oneMiss},
 }
 
 func main() {

@@ -62,7 +62,11 @@ func (f *fleet) start() {
 	for f.ok(err) && len(f.nodes) < 3 {
 		f.addNode()
 	}
+	f.untilCounted()
 }
+
+// untilCounted waits for a heartbeat, by which the nodes learn how many they are.
+func (f *fleet) untilCounted() { time.Sleep(1500 * time.Millisecond) }
 
 func (f *fleet) addNode() {
 	hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)
@@ -80,16 +84,11 @@ func (f *fleet) addNode() {
 	}
 }
 
-func (f *fleet) keepNodes(n int) {
-	for _, extra := range f.nodes[n:] {
-		extra.client.CloseIdleConnections()
-		extra.Stop()
-	}
-	f.nodes = f.nodes[:n]
-}
-
 func (f *fleet) stop() {
-	f.keepNodes(0)
+	for _, n := range f.nodes {
+		n.client.CloseIdleConnections()
+		n.Stop()
+	}
 	if f.origin.Close(); f.redis != nil {
 		f.kill()
 	}
