@@ -1,32 +1,47 @@
 package guard
 
-import (
-	"math"
-	"math/bits"
-	"time"
-)
+import "time"
 
 const (
 	adaptiveStart = 16
 	adaptiveMost  = 1 << 16
+
+	// shortestBatch bounds what learning costs on a very fast upstream.
+	shortestBatch = 25 * time.Millisecond
 )
 
-// adaptiveLimit finds a gate's width. A sampler turns calls into readings of
-// latency under load, a belief turns those into odds, and steer acts on the odds.
+// adaptiveLimit finds a gate's width: a little past the knee, which is the load at
+// which an upstream begins to queue, and so to bring no more throughput.
+//
+// It climbs while latency stays at its unloaded level, and then holds latency a margin above
+// that. Latency alone cannot tell a queue from slower work, so the unloaded level is neither a
+// minimum nor a moving average: a check changes the width, and sees whether latency follows.
+//
+// A level is the logarithm of a latency, so 0.1 is about 10%. The constants were chosen on
+// the simulated origins of adaptive_test.go; docs/drill.md says how to survey a change.
 type adaptiveLimit struct {
 	least, most int
 	width       int
+	aim         float64       // the width before rounding
 	origin      time.Duration // of the gate's time, since 1970
+	warm        bool          // it has been wide enough for once
 
-	traffic traffic
-	sampler sampler
-	belief  *belief // nil until the first reading
-	spread  float64 // of recent readings
-	warm    bool    // it has been wide enough for once
+	traffic  traffic
+	sampler  sampler
+	noise    noise
+	unloaded estimate // its variance is 0 until the first reading
+	credit   credit
+
+	holding bool // or else climbing
+	climb   climb
+	hold    hold
+	floor   float64       // the upstream bore this width without a queue, so going below it takes a check
+	since   time.Duration // earlier calls say nothing of the present width
+
+	check   check
+	routine routine
+	setback setback
 	ceiling ceiling
-	dip     dip
-	last    reading
-	unrest  float64
 }
 
 // ticket is what the limit notes about a call when it starts.
@@ -36,38 +51,48 @@ type ticket struct {
 	found  int    // the calls in progress, with this one
 }
 
-type demand struct{ waiting, shedding bool }
+// demand is how hard callers press on the gate.
+type demand struct {
+	waiters int
+	excess  bool // more come than are served, and not only in a burst
+}
+
+func (d demand) met() bool { return d.waiters == 0 && !d.excess }
 
 func (a *adaptiveLimit) bound(least, most int) {
 	if a.width == 0 {
-		a.width = adaptiveStart
+		a.aim = adaptiveStart
 	}
 	a.least, a.most = least, most
-	a.resize(a.width)
+	a.resize(a.aim)
 }
 
 func (a *adaptiveLimit) limit() int { return a.width }
 
-func (a *adaptiveLimit) resize(width int) {
-	width = min(max(width, a.least), a.most)
-	if change := width - a.width; max(change, -change)*5 > a.width {
+// resize rounds up sooner than down: one place too few leaves a worker idle.
+func (a *adaptiveLimit) resize(aim float64) {
+	a.aim = min(max(a.ceiling.under(aim), float64(a.least)), float64(a.most))
+	width := int(a.aim + 0.7)
+	if change := width - a.width; max(change, -change) > a.width/3+1 {
 		a.sampler.cut()
 	}
 	a.width = width
 }
 
-func (a *adaptiveLimit) begin(now time.Duration, found int, d demand) ticket {
+func (a *adaptiveLimit) begin(now time.Duration, found int) ticket {
 	t := ticket{since: now, found: found}
 	a.traffic.moved = now
-	if a.least < a.most {
-		span := max(a.traffic.mean/2, 10*time.Millisecond)
-		if a.traffic.answers == 0 {
-			span = time.Second
-		}
-		t.serial = a.sampler.follow(now, found, span, int(min(max(pN, a.spread/0.04), 2*pN)))
-		if a.belief == nil && found == a.width {
-			a.sampler.cut()
-		}
+	if a.least == a.most {
+		return t
+	}
+	span := max(a.traffic.mean/2, shortestBatch)
+	if a.sampler.serial < adaptiveStart {
+		span = time.Second
+	}
+	t.serial = a.sampler.follow(now, found, span, a.noise.enough())
+	// A gate that has just filled has shown every load up to its width, which is worth knowing soon.
+	if found == a.width && a.sampler.rose() {
+		a.sampler.cut()
 	}
 	return t
 }
@@ -83,138 +108,58 @@ func (a *adaptiveLimit) end(now time.Duration, t ticket, result GateResult, d de
 			state = callTimedOut
 		}
 		if a.traffic.failed(now) && t.found > a.traffic.borne() && t.found <= a.width {
-			a.lower(t.found-1, now+16*a.traffic.mean)
+			a.lower(t.found-1, now+ceilingLasts*a.traffic.mean)
 		}
+	}
+	if a.least == a.most {
+		return
 	}
 	a.sampler.end(t.serial, took, state)
-	a.pace(now, d)
-	for {
-		h, ripe := a.sampler.next(now)
-		switch {
-		case !ripe:
-			return
-		case h.timedOut:
+	for h, ripe := a.sampler.next(now); ripe; h, ripe = a.sampler.next(now) {
+		if h.timedOut {
 			a.lower(min(a.width, h.peak/2), now)
-		case len(h.readings) > 0:
-			a.learn(h.readings, a.origin+h.since >= a.dip.from && a.origin+h.since < a.dip.until)
-			a.steer(now, h, d)
+		} else if len(h.readings) > 0 {
+			a.learn(now, h, d)
 		}
 	}
+	a.keepRoutine(now, d)
 }
 
-func (a *adaptiveLimit) learn(readings []reading, dipped bool) {
-	for i, r := range readings {
-		if a.belief == nil {
-			a.belief, a.spread = newBelief(r), r.spread
-		}
-		a.spread += (r.spread - a.spread) * float64(r.calls) / float64(r.calls+48)
-		r.variance = max(a.spread, (a.spread+r.spread)/2) / float64(r.calls)
-		both, before := pBoth, a.belief.unloaded()
-		if dipped {
-			both = pDoubt
-		}
-		a.belief.learn(r, i == 0, max(a.unrest, 0), both)
-		if fall := before - a.belief.unloaded(); dipped && fall > 0.1 {
-			a.unrest = max(a.unrest, fall*fall*pFall)
-		}
-		if a.last.calls > 0 {
-			moved, by := r.level-a.last.level, 2*math.Log(r.found/a.last.found)
-			off := moved - min(max(moved, min(by, 0)), max(by, 0))
-			chance := r.variance + a.last.variance
-			a.unrest += (min(off*off, 0.06+4*chance) - chance - a.unrest) / pMem
-		}
-		a.last = r
+func (a *adaptiveLimit) learn(now time.Duration, h harvest, d demand) {
+	for i := range h.readings {
+		a.noise.weigh(&h.readings[i])
 	}
-}
-
-func (a *adaptiveLimit) steer(now time.Duration, h harvest, d demand) {
-	r := h.readings[len(h.readings)-1]
-	rise := pTol + pFair/math.Sqrt(float64(a.width)) + pNoise*math.Sqrt(a.spread) + 0.0003/math.Exp(r.level)
-	slot := uint64(a.origin+now) >> bits.Len64(uint64(max(pSlot*float64(a.traffic.mean), 30e6)))
-	quantile := [...]float64{pLo, 0.5, pHi, 0.5}[slot%4]
-	if !d.waiting || a.belief.width(0, pClimb) > 1.1*r.found {
-		quantile = pHi
-	} else if !d.shedding {
-		quantile = max(quantile, 0.5)
+	if !d.met() {
+		a.ceiling.lift(now, a.aim)
 	}
-	if slot%4 == 2 {
-		rise *= pUp
-	}
-	want := min(a.belief.width(rise, quantile), pOver*a.belief.width(rise, 0.5))
-	grow := pGrow
-	if !a.warm {
-		grow = pCold
-	}
-	reach := grow * float64(h.peak)
-	a.warm = a.warm || !d.waiting || want < 1.25*r.found
-	want = min(max(want, min((1-(1-pShrink)*min(1, pSure/math.Sqrt(a.spread/float64(r.calls))))*r.found, float64(a.width), a.belief.width(rise, 0.9))), max(reach, float64(a.width)))
-	if Trace != nil {
-		var ws [len(slopes)]float64
-		var mu float64
-		for s := range a.belief {
-			for _, g := range a.belief[s] {
-				ws[s] += g.weight
-				mu += g.first
-			}
-		}
-		Trace("%.2f w=%d found=%.1f n=%d lat=%.1f sd=%.2f mu=%.1f K=%.1f/%.1f/%.1f u=%.3f q=%.1f want=%.1f %.2f", now.Seconds(), a.width, r.found, r.calls, 1000*math.Exp(r.level), math.Sqrt(a.spread/float64(r.calls)), 1000*math.Exp(mu), a.belief.width(0, .1), a.belief.width(0, .5), a.belief.width(0, .9), a.unrest, quantile, want, ws)
-	}
-	if a.dip.resume == 0 {
-		a.resize(a.ceiling.lift(now, int(want+0.5)))
-	} else {
-		a.dip.resume = min(a.dip.resume, int(a.belief.width(rise, 0.5)+0.5))
-	}
-}
-
-type dip struct {
-	resume      int
-	from, until time.Duration
-	next        time.Duration
-}
-
-func (a *adaptiveLimit) pace(now time.Duration, d demand) {
-	wall := a.origin + now
+	lightest, heaviest := h.readings[0], h.readings[len(h.readings)-1]
 	switch {
-	case a.dip.resume > 0:
-		if wall >= a.dip.until {
-			a.resize(max(a.dip.resume, a.width))
-			a.dip.resume = 0
-		}
-	case a.belief != nil && wall >= a.dip.next:
-		period := time.Duration(1) << bits.Len64(uint64(max(pPeriod*pSlot*float64(a.traffic.mean), 1e9)))
-		length := max(time.Duration(pLen*float64(a.traffic.mean)), 30*time.Millisecond)
-		if d.shedding && wall%period < length {
-			a.dip.resume, a.dip.from, a.dip.until = a.width, wall, wall+length
-			a.resize(int(float64(a.width)*pDip*min(max(math.Exp(a.belief.unloaded()-a.last.level), 0.4), 1) + 0.5))
-		}
-		a.dip.next = wall - wall%period + period
+	case a.check.kind != noCheck:
+		a.continueCheck(now, h.since, heaviest)
+	case d.met():
+		a.rest(lightest)
+	case a.unloaded.variance == 0:
+		a.start(now, trial{lightest, heaviest}, d)
+	case h.since < a.since:
+	case a.holding:
+		a.steer(now, heaviest, d)
+	default:
+		a.ascend(now, heaviest, d)
 	}
 }
 
-// ceiling holds the width down after failures, which latency does not show.
-type ceiling struct {
-	width, step int // 0 when there is none
-	until       time.Duration
-}
-
-func (a *adaptiveLimit) lower(width int, until time.Duration) {
-	a.resize(width)
-	a.ceiling = ceiling{width: a.width, step: 1, until: until}
-}
-
-// lift raises the ceiling ever faster, and returns as much of want as fits under it.
-func (c *ceiling) lift(now time.Duration, want int) int {
-	if c.width == 0 {
-		return want
+// rest takes a reading from a gate that is wide enough, which says nothing of capacity.
+// A queue at the upstream is better kept in the gate, where priority counts, so it takes in the slack.
+func (a *adaptiveLimit) rest(r reading) {
+	if a.unloaded.variance == 0 || a.queued(r) <= 1 {
+		a.unloaded.blend(r.estimate, restingDrift)
+		a.floor += (min(r.found, a.aim)*floorShare - a.floor) / 4
+		a.traffic.rested()
+		a.credit.withheld = false
+	} else if a.queued(r) > 2 {
+		a.resize(min(a.aim, max(a.aim*0.85, r.found*1.3)))
 	}
-	if now >= c.until && want > c.width {
-		c.width, c.step = c.width+c.step, c.step*2
-		if want <= c.width {
-			*c = ceiling{}
-			return want
-		}
-	}
-	return min(want, c.width)
+	a.warm = true
 }
 
 // unstick adds a place when no call has ended for a long time. The places may be held
@@ -222,16 +167,20 @@ func (c *ceiling) lift(now time.Duration, want int) int {
 func (a *adaptiveLimit) unstick(now time.Duration, inflight int) {
 	if a.least < a.most && now-a.traffic.moved > a.patience(now) {
 		a.traffic.moved = now
-		a.resize(inflight + 1)
+		a.ceiling.admit(inflight + 1)
+		a.resize(float64(inflight + 1))
 	}
 }
 
 // patience is how long a caller may wait when the operator has not said.
 func (a *adaptiveLimit) patience(now time.Duration) time.Duration {
 	slow := a.traffic.slow()
-	if a.belief == nil && len(a.sampler.batches) > 0 {
+	if a.unloaded.variance == 0 && len(a.sampler.batches) > 0 {
 		// Before the first reading, the upstream may be as slow as its open calls are old.
 		slow = max(slow, min(now-a.sampler.batches[0].calls[0].since, 3*time.Second))
+	}
+	if !a.warm || a.traffic.usual() { // there may well be room for all
+		slow += slow / 2
 	}
 	return max(500*time.Millisecond, 4*slow)
 }

@@ -9,11 +9,23 @@ import (
 
 // reading is the latency of some calls that began at about the same time and load.
 type reading struct {
+	estimate         // of their typical latency
 	found    float64 // the calls in progress that they found, on average
-	level    float64 // the logarithm of their typical latency in seconds
-	spread   float64 // the variance that one call brings to that
-	variance float64 // of level
+	spread   float64 // the variance that one call brings to the level
 	calls    int
+}
+
+// with pools two readings, of which r may be empty.
+func (r reading) with(other reading) reading {
+	if r.calls == 0 {
+		return other
+	}
+	share := float64(other.calls) / float64(r.calls+other.calls)
+	r.found += share * (other.found - r.found)
+	r.level += share * (other.level - r.level)
+	r.variance = (1-share)*(1-share)*r.variance + share*share*other.variance
+	r.calls += other.calls
+	return r
 }
 
 // followedCall is a call in a batch.
@@ -33,11 +45,18 @@ const (
 	callIgnored
 )
 
-func logSeconds(d time.Duration) float64 { return math.Log(max(d, time.Microsecond).Seconds()) }
+// quickest is the latency that any quicker call counts as. Below it, a wait is as likely
+// to be edge's own as the upstream's, and is no reason to refuse anybody.
+const quickest = 2500 * time.Microsecond
 
-// read returns the level that is the mean of the calls' own, with each cut off a little above it.
-// So slow endpoints and long tails count for little, and need not be waited for:
-// the reading is ripe once the open calls are past the cut.
+func logSeconds(d time.Duration) float64 { return math.Log(max(d, quickest).Seconds()) }
+
+// How far above and below the level of a reading a call can count.
+const slowCut, quickCut = 1.0, 1.1
+
+// read returns the level that is the mean of the calls' own, with each cut off a little way from it.
+// So health checks, slow endpoints and long tails count for little, and need not
+// be waited for: the reading is ripe once the open calls are past the cut.
 func read(calls []followedCall) (r reading, ripe bool) {
 	for _, c := range calls {
 		r.found += float64(c.found)
@@ -49,30 +68,38 @@ func read(calls []followedCall) (r reading, ripe bool) {
 	for {
 		var sum, count float64
 		for _, c := range calls {
-			if c.level <= r.level+pCut {
+			if c.level <= r.level+slowCut {
 				sum, count = sum+c.level, count+1
 			}
 		}
 		if count >= below {
 			break
 		}
-		r.level, below = (sum+(n-count)*pCut)/count, count
+		r.level, below = (sum+(n-count)*slowCut)/count, count
 	}
-	for _, c := range calls {
-		off := min(c.level-r.level, pCut)
-		if c.state == callOpen && off < pCut {
+	// The spread is taken between neighbours, so that a load that was changing adds little to it.
+	var last, raised float64
+	for i, c := range calls {
+		off := min(c.level-r.level, slowCut)
+		if c.state == callOpen && off < slowCut {
 			return r, false
 		}
-		r.spread += off * off
+		raised += max(-quickCut-off, 0)
+		if off = max(off, -quickCut); i > 0 {
+			r.spread += (off - last) * (off - last) / 2
+		}
+		last = off
 	}
+	r.level += raised / below
 	r.spread *= n * n / (below * below) / max(n-1, 1)
 	return r, true
 }
 
 const (
-	batchMost   = 128
-	batchesMost = 4
-	batchLeast  = 4
+	batchMost    = 128
+	batchesMost  = 6
+	batchLeast   = 3
+	batchToSplit = 8
 )
 
 // batch is calls that began one after another. Taking calls as they begin, and
@@ -116,6 +143,15 @@ func (s *sampler) cut() {
 	}
 }
 
+// rose reports whether the newest batch is of use already, and began at a much lighter load.
+func (s *sampler) rose() bool {
+	if len(s.batches) == 0 {
+		return false
+	}
+	calls := s.batches[len(s.batches)-1].calls
+	return len(calls) >= batchToSplit && calls[0].found*3 < calls[len(calls)-1].found*2
+}
+
 func (s *sampler) end(serial uint64, took time.Duration, state callState) {
 	for i := range s.batches {
 		if b := &s.batches[i]; serial-b.first < uint64(len(b.calls)) {
@@ -138,6 +174,10 @@ type harvest struct {
 func (s *sampler) next(now time.Duration) (h harvest, ripe bool) {
 	if len(s.batches) == 0 || !s.batches[0].closed {
 		return h, false
+	}
+	// By chance most calls of a small batch may be slow ones, and must not hold the others up.
+	if len(s.batches) > 3 && s.batches[0].open*3 > len(s.batches[0].calls) && s.batches[2].open*4 <= len(s.batches[2].calls) {
+		s.batches = slices.Delete(s.batches, 0, 1)
 	}
 	b := &s.batches[0]
 	if b.open > 0 && (now < s.lookAt || b.open == len(b.calls)) {
@@ -162,7 +202,7 @@ func (s *sampler) next(now time.Duration) (h harvest, ripe bool) {
 		slices.SortStableFunc(calls, func(a, b followedCall) int { return cmp.Compare(a.found, b.found) })
 		h.peak, h.timedOut = int(calls[n-1].found), timedOut*2 > n
 		parts := [][]followedCall{calls}
-		if n >= 2*batchLeast && calls[n-1].found*4 > calls[0].found*5 {
+		if n >= batchToSplit && calls[n-1].found*4 > calls[0].found*5 {
 			parts = [][]followedCall{calls[:n/2], calls[n/2:]}
 		}
 		for _, part := range parts {

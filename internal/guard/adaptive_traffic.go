@@ -1,6 +1,9 @@
 package guard
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // traffic keeps figures of all the recent calls.
 type traffic struct {
@@ -10,7 +13,24 @@ type traffic struct {
 	busiest  recentMost[int] // of the calls in progress that an answered call found
 	failures float64         // as a share
 	moved    time.Duration   // when a call last started or ended
+
+	rests           int           // readings since the last sign of overload
+	came            time.Duration // the last caller
+	gap, restingGap time.Duration // between callers: now, and when the gate was last wide enough
 }
+
+func (t *traffic) arrived(now time.Duration) {
+	t.gap += (now - t.came - t.gap) / 24
+	t.came = now
+}
+
+func (t *traffic) rested() {
+	t.rests++
+	t.restingGap = cmp.Or(t.restingGap, t.gap)*7/8 + t.gap/8
+}
+
+// usual reports whether callers come about as often as they did at rest.
+func (t *traffic) usual() bool { return t.rests >= 12 && t.gap > t.restingGap*2/3 }
 
 // recentMost is the greatest value of this block of answers, and of the one before.
 type recentMost[T ~int | ~int64] [2]T

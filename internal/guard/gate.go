@@ -99,6 +99,7 @@ const (
 func (g *Gate) Enter(now time.Time, priority Priority) (GatePlace, GateVerdict) {
 	g.lock(now)
 	defer g.mu.Unlock()
+	g.width.traffic.arrived(g.now)
 	return g.enter(priority)
 }
 
@@ -184,11 +185,15 @@ func (g *Gate) lock(now time.Time) {
 
 func (g *Gate) take() GatePlace {
 	g.inflight++
-	return GatePlace{g, g.width.begin(g.now, g.inflight, g.demand())}
+	return GatePlace{g, g.width.begin(g.now, g.inflight)}
 }
 
 func (g *Gate) demand() demand {
-	return demand{waiting: g.queue.length > 0, shedding: int64(g.now) < g.shedUntil.Load() || g.queue.length > 3*g.width.limit()}
+	waiters := g.queue.length
+	return demand{waiters, int64(g.now) < g.shedUntil.Load() || waiters > 0 && !g.width.traffic.usual()}
 }
 
-func (g *Gate) shed() { g.shedUntil.Store(int64(g.now + sheddingLasts)) }
+func (g *Gate) shed() {
+	g.width.traffic.rests = 0
+	g.shedUntil.Store(int64(g.now + sheddingLasts))
+}

@@ -109,7 +109,7 @@ func (g *Gate) admitWaiters() {
 func (g *Gate) crowded() bool {
 	t := &g.width.traffic
 	backlog := time.Duration(g.queue.length) * t.mean / time.Duration(max(g.width.limit(), 1))
-	return g.queue.standing || g.width.warm && g.queue.length > 4 && backlog > t.slow()
+	return g.queue.standing || g.width.warm && !t.usual() && g.queue.length > 4 && backlog > t.slow()
 }
 
 func (g *Gate) queueRoom() int {

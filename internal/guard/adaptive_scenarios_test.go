@@ -1,0 +1,203 @@
+//go:build !race
+
+package guard
+
+import (
+	"slices"
+	"time"
+)
+
+// simFigure is a measure and its target.
+type simFigure struct {
+	name        string
+	value       float64
+	least, most float64
+}
+
+func (f simFigure) met() bool { return f.value >= f.least && f.value <= f.most }
+
+func atLeast(name string, value, least float64) simFigure { return simFigure{name, value, least, 1e9} }
+func atMost(name string, value, most float64) simFigure   { return simFigure{name, value, -1e9, most} }
+
+// second is a second of a scenario, stretched for an origin that is too slow to
+// answer 40 times in succession, or 500 times in all, in a phase of 10 seconds.
+func (s simShape) second() time.Duration {
+	return time.Duration(max(1, s.service.Seconds()*4, 50/s.capacity()) * float64(time.Second))
+}
+
+// simSpan is a part of a scenario, with the work that was answered in time during it.
+type simSpan struct {
+	from, to time.Duration
+	work     float64 // in mean requests
+}
+
+func (s *simSpan) holds(at time.Duration) bool { return at >= s.from && at < s.to }
+
+func (s *simSpan) goodput(capacity float64) float64 {
+	return 100 * s.work / capacity / (s.to - s.from).Seconds()
+}
+
+// credit spreads a request's work over the time just before its answer, so that
+// the luck of where a long request ends does not decide a figure.
+func (w *simWorld) credit(r *simRequest, fresh bool, spans ...*simSpan) {
+	if !fresh || w.now-r.arrived > w.shape.patience() {
+		return
+	}
+	took := min(time.Duration(r.cost*float64(w.origin.service)), w.now-r.arrived)
+	for _, s := range spans {
+		s.work += r.cost * float64(max(min(w.now, s.to)-max(w.now-took, s.from), 0)) / float64(took)
+	}
+}
+
+func simSurge(shape simShape, seed uint64) []simFigure {
+	w, second := newSimWorld(shape, seed, 1, 0), shape.second()
+	surge := &simSpan{from: 5 * second, to: 25 * second}
+	var all, inTime, checkouts, bought, crawled float64
+	var latencies []time.Duration
+	lastDegraded := surge.to
+	w.onEnded = func(r *simRequest, _ int, fresh bool) {
+		w.credit(r, fresh, surge)
+		if !fresh && r.arrived < surge.to+3*second {
+			lastDegraded = max(lastDegraded, r.arrived)
+		}
+		if !surge.holds(r.arrived) {
+			return
+		}
+		took := w.now - r.arrived
+		good := fresh && took <= shape.patience()
+		all++
+		inTime += one(took <= shape.patience())
+		checkouts += one(r.priority == PriorityCritical)
+		bought += one(r.priority == PriorityCritical && good)
+		crawled += one(r.priority == PriorityCrawler && fresh)
+		if good {
+			latencies = append(latencies, took)
+		}
+	}
+	w.offer(0.7, 5*second)
+	w.offer(10, 20*second)
+	w.offer(0.7, 3*second)
+	w.advance(time.Hour)
+	slices.Sort(latencies)
+	return []simFigure{
+		atLeast("goodput %", surge.goodput(shape.capacity()), 97),
+		atLeast("checkout %", 100*bought/checkouts, 99.9),
+		atLeast("a page in time %", 100*inTime/all, 99.9),
+		atMost("fresh p99 ÷ unloaded", float64(latencies[len(latencies)*99/100])/float64(shape.p99()), 2.5),
+		atMost("crawlers %", 100*crawled/float64(len(latencies)), 1),
+		atMost("normal after s", float64(lastDegraded-surge.to)/float64(second), 1),
+	}
+}
+
+func one(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+func simCold(shape simShape, seed uint64) []simFigure {
+	w := newSimWorld(shape, seed, 1, 0)
+	span := &simSpan{to: 20 * shape.second()}
+	w.onEnded = func(r *simRequest, _ int, fresh bool) { w.credit(r, fresh, span) }
+	w.offer(10, span.to)
+	w.advance(time.Hour)
+	return []simFigure{atLeast("goodput %", span.goodput(shape.capacity()), 90)}
+}
+
+// simShift changes the origin's capacity by its number of workers, or by their speed.
+func simShift(bySpeed bool) func(simShape, uint64) []simFigure {
+	return func(shape simShape, seed uint64) []simFigure {
+		w, second := newSimWorld(shape, seed, 1, 0), shape.second()
+		var spans []*simSpan
+		var capacities []float64
+		w.onEnded = func(r *simRequest, _ int, fresh bool) { w.credit(r, fresh, spans...) }
+		w.offer(0.5, time.Duration(seed%2)*5*second) // half of the runs start cold
+		for _, factor := range []float64{1, 0.25, 2} {
+			if bySpeed {
+				w.origin.service = time.Duration(float64(shape.service) / factor)
+			} else {
+				w.origin.workers = max(int(float64(shape.workers)*factor), 1)
+			}
+			w.origin.work()
+			spans, capacities = append(spans, &simSpan{from: w.now, to: w.now + 10*second}), append(capacities, w.origin.capacity())
+			w.offer(3, 10*second)
+		}
+		w.advance(time.Hour)
+		return []simFigure{
+			atLeast("goodput % before", spans[0].goodput(capacities[0]), 93),
+			atLeast("at a quarter", spans[1].goodput(capacities[1]), 93),
+			atLeast("at double", spans[2].goodput(capacities[2]), 93),
+		}
+	}
+}
+
+func simCalm(shape simShape, seed uint64) []simFigure {
+	w := newSimWorld(shape, seed, 1, 0)
+	var refused float64
+	w.onEnded = func(_ *simRequest, _ int, fresh bool) { refused += one(!fresh) }
+	w.offer(0.7, 30*shape.second())
+	w.advance(time.Hour)
+	return []simFigure{atMost("refused", refused, 0)}
+}
+
+// simOutage has no breaker, so the gate alone must narrow, and then open again.
+func simOutage(shape simShape, seed uint64) []simFigure {
+	w, second := newSimWorld(shape, seed, 1, 0), shape.second()
+	var lastDegraded time.Duration
+	w.onEnded = func(r *simRequest, _ int, fresh bool) {
+		if !fresh {
+			lastDegraded = max(lastDegraded, r.arrived)
+		}
+	}
+	for _, hangs := range []bool{false, true, false} {
+		w.origin.hangs = hangs
+		w.offer(0.7, 10*second)
+	}
+	w.advance(time.Hour)
+	return []simFigure{atMost("fresh again after s", float64(lastDegraded-20*second)/float64(second), 3)}
+}
+
+// simSlower keeps the rate, and makes the work five times as slow, which is still only 70% of capacity.
+func simSlower(shape simShape, seed uint64) []simFigure {
+	w := newSimWorld(shape, seed, 1, 0)
+	var refused float64
+	w.onEnded = func(_ *simRequest, _ int, fresh bool) { refused += one(!fresh) }
+	for _, service := range []time.Duration{shape.service / 5, shape.service, shape.service / 5, shape.service} {
+		w.origin.service = service
+		w.offer(0.7, 5*shape.second())
+	}
+	w.advance(time.Hour)
+	return []simFigure{atMost("refused", refused, 0)}
+}
+
+// simLasting overloads the origin threefold for d. Drift is the mean width in the last quarter
+// over that in the first, and the least share of a node is in parts of an even one.
+func simLasting(d time.Duration, nodes int, skew time.Duration) func(simShape, uint64) []simFigure {
+	return func(shape simShape, seed uint64) []simFigure {
+		w := newSimWorld(shape, seed, nodes, skew)
+		span := &simSpan{to: max(d, 40*shape.second())}
+		served := make([]float64, nodes)
+		var all float64
+		w.onEnded = func(r *simRequest, node int, fresh bool) {
+			w.credit(r, fresh, span)
+			served[node] += one(fresh)
+			all += one(fresh)
+		}
+		const looks = 100
+		var widths [4]float64
+		for i := range len(widths) * looks {
+			w.offer(3, span.to/time.Duration(len(widths)*looks))
+			widths[i/looks] += float64(w.width()) / looks
+		}
+		figures := []simFigure{
+			atLeast("goodput %", span.goodput(shape.capacity()), 93),
+			atMost("drift", widths[3]/widths[0], 1.25),
+			atMost("last width ÷ workers", widths[3]/float64(max(shape.workers, nodes)), 2.5),
+		}
+		if nodes > 1 {
+			figures = append(figures, atLeast("least share", slices.Min(served)*float64(nodes)/all, 0.5))
+		}
+		return figures
+	}
+}

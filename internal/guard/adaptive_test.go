@@ -1,0 +1,169 @@
+// The simulations run on one goroutine, so the race detector would only slow them.
+
+//go:build !race
+
+package guard
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+const ms = time.Millisecond
+
+// simScenario is what happens to an origin, and what that origin does with too much work.
+type simScenario struct {
+	name, excess string
+	run          func(shape simShape, seed uint64) []simFigure
+}
+
+var (
+	surge  = simScenario{"surge", "queue", simSurge}
+	cold   = simScenario{"cold", "thrash", simCold}
+	shift  = simScenario{"shift", "queue", simShift(false)}
+	calm   = simScenario{"calm", "queue", simCalm}
+	slower = simScenario{"calm, with slower work", "queue", simSlower}
+	outage = simScenario{"outage", "queue", simOutage}
+)
+
+// settlingFor lowers the target of each figure.
+func (s simScenario) settlingFor(goodput float64) simScenario {
+	return simScenario{s.name, s.excess, func(shape simShape, seed uint64) []simFigure {
+		figures := s.run(shape, seed)
+		for i := range figures {
+			figures[i].least = goodput
+		}
+		return figures
+	}}
+}
+
+type simSize struct {
+	workers int
+	service time.Duration
+}
+
+func (s simSize) String() string { return fmt.Sprint(s.workers, "x", s.service) }
+
+// play returns the runs of each figure, each sorted.
+func (s simScenario) play(sizes []simSize, cost simCost, seeds uint64) (figures [][]simFigure) {
+	for _, size := range sizes {
+		for seed := range seeds {
+			run := s.run(simShape{size.workers, size.service, cost, s.excess}, seed)
+			if figures == nil {
+				figures = make([][]simFigure, len(run))
+			}
+			for i, f := range run {
+				figures[i] = append(figures[i], f)
+			}
+		}
+	}
+	for _, runs := range figures {
+		slices.SortFunc(runs, func(a, b simFigure) int { return cmp.Compare(a.value, b.value) })
+	}
+	return figures
+}
+
+// want judges the median run, since a change in the last digit of one reading gives another run altogether.
+func (s simScenario) want(t *testing.T, sizes []simSize, cost simCost, seeds uint64) {
+	t.Run(fmt.Sprint(s.name, sizes, cost.name), func(t *testing.T) {
+		t.Parallel()
+		for _, runs := range s.play(sizes, cost, seeds) {
+			if median := runs[len(runs)/2]; !median.met() {
+				t.Errorf("%s is %.2f", median.name, median.value)
+			}
+		}
+	})
+}
+
+var ordinarySizes = []simSize{{4, 40 * ms}, {8, 100 * ms}, {16, 128 * ms}, {24, 200 * ms}, {48, 400 * ms}}
+
+func TestAdaptiveMeetsItsTargets(t *testing.T) {
+	for _, s := range []simScenario{surge, cold, shift, calm, slower, outage} {
+		for _, size := range ordinarySizes[:4] {
+			s.want(t, []simSize{size}, variedCost, 3)
+		}
+		s.want(t, ordinarySizes, constantCost, 1)
+	}
+}
+
+// Calls that differ widely take more readings to judge, so a change costs more goodput.
+func TestAdaptiveBearsUnevenWork(t *testing.T) {
+	for _, s := range []simScenario{surge, cold.settlingFor(85), shift.settlingFor(85), calm, slower} {
+		for _, cost := range []simCost{mixedCost, heavyCost, randomCost} {
+			s.want(t, ordinarySizes, cost, 1)
+		}
+	}
+}
+
+func TestAdaptiveKeepsAnyOriginBusy(t *testing.T) {
+	busy := simScenario{"overload", "queue", func(shape simShape, seed uint64) []simFigure {
+		return simLasting(0, 1, 0)(shape, seed)[:1]
+	}}
+	for _, size := range []simSize{{1, 2 * ms}, {1, 2000 * ms}, {4, 2 * ms}, {16, 2000 * ms}, {2000, 2000 * ms}} {
+		busy.want(t, []simSize{size}, variedCost, 1)
+	}
+	for _, excess := range []string{"thrash", "share", "refuse"} {
+		busy.excess, busy.name = excess, excess
+		busy.want(t, ordinarySizes[:3], variedCost, 1)
+	}
+}
+
+func TestAdaptiveTellsSlowerWorkFromFewerWorkers(t *testing.T) {
+	simScenario{"shift in speed", "queue", simShift(true)}.want(t, []simSize{{8, 40 * ms}, {16, 64 * ms}}, variedCost, 3)
+}
+
+func TestAdaptiveDoesNotDriftInAnHour(t *testing.T) {
+	size := []simSize{{16, 256 * ms}}
+	simScenario{"one node", "thrash", simLasting(time.Hour, 1, 0)}.want(t, size, variedCost, 1)
+	simScenario{"one node", "queue", simLasting(time.Hour, 1, 0)}.want(t, size, heavyCost, 1)
+	simScenario{"five nodes", "queue", simLasting(time.Hour, 5, 10*ms)}.want(t, size, variedCost, 1)
+}
+
+func TestAdaptiveStaysOutOfTheWayOfAQuickUpstream(t *testing.T) {
+	w := newSimWorld(simShape{1, 20 * time.Microsecond, variedCost, "queue"}, 1, 1, 0)
+	// 64 clients, each of whom asks again at once, wait 1.3 ms for each other.
+	ask := func() { w.send(&simRequest{cost: 1}, 0) }
+	w.onEnded = func(_ *simRequest, _ int, fresh bool) {
+		if w.AfterFunc(0, ask); !fresh {
+			t.Fatalf("a client was refused after %v", w.now)
+		}
+	}
+	for range 64 {
+		ask()
+	}
+	if w.advance(time.Second); w.width() < 64 {
+		t.Errorf("the gate is %d wide", w.width())
+	}
+}
+
+var survey = flag.Uint64("survey", 0, "play every scenario on many origins with so many `seeds`, and print a table")
+
+// TestSurvey shows what a change does to the odds, which the medians of the other tests hide.
+func TestSurvey(t *testing.T) {
+	if *survey == 0 {
+		t.Skip("needs -survey")
+	}
+	sizes := []simSize{{4, 40 * ms}, {8, 40 * ms}, {8, 100 * ms}, {16, 64 * ms}, {24, 200 * ms}, {32, 80 * ms}, {64, 200 * ms}, {100, 300 * ms}}
+	costs := []simCost{constantCost, variedCost, mixedCost, heavyCost, randomCost}
+	for _, s := range []simScenario{
+		surge, cold, shift, calm, slower, outage, {"cold, steeper", "choke", simCold}, {"shift, thrashing", "thrash", simShift(false)},
+		{"shift in speed", "queue", simShift(true)}, {"five nodes", "queue", simLasting(5*time.Minute, 5, 10*ms)},
+	} {
+		var rows []string
+		for _, cost := range costs {
+			for i, runs := range s.play(sizes, cost, *survey) {
+				if i == len(rows) {
+					rows = append(rows, fmt.Sprintf("| %s | %s |", s.name, runs[0].name))
+				}
+				met := len(slices.DeleteFunc(slices.Clone(runs), func(f simFigure) bool { return !f.met() }))
+				rows[i] += fmt.Sprintf(" %.1f (%d%%) |", runs[len(runs)/2].value, 100*met/len(runs))
+			}
+		}
+		fmt.Println(strings.Join(rows, "\n"))
+	}
+}

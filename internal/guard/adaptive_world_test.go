@@ -1,0 +1,233 @@
+//go:build !race
+
+package guard
+
+import (
+	"container/heap"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"time"
+)
+
+// simClock is a plugin.Clock that runs its timers in order, on one goroutine.
+type simClock struct {
+	start  time.Time
+	now    time.Duration
+	events simEvents
+}
+
+type simEvent struct {
+	at  time.Duration
+	run func()
+}
+
+type simEvents []*simEvent
+
+func (e simEvents) Len() int           { return len(e) }
+func (e simEvents) Less(i, j int) bool { return e[i].at < e[j].at }
+func (e simEvents) Swap(i, j int)      { e[i], e[j] = e[j], e[i] }
+func (e *simEvents) Push(x any)        { *e = append(*e, x.(*simEvent)) }
+func (e *simEvents) Pop() any {
+	last := (*e)[len(*e)-1]
+	*e = (*e)[:len(*e)-1]
+	return last
+}
+
+func (c *simClock) Now() time.Time { return c.start.Add(c.now) }
+
+func (c *simClock) AfterFunc(d time.Duration, f func()) func() bool {
+	e := &simEvent{c.now + max(d, 0), f}
+	heap.Push(&c.events, e)
+	return func() (pending bool) {
+		pending, e.run = e.run != nil, nil
+		return pending
+	}
+}
+
+func (c *simClock) advance(d time.Duration) {
+	until := c.now + d
+	for len(c.events) > 0 && c.events[0].at <= until {
+		e := heap.Pop(&c.events).(*simEvent)
+		if run := e.run; run != nil {
+			c.now, e.run = e.at, nil
+			run()
+		}
+	}
+	c.now = until
+}
+
+// skewedClock is a node's idea of the time.
+type skewedClock struct {
+	*simClock
+	by time.Duration
+}
+
+func (c skewedClock) Now() time.Time { return c.simClock.Now().Add(c.by) }
+
+// simCost is a distribution of the work in a request, with a mean of 1.
+type simCost struct {
+	name string
+	p99  float64
+	draw func(*rand.Rand) float64
+}
+
+var (
+	constantCost = simCost{"constant", 1.02, func(r *rand.Rand) float64 { return 0.98 + 0.04*r.Float64() }}
+	variedCost   = simCost{"varied", 1.49, func(r *rand.Rand) float64 { return 0.5 + r.Float64() }}
+	heavyCost    = simCost{"heavy", 6.2, func(r *rand.Rand) float64 { return math.Exp(r.NormFloat64() - 0.5) }}
+	randomCost   = simCost{"random", 4.6, func(r *rand.Rand) float64 { return r.ExpFloat64() }}
+	mixedCost    = simCost{"mixed", 7.3, func(r *rand.Rand) float64 {
+		return []float64{7, 1. / 3}[min(r.IntN(10), 1)] * (0.95 + 0.1*r.Float64())
+	}}
+)
+
+// simShape describes an origin.
+type simShape struct {
+	workers int
+	service time.Duration
+	cost    simCost
+	excess  string // what it does with more than it has workers for: queue, thrash, choke, share or refuse
+}
+
+func (s simShape) String() string {
+	return fmt.Sprintf("%dx%v-%s-%s", s.workers, s.service, s.cost.name, s.excess)
+}
+
+func (s simShape) capacity() float64 { return float64(s.workers) / s.service.Seconds() }
+
+func (s simShape) p99() time.Duration {
+	return time.Duration(s.cost.p99*float64(s.service)) + 4*simNetwork
+}
+
+func (s simShape) patience() time.Duration { return max(time.Second, 10*s.p99()) }
+
+// simNetwork is the mean time there and back.
+const simNetwork = 200 * time.Microsecond
+
+// simOrigin goes on serving requests whose clients have left.
+type simOrigin struct {
+	simShape
+	clock *simClock
+	hangs bool // calls time out
+	busy  int
+	queue []*simRequest
+}
+
+type simRequest struct {
+	priority Priority
+	arrived  time.Duration
+	cost     float64
+	network  time.Duration
+	answer   func(GateResult)
+}
+
+func (o *simOrigin) call(r *simRequest) {
+	if o.hangs {
+		o.clock.AfterFunc(o.patience()/2, func() { r.answer(GateFailure) })
+		return
+	}
+	if o.excess == "refuse" && o.busy >= o.workers {
+		o.clock.AfterFunc(simNetwork, func() { r.answer(GateFailure) })
+		return
+	}
+	o.queue = append(o.queue, r)
+	o.work()
+}
+
+func (o *simOrigin) work() {
+	for len(o.queue) > 0 && (o.busy < o.workers || o.excess == "share") {
+		r := o.queue[0]
+		o.queue = o.queue[1:]
+		o.busy++
+		took := r.cost * float64(o.service)
+		switch held := max(float64(o.busy+len(o.queue))/float64(o.workers), 1); o.excess {
+		case "thrash": // twice the workers' worth makes each request take a quarter longer
+			took *= 1 + (held-1)/4
+		case "choke":
+			took *= 1 + (held-1)/2
+		case "share":
+			took *= held
+		}
+		o.clock.AfterFunc(time.Duration(took), func() {
+			o.busy--
+			o.work()
+			o.clock.AfterFunc(r.network, func() { r.answer(GateSuccess) })
+		})
+	}
+}
+
+// simWorld is clients who arrive at random whatever happens, some gates, and an origin.
+type simWorld struct {
+	simClock
+	random  *rand.Rand
+	shape   simShape
+	origin  simOrigin
+	gates   []*Gate
+	onEnded func(r *simRequest, node int, fresh bool)
+}
+
+// newSimWorld gives each node a clock that is wrong by up to skew.
+func newSimWorld(shape simShape, seed uint64, nodes int, skew time.Duration) *simWorld {
+	w := &simWorld{random: rand.New(rand.NewPCG(seed, uint64(shape.workers)+uint64(shape.service))), shape: shape}
+	w.start = time.Unix(1_800_000_000+w.random.Int64N(1e6), 0)
+	w.origin = simOrigin{simShape: shape, clock: &w.simClock}
+	for range nodes {
+		clock := skewedClock{&w.simClock, time.Duration((2*w.random.Float64() - 1) * float64(skew))}
+		w.gates = append(w.gates, NewGate(clock, AdaptiveGate(GateAuto, GateAuto, GateAuto, GateAuto)))
+	}
+	return w
+}
+
+// offer sends load times the origin's first capacity for d: 4% checkout and 20% crawlers.
+func (w *simWorld) offer(load float64, d time.Duration) {
+	for until := w.now + d; ; {
+		gap := time.Duration(w.random.ExpFloat64() / (load * w.shape.capacity()) * float64(time.Second))
+		if w.now+gap >= until {
+			w.advance(until - w.now)
+			return
+		}
+		w.advance(gap)
+		r := &simRequest{arrived: w.now, cost: w.origin.cost.draw(w.random), network: time.Duration(w.random.ExpFloat64() * float64(simNetwork))}
+		switch dice := w.random.IntN(100); {
+		case dice < 4:
+			r.priority = PriorityCritical
+		case dice < 24:
+			r.priority = PriorityCrawler
+		}
+		w.send(r, w.random.IntN(len(w.gates)))
+	}
+}
+
+func (w *simWorld) send(r *simRequest, node int) {
+	g := w.gates[node]
+	if r.priority == PriorityCrawler && g.Shedding(g.clock.Now()) {
+		w.onEnded(r, node, false)
+		return
+	}
+	waiter := &gateWaiter{priority: r.priority}
+	waiter.wake = func() {
+		if waiter.verdict != GateAdmitted {
+			w.onEnded(r, node, false)
+			return
+		}
+		r.answer = func(result GateResult) {
+			w.onEnded(r, node, result == GateSuccess)
+			waiter.place.Release(g.clock.Now(), result)
+		}
+		w.origin.call(r)
+	}
+	if waiter.place, waiter.verdict = g.Enter(g.clock.Now(), r.priority); waiter.verdict == GateFull {
+		g.join(g.clock.Now(), waiter, w.random.Uint64())
+	} else {
+		waiter.wake()
+	}
+}
+
+// width is that of all the gates together.
+func (w *simWorld) width() (sum int) {
+	for _, g := range w.gates {
+		sum += g.Snapshot().Limit
+	}
+	return sum
+}
