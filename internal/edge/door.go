@@ -1,6 +1,7 @@
 package edge
 
 import (
+	"crypto/tls"
 	"maps"
 	"net/netip"
 	"slices"
@@ -56,7 +57,7 @@ func (d *Door) Serve(from netip.AddrPort, head *wire.Head, v Visitor) {
 		server: d.server, listener: d.listener, serial: d.server.serial.Add(1), opened: head.Start, local: d.Local, remote: from,
 	}
 	if d.TLS {
-		c.tls = new(negotiated)
+		c.tls = &negotiated{ConnectionState: tls.ConnectionState{Version: tls.VersionTLS13, CipherSuite: tls.TLS_AES_128_GCM_SHA256}}
 	}
 	if d.hosts.proxyProtocol {
 		c.relayedFrom, c.relayedTo = from, d.Local

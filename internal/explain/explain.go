@@ -9,6 +9,7 @@ import (
 
 	"github.com/edge/edge/internal/rehearsal"
 	"github.com/edge/edge/internal/sim"
+	"github.com/edge/edge/plugin"
 )
 
 // Options is a request, and the state of things that it meets.
@@ -29,10 +30,10 @@ func Run(out io.Writer, o Options) error {
 	}
 	clock := sim.NewClock(o.At)
 	defer clock.Close()
-	t := &trace{}
+	t := &trace{guards: map[plugin.Block][]*plugin.Statement{}}
 	script := &rehearsal.Script{Dialed: t.dialed, Called: t.called}
 	err := script.Start(rehearsal.Options{
-		Setting: o.Setting, Clock: clock, Log: t, Enter: t.enter, Trace: t.step, Note: t.note, Charge: t.charge,
+		Setting: o.Setting, Clock: clock, Log: t, Built: t.built, Enter: t.enter, Trace: t.step, Note: t.note, Charge: t.charge,
 	})
 	if err != nil {
 		return err

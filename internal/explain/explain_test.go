@@ -39,6 +39,7 @@ const conf = `pid live/edge.pid; error_log live/error.log; http {
       local f = assert(io.open("note", "w")) f:write("mine") f:close()
       ngx.header.note = io.open("note"):read("*a") .. " " .. tostring(os.remove("nginx.conf")) .. " " .. os.execute("touch ran")
     } }
+    location /early { limit users; return 204; }
   }
 }`
 
@@ -55,6 +56,7 @@ func TestExplain(t *testing.T) {
 			"is down", "nginx.conf:18 fallback stale @other text=busy → tries stale, which cannot answer; then @other",
 			"nginx.conf:21 location @other", "degraded, reason error, rule shop, fallback @other",
 		}},
+		"an early answer":  {[]string{"/early"}, []string{"return 204 → answers 204", "limit users → not reached"}},
 		"a hang":           {[]string{"/buy?sku=1", "--upstream", "shop=hang"}, []string{"504 Gateway Timeout after 1m0s: failed, reason timeout"}},
 		"a switch":         {[]string{"/item/7", "--switch", "readonly"}, []string{"readonly is on", "degraded, reason switch, rule readonly"}},
 		"a total":          {[]string{"POST /buy?sku=1", "--after", "2"}, []string{`limit stock → key "1": refuses`, "429"}},

@@ -25,12 +25,13 @@ func (t *trace) step(r plugin.Request, step *rehearsal.Step) (done func(plugin.O
 		last := &row{}
 		for _, s := range step.Lines {
 			last = t.show(s, "")
+			last.silent = step.Module == "realip"
 		}
 		if step.Lines == nil {
 			last = t.add(nil, step.Module, "")
 			last.silent = true
 		}
-		uri, client := target(r), r.ClientAddr().Addr()
+		uri, client, redirects := target(r), r.ClientAddr().Addr(), r.Redirects()
 		t.depth++
 		before := len(t.rows)
 		done = func(o plugin.Outcome) {
@@ -39,6 +40,8 @@ func (t *trace) step(r plugin.Request, step *rehearsal.Step) (done func(plugin.O
 				last.result = t.resultOf(r, step, o, len(t.rows) > before || last.at != nil && r.Block() == last.at.Inner)
 				if now := target(r); o.IsNext() && now != uri {
 					last.result = "now " + now
+				} else if r.Redirects() > redirects && step.Module != "proxy" {
+					last.result = "sends it on"
 				} else if now := r.ClientAddr().Addr(); now != client {
 					last.result = "the client is " + now.String()
 				}
@@ -80,7 +83,7 @@ func (t *trace) resultOf(r plugin.Request, step *rehearsal.Step, o plugin.Outcom
 		return t.switchesOf(step)
 	case o.IsNext() && name == "rewrite":
 		return "no change"
-	case o.IsNext() && step.Lines != nil && name != "break":
+	case o.IsNext() && step.Lines != nil && name != "break" && step.Module != "realip":
 		return "passes"
 	case o.IsNext():
 		return ""

@@ -12,7 +12,8 @@ import (
 
 // trace is the way of the one request that is explained.
 type trace struct {
-	world *rehearsal.World
+	world  *rehearsal.World
+	guards map[plugin.Block][]*plugin.Statement // the limits and access rules of each block
 
 	mu       sync.Mutex
 	rows     []*row
@@ -85,10 +86,21 @@ func (t *trace) leave(r plugin.Request) {
 		if t.active = false; !t.shown(edge.Opener(r.Block())) && r.Block().Context()&(plugin.Server|plugin.Location) != 0 {
 			t.showBlock(r)
 		}
+		for _, s := range t.guards[t.world.Verdict(r).In] {
+			if !t.shown(s) && !slices.Equal(s.Args, []string{"off"}) {
+				t.show(s, "not reached")
+			}
+		}
 		if s := inherited(r.Block(), "fallback"); s != nil && !t.shown(s) && t.read(r, "edge_fallback") == "" {
 			t.show(s, "not used")
 		}
 	})
+}
+
+func (t *trace) built(b plugin.Block, step *rehearsal.Step) {
+	if (step.Phase == plugin.Limit || step.Phase == plugin.Access) && step.Module != "priority" {
+		t.guards[b] = append(t.guards[b], step.Lines...)
+	}
 }
 
 func (t *trace) enter(r plugin.Request) { t.with(r, func() { t.showBlock(r) }) }

@@ -77,6 +77,11 @@ func (p *Parser) Parse(line []byte, e *Entry) bool {
 			return true
 		}
 	}
+	for _, f := range p.Formats {
+		if spelled := f.respell(line); spelled != nil && p.parse(f, spelled, e) {
+			return true
+		}
+	}
 	return false
 }
 

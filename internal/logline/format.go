@@ -24,6 +24,7 @@ type Format struct {
 	escape  string
 	opening []byte
 	fields  []field
+	keys    []string       // of each field, if the format is a JSON object of them
 	roles   [roleCount]int // the field of each, or -1
 }
 
@@ -78,6 +79,7 @@ func NewFormat(name, escape, text string) (*Format, error) {
 		name := strings.ToLower(match[1] + match[2])
 		f.Variables, f.fields = append(f.Variables, name), append(f.fields, field{shapes[name], []byte(literals[i+1])})
 	}
+	f.keys = keysOf(literals)
 	for r, names := range sources {
 		f.roles[r] = -1
 		for _, name := range slices.Backward(names) {

@@ -35,6 +35,7 @@ var samples = []struct{ escape, format, line, want string }{
 	{"none", Combined, `10.0.0.1 - - [11/Nov/2025:00:00:01 +0000] "GET /" x HTTP/1.1" 200 5 "-" "a" "b\"`, `1762819201000 10.0.0.1 GET /" x 200 a" "b\`},
 	{"json", jsonFormat, `{"t":1762819201.250,"ip":"10.0.0.1","req":"PUT / HTTP/2.0","ua":"\"}\\\u0009好"}`, "1762819201250 10.0.0.1 PUT / 0 \"}\\\t好"},
 	{"json", jsonFormat, `{"t":1762819201.250,"ip":"10.0.0.1","req":"GET /","ua":"` + "\xff" + `\ud83d\ude00"}`, "1762819201250 10.0.0.1 GET / 0 \xff😀"},
+	{"json", jsonFormat, `{"node": 3, "ua": "a\"b", "ip": "10.0.0.1", "req": "GET /", "t": 1762819201.25}`, `1762819201250 10.0.0.1 GET / 0 a"b`},
 	{"default", looseFormat, `11/Nov/2025:00:00:01 +0000 10.0.0.1 GET / HTTP/1.1 200 502, 200 0.100, 0.200 0.300 curl 8`, `1762819201000 10.0.0.1 GET / 200 curl 8 200 200ms 300ms`},
 	{"default", urlFormat, `2025-11-11T08:00:01+08:00|GET https://shop.test/a|b?c|curl|`, `1762819201000 203.0.113.1 GET /a 0 b?c|curl`},
 	{"default", Combined, `10.0.0.1 - - [11/Nov/2025:00:00:01 +0000] "GET / HTTP/1.1" 200 5`, ""},

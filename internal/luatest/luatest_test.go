@@ -76,6 +76,7 @@ func TestWhatATestSaysOfItself(t *testing.T) {
 		"going down":   {`request "/" upstream("shop", "down") expect(request "POST /", { status = 502, reason = "error" })`, "1 passed"},
 		"a socket":     {`expect(request "/ask", { body = containing "refused" }) upstream("risk.invalid", { body = "7" }) expect(request "/ask", { body = "7" })`, "1 passed"},
 		"variables":    {`expect(request("/?a=1", { vars = { "arg_a" } }), { vars = { arg_a = "1" }, location = "/" })`, "1 passed"},
+		"an error":     {`expect(request "/broken", { fate = "failed", reason = "internal", rule = "content_by_lua_block" })`, "1 passed"},
 		"no answer":    {`expect(request "/closed", { status = 444, cut = true })`, "1 passed"},
 		"a difference": {"\nexpect(request '/', { status = 404 })", "a_test.lua:2: status: expected 404, got 200"},
 		"a helper":     {"local function f()\nexpect(1, '1') end\nf() print()", "a_test.lua:2: expected \"1\", got 1\n      from a_test.lua:3"},

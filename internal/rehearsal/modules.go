@@ -103,6 +103,9 @@ func (c stagedChain) Serve(s *plugin.Statement, h plugin.Handler) {
 }
 
 func (c stagedChain) watched(step *Step, h plugin.Handler) plugin.Handler {
+	if c.world.Built != nil {
+		c.world.Built(c.block, step)
+	}
 	return func(r plugin.Request) plugin.Outcome { return c.world.watch(r, step, h) }
 }
 

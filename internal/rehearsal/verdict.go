@@ -19,7 +19,7 @@ const (
 	Delayed  Fate = "delayed"  // it passed, after waiting for a limit
 	Degraded Fate = "degraded" // a fallback answered
 	Refused  Fate = "refused"  // by a limit, a guard, a switch, a rule or a policy
-	Failed   Fate = "failed"   // the upstream did, and no fallback answered
+	Failed   Fate = "failed"   // the upstream or a script did, and no fallback answered
 )
 
 // Verdict is what became of a request, and why.
@@ -67,13 +67,15 @@ func (w *World) Verdict(r plugin.Request) Verdict {
 		v.Fate = Refused
 	case seen.ender != nil && seen.ender.refuses(v.Status):
 		v.Fate, v.Reason = Refused, seen.ender.reason()
+	case v.Status == http.StatusInternalServerError:
+		v.Fate, v.Reason = Failed, "internal"
 	case seen.delayedBy != "":
 		v.Fate, v.Reason, v.Rule = Delayed, string(plugin.ReasonLimit), seen.delayedBy
 	}
 	if v.Reason == "" || v.Rule != "" {
 		return v
 	}
-	if zone := vars.zone.Get(r); len(zone) > 0 && string(zone) != v.DryRun { // a script has charged it
+	if zone := vars.zone.Get(r); len(zone) > 0 && string(zone) != v.DryRun && v.Fate != Failed { // a script has charged it
 		v.Rule = string(zone)
 	} else if seen.ender != nil {
 		v.Rule = seen.ender.name

@@ -41,6 +41,8 @@ type Options struct {
 	Overrides map[string][]string
 	// Log takes every error log, a line at a time and from any goroutine. No access log is written.
 	Log io.Writer
+	// Built is told of each step that a block has.
+	Built func(plugin.Block, *Step)
 	// Enter is called when a request gets to a server or location.
 	Enter func(plugin.Request)
 	// Trace is called before each step, and what it returns after it.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/edge/edge/internal/edge"
+	"github.com/edge/edge/internal/escape"
 	"github.com/edge/edge/internal/logline"
 	"github.com/edge/edge/internal/rehearsal"
 )
@@ -39,6 +40,9 @@ func (r *replay) notes(read logline.Summary) (notes []string) {
 	var lines []string
 	for _, s := range edge.Statements(r.config.HTTP()) {
 		lines = append(lines, s.Name+" "+strings.Join(s.Args, " "))
+		if zone := rehearsal.ZoneOf(s); zone != "" {
+			note(!r.main.charged[zone].Load(), "No request was charged to the zone %s (%s), so the replay says nothing of it.", zone, rehearsal.Place(s.Position))
+		}
 	}
 	for _, f := range slices.SortedFunc(maps.Keys(r.readings), func(a, b *logline.Format) int { return strings.Compare(a.Name, b.Name) }) {
 		for _, gap := range knowledgeOf(r.config, f).gaps() {
@@ -59,15 +63,15 @@ func (r *replay) notes(read logline.Summary) (notes []string) {
 	for _, c := range caveats {
 		note(slices.ContainsFunc(lines, c.line.MatchString), "%s", c.note)
 	}
-	note(r.main.sockets > 0, "Scripts tried %s connections, the last to %s. All were refused.",
-		count(r.main.sockets), r.main.lastSocket.Server())
-	note(r.loggedRefusals > 0, "The log itself has %s answers of 429 or 503. They are taken for refusals, which the upstream would have answered with 200.",
+	note(r.main.sockets > 0, "Lua's connections, the last of them to %s, were refused: %s.",
+		escape.Terminal(r.main.lastSocket.Server()), count(r.main.sockets))
+	note(r.loggedRefusals > 0, "The log's own answers of 429 or 503 are taken for refusals, which the upstream would have answered with 200: %s.",
 		count(r.loggedRefusals))
 	note(r.Scale > 1, "Each visitor has clones, who do the same up to a second later, from other addresses and with other cookies and ids. Queries are not changed.")
-	note(r.notHTTP > 0, "%s lines have no HTTP request, and were left out.", count(r.notHTTP))
-	note(read.Late > 0, "%s requests were logged too long after their start to be put in order, and were played late.", count(read.Late))
-	note(read.Lost > 0, "%s lines are more than five minutes out of order, and were left out.", count(read.Lost))
-	note(r.pending > 0, "%s requests had not ended an hour after the last line, and are not counted.", count(int64(r.pending)))
+	note(r.notHTTP > 0, "Lines with no HTTP request were left out: %s.", count(r.notHTTP))
+	note(read.Late > 0, "Requests that were logged too long after their start to be put in order were played late: %s.", count(read.Late))
+	note(read.Lost > 0, "Lines over five minutes out of order were left out: %s.", count(read.Lost))
+	note(r.pending > 0, "Requests that had not ended an hour after the last line are not counted: %s.", count(int64(r.pending)))
 	note(r.main.tally.clients.thinned(), "There are too many clients to remember, so their numbers come from a sample.")
 	return notes
 }

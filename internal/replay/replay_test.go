@@ -145,8 +145,8 @@ func TestEveryRequestHasOneFate(t *testing.T) {
 		t.Errorf("got %+v of %d clients, want %+v", r.Counts, r.Clients, want)
 	}
 	_, text := s.run("--switch", "off_line")
-	s.want(text, "slow limit 2 2 2s 0 0 0 nginx.conf:2", "deny rule 1", "/buy 3 1 33.33%", "10.0.0.1 3 2 4", "1 lines have no HTTP request",
-		"Unreadable lines: 1 of 19 access.log:19: rubbish", "itself has 3 answers of 429")
+	s.want(text, "slow limit 2 2 2s 0 0 0 nginx.conf:2", "deny rule 1", "/buy 3 1 33.33%", "10.0.0.1 3 2 4", "no HTTP request were left out: 1.",
+		"Unreadable lines: 1 of 19 access.log:19: rubbish", "answered with 200: 3.")
 	if left, _ := filepath.Glob("*"); len(left) != 2 {
 		t.Errorf("it left %v", left)
 	}
@@ -229,7 +229,7 @@ func TestItSaysWhatTheLogLacks(t *testing.T) {
 		server { listen 80; server_name other.test; deny all; }`, "server_name shop.test; limit users;")
 	s.add(3, 0, line{})
 	r := s.report()
-	s.want(strings.Join(r.Notes, "\n"), "lacks $http_x_token, which the zone users (nginx.conf:3) needs", "lacks $host, so all requests go to the server at nginx.conf:6")
+	s.want(strings.Join(r.Notes, "\n"), "No request was charged to the zone users", "lacks $http_x_token, which the zone users (nginx.conf:3) needs", "lacks $host, so all requests go to the server at nginx.conf:6")
 	if other := s.report("--host", "other.test"); r.Refused != 0 || other.Refused != 3 {
 		t.Errorf("%+v, %+v", r.Counts, other.Counts)
 	}

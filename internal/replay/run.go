@@ -7,11 +7,16 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
+	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/edge"
 	"github.com/edge/edge/internal/escape"
 	"github.com/edge/edge/internal/hostnames"
 	"github.com/edge/edge/internal/logline"
 	"github.com/edge/edge/internal/rehearsal"
+	"github.com/edge/edge/internal/stage"
+	"github.com/edge/edge/plugin"
 )
 
 // run is one configuration that the log is played against.
@@ -21,6 +26,7 @@ type run struct {
 	tally     *tally // nil in the run that refuses nobody
 	entrances map[string]rehearsal.Entrance
 	key       []byte
+	charged   map[string]*atomic.Bool // by zone
 
 	sockets    int64 // that scripts have tried to open
 	lastSocket rehearsal.Target
@@ -35,6 +41,11 @@ func (r *replay) startRun(file string, advisor *advisor) (_ *run, err error) {
 	options := rehearsal.Options{Setting: r.setting(file), Clock: r.clock, Backends: run, Log: run, Hasty: true, Overrides: thrift}
 	if advisor != nil {
 		options.Charge = advisor.charge
+	} else if r.main == nil {
+		options.Charge, run.charged = run.charge, map[string]*atomic.Bool{}
+		for _, s := range edge.Statements(r.config.HTTP()) {
+			run.charged[rehearsal.ZoneOf(s)] = new(atomic.Bool)
+		}
 	}
 	if run.World, err = rehearsal.Start(options); err != nil {
 		return nil, err
@@ -47,6 +58,13 @@ func (r *replay) startRun(file string, advisor *advisor) (_ *run, err error) {
 		return nil, fmt.Errorf("no server of %s listens%s", file, map[bool]string{true: fmt.Sprint(" on port ", r.To.Port)}[r.To.Port != 0])
 	}
 	return run, nil
+}
+
+func (r *run) charge(_ plugin.Request, c stage.Charge, engine bucket.Engine) bucket.Grant {
+	if charged := r.charged[c.Zone]; charged != nil && !charged.Load() {
+		charged.Store(true)
+	}
+	return engine.Take(c.Ask)
 }
 
 // mostEntrances bounds the memory of hosts, which clients choose.

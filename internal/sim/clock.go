@@ -21,6 +21,9 @@ type Clock struct {
 	serial uint64
 	idle   []chan func() // goroutines whose stacks have grown already
 	closed bool
+
+	prompts    int // timers without a delay, each set just after the last
+	lastPrompt time.Duration
 }
 
 // NewClock returns a clock that shows start.
@@ -48,9 +51,26 @@ func (c *Clock) now() time.Duration { return time.Duration(c.elapsed.Load()) }
 
 // AfterFunc implements [plugin.Clock].
 func (c *Clock) AfterFunc(d time.Duration, f func()) (stop func() bool) {
+	if d <= 0 {
+		d = c.soon()
+	}
 	t := &timer{run: f}
-	c.set(t, c.now()+min(max(d, 0), century))
+	c.set(t, c.now()+min(d, century))
 	return func() bool { return c.cancel(t) }
+}
+
+// soon is the delay of a timer that asks for none. Some time has to pass for one that keeps setting itself.
+func (c *Clock) soon() time.Duration {
+	const longestRun, pace = 10_000, time.Millisecond
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.now()-c.lastPrompt > pace {
+		c.prompts = 0
+	}
+	if c.lastPrompt, c.prompts = c.now(), c.prompts+1; c.prompts > longestRun {
+		return pace
+	}
+	return 0
 }
 
 const century = 100 * 365 * 24 * time.Hour

@@ -77,6 +77,16 @@ func TestSkipFiresARepeatingTimerOnceAfterTheStretch(t *testing.T) {
 	}
 }
 
+func TestATimerThatKeepsSettingItselfDoesNotStopTime(t *testing.T) {
+	c := newClock(t)
+	var again func()
+	again = func() { c.AfterFunc(0, again) }
+	again()
+	if c.Advance(epoch.Add(time.Second)); !c.Now().Equal(epoch.Add(time.Second)) {
+		t.Error(c.Now())
+	}
+}
+
 type slowEcho struct{}
 
 func (slowEcho) Receive(c *Conn, data []byte) { c.Reply(time.Minute, slices.Clone(data), io.EOF) }

@@ -2,6 +2,7 @@ package lang
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -80,8 +81,9 @@ func (vm *VM) writePath(name string) string {
 // readPath lets a confined script read what it has written.
 func (vm *VM) readPath(name string) string {
 	if vm.Confine != nil {
-		if _, err := os.Stat(vm.Confine(name)); err == nil {
-			return vm.Confine(name)
+		written := filepath.Join(vm.Confine("/"), filepath.Clean(vm.Path(name)))
+		if info, err := os.Stat(written); err == nil && !info.IsDir() {
+			return written
 		}
 	}
 	return vm.Path(name)

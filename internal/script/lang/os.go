@@ -11,7 +11,7 @@ import (
 
 func (vm *VM) openOS() {
 	vm.library("os", functions{
-		"time": vm.osTime, "date": vm.osDate, "execute": vm.execute, "clock": osClock, "tmpname": osTempName,
+		"time": vm.osTime, "date": vm.osDate, "execute": vm.execute, "clock": osClock, "tmpname": vm.tempName,
 		"exit":     refusal("os.exit cannot be used in a server; use ngx.exit"),
 		"difftime": func(l *lua.LState) int { return push(l, integer(checkInt(l, 1)-optInt(l, 2, 0))) },
 		"remove":   func(l *lua.LState) int { return outcome(l, os.Remove(vm.writePath(checkText(l, 1))), checkText(l, 1)) },
@@ -61,8 +61,12 @@ func osClock(l *lua.LState) int {
 	return push(l, lua.LNumber(time.Duration(usage.Utime.Nano()+usage.Stime.Nano()).Seconds()))
 }
 
-func osTempName(l *lua.LState) int {
-	file, err := os.CreateTemp("", "lua_")
+func (vm *VM) tempName(l *lua.LState) int {
+	var dir string
+	if vm.Confine != nil {
+		dir = vm.Confine("/")
+	}
+	file, err := os.CreateTemp(dir, "lua_")
 	if err != nil || file.Close() != nil {
 		fail(l, "unable to generate a unique filename")
 	}
