@@ -60,12 +60,13 @@ func Read(sources []Source, formats []*Format, each func(*Entry) error) (Summary
 
 // advance moves the first file on, and keeps the files in the order of their next entries.
 func (r *reader) advance() error {
-	f, e := r.files[0], (*Entry)(nil)
+	var e *Entry
 	if last := len(r.free) - 1; last >= 0 {
 		e, r.free = r.free[last], r.free[:last]
 	} else {
 		e = new(Entry)
 	}
+	f := r.files[0]
 	more, err := f.advance(e)
 	if !more {
 		first := append(r.Unreadable.First, f.unreadable.First...)
