@@ -28,7 +28,6 @@ var pasts = plugin.NewLocal[past]()
 func (p *past) Bequeath(sub plugin.Request) { *pasts.Get(sub) = *p }
 
 func (r *replay) pastOf(e *logline.Entry) past {
-	reading := r.readingOf(e.Format)
 	p := past{status: e.Status, wait: r.typical, typical: r.typical, left: e.Status == plugin.StatusClientGone && e.Took > 0}
 	refused := e.UpstreamStatus == 0 && (e.Status == http.StatusTooManyRequests || e.Status == http.StatusServiceUnavailable)
 	if refused {
@@ -42,7 +41,7 @@ func (r *replay) pastOf(e *logline.Entry) past {
 		p.wait = max(r.typical, e.Took+time.Millisecond)
 	case sample >= 0:
 		p.wait = sample
-	case !refused && e.Took >= 0 && !reading.tellsUpstream:
+	case !refused && e.Took >= 0 && !r.reading.tellsUpstream:
 		p.wait, sample = -1, e.Took
 	}
 	if sample >= 0 && !p.left {

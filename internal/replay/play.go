@@ -68,7 +68,7 @@ func (r *replay) newPlay() *play {
 }
 
 func (r *replay) launch(e *logline.Entry, c clone, past past) {
-	p, reading := r.newPlay(), r.readingOf(e.Format)
+	p, reading := r.newPlay(), r.reading
 	p.past, p.from, p.running = past, reading.clientOf(e, c), len(p.visits)
 	for i := range p.visits {
 		v := &p.visits[i]

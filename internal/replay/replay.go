@@ -45,6 +45,7 @@ type replay struct {
 	main, old  *run
 	advisor    *advisor
 	readings   map[*logline.Format]*reading
+	reading    *reading      // of the line at hand
 	typical    time.Duration // of the upstreams' recent answers
 	from, last time.Time
 
@@ -205,9 +206,12 @@ func (r *replay) take(e *logline.Entry) error {
 		r.Progress(r.played, e.Start)
 	}
 	r.played, r.last = r.played+1, e.Start
+	if r.reading == nil || r.reading.format != e.Format {
+		r.reading = r.readingOf(e.Format)
+	}
 	past, visitor := r.pastOf(e), e.Client
 	if r.Scale != 1 {
-		visitor = r.readingOf(e.Format).visitorOf(e)
+		visitor = r.reading.visitorOf(e)
 	}
 	for n := 0; float64(n) < r.Scale; n++ {
 		if c := cloneOf(visitor, n); c.luck() < r.Scale-float64(n) {
