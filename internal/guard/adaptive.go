@@ -42,6 +42,7 @@ type adaptiveLimit struct {
 	routine routine
 	setback setback
 	ceiling ceiling
+	outage  outage
 }
 
 // ticket is what the limit notes about a call when it starts.
@@ -103,22 +104,27 @@ func (a *adaptiveLimit) end(now time.Duration, t ticket, result GateResult, d de
 	case GateSuccess:
 		state = callAnswered
 		a.traffic.answered(now, took, t.found, a.width)
+		a.recuperate(now)
 	case GateFailure:
+		if t.since < a.outage.ended {
+			break
+		}
 		if took > a.traffic.mean {
 			state = callTimedOut
 		}
 		if a.traffic.failed(now) && t.found > a.traffic.borne() && t.found <= a.width {
-			a.lower(t.found-1, now+ceilingLasts*a.traffic.mean)
+			a.lower(now, t.found-1, now+ceilingLasts*a.traffic.mean)
 		}
+		a.outage.failed(t.since, a.traffic.failures)
 	}
 	if a.least == a.most {
 		return
 	}
 	a.sampler.end(t.serial, took, state)
 	for h, ripe := a.sampler.next(now); ripe; h, ripe = a.sampler.next(now) {
-		if h.timedOut {
-			a.lower(min(a.width, h.peak/2), now)
-		} else if len(h.readings) > 0 {
+		if h.timedOut && h.since >= a.outage.ended {
+			a.lower(now, min(a.width, h.peak/2), now)
+		} else if len(h.readings) > 0 && h.since >= a.outage.ended {
 			a.learn(now, h, d)
 		}
 	}

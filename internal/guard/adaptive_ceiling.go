@@ -11,7 +11,10 @@ type ceiling struct {
 	until       time.Duration
 }
 
-func (a *adaptiveLimit) lower(width int, until time.Duration) {
+func (a *adaptiveLimit) lower(now time.Duration, width int, until time.Duration) {
+	if a.outage.former == 0 && now >= a.outage.doubtedUntil {
+		a.outage.former, a.outage.since = a.aim, now
+	}
 	a.ceiling = ceiling{width: max(width, 1), step: 1, until: until}
 	a.check, a.holding, a.hold, a.climb, a.floor = check{}, false, hold{}, climb{}, 0
 	a.resize(float64(width))
@@ -34,5 +37,40 @@ func (c *ceiling) lift(now time.Duration, width float64) {
 func (c *ceiling) admit(width int) {
 	if c.width > 0 {
 		c.width = max(c.width, width)
+	}
+}
+
+// outage is failures that narrowing did not end. They say nothing
+// of capacity, so the gate gets its width back as soon as they are over.
+type outage struct {
+	former       float64 // the width before the failures; 0 if there have been none of late
+	since        time.Duration
+	total        bool
+	answers      int           // in a row
+	ended        time.Duration // the last outage; calls from before then no longer count
+	doubtedUntil time.Duration // failures before then may be from getting the width back
+}
+
+// Answers in a row after which an outage is over, and after which lesser failures are forgotten.
+const outageOver, failuresOver = 2, 64
+
+const doubtedFor = 10 * time.Second
+
+// failed counts a call that began at began, when that share of the recent calls has failed.
+func (o *outage) failed(began time.Duration, share float64) {
+	o.answers = 0
+	o.total = o.total || o.former > 0 && began >= o.since && share > 0.8
+}
+
+func (a *adaptiveLimit) recuperate(now time.Duration) {
+	o := &a.outage
+	switch o.answers++; {
+	case o.total && o.answers >= outageOver:
+		a.ceiling = ceiling{}
+		a.sampler.cut()
+		a.resize(max(a.aim, o.former))
+		*o = outage{ended: now, doubtedUntil: now + doubtedFor}
+	case o.answers == failuresOver:
+		o.former = 0
 	}
 }

@@ -158,6 +158,24 @@ func simOutage(shape simShape, seed uint64) []simFigure {
 	return []simFigure{atMost("fresh again after s", float64(lastDegraded-20*second)/float64(second), 3)}
 }
 
+// simStalls holds the answers up for about 40 ms, twice a second, in a calm and then in a surge.
+// A gate of the ideal width would idle the origin for about 8% of the time.
+func simStalls(shape simShape, seed uint64) []simFigure {
+	w, second := newSimWorld(shape, seed, 1, 0), shape.second()
+	surge := &simSpan{from: 20 * second, to: 50 * second}
+	var refused float64
+	w.onEnded = func(r *simRequest, _ int, fresh bool) {
+		w.credit(r, fresh, surge)
+		refused += one(!fresh && w.now < surge.from)
+	}
+	for w.now < surge.to {
+		w.origin.heldUntil = w.now + time.Duration(min(w.random.ExpFloat64(), 4)*float64(40*time.Millisecond))
+		w.offer(0.7+2.3*one(surge.holds(w.now)), time.Duration(w.random.ExpFloat64()*float64(500*time.Millisecond)))
+	}
+	w.advance(time.Hour)
+	return []simFigure{atMost("refused in the calm", refused, 0), atLeast("goodput %", surge.goodput(shape.capacity()), 88)}
+}
+
 // simSlower keeps the rate, and makes the work five times as slow, which is still only 70% of capacity.
 func simSlower(shape simShape, seed uint64) []simFigure {
 	w := newSimWorld(shape, seed, 1, 0)

@@ -108,10 +108,11 @@ const simNetwork = 200 * time.Microsecond
 // simOrigin goes on serving requests whose clients have left.
 type simOrigin struct {
 	simShape
-	clock *simClock
-	hangs bool // calls time out
-	busy  int
-	queue []*simRequest
+	clock     *simClock
+	hangs     bool          // calls time out
+	heldUntil time.Duration // answers are, as when the gateway's machine stalls
+	busy      int
+	queue     []*simRequest
 }
 
 type simRequest struct {
@@ -152,7 +153,7 @@ func (o *simOrigin) work() {
 		o.clock.AfterFunc(time.Duration(took), func() {
 			o.busy--
 			o.work()
-			o.clock.AfterFunc(r.network, func() { r.answer(GateSuccess) })
+			o.clock.AfterFunc(r.network+max(o.heldUntil-o.clock.now, 0), func() { r.answer(GateSuccess) })
 		})
 	}
 }
