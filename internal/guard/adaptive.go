@@ -6,7 +6,6 @@ const (
 	adaptiveStart = 16
 	adaptiveMost  = 1 << 16
 
-	// shortestBatch bounds what learning costs on a very fast upstream.
 	shortestBatch = 25 * time.Millisecond
 )
 
@@ -162,7 +161,7 @@ func (a *adaptiveLimit) rest(r reading) {
 		a.floor += (min(r.found, a.aim)*floorShare - a.floor) / 4
 		a.traffic.rested()
 		a.credit.withheld = false
-	} else if a.queued(r) > 2 {
+	} else if a.queued(r) > 2 && r.level > logSeconds(4*quickest) {
 		a.resize(min(a.aim, max(a.aim*0.85, r.found*1.3)))
 	}
 	a.warm = true

@@ -10,6 +10,8 @@ const (
 	floorShare = 0.72
 	// kneeDrift is how much the knee is expected to move between readings.
 	kneeDrift = 0.045
+	// jitter is what any machine adds to a latency now and then.
+	jitter = 700 * time.Microsecond
 	// excessLevel is the rise in latency that counts as a sudden change.
 	excessLevel = 0.6
 )
@@ -29,6 +31,7 @@ type hold struct {
 func (a *adaptiveLimit) margin() float64 {
 	deviation := math.Sqrt(a.noise.spread)
 	margin := 0.1 + 0.19*deviation + (0.5+0.6*deviation)/(a.aim+0.5) + math.Sqrt(max(a.noise.unrest, 0)+0.3*a.unloaded.variance)
+	margin += jitter.Seconds() / math.Exp(a.unloaded.level)
 	if a.setback.active && !a.setback.thrashes {
 		return max(margin, setbackMargin+min(deviation, 1))
 	}

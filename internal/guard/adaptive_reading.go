@@ -100,6 +100,9 @@ const (
 	batchesMost  = 6
 	batchLeast   = 3
 	batchToSplit = 8
+
+	// callCosts bounds the calls that are followed, to 2,000 a second, and so what learning costs.
+	callCosts = 500 * time.Microsecond
 )
 
 // batch is calls that began one after another. Taking calls as they begin, and
@@ -116,6 +119,7 @@ type sampler struct {
 	batches []batch
 	serial  uint64
 	lookAt  time.Duration // when the oldest batch is next worth a look
+	nextAt  time.Duration // when another batch may begin
 	scratch []followedCall
 }
 
@@ -123,15 +127,18 @@ type sampler struct {
 // A batch takes calls for span, and at least enough of them.
 func (s *sampler) follow(now time.Duration, found int, span time.Duration, enough int) uint64 {
 	if n := len(s.batches); n == 0 || s.batches[n-1].closed {
-		if n == batchesMost || n > 0 && len(s.batches[n-1].calls) == batchMost && now-s.batches[n-1].calls[0].since < span {
+		if n == batchesMost || now < s.nextAt {
 			return 0
 		}
-		s.batches = append(s.batches, batch{first: s.serial + 1})
+		s.batches, s.nextAt = append(s.batches, batch{first: s.serial + 1}), now
 	}
 	b := &s.batches[len(s.batches)-1]
 	b.calls = append(b.calls, followedCall{since: now, found: int32(found)})
 	b.open++
 	b.closed = len(b.calls) == batchMost || len(b.calls) >= enough && now-b.calls[0].since >= span
+	if s.nextAt += callCosts; len(b.calls) == batchMost {
+		s.nextAt = max(s.nextAt, b.calls[0].since+span)
+	}
 	s.serial++
 	return s.serial
 }

@@ -38,6 +38,7 @@ type Breaker struct {
 
 	window   recentWindow[breakerSlot]
 	badInRow int
+	troubled bool // the window may hold a bad call, and so is worth adding up
 
 	roundBegan time.Time // of the latest round of probes
 	probing    int       // calls of that round that have a place
@@ -213,8 +214,9 @@ func (b *Breaker) count(now time.Time, call *BreakerCall, failed bool) {
 
 // judge changes the state, if the call that has just been counted is a cause to.
 func (b *Breaker) judge(now time.Time, bad bool) {
+	b.troubled = b.troubled || bad
 	switch {
-	case b.state == BreakerClosed && b.overThreshold(now), b.state == BreakerHalfOpen && bad:
+	case b.state == BreakerClosed && b.troubled && b.overThreshold(now), b.state == BreakerHalfOpen && bad:
 		b.become(BreakerOpen, now)
 	case b.state == BreakerHalfOpen:
 		if b.passed++; b.passed >= b.config.Probes {
@@ -228,6 +230,7 @@ func (b *Breaker) overThreshold(now time.Time) bool {
 	for slot := range b.window.all(now) {
 		sum = breakerSlot{sum.calls + slot.calls, sum.errors + slot.errors, sum.slow + slot.slow}
 	}
+	b.troubled = sum.errors+sum.slow > 0
 	c := &b.config
 	return b.badInRow >= c.Min || sum.calls >= c.Min && (c.Errors.reachedBy(sum.errors, sum.calls) || c.Slow.reachedBy(sum.slow, sum.calls))
 }

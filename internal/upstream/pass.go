@@ -58,17 +58,18 @@ func (g NamedGate) refusal(rule string) plugin.Outcome {
 
 // Queue takes a place in each gate, waiting for it if need be.
 func (p *Pass) Queue(clock plugin.Clock, caller Caller) plugin.Outcome {
+	if !p.Guards[0].Any() && !p.Guards[1].Any() {
+		return plugin.Next()
+	}
+	now := clock.Now()
 	for _, g := range p.Guards {
-		if !g.Any() {
-			continue
-		}
-		if o := g.ask(clock.Now(), p.Priority, p.Rule, nil); !o.IsNext() {
+		if o := g.ask(now, p.Priority, p.Rule, nil); !o.IsNext() {
 			return o
 		}
 	}
 	for _, g := range p.Guards {
 		for i := 0; g != nil && i < len(g.Gates); i++ {
-			if o := p.enter(g.Gates[i], clock, caller); !o.IsNext() {
+			if o := p.enter(g.Gates[i], &now, clock, caller); !o.IsNext() {
 				return o
 			}
 		}
@@ -76,13 +77,15 @@ func (p *Pass) Queue(clock plugin.Clock, caller Caller) plugin.Outcome {
 	return plugin.Next()
 }
 
-func (p *Pass) enter(gate NamedGate, clock plugin.Clock, caller Caller) plugin.Outcome {
+// enter moves now on if it waits.
+func (p *Pass) enter(gate NamedGate, now *time.Time, clock plugin.Clock, caller Caller) plugin.Outcome {
 	if slices.Contains(p.gates, gate.Gate) { // a location and its upstream name one bulkhead
 		return plugin.Next()
 	}
-	place, verdict := gate.Enter(clock.Now(), p.Priority)
+	place, verdict := gate.Enter(*now, p.Priority)
 	if verdict == guard.GateFull {
 		place, verdict = gate.Wait(caller.Context(), p.Priority, p.Visitor)
+		*now = clock.Now()
 	}
 	switch verdict {
 	case guard.GateAdmitted:
