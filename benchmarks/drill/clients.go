@@ -41,6 +41,7 @@ type visit struct {
 	path    string
 	cost    float64
 	sent    time.Duration // since the start of the run
+	late    time.Duration // after that, when it really went
 	took    time.Duration
 	answer  answer
 }
@@ -101,6 +102,7 @@ func (c *clients) send(v visit, due time.Duration) {
 		if v.visitor == crawler {
 			request.Header.SetUserAgent(crawlerAgent)
 		}
+		v.late = time.Since(c.start) - due
 		err := node.DoDeadline(request, response, c.start.Add(due+c.patience))
 		switch v.took = time.Since(c.start) - due; {
 		case err != nil:

@@ -31,6 +31,7 @@ var (
 	seed          = flag.Uint64("seed", 1, "seeds the arrivals and their costs")
 	parallel      = flag.Int("parallel", 1, "runs at a time; each needs about a third of a core")
 	svgPath       = flag.String("svg", "", "draw the timelines in this `file`")
+	keepDir       = flag.String("keep", "", "keep each result in this `directory`, and do not play those that it has")
 	edgePath      = flag.String("edge", "", "an edge `binary`, in place of building one")
 )
 
@@ -79,7 +80,7 @@ func drill() error {
 			r := newRun(scenario, server, base)
 			results[i] = append(results[i], r)
 			group.Go(func() error {
-				if err := r.play(ctx, dir); err != nil {
+				if err := r.obtain(ctx, dir); err != nil {
 					return fmt.Errorf("%s on %s: %w", scenario, server, err)
 				}
 				return nil
@@ -116,17 +117,18 @@ func printTable(results [][]*run) {
 	}
 	fmt.Println("\n|" + strings.Repeat(" --- |", 3+len(results[0])))
 	for _, runs := range results {
-		var columns [][]figure
-		for _, r := range runs {
-			columns = append(columns, r.scenario.judge(r))
-		}
-		for i, f := range columns[0] {
-			fmt.Printf("| %s | %s | %s |", runs[0].scenario, f.name, f.target())
-			for _, column := range columns {
-				fmt.Printf(" %s |", column[i])
+		for i, f := range runs[0].Figures {
+			fmt.Printf("| %s | %s | %s |", runs[0].scenario, f.Name, f.target())
+			for _, r := range runs {
+				fmt.Printf(" %s |", r.Figures[i])
 			}
 			fmt.Println()
 		}
 	}
 	fmt.Println("\n✗ marks a missed target.")
+	for _, r := range slices.Concat(results...) {
+		if r.Late > 50*time.Millisecond {
+			fmt.Printf("The machine was too busy for %s on %s: requests went up to %v late.\n", r.scenario, r.server, r.Late.Round(time.Millisecond))
+		}
+	}
 }

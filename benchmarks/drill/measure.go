@@ -9,10 +9,10 @@ import (
 
 // figure is a measure and its target.
 type figure struct {
-	name         string
-	value, bound float64
-	unit         string
-	higher       bool // is better
+	Name         string
+	Value, Bound float64
+	Unit         string
+	Higher       bool // is better
 }
 
 func atLeast(name string, value, bound float64, unit string) figure {
@@ -24,18 +24,18 @@ func atMost(name string, value, bound float64, unit string) figure {
 }
 
 func (f figure) target() string {
-	if f.higher {
-		return fmt.Sprintf("≥ %g%s", f.bound, f.unit)
+	if f.Higher {
+		return fmt.Sprintf("≥ %g%s", f.Bound, f.Unit)
 	}
-	return fmt.Sprintf("≤ %g%s", f.bound, f.unit)
+	return fmt.Sprintf("≤ %g%s", f.Bound, f.Unit)
 }
 
 func (f figure) String() string {
-	text := fmt.Sprintf("%g%s", math.Round(f.value*100)/100, f.unit)
-	if math.IsInf(f.value, 0) {
+	text := fmt.Sprintf("%g%s", math.Round(f.Value*100)/100, f.Unit)
+	if math.IsInf(f.Value, 0) {
 		text = "never"
 	}
-	if f.higher && f.value >= f.bound || !f.higher && f.value <= f.bound {
+	if f.Higher && f.Value >= f.Bound || !f.Higher && f.Value <= f.Bound {
 		return text
 	}
 	return text + " ✗"

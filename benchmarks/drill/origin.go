@@ -155,7 +155,7 @@ func (o *origin) work(now time.Time) {
 		j := o.queue[0]
 		took := j.cost * float64(o.shape.service)
 		if o.shape.thrash {
-			took *= (1 + max(float64(o.busy+len(o.queue))/float64(o.shape.workers), 1)) / 2
+			took *= 1 + max(float64(o.busy+len(o.queue))/float64(o.shape.workers)-1, 0)/2
 		}
 		o.queue, o.busy = o.queue[1:], o.busy+1
 		due := later(now, j.came).Add(time.Duration(took))

@@ -23,6 +23,7 @@ type run struct {
 	start    time.Time
 	visits   []*visit
 	arrivals []arrival
+	result
 }
 
 func newRun(sc scenario, s server, base shape) *run {
@@ -37,6 +38,8 @@ func newRun(sc scenario, s server, base shape) *run {
 	}
 	return r
 }
+
+func (r *run) length() time.Duration { return r.spans[len(r.spans)-1].to }
 
 // during returns the origin's shape in a phase.
 func (r *run) during(phase int) shape {

@@ -14,7 +14,6 @@ const (
 	panelWidth, panelHeight = 440, 215
 	plotWidth, plotHeight   = 370, 130
 	headHeight              = 62
-	beat                    = 500 * time.Millisecond // of a timeline
 )
 
 // canvas is an SVG being written.
@@ -75,17 +74,12 @@ func draw(results [][]*run, base shape) []byte {
 
 func (c *canvas) panel(runs []*run) {
 	first := runs[0]
-	end := first.spans[len(first.spans)-1].to
-	measure, unit := (*run).freshRate, "fresh answers in time, a second"
+	end, unit, most := first.length(), "fresh answers in time, a second", 1.0
 	if first.scenario.plotsOrigin {
-		measure, unit = (*run).originRate, "requests that reach the origin, a second"
+		unit = "requests that reach the origin, a second"
 	}
-	lines, most := make([][]float64, len(runs)), 1.0
-	for i, r := range runs {
-		for at := time.Duration(0); at < end; at += beat {
-			lines[i] = append(lines[i], measure(r, span{at, at + beat}))
-		}
-		most = max(most, slices.Max(lines[i]))
+	for _, r := range runs {
+		most = max(most, slices.Max(r.Timeline))
 	}
 	step := tick(most)
 	top := math.Ceil(most/step) * step
@@ -106,12 +100,12 @@ func (c *canvas) panel(runs []*run) {
 	for at := time.Duration(0); at <= end; at += 5 * time.Second {
 		c.text(x(at), plotHeight+16, faint+` text-anchor="middle"`, fmt.Sprint(at.Seconds(), " s"))
 	}
-	for i, line := range slices.Backward(lines) {
+	for _, r := range slices.Backward(runs) {
 		var points []float64
-		for n, value := range line {
+		for n, value := range r.Timeline {
 			points = append(points, x(time.Duration(n)*beat+beat/2), y(value))
 		}
-		c.line(runs[i].server.style(), points...)
+		c.line(r.server.style(), points...)
 	}
 	for i, s := range first.spans {
 		if capacity := y(first.during(i).capacity()); !first.scenario.plotsOrigin {

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+const beat = 500 * time.Millisecond // of a timeline
+
+// result is what is shown of a run.
+type result struct {
+	Figures  []figure
+	Timeline []float64
+	Late     time.Duration // the 99th percentile of how late the clients sent their requests
+}
+
+func (r *run) summarize() {
+	measure := r.freshRate
+	if r.scenario.plotsOrigin {
+		measure = r.originRate
+	}
+	for at := time.Duration(0); at < r.length(); at += beat {
+		r.Timeline = append(r.Timeline, measure(span{at, at + beat}))
+	}
+	var late []time.Duration
+	for _, v := range r.visits {
+		late = append(late, v.late)
+	}
+	slices.Sort(late)
+	r.Figures, r.Late = r.scenario.judge(r), late[len(late)*99/100]
+	r.visits, r.arrivals = nil, nil
+}
+
+// obtain plays the run, unless its result has been kept.
+func (r *run) obtain(ctx context.Context, dir string) error {
+	path := filepath.Join(*keepDir, fmt.Sprint(r.scenario, "-", r.server, "-", r.shape.workers, "x", r.shape.service,
+		"-", r.shape.cost, "-", r.shape.thrash, "-", *nodes, "-", *seed))
+	if kept, err := os.ReadFile(path); *keepDir != "" && err == nil {
+		return gob.NewDecoder(bytes.NewReader(kept)).Decode(&r.result)
+	}
+	if err := r.play(ctx, dir); err != nil {
+		return err
+	}
+	if r.summarize(); *keepDir == "" {
+		return nil
+	}
+	var kept bytes.Buffer
+	if err := gob.NewEncoder(&kept).Encode(r.result); err != nil {
+		return err
+	}
+	return os.WriteFile(path, kept.Bytes(), 0o644)
+}
