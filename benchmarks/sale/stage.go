@@ -70,6 +70,7 @@ func (s *server) kill() {
 
 func (s *server) crash() error {
 	s.kill()
+	s.client.CloseIdleConnections() // or finding each one dead would count as time to restart
 	again := exec.Command(s.Command.Path, s.Command.Args[1:]...)
 	again.Dir, again.Stderr = s.Command.Dir, s.Command.Stderr
 	err := again.Start()
