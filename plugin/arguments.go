@@ -3,7 +3,6 @@ package plugin
 import (
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -88,31 +87,6 @@ func Text(name, syntax, byDefault, help string) *Directive[Template] {
 	d := Setting[Template](name, syntax, byDefault, nil, help)
 	d.Parse = func(s *Statement) (Template, error) { return s.Template(s.Args[0]) }
 	return d
-}
-
-// TempPath declares a directory for temporary files; "" stands for the system's.
-func TempPath(name, help string) *Directive[string] {
-	return &Directive[string]{
-		Spec: Spec{
-			Name: name, In: AnyLevel, Args: Between(1, 4), Syntax: "DIR [LEVEL…]",
-			Help: help + " The files have no names, so levels change nothing.",
-		},
-		Parse: func(s *Statement) (string, error) {
-			for _, level := range s.Args[1:] {
-				if _, err := NumberIn(1, 9)(level); err != nil {
-					return "", err
-				}
-			}
-			dir := s.Config().WritePath(s.Args[0])
-			s.Config().OnStart(func() error {
-				if _, err := os.Stat(dir); err != nil {
-					s.Config().Writes(dir) // not one that exists, such as /tmp
-				}
-				return s.Place(os.MkdirAll(dir, 0o700))
-			})
-			return dir, nil
-		},
-	}
 }
 
 // Within changes the contexts of a declaration, and returns it.

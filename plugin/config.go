@@ -6,7 +6,7 @@ import (
 )
 
 // Config is one load of the configuration. Once it serves, only Path, WritePath, ConfPath, Clock,
-// Dialer, Workers, FindVariable, Go, Compose and Logf may be called.
+// Dialer, FindVariable, Go and Logf may be called.
 type Config interface {
 	// Path resolves a path against the prefix directory.
 	Path(string) string
@@ -16,8 +16,6 @@ type Config interface {
 	ConfPath(string) string
 	Clock() Clock
 	Dialer() Dialer
-	// Workers is the value of worker_processes.
-	Workers() int
 	// Main returns the top level. What holds in it of other levels' directives is their defaults.
 	Main() Block
 	// HTTP returns the http block, once it has been parsed; until then, Main.
@@ -57,12 +55,6 @@ type Config interface {
 	// Go runs f in the background, from OnStart on. The configuration does not stop before f returns,
 	// which it must when ctx ends: at worker_shutdown_timeout, or when the server waits no longer.
 	Go(f func(ctx context.Context))
-	// Compose, from within Go, runs work on a request that no client sent, so that it can be
-	// a Caller of upstreams and have variables. It is a subrequest in a server or location,
-	// runs no phase, and starts with an empty header. Its Context is ctx.
-	Compose(ctx context.Context, in Block, method string, target []byte, work func(Request))
-	// OnReopen runs f just before the logs are reopened.
-	OnReopen(f func())
 	// OnStop runs f once the configuration is replaced or stopped, and its requests have ended.
 	OnStop(f func())
 
@@ -82,19 +74,8 @@ type Block interface {
 	Location() (pattern string, match Match)
 	// ServerNames returns the server_name arguments of this block's server.
 	ServerNames() []string
-	// HasNamed reports whether this block's server has the location "@name".
-	HasNamed(name string) bool
 	// Uses returns the statements of a directive that hold here, by its inheritance.
 	Uses(*Spec) []*Statement
-}
-
-// Depth is the number of blocks around b. Of two statements that both hold
-// in a block, the one whose own block is deeper is the nearer.
-func Depth(b Block) (n int) {
-	for b = b.Parent(); b != nil; b = b.Parent() {
-		n++
-	}
-	return n
 }
 
 // Match is how a location is chosen.
@@ -115,6 +96,4 @@ type Regexp interface {
 	// request's $1 to $9 and named variables. It panics when the pattern runs
 	// out of time, which fails the request rather than skip a rule.
 	Match(r Request, subject []byte) bool
-	// Test is Match as "if" and "rewrite" have it: a failure empties $1 to $9.
-	Test(r Request, subject []byte) bool
 }

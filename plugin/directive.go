@@ -1,9 +1,7 @@
 package plugin
 
 import (
-	"cmp"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/edge/edge/internal/nginxconf"
@@ -131,19 +129,6 @@ func (d *Directive[T]) Find(b Block) (value T, s *Statement) {
 // All returns the values of a repeatable directive that hold in b.
 func (d *Directive[T]) All(b Block) []T { return values[T](b.Uses(&d.Spec)) }
 
-// InOrder returns the uses of several directives in b itself, as they were written.
-func InOrder[T any](b Block, directives ...*Directive[T]) []T {
-	var uses []*Statement
-	for _, d := range directives {
-		if found := b.Uses(&d.Spec); len(found) > 0 {
-			uses = append(uses, found...)
-		}
-	}
-	uses = slices.DeleteFunc(uses, func(s *Statement) bool { return s.Block != b })
-	slices.SortFunc(uses, func(a, b *Statement) int { return cmp.Compare(a.Order, b.Order) })
-	return values[T](uses)
-}
-
 func values[T any](uses []*Statement) []T {
 	if len(uses) == 0 {
 		return nil
@@ -155,7 +140,8 @@ func values[T any](uses []*Statement) []T {
 	return all
 }
 
-// Position is a line of a configuration file. Its Errorf method makes an error that names it.
+// Position is a line of a configuration file. It has the fields File and Line, a String
+// method, and Errorf(format, args...), which makes an error that names the line.
 type Position = nginxconf.Position
 
 // Statement is one use of a directive. An error that Parse returns gets its position.

@@ -1,10 +1,5 @@
 package plugin
 
-import (
-	"fmt"
-	"slices"
-)
-
 // Level is the severity of a line in the error log. The numbers are nginx's.
 type Level int
 
@@ -23,11 +18,3 @@ const (
 var levelNames = []string{"stderr", "emerg", "alert", "crit", "error", "warn", "notice", "info", "debug"}
 
 func (l Level) String() string { return levelNames[l] }
-
-// ParseLevel reads the name of a level.
-func ParseLevel(name string) (Level, error) {
-	if level := Level(slices.Index(levelNames, name)); level >= Emerg {
-		return level, nil
-	}
-	return 0, fmt.Errorf("invalid log level %q", name)
-}

@@ -6,8 +6,9 @@
 // each server and location, which handlers that block needs. A request runs
 // only those.
 //
-// The interfaces [Config], [Block], [Chain], [Request] and [Var] are
-// implemented by edge alone, and gain methods over time.
+// What is written against a release keeps working in every later one. Structs gain fields, so name
+// those that you set. A module may implement [BodyWriter], [Limiter] and [Releaser], which
+// stay as they are. The other interfaces are implemented by edge alone, and gain methods.
 package plugin
 
 // Module is one feature. Modules run in the order that they are listed in.
@@ -25,13 +26,6 @@ type Module struct {
 
 // Handler does one step of a request.
 type Handler func(Request) Outcome
-
-// Step is one of the directives that run in the order that they are written,
-// as "set" does. With stop, those after it do not run.
-type Step func(Request) (o Outcome, stop bool)
-
-// Steps holds the directives that modules add to that sequence. They define them in Setup.
-var Steps = &Names[*Directive[Step]]{Kind: "rewrite step"}
 
 // Phase is a stage of a request. The phases run in this order.
 type Phase int
@@ -67,12 +61,6 @@ type Chain interface {
 	// Serve makes h the block's content handler, on behalf of the directive s.
 	// Of several, the one written last wins.
 	Serve(s *Statement, h Handler)
-
-	// EndsEarly says that s answers every request of the block in the Rewrite phase.
-	EndsEarly(s *Statement)
-
-	// RedirectToSlash makes a location "/a/" answer "/a" with a redirect.
-	RedirectToSlash()
 
 	// Rescue offers f the outcomes that have a reason, before error_page gets
 	// them. f reports whether it answered the request.

@@ -66,8 +66,3 @@ const (
 
 // ReasonHTTP is the reason for an upstream's own failing status, such as "http_503".
 func ReasonHTTP(status int) Reason { return Reason("http_" + strconv.Itoa(status)) }
-
-// IsRedirect reports whether status sends the client to a Location.
-func IsRedirect(status int) bool {
-	return status >= 301 && status <= 303 || status == 307 || status == 308
-}

@@ -28,8 +28,6 @@ type Request interface {
 	// Protocol is such as "HTTP/1.1".
 	Protocol() string
 	Header() *Header
-	// SetHost changes $host, but not the server that was chosen by it.
-	SetHost([]byte)
 	ClientAddr() netip.AddrPort
 	SetClientAddr(netip.AddrPort)
 	Start() time.Time
@@ -57,8 +55,6 @@ type Request interface {
 	// writer discards a body that the response must not have.
 	SendHeader() BodyWriter
 	HeaderSent() bool
-	// EndKeepAlive closes an HTTP/1 connection after this response. Call it before the header is sent.
-	EndKeepAlive()
 	// Hijack returns the client's connection and a reader of what it sends; nil
 	// if its protocol has none to give. What has been written, such as the header
 	// of a 101, is sent first, and the connection is closed when the request ends.
@@ -75,14 +71,8 @@ type Request interface {
 
 	// Block is the block whose settings hold now.
 	Block() Block
-	// Enter switches to the settings of an "if" block.
-	Enter(Block)
-	// Relocate, in the Rewrite or Adjust phase, says whether to look for a location again afterwards.
-	Relocate(again bool)
 	// Redirect serves uri, or the location "@name", in place of this one, and returns Done.
 	Redirect(uri, args []byte) Outcome
-	// Rewritten reports whether URI has changed since the location was chosen.
-	Rewritten() bool
 	// Internal reports whether the request has been rewritten or redirected.
 	Internal() bool
 	// Redirects counts the internal redirects so far.
@@ -95,25 +85,19 @@ type Request interface {
 	// An outcome that a handler returns is offered without this call. One
 	// without a Status is a mere offer, and leaves no trace if it is declined.
 	Rescue(o Outcome) bool
-	// HasErrorPage reports whether error_page covers status.
-	HasErrorPage(status int) bool
 	// FilePath maps uri to a file by root or alias; nil if it would lie outside them.
 	FilePath(uri []byte) []byte
 
 	// Subrequest serves another request on this one's behalf.
 	Subrequest(Subrequest)
 	IsSubrequest() bool
-	// Detach runs work in the background, on a subrequest that is a copy of this
-	// request but for its Locals, and whose Context is ctx. Unless a body has been
-	// read, the request can end, and its connection go on, before work does.
-	Detach(ctx context.Context, work func(Request))
 
 	// Context ends when the client leaves or the request ends. Watching the
 	// client has a cost, so ask only before a wait that may be long.
 	Context() context.Context
 	// Alloc returns an empty slice of capacity n, which lasts until the request ends.
 	Alloc(n int) []byte
-	// Slot is the storage behind [Local].
+	// Slot is the storage behind [Local], and for it alone to call.
 	Slot(index int) *Releaser
 	// ReleaseEarly releases x just before the last bytes of the response go, if
 	// they do, so that the client's next request cannot find its place taken.
@@ -158,9 +142,6 @@ const (
 	Shared
 )
 
-// Omitted, as the value of a response's field, keeps the field out, though edge would add one itself.
-var Omitted = []byte{0}
-
 // Response is the head of an answer. Edge adds the fields that frame it.
 type Response struct {
 	Status int
@@ -173,6 +154,9 @@ type Response struct {
 }
 
 // BodyWriter takes a response body. Small writes are held until Flush or Close.
+//
+// A filter that changes the body needs its own WriteFile as well as Write, or files and
+// cached pages would pass it by: io.Copy(w, io.NewSectionReader(f, offset, length)) will do.
 type BodyWriter interface {
 	// Close ends the response. Edge calls it if the handler does not.
 	io.WriteCloser

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/edge/edge/internal/logfile"
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/internal/stage"
 	"github.com/edge/edge/plugin"
 )
@@ -186,3 +187,11 @@ func (c *config) retire() {
 		}
 	})
 }
+
+var (
+	_ native.Request = (*request)(nil)
+	_ native.Config  = (*config)(nil)
+	_ native.Block   = (*block)(nil)
+	_ native.Chain   = (*builder)(nil)
+	_ native.Regexp  = (*regexp)(nil)
+)

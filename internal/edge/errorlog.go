@@ -40,7 +40,7 @@ var errorLogDirective = &plugin.Directive[logTarget]{
 	},
 	Parse: func(s *plugin.Statement) (target logTarget, err error) {
 		if target.level = plugin.Error; len(s.Args) == 2 {
-			if target.level, err = plugin.ParseLevel(debugTopic.Replace(s.Args[1])); err != nil {
+			if target.level, err = parseLevel(debugTopic.Replace(s.Args[1])); err != nil {
 				return target, err
 			}
 		}
@@ -170,4 +170,13 @@ func appendDetail(line []byte, name string, value []byte) []byte {
 	}
 	line = append(append(append(line, ", "...), name...), `: "`...)
 	return append(escape.LogField(line, clip(value)), '"')
+}
+
+func parseLevel(name string) (plugin.Level, error) {
+	for level := plugin.Emerg; level <= plugin.Debug; level++ {
+		if level.String() == name {
+			return level, nil
+		}
+	}
+	return 0, fmt.Errorf("invalid log level %q", name)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/edge/edge/internal/hostnames"
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/internal/uri"
 	"github.com/edge/edge/plugin"
 )
@@ -66,7 +67,7 @@ func parseRoot(s *plugin.Statement, dir string) (*root, error) {
 
 func findRoot(b *block) *root {
 	root, rootAt := rootDirective.Find(b)
-	if alias, aliasAt := aliasDirective.Find(b); aliasAt != nil && plugin.Depth(aliasAt.Block) > plugin.Depth(rootAt.Block) {
+	if alias, aliasAt := aliasDirective.Find(b); aliasAt != nil && native.Depth(aliasAt.Block) > native.Depth(rootAt.Block) {
 		return alias
 	}
 	return root

@@ -168,7 +168,7 @@ func (r *request) sendError(status int) {
 		path, args, _ := bytes.Cut(target, []byte("?"))
 		r.Redirect(path, args)
 	default:
-		if r.errorStatus = page.status; !plugin.IsRedirect(page.status) {
+		if r.errorStatus = page.status; !wire.IsRedirect(page.status) {
 			r.errorStatus = http.StatusFound
 		}
 		r.response.Header.Set("Location", target)

@@ -99,7 +99,7 @@ func (r *request) writeHead() {
 	if header.Get("Date") == nil && !r.IsSubrequest() {
 		header.Append(plugin.Field{Name: dateField, Value: r.connection.server.dateAt(now)})
 	}
-	header.DelFunc(func(f plugin.Field) bool { return len(f.Value) == 1 && f.Value[0] == plugin.Omitted[0] })
+	header.DelFunc(func(f plugin.Field) bool { return len(f.Value) == 1 && f.Value[0] == wire.Omitted[0] })
 	how := wire.Delivery{SendTimeout: settings.sendTimeout, HeadOnly: r.head.Method == http.MethodHead}
 	if r.mayKeepAlive(now) {
 		how.KeepAlive, how.Advertise = settings.keepAlive.idle, settings.keepAlive.advertised

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/http1"
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/plugin"
 )
 
@@ -103,7 +104,7 @@ var (
 		"Closes a client's connection after the first request past that age.")
 )
 
-var clientBodyTempPath = plugin.TempPath("client_body_temp_path", "Where long request bodies are held.")
+var clientBodyTempPath = native.TempPath("client_body_temp_path", "Where long request bodies are held.")
 
 type keepAlive struct{ idle, advertised time.Duration }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/edge/edge/internal/board"
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/plugin"
 )
 
@@ -45,7 +46,9 @@ func (w *World) stageModules() []plugin.Module {
 			m.Directives = append(m.Directives, stagedDirective{d, w, m.Name})
 		}
 		if m.Build = nil; build != nil && m.Name != "accesslog" {
-			m.Build = func(b plugin.Block, chain plugin.Chain) error { return build(b, stagedChain{chain, w, &m, b}) }
+			m.Build = func(b plugin.Block, chain plugin.Chain) error {
+				return build(b, stagedChain{chain.(native.Chain), w, &m, b})
+			}
 		}
 		staged = append(staged, m)
 	}
@@ -69,12 +72,12 @@ func (d stagedDirective) Read(s *plugin.Statement) (any, error) {
 		s.Args = args
 	}
 	value, err := d.Declaration.Read(s)
-	run, isStep := value.(plugin.Step)
+	run, isStep := value.(native.Step)
 	if !isStep {
 		return value, err
 	}
 	step := newStep(d.module, plugin.Rewrite, s)
-	return plugin.Step(func(r plugin.Request) (o plugin.Outcome, stop bool) {
+	return native.Step(func(r plugin.Request) (o plugin.Outcome, stop bool) {
 		d.world.watch(r, step, func(r plugin.Request) plugin.Outcome {
 			o, stop = run(r)
 			return o
@@ -84,7 +87,7 @@ func (d stagedDirective) Read(s *plugin.Statement) (any, error) {
 }
 
 type stagedChain struct {
-	plugin.Chain
+	native.Chain
 	world  *World
 	module *plugin.Module
 	block  plugin.Block
@@ -131,9 +134,9 @@ func (c stagedChain) linesOf(phase plugin.Phase) []*plugin.Statement {
 	if c.module.Name == "lua" || c.module.Name == "access" { // their directives are inherited as one
 		nearest := 0
 		for _, s := range guards {
-			nearest = max(nearest, plugin.Depth(s.Block))
+			nearest = max(nearest, native.Depth(s.Block))
 		}
-		guards = slices.DeleteFunc(guards, func(s *plugin.Statement) bool { return plugin.Depth(s.Block) < nearest })
+		guards = slices.DeleteFunc(guards, func(s *plugin.Statement) bool { return native.Depth(s.Block) < nearest })
 	}
 	slices.SortFunc(guards, func(a, b *plugin.Statement) int { return a.Order - b.Order })
 	return guards

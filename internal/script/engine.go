@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/guard"
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/internal/queue"
 	"github.com/edge/edge/internal/script/lang"
 	"github.com/edge/edge/internal/switches"
@@ -70,7 +71,7 @@ func NewEngine(c plugin.Config, options Options) *Engine {
 		limiters: plugin.Limiters.All(c), switches: switches.Names.All(c), fallback: c.FindVariable("edge_fallback"),
 		upstreams: upstream.Groups.All(c), breakers: guard.NamedBreakers(c), queues: queue.Entrances.All(c), plugins: plugin.LuaModules.All(c),
 	}
-	for id := range c.Workers() {
+	for id := range c.(native.Config).Workers() {
 		e.workers = append(e.workers, newWorker(e, id))
 		c.OnStop(e.workers[id].close)
 	}

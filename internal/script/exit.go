@@ -11,6 +11,7 @@ import (
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/data"
 	"github.com/edge/edge/internal/uri"
+	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/plugin"
 )
 
@@ -59,7 +60,7 @@ func (c *call) mustNotHaveAnswered(l *lua.LState, attempt string) {
 
 func (w *worker) redirect(l *lua.LState) int {
 	s, target, status := w.in(l, answering), bind.CheckText(l, 1), int(bind.OptNumber(l, 2, http.StatusFound))
-	if !plugin.IsRedirect(status) {
+	if !wire.IsRedirect(status) {
 		l.RaiseError("only ngx.HTTP_MOVED_TEMPORARILY, ngx.HTTP_MOVED_PERMANENTLY, ngx.HTTP_PERMANENT_REDIRECT, " +
 			"ngx.HTTP_SEE_OTHER, and ngx.HTTP_TEMPORARY_REDIRECT are allowed")
 	}

@@ -50,7 +50,7 @@ func indexHeaders(l *lua.LState) int {
 
 // responseFields includes the length, which a response keeps apart.
 func responseFields(response *plugin.Response) []plugin.Field {
-	fields := slices.DeleteFunc(slices.Clone(response.Header.Fields()), func(f plugin.Field) bool { return bytes.Equal(f.Value, plugin.Omitted) })
+	fields := slices.DeleteFunc(slices.Clone(response.Header.Fields()), func(f plugin.Field) bool { return bytes.Equal(f.Value, wire.Omitted) })
 	if response.Length >= 0 {
 		fields = append(fields, plugin.Field{Name: []byte("Content-Length"), Value: strconv.AppendInt(nil, response.Length, 10)})
 	}
@@ -122,7 +122,7 @@ func (w *worker) setHeader(l *lua.LState) int {
 			l.RaiseError("invalid Content-Length")
 		}
 	case wire.IsAny([]byte(name), "Content-Type", "Server", "Date") && len(response.Header.Get(name)) == 0:
-		response.Header.Set(name, plugin.Omitted)
+		response.Header.Set(name, wire.Omitted)
 	}
 	return 0
 }

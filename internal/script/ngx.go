@@ -9,6 +9,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/cosocket"
 	"github.com/edge/edge/internal/script/data"
@@ -122,7 +123,7 @@ func (w *worker) proxy(index, newIndex lua.LGFunction) *lua.LTable {
 func (w *worker) workerFunctions() bind.Functions {
 	return bind.Functions{
 		"id":      constant(lua.LNumber(w.id)),
-		"count":   constant(lua.LNumber(w.engine.config.Workers())),
+		"count":   constant(lua.LNumber(w.engine.config.(native.Config).Workers())),
 		"pid":     constant(lua.LNumber(os.Getpid())),
 		"exiting": func(l *lua.LState) int { return bind.Push(l, lua.LBool(w.engine.exiting.Load())) },
 		"pids": func(l *lua.LState) int {

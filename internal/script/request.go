@@ -5,6 +5,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/data"
 	"github.com/edge/edge/internal/wire"
@@ -54,7 +55,7 @@ func (w *worker) setURI(l *lua.LState) int {
 	}
 	s := w.in(l, Rewrite)
 	c.SetURI([]byte(path))
-	c.Relocate(true)
+	c.Request.(native.Request).Relocate(true)
 	c.ctx = nil
 	return s.halt(plugin.Next())
 }
@@ -64,7 +65,7 @@ func isControl(r rune) bool { return r < ' ' || r == 0x7f }
 func (w *worker) setRequestHeader(l *lua.LState, values lua.LValue) int {
 	c, name := w.request(l), bind.CheckText(l, 1)
 	if w.replaceField(l, c.changeHeader(), name, values); strings.EqualFold(name, "Host") {
-		c.SetHost(c.Header().Get("Host"))
+		c.Request.(native.Request).SetHost(c.Header().Get("Host"))
 	}
 	return 0
 }

@@ -39,7 +39,7 @@ type Request struct {
 }
 
 // Caller is the part of a [plugin.Request] that a call needs. An upstream's limits and
-// steerer need all of one, which for a call without a client [plugin.Config.Compose] makes.
+// steerer need all of one, which for a call without a client [native.Config.Compose] makes.
 type Caller interface {
 	Context() context.Context
 	Logf(level plugin.Level, format string, args ...any)

@@ -110,7 +110,7 @@ func IsSuccess(status int) bool {
 	case http.StatusOK, http.StatusCreated, http.StatusNoContent, http.StatusPartialContent, http.StatusNotModified:
 		return true
 	}
-	return plugin.IsRedirect(status)
+	return IsRedirect(status)
 }
 
 // Bodyless reports whether a response of that status never has a body.
@@ -124,3 +124,11 @@ func (h *Head) RefuseUnfit() {
 	}
 	h.RefuseRepeats()
 }
+
+// IsRedirect reports whether status sends the client to a Location.
+func IsRedirect(status int) bool {
+	return status >= 301 && status <= 303 || status == 307 || status == 308
+}
+
+// Omitted is the value that keeps a response's field out, though edge would add one itself.
+var Omitted = []byte{0}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/netip"
 
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/internal/networks"
 	"github.com/edge/edge/plugin"
 )
@@ -19,7 +20,7 @@ var Module = plugin.Module{
 			if len(at.Uses(&allow.Spec))+len(at.Uses(&deny.Spec)) == 0 {
 				break
 			}
-			if list := b.Config().Shared(listKey{at}, func() any { return rules(plugin.InOrder(at, allow, deny)) }).(rules); list != nil {
+			if list := b.Config().Shared(listKey{at}, func() any { return rules(native.InOrder(at, allow, deny)) }).(rules); list != nil {
 				chain.Use(plugin.Access, list.check)
 				break
 			}

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/plugin"
 )
 
@@ -26,7 +27,7 @@ type buffer struct {
 
 func newBuffer(c plugin.Config, out io.Writer, size int64, hold time.Duration) *buffer {
 	b := &buffer{config: c, out: out, size: int(size), hold: cmp.Or(hold, longestHold)}
-	c.OnReopen(b.flush)
+	c.(native.Config).OnReopen(b.flush)
 	c.OnStop(b.flush)
 	return b
 }

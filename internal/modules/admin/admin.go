@@ -8,6 +8,7 @@ import (
 
 	"github.com/edge/edge/internal/board"
 	"github.com/edge/edge/internal/control"
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/internal/redis"
 	"github.com/edge/edge/internal/watch"
 	"github.com/edge/edge/plugin"
@@ -98,7 +99,7 @@ func build(b plugin.Block, chain plugin.Chain) error {
 			return s.Place(errors.New(`it needs a location that is a prefix, such as "location /edge/"`))
 		}
 		chain.Serve(s, site.serve)
-		chain.RedirectToSlash()
+		chain.(native.Chain).RedirectToSlash()
 	}
 	return nil
 }

@@ -2,6 +2,7 @@
 package echo
 
 import (
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/plugin"
 )
 
@@ -89,9 +90,9 @@ func (c *command) takeOptions() {
 }
 
 func build(b plugin.Block, chain plugin.Chain) error {
-	script := plugin.InOrder(b, commands...)
+	script := native.InOrder(b, commands...)
 	if script == nil && b.Context()&(plugin.LocationIf|plugin.LimitExcept) != 0 {
-		script = plugin.InOrder(b.Parent(), commands...)
+		script = native.InOrder(b.Parent(), commands...)
 	}
 	if script == nil {
 		return nil

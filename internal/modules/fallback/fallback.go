@@ -12,6 +12,7 @@ import (
 
 	"github.com/edge/edge/internal/control"
 	"github.com/edge/edge/internal/fallbacks"
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/internal/stage"
 	"github.com/edge/edge/plugin"
 )
@@ -104,7 +105,7 @@ func build(b plugin.Block, to plugin.Chain) error {
 	}
 	ordinary := chainsFrom(b, 0)
 	if control.IsExempt(b) {
-		ordinary = chainsFrom(b, plugin.Depth(own))
+		ordinary = chainsFrom(b, native.Depth(own))
 	}
 	after, stated := fallbackAfter.Find(b)
 	if ordinary == (chains{}) {
@@ -124,19 +125,19 @@ func build(b plugin.Block, to plugin.Chain) error {
 		}
 	}
 	to.Rescue((&rescuer{
-		triggers: fallbackOn.Get(b), ordinary: ordinary, critical: chainsFrom(b, plugin.Depth(own)), terms: terms,
+		triggers: fallbackOn.Get(b), ordinary: ordinary, critical: chainsFrom(b, native.Depth(own)), terms: terms,
 	}).rescue)
 	return errors.Join(ordinary.shoppers.check(b), ordinary.crawlers.check(b))
 }
 
 // chainsFrom returns the chains that hold in b, leaving out those written further out than depth.
 func chainsFrom(b plugin.Block, depth int) (found chains) {
-	if shoppers, s := fallback.Find(b); s != nil && plugin.Depth(s.Block) >= depth {
+	if shoppers, s := fallback.Find(b); s != nil && native.Depth(s.Block) >= depth {
 		if found.shoppers = shoppers; shoppers == nil {
-			depth = plugin.Depth(s.Block) // "off" ends the crawlers' inheritance too
+			depth = native.Depth(s.Block) // "off" ends the crawlers' inheritance too
 		}
 	}
-	if crawlers, s := fallbackCrawlers.Find(b); s.Block.Parent() != nil && plugin.Depth(s.Block) >= depth {
+	if crawlers, s := fallbackCrawlers.Find(b); s.Block.Parent() != nil && native.Depth(s.Block) >= depth {
 		found.crawlers = crawlers
 	} else if found.shoppers != nil {
 		found.crawlers = fallbackCrawlers.Get(b.Config().Main())

@@ -13,6 +13,7 @@ import (
 	"github.com/edge/edge/internal/escape"
 	"github.com/edge/edge/internal/fallbacks"
 	"github.com/edge/edge/internal/files"
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/internal/uri"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/plugin"
@@ -115,7 +116,7 @@ func (c *chain) check(b plugin.Block) error {
 		return nil
 	}
 	for _, step := range c.steps {
-		if step.isNamed() && !b.HasNamed(step.name) {
+		if step.isNamed() && !b.(native.Block).HasNamed(step.name) {
 			return c.at.Place(fmt.Errorf("there is no location %q", step.name))
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/edge/edge/internal/control"
 	"github.com/edge/edge/internal/edgetest"
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
@@ -111,7 +112,7 @@ func TestACallWithoutAClientPassesTheSameGuards(t *testing.T) {
 		w.Start(upstreamWith("breaker min=1; bulkhead max=1; witness;"), "")
 		dispatch := func(target string) (o plugin.Outcome) {
 			c := server.Config()
-			c.Compose(context.Background(), server, "GET", []byte(target), func(r plugin.Request) {
+			c.(native.Config).Compose(context.Background(), server, "GET", []byte(target), func(r plugin.Request) {
 				call := upstream.Call{Request: upstream.Request{
 					Policy: &upstream.Policy{ConnectTimeout: time.Second, SendTimeout: time.Second, ReadTimeout: time.Second},
 					Method: "GET", Head: []byte("GET " + target + " HTTP/1.0\r\n\r\n"), Caller: r,

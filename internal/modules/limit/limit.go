@@ -9,6 +9,7 @@ import (
 
 	"github.com/edge/edge/internal/bucket"
 	"github.com/edge/edge/internal/control"
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/internal/zones"
 	"github.com/edge/edge/plugin"
 )
@@ -44,13 +45,13 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	uses := b.Uses(&limitDirective.Spec)
 	for _, s := range uses {
 		if s.Value.(*limit) == nil {
-			cleared = plugin.Depth(s.Block)
+			cleared = native.Depth(s.Block)
 		}
 	}
 	var early, totals limits
 	for _, s := range uses {
 		l, list := s.Value.(*limit), &early
-		if l == nil || plugin.Depth(s.Block) < cleared || control.Spares(b, s) {
+		if l == nil || native.Depth(s.Block) < cleared || control.Spares(b, s) {
 			continue
 		}
 		if l.zone.Algorithm == bucket.Totalled {

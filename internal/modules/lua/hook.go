@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/internal/script"
 	"github.com/edge/edge/plugin"
 )
@@ -36,7 +37,7 @@ func newHook(phase script.Phase, in plugin.Context, inherit plugin.Inheritance, 
 // find returns the nearest of any form; nil if there is none.
 func (h *hook) find(b plugin.Block) (nearest *source) {
 	for _, form := range h.forms {
-		if found := form.Get(b); found != nil && (nearest == nil || plugin.Depth(found.at.Block) > plugin.Depth(nearest.at.Block)) {
+		if found := form.Get(b); found != nil && (nearest == nil || native.Depth(found.at.Block) > native.Depth(nearest.at.Block)) {
 			nearest = found
 		}
 	}
@@ -44,9 +45,9 @@ func (h *hook) find(b plugin.Block) (nearest *source) {
 }
 
 // setForms is set_by_lua, which takes its place among the rewrite directives.
-var setForms = func() (all []*plugin.Directive[plugin.Step]) {
+var setForms = func() (all []*plugin.Directive[native.Step]) {
 	for _, f := range forms {
-		d := &plugin.Directive[plugin.Step]{
+		d := &plugin.Directive[native.Step]{
 			Spec: plugin.Spec{
 				Name: script.Set.String() + f.suffix, In: plugin.Server | plugin.ServerIf | plugin.Location | plugin.LocationIf,
 				Args: plugin.AtLeast(1 + f.args), Body: f.body, Repeat: true, Inherit: plugin.NotInherited,
@@ -62,7 +63,7 @@ var setForms = func() (all []*plugin.Directive[plugin.Step]) {
 	return all
 }()
 
-func (f form) parseSet(s *plugin.Statement) (plugin.Step, error) {
+func (f form) parseSet(s *plugin.Statement) (native.Step, error) {
 	variable, err := s.Define(s.Args[0], plugin.Variable{})
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/internal/script"
 	"github.com/edge/edge/internal/script/cosocket"
 	"github.com/edge/edge/internal/upstream"
@@ -49,7 +50,7 @@ func setup(c plugin.Config) error {
 		return nil
 	})
 	for _, form := range setForms {
-		if err := plugin.Steps.Define(c, form.Name, form); err != nil {
+		if err := native.Steps.Define(c, form.Name, form); err != nil {
 			return err
 		}
 	}

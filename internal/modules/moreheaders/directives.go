@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/plugin"
 )
 
@@ -29,7 +30,7 @@ func directive(name, letters, syntax, help string) *plugin.Directive[*rule] {
 }
 
 func parseRule(s *plugin.Statement, letters string) (*rule, error) {
-	u := &rule{depth: plugin.Depth(s.Block), order: s.Order}
+	u := &rule{depth: native.Depth(s.Block), order: s.Order}
 	for args := s.Args; len(args) > 0; args = args[1:] {
 		var err error
 		switch letter, isOption := strings.CutPrefix(args[0], "-"); {

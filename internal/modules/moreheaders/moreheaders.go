@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/plugin"
 )
@@ -79,7 +80,7 @@ func (all rules) changeRequest(r plugin.Request) plugin.Outcome {
 		for i := range u.changes {
 			c := &u.changes[i]
 			if u.apply(r.Header(), c, c.value.Eval(r)); wire.Is([]byte(c.name), "Host") {
-				r.SetHost(r.Header().Get("Host"))
+				r.(native.Request).SetHost(r.Header().Get("Host"))
 			}
 		}
 	}
@@ -104,7 +105,7 @@ func (all rules) changeResponse(r plugin.Request) plugin.Outcome {
 					response.Length = int64(length)
 				}
 			case len(value) == 0 && wire.IsAny(name, "Server", "Date"):
-				response.Header.Set(c.name, plugin.Omitted)
+				response.Header.Set(c.name, wire.Omitted)
 			default:
 				u.apply(&response.Header, c, value)
 			}

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/edge/edge/internal/cache"
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
@@ -43,7 +44,7 @@ var (
 	forceRanges     = plugin.Flag("proxy_force_ranges", "off", "Answers Range even if the upstream does not offer it.")
 	buffering       = plugin.Flag("proxy_buffering", "on",
 		"Reads a response as fast as it comes, so that a slow client holds no upstream. Without it, nothing is cached.")
-	tempPath        = plugin.TempPath("proxy_temp_path", "Where a response waits for a slow client.")
+	tempPath        = native.TempPath("proxy_temp_path", "Where a response waits for a slow client.")
 	maxTempFileSize = plugin.Size("proxy_max_temp_file_size", "1024m", "The most of one response that waits on disk.")
 )
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/cache"
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
@@ -39,7 +40,7 @@ func (x *exchange) sendErrand() *errand {
 	p, to, found := x.proxy, x.target, x.lookup
 	found.keyText, found.storable, to.uri = bytes.Clone(found.keyText), e.fills, nil
 	found.entry, found.lock, found.claim = cache.Entry{}, nil, nil
-	x.Detach(ctx, func(twin plugin.Request) {
+	x.Request.(native.Request).Detach(ctx, func(twin plugin.Request) {
 		t := exchanges.Get(twin)
 		t.Request, t.proxy, t.target, t.lookup = twin, p, to, found
 		e.run(t)
@@ -158,7 +159,7 @@ func (x *exchange) finishAlone(o plugin.Outcome) {
 		if x.open(x.clock.Now(), new(plugin.Header)) && x.entry.Expires.Equal(x.lifetime.Expires) {
 			x.renew()
 		}
-	case x.intercept && x.HasErrorPage(status):
+	case x.intercept && x.Request.(native.Request).HasErrorPage(status):
 		x.storeError(status)
 	default:
 		x.beginFill(x.buffers())

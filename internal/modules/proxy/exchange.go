@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/control"
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
@@ -167,7 +168,7 @@ func (x *exchange) answered() plugin.Outcome {
 	}) {
 		return plugin.Done()
 	}
-	if x.intercept && x.HasErrorPage(status) {
+	if x.intercept && x.Request.(native.Request).HasErrorPage(status) {
 		if status == http.StatusUnauthorized {
 			x.copyFields("WWW-Authenticate")
 		}

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/internal/resolver"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/internal/uri"
@@ -173,7 +174,7 @@ func (p *pass) uriFor(r plugin.Request) []byte {
 	}
 	path, args := r.URI(), r.Args()
 	out := r.Alloc(len(p.url.path) + len(path) + len(args) + 16)
-	if p.url.path != "" && !r.Rewritten() {
+	if p.url.path != "" && !r.(native.Request).Rewritten() {
 		out, path = append(out, p.url.path...), path[min(len(p.location), len(path)):]
 	}
 	if sentPath, _ := uri.Split(sent); r.Internal() || bytes.IndexByte(sentPath, '%') >= 0 {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/edge/edge/internal/control"
 	"github.com/edge/edge/internal/fallbacks"
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/internal/stage"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
@@ -79,7 +80,7 @@ func build(b plugin.Block, chain plugin.Chain) error {
 		cachingProxies(b.Config())[b] = p
 	}
 	chain.Serve(s, p.serve)
-	chain.RedirectToSlash()
+	chain.(native.Chain).RedirectToSlash()
 	if pass.group != nil && pass.group.KeepsAlive() && !p.sets([]byte("Connection")) {
 		b.Config().Advisef(s.Position, `the keepalive of upstream %q is not used here; add proxy_http_version 1.1 and proxy_set_header Connection ""`,
 			pass.group.Name)

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/internal/queue"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
@@ -39,7 +40,7 @@ func (c courier) Answered() int64 {
 func (c courier) Send(ctx context.Context, request queue.Request, admitted func()) queue.Attempt {
 	site, attempt := c.site(request.Site), queue.Attempt{Cause: "error"}
 	method, target := request.Line()
-	c.Config.Compose(ctx, site.block, method, target, func(r plugin.Request) {
+	c.Config.(native.Config).Compose(ctx, site.block, method, target, func(r plugin.Request) {
 		// The upstream's limits may have keys.
 		for f := range fieldsOf(request.Head) {
 			r.Header().Append(f)

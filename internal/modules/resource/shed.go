@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/guard"
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/plugin"
 )
 
@@ -63,7 +64,7 @@ func (s *shedder) handle(r plugin.Request) plugin.Outcome {
 	case "cpu":
 		s.monitor.pause()
 	case "memory", "files", "connections":
-		r.EndKeepAlive()
+		r.(native.Request).EndKeepAlive()
 	}
 	s.monitor.report(short)
 	return plugin.Outcome{Status: http.StatusServiceUnavailable, Reason: plugin.ReasonResource, Rule: short, RetryAfter: time.Second}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/plugin"
 )
 
@@ -28,7 +29,7 @@ func ifDirective(in, opens plugin.Context) *plugin.Directive[step] {
 					return plugin.Next(), false
 				}
 				if opens == plugin.LocationIf {
-					r.Enter(inner)
+					r.(native.Request).Enter(inner)
 				}
 				return body.run(r)
 			}, err
@@ -84,7 +85,7 @@ func comparison(s *plugin.Statement, variable, operator, operand string) (condit
 		return func(r plugin.Request) bool { return bytes.Equal(left.Eval(r), right.Eval(r)) }, err
 	case "~", "~*":
 		pattern, err := s.Config().Regexp(operand, operator == "~*")
-		return func(r plugin.Request) bool { return pattern.Test(r, left.Eval(r)) }, err
+		return func(r plugin.Request) bool { return pattern.(native.Regexp).Test(r, left.Eval(r)) }, err
 	}
 	return nil, fmt.Errorf("unexpected %q in the condition", operator)
 }

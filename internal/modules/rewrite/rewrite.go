@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/internal/uri"
 	"github.com/edge/edge/plugin"
 )
@@ -69,7 +70,7 @@ var rewrite = &plugin.Directive[step]{
 }
 
 func (w *rule) apply(r plugin.Request) (plugin.Outcome, bool) {
-	if !w.pattern.Test(r, r.URI()) {
+	if !w.pattern.(native.Regexp).Test(r, r.URI()) {
 		if w.source != "" {
 			r.Logf(plugin.Notice, `"%s" does not match "%s"`, w.source, r.URI())
 		}
@@ -101,7 +102,7 @@ func (w *rule) apply(r plugin.Request) (plugin.Outcome, bool) {
 	}
 	r.SetURI(path)
 	r.SetArgs(args)
-	r.Relocate(!w.stay)
+	r.(native.Request).Relocate(!w.stay)
 	return plugin.Next(), w.stop
 }
 

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/native"
+	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/plugin"
 )
 
@@ -19,8 +21,8 @@ var Module = plugin.Module{
 		if b.Context()&(plugin.Server|plugin.Location) == 0 {
 			return nil
 		}
-		if _, s := returnDirective.Find(b); s != nil && b.Context() == plugin.Location && len(plugin.InOrder(b, rewrite, breakDirective, locationIf)) == 0 {
-			chain.EndsEarly(s)
+		if _, s := returnDirective.Find(b); s != nil && b.Context() == plugin.Location && len(native.InOrder(b, rewrite, breakDirective, locationIf)) == 0 {
+			chain.(native.Chain).EndsEarly(s)
 		}
 		if steps := scriptOf(b, serverIf, locationIf); steps != nil {
 			chain.Use(plugin.Rewrite, func(r plugin.Request) plugin.Outcome {
@@ -32,13 +34,13 @@ var Module = plugin.Module{
 	},
 }
 
-type step = plugin.Step
+type step = native.Step
 
 type script []step
 
 func scriptOf(b plugin.Block, more ...*plugin.Directive[step]) script {
-	directives := slices.AppendSeq(append(more, set, returnDirective, rewrite, breakDirective), maps.Values(plugin.Steps.All(b.Config())))
-	return plugin.InOrder(b, directives...)
+	directives := slices.AppendSeq(append(more, set, returnDirective, rewrite, breakDirective), maps.Values(native.Steps.All(b.Config())))
+	return native.InOrder(b, directives...)
 }
 
 func (s script) run(r plugin.Request) (plugin.Outcome, bool) {
@@ -68,7 +70,7 @@ var set = &plugin.Directive[step]{
 		hasCapture := slices.ContainsFunc(value, func(part plugin.Part) bool { return part.Capture })
 		return func(r plugin.Request) (plugin.Outcome, bool) {
 			// Until a rewrite has matched, nginx encodes captures again, so that they can go into a URL.
-			if hasCapture && !r.Rewritten() {
+			if hasCapture && !r.(native.Request).Rewritten() {
 				variable.Set(r, evalEscaped(r, value))
 			} else {
 				variable.Set(r, value.Eval(r))
@@ -82,7 +84,7 @@ var breakDirective = &plugin.Directive[step]{
 	Spec: spec("break", plugin.Exactly(0), "", "Skips the block's remaining rewrite directives, and stays in the location."),
 	Parse: func(*plugin.Statement) (step, error) {
 		return func(r plugin.Request) (plugin.Outcome, bool) {
-			r.Relocate(false)
+			r.(native.Request).Relocate(false)
 			return plugin.Next(), true
 		}, nil
 	},
@@ -111,7 +113,7 @@ var returnDirective = &plugin.Directive[step]{
 func answer(r plugin.Request, status int, text plugin.Template) plugin.Outcome {
 	response := r.Response()
 	switch {
-	case plugin.IsRedirect(status):
+	case wire.IsRedirect(status):
 		response.Header.Set("Location", r.AbsoluteURL(text.Eval(r)))
 		return plugin.Status(status)
 	case status >= http.StatusBadRequest && len(text) == 0:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/edge/edge/internal/control"
 	"github.com/edge/edge/internal/guard"
+	"github.com/edge/edge/internal/native"
 	"github.com/edge/edge/internal/resolver"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
@@ -43,7 +44,7 @@ var upstreamBlock = &plugin.Directive[*upstream.Group]{
 			Timeout: keepaliveTimeout.Get(b), Lifetime: keepaliveTime.Get(b),
 		}
 		// As in nginx, the last method written holds.
-		balancers := append([]upstream.Balancer{{}}, plugin.InOrder(b, leastConn, ipHash, hash, random)...)
+		balancers := append([]upstream.Balancer{{}}, native.InOrder(b, leastConn, ipHash, hash, random)...)
 		if len(balancers) > 2 {
 			c.Warnf(s.Position, "upstream %q has more than one balancing method", s.Args[0])
 		}
