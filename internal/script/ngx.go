@@ -1,6 +1,7 @@
 package script
 
 import (
+	"cmp"
 	"maps"
 	"math/bits"
 	"os"
@@ -165,7 +166,7 @@ func (w *worker) getProperty(l *lua.LState) int {
 		return bind.Push(l, *ctx)
 	case lua.LString("status"):
 		status, _ := strconv.Atoi(string(w.variable("status").Get(w.request(l).Request)))
-		return bind.Push(l, lua.LNumber(status))
+		return bind.Push(l, lua.LNumber(cmp.Or(status, w.request(l).lastExit)))
 	case lua.LString("headers_sent"):
 		return bind.Push(l, lua.LBool(w.request(l).answered || w.request(l).HeaderSent()))
 	case lua.LString("is_subrequest"):
