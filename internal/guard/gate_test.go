@@ -31,13 +31,43 @@ func TestGateWaitEndsOnTime(t *testing.T) {
 	}
 }
 
-// BenchmarkMillionWaiters queues a million goroutines, and has them all leave.
-func BenchmarkMillionWaiters(b *testing.B) {
+// BenchmarkWaitingGoroutines has them all wait, and then all leave.
+func BenchmarkWaitingGoroutines(b *testing.B) {
 	for b.Loop() {
-		threads, bytes := crowdGate(b, 1_000_000)
+		threads, bytes := crowdGate(b, 100_000)
 		b.ReportMetric(float64(threads), "new-threads")
 		b.ReportMetric(float64(bytes), "B/waiter")
 	}
+}
+
+// BenchmarkMillionWaiters fills a queue without their goroutines, which would take 3 GB.
+// Every other waiter leaves, and the rest are served.
+func BenchmarkMillionWaiters(b *testing.B) {
+	const n = 1_000_000
+	for b.Loop() {
+		g, now := NewGate(gateTestClock{}, FixedGate(1, n, time.Hour)), time.Now()
+		place, _ := g.Enter(now, PriorityNormal)
+		waiters, served := make([]gateWaiter, n), 0
+		for i := range waiters {
+			w := &waiters[i]
+			w.priority, w.wake = Priority(i%priorityCount)+PriorityCrawler, func() {
+				if w.verdict == GateAdmitted {
+					place, served = w.place, served+1
+				}
+			}
+			g.join(now, w, 0)
+		}
+		for i := 0; i < n; i += 2 {
+			g.leave(now, &waiters[i])
+		}
+		for place.Held() {
+			place.Release(now, GateSuccess)
+		}
+		if served != n/2 || g.Snapshot() != (GateSnapshot{Limit: 1}) {
+			b.Fatalf("%d were served, leaving %+v", served, g.Snapshot())
+		}
+	}
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*n), "ns/waiter")
 }
 
 func TestWaitersNeedNoThreadsAndAreSeenToLeave(t *testing.T) {
