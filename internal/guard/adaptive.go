@@ -7,6 +7,7 @@ const (
 	adaptiveMost  = 1 << 16
 
 	shortestBatch = 25 * time.Millisecond
+	leastPatience = 500 * time.Millisecond
 )
 
 // adaptiveLimit finds a gate's width: a little past the knee, which is the load at
@@ -187,5 +188,5 @@ func (a *adaptiveLimit) patience(now time.Duration) time.Duration {
 	if !a.warm || a.traffic.usual() { // there may well be room for all
 		slow += slow / 2
 	}
-	return max(500*time.Millisecond, 4*slow)
+	return max(leastPatience, 4*slow)
 }

@@ -176,6 +176,24 @@ func simStalls(shape simShape, seed uint64) []simFigure {
 	return []simFigure{atMost("refused in the calm", refused, 0), atLeast("goodput %", surge.goodput(shape.capacity()), 88)}
 }
 
+// simFreeze holds the answers up once, for most of the clients' patience, at about the start of a surge.
+func simFreeze(shape simShape, seed uint64) []simFigure {
+	w, second := newSimWorld(shape, seed, 1, 0), shape.second()
+	late := &simSpan{from: 10 * second, to: 25 * second}
+	var all, inTime float64
+	w.onEnded = func(r *simRequest, _ int, fresh bool) {
+		if w.credit(r, fresh, late); r.arrived > w.origin.heldUntil && w.origin.heldUntil > 0 {
+			all++
+			inTime += one(w.now-r.arrived <= shape.patience())
+		}
+	}
+	w.AfterFunc(time.Duration((4+2*w.random.Float64())*float64(second)), func() { w.origin.heldUntil = w.now + shape.patience()*3/4 })
+	w.offer(0.7, 5*second)
+	w.offer(10, 20*second)
+	w.advance(time.Hour)
+	return []simFigure{atLeast("goodput %", late.goodput(shape.capacity()), 95), atLeast("a page in time %", 100*inTime/all, 99)}
+}
+
 // simSlower keeps the rate, and makes the work five times as slow, which is still only 70% of capacity.
 func simSlower(shape simShape, seed uint64) []simFigure {
 	w := newSimWorld(shape, seed, 1, 0)

@@ -29,6 +29,7 @@ var (
 	calm   = simScenario{"calm", "queue", simCalm}
 	slower = simScenario{"calm, with slower work", "queue", simSlower}
 	stalls = simScenario{"stalls", "queue", simStalls}
+	freeze = simScenario{"freeze", "queue", simFreeze}
 	hang   = simScenario{"outage", "queue", simOutage}
 )
 
@@ -84,7 +85,7 @@ func (s simScenario) want(t *testing.T, sizes []simSize, cost simCost, seeds uin
 var ordinarySizes = []simSize{{4, 40 * ms}, {8, 100 * ms}, {16, 128 * ms}, {24, 200 * ms}, {48, 400 * ms}}
 
 func TestAdaptiveMeetsItsTargets(t *testing.T) {
-	for _, s := range []simScenario{surge, cold, shift, calm, slower, stalls, hang} {
+	for _, s := range []simScenario{surge, cold, shift, calm, slower, stalls, freeze, hang} {
 		for _, size := range ordinarySizes[:4] {
 			s.want(t, []simSize{size}, variedCost, 3)
 		}
@@ -152,7 +153,7 @@ func TestSurvey(t *testing.T) {
 	sizes := []simSize{{4, 40 * ms}, {8, 40 * ms}, {8, 100 * ms}, {16, 64 * ms}, {24, 200 * ms}, {32, 80 * ms}, {64, 200 * ms}, {100, 300 * ms}}
 	costs := []simCost{constantCost, variedCost, mixedCost, heavyCost, randomCost}
 	for _, s := range []simScenario{
-		surge, cold, shift, calm, slower, stalls, hang, {"cold, steeper", "choke", simCold}, {"shift, thrashing", "thrash", simShift(false)},
+		surge, cold, shift, calm, slower, stalls, freeze, hang, {"cold, steeper", "choke", simCold}, {"shift, thrashing", "thrash", simShift(false)},
 		{"shift in speed", "queue", simShift(true)}, {"five nodes", "queue", simLasting(5*time.Minute, 5, 10*ms)},
 	} {
 		var rows []string

@@ -29,8 +29,11 @@ func (t *traffic) rested() {
 	t.restingGap = cmp.Or(t.restingGap, t.gap)*7/8 + t.gap/8
 }
 
-// usual reports whether callers come about as often as they did at rest.
-func (t *traffic) usual() bool { return t.rests >= 12 && t.gap > t.restingGap*2/3 }
+// swollen reports whether callers come much more often than they did at rest, if there has been any.
+func (t *traffic) swollen() bool { return t.restingGap == 0 || t.gap < t.restingGap*2/3 }
+
+// usual reports whether the gate has been at rest for a while, and no more callers come than then.
+func (t *traffic) usual() bool { return t.rests >= 12 && !t.swollen() }
 
 // recentMost is the greatest value of this block of answers, and of the one before.
 type recentMost[T ~int | ~int64] [2]T

@@ -220,6 +220,7 @@ func (w *simWorld) send(r *simRequest, node int) {
 	}
 	if waiter.place, waiter.verdict = g.Enter(g.clock.Now(), r.priority); waiter.verdict == GateFull {
 		g.join(g.clock.Now(), waiter, w.random.Uint64())
+		w.AfterFunc(w.shape.patience()+1, func() { g.leave(g.clock.Now(), waiter) })
 	} else {
 		waiter.wake()
 	}

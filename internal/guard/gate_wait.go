@@ -55,6 +55,11 @@ func (g *Gate) leave(now time.Time, w *gateWaiter) {
 	g.lock(now)
 	defer g.mu.Unlock()
 	if w.verdict == GateFull {
+		// An adaptive gate guesses at its callers' patience, and this one's has run out.
+		if g.config.wait == GateAuto && g.surging() && g.now-w.since >= leastPatience && w.priority >= g.queue.highest() {
+			g.queue.standing = true
+			defer g.settle()
+		}
 		g.decide(w, GateLeft)
 	}
 }
@@ -76,6 +81,11 @@ func (g *Gate) settle() {
 		return
 	}
 	full := g.fullWait()
+	// One stall stretches an adaptive gate's wait beyond its callers' patience. They would then
+	// leave, with no page, before any wait had run out. So a hopeless queue stands at once.
+	if g.config.wait == GateAuto && g.surging() && g.backlog() > max(time.Second, 16*g.width.traffic.mean) {
+		g.queue.standing = true
+	}
 	next := time.Duration(math.MaxInt64)
 	for priority := PriorityCritical; priority >= PriorityCrawler; priority-- {
 		for w := g.queue.oldest(priority); w != nil; w = g.queue.oldest(priority) {
@@ -108,8 +118,15 @@ func (g *Gate) admitWaiters() {
 // crowded reports whether serving in order of arrival would make everyone slow.
 func (g *Gate) crowded() bool {
 	t := &g.width.traffic
-	backlog := time.Duration(g.queue.length) * t.mean / time.Duration(max(g.width.limit(), 1))
-	return g.queue.standing || g.width.warm && !t.usual() && g.queue.length > 4 && backlog > t.slow()
+	return g.queue.standing || g.width.warm && !t.usual() && g.queue.length > 4 && g.backlog() > t.slow()
+}
+
+// surging reports whether a queue is from more callers than usual, and not from a gate that is still opening.
+func (g *Gate) surging() bool { return g.width.warm && g.width.traffic.swollen() }
+
+// backlog is how long it would take to serve all the waiters.
+func (g *Gate) backlog() time.Duration {
+	return time.Duration(g.queue.length) * g.width.traffic.mean / time.Duration(max(g.width.limit(), 1))
 }
 
 func (g *Gate) queueRoom() int {
