@@ -95,6 +95,17 @@ func TestALimitsFallbackDoesNotSkipTheAccessRules(t *testing.T) {
 	})
 }
 
+func TestANamedFallbackIsNoWayRoundADeny(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		shop(w, "limit_zone one:1m token rate=1r/h capacity=1;", `
+			location / { limit one; deny 127.0.0.2; fallback @spare; fallback_on limit; proxy_pass http://shop; }
+			location @spare { echo spare; }`)
+		w.Get("/report").Want(200, "origin")
+		w.Get("/report").Want(200, "spare\n")
+		w.Do(edgetest.Request{Line: "GET /report", From: "127.0.0.2"}).Want(429)
+	})
+}
+
 func TestWrites(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		status := shop(w, "", `

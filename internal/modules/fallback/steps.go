@@ -142,8 +142,8 @@ func (c *chain) describe(r plugin.Request, fileName []byte) {
 
 func named(location []byte) plugin.FallbackStep {
 	return func(r plugin.Request, commit func(plugin.Request)) bool {
-		// A write that was shed has not met its access rules, and must not get round them to a queue or another upstream.
-		if !fallbacks.IsRead(r) && !r.MayAccess() {
+		// A request that was shed has not met its access rules, and must not get round them to a queue or another upstream.
+		if !r.MayAccess() {
 			return false
 		}
 		commit(r)
