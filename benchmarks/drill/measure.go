@@ -15,8 +15,8 @@ type figure struct {
 	Higher       bool // is better
 }
 
-func atLeast(name string, value, bound float64, unit string) figure {
-	return figure{name, value, bound, unit, true}
+func atLeast(name string, percent, bound float64) figure {
+	return figure{name, percent, bound, "%", true}
 }
 
 func atMost(name string, value, bound float64, unit string) figure {

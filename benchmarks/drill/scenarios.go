@@ -40,9 +40,9 @@ var scenarios = []scenario{
 		judge: func(r *run) []figure {
 			surge := r.spans[1]
 			return []figure{
-				atLeast("goodput", r.goodput(1), 97, "%"),
-				atLeast("checkouts done", r.percent(surge, isBuyer, isFresh), 99.9, "%"),
-				atLeast("some page in time", r.percent(surge, isPerson, isPage), 99.9, "%"),
+				atLeast("goodput", r.goodput(1), 97),
+				atLeast("checkouts done", r.percent(surge, isBuyer, isFresh), 99.9),
+				atLeast("some page in time", r.percent(surge, isPerson, isPage), 99.9),
 				atMost("fresh p99 ÷ unloaded", r.slowdown(surge), 2.5, "×"),
 				atMost("crawlers' share of the origin", r.crawled(surge), 1, "%"),
 				atMost("normal again after", r.recovery(r.spans[2]), 1, " s"),
@@ -53,7 +53,7 @@ var scenarios = []scenario{
 		name: "cold", title: "Cold: 10× at once, on an origin that thrashes", next: sale,
 		phases:  []phase{{length: 20 * time.Second, load: 10}},
 		reshape: func(s *shape) { s.thrash = true },
-		judge:   func(r *run) []figure { return []figure{atLeast("goodput", r.goodput(0), 90, "%")} },
+		judge:   func(r *run) []figure { return []figure{atLeast("goodput", r.goodput(0), 90)} },
 	},
 	{
 		name: "shift", title: "Shift: at 3×, capacity falls, then doubles", next: sale,
@@ -64,9 +64,9 @@ var scenarios = []scenario{
 		},
 		judge: func(r *run) []figure {
 			return []figure{
-				atLeast("goodput at first", r.goodput(0), 93, "%"),
-				atLeast("at a quarter", r.goodput(1), 93, "%"),
-				atLeast("at double", r.goodput(2), 93, "%"),
+				atLeast("goodput at first", r.goodput(0), 93),
+				atLeast("at a quarter", r.goodput(1), 93),
+				atLeast("at double", r.goodput(2), 93),
 			}
 		},
 	},
@@ -115,7 +115,7 @@ func outage(name, title string, f fault) scenario {
 		judge: func(r *run) []figure {
 			down := r.spans[1]
 			return []figure{
-				atLeast("some page in time", r.percent(down, anyone, isPage), 99.9, "%"),
+				atLeast("some page in time", r.percent(down, anyone, isPage), 99.9),
 				atMost("reach the origin", 100*float64(len(r.reached(down)))/float64(len(r.sent(down, anyone))), 5, "%"),
 				atMost("fresh again after", r.recovery(r.spans[2]), 3, " s"),
 			}

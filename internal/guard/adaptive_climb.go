@@ -8,6 +8,7 @@ import (
 // How much wider a leap makes the gate. One that overshoots shows in the latency
 // of a whole round of calls, so it is bold only where there is far to go.
 const (
+	firstGrowth   = 1.4 // from a width that was held: the room may have been chance
 	usualGrowth   = 2
 	coldGrowth    = 2.5
 	regainGrowth  = 3
@@ -64,6 +65,8 @@ func (a *adaptiveLimit) leap(r reading) {
 	growth := float64(usualGrowth)
 	if a.setback.active {
 		growth = regainGrowth
+	} else if a.holding {
+		growth = firstGrowth
 	} else if !a.warm {
 		growth = coldGrowth
 	}

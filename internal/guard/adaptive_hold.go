@@ -30,7 +30,7 @@ type hold struct {
 // which has few readings, and that also evens out the shares of nodes that have one upstream.
 func (a *adaptiveLimit) margin() float64 {
 	deviation := math.Sqrt(a.noise.spread)
-	margin := 0.1 + 0.19*deviation + (0.5+0.6*deviation)/(a.aim+0.5) + math.Sqrt(max(a.noise.unrest, 0)+0.3*a.unloaded.variance)
+	margin := 0.07 + 0.2*deviation + (0.45+0.6*deviation)/(a.aim+0.5) + math.Sqrt(max(a.noise.unrest, 0)+0.3*a.unloaded.variance)
 	margin += jitter.Seconds() / math.Exp(a.unloaded.level)
 	if a.setback.active && !a.setback.thrashes {
 		return max(margin, setbackMargin+min(deviation, 1))

@@ -12,7 +12,7 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// ErrTooSlow, as the cause that ends a caller's context, makes the call that it aborts count as timed out.
+// ErrTooSlow is a cause for ending a caller's context that makes the aborted call count as timed out.
 var ErrTooSlow = errors.New("the upstream is too slow")
 
 // admission is what a call holds of its guards.
