@@ -95,7 +95,9 @@ func (d delivery) try(ticket Ticket) (end ending) {
 		}
 	default:
 		d.judge.succeed(began)
-		verdict := Verdict{State: Done, Note: attempt.encode(), Sold: status < http.StatusBadRequest}
+		// A shop says 409 to a repeat of a call that it is still working on, or has completed.
+		mayBePlaced := status == http.StatusConflict && (request.Unanswered || d.judge.look(ticket).unanswered)
+		verdict := Verdict{State: Done, Note: attempt.encode(), Sold: status < http.StatusBadRequest || mayBePlaced}
 		if moved, end.answered = d.record(ticket, verdict), true; moved {
 			z.Delivered.Inc()
 		}

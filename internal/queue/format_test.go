@@ -14,7 +14,8 @@ import (
 // These bytes are what releases have stored. Every later one must read them.
 func TestMessagesOfFormat1(t *testing.T) {
 	for got, want := range map[string]string{
-		string(Request{"s /", "[::1]:5", []byte("k"), true, []byte("POST /"), []byte("x")}.Encode()):              "\x01\x06s /\x0e[::1]:5\x02k\x02\x0cPOST /\x02x",
+		string(Request{"s /", "[::1]:5", []byte("k"), true, []byte("POST /"), []byte("x"), false}.Encode()):       "\x01\x06s /\x0e[::1]:5\x02k\x02\x0cPOST /\x02x",
+		string(Request{Unanswered: true}.Encode()):                                                                "\x01\x00\x00\x00\x00\x00\x00\x02",
 		string(Answer{"s /", 201, []plugin.Field{{Name: []byte("A"), Value: []byte("b")}}, []byte("x")}.encode()): "\x01\x06s /\x92\x03\x02\x02A\x02b\x02x",
 		string(parking{"POST", "/", "403", 1}.encode()):                                                           "\x01\x08POST\x02/\x06403\x02",
 	} {

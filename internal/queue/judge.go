@@ -37,6 +37,7 @@ type suspect struct {
 	inARow           int64 // its share of the judge's
 	status           int
 	convicted        bool
+	unanswered       bool // a call was sent, and what the upstream did with it is not known
 	// How things stood at its last failure.
 	moment, good, bad, live int64
 }
@@ -101,6 +102,7 @@ func (j *judge) fail(t Ticket, began evidence, a Attempt, live int64, now time.T
 	// Once singled out, it stays so while it fails in the same way and no innocent request does.
 	asBefore := s.blamed > 0 && s.status == a.Status && j.unexplained == 0 && !busy
 	s.failures++
+	s.unanswered = s.unanswered || a.Sent && (a.Status == 0 || a.Status == http.StatusGatewayTimeout)
 	switch {
 	case a.Sent && s.convicted:
 		s.blamed = s.failures

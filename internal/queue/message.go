@@ -13,17 +13,23 @@ type Request struct {
 	BalanceKey []byte
 	Close      bool   // its connection cannot be used again
 	Head, Body []byte // as they are sent
+	Unanswered bool   // a direct call was sent before it was stored, and got no answer
 }
 
 // Encode returns the stored form.
 func (r Request) Encode() []byte {
 	w := newWriter(len(r.Site) + len(r.Head) + len(r.Body) + 64)
-	return w.text(r.Site).text(r.Client).bytes(r.BalanceKey).flag(r.Close).bytes(r.Head).bytes(r.Body)
+	w = w.text(r.Site).text(r.Client).bytes(r.BalanceKey).flag(r.Close).bytes(r.Head).bytes(r.Body)
+	if r.Unanswered {
+		w = w.flag(true)
+	}
+	return w
 }
 
 func decodeRequest(record []byte) (Request, error) {
 	r := newReader(record)
-	request := Request{r.text(), r.text(), r.bytes(), r.flag(), r.bytes(), r.bytes()}
+	request := Request{r.text(), r.text(), r.bytes(), r.flag(), r.bytes(), r.bytes(), false}
+	request.Unanswered = len(r.rest) > 0 && r.flag()
 	return request, r.err
 }
 

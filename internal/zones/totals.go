@@ -102,6 +102,16 @@ func (v *variables) sold(r plugin.Request) bool {
 	return !isRejection(status) || status == plugin.StatusClientGone // a script or a file answered
 }
 
+// Unanswered reports whether an upstream has had r and given no answer, and so may still be acting on it.
+func Unanswered(r plugin.Request) bool {
+	v := LedgerOf(r).variables
+	if v == nil {
+		return false
+	}
+	reason := plugin.Reason(v.reason.Get(r))
+	return (reason == plugin.ReasonTimeout || reason == plugin.ReasonError) && v.sold(r)
+}
+
 const receiptFormat = 1
 
 // Receipt describes what totals have charged r, to be stored with it; nil if they took nothing.

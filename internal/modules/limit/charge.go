@@ -14,9 +14,20 @@ import (
 
 type limits []*limit
 
-func (all limits) handle(r plugin.Request) plugin.Outcome {
+// purpose is what a charge pays for.
+type purpose byte
+
+const (
+	forVisit purpose = iota // to a location, which may be the page for a refusal
+	forOrder                // that is placed away from its location, and is excused nothing
+	forCall                 // to an upstream
+)
+
+func (all limits) handle(r plugin.Request) plugin.Outcome { return all.chargeRequest(r, forVisit) }
+
+func (all limits) chargeRequest(r plugin.Request, why purpose) plugin.Outcome {
 	ledger := zones.LedgerOf(r)
-	by, o := all.charge(r, ledger, false)
+	by, o := all.charge(r, ledger, why)
 	if by != nil {
 		ledger.Refuse(by.Zone)
 	}
@@ -27,7 +38,7 @@ func (all limits) handle(r plugin.Request) plugin.Outcome {
 func (all limits) guard(r plugin.Request) (func(plugin.CallResult), plugin.Outcome) {
 	ledger := zones.LedgerOf(r)
 	mark := ledger.Mark()
-	by, o := all.charge(r, ledger, true)
+	by, o := all.charge(r, ledger, forCall)
 	if by == nil {
 		return ledger.ForCall(mark), o
 	}
@@ -39,10 +50,10 @@ func (all limits) guard(r plugin.Request) (func(plugin.CallResult), plugin.Outco
 }
 
 // charge returns the limit that has stopped the request, if any. The waits of buckets run side by side.
-func (all limits) charge(r plugin.Request, ledger *zones.Ledger, forCall bool) (*limit, plugin.Outcome) {
+func (all limits) charge(r plugin.Request, ledger *zones.Ledger, why purpose) (*limit, plugin.Outcome) {
 	mark := ledger.Mark()
 	for _, l := range all {
-		if !forCall && (ledger.Excuses(&l.Rule) || r.IsSubrequest() && l.At.Inherited(r.Block())) {
+		if why == forVisit && ledger.Excuses(&l.Rule) || why != forCall && r.IsSubrequest() && l.At.Inherited(r.Block()) {
 			continue
 		}
 		// A place is not taken to stand in an earlier line with, nor a later turn while one is waited for.
@@ -53,7 +64,7 @@ func (all limits) charge(r plugin.Request, ledger *zones.Ledger, forCall bool) (
 			}
 		}
 		paidBefore := mark
-		if forCall {
+		if why == forCall {
 			paidBefore = 0
 		}
 		if o := l.charge(r, ledger, paidBefore); !o.IsNext() {

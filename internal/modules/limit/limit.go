@@ -67,12 +67,12 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	}
 	if totals != nil {
 		chain.Use(plugin.Prepare, totals.handle)
-		chain.Rescue(totals.follow)
+		chain.Rescue((&toll{totals}).follow)
 	}
 	// A request that was charged elsewhere, or by a script, may come here, and may end without a response.
 	for _, z := range knownZones.All(b.Config()) {
 		if z.Algorithm == bucket.Totalled {
-			chain.Use(plugin.Prepare, takeOver)
+			chain.Use(plugin.Prepare, takeOver(z.Zone))
 			chain.Use(plugin.Log, zones.SettleTotals)
 			break
 		}

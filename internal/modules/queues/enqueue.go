@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/edge/edge/internal/fallbacks"
 	"github.com/edge/edge/internal/queue"
 	"github.com/edge/edge/internal/wire"
 	"github.com/edge/edge/internal/zones"
@@ -35,6 +36,9 @@ func enqueueDiverted(r plugin.Request) plugin.Outcome {
 }
 
 func (z *zone) Enqueue(r plugin.Request) plugin.Outcome {
+	if o := fallbacks.Collect[fallbacks.Toll](r); !o.IsNext() {
+		return o
+	}
 	a, o := z.put(r)
 	switch {
 	case !o.IsNext():
@@ -66,6 +70,7 @@ func (z *zone) put(r plugin.Request) (a queue.Admission, o plugin.Outcome) {
 	}
 	request := queue.Request{
 		Site: site.id, Client: r.ClientAddr().String(), BalanceKey: draft.Key, Close: draft.Close, Head: withKey(draft.Head, visits.Get(r).sentKey),
+		Unanswered: zones.Unanswered(r),
 	}
 	if draft.Body != nil {
 		size := draft.Body.Size()

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/edge/edge/internal/control"
+	"github.com/edge/edge/internal/fallbacks"
 	"github.com/edge/edge/internal/room"
 	"github.com/edge/edge/internal/uri"
 	"github.com/edge/edge/plugin"
@@ -64,18 +65,49 @@ func parsePage(text string) (string, error) {
 
 // The door comes after the access rules, so that a client who is denied takes no place.
 func build(b plugin.Block, chain plugin.Chain) error {
-	if d, s := doorDirective.Find(b); d != nil && !control.Spares(b, s) {
-		chain.Use(plugin.Prepare, d.handle)
-		chain.Rescue(d.answer)
+	if len(rooms.All(b.Config())) == 0 {
+		return nil
 	}
+	// A write that was shed before its door must not get round it to a backup.
+	step := b.Config().FindVariable("edge_fallback")
+	chain.Use(plugin.Prepare, func(r plugin.Request) plugin.Outcome {
+		if r.Redirects() == 0 || fallbacks.IsRead(r) || len(step.Get(r)) == 0 {
+			return plugin.Next()
+		}
+		return fallbacks.Collect[*door](r)
+	})
+	d, s := doorDirective.Find(b)
+	if d != nil && !control.Spares(b, s) {
+		chain.Use(plugin.Prepare, d.handle)
+		chain.Rescue(d.follow)
+	}
+	chain.Rescue(rescue)
 	return nil
+}
+
+// follow rescues nothing, but sees each request that is stopped.
+func (d *door) follow(r plugin.Request, _ plugin.Outcome) bool {
+	if d.holds(r, visits.Get(r).stopped) {
+		fallbacks.Owe(r, d)
+	}
+	return false
+}
+
+func rescue(r plugin.Request, o plugin.Outcome) bool {
+	v := visits.Get(r)
+	if v.stopped = true; o.Reason != reasonWaiting || v.waitsAt == nil {
+		return false
+	}
+	v.waitsAt.answer(r, v.verdict)
+	return true
 }
 
 // visit is the rooms' part in a request.
 type visit struct {
 	passed  []*room.Room // which an internal redirect does not ask again
 	verdict room.Verdict // of the room that said to wait
-	waits   bool
+	waitsAt *door
+	stopped bool // by anything, here or in an earlier location
 }
 
 func (v *visit) Release() { *v = visit{passed: v.passed[:0]} }
@@ -83,19 +115,27 @@ func (v *visit) Release() { *v = visit{passed: v.passed[:0]} }
 var visits = plugin.NewLocal[visit]()
 
 func position(r plugin.Request) []byte {
-	if v := visits.Get(r); v.waits {
+	if v := visits.Get(r); v.waitsAt != nil {
 		return strconv.AppendUint(r.Alloc(8), v.verdict.Position, 10)
 	}
 	return nil
 }
 
 func (d *door) handle(r plugin.Request) plugin.Outcome {
-	v, priority := visits.Get(r), string(d.priority.Get(r))
-	if slices.Contains(v.passed, d.room) || priority == "critical" && !d.stopsCritical || d.spares(r) {
+	if !d.holds(r, len(d.reason.Get(r)) > 0) {
+		return plugin.Next()
+	}
+	return d.Collect(r)
+}
+
+// Collect implements [fallbacks.Toll].
+func (d *door) Collect(r plugin.Request) plugin.Outcome {
+	v := visits.Get(r)
+	if slices.Contains(v.passed, d.room) {
 		return plugin.Next()
 	}
 	var verdict room.Verdict
-	if priority == "crawler" {
+	if string(d.priority.Get(r)) == "crawler" {
 		verdict = d.room.Glance()
 	} else {
 		verdict = d.room.Visit(d.cookie.Get(r))
@@ -107,14 +147,17 @@ func (d *door) handle(r plugin.Request) plugin.Outcome {
 		v.passed = append(v.passed, d.room)
 		return plugin.Next()
 	}
-	v.verdict, v.waits = verdict, true
+	v.verdict, v.waitsAt = verdict, d
 	return plugin.Outcome{Status: http.StatusServiceUnavailable, Reason: reasonWaiting, Rule: d.room.Name, RetryAfter: verdict.Refresh}
 }
 
-// spares lets a subrequest, or the error page of a refused request, past a door that is not its location's own.
-func (d *door) spares(r plugin.Request) bool {
+// holds reports whether the door is for r. A subrequest, or the page for a refusal, meets only its location's own.
+func (d *door) holds(r plugin.Request, isPage bool) bool {
+	if !d.stopsCritical && string(d.priority.Get(r)) == "critical" {
+		return false
+	}
 	isOwn := d.at.Block.Context() == plugin.Location && !d.at.Inherited(r.Block())
-	return !isOwn && (r.IsSubrequest() || len(d.reason.Get(r)) > 0)
+	return isOwn || !r.IsSubrequest() && !isPage
 }
 
 func (d *door) setCookie(r plugin.Request, value []byte) {

@@ -22,11 +22,8 @@ var defaultPage []byte
 const largestPage = 1 << 20
 
 // answer is the door's own, because neither a stale page nor an error page would keep a waiter refreshing.
-func (d *door) answer(r plugin.Request, o plugin.Outcome) bool {
-	if o.Reason != reasonWaiting {
-		return false
-	}
-	v, response := visits.Get(r).verdict, r.Response()
+func (d *door) answer(r plugin.Request, v room.Verdict) {
+	response := r.Response()
 	refresh := []byte(strconv.FormatInt(seconds(v.Refresh), 10))
 	r.SetStatus(http.StatusServiceUnavailable)
 	response.Header.Set("Retry-After", refresh)
@@ -34,13 +31,12 @@ func (d *door) answer(r plugin.Request, o plugin.Outcome) bool {
 	if acceptsOnlyJSON(r.Header().Get("Accept")) {
 		response.Header.Set("Content-Type", []byte("application/json"))
 		r.Send(d.report(v))
-		return true
+		return
 	}
 	response.Header.Set("Content-Type", []byte("text/html; charset=utf-8"))
 	response.Header.Set("Refresh", refresh)
 	page := d.template(r)
 	r.Send(fill(r.Alloc(len(page)+128), page, v, prefersChinese(d.languages.Get(r))))
-	return true
 }
 
 // keepPrivate runs after add_header and expires.
