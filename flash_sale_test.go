@@ -34,6 +34,7 @@ func TestFlashSaleSellsItsStockAndNoMore(t *testing.T) {
 		}) {
 			answers[strings.TrimSpace(reply.Body)] = true
 		}
+		ask(0, "POST /buy?sku=TV").Want(410)
 		if len(answers) != 21 || !answers["<h1>Order 20 is placed</h1>"] || !answers["Sold out."] {
 			t.Errorf("the answers: %v", answers)
 		}

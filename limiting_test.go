@@ -46,6 +46,8 @@ func TestFlashSaleRecipe(t *testing.T) {
 		edgetest.Together(250, func(i int) edgetest.Reply { return buy(i+1, "sku=phone") })
 		k.WantCalls(k.Shop, 1+200)
 		buy(255, "sku=phone").Want(429, `{"refused_by": "stock"}`)
+		buy(255, "sku=Phone").Want(429, `{"refused_by": "stock"}`)
 		buy(0, "sku=tv").Want(200)
+		buy(0, "sku=TV").Want(429, `{"refused_by": "one"}`)
 	})
 }
