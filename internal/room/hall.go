@@ -1,6 +1,10 @@
 package room
 
-import "time"
+import (
+	"time"
+
+	"github.com/edge/edge/internal/redis"
+)
 
 // mostWaiting bounds a line, which costs four bytes a waiter.
 const mostWaiting = 1 << 23
@@ -25,6 +29,7 @@ type terms struct {
 	active  int
 	session time.Duration
 	opens   time.Time
+	store   *redis.Store // of a shared hall, which outlives the configurations that name one
 }
 
 // patience is how long a waiter may be silent and still be called. Its upper

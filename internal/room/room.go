@@ -103,7 +103,7 @@ func (r *Room) Glance() Verdict {
 func (r *Room) terms(forNewcomer bool) terms {
 	const spare = 64 // seats beyond the count last seen, which other nodes may have raised
 	override := r.override.Load()
-	t := terms{active: min(cmp.Or(override.Active, r.Active), MostActive), session: r.Session, opens: r.Opens}
+	t := terms{active: min(cmp.Or(override.Active, r.Active), MostActive), session: r.Session, opens: r.Opens, store: r.Store}
 	switch {
 	case override.Paused:
 		t.active = 0

@@ -31,7 +31,6 @@ var errRekeyed = errors.New("the room's key has changed")
 // come meanwhile share the next, so a crowd does not become a crowd of calls.
 type rounds struct {
 	names  []string
-	store  atomic.Pointer[redis.Store]
 	keys   atomic.Pointer[signer] // this node's own until Redis has answered
 	latest atomic.Pointer[tally]
 
@@ -53,7 +52,6 @@ type errand struct {
 func (r *rounds) init(store *redis.Store, name string) {
 	prefix := store.Prefix + "room:{" + url.QueryEscape(name) + "}:"
 	r.names = []string{prefix + "counts", prefix + "seats", prefix + "seen"}
-	r.store.Store(store)
 	r.keys.Store(newSigner(newKey()))
 	r.latest.Store(&tally{})
 }
@@ -64,7 +62,7 @@ func (r *rounds) known() tally    { return *r.latest.Load() }
 func (r *rounds) ask(t terms, opened *signer, presented ticket, vouched bool) (standing, error) {
 	e := &errand{terms: t, opened: opened, vouched: vouched, standing: standing{ticket: presented}, done: make(chan struct{})}
 	r.mu.Lock()
-	if len(r.pending) >= mostPending || !r.store.Load().Healthy() {
+	if len(r.pending) >= mostPending || !t.store.Healthy() {
 		r.mu.Unlock()
 		return standing{}, redis.ErrUnavailable
 	}
@@ -114,7 +112,7 @@ func (r *rounds) send(round []*errand) error {
 		}
 		args = append(args, strconv.Itoa(int(e.ticket.kind)), strconv.FormatUint(e.ticket.number, 10), vouched)
 	}
-	reply, err := r.store.Load().Run(roundScript, r.names, args)
+	reply, err := t.store.Run(roundScript, r.names, args)
 	if err != nil {
 		return err
 	}

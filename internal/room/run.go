@@ -59,9 +59,8 @@ func (r *Room) keepOnRedis(c plugin.Config) {
 		return cmp.Or(old, &state{hall: newShared(r.Store, r.Name)})
 	})
 	c.OnStart(func() error {
-		r.hall.(*shared).store.Store(r.Store)
 		// Learns the key and the counts, and calls nobody.
-		_, _ = r.hall.tend(r.clock.Now(), terms{session: r.Session, opens: r.Opens})
+		_, _ = r.hall.tend(r.clock.Now(), terms{session: r.Session, opens: r.Opens, store: r.Store})
 		return nil
 	})
 }

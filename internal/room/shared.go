@@ -66,7 +66,7 @@ func (t terms) withSlack() terms {
 // standIn decides without Redis. Those who were called are let in, and waiters keep their numbers.
 // Under on_error=local the node also gives out its share of the seats, to waiters before newcomers.
 func (h *shared) standIn(now time.Time, t terms, presented ticket, vouched bool) standing {
-	s, store := standing{ticket: presented, tally: h.known()}, h.store.Load()
+	s, store := standing{ticket: presented, tally: h.known()}, t.store
 	expiry := uint64(now.Add(t.session).Unix()) + 1
 	if presented.kind == guest && vouched {
 		s.ticket.stamp = expiry

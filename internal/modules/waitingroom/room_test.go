@@ -287,3 +287,17 @@ func TestWithoutRedis(t *testing.T) {
 	newcomer(b).want(inside)
 	newcomer(a).want(1)
 }
+
+func TestFailedReloadLeavesTheRoomItsStore(t *testing.T) {
+	url := redistest.Start(t).URL()
+	nodes := fleet(t, url+" timeout=5s", "active=1")
+	a, b := nodes[0], nodes[1]
+	newcomer(a).want(inside)
+	a.Write("state", "a file, so that the total cannot start")
+	a.Configure("store main "+url+"/1; waiting_room_zone sale active=1 store=main; limit_zone stock:1m total max=1;", shop)
+	if a.Server.Reload() == nil {
+		t.Fatal("the reload did not fail")
+	}
+	newcomer(b).want(1)
+	newcomer(a).want(2)
+}
