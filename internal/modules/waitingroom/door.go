@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	reasonWaiting plugin.Reason = "waiting_room"
-	cookiePrefix                = "edge_room_"
+	reasonWaiting = plugin.Reason("waiting_room")
+	cookiePrefix  = "edge_room_"
 )
 
 // door is one waiting_room; nil is "off".
