@@ -56,6 +56,7 @@ var workloads = []workload{
 	{name: "16 KB cache hit", headline: true, target: "/cached", status: http.StatusOK, body: page, cache: "HIT"},
 	{name: "16 KB static file", headline: true, target: "/page.html", status: http.StatusOK, body: page},
 	{name: "fallback page, origin down", headline: true, target: "/down", status: http.StatusOK, body: busy},
+	{name: "Lua refuses, from tables", target: "/tables?item=sku-42", token: "forged", status: http.StatusForbidden},
 	{name: "Lua, a Redis EVAL", target: "/redis?item=sku-42", status: http.StatusOK, body: "counted"},
 	{name: "Lua, a hash of 1,000 steps", target: "/compute", token: "valid", status: http.StatusOK, body: "311569"},
 	proxied.as("TLS, proxy", setting{tls: true}),
