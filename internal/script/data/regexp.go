@@ -148,9 +148,12 @@ func (s *search) group(groups []int, n int) lua.LValue {
 
 func (s *search) captures(l *lua.LState, groups []int, into *lua.LTable) *lua.LTable {
 	if into == nil {
-		into = l.CreateTable(len(groups)/2-1, 0)
+		into = lang.NewMatch(s.group(groups, 0), len(groups)/2-1)
+	} else {
+		lang.Set(into, 0, s.group(groups, 0))
 	}
-	for n, name := range s.Names() {
+	for i, name := range s.Names()[1:] {
+		n := i + 1
 		text := s.group(groups, n)
 		switch lang.Set(into, n, text); {
 		case name == "":

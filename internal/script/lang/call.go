@@ -78,3 +78,15 @@ func (t *thread) call(function lua.LValue, args ...lua.LValue) lua.LValue {
 	t.reg.top--
 	return t.reg.array[t.reg.top]
 }
+
+// callIndexer is call, with the short cut for an __index in Go, such as ngx.var's.
+func (t *thread) callIndexer(indexer *lua.LFunction, object, key lua.LValue) lua.LValue {
+	reg, at := t.reg, t.reg.top
+	if !indexer.IsG || t.currentFrame == nil || t.stack.segSp >= lua.FramesPerSegment || at+3 > len(reg.array) {
+		return t.call(indexer, object, key)
+	}
+	reg.array[at], reg.array[at+1], reg.array[at+2], reg.top = indexer, object, key, at+3
+	t.callGo(t.currentFrame, indexer, at, 1)
+	reg.top = at
+	return reg.array[at]
+}

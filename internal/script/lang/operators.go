@@ -77,7 +77,7 @@ func (t *thread) index(object, key lua.LValue, register int) lua.LValue {
 		}
 		switch handler := t.handler(object, "__index").(type) {
 		case *lua.LFunction:
-			return t.call(handler, object, key)
+			return t.callIndexer(handler, object, key)
 		case *lua.LNilType:
 			if !isTable {
 				t.wrongType("index", object, register)

@@ -25,6 +25,27 @@ func newTable(items, fields int) *lua.LTable {
 	return created
 }
 
+var zero lua.LValue = lua.LNumber(0)
+
+// NewMatch returns a table that has whole under the key 0, and room for so many groups.
+// That key is first in a traversal, and needs no entry in k2i, where a missing key reads as the first.
+func NewMatch(whole lua.LValue, groups int) *lua.LTable {
+	m := &struct {
+		lua.LTable
+		room [4]lua.LValue
+	}{}
+	t := tableOf(&m.LTable)
+	m.Metatable, m.room[0], t.keys, t.array = lua.LNil, zero, m.room[:1:1], slices.Grow(m.room[1:1], groups)
+	t.dict, t.k2i = map[lua.LValue]lua.LValue{zero: whole}, map[lua.LValue]int{}
+	return &m.LTable
+}
+
+// turn is a key's place in keys.
+func (t *table) turn(key lua.LValue) (turn int, listed bool) {
+	turn, listed = t.k2i[key]
+	return turn, listed || len(t.keys) > 0 && t.keys[0] == key
+}
+
 // Len is #t. Go code uses it, Get and Set in place of the table's own methods for whole-number keys.
 func Len(t *lua.LTable) int {
 	array := tableOf(t).array
@@ -195,7 +216,7 @@ func (t *table) list(key lua.LValue) {
 	}
 	if t.k2i == nil {
 		t.k2i, t.keys = map[lua.LValue]int{}, make([]lua.LValue, 0, 4)
-	} else if _, listed := t.k2i[key]; listed {
+	} else if _, listed := t.turn(key); listed {
 		return
 	}
 	t.k2i[key], t.keys = len(t.keys), append(t.keys, key)
@@ -236,7 +257,7 @@ func (t *thread) next(over *lua.LTable, key lua.LValue) (lua.LValue, lua.LValue)
 				return integer(i + 1), v
 			}
 		}
-	} else if turn, listed := entries.k2i[key]; listed {
+	} else if turn, listed := entries.turn(key); listed {
 		from = turn + 1
 	} else if i == 0 && len(entries.keys) > 0 {
 		throw(lua.LString("invalid key to 'next'"))
