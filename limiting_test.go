@@ -34,7 +34,7 @@ func TestPartnerQuotaRecipe(t *testing.T) {
 }
 
 func TestFlashSaleRecipe(t *testing.T) {
-	cook(t, "flash-sale", func(k kitchen) {
+	cook(t, "stock", func(k kitchen) {
 		buy := func(buyer int, query string) edgetest.Reply {
 			cookie := []string{fmt.Sprint("Cookie: uid=", buyer)}
 			return k.Do(edgetest.Request{Line: "POST /buy?" + query, Header: cookie, From: fmt.Sprint("127.0.1.", buyer), Port: "8080"})

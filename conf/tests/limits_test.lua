@@ -38,7 +38,7 @@ local function buy(sku, buyer, address)
     return request("POST /buy?sku=" .. sku, { from = address, headers = { Cookie = "uid=" .. buyer } })
 end
 
-config "conf/recipes/flash-sale.conf"
+config "conf/recipes/stock.conf"
 
 test("flash sale: two hundred phones, one to a buyer", function()
     expect(buy("phone", "ann"), { status = 200 })
