@@ -73,8 +73,11 @@ func TestAStormSeesAChangeWithinAMillisecond(t *testing.T) {
 			}
 		}
 		_ = os.Remove(path)
-		if time.Sleep(time.Millisecond); c.isTrue() || c.isTrue() {
-			t.Error("the copy of a removed file is used")
+		time.Sleep(time.Millisecond)
+		for range 2 { // a check that fails must not count as one
+			if c.isTrue() {
+				t.Error("the copy of a removed file is used")
+			}
 		}
 	})
 }
