@@ -87,6 +87,7 @@ func (t *thread) callIndexer(indexer *lua.LFunction, object, key lua.LValue) lua
 	}
 	reg.array[at], reg.array[at+1], reg.array[at+2], reg.top = indexer, object, key, at+3
 	t.callGo(t.currentFrame, indexer, at, 1)
+	t.vm.Check(t.l)
 	reg.top = at
 	return reg.array[at]
 }
