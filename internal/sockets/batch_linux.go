@@ -50,10 +50,10 @@ func (b *batch) add(c *Conn, p []byte) bool {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	start := len(b.text)
-	if !b.open.Load() || start+len(p) > maxBatchBytes {
+	if !b.open.Load() || len(b.text)+len(p) > maxBatchBytes { // once it is closed, the text is the poller's
 		return false
 	}
+	start := len(b.text)
 	b.text, b.conns = append(b.text, p...), append(b.conns, c)
 	c.outbox.mu.Lock()
 	defer c.outbox.mu.Unlock()
