@@ -18,7 +18,7 @@ const (
 // minimum nor a moving average: a check changes the width, and sees whether latency follows.
 //
 // A level is the logarithm of a latency, so 0.1 is about 10%. The constants were chosen on
-// the simulated origins of adaptive_test.go; docs/drill.md says how to survey a change.
+// the simulated origins of adaptive_test.go; docs/benchmarks.md says how to survey a change.
 type adaptiveLimit struct {
 	least, most int
 	width       int
