@@ -38,7 +38,7 @@ var codecs = sync.Pool{New: func() any { return &codec{in: bufio.NewReaderSize(n
 // roundTrip makes one try. If it fails, stage says where.
 func (c *Call) roundTrip() (stage string, err error) {
 	// A request that cannot be sent twice must not be spent on a connection that has just closed.
-	for c.link = c.group.pool.take(c.peer, c.Security, !c.mayResend(true)); ; {
+	for c.link = c.group.pool.take(c.peer, c.Security, c.tryBegan, !c.mayResend(true)); ; {
 		reused := c.link != nil
 		if !reused {
 			if c.link, err = c.dial(); err != nil {

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/edge/edge/internal/sockets"
 	"github.com/edge/edge/internal/stage"
 	"github.com/edge/edge/plugin"
 )
@@ -50,6 +51,9 @@ func (l *link) read(p []byte, deadline time.Time) (int, error) {
 // quiet reports whether the server has neither closed nor written since the
 // last response. Stray bytes would be read as the next client's answer.
 func (l *link) quiet(makeSure bool) bool {
+	if secure, ok := l.Conn.(*sockets.SecureClient); ok && secure.HasUnread() {
+		return false
+	}
 	if conn, ok := l.socket.(interface{ Quiet(makeSure bool) bool }); ok {
 		return conn.Quiet(makeSure)
 	}
@@ -75,11 +79,16 @@ type pool struct {
 	closed    bool
 }
 
+// trustPollerFor is how long a connection may have been idle and still be reused on the poller's word
+// alone. On a busy server the poller is behind the kernel, so after that the kernel is asked. Asking each
+// time would add a system call to every request, and still miss a byte that arrives a moment later.
+const trustPollerFor = 5 * time.Millisecond
+
 // take returns the most recently used connection to a server; nil if there is none.
-func (p *pool) take(to *peer, security Security, makeSure bool) *link {
+func (p *pool) take(to *peer, security Security, now time.Time, makeSure bool) *link {
 	for p.Idle > 0 {
 		l := p.pop(to, security)
-		if l == nil || l.quiet(makeSure) {
+		if l == nil || l.quiet(makeSure || now.Sub(l.idleSince) >= trustPollerFor) {
 			return l
 		}
 		_ = l.Close()

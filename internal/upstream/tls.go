@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 
+	"github.com/edge/edge/internal/sockets"
 	"github.com/edge/edge/internal/tlsconf"
 )
 
@@ -47,7 +48,7 @@ func (s Security) handshake(ctx context.Context, conn net.Conn) (net.Conn, error
 			return s.TLS.Trust.Verify(state.PeerCertificates, s.Name, config.Time())
 		}
 	}
-	secure := tls.Client(conn, config)
+	secure := sockets.NewSecureClient(conn, config)
 	if err := secure.HandshakeContext(ctx); err != nil {
 		_ = conn.Close()
 		return nil, fmt.Errorf("%w (%w)", errHandshake, err)
