@@ -25,8 +25,11 @@ type Settings struct {
 type Conn struct {
 	server   http.Server
 	listener listener
-	requests sync.WaitGroup
 	draining sync.Once
+
+	mu       sync.Mutex
+	ended    bool // no more requests may start
+	requests sync.WaitGroup
 }
 
 // NewConn prepares to serve socket, whose TLS, if any, is already set up.
@@ -37,7 +40,7 @@ func NewConn(socket net.Conn, settings Settings, clock plugin.Clock, serve func(
 		HTTP2:     &http.HTTP2Config{MaxConcurrentStreams: settings.MaxStreams, WriteByteTimeout: settings.SendTimeout},
 		Protocols: new(http.Protocols), ErrorLog: log.New(io.Discard, "", 0), DisableGeneralOptionsHandler: true,
 		Handler: http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
-			nethttp.NewStream(out, in, in.RequestURI, clock).Run(c.requests.Go, serve)
+			nethttp.NewStream(out, in, in.RequestURI, clock).Run(c.startRequest, serve)
 		}),
 	}
 	c.server.Protocols.SetUnencryptedHTTP2(true)
@@ -49,7 +52,21 @@ func (c *Conn) Serve() {
 	if _ = c.server.Serve(&c.listener); c.listener.taken {
 		<-c.listener.socket.closed
 	}
+	c.mu.Lock()
+	c.ended = true
+	c.mu.Unlock()
 	c.requests.Wait()
+}
+
+// startRequest runs serve on a goroutine that Serve waits for. net/http does not wait for its handlers, so
+// one may get here after the connection has closed. Its request is dropped: nobody is left to answer.
+func (c *Conn) startRequest(serve func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ended {
+		panic(http.ErrAbortHandler)
+	}
+	c.requests.Go(serve)
 }
 
 // Drain tells the client to make no more requests, and closes the connection after those in progress.
