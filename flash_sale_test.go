@@ -45,9 +45,9 @@ func TestWriteBehindRecipe(t *testing.T) {
 	cook(t, "write-behind", func(k kitchen) {
 		buy := func(int) edgetest.Reply { return k.Do(edgetest.Request{Line: "POST /buy?sku=tv", Port: "8080"}) }
 		buy(0).Want(200)
-		k.Mood(200, time.Minute)
+		k.SetResponse(200, time.Minute)
 		tickets := stream(60, buy)
-		k.Mood(200, 0)
+		k.SetResponse(200, 0)
 		for _, reply := range tickets {
 			k.ask(reply.Want(202).Header.Get("Location") + "&wait=50s").Want(200)
 		}

@@ -54,7 +54,7 @@ func stream(n int, ask func(i int) edgetest.Reply) []edgetest.Reply {
 func TestOutageRecipe(t *testing.T) {
 	for status, delay := range map[int]time.Duration{500: 0, 200: time.Minute} {
 		cook(t, "outage", func(k kitchen) {
-			k.Mood(status, delay)
+			k.SetResponse(status, delay)
 			for _, reply := range stream(2000, func(i int) edgetest.Reply { return k.ask(fmt.Sprint("/", i)) }) {
 				if reply.Want(200); reply.Took > 500*time.Millisecond {
 					t.Fatalf("a page took %v", reply.Took)
@@ -63,7 +63,7 @@ func TestOutageRecipe(t *testing.T) {
 			if calls := len(k.Calls()); calls > 120 {
 				t.Errorf("%d of 2,000 requests reached the origin", calls)
 			}
-			k.Mood(200, 0)
+			k.SetResponse(200, 0)
 			stream(300, func(i int) edgetest.Reply { return k.ask(fmt.Sprint("/", i)) })[299].With("Edge-Fallback", "")
 		})
 	}
@@ -72,8 +72,8 @@ func TestOutageRecipe(t *testing.T) {
 func TestSlowInterfaceRecipe(t *testing.T) {
 	cook(t, "slow-interface", func(k kitchen) {
 		stream(100, func(i int) edgetest.Reply { return k.ask([]string{"/search", "/reports"}[i%2] + "?delay=9s") })
-		if k.MostAtOnce() != 10 {
-			t.Errorf("%d calls at once", k.MostAtOnce())
+		if k.MaxConcurrent() != 10 {
+			t.Errorf("%d calls at once", k.MaxConcurrent())
 		}
 		k.ask("/reviews?delay=9s").Want(200, `{"reviews": []}`).After(300 * time.Millisecond)
 	})

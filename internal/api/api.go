@@ -48,8 +48,8 @@ type Terms struct {
 	Reason string `json:"reason,omitempty" jsonschema:"For the audit trail."`
 }
 
-// Order is an operator's setting that holds.
-type Order struct {
+// OverrideValue is an operator's setting that holds.
+type OverrideValue struct {
 	Value  string    `json:"value"`
 	Until  time.Time `json:"until,omitzero"`
 	User   string    `json:"user"`
@@ -89,5 +89,5 @@ type Traffic struct {
 
 // Audit is the end of the trail, newest first.
 type Audit struct {
-	Entries []board.Entry `json:"entries"`
+	Entries []board.AuditEntry `json:"entries"`
 }

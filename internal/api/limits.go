@@ -22,7 +22,7 @@ type Limit struct {
 type Override struct {
 	Key     string `json:"key,omitempty"`
 	Setting string `json:"setting" jsonschema:"rate, capacity or max."`
-	Order
+	OverrideValue
 }
 
 // LimitedKey is a key that has been refused often. One that may be a credential is shown as a digest.

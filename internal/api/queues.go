@@ -19,9 +19,9 @@ type Queues struct {
 
 // Queue is one queue_zone. With a store it is the fleet's, and otherwise that of the node that answers.
 type Queue struct {
-	Name  string `json:"name"`
-	State string `json:"state" jsonschema:"running or paused."`
-	Order *Order `json:"order,omitempty" jsonschema:"What has paused it."`
+	Name  string         `json:"name"`
+	State string         `json:"state" jsonschema:"running or paused."`
+	Order *OverrideValue `json:"order,omitempty" jsonschema:"What has paused it."`
 	control.QueueStatus
 	AgeSeconds float64          `json:"age" jsonschema:"How long the oldest request has waited, in seconds."`
 	Rates      watch.QueueRates `json:"rates" jsonschema:"A second, on the node that answers, over the last ten seconds."`
@@ -65,10 +65,10 @@ type Rooms struct {
 
 // Room is one waiting_room_zone.
 type Room struct {
-	Name        string `json:"name"`
-	State       string `json:"state" jsonschema:"running or paused."`
-	Order       *Order `json:"order,omitempty" jsonschema:"What has paused it."`
-	ActiveOrder *Order `json:"active_order,omitempty" jsonschema:"What overrides the configuration's active."`
+	Name        string         `json:"name"`
+	State       string         `json:"state" jsonschema:"running or paused."`
+	Order       *OverrideValue `json:"order,omitempty" jsonschema:"What has paused it."`
+	ActiveOrder *OverrideValue `json:"active_order,omitempty" jsonschema:"What overrides the configuration's active."`
 	control.RoomStatus
 	WaitSeconds float64 `json:"wait" jsonschema:"What a newcomer is told to expect, in seconds; 0 if that is not known."`
 	Rate        float64 `json:"rate" jsonschema:"Admitted a second, by the node that answers, over the last ten seconds."`

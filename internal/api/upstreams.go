@@ -15,8 +15,8 @@ type Upstreams struct {
 type Upstream struct {
 	Name string `json:"name"`
 	control.UpstreamStatus
-	Order  *Order       `json:"order,omitempty" jsonschema:"What forces its breaker."`
-	Recent watch.Recent `json:"recent" jsonschema:"The last ten seconds."`
+	Order  *OverrideValue `json:"order,omitempty" jsonschema:"What forces its breaker."`
+	Recent watch.Recent   `json:"recent" jsonschema:"The last ten seconds."`
 }
 
 // SetBreaker forces a breaker.

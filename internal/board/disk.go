@@ -18,7 +18,7 @@ import (
 const (
 	table = "board 1"
 
-	orderPrefix, entryPrefix, selfPrefix = "o", "e", "s"
+	overridePrefix, entryPrefix, selfPrefix = "o", "e", "s"
 )
 
 // identity is what a node knows of its place in a fleet.
@@ -37,7 +37,7 @@ func (w *writes) add(prefix, id string, value []byte) {
 	*w = append(*w, write{[]byte(prefix + id), value})
 }
 
-func (b *Board) save(w writes) *store.Commit {
+func (b *Registry) save(w writes) *store.Commit {
 	return b.disk.Update(table, func(t store.Table) (err error) {
 		for _, record := range w {
 			if record.value == nil {
@@ -50,8 +50,8 @@ func (b *Board) save(w writes) *store.Commit {
 	})
 }
 
-// saveUnwatched is for a change that nobody waits for.
-func (b *Board) saveUnwatched(w writes) {
+// saveAsync is for a change that nobody waits for.
+func (b *Registry) saveAsync(w writes) {
 	if b.disk == nil || w == nil {
 		return
 	}
@@ -63,21 +63,21 @@ func (b *Board) saveUnwatched(w writes) {
 	})
 }
 
-func (b *Board) load() error {
+func (b *Registry) load() error {
 	if b.loaded {
 		return nil
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	var entries []Entry
+	var entries []AuditEntry
 	err := b.disk.View(table, func(t store.Table) (err error) {
-		for _, value := range t.Prefixed([]byte(orderPrefix)) {
-			var o Order
+		for _, value := range t.Prefixed([]byte(overridePrefix)) {
+			var o Override
 			err = cmp.Or(err, json.Unmarshal(value, &o))
-			b.orders[o.Subject] = o
+			b.overrides[o.Subject] = o
 		}
 		for _, value := range t.Prefixed([]byte(entryPrefix)) {
-			entries = append(entries, Entry{})
+			entries = append(entries, AuditEntry{})
 			err = cmp.Or(err, json.Unmarshal(value, &entries[len(entries)-1]))
 		}
 		if value := t.Get([]byte(selfPrefix)); value != nil {
@@ -87,7 +87,7 @@ func (b *Board) load() error {
 	})
 	slices.SortFunc(entries, earlier)
 	for _, e := range entries {
-		b.trail.add(e)
+		b.audit.add(e)
 	}
 	b.loaded = err == nil
 	return err
@@ -95,7 +95,7 @@ func (b *Board) load() error {
 
 // Join notes that this node is in a fleet, of so many nodes if that is not 0.
 // It returns what tells it from others of its name, and the last known number.
-func (b *Board) Join(nodes int) (id string, lastKnown int) {
+func (b *Registry) Join(nodes int) (id string, lastKnown int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	was := b.self
@@ -108,7 +108,7 @@ func (b *Board) Join(nodes int) (id string, lastKnown int) {
 	if b.self != was {
 		var w writes
 		w.add(selfPrefix, "", encode(b.self))
-		b.saveUnwatched(w)
+		b.saveAsync(w)
 	}
 	return b.self.ID, b.self.Nodes
 }

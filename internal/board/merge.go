@@ -12,7 +12,7 @@ import (
 
 // Merge takes from the fleet's orders, which are encoded and listed by id, those that are
 // later than this node's. It returns what the fleet lacks, and the ids that it can forget.
-func (b *Board) Merge(theirs map[string]string) (missing map[string]string, forgotten []string) {
+func (b *Registry) Merge(theirs map[string]string) (missing map[string]string, forgotten []string) {
 	b.changing.Lock()
 	defer b.changing.Unlock()
 	changed := map[string]bool{}
@@ -22,67 +22,67 @@ func (b *Board) Merge(theirs map[string]string) (missing map[string]string, forg
 	var w writes
 	now := b.now()
 	for id, text := range theirs {
-		var o Order
+		var o Override
 		switch err := json.Unmarshal([]byte(text), &o); {
 		case err != nil || o.id() != id:
 			b.config.Logf(plugin.Error, "the fleet's order %q is damaged, and is dropped", id)
 			forgotten = append(forgotten, id)
-		case o.forgotten(now):
+		case o.purgeable(now):
 			forgotten = append(forgotten, id)
-		case o.supersedes(b.orders[o.Subject]):
+		case o.supersedes(b.overrides[o.Subject]):
 			changed[o.Kind] = true
 			b.put(&w, o)
 		}
 	}
-	b.saveUnwatched(w)
+	b.saveAsync(w)
 	missing = map[string]string{}
-	for _, o := range b.orders {
-		var their Order
+	for _, o := range b.overrides {
+		var their Override
 		id := o.id()
-		if err := json.Unmarshal([]byte(theirs[id]), &their); !o.forgotten(now) && (err != nil || o.supersedes(their)) {
+		if err := json.Unmarshal([]byte(theirs[id]), &their); !o.purgeable(now) && (err != nil || o.supersedes(their)) {
 			missing[id] = string(encode(o))
 		}
 	}
 	return missing, forgotten
 }
 
-// Adopt adds encoded entries from the fleet's trail, and repeats the deeds that are new here.
-func (b *Board) Adopt(entries []string) {
+// MergeAudit adds encoded entries from the fleet's trail, and repeats the deeds that are new here.
+func (b *Registry) MergeAudit(entries []string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	var w writes
-	var deeds []Entry
+	var actions []AuditEntry
 	for _, text := range entries {
-		var e Entry
+		var e AuditEntry
 		if json.Unmarshal([]byte(text), &e) != nil || e.ID == "" {
 			continue
 		}
 		// What was done before this node joined was not meant for it.
-		if b.note(&w, e) && e.User != "" && b.repeaters[e.Kind] != nil && !e.Time.Before(b.self.Joined) {
-			deeds = append(deeds, e)
+		if b.appendAudit(&w, e) && e.User != "" && b.remoteActions[e.Kind] != nil && !e.Time.Before(b.self.Joined) {
+			actions = append(actions, e)
 		}
-		delete(b.trail.unshared, e.ID)
+		delete(b.audit.unshared, e.ID)
 	}
-	if b.saveUnwatched(w); deeds != nil {
+	if b.saveAsync(w); actions != nil {
 		b.config.Go(func(ctx context.Context) {
-			for _, e := range deeds {
-				control.Survive(b.config, func() { b.repeat(ctx, e) })
+			for _, e := range actions {
+				control.Recover(b.config, func() { b.runRemoteAction(ctx, e) })
 			}
 		})
 	}
 }
 
-func (b *Board) repeat(ctx context.Context, e Entry) {
-	if err := b.repeaters[e.Kind](ctx, e); err != nil {
+func (b *Registry) runRemoteAction(ctx context.Context, e AuditEntry) {
+	if err := b.remoteActions[e.Kind](ctx, e); err != nil {
 		b.config.Logf(plugin.Error, "repeating %v: %v", e, err)
 	}
 }
 
-// Unshared returns up to n encoded entries, oldest first, that [Board.Adopt] has not been given back yet.
-func (b *Board) Unshared(n int) (entries []string) {
+// Unshared returns up to n encoded entries, oldest first, that [Registry.Adopt] has not been given back yet.
+func (b *Registry) Unshared(n int) (entries []string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	all := slices.SortedFunc(maps.Values(b.trail.unshared), earlier)
+	all := slices.SortedFunc(maps.Values(b.audit.unshared), earlier)
 	for _, e := range all[:min(n, len(all))] {
 		entries = append(entries, string(encode(e)))
 	}

@@ -16,8 +16,8 @@ import (
 	"github.com/edge/edge/internal/edgetest"
 )
 
-// patience is for one step, on a busy machine.
-const patience = time.Minute
+// stepTimeout is for one step, on a busy machine.
+const stepTimeout = time.Minute
 
 // Tab is a page in a browser of its own, which ends with the test and can reach only loopback.
 type Tab struct {
@@ -43,7 +43,7 @@ func Open(w *edgetest.World) *Tab {
 	}
 	w.Must(err)
 	ctx, stop := chromedp.NewContext(context.Background(), chromedp.WithAllocatorOptions(
-		chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.StartTimeout(patience),
+		chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.StartTimeout(stepTimeout),
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")))
 	w.Cleanup(stop)
@@ -63,7 +63,7 @@ func Open(w *edgetest.World) *Tab {
 
 func run[T any](t *Tab, what string, action chromedp.Action[T]) T {
 	t.w.Helper()
-	ctx, done := context.WithTimeout(t.ctx, patience)
+	ctx, done := context.WithTimeout(t.ctx, stepTimeout)
 	defer done()
 	value, err := chromedp.Run(ctx, action)
 	if err != nil {
@@ -99,7 +99,7 @@ func (t *Tab) Eval(expression string) string {
 // Await waits, through any navigation, until what a selector finds shows a text.
 func (t *Tab) Await(selector, text string) {
 	t.w.Helper()
-	ctx, done := context.WithTimeout(t.ctx, patience)
+	ctx, done := context.WithTimeout(t.ctx, stepTimeout)
 	defer done()
 	read := chromedp.Evaluate[string](fmt.Sprintf("document.querySelector(%q)?.innerText ?? ''", selector))
 	for last := ""; !strings.Contains(last, text); time.Sleep(25 * time.Millisecond) {

@@ -19,7 +19,7 @@ func must(rule Rule, err error) Rule {
 	return rule
 }
 
-func TestVerdicts(t *testing.T) {
+func TestResults(t *testing.T) {
 	type row struct {
 		at   time.Duration
 		cost int64

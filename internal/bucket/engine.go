@@ -9,23 +9,23 @@ import (
 // request, so it can differ by key, and change at any time.
 type Engine interface {
 	// Take charges all of the cost, or nothing.
-	Take(Ask) Grant
+	Take(Request) Decision
 	// Refund undoes a Take that was OK, even while it waits in line. It may be called once.
 	Refund(receipt Receipt, now time.Duration)
 	// Reset forgets what a key has taken, or all keys if it is nil.
 	Reset(ctx context.Context, key []byte, now time.Duration) error
 }
 
-// Ask is one request to an [Engine].
-type Ask struct {
+// Request is one request to an [Engine].
+type Request struct {
 	Key []byte
 	// Value, if not nil, is counted once however often it comes, and Cost is then 1.
 	Value []byte
 	Cost  int64
 	Max   int64 // or a bucket's capacity
 	Now   time.Duration
-	// Patience is the longest delay that may be given; negative for the engine's default.
-	Patience time.Duration
+	// MaxWait is the longest delay that may be given; negative for the engine's default.
+	MaxWait time.Duration
 	// Undelayed is how many of those in a leaky bucket go at once.
 	Undelayed int64
 	// Rate is the key's, for an engine that has none of its own.
@@ -41,8 +41,8 @@ type Caller interface {
 	Context() context.Context
 }
 
-// Grant is the answer to an [Ask].
-type Grant struct {
+// Decision is the answer to an [Request].
+type Decision struct {
 	OK bool
 	// Wait is the delay that an admitted request can expect. For a refused one it
 	// is the time until trying again may help, or 0 if it never will.
@@ -57,24 +57,24 @@ type Grant struct {
 
 // Receipt is what a Take took. It means something only to the engine that made it.
 type Receipt struct {
-	// Note is for an engine that is built on another.
-	Note any
+	// Extra is for an engine that is built on another.
+	Extra any
 
 	hash        uint64
 	cost        int64
 	at          int64 // a time, or ticks
-	key, member mark
+	key, member entryRef
 	rule        Rule
 	bucket      *Bucket
 	waiter      *waiter
 }
 
-// Turn is closed when the request may go on. It is nil if the request did not get in line.
-func (r *Receipt) Turn() <-chan struct{} {
+// Ready is closed when the request may go on. It is nil if the request did not get in line.
+func (r *Receipt) Ready() <-chan struct{} {
 	if r.waiter == nil {
 		return nil
 	}
-	return r.waiter.turn
+	return r.waiter.ready
 }
 
 // Algorithm is the name of a kind of engine.
@@ -90,5 +90,5 @@ const (
 	Concurrent Algorithm = "concurrent"
 )
 
-// Paces reports whether the algorithm is a bucket, with a rate.
-func (a Algorithm) Paces() bool { return a == Token || a == Leaky }
+// HasRate reports whether the algorithm is a bucket, with a rate.
+func (a Algorithm) HasRate() bool { return a == Token || a == Leaky }

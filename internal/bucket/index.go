@@ -9,11 +9,11 @@ import (
 // index is a hash table of a set size, for the algorithms that take a lock.
 // Entries never move, so their numbers can link them. Number 0 is nobody.
 type index[T any] struct {
-	entries    []entry[T]
-	heads      []uint32
-	free       uint32
-	live, room int
-	serial     uint32
+	entries        []entry[T]
+	heads          []uint32
+	free           uint32
+	live, capacity int
+	serial         uint32
 }
 
 type entry[T any] struct {
@@ -23,22 +23,22 @@ type entry[T any] struct {
 	value  T
 }
 
-// mark names an entry for as long as it lasts.
-type mark struct{ number, serial uint32 }
+// entryRef names an entry for as long as it lasts.
+type entryRef struct{ number, serial uint32 }
 
-func roomFor[T any](size int64) int {
+func capacityFor[T any](size int64) int {
 	size -= min(size/16, 16<<10) // each of the two arrays is rounded up to whole pages
 	return int(max(size/int64(unsafe.Sizeof(entry[T]{})+unsafe.Sizeof(uint32(0)))-1, 2))
 }
 
 // resize keeps every entry, even if there is then no room for them.
 func (x *index[T]) resize(size int64) {
-	room := roomFor[T](size)
-	if room == x.room {
+	room := capacityFor[T](size)
+	if room == x.capacity {
 		return
 	}
 	old := x.entries
-	x.room, x.entries = room, make([]entry[T], max(len(old), 1), max(len(old), room+1))
+	x.capacity, x.entries = room, make([]entry[T], max(len(old), 1), max(len(old), room+1))
 	x.heads = make([]uint32, cap(x.entries))
 	for number := range copy(x.entries, old) {
 		if old[number].tag != 0 {
@@ -58,7 +58,7 @@ func (x *index[T]) link(number uint32) {
 	x.entries[number].next, *head = *head, number
 }
 
-func (x *index[T]) hasRoom(entries int) bool { return x.live+entries <= x.room }
+func (x *index[T]) hasRoom(entries int) bool { return x.live+entries <= x.capacity }
 
 func (x *index[T]) at(number uint32) *T { return &x.entries[number].value }
 
@@ -105,9 +105,11 @@ func (x *index[T]) all(yield func(uint32) bool) {
 	}
 }
 
-func (x *index[T]) mark(number uint32) mark { return mark{number, x.entries[number].serial} }
+func (x *index[T]) ref(number uint32) entryRef { return entryRef{number, x.entries[number].serial} }
 
-func (x *index[T]) has(m mark) bool { return m.number != 0 && x.entries[m.number].serial == m.serial }
+func (x *index[T]) has(m entryRef) bool {
+	return m.number != 0 && x.entries[m.number].serial == m.serial
+}
 
 // memberHash names a value that is counted under a key. A key that is dropped and comes again has none of its old members.
 func (x *index[T]) memberHash(seed maphash.Seed, key uint32, value []byte) uint64 {

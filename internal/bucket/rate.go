@@ -18,8 +18,8 @@ const MaxCount = 16 << 30
 // ErrCapacity is the error for a capacity that would take centuries to drain.
 var ErrCapacity = errors.New("the capacity is too large for the rate")
 
-// Bears returns ErrCapacity, or nil.
-func (r Rate) Bears(capacity int64) error {
+// CheckCapacity returns ErrCapacity, or nil.
+func (r Rate) CheckCapacity(capacity int64) error {
 	if _, ok := newScale(r).ticksOf(capacity); !ok {
 		return ErrCapacity
 	}

@@ -10,8 +10,8 @@ import (
 // engines makes each algorithm in so many bytes. None forgets anything within an hour.
 var engines = map[Algorithm]func(size int64) Engine{
 	Token: func(size int64) Engine {
-		p := NewPacer(false, nil)
-		p.Tune(size, Rate{1, time.Hour}, nil, 0)
+		p := NewRateLimiter(false, nil)
+		p.Configure(size, Rate{1, time.Hour}, nil, 0)
 		return p
 	},
 	Fixed:   func(size int64) Engine { return NewFixed(size, time.Hour, false) },
@@ -22,18 +22,18 @@ var engines = map[Algorithm]func(size int64) Engine{
 		return t
 	},
 	Concurrent: func(size int64) Engine {
-		p := NewPlaces()
+		p := NewConcurrency()
 		p.Resize(size)
 		return p
 	},
 }
 
-// visit asks once for each of n keys, which may have one unit each, and counts those that pass.
-func visit(e Engine, first, n int, now time.Duration) (passed int) {
+// sendRequests asks once for each of n keys, which may have one unit each, and counts those that pass.
+func sendRequests(e Engine, first, n int, now time.Duration) (passed int) {
 	key := make([]byte, 8)
 	for i := range n {
 		binary.BigEndian.PutUint64(key, uint64(first+i))
-		if e.Take(Ask{Key: key, Cost: 1, Max: 1, Now: now, Patience: -1}).OK {
+		if e.Take(Request{Key: key, Cost: 1, Max: 1, Now: now, MaxWait: -1}).OK {
 			passed++
 		}
 	}
@@ -43,7 +43,7 @@ func visit(e Engine, first, n int, now time.Duration) (passed int) {
 func holdKeys(t testing.TB, name Algorithm, keys int) {
 	before := liveBytes()
 	e := engines[name](int64(keys) * 96)
-	if first, again := visit(e, 0, keys, 0), visit(e, 0, keys, 0); first != keys || again != 0 {
+	if first, again := sendRequests(e, 0, keys, 0), sendRequests(e, 0, keys, 0); first != keys || again != 0 {
 		t.Errorf("%s: %d keys passed, and %d were forgotten", name, first, again)
 	}
 	if size := liveBytes() - before; size > int64(keys)*100 {
@@ -56,13 +56,13 @@ func flood(t testing.TB, name Algorithm, size int64, keys int) {
 	const limited = 100
 	before := liveBytes()
 	e := engines[name](size)
-	visit(e, 0, limited, 0)
-	visit(e, 0, limited, 0)
-	passed := visit(e, limited, keys, time.Second)
+	sendRequests(e, 0, limited, 0)
+	sendRequests(e, 0, limited, 0)
+	passed := sendRequests(e, limited, keys, time.Second)
 	if dropsKeys := name != Totalled && name != Concurrent; (passed == keys) != dropsKeys {
 		t.Errorf("%s: %d of %d new keys passed", name, passed, keys)
 	}
-	if freed := visit(e, 0, limited, time.Second); freed != 0 {
+	if freed := sendRequests(e, 0, limited, time.Second); freed != 0 {
 		t.Errorf("%s: the flood freed %d limited keys", name, freed)
 	}
 	if grown := liveBytes() - before; grown > size+64<<10 {
@@ -86,7 +86,7 @@ func TestAFloodOfKeysGrowsNothingAndFreesNobody(t *testing.T) {
 func TestNoEngineAllocatesToDecide(t *testing.T) {
 	for name, create := range engines {
 		e := create(1 << 20)
-		if n := testing.AllocsPerRun(100, func() { e.Take(Ask{Key: key, Cost: 1, Max: 50, Patience: -1}) }); n != 0 {
+		if n := testing.AllocsPerRun(100, func() { e.Take(Request{Key: key, Cost: 1, Max: 50, MaxWait: -1}) }); n != 0 {
 			t.Errorf("%s: %v allocations", name, n)
 		}
 	}

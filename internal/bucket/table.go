@@ -20,8 +20,8 @@ const (
 // slot is one key. The key is known only by its hash, which is seeded at
 // random, so that nobody can choose keys that collide.
 type slot struct {
-	tag    atomic.Uint64 // 0 while empty
-	restAt atomic.Int64
+	tag       atomic.Uint64 // 0 while empty
+	drainedAt atomic.Int64
 }
 
 func (s *slot) holds(hash uint64) bool { return s.tag.Load()&^usesMask == hash }
@@ -69,17 +69,17 @@ func (t *table) find(hash uint64) *slot {
 }
 
 // update changes a key's time of rest, if the key is known.
-func (t *table) update(hash uint64, change func(restAt int64) int64) {
+func (t *table) update(hash uint64, change func(drainedAt int64) int64) {
 	for slot := t.find(hash); slot != nil; {
-		restAt := slot.restAt.Load()
-		if restAt == evicting || !slot.holds(hash) || slot.restAt.CompareAndSwap(restAt, change(restAt)) {
+		drainedAt := slot.drainedAt.Load()
+		if drainedAt == evicting || !slot.holds(hash) || slot.drainedAt.CompareAndSwap(drainedAt, change(drainedAt)) {
 			return
 		}
 	}
 }
 
 // insert returns the key's slot, and makes room for it if it has none.
-func (t *table) insert(hash uint64, present, perToken int64) *slot {
+func (t *table) insert(hash uint64, nowTicks, perToken int64) *slot {
 	index := t.index(hash)
 	stripe := &t.stripes[index%uint64(len(t.stripes))]
 	stripe.Lock()
@@ -88,9 +88,9 @@ func (t *table) insert(hash uint64, present, perToken int64) *slot {
 		if known := t.find(hash); known != nil {
 			return known
 		}
-		if victim, restAt := t.sets[index].victim(present, perToken); victim.restAt.CompareAndSwap(restAt, evicting) {
+		if victim, drainedAt := t.sets[index].victim(nowTicks, perToken); victim.drainedAt.CompareAndSwap(drainedAt, evicting) {
 			victim.tag.Store(hash)
-			victim.restAt.Store(0)
+			victim.drainedAt.Store(0)
 			return victim
 		}
 	}
@@ -99,23 +99,23 @@ func (t *table) insert(hash uint64, present, perToken int64) *slot {
 // victim picks an empty slot, else a key at rest, else the key that has been
 // used least and owes least. Among equals it takes the newest, so that a flood
 // of new keys pushes out its own.
-func (s *set) victim(present, perToken int64) (victim *slot, victimRestAt int64) {
+func (s *set) victim(nowTicks, perToken int64) (victim *slot, victimDrainedAt int64) {
 	lowest := int64(math.MaxInt64)
 	for i := range s {
-		tag, restAt := s[i].tag.Load(), s[i].restAt.Load()
+		tag, drainedAt := s[i].tag.Load(), s[i].drainedAt.Load()
 		if tag == 0 {
-			return &s[i], restAt
+			return &s[i], drainedAt
 		}
-		var worth int64
-		if restAt > present {
+		var score int64
+		if drainedAt > nowTicks {
 			// Rounded, because a key charged a moment after present was read owes a hair over its cost.
-			worth = max((restAt-present+perToken/2)/perToken, 1) + int64(tag&usesMask)
+			score = max((drainedAt-nowTicks+perToken/2)/perToken, 1) + int64(tag&usesMask)
 		}
-		if worth < lowest || worth == lowest && restAt >= victimRestAt {
-			victim, victimRestAt, lowest = &s[i], restAt, worth
+		if score < lowest || score == lowest && drainedAt >= victimDrainedAt {
+			victim, victimDrainedAt, lowest = &s[i], drainedAt, score
 		}
 	}
-	return victim, victimRestAt
+	return victim, victimDrainedAt
 }
 
 // all yields each key's hash and time of rest.
@@ -124,8 +124,8 @@ func (t *table) all() iter.Seq2[uint64, int64] {
 		for i := range t.sets {
 			for j := range ways {
 				slot := &t.sets[i][j]
-				hash, restAt := slot.tag.Load()&^usesMask, slot.restAt.Load()
-				if hash != 0 && restAt != evicting && !yield(hash, restAt) {
+				hash, drainedAt := slot.tag.Load()&^usesMask, slot.drainedAt.Load()
+				if hash != 0 && drainedAt != evicting && !yield(hash, drainedAt) {
 					return
 				}
 			}

@@ -13,13 +13,13 @@ type Total struct {
 
 	mu   sync.Mutex
 	idle time.Duration
-	index[holding]
+	index[totalEntry]
 }
 
-// holding is a key and what it has taken, or a member: a value that a key has
+// totalEntry is a key and what it has taken, or a member: a value that a key has
 // counted, and the requests that have passed as it. Entry 0 closes their ring,
 // which is in order of use. A key is always later in it than its members.
-type holding struct {
+type totalEntry struct {
 	count          int64
 	usedAt         time.Duration
 	key            uint32 // of a member
@@ -40,7 +40,7 @@ func (t *Total) Resize(size int64, idle time.Duration) {
 }
 
 // Take implements [Engine]. A value whose place has been kept passes with a receipt that is Blank.
-func (t *Total) Take(a Ask) Grant {
+func (t *Total) Take(a Request) Decision {
 	hash := tagOf(maphash.Bytes(t.seed, a.Key))
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -53,9 +53,9 @@ func (t *Total) Take(a Ask) Grant {
 	if a.Value != nil && member == 0 {
 		needed++
 	}
-	g := Grant{OK: member != 0 || a.Cost <= a.Max-t.at(key).count && (needed == 0 || t.hasRoom(needed))}
+	g := Decision{OK: member != 0 || a.Cost <= a.Max-t.at(key).count && (needed == 0 || t.hasRoom(needed))}
 	if g.OK {
-		g.Receipt = t.book(hash, key, member, &a)
+		g.Receipt = t.charge(hash, key, member, &a)
 		key = g.key.number
 	}
 	g.Remaining = max(a.Max-t.at(key).count, 0)
@@ -71,8 +71,8 @@ func (t *Total) Take(a Ask) Grant {
 	return g
 }
 
-// Blank reports whether a total took nothing for this receipt.
-func (r *Receipt) Blank() bool { return r.cost == 0 }
+// Empty reports whether a total took nothing for this receipt.
+func (r *Receipt) Empty() bool { return r.cost == 0 }
 
 // Restore adds what was taken before a restart, whether or not there is room.
 // For a value, count is the requests that have passed as it.
@@ -82,10 +82,10 @@ func (t *Total) Restore(key, value []byte, count int64) {
 	defer t.mu.Unlock()
 	known, member := t.lookUp(hash, value)
 	if value == nil {
-		t.book(hash, known, member, &Ask{Cost: count})
+		t.charge(hash, known, member, &Request{Cost: count})
 		return
 	}
-	r := t.book(hash, known, member, &Ask{Value: value, Cost: 1})
+	r := t.charge(hash, known, member, &Request{Value: value, Cost: 1})
 	t.at(r.member.number).count = count
 }
 
@@ -97,7 +97,7 @@ func (t *Total) Reissue(key, value []byte, cost int64) Receipt {
 	if value != nil && member == 0 {
 		return Receipt{}
 	}
-	return Receipt{cost: cost, key: t.mark(known), member: t.mark(member)}
+	return Receipt{cost: cost, key: t.ref(known), member: t.ref(member)}
 }
 
 // Reset implements [Engine].
@@ -124,7 +124,7 @@ func (t *Total) lookUp(hash uint64, value []byte) (key, member uint32) {
 	return key, member
 }
 
-func (t *Total) book(hash uint64, key, member uint32, a *Ask) Receipt {
+func (t *Total) charge(hash uint64, key, member uint32, a *Request) Receipt {
 	if key == 0 {
 		key = t.add(hash)
 	}
@@ -134,14 +134,14 @@ func (t *Total) book(hash uint64, key, member uint32, a *Ask) Receipt {
 			t.at(member).key = key
 		}
 	}
-	r := Receipt{cost: a.Cost, key: t.mark(key), member: t.mark(member)}
+	r := Receipt{cost: a.Cost, key: t.ref(key), member: t.ref(member)}
 	if member != 0 {
-		if t.use(member, a.Now); t.at(member).kept {
+		if t.touch(member, a.Now); t.at(member).kept {
 			r.cost = 0
 		}
 		t.at(member).count += r.cost
 	}
-	t.use(key, a.Now)
+	t.touch(key, a.Now)
 	return r
 }
 
@@ -189,8 +189,8 @@ func (t *Total) expire(now time.Duration) {
 	}
 }
 
-// use moves an entry to the end of the ring, or puts a new one there.
-func (t *Total) use(number uint32, now time.Duration) {
+// touch moves an entry to the end of the ring, or puts a new one there.
+func (t *Total) touch(number uint32, now time.Duration) {
 	h, ring := t.at(number), t.at(0)
 	if t.at(h.earlier).later == number {
 		t.unlink(number)

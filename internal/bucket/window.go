@@ -13,8 +13,8 @@ import (
 // Window is a fixed or a sliding window.
 type Window interface {
 	Engine
-	// Renewed returns a window of another size or length, in which each key has the count that it has now.
-	Renewed(size int64, length, now time.Duration) Window
+	// Resized returns a window of another size or length, in which each key has the count that it has now.
+	Resized(size int64, length, now time.Duration) Window
 }
 
 // NewFixed returns windows that each start with a key's first request. Only one that is made distinct can count values.
@@ -28,13 +28,13 @@ func NewSliding(size int64, length time.Duration, distinct bool) Window {
 }
 
 const (
-	mostShards    = 16
-	smallestShard = 512 << 10 // so that chance fills them all alike
-	candidates    = 32        // the entries that are looked at, to drop one
+	maxShards       = 16
+	minShardSize    = 512 << 10 // so that chance fills them all alike
+	evictionSamples = 32        // the entries that are looked at, to drop one
 )
 
 // window has an entry for each key, and one for each value that a key has counted: a member, which tallies its requests.
-type window[T any, P tally[T]] struct {
+type window[T any, P windowCounter[T]] struct {
 	seed     maphash.Seed
 	length   time.Duration
 	distinct bool
@@ -46,8 +46,8 @@ type shard[T any] struct {
 	index[T]
 }
 
-func newWindow[T any, P tally[T]](size int64, length time.Duration, distinct bool) *window[T, P] {
-	shards := min(max(size/smallestShard, 1), mostShards)
+func newWindow[T any, P windowCounter[T]](size int64, length time.Duration, distinct bool) *window[T, P] {
+	shards := min(max(size/minShardSize, 1), maxShards)
 	if distinct {
 		shards = 1 // one key's members may need all the room
 	}
@@ -75,7 +75,7 @@ func (w *window[T, P]) find(s *shard[T], hash uint64, now time.Duration) (number
 	return number, count
 }
 
-func (w *window[T, P]) Take(a Ask) Grant {
+func (w *window[T, P]) Take(a Request) Decision {
 	hash := tagOf(maphash.Bytes(w.seed, a.Key))
 	s := w.shardOf(hash)
 	s.Lock()
@@ -85,7 +85,7 @@ func (w *window[T, P]) Take(a Ask) Grant {
 	if a.Value != nil && key != 0 {
 		member, _ = w.find(s, s.memberHash(w.seed, key, a.Value), a.Now)
 	}
-	g := Grant{OK: member != 0 || a.Cost <= a.Max-used}
+	g := Decision{OK: member != 0 || a.Cost <= a.Max-used}
 	if g.OK && key == 0 {
 		key = w.add(s, hash, a.Now, 0)
 	}
@@ -100,7 +100,7 @@ func (w *window[T, P]) Take(a Ask) Grant {
 		if member != 0 {
 			P(s.at(member)).add(at, w.length, 1)
 		}
-		g.Receipt = Receipt{hash: hash, cost: a.Cost, at: int64(at), key: s.mark(key), member: s.mark(member)}
+		g.Receipt = Receipt{hash: hash, cost: a.Cost, at: int64(at), key: s.ref(key), member: s.ref(member)}
 	} else if a.Cost <= a.Max {
 		g.Wait = counted.fallsTo(a.Max-a.Cost, w.length) - a.Now
 	}
@@ -118,15 +118,15 @@ func (w *window[T, P]) add(s *shard[T], hash uint64, now time.Duration, spared u
 	}
 	var victim, victimAge uint32
 	lowest := int64(math.MaxInt64)
-	for seen := 0; lowest > 0 && (seen < candidates || victim == 0); seen++ {
-		number := 1 + rand.Uint32N(uint32(s.room))
+	for seen := 0; lowest > 0 && (seen < evictionSamples || victim == 0); seen++ {
+		number := 1 + rand.Uint32N(uint32(s.capacity))
 		e := &s.entries[number]
-		worth, age := P(&e.value).count(now, w.length), s.serial-e.serial
-		if worth > 0 {
-			worth = min(worth, maxTicks) + int64(e.tag&usesMask)
+		score, age := P(&e.value).count(now, w.length), s.serial-e.serial
+		if score > 0 {
+			score = min(score, maxTicks) + int64(e.tag&usesMask)
 		}
-		if number != spared && (worth < lowest || worth == lowest && age < victimAge) {
-			victim, victimAge, lowest = number, age, worth
+		if number != spared && (score < lowest || score == lowest && age < victimAge) {
+			victim, victimAge, lowest = number, age, score
 		}
 	}
 	s.remove(victim)
@@ -170,20 +170,20 @@ func (w *window[T, P]) Reset(_ context.Context, key []byte, _ time.Duration) err
 	return nil
 }
 
-func (w *window[T, P]) Renewed(size int64, length, now time.Duration) Window {
+func (w *window[T, P]) Resized(size int64, length, now time.Duration) Window {
 	next := newWindow[T, P](size, length, w.distinct)
 	next.seed = w.seed
 	for i := range w.shards {
 		w.shards[i].Lock()
 		for _, e := range w.shards[i].entries {
-			next.adopt(e, w.length, now)
+			next.copyEntry(e, w.length, now)
 		}
 		w.shards[i].Unlock()
 	}
 	return next
 }
 
-func (w *window[T, P]) adopt(old entry[T], oldLength, now time.Duration) {
+func (w *window[T, P]) copyEntry(old entry[T], oldLength, now time.Duration) {
 	count := P(&old.value).count(now, oldLength)
 	if count == 0 {
 		return

@@ -31,21 +31,21 @@ type Limits struct {
 
 // Cache is one proxy_cache_path.
 type Cache struct {
-	// Fleeting, if it is set before Start, keeps small entries off the disk.
-	Fleeting bool
+	// MemoryOnly, if it is set before Start, keeps small entries off the disk.
+	MemoryOnly bool
 
 	dir    string
 	levels []int
 	clock  plugin.Clock
 	memory atomic.Pointer[fastcache.Cache]
 
-	mu     sync.Mutex
-	limits Limits
-	index  index
-	locks  map[Key]*Lock
-	loaded bool // the index knows every file
-	purges purgeLog
-	keeper *keeper
+	mu      sync.Mutex
+	limits  Limits
+	index   index
+	locks   map[Key]*Lock
+	loaded  bool // the index knows every file
+	purges  purgeLog
+	manager *manager
 }
 
 // New returns a cache in dir, which it does not touch before Start.
@@ -63,8 +63,8 @@ func (c *Cache) Start(limits Limits) error {
 	if limits.Memory != c.limits.Memory {
 		c.replaceMemory(limits.Memory)
 	}
-	if c.limits = limits; c.keeper == nil {
-		c.keeper = c.startKeeper()
+	if c.limits = limits; c.manager == nil {
+		c.manager = c.startManager()
 	}
 	return nil
 }
@@ -81,8 +81,8 @@ func (c *Cache) replaceMemory(size int64) {
 
 // Close stops the upkeep and frees the memory level. The files stay.
 func (c *Cache) Close() error {
-	if c.keeper != nil {
-		c.keeper.stop()
+	if c.manager != nil {
+		c.manager.stop()
 	}
 	c.replaceMemory(0)
 	return nil
@@ -90,7 +90,7 @@ func (c *Cache) Close() error {
 
 // memoryKey includes the version, so that a copy of what has been replaced is never read.
 func memoryKey(key Key, version uint64) (k [len(Key{}) + 8]byte) {
-	order.PutUint64(k[copy(k[:], key[:]):], version)
+	byteOrder.PutUint64(k[copy(k[:], key[:]):], version)
 	return k
 }
 
@@ -105,7 +105,7 @@ func (c *Cache) Get(key Key, now time.Time, e *Entry) bool {
 		return false
 	}
 
-	if c.recall(key, version, e) {
+	if c.readMemory(key, version, e) {
 		return true
 	}
 	size, err := c.read(e, smallEntry)
@@ -122,8 +122,8 @@ func (c *Cache) Get(key Key, now time.Time, e *Entry) bool {
 	return true
 }
 
-// recall sets e up for a version of key, and reports whether the memory level has it.
-func (c *Cache) recall(key Key, version uint64, e *Entry) bool {
+// readMemory sets e up for a version of key, and reports whether the memory level has it.
+func (c *Cache) readMemory(key Key, version uint64, e *Entry) bool {
 	e.Key, e.version, e.buffer = key, version, wire.NewBuffer()
 	memory, name := c.memory.Load(), memoryKey(key, version)
 	if memory == nil {
@@ -156,7 +156,7 @@ func (c *Cache) purged(key Key, version uint64) bool {
 var errDamaged = errors.New("the entry is damaged, or of another format")
 
 // read opens e's file, and reads at most so much of it.
-func (c *Cache) read(e *Entry, most int64) (size int64, err error) {
+func (c *Cache) read(e *Entry, maxBytes int64) (size int64, err error) {
 	if e.File, err = os.Open(c.path(e.Key)); err != nil {
 		return 0, err
 	}
@@ -164,7 +164,7 @@ func (c *Cache) read(e *Entry, most int64) (size int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	data := e.buffer[:min(info.Size(), most)]
+	data := e.buffer[:min(info.Size(), maxBytes)]
 	if _, err := io.ReadFull(e.File, data); err != nil {
 		return 0, err
 	}

@@ -34,8 +34,8 @@ func (c *Cache) path(key Key) string {
 	return dir + "/" + name + entrySuffix
 }
 
-// place moves a file to where key's entry belongs.
-func (c *Cache) place(from string, key Key) error {
+// moveIntoPlace moves a file to where key's entry belongs.
+func (c *Cache) moveIntoPlace(from string, key Key) error {
 	to := c.path(key)
 	if os.Rename(from, to) == nil {
 		return nil
@@ -53,11 +53,11 @@ func (c *Cache) overfull() bool {
 func (c *Cache) makeRoom() { c.evictWhile(c.index.victim, func(*node) bool { return c.overfull() }) }
 
 // evictWhile removes the entries that next gives. It calls both functions with the lock held.
-func (c *Cache) evictWhile(next func() *node, doomed func(*node) bool) {
+func (c *Cache) evictWhile(next func() *node, evict func(*node) bool) {
 	for {
 		c.mu.Lock()
 		n := next()
-		if n == nil || !doomed(n) {
+		if n == nil || !evict(n) {
 			c.mu.Unlock()
 			return
 		}
@@ -69,15 +69,15 @@ func (c *Cache) evictWhile(next func() *node, doomed func(*node) bool) {
 	}
 }
 
-// keeper is the goroutine that indexes what an earlier run left, and then removes what goes unused.
-type keeper struct {
+// manager is the goroutine that indexes what an earlier run left, and then removes what goes unused.
+type manager struct {
 	cancel       context.CancelFunc
 	loaded, done chan struct{}
 }
 
-func (c *Cache) startKeeper() *keeper {
+func (c *Cache) startManager() *manager {
 	ctx, cancel := context.WithCancel(context.Background())
-	k := &keeper{cancel, make(chan struct{}), make(chan struct{})}
+	k := &manager{cancel, make(chan struct{}), make(chan struct{})}
 	go func() {
 		defer close(k.done)
 		c.load(ctx)
@@ -89,7 +89,7 @@ func (c *Cache) startKeeper() *keeper {
 	return k
 }
 
-func (k *keeper) stop() {
+func (k *manager) stop() {
 	k.cancel()
 	<-k.done
 }
@@ -99,7 +99,7 @@ func (c *Cache) load(ctx context.Context) {
 	_ = filepath.WalkDir(c.dir+"/.", func(path string, file fs.DirEntry, err error) error {
 		if err == nil && file.Type().IsRegular() {
 			if info, err := file.Info(); err == nil {
-				c.adopt(path, info)
+				c.indexFile(path, info)
 			}
 		}
 		return ctx.Err()
@@ -109,7 +109,7 @@ func (c *Cache) load(ctx context.Context) {
 	c.loaded = true
 }
 
-func (c *Cache) adopt(path string, info fs.FileInfo) {
+func (c *Cache) indexFile(path string, info fs.FileInfo) {
 	now := c.clock.Now()
 	if strings.HasSuffix(path, tempSuffix) && now.Sub(info.ModTime()) > abandonedAfter {
 		_ = os.Remove(path)
@@ -127,7 +127,7 @@ func (c *Cache) adopt(path string, info fs.FileInfo) {
 	switch inPlace := filepath.Clean(path) == filepath.Clean(c.path(key)); {
 	case known && !inPlace:
 		_ = os.Remove(path)
-	case !known && (inPlace || c.place(path, key) == nil):
+	case !known && (inPlace || c.moveIntoPlace(path, key) == nil):
 		if text, ok := c.keyTextOf(key); ok {
 			c.record(key, KeyOf(text), info.Size(), true)
 		} else {
@@ -141,9 +141,9 @@ func (c *Cache) sweep() {
 	c.evictWhile(c.index.oldest, func(n *node) bool { return now-n.usedAt > int64(c.limits.Inactive) })
 	free := c.freeBytes()
 	c.evictWhile(c.index.victim, func(n *node) bool {
-		doomed := c.overfull() || free < c.limits.MinFree
+		evict := c.overfull() || free < c.limits.MinFree
 		free += n.size
-		return doomed
+		return evict
 	})
 }
 

@@ -91,7 +91,7 @@ const (
 	flagHeadOnly  = 2
 )
 
-var order = binary.LittleEndian
+var byteOrder = binary.LittleEndian
 
 func appendHead(dst []byte, meta Meta, keyText []byte, header *plugin.Header) []byte {
 	var flags byte
@@ -101,19 +101,19 @@ func appendHead(dst []byte, meta Meta, keyText []byte, header *plugin.Header) []
 	if meta.HeadOnly {
 		flags |= flagHeadOnly
 	}
-	dst = order.AppendUint16(append(append(dst, magic...), flags), uint16(meta.Status))
+	dst = byteOrder.AppendUint16(append(append(dst, magic...), flags), uint16(meta.Status))
 	dst = append(dst, make([]byte, 12)...)
 	dst = appendText(append(appendLifetime(dst, meta.Lifetime), meta.Variant[:]...), keyText)
 	for _, field := range header.Fields() {
 		dst = appendText(appendText(dst, field.Name), field.Value)
 	}
-	order.PutUint32(dst[8:], uint32(len(dst)-textsAt))
+	byteOrder.PutUint32(dst[8:], uint32(len(dst)-textsAt))
 	return dst
 }
 
 func appendLifetime(dst []byte, l Lifetime) []byte {
 	for _, t := range [...]time.Time{l.Expires, l.WhileUpdating, l.OnError} {
-		dst = order.AppendUint64(dst, uint64(t.UnixMilli()))
+		dst = byteOrder.AppendUint64(dst, uint64(t.UnixMilli()))
 	}
 	return dst
 }
@@ -136,12 +136,12 @@ func (e *Entry) decode(data []byte, total int64) bool {
 	if len(data) < textsAt || string(data[:len(magic)]) != magic {
 		return false
 	}
-	offset, length := textsAt+int64(order.Uint32(data[8:])), int64(order.Uint64(data[lengthAt:]))
-	status := int(order.Uint16(data[6:]))
+	offset, length := textsAt+int64(byteOrder.Uint32(data[8:])), int64(byteOrder.Uint64(data[lengthAt:]))
+	status := int(byteOrder.Uint16(data[6:]))
 	if offset > int64(len(data)) || offset+length != total || status < 200 || status > 999 {
 		return false
 	}
-	at := func(i int) time.Time { return time.UnixMilli(int64(order.Uint64(data[lifetimeAt+8*i:]))) }
+	at := func(i int) time.Time { return time.UnixMilli(int64(byteOrder.Uint64(data[lifetimeAt+8*i:]))) }
 	e.Meta = Meta{
 		Status: status, ErrorOnly: data[5]&flagErrorOnly != 0, HeadOnly: data[5]&flagHeadOnly != 0,
 		Lifetime: Lifetime{at(0), at(1), at(2)}, Variant: Key(data[variantAt:textsAt]),

@@ -14,22 +14,22 @@ var errLongHead = errors.New("the key and header are too long to store")
 
 // Fill is an entry being written. Nobody sees it before Commit.
 type Fill struct {
-	cache  *Cache
-	key    Key
-	text   []byte // of the key
-	asOf   Era
-	held   []byte // all of the entry, until it outgrows smallEntry
-	file   *os.File
-	head   int64
-	length int64
-	err    error
+	cache    *Cache
+	key      Key
+	text     []byte // of the key
+	asOf     Generation
+	buffered []byte // all of the entry, until it outgrows smallEntry
+	file     *os.File
+	head     int64
+	length   int64
+	err      error
 }
 
 // Create starts an entry, for a response that was asked for in the era asOf.
-func (c *Cache) Create(key Key, keyText []byte, meta Meta, header *plugin.Header, asOf Era) *Fill {
-	f := &Fill{cache: c, key: key, asOf: asOf, held: appendHead(nil, meta, keyText, header)}
-	f.text, _ = cutText(f.held[textsAt:])
-	if f.head = int64(len(f.held)); f.head > smallEntry {
+func (c *Cache) Create(key Key, keyText []byte, meta Meta, header *plugin.Header, asOf Generation) *Fill {
+	f := &Fill{cache: c, key: key, asOf: asOf, buffered: appendHead(nil, meta, keyText, header)}
+	f.text, _ = cutText(f.buffered[textsAt:])
+	if f.head = int64(len(f.buffered)); f.head > smallEntry {
 		f.err = errLongHead
 	}
 	return f
@@ -39,8 +39,8 @@ func (c *Cache) Create(key Key, keyText []byte, meta Meta, header *plugin.Header
 func (f *Fill) Write(p []byte) (int, error) {
 	f.length += int64(len(p))
 	if f.err == nil && f.file == nil {
-		if len(f.held)+len(p) <= smallEntry {
-			f.held = append(f.held, p...)
+		if len(f.buffered)+len(p) <= smallEntry {
+			f.buffered = append(f.buffered, p...)
 			return len(p), nil
 		}
 		f.spill()
@@ -58,7 +58,7 @@ func (f *Fill) spill() {
 		f.file, f.err = os.CreateTemp(f.cache.dir, "*"+tempSuffix)
 	}
 	if f.err == nil {
-		_, f.err = f.file.Write(f.held)
+		_, f.err = f.file.Write(f.buffered)
 	}
 }
 
@@ -69,27 +69,27 @@ func (f *Fill) Commit() error {
 	if c.purgedSince(f.asOf, f.text) {
 		return nil
 	}
-	order.PutUint64(f.held[lengthAt:], uint64(f.length))
-	if memory := c.memory.Load(); small && c.Fleeting && memory != nil {
-		f.keepIn(memory, base)
+	byteOrder.PutUint64(f.buffered[lengthAt:], uint64(f.length))
+	if memory := c.memory.Load(); small && c.MemoryOnly && memory != nil {
+		f.storeInMemory(memory, base)
 		return nil
 	}
 	if small {
 		f.spill()
 	} else if f.err == nil {
-		_, f.err = f.file.WriteAt(f.held[:lifetimeAt], 0)
+		_, f.err = f.file.WriteAt(f.buffered[:lifetimeAt], 0)
 	}
 	if f.err == nil {
 		f.err = f.file.Close()
 	}
 	if f.err == nil {
-		f.err = c.place(f.file.Name(), f.key)
+		f.err = c.moveIntoPlace(f.file.Name(), f.key)
 	}
 	if f.err == nil {
 		f.file = nil
 		c.record(f.key, base, f.head+f.length, true)
 	} else if memory := c.memory.Load(); small && memory != nil {
-		f.keepIn(memory, base)
+		f.storeInMemory(memory, base)
 	}
 	if c.purgedSince(f.asOf, f.text) { // in this very moment
 		c.remove(f.key)
@@ -97,9 +97,9 @@ func (f *Fill) Commit() error {
 	return f.err
 }
 
-func (f *Fill) keepIn(memory *fastcache.Cache, base Key) {
+func (f *Fill) storeInMemory(memory *fastcache.Cache, base Key) {
 	name := memoryKey(f.key, f.cache.record(f.key, base, f.head+f.length, false))
-	memory.Set(name[:], f.held)
+	memory.Set(name[:], f.buffered)
 }
 
 // Abort drops what has not been committed.

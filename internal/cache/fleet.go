@@ -15,9 +15,9 @@ import (
 
 // The bounds of the Redis level. What exceeds them stays on the node that fetched it.
 const (
-	largestShared  = 512 << 10 // so that one entry cannot hold up the calls behind it
-	longestKeyText = 4 << 10
-	keptStale      = 10 * time.Minute
+	maxSharedSize = 512 << 10 // so that one entry cannot hold up the calls behind it
+	maxKeyText    = 4 << 10
+	maxStale      = 10 * time.Minute
 )
 
 // Fleet is a cache's level in Redis. Whenever Redis is ill, it has nothing and stops nobody.
@@ -39,7 +39,7 @@ type Fleet struct {
 
 // NewFleet returns the level of the zone of that name, which keeps unused entries for inactive.
 func NewFleet(c *Cache, store *redis.Store, zone string, inactive time.Duration) *Fleet {
-	return &Fleet{c, store, store.Prefix + "cache:" + zone + ":", store.Prefix + "cache-purges:" + zone, min(inactive, keptStale)}
+	return &Fleet{c, store, store.Prefix + "cache:" + zone + ":", store.Prefix + "cache-purges:" + zone, min(inactive, maxStale)}
 }
 
 // Intent is what a caller will do if the fleet has nothing newer.
@@ -52,31 +52,31 @@ const (
 	ToFillAll Intent = "lock" // ask the upstream, unless another node is doing so
 )
 
-// Want is a question to the fleet.
-type Want struct {
+// Query is a question to the fleet.
+type Query struct {
 	Key     Key
 	KeyText []byte
 	After   time.Time // the expiry of the caller's own entry, if it has one
-	AsOf    Era
+	AsOf    Generation
 	Intent  Intent
 	LockAge time.Duration
 }
 
-// Answer is the fleet's.
-type Answer int
+// LookupResult is the fleet's.
+type LookupResult int
 
 // The answers.
 const (
-	Nothing  Answer = iota
-	Imported        // a newer entry is now in this node's levels
-	Busy            // another node is fetching it
+	Miss     LookupResult = iota
+	Imported              // a newer entry is now in this node's levels
+	Busy                  // another node is fetching it
 )
 
 // Claim is a fill that the fleet knows of. End it with Publish or Release. A nil one holds nothing.
 type Claim struct {
-	fleet         *Fleet
-	name, id, era string
-	token         string // "" unless it holds the lock
+	fleet                *Fleet
+	name, id, generation string
+	token                string // "" unless it holds the lock
 }
 
 const redisNow = `
@@ -87,7 +87,7 @@ local function keep(ms)
 end
 `
 
-var askScript = rueidis.NewLuaScript(redisNow + `
+var lookupScript = rueidis.NewLuaScript(redisNow + `
 local id, after, intent, age, token = ARGV[1], tonumber(ARGV[2]), ARGV[3], tonumber(ARGV[4]), ARGV[5]
 if tonumber(redis.call('HGET', KEYS[1], 'expires:' .. id) or 0) > after then
 	return {'entry', redis.call('HGET', KEYS[1], 'entry:' .. id) or ''}
@@ -109,36 +109,36 @@ return {intent, redis.call('HGET', KEYS[1], 'era')}`)
 
 func milliseconds(n int64) string { return strconv.FormatInt(max(n, 0), 10) }
 
-// Ask looks for a newer entry. With the answer Nothing, an intent to fill may bring a claim.
-func (f *Fleet) Ask(w Want) (Answer, *Claim) {
-	if len(w.KeyText) > longestKeyText || !f.store.Healthy() {
-		return Nothing, nil
+// Lookup looks for a newer entry. With the answer Nothing, an intent to fill may bring a claim.
+func (f *Fleet) Lookup(w Query) (LookupResult, *Claim) {
+	if len(w.KeyText) > maxKeyText || !f.store.Healthy() {
+		return Miss, nil
 	}
 	c := &Claim{fleet: f, name: f.entries + string(w.KeyText), id: hex.EncodeToString(w.Key[:]), token: rand.Text()}
-	reply, err := f.store.Run(askScript, []string{c.name}, []string{
+	reply, err := f.store.Run(lookupScript, []string{c.name}, []string{
 		c.id, milliseconds(w.After.UnixMilli()), string(w.Intent), milliseconds(w.LockAge.Milliseconds()), c.token,
 	})
 	words, _ := reply.AsStrSlice()
 	if err != nil || len(words) != 2 {
-		return Nothing, nil
+		return Miss, nil
 	}
-	switch c.era = words[1]; words[0] {
+	switch c.generation = words[1]; words[0] {
 	case "entry":
-		if f.cache.adoptShared(w, []byte(words[1])) {
+		if f.cache.importShared(w, []byte(words[1])) {
 			return Imported, nil
 		}
 	case "busy":
 		return Busy, nil
 	case string(ToFill):
 		c.token = ""
-		return Nothing, c
+		return Miss, c
 	case string(ToFillAll):
-		return Nothing, c
+		return Miss, c
 	}
-	return Nothing, nil
+	return Miss, nil
 }
 
-func (c *Cache) adoptShared(w Want, data []byte) bool {
+func (c *Cache) importShared(w Query, data []byte) bool {
 	var e Entry
 	if !e.decode(data, int64(len(data))) || !bytes.Equal(e.keyText(), w.KeyText) {
 		return false

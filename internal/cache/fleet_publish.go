@@ -29,7 +29,7 @@ return redis.call('HDEL', KEYS[1], lock)`)
 
 // Publish offers the fleet the entry that this node has just stored, and ends claim, which may be nil.
 func (f *Fleet) Publish(key Key, keyText []byte, claim *Claim) {
-	if len(keyText) > longestKeyText || !f.store.Healthy() {
+	if len(keyText) > maxKeyText || !f.store.Healthy() {
 		return
 	}
 	data, meta := f.cache.export(key)
@@ -49,7 +49,7 @@ func (f *Fleet) Publish(key Key, keyText []byte, claim *Claim) {
 func (c *Cache) export(key Key) ([]byte, Meta) {
 	var e Entry
 	defer e.Release()
-	if !c.peek(key, &e) || e.Offset+e.Length > largestShared {
+	if !c.peek(key, &e) || e.Offset+e.Length > maxSharedSize {
 		return nil, Meta{}
 	}
 	data := make([]byte, e.Offset+e.Length)
@@ -62,13 +62,13 @@ func (c *Cache) export(key Key) ([]byte, Meta) {
 }
 
 // Release lets another node fetch the entry.
-func (c *Claim) Release(ending Ending) {
+func (c *Claim) Release(result LockResult) {
 	if c != nil && c.token != "" {
-		c.end("", "", "", "", strconv.FormatBool(ending == Unshareable))
+		c.end("", "", "", "", strconv.FormatBool(result == Unshareable))
 	}
 }
 
 func (c *Claim) end(args ...string) {
 	// If this fails, the lock ends with its age.
-	_, _ = c.fleet.store.Run(endScript, []string{c.name}, append([]string{c.id, c.token, c.era}, args...))
+	_, _ = c.fleet.store.Run(endScript, []string{c.name}, append([]string{c.id, c.token, c.generation}, args...))
 }

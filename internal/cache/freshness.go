@@ -27,12 +27,12 @@ const (
 	IgnoreNext
 )
 
-// longest keeps a stated lifetime from overflowing.
-const longest = 100 * 365 * 24 * time.Hour
+// maxLifetime keeps a stated lifetime from overflowing.
+const maxLifetime = 100 * 365 * 24 * time.Hour
 
-// Judge reports whether a response may be shared between clients, and for
+// LifetimeOf reports whether a response may be shared between clients, and for
 // how long. byDefault holds if the response states no lifetime.
-func Judge(header *plugin.Header, ignore Ignore, now time.Time, byDefault time.Duration) (Lifetime, bool) {
+func LifetimeOf(header *plugin.Header, ignore Ignore, now time.Time, byDefault time.Duration) (Lifetime, bool) {
 	if ignore&IgnoreSetCookie == 0 && header.Get("Set-Cookie") != nil {
 		return Lifetime{}, false
 	}
@@ -59,7 +59,7 @@ func Judge(header *plugin.Header, ignore Ignore, now time.Time, byDefault time.D
 		fresh = control.maxAge
 	case expires != nil && ignore&IgnoreExpires == 0:
 		at, _ := wire.ParseDate(expires) // an unreadable date is in the past
-		fresh = min(at.Sub(now), longest)
+		fresh = min(at.Sub(now), maxLifetime)
 	}
 	end := now.Add(fresh)
 	return Lifetime{end, end.Add(control.whileUpdating), end.Add(control.onError)}, fresh > 0
@@ -107,7 +107,7 @@ func seconds(text []byte) time.Duration {
 		text = text[:end]
 	}
 	n, _ := strconv.ParseUint(string(text), 10, 64)
-	return time.Duration(min(n, uint64(longest/time.Second))) * time.Second
+	return time.Duration(min(n, uint64(maxLifetime/time.Second))) * time.Second
 }
 
 func accelExpires(value []byte, now time.Time) (time.Duration, bool) {

@@ -9,15 +9,15 @@ import (
 // that have been asked for since they were stored are listed apart from the
 // others, so that a scan of unknown keys cannot push them out.
 type index struct {
-	nodes            map[Key]*node
-	proven, unproven *list
-	variants         map[Key]map[Key]struct{} // by their base key
-	entries, bytes   int64
-	versions         uint64
+	nodes                map[Key]*node
+	protected, probation *lruList
+	variants             map[Key]map[Key]struct{} // by their base key
+	entries, bytes       int64
+	versions             uint64
 }
 
-// list is a ring. head.older is the newest node, and head.newer the oldest.
-type list struct {
+// lruList is a ring. head.older is the newest node, and head.newer the oldest.
+type lruList struct {
 	head   node
 	length int
 }
@@ -31,16 +31,16 @@ type node struct {
 	usedAt       int64 // in nanoseconds since 1970
 	seenAt       int64 // when its file was last seen; the far future if it never had one
 	refresh      refreshPlan
-	list         *list
+	list         *lruList
 	newer, older *node
 }
 
 func newIndex() index {
-	return index{nodes: map[Key]*node{}, proven: newList(), unproven: newList(), variants: map[Key]map[Key]struct{}{}}
+	return index{nodes: map[Key]*node{}, protected: newList(), probation: newList(), variants: map[Key]map[Key]struct{}{}}
 }
 
-func newList() *list {
-	l := &list{}
+func newList() *lruList {
+	l := &lruList{}
 	l.head.newer, l.head.older = &l.head, &l.head
 	return l
 }
@@ -52,7 +52,7 @@ func (n *node) unlink() {
 	}
 }
 
-func (l *list) makeNewest(n *node, now time.Time) {
+func (l *lruList) makeNewest(n *node, now time.Time) {
 	n.unlink()
 	n.usedAt, n.list, n.newer, n.older = now.UnixNano(), l, &l.head, l.head.older
 	n.newer.older, n.older.newer = n, n
@@ -65,7 +65,7 @@ func (x *index) touch(key Key, now time.Time) (version uint64, due bool) {
 	if n == nil || n.version == 0 {
 		return 0, false
 	}
-	x.proven.makeNewest(n, now)
+	x.protected.makeNewest(n, now)
 	if due = n.usedAt-n.seenAt > int64(time.Second); due {
 		n.seenAt = n.usedAt
 	}
@@ -74,7 +74,7 @@ func (x *index) touch(key Key, now time.Time) (version uint64, due bool) {
 
 // use returns key's node, new or not.
 func (x *index) use(key Key, now time.Time) *node {
-	n, l := x.nodes[key], x.unproven
+	n, l := x.nodes[key], x.probation
 	if n == nil {
 		n = &node{key: key}
 		x.nodes[key] = n
@@ -107,23 +107,23 @@ func (x *index) store(key, base Key, size int64, onDisk bool, now time.Time) (ve
 
 // oldest returns the least recently used node; nil if the index is empty.
 func (x *index) oldest() *node {
-	proven, unproven := x.proven.head.newer, x.unproven.head.newer
+	protected, probation := x.protected.head.newer, x.probation.head.newer
 	switch {
 	case len(x.nodes) == 0:
 		return nil
-	case x.proven.length == 0 || x.unproven.length > 0 && unproven.usedAt <= proven.usedAt:
-		return unproven
+	case x.protected.length == 0 || x.probation.length > 0 && probation.usedAt <= protected.usedAt:
+		return probation
 	}
-	return proven
+	return protected
 }
 
 // New keys may always take a quarter of the index, and at least this many places, to prove themselves in.
-const leastUnproven = 16
+const minProbation = 16
 
 // victim returns the node to drop for the sake of room.
 func (x *index) victim() *node {
-	if x.unproven.length > max(len(x.nodes)/4, leastUnproven) {
-		return x.unproven.head.newer
+	if x.probation.length > max(len(x.nodes)/4, minProbation) {
+		return x.probation.head.newer
 	}
 	return x.oldest()
 }

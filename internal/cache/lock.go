@@ -14,16 +14,16 @@ type Lock struct {
 	taken    time.Time
 	released context.Context
 	release  context.CancelFunc
-	ending   Ending
+	result   LockResult
 }
 
-// Ending is what the holder of a lock tells its waiters.
-type Ending int
+// LockResult is what the holder of a lock tells its waiters.
+type LockResult int
 
 // The ways that a fetch for all can end.
 const (
-	// LookAgain: the entry is stored, or else another request should fetch it.
-	LookAgain Ending = iota
+	// Retry: the entry is stored, or else another request should fetch it.
+	Retry LockResult = iota
 	// Unshareable: the response was for one client only, so it is no use to queue for the next.
 	Unshareable
 	// TimedOut and Overloaded: the next request is likely to wait as long, and in vain.
@@ -46,25 +46,25 @@ func (c *Cache) Lock(key Key, now time.Time, maxAge time.Duration) (lock *Lock, 
 }
 
 // Release wakes the waiters.
-func (l *Lock) Release(ending Ending) {
+func (l *Lock) Release(result LockResult) {
 	l.cache.mu.Lock()
 	defer l.cache.mu.Unlock()
 	if l.cache.locks[l.key] == l {
 		delete(l.cache.locks, l.key)
 	}
-	l.ending = ending
+	l.result = result
 	l.release()
 }
 
 // Wait returns when the lock is released or reaches maxAge, at deadline, or when ctx ends.
-func (l *Lock) Wait(ctx context.Context, deadline time.Time, maxAge time.Duration) Ending {
+func (l *Lock) Wait(ctx context.Context, deadline time.Time, maxAge time.Duration) LockResult {
 	wake, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(l.released, cancel)()
 	now := l.cache.clock.Now()
 	plugin.Sleep(wake, l.cache.clock, min(deadline.Sub(now), maxAge-now.Sub(l.taken)))
 	if l.released.Err() == nil {
-		return LookAgain
+		return Retry
 	}
-	return l.ending
+	return l.result
 }

@@ -9,11 +9,11 @@ import (
 	"sync/atomic"
 )
 
-// Era counts a cache's purges, so that a response that was on its way during one is not stored after it.
-type Era uint64
+// Generation counts a cache's purges, so that a response that was on its way during one is not stored after it.
+type Generation uint64
 
-// rememberedPurges is how many purges a fill can be checked against. One that has seen more is dropped.
-const rememberedPurges = 1024
+// maxPurgeLog is how many purges a fill can be checked against. One that has seen more is dropped.
+const maxPurgeLog = 1024
 
 type purge struct {
 	text   string
@@ -25,21 +25,21 @@ func (p purge) covers(keyText []byte) bool {
 }
 
 type purgeLog struct {
-	node   string // tells its own purges from the fleet's
-	era    atomic.Uint64
-	latest []purge // guarded by the cache's lock
+	node       string // tells its own purges from the fleet's
+	generation atomic.Uint64
+	latest     []purge // guarded by the cache's lock
 }
 
-// Era returns the present era.
-func (c *Cache) Era() Era { return Era(c.purges.era.Load()) }
+// Generation returns the present era.
+func (c *Cache) Generation() Generation { return Generation(c.purges.generation.Load()) }
 
-func (c *Cache) purgedSince(era Era, keyText []byte) bool {
-	if era == c.Era() {
+func (c *Cache) purgedSince(generation Generation, keyText []byte) bool {
+	if generation == c.Generation() {
 		return false
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	first := len(c.purges.latest) - int(c.Era()-era)
+	first := len(c.purges.latest) - int(c.Generation()-generation)
 	return first < 0 || slices.ContainsFunc(c.purges.latest[first:], func(p purge) bool { return p.covers(keyText) })
 }
 
@@ -48,9 +48,9 @@ func (c *Cache) purgedSince(era Era, keyText []byte) bool {
 func (c *Cache) Purge(ctx context.Context, key string, prefix bool) (removed int, err error) {
 	p := purge{key, prefix}
 	c.mu.Lock()
-	c.purges.latest = append(c.purges.latest[max(len(c.purges.latest)+1-rememberedPurges, 0):], p)
-	c.purges.era.Add(1)
-	loaded := c.keeper.loaded
+	c.purges.latest = append(c.purges.latest[max(len(c.purges.latest)+1-maxPurgeLog, 0):], p)
+	c.purges.generation.Add(1)
+	loaded := c.manager.loaded
 	c.mu.Unlock()
 	select {
 	case <-loaded:
@@ -99,11 +99,11 @@ const usualHead = 4 << 10
 // peek is Get, but does not count as a use.
 func (c *Cache) peek(key Key, e *Entry) bool {
 	version := c.versionOf(key)
-	for _, most := range [...]int64{usualHead, smallEntry} {
-		if e.Release(); c.recall(key, version, e) {
+	for _, maxBytes := range [...]int64{usualHead, smallEntry} {
+		if e.Release(); c.readMemory(key, version, e) {
 			return true
 		}
-		if _, err := c.read(e, most); err == nil {
+		if _, err := c.read(e, maxBytes); err == nil {
 			return true
 		}
 	}

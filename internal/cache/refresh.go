@@ -13,8 +13,8 @@ const (
 	refreshSlack       = 0.1 // a key that nobody asked for so long after it was due has been at rest
 )
 
-// shortestRefreshed keeps an upstream that repeats one Expires from being asked ever faster.
-const shortestRefreshed = 500 * time.Millisecond
+// minRefreshLifetime keeps an upstream that repeats one Expires from being asked ever faster.
+const minRefreshLifetime = 500 * time.Millisecond
 
 // refreshPlan is when to refresh one version of an entry. Its times are nanoseconds since 1970.
 type refreshPlan struct {
@@ -39,7 +39,7 @@ func (p *refreshPlan) claim(now, expires int64) bool {
 			p.dueAt = drawFrom(refreshOnwardsFrom)
 		}
 	}
-	if now < p.dueAt || lifetime < float64(shortestRefreshed) {
+	if now < p.dueAt || lifetime < float64(minRefreshLifetime) {
 		return false
 	}
 	// Keys that rested together must not all go upstream when the crowd returns.

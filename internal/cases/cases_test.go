@@ -58,7 +58,7 @@ type step struct {
 	Seconds      []float64
 
 	Hits, Connections  map[string]int
-	Saw                map[string]sighting
+	Saw                map[string]expectedRequest
 	File, Like, Unlike string
 }
 
@@ -68,7 +68,7 @@ type message struct {
 	BodyLength *int `toml:"body_length"`
 }
 
-type sighting struct {
+type expectedRequest struct {
 	message
 	Request, Body *string
 }
@@ -102,9 +102,9 @@ func TestCases(t *testing.T) {
 		for i, c := range readCases(t, path) {
 			// The name becomes part of the prefix, where a $ would start a variable.
 			t.Run(strings.TrimPrefix(path, "testdata/")+"/"+strings.ReplaceAll(c.Name, "$", ""), func(t *testing.T) {
-				play := func(w *edgetest.World, redis string, settle func()) {
-					s := &stage{World: w, origins: map[string]*origin{}, settle: settle}
-					s.play(readCases(w, path, "@PREFIX@", w.Options.Prefix, "@REDIS@", redis)[i])
+				play := func(w *edgetest.World, redis string, wait func()) {
+					s := &runner{World: w, origins: map[string]*origin{}, wait: wait}
+					s.run(readCases(w, path, "@PREFIX@", w.Options.Prefix, "@REDIS@", redis)[i])
 				}
 				if !c.needsRedis() {
 					edgetest.Run(t, func(w *edgetest.World) { play(w, "", synctest.Wait) })
@@ -123,14 +123,14 @@ func (c testCase) needsRedis() bool {
 	return strings.Contains(string(text), "@REDIS@")
 }
 
-type stage struct {
+type runner struct {
 	*edgetest.World
 	main, http, server string
 	origins            map[string]*origin
-	settle             func() // lets the work that a step has started get under way
+	wait               func() // lets the work that a step has started get under way
 }
 
-func (s *stage) write(l layout) {
+func (s *runner) write(l layout) {
 	for text, given := range map[*string]*string{&s.main: l.Main, &s.http: l.HTTP, &s.server: l.Server} {
 		if given != nil {
 			*text = *given
@@ -143,7 +143,7 @@ func (s *stage) write(l layout) {
 		"server { listen 127.0.0.1:%s default_server;  root html;\n%s\n}\n}\n", s.main, s.http, ports["PORT"], s.server))
 }
 
-func (s *stage) play(c testCase) {
+func (s *runner) run(c testCase) {
 	s.write(c.layout)
 	if c.Refused != "" {
 		_, err := edge.Check(s.Options)
@@ -162,16 +162,16 @@ func (s *stage) play(c testCase) {
 		} else {
 			perform()
 		}
-		s.settle()
+		s.wait()
 	}
 	background.Wait()
 }
 
 func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
 
-func (s *stage) perform(at string, step step) {
+func (s *runner) perform(at string, step step) {
 	for name, script := range step.Origin {
-		s.origins[name].follow(script)
+		s.origins[name].setScript(script)
 	}
 	if step.Main != nil || step.HTTP != nil || step.Server != nil || step.Files != nil {
 		s.write(step.layout)
@@ -213,10 +213,10 @@ func (s *stage) perform(at string, step step) {
 	}
 }
 
-func (s *stage) request(at string, step step) {
+func (s *runner) request(at string, step step) {
 	request := edgetest.Request{
 		Line: step.Request, Header: step.Send, Raw: step.Raw,
-		From: step.From, Port: cmp.Or(step.Port, ports["PORT"]), GiveUp: seconds(cmp.Or(step.GiveUp, 15)),
+		From: step.From, Port: cmp.Or(step.Port, ports["PORT"]), Timeout: seconds(cmp.Or(step.GiveUp, 15)),
 	}
 	if step.Data != nil {
 		request.Body = strings.Repeat(*step.Data, max(step.DataTimes, 1))
@@ -263,7 +263,7 @@ func (s *stage) request(at string, step step) {
 	s.check(at, last.Header, last.Body, step.message)
 }
 
-func (s *stage) check(at string, header http.Header, body string, want message) {
+func (s *runner) check(at string, header http.Header, body string, want message) {
 	if want.BodyLength != nil {
 		s.same(at+" body length", len(body), *want.BodyLength)
 	}
@@ -284,13 +284,13 @@ func (s *stage) check(at string, header http.Header, body string, want message) 
 	}
 }
 
-func (s *stage) same(what string, got, want any) {
+func (s *runner) same(what string, got, want any) {
 	if got != want {
 		s.Errorf("%s: got %.300v, want %.300v", what, fmt.Sprint(got), fmt.Sprint(want))
 	}
 }
 
-func (s *stage) like(what, text, pattern string, want bool) {
+func (s *runner) like(what, text, pattern string, want bool) {
 	got, err := regexp2.MustCompile(pattern, regexp2.Singleline, regexp2.OptionMaxBacktrackingStackSize(-1)).MatchString(text)
 	if got != want || err != nil {
 		s.Errorf("%s: %.300q matching %q is %v, error %v", what, text, pattern, got, err)

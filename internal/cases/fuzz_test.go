@@ -91,7 +91,7 @@ func FuzzRequest(f *testing.F) {
 	f.Fuzz(func(t *testing.T, sent string) {
 		edgetest.Run(t, func(w *edgetest.World) {
 			rawOrigin(w, func(conn net.Conn, in *bufio.Reader) {
-				for readVouched(w, in) {
+				for readValidRequest(w, in) {
 					_, _ = io.WriteString(conn, "HTTP/1.1 204 OK\r\n\r\n")
 				}
 			})
@@ -112,12 +112,12 @@ func FuzzRequest(f *testing.F) {
 }
 
 var (
-	soundHead = regexp.MustCompile(`^[A-Z_-]+ /[^\x00- ]* HTTP/1\.1\r\n(?:[^\x00- :]+: [^\x00\r\n]*\r\n)+\r\n$`)
+	validHead = regexp.MustCompile(`^[A-Z_-]+ /[^\x00- ]* HTTP/1\.1\r\n(?:[^\x00- :]+: [^\x00\r\n]*\r\n)+\r\n$`)
 	framing   = regexp.MustCompile(`(?i)\n(?:content-length|transfer-encoding): (\d*)`)
 )
 
-// readVouched reads a request as the most literal of servers would.
-func readVouched(w *edgetest.World, in *bufio.Reader) bool {
+// readValidRequest reads a request as the most literal of servers would.
+func readValidRequest(w *edgetest.World, in *bufio.Reader) bool {
 	var head string
 	for !strings.HasSuffix(head, "\r\n\r\n") {
 		line, err := in.ReadString('\n')
@@ -131,7 +131,7 @@ func readVouched(w *edgetest.World, in *bufio.Reader) bool {
 	if len(lengths) == 1 {
 		_, _ = fmt.Sscan(lengths[0][1], &length)
 	}
-	if _, err := in.Discard(length); err != nil || len(lengths) > 1 || !soundHead.MatchString(head) || !strings.Contains(head, "\nVouched: /") {
+	if _, err := in.Discard(length); err != nil || len(lengths) > 1 || !validHead.MatchString(head) || !strings.Contains(head, "\nVouched: /") {
 		w.Errorf("the upstream got %q, %v", head, err)
 		return false
 	}

@@ -29,7 +29,7 @@ type script struct {
 	Times   int
 }
 
-type seen struct {
+type receivedRequest struct {
 	line, body string
 	header     http.Header
 }
@@ -42,20 +42,20 @@ type origin struct {
 	script   script
 	listener net.Listener
 	conns    []net.Conn
-	seen     []seen
+	received []receivedRequest
 }
 
 func newOrigin(w *edgetest.World, name string) *origin {
 	o := &origin{world: w, name: name}
-	o.follow(script{})
-	w.Cleanup(func() { o.follow(script{Down: true}) })
+	o.setScript(script{})
+	w.Cleanup(func() { o.setScript(script{Down: true}) })
 	return o
 }
 
-func (o *origin) requests() []seen {
+func (o *origin) requests() []receivedRequest {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return slices.Clone(o.seen)
+	return slices.Clone(o.received)
 }
 
 func (o *origin) connections() int {
@@ -64,7 +64,7 @@ func (o *origin) connections() int {
 	return len(o.conns)
 }
 
-func (o *origin) follow(s script) {
+func (o *origin) setScript(s script) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	switch o.script = s; {
@@ -94,7 +94,7 @@ func (o *origin) accept(l net.Listener) {
 	}
 }
 
-func readRequest(in *bufio.Reader) (request seen, version string, err error) {
+func readRequest(in *bufio.Reader) (request receivedRequest, version string, err error) {
 	text := textproto.NewReader(in)
 	line, err := text.ReadLine()
 	if err != nil {
@@ -112,7 +112,7 @@ func readRequest(in *bufio.Reader) (request seen, version string, err error) {
 	}
 	body, err := io.ReadAll(source)
 	space := strings.LastIndexByte(line, ' ')
-	return seen{line[:space], string(body), http.Header(fields)}, line[space+1:], err
+	return receivedRequest{line[:space], string(body), http.Header(fields)}, line[space+1:], err
 }
 
 func (o *origin) answer(in *bufio.Reader, out io.Writer) (again bool) {
@@ -121,8 +121,8 @@ func (o *origin) answer(in *bufio.Reader, out io.Writer) (again bool) {
 		return false
 	}
 	o.mu.Lock()
-	o.seen = append(o.seen, request)
-	s, body := o.script, fmt.Sprint(o.name, len(o.seen))
+	o.received = append(o.received, request)
+	s, body := o.script, fmt.Sprint(o.name, len(o.received))
 	o.mu.Unlock()
 
 	time.Sleep(seconds(s.Delay))

@@ -89,7 +89,7 @@ func (h *inheritance) settle(server *edge.Server) {
 			socket, failure = sockets.AdoptConn(socket)
 		}
 		if failure == nil {
-			server.Adopt(edge.Waiting{Socket: socket, Listener: r.Listener, Greeted: r.Greeted, RelayedFrom: r.RelayedFrom, RelayedTo: r.RelayedTo})
+			server.Adopt(edge.IdleConn{Socket: socket, Listener: r.Listener, HandshakeDone: r.Greeted, ProxySource: r.RelayedFrom, ProxyDestination: r.RelayedTo})
 		}
 	}
 }

@@ -119,14 +119,14 @@ func (p *process) upgrade() error {
 	if err := p.bringUp(successor); err != nil {
 		kill()
 		p.reclaimPIDFile()
-		return errors.Join(err, p.Resume())
+		return errors.Join(err, p.CancelHandover())
 	}
 	p.Logf(plugin.Notice, "the new process has taken over")
 	_ = successor.SetDeadline(time.Now().Add(startPatience))
-	p.Leave(func(w edge.Waiting) {
+	p.CompleteHandover(func(w edge.IdleConn) {
 		// If this fails, the client finds its idle connection closed, as it may at any time.
 		_ = successor.send(remark{
-			Step: "connection", Listener: w.Listener, Greeted: w.Greeted, RelayedFrom: w.RelayedFrom, RelayedTo: w.RelayedTo,
+			Step: "connection", Listener: w.Listener, Greeted: w.HandshakeDone, RelayedFrom: w.ProxySource, RelayedTo: w.ProxyDestination,
 		}, w.Socket)
 	})
 	return nil
@@ -142,7 +142,7 @@ func (p *process) bringUp(successor line) error {
 	if err := successor.ask("load", "loaded"); err != nil {
 		return err
 	}
-	if err := p.Yield(); err != nil {
+	if err := p.PrepareHandover(); err != nil {
 		return err
 	}
 	_ = successor.SetDeadline(time.Now().Add(startPatience))

@@ -19,6 +19,6 @@ func IsExempt(b plugin.Block) bool {
 	return *exempt(b)
 }
 
-// Spares reports, in Build, whether s must not hold in b: an exempt location
+// IsExemptFrom reports, in Build, whether s must not hold in b: an exempt location
 // inherits nothing that refuses, sheds or stands in for an answer.
-func Spares(b plugin.Block, s *plugin.Statement) bool { return IsExempt(b) && s.Inherited(b) }
+func IsExemptFrom(b plugin.Block, s *plugin.Statement) bool { return IsExempt(b) && s.Inherited(b) }

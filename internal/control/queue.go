@@ -24,13 +24,13 @@ type Queue interface {
 	// taken, and calls in progress finish. It does not wait, and may repeat what already holds.
 	Pause(paused bool)
 	// Retry puts the chosen parked requests back, with all their tries, and returns how many.
-	Retry(ctx context.Context, which Choice) (int, error)
+	Retry(ctx context.Context, which Selection) (int, error)
 	// Drop ends the chosen requests undelivered, and returns how many. It leaves those in delivery.
-	Drop(ctx context.Context, which Choice) (int, error)
+	Drop(ctx context.Context, which Selection) (int, error)
 }
 
-// Choice picks requests of a queue. An empty field picks any, and so the zero Choice all that are parked.
-type Choice struct {
+// Selection picks requests of a queue. An empty field picks any, and so the zero Choice all that are parked.
+type Selection struct {
 	ID      string // a [ParkedRequest]'s
 	Key     string
 	Waiting bool // those that wait, in place of those that are parked; only for Drop, and never with an ID

@@ -10,8 +10,8 @@ import (
 // RoomKind is the kind of the orders for waiting rooms.
 const RoomKind = "room"
 
-// MostActive is the most places that an operator can give a room.
-const MostActive = 1 << 21
+// MaxActive is the most places that an operator can give a room.
+const MaxActive = 1 << 21
 
 // Rooms holds those of waiting_room_zone.
 var Rooms = &plugin.Names[Room]{Kind: "waiting room"}
@@ -20,8 +20,8 @@ var Rooms = &plugin.Names[Room]{Kind: "waiting room"}
 type Room interface {
 	// Status is asked every second or so. With an error, such as an unreachable store, it still fills in what this node knows.
 	Status(ctx context.Context) (RoomStatus, error)
-	// Steer replaces what an operator has set. It does not wait, and may repeat what already holds.
-	Steer(RoomOverride)
+	// Override replaces what an operator has set. It does not wait, and may repeat what already holds.
+	Override(RoomOverride)
 }
 
 // RoomOverride is an operator's change to a room. The zero value changes nothing.

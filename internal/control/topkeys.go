@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	keySlots   = 256
-	longestKey = 128 // of which more is not shown
+	keySlots     = 256
+	maxKeyLength = 128 // of which more is not shown
 )
 
 // KeyCount is a key and roughly how often it was refused.
@@ -40,7 +40,7 @@ func (t *topKeys) add(key []byte) {
 	if len(key) == 0 {
 		return
 	}
-	key = key[:min(len(key), longestKey)]
+	key = key[:min(len(key), maxKeyLength)]
 	slot := &t.slots[maphash.Bytes(t.seed, key)%keySlots]
 	if !slot.TryLock() {
 		return // a flood is better undercounted than queued for

@@ -52,7 +52,7 @@ type ZoneMeter struct {
 
 // MeterOf returns the meter of the zone of that name, or nil if nothing would read it. Call it in AfterParse or Build.
 func MeterOf(c plugin.Config, zone string) *ZoneMeter {
-	if !Watched(c) {
+	if !CountersEnabled(c) {
 		return nil
 	}
 	name := "zone " + zone

@@ -140,13 +140,13 @@ func TestQueueCommands(t *testing.T) {
 	check("queue drop orders --key c --waiting", "dropped: 2")
 	w.WantCalls(shop, 0)
 
-	shop.Mood(403, 0)
+	shop.SetResponse(403, 0)
 	check("queue resume orders", "running")
 	await("queues --json", `"parked":2`)
 	if parked := do("queue parked orders"); !strings.Contains(parked, "a POST /order ") || strings.Contains(parked, "secret") {
 		t.Errorf("got %s", parked)
 	}
-	shop.Mood(200, 0)
+	shop.SetResponse(200, 0)
 	check("queue retry orders --key a", "retried: 1")
 	check("queue drop orders --all -r expired", "dropped: 1")
 	await("queues --json", `"delivered":1`)

@@ -34,7 +34,7 @@ func showLimits(t *table, list api.Limits) {
 	}
 	for _, z := range list.Limits {
 		for _, o := range z.Overrides {
-			t.row(z.Name, o.Key, o.Setting+"="+order(&o.Order))
+			t.row(z.Name, o.Key, o.Setting+"="+order(&o.OverrideValue))
 		}
 	}
 	if slices.ContainsFunc(list.Limits, func(z api.Limit) bool { return z.MostLimited != nil }) {

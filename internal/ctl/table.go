@@ -70,7 +70,7 @@ func words(separator string, parts ...string) string {
 // labelled is empty if value is.
 func labelled(label, value string) string { return either(value == "", "", label+value) }
 
-func order(o *api.Order) string {
+func order(o *api.OverrideValue) string {
 	if o == nil {
 		return ""
 	}

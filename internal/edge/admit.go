@@ -27,7 +27,7 @@ func (r *request) admit(hosts *hosts) plugin.Outcome {
 		if r.method == http.MethodTrace || r.method == http.MethodConnect {
 			head.Refuse(http.StatusMethodNotAllowed, "a method that is not allowed")
 		}
-		r.admitTLS(hosts)
+		r.checkTLS(hosts)
 	}
 	if head.Refusal != 0 {
 		r.Logf(plugin.Info, "client sent %s", head.Problem)

@@ -37,8 +37,8 @@ func (c *config) beginRetirement() {
 		for _, f := range c.onRetire {
 			f()
 		}
-		if patience := shutdownTimeout.Get(c.main); patience > 0 {
-			c.Clock().AfterFunc(patience, c.abandon)
+		if timeout := shutdownTimeout.Get(c.main); timeout > 0 {
+			c.Clock().AfterFunc(timeout, c.abandon)
 		}
 	})
 }

@@ -78,7 +78,7 @@ func (s *bodyStream) Read(p []byte) (int, error) {
 	s.request.bodyTaken = true
 	n, err := s.request.client.ReadBody(p, s.timeout)
 	switch s.length += int64(n); {
-	case settings.maxBody > 0 && s.request.client.Traffic().Owed > settings.maxBody-s.length:
+	case settings.maxBody > 0 && s.request.client.Traffic().ChunkRemaining > settings.maxBody-s.length:
 		return 0, s.fail(plugin.Error, http.StatusRequestEntityTooLarge, fmt.Errorf("%w: %d bytes", errBodyTooLarge, s.length))
 	case err == nil || errors.Is(err, io.EOF):
 		return n, err

@@ -8,17 +8,17 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// filing is which request bodies count as held in a file.
-type filing int
+// bodyFileMode is which request bodies count as held in a file.
+type bodyFileMode int
 
 const (
-	fileIfLarge filing = iota
+	fileIfLarge bodyFileMode = iota
 	fileRemoved
 	fileKept
 )
 
 var bodyInFile = plugin.Setting("client_body_in_file_only", "on | clean | off", "off",
-	plugin.OneOf(map[string]filing{"off": fileIfLarge, "clean": fileRemoved, "on": fileKept}),
+	plugin.OneOf(map[string]bodyFileMode{"off": fileIfLarge, "clean": fileRemoved, "on": fileKept}),
 	"Gives even a short request body a file, for $request_body_file. With on, the file stays when the request ends.")
 
 // requestBodyFile is $request_body_file.

@@ -28,8 +28,8 @@ func Check(options *Options) (Report, error) {
 	return c.report, err
 }
 
-// spot is a statement; without a name, it is all those of a line that open no block.
-type spot struct {
+// failedDirective is a statement; without a name, it is all those of a line that open no block.
+type failedDirective struct {
 	at   plugin.Position
 	name string
 }
@@ -40,7 +40,7 @@ const maxSurveyRounds = 10
 // Survey finds the mistakes that Check would show only once others are mended.
 // It drops the lines that failed, and loads the rest again.
 func Survey(options *Options) (report Report, mistakes []error) {
-	dropped := map[spot]bool{}
+	dropped := map[failedDirective]bool{}
 	for range maxSurveyRounds {
 		l, nodes, err := read(options, nil)
 		if err != nil {
@@ -56,7 +56,7 @@ func Survey(options *Options) (report Report, mistakes []error) {
 		mistakes = union(mistakes, leaves(l.errors))
 		for _, err := range leaves(l.errors) {
 			if placed, ok := errors.AsType[*nginxconf.Error](err); ok && l.failed == nil {
-				dropped[spot{at: placed.Pos}] = true
+				dropped[failedDirective{at: placed.Pos}] = true
 			}
 		}
 		for _, failed := range l.failed {
@@ -78,10 +78,10 @@ func union(known, more []error) []error {
 	})
 }
 
-func without(nodes []*nginxconf.Node, dropped map[spot]bool) []*nginxconf.Node {
+func without(nodes []*nginxconf.Node, dropped map[failedDirective]bool) []*nginxconf.Node {
 	return slices.DeleteFunc(nodes, func(n *nginxconf.Node) bool {
 		n.Children = without(n.Children, dropped)
-		return dropped[spot{n.Pos, n.Name}] || !n.HasBlock && dropped[spot{at: n.Pos}]
+		return dropped[failedDirective{n.Pos, n.Name}] || !n.HasBlock && dropped[failedDirective{at: n.Pos}]
 	})
 }
 

@@ -96,12 +96,12 @@ func (c *config) Advisef(at plugin.Position, format string, args ...any) {
 	c.addOnce(&c.report.Advice, at.Errorf(format, args...))
 }
 
-type remarkKey string
+type warningKey string
 
 // addOnce is for a remark on a line that many blocks may inherit.
-func (c *config) addOnce(list *[]error, remark error) {
-	c.Shared(remarkKey(remark.Error()), func() any {
-		*list = append(*list, remark)
+func (c *config) addOnce(list *[]error, warning error) {
+	c.Shared(warningKey(warning.Error()), func() any {
+		*list = append(*list, warning)
 		return nil
 	})
 }

@@ -25,9 +25,9 @@ type connection struct {
 
 	wrapped plugin.Handler // of a guest
 
-	secure                 *sockets.Secure
-	tls                    *negotiated    // nil without TLS
-	relayedFrom, relayedTo netip.AddrPort // by the PROXY protocol
+	secure                        *sockets.TLSServer
+	tls                           *tlsState      // nil without TLS
+	proxySource, proxyDestination netip.AddrPort // by the PROXY protocol
 
 	serial        uint64
 	opened        time.Time
@@ -62,10 +62,10 @@ func (c *connection) Ended(panicked any) {
 		_ = c.secure.Close()
 	}
 	_ = c.socket.Close()
-	c.forget()
+	c.unregister()
 }
 
-func (c *connection) forget() {
+func (c *connection) unregister() {
 	c.server.mu.Lock()
 	defer c.server.mu.Unlock()
 	delete(c.server.connections, c)
@@ -75,7 +75,7 @@ func (c *connection) forget() {
 
 // Limits implements [http1.Handler].
 func (c *connection) Limits() http1.Limits {
-	return c.hosts().fallback.headLimits
+	return c.hosts().defaultHost.headLimits
 }
 
 // LimitsOf implements [http1.Handler].

@@ -9,12 +9,12 @@ import (
 )
 
 func (r *request) Detach(ctx context.Context, work func(plugin.Request)) {
-	twin := r.fork(plugin.Subrequest{Method: r.method, WithBody: r.body != nil, Background: true})
-	twin.ctx = ctx
+	clone := r.fork(plugin.Subrequest{Method: r.method, WithBody: r.body != nil, Background: true})
+	clone.ctx = ctx
 	run := func() {
-		defer twin.release()
-		defer twin.logPanic()
-		work(twin)
+		defer clone.release()
+		defer clone.logPanic()
+		work(clone)
 	}
 	// A body may be large, so it is shared, and keeps its owner from ending.
 	if r.body != nil {
@@ -24,7 +24,7 @@ func (r *request) Detach(ctx context.Context, work func(plugin.Request)) {
 		r.children.Go(run)
 		return
 	}
-	twin.ownMemory()
+	clone.ownMemory()
 	r.config.Go(func(context.Context) { run() })
 }
 

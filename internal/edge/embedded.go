@@ -9,30 +9,30 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// ServeGuest answers one request, in the servers that have no listen directive.
-func (s *Server) ServeGuest(guest wire.Guest, head *wire.Head, client wire.Client) {
-	config := s.admitGuest()
+// ServeEmbedded answers one request, in the servers that have no listen directive.
+func (s *Server) ServeEmbedded(embedded wire.EmbeddedRequest, head *wire.Head, client wire.Client) {
+	config := s.acquireEmbedded()
 	if config == nil {
-		client.WriteHead(&plugin.Response{Status: http.StatusServiceUnavailable}, wire.Delivery{SendTimeout: time.Second})
+		client.WriteHead(&plugin.Response{Status: http.StatusServiceUnavailable}, wire.SendOptions{SendTimeout: time.Second})
 		_ = client.Close()
 		return
 	}
 	defer s.running.Done()
 	defer config.release()
 	c := &connection{
-		server: s, listener: &listener{}, wrapped: guest.Wrapped, serial: s.serial.Add(1), opened: head.Start,
-		local: addrPort(guest.Local), remote: addrPort(guest.Remote),
+		server: s, listener: &listener{}, wrapped: embedded.Wrapped, serial: s.serial.Add(1), opened: head.Start,
+		local: addrPort(embedded.Local), remote: addrPort(embedded.Remote),
 	}
-	if guest.TLS != nil {
-		c.tls = &negotiated{ConnectionState: *guest.TLS}
+	if embedded.TLS != nil {
+		c.tls = &tlsState{ConnectionState: *embedded.TLS}
 	}
 	r := newRequest(c, config, head, client)
 	r.number = 1
 	r.serve(&config.wrapping)
 }
 
-// admitGuest returns nil once the server is stopping.
-func (s *Server) admitGuest() *config {
+// acquireEmbedded returns nil once the server is stopping.
+func (s *Server) acquireEmbedded() *config {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for !s.stopping {

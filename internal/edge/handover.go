@@ -13,8 +13,8 @@ import (
 
 // How long a binary upgrade waits: for the requests in progress, and then for those that still need the store.
 const (
-	requestPatience = time.Second
-	lockPatience    = 5 * time.Second
+	handoverRequestTimeout = time.Second
+	handoverLockTimeout    = 5 * time.Second
 )
 
 // exclusive is kept state that only one process can have at a time.
@@ -25,20 +25,20 @@ type exclusive interface {
 	Relock() error
 }
 
-// Waiting is a connection that is between requests, or is new, and so can move to another process.
-type Waiting struct {
+// IdleConn is a connection that is between requests, or is new, and so can move to another process.
+type IdleConn struct {
 	Socket   net.Conn
 	Listener string
-	// Greeted says that it is plain HTTP/1, and that any PROXY protocol's header has been read.
-	Greeted                bool
-	RelayedFrom, RelayedTo netip.AddrPort
+	// HandshakeDone says that it is plain HTTP/1, and that any PROXY protocol's header has been read.
+	HandshakeDone                 bool
+	ProxySource, ProxyDestination netip.AddrPort
 }
 
 // handover is the server's state while a successor starts.
 type handover struct {
-	paused   atomic.Bool // set and cleared under the server's lock
-	waiting  []Waiting
-	unlocked []exclusive
+	paused        atomic.Bool // set and cleared under the server's lock
+	setAsideConns []IdleConn
+	unlocked      []exclusive
 }
 
 // Listeners returns the open sockets, by address.
@@ -50,9 +50,9 @@ func (s *Server) Listeners() map[string]net.Listener {
 	return all
 }
 
-// Yield lets a successor start. If state has to be unlocked for that, no request begins until
+// PrepareHandover lets a successor start. If state has to be unlocked for that, no request begins until
 // Resume or Leave, because two processes that each counted a stock would sell it twice.
-func (s *Server) Yield() (err error) {
+func (s *Server) PrepareHandover() (err error) {
 	for _, state := range s.current.Load().kept {
 		if lock, ok := state.value.(exclusive); ok && lock.Locked() {
 			s.unlocked = append(s.unlocked, lock)
@@ -61,21 +61,21 @@ func (s *Server) Yield() (err error) {
 	if s.unlocked == nil {
 		return nil
 	}
-	s.gather(func() {})
+	s.pauseAndDetach(func() {})
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	defer s.options.Clock.AfterFunc(lockPatience, cancel)()
+	defer s.options.Clock.AfterFunc(handoverLockTimeout, cancel)()
 	for _, lock := range s.unlocked {
 		err = errors.Join(err, lock.Unlock(ctx))
 	}
 	if ctx.Err() != nil {
-		s.Logf(plugin.Warn, "requests were still using the store after %v; what they took from a total stays taken", lockPatience)
+		s.Logf(plugin.Warn, "requests were still using the store after %v; what they took from a total stays taken", handoverLockTimeout)
 	}
 	return err
 }
 
-// Resume undoes Yield, after a successor has failed.
-func (s *Server) Resume() (err error) {
+// CancelHandover undoes Yield, after a successor has failed.
+func (s *Server) CancelHandover() (err error) {
 	for _, lock := range s.unlocked {
 		err = errors.Join(err, lock.Relock())
 	}
@@ -83,14 +83,14 @@ func (s *Server) Resume() (err error) {
 	for _, l := range s.listeners {
 		l.closed.Store(false)
 	}
-	for _, w := range s.collect(false) {
+	for _, w := range s.takeSetAside(false) {
 		s.Adopt(w)
 	}
 	return err
 }
 
-// Leave stops listening, and lets pass copy each connection that can move to the successor. Shutdown follows.
-func (s *Server) Leave(pass func(Waiting)) {
+// CompleteHandover stops listening, and lets pass copy each connection that can move to the successor. Shutdown follows.
+func (s *Server) CompleteHandover(pass func(IdleConn)) {
 	for _, l := range s.listeners {
 		if unix, ok := l.Listener.(*net.UnixListener); ok {
 			unix.SetUnlinkOnClose(false)
@@ -98,20 +98,20 @@ func (s *Server) Leave(pass func(Waiting)) {
 	}
 	closeListeners(s.listeners, nil)
 	passAll := func(stayPaused bool) {
-		for _, w := range s.collect(stayPaused) {
+		for _, w := range s.takeSetAside(stayPaused) {
 			if socket, ok := w.Socket.(interface{ Flushed() bool }); !ok || socket.Flushed() {
 				pass(w)
 			}
 			_ = w.Socket.Close()
 		}
 	}
-	s.gather(func() { passAll(true) })
+	s.pauseAndDetach(func() { passAll(true) })
 	passAll(false)
 }
 
-// gather sets connections aside as they come or fall idle, and calls meanwhile again and again. One that
+// pauseAndDetach sets connections aside as they come or fall idle, and calls meanwhile again and again. One that
 // cannot move has the time to be told, with its next response, that it will close.
-func (s *Server) gather(meanwhile func()) {
+func (s *Server) pauseAndDetach(meanwhile func()) {
 	s.mu.Lock()
 	s.paused.Store(true)
 	s.mu.Unlock()
@@ -119,7 +119,7 @@ func (s *Server) gather(meanwhile func()) {
 		l.closed.Store(true)
 	}
 	clock := s.options.Clock
-	for end, left := clock.Now().Add(requestPatience), true; left && clock.Now().Before(end); {
+	for end, left := clock.Now().Add(handoverRequestTimeout), true; left && clock.Now().Before(end); {
 		plugin.Sleep(context.Background(), clock, 10*time.Millisecond)
 		meanwhile()
 		left = false
@@ -127,7 +127,7 @@ func (s *Server) gather(meanwhile func()) {
 			if left = true; c.http2.Load() != nil {
 				c.drain()
 			} else if conn := c.http1.Load(); conn != nil && c.secure == nil {
-				conn.Surrender()
+				conn.Detach()
 			}
 		})
 	}
@@ -138,47 +138,47 @@ func (s *Server) gather(meanwhile func()) {
 	})
 }
 
-func (s *Server) collect(stayPaused bool) (all []Waiting) {
+func (s *Server) takeSetAside(stayPaused bool) (all []IdleConn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.paused.Store(stayPaused)
-	all, s.waiting = s.waiting, nil
+	all, s.setAsideConns = s.setAsideConns, nil
 	return all
 }
 
 // Adopt serves a connection that has come from another process.
-func (s *Server) Adopt(w Waiting) {
+func (s *Server) Adopt(w IdleConn) {
 	if l := s.listeners[w.Listener]; l != nil {
-		s.take(l, w)
+		s.serveConn(l, w)
 	} else {
 		_ = w.Socket.Close()
 	}
 }
 
-// take serves a connection, or sets it aside for a successor.
-func (s *Server) take(l *listener, w Waiting) {
+// serveConn serves a connection, or sets it aside for a successor.
+func (s *Server) serveConn(l *listener, w IdleConn) {
 	if w.Listener = l.address.Name; s.paused.Load() && s.setAside(w) {
 		return
 	}
 	c := s.newConnection(l, w.Socket)
-	if c.relayedFrom, c.relayedTo = w.RelayedFrom, w.RelayedTo; w.Greeted {
+	if c.proxySource, c.proxyDestination = w.ProxySource, w.ProxyDestination; w.HandshakeDone {
 		c.startHTTP1(w.Socket, nil)
 	} else {
 		c.start()
 	}
 }
 
-func (s *Server) setAside(w Waiting) bool {
+func (s *Server) setAside(w IdleConn) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.paused.Load() {
-		s.waiting = append(s.waiting, w)
+		s.setAsideConns = append(s.setAsideConns, w)
 	}
 	return s.paused.Load()
 }
 
-// Surrendered implements [http1.Handler].
-func (c *connection) Surrendered() {
-	c.server.take(c.listener, Waiting{Socket: c.socket, Greeted: true, RelayedFrom: c.relayedFrom, RelayedTo: c.relayedTo})
-	c.forget()
+// Detached implements [http1.Handler].
+func (c *connection) Detached() {
+	c.server.serveConn(c.listener, IdleConn{Socket: c.socket, HandshakeDone: true, ProxySource: c.proxySource, ProxyDestination: c.proxyDestination})
+	c.unregister()
 }

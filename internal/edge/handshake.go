@@ -20,7 +20,7 @@ import (
 // start works out which protocol the connection speaks, and serves that.
 func (c *connection) start() {
 	hosts := c.hosts()
-	if !hosts.ssl && !hosts.proxyProtocol && !hosts.http2 && !hosts.fallback.http2 {
+	if !hosts.ssl && !hosts.proxyProtocol && !hosts.http2 && !hosts.defaultHost.http2 {
 		c.startHTTP1(c.socket, nil)
 		return
 	}
@@ -44,8 +44,8 @@ func (c *connection) start() {
 		case c.secure != nil:
 			handedOver = true
 			c.startHTTP1(c.secure, nil)
-		case !hosts.ssl && (hosts.http2 || hosts.fallback.http2) && bytes.HasPrefix(early, []byte(http2Start)):
-			c.serveHTTP2(sockets.Unread(c.socket, early), hosts.fallback)
+		case !hosts.ssl && (hosts.http2 || hosts.defaultHost.http2) && bytes.HasPrefix(early, []byte(http2Start)):
+			c.serveHTTP2(sockets.WithPrefix(c.socket, early), hosts.defaultHost)
 		default:
 			handedOver = true
 			c.startHTTP1(c.socket, early)
@@ -78,9 +78,9 @@ var errProxyHeader = errors.New("broken header in the PROXY protocol")
 // handshake reads the PROXY protocol's header and sets TLS up, where the address has them.
 // Without TLS, it returns the first bytes of the request.
 func (c *connection) handshake(hosts *hosts) (early []byte, err error) {
-	_ = c.socket.SetDeadline(c.opened.Add(hosts.fallback.headLimits.Timeout))
+	_ = c.socket.SetDeadline(c.opened.Add(hosts.defaultHost.headLimits.Timeout))
 	defer func() { _ = c.socket.SetDeadline(time.Time{}) }()
-	in := bufio.NewReaderSize(c.socket, http1.MaxEarly)
+	in := bufio.NewReaderSize(c.socket, http1.MaxPrefix)
 	if _, err := in.Peek(1); err != nil {
 		return nil, err // such as a balancer's check of the port
 	}
@@ -90,7 +90,7 @@ func (c *connection) handshake(hosts *hosts) (early []byte, err error) {
 			return nil, errProxyHeader
 		}
 		if from, to, ok := header.TCPAddrs(); ok && header.Command.IsProxy() {
-			c.relayedFrom, c.relayedTo = addrPort(from), addrPort(to)
+			c.proxySource, c.proxyDestination = addrPort(from), addrPort(to)
 		}
 	}
 	if early, err = in.Peek(len(http2Start)); err != nil && (len(early) == 0 || !errors.Is(err, io.EOF)) {
@@ -99,7 +99,7 @@ func (c *connection) handshake(hosts *hosts) (early []byte, err error) {
 	if early, _ = in.Peek(in.Buffered()); !hosts.ssl || early[0] != tlsHandshakeRecord {
 		return early, nil
 	}
-	secure := sockets.NewSecure(c.socket, early, &tls.Config{
+	secure := sockets.NewTLSServer(c.socket, early, &tls.Config{
 		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) { return c.configureTLS(hosts, hello) },
 	})
 	if err := secure.Handshake(); err != nil {

@@ -32,12 +32,12 @@ var serverBlock = &plugin.Directive[*host]{
 	},
 	Parse: func(s *plugin.Statement) (*host, error) {
 		h := &host{block: s.Inner.(*block)}
-		s.Config().AfterParse(h.settle)
+		s.Config().AfterParse(h.readSettings)
 		return h, nil
 	},
 }
 
-func (h *host) settle() error {
+func (h *host) readSettings() error {
 	h.name = []byte(serverName.Get(h.block)[0].text)
 	if len(h.name) > 0 && h.name[0] == '.' {
 		h.name = h.name[1:]
@@ -49,7 +49,7 @@ func (h *host) settle() error {
 	h.headLimits.Timeout = clientHeaderTimeout.Get(h.block)
 	h.underscores, h.dropInvalid = underscoresInHeaders.Get(h.block), ignoreInvalidHeaders.Get(h.block)
 	h.mergeSlashes = mergeSlashes.Get(h.block)
-	return h.settleTLS()
+	return h.readTLSSettings()
 }
 
 type hostName struct {
@@ -84,12 +84,12 @@ var serverName = &plugin.Directive[[]hostName]{
 
 // hosts is the servers that share one address.
 type hosts struct {
-	fallback   *host
-	hasDefault bool
-	members    int
-	protocols  // that any of them asks for
-	names      hostnames.Table[*host]
-	regexps    []hostRegexp
+	defaultHost *host
+	hasDefault  bool
+	members     int
+	protocols   // that any of them asks for
+	names       hostnames.Table[*host]
+	regexps     []hostRegexp
 }
 
 type hostRegexp struct {
@@ -101,8 +101,8 @@ func (hs *hosts) add(h *host, l listen) error {
 	switch {
 	case l.isDefault && hs.hasDefault:
 		return l.at.Errorf("a duplicate default server for %s", l.address.Name)
-	case l.isDefault || hs.fallback == nil:
-		hs.fallback, hs.hasDefault = h, l.isDefault
+	case l.isDefault || hs.defaultHost == nil:
+		hs.defaultHost, hs.hasDefault = h, l.isDefault
 	}
 	hs.members++
 	hs.protocols = protocols{hs.ssl || l.ssl, hs.http2 || l.http2, hs.proxyProtocol || l.proxyProtocol}
@@ -135,7 +135,7 @@ func (hs *hosts) findName(name string) *host {
 
 func (hs *hosts) search(name []byte, matches func(plugin.Regexp) bool) *host {
 	if hs.members == 1 && hs.regexps == nil {
-		return hs.fallback
+		return hs.defaultHost
 	}
 	if h, found := hs.names.Find(name); found {
 		return h
@@ -145,5 +145,5 @@ func (hs *hosts) search(name []byte, matches func(plugin.Regexp) bool) *host {
 			return candidate.host
 		}
 	}
-	return hs.fallback
+	return hs.defaultHost
 }

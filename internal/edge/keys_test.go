@@ -13,9 +13,9 @@ import (
 
 func TestClientCertificateMayBeEncryptedAndChosenByRequest(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
-		certify(w, "shop.test")
+		writeCertificate(w, "shop.test")
 		for _, name := range []string{"ann", "bob"} {
-			sealed, err := pkcs8.MarshalPrivateKey(certify(w, name).PrivateKey, []byte("for "+name), nil)
+			sealed, err := pkcs8.MarshalPrivateKey(writeCertificate(w, name).PrivateKey, []byte("for "+name), nil)
 			w.Must(err)
 			w.Write(name+".key", string(pem.EncodeToMemory(&pem.Block{Type: "ENCRYPTED PRIVATE KEY", Bytes: sealed})))
 		}

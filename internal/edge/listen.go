@@ -38,8 +38,8 @@ type listen struct {
 	protocols
 }
 
-// tuned reports whether l says how the socket is to be opened, which only one server of an address may.
-func (l listen) tuned() bool {
+// hasSocketOptions reports whether l says how the socket is to be opened, which only one server of an address may.
+func (l listen) hasSocketOptions() bool {
 	return l.backlog != 0 || l.address.Network == "tcp" || l.address.Options != sockets.Options{}
 }
 
@@ -180,9 +180,9 @@ func (c *config) bind(servers []*host) error {
 			if s == nil {
 				s = &socket{listen: l, hosts: &hosts{}, specific: map[netip.Addr]*hosts{}}
 				byAddress[l.address.Name], c.sockets = s, append(c.sockets, s)
-			} else if l.tuned() && !s.tuned() {
+			} else if l.hasSocketOptions() && !s.hasSocketOptions() {
 				s.listen = l
-			} else if l.tuned() && (l.address != s.address || l.backlog != s.backlog) {
+			} else if l.hasSocketOptions() && (l.address != s.address || l.backlog != s.backlog) {
 				errs = append(errs, l.at.Errorf("duplicate listen options for %s", l.address.Name))
 			}
 			l.ssl = l.ssl || sslEnabled.Get(h.block)
@@ -190,8 +190,8 @@ func (c *config) bind(servers []*host) error {
 		}
 	}
 	for _, s := range c.sockets {
-		if secure := s.hosts.fallback.tls; s.hosts.ssl && secure.config == nil && !secure.reject {
-			errs = append(errs, s.hosts.fallback.opener.Errorf(`no "ssl_certificate" is defined for the default server of %s`, s.address.Name))
+		if secure := s.hosts.defaultHost.tls; s.hosts.ssl && secure.config == nil && !secure.reject {
+			errs = append(errs, s.hosts.defaultHost.opener.Errorf(`no "ssl_certificate" is defined for the default server of %s`, s.address.Name))
 		}
 	}
 	c.sockets = slices.DeleteFunc(c.sockets, func(s *socket) bool {

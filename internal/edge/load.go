@@ -21,7 +21,7 @@ type loader struct {
 	declarations  map[string][]plugin.Declaration
 	order, blocks int
 	errors        []error
-	failed        []spot // in parsing
+	failed        []failedDirective // in parsing
 }
 
 // Modules returns the runtime's own declarations, followed by modules.
@@ -156,7 +156,7 @@ func (l *loader) parse(b *block, nodes []*nginxconf.Node) {
 			err = node.Pos.Errorf("%w", err)
 		}
 		if l.note(err); err != nil {
-			l.failed = append(l.failed, spot{node.Pos, node.Name})
+			l.failed = append(l.failed, failedDirective{node.Pos, node.Name})
 		}
 	}
 }

@@ -150,16 +150,16 @@ func (l *locations) add(location *block, entries map[string]pathEntry) error {
 	return nil
 }
 
-type verdict int
+type matchResult int
 
 const (
-	tentative verdict = iota // a regular expression further out may still win
+	tentative matchResult = iota // a regular expression further out may still win
 	final
 	needsSlash
 )
 
 // find moves r.at to the best location under it, in nginx's order.
-func (l *locations) find(r *request) verdict {
+func (l *locations) find(r *request) matchResult {
 	if l == nil {
 		return tentative
 	}
@@ -182,7 +182,7 @@ func (l *locations) find(r *request) verdict {
 	return tentative
 }
 
-func (l *locations) findPath(path []byte) (*block, verdict) {
+func (l *locations) findPath(path []byte) (*block, matchResult) {
 	// Every entry that starts path also starts the last entry that sorts at or before it.
 	low, high := 0, len(l.paths)
 	for low < high {

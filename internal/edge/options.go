@@ -26,7 +26,7 @@ type Options struct {
 	Network  Network
 	// Embedded says that the process is another program's, so the directives that would change it are refused.
 	Embedded bool
-	// Middleware gives the servers that have no listen directive to [Server.ServeGuest].
+	// Middleware gives the servers that have no listen directive to [Server.ServeEmbedded].
 	Middleware bool
 	// AwaitTurn, if given, runs when the first configuration has loaded and has its listeners, and before it opens anything else.
 	AwaitTurn func() error

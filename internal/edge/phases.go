@@ -11,7 +11,7 @@ import (
 // serve takes the request from its head to its log line.
 func (r *request) serve(hosts *hosts) {
 	defer r.release()
-	r.host, r.at = hosts.fallback, hosts.fallback.block
+	r.host, r.at = hosts.defaultHost, hosts.defaultHost.block
 	r.answer(hosts)
 	if r.log(); r.endHeld {
 		_ = r.client.Flush() // a client that has gone is noticed by its connection
@@ -33,7 +33,7 @@ func (r *request) answer(hosts *hosts) {
 	if o.IsNext() {
 		o = r.fromServer()
 	}
-	r.finish(o)
+	r.respond(o)
 }
 
 func (r *request) runLog(handler plugin.Handler) {
@@ -225,7 +225,7 @@ func (r *request) Redirect(target, args []byte) plugin.Outcome {
 	if r.access == probing {
 		return plugin.Status(http.StatusForbidden)
 	}
-	r.finish(r.redirect(target, args))
+	r.respond(r.redirect(target, args))
 	return plugin.Done()
 }
 

@@ -20,8 +20,8 @@ import (
 	"github.com/edge/edge/internal/edgetest"
 )
 
-// certify writes NAME.pem, a self-signed certificate with its key.
-func certify(w *edgetest.World, name string) tls.Certificate {
+// writeCertificate writes NAME.pem, a self-signed certificate with its key.
+func writeCertificate(w *edgetest.World, name string) tls.Certificate {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	w.Must(err)
 	model := &x509.Certificate{DNSNames: []string{name}, NotAfter: time.Now().Add(time.Hour)}
@@ -39,7 +39,7 @@ func certify(w *edgetest.World, name string) tls.Certificate {
 
 func TestTLSAndHTTP2(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
-		shop, staff, stranger := certify(w, "shop.test"), certify(w, "staff.test"), certify(w, "stranger.test")
+		shop, staff, stranger := writeCertificate(w, "shop.test"), writeCertificate(w, "staff.test"), writeCertificate(w, "stranger.test")
 		w.Start(`server { listen 443 ssl; http2 on; server_name shop.test; ssl_certificate shop.test.pem; ssl_certificate_key shop.test.pem;
 				location / { content_by_lua_block {
 					ngx.req.read_body()

@@ -39,7 +39,7 @@ type state struct {
 	client       wire.Client
 	parentMethod string          // "" unless this is a subrequest
 	children     *sync.WaitGroup // in the background
-	family       *atomic.Int32   // the subrequests in progress under one client's request
+	subrequests  *atomic.Int32   // the subrequests in progress under one client's request
 	nesting      int             // of subrequests
 	number       int64           // on its connection
 	clientAddr   netip.AddrPort

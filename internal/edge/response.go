@@ -85,7 +85,7 @@ func (r *request) replaceResponse(o plugin.Outcome) {
 	}
 	r.replaced = true
 	r.response.Header.DelFunc(func(f plugin.Field) bool { return !f.Is("Content-Range") })
-	r.finish(o)
+	r.respond(o)
 }
 
 func (r *request) writeHead() {
@@ -100,9 +100,9 @@ func (r *request) writeHead() {
 		header.Append(plugin.Field{Name: dateField, Value: r.connection.server.dateAt(now)})
 	}
 	header.DelFunc(func(f plugin.Field) bool { return len(f.Value) == 1 && f.Value[0] == wire.Omitted[0] })
-	how := wire.Delivery{SendTimeout: settings.sendTimeout, HeadOnly: r.head.Method == http.MethodHead}
+	how := wire.SendOptions{SendTimeout: settings.sendTimeout, HeadOnly: r.head.Method == http.MethodHead}
 	if r.mayKeepAlive(now) {
-		how.KeepAlive, how.Advertise = settings.keepAlive.idle, settings.keepAlive.advertised
+		how.KeepAlive, how.KeepAliveHeader = settings.keepAlive.idle, settings.keepAlive.advertised
 	}
 	r.headerSent = true
 	r.client.WriteHead(&r.response, how)

@@ -146,7 +146,7 @@ func (s *Server) accept(l *listener) {
 			plugin.Sleep(context.Background(), s.options.Clock, 100*time.Millisecond)
 			continue
 		}
-		s.take(l, Waiting{Socket: socket})
+		s.serveConn(l, IdleConn{Socket: socket})
 	}
 }
 

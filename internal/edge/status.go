@@ -7,13 +7,13 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// census is counted when someone asks, so that a request pays nothing for it.
-type census struct{ active, waiting, requests int64 }
+// connectionCounts is counted when someone asks, so that a request pays nothing for it.
+type connectionCounts struct{ active, waiting, requests int64 }
 
-func (s *Server) census() census {
+func (s *Server) countConnections() connectionCounts {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	count := census{active: int64(len(s.connections)), requests: s.pastRequests}
+	count := connectionCounts{active: int64(len(s.connections)), requests: s.pastRequests}
 	for c := range s.connections {
 		count.requests += c.requests.Load()
 		if conn := c.http1.Load(); conn != nil && conn.Idle() {
@@ -30,14 +30,14 @@ func (s *Server) open() int64 {
 	return int64(len(s.connections))
 }
 
-func counted(name, help string, pick func(census) int64) plugin.Variable {
-	return builtin(name, help, func(r *request) []byte { return r.integer(pick(r.connection.server.census())) })
+func counted(name, help string, pick func(connectionCounts) int64) plugin.Variable {
+	return builtin(name, help, func(r *request) []byte { return r.integer(pick(r.connection.server.countConnections())) })
 }
 
 var statusVariables = []plugin.Variable{
 	builtin("connections_active", "The open client connections.", func(r *request) []byte { return r.integer(r.connection.server.open()) }),
-	counted("connections_waiting", "Those that are idle.", func(c census) int64 { return c.waiting }),
-	counted("connections_writing", "Those that are not.", func(c census) int64 { return c.active - c.waiting }),
+	counted("connections_waiting", "Those that are idle.", func(c connectionCounts) int64 { return c.waiting }),
+	counted("connections_writing", "Those that are not.", func(c connectionCounts) int64 { return c.active - c.waiting }),
 	constant("connections_reading", "0: a connection that is sending its head counts as writing.", "0"),
 }
 
@@ -62,7 +62,7 @@ func sendStatus(r plugin.Request) plugin.Outcome {
 		return plugin.Status(http.StatusMethodNotAllowed)
 	}
 	server := r.(*request).connection.server
-	count := server.census()
+	count := server.countConnections()
 	r.Response().Header.Set("Content-Type", []byte("text/plain"))
 	return r.Send(fmt.Appendf(nil,
 		"Active connections: %d \nserver accepts handled requests\n %d %[2]d %d \nReading: 0 Writing: %d Waiting: %d \n",

@@ -45,13 +45,13 @@ func (r *request) Subrequest(s plugin.Subrequest) {
 				}
 			}
 		}
-		sub.serveInside(s)
+		sub.serveSubrequest(s)
 		return
 	}
 	if r.children == nil {
 		r.children = new(sync.WaitGroup)
 	}
-	r.children.Go(func() { sub.serveInside(s) })
+	r.children.Go(func() { sub.serveSubrequest(s) })
 }
 
 // fork copies the lists that either side may change, and shares the bytes, which neither does.
@@ -68,8 +68,8 @@ func (r *request) fork(s plugin.Subrequest) *request {
 	} else if !s.Background {
 		client.context = r.Context
 	}
-	if r.family == nil {
-		r.family = new(atomic.Int32)
+	if r.subrequests == nil {
+		r.subrequests = new(atomic.Int32)
 	}
 	sub := newRequest(r.connection, r.config, head, client)
 	if sub.parentMethod = r.parentMethod; sub.parentMethod == "" {
@@ -77,7 +77,7 @@ func (r *request) fork(s plugin.Subrequest) *request {
 	}
 	sub.number, sub.clientAddr, sub.hostName, sub.host, sub.at = r.number, r.clientAddr, r.hostName, r.host, r.at
 	sub.target, sub.uri, sub.args, sub.uriChanged, sub.rewritten = r.target, r.uri, r.args, r.uriChanged, r.rewritten
-	sub.family, sub.nesting = r.family, r.nesting+1
+	sub.subrequests, sub.nesting = r.subrequests, r.nesting+1
 	sub.internal, sub.captures = r.internal, captures{r.captures.subject, slices.Clone(r.captures.groups)}
 	if s.WithBody && r.body != nil {
 		sub.body, sub.bodyLength, sub.bodyTaken = r.Body(), r.bodyLength, true
@@ -101,17 +101,17 @@ func (r *request) copyValues(from *request, keep func([]byte) []byte) {
 	}
 }
 
-func (r *request) serveInside(s plugin.Subrequest) {
+func (r *request) serveSubrequest(s plugin.Subrequest) {
 	defer r.release()
 	func() {
 		defer r.answerPanic()
-		defer r.family.Add(-1)
+		defer r.subrequests.Add(-1)
 		switch {
-		case r.family.Add(1) > maxSubrequests || r.nesting > maxNesting:
+		case r.subrequests.Add(1) > maxSubrequests || r.nesting > maxNesting:
 			r.Logf(plugin.Error, "subrequests cycle while processing %q", s.URI)
-			r.finish(r.Send(r.prepareBuiltinPage(http.StatusInternalServerError)))
+			r.respond(r.Send(r.prepareBuiltinPage(http.StatusInternalServerError)))
 		case s.URI == nil:
-			r.finish(r.content())
+			r.respond(r.content())
 		default:
 			r.Redirect(s.URI, s.Args)
 		}
@@ -142,11 +142,11 @@ func (s *sink) WriteFile(f *os.File, offset, length int64) error {
 	return wire.CopyFile(s, f, offset, length)
 }
 
-func (*sink) ReadBody([]byte, time.Duration) (int, error) { return 0, io.EOF }
-func (*sink) WriteHead(*plugin.Response, wire.Delivery)   {}
-func (*sink) Hijack() (io.Reader, net.Conn)               { return nil, nil }
-func (*sink) Abort()                                      {}
-func (*sink) Traffic() wire.Traffic                       { return wire.Traffic{} }
+func (*sink) ReadBody([]byte, time.Duration) (int, error)  { return 0, io.EOF }
+func (*sink) WriteHead(*plugin.Response, wire.SendOptions) {}
+func (*sink) Hijack() (io.Reader, net.Conn)                { return nil, nil }
+func (*sink) Abort()                                       {}
+func (*sink) Traffic() wire.Traffic                        { return wire.Traffic{} }
 
 func (s *sink) Watch(gone func()) {
 	if s.context != nil {

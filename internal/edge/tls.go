@@ -33,14 +33,14 @@ var (
 // hostTLS is a server's side of TLS.
 type hostTLS struct {
 	config   *tls.Config // nil without a certificate
-	late     []keyPair   // whose paths have variables
+	dynamic  []keyPair   // whose paths have variables
 	sessions *tlsconf.Sessions
 	reject   bool
 	clients  clientRules
 }
 
-// negotiated is a connection's side of TLS.
-type negotiated struct {
+// tlsState is a connection's side of TLS.
+type tlsState struct {
 	tls.ConnectionState
 	ciphers  []uint16 // that the client offered
 	curves   []tls.CurveID
@@ -48,7 +48,7 @@ type negotiated struct {
 	verified atomic.Pointer[verification]
 }
 
-func (h *host) settleTLS() (err error) {
+func (h *host) readTLSSettings() (err error) {
 	b := h.block
 	h.http2, h.tls.reject = http2Enabled.Get(b), sslRejectHandshake.Get(b)
 	if h.tls.clients, err = newClientRules(b); err != nil || b.Uses(&sslCertificate.Spec) == nil {
@@ -58,7 +58,7 @@ func (h *host) settleTLS() (err error) {
 	if config.MinVersion, config.MaxVersion, err = tlsconf.Versions(sslProtocols, b); err != nil {
 		return err
 	}
-	if config.Certificates, h.tls.late, err = loadCertificates(b); err != nil {
+	if config.Certificates, h.tls.dynamic, err = loadCertificates(b); err != nil {
 		return err
 	}
 	if h.tls.clients.mode != verifyOff {
@@ -70,12 +70,12 @@ func (h *host) settleTLS() (err error) {
 
 // configureTLS picks the server by SNI.
 func (c *connection) configureTLS(hosts *hosts, hello *tls.ClientHelloInfo) (*tls.Config, error) {
-	c.tls = &negotiated{ciphers: hello.CipherSuites, curves: hello.SupportedCurves}
+	c.tls = &tlsState{ciphers: hello.CipherSuites, curves: hello.SupportedCurves}
 	c.tls.ServerName = hello.ServerName
 	named := hosts.findName(hello.ServerName)
 	h := named
 	if h.tls.config == nil && !h.tls.reject {
-		h = hosts.fallback
+		h = hosts.defaultHost
 	}
 	if h.tls.reject {
 		return &tls.Config{}, nil // without a certificate, the alert is "unrecognized name"
@@ -87,8 +87,8 @@ func (c *connection) configureTLS(hosts *hosts, hello *tls.ClientHelloInfo) (*tl
 	if named != h && named.tls.clients.mode != verifyOff {
 		config.ClientAuth = tls.RequestClientCert
 	}
-	if h.tls.late != nil {
-		late, err := c.loadLate(h)
+	if h.tls.dynamic != nil {
+		late, err := c.loadDynamicCertificates(h)
 		if err != nil {
 			c.server.Logf(plugin.Error, "cannot load the certificate for %q: %v", hello.ServerName, err)
 			return nil, errors.New("no certificate")
@@ -96,6 +96,6 @@ func (c *connection) configureTLS(hosts *hosts, hello *tls.ClientHelloInfo) (*tl
 		config.Certificates = slices.Concat(config.Certificates, late)
 	}
 	// A session is good only where the same was shown and asked for.
-	h.tls.sessions.Serve(config, fmt.Append(slices.Clip(config.Certificates[0].Certificate[0]), config.ClientAuth), &c.tls.session)
+	h.tls.sessions.Configure(config, fmt.Append(slices.Clip(config.Certificates[0].Certificate[0]), config.ClientAuth), &c.tls.session)
 	return config, nil
 }

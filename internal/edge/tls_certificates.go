@@ -51,15 +51,15 @@ func loadCertificates(b *block) (loaded []tls.Certificate, late []keyPair, err e
 	return loaded, late, nil
 }
 
-// loadLate works the paths out on a request that has only its connection.
-func (c *connection) loadLate(h *host) (loaded []tls.Certificate, err error) {
+// loadDynamicCertificates works the paths out on a request that has only its connection.
+func (c *connection) loadDynamicCertificates(h *host) (loaded []tls.Certificate, err error) {
 	if name := []byte(c.tls.ServerName); len(name) > 0 && !bytes.Equal(hostnames.FromHeader(name), name) {
 		return nil, errors.New("it is no host name") // and must not become a path
 	}
 	r := newRequest(c, h.config, &wire.Head{}, nil)
 	defer r.release()
 	r.host, r.at = h, h.block
-	for _, pair := range h.tls.late {
+	for _, pair := range h.tls.dynamic {
 		certificate, err := tlsconf.Passwords(sslPasswords.Get(h.block)).Load(pair.certificate.Locate(r), pair.key.Locate(r))
 		if err != nil {
 			return nil, err

@@ -62,8 +62,8 @@ type verification struct {
 	err error
 }
 
-// clientVerdict needs a client certificate.
-func (r *request) clientVerdict() error {
+// verifyClient needs a client certificate.
+func (r *request) verifyClient() error {
 	state := r.connection.tls
 	v := state.verified.Load()
 	if v == nil || v.by != r.host {
@@ -73,8 +73,8 @@ func (r *request) clientVerdict() error {
 	return v.err
 }
 
-// admitTLS judges by the server that the Host names, whichever made the handshake.
-func (r *request) admitTLS(hosts *hosts) {
+// checkTLS judges by the server that the Host names, whichever made the handshake.
+func (r *request) checkTLS(hosts *hosts) {
 	switch state, mode := r.connection.tls, r.host.tls.clients.mode; {
 	case state == nil && hosts.ssl:
 		r.head.Refuse(statusPlainToTLS, "a plain HTTP request to an HTTPS port")
@@ -86,7 +86,7 @@ func (r *request) admitTLS(hosts *hosts) {
 			r.head.Refuse(statusNoCertificate, "no required certificate")
 		}
 	default:
-		if err := r.clientVerdict(); err != nil && (mode != verifyOptionalNoCA || !tlsconf.OnlyUntrusted(err)) {
+		if err := r.verifyClient(); err != nil && (mode != verifyOptionalNoCA || !tlsconf.OnlyUntrusted(err)) {
 			r.head.Refuse(statusBadCertificate, "a bad certificate: "+err.Error())
 		}
 	}

@@ -19,8 +19,8 @@ func ofProxyHeader(name, what string, get func(*connection) netip.AddrPort, port
 	})
 }
 
-func relayedFrom(c *connection) netip.AddrPort { return c.relayedFrom }
-func relayedTo(c *connection) netip.AddrPort   { return c.relayedTo }
+func proxySource(c *connection) netip.AddrPort      { return c.proxySource }
+func proxyDestination(c *connection) netip.AddrPort { return c.proxyDestination }
 
 func ofTCP(name, help string, figure int) plugin.Variable {
 	return builtin("tcpinfo_"+name, help, func(r *request) []byte {
@@ -48,8 +48,8 @@ var connectionVariables = []plugin.Variable{
 	ofTCP("rttvar", "Its variance.", 1),
 	ofTCP("snd_cwnd", "The congestion window.", 2),
 	ofTCP("rcv_space", "The receive space.", 3),
-	ofProxyHeader("addr", "client's address", relayedFrom, false),
-	ofProxyHeader("port", "client's port", relayedFrom, true),
-	ofProxyHeader("server_addr", "server's address", relayedTo, false),
-	ofProxyHeader("server_port", "server's port", relayedTo, true),
+	ofProxyHeader("addr", "client's address", proxySource, false),
+	ofProxyHeader("port", "client's port", proxySource, true),
+	ofProxyHeader("server_addr", "server's address", proxyDestination, false),
+	ofProxyHeader("server_port", "server's port", proxyDestination, true),
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // ofTLS declares a variable that has no value without TLS, or where it would be empty.
-func ofTLS(name, help string, get func(*request, *negotiated) string) plugin.Variable {
+func ofTLS(name, help string, get func(*request, *tlsState) string) plugin.Variable {
 	return builtin("ssl_"+name, help, func(r *request) []byte {
 		if state := r.connection.tls; state != nil {
 			if value := get(r, state); value != "" {
@@ -27,7 +27,7 @@ func ofTLS(name, help string, get func(*request, *negotiated) string) plugin.Var
 }
 
 func ofCertificate(name, what string, get func(*x509.Certificate) string) plugin.Variable {
-	return ofTLS("client_"+name, "The client certificate's "+what+".", func(_ *request, s *negotiated) string {
+	return ofTLS("client_"+name, "The client certificate's "+what+".", func(_ *request, s *tlsState) string {
 		if len(s.PeerCertificates) == 0 {
 			return ""
 		}
@@ -50,35 +50,35 @@ func pemOf(c *x509.Certificate) string {
 const certificateTime = "Jan _2 15:04:05 2006 GMT"
 
 var tlsVariables = []plugin.Variable{
-	ofTLS("protocol", "Such as TLSv1.3.", func(_ *request, s *negotiated) string { return tlsconf.VersionName(s.Version) }),
-	ofTLS("cipher", "The cipher, by OpenSSL's name.", func(_ *request, s *negotiated) string { return tlsconf.CipherName(s.CipherSuite) }),
-	ofTLS("ciphers", "The ciphers that the client offered.", func(_ *request, s *negotiated) string { return joinNames(s.ciphers, tlsconf.CipherName) }),
-	ofTLS("curve", "The group of the key exchange.", func(_ *request, s *negotiated) string {
+	ofTLS("protocol", "Such as TLSv1.3.", func(_ *request, s *tlsState) string { return tlsconf.VersionName(s.Version) }),
+	ofTLS("cipher", "The cipher, by OpenSSL's name.", func(_ *request, s *tlsState) string { return tlsconf.CipherName(s.CipherSuite) }),
+	ofTLS("ciphers", "The ciphers that the client offered.", func(_ *request, s *tlsState) string { return joinNames(s.ciphers, tlsconf.CipherName) }),
+	ofTLS("curve", "The group of the key exchange.", func(_ *request, s *tlsState) string {
 		if s.CurveID == 0 {
 			return ""
 		}
 		return tlsconf.CurveName(s.CurveID)
 	}),
-	ofTLS("curves", "The groups that the client offered.", func(_ *request, s *negotiated) string { return joinNames(s.curves, tlsconf.CurveName) }),
-	ofTLS("server_name", "The name asked for by SNI.", func(_ *request, s *negotiated) string { return s.ServerName }),
-	ofTLS("alpn_protocol", "The protocol chosen by ALPN.", func(_ *request, s *negotiated) string { return s.NegotiatedProtocol }),
-	ofTLS("early_data", "Empty, since edge takes no early data.", func(*request, *negotiated) string { return "" }),
-	ofTLS("session_reused", `"r" or ".".`, func(_ *request, s *negotiated) string { return map[bool]string{true: "r", false: "."}[s.DidResume] }),
-	ofTLS("session_id", "The same on each connection that resumes a session.", func(_ *request, s *negotiated) string {
+	ofTLS("curves", "The groups that the client offered.", func(_ *request, s *tlsState) string { return joinNames(s.curves, tlsconf.CurveName) }),
+	ofTLS("server_name", "The name asked for by SNI.", func(_ *request, s *tlsState) string { return s.ServerName }),
+	ofTLS("alpn_protocol", "The protocol chosen by ALPN.", func(_ *request, s *tlsState) string { return s.NegotiatedProtocol }),
+	ofTLS("early_data", "Empty, since edge takes no early data.", func(*request, *tlsState) string { return "" }),
+	ofTLS("session_reused", `"r" or ".".`, func(_ *request, s *tlsState) string { return map[bool]string{true: "r", false: "."}[s.DidResume] }),
+	ofTLS("session_id", "The same on each connection that resumes a session.", func(_ *request, s *tlsState) string {
 		if s.session == (tlsconf.SessionID{}) {
 			return ""
 		}
 		return hex.EncodeToString(s.session[:])
 	}),
-	ofTLS("client_verify", "SUCCESS, NONE, or FAILED: and a reason.", func(r *request, s *negotiated) string {
+	ofTLS("client_verify", "SUCCESS, NONE, or FAILED: and a reason.", func(r *request, s *tlsState) string {
 		if len(s.PeerCertificates) == 0 {
 			return "NONE"
-		} else if err := r.clientVerdict(); err != nil {
+		} else if err := r.verifyClient(); err != nil {
 			return "FAILED:" + err.Error()
 		}
 		return "SUCCESS"
 	}),
-	ofTLS("client_v_remain", "The days until the client certificate ends.", func(r *request, s *negotiated) string {
+	ofTLS("client_v_remain", "The days until the client certificate ends.", func(r *request, s *tlsState) string {
 		if len(s.PeerCertificates) == 0 {
 			return ""
 		}

@@ -24,9 +24,9 @@ type Request struct {
 	Body   string
 	Raw    string // in place of those three
 
-	From   string        // 127.0.0.1 by default
-	Port   string        // 80 by default
-	GiveUp time.Duration // after so long a silence; a minute by default
+	From    string        // 127.0.0.1 by default
+	Port    string        // 80 by default
+	Timeout time.Duration // after so long a silence; a minute by default
 }
 
 func (r Request) text() string {
@@ -78,7 +78,7 @@ func (w *World) Do(r Request) Reply {
 	if conn, err := w.Network.DialFrom(w.Context(), cmp.Or(r.From, "127.0.0.1"), "127.0.0.1:"+cmp.Or(r.Port, "80")); err == nil {
 		defer conn.Close()
 		go func() { _, _ = io.WriteString(conn, r.text()) }()
-		reply.read(patient{conn, cmp.Or(r.GiveUp, time.Minute)}, strings.HasPrefix(r.text(), "HEAD "))
+		reply.read(timeoutConn{conn, cmp.Or(r.Timeout, time.Minute)}, strings.HasPrefix(r.text(), "HEAD "))
 	}
 	reply.Took = time.Since(began)
 	return reply
@@ -95,13 +95,13 @@ func Together(n int, f func(i int) Reply) []Reply {
 	return replies
 }
 
-type patient struct {
+type timeoutConn struct {
 	net.Conn
-	silence time.Duration
+	timeout time.Duration
 }
 
-func (p patient) Read(data []byte) (int, error) {
-	_ = p.SetReadDeadline(time.Now().Add(p.silence))
+func (p timeoutConn) Read(data []byte) (int, error) {
+	_ = p.SetReadDeadline(time.Now().Add(p.timeout))
 	return p.Conn.Read(data)
 }
 

@@ -16,11 +16,11 @@ import (
 type Network struct {
 	mu        sync.Mutex
 	listeners map[uint16]*listener
-	admitted  sync.Map // of real addresses
+	allowed   sync.Map // of real addresses
 }
 
-// Admit lets the server dial a real address, which the test has opened. The world must be on real time.
-func (n *Network) Admit(address string) { n.admitted.Store(address, true) }
+// Allow lets the server dial a real address, which the test has opened. The world must be on real time.
+func (n *Network) Allow(address string) { n.allowed.Store(address, true) }
 
 type listener struct {
 	network *Network
@@ -58,7 +58,7 @@ func (n *Network) Listen(address edge.Address, _ int) (net.Listener, error) {
 
 // DialContext implements [edge.Network].
 func (n *Network) DialContext(ctx context.Context, kind, address string) (net.Conn, error) {
-	if _, ok := n.admitted.Load(address); ok {
+	if _, ok := n.allowed.Load(address); ok {
 		return edge.SystemNetwork{}.DialContext(ctx, kind, address)
 	}
 	return n.DialFrom(ctx, "127.0.0.1", address)

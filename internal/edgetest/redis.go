@@ -21,7 +21,7 @@ func (w *World) Redis(flags ...string) (port string) {
 		w.Must(err)
 		w.Must(probe.Close())
 		if _, port, _ = net.SplitHostPort(probe.Addr().String()); w.startRedis(port, flags) {
-			w.Network.Admit(probe.Addr().String())
+			w.Network.Allow(probe.Addr().String())
 			return port
 		}
 	}

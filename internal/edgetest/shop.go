@@ -14,11 +14,11 @@ import (
 // answers, unless the query does: delay=TIME before the header, tail=TIME within the body,
 // status=CODE, and any other NAME=VALUE for a header. It works on when its caller has left.
 type Shop struct {
-	mu         sync.Mutex
-	status     int
-	delay      time.Duration
-	calls      []Call
-	busy, most int
+	mu            sync.Mutex
+	status        int
+	delay         time.Duration
+	calls         []Call
+	busy, maxBusy int
 }
 
 // Call is one request that a [Shop] got.
@@ -38,7 +38,7 @@ func (w *World) Shop(port string) *Shop {
 func (s *Shop) serve(out http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	s.calls, s.busy = append(s.calls, Call{time.Now(), r.RequestURI, r.Header}), s.busy+1
-	s.most = max(s.most, s.busy)
+	s.maxBusy = max(s.maxBusy, s.busy)
 	number, status, delay := len(s.calls), s.status, s.delay
 	s.mu.Unlock()
 	defer func() {
@@ -69,8 +69,8 @@ func (s *Shop) serve(out http.ResponseWriter, r *http.Request) {
 	_, _ = fmt.Fprint(out, number)
 }
 
-// Mood sets the status of the answers from now on, and how long they take.
-func (s *Shop) Mood(status int, delay time.Duration) {
+// SetResponse sets the status of the answers from now on, and how long they take.
+func (s *Shop) SetResponse(status int, delay time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.status, s.delay = status, delay
@@ -83,11 +83,11 @@ func (s *Shop) Calls() []Call {
 	return s.calls[:len(s.calls):len(s.calls)]
 }
 
-// MostAtOnce is the highest number of requests that it has worked on at one time.
-func (s *Shop) MostAtOnce() int {
+// MaxConcurrent is the highest number of requests that it has worked on at one time.
+func (s *Shop) MaxConcurrent() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.most
+	return s.maxBusy
 }
 
 // WantCalls fails the test unless the shop has had n requests.

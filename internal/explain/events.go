@@ -28,8 +28,8 @@ func (t *trace) note(r plugin.Request, at *plugin.Statement, what string, value 
 	})
 }
 
-func (t *trace) charge(r plugin.Request, c stage.Charge, engine bucket.Engine) bucket.Grant {
-	g := engine.Take(c.Ask)
+func (t *trace) charge(r plugin.Request, c stage.Charge, engine bucket.Engine) bucket.Decision {
+	g := engine.Take(c.Request)
 	t.with(r, func() {
 		result := fmt.Sprintf("key %q", c.Key)
 		if client := r.ClientAddr().Addr(); string(c.Key) == string(client.AsSlice()) {

@@ -36,7 +36,7 @@ type File struct {
 // Open opens path, and does not wait if it is a pipe. A nil path does not exist.
 // The File uses path until it is closed.
 func Open(path []byte) (File, error) {
-	if c := findCopy(path); c != nil {
+	if c := findCached(path); c != nil {
 		return File{fd: -1, Size: c.size, Modified: time.Unix(c.modified.Sec, 0), Regular: true, content: c.content}, nil
 	}
 	fd, err := unix.Open(string(path), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
@@ -78,8 +78,8 @@ func (f *File) Close() {
 // ETag is the directive that all who serve files as themselves obey.
 var ETag = plugin.Flag("etag", "on", "Sends an ETag with a file.")
 
-// Describe gives r the head of the file at its URI: type, validators, and leave for ranges.
-func (f *File) Describe(r plugin.Request, withETag bool) {
+// SetHeaders gives r the head of the file at its URI: type, validators, and leave for ranges.
+func (f *File) SetHeaders(r plugin.Request, withETag bool) {
 	response := r.Response()
 	response.Status, response.Conditional, response.Ranges = http.StatusOK, true, true
 	r.SetDefaultType(r.URI())
@@ -111,7 +111,7 @@ func (f *File) Send(r plugin.Request) plugin.Outcome {
 			r.Logf(plugin.Crit, "reading a file: %v", err)
 			return plugin.Status(http.StatusInternalServerError)
 		}
-		offerCopy(f.path, f.id, buffer[:n])
+		maybeCache(f.path, f.id, buffer[:n])
 		_, err = r.SendHeader().Write(buffer[:n])
 	}
 	if err != nil {

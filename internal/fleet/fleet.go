@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	period   = 200 * time.Millisecond
-	patience = time.Second // for one call
-	batch    = 1000        // entries of the trail, in one call
+	period      = 200 * time.Millisecond
+	callTimeout = time.Second // for one call
+	batch       = 1000        // entries of the trail, in one call
 
 	// versionField, among the orders, changes whenever they do. No order's id looks like it.
 	versionField = "version"
@@ -28,31 +28,31 @@ const (
 
 // Fleet is one configuration's tie to the other nodes.
 type Fleet struct {
-	Store  *redis.Store
-	stores map[string]*redis.Store
-	board  *board.Board
-	roll
-	trouble string // the last one logged
+	Store     *redis.Store
+	stores    map[string]*redis.Store
+	overrides *board.Registry
+	membership
+	lastError string // the last one logged
 
-	turn    chan struct{} // held during an exchange, and guards what follows
-	version string        // of the orders when they were last merged; empty to merge them anyway
-	cursor  string        // the last entry read of the trail; empty to read it all
-	issued  int           // the board's count when the orders were last merged
+	syncing      chan struct{} // held during an exchange, and guards what follows
+	version      string        // of the orders when they were last merged; empty to merge them anyway
+	cursor       string        // the last entry read of the trail; empty to read it all
+	localVersion int           // the board's count when the orders were last merged
 }
 
 // Join has a configuration follow the fleet, from its start. describe says how this node is doing. Call it in Build.
 func Join(c plugin.Config, store *redis.Store, describe func() Node) *Fleet {
-	f := &Fleet{Store: store, stores: redis.Stores.All(c), board: board.Of(c), roll: roll{describe: describe}, turn: make(chan struct{}, 1)}
+	f := &Fleet{Store: store, stores: redis.Stores.All(c), overrides: board.Of(c), membership: membership{describe: describe}, syncing: make(chan struct{}, 1)}
 	step := func(ctx context.Context, now time.Time) {
-		err := f.Exchange(ctx)
-		if err == nil && now.Sub(f.beaten).Abs() > heartbeat-period/2 {
-			err = f.beat(now)
+		err := f.Sync(ctx)
+		if err == nil && now.Sub(f.lastHeartbeat).Abs() > heartbeat-period/2 {
+			err = f.sendHeartbeat(now)
 		}
 		f.report(c, err)
 	}
 	c.OnStart(func() error {
 		var nodes int
-		f.id, nodes = f.board.Join(0)
+		f.id, nodes = f.overrides.Join(0)
 		f.setNodes(nodes)
 		// A new node must not serve, even briefly, what the fleet has switched off.
 		step(context.Background(), c.Clock().Now())
@@ -66,9 +66,9 @@ func Join(c plugin.Config, store *redis.Store, describe func() Node) *Fleet {
 func (f *Fleet) report(c plugin.Config, err error) {
 	answer, answered := errors.AsType[*rueidis.RedisError](err)
 	if !answered {
-		f.trouble = ""
-	} else if answer.Error() != f.trouble {
-		f.trouble = answer.Error()
+		f.lastError = ""
+	} else if answer.Error() != f.lastError {
+		f.lastError = answer.Error()
 		c.Logf(plugin.Error, "the fleet cannot use store %q: %v", f.Store.Name, err)
 	}
 }
@@ -76,11 +76,11 @@ func (f *Fleet) report(c plugin.Config, err error) {
 // key is in one slot of a Cluster with all the others.
 func (f *Fleet) key(name string) string { return f.Store.Prefix + "{fleet}:" + name }
 
-// Exchange returns once the fleet has this node's orders. If it fails, they follow when Redis is back.
-func (f *Fleet) Exchange(ctx context.Context) (err error) {
+// Sync returns once the fleet has this node's orders. If it fails, they follow when Redis is back.
+func (f *Fleet) Sync(ctx context.Context) (err error) {
 	select {
-	case f.turn <- struct{}{}:
-		defer func() { <-f.turn }()
+	case f.syncing <- struct{}{}:
+		defer func() { <-f.syncing }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -96,13 +96,13 @@ func (f *Fleet) Exchange(ctx context.Context) (err error) {
 	if version == "" {
 		f.cursor = "" // Redis has lost its data
 	}
-	if issued := f.board.Issued(); version == "" || version != f.version || issued != f.issued {
-		f.issued = issued
-		if err := f.mergeOrders(); err != nil {
+	if localVersion := f.overrides.Version(); version == "" || version != f.version || localVersion != f.localVersion {
+		f.localVersion = localVersion
+		if err := f.mergeOverrides(); err != nil {
 			return err
 		}
 	}
-	return f.mergeTrail(entries)
+	return f.mergeAudit(entries)
 }
 
 // poll is all that a node asks while nothing changes.
@@ -111,7 +111,7 @@ func (f *Fleet) poll() (version string, entries []rueidis.XRangeEntry, err error
 	if f.cursor != "" {
 		start = "(" + f.cursor
 	}
-	err = f.Store.DoWithin(patience, func(ctx context.Context, c rueidis.Client) (err error) {
+	err = f.Store.DoWithin(callTimeout, func(ctx context.Context, c rueidis.Client) (err error) {
 		replies := c.DoMulti(ctx,
 			c.B().Hget().Key(f.key("orders")).Field(versionField).Build(),
 			c.B().Xrange().Key(f.key("trail")).Start(start).End("+").Count(batch).Build())
@@ -123,11 +123,11 @@ func (f *Fleet) poll() (version string, entries []rueidis.XRangeEntry, err error
 	return version, entries, err
 }
 
-// mergeOrders may overwrite a later order that came in meanwhile. No node takes
+// mergeOverrides may overwrite a later order that came in meanwhile. No node takes
 // the earlier one, and the node that has the later one sees the new version and writes it again.
-func (f *Fleet) mergeOrders() error {
+func (f *Fleet) mergeOverrides() error {
 	var theirs map[string]string
-	err := f.Store.DoWithin(patience, func(ctx context.Context, c rueidis.Client) (err error) {
+	err := f.Store.DoWithin(callTimeout, func(ctx context.Context, c rueidis.Client) (err error) {
 		theirs, err = c.Do(ctx, c.B().Hgetall().Key(f.key("orders")).Build()).AsStrMap()
 		return err
 	})
@@ -136,7 +136,7 @@ func (f *Fleet) mergeOrders() error {
 	}
 	f.version = theirs[versionField]
 	delete(theirs, versionField)
-	missing, forgotten := f.board.Merge(theirs)
+	missing, forgotten := f.overrides.Merge(theirs)
 	return f.write(func(b rueidis.Builder) (commands rueidis.Commands) {
 		if forgotten != nil {
 			commands = append(commands, b.Hdel().Key(f.key("orders")).Field(forgotten...).Build())
@@ -149,16 +149,16 @@ func (f *Fleet) mergeOrders() error {
 	})
 }
 
-// mergeTrail sends an entry until it has been read back, and so at least once. Boards drop repeats.
-func (f *Fleet) mergeTrail(entries []rueidis.XRangeEntry) error {
+// mergeAudit sends an entry until it has been read back, and so at least once. Boards drop repeats.
+func (f *Fleet) mergeAudit(entries []rueidis.XRangeEntry) error {
 	var texts []string
 	for _, entry := range entries {
 		texts, f.cursor = append(texts, entry.FieldValues["entry"]), entry.ID
 	}
-	if f.board.Adopt(texts); len(entries) == batch {
+	if f.overrides.MergeAudit(texts); len(entries) == batch {
 		return nil // what seems unshared may be further on
 	}
-	unshared := f.board.Unshared(batch)
+	unshared := f.overrides.Unshared(batch)
 	if unshared == nil {
 		return nil
 	}
@@ -171,7 +171,7 @@ func (f *Fleet) mergeTrail(entries []rueidis.XRangeEntry) error {
 }
 
 func (f *Fleet) write(build func(rueidis.Builder) rueidis.Commands) error {
-	return f.Store.DoWithin(patience, func(ctx context.Context, c rueidis.Client) error {
+	return f.Store.DoWithin(callTimeout, func(ctx context.Context, c rueidis.Client) error {
 		for _, reply := range c.DoMulti(ctx, build(c.B())...) {
 			if err := reply.Error(); err != nil {
 				return err

@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	heartbeat = time.Second
-	silence   = 5 * time.Second  // after which a node no longer counts
-	listed    = 10 * time.Minute // after which it is forgotten
+	heartbeat   = time.Second
+	downAfter   = 5 * time.Second  // after which a node no longer counts
+	forgetAfter = 10 * time.Minute // after which it is forgotten
 )
 
 // Node is how a node was doing when it was last heard from.
@@ -33,10 +33,10 @@ type Node struct {
 	SwitchesOn []string `json:"switches_on,omitempty"`
 }
 
-type roll struct {
-	describe           func() Node
-	id                 string
-	beaten, steadyFrom time.Time
+type membership struct {
+	describe                  func() Node
+	id                        string
+	lastHeartbeat, steadyFrom time.Time
 
 	mu     sync.Mutex
 	others []Node // as last listed
@@ -48,7 +48,7 @@ local time = redis.call("TIME")
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 `
 
-var beatScript = rueidis.NewLuaScript(clockScript + `
+var heartbeatScript = rueidis.NewLuaScript(clockScript + `
 local node, said, silence, listed = unpack(ARGV)
 redis.call("ZADD", KEYS[1], now, node)
 redis.call("HSET", KEYS[2], node, said)
@@ -71,33 +71,33 @@ return list`)
 func millis(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
 
 // member tells apart nodes of one name, and nodes whose state_path is a copy of another's.
-func (f *Fleet) member() string { return f.board.Node + "/" + f.id }
+func (f *Fleet) member() string { return f.overrides.Node + "/" + f.id }
 
 func (f *Fleet) run(script *rueidis.Lua, args ...string) (reply rueidis.RedisMessage, err error) {
-	err = f.Store.DoWithin(patience, func(ctx context.Context, c rueidis.Client) (err error) {
+	err = f.Store.DoWithin(callTimeout, func(ctx context.Context, c rueidis.Client) (err error) {
 		reply, err = script.Exec(ctx, c, []string{f.key("heard"), f.key("nodes")}, append([]string{f.member()}, args...)).ToMessage()
 		return err
 	})
 	return reply, err
 }
 
-func (f *Fleet) beat(now time.Time) error {
+func (f *Fleet) sendHeartbeat(now time.Time) error {
 	said, err := json.Marshal(f.describe())
 	if err != nil {
 		return err
 	}
-	reply, err := f.run(beatScript, string(said), millis(silence), millis(listed))
+	reply, err := f.run(heartbeatScript, string(said), millis(downAfter), millis(forgetAfter))
 	if err != nil {
 		return err
 	}
 	// After an outage the others need a moment to be heard, and too low a count would give this node too large a share.
-	if now.Sub(f.beaten) > 2*heartbeat {
-		f.steadyFrom = now.Add(silence)
+	if now.Sub(f.lastHeartbeat) > 2*heartbeat {
+		f.steadyFrom = now.Add(downAfter)
 	}
-	f.beaten = now
+	f.lastHeartbeat = now
 	count, err := reply.AsInt64()
-	if _, known := f.board.Join(0); err == nil && (int(count) > known || now.After(f.steadyFrom)) {
-		f.board.Join(int(count))
+	if _, known := f.overrides.Join(0); err == nil && (int(count) > known || now.After(f.steadyFrom)) {
+		f.overrides.Join(int(count))
 		f.setNodes(int(count))
 	}
 	return err
@@ -112,7 +112,7 @@ func (f *Fleet) setNodes(n int) {
 
 // Others lists the other nodes. With an error it returns those last listed, as down.
 func (f *Fleet) Others() ([]Node, error) {
-	reply, err := f.run(listScript, millis(silence))
+	reply, err := f.run(listScript, millis(downAfter))
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if err != nil {

@@ -3,14 +3,14 @@ package guard
 import "time"
 
 const (
-	adaptiveStart = 16
-	adaptiveMost  = 1 << 16
+	initialLimit    = 16
+	defaultMaxLimit = 1 << 16
 
-	shortestBatch = 25 * time.Millisecond
-	leastPatience = 500 * time.Millisecond
+	minBatchTime    = 25 * time.Millisecond
+	minQueueTimeout = 500 * time.Millisecond
 )
 
-// adaptiveLimit finds a gate's width: a little past the knee, which is the load at
+// controller finds a gate's width: a little past the knee, which is the load at
 // which an upstream begins to queue, and so to bring no more throughput.
 //
 // It climbs while latency stays at its unloaded level, and then holds latency a margin above
@@ -19,37 +19,37 @@ const (
 //
 // A level is the logarithm of a latency, so 0.1 is about 10%. The constants were chosen on
 // the simulated origins of adaptive_test.go; docs/benchmarks.md says how to survey a change.
-type adaptiveLimit struct {
-	least, most int
-	width       int
-	aim         float64       // the width before rounding
-	origin      time.Duration // of the gate's time, since 1970
-	warm        bool          // it has been wide enough for once
+type controller struct {
+	minLimit, maxLimit int
+	current            int
+	target             float64       // the width before rounding
+	epoch              time.Duration // of the gate's time, since 1970
+	warm               bool          // it has been wide enough for once
 
-	traffic  traffic
-	sampler  sampler
-	noise    noise
-	unloaded estimate // its variance is 0 until the first reading
-	credit   credit
+	traffic    traffic
+	sampler    sampler
+	noise      noise
+	baseline   estimate // its variance is 0 until the first reading
+	rebaseline rebaselineBudget
 
-	holding bool // or else climbing
-	climb   climb
-	hold    hold
-	floor   float64       // the upstream bore this width without a queue, so going below it takes a check
-	since   time.Duration // earlier calls say nothing of the present width
+	inSteadyState bool // or else climbing
+	slowStart     slowStart
+	steady        steadyState
+	floor         float64       // the upstream bore this width without a queue, so going below it takes a check
+	since         time.Duration // earlier calls say nothing of the present width
 
-	check   check
-	routine routine
-	setback setback
-	ceiling ceiling
-	outage  outage
+	probe    probe
+	schedule probeSchedule
+	drop     capacityDrop
+	ceiling  ceiling
+	outage   outage
 }
 
-// ticket is what the limit notes about a call when it starts.
-type ticket struct {
-	since  time.Duration
-	serial uint64 // for the sampler
-	found  int    // the calls in progress, with this one
+// callStart is what the limit notes about a call when it starts.
+type callStart struct {
+	since    time.Duration
+	serial   uint64 // for the sampler
+	inflight int    // the calls in progress, with this one
 }
 
 // demand is how hard callers press on the gate.
@@ -60,133 +60,133 @@ type demand struct {
 
 func (d demand) met() bool { return d.waiters == 0 && !d.excess }
 
-func (a *adaptiveLimit) bound(least, most int) {
-	if a.width == 0 {
-		a.aim = adaptiveStart
+func (a *controller) setBounds(minLimit, maxLimit int) {
+	if a.current == 0 {
+		a.target = initialLimit
 	}
-	a.least, a.most = least, most
-	a.resize(a.aim)
+	a.minLimit, a.maxLimit = minLimit, maxLimit
+	a.setLimit(a.target)
 }
 
-func (a *adaptiveLimit) limit() int { return a.width }
+func (a *controller) limit() int { return a.current }
 
-// resize rounds up sooner than down: one place too few leaves a worker idle.
-func (a *adaptiveLimit) resize(aim float64) {
-	a.aim = min(max(a.ceiling.under(aim), float64(a.least)), float64(a.most))
-	width := int(a.aim + 0.7)
-	if change := width - a.width; max(change, -change) > a.width/3+1 {
-		a.sampler.cut()
+// setLimit rounds up sooner than down: one place too few leaves a worker idle.
+func (a *controller) setLimit(target float64) {
+	a.target = min(max(a.ceiling.clamp(target), float64(a.minLimit)), float64(a.maxLimit))
+	limit := int(a.target + 0.7)
+	if change := limit - a.current; max(change, -change) > a.current/3+1 {
+		a.sampler.closeBatch()
 	}
-	a.width = width
+	a.current = limit
 }
 
-func (a *adaptiveLimit) begin(now time.Duration, found int) ticket {
-	t := ticket{since: now, found: found}
-	a.traffic.moved = now
-	if a.least == a.most {
+func (a *controller) begin(now time.Duration, inflight int) callStart {
+	t := callStart{since: now, inflight: inflight}
+	a.traffic.lastActivity = now
+	if a.minLimit == a.maxLimit {
 		return t
 	}
-	span := max(a.traffic.mean/2, shortestBatch)
-	if a.sampler.serial < adaptiveStart {
+	span := max(a.traffic.mean/2, minBatchTime)
+	if a.sampler.serial < initialLimit {
 		span = time.Second
 	}
-	t.serial = a.sampler.follow(now, found, span, a.noise.enough())
+	t.serial = a.sampler.track(now, inflight, span, a.noise.minCalls())
 	// A gate that has just filled has shown every load up to its width, which is worth knowing soon.
-	if found == a.width && a.sampler.rose() {
-		a.sampler.cut()
+	if inflight == a.current && a.sampler.loadRose() {
+		a.sampler.closeBatch()
 	}
 	return t
 }
 
-func (a *adaptiveLimit) end(now time.Duration, t ticket, result GateResult, d demand) {
-	took, state := now-t.since, callIgnored
+func (a *controller) end(now time.Duration, t callStart, result CallResult, d demand) {
+	latency, state := now-t.since, callIgnored
 	switch result {
-	case GateSuccess:
+	case CallSuccess:
 		state = callAnswered
-		a.traffic.answered(now, took, t.found, a.width)
-		a.recuperate(now)
-	case GateFailure:
+		a.traffic.answered(now, latency, t.inflight, a.current)
+		a.recoverFromOutage(now)
+	case CallFailure:
 		if t.since < a.outage.ended {
 			break
 		}
-		if took > a.traffic.mean {
+		if latency > a.traffic.mean {
 			state = callTimedOut
 		}
-		if a.traffic.failed(now) && t.found > a.traffic.borne() && t.found <= a.width {
-			a.lower(now, t.found-1, now+ceilingLasts*a.traffic.mean)
+		if a.traffic.failed(now) && t.inflight > a.traffic.peakAnswered() && t.inflight <= a.current {
+			a.backOff(now, t.inflight-1, now+ceilingLatencies*a.traffic.mean)
 		}
 		a.outage.failed(t.since, a.traffic.failures)
 	}
-	if a.least == a.most {
+	if a.minLimit == a.maxLimit {
 		return
 	}
-	a.sampler.end(t.serial, took, state)
-	for h, ripe := a.sampler.next(now); ripe; h, ripe = a.sampler.next(now) {
+	a.sampler.end(t.serial, latency, state)
+	for h, ready := a.sampler.next(now); ready; h, ready = a.sampler.next(now) {
 		if h.timedOut && h.since >= a.outage.ended {
-			a.lower(now, min(a.width, h.peak/2), now)
-		} else if len(h.readings) > 0 && h.since >= a.outage.ended {
+			a.backOff(now, min(a.current, h.peak/2), now)
+		} else if len(h.samples) > 0 && h.since >= a.outage.ended {
 			a.learn(now, h, d)
 		}
 	}
-	a.keepRoutine(now, d)
+	a.runPeriodicProbes(now, d)
 }
 
-func (a *adaptiveLimit) learn(now time.Duration, h harvest, d demand) {
-	for i := range h.readings {
-		a.noise.weigh(&h.readings[i])
+func (a *controller) learn(now time.Duration, h batchResult, d demand) {
+	for i := range h.samples {
+		a.noise.observe(&h.samples[i])
 	}
 	if !d.met() {
-		a.ceiling.lift(now, a.aim)
+		a.ceiling.raise(now, a.target)
 	}
-	lightest, heaviest := h.readings[0], h.readings[len(h.readings)-1]
+	lightest, heaviest := h.samples[0], h.samples[len(h.samples)-1]
 	switch {
-	case a.check.kind != noCheck:
-		a.continueCheck(now, h.since, heaviest)
+	case a.probe.kind != noProbe:
+		a.continueProbe(now, h.since, heaviest)
 	case d.met():
-		a.rest(lightest)
-	case a.unloaded.variance == 0:
-		a.start(now, trial{lightest, heaviest}, d)
+		a.observeUnsaturated(lightest)
+	case a.baseline.variance == 0:
+		a.beginSlowStart(now, samplePair{lightest, heaviest}, d)
 	case h.since < a.since:
-	case a.holding:
-		a.steer(now, heaviest, d)
+	case a.inSteadyState:
+		a.stepSteadyState(now, heaviest, d)
 	default:
-		a.ascend(now, heaviest, d)
+		a.stepSlowStart(now, heaviest, d)
 	}
 }
 
-// rest takes a reading from a gate that is wide enough, which says nothing of capacity.
+// observeUnsaturated takes a reading from a gate that is wide enough, which says nothing of capacity.
 // A queue at the upstream is better kept in the gate, where priority counts, so it takes in the slack.
-func (a *adaptiveLimit) rest(r reading) {
-	if a.unloaded.variance == 0 || a.queued(r) <= 1 {
-		a.unloaded.blend(r.estimate, restingDrift)
-		a.floor += (min(r.found, a.aim)*floorShare - a.floor) / 4
-		a.traffic.rested()
-		a.credit.withheld = false
-	} else if a.queued(r) > 2 && r.level > logSeconds(4*quickest) {
-		a.resize(min(a.aim, max(a.aim*0.85, r.found*1.3)))
+func (a *controller) observeUnsaturated(r sample) {
+	if a.baseline.variance == 0 || a.queueScore(r) <= 1 {
+		a.baseline.blend(r.estimate, unsaturatedDrift)
+		a.floor += (min(r.inflight, a.target)*floorShare - a.floor) / 4
+		a.traffic.noteUnsaturated()
+		a.rebaseline.withheld = false
+	} else if a.queueScore(r) > 2 && r.logRTT > logSeconds(4*minRTT) {
+		a.setLimit(min(a.target, max(a.target*0.85, r.inflight*1.3)))
 	}
 	a.warm = true
 }
 
-// unstick adds a place when no call has ended for a long time. The places may be held
+// growIfStalled adds a place when no call has ended for a long time. The places may be held
 // by calls that are long by nature, or that hang on an upstream that has since recovered.
-func (a *adaptiveLimit) unstick(now time.Duration, inflight int) {
-	if a.least < a.most && now-a.traffic.moved > a.patience(now) {
-		a.traffic.moved = now
-		a.ceiling.admit(inflight + 1)
-		a.resize(float64(inflight + 1))
+func (a *controller) growIfStalled(now time.Duration, inflight int) {
+	if a.minLimit < a.maxLimit && now-a.traffic.lastActivity > a.queueTimeout(now) {
+		a.traffic.lastActivity = now
+		a.ceiling.raiseTo(inflight + 1)
+		a.setLimit(float64(inflight + 1))
 	}
 }
 
-// patience is how long a caller may wait when the operator has not said.
-func (a *adaptiveLimit) patience(now time.Duration) time.Duration {
-	slow := a.traffic.slow()
-	if a.unloaded.variance == 0 && len(a.sampler.batches) > 0 {
+// queueTimeout is how long a caller may wait when the operator has not said.
+func (a *controller) queueTimeout(now time.Duration) time.Duration {
+	slow := a.traffic.p99()
+	if a.baseline.variance == 0 && len(a.sampler.batches) > 0 {
 		// Before the first reading, the upstream may be as slow as its open calls are old.
 		slow = max(slow, min(now-a.sampler.batches[0].calls[0].since, 3*time.Second))
 	}
 	if !a.warm || a.traffic.usual() { // there may well be room for all
 		slow += slow / 2
 	}
-	return max(leastPatience, 4*slow)
+	return max(minQueueTimeout, 4*slow)
 }

@@ -16,8 +16,12 @@ type simFigure struct {
 
 func (f simFigure) met() bool { return f.value >= f.least && f.value <= f.most }
 
-func atLeast(name string, value, least float64) simFigure { return simFigure{name, value, least, 1e9} }
-func atMost(name string, value, most float64) simFigure   { return simFigure{name, value, -1e9, most} }
+func atLeast(name string, value, minLimit float64) simFigure {
+	return simFigure{name, value, minLimit, 1e9}
+}
+func atMost(name string, value, maxLimit float64) simFigure {
+	return simFigure{name, value, -1e9, maxLimit}
+}
 
 // second is a second of a scenario, stretched for an origin that is too slow to
 // answer 40 times in succession, or 500 times in all, in a phase of 10 seconds.
@@ -40,12 +44,12 @@ func (s *simSpan) goodput(capacity float64) float64 {
 // credit spreads a request's work over the time just before its answer, so that
 // the luck of where a long request ends does not decide a figure.
 func (w *simWorld) credit(r *simRequest, fresh bool, spans ...*simSpan) {
-	if !fresh || w.now-r.arrived > w.shape.patience() {
+	if !fresh || w.now-r.arrived > w.shape.timeout() {
 		return
 	}
-	took := min(time.Duration(r.cost*float64(w.origin.service)), w.now-r.arrived)
+	latency := min(time.Duration(r.cost*float64(w.origin.service)), w.now-r.arrived)
 	for _, s := range spans {
-		s.work += r.cost * float64(max(min(w.now, s.to)-max(w.now-took, s.from), 0)) / float64(took)
+		s.work += r.cost * float64(max(min(w.now, s.to)-max(w.now-latency, s.from), 0)) / float64(latency)
 	}
 }
 
@@ -63,15 +67,15 @@ func simSurge(shape simShape, seed uint64) []simFigure {
 		if !surge.holds(r.arrived) {
 			return
 		}
-		took := w.now - r.arrived
-		good := fresh && took <= shape.patience()
+		latency := w.now - r.arrived
+		good := fresh && latency <= shape.timeout()
 		all++
-		inTime += one(took <= shape.patience())
+		inTime += one(latency <= shape.timeout())
 		checkouts += one(r.priority == PriorityCritical)
 		bought += one(r.priority == PriorityCritical && good)
 		crawled += one(r.priority == PriorityCrawler && fresh)
 		if good {
-			latencies = append(latencies, took)
+			latencies = append(latencies, latency)
 		}
 	}
 	w.offer(0.7, 5*second)
@@ -184,10 +188,10 @@ func simFreeze(shape simShape, seed uint64) []simFigure {
 	w.onEnded = func(r *simRequest, _ int, fresh bool) {
 		if w.credit(r, fresh, late); r.arrived > w.origin.heldUntil && w.origin.heldUntil > 0 {
 			all++
-			inTime += one(w.now-r.arrived <= shape.patience())
+			inTime += one(w.now-r.arrived <= shape.timeout())
 		}
 	}
-	w.AfterFunc(time.Duration((4+2*w.random.Float64())*float64(second)), func() { w.origin.heldUntil = w.now + shape.patience()*3/4 })
+	w.AfterFunc(time.Duration((4+2*w.random.Float64())*float64(second)), func() { w.origin.heldUntil = w.now + shape.timeout()*3/4 })
 	w.offer(0.7, 5*second)
 	w.offer(10, 20*second)
 	w.advance(time.Hour)
@@ -224,7 +228,7 @@ func simLasting(d time.Duration, nodes int, skew time.Duration) func(simShape, u
 		var widths [4]float64
 		for i := range len(widths) * looks {
 			w.offer(3, span.to/time.Duration(len(widths)*looks))
-			widths[i/looks] += float64(w.width()) / looks
+			widths[i/looks] += float64(w.limit()) / looks
 		}
 		figures := []simFigure{
 			atLeast("goodput %", span.goodput(shape.capacity()), 93),

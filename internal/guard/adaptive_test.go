@@ -94,7 +94,7 @@ func TestAdaptiveMeetsItsTargets(t *testing.T) {
 }
 
 // Calls that differ widely take more readings to judge, so a change costs more goodput.
-func TestAdaptiveBearsUnevenWork(t *testing.T) {
+func TestAdaptiveHandlesUnevenWork(t *testing.T) {
 	for _, s := range []simScenario{surge, cold.settlingFor(85), shift.settlingFor(85), calm, slower} {
 		for _, cost := range []simCost{mixedCost, heavyCost, randomCost} {
 			s.want(t, ordinarySizes, cost, 1)
@@ -138,8 +138,8 @@ func TestAdaptiveStaysOutOfTheWayOfAQuickUpstream(t *testing.T) {
 	for range 64 {
 		ask()
 	}
-	if w.advance(time.Second); w.width() < 64 {
-		t.Errorf("the gate is %d wide", w.width())
+	if w.advance(time.Second); w.limit() < 64 {
+		t.Errorf("the gate is %d wide", w.limit())
 	}
 }
 

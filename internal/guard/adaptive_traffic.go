@@ -7,62 +7,62 @@ import (
 
 // traffic keeps figures of all the recent calls.
 type traffic struct {
-	mean     time.Duration // latency
-	answers  int
-	slowest  recentMost[time.Duration]
-	busiest  recentMost[int] // of the calls in progress that an answered call found
-	failures float64         // as a share
-	moved    time.Duration   // when a call last started or ended
+	mean         time.Duration // latency
+	answers      int
+	slowest      recentMax[time.Duration]
+	busiest      recentMax[int] // of the calls in progress that an answered call found
+	failures     float64        // as a share
+	lastActivity time.Duration  // when a call last started or ended
 
-	rests           int           // readings since the last sign of overload
-	came            time.Duration // the last caller
-	gap, restingGap time.Duration // between callers: now, and when the gate was last wide enough
+	unsaturated   int           // readings since the last sign of overload
+	lastArrival   time.Duration // the last caller
+	gap, usualGap time.Duration // between callers: now, and when the gate was last wide enough
 }
 
 func (t *traffic) arrived(now time.Duration) {
-	t.gap += (now - t.came - t.gap) / 24
-	t.came = now
+	t.gap += (now - t.lastArrival - t.gap) / 24
+	t.lastArrival = now
 }
 
-func (t *traffic) rested() {
-	t.rests++
-	t.restingGap = cmp.Or(t.restingGap, t.gap)*7/8 + t.gap/8
+func (t *traffic) noteUnsaturated() {
+	t.unsaturated++
+	t.usualGap = cmp.Or(t.usualGap, t.gap)*7/8 + t.gap/8
 }
 
-// swollen reports whether callers come much more often than they did at rest, if there has been any.
-func (t *traffic) swollen() bool { return t.restingGap == 0 || t.gap < t.restingGap*2/3 }
+// aboveUsual reports whether callers come much more often than they did at rest, if there has been any.
+func (t *traffic) aboveUsual() bool { return t.usualGap == 0 || t.gap < t.usualGap*2/3 }
 
 // usual reports whether the gate has been at rest for a while, and no more callers come than then.
-func (t *traffic) usual() bool { return t.rests >= 12 && !t.swollen() }
+func (t *traffic) usual() bool { return t.unsaturated >= 12 && !t.aboveUsual() }
 
-// recentMost is the greatest value of this block of answers, and of the one before.
-type recentMost[T ~int | ~int64] [2]T
+// recentMax is the greatest value of this block of answers, and of the one before.
+type recentMax[T ~int | ~int64] [2]T
 
-func (m *recentMost[T]) add(value T, newBlock bool) {
+func (m *recentMax[T]) add(value T, newBlock bool) {
 	if newBlock {
-		*m = recentMost[T]{0, m[0]}
+		*m = recentMax[T]{0, m[0]}
 	}
 	m[0] = max(m[0], value)
 }
 
-func (t *traffic) answered(now, took time.Duration, found, width int) {
+func (t *traffic) answered(now, latency time.Duration, inflight, limit int) {
 	t.answers++
-	t.slowest.add(took*time.Duration(min(width, found))/time.Duration(found), t.answers%128 == 0)
-	t.busiest.add(found, t.answers%8 == 0)
-	t.mean += (took - t.mean) / time.Duration(min(t.answers, 32))
+	t.slowest.add(latency*time.Duration(min(limit, inflight))/time.Duration(inflight), t.answers%128 == 0)
+	t.busiest.add(inflight, t.answers%8 == 0)
+	t.mean += (latency - t.mean) / time.Duration(min(t.answers, 32))
 	t.failures -= t.failures / 8
-	t.moved = now
+	t.lastActivity = now
 }
 
 // failed reports whether most calls are failing.
 func (t *traffic) failed(now time.Duration) bool {
 	t.failures += (1 - t.failures) / 8
-	t.moved = now
+	t.lastActivity = now
 	return t.failures > 0.5 && t.answers > 0
 }
 
-// slow is about the 99th percentile of latency.
-func (t *traffic) slow() time.Duration { return max(t.slowest[0], t.slowest[1]) }
+// p99 is about the 99th percentile of latency.
+func (t *traffic) p99() time.Duration { return max(t.slowest[0], t.slowest[1]) }
 
-// borne is the most calls at once that the upstream has lately answered.
-func (t *traffic) borne() int { return max(t.busiest[0], t.busiest[1]) }
+// peakAnswered is the most calls at once that the upstream has lately answered.
+func (t *traffic) peakAnswered() int { return max(t.busiest[0], t.busiest[1]) }

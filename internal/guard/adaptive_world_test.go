@@ -100,7 +100,7 @@ func (s simShape) p99() time.Duration {
 	return time.Duration(s.cost.p99*float64(s.service)) + 4*simNetwork
 }
 
-func (s simShape) patience() time.Duration { return max(time.Second, 10*s.p99()) }
+func (s simShape) timeout() time.Duration { return max(time.Second, 10*s.p99()) }
 
 // simNetwork is the mean time there and back.
 const simNetwork = 200 * time.Microsecond
@@ -120,16 +120,16 @@ type simRequest struct {
 	arrived  time.Duration
 	cost     float64
 	network  time.Duration
-	answer   func(GateResult)
+	answer   func(CallResult)
 }
 
 func (o *simOrigin) call(r *simRequest) {
 	if o.hangs {
-		o.clock.AfterFunc(o.patience()/2, func() { r.answer(GateFailure) })
+		o.clock.AfterFunc(o.timeout()/2, func() { r.answer(CallFailure) })
 		return
 	}
 	if o.excess == "refuse" && o.busy >= o.workers {
-		o.clock.AfterFunc(simNetwork, func() { r.answer(GateFailure) })
+		o.clock.AfterFunc(simNetwork, func() { r.answer(CallFailure) })
 		return
 	}
 	o.queue = append(o.queue, r)
@@ -141,19 +141,19 @@ func (o *simOrigin) work() {
 		r := o.queue[0]
 		o.queue = o.queue[1:]
 		o.busy++
-		took := r.cost * float64(o.service)
+		latency := r.cost * float64(o.service)
 		switch held := max(float64(o.busy+len(o.queue))/float64(o.workers), 1); o.excess {
 		case "thrash": // twice the workers' worth makes each request take a quarter longer
-			took *= 1 + (held-1)/4
+			latency *= 1 + (held-1)/4
 		case "choke":
-			took *= 1 + (held-1)/2
+			latency *= 1 + (held-1)/2
 		case "share":
-			took *= held
+			latency *= held
 		}
-		o.clock.AfterFunc(time.Duration(took), func() {
+		o.clock.AfterFunc(time.Duration(latency), func() {
 			o.busy--
 			o.work()
-			o.clock.AfterFunc(r.network+max(o.heldUntil-o.clock.now, 0), func() { r.answer(GateSuccess) })
+			o.clock.AfterFunc(r.network+max(o.heldUntil-o.clock.now, 0), func() { r.answer(CallSuccess) })
 		})
 	}
 }
@@ -164,7 +164,7 @@ type simWorld struct {
 	random  *rand.Rand
 	shape   simShape
 	origin  simOrigin
-	gates   []*Gate
+	gates   []*Limiter
 	onEnded func(r *simRequest, node int, fresh bool)
 }
 
@@ -175,7 +175,7 @@ func newSimWorld(shape simShape, seed uint64, nodes int, skew time.Duration) *si
 	w.origin = simOrigin{simShape: shape, clock: &w.simClock}
 	for range nodes {
 		clock := skewedClock{&w.simClock, time.Duration((2*w.random.Float64() - 1) * float64(skew))}
-		w.gates = append(w.gates, NewGate(clock, AdaptiveGate(GateAuto, GateAuto, GateAuto, GateAuto)))
+		w.gates = append(w.gates, NewLimiter(clock, AdaptiveLimit(Auto, Auto, Auto, Auto)))
 	}
 	return w
 }
@@ -206,28 +206,28 @@ func (w *simWorld) send(r *simRequest, node int) {
 		w.onEnded(r, node, false)
 		return
 	}
-	waiter := &gateWaiter{priority: r.priority}
+	waiter := &waiter{priority: r.priority}
 	waiter.wake = func() {
-		if waiter.verdict != GateAdmitted {
+		if waiter.decision != Admitted {
 			w.onEnded(r, node, false)
 			return
 		}
-		r.answer = func(result GateResult) {
-			w.onEnded(r, node, result == GateSuccess)
-			waiter.place.Release(g.clock.Now(), result)
+		r.answer = func(result CallResult) {
+			w.onEnded(r, node, result == CallSuccess)
+			waiter.permit.Release(g.clock.Now(), result)
 		}
 		w.origin.call(r)
 	}
-	if waiter.place, waiter.verdict = g.Enter(g.clock.Now(), r.priority); waiter.verdict == GateFull {
-		g.join(g.clock.Now(), waiter, w.random.Uint64())
-		w.AfterFunc(w.shape.patience()+1, func() { g.leave(g.clock.Now(), waiter) })
+	if waiter.permit, waiter.decision = g.TryAcquire(g.clock.Now(), r.priority); waiter.decision == Full {
+		g.enqueue(g.clock.Now(), waiter, w.random.Uint64())
+		w.AfterFunc(w.shape.timeout()+1, func() { g.cancel(g.clock.Now(), waiter) })
 	} else {
 		waiter.wake()
 	}
 }
 
-// width is that of all the gates together.
-func (w *simWorld) width() (sum int) {
+// limit is that of all the gates together.
+func (w *simWorld) limit() (sum int) {
 	for _, g := range w.gates {
 		sum += g.Snapshot().Limit
 	}

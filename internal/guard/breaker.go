@@ -27,30 +27,30 @@ const (
 // It has no timer: each method first catches up with the time that it is given.
 // It is safe for concurrent use, and needs no closing.
 type Breaker struct {
-	mu     sync.Mutex
-	config BreakerConfig
-	state  BreakerState
-	since  time.Time
-	era    uint64      // rises with each change of state; a call counts only in the era that admitted it
-	timed  BreakerCall // heads a ring of the running calls that are not slow yet, oldest next
-	usedAt time.Time
-	report func(open bool)
+	mu         sync.Mutex
+	config     BreakerConfig
+	state      BreakerState
+	since      time.Time
+	generation uint64      // rises with each change of state; a call counts only in the era that admitted it
+	timed      BreakerCall // heads a ring of the running calls that are not slow yet, oldest next
+	usedAt     time.Time
+	onChange   func(open bool)
 
-	window   recentWindow[breakerSlot]
-	badInRow int
-	troubled bool // the window may hold a bad call, and so is worth adding up
+	window     slidingWindow[breakerCounts]
+	badInRow   int
+	mayHaveBad bool // the window may hold a bad call, and so is worth adding up
 
 	roundBegan time.Time // of the latest round of probes
 	probing    int       // calls of that round that have a place
 	passed     int       // probes that have succeeded
 }
 
-type breakerSlot struct{ calls, errors, slow int }
+type breakerCounts struct{ calls, errors, slow int }
 
 // BreakerCall is a call in progress. The zero value holds nothing. It must not be copied while it is held.
 type BreakerCall struct {
 	breaker    *Breaker
-	era        uint64
+	generation uint64
 	began      time.Time
 	slow       bool
 	prev, next *BreakerCall
@@ -70,7 +70,7 @@ const (
 func NewBreaker(now time.Time, config BreakerConfig) *Breaker {
 	b := &Breaker{config: config, usedAt: now}
 	b.timed.prev, b.timed.next = &b.timed, &b.timed
-	b.become(BreakerClosed, now)
+	b.setState(BreakerClosed, now)
 	return b
 }
 
@@ -84,11 +84,11 @@ func (b *Breaker) Configure(now time.Time, config BreakerConfig) {
 	b.config = config
 }
 
-// Report has f told when an outage begins and ends. f must not use the breaker.
-func (b *Breaker) Report(f func(open bool)) {
+// OnChange has f told when an outage begins and ends. f must not use the breaker.
+func (b *Breaker) OnChange(f func(open bool)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.report = f
+	b.onChange = f
 }
 
 // State returns the state, and how long the breaker has been in it.
@@ -128,7 +128,7 @@ func (b *Breaker) Admit(now time.Time, call *BreakerCall) (retryAfter time.Durat
 			b.roundBegan = now
 		}
 	}
-	*call = BreakerCall{breaker: b, era: b.era, began: now}
+	*call = BreakerCall{breaker: b, generation: b.generation, began: now}
 	if b.config.SlowAfter > 0 {
 		call.prev, call.next = b.timed.prev, &b.timed
 		call.prev.next, call.next.prev = call, call
@@ -146,7 +146,7 @@ func (c *BreakerCall) End(now time.Time, result BreakerResult) {
 	defer b.mu.Unlock()
 	c.breaker = nil
 	switch c.unlink(); {
-	case c.era != b.era:
+	case c.generation != b.generation:
 	case result != BreakerDiscard:
 		b.count(now, c, result == BreakerFailure)
 	case b.state == BreakerHalfOpen && !c.began.Before(b.roundBegan):
@@ -175,13 +175,13 @@ func (b *Breaker) lock(now time.Time) {
 	b.mu.Lock()
 	for after := b.config.SlowAfter; after > 0 && b.timed.next != &b.timed && now.Sub(b.timed.next.began) > after; {
 		call := b.timed.next
-		if call.unlink(); call.era == b.era {
+		if call.unlink(); call.generation == b.generation {
 			b.countSlow(call.began.Add(after), now, call)
 		}
 	}
 	switch {
 	case b.state == BreakerOpen && now.Sub(b.since) >= b.config.Open:
-		b.become(BreakerHalfOpen, b.since.Add(b.config.Open))
+		b.setState(BreakerHalfOpen, b.since.Add(b.config.Open))
 	case b.state == BreakerHalfOpen && now.Sub(b.roundBegan) >= b.config.Open:
 		// Probes that hang must not hold it half-open, so another round may start. They still count when they end.
 		b.probing = 0
@@ -195,7 +195,7 @@ func (b *Breaker) countSlow(at, now time.Time, call *BreakerCall) {
 	slot.calls++
 	slot.slow++
 	b.badInRow++
-	b.judge(now, true)
+	b.updateState(now, true)
 }
 
 func (b *Breaker) count(now time.Time, call *BreakerCall, failed bool) {
@@ -209,37 +209,37 @@ func (b *Breaker) count(now time.Time, call *BreakerCall, failed bool) {
 			b.badInRow = 0
 		}
 	}
-	b.judge(now, failed)
+	b.updateState(now, failed)
 }
 
-// judge changes the state, if the call that has just been counted is a cause to.
-func (b *Breaker) judge(now time.Time, bad bool) {
-	b.troubled = b.troubled || bad
+// updateState changes the state, if the call that has just been counted is a cause to.
+func (b *Breaker) updateState(now time.Time, bad bool) {
+	b.mayHaveBad = b.mayHaveBad || bad
 	switch {
-	case b.state == BreakerClosed && b.troubled && b.overThreshold(now), b.state == BreakerHalfOpen && bad:
-		b.become(BreakerOpen, now)
+	case b.state == BreakerClosed && b.mayHaveBad && b.overThreshold(now), b.state == BreakerHalfOpen && bad:
+		b.setState(BreakerOpen, now)
 	case b.state == BreakerHalfOpen:
 		if b.passed++; b.passed >= b.config.Probes {
-			b.become(BreakerClosed, now)
+			b.setState(BreakerClosed, now)
 		}
 	}
 }
 
 func (b *Breaker) overThreshold(now time.Time) bool {
-	var sum breakerSlot
+	var sum breakerCounts
 	for slot := range b.window.all(now) {
-		sum = breakerSlot{sum.calls + slot.calls, sum.errors + slot.errors, sum.slow + slot.slow}
+		sum = breakerCounts{sum.calls + slot.calls, sum.errors + slot.errors, sum.slow + slot.slow}
 	}
-	b.troubled = sum.errors+sum.slow > 0
+	b.mayHaveBad = sum.errors+sum.slow > 0
 	c := &b.config
 	return b.badInRow >= c.Min || sum.calls >= c.Min && (c.Errors.reachedBy(sum.errors, sum.calls) || c.Slow.reachedBy(sum.slow, sum.calls))
 }
 
-func (b *Breaker) become(state BreakerState, now time.Time) {
-	if b.report != nil && (b.state == BreakerClosed) != (state == BreakerClosed) {
-		b.report(state == BreakerOpen)
+func (b *Breaker) setState(state BreakerState, now time.Time) {
+	if b.onChange != nil && (b.state == BreakerClosed) != (state == BreakerClosed) {
+		b.onChange(state == BreakerOpen)
 	}
-	b.state, b.since, b.era = state, now, b.era+1
+	b.state, b.since, b.generation = state, now, b.generation+1
 	b.badInRow, b.probing, b.passed = 0, 0, 0
 	b.window.reset(now, b.config.Window)
 }

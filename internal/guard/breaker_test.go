@@ -56,8 +56,8 @@ func (r *breakerRig) want(state BreakerState) {
 func TestBreakerOpensExactlyWhenItsRuleSays(t *testing.T) {
 	for seed := range uint64(500) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		least, share := 1+random.IntN(30), 1+random.IntN(100)
-		r := newBreakerRig(t, "min="+strconv.Itoa(least)+" errors="+strconv.Itoa(share)+"%")
+		minLimit, share := 1+random.IntN(30), 1+random.IntN(100)
+		r := newBreakerRig(t, "min="+strconv.Itoa(minLimit)+" errors="+strconv.Itoa(share)+"%")
 		var times []time.Time
 		var failures []bool
 		for failing, opens := random.Float64(), false; !opens && len(times) < 300; {
@@ -70,8 +70,8 @@ func TestBreakerOpensExactlyWhenItsRuleSays(t *testing.T) {
 
 			recent := failures[slices.IndexFunc(times, func(at time.Time) bool { return r.now.Sub(at) < r.config.Window }):]
 			errors := len(slices.DeleteFunc(slices.Clone(recent), func(failed bool) bool { return !failed }))
-			opens = len(recent) >= least && 100*errors >= share*len(recent) ||
-				len(failures) >= least && !slices.Contains(failures[len(failures)-least:], false)
+			opens = len(recent) >= minLimit && 100*errors >= share*len(recent) ||
+				len(failures) >= minLimit && !slices.Contains(failures[len(failures)-minLimit:], false)
 			r.want(map[bool]BreakerState{true: BreakerOpen, false: BreakerClosed}[opens])
 		}
 	}

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// recently is how far back the statistics and the retry budget look.
-const recently = 10 * time.Second
+// statsWindow is how far back the statistics and the retry budget look.
+const statsWindow = 10 * time.Second
 
 // Latencies are counted in microseconds, in eight classes for each doubling, up to about two hours.
 const (
@@ -18,14 +18,14 @@ const (
 // Stats counts calls, and keeps the latencies of the last ten seconds. It is safe for concurrent use.
 type Stats struct {
 	mu     sync.Mutex
-	window recentWindow[statsSlot]
-	total  Tally
+	window slidingWindow[statsSlot]
+	total  Counts
 }
 
-// Tally counts tries, of which some are errors or retries, and the calls that a gate shed or a breaker blocked.
-type Tally struct{ Calls, Errors, Timeouts, Retries, Shed, Blocked int64 }
+// Counts counts tries, of which some are errors or retries, and the calls that a gate shed or a breaker blocked.
+type Counts struct{ Calls, Errors, Timeouts, Retries, Shed, Blocked int64 }
 
-func (t *Tally) add(more Tally) {
+func (t *Counts) add(more Counts) {
 	t.Calls, t.Errors, t.Timeouts = t.Calls+more.Calls, t.Errors+more.Errors, t.Timeouts+more.Timeouts
 	t.Retries, t.Shed, t.Blocked = t.Retries+more.Retries, t.Shed+more.Shed, t.Blocked+more.Blocked
 }
@@ -39,23 +39,23 @@ type statsSlot struct {
 // NewStats returns statistics of no calls.
 func NewStats(now time.Time) *Stats {
 	s := &Stats{}
-	s.window.reset(now, recently)
+	s.window.reset(now, statsWindow)
 	return s
 }
 
 // Record counts a call that ends now. It does not allocate.
-func (s *Stats) Record(now time.Time, took time.Duration, tally Tally) {
+func (s *Stats) Record(now time.Time, latency time.Duration, counts Counts) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.total.add(tally); tally.Calls > 0 {
+	if s.total.add(counts); counts.Calls > 0 {
 		slot := s.window.at(now)
-		slot.latencies[latencyClass(took)]++
-		slot.calls, slot.slowest = slot.calls+1, max(slot.slowest, took)
+		slot.latencies[latencyClass(latency)]++
+		slot.calls, slot.slowest = slot.calls+1, max(slot.slowest, latency)
 	}
 }
 
 // Total is the Tally of a Summary, for less work.
-func (s *Stats) Total() Tally {
+func (s *Stats) Total() Counts {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.total
@@ -63,7 +63,7 @@ func (s *Stats) Total() Tally {
 
 // Summary is what Stats knows at one moment.
 type Summary struct {
-	Tally // since the start
+	Counts // since the start
 	// P99 is never too low, and at most an eighth too high. It is 0 without calls.
 	P99 time.Duration
 }
@@ -76,7 +76,7 @@ func (s *Stats) Summary(now time.Time) (sum Summary) {
 	for slot := range s.window.all(now) {
 		calls, slowest = calls+slot.calls, max(slowest, slot.slowest)
 	}
-	sum.Tally = s.total
+	sum.Counts = s.total
 	for class, slower := latencyClass(slowest), 0; calls > 0; class-- {
 		for slot := range s.window.all(now) {
 			slower += int(slot.latencies[class])
@@ -89,8 +89,8 @@ func (s *Stats) Summary(now time.Time) (sum Summary) {
 	return sum
 }
 
-func latencyClass(took time.Duration) int {
-	micros := uint64(max(took.Microseconds(), 0))
+func latencyClass(latency time.Duration) int {
+	micros := uint64(max(latency.Microseconds(), 0))
 	shift := max(bits.Len64(micros)-latencyClassBits-1, 0)
 	return min(shift<<latencyClassBits+int(micros>>shift), latencyClasses-1)
 }

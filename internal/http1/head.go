@@ -21,9 +21,9 @@ func (w *worker) readHead() {
 	limits, head := w.handler.Limits(), &w.head
 	head.Header.Reset()
 	*head = wire.Head{Header: head.Header, Line: head.Line[:0], Start: w.clock.Now(), Pipelined: w.pipelined}
-	w.traffic, w.owesGoOn = wire.Traffic{}, false
+	w.traffic, w.expectContinue = wire.Traffic{}, false
 	if buffered, _ := w.in.Peek(w.in.Buffered()); !bytes.HasSuffix(buffered, []byte("\r\n\r\n")) {
-		w.readWithin(limits.Timeout)
+		w.setReadTimeout(limits.Timeout)
 	}
 
 	// What is no HTTP, such as a TLS handshake, may never end its line.
@@ -33,20 +33,20 @@ func (w *worker) readHead() {
 	} else {
 		head.Line = w.appendLine(head.Line, limits, http.StatusRequestURITooLong)
 	}
-	w.text = tidyRequestLine(w.text[:0], head)
+	w.headBytes = normalizeRequestLine(w.headBytes[:0], head)
 	for head.Refusal == 0 {
-		start := len(w.text)
-		w.text = w.appendLine(w.text, limits, wire.StatusHeadTooLarge)
-		line := w.text[start:]
+		start := len(w.headBytes)
+		w.headBytes = w.appendLine(w.headBytes, limits, wire.StatusHeadTooLarge)
+		line := w.headBytes[start:]
 		if len(line) == 0 {
-			w.text = append(w.text, "\r\n"...)
+			w.headBytes = append(w.headBytes, "\r\n"...)
 			w.checkFields()
 			return
 		}
 		colon := bytes.IndexByte(line, ':')
 		if colon < 0 {
-			colon, w.text = len(line), append(w.text, ':')
-			line = w.text[start:]
+			colon, w.headBytes = len(line), append(w.headBytes, ':')
+			line = w.headBytes[start:]
 		}
 		if colon == 0 || bytes.IndexByte(line[:colon], ' ') >= 0 || line[0] == '\t' {
 			head.Refuse(http.StatusBadRequest, "an invalid header line")
@@ -55,7 +55,7 @@ func (w *worker) readHead() {
 		}
 		value := wire.TrimSpaces(line[colon+1:])
 		head.Header.Append(plugin.Field{Name: line[:colon:colon], Value: value[:len(value):len(value)]})
-		w.text = append(w.text, "\r\n"...)
+		w.headBytes = append(w.headBytes, "\r\n"...)
 	}
 }
 
@@ -89,8 +89,8 @@ func (w *worker) exceeds(limits Limits, line int) bool {
 	return line > limits.MaxLine || w.traffic.Received > int64(limits.MaxHead)
 }
 
-// tolerable reports whether nginx takes a head that fasthttp does not, such as one with a "(" in a name.
-func tolerable(head *wire.Head) bool {
+// nginxAccepts reports whether nginx takes a head that fasthttp does not, such as one with a "(" in a name.
+func nginxAccepts(head *wire.Head) bool {
 	isControl := func(r rune) bool { return r <= ' ' || r == 0x7f }
 	return !bytes.ContainsFunc(head.Target, isControl) && !slices.ContainsFunc(head.Header.Fields(), func(f plugin.Field) bool {
 		return bytes.ContainsFunc(f.Name, isControl) || bytes.ContainsAny(f.Value, "\x00\r")
@@ -108,8 +108,8 @@ func cutWord(text []byte) (word, rest []byte) {
 	return text[:end:end], rest
 }
 
-// tidyRequestLine splits head.Line into head, and appends it with single spaces.
-func tidyRequestLine(dst []byte, head *wire.Head) []byte {
+// normalizeRequestLine splits head.Line into head, and appends it with single spaces.
+func normalizeRequestLine(dst []byte, head *wire.Head) []byte {
 	method, rest := cutWord(head.Line)
 	target, rest := cutWord(rest)
 	version, rest := cutWord(rest)
@@ -147,7 +147,7 @@ func methodName(method []byte) string {
 // checkFields settles the framing of the body.
 func (w *worker) checkFields() {
 	head := &w.head
-	length, coding, expectation := head.RefuseRepeats()
+	length, coding, expectation := head.RefuseDuplicates()
 	switch {
 	case coding != nil && head.Protocol == "HTTP/1.0":
 		head.Refuse(http.StatusBadRequest, "a Transfer-Encoding in HTTP/1.0")
@@ -165,5 +165,5 @@ func (w *worker) checkFields() {
 		}
 		head.Length = int64(n)
 	}
-	w.owesGoOn = head.Length != 0 && head.Protocol == "HTTP/1.1" && wire.Is(expectation, "100-continue")
+	w.expectContinue = head.Length != 0 && head.Protocol == "HTTP/1.1" && wire.Is(expectation, "100-continue")
 }

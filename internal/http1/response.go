@@ -31,7 +31,7 @@ type response struct {
 	ended     bool
 	holdsEnd  bool
 	hijacked  bool
-	failure   error
+	writeErr  error
 }
 
 func (w *worker) pending() []byte {
@@ -43,7 +43,7 @@ func (w *worker) pending() []byte {
 }
 
 // WriteHead implements [wire.Client].
-func (w *worker) WriteHead(head *plugin.Response, how wire.Delivery) {
+func (w *worker) WriteHead(head *plugin.Response, how wire.SendOptions) {
 	w.started, w.timeout, w.keepAlive = true, how.SendTimeout, how.KeepAlive
 	out := strconv.AppendInt(append(w.pending(), "HTTP/1.1 "...), int64(head.Status), 10)
 	out = append(append(append(out, ' '), http.StatusText(head.Status)...), "\r\n"...)
@@ -70,12 +70,12 @@ func (w *worker) WriteHead(head *plugin.Response, how wire.Delivery) {
 	}
 
 	// A client that was never told to go on may or may not send its body.
-	if w.reusable = w.reusable && how.KeepAlive > 0 && !w.owesGoOn; head.Status == http.StatusSwitchingProtocols {
+	if w.reusable = w.reusable && how.KeepAlive > 0 && !w.expectContinue; head.Status == http.StatusSwitchingProtocols {
 		out, w.reusable = append(out, "Connection: upgrade\r\n"...), false
 	} else if !w.reusable {
 		out = append(out, "Connection: close\r\n"...)
-	} else if out = append(out, "Connection: keep-alive\r\n"...); how.Advertise > 0 {
-		out = strconv.AppendInt(append(out, "Keep-Alive: timeout="...), int64(how.Advertise/time.Second), 10)
+	} else if out = append(out, "Connection: keep-alive\r\n"...); how.KeepAliveHeader > 0 {
+		out = strconv.AppendInt(append(out, "Keep-Alive: timeout="...), int64(how.KeepAliveHeader/time.Second), 10)
 		out = append(out, "\r\n"...)
 	}
 	w.out = append(out, "\r\n"...)
@@ -102,10 +102,10 @@ func (w *worker) endPiece() {
 }
 
 func (w *worker) writable() error {
-	if w.failure == nil && w.ended {
+	if w.writeErr == nil && w.ended {
 		return errEnded
 	}
-	return w.failure
+	return w.writeErr
 }
 
 // framingRoom is kept free in the buffer for chunk sizes and line ends.
@@ -125,7 +125,7 @@ func (w *worker) Write(p []byte) (int, error) {
 		w.send(piece)
 	}
 	w.endPiece()
-	return len(p), w.failure
+	return len(p), w.writeErr
 }
 
 // WriteFile uses sendfile where the socket has it.
@@ -148,19 +148,19 @@ func (w *worker) WriteFile(f *os.File, offset, length int64) error {
 		}
 	}
 	w.endPiece()
-	return w.failure
+	return w.writeErr
 }
 
 // Flush implements [plugin.BodyWriter].
 func (w *worker) Flush() error {
 	if w.buffer != nil {
-		if w.failure == nil {
+		if w.writeErr == nil {
 			w.send(w.out)
 		}
 		w.buffer.Release()
 		w.buffer, w.out = nil, nil
 	}
-	return w.failure
+	return w.writeErr
 }
 
 func (w *worker) send(p []byte) {
@@ -175,10 +175,10 @@ func (w *worker) count(sent int64) {
 }
 
 func (w *worker) fail(err error) error {
-	if err != nil && w.failure == nil {
-		w.failure, w.reusable = err, false
+	if err != nil && w.writeErr == nil {
+		w.writeErr, w.reusable = err, false
 	}
-	return w.failure
+	return w.writeErr
 }
 
 // HoldEnd lets Close keep what is still buffered until a Flush, and count it as sent.
@@ -194,15 +194,15 @@ func (w *worker) Close() error {
 		w.out = append(out, "\r\n"...)
 	}
 	if w.ended = true; w.holdsEnd && (w.left == 0 || w.left == wire.Chunked) {
-		return w.failure
+		return w.writeErr
 	}
 	if w.Flush() == nil && w.left > 0 {
 		return w.fail(errShortEnd)
 	}
-	if w.failure == nil && w.left == wire.UntilClose {
+	if w.writeErr == nil && w.left == wire.UntilClose {
 		_ = w.closeWrite() // the connection is closed next in any case
 	}
-	return w.failure
+	return w.writeErr
 }
 
 // Abort implements [wire.Client].

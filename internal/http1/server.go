@@ -1,7 +1,7 @@
 // Package http1 serves HTTP/1.x connections with fasthttp.
 //
 // fasthttp parses and checks each head, in its request loop. It sees sockets
-// through a [feed], which shows it one tidied head at a time, and bodies move
+// through a [headFeeder], which shows it one tidied head at a time, and bodies move
 // here in both directions. That is because fasthttp reads the start of a body
 // before the handler and pulls the response after it, while nginx's handlers
 // decide whether to read a body at all, and push their answer as it comes.
@@ -41,21 +41,21 @@ type Handler interface {
 	Serve(*wire.Head, wire.Client)
 	// Ended is the last call. It must close the socket. panicked is nil unless there was a panic.
 	Ended(panicked any)
-	// Surrendered is the last call instead, if [Conn.Surrender] has taken effect. The socket is open, and between requests.
-	Surrendered()
+	// Detached is the last call instead, if [Conn.Surrender] has taken effect. The socket is open, and between requests.
+	Detached()
 }
 
 // Conn is a client's connection.
 type Conn struct {
-	socket  net.Conn
-	parker  parker // nil if the socket cannot be parked
-	early   []byte // read from the socket before it came here
-	handler Handler
-	resume  func()
-	idleFor time.Duration // 0 before the first request
-	idle    atomic.Bool
-	next    *Conn // in the queue
-	parting
+	socket      net.Conn
+	parker      parker // nil if the socket cannot be parked
+	prefix      []byte // read from the socket before it came here
+	handler     Handler
+	resume      func()
+	idleTimeout time.Duration // 0 before the first request
+	idle        atomic.Bool
+	next        *Conn // in the queue
+	detachState
 }
 
 type parker interface{ Park(resume func()) bool }
@@ -72,27 +72,27 @@ func (c *Conn) CloseIfIdle() {
 
 // Server is the workers.
 type Server struct {
-	crews []crew
-	turn  atomic.Uint32
+	pools    []workerPool
+	nextPool atomic.Uint32
 }
 
 // NewServer returns a server whose workers start as they are needed.
 func NewServer(clock plugin.Clock) *Server {
-	s := &Server{crews: make([]crew, (runtime.GOMAXPROCS(0)+1)/2)}
-	for i := range s.crews {
-		s.crews[i].clock = clock
+	s := &Server{pools: make([]workerPool, (runtime.GOMAXPROCS(0)+1)/2)}
+	for i := range s.pools {
+		s.pools[i].clock = clock
 	}
 	return s
 }
 
-// MaxEarly is the most that may have been read from a socket before [Server.NewConn].
-const MaxEarly = smallestBuffer
+// MaxPrefix is the most that may have been read from a socket before [Server.NewConn].
+const MaxPrefix = smallestBuffer
 
 // NewConn prepares to serve socket, whose first bytes are in early.
-func (s *Server) NewConn(socket net.Conn, early []byte, handler Handler) *Conn {
-	c, crew := &Conn{socket: socket, early: early, handler: handler}, &s.crews[s.turn.Add(1)%uint32(len(s.crews))]
+func (s *Server) NewConn(socket net.Conn, prefix []byte, handler Handler) *Conn {
+	c, pool := &Conn{socket: socket, prefix: prefix, handler: handler}, &s.pools[s.nextPool.Add(1)%uint32(len(s.pools))]
 	c.parker, _ = socket.(parker)
-	c.resume = func() { crew.submit(c) }
+	c.resume = func() { pool.submit(c) }
 	return c
 }
 
@@ -101,23 +101,23 @@ func (c *Conn) Start() { c.resume() }
 
 // Close ends each worker once it has nothing to do.
 func (s *Server) Close() {
-	for i := range s.crews {
-		s.crews[i].dismiss()
+	for i := range s.pools {
+		s.pools[i].stop()
 	}
 }
 
-// crew is a queue of ready connections, and the workers that serve it.
-type crew struct {
+// workerPool is a queue of ready connections, and the workers that serve it.
+type workerPool struct {
 	clock plugin.Clock
 
 	mu          sync.Mutex
 	first, last *Conn
 	idle        []*worker // the most recently used last
-	summoned    bool      // a worker is on its way to the queue
-	dismissed   bool
+	waking      bool      // a worker is on its way to the queue
+	stopped     bool
 }
 
-func (c *crew) submit(conn *Conn) {
+func (c *workerPool) submit(conn *Conn) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.first == nil {
@@ -126,16 +126,16 @@ func (c *crew) submit(conn *Conn) {
 		c.last.next = conn
 	}
 	c.last = conn
-	c.summon()
+	c.wake()
 }
 
-// summon keeps one worker on its way while the queue is not empty. It gets to
+// wake keeps one worker on its way while the queue is not empty. It gets to
 // run when a core is free, or when the worker ahead of it has to wait.
-func (c *crew) summon() {
-	if c.summoned || c.first == nil {
+func (c *workerPool) wake() {
+	if c.waking || c.first == nil {
 		return
 	}
-	c.summoned = true
+	c.waking = true
 	if last := len(c.idle) - 1; last >= 0 {
 		c.idle[last].wake <- struct{}{}
 		c.idle = c.idle[:last]
@@ -145,33 +145,33 @@ func (c *crew) summon() {
 }
 
 // take waits for a ready connection; nil means that the worker should end.
-func (c *crew) take(w *worker) *Conn {
+func (c *workerPool) take(w *worker) *Conn {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for {
-		if w.summoned {
-			w.summoned, c.summoned = false, false
+		if w.waking {
+			w.waking, c.waking = false, false
 		}
 		if conn := c.first; conn != nil {
 			c.first, conn.next = conn.next, nil
-			c.summon()
+			c.wake()
 			return conn
 		}
-		if c.dismissed || len(c.idle) == maxIdleWorkers {
+		if c.stopped || len(c.idle) == maxIdleWorkers {
 			return nil
 		}
 		c.idle = append(c.idle, w)
 		c.mu.Unlock()
-		_, w.summoned = <-w.wake
+		_, w.waking = <-w.wake
 		c.mu.Lock()
 	}
 }
 
-func (c *crew) dismiss() {
+func (c *workerPool) stop() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, w := range c.idle {
 		close(w.wake)
 	}
-	c.idle, c.dismissed = nil, true
+	c.idle, c.stopped = nil, true
 }

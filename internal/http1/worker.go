@@ -14,36 +14,36 @@ import (
 // How long a client may go on sending what nobody wants. Closing with unread
 // input resets the connection, and the client could lose its answer.
 const (
-	lingerSilence = 5 * time.Second
-	lingerTotal   = 30 * time.Second
+	lingeringTimeout = 5 * time.Second
+	lingeringTime    = 30 * time.Second
 )
 
 // worker serves one connection at a time. It is the [wire.Client] of each request.
 type worker struct {
-	crew     *crew
-	clock    plugin.Clock
-	wake     chan struct{}
-	summoned bool
-	retired  bool
+	pool    *workerPool
+	clock   plugin.Clock
+	wake    chan struct{}
+	waking  bool
+	stopped bool
 
-	*Conn // nil between connections
-	in    *bufio.Reader
-	text  []byte // the head, tidied
-	head  wire.Head
-	body  wire.Body
+	*Conn     // nil between connections
+	in        *bufio.Reader
+	headBytes []byte // the head, tidied
+	head      wire.Head
+	body      wire.Body
 	response
 
-	traffic    wire.Traffic
-	owesGoOn   bool // the client waits for "100 Continue"
-	reusable   bool
-	pipelined  bool // the next request came before this one was answered
-	gone       func()
-	watchEnded chan struct{}
+	traffic        wire.Traffic
+	expectContinue bool // the client waits for "100 Continue"
+	reusable       bool
+	pipelined      bool // the next request came before this one was answered
+	onClientGone   func()
+	watchEnded     chan struct{}
 }
 
-func newWorker(crew *crew) *worker {
+func newWorker(pool *workerPool) *worker {
 	return &worker{
-		crew: crew, clock: crew.clock, wake: make(chan struct{}, 1), summoned: true, in: bufio.NewReaderSize(nil, smallestBuffer),
+		pool: pool, clock: pool.clock, wake: make(chan struct{}, 1), waking: true, in: bufio.NewReaderSize(nil, smallestBuffer),
 	}
 }
 
@@ -54,50 +54,50 @@ func (w *worker) run() {
 			w.handler.Ended(cause)
 		}
 	}()
-	(&feed{worker: w}).serve()
+	(&headFeeder{worker: w}).serve()
 }
 
-func (w *worker) readWithin(d time.Duration) {
+func (w *worker) setReadTimeout(d time.Duration) {
 	_ = w.socket.SetReadDeadline(w.clock.Now().Add(d)) // the read reports a closed socket
 }
 
 // nextHead waits for a request that is worth parsing, from any connection. It reports false when the worker is to end.
 func (w *worker) nextHead() bool {
-	for !w.retired {
+	for !w.stopped {
 		if w.Conn == nil {
-			if w.Conn = w.crew.take(w); w.Conn == nil {
-				w.retired = true
+			if w.Conn = w.pool.take(w); w.Conn == nil {
+				w.stopped = true
 				break
 			}
 			w.in.Reset(w.socket)
 			w.pipelined = false
-			if w.idleFor == 0 {
-				w.open()
+			if w.idleTimeout == 0 {
+				w.openConn()
 			}
 		}
 		if w.awaitRequest() {
 			if w.readHead(); w.head.Refusal == 0 {
 				return true
 			}
-			w.exchange()
+			w.serveRequest()
 		}
 	}
 	return false
 }
 
-// open starts on a new connection.
-func (w *worker) open() {
-	if len(w.early) > 0 {
-		w.in.Reset(io.MultiReader(bytes.NewReader(w.early), w.socket))
-		_, _ = w.in.Peek(len(w.early)) // once they are in the buffer, the connection is not parked
-		w.early = nil
+// openConn starts on a new connection.
+func (w *worker) openConn() {
+	if len(w.prefix) > 0 {
+		w.in.Reset(io.MultiReader(bytes.NewReader(w.prefix), w.socket))
+		_, _ = w.in.Peek(len(w.prefix)) // once they are in the buffer, the connection is not parked
+		w.prefix = nil
 	}
 	w.becomeIdle(w.handler.Limits().Timeout)
 }
 
-func (w *worker) becomeIdle(patience time.Duration) {
-	w.idleFor = max(patience, 1)
-	w.readWithin(patience)
+func (w *worker) becomeIdle(timeout time.Duration) {
+	w.idleTimeout = max(timeout, 1)
+	w.setReadTimeout(timeout)
 	w.idle.Store(true)
 }
 
@@ -116,35 +116,35 @@ func (w *worker) awaitRequest() bool {
 		if err == nil && w.idle.CompareAndSwap(true, false) {
 			return true
 		}
-		return w.endOrSurrender(err)
+		return w.endOrDetach(err)
 	}
 }
 
-func (w *worker) end() {
+func (w *worker) endConn() {
 	conn := w.Conn
 	w.Conn = nil
 	conn.handler.Ended(nil)
 }
 
-// exchange has the handler answer the head, and gets ready for the next one.
-func (w *worker) exchange() {
+// serveRequest has the handler answer the head, and gets ready for the next one.
+func (w *worker) serveRequest() {
 	w.reusable = w.reusable && w.head.Refusal == 0
 	w.traffic.KeptAlive = w.reusable
 	w.body.Reset(w.in, w.head.Length)
 	w.response = response{}
 	w.handler.Serve(&w.head, w)
 	w.pauseWatch()
-	w.gone = nil
+	w.onClientGone = nil
 
 	if w.reusable && (w.body.Done() || w.discard(&w.body)) {
 		w.pipelined = w.in.Buffered() > 0
 		w.becomeIdle(w.keepAlive)
 		return
 	}
-	if w.failure == nil && (!w.body.Done() || w.head.Refusal != 0 || w.in.Buffered() > 0) && w.closeWrite() == nil {
+	if w.writeErr == nil && (!w.body.Done() || w.head.Refusal != 0 || w.in.Buffered() > 0) && w.closeWrite() == nil {
 		w.discard(w.in)
 	}
-	w.end()
+	w.endConn()
 }
 
 func (w *worker) closeWrite() error {
@@ -157,8 +157,8 @@ func (w *worker) closeWrite() error {
 // discard reports whether it reached the end of source in time.
 func (w *worker) discard(source io.Reader) bool {
 	buffer := make([]byte, 4<<10)
-	for end := w.clock.Now().Add(lingerTotal); w.clock.Now().Before(end); {
-		w.readWithin(lingerSilence)
+	for end := w.clock.Now().Add(lingeringTime); w.clock.Now().Before(end); {
+		w.setReadTimeout(lingeringTimeout)
 		if _, err := source.Read(buffer); err != nil {
 			return errors.Is(err, io.EOF)
 		}
@@ -175,19 +175,19 @@ func (w *worker) ReadBody(p []byte, timeout time.Duration) (int, error) {
 		return 0, errEnded
 	}
 	w.pauseWatch()
-	if w.owesGoOn && !w.started {
-		w.owesGoOn = false
+	if w.expectContinue && !w.started {
+		w.expectContinue = false
 		if _, err := wire.Write(w.socket, []byte("HTTP/1.1 100 Continue\r\n\r\n"), w.clock, timeout); err != nil {
 			return 0, err
 		}
 	}
-	w.readWithin(timeout)
+	w.setReadTimeout(timeout)
 	framing := w.body.Framing()
 	n, err := w.body.Read(p)
 	w.traffic.Received += int64(n) + w.body.Framing() - framing
-	w.traffic.Owed = w.body.Owed()
-	if w.body.Done() && w.gone != nil {
-		w.Watch(w.gone)
+	w.traffic.ChunkRemaining = w.body.ChunkRemaining()
+	if w.body.Done() && w.onClientGone != nil {
+		w.Watch(w.onClientGone)
 	} else if err != nil && !w.body.Done() {
 		w.reusable = false
 	}
@@ -211,7 +211,7 @@ func (w *worker) Watch(gone func()) {
 		return
 	}
 	ended := make(chan struct{})
-	w.gone, w.watchEnded = gone, ended
+	w.onClientGone, w.watchEnded = gone, ended
 	_ = w.socket.SetReadDeadline(time.Time{})
 	go func() {
 		defer close(ended)

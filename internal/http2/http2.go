@@ -24,7 +24,7 @@ type Settings struct {
 // Conn is one connection. It has an http.Server to itself, which is how net/http takes settings and a graceful stop.
 type Conn struct {
 	server   http.Server
-	listener listener
+	listener oneConnListener
 	draining sync.Once
 
 	mu       sync.Mutex
@@ -34,7 +34,7 @@ type Conn struct {
 
 // NewConn prepares to serve socket, whose TLS, if any, is already set up.
 func NewConn(socket net.Conn, settings Settings, clock plugin.Clock, serve func(*wire.Head, wire.Client)) *Conn {
-	c := &Conn{listener: listener{socket: &closing{Conn: socket, closed: make(chan struct{})}}}
+	c := &Conn{listener: oneConnListener{socket: &notifyingConn{Conn: socket, closed: make(chan struct{})}}}
 	c.server = http.Server{
 		ReadHeaderTimeout: settings.HeadTimeout, IdleTimeout: settings.IdleTimeout, MaxHeaderBytes: settings.MaxHead,
 		HTTP2:     &http.HTTP2Config{MaxConcurrentStreams: settings.MaxStreams, WriteByteTimeout: settings.SendTimeout},
@@ -74,24 +74,24 @@ func (c *Conn) Drain() {
 	c.draining.Do(func() { go func() { _ = c.server.Shutdown(context.Background()) }() })
 }
 
-type closing struct {
+type notifyingConn struct {
 	net.Conn
 	once   sync.Once
 	closed chan struct{}
 }
 
-func (c *closing) Close() error {
+func (c *notifyingConn) Close() error {
 	defer c.once.Do(func() { close(c.closed) })
 	return c.Conn.Close()
 }
 
-// listener gives out one connection.
-type listener struct {
-	socket *closing
+// oneConnListener gives out one connection.
+type oneConnListener struct {
+	socket *notifyingConn
 	taken  bool
 }
 
-func (l *listener) Accept() (net.Conn, error) {
+func (l *oneConnListener) Accept() (net.Conn, error) {
 	if l.taken {
 		return nil, net.ErrClosed
 	}
@@ -99,5 +99,5 @@ func (l *listener) Accept() (net.Conn, error) {
 	return l.socket, nil
 }
 
-func (l *listener) Close() error   { return nil }
-func (l *listener) Addr() net.Addr { return l.socket.LocalAddr() }
+func (l *oneConnListener) Close() error   { return nil }
+func (l *oneConnListener) Addr() net.Addr { return l.socket.LocalAddr() }

@@ -12,11 +12,11 @@ import (
 // Append is how a log is opened.
 const Append = os.O_WRONLY | os.O_APPEND | os.O_CREATE
 
-// In a storm of more than stormLines in stormSpan, lines are gathered for up to gatherFor and written together.
+// In a storm of more than burstLines in burstWindow, lines are gathered for up to burstFlushDelay and written together.
 const (
-	stormLines, stormSpan = 500, 250 * time.Millisecond
-	gatherFor             = 2 * time.Millisecond
-	mostGathered          = 64 << 10
+	burstLines, burstWindow = 500, 250 * time.Millisecond
+	burstFlushDelay         = 2 * time.Millisecond
+	burstBufferSize         = 64 << 10
 )
 
 // File is a log. Until it is opened, and once it is closed, writes go to its fallback.
@@ -25,13 +25,13 @@ type File struct {
 	Fallback io.Writer
 	Opener   func(path string, flag int) (*os.File, error)
 
-	mu       sync.Mutex
-	file     *os.File
-	began    time.Time // the span in which lines are counted
-	count    int
-	gathered []byte
-	timer    *time.Timer
-	failure  error // of a write that nobody waited for
+	mu          sync.Mutex
+	file        *os.File
+	windowStart time.Time // the span in which lines are counted
+	count       int
+	gathered    []byte
+	timer       *time.Timer
+	failure     error // of a write that nobody waited for
 }
 
 // Open opens the path anew. If that fails, the file opened before stays in use.
@@ -66,8 +66,8 @@ func (f *File) Write(lines []byte) (int, error) {
 	case f.file == nil:
 		return f.Fallback.Write(lines)
 	case len(f.gathered) > 0:
-	case f.inStorm():
-		f.timer = time.AfterFunc(gatherFor, func() {
+	case f.inBurst():
+		f.timer = time.AfterFunc(burstFlushDelay, func() {
 			f.mu.Lock()
 			defer f.mu.Unlock()
 			f.flush()
@@ -75,7 +75,7 @@ func (f *File) Write(lines []byte) (int, error) {
 	default:
 		return f.file.Write(lines)
 	}
-	if f.gathered = append(f.gathered, lines...); len(f.gathered) >= mostGathered {
+	if f.gathered = append(f.gathered, lines...); len(f.gathered) >= burstBufferSize {
 		f.flush()
 	}
 	err := f.failure
@@ -83,12 +83,12 @@ func (f *File) Write(lines []byte) (int, error) {
 	return len(lines), err
 }
 
-func (f *File) inStorm() bool {
-	if now := time.Now(); now.Sub(f.began) > stormSpan {
-		f.began, f.count = now, 0
+func (f *File) inBurst() bool {
+	if now := time.Now(); now.Sub(f.windowStart) > burstWindow {
+		f.windowStart, f.count = now, 0
 	}
 	f.count++
-	return f.count > stormLines
+	return f.count > burstLines
 }
 
 func (f *File) flush() {

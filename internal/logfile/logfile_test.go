@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-func TestAStormLosesNoLine(t *testing.T) {
+func TestABurstLosesNoLine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := &File{Path: filepath.Join(t.TempDir(), "log"), Opener: func(path string, flag int) (*os.File, error) {
 			return os.OpenFile(path, flag, 0o600)
@@ -29,10 +29,10 @@ func TestAStormLosesNoLine(t *testing.T) {
 			}
 		}
 		check("at first", f.Open())
-		write(stormLines)
+		write(burstLines)
 		check("in calm", nil)
 		write(20_000)
-		time.Sleep(gatherFor)
+		time.Sleep(burstFlushDelay)
 		synctest.Wait()
 		check("just after a storm", nil)
 		write(1)

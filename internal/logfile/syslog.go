@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	syslogQueue    = 4096 // lines
-	syslogLine     = 16 << 10
-	syslogPatience = time.Second
+	syslogQueue   = 4096 // lines
+	syslogLine    = 16 << 10
+	syslogTimeout = time.Second
 )
 
 // The positions are the protocol's numbers.
@@ -131,7 +131,7 @@ func (s *Syslog) send(severity int, line []byte) {
 }
 
 func (s *Syslog) run(stop <-chan struct{}, stderr io.Writer) {
-	defer s.hangUp()
+	defer s.disconnect()
 	var quietUntil time.Time
 	for {
 		select {
@@ -156,13 +156,13 @@ var errBehind = errors.New("it was slow or away")
 
 // deliver connects again after a failure, since a server that restarts has a new unix socket.
 func (s *Syslog) deliver(datagram []byte) (err error) {
-	for fresh := false; !fresh; s.hangUp() {
+	for fresh := false; !fresh; s.disconnect() {
 		if fresh = s.conn == nil; fresh {
 			if s.conn, err = s.config.Dialer().DialContext(context.Background(), s.network, s.address); err != nil {
 				break
 			}
 		}
-		_ = s.conn.SetWriteDeadline(s.config.Clock().Now().Add(syslogPatience))
+		_ = s.conn.SetWriteDeadline(s.config.Clock().Now().Add(syslogTimeout))
 		if _, err = s.conn.Write(datagram); err == nil {
 			return nil
 		}
@@ -171,7 +171,7 @@ func (s *Syslog) deliver(datagram []byte) (err error) {
 	return err
 }
 
-func (s *Syslog) hangUp() {
+func (s *Syslog) disconnect() {
 	if s.conn != nil {
 		_ = s.conn.Close()
 		s.conn = nil

@@ -15,14 +15,14 @@ import (
 func FastHTTP(server Server, clock plugin.Clock, next fasthttp.RequestHandler) fasthttp.RequestHandler {
 	return func(ctx *fasthttp.RequestCtx) {
 		head, client := headOf(ctx, clock), &fastClient{ctx: ctx, answered: make(chan struct{})}
-		guest := wire.Guest{
+		embedded := wire.EmbeddedRequest{
 			Local: ctx.LocalAddr(), Remote: ctx.RemoteAddr(), TLS: ctx.TLSConnectionState(),
 			Wrapped: func(r plugin.Request) plugin.Outcome { return passFast(r, client, next) },
 		}
 		// fasthttp sends a response after its handler returns, and a request may work on after its response.
 		go func() {
 			defer client.Abort()
-			server.ServeGuest(guest, head, client)
+			server.ServeEmbedded(embedded, head, client)
 		}()
 		<-client.answered
 	}
@@ -49,7 +49,7 @@ func headOf(ctx *fasthttp.RequestCtx, clock plugin.Clock) *wire.Head {
 			head.Header.Add(string(name), value)
 		}
 	}
-	head.RefuseUnfit()
+	head.Validate()
 	return head
 }
 
@@ -67,18 +67,18 @@ func passFast(r plugin.Request, client *fastClient, next fasthttp.RequestHandler
 		ctx = new(fasthttp.RequestCtx)
 		ctx.Init(new(fasthttp.Request), nil, nil)
 	}
-	if err := describeFast(ctx, r); err != nil {
+	if err := fillFastRequest(ctx, r); err != nil {
 		r.Logf(plugin.Crit, "reading a stored request body: %v", err)
 		return plugin.Status(fasthttp.StatusInternalServerError)
 	}
 	// The handler writes to a response of its own. What outer middleware has set waits for the real one.
 	response := new(fasthttp.Response)
 	swap(response, &ctx.Response)
-	o := survive(r, func() { next(ctx) })
+	o := callHandler(r, func() { next(ctx) })
 	if late := ctx.LastTimeoutErrorResponse(); late != nil {
 		// The handler is still running with ctx, and fasthttp will send that response whatever is done here.
 		if own {
-			client.letGo()
+			client.releaseCtx()
 		}
 		r.SetStatus(late.StatusCode())
 		return r.Send(late.Body())
@@ -93,8 +93,8 @@ func passFast(r plugin.Request, client *fastClient, next fasthttp.RequestHandler
 
 func swap[T any](a, b *T) { *a, *b = *b, *a }
 
-// describeFast makes ctx what the configuration has made of the request.
-func describeFast(ctx *fasthttp.RequestCtx, r plugin.Request) error {
+// fillFastRequest makes ctx what the configuration has made of the request.
+func fillFastRequest(ctx *fasthttp.RequestCtx, r plugin.Request) error {
 	in := &ctx.Request
 	var names []string
 	for name := range in.Header.All() {
@@ -125,7 +125,7 @@ func describeFast(ctx *fasthttp.RequestCtx, r plugin.Request) error {
 }
 
 func relay(r plugin.Request, from *fasthttp.Response) plugin.Outcome {
-	if rescued(r, from.StatusCode()) {
+	if tryFallback(r, from.StatusCode()) {
 		return plugin.Done()
 	}
 	to := r.Response()
@@ -141,16 +141,16 @@ func relay(r plugin.Request, from *fasthttp.Response) plugin.Outcome {
 	if to.Length = int64(max(from.Header.ContentLength(), -1)); !from.IsBodyStream() {
 		to.Length = cmp.Or(to.Length, -1)
 	}
-	if body := r.SendHeader(); r.Method() != fasthttp.MethodHead && from.BodyWriteTo(flushing{body}) != nil {
+	if body := r.SendHeader(); r.Method() != fasthttp.MethodHead && from.BodyWriteTo(flushingWriter{body}) != nil {
 		return plugin.Status(plugin.StatusClose)
 	}
 	return plugin.Done()
 }
 
-// flushing sends each piece of a stream on as it comes.
-type flushing struct{ body plugin.BodyWriter }
+// flushingWriter sends each piece of a stream on as it comes.
+type flushingWriter struct{ body plugin.BodyWriter }
 
-func (f flushing) Write(p []byte) (int, error) {
+func (f flushingWriter) Write(p []byte) (int, error) {
 	n, err := f.body.Write(p)
 	return n, cmp.Or(err, f.body.Flush())
 }

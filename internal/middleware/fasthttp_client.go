@@ -23,12 +23,12 @@ type fastClient struct {
 	body     io.Reader
 	length   int64 // of the response
 	bodyless bool
-	held     []byte
+	buffered []byte
 	stream   *io.PipeWriter
 	traffic  wire.Traffic
 }
 
-func (c *fastClient) letGo() {
+func (c *fastClient) releaseCtx() {
 	if c.ctx != nil {
 		c.ctx = nil
 		close(c.answered)
@@ -49,7 +49,7 @@ func (c *fastClient) ReadBody(p []byte, _ time.Duration) (int, error) {
 	return n, err
 }
 
-func (c *fastClient) WriteHead(head *plugin.Response, how wire.Delivery) {
+func (c *fastClient) WriteHead(head *plugin.Response, how wire.SendOptions) {
 	if c.length, c.bodyless = head.Length, how.HeadOnly || wire.Bodyless(head.Status); c.ctx == nil {
 		return
 	}
@@ -76,8 +76,8 @@ func (c *fastClient) Write(p []byte) (n int, err error) {
 		return len(p), nil
 	case c.stream != nil:
 		n, err = c.stream.Write(p)
-	case len(c.held)+len(p) <= wire.BufferSize:
-		c.held, n = append(c.held, p...), len(p)
+	case len(c.buffered)+len(p) <= wire.BufferSize:
+		c.buffered, n = append(c.buffered, p...), len(p)
 	default:
 		if err := c.Flush(); err != nil {
 			return 0, err
@@ -103,8 +103,8 @@ func (c *fastClient) Flush() (err error) {
 	source, c.stream = io.Pipe()
 	c.ctx.Response.ImmediateHeaderFlush = true
 	c.ctx.SetBodyStream(source, int(c.length)) // fasthttp closes it, however the response ends
-	if c.letGo(); len(c.held) > 0 {
-		_, err = c.stream.Write(c.held)
+	if c.releaseCtx(); len(c.buffered) > 0 {
+		_, err = c.stream.Write(c.buffered)
 	}
 	return err
 }
@@ -118,8 +118,8 @@ func (c *fastClient) Close() error {
 		return c.stream.Close()
 	}
 	if c.ctx != nil {
-		c.ctx.Response.SetBodyRaw(c.held)
-		c.letGo()
+		c.ctx.Response.SetBodyRaw(c.buffered)
+		c.releaseCtx()
 	}
 	return nil
 }
@@ -130,7 +130,7 @@ func (c *fastClient) Abort() {
 	} else if c.ctx != nil {
 		c.ctx.HijackSetNoResponse(true)
 		c.ctx.Hijack(func(net.Conn) {})
-		c.letGo()
+		c.releaseCtx()
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 
 // Server is the runtime.
 type Server interface {
-	ServeGuest(wire.Guest, *wire.Head, wire.Client)
+	ServeEmbedded(wire.EmbeddedRequest, *wire.Head, wire.Client)
 }
 
 // rule is $edge_rule for a failure of the wrapped handler.
@@ -34,13 +34,13 @@ func targetOf(r plugin.Request) string {
 	return string(target)
 }
 
-// rescued offers a handler's failing status to the fallback chain, as an upstream's is.
-func rescued(r plugin.Request, status int) bool {
+// tryFallback offers a handler's failing status to the fallback chain, as an upstream's is.
+func tryFallback(r plugin.Request, status int) bool {
 	return status/100 == 5 && r.Rescue(plugin.Outcome{Status: status, Reason: plugin.ReasonHTTP(status), Rule: rule, Sent: true})
 }
 
-// survive runs the handler, whose panic is an error that fallbacks and breakers take like any other.
-func survive(r plugin.Request, handler func()) (o plugin.Outcome) {
+// callHandler runs the handler, whose panic is an error that fallbacks and breakers take like any other.
+func callHandler(r plugin.Request, handler func()) (o plugin.Outcome) {
 	defer func() {
 		cause := recover()
 		if err, _ := cause.(error); errors.Is(err, http.ErrAbortHandler) {

@@ -18,14 +18,14 @@ import (
 func NetHTTP(server Server, clock plugin.Clock, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
 		stream := nethttp.NewStream(out, in, in.URL.RequestURI(), clock)
-		guest := wire.Guest{TLS: in.TLS, Wrapped: func(r plugin.Request) plugin.Outcome { return pass(r, in, stream, next) }}
-		guest.Local, _ = in.Context().Value(http.LocalAddrContextKey).(net.Addr)
+		embedded := wire.EmbeddedRequest{TLS: in.TLS, Wrapped: func(r plugin.Request) plugin.Outcome { return pass(r, in, stream, next) }}
+		embedded.Local, _ = in.Context().Value(http.LocalAddrContextKey).(net.Addr)
 		if remote, err := netip.ParseAddrPort(in.RemoteAddr); err == nil {
-			guest.Remote = net.TCPAddrFromAddrPort(remote)
+			embedded.Remote = net.TCPAddrFromAddrPort(remote)
 		} else if ip, err := netip.ParseAddr(in.RemoteAddr); err == nil { // as "real IP" middleware leaves it
-			guest.Remote = net.TCPAddrFromAddrPort(netip.AddrPortFrom(ip, 0))
+			embedded.Remote = net.TCPAddrFromAddrPort(netip.AddrPortFrom(ip, 0))
 		}
-		stream.Run(func(f func()) { go f() }, func(head *wire.Head, client wire.Client) { server.ServeGuest(guest, head, client) })
+		stream.Run(func(f func()) { go f() }, func(head *wire.Head, client wire.Client) { server.ServeEmbedded(embedded, head, client) })
 	})
 }
 
@@ -35,11 +35,11 @@ func pass(r plugin.Request, original *http.Request, stream *nethttp.Stream, next
 		w.stream, ctx = nil, context.WithoutCancel(ctx)
 	}
 	in := original.WithContext(ctx)
-	if err := describe(in, r); err != nil {
+	if err := fillRequest(in, r); err != nil {
 		return plugin.Status(http.StatusBadRequest)
 	}
 	body := in.Body
-	o := survive(r, func() { next.ServeHTTP(w, in) })
+	o := callHandler(r, func() { next.ServeHTTP(w, in) })
 	_ = body.Close()
 	if in.MultipartForm != nil && in.MultipartForm != original.MultipartForm {
 		_ = in.MultipartForm.RemoveAll() // net/http does so only for the request that it made
@@ -50,8 +50,8 @@ func pass(r plugin.Request, original *http.Request, stream *nethttp.Stream, next
 	return w.finish()
 }
 
-// describe makes in what the configuration has made of the request.
-func describe(in *http.Request, r plugin.Request) (err error) {
+// fillRequest makes in what the configuration has made of the request.
+func fillRequest(in *http.Request, r plugin.Request) (err error) {
 	in.Method, in.RequestURI, in.Header, in.ContentLength = r.Method(), targetOf(r), http.Header{}, r.BodyLength()
 	if in.URL, err = url.ParseRequestURI(in.RequestURI); err != nil {
 		return err

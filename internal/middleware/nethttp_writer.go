@@ -14,8 +14,8 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// mostHeld is how much of a body waits for the rest, so that a short one gets a length and a type.
-const mostHeld = 4 << 10
+// maxBuffered is how much of a body waits for the rest, so that a short one gets a length and a type.
+const maxBuffered = 4 << 10
 
 // responseWriter sends a handler's response through the filters, unless a fallback takes its place.
 type responseWriter struct {
@@ -25,7 +25,7 @@ type responseWriter struct {
 
 	status   int
 	head     http.Header // as it was when the status was given
-	held     []byte
+	buffered []byte
 	body     plugin.BodyWriter // nil until the header is sent
 	replaced bool
 }
@@ -41,7 +41,7 @@ func (w *responseWriter) WriteHeader(status int) {
 func (w *responseWriter) Write(p []byte) (int, error) {
 	w.WriteHeader(http.StatusOK)
 	if w.body == nil && !w.replaced {
-		if w.held = append(w.held, p...); len(w.held) <= mostHeld {
+		if w.buffered = append(w.buffered, p...); len(w.buffered) <= maxBuffered {
 			return len(p), nil
 		}
 		return len(p), w.start(-1)
@@ -69,7 +69,7 @@ func (w *responseWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	if w.status != 0 {
 		_ = w.start(-1) // Surrender reports a lost connection
 	}
-	conn, buffers, err := w.stream.Surrender()
+	conn, buffers, err := w.stream.Detach()
 	if err == nil {
 		w.WriteHeader(http.StatusSwitchingProtocols) // for the log
 	}
@@ -81,7 +81,7 @@ func (w *responseWriter) start(length int64) error {
 	if w.WriteHeader(http.StatusOK); w.body != nil || w.replaced {
 		return nil
 	}
-	if w.replaced = rescued(w.request, w.status); w.replaced {
+	if w.replaced = tryFallback(w.request, w.status); w.replaced {
 		return nil
 	}
 	response := w.request.Response()
@@ -89,8 +89,8 @@ func (w *responseWriter) start(length int64) error {
 	if stated, err := strconv.ParseInt(w.head.Get("Content-Length"), 10, 64); err == nil && stated >= 0 {
 		response.Length = stated
 	}
-	if _, typed := w.head["Content-Type"]; !typed && len(w.held) > 0 && w.head.Get("Content-Encoding") == "" {
-		w.head.Set("Content-Type", http.DetectContentType(w.held))
+	if _, typed := w.head["Content-Type"]; !typed && len(w.buffered) > 0 && w.head.Get("Content-Encoding") == "" {
+		w.head.Set("Content-Type", http.DetectContentType(w.buffered))
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.head)) {
 		for _, value := range w.head[name] {
@@ -100,12 +100,12 @@ func (w *responseWriter) start(length int64) error {
 		}
 	}
 	w.body = w.request.SendHeader()
-	_, err := w.body.Write(w.held)
+	_, err := w.body.Write(w.buffered)
 	return err
 }
 
 func (w *responseWriter) finish() plugin.Outcome {
-	length, trailer := int64(len(w.held)), w.trailer()
+	length, trailer := int64(len(w.buffered)), w.trailer()
 	if len(trailer) > 0 || length == 0 && (w.request.Method() == http.MethodHead || wire.Bodyless(w.status) && w.status != 0) {
 		length = -1
 	}

@@ -8,12 +8,12 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Step is one of the directives that run in the order that they are written,
+// RewriteStep is one of the directives that run in the order that they are written,
 // as "set" does. With stop, those after it do not run.
-type Step func(plugin.Request) (o plugin.Outcome, stop bool)
+type RewriteStep func(plugin.Request) (o plugin.Outcome, stop bool)
 
-// Steps holds the directives that modules add to that sequence. They define them in Setup.
-var Steps = &plugin.Names[*plugin.Directive[Step]]{Kind: "rewrite step"}
+// RewriteSteps holds the directives that modules add to that sequence. They define them in Setup.
+var RewriteSteps = &plugin.Names[*plugin.Directive[RewriteStep]]{Kind: "rewrite step"}
 
 // InOrder returns the uses of several directives in b itself, as they were written.
 func InOrder[T any](b plugin.Block, directives ...*plugin.Directive[T]) []T {

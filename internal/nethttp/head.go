@@ -52,6 +52,6 @@ func (s *Stream) head(target string) *wire.Head {
 			}
 		}
 	}
-	head.RefuseUnfit()
+	head.Validate()
 	return head
 }

@@ -26,7 +26,7 @@ type Stream struct {
 	clock   plugin.Clock
 	ended   chan bool // whether the response is whole
 
-	over      bool
+	done      bool
 	hijacked  net.Conn // to close at the end
 	bodyless  bool
 	left      int64
@@ -35,9 +35,9 @@ type Stream struct {
 	stopWatch func() bool
 }
 
-// within runs f under a deadline, which in HTTP/2 would end the stream even with nothing under way.
-func (s *Stream) within(set func(time.Time) error, d time.Duration, f func() error) error {
-	if s.over {
+// withDeadline runs f under a deadline, which in HTTP/2 would end the stream even with nothing under way.
+func (s *Stream) withDeadline(set func(time.Time) error, d time.Duration, f func() error) error {
+	if s.done {
 		return net.ErrClosed
 	}
 	_ = set(s.clock.Now().Add(d))
@@ -47,7 +47,7 @@ func (s *Stream) within(set func(time.Time) error, d time.Duration, f func() err
 
 // ReadBody implements [wire.Client].
 func (s *Stream) ReadBody(p []byte, timeout time.Duration) (n int, err error) {
-	err = s.within(s.control.SetReadDeadline, timeout, func() (err error) {
+	err = s.withDeadline(s.control.SetReadDeadline, timeout, func() (err error) {
 		n, err = s.in.Body.Read(p)
 		return err
 	})
@@ -56,8 +56,8 @@ func (s *Stream) ReadBody(p []byte, timeout time.Duration) (n int, err error) {
 }
 
 // WriteHead implements [wire.Client].
-func (s *Stream) WriteHead(head *plugin.Response, how wire.Delivery) {
-	if s.timeout, s.left, s.bodyless = how.SendTimeout, head.Length, how.HeadOnly || wire.Bodyless(head.Status); s.over {
+func (s *Stream) WriteHead(head *plugin.Response, how wire.SendOptions) {
+	if s.timeout, s.left, s.bodyless = how.SendTimeout, head.Length, how.HeadOnly || wire.Bodyless(head.Status); s.done {
 		return
 	}
 	header := s.out.Header()
@@ -82,7 +82,7 @@ func (s *Stream) Write(p []byte) (n int, err error) {
 	if s.bodyless || len(p) == 0 {
 		return len(p), nil
 	}
-	err = s.within(s.control.SetWriteDeadline, s.timeout, func() (err error) {
+	err = s.withDeadline(s.control.SetWriteDeadline, s.timeout, func() (err error) {
 		n, err = s.out.Write(p)
 		return err
 	})
@@ -98,7 +98,7 @@ func (s *Stream) WriteFile(f *os.File, offset, length int64) error {
 
 // Flush implements [wire.Client].
 func (s *Stream) Flush() error {
-	if err := s.within(s.control.SetWriteDeadline, s.timeout, s.control.Flush); !errors.Is(err, http.ErrNotSupported) {
+	if err := s.withDeadline(s.control.SetWriteDeadline, s.timeout, s.control.Flush); !errors.Is(err, http.ErrNotSupported) {
 		return err
 	}
 	return nil
@@ -110,7 +110,7 @@ func (s *Stream) Close() error {
 		s.end(false)
 		return io.ErrUnexpectedEOF
 	}
-	if !s.over {
+	if !s.done {
 		for _, f := range s.request.Trailer.Fields() {
 			s.out.Header().Add(http.TrailerPrefix+string(f.Name), string(uri.FieldValue.Append(nil, f.Value)))
 		}
@@ -130,15 +130,15 @@ func (s *Stream) end(whole bool) {
 	if s.hijacked != nil {
 		_ = s.hijacked.Close()
 	}
-	if !s.over {
-		s.over = true
+	if !s.done {
+		s.done = true
 		s.ended <- whole
 	}
 }
 
 // Watch implements [wire.Client].
 func (s *Stream) Watch(gone func()) {
-	if !s.over {
+	if !s.done {
 		s.stopWatch = context.AfterFunc(s.in.Context(), gone)
 	}
 }
@@ -148,7 +148,7 @@ func (s *Stream) Traffic() wire.Traffic { return s.traffic }
 
 // Hijack implements [wire.Client].
 func (s *Stream) Hijack() (io.Reader, net.Conn) {
-	conn, buffers, err := s.Surrender()
+	conn, buffers, err := s.Detach()
 	if err != nil {
 		return nil, nil
 	}
@@ -156,9 +156,9 @@ func (s *Stream) Hijack() (io.Reader, net.Conn) {
 	return buffers, conn
 }
 
-// Surrender is Hijack for a caller that closes the connection itself, perhaps after the request has ended.
-func (s *Stream) Surrender() (net.Conn, *bufio.ReadWriter, error) {
-	if s.over {
+// Detach is Hijack for a caller that closes the connection itself, perhaps after the request has ended.
+func (s *Stream) Detach() (net.Conn, *bufio.ReadWriter, error) {
+	if s.done {
 		return nil, nil, net.ErrClosed
 	}
 	conn, buffers, err := s.control.Hijack()

@@ -20,53 +20,53 @@ type delivery struct {
 	admitted func()
 }
 
-// ending is what came of a try. The zero value is a try that was not made.
-type ending struct {
-	answered bool          // the request has its result
-	doubtful bool          // it has failed all its tries, and nothing shows whose fault that is
-	refused  time.Duration // by a guard
+// attemptResult is what came of a try. The zero value is a try that was not made.
+type attemptResult struct {
+	answered    bool          // the request has its result
+	unexplained bool          // it has failed all its tries, and nothing shows whose fault that is
+	refused     time.Duration // by a guard
 }
 
 // run returns how long a guard that refused the call asks to wait.
 func (d delivery) run(ticket Ticket) (refused time.Duration) {
-	refused = longestRest + 1 // after a panic
-	control.Survive(d.zone.Config, func() {
-		end := d.try(ticket)
-		if refused = end.refused; end.doubtful && d.callWitness() {
-			d.judge.convict(ticket)
-			d.try(ticket)
+	refused = maxBackoff + 1 // after a panic
+	control.Recover(d.zone.Config, func() {
+		end := d.attempt(ticket)
+		if refused = end.refused; end.unexplained && d.probeNext() {
+			d.poison.markPoison(ticket)
+			d.attempt(ticket)
 		}
 	})
 	// A long wait may be for this request's own key in a limit, and must not hold up the others.
-	if refused > longestRest {
-		d.judge.rest(ticket, d.clock.Now().Add(min(refused, time.Minute)))
+	if refused > maxBackoff {
+		d.poison.delayUntil(ticket, d.clock.Now().Add(min(refused, time.Minute)))
 	}
 	return refused
 }
 
-// callWitness tries a request from further back in the line, since one that the upstream cannot
+// probeNext tries a request from further back in the line, since one that the upstream cannot
 // digest would otherwise pass for an outage, and block its key for good. It reports whether that one was answered.
-func (d delivery) callWitness() bool {
+func (d delivery) probeNext() bool {
 	const furthest = 64
 	lines, _ := d.zone.Store.Heads(d.key, 1, d.zone.Parallel+furthest)
 	if len(lines) == 0 || lines[0].Key != d.key {
 		return false
 	}
 	// The nearest that has tries left, so that none with tries left is overtaken.
-	for _, witness := range lines[0].Tickets[min(d.zone.Parallel, len(lines[0].Tickets)):] {
-		if d.judge.failures(witness) < d.zone.Tries && d.busy.add(witness) {
-			defer d.busy.remove(witness)
-			return d.try(witness).answered
+	for _, next := range lines[0].Tickets[min(d.zone.Parallel, len(lines[0].Tickets)):] {
+		if d.poison.failures(next) < d.zone.Tries && d.busy.add(next) {
+			defer d.busy.remove(next)
+			return d.attempt(next).answered
 		}
 	}
 	return false
 }
 
-func (d delivery) try(ticket Ticket) (end ending) {
+func (d delivery) attempt(ticket Ticket) (end attemptResult) {
 	z, moved := d.zone, false
 	record, release, err := z.Store.Take(d.leader, ticket)
-	if z.complain("reading a request", err); err != nil {
-		d.judge.rest(ticket, d.clock.Now().Add(retryPause))
+	if z.logError("reading a request", err); err != nil {
+		d.poison.delayUntil(ticket, d.clock.Now().Add(retryPause))
 	}
 	if record == nil {
 		return end
@@ -74,31 +74,31 @@ func (d delivery) try(ticket Ticket) (end ending) {
 	defer func() { release(moved) }()
 	request, err := decodeRequest(record)
 	if err != nil {
-		moved = d.park(ticket, request, err.Error(), 0)
+		moved = d.deadLetter(ticket, request, err.Error(), 0)
 		return end
 	}
 
-	began := d.judge.begin(ticket, z.Courier.Answered())
+	began := d.poison.begin(ticket, z.Sender.Answered())
 	attempt := d.send(request)
 	switch status := attempt.Status; {
 	case attempt.Refused > 0:
 		end.refused = attempt.Refused
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		moved = d.park(ticket, request, strconv.Itoa(status), d.judge.failures(ticket)+1)
+		moved = d.deadLetter(ticket, request, strconv.Itoa(status), d.poison.failures(ticket)+1)
 	case status == 0, status == http.StatusTooManyRequests, status >= http.StatusInternalServerError:
-		failures, blamed := d.judge.fail(ticket, began, attempt, z.Courier.Answered(), d.clock.Now())
+		failures, blamed := d.poison.fail(ticket, began, attempt, z.Sender.Answered(), d.clock.Now())
 		if blamed >= z.Tries {
-			moved = d.park(ticket, request, cmp.Or(attempt.Cause, strconv.Itoa(status)), failures)
+			moved = d.deadLetter(ticket, request, cmp.Or(attempt.Cause, strconv.Itoa(status)), failures)
 		} else {
 			z.Retried.Inc()
-			end.doubtful = failures >= z.Tries && isOwnFault(status)
+			end.unexplained = failures >= z.Tries && isOwnFault(status)
 		}
 	default:
-		d.judge.succeed(began)
+		d.poison.succeed(began)
 		// A shop says 409 to a repeat of a call that it is still working on, or has completed.
-		mayBePlaced := status == http.StatusConflict && (request.Unanswered || d.judge.look(ticket).unanswered)
-		verdict := Verdict{State: Done, Note: attempt.encode(), Sold: status < http.StatusBadRequest || mayBePlaced}
-		if moved, end.answered = d.record(ticket, verdict), true; moved {
+		mayBePlaced := status == http.StatusConflict && (request.Unanswered || d.poison.get(ticket).unanswered)
+		result := Transition{State: Done, Note: attempt.encode(), Sold: status < http.StatusBadRequest || mayBePlaced}
+		if moved, end.answered = d.record(ticket, result), true; moved {
 			z.Delivered.Inc()
 		}
 	}
@@ -109,17 +109,17 @@ func (d delivery) try(ticket Ticket) (end ending) {
 func (d delivery) send(request Request) Attempt {
 	ctx, cancel := context.WithCancel(d.ctx)
 	defer cancel()
-	defer context.AfterFunc(d.zone.tenure, cancel)()
+	defer context.AfterFunc(d.zone.configContext, cancel)()
 	if ctx.Err() != nil {
 		return Attempt{Refused: time.Millisecond}
 	}
-	return d.zone.Courier.Send(ctx, request, d.admitted)
+	return d.zone.Sender.Send(ctx, request, d.admitted)
 }
 
-func (d delivery) park(ticket Ticket, request Request, cause string, tries int) bool {
+func (d delivery) deadLetter(ticket Ticket, request Request, cause string, tries int) bool {
 	method, target := request.Line()
 	path, _, _ := bytes.Cut(target, []byte("?"))
-	parked := d.record(ticket, Verdict{State: Parked, Note: parking{method, string(path), cause, tries}.encode()})
+	parked := d.record(ticket, Transition{State: Parked, Note: deadLetterCause{method, string(path), cause, tries}.encode()})
 	if parked {
 		d.zone.Config.Logf(plugin.Error, "queue %q parks request %s, %s %q, after try %d: %s", d.zone.Name, ticket.ID(), method, path, tries, cause)
 	}
@@ -127,15 +127,15 @@ func (d delivery) park(ticket Ticket, request Request, cause string, tries int) 
 }
 
 // record insists while the term lasts, because a verdict that is lost means another call.
-func (d delivery) record(ticket Ticket, verdict Verdict) bool {
+func (d delivery) record(ticket Ticket, result Transition) bool {
 	d.admitted()
 	for {
-		_, err := d.zone.move([]Ticket{ticket}, verdict)
+		_, err := d.zone.move([]Ticket{ticket}, result)
 		if err == nil {
-			d.judge.forget(ticket)
+			d.poison.forget(ticket)
 			return true
 		}
-		d.zone.complain("recording a result", err)
+		d.zone.logError("recording a result", err)
 		if !plugin.Sleep(d.ctx, d.clock, retryPause) || !d.zone.current() { // a reload may have brought another store
 			return false
 		}

@@ -22,32 +22,32 @@ const (
 // Dispatcher is the part of a zone that outlives reloads. It runs while any
 // configuration has the zone, so a reload neither waits for a call nor repeats one.
 type Dispatcher struct {
-	work, chores, resumed bell
-	watchers              watchers
-	paused                atomic.Bool
-	inFlight              atomic.Int64
+	work, maintenance, resumed notifier
+	watchers                   watchers
+	paused                     atomic.Bool
+	inFlight                   atomic.Int64
 
-	mu        sync.Mutex
-	zones     []*Zone // the oldest holds: a newer one may yet fail to start
-	stop      func()
-	stopped   chan struct{}
-	endTerm   func()
-	complaint time.Time
+	mu       sync.Mutex
+	zones    []*Zone // the oldest holds: a newer one may yet fail to start
+	stop     func()
+	stopped  chan struct{}
+	endTerm  func()
+	loggedAt time.Time
 }
 
 // NewDispatcher returns one that is not running.
 func NewDispatcher() *Dispatcher {
-	return &Dispatcher{work: newBell(), chores: newBell(), resumed: newBell(), endTerm: func() {}}
+	return &Dispatcher{work: newNotifier(), maintenance: newNotifier(), resumed: newNotifier(), endTerm: func() {}}
 }
 
 // Install has the zone dispatch while its configuration is the current one. Call it in AfterParse.
 func (z *Zone) Install() {
 	c := z.Config
-	z.tenure, z.settled = control.Tenure(c), control.Settled(c)
+	z.configContext, z.overridesLoaded = control.ConfigContext(c), control.OverridesLoaded(c)
 	c.OnStart(func() error {
 		z.attach()
 		c.Go(func(context.Context) {
-			z.Store.Listen(z.tenure, z.hear)
+			z.Store.Listen(z.configContext, z.onMessage)
 			z.detach()
 		})
 		return nil
@@ -66,12 +66,12 @@ func (z *Zone) attach() {
 	go func() {
 		defer close(d.stopped)
 		select {
-		case <-z.settled:
+		case <-z.overridesLoaded:
 		case <-ctx.Done():
 		}
 		var loops sync.WaitGroup
-		loops.Go(func() { d.doChores(ctx, z.Config.Clock()) })
-		d.campaign(ctx, z.Config.Clock())
+		loops.Go(func() { d.runMaintenance(ctx, z.Config.Clock()) })
+		d.runElections(ctx, z.Config.Clock())
 		loops.Wait()
 	}()
 }
@@ -87,7 +87,7 @@ func (z *Zone) detach() {
 	d.mu.Lock()
 	d.zones = slices.DeleteFunc(d.zones, func(other *Zone) bool { return other == z })
 	d.mu.Unlock()
-	d.work.ring()
+	d.work.notify()
 	z.users.Wait()
 }
 
@@ -97,7 +97,7 @@ func (z *Zone) reportLeftovers() {
 	}
 }
 
-func (z *Zone) current() bool { return z.tenure.Err() == nil }
+func (z *Zone) current() bool { return z.configContext.Err() == nil }
 
 func (d *Dispatcher) stopping() bool {
 	d.mu.Lock()
@@ -105,8 +105,8 @@ func (d *Dispatcher) stopping() bool {
 	return !slices.ContainsFunc(d.zones, (*Zone).current)
 }
 
-// borrow returns the zone that holds now, whose users.Done must be called. Only the running dispatcher may ask.
-func (d *Dispatcher) borrow() *Zone {
+// acquireZone returns the zone that holds now, whose users.Done must be called. Only the running dispatcher may ask.
+func (d *Dispatcher) acquireZone() *Zone {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	z := d.zones[max(slices.IndexFunc(d.zones, (*Zone).current), 0)]
@@ -114,22 +114,22 @@ func (d *Dispatcher) borrow() *Zone {
 	return z
 }
 
-// with calls use on the zone that holds now, and survives its panic.
-func (d *Dispatcher) with(use func(*Zone)) {
-	z := d.borrow()
+// withZone calls use on the zone that holds now, and survives its panic.
+func (d *Dispatcher) withZone(use func(*Zone)) {
+	z := d.acquireZone()
 	defer z.users.Done()
-	control.Survive(z.Config, func() { use(z) })
+	control.Recover(z.Config, func() { use(z) })
 }
 
-// complain logs the errors of the store, one in ten seconds at most.
-func (z *Zone) complain(doing string, err error) {
-	if err == nil || errors.Is(err, errLeaving) {
+// logError logs the errors of the store, one in ten seconds at most.
+func (z *Zone) logError(doing string, err error) {
+	if err == nil || errors.Is(err, errHandingOver) {
 		return
 	}
 	z.mu.Lock()
 	defer z.mu.Unlock()
-	if now := z.Config.Clock().Now(); now.Sub(z.complaint) >= 10*time.Second {
-		z.complaint = now
+	if now := z.Config.Clock().Now(); now.Sub(z.loggedAt) >= 10*time.Second {
+		z.loggedAt = now
 		z.Config.Logf(plugin.Error, "queue %q: %s: %v", z.Name, doing, err)
 	}
 }
@@ -141,12 +141,12 @@ func (d *Dispatcher) Pause(paused bool) {
 	if was := d.paused.Swap(paused); paused {
 		d.endTerm()
 	} else if was {
-		d.resumed.ring()
+		d.resumed.notify()
 	}
 }
 
-// campaign delivers whenever this process can have the lead.
-func (d *Dispatcher) campaign(ctx context.Context, clock plugin.Clock) {
+// runElections delivers whenever this process can have the lead.
+func (d *Dispatcher) runElections(ctx context.Context, clock plugin.Clock) {
 	for again := ctx.Err() == nil; again; {
 		pause := retryPause
 		if leader := rand.Text(); !d.paused.Load() && d.lead(leader) {
@@ -158,10 +158,10 @@ func (d *Dispatcher) campaign(ctx context.Context, clock plugin.Clock) {
 }
 
 func (d *Dispatcher) lead(leader string) (leads bool) {
-	d.with(func(z *Zone) {
+	d.withZone(func(z *Zone) {
 		var err error
 		leads, err = z.Store.Lead(leader)
-		z.complain("taking the lead", err)
+		z.logError("taking the lead", err)
 	})
 	return leads
 }
@@ -180,17 +180,17 @@ func (d *Dispatcher) serveTerm(ctx context.Context, clock plugin.Clock, leader s
 	var renewer sync.WaitGroup
 	renewer.Go(func() {
 		// The term ends before the store could give the lead to another.
-		reprieve := clock.AfterFunc(leaseTime-2*renewEvery, end)
+		stopExpiry := clock.AfterFunc(leaseTime-2*renewEvery, end)
 		for plugin.Sleep(lease, clock, renewEvery) {
 			if asked := clock.Now(); d.lead(leader) {
-				reprieve()
-				reprieve = clock.AfterFunc(asked.Add(leaseTime-renewEvery).Sub(clock.Now()), end)
+				stopExpiry()
+				stopExpiry = clock.AfterFunc(asked.Add(leaseTime-renewEvery).Sub(clock.Now()), end)
 			}
 		}
-		reprieve()
+		stopExpiry()
 	})
 	newTerm(ctx, d, clock, leader).run()
 	release()
 	renewer.Wait()
-	d.with(func(z *Zone) { z.Store.Resign(leader) })
+	d.withZone(func(z *Zone) { z.Store.Resign(leader) })
 }

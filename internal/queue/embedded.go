@@ -17,7 +17,7 @@ type Embedded struct {
 	disk  *store.Store
 	table string
 	clock plugin.Clock
-	held  set // the tickets that are being delivered or dropped
+	held  ticketSet // the tickets that are being delivered or dropped
 }
 
 // NewEmbedded returns the zone of that name.
@@ -25,9 +25,9 @@ func NewEmbedded(disk *store.Store, zone string, clock plugin.Clock) *Embedded {
 	return &Embedded{disk: disk, table: "queue " + zone, clock: clock}
 }
 
-func (e *Embedded) read(use func(*book)) error {
+func (e *Embedded) read(use func(*zoneTx)) error {
 	return e.explain(e.disk.View(e.table, func(t store.Table) error {
-		b := openBook(t, e.clock.Now().UnixMilli())
+		b := openZoneTx(t, e.clock.Now().UnixMilli())
 		if b.err == nil {
 			use(b)
 		}
@@ -35,11 +35,11 @@ func (e *Embedded) read(use func(*book)) error {
 	}))
 }
 
-func (e *Embedded) write(change func(*book)) error {
+func (e *Embedded) write(change func(*zoneTx)) error {
 	var unreadable error
 	now := e.clock.Now().UnixMilli()
 	err := e.disk.Update(e.table, func(t store.Table) error {
-		b := openBook(t, now)
+		b := openZoneTx(t, now)
 		if unreadable = b.err; unreadable != nil {
 			return nil // which must not fail the changes of others
 		}
@@ -50,27 +50,27 @@ func (e *Embedded) write(change func(*book)) error {
 	return e.explain(errors.Join(err, unreadable))
 }
 
-var errLeaving = errors.New("the store is being handed to another process")
+var errHandingOver = errors.New("the store is being handed to another process")
 
 // explain marks the errors that a binary upgrade causes, which are no news.
 func (e *Embedded) explain(err error) error {
-	if err != nil && e.disk.Leaving() {
-		return fmt.Errorf("%w: %w", errLeaving, err)
+	if err != nil && e.disk.HandingOver() {
+		return fmt.Errorf("%w: %w", errHandingOver, err)
 	}
 	return err
 }
 
 // Put implements [Store].
-func (e *Embedded) Put(entry Entry, room Room) (a Admission, err error) {
-	err = e.write(func(b *book) {
+func (e *Embedded) Put(entry Entry, capacity Capacity) (a Admission, err error) {
+	err = e.write(func(b *zoneTx) {
 		if a.Ticket = b.identify(entry.Identity); a.Ticket != (Ticket{}) {
 			return
 		}
-		if _, length := b.line(entry.Key); length >= room.Line || b.waiting+b.parked >= room.Zone {
+		if _, length := b.line(entry.Key); length >= capacity.PerKey || b.waiting+b.parked >= capacity.Zone {
 			return
 		}
 		b.lastID++
-		c := card{id: b.lastID, ticket: b.seal(b.lastID), key: entry.Key, enqueued: b.now, identity: entry.Identity, receipt: entry.Receipt}
+		c := metadata{id: b.lastID, ticket: b.seal(b.lastID), key: entry.Key, enqueued: b.now, identity: entry.Identity, receipt: entry.Receipt}
 		if a = (Admission{c.ticket, b.join(c, entry.Request)}); len(c.identity) > 0 {
 			b.put(identityAt(c.identity), c.ticket[:])
 		}
@@ -89,21 +89,21 @@ func (e *Embedded) Put(entry Entry, room Room) (a Admission, err error) {
 
 // Find implements [Store].
 func (e *Embedded) Find(identity []byte) (t Ticket, err error) {
-	err = e.read(func(b *book) { t = b.identify(identity) })
+	err = e.read(func(b *zoneTx) { t = b.identify(identity) })
 	return t, err
 }
 
 // Status implements [Store].
 func (e *Embedded) Status(t Ticket) (s Status, err error) {
-	err = e.read(func(b *book) {
+	err = e.read(func(b *zoneTx) {
 		c := b.find(t)
 		switch s.State = c.state; c.state {
 		case Waiting:
 			s.Position = b.position(c)
 		case Done, Dropped:
 			s.Answer = bytes.Clone(b.Get(at(atNote, c.id)))
-			if record := b.Get(at(atDebt, c.id)); record != nil && !b.debt(record).Sold {
-				s.Refund = b.debt(record).Receipt
+			if record := b.Get(at(atSettlement, c.id)); record != nil && !b.settlement(record).Sold {
+				s.Refund = b.settlement(record).Receipt
 			}
 		}
 	})
@@ -112,10 +112,10 @@ func (e *Embedded) Status(t Ticket) (s Status, err error) {
 
 // Heads implements [Store].
 func (e *Embedded) Heads(from string, n, depth int) (lines []Line, err error) {
-	err = e.read(func(b *book) {
+	err = e.read(func(b *zoneTx) {
 		for key := range b.From(at(atLine), lineAt(from)) {
 			line := Line{Key: string(key[1:])}
-			for _, ticket := range b.Prefixed(turnsOf(line.Key)) {
+			for _, ticket := range b.Prefixed(sequencesOf(line.Key)) {
 				if line.Tickets = append(line.Tickets, Ticket(ticket)); len(line.Tickets) == depth {
 					break
 				}
@@ -137,10 +137,10 @@ func (e *Embedded) Take(_ string, t Ticket) (request []byte, release func(bool),
 		e.held.remove(t)
 		e.disk.Release()
 	}
-	if e.disk.Hold(); e.disk.Leaving() {
-		err = errLeaving
+	if e.disk.Hold(); e.disk.HandingOver() {
+		err = errHandingOver
 	} else {
-		err = e.read(func(b *book) {
+		err = e.read(func(b *zoneTx) {
 			if c := b.find(t); c.state == Waiting {
 				request = bytes.Clone(b.Get(at(atRequest, c.id)))
 			}
@@ -154,7 +154,7 @@ func (e *Embedded) Take(_ string, t Ticket) (request []byte, release func(bool),
 }
 
 // Move implements [Store].
-func (e *Embedded) Move(tickets []Ticket, to Verdict) (moved int, err error) {
+func (e *Embedded) Move(tickets []Ticket, to Transition) (moved int, err error) {
 	if to.State == Dropped {
 		var free []Ticket
 		for _, t := range tickets {
@@ -165,7 +165,7 @@ func (e *Embedded) Move(tickets []Ticket, to Verdict) (moved int, err error) {
 		}
 		tickets = free
 	}
-	err = e.write(func(b *book) {
+	err = e.write(func(b *zoneTx) {
 		for _, t := range tickets {
 			if b.move(b.find(t), to) {
 				moved++
@@ -178,27 +178,27 @@ func (e *Embedded) Move(tickets []Ticket, to Verdict) (moved int, err error) {
 	return moved, nil
 }
 
-// Parked implements [Store].
-func (e *Embedded) Parked(skip, n int) (all []ParkedEntry, err error) {
-	err = e.read(func(b *book) {
+// DeadLetters implements [Store].
+func (e *Embedded) DeadLetters(skip, n int) (all []DeadLetter, err error) {
+	err = e.read(func(b *zoneTx) {
 		for key := range b.Prefixed(at(atParked)) {
 			if len(all) == n {
 				break
 			}
 			if skip--; skip < 0 {
-				c := b.card(lastNumber(key))
-				all = append(all, ParkedEntry{c.ticket, c.key, time.UnixMilli(c.enqueued), bytes.Clone(b.Get(at(atNote, c.id)))})
+				c := b.metadata(lastNumber(key))
+				all = append(all, DeadLetter{c.ticket, c.key, time.UnixMilli(c.enqueued), bytes.Clone(b.Get(at(atNote, c.id)))})
 			}
 		}
 	})
 	return all, err
 }
 
-// Debts implements [Store].
-func (e *Embedded) Debts(n int) (all []Debt, err error) {
-	err = e.read(func(b *book) {
-		for _, record := range b.Prefixed(at(atDebt)) {
-			if all = append(all, b.debt(record)); len(all) == n {
+// Settlements implements [Store].
+func (e *Embedded) Settlements(n int) (all []Settlement, err error) {
+	err = e.read(func(b *zoneTx) {
+		for _, record := range b.Prefixed(at(atSettlement)) {
+			if all = append(all, b.settlement(record)); len(all) == n {
 				break
 			}
 		}
@@ -206,11 +206,11 @@ func (e *Embedded) Debts(n int) (all []Debt, err error) {
 	return all, err
 }
 
-// Paid implements [Store].
-func (e *Embedded) Paid(debts []Debt) error {
-	return e.write(func(b *book) {
-		for _, d := range debts {
-			b.remove(at(atDebt, b.unseal(d.Ticket)))
+// DeleteSettlements implements [Store].
+func (e *Embedded) DeleteSettlements(settlements []Settlement) error {
+	return e.write(func(b *zoneTx) {
+		for _, d := range settlements {
+			b.remove(at(atSettlement, b.unseal(d.Ticket)))
 		}
 	})
 }
@@ -219,10 +219,10 @@ func (e *Embedded) Paid(debts []Debt) error {
 func (e *Embedded) Sweep() (more bool, err error) {
 	const batch = 1024
 	var due [][]byte
-	if err = e.read(func(b *book) { due = b.expired(batch) }); err != nil || due == nil {
+	if err = e.read(func(b *zoneTx) { due = b.expired(batch) }); err != nil || due == nil {
 		return false, err
 	}
-	return len(due) == batch, e.write(func(b *book) {
+	return len(due) == batch, e.write(func(b *zoneTx) {
 		for _, expiry := range due {
 			b.forget(expiry)
 		}
@@ -231,10 +231,10 @@ func (e *Embedded) Sweep() (more bool, err error) {
 
 // Summary implements [Store].
 func (e *Embedded) Summary() (s Summary, err error) {
-	err = e.read(func(b *book) {
+	err = e.read(func(b *zoneTx) {
 		s = Summary{Waiting: b.waiting, Keys: b.keys, Parked: b.parked}
 		for key := range b.Prefixed(at(atRequest)) {
-			s.Oldest = time.UnixMilli(b.card(lastNumber(key)).enqueued)
+			s.Oldest = time.UnixMilli(b.metadata(lastNumber(key)).enqueued)
 			break
 		}
 	})
@@ -242,7 +242,7 @@ func (e *Embedded) Summary() (s Summary, err error) {
 }
 
 // Lead implements [Store].
-func (e *Embedded) Lead(string) (bool, error) { return !e.disk.Leaving(), nil }
+func (e *Embedded) Lead(string) (bool, error) { return !e.disk.HandingOver(), nil }
 
 // Resign implements [Store]. The lead goes with the file.
 func (*Embedded) Resign(string) {}

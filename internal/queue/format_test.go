@@ -17,7 +17,7 @@ func TestMessagesOfFormat1(t *testing.T) {
 		string(Request{"s /", "[::1]:5", []byte("k"), true, []byte("POST /"), []byte("x"), false}.Encode()):       "\x01\x06s /\x0e[::1]:5\x02k\x02\x0cPOST /\x02x",
 		string(Request{Unanswered: true}.Encode()):                                                                "\x01\x00\x00\x00\x00\x00\x00\x02",
 		string(Answer{"s /", 201, []plugin.Field{{Name: []byte("A"), Value: []byte("b")}}, []byte("x")}.encode()): "\x01\x06s /\x92\x03\x02\x02A\x02b\x02x",
-		string(parking{"POST", "/", "403", 1}.encode()):                                                           "\x01\x08POST\x02/\x06403\x02",
+		string(deadLetterCause{"POST", "/", "403", 1}.encode()):                                                   "\x01\x08POST\x02/\x06403\x02",
 	} {
 		if got != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -26,7 +26,7 @@ func TestMessagesOfFormat1(t *testing.T) {
 }
 
 func TestDamagedRequestIsAnError(t *testing.T) {
-	whole := Request{Site: "s", Head: []byte("POST /"), Body: []byte("x")}.Encode()
+	whole := Request{Location: "s", Head: []byte("POST /"), Body: []byte("x")}.Encode()
 	for n := range whole {
 		if _, err := decodeRequest(whole[:n]); err == nil {
 			t.Errorf("%d of %d bytes were read as a request", n, len(whole))
@@ -82,7 +82,7 @@ func TestTableOfFormat1(t *testing.T) {
 	e := NewEmbedded(disk, "z", stoppedClock{})
 	lines, _ := e.Heads("", 9, 9)
 	request, _, _ := e.Take("", lines[0].Tickets[0])
-	parked, _ := e.Parked(0, 9)
+	parked, _ := e.DeadLetters(0, 9)
 	done, _ := e.Find([]byte("c"))
 	status, _ := e.Status(done)
 	sum, _ := e.Summary()

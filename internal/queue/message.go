@@ -8,7 +8,7 @@ import (
 
 // Request is a call to make later.
 type Request struct {
-	Site       string // the location whose proxy settings it goes by
+	Location   string // the location whose proxy settings it goes by
 	Client     string // its address and port
 	BalanceKey []byte
 	Close      bool   // its connection cannot be used again
@@ -18,8 +18,8 @@ type Request struct {
 
 // Encode returns the stored form.
 func (r Request) Encode() []byte {
-	w := newWriter(len(r.Site) + len(r.Head) + len(r.Body) + 64)
-	w = w.text(r.Site).text(r.Client).bytes(r.BalanceKey).flag(r.Close).bytes(r.Head).bytes(r.Body)
+	w := newWriter(len(r.Location) + len(r.Head) + len(r.Body) + 64)
+	w = w.text(r.Location).text(r.Client).bytes(r.BalanceKey).flag(r.Close).bytes(r.Head).bytes(r.Body)
 	if r.Unanswered {
 		w = w.flag(true)
 	}
@@ -42,14 +42,14 @@ func (r Request) Line() (method string, target []byte) {
 
 // Answer is an upstream's response.
 type Answer struct {
-	Site   string // of its request
-	Status int
-	Fields []plugin.Field
-	Body   []byte
+	Location string // of its request
+	Status   int
+	Fields   []plugin.Field
+	Body     []byte
 }
 
 func (a Answer) encode() []byte {
-	w := newWriter(len(a.Body) + 256).text(a.Site).number(int64(a.Status)).number(int64(len(a.Fields)))
+	w := newWriter(len(a.Body) + 256).text(a.Location).number(int64(a.Status)).number(int64(len(a.Fields)))
 	for _, f := range a.Fields {
 		w = w.bytes(f.Name).bytes(f.Value)
 	}
@@ -59,7 +59,7 @@ func (a Answer) encode() []byte {
 // DecodeAnswer reads [Status.Answer].
 func DecodeAnswer(record []byte) (Answer, error) {
 	r := newReader(record)
-	a := Answer{Site: r.text(), Status: int(r.number())}
+	a := Answer{Location: r.text(), Status: int(r.number())}
 	for n := r.number(); n > 0 && r.err == nil; n-- {
 		a.Fields = append(a.Fields, plugin.Field{Name: r.bytes(), Value: r.bytes()})
 	}
@@ -67,17 +67,17 @@ func DecodeAnswer(record []byte) (Answer, error) {
 	return a, r.err
 }
 
-// parking is why a request is parked.
-type parking struct {
+// deadLetterCause is why a request is parked.
+type deadLetterCause struct {
 	method, path, cause string
 	tries               int
 }
 
-func (p parking) encode() []byte {
+func (p deadLetterCause) encode() []byte {
 	return newWriter(64).text(p.method).text(p.path).text(p.cause).number(int64(p.tries))
 }
 
-func decodeParking(record []byte) parking {
+func decodeDeadLetterCause(record []byte) deadLetterCause {
 	r := newReader(record)
-	return parking{r.text(), r.text(), r.text(), int(r.number())}
+	return deadLetterCause{r.text(), r.text(), r.text(), int(r.number())}
 }

@@ -17,7 +17,7 @@ import (
 // Store is the durable part of a zone. Each change is atomic, and durable when its method returns.
 type Store interface {
 	// Put adds a request to the end of its line, unless its Identity is known.
-	Put(e Entry, room Room) (Admission, error)
+	Put(e Entry, capacity Capacity) (Admission, error)
 	// Find returns the ticket of an Identity; the zero Ticket if it is unknown.
 	Find(identity []byte) (Ticket, error)
 	Status(Ticket) (Status, error)
@@ -27,13 +27,13 @@ type Store interface {
 	// Take returns a waiting request, which cannot be dropped until release; nil if it is not to be had.
 	Take(leader string, t Ticket) (request []byte, release func(moved bool), err error)
 	// Move gives the requests another state, and counts those that could take it.
-	Move(tickets []Ticket, to Verdict) (int, error)
-	// Parked returns up to n parked requests, oldest first, after the first skip.
-	Parked(skip, n int) ([]ParkedEntry, error)
+	Move(tickets []Ticket, to Transition) (int, error)
+	// DeadLetters returns up to n parked requests, oldest first, after the first skip.
+	DeadLetters(skip, n int) ([]DeadLetter, error)
 
-	// Debts returns up to n receipts of requests that have ended, until they are Paid.
-	Debts(n int) ([]Debt, error)
-	Paid([]Debt) error
+	// Settlements returns up to n receipts of requests that have ended, until they are Paid.
+	Settlements(n int) ([]Settlement, error)
+	DeleteSettlements([]Settlement) error
 	// Sweep forgets some of the results whose time is up, and reports whether more are left.
 	Sweep() (more bool, err error)
 	Summary() (Summary, error)
@@ -42,7 +42,7 @@ type Store interface {
 	Lead(leader string) (bool, error)
 	Resign(leader string)
 	// Listen tells of other nodes' news until ctx ends: a ticket that has moved, or the zero Ticket for new work.
-	Listen(ctx context.Context, hear func(Ticket))
+	Listen(ctx context.Context, onMessage func(Ticket))
 }
 
 // The ways that Put fails. After any other error too, the request is not stored.
@@ -79,8 +79,8 @@ type Entry struct {
 	Receipt  []byte // of the stock that it holds, if any
 }
 
-// Room is the most requests that may wait in one line, and that may wait or be parked in the zone.
-type Room struct{ Line, Zone int64 }
+// Capacity is the most requests that may wait in one line, and that may wait or be parked in the zone.
+type Capacity struct{ PerKey, Zone int64 }
 
 // Admission is where a request was put.
 type Admission struct {
@@ -113,24 +113,24 @@ type Line struct {
 	Tickets []Ticket
 }
 
-// Verdict is a change of state. Waiting is only for a parked request, and Parked only for a waiting one.
-type Verdict struct {
+// Transition is a change of state. Waiting is only for a parked request, and Parked only for a waiting one.
+type Transition struct {
 	State State
 	Note  []byte        // the answer if Done, and the cause if Parked
 	Sold  bool          // its stock stays taken
 	Keep  time.Duration // how long a request that has ended is remembered
 }
 
-// ParkedEntry is a request that waits for an operator.
-type ParkedEntry struct {
+// DeadLetter is a request that waits for an operator.
+type DeadLetter struct {
 	Ticket   Ticket
 	Key      string
 	Enqueued time.Time
 	Note     []byte
 }
 
-// Debt is stock to be settled.
-type Debt struct {
+// Settlement is stock to be settled.
+type Settlement struct {
 	Ticket  Ticket
 	Receipt []byte
 	Sold    bool

@@ -21,7 +21,7 @@ import (
 
 const leader = "me"
 
-var roomy = queue.Room{Line: 1000, Zone: 1000}
+var roomy = queue.Capacity{PerKey: 1000, Zone: 1000}
 
 func TestStores(t *testing.T) {
 	for name, url := range map[string]func(*testing.T) string{
@@ -33,7 +33,7 @@ func TestStores(t *testing.T) {
 			t.Parallel()
 			open := opener(t, url(t))
 			for name, test := range map[string]func(*testing.T, queue.Store){
-				"model": testAgainstModel, "crowd": testCrowd, "expiry": testExpiry, "taken": testTakenIsNotDropped,
+				"model": testAgainstModel, "crowd": testConcurrentPuts, "expiry": testExpiry, "taken": testTakenIsNotDropped,
 			} {
 				t.Run(name, func(t *testing.T) { test(t, open("{秒杀} "+name)) })
 			}
@@ -94,12 +94,12 @@ func (m *model) count(state queue.State) (n int64) {
 }
 
 func (m *model) put(t *testing.T, s queue.Store, e queue.Entry) {
-	room := queue.Room{Line: 4, Zone: 12}
-	a, err := s.Put(e, room)
+	capacity := queue.Capacity{PerKey: 4, Zone: 12}
+	a, err := s.Put(e, capacity)
 	if earlier, known := m.identities[string(e.Identity)]; known && e.Identity != nil {
 		same(t, "a repeat", must(a, err), queue.Admission{Ticket: earlier})
 		same(t, "its ticket", must(s.Find(e.Identity)), earlier)
-	} else if int64(len(m.lines[e.Key])) >= room.Line || m.count(queue.Waiting)+m.count(queue.Parked) >= room.Zone {
+	} else if int64(len(m.lines[e.Key])) >= capacity.PerKey || m.count(queue.Waiting)+m.count(queue.Parked) >= capacity.Zone {
 		same(t, "a put without room", err, queue.ErrFull)
 	} else {
 		m.tickets, m.lines[e.Key] = append(m.tickets, a.Ticket), append(m.lines[e.Key], a.Ticket)
@@ -108,7 +108,7 @@ func (m *model) put(t *testing.T, s queue.Store, e queue.Entry) {
 	}
 }
 
-func (m *model) move(t *testing.T, s queue.Store, ticket queue.Ticket, to queue.Verdict) {
+func (m *model) move(t *testing.T, s queue.Store, ticket queue.Ticket, to queue.Transition) {
 	r, moved := m.requests[ticket], must(s.Move([]queue.Ticket{ticket}, to))
 	if r.state == to.State || r.state == queue.Done || r.state == queue.Dropped {
 		same(t, "moves that are not allowed", moved, 0)
@@ -135,13 +135,13 @@ func (m *model) compare(t *testing.T, s queue.Store, ticket queue.Ticket) {
 	}
 	sum := must(s.Summary())
 	same(t, "the counts", []int64{sum.Waiting, sum.Keys, sum.Parked}, []int64{m.count(queue.Waiting), int64(len(lines)), m.count(queue.Parked)})
-	same(t, "the parked", int64(len(must(s.Parked(1, 100)))), max(sum.Parked-1, 0))
-	debts := map[queue.Ticket]bool{}
-	for _, d := range must(s.Debts(100)) {
-		debts[d.Ticket] = d.Sold
+	same(t, "the parked", int64(len(must(s.DeadLetters(1, 100)))), max(sum.Parked-1, 0))
+	settlements := map[queue.Ticket]bool{}
+	for _, d := range must(s.Settlements(100)) {
+		settlements[d.Ticket] = d.Sold
 		same(t, "a receipt", d.Receipt, m.requests[d.Ticket].Receipt)
 	}
-	same(t, "the debts", debts, m.debts)
+	same(t, "the debts", settlements, m.debts)
 
 	r, status := m.requests[ticket], must(s.Status(ticket))
 	sold, owed := m.debts[ticket]
@@ -182,13 +182,13 @@ func testAgainstModel(t *testing.T, s queue.Store) {
 			}
 			m.put(t, s, e)
 		case step < 19:
-			to := queue.Verdict{State: states[random.IntN(len(states))], Sold: step%2 == 0, Keep: time.Hour}
+			to := queue.Transition{State: states[random.IntN(len(states))], Sold: step%2 == 0, Keep: time.Hour}
 			if to.State == queue.Done || to.State == queue.Parked {
 				to.Note = []byte("note")
 			}
 			m.move(t, s, recent(), to)
 		case len(m.debts) > 0:
-			same(t, "paying", s.Paid(must(s.Debts(100))), nil)
+			same(t, "paying", s.DeleteSettlements(must(s.Settlements(100))), nil)
 			clear(m.debts)
 		}
 		m.compare(t, s, recent())
@@ -198,12 +198,12 @@ func testAgainstModel(t *testing.T, s queue.Store) {
 	same(t, "a forged ticket", must(s.Status(forged)), queue.Status{})
 }
 
-func testCrowd(t *testing.T, s queue.Store) {
+func testConcurrentPuts(t *testing.T, s queue.Store) {
 	var admitted, repeats atomic.Int64
 	var all sync.WaitGroup
 	for i := range 300 {
 		all.Go(func() {
-			a, err := s.Put(queue.Entry{Identity: []byte{byte(i / 2)}, Request: []byte("x")}, queue.Room{Line: 100, Zone: 1000})
+			a, err := s.Put(queue.Entry{Identity: []byte{byte(i / 2)}, Request: []byte("x")}, queue.Capacity{PerKey: 100, Zone: 1000})
 			if a.Position > 0 {
 				admitted.Add(a.Position)
 			} else if err == nil {
@@ -220,20 +220,20 @@ func testCrowd(t *testing.T, s queue.Store) {
 func testExpiry(t *testing.T, s queue.Store) {
 	e := queue.Entry{Identity: []byte("k"), Request: []byte("x"), Receipt: []byte("r")}
 	first := must(s.Put(e, roomy)).Ticket
-	must(s.Move([]queue.Ticket{first}, queue.Verdict{State: queue.Done, Keep: time.Millisecond}))
+	must(s.Move([]queue.Ticket{first}, queue.Transition{State: queue.Done, Keep: time.Millisecond}))
 	redistest.Eventually(t, "the result is gone", func() bool { return must(s.Status(first)).State == "" })
 	second := must(s.Put(e, roomy))
 	must(s.Sweep())
 	same(t, "the position of a late repeat", second.Position, int64(1))
 	same(t, "the identity's ticket", must(s.Find(e.Identity)), second.Ticket)
-	same(t, "debts, which outlive results", len(must(s.Debts(9))), 1)
+	same(t, "debts, which outlive results", len(must(s.Settlements(9))), 1)
 }
 
 func testTakenIsNotDropped(t *testing.T, s queue.Store) {
 	e := queue.Entry{Request: []byte("x")}
 	tickets := []queue.Ticket{must(s.Put(e, roomy)).Ticket, must(s.Put(e, roomy)).Ticket}
 	take(s, tickets[0], true)
-	same(t, "drops", must(s.Move(tickets, queue.Verdict{State: queue.Dropped, Keep: time.Hour})), 1)
+	same(t, "drops", must(s.Move(tickets, queue.Transition{State: queue.Dropped, Keep: time.Hour})), 1)
 	same(t, "the one in delivery", must(s.Status(tickets[0])).State, queue.Waiting)
 	same(t, "the dropped one's request", take(s, tickets[1], false), []byte(nil))
 }

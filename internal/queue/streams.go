@@ -24,10 +24,10 @@ var streamsSource string
 var streamsScript = rueidis.NewLuaScript(streamsSource)
 
 const (
-	// redisPatience is the least time that Redis gets to answer. A store's timeout suits limits, which have a way out; an order has none.
-	redisPatience = time.Second
-	// doubtLasts is how long a put whose answer was lost is repeated, to learn what became of it.
-	doubtLasts = 2 * time.Second
+	// minRedisTimeout is the least time that Redis gets to answer. A store's timeout suits limits, which have a way out; an order has none.
+	minRedisTimeout = time.Second
+	// putRetryPeriod is how long a put whose answer was lost is repeated, to learn what became of it.
+	putRetryPeriod = 2 * time.Second
 )
 
 // Streams is a zone in Redis, which nodes share.
@@ -86,7 +86,7 @@ func (s *Streams) run(command string, args ...any) (answer reply, err error) {
 			texts = append(texts, fmt.Sprint(arg))
 		}
 	}
-	err = s.redis.DoWithin(max(s.redis.Timeout, redisPatience), func(ctx context.Context, c rueidis.Client) (err error) {
+	err = s.redis.DoWithin(max(s.redis.Timeout, minRedisTimeout), func(ctx context.Context, c rueidis.Client) (err error) {
 		// Two keys that never exist make a Cluster refuse while the slot moves, when each server has only part of the zone.
 		answer, err = streamsScript.Exec(ctx, c, []string{s.prefix, s.prefix + "absent"}, texts).ToArray()
 		return err
@@ -95,10 +95,10 @@ func (s *Streams) run(command string, args ...any) (answer reply, err error) {
 }
 
 // Put implements [Store].
-func (s *Streams) Put(e Entry, room Room) (Admission, error) {
+func (s *Streams) Put(e Entry, capacity Capacity) (Admission, error) {
 	ticket, began := Ticket(random(len(Ticket{}))), s.clock.Now()
 	for inDoubt := false; ; inDoubt = true {
-		r, err := s.run("put", ticket, e.Key, hex.EncodeToString(e.Identity), e.Request, e.Receipt, began.UnixMilli(), room.Line, room.Zone, s.parallel)
+		r, err := s.run("put", ticket, e.Key, hex.EncodeToString(e.Identity), e.Request, e.Receipt, began.UnixMilli(), capacity.PerKey, capacity.Zone, s.parallel)
 		a := Admission{r.ticket(), r.number()}
 		if err == nil && a.Ticket == (Ticket{}) {
 			err = ErrFull
@@ -107,10 +107,10 @@ func (s *Streams) Put(e Entry, room Room) (Admission, error) {
 		switch {
 		case err == nil, !inDoubt && (refused || errors.Is(err, ErrFull) || errors.Is(err, redis.ErrUnavailable)):
 			return a, err
-		case errors.Is(err, ErrFull), s.clock.Now().Sub(began) >= doubtLasts: // the first may still be on its way
+		case errors.Is(err, ErrFull), s.clock.Now().Sub(began) >= putRetryPeriod: // the first may still be on its way
 			return a, fmt.Errorf("%w: %w", ErrInDoubt, err)
 		}
-		plugin.Sleep(context.Background(), s.clock, shortestRest)
+		plugin.Sleep(context.Background(), s.clock, minBackoff)
 	}
 }
 
@@ -155,7 +155,7 @@ func (s *Streams) Take(leader string, t Ticket) ([]byte, func(bool), error) {
 }
 
 // Move implements [Store].
-func (s *Streams) Move(tickets []Ticket, to Verdict) (int, error) {
+func (s *Streams) Move(tickets []Ticket, to Transition) (int, error) {
 	args := []any{to.State, to.Note, 0, to.Keep.Milliseconds()}
 	if to.Sold {
 		args[2] = 1
@@ -167,30 +167,30 @@ func (s *Streams) Move(tickets []Ticket, to Verdict) (int, error) {
 	return int(r.number()), err
 }
 
-// Parked implements [Store].
-func (s *Streams) Parked(skip, n int) (all []ParkedEntry, err error) {
+// DeadLetters implements [Store].
+func (s *Streams) DeadLetters(skip, n int) (all []DeadLetter, err error) {
 	r, err := s.run("parked", skip, n)
 	for len(r) > 0 && len(all) < n {
-		all = append(all, ParkedEntry{r.ticket(), r.text(), time.UnixMilli(r.number()), r.bytes()})
+		all = append(all, DeadLetter{r.ticket(), r.text(), time.UnixMilli(r.number()), r.bytes()})
 	}
 	return all, err
 }
 
-// Debts implements [Store].
-func (s *Streams) Debts(n int) (all []Debt, err error) {
+// Settlements implements [Store].
+func (s *Streams) Settlements(n int) (all []Settlement, err error) {
 	r, err := s.run("debts", n)
 	for len(r) > 0 {
-		if t, debt := r.ticket(), r.bytes(); debt != nil {
-			all = append(all, Debt{t, debt[1:], debt[0] == '1'})
+		if t, settlement := r.ticket(), r.bytes(); settlement != nil {
+			all = append(all, Settlement{t, settlement[1:], settlement[0] == '1'})
 		}
 	}
 	return all, err
 }
 
-// Paid implements [Store].
-func (s *Streams) Paid(debts []Debt) error {
-	tickets := make([]any, len(debts))
-	for i, d := range debts {
+// DeleteSettlements implements [Store].
+func (s *Streams) DeleteSettlements(settlements []Settlement) error {
+	tickets := make([]any, len(settlements))
+	for i, d := range settlements {
 		tickets[i] = d.Ticket
 	}
 	_, err := s.run("paid", tickets...)
@@ -218,22 +218,22 @@ func (s *Streams) Resign(leader string) {
 }
 
 // Listen implements [Store].
-func (s *Streams) Listen(ctx context.Context, hear func(Ticket)) {
+func (s *Streams) Listen(ctx context.Context, onMessage func(Ticket)) {
 	s.redis.Subscribe(ctx, s.prefix+"news", func(message string) {
 		t, _ := ParseTicket(message)
-		hear(t)
+		onMessage(t)
 	})
 }
 
-// Hazards returns the settings by which the server that has the zone could lose requests.
-func (s *Streams) Hazards() (hazards []string) {
+// UnsafeSettings returns the settings by which the server that has the zone could lose requests.
+func (s *Streams) UnsafeSettings() (unsafe []string) {
 	r, _ := s.run("info")
 	info := r.text()
 	if strings.Contains(info, "aof_enabled:0") {
-		hazards = append(hazards, "appendonly is off, so a restart of Redis loses requests")
+		unsafe = append(unsafe, "appendonly is off, so a restart of Redis loses requests")
 	}
 	if strings.Contains(info, "maxmemory_policy:allkeys") {
-		hazards = append(hazards, "maxmemory-policy lets Redis evict requests")
+		unsafe = append(unsafe, "maxmemory-policy lets Redis evict requests")
 	}
-	return hazards
+	return unsafe
 }

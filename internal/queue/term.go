@@ -9,14 +9,14 @@ import (
 )
 
 const (
-	// mostCalls bounds a zone's deliveries in progress, unless parallel= is higher.
-	mostCalls = 256
+	// maxInFlight bounds a zone's deliveries in progress, unless parallel= is higher.
+	maxInFlight = 256
 	// pageSize is about how many tickets are read at a time.
 	pageSize = 256
-	// outagePace is the time between calls while they all fail.
-	outagePace = 100 * time.Millisecond
-	// isolation is how long a node that cannot reach the upstream keeps the lead.
-	isolation = 15 * time.Second
+	// outageInterval is the time between calls while they all fail.
+	outageInterval = 100 * time.Millisecond
+	// unreachableTimeout is how long a node that cannot reach the upstream keeps the lead.
+	unreachableTimeout = 15 * time.Second
 )
 
 // term is one spell of leading a zone. It goes round the keys, and starts the first
@@ -27,16 +27,16 @@ type term struct {
 	clock  plugin.Clock
 	leader string
 	calls  sync.WaitGroup
-	busy   set
-	ended  bell // a delivery has
+	busy   ticketSet
+	ended  notifier // a delivery has
 
-	judge    judge
+	poison   poisonDetector
 	launched time.Time
 	nextDue  time.Time // the end of the shortest rest seen in this round
 }
 
 func newTerm(ctx context.Context, d *Dispatcher, clock plugin.Clock, leader string) *term {
-	return &term{Dispatcher: d, ctx: ctx, clock: clock, leader: leader, ended: newBell()}
+	return &term{Dispatcher: d, ctx: ctx, clock: clock, leader: leader, ended: newNotifier()}
 }
 
 func (t *term) run() {
@@ -54,13 +54,13 @@ func (t *term) round() bool {
 		var depth int
 		var isolated bool
 		failed := true
-		t.with(func(z *Zone) {
+		t.withZone(func(z *Zone) {
 			var err error
 			keys := max(pageSize/z.Parallel, 4)
 			lines, err = z.Store.Heads(from, keys, z.Parallel)
-			z.complain("reading the queue", err)
+			z.logError("reading the queue", err)
 			depth, more, failed = z.Parallel, len(lines) == keys, err != nil
-			isolated = z.Shared && t.judge.unreachableFor(t.clock.Now()) > isolation
+			isolated = z.Shared && t.poison.unreachableFor(t.clock.Now()) > unreachableTimeout
 		})
 		if isolated || failed {
 			return !isolated && plugin.Sleep(t.ctx, t.clock, retryPause)
@@ -83,13 +83,13 @@ func (t *term) round() bool {
 func (t *term) offer(key string, ticket Ticket) {
 	for t.ctx.Err() == nil && t.busy.add(ticket) {
 		now := t.clock.Now()
-		if due := t.judge.due(ticket); due.After(now) {
+		if due := t.poison.due(ticket); due.After(now) {
 			if t.busy.remove(ticket); due.Before(t.nextDue) {
 				t.nextDue = due
 			}
 			return
 		}
-		z := t.borrow()
+		z := t.acquireZone()
 		if wait := t.delay(z, now); wait > 0 {
 			z.users.Done()
 			t.busy.remove(ticket)
@@ -100,40 +100,40 @@ func (t *term) offer(key string, ticket Ticket) {
 		if refused == 0 {
 			return
 		}
-		if refused > longestRest { // and so it rests
-			refused = outagePace
+		if refused > maxBackoff { // and so it rests
+			refused = outageInterval
 		}
 		plugin.Sleep(t.ctx, t.clock, refused)
 	}
 }
 
 func (t *term) delay(z *Zone, now time.Time) time.Duration {
-	if t.inFlight.Load() >= int64(max(mostCalls, z.Parallel)) {
+	if t.inFlight.Load() >= int64(max(maxInFlight, z.Parallel)) {
 		return time.Second
 	}
-	if early := t.launched.Add(outagePace).Sub(now); early > 0 && t.judge.outage() {
+	if early := t.launched.Add(outageInterval).Sub(now); early > 0 && t.poison.outage() {
 		return early
 	}
-	return z.Courier.Delay()
+	return z.Sender.Delay()
 }
 
 // launch waits for the guards' verdict, so that live traffic never finds more than one delivery in line before it.
 func (t *term) launch(z *Zone, key string, ticket Ticket) (refused time.Duration) {
-	verdict := make(chan time.Duration, 2)
+	result := make(chan time.Duration, 2)
 	t.launched = t.clock.Now()
 	t.inFlight.Add(1)
 	t.calls.Go(func() {
-		d := delivery{term: t, zone: z, key: key, admitted: sync.OnceFunc(func() { verdict <- 0 })}
+		d := delivery{term: t, zone: z, key: key, admitted: sync.OnceFunc(func() { result <- 0 })}
 		refused := d.run(ticket)
 		z.users.Done()
 		t.busy.remove(ticket)
 		t.inFlight.Add(-1)
-		verdict <- refused
-		t.ended.ring()
-		t.work.ring()
+		result <- refused
+		t.ended.notify()
+		t.work.notify()
 	})
-	if !z.Courier.Paced() {
+	if !z.Sender.Paced() {
 		return 0
 	}
-	return <-verdict
+	return <-result
 }

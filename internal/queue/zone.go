@@ -16,20 +16,20 @@ type Zone struct {
 	Name            string
 	Store           Store
 	Shared          bool // other nodes have the Store too
-	Courier         Courier
+	Sender          Sender
 	Settle          func(receipt []byte, sold bool) error
 	Parallel, Tries int
 	Keep            time.Duration
 
 	Enqueued, Refused, Delivered, Retried *control.Counter
 
-	settled <-chan struct{}
-	tenure  context.Context // ends when the configuration retires
-	users   sync.WaitGroup  // the work that keeps the configuration from stopping
+	overridesLoaded <-chan struct{}
+	configContext   context.Context // ends when the configuration retires
+	users           sync.WaitGroup  // the work that keeps the configuration from stopping
 }
 
-// Courier is the way to a zone's upstream.
-type Courier interface {
+// Sender is the way to a zone's upstream.
+type Sender interface {
 	// Paced reports whether guards may hold a call up, or refuse it.
 	Paced() bool
 	// Delay is how long to wait before asking again; 0 if a call may go now.
@@ -49,28 +49,28 @@ type Attempt struct {
 }
 
 // Put stores a request.
-func (z *Zone) Put(e Entry, room Room) (Admission, error) {
-	a, err := z.Store.Put(e, room)
+func (z *Zone) Put(e Entry, capacity Capacity) (Admission, error) {
+	a, err := z.Store.Put(e, capacity)
 	if err != nil {
 		z.Refused.Inc()
 	} else if a.Position > 0 {
 		if z.Enqueued.Inc(); a.Position <= int64(z.Parallel) {
-			z.work.ring()
+			z.work.notify()
 		}
 	}
 	return a, err
 }
 
-// recheck is how often a waiter looks for itself, since news from another node can be lost.
-const recheck = 2 * time.Second
+// pollInterval is how often a waiter looks for itself, since news from another node can be lost.
+const pollInterval = 2 * time.Second
 
 // Await returns a ticket's status once it has ended, patience has run out, ctx has ended or the server is stopping.
-func (z *Zone) Await(ctx context.Context, t Ticket, patience time.Duration) (Status, error) {
+func (z *Zone) Await(ctx context.Context, t Ticket, timeout time.Duration) (Status, error) {
 	news, stop := z.watchers.watch(t)
 	defer stop()
 	clock := z.Config.Clock()
 	var known Status
-	for until := clock.Now().Add(patience); ; {
+	for until := clock.Now().Add(timeout); ; {
 		s, err := z.Store.Status(t)
 		if err != nil && known.State != "" { // as when the store has gone to a new binary
 			return known, nil
@@ -81,39 +81,39 @@ func (z *Zone) Await(ctx context.Context, t Ticket, patience time.Duration) (Sta
 			_ = z.Settle(s.Refund, false) // the debt stays, and is tried again
 		}
 		left := until.Sub(clock.Now())
-		if err != nil || s.State != Waiting && s.State != Parked || left <= 0 || z.stopping() || !news.wait(ctx, clock, min(left, recheck)) {
+		if err != nil || s.State != Waiting && s.State != Parked || left <= 0 || z.stopping() || !news.wait(ctx, clock, min(left, pollInterval)) {
 			return s, err
 		}
 	}
 }
 
 // move records a verdict, and tells those who wait for it.
-func (z *Zone) move(tickets []Ticket, to Verdict) (int, error) {
+func (z *Zone) move(tickets []Ticket, to Transition) (int, error) {
 	to.Keep = z.Keep
 	n, err := z.Store.Move(tickets, to)
 	if n > 0 {
 		for _, t := range tickets {
-			z.watchers.tell(t)
+			z.watchers.notify(t)
 		}
-		z.work.ring()
-		z.chores.ring()
+		z.work.notify()
+		z.maintenance.notify()
 	}
 	return n, err
 }
 
-func (z *Zone) hear(t Ticket) {
+func (z *Zone) onMessage(t Ticket) {
 	if t == (Ticket{}) {
-		z.work.ring()
+		z.work.notify()
 	} else {
-		z.watchers.tell(t)
+		z.watchers.notify(t)
 	}
 }
 
-// Entrances holds the zones of queue_zone, for scripts.
-var Entrances = &plugin.Names[Entrance]{Kind: "queue zone"}
+// Enqueuers holds the zones of queue_zone, for scripts.
+var Enqueuers = &plugin.Names[Enqueuer]{Kind: "queue zone"}
 
-// Entrance is the way into a zone.
-type Entrance interface {
+// Enqueuer is the way into a zone.
+type Enqueuer interface {
 	// Enqueue stores r, and answers it.
 	Enqueue(r plugin.Request) plugin.Outcome
 	// Divert has r enqueued in place of its content, once access rules and limits have let it pass.

@@ -8,10 +8,10 @@ import (
 )
 
 const (
-	longestBacklog = 1 << 16
-	backlogLife    = time.Hour
-	backlogPause   = 100 * time.Millisecond
-	backlogCalls   = 32 // at a time
+	maxBacklog   = 1 << 16
+	backlogTTL   = time.Hour
+	backlogPause = 100 * time.Millisecond
+	backlogCalls = 32 // at a time
 )
 
 // backlog is the claims that are still to be settled. One that is dropped stays charged, so nothing is sold twice.
@@ -27,13 +27,13 @@ type settlement struct {
 	since time.Duration
 }
 
-func (l *Limit) postpone(c stock.Claim, sold bool) { l.enlist(settlement{c, sold, l.Now()}) }
+func (l *Limiter) postpone(c stock.Claim, sold bool) { l.addToBacklog(settlement{c, sold, l.Now()}) }
 
-func (l *Limit) enlist(s settlement) {
+func (l *Limiter) addToBacklog(s settlement) {
 	b := &l.backlog
 	b.Lock()
 	defer b.Unlock()
-	if len(b.claims) < longestBacklog && l.Now()-s.since < backlogLife {
+	if len(b.claims) < maxBacklog && l.Now()-s.since < backlogTTL {
 		b.claims = append(b.claims, s)
 	}
 	if !b.due {
@@ -43,7 +43,7 @@ func (l *Limit) enlist(s settlement) {
 }
 
 // Flush tries to settle the claims that are waiting.
-func (l *Limit) Flush() {
+func (l *Limiter) Flush() {
 	b := &l.backlog
 	b.Lock()
 	claims := b.claims
@@ -51,7 +51,7 @@ func (l *Limit) Flush() {
 	b.Unlock()
 	inParallel(claims, func(s settlement) {
 		if !l.Store.Healthy() || l.Settle(s.Claim, s.sold) != nil {
-			l.enlist(s)
+			l.addToBacklog(s)
 		}
 	})
 }

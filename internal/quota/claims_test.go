@@ -8,11 +8,11 @@ import (
 	"github.com/edge/edge/internal/bucket"
 )
 
-func TestAPlaceOutlivesNeitherItsNodeNorALossOfData(t *testing.T) {
+func TestAPermitOutlivesNeitherItsNodeNorALossOfData(t *testing.T) {
 	f, z := newFleet(t, ""), zone{algorithm: bucket.Concurrent, max: 1}
 	nodes := f.nodes(2, z)
-	isFree := func() bool { return nodes[1].Take(z.ask(f.now, 1, "")).OK }
-	nodes[0].Take(z.ask(0, 1, ""))
+	isFree := func() bool { return nodes[1].Take(z.request(f.now, 1, "")).OK }
+	nodes[0].Take(z.request(0, 1, ""))
 	f.server.Restart()
 	f.set(0)
 	f.recover()
@@ -28,13 +28,13 @@ func TestAPlaceOutlivesNeitherItsNodeNorALossOfData(t *testing.T) {
 func TestAClaimIsSettledOnceByAnyNode(t *testing.T) {
 	f, z := newFleet(t, ""), zone{algorithm: bucket.Totalled, max: 10}
 	nodes := f.nodes(3, z)
-	returned, sold := nodes[0].Claim(nodes[0].Take(z.ask(0, 3, "")).Receipt), nodes[0].Claim(nodes[0].Take(z.ask(0, 4, "")).Receipt)
+	returned, sold := nodes[0].Claim(nodes[0].Take(z.request(0, 3, "")).Receipt), nodes[0].Claim(nodes[0].Take(z.request(0, 4, "")).Receipt)
 	for i, node := range nodes {
 		if node.Settle(*returned, false) != nil || node.Settle(*sold, i == 0) != nil {
 			t.Fatal("it was not settled")
 		}
 	}
-	if g := nodes[1].Take(z.ask(0, 1, "")); g.Remaining != 5 {
+	if g := nodes[1].Take(z.request(0, 1, "")); g.Remaining != 5 {
 		t.Errorf("%d remain", g.Remaining)
 	}
 }
@@ -42,14 +42,14 @@ func TestAClaimIsSettledOnceByAnyNode(t *testing.T) {
 func TestARefundWaitsOutAnOutage(t *testing.T) {
 	f, z := newFleet(t, ""), zone{algorithm: bucket.Totalled, max: 1}
 	node := f.nodes(1, z)[0]
-	g := node.Take(z.ask(0, 1, ""))
+	g := node.Take(z.request(0, 1, ""))
 	f.server.Command("save")
 	f.server.Kill()
 	node.Refund(g.Receipt, 0)
 	f.advance(second)
 	f.server.Restart()
 	f.recover()
-	if f.advance(second); !node.Take(z.ask(f.now, 1, "")).OK {
+	if f.advance(second); !node.Take(z.request(f.now, 1, "")).OK {
 		t.Error("the refund was lost")
 	}
 }
@@ -59,7 +59,7 @@ func TestTheKeysKeepTheirNamesAndValues(t *testing.T) {
 	f := newFleet(t, "")
 	for _, name := range []string{"token", "fixed", "total", "total, distinct and idle"} {
 		node := f.nodes(1, table[name].zone)[0]
-		if g := node.Take(table[name].ask(0, 1, "ann")); strings.HasPrefix(name, "total") {
+		if g := node.Take(table[name].request(0, 1, "ann")); strings.HasPrefix(name, "total") {
 			node.Keep(g.Receipt)
 			node.Flush()
 		}

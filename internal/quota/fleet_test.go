@@ -31,10 +31,10 @@ type zone struct {
 
 func perSecond(n int64) bucket.Rate { return bucket.Rate{Count: n, Per: time.Second} }
 
-func (z zone) ask(now time.Duration, cost int64, value string) bucket.Ask {
-	a := bucket.Ask{Key: []byte("key"), Cost: cost, Max: z.max, Rate: z.rate, Now: now, Patience: -1}
+func (z zone) request(now time.Duration, cost int64, value string) bucket.Request {
+	a := bucket.Request{Key: []byte("key"), Cost: cost, Max: z.max, Rate: z.rate, Now: now, MaxWait: -1}
 	if z.wait > 0 {
-		a.Patience = z.wait
+		a.MaxWait = z.wait
 	}
 	if z.distinct {
 		a.Value, a.Cost = []byte(value), 1
@@ -51,16 +51,16 @@ func (z zone) alone() bucket.Engine {
 	case bucket.Sliding:
 		return bucket.NewSliding(size, z.window, z.distinct)
 	case bucket.Totalled:
-		book := stock.NewBook("z", nil)
+		book := stock.NewCounter("z", nil)
 		book.Total.Resize(size, z.window)
 		return book
 	case bucket.Concurrent:
-		places := bucket.NewPlaces()
+		places := bucket.NewConcurrency()
 		places.Resize(size)
 		return places
 	}
-	pacer := bucket.NewPacer(z.algorithm == bucket.Leaky, nil)
-	pacer.Tune(size, z.rate, nil, 0)
+	pacer := bucket.NewRateLimiter(z.algorithm == bucket.Leaky, nil)
+	pacer.Configure(size, z.rate, nil, 0)
 	return pacer
 }
 
@@ -98,16 +98,16 @@ func (f *fleet) recover() {
 }
 
 // nodes returns n nodes of a new zone. Those of earlier zones die.
-func (f *fleet) nodes(n int, z zone) (all []*quota.Limit) {
+func (f *fleet) nodes(n int, z zone) (all []*quota.Limiter) {
 	f.zones, f.timers = f.zones+1, nil
 	for range n {
 		local := z.alone()
-		if book, ok := local.(*stock.Book); ok {
+		if book, ok := local.(*stock.Counter); ok {
 			local = book.Total
 		}
 		all = append(all, quota.New(quota.Config{
 			Store: f.store, Zone: "z{*} " + strconv.Itoa(f.zones), Algorithm: z.algorithm, Distinct: z.distinct, Window: z.window,
-			Size: 256 << 10, Local: local, Clock: f, Now: f.elapsed, Complain: func(err error) { f.Error(err) },
+			Size: 256 << 10, Local: local, Clock: f, Now: f.elapsed, OnError: func(err error) { f.Error(err) },
 		}))
 	}
 	return all

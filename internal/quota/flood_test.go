@@ -13,11 +13,11 @@ import (
 var uneven = []int{0, 0, 1, 0, 0, 2, 0, 0, 1, 0}
 
 // offer sends 10,000 requests a second, each as a new value. It returns when those that were admitted go on.
-func (f *fleet) offer(nodes []*quota.Limit, z zone, length time.Duration) (goAt []time.Duration, offered int) {
+func (f *fleet) offer(nodes []*quota.Limiter, z zone, length time.Duration) (goAt []time.Duration, offered int) {
 	for start := f.now; f.now < start+length; f.advance(2 * ms) {
 		for range 20 {
 			offered++
-			if g := nodes[uneven[offered%10]].Take(z.ask(f.now, 1, f.now.String()+strconv.Itoa(offered))); g.OK {
+			if g := nodes[uneven[offered%10]].Take(z.request(f.now, 1, f.now.String()+strconv.Itoa(offered))); g.OK {
 				goAt = append(goAt, f.now+g.Wait-start)
 			}
 		}
@@ -84,7 +84,7 @@ func TestAFloodGetsExactlyASmallQuota(t *testing.T) {
 	} {
 		z.max = 100
 		nodes, before := f.nodes(3, z), f.calls()
-		early := z.ask(f.now, 1, "an early buyer")
+		early := z.request(f.now, 1, "an early buyer")
 		nodes[1].Take(early)
 		goAt, offered := f.offer(nodes, z, second+second/2)
 		if calls := f.calls() - before; len(goAt) != 99 || calls > offered/20 {
@@ -96,7 +96,7 @@ func TestAFloodGetsExactlyASmallQuota(t *testing.T) {
 		if err := nodes[2].Reset(t.Context(), early.Key, f.now); err != nil || z.algorithm == bucket.Concurrent {
 			continue
 		}
-		if f.advance(second); !nodes[0].Take(z.ask(f.now, 1, "a late buyer")).OK {
+		if f.advance(second); !nodes[0].Take(z.request(f.now, 1, "a late buyer")).OK {
 			t.Errorf("%s: another node's reset has not arrived", name)
 		}
 	}
@@ -110,7 +110,7 @@ func TestAFloodThatALaterLimitRefusesSparesRedisToo(t *testing.T) {
 	} {
 		nodes, before := f.nodes(2, z), f.calls()
 		for i := range 5000 {
-			g := nodes[0].Take(z.ask(f.now, 1, ""))
+			g := nodes[0].Take(z.request(f.now, 1, ""))
 			if !g.OK {
 				t.Fatalf("%s: refunds have used the limit up", name)
 			}
@@ -119,7 +119,7 @@ func TestAFloodThatALaterLimitRefusesSparesRedisToo(t *testing.T) {
 			}
 		}
 		f.advance(second / 5)
-		if g := nodes[1].Take(z.ask(f.now, z.max, "")); !g.OK || f.calls()-before > 250 {
+		if g := nodes[1].Take(z.request(f.now, z.max, "")); !g.OK || f.calls()-before > 250 {
 			t.Errorf("%s: %d calls, and then %+v", name, f.calls()-before, g.OK)
 		}
 	}
@@ -153,10 +153,10 @@ func TestOnError(t *testing.T) {
 	for mode, want := range map[string][]int{"local": {9, 10, 9, 0, 1}, "allow": {50, 50, 50, 50, 50}, "deny": {0, 0, 0, 0, 0}} {
 		t.Run(mode, func(t *testing.T) {
 			f := newFleet(t, "nodes=3 on_error="+mode)
-			var nodes []*quota.Limit
+			var nodes []*quota.Limiter
 			for i, z := range zones {
 				nodes = append(nodes, f.nodes(1, z)[0])
-				if g := nodes[i].Take(z.ask(0, 1, "0")); z.algorithm == bucket.Totalled {
+				if g := nodes[i].Take(z.request(0, 1, "0")); z.algorithm == bucket.Totalled {
 					nodes[i].Keep(g.Receipt)
 				}
 			}
@@ -164,7 +164,7 @@ func TestOnError(t *testing.T) {
 			for i, z := range zones {
 				passed := 0
 				for value := range 50 {
-					if nodes[i].Take(z.ask(0, 1, strconv.Itoa(value))).OK {
+					if nodes[i].Take(z.request(0, 1, strconv.Itoa(value))).OK {
 						passed++
 					}
 				}
@@ -183,7 +183,7 @@ func TestAHundredNodesEachMakeAFewCallsASecond(t *testing.T) {
 		nodes, before, passed := f.nodes(100, z), f.calls(), 0
 		for step := range 750 {
 			for _, node := range nodes {
-				if node.Take(z.ask(f.now, 1, "")).OK && step >= 250 {
+				if node.Take(z.request(f.now, 1, "")).OK && step >= 250 {
 					passed++
 				}
 			}

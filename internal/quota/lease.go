@@ -17,59 +17,59 @@ type lease struct {
 
 	units, used, remaining int64
 	short                  bool // the store had less than was wanted
-	lent                   bool // its timer is set
-	life                   time.Duration
+	shared                 bool // its timer is set
+	ttl                    time.Duration
 	since, expires         time.Duration
 	resetAt                time.Duration
 
-	pace // of a bucket
+	rateRule // of a bucket
 
-	claim         *stock.Claim // of a total or a distinct value
-	value         []byte       // in clear, as is plainKey, for the node's own list of buyers
-	plainKey      []byte
-	rosterVersion string
-	rosterRoom    int64
+	claim          *stock.Claim // of a total or a distinct value
+	value          []byte       // in clear, as is plainKey, for the node's own list of buyers
+	plainKey       []byte
+	membersVersion string
+	maxMembers     int64
 }
 
 // begin takes the store's answer. A lease lasts from when it was asked for, which was before the store counted it.
 func (le *lease) begin(r *reply, now time.Duration) {
-	le.expires = le.since + le.life
+	le.expires = le.since + le.ttl
 	le.mark, le.units, le.remaining, le.since, le.resetAt = r.mark, r.units, r.remaining, now, now+r.reset
 }
 
 // draw serves a request from the lease, which must have its cost left.
-func (le *lease) draw(a *bucket.Ask) bucket.Grant {
-	g := bucket.Grant{OK: true, Remaining: le.remaining + le.units - le.used - a.Cost, Reset: max(le.resetAt-a.Now, 0)}
+func (le *lease) draw(a *bucket.Request) bucket.Decision {
+	g := bucket.Decision{OK: true, Remaining: le.remaining + le.units - le.used - a.Cost, Reset: max(le.resetAt-a.Now, 0)}
 	if le.perSecond > 0 {
-		g = le.judge(a, le.owed+float64(le.used)-(a.Now-le.since).Seconds()*le.perSecond)
+		g = le.decide(a, le.owed+float64(le.used)-(a.Now-le.since).Seconds()*le.perSecond)
 	}
 	if g.OK {
 		le.used += a.Cost
-		g.Note = &ticket{lease: le, cost: a.Cost, end: le.used}
+		g.Extra = &charge{lease: le, cost: a.Cost, end: le.used}
 	}
 	return g
 }
 
-// lend lets the key's next requests draw on the lease, and returns what they leave.
-func (l *Limit) lend(le *lease, now time.Duration) {
+// shareLease lets the key's next requests draw on the lease, and returns what they leave.
+func (l *Limiter) shareLease(le *lease, now time.Duration) {
 	s := le.slot
-	if s.lease = le; le.lent {
+	if s.lease = le; le.shared {
 		return
 	}
-	le.lent = true
+	le.shared = true
 	l.Clock.AfterFunc(le.expires-now, func() {
 		s.Lock()
 		left := le.units - le.used
 		le.units, le.expires = le.used, math.MinInt64
 		if s.Unlock(); left > 0 {
-			l.give(le, left)
+			l.refund(le, left)
 		}
 	})
 }
 
 // recycle keeps a busy key's refund for its next request, and reports whether the store need not be told.
 // Otherwise a flood that a later limit refuses would cost two calls a request.
-func (l *Limit) recycle(t *ticket, now time.Duration) bool {
+func (l *Limiter) recycle(t *charge, now time.Duration) bool {
 	le, s := t.lease, t.lease.slot
 	if s == nil {
 		return false
@@ -80,12 +80,12 @@ func (l *Limit) recycle(t *ticket, now time.Duration) bool {
 		return false
 	}
 	if l.Distinct || l.Algorithm == bucket.Totalled || l.Algorithm == bucket.Concurrent || !s.isBusy() || now >= le.expires {
-		s.hold = hold{}
+		s.refusal = cachedRefusal{}
 		return false
 	}
-	if le.most <= le.free || t.end == le.used { // else a later request has the turn that this would free
+	if le.maxAhead <= le.undelayed || t.end == le.used { // else a later request has the turn that this would free
 		le.used -= t.cost
-		l.lend(le, now)
+		l.shareLease(le, now)
 	}
 	return true
 }

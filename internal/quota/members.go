@@ -10,11 +10,11 @@ import (
 )
 
 // members is totals, and windows of distinct values.
-type members struct{ *Limit }
+type members struct{ *Limiter }
 
-func (members) batch(*bucket.Ask) int64 { return 0 }
+func (members) maxBatch(*bucket.Request) int64 { return 0 }
 
-func (m members) take(a *bucket.Ask, le *lease, _ int64) (reply, error) {
+func (m members) take(a *bucket.Request, le *lease, _ int64) (reply, error) {
 	le.claim = &stock.Claim{Key: stock.DigestOf(a.Key), Value: stock.DigestOf(a.Value)}
 	if m.Algorithm == bucket.Totalled {
 		le.claim = stock.NewClaim(le.claim.Key, le.claim.Value)
@@ -24,7 +24,7 @@ func (m members) take(a *bucket.Ask, le *lease, _ int64) (reply, error) {
 		lifetime = "fixed"
 	}
 	c, tried := le.claim, m.Store.Healthy()
-	r, err := m.ask(le.key, string(c.Value.Bytes()), string(c.ID.Bytes()), a.Cost, min(a.Max, 1<<53), m.Window, lifetime, le.rosterVersion, le.rosterRoom)
+	r, err := m.runTake(le.key, string(c.Value.Bytes()), string(c.ID.Bytes()), a.Cost, min(a.Max, 1<<53), m.Window, lifetime, le.membersVersion, le.maxMembers)
 	switch {
 	case m.Algorithm != bucket.Totalled:
 	case err != nil && tried:
@@ -36,7 +36,7 @@ func (m members) take(a *bucket.Ask, le *lease, _ int64) (reply, error) {
 	return r, err
 }
 
-func (m members) give(le *lease, _ int64) {
+func (m members) refund(le *lease, _ int64) {
 	switch {
 	case le.mark == "":
 	case m.Algorithm != bucket.Totalled:
@@ -47,26 +47,26 @@ func (m members) give(le *lease, _ int64) {
 }
 
 // Claim returns that of a total's receipt; nil if it took nothing.
-func (l *Limit) Claim(r bucket.Receipt) *stock.Claim {
-	if t, ok := r.Note.(*ticket); ok && t.lease != nil && t.lease.mark != "" {
+func (l *Limiter) Claim(r bucket.Receipt) *stock.Claim {
+	if t, ok := r.Extra.(*charge); ok && t.lease != nil && t.lease.mark != "" {
 		return t.lease.claim
 	}
 	return nil
 }
 
 // Keep says that a total's charge stands. It does not wait.
-func (l *Limit) Keep(r bucket.Receipt) {
+func (l *Limiter) Keep(r bucket.Receipt) {
 	if c := l.Claim(r); c != nil {
 		l.postpone(*c, true)
 	}
-	if t, ok := r.Note.(*ticket); ok && t.lease != nil && t.lease.value != nil {
+	if t, ok := r.Extra.(*charge); ok && t.lease != nil && t.lease.value != nil {
 		buyers := l.Local.(*bucket.Total)
-		buyers.Keep(buyers.Take(bucket.Ask{Key: t.lease.plainKey, Value: t.lease.value, Cost: 1, Max: math.MaxInt64, Now: l.Now()}).Receipt)
+		buyers.Keep(buyers.Take(bucket.Request{Key: t.lease.plainKey, Value: t.lease.value, Cost: 1, Max: math.MaxInt64, Now: l.Now()}).Receipt)
 	}
 }
 
 // Settle is Keep or Refund, on any node and at any time. Only the first for a claim counts.
-func (l *Limit) Settle(c stock.Claim, sold bool) error {
+func (l *Limiter) Settle(c stock.Claim, sold bool) error {
 	action := "give"
 	if sold {
 		action = "keep"
@@ -75,15 +75,15 @@ func (l *Limit) Settle(c stock.Claim, sold bool) error {
 	return err
 }
 
-// knows reports whether this node has seen a total keep the value.
-func (l *Limit) knows(a *bucket.Ask) bool {
-	return l.Algorithm == bucket.Totalled && l.Distinct && l.Local.Take(bucket.Ask{Key: a.Key, Value: a.Value, Cost: 1, Now: a.Now}).OK
+// isKnownBuyer reports whether this node has seen a total keep the value.
+func (l *Limiter) isKnownBuyer(a *bucket.Request) bool {
+	return l.Algorithm == bucket.Totalled && l.Distinct && l.Local.Take(bucket.Request{Key: a.Key, Value: a.Value, Cost: 1, Now: a.Now}).OK
 }
 
 // dropStaleBuyers notices that another node has reset the key: this one knows more buyers than there are.
-func (m members) dropStaleBuyers(a *bucket.Ask, counted int64) {
+func (m members) dropStaleBuyers(a *bucket.Request, counted int64) {
 	const most = math.MaxInt64 - 1
-	known := most - m.Local.Take(bucket.Ask{Key: a.Key, Cost: most + 1, Max: most, Now: a.Now}).Remaining
+	known := most - m.Local.Take(bucket.Request{Key: a.Key, Cost: most + 1, Max: most, Now: a.Now}).Remaining
 	if counted < a.Max && known > counted && m.Window == 0 {
 		_ = m.Local.Reset(context.Background(), a.Key, a.Now)
 	}

@@ -12,10 +12,10 @@ import (
 	"github.com/edge/edge/internal/stock"
 )
 
-const resetPatience = 5 * time.Second // for each call
+const resetTimeout = 5 * time.Second // for each call
 
 // Reset implements [bucket.Engine]. Other nodes may refuse a busy key for up to a second more.
-func (l *Limit) Reset(ctx context.Context, key []byte, now time.Duration) error {
+func (l *Limiter) Reset(ctx context.Context, key []byte, now time.Duration) error {
 	defer l.forget()
 	var err error
 	if key == nil {
@@ -29,7 +29,7 @@ func (l *Limit) Reset(ctx context.Context, key []byte, now time.Duration) error 
 	return l.Local.Reset(ctx, key, now)
 }
 
-func (l *Limit) unlinkAll(ctx context.Context) error {
+func (l *Limiter) unlinkAll(ctx context.Context) error {
 	var servers map[string]rueidis.Client
 	err := l.Store.Do(func(_ context.Context, c rueidis.Client) error {
 		servers = c.Nodes()
@@ -37,7 +37,7 @@ func (l *Limit) unlinkAll(ctx context.Context) error {
 	})
 	for _, server := range servers {
 		for page, more := (rueidis.ScanEntry{}), true; more && err == nil; more = page.Cursor != 0 {
-			err = l.Store.DoWithin(resetPatience, func(ctx context.Context, c rueidis.Client) (err error) {
+			err = l.Store.DoWithin(resetTimeout, func(ctx context.Context, c rueidis.Client) (err error) {
 				page, err = server.Do(ctx, c.B().Scan().Cursor(page.Cursor).Match(l.prefix+"*").Count(500).Build()).AsScanEntry()
 				return err
 			})
@@ -48,8 +48,8 @@ func (l *Limit) unlinkAll(ctx context.Context) error {
 }
 
 // unlink removes each key together with its partner, so that no script sees one alone.
-func (l *Limit) unlink(keys []string) error {
-	return l.Store.DoWithin(resetPatience, func(ctx context.Context, c rueidis.Client) (err error) {
+func (l *Limiter) unlink(keys []string) error {
+	return l.Store.DoWithin(resetTimeout, func(ctx context.Context, c rueidis.Client) (err error) {
 		commands := make(rueidis.Commands, len(keys))
 		for i, key := range keys {
 			commands[i] = c.B().Unlink().Key(l.keysOf(strings.TrimSuffix(key, ":ends"))...).Build()

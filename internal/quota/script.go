@@ -18,7 +18,7 @@ var (
 	//go:embed members.lua
 	membersSource string
 	//go:embed places.lua
-	placesSource string
+	concurrencySource string
 )
 
 // clockSource starts every script. The nodes' own clocks need not agree.
@@ -31,11 +31,11 @@ type reply struct {
 	remaining   int64
 	mark        string  // what "give" needs; in a refusal of a value, the version of the roster
 	owed        float64 // by a bucket's key, beforehand
-	roster      []byte  // nil unless it was sent
+	members     []byte  // nil unless it was sent
 }
 
 // run calls the limit's script. Its arguments are text, or numbers, of which times go as microseconds.
-func (l *Limit) run(key string, args ...any) (rueidis.RedisMessage, error) {
+func (l *Limiter) run(key string, args ...any) (rueidis.RedisMessage, error) {
 	texts := make([]string, len(args))
 	for i, arg := range args {
 		switch arg := arg.(type) {
@@ -50,7 +50,7 @@ func (l *Limit) run(key string, args ...any) (rueidis.RedisMessage, error) {
 	return l.Store.Run(l.script, l.keysOf(key), texts)
 }
 
-func (l *Limit) ask(key string, args ...any) (r reply, err error) {
+func (l *Limiter) runTake(key string, args ...any) (r reply, err error) {
 	message, err := l.run(key, append([]any{"take"}, args...)...)
 	if err != nil {
 		return r, err
@@ -69,7 +69,7 @@ func (l *Limit) ask(key string, args ...any) (r reply, err error) {
 	r.owed, _ = parts[5].AsFloat64()
 	if len(parts) > 6 {
 		roster, _ := parts[6].ToString()
-		r.roster = append([]byte{}, roster...)
+		r.members = append([]byte{}, roster...)
 	}
 	return r, nil
 }

@@ -69,11 +69,11 @@ func parse(s *plugin.Statement) (*Store, error) {
 		return nil, err
 	}
 	store.Prefix = to.prefix + ":" + format + ":"
-	store.link = plugin.Keep(c, "store "+store.Name, func(old *link) *link {
+	store.conn = plugin.Keep(c, "store "+store.Name, func(old *conn) *conn {
 		if old != nil && old.target == to {
 			return old
 		}
-		return &link{target: to, options: options, clock: c.Clock(), dialer: c.Dialer()}
+		return &conn{target: to, options: options, clock: c.Clock(), dialer: c.Dialer()}
 	})
 	c.OnStart(func() error {
 		store.start(c)

@@ -11,35 +11,35 @@ import (
 // session is one client. Each outage gets a new one, which finds the master or the shards afresh.
 type session struct {
 	rueidis.Client
-	trouble chan error
-	sever   context.CancelFunc // closes its connections, and so ends every wait on them
+	failure    chan error
+	disconnect context.CancelFunc // closes its connections, and so ends every wait on them
 }
 
 // connect returns a session that must be closed, even with an error.
-func (l *link) connect(ctx context.Context) (s *session, err error) {
-	life, sever := context.WithCancel(ctx)
-	defer l.clock.AfterFunc(connectPatience*2, sever)()
+func (l *conn) connect(ctx context.Context) (s *session, err error) {
+	life, disconnect := context.WithCancel(ctx)
+	defer l.clock.AfterFunc(connectTimeout*2, disconnect)()
 	o := l.options
 	o.InitAddress = append([]string(nil), o.InitAddress...)
 	o.ShuffleInit, o.DisableCache, o.DisableRetry, o.AlwaysPipelining = true, true, true, true
 	o.PipelineMultiplex, o.RingScaleEachConn = -1, ringScale
 	o.ReadBufferEachConn, o.WriteBufferEachConn = 64<<10, 64<<10
-	o.Dialer.Timeout, o.Sentinel.Dialer.Timeout = connectPatience/2, connectPatience/2
+	o.Dialer.Timeout, o.Sentinel.Dialer.Timeout = connectTimeout/2, connectTimeout/2
 	o.DialCtxFn = func(ctx context.Context, address string, _ *net.Dialer, config *tls.Config) (net.Conn, error) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(life, cancel)()
-		defer l.clock.AfterFunc(connectPatience/2, cancel)()
+		defer l.clock.AfterFunc(connectTimeout/2, cancel)()
 		return l.dial(ctx, life, address, config)
 	}
-	s = &session{trouble: make(chan error, 1), sever: sever}
+	s = &session{failure: make(chan error, 1), disconnect: disconnect}
 	if s.Client, err = rueidis.NewClient(o); err != nil {
 		s.Client = nil
 	}
 	return s, err
 }
 
-func (l *link) dial(ctx, life context.Context, address string, config *tls.Config) (net.Conn, error) {
+func (l *conn) dial(ctx, life context.Context, address string, config *tls.Config) (net.Conn, error) {
 	raw, err := l.dialer.DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func (c *boundConn) Close() error {
 }
 
 func (s *session) close() {
-	if s.sever(); s.Client != nil {
+	if s.disconnect(); s.Client != nil {
 		s.Close()
 	}
 }

@@ -37,7 +37,7 @@ type Store struct {
 	OnError OnError
 
 	defaultNodes int
-	*link
+	*conn
 }
 
 // Nodes is the last known size of the fleet, else nodes=.
@@ -47,7 +47,7 @@ func (s *Store) Nodes() int { return cmp.Or(int(s.nodes.Load()), s.defaultNodes)
 func (s *Store) SetNodes(n int) { s.nodes.Store(int64(max(n, 0))) }
 
 // Healthy reports whether a call would be tried.
-func (s *Store) Healthy() bool { return s.well.Load() != nil }
+func (s *Store) Healthy() bool { return s.healthy.Load() != nil }
 
 // Calls counts the calls that were tried, and those of them that found Redis ill.
 func (s *Store) Calls() (tried, failed uint64) { return s.tried.Load(), s.failed.Load() }
@@ -64,19 +64,19 @@ func (s *Store) Do(call Call) error { return s.DoWithin(s.Timeout, call) }
 
 // DoWithin is for work that no request waits for.
 func (s *Store) DoWithin(limit time.Duration, call Call) error {
-	session := s.well.Load()
+	session := s.healthy.Load()
 	if session == nil {
 		return ErrUnavailable
 	}
 	defer s.inFlight.Add(-1)
-	if s.inFlight.Add(1) > mostInFlight {
+	if s.inFlight.Add(1) > maxInFlight {
 		return ErrUnavailable
 	}
 	s.tried.Add(1)
 	err := session.within(s.clock, limit, call)
-	if isIllness(err) {
+	if isUnavailable(err) {
 		s.failed.Add(1)
-		s.suspect(session, err)
+		s.markUnhealthy(session, err)
 	}
 	return err
 }
@@ -93,17 +93,17 @@ func (s *Store) Run(script *rueidis.Lua, keys, args []string) (reply rueidis.Red
 // Subscribe hands receive the messages of a channel until ctx ends, and must not be kept
 // waiting by it. Those that are sent while the store is ill, or just after, are lost.
 func (s *Store) Subscribe(ctx context.Context, channel string, receive func(message string)) {
-	for again := true; again; again = plugin.Sleep(ctx, s.clock, shortestPause) {
-		if session := s.well.Load(); session != nil {
+	for again := true; again; again = plugin.Sleep(ctx, s.clock, minBackoff) {
+		if session := s.healthy.Load(); session != nil {
 			_ = session.Receive(ctx, session.B().Subscribe().Channel(channel).Build(), func(m rueidis.PubSubMessage) { receive(m.Message) })
 		}
 	}
 }
 
-// illnesses are the errors by which a server says that it can take no work.
-var illnesses = []string{"BUSY", "CLUSTERDOWN", "LOADING", "MASTERDOWN", "MISCONF", "NOAUTH", "NOREPLICAS", "OOM", "READONLY", "WRONGPASS"}
+// unavailableCodes are the errors by which a server says that it can take no work.
+var unavailableCodes = []string{"BUSY", "CLUSTERDOWN", "LOADING", "MASTERDOWN", "MISCONF", "NOAUTH", "NOREPLICAS", "OOM", "READONLY", "WRONGPASS"}
 
-func isIllness(err error) bool {
+func isUnavailable(err error) bool {
 	if err == nil || errors.Is(err, rueidis.Nil) || rueidis.IsParseErr(err) {
 		return false
 	}
@@ -112,7 +112,7 @@ func isIllness(err error) bool {
 		return true
 	}
 	code, _, _ := strings.Cut(answer.Error(), " ")
-	return slices.Contains(illnesses, code)
+	return slices.Contains(unavailableCodes, code)
 }
 
 func (s *session) within(clock plugin.Clock, limit time.Duration, call Call) error {

@@ -51,7 +51,7 @@ func (n *node) recovers() {
 	redistest.Eventually(n.TB, "the store takes writes", func() bool { return n.write() == nil })
 }
 
-func TestOnlyTheFirstCallWaitsForAnIllStore(t *testing.T) {
+func TestOnlyTheFirstCallWaitsForAnUnhealthyStore(t *testing.T) {
 	n := newNode(t)
 	server := redistest.Start(t)
 	n.start(server.URL() + " timeout=300ms")
@@ -74,7 +74,7 @@ func TestOnlyTheFirstCallWaitsForAnIllStore(t *testing.T) {
 	}
 }
 
-func TestItStartsWithoutRedisAndKeepsItsLinkThroughAReload(t *testing.T) {
+func TestItStartsWithoutRedisAndKeepsItsConnThroughAReload(t *testing.T) {
 	n := newNode(t)
 	server := redistest.Start(t)
 	server.Kill()

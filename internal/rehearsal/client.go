@@ -17,7 +17,7 @@ type Client struct{ received int64 }
 func (*Client) ReadBody([]byte, time.Duration) (int, error) { return 0, io.EOF }
 
 // WriteHead ignores the head.
-func (*Client) WriteHead(*plugin.Response, wire.Delivery) {}
+func (*Client) WriteHead(*plugin.Response, wire.SendOptions) {}
 
 func (c *Client) Write(p []byte) (int, error) {
 	c.received += int64(len(p))

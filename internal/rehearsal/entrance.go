@@ -18,18 +18,18 @@ type Address struct {
 
 // Entrance is where a request comes in.
 type Entrance struct {
-	*edge.Door
+	*edge.VirtualListener
 	Host   string
 	Server plugin.Block
 }
 
 type entrances struct {
-	doors   []*edge.Door
+	doors   []*edge.VirtualListener
 	names   []string // one for each server
 	weights map[plugin.Block]int
 }
 
-func entrancesOf(c plugin.Config, doors []*edge.Door) entrances {
+func entrancesOf(c plugin.Config, doors []*edge.VirtualListener) entrances {
 	e := entrances{doors: doors, weights: map[plugin.Block]int{}}
 	for _, s := range edge.Statements(c.HTTP()) {
 		if s.Inner == nil || s.Inner.Context() != plugin.Server {
@@ -86,15 +86,15 @@ func (w *World) Entrance(to Address) (best Entrance, found bool) {
 func (w *World) Servers() int { return len(w.entrance.names) }
 
 // ownDoor returns the door that an address of an upstream leads to, if the server calls itself.
-func (w *World) ownDoor(address string) *edge.Door {
+func (w *World) ownDoor(address string) *edge.VirtualListener {
 	at, _ := netip.ParseAddrPort(address)
-	find := func(leads func(*edge.Door) bool) *edge.Door {
+	find := func(leads func(*edge.VirtualListener) bool) *edge.VirtualListener {
 		if i := slices.IndexFunc(w.entrance.doors, leads); i >= 0 {
 			return w.entrance.doors[i]
 		}
 		return nil
 	}
-	return cmp.Or(find(func(d *edge.Door) bool { return d.Name == address }), find(func(d *edge.Door) bool {
+	return cmp.Or(find(func(d *edge.VirtualListener) bool { return d.Name == address }), find(func(d *edge.VirtualListener) bool {
 		return at.Addr().IsLoopback() && d.Local.Addr().IsUnspecified() && d.Local.Port() == at.Port()
 	}))
 }

@@ -72,12 +72,12 @@ func (d stagedDirective) Read(s *plugin.Statement) (any, error) {
 		s.Args = args
 	}
 	value, err := d.Declaration.Read(s)
-	run, isStep := value.(native.Step)
+	run, isStep := value.(native.RewriteStep)
 	if !isStep {
 		return value, err
 	}
 	step := newStep(d.module, plugin.Rewrite, s)
-	return native.Step(func(r plugin.Request) (o plugin.Outcome, stop bool) {
+	return native.RewriteStep(func(r plugin.Request) (o plugin.Outcome, stop bool) {
 		d.world.watch(r, step, func(r plugin.Request) plugin.Outcome {
 			o, stop = run(r)
 			return o

@@ -33,7 +33,7 @@ type Target struct {
 // Peer is the far end of one connection.
 type Peer interface {
 	sim.Peer
-	stage.Link
+	stage.MockConn
 }
 
 // network is the [stage.Stage], and the [edge.Network] that has no way out.
@@ -90,7 +90,7 @@ type upstreamDialer struct {
 
 type link struct {
 	sim.Conn
-	stage.Link
+	stage.MockConn
 }
 
 func (d upstreamDialer) DialContext(ctx context.Context, _, address string) (net.Conn, error) {
@@ -102,12 +102,12 @@ func (d upstreamDialer) DialContext(ctx context.Context, _, address string) (net
 	if err != nil {
 		return nil, err
 	}
-	l := &link{Link: peer}
+	l := &link{MockConn: peer}
 	l.Connect(d.Clock, peer)
 	return l, nil
 }
 
-func (n *network) Hasty() bool { return n.Options.Hasty }
+func (n *network) FastMode() bool { return n.Options.FastMode }
 
 func (n *network) Note(r plugin.Request, at *plugin.Statement, what string, value []byte) {
 	if n.Options.Note != nil {
@@ -115,17 +115,17 @@ func (n *network) Note(r plugin.Request, at *plugin.Statement, what string, valu
 	}
 }
 
-func (n *network) Charge(r plugin.Request, c stage.Charge, engine bucket.Engine) (g bucket.Grant) {
+func (n *network) Charge(r plugin.Request, c stage.Charge, engine bucket.Engine) (g bucket.Decision) {
 	if n.Options.Charge != nil {
 		g = n.Options.Charge(r, c, engine)
 	} else {
-		g = engine.Take(c.Ask)
+		g = engine.Take(c.Request)
 	}
 	switch seen := sightings.Get(r); {
 	case c.DryRun && !g.OK:
 		seen.dryRun = c.Zone
 	case c.DryRun || !g.OK:
-	case (g.Wait >= time.Millisecond || g.Turn() != nil) && g.Wait >= seen.delay:
+	case (g.Wait >= time.Millisecond || g.Ready() != nil) && g.Wait >= seen.delay:
 		seen.delayedBy, seen.delay = c.Zone, g.Wait
 	}
 	return g

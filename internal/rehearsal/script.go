@@ -79,7 +79,7 @@ func (s *Script) Set(name string, b Behaviour) {
 	}
 	s.behaviours[name] = b
 	for p, conn := range s.peers {
-		if now, _ := s.find(p.to); now.Fault == Down && conn.Quiet(true) {
+		if now, _ := s.find(p.to); now.Fault == Down && conn.IsIdle(true) {
 			conn.Reply(0, nil, io.EOF)
 			delete(s.peers, p)
 		}
@@ -132,7 +132,7 @@ func (s *Script) Dial(ctx context.Context, to Target) (Peer, error) {
 	return &standIn{script: s, to: to}, nil
 }
 
-func (s *Script) ownDoor(to Target) *edge.Door {
+func (s *Script) ownDoor(to Target) *edge.VirtualListener {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.World == nil {

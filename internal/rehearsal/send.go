@@ -83,7 +83,7 @@ func (w *World) Send(req Request) (*Response, error) {
 	}
 	v := w.newVisitor(head, req)
 	v.response.Entrance = entrance
-	w.Clock.Go(func() { v.visit(entrance.Door, from.Unmap(), head) })
+	w.Clock.Go(func() { v.visit(entrance.VirtualListener, from.Unmap(), head) })
 	return v.response, nil
 }
 
@@ -110,11 +110,11 @@ func (w *World) newVisitor(head *wire.Head, req Request) *visitor {
 	if head.Start, head.Length = w.Clock.Now(), int64(len(req.Body)); req.Body != nil {
 		head.Header.Set("Content-Length", strconv.AppendInt(nil, head.Length, 10))
 	}
-	head.RefuseRepeats()
+	head.RefuseDuplicates()
 	return &visitor{world: w, request: req, body: bytes.NewReader(req.Body), response: &Response{Header: http.Header{}}}
 }
 
-func (v *visitor) visit(door *edge.Door, from netip.Addr, head *wire.Head) {
+func (v *visitor) visit(door *edge.VirtualListener, from netip.Addr, head *wire.Head) {
 	door.Serve(netip.AddrPortFrom(from, 40000), head, v)
 	v.response.done.Store(true)
 }
@@ -136,7 +136,7 @@ func (v *visitor) Leave(r plugin.Request) {
 
 func (v *visitor) ReadBody(p []byte, _ time.Duration) (int, error) { return v.body.Read(p) }
 
-func (v *visitor) WriteHead(head *plugin.Response, how wire.Delivery) {
+func (v *visitor) WriteHead(head *plugin.Response, how wire.SendOptions) {
 	for _, f := range head.Header.Fields() {
 		v.response.Header.Add(string(f.Name), string(f.Value))
 	}

@@ -25,7 +25,7 @@ type standIn struct {
 	received []byte
 }
 
-func (p *standIn) Carry(r plugin.Request) { p.carrying = r }
+func (p *standIn) SetRequest(r plugin.Request) { p.carrying = r }
 
 // mostPeers bounds the connections that are remembered, to be closed when their server goes down.
 const mostPeers = 100_000
@@ -84,7 +84,7 @@ func (p *standIn) readCall() (*Call, error) {
 	return &Call{Target: p.to, Method: r.Method, URI: r.RequestURI, Header: r.Header, Body: body, At: p.script.clock.Now()}, nil
 }
 
-func (w *World) serveItself(door *edge.Door, call *Call) Answer {
+func (w *World) serveItself(door *edge.VirtualListener, call *Call) Answer {
 	head := &wire.Head{Method: call.Method, Target: []byte(call.URI), Protocol: "HTTP/1.1"}
 	for name, values := range call.Header {
 		for _, value := range values {

@@ -48,9 +48,9 @@ type Options struct {
 	// Trace is called before each step, and what it returns after it.
 	Trace func(plugin.Request, *Step) func(plugin.Outcome)
 	// These are as in [stage.Stage].
-	Hasty  bool
-	Note   func(r plugin.Request, at *plugin.Statement, what string, value []byte)
-	Charge func(r plugin.Request, c stage.Charge, engine bucket.Engine) bucket.Grant
+	FastMode bool
+	Note     func(r plugin.Request, at *plugin.Statement, what string, value []byte)
+	Charge   func(r plugin.Request, c stage.Charge, engine bucket.Engine) bucket.Decision
 }
 
 // World is a running configuration.
@@ -62,7 +62,7 @@ type World struct {
 	network  *network
 	entrance entrances
 	verdicts variables
-	orders   *board.Board
+	orders   *board.Registry
 }
 
 // patience bounds the simulated time that a start, a stop or one request may take.
@@ -109,7 +109,7 @@ func Start(o Options) (w *World, err error) {
 		w.network.close()
 		return nil, err
 	}
-	w.entrance, w.verdicts = entrancesOf(w.Config, w.server.Doors()), variablesOf(w.Config)
+	w.entrance, w.verdicts = entrancesOf(w.Config, w.server.VirtualListeners()), variablesOf(w.Config)
 	return w, nil
 }
 
@@ -139,7 +139,7 @@ func (w *World) SetSwitch(name, state string) error {
 	if state != switches.On && state != switches.Off && state != board.Auto {
 		return fmt.Errorf(`a switch is set to "on", "off" or "auto", not %q`, state)
 	}
-	_, err := w.orders.Issue(board.Order{Subject: board.Subject{Kind: switches.Kind, Name: name}, Value: state, User: "the rehearsal"})
+	_, err := w.orders.Apply(board.Override{Subject: board.Subject{Kind: switches.Kind, Name: name}, Value: state, User: "the rehearsal"})
 	return err
 }
 

@@ -39,25 +39,25 @@ type need struct {
 	crawler bool
 }
 
-func (a *advisor) charge(r plugin.Request, c stage.Charge, engine bucket.Engine) bucket.Grant {
+func (a *advisor) charge(r plugin.Request, c stage.Charge, engine bucket.Engine) bucket.Decision {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	d := a.zones[c.Zone]
 	if d == nil {
 		d = &demand{algorithm: c.Algorithm, ample: 1 << 40, crawler: r.Block().Config().FindVariable("edge_crawler")}
-		for c.Algorithm.Paces() && c.Rate.Bears(2*d.ample) != nil {
+		for c.Algorithm.HasRate() && c.Rate.CheckCapacity(2*d.ample) != nil {
 			d.ample /= 2
 		}
 		a.zones[c.Zone] = d
 	}
 	d.size = max(d.size, c.Max)
-	ask := c.Ask
+	ask := c.Request
 	ask.Max, ask.Undelayed, ask.Caller = d.ample, d.ample, nil
 	g := engine.Take(ask)
 
 	client, rung := r.ClientAddr().Addr(), 0
 	// Others' requests on a key count towards it, even if those clients are not in the sample.
-	if c.Algorithm.Paces() && (d.clients.has(client) || string(c.Key) != string(client.AsSlice()) && string(c.Key) != client.String()) {
+	if c.Algorithm.HasRate() && (d.clients.has(client) || string(c.Key) != string(client.AsSlice()) && string(c.Key) != client.String()) {
 		rung = d.backlogOf(c.Key).add(&c)
 	}
 	d.clients.update(client, func(n need, isNew bool) need {
@@ -69,10 +69,10 @@ func (a *advisor) charge(r plugin.Request, c stage.Charge, engine bucket.Engine)
 // slack is for rounding, in tokens.
 const slack = 1e-6
 
-func sizeNeeded(c *stage.Charge, g *bucket.Grant, ample int64) int64 {
+func sizeNeeded(c *stage.Charge, g *bucket.Decision, ample int64) int64 {
 	switch c.Algorithm {
 	case bucket.Token:
-		waited := max(c.Patience, 0).Seconds() * perSecond(c.Rate)
+		waited := max(c.MaxWait, 0).Seconds() * perSecond(c.Rate)
 		return max(int64(math.Ceil(g.Excess-waited-slack)), 0) + c.Cost
 	case bucket.Leaky:
 		if c.Cost > 1 {
@@ -122,9 +122,9 @@ func (b *backlog) add(c *stage.Charge) (rung int) {
 		}
 		room := float64(c.Max)
 		if c.Algorithm == bucket.Token {
-			room += max(c.Patience, 0).Seconds()*pace - cost
-		} else if c.Patience >= 0 {
-			room = min(room, float64(c.Undelayed)+c.Patience.Seconds()*pace)
+			room += max(c.MaxWait, 0).Seconds()*pace - cost
+		} else if c.MaxWait >= 0 {
+			room = min(room, float64(c.Undelayed)+c.MaxWait.Seconds()*pace)
 		}
 		if kept = append(kept, owed+cost); owed > room+slack {
 			rung = i + 1

@@ -84,7 +84,7 @@ type origin struct {
 	wait   time.Duration
 }
 
-func (o *origin) Carry(r plugin.Request) {
+func (o *origin) SetRequest(r plugin.Request) {
 	if o.status, o.wait = http.StatusOK, 0; r == nil {
 		return
 	}

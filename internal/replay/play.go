@@ -28,7 +28,7 @@ type visit struct {
 	rehearsal.Client
 	play    *play
 	run     *run
-	door    *edge.Door
+	door    *edge.VirtualListener
 	head    wire.Head
 	presets []preset
 	values  plugin.Header // of the presets
@@ -73,7 +73,7 @@ func (r *replay) launch(e *logline.Entry, c clone, past past) {
 	for i := range p.visits {
 		v := &p.visits[i]
 		entrance := v.run.entrance(reading, e)
-		v.door, v.presets, v.Client = entrance.Door, reading.presets[i], rehearsal.Client{}
+		v.door, v.presets, v.Client = entrance.VirtualListener, reading.presets[i], rehearsal.Client{}
 		reading.compose(&v.head, e, c, entrance.Host)
 		v.values.Reset()
 		for _, preset := range v.presets {

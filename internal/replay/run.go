@@ -38,7 +38,7 @@ var thrift = map[string][]string{"proxy_pass_request_headers": {"off"}, "limit_r
 
 func (r *replay) startRun(file string, advisor *advisor) (_ *run, err error) {
 	run := &run{replay: r, entrances: map[string]rehearsal.Entrance{}}
-	options := rehearsal.Options{Setting: r.setting(file), Clock: r.clock, Backends: run, Log: run, Hasty: true, Overrides: thrift}
+	options := rehearsal.Options{Setting: r.setting(file), Clock: r.clock, Backends: run, Log: run, FastMode: true, Overrides: thrift}
 	if advisor != nil {
 		options.Charge = advisor.charge
 	} else if r.main == nil {
@@ -60,11 +60,11 @@ func (r *replay) startRun(file string, advisor *advisor) (_ *run, err error) {
 	return run, nil
 }
 
-func (r *run) charge(_ plugin.Request, c stage.Charge, engine bucket.Engine) bucket.Grant {
+func (r *run) charge(_ plugin.Request, c stage.Charge, engine bucket.Engine) bucket.Decision {
 	if charged := r.charged[c.Zone]; charged != nil && !charged.Load() {
 		charged.Store(true)
 	}
-	return engine.Take(c.Ask)
+	return engine.Take(c.Request)
 }
 
 // mostEntrances bounds the memory of hosts, which clients choose.

@@ -64,14 +64,14 @@ func (d *demand) suggest(to *Suggestion, zone *plugin.Statement, share float64) 
 	case zone.Name == "limit_conn_zone":
 		sizeName = "limit_conn " + to.Zone + " "
 		to.Now = fmt.Sprint(sizeName, d.size)
-	case d.algorithm.Paces():
+	case d.algorithm.HasRate():
 		sizeName = "capacity="
 	}
 	if to.Clients = d.clients.estimate(func(n need) bool { return !n.crawler }); to.Clients == 0 {
 		to.Note = "Only crawlers were charged to it."
 		return
 	}
-	if d.algorithm.Paces() {
+	if d.algorithm.HasRate() {
 		if rung, refused := d.least(share, func(n need) int64 { return int64(n.rung) }); rung < int64(len(ladder)) {
 			to.Choices = append(to.Choices, Choice{"rate=" + spell(ladder[rung]), refused})
 		} else {

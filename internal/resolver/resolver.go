@@ -20,10 +20,10 @@ import (
 )
 
 const (
-	maxNames   = 4096
-	shortest   = time.Second // that an answer or a failure is kept
-	perQuery   = 2 * time.Second
-	maxMessage = 4096
+	maxNames     = 4096
+	minTTL       = time.Second // that an answer or a failure is kept
+	queryTimeout = 2 * time.Second
+	maxMessage   = 4096
 )
 
 // Resolver is one resolver directive.
@@ -32,11 +32,11 @@ type Resolver struct {
 	servers  []string
 	valid    time.Duration
 	families []uint16
-	*memory
+	*answerCache
 }
 
-// memory outlives reloads, so that one made while DNS is down loses no server.
-type memory struct {
+// answerCache outlives reloads, so that one made while DNS is down loses no server.
+type answerCache struct {
 	mu    sync.Mutex
 	names map[string]*answer
 }
@@ -65,8 +65,8 @@ var (
 
 func parse(s *plugin.Statement) (*Resolver, error) {
 	r, ipv4, ipv6 := &Resolver{config: s.Config()}, true, true
-	r.memory = plugin.Keep(r.config, "resolver "+strings.Join(s.Args, " "), func(old *memory) *memory {
-		return cmp.Or(old, &memory{names: map[string]*answer{}})
+	r.answerCache = plugin.Keep(r.config, "resolver "+strings.Join(s.Args, " "), func(old *answerCache) *answerCache {
+		return cmp.Or(old, &answerCache{names: map[string]*answer{}})
 	})
 	var params []string
 	for _, arg := range s.Args {
@@ -123,7 +123,7 @@ func (r *Resolver) Lookup(name string, timeout time.Duration) ([]string, error) 
 	}
 	a := &answer{ready: make(chan struct{})}
 	if old != nil && old.err == nil {
-		a.last, timeout = old.addresses, min(timeout, perQuery*time.Duration(len(r.servers)))
+		a.last, timeout = old.addresses, min(timeout, queryTimeout*time.Duration(len(r.servers)))
 	}
 	r.names[name] = a
 	r.mu.Unlock()
@@ -137,7 +137,7 @@ func (r *Resolver) Lookup(name string, timeout time.Duration) ([]string, error) 
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	a.expires = clock.Now().Add(max(ttl, shortest))
+	a.expires = clock.Now().Add(max(ttl, minTTL))
 	close(a.ready)
 	return slices.Clone(a.addresses), a.err
 }
@@ -145,7 +145,7 @@ func (r *Resolver) Lookup(name string, timeout time.Duration) ([]string, error) 
 // The words are nginx's.
 var (
 	errNotFound = errors.New("3: Host not found")
-	errSilence  = errors.New("110: Operation timed out")
+	errTimeout  = errors.New("110: Operation timed out")
 	rcodeTexts  = map[int]string{
 		dns.RcodeFormatError: "Format error", dns.RcodeServerFailure: "Server failure",
 		dns.RcodeNotImplemented: "Unimplemented", dns.RcodeRefused: "Operation refused",
@@ -158,13 +158,13 @@ const maxAliases = 8
 func (r *Resolver) query(name string, deadline time.Time, aliases int) (addresses []string, ttl time.Duration, err error) {
 	ttl, alias := time.Hour, ""
 	for _, family := range r.families {
-		reply, failure := r.ask(new(dns.Msg).SetQuestion(dns.Fqdn(name), family).SetEdns0(maxMessage, false), deadline)
+		reply, failure := r.queryServers(new(dns.Msg).SetQuestion(dns.Fqdn(name), family).SetEdns0(maxMessage, false), deadline)
 		if failure != nil {
 			err = cmp.Or(err, failure)
 			continue
 		}
 		if len(reply.Answer) > 0 { // many servers never answer for IPv6
-			deadline = slices.MinFunc([]time.Time{deadline, r.config.Clock().Now().Add(perQuery)}, time.Time.Compare)
+			deadline = slices.MinFunc([]time.Time{deadline, r.config.Clock().Now().Add(queryTimeout)}, time.Time.Compare)
 		}
 		for _, record := range reply.Answer {
 			ttl = min(ttl, time.Duration(record.Header().Ttl)*time.Second)
@@ -188,13 +188,13 @@ func (r *Resolver) query(name string, deadline time.Time, aliases int) (addresse
 	return addresses, cmp.Or(r.valid, ttl), nil
 }
 
-// ask goes round the servers, again if they are silent, until the deadline.
-func (r *Resolver) ask(question *dns.Msg, deadline time.Time) (reply *dns.Msg, err error) {
+// queryServers goes round the servers, again if they are silent, until the deadline.
+func (r *Resolver) queryServers(question *dns.Msg, deadline time.Time) (reply *dns.Msg, err error) {
 	clock := r.config.Clock()
 	for try := 0; try < len(r.servers) || isTimeout(err); try++ {
 		left := deadline.Sub(clock.Now())
 		if left <= 0 {
-			return nil, errSilence
+			return nil, errTimeout
 		}
 		server := r.servers[try%len(r.servers)]
 		if reply, err = r.exchange("udp", server, question, left); err == nil && reply.Truncated {
@@ -218,12 +218,12 @@ func isTimeout(err error) bool {
 func (r *Resolver) exchange(network, server string, question *dns.Msg, left time.Duration) (*dns.Msg, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	defer r.config.Clock().AfterFunc(min(left, perQuery), cancel)()
+	defer r.config.Clock().AfterFunc(min(left, queryTimeout), cancel)()
 	conn, err := r.config.Dialer().DialContext(ctx, network, server)
 	if err != nil {
 		return nil, err
 	}
 	defer conn.Close()
-	reply, _, err := (&dns.Client{Timeout: min(left, perQuery)}).ExchangeWithConn(question, &dns.Conn{Conn: conn})
+	reply, _, err := (&dns.Client{Timeout: min(left, queryTimeout)}).ExchangeWithConn(question, &dns.Conn{Conn: conn})
 	return reply, err
 }

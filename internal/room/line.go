@@ -8,44 +8,44 @@ import "time"
 // silent for too long is passed over. A called number has its seat for the rest
 // of that patience, and from its holder's next request on, for a session.
 type line struct {
-	tally
+	counters
 	seats seats
 	seen  []uint32 // in Unix seconds, for each number from Front on
-	// moved is the numbers that have taken or left a seat since it was last cleared.
-	moved map[uint64]struct{}
+	// changed is the numbers that have taken or left a seat since it was last cleared.
+	changed map[uint64]struct{}
 }
 
-func (l *line) visit(now time.Time, t terms, presented ticket) standing {
-	l.seats.expire(now, l.note)
+func (l *line) admit(now time.Time, t params, presented ticket) admission {
+	l.seats.expire(now, l.markChanged)
 	if l.Lots > 0 && !now.Before(t.opens) {
 		l.Base, l.Drawn, l.Draw = l.Next, l.Lots, l.Draw+1
 		l.Lots = 0
 		l.extend(l.Next+l.Drawn, now)
 	}
-	s := standing{ticket: l.honour(now, t, presented)}
-	l.call(now, t)
+	s := admission{ticket: l.validate(now, t, presented)}
+	l.callWaiters(now, t)
 	if s.admitted = s.ticket.kind == numbered && l.seats.has(s.ticket.number); s.admitted {
 		l.seats.hold(s.ticket.number, now.Add(t.session))
 	}
 	l.inside = l.seats.len()
-	s.tally = l.tally
+	s.counts = l.counters
 	return s
 }
 
-// honour returns the ticket if it still counts, and else a newcomer's.
-func (l *line) honour(now time.Time, t terms, presented ticket) ticket {
+// validate returns the ticket if it still counts, and else a newcomer's.
+func (l *line) validate(now time.Time, t params, presented ticket) ticket {
 	switch number := presented.number; {
-	case presented.kind == onlooker, presented.kind == numbered && l.seats.has(number):
+	case presented.kind == observer, presented.kind == numbered && l.seats.has(number):
 		return presented
-	case presented.kind == numbered && number >= l.Front && number-l.Front < mostWaiting:
+	case presented.kind == numbered && number >= l.Front && number-l.Front < maxWaiting:
 		l.extend(number+1, now) // a crash may have lost the last numbers given out
 		l.seen[number-l.Front] = uint32(now.Unix())
 		return presented
-	case l.waiting() >= mostWaiting:
+	case l.waiting() >= maxWaiting:
 		return ticket{}
 	case now.Before(t.opens):
 		l.Lots++
-		return ticket{early, l.Lots - 1, l.Draw}
+		return ticket{lottery, l.Lots - 1, l.Draw}
 	}
 	l.extend(l.Next+1, now)
 	return ticket{kind: numbered, number: l.Next - 1}
@@ -58,17 +58,17 @@ func (l *line) extend(next uint64, now time.Time) {
 	}
 }
 
-func (l *line) call(now time.Time, t terms) {
+func (l *line) callWaiters(now time.Time, t params) {
 	for ; len(l.seen) > 0; l.seen, l.Front = l.seen[1:], l.Front+1 {
 		if l.seats.len() >= t.active || now.Before(t.opens) {
 			return
 		}
-		if until := time.Unix(int64(l.seen[0])+1, 0).Add(t.patience()); until.After(now) {
+		if until := time.Unix(int64(l.seen[0])+1, 0).Add(t.idleTimeout()); until.After(now) {
 			l.seats.hold(l.Front, until)
-			l.note(l.Front)
+			l.markChanged(l.Front)
 		}
 	}
 	l.seen = nil
 }
 
-func (l *line) note(number uint64) { l.moved[number] = struct{}{} }
+func (l *line) markChanged(number uint64) { l.changed[number] = struct{}{} }

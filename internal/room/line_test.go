@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-func newLine() *line { return &line{moved: map[uint64]struct{}{}} }
+func newLine() *line { return &line{changed: map[uint64]struct{}{}} }
 
 func TestAMillionWaitersAreSmallAndCalledInOrder(t *testing.T) {
 	heap := func() uint64 {
@@ -17,10 +17,10 @@ func TestAMillionWaitersAreSmallAndCalledInOrder(t *testing.T) {
 		return stats.HeapAlloc
 	}
 	const waiters = 1_000_000
-	l, now, rules := newLine(), time.Unix(2e9, 0), terms{active: 1000, session: time.Millisecond}
+	l, now, rules := newLine(), time.Unix(2e9, 0), params{active: 1000, session: time.Millisecond}
 	before := heap()
 	for range waiters {
-		l.visit(now, terms{}, ticket{})
+		l.admit(now, params{}, ticket{})
 	}
 	if grown := int64(heap() - before); grown > 8*waiters {
 		t.Errorf("they take %d bytes", grown)
@@ -28,12 +28,12 @@ func TestAMillionWaitersAreSmallAndCalledInOrder(t *testing.T) {
 	for number := range uint64(waiters) {
 		if number%1000 == 0 {
 			now = now.Add(time.Millisecond)
-			clear(l.moved)
-			if s := l.visit(now, rules, ticket{kind: numbered, number: number + 1000}); s.admitted {
+			clear(l.changed)
+			if s := l.admit(now, rules, ticket{kind: numbered, number: number + 1000}); s.admitted {
 				t.Fatalf("%d came in before %d", number+1000, number)
 			}
 		}
-		if s := l.visit(now, rules, ticket{kind: numbered, number: number}); !s.admitted || s.ticket.number != number {
+		if s := l.admit(now, rules, ticket{kind: numbered, number: number}); !s.admitted || s.ticket.number != number {
 			t.Fatalf("%d was not called in its turn", number)
 		}
 	}
@@ -42,10 +42,10 @@ func TestAMillionWaitersAreSmallAndCalledInOrder(t *testing.T) {
 func TestNoMoreThanActiveAndNoOvertaking(t *testing.T) {
 	for seed := range uint64(20) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		rules := terms{active: 1 + random.IntN(8), session: time.Duration(1+random.IntN(30)) * time.Second}
+		rules := params{active: 1 + random.IntN(8), session: time.Duration(1+random.IntN(30)) * time.Second}
 		l, now := newLine(), time.Unix(2e9, 0)
 		type state struct {
-			standing
+			admission
 			at time.Time
 		}
 		crowd := make([]state, 40)
@@ -53,9 +53,9 @@ func TestNoMoreThanActiveAndNoOvertaking(t *testing.T) {
 			now = now.Add(time.Duration(random.IntN(400)) * time.Millisecond)
 			v := &crowd[random.IntN(len(crowd))]
 			was := *v
-			*v = state{l.visit(now, rules, v.ticket), now}
+			*v = state{l.admit(now, rules, v.ticket), now}
 			away := now.Sub(was.at)
-			if kept := was.admitted && away < rules.session || !was.admitted && away < rules.patience(); kept && v.ticket != was.ticket {
+			if kept := was.admitted && away < rules.session || !was.admitted && away < rules.idleTimeout(); kept && v.ticket != was.ticket {
 				t.Fatalf("seed %d: a place was lost after %v", seed, away)
 			}
 			inside := 0
@@ -63,7 +63,7 @@ func TestNoMoreThanActiveAndNoOvertaking(t *testing.T) {
 				if other.admitted && now.Sub(other.at) < rules.session {
 					inside++
 				}
-				isWaiting := !other.admitted && now.Sub(other.at) < rules.patience() && !l.seats.has(other.ticket.number)
+				isWaiting := !other.admitted && now.Sub(other.at) < rules.idleTimeout() && !l.seats.has(other.ticket.number)
 				if v.admitted && isWaiting && other.ticket.number < v.ticket.number {
 					t.Fatalf("seed %d: %d overtook %d", seed, v.ticket.number, other.ticket.number)
 				}
@@ -80,7 +80,7 @@ func TestShuffleIsAFairPermutation(t *testing.T) {
 	for _, size := range []uint64{1, 2, 7, 64, 65, 1000} {
 		taken := map[uint64]bool{}
 		for lot := range size {
-			if place := keys.shuffle(ticket{early, lot, 1}, size); place < size {
+			if place := keys.shuffle(ticket{lottery, lot, 1}, size); place < size {
 				taken[place] = true
 			}
 		}
@@ -90,7 +90,7 @@ func TestShuffleIsAFairPermutation(t *testing.T) {
 	}
 	var firstComer [5]int
 	for draw := range uint64(1000) {
-		firstComer[keys.shuffle(ticket{early, 0, draw}, 5)]++
+		firstComer[keys.shuffle(ticket{lottery, 0, draw}, 5)]++
 	}
 	for place, times := range firstComer {
 		if times < 150 || times > 250 {
@@ -102,7 +102,7 @@ func TestShuffleIsAFairPermutation(t *testing.T) {
 const pinnedCookie = "AQIAAAAAAAAABwAAAAAAAAAJiOjGLYlr4SUiC5VHd979pBTc"
 
 func TestCookieFormat(t *testing.T) {
-	if got := newSigner("key").seal(ticket{early, 7, 9}); string(got) != pinnedCookie {
+	if got := newSigner("key").seal(ticket{lottery, 7, 9}); string(got) != pinnedCookie {
 		t.Errorf("the cookie is %s", got)
 	}
 }

@@ -14,21 +14,21 @@ import (
 func (r *Room) Run(at *plugin.Statement) {
 	c := at.Config()
 	r.clock, r.admitted = c.Clock(), control.NewCounter(c, "room "+r.Name+" admitted")
-	r.Steer(control.RoomOverride{})
+	r.Override(control.RoomOverride{})
 	if r.Store == nil {
 		r.keepOnDisk(at)
 	} else {
 		r.keepOnRedis(c)
 	}
-	settled := control.Settled(c)
+	settled := control.OverridesLoaded(c)
 	c.OnStart(func() error {
-		r.measure(r.hall.known())
+		r.measure(r.backend.lastCounts())
 		return nil
 	})
-	control.Repeat(c, pulse, func(_ context.Context, now time.Time) {
+	control.Repeat(c, tickInterval, func(_ context.Context, now time.Time) {
 		select {
 		case <-settled: // an operator's pause is known
-			r.tend(c, now)
+			r.tick(c, now)
 		default:
 		}
 	})
@@ -38,9 +38,9 @@ func (r *Room) keepOnDisk(at *plugin.Statement) {
 	c := at.Config()
 	disk := store.Of(c)
 	r.state = plugin.Keep(c, "room "+r.Name+" in "+disk.Path(), func(old *state) *state {
-		return cmp.Or(old, &state{hall: newLocal(disk, r.Name)})
+		return cmp.Or(old, &state{backend: newDiskBackend(disk, r.Name)})
 	})
-	h := r.hall.(*local)
+	h := r.backend.(*diskBackend)
 	c.OnStart(func() error {
 		if err := disk.Start(c); err != nil {
 			return at.Place(err)
@@ -56,26 +56,26 @@ func (r *Room) keepOnDisk(at *plugin.Statement) {
 
 func (r *Room) keepOnRedis(c plugin.Config) {
 	r.state = plugin.Keep(c, "room "+r.Name+" on "+r.Store.Name+" "+r.Store.Prefix, func(old *state) *state {
-		return cmp.Or(old, &state{hall: newShared(r.Store, r.Name)})
+		return cmp.Or(old, &state{backend: newRedisBackend(r.Store, r.Name)})
 	})
 	c.OnStart(func() error {
 		// Learns the key and the counts, and calls nobody.
-		_, _ = r.hall.tend(r.clock.Now(), terms{session: r.Session, opens: r.Opens, store: r.Store})
+		_, _ = r.backend.tick(r.clock.Now(), params{session: r.Session, opens: r.Opens, store: r.Store})
 		return nil
 	})
 }
 
-func (r *Room) tend(c plugin.Config, now time.Time) {
-	counts, err := r.hall.tend(now, r.terms(false))
+func (r *Room) tick(c plugin.Config, now time.Time) {
+	counts, err := r.backend.tick(now, r.params(false))
 	r.measure(counts)
 	if r.Store == nil || r.Store.Healthy() { // a store that is ill says so itself
 		r.report(c, err)
 	}
 }
 
-func (r *Room) measure(counts tally) {
-	r.tending.Lock()
-	defer r.tending.Unlock()
+func (r *Room) measure(counts counters) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	var pace float64
 	if rate := r.progress.observe(counts); rate > 0 {
 		pace = float64(time.Second) / rate
@@ -84,23 +84,23 @@ func (r *Room) measure(counts tally) {
 	switch {
 	case r.Upstream == nil:
 	case r.Active == 0:
-		r.seats.Store(int64(r.bearing.next(r.Upstream.Status(), counts.inside)))
+		r.seats.Store(int64(r.capacity.next(r.Upstream.Status(), counts.inside)))
 	case r.Upstream.Status().Degraded:
 		r.seats.Store(1) // somebody must try the upstream, or its breaker would never close
 	default:
-		r.seats.Store(MostActive)
+		r.seats.Store(MaxActive)
 	}
 }
 
 // report logs the first of a run of errors.
 func (r *Room) report(c plugin.Config, err error) {
-	r.tending.Lock()
-	defer r.tending.Unlock()
-	if h, isLocal := r.hall.(*local); isLocal && h.disk.Leaving() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if h, isLocal := r.backend.(*diskBackend); isLocal && h.disk.HandingOver() {
 		return
 	}
-	if err != nil && r.trouble == nil {
+	if err != nil && r.lastErr == nil {
 		c.Logf(plugin.Error, "the line of waiting room %q cannot be stored: %v", r.Name, err)
 	}
-	r.trouble = err
+	r.lastErr = err
 }

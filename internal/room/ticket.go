@@ -15,11 +15,11 @@ import (
 type kind byte
 
 const (
-	blank    kind = iota // a newcomer's
-	numbered             // a place in the line, and then inside
-	early                // a lot in the draw at opening; its stamp says which draw
-	guest                // a place that one node gave while the store was away, until the Unix time in its stamp
-	onlooker             // asks for no place
+	noTicket    kind = iota // a newcomer's
+	numbered                // a place in the line, and then inside
+	lottery                 // a lot in the draw at opening; its stamp says which draw
+	provisional             // a place that one node gave while the store was away, until the Unix time in its stamp
+	observer                // asks for no place
 )
 
 // ticket is what a visitor's cookie holds. Whether it still counts is for the hall to say.

@@ -15,8 +15,8 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Steer runs balancer_by_lua before a try.
-func (e *Engine) Steer(program *lang.Program, settings *Settings, r plugin.Request, steering *upstream.Steering) plugin.Outcome {
+// Override runs balancer_by_lua before a try.
+func (e *Engine) Override(program *lang.Program, settings *Settings, r plugin.Request, steering *upstream.Selection) plugin.Outcome {
 	s := e.invoke(callOf(r), &invocation{program: program, phase: Balancer, settings: settings, steering: steering})
 	if s.outcome.Status > 0 {
 		return plugin.Status(http.StatusInternalServerError) // whatever it exited with, as in nginx
@@ -26,7 +26,7 @@ func (e *Engine) Steer(program *lang.Program, settings *Settings, r plugin.Reque
 
 // balancerFunctions is the module ngx.balancer.
 func (w *worker) balancerFunctions() bind.Functions {
-	steering := func(f func(*lua.LState, *upstream.Steering) int) lua.LGFunction {
+	steering := func(f func(*lua.LState, *upstream.Selection) int) lua.LGFunction {
 		return func(l *lua.LState) int {
 			if s := w.thread.script.steering; s != nil {
 				return f(l, s)
@@ -38,13 +38,13 @@ func (w *worker) balancerFunctions() bind.Functions {
 		"set_current_peer": steering(setPeer),
 		"set_timeouts":     steering(setTimeouts),
 		"get_last_failure": steering(lastFailure),
-		"set_more_tries": steering(func(l *lua.LState, s *upstream.Steering) int {
+		"set_more_tries": steering(func(l *lua.LState, s *upstream.Selection) int {
 			if !s.AllowMore(int(min(bind.CheckNumber(l, 1), math.MaxInt32))) {
 				return bind.Push(l, lua.LTrue, lua.LString("reduced tries due to limit"))
 			}
 			return bind.Push(l, lua.LTrue)
 		}),
-		"recreate_request": steering(func(l *lua.LState, s *upstream.Steering) int {
+		"recreate_request": steering(func(l *lua.LState, s *upstream.Selection) int {
 			var rebuilt bool
 			r := w.request(l).Request
 			if w.WaitOnRequest(l, func() { rebuilt = s.Rebuild(r) }); !rebuilt {
@@ -55,7 +55,7 @@ func (w *worker) balancerFunctions() bind.Functions {
 	}
 }
 
-func setPeer(l *lua.LState, s *upstream.Steering) int {
+func setPeer(l *lua.LState, s *upstream.Selection) int {
 	text := bind.CheckText(l, 1)
 	if path, ok := strings.CutPrefix(text, "unix:"); ok {
 		s.Network, s.Address = "unix", path
@@ -76,7 +76,7 @@ func setPeer(l *lua.LState, s *upstream.Steering) int {
 	return bind.Push(l, lua.LTrue)
 }
 
-func setTimeouts(l *lua.LState, s *upstream.Steering) int {
+func setTimeouts(l *lua.LState, s *upstream.Selection) int {
 	for i, timeout := range []*time.Duration{&s.Policy.ConnectTimeout, &s.Policy.SendTimeout, &s.Policy.ReadTimeout} {
 		if seconds, ok := l.Get(i + 1).(lua.LNumber); ok && seconds > 0 {
 			*timeout = bind.Duration(float64(seconds))
@@ -87,7 +87,7 @@ func setTimeouts(l *lua.LState, s *upstream.Steering) int {
 	return bind.Push(l, lua.LTrue)
 }
 
-func lastFailure(l *lua.LState, s *upstream.Steering) int {
+func lastFailure(l *lua.LState, s *upstream.Selection) int {
 	switch {
 	case s.Last == nil:
 		return bind.Push(l, lua.LNil)

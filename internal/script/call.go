@@ -64,7 +64,7 @@ type invocation struct {
 	settings *Settings
 	args     []lua.LValue
 	results  *[]lua.LValue
-	steering *upstream.Steering
+	steering *upstream.Selection
 }
 
 func callOf(r plugin.Request) *call {

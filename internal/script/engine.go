@@ -32,7 +32,7 @@ type Engine struct {
 
 	upstreams map[string]*upstream.Group
 	breakers  *guard.BreakerSet
-	queues    map[string]queue.Entrance
+	queues    map[string]queue.Enqueuer
 
 	init    *lang.Program
 	workers []*worker
@@ -69,7 +69,7 @@ func NewEngine(c plugin.Config, options Options) *Engine {
 	e := &Engine{
 		Options: options, config: c, clock: c.Clock(), files: map[string]*lang.Program{},
 		limiters: plugin.Limiters.All(c), switches: switches.Names.All(c), fallback: c.FindVariable("edge_fallback"),
-		upstreams: upstream.Groups.All(c), breakers: guard.NamedBreakers(c), queues: queue.Entrances.All(c), plugins: plugin.LuaModules.All(c),
+		upstreams: upstream.Groups.All(c), breakers: guard.NamedBreakers(c), queues: queue.Enqueuers.All(c), plugins: plugin.LuaModules.All(c),
 	}
 	for id := range c.(native.Config).Workers() {
 		e.workers = append(e.workers, newWorker(e, id))

@@ -27,8 +27,8 @@ type script struct {
 	held     []plugin.Releaser
 	ctx      *lua.LTable // ngx.ctx, without a request
 
-	args     []lua.LValue       // ngx.arg
-	steering *upstream.Steering // of a balancer
+	args     []lua.LValue        // ngx.arg
+	steering *upstream.Selection // of a balancer
 
 	ending
 }

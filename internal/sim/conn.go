@@ -49,8 +49,8 @@ func (c *Conn) AwaitRead() error {
 	return err
 }
 
-// Quiet reports whether the peer has neither written nor closed.
-func (c *Conn) Quiet(bool) bool {
+// IsIdle reports whether the peer has neither written nor closed.
+func (c *Conn) IsIdle(bool) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return len(c.unread) == 0 && c.end == nil

@@ -28,7 +28,7 @@ func AdoptConn(plain net.Conn) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := adopt(fd)
+	c, err := register(fd)
 	if err != nil {
 		return nil, err
 	}
@@ -37,6 +37,6 @@ func AdoptConn(plain net.Conn) (net.Conn, error) {
 }
 
 // Flushed reports whether the kernel has all that was written, so that another process may write next.
-func (c *Conn) Flushed() bool { return c.post() }
+func (c *Conn) Flushed() bool { return c.flush() }
 
 func (l *listener) control(f func(fd int) error) error { return l.socket.control(f) }

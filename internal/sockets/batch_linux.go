@@ -26,21 +26,21 @@ type batch struct {
 	open  atomic.Bool
 	mu    sync.Mutex
 	conns []*Conn
-	text  []byte
+	data  []byte
 }
 
-// outbox is what a connection has taken and the kernel has not. Like the
+// pendingWrite is what a connection has taken and the kernel has not. Like the
 // kernel's own buffer, it shows a failure only to a later call.
-type outbox struct {
-	full atomic.Bool
-	mu   sync.Mutex
-	rest []byte
+type pendingWrite struct {
+	nonEmpty atomic.Bool
+	mu       sync.Mutex
+	rest     []byte
 }
 
-// batched reports whether the batch has taken p. Only the first write of a turn
+// addToBatch reports whether the batch has taken p. Only the first write of a turn
 // is offered, because the kernel all but certainly has room for that one.
-func (c *Conn) batched(p []byte) bool {
-	return len(p) > 0 && c.itsTurn.Swap(false) && !c.hungUp.Load() && c.post() && c.poller.batch.add(c, p)
+func (c *Conn) addToBatch(p []byte) bool {
+	return len(p) > 0 && c.readSinceWrite.Swap(false) && !c.hungUp.Load() && c.flush() && c.poller.batch.add(c, p)
 }
 
 // add reports whether it took p. The connection's outbox must be empty.
@@ -50,34 +50,34 @@ func (b *batch) add(c *Conn, p []byte) bool {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !b.open.Load() || len(b.text)+len(p) > maxBatchBytes { // once it is closed, the text is the poller's
+	if !b.open.Load() || len(b.data)+len(p) > maxBatchBytes { // once it is closed, the text is the poller's
 		return false
 	}
-	start := len(b.text)
-	b.text, b.conns = append(b.text, p...), append(b.conns, c)
-	c.outbox.mu.Lock()
-	defer c.outbox.mu.Unlock()
-	c.outbox.rest = b.text[start:]
-	c.outbox.full.Store(true)
+	start := len(b.data)
+	b.data, b.conns = append(b.data, p...), append(b.conns, c)
+	c.pending.mu.Lock()
+	defer c.pending.mu.Unlock()
+	c.pending.rest = b.data[start:]
+	c.pending.nonEmpty.Store(true)
 	return true
 }
 
-func (b *batch) end() {
+func (b *batch) flush() {
 	b.mu.Lock()
 	b.open.Store(false)
 	b.mu.Unlock()
 	for _, c := range b.conns {
-		c.post()
+		c.flush()
 	}
 	clear(b.conns)
-	b.conns, b.text = b.conns[:0], b.text[:0]
+	b.conns, b.data = b.conns[:0], b.data[:0]
 }
 
-// post gives the kernel what is in the outbox, and reports whether that is
+// flush gives the kernel what is in the outbox, and reports whether that is
 // empty now. If it is not, the poller posts again when there is room.
-func (c *Conn) post() bool {
-	o := &c.outbox
-	if !o.full.Load() {
+func (c *Conn) flush() bool {
+	o := &c.pending
+	if !o.nonEmpty.Load() {
 		return true
 	}
 	o.mu.Lock()
@@ -93,36 +93,36 @@ func (c *Conn) post() bool {
 		o.rest = o.rest[n:]
 	}
 	o.rest = nil
-	o.full.Store(false)
+	o.nonEmpty.Store(false)
 	return true
 }
 
-// drain waits until the outbox is empty.
-func (c *Conn) drain() (err error) {
-	for err == nil && !c.post() {
+// awaitFlush waits until the outbox is empty.
+func (c *Conn) awaitFlush() (err error) {
+	for err == nil && !c.flush() {
 		err = c.out.wait(context.Background())
 	}
 	return err
 }
 
-// bequeath leaves the outbox of a connection that is closing to a twin, which lasts until that is sent.
-func (c *Conn) bequeath() {
-	c.outbox.mu.Lock()
-	defer c.outbox.mu.Unlock()
-	rest := c.outbox.rest
-	c.outbox.rest = nil
-	var twin *Conn
+// lingerClose leaves the outbox of a connection that is closing to a twin, which lasts until that is sent.
+func (c *Conn) lingerClose() {
+	c.pending.mu.Lock()
+	defer c.pending.mu.Unlock()
+	rest := c.pending.rest
+	c.pending.rest = nil
+	var duplicate *Conn
 	err := c.control(func(fd int) (err error) {
 		if fd, err = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0); err == nil {
-			twin, err = adopt(fd)
+			duplicate, err = register(fd)
 		}
 		return err
 	})
 	if err == nil {
 		go func() {
-			defer twin.Close()
-			_ = twin.SetWriteDeadline(time.Now().Add(lingerTime))
-			_, _ = twin.Write(rest) // there is nobody left to tell
+			defer duplicate.Close()
+			_ = duplicate.SetWriteDeadline(time.Now().Add(lingerTime))
+			_, _ = duplicate.Write(rest) // there is nobody left to tell
 		}()
 	}
 }

@@ -36,7 +36,7 @@ func TestABatchedWriteComesBeforeWhatFollowsIt(t *testing.T) {
 		b := inBatch(t, near, []byte("first"))
 		follow(near)
 		_ = near.Close()
-		b.end()
+		b.flush()
 		wantRest(t, far, want)
 	}
 }
@@ -47,8 +47,8 @@ func TestABatchedWriteWaitsForRoom(t *testing.T) {
 		for filler := make([]byte, 1<<20); near.TryWrite(filler) > 0; { //nolint:revive // until the kernel is full
 		}
 		b := inBatch(t, near, []byte("the end"))
-		b.end()
-		copy(b.text[:cap(b.text)], "garbage")
+		b.flush()
+		copy(b.data[:cap(b.data)], "garbage")
 		if closes {
 			_ = near.Close()
 			wantRest(t, far, "the end")

@@ -19,14 +19,14 @@ import (
 // Conn is a stream socket. It allows one reader and one writer at a time, and
 // unlike package net's, it minds a deadline only when it would have to wait.
 type Conn struct {
-	serial  int32
-	hungUp  atomic.Bool
-	itsTurn atomic.Bool  // to write: it has read since it last wrote
-	use     sync.RWMutex // read-locked around each system call, so that Close cannot free the number under it
-	fd      int          // -1 once closed
-	in      gate
-	out     gate
-	outbox  outbox
+	serial         int32
+	hungUp         atomic.Bool
+	readSinceWrite atomic.Bool  // to write: it has read since it last wrote
+	fdLock         sync.RWMutex // read-locked around each system call, so that Close cannot free the number under it
+	fd             int          // -1 once closed
+	in             pollState
+	out            pollState
+	pending        pendingWrite
 
 	poller        *poller
 	local, remote net.Addr
@@ -34,8 +34,8 @@ type Conn struct {
 
 // transfer makes a call that cannot block, and so need not tell the scheduler.
 func (c *Conn) transfer(call uintptr, p []byte, flags uintptr) (int, error) {
-	c.use.RLock()
-	defer c.use.RUnlock()
+	c.fdLock.RLock()
+	defer c.fdLock.RUnlock()
 	if c.fd < 0 {
 		return 0, net.ErrClosed
 	}
@@ -49,8 +49,8 @@ func (c *Conn) transfer(call uintptr, p []byte, flags uintptr) (int, error) {
 }
 
 func (c *Conn) control(f func(fd int) error) error {
-	c.use.RLock()
-	defer c.use.RUnlock()
+	c.fdLock.RLock()
+	defer c.fdLock.RUnlock()
 	if c.fd < 0 {
 		return net.ErrClosed
 	}
@@ -68,7 +68,7 @@ func (c *Conn) Read(p []byte) (int, error) {
 		if wouldBlock(err) {
 			continue
 		}
-		c.itsTurn.Store(true)
+		c.readSinceWrite.Store(true)
 		// A short read has emptied the socket, unless its end is still to be read.
 		if n == 0 || n == len(p) || c.hungUp.Load() {
 			c.in.signal()
@@ -94,10 +94,10 @@ func (c *Conn) AwaitRead() error {
 // which must not block, when that changes, the deadline passes or c is closed.
 func (c *Conn) Park(resume func()) bool { return c.in.park(resume) }
 
-// Quiet reports whether the peer has neither written nor closed. It takes the
+// IsIdle reports whether the peer has neither written nor closed. It takes the
 // poller's word, which can be a moment behind, unless it is to make sure.
-func (c *Conn) Quiet(makeSure bool) bool {
-	if !c.in.pass() && !makeSure {
+func (c *Conn) IsIdle(askKernel bool) bool {
+	if !c.in.takeReady() && !askKernel {
 		return true
 	}
 	var one [1]byte
@@ -110,20 +110,20 @@ func (c *Conn) Quiet(makeSure bool) bool {
 
 // TryWrite writes as much of p as fits without waiting. It leaves errors to Write.
 func (c *Conn) TryWrite(p []byte) (n int) {
-	if c.batched(p) {
+	if c.addToBatch(p) {
 		return len(p)
 	}
-	if len(p) > 0 && c.post() {
+	if len(p) > 0 && c.flush() {
 		n, _ = c.transfer(unix.SYS_SENDTO, p, unix.MSG_NOSIGNAL)
 	}
 	return n
 }
 
 func (c *Conn) Write(p []byte) (written int, err error) {
-	if c.batched(p) {
+	if c.addToBatch(p) {
 		return len(p), nil
 	}
-	for err = c.drain(); written < len(p) && err == nil; {
+	for err = c.awaitFlush(); written < len(p) && err == nil; {
 		var n int
 		if n, err = c.transfer(unix.SYS_SENDTO, p[written:], unix.MSG_NOSIGNAL); wouldBlock(err) {
 			err = c.out.wait(context.Background())
@@ -136,7 +136,7 @@ func (c *Conn) Write(p []byte) (written int, err error) {
 // SendFile writes length bytes of f, from offset, without copying them through the process.
 func (c *Conn) SendFile(f *os.File, offset, length int64) (written int64, err error) {
 	source := int(f.Fd())
-	for err = c.drain(); written < length && err == nil; {
+	for err = c.awaitFlush(); written < length && err == nil; {
 		var n int
 		err = c.control(func(fd int) (err error) {
 			n, err = unix.Sendfile(fd, source, &offset, int(min(length-written, 4<<20)))
@@ -156,7 +156,7 @@ func (c *Conn) SendFile(f *os.File, offset, length int64) (written int64, err er
 
 // CloseWrite tells the peer that nothing more will come.
 func (c *Conn) CloseWrite() error {
-	if err := c.drain(); err != nil {
+	if err := c.awaitFlush(); err != nil {
 		return err
 	}
 	return c.control(func(fd int) error { return unix.Shutdown(fd, unix.SHUT_WR) })
@@ -170,29 +170,29 @@ func (c *Conn) SetLinger(seconds int) error {
 }
 
 // TCPInfo returns the round-trip time and its variance in microseconds, the congestion window and the receive space.
-func (c *Conn) TCPInfo() (figures [4]uint32, err error) {
+func (c *Conn) TCPInfo() (values [4]uint32, err error) {
 	err = c.control(func(fd int) error {
 		info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
 		if err == nil {
-			figures = [4]uint32{info.Rtt, info.Rttvar, info.Snd_cwnd, info.Rcv_space}
+			values = [4]uint32{info.Rtt, info.Rttvar, info.Snd_cwnd, info.Rcv_space}
 		}
 		return err
 	})
-	return figures, err
+	return values, err
 }
 
 // Close implements [net.Conn].
 func (c *Conn) Close() error {
-	if !c.post() {
-		c.bequeath()
+	if !c.flush() {
+		c.lingerClose()
 	}
-	c.use.Lock()
+	c.fdLock.Lock()
 	fd := c.fd
 	if fd >= 0 {
-		c.poller.forget(c)
+		c.poller.unregister(c)
 		c.fd = -1
 	}
-	c.use.Unlock()
+	c.fdLock.Unlock()
 	if fd < 0 {
 		return net.ErrClosed
 	}

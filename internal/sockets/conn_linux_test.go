@@ -116,12 +116,12 @@ func TestADeadlineThatMovedDoesNotFire(t *testing.T) {
 	}
 }
 
-func TestQuietAndRefused(t *testing.T) {
+func TestIsIdleAndARefusedDial(t *testing.T) {
 	near, far := pair(t)
-	if !near.Quiet(true) {
+	if !near.IsIdle(true) {
 		t.Error("a new socket is not quiet")
 	}
-	if _, _ = far.Write([]byte("stray")); near.AwaitRead() != nil || near.Quiet(false) {
+	if _, _ = far.Write([]byte("stray")); near.AwaitRead() != nil || near.IsIdle(false) {
 		t.Error("stray bytes went unnoticed")
 	}
 	if _, err := Dial(t.Context(), "tcp", near.RemoteAddr().String()); !errors.Is(err, syscall.ECONNREFUSED) {

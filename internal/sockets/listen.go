@@ -49,7 +49,7 @@ func (o Options) apply(fd int, isTCP bool) error {
 			option{"so_keepalive", unix.SOL_SOCKET, unix.SO_KEEPALIVE, flag(o.KeepAlive.On)},
 			option{"so_keepalive", unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, int(o.KeepAlive.Interval.Seconds())},
 			option{"so_keepalive", unix.IPPROTO_TCP, unix.TCP_KEEPCNT, o.KeepAlive.Probes},
-		), o.ofThisSystem()...)
+		), o.platformOptions()...)
 	}
 	for _, option := range all {
 		if option.value == 0 {

@@ -84,7 +84,7 @@ func dial(ctx context.Context, to netip.AddrPort) (*Conn, error) {
 		}
 		return nil, progress
 	}
-	c, err := adopt(fd)
+	c, err := register(fd)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +131,7 @@ func AdoptListener(plain net.Listener) (net.Listener, error) {
 		return nil, err
 	}
 	l := &listener{address: tcp.Addr(), wildcard: tcp.Addr().(*net.TCPAddr).IP.IsUnspecified()}
-	if l.socket, err = adopt(fd); err != nil {
+	if l.socket, err = register(fd); err != nil {
 		return nil, err
 	}
 	_ = l.socket.control(noDelay) // accepted sockets inherit it
@@ -153,7 +153,7 @@ func (l *listener) Accept() (net.Conn, error) {
 		case err != nil:
 			return nil, err
 		default:
-			c, err := adopt(fd)
+			c, err := register(fd)
 			if err != nil {
 				return nil, err
 			}

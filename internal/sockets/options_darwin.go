@@ -3,6 +3,6 @@ package sockets
 import "golang.org/x/sys/unix"
 
 // macOS cannot defer an accept, and takes Fast Open only once a socket listens. Both only save time.
-func (o Options) ofThisSystem() []option {
+func (o Options) platformOptions() []option {
 	return []option{{"so_keepalive", unix.IPPROTO_TCP, unix.TCP_KEEPALIVE, int(o.KeepAlive.Idle.Seconds())}}
 }

@@ -42,16 +42,16 @@ var pollers = sync.OnceValues(func() (all []*poller, err error) {
 	return all, nil
 })
 
-var turn atomic.Uint32
+var nextPoller atomic.Uint32
 
-// adopt returns the connection for a descriptor that does not block. If it fails, it closes the descriptor.
-func adopt(fd int) (*Conn, error) {
+// register returns the connection for a descriptor that does not block. If it fails, it closes the descriptor.
+func register(fd int) (*Conn, error) {
 	all, err := pollers()
 	if err != nil {
 		_ = unix.Close(fd)
 		return nil, err
 	}
-	p := all[turn.Add(1)%uint32(len(all))]
+	p := all[nextPoller.Add(1)%uint32(len(all))]
 	c := &Conn{fd: fd, poller: p}
 	p.mu.Lock()
 	if missing := fd + 1 - len(p.conns); missing > 0 {
@@ -69,7 +69,7 @@ func adopt(fd int) (*Conn, error) {
 	return c, nil
 }
 
-func (p *poller) forget(c *Conn) {
+func (p *poller) unregister(c *Conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.conns[c.fd] = nil
@@ -86,20 +86,20 @@ func (p *poller) run(waiter syscall.RawConn) {
 			case errno != 0:
 				return false
 			case n < busyEvents:
-				p.deliver(events[:n])
+				p.dispatch(events[:n])
 				return false
 			default:
 				p.batch.open.Store(true)
-				p.deliver(events[:n])
+				p.dispatch(events[:n])
 				runtime.Gosched() // until they have been served; if a core is free, not at all
-				p.batch.end()
+				p.batch.flush()
 			}
 		}
 	})
 	panic("sockets: cannot wait for epoll: " + err.Error())
 }
 
-func (p *poller) deliver(events []unix.EpollEvent) {
+func (p *poller) dispatch(events []unix.EpollEvent) {
 	const ended = unix.EPOLLHUP | unix.EPOLLERR
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -116,8 +116,8 @@ func (p *poller) deliver(events []unix.EpollEvent) {
 			c.in.signal()
 		}
 		if event.Events&(ended|unix.EPOLLOUT) != 0 {
-			if c.out.signal(); c.outbox.full.Load() {
-				go c.post()
+			if c.out.signal(); c.pending.nonEmpty.Load() {
+				go c.flush()
 			}
 		}
 	}

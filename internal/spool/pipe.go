@@ -17,11 +17,11 @@ type Pipe struct {
 	dir     string
 	maxFile int64
 
-	held          bytes.Buffer // always older than what is unread in the file
+	buffered      bytes.Buffer // always older than what is unread in the file
 	file          *os.File
 	read, written int64 // offsets in the file
 	end           error // the writer's last word
-	abandoned     bool
+	closed        bool
 }
 
 // NewPipe returns a pipe that keeps up to maxFile bytes in a file under dir.
@@ -35,9 +35,9 @@ func (p *Pipe) Write(data []byte) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	defer p.changed.Broadcast()
-	for !p.abandoned {
-		if p.written == 0 && (p.held.Len() == 0 || p.held.Len()+len(data) <= pipeMemory) {
-			return p.held.Write(data)
+	for !p.closed {
+		if p.written == 0 && (p.buffered.Len() == 0 || p.buffered.Len()+len(data) <= pipeMemory) {
+			return p.buffered.Write(data)
 		}
 		if p.overflow(data) {
 			return len(data), nil
@@ -78,14 +78,14 @@ func (p *Pipe) Read(data []byte) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	defer p.changed.Broadcast()
-	for p.held.Len() == 0 && p.written == 0 {
+	for p.buffered.Len() == 0 && p.written == 0 {
 		if p.end != nil {
 			return 0, p.end
 		}
 		p.changed.Wait()
 	}
-	if p.held.Len() > 0 {
-		return p.held.Read(data)
+	if p.buffered.Len() > 0 {
+		return p.buffered.Read(data)
 	}
 	n, err := p.file.ReadAt(data[:min(int64(len(data)), p.written-p.read)], p.read)
 	if p.read += int64(n); p.read == p.written {
@@ -98,7 +98,7 @@ func (p *Pipe) Read(data []byte) (int, error) {
 func (p *Pipe) Close() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.abandoned = true
+	p.closed = true
 	p.changed.Broadcast()
 	if p.file == nil {
 		return nil

@@ -30,24 +30,24 @@ type Store struct {
 	Memory int64  // how much is held without a file
 	Dir    string // for the file; "" is the system's
 
-	held []byte
-	file *os.File
-	size int64
+	buffered []byte
+	file     *os.File
+	size     int64
 }
 
 func (s *Store) Write(p []byte) (n int, err error) {
 	if s.size += int64(len(p)); s.size <= s.Memory {
-		s.held = append(s.held, p...)
+		s.buffered = append(s.buffered, p...)
 		return len(p), nil
 	}
 	if s.file == nil {
 		if s.file, err = tempFile(s.Dir); err != nil {
 			return 0, err
 		}
-		if _, err = s.file.Write(s.held); err != nil {
+		if _, err = s.file.Write(s.buffered); err != nil {
 			return 0, err
 		}
-		s.held = nil
+		s.buffered = nil
 	}
 	return s.file.Write(p)
 }
@@ -57,7 +57,7 @@ func (s *Store) Reader() *io.SectionReader {
 	if s.file != nil {
 		return io.NewSectionReader(s.file, 0, s.size)
 	}
-	return io.NewSectionReader(bytes.NewReader(s.held), 0, s.size)
+	return io.NewSectionReader(bytes.NewReader(s.buffered), 0, s.size)
 }
 
 // Release frees the file, and leaves the store empty.

@@ -42,10 +42,10 @@ func NewClaim(key, value Digest) *Claim {
 // Bytes is the stored form.
 func (c *Claim) Bytes() []byte { return slices.Concat(c.Key[:], c.Value[:], c.ID[:]) }
 
-// ClaimIn undoes Bytes. The data must have ClaimSize bytes.
-func ClaimIn(data []byte) Claim {
+// ParseClaim undoes Bytes. The data must have ClaimSize bytes.
+func ParseClaim(data []byte) Claim {
 	return Claim{Digest(data), Digest(data[len(Digest{}):]), Digest(data[2*len(Digest{}):])}
 }
 
-// count is the key of the record that the claim adds to.
-func (c *Claim) count() []byte { return slices.Concat(c.Key[:], c.Value.Bytes()) }
+// countKey is the key of the record that the claim adds to.
+func (c *Claim) countKey() []byte { return slices.Concat(c.Key[:], c.Value.Bytes()) }

@@ -6,8 +6,8 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
-// mostChanges bounds what gathers while the disk is busy.
-const mostChanges = 1 << 16
+// maxChanges bounds what gathers while the disk is busy.
+const maxChanges = 1 << 16
 
 var errBacklog = errors.New("too many changes are waiting for the disk")
 
@@ -60,7 +60,7 @@ func (s *Store) Update(table string, apply func(Table) error) *Commit {
 		return failed(errClosed)
 	case s.next == nil:
 		s.next = &Commit{done: make(chan struct{})}
-	case len(s.next.changes) >= mostChanges:
+	case len(s.next.changes) >= maxChanges:
 		return failed(errBacklog)
 	}
 	s.next.changes = append(s.next.changes, change{table, apply})
@@ -68,7 +68,7 @@ func (s *Store) Update(table string, apply func(Table) error) *Commit {
 		s.committing = true
 		s.committer.Go(func() {
 			for c := s.takeNext(); c != nil; c = s.takeNext() {
-				c.err = survive(func() error { return db.Update(c.apply) })
+				c.err = catchCorruption(func() error { return db.Update(c.apply) })
 				c.changes = nil
 				close(c.done)
 			}

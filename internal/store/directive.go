@@ -34,7 +34,7 @@ func Setup(c plugin.Config) error {
 func Of(c plugin.Config) *Store {
 	dir := filepath.Clean(c.WritePath(Directive.Get(c.HTTP())))
 	fresh := New(dir)
-	fresh.fleeting = stage.Of(c) != nil
+	fresh.noSync = stage.Of(c) != nil
 	return plugin.Keep(c, "state_path "+dir, func(old *Store) *Store { return cmp.Or(old, fresh) })
 }
 

@@ -8,7 +8,7 @@ func (s *Store) Hold() { s.holds.Add(1) }
 
 // Release ends one Hold.
 func (s *Store) Release() {
-	if s.holds.Add(-1) == 0 && s.Leaving() {
+	if s.holds.Add(-1) == 0 && s.HandingOver() {
 		select {
 		case s.released <- struct{}{}:
 		default:
@@ -16,9 +16,9 @@ func (s *Store) Release() {
 	}
 }
 
-// Leaving reports whether the store is being handed to another process, or has been. Background
+// HandingOver reports whether the store is being handed to another process, or has been. Background
 // work asks after Hold, and starts nothing if so. It turns false again if the upgrade fails.
-func (s *Store) Leaving() bool { return s.leaving.Load() }
+func (s *Store) HandingOver() bool { return s.handingOver.Load() }
 
 // Locked reports whether the file is open, which keeps other processes out of it.
 func (s *Store) Locked() bool {
@@ -32,7 +32,7 @@ func (s *Store) BeforeUnlock(table string, save func()) { s.lastWrites.Store(tab
 
 // Unlock closes the file for a successor, when the holds have ended or ctx has.
 func (s *Store) Unlock(ctx context.Context) error {
-	s.leaving.Store(true)
+	s.handingOver.Store(true)
 	for s.holds.Load() > 0 && ctx.Err() == nil {
 		select {
 		case <-s.released:
@@ -48,6 +48,6 @@ func (s *Store) Unlock(ctx context.Context) error {
 // Relock takes the file back from a successor that has failed.
 func (s *Store) Relock() error {
 	err := s.Open()
-	s.leaving.Store(err != nil)
+	s.handingOver.Store(err != nil)
 	return err
 }

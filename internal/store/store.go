@@ -23,13 +23,13 @@ const (
 	// The table "edge" holds the format of all the others.
 	ownTable, formatKey, format = "edge", "format", "1"
 
-	lockPatience = 5 * time.Second // for a process that is stopping
+	lockTimeout = 5 * time.Second // for a process that is stopping
 )
 
 // Store is named tables of keys and values. It is closed until Open.
 type Store struct {
-	dir      string
-	fleeting bool // a rehearsal's, which need not survive a crash
+	dir    string
+	noSync bool // a rehearsal's, which need not survive a crash
 
 	mu         sync.Mutex
 	db         *bolt.DB
@@ -37,10 +37,10 @@ type Store struct {
 	committing bool
 	committer  sync.WaitGroup
 
-	holds      atomic.Int64
-	leaving    atomic.Bool
-	released   chan struct{}
-	lastWrites sync.Map // a func() for each table
+	holds       atomic.Int64
+	handingOver atomic.Bool
+	released    chan struct{}
+	lastWrites  sync.Map // a func() for each table
 }
 
 // New returns the store of a directory, and touches nothing.
@@ -63,9 +63,9 @@ func (s *Store) Open() error {
 		return nil
 	}
 	var db *bolt.DB
-	err := survive(func() (err error) {
+	err := catchCorruption(func() (err error) {
 		db, err = bolt.Open(s.Path(), 0o600, &bolt.Options{
-			Timeout: lockPatience, FreelistType: bolt.FreelistMapType, OpenFile: openNoLink, NoSync: s.fleeting, NoGrowSync: s.fleeting,
+			Timeout: lockTimeout, FreelistType: bolt.FreelistMapType, OpenFile: openNoLink, NoSync: s.noSync, NoGrowSync: s.noSync,
 		})
 		if err != nil {
 			return err
@@ -114,8 +114,8 @@ func checkFormat(tx *bolt.Tx) error {
 	return own.Put([]byte(formatKey), []byte(format))
 }
 
-// survive turns what a damaged file does to bbolt, a panic or a fault in its mapping, into an error.
-func survive(f func() error) (err error) {
+// catchCorruption turns what a damaged file does to bbolt, a panic or a fault in its mapping, into an error.
+func catchCorruption(f func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -135,7 +135,7 @@ func (s *Store) View(table string, read func(Table) error) error {
 	if db == nil {
 		return errClosed
 	}
-	err := survive(func() error {
+	err := catchCorruption(func() error {
 		return db.View(func(tx *bolt.Tx) error { return read(Table{tx.Bucket([]byte(table))}) })
 	})
 	if err != nil {

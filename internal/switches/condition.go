@@ -29,7 +29,7 @@ type Condition struct {
 type quantity struct {
 	unit
 	of     string                                              // the kind of thing that it is measured of; empty for the node
-	reader func(w *watch.Watch, subject string) func() float64 // nil for an unknown subject
+	reader func(w *watch.Stats, subject string) func() float64 // nil for an unknown subject
 }
 
 var quantities = map[string]quantity{
@@ -41,7 +41,7 @@ var quantities = map[string]quantity{
 	"timeouts": ofUpstream(percent, func(r watch.Recent) float64 { return r.Timeouts }),
 	"retries":  ofUpstream(percent, func(r watch.Recent) float64 { return r.Retries }),
 	"shed":     ofUpstream(percent, func(r watch.Recent) float64 { return r.Shed }),
-	"refused": {percent, "zone", func(w *watch.Watch, name string) func() float64 {
+	"refused": {percent, "zone", func(w *watch.Stats, name string) func() float64 {
 		if z := w.Zone(name); z != nil {
 			return z.RefusedShare
 		}
@@ -50,13 +50,13 @@ var quantities = map[string]quantity{
 }
 
 func ofNode(u unit, pick func(watch.Resources) float64) quantity {
-	return quantity{u, "", func(w *watch.Watch, _ string) func() float64 {
+	return quantity{u, "", func(w *watch.Stats, _ string) func() float64 {
 		return func() float64 { return pick(w.Resources()) }
 	}}
 }
 
 func ofUpstream(u unit, pick func(watch.Recent) float64) quantity {
-	return quantity{u, "upstream", func(w *watch.Watch, name string) func() float64 {
+	return quantity{u, "upstream", func(w *watch.Stats, name string) func() float64 {
 		if upstream := w.Upstream(name); upstream != nil {
 			return func() float64 { return pick(upstream.Recent()) }
 		}
@@ -110,7 +110,7 @@ func ParseCondition(s *plugin.Statement, text string) (*Condition, error) {
 	if c.threshold, known = c.parse(threshold); !known {
 		return nil, fmt.Errorf("invalid threshold %q, expected such as %s", threshold, c.example)
 	}
-	control.Watch(s.Config())
+	control.EnableCounters(s.Config())
 	return c, nil
 }
 

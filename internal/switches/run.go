@@ -14,25 +14,25 @@ const period = 250 * time.Millisecond
 
 // Run keeps the switches of a configuration up to date, from its start. Call it once, in Build.
 func Run(c plugin.Config) error {
-	all, orders := Names.All(c), board.Of(c)
+	all, registry := Names.All(c), board.Of(c)
 	update := func(s *Switch, now time.Time, change func()) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if change(); s.decide(now) {
-			entry := board.Entry{Subject: board.Subject{Kind: Kind, Name: s.Name}, Change: Off, Reason: s.last.Cause}
+			entry := board.AuditEntry{Subject: board.Subject{Kind: Kind, Name: s.Name}, Change: Off, Reason: s.last.Cause}
 			if s.last.On {
 				entry.Change = On
 			}
-			orders.Record(entry)
+			registry.Record(entry)
 		}
 	}
-	orders.Follow(Kind, func(holding []board.Order) {
-		byName := map[string]board.Order{}
-		for _, o := range holding {
+	registry.Subscribe(Kind, func(active []board.Override) {
+		byName := map[string]board.Override{}
+		for _, o := range active {
 			byName[o.Name] = o
 		}
 		for name, s := range all {
-			update(s, c.Clock().Now(), func() { s.order = byName[name] })
+			update(s, c.Clock().Now(), func() { s.override = byName[name] })
 		}
 	})
 	var automatic []*Switch

@@ -33,14 +33,14 @@ type Settings struct {
 // Switch is one switch of one configuration.
 type Switch struct {
 	Settings
-	*memory
-	on    atomic.Bool
-	state atomic.Pointer[State]
-	order board.Order // its Value is empty if none holds
+	*history
+	on       atomic.Bool
+	state    atomic.Pointer[State]
+	override board.Override // its Value is empty if none holds
 }
 
-// memory outlives reloads. Its lock also guards the order.
-type memory struct {
+// history outlives reloads. Its lock also guards the order.
+type history struct {
 	mu        sync.Mutex
 	heldSince map[string]time.Time // by the text of each condition that holds
 	lastHeld  time.Time
@@ -53,19 +53,19 @@ type State struct {
 	On bool
 	// Cause says why, for people.
 	Cause string
-	// Order is the operator's; its Value is empty if none holds.
-	Order board.Order
+	// Override is the operator's; its Value is empty if none holds.
+	Override board.Override
 	// Since is when it last turned on or off. Ends, if it is known, is the soonest that it may turn off.
 	Since, Ends time.Time
 }
 
 // New returns a switch, with what it remembered before a reload.
 func New(c plugin.Config, s Settings) *Switch {
-	fresh := &memory{}
+	fresh := &history{}
 	if s.StartsOn && s.When != nil {
 		fresh.trigger, fresh.lastHeld = "it starts on", c.Clock().Now()
 	}
-	sw := &Switch{Settings: s, memory: plugin.Keep(c, "switch "+s.Name, func(old *memory) *memory { return cmp.Or(old, fresh) })}
+	sw := &Switch{Settings: s, history: plugin.Keep(c, "switch "+s.Name, func(old *history) *history { return cmp.Or(old, fresh) })}
 	// Until the configuration starts, as for init_by_lua.
 	sw.set(&State{On: s.StartsOn})
 	return sw
@@ -85,11 +85,11 @@ func (s *Switch) set(state *State) {
 // decide sets the state, and reports whether the switch turned with no operator having a hand in it.
 func (s *Switch) decide(now time.Time) (turnedItself bool) {
 	next := s.automatic(now)
-	if next.Order = s.order; s.order.Value != "" {
-		if next.On && next.Ends.Before(s.order.Until) || !next.On || s.order.Until.IsZero() {
-			next.Ends = s.order.Until
+	if next.Override = s.override; s.override.Value != "" {
+		if next.On && next.Ends.Before(s.override.Until) || !next.On || s.override.Until.IsZero() {
+			next.Ends = s.override.Until
 		}
-		next.On, next.Cause = s.order.Value == On, "set by "+s.order.User
+		next.On, next.Cause = s.override.Value == On, "set by "+s.override.User
 	}
 	was := s.last
 	if next.Since = now; was != nil && was.On == next.On {
@@ -97,7 +97,7 @@ func (s *Switch) decide(now time.Time) (turnedItself bool) {
 	}
 	s.last = &next
 	s.set(&next)
-	return was != nil && was.On != next.On && was.Order.Value == "" && next.Order.Value == ""
+	return was != nil && was.On != next.On && was.Override.Value == "" && next.Override.Value == ""
 }
 
 func (s *Switch) automatic(now time.Time) State {

@@ -137,14 +137,14 @@ func NewSessions(b plugin.Block) *Sessions {
 
 // What edge notes in a session, in this order.
 const (
-	noteScope = iota // with the version of this layout
-	noteExpiry
-	noteID
-	notes
+	extraScope = iota // with the version of this layout
+	extraExpiry
+	extraID
+	extraCount
 )
 
-// Serve has the one handshake of config resume a session of the same scope, or start one, and sets id.
-func (s *Sessions) Serve(config *tls.Config, scope []byte, id *SessionID) {
+// Configure has the one handshake of config resume a session of the same scope, or start one, and sets id.
+func (s *Sessions) Configure(config *tls.Config, scope []byte, id *SessionID) {
 	if config.SessionTicketsDisabled = s.keys == nil && s.cache == nil; config.SessionTicketsDisabled {
 		return
 	}
@@ -152,11 +152,11 @@ func (s *Sessions) Serve(config *tls.Config, scope []byte, id *SessionID) {
 	scope = append([]byte{1}, sum[:16]...)
 	config.UnwrapSession = func(ticket []byte, state tls.ConnectionState) (*tls.SessionState, error) {
 		session := s.open(ticket, state)
-		if session == nil || len(session.Extra) != notes || !bytes.Equal(session.Extra[noteScope], scope) ||
-			int64(binary.BigEndian.Uint64(session.Extra[noteExpiry])) < config.Time().Unix() {
+		if session == nil || len(session.Extra) != extraCount || !bytes.Equal(session.Extra[extraScope], scope) ||
+			int64(binary.BigEndian.Uint64(session.Extra[extraExpiry])) < config.Time().Unix() {
 			return nil, nil
 		}
-		copy(id[:], session.Extra[noteID])
+		copy(id[:], session.Extra[extraID])
 		return session, nil
 	}
 	config.WrapSession = func(state tls.ConnectionState, session *tls.SessionState) ([]byte, error) {

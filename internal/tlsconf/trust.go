@@ -125,7 +125,7 @@ func (t Trust) checkPath(path []*x509.Certificate, now time.Time) error {
 }
 
 func (t Trust) checkRevocation(certificate, issuer *x509.Certificate, now time.Time) error {
-	verdict := errNoList
+	result := errNoList
 	for _, list := range t.Revoked {
 		switch {
 		case !bytes.Equal(list.RawIssuer, issuer.RawSubject) || list.CheckSignatureFrom(issuer) != nil:
@@ -134,10 +134,10 @@ func (t Trust) checkRevocation(certificate, issuer *x509.Certificate, now time.T
 		}):
 			return errRevoked
 		case list.NextUpdate.IsZero() || now.Before(list.NextUpdate):
-			verdict = nil
-		case verdict != nil:
-			verdict = errOldList
+			result = nil
+		case result != nil:
+			result = errOldList
 		}
 	}
-	return verdict
+	return result
 }

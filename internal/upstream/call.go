@@ -29,7 +29,7 @@ type Request struct {
 	Abortable bool
 	// Guards are the location's own, if any. They and the group's treat the call by its Standing.
 	Guards *Guards
-	Standing
+	CallerClass
 	// Rebuild, if set, makes Head again for a steerer that has changed the request.
 	Rebuild func(plugin.Request) []byte
 	// Borrow, if set, runs a steerer on the request that Caller stands in for.
@@ -45,8 +45,8 @@ type Caller interface {
 	Logf(level plugin.Level, format string, args ...any)
 }
 
-// Try is one attempt on one server. A time is negative if that point was not reached.
-type Try struct {
+// Attempt is one attempt on one server. A time is negative if that point was not reached.
+type Attempt struct {
 	Address                 string
 	First                   bool // of its call
 	Status                  int
@@ -57,8 +57,8 @@ type Try struct {
 // Call is a request to a group, and then its response. It must be released, and can then be used again.
 type Call struct {
 	Request
-	// Tries grows over the calls, until its owner empties it.
-	Tries []Try
+	// Attempts grows over the calls, until its owner empties it.
+	Attempts []Attempt
 
 	Status  int
 	Header  plugin.Header
@@ -66,13 +66,13 @@ type Call struct {
 	Sent    bool       // a server may have acted on the request
 	Failure Conditions // why Do failed
 
-	group    *Group
-	began    time.Time
-	tryBegan time.Time
-	tried    []*peer
-	steering Steering
-	peer     *peer // while it holds a place
-	admission
+	group        *Group
+	began        time.Time
+	attemptBegan time.Time
+	tried        []*peer
+	selection    Selection
+	peer         *peer // while it holds a place
+	guardState
 	exchange
 }
 
@@ -93,24 +93,24 @@ func (c *Call) Do(g *Group) plugin.Outcome {
 	if c.Admitted != nil {
 		c.Admitted()
 	}
-	o, result := c.makeTries()
+	o, result := c.makeAttempts()
 	// A good answer holds its places until its body has been read.
 	if !o.IsNext() || result == Failed {
-		c.settle(g.clock.Now(), result)
+		c.releaseGuards(g.clock.Now(), result)
 	}
 	return o
 }
 
-func (c *Call) makeTries() (plugin.Outcome, Result) {
+func (c *Call) makeAttempts() (plugin.Outcome, Result) {
 	g := c.group
 	for now := c.began; ; now = g.clock.Now() {
 		c.Header.Clear()
-		c.Tries = append(c.Tries, Try{Address: g.Name, First: len(c.tried) == 0, Connect: -1, Header: -1, Finish: -1})
-		if c.tryBegan = now; g.steered != nil {
+		c.Attempts = append(c.Attempts, Attempt{Address: g.Name, First: len(c.tried) == 0, Connect: -1, Header: -1, Finish: -1})
+		if c.attemptBegan = now; g.selector != nil {
 			var o plugin.Outcome
-			if c.peer, o = c.steer(); !o.IsNext() {
-				c.tellLimits(plugin.CallResult{})
-				c.Tries = c.Tries[:len(c.Tries)-1]
+			if c.peer, o = c.selectPeer(); !o.IsNext() {
+				c.reportToLimits(plugin.CallResult{})
+				c.Attempts = c.Attempts[:len(c.Attempts)-1]
 				return o, Unknown
 			}
 		}
@@ -119,28 +119,28 @@ func (c *Call) makeTries() (plugin.Outcome, Result) {
 		}
 		if c.peer == nil {
 			c.log(plugin.Error, "no live upstreams while "+connecting)
-			c.try().Finish = 0
+			c.attempt().Finish = 0
 			return c.failed(OnError), Failed
 		}
-		c.try().Address = c.peer.String()
+		c.attempt().Address = c.peer.String()
 
 		stage, err := c.roundTrip()
 		if err == nil {
 			condition := OnStatus(c.Status)
-			if c.try().Status = c.Status; condition == 0 || !c.mayRetry(condition) {
+			if c.attempt().Status = c.Status; condition == 0 || !c.mayRetry(condition) {
 				return plugin.Next(), ResultOf(c.Status)
 			}
-			c.end(condition&(On403|On404) == 0)
+			c.endAttempt(condition&(On403|On404) == 0)
 			c.count(ResultOf(c.Status))
 			c.Status = 0
 			continue
 		}
-		if o := c.clientsFault(err); !o.IsNext() {
-			c.end(false)
+		if o := c.clientError(err); !o.IsNext() {
+			c.endAttempt(false)
 			return o, c.aborted(err)
 		}
 		c.logFailure(err, stage)
-		c.end(true)
+		c.endAttempt(true)
 		o := c.failed(conditionOf(err))
 		if !c.mayRetry(c.Failure) {
 			return o, resultOf(err)
@@ -149,11 +149,11 @@ func (c *Call) makeTries() (plugin.Outcome, Result) {
 	}
 }
 
-func (c *Call) try() *Try { return &c.Tries[len(c.Tries)-1] }
+func (c *Call) attempt() *Attempt { return &c.Attempts[len(c.Attempts)-1] }
 
-func (c *Call) elapsed() time.Duration { return c.group.clock.Now().Sub(c.tryBegan) }
+func (c *Call) elapsed() time.Duration { return c.group.clock.Now().Sub(c.attemptBegan) }
 
-func (c *Call) clientsFault(err error) plugin.Outcome {
+func (c *Call) clientError(err error) plugin.Outcome {
 	if errors.Is(err, errClientGone) {
 		c.Caller.Logf(plugin.Info, "%v, so the upstream's is closed too", err)
 		return plugin.Status(plugin.StatusClientGone)
@@ -179,18 +179,18 @@ func (c *Call) failed(condition Conditions) plugin.Outcome {
 	if condition == OnTimeout {
 		o.Status, o.Reason = http.StatusGatewayTimeout, plugin.ReasonTimeout
 	}
-	c.Status, c.Failure, c.try().Status = 0, condition, o.Status
+	c.Status, c.Failure, c.attempt().Status = 0, condition, o.Status
 	return o
 }
 
 // Interrupted is the outcome for an error that Read returned.
 func (c *Call) Interrupted(err error) plugin.Outcome {
-	if o := c.clientsFault(err); !o.IsNext() {
+	if o := c.clientError(err); !o.IsNext() {
 		return o
 	}
 	c.logFailure(err, readingBody)
-	status := c.try().Status
-	defer func() { c.try().Status = status }()
+	status := c.attempt().Status
+	defer func() { c.attempt().Status = status }()
 	return c.failed(conditionOf(err))
 }
 
@@ -200,21 +200,21 @@ func (c *Call) Release() {
 		return
 	}
 	result := c.result()
-	c.end(false)
+	c.endAttempt(false)
 	// Even a call that was not admitted may hold something, if a guard panicked.
-	if c.admitted || c.pass.Gated() || len(c.done) > 0 {
-		c.settle(c.group.clock.Now(), result)
+	if c.admitted || c.admission.HoldsPermit() || len(c.done) > 0 {
+		c.releaseGuards(c.group.clock.Now(), result)
 	}
 }
 
-func (c *Call) end(failed bool) {
+func (c *Call) endAttempt(failed bool) {
 	if c.peer == nil {
 		return
 	}
 	now := c.group.clock.Now()
-	c.try().Finish = now.Sub(c.tryBegan)
-	c.hangUp(now)
-	if c.group.leave(c.peer, failed, now) {
+	c.attempt().Finish = now.Sub(c.attemptBegan)
+	c.releaseConn(now)
+	if c.group.releasePeer(c.peer, failed, now) {
 		c.log(plugin.Warn, "upstream server temporarily disabled")
 	}
 	c.peer = nil

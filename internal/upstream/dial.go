@@ -16,7 +16,7 @@ const watchAfter = 100 * time.Millisecond
 
 var errConnectTimeout = fmt.Errorf("connect: %w", os.ErrDeadlineExceeded)
 
-func (c *Call) dial() (*link, error) {
+func (c *Call) dial() (*conn, error) {
 	clock, timeout := c.group.clock, c.Policy.ConnectTimeout
 	ctx, cancel := context.WithCancelCause(context.Background())
 	watched := make(chan struct{})
@@ -29,11 +29,11 @@ func (c *Call) dial() (*link, error) {
 			cancel(errConnectTimeout)
 		}
 	})
-	conn, err := c.group.dialer.DialContext(ctx, c.peer.Network, c.peer.Address)
-	socket := conn
-	staged, _ := conn.(stage.Link)
-	if err == nil && c.Security.TLS != nil && staged == nil {
-		conn, err = c.Security.handshake(ctx, socket)
+	nc, err := c.group.dialer.DialContext(ctx, c.peer.Network, c.peer.Address)
+	socket := nc
+	mock, _ := nc.(stage.MockConn)
+	if err == nil && c.Security.TLS != nil && mock == nil {
+		nc, err = c.Security.handshake(ctx, socket)
 	}
 	cause := context.Cause(ctx)
 	if cancel(nil); !stop() {
@@ -41,7 +41,7 @@ func (c *Call) dial() (*link, error) {
 	}
 	switch {
 	case err == nil:
-		return &link{Conn: conn, socket: socket, staged: staged, peer: c.peer, security: c.Security, opened: c.tryBegan}, nil
+		return &conn{Conn: nc, socket: socket, mock: mock, peer: c.peer, security: c.Security, opened: c.attemptBegan}, nil
 	case cause != nil:
 		return nil, cause
 	}

@@ -19,50 +19,50 @@ const readBuffer = 32 << 10
 
 // exchange is one request and response on one connection.
 type exchange struct {
-	link      *link
-	codec     *codec
-	body      wire.Body
-	readBy    time.Time // zero once something has arrived
-	readErr   error
-	bodyErr   error
-	reusable  bool
-	gone      context.Context
-	stopWatch func() bool
+	conn         *conn
+	buffer       *responseBuffer
+	body         wire.Body
+	readDeadline time.Time // zero once something has arrived
+	readErr      error
+	bodyErr      error
+	reusable     bool
+	callerCtx    context.Context
+	stopWatch    func() bool
 }
 
-// codec is the memory for reading a response. An idle connection has none.
-type codec struct{ in *bufio.Reader }
+// responseBuffer is the memory for reading a response. An idle connection has none.
+type responseBuffer struct{ in *bufio.Reader }
 
-var codecs = sync.Pool{New: func() any { return &codec{in: bufio.NewReaderSize(nil, readBuffer)} }}
+var responseBuffers = sync.Pool{New: func() any { return &responseBuffer{in: bufio.NewReaderSize(nil, readBuffer)} }}
 
 // roundTrip makes one try. If it fails, stage says where.
 func (c *Call) roundTrip() (stage string, err error) {
 	// A request that cannot be sent twice must not be spent on a connection that has just closed.
-	for c.link = c.group.pool.take(c.peer, c.Security, c.tryBegan, !c.mayResend(true)); ; {
-		reused := c.link != nil
+	for c.conn = c.group.pool.take(c.peer, c.Security, c.attemptBegan, !c.mayResend(true)); ; {
+		reused := c.conn != nil
 		if !reused {
-			if c.link, err = c.dial(); err != nil {
+			if c.conn, err = c.dial(); err != nil {
 				return stageOfDial(err), err
 			}
 		}
-		if c.try().Connect = 0; !reused {
-			c.try().Connect = c.elapsed()
+		if c.attempt().Connect = 0; !reused {
+			c.attempt().Connect = c.elapsed()
 		}
-		if c.link.requests++; c.link.staged != nil {
+		if c.conn.requests++; c.conn.mock != nil {
 			r, _ := c.Caller.(plugin.Request)
-			c.link.staged.Carry(r)
-			c.Close = c.Close && !c.group.hasty
+			c.conn.mock.SetRequest(r)
+			c.Close = c.Close && !c.group.fastMode
 		}
 		if stage, err = c.sendAndReceive(); err == nil {
-			c.try().Header = c.elapsed()
+			c.attempt().Header = c.elapsed()
 			return "", nil
 		}
 		// A server may close an idle connection just as it is taken. That is no failure of the server's.
-		closedIdle := reused && c.try().Received == 0 && !wire.IsTimeout(err) && !errors.Is(err, errClientGone)
+		closedIdle := reused && c.attempt().Received == 0 && !wire.IsTimeout(err) && !errors.Is(err, errClientGone)
 		if !closedIdle || !c.mayResend(c.Sent) {
 			return stage, err
 		}
-		c.hangUp(time.Time{})
+		c.releaseConn(time.Time{})
 	}
 }
 
@@ -81,8 +81,8 @@ func (c *Call) sendAndReceive() (stage string, err error) {
 var errWrite = errors.New("write failed")
 
 func (c *Call) write(p []byte) error {
-	n, err := wire.Write(c.link.Conn, p, c.group.clock, c.Policy.SendTimeout)
-	c.try().Sent += int64(n)
+	n, err := wire.Write(c.conn.Conn, p, c.group.clock, c.Policy.SendTimeout)
+	c.attempt().Sent += int64(n)
 	if c.Sent = c.Sent || n > 0; err != nil {
 		return fmt.Errorf("%w: %w", errWrite, err)
 	}
@@ -131,36 +131,36 @@ func (c *Call) send() error {
 }
 
 // Hijack returns the connection after a 101. Release still closes it.
-func (c *Call) Hijack() wire.End {
-	early, _ := c.codec.in.Peek(c.codec.in.Buffered())
-	conn := counted{c.link, c.try()}
-	end := wire.End{Reader: io.MultiReader(bytes.NewReader(bytes.Clone(early)), conn), Conn: conn}
-	c.releaseCodec()
+func (c *Call) Hijack() wire.TunnelEnd {
+	early, _ := c.buffer.in.Peek(c.buffer.in.Buffered())
+	nc := countingConn{c.conn, c.attempt()}
+	end := wire.TunnelEnd{Reader: io.MultiReader(bytes.NewReader(bytes.Clone(early)), nc), Conn: nc}
+	c.releaseBuffer()
 	return end
 }
 
-// counted adds a tunnel's bytes to its try.
-type counted struct {
+// countingConn adds a tunnel's bytes to its try.
+type countingConn struct {
 	net.Conn
-	try *Try
+	attempt *Attempt
 }
 
-func (c counted) Read(p []byte) (int, error) {
+func (c countingConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
-	c.try.Received += int64(n)
+	c.attempt.Received += int64(n)
 	return n, err
 }
 
-func (c counted) Write(p []byte) (int, error) {
+func (c countingConn) Write(p []byte) (int, error) {
 	n, err := c.Conn.Write(p)
-	c.try.Sent += int64(n)
+	c.attempt.Sent += int64(n)
 	return n, err
 }
 
-// Whole returns the rest of the body if it has all arrived. It is valid until Release.
-func (c *Call) Whole() ([]byte, bool) {
+// BufferedBody returns the rest of the body if it has all arrived. It is valid until Release.
+func (c *Call) BufferedBody() ([]byte, bool) {
 	body, ok := c.body.TakeBuffered()
-	c.try().Length += int64(len(body))
+	c.attempt().Length += int64(len(body))
 	return body, ok
 }
 
@@ -169,20 +169,20 @@ func (c *Call) Read(p []byte) (int, error) {
 	framing := c.body.Framing()
 	n, err := c.body.Read(p)
 	c.bodyErr = err
-	c.try().Length += int64(n) + c.body.Framing() - framing
+	c.attempt().Length += int64(n) + c.body.Framing() - framing
 	return n, err
 }
 
 // Buffered reports whether more of the response has arrived and waits to be read.
-func (c *Call) Buffered() bool { return c.codec.in.Buffered() > 0 }
+func (c *Call) Buffered() bool { return c.buffer.in.Buffered() > 0 }
 
 // Watch ends an Abortable call when its caller leaves, from now on. After it,
 // another goroutine may read the body.
 func (c *Call) Watch() {
 	if c.abortable() && c.stopWatch == nil {
-		link := c.link
-		c.gone = c.Caller.Context()
-		c.stopWatch = context.AfterFunc(c.gone, func() { _ = link.Close() })
+		pooled := c.conn
+		c.callerCtx = c.Caller.Context()
+		c.stopWatch = context.AfterFunc(c.callerCtx, func() { _ = pooled.Close() })
 	}
 }
 
@@ -191,48 +191,48 @@ type socketReader Call
 
 func (s *socketReader) Read(p []byte) (n int, err error) {
 	c, timeout := (*Call)(s), s.Policy.ReadTimeout
-	if c.readBy.IsZero() {
-		c.readBy = c.group.clock.Now().Add(timeout)
+	if c.readDeadline.IsZero() {
+		c.readDeadline = c.group.clock.Now().Add(timeout)
 	}
 	briefly := c.abortable() && c.stopWatch == nil && timeout > watchAfter
 	if briefly {
-		n, err = c.link.read(p, c.readBy.Add(watchAfter-timeout))
+		n, err = c.conn.read(p, c.readDeadline.Add(watchAfter-timeout))
 		if briefly = !wire.IsTimeout(err); !briefly {
 			c.Watch()
 		}
 	}
 	if !briefly {
-		n, err = c.link.read(p, c.readBy)
+		n, err = c.conn.read(p, c.readDeadline)
 	}
-	if err != nil && c.gone != nil && c.gone.Err() != nil {
+	if err != nil && c.callerCtx != nil && c.callerCtx.Err() != nil {
 		err = errClientGone
 	}
 	if n > 0 {
-		c.readBy = time.Time{}
+		c.readDeadline = time.Time{}
 	}
-	c.try().Received += int64(n)
+	c.attempt().Received += int64(n)
 	c.readErr = err
 	return n, err
 }
 
-// hangUp keeps the connection only if it stands exactly at the end of a response.
-func (c *Call) hangUp(now time.Time) {
+// releaseConn keeps the connection only if it stands exactly at the end of a response.
+func (c *Call) releaseConn(now time.Time) {
 	intact := c.stopWatch == nil || c.stopWatch()
 	switch {
-	case c.link == nil:
+	case c.conn == nil:
 	case intact && c.reusable && c.body.Done() && !c.Buffered():
-		c.group.pool.put(c.link, now)
+		c.group.pool.put(c.conn, now)
 	default:
-		_ = c.link.Close()
+		_ = c.conn.Close()
 	}
-	c.releaseCodec()
+	c.releaseBuffer()
 	c.exchange = exchange{}
 }
 
-func (c *Call) releaseCodec() {
-	if c.codec != nil {
-		c.codec.in.Reset(nil)
-		codecs.Put(c.codec)
-		c.codec = nil
+func (c *Call) releaseBuffer() {
+	if c.buffer != nil {
+		c.buffer.in.Reset(nil)
+		responseBuffers.Put(c.buffer)
+		c.buffer = nil
 	}
 }

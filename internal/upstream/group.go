@@ -33,16 +33,16 @@ var DefaultServer = Server{Network: "tcp", Weight: 1, MaxFails: 1, FailTimeout: 
 // peer is a server and its health. The group's lock guards it.
 type peer struct {
 	Server
-	current, effective int // weights, for smooth round robin
-	calls, fails       int
-	failedAt, tried    time.Time
+	current, effective  int // weights, for smooth round robin
+	calls, fails        int
+	failedAt, checkedAt time.Time
 }
 
 func (p *peer) failing(now time.Time) bool {
-	return p.MaxFails > 0 && p.fails >= p.MaxFails && now.Sub(p.tried) <= p.FailTimeout
+	return p.MaxFails > 0 && p.fails >= p.MaxFails && now.Sub(p.checkedAt) <= p.FailTimeout
 }
 
-func (p *peer) hasRoom() bool { return !p.Down && (p.MaxConns == 0 || p.calls < p.MaxConns) }
+func (p *peer) hasCapacity() bool { return !p.Down && (p.MaxConns == 0 || p.calls < p.MaxConns) }
 
 // Group is a set of interchangeable servers.
 type Group struct {
@@ -53,16 +53,16 @@ type Group struct {
 	// These are set while loading, and only for an upstream directive.
 	Guards    *Guards
 	Limits    []plugin.CallGuard
-	Budget    *guard.Budget
-	Allowance guard.Allowance
+	Budget    *guard.RetryBudget
+	Allowance guard.RetryLimit
 	Stats     *guard.Stats
 
-	steered *steered
-	ring    []point
-	clock   plugin.Clock
-	dialer  plugin.Dialer
-	pool    pool
-	hasty   bool // see [stage.Stage]
+	selector *selectorState
+	ring     []point
+	clock    plugin.Clock
+	dialer   plugin.Dialer
+	pool     pool
+	fastMode bool // see [stage.Stage]
 
 	mu               sync.Mutex
 	primary, backups []*peer
@@ -70,13 +70,13 @@ type Group struct {
 
 // NewGroup returns a group. Close it to free its idle connections.
 func NewGroup(name string, servers []Server, balancer Balancer, keep KeepAlive, clock plugin.Clock, dialer plugin.Dialer) *Group {
-	var hasty bool
-	if s, ok := dialer.(stage.Stage); ok {
-		if dialer, hasty = s.Upstream(name), s.Hasty(); hasty {
+	var fastMode bool
+	if s, ok := dialer.(stage.Simulation); ok {
+		if dialer, fastMode = s.Upstream(name), s.FastMode(); fastMode {
 			keep = KeepAlive{Idle: 1024, Requests: math.MaxInt, Timeout: time.Second, Lifetime: math.MaxInt64}
 		}
 	}
-	g := &Group{Name: name, hasty: hasty, Balancer: balancer, clock: clock, dialer: dialer, pool: pool{KeepAlive: keep, clock: clock}}
+	g := &Group{Name: name, fastMode: fastMode, Balancer: balancer, clock: clock, dialer: dialer, pool: pool{KeepAlive: keep, clock: clock}}
 	for _, server := range servers {
 		*g.tier(server) = append(*g.tier(server), &peer{Server: server, effective: server.Weight})
 	}
@@ -128,7 +128,7 @@ func (g *Group) pick(call *Call, now time.Time) *peer {
 	// Guards decide for themselves when to stay away, and must be able to see a recovery.
 	lastResort := (g.Guards.Any() || call.Guards.Any()) && !g.has(func(p *peer) bool { return !p.Down && !p.failing(now) })
 	eligible := func(p *peer) bool {
-		return p.hasRoom() && (lastResort || !p.failing(now)) && !slices.Contains(call.tried, p)
+		return p.hasCapacity() && (lastResort || !p.failing(now)) && !slices.Contains(call.tried, p)
 	}
 	p := g.choose(g.primary, call.Key, eligible)
 	if p == nil {
@@ -138,8 +138,8 @@ func (g *Group) pick(call *Call, now time.Time) *peer {
 		return nil
 	}
 	// Of a failing server, one call is let through in each fail_timeout.
-	if p.calls++; now.Sub(p.tried) > p.FailTimeout {
-		p.tried = now
+	if p.calls++; now.Sub(p.checkedAt) > p.FailTimeout {
+		p.checkedAt = now
 	}
 	call.tried = append(call.tried, p)
 	return p
@@ -147,8 +147,8 @@ func (g *Group) pick(call *Call, now time.Time) *peer {
 
 // hasUntried reports whether some server that is not down is left for call.
 func (g *Group) hasUntried(call *Call) bool {
-	if g.steered != nil {
-		return call.steering.made < call.steering.allowed
+	if g.selector != nil {
+		return call.selection.made < call.selection.allowed
 	}
 	untried := func(p *peer) bool { return !p.Down && !slices.Contains(call.tried, p) }
 	g.mu.Lock()
@@ -156,8 +156,8 @@ func (g *Group) hasUntried(call *Call) bool {
 	return g.has(untried)
 }
 
-func (g *Group) has(such func(*peer) bool) bool {
-	return slices.ContainsFunc(g.primary, such) || slices.ContainsFunc(g.backups, such)
+func (g *Group) has(match func(*peer) bool) bool {
+	return slices.ContainsFunc(g.primary, match) || slices.ContainsFunc(g.backups, match)
 }
 
 func (g *Group) inflight() (calls int) {
@@ -169,19 +169,19 @@ func (g *Group) inflight() (calls int) {
 	return calls
 }
 
-// leave gives the place back, and reports whether this failure disabled the server.
-func (g *Group) leave(p *peer, failed bool, now time.Time) (disabled bool) {
+// releasePeer gives the place back, and reports whether this failure disabled the server.
+func (g *Group) releasePeer(p *peer, failed bool, now time.Time) (disabled bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	switch p.calls--; {
 	case len(g.primary)+len(g.backups) == 1: // there is nobody else to ask
 	case failed:
 		p.fails++
-		if p.failedAt, p.tried = now, now; p.MaxFails > 0 {
+		if p.failedAt, p.checkedAt = now, now; p.MaxFails > 0 {
 			p.effective = max(p.effective-p.Weight/p.MaxFails, 0)
 			return p.fails >= p.MaxFails
 		}
-	case p.failedAt.Before(p.tried), g.Guards.Any() && p.failing(now):
+	case p.failedAt.Before(p.checkedAt), g.Guards.Any() && p.failing(now):
 		p.fails = 0
 	}
 	return false

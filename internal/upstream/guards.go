@@ -13,15 +13,15 @@ import (
 type Guards struct {
 	Breaker       *guard.Breaker
 	StopsCritical bool
-	Gates         []NamedGate // in the order that they are passed: a bulkhead, then adaptive
-	ForCalls      bool        // a location's content takes them along on its calls
+	Limiters      []NamedLimiter // in the order that they are passed: a bulkhead, then adaptive
+	ForCalls      bool           // a location's content takes them along on its calls
 
 	forced atomic.Value // a guard.BreakerState
 }
 
-// NamedGate is a gate, and its $edge_rule if that is not the upstream's name.
-type NamedGate struct {
-	*guard.Gate
+// NamedLimiter is a gate, and its $edge_rule if that is not the upstream's name.
+type NamedLimiter struct {
+	*guard.Limiter
 	Name string
 }
 
@@ -33,7 +33,7 @@ func GuardsOf(b plugin.Block) *Guards {
 }
 
 // Any reports whether there is a breaker or a gate. g may be nil.
-func (g *Guards) Any() bool { return g != nil && (g.Breaker != nil || len(g.Gates) > 0) }
+func (g *Guards) Any() bool { return g != nil && (g.Breaker != nil || len(g.Limiters) > 0) }
 
 // Force holds the breaker open or closed. Any other state lets it decide again.
 func (g *Guards) Force(state guard.BreakerState) { g.forced.Store(state) }
@@ -51,8 +51,8 @@ func (g *Guards) state(now time.Time) guard.BreakerState {
 	return state
 }
 
-// ask returns the breaker's refusal, if any. Given a call, it starts that. g may be nil.
-func (g *Guards) ask(now time.Time, priority guard.Priority, rule string, call *guard.BreakerCall) plugin.Outcome {
+// checkBreaker returns the breaker's refusal, if any. Given a call, it starts that. g may be nil.
+func (g *Guards) checkBreaker(now time.Time, priority guard.Priority, rule string, call *guard.BreakerCall) plugin.Outcome {
 	if g == nil || g.Breaker == nil {
 		return plugin.Next()
 	}
@@ -81,23 +81,23 @@ func (g *Guards) degraded(now time.Time, rule string) plugin.Outcome {
 		retryAfter, _ := g.Breaker.Allows(now)
 		return refusal(plugin.ReasonBreaker, rule, retryAfter)
 	}
-	for _, gate := range g.Gates {
-		if gate.Shedding(now) {
-			return gate.refusal(rule)
+	for _, limiter := range g.Limiters {
+		if limiter.Shedding(now) {
+			return limiter.refusal(rule)
 		}
 	}
 	return plugin.Next()
 }
 
-// Standing is how a caller is treated by guards. The zero value is a normal one.
-type Standing struct {
-	Priority guard.Priority
-	Visitor  uint64
+// CallerClass is how a caller is treated by guards. The zero value is a normal one.
+type CallerClass struct {
+	Priority   guard.Priority
+	ClientHash uint64
 }
 
-var visitorSeed = maphash.MakeSeed()
+var clientSeed = maphash.MakeSeed()
 
-// StandingOf returns the standing of r, given the variable $edge_priority.
-func StandingOf(r plugin.Request, priority plugin.Var) Standing {
-	return Standing{guard.PriorityNamed(priority.Get(r)), maphash.Comparable(visitorSeed, r.ClientAddr().Addr().As16())}
+// CallerClassOf returns the standing of r, given the variable $edge_priority.
+func CallerClassOf(r plugin.Request, priority plugin.Var) CallerClass {
+	return CallerClass{guard.PriorityNamed(priority.Get(r)), maphash.Comparable(clientSeed, r.ClientAddr().Addr().As16())}
 }

@@ -26,10 +26,10 @@ func (c *Call) readHead() error {
 	if _, err := (*socketReader)(c).Read(nil); err != nil {
 		return err
 	}
-	c.codec = codecs.Get().(*codec)
-	c.codec.in.Reset((*socketReader)(c))
+	c.buffer = responseBuffers.Get().(*responseBuffer)
+	c.buffer.in.Reset((*socketReader)(c))
 
-	lines := headReader{in: c.codec.in, left: maxResponseHead}
+	lines := headReader{in: c.buffer.in, left: maxResponseHead}
 	for range maxInterim {
 		status, persistent, err := lines.status()
 		if err == nil {
@@ -129,7 +129,7 @@ func (c *Call) frameBody(persistent bool) error {
 	if c.Length = max(length, -1); c.Method == http.MethodHead || wire.Bodyless(c.Status) {
 		length = 0
 	}
-	c.body.Reset(c.codec.in, length)
+	c.body.Reset(c.buffer.in, length)
 	c.reusable = persistent && !closing && !c.Close && c.Status != http.StatusSwitchingProtocols
 	return nil
 }

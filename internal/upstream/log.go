@@ -60,7 +60,7 @@ func (c *Call) logFailure(err error, stage string) {
 func (c *Call) log(level plugin.Level, message string) {
 	logger, ok := c.Caller.(upstreamLogger)
 	if !ok {
-		c.Caller.Logf(level, "%s, upstream: %q", message, c.try().Address)
+		c.Caller.Logf(level, "%s, upstream: %q", message, c.attempt().Address)
 	} else if logger.Logs(level) {
 		url := []byte("http://")
 		if c.Security.TLS != nil {
@@ -68,6 +68,6 @@ func (c *Call) log(level plugin.Level, message string) {
 		}
 		_, rest, _ := bytes.Cut(c.Head, []byte(" "))
 		target, _, _ := bytes.Cut(rest, []byte(" "))
-		logger.LogUpstream(level, []byte(message), append(append(url, c.try().Address...), target...))
+		logger.LogUpstream(level, []byte(message), append(append(url, c.attempt().Address...), target...))
 	}
 }

@@ -21,11 +21,11 @@ type KeepAlive struct {
 	Lifetime time.Duration
 }
 
-// link is a connection to a server.
-type link struct {
+// conn is a connection to a server.
+type conn struct {
 	net.Conn
-	socket    net.Conn   // under the TLS, if any
-	staged    stage.Link // nil in a real server
+	socket    net.Conn       // under the TLS, if any
+	mock      stage.MockConn // nil in a real server
 	security  Security
 	peer      *peer
 	opened    time.Time
@@ -34,28 +34,28 @@ type link struct {
 }
 
 // Close does not wait to send the goodbye of TLS.
-func (l *link) Close() error { return l.socket.Close() }
+func (l *conn) Close() error { return l.socket.Close() }
 
 // read only waits if p is empty, where the connection can do that.
-func (l *link) read(p []byte, deadline time.Time) (int, error) {
+func (l *conn) read(p []byte, deadline time.Time) (int, error) {
 	_ = l.SetReadDeadline(deadline) // the read reports a closed connection
 	if len(p) > 0 {
 		return l.Read(p)
 	}
-	if conn, ok := l.Conn.(interface{ AwaitRead() error }); ok {
-		return 0, conn.AwaitRead()
+	if nc, ok := l.Conn.(interface{ AwaitRead() error }); ok {
+		return 0, nc.AwaitRead()
 	}
 	return 0, nil
 }
 
-// quiet reports whether the server has neither closed nor written since the
+// isIdle reports whether the server has neither closed nor written since the
 // last response. Stray bytes would be read as the next client's answer.
-func (l *link) quiet(makeSure bool) bool {
-	if secure, ok := l.Conn.(*sockets.SecureClient); ok && secure.HasUnread() {
+func (l *conn) isIdle(askKernel bool) bool {
+	if secure, ok := l.Conn.(*sockets.TLSClient); ok && secure.HasUnread() {
 		return false
 	}
-	if conn, ok := l.socket.(interface{ Quiet(makeSure bool) bool }); ok {
-		return conn.Quiet(makeSure)
+	if nc, ok := l.socket.(interface{ IsIdle(askKernel bool) bool }); ok {
+		return nc.IsIdle(askKernel)
 	}
 	socket, ok := l.socket.(syscall.Conn)
 	if !ok {
@@ -74,7 +74,7 @@ type pool struct {
 	clock plugin.Clock
 
 	mu        sync.Mutex
-	idle      []*link
+	idle      []*conn
 	stopSweep func() bool // nil while no sweep is due
 	closed    bool
 }
@@ -85,10 +85,10 @@ type pool struct {
 const trustPollerFor = 5 * time.Millisecond
 
 // take returns the most recently used connection to a server; nil if there is none.
-func (p *pool) take(to *peer, security Security, now time.Time, makeSure bool) *link {
+func (p *pool) take(to *peer, security Security, now time.Time, askKernel bool) *conn {
 	for p.Idle > 0 {
 		l := p.pop(to, security)
-		if l == nil || l.quiet(makeSure || now.Sub(l.idleSince) >= trustPollerFor) {
+		if l == nil || l.isIdle(askKernel || now.Sub(l.idleSince) >= trustPollerFor) {
 			return l
 		}
 		_ = l.Close()
@@ -96,7 +96,7 @@ func (p *pool) take(to *peer, security Security, now time.Time, makeSure bool) *
 	return nil
 }
 
-func (p *pool) pop(to *peer, security Security) *link {
+func (p *pool) pop(to *peer, security Security) *conn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for i, l := range slices.Backward(p.idle) {
@@ -109,13 +109,13 @@ func (p *pool) pop(to *peer, security Security) *link {
 }
 
 // put keeps a connection that has finished a response, or closes it.
-func (p *pool) put(l *link, now time.Time) {
+func (p *pool) put(l *conn, now time.Time) {
 	if surplus := p.push(l, now); surplus != nil {
 		_ = surplus.Close()
 	}
 }
 
-func (p *pool) push(l *link, now time.Time) (surplus *link) {
+func (p *pool) push(l *conn, now time.Time) (surplus *conn) {
 	if p.Idle == 0 || l.requests >= p.Requests || now.Sub(l.opened) > p.Lifetime {
 		return l
 	}
@@ -139,7 +139,7 @@ func (p *pool) sweep() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := p.clock.Now()
-	p.idle = slices.DeleteFunc(p.idle, func(l *link) bool {
+	p.idle = slices.DeleteFunc(p.idle, func(l *conn) bool {
 		expired := p.closed || now.Sub(l.idleSince) >= p.Timeout
 		if expired {
 			_ = l.Close()

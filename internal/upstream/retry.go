@@ -80,13 +80,13 @@ func (c *Call) mayRetry(condition Conditions) bool {
 	return p.RetryOn&condition != 0 && c.mayResend(c.Sent) &&
 		(p.MaxTries == 0 || len(c.tried) < p.MaxTries) &&
 		(p.RetryFor == 0 || c.group.clock.Now().Sub(c.began) < p.RetryFor) &&
-		c.group.hasUntried(c) && c.affordsRetry()
+		c.group.hasUntried(c) && c.chargeRetry()
 }
 
-func (c *Call) affordsRetry() bool {
+func (c *Call) chargeRetry() bool {
 	if g := c.group; g.Budget != nil && !g.Budget.Retry(g.clock.Now(), g.Allowance) {
 		return false
 	}
-	c.tryEnded()
-	return c.askLimits().IsNext()
+	c.attemptEnded()
+	return c.checkLimits().IsNext()
 }

@@ -16,8 +16,8 @@ func (g *Group) Degraded(now time.Time, local *Guards) plugin.Outcome {
 }
 
 // Blocks returns the refusal that a call would get from a breaker now, or Next.
-func (g *Group) Blocks(now time.Time, local *Guards, s Standing) plugin.Outcome {
-	return cmp.Or(local.ask(now, s.Priority, g.Name, nil), g.Guards.ask(now, s.Priority, g.Name, nil))
+func (g *Group) Blocks(now time.Time, local *Guards, s CallerClass) plugin.Outcome {
+	return cmp.Or(local.checkBreaker(now, s.Priority, g.Name, nil), g.Guards.checkBreaker(now, s.Priority, g.Name, nil))
 }
 
 // CountRefusal counts o if it is a gate's or a breaker's.
@@ -25,9 +25,9 @@ func (g *Group) CountRefusal(o plugin.Outcome) {
 	switch {
 	case g.Stats == nil:
 	case o.Reason == plugin.ReasonOverload:
-		g.Stats.Record(time.Time{}, 0, guard.Tally{Shed: 1})
+		g.Stats.Record(time.Time{}, 0, guard.Counts{Shed: 1})
 	case o.Reason == plugin.ReasonBreaker:
-		g.Stats.Record(time.Time{}, 0, guard.Tally{Blocked: 1})
+		g.Stats.Record(time.Time{}, 0, guard.Counts{Blocked: 1})
 	}
 }
 
@@ -40,13 +40,13 @@ func (g *Group) Status() control.UpstreamStatus {
 	summary := g.Stats.Summary(now)
 	s := control.UpstreamStatus{
 		Degraded: !g.Degraded(now, nil).IsNext(), InFlight: g.inflight(),
-		P99: summary.P99, UpstreamCounts: control.UpstreamCounts(summary.Tally),
+		P99: summary.P99, UpstreamCounts: control.UpstreamCounts(summary.Counts),
 	}
 	if g.Guards.Breaker != nil {
 		s.Breaker = control.BreakerState(g.Guards.state(now))
 	}
-	for _, gate := range g.Guards.Gates {
-		snapshot := gate.Snapshot()
+	for _, limiter := range g.Guards.Limiters {
+		snapshot := limiter.Snapshot()
 		s.Limit, s.Queued = min(cmp.Or(s.Limit, snapshot.Limit), snapshot.Limit), s.Queued+snapshot.Queued
 	}
 	return s

@@ -42,13 +42,13 @@ func TestAConnectionWithStrayBytesIsNotReused(t *testing.T) {
 	} {
 		for _, secure := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s, TLS %v", c.name, secure), func(t *testing.T) {
-				origin := startOrigin(t, secure, func(conn originConn, r *http.Request) {
+				origin := startOrigin(t, secure, func(nc originConn, r *http.Request) {
 					if r.URL.Path == "/first" {
-						c.first(conn)
+						c.first(nc)
 						return
 					}
-					conn.respond("own")
-					conn.flush(0)
+					nc.respond("own")
+					nc.flush(0)
 				})
 				g, _ := newTestGroup(t, keepEight, origin.server)
 				fetch(g, newTestCall(t, origin.security, c.method, "/first"))
@@ -64,16 +64,16 @@ func TestAConnectionWithStrayBytesIsNotReused(t *testing.T) {
 func TestBytesThatArriveWhileIdleEndTheConnection(t *testing.T) {
 	for _, secure := range []bool{false, true} {
 		idle := make(chan originConn, 2)
-		origin := startOrigin(t, secure, func(conn originConn, r *http.Request) {
-			conn.respond(r.URL.Path)
-			conn.flush(0)
-			idle <- conn
+		origin := startOrigin(t, secure, func(nc originConn, r *http.Request) {
+			nc.respond(r.URL.Path)
+			nc.flush(0)
+			idle <- nc
 		})
 		g, clock := newTestGroup(t, keepEight, origin.server)
 		fetch(g, newTestCall(t, origin.security, "GET", "/first"))
-		conn := <-idle
-		conn.respond("stray")
-		conn.flush(0)
+		nc := <-idle
+		nc.respond("stray")
+		nc.flush(0)
 		clock.skip(trustPollerFor)
 		if got := fetch(g, newTestCall(t, origin.security, "GET", "/next")); got != "200 /next" {
 			t.Errorf("TLS %v: got %q", secure, got)

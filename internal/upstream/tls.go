@@ -16,11 +16,11 @@ type TLS struct {
 	Config   *tls.Config
 	SendName bool
 	Trust    tlsconf.Trust // without roots, any certificate will do
-	Late     *LatePair
+	Dynamic  *DynamicCertificate
 }
 
-// LatePair is a client certificate whose paths have variables.
-type LatePair struct {
+// DynamicCertificate is a client certificate whose paths have variables.
+type DynamicCertificate struct {
 	Certificate, Key tlsconf.Source
 	Passwords        tlsconf.Passwords
 }
@@ -29,11 +29,11 @@ type LatePair struct {
 type Security struct {
 	TLS  *TLS // nil for plain text
 	Name string
-	// Certificate and Key are where a LatePair is for this call.
+	// Certificate and Key are where a DynamicCertificate is for this call.
 	Certificate, Key tlsconf.Location
 }
 
-func (s Security) handshake(ctx context.Context, conn net.Conn) (net.Conn, error) {
+func (s Security) handshake(ctx context.Context, nc net.Conn) (net.Conn, error) {
 	config := s.TLS.Config.Clone()
 	config.InsecureSkipVerify = true // the check below does not depend on SNI, as Go's own would
 	config.GetClientCertificate = s.clientCertificate
@@ -48,9 +48,9 @@ func (s Security) handshake(ctx context.Context, conn net.Conn) (net.Conn, error
 			return s.TLS.Trust.Verify(state.PeerCertificates, s.Name, config.Time())
 		}
 	}
-	secure := sockets.NewSecureClient(conn, config)
+	secure := sockets.NewTLSClient(nc, config)
 	if err := secure.HandshakeContext(ctx); err != nil {
-		_ = conn.Close()
+		_ = nc.Close()
 		return nil, fmt.Errorf("%w (%w)", errHandshake, err)
 	}
 	return secure, nil
@@ -64,6 +64,6 @@ func (s Security) clientCertificate(*tls.CertificateRequestInfo) (*tls.Certifica
 	if s.Certificate == "" {
 		return &tls.Certificate{}, nil
 	}
-	pair, err := s.TLS.Late.Passwords.Load(s.Certificate, s.Key)
+	pair, err := s.TLS.Dynamic.Passwords.Load(s.Certificate, s.Key)
 	return &pair, err
 }

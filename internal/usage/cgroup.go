@@ -31,7 +31,7 @@ func readQuota(root string) (quota, error) {
 	mounts, mountsErr := self.MountInfo()
 	for _, group := range groups {
 		for _, mount := range mounts {
-			if !shows(mount, group) {
+			if !mountsGroup(mount, group) {
 				continue
 			}
 			// A container may be told its group's full path, and yet have that group as the top of its mount.
@@ -48,7 +48,7 @@ func readQuota(root string) (quota, error) {
 	return q, errors.Join(groupsErr, mountsErr)
 }
 
-func shows(mount *procfs.MountInfo, group procfs.Cgroup) bool {
+func mountsGroup(mount *procfs.MountInfo, group procfs.Cgroup) bool {
 	if group.HierarchyID == 0 {
 		return mount.FSType == "cgroup2"
 	}

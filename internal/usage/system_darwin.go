@@ -16,7 +16,7 @@ func resident() float64 {
 	return float64(samples[0].Value.Uint64() - samples[1].Value.Uint64())
 }
 
-func waited() time.Duration { return 0 }
+func runQueueWait() time.Duration { return 0 }
 
 func physical() float64 {
 	bytes, err := unix.SysctlUint64("hw.memsize")

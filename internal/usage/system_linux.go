@@ -15,7 +15,7 @@ func resident() float64 {
 	return (pages[1] - pages[2]) * float64(os.Getpagesize())
 }
 
-func waited() (sum time.Duration) {
+func runQueueWait() (sum time.Duration) {
 	tasks, _ := os.ReadDir("/proc/self/task")
 	for _, task := range tasks {
 		if n := numbers("/proc/self/task", task.Name()+"/schedstat"); len(n) == 3 { // ran, waited, turns

@@ -30,7 +30,7 @@ func (c CPU) Since(earlier CPU) float64 {
 	if elapsed <= 0 {
 		return 0
 	}
-	return min(float64(c.used-earlier.used)/float64(elapsed)/min(allowance().cores, threads()), 1)
+	return min(float64(c.used-earlier.used)/float64(elapsed)/min(currentQuota().cores, threads()), 1)
 }
 
 // threads is how many can run at once.
@@ -44,7 +44,7 @@ type Demand struct {
 }
 
 // DemandAt is like CPUAt, but reads a file for each thread.
-func DemandAt(now time.Time) Demand { return Demand{CPUAt(now), waited()} }
+func DemandAt(now time.Time) Demand { return Demand{CPUAt(now), runQueueWait()} }
 
 // BusySince returns the share of the time between two readings in which the process ran or wanted to.
 func (d Demand) BusySince(earlier Demand) float64 {
@@ -53,7 +53,7 @@ func (d Demand) BusySince(earlier Demand) float64 {
 }
 
 // Memory returns the share in use. It leaves out mapped files, which the system can take back.
-func Memory() float64 { return resident() / min(allowance().bytes, physical()) }
+func Memory() float64 { return resident() / min(currentQuota().bytes, physical()) }
 
 // Files returns the share of descriptors in use, and their number, which is also what counting them costs.
 func Files() (share float64, open int) {
@@ -70,24 +70,24 @@ func Files() (share float64, open int) {
 	return float64(len(names)) / float64(limit.Cur), len(names)
 }
 
-// quotaLasts is how long a quota is taken to hold. A container can be resized while it runs.
-const quotaLasts = 5 * time.Second
+// quotaTTL is how long a quota is taken to hold. A container can be resized while it runs.
+const quotaTTL = 5 * time.Second
 
-var known struct {
+var cachedQuota struct {
 	sync.Mutex
 	quota quota
 	read  time.Time
 }
 
-func allowance() quota {
-	known.Lock()
-	defer known.Unlock()
-	if time.Since(known.read).Abs() > quotaLasts {
+func currentQuota() quota {
+	cachedQuota.Lock()
+	defer cachedQuota.Unlock()
+	if time.Since(cachedQuota.read).Abs() > quotaTTL {
 		// Reading fails when the descriptors run out, and the last quota is then the best guess.
-		if q, err := readQuota("/"); err == nil || known.read.IsZero() {
-			known.quota = q
+		if q, err := readQuota("/"); err == nil || cachedQuota.read.IsZero() {
+			cachedQuota.quota = q
 		}
-		known.read = time.Now()
+		cachedQuota.read = time.Now()
 	}
-	return known.quota
+	return cachedQuota.quota
 }

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// remembered is how many seconds of traffic are kept.
-const remembered = 300
+// historySeconds is how many seconds of traffic are kept.
+const historySeconds = 300
 
 // Second is the requests that ended in the second before Time.
 type Second struct {
@@ -21,7 +21,7 @@ type Second struct {
 
 type history struct {
 	mu      sync.Mutex
-	counted Tally[int64]
+	counted Counts[int64]
 	seconds []Second
 }
 
@@ -46,7 +46,7 @@ func (t *Traffic) sample(_ context.Context, now time.Time) {
 		return counts
 	}
 	second := Second{now, added(Served, 0), added(Cached, 0), byReason(Degraded), byReason(Refused), byReason(Failed)}
-	t.counted, t.seconds = total, append(t.seconds[max(len(t.seconds)-remembered+1, 0):], second)
+	t.counted, t.seconds = total, append(t.seconds[max(len(t.seconds)-historySeconds+1, 0):], second)
 }
 
 // Last returns up to n seconds, oldest first.

@@ -14,18 +14,18 @@ type Resources struct {
 }
 
 // Resources gives the CPU of the last ten seconds, the memory now, and the machine's load average.
-func (w *Watch) Resources() Resources {
-	if w.process.rehearsed {
+func (w *Stats) Resources() Resources {
+	if w.process.simulated {
 		return Resources{}
 	}
-	cpu := usage.CPUAt(w.process.clock.Now()).Since(w.process.past.first())
+	cpu := usage.CPUAt(w.process.clock.Now()).Since(w.process.samples.first())
 	return Resources{CPU: cpu, Memory: usage.Memory(), Load: usage.Load()}
 }
 
 type process struct {
 	clock     plugin.Clock
-	rehearsed bool // and so counts as idle
-	past      past[usage.CPU]
+	simulated bool // and so counts as idle
+	samples   samples[usage.CPU]
 }
 
 func keepProcess(c plugin.Config) *process {
@@ -33,9 +33,9 @@ func keepProcess(c plugin.Config) *process {
 		if old != nil {
 			return old
 		}
-		p, start := &process{clock: c.Clock(), rehearsed: stage.Of(c) != nil}, usage.CPUAt(c.Clock().Now())
-		for range p.past.readings {
-			p.past.push(start)
+		p, start := &process{clock: c.Clock(), simulated: stage.Of(c) != nil}, usage.CPUAt(c.Clock().Now())
+		for range p.samples.readings {
+			p.samples.push(start)
 		}
 		return p
 	})

@@ -49,8 +49,8 @@ var Bounds = [...]time.Duration{
 	250 * time.Millisecond, 500 * time.Millisecond, time.Second, 2500 * time.Millisecond, 5 * time.Second, 10 * time.Second,
 }
 
-// Tally is counts of the requests that have ended.
-type Tally[N any] struct {
+// Counts is counts of the requests that have ended.
+type Counts[N any] struct {
 	Micros    N // their durations, added up
 	Durations [len(Bounds) + 1]N
 	Classes   [6]N // of status, by its first digit; 0 for any outside 100 to 599
@@ -61,7 +61,7 @@ type Tally[N any] struct {
 type Traffic struct {
 	// Started is when the counting began.
 	Started time.Time
-	stripes []Tally[atomic.Int64]
+	stripes []Counts[atomic.Int64]
 	history
 }
 
@@ -73,11 +73,11 @@ func TrafficOf(c plugin.Config) *Traffic {
 		if old != nil {
 			return old
 		}
-		return &Traffic{Started: c.Clock().Now(), stripes: make([]Tally[atomic.Int64], 4*runtime.GOMAXPROCS(0))}
+		return &Traffic{Started: c.Clock().Now(), stripes: make([]Counts[atomic.Int64], 4*runtime.GOMAXPROCS(0))}
 	})
 	if counted := countedBy(c); *counted == nil {
 		*counted = t
-		control.Watch(c)
+		control.EnableCounters(c)
 		control.Repeat(c, time.Second, t.sample)
 	}
 	return t
@@ -121,19 +121,19 @@ func (c *counter) count(r plugin.Request) plugin.Outcome {
 	if s.number == 0 {
 		s.number = lastStripe.Add(1)
 	}
-	tally, took := &c.stripes[s.number%uint32(len(c.stripes))], c.clock.Now().Sub(r.Start())
+	counts, took := &c.stripes[s.number%uint32(len(c.stripes))], c.clock.Now().Sub(r.Start())
 	class := 0
 	for class < len(Bounds) && took > Bounds[class] {
 		class++
 	}
-	tally.Micros.Add(took.Microseconds())
-	tally.Durations[class].Add(1)
-	if class = r.Response().Status / 100; class < 0 || class >= len(tally.Classes) {
+	counts.Micros.Add(took.Microseconds())
+	counts.Durations[class].Add(1)
+	if class = r.Response().Status / 100; class < 0 || class >= len(counts.Classes) {
 		class = 0
 	}
-	tally.Classes[class].Add(1)
+	counts.Classes[class].Add(1)
 	result, reason := c.classify(r)
-	tally.Results[result][reason].Add(1)
+	counts.Results[result][reason].Add(1)
 	return plugin.Next()
 }
 
@@ -160,7 +160,7 @@ func (c *counter) classify(r plugin.Request) (_ Result, reason int) {
 }
 
 // Total adds the counts up.
-func (t *Traffic) Total() (sum Tally[int64]) {
+func (t *Traffic) Total() (sum Counts[int64]) {
 	add := func(to []int64, from []atomic.Int64) {
 		for i := range to {
 			to[i] += from[i].Load()

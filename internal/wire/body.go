@@ -17,7 +17,7 @@ const (
 type Body struct {
 	source *bufio.Reader
 	left   int64
-	chunks chunks
+	chunks chunkState
 }
 
 // Reset starts a body of a length in bytes, Chunked or UntilClose.

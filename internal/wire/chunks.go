@@ -23,27 +23,27 @@ func AppendChunkSize(dst []byte, size int64) []byte {
 	return append(strconv.AppendInt(dst, size, 16), "\r\n"...)
 }
 
-// chunks is the state of a chunked body. net/http's reader would hide both counts.
-type chunks struct {
-	owed    int64 // of the current chunk
-	framing int64
+// chunkState is the state of a chunked body. net/http's reader would hide both counts.
+type chunkState struct {
+	remaining int64 // of the current chunk
+	framing   int64
 }
 
-// Owed is the bytes that the current chunk has announced, and that have not been read.
-func (b *Body) Owed() int64 { return b.chunks.owed }
+// ChunkRemaining is the bytes that the current chunk has announced, and that have not been read.
+func (b *Body) ChunkRemaining() int64 { return b.chunks.remaining }
 
 // Framing is the bytes read so far that were not content.
 func (b *Body) Framing() int64 { return b.chunks.framing }
 
 func (b *Body) readChunks(p []byte) (n int, err error) {
 	for err == nil && !b.Done() && n < len(p) && (n == 0 || b.nextHasArrived()) {
-		if b.chunks.owed == 0 {
+		if b.chunks.remaining == 0 {
 			err = b.nextChunk()
 			continue
 		}
 		var more int
-		more, err = b.source.Read(p[n:][:min(int64(len(p)-n), b.chunks.owed)])
-		n, b.chunks.owed = n+more, b.chunks.owed-int64(more)
+		more, err = b.source.Read(p[n:][:min(int64(len(p)-n), b.chunks.remaining)])
+		n, b.chunks.remaining = n+more, b.chunks.remaining-int64(more)
 	}
 	return n, err
 }
@@ -51,7 +51,7 @@ func (b *Body) readChunks(p []byte) (n int, err error) {
 // nextHasArrived keeps an event that is in hand from waiting for the one after it.
 func (b *Body) nextHasArrived() bool {
 	buffered, _ := b.source.Peek(b.source.Buffered())
-	if b.chunks.owed > 0 {
+	if b.chunks.remaining > 0 {
 		return len(buffered) > 0
 	}
 	return len(buffered) > len("\r\n") && bytes.IndexByte(buffered[len("\r\n"):], '\n') >= 0
@@ -74,7 +74,7 @@ func (b *Body) nextChunk() error {
 	if err != nil {
 		return errBadChunk
 	}
-	if b.chunks.owed = int64(size); size == 0 {
+	if b.chunks.remaining = int64(size); size == 0 {
 		return b.skipTrailer()
 	}
 	return nil

@@ -45,14 +45,14 @@ func CopyFile(dst io.Writer, f *os.File, offset, length int64) error {
 func IsTimeout(err error) bool { return err != nil && errors.Is(err, os.ErrDeadlineExceeded) }
 
 // Write writes all of p. Like nginx's timeouts, patience bounds a stall and not the whole write.
-func Write(conn net.Conn, p []byte, clock plugin.Clock, patience time.Duration) (written int, err error) {
-	if eager, ok := conn.(interface{ TryWrite([]byte) int }); ok {
-		if written = eager.TryWrite(p); written == len(p) {
+func Write(conn net.Conn, p []byte, clock plugin.Clock, timeout time.Duration) (written int, err error) {
+	if writer, ok := conn.(interface{ TryWrite([]byte) int }); ok {
+		if written = writer.TryWrite(p); written == len(p) {
 			return written, nil
 		}
 	}
 	for {
-		_ = conn.SetWriteDeadline(clock.Now().Add(patience)) // the write reports a closed connection
+		_ = conn.SetWriteDeadline(clock.Now().Add(timeout)) // the write reports a closed connection
 		// TLS cannot go on after a timeout, so no one write may be long.
 		n, err := conn.Write(p[written:min(written+BufferSize, len(p))])
 		if written += n; written == len(p) || err != nil && (n == 0 || !IsTimeout(err)) {

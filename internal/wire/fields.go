@@ -97,7 +97,7 @@ func Cookie(line []byte, name string) []byte {
 func FieldVariable(header *plugin.Header, name, separator string) (value []byte) {
 	for _, field := range header.Fields() {
 		switch {
-		case !spells(field.Name, name):
+		case !matchesVariable(field.Name, name):
 		case separator == "":
 			return field.Value
 		case value == nil:
@@ -109,7 +109,7 @@ func FieldVariable(header *plugin.Header, name, separator string) (value []byte)
 	return value
 }
 
-func spells(field []byte, variable string) bool {
+func matchesVariable(field []byte, variable string) bool {
 	if len(field) != len(variable) {
 		return false
 	}

@@ -9,17 +9,17 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// End is one side of a tunnel. Its Reader starts with what has already been taken from its Conn.
-type End struct {
+// TunnelEnd is one side of a tunnel. Its Reader starts with what has already been taken from its Conn.
+type TunnelEnd struct {
 	Reader io.Reader
 	Conn   net.Conn
 }
 
-// Splice copies both ways until either side ends, or neither has sent anything for idle. It closes both.
-func Splice(a, b End, clock plugin.Clock, idle time.Duration) {
+// Tunnel copies both ways until either side ends, or neither has sent anything for idle. It closes both.
+func Tunnel(a, b TunnelEnd, clock plugin.Clock, idle time.Duration) {
 	var lastUsed atomic.Int64
 	lastUsed.Store(clock.Now().UnixNano())
-	pass := func(to net.Conn, from End) {
+	relay := func(to net.Conn, from TunnelEnd) {
 		defer a.Conn.Close()
 		defer b.Conn.Close()
 		for buffer := make([]byte, 8<<10); ; {
@@ -40,8 +40,8 @@ func Splice(a, b End, clock plugin.Clock, idle time.Duration) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		pass(a.Conn, b)
+		relay(a.Conn, b)
 	}()
-	pass(b.Conn, a)
+	relay(b.Conn, a)
 	<-done
 }

@@ -16,14 +16,14 @@ import (
 type Rule struct {
 	At        *plugin.Statement // nil for a script's
 	Zone      *Zone
-	Patience  time.Duration // as in [bucket.Ask]
+	MaxWait   time.Duration // as in [bucket.Ask]
 	Undelayed int64
 	Queues    bool // those who must wait get in line
 	Max       int64
 }
 
-// Order is what a request asks of a rule.
-type Order struct {
+// Demand is what a request asks of a rule.
+type Demand struct {
 	Key, Value []byte
 	Cost       int64
 	Max        int64 // which an operator may have changed; Take leaves here the one that held
@@ -50,14 +50,14 @@ type progress struct {
 
 type charge struct {
 	*Rule
-	Order
-	receipt bucket.Receipt
-	visit   int           // to a location: the redirects before it
-	reused  int           // the last later visit in which it has paid for a script
-	open    bool          // it can still be given back
-	waits   bool          // and has not waited yet
-	dueAt   time.Duration // when it may go on, or for one in line for a place, when it gives up
-	standIn bool          // a fallback's script took it, and so may place the order itself
+	Demand
+	receipt   bucket.Receipt
+	redirects int           // to a location: the redirects before it
+	reused    int           // the last later visit in which it has paid for a script
+	open      bool          // it can still be given back
+	waits     bool          // and has not waited yet
+	dueAt     time.Duration // when it may go on, or for one in line for a place, when it gives up
+	standIn   bool          // a fallback's script took it, and so may place the order itself
 }
 
 var ledgers = plugin.NewLocal[Ledger]()
@@ -75,26 +75,26 @@ type caller Ledger
 func (c *caller) Urgent() bool             { return string(c.variables.priority.Get(c.r)) == "critical" }
 func (c *caller) Context() context.Context { return c.r.Context() }
 
-// mostNotes bounds the charges that a script's loop can have remembered, of those that need not be.
-const mostNotes = 64
+// maxRemembered bounds the charges that a script's loop can have remembered, of those that need not be.
+const maxRemembered = 64
 
 // Take charges an order. A request that it admits may have to Await its turn.
-func (l *Ledger) Take(rule *Rule, o *Order) (g bucket.Grant) {
+func (l *Ledger) Take(rule *Rule, o *Demand) (g bucket.Decision) {
 	z := rule.Zone
-	allowed := z.allowanceOf(o.Key, o.Max)
+	allowed := z.limitFor(o.Key, o.Max)
 	o.Max, l.variables = allowed.max, z.variables
-	a := bucket.Ask{
+	a := bucket.Request{
 		Key: o.Key, Value: o.Value, Cost: o.Cost, Max: o.Max, Rate: allowed.rate,
-		Now: z.now(), Patience: rule.Patience, Undelayed: rule.Undelayed,
+		Now: z.now(), MaxWait: rule.MaxWait, Undelayed: rule.Undelayed,
 	}
 	if rule.Queues && !o.DryRun {
 		a.Caller = (*caller)(l)
 	}
-	if z.stage == nil {
+	if z.simulation == nil {
 		g = z.engine.Take(a)
 	} else {
-		g = z.stage.Charge(l.r, stage.Charge{
-			Ask: a, At: rule.At, Zone: z.Name, Algorithm: z.Algorithm, Window: z.Window, DryRun: o.DryRun,
+		g = z.simulation.Charge(l.r, stage.Charge{
+			Request: a, At: rule.At, Zone: z.Name, Algorithm: z.Algorithm, Window: z.Window, DryRun: o.DryRun,
 		}, z.engine)
 	}
 	if !g.OK {
@@ -102,26 +102,26 @@ func (l *Ledger) Take(rule *Rule, o *Order) (g bucket.Grant) {
 			return g
 		}
 	}
-	c := charge{Rule: rule, Order: *o, receipt: g.Receipt, visit: l.r.Redirects(), open: g.OK}
-	if c.waits = g.OK && !o.DryRun && (g.Wait > 0 || g.Turn() != nil); c.waits {
+	c := charge{Rule: rule, Demand: *o, receipt: g.Receipt, redirects: l.r.Redirects(), open: g.OK}
+	if c.waits = g.OK && !o.DryRun && (g.Wait > 0 || g.Ready() != nil); c.waits {
 		c.dueAt = z.now() + g.Wait
 	}
 	if z.Algorithm == bucket.Concurrent && c.waits {
-		c.dueAt = a.Now + rule.Patience
+		c.dueAt = a.Now + rule.MaxWait
 	} else if g.OK {
 		z.meter.Pass()
 	}
 	if c.open && z.Algorithm == bucket.Totalled {
 		l.openTotal(&c)
 	}
-	if l.arrangeEnd(z) || c.waits || rule.At != nil || len(l.charges) < mostNotes {
+	if l.arrangeEnd(z) || c.waits || rule.At != nil || len(l.charges) < maxRemembered {
 		l.charges = append(l.charges, c)
 	}
 	return g
 }
 
 // Refused counts an order that its zone does not admit.
-func (l *Ledger) Refused(z *Zone, o *Order) {
+func (l *Ledger) Refused(z *Zone, o *Demand) {
 	l.refusedBy, l.refusedKey = z, o.Key
 	z.meter.Refuse(o.Key, o.DryRun)
 }
@@ -131,7 +131,7 @@ func (l *Ledger) arrangeEnd(z *Zone) bool {
 	switch {
 	case z.Algorithm == bucket.Concurrent && !l.freesEarly:
 		l.freesEarly = true
-		l.r.ReleaseEarly((*places)(l))
+		l.r.ReleaseEarly((*permits)(l))
 	case z.Algorithm == bucket.Totalled && !l.settlesEarly:
 		l.settlesEarly = true
 		l.r.AddFilter(SettleTotals)
@@ -146,7 +146,7 @@ type Mark int
 func (l *Ledger) Mark() Mark { return Mark(len(l.charges)) }
 
 // Prepaid is what the directives before a mark have charged for the order's key. A dry run pays for no real limit.
-func (l *Ledger) Prepaid(before Mark, z *Zone, o *Order) (sum int64) {
+func (l *Ledger) Prepaid(before Mark, z *Zone, o *Demand) (sum int64) {
 	for i := range l.charges[:before] {
 		if c := &l.charges[i]; c.Zone == z && c.At != nil && bytes.Equal(c.Key, o.Key) && (o.DryRun || !c.DryRun) {
 			sum += c.Cost
@@ -157,12 +157,12 @@ func (l *Ledger) Prepaid(before Mark, z *Zone, o *Order) (sum int64) {
 
 // Reuse reports whether a script's order was paid before an internal redirect, after which
 // its policy runs again. A charge pays for one such order in each location.
-func (l *Ledger) Reuse(z *Zone, o *Order) bool {
-	visit := l.r.Redirects()
-	for i := 0; i < len(l.charges) && l.charges[i].visit < visit; i++ {
+func (l *Ledger) Reuse(z *Zone, o *Demand) bool {
+	redirects := l.r.Redirects()
+	for i := 0; i < len(l.charges) && l.charges[i].redirects < redirects; i++ {
 		c := &l.charges[i]
-		if c.Zone == z && c.Cost == o.Cost && c.reused < visit && !c.DryRun && bytes.Equal(c.Key, o.Key) && bytes.Equal(c.Value, o.Value) {
-			c.reused, c.standIn = visit, z.InFallback(l.r)
+		if c.Zone == z && c.Cost == o.Cost && c.reused < redirects && !c.DryRun && bytes.Equal(c.Key, o.Key) && bytes.Equal(c.Value, o.Value) {
+			c.reused, c.standIn = redirects, z.InFallback(l.r)
 			return true
 		}
 	}
@@ -197,7 +197,7 @@ func (l *Ledger) Undo(since Mark) {
 // Stock waits for the response, unless it has run out, because a fallback may yet place the order.
 func (l *Ledger) Refuse(by *Zone) {
 	since := l.Mark()
-	for since > 0 && l.charges[since-1].visit == l.r.Redirects() {
+	for since > 0 && l.charges[since-1].redirects == l.r.Redirects() {
 		since--
 	}
 	l.refusedIn, l.refusedByTotal = l.r.Block(), by.Algorithm == bucket.Totalled
@@ -209,9 +209,9 @@ func (l *Ledger) Refuse(by *Zone) {
 	}
 }
 
-// Excuses reports whether a rule does not hold because this is the page for a refusal, in a location
+// Exempts reports whether a rule does not hold because this is the page for a refusal, in a location
 // that has the rule from where the refusing one has. A fallback may place the order, and so pays totals.
-func (l *Ledger) Excuses(rule *Rule) bool {
+func (l *Ledger) Exempts(rule *Rule) bool {
 	at := l.refusedIn
 	for at != nil && at != rule.At.Block {
 		at = at.Parent()
@@ -220,10 +220,10 @@ func (l *Ledger) Excuses(rule *Rule) bool {
 	return at != nil && (z.Algorithm != bucket.Totalled || !z.InFallback(l.r) || l.refusedByTotal && fallbacks.IsRead(l.r))
 }
 
-// places is a ledger as that which frees its places.
-type places Ledger
+// permits is a ledger as that which frees its places.
+type permits Ledger
 
-func (p *places) Release() {
+func (p *permits) Release() {
 	for i := range p.charges {
 		if c := &p.charges[i]; c.Zone.Algorithm == bucket.Concurrent || c.waits {
 			c.refund()
@@ -233,7 +233,7 @@ func (p *places) Release() {
 
 // Release implements [plugin.Releaser]. A total whose fate is unknown stays charged.
 func (l *Ledger) Release() {
-	(*places)(l).Release()
+	(*permits)(l).Release()
 	l.closeTotals(true)
 	*l = Ledger{charges: slices.Delete(l.charges, 0, len(l.charges))}
 }

@@ -10,19 +10,19 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// allowance is an operator's rate, and capacity or max. A zero rate and a negative max change nothing.
-type allowance struct {
+// override is an operator's rate, and capacity or max. A zero rate and a negative max change nothing.
+type override struct {
 	rate bucket.Rate
 	max  int64
 }
 
 type overrides struct {
-	zone  allowance
-	byKey map[string]allowance // with what they leave to the zone's
+	zone  override
+	byKey map[string]override // with what they leave to the zone's
 }
 
 // Settings implements [control.Zone].
-func (z *Zone) Settings() control.ZoneSettings { return z.Words }
+func (z *Zone) Settings() control.ZoneSettings { return z.Raw }
 
 // Check implements [control.Zone].
 func (z *Zone) Check(o control.Override) error {
@@ -30,12 +30,12 @@ func (z *Zone) Check(o control.Override) error {
 	return err
 }
 
-func (z *Zone) parse(o control.Override) (a allowance, err error) {
-	paces := z.Algorithm.Paces()
+func (z *Zone) parse(o control.Override) (a override, err error) {
+	paces := z.Algorithm.HasRate()
 	if paces && o.Max != "" {
-		return a, fmt.Errorf("a %s zone has a rate and a capacity, but no max", z.Words.Algorithm)
+		return a, fmt.Errorf("a %s zone has a rate and a capacity, but no max", z.Raw.Algorithm)
 	} else if !paces && o.Rate+o.Capacity != "" {
-		return a, fmt.Errorf("a %s zone has a max, but no rate or capacity", z.Words.Algorithm)
+		return a, fmt.Errorf("a %s zone has a max, but no rate or capacity", z.Raw.Algorithm)
 	}
 	if a.max = -1; o.Capacity+o.Max != "" {
 		a.max, err = ParseMax(z.Algorithm, o.Capacity+o.Max)
@@ -44,13 +44,13 @@ func (z *Zone) parse(o control.Override) (a allowance, err error) {
 		a.rate, err = ParseRate(o.Rate)
 	}
 	if err == nil && paces {
-		configured, _ := plugin.ParseSize(z.Words.Capacity)
-		err = cmp.Or(a.rate, z.Rate).Bears(a.over(allowance{max: configured}).max)
+		configured, _ := plugin.ParseSize(z.Raw.Capacity)
+		err = cmp.Or(a.rate, z.Rate).CheckCapacity(a.over(override{max: configured}).max)
 	}
 	return a, err
 }
 
-func (a allowance) over(base allowance) allowance {
+func (a override) over(base override) override {
 	if a.rate = cmp.Or(a.rate, base.rate); a.max < 0 {
 		a.max = base.max
 	}
@@ -59,7 +59,7 @@ func (a allowance) over(base allowance) allowance {
 
 // Override implements [control.Zone].
 func (z *Zone) Override(all []control.Override) {
-	next := &overrides{zone: allowance{max: -1}, byKey: map[string]allowance{}}
+	next := &overrides{zone: override{max: -1}, byKey: map[string]override{}}
 	for _, o := range all {
 		if a, err := z.parse(o); err == nil && o.Key == "" {
 			next.zone = a
@@ -73,11 +73,11 @@ func (z *Zone) Override(all []control.Override) {
 	if len(all) == 0 {
 		next = nil
 	}
-	z.state.retune(func() { z.overrides.Store(next) })
+	z.state.reconfigure(func() { z.overrides.Store(next) })
 }
 
-func (z *Zone) allowanceOf(key []byte, configured int64) allowance {
-	base, o := allowance{z.Rate, configured}, z.overrides.Load()
+func (z *Zone) limitFor(key []byte, configured int64) override {
+	base, o := override{z.Rate, configured}, z.overrides.Load()
 	if o == nil {
 		return base
 	}

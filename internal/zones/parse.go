@@ -39,10 +39,10 @@ func ParseMax(algorithm bucket.Algorithm, text string) (int64, error) {
 	return n, nil
 }
 
-// Worded is [plugin.Into], and also keeps the value as it was written.
-func Worded[T any](target *T, word *string, parse func(string) (T, error)) func(string) error {
+// KeepRaw is [plugin.Into], and also keeps the value as it was written.
+func KeepRaw[T any](target *T, raw *string, parse func(string) (T, error)) func(string) error {
 	return func(text string) error {
-		*word = text
+		*raw = text
 		return plugin.Into(target, parse)(text)
 	}
 }
@@ -57,7 +57,7 @@ func ParseStore(name string) (string, error) {
 
 // DefineKeyed declares one of nginx's zones, from zone=, store=, params, and a key that may stand anywhere among them.
 func DefineKeyed(s *plugin.Statement, spec *Spec, params plugin.Params) (_ *Zone, err error) {
-	params["zone="], params["store="] = plugin.Into(&spec.Zone, plugin.ParseZone), plugin.Into(&spec.Words.Store, ParseStore)
+	params["zone="], params["store="] = plugin.Into(&spec.Zone, plugin.ParseZone), plugin.Into(&spec.Raw.Store, ParseStore)
 	at := slices.IndexFunc(s.Args, func(arg string) bool {
 		name, _, _ := strings.Cut(arg, "=")
 		return params[name+"="] == nil
@@ -70,10 +70,10 @@ func DefineKeyed(s *plugin.Statement, spec *Spec, params plugin.Params) (_ *Zone
 		return nil, err
 	case spec.Name == "":
 		return nil, errors.New(`it must have a "zone" parameter`)
-	case spec.Algorithm.Paces() && spec.Rate.Count == 0:
+	case spec.Algorithm.HasRate() && spec.Rate.Count == 0:
 		return nil, errors.New(`it must have a "rate" parameter`)
 	}
-	if err := Worded(&spec.Key, &spec.Words.Key, s.Template)(s.Args[at]); err != nil {
+	if err := KeepRaw(&spec.Key, &spec.Raw.Key, s.Template)(s.Args[at]); err != nil {
 		return nil, err
 	}
 	return Define(s, *spec)

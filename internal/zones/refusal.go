@@ -20,7 +20,7 @@ func LastRefusal(r plugin.Request) (zone string, key []byte) {
 
 // nameOf writes a binary address as text.
 func (z *Zone) nameOf(r plugin.Request, key []byte) []byte {
-	if address, ok := netip.AddrFromSlice(key); ok && z.Words.Key == "$binary_remote_addr" {
+	if address, ok := netip.AddrFromSlice(key); ok && z.Raw.Key == "$binary_remote_addr" {
 		return address.AppendTo(r.Alloc(48))
 	}
 	return key
@@ -62,15 +62,15 @@ func (d RefusalDirectives) Get(b plugin.Block) Refusal {
 
 // RulesIn returns the uses of limit_req or limit_conn that hold in b.
 func RulesIn(b plugin.Block, d *plugin.Directive[*Rule]) []*Rule {
-	if rules := d.All(b); rules != nil && !control.Spares(b, rules[0].At) {
+	if rules := d.All(b); rules != nil && !control.IsExemptFrom(b, rules[0].At) {
 		return rules
 	}
 	return nil
 }
 
 // Log writes the line for a refused or delayed request, in nginx's words and without allocating.
-func (z *Zone) Log(r plugin.Request, level plugin.Level, g *bucket.Grant, dryRun bool) {
-	if err, failed := g.Note.(error); failed {
+func (z *Zone) Log(r plugin.Request, level plugin.Level, g *bucket.Decision, dryRun bool) {
+	if err, failed := g.Extra.(error); failed {
 		r.Logf(plugin.Crit, "cannot record a charge to zone %q: %v", z.Name, err)
 	}
 	if !r.Logs(level) {
@@ -86,7 +86,7 @@ func (z *Zone) Log(r plugin.Request, level plugin.Level, g *bucket.Grant, dryRun
 	if dryRun {
 		line = append(line, ", dry run"...)
 	}
-	if z.Algorithm.Paces() {
+	if z.Algorithm.HasRate() {
 		line = strconv.AppendFloat(append(line, ", excess: "...), g.Excess, 'f', 3, 64)
 	} else if dryRun {
 		line = append(line, ',')

@@ -32,25 +32,25 @@ type kind struct {
 func (z *Zone) keepState(s *plugin.Statement) {
 	c, k := s.Config(), kind{algorithm: z.Algorithm, distinct: z.Distinct != nil}
 	if z.Algorithm == bucket.Totalled {
-		if k.distinct, k.shared = false, z.Words.Store != ""; z.Durable() && !k.shared {
+		if k.distinct, k.shared = false, z.Raw.Store != ""; z.Durable() && !k.shared {
 			k.disk = store.Of(c)
 		}
 	}
 	st := plugin.Keep(c, "zone "+z.Name, func(old *state) *state { return z.renew(old, k) })
 	z.state, z.engine = st, st.engine
 	c.OnStart(func() error {
-		st.retune(func() { st.owners = append(st.owners, z) })
+		st.reconfigure(func() { st.owners = append(st.owners, z) })
 		if k.disk == nil {
 			return nil
 		}
 		if err := k.disk.Start(c); err != nil {
 			return s.Place(err)
 		}
-		return s.Place(st.engine.(*stock.Book).Load())
+		return s.Place(st.engine.(*stock.Counter).Load())
 	})
 	// If the start fails after all, this brings back the settings of the configuration that goes on serving.
 	c.OnRetire(func() {
-		st.retune(func() { st.owners = slices.DeleteFunc(st.owners, func(owner *Zone) bool { return owner == z }) })
+		st.reconfigure(func() { st.owners = slices.DeleteFunc(st.owners, func(owner *Zone) bool { return owner == z }) })
 	})
 }
 
@@ -61,12 +61,12 @@ func (z *Zone) renew(old *state, k kind) *state {
 		if !ok || old.size == st.size && old.length == st.length {
 			return old
 		}
-		st.engine, st.origin = window.Renewed(st.size, st.length, st.origin.Sub(old.origin)), old.origin
+		st.engine, st.origin = window.Resized(st.size, st.length, st.origin.Sub(old.origin)), old.origin
 		return st
 	}
 	switch clock := z.clock; {
-	case k.algorithm.Paces():
-		st.engine = bucket.NewPacer(k.algorithm == bucket.Leaky, func(after time.Duration, ring func(time.Duration)) func() bool {
+	case k.algorithm.HasRate():
+		st.engine = bucket.NewRateLimiter(k.algorithm == bucket.Leaky, func(after time.Duration, ring func(time.Duration)) func() bool {
 			return clock.AfterFunc(after, func() { ring(clock.Now().Sub(st.origin)) })
 		})
 	case k.algorithm == bucket.Fixed:
@@ -74,17 +74,17 @@ func (z *Zone) renew(old *state, k kind) *state {
 	case k.algorithm == bucket.Sliding:
 		st.engine = bucket.NewSliding(st.size, st.length, k.distinct)
 	case k.algorithm == bucket.Concurrent:
-		st.engine = bucket.NewPlaces()
+		st.engine = bucket.NewConcurrency()
 	case k.shared:
 		st.engine = bucket.NewTotal()
 	default:
-		st.engine = stock.NewBook(z.Name, k.disk)
+		st.engine = stock.NewCounter(z.Name, k.disk)
 	}
 	return st
 }
 
-// retune makes a change, and then gives the engine the settings that hold.
-func (st *state) retune(change func()) {
+// reconfigure makes a change, and then gives the engine the settings that hold.
+func (st *state) reconfigure(change func()) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	if change(); len(st.owners) == 0 {
@@ -92,14 +92,14 @@ func (st *state) retune(change func()) {
 	}
 	z := st.owners[len(st.owners)-1]
 	switch engine := st.engine.(type) {
-	case *bucket.Pacer:
+	case *bucket.RateLimiter:
 		common, own := z.rates()
-		engine.Tune(z.localSize(), common, own, z.now())
-	case *bucket.Places:
+		engine.Configure(z.localSize(), common, own, z.now())
+	case *bucket.Concurrency:
 		engine.Resize(z.localSize())
 	case *bucket.Total:
 		engine.Resize(z.localSize(), z.Window)
-	case *stock.Book:
+	case *stock.Counter:
 		engine.Total.Resize(z.localSize(), z.Window)
 	}
 }

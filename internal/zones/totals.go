@@ -68,7 +68,7 @@ func SettleBeforePage(r plugin.Request) {
 	}
 	l := LedgerOf(r)
 	for c := range l.openTotals {
-		if c.visit < r.Redirects() && len(l.variables.reason.Get(r)) > 0 {
+		if c.redirects < r.Redirects() && len(l.variables.reason.Get(r)) > 0 {
 			c.close(l.variables.sold(r))
 		}
 	}
@@ -158,7 +158,7 @@ func SettlerOf(c plugin.Config) Settler {
 			}
 			name, claim := rest[n:n+int(length)], rest[n+int(length):]
 			if z := zones[string(name)]; z != nil && z.Algorithm == bucket.Totalled {
-				err = errors.Join(err, z.engine.(keeper).Settle(stock.ClaimIn(claim), sold))
+				err = errors.Join(err, z.engine.(keeper).Settle(stock.ParseClaim(claim), sold))
 			}
 			rest = claim[stock.ClaimSize:]
 		}

@@ -22,7 +22,7 @@ func (l *Ledger) Await(since Mark) (failed *Rule, gone bool) {
 }
 
 func (l *Ledger) await(c *charge) bool {
-	z, turn, ctx := c.Zone, c.receipt.Turn(), l.r.Context()
+	z, turn, ctx := c.Zone, c.receipt.Ready(), l.r.Context()
 	if turn == nil {
 		return plugin.Sleep(ctx, z.clock, c.dueAt-z.now())
 	}
@@ -38,7 +38,7 @@ func (l *Ledger) await(c *charge) bool {
 		}
 		return true
 	case <-late:
-		l.Refused(z, &c.Order)
+		l.Refused(z, &c.Demand)
 	case <-ctx.Done():
 	}
 	return false

@@ -21,20 +21,20 @@ type Spec struct {
 	Key, Distinct plugin.Template // nil if not given
 	Rate          bucket.Rate
 	Window        time.Duration // or a total's idle time
-	// Words is all that as it was written. Its Store is the one to use.
-	Words control.ZoneSettings
+	// Raw is all that as it was written. Its Store is the one to use.
+	Raw control.ZoneSettings
 }
 
 // Zone is a limit's counts, in one configuration.
 type Zone struct {
 	Spec
-	state     *state
-	engine    bucket.Engine // the state's, unless there is a store
-	overrides atomic.Pointer[overrides]
-	meter     *control.ZoneMeter
-	clock     plugin.Clock
-	variables *variables
-	stage     stage.Stage // nil in a real server
+	state      *state
+	engine     bucket.Engine // the state's, unless there is a store
+	overrides  atomic.Pointer[overrides]
+	meter      *control.ZoneMeter
+	clock      plugin.Clock
+	variables  *variables
+	simulation stage.Simulation // nil in a real server
 }
 
 var all = &plugin.Names[*Zone]{Kind: "zone"}
@@ -42,13 +42,13 @@ var all = &plugin.Names[*Zone]{Kind: "zone"}
 // Define declares the zone of s. It has the counts that it had before a reload.
 func Define(s *plugin.Statement, spec Spec) (*Zone, error) {
 	c := s.Config()
-	z := &Zone{Spec: spec, clock: c.Clock(), stage: stage.Of(c)}
+	z := &Zone{Spec: spec, clock: c.Clock(), simulation: stage.Of(c)}
 	if err := all.Define(c, z.Name, z); err != nil {
 		return nil, err
 	}
 	var shared *redis.Store
-	if z.Words.Store != "" {
-		redis.Stores.Bind(s, z.Words.Store, &shared)
+	if z.Raw.Store != "" {
+		redis.Stores.Bind(s, z.Raw.Store, &shared)
 	} else if z.Algorithm == bucket.Totalled {
 		control.AdviseStore(c, s.Position, "total", z.Name)
 	}
@@ -63,12 +63,12 @@ func Define(s *plugin.Statement, spec Spec) (*Zone, error) {
 }
 
 func (z *Zone) share(c plugin.Config, shared *redis.Store) {
-	var complainedAt atomic.Int64
+	var loggedAt atomic.Int64
 	limit := quota.New(quota.Config{
 		Store: shared, Zone: z.Name, Algorithm: z.Algorithm, Distinct: z.Distinct != nil, Window: z.Window,
 		Size: z.Size - z.localSize(), Local: z.engine, Clock: z.clock, Now: z.now,
-		Complain: func(err error) {
-			if second := z.clock.Now().Unix(); complainedAt.Swap(second) != second {
+		OnError: func(err error) {
+			if second := z.clock.Now().Unix(); loggedAt.Swap(second) != second {
 				c.Logf(plugin.Error, "store %q failed zone %q: %v", shared.Name, z.Name, err)
 			}
 		},
@@ -79,7 +79,7 @@ func (z *Zone) share(c plugin.Config, shared *redis.Store) {
 
 // localSize leaves half of a shared zone for the memory of its busy keys.
 func (z *Zone) localSize() int64 {
-	if z.Words.Store != "" {
+	if z.Raw.Store != "" {
 		return z.Size / 2
 	}
 	return z.Size
@@ -89,7 +89,7 @@ func (z *Zone) now() time.Duration { return z.clock.Now().Sub(z.state.origin) }
 
 // Durable reports whether a charge is on disk or in a store before Take returns.
 func (z *Zone) Durable() bool {
-	return z.Words.Store != "" || z.Algorithm == bucket.Totalled && z.Window == 0
+	return z.Raw.Store != "" || z.Algorithm == bucket.Totalled && z.Window == 0
 }
 
 // variables is what the zones read of a request.

@@ -10,8 +10,8 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// longestHold is the flush time where none is given, so that a rotated log is not left short for long.
-const longestHold = 5 * time.Second
+// defaultFlush is the flush time where none is given, so that a rotated log is not left short for long.
+const defaultFlush = 5 * time.Second
 
 // buffer gathers whole lines into fewer writes.
 type buffer struct {
@@ -26,7 +26,7 @@ type buffer struct {
 }
 
 func newBuffer(c plugin.Config, out io.Writer, size int64, hold time.Duration) *buffer {
-	b := &buffer{config: c, out: out, size: int(size), hold: cmp.Or(hold, longestHold)}
+	b := &buffer{config: c, out: out, size: int(size), hold: cmp.Or(hold, defaultFlush)}
 	c.(native.Config).OnReopen(b.flush)
 	c.OnStop(b.flush)
 	return b

@@ -80,8 +80,8 @@ var fleetDirective = &plugin.Directive[*membership]{
 }
 
 func enlist(c plugin.Config) {
-	board.Open(c)
-	control.Unsettled(c)
+	board.Enable(c)
+	control.ExpectOverrides(c)
 	nodeOf(c).traffic = watch.TrafficOf(c)
 }
 

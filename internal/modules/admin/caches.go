@@ -19,7 +19,7 @@ type cacheSet map[string]control.Cache
 
 func cacheSection(n *node) []route {
 	caches, warmer := cacheSet(control.Caches.All(n.config)), newWarmer(n.config)
-	n.board.Repeat(cacheKind, func(ctx context.Context, e board.Entry) (err error) {
+	n.board.OnRemoteAction(cacheKind, func(ctx context.Context, e board.AuditEntry) (err error) {
 		if e.Change == purgeKey || e.Change == purgePrefix {
 			_, err = caches.remove(ctx, e.Subject, e.Change)
 		}

@@ -21,7 +21,7 @@ const (
 )
 
 func limitSection(n *node) []route {
-	n.board.Follow(limitKind, func(orders []board.Order) {
+	n.board.Subscribe(limitKind, func(orders []board.Override) {
 		ofZones := byName(orders)
 		for _, z := range n.watch.Zones {
 			// A reload may have made the zone one that cannot obey.
@@ -34,7 +34,7 @@ func limitSection(n *node) []route {
 			}))
 		}
 	})
-	n.board.Repeat(limitKind, func(ctx context.Context, e board.Entry) error {
+	n.board.OnRemoteAction(limitKind, func(ctx context.Context, e board.AuditEntry) error {
 		if z := n.watch.Zone(e.Name); z != nil && e.Change == resetDeed && e.Setting == "" && z.Settings().Store == "" {
 			return z.Reset(ctx, zoneKey(z, e.Key))
 		}
@@ -47,7 +47,7 @@ func limitSection(n *node) []route {
 }
 
 // overrides gathers the orders of each key, which are next to each other. A later one for the same setting wins.
-func overrides(z *watch.Zone, orders []board.Order) (all []control.Override) {
+func overrides(z *watch.Zone, orders []board.Override) (all []control.Override) {
 	for _, order := range orders {
 		if key := zoneKey(z, order.Key); len(all) == 0 || all[len(all)-1].Key != key {
 			all = append(all, control.Override{Key: key})
@@ -69,11 +69,11 @@ func overrides(z *watch.Zone, orders []board.Order) (all []control.Override) {
 }
 
 func (n *node) listLimits(zones ...*watch.Zone) api.Limits {
-	list, ofZones := api.Limits{Limits: []api.Limit{}}, byName(n.board.Orders(limitKind))
+	list, ofZones := api.Limits{Limits: []api.Limit{}}, byName(n.board.Overrides(limitKind))
 	for _, z := range zones {
 		item := api.Limit{Name: z.Name, ZoneSettings: z.Settings(), ZoneCounts: z.Counts(), RefusedShare: z.RefusedShare()}
 		for _, o := range ofZones[z.Name] {
-			item.Overrides = append(item.Overrides, api.Override{Key: showKey(z, o.Key), Setting: o.Setting, Order: *shown(o)})
+			item.Overrides = append(item.Overrides, api.Override{Key: showKey(z, o.Key), Setting: o.Setting, OverrideValue: *shown(o)})
 		}
 		for _, limited := range z.MostLimited(keysShown) {
 			item.MostLimited = append(item.MostLimited, api.LimitedKey{Key: showKey(z, spellKey(z, limited.Key)), Refused: limited.Refused})
@@ -116,9 +116,9 @@ func setLimit(c *call, in api.SetLimit) (list api.Limits, err error) {
 }
 
 // limitOrders checks the request together with what already holds for its key.
-func limitOrders(c *call, z *watch.Zone, subject board.Subject, in api.SetLimit) (orders []board.Order, err error) {
+func limitOrders(c *call, z *watch.Zone, subject board.Subject, in api.SetLimit) (orders []board.Override, err error) {
 	values := map[string]api.Scalar{"rate": in.Rate, "capacity": in.Capacity, "max": in.Max}
-	holding := slices.DeleteFunc(c.board.Orders(limitKind), func(o board.Order) bool { return o.Name != z.Name || o.Key != subject.Key })
+	holding := slices.DeleteFunc(c.board.Overrides(limitKind), func(o board.Override) bool { return o.Name != z.Name || o.Key != subject.Key })
 	withdrawsOnly := true
 	for _, subject.Setting = range names(values) {
 		if value := string(values[subject.Setting]); value != "" {

@@ -47,11 +47,11 @@ func (q queue) Pause(paused bool) {
 	q.paused = paused
 }
 
-func (q queue) Retry(ctx context.Context, which control.Choice) (int, error) {
+func (q queue) Retry(ctx context.Context, which control.Selection) (int, error) {
 	return q.Drop(ctx, which)
 }
 
-func (q queue) Drop(_ context.Context, which control.Choice) (int, error) {
+func (q queue) Drop(_ context.Context, which control.Selection) (int, error) {
 	q.Lock()
 	defer q.Unlock()
 	before := len(q.parked)
@@ -65,7 +65,7 @@ func (room) Status(context.Context) (control.RoomStatus, error) {
 	return control.RoomStatus{Active: 100, Inside: 100, Waiting: 2500, Wait: time.Minute}, nil
 }
 
-func (r room) Steer(o control.RoomOverride) {
+func (r room) Override(o control.RoomOverride) {
 	r.Lock()
 	defer r.Unlock()
 	r.override = o

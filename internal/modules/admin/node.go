@@ -21,8 +21,8 @@ import (
 type node struct {
 	config  plugin.Config
 	traffic *watch.Traffic
-	watch   *watch.Watch
-	board   *board.Board
+	watch   *watch.Stats
+	board   *board.Registry
 	fleet   *fleet.Fleet // nil for a node alone
 	routes  []route
 	router  *router.Router
@@ -47,7 +47,7 @@ func (n *node) assemble() {
 		n.routes = append(n.routes, section(n)...)
 	}
 	n.router = newRouter(n.routes)
-	settled := control.Unsettled(n.config)
+	settled := control.ExpectOverrides(n.config)
 	n.config.OnStart(func() error {
 		close(settled)
 		return nil
@@ -68,8 +68,8 @@ func checkReason(reason string) error {
 }
 
 // order makes an order in the name of the user who asks.
-func (c *call) order(subject board.Subject, value string, terms api.Terms) (board.Order, error) {
-	o := board.Order{Subject: subject, Value: value, User: c.user.Name, Reason: terms.Reason}
+func (c *call) order(subject board.Subject, value string, terms api.Terms) (board.Override, error) {
+	o := board.Override{Subject: subject, Value: value, User: c.user.Name, Reason: terms.Reason}
 	if terms.For == "" {
 		return o, checkReason(o.Reason)
 	}
@@ -85,8 +85,8 @@ func (c *call) order(subject board.Subject, value string, terms api.Terms) (boar
 }
 
 // issue gives all of the orders or none.
-func (c *call) issue(orders ...board.Order) (api.Caveats, error) {
-	commit, err := c.board.Issue(orders...)
+func (c *call) issue(orders ...board.Override) (api.Caveats, error) {
+	commit, err := c.board.Apply(orders...)
 	if err != nil {
 		return api.Caveats{}, refuse(http.StatusConflict, "%v", err)
 	}
@@ -108,27 +108,27 @@ func (c *call) issue(orders ...board.Order) (api.Caveats, error) {
 
 // record puts a deed of the user who asks on the trail, from which the other nodes repeat it.
 func (c *call) record(subject board.Subject, deed, reason string) api.Caveats {
-	c.board.Record(board.Entry{Subject: subject, Change: deed, User: c.user.Name, Reason: reason})
+	c.board.Record(board.AuditEntry{Subject: subject, Change: deed, User: c.user.Name, Reason: reason})
 	return c.share()
 }
 
 func (c *call) share() (caveats api.Caveats) {
-	if c.fleet != nil && c.fleet.Exchange(c.Context()) != nil {
+	if c.fleet != nil && c.fleet.Sync(c.Context()) != nil {
 		caveats.Warnings = []string{fmt.Sprintf("only this node has it for now; the others get it when store %q is back", c.fleet.Store.Name)}
 	}
 	return caveats
 }
 
 // shown returns nil if no order holds.
-func shown(o board.Order) *api.Order {
+func shown(o board.Override) *api.OverrideValue {
 	if o.Value == "" {
 		return nil
 	}
-	return &api.Order{Value: o.Value, Until: o.Until, User: o.User, Reason: o.Reason}
+	return &api.OverrideValue{Value: o.Value, Until: o.Until, User: o.User, Reason: o.Reason}
 }
 
-func byName(orders []board.Order) map[string][]board.Order {
-	groups := map[string][]board.Order{}
+func byName(orders []board.Override) map[string][]board.Override {
+	groups := map[string][]board.Override{}
 	for _, o := range orders {
 		groups[o.Name] = append(groups[o.Name], o)
 	}

@@ -17,7 +17,7 @@ import (
 const mostParkedShown = 1000
 
 func queueSection(n *node) []route {
-	n.board.Follow(control.QueueKind, func(orders []board.Order) {
+	n.board.Subscribe(control.QueueKind, func(orders []board.Override) {
 		for _, q := range n.watch.Queues {
 			q.Pause(pauseOf(orders, q.Name) != nil)
 		}
@@ -36,32 +36,32 @@ func queueSection(n *node) []route {
 }
 
 // pauseOf returns nil unless one of the orders pauses the queue or room of that name.
-func pauseOf(orders []board.Order, name string) *api.Order {
-	if at := slices.IndexFunc(orders, func(o board.Order) bool { return o.Name == name && o.Value == api.Paused }); at >= 0 {
+func pauseOf(orders []board.Override, name string) *api.OverrideValue {
+	if at := slices.IndexFunc(orders, func(o board.Override) bool { return o.Name == name && o.Value == api.Paused }); at >= 0 {
 		return shown(orders[at])
 	}
 	return nil
 }
 
-func stateUnder(pause *api.Order) string {
+func stateUnder(pause *api.OverrideValue) string {
 	if pause != nil {
 		return api.Paused
 	}
 	return api.Running
 }
 
-func (c *call) pauseOrder(subject board.Subject, state string, terms api.Terms) (board.Order, error) {
+func (c *call) pauseOrder(subject board.Subject, state string, terms api.Terms) (board.Override, error) {
 	switch {
 	case state != api.Paused && state != api.Running:
-		return board.Order{}, refuse(http.StatusBadRequest, "invalid state %.40q, it must be paused or running", state)
+		return board.Override{}, refuse(http.StatusBadRequest, "invalid state %.40q, it must be paused or running", state)
 	case state == api.Running && terms.For != "":
-		return board.Order{}, refuse(http.StatusBadRequest, `"for" does not go with running, which has no end`)
+		return board.Override{}, refuse(http.StatusBadRequest, `"for" does not go with running, which has no end`)
 	}
 	return c.order(subject, state, terms)
 }
 
 func (c *call) listQueues(queues ...*watch.Queue) api.Queues {
-	list, orders := api.Queues{Queues: []api.Queue{}}, c.board.Orders(control.QueueKind)
+	list, orders := api.Queues{Queues: []api.Queue{}}, c.board.Overrides(control.QueueKind)
 	for _, q := range queues {
 		status, err := q.Status(c.Context())
 		if err != nil {
@@ -127,7 +127,7 @@ func checkPick(in api.Drop) error {
 }
 
 // handlePick acts on this node alone: without a store, the others hold requests that the operator has not seen.
-func (c *call) handlePick(in api.Drop, deed string, act func(control.Queue, context.Context, control.Choice) (int, error)) (picked api.Picked, err error) {
+func (c *call) handlePick(in api.Drop, deed string, act func(control.Queue, context.Context, control.Selection) (int, error)) (picked api.Picked, err error) {
 	q := c.watch.Queue(c.name)
 	if q == nil {
 		return picked, unknown("queue", c.name)
@@ -136,7 +136,7 @@ func (c *call) handlePick(in api.Drop, deed string, act func(control.Queue, cont
 		return picked, err
 	}
 	// Once begun it is finished, even if the client gives up waiting.
-	picked.Requests, err = act(q.Queue, context.WithoutCancel(c.Context()), control.Choice{ID: string(in.ID), Key: string(in.Key), Waiting: in.Waiting})
+	picked.Requests, err = act(q.Queue, context.WithoutCancel(c.Context()), control.Selection{ID: string(in.ID), Key: string(in.Key), Waiting: in.Waiting})
 	if err == nil && picked.Requests == 0 && in.ID != "" {
 		return picked, unknown("parked request", string(in.ID))
 	}

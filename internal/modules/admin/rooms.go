@@ -16,13 +16,13 @@ import (
 const activeSetting = "active"
 
 func roomSection(n *node) []route {
-	n.board.Follow(control.RoomKind, func(orders []board.Order) {
+	n.board.Subscribe(control.RoomKind, func(orders []board.Override) {
 		for _, r := range n.watch.Rooms {
 			override := control.RoomOverride{Paused: pauseOf(orders, r.Name) != nil}
 			if o := activeOf(orders, r.Name); o != nil {
 				override.Active, _ = strconv.Atoi(o.Value) // checked when it was given
 			}
-			r.Steer(override)
+			r.Override(override)
 		}
 	})
 	return []route{
@@ -31,7 +31,7 @@ func roomSection(n *node) []route {
 	}
 }
 
-func activeOf(orders []board.Order, room string) *api.Order {
+func activeOf(orders []board.Override, room string) *api.OverrideValue {
 	for _, o := range orders {
 		if o.Name == room && o.Setting == activeSetting {
 			return shown(o)
@@ -41,7 +41,7 @@ func activeOf(orders []board.Order, room string) *api.Order {
 }
 
 func (c *call) listRooms(rooms ...*watch.Room) api.Rooms {
-	list, orders := api.Rooms{Rooms: []api.Room{}}, c.board.Orders(control.RoomKind)
+	list, orders := api.Rooms{Rooms: []api.Room{}}, c.board.Overrides(control.RoomKind)
 	for _, r := range rooms {
 		status, err := r.Status(c.Context())
 		if err != nil {
@@ -71,7 +71,7 @@ func setRoom(c *call, in api.SetRoom) (list api.Rooms, err error) {
 	return list, err
 }
 
-func roomOrders(c *call, subject board.Subject, in api.SetRoom) (orders []board.Order, err error) {
+func roomOrders(c *call, subject board.Subject, in api.SetRoom) (orders []board.Override, err error) {
 	if in.State == "" && in.Active == "" {
 		return nil, refuse(http.StatusBadRequest, `nothing to change; expected "state" or "active"`)
 	}
@@ -85,8 +85,8 @@ func roomOrders(c *call, subject board.Subject, in api.SetRoom) (orders []board.
 	if in.Active == "" {
 		return orders, nil
 	}
-	if _, err := plugin.NumberIn(1, control.MostActive)(string(in.Active)); err != nil && in.Active != board.Auto {
-		return nil, refuse(http.StatusBadRequest, `invalid "active" %.40q, expected a number from 1 to %d, or auto; pause the room to let nobody in`, in.Active, control.MostActive)
+	if _, err := plugin.NumberIn(1, control.MaxActive)(string(in.Active)); err != nil && in.Active != board.Auto {
+		return nil, refuse(http.StatusBadRequest, `invalid "active" %.40q, expected a number from 1 to %d, or auto; pause the room to let nobody in`, in.Active, control.MaxActive)
 	}
 	subject.Setting = activeSetting
 	o, err := c.order(subject, string(in.Active), in.Terms)

@@ -42,14 +42,14 @@ func statusSection(n *node) []route {
 			return api.Traffic{Seconds: n.traffic.Last(c.count)}
 		}).counting("seconds", 60, 300),
 		reading("/audit", "Lists the latest changes, automatic ones included.", func(c *call) api.Audit {
-			entries := n.board.Trail(c.count)
+			entries := n.board.AuditLog(c.count)
 			for i, e := range entries {
 				if z := n.watch.Zone(e.Name); e.Kind == limitKind {
 					entries[i].Key = showKey(z, e.Key)
 				}
 			}
 			return api.Audit{Entries: entries}
-		}).counting("limit", 100, 2*board.TrailLength),
+		}).counting("limit", 100, 2*board.AuditLength),
 		reading("/openapi.json", "Describes this API.", func(*call) map[string]any { return description() }),
 	}
 }

@@ -29,8 +29,8 @@ func (p switchPanel) list(c *call, names []string) api.Switches {
 	for _, name := range names {
 		s, state := p[name], p[name].State()
 		item := api.Switch{
-			Name: name, Description: s.Description, On: state.On, State: cmp.Or(state.Order.Value, board.Auto), Cause: state.Cause,
-			Since: state.Since.UTC(), Order: shown(state.Order), From: s.From, Until: s.Until, MaySet: c.user.MaySet(name),
+			Name: name, Description: s.Description, On: state.On, State: cmp.Or(state.Override.Value, board.Auto), Cause: state.Cause,
+			Since: state.Since.UTC(), Order: shown(state.Override), From: s.From, Until: s.Until, MaySet: c.user.MaySet(name),
 		}
 		for _, condition := range s.When {
 			item.When = append(item.When, condition.Text)
@@ -44,7 +44,7 @@ func (p switchPanel) set(c *call, batch api.SetSwitches) (list api.Switches, err
 	if len(batch) == 0 {
 		return list, refuse(http.StatusBadRequest, `the batch is empty; expected such as {"NAME": {"state": "on"}}`)
 	}
-	var orders []board.Order
+	var orders []board.Override
 	for _, name := range names(batch) {
 		in := batch[name]
 		o, err := c.order(board.Subject{Kind: switches.Kind, Name: name}, in.State, in.Terms)

@@ -13,7 +13,7 @@ import (
 const breakerKind = "breaker"
 
 func upstreamSection(n *node) []route {
-	n.board.Follow(breakerKind, func(orders []board.Order) {
+	n.board.Subscribe(breakerKind, func(orders []board.Override) {
 		forced := byName(orders)
 		for _, u := range n.watch.Upstreams {
 			state := control.BreakerAuto
@@ -32,7 +32,7 @@ func upstreamSection(n *node) []route {
 }
 
 func (n *node) listUpstreams(upstreams ...*watch.Upstream) api.Upstreams {
-	list, forced := api.Upstreams{Upstreams: []api.Upstream{}}, byName(n.board.Orders(breakerKind))
+	list, forced := api.Upstreams{Upstreams: []api.Upstream{}}, byName(n.board.Overrides(breakerKind))
 	for _, u := range upstreams {
 		item := api.Upstream{Name: u.Name, UpstreamStatus: u.Status(), Recent: u.Recent()}
 		for _, o := range forced[u.Name] {

@@ -44,7 +44,7 @@ type lastWarming struct {
 
 func newWarmer(c plugin.Config) *warmer {
 	return &warmer{
-		c, control.Tenure(c), c.FindVariable("scheme"), c.FindVariable("server_port"),
+		c, control.ConfigContext(c), c.FindVariable("scheme"), c.FindVariable("server_port"),
 		plugin.Keep(c, "warming", func(old *lastWarming) *lastWarming { return cmp.Or(old, &lastWarming{stop: func() {}}) }),
 	}
 }

@@ -26,7 +26,7 @@ var Module = plugin.Module{
 				warnOfHashes(at, file)
 				return nil
 			})
-			chain.Use(plugin.Access, (&guard{b.Config(), name, file}).check)
+			chain.Use(plugin.Access, (&authenticator{b.Config(), name, file}).check)
 		} else if b.Context() != plugin.Server {
 			b.Config().Warnf(s.Position, `"auth_basic" protects nothing where there is no "auth_basic_user_file"`)
 		}
@@ -55,14 +55,14 @@ func warnOfHashes(s *plugin.Statement, file plugin.Template) {
 	}
 }
 
-type guard struct {
+type authenticator struct {
 	config      plugin.Config
 	realm, file plugin.Template
 }
 
 var quoted = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 
-func (g *guard) check(r plugin.Request) plugin.Outcome {
+func (g *authenticator) check(r plugin.Request) plugin.Outcome {
 	realm := string(g.realm.Eval(r))
 	if realm == "off" {
 		return plugin.Next()

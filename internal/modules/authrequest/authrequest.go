@@ -14,7 +14,7 @@ var Module = plugin.Module{
 	Directives: []plugin.Declaration{authRequest, authRequestSet},
 	Build: func(b plugin.Block, chain plugin.Chain) error {
 		if uri := authRequest.Get(b); uri != "" && uri != "off" {
-			chain.Use(plugin.Access, (&asker{[]byte(uri), authRequestSet.All(b)}).check)
+			chain.Use(plugin.Access, (&authorizer{[]byte(uri), authRequestSet.All(b)}).check)
 		}
 		return nil
 	},
@@ -41,12 +41,12 @@ var authRequestSet = &plugin.Directive[assignment]{
 	},
 }
 
-type asker struct {
+type authorizer struct {
 	uri         []byte
 	assignments []assignment
 }
 
-func (a *asker) check(r plugin.Request) plugin.Outcome {
+func (a *authorizer) check(r plugin.Request) plugin.Outcome {
 	var status int
 	r.Subrequest(plugin.Subrequest{URI: a.uri, Method: http.MethodGet, Variables: plugin.Shared, After: func(answer plugin.Request) {
 		for _, set := range a.assignments {

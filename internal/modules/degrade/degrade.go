@@ -76,7 +76,7 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	for _, s := range b.Uses(&degradeDirective.Spec) {
 		if r := s.Value.(*rule); r == nil {
 			d.rules = slices.DeleteFunc(d.rules, func(outer *rule) bool { return outer.at.Block != s.Block })
-		} else if !control.Spares(b, s) {
+		} else if !control.IsExemptFrom(b, s) {
 			d.rules = append(d.rules, r)
 		}
 	}

@@ -27,7 +27,7 @@ const cached = "location / { proxy_cache pages; fallback stale text=busy; proxy_
 
 func TestACacheableCallRunsOn(t *testing.T) {
 	impatient(t, "", cached, func(w *edgetest.World, origin *edgetest.Shop) {
-		origin.Mood(200, 2*time.Second)
+		origin.SetResponse(200, 2*time.Second)
 		for _, reply := range edgetest.Together(20, func(int) edgetest.Reply { return w.Get("/") }) {
 			reply.Want(200, "busy").With("Edge-Fallback", "text; reason=timeout").After(300 * ms)
 		}
@@ -44,7 +44,7 @@ func TestACacheableCallRunsOn(t *testing.T) {
 func TestACallThatRunsOnStoresNothingPrivate(t *testing.T) {
 	impatient(t, "", "proxy_no_cache $cookie_user $upstream_http_x_mine;"+cached, func(w *edgetest.World, origin *edgetest.Shop) {
 		for query, cookie := range map[string]string{"Set-Cookie=a": "", "Cache-Control=private": "", "X-Mine=1": "", "": "user=ann", "status=502": ""} {
-			origin.Mood(200, time.Second)
+			origin.SetResponse(200, time.Second)
 			w.Get("/?"+query, "Cookie: "+cookie).Want(200, "busy")
 			time.Sleep(time.Second)
 			w.Get("/?"+query).Want(200, "busy")
@@ -75,7 +75,7 @@ func TestWhoWaitsToTheEnd(t *testing.T) {
 		location /off { fallback_after off; proxy_pass http://shop; }
 		location /pay { priority critical; fallback text=own; proxy_pass http://shop; }
 		location /own { priority critical; fallback text=own; fallback_after 1s; proxy_pass http://shop; }`, func(w *edgetest.World, origin *edgetest.Shop) {
-		origin.Mood(200, 2*time.Second)
+		origin.SetResponse(200, 2*time.Second)
 		w.Post("/", "order").Want(200, "#1")
 		w.Get("/nothing").Want(200, "#2").With("X-Tries", "200")
 		w.Get("/nothing").Want(200, "#2").After(0)
@@ -91,8 +91,8 @@ func TestWhoWaitsToTheEnd(t *testing.T) {
 func TestAfterGoesToAnotherUpstream(t *testing.T) {
 	impatient(t, "", `location / { proxy_cache pages; fallback @spare; fallback_on error; proxy_pass http://shop; }
 		location @spare { fallback_after off; proxy_pass http://127.0.0.1:9001; }`, func(w *edgetest.World, origin *edgetest.Shop) {
-		w.Shop("9001").Mood(203, 3*time.Second)
-		origin.Mood(200, time.Second)
+		w.Shop("9001").SetResponse(203, 3*time.Second)
+		origin.SetResponse(200, time.Second)
 		first := w.Later("/")
 		time.Sleep(time.Second)
 		w.Get("/").Want(200).After(0)
@@ -102,7 +102,7 @@ func TestAfterGoesToAnotherUpstream(t *testing.T) {
 
 func TestGivingUpOnACallOpensTheBreaker(t *testing.T) {
 	impatient(t, "breaker min=2;", "location / { fallback text=busy; proxy_pass http://shop; }", func(w *edgetest.World, origin *edgetest.Shop) {
-		origin.Mood(200, time.Minute)
+		origin.SetResponse(200, time.Minute)
 		w.Get("/").After(300 * ms)
 		w.Get("/").After(300 * ms)
 		time.Sleep(ms)
@@ -115,7 +115,7 @@ func TestAfterAndTheGate(t *testing.T) {
 		func(w *edgetest.World, origin *edgetest.Shop) {
 			w.Get("/plain?delay=2s").Want(200, "busy") // and keeps its place
 			w.Get("/plain").Want(200, "busy").After(300 * ms)
-			w.Do(edgetest.Request{Line: "GET /left", GiveUp: 100 * ms})
+			w.Do(edgetest.Request{Line: "GET /left", Timeout: 100 * ms})
 			w.Get("/page").Want(200, "busy")
 			time.Sleep(2 * time.Second)
 			w.Get("/page").Want(200, "#2")
@@ -126,7 +126,7 @@ func TestAfterAndTheGate(t *testing.T) {
 func TestABalancerStillSeesItsRequest(t *testing.T) {
 	impatient(t, `balancer_by_lua_block { require("ngx.balancer").set_current_peer("127.0.0.1", ngx.ctx.port) }`,
 		"access_by_lua_block { ngx.ctx.port = 9001 }"+cached, func(w *edgetest.World, _ *edgetest.Shop) {
-			w.Shop("9001").Mood(203, 0)
+			w.Shop("9001").SetResponse(203, 0)
 			w.Get("/").Want(203)
 		})
 }

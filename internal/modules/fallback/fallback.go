@@ -33,19 +33,19 @@ var (
 		"Answers with the first step that can, when the upstream fails or a policy asks for it.")
 	fallbackCrawlers = chainDirective("fallback_crawlers", "stale empty=503",
 		"The steps for crawlers. The default holds wherever fallback is set.")
-	fallbackAfter = plugin.Setting("fallback_after", "TIME | off", "off", parsePatience,
+	fallbackAfter = plugin.Setting("fallback_after", "TIME | off", "off", parseAfter,
 		"Answers a GET or HEAD from the fallback once the upstream has taken that long. A call that can be cached runs on.")
 )
 
-func parsePatience(text string) (time.Duration, error) {
+func parseAfter(text string) (time.Duration, error) {
 	if text == "off" {
 		return 0, nil
 	}
-	patience, err := plugin.ParseDuration(text)
-	if err == nil && patience == 0 {
+	timeout, err := plugin.ParseDuration(text)
+	if err == nil && timeout == 0 {
 		err = errors.New(`the time must be longer than 0, or "off"`)
 	}
-	return patience, err
+	return timeout, err
 }
 
 // triggers is the reasons that lead to the chain.
@@ -94,7 +94,7 @@ type chains struct{ shoppers, crawlers *chain }
 type rescuer struct {
 	triggers
 	ordinary, critical chains
-	terms              *fallbacks.Terms
+	policy             *fallbacks.FallbackPolicy
 }
 
 func build(b plugin.Block, to plugin.Chain) error {
@@ -114,18 +114,18 @@ func build(b plugin.Block, to plugin.Chain) error {
 		}
 		return nil
 	}
-	c, terms := b.Config(), fallbacks.Of(b)
-	*terms = fallbacks.Terms{
+	c, policy := b.Config(), fallbacks.FallbackPolicyOf(b)
+	*policy = fallbacks.FallbackPolicy{
 		After: after, AfterIsOwn: !stated.Inherited(b), ForCrawlers: ordinary.crawlers != nil,
 		Priority: c.FindVariable("edge_priority"), Crawler: c.FindVariable("edge_crawler"),
 	}
 	for i := 0; ordinary.shoppers != nil && i < len(ordinary.shoppers.steps); i++ {
 		if step := ordinary.shoppers.steps[i]; step.isNamed() {
-			terms.Named = append(terms.Named, step.name)
+			policy.Named = append(policy.Named, step.name)
 		}
 	}
 	to.Rescue((&rescuer{
-		triggers: fallbackOn.Get(b), ordinary: ordinary, critical: chainsFrom(b, native.Depth(own)), terms: terms,
+		triggers: fallbackOn.Get(b), ordinary: ordinary, critical: chainsFrom(b, native.Depth(own)), policy: policy,
 	}).rescue)
 	return errors.Join(ordinary.shoppers.check(b), ordinary.crawlers.check(b))
 }
@@ -161,10 +161,10 @@ func (f *rescuer) rescue(r plugin.Request, o plugin.Outcome) bool {
 		return false
 	}
 	choice := f.ordinary
-	if !f.terms.Inherits(r) {
+	if !f.policy.Inherits(r) {
 		choice = f.critical
 	}
-	steps, forCrawler := choice.shoppers, f.terms.IsCrawler(r)
+	steps, forCrawler := choice.shoppers, f.policy.IsCrawler(r)
 	if forCrawler {
 		steps = choice.crawlers
 	}

@@ -34,7 +34,7 @@ var breaker = &plugin.Directive[*statedBreaker]{
 		c.OnStart(func() error {
 			stated.Configure(c.Clock().Now(), config)
 			whose := owner(s.Block)
-			stated.Report(func(open bool) {
+			stated.OnChange(func(open bool) {
 				if open {
 					c.Logf(plugin.Error, "the breaker of %s has opened", whose)
 				} else {

@@ -55,7 +55,7 @@ func (r rig) repeat(n int, target string, status int) {
 
 func (r rig) giveUp(target string, after time.Duration) {
 	r.Helper()
-	r.Do(edgetest.Request{Line: "GET " + target, GiveUp: after}).Want(0)
+	r.Do(edgetest.Request{Line: "GET " + target, Timeout: after}).Want(0)
 }
 
 func TestBreakerOpensProbesAndCloses(t *testing.T) {

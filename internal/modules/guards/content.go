@@ -13,16 +13,16 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	if breaker.Get(b) == nil && bulkhead.Get(b) == nil {
 		return nil
 	}
-	guards, clock, priority := equip(b), b.Config().Clock(), b.Config().FindVariable("edge_priority")
+	guards, clock, priority := setGuards(b), b.Config().Clock(), b.Config().FindVariable("edge_priority")
 	pattern, _ := b.Location()
 	chain.Use(plugin.Prepare, func(r plugin.Request) plugin.Outcome {
-		v := visits.Get(r)
+		v := contentCalls.Get(r)
 		if v.Release(); guards.ForCalls { // what it held before an internal redirect
 			return plugin.Next()
 		}
 		v.clock = clock
-		v.pass.Standing, v.pass.Rule, v.pass.Guards[0] = upstream.StandingOf(r, priority), pattern, guards
-		o := v.pass.Queue(clock, r)
+		v.pass.CallerClass, v.pass.Rule, v.pass.Guards[0] = upstream.CallerClassOf(r, priority), pattern, guards
+		o := v.pass.Acquire(clock, r)
 		if o.IsNext() {
 			o = v.pass.Begin(clock.Now())
 		}
@@ -36,7 +36,7 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	})
 	// A fallback's own status must not hide the failure that it covers.
 	chain.Rescue(func(r plugin.Request, o plugin.Outcome) bool {
-		if v := visits.Get(r); o.Sent && o.Status >= http.StatusInternalServerError {
+		if v := contentCalls.Get(r); o.Sent && o.Status >= http.StatusInternalServerError {
 			v.result = upstream.Failed
 			v.Release()
 		}
@@ -45,21 +45,21 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	return nil
 }
 
-// visit is a request's stay in guarded content.
-type visit struct {
-	pass   upstream.Pass
+// contentCall is a request's stay in guarded content.
+type contentCall struct {
+	pass   upstream.Admission
 	clock  plugin.Clock // nil while it holds nothing
 	result upstream.Result
 }
 
-var visits = plugin.NewLocal[visit]()
+var contentCalls = plugin.NewLocal[contentCall]()
 
 func noteStatus(r plugin.Request) plugin.Outcome {
-	visits.Get(r).result = upstream.ResultOf(r.Response().Status)
+	contentCalls.Get(r).result = upstream.ResultOf(r.Response().Status)
 	return plugin.Next()
 }
 
-func (v *visit) Release() {
+func (v *contentCall) Release() {
 	if v.clock != nil {
 		v.pass.End(v.clock.Now(), v.result)
 	}

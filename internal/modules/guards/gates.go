@@ -12,32 +12,32 @@ import (
 )
 
 var (
-	parseWidth = plugin.NumberIn(1, 1_000_000)
+	parseLimit = plugin.NumberIn(1, 1_000_000)
 	parseQueue = plugin.NumberIn(0, 10_000_000)
 )
 
-var bulkhead = &plugin.Directive[*upstream.NamedGate]{
+var bulkhead = &plugin.Directive[*upstream.NamedLimiter]{
 	Spec: plugin.Spec{
 		Name: "bulkhead", In: plugin.Upstream | plugin.Location, Args: plugin.AtLeast(1), Guards: true,
 		Syntax: "[NAME] max=N [queue=0] [wait=1s]",
 		Help:   "Allows max calls at a time, and lets queue more wait, by priority. Bulkheads of one name share their places.",
 	},
-	Parse: func(s *plugin.Statement) (*upstream.NamedGate, error) {
+	Parse: func(s *plugin.Statement) (*upstream.NamedLimiter, error) {
 		name, args := "", s.Args
 		if !strings.Contains(args[0], "=") {
 			name, args = args[0], args[1:]
 		}
-		width, queue, wait := 0, 0, time.Second
+		limit, queue, wait := 0, 0, time.Second
 		err := plugin.Params{
-			"max=": plugin.Into(&width, parseWidth), "queue=": plugin.Into(&queue, parseQueue), "wait=": plugin.Into(&wait, plugin.ParseDuration),
+			"max=": plugin.Into(&limit, parseLimit), "queue=": plugin.Into(&queue, parseQueue), "wait=": plugin.Into(&wait, plugin.ParseDuration),
 		}.Parse(args)
 		if err != nil {
 			return nil, err
 		}
-		if width == 0 {
+		if limit == 0 {
 			return nil, errors.New(`it must have a "max" parameter`)
 		}
-		config := guard.FixedGate(width, queue, wait)
+		config := guard.FixedLimit(limit, queue, wait)
 		if first := s.Config().Shared(bulkheadKey{name}, func() any { return config }); name != "" && first != config {
 			return nil, fmt.Errorf("bulkhead %q has other parameters where it is first named", name)
 		}
@@ -47,41 +47,41 @@ var bulkhead = &plugin.Directive[*upstream.NamedGate]{
 
 type bulkheadKey struct{ name string }
 
-var adaptive = &plugin.Directive[*upstream.NamedGate]{
+var adaptive = &plugin.Directive[*upstream.NamedLimiter]{
 	Spec: plugin.Spec{
 		Name: "adaptive", In: plugin.Upstream, Args: plugin.AtLeast(0), Syntax: "[min=N] [max=N] [queue=N] [wait=TIME]",
 		Help: "Allows as many calls at a time as the upstream is found to bear, and sheds the rest, by priority.",
 	},
-	Parse: func(s *plugin.Statement) (*upstream.NamedGate, error) {
-		least, most, queue, wait := guard.GateAuto, guard.GateAuto, guard.GateAuto, time.Duration(guard.GateAuto)
+	Parse: func(s *plugin.Statement) (*upstream.NamedLimiter, error) {
+		minLimit, maxLimit, queue, wait := guard.Auto, guard.Auto, guard.Auto, time.Duration(guard.Auto)
 		err := plugin.Params{
-			"min=": plugin.Into(&least, parseWidth), "max=": plugin.Into(&most, parseWidth),
+			"min=": plugin.Into(&minLimit, parseLimit), "max=": plugin.Into(&maxLimit, parseLimit),
 			"queue=": plugin.Into(&queue, parseQueue), "wait=": plugin.Into(&wait, plugin.ParseDuration),
 		}.Parse(s.Args)
-		if err == nil && most != guard.GateAuto && least > most {
+		if err == nil && maxLimit != guard.Auto && minLimit > maxLimit {
 			err = errors.New("min is above max")
 		}
-		return keepGate(s, "", guard.AdaptiveGate(least, most, queue, wait)), err
+		return keepGate(s, "", guard.AdaptiveLimit(minLimit, maxLimit, queue, wait)), err
 	},
 }
 
 type gateKey struct{ name string }
 
 // keepGate returns a gate whose places, waiters and learning outlive reloads.
-func keepGate(s *plugin.Statement, shared string, config guard.GateConfig) *upstream.NamedGate {
-	gate, c := &upstream.NamedGate{Name: shared}, s.Config()
+func keepGate(s *plugin.Statement, shared string, config guard.LimiterConfig) *upstream.NamedLimiter {
+	gate, c := &upstream.NamedLimiter{Name: shared}, s.Config()
 	keepAs(s, func(name string) {
 		if shared != "" {
 			name = fmt.Sprintf("bulkhead %q", shared)
 		}
-		gate.Gate = c.Shared(gateKey{name}, func() any {
-			return plugin.Keep(c, name, func(old *guard.Gate) *guard.Gate {
+		gate.Limiter = c.Shared(gateKey{name}, func() any {
+			return plugin.Keep(c, name, func(old *guard.Limiter) *guard.Limiter {
 				if old == nil {
-					return guard.NewGate(c.Clock(), config)
+					return guard.NewLimiter(c.Clock(), config)
 				}
 				return old
 			})
-		}).(*guard.Gate)
+		}).(*guard.Limiter)
 	})
 	c.OnStart(func() error {
 		gate.Configure(c.Clock().Now(), config)

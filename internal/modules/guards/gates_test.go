@@ -88,8 +88,8 @@ func TestAdaptiveKeepsItsBounds(t *testing.T) {
 	run(t, "adaptive max=3 queue=2 wait=1m;", "", func(r rig) {
 		replies := edgetest.Together(8, func(int) edgetest.Reply { return r.Get("/?delay=1s") })
 		served := len(slices.DeleteFunc(replies, func(reply edgetest.Reply) bool { return reply.Status != 200 }))
-		if s := r.upstream().Status(); served != 5 || r.MostAtOnce() != 3 || s.Shed != 3 || s.P99 != time.Second {
-			t.Errorf("served %d, %d at once: %+v", served, r.MostAtOnce(), s)
+		if s := r.upstream().Status(); served != 5 || r.MaxConcurrent() != 3 || s.Shed != 3 || s.P99 != time.Second {
+			t.Errorf("served %d, %d at once: %+v", served, r.MaxConcurrent(), s)
 		}
 	})
 }
@@ -144,9 +144,9 @@ func TestEveryPlaceIsGivenBack(t *testing.T) {
 			requests, starts := make([]edgetest.Request, 200), make([]time.Duration, 200)
 			for i := range requests {
 				starts[i], requests[i] = time.Duration(random.IntN(15_000))*ms, edgetest.Request{
-					Line:   pick("GET ", "GET ", "GET ", "HEAD ", "POST ") + pick(places...) + "?" + pick(queries...),
-					Header: []string{"Panic: " + pick("no", "no", "no", "no", "call", "filter"), "Priority: " + pick("low", "normal", "critical")},
-					GiveUp: time.Duration(random.IntN(3)*random.IntN(600)) * ms,
+					Line:    pick("GET ", "GET ", "GET ", "HEAD ", "POST ") + pick(places...) + "?" + pick(queries...),
+					Header:  []string{"Panic: " + pick("no", "no", "no", "no", "call", "filter"), "Priority: " + pick("low", "normal", "critical")},
+					Timeout: time.Duration(random.IntN(3)*random.IntN(600)) * ms,
 				}
 			}
 			edgetest.Together(len(requests), func(i int) edgetest.Reply {

@@ -19,7 +19,7 @@ var Module = plugin.Module{
 				keep()
 			}
 			for _, group := range upstream.Groups.All(c) {
-				equip(group.Block)
+				setGuards(group.Block)
 			}
 			return nil
 		})
@@ -34,16 +34,16 @@ func keepers(c plugin.Config) *[]func() {
 	return c.Shared(keepersKey{}, func() any { return new([]func()) }).(*[]func())
 }
 
-// equip sets the guards of an upstream block or a location.
-func equip(b plugin.Block) *upstream.Guards {
+// setGuards sets the guards of an upstream block or a location.
+func setGuards(b plugin.Block) *upstream.Guards {
 	guards := upstream.GuardsOf(b)
-	guards.Gates = nil
+	guards.Limiters = nil
 	if found := breaker.Get(b); found != nil {
 		guards.Breaker, guards.StopsCritical = found.Breaker, found.stopsCritical
 	}
-	for _, gate := range []*upstream.NamedGate{bulkhead.Get(b), adaptive.Get(b)} {
+	for _, gate := range []*upstream.NamedLimiter{bulkhead.Get(b), adaptive.Get(b)} {
 		if gate != nil {
-			guards.Gates = append(guards.Gates, *gate)
+			guards.Limiters = append(guards.Limiters, *gate)
 		}
 	}
 	return guards
@@ -82,20 +82,20 @@ func groupOf(b plugin.Block) *upstream.Group {
 	return nil
 }
 
-var retryBudget = &plugin.Directive[guard.Allowance]{
+var retryBudget = &plugin.Directive[guard.RetryLimit]{
 	Spec: plugin.Spec{
 		Name: "retry_budget", In: plugin.Upstream, Args: plugin.Between(1, 2), Syntax: "SHARE% [min=N]",
 		Help: "Makes no retry beyond that share of the last ten seconds' calls, except that min (0) are always allowed.",
 	},
-	Parse: func(s *plugin.Statement) (a guard.Allowance, err error) {
+	Parse: func(s *plugin.Statement) (a guard.RetryLimit, err error) {
 		if a.Share, err = guard.ParsePercent(s.Args[0]); err != nil {
 			return a, err
 		}
 		keepAs(s, func(name string) {
 			group := groupOf(s.Block)
-			group.Allowance, group.Budget = a, plugin.Keep(s.Config(), name, func(old *guard.Budget) *guard.Budget {
+			group.Allowance, group.Budget = a, plugin.Keep(s.Config(), name, func(old *guard.RetryBudget) *guard.RetryBudget {
 				if old == nil {
-					return guard.NewBudget(s.Config().Clock().Now())
+					return guard.NewRetryBudget(s.Config().Clock().Now())
 				}
 				return old
 			})

@@ -22,7 +22,7 @@ var Module = plugin.Module{
 			return nil
 		}
 		c := &compressor{
-			audience: newAudience(b), level: level.Get(b), types: types.All(b), minLength: minLength.Get(b),
+			clientRules: newClientRules(b), level: level.Get(b), types: types.All(b), minLength: minLength.Get(b),
 			vary: vary.Get(b), always: mode == "always", etag: files.ETag.Get(b),
 		}
 		if on {
@@ -46,7 +46,7 @@ var (
 )
 
 type compressor struct {
-	audience
+	clientRules
 	level              int
 	types              wire.TypeSet
 	minLength          int64
@@ -99,7 +99,7 @@ func (c *compressor) serveStatic(r plugin.Request) plugin.Outcome {
 	if !file.Regular || !c.always && !c.accepts(r) {
 		return plugin.Next()
 	}
-	file.Describe(r, c.etag)
+	file.SetHeaders(r, c.etag)
 	r.Response().Ranges = false
 	header.Set("Content-Encoding", []byte("gzip"))
 	return file.Send(r)

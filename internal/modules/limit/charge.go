@@ -18,12 +18,12 @@ type limits []*limit
 type purpose byte
 
 const (
-	forVisit purpose = iota // to a location, which may be the page for a refusal
-	forOrder                // that is placed away from its location, and is excused nothing
-	forCall                 // to an upstream
+	forLocation purpose = iota // to a location, which may be the page for a refusal
+	forOrder                   // that is placed away from its location, and is excused nothing
+	forCall                    // to an upstream
 )
 
-func (all limits) handle(r plugin.Request) plugin.Outcome { return all.chargeRequest(r, forVisit) }
+func (all limits) handle(r plugin.Request) plugin.Outcome { return all.chargeRequest(r, forLocation) }
 
 func (all limits) chargeRequest(r plugin.Request, why purpose) plugin.Outcome {
 	ledger := zones.LedgerOf(r)
@@ -53,12 +53,12 @@ func (all limits) guard(r plugin.Request) (func(plugin.CallResult), plugin.Outco
 func (all limits) charge(r plugin.Request, ledger *zones.Ledger, why purpose) (*limit, plugin.Outcome) {
 	mark := ledger.Mark()
 	for _, l := range all {
-		if why == forVisit && ledger.Excuses(&l.Rule) || why != forCall && r.IsSubrequest() && l.At.Inherited(r.Block()) {
+		if why == forLocation && ledger.Exempts(&l.Rule) || why != forCall && r.IsSubrequest() && l.At.Inherited(r.Block()) {
 			continue
 		}
 		// A place is not taken to stand in an earlier line with, nor a later turn while one is waited for.
-		isPlace := l.zone.Algorithm == bucket.Concurrent
-		if isPlace {
+		isPermit := l.zone.Algorithm == bucket.Concurrent
+		if isPermit {
 			if by, o := all.await(r, ledger, mark); by != nil {
 				return by, o
 			}
@@ -70,7 +70,7 @@ func (all limits) charge(r plugin.Request, ledger *zones.Ledger, why purpose) (*
 		if o := l.charge(r, ledger, paidBefore); !o.IsNext() {
 			return l, o
 		}
-		if isPlace {
+		if isPermit {
 			if by, o := all.await(r, ledger, mark); by != nil {
 				return by, o
 			}
@@ -88,13 +88,13 @@ func (all limits) await(r plugin.Request, ledger *zones.Ledger, mark zones.Mark)
 	if gone {
 		return l, plugin.Status(plugin.StatusClientGone)
 	}
-	return l, l.refuse(r, &bucket.Grant{Wait: time.Second})
+	return l, l.refuse(r, &bucket.Decision{Wait: time.Second})
 }
 
 // charge takes what the request has not paid before a mark.
 func (l *limit) charge(r plugin.Request, ledger *zones.Ledger, paidBefore zones.Mark) plugin.Outcome {
-	o := zones.Order{Cost: l.costOf(r), DryRun: l.dryRun}
-	counted, fit := l.zone.order(r, &o)
+	o := zones.Demand{Cost: l.costOf(r), DryRun: l.dryRun}
+	counted, fit := l.zone.demand(r, &o)
 	if !counted {
 		return plugin.Next()
 	}
@@ -107,7 +107,7 @@ func (l *limit) charge(r plugin.Request, ledger *zones.Ledger, paidBefore zones.
 	if o.Cost -= ledger.Prepaid(paidBefore, l.Zone, &o); o.Cost <= 0 {
 		return plugin.Next()
 	}
-	var g bucket.Grant
+	var g bucket.Decision
 	if fit {
 		g = ledger.Take(&l.Rule, &o)
 	} else {
@@ -118,15 +118,15 @@ func (l *limit) charge(r plugin.Request, ledger *zones.Ledger, paidBefore zones.
 		l.Zone.Log(r, plugin.Error, &g, true)
 	case l.dryRun:
 	case g.OK:
-		noteTightness(r, &o, &g)
+		noteForHeaders(r, &o, &g)
 	default:
-		noteTightness(r, &o, &g)
+		noteForHeaders(r, &o, &g)
 		return l.refuse(r, &g)
 	}
 	return plugin.Next()
 }
 
-func (l *limit) refuse(r plugin.Request, g *bucket.Grant) plugin.Outcome {
+func (l *limit) refuse(r plugin.Request, g *bucket.Decision) plugin.Outcome {
 	l.Zone.Log(r, plugin.Warn, g, false)
 	return plugin.Outcome{Status: l.status, Reason: plugin.ReasonLimit, Rule: l.zone.Name, RetryAfter: g.Wait}
 }

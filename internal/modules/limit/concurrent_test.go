@@ -33,8 +33,8 @@ func TestAPlaceIsFreedOnceHoweverTheRequestEnds(t *testing.T) {
 					location /moved { try_files /none @shop; } location @shop { proxy_pass http://shop; }`)
 				for _, r := range []edgetest.Request{
 					{Line: "GET /?delay=5s"}, {Line: "GET /moved"}, {Line: "GET /?panic"}, {Line: "GET /?status=500"},
-					{Line: "GET /?delay=2s", GiveUp: time.Second}, {Line: "GET /?tail=8s", GiveUp: time.Second},
-					{Raw: "POST / HTTP/1.1\r\nHost: shop.test\r\nContent-Length: 9\r\n\r\nhalf", GiveUp: time.Second},
+					{Line: "GET /?delay=2s", Timeout: time.Second}, {Line: "GET /?tail=8s", Timeout: time.Second},
+					{Raw: "POST / HTTP/1.1\r\nHost: shop.test\r\nContent-Length: 9\r\n\r\nhalf", Timeout: time.Second},
 				} {
 					w.Do(r)
 					time.Sleep(10 * time.Second)
@@ -52,11 +52,11 @@ func TestWaitersGoInOrderAndTheCriticalFirst(t *testing.T) {
 	for _, zone := range []string{"concurrent max=1", "leaky rate=1r/s capacity=9", "token rate=1r/s capacity=1"} {
 		edgetest.Run(t, func(w *edgetest.World) {
 			shop := w.Shop("81")
-			shop.Mood(200, time.Second)
+			shop.SetResponse(200, time.Second)
 			start(w, "limit_zone z:1m "+zone+";", `limit z wait=4500ms;
 				location / { proxy_pass http://127.0.0.1:81; } location /vip { priority critical; proxy_pass http://127.0.0.1:81; }`)
 			first := w.Later("/a")
-			w.Do(edgetest.Request{Line: "GET /leaves", GiveUp: time.Millisecond})
+			w.Do(edgetest.Request{Line: "GET /leaves", Timeout: time.Millisecond})
 			b, c, vip, d, late := w.Later("/b"), w.Later("/c"), w.Later("/vip"), w.Later("/d"), w.Later("/late")
 			for i, reply := range []func() edgetest.Reply{first, vip, b, c, d} {
 				reply().Want(200, "#"+string(rune('1'+i)))
@@ -70,7 +70,7 @@ func TestManyWaitAndThoseWhoLeaveMakeRoom(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		start(w, "limit_zone z:1m leaky rate=1r/m capacity=1000;", "limit z;")
 		w.Get("/page").Want(200)
-		got := statuses(edgetest.Together(1001, func(int) edgetest.Reply { return w.Do(edgetest.Request{Line: "GET /page", GiveUp: time.Second}) }))
+		got := statuses(edgetest.Together(1001, func(int) edgetest.Reply { return w.Do(edgetest.Request{Line: "GET /page", Timeout: time.Second}) }))
 		if got[0] != 1000 || got[429] != 1 {
 			t.Errorf("got %v", got)
 		}

@@ -11,20 +11,20 @@ import (
 
 var limitHeaders = plugin.Flag("limit_headers", "off", "Adds RateLimit-Limit, RateLimit-Remaining and RateLimit-Reset, for the tightest limit.")
 
-// tightness is the state of the limit that has refused a request, or else left it least.
-type tightness struct {
+// headerValues is the state of the limit that has refused a request, or else left it least.
+type headerValues struct {
 	known, refused, wanted bool
 	limit, remaining       int64
 	reset                  time.Duration
 }
 
-var tightest = plugin.NewLocal[tightness]()
+var tightest = plugin.NewLocal[headerValues]()
 
-func noteTightness(r plugin.Request, o *zones.Order, g *bucket.Grant) {
+func noteForHeaders(r plugin.Request, o *zones.Demand, g *bucket.Decision) {
 	t := tightest.Get(r)
 	tighter := g.Remaining < t.remaining || g.Remaining == t.remaining && g.Reset > t.reset
 	if !t.known || !g.OK || tighter && !t.refused {
-		*t = tightness{true, !g.OK, t.wanted, o.Max, g.Remaining, g.Reset}
+		*t = headerValues{true, !g.OK, t.wanted, o.Max, g.Remaining, g.Reset}
 	}
 }
 

@@ -51,7 +51,7 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	var early, totals limits
 	for _, s := range uses {
 		l, list := s.Value.(*limit), &early
-		if l == nil || native.Depth(s.Block) < cleared || control.Spares(b, s) {
+		if l == nil || native.Depth(s.Block) < cleared || control.IsExemptFrom(b, s) {
 			continue
 		}
 		if l.zone.Algorithm == bucket.Totalled {
@@ -102,10 +102,10 @@ var limitDirective = &plugin.Directive[*limit]{
 		} else if s.Args[0] == "off" {
 			return nil, plugin.Params{}.Parse(s.Args[1:])
 		}
-		l := &limit{Rule: zones.Rule{At: s, Patience: -1}, status: http.StatusTooManyRequests}
+		l := &limit{Rule: zones.Rule{At: s, MaxWait: -1}, status: http.StatusTooManyRequests}
 		err := plugin.Params{
 			"cost=":   plugin.Into(&l.cost, s.Template),
-			"wait=":   plugin.Into(&l.Patience, plugin.ParseDuration),
+			"wait=":   plugin.Into(&l.MaxWait, plugin.ParseDuration),
 			"status=": plugin.Into(&l.status, plugin.NumberIn(400, 599)),
 			"dry_run": plugin.Present(&l.dryRun),
 		}.Parse(s.Args[1:])
@@ -133,12 +133,12 @@ func (l *limit) bind() error {
 	switch {
 	case z == nil:
 		return nil
-	case l.Patience >= 0 && !z.Algorithm.Paces() && z.Algorithm != bucket.Concurrent:
+	case l.MaxWait >= 0 && !z.Algorithm.HasRate() && z.Algorithm != bucket.Concurrent:
 		return fmt.Errorf("wait= is for token, leaky and concurrent zones, and %q is %s", z.Name, z.Algorithm)
 	case l.cost != nil && z.Distinct != nil:
 		return fmt.Errorf("zone %q counts distinct values, which have no cost=", z.Name)
 	}
-	l.Zone, l.Queues = z.Zone, l.Patience > 0 || z.Algorithm == bucket.Leaky
+	l.Zone, l.Queues = z.Zone, l.MaxWait > 0 || z.Algorithm == bucket.Leaky
 	return nil
 }
 

@@ -107,7 +107,7 @@ func TestAWaiterThatLeavesIsNotServed(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		start(w, "limit_zone z:1m leaky rate=1r/m capacity=5; log_format s '$status $request_time';", "limit z; access_log stderr s;")
 		w.Get("/page").Want(200)
-		w.Do(edgetest.Request{Line: "GET /page", GiveUp: time.Second}).Want(0)
+		w.Do(edgetest.Request{Line: "GET /page", Timeout: time.Second}).Want(0)
 		time.Sleep(time.Second)
 		w.WantLogged("499 1.000")
 	})

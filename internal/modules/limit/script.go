@@ -15,14 +15,14 @@ type byName struct {
 }
 
 func scripted(z *zone) *byName {
-	return &byName{z, zones.Rule{Zone: z.Zone, Patience: -1, Queues: z.Algorithm == bucket.Leaky}}
+	return &byName{z, zones.Rule{Zone: z.Zone, MaxWait: -1, Queues: z.Algorithm == bucket.Leaky}}
 }
 
 func (b *byName) Waits() bool { return b.Durable() || b.rule.Queues }
 
 func (b *byName) Charge(r plugin.Request, key []byte, cost int64) (time.Duration, bool) {
-	o, ledger := zones.Order{Key: key, Cost: cost}, zones.LedgerOf(r)
-	if counted, fit := b.order(r, &o); !counted || !fit {
+	o, ledger := zones.Demand{Key: key, Cost: cost}, zones.LedgerOf(r)
+	if counted, fit := b.demand(r, &o); !counted || !fit {
 		return 0, !counted
 	}
 	if ledger.Reuse(b.Zone, &o) {
@@ -30,7 +30,7 @@ func (b *byName) Charge(r plugin.Request, key []byte, cost int64) (time.Duration
 	}
 	mark := ledger.Mark()
 	g := ledger.Take(&b.rule, &o)
-	if noteTightness(r, &o, &g); !g.OK {
+	if noteForHeaders(r, &o, &g); !g.OK {
 		return g.Wait, false
 	}
 	failed, _ := ledger.Await(mark)

@@ -109,7 +109,7 @@ func TestStockComesBackUnlessTheOrderMayHaveBeenPlaced(t *testing.T) {
 					drain+`location /buy { limit stock; `+c.location+` } location /turn { proxy_pass http://paced; }
 					location /shop { `+toShop+` } location @shop { `+toShop+` } location @shed { `+toNobody+shed+` fallback @shop; }`)
 				w.Get("/turn").Want(200)
-				w.Do(edgetest.Request{Line: "POST /buy?" + c.query, Body: "order", GiveUp: c.giveUp}).Want(c.status)
+				w.Do(edgetest.Request{Line: "POST /buy?" + c.query, Body: "order", Timeout: c.giveUp}).Want(c.status)
 				time.Sleep(10 * time.Second)
 				if restart(w); (left(w) == 2) != c.sold {
 					t.Errorf("sold: %v", !c.sold)
@@ -122,7 +122,7 @@ func TestStockComesBackUnlessTheOrderMayHaveBeenPlaced(t *testing.T) {
 func TestAnOrderThatNeverArrivesTakesNoStock(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		start(w, "limit_zone stock:1m total max=3;", drain+"location / { limit stock; proxy_pass http://127.0.0.1:81; }")
-		w.Do(edgetest.Request{Raw: "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\nhalf", GiveUp: time.Second}).Want(0)
+		w.Do(edgetest.Request{Raw: "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\nhalf", Timeout: time.Second}).Want(0)
 		if time.Sleep(time.Second); left(w) != 3 {
 			t.Error("it kept a unit")
 		}

@@ -22,8 +22,8 @@ type zone struct {
 
 var knownZones = &plugin.Names[*zone]{Kind: "limit zone"}
 
-// shapes holds the parameters that each algorithm needs, and those that it may have.
-var shapes = map[bucket.Algorithm]struct{ needed, optional []string }{
+// algorithmParams holds the parameters that each algorithm needs, and those that it may have.
+var algorithmParams = map[bucket.Algorithm]struct{ needed, optional []string }{
 	bucket.Token:      {[]string{"rate=", "capacity="}, nil},
 	bucket.Leaky:      {[]string{"rate=", "capacity="}, nil},
 	bucket.Fixed:      {[]string{"max=", "window="}, []string{"distinct="}},
@@ -56,13 +56,13 @@ func (z *zone) parse(s *plugin.Statement) (spec zones.Spec, err error) {
 	if spec.Zone, err = plugin.ParseZone(s.Args[0]); err != nil {
 		return spec, err
 	}
-	args, words := s.Args[1:], &spec.Words
-	isAlgorithm := func(arg string) bool { return shapes[bucket.Algorithm(arg)].needed != nil }
+	args, raw := s.Args[1:], &spec.Raw
+	isAlgorithm := func(arg string) bool { return algorithmParams[bucket.Algorithm(arg)].needed != nil }
 	at := slices.IndexFunc(args, isAlgorithm)
 	if at < 0 || slices.ContainsFunc(args[at+1:], isAlgorithm) {
 		return spec, errors.New("it needs one algorithm: token, leaky, fixed, sliding, total or concurrent")
 	}
-	spec.Algorithm, words.Algorithm = bucket.Algorithm(args[at]), args[at]
+	spec.Algorithm, raw.Algorithm = bucket.Algorithm(args[at]), args[at]
 	value := func(text string) (plugin.Template, error) {
 		if text == "" {
 			return nil, errors.New("it is empty")
@@ -70,34 +70,34 @@ func (z *zone) parse(s *plugin.Statement) (spec zones.Spec, err error) {
 		return s.Template(text)
 	}
 	parseMax := func(text string) (n int64, err error) {
-		if strings.Contains(text, "$") && !spec.Algorithm.Paces() {
+		if strings.Contains(text, "$") && !spec.Algorithm.HasRate() {
 			z.variableMax, err = s.Template(text)
 			return 0, err
 		}
 		return zones.ParseMax(spec.Algorithm, text)
 	}
 	known := plugin.Params{
-		"key=":      zones.Worded(&spec.Key, &words.Key, value),
-		"store=":    plugin.Into(&words.Store, zones.ParseStore),
-		"rate=":     zones.Worded(&spec.Rate, &words.Rate, zones.ParseRate),
-		"capacity=": zones.Worded(&z.max, &words.Capacity, parseMax),
-		"max=":      zones.Worded(&z.max, &words.Max, parseMax),
-		"window=":   zones.Worded(&spec.Window, &words.Window, parseLength),
+		"key=":      zones.KeepRaw(&spec.Key, &raw.Key, value),
+		"store=":    plugin.Into(&raw.Store, zones.ParseStore),
+		"rate=":     zones.KeepRaw(&spec.Rate, &raw.Rate, zones.ParseRate),
+		"capacity=": zones.KeepRaw(&z.max, &raw.Capacity, parseMax),
+		"max=":      zones.KeepRaw(&z.max, &raw.Max, parseMax),
+		"window=":   zones.KeepRaw(&spec.Window, &raw.Window, parseLength),
 		"idle=":     plugin.Into(&spec.Window, parseLength),
 		"distinct=": plugin.Into(&spec.Distinct, value),
 	}
-	shape, params := shapes[spec.Algorithm], plugin.Params{}
-	for _, name := range slices.Concat(shape.needed, shape.optional, []string{"key=", "store="}) {
+	allowed, params := algorithmParams[spec.Algorithm], plugin.Params{}
+	for _, name := range slices.Concat(allowed.needed, allowed.optional, []string{"key=", "store="}) {
 		params[name] = known[name]
 	}
 	err = params.Parse(slices.Concat(args[:at], args[at+1:]))
-	for _, name := range shape.needed {
+	for _, name := range allowed.needed {
 		if !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, name) }) {
-			err = cmp.Or(err, fmt.Errorf("%s needs %s", spec.Algorithm, strings.Join(shape.needed, " and ")))
+			err = cmp.Or(err, fmt.Errorf("%s needs %s", spec.Algorithm, strings.Join(allowed.needed, " and ")))
 		}
 	}
-	if err == nil && spec.Algorithm.Paces() {
-		err = spec.Rate.Bears(z.max)
+	if err == nil && spec.Algorithm.HasRate() {
+		err = spec.Rate.CheckCapacity(z.max)
 	}
 	return spec, err
 }
@@ -110,9 +110,9 @@ func parseLength(text string) (time.Duration, error) {
 	return length, err
 }
 
-// order fills in what the zone itself reads of r. It reports whether the request
+// demand fills in what the zone itself reads of r. It reports whether the request
 // is counted, and if so, whether it is fit to be: one that is not is refused.
-func (z *zone) order(r plugin.Request, o *zones.Order) (counted, fit bool) {
+func (z *zone) demand(r plugin.Request, o *zones.Demand) (counted, fit bool) {
 	if o.Key == nil {
 		o.Key = z.Key.Eval(r)
 	}

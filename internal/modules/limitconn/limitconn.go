@@ -34,7 +34,7 @@ var limitConnZone = &plugin.Directive[*zones.Zone]{
 		Help: "Declares a count for each value of KEY. A key takes 36 bytes, and a full zone refuses new ones.",
 	},
 	Parse: func(s *plugin.Statement) (*zones.Zone, error) {
-		spec := &zones.Spec{Algorithm: bucket.Concurrent, Words: control.ZoneSettings{Algorithm: "limit_conn"}}
+		spec := &zones.Spec{Algorithm: bucket.Concurrent, Raw: control.ZoneSettings{Algorithm: "limit_conn"}}
 		z, err := zones.DefineKeyed(s, spec, plugin.Params{})
 		if err != nil {
 			return nil, err
@@ -49,8 +49,8 @@ var limitConn = &plugin.Directive[*zones.Rule]{
 		Help: "Refuses a request whose key has that many in progress.",
 	},
 	Parse: func(s *plugin.Statement) (*zones.Rule, error) {
-		most, err := plugin.NumberIn(1, 1<<30)(s.Args[1])
-		rule := &zones.Rule{At: s, Max: int64(most)}
+		limit, err := plugin.NumberIn(1, 1<<30)(s.Args[1])
+		rule := &zones.Rule{At: s, Max: int64(limit)}
 		knownZones.Bind(s, s.Args[0], &rule.Zone)
 		return rule, err
 	},
@@ -75,7 +75,7 @@ func (l *limiter) handle(r plugin.Request) plugin.Outcome {
 	mark := ledger.Mark()
 	for _, rule := range l.rules {
 		z := rule.Zone
-		o := zones.Order{Key: z.Key.Eval(r), Cost: 1, Max: rule.Max, DryRun: l.DryRun}
+		o := zones.Demand{Key: z.Key.Eval(r), Cost: 1, Max: rule.Max, DryRun: l.DryRun}
 		if len(o.Key) == 0 {
 			continue
 		}

@@ -82,7 +82,7 @@ func slowDown(r plugin.Request) plugin.Outcome {
 	if rate := rateOf(r); rate > 0 && !r.IsSubrequest() {
 		clock := r.Block().Config().Clock()
 		// As in nginx, the first second's bytes go at once.
-		p := &pacer{clock: clock, start: r.Start(), rate: rate, owed: -size(r, limitRateAfter.Get(r.Block()).Eval(r)) - rate}
+		p := &rateWriter{clock: clock, start: r.Start(), rate: rate, owed: -size(r, limitRateAfter.Get(r.Block()).Eval(r)) - rate}
 		r.WrapBody(func(next plugin.BodyWriter) plugin.BodyWriter {
 			p.BodyWriter = next
 			return p
@@ -91,7 +91,7 @@ func slowDown(r plugin.Request) plugin.Outcome {
 	return plugin.Next()
 }
 
-type pacer struct {
+type rateWriter struct {
 	plugin.BodyWriter
 	clock plugin.Clock
 	start time.Time
@@ -101,7 +101,7 @@ type pacer struct {
 
 const piecesPerSecond = 10
 
-func (p *pacer) Write(data []byte) (written int, err error) {
+func (p *rateWriter) Write(data []byte) (written int, err error) {
 	for written < len(data) && err == nil {
 		n := min(int64(len(data)-written), max(-p.owed, p.rate/piecesPerSecond, 1))
 		p.owed += n
@@ -115,6 +115,6 @@ func (p *pacer) Write(data []byte) (written int, err error) {
 	return written, err
 }
 
-func (p *pacer) WriteFile(f *os.File, offset, length int64) error {
+func (p *rateWriter) WriteFile(f *os.File, offset, length int64) error {
 	return wire.CopyFile(p, f, offset, length)
 }

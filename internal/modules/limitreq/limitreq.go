@@ -47,8 +47,8 @@ var limitReqZone = &plugin.Directive[*zones.Zone]{
 		Syntax: "KEY zone=NAME:SIZE rate=Nr/s | rate=Nr/m [store=NAME]", Help: "Declares a rate for each value of KEY. A key takes 16 bytes.",
 	},
 	Parse: func(s *plugin.Statement) (*zones.Zone, error) {
-		spec := &zones.Spec{Algorithm: bucket.Leaky, Words: control.ZoneSettings{Algorithm: "limit_req"}}
-		z, err := zones.DefineKeyed(s, spec, plugin.Params{"rate=": zones.Worded(&spec.Rate, &spec.Words.Rate, parseRate)})
+		spec := &zones.Spec{Algorithm: bucket.Leaky, Raw: control.ZoneSettings{Algorithm: "limit_req"}}
+		z, err := zones.DefineKeyed(s, spec, plugin.Params{"rate=": zones.KeepRaw(&spec.Rate, &spec.Raw.Rate, parseRate)})
 		if err != nil {
 			return nil, err
 		}
@@ -91,13 +91,13 @@ var limitReq = &plugin.Directive[*zones.Rule]{
 		case noDelay:
 			undelayed = math.MaxInt
 		}
-		rule := &zones.Rule{At: s, Max: int64(burst), Undelayed: int64(undelayed), Patience: -1}
+		rule := &zones.Rule{At: s, Max: int64(burst), Undelayed: int64(undelayed), MaxWait: -1}
 		knownZones.Bind(s, name, &rule.Zone)
 		s.Config().AfterParse(func() error {
 			if rule.Zone == nil {
 				return nil
 			}
-			return s.Place(rule.Zone.Rate.Bears(rule.Max))
+			return s.Place(rule.Zone.Rate.CheckCapacity(rule.Max))
 		})
 		return rule, nil
 	},
@@ -126,11 +126,11 @@ func (l *limiter) handle(r plugin.Request) plugin.Outcome {
 	}
 	ledger := zones.LedgerOf(r)
 	mark := ledger.Mark()
-	var longest bucket.Grant
+	var longest bucket.Decision
 	var slowest *zones.Zone
 	for _, rule := range l.rules {
 		z := rule.Zone
-		o := zones.Order{Key: z.Key.Eval(r), Cost: 1, Max: rule.Max, DryRun: l.DryRun}
+		o := zones.Demand{Key: z.Key.Eval(r), Cost: 1, Max: rule.Max, DryRun: l.DryRun}
 		if len(o.Key) == 0 {
 			continue
 		}

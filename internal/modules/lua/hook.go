@@ -45,9 +45,9 @@ func (h *hook) find(b plugin.Block) (nearest *source) {
 }
 
 // setForms is set_by_lua, which takes its place among the rewrite directives.
-var setForms = func() (all []*plugin.Directive[native.Step]) {
+var setForms = func() (all []*plugin.Directive[native.RewriteStep]) {
 	for _, f := range forms {
-		d := &plugin.Directive[native.Step]{
+		d := &plugin.Directive[native.RewriteStep]{
 			Spec: plugin.Spec{
 				Name: script.Set.String() + f.suffix, In: plugin.Server | plugin.ServerIf | plugin.Location | plugin.LocationIf,
 				Args: plugin.AtLeast(1 + f.args), Body: f.body, Repeat: true, Inherit: plugin.NotInherited,
@@ -63,7 +63,7 @@ var setForms = func() (all []*plugin.Directive[native.Step]) {
 	return all
 }()
 
-func (f form) parseSet(s *plugin.Statement) (native.Step, error) {
+func (f form) parseSet(s *plugin.Statement) (native.RewriteStep, error) {
 	variable, err := s.Define(s.Args[0], plugin.Variable{})
 	if err != nil {
 		return nil, err

@@ -50,7 +50,7 @@ func setup(c plugin.Config) error {
 		return nil
 	})
 	for _, form := range setForms {
-		if err := native.Steps.Define(c, form.Name, form); err != nil {
+		if err := native.RewriteSteps.Define(c, form.Name, form); err != nil {
 			return err
 		}
 	}
@@ -66,7 +66,7 @@ func engineOf(c plugin.Config) *script.Engine {
 		c.OnStart(func() error { return start(c, engine) })
 		for _, group := range upstream.Groups.All(c) {
 			if code := balancer.find(group.Block); code != nil {
-				group.Steer(code.steerer(settingsOf(c.HTTP())))
+				group.SetPeerSelector(code.steerer(settingsOf(c.HTTP())))
 			}
 		}
 		return engine
@@ -85,10 +85,10 @@ func start(c plugin.Config, engine *script.Engine) error {
 	return engine.Start(first, second)
 }
 
-func (s *source) steerer(settings *script.Settings) upstream.Steerer {
-	return func(r plugin.Request, steering *upstream.Steering) plugin.Outcome {
+func (s *source) steerer(settings *script.Settings) upstream.PeerSelector {
+	return func(r plugin.Request, steering *upstream.Selection) plugin.Outcome {
 		if program, _ := s.load(r, settings); program != nil {
-			return s.engine.Steer(program, settings, r, steering)
+			return s.engine.Override(program, settings, r, steering)
 		}
 		return plugin.Status(http.StatusInternalServerError)
 	}

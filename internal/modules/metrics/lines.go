@@ -20,13 +20,13 @@ func lines[Thing, Status any](c plugin.Config, kind string, things map[string]Th
 	orders := board.Of(c)
 	return func(p *page) {
 		all, whole := map[string]line[Status]{}, map[string]Status{}
-		holding := orders.Orders(kind)
+		holding := orders.Overrides(kind)
 		for name, thing := range things {
 			s, err := status(thing, p)
 			if err == nil {
 				whole[name] = s
 			}
-			all[name] = line[Status]{s, slices.ContainsFunc(holding, func(o board.Order) bool { return o.Name == name && o.Value == api.Paused }), err == nil}
+			all[name] = line[Status]{s, slices.ContainsFunc(holding, func(o board.Override) bool { return o.Name == name && o.Value == api.Paused }), err == nil}
 		}
 		table(kind, all, func(l line[Status]) line[Status] { return l }, []column[line[Status]]{
 			{kind + "_up", "1 while its store can be read.", func(l line[Status]) float64 { return flag(l.whole) }},

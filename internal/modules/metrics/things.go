@@ -11,7 +11,7 @@ func switchSection(c plugin.Config) func(*page) {
 	type s = *switches.State
 	return table("switch", switches.Names.All(c), (*switches.Switch).State, []column[s]{
 		{"switch_on", "1 while the switch is on.", func(s s) float64 { return flag(s.On) }},
-		{"switch_overridden", "1 while an operator's setting holds.", func(s s) float64 { return flag(s.Order.Value != "") }},
+		{"switch_overridden", "1 while an operator's setting holds.", func(s s) float64 { return flag(s.Override.Value != "") }},
 	}...)
 }
 

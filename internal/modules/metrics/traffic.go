@@ -41,7 +41,7 @@ func trafficSection(c plugin.Config) func(*page) {
 	}
 }
 
-func durations(p *page, total watch.Tally[int64]) {
+func durations(p *page, total watch.Counts[int64]) {
 	const name = "request_duration_seconds"
 	p.typed(name, "histogram", "From a request's first byte to its response's last.")
 	var sum int64

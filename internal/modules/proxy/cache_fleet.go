@@ -9,18 +9,18 @@ import (
 )
 
 const (
-	// mostImports is enough for a base entry and a variant, each first stale and then fresh.
-	mostImports = 4
+	// maxImports is enough for a base entry and a variant, each first stale and then fresh.
+	maxImports = 4
 	// askAgainAfter is how often a node asks after another's fill. Its other requests wait for the one that asks.
 	askAgainAfter = 15 * time.Millisecond
 )
 
 // askFleet looks in the Redis level, if there is one within reach, for something newer than x.lifetime.
-func (x *exchange) askFleet(intent cache.Intent) (answer cache.Answer) {
-	if x.store.fleet == nil || x.claim != nil || x.imports == mostImports || x.degradation().Reach > control.ReachStore {
-		return cache.Nothing
+func (x *exchange) askFleet(intent cache.Intent) (answer cache.LookupResult) {
+	if x.store.fleet == nil || x.claim != nil || x.imports == maxImports || x.degradation().Reach > control.ReachStore {
+		return cache.Miss
 	}
-	answer, x.claim = x.store.fleet.Ask(cache.Want{
+	answer, x.claim = x.store.fleet.Lookup(cache.Query{
 		Key: x.key, KeyText: x.keyText, After: x.lifetime.Expires, AsOf: x.asOf, Intent: intent, LockAge: x.cache.lockAge,
 	})
 	if answer == cache.Imported {
@@ -32,12 +32,12 @@ func (x *exchange) askFleet(intent cache.Intent) (answer cache.Answer) {
 // lockFleet is for the request that holds this node's lock. It returns what look does.
 func (x *exchange) lockFleet(now time.Time) (o plugin.Outcome, again bool) {
 	switch answer := x.askFleet(cache.ToFillAll); {
-	case answer == cache.Nothing:
+	case answer == cache.Miss:
 		return o, false
 	case answer == cache.Imported:
 		x.endFill()
 		return o, true
-	case x.staleWillDo(now):
+	case x.mayUseStaleWhileUpdating(now):
 		return x.sendEntry("UPDATING"), false
 	}
 	if o, over := x.waitIsOver(now); over {
@@ -50,8 +50,8 @@ func (x *exchange) lockFleet(now time.Time) (o plugin.Outcome, again bool) {
 	return o, true
 }
 
-// share gives the fleet the entry that has just been stored.
-func (x *exchange) share() {
+// publishToFleet gives the fleet the entry that has just been stored.
+func (x *exchange) publishToFleet() {
 	if x.store.fleet != nil {
 		x.store.fleet.Publish(x.key, x.keyText, x.claim)
 		x.claim = nil

@@ -26,12 +26,12 @@ type lookup struct {
 	lockedUntil time.Time // and for how long
 
 	storable   bool
-	refreshing bool      // in the background
-	asOf       cache.Era // a purge after it voids the fill
+	refreshing bool             // in the background
+	asOf       cache.Generation // a purge after it voids the fill
 	lock       *cache.Lock
-	ending     cache.Ending // for the lock's waiters
-	claim      *cache.Claim // in the fleet
-	imports    int          // from the fleet
+	ending     cache.LockResult // for the lock's waiters
+	claim      *cache.Claim     // in the fleet
+	imports    int              // from the fleet
 	fill       *cache.Fill
 }
 
@@ -70,9 +70,9 @@ func (x *exchange) chooseCache() plugin.Outcome {
 	} else {
 		x.keyText = append(append(x.Alloc(len(x.target.origin)+len(x.target.uri)), x.target.origin...), x.target.uri...)
 	}
-	if x.stage != nil {
+	if x.simulation != nil {
 		_, at := cacheKey.Find(x.Block())
-		x.stage.Note(x.Request, at, "cache key", x.keyText)
+		x.simulation.Note(x.Request, at, "cache key", x.keyText)
 	}
 	x.baseKey = cache.KeyOf(x.keyText)
 	x.key = x.baseKey

@@ -17,15 +17,15 @@ func (x *exchange) consultCache() plugin.Outcome {
 	if o := x.chooseCache(); x.store == nil {
 		return o
 	}
-	if x.storable, x.asOf = true, x.store.Era(); anyTrue(x.Request, x.cache.bypass) {
+	if x.storable, x.asOf = true, x.store.Generation(); anyTrue(x.Request, x.cache.bypass) {
 		x.status = "BYPASS"
 		return plugin.Next()
 	}
 	now := x.clock.Now()
 	x.lockedUntil, x.mayWait = now.Add(x.cache.lockTimeout), x.cache.lock
-	o, again := x.look(now)
+	o, again := x.tryCache(now)
 	for again {
-		o, again = x.look(x.clock.Now())
+		o, again = x.tryCache(x.clock.Now())
 	}
 	// A slow upstream has many requests waiting, and only a revalidation needs its entry meanwhile.
 	if o.IsNext() && !x.revalidating() {
@@ -34,8 +34,8 @@ func (x *exchange) consultCache() plugin.Outcome {
 	return o
 }
 
-// look opens the entry, and acts on what it finds. With again, the cache may have changed meanwhile.
-func (x *exchange) look(now time.Time) (o plugin.Outcome, again bool) {
+// tryCache opens the entry, and acts on what it finds. With again, the cache may have changed meanwhile.
+func (x *exchange) tryCache(now time.Time) (o plugin.Outcome, again bool) {
 	found := x.open(now, &x.call.Header)
 	if found && now.Before(x.entry.Expires) {
 		if x.cache.earlyRefresh {
@@ -50,25 +50,25 @@ func (x *exchange) look(now time.Time) (o plugin.Outcome, again bool) {
 	if x.lock != nil {
 		return x.lockFleet(now)
 	}
-	barred, staleWillDo, intent := x.barred(), x.staleWillDo(now), cache.ToFill
-	if !barred.IsNext() || x.asksForDistantRange() || !found && x.cache.minUses > 1 && x.store.Uses(x.key, now) < x.cache.minUses {
+	shed, mayUseStale, intent := x.shedOutcome(), x.mayUseStaleWhileUpdating(now), cache.ToFill
+	if !shed.IsNext() || x.asksForDistantRange() || !found && x.cache.minUses > 1 && x.store.Uses(x.key, now) < x.cache.minUses {
 		intent = cache.ToRead
 	}
-	if intent == cache.ToRead || !x.mayWait && !staleWillDo {
+	if intent == cache.ToRead || !x.mayWait && !mayUseStale {
 		if x.askFleet(intent) == cache.Imported {
 			return o, true
 		}
 		x.storable = x.storable && intent == cache.ToFill
-		return x.turnAway(barred), false
+		return x.countRefusal(shed), false
 	}
 	switch lock, held := x.store.Lock(x.key, now, x.cache.lockAge); {
-	case held && staleWillDo && x.cache.background:
+	case held && mayUseStale && x.cache.background:
 		x.refresh(lock)
 		return x.sendEntry("STALE"), false
 	case held:
 		x.lock = lock
 		return o, true // the last holder may just have stored the entry
-	case staleWillDo:
+	case mayUseStale:
 		return x.sendEntry("UPDATING"), false
 	default:
 		o = x.await(lock, now)
@@ -76,7 +76,7 @@ func (x *exchange) look(now time.Time) (o plugin.Outcome, again bool) {
 	}
 }
 
-func (x *exchange) staleWillDo(now time.Time) bool {
+func (x *exchange) mayUseStaleWhileUpdating(now time.Time) bool {
 	return x.expired && (x.cache.useStale&upstream.OnUpdating != 0 || now.Before(x.lifetime.WhileUpdating))
 }
 
@@ -89,7 +89,7 @@ func (x *exchange) refreshEarly(now time.Time) {
 	if x.entry.ErrorOnly || !x.fetchesWholeEntry() || !x.store.ClaimRefresh(&x.entry, now) {
 		return
 	}
-	if !x.mayStore() || !x.barred().IsNext() {
+	if !x.mayStore() || !x.shedOutcome().IsNext() {
 		return
 	}
 	if lock, held := x.store.Lock(x.key, now, x.cache.lockAge); held {
@@ -112,7 +112,7 @@ var gatewayReasons = map[int]plugin.Reason{http.StatusBadGateway: plugin.ReasonE
 
 // sendEntry answers with the open entry, whose fields are in the call's header.
 func (x *exchange) sendEntry(status string) plugin.Outcome {
-	x.letGo()
+	x.releaseShared()
 	if status == "HIT" || status == "REVALIDATED" {
 		x.store.hits.Inc()
 	} else {

@@ -13,8 +13,8 @@ import (
 
 func (x *exchange) revalidating() bool { return x.storable && x.expired && x.cache.revalidate }
 
-// sendOld answers with this request's entry, if there is one that acceptable likes. It calls commit first.
-func (x *exchange) sendOld(acceptable func(*cache.Entry) bool, commit func(plugin.Request)) bool {
+// sendStale answers with this request's entry, if there is one that acceptable likes. It calls commit first.
+func (x *exchange) sendStale(acceptable func(*cache.Entry) bool, commit func(plugin.Request)) bool {
 	now := x.clock.Now()
 	var fields plugin.Header // the call's own are still needed if there is no entry
 	if !x.open(now, &fields) || x.entry.ErrorOnly || !acceptable(&x.entry) {
@@ -38,7 +38,7 @@ func (x *exchange) serveStale(failure upstream.Conditions) bool {
 	const errors = upstream.OnError | upstream.OnTimeout | upstream.OnInvalidHeader // as in nginx, no status counts
 	return x.expired && failure != 0 &&
 		(x.cache.useStale&failure != 0 || failure&errors != 0 && x.clock.Now().Before(x.lifetime.OnError)) &&
-		x.sendOld(func(*cache.Entry) bool { return true }, nil)
+		x.sendStale(func(*cache.Entry) bool { return true }, nil)
 }
 
 func (x *exchange) appendValidators(head []byte) []byte {
@@ -67,14 +67,14 @@ func (x *exchange) serveRevalidated() bool {
 func (x *exchange) renew() {
 	now, header := x.clock.Now(), &x.call.Header
 	// The stored fields say how long, unless the 304 does.
-	lifetime, ok := cache.Judge(header, x.ignore, now, 0)
+	lifetime, ok := cache.LifetimeOf(header, x.ignore, now, 0)
 	header.Clear()
 	if x.entry.CopyFields(header); !ok {
-		lifetime, ok = cache.Judge(header, x.ignore, now, x.cache.lifetimeOf(x.entry.Status))
+		lifetime, ok = cache.LifetimeOf(header, x.ignore, now, x.cache.lifetimeOf(x.entry.Status))
 	}
 	if ok {
 		x.logFill(x.store.Renew(&x.entry, lifetime))
-		x.share()
+		x.publishToFleet()
 	}
 }
 
@@ -103,11 +103,11 @@ func parseStaleStep(s *plugin.Statement, argument string) (_ plugin.FallbackStep
 		acceptable := func(e *cache.Entry) bool {
 			return e.Status < http.StatusInternalServerError && p.clock.Now().Sub(e.Expires) <= maxAge
 		}
-		for !x.sendOld(acceptable, commit) {
+		for !x.sendStale(acceptable, commit) {
 			if consulted {
 				return false
 			}
-			if x.asOf, x.lifetime = x.store.Era(), x.entry.Lifetime; x.askFleet(cache.ToRead) != cache.Imported {
+			if x.asOf, x.lifetime = x.store.Generation(), x.entry.Lifetime; x.askFleet(cache.ToRead) != cache.Imported {
 				return false
 			}
 		}

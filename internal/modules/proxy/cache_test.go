@@ -26,7 +26,7 @@ type node struct {
 var reaches = plugin.Module{
 	Name: "reaches",
 	Setup: func(c plugin.Config) error {
-		control.Watch(c)
+		control.EnableCounters(c)
 		return nil
 	},
 	Build: func(b plugin.Block, chain plugin.Chain) error {
@@ -75,7 +75,7 @@ func (n node) steadily(span time.Duration, target string, header ...string) {
 
 func TestAKeyInUseNeverExpires(t *testing.T) {
 	caching(t, "proxy_cache_early_refresh on;", func(n node) {
-		n.Mood(200, 300*ms)
+		n.SetResponse(200, 300*ms)
 		n.Get("/idle")
 		n.Get("/hot?Vary=Accept-Language", "Accept-Language: en")
 		n.Get("/hot?Vary=Accept-Language", "Accept-Language: zh")
@@ -95,7 +95,7 @@ func TestAKeyInUseNeverExpires(t *testing.T) {
 func TestARefreshRevalidates(t *testing.T) {
 	caching(t, "proxy_cache_early_refresh on; proxy_cache_revalidate on;", func(n node) {
 		n.Get("/?ETag=v1")
-		n.Mood(304, 0)
+		n.SetResponse(304, 0)
 		n.steadily(30*time.Second, "/")
 		if n.Get("/").Want(200, "#1"); n.Calls()[1].Header.Get("If-None-Match") != "v1" {
 			t.Errorf("the refresh was %+v", n.Calls()[1])
@@ -128,7 +128,7 @@ func TestSomeRequestsStartNoRefresh(t *testing.T) {
 func TestKeysStoredTogetherDoNotExpireTogether(t *testing.T) {
 	caching(t, "proxy_cache_early_refresh on; proxy_cache_lock on; proxy_cache_valid 5s;", func(n node) {
 		const keys, perSecond, seconds = 500, 2000, 6
-		n.Mood(200, 64*ms)
+		n.SetResponse(200, 64*ms)
 		edgetest.Together(keys, func(i int) edgetest.Reply { return n.Get(fmt.Sprint("/", i)) })
 		edgetest.Together(200, func(i int) (last edgetest.Reply) {
 			random, began := rand.New(rand.NewPCG(uint64(i), 0)), time.Now()
@@ -151,8 +151,8 @@ func TestKeysStoredTogetherDoNotExpireTogether(t *testing.T) {
 func TestWaitersDoNotRushAFailingUpstream(t *testing.T) {
 	caching(t, "proxy_cache_lock on;", func(n node) {
 		edgetest.Together(9, func(int) edgetest.Reply { return n.Get("/?status=500&delay=100ms").Want(500) })
-		if n.MostAtOnce() != 1 {
-			t.Errorf("%d calls at once", n.MostAtOnce())
+		if n.MaxConcurrent() != 1 {
+			t.Errorf("%d calls at once", n.MaxConcurrent())
 		}
 	})
 }

@@ -21,7 +21,7 @@ func (x *exchange) await(lock *cache.Lock, now time.Time) plugin.Outcome {
 		return plugin.Status(plugin.StatusClientGone)
 	case ending == cache.TimedOut:
 		failure.Reason = plugin.ReasonTimeout
-	case ending == cache.Overloaded && x.standing().Priority <= guard.PriorityNormal:
+	case ending == cache.Overloaded && x.callerClass().Priority <= guard.PriorityNormal:
 		failure.Reason, condition = plugin.ReasonOverload, upstream.OnError
 	default:
 		x.mayWait = ending != cache.Unshareable
@@ -36,8 +36,8 @@ func (x *exchange) await(lock *cache.Lock, now time.Time) plugin.Outcome {
 
 // waitUntil is when a wait for another's fill must be reconsidered.
 func (x *exchange) waitUntil() time.Time {
-	if !x.patientUntil.IsZero() && x.patientUntil.Before(x.lockedUntil) {
-		return x.patientUntil
+	if !x.fallbackAt.IsZero() && x.fallbackAt.Before(x.lockedUntil) {
+		return x.fallbackAt
 	}
 	return x.lockedUntil
 }
@@ -45,13 +45,13 @@ func (x *exchange) waitUntil() time.Time {
 // waitIsOver applies the breaker, fallback_after and proxy_cache_lock_timeout.
 func (x *exchange) waitIsOver(now time.Time) (o plugin.Outcome, over bool) {
 	// The holder's call may be one of the hanging ones that opened the breaker.
-	if o = x.turnAway(x.target.group.Blocks(now, x.guards, x.standing())); !o.IsNext() {
+	if o = x.countRefusal(x.target.group.Blocks(now, x.guards, x.callerClass())); !o.IsNext() {
 		if x.serveStale(upstream.OnError) {
 			o = plugin.Done()
 		}
 		return o, true
 	}
-	if !x.patientUntil.IsZero() && !now.Before(x.patientUntil) && x.losePatience() {
+	if !x.fallbackAt.IsZero() && !now.Before(x.fallbackAt) && x.onFallbackTimeout() {
 		return plugin.Done(), true
 	}
 	if over = !now.Before(x.lockedUntil); over {

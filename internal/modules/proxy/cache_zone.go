@@ -127,8 +127,8 @@ var cachePath = &plugin.Directive[*zone]{
 			}
 			return old
 		})
-		if s := stage.Of(c); s != nil && s.Hasty() {
-			store.Fleeting, limits.Memory = true, 64<<20
+		if s := stage.Of(c); s != nil && s.FastMode() {
+			store.MemoryOnly, limits.Memory = true, 64<<20
 		}
 		c.Writes(dir)
 		c.OnStart(func() error { return s.Place(store.Start(limits)) })

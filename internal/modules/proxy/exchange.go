@@ -15,13 +15,13 @@ import (
 type exchange struct {
 	plugin.Request
 	*proxy
-	call         *upstream.Call
-	head         []byte
-	bodyLength   int64 // as the head states it
-	calls        int   // tells when a redirect has used the exchange again
-	target       target
-	patientUntil time.Time // by fallback_after; zero is for ever
-	errand       *errand   // while the request waits for it
+	call       *upstream.Call
+	head       []byte
+	bodyLength int64 // as the head states it
+	calls      int   // tells when a redirect has used the exchange again
+	target     target
+	fallbackAt time.Time        // by fallback_after; zero is for ever
+	fetch      *backgroundFetch // while the request waits for it
 	lookup
 }
 
@@ -38,16 +38,16 @@ func (l exchangeLocal) Get(r plugin.Request) *exchange {
 }
 
 func (x *exchange) Release() {
-	x.letGo()
+	x.releaseShared()
 	x.entry.Release()
 	x.call.Header.Reset()
-	x.call.Tries, x.call.Request = x.call.Tries[:0], upstream.Request{}
+	x.call.Attempts, x.call.Request = x.call.Attempts[:0], upstream.Request{}
 	x.Request, x.proxy, x.target, x.lookup = nil, nil, target{}, lookup{}
 }
 
-// letGo gives back all that others may be waiting for.
-func (x *exchange) letGo() {
-	x.leaveErrand()
+// releaseShared gives back all that others may be waiting for.
+func (x *exchange) releaseShared() {
+	x.leaveFetch()
 	x.call.Release()
 	x.endFill()
 }
@@ -63,28 +63,28 @@ func (p *proxy) begin(r plugin.Request) (*exchange, plugin.Outcome) {
 
 func (p *proxy) serve(r plugin.Request) plugin.Outcome {
 	x := exchanges.Get(r)
-	x.letGo()
+	x.releaseShared()
 	x.entry.Release()
-	x.lookup, x.calls, x.patientUntil = lookup{}, x.calls+1, time.Time{}
-	defer x.letGo()
+	x.lookup, x.calls, x.fallbackAt = lookup{}, x.calls+1, time.Time{}
+	defer x.releaseShared()
 	if _, o := p.begin(r); !o.IsNext() {
 		return o
 	}
-	if patience := p.fallbacks.Patience(r); patience > 0 {
-		x.patientUntil = p.clock.Now().Add(patience)
+	if timeout := p.fallback.Timeout(r); timeout > 0 {
+		x.fallbackAt = p.clock.Now().Add(timeout)
 	}
 	if p.cache != nil {
 		if o := x.consultCache(); !o.IsNext() {
 			return o
 		}
 	}
-	if o := x.barred(); !o.IsNext() {
-		return x.turnAway(o)
+	if o := x.shedOutcome(); !o.IsNext() {
+		return x.countRefusal(o)
 	}
 	if o := x.prepare(); !o.IsNext() {
 		return o
 	}
-	if x.call.Guards, x.call.Standing = p.guards, x.standing(); x.store != nil {
+	if x.call.Guards, x.call.CallerClass = p.guards, x.callerClass(); x.store != nil {
 		x.store.misses.Inc()
 	}
 	if o := x.callUpstream(); !o.IsNext() {
@@ -95,11 +95,11 @@ func (p *proxy) serve(r plugin.Request) plugin.Outcome {
 
 func (x *exchange) guarded() bool { return x.guards.Any() || x.target.group.Guards.Any() }
 
-func (x *exchange) standing() upstream.Standing {
+func (x *exchange) callerClass() upstream.CallerClass {
 	if !x.guarded() {
-		return upstream.Standing{}
+		return upstream.CallerClass{}
 	}
-	return upstream.StandingOf(x.Request, x.priority)
+	return upstream.CallerClassOf(x.Request, x.priority)
 }
 
 func (x *exchange) degradation() control.Degradation {
@@ -109,13 +109,13 @@ func (x *exchange) degradation() control.Degradation {
 	return control.Degraded(x.Request)
 }
 
-// barred is the outcome for a request that must cost the upstream nothing:
+// shedOutcome is the outcome for a request that must cost the upstream nothing:
 // a switch has degraded it, or it is a crawler's and the upstream is in trouble.
-func (x *exchange) barred() plugin.Outcome {
+func (x *exchange) shedOutcome() plugin.Outcome {
 	if d := x.degradation(); d.Reach != control.ReachUpstream {
 		return d.Outcome
 	}
-	if f := x.fallbacks; !f.ForCrawlers || !x.guarded() || !f.IsCrawler(x.Request) || !f.Inherits(x.Request) {
+	if f := x.fallback; !f.ForCrawlers || !x.guarded() || !f.IsCrawler(x.Request) || !f.Inherits(x.Request) {
 		return plugin.Next()
 	}
 	o := x.target.group.Degraded(x.clock.Now(), x.guards)
@@ -123,8 +123,8 @@ func (x *exchange) barred() plugin.Outcome {
 	return o
 }
 
-// turnAway counts a refusal that was made without a call.
-func (x *exchange) turnAway(o plugin.Outcome) plugin.Outcome {
+// countRefusal counts a refusal that was made without a call.
+func (x *exchange) countRefusal(o plugin.Outcome) plugin.Outcome {
 	x.target.group.CountRefusal(o)
 	return o
 }

@@ -21,32 +21,32 @@ func newForwarder(b plugin.Block, to *upstream.Group, secure bool) (upstream.For
 	if err != nil {
 		return nil, err
 	}
-	p.holdRequest = true
+	p.bufferRequest = true
 	return forwarder{p}, nil
 }
 
 func (f forwarder) exchange(r plugin.Request) *exchange {
 	earlier := exchanges.Get(r)
-	earlier.letGo()
+	earlier.releaseShared()
 	earlier.entry.Release()
 	earlier.lookup, earlier.calls = lookup{}, earlier.calls+1
 	x, _ := f.begin(r) // only a URL with variables can fail
 	return x
 }
 
-func (f forwarder) Draft(r plugin.Request) (upstream.Request, plugin.Outcome) {
+func (f forwarder) BuildRequest(r plugin.Request) (upstream.Request, plugin.Outcome) {
 	x := f.exchange(r)
 	o := x.prepare()
 	return x.call.Request, o
 }
 
-func (f forwarder) Equip(r plugin.Request, request *upstream.Request) {
+func (f forwarder) ApplyPolicy(r plugin.Request, request *upstream.Request) {
 	if request.Policy = &f.policy; f.pass.url.secure {
 		request.Security = f.exchange(r).security()
 	}
 }
 
-func (f forwarder) Adopt(r plugin.Request, status int, fields []plugin.Field) {
+func (f forwarder) SetResponse(r plugin.Request, status int, fields []plugin.Field) {
 	x := f.exchange(r)
 	x.call.Header.Clear()
 	for _, field := range fields {

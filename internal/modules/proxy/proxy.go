@@ -28,39 +28,39 @@ func setup(c plugin.Config) error {
 
 // proxy is one location's proxy_pass, with all its settings.
 type proxy struct {
-	pass    *pass
-	clock   plugin.Clock
-	stage   stage.Stage // nil in a real server
-	policy  upstream.Policy
-	cache   *cacheSettings // nil without proxy_cache
-	ignore  ignored
-	tls     *upstream.TLS
-	tlsName plugin.Template
+	pass       *pass
+	clock      plugin.Clock
+	simulation stage.Simulation // nil in a real server
+	policy     upstream.Policy
+	cache      *cacheSettings // nil without proxy_cache
+	ignore     ignored
+	tls        *upstream.TLS
+	tlsName    plugin.Template
 
 	guards     *upstream.Guards
 	priority   plugin.Var
-	fallbacks  *fallbacks.Terms
+	fallback   *fallbacks.FallbackPolicy
 	degradable *control.Degradable
 
-	method      plugin.Template
-	version     string
-	fields      []field
-	hostField   plugin.Var
-	body        plugin.Template
-	passHeaders bool
-	passBody    bool
-	holdRequest bool
-	abortable   bool
+	method        plugin.Template
+	version       string
+	fields        []field
+	hostField     plugin.Var
+	body          plugin.Template
+	passHeaders   bool
+	passBody      bool
+	bufferRequest bool
+	abortable     bool
 
-	hidden       []string
-	redirects    []replacement
-	cookies      *cookieRules
-	intercept    bool
-	forceRanges  bool
-	limitRate    plugin.Var
-	holdResponse bool
-	tempDir      string
-	maxTempFile  int64
+	hidden         []string
+	redirects      []replacement
+	cookies        *cookieRules
+	intercept      bool
+	forceRanges    bool
+	limitRate      plugin.Var
+	bufferResponse bool
+	tempDir        string
+	maxTempFile    int64
 }
 
 func build(b plugin.Block, chain plugin.Chain) error {
@@ -72,9 +72,9 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	if err != nil {
 		return err
 	}
-	p.cache, p.stage = newCacheSettings(b), stage.Of(b.Config())
+	p.cache, p.simulation = newCacheSettings(b), stage.Of(b.Config())
 	p.guards, p.priority = upstream.GuardsOf(b), b.Config().FindVariable("edge_priority")
-	p.fallbacks, p.degradable = fallbacks.Of(b), control.DegradableOf(b)
+	p.fallback, p.degradable = fallbacks.FallbackPolicyOf(b), control.DegradableOf(b)
 	p.guards.ForCalls, p.degradable.Cached = true, p.cache != nil
 	if p.cache != nil {
 		cachingProxies(b.Config())[b] = p
@@ -97,12 +97,12 @@ func newProxy(b plugin.Block, pass *pass) (*proxy, error) {
 			RetryOn: union(nextUpstream.All(b)), MaxTries: nextUpstreamTries.Get(b), RetryFor: nextUpstreamTimeout.Get(b),
 		},
 		method: proxyMethod.Get(b), version: httpVersion.Get(b), fields: setHeader.All(b), body: setBody.Get(b),
-		passHeaders: passRequestHeaders.Get(b), passBody: passRequestBody.Get(b), holdRequest: requestBuffering.Get(b),
+		passHeaders: passRequestHeaders.Get(b), passBody: passRequestBody.Get(b), bufferRequest: requestBuffering.Get(b),
 		abortable: !ignoreClientAbort.Get(b), hostField: b.Config().FindVariable("proxy_host"),
 
 		hidden: hiddenFields(b), intercept: interceptErrors.Get(b), forceRanges: forceRanges.Get(b),
 		cookies: newCookieRules(b), limitRate: b.Config().FindVariable("limit_rate"),
-		holdResponse: buffering.Get(b), tempDir: tempPath.Get(b), maxTempFile: maxTempFileSize.Get(b),
+		bufferResponse: buffering.Get(b), tempDir: tempPath.Get(b), maxTempFile: maxTempFileSize.Get(b),
 	}
 	var err error
 	if pass.url.secure || pass.variable != nil {

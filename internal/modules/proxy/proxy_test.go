@@ -138,7 +138,7 @@ func TestTimeoutsAndPlaces(t *testing.T) {
 		w.Get("/connect").Want(504).After(2 * time.Second)
 		w.Post("/", strings.Repeat("x", 500_000)).Want(504)
 		w.Get("/").Want(504).After(4 * time.Second)
-		w.Do(edgetest.Request{Line: "GET /", GiveUp: time.Second}).Want(0)
+		w.Do(edgetest.Request{Line: "GET /", Timeout: time.Second}).Want(0)
 		synctest.Wait()
 		w.Get("/ok").Want(204)
 		w.WantLogged("while connecting to", "while sending request to", "while reading response header from", "the client closed")

@@ -12,14 +12,14 @@ import (
 
 // relay passes the upstream's response to the client, and into the cache if it may be shared.
 func (x *exchange) relay() plugin.Outcome {
-	hold := x.buffers()
+	buffered := x.buffers()
 	// The conditions and ranges that a fill kept from the upstream are answered here.
 	x.adoptHead(x.call.Status, x.call.Length, x.storable)
-	if x.beginFill(hold); !hold {
-		x.call.FreePlace()
+	if x.beginFill(buffered); !buffered {
+		x.call.ReleasePermits()
 	}
 
-	if body, ok := x.call.Whole(); ok {
+	if body, ok := x.call.BufferedBody(); ok {
 		if x.fill != nil {
 			_, _ = x.fill.Write(body)
 			x.logFill(x.commitFill())
@@ -38,8 +38,8 @@ func (x *exchange) relay() plugin.Outcome {
 	}
 	x.call.Watch()
 	var readErr, writeErr error
-	if hold {
-		readErr, writeErr = x.relayAhead(client)
+	if buffered {
+		readErr, writeErr = x.relayBuffered(client)
 	} else {
 		readErr, writeErr = forward(client, x.call)
 	}
@@ -57,17 +57,17 @@ func (x *exchange) buffers() bool {
 	if wish := x.call.Header.Get("X-Accel-Buffering"); wire.IsAny(wish, "yes", "no") && x.ignore&ignoreAccelBuffering == 0 {
 		return wire.Is(wish, "yes")
 	}
-	return x.holdResponse
+	return x.bufferResponse
 }
 
 // tunnel joins the two connections, as for a WebSocket.
 func (x *exchange) tunnel() plugin.Outcome {
 	x.endFill()
-	x.call.FreePlace()
+	x.call.ReleasePermits()
 	x.adoptHead(x.call.Status, -1, false)
 	x.SendHeader()
 	if reader, conn := x.Hijack(); conn != nil {
-		wire.Splice(wire.End{Reader: reader, Conn: conn}, x.call.Hijack(), x.clock, x.policy.ReadTimeout)
+		wire.Tunnel(wire.TunnelEnd{Reader: reader, Conn: conn}, x.call.Hijack(), x.clock, x.policy.ReadTimeout)
 		return plugin.Done()
 	}
 	return plugin.Status(plugin.StatusClose)
@@ -91,9 +91,9 @@ func forward(client plugin.BodyWriter, source io.Reader) (readErr, writeErr erro
 	return readErr, writeErr
 }
 
-// relayAhead reads the upstream at its own pace, on another goroutine, so
+// relayBuffered reads the upstream at its own pace, on another goroutine, so
 // that a slow client holds neither its connection nor the cache lock.
-func (x *exchange) relayAhead(client plugin.BodyWriter) (readErr, writeErr error) {
+func (x *exchange) relayBuffered(client plugin.BodyWriter) (readErr, writeErr error) {
 	pipe := spool.NewPipe(x.tempDir, x.maxTempFile)
 	stored := make(chan error, 1)
 	go func() {
@@ -116,7 +116,7 @@ func (x *exchange) relayAhead(client plugin.BodyWriter) (readErr, writeErr error
 
 // pump must not touch the request, which belongs to the goroutine that is sending.
 func (x *exchange) pump(pipe *spool.Pipe) (readErr, storeErr error) {
-	defer x.letGo()
+	defer x.releaseShared()
 	buffer := wire.NewBuffer()
 	defer buffer.Release()
 	for readErr == nil {
@@ -130,7 +130,7 @@ func (x *exchange) pump(pipe *spool.Pipe) (readErr, storeErr error) {
 		}
 		// A fill goes on without its client.
 		if _, err := pipe.Write(buffer[:n]); err != nil && x.fill == nil {
-			x.call.RunOn()
+			x.call.Drain()
 			return err, storeErr
 		}
 	}

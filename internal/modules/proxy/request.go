@@ -103,7 +103,7 @@ func (x *exchange) buildHead() []byte {
 // prepareBody returns the Content-Length to send; -1 for none.
 func (x *exchange) prepareBody(request *upstream.Request) (int64, plugin.Outcome) {
 	length := x.BodyLength()
-	if !x.holdRequest && x.passBody && x.body == nil && (length > 0 || length < 0 && x.version == "HTTP/1.1") {
+	if !x.bufferRequest && x.passBody && x.body == nil && (length > 0 || length < 0 && x.version == "HTTP/1.1") {
 		if request.Stream = x.StreamBody(); request.Stream != nil {
 			request.Chunked = length < 0
 			return length, plugin.Next()

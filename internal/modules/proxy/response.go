@@ -63,7 +63,7 @@ func (x *exchange) copyFields(names ...string) {
 // redirectInside obeys X-Accel-Redirect.
 func (x *exchange) redirectInside(target []byte) plugin.Outcome {
 	x.copyFields("Content-Type", "Set-Cookie", "Content-Disposition", "Cache-Control", "Expires", "Accept-Ranges")
-	x.letGo()
+	x.releaseShared()
 	if bytes.HasPrefix(target, []byte("@")) {
 		return x.Redirect(target, nil)
 	}

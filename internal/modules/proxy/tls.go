@@ -74,7 +74,7 @@ func newTLS(b plugin.Block) (*upstream.TLS, error) {
 	case s == nil:
 	case certificate.Path != nil || key.Path != nil:
 		// A session would carry one request's certificate over to another's call.
-		t.Config.ClientSessionCache, t.Late = nil, &upstream.LatePair{Certificate: certificate, Key: key, Passwords: passwords}
+		t.Config.ClientSessionCache, t.Dynamic = nil, &upstream.DynamicCertificate{Certificate: certificate, Key: key, Passwords: passwords}
 	default:
 		pair, err := passwords.KeyPair(b.Config(), certificate.Text, key.Text)
 		t.Config.Certificates = []tls.Certificate{pair}
@@ -86,7 +86,7 @@ func newTLS(b plugin.Block) (*upstream.TLS, error) {
 // security is how this request speaks TLS.
 func (x *exchange) security() upstream.Security {
 	s := upstream.Security{TLS: x.tls, Name: strings.Trim(string(hostnames.FromHeader(x.tlsName.Eval(x.Request))), "[]")}
-	if late := x.tls.Late; late != nil {
+	if late := x.tls.Dynamic; late != nil {
 		s.Certificate, s.Key = late.Certificate.Locate(x.Request), late.Key.Locate(x.Request)
 	}
 	return s

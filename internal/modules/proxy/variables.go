@@ -39,19 +39,19 @@ var variables = []plugin.Variable{
 			return nil
 		}
 	}},
-	perTry("upstream_addr", "server", func(dst []byte, t *upstream.Try) []byte { return append(dst, t.Address...) }),
-	perTry("upstream_status", "status", func(dst []byte, t *upstream.Try) []byte {
+	perAttempt("upstream_addr", "server", func(dst []byte, t *upstream.Attempt) []byte { return append(dst, t.Address...) }),
+	perAttempt("upstream_status", "status", func(dst []byte, t *upstream.Attempt) []byte {
 		if t.Status == 0 {
 			return append(dst, '-')
 		}
 		return strconv.AppendInt(dst, int64(t.Status), 10)
 	}),
-	seconds("upstream_connect_time", "time to connect", func(t *upstream.Try) time.Duration { return t.Connect }),
-	seconds("upstream_header_time", "time to the header", func(t *upstream.Try) time.Duration { return t.Header }),
-	seconds("upstream_response_time", "whole time", func(t *upstream.Try) time.Duration { return t.Finish }),
-	count("upstream_response_length", "body length", func(t *upstream.Try) int64 { return t.Length }),
-	count("upstream_bytes_sent", "bytes sent", func(t *upstream.Try) int64 { return t.Sent }),
-	count("upstream_bytes_received", "bytes received", func(t *upstream.Try) int64 { return t.Received }),
+	seconds("upstream_connect_time", "time to connect", func(t *upstream.Attempt) time.Duration { return t.Connect }),
+	seconds("upstream_header_time", "time to the header", func(t *upstream.Attempt) time.Duration { return t.Header }),
+	seconds("upstream_response_time", "whole time", func(t *upstream.Attempt) time.Duration { return t.Finish }),
+	count("upstream_response_length", "body length", func(t *upstream.Attempt) int64 { return t.Length }),
+	count("upstream_bytes_sent", "bytes sent", func(t *upstream.Attempt) int64 { return t.Sent }),
+	count("upstream_bytes_received", "bytes received", func(t *upstream.Attempt) int64 { return t.Received }),
 }
 
 func (x *exchange) urlOrNone() *url {
@@ -75,10 +75,10 @@ func text(name, help string, get func(*exchange) string) plugin.Variable {
 	}}
 }
 
-// perTry lists the tries of one call with commas, and the calls of a request with colons.
-func perTry(name, what string, appendOne func([]byte, *upstream.Try) []byte) plugin.Variable {
+// perAttempt lists the tries of one call with commas, and the calls of a request with colons.
+func perAttempt(name, what string, appendOne func([]byte, *upstream.Attempt) []byte) plugin.Variable {
 	return plugin.Variable{Name: name, Help: "The " + what + " of each try.", Get: func(r plugin.Request) (list []byte) {
-		tries := exchanges.Get(r).call.Tries
+		tries := exchanges.Get(r).call.Attempts
 		for i := range tries {
 			switch {
 			case i == 0:
@@ -94,8 +94,8 @@ func perTry(name, what string, appendOne func([]byte, *upstream.Try) []byte) plu
 	}}
 }
 
-func seconds(name, what string, get func(*upstream.Try) time.Duration) plugin.Variable {
-	return perTry(name, what, func(dst []byte, t *upstream.Try) []byte {
+func seconds(name, what string, get func(*upstream.Attempt) time.Duration) plugin.Variable {
+	return perAttempt(name, what, func(dst []byte, t *upstream.Attempt) []byte {
 		if get(t) < 0 {
 			return append(dst, '-')
 		}
@@ -103,6 +103,6 @@ func seconds(name, what string, get func(*upstream.Try) time.Duration) plugin.Va
 	})
 }
 
-func count(name, what string, get func(*upstream.Try) int64) plugin.Variable {
-	return perTry(name, what, func(dst []byte, t *upstream.Try) []byte { return strconv.AppendInt(dst, get(t), 10) })
+func count(name, what string, get func(*upstream.Attempt) int64) plugin.Variable {
+	return perAttempt(name, what, func(dst []byte, t *upstream.Attempt) []byte { return strconv.AppendInt(dst, get(t), 10) })
 }

@@ -71,7 +71,7 @@ func TestDetourMeetsNoDoorThatItsLocationLacks(t *testing.T) {
 func TestOrderThatIsNotStoredTakesNoStock(t *testing.T) {
 	embedded(t, func(s *sale) {
 		s.start("size=$arg_size", "", "limit_zone stock:1m total max=1;", "limit stock;"+locations)
-		s.Do(edgetest.Request{Raw: "POST /?size=1 HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\nhalf", GiveUp: time.Second}).Want(0)
+		s.Do(edgetest.Request{Raw: "POST /?size=1 HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\nhalf", Timeout: time.Second}).Want(0)
 		time.Sleep(time.Second)
 		s.post("/?size=many", "1").Want(500)
 		s.order("/?size=1", "2")

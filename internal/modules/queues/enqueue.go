@@ -16,20 +16,20 @@ import (
 )
 
 const (
-	longestKey  = 1024
-	largestBody = 8 << 20 // of a request or an answer
+	maxKeyLength = 1024
+	maxBodySize  = 8 << 20 // of a request or an answer
 	// bodyMemory bounds the bodies that a zone is storing at one time. More wait their turn.
 	bodyMemory = 64 << 20
 )
 
 func (z *zone) Divert(r plugin.Request) plugin.Outcome {
-	v := visits.Get(r)
+	v := requestStates.Get(r)
 	v.diverted, v.divertedAfter = z, r.Redirects()
 	return plugin.Next()
 }
 
 func enqueueDiverted(r plugin.Request) plugin.Outcome {
-	if z := visits.Get(r).divertedTo(r); z != nil {
+	if z := requestStates.Get(r).divertedTo(r); z != nil {
 		return z.Enqueue(r)
 	}
 	return plugin.Next()
@@ -52,30 +52,30 @@ func (z *zone) Enqueue(r plugin.Request) plugin.Outcome {
 
 // put leaves the stock of a request that it refuses to the limits, which know whether a direct call was sent.
 func (z *zone) put(r plugin.Request) (a queue.Admission, o plugin.Outcome) {
-	entry := queue.Entry{Key: string(z.key.Eval(r)), Identity: z.stamp(r), Receipt: zones.Receipt(r)}
-	if len(entry.Key) > longestKey {
-		r.Logf(plugin.Error, "the key for queue %q is longer than %d bytes", z.Name, longestKey)
+	entry := queue.Entry{Key: string(z.key.Eval(r)), Identity: z.setIdempotencyKey(r), Receipt: zones.Receipt(r)}
+	if len(entry.Key) > maxKeyLength {
+		r.Logf(plugin.Error, "the key for queue %q is longer than %d bytes", z.Name, maxKeyLength)
 		return a, plugin.Status(http.StatusBadRequest)
 	}
 	site := z.sites[r.Block()]
 	r.Header().Del("Accept-Encoding") // whoever fetches the answer may accept others
-	draft, o := site.Draft(r)
+	draft, o := site.BuildRequest(r)
 	if !o.IsNext() {
 		return a, o
 	}
-	room, err := z.room(r)
+	capacity, err := z.capacity(r)
 	if err != nil {
 		r.Logf(plugin.Error, "the size of queue %q: %v", z.Name, err)
 		return a, plugin.Status(http.StatusInternalServerError)
 	}
 	request := queue.Request{
-		Site: site.id, Client: r.ClientAddr().String(), BalanceKey: draft.Key, Close: draft.Close, Head: withKey(draft.Head, visits.Get(r).sentKey),
+		Location: site.id, Client: r.ClientAddr().String(), BalanceKey: draft.Key, Close: draft.Close, Head: withKey(draft.Head, requestStates.Get(r).sentKey),
 		Unanswered: zones.Unanswered(r),
 	}
 	if draft.Body != nil {
 		size := draft.Body.Size()
-		if size > largestBody {
-			r.Logf(plugin.Error, "a body of %d bytes is too large for queue %q, which takes %d", size, z.Name, largestBody)
+		if size > maxBodySize {
+			r.Logf(plugin.Error, "a body of %d bytes is too large for queue %q, which takes %d", size, z.Name, maxBodySize)
 			return a, plugin.Status(http.StatusRequestEntityTooLarge)
 		}
 		if !z.bodies.TryAcquire(size) && z.bodies.Acquire(r.Context(), size) != nil {
@@ -89,7 +89,7 @@ func (z *zone) put(r plugin.Request) (a queue.Admission, o plugin.Outcome) {
 	}
 	entry.Request = request.Encode()
 
-	switch a, err = z.Put(entry, room); {
+	switch a, err = z.Put(entry, capacity); {
 	case errors.Is(err, queue.ErrInDoubt):
 		zones.HandOver(r) // it may yet be delivered
 		o = z.storeFailed(r, err)
@@ -102,13 +102,13 @@ func (z *zone) put(r plugin.Request) (a queue.Admission, o plugin.Outcome) {
 	return a, o
 }
 
-// room takes a size that is empty, as that of an unknown product is, for 0.
-func (z *zone) room(r plugin.Request) (queue.Room, error) {
+// capacity takes a size that is empty, as that of an unknown product is, for 0.
+func (z *zone) capacity(r plugin.Request) (queue.Capacity, error) {
 	if z.size == nil {
-		return queue.Room{Line: int64(z.most), Zone: int64(z.most)}, nil
+		return queue.Capacity{PerKey: int64(z.maxDepth), Zone: int64(z.maxDepth)}, nil
 	}
 	size, err := plugin.ParseNumber(cmp.Or(string(z.size.Eval(r)), "0"))
-	return queue.Room{Line: int64(size), Zone: int64(z.most)}, err
+	return queue.Capacity{PerKey: int64(size), Zone: int64(z.maxDepth)}, err
 }
 
 func (z *zone) storeFailed(r plugin.Request, err error) plugin.Outcome {

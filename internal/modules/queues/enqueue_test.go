@@ -92,7 +92,7 @@ func TestWaitEndsWithTheAnswerOrItsTime(t *testing.T) {
 		s.start("keep=10m", "", "", "proxy_read_timeout 1h;"+locations)
 		p := s.order("/?delay=90500ms", "x")
 		s.Get(p.Result + "&wait=20s").Want(202).After(20 * time.Second)
-		s.Do(edgetest.Request{Line: "GET " + p.Result + "&wait=1h", GiveUp: time.Hour}).Want(202).After(time.Minute)
+		s.Do(edgetest.Request{Line: "GET " + p.Result + "&wait=1h", Timeout: time.Hour}).Want(202).After(time.Minute)
 		s.result(p).Want(200, "x").After(10500 * time.Millisecond)
 		time.Sleep(10*time.Minute - time.Second)
 		s.Get(p.Result).Want(200)

@@ -14,8 +14,8 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// longestWait keeps within the idle timeouts of common load balancers.
-const longestWait = time.Minute
+// maxWait keeps within the idle timeouts of common load balancers.
+const maxWait = time.Minute
 
 func (z *zone) serveResult(r plugin.Request) plugin.Outcome {
 	query, _ := url.ParseQuery(string(r.Args()))
@@ -23,16 +23,16 @@ func (z *zone) serveResult(r plugin.Request) plugin.Outcome {
 	if !ok {
 		return unknownTicket(r)
 	}
-	ctx, patience := context.Background(), time.Duration(0)
+	ctx, timeout := context.Background(), time.Duration(0)
 	if query.Get("wait") != "" {
 		var err error
-		if patience, err = plugin.ParseDuration(query.Get("wait")); err != nil {
+		if timeout, err = plugin.ParseDuration(query.Get("wait")); err != nil {
 			r.Logf(plugin.Info, "?wait=: %v", err)
 			return plugin.Status(http.StatusBadRequest)
 		}
 		ctx = r.Context()
 	}
-	status, err := z.Await(ctx, ticket, min(patience, longestWait))
+	status, err := z.Await(ctx, ticket, min(timeout, maxWait))
 	switch {
 	case err != nil:
 		return z.storeFailed(r, err)
@@ -47,7 +47,7 @@ func (z *zone) serveResult(r plugin.Request) plugin.Outcome {
 	if err != nil {
 		return z.storeFailed(r, err)
 	}
-	z.site(answer.Site).Adopt(r, answer.Status, answer.Fields)
+	z.site(answer.Location).SetResponse(r, answer.Status, answer.Fields)
 	mark(r, queue.Done)
 	return r.Send(answer.Body)
 }

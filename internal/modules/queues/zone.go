@@ -28,7 +28,7 @@ type zone struct {
 	at                *plugin.Statement
 	key, size, client plugin.Template
 	keyText           string
-	most              int
+	maxDepth          int
 	group             *upstream.Group
 	secure            bool
 	shared            *redis.Store // nil for the embedded store
@@ -52,7 +52,7 @@ func parseZone(s *plugin.Statement) (*zone, error) {
 	c := s.Config()
 	z := &zone{
 		Zone: queue.Zone{Config: c, Name: s.Args[0], Parallel: 1, Tries: 10, Keep: time.Hour},
-		at:   s, bodies: semaphore.NewWeighted(bodyMemory), most: 10_000_000, sites: map[plugin.Block]*site{}, sitesByID: map[string]*site{},
+		at:   s, bodies: semaphore.NewWeighted(bodyMemory), maxDepth: 10_000_000, sites: map[plugin.Block]*site{}, sitesByID: map[string]*site{},
 	}
 	var target string
 	err := plugin.Params{
@@ -63,7 +63,7 @@ func parseZone(s *plugin.Statement) (*zone, error) {
 			return err
 		},
 		"size=":     plugin.Into(&z.size, s.Template),
-		"max=":      plugin.Into(&z.most, plugin.NumberIn(1, 1_000_000_000)),
+		"max=":      plugin.Into(&z.maxDepth, plugin.NumberIn(1, 1_000_000_000)),
 		"client=":   plugin.Into(&z.client, s.Template),
 		"parallel=": plugin.Into(&z.Parallel, plugin.NumberIn(1, 1024)),
 		"tries=":    plugin.Into(&z.Tries, plugin.NumberIn(1, 1_000_000)),
@@ -92,21 +92,21 @@ func parseZone(s *plugin.Statement) (*zone, error) {
 	target, z.secure = strings.CutPrefix(strings.ToLower(target), "https://")
 	upstream.Groups.Bind(s, strings.TrimPrefix(target, "http://"), &z.group)
 	c.AfterParse(z.open) // after the names are bound
-	return z, cmp.Or(zoneNames.Define(c, z.Name, z), queue.Entrances.Define(c, z.Name, z), control.Queues.Define(c, z.Name, z))
+	return z, cmp.Or(zoneNames.Define(c, z.Name, z), queue.Enqueuers.Define(c, z.Name, z), control.Queues.Define(c, z.Name, z))
 }
 
 func (z *zone) open() error {
 	c, kept := z.Config, "queue "+url.PathEscape(z.Name)
 	counter := func(what string) *control.Counter { return control.NewCounter(c, kept+" "+what) }
 	z.Enqueued, z.Refused, z.Delivered, z.Retried = counter("enqueued"), counter("refused"), counter("delivered"), counter("retried")
-	z.Courier, z.Settle = courier{z}, zones.SettlerOf(c)
+	z.Sender, z.Settle = sender{z}, zones.SettlerOf(c)
 	if z.Shared = z.shared != nil; z.Shared {
 		kept += " in store " + z.shared.Name
 		streams := queue.NewStreams(z.shared, z.Name, z.Parallel, c.Clock())
 		z.Store = streams
 		c.OnStart(func() error {
 			c.Go(func(context.Context) {
-				for _, hazard := range streams.Hazards() {
+				for _, hazard := range streams.UnsafeSettings() {
 					c.Logf(plugin.Warn, "queue %q is not safe in store %q: %s", z.Name, z.shared.Name, hazard)
 				}
 			})
@@ -149,7 +149,7 @@ func (z *zone) addSite(b plugin.Block) (err error) {
 	for n, plain := 2, s.id; z.sitesByID[s.id] != nil; n++ {
 		s.id = fmt.Sprint(plain, " ", n)
 	}
-	s.result = (&url.URL{Path: directoryOf(z.Config).results[placeOf(b, z.Name)]}).EscapedPath()
+	s.result = (&url.URL{Path: directoryOf(z.Config).results[inServerOf(b, z.Name)]}).EscapedPath()
 	if e := enqueue.Get(b); e != nil && e.zone == z {
 		s.result = cmp.Or(e.result, s.result)
 	}

@@ -49,7 +49,7 @@ func filter(r plugin.Request) plugin.Outcome {
 		return plugin.Next()
 	}
 
-	cut := &cutter{spans: spans}
+	cut := &rangeWriter{spans: spans}
 	if len(spans) == 1 {
 		header.Set("Content-Range", spans[0].describe(size))
 	} else {
@@ -70,7 +70,7 @@ func filter(r plugin.Request) plugin.Outcome {
 	}
 	r.WrapBody(func(next plugin.BodyWriter) plugin.BodyWriter {
 		if cut.BodyWriter = next; !inOrder(spans) {
-			return &gatherer{cutter: cut, parts: make([][]byte, len(spans))}
+			return &bufferedRangeWriter{rangeWriter: cut, parts: make([][]byte, len(spans))}
 		}
 		return cut
 	})

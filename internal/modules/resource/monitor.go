@@ -31,8 +31,8 @@ func (s *share) store(value float64) { s.bits.Store(math.Float64bits(value)) }
 type monitor struct {
 	*gauges
 	config                      plugin.Config
-	throttles                   map[float64]*guard.Throttle // by their limit
-	leastMemory                 float64                     // of the limits; 0 if there is none
+	throttles                   map[float64]*guard.CPUThrottle // by their limit
+	leastMemory                 float64                        // of the limits; 0 if there is none
 	countsFiles, countsRequests bool
 
 	demand              usage.Demand
@@ -52,11 +52,11 @@ func keep[T any](c plugin.Config, name string) *T {
 
 func (m *monitor) watch(l *limits) {
 	if m.gauges == nil {
-		m.gauges, m.throttles = keep[gauges](m.config, "gauges"), map[float64]*guard.Throttle{}
+		m.gauges, m.throttles = keep[gauges](m.config, "gauges"), map[float64]*guard.CPUThrottle{}
 		control.Repeat(m.config, guard.ThrottleTick, m.tick)
 	}
 	if l.cpu > 0 && m.throttles[l.cpu] == nil {
-		m.throttles[l.cpu] = keep[guard.Throttle](m.config, fmt.Sprint("cpu ", l.cpu))
+		m.throttles[l.cpu] = keep[guard.CPUThrottle](m.config, fmt.Sprint("cpu ", l.cpu))
 	}
 	l.throttle = m.throttles[l.cpu]
 	if l.memory > 0 {
@@ -77,7 +77,7 @@ const (
 
 func (m *monitor) tick(_ context.Context, now time.Time) {
 	if len(m.throttles) > 0 && now.After(m.ticked) {
-		m.steer(now)
+		m.adjustThrottle(now)
 	}
 	if m.countsFiles && !now.Before(m.countAt) {
 		used, open := usage.Files()
@@ -85,24 +85,24 @@ func (m *monitor) tick(_ context.Context, now time.Time) {
 		m.countAt = now.Add(time.Duration(open) * filePeriod)
 	}
 	if m.leastMemory > 0 {
-		m.weighMemory(now)
+		m.checkMemory(now)
 	}
 }
 
-func (m *monitor) steer(now time.Time) {
+func (m *monitor) adjustThrottle(now time.Time) {
 	demand := usage.DemandAt(now)
 	if !m.ticked.IsZero() {
 		used, busy := demand.Since(m.demand.CPU), demand.BusySince(m.demand)
 		for limit, throttle := range m.throttles {
-			throttle.Steer(max(used/limit, busy/max(limit, mostBusy)), now.Sub(m.ticked))
+			throttle.Adjust(max(used/limit, busy/max(limit, mostBusy)), now.Sub(m.ticked))
 		}
 	}
 	m.demand, m.ticked = demand, now
 }
 
-// weighMemory does not shed for garbage. Go lets that grow to the size of what is live,
+// checkMemory does not shed for garbage. Go lets that grow to the size of what is live,
 // and an edge that refuses everything would allocate too little ever to collect it.
-func (m *monitor) weighMemory(now time.Time) {
+func (m *monitor) checkMemory(now time.Time) {
 	used := usage.Memory()
 	if guard.ShedShare(guard.PriorityCrawler, used/m.leastMemory) > 0 && !now.Before(m.scavengeAt) {
 		debug.FreeOSMemory()

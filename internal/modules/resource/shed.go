@@ -13,28 +13,28 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// visit is a request's part in the counts.
-type visit struct {
-	judged   bool          // once is enough: its error page or fallback must not be shed in turn
+// requestState is a request's part in the counts.
+type requestState struct {
+	checked  bool          // once is enough: its error page or fallback must not be shed in turn
 	counter  *atomic.Int64 // of the requests in progress, while it is one of them
 	found    int64         // how many there were before it
-	throttle *guard.Throttle
+	throttle *guard.CPUThrottle
 }
 
-var visits = plugin.NewLocal[visit]()
+var requestStates = plugin.NewLocal[requestState]()
 
-func (v *visit) Release() {
+func (v *requestState) Release() {
 	if v.counter != nil {
 		v.counter.Add(-1)
 	}
 	if v.throttle != nil {
 		v.throttle.Ended()
 	}
-	*v = visit{}
+	*v = requestState{}
 }
 
 func (m *monitor) arrive(r plugin.Request) plugin.Outcome {
-	v := visits.Get(r)
+	v := requestStates.Get(r)
 	v.counter, v.found = &m.inProgress, m.inProgress.Add(1)-1
 	r.ReleaseEarly(v)
 	return plugin.Next()
@@ -48,15 +48,15 @@ type shedder struct {
 }
 
 func (s *shedder) handle(r plugin.Request) plugin.Outcome {
-	v := visits.Get(r)
-	if v.judged || r.IsSubrequest() && s.inherited {
+	v := requestStates.Get(r)
+	if v.checked || r.IsSubrequest() && s.inherited {
 		return plugin.Next()
 	}
 	short := s.shortage(r, v)
 	if short != "" {
 		v.Release()
 	}
-	v.judged = true
+	v.checked = true
 	switch short {
 	case "":
 		v.throttle = s.throttle
@@ -71,7 +71,7 @@ func (s *shedder) handle(r plugin.Request) plugin.Outcome {
 }
 
 // shortage names the resource for lack of which r is refused, if any.
-func (s *shedder) shortage(r plugin.Request, v *visit) string {
+func (s *shedder) shortage(r plugin.Request, v *requestState) string {
 	var name string
 	var most float64
 	weigh := func(resource string, used, limit float64) {
@@ -102,13 +102,13 @@ func (s *shedder) shortage(r plugin.Request, v *visit) string {
 
 const (
 	refusalPause = 50 * time.Millisecond
-	mostPaused   = 1024
+	maxPaused    = 1024
 )
 
 // pause holds a refusal back. Otherwise a few clients who retry at once would spend the processor on refusals.
 func (m *monitor) pause() {
 	defer m.paused.Add(-1)
-	if m.paused.Add(1) <= mostPaused {
+	if m.paused.Add(1) <= maxPaused {
 		plugin.Sleep(context.Background(), m.config.Clock(), refusalPause)
 	}
 }

@@ -34,12 +34,12 @@ var Module = plugin.Module{
 	},
 }
 
-type step = native.Step
+type step = native.RewriteStep
 
 type script []step
 
 func scriptOf(b plugin.Block, more ...*plugin.Directive[step]) script {
-	directives := slices.AppendSeq(append(more, set, returnDirective, rewrite, breakDirective), maps.Values(native.Steps.All(b.Config())))
+	directives := slices.AppendSeq(append(more, set, returnDirective, rewrite, breakDirective), maps.Values(native.RewriteSteps.All(b.Config())))
 	return native.InOrder(b, directives...)
 }
 

@@ -66,7 +66,7 @@ func (s *server) serve(r plugin.Request) plugin.Outcome {
 		return plugin.Status(http.StatusMethodNotAllowed)
 	}
 
-	file.Describe(r, s.etag)
+	file.SetHeaders(r, s.etag)
 	return file.Send(r)
 }
 

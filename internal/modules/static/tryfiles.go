@@ -15,19 +15,19 @@ type candidate struct {
 // finder is the runtime's request.
 type finder interface{ SetFoundURI([]byte) }
 
-type attempts struct {
+type tryFilesRule struct {
 	candidates []candidate
 	status     int
 	otherwise  plugin.Template
 }
 
-var tryFiles = &plugin.Directive[*attempts]{
+var tryFiles = &plugin.Directive[*tryFilesRule]{
 	Spec: plugin.Spec{
 		Name: "try_files", In: plugin.Server | plugin.Location, Args: plugin.AtLeast(2), Inherit: plugin.NotInherited,
 		Syntax: "FILE… URI | @NAME | =CODE", Help: "Goes on with the first file that exists, and else takes the last argument.",
 	},
-	Parse: func(s *plugin.Statement) (a *attempts, err error) {
-		a, last := &attempts{}, len(s.Args)-1
+	Parse: func(s *plugin.Statement) (a *tryFilesRule, err error) {
+		a, last := &tryFilesRule{}, len(s.Args)-1
 		for _, arg := range s.Args[:last] {
 			text, isDir := strings.CutSuffix(arg, "/")
 			name, err := s.Template(text)
@@ -45,7 +45,7 @@ var tryFiles = &plugin.Directive[*attempts]{
 	},
 }
 
-func (a *attempts) handle(r plugin.Request) plugin.Outcome {
+func (a *tryFilesRule) handle(r plugin.Request) plugin.Outcome {
 	for _, c := range a.candidates {
 		name := c.name.Eval(r)
 		if info, err := stat(r.FilePath(name)); err == nil && info.IsDir() == c.isDir {

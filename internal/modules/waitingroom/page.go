@@ -19,10 +19,10 @@ import (
 //go:embed page.html
 var defaultPage []byte
 
-const largestPage = 1 << 20
+const maxPageSize = 1 << 20
 
 // answer is the door's own, because neither a stale page nor an error page would keep a waiter refreshing.
-func (d *door) answer(r plugin.Request, v room.Verdict) {
+func (d *rule) answer(r plugin.Request, v room.Decision) {
 	response := r.Response()
 	refresh := []byte(strconv.FormatInt(seconds(v.Refresh), 10))
 	r.SetStatus(http.StatusServiceUnavailable)
@@ -58,7 +58,7 @@ func prefersChinese(languages []byte) bool {
 	return len(languages) >= 2 && bytes.EqualFold(languages[:2], []byte("zh"))
 }
 
-func (d *door) report(v room.Verdict) []byte {
+func (d *rule) report(v room.Decision) []byte {
 	text, _ := json.Marshal(struct {
 		Room       string    `json:"room"`
 		Position   uint64    `json:"position"`
@@ -77,7 +77,7 @@ type ownPage struct {
 }
 
 // template is the operator's page, read once a second at most, or failing that the built-in one.
-func (d *door) template(r plugin.Request) []byte {
+func (d *rule) template(r plugin.Request) []byte {
 	if d.page == "" {
 		return defaultPage
 	}
@@ -100,15 +100,15 @@ func readPage(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, largestPage+1))
-	if len(content) > largestPage {
+	content, err := io.ReadAll(io.LimitReader(file, maxPageSize+1))
+	if len(content) > maxPageSize {
 		return nil, fmt.Errorf("%s is larger than 1 MB", path)
 	}
 	return content, err
 }
 
 // fill replaces the placeholders. None of their values comes from the visitor.
-func fill(dst, page []byte, v room.Verdict, inChinese bool) []byte {
+func fill(dst, page []byte, v room.Decision, inChinese bool) []byte {
 	for {
 		before, after, found := bytes.Cut(page, []byte("{{"))
 		if dst = append(dst, before...); !found {
@@ -123,7 +123,7 @@ func fill(dst, page []byte, v room.Verdict, inChinese bool) []byte {
 	}
 }
 
-func placeholder(name string, v room.Verdict, inChinese bool) string {
+func placeholder(name string, v room.Decision, inChinese bool) string {
 	switch name {
 	case "position":
 		return strconv.FormatUint(v.Position, 10)
@@ -142,7 +142,7 @@ func placeholder(name string, v room.Verdict, inChinese bool) string {
 	return ""
 }
 
-func state(v room.Verdict) string {
+func state(v room.Decision) string {
 	switch {
 	case !v.Opens.IsZero():
 		return "early"

@@ -231,7 +231,7 @@ func TestOwnPage(t *testing.T) {
 
 func TestAutoAdmitsWhatTheGateBears(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
-		w.Shop("81").Mood(200, 100*time.Millisecond)
+		w.Shop("81").SetResponse(200, 100*time.Millisecond)
 		w.Start("upstream shop { server 127.0.0.1:81; bulkhead max=4 queue=100; } waiting_room_zone sale active=auto upstream=shop session=20s;",
 			"location / { waiting_room sale; proxy_pass http://shop; }")
 		for range 10 {

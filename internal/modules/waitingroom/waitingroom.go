@@ -16,7 +16,7 @@ import (
 // Module is waiting_room_zone and waiting_room.
 var Module = plugin.Module{
 	Name:       "waitingroom",
-	Directives: []plugin.Declaration{zoneDirective, doorDirective},
+	Directives: []plugin.Declaration{zoneDirective, roomDirective},
 	Variables: []plugin.Variable{{
 		Name: "edge_room_position", Help: "The place in line of a visitor who was told to wait; 0 if there is none yet.",
 		Get: position,
@@ -85,7 +85,7 @@ func parseActive(text string) (int, error) {
 	if text == "auto" {
 		return 0, nil
 	}
-	return plugin.NumberIn(1, room.MostActive)(text)
+	return plugin.NumberIn(1, room.MaxActive)(text)
 }
 
 func parseName(text string) (*string, error) { return &text, nil }

@@ -23,7 +23,7 @@ func TestNamesGoThroughTheResolver(t *testing.T) {
 			_ = out.WriteMsg(reply)
 		}))
 	}()
-	w.Network.Admit(socket.LocalAddr().String())
+	w.Network.Allow(socket.LocalAddr().String())
 	w.Origin("9001", mirror)
 	w.Start("resolver "+socket.LocalAddr().String()+" ipv6=off;", content("/", `
 		show(ngx.socket.tcp():connect("Shop.test", 9001))

@@ -129,7 +129,7 @@ func (k *link) write(ctx context.Context, timeout time.Duration, p []byte) error
 func (k *link) interrupt() { _ = k.conn.SetDeadline(time.Unix(1, 0)) }
 
 // quiet reports whether the peer has neither written nor closed. Stray bytes would be the next script's answer.
-func (k *link) quiet() bool { return sockets.Quiet(k.conn) }
+func (k *link) quiet() bool { return sockets.IsIdle(k.conn) }
 
 // shrink lets go of the buffers that a large message left.
 func (k *link) shrink() {

@@ -44,7 +44,7 @@ func serve(w *edgetest.World, kind, address string, handle func(net.Conn)) strin
 }
 
 func admit(w *edgetest.World, address net.Addr) string {
-	w.Network.Admit(address.String())
+	w.Network.Allow(address.String())
 	if host, port, err := net.SplitHostPort(address.String()); err == nil {
 		return fmt.Sprintf("%q, %s", host, port)
 	}
@@ -131,7 +131,7 @@ func TestSocketsAreClosedHoweverARequestEnds(t *testing.T) {
 				l := w.Listen("9001")
 				w.Start("", "location = / { "+location+" }")
 				for range 2 { // the second finds the pool's one place free
-					go w.Do(edgetest.Request{Line: "GET /", GiveUp: time.Second})
+					go w.Do(edgetest.Request{Line: "GET /", Timeout: time.Second})
 					conn, err := l.Accept()
 					w.Must(err)
 					_ = conn.SetReadDeadline(time.Now().Add(2 * time.Second)) // it may be closed already

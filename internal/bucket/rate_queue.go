@@ -1,0 +1,57 @@
+package bucket
+
+import "time"
+
+// rateQueue is one key's line in a [RateLimiter], whose lock guards it. The key's time of rest is served + booked.
+type rateQueue struct {
+	waitQueue
+	hash   uint64
+	bucket *Bucket
+	served int64 // the time of rest, counting only those who have gone
+	queued int64 // the ticks of those who wait
+	stop   func() bool
+}
+
+// admitDue lets out all whose turn has come, and sets the alarm for the next.
+func (p *RateLimiter) admitDue(q *rateQueue, now time.Duration) {
+	if q.stop != nil {
+		q.stop()
+	}
+	nowTicks := q.bucket.ticksIn(now)
+	for w := q.first(); w != nil; w = q.first() {
+		if early := q.served - w.bound - nowTicks; early > 0 {
+			q.stop = p.afterFunc(q.bucket.timeOf(early), func(now time.Duration) {
+				p.mu.Lock()
+				defer p.mu.Unlock()
+				if p.queues[q.hash] == q {
+					p.admitDue(q, now)
+				}
+			})
+			return
+		}
+		q.served, q.queued = q.served+w.cost, q.queued-w.cost
+		w.at = q.served
+		w.admit()
+	}
+	delete(p.queues, q.hash)
+}
+
+func (p *RateLimiter) withdraw(q *rateQueue, w *waiter, now time.Duration) {
+	wasFirst := q.first() == w
+	w.leave()
+	q.queued -= w.cost
+	q.bucket.table.update(q.hash, func(drainedAt int64) int64 { return max(drainedAt-w.cost, 0) })
+	if wasFirst {
+		p.admitDue(q, now)
+	}
+}
+
+// moveTo has the line go on at another bucket's rate.
+func (q *rateQueue) moveTo(b *Bucket, now time.Duration) {
+	from := q.bucket.scale
+	q.bucket, q.served, q.queued = b, b.ticksIn(now)+b.converted(q.served-from.ticksIn(now), from), 0
+	q.each(func(w *waiter) {
+		w.cost, w.bound = b.converted(w.cost, from), b.converted(w.bound, from)
+		q.queued += w.cost
+	})
+}

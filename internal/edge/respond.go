@@ -1,0 +1,177 @@
+package edge
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/plugin"
+)
+
+// respond turns an outcome into a response: by the fallback chain, else by
+// error_page, else with a built-in page.
+func (r *request) respond(o plugin.Outcome) {
+	switch {
+	case o.IsDone():
+		if !r.headerSent {
+			r.Send(nil)
+		}
+		r.closeBody()
+	case r.headerSent || o.Status == plugin.StatusClose || o.Status == plugin.StatusClientGone || o.Status == http.StatusRequestTimeout:
+		r.abort(o)
+	case r.Rescue(o):
+		r.respond(plugin.Done())
+	default:
+		r.sendError(o.Status)
+	}
+}
+
+func (r *request) closeBody() {
+	if writer := r.writer; writer != nil {
+		r.writer = nil
+		for _, x := range r.early {
+			x.Release()
+		}
+		// In nginx, a request is logged before the client's next one is read. Scripts that count in log_by_lua rely on it.
+		if client, ok := r.client.(interface{ HoldEnd() }); ok && len(r.at.chain.phases[plugin.Log]) > 0 {
+			r.endHeld = true
+			client.HoldEnd()
+		}
+		if r.complete = writer.Close() == nil; !r.complete {
+			r.client.Abort()
+		}
+	}
+}
+
+func (r *request) abort(o plugin.Outcome) {
+	if o.Reason != "" {
+		r.outcome = o
+	}
+	if !r.headerSent {
+		r.response.Status = o.Status
+	}
+	if r.writer != nil {
+		_ = r.writer.Flush()
+	}
+	r.headerSent, r.writer = true, nil
+	r.client.Abort()
+}
+
+func (r *request) Rescue(o plugin.Outcome) bool {
+	if o.Reason == "" {
+		return false
+	}
+	earlier := r.outcome
+	r.outcome = o
+	// The status that an earlier error_page set must not turn a fallback's 503 into a 200.
+	rescue, errorStatus := r.at.chain.rescue, r.errorStatus
+	if r.errorStatus = 0; rescue != nil && rescue(r, o) {
+		return true
+	}
+	if r.errorStatus = errorStatus; o.IsNext() {
+		r.outcome = earlier
+	}
+	return false
+}
+
+const (
+	keepStatus = -1 // error_page without "="
+	takeStatus = 0  // a bare "=": the page's own status
+)
+
+type errorPage struct {
+	statuses []int
+	status   int
+	target   plugin.Template
+}
+
+var errorPageDirective = &plugin.Directive[errorPage]{
+	Spec: plugin.Spec{
+		Name: "error_page", In: plugin.AnyLevel | plugin.LocationIf, Args: plugin.AtLeast(2), Repeat: true,
+		Syntax: "CODE… [=[CODE]] URI | @NAME | URL", Help: "Answers those statuses from another location, or redirects them.",
+	},
+	Parse: func(s *plugin.Statement) (page errorPage, err error) {
+		codes, target := s.Args[:len(s.Args)-1], s.Args[len(s.Args)-1]
+		page.status = keepStatus
+		if override, ok := strings.CutPrefix(codes[len(codes)-1], "="); ok && len(codes) > 1 {
+			if codes, page.status = codes[:len(codes)-1], takeStatus; override != "" {
+				if page.status, err = plugin.NumberIn(200, 999)(override); err != nil {
+					return page, err
+				}
+			}
+		}
+		for _, code := range codes {
+			status, err := plugin.NumberIn(300, 599)(code)
+			if err != nil {
+				return page, err
+			}
+			if status == plugin.StatusClientGone {
+				return page, fmt.Errorf("invalid value %q: there is nobody to send a page to", code)
+			}
+			page.statuses = append(page.statuses, status)
+		}
+		page.target, err = s.Template(target)
+		return page, err
+	},
+}
+
+func (r *request) errorPage(status int) *errorPage {
+	pages := r.at.settings.errorPages
+	for i := range pages {
+		if slices.Contains(pages[i].statuses, status) {
+			return &pages[i]
+		}
+	}
+	return nil
+}
+
+func (r *request) HasErrorPage(status int) bool { return r.errorPage(status) != nil }
+
+func (r *request) sendError(status int) {
+	switch status {
+	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusRequestURITooLong,
+		http.StatusInternalServerError, http.StatusNotImplemented, wire.StatusHeadTooLarge, statusBadCertificate, statusNoCertificate, statusPlainToTLS:
+		r.mustClose = true
+	}
+	r.errorStatus = status
+	r.response.Header.DelFunc(func(f plugin.Field) bool {
+		return f.Is("Content-Type") || f.Is("ETag") || f.Is("Last-Modified") || f.Is("Accept-Ranges")
+	})
+	r.response.Length, r.response.Conditional, r.response.Ranges = -1, false, false
+
+	if r.pageless() {
+		r.SetDefaultType(r.uri)
+		r.abort(plugin.Status(status))
+		return
+	}
+	var page *errorPage
+	if settings := r.at.settings; settings.errorPages != nil && !r.inErrorPage && r.redirects <= maxRedirects {
+		page, r.inErrorPage = r.errorPage(status), !settings.recursiveErrors
+	}
+	if page == nil {
+		r.respond(r.Send(r.prepareBuiltinPage(status)))
+		return
+	}
+	if r.response.Status = 0; page.status != keepStatus {
+		r.errorStatus = page.status
+	}
+	switch target := page.target.Eval(r); {
+	case bytes.HasPrefix(target, []byte("@")):
+		r.Redirect(target, nil)
+	case bytes.HasPrefix(target, []byte("/")):
+		if r.method != http.MethodHead {
+			r.method = http.MethodGet
+		}
+		path, args, _ := bytes.Cut(target, []byte("?"))
+		r.Redirect(path, args)
+	default:
+		if r.errorStatus = page.status; !wire.IsRedirect(page.status) {
+			r.errorStatus = http.StatusFound
+		}
+		r.response.Header.Set("Location", target)
+		r.respond(r.Send(r.prepareBuiltinPage(r.errorStatus)))
+	}
+}

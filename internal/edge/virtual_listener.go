@@ -1,0 +1,94 @@
+package edge
+
+import (
+	"crypto/tls"
+	"maps"
+	"net/netip"
+	"slices"
+
+	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/plugin"
+)
+
+// VirtualListener is an address that the server listens on, for a rehearsal to bring requests to without a connection.
+type VirtualListener struct {
+	Name  string         // as the listen directive resolves
+	Local netip.AddrPort // not valid for a Unix socket
+	TLS   bool
+
+	server   *Server
+	listener *listener
+	hosts    *hosts
+}
+
+// VirtualListeners returns those of the running configuration, in the order that they are written.
+func (s *Server) VirtualListeners() (listeners []*VirtualListener) {
+	for _, socket := range s.current.Load().sockets {
+		add := func(name string, local netip.AddrPort, hs *hosts) {
+			listeners = append(listeners, &VirtualListener{name, local, hs.ssl, s, s.listeners[socket.address.Name], hs})
+		}
+		add(socket.address.Name, socket.ip, socket.hosts)
+		for _, address := range slices.SortedFunc(maps.Keys(socket.specific), netip.Addr.Compare) {
+			local := netip.AddrPortFrom(address, socket.ip.Port())
+			add(local.String(), local, socket.specific[address])
+		}
+	}
+	return listeners
+}
+
+// ServerFor returns the server block that takes a host name, and whether it lists that name.
+func (d *VirtualListener) ServerFor(name string) (server plugin.Block, listed bool) {
+	h := d.hosts.findName(name)
+	_, listed = d.hosts.names.Find([]byte(name))
+	return h.block, listed || h != d.hosts.defaultHost
+}
+
+// SimClient is a client that comes through a [VirtualListener].
+type SimClient interface {
+	wire.Client
+	// Arrive sees the request before any phase, and Leave after the last.
+	Arrive(plugin.Request)
+	Leave(plugin.Request)
+}
+
+// Serve takes one request through the server, as the first on a connection.
+func (d *VirtualListener) Serve(from netip.AddrPort, head *wire.Head, v SimClient) {
+	c := &connection{
+		server: d.server, listener: d.listener, serial: d.server.serial.Add(1), opened: head.Start, local: d.Local, remote: from,
+	}
+	if d.TLS {
+		c.tls = &tlsState{ConnectionState: tls.ConnectionState{Version: tls.VersionTLS13, CipherSuite: tls.TLS_AES_128_GCM_SHA256}}
+	}
+	if d.hosts.proxyProtocol {
+		c.proxySource, c.proxyDestination = from, d.Local
+	}
+	route := c.acquireRoute()
+	defer route.config.release()
+	r := newRequest(c, route.config, head, v)
+	defer r.release()
+	r.number, r.host, r.at = 1, d.hosts.defaultHost, d.hosts.defaultHost.block
+	v.Arrive(r)
+	r.answer(d.hosts)
+	r.log()
+	v.Leave(r)
+}
+
+// Opener returns the statement that opens a block; nil at the top level.
+func Opener(b plugin.Block) *plugin.Statement { return b.(*block).opener }
+
+// Statements returns all that is written in a block and in those inside it, in order.
+func Statements(b plugin.Block) []*plugin.Statement {
+	all := b.(*block).appendStatements(nil)
+	slices.SortFunc(all, func(a, b *plugin.Statement) int { return a.Order - b.Order })
+	return all
+}
+
+func (b *block) appendStatements(all []*plugin.Statement) []*plugin.Statement {
+	for _, written := range b.written {
+		all = append(all, written.statements...)
+	}
+	for _, child := range b.children {
+		all = child.appendStatements(all)
+	}
+	return all
+}

@@ -1,0 +1,91 @@
+package files
+
+import (
+	"bytes"
+	"hash/maphash"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// cacheSlots bounds the copies at 32 MB.
+	cacheSlots = 1024
+	// maxAge limits the harm where stat lags behind a file's content, as on NFS. It is also how long
+	// a file must have been left alone, so that a further change cannot fall in the same tick of its clock.
+	maxAge = time.Second
+	// A copy that has had hotUses within maxAge is checked only once in each hotCheckInterval.
+	hotUses          = 256
+	hotCheckInterval = time.Millisecond
+)
+
+// identity changes whenever a file is replaced, written or given another mode.
+type identity struct {
+	device, inode     uint64
+	size              int64
+	modified, changed unix.Timespec
+}
+
+func identify(info *unix.Stat_t) identity {
+	return identity{uint64(info.Dev), info.Ino, info.Size, info.Mtim, info.Ctim} //nolint:unconvert // Dev is narrower on macOS
+}
+
+// cachedFile is a small file in demand. One stat shows that it is still true, in place of open, fstat, read and close.
+type cachedFile struct {
+	identity
+	path     string
+	content  []byte
+	cachedAt time.Time
+	uses     atomic.Int32
+	checked  atomic.Int64 // the copy's age at the last stat
+}
+
+type cacheSlot struct {
+	file     atomic.Pointer[cachedFile]
+	lastRead atomic.Uint64 // the hash of the path that was last read for this slot
+}
+
+var (
+	cache     [cacheSlots]cacheSlot
+	cacheSeed = maphash.MakeSeed()
+)
+
+// findCached returns nil unless it has the content that path has now.
+func findCached(path []byte) *cachedFile {
+	c := cache[maphash.Bytes(cacheSeed, path)%cacheSlots].file.Load()
+	if c == nil || c.path != string(path) || !c.isValid() {
+		return nil
+	}
+	return c
+}
+
+func (c *cachedFile) isValid() bool {
+	age := time.Since(c.cachedAt)
+	if age > maxAge {
+		return false
+	}
+	if c.uses.Load() < hotUses {
+		c.uses.Add(1)
+	} else if age-time.Duration(c.checked.Load()) < hotCheckInterval {
+		return true
+	}
+	var info unix.Stat_t
+	if unix.Stat(c.path, &info) != nil || identify(&info) != c.identity {
+		return false
+	}
+	c.checked.Store(int64(age))
+	return true
+}
+
+// maybeCache keeps a file that is read twice running, so that a scan of many costs nothing.
+func maybeCache(path []byte, id identity, content []byte) {
+	hash := maphash.Bytes(cacheSeed, path)
+	slot := &cache[hash%cacheSlots]
+	if slot.lastRead.Swap(hash) != hash {
+		return
+	}
+	if now := time.Now(); now.Sub(time.Unix(id.changed.Unix())) > maxAge {
+		slot.file.Store(&cachedFile{identity: id, path: string(path), content: bytes.Clone(content), cachedAt: now})
+	}
+}

@@ -1,0 +1,79 @@
+package guard
+
+import (
+	"math/rand/v2"
+	"testing"
+	"time"
+)
+
+func TestPrioritiesAreShedInTurn(t *testing.T) {
+	for use := 0.0; use < 1.5; use += 0.005 {
+		for p := PriorityLow; p <= PriorityCritical; p++ {
+			if ShedShare(p, use) > 0 && ShedShare(p-1, use) < 1 {
+				t.Fatalf("at %.3f, priority %d is shed before all of the one below", use, p)
+			}
+		}
+	}
+	if ShedShare(PriorityCrawler, 0.7) != 0 || ShedShare(PriorityHigh, 1) != 1 || ShedShare(PriorityCritical, 9) != 0 {
+		t.Error("shedding must start at 70%, be whole at the limit, and spare critical requests")
+	}
+}
+
+// processor is one core with a limit of 80%, on which work queues.
+type processor struct {
+	CPUThrottle
+	random  *rand.Rand
+	now     time.Time
+	backlog float64 // in requests
+}
+
+// offer returns the share of each priority that passed, and the share of the core that was used.
+func (c *processor) offer(cost time.Duration, load float64, d time.Duration) (passed [priorityCount]float64, use float64) {
+	mix := []Priority{PriorityCritical, PriorityHigh, PriorityLow, PriorityCrawler, 19: PriorityNormal}
+	var sent [priorityCount]float64
+	for range d / ThrottleTick {
+		for at := 0.0; ; {
+			if at += c.random.ExpFloat64() * float64(cost) / load; at >= float64(ThrottleTick) {
+				break
+			}
+			p := mix[c.random.IntN(len(mix))]
+			if sent[p.index()]++; c.Admit(c.now.Add(time.Duration(at)), p) {
+				passed[p.index()]++
+				c.backlog++
+			}
+		}
+		room := float64(ThrottleTick / cost)
+		done := min(c.backlog, room)
+		for range int(done) {
+			c.Ended()
+		}
+		c.backlog, c.now, use = c.backlog-done, c.now.Add(ThrottleTick), use+done/room/float64(d/ThrottleTick)
+		c.Adjust(done/room/0.8, ThrottleTick)
+	}
+	for i := range passed {
+		passed[i] /= sent[i]
+	}
+	return passed, use
+}
+
+func TestThrottleHoldsTheLimit(t *testing.T) {
+	for _, cost := range []time.Duration{100 * time.Microsecond, time.Millisecond, 10 * time.Millisecond} {
+		c := &processor{random: rand.New(rand.NewPCG(1, uint64(cost))), now: time.Unix(1e9, 0)}
+		all := [priorityCount]float64{1, 1, 1, 1, 1}
+		if passed, _ := c.offer(cost, 0.3, 10*time.Second); passed != all {
+			t.Errorf("%v: of a light load, %v passed", cost, passed)
+		}
+		c.offer(cost, 4, 5*time.Second)
+		passed, use := c.offer(cost, 4, 10*time.Second)
+		if use < 0.75 || use > 0.85 {
+			t.Errorf("%v: %.2f of the core was used", cost, use)
+		}
+		if passed[PriorityCritical.index()] < 1 || passed[PriorityHigh.index()] < 0.99 || passed[PriorityLow.index()] > 0.02 {
+			t.Errorf("%v: of a flood, %v passed", cost, passed)
+		}
+		c.offer(cost, 0.3, time.Second)
+		if passed, _ := c.offer(cost, 0.3, 10*time.Second); passed != all {
+			t.Errorf("%v: a second after the flood, %v passed", cost, passed)
+		}
+	}
+}

@@ -1,0 +1,127 @@
+package guard
+
+import "time"
+
+// waiter is a caller in a queue.
+type waiter struct {
+	priority     Priority
+	group        uint8
+	decision     Decision // Full while it waits
+	since        time.Duration
+	older, newer *waiter
+	permit       Permit
+	wake         func() // called once, under the gate's lock, when the verdict is in
+}
+
+// clientGroups ranks the visitors within a priority. Refusing half of the requests at random lets
+// a quarter of two-step tasks finish; refusing half of the visitors lets half of them finish.
+const clientGroups = 8
+
+// groupOf moves each visitor down a rank every minute, and from the last to the first.
+func groupOf(client uint64, now time.Time) uint8 {
+	const goldenRatio = 0x9e3779b97f4a7c15 // spreads a poor hash
+	return uint8((client*goldenRatio>>32 - uint64(now.Unix()/60)) % clientGroups)
+}
+
+// waiterList holds waiters in the order that they came.
+type waiterList struct{ oldest, newest *waiter }
+
+// waitQueue is a line for each priority and group. No operation depends on its length.
+type waitQueue struct {
+	lists    [priorityCount][clientGroups]waiterList
+	lengths  [priorityCount]int
+	length   int
+	standing bool // a wait has run out since it was last empty
+}
+
+func (q *waitQueue) push(w *waiter) {
+	line := &q.lists[w.priority.index()][w.group]
+	if w.older = line.newest; w.older != nil {
+		w.older.newer = w
+	} else {
+		line.oldest = w
+	}
+	line.newest = w
+	q.lengths[w.priority.index()]++
+	q.length++
+}
+
+func (q *waitQueue) remove(w *waiter) {
+	line := &q.lists[w.priority.index()][w.group]
+	if w.older != nil {
+		w.older.newer = w.newer
+	} else {
+		line.oldest = w.newer
+	}
+	if w.newer != nil {
+		w.newer.older = w.older
+	} else {
+		line.newest = w.older
+	}
+	w.older, w.newer = nil, nil
+	q.lengths[w.priority.index()]--
+	q.length--
+	q.standing = q.standing && q.length > 0
+}
+
+// highest and lowest need a queue that is not empty, as do first and last.
+func (q *waitQueue) highest() Priority {
+	p := PriorityCritical
+	for q.lengths[p.index()] == 0 {
+		p--
+	}
+	return p
+}
+
+func (q *waitQueue) lowest() Priority {
+	p := PriorityCrawler
+	for q.lengths[p.index()] == 0 {
+		p++
+	}
+	return p
+}
+
+// oldest returns nil if nobody of that priority waits.
+func (q *waitQueue) oldest(p Priority) (oldest *waiter) {
+	if q.lengths[p.index()] == 0 {
+		return nil
+	}
+	for _, line := range &q.lists[p.index()] {
+		if w := line.oldest; w != nil && (oldest == nil || w.since < oldest.since) {
+			oldest = w
+		}
+	}
+	return oldest
+}
+
+// first returns who is served next. In a crowd that is the newest of the
+// best group, since not all can be served and the newest can be served fast.
+func (q *waitQueue) first(lifo bool) *waiter {
+	p := q.highest()
+	if !lifo || p == PriorityCritical {
+		return q.oldest(p)
+	}
+	lines, group := &q.lists[p.index()], clientGroups-1
+	for lines[group].newest == nil {
+		group--
+	}
+	return lines[group].newest
+}
+
+// last returns who makes room in a full queue.
+func (q *waitQueue) last(lifo bool) *waiter {
+	p := q.lowest()
+	lines, group := &q.lists[p.index()], 0
+	for lines[group].newest == nil {
+		group++
+	}
+	if lifo {
+		return lines[group].oldest
+	}
+	return lines[group].newest
+}
+
+// yieldsTo reports whether a full queue would drop someone for a newcomer of priority p.
+func (q *waitQueue) yieldsTo(p Priority, lifo bool) bool {
+	return q.length > 0 && (q.lowest() < p || q.lowest() == p && lifo && p != PriorityCritical)
+}

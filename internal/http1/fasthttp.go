@@ -1,0 +1,103 @@
+package http1
+
+import (
+	"io"
+	"math"
+	"math/bits"
+	"net"
+	"time"
+
+	"github.com/valyala/fasthttp"
+)
+
+// MaxHead is the largest head that a configuration can allow.
+const MaxHead = smallestBuffer << (sizeClasses - 2) // the last class is room for tidying
+
+const (
+	smallestBuffer = 2 << 10
+	sizeClasses    = 15
+)
+
+// servers has one server for each size of head. fasthttp's buffer never grows,
+// so a connection moves to a larger one if it must, and the others do not pay.
+var servers [sizeClasses]*fasthttp.Server
+
+func init() {
+	for class := range servers {
+		servers[class] = &fasthttp.Server{
+			Handler:      func(ctx *fasthttp.RequestCtx) { ctx.Conn().(*headFeeder).parsed(&ctx.Request.Header) },
+			ErrorHandler: func(ctx *fasthttp.RequestCtx, _ error) { ctx.Conn().(*headFeeder).rejected() },
+			HeaderReceived: func(header *fasthttp.RequestHeader) fasthttp.RequestConfig {
+				if header.ContentLength() > 0 || header.ContentLength() == -1 {
+					header.SetContentLength(0)
+				}
+				return fasthttp.RequestConfig{}
+			},
+			ReadBufferSize:                smallestBuffer << class,
+			WriteBufferSize:               128,
+			Concurrency:                   math.MaxInt32,
+			DisableHeaderNamesNormalizing: true,
+			NoDefaultServerHeader:         true,
+			NoDefaultContentType:          true,
+			NoDefaultDate:                 true,
+			SecureErrorLogMessage:         true,
+		}
+	}
+}
+
+func serverFor(headSize int) *fasthttp.Server {
+	return servers[bits.Len(uint((headSize-1)/smallestBuffer))]
+}
+
+// headFeeder is a worker as fasthttp sees it: one endless connection, of heads alone.
+type headFeeder struct {
+	worker  *worker
+	pending bool // a head is ready, and fasthttp has not had it
+	parsing bool // fasthttp has a head, and has not ruled on it
+}
+
+func (f *headFeeder) serve() {
+	for f.ready() {
+		// Its errors have gone to rejected, or are this feed's own EOF.
+		_ = serverFor(len(f.worker.headBytes)).ServeConn(f)
+		if f.parsing {
+			f.rejected()
+		}
+	}
+}
+
+func (f *headFeeder) ready() bool {
+	f.pending = f.pending || f.worker.nextHead()
+	return f.pending
+}
+
+func (f *headFeeder) Read(p []byte) (int, error) {
+	if f.parsing || !f.ready() || len(f.worker.headBytes) > len(p) {
+		return 0, io.EOF
+	}
+	f.pending, f.parsing = false, true
+	return copy(p, f.worker.headBytes), nil
+}
+
+func (f *headFeeder) parsed(header *fasthttp.RequestHeader) {
+	f.parsing = false
+	f.worker.reusable = !header.ConnectionClose()
+	f.worker.serveRequest()
+}
+
+func (f *headFeeder) rejected() {
+	if f.parsing, f.worker.reusable = false, false; !nginxAccepts(&f.worker.head) {
+		f.worker.head.Refuse(fasthttp.StatusBadRequest, "an invalid header or request target")
+	}
+	f.worker.serveRequest()
+}
+
+// Write drops fasthttp's own response: the real one has been sent by then.
+func (f *headFeeder) Write(p []byte) (int, error) { return len(p), nil }
+
+func (f *headFeeder) Close() error                     { return nil }
+func (f *headFeeder) LocalAddr() net.Addr              { return &net.TCPAddr{} }
+func (f *headFeeder) RemoteAddr() net.Addr             { return &net.TCPAddr{} }
+func (f *headFeeder) SetDeadline(time.Time) error      { return nil }
+func (f *headFeeder) SetReadDeadline(time.Time) error  { return nil }
+func (f *headFeeder) SetWriteDeadline(time.Time) error { return nil }

@@ -1,0 +1,58 @@
+package sockets
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"syscall"
+)
+
+// This file is for connections of any kind: this package's, package net's, or those of a simulation.
+
+// Control runs f on the descriptor of a connection or a listener.
+func Control(conn io.Closer, f func(fd int) error) (err error) {
+	switch conn := conn.(type) {
+	case interface{ control(func(int) error) error }:
+		return conn.control(f)
+	case syscall.Conn:
+		raw, failure := conn.SyscallConn()
+		if failure == nil {
+			failure = raw.Control(func(fd uintptr) { err = f(int(fd)) })
+		}
+		return errors.Join(failure, err)
+	}
+	return errors.ErrUnsupported
+}
+
+// TryWrite writes as much of p as fits without waiting. It leaves errors to Write.
+func TryWrite(conn net.Conn, p []byte) int {
+	if conn, ok := conn.(interface{ TryWrite([]byte) int }); ok {
+		return conn.TryWrite(p)
+	}
+	var n int
+	_ = Control(conn, func(fd int) (err error) {
+		n, err = syscall.Write(fd, p)
+		return err
+	})
+	return max(n, 0)
+}
+
+// IsIdle reports whether the peer has neither written nor closed, as far as the connection can tell.
+func IsIdle(conn net.Conn) bool {
+	if conn, ok := conn.(interface{ IsIdle(askKernel bool) bool }); ok {
+		return conn.IsIdle(false)
+	}
+	err := Control(conn, func(fd int) error {
+		_, _, err := syscall.Recvfrom(fd, make([]byte, 1), syscall.MSG_PEEK)
+		return err
+	})
+	return errors.Is(err, syscall.EAGAIN) || errors.Is(err, errors.ErrUnsupported)
+}
+
+// DialFrom connects over TCP from a local IP address.
+func DialFrom(ctx context.Context, from, address string) (net.Conn, error) {
+	dialer := plainDialer
+	dialer.LocalAddr = &net.TCPAddr{IP: net.ParseIP(from)}
+	return dialer.DialContext(ctx, "tcp", address)
+}

@@ -1,0 +1,106 @@
+package sockets
+
+import (
+	"crypto/tls"
+	"errors"
+	"net"
+	"os"
+	"sync/atomic"
+)
+
+// prefixedConn is a connection with some bytes put back.
+type prefixedConn struct {
+	net.Conn
+	prefix []byte
+}
+
+// WithPrefix returns conn, with early put back before what it has still to give.
+func WithPrefix(conn net.Conn, prefix []byte) net.Conn { return &prefixedConn{conn, prefix} }
+
+func (c *prefixedConn) Read(p []byte) (int, error) {
+	if len(c.prefix) == 0 {
+		return c.Conn.Read(p)
+	}
+	n := copy(p, c.prefix)
+	if c.prefix = c.prefix[n:]; len(c.prefix) == 0 {
+		c.prefix = nil
+	}
+	return n, nil
+}
+
+// serverTransport is a socket as TLS sees it.
+type serverTransport struct {
+	prefixedConn
+	probing bool // only what has been read already is on offer
+	closing atomic.Bool
+}
+
+func (t *serverTransport) Read(p []byte) (int, error) {
+	if t.probing && t.prefix == nil {
+		return 0, os.ErrDeadlineExceeded // the one error that TLS recovers from
+	}
+	return t.prefixedConn.Read(p)
+}
+
+func (t *serverTransport) Write(p []byte) (int, error) {
+	if !t.closing.Load() {
+		return t.Conn.Write(p)
+	}
+	if writer, ok := t.Conn.(interface{ TryWrite([]byte) int }); ok {
+		return writer.TryWrite(p), nil
+	}
+	return 0, net.ErrClosed
+}
+
+// TLSServer is the server's side of a TLS connection. It can be parked if its socket can.
+type TLSServer struct {
+	*tls.Conn
+	transport serverTransport
+	peeked    [1]byte
+	hasPeeked bool
+	reset     atomic.Bool
+}
+
+// NewTLSServer prepares for a handshake on socket, whose first bytes are in early.
+func NewTLSServer(socket net.Conn, prefix []byte, config *tls.Config) *TLSServer {
+	s := &TLSServer{transport: serverTransport{prefixedConn: prefixedConn{socket, prefix}}}
+	s.Conn = tls.Server(&s.transport, config)
+	return s
+}
+
+func (s *TLSServer) Read(p []byte) (int, error) {
+	if s.hasPeeked && len(p) > 0 {
+		p[0], s.hasPeeked = s.peeked[0], false
+		return 1, nil
+	}
+	return s.Conn.Read(p)
+}
+
+// Park is that of the socket, once TLS has shown that its own buffers hold no request.
+func (s *TLSServer) Park(resume func()) bool {
+	socket, ok := s.transport.Conn.(interface{ Park(func()) bool })
+	if !ok || s.hasPeeked {
+		return false
+	}
+	s.transport.probing = true
+	n, err := s.Conn.Read(s.peeked[:])
+	s.transport.probing, s.hasPeeked = false, n > 0
+	return n == 0 && errors.Is(err, os.ErrDeadlineExceeded) && socket.Park(resume)
+}
+
+// SetLinger with 0 has Close reset the connection, so that what was sent cannot be taken for complete.
+func (s *TLSServer) SetLinger(seconds int) error {
+	s.reset.Store(seconds == 0)
+	if socket, ok := s.transport.Conn.(interface{ SetLinger(int) error }); ok {
+		return socket.SetLinger(seconds)
+	}
+	return nil
+}
+
+// Close says the goodbye of TLS only if that takes no waiting.
+func (s *TLSServer) Close() error {
+	if s.transport.closing.Store(true); s.reset.Load() {
+		return s.transport.Close()
+	}
+	return s.Conn.Close()
+}

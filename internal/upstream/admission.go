@@ -1,0 +1,133 @@
+package upstream
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/edge/edge/internal/guard"
+	"github.com/edge/edge/plugin"
+)
+
+// Admission is one call's way through the guards of its location and its upstream: first Queue, then
+// Begin, and End however it goes. It must not be copied in between.
+//
+// The breakers are asked before the gates, so that an open one refuses at once, and are entered
+// after them, so that a wait in a queue neither counts as slow nor holds a probe.
+type Admission struct {
+	CallerClass
+	Guards [2]*Guards // either may be nil
+	Rule   string
+
+	limiters []*guard.Limiter
+	permits  [3]guard.Permit
+	breakers [2]guard.BreakerCall
+}
+
+// Result is how a call ended.
+type Result uint8
+
+// The results of a call.
+const (
+	Unknown   Result = iota // it was never sent, or its client ended it
+	Succeeded               // any answer but those below
+	Throttled               // 429: the upstream is full, but not broken
+	Failed                  // a 5xx, or no whole answer
+	TimedOut
+)
+
+// ResultOf returns the result of a call that was answered with status.
+func ResultOf(status int) Result {
+	switch {
+	case status == http.StatusTooManyRequests:
+		return Throttled
+	case status/100 == 5:
+		return Failed
+	}
+	return Succeeded
+}
+
+func refusal(reason plugin.Reason, rule string, retryAfter time.Duration) plugin.Outcome {
+	return plugin.Outcome{Status: http.StatusServiceUnavailable, Reason: reason, Rule: rule, RetryAfter: max(retryAfter, time.Second)}
+}
+
+func (g NamedLimiter) refusal(rule string) plugin.Outcome {
+	return refusal(plugin.ReasonOverload, cmp.Or(g.Name, rule), g.RetryAfter())
+}
+
+// Acquire takes a place in each gate, waiting for it if need be.
+func (p *Admission) Acquire(clock plugin.Clock, caller Caller) plugin.Outcome {
+	if !p.Guards[0].Any() && !p.Guards[1].Any() {
+		return plugin.Next()
+	}
+	now := clock.Now()
+	for _, g := range p.Guards {
+		if o := g.checkBreaker(now, p.Priority, p.Rule, nil); !o.IsNext() {
+			return o
+		}
+	}
+	for _, g := range p.Guards {
+		for i := 0; g != nil && i < len(g.Limiters); i++ {
+			if o := p.acquire(g.Limiters[i], &now, clock, caller); !o.IsNext() {
+				return o
+			}
+		}
+	}
+	return plugin.Next()
+}
+
+// acquire moves now on if it waits.
+func (p *Admission) acquire(limiter NamedLimiter, now *time.Time, clock plugin.Clock, caller Caller) plugin.Outcome {
+	if slices.Contains(p.limiters, limiter.Limiter) { // a location and its upstream name one bulkhead
+		return plugin.Next()
+	}
+	permit, decision := limiter.TryAcquire(*now, p.Priority)
+	if decision == guard.Full {
+		permit, decision = limiter.Acquire(caller.Context(), p.Priority, p.ClientHash)
+		*now = clock.Now()
+	}
+	switch decision {
+	case guard.Admitted:
+		p.permits[len(p.limiters)], p.limiters = permit, append(p.limiters, limiter.Limiter)
+		return plugin.Next()
+	case guard.Canceled:
+		return plugin.Status(plugin.StatusClientGone)
+	}
+	return limiter.refusal(p.Rule)
+}
+
+// Begin starts the call in each breaker.
+func (p *Admission) Begin(now time.Time) plugin.Outcome {
+	for i, g := range p.Guards {
+		if o := g.checkBreaker(now, p.Priority, p.Rule, &p.breakers[i]); !o.IsNext() {
+			return o
+		}
+	}
+	return plugin.Next()
+}
+
+// HoldsPermit reports whether the pass holds a place in a gate.
+func (p *Admission) HoldsPermit() bool { return len(p.limiters) > 0 }
+
+var (
+	forLimiter = [...]guard.CallResult{
+		Succeeded: guard.CallSuccess, Throttled: guard.CallFailure, Failed: guard.CallFailure, TimedOut: guard.CallFailure,
+	}
+	forBreaker = [...]guard.BreakerResult{
+		Succeeded: guard.BreakerSuccess, Throttled: guard.BreakerSuccess, Failed: guard.BreakerFailure, TimedOut: guard.BreakerFailure,
+	}
+)
+
+// End gives back all that the pass holds. It may be called again.
+func (p *Admission) End(now time.Time, result Result) {
+	// The breakers first: a waiter who gets the place must find them up to date.
+	for i := range p.breakers {
+		p.breakers[i].End(now, forBreaker[result])
+	}
+	for i := range p.limiters {
+		p.permits[i].Release(now, forLimiter[result])
+	}
+	clear(p.limiters)
+	p.limiters = p.limiters[:0]
+}

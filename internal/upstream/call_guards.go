@@ -1,0 +1,167 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/edge/edge/internal/guard"
+	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/plugin"
+)
+
+// ErrTooSlow is a cause for ending a caller's context that makes the aborted call count as timed out.
+var ErrTooSlow = errors.New("the upstream is too slow")
+
+// guardState is what a call holds of its guards.
+type guardState struct {
+	admission Admission
+	admitted  bool         // and not yet settled
+	tally     guard.Counts // of its tries
+	done      []func(plugin.CallResult)
+}
+
+// admit takes the call past the breakers, the gates and the limits of its first try.
+func (c *Call) admit() (o plugin.Outcome) {
+	g, p := c.group, &c.admission
+	p.CallerClass, p.Rule, p.Guards = c.CallerClass, g.Name, [2]*Guards{c.Guards, g.Guards}
+	o = p.Acquire(g.clock, c.Caller)
+	if o.IsNext() {
+		o = c.checkLimits()
+	}
+	if c.began = g.clock.Now(); o.IsNext() {
+		o = p.Begin(c.began)
+	}
+	if c.admitted = o.IsNext(); !c.admitted {
+		c.refused(o)
+	} else if g.Budget != nil {
+		g.Budget.Call(c.began)
+	}
+	if c.Stream != nil { // the pace is the client's
+		for i := range p.breakers {
+			p.breakers[i].Untimed()
+		}
+	}
+	return o
+}
+
+func (c *Call) refused(o plugin.Outcome) {
+	c.reportToLimits(plugin.CallResult{})
+	c.admission.End(c.began, Unknown)
+	if o.Reason == plugin.ReasonBreaker || o.Reason == plugin.ReasonOverload {
+		c.Failure = OnError // as when no server is live
+		c.group.CountRefusal(o)
+	}
+}
+
+// checkLimits asks the upstream's call guards about one try.
+func (c *Call) checkLimits() plugin.Outcome {
+	if len(c.group.Limits) == 0 {
+		return plugin.Next()
+	}
+	r, ok := c.Caller.(plugin.Request)
+	if !ok {
+		c.Caller.Logf(plugin.Error, "upstream %q has limits, so it can be called only for a request", c.group.Name)
+		return plugin.Status(http.StatusInternalServerError)
+	}
+	for _, check := range c.group.Limits {
+		done, o := check(r)
+		if !o.IsNext() {
+			c.reportToLimits(plugin.CallResult{})
+			return o
+		}
+		if done != nil {
+			c.done = append(c.done, done)
+		}
+	}
+	return plugin.Next()
+}
+
+func (c *Call) reportToLimits(result plugin.CallResult) {
+	for len(c.done) > 0 {
+		last := len(c.done) - 1
+		done := c.done[last]
+		c.done[last], c.done = nil, c.done[:last]
+		done(result)
+	}
+}
+
+// attemptEnded tells the limits how the latest try went.
+func (c *Call) attemptEnded() {
+	if len(c.done) > 0 {
+		c.reportToLimits(plugin.CallResult{Sent: c.admitted && len(c.tried) > 0 && c.attempt().Sent > 0, Status: c.Status})
+	}
+}
+
+// releaseGuards gives the guards their places back, and tells them the result.
+func (c *Call) releaseGuards(now time.Time, result Result) {
+	c.attemptEnded()
+	if c.admission.End(now, result); c.admitted && result != Unknown && c.group.Stats != nil {
+		c.count(result)
+		c.tally.Retries = c.tally.Calls - 1
+		c.group.Stats.Record(now, now.Sub(c.began), c.tally)
+	}
+	c.admitted, c.tally = false, guard.Counts{}
+}
+
+// count counts a try that has ended.
+func (c *Call) count(result Result) {
+	if c.tally.Calls++; result == Failed || result == TimedOut {
+		c.tally.Errors++
+	}
+	if result == TimedOut {
+		c.tally.Timeouts++
+	}
+}
+
+// result judges a call by how far it has got.
+func (c *Call) result() Result {
+	switch {
+	case c.Status == 0:
+		return Unknown
+	case c.bodyErr == nil || errors.Is(c.bodyErr, io.EOF) || errors.Is(c.bodyErr, errClientGone):
+		return ResultOf(c.Status)
+	}
+	return resultOf(c.bodyErr)
+}
+
+func resultOf(err error) Result {
+	if wire.IsTimeout(err) {
+		return TimedOut
+	}
+	return Failed
+}
+
+// aborted is the result of a call that its own side ended.
+func (c *Call) aborted(err error) Result {
+	if errors.Is(err, errClientGone) && errors.Is(context.Cause(c.Caller.Context()), ErrTooSlow) {
+		return TimedOut
+	}
+	return Unknown
+}
+
+// ReleasePermits ends the call for its guards, though its response goes on: a stream lasts as long as its client likes.
+func (c *Call) ReleasePermits() {
+	if c.admitted {
+		c.releaseGuards(c.group.clock.Now(), c.result())
+	}
+}
+
+// abortable reports whether the caller's leaving ends the call. The upstream would
+// work on regardless, so a call that has a place in a gate keeps it and runs on.
+func (c *Call) abortable() bool { return c.Abortable && !c.admission.HoldsPermit() }
+
+// Drain reads a gated call's response to its end, though nobody wants it, for at most the read timeout.
+func (c *Call) Drain() {
+	if !c.admission.HoldsPermit() {
+		return
+	}
+	buffer, clock := wire.NewBuffer(), c.group.clock
+	defer buffer.Release()
+	var err error
+	for until := clock.Now().Add(c.Policy.ReadTimeout); err == nil && clock.Now().Before(until); {
+		_, err = c.Read(buffer[:])
+	}
+}
