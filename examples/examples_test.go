@@ -19,8 +19,8 @@ import (
 	"time"
 )
 
-// stranger is an example, copied out of the tree as a module of its own, which can import nothing internal.
-type stranger struct {
+// externalModule is an example, copied out of the tree as a module of its own, which can import nothing internal.
+type externalModule struct {
 	*testing.T
 	dir, address string
 }
@@ -32,11 +32,11 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func copyOut(t *testing.T, example string) *stranger {
+func copyOut(t *testing.T, example string) *externalModule {
 	if testing.Short() {
 		t.Skip("it links whole programs")
 	}
-	s := &stranger{T: t, dir: t.TempDir()}
+	s := &externalModule{T: t, dir: t.TempDir()}
 	rename := strings.NewReplacer("github.com/edge/edge/examples/", "example.test/")
 	err := fs.WalkDir(os.DirFS(example), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
@@ -53,20 +53,20 @@ func copyOut(t *testing.T, example string) *stranger {
 	return s
 }
 
-func (s *stranger) write(name, text string) {
+func (s *externalModule) write(name, text string) {
 	path := filepath.Join(s.dir, name)
 	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644)); err != nil {
 		s.Fatal(err)
 	}
 }
 
-func (s *stranger) command(name string, args ...string) *exec.Cmd {
+func (s *externalModule) command(name string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(s.Context(), name, args...)
 	command.Dir, command.Env = s.dir, append(os.Environ(), "GOWORK="+filepath.Join(s.dir, "go.work"))
 	return command
 }
 
-func (s *stranger) build(args ...string) {
+func (s *externalModule) build(args ...string) {
 	s.Helper()
 	if output, err := s.command("go", append([]string{"build", "-buildvcs=false", "-pgo=off", "-ldflags=-w"}, args...)...).CombinedOutput(); err != nil {
 		s.Fatalf("go build %v: %v\n%s", args, err, output)
@@ -74,7 +74,7 @@ func (s *stranger) build(args ...string) {
 }
 
 // start gives the program a free port in place of 8080, in its arguments and its configuration.
-func (s *stranger) start(args ...string) {
+func (s *externalModule) start(args ...string) {
 	s.Helper()
 	probe := must(net.Listen("tcp4", "127.0.0.1:0"))
 	s.address = probe.Addr().String()
@@ -100,7 +100,7 @@ func (s *stranger) start(args ...string) {
 }
 
 // want returns the body.
-func (s *stranger) want(path string, header http.Header, status int, text string) string {
+func (s *externalModule) want(path string, header http.Header, status int, text string) string {
 	s.Helper()
 	request := must(http.NewRequest(http.MethodGet, "http://"+s.address+path, nil))
 	request.Header = header
@@ -116,7 +116,7 @@ func (s *stranger) want(path string, header http.Header, status int, text string
 	return body
 }
 
-func (s *stranger) wantCoupons() {
+func (s *externalModule) wantCoupons() {
 	coupon := s.want("/issue", nil, 200, "EARLY.")
 	s.want("/sale", nil, 403, "")
 	s.want("/sale", http.Header{"Coupon": {"LATE" + strings.TrimPrefix(coupon, "EARLY")}}, 403, "")

@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	flooders = 1000
-	patience = time.Second
-	settling = 3 * time.Second // at the start of a flood, not measured
+	flooders      = 1000
+	clientTimeout = time.Second
+	settling      = 3 * time.Second // at the start of a flood, not measured
 
 	// Every request, a checkout too, runs a costly policy.
 	costlySite = `
@@ -54,7 +54,7 @@ func flood(ctx context.Context, dir, directive string) error {
 		sent := time.Now()
 		status, _, _ := client.GetTimeout(nil, fmt.Sprintf("http://127.0.0.1:%d%s", edge.Port, path), time.Minute)
 		took = time.Since(sent)
-		return took, status == fasthttp.StatusOK && took <= patience
+		return took, status == fasthttp.StatusOK && took <= clientTimeout
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, settling+*length)

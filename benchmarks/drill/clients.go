@@ -17,10 +17,10 @@ const (
 	costHeader   = "Drill-Cost"
 )
 
-type visitor uint8
+type clientKind uint8
 
 const (
-	shopper visitor = iota
+	shopper clientKind = iota
 	buyer
 	crawler
 )
@@ -35,29 +35,29 @@ const (
 	fresh
 )
 
-// visit is a request and what came of it.
-type visit struct {
-	visitor visitor
-	path    string
-	cost    float64
-	sent    time.Duration // since the start of the run
-	late    time.Duration // after that, when it really went
-	took    time.Duration
-	answer  answer
+// request is a request and what came of it.
+type request struct {
+	kind   clientKind
+	path   string
+	cost   float64
+	sent   time.Duration // since the start of the run
+	late   time.Duration // after that, when it really went
+	took   time.Duration
+	answer answer
 }
 
 // clients send requests at random times whatever happens to earlier ones, as a crowd does.
 type clients struct {
 	nodes    []*fasthttp.HostClient
 	random   *rand.Rand
-	patience time.Duration
+	timeout  time.Duration
 	start    time.Time
-	visits   []*visit
+	requests []*request
 	open     sync.WaitGroup
 }
 
-func newClients(ports []int, patience time.Duration) *clients {
-	c := &clients{random: rand.New(rand.NewPCG(*seed, 0)), patience: patience, start: time.Now()}
+func newClients(ports []int, timeout time.Duration) *clients {
+	c := &clients{random: rand.New(rand.NewPCG(*seed, 0)), timeout: timeout, start: time.Now()}
 	for _, port := range ports {
 		c.nodes = append(c.nodes, &fasthttp.HostClient{
 			Addr: "127.0.0.1:" + strconv.Itoa(port), Dial: dial, MaxConns: 1 << 16, MaxIdemponentCallAttempts: 1,
@@ -76,7 +76,7 @@ func dial(address string) (net.Conn, error) {
 }
 
 // offer sends rate requests a second during s.
-func (c *clients) offer(ctx context.Context, s span, rate float64, next func(*rand.Rand) visit) {
+func (c *clients) offer(ctx context.Context, s span, rate float64, next func(*rand.Rand) request) {
 	for at := s.from; ctx.Err() == nil; {
 		at += time.Duration(c.random.ExpFloat64() / rate * float64(time.Second))
 		time.Sleep(min(at, s.to) - time.Since(c.start))
@@ -88,22 +88,22 @@ func (c *clients) offer(ctx context.Context, s span, rate float64, next func(*ra
 }
 
 // send counts from when the request was due, so a generator that falls behind flatters nobody.
-func (c *clients) send(v visit, due time.Duration) {
+func (c *clients) send(v request, due time.Duration) {
 	v.sent = due
 	node := c.nodes[c.random.IntN(len(c.nodes))]
-	c.visits = append(c.visits, &v)
+	c.requests = append(c.requests, &v)
 	c.open.Go(func() {
-		request, response := fasthttp.AcquireRequest(), fasthttp.AcquireResponse()
-		defer fasthttp.ReleaseRequest(request)
+		httpRequest, response := fasthttp.AcquireRequest(), fasthttp.AcquireResponse()
+		defer fasthttp.ReleaseRequest(httpRequest)
 		defer fasthttp.ReleaseResponse(response)
-		request.SetRequestURI("http://shop" + v.path)
-		request.Header.Set(costHeader, strconv.FormatFloat(v.cost, 'f', 4, 64))
-		request.Header.SetUserAgent(shopperAgent)
-		if v.visitor == crawler {
-			request.Header.SetUserAgent(crawlerAgent)
+		httpRequest.SetRequestURI("http://shop" + v.path)
+		httpRequest.Header.Set(costHeader, strconv.FormatFloat(v.cost, 'f', 4, 64))
+		httpRequest.Header.SetUserAgent(shopperAgent)
+		if v.kind == crawler {
+			httpRequest.Header.SetUserAgent(crawlerAgent)
 		}
 		v.late = time.Since(c.start) - due
-		err := node.DoDeadline(request, response, c.start.Add(due+c.patience))
+		err := node.DoDeadline(httpRequest, response, c.start.Add(due+c.timeout))
 		switch v.took = time.Since(c.start) - due; {
 		case err != nil:
 		case response.StatusCode() != fasthttp.StatusOK:
@@ -117,10 +117,10 @@ func (c *clients) send(v visit, due time.Duration) {
 }
 
 // finish waits for the open requests, and returns them all.
-func (c *clients) finish() []*visit {
+func (c *clients) finish() []*request {
 	c.open.Wait()
 	for _, node := range c.nodes {
 		node.CloseIdleConnections()
 	}
-	return c.visits
+	return c.requests
 }

@@ -71,7 +71,7 @@ func drill() error {
 	}
 
 	base := shape{workers: *workers, service: *service, cost: cost[0], thrash: *thrash}
-	fmt.Printf("An origin of %s; clients give up after %v.\n\n", base, base.patience())
+	fmt.Printf("An origin of %s; clients give up after %v.\n\n", base, base.timeout())
 	results := make([][]*run, len(chosen))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(*parallel)

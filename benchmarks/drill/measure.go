@@ -42,25 +42,25 @@ func (f figure) String() string {
 }
 
 // sent returns the visits that began in s and that keep accepts.
-func (r *run) sent(s span, keep func(*visit) bool) (visits []*visit) {
-	for _, v := range r.visits {
+func (r *run) sent(s span, keep func(*request) bool) (requests []*request) {
+	for _, v := range r.requests {
 		if s.holds(v.sent) && keep(v) {
-			visits = append(visits, v)
+			requests = append(requests, v)
 		}
 	}
-	return visits
+	return requests
 }
 
-func anyone(*visit) bool     { return true }
-func isBuyer(v *visit) bool  { return v.visitor == buyer }
-func isPerson(v *visit) bool { return v.visitor != crawler }
-func isFresh(v *visit) bool  { return v.answer == fresh }
-func notFresh(v *visit) bool { return v.answer != fresh }
-func isPage(v *visit) bool   { return v.answer >= degraded }
+func anyone(*request) bool     { return true }
+func isBuyer(v *request) bool  { return v.kind == buyer }
+func isPerson(v *request) bool { return v.kind != crawler }
+func isFresh(v *request) bool  { return v.answer == fresh }
+func notFresh(v *request) bool { return v.answer != fresh }
+func isPage(v *request) bool   { return v.answer >= degraded }
 
 // percent is how many of the visits of one kind, in s, ended well.
-func (r *run) percent(s span, kind, well func(*visit) bool) float64 {
-	good := r.sent(s, func(v *visit) bool { return kind(v) && well(v) })
+func (r *run) percent(s span, kind, well func(*request) bool) float64 {
+	good := r.sent(s, func(v *request) bool { return kind(v) && well(v) })
 	return 100 * float64(len(good)) / float64(len(r.sent(s, kind)))
 }
 
@@ -68,7 +68,7 @@ func (r *run) percent(s span, kind, well func(*visit) bool) float64 {
 // work is spread over the time just before its answer, so that where a long one ends decides nothing.
 func (r *run) freshRate(s span) float64 {
 	var work time.Duration
-	for _, v := range r.visits {
+	for _, v := range r.requests {
 		if isFresh(v) {
 			end := v.sent + v.took
 			work += max(min(end, s.to)-max(end-time.Duration(v.cost*float64(r.shape.service)), s.from), 0)

@@ -50,7 +50,7 @@ func (s shape) capacity() float64 { return float64(s.workers) / s.service.Second
 
 func (s shape) p99() time.Duration { return time.Duration(s.cost.p99 * float64(s.service)) }
 
-func (s shape) patience() time.Duration { return max(time.Second, 10*s.p99()).Round(time.Millisecond) }
+func (s shape) timeout() time.Duration { return max(time.Second, 10*s.p99()).Round(time.Millisecond) }
 
 type fault uint8
 
@@ -93,14 +93,14 @@ func startOrigin(s shape) (*origin, error) {
 		return nil, err
 	}
 	o := &origin{listener: listener, shape: s}
-	go func() { _ = (&fasthttp.Server{Handler: o.serve, Logger: quiet{}}).Serve(listener) }()
+	go func() { _ = (&fasthttp.Server{Handler: o.serve, Logger: nullLogger{}}).Serve(listener) }()
 	return o, nil
 }
 
-// quiet drops the complaints about clients that left, which are expected.
-type quiet struct{}
+// nullLogger drops the complaints about clients that left, which are expected.
+type nullLogger struct{}
 
-func (quiet) Printf(string, ...any) {}
+func (nullLogger) Printf(string, ...any) {}
 
 // stop returns what reached the origin.
 func (o *origin) stop() []arrival {
@@ -127,7 +127,7 @@ func (o *origin) serve(ctx *fasthttp.RequestCtx) {
 	j := &job{cost, now, make(chan struct{})}
 	o.mu.Lock()
 	o.arrivals = append(o.arrivals, arrival{now, cost, string(ctx.UserAgent()) == crawlerAgent})
-	fault, patience := o.fault, o.shape.patience()
+	fault, timeout := o.fault, o.shape.timeout()
 	if fault == healthy {
 		o.queue = append(o.queue, j)
 		o.work(now)
@@ -141,7 +141,7 @@ func (o *origin) serve(ctx *fasthttp.RequestCtx) {
 	case <-j.done:
 		ctx.Response.Header.Set(fasthttp.HeaderCacheControl, "max-age="+strconv.Itoa(int(hotLifetime.Seconds())))
 		ctx.SetBodyString(freshPage)
-	case <-time.After(3 * patience):
+	case <-time.After(3 * timeout):
 		// Nobody is waiting any more. The work stays in the queue, but the socket is needed.
 		ctx.SetStatusCode(fasthttp.StatusGatewayTimeout)
 		ctx.SetConnectionClose()

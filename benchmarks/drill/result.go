@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-const beat = 500 * time.Millisecond // of a timeline
+const sampleInterval = 500 * time.Millisecond // of a timeline
 
 // result is what is shown of a run.
 type result struct {
@@ -25,16 +25,16 @@ func (r *run) summarize() {
 	if r.scenario.plotsOrigin {
 		measure = r.originRate
 	}
-	for at := time.Duration(0); at < r.length(); at += beat {
-		r.Timeline = append(r.Timeline, measure(span{at, at + beat}))
+	for at := time.Duration(0); at < r.length(); at += sampleInterval {
+		r.Timeline = append(r.Timeline, measure(span{at, at + sampleInterval}))
 	}
 	var late []time.Duration
-	for _, v := range r.visits {
+	for _, v := range r.requests {
 		late = append(late, v.late)
 	}
 	slices.Sort(late)
-	r.Figures, r.Late = r.scenario.judge(r), late[len(late)*99/100]
-	r.visits, r.arrivals = nil, nil
+	r.Figures, r.Late = r.scenario.evaluate(r), late[len(late)*99/100]
+	r.requests, r.arrivals = nil, nil
 }
 
 // obtain plays the run, unless its result has been kept.

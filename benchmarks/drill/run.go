@@ -21,7 +21,7 @@ type run struct {
 	spans    []span // one for each phase
 
 	start    time.Time
-	visits   []*visit
+	requests []*request
 	arrivals []arrival
 	result
 }
@@ -68,19 +68,19 @@ func (r *run) play(ctx context.Context, dir string) error {
 		defer node.Stop()
 		ports = append(ports, node.Port)
 	}
-	c := newClients(ports, r.shape.patience())
+	c := newClients(ports, r.shape.timeout())
 	r.start = c.start
 	if r.scenario.open != nil {
 		r.scenario.open(c)
 	}
 	for i, p := range r.scenario.phases {
 		o.become(r.during(i).workers, p.fault)
-		c.offer(ctx, r.spans[i], p.rate+p.load*r.shape.capacity(), func(random *rand.Rand) visit {
+		c.offer(ctx, r.spans[i], p.rate+p.load*r.shape.capacity(), func(random *rand.Rand) request {
 			v := r.scenario.next(random)
 			v.cost = r.shape.cost.draw(random)
 			return v
 		})
 	}
-	r.visits = c.finish()
+	r.requests = c.finish()
 	return ctx.Err()
 }

@@ -18,10 +18,10 @@ type phase struct {
 type scenario struct {
 	name, title string
 	phases      []phase
-	reshape     func(*shape)           // optional
-	open        func(*clients)         // optional: sends what comes before everything else
-	next        func(*rand.Rand) visit // draws a request
-	judge       func(*run) []figure
+	reshape     func(*shape)             // optional
+	open        func(*clients)           // optional: sends what comes before everything else
+	next        func(*rand.Rand) request // draws a request
+	evaluate    func(*run) []figure
 	plotsOrigin bool // its timeline is of requests at the origin, not of fresh answers
 }
 
@@ -37,7 +37,7 @@ var scenarios = []scenario{
 	{
 		name: "surge", title: "Surge: 10× for 20 s", next: sale,
 		phases: []phase{{length: 5 * time.Second, load: calm}, {length: 20 * time.Second, load: 10}, {length: 5 * time.Second, load: calm}},
-		judge: func(r *run) []figure {
+		evaluate: func(r *run) []figure {
 			surge := r.spans[1]
 			return []figure{
 				atLeast("goodput", r.goodput(1), 97),
@@ -51,9 +51,9 @@ var scenarios = []scenario{
 	},
 	{
 		name: "cold", title: "Cold: 10× at once, on an origin that thrashes", next: sale,
-		phases:  []phase{{length: 20 * time.Second, load: 10}},
-		reshape: func(s *shape) { s.thrash = true },
-		judge:   func(r *run) []figure { return []figure{atLeast("goodput", r.goodput(0), 90)} },
+		phases:   []phase{{length: 20 * time.Second, load: 10}},
+		reshape:  func(s *shape) { s.thrash = true },
+		evaluate: func(r *run) []figure { return []figure{atLeast("goodput", r.goodput(0), 90)} },
 	},
 	{
 		name: "shift", title: "Shift: at 3×, capacity falls, then doubles", next: sale,
@@ -62,7 +62,7 @@ var scenarios = []scenario{
 			{length: 10 * time.Second, load: 3, workers: 0.25},
 			{length: 10 * time.Second, load: 3, workers: 2},
 		},
-		judge: func(r *run) []figure {
+		evaluate: func(r *run) []figure {
 			return []figure{
 				atLeast("goodput at first", r.goodput(0), 93),
 				atLeast("at a quarter", r.goodput(1), 93),
@@ -74,7 +74,7 @@ var scenarios = []scenario{
 		name: "calm", title: "Calm: 0.7×, fast and slow pages mixed", next: sale,
 		phases:  []phase{{length: 20 * time.Second, load: calm}},
 		reshape: func(s *shape) { s.cost = mixedCost },
-		judge: func(r *run) []figure {
+		evaluate: func(r *run) []figure {
 			return []figure{atMost("refused or degraded", float64(len(r.sent(r.spans[0], notFresh))), 0, "")}
 		},
 	},
@@ -86,33 +86,33 @@ var scenarios = []scenario{
 		reshape: func(s *shape) { s.workers = max(s.workers, hotPages) }, // so that nothing spreads the fills
 		open: func(c *clients) {
 			for page := range hotPages {
-				c.send(hotVisit(page), 0)
+				c.send(hotRequest(page), 0)
 			}
 		},
-		next: func(random *rand.Rand) visit { return hotVisit(random.IntN(hotPages)) },
-		judge: func(r *run) []figure {
+		next: func(random *rand.Rand) request { return hotRequest(random.IntN(hotPages)) },
+		evaluate: func(r *run) []figure {
 			return []figure{atMost("most origin requests in 250 ms", float64(r.peak(r.spans[1], 250*time.Millisecond)), 80, "")}
 		},
 	},
 }
 
 // sale is 4% checkouts and 20% crawlers.
-func sale(random *rand.Rand) visit {
-	switch dice := random.IntN(100); {
-	case dice < 4:
-		return visit{visitor: buyer, path: "/checkout"}
-	case dice < 24:
-		return visit{visitor: crawler, path: "/item"}
+func sale(random *rand.Rand) request {
+	switch rng := random.IntN(100); {
+	case rng < 4:
+		return request{kind: buyer, path: "/checkout"}
+	case rng < 24:
+		return request{kind: crawler, path: "/item"}
 	}
-	return visit{path: "/item"}
+	return request{path: "/item"}
 }
 
 func outage(name, title string, f fault) scenario {
 	return scenario{
 		name: name, title: title, plotsOrigin: true,
 		phases: []phase{{length: 3 * time.Second, load: calm}, {length: 10 * time.Second, load: calm, fault: f}, {length: 5 * time.Second, load: calm}},
-		next:   func(*rand.Rand) visit { return visit{path: "/item"} },
-		judge: func(r *run) []figure {
+		next:   func(*rand.Rand) request { return request{path: "/item"} },
+		evaluate: func(r *run) []figure {
 			down := r.spans[1]
 			return []figure{
 				atLeast("some page in time", r.percent(down, anyone, isPage), 99.9),
@@ -128,4 +128,4 @@ const (
 	hotLifetime = 5 * time.Second
 )
 
-func hotVisit(page int) visit { return visit{path: "/hot/" + strconv.Itoa(page), cost: 1} }
+func hotRequest(page int) request { return request{path: "/hot/" + strconv.Itoa(page), cost: 1} }

@@ -55,7 +55,7 @@ func tuningFor(r *run, origin string) tuning {
 		Crawlers: share(110), Held: share(125), Shoppers: share(150),
 	}
 	if t.Outage {
-		t.TimeoutMS = r.shape.patience().Milliseconds() / 2
+		t.TimeoutMS = r.shape.timeout().Milliseconds() / 2
 	}
 	return t
 }

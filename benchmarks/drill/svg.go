@@ -103,7 +103,7 @@ func (c *canvas) panel(runs []*run) {
 	for _, r := range slices.Backward(runs) {
 		var points []float64
 		for n, value := range r.Timeline {
-			points = append(points, x(time.Duration(n)*beat+beat/2), y(value))
+			points = append(points, x(time.Duration(n)*sampleInterval+sampleInterval/2), y(value))
 		}
 		c.line(r.server.style(), points...)
 	}

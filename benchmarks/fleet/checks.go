@@ -13,7 +13,7 @@ func freshKey(path string) string { return path + "?k=" + rand.Text() }
 
 func thousandASecond(zone string, least float64) check {
 	return func(f *fleet) (string, bool) {
-		var all answers
+		var all responses
 		spent := f.spending(func() { all = f.offer(freshKey("/"+zone), 10_000, 4*time.Second) })
 		// Windows admit in bursts, so the time is taken over whole thousands, and from well after the start.
 		const first, counted = 500, 3000
@@ -28,14 +28,14 @@ func thousandASecond(zone string, least float64) check {
 }
 
 func busyKey(f *fleet) (string, bool) {
-	var all answers
+	var all responses
 	spent := f.spending(func() { all = f.offer("/ample", 10_000, 2*time.Second) })
 	each := float64(len(all)) / spent.calls
 	return fmt.Sprintf("%d of %d passed; 1 call in %.0f requests", len(all.passed()), len(all), each), len(all.passed()) == len(all) && each >= 20
 }
 
 func totalOfAHundred(f *fleet) (string, bool) {
-	var all answers
+	var all responses
 	spent := f.spending(func() { all = f.offer(freshKey("/total"), 10_000, time.Second) })
 	return fmt.Sprintf("%d of %d passed; %.0f calls", len(all.passed()), len(all), spent.calls), len(all.passed()) == 100 && all.failed() == 0
 }
@@ -84,7 +84,7 @@ func idleCost(f *fleet) (string, bool) {
 // quietCost sends requests that each have a key, or a distinct value, of their own.
 func quietCost(target string) check {
 	return func(f *fleet) (string, bool) {
-		var all answers
+		var all responses
 		spent := f.spending(func() {
 			all = f.offer(target, 5000, 2*time.Second)
 			time.Sleep(200 * time.Millisecond) // for the last sales to be settled
@@ -105,7 +105,7 @@ const (
 func outage(begin, end func(*fleet)) check {
 	return func(f *fleet) (string, bool) {
 		f.untilCounted()
-		var all answers
+		var all responses
 		var load sync.WaitGroup
 		load.Go(func() { all = f.offer(freshKey("/token"), 5000, 5*time.Second) })
 		time.Sleep(time.Second)
@@ -122,6 +122,6 @@ func outage(begin, end func(*fleet)) check {
 		rate := float64(len(late.passed())) / ended.Sub(settled).Seconds()
 		return fmt.Sprintf("%d failed; the slowest took %v, and after the first second %v; %.0f a second passed; back in %v",
 				all.failed(), early.slowest(), late.slowest(), rate, recovery),
-			all.failed() == 0 && early.slowest() <= storeTimeout+jitter && late.slowest() <= jitter && rate >= 980 && rate <= 1020 && recovery < patience
+			all.failed() == 0 && early.slowest() <= storeTimeout+jitter && late.slowest() <= jitter && rate >= 980 && rate <= 1020 && recovery < requestTimeout
 	}
 }

@@ -10,33 +10,33 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-const patience = 10 * time.Second
+const requestTimeout = 10 * time.Second
 
-// answer is what became of one request. Its status is 0 if none came.
-type answer struct {
+// response is what became of one request. Its status is 0 if none came.
+type response struct {
 	status int
 	sent   time.Time
 	took   time.Duration // by the node's own clock, so without the load generator's delays
 	at     time.Time
 }
 
-type answers []answer
+type responses []response
 
-func (n *node) get(target string) answer { return n.do(http.MethodGet, target, "") }
+func (n *node) get(target string) response { return n.do(http.MethodGet, target, "") }
 
-func (n *node) do(method, target, json string) (a answer) {
-	request, response := fasthttp.AcquireRequest(), fasthttp.AcquireResponse()
+func (n *node) do(method, target, json string) (a response) {
+	request, httpResponse := fasthttp.AcquireRequest(), fasthttp.AcquireResponse()
 	defer fasthttp.ReleaseRequest(request)
-	defer fasthttp.ReleaseResponse(response)
+	defer fasthttp.ReleaseResponse(httpResponse)
 	request.SetRequestURI("http://" + n.client.Addr + target)
 	if request.Header.SetMethod(method); json != "" {
 		request.Header.SetContentType("application/json")
 		request.Header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user+":"+password)))
 		request.SetBodyString(json)
 	}
-	if a.sent = time.Now(); n.client.DoTimeout(request, response, patience) == nil {
-		a.status = response.StatusCode()
-		a.took, _ = time.ParseDuration(string(response.Header.Peek("X-Took")) + "s")
+	if a.sent = time.Now(); n.client.DoTimeout(request, httpResponse, requestTimeout) == nil {
+		a.status = httpResponse.StatusCode()
+		a.took, _ = time.ParseDuration(string(httpResponse.Header.Peek("X-Took")) + "s")
 	}
 	a.at = time.Now()
 	return a
@@ -46,8 +46,8 @@ func (n *node) do(method, target, json string) (a answer) {
 var uneven = []int{0, 0, 1, 0, 0, 2, 0, 0, 1, 0}
 
 // offer sends requests at a rate, whether or not the earlier ones have been answered. The answers are in order of arrival.
-func (f *fleet) offer(target string, perSecond int, length time.Duration) answers {
-	all := make(answers, int(length.Seconds()*float64(perSecond)))
+func (f *fleet) offer(target string, perSecond int, length time.Duration) responses {
+	all := make(responses, int(length.Seconds()*float64(perSecond)))
 	var clients sync.WaitGroup
 	start := time.Now()
 	for i := 0; i < len(all) && f.ctx.Err() == nil; i++ {
@@ -55,28 +55,28 @@ func (f *fleet) offer(target string, perSecond int, length time.Duration) answer
 		clients.Go(func() { all[i] = f.nodes[uneven[i%len(uneven)]].get(target) })
 	}
 	clients.Wait()
-	slices.SortFunc(all, func(a, b answer) int { return a.at.Compare(b.at) })
+	slices.SortFunc(all, func(a, b response) int { return a.at.Compare(b.at) })
 	return all
 }
 
-func (all answers) where(holds func(answer) bool) answers {
-	return slices.DeleteFunc(slices.Clone(all), func(a answer) bool { return !holds(a) })
+func (all responses) where(holds func(response) bool) responses {
+	return slices.DeleteFunc(slices.Clone(all), func(a response) bool { return !holds(a) })
 }
 
-func (all answers) passed() answers {
-	return all.where(func(a answer) bool { return a.status == http.StatusOK })
+func (all responses) passed() responses {
+	return all.where(func(a response) bool { return a.status == http.StatusOK })
 }
 
 // failed counts those that were neither let through nor refused by a limit.
-func (all answers) failed() int {
-	return len(all.where(func(a answer) bool { return a.status != http.StatusOK && a.status != http.StatusTooManyRequests }))
+func (all responses) failed() int {
+	return len(all.where(func(a response) bool { return a.status != http.StatusOK && a.status != http.StatusTooManyRequests }))
 }
 
-func (all answers) sentBetween(from, until time.Time) answers {
-	return all.where(func(a answer) bool { return !a.sent.Before(from) && a.sent.Before(until) })
+func (all responses) sentBetween(from, until time.Time) responses {
+	return all.where(func(a response) bool { return !a.sent.Before(from) && a.sent.Before(until) })
 }
 
-func (all answers) slowest() (took time.Duration) {
+func (all responses) slowest() (took time.Duration) {
 	for _, a := range all {
 		took = max(took, a.took)
 	}
@@ -87,7 +87,7 @@ func (all answers) slowest() (took time.Duration) {
 func (f *fleet) untilAll(target string, status int) time.Duration {
 	start := time.Now()
 	for _, n := range f.nodes {
-		for n.get(target).status != status && time.Since(start) < patience {
+		for n.get(target).status != status && time.Since(start) < requestTimeout {
 			time.Sleep(2 * time.Millisecond)
 		}
 	}

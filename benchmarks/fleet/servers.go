@@ -80,7 +80,7 @@ func (f *fleet) addNode() {
 	})
 	if f.ok(err) {
 		address := "127.0.0.1:" + strconv.Itoa(server.Port)
-		f.nodes = append(f.nodes, &node{server, &fasthttp.HostClient{Addr: address, MaxConns: 1000, MaxConnWaitTimeout: patience}})
+		f.nodes = append(f.nodes, &node{server, &fasthttp.HostClient{Addr: address, MaxConns: 1000, MaxConnWaitTimeout: requestTimeout}})
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 // sellOut lets the buyers at three nodes. One who gets a ticket fetches the result from another node.
-func sellOut(s *stage) error {
+func sellOut(s *environment) error {
 	const items = 100
 	var orders atomic.Int64
 	origin, err := s.origin(func(*fasthttp.RequestCtx) {
@@ -35,14 +35,14 @@ func sellOut(s *stage) error {
 	var mu sync.Mutex
 	var next atomic.Int64
 	answers, began := map[int]int{}, time.Now()
-	s.crowd(512, func(int) bool {
+	s.runClients(512, func(int) bool {
 		buyer := int(next.Add(1))
 		if buyer > *buyers {
 			return false
 		}
-		status, result := nodes[buyer%3].ask("/buy?sku=phone", "buyer="+strconv.Itoa(buyer), "buyer-"+strconv.Itoa(buyer))
+		status, result := nodes[buyer%3].send("/buy?sku=phone", "buyer="+strconv.Itoa(buyer), "buyer-"+strconv.Itoa(buyer))
 		for status == http.StatusAccepted && s.ctx.Err() == nil {
-			status, _ = nodes[(buyer+1)%3].ask(result+"&wait=20s", "", "")
+			status, _ = nodes[(buyer+1)%3].send(result+"&wait=20s", "", "")
 		}
 		mu.Lock()
 		defer mu.Unlock()

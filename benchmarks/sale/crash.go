@@ -15,7 +15,7 @@ import (
 
 // crash kills processes under load. With Redis there are three nodes, and the
 // victim is the one that delivers, any of them, or Redis itself.
-func crash(s *stage, shared bool) (err error) {
+func crash(s *environment, shared bool) (err error) {
 	var book orderBook
 	var redis *server
 	var leader atomic.Int64
@@ -43,7 +43,7 @@ func crash(s *stage, shared bool) (err error) {
 
 	var over atomic.Bool
 	var load sync.WaitGroup
-	load.Go(func() { s.crowd(32, func(client int) bool { return book.shop(nodes, client, &over) }) })
+	load.Go(func() { s.runClients(32, func(client int) bool { return book.shop(nodes, client, &over) }) })
 	random, victims := rand.New(rand.NewPCG(*seed, 0)), map[string]int{}
 	for i := 0; i < *kills && err == nil; i++ {
 		role, victim := "delivering node", random.IntN(4)
@@ -100,7 +100,7 @@ func (b *orderBook) shop(nodes []*server, client int, over *atomic.Bool) bool {
 	b.orders, o.key = append(b.orders, o), key
 	b.mu.Unlock()
 	for again := true; again; again = key != "" && o.accepted == 0 && !over.Load() {
-		if status, _ := nodes[rand.IntN(len(nodes))].ask("/?sku="+strconv.Itoa(o.sku), id, key); status == http.StatusAccepted {
+		if status, _ := nodes[rand.IntN(len(nodes))].send("/?sku="+strconv.Itoa(o.sku), id, key); status == http.StatusAccepted {
 			b.mu.Lock()
 			b.tick++
 			o.accepted = b.tick

@@ -22,25 +22,25 @@ import (
 )
 
 var (
-	binary   = flag.String("edge", "", "the edge binary; built if not given")
-	parent   = flag.String("dir", "", "a directory on the disk to measure; the system's temporary one by default")
-	buyers   = flag.Int("buyers", 50_000, "the buyers of 100 items")
-	kills    = flag.Int("kills", 50, "the processes killed on each store")
-	seed     = flag.Uint64("seed", 1, "of the moments and victims of the kills")
-	duration = flag.Duration("duration", 5*time.Second, "of each measurement of a rate")
-	backlog  = flag.Int("backlog", 1_000_000, "the requests in the backlog")
-	patience = flag.Duration("timeout", 10*time.Minute, "of each trial")
+	binary       = flag.String("edge", "", "the edge binary; built if not given")
+	parent       = flag.String("dir", "", "a directory on the disk to measure; the system's temporary one by default")
+	buyers       = flag.Int("buyers", 50_000, "the buyers of 100 items")
+	kills        = flag.Int("kills", 50, "the processes killed on each store")
+	seed         = flag.Uint64("seed", 1, "of the moments and victims of the kills")
+	duration     = flag.Duration("duration", 5*time.Second, "of each measurement of a rate")
+	backlog      = flag.Int("backlog", 1_000_000, "the requests in the backlog")
+	trialTimeout = flag.Duration("timeout", 10*time.Minute, "of each trial")
 )
 
 type trial struct {
 	name string
-	run  func(*stage) error
+	run  func(*environment) error
 }
 
 var trials = []trial{
 	{"buyers", sellOut},
-	{"crash", func(s *stage) error { return crash(s, false) }},
-	{"crash-redis", func(s *stage) error { return crash(s, true) }},
+	{"crash", func(s *environment) error { return crash(s, false) }},
+	{"crash-redis", func(s *environment) error { return crash(s, true) }},
 	{"rate", measureRates},
 	{"backlog", measureBacklog},
 }
@@ -74,7 +74,7 @@ func run(chosen []string) error {
 	for _, t := range trials {
 		if len(chosen) == 0 || slices.Contains(chosen, t.name) {
 			fmt.Println("#", t.name)
-			if failure := perform(ctx, dir, t.run); failure != nil {
+			if failure := runTrial(ctx, dir, t.run); failure != nil {
 				err = errors.Join(err, fmt.Errorf("%s: %w", t.name, failure))
 			}
 		}

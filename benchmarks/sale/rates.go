@@ -20,16 +20,16 @@ const clients = 256
 
 var orderBody = strings.Repeat("x", 200)
 
-// shopFront is one node on the embedded store, and an origin that answers 503 until it is open.
-type shopFront struct {
+// singleNode is one node on the embedded store, and an origin that answers 503 until it is open.
+type singleNode struct {
 	*server
 	open             atomic.Bool
 	accepted, served atomic.Int64
 	refused          atomic.Int64
 }
 
-func newShopFront(s *stage) (*shopFront, error) {
-	f := new(shopFront)
+func newSingleNode(s *environment) (*singleNode, error) {
+	f := new(singleNode)
 	origin, err := s.origin(func(call *fasthttp.RequestCtx) {
 		if f.open.Load() {
 			f.served.Add(1)
@@ -44,14 +44,14 @@ func newShopFront(s *stage) (*shopFront, error) {
 }
 
 // fill orders from 100 products while more holds, and returns the orders a second.
-func (f *shopFront) fill(s *stage, keyed bool, more func() bool) float64 {
+func (f *singleNode) fill(s *environment, keyed bool, more func() bool) float64 {
 	before, began := f.accepted.Load(), time.Now()
-	s.crowd(clients, func(client int) bool {
+	s.runClients(clients, func(client int) bool {
 		var key string
 		if keyed {
 			key = rand.Text()
 		}
-		if status, _ := f.ask("/buy?sku="+strconv.Itoa(client%100), orderBody, key); status == http.StatusAccepted {
+		if status, _ := f.send("/buy?sku="+strconv.Itoa(client%100), orderBody, key); status == http.StatusAccepted {
 			f.accepted.Add(1)
 		} else {
 			f.refused.Add(1)
@@ -62,14 +62,14 @@ func (f *shopFront) fill(s *stage, keyed bool, more func() bool) float64 {
 }
 
 // usage returns the processor time so far, and the memory that is not a file's: the heap, stacks and all.
-func (f *shopFront) usage() (seconds, megabytes float64) {
+func (f *singleNode) usage() (seconds, megabytes float64) {
 	p, _ := procfs.NewProc(f.Command.Process.Pid)
 	stat, _ := p.Stat()
 	status, _ := p.NewStatus()
 	return stat.CPUTime(), float64(status.RssAnon) / 1e6
 }
 
-func (f *shopFront) check() error {
+func (f *singleNode) check() error {
 	if n := f.refused.Load(); n > 0 {
 		return fmt.Errorf("%d orders got no 202", n)
 	}
@@ -96,14 +96,14 @@ func fsyncRate(dir string) (float64, error) {
 	return float64(syncs) / time.Since(began).Seconds(), err
 }
 
-func measureRates(s *stage) error {
+func measureRates(s *environment) error {
 	syncs, err := fsyncRate(s.dir)
 	fmt.Printf("the disk makes %.0f fsyncs a second\n", syncs)
 	for _, way := range []struct {
 		name        string
 		keyed, open bool
 	}{{"the origin down", false, false}, {"the origin down, and an Idempotency-Key on each", true, false}, {"the origin up", false, true}} {
-		f, failure := newShopFront(s)
+		f, failure := newSingleNode(s)
 		if failure != nil {
 			return failure
 		}
@@ -118,14 +118,14 @@ func measureRates(s *stage) error {
 	return err
 }
 
-func measureBacklog(s *stage) error {
-	f, err := newShopFront(s)
+func measureBacklog(s *environment) error {
+	f, err := newSingleNode(s)
 	if err != nil {
 		return err
 	}
 	var peak float64
 	var turns atomic.Int64
-	_, first := f.ask("/buy?sku=0", orderBody, "")
+	_, first := f.send("/buy?sku=0", orderBody, "")
 	rate := f.fill(s, false, func() bool {
 		turn := turns.Add(1)
 		if turn%10_000 == 0 {
@@ -145,7 +145,7 @@ func measureBacklog(s *stage) error {
 		return err
 	}
 	s.until(func() bool {
-		status, _ := f.ask(first, "", "")
+		status, _ := f.send(first, "", "")
 		return status == http.StatusAccepted
 	})
 	fmt.Printf("after kill -9, the first ticket is known again in %.2f s\n", time.Since(began).Seconds())

@@ -72,11 +72,11 @@ func run() error {
 	for _, check := range checks {
 		if strings.Contains(check.name, *only) {
 			figures, missed := check.run(b)
-			verdict := "met"
+			result := "met"
 			if missed != nil {
-				verdict, err = "missed: "+missed.Error(), errors.New("a target was missed")
+				result, err = "missed: "+missed.Error(), errors.New("a target was missed")
 			}
-			fmt.Printf("| %s | %s | %s |\n", check.name, figures, verdict)
+			fmt.Printf("| %s | %s | %s |\n", check.name, figures, result)
 		}
 	}
 	return err

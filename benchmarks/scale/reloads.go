@@ -31,8 +31,8 @@ server {
 	}
 }`
 
-// aftermath is the state of a server that has been reloaded under load.
-type aftermath struct {
+// reloadResult is the state of a server that has been reloaded under load.
+type reloadResult struct {
 	usage
 	requests, goroutines int
 }
@@ -48,7 +48,7 @@ func (b *bench) reloads() (string, error) {
 		unless(many.memory <= 1.25*few.memory, "memory within a quarter"))
 }
 
-func (b *bench) reload(times int) (a aftermath, err error) {
+func (b *bench) reload(times int) (a reloadResult, err error) {
 	const span = 10 * time.Second
 	s, err := b.start(stateful)
 	if err != nil {

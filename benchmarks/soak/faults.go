@@ -24,12 +24,12 @@ type fault struct {
 }
 
 var faults = []fault{
-	{"the upstream fails", inMood(failing)},
+	{"the upstream fails", withOriginMode(failing)},
 	{"slow and vanishing clients", badClients},
-	{"the upstream is slow", inMood(slow)},
+	{"the upstream is slow", withOriginMode(slow)},
 	{"Redis freezes", freezeRedis},
 	{"the cache's disk is full", fillDisk},
-	{"the upstream cuts answers off", inMood(cutOff)},
+	{"the upstream cuts answers off", withOriginMode(cutOff)},
 	{"the limit on open files is reached", exhaustFiles},
 	{"Redis dies", killRedis},
 	{"the upstream is down", stopOrigin},
@@ -62,7 +62,7 @@ func pause(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-func inMood(m mood) func(context.Context, *site) error {
+func withOriginMode(m originMode) func(context.Context, *site) error {
 	return func(ctx context.Context, s *site) error {
 		s.origin.mood.Store(int32(m))
 		<-ctx.Done()

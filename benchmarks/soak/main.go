@@ -53,9 +53,9 @@ func soak(ctx context.Context, dir string) error {
 		return err
 	}
 	defer s.close()
-	c := newCrowd(s.address)
-	stopCrowd := c.start(ctx)
-	defer stopCrowd()
+	c := newLoad(s.address)
+	stopLoad := c.start(ctx)
+	defer stopLoad()
 
 	fmt.Println("round  requests  goroutines  files  heap MB  resident MB")
 	var samples []sample
@@ -75,6 +75,6 @@ func soak(ctx context.Context, dir string) error {
 		samples = append(samples, now)
 		fmt.Printf("%5d %9d %11.0f %6.0f %8.1f %12.1f\n", len(samples), c.total(), now[goroutines], now[files], now[heap]/1e6, now[resident]/1e6)
 	}
-	stopCrowd()
+	stopLoad()
 	return errors.Join(c.report(), level(samples), s.quit(), s.checkLog())
 }

@@ -13,10 +13,10 @@ import (
 	"time"
 )
 
-type mood int32
+type originMode int32
 
 const (
-	healthy mood = iota
+	healthy originMode = iota
 	failing
 	slow   // around proxy_read_timeout, so that answers come on connections that have been given up
 	cutOff // in the middle of a body
@@ -52,7 +52,7 @@ func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if rand.N(2) == 0 {
 		w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	}
-	switch now := mood(o.mood.Load()); {
+	switch now := originMode(o.mood.Load()); {
 	case now == failing:
 		w.WriteHeader(http.StatusServiceUnavailable)
 	case now == slow:

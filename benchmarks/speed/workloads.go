@@ -97,7 +97,7 @@ func (s setting) cores() (server, load string) {
 func (w workload) check(port int) error {
 	var problem error
 	for range 3 {
-		problem = w.ask(port)
+		problem = w.send(port)
 	}
 	return problem
 }
@@ -109,7 +109,7 @@ func (w workload) url(port int) string {
 	return fmt.Sprintf("http://127.0.0.1:%d%s", port, w.target)
 }
 
-func (w workload) ask(port int) error {
+func (w workload) send(port int) error {
 	request, err := http.NewRequest(http.MethodGet, w.url(port), nil)
 	if err != nil {
 		return err

@@ -96,21 +96,21 @@ func (s *site) failUpgrade(cause string) {
 	}
 }
 
-// keptAlive is one connection, which is never made again.
-type keptAlive struct {
+// keepAliveConn is one connection, which is never made again.
+type keepAliveConn struct {
 	net.Conn
 	in *bufio.Reader
 }
 
-func (s *site) keepAlive(network, address, greeting string) keptAlive {
+func (s *site) keepAlive(network, address, greeting string) keepAliveConn {
 	conn, err := net.Dial(network, address)
 	s.must(err)
 	s.Cleanup(func() { _ = conn.Close() })
 	fmt.Fprint(conn, greeting)
-	return keptAlive{conn, bufio.NewReader(conn)}
+	return keepAliveConn{conn, bufio.NewReader(conn)}
 }
 
-func (c keptAlive) get() string {
+func (c keepAliveConn) get() string {
 	fmt.Fprint(c, "GET / HTTP/1.1\r\nHost: shop.test\r\n\r\n")
 	response, err := http.ReadResponse(c.in, nil)
 	if err != nil {
@@ -139,8 +139,8 @@ func (s *site) post(path, body string) (int, string) {
 	return s.do(&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}, http.MethodPost, "http://"+s.address+path, body)
 }
 
-// crowd runs work again and again for each client, until the function that it returns is called.
-func crowd(clients []*http.Client, work func(*http.Client)) (stop func()) {
+// runClients runs work again and again for each client, until the function that it returns is called.
+func runClients(clients []*http.Client, work func(*http.Client)) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var all sync.WaitGroup
 	for _, client := range clients {
@@ -176,14 +176,14 @@ func TestUpgradeKeepsConnections(t *testing.T) {
 		location /slow { content_by_lua_block {
 			ngx.log(ngx.ERR, "begun") while not io.open("%s/go") do ngx.sleep(0.01) end ngx.print("order")
 		} }`, relayed, socket, s.dir), "NOTIFY_SOCKET="+notices.LocalAddr().String())
-	idle := map[keptAlive]string{
+	idle := map[keepAliveConn]string{
 		s.keepAlive("tcp", s.address, ""): "", s.keepAlive("unix", socket, ""): "",
 		s.keepAlive("tcp", relayed, "PROXY TCP4 192.0.2.7 192.0.2.1 1 2\r\n"): "192.0.2.7",
 	}
 	slow := make(chan string)
 	go func() { slow <- s.get("/slow") }()
 	s.await("the slow request", s.holds("error.log", "begun"))
-	defer crowd(mixedClients(), func(client *http.Client) {
+	defer runClients(mixedClients(), func(client *http.Client) {
 		if status, text := s.do(client, http.MethodPost, "http://"+s.address, "x"); status != http.StatusOK {
 			t.Errorf("during an upgrade: %d %s", status, text)
 		}
@@ -234,7 +234,7 @@ func TestUpgradeUnderTLS(t *testing.T) {
 		clients = append(clients, &http.Client{Transport: &http.Transport{TLSClientConfig: trust, ForceAttemptHTTP2: http2}})
 	}
 	var last sync.Map
-	defer crowd(clients, func(client *http.Client) {
+	defer runClients(clients, func(client *http.Client) {
 		// After a GOAWAY, a client sends again what the server did not take, if it can.
 		response, err := client.Post("https://"+secure, "", strings.NewReader("x"))
 		if err != nil {
@@ -277,7 +277,7 @@ func TestUpgradeKeepsQueuedRequests(t *testing.T) {
 	s := newSite(t)
 	s.launch("", "upstream shop { server "+origin.Listener.Addr().String()+"; } queue_zone orders upstream=shop;",
 		"location / { enqueue orders; } location /result { queue_result orders; }")
-	stop := crowd(mixedClients()[:1], func(client *http.Client) {
+	stop := runClients(mixedClients()[:1], func(client *http.Client) {
 		order := strconv.Itoa(len(accepted))
 		if status, text := s.do(client, http.MethodPost, "http://"+s.address, order); status != http.StatusAccepted {
 			t.Errorf("during an upgrade: %d %s", status, text)
@@ -320,7 +320,7 @@ func TestUpgradeKeepsState(t *testing.T) {
 		t.Fatal(status, text)
 	}
 	var sold atomic.Int64
-	stop := crowd(mixedClients(), func(client *http.Client) {
+	stop := runClients(mixedClients(), func(client *http.Client) {
 		if status, text := s.do(client, http.MethodPost, "http://"+s.address+"/buy?max=1000000", "x"); status != http.StatusOK {
 			t.Errorf("during an upgrade: %d %s", status, text)
 		}

@@ -50,9 +50,9 @@ func Run(args []string, modules []plugin.Module, stdout, stderr io.Writer) int {
 	own.BoolVarP(&f.more, "build-info", "V", false, "print the version and the modules, and exit")
 
 	root.AddCommand(checkCommand(options))
-	root.AddCommand(rehearsalCommands(options)...)
+	root.AddCommand(simulationCommands(options)...)
 	root.AddCommand(ctl.Command())
-	root.AddCommand(keeperCommand(options))
+	root.AddCommand(helperCommand(options))
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.SetArgs(append([]string{}, args...))
 	root.SetOut(stdout)
@@ -101,7 +101,7 @@ func (f *flags) printVersion(options *edge.Options) {
 func (f *flags) check(options *edge.Options) error {
 	var report edge.Report
 	var err error
-	if collectingLess(func() { report, err = edge.Check(options) }); err != nil {
+	if withLessGC(func() { report, err = edge.Check(options) }); err != nil {
 		return err
 	}
 	for _, warning := range report.Warnings {

@@ -24,10 +24,10 @@ const stopGrace = 3 * time.Second
 type process struct {
 	*edge.Server
 	options *edge.Options
-	launch  launch
+	launch  launchSpec
 	pidFile string
 	user    string // that it became
-	keeper  *keeper
+	helper  *privilegedHelper
 }
 
 func serve(options *edge.Options) error {
@@ -35,14 +35,14 @@ func serve(options *edge.Options) error {
 	defer signal.Stop(received)
 	signal.Ignore(syscall.SIGPIPE) // or a log reader's leaving would end the server
 
-	talk, isSuccessor := os.LookupEnv(lineVariable)
-	_ = os.Unsetenv(lineVariable)
-	p := &process{options: options, launch: ownLaunch()}
+	version, isSuccessor := os.LookupEnv(upgradeVariable)
+	_ = os.Unsetenv(upgradeVariable)
+	p := &process{options: options, launch: ownLaunchSpec()}
 	options.Prepare = p.prepare
 	defer p.cleanUp()
 	start := p.start
 	if isSuccessor {
-		start = func() error { return p.succeed(talk) }
+		start = func() error { return p.startAsSuccessor(version) }
 	}
 	if err := start(); err != nil {
 		return err
@@ -71,7 +71,7 @@ func serve(options *edge.Options) error {
 }
 
 func (p *process) start() (err error) {
-	if collectingLess(func() { p.Server, err = edge.Start(p.options) }); err != nil {
+	if withLessGC(func() { p.Server, err = edge.Start(p.options) }); err != nil {
 		return err
 	}
 	// After an upgrade, this is what keeps systemd from taking the old process's end for the service's.
@@ -81,8 +81,8 @@ func (p *process) start() (err error) {
 	return nil
 }
 
-// collectingLess is for a load while nothing is served. Nearly all that it allocates stays, so collections would only cost time.
-func collectingLess(load func()) {
+// withLessGC is for a load while nothing is served. Nearly all that it allocates stays, so collections would only cost time.
+func withLessGC(load func()) {
 	defer debug.SetGCPercent(debug.SetGCPercent(1000))
 	load()
 }
@@ -116,8 +116,8 @@ func (p *process) prepare(wanted edge.Process) error {
 }
 
 func (p *process) cleanUp() {
-	if removePIDFile(p.pidFile, os.Getpid()); p.keeper != nil {
-		p.keeper.stop()
+	if removePIDFile(p.pidFile, os.Getpid()); p.helper != nil {
+		p.helper.stop()
 	}
 }
 

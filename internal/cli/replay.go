@@ -27,7 +27,7 @@ type replayFlags struct {
 
 const (
 	standardStream = "-"
-	largestScale   = 1000
+	maxScale       = 1000
 )
 
 func replayCommand(options *edge.Options) *cobra.Command {
@@ -38,8 +38,8 @@ func replayCommand(options *edge.Options) *cobra.Command {
 		Example: "  edge replay -c new.conf --against old.conf --scale 10 access.log access.log.*.gz",
 		RunE: func(command *cobra.Command, paths []string) error {
 			r.Suggest = r.Suggest || command.Flags().Changed("share")
-			return rehearse(options, func(s rehearsal.Setting) error {
-				r.Setting = s
+			return simulate(options, func(s rehearsal.Setup) error {
+				r.Setup = s
 				return r.run(options, paths)
 			})
 		},
@@ -66,8 +66,8 @@ func (r *replayFlags) run(options *edge.Options, paths []string) error {
 	if r.Share = percentage / 100; err != nil || !isPercentage && percentage != 0 || !(percentage >= 0 && percentage < 100) {
 		return fmt.Errorf("invalid --share %q, expected a percentage such as 0.1%%", r.share)
 	}
-	if !(r.Scale > 0 && r.Scale <= largestScale) {
-		return fmt.Errorf("--scale must be more than 0, and at most %d", largestScale)
+	if !(r.Scale > 0 && r.Scale <= maxScale) {
+		return fmt.Errorf("--scale must be more than 0, and at most %d", maxScale)
 	}
 	// "--html report.html" leaves the name among the logs.
 	if at := slices.IndexFunc(paths, func(path string) bool { return strings.HasSuffix(path, ".html") }); at >= 0 && r.html == standardStream {
@@ -126,12 +126,12 @@ type progress struct {
 	shown      time.Time
 }
 
-type watchedFile struct {
+type countingReader struct {
 	io.Reader
 	read *int64
 }
 
-func (f watchedFile) Read(p []byte) (int, error) {
+func (f countingReader) Read(p []byte) (int, error) {
 	n, err := f.Reader.Read(p)
 	*f.read += int64(n)
 	return n, err
@@ -143,7 +143,7 @@ func (p *progress) watch(file *os.File) io.Reader {
 	} else {
 		p.endless = true
 	}
-	return watchedFile{file, &p.read}
+	return countingReader{file, &p.read}
 }
 
 const eraseLine = "\r\x1b[K"

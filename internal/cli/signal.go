@@ -54,7 +54,7 @@ func sendSignal(options *edge.Options, name string) error {
 }
 
 func awaitSuccessor(pidFile string, old int) error {
-	for end := time.Now().Add(2 * startPatience); time.Now().Before(end); time.Sleep(20 * time.Millisecond) {
+	for end := time.Now().Add(2 * startTimeout); time.Now().Before(end); time.Sleep(20 * time.Millisecond) {
 		if pid, err := readPIDFile(pidFile); err == nil && pid != old {
 			return nil
 		}

@@ -10,39 +10,39 @@ import (
 	"github.com/edge/edge/internal/sockets"
 )
 
-// inheritance is the network of a process that replaces another, whose listeners it uses.
-type inheritance struct {
+// inheritedNetwork is the network of a process that replaces another, whose listeners it uses.
+type inheritedNetwork struct {
 	edge.Network
-	predecessor line
+	predecessor ipcConn
 	unclaimed   map[string]net.Listener
 }
 
-// succeed starts the server in place of the process that started this one; see [lineVariable].
-func (p *process) succeed(version string) error {
-	predecessor, err := lineOn(os.NewFile(3, "line"))
+// startAsSuccessor starts the server in place of the process that started this one; see [upgradeVariable].
+func (p *process) startAsSuccessor(version string) error {
+	predecessor, err := newIPCConn(os.NewFile(3, "line"))
 	if err != nil {
-		return fmt.Errorf("$%s is for edge's own use: %w", lineVariable, err)
+		return fmt.Errorf("$%s is for edge's own use: %w", upgradeVariable, err)
 	}
 	defer predecessor.Close()
-	heir := &inheritance{p.options.Network, predecessor, map[string]net.Listener{}}
-	p.options.Network = heir
-	p.options.AwaitTurn = func() error { return predecessor.ask("loaded", "start") }
-	if version != talkVersion {
+	inherited := &inheritedNetwork{p.options.Network, predecessor, map[string]net.Listener{}}
+	p.options.Network = inherited
+	p.options.AwaitTurn = func() error { return predecessor.exchange("loaded", "start") }
+	if version != upgradeVersion {
 		err = fmt.Errorf("this edge is too old to take over from that one (version %q of the hand-over); restart", version)
-	} else if err = heir.receiveListeners(); err == nil {
+	} else if err = inherited.receiveListeners(); err == nil {
 		err = p.start()
 	}
 	if err != nil {
-		_ = predecessor.send(remark{Step: "failed", Error: err.Error()}, nil)
+		_ = predecessor.send(upgradeMessage{Step: "failed", Error: err.Error()}, nil)
 		return err
 	}
-	heir.settle(p.Server)
+	inherited.takeOver(p.Server)
 	return nil
 }
 
-func (h *inheritance) receiveListeners() error {
+func (h *inheritedNetwork) receiveListeners() error {
 	for {
-		var r remark
+		var r upgradeMessage
 		file, err := h.predecessor.receive(&r)
 		if err != nil || r.Step == "load" {
 			return err
@@ -58,7 +58,7 @@ func (h *inheritance) receiveListeners() error {
 }
 
 // Listen implements [edge.Network].
-func (h *inheritance) Listen(address edge.Address, backlog int) (net.Listener, error) {
+func (h *inheritedNetwork) Listen(address edge.Address, backlog int) (net.Listener, error) {
 	if l := h.unclaimed[address.Name]; l != nil {
 		delete(h.unclaimed, address.Name)
 		return l, nil
@@ -66,8 +66,8 @@ func (h *inheritance) Listen(address edge.Address, backlog int) (net.Listener, e
 	return h.Network.Listen(address, backlog)
 }
 
-// settle tells the predecessor to go, and takes its connections.
-func (h *inheritance) settle(server *edge.Server) {
+// takeOver tells the predecessor to go, and takes its connections.
+func (h *inheritedNetwork) takeOver(server *edge.Server) {
 	for _, l := range h.unclaimed {
 		_ = l.Close()
 	}
@@ -77,9 +77,9 @@ func (h *inheritance) settle(server *edge.Server) {
 			unix.SetUnlinkOnClose(true)
 		}
 	}
-	_ = h.predecessor.SetDeadline(time.Now().Add(startPatience))
-	for err := h.predecessor.send(remark{Step: "serving"}, nil); err == nil; {
-		var r remark
+	_ = h.predecessor.SetDeadline(time.Now().Add(startTimeout))
+	for err := h.predecessor.send(upgradeMessage{Step: "serving"}, nil); err == nil; {
+		var r upgradeMessage
 		var file *os.File
 		if file, err = h.predecessor.receive(&r); file == nil { // the end, or one that met the limit on open files
 			continue
@@ -89,7 +89,7 @@ func (h *inheritance) settle(server *edge.Server) {
 			socket, failure = sockets.AdoptConn(socket)
 		}
 		if failure == nil {
-			server.Adopt(edge.IdleConn{Socket: socket, Listener: r.Listener, HandshakeDone: r.Greeted, ProxySource: r.RelayedFrom, ProxyDestination: r.RelayedTo})
+			server.Adopt(edge.IdleConn{Socket: socket, Listener: r.Listener, HandshakeDone: r.HandshakeDone, ProxySource: r.RelayedFrom, ProxyDestination: r.RelayedTo})
 		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// lineVariable is in a successor's environment, and says that descriptor 3 is the line to the process that it replaces.
+// upgradeVariable is in a successor's environment, and says that descriptor 3 is the line to the process that it replaces.
 // Its value is the version of the talk on that line, which each release must go on understanding:
 //
 //	old: listener (each, with its descriptor), load
@@ -23,25 +23,25 @@ import (
 //	old: connection (each, with its descriptor), and then it hangs up
 //
 // In place of an answer, the new process may say failed. It gives up if the line ends before start.
-const lineVariable, talkVersion = "EDGE_UPGRADE", "1"
+const upgradeVariable, upgradeVersion = "EDGE_UPGRADE", "1"
 
-// remark is a message of that talk.
-type remark struct {
-	Step        string         `json:"step"`
-	Error       string         `json:"error,omitempty"`
-	Listener    string         `json:"listener,omitempty"`
-	Greeted     bool           `json:"greeted,omitempty"`
-	RelayedFrom netip.AddrPort `json:"relayed_from,omitzero"`
-	RelayedTo   netip.AddrPort `json:"relayed_to,omitzero"`
+// upgradeMessage is a message of that talk.
+type upgradeMessage struct {
+	Step          string         `json:"step"`
+	Error         string         `json:"error,omitempty"`
+	Listener      string         `json:"listener,omitempty"`
+	HandshakeDone bool           `json:"greeted,omitempty"`
+	RelayedFrom   netip.AddrPort `json:"relayed_from,omitzero"`
+	RelayedTo     netip.AddrPort `json:"relayed_to,omitzero"`
 }
 
 const (
-	loadPatience  = time.Minute
-	startPatience = 15 * time.Second // requests may be waiting meanwhile
+	loadTimeout  = time.Minute
+	startTimeout = 15 * time.Second // requests may be waiting meanwhile
 )
 
-func (l line) expect(step string) error {
-	var r remark
+func (l ipcConn) expect(step string) error {
+	var r upgradeMessage
 	switch _, err := l.receive(&r); {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return fmt.Errorf("the other process did not say %q in time", step)
@@ -55,20 +55,20 @@ func (l line) expect(step string) error {
 	return nil
 }
 
-func (l line) ask(step, answer string) error {
-	_ = l.send(remark{Step: step}, nil) // if it has ended, it may have said why
+func (l ipcConn) exchange(step, answer string) error {
+	_ = l.send(upgradeMessage{Step: step}, nil) // if it has ended, it may have said why
 	return l.expect(answer)
 }
 
-// launch is how this process was started, and so how its successor is.
-type launch struct {
+// launchSpec is how this process was started, and so how its successor is.
+type launchSpec struct {
 	Path, Dir string
 	Args, Env []string
 }
 
-// ownLaunch leaves links in the path alone, since a deployment may aim them at the new binary.
-func ownLaunch() launch {
-	l := launch{Path: os.Args[0], Args: os.Args, Env: os.Environ()}
+// ownLaunchSpec leaves links in the path alone, since a deployment may aim them at the new binary.
+func ownLaunchSpec() launchSpec {
+	l := launchSpec{Path: os.Args[0], Args: os.Args, Env: os.Environ()}
 	if filepath.Base(l.Path) == l.Path {
 		l.Path, _ = exec.LookPath(l.Path) // if it is not found, an upgrade says so
 	}
@@ -77,14 +77,14 @@ func ownLaunch() launch {
 }
 
 // start returns the near end of the line to a successor, and what kills that and waits for its end.
-func (l launch) start() (*os.File, func(), error) {
+func (l launchSpec) start() (*os.File, func(), error) {
 	near, far, err := socketPair()
 	if err != nil {
 		return nil, nil, err
 	}
 	defer far.Close()
 	command := &exec.Cmd{
-		Path: l.Path, Args: l.Args, Dir: l.Dir, Env: append(l.Env, lineVariable+"="+talkVersion),
+		Path: l.Path, Args: l.Args, Dir: l.Dir, Env: append(l.Env, upgradeVariable+"="+upgradeVersion),
 		Stdout: os.Stdout, Stderr: os.Stderr, ExtraFiles: []*os.File{far},
 	}
 	if err := command.Start(); err != nil {
@@ -103,50 +103,50 @@ func (p *process) upgrade() error {
 		return errors.New("edge is process 1, whose end would stop the container; replace the container")
 	}
 	start := p.launch.start
-	if p.keeper != nil {
-		start = p.keeper.startSuccessor
+	if p.helper != nil {
+		start = p.helper.startSuccessor
 	}
 	end, kill, err := start()
 	if err != nil {
 		return err
 	}
-	successor, err := lineOn(end)
+	successor, err := newIPCConn(end)
 	if err != nil {
 		kill()
 		return err
 	}
 	defer successor.Close()
-	if err := p.bringUp(successor); err != nil {
+	if err := p.startSuccessor(successor); err != nil {
 		kill()
 		p.reclaimPIDFile()
 		return errors.Join(err, p.CancelHandover())
 	}
 	p.Logf(plugin.Notice, "the new process has taken over")
-	_ = successor.SetDeadline(time.Now().Add(startPatience))
+	_ = successor.SetDeadline(time.Now().Add(startTimeout))
 	p.CompleteHandover(func(w edge.IdleConn) {
 		// If this fails, the client finds its idle connection closed, as it may at any time.
-		_ = successor.send(remark{
-			Step: "connection", Listener: w.Listener, Greeted: w.HandshakeDone, RelayedFrom: w.ProxySource, RelayedTo: w.ProxyDestination,
+		_ = successor.send(upgradeMessage{
+			Step: "connection", Listener: w.Listener, HandshakeDone: w.HandshakeDone, RelayedFrom: w.ProxySource, RelayedTo: w.ProxyDestination,
 		}, w.Socket)
 	})
 	return nil
 }
 
-func (p *process) bringUp(successor line) error {
-	_ = successor.SetDeadline(time.Now().Add(loadPatience))
+func (p *process) startSuccessor(successor ipcConn) error {
+	_ = successor.SetDeadline(time.Now().Add(loadTimeout))
 	for name, l := range p.Listeners() {
-		if err := successor.send(remark{Step: "listener", Listener: name}, l); err != nil {
+		if err := successor.send(upgradeMessage{Step: "listener", Listener: name}, l); err != nil {
 			return errors.Join(successor.expect("loaded"), err)
 		}
 	}
-	if err := successor.ask("load", "loaded"); err != nil {
+	if err := successor.exchange("load", "loaded"); err != nil {
 		return err
 	}
 	if err := p.PrepareHandover(); err != nil {
 		return err
 	}
-	_ = successor.SetDeadline(time.Now().Add(startPatience))
-	return successor.ask("start", "serving")
+	_ = successor.SetDeadline(time.Now().Add(startTimeout))
+	return successor.exchange("start", "serving")
 }
 
 // reclaimPIDFile is for a successor that got as far as writing it.

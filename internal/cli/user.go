@@ -23,18 +23,18 @@ func (p *process) changeUser(wanted edge.Process) error {
 	if err != nil {
 		return err
 	}
-	if account.Uid != "0" && p.keeper == nil {
-		keeper, err := startKeeper(p.options, p.pidFile, p.launch)
+	if account.Uid != "0" && p.helper == nil {
+		helper, err := startHelper(p.options, p.pidFile, p.launch)
 		if err != nil {
 			return fmt.Errorf("starting the process that keeps root's rights: %w", err)
 		}
-		p.keeper, p.user, p.options.OpenAsRoot = keeper, wanted.User, keeper.open
+		p.helper, p.user, p.options.OpenAsRoot = helper, wanted.User, helper.open
 	}
-	return become(account, wanted)
+	return dropPrivileges(account, wanted)
 }
 
-// become gives root's rights up for good, after handing over what the server must go on writing.
-func become(account *user.User, wanted edge.Process) error {
+// dropPrivileges gives root's rights up for good, after handing over what the server must go on writing.
+func dropPrivileges(account *user.User, wanted edge.Process) error {
 	group := account.Gid
 	if wanted.Group != "" {
 		found, err := user.LookupGroup(wanted.Group)

@@ -27,7 +27,7 @@ func purgeCommand(c *client) *cobra.Command {
 		default:
 			in.Key = api.Scalar(key)
 		}
-		return ask(c, "POST", "cache/purge", in, func(t *table, purged api.Purged) { t.row("removed on this node:", purged.Removed) })
+		return callAndPrint(c, "POST", "cache/purge", in, func(t *table, purged api.Purged) { t.row("removed on this node:", purged.Removed) })
 	})
 	purge.Example = "  edge ctl purge http://shop/item/1\n  edge ctl purge --starts-with http://shop/item/"
 	purge.Flags().BoolVar(&prefix, "starts-with", false, "remove every entry whose proxy_cache_key starts so")
@@ -51,7 +51,7 @@ func warmCommand(c *client) *cobra.Command {
 				}
 			}
 		}
-		return ask(c, "POST", "cache/warm", in, func(t *table, w api.Warming) {
+		return callAndPrint(c, "POST", "cache/warm", in, func(t *table, w api.Warming) {
 			t.row("warming; \"edge ctl caches\" shows how far it has got. URLs:", w.Total)
 		})
 	})

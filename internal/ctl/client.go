@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	defaultURL    = "http://127.0.0.1:9090/edge/"
-	largestAnswer = 256 << 20
+	defaultURL      = "http://127.0.0.1:9090/edge/"
+	maxResponseSize = 256 << 20
 )
 
 type client struct {
@@ -32,8 +32,8 @@ type client struct {
 	timeout                 time.Duration
 }
 
-// ask makes one call, and prints the answer. path is under api/, and escaped.
-func ask[Out any](c *client, method, path string, in any, show func(*table, Out)) error {
+// callAndPrint makes one call, and prints the answer. path is under api/, and escaped.
+func callAndPrint[Out any](c *client, method, path string, in any, show func(*table, Out)) error {
 	body, err := c.call(method, path, in)
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func (c *client) call(method, path string, in any) ([]byte, error) {
 		return nil, err
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, largestAnswer))
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxResponseSize))
 	if err != nil || response.StatusCode == http.StatusOK {
 		return body, err
 	}

@@ -64,7 +64,7 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 
 // listing is a command that shows what a path holds.
 func listing[Out any](c *client, path, short string, show func(*table, Out)) *cobra.Command {
-	return command(path, short, cobra.NoArgs, func([]string) error { return ask(c, "GET", path, nil, show) })
+	return command(path, short, cobra.NoArgs, func([]string) error { return callAndPrint(c, "GET", path, nil, show) })
 }
 
 func withReason(command *cobra.Command, reason *string) *cobra.Command {

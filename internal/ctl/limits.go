@@ -12,7 +12,7 @@ import (
 func limitCommands(c *client) []*cobra.Command {
 	var in api.SetLimit
 	set := command("limit ZONE", "Change a zone or one key of it, or reset the count", cobra.ExactArgs(1), func(args []string) error {
-		return ask(c, "PUT", "limits/"+url.PathEscape(args[0]), in, showLimits)
+		return callAndPrint(c, "PUT", "limits/"+url.PathEscape(args[0]), in, showLimits)
 	})
 	set.Example = "  edge ctl limit shoppers --rate 5r/s --for 1h\n  edge ctl limit stock --key sku42 --max 500\n  edge ctl limit shoppers --rate auto"
 	scalarFlag(set, (*api.Scalar)(&in.Key), "key", "one `key`, in place of the whole zone")
@@ -26,7 +26,7 @@ func limitCommands(c *client) []*cobra.Command {
 func showLimits(t *table, list api.Limits) {
 	t.row("ZONE", "CONFIGURED", "PASSED", "REFUSED", "IN 10 S")
 	for _, z := range list.Limits {
-		t.row(z.Name, words(" ", z.Algorithm, labelled("key=", z.Key), labelled("rate=", z.Rate), labelled("capacity=", z.Capacity),
+		t.row(z.Name, joinWords(" ", z.Algorithm, labelled("key=", z.Key), labelled("rate=", z.Rate), labelled("capacity=", z.Capacity),
 			labelled("max=", z.Max), labelled("window=", z.Window), labelled("store=", z.Store)), z.Passed, z.Refused, percent(z.RefusedShare))
 	}
 	if slices.ContainsFunc(list.Limits, func(z api.Limit) bool { return z.Overrides != nil }) {
@@ -34,7 +34,7 @@ func showLimits(t *table, list api.Limits) {
 	}
 	for _, z := range list.Limits {
 		for _, o := range z.Overrides {
-			t.row(z.Name, o.Key, o.Setting+"="+order(&o.OverrideValue))
+			t.row(z.Name, o.Key, o.Setting+"="+formatOverride(&o.OverrideValue))
 		}
 	}
 	if slices.ContainsFunc(list.Limits, func(z api.Limit) bool { return z.MostLimited != nil }) {

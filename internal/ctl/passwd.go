@@ -15,7 +15,7 @@ import (
 	"github.com/edge/edge/internal/users"
 )
 
-const shortestPassword = 8
+const minPasswordLength = 8
 
 type passwd struct {
 	*client
@@ -74,8 +74,8 @@ func (p *passwd) change(user users.User, name string) (_ users.User, err error) 
 	if err != nil {
 		return user, err
 	}
-	if len(password) < shortestPassword {
-		return user, fmt.Errorf("a password needs at least %d characters", shortestPassword)
+	if len(password) < minPasswordLength {
+		return user, fmt.Errorf("a password needs at least %d characters", minPasswordLength)
 	}
 	if typed {
 		if again, _, err := p.readPassword("Again: "); err != nil || again != password {

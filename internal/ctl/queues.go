@@ -14,20 +14,20 @@ func queueCommands(c *client) []*cobra.Command {
 	path := func(name string) string { return "queues/" + url.PathEscape(name) }
 	set := func(use, short, state string, terms *api.Terms) *cobra.Command {
 		return command(use, short, cobra.ExactArgs(1), func(args []string) error {
-			return ask(c, "PUT", path(args[0]), api.SetQueue{State: state, Terms: *terms}, showQueues)
+			return callAndPrint(c, "PUT", path(args[0]), api.SetQueue{State: state, Terms: *terms}, showQueues)
 		})
 	}
 	var terms api.Terms
 	var shown int
 	parked := command("parked QUEUE", "List the requests that wait for an operator", cobra.ExactArgs(1), func(args []string) error {
-		return ask(c, "GET", path(args[0])+"/parked?limit="+strconv.Itoa(shown), nil, showParked)
+		return callAndPrint(c, "GET", path(args[0])+"/parked?limit="+strconv.Itoa(shown), nil, showDeadLetters)
 	})
 	parked.Flags().IntVarP(&shown, "limit", "n", 20, "how many to show")
 
 	var in api.Drop
-	pick := func(deed, short, done string) *cobra.Command {
-		pick := command(deed+" QUEUE --id ID | --key KEY | --all", short, cobra.ExactArgs(1), func(args []string) error {
-			return ask(c, "POST", path(args[0])+"/"+deed, in, func(t *table, picked api.Picked) { t.row(done, picked.Requests) })
+	pick := func(action, short, done string) *cobra.Command {
+		pick := command(action+" QUEUE --id ID | --key KEY | --all", short, cobra.ExactArgs(1), func(args []string) error {
+			return callAndPrint(c, "POST", path(args[0])+"/"+action, in, func(t *table, picked api.Picked) { t.row(done, picked.Requests) })
 		})
 		scalarFlag(pick, &in.ID, "id", "the `id` of one parked request")
 		scalarFlag(pick, &in.Key, "key", "those of one `key`")
@@ -49,14 +49,14 @@ func queueCommands(c *client) []*cobra.Command {
 func showQueues(t *table, list api.Queues) {
 	t.row("QUEUE", "UPSTREAM", "DEPTH", "OLDEST", "IN/S", "OUT/S", "IN FLIGHT", "PARKED", "STATE")
 	for _, q := range list.Queues {
-		t.row(q.Name, q.Upstream, q.Depth, lasting(q.AgeSeconds), rate(q.Rates.Enqueued), rate(q.Rates.Delivered), q.InFlight, q.Parked,
-			either(q.Order == nil, q.State, order(q.Order)))
+		t.row(q.Name, q.Upstream, q.Depth, formatDuration(q.AgeSeconds), rate(q.Rates.Enqueued), rate(q.Rates.Delivered), q.InFlight, q.Parked,
+			either(q.Order == nil, q.State, formatOverride(q.Order)))
 	}
 }
 
-func showParked(t *table, list api.Parked) {
+func showDeadLetters(t *table, list api.Parked) {
 	t.row("ID", "ENQUEUED", "KEY", "REQUEST", "TRIES", "CAUSE")
 	for _, p := range list.Parked {
-		t.row(p.ID, moment(p.Enqueued), p.Key, fmt.Sprint(p.Method, " ", p.Path), p.Tries, p.Cause)
+		t.row(p.ID, formatTime(p.Enqueued), p.Key, fmt.Sprint(p.Method, " ", p.Path), p.Tries, p.Cause)
 	}
 }

@@ -12,7 +12,7 @@ func roomCommands(c *client) []*cobra.Command {
 	var terms api.Terms
 	put := func(room string, in api.SetRoom) error {
 		in.Terms = terms
-		return ask(c, "PUT", "rooms/"+url.PathEscape(room), in, showRooms)
+		return callAndPrint(c, "PUT", "rooms/"+url.PathEscape(room), in, showRooms)
 	}
 	set := func(use, short, state string) *cobra.Command {
 		return command(use, short, cobra.ExactArgs(1), func(args []string) error { return put(args[0], api.SetRoom{State: state}) })
@@ -30,7 +30,7 @@ func roomCommands(c *client) []*cobra.Command {
 func showRooms(t *table, list api.Rooms) {
 	t.row("ROOM", "INSIDE", "OF", "WAITING", "WAIT", "ADMITTED/S", "OPENS", "STATE")
 	for _, r := range list.Rooms {
-		t.row(r.Name, r.Inside, r.Active, r.Waiting, lasting(r.WaitSeconds), rate(r.Rate), moment(r.Opens),
-			words("; ", either(r.Order == nil, r.State, order(r.Order)), labelled("active=", order(r.ActiveOrder))))
+		t.row(r.Name, r.Inside, r.Active, r.Waiting, formatDuration(r.WaitSeconds), rate(r.Rate), formatTime(r.Opens),
+			joinWords("; ", either(r.Order == nil, r.State, formatOverride(r.Order)), labelled("active=", formatOverride(r.ActiveOrder))))
 	}
 }

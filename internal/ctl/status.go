@@ -20,13 +20,13 @@ func statusCommands(c *client) []*cobra.Command {
 		listing(c, "nodes", "List the nodes of the fleet", func(t *table, list api.Nodes) { showNodes(t, list.Nodes...) }),
 		lastOf(c, "traffic", "seconds", "Count this node's requests in each of the last seconds", showTraffic),
 		lastOf(c, "audit", "limit", "List the latest changes, newest first", showAudit),
-		command("openapi", "Print the OpenAPI description", cobra.NoArgs, func([]string) error { return ask[any](c, "GET", "openapi.json", nil, nil) }),
+		command("openapi", "Print the OpenAPI description", cobra.NoArgs, func([]string) error { return callAndPrint[any](c, "GET", "openapi.json", nil, nil) }),
 	}
 }
 
 func lastOf[Out any](c *client, path, parameter, short string, show func(*table, Out)) *cobra.Command {
 	var n int
-	last := command(path, short, cobra.NoArgs, func([]string) error { return ask(c, "GET", path+"?"+parameter+"="+strconv.Itoa(n), nil, show) })
+	last := command(path, short, cobra.NoArgs, func([]string) error { return callAndPrint(c, "GET", path+"?"+parameter+"="+strconv.Itoa(n), nil, show) })
 	last.Flags().IntVarP(&n, parameter, "n", 20, "how many to show")
 	return last
 }
@@ -45,7 +45,7 @@ func showNodes(t *table, nodes ...fleet.Node) {
 	t.row("NODE", "STATE", "STARTED", "SERVED/S", "CACHED/S", "DEGRADED/S", "REFUSED/S", "FAILED/S", "CPU", "MEMORY", "SWITCHES ON")
 	for _, n := range nodes {
 		r := n.Rates
-		t.row(n.Name, either(n.Up, "up", "DOWN"), moment(n.Started), rate(r.Served), rate(r.Cached), rate(r.Degraded), rate(r.Refused), rate(r.Failed),
+		t.row(n.Name, either(n.Up, "up", "DOWN"), formatTime(n.Started), rate(r.Served), rate(r.Cached), rate(r.Degraded), rate(r.Refused), rate(r.Failed),
 			percent(n.CPU), percent(n.Memory), strings.Join(n.SwitchesOn, ","))
 	}
 }
@@ -62,14 +62,14 @@ func showTraffic(t *table, traffic api.Traffic) {
 	}
 	t.row("TIME", "SERVED", "CACHED", "DEGRADED", "REFUSED", "FAILED")
 	for _, s := range traffic.Seconds {
-		t.row(moment(s.Time), s.Served, s.Cached, byReason(s.Degraded), byReason(s.Refused), byReason(s.Failed))
+		t.row(formatTime(s.Time), s.Served, s.Cached, byReason(s.Degraded), byReason(s.Refused), byReason(s.Failed))
 	}
 }
 
 func showAudit(t *table, audit api.Audit) {
 	t.row("TIME", "WHO", "NODE", "WHAT", "CHANGE", "WHY")
 	for _, e := range audit.Entries {
-		t.row(moment(e.Time), cmp.Or(e.User, "(automatic)"), e.Node, words(" ", e.Kind, e.Name, e.Key),
-			words("=", e.Setting, e.Change)+labelled(" until ", moment(e.Until)), e.Reason)
+		t.row(formatTime(e.Time), cmp.Or(e.User, "(automatic)"), e.Node, joinWords(" ", e.Kind, e.Name, e.Key),
+			joinWords("=", e.Setting, e.Change)+labelled(" until ", formatTime(e.Until)), e.Reason)
 	}
 }

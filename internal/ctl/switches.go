@@ -18,7 +18,7 @@ func switchCommands(c *client) []*cobra.Command {
 		if err != nil {
 			return err
 		}
-		return ask(c, "PATCH", "switches", batch, showSwitches)
+		return callAndPrint(c, "PATCH", "switches", batch, showSwitches)
 	})
 	set.Example = "  edge ctl switch recommend reviews on --for 30m --reason 'database is slow'\n  edge ctl switch recommend=auto read_only=on"
 	return []*cobra.Command{listing(c, "switches", "List the switches", showSwitches), withTerms(set, &terms)}
@@ -46,6 +46,6 @@ func parseBatch(args []string, terms api.Terms) (api.SetSwitches, error) {
 func showSwitches(t *table, list api.Switches) {
 	t.row("SWITCH", "IS", "SINCE", "WHY", "DESCRIPTION")
 	for _, s := range list.Switches {
-		t.row(s.Name, either(s.On, "ON", "off"), moment(s.Since), cmp.Or(labelled("set ", order(s.Order)), s.Cause), s.Description)
+		t.row(s.Name, either(s.On, "ON", "off"), formatTime(s.Since), cmp.Or(labelled("set ", formatOverride(s.Order)), s.Cause), s.Description)
 	}
 }

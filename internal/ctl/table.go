@@ -43,12 +43,12 @@ func printable(text string) string {
 
 func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
 
-// lasting is empty for no time.
-func lasting(seconds float64) string {
+// formatDuration is empty for no time.
+func formatDuration(seconds float64) string {
 	return either(seconds == 0, "", time.Duration(seconds*float64(time.Second)).Round(100*time.Millisecond).String())
 }
 
-func moment(t time.Time) string {
+func formatTime(t time.Time) string {
 	if t.IsZero() {
 		return ""
 	}
@@ -62,17 +62,17 @@ func either(is bool, yes, no string) string {
 	return no
 }
 
-// words joins the parts that are not empty.
-func words(separator string, parts ...string) string {
+// joinWords joins the parts that are not empty.
+func joinWords(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
 }
 
 // labelled is empty if value is.
 func labelled(label, value string) string { return either(value == "", "", label+value) }
 
-func order(o *api.OverrideValue) string {
+func formatOverride(o *api.OverrideValue) string {
 	if o == nil {
 		return ""
 	}
-	return o.Value + " by " + o.User + labelled(" until ", moment(o.Until)) + labelled(": ", o.Reason)
+	return o.Value + " by " + o.User + labelled(" until ", formatTime(o.Until)) + labelled(": ", o.Reason)
 }

@@ -48,14 +48,14 @@ type Dict struct {
 
 	mu      sync.Mutex
 	entries map[string]*entry
-	ring    entry // joins the newest entry to the oldest, and never expires
+	lru     entry // joins the newest entry to the oldest, and never expires
 	free    int64
 }
 
 // New returns a dict of that many bytes.
 func New(capacity int64) *Dict {
 	d := &Dict{capacity: capacity, free: usable(capacity), entries: map[string]*entry{}}
-	d.ring.older, d.ring.newer = &d.ring, &d.ring
+	d.lru.older, d.lru.newer = &d.lru, &d.lru
 	return d
 }
 
@@ -80,7 +80,7 @@ func (d *Dict) Get(key string, at time.Time) (Item, error) {
 func (d *Dict) GetStale(key string, at time.Time) (item Item, expired bool, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	e := d.use(key)
+	e := d.touch(key)
 	item, err = e.item()
 	return item, e != nil && e.expired(instant(at.UnixMilli())), err
 }
@@ -194,16 +194,16 @@ func (d *Dict) ExpireAll() {
 	for i := 0; i < 3 && len(d.entries) > 0; i++ {
 		d.remove(d.oldest())
 	}
-	for e := d.oldest(); e != &d.ring; e = e.newer {
+	for e := d.oldest(); e != &d.lru; e = e.newer {
 		e.expires = 1
 	}
 }
 
 // DropExpired removes up to most expired entries, or all of them for 0, and returns how many.
-func (d *Dict) DropExpired(most int, at time.Time) (dropped int) {
+func (d *Dict) DropExpired(limit int, at time.Time) (dropped int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for e, now := d.oldest(), instant(at.UnixMilli()); e != &d.ring && (most == 0 || dropped != most); e = e.newer {
+	for e, now := d.oldest(), instant(at.UnixMilli()); e != &d.lru && (limit == 0 || dropped != limit); e = e.newer {
 		if e.expired(now) {
 			d.remove(e)
 			dropped++
@@ -213,10 +213,10 @@ func (d *Dict) DropExpired(most int, at time.Time) (dropped int) {
 }
 
 // Keys returns up to most live keys, or all of them for 0, the least recently used first.
-func (d *Dict) Keys(most int, at time.Time) (keys []string) {
+func (d *Dict) Keys(limit int, at time.Time) (keys []string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for e, now := d.oldest(), instant(at.UnixMilli()); e != &d.ring && (most == 0 || len(keys) != most); e = e.newer {
+	for e, now := d.oldest(), instant(at.UnixMilli()); e != &d.lru && (limit == 0 || len(keys) != limit); e = e.newer {
 		if !e.expired(now) {
 			keys = append(keys, e.key)
 		}

@@ -39,7 +39,7 @@ func (d *Dict) Push(key string, end End, value Value, at time.Time) (int, error)
 		d.remove(d.entries[key])
 		needed += costOf(entryOverhead+len(key), Value{})
 	}
-	if _, err := d.makeRoom(needed, now, false); err != nil {
+	if _, err := d.evictFor(needed, now, false); err != nil {
 		return length, err
 	}
 	if e == nil {

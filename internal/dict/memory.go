@@ -63,11 +63,11 @@ func (e *entry) expired(now instant) bool { return e.expires != never && e.expir
 func (e *entry) unlink() { e.older.newer, e.newer.older = e.newer, e.older }
 
 func (d *Dict) link(e *entry) {
-	e.older, e.newer = d.ring.older, &d.ring
-	e.older.newer, d.ring.older = e, e
+	e.older, e.newer = d.lru.older, &d.lru
+	e.older.newer, d.lru.older = e, e
 }
 
-func (d *Dict) oldest() *entry { return d.ring.newer }
+func (d *Dict) oldest() *entry { return d.lru.newer }
 
 // lock begins an operation. As in nginx, that clears up to two expired entries from the old end.
 func (d *Dict) lock(at time.Time) (now instant) {
@@ -79,10 +79,10 @@ func (d *Dict) lock(at time.Time) (now instant) {
 	return now
 }
 
-// use returns key's entry, expired or not, and makes it the newest.
-func (d *Dict) use(key string) *entry {
+// touch returns key's entry, expired or not, and makes it the newest.
+func (d *Dict) touch(key string) *entry {
 	e := d.entries[key]
-	if e != nil && e != d.ring.older {
+	if e != nil && e != d.lru.older {
 		e.unlink()
 		d.link(e)
 	}
@@ -91,7 +91,7 @@ func (d *Dict) use(key string) *entry {
 
 // live returns nil for a key that is missing or has expired.
 func (d *Dict) live(key string, now instant) *entry {
-	if e := d.use(key); e != nil && !e.expired(now) {
+	if e := d.touch(key); e != nil && !e.expired(now) {
 		return e
 	}
 	return nil
@@ -105,8 +105,8 @@ func (d *Dict) remove(e *entry) {
 	}
 }
 
-// makeRoom reports whether it had to drop a live entry, which it does only with force.
-func (d *Dict) makeRoom(cost int64, now instant, force bool) (forced bool, err error) {
+// evictFor reports whether it had to drop a live entry, which it does only with force.
+func (d *Dict) evictFor(cost int64, now instant, force bool) (forced bool, err error) {
 	if cost > usable(d.capacity) {
 		return false, ErrNoMemory
 	}
@@ -124,9 +124,9 @@ func (d *Dict) makeRoom(cost int64, now instant, force bool) (forced bool, err e
 // put replaces whatever key has. If there is no room, key is left with nothing, as in nginx.
 func (d *Dict) put(key string, item Item, expires, now instant, force bool) (e *entry, forced bool, err error) {
 	cost := costOf(entryOverhead+len(key), item.Value)
-	if e = d.use(key); e == nil || e.cost != cost || e.members != nil {
+	if e = d.touch(key); e == nil || e.cost != cost || e.members != nil {
 		d.remove(e)
-		if forced, err = d.makeRoom(cost, now, force); err != nil {
+		if forced, err = d.evictFor(cost, now, force); err != nil {
 			return nil, false, err
 		}
 		// A Lua string may be a small part of a large one, which must not be kept alive uncounted.

@@ -90,7 +90,7 @@ func (r *request) FilePath(path []byte) []byte {
 		}
 	}
 	// nginx lets "/img../x" out of "location /img { alias /data/img/; }". Edge does not.
-	if uri.Climbs(path) {
+	if uri.HasTraversal(path) {
 		return nil
 	}
 	dir := r.documentRoot()

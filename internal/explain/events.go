@@ -74,7 +74,7 @@ func (t *trace) dialed(to rehearsal.Target, fault rehearsal.Fault) {
 	}
 }
 
-func (t *trace) called(r plugin.Request, call *rehearsal.Call, a rehearsal.Answer) {
+func (t *trace) called(r plugin.Request, call *rehearsal.Call, a rehearsal.MockResponse) {
 	t.with(r, func() {
 		result := fmt.Sprintf("gets %s %s", call.Method, call.URI)
 		if a.Fault != "" {
@@ -96,7 +96,7 @@ func (t *trace) showTarget(to rehearsal.Target, result string) {
 
 // find returns nil if no line of the configuration is the one.
 func (t *trace) find(is func(*plugin.Statement) bool) *plugin.Statement {
-	all := edge.Statements(t.world.Config.HTTP())
+	all := edge.Statements(t.simulation.Config.HTTP())
 	if at := slices.IndexFunc(all, is); at >= 0 {
 		return all[at]
 	}

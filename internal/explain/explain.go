@@ -14,7 +14,7 @@ import (
 
 // Options is a request, and the state of things that it meets.
 type Options struct {
-	rehearsal.Setting
+	rehearsal.Setup
 	Request   rehearsal.Request
 	Switches  []string // NAME, or NAME=off
 	Upstreams []string // NAME=BEHAVIOUR
@@ -25,23 +25,23 @@ type Options struct {
 
 // Run explains a request.
 func Run(out io.Writer, o Options) error {
-	if _, err := rehearsal.Inspect(o.Setting); err != nil {
+	if _, err := rehearsal.Inspect(o.Setup); err != nil {
 		return err
 	}
 	clock := sim.NewClock(o.At)
 	defer clock.Close()
 	t := &trace{guards: map[plugin.Block][]*plugin.Statement{}}
-	script := &rehearsal.Script{Dialed: t.dialed, Called: t.called}
-	err := script.Start(rehearsal.Options{
-		Setting: o.Setting, Clock: clock, Log: t, Built: t.built, Enter: t.enter, Trace: t.step, Note: t.note, Charge: t.charge,
+	mocks := &rehearsal.Mocks{Dialed: t.dialed, Called: t.called}
+	err := mocks.Start(rehearsal.Options{
+		Setup: o.Setup, Clock: clock, Log: t, Built: t.built, Enter: t.enter, Trace: t.step, Note: t.note, Charge: t.charge,
 	})
 	if err != nil {
 		return err
 	}
-	w := script.World
+	w := mocks.Simulation
 	defer w.Stop()
-	t.world = w
-	if err := o.arrange(w, script); err != nil {
+	t.simulation = w
+	if err := o.configureMocks(w, mocks); err != nil {
 		return err
 	}
 	for range o.Earlier {
@@ -57,7 +57,7 @@ func Run(out io.Writer, o Options) error {
 	return t.print(out, response)
 }
 
-func send(w *rehearsal.World, r rehearsal.Request) (*rehearsal.Response, error) {
+func send(w *rehearsal.Simulation, r rehearsal.Request) (*rehearsal.Response, error) {
 	response, err := w.Send(r)
 	if err != nil {
 		return nil, err
@@ -65,7 +65,7 @@ func send(w *rehearsal.World, r rehearsal.Request) (*rehearsal.Response, error) 
 	return response, w.Await(response)
 }
 
-func (o *Options) arrange(w *rehearsal.World, script *rehearsal.Script) error {
+func (o *Options) configureMocks(w *rehearsal.Simulation, mocks *rehearsal.Mocks) error {
 	if err := w.SetSwitches(o.Switches); err != nil {
 		return err
 	}
@@ -77,11 +77,11 @@ func (o *Options) arrange(w *rehearsal.World, script *rehearsal.Script) error {
 		if err := rehearsal.CheckUpstream(w.Config, name); err != nil {
 			return err
 		}
-		answer, err := rehearsal.ParseAnswer(behaviour)
+		answer, err := rehearsal.ParseMockResponse(behaviour)
 		if err != nil {
 			return err
 		}
-		script.Set(name, rehearsal.Behaviour{Answer: answer})
+		mocks.Set(name, rehearsal.Behaviour{MockResponse: answer})
 	}
 	return nil
 }

@@ -9,16 +9,16 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// selfEvident are the modules whose lines are shown by what they charge or decide, and not for being run.
-var selfEvident = []string{"limit", "limitreq", "limitconn", "priority"}
+// selfReportingModules are the modules whose lines are shown by what they charge or decide, and not for being run.
+var selfReportingModules = []string{"limit", "limitreq", "limitconn", "priority"}
 
 func (t *trace) step(r plugin.Request, step *rehearsal.Step) (done func(plugin.Outcome)) {
 	done = func(plugin.Outcome) {}
 	t.with(r, func() {
-		if t.unranked && step.Phase >= plugin.Limit {
+		if t.priorityPending && step.Phase >= plugin.Limit {
 			t.showPriority(r)
 		}
-		if slices.Contains(selfEvident, step.Module) {
+		if slices.Contains(selfReportingModules, step.Module) {
 			done = func(o plugin.Outcome) { t.with(r, func() { t.showUncharged(step, o) }) }
 			return
 		}
@@ -102,7 +102,7 @@ func (t *trace) resultOf(r plugin.Request, step *rehearsal.Step, o plugin.Outcom
 func (t *trace) switchesOf(step *rehearsal.Step) string {
 	var states []string
 	for _, s := range step.Lines {
-		if sw, err := t.world.Switch(s.Args[0]); err == nil && sw.IsOn() {
+		if sw, err := t.simulation.Switch(s.Args[0]); err == nil && sw.IsOn() {
 			states = append(states, sw.Name+" is on")
 		} else if err == nil {
 			states = append(states, sw.Name+" is off")

@@ -12,17 +12,17 @@ import (
 
 // trace is the way of the one request that is explained.
 type trace struct {
-	world  *rehearsal.World
-	guards map[plugin.Block][]*plugin.Statement // the limits and access rules of each block
+	simulation *rehearsal.Simulation
+	guards     map[plugin.Block][]*plugin.Statement // the limits and access rules of each block
 
-	mu       sync.Mutex
-	rows     []*row
-	active   bool
-	depth    int
-	block    plugin.Block // the last that was shown
-	unranked bool         // its priority has not been shown
-	from     string
-	line     string
+	mu              sync.Mutex
+	rows            []*row
+	active          bool
+	depth           int
+	block           plugin.Block // the last that was shown
+	priorityPending bool         // its priority has not been shown
+	from            string
+	line            string
 }
 
 // row is a line of the configuration, or an event, and what came of it.
@@ -33,19 +33,19 @@ type row struct {
 	silent       bool // unless it gets a result
 }
 
-// mark tells the request, and its subrequests, from those that the server makes to itself.
-type mark struct{ traced bool }
+// traceMark tells the request, and its subrequests, from those that the server makes to itself.
+type traceMark struct{ traced bool }
 
-var marks = plugin.NewLocal[mark]()
+var traceMarks = plugin.NewLocal[traceMark]()
 
-func (m *mark) Bequeath(sub plugin.Request) { *marks.Get(sub) = *m }
+func (m *traceMark) Bequeath(sub plugin.Request) { *traceMarks.Get(sub) = *m }
 
-// mostRows bounds the trace of a script that loops.
-const mostRows = 1000
+// maxRows bounds the trace of a script that loops.
+const maxRows = 1000
 
 func (t *trace) add(at *plugin.Statement, text, result string) *row {
 	added := &row{at: at, depth: t.depth, text: text, result: result}
-	if len(t.rows) < mostRows {
+	if len(t.rows) < maxRows {
 		t.rows = append(t.rows, added)
 	}
 	return added
@@ -65,7 +65,7 @@ func (t *trace) shown(s *plugin.Statement) bool {
 
 // with runs f under the lock, if r is traced.
 func (t *trace) with(r plugin.Request, f func()) {
-	if r != nil && marks.Get(r).traced {
+	if r != nil && traceMarks.Get(r).traced {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		f()
@@ -73,11 +73,11 @@ func (t *trace) with(r plugin.Request, f func()) {
 }
 
 func (t *trace) read(r plugin.Request, variable string) string {
-	return string(t.world.Config.FindVariable(variable).Get(r))
+	return string(t.simulation.Config.FindVariable(variable).Get(r))
 }
 
 func (t *trace) arrive(r plugin.Request) {
-	marks.Get(r).traced = true
+	traceMarks.Get(r).traced = true
 	t.with(r, func() { t.active, t.from, t.line = true, r.ClientAddr().Addr().String(), t.read(r, "request") })
 }
 
@@ -86,7 +86,7 @@ func (t *trace) leave(r plugin.Request) {
 		if t.active = false; !t.shown(edge.Opener(r.Block())) && r.Block().Context()&(plugin.Server|plugin.Location) != 0 {
 			t.showBlock(r)
 		}
-		for _, s := range t.guards[t.world.Verdict(r).In] {
+		for _, s := range t.guards[t.simulation.ResultOf(r).In] {
 			if !t.shown(s) && !slices.Equal(s.Args, []string{"off"}) {
 				t.show(s, "not reached")
 			}
@@ -119,7 +119,7 @@ func (t *trace) showBlock(r plugin.Request) {
 		result = "applies to " + r.Method()
 	}
 	t.show(edge.Opener(b), result)
-	t.block, t.unranked = b, !r.IsSubrequest()
+	t.block, t.priorityPending = b, !r.IsSubrequest()
 }
 
 func target(r plugin.Request) string {
@@ -139,7 +139,7 @@ func (t *trace) showPriority(r plugin.Request) {
 	} else {
 		t.add(nil, "priority", result)
 	}
-	t.unranked = false
+	t.priorityPending = false
 }
 
 // inherited returns the nearest use of a directive; nil if there is none.

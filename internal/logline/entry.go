@@ -78,7 +78,7 @@ func (p *Parser) Parse(line []byte, e *Entry) bool {
 		}
 	}
 	for _, f := range p.Formats {
-		if spelled := f.respell(line); spelled != nil && p.parse(f, spelled, e) {
+		if spelled := f.normalizeJSON(line); spelled != nil && p.parse(f, spelled, e) {
 			return true
 		}
 	}
@@ -87,8 +87,8 @@ func (p *Parser) Parse(line []byte, e *Entry) bool {
 
 func (p *Parser) parse(f *Format, line []byte, e *Entry) bool {
 	e.spans = slices.Grow(e.spans[:0], len(f.fields))[:len(f.fields)]
-	c := cutter{Format: f, line: line, spans: e.spans}
-	if !bytes.HasPrefix(line, f.opening) || !c.cut(0, len(f.opening)) {
+	c := splitter{Format: f, line: line, spans: e.spans}
+	if !bytes.HasPrefix(line, f.opening) || !c.split(0, len(f.opening)) {
 		return false
 	}
 	if cap(e.text) > max(4*len(line), 1024) { // or every entry would in time be as large as the longest line
@@ -102,8 +102,8 @@ func (p *Parser) parse(f *Format, line []byte, e *Entry) bool {
 			}
 		}
 	}
-	e.Status, e.UpstreamStatus = statusOf(e.role(status)), statusOf(lastTry(e.role(upstreamStatus)))
-	e.Took, e.UpstreamTook = duration(e.role(took)), duration(lastTry(e.role(upstreamTook)))
+	e.Status, e.UpstreamStatus = statusOf(e.role(status)), statusOf(lastAttempt(e.role(upstreamStatus)))
+	e.Took, e.UpstreamTook = duration(e.role(took)), duration(lastAttempt(e.role(upstreamTook)))
 	e.cutRequest()
 	return p.readStamp(e) && e.readClient()
 }
@@ -115,11 +115,11 @@ func statusOf(v []byte) int {
 	return 0
 }
 
-// longest is more than any request takes.
-const longest = 30 * 24 * time.Hour
+// maxDuration is more than any request takes.
+const maxDuration = 30 * 24 * time.Hour
 
 func duration(v []byte) time.Duration {
-	if d, ok := seconds(v); ok && d < longest {
+	if d, ok := seconds(v); ok && d < maxDuration {
 		return d
 	}
 	return -1

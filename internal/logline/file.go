@@ -33,11 +33,11 @@ type Lines struct {
 }
 
 const (
-	longestLine = 256 << 10
-	shownLines  = 5
-	shownBytes  = 300
-	// patientLines is how many unreadable lines may start a file before it is taken to be in another format.
-	patientLines = 1000
+	maxLineLength = 256 << 10
+	shownLines    = 5
+	shownBytes    = 300
+	// maxLeadingUnreadable is how many unreadable lines may start a file before it is taken to be in another format.
+	maxLeadingUnreadable = 1000
 )
 
 func (l *Lines) add(file string, number int64, text []byte) {
@@ -81,7 +81,7 @@ func (f *file) readLine() (line []byte, err error) {
 	if line, err = f.in.ReadSlice('\n'); errors.Is(err, bufio.ErrBufferFull) {
 		for line = bytes.Clone(line); errors.Is(err, bufio.ErrBufferFull); {
 			var more []byte
-			if more, err = f.in.ReadSlice('\n'); len(line) <= longestLine {
+			if more, err = f.in.ReadSlice('\n'); len(line) <= maxLineLength {
 				line = append(line, more...)
 			}
 		}
@@ -97,14 +97,14 @@ func (f *file) readLine() (line []byte, err error) {
 
 // advance reads the next entry into e, and reports false at the end.
 func (f *file) advance(e *Entry) (bool, error) {
-	for f.read > 0 || f.unreadable.Count < patientLines {
+	for f.read > 0 || f.unreadable.Count < maxLeadingUnreadable {
 		line, err := f.readLine()
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return false, fmt.Errorf("reading %s, at line %d: %w", f.name, f.line, err)
 		}
-		if len(line) <= longestLine && f.Parse(line, e) {
+		if len(line) <= maxLineLength && f.Parse(line, e) {
 			f.read++
 			f.next, e.source = e, f.number
 			return true, nil

@@ -116,18 +116,18 @@ func (f *Format) ClientVariable() string {
 // span is where a value lies in a line.
 type span struct{ from, to int32 }
 
-// mostGuesses bounds the work on a line that can be cut in many ways.
-const mostGuesses = 2000
+// maxGuesses bounds the work on a line that can be cut in many ways.
+const maxGuesses = 2000
 
-type cutter struct {
+type splitter struct {
 	*Format
 	line    []byte
 	spans   []span
 	guesses int
 }
 
-// cut ends field i at the first place that lets the rest fit, since a value may hold the text that follows it.
-func (c *cutter) cut(i, from int) bool {
+// split ends field i at the first place that lets the rest fit, since a value may hold the text that follows it.
+func (c *splitter) split(i, from int) bool {
 	f, isLast := &c.fields[i], i == len(c.fields)-1
 	for to := from; to <= len(c.line); to++ {
 		if isLast && len(f.until) == 0 {
@@ -137,14 +137,14 @@ func (c *cutter) cut(i, from int) bool {
 		} else {
 			return false
 		}
-		if c.guesses++; c.guesses > mostGuesses {
+		if c.guesses++; c.guesses > maxGuesses {
 			return false
 		}
 		value, after := c.line[from:to], to+len(f.until)
 		if f.fits != nil && !f.fits(value) || c.endsInEscape(value) {
 			continue
 		}
-		if isLast && len(bytes.TrimRight(c.line[after:], " \t")) == 0 || !isLast && c.cut(i+1, after) {
+		if isLast && len(bytes.TrimRight(c.line[after:], " \t")) == 0 || !isLast && c.split(i+1, after) {
 			c.spans[i] = span{int32(from), int32(to)}
 			return true
 		}
@@ -156,6 +156,6 @@ func (c *cutter) cut(i, from int) bool {
 	return false
 }
 
-func (c *cutter) endsInEscape(value []byte) bool {
+func (c *splitter) endsInEscape(value []byte) bool {
 	return len(value) > 0 && value[len(value)-1] == '\\' && c.escape != "none" && (len(value)-len(bytes.TrimRight(value, `\`)))%2 == 1
 }

@@ -24,9 +24,9 @@ func keysOf(literals []string) (keys []string) {
 	return keys
 }
 
-// respell writes a JSON object as the format has it, for a log that a collector has respaced, reordered or added to.
+// normalizeJSON writes a JSON object as the format has it, for a log that a collector has respaced, reordered or added to.
 // It returns nil if the line is no such object.
-func (f *Format) respell(line []byte) []byte {
+func (f *Format) normalizeJSON(line []byte) []byte {
 	var members map[string]json.RawMessage
 	if f.keys == nil || json.Unmarshal(line, &members) != nil {
 		return nil

@@ -122,11 +122,11 @@ func TestLogsAreMergedInTheOrderThatRequestsStarted(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var want []int64
 	var logs [4]bytes.Buffer
-	for i := range int64(4 * usualHeld) {
+	for i := range int64(4 * usualBuffered) {
 		took := random.Int64N(3000)
 		end := midnight.UnixMilli() + i + took
 		// Two nodes, whose logs were rotated halfway.
-		fmt.Fprintf(&logs[random.Int64N(2)+2*(1-i/(2*usualHeld))], "%d.%03d / %d.%03d\n", end/1000, end%1000, took/1000, took%1000)
+		fmt.Fprintf(&logs[random.Int64N(2)+2*(1-i/(2*usualBuffered))], "%d.%03d / %d.%03d\n", end/1000, end%1000, took/1000, took%1000)
 		want = append(want, i)
 	}
 	var packed bytes.Buffer
@@ -145,8 +145,8 @@ func TestLogsAreMergedInTheOrderThatRequestsStarted(t *testing.T) {
 
 func TestLogsThatWereJoinedBackwardsAreRefused(t *testing.T) {
 	var log strings.Builder
-	for i := range 2 * usualHeld {
-		fmt.Fprintf(&log, "%d /\n", midnight.Unix()+int64(i/10-i/(usualHeld*3/2)*86400))
+	for i := range 2 * usualBuffered {
+		fmt.Fprintf(&log, "%d /\n", midnight.Unix()+int64(i/10-i/(usualBuffered*3/2)*86400))
 	}
 	if _, _, err := starts(t, "$msec $uri", log.String()); err == nil || !strings.Contains(err.Error(), "gone back in time") {
 		t.Errorf("got %v", err)
@@ -154,7 +154,7 @@ func TestLogsThatWereJoinedBackwardsAreRefused(t *testing.T) {
 }
 
 func TestUnreadableLinesAreCounted(t *testing.T) {
-	log := "\ufeff1762819200 /\r\n\r\n\x1b[2J\n1762819200 /" + strings.Repeat("x", 2*longestLine) + "\n1762819201 /" + strings.Repeat("x", 100_000)
+	log := "\ufeff1762819200 /\r\n\r\n\x1b[2J\n1762819200 /" + strings.Repeat("x", 2*maxLineLength) + "\n1762819201 /" + strings.Repeat("x", 100_000)
 	got, s, err := starts(t, "$msec $uri", log)
 	if first := s.Unreadable.First; err != nil || len(got) != 2 || s.Unreadable.Count != 2 || first[0] != (Line{"0.log", 3, `\x1B[2J`}) || len(first[1].Text) > 400 {
 		t.Errorf("%v, %+v, %v", got, s, err)

@@ -15,22 +15,22 @@ type Summary struct {
 	Lost int64 `json:"lost"`
 }
 
-// tooLate is the most that a line's stamp may lie behind those that have been passed on.
-const tooLate = 5 * time.Minute
+// maxLateness is the most that a line's stamp may lie behind those that have been passed on.
+const maxLateness = 5 * time.Minute
 
 type reader struct {
 	Summary
 	each             func(*Entry) error
 	files            []*file
 	free             []*Entry
-	byStamp, byStart shelf
+	byStamp, byStart reorderBuffer
 	counts           []struct{ all, seen int }
 	previous         struct {
 		unix  int64
 		count int
 	}
-	present time.Time
-	fetched byte // keeps those reads from being optimised away
+	lastStart  time.Time
+	prefetched byte // keeps those reads from being optimised away
 }
 
 // Read merges logs, and calls each for their entries in the order that the requests started.
@@ -48,14 +48,14 @@ func Read(sources []Source, formats []*Format, each func(*Entry) error) (Summary
 		}
 	}
 	for len(r.files) > 0 {
-		if err := r.shelve(r.files[0]); err != nil {
+		if err := r.enqueue(r.files[0]); err != nil {
 			return r.Summary, err
 		}
 		if err := r.advance(); err != nil {
 			return r.Summary, err
 		}
 	}
-	return r.Summary, r.drain(func(s *shelf) bool { return s.held > 0 })
+	return r.Summary, r.drain(func(s *reorderBuffer) bool { return s.buffered > 0 })
 }
 
 // advance moves the first file on, and keeps the files in the order of their next entries.
@@ -81,11 +81,11 @@ func (r *reader) advance() error {
 	return nil
 }
 
-func (r *reader) shelve(f *file) error {
+func (r *reader) enqueue(f *file) error {
 	e := f.next
-	if r.previous.unix-e.Stamp.Unix() <= int64(tooLate/time.Second) {
+	if r.previous.unix-e.Stamp.Unix() <= int64(maxLateness/time.Second) {
 		r.byStamp.add(e, e.Stamp)
-		return r.drain((*shelf).full)
+		return r.drain((*reorderBuffer).full)
 	}
 	const few = 1000
 	if r.free, r.Lost = append(r.free, e), r.Lost+1; r.Lost > max(few, r.Lines/100) {
@@ -95,21 +95,21 @@ func (r *reader) shelve(f *file) error {
 	return nil
 }
 
-func (r *reader) drain(due func(*shelf) bool) (err error) {
+func (r *reader) drain(due func(*reorderBuffer) bool) (err error) {
 	for err == nil && due(&r.byStamp) {
-		err = r.byStamp.take(r.time)
+		err = r.byStamp.take(r.setStartTimes)
 		for err == nil && r.byStart.full() {
-			err = r.byStart.take(r.pass)
+			err = r.byStart.take(r.emit)
 		}
 	}
 	for err == nil && due(&r.byStart) {
-		err = r.byStart.take(r.pass)
+		err = r.byStart.take(r.emit)
 	}
 	return err
 }
 
-// time works out when the requests of one second's lines started.
-func (r *reader) time(s *second) error {
+// setStartTimes works out when the requests of one second's lines started.
+func (r *reader) setStartTimes(s *second) error {
 	before := 0
 	if r.previous.unix == s.unix-1 {
 		before = r.previous.count
@@ -118,8 +118,8 @@ func (r *reader) time(s *second) error {
 	if s.unix > r.previous.unix {
 		r.previous.unix, r.previous.count = s.unix, len(s.entries)
 	}
-	if r.byStart.held == 0 && !slices.ContainsFunc(s.entries, func(e *Entry) bool { return e.Format.roles[took] >= 0 }) {
-		return r.pass(s)
+	if r.byStart.buffered == 0 && !slices.ContainsFunc(s.entries, func(e *Entry) bool { return e.Format.roles[took] >= 0 }) {
+		return r.emit(s)
 	}
 	for _, e := range s.entries {
 		r.byStart.add(e, e.Start)
@@ -127,19 +127,19 @@ func (r *reader) time(s *second) error {
 	return nil
 }
 
-func (r *reader) pass(s *second) error {
+func (r *reader) emit(s *second) error {
 	slices.SortStableFunc(s.entries, func(a, b *Entry) int { return a.Start.Compare(b.Start) })
 	for i, e := range s.entries {
 		if i%batch == 0 {
-			r.fetch(s.entries[i:min(i+batch, len(s.entries))])
+			r.prefetch(s.entries[i:min(i+batch, len(s.entries))])
 		}
-		if e.Start.Before(r.present) {
+		if e.Start.Before(r.lastStart) {
 			if e.Took > 0 {
-				e.Took = max(e.Took-r.present.Sub(e.Start), 0)
+				e.Took = max(e.Took-r.lastStart.Sub(e.Start), 0)
 			}
-			e.Start, r.Late = r.present, r.Late+1
+			e.Start, r.Late = r.lastStart, r.Late+1
 		}
-		r.present = e.Start
+		r.lastStart = e.Start
 		if err := r.each(e); err != nil {
 			return err
 		}
@@ -150,14 +150,14 @@ func (r *reader) pass(s *second) error {
 
 const batch = 32
 
-// fetch reads entries that have left the processor's cache while they waited. It takes
+// prefetch reads entries that have left the processor's cache while they waited. It takes
 // many such misses at once, which would otherwise come one by one.
-func (r *reader) fetch(entries []*Entry) {
+func (r *reader) prefetch(entries []*Entry) {
 	const cacheLine = 64
 	for _, e := range entries {
-		r.fetched += byte(len(e.Target)+len(e.Protocol)+e.Status) + byte(e.spans[0].to+e.spans[len(e.spans)-1].to)
+		r.prefetched += byte(len(e.Target)+len(e.Protocol)+e.Status) + byte(e.spans[0].to+e.spans[len(e.spans)-1].to)
 		for i := 0; i < len(e.text); i += cacheLine {
-			r.fetched += e.text[i]
+			r.prefetched += e.text[i]
 		}
 	}
 }

@@ -56,8 +56,8 @@ func seconds(v []byte) (d time.Duration, ok bool) {
 	return d, point > 0
 }
 
-// lastTry returns the end of a list such as "502, 200 : 200".
-func lastTry(v []byte) []byte { return v[bytes.LastIndexByte(v, ' ')+1:] }
+// lastAttempt returns the end of a list such as "502, 200 : 200".
+func lastAttempt(v []byte) []byte { return v[bytes.LastIndexByte(v, ' ')+1:] }
 
 const localLayout = "02/Jan/2006:15:04:05 -0700"
 

@@ -26,7 +26,7 @@ import (
 
 // Options is which tests to run, and on what unless they say.
 type Options struct {
-	rehearsal.Setting
+	rehearsal.Setup
 	Paths []string // files, or directories of *_test.lua
 	Only  string   // a part of the names of those to run
 }
@@ -96,7 +96,7 @@ type file struct {
 	Options
 	path    string
 	configs map[string]plugin.Config // those that have been checked
-	tests   []declared
+	tests   []testCase
 	output  tail
 
 	// mu is held by whoever uses the VM: the test, or while that waits, a stand-in's function.
@@ -106,13 +106,13 @@ type file struct {
 	running *test
 }
 
-type declared struct {
+type testCase struct {
 	name, config string
 	function     *lua.LFunction
 }
 
-// longestTest is in real time.
-const longestTest = time.Minute
+// maxTestTime is in real time.
+const maxTestTime = time.Minute
 
 //go:embed prelude.lua
 var prelude string
@@ -178,7 +178,7 @@ func (f *file) execute(code, name string, results *[]lua.LValue, args ...lua.LVa
 
 // call starts an error with the line of the file that it came from, and ends it with the lines that led there.
 func (f *file) call(task *lang.Task, function lua.LValue, results *[]lua.LValue, args ...lua.LValue) error {
-	task.Budget, task.Scope = longestTest, &lang.Scope{}
+	task.Budget, task.Scope = maxTestTime, &lang.Scope{}
 	defer f.vm.Close(task.Scope)
 	failure := f.vm.Run(task, results, function, args...)
 	if failure == nil {
@@ -199,7 +199,7 @@ func (f *file) declare(l *lua.LState) int {
 	if f.running != nil {
 		lang.Raise(l, "a test cannot be inside another")
 	}
-	d := declared{bind.CheckText(l, 1), f.File, l.CheckFunction(2)}
+	d := testCase{bind.CheckText(l, 1), f.File, l.CheckFunction(2)}
 	if d.function.IsG {
 		l.ArgError(2, "a Lua function expected")
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// sent is a request that has not been waited for.
-type sent struct {
+// pendingRequest is a request that has not been waited for.
+type pendingRequest struct {
 	response  *rehearsal.Response
 	variables map[string]string
 }
@@ -30,7 +30,7 @@ func (known fields) read(l *lua.LState, value lua.LValue) {
 	}
 	table.ForEach(func(name, value lua.LValue) {
 		if known[name.String()] == nil {
-			lang.Raise(l, "%v", rehearsal.Unknown("field", name.String(), slices.Collect(maps.Keys(known))))
+			lang.Raise(l, "%v", rehearsal.UnknownName("field", name.String(), slices.Collect(maps.Keys(known))))
 		}
 		known[name.String()](value)
 	})
@@ -70,7 +70,7 @@ func (f *file) fromHeader(header http.Header) *lua.LTable {
 }
 
 func (t *test) start(l *lua.LState, line string, options lua.LValue) *lua.LTable {
-	request, s := rehearsal.Request{Line: line}, &sent{variables: map[string]string{}}
+	request, s := rehearsal.Request{Line: line}, &pendingRequest{variables: map[string]string{}}
 	if options != lua.LNil {
 		fields{
 			"from": func(v lua.LValue) { request.From = toText(l, v) },
@@ -93,7 +93,7 @@ func (t *test) start(l *lua.LState, line string, options lua.LValue) *lua.LTable
 			},
 		}.read(l, options)
 	}
-	t.drive(l, func(w *rehearsal.World) (err error) {
+	t.drive(l, func(w *rehearsal.Simulation) (err error) {
 		request.Leave = func(r plugin.Request) {
 			for name := range s.variables {
 				s.variables[name] = string(w.Config.FindVariable(name).Get(r))
@@ -115,19 +115,19 @@ func (t *test) finish(l *lua.LState, table *lua.LTable) {
 		return
 	}
 	delete(t.pending, table)
-	t.drive(l, func(w *rehearsal.World) error { return w.Await(s.response) })
+	t.drive(l, func(w *rehearsal.Simulation) error { return w.Await(s.response) })
 	r, variables := s.response, lang.NewTable(0, len(s.variables))
 	for name, value := range s.variables {
 		variables.RawSetString(name, lua.LString(value))
 	}
 	for name, text := range map[string]string{
-		"body": string(r.Body), "fate": string(r.Fate), "reason": r.Reason, "rule": r.Rule, "fallback": r.Fallback,
-		"cache": r.Cache, "priority": r.Priority, "location": rehearsal.Describe(r.In),
+		"body": string(r.Body), "fate": string(r.Kind), "reason": r.Reason, "rule": r.Rule, "fallback": r.Fallback,
+		"cache": r.Cache, "priority": r.Priority, "location": rehearsal.DescribeBlock(r.In),
 	} {
 		table.RawSetString(name, lua.LString(text))
 	}
 	for name, value := range map[string]lua.LValue{
-		"status": lua.LNumber(r.Status), "time": lua.LNumber(r.Took.Microseconds()) / 1e6, "cut": lua.LBool(r.Cut),
+		"status": lua.LNumber(r.Status), "time": lua.LNumber(r.Took.Microseconds()) / 1e6, "cut": lua.LBool(r.Truncated),
 		"headers": t.fromHeader(r.Header), "vars": variables,
 	} {
 		table.RawSetString(name, value)
@@ -135,8 +135,8 @@ func (t *test) finish(l *lua.LState, table *lua.LTable) {
 }
 
 func (t *test) send(l *lua.LState) int {
-	if len(t.pending) >= largestCrowd {
-		lang.Raise(l, "at most %d requests can be under way", largestCrowd)
+	if len(t.pending) >= maxCrowd {
+		lang.Raise(l, "at most %d requests can be under way", maxCrowd)
 	}
 	return bind.Push(l, t.start(l, bind.CheckText(l, 1), l.Get(2)))
 }
@@ -159,12 +159,12 @@ func (t *test) wait(l *lua.LState) int {
 	return bind.Push(l, given)
 }
 
-const largestCrowd = 100_000
+const maxCrowd = 100_000
 
 func (t *test) crowd(l *lua.LState) int {
 	size, line := bind.CheckNumber(l, 1), bind.CheckText(l, 2)
-	if !(size >= 1 && size <= largestCrowd) {
-		lang.Raise(l, "a crowd has 1 to %d requests", largestCrowd)
+	if !(size >= 1 && size <= maxCrowd) {
+		lang.Raise(l, "a crowd has 1 to %d requests", maxCrowd)
 	}
 	responses := lang.NewTable(int(size), 0)
 	for i := range int(size) {

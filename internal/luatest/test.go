@@ -20,34 +20,34 @@ var epoch = time.Date(2020, time.January, 1, 0, 0, 0, 0, time.UTC)
 // test is one that is running, with a server of its own.
 type test struct {
 	*file
-	setting rehearsal.Setting
-	config  plugin.Config
-	clock   *sim.Clock
-	script  rehearsal.Script
-	task    lang.Task
-	began   time.Time
+	setup  rehearsal.Setup
+	config plugin.Config
+	clock  *sim.Clock
+	mocks  rehearsal.Mocks
+	task   lang.Task
+	began  time.Time
 
-	calls    []*rehearsal.Call
-	pending  map[*lua.LTable]*sent
-	standing bool  // a stand-in's function is running
-	mishap   error // of such a function
+	calls   []*rehearsal.Call
+	pending map[*lua.LTable]*pendingRequest
+	inMock  bool  // a stand-in's function is running
+	mockErr error // of such a function
 }
 
-func (f *file) runTest(d declared) (failure string) {
-	t := &test{file: f, setting: f.Setting, config: f.configs[d.config], began: time.Now(), pending: map[*lua.LTable]*sent{}}
-	if t.setting.File = d.config; t.config == nil {
-		config, err := rehearsal.Inspect(t.setting)
+func (f *file) runTest(d testCase) (failure string) {
+	t := &test{file: f, setup: f.Setup, config: f.configs[d.config], began: time.Now(), pending: map[*lua.LTable]*pendingRequest{}}
+	if t.setup.File = d.config; t.config == nil {
+		config, err := rehearsal.Inspect(t.setup)
 		if err != nil {
 			return err.Error()
 		}
 		t.config, f.configs[d.config] = config, config
 	}
-	t.clock, t.script.Called, f.running = sim.NewClock(epoch), t.called, t
+	t.clock, t.mocks.Called, f.running = sim.NewClock(epoch), t.called, t
 	defer t.clock.Close()
 	err := f.call(&t.task, d.function, nil)
-	if f.running = nil; t.script.World != nil {
+	if f.running = nil; t.mocks.Simulation != nil {
 		f.mu.Unlock()
-		t.script.World.Stop()
+		t.mocks.Simulation.Stop()
 		f.mu.Lock()
 	}
 	if err != nil {
@@ -68,7 +68,7 @@ func (f *file) functions() bind.Functions {
 	for name, method := range map[string]func(*test, *lua.LState) int{
 		"request": (*test).request, "send": (*test).send, "wait": (*test).wait, "crowd": (*test).crowd,
 		"upstream": (*test).upstream, "redis": (*test).redis, "calls": (*test).listCalls,
-		"switch": (*test).flip, "advance": (*test).advance,
+		"switch": (*test).setSwitch, "advance": (*test).advance,
 		"now":    func(t *test, l *lua.LState) int { return bind.Push(l, bind.Seconds(t.clock.Now())) },
 		"logged": func(t *test, l *lua.LState) int { return bind.Push(l, lua.LString(t.output.last(keptLines))) },
 	} {
@@ -96,32 +96,32 @@ func (f *file) print(l *lua.LState) int {
 }
 
 // drive lets work move the clock, and the stand-ins' functions use the VM meanwhile. The server starts when it is first needed.
-func (t *test) drive(l *lua.LState, work func(*rehearsal.World) error) {
-	if t.standing {
+func (t *test) drive(l *lua.LState, work func(*rehearsal.Simulation) error) {
+	if t.inMock {
 		lang.Raise(l, "an upstream's function cannot send, wait or switch; it can return a delay")
 	}
-	if time.Since(t.began) > longestTest {
-		lang.Raise(l, "the test has run for more than %v", longestTest)
+	if time.Since(t.began) > maxTestTime {
+		lang.Raise(l, "the test has run for more than %v", maxTestTime)
 	}
 	t.vm.Leave()
 	t.mu.Unlock()
 	var err error
-	if t.script.World == nil {
-		err = t.script.Start(rehearsal.Options{Setting: t.setting, Clock: t.clock, Log: &t.output})
+	if t.mocks.Simulation == nil {
+		err = t.mocks.Start(rehearsal.Options{Setup: t.setup, Clock: t.clock, Log: &t.output})
 	}
 	if err == nil {
-		err = work(t.script.World)
+		err = work(t.mocks.Simulation)
 	}
 	t.mu.Lock()
 	t.vm.Enter(&t.task)
-	if err = cmp.Or(t.mishap, err); err != nil {
+	if err = cmp.Or(t.mockErr, err); err != nil {
 		l.Error(lua.LString(err.Error()), 0)
 	}
 }
 
-func (t *test) flip(l *lua.LState) int {
+func (t *test) setSwitch(l *lua.LState) int {
 	name, state, isOn := bind.CheckText(l, 1), l.OptString(2, ""), false
-	t.drive(l, func(w *rehearsal.World) error {
+	t.drive(l, func(w *rehearsal.Simulation) error {
 		sw, err := w.Switch(name)
 		if err == nil && state != "" {
 			err = w.SetSwitch(name, state)
@@ -132,8 +132,8 @@ func (t *test) flip(l *lua.LState) int {
 	return bind.Push(l, lua.LString(map[bool]string{true: "on", false: "off"}[isOn]))
 }
 
-// exactStretch is how much of a jump passes timer by timer.
-const exactStretch = time.Hour
+// exactAdvance is how much of a jump passes timer by timer.
+const exactAdvance = time.Hour
 
 func (t *test) advance(l *lua.LState) int {
 	until, err := time.Parse(time.RFC3339, l.Get(1).String())
@@ -143,8 +143,8 @@ func (t *test) advance(l *lua.LState) int {
 	if until.Before(t.clock.Now()) || until.Year() > epoch.Year()+100 {
 		lang.Raise(l, "time goes only forward, and for a century at most; it is %s", t.clock.Now().Format(time.RFC3339))
 	}
-	t.drive(l, func(*rehearsal.World) error {
-		t.clock.Skip(until, exactStretch)
+	t.drive(l, func(*rehearsal.Simulation) error {
+		t.clock.Skip(until, exactAdvance)
 		return nil
 	})
 	return 0

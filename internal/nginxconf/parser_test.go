@@ -77,10 +77,10 @@ func TestGlobSkipsHiddenFiles(t *testing.T) {
 	}
 }
 
-func randomText(random *rand.Rand, most int) string {
+func randomText(random *rand.Rand, limit int) string {
 	pieces := []string{"a", "_by_lua_block", " ", "\n", ";", "{", "}", `"`, "'", `\`, "#", "$", "[[", "]]", "--", "é"}
 	var text strings.Builder
-	for range random.IntN(most) {
+	for range random.IntN(limit) {
 		text.WriteString(pieces[random.IntN(len(pieces))])
 	}
 	return text.String()

@@ -43,10 +43,10 @@ func translate(pattern string, options Options) (*translator, error) {
 		t.fail("invalid UTF-8 string")
 	}
 	if options&Anchored != 0 {
-		t.spell(`\A`, `\G`)
+		t.writeBoth(`\A`, `\G`)
 	}
 	t.write("(?" + caseFlag(options) + ":")
-	for t.skipIdle(); t.more(); t.skipIdle() {
+	for t.skipIgnored(); t.more(); t.skipIgnored() {
 		t.next()
 	}
 	if t.write(")"); len(t.outer) > 0 {
@@ -112,17 +112,17 @@ var (
 	bounds  = regexp.MustCompile(`^\{(\d+)(?:(,)(\d*))?\}`)
 )
 
-func (t *translator) skipIdle() {
+func (t *translator) skipIgnored() {
 	for t.skipQuoteMark() || !t.quoting && (t.take(comment) != nil || t.options&Extended != 0 && t.take(spacing) != nil) {
 		continue
 	}
 }
 
-func (t *translator) spell(linear, backtracking string) {
+func (t *translator) writeBoth(linear, backtracking string) {
 	t.linear, t.backtracking = append(t.linear, linear...), append(t.backtracking, backtracking...)
 }
 
-func (t *translator) write(both string) { t.spell(both, both) }
+func (t *translator) write(both string) { t.writeBoth(both, both) }
 
 // atom writes something that matches one character.
 func (t *translator) atom(both string) {
@@ -133,7 +133,7 @@ func (t *translator) atom(both string) {
 
 func (t *translator) anchor(linear, backtracking string) {
 	t.last = item{}
-	t.spell(linear, backtracking)
+	t.writeBoth(linear, backtracking)
 }
 
 func literal(r rune) string {

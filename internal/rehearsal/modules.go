@@ -17,14 +17,14 @@ type Step struct {
 	name   string // as the rule of a refusal
 }
 
-// stageModules returns the modules as one node without a Redis or an access log runs them, with each step watched.
-func (w *World) stageModules() []plugin.Module {
-	staged := []plugin.Module{{
+// instrumentModules returns the modules as one node without a Redis or an access log runs them, with each step watched.
+func (w *Simulation) instrumentModules() []plugin.Module {
+	instrumented := []plugin.Module{{
 		Name: "rehearsal",
 		Setup: func(c plugin.Config) error {
 			w.Config = c
 			c.AfterParse(func() error {
-				w.orders = board.Of(c)
+				w.overrides = board.Of(c)
 				return nil
 			})
 			return nil
@@ -43,32 +43,32 @@ func (w *World) stageModules() []plugin.Module {
 		directives, build := m.Directives, m.Build
 		m.Directives = nil
 		for _, d := range directives {
-			m.Directives = append(m.Directives, stagedDirective{d, w, m.Name})
+			m.Directives = append(m.Directives, tracedDirective{d, w, m.Name})
 		}
 		if m.Build = nil; build != nil && m.Name != "accesslog" {
 			m.Build = func(b plugin.Block, chain plugin.Chain) error {
-				return build(b, stagedChain{chain.(native.Chain), w, &m, b})
+				return build(b, tracedChain{chain.(native.Chain), w, &m, b})
 			}
 		}
-		staged = append(staged, m)
+		instrumented = append(instrumented, m)
 	}
-	return staged
+	return instrumented
 }
 
-type stagedDirective struct {
+type tracedDirective struct {
 	plugin.Declaration
-	world  *World
-	module string
+	simulation *Simulation
+	module     string
 }
 
-func (d stagedDirective) Read(s *plugin.Statement) (any, error) {
+func (d tracedDirective) Read(s *plugin.Statement) (any, error) {
 	if s.Name == "store" || s.Name == "fleet" {
 		return nil, nil
 	}
 	if strings.Contains(d.Describe().Syntax, "store=") {
 		s.Args = slices.DeleteFunc(s.Args, func(arg string) bool { return strings.HasPrefix(arg, "store=") })
 	}
-	if args, ok := d.world.Overrides[s.Name]; ok {
+	if args, ok := d.simulation.DirectiveArgs[s.Name]; ok {
 		s.Args = args
 	}
 	value, err := d.Declaration.Read(s)
@@ -78,7 +78,7 @@ func (d stagedDirective) Read(s *plugin.Statement) (any, error) {
 	}
 	step := newStep(d.module, plugin.Rewrite, s)
 	return native.RewriteStep(func(r plugin.Request) (o plugin.Outcome, stop bool) {
-		d.world.watch(r, step, func(r plugin.Request) plugin.Outcome {
+		d.simulation.runStep(r, step, func(r plugin.Request) plugin.Outcome {
 			o, stop = run(r)
 			return o
 		})
@@ -86,34 +86,34 @@ func (d stagedDirective) Read(s *plugin.Statement) (any, error) {
 	}), err
 }
 
-type stagedChain struct {
+type tracedChain struct {
 	native.Chain
-	world  *World
-	module *plugin.Module
-	block  plugin.Block
+	simulation *Simulation
+	module     *plugin.Module
+	block      plugin.Block
 }
 
-func (c stagedChain) Use(phase plugin.Phase, h plugin.Handler) {
+func (c tracedChain) Use(phase plugin.Phase, h plugin.Handler) {
 	// The rewrite directives are watched one by one.
 	if phase < plugin.Filter && c.module.Name != "rewrite" {
-		h = c.watched(newStep(c.module.Name, phase, c.linesOf(phase)...), h)
+		h = c.traced(newStep(c.module.Name, phase, c.linesOf(phase)...), h)
 	}
 	c.Chain.Use(phase, h)
 }
 
-func (c stagedChain) Serve(s *plugin.Statement, h plugin.Handler) {
-	c.Chain.Serve(s, c.watched(newStep(c.module.Name, plugin.Content, s), h))
+func (c tracedChain) Serve(s *plugin.Statement, h plugin.Handler) {
+	c.Chain.Serve(s, c.traced(newStep(c.module.Name, plugin.Content, s), h))
 }
 
-func (c stagedChain) watched(step *Step, h plugin.Handler) plugin.Handler {
-	if c.world.Built != nil {
-		c.world.Built(c.block, step)
+func (c tracedChain) traced(step *Step, h plugin.Handler) plugin.Handler {
+	if c.simulation.Built != nil {
+		c.simulation.Built(c.block, step)
 	}
-	return func(r plugin.Request) plugin.Outcome { return c.world.watch(r, step, h) }
+	return func(r plugin.Request) plugin.Outcome { return c.simulation.runStep(r, step, h) }
 }
 
 // linesOf returns the module's lines that a handler of the phase obeys. If some of them keep requests out, they are those.
-func (c stagedChain) linesOf(phase plugin.Phase) []*plugin.Statement {
+func (c tracedChain) linesOf(phase plugin.Phase) []*plugin.Statement {
 	var guards, others []*plugin.Statement
 	for _, d := range c.module.Directives {
 		spec := d.Describe()
@@ -144,7 +144,7 @@ func (c stagedChain) linesOf(phase plugin.Phase) []*plugin.Statement {
 
 var luaHooks = map[plugin.Phase]string{plugin.Rewrite: "server_rewrite", plugin.Adjust: "rewrite", plugin.Access: "access"}
 
-func (w *World) watch(r plugin.Request, step *Step, h plugin.Handler) (o plugin.Outcome) {
+func (w *Simulation) runStep(r plugin.Request, step *Step, h plugin.Handler) (o plugin.Outcome) {
 	var done func(plugin.Outcome)
 	if w.Trace != nil {
 		done = w.Trace(r, step)
@@ -152,8 +152,8 @@ func (w *World) watch(r plugin.Request, step *Step, h plugin.Handler) (o plugin.
 	in := r.Block()
 	// The outermost step returns last, but the first to end the request is its cause.
 	if o = h(r); !o.IsNext() && !o.IsAllow() {
-		if seen := sightings.Get(r); seen.ender == nil {
-			seen.ender, seen.in = step, in
+		if seen := observations.Get(r); seen.endedBy == nil {
+			seen.endedBy, seen.in = step, in
 		}
 	}
 	if done != nil {

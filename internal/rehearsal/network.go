@@ -60,7 +60,7 @@ func (n *network) Scratch(path string) string {
 	return path
 }
 
-const mostNames = 10_000
+const maxNames = 10_000
 
 // LookupHost makes up an address, in the range that is set aside for benchmarks.
 func (n *network) LookupHost(_ context.Context, host string) ([]string, error) {
@@ -71,7 +71,7 @@ func (n *network) LookupHost(_ context.Context, host string) ([]string, error) {
 	address := netip.AddrFrom4([4]byte{198, 18 | byte(sum>>16&1), byte(sum >> 8), byte(sum)}).String()
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if len(n.names) < mostNames {
+	if len(n.names) < maxNames {
 		n.names[address] = host
 	}
 	return []string{address}, nil
@@ -88,7 +88,7 @@ type upstreamDialer struct {
 	upstream string
 }
 
-type link struct {
+type upstreamConn struct {
 	sim.Conn
 	stage.MockConn
 }
@@ -102,7 +102,7 @@ func (d upstreamDialer) DialContext(ctx context.Context, _, address string) (net
 	if err != nil {
 		return nil, err
 	}
-	l := &link{MockConn: peer}
+	l := &upstreamConn{MockConn: peer}
 	l.Connect(d.Clock, peer)
 	return l, nil
 }
@@ -121,7 +121,7 @@ func (n *network) Charge(r plugin.Request, c stage.Charge, engine bucket.Engine)
 	} else {
 		g = engine.Take(c.Request)
 	}
-	switch seen := sightings.Get(r); {
+	switch seen := observations.Get(r); {
 	case c.DryRun && !g.OK:
 		seen.dryRun = c.Zone
 	case c.DryRun || !g.OK:
@@ -132,19 +132,19 @@ func (n *network) Charge(r plugin.Request, c stage.Charge, engine bucket.Engine)
 }
 
 func (*network) Listen(edge.Address, int) (net.Listener, error) {
-	return make(deafListener), nil
+	return make(nullListener), nil
 }
 
-type deafListener chan struct{}
+type nullListener chan struct{}
 
-func (l deafListener) Accept() (net.Conn, error) {
+func (l nullListener) Accept() (net.Conn, error) {
 	<-l
 	return nil, net.ErrClosed
 }
 
-func (l deafListener) Close() error {
+func (l nullListener) Close() error {
 	close(l)
 	return nil
 }
 
-func (deafListener) Addr() net.Addr { return &net.TCPAddr{} }
+func (nullListener) Addr() net.Addr { return &net.TCPAddr{} }

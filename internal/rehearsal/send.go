@@ -33,12 +33,12 @@ type Request struct {
 
 // Response is the answer to a [Request], once it is Done.
 type Response struct {
-	Verdict
-	Entrance        Entrance
+	Result
+	Endpoint        Endpoint
 	Header          http.Header
 	Body            []byte
 	Took            time.Duration
-	Cut             bool // the connection was closed before the answer was whole
+	Truncated       bool // the connection was closed before the answer was whole
 	Cache, Priority string
 
 	done atomic.Bool
@@ -52,7 +52,7 @@ var defaultClient = netip.MustParseAddr("203.0.113.1")
 var requestLine = regexp.MustCompile(`^(?:([A-Za-z_-]+) +)?((?i:https?)://[^/?\s]+)?([/?]\S*)?(?: +(HTTP/(?:1\.[01]|2\.0)))?$`)
 
 // Send starts a request, which goes on when the clock is moved.
-func (w *World) Send(req Request) (*Response, error) {
+func (w *Simulation) Send(req Request) (*Response, error) {
 	parts := requestLine.FindStringSubmatch(strings.TrimSpace(req.Line))
 	if parts == nil || parts[2]+parts[3] == "" {
 		return nil, fmt.Errorf(`invalid request %q, expected such as "GET /item/7" or "POST https://shop.test/cart", with spaces in it as %%20`, req.Line)
@@ -67,7 +67,7 @@ func (w *World) Send(req Request) (*Response, error) {
 	}
 	port, _ := strconv.ParseUint(origin.Port(), 10, 16) // 0 is any, and a larger one is not listened on
 	to := Address{origin.Scheme, cmp.Or(string(hostnames.FromHeader(req.Header.Get("Host"))), origin.Hostname()), uint16(port)}
-	entrance, found := w.Entrance(to)
+	endpoint, found := w.FindEndpoint(to)
 	if !found {
 		return nil, fmt.Errorf("no server listens for %s", cmp.Or(parts[2], "requests"))
 	}
@@ -79,64 +79,64 @@ func (w *World) Send(req Request) (*Response, error) {
 		head.Target = []byte("/" + parts[3])
 	}
 	if head.Header.Get("Host") == nil {
-		head.Header.Add("Host", []byte(cmp.Or(origin.Host, entrance.Host)))
+		head.Header.Add("Host", []byte(cmp.Or(origin.Host, endpoint.Host)))
 	}
-	v := w.newVisitor(head, req)
-	v.response.Entrance = entrance
-	w.Clock.Go(func() { v.visit(entrance.VirtualListener, from.Unmap(), head) })
+	v := w.newRequestClient(head, req)
+	v.response.Endpoint = endpoint
+	w.Clock.Go(func() { v.serve(endpoint.VirtualListener, from.Unmap(), head) })
 	return v.response, nil
 }
 
 // Await moves the clock until the request has ended.
-func (w *World) Await(r *Response) error {
-	if !w.Clock.Await(r.Done, patience) {
-		return fmt.Errorf("the request has no answer after %.0f hours", patience.Hours())
+func (w *Simulation) Await(r *Response) error {
+	if !w.Clock.Await(r.Done, maxWait) {
+		return fmt.Errorf("the request has no answer after %.0f hours", maxWait.Hours())
 	}
 	return nil
 }
 
-// visitor is the client of a [Request].
-type visitor struct {
+// requestClient is the client of a [Request].
+type requestClient struct {
 	Client
-	world    *World
-	request  Request
-	body     io.Reader
-	response *Response
-	headOnly bool
+	simulation *Simulation
+	request    Request
+	body       io.Reader
+	response   *Response
+	headOnly   bool
 }
 
-func (w *World) newVisitor(head *wire.Head, req Request) *visitor {
+func (w *Simulation) newRequestClient(head *wire.Head, req Request) *requestClient {
 	head.Line = fmt.Appendf(nil, "%s %s %s", head.Method, head.Target, head.Protocol)
 	if head.Start, head.Length = w.Clock.Now(), int64(len(req.Body)); req.Body != nil {
 		head.Header.Set("Content-Length", strconv.AppendInt(nil, head.Length, 10))
 	}
 	head.RefuseDuplicates()
-	return &visitor{world: w, request: req, body: bytes.NewReader(req.Body), response: &Response{Header: http.Header{}}}
+	return &requestClient{simulation: w, request: req, body: bytes.NewReader(req.Body), response: &Response{Header: http.Header{}}}
 }
 
-func (v *visitor) visit(door *edge.VirtualListener, from netip.Addr, head *wire.Head) {
-	door.Serve(netip.AddrPortFrom(from, 40000), head, v)
+func (v *requestClient) serve(listener *edge.VirtualListener, from netip.Addr, head *wire.Head) {
+	listener.Serve(netip.AddrPortFrom(from, 40000), head, v)
 	v.response.done.Store(true)
 }
 
-func (v *visitor) Arrive(r plugin.Request) {
+func (v *requestClient) Arrive(r plugin.Request) {
 	if v.request.Arrive != nil {
 		v.request.Arrive(r)
 	}
 }
 
-func (v *visitor) Leave(r plugin.Request) {
-	read := func(name string) string { return string(v.world.Config.FindVariable(name).Get(r)) }
-	v.response.Verdict, v.response.Took = v.world.Verdict(r), v.world.Clock.Now().Sub(r.Start())
+func (v *requestClient) Leave(r plugin.Request) {
+	read := func(name string) string { return string(v.simulation.Config.FindVariable(name).Get(r)) }
+	v.response.Result, v.response.Took = v.simulation.ResultOf(r), v.simulation.Clock.Now().Sub(r.Start())
 	v.response.Cache, v.response.Priority = read("upstream_cache_status"), read("edge_priority")
 	if v.request.Leave != nil {
 		v.request.Leave(r)
 	}
 }
 
-func (v *visitor) ReadBody(p []byte, _ time.Duration) (int, error) { return v.body.Read(p) }
+func (v *requestClient) ReadBody(p []byte, _ time.Duration) (int, error) { return v.body.Read(p) }
 
-func (v *visitor) WriteHead(head *plugin.Response, how wire.SendOptions) {
+func (v *requestClient) WriteHead(head *plugin.Response, how wire.SendOptions) {
 	for _, f := range head.Header.Fields() {
 		v.response.Header.Add(string(f.Name), string(f.Value))
 	}
@@ -146,11 +146,11 @@ func (v *visitor) WriteHead(head *plugin.Response, how wire.SendOptions) {
 	v.headOnly = how.HeadOnly || wire.Bodyless(head.Status)
 }
 
-// longestBody bounds what is kept of a response.
-const longestBody = 64 << 20
+// maxBodySize bounds what is kept of a response.
+const maxBodySize = 64 << 20
 
-func (v *visitor) Write(p []byte) (int, error) {
-	if len(v.response.Body)+len(p) > longestBody {
+func (v *requestClient) Write(p []byte) (int, error) {
+	if len(v.response.Body)+len(p) > maxBodySize {
 		return 0, io.ErrShortWrite
 	}
 	if !v.headOnly {
@@ -159,8 +159,8 @@ func (v *visitor) Write(p []byte) (int, error) {
 	return v.Client.Write(p)
 }
 
-func (v *visitor) WriteFile(f *os.File, offset, length int64) error {
+func (v *requestClient) WriteFile(f *os.File, offset, length int64) error {
 	return wire.CopyFile(v, f, offset, length)
 }
 
-func (v *visitor) Abort() { v.response.Cut = true }
+func (v *requestClient) Abort() { v.response.Truncated = true }

@@ -14,29 +14,29 @@ import (
 // Up to a key's first refusal a zone counts just as it would with no limit, so a client is refused if it needs more than the limit.
 type advisor struct {
 	mu    sync.Mutex
-	zones map[string]*demand
+	zones map[string]*zoneDemand
 }
 
-func newAdvisor() *advisor { return &advisor{zones: map[string]*demand{}} }
+func newAdvisor() *advisor { return &advisor{zones: map[string]*zoneDemand{}} }
 
-// demand is what has been asked of one zone.
-type demand struct {
+// zoneDemand is what has been asked of one zone.
+type zoneDemand struct {
 	algorithm bucket.Algorithm
 	size      int64 // the largest max, capacity or burst that it was asked with
-	ample     int64 // one that refuses nobody
+	unlimited int64 // one that refuses nobody
 	crawler   plugin.Var
-	clients   sample[need]
+	clients   sample[clientNeed]
 
 	// Of a bucket, its keys' backlogs. When the recent ones fill their table, the older ones are forgotten.
 	recent, older map[string]*backlog
 	forgot        bool
 }
 
-// need is the least that would not have refused one client.
-type need struct {
-	size    int64 // at the zone's own rate, if it has one
-	rung    int   // of the ladder of rates, with the zone's own size
-	crawler bool
+// clientNeed is the least that would not have refused one client.
+type clientNeed struct {
+	size      int64 // at the zone's own rate, if it has one
+	rateIndex int   // of the ladder of rates, with the zone's own size
+	crawler   bool
 }
 
 func (a *advisor) charge(r plugin.Request, c stage.Charge, engine bucket.Engine) bucket.Decision {
@@ -44,49 +44,49 @@ func (a *advisor) charge(r plugin.Request, c stage.Charge, engine bucket.Engine)
 	defer a.mu.Unlock()
 	d := a.zones[c.Zone]
 	if d == nil {
-		d = &demand{algorithm: c.Algorithm, ample: 1 << 40, crawler: r.Block().Config().FindVariable("edge_crawler")}
-		for c.Algorithm.HasRate() && c.Rate.CheckCapacity(2*d.ample) != nil {
-			d.ample /= 2
+		d = &zoneDemand{algorithm: c.Algorithm, unlimited: 1 << 40, crawler: r.Block().Config().FindVariable("edge_crawler")}
+		for c.Algorithm.HasRate() && c.Rate.CheckCapacity(2*d.unlimited) != nil {
+			d.unlimited /= 2
 		}
 		a.zones[c.Zone] = d
 	}
 	d.size = max(d.size, c.Max)
 	ask := c.Request
-	ask.Max, ask.Undelayed, ask.Caller = d.ample, d.ample, nil
+	ask.Max, ask.Undelayed, ask.Caller = d.unlimited, d.unlimited, nil
 	g := engine.Take(ask)
 
-	client, rung := r.ClientAddr().Addr(), 0
+	client, rateIndex := r.ClientAddr().Addr(), 0
 	// Others' requests on a key count towards it, even if those clients are not in the sample.
 	if c.Algorithm.HasRate() && (d.clients.has(client) || string(c.Key) != string(client.AsSlice()) && string(c.Key) != client.String()) {
-		rung = d.backlogOf(c.Key).add(&c)
+		rateIndex = d.backlogOf(c.Key).add(&c)
 	}
-	d.clients.update(client, func(n need, isNew bool) need {
-		return need{max(n.size, sizeNeeded(&c, &g, d.ample)), max(n.rung, rung), (isNew || n.crawler) && len(d.crawler.Get(r)) > 0}
+	d.clients.update(client, func(n clientNeed, isNew bool) clientNeed {
+		return clientNeed{max(n.size, sizeNeeded(&c, &g, d.unlimited)), max(n.rateIndex, rateIndex), (isNew || n.crawler) && len(d.crawler.Get(r)) > 0}
 	})
 	return g
 }
 
-// slack is for rounding, in tokens.
-const slack = 1e-6
+// roundingError is for rounding, in tokens.
+const roundingError = 1e-6
 
-func sizeNeeded(c *stage.Charge, g *bucket.Decision, ample int64) int64 {
+func sizeNeeded(c *stage.Charge, g *bucket.Decision, unlimited int64) int64 {
 	switch c.Algorithm {
 	case bucket.Token:
 		waited := max(c.MaxWait, 0).Seconds() * perSecond(c.Rate)
-		return max(int64(math.Ceil(g.Excess-waited-slack)), 0) + c.Cost
+		return max(int64(math.Ceil(g.Excess-waited-roundingError)), 0) + c.Cost
 	case bucket.Leaky:
 		if c.Cost > 1 {
-			return max(int64(math.Ceil(g.Excess-slack)), c.Cost)
+			return max(int64(math.Ceil(g.Excess-roundingError)), c.Cost)
 		}
-		return int64(math.Ceil(g.Excess - slack))
+		return int64(math.Ceil(g.Excess - roundingError))
 	}
-	return ample - g.Remaining
+	return unlimited - g.Remaining
 }
 
 func perSecond(r bucket.Rate) float64 { return float64(r.Count) / r.Per.Seconds() }
 
-// ladder is the rates that can be suggested, in rising order.
-var ladder = func() (rates []bucket.Rate) {
+// candidateRates is the rates that can be suggested, in rising order.
+var candidateRates = func() (rates []bucket.Rate) {
 	for _, count := range []int64{1, 2, 3, 5, 10, 15, 20, 30, 45} {
 		rates = append(rates, bucket.Rate{Count: count, Per: time.Minute})
 	}
@@ -110,9 +110,9 @@ type backlog struct {
 }
 
 // add returns the lowest rung that admits the request; len(ladder) if none does.
-func (b *backlog) add(c *stage.Charge) (rung int) {
+func (b *backlog) add(c *stage.Charge) (rateIndex int) {
 	elapsed, cost, kept := (c.Now - b.at).Seconds(), float64(c.Cost), b.owed[:0]
-	for i, rate := range ladder {
+	for i, rate := range candidateRates {
 		owed, pace := b.cost, perSecond(rate)
 		if i < len(b.owed) {
 			owed = b.owed[i]
@@ -126,20 +126,20 @@ func (b *backlog) add(c *stage.Charge) (rung int) {
 		} else if c.MaxWait >= 0 {
 			room = min(room, float64(c.Undelayed)+c.MaxWait.Seconds()*pace)
 		}
-		if kept = append(kept, owed+cost); owed > room+slack {
-			rung = i + 1
+		if kept = append(kept, owed+cost); owed > room+roundingError {
+			rateIndex = i + 1
 		}
 	}
 	b.at, b.cost, b.owed = c.Now, cost, kept
 	if c.Cost > c.Max && (c.Algorithm == bucket.Token || c.Max > 0) {
-		return len(ladder)
+		return len(candidateRates)
 	}
-	return rung
+	return rateIndex
 }
 
-const mostBacklogs = 2 * mostSampled
+const maxBacklogs = 2 * maxSampled
 
-func (d *demand) backlogOf(key []byte) *backlog {
+func (d *zoneDemand) backlogOf(key []byte) *backlog {
 	b := d.recent[string(key)]
 	if b != nil {
 		return b
@@ -147,7 +147,7 @@ func (d *demand) backlogOf(key []byte) *backlog {
 	if b = d.older[string(key)]; b == nil {
 		b = new(backlog)
 	}
-	if d.recent == nil || len(d.recent) == mostBacklogs {
+	if d.recent == nil || len(d.recent) == maxBacklogs {
 		d.forgot = d.older != nil
 		d.older, d.recent = d.recent, map[string]*backlog{}
 	}

@@ -15,7 +15,9 @@ type clone struct {
 	hash   uint64
 }
 
-func cloneOf(visitor netip.Addr, number int) clone { return clone{number, hashOf(visitor, number)} }
+func cloneOf(clientAddress netip.Addr, number int) clone {
+	return clone{number, hashOf(clientAddress, number)}
+}
 
 func hashOf(address netip.Addr, salt int) uint64 {
 	raw := address.As16()
@@ -30,10 +32,10 @@ func mix(x uint64) uint64 {
 	return x ^ x>>31
 }
 
-// luck lies in [0, 1), and says whether the clone is among a fraction of all.
-func (c clone) luck() float64 { return float64(mix(c.hash)>>11) / (1 << 53) }
+// fraction lies in [0, 1), and says whether the clone is among a fraction of all.
+func (c clone) fraction() float64 { return float64(mix(c.hash)>>11) / (1 << 53) }
 
-func (c clone) lag() time.Duration { return time.Duration(c.hash % uint64(time.Second)) }
+func (c clone) delay() time.Duration { return time.Duration(c.hash % uint64(time.Second)) }
 
 // address stays in the original's /8, or for IPv6 its /32.
 func (c clone) address(original netip.Addr) netip.Addr {
@@ -45,7 +47,7 @@ func (c clone) address(original netip.Addr) netip.Addr {
 	return netip.AddrFrom16(raw)
 }
 
-func (c clone) disguise(dst, value []byte, personal bool) []byte {
+func (c clone) appendValue(dst, value []byte, personal bool) []byte {
 	if dst = append(dst, value...); c.number == 0 || !personal || len(value) == 0 {
 		return dst
 	}
@@ -57,7 +59,7 @@ func (c clone) header(dst []byte, s source, value []byte) []byte {
 	switch s.name {
 	case "Cookie":
 		for pair := range bytes.SplitSeq(value, []byte(";")) {
-			dst = append(c.disguise(dst, pair, true), ';')
+			dst = append(c.appendValue(dst, pair, true), ';')
 		}
 	case "X-Forwarded-For", "X-Real-Ip":
 		for hop := range bytes.SplitSeq(value, []byte(",")) {
@@ -67,7 +69,7 @@ func (c clone) header(dst []byte, s source, value []byte) []byte {
 			dst = append(append(dst, hop...), ',')
 		}
 	default:
-		return c.disguise(dst, value, s.personal)
+		return c.appendValue(dst, value, s.personal)
 	}
 	return dst[:len(dst)-1]
 }

@@ -57,25 +57,25 @@ func (r *Report) charts() []chart {
 	return []chart{all, r.chart("Those that did not simply pass", "refused", "degraded", "failed", "delayed")}
 }
 
-func (c Counts) of(fate string) int64 {
-	return map[string]int64{"passed": c.Passed, "delayed": c.Delayed, "degraded": c.Degraded, "refused": c.Refused, "failed": c.Failed}[fate]
+func (c Counts) of(kind string) int64 {
+	return map[string]int64{"passed": c.Passed, "delayed": c.Delayed, "degraded": c.Degraded, "refused": c.Refused, "failed": c.Failed}[kind]
 }
 
-func (r *Report) chart(title string, fates ...string) chart {
+func (r *Report) chart(title string, kinds ...string) chart {
 	c, spans, highest := chart{Title: title}, r.Timeline.Spans, int64(1)
-	for _, fate := range fates {
-		if r.of(fate) > 0 {
-			c.Series = append(c.Series, fate)
+	for _, kind := range kinds {
+		if r.of(kind) > 0 {
+			c.Series = append(c.Series, kind)
 		}
 	}
 	var before []Span
-	if fates[0] == "refused" {
+	if kinds[0] == "refused" {
 		before = r.before().Timeline.Spans
 	}
 	for _, s := range spans {
 		var sum int64
-		for _, fate := range fates {
-			sum += s.of(fate)
+		for _, kind := range kinds {
+			sum += s.of(kind)
 		}
 		highest = max(highest, sum)
 	}
@@ -90,10 +90,10 @@ func (r *Report) chart(title string, fates ...string) chart {
 	}
 	for i, s := range spans {
 		b, y := bar{X: thousandths(width * float64(i)), Width: thousandths(width * 0.9), Tip: s.From.Format(time.DateTime)}, 100.0
-		for _, fate := range c.Series {
-			if n := s.of(fate); n > 0 {
+		for _, kind := range c.Series {
+			if n := s.of(kind); n > 0 {
 				y -= scale * float64(n)
-				b.Tip, b.Parts = b.Tip+"\n"+count(n)+" "+fate, append(b.Parts, part{fate, thousandths(y), thousandths(scale * float64(n))})
+				b.Tip, b.Parts = b.Tip+"\n"+count(n)+" "+kind, append(b.Parts, part{kind, thousandths(y), thousandths(scale * float64(n))})
 			}
 		}
 		c.Bars = append(c.Bars, b)

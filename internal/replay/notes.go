@@ -28,7 +28,7 @@ var caveats = []struct {
 	{regexp.MustCompile(`^store `), "The replay is one node with no Redis. A shared limit is right if all nodes' logs are given, and any other for one node's."},
 }
 
-var lasting = regexp.MustCompile(`^(limit_conn|bulkhead|adaptive) |^limit_zone .* concurrent`)
+var durationDependent = regexp.MustCompile(`^(limit_conn|bulkhead|adaptive) |^limit_zone .* concurrent`)
 
 // notes says what the replay could not know.
 func (r *replay) notes(read logline.Summary) (notes []string) {
@@ -41,23 +41,23 @@ func (r *replay) notes(read logline.Summary) (notes []string) {
 	for _, s := range edge.Statements(r.config.HTTP()) {
 		lines = append(lines, s.Name+" "+strings.Join(s.Args, " "))
 		if zone := rehearsal.ZoneOf(s); zone != "" {
-			note(!r.main.charged[zone].Load(), "No request was charged to the zone %s (%s), so the replay says nothing of it.", zone, rehearsal.Place(s.Position))
+			note(!r.main.charged[zone].Load(), "No request was charged to the zone %s (%s), so the replay says nothing of it.", zone, rehearsal.ShortPosition(s.Position))
 		}
 	}
-	for _, f := range slices.SortedFunc(maps.Keys(r.readings), func(a, b *logline.Format) int { return strings.Compare(a.Name, b.Name) }) {
-		for _, gap := range knowledgeOf(r.config, f).gaps() {
+	for _, f := range slices.SortedFunc(maps.Keys(r.fieldMaps), func(a, b *logline.Format) int { return strings.Compare(a.Name, b.Name) }) {
+		for _, gap := range coverageOf(r.config, f).gaps() {
 			note(true, "%s", gap)
 		}
 		note(f.ClientVariable() == "", "The log lacks $remote_addr, so all requests come from one client.")
 		note(f.Field("http_user_agent") < 0, "The log lacks $http_user_agent, so no client counts as a crawler.")
 		note(f.Field("request") < 0 && f.Field("request_method") < 0, "The log lacks $request_method, so every request is a GET.")
-		note(f.Field("request_time") < 0 && f.Field("upstream_response_time") < 0 && slices.ContainsFunc(lines, lasting.MatchString),
+		note(f.Field("request_time") < 0 && f.Field("upstream_response_time") < 0 && slices.ContainsFunc(lines, durationDependent.MatchString),
 			"The log lacks $request_time, so requests take no time, and limits on those in progress refuse too few.")
 		note(f.WholeSeconds(), "Stamps are whole seconds. Each second's lines are spread evenly over it in their order, "+
 			"so a burst within a second is seen as milder than it was. Log $msec to mend that.")
-		if entrance, _ := r.main.Entrance(r.To); r.readings[f].host < 0 && r.To == (rehearsal.Address{}) && r.main.Servers() > 1 {
+		if endpoint, _ := r.main.FindEndpoint(r.To); r.fieldMaps[f].host < 0 && r.To == (rehearsal.Address{}) && r.main.Servers() > 1 {
 			note(true, "The log lacks $host, so all requests go to the server at %s. --host and --port choose another.",
-				rehearsal.Place(edge.Opener(entrance.Server).Position))
+				rehearsal.ShortPosition(edge.Opener(endpoint.Server).Position))
 		}
 	}
 	for _, c := range caveats {

@@ -21,7 +21,7 @@ import (
 
 // Options is what to replay, and what to ask of it.
 type Options struct {
-	rehearsal.Setting
+	rehearsal.Setup
 	Logs []logline.Source
 	// Against, if not empty, is the configuration to compare with.
 	Against  string
@@ -44,34 +44,34 @@ type replay struct {
 	runs       []*run // of the configuration, of the one that it is compared with, and one that refuses nobody
 	main, old  *run
 	advisor    *advisor
-	readings   map[*logline.Format]*reading
-	reading    *reading      // of the line at hand
+	fieldMaps  map[*logline.Format]*fieldMap
+	fields     *fieldMap     // of the line at hand
 	typical    time.Duration // of the upstreams' recent answers
 	from, last time.Time
 
-	played, notHTTP, loggedRefusals int64
+	replayed, notHTTP, loggedRefusals int64
 
 	mu      sync.Mutex // guards what follows, and the runs' tallies
-	spare   []*play
+	free    []*replayedRequest
 	pending int
 	changes Changes
 }
 
 // Run replays the logs.
 func Run(o Options) (*Report, error) {
-	r := &replay{Options: o, readings: map[*logline.Format]*reading{}}
+	r := &replay{Options: o, fieldMaps: map[*logline.Format]*fieldMap{}}
 	formats, err := r.inspect()
 	if err != nil {
 		return nil, err
 	}
 	defer r.stop()
-	summary, err := logline.Read(o.Logs, formats, r.take)
+	summary, err := logline.Read(o.Logs, formats, r.replayEntry)
 	switch {
 	case err != nil:
 		return nil, err
 	case summary.Lines == 0:
 		return nil, errors.New("the log is empty")
-	case r.played == 0:
+	case r.replayed == 0:
 		return nil, errors.New("the log has no HTTP request to replay")
 	}
 	r.clock.Await(func() bool { return r.unfinished() == 0 }, time.Hour)
@@ -86,12 +86,12 @@ func (r *replay) unfinished() int {
 
 // inspect checks the configurations, and returns the formats that a log may be in.
 func (r *replay) inspect() (formats []*logline.Format, err error) {
-	if r.config, err = rehearsal.Inspect(r.Setting); err != nil {
+	if r.config, err = rehearsal.Inspect(r.Setup); err != nil {
 		return nil, err
 	}
 	statements := edge.Statements(r.config.HTTP())
 	if r.Against != "" {
-		old, err := rehearsal.Inspect(r.setting(r.Against))
+		old, err := rehearsal.Inspect(r.setup(r.Against))
 		if err != nil {
 			return nil, err
 		}
@@ -100,14 +100,14 @@ func (r *replay) inspect() (formats []*logline.Format, err error) {
 	return formatsOf(statements, r.Format)
 }
 
-// unplayable are the modules that need what no log has: a password, and a cookie that was signed.
-var unplayable = []string{"authbasic", "waitingroom"}
+// disabledModules are the modules that need what no log has: a password, and a cookie that was signed.
+var disabledModules = []string{"authbasic", "waitingroom"}
 
-func (r *replay) setting(file string) rehearsal.Setting {
-	s := r.Setting
+func (r *replay) setup(file string) rehearsal.Setup {
+	s := r.Setup
 	s.File, s.Modules = file, slices.Clone(s.Modules)
 	for i := range s.Modules {
-		if slices.Contains(unplayable, s.Modules[i].Name) {
+		if slices.Contains(disabledModules, s.Modules[i].Name) {
 			s.Modules[i].Build = nil
 		}
 	}
@@ -144,7 +144,7 @@ func formatsOf(statements []*plugin.Statement, only string) (formats []*logline.
 		}
 	}
 	if formats == nil {
-		return nil, rehearsal.Unknown("log format", only, names)
+		return nil, rehearsal.UnknownName("log format", only, names)
 	}
 	rank := func(f *logline.Format) int {
 		if used[f.Name] {
@@ -171,11 +171,11 @@ func (r *replay) start(at time.Time) (err error) {
 	}
 	if r.Suggest {
 		r.advisor = newAdvisor()
-		lenient, err := r.startRun(r.File, r.advisor)
+		unlimitedRun, err := r.startRun(r.File, r.advisor)
 		if err != nil {
 			return err
 		}
-		return lenient.SetSwitches(r.Switches)
+		return unlimitedRun.SetSwitches(r.Switches)
 	}
 	return nil
 }
@@ -189,10 +189,10 @@ func (r *replay) stop() {
 	}
 }
 
-// quietStretch is how much of a gap in the log passes timer by timer.
-const quietStretch = 10 * time.Minute
+// exactGap is how much of a gap in the log passes timer by timer.
+const exactGap = 10 * time.Minute
 
-func (r *replay) take(e *logline.Entry) error {
+func (r *replay) replayEntry(e *logline.Entry) error {
 	if method := methodName(e.Method); len(e.Target) == 0 || method != http.MethodGet && !wire.IsMethod(method) {
 		r.notHTTP++
 		return nil
@@ -202,20 +202,20 @@ func (r *replay) take(e *logline.Entry) error {
 			return err
 		}
 	}
-	if r.clock.Skip(e.Start, quietStretch); r.Progress != nil && r.played%(1<<13) == 0 {
-		r.Progress(r.played, e.Start)
+	if r.clock.Skip(e.Start, exactGap); r.Progress != nil && r.replayed%(1<<13) == 0 {
+		r.Progress(r.replayed, e.Start)
 	}
-	r.played, r.last = r.played+1, e.Start
-	if r.reading == nil || r.reading.format != e.Format {
-		r.reading = r.readingOf(e.Format)
+	r.replayed, r.last = r.replayed+1, e.Start
+	if r.fields == nil || r.fields.format != e.Format {
+		r.fields = r.fieldMapOf(e.Format)
 	}
-	past, visitor := r.pastOf(e), e.Client
+	loggedAs, clientAddress := r.loggedResultOf(e), e.Client
 	if r.Scale != 1 {
-		visitor = r.reading.visitorOf(e)
+		clientAddress = r.fields.identityOf(e)
 	}
 	for n := 0; float64(n) < r.Scale; n++ {
-		if c := cloneOf(visitor, n); c.luck() < r.Scale-float64(n) {
-			r.launch(e, c, past)
+		if c := cloneOf(clientAddress, n); c.fraction() < r.Scale-float64(n) {
+			r.launch(e, c, loggedAs)
 		}
 	}
 	return nil

@@ -125,7 +125,7 @@ func TestALiveRunsLogGivesItsRefusals(t *testing.T) {
 	}
 }
 
-func TestEveryRequestHasOneFate(t *testing.T) {
+func TestEveryRequestHasOneResult(t *testing.T) {
 	s := newSite(t, `limit_req_zone all zone=slow:1m rate=1r/s; limit_zone trial:1m fixed max=1 window=1m; switch off_line;
 		limit_zone stock:1m total max=2; state_path state; access_log out.log; proxy_cache_path cache keys_zone=pages:1m; limit_resource cpu=1%;`,
 		`location / { limit trial dry_run; proxy_cache pages; proxy_cache_valid 1m; proxy_pass http://shop; }
@@ -164,7 +164,7 @@ func TestAgainst(t *testing.T) {
 	s.want(text, "refused 3 30.00% 1 10.00% +2", "old limit 0 1")
 }
 
-func TestScaleAddsVisitorsAndMakesNoneBusier(t *testing.T) {
+func TestScaleAddsClientsAndMakesNoneBusier(t *testing.T) {
 	s := newSite(t, `limit_zone addresses:1m key=$binary_remote_addr fixed max=3 window=1m; limit_zone users:1m key=$cookie_u fixed max=3 window=1m;
 		limit_zone all:1m fixed max=1000 window=1m;`, "limit addresses; limit users; limit all;")
 	for i := range 200 {

@@ -49,8 +49,8 @@ type Counts struct {
 	WouldRefuse int64 `json:"would_refuse"`
 }
 
-func (c *Counts) add(fate rehearsal.Fate) {
-	switch c.Requests++; fate {
+func (c *Counts) add(kind rehearsal.ResultKind) {
+	switch c.Requests++; kind {
 	case rehearsal.Passed:
 		c.Passed++
 	case rehearsal.Delayed:
@@ -120,7 +120,7 @@ type Changes struct {
 	NoLongerRefused int64 `json:"no_longer_refused"`
 }
 
-func (c *Changes) add(now, before rehearsal.Fate) {
+func (c *Changes) add(now, before rehearsal.ResultKind) {
 	if now == rehearsal.Refused && before != now {
 		c.NewlyRefused++
 	} else if before == rehearsal.Refused && before != now {

@@ -21,10 +21,10 @@ import (
 
 // run is one configuration that the log is played against.
 type run struct {
-	*rehearsal.World
+	*rehearsal.Simulation
 	replay    *replay
 	tally     *tally // nil in the run that refuses nobody
-	entrances map[string]rehearsal.Entrance
+	endpoints map[string]rehearsal.Endpoint
 	key       []byte
 	charged   map[string]*atomic.Bool // by zone
 
@@ -33,12 +33,12 @@ type run struct {
 	errors     Errors
 }
 
-// thrift spares a replay the writing of what nobody would read.
-var thrift = map[string][]string{"proxy_pass_request_headers": {"off"}, "limit_req_log_level": {"info"}, "limit_conn_log_level": {"info"}}
+// quietDirectives spares a replay the writing of what nobody would read.
+var quietDirectives = map[string][]string{"proxy_pass_request_headers": {"off"}, "limit_req_log_level": {"info"}, "limit_conn_log_level": {"info"}}
 
 func (r *replay) startRun(file string, advisor *advisor) (_ *run, err error) {
-	run := &run{replay: r, entrances: map[string]rehearsal.Entrance{}}
-	options := rehearsal.Options{Setting: r.setting(file), Clock: r.clock, Backends: run, Log: run, FastMode: true, Overrides: thrift}
+	run := &run{replay: r, endpoints: map[string]rehearsal.Endpoint{}}
+	options := rehearsal.Options{Setup: r.setup(file), Clock: r.clock, Backends: run, Log: run, FastMode: true, DirectiveArgs: quietDirectives}
 	if advisor != nil {
 		options.Charge = advisor.charge
 	} else if r.main == nil {
@@ -47,14 +47,14 @@ func (r *replay) startRun(file string, advisor *advisor) (_ *run, err error) {
 			run.charged[rehearsal.ZoneOf(s)] = new(atomic.Bool)
 		}
 	}
-	if run.World, err = rehearsal.Start(options); err != nil {
+	if run.Simulation, err = rehearsal.Start(options); err != nil {
 		return nil, err
 	}
 	r.runs = append(r.runs, run)
 	if advisor == nil {
 		run.tally = newTally(run.Config, r.from)
 	}
-	if _, found := run.Entrance(r.To); !found {
+	if _, found := run.FindEndpoint(r.To); !found {
 		return nil, fmt.Errorf("no server of %s listens%s", file, map[bool]string{true: fmt.Sprint(" on port ", r.To.Port)}[r.To.Port != 0])
 	}
 	return run, nil
@@ -67,15 +67,15 @@ func (r *run) charge(_ plugin.Request, c stage.Charge, engine bucket.Engine) buc
 	return engine.Take(c.Request)
 }
 
-// mostEntrances bounds the memory of hosts, which clients choose.
-const mostEntrances = 10_000
+// maxEndpoints bounds the memory of hosts, which clients choose.
+const maxEndpoints = 10_000
 
-func (r *run) entrance(reading *reading, e *logline.Entry) rehearsal.Entrance {
-	scheme, host, port := e.Value(reading.scheme), e.Value(reading.host), e.Value(reading.port)
+func (r *run) endpoint(mapping *fieldMap, e *logline.Entry) rehearsal.Endpoint {
+	scheme, host, port := e.Value(mapping.scheme), e.Value(mapping.host), e.Value(mapping.port)
 	r.key = append(append(append(append(append(r.key[:0], scheme...), ' '), port...), ' '), host...)
-	entrance, found := r.entrances[string(r.key)]
+	endpoint, found := r.endpoints[string(r.key)]
 	if found {
-		return entrance
+		return endpoint
 	}
 	to := r.replay.To
 	to.Host = cmp.Or(string(hostnames.FromHeader(host)), to.Host)
@@ -84,25 +84,25 @@ func (r *run) entrance(reading *reading, e *logline.Entry) rehearsal.Entrance {
 	for _, guess := range []rehearsal.Address{
 		{Scheme: string(scheme), Host: to.Host, Port: cmp.Or(to.Port, uint16(number))}, {Scheme: string(scheme), Host: to.Host, Port: to.Port}, to,
 	} {
-		if entrance, found = r.Entrance(guess); found {
+		if endpoint, found = r.FindEndpoint(guess); found {
 			break
 		}
 	}
-	if len(r.entrances) == mostEntrances {
-		clear(r.entrances)
+	if len(r.endpoints) == maxEndpoints {
+		clear(r.endpoints)
 	}
-	r.entrances[string(r.key)] = entrance
-	return entrance
+	r.endpoints[string(r.key)] = endpoint
+	return endpoint
 }
 
-// expected starts the messages for what the report counts anyway.
-var expected = []string{"limiting ", "delaying ", "access forbidden"}
+// expectedMessages starts the messages for what the report counts anyway.
+var expectedMessages = []string{"limiting ", "delaying ", "access forbidden"}
 
 // Write takes a line of the error log.
 func (r *run) Write(line []byte) (int, error) {
 	level, message := rehearsal.CutLogLine(line)
 	if !slices.Contains([]string{"error", "crit", "alert", "emerg"}, string(level)) ||
-		slices.ContainsFunc(expected, func(start string) bool { return bytes.HasPrefix(message, []byte(start)) }) {
+		slices.ContainsFunc(expectedMessages, func(start string) bool { return bytes.HasPrefix(message, []byte(start)) }) {
 		return len(line), nil
 	}
 	r.replay.mu.Lock()

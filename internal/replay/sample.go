@@ -12,7 +12,7 @@ type sample[T comparable] struct {
 	halvings int
 }
 
-const mostSampled = 28_000
+const maxSampled = 28_000
 
 func (s *sample[T]) takes(hash uint64) bool { return hash&(1<<s.halvings-1) == 0 }
 
@@ -31,7 +31,7 @@ func (s *sample[T]) update(client netip.Addr, change func(old T, isNew bool) T) 
 	if member := change(old, !known); !known || member != old {
 		s.members[hash] = member
 	}
-	if len(s.members) > mostSampled {
+	if len(s.members) > maxSampled {
 		s.halvings++
 		maps.DeleteFunc(s.members, func(hash uint64, _ T) bool { return !s.takes(hash) })
 	}

@@ -40,7 +40,7 @@ func (a *advisor) suggest(c plugin.Config, share float64) *Suggestions {
 	all := &Suggestions{Share: share, Zones: []Suggestion{}}
 	for _, s := range edge.Statements(c.HTTP()) {
 		if zone := rehearsal.ZoneOf(s); zone != "" {
-			suggestion := Suggestion{Zone: zone, At: rehearsal.Place(s.Position), Choices: []Choice{}}
+			suggestion := Suggestion{Zone: zone, At: rehearsal.ShortPosition(s.Position), Choices: []Choice{}}
 			a.zones[zone].suggest(&suggestion, s, share)
 			all.Zones = append(all.Zones, suggestion)
 		}
@@ -48,7 +48,7 @@ func (a *advisor) suggest(c plugin.Config, share float64) *Suggestions {
 	return all
 }
 
-func (d *demand) suggest(to *Suggestion, zone *plugin.Statement, share float64) {
+func (d *zoneDemand) suggest(to *Suggestion, zone *plugin.Statement, share float64) {
 	now := slices.DeleteFunc(slices.Clone(zone.Args), func(arg string) bool {
 		name, _, _ := strings.Cut(arg, "=")
 		return !slices.Contains([]string{"rate", "capacity", "max", "window"}, name)
@@ -67,25 +67,25 @@ func (d *demand) suggest(to *Suggestion, zone *plugin.Statement, share float64) 
 	case d.algorithm.HasRate():
 		sizeName = "capacity="
 	}
-	if to.Clients = d.clients.estimate(func(n need) bool { return !n.crawler }); to.Clients == 0 {
+	if to.Clients = d.clients.estimate(func(n clientNeed) bool { return !n.crawler }); to.Clients == 0 {
 		to.Note = "Only crawlers were charged to it."
 		return
 	}
 	if d.algorithm.HasRate() {
-		if rung, refused := d.least(share, func(n need) int64 { return int64(n.rung) }); rung < int64(len(ladder)) {
-			to.Choices = append(to.Choices, Choice{"rate=" + spell(ladder[rung]), refused})
+		if rateIndex, refused := d.least(share, func(n clientNeed) int64 { return int64(n.rateIndex) }); rateIndex < int64(len(candidateRates)) {
+			to.Choices = append(to.Choices, Choice{"rate=" + formatRate(candidateRates[rateIndex]), refused})
 		} else {
 			to.Note = "No rate will do, since too many requests come at the same instant, or cost more than it holds."
 		}
 	}
-	size, refused := d.least(share, func(n need) int64 { return n.size })
+	size, refused := d.least(share, func(n clientNeed) int64 { return n.size })
 	if to.Choices = append(to.Choices, Choice{fmt.Sprint(sizeName, size), refused}); d.forgot {
 		to.Note = "It has too many keys to follow, so the rate may be too low. Replay with it."
 	}
 }
 
 // least returns the lowest value that is enough for all but a share of the clients, and how many need more.
-func (d *demand) least(share float64, needed func(need) int64) (value, refused int64) {
+func (d *zoneDemand) least(share float64, needed func(clientNeed) int64) (value, refused int64) {
 	var needs []int64
 	for _, n := range d.clients.members {
 		if !n.crawler {
@@ -93,12 +93,12 @@ func (d *demand) least(share float64, needed func(need) int64) (value, refused i
 		}
 	}
 	slices.Sort(needs)
-	spared := min(int(share*float64(len(needs))+slack), len(needs)-1)
+	spared := min(int(share*float64(len(needs))+roundingError), len(needs)-1)
 	value = needs[len(needs)-1-spared]
-	return value, d.clients.estimate(func(n need) bool { return !n.crawler && needed(n) > value })
+	return value, d.clients.estimate(func(n clientNeed) bool { return !n.crawler && needed(n) > value })
 }
 
-func spell(r bucket.Rate) string {
+func formatRate(r bucket.Rate) string {
 	if r.Per == time.Minute {
 		return fmt.Sprint(r.Count, "r/m")
 	}

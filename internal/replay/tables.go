@@ -45,8 +45,8 @@ func (t *table) add(cells ...any) {
 }
 
 // trimmed has at most so many rows, and no column that is empty or 0 throughout.
-func (t *table) trimmed(most int) *table {
-	t.More, t.Rows = max(len(t.Rows)-most, 0), t.Rows[:min(len(t.Rows), most)]
+func (t *table) trimmed(limit int) *table {
+	t.More, t.Rows = max(len(t.Rows)-limit, 0), t.Rows[:min(len(t.Rows), limit)]
 	for i := len(t.Columns) - 1; i > 0; i-- {
 		if name := t.Columns[i].Name; name == "refused" || slices.ContainsFunc(t.Rows, func(row []string) bool { return row[i] != "0" && row[i] != "" }) {
 			continue
@@ -154,16 +154,16 @@ func (r *Report) before() *Result { return cmp.Or(r.Against, &Result{}) }
 
 func (r *Report) byLocation() *table {
 	t := newTable("By location", "location", "#requests", "#refused", "#", refusedBefore, "#delayed", "#degraded", "#failed", "#dry run", "at")
-	before, namesakes := map[string]int64{}, map[string]int{}
+	before, sameName := map[string]int64{}, map[string]int{}
 	for _, old := range r.before().Locations {
 		before[old.Name] += old.Refused
 	}
 	for _, l := range r.Locations {
-		namesakes[l.Name]++
+		sameName[l.Name]++
 	}
 	for _, l := range r.Locations {
 		var refused any = before[l.Name]
-		if namesakes[l.Name] > 1 { // of several servers, which cannot be paired
+		if sameName[l.Name] > 1 { // of several servers, which cannot be paired
 			refused = ""
 		}
 		t.add(l.Name, l.Requests, l.Refused, percent(l.Refused, l.Requests), refused, l.Delayed, l.Degraded, l.Failed, l.WouldRefuse, l.At)
@@ -179,12 +179,12 @@ func (r *Report) byClient() *table {
 	return t
 }
 
-func (r *Report) overTime(most int) *table {
-	timeline := r.Timeline.coarser(most)
+func (r *Report) overTime(limit int) *table {
+	timeline := r.Timeline.coarser(limit)
 	t := newTable("Over time, by "+timeline.step(), "from", "#requests", "#refused", "#", refusedBefore, "#delayed", "#degraded", "#failed")
 	before := map[int64]int64{}
 	if r.Against != nil {
-		for _, old := range r.Against.Timeline.coarser(most).Spans {
+		for _, old := range r.Against.Timeline.coarser(limit).Spans {
 			before[old.From.Unix()] = old.Refused
 		}
 	}

@@ -21,7 +21,7 @@ type tally struct {
 	rules     map[ruleKey]*Rule
 	locations map[plugin.Block]*Counts
 	clients   sample[client]
-	troubled  map[netip.Addr]*troubled
+	affected  map[netip.Addr]*affectedClient
 	timeline  timeline
 }
 
@@ -29,61 +29,61 @@ type ruleKey struct{ reason, name string }
 
 type client struct{ crawler, refused bool }
 
-// troubled counts the requests of a client that did not simply pass.
-type troubled struct {
+// affectedClient counts the requests of a client that did not simply pass.
+type affectedClient struct {
 	Counts
 	address netip.Addr
 	agent   string
 }
 
 const (
-	mostRules    = 1000
-	mostTroubled = 10_000
+	maxRules     = 1000
+	maxAffected  = 10_000
 	shownClients = 20
 )
 
 func newTally(c plugin.Config, from time.Time) *tally {
 	return &tally{
 		crawler: c.FindVariable("edge_crawler"), rules: map[ruleKey]*Rule{}, locations: map[plugin.Block]*Counts{},
-		troubled: map[netip.Addr]*troubled{}, timeline: newTimeline(from),
+		affected: map[netip.Addr]*affectedClient{}, timeline: newTimeline(from),
 	}
 }
 
-func (t *tally) add(r plugin.Request, v *rehearsal.Verdict) {
-	t.total.add(v.Fate)
-	t.timeline.at(r.Start()).add(v.Fate)
+func (t *tally) add(r plugin.Request, v *rehearsal.Result) {
+	t.total.add(v.Kind)
+	t.timeline.at(r.Start()).add(v.Kind)
 	location := t.locations[v.In]
 	if location == nil {
 		location = new(Counts)
 		t.locations[v.In] = location
 	}
-	if location.add(v.Fate); v.DryRun != "" {
+	if location.add(v.Kind); v.DryRun != "" {
 		t.total.WouldRefuse++
 		location.WouldRefuse++
 		t.rule(string(plugin.ReasonLimit), v.DryRun).WouldRefuse++
 	}
 	address := r.ClientAddr().Addr()
 	t.clients.update(address, func(c client, _ bool) client {
-		if v.Fate == rehearsal.Refused && !c.refused {
+		if v.Kind == rehearsal.Refused && !c.refused {
 			return client{refused: true, crawler: len(t.crawler.Get(r)) > 0}
 		}
 		return c
 	})
-	if v.Fate == rehearsal.Passed {
+	if v.Kind == rehearsal.Passed {
 		return
 	}
 	rule := t.rule(v.Reason, v.Rule)
-	if rule.add(v.Fate); v.Fate == rehearsal.Delayed {
+	if rule.add(v.Kind); v.Kind == rehearsal.Delayed {
 		rule.LongestDelay = max(rule.LongestDelay, v.Delay.Seconds())
 	}
-	if v.Fate != rehearsal.Failed {
-		t.troubledClient(r, address).add(v.Fate)
+	if v.Kind != rehearsal.Failed {
+		t.affectedClient(r, address).add(v.Kind)
 	}
 }
 
 func (t *tally) rule(reason, name string) *Rule {
 	key := ruleKey{reason, name}
-	if t.rules[key] == nil && len(t.rules) >= mostRules {
+	if t.rules[key] == nil && len(t.rules) >= maxRules {
 		key = ruleKey{"others", ""}
 	}
 	rule := t.rules[key]
@@ -94,23 +94,23 @@ func (t *tally) rule(reason, name string) *Rule {
 	return rule
 }
 
-// troubledClient makes room by forgetting the half that has had the least trouble.
-func (t *tally) troubledClient(r plugin.Request, address netip.Addr) *troubled {
-	if known := t.troubled[address]; known != nil {
+// affectedClient makes room by forgetting the half that has had the least trouble.
+func (t *tally) affectedClient(r plugin.Request, address netip.Addr) *affectedClient {
+	if known := t.affected[address]; known != nil {
 		return known
 	}
-	if len(t.troubled) == mostTroubled {
-		counts := make([]int64, 0, mostTroubled)
-		for _, c := range t.troubled {
+	if len(t.affected) == maxAffected {
+		counts := make([]int64, 0, maxAffected)
+		for _, c := range t.affected {
 			counts = append(counts, c.Requests)
 		}
 		slices.Sort(counts)
-		maps.DeleteFunc(t.troubled, func(_ netip.Addr, c *troubled) bool { return c.Requests <= counts[mostTroubled/2] })
+		maps.DeleteFunc(t.affected, func(_ netip.Addr, c *affectedClient) bool { return c.Requests <= counts[maxAffected/2] })
 	}
 	const longest = 200
 	agent := r.Header().Get("User-Agent")
-	c := &troubled{address: address, agent: string(agent[:min(len(agent), longest)])}
-	t.troubled[address] = c
+	c := &affectedClient{address: address, agent: string(agent[:min(len(agent), longest)])}
+	t.affected[address] = c
 	return c
 }
 
@@ -124,9 +124,9 @@ func (t *tally) result(run *run) Result {
 	places := map[string]string{}
 	for _, s := range edge.Statements(run.Config.HTTP()) {
 		if zone := rehearsal.ZoneOf(s); zone != "" {
-			places["limit "+zone], places["policy "+zone] = rehearsal.Place(s.Position), rehearsal.Place(s.Position)
+			places["limit "+zone], places["policy "+zone] = rehearsal.ShortPosition(s.Position), rehearsal.ShortPosition(s.Position)
 		} else if s.Name == "switch" || s.Name == "upstream" {
-			places[s.Name+" "+s.Args[0]] = rehearsal.Place(s.Position)
+			places[s.Name+" "+s.Args[0]] = rehearsal.ShortPosition(s.Position)
 		}
 	}
 	for _, rule := range t.rules {
@@ -137,7 +137,7 @@ func (t *tally) result(run *run) Result {
 		return cmp.Or(worstFirst(a.Counts, b.Counts), strings.Compare(a.Name, b.Name), strings.Compare(a.Reason, b.Reason))
 	})
 	result.Locations = t.byLocation()
-	worst := slices.SortedFunc(maps.Values(t.troubled), func(a, b *troubled) int {
+	worst := slices.SortedFunc(maps.Values(t.affected), func(a, b *affectedClient) int {
 		return cmp.Or(worstFirst(a.Counts, b.Counts), a.address.Compare(b.address))
 	})
 	for _, c := range worst[:min(len(worst), shownClients)] {
@@ -159,7 +159,7 @@ func (t *tally) byLocation() (all []Location) {
 		merged[b].merge(counts)
 	}
 	for b, counts := range merged {
-		all = append(all, Location{escape.Terminal(rehearsal.Describe(b)), rehearsal.Place(edge.Opener(b).Position), *counts})
+		all = append(all, Location{escape.Terminal(rehearsal.DescribeBlock(b)), rehearsal.ShortPosition(edge.Opener(b).Position), *counts})
 	}
 	slices.SortFunc(all, func(a, b Location) int {
 		return cmp.Or(worstFirst(a.Counts, b.Counts), strings.Compare(a.At, b.At), strings.Compare(a.Name, b.Name))

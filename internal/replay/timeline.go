@@ -11,7 +11,7 @@ type timeline struct {
 	spans  []Counts
 }
 
-const mostSpans = 240
+const maxSpans = 240
 
 func newTimeline(from time.Time) timeline {
 	_, offset := from.Zone()
@@ -20,7 +20,7 @@ func newTimeline(from time.Time) timeline {
 
 // at takes no time before the timeline's start.
 func (l *timeline) at(t time.Time) *Counts {
-	for (t.Unix()+l.offset)/l.width-l.first >= mostSpans {
+	for (t.Unix()+l.offset)/l.width-l.first >= maxSpans {
 		l.widen()
 	}
 	i := int((t.Unix()+l.offset)/l.width - l.first)
@@ -56,13 +56,13 @@ func (l *timeline) result(until time.Time) Timeline {
 }
 
 // coarser returns the same in at most so many spans.
-func (t Timeline) coarser(most int) Timeline {
+func (t Timeline) coarser(limit int) Timeline {
 	l := newTimeline(t.Spans[0].From)
 	l.width, l.first = t.Step, l.first/t.Step
 	for _, span := range t.Spans {
 		l.spans = append(l.spans, span.Counts)
 	}
-	for len(l.spans) > most {
+	for len(l.spans) > limit {
 		l.widen()
 	}
 	return l.result(t.Spans[len(t.Spans)-1].From)

@@ -11,8 +11,8 @@ import (
 
 // watchClient is lua_check_client_abort. Both it and the function that it returns are called with the worker locked.
 func (s *script) watchClient() (stop func()) {
-	c, w, over := s.muster(), s.worker, false
-	cancel := context.AfterFunc(s.call.Context(), func() {
+	c, w, over := s.initScheduler(), s.worker, false
+	cancel := context.AfterFunc(s.state.Context(), func() {
 		w.mu.Lock()
 		switch {
 		case over:
@@ -36,13 +36,13 @@ func (s *script) watchClient() (stop func()) {
 }
 
 func (w *worker) onAbort(l *lua.LState) int {
-	if !w.in(l, ^(Init | InitWorker | Timer)).settings.CheckAbort {
+	if !w.scriptIn(l, ^(Init | InitWorker | Timer)).settings.CheckAbort {
 		return bind.Fail(l, "lua_check_client_abort is off")
 	}
-	s, callback := w.in(l, answering), l.CheckFunction(1)
-	if s.muster().onAbort != nil {
+	s, callback := w.scriptIn(l, requestPhases), l.CheckFunction(1)
+	if s.initScheduler().onAbort != nil {
 		return bind.Fail(l, "duplicate call")
 	}
-	s.crew.onAbort = callback
+	s.scheduler.onAbort = callback
 	return bind.Push(l, lua.LNumber(1))
 }

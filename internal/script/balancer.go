@@ -16,8 +16,8 @@ import (
 )
 
 // Override runs balancer_by_lua before a try.
-func (e *Engine) Override(program *lang.Program, settings *Settings, r plugin.Request, steering *upstream.Selection) plugin.Outcome {
-	s := e.invoke(callOf(r), &invocation{program: program, phase: Balancer, settings: settings, steering: steering})
+func (e *Engine) Override(program *lang.Program, settings *Settings, r plugin.Request, selection *upstream.Selection) plugin.Outcome {
+	s := e.invoke(stateOf(r), &invocation{program: program, phase: Balancer, settings: settings, selection: selection})
 	if s.outcome.Status > 0 {
 		return plugin.Status(http.StatusInternalServerError) // whatever it exited with, as in nginx
 	}
@@ -26,27 +26,27 @@ func (e *Engine) Override(program *lang.Program, settings *Settings, r plugin.Re
 
 // balancerFunctions is the module ngx.balancer.
 func (w *worker) balancerFunctions() bind.Functions {
-	steering := func(f func(*lua.LState, *upstream.Selection) int) lua.LGFunction {
+	selection := func(f func(*lua.LState, *upstream.Selection) int) lua.LGFunction {
 		return func(l *lua.LState) int {
-			if s := w.thread.script.steering; s != nil {
+			if s := w.thread.script.selection; s != nil {
 				return f(l, s)
 			}
 			return bind.Fail(l, "no upstream found")
 		}
 	}
 	return bind.Functions{
-		"set_current_peer": steering(setPeer),
-		"set_timeouts":     steering(setTimeouts),
-		"get_last_failure": steering(lastFailure),
-		"set_more_tries": steering(func(l *lua.LState, s *upstream.Selection) int {
+		"set_current_peer": selection(setPeer),
+		"set_timeouts":     selection(setTimeouts),
+		"get_last_failure": selection(lastFailure),
+		"set_more_tries": selection(func(l *lua.LState, s *upstream.Selection) int {
 			if !s.AllowMore(int(min(bind.CheckNumber(l, 1), math.MaxInt32))) {
 				return bind.Push(l, lua.LTrue, lua.LString("reduced tries due to limit"))
 			}
 			return bind.Push(l, lua.LTrue)
 		}),
-		"recreate_request": steering(func(l *lua.LState, s *upstream.Selection) int {
+		"recreate_request": selection(func(l *lua.LState, s *upstream.Selection) int {
 			var rebuilt bool
-			r := w.request(l).Request
+			r := w.requestState(l).Request
 			if w.WaitOnRequest(l, func() { rebuilt = s.Rebuild(r) }); !rebuilt {
 				return bind.Fail(l, "the request has ended")
 			}

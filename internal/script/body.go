@@ -22,7 +22,7 @@ func (w *worker) bodyFunctions() bind.Functions {
 		"get_body_file": func(l *lua.LState) int { return bind.Push(l, optional(w.bodyFile(l))) },
 		"get_post_args": w.getPostArgs,
 		"discard_body": func(l *lua.LState) int {
-			if c := w.request(l); c.Body() == nil {
+			if c := w.requestState(l); c.Body() == nil {
 				if c.discarded = true; c.BodyLength() != 0 {
 					c.SetBody(textBody(""))
 				}
@@ -47,7 +47,7 @@ func (w *worker) bodyFunctions() bind.Functions {
 			return 0
 		},
 		"finish_body": func(l *lua.LState) int {
-			w.request(l).SetBody(textBody(w.newBody(l).String()))
+			w.requestState(l).SetBody(textBody(w.newBody(l).String()))
 			return 0
 		},
 	}
@@ -57,13 +57,13 @@ func textBody(text string) *io.SectionReader {
 	return io.NewSectionReader(strings.NewReader(text), 0, int64(len(text)))
 }
 
-func (c *call) bodyIsUnread() bool {
+func (c *requestState) bodyIsUnread() bool {
 	return c.Body() == nil && c.BodyLength() != 0 && !cosocket.HasBodySocket(c.Request)
 }
 
 func (w *worker) readBody(l *lua.LState) int {
-	s, o := w.in(l, answering), plugin.Next()
-	if c := s.call; c.bodyIsUnread() {
+	s, o := w.scriptIn(l, requestPhases), plugin.Next()
+	if c := s.state; c.bodyIsUnread() {
 		w.WaitOnRequest(l, func() { o = c.ReadBody() })
 	}
 	if !o.IsNext() {
@@ -73,7 +73,7 @@ func (w *worker) readBody(l *lua.LState) int {
 }
 
 func (w *worker) bodyFile(l *lua.LState) []byte {
-	c := w.request(l)
+	c := w.requestState(l)
 	if c.bodyPath != "" {
 		return []byte(c.bodyPath)
 	}
@@ -82,7 +82,7 @@ func (w *worker) bodyFile(l *lua.LState) []byte {
 
 // bodyInMemory returns nil for a body that is empty, unread or in a file.
 func (w *worker) bodyInMemory(l *lua.LState) []byte {
-	body := w.request(l).Body()
+	body := w.requestState(l).Body()
 	if body == nil || body.Size() == 0 || w.bodyFile(l) != nil {
 		return nil
 	}
@@ -97,7 +97,7 @@ func (w *worker) bodyInMemory(l *lua.LState) []byte {
 }
 
 func (w *worker) getPostArgs(l *lua.LState) int {
-	if c := w.request(l); c.bodyIsUnread() {
+	if c := w.requestState(l); c.bodyIsUnread() {
 		l.RaiseError("no request body found; maybe you should turn on lua_need_request_body?")
 	}
 	if w.bodyFile(l) != nil {
@@ -106,8 +106,8 @@ func (w *worker) getPostArgs(l *lua.LState) int {
 	return data.PushArguments(l, w.bodyInMemory(l), 1)
 }
 
-func (w *worker) replaceableBody(l *lua.LState) *call {
-	c := w.request(l)
+func (w *worker) replaceableBody(l *lua.LState) *requestState {
+	c := w.requestState(l)
 	if c.discarded {
 		l.RaiseError("request body already discarded asynchronously")
 	} else if c.bodyIsUnread() {
@@ -118,7 +118,7 @@ func (w *worker) replaceableBody(l *lua.LState) *call {
 }
 
 func (w *worker) newBody(l *lua.LState) *bytes.Buffer {
-	body := w.request(l).newBody
+	body := w.requestState(l).newBody
 	if body == nil {
 		l.RaiseError("request_body not initialized")
 	}

@@ -45,13 +45,13 @@ func (c *capture) Write(p []byte) (int, error) {
 func (w *worker) locationFunctions() bind.Functions {
 	return bind.Functions{
 		"capture": func(l *lua.LState) int {
-			if w.in(l, answering); l.GetTop() != 1 && l.GetTop() != 2 {
+			if w.scriptIn(l, requestPhases); l.GetTop() != 1 && l.GetTop() != 2 {
 				l.RaiseError("expecting one or two arguments")
 			}
 			return w.runCaptures(l, w.newCapture(l, l.Get(1), l.Get(2)))
 		},
 		"capture_multi": func(l *lua.LState) int {
-			w.in(l, answering)
+			w.scriptIn(l, requestPhases)
 			var captures []*capture
 			bind.EachValue(l.CheckTable(1), func(value lua.LValue) {
 				query, ok := value.(*lua.LTable)
@@ -141,7 +141,7 @@ func (w *worker) readVariables(l *lua.LState, table *lua.LTable) map[plugin.Var]
 }
 
 func (w *worker) runCaptures(l *lua.LState, captures ...*capture) int {
-	parent, completion := w.request(l), w.variable("request_completion")
+	parent, completion := w.requestState(l), w.variable("request_completion")
 	ctx, done := w.thread.ctx, make(chan struct{}, len(captures))
 	w.WaitOnRequest(l, func() {
 		for _, c := range captures {
@@ -173,7 +173,7 @@ func (w *worker) runCaptures(l *lua.LState, captures ...*capture) int {
 
 func (c *capture) prepare(sub plugin.Request, w *worker) {
 	// It is about to be sent to its location, which counts as a redirect.
-	child := calls.Get(sub)
+	child := requestStates.Get(sub)
 	child.worker, child.ctx, child.redirects = w, c.ctx, sub.Redirects()+1
 	if c.body != nil {
 		sub.SetBody(textBody(*c.body))

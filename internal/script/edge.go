@@ -19,7 +19,7 @@ func (w *worker) edgeFunctions() bind.Functions {
 		"priority": w.priority,
 		"switch":   w.switchIsOn,
 		"crawler": func(l *lua.LState) int {
-			if name := w.variable("edge_crawler").Get(w.request(l).Request); len(name) > 0 {
+			if name := w.variable("edge_crawler").Get(w.requestState(l).Request); len(name) > 0 {
 				return bind.Push(l, lua.LString(name))
 			}
 			return bind.Push(l, lua.LNil)
@@ -32,7 +32,7 @@ func (w *worker) fallback(l *lua.LState) int {
 	if reason == "" || strings.Trim(reason, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-") != "" {
 		l.ArgError(1, "a reason is made of letters, digits, _ and -")
 	}
-	w.in(l, answering).call.mustNotHaveAnswered(l, "edge.fallback")
+	w.scriptIn(l, requestPhases).state.mustNotHaveResponded(l, "edge.fallback")
 	o := plugin.Outcome{Status: http.StatusServiceUnavailable, Reason: plugin.Reason(reason), Degrade: true}
 	if o.Reason == plugin.ReasonLimit {
 		o.Status = http.StatusTooManyRequests
@@ -41,7 +41,7 @@ func (w *worker) fallback(l *lua.LState) int {
 }
 
 func (w *worker) priority(l *lua.LState) int {
-	r, variable := w.request(l).Request, w.variable("edge_priority")
+	r, variable := w.requestState(l).Request, w.variable("edge_priority")
 	if l.Get(1) != lua.LNil {
 		earlier, wanted := variable.Get(r), l.CheckString(1)
 		if variable.Set(r, []byte(wanted)); string(variable.Get(r)) != wanted {

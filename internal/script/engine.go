@@ -34,10 +34,10 @@ type Engine struct {
 	breakers  *guard.BreakerSet
 	queues    map[string]queue.Enqueuer
 
-	init    *lang.Program
-	workers []*worker
-	turn    atomic.Uint32
-	exiting atomic.Bool
+	init       *lang.Program
+	workers    []*worker
+	nextWorker atomic.Uint32
+	exiting    atomic.Bool
 
 	filesMu sync.RWMutex
 	files   map[string]*lang.Program
@@ -47,7 +47,7 @@ type Engine struct {
 type Options struct {
 	PackagePath, CPath     string
 	MaxPending, MaxRunning int       // of each worker's timers
-	Outside                *Settings // for the scripts that have no request
+	WithoutRequest         *Settings // for the scripts that have no request
 }
 
 // Settings is how one block runs its scripts.
@@ -83,7 +83,7 @@ func NewEngine(c plugin.Config, options Options) *Engine {
 func (e *Engine) lockAny() *worker {
 	first := 0
 	if len(e.workers) > 1 {
-		first = int(e.turn.Add(1) % uint32(len(e.workers)))
+		first = int(e.nextWorker.Add(1) % uint32(len(e.workers)))
 		for i := range e.workers {
 			if w := e.workers[(first+i)%len(e.workers)]; w.mu.TryLock() {
 				return w

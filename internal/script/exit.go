@@ -24,7 +24,7 @@ func checkStatus(l *lua.LState, n int) int {
 }
 
 func (w *worker) exit(l *lua.LState) int {
-	s := w.in(l, waiting|HeaderFilter|Balancer)
+	s := w.scriptIn(l, yieldablePhases|HeaderFilter|Balancer)
 	switch code := int(bind.CheckNumber(l, 1)); code {
 	case codeOK:
 		return s.halt(plugin.Allow())
@@ -35,31 +35,31 @@ func (w *worker) exit(l *lua.LState) int {
 	case plugin.StatusClose, plugin.StatusClientGone, http.StatusRequestTimeout:
 		return s.halt(plugin.Status(code))
 	}
-	c, status := s.call, checkStatus(l, 1)
-	if s.phase&answering == 0 {
+	c, status := s.state, checkStatus(l, 1)
+	if s.phase&requestPhases == 0 {
 		return s.halt(plugin.Status(status))
 	}
 	response := c.Response()
 	switch hasPage := status >= http.StatusMultipleChoices || status == http.StatusNoContent; {
-	case hasPage && !c.answered:
+	case hasPage && !c.headerCommitted:
 		c.lastExit = status
 		return s.halt(plugin.Status(status))
 	case hasPage && status != response.Status:
 		c.Logf(plugin.Error, "attempt to set status %d via ngx.exit after sending out the response status %d", status, response.Status)
-	case !c.answered && response.Status == 0:
+	case !c.headerCommitted && response.Status == 0:
 		response.Status = status
 	}
 	return s.halt(plugin.Done())
 }
 
-func (c *call) mustNotHaveAnswered(l *lua.LState, attempt string) {
-	if c.answered {
+func (c *requestState) mustNotHaveResponded(l *lua.LState, attempt string) {
+	if c.headerCommitted {
 		l.RaiseError("attempt to call %s", attempt)
 	}
 }
 
 func (w *worker) redirect(l *lua.LState) int {
-	s, target, status := w.in(l, answering), bind.CheckText(l, 1), int(bind.OptNumber(l, 2, http.StatusFound))
+	s, target, status := w.scriptIn(l, requestPhases), bind.CheckText(l, 1), int(bind.OptNumber(l, 2, http.StatusFound))
 	if !wire.IsRedirect(status) {
 		l.RaiseError("only ngx.HTTP_MOVED_TEMPORARILY, ngx.HTTP_MOVED_PERMANENTLY, ngx.HTTP_PERMANENT_REDIRECT, " +
 			"ngx.HTTP_SEE_OTHER, and ngx.HTTP_TEMPORARY_REDIRECT are allowed")
@@ -67,19 +67,19 @@ func (w *worker) redirect(l *lua.LState) int {
 	if i := strings.IndexFunc(target, isControl); i >= 0 {
 		l.RaiseError(`unsafe byte "0x%02x" in redirect uri %q`, target[i], target)
 	}
-	s.call.mustNotHaveAnswered(l, "ngx.redirect after sending out the headers")
-	s.call.Response().Header.Set("Location", []byte(target))
+	s.state.mustNotHaveResponded(l, "ngx.redirect after sending out the headers")
+	s.state.Response().Header.Set("Location", []byte(target))
 	return s.halt(plugin.Status(status))
 }
 
 func (w *worker) exec(l *lua.LState) int {
-	s := w.in(l, answering)
+	s := w.scriptIn(l, requestPhases)
 	if l.Get(1) == lua.LString("") {
 		l.RaiseError("The uri argument is empty")
 	}
 	path, args := splitTarget(l, bind.CheckText(l, 1))
 	args = joinQueries(args, data.CheckQuery(l, 2))
-	s.call.mustNotHaveAnswered(l, "ngx.exec after sending out response headers")
+	s.state.mustNotHaveResponded(l, "ngx.exec after sending out response headers")
 	s.execURI, s.execArgs = path, args
 	return s.halt(plugin.Done())
 }
@@ -87,7 +87,7 @@ func (w *worker) exec(l *lua.LState) int {
 // splitTarget takes apart the URI of an internal request.
 func splitTarget(l *lua.LState, target string) (path, args []byte) {
 	encoded, args := uri.Split([]byte(target))
-	if path = uri.AppendDecoded(nil, encoded); len(path) == 0 || uri.Climbs(path) || bytes.IndexByte(path, 0) >= 0 {
+	if path = uri.AppendDecoded(nil, encoded); len(path) == 0 || uri.HasTraversal(path) || bytes.IndexByte(path, 0) >= 0 {
 		l.RaiseError("unsafe uri")
 	}
 	return path, args

@@ -15,8 +15,8 @@ import (
 
 // FilterHeader runs header_filter_by_lua.
 func (e *Engine) FilterHeader(program *lang.Program, settings *Settings, r plugin.Request) plugin.Outcome {
-	c := callOf(r)
-	c.noteLength()
+	c := stateOf(r)
+	c.saveLength()
 	switch s := e.invoke(c, &invocation{program: program, phase: HeaderFilter, settings: settings}); {
 	case s.failure != "":
 		return plugin.Status(plugin.StatusClose)
@@ -28,20 +28,20 @@ func (e *Engine) FilterHeader(program *lang.Program, settings *Settings, r plugi
 	return plugin.Next()
 }
 
-// noteLength remembers the body's length before a header filter clears it.
-func (c *call) noteLength() {
+// saveLength remembers the body's length before a header filter clears it.
+func (c *requestState) saveLength() {
 	if length := c.Response().Length; length >= 0 {
-		c.statedLength = length
+		c.declaredLength = length
 	}
 }
 
 // FilterBody passes the response's body through body_filter_by_lua.
 func (e *Engine) FilterBody(program *lang.Program, settings *Settings, r plugin.Request) {
-	c := callOf(r)
-	f := &bodyFilter{engine: e, call: c, invocation: invocation{program: program, phase: BodyFilter, settings: settings}}
+	c := stateOf(r)
+	f := &bodyFilter{engine: e, state: c, invocation: invocation{program: program, phase: BodyFilter, settings: settings}}
 	// nginx marks the last piece of a file or a text as the end. After an upstream's or a script's, it adds an empty one.
-	if c.noteLength(); !c.answered && len(e.config.FindVariable("upstream_addr").Get(r)) == 0 {
-		f.left = c.statedLength
+	if c.saveLength(); !c.headerCommitted && len(e.config.FindVariable("upstream_addr").Get(r)) == 0 {
+		f.left = c.declaredLength
 	}
 	r.WrapBody(func(next plugin.BodyWriter) plugin.BodyWriter {
 		f.BodyWriter = next
@@ -53,7 +53,7 @@ type bodyFilter struct {
 	plugin.BodyWriter
 	invocation
 	engine  *Engine
-	call    *call
+	state   *requestState
 	left    int64 // until the piece that is the end; not positive if that is unknown
 	ended   bool
 	failure error
@@ -61,14 +61,14 @@ type bodyFilter struct {
 
 var errBodyFilter = errors.New("body_filter_by_lua failed")
 
-func (f *bodyFilter) pass(piece []byte, last bool) error {
+func (f *bodyFilter) filter(piece []byte, last bool) error {
 	if f.ended || f.failure != nil {
 		return f.failure
 	}
 	f.args = []lua.LValue{lua.LString(piece), lua.LBool(last)}
 	var results []lua.LValue
 	f.results = &results
-	if f.engine.invoke(f.call, &f.invocation).failure != "" || len(results) > 0 && results[0] == lua.LNumber(codeError) {
+	if f.engine.invoke(f.state, &f.invocation).failure != "" || len(results) > 0 && results[0] == lua.LNumber(codeError) {
 		f.failure = errBodyFilter
 		return f.failure
 	}
@@ -85,7 +85,7 @@ func (f *bodyFilter) Write(p []byte) (int, error) {
 		return 0, f.failure
 	}
 	f.left -= int64(len(p))
-	return len(p), f.pass(p, f.left == 0)
+	return len(p), f.filter(p, f.left == 0)
 }
 
 func (f *bodyFilter) WriteFile(file *os.File, offset, length int64) error {
@@ -99,7 +99,7 @@ func (f *bodyFilter) Flush() error {
 	return f.BodyWriter.Flush()
 }
 
-func (f *bodyFilter) Close() error { return f.pass(nil, true) }
+func (f *bodyFilter) Close() error { return f.filter(nil, true) }
 
 func (w *worker) getArg(l *lua.LState) int {
 	s := w.thread.script
@@ -113,7 +113,7 @@ func (w *worker) getArg(l *lua.LState) int {
 }
 
 func (w *worker) setArg(l *lua.LState) int {
-	switch s, value := w.in(l, BodyFilter), l.Get(3); {
+	switch s, value := w.scriptIn(l, BodyFilter), l.Get(3); {
 	case l.Get(2) == lua.LNumber(2):
 		s.args[1] = lua.LBool(lua.LVAsBool(value))
 	case l.Get(2) != lua.LNumber(1):

@@ -21,10 +21,10 @@ const defaultMaxFields = 100
 
 // pushFields is get_headers, of a request or a response.
 func (w *worker) pushFields(l *lua.LState, fields []plugin.Field) int {
-	most, raw := int(bind.OptNumber(l, 1, defaultMaxFields)), l.ToBool(2)
-	truncated := most > 0 && len(fields) > most
+	limit, raw := int(bind.OptNumber(l, 1, defaultMaxFields)), l.ToBool(2)
+	truncated := limit > 0 && len(fields) > limit
 	if truncated {
-		fields = fields[:most]
+		fields = fields[:limit]
 	}
 	headers := l.CreateTable(0, len(fields))
 	for _, field := range fields {
@@ -58,12 +58,12 @@ func responseFields(response *plugin.Response) []plugin.Field {
 }
 
 func (w *worker) getResponseHeaders(l *lua.LState) int {
-	c := w.request(l)
+	c := w.requestState(l)
 	fields := responseFields(c.Response())
 	if !c.IsSubrequest() {
 		fields = append(fields, plugin.Field{Name: []byte("Connection"), Value: w.variable("sent_http_connection").Get(c.Request)})
 	}
-	held := c.answered && !c.HeaderSent() && w.thread.script.phase&answering != 0 && c.Response().Length < 0 && c.Protocol() == "HTTP/1.1"
+	held := c.headerCommitted && !c.HeaderSent() && w.thread.script.phase&requestPhases != 0 && c.Response().Length < 0 && c.Protocol() == "HTTP/1.1"
 	if held || w.variable("sent_http_transfer_encoding").Get(c.Request) != nil {
 		fields = append(fields, plugin.Field{Name: []byte("Transfer-Encoding"), Value: []byte("chunked")})
 	}
@@ -79,7 +79,7 @@ func (w *worker) headerName(l *lua.LState, n int) string {
 }
 
 func (w *worker) getHeader(l *lua.LState) int {
-	fields, name := responseFields(w.request(l).Response()), w.headerName(l, 2)
+	fields, name := responseFields(w.requestState(l).Response()), w.headerName(l, 2)
 	switch fields = slices.DeleteFunc(fields, func(f plugin.Field) bool { return !f.Is(name) }); len(fields) {
 	case 0:
 		return 0
@@ -94,8 +94,8 @@ func (w *worker) getHeader(l *lua.LState) int {
 }
 
 // headerIsOpen reports whether the response's head can still be changed, and logs an attempt that is too late.
-func (w *worker) headerIsOpen(c *call, what string) bool {
-	open := w.thread.script.phase == HeaderFilter || !c.answered && !c.HeaderSent()
+func (w *worker) headerIsOpen(c *requestState, what string) bool {
+	open := w.thread.script.phase == HeaderFilter || !c.headerCommitted && !c.HeaderSent()
 	if !open {
 		c.Logf(plugin.Error, "attempt to set %s after sending out response headers", what)
 	}
@@ -103,7 +103,7 @@ func (w *worker) headerIsOpen(c *call, what string) bool {
 }
 
 func (w *worker) setHeader(l *lua.LState) int {
-	c, name := w.request(l), w.headerName(l, 2)
+	c, name := w.requestState(l), w.headerName(l, 2)
 	if !w.headerIsOpen(c, "ngx.header.HEADER") {
 		return 0
 	}
@@ -128,14 +128,14 @@ func (w *worker) setHeader(l *lua.LState) int {
 }
 
 func (w *worker) addResponseHeader(l *lua.LState) int {
-	if c := w.request(l); w.headerIsOpen(c, "ngx.header.HEADER") {
+	if c := w.requestState(l); w.headerIsOpen(c, "ngx.header.HEADER") {
 		w.addFields(l, &c.Response().Header, w.headerName(l, 1), l.Get(2))
 	}
 	return 0
 }
 
-// singular lists the fields that a new value replaces, even in a list of values.
-var singular = []string{
+// singleValueHeaders lists the fields that a new value replaces, even in a list of values.
+var singleValueHeaders = []string{
 	"Host", "User-Agent", "Referer", "Authorization", "Content-Type", "Content-Length", "Content-Encoding", "Content-Range",
 	"Range", "Server", "Date", "Location", "Refresh", "Last-Modified", "Accept-Ranges", "Expires", "If-Modified-Since",
 	"ETag", "WWW-Authenticate",
@@ -151,11 +151,11 @@ func (w *worker) addFields(l *lua.LState, header *plugin.Header, name string, va
 	if values == lua.LNil {
 		return
 	}
-	c := w.request(l)
+	c := w.requestState(l)
 	escaped := uri.FieldName.Append(c.Alloc(len(name)), []byte(name))
 	bind.EachValue(values, func(value lua.LValue) {
 		if text := w.toString(l, value); len(text) > 0 {
-			if wire.IsAny(escaped, singular...) {
+			if wire.IsAny(escaped, singleValueHeaders...) {
 				header.Del(name)
 			}
 			header.Append(plugin.Field{Name: escaped, Value: uri.FieldValue.Append(c.Alloc(len(text)), text)})

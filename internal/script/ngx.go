@@ -150,8 +150,8 @@ func (w *worker) configTable() *lua.LTable {
 
 // context is where ngx.ctx is kept.
 func (s *script) context() **lua.LTable {
-	if s.call != nil {
-		return &s.call.ctx
+	if s.state != nil {
+		return &s.state.ctx
 	}
 	return &s.ctx
 }
@@ -165,12 +165,12 @@ func (w *worker) getProperty(l *lua.LState) int {
 		}
 		return bind.Push(l, *ctx)
 	case lua.LString("status"):
-		status, _ := strconv.Atoi(string(w.variable("status").Get(w.request(l).Request)))
-		return bind.Push(l, lua.LNumber(cmp.Or(status, w.request(l).lastExit)))
+		status, _ := strconv.Atoi(string(w.variable("status").Get(w.requestState(l).Request)))
+		return bind.Push(l, lua.LNumber(cmp.Or(status, w.requestState(l).lastExit)))
 	case lua.LString("headers_sent"):
-		return bind.Push(l, lua.LBool(w.request(l).answered || w.request(l).HeaderSent()))
+		return bind.Push(l, lua.LBool(w.requestState(l).headerCommitted || w.requestState(l).HeaderSent()))
 	case lua.LString("is_subrequest"):
-		return bind.Push(l, lua.LBool(w.request(l).IsSubrequest()))
+		return bind.Push(l, lua.LBool(w.requestState(l).IsSubrequest()))
 	}
 	return 0
 }
@@ -184,7 +184,7 @@ func (w *worker) setProperty(l *lua.LState) int {
 		}
 		*w.thread.script.context() = ctx
 	case lua.LString("status"):
-		if c, status := w.request(l), checkStatus(l, 3); w.headerIsOpen(c, "ngx.status") {
+		if c, status := w.requestState(l), checkStatus(l, 3); w.headerIsOpen(c, "ngx.status") {
 			c.SetStatus(status)
 		}
 	default:
@@ -198,6 +198,6 @@ func (w *worker) sleep(l *lua.LState) int {
 	if !(length >= 0) {
 		l.RaiseError(`invalid sleep duration "%d"`, int(length*1000))
 	}
-	w.doze(l, bind.Duration(length))
+	w.sleepFor(l, bind.Duration(length))
 	return 0
 }

@@ -23,8 +23,8 @@ const (
 	Log
 	Timer
 
-	answering = Rewrite | Access | Content
-	waiting   = answering | Timer
+	requestPhases   = Rewrite | Access | Content
+	yieldablePhases = requestPhases | Timer
 )
 
 var phaseNames = []string{
@@ -37,11 +37,11 @@ func (p Phase) String() string { return phaseNames[bits.TrailingZeros16(uint16(p
 // mustBe raises OpenResty's error unless p is one of allowed.
 func (p Phase) mustBe(l *lua.LState, allowed Phase) {
 	if p&allowed == 0 {
-		l.RaiseError("%s", p.refusal())
+		l.RaiseError("%s", p.disabledMessage())
 	}
 }
 
-func (p Phase) refusal() string {
+func (p Phase) disabledMessage() string {
 	if p == Timer {
 		return "API disabled in the context of ngx.timer"
 	}

@@ -55,8 +55,8 @@ func (c pluginCall) run(function plugin.LuaFunction) int {
 
 // The bounds on what one call copies. A small table can hold itself, or another one many times over.
 const (
-	deepestValue = 100
-	mostValues   = 1 << 20
+	maxValueDepth = 100
+	maxValues     = 1 << 20
 )
 
 type valueCopier struct {
@@ -66,7 +66,7 @@ type valueCopier struct {
 }
 
 func (c *valueCopier) count(depth int) {
-	if c.copied++; depth > deepestValue || c.copied > mostValues {
+	if c.copied++; depth > maxValueDepth || c.copied > maxValues {
 		c.l.RaiseError("a table is nested too deeply, or is too large, to pass between Lua and Go")
 	}
 }

@@ -19,8 +19,8 @@ func Compile(code string, at plugin.Position) (*lang.Program, error) {
 }
 
 // File compiles a file the first time that it is asked for, or afresh.
-func (e *Engine) File(path string, afresh bool) (*lang.Program, error) {
-	if afresh {
+func (e *Engine) File(path string, reread bool) (*lang.Program, error) {
+	if reread {
 		e.filesMu.Lock()
 		delete(e.files, path)
 		e.filesMu.Unlock()
@@ -44,6 +44,6 @@ func (e *Engine) compileOnce(name string, read func() ([]byte, error)) (*lang.Pr
 	}
 	e.filesMu.Lock()
 	defer e.filesMu.Unlock()
-	bind.Remember(e.files, name, program)
+	bind.CachePut(e.files, name, program)
 	return program, nil
 }

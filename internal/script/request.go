@@ -14,27 +14,27 @@ import (
 
 func (w *worker) requestFunctions() bind.Functions {
 	return bind.Functions{
-		"get_method":  func(l *lua.LState) int { return bind.Push(l, lua.LString(w.request(l).Method())) },
-		"is_internal": func(l *lua.LState) int { return bind.Push(l, lua.LBool(w.request(l).Internal())) },
-		"start_time":  func(l *lua.LState) int { return bind.Push(l, bind.Seconds(w.request(l).Start())) },
+		"get_method":  func(l *lua.LState) int { return bind.Push(l, lua.LString(w.requestState(l).Method())) },
+		"is_internal": func(l *lua.LState) int { return bind.Push(l, lua.LBool(w.requestState(l).Internal())) },
+		"start_time":  func(l *lua.LState) int { return bind.Push(l, bind.Seconds(w.requestState(l).Start())) },
 		"http_version": func(l *lua.LState) int {
-			version := strings.TrimPrefix(w.request(l).Protocol(), "HTTP/")
+			version := strings.TrimPrefix(w.requestState(l).Protocol(), "HTTP/")
 			return bind.Push(l, lua.LNumber(int(version[0]-'0')*10+int(version[2]-'0'))/10)
 		},
 		"set_method": func(l *lua.LState) int {
-			w.request(l).SetMethod(methodName(l, bind.CheckNumber(l, 1)))
+			w.requestState(l).SetMethod(methodName(l, bind.CheckNumber(l, 1)))
 			return 0
 		},
 		"set_uri":      w.setURI,
-		"get_uri_args": func(l *lua.LState) int { return data.PushArguments(l, w.request(l).Args(), 1) },
+		"get_uri_args": func(l *lua.LState) int { return data.PushArguments(l, w.requestState(l).Args(), 1) },
 		"set_uri_args": func(l *lua.LState) int {
-			c := w.request(l)
+			c := w.requestState(l)
 			l.CheckTypes(1, lua.LTString, lua.LTNumber, lua.LTTable)
 			c.SetArgs(append(c.Alloc(0), data.CheckQuery(l, 1)...))
 			return 0
 		},
 
-		"get_headers":  func(l *lua.LState) int { return w.pushFields(l, w.request(l).Header().Fields()) },
+		"get_headers":  func(l *lua.LState) int { return w.pushFields(l, w.requestState(l).Header().Fields()) },
 		"raw_header":   w.rawHeader,
 		"set_header":   func(l *lua.LState) int { return w.setRequestHeader(l, l.Get(2)) },
 		"clear_header": func(l *lua.LState) int { return w.setRequestHeader(l, lua.LNil) },
@@ -42,7 +42,7 @@ func (w *worker) requestFunctions() bind.Functions {
 }
 
 func (w *worker) setURI(l *lua.LState) int {
-	c, path, jump := w.request(l), bind.CheckText(l, 1), l.ToBool(2)
+	c, path, jump := w.requestState(l), bind.CheckText(l, 1), l.ToBool(2)
 	if path == "" {
 		l.RaiseError("attempt to use zero-length uri")
 	}
@@ -53,7 +53,7 @@ func (w *worker) setURI(l *lua.LState) int {
 		c.SetURI([]byte(path))
 		return 0
 	}
-	s := w.in(l, Rewrite)
+	s := w.scriptIn(l, Rewrite)
 	c.SetURI([]byte(path))
 	c.Request.(native.Request).Relocate(true)
 	c.ctx = nil
@@ -63,7 +63,7 @@ func (w *worker) setURI(l *lua.LState) int {
 func isControl(r rune) bool { return r < ' ' || r == 0x7f }
 
 func (w *worker) setRequestHeader(l *lua.LState, values lua.LValue) int {
-	c, name := w.request(l), bind.CheckText(l, 1)
+	c, name := w.requestState(l), bind.CheckText(l, 1)
 	if w.replaceField(l, c.changeHeader(), name, values); strings.EqualFold(name, "Host") {
 		c.Request.(native.Request).SetHost(c.Header().Get("Host"))
 	}
@@ -71,7 +71,7 @@ func (w *worker) setRequestHeader(l *lua.LState, values lua.LValue) int {
 }
 
 // changeHeader returns the request's header, and first notes how it came, for ngx.req.raw_header.
-func (c *call) changeHeader() *plugin.Header {
+func (c *requestState) changeHeader() *plugin.Header {
 	if len(c.sentFields) == 0 {
 		c.sentFields = append(c.sentFields, c.Header().Fields()...)
 	}
@@ -79,12 +79,12 @@ func (c *call) changeHeader() *plugin.Header {
 }
 
 func (w *worker) addRequestHeader(l *lua.LState) int {
-	w.addFields(l, w.request(l).changeHeader(), bind.CheckText(l, 1), l.Get(2))
+	w.addFields(l, w.requestState(l).changeHeader(), bind.CheckText(l, 1), l.Get(2))
 	return 0
 }
 
 func (w *worker) rawHeader(l *lua.LState) int {
-	c := w.request(l)
+	c := w.requestState(l)
 	if c.Protocol() == "HTTP/2.0" {
 		l.RaiseError("http2 requests not supported yet")
 	}

@@ -39,7 +39,7 @@ func (w *worker) findModule(l *lua.LState) int {
 		library, builtIn = cosocket.Libraries[name]
 	}
 	path := strings.ReplaceAll(name, ".", "/")
-	if !builtIn || library.Yields {
+	if !builtIn || library.Replaceable {
 		if program, tried := w.searchPath(l, path); program != nil {
 			return bind.Push(l, w.vm.Function(program))
 		} else if !builtIn {

@@ -12,14 +12,14 @@ import (
 // outputBuffer is how much a script may write before it waits for the client.
 const outputBuffer = 32 << 10
 
-// answer is the response that a script is writing.
-type answer struct {
-	output       []byte // written and not yet sent
-	statedLength int64
-	answered     bool // the header is final
-	whole        bool // nothing is sent before the end, so that the length can be
-	ended        bool // by ngx.eof
-	takenOver    bool
+// responseState is the response that a script is writing.
+type responseState struct {
+	output          []byte // written and not yet sent
+	declaredLength  int64
+	headerCommitted bool // the header is final
+	bufferAll       bool // nothing is sent before the end, so that the length can be
+	ended           bool // by ngx.eof
+	takenOver       bool
 }
 
 func (w *worker) responseFunctions() bind.Functions {
@@ -27,46 +27,46 @@ func (w *worker) responseFunctions() bind.Functions {
 		"print": func(l *lua.LState) int { return w.print(l, "") },
 		"say":   func(l *lua.LState) int { return w.print(l, "\n") },
 		"flush": func(l *lua.LState) int {
-			if s := w.in(l, answering); s.call.answered || s.call.ended {
-				return w.deliver(l, s, flushed)
+			if s := w.scriptIn(l, requestPhases); s.state.headerCommitted || s.state.ended {
+				return w.sendOutput(l, s, flushed)
 			}
 			return bind.Fail(l, "nothing to flush")
 		},
-		"eof":      func(l *lua.LState) int { return w.deliver(l, w.in(l, answering), closed) },
+		"eof":      func(l *lua.LState) int { return w.sendOutput(l, w.scriptIn(l, requestPhases), closed) },
 		"exit":     w.exit,
 		"redirect": w.redirect,
 		"exec":     w.exec,
 		"send_headers": func(l *lua.LState) int {
-			s := w.in(l, answering)
-			if s.call.begin(s.settings); s.settings.Filtered {
-				return w.deliver(l, s, written)
+			s := w.scriptIn(l, requestPhases)
+			if s.state.commitHeader(s.settings); s.settings.Filtered {
+				return w.sendOutput(l, s, written)
 			}
 			return bind.Push(l, lua.LNumber(1))
 		},
 	}
 }
 
-// begin makes the header final.
-func (c *call) begin(settings *Settings) {
-	if c.answered {
+// commitHeader makes the header final.
+func (c *requestState) commitHeader(settings *Settings) {
+	if c.headerCommitted {
 		return
 	}
 	response := c.Response()
-	c.answered, response.Status, response.Conditional = true, cmp.Or(response.Status, c.lastExit, http.StatusOK), true
-	c.whole = settings.BufferHTTP10 && response.Length < 0 && c.Protocol() == "HTTP/1.0" && !c.IsSubrequest()
+	c.headerCommitted, response.Status, response.Conditional = true, cmp.Or(response.Status, c.lastExit, http.StatusOK), true
+	c.bufferAll = settings.BufferHTTP10 && response.Length < 0 && c.Protocol() == "HTTP/1.0" && !c.IsSubrequest()
 	if settings.DefaultType && response.Status != http.StatusSwitchingProtocols {
 		c.SetDefaultType(c.URI())
 	}
 }
 
-func (c *call) stateLength() {
-	if c.whole && !c.HeaderSent() {
+func (c *requestState) setBufferedLength() {
+	if c.bufferAll && !c.HeaderSent() {
 		c.Response().Length = int64(len(c.output))
 	}
 }
 
 // send may wait for the client, and run filters, so it is never called with the worker locked.
-func (c *call) send(flush bool) error {
+func (c *requestState) send(flush bool) error {
 	client, output := c.SendHeader(), c.output
 	c.output = c.output[:0]
 	if _, err := client.Write(output); err != nil || !flush {
@@ -76,8 +76,8 @@ func (c *call) send(flush bool) error {
 }
 
 func (w *worker) print(l *lua.LState, end string) int {
-	s := w.in(l, answering)
-	c := s.call
+	s := w.scriptIn(l, requestPhases)
+	c := s.state
 	if c.ended {
 		return bind.Fail(l, "seen eof")
 	}
@@ -85,40 +85,40 @@ func (w *worker) print(l *lua.LState, end string) int {
 	for n := 1; n <= l.GetTop(); n++ {
 		output = w.Flatten(l, output, l.Get(n))
 	}
-	c.begin(s.settings)
+	c.commitHeader(s.settings)
 	if c.output = append(output, end...); len(c.output) >= outputBuffer || s.settings.Filtered {
-		return w.deliver(l, s, written)
+		return w.sendOutput(l, s, written)
 	}
 	return bind.Push(l, lua.LNumber(1))
 }
 
-// delivery is how far output is taken.
-type delivery int
+// flushMode is how far output is taken.
+type flushMode int
 
 const (
-	written delivery = iota
+	written flushMode = iota
 	flushed
 	closed
 )
 
-// maxWhole is how much is held for an HTTP/1.0 client before the response goes without a length.
-const maxWhole = 8 << 20
+// maxBuffered is how much is held for an HTTP/1.0 client before the response goes without a length.
+const maxBuffered = 8 << 20
 
-func (w *worker) deliver(l *lua.LState, s *script, how delivery) int {
-	c := s.call
+func (w *worker) sendOutput(l *lua.LState, s *script, how flushMode) int {
+	c := s.state
 	if c.ended {
 		return bind.Fail(l, "seen eof")
 	}
-	switch c.begin(s.settings); {
+	switch c.commitHeader(s.settings); {
 	case how == closed:
 		c.ended = true
-		c.stateLength()
-	case c.whole && how == flushed:
+		c.setBufferedLength()
+	case c.bufferAll && how == flushed:
 		return bind.Fail(l, "buffering")
-	case c.whole && len(c.output) < maxWhole:
+	case c.bufferAll && len(c.output) < maxBuffered:
 		return bind.Push(l, lua.LNumber(1))
 	}
-	c.whole = false
+	c.bufferAll = false
 	var err error
 	w.WaitOnRequest(l, func() {
 		if err = c.send(how == flushed); err == nil && how == closed {

@@ -16,30 +16,30 @@ import (
 
 // script is one run of a handler or a timer, and a [bind.Script].
 type script struct {
-	worker   *worker
-	call     *call // nil without a request
-	settings *Settings
-	phase    Phase
-	entry    thread
-	crew     *crew // nil until there is a second thread
-	agenda   *agenda
-	scope    lang.Scope
-	held     []plugin.Releaser
-	ctx      *lua.LTable // ngx.ctx, without a request
+	worker     *worker
+	state      *requestState // nil without a request
+	settings   *Settings
+	phase      Phase
+	entry      thread
+	scheduler  *scheduler // nil until there is a second thread
+	timerQueue *timerQueue
+	scope      lang.Scope
+	held       []plugin.Releaser
+	ctx        *lua.LTable // ngx.ctx, without a request
 
-	args     []lua.LValue        // ngx.arg
-	steering *upstream.Selection // of a balancer
+	args      []lua.LValue        // ngx.arg
+	selection *upstream.Selection // of a balancer
 
-	ending
+	exitState
 }
 
-// ending is how a script ended.
-type ending struct {
+// exitState is how a script ended.
+type exitState struct {
 	failure           string
 	exited            bool
 	outcome           plugin.Outcome
 	execURI, execArgs []byte
-	handOver          plugin.Handler // takes the request on from the script
+	next              plugin.Handler // takes the request on from the script
 }
 
 // run takes the worker locked, and unlocks it.
@@ -48,9 +48,9 @@ func (s *script) run(ctx context.Context, results *[]lua.LValue, function lua.LV
 	defer w.mu.Unlock()
 	t.script, t.ctx, t.task.Budget, t.task.Scope = s, ctx, s.settings.Timeout, &s.scope
 	if s.phase&(Init|InitWorker) != 0 {
-		t.task.Scope, t.task.Budget = &w.lasting, startPatience*t.task.Budget
+		t.task.Scope, t.task.Budget = &w.initScope, initTimeoutFactor*t.task.Budget
 	}
-	if s.settings.CheckAbort && s.phase&answering != 0 && !s.call.IsSubrequest() {
+	if s.settings.CheckAbort && s.phase&requestPhases != 0 && !s.state.IsSubrequest() {
 		defer s.watchClient()()
 	}
 	w.thread = t
@@ -58,10 +58,10 @@ func (s *script) run(ctx context.Context, results *[]lua.LValue, function lua.LV
 	if err := w.vm.Run(&t.task, results, function, args...); err != nil {
 		s.fail(describe(err))
 	}
-	if s.crew != nil {
-		s.awaitCrew()
+	if s.scheduler != nil {
+		s.awaitLightThreads()
 	}
-	if s.phase&(Set|Rewrite|Access) == 0 || s != &s.call.first { // a later phase may use a socket
+	if s.phase&(Set|Rewrite|Access) == 0 || s != &s.state.first { // a later phase may use a socket
 		s.releaseHeld()
 	}
 	if !s.scope.Empty() {
@@ -91,8 +91,8 @@ func (s *script) halt(o plugin.Outcome) int {
 		s.exited, s.outcome = true, o
 	}
 	s.entry.kill()
-	if s.crew != nil {
-		for t := range s.crew.alive {
+	if s.scheduler != nil {
+		for t := range s.scheduler.alive {
 			t.kill()
 		}
 	}
@@ -105,17 +105,17 @@ func (s *script) fail(message string) {
 }
 
 func (s *script) Request() plugin.Request {
-	if s.call == nil {
+	if s.state == nil {
 		return nil
 	}
-	return s.call.Request
+	return s.state.Request
 }
 
 func (s *script) Block() plugin.Block { return s.settings.Block }
 
 func (s *script) Logf(level plugin.Level, format string, args ...any) {
-	if s.call != nil {
-		s.call.Logf(level, format, args...)
+	if s.state != nil {
+		s.state.Logf(level, format, args...)
 	} else {
 		s.worker.engine.config.Logf(level, format, args...)
 	}
@@ -130,8 +130,8 @@ func (s *script) Drop(x plugin.Releaser) {
 }
 
 func (s *script) TakeOver() (err error) {
-	c := s.call
-	if c.answered {
+	c := s.state
+	if c.headerCommitted {
 		err = c.send(true)
 	}
 	c.ended, c.takenOver = true, true

@@ -47,31 +47,31 @@ func (w *worker) semaphoreModule() *lua.LTable {
 
 func (s *semaphore) post(n int) {
 	for s.resources += n; s.resources > 0 && len(s.waiters) > 0; s.resources-- {
-		if x := s.waiters[0].appointment; x != nil { // or else it is waking already
-			x.hasten()
+		if x := s.waiters[0].sleepTimer; x != nil { // or else it is waking already
+			x.fireNow()
 		}
 		s.waiters = s.waiters[1:]
 	}
 }
 
 func (w *worker) acquire(l *lua.LState, s *semaphore) int {
-	patience := bind.Duration(bind.CheckNumber(l, 2))
-	if patience < 0 {
+	timeout := bind.Duration(bind.CheckNumber(l, 2))
+	if timeout < 0 {
 		l.RaiseError("no negative number")
 	}
 	if s.resources > 0 {
 		s.resources--
 		return bind.Push(l, lua.LTrue)
 	}
-	if patience < time.Millisecond {
+	if timeout < time.Millisecond {
 		return bind.Fail(l, "timeout")
 	}
-	if phase := w.thread.script.phase; phase&waiting == 0 {
-		return bind.Fail(l, phase.refusal())
+	if phase := w.thread.script.phase; phase&yieldablePhases == 0 {
+		return bind.Fail(l, phase.disabledMessage())
 	}
 	t := w.thread
 	s.waiters = append(s.waiters, t)
-	w.doze(l, patience)
+	w.sleepFor(l, timeout)
 	if i := slices.Index(s.waiters, t); i >= 0 {
 		s.waiters = slices.Delete(s.waiters, i, i+1)
 		return bind.Push(l, lua.LFalse, lua.LString("timeout"))

@@ -20,7 +20,7 @@ func (e *Engine) Start(init, initWorker *lang.Program) error {
 			break
 		}
 		restore := journal.attach(w)
-		failure := w.runOutside(Init, init)
+		failure := w.runWithoutRequest(Init, init)
 		if restore(); failure != "" {
 			return fmt.Errorf("init_by_lua error: %s", failure)
 		}
@@ -29,18 +29,18 @@ func (e *Engine) Start(init, initWorker *lang.Program) error {
 		if initWorker == nil {
 			break
 		}
-		if failure := w.runOutside(InitWorker, initWorker); failure != "" {
+		if failure := w.runWithoutRequest(InitWorker, initWorker); failure != "" {
 			e.config.Logf(plugin.Error, "init_worker_by_lua error: %s", failure)
 		}
 	}
 	return nil
 }
 
-// startPatience multiplies lua_timeout for the scripts that run at start, which may load much and hold up no request.
-const startPatience = 30
+// initTimeoutFactor multiplies lua_timeout for the scripts that run at start, which may load much and hold up no request.
+const initTimeoutFactor = 30
 
-func (w *worker) runOutside(phase Phase, program *lang.Program) (failure string) {
-	s := &script{worker: w, settings: w.engine.Outside, phase: phase}
+func (w *worker) runWithoutRequest(phase Phase, program *lang.Program) (failure string) {
+	s := &script{worker: w, settings: w.engine.WithoutRequest, phase: phase}
 	w.mu.Lock()
 	s.run(context.Background(), nil, w.function(program))
 	return s.failure
@@ -51,7 +51,7 @@ func (e *Engine) newUncached() *worker {
 	w := newWorker(e, 0)
 	w.uncached, w.mu, w.timers = true, e.workers[0].mu, e.workers[0].timers
 	if e.init != nil {
-		if failure := w.runOutside(Init, e.init); failure != "" {
+		if failure := w.runWithoutRequest(Init, e.init); failure != "" {
 			e.config.Logf(plugin.Error, "init_by_lua error: %s", failure)
 		}
 	}
@@ -61,9 +61,9 @@ func (e *Engine) newUncached() *worker {
 // dictJournal is what the shared dicts answered to init_by_lua in the first
 // worker. OpenResty runs that script once and forks. edge runs it in each
 // worker, so the others get those answers again, and change no dict twice.
-type dictJournal []dictAnswer
+type dictJournal []dictResult
 
-type dictAnswer struct {
+type dictResult struct {
 	method  lua.LValue
 	results []lua.LValue
 }
@@ -89,7 +89,7 @@ func (j *dictJournal) attach(w *worker) (restore func()) {
 			}
 			n := originals[method](l)
 			if w.id == 0 {
-				*j = append(*j, dictAnswer{name, arguments(l, l.GetTop()-n+1)})
+				*j = append(*j, dictResult{name, arguments(l, l.GetTop()-n+1)})
 			}
 			return n
 		}

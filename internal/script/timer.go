@@ -23,7 +23,7 @@ type timer struct {
 	args     []lua.LValue
 	delay    time.Duration
 	repeats  bool
-	next     *appointment
+	next     *timerEntry
 }
 
 func (w *worker) timerFunctions() bind.Functions {
@@ -36,7 +36,7 @@ func (w *worker) timerFunctions() bind.Functions {
 }
 
 func (w *worker) addTimer(l *lua.LState, repeats bool) int {
-	s := w.in(l, ^Init)
+	s := w.scriptIn(l, ^Init)
 	if l.GetTop() < 2 {
 		l.RaiseError("expecting at least 2 arguments but got %d", l.GetTop())
 	}
@@ -53,7 +53,7 @@ func (w *worker) addTimer(l *lua.LState, repeats bool) int {
 		return bind.Fail(l, "too many pending timers")
 	}
 	t := &timer{worker: w, settings: s.settings, callback: l.Get(2), args: arguments(l, 3), delay: delay, repeats: repeats}
-	w.timers.pending[t], t.next = struct{}{}, s.book(delay, t.start)
+	w.timers.pending[t], t.next = struct{}{}, s.schedule(delay, t.start)
 	return bind.Push(l, lua.LNumber(1))
 }
 
@@ -65,7 +65,7 @@ func (t *timer) fire(ctx context.Context) {
 	t.next.close()
 	exiting := e.exiting.Load()
 	if t.repeats && !exiting {
-		t.next = t.next.agenda.book(e.clock.Now().Add(t.delay), t.start)
+		t.next = t.next.queue.schedule(e.clock.Now().Add(t.delay), t.start)
 	} else {
 		delete(w.timers.pending, t)
 	}
@@ -92,6 +92,6 @@ func (w *worker) fireTimersEarly() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for t := range w.timers.pending {
-		t.next.hasten()
+		t.next.fireNow()
 	}
 }

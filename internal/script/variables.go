@@ -12,13 +12,13 @@ func (w *worker) variable(name string) plugin.Var {
 	variable, known := w.variables[name]
 	if !known {
 		variable = w.engine.config.FindVariable(name)
-		bind.Remember(w.variables, name, variable)
+		bind.CachePut(w.variables, name, variable)
 	}
 	return variable
 }
 
 func (w *worker) getVariable(l *lua.LState) int {
-	r := w.request(l).Request
+	r := w.requestState(l).Request
 	name, ok := bind.Text(l.Get(2))
 	if !ok {
 		l.RaiseError("bad variable name")
@@ -30,7 +30,7 @@ func (w *worker) getVariable(l *lua.LState) int {
 }
 
 func (w *worker) setVariable(l *lua.LState) int {
-	r := w.request(l).Request
+	r := w.requestState(l).Request
 	name, ok := l.Get(2).(lua.LString)
 	if !ok {
 		l.RaiseError("bad variable name")

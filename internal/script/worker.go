@@ -27,7 +27,7 @@ type worker struct {
 	variables map[string]plugin.Var
 	timers    *timers
 	now       time.Time  // zero until a script asks
-	lasting   lang.Scope // of the coroutines made at start
+	initScope lang.Scope // of the coroutines made at start
 
 	ngx         *lua.LTable
 	null        lua.LValue
@@ -53,31 +53,31 @@ func (w *worker) close() {
 	w.closePools()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.vm.Close(&w.lasting)
+	w.vm.Close(&w.initScope)
 }
 
 func (w *worker) function(program *lang.Program) *lua.LFunction {
 	function := w.functions[program]
 	if function == nil {
 		function = w.vm.Function(program)
-		bind.Remember(w.functions, program, function)
+		bind.CachePut(w.functions, program, function)
 	}
 	return function
 }
 
 func (w *worker) table(members bind.Functions) *lua.LTable { return bind.Table(w.vm.State(), members) }
 
-// request returns the running script's, and raises an error if it has none.
-func (w *worker) request(l *lua.LState) *call {
-	c := w.thread.script.call
+// requestState returns the running script's, and raises an error if it has none.
+func (w *worker) requestState(l *lua.LState) *requestState {
+	c := w.thread.script.state
 	if c == nil {
 		l.RaiseError(disabledHere)
 	}
 	return c
 }
 
-// in returns the running script, and raises an error outside those phases.
-func (w *worker) in(l *lua.LState, phases Phase) *script {
+// scriptIn returns the running script, and raises an error outside those phases.
+func (w *worker) scriptIn(l *lua.LState, phases Phase) *script {
 	s := w.thread.script
 	s.phase.mustBe(l, phases)
 	return s
@@ -87,7 +87,7 @@ func (w *worker) Config() plugin.Config  { return w.engine.config }
 func (w *worker) VM() *lang.VM           { return w.vm }
 func (w *worker) Null() lua.LValue       { return w.null }
 func (w *worker) Script() bind.Script    { return w.thread.script }
-func (w *worker) MustWait(l *lua.LState) { w.in(l, waiting) }
+func (w *worker) MustWait(l *lua.LState) { w.scriptIn(l, yieldablePhases) }
 
 func (w *worker) UpdateTime() { w.now = time.Time{} }
 
@@ -102,20 +102,20 @@ func (w *worker) Wait(l *lua.LState, f func(context.Context)) {
 	w.MustWait(l)
 	t := w.thread
 	w.vm.Leave()
-	t.giveWay()
-	defer t.comeBack()
-	t.rest(func() { f(t.ctx) })
+	t.releaseWorker()
+	defer t.acquireWorker()
+	t.timeWait(func() { f(t.ctx) })
 }
 
 func (w *worker) WaitOnRequest(_ *lua.LState, f func()) {
 	t := w.thread
 	w.vm.Leave()
-	t.script.crew.stopClock()
+	t.script.scheduler.stopClock()
 	w.mu.Unlock()
 	defer func() {
 		w.mu.Lock()
 		w.UpdateTime()
-		t.enter()
+		t.resume()
 	}()
-	t.rest(f)
+	t.timeWait(f)
 }

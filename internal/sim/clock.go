@@ -12,36 +12,36 @@ import (
 // timer to timer, each time once every goroutine has come to rest. Only one goroutine may
 // move it. Until it is closed, the whole process runs on one processor.
 type Clock struct {
-	origin  time.Time
-	elapsed atomic.Int64
-	rest    *rest
+	origin       time.Time
+	elapsed      atomic.Int64
+	idleDetector *idleDetector
 
-	mu     sync.Mutex
-	timers timers
-	serial uint64
-	idle   []chan func() // goroutines whose stacks have grown already
-	closed bool
+	mu          sync.Mutex
+	timers      timers
+	serial      uint64
+	idleWorkers []chan func() // goroutines whose stacks have grown already
+	closed      bool
 
-	prompts    int // timers without a delay, each set just after the last
-	lastPrompt time.Duration
+	zeroDelays    int // timers without a delay, each set just after the last
+	lastZeroDelay time.Duration
 }
 
 // NewClock returns a clock that shows start.
 func NewClock(start time.Time) *Clock {
 	// Sums and differences are quicker with a monotonic reading, which only the real clock gives.
 	now := time.Now()
-	return &Clock{origin: now.Add(start.Round(0).Sub(now)), rest: watchRest()}
+	return &Clock{origin: now.Add(start.Round(0).Sub(now)), idleDetector: newIdleDetector()}
 }
 
 // Close gives the process its processors back. Timers that are left never fire.
 func (c *Clock) Close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, worker := range c.idle {
+	for _, worker := range c.idleWorkers {
 		close(worker)
 	}
-	c.idle, c.closed = nil, true
-	c.rest.close()
+	c.idleWorkers, c.closed = nil, true
+	c.idleDetector.close()
 }
 
 // Now implements [plugin.Clock].
@@ -52,36 +52,36 @@ func (c *Clock) now() time.Duration { return time.Duration(c.elapsed.Load()) }
 // AfterFunc implements [plugin.Clock].
 func (c *Clock) AfterFunc(d time.Duration, f func()) (stop func() bool) {
 	if d <= 0 {
-		d = c.soon()
+		d = c.zeroDelay()
 	}
 	t := &timer{run: f}
-	c.set(t, c.now()+min(d, century))
+	c.set(t, c.now()+min(d, maxDelay))
 	return func() bool { return c.cancel(t) }
 }
 
-// soon is the delay of a timer that asks for none. Some time has to pass for one that keeps setting itself.
-func (c *Clock) soon() time.Duration {
-	const longestRun, pace = 10_000, time.Millisecond
+// zeroDelay is the delay of a timer that asks for none. Some time has to pass for one that keeps setting itself.
+func (c *Clock) zeroDelay() time.Duration {
+	const maxInARow, pace = 10_000, time.Millisecond
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.now()-c.lastPrompt > pace {
-		c.prompts = 0
+	if c.now()-c.lastZeroDelay > pace {
+		c.zeroDelays = 0
 	}
-	if c.lastPrompt, c.prompts = c.now(), c.prompts+1; c.prompts > longestRun {
+	if c.lastZeroDelay, c.zeroDelays = c.now(), c.zeroDelays+1; c.zeroDelays > maxInARow {
 		return pace
 	}
 	return 0
 }
 
-const century = 100 * 365 * 24 * time.Hour
+const maxDelay = 100 * 365 * 24 * time.Hour
 
 // Go runs f on another goroutine, as soon as the clock is next moved.
 func (c *Clock) Go(f func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if last := len(c.idle) - 1; last >= 0 {
-		c.idle[last] <- f
-		c.idle = c.idle[:last]
+	if last := len(c.idleWorkers) - 1; last >= 0 {
+		c.idleWorkers[last] <- f
+		c.idleWorkers = c.idleWorkers[:last]
 		return
 	}
 	go c.work(f)
@@ -95,15 +95,15 @@ func (c *Clock) work(f func()) {
 	}
 }
 
-const mostIdle = 1024
+const maxIdleWorkers = 1024
 
 func (c *Clock) park(worker chan func()) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.closed || len(c.idle) == mostIdle {
+	if c.closed || len(c.idleWorkers) == maxIdleWorkers {
 		return false
 	}
-	c.idle = append(c.idle, worker)
+	c.idleWorkers = append(c.idleWorkers, worker)
 	return true
 }
 
@@ -111,27 +111,27 @@ func (c *Clock) park(worker chan func()) bool {
 func (c *Clock) Advance(t time.Time) { c.advance(t.Sub(c.origin)) }
 
 func (c *Clock) advance(until time.Duration) {
-	for c.rest.await(); c.fire(max(until, c.now())); {
-		c.rest.await()
+	for c.idleDetector.await(); c.fire(max(until, c.now())); {
+		c.idleDetector.await()
 	}
 	c.elapsed.Store(int64(max(until, c.now())))
 }
 
 // Skip is Advance, but what comes after the first stretch passes as for a machine that
 // sleeps: a timer that would have repeated fires once. So years cost no more than that stretch.
-func (c *Clock) Skip(t time.Time, stretch time.Duration) {
+func (c *Clock) Skip(t time.Time, exact time.Duration) {
 	until := time.Duration(t.UnixNano() - c.origin.UnixNano())
-	if until-c.now() > stretch {
-		c.advance(c.now() + stretch)
+	if until-c.now() > exact {
+		c.advance(c.now() + exact)
 		c.elapsed.Store(int64(until))
 	}
 	c.advance(until)
 }
 
 // Await moves the clock until done reports true, or else by patience.
-func (c *Clock) Await(done func() bool, patience time.Duration) bool {
-	until := c.now() + patience
-	for c.rest.await(); !done(); c.rest.await() {
+func (c *Clock) Await(done func() bool, timeout time.Duration) bool {
+	until := c.now() + timeout
+	for c.idleDetector.await(); !done(); c.idleDetector.await() {
 		if !c.fire(until) {
 			c.elapsed.Store(int64(until))
 			return false
@@ -141,13 +141,13 @@ func (c *Clock) Await(done func() bool, patience time.Duration) bool {
 }
 
 // Do runs f, which may wait on the clock, and reports whether it has returned within patience.
-func (c *Clock) Do(f func(), patience time.Duration) bool {
+func (c *Clock) Do(f func(), timeout time.Duration) bool {
 	var done atomic.Bool
 	c.Go(func() {
 		f()
 		done.Store(true)
 	})
-	return c.Await(done.Load, patience)
+	return c.Await(done.Load, timeout)
 }
 
 // fire sets off the next timer, if that is due by until.
@@ -162,7 +162,7 @@ func (c *Clock) fire(until time.Duration) bool {
 	if c.mu.Unlock(); t.run != nil {
 		c.Go(t.run)
 	} else {
-		t.bell.ring()
+		t.wake.notify()
 	}
 	return true
 }

@@ -19,7 +19,7 @@ type Conn struct {
 	peer  Peer
 
 	mu       sync.Mutex
-	alarm    Alarm
+	sleeper  Sleeper
 	unread   []byte
 	end      error // what follows the unread bytes
 	arrival  time.Duration
@@ -40,7 +40,7 @@ func (c *Conn) Reply(delay time.Duration, data []byte, end error) {
 		c.unread = append(c.unread[:len(c.unread):len(c.unread)], data...)
 	}
 	c.arrival, c.end = c.clock.now()+delay, end
-	c.alarm.timer.bell.ring()
+	c.sleeper.timer.wake.notify()
 }
 
 // AwaitRead returns when Read would not wait.
@@ -77,9 +77,9 @@ func (c *Conn) Read(p []byte) (int, error) {
 			return 0, os.ErrDeadlineExceeded
 		}
 		until := min(arrival, c.deadline)
-		c.alarm.prepare()
+		c.sleeper.prepare()
 		c.mu.Unlock()
-		c.alarm.wait(c.clock, until)
+		c.sleeper.wait(c.clock, until)
 		c.mu.Lock()
 	}
 }
@@ -99,7 +99,7 @@ func (c *Conn) Close() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.closed = true
-	c.alarm.timer.bell.ring()
+	c.sleeper.timer.wake.notify()
 	return nil
 }
 
@@ -112,7 +112,7 @@ func (c *Conn) SetReadDeadline(t time.Time) error {
 		c.deadline = t.Sub(c.clock.origin)
 	}
 	if c.deadline < earlier {
-		c.alarm.timer.bell.ring()
+		c.sleeper.timer.wake.notify()
 	}
 	return nil
 }

@@ -8,7 +8,7 @@ type timer struct {
 	serial uint64 // timers of one moment fire in the order that they were set
 	index  int    // -1 once it has left the heap
 	run    func()
-	bell   bell
+	wake   notifier
 }
 
 type timers []*timer
@@ -36,39 +36,39 @@ func (h *timers) Pop() any {
 	return t
 }
 
-type bell chan struct{}
+type notifier chan struct{}
 
-func (b bell) ring() {
+func (b notifier) notify() {
 	select {
 	case b <- struct{}{}:
 	default:
 	}
 }
 
-// Alarm lets one goroutine at a time sleep on a clock, again and again, without allocating.
-type Alarm struct{ timer timer }
+// Sleeper lets one goroutine at a time sleep on a clock, again and again, without allocating.
+type Sleeper struct{ timer timer }
 
 // Sleep returns at t.
-func (a *Alarm) Sleep(c *Clock, t time.Time) {
+func (a *Sleeper) Sleep(c *Clock, t time.Time) {
 	if at := t.Sub(c.origin); at > c.now() {
 		a.prepare()
 		a.wait(c, at)
 	}
 }
 
-func (a *Alarm) prepare() {
-	if a.timer.bell == nil {
-		a.timer.bell = make(bell, 1)
+func (a *Sleeper) prepare() {
+	if a.timer.wake == nil {
+		a.timer.wake = make(notifier, 1)
 	}
 }
 
 // wait also returns when someone else rings the bell.
-func (a *Alarm) wait(c *Clock, until time.Duration) {
+func (a *Sleeper) wait(c *Clock, until time.Duration) {
 	if until != never {
 		c.set(&a.timer, until)
 		defer c.cancel(&a.timer)
 	}
-	<-a.timer.bell
+	<-a.timer.wake
 }
 
 const never = time.Duration(1<<63 - 1)

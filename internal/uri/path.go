@@ -51,8 +51,8 @@ func AppendNormal(dst, path []byte, mergeSlashes bool) ([]byte, bool) {
 	return dst, true
 }
 
-// Climbs reports whether a decoded path has a ".." segment or a NUL.
-func Climbs(path []byte) bool {
+// HasTraversal reports whether a decoded path has a ".." segment or a NUL.
+func HasTraversal(path []byte) bool {
 	for segment := range bytes.SplitSeq(path, []byte("/")) {
 		if string(segment) == ".." {
 			return true

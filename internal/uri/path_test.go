@@ -20,7 +20,7 @@ func TestNormalPathAgreesWithClean(t *testing.T) {
 		const prefix = "/x/x/x/x/x/x/x/x/x/x/root"
 		want, inside := strings.CutPrefix(path.Clean(prefix+string(AppendDecoded(nil, []byte(raw)))), prefix)
 		got, ok := AppendNormal(nil, []byte(raw), true)
-		if ok != inside || ok && (strings.TrimSuffix(string(got), "/") != want || Climbs(got)) {
+		if ok != inside || ok && (strings.TrimSuffix(string(got), "/") != want || HasTraversal(got)) {
 			t.Fatalf("%s: got %q, %v; want %q, %v", raw, got, ok, want, inside)
 		}
 	}

@@ -33,12 +33,12 @@ var sections = []func(*node) []route{
 	roomSection,
 }
 
-var adminDirective = &plugin.Directive[*site]{
+var adminDirective = &plugin.Directive[*location]{
 	Spec: plugin.Spec{
 		Name: "admin", In: plugin.Location, Args: plugin.Exactly(1), Inherit: plugin.NotInherited, Syntax: "users=FILE",
 		Help: "Serves the dashboard, and the API under api/. The location inherits no limit, degrade or fallback.",
 	},
-	Parse: func(s *plugin.Statement) (*site, error) {
+	Parse: func(s *plugin.Statement) (*location, error) {
 		var file string
 		if err := (plugin.Params{"users=": plugin.Into(&file, plugin.ParseText)}).Parse(s.Args); err != nil {
 			return nil, err
@@ -47,28 +47,28 @@ var adminDirective = &plugin.Directive[*site]{
 			return nil, errors.New("users= needs a file")
 		}
 		control.Exempt(s.Block)
-		enlist(s.Config())
+		enableNode(s.Config())
 		list, err := loadUsers(s, s.Config().ConfPath(file))
-		return &site{users: list, logins: keepLogins(s.Config())}, err
+		return &location{users: list, logins: keepLogins(s.Config())}, err
 	},
 }
 
-type membership struct {
+type fleetMember struct {
 	store *redis.Store
 	name  string
 }
 
 var nodeName = regexp.MustCompile(`^[\pL\pN_.:-]+$`)
 
-var fleetDirective = &plugin.Directive[*membership]{
+var fleetDirective = &plugin.Directive[*fleetMember]{
 	Spec: plugin.Spec{
 		Name: "fleet", In: plugin.HTTP, Args: plugin.Between(1, 2), Syntax: "STORE [name=NODE]",
 		Help: "Shares operators' settings, purges and the audit trail with the other nodes, and counts them. The name is the host's by default.",
 	},
-	Parse: func(s *plugin.Statement) (*membership, error) {
-		m := new(membership)
+	Parse: func(s *plugin.Statement) (*fleetMember, error) {
+		m := new(fleetMember)
 		redis.Stores.Bind(s, s.Args[0], &m.store)
-		enlist(s.Config())
+		enableNode(s.Config())
 		control.JoinFleet(s.Config())
 		return m, plugin.Params{"name=": func(name string) error {
 			if m.name = name; !nodeName.MatchString(name) || utf8.RuneCountInString(name) > 128 {
@@ -79,7 +79,7 @@ var fleetDirective = &plugin.Directive[*membership]{
 	},
 }
 
-func enlist(c plugin.Config) {
+func enableNode(c plugin.Config) {
 	board.Enable(c)
 	control.ExpectOverrides(c)
 	nodeOf(c).traffic = watch.TrafficOf(c)
@@ -90,8 +90,8 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	if n.traffic == nil {
 		return nil
 	}
-	if n.board == nil {
-		n.assemble()
+	if n.overrides == nil {
+		n.init()
 	}
 	if site, s := adminDirective.Find(b); s != nil {
 		prefix, match := s.Block.Location()

@@ -12,7 +12,7 @@ import (
 	"github.com/edge/edge/internal/edgetest"
 )
 
-type world = edgetest.World
+type fixture = edgetest.World
 
 const (
 	shopHTTP = `
@@ -32,18 +32,18 @@ const (
 		location = /on { return 200 $edge_switch_reviews$edge_switch_promo_a$edge_switch_promo_b; }`
 )
 
-func startShop(w *world) *edgetest.Shop {
+func startShop(w *fixture) *edgetest.Shop {
 	shop := w.Shop("9001")
 	w.Start(shopHTTP, w.Admin()+shopServer)
 	return shop
 }
 
-func restart(w *world) {
+func restart(w *fixture) {
 	w.Stop()
 	w.Boot()
 }
 
-func trail(w *world) []string {
+func auditLog(w *fixture) []string {
 	w.Helper()
 	var lines []string
 	for _, e := range edgetest.Decode[api.Audit](w.API("guest", "GET audit", "")).Entries {
@@ -52,16 +52,16 @@ func trail(w *world) []string {
 	return lines
 }
 
-// wantTrail takes the newest first.
-func wantTrail(w *world, want ...string) {
+// wantAuditLog takes the newest first.
+func wantAuditLog(w *fixture, want ...string) {
 	w.Helper()
-	if got := trail(w); fmt.Sprintf("%q", got) != fmt.Sprintf("%q", want) {
+	if got := auditLog(w); fmt.Sprintf("%q", got) != fmt.Sprintf("%q", want) {
 		w.Errorf("the trail is %q, want %q", got, want)
 	}
 }
 
 func TestRoles(t *testing.T) {
-	edgetest.Run(t, func(w *world) {
+	edgetest.Run(t, func(w *fixture) {
 		startShop(w)
 		for _, path := range strings.Fields("status nodes switches limits upstreams queues rooms audit traffic caches openapi.json") {
 			w.Get("/edge/api/"+path).Want(401).With("WWW-Authenticate", `Basic realm="edge", charset="UTF-8"`)
@@ -78,10 +78,10 @@ func TestRoles(t *testing.T) {
 			{"POST cache/warm", `{"urls": ["/item"]}`, "root"},
 		} {
 			for _, user := range []string{"guest", "promo", "ops", "root"} {
-				before := len(trail(w))
+				before := len(auditLog(w))
 				if reply := w.API(user, c.line, c.body); strings.Contains(c.allowed, user) {
 					reply.Want(200)
-				} else if reply.Want(403).Has(user); len(trail(w)) != before {
+				} else if reply.Want(403).Has(user); len(auditLog(w)) != before {
 					t.Errorf("%s by %s left a trace", c.line, user)
 				}
 			}
@@ -90,7 +90,7 @@ func TestRoles(t *testing.T) {
 }
 
 func TestWrongRequestsNameTheCauseAndChangeNothing(t *testing.T) {
-	edgetest.Run(t, func(w *world) {
+	edgetest.Run(t, func(w *fixture) {
 		startShop(w)
 		state := func() string {
 			return w.API("root", "GET switches", "").Body + w.API("root", "GET limits", "").Body + w.API("root", "GET upstreams", "").Body + w.API("root", "GET caches", "").Body
@@ -158,24 +158,24 @@ func TestWrongRequestsNameTheCauseAndChangeNothing(t *testing.T) {
 		if after := state(); after != before {
 			t.Errorf("it was\n%s\nand is\n%s", before, after)
 		}
-		wantTrail(w)
+		wantAuditLog(w)
 	})
 }
 
 func TestBodyLimitHoldsWhateverTheServerAllows(t *testing.T) {
-	edgetest.Run(t, func(w *world) {
+	edgetest.Run(t, func(w *fixture) {
 		w.Start("switch reviews; client_max_body_size 0;", w.Admin())
 		body := `{"state": "on"}` + strings.Repeat(" ", 1<<20)
 		w.API("ops", "PUT switches/reviews", body).Want(413).Has("1 MB")
 		w.Do(edgetest.Request{Raw: fmt.Sprintf("PUT /edge/api/switches/reviews HTTP/1.1\r\nHost: a\r\n%s\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n",
 			edgetest.Login("ops", edgetest.Password), len(body), body)}).Want(413).Has("1 MB")
-		wantTrail(w)
+		wantAuditLog(w)
 		w.API("ops", "PUT switches/reviews", "\uFEFF"+body[:1<<20-3]).Want(200)
 	})
 }
 
-func TestBatchAndItsRecord(t *testing.T) {
-	edgetest.Run(t, func(w *world) {
+func TestBatchAndItsAuditEntries(t *testing.T) {
+	edgetest.Run(t, func(w *fixture) {
 		startShop(w)
 		w.API("promo", "PATCH switches", `{"promo_a": {"state": "on", "for": "1m", "reason": "a\nb"}, "promo_b": {"state": "on"}}`).Want(200)
 		w.Get("/on").Want(200, "011")
@@ -188,14 +188,14 @@ func TestBatchAndItsRecord(t *testing.T) {
 }
 
 func TestCrossSiteWrites(t *testing.T) {
-	edgetest.Run(t, func(w *world) {
+	edgetest.Run(t, func(w *fixture) {
 		startShop(w)
 		for _, header := range []string{"Origin: https://other.test", "Origin: http://shop.test:81", "Origin: null", "Sec-Fetch-Site: cross-site", "Sec-Fetch-Site: same-site"} {
 			w.API("root", "PUT switches/reviews", `{"state": "on"}`, header).Want(403).Has("another site")
 			w.API("root", "POST cache/purge", `{"prefix": ""}`, header, "Content-Type: text/plain").Want(403)
 			w.API("root", "GET switches", "", header).Want(200).With("Access-Control-Allow-Origin", "")
 		}
-		wantTrail(w)
+		wantAuditLog(w)
 		w.API("root", "PUT switches/reviews", `{"state": "on"}`, "Origin: http://shop.test").Want(200)
 		// A balancer in front may have changed the Host.
 		w.API("root", "PUT switches/reviews", `{"state": "on"}`, "Origin: https://ops.test", "Sec-Fetch-Site: same-origin").Want(200)
@@ -203,7 +203,7 @@ func TestCrossSiteWrites(t *testing.T) {
 }
 
 func TestLimitIsChangedAndReset(t *testing.T) {
-	edgetest.Run(t, func(w *world) {
+	edgetest.Run(t, func(w *fixture) {
 		startShop(w)
 		passed := func(from, target string) (n int) {
 			for range 10 {
@@ -240,7 +240,7 @@ func TestLimitIsChangedAndReset(t *testing.T) {
 }
 
 func TestBreakerIsForced(t *testing.T) {
-	edgetest.Run(t, func(w *world) {
+	edgetest.Run(t, func(w *fixture) {
 		startShop(w)
 		w.API("root", "PUT upstreams/Shop/breaker", `{"state": "open", "for": "1m"}`).Want(200).Has(`"breaker":"open"`)
 		restart(w)
@@ -257,7 +257,7 @@ func TestBreakerIsForced(t *testing.T) {
 }
 
 func TestPurgeAndWarm(t *testing.T) {
-	edgetest.Run(t, func(w *world) {
+	edgetest.Run(t, func(w *fixture) {
 		shop := startShop(w)
 		w.API("root", "POST cache/warm", `{"urls": ["/item/1", "http://shop.test/item/2", "/items", "/gone?status=404"], "rate": "2r/s"}`).Want(200)
 		time.Sleep(750 * time.Millisecond)
@@ -270,12 +270,12 @@ func TestPurgeAndWarm(t *testing.T) {
 		w.API("root", "POST cache/purge", `{"prefix": "/item/", "cache": "pages", "reason": "prices"}`).Want(200).Has(`"removed":2`)
 		w.Get("/item/2").Want(200, "#6")
 		w.Get("/items").Want(200, "#3")
-		wantTrail(w, "root cache pages /item/ purge prefix prices", "root cache * /item/1 purge", "root cache * warm 4 URLs at 2r/s")
+		wantAuditLog(w, "root cache pages /item/ purge prefix prices", "root cache * /item/1 purge", "root cache * warm 4 URLs at 2r/s")
 	})
 }
 
 func TestNothingLocksTheOperatorOut(t *testing.T) {
-	edgetest.Run(t, func(w *world) {
+	edgetest.Run(t, func(w *fixture) {
 		w.Shop("9001")
 		w.Start(`switch shut on; limit_zone one:1m token rate=1r/h capacity=1; limit one; degrade shut;
 			limit_req_zone $server_port zone=req:1m rate=1r/m; limit_req zone=req;

@@ -15,14 +15,14 @@ import (
 )
 
 const (
-	largestBody = 1 << 20
-	deepestBody = 8
+	maxBodySize  = 1 << 20
+	maxBodyDepth = 8
 )
 
 var errTooLarge = refuse(http.StatusRequestEntityTooLarge, "the body is too large; the most is 1 MB")
 
 func readBody(r plugin.Request) ([]byte, error) {
-	if r.BodyLength() > largestBody {
+	if r.BodyLength() > maxBodySize {
 		return nil, errTooLarge
 	}
 	var from io.Reader
@@ -31,11 +31,11 @@ func readBody(r plugin.Request) ([]byte, error) {
 	} else if from = r.StreamBody(); from == nil || r.BodyLength() == 0 {
 		return nil, nil
 	}
-	body, err := io.ReadAll(io.LimitReader(from, largestBody+1))
+	body, err := io.ReadAll(io.LimitReader(from, maxBodySize+1))
 	if failure, ok := errors.AsType[*plugin.BodyError](err); ok {
 		return nil, refuse(failure.Status, "reading the body: %v", failure)
 	}
-	if len(body) > largestBody {
+	if len(body) > maxBodySize {
 		return nil, errTooLarge
 	}
 	return body, err
@@ -60,7 +60,7 @@ func decode(body []byte, into any) error {
 	if err := json.Unmarshal(body, new(json.RawMessage)); err != nil {
 		return err
 	}
-	if err := refuseRepeats(json.NewDecoder(bytes.NewReader(body)), 0); err != nil {
+	if err := refuseDuplicateNames(json.NewDecoder(bytes.NewReader(body)), 0); err != nil {
 		return err
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
@@ -73,14 +73,14 @@ func decode(body []byte, into any) error {
 	return err
 }
 
-// refuseRepeats reads one value, and fails if an object in it has a name twice.
-func refuseRepeats(d *json.Decoder, depth int) error {
+// refuseDuplicateNames reads one value, and fails if an object in it has a name twice.
+func refuseDuplicateNames(d *json.Decoder, depth int) error {
 	first, err := d.Token()
 	if _, opens := first.(json.Delim); !opens {
 		return err
 	}
-	if depth == deepestBody {
-		return fmt.Errorf("it is nested more than %d deep", deepestBody)
+	if depth == maxBodyDepth {
+		return fmt.Errorf("it is nested more than %d deep", maxBodyDepth)
 	}
 	for seen := map[json.Token]bool{}; d.More(); {
 		if first == json.Delim('{') {
@@ -90,7 +90,7 @@ func refuseRepeats(d *json.Decoder, depth int) error {
 			}
 			seen[name] = true
 		}
-		if err := refuseRepeats(d, depth+1); err != nil {
+		if err := refuseDuplicateNames(d, depth+1); err != nil {
 			return err
 		}
 	}

@@ -19,29 +19,29 @@ type cacheSet map[string]control.Cache
 
 func cacheSection(n *node) []route {
 	caches, warmer := cacheSet(control.Caches.All(n.config)), newWarmer(n.config)
-	n.board.OnRemoteAction(cacheKind, func(ctx context.Context, e board.AuditEntry) (err error) {
+	n.overrides.OnRemoteAction(cacheKind, func(ctx context.Context, e board.AuditEntry) (err error) {
 		if e.Change == purgeKey || e.Change == purgePrefix {
 			_, err = caches.remove(ctx, e.Subject, e.Change)
 		}
 		return err
 	})
 	return []route{
-		reading("/caches", "Lists the caches, and says how far warming has got.", func(*call) api.Caches {
+		getRoute("/caches", "Lists the caches, and says how far warming has got.", func(*call) api.Caches {
 			list := api.Caches{Caches: []api.Cache{}, Warming: warmer.progress()}
 			for _, name := range names(caches) {
 				list.Caches = append(list.Caches, api.Cache{Name: name, CacheStatus: caches[name].Status()})
 			}
 			return list
 		}),
-		writing(http.MethodPost, "/cache/purge", users.Admin, "Removes entries by key or prefix, on every node.", caches.purge),
-		writing(http.MethodPost, "/cache/warm", users.Admin, "Has this node request pages from itself, in the background. It replaces a warming in progress.", warmer.start),
+		writeRoute(http.MethodPost, "/cache/purge", users.Admin, "Removes entries by key or prefix, on every node.", caches.purge),
+		writeRoute(http.MethodPost, "/cache/warm", users.Admin, "Has this node request pages from itself, in the background. It replaces a warming in progress.", warmer.start),
 	}
 }
 
 func (s cacheSet) purge(c *call, in api.Purge) (purged api.Purged, err error) {
-	subject, deed := board.Subject{Kind: cacheKind, Name: everyCache, Key: string(in.Key)}, purgeKey
+	subject, action := board.Subject{Kind: cacheKind, Name: everyCache, Key: string(in.Key)}, purgeKey
 	if in.Prefix != nil {
-		subject.Key, deed = *in.Prefix, purgePrefix
+		subject.Key, action = *in.Prefix, purgePrefix
 	}
 	if in.Cache != "" {
 		subject.Name = string(in.Cache)
@@ -49,8 +49,8 @@ func (s cacheSet) purge(c *call, in api.Purge) (purged api.Purged, err error) {
 	switch {
 	case (in.Key == "") == (in.Prefix == nil):
 		return purged, refuse(http.StatusBadRequest, `expected either "key" or "prefix"`)
-	case len(subject.Key) > 4*longestKey:
-		return purged, refuse(http.StatusBadRequest, "the key is longer than %d bytes", 4*longestKey)
+	case len(subject.Key) > 4*maxKeyLength:
+		return purged, refuse(http.StatusBadRequest, "the key is longer than %d bytes", 4*maxKeyLength)
 	case in.Cache != "" && s[subject.Name] == nil:
 		return purged, unknown("cache", subject.Name)
 	case len(s) == 0:
@@ -60,17 +60,17 @@ func (s cacheSet) purge(c *call, in api.Purge) (purged api.Purged, err error) {
 		return purged, err
 	}
 	// Once begun it is finished, even if the client gives up waiting.
-	purged.Removed, err = s.remove(context.WithoutCancel(c.Context()), subject, deed)
-	if purged.Caveats = c.record(subject, deed, in.Reason); err != nil {
+	purged.Removed, err = s.remove(context.WithoutCancel(c.Context()), subject, action)
+	if purged.Caveats = c.record(subject, action, in.Reason); err != nil {
 		return purged, refuse(http.StatusServiceUnavailable, "the purge is incomplete: %v", err)
 	}
 	return purged, nil
 }
 
-func (s cacheSet) remove(ctx context.Context, subject board.Subject, deed string) (removed int, failure error) {
+func (s cacheSet) remove(ctx context.Context, subject board.Subject, action string) (removed int, failure error) {
 	for name, cache := range s {
 		if subject.Name == everyCache || subject.Name == name {
-			n, err := cache.Purge(ctx, subject.Key, deed == purgePrefix)
+			n, err := cache.Purge(ctx, subject.Key, action == purgePrefix)
 			if removed += n; err != nil {
 				failure = err
 			}

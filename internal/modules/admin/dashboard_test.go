@@ -12,7 +12,7 @@ import (
 func TestDashboard(t *testing.T) {
 	t.Parallel()
 	w := edgetest.New(t)
-	withLines(w)
+	withQueueAndRoom(w)
 	w.Shop("9001")
 	w.Start(shopHTTP, w.Admin()+shopServer+`location ~ \.(js|css|svg)$ { return 410; }`)
 	tab := browsertest.Open(w)
@@ -20,10 +20,10 @@ func TestDashboard(t *testing.T) {
 		tab.Go("http://" + user + ":" + edgetest.Password + "@" + tab.Host + "/edge/")
 		tab.Await("#status", user)
 	}
-	confirm := func(trail string) {
+	confirm := func(audit string) {
 		t.Helper()
 		tab.Click("dialog .primary")
-		tab.Await("#audit tbody tr", trail)
+		tab.Await("#audit tbody tr", audit)
 	}
 	const markup = "<img src=x onerror=alert(1)>"
 	tab.Screen(1280, 900, "light")

@@ -11,21 +11,21 @@ import (
 	"github.com/edge/edge/internal/redistest"
 )
 
-func startNode(t *testing.T, url, name string) *world {
+func startNode(t *testing.T, url, name string) *fixture {
 	w := redistest.Reach(edgetest.New(t))
 	w.Shop("9001")
 	w.Start(fmt.Sprintf("%s store main %s timeout=2s; store other redis://127.0.0.1:9009; fleet main name=%s;", shopHTTP, url, name), w.Admin()+shopServer)
 	return w
 }
 
-func awaitSwitches(want string, nodes ...*world) {
+func awaitSwitches(want string, nodes ...*fixture) {
 	for _, w := range nodes {
 		w.Helper()
 		redistest.Eventually(w, "the switches are "+want, func() bool { return w.Get("/on").Body == want })
 	}
 }
 
-func awaitBody(w *world, path string, texts ...string) {
+func awaitBody(w *fixture, path string, texts ...string) {
 	w.Helper()
 	redistest.Eventually(w, fmt.Sprintf("%s has %q", path, texts), func() bool {
 		body := w.Get(path, edgetest.Login("guest", edgetest.Password)).Body
@@ -33,15 +33,15 @@ func awaitBody(w *world, path string, texts ...string) {
 	})
 }
 
-func awaitTrail(want []string, nodes ...*world) {
+func awaitAuditLog(want []string, nodes ...*fixture) {
 	for _, w := range nodes {
 		w.Helper()
-		redistest.Eventually(w, "the trail is whole", func() bool { return len(trail(w)) >= len(want) })
-		wantTrail(w, want...)
+		redistest.Eventually(w, "the trail is whole", func() bool { return len(auditLog(w)) >= len(want) })
+		wantAuditLog(w, want...)
 	}
 }
 
-func TestFleetSharesOrdersAndTheirRecord(t *testing.T) {
+func TestFleetSharesOverridesAndTheAuditLog(t *testing.T) {
 	for kind, url := range map[string]func(*testing.T) string{
 		"server":  func(t *testing.T) string { return redistest.Start(t).URL() },
 		"cluster": func(t *testing.T) string { return redistest.Cluster(t).URL },
@@ -53,7 +53,7 @@ func TestFleetSharesOrdersAndTheirRecord(t *testing.T) {
 			a.API("ops", "PATCH switches", `{"reviews": {"state": "on"}, "promo_b": {"state": "on"}}`).Want(200)
 			awaitSwitches("101", a, b, c)
 			b.API("root", "PUT switches/reviews", `{"state": "off", "for": "300ms", "reason": "try"}`).Want(200)
-			awaitTrail([]string{"switch reviews auto expired; set by root", "root switch reviews off try", "ops switch reviews on", "ops switch promo_b on"}, a, b, c)
+			awaitAuditLog([]string{"switch reviews auto expired; set by root", "root switch reviews off try", "ops switch reviews on", "ops switch promo_b on"}, a, b, c)
 			awaitSwitches("001", a, b, c)
 
 			c.API("root", "PUT limits/stock", `{"key": "7", "max": 2}`).Want(200)
@@ -89,12 +89,12 @@ func TestNodeThatWasAwayCatchesUp(t *testing.T) {
 	awaitSwitches("010", b, a)
 	redistest.Eventually(t, "the count is reset", func() bool { return b.Get("/buy?sku=1").Status == 200 })
 	b.Get("/item").Want(200, "#4")
-	awaitTrail(trail(a), b)
+	awaitAuditLog(auditLog(a), b)
 
 	// A deed is repeated once, or each restart would sell the stock again.
 	restart(b)
 	a.API("ops", "PUT switches/promo_b", `{"state": "on"}`).Want(200)
-	awaitTrail(trail(a), b)
+	awaitAuditLog(auditLog(a), b)
 	b.Get("/buy?sku=1").Want(429)
 	awaitSwitches("011", startNode(t, url, "new"))
 }
@@ -124,7 +124,7 @@ func TestFleetOutlivesItsRedis(t *testing.T) {
 
 			steps[1](redis)
 			awaitSwitches("111", a, b, startNode(t, redis.URL(), "new"))
-			awaitTrail([]string{"ops switch promo_b on", "ops switch promo_b off", "ops switch promo_a on", "ops switch reviews on"}, a, b)
+			awaitAuditLog([]string{"ops switch promo_b on", "ops switch promo_b off", "ops switch promo_a on", "ops switch reviews on"}, a, b)
 		})
 	}
 }
@@ -145,5 +145,5 @@ func TestFleetFollowsAFailover(t *testing.T) {
 	group.Servers[0].Kill()
 	a.API("ops", "PUT switches/reviews", `{"state": "on"}`).Want(200)
 	awaitSwitches("100", b)
-	awaitTrail([]string{"ops switch reviews on"}, b)
+	awaitAuditLog([]string{"ops switch reviews on"}, b)
 }

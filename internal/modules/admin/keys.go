@@ -17,8 +17,8 @@ func isBinary(z *watch.Zone) bool { return z.Settings().Key == "$binary_remote_a
 func parseKey(z *watch.Zone, text string) (string, error) {
 	switch address, err := netip.ParseAddr(text); {
 	case text == "":
-	case len(text) > longestKey:
-		return "", refuse(http.StatusBadRequest, "the key is longer than %d bytes", longestKey)
+	case len(text) > maxKeyLength:
+		return "", refuse(http.StatusBadRequest, "the key is longer than %d bytes", maxKeyLength)
 	case isBinary(z) && err != nil:
 		return "", refuse(http.StatusBadRequest, "a key of zone %q is an IP address", z.Name)
 	case isBinary(z):
@@ -35,8 +35,8 @@ func zoneKey(z *watch.Zone, text string) string {
 	return text
 }
 
-// spellKey undoes zoneKey.
-func spellKey(z *watch.Zone, key string) string {
+// formatKey undoes zoneKey.
+func formatKey(z *watch.Zone, key string) string {
 	if address, ok := netip.AddrFromSlice([]byte(key)); ok && isBinary(z) {
 		return address.String()
 	}
@@ -45,8 +45,8 @@ func spellKey(z *watch.Zone, key string) string {
 
 var credential = regexp.MustCompile(`(?i)auth|token|secret|passw|jwt|sess|sid\b|cookie|ticket|(api|app|access)_?key|(arg|http)_\w*key`)
 
-// conceal returns a digest in place of a key that may be a shopper's credential, going by the variables that it is made of.
-func conceal(madeOf, key string) string {
+// redact returns a digest in place of a key that may be a shopper's credential, going by the variables that it is made of.
+func redact(madeOf, key string) string {
 	if !credential.MatchString(madeOf) {
 		return key
 	}
@@ -66,5 +66,5 @@ func showKey(z *watch.Zone, key string) string {
 	if z == nil {
 		return digest(key)
 	}
-	return conceal(z.Settings().Key, key)
+	return redact(z.Settings().Key, key)
 }

@@ -14,18 +14,18 @@ import (
 )
 
 const (
-	limitKind, resetDeed = "limit", "reset"
+	limitKind, resetAction = "limit", "reset"
 
-	keysShown  = 10
-	longestKey = 4096
+	keysShown    = 10
+	maxKeyLength = 4096
 )
 
 func limitSection(n *node) []route {
-	n.board.Subscribe(limitKind, func(orders []board.Override) {
-		ofZones := byName(orders)
-		for _, z := range n.watch.Zones {
+	n.overrides.Subscribe(limitKind, func(overrides []board.Override) {
+		ofZones := byName(overrides)
+		for _, z := range n.stats.Zones {
 			// A reload may have made the zone one that cannot obey.
-			z.Override(slices.DeleteFunc(overrides(z, ofZones[z.Name]), func(o control.Override) bool {
+			z.Override(slices.DeleteFunc(zoneOverrides(z, ofZones[z.Name]), func(o control.Override) bool {
 				err := z.Check(o)
 				if err != nil {
 					n.config.Logf(plugin.Warn, "an operator's setting of zone %q does not apply: %v", z.Name, err)
@@ -34,29 +34,29 @@ func limitSection(n *node) []route {
 			}))
 		}
 	})
-	n.board.OnRemoteAction(limitKind, func(ctx context.Context, e board.AuditEntry) error {
-		if z := n.watch.Zone(e.Name); z != nil && e.Change == resetDeed && e.Setting == "" && z.Settings().Store == "" {
+	n.overrides.OnRemoteAction(limitKind, func(ctx context.Context, e board.AuditEntry) error {
+		if z := n.stats.Zone(e.Name); z != nil && e.Change == resetAction && e.Setting == "" && z.Settings().Store == "" {
 			return z.Reset(ctx, zoneKey(z, e.Key))
 		}
 		return nil
 	})
 	return []route{
-		reading("/limits", "Lists the zones, and the keys that they refuse most.", func(*call) api.Limits { return n.listLimits(n.watch.Zones...) }),
-		writing(http.MethodPut, "/limits/{name}", users.Admin, "Changes a zone or one key of it, or resets the count.", setLimit),
+		getRoute("/limits", "Lists the zones, and the keys that they refuse most.", func(*call) api.Limits { return n.listLimits(n.stats.Zones...) }),
+		writeRoute(http.MethodPut, "/limits/{name}", users.Admin, "Changes a zone or one key of it, or resets the count.", setLimit),
 	}
 }
 
-// overrides gathers the orders of each key, which are next to each other. A later one for the same setting wins.
-func overrides(z *watch.Zone, orders []board.Override) (all []control.Override) {
-	for _, order := range orders {
-		if key := zoneKey(z, order.Key); len(all) == 0 || all[len(all)-1].Key != key {
+// zoneOverrides gathers the orders of each key, which are next to each other. A later one for the same setting wins.
+func zoneOverrides(z *watch.Zone, overrides []board.Override) (all []control.Override) {
+	for _, setting := range overrides {
+		if key := zoneKey(z, setting.Key); len(all) == 0 || all[len(all)-1].Key != key {
 			all = append(all, control.Override{Key: key})
 		}
-		o, value := &all[len(all)-1], order.Value
+		o, value := &all[len(all)-1], setting.Value
 		if value == board.Auto {
 			value = ""
 		}
-		switch order.Setting {
+		switch setting.Setting {
 		case "rate":
 			o.Rate = value
 		case "capacity":
@@ -69,14 +69,14 @@ func overrides(z *watch.Zone, orders []board.Override) (all []control.Override) 
 }
 
 func (n *node) listLimits(zones ...*watch.Zone) api.Limits {
-	list, ofZones := api.Limits{Limits: []api.Limit{}}, byName(n.board.Overrides(limitKind))
+	list, ofZones := api.Limits{Limits: []api.Limit{}}, byName(n.overrides.Overrides(limitKind))
 	for _, z := range zones {
 		item := api.Limit{Name: z.Name, ZoneSettings: z.Settings(), ZoneCounts: z.Counts(), RefusedShare: z.RefusedShare()}
 		for _, o := range ofZones[z.Name] {
-			item.Overrides = append(item.Overrides, api.Override{Key: showKey(z, o.Key), Setting: o.Setting, OverrideValue: *shown(o)})
+			item.Overrides = append(item.Overrides, api.Override{Key: showKey(z, o.Key), Setting: o.Setting, OverrideValue: *showOverride(o)})
 		}
 		for _, limited := range z.MostLimited(keysShown) {
-			item.MostLimited = append(item.MostLimited, api.LimitedKey{Key: showKey(z, spellKey(z, limited.Key)), Refused: limited.Refused})
+			item.MostLimited = append(item.MostLimited, api.LimitedKey{Key: showKey(z, formatKey(z, limited.Key)), Refused: limited.Refused})
 		}
 		list.Limits = append(list.Limits, item)
 	}
@@ -84,7 +84,7 @@ func (n *node) listLimits(zones ...*watch.Zone) api.Limits {
 }
 
 func setLimit(c *call, in api.SetLimit) (list api.Limits, err error) {
-	z := c.watch.Zone(c.name)
+	z := c.stats.Zone(c.name)
 	if z == nil {
 		return list, unknown("zone", c.name)
 	}
@@ -92,13 +92,13 @@ func setLimit(c *call, in api.SetLimit) (list api.Limits, err error) {
 	if subject.Key, err = parseKey(z, string(in.Key)); err != nil {
 		return list, err
 	}
-	orders, err := limitOrders(c, z, subject, in)
+	overrides, err := limitOverrides(c, z, subject, in)
 	if err != nil {
 		return list, err
 	}
 	var caveats api.Caveats
-	if orders != nil {
-		if caveats, err = c.issue(orders...); err != nil {
+	if overrides != nil {
+		if caveats, err = c.apply(overrides...); err != nil {
 			return list, err
 		}
 	}
@@ -106,7 +106,7 @@ func setLimit(c *call, in api.SetLimit) (list api.Limits, err error) {
 		if err := z.Reset(c.Context(), zoneKey(z, subject.Key)); err != nil {
 			return list, refuse(http.StatusServiceUnavailable, "the count was not reset: %v", err)
 		}
-		if shared := c.record(subject, resetDeed, in.Reason); caveats.Warnings == nil {
+		if shared := c.record(subject, resetAction, in.Reason); caveats.Warnings == nil {
 			caveats = shared
 		}
 	}
@@ -115,29 +115,29 @@ func setLimit(c *call, in api.SetLimit) (list api.Limits, err error) {
 	return list, nil
 }
 
-// limitOrders checks the request together with what already holds for its key.
-func limitOrders(c *call, z *watch.Zone, subject board.Subject, in api.SetLimit) (orders []board.Override, err error) {
+// limitOverrides checks the request together with what already holds for its key.
+func limitOverrides(c *call, z *watch.Zone, subject board.Subject, in api.SetLimit) (overrides []board.Override, err error) {
 	values := map[string]api.Scalar{"rate": in.Rate, "capacity": in.Capacity, "max": in.Max}
-	holding := slices.DeleteFunc(c.board.Overrides(limitKind), func(o board.Override) bool { return o.Name != z.Name || o.Key != subject.Key })
+	current := slices.DeleteFunc(c.overrides.Overrides(limitKind), func(o board.Override) bool { return o.Name != z.Name || o.Key != subject.Key })
 	withdrawsOnly := true
 	for _, subject.Setting = range names(values) {
 		if value := string(values[subject.Setting]); value != "" {
-			o, err := c.order(subject, value, in.Terms)
+			o, err := c.newOverride(subject, value, in.Terms)
 			if err != nil {
 				return nil, err
 			}
-			orders, withdrawsOnly = append(orders, o), withdrawsOnly && value == board.Auto
+			overrides, withdrawsOnly = append(overrides, o), withdrawsOnly && value == board.Auto
 		}
 	}
 	switch {
-	case orders == nil && !in.Reset:
+	case overrides == nil && !in.Reset:
 		return nil, refuse(http.StatusBadRequest, `nothing to change; expected any of "rate", "capacity", "max" and "reset"`)
-	case orders == nil && in.For != "":
+	case overrides == nil && in.For != "":
 		return nil, refuse(http.StatusBadRequest, `"for" does not go with a reset alone`)
 	case !withdrawsOnly:
-		if err := z.Check(overrides(z, append(holding, orders...))[0]); err != nil {
+		if err := z.Check(zoneOverrides(z, append(current, overrides...))[0]); err != nil {
 			return nil, refuse(http.StatusBadRequest, "zone %q: %.300v", z.Name, err)
 		}
 	}
-	return orders, checkReason(in.Reason)
+	return overrides, checkReason(in.Reason)
 }

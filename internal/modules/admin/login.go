@@ -24,12 +24,12 @@ import (
 const (
 	// An address may fail so many logins at once, and so many a minute: under one name, and in all.
 	// One mistaken script therefore does not lock out the colleagues who share its address.
-	failuresOfName, failuresOfAddress = 10, 30
+	maxFailuresPerName, maxFailuresPerAddress = 10, 30
 
-	mostWaiting  = 256
-	mostSessions = 4096
+	maxWaiting  = 256
+	maxSessions = 4096
 	// A session answers whether a password is right at no cost, so it bears only so many wrong ones.
-	mostMisses = 100
+	maxMisses = 100
 )
 
 // logins checks passwords, and outlives reloads. bcrypt is slow by design, so it runs
@@ -39,37 +39,37 @@ type logins struct {
 	clock             plugin.Clock
 	origin            time.Time
 	salt              []byte
-	ofName, ofAddress allowance
-	turn              chan struct{}
+	byName, byAddress failureLimit
+	permit            chan struct{}
 	waiting           atomic.Int32
 
 	mu       sync.Mutex
-	sessions map[visitor]*session
+	sessions map[sessionKey]*session
 }
 
-type visitor struct {
+type sessionKey struct {
 	from       netip.Prefix
 	name, hash string
 }
 
 type session struct {
-	proof  []byte
-	misses int
+	passwordMAC []byte
+	misses      int
 }
 
-type allowance struct {
+type failureLimit struct {
 	*bucket.Bucket
 	rule bucket.Rule
 }
 
-func perMinute(n int64) allowance {
+func perMinute(n int64) failureLimit {
 	b := bucket.New(256<<10, bucket.Rate{Count: n, Per: time.Minute})
 	rule, _ := b.Token(n, 0) // n is small
-	return allowance{b, rule}
+	return failureLimit{b, rule}
 }
 
-// attempt is the keys that a login is counted under.
-type attempt struct{ address, name []byte }
+// loginKeys is the keys that a login is counted under.
+type loginKeys struct{ address, name []byte }
 
 func keepLogins(c plugin.Config) *logins {
 	return plugin.Keep(c, "admin logins", func(old *logins) *logins {
@@ -77,8 +77,8 @@ func keepLogins(c plugin.Config) *logins {
 			return old
 		}
 		return &logins{
-			clock: c.Clock(), origin: c.Clock().Now(), salt: []byte(rand.Text()), turn: make(chan struct{}, 1),
-			ofName: perMinute(failuresOfName), ofAddress: perMinute(failuresOfAddress), sessions: map[visitor]*session{},
+			clock: c.Clock(), origin: c.Clock().Now(), salt: []byte(rand.Text()), permit: make(chan struct{}, 1),
+			byName: perMinute(maxFailuresPerName), byAddress: perMinute(maxFailuresPerAddress), sessions: map[sessionKey]*session{},
 		}
 	})
 }
@@ -96,23 +96,23 @@ func (l *logins) authenticate(r plugin.Request, known map[string]users.User, fai
 		return users.User{}, challenge(r, "a user and password are needed")
 	}
 	user := known[string(name)]
-	who := visitor{networkOf(r.ClientAddr().Addr()), user.Name, user.Hash}
+	who := sessionKey{networkOf(r.ClientAddr().Addr()), user.Name, user.Hash}
 	mac := hmac.New(sha256.New, l.salt)
 	mac.Write(password)
-	proof := mac.Sum(nil)
-	if l.recognises(who, proof, 1) {
+	passwordMAC := mac.Sum(nil)
+	if l.hasSession(who, passwordMAC, 1) {
 		return user, nil
 	}
-	from := attempt{[]byte(who.from.String()), []byte(who.from.String() + " " + string(name))}
+	from := loginKeys{[]byte(who.from.String()), []byte(who.from.String() + " " + string(name))}
 	if err := l.charge(r, from); err != nil {
 		return users.User{}, err
 	}
 	l.refund(from) // a crowd of right passwords must not count while it waits
-	if !l.awaitTurn(r) {
+	if !l.acquirePermit(r) {
 		return users.User{}, tooMany(r, "too many logins are waiting", time.Second)
 	}
-	defer func() { <-l.turn }()
-	if l.recognises(who, proof, 0) {
+	defer func() { <-l.permit }()
+	if l.hasSession(who, passwordMAC, 0) {
 		return user, nil
 	}
 	if err := l.charge(r, from); err != nil {
@@ -125,7 +125,7 @@ func (l *logins) authenticate(r plugin.Request, known map[string]users.User, fai
 		return users.User{}, challenge(r, "wrong user or password")
 	}
 	l.refund(from)
-	l.remember(who, proof)
+	l.addSession(who, passwordMAC)
 	return user, nil
 }
 
@@ -140,56 +140,56 @@ func verify(user users.User, password []byte, known map[string]users.User) bool 
 	return bcrypt.CompareHashAndPassword([]byte(hash), password) == nil && user.Hash != ""
 }
 
-func (l *logins) awaitTurn(r plugin.Request) bool {
+func (l *logins) acquirePermit(r plugin.Request) bool {
 	defer l.waiting.Add(-1)
-	if l.waiting.Add(1) > mostWaiting {
+	if l.waiting.Add(1) > maxWaiting {
 		return false
 	}
 	select {
-	case l.turn <- struct{}{}:
+	case l.permit <- struct{}{}:
 		return true
 	case <-r.Context().Done():
 		return false
 	}
 }
 
-func (l *logins) charge(r plugin.Request, from attempt) error {
+func (l *logins) charge(r plugin.Request, from loginKeys) error {
 	now := l.clock.Now().Sub(l.origin)
-	v := l.ofName.Take(from.name, now, 1, l.ofName.rule)
+	v := l.byName.Take(from.name, now, 1, l.byName.rule)
 	if v.OK {
-		if v = l.ofAddress.Take(from.address, now, 1, l.ofAddress.rule); v.OK {
+		if v = l.byAddress.Take(from.address, now, 1, l.byAddress.rule); v.OK {
 			return nil
 		}
-		l.ofName.Refund(from.name, 1)
+		l.byName.Refund(from.name, 1)
 	}
 	return tooMany(r, "too many failed logins from this address", v.Wait)
 }
 
-func (l *logins) refund(from attempt) {
-	l.ofName.Refund(from.name, 1)
-	l.ofAddress.Refund(from.address, 1)
+func (l *logins) refund(from loginKeys) {
+	l.byName.Refund(from.name, 1)
+	l.byAddress.Refund(from.address, 1)
 }
 
-func (l *logins) recognises(who visitor, proof []byte, miss int) bool {
+func (l *logins) hasSession(who sessionKey, passwordMAC []byte, miss int) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s := l.sessions[who]
-	if s == nil || hmac.Equal(s.proof, proof) {
+	if s == nil || hmac.Equal(s.passwordMAC, passwordMAC) {
 		return s != nil
 	}
-	if s.misses += miss; s.misses >= mostMisses {
+	if s.misses += miss; s.misses >= maxMisses {
 		delete(l.sessions, who)
 	}
 	return false
 }
 
-func (l *logins) remember(who visitor, proof []byte) {
+func (l *logins) addSession(who sessionKey, passwordMAC []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.sessions) == mostSessions {
+	if len(l.sessions) == maxSessions {
 		clear(l.sessions)
 	}
-	l.sessions[who] = &session{proof: proof}
+	l.sessions[who] = &session{passwordMAC: passwordMAC}
 }
 
 func challenge(r plugin.Request, cause string) error {

@@ -10,12 +10,12 @@ import (
 	"github.com/edge/edge/internal/edgetest"
 )
 
-func login(w *world, from, user, password string) edgetest.Reply {
+func login(w *fixture, from, user, password string) edgetest.Reply {
 	return w.Do(edgetest.Request{Line: "GET /edge/api/status", From: from, Header: []string{edgetest.Login(user, password)}})
 }
 
 func TestFailedLoginsAreLimited(t *testing.T) {
-	edgetest.Run(t, func(w *world) {
+	edgetest.Run(t, func(w *fixture) {
 		startShop(w)
 		const office, home = "10.0.0.1", "10.0.0.2"
 		login(w, office, "ops", edgetest.Password).Want(200)
@@ -42,8 +42,8 @@ func TestFailedLoginsAreLimited(t *testing.T) {
 	})
 }
 
-func TestASessionIsNoFreeOracle(t *testing.T) {
-	edgetest.Run(t, func(w *world) {
+func TestASessionLimitsPasswordGuesses(t *testing.T) {
+	edgetest.Run(t, func(w *fixture) {
 		startShop(w)
 		login(w, "", "ops", edgetest.Password).Want(200)
 		for range 100 {
@@ -53,8 +53,8 @@ func TestASessionIsNoFreeOracle(t *testing.T) {
 	})
 }
 
-func TestCrowdsOfLogins(t *testing.T) {
-	edgetest.Run(t, func(w *world) {
+func TestConcurrentLogins(t *testing.T) {
+	edgetest.Run(t, func(w *fixture) {
 		startShop(w)
 		for _, reply := range edgetest.Together(100, func(int) edgetest.Reply { return login(w, "", "ops", edgetest.Password) }) {
 			reply.Want(200)
@@ -72,7 +72,7 @@ func TestCrowdsOfLogins(t *testing.T) {
 }
 
 func TestUsersFileIsFollowed(t *testing.T) {
-	edgetest.Run(t, func(w *world) {
+	edgetest.Run(t, func(w *fixture) {
 		w.Start("switch reviews;", "location /edge/ { admin users=users; }")
 		w.WantLogged("edge ctl passwd")
 		login(w, "", "", "").Want(401)
@@ -97,7 +97,7 @@ func TestUsersFileIsFollowed(t *testing.T) {
 }
 
 func TestSecretsStayOut(t *testing.T) {
-	edgetest.Run(t, func(w *world) {
+	edgetest.Run(t, func(w *fixture) {
 		w.Shop("9001")
 		w.Start(shopHTTP+"store main redis://:redis-secret@127.0.0.1:9009; fleet main;", w.Admin()+shopServer)
 		for range 3 {

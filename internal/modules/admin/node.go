@@ -19,13 +19,13 @@ import (
 
 // node is what all the admin locations of one configuration act on.
 type node struct {
-	config  plugin.Config
-	traffic *watch.Traffic
-	watch   *watch.Stats
-	board   *board.Registry
-	fleet   *fleet.Fleet // nil for a node alone
-	routes  []route
-	router  *router.Router
+	config    plugin.Config
+	traffic   *watch.Traffic
+	stats     *watch.Stats
+	overrides *board.Registry
+	fleet     *fleet.Fleet // nil for a node alone
+	routes    []route
+	router    *router.Router
 
 	failedLogins *control.Counter
 }
@@ -36,11 +36,11 @@ func nodeOf(c plugin.Config) *node {
 	return c.Shared(nodeKey{}, func() any { return &node{config: c} }).(*node)
 }
 
-func (n *node) assemble() {
-	n.watch, n.board = watch.Of(n.config), board.Of(n.config)
+func (n *node) init() {
+	n.stats, n.overrides = watch.Of(n.config), board.Of(n.config)
 	n.failedLogins = control.FailedLogins(n.config)
 	if m := fleetDirective.Get(n.config.HTTP()); m != nil {
-		n.board.Node = cmp.Or(m.name, n.board.Node)
+		n.overrides.Node = cmp.Or(m.name, n.overrides.Node)
 		n.fleet = fleet.Join(n.config, m.store, n.describer())
 	}
 	for _, section := range sections {
@@ -55,20 +55,20 @@ func (n *node) assemble() {
 }
 
 const (
-	longestReason = 2000
-	// patience is how long an answer waits to say whether a change has reached the disk and the fleet.
-	patience = 2 * time.Second
+	maxReasonLength = 2000
+	// commitTimeout is how long an answer waits to say whether a change has reached the disk and the fleet.
+	commitTimeout = 2 * time.Second
 )
 
 func checkReason(reason string) error {
-	if len(reason) > longestReason {
-		return refuse(http.StatusBadRequest, "the reason is longer than %d bytes", longestReason)
+	if len(reason) > maxReasonLength {
+		return refuse(http.StatusBadRequest, "the reason is longer than %d bytes", maxReasonLength)
 	}
 	return nil
 }
 
-// order makes an order in the name of the user who asks.
-func (c *call) order(subject board.Subject, value string, terms api.Terms) (board.Override, error) {
+// newOverride makes an order in the name of the user who asks.
+func (c *call) newOverride(subject board.Subject, value string, terms api.Terms) (board.Override, error) {
 	o := board.Override{Subject: subject, Value: value, User: c.user.Name, Reason: terms.Reason}
 	if terms.For == "" {
 		return o, checkReason(o.Reason)
@@ -84,20 +84,20 @@ func (c *call) order(subject board.Subject, value string, terms api.Terms) (boar
 	return o, checkReason(o.Reason)
 }
 
-// issue gives all of the orders or none.
-func (c *call) issue(orders ...board.Override) (api.Caveats, error) {
-	commit, err := c.board.Apply(orders...)
+// apply gives all of the orders or none.
+func (c *call) apply(overrides ...board.Override) (api.Caveats, error) {
+	commit, err := c.overrides.Apply(overrides...)
 	if err != nil {
 		return api.Caveats{}, refuse(http.StatusConflict, "%v", err)
 	}
-	ctx, done := control.WithTimeout(context.Background(), c.config.Clock(), patience)
+	ctx, done := control.WithTimeout(context.Background(), c.config.Clock(), commitTimeout)
 	defer done()
-	caveats := c.share()
+	caveats := c.syncFleet()
 	select {
 	case <-commit.Done():
 		err = commit.Err()
 	case <-ctx.Done():
-		err = fmt.Errorf("the disk has not answered in %v", patience)
+		err = fmt.Errorf("the disk has not answered in %v", commitTimeout)
 	}
 	if err != nil {
 		c.Logf(plugin.Crit, "saving an operator's setting: %v", err)
@@ -107,29 +107,29 @@ func (c *call) issue(orders ...board.Override) (api.Caveats, error) {
 }
 
 // record puts a deed of the user who asks on the trail, from which the other nodes repeat it.
-func (c *call) record(subject board.Subject, deed, reason string) api.Caveats {
-	c.board.Record(board.AuditEntry{Subject: subject, Change: deed, User: c.user.Name, Reason: reason})
-	return c.share()
+func (c *call) record(subject board.Subject, action, reason string) api.Caveats {
+	c.overrides.Record(board.AuditEntry{Subject: subject, Change: action, User: c.user.Name, Reason: reason})
+	return c.syncFleet()
 }
 
-func (c *call) share() (caveats api.Caveats) {
+func (c *call) syncFleet() (caveats api.Caveats) {
 	if c.fleet != nil && c.fleet.Sync(c.Context()) != nil {
 		caveats.Warnings = []string{fmt.Sprintf("only this node has it for now; the others get it when store %q is back", c.fleet.Store.Name)}
 	}
 	return caveats
 }
 
-// shown returns nil if no order holds.
-func shown(o board.Override) *api.OverrideValue {
+// showOverride returns nil if no order holds.
+func showOverride(o board.Override) *api.OverrideValue {
 	if o.Value == "" {
 		return nil
 	}
 	return &api.OverrideValue{Value: o.Value, Until: o.Until, User: o.User, Reason: o.Reason}
 }
 
-func byName(orders []board.Override) map[string][]board.Override {
+func byName(overrides []board.Override) map[string][]board.Override {
 	groups := map[string][]board.Override{}
-	for _, o := range orders {
+	for _, o := range overrides {
 		groups[o.Name] = append(groups[o.Name], o)
 	}
 	return groups

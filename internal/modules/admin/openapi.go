@@ -68,7 +68,7 @@ func parameters(r route) []object {
 		all = append(all, object{"name": "name", "in": "path", "required": true, "schema": object{"type": "string"}})
 	}
 	if c := r.count; c != nil {
-		all = append(all, object{"name": c.name, "in": "query", "schema": object{"type": "integer", "minimum": 1, "maximum": c.most, "default": c.byDefault}})
+		all = append(all, object{"name": c.name, "in": "query", "schema": object{"type": "integer", "minimum": 1, "maximum": c.limit, "default": c.defaultValue}})
 	}
 	return all
 }

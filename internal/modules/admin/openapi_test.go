@@ -29,7 +29,7 @@ type description struct {
 	Components struct{ Schemas map[string]*jsonschema.Schema }
 }
 
-func (d description) check(w *world, at string, c content, text string) {
+func (d description) check(w *fixture, at string, c content, text string) {
 	w.Helper()
 	ref := c.Content["application/json"].Schema.Ref
 	if ref == "" {
@@ -59,8 +59,8 @@ func TestOpenAPIIsTrue(t *testing.T) {
 		"put /rooms/{name}":             `{"state": "paused", "active": 5}`,
 	}
 	names := map[string]string{"switches": "reviews", "limits": "shoppers", "upstreams": "shop", "queues": "orders", "rooms": "sale"}
-	edgetest.Run(t, func(w *world) {
-		withLines(w)
+	edgetest.Run(t, func(w *fixture) {
+		withQueueAndRoom(w)
 		startShop(w)
 		for range 5 {
 			w.Get("/limited")

@@ -17,15 +17,15 @@ import (
 type route struct {
 	method, path, summary string
 	role                  users.Role
-	count                 *count       // its one query parameter, if any
+	count                 *countParam  // its one query parameter, if any
 	in, out               reflect.Type // in is nil without a body
 	handle                func(*call) (any, error)
 }
 
-// count is a query parameter that says how much to list.
-type count struct {
-	name            string
-	byDefault, most int
+// countParam is a query parameter that says how much to list.
+type countParam struct {
+	name                string
+	defaultValue, limit int
 }
 
 // call is one request to the API, from a known user.
@@ -37,26 +37,26 @@ type call struct {
 	count int
 }
 
-// reading declares a GET, which every user may make.
-func reading[Out any](path, summary string, handle func(*call) Out) route {
-	return fetching(path, summary, func(c *call) (Out, error) { return handle(c), nil })
+// getRoute declares a GET, which every user may make.
+func getRoute[Out any](path, summary string, handle func(*call) Out) route {
+	return fallibleGetRoute(path, summary, func(c *call) (Out, error) { return handle(c), nil })
 }
 
-// fetching is reading that can fail.
-func fetching[Out any](path, summary string, handle func(*call) (Out, error)) route {
+// fallibleGetRoute is reading that can fail.
+func fallibleGetRoute[Out any](path, summary string, handle func(*call) (Out, error)) route {
 	return route{
 		method: http.MethodGet, path: path, summary: summary, out: reflect.TypeFor[Out](),
 		handle: func(c *call) (any, error) { return handle(c) },
 	}
 }
 
-func (r route) counting(name string, byDefault, most int) route {
-	r.count = &count{name, byDefault, most}
+func (r route) withCount(name string, defaultValue, limit int) route {
+	r.count = &countParam{name, defaultValue, limit}
 	return r
 }
 
-// writing declares an operation that takes a body. If handle refuses with a 4xx, it must have changed nothing.
-func writing[In, Out any](method, path string, role users.Role, summary string, handle func(*call, In) (Out, error)) route {
+// writeRoute declares an operation that takes a body. If handle refuses with a 4xx, it must have changed nothing.
+func writeRoute[In, Out any](method, path string, role users.Role, summary string, handle func(*call, In) (Out, error)) route {
 	return route{
 		method: method, path: path, summary: summary, role: role, in: reflect.TypeFor[In](), out: reflect.TypeFor[Out](),
 		handle: func(c *call) (any, error) {
@@ -69,16 +69,16 @@ func writing[In, Out any](method, path string, role users.Role, summary string, 
 	}
 }
 
-// refusal is an error with a status.
-type refusal struct {
+// statusError is an error with a status.
+type statusError struct {
 	status int
 	cause  string
 }
 
-func (r *refusal) Error() string { return r.cause }
+func (r *statusError) Error() string { return r.cause }
 
 func refuse(status int, format string, args ...any) error {
-	return &refusal{status, fmt.Sprintf(format, args...)}
+	return &statusError{status, fmt.Sprintf(format, args...)}
 }
 
 func unknown(kind, name string) error {
@@ -121,9 +121,9 @@ func (c *call) dispatch(path []byte) (any, error) {
 	return found.handle(c)
 }
 
-func (c *call) readQuery(taken *count) error {
+func (c *call) readQuery(taken *countParam) error {
 	if taken != nil {
-		c.count = taken.byDefault
+		c.count = taken.defaultValue
 	}
 	query, err := url.ParseQuery(string(c.Args()))
 	for name, values := range query {
@@ -131,7 +131,7 @@ func (c *call) readQuery(taken *count) error {
 			// A write that was meant for one key, or for a while, must not be taken for all, or for good.
 			return refuse(http.StatusBadRequest, "unknown query parameter %.40q", name)
 		}
-		c.count, err = plugin.NumberIn(1, taken.most)(values[0])
+		c.count, err = plugin.NumberIn(1, taken.limit)(values[0])
 	}
 	if err != nil {
 		return refuse(http.StatusBadRequest, "invalid query: %v", err)

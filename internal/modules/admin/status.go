@@ -18,7 +18,7 @@ func statusSection(n *node) []route {
 	describe, stores := n.describer(), redis.Stores.All(n.config)
 	description := sync.OnceValue(func() map[string]any { return openAPI(n.routes) })
 	return []route{
-		reading("/status", "Describes this node, its stores and the user who asks.", func(c *call) api.Status {
+		getRoute("/status", "Describes this node, its stores and the user who asks.", func(c *call) api.Status {
 			status := api.Status{Node: describe(), Stores: []api.Store{}, User: c.user.Name, Role: c.user.Role.String()}
 			for _, name := range names(stores) {
 				status.Stores = append(status.Stores, api.Store{Name: name, Healthy: stores[name].Healthy()})
@@ -28,7 +28,7 @@ func statusSection(n *node) []route {
 			}
 			return status
 		}),
-		reading("/nodes", "Lists the nodes that were heard from in the last ten minutes.", func(*call) api.Nodes {
+		getRoute("/nodes", "Lists the nodes that were heard from in the last ten minutes.", func(*call) api.Nodes {
 			list := api.Nodes{Nodes: []fleet.Node{describe()}}
 			if n.fleet != nil {
 				others, err := n.fleet.Others()
@@ -38,19 +38,19 @@ func statusSection(n *node) []route {
 			}
 			return list
 		}),
-		reading("/traffic", "Counts this node's requests in each of the last seconds.", func(c *call) api.Traffic {
+		getRoute("/traffic", "Counts this node's requests in each of the last seconds.", func(c *call) api.Traffic {
 			return api.Traffic{Seconds: n.traffic.Last(c.count)}
-		}).counting("seconds", 60, 300),
-		reading("/audit", "Lists the latest changes, automatic ones included.", func(c *call) api.Audit {
-			entries := n.board.AuditLog(c.count)
+		}).withCount("seconds", 60, 300),
+		getRoute("/audit", "Lists the latest changes, automatic ones included.", func(c *call) api.Audit {
+			entries := n.overrides.AuditLog(c.count)
 			for i, e := range entries {
-				if z := n.watch.Zone(e.Name); e.Kind == limitKind {
+				if z := n.stats.Zone(e.Name); e.Kind == limitKind {
 					entries[i].Key = showKey(z, e.Key)
 				}
 			}
 			return api.Audit{Entries: entries}
-		}).counting("limit", 100, 2*board.AuditLength),
-		reading("/openapi.json", "Describes this API.", func(*call) map[string]any { return description() }),
+		}).withCount("limit", 100, 2*board.AuditLength),
+		getRoute("/openapi.json", "Describes this API.", func(*call) map[string]any { return description() }),
 	}
 }
 
@@ -58,8 +58,8 @@ func (n *node) describer() func() fleet.Node {
 	all := switches.Names.All(n.config)
 	return func() fleet.Node {
 		return fleet.Node{
-			Name: n.board.Node, Version: control.HostOf(n.config).Version(), Up: true, Self: true, Started: n.traffic.Started.UTC(), Seen: n.config.Clock().Now().UTC(),
-			Rates: n.traffic.Rates(), Resources: n.watch.Resources(),
+			Name: n.overrides.Node, Version: control.HostOf(n.config).Version(), Up: true, Self: true, Started: n.traffic.Started.UTC(), Seen: n.config.Clock().Now().UTC(),
+			Rates: n.traffic.Rates(), Resources: n.stats.Resources(),
 			SwitchesOn: slices.DeleteFunc(names(all), func(name string) bool { return !all[name].IsOn() }),
 		}
 	}

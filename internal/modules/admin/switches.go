@@ -11,26 +11,26 @@ import (
 	"github.com/edge/edge/internal/users"
 )
 
-type switchPanel map[string]*switches.Switch
+type switchSet map[string]*switches.Switch
 
 func switchSection(n *node) []route {
-	panel := switchPanel(switches.Names.All(n.config))
+	panel := switchSet(switches.Names.All(n.config))
 	return []route{
-		reading("/switches", "Lists the switches.", func(c *call) api.Switches { return panel.list(c, names(panel)) }),
-		writing(http.MethodPut, "/switches/{name}", users.Operator, "Sets a switch.", func(c *call, in api.SetSwitch) (api.Switches, error) {
+		getRoute("/switches", "Lists the switches.", func(c *call) api.Switches { return panel.list(c, names(panel)) }),
+		writeRoute(http.MethodPut, "/switches/{name}", users.Operator, "Sets a switch.", func(c *call, in api.SetSwitch) (api.Switches, error) {
 			return panel.set(c, api.SetSwitches{c.name: in})
 		}),
-		writing(http.MethodPatch, "/switches", users.Operator, "Sets several switches, all or none.", panel.set),
+		writeRoute(http.MethodPatch, "/switches", users.Operator, "Sets several switches, all or none.", panel.set),
 	}
 }
 
-func (p switchPanel) list(c *call, names []string) api.Switches {
+func (p switchSet) list(c *call, names []string) api.Switches {
 	list := api.Switches{Switches: []api.Switch{}}
 	for _, name := range names {
 		s, state := p[name], p[name].State()
 		item := api.Switch{
 			Name: name, Description: s.Description, On: state.On, State: cmp.Or(state.Override.Value, board.Auto), Cause: state.Cause,
-			Since: state.Since.UTC(), Order: shown(state.Override), From: s.From, Until: s.Until, MaySet: c.user.MaySet(name),
+			Since: state.Since.UTC(), Order: showOverride(state.Override), From: s.From, Until: s.Until, MaySet: c.user.MaySet(name),
 		}
 		for _, condition := range s.When {
 			item.When = append(item.When, condition.Text)
@@ -40,14 +40,14 @@ func (p switchPanel) list(c *call, names []string) api.Switches {
 	return list
 }
 
-func (p switchPanel) set(c *call, batch api.SetSwitches) (list api.Switches, err error) {
+func (p switchSet) set(c *call, batch api.SetSwitches) (list api.Switches, err error) {
 	if len(batch) == 0 {
 		return list, refuse(http.StatusBadRequest, `the batch is empty; expected such as {"NAME": {"state": "on"}}`)
 	}
-	var orders []board.Override
+	var overrides []board.Override
 	for _, name := range names(batch) {
 		in := batch[name]
-		o, err := c.order(board.Subject{Kind: switches.Kind, Name: name}, in.State, in.Terms)
+		o, err := c.newOverride(board.Subject{Kind: switches.Kind, Name: name}, in.State, in.Terms)
 		switch {
 		case p[name] == nil:
 			return list, unknown("switch", name)
@@ -59,9 +59,9 @@ func (p switchPanel) set(c *call, batch api.SetSwitches) (list api.Switches, err
 		if err != nil {
 			return list, fmt.Errorf("switch %q: %w", name, err)
 		}
-		orders = append(orders, o)
+		overrides = append(overrides, o)
 	}
-	caveats, err := c.issue(orders...)
+	caveats, err := c.apply(overrides...)
 	list = p.list(c, names(batch))
 	list.Caveats = caveats
 	return list, err

@@ -13,9 +13,9 @@ import (
 const breakerKind = "breaker"
 
 func upstreamSection(n *node) []route {
-	n.board.Subscribe(breakerKind, func(orders []board.Override) {
-		forced := byName(orders)
-		for _, u := range n.watch.Upstreams {
+	n.overrides.Subscribe(breakerKind, func(overrides []board.Override) {
+		forced := byName(overrides)
+		for _, u := range n.stats.Upstreams {
 			state := control.BreakerAuto
 			for _, o := range forced[u.Name] {
 				state = control.BreakerState(o.Value)
@@ -26,17 +26,17 @@ func upstreamSection(n *node) []route {
 		}
 	})
 	return []route{
-		reading("/upstreams", "Lists the upstreams and their guards.", func(*call) api.Upstreams { return n.listUpstreams(n.watch.Upstreams...) }),
-		writing(http.MethodPut, "/upstreams/{name}/breaker", users.Admin, "Holds a breaker open or closed, or lets it decide again.", setBreaker),
+		getRoute("/upstreams", "Lists the upstreams and their guards.", func(*call) api.Upstreams { return n.listUpstreams(n.stats.Upstreams...) }),
+		writeRoute(http.MethodPut, "/upstreams/{name}/breaker", users.Admin, "Holds a breaker open or closed, or lets it decide again.", setBreaker),
 	}
 }
 
 func (n *node) listUpstreams(upstreams ...*watch.Upstream) api.Upstreams {
-	list, forced := api.Upstreams{Upstreams: []api.Upstream{}}, byName(n.board.Overrides(breakerKind))
+	list, forced := api.Upstreams{Upstreams: []api.Upstream{}}, byName(n.overrides.Overrides(breakerKind))
 	for _, u := range upstreams {
 		item := api.Upstream{Name: u.Name, UpstreamStatus: u.Status(), Recent: u.Recent()}
 		for _, o := range forced[u.Name] {
-			item.Order = shown(o)
+			item.Order = showOverride(o)
 		}
 		list.Upstreams = append(list.Upstreams, item)
 	}
@@ -44,7 +44,7 @@ func (n *node) listUpstreams(upstreams ...*watch.Upstream) api.Upstreams {
 }
 
 func setBreaker(c *call, in api.SetBreaker) (list api.Upstreams, err error) {
-	u := c.watch.Upstream(c.name)
+	u := c.stats.Upstream(c.name)
 	switch state := control.BreakerState(in.State); {
 	case u == nil:
 		return list, unknown("upstream", c.name)
@@ -53,11 +53,11 @@ func setBreaker(c *call, in api.SetBreaker) (list api.Upstreams, err error) {
 	case u.Status().Breaker == control.NoBreaker && state != control.BreakerAuto:
 		return list, refuse(http.StatusConflict, "upstream %q has no breaker", u.Name)
 	}
-	o, err := c.order(board.Subject{Kind: breakerKind, Name: u.Name}, in.State, in.Terms)
+	o, err := c.newOverride(board.Subject{Kind: breakerKind, Name: u.Name}, in.State, in.Terms)
 	if err != nil {
 		return list, err
 	}
-	caveats, err := c.issue(o)
+	caveats, err := c.apply(o)
 	list = c.listUpstreams(u)
 	list.Caveats = caveats
 	return list, err

@@ -21,16 +21,16 @@ import (
 )
 
 const (
-	fastestWarming = 10_000 // requests a second
-	warmingAtOnce  = 32
-	warmingTimeout = time.Minute
+	maxWarmingRate     = 10_000 // requests a second
+	warmingConcurrency = 32
+	warmingTimeout     = time.Minute
 )
 
 // warmer makes real requests, so that each page gets the server, key and
 // guards that a shopper's would. Whatever host a URL names, it dials this node.
 type warmer struct {
 	config       plugin.Config
-	tenure       context.Context
+	configCtx    context.Context
 	scheme, port plugin.Var
 	*lastWarming
 }
@@ -106,7 +106,7 @@ func (w *warmer) listenerOn(port string) string {
 }
 
 func (w *warmer) start(c *call, in api.Warm) (api.Warming, error) {
-	rate, err := plugin.NumberIn(1, fastestWarming)(strings.TrimSuffix(string(cmp.Or(in.Rate, "10")), "r/s"))
+	rate, err := plugin.NumberIn(1, maxWarmingRate)(strings.TrimSuffix(string(cmp.Or(in.Rate, "10")), "r/s"))
 	if err != nil {
 		return api.Warming{}, refuse(http.StatusBadRequest, "invalid rate: %.100v, in requests a second", err)
 	}
@@ -115,7 +115,7 @@ func (w *warmer) start(c *call, in api.Warm) (api.Warming, error) {
 		return api.Warming{}, err
 	}
 	c.record(board.Subject{Kind: cacheKind, Name: everyCache}, fmt.Sprintf("warm %d URLs at %dr/s", len(pages), rate), in.Reason)
-	ctx, stop := context.WithCancel(w.tenure)
+	ctx, stop := context.WithCancel(w.configCtx)
 	status := &api.Warming{State: "running", Total: len(pages)}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -130,15 +130,15 @@ func (w *warmer) start(c *call, in api.Warm) (api.Warming, error) {
 
 func (w *warmer) run(ctx context.Context, pages []page, gap time.Duration, status *api.Warming) {
 	transport := &http.Transport{
-		DialContext: w.config.Dialer().DialContext, MaxIdleConnsPerHost: warmingAtOnce,
+		DialContext: w.config.Dialer().DialContext, MaxIdleConnsPerHost: warmingConcurrency,
 		TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, // the server is this process
 	}
 	defer transport.CloseIdleConnections()
 	var running sync.WaitGroup
-	clock, places := w.config.Clock(), make(chan struct{}, warmingAtOnce)
+	clock, permits := w.config.Clock(), make(chan struct{}, warmingConcurrency)
 	next := clock.Now()
 	for _, p := range pages {
-		if places <- struct{}{}; !plugin.Sleep(ctx, clock, next.Sub(clock.Now())) || ctx.Err() != nil {
+		if permits <- struct{}{}; !plugin.Sleep(ctx, clock, next.Sub(clock.Now())) || ctx.Err() != nil {
 			break
 		}
 		// Time lost to a slow upstream is not made up with a burst.
@@ -146,7 +146,7 @@ func (w *warmer) run(ctx context.Context, pages []page, gap time.Duration, statu
 			next = clock.Now()
 		}
 		running.Go(func() {
-			defer func() { <-places }()
+			defer func() { <-permits }()
 			err := w.fetch(ctx, transport, p)
 			w.mu.Lock()
 			defer w.mu.Unlock()

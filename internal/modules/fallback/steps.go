@@ -166,7 +166,7 @@ func (c *chain) file(text string) (plugin.FallbackStep, error) {
 	root := c.at.Config().Variable(c.at.Position, "document_root")
 	return func(r plugin.Request, commit func(plugin.Request)) bool {
 		relative, dir := name.Eval(r), root.Get(r)
-		if uri.Climbs(relative) || !name.Constant() && !r.MayAccess() {
+		if uri.HasTraversal(relative) || !name.Constant() && !r.MayAccess() {
 			return false
 		}
 		path := append(append(append(r.Alloc(len(dir)+1+len(relative)), dir...), '/'), bytes.TrimLeft(relative, "/")...)

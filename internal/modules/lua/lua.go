@@ -15,18 +15,18 @@ import (
 // Module is the *_by_lua and lua_* directives.
 var Module = plugin.Module{Name: "lua", Directives: declarations(), Setup: setup, Build: build}
 
-const anywhere = plugin.AnyLevel | plugin.LocationIf
+const anyBlock = plugin.AnyLevel | plugin.LocationIf
 
 var (
 	initHook     = newHook(script.Init, plugin.HTTP, plugin.Nearest, "at start and at each reload, which fails if it does")
 	initWorker   = newHook(script.InitWorker, plugin.HTTP, plugin.Nearest, "in each worker, before it takes requests")
-	rewrite      = newHook(script.Rewrite, anywhere, plugin.Nearest, "after the rewrite directives")
-	access       = newHook(script.Access, anywhere, plugin.Nearest, "after the limits, to decide on access")
+	rewrite      = newHook(script.Rewrite, anyBlock, plugin.Nearest, "after the rewrite directives")
+	access       = newHook(script.Access, anyBlock, plugin.Nearest, "after the limits, to decide on access")
 	content      = newHook(script.Content, plugin.Location|plugin.LocationIf, plugin.NotInherited, "to answer the request")
 	balancer     = newHook(script.Balancer, plugin.Upstream, plugin.Nearest, "before each try, to choose the server")
-	headerFilter = newHook(script.HeaderFilter, anywhere, plugin.Nearest, "on the response's header")
-	bodyFilter   = newHook(script.BodyFilter, anywhere, plugin.Nearest, "on each piece of the response's body")
-	logHook      = newHook(script.Log, anywhere, plugin.Nearest, "after the response, before the access log")
+	headerFilter = newHook(script.HeaderFilter, anyBlock, plugin.Nearest, "on the response's header")
+	bodyFilter   = newHook(script.BodyFilter, anyBlock, plugin.Nearest, "on each piece of the response's body")
+	logHook      = newHook(script.Log, anyBlock, plugin.Nearest, "after the response, before the access log")
 )
 
 func declarations() []plugin.Declaration {
@@ -66,7 +66,7 @@ func engineOf(c plugin.Config) *script.Engine {
 		c.OnStart(func() error { return start(c, engine) })
 		for _, group := range upstream.Groups.All(c) {
 			if code := balancer.find(group.Block); code != nil {
-				group.SetPeerSelector(code.steerer(settingsOf(c.HTTP())))
+				group.SetPeerSelector(code.peerSelector(settingsOf(c.HTTP())))
 			}
 		}
 		return engine
@@ -85,10 +85,10 @@ func start(c plugin.Config, engine *script.Engine) error {
 	return engine.Start(first, second)
 }
 
-func (s *source) steerer(settings *script.Settings) upstream.PeerSelector {
-	return func(r plugin.Request, steering *upstream.Selection) plugin.Outcome {
+func (s *source) peerSelector(settings *script.Settings) upstream.PeerSelector {
+	return func(r plugin.Request, selection *upstream.Selection) plugin.Outcome {
 		if program, _ := s.load(r, settings); program != nil {
-			return s.engine.Override(program, settings, r, steering)
+			return s.engine.Override(program, settings, r, selection)
 		}
 		return plugin.Status(http.StatusInternalServerError)
 	}

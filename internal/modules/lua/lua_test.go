@@ -37,11 +37,11 @@ func TestABrokenScriptCostsOnlyItsRequest(t *testing.T) {
 	} {
 		t.Run(code, func(t *testing.T) {
 			w := edgetest.New(t)
-			patience := "1m"
+			timeout := "1m"
 			if logged == overran {
-				patience = "20ms"
+				timeout = "20ms"
 			}
-			w.Start("", `location /bad { lua_timeout `+patience+`; access_by_lua_block { `+code+` } }
+			w.Start("", `location /bad { lua_timeout `+timeout+`; access_by_lua_block { `+code+` } }
 				location / { content_by_lua_block { ngx.print("fine") } }`)
 			for range 2 {
 				w.Get("/bad").Want(500).With("Set-Cookie", "")

@@ -38,7 +38,7 @@ func optionsOf(c plugin.Config) script.Options {
 	expand := strings.NewReplacer("${prefix}", prefix, "$prefix", prefix, ";;", ";"+defaultPath+";")
 	return script.Options{
 		PackagePath: expand.Replace(packagePath.Get(b)), CPath: packageCPath.Get(b),
-		MaxPending: maxPending.Get(b), MaxRunning: maxRunning.Get(b), Outside: settingsOf(b),
+		MaxPending: maxPending.Get(b), MaxRunning: maxRunning.Get(b), WithoutRequest: settingsOf(b),
 	}
 }
 
@@ -59,15 +59,15 @@ var (
 	onError = plugin.Setting("lua_on_error", "deny | allow", "deny", plugin.OneOf(map[string]bool{"deny": false, "allow": true}),
 		"Whether a rewrite or access script that fails gives 500, or lets the request pass.")
 	checkAbort = plugin.Flag("lua_check_client_abort", "off",
-		"Stops a script whose client has left, or calls what it gave to ngx.on_abort.").Within(anywhere)
+		"Stops a script whose client has left, or calls what it gave to ngx.on_abort.").Within(anyBlock)
 	needBody = plugin.Flag("lua_need_request_body", "off",
-		"Reads the request body before a rewrite, access or content script.").Within(anywhere)
+		"Reads the request body before a rewrite, access or content script.").Within(anyBlock)
 	defaultType = plugin.Flag("lua_use_default_type", "on",
-		"Gives a script's response the default_type, unless it sets a Content-Type.").Within(anywhere)
+		"Gives a script's response the default_type, unless it sets a Content-Type.").Within(anyBlock)
 	underscores = plugin.Flag("lua_transform_underscores_in_response_headers", "on",
-		"Takes an underscore in a name of ngx.header for a hyphen.").Within(anywhere)
+		"Takes an underscore in a name of ngx.header for a hyphen.").Within(anyBlock)
 	bufferHTTP10 = plugin.Flag("lua_http10_buffering", "on",
-		"Holds a script's output for an HTTP/1.0 client, to send its length.").Within(anywhere)
+		"Holds a script's output for an HTTP/1.0 client, to send its length.").Within(anyBlock)
 	maxPending = plugin.Setting("lua_max_pending_timers", "NUMBER", "1024", plugin.ParseNumber,
 		"How many timers of one worker may be waiting to fire.").Within(plugin.HTTP)
 	maxRunning = plugin.Setting("lua_max_running_timers", "NUMBER", "256", plugin.ParseNumber,
@@ -75,7 +75,7 @@ var (
 
 	codeCache = &plugin.Directive[bool]{
 		Spec: plugin.Spec{
-			Name: "lua_code_cache", In: anywhere, Args: plugin.Exactly(1), Syntax: "on | off", Default: "on",
+			Name: "lua_code_cache", In: anyBlock, Args: plugin.Exactly(1), Syntax: "on | off", Default: "on",
 			Help: "With off, each request gets a new Lua state and reads its files again. That is for development.",
 		},
 		Parse: func(s *plugin.Statement) (bool, error) {
@@ -96,7 +96,7 @@ func noEffect(name, syntax, help string) *plugin.Directive[string] {
 
 // onlyValue declares a flag of which edge has just one side.
 func onlyValue(name, value, help string) *plugin.Directive[string] {
-	d := noEffect(name, value, help).Within(anywhere)
+	d := noEffect(name, value, help).Within(anyBlock)
 	d.Parse = func(s *plugin.Statement) (string, error) {
 		if !strings.EqualFold(s.Args[0], value) {
 			return "", fmt.Errorf("%q is not supported. %s", s.Args[0], help)

@@ -79,7 +79,7 @@ func (s *source) load(r plugin.Request, settings *script.Settings) (*lang.Progra
 	}
 	var program *lang.Program
 	path, err := s.path.Eval(r), fs.ErrNotExist
-	if s.path.Constant() || !uri.Climbs(path) {
+	if s.path.Constant() || !uri.HasTraversal(path) {
 		program, err = s.engine.File(s.at.Config().Path(string(path)), settings.Uncached)
 	}
 	if err == nil {

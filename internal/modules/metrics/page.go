@@ -51,15 +51,15 @@ type column[T any] struct {
 }
 
 // table writes columns of things, whose names are the values of label.
-func table[Thing, T any](label string, things map[string]Thing, read func(Thing) T, columns ...column[T]) func(*page) {
-	names := slices.Sorted(maps.Keys(things))
+func table[Thing, T any](label string, items map[string]Thing, read func(Thing) T, columns ...column[T]) func(*page) {
+	names := slices.Sorted(maps.Keys(items))
 	return func(p *page) {
 		if names == nil {
 			return
 		}
 		readings := make([]T, len(names))
 		for i, name := range names {
-			readings[i] = read(things[name])
+			readings[i] = read(items[name])
 		}
 		for _, c := range columns {
 			p.family(c.name, c.help)

@@ -69,7 +69,7 @@ func (x *exchange) redirectInside(target []byte) plugin.Outcome {
 	}
 	encoded, args := uri.Split(target)
 	path := uri.AppendDecoded(nil, encoded)
-	if len(path) == 0 || uri.Climbs(path) {
+	if len(path) == 0 || uri.HasTraversal(path) {
 		x.Logf(plugin.Error, "unsafe URI %q was detected in X-Accel-Redirect", target)
 		return plugin.Status(http.StatusNotFound)
 	}

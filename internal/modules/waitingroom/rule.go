@@ -57,7 +57,7 @@ func parseRule(s *plugin.Statement) (*rule, error) {
 }
 
 func parsePage(text string) (string, error) {
-	if text == "" || strings.Contains(text, "$") || uri.Climbs([]byte(text)) {
+	if text == "" || strings.Contains(text, "$") || uri.HasTraversal([]byte(text)) {
 		return "", errors.New("it must be a file under root, without variables")
 	}
 	return text, nil

@@ -77,9 +77,9 @@ func CheckNumber(l *lua.LState, n int) float64 {
 }
 
 // OptNumber is CheckNumber for an argument that may be nil.
-func OptNumber(l *lua.LState, n int, byDefault float64) float64 {
+func OptNumber(l *lua.LState, n int, defaultValue float64) float64 {
 	if l.Get(n) == lua.LNil {
-		return byDefault
+		return defaultValue
 	}
 	return CheckNumber(l, n)
 }
@@ -105,12 +105,12 @@ func EachValue(value lua.LValue, f func(lua.LValue)) {
 // Seconds is a time as ngx.now gives it.
 func Seconds(t time.Time) lua.LNumber { return lua.LNumber(t.UnixMilli()) / 1000 }
 
-// maxRemembered bounds the caches of compiled things, whose keys can come from a request.
-const maxRemembered = 4096
+// maxCached bounds the caches of compiled things, whose keys can come from a request.
+const maxCached = 4096
 
-// Remember adds to a cache, which starts afresh when it is full.
-func Remember[K comparable, V any](cache map[K]V, key K, value V) {
-	if len(cache) >= maxRemembered {
+// CachePut adds to a cache, which starts afresh when it is full.
+func CachePut[K comparable, V any](cache map[K]V, key K, value V) {
+	if len(cache) >= maxCached {
 		clear(cache)
 	}
 	cache[key] = value

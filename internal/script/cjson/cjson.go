@@ -27,8 +27,8 @@ type shared struct {
 	stack []lua.LValue
 }
 
-// maxKept bounds the scratch memory that a worker keeps between calls, in elements.
-const maxKept = 64 << 10
+// maxKeptBuffer bounds the scratch memory that a worker keeps between calls, in elements.
+const maxKeptBuffer = 64 << 10
 
 func sharedOf(h bind.Host, l *lua.LState) *shared {
 	const key = "cjson"
@@ -89,7 +89,7 @@ func conversion(convert func(*lua.LState, lua.LValue) (lua.LValue, error), safe 
 	}
 }
 
-// problem is an error whose text is lua-cjson's, capital and all.
-type problem string
+// cjsonError is an error whose text is lua-cjson's, capital and all.
+type cjsonError string
 
-func (p problem) Error() string { return string(p) }
+func (p cjsonError) Error() string { return string(p) }

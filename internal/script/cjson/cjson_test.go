@@ -14,21 +14,21 @@ import (
 	"github.com/edge/edge/internal/script/lang"
 )
 
-// bench is an instance, and a VM to run it in.
-type bench struct {
+// fixture is an instance, and a VM to run it in.
+type fixture struct {
 	testing.TB
 	*instance
 }
 
-func newBench(t testing.TB) bench {
+func newFixture(t testing.TB) fixture {
 	vm := lang.New(lang.Options{})
 	l := vm.State()
-	return bench{t, &instance{&shared{
+	return fixture{t, &instance{&shared{
 		vm: vm, null: l.NewUserData(), emptyArray: l.NewUserData(), arrayMT: l.NewTable(), emptyArrayMT: l.NewTable(),
 	}, defaults}}
 }
 
-func (b bench) run(f func(*lua.LState)) {
+func (b fixture) run(f func(*lua.LState)) {
 	function := b.vm.State().NewFunction(func(l *lua.LState) int {
 		f(l)
 		return 0
@@ -38,7 +38,7 @@ func (b bench) run(f func(*lua.LState)) {
 	}
 }
 
-func (b bench) recode(text string) (again string, err error) {
+func (b fixture) recode(text string) (again string, err error) {
 	b.run(func(l *lua.LState) {
 		var value lua.LValue
 		if value, err = b.decode(l, text); err == nil {
@@ -53,7 +53,7 @@ const order = `{"id":1234567,"user":"ann","paid":true,"note":null,"total":129.95
 	"items":[{"sku":"A-1","n":2,"price":19.99},{"sku":"B-22","n":1,"price":89.97}],"tags":[]}`
 
 // A lone surrogate is an error here, and a long number is rounded.
-var readOtherwise = regexp.MustCompile(`(?i)\\ud[89a-f]|[\d.]{15}|e[+-]?\d{3}`)
+var knownDifferences = regexp.MustCompile(`(?i)\\ud[89a-f]|[\d.]{15}|e[+-]?\d{3}`)
 
 func FuzzAgreesWithEncodingJSON(f *testing.F) {
 	for _, seed := range []string{
@@ -61,7 +61,7 @@ func FuzzAgreesWithEncodingJSON(f *testing.F) {
 	} {
 		f.Add(seed)
 	}
-	b := newBench(f)
+	b := newFixture(f)
 	b.markArrays = on
 	f.Fuzz(func(t *testing.T, text string) {
 		b.TB = t
@@ -70,7 +70,7 @@ func FuzzAgreesWithEncodingJSON(f *testing.F) {
 			t.Fatalf("%q became %q, which is not JSON", text, again)
 		}
 		var want, got any
-		if json.Unmarshal([]byte(text), &want) != nil || !utf8.ValidString(text) || readOtherwise.MatchString(text) || len(text) > 2*b.decodeDepth {
+		if json.Unmarshal([]byte(text), &want) != nil || !utf8.ValidString(text) || knownDifferences.MatchString(text) || len(text) > 2*b.decodeDepth {
 			return
 		}
 		if err != nil || json.Unmarshal([]byte(again), &got) != nil || !reflect.DeepEqual(got, want) {
@@ -80,7 +80,7 @@ func FuzzAgreesWithEncodingJSON(f *testing.F) {
 }
 
 func TestNestingIsBoundedWhateverTheSetting(t *testing.T) {
-	b := newBench(t)
+	b := newFixture(t)
 	b.decodeDepth, b.encodeDepth = 1<<30, 1<<30
 	if _, err := b.recode(strings.Repeat("[", 1<<20)); err == nil || !strings.Contains(err.Error(), "too many nested") {
 		t.Errorf("decode: got %v", err)
@@ -95,7 +95,7 @@ func TestNestingIsBoundedWhateverTheSetting(t *testing.T) {
 }
 
 func BenchmarkDecode(b *testing.B) {
-	c := newBench(b)
+	c := newFixture(b)
 	b.ReportAllocs()
 	c.run(func(l *lua.LState) {
 		for b.Loop() {
@@ -105,7 +105,7 @@ func BenchmarkDecode(b *testing.B) {
 }
 
 func BenchmarkEncode(b *testing.B) {
-	c := newBench(b)
+	c := newFixture(b)
 	b.ReportAllocs()
 	c.run(func(l *lua.LState) {
 		value, _ := c.decode(l, order)

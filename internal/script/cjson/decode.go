@@ -18,7 +18,7 @@ type decoder struct {
 
 func (c *instance) decode(l *lua.LState, text string) (lua.LValue, error) {
 	if len(text) >= 2 && (text[0] == 0 || text[1] == 0) {
-		return nil, problem("JSON parser does not support UTF-16 or UTF-32")
+		return nil, cjsonError("JSON parser does not support UTF-16 or UTF-32")
 	}
 	d := decoder{instance: c, l: l, members: c.stack, scanner: scanner{input: text, lenient: c.decodeInvalid == on}}
 	c.stack = nil // after a failure it holds values, and is let go
@@ -30,14 +30,14 @@ func (c *instance) decode(l *lua.LState, text string) (lua.LValue, error) {
 	if d.next() != tokenEnd {
 		return nil, d.expected("the end")
 	}
-	if cap(d.members) <= maxKept {
+	if cap(d.members) <= maxKeptBuffer {
 		c.stack = d.members
 	}
 	return value, nil
 }
 
 func (d *decoder) expected(what string) error {
-	return problem(fmt.Sprintf("Expected %s but found %s at character %d", what, tokenNames[d.token], d.start+1))
+	return cjsonError(fmt.Sprintf("Expected %s but found %s at character %d", what, tokenNames[d.token], d.start+1))
 }
 
 // value reads the value that starts with the current token.
@@ -48,8 +48,8 @@ func (d *decoder) value(depth int) (lua.LValue, error) {
 	case tokenNull:
 		return d.null, nil
 	case tokenObject, tokenArray:
-		if depth++; depth > min(d.decodeDepth, deepest) {
-			return nil, problem(fmt.Sprintf("Found too many nested data structures (%d) at character %d", depth, d.at))
+		if depth++; depth > min(d.decodeDepth, maxDepth) {
+			return nil, cjsonError(fmt.Sprintf("Found too many nested data structures (%d) at character %d", depth, d.at))
 		}
 		if d.vm.Check(d.l); d.token == tokenObject {
 			return d.object(depth)

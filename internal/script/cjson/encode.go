@@ -16,10 +16,10 @@ type encoder struct {
 	out []byte
 }
 
-const errTooLong = problem("not enough memory")
+const errTooLong = cjsonError("not enough memory")
 
 func cannotSerialise(value lua.LValue, reason string) error {
-	return problem("Cannot serialise " + value.Type().String() + ": " + reason)
+	return cjsonError("Cannot serialise " + value.Type().String() + ": " + reason)
 }
 
 func (c *instance) encode(l *lua.LState, value lua.LValue) (lua.LValue, error) {
@@ -30,7 +30,7 @@ func (c *instance) encode(l *lua.LState, value lua.LValue) (lua.LValue, error) {
 	if err := e.value(value, 0); err != nil {
 		return nil, err
 	}
-	if c.keepBuffer == on && cap(e.out) <= maxKept {
+	if c.keepBuffer == on && cap(e.out) <= maxKeptBuffer {
 		c.text = e.out
 	}
 	return lua.LString(e.out), nil
@@ -112,8 +112,8 @@ func (e *encoder) number(n float64) error {
 }
 
 func (e *encoder) table(t *lua.LTable, depth int) error {
-	if depth > min(e.encodeDepth, deepest) {
-		return problem("Cannot serialise, excessive nesting (" + strconv.Itoa(depth) + ")")
+	if depth > min(e.encodeDepth, maxDepth) {
+		return cjsonError("Cannot serialise, excessive nesting (" + strconv.Itoa(depth) + ")")
 	}
 	e.vm.Check(e.l)
 	if t.Metatable == e.arrayMT {

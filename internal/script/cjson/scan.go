@@ -81,7 +81,7 @@ func (s *scanner) next() token {
 	case s.skip("null"):
 		s.token = tokenNull
 	case s.lenient && (c == '+' || s.isWordNumber(s.at)):
-		s.token = s.oddNumber()
+		s.token = s.nonStandardNumber()
 	default:
 		s.token = badToken
 	}
@@ -175,7 +175,7 @@ func (s *scanner) number() token {
 		if !s.lenient {
 			return badNumber
 		}
-		return s.oddNumber()
+		return s.nonStandardNumber()
 	}
 	if s.peek(end) == '.' {
 		end = s.skipDigits(end + 1)
@@ -193,7 +193,7 @@ func (s *scanner) number() token {
 
 var strtod = regexp.MustCompile(`^(?i)[+-]?(?:(0x(?:[\da-f]+\.?|\.[\da-f])[\da-f]*)(p[+-]?\d+)?|(?:\d+\.?|\.\d)\d*(?:e[+-]?\d+)?|inf(?:inity)?|(nan))`)
 
-func (s *scanner) oddNumber() token {
+func (s *scanner) nonStandardNumber() token {
 	switch found := strtod.FindStringSubmatch(s.input[s.at:]); {
 	case found == nil:
 		return badNumber

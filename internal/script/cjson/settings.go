@@ -21,8 +21,8 @@ const (
 
 var choices = []string{"off", "on", "null"}
 
-// deepest bounds the recursion, whatever the settings allow.
-const deepest = 10000
+// maxDepth bounds the recursion, whatever the settings allow.
+const maxDepth = 10000
 
 type settings struct {
 	encodeDepth, decodeDepth, precision int

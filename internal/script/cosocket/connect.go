@@ -43,12 +43,12 @@ func (s *socket) readTarget(l *lua.LState, datagram bool) (to target, options *l
 	if options, _ = l.Get(last).(*lua.LTable); options == nil {
 		return to, nil, nil
 	}
-	number := func(name string, least, byDefault int) int {
+	number := func(name string, least, defaultValue int) int {
 		value := l.GetField(options, name)
 		n, ok := lang.ToNumber(value)
 		switch {
 		case value == lua.LNil:
-			return byDefault
+			return defaultValue
 		case !ok:
 			l.ArgError(last, fmt.Sprintf("bad %q option type: %s", name, value.Type()))
 		case !(n >= float64(least)):
@@ -99,56 +99,56 @@ func (s *socket) connect(l *lua.LState) int {
 // open gives the socket a link, in place of any that it has.
 func (s *socket) open(l *lua.LState, to target) (err error) {
 	s.MustWait(l)
-	if err = s.free(l, anything); err != nil {
+	if err = s.checkNotBusy(l, anything); err != nil {
 		return err
 	}
-	s.hangUp()
-	s.own()
+	s.closeConn()
+	s.setOwner()
 	if to.backlog != noBacklog && to.size == 0 {
 		to.size = s.settings.poolSize
 	}
-	var t ticket
+	var t reservation
 	if !to.datagram {
 		s.scratch = to.appendPoolName(s.scratch[:0])
-		t, err = s.pools.enter(s.scratch, to.capacity)
+		t, err = s.pools.reserve(s.scratch, to.capacity)
 	}
-	if s.link = t.link; err == nil && s.link == nil {
+	if s.conn = t.conn; err == nil && s.conn == nil {
 		err = s.openNew(l, to, t)
 	}
 	if err != nil {
-		s.hangUp()
+		s.closeConn()
 	}
 	return err
 }
 
-func (s *socket) openNew(l *lua.LState, to target, t ticket) (err error) {
+func (s *socket) openNew(l *lua.LState, to target, t reservation) (err error) {
 	set, timeout := s.settings, s.timeouts().connect
 	s.busy |= connecting
 	defer func() {
-		if s.busy &^= connecting; t.link == nil || s.owner == nil {
-			s.pools.surrender(&t)
+		if s.busy &^= connecting; t.conn == nil || s.owner == nil {
+			s.pools.cancel(&t)
 		}
-		s.link = t.link
+		s.conn = t.conn
 	}()
 	s.Wait(l, func(ctx context.Context) {
-		if t.turn != nil {
-			queued, cancel := within(ctx, s.clock, timeout)
+		if t.waiter != nil {
+			queued, cancel := withTimeout(ctx, s.clock, timeout)
 			err = s.pools.await(queued, &t)
 			cancel()
 		}
-		if err != nil || t.link != nil {
+		if err != nil || t.conn != nil {
 			return
 		}
-		var conn net.Conn
-		if conn, err = s.dial(ctx, to, set, timeout); err == nil {
-			t.link = &link{
-				clock: s.clock, conn: conn, source: conn, chunk: set.bufferSize,
+		var netConn net.Conn
+		if netConn, err = s.dial(ctx, to, set, timeout); err == nil {
+			t.conn = &conn{
+				clock: s.clock, netConn: netConn, source: netConn, chunk: set.bufferSize,
 				pool: t.pool, poolName: string(to.appendPoolName(nil)),
 			}
 		}
 	})
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		s.logf("connect() failed (%s), when connecting to %s", systemText(errno), to)
+		s.logf("connect() failed (%s), when connecting to %s", errnoText(errno), to)
 	} else if errors.Is(err, errTimeout) {
 		s.logf("lua tcp socket connect timed out, when connecting to %s", to)
 	}
@@ -160,8 +160,8 @@ func (to target) String() string {
 	return string((&target{host: to.host, port: to.port}).appendPoolName(nil))
 }
 
-// systemText is an error as nginx logs it.
-func systemText(errno syscall.Errno) string {
+// errnoText is an error as nginx logs it.
+func errnoText(errno syscall.Errno) string {
 	text := errno.Error()
 	return fmt.Sprintf("%d: %s%s", int(errno), strings.ToUpper(text[:1]), text[1:])
 }

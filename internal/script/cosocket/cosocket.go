@@ -13,9 +13,9 @@ import (
 
 // Libraries are the clients, by module name.
 var Libraries = map[string]bind.Library{
-	"resty.redis":        {Open: openRedis, Yields: true},
-	"resty.http":         {Yields: true},
-	"resty.http_headers": {Yields: true},
+	"resty.redis":        {Open: openRedis, Replaceable: true},
+	"resty.http":         {Replaceable: true},
+	"resty.http_headers": {Replaceable: true},
 	"resty.http_body":    {},
 	"resty.http_dial":    {},
 	"resty.http_message": {},

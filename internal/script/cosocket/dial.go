@@ -16,8 +16,8 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// within returns a context that ends with errTimeout after d.
-func within(parent context.Context, clock plugin.Clock, d time.Duration) (context.Context, func()) {
+// withTimeout returns a context that ends with errTimeout after d.
+func withTimeout(parent context.Context, clock plugin.Clock, d time.Duration) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(parent)
 	stop := clock.AfterFunc(d, func() { cancel(errTimeout) })
 	return ctx, func() {
@@ -31,25 +31,25 @@ type sourceDialer interface {
 	DialFrom(ctx context.Context, from, address string) (net.Conn, error)
 }
 
-func (n *network) dial(ctx context.Context, to target, set *settings, timeout time.Duration) (conn net.Conn, err error) {
+func (n *network) dial(ctx context.Context, to target, set *settings, timeout time.Duration) (netConn net.Conn, err error) {
 	kind, address, err := to.resolve(ctx, set)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := within(ctx, n.clock, timeout)
+	ctx, cancel := withTimeout(ctx, n.clock, timeout)
 	defer cancel()
 	dialer := n.Config().Dialer()
 	if to.from == "" || kind != "tcp" {
-		conn, err = dialer.DialContext(ctx, kind, address)
+		netConn, err = dialer.DialContext(ctx, kind, address)
 	} else if chooser, ok := dialer.(sourceDialer); ok {
-		conn, err = chooser.DialFrom(ctx, to.from, address)
+		netConn, err = chooser.DialFrom(ctx, to.from, address)
 	} else {
 		err = syscall.EADDRNOTAVAIL
 	}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	return conn, err
+	return netConn, err
 }
 
 func (to *target) resolve(ctx context.Context, set *settings) (kind, address string, err error) {

@@ -115,10 +115,10 @@ func TestHTTPResponsesOfEveryShape(t *testing.T) {
 		edgetest.Run(t, func(w *edgetest.World) {
 			l := w.Listen("9001")
 			go func() {
-				conn, _ := l.Accept()
-				defer conn.Close()
-				_, _ = http.ReadRequest(bufio.NewReader(conn))
-				_, _ = io.WriteString(conn, response)
+				netConn, _ := l.Accept()
+				defer netConn.Close()
+				_, _ = http.ReadRequest(bufio.NewReader(netConn))
+				_, _ = io.WriteString(netConn, response)
 			}()
 			w.Start("", content("/", `
 				local res, err = require("resty.http").new():request_uri("http://127.0.0.1:9001")

@@ -33,11 +33,11 @@ func serve(w *edgetest.World, kind, address string, handle func(net.Conn)) strin
 	w.Must(err)
 	w.Cleanup(func() { _ = l.Close() })
 	go func() {
-		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
-			go func(conn net.Conn) {
-				defer conn.Close()
-				handle(conn)
-			}(conn)
+		for netConn, err := l.Accept(); err == nil; netConn, err = l.Accept() {
+			go func(netConn net.Conn) {
+				defer netConn.Close()
+				handle(netConn)
+			}(netConn)
 		}
 	}()
 	return admit(w, l.Addr())
@@ -51,7 +51,7 @@ func admit(w *edgetest.World, address net.Addr) string {
 	return fmt.Sprintf("%q", "unix:"+address.String())
 }
 
-func echo(conn net.Conn) { _, _ = io.Copy(conn, conn) }
+func echo(netConn net.Conn) { _, _ = io.Copy(netConn, netConn) }
 
 func TestOneThreadWritesMoreThanTheBuffersHoldWhileAnotherReads(t *testing.T) {
 	dir, err := os.MkdirTemp("", "") // the path of a socket must be short
@@ -96,14 +96,14 @@ func TestAConnectTimesOutAndMayGoUnlogged(t *testing.T) {
 	})
 }
 
-func TestAPoolDropsAConnectionThatIsNotQuiet(t *testing.T) {
+func TestAPoolDropsAConnectionThatIsNotIdle(t *testing.T) {
 	w := edgetest.New(t)
 	peers := make(chan net.Conn, 3)
 	w.Start("", content("/", `
 		local sock = assert(ngx.socket.connect(%s))
-		show(sock:getreusedtimes(), sock:setkeepalive())`, serve(w, "tcp", "127.0.0.1:0", func(conn net.Conn) {
-		peers <- conn
-		_, _ = io.Copy(io.Discard, conn)
+		show(sock:getreusedtimes(), sock:setkeepalive())`, serve(w, "tcp", "127.0.0.1:0", func(netConn net.Conn) {
+		peers <- netConn
+		_, _ = io.Copy(io.Discard, netConn)
 	})))
 	w.Get("/").Want(200, "0 1\n")
 	for _, spoil := range []func(net.Conn){func(c net.Conn) { _ = c.Close() }, func(c net.Conn) { _, _ = io.WriteString(c, "stray") }} {
@@ -132,10 +132,10 @@ func TestSocketsAreClosedHoweverARequestEnds(t *testing.T) {
 				w.Start("", "location = / { "+location+" }")
 				for range 2 { // the second finds the pool's one place free
 					go w.Do(edgetest.Request{Line: "GET /", Timeout: time.Second})
-					conn, err := l.Accept()
+					netConn, err := l.Accept()
 					w.Must(err)
-					_ = conn.SetReadDeadline(time.Now().Add(2 * time.Second)) // it may be closed already
-					_, err = io.ReadAll(conn)
+					_ = netConn.SetReadDeadline(time.Now().Add(2 * time.Second)) // it may be closed already
+					_, err = io.ReadAll(netConn)
 					w.Must(err)
 					time.Sleep(time.Second)
 				}

@@ -40,14 +40,14 @@ func (s *socket) readOption(l *lua.LState) (o option, problem string) {
 	switch {
 	case !known:
 		return o, "unsupported option " + name
-	case s.link == nil:
+	case s.conn == nil:
 		return o, errClosed.Error()
 	}
 	return o, ""
 }
 
-func (o option) set(k *link, value int) error {
-	return sockets.Control(k.conn, func(fd int) error { return syscall.SetsockoptInt(fd, o.level, o.name, value) })
+func (o option) set(cn *conn, value int) error {
+	return sockets.Control(cn.netConn, func(fd int) error { return syscall.SetsockoptInt(fd, o.level, o.name, value) })
 }
 
 func (s *socket) setOption(l *lua.LState) int {
@@ -62,7 +62,7 @@ func (s *socket) setOption(l *lua.LState) int {
 	if l.Get(3) == lua.LTrue {
 		value = 1
 	}
-	if err := o.set(s.link, int(value)); err != nil {
+	if err := o.set(s.conn, int(value)); err != nil {
 		return result(l, err)
 	}
 	return bind.Push(l, lua.LTrue)
@@ -74,7 +74,7 @@ func (s *socket) getOption(l *lua.LState) int {
 		return bind.Fail(l, problem)
 	}
 	var value int
-	if err := sockets.Control(s.link.conn, func(fd int) (err error) {
+	if err := sockets.Control(s.conn.netConn, func(fd int) (err error) {
 		value, err = syscall.GetsockoptInt(fd, o.level, o.name)
 		return err
 	}); err != nil {

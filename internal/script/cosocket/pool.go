@@ -34,16 +34,16 @@ type capacity struct{ size, backlog int }
 type pool struct {
 	capacity
 	name    string
-	places  int     // connections idle, in use or being made
-	idle    []*link // oldest first
-	waiting []chan *link
+	open    int     // connections idle, in use or being made
+	idle    []*conn // oldest first
+	waiters []chan *conn
 }
 
-// ticket is an idle link, a place to make one in, a turn to wait for either, or nothing if there is no pool.
-type ticket struct {
-	pool *pool
-	link *link
-	turn chan *link
+// reservation is an idle link, a place to make one in, a turn to wait for either, or nothing if there is no pool.
+type reservation struct {
+	pool   *pool
+	conn   *conn
+	waiter chan *conn
 }
 
 func newPools(clock plugin.Clock) *pools { return &pools{clock: clock, byName: map[string]*pool{}} }
@@ -58,113 +58,113 @@ func (ps *pools) find(name []byte, want capacity) *pool {
 	return p
 }
 
-func (ps *pools) enter(name []byte, want capacity) (ticket, error) {
+func (ps *pools) reserve(name []byte, want capacity) (reservation, error) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	p := ps.find(name, want)
 	if p == nil {
-		return ticket{}, nil
+		return reservation{}, nil
 	}
 	for last := len(p.idle) - 1; last >= 0; last-- {
-		k := p.idle[last]
-		if p.idle = slices.Delete(p.idle, last, last+1); k.usable(ps.clock.Now()) {
-			k.reused++
-			return ticket{pool: p, link: k}, nil
+		cn := p.idle[last]
+		if p.idle = slices.Delete(p.idle, last, last+1); cn.usable(ps.clock.Now()) {
+			cn.reused++
+			return reservation{pool: p, conn: cn}, nil
 		}
-		_ = k.conn.Close()
-		p.places--
+		_ = cn.netConn.Close()
+		p.open--
 	}
 	switch {
-	case p.backlog == noBacklog || p.places < p.size:
-		p.places++
-		return ticket{pool: p}, nil
-	case len(p.waiting) >= p.backlog:
-		return ticket{}, errBacklogFull
+	case p.backlog == noBacklog || p.open < p.size:
+		p.open++
+		return reservation{pool: p}, nil
+	case len(p.waiters) >= p.backlog:
+		return reservation{}, errBacklogFull
 	}
-	turn := make(chan *link, 1)
-	p.waiting = append(p.waiting, turn)
-	return ticket{pool: p, turn: turn}, nil
+	waiter := make(chan *conn, 1)
+	p.waiters = append(p.waiters, waiter)
+	return reservation{pool: p, waiter: waiter}, nil
 }
 
-func (k *link) usable(now time.Time) bool {
-	return (k.expires.IsZero() || now.Before(k.expires)) && k.quiet()
+func (cn *conn) usable(now time.Time) bool {
+	return (cn.expires.IsZero() || now.Before(cn.expires)) && cn.isIdle()
 }
 
 // await turns a ticket's turn into a link or a place, or into nothing if ctx ends first.
-func (ps *pools) await(ctx context.Context, t *ticket) error {
+func (ps *pools) await(ctx context.Context, t *reservation) error {
 	select {
-	case t.link = <-t.turn:
-		t.turn = nil
+	case t.conn = <-t.waiter:
+		t.waiter = nil
 		return nil
 	case <-ctx.Done():
-		ps.surrender(t)
+		ps.cancel(t)
 		return context.Cause(ctx)
 	}
 }
 
-// surrender gives up whatever t holds.
-func (ps *pools) surrender(t *ticket) {
+// cancel gives up whatever t holds.
+func (ps *pools) cancel(t *reservation) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	defer func() { *t = ticket{} }()
-	if t.turn != nil {
-		if at := slices.Index(t.pool.waiting, t.turn); at >= 0 {
-			t.pool.waiting = slices.Delete(t.pool.waiting, at, at+1)
+	defer func() { *t = reservation{} }()
+	if t.waiter != nil {
+		if at := slices.Index(t.pool.waiters, t.waiter); at >= 0 {
+			t.pool.waiters = slices.Delete(t.pool.waiters, at, at+1)
 			return
 		}
-		t.link = <-t.turn
+		t.conn = <-t.waiter
 	}
-	if t.link != nil {
-		_ = t.link.conn.Close()
+	if t.conn != nil {
+		_ = t.conn.netConn.Close()
 	}
 	if t.pool != nil {
-		ps.vacate(t.pool)
+		ps.release(t.pool)
 	}
 }
 
-func (ps *pools) discard(k *link) { ps.surrender(&ticket{pool: k.pool, link: k}) }
+func (ps *pools) discard(cn *conn) { ps.cancel(&reservation{pool: cn.pool, conn: cn}) }
 
-func (ps *pools) vacate(p *pool) {
-	if p.places <= p.size && p.handOver(nil) {
+func (ps *pools) release(p *pool) {
+	if p.open <= p.size && p.giveToWaiter(nil) {
 		return
 	}
-	if p.places--; p.places == 0 {
+	if p.open--; p.open == 0 {
 		delete(ps.byName, p.name)
 	}
 }
 
-func (p *pool) handOver(k *link) bool {
-	if len(p.waiting) == 0 {
+func (p *pool) giveToWaiter(cn *conn) bool {
+	if len(p.waiters) == 0 {
 		return false
 	}
-	if k != nil {
-		k.reused++
+	if cn != nil {
+		cn.reused++
 	}
-	p.waiting[0] <- k
-	p.waiting[0], p.waiting = nil, p.waiting[1:]
+	p.waiters[0] <- cn
+	p.waiters[0], p.waiters = nil, p.waiters[1:]
 	return true
 }
 
-// keep takes a link that its script has done with. The size is for a pool that does not exist yet.
-func (ps *pools) keep(k *link, size int, idle time.Duration) {
-	if k.expires = (time.Time{}); idle > 0 {
-		k.expires = ps.clock.Now().Add(idle)
+// put takes a link that its script has done with. The size is for a pool that does not exist yet.
+func (ps *pools) put(cn *conn, size int, idle time.Duration) {
+	if cn.expires = (time.Time{}); idle > 0 {
+		cn.expires = ps.clock.Now().Add(idle)
 	}
-	k.shrink()
+	cn.shrink()
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	if k.pool == nil {
-		k.pool = ps.find([]byte(k.poolName), capacity{size, noBacklog})
-		k.pool.places++
+	if cn.pool == nil {
+		cn.pool = ps.find([]byte(cn.poolName), capacity{size, noBacklog})
+		cn.pool.open++
 	}
-	p := k.pool
-	if p.handOver(k) {
+	p := cn.pool
+	if p.giveToWaiter(cn) {
 		return
 	}
-	if p.idle = append(p.idle, k); len(p.idle) > p.size || len(ps.byName) > maxPools || ps.closed {
-		_ = p.idle[0].conn.Close()
+	if p.idle = append(p.idle, cn); len(p.idle) > p.size || len(ps.byName) > maxPools || ps.closed {
+		_ = p.idle[0].netConn.Close()
 		p.idle = slices.Delete(p.idle, 0, 1)
-		ps.vacate(p)
+		ps.release(p)
 	}
 	if ps.stopSweep == nil && !ps.closed {
 		ps.stopSweep = ps.clock.AfterFunc(sweepEvery, ps.sweep)
@@ -176,12 +176,12 @@ func (ps *pools) sweep() {
 	defer ps.mu.Unlock()
 	now, left := ps.clock.Now(), 0
 	for _, p := range ps.byName {
-		p.idle = slices.DeleteFunc(p.idle, func(k *link) bool {
-			if !ps.closed && k.usable(now) {
+		p.idle = slices.DeleteFunc(p.idle, func(cn *conn) bool {
+			if !ps.closed && cn.usable(now) {
 				return false
 			}
-			_ = k.conn.Close()
-			ps.vacate(p)
+			_ = cn.netConn.Close()
+			ps.release(p)
 			return true
 		})
 		left += len(p.idle)

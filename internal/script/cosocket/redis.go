@@ -21,7 +21,7 @@ type redisState struct {
 // redisSession is the state of the connection at the server.
 type redisSession struct {
 	inTransaction bool
-	overdue       bool // a blocking command has timed out
+	readTimedOut  bool // a blocking command has timed out
 	subscriptions *subscriptions
 }
 
@@ -169,7 +169,7 @@ func (s *socket) redisConnect(l *lua.LState) int {
 	to.variant = options.variant()
 	if err = s.open(l, to); err == nil {
 		if err = s.prepare(l, &options); err != nil {
-			s.hangUp()
+			s.closeConn()
 		}
 	}
 	return result(l, err)
@@ -177,16 +177,16 @@ func (s *socket) redisConnect(l *lua.LState) int {
 
 func (s *socket) prepare(l *lua.LState, o *redisOptions) error {
 	if o.keepAlive {
-		if err := keepAliveOption.set(s.link, 1); err != nil {
+		if err := keepAliveOption.set(s.conn, 1); err != nil {
 			return errors.New("failed to enable tcp keepalive: " + describe(err))
 		}
 	}
 	if o.tls {
-		if err := s.shakeHands(l, o.handshake); err != nil {
+		if err := s.runHandshake(l, o.handshake); err != nil {
 			return errors.New("failed to do ssl handshake: " + describe(err))
 		}
 	}
-	if s.link.reused > 0 {
+	if s.conn.reused > 0 {
 		return nil
 	}
 	if o.password != "" {
@@ -194,25 +194,25 @@ func (s *socket) prepare(l *lua.LState, o *redisOptions) error {
 		if o.username == "" {
 			words = []string{"auth", o.password}
 		}
-		if problem := s.insist(l, words...); problem != "" {
+		if problem := s.mustSucceed(l, words...); problem != "" {
 			return errors.New("failed to authenticate: " + problem)
 		}
 	}
 	if cmp.Or(o.db, "0") != "0" {
-		if problem := s.insist(l, "select", o.db); problem != "" {
+		if problem := s.mustSucceed(l, "select", o.db); problem != "" {
 			return fmt.Errorf("failed to select database %s: %s", o.db, problem)
 		}
 	}
 	return nil
 }
 
-// insist runs a command, and returns why it failed, or "".
-func (s *socket) insist(l *lua.LState, words ...string) (problem string) {
+// mustSucceed runs a command, and returns why it failed, or "".
+func (s *socket) mustSucceed(l *lua.LState, words ...string) (problem string) {
 	request := appendCount(nil, '*', len(words))
 	for _, word := range words {
 		request = appendBulk(request, word)
 	}
-	if _, message := s.ask(l, request, closeIfLate); message != nil {
+	if _, message := s.roundTrip(l, request, closeOnTimeout); message != nil {
 		return message.String()
 	}
 	return ""

@@ -9,12 +9,12 @@ import (
 	"github.com/edge/edge/internal/script/lang"
 )
 
-// patience is what becomes of a connection whose reply does not come in time.
-type patience bool
+// timeoutPolicy is what becomes of a connection whose reply does not come in time.
+type timeoutPolicy bool
 
 const (
-	closeIfLate patience = false // or the next command would get that reply
-	keepIfLate  patience = true
+	closeOnTimeout timeoutPolicy = false // or the next command would get that reply
+	keepOnTimeout  timeoutPolicy = true
 )
 
 // transactionStep is what a command does to a transaction.
@@ -33,7 +33,7 @@ func (step transactionStep) apply(session *redisSession) {
 
 type command struct {
 	name        string
-	patience    patience
+	onTimeout   timeoutPolicy
 	transaction transactionStep
 	spreads     func(l *lua.LState, table *lua.LTable) // a table in place of the last arguments
 	subscribes  bool
@@ -45,7 +45,7 @@ func newCommand(name string) *command {
 	c := &command{name: name}
 	switch name = strings.ToLower(name); name {
 	case "blpop", "brpop":
-		c.patience = keepIfLate
+		c.onTimeout = keepOnTimeout
 	case "multi":
 		c.transaction = begins
 	case "exec", "discard", "reset":
@@ -91,7 +91,7 @@ func (c *command) call(s *socket, l *lua.LState) int {
 	if c.subscribes || c.cancels {
 		return s.changeSubscriptions(l, c, request)
 	}
-	value, message := s.ask(l, request, c.patience)
+	value, message := s.roundTrip(l, request, c.onTimeout)
 	if value != lua.LNil && (message == nil || c.transaction == ends) {
 		c.transaction.apply(&s.redis.session)
 	}
@@ -120,13 +120,13 @@ func (s *socket) commitPipeline(l *lua.LState) int {
 	if s.redis.pipeline = nil; p == nil {
 		return bind.Fail(l, "no pipeline")
 	}
-	decoder, err := s.exchange(l, p.requests, p.replies, closeIfLate)
+	decoder, err := s.exchange(l, p.requests, p.replies, closeOnTimeout)
 	if err != nil {
 		return result(l, err)
 	}
 	replies := decoder.list(l, p.replies, 0)
 	if decoder.err != nil {
-		s.hangUp()
+		s.closeConn()
 		return result(l, decoder.err)
 	}
 	p.transaction.apply(&s.redis.session)

@@ -7,16 +7,16 @@ import (
 	"github.com/edge/edge/internal/script/lang"
 )
 
-const maxPutAside = 1 << 16
+const maxDeferredMessages = 1 << 16
 
 type subscriptions struct {
 	channels, patterns int
-	aside              []lua.LValue // messages that came before the reply to a command
+	deferred           []lua.LValue // messages that came before the reply to a command
 }
 
-func (s *subscriptions) putAside(message lua.LValue) bool {
-	s.aside = append(s.aside, message)
-	return len(s.aside) <= maxPutAside
+func (s *subscriptions) deferMessage(message lua.LValue) bool {
+	s.deferred = append(s.deferred, message)
+	return len(s.deferred) <= maxDeferredMessages
 }
 
 func kindOf(reply lua.LValue) (kind lua.LString) {
@@ -64,7 +64,7 @@ func (s *socket) changeSubscriptions(l *lua.LState, c *command, request []byte) 
 	}
 	var confirmations []lua.LValue
 	for ; len(confirmations) < max(expected, 1); request = nil {
-		value, message := s.ask(l, request, closeIfLate)
+		value, message := s.roundTrip(l, request, closeOnTimeout)
 		if kindOf(value) == "" {
 			return pushReply(l, value, message)
 		}
@@ -82,12 +82,12 @@ func (s *socket) readMessage(l *lua.LState) int {
 	if now == nil {
 		return bind.Fail(l, "not subscribed")
 	}
-	if len(now.aside) > 0 {
-		message := now.aside[0]
-		now.aside[0], now.aside = nil, now.aside[1:]
+	if len(now.deferred) > 0 {
+		message := now.deferred[0]
+		now.deferred[0], now.deferred = nil, now.deferred[1:]
 		return bind.Push(l, message)
 	}
-	value, message := s.next(l, nil, keepIfLate)
+	value, message := s.next(l, nil, keepOnTimeout)
 	s.redis.session.count(value)
 	return pushReply(l, value, message)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/edge/edge/internal/edgetest"
 )
 
-func TestRedisConnectionsAreLentOnlyAsTheyWerePrepared(t *testing.T) {
+func TestRedisConnectionsAreReusedOnlyWithTheSameOptions(t *testing.T) {
 	w := edgetest.New(t)
 	w.Start("", content("/", `
 		local function try(options)
@@ -58,11 +58,11 @@ func TestRedisRepliesInPiecesAndBadOnes(t *testing.T) {
 		edgetest.Run(t, func(w *edgetest.World) {
 			l := w.Listen("6379")
 			go func() {
-				conn, _ := l.Accept()
-				defer conn.Close()
-				_, _ = conn.Read(make([]byte, 100))
+				netConn, _ := l.Accept()
+				defer netConn.Close()
+				_, _ = netConn.Read(make([]byte, 100))
 				for i := range len(reply) {
-					_, _ = io.WriteString(conn, reply[i:i+1])
+					_, _ = io.WriteString(netConn, reply[i:i+1])
 				}
 			}()
 			w.Start("", content("/", `

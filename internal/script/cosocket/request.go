@@ -14,19 +14,19 @@ import (
 
 var errAborted = errors.New("client aborted")
 
-// lent is whether a request has given out each of its sockets.
-var lent = plugin.NewLocal[struct{ body, raw bool }]()
+// takenSockets is whether a request has given out each of its sockets.
+var takenSockets = plugin.NewLocal[struct{ body, raw bool }]()
 
 // HasBodySocket reports whether a script has taken the socket that reads the body of r.
-func HasBodySocket(r plugin.Request) bool { return lent.Get(r).body }
+func HasBodySocket(r plugin.Request) bool { return takenSockets.Get(r).body }
 
 func (n *network) requestSocket(l *lua.LState) int {
 	if l.GetTop() > 1 {
 		l.RaiseError("expecting zero arguments, but got %d", l.GetTop())
 	}
-	raw, class, open := l.ToBool(1), n.bodyClass, bodyLink
+	raw, class, open := l.ToBool(1), n.bodyClass, bodyConn
 	if raw {
-		class, open = n.rawClass, n.rawLink
+		class, open = n.rawClass, n.rawConn
 	}
 	object, s := n.newSocket(l, class)
 	r := n.Script().Request()
@@ -36,28 +36,28 @@ func (n *network) requestSocket(l *lua.LState) int {
 	case r.IsSubrequest():
 		l.RaiseError("attempt to read the request body in a subrequest")
 	}
-	k, problem := open(l, r)
-	if k == nil {
+	cn, problem := open(l, r)
+	if cn == nil {
 		return bind.Fail(l, problem)
 	}
-	s.own()
-	k.clock, k.chunk = n.clock, s.settings.bufferSize
-	s.link, s.borrowed = k, true
+	s.setOwner()
+	cn.clock, cn.chunk = n.clock, s.settings.bufferSize
+	s.conn, s.isDownstream = cn, true
 	return bind.Push(l, object)
 }
 
-func bodyLink(_ *lua.LState, r plugin.Request) (k *link, problem string) {
+func bodyConn(_ *lua.LState, r plugin.Request) (cn *conn, problem string) {
 	body := r.StreamBody()
 	switch {
 	case r.Header().Get("Transfer-Encoding") != nil:
 		return nil, "chunked request bodies not supported yet"
-	case body == nil || r.Body() != nil || lent.Get(r).body:
+	case body == nil || r.Body() != nil || takenSockets.Get(r).body:
 		return nil, "request body already exists"
 	case r.BodyLength() == 0:
 		return nil, "no body"
 	}
-	lent.Get(r).body = true
-	return &link{source: requestBody{body}}, ""
+	takenSockets.Get(r).body = true
+	return &conn{source: requestBody{body}}, ""
 }
 
 type requestBody struct{ io.Reader }
@@ -70,25 +70,25 @@ func (b requestBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (n *network) rawLink(l *lua.LState, r plugin.Request) (k *link, problem string) {
-	if lent.Get(r).raw {
+func (n *network) rawConn(l *lua.LState, r plugin.Request) (cn *conn, problem string) {
+	if takenSockets.Get(r).raw {
 		return nil, "duplicate call"
 	}
 	var source io.Reader
-	var conn net.Conn
+	var netConn net.Conn
 	var err error
 	script := n.Script()
 	n.WaitOnRequest(l, func() {
 		if err = script.TakeOver(); err == nil {
-			source, conn = r.Hijack()
+			source, netConn = r.Hijack()
 		}
 	})
 	switch {
 	case err != nil:
 		return nil, describe(err)
-	case conn == nil:
+	case netConn == nil:
 		return nil, "http v2 not supported yet"
 	}
-	lent.Get(r).raw = true
-	return &link{conn: conn, source: source}, ""
+	takenSockets.Get(r).raw = true
+	return &conn{netConn: netConn, source: source}, ""
 }

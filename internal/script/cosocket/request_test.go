@@ -19,13 +19,13 @@ func TestTheRawSocketAfterAnUpgrade(t *testing.T) {
 			ngx.thread.spawn(function() ngx.sleep(1) sock:send("tick\n") end)
 			sock:send(sock:receive():upper() .. "\n")
 			sock:send(sock:receive():upper() .. "\n")`))
-		conn := w.Dial()
+		netConn := w.Dial()
 		go func() {
-			_, _ = io.WriteString(conn, "GET / HTTP/1.1\r\nHost: a\r\n\r\nearly\n")
+			_, _ = io.WriteString(netConn, "GET / HTTP/1.1\r\nHost: a\r\n\r\nearly\n")
 			time.Sleep(2 * time.Second)
-			_, _ = io.WriteString(conn, "late\n")
+			_, _ = io.WriteString(netConn, "late\n")
 		}()
-		got, err := io.ReadAll(conn)
+		got, err := io.ReadAll(netConn)
 		if text := string(got); err != nil || !strings.HasPrefix(text, "HTTP/1.1 101") || !strings.HasSuffix(text, "\r\n\r\nEARLY\ntick\nLATE\n") {
 			w.Errorf("got %q, %v", got, err)
 		}

@@ -38,18 +38,18 @@ type socket struct {
 	handle lua.LUserData
 	*network
 
-	chosen      timeouts // by the script; zero leaves one to the settings
-	from        string
-	certificate *tls.Certificate
+	scriptTimeouts timeouts // by the script; zero leaves one to the settings
+	from           string
+	certificate    *tls.Certificate
 
-	owner    bind.Script // from connecting until closing
-	settings *settings
-	link     *link
-	busy     activity
-	shut     activity // the directions that have failed
-	ended    bool     // the peer has closed
-	overdue  bool     // the last read timed out, so its answer may yet come
-	borrowed bool     // the connection is the client's
+	owner        bind.Script // from connecting until closing
+	settings     *settings
+	conn         *conn
+	busy         activity
+	failed       activity // the directions that have failed
+	peerClosed   bool     // the peer has closed
+	readTimedOut bool     // the last read timed out, so its answer may yet come
+	isDownstream bool     // the connection is the client's
 
 	redis redisState
 }
@@ -82,8 +82,8 @@ func result(l *lua.LState, err error) int {
 	return bind.Push(l, one)
 }
 
-// free reports why the running script cannot start something that conflicts with those activities.
-func (s *socket) free(l *lua.LState, conflicts activity) error {
+// checkNotBusy reports why the running script cannot start something that conflicts with those activities.
+func (s *socket) checkNotBusy(l *lua.LState, conflicts activity) error {
 	if s.owner != nil && s.owner != s.Script() {
 		l.RaiseError("bad request")
 	}
@@ -98,16 +98,16 @@ func (s *socket) free(l *lua.LState, conflicts activity) error {
 	return nil
 }
 
-// ready is free for what needs a connection that works in those directions.
-func (s *socket) ready(l *lua.LState, directions activity) error {
-	if s.busy&connecting == 0 && (s.link == nil || s.shut&directions != 0) {
+// checkReady is free for what needs a connection that works in those directions.
+func (s *socket) checkReady(l *lua.LState, directions activity) error {
+	if s.busy&connecting == 0 && (s.conn == nil || s.failed&directions != 0) {
 		return errClosed
 	}
-	return s.free(l, directions)
+	return s.checkNotBusy(l, directions)
 }
 
-// own ties the socket to the running script.
-func (s *socket) own() {
+// setOwner ties the socket to the running script.
+func (s *socket) setOwner() {
 	s.owner = s.Script()
 	s.owner.Hold(s)
 	s.settings = s.settingsOf(s.owner.Block())
@@ -115,18 +115,18 @@ func (s *socket) own() {
 
 // Release closes the socket, when its script ends.
 func (s *socket) Release() {
-	if k := s.detach(); k != nil && !s.borrowed {
-		s.pools.discard(k)
+	if cn := s.detach(); cn != nil && !s.isDownstream {
+		s.pools.discard(cn)
 	}
 }
 
-func (s *socket) detach() *link {
-	k := s.link
-	s.owner, s.link, s.shut, s.ended, s.overdue, s.redis.session = nil, nil, 0, false, false, redisSession{}
-	return k
+func (s *socket) detach() *conn {
+	cn := s.conn
+	s.owner, s.conn, s.failed, s.peerClosed, s.readTimedOut, s.redis.session = nil, nil, 0, false, false, redisSession{}
+	return cn
 }
 
-func (s *socket) hangUp() {
+func (s *socket) closeConn() {
 	if s.owner != nil {
 		s.owner.Drop(s)
 	}
@@ -136,20 +136,20 @@ func (s *socket) hangUp() {
 // wait runs f on the link while other scripts use the worker. As in ngx_lua, killing the thread closes the socket.
 func (s *socket) wait(l *lua.LState, doing activity, f func(context.Context) error) (err error) {
 	s.MustWait(l)
-	k, killed := s.link, false
+	cn, killed := s.conn, false
 	s.busy |= doing
 	defer func() {
 		if s.busy &^= doing; killed {
-			s.hangUp()
+			s.closeConn()
 		}
 	}()
-	if k.conn == nil {
+	if cn.netConn == nil {
 		s.WaitOnRequest(l, func() { err = f(context.Background()) })
 		return err
 	}
 	s.Wait(l, func(ctx context.Context) {
 		if ctx.Done() != nil {
-			stop := context.AfterFunc(ctx, k.interrupt)
+			stop := context.AfterFunc(ctx, cn.interrupt)
 			defer func() { killed = !stop() }()
 		}
 		err = f(ctx)
@@ -164,7 +164,7 @@ func (s *socket) logf(format string, args ...any) {
 }
 
 func (s *socket) timeouts() timeouts {
-	own, set := s.chosen, s.settings.timeouts
+	own, set := s.scriptTimeouts, s.settings.timeouts
 	return timeouts{cmp.Or(own.connect, set.connect), cmp.Or(own.send, set.send), cmp.Or(own.read, set.read)}
 }
 
@@ -181,7 +181,7 @@ func (s *socket) setTimeout(l *lua.LState) int {
 		l.RaiseError("ngx.socket settimeout: expecting 2 arguments (including the object) but seen %d", l.GetTop())
 	}
 	timeout := milliseconds(l, 2)
-	s.chosen = timeouts{timeout, timeout, timeout}
+	s.scriptTimeouts = timeouts{timeout, timeout, timeout}
 	return 0
 }
 
@@ -189,48 +189,48 @@ func (s *socket) setTimeouts(l *lua.LState) int {
 	if l.GetTop() != 4 {
 		l.RaiseError("ngx.socket settimeout: expecting 4 arguments (including the object) but seen %d", l.GetTop())
 	}
-	s.chosen = timeouts{milliseconds(l, 2), milliseconds(l, 3), milliseconds(l, 4)}
+	s.scriptTimeouts = timeouts{milliseconds(l, 2), milliseconds(l, 3), milliseconds(l, 4)}
 	return 0
 }
 
 func (s *socket) close(l *lua.LState) int {
-	err := s.free(l, anything)
+	err := s.checkNotBusy(l, anything)
 	if err == nil {
-		if s.link == nil || s.shut == reading|writing {
+		if s.conn == nil || s.failed == reading|writing {
 			err = errClosed
 		}
-		s.hangUp()
+		s.closeConn()
 	}
 	return result(l, err)
 }
 
 func (s *socket) reusedTimes(l *lua.LState) int {
-	if s.link == nil || s.shut == reading|writing {
+	if s.conn == nil || s.failed == reading|writing {
 		return result(l, errClosed)
 	}
-	return bind.Push(l, lua.LNumber(s.link.reused))
+	return bind.Push(l, lua.LNumber(s.conn.reused))
 }
 
 func (s *socket) setKeepAlive(l *lua.LState) int {
-	if err := s.ready(l, anything); err != nil {
+	if err := s.checkReady(l, anything); err != nil {
 		return result(l, err)
 	}
 	idle, size := s.settings.idle, int(min(bind.OptNumber(l, 3, float64(s.settings.poolSize)), math.MaxInt32))
 	if l.Get(2) != lua.LNil {
 		idle = bind.Duration(bind.CheckNumber(l, 2) / 1000)
 	}
-	switch k := s.link; {
-	case len(k.unread()) > 0 || k.secure != nil && !k.secure.drained(k):
+	switch cn := s.conn; {
+	case len(cn.unread()) > 0 || cn.tls != nil && !cn.tls.drained(cn):
 		return result(l, errUnread)
-	case s.ended:
+	case s.peerClosed:
 		return result(l, errClosed)
-	case size <= 0 && k.pool == nil:
+	case size <= 0 && cn.pool == nil:
 		l.ArgError(3, `bad "pool_size" option value: `+lua.LNumber(size).String())
-	case s.overdue || s.redis.session.overdue || !k.quiet():
-		s.hangUp()
+	case s.readTimedOut || s.redis.session.readTimedOut || !cn.isIdle():
+		s.closeConn()
 	default:
 		s.owner.Drop(s)
-		s.pools.keep(s.detach(), size, idle)
+		s.pools.put(s.detach(), size, idle)
 	}
 	return result(l, nil)
 }

@@ -19,60 +19,60 @@ import (
 	"github.com/edge/edge/internal/tlsconf"
 )
 
-// secureConn is TLS over a link's connection.
-type secureConn struct {
+// tlsConn is TLS over a link's connection.
+type tlsConn struct {
 	*tls.Conn
-	under   *outbox
-	session *session
-	trusted *tlsconf.Trust // what the certificate has been checked by, if anything
-	name    string         // and for which name
+	transport *recordBuffer
+	session   *session
+	trusted   *tlsconf.Trust // what the certificate has been checked by, if anything
+	name      string         // and for which name
 }
 
-// outbox collects what TLS writes after the handshake, so that encrypting never waits.
-type outbox struct {
+// recordBuffer collects what TLS writes after the handshake, so that encrypting never waits.
+type recordBuffer struct {
 	net.Conn
-	holding bool
-	dry     bool // reads find nothing
+	buffering bool
+	noReads   bool // reads find nothing
 
-	mu   sync.Mutex
-	held []byte
+	mu       sync.Mutex
+	buffered []byte
 }
 
-func (o *outbox) Write(p []byte) (int, error) {
-	if !o.holding {
+func (o *recordBuffer) Write(p []byte) (int, error) {
+	if !o.buffering {
 		return o.Conn.Write(p)
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.held = append(o.held, p...)
+	o.buffered = append(o.buffered, p...)
 	return len(p), nil
 }
 
-func (o *outbox) Read(p []byte) (int, error) {
-	if o.dry {
+func (o *recordBuffer) Read(p []byte) (int, error) {
+	if o.noReads {
 		return 0, os.ErrDeadlineExceeded
 	}
 	return o.Conn.Read(p)
 }
 
-func (c *secureConn) seal(p []byte) ([]byte, error) {
+func (c *tlsConn) encrypt(p []byte) ([]byte, error) {
 	if _, err := c.Write(p); err != nil {
 		return nil, err
 	}
-	c.under.mu.Lock()
-	defer c.under.mu.Unlock()
-	sealed := c.under.held
-	c.under.held = nil
+	c.transport.mu.Lock()
+	defer c.transport.mu.Unlock()
+	sealed := c.transport.buffered
+	c.transport.buffered = nil
 	return sealed, nil
 }
 
 // drained reports whether TLS holds no data of its own. If it does, they move to k's buffer.
-func (c *secureConn) drained(k *link) bool {
-	c.under.dry = true
-	defer func() { c.under.dry = false }()
-	k.makeRoom()
-	n, _ := c.Read(k.buffer[len(k.buffer):cap(k.buffer)])
-	k.buffer = k.buffer[:len(k.buffer)+n]
+func (c *tlsConn) drained(cn *conn) bool {
+	c.transport.noReads = true
+	defer func() { c.transport.noReads = false }()
+	cn.makeRoom()
+	n, _ := c.Read(cn.buffer[len(cn.buffer):cap(cn.buffer)])
+	cn.buffer = cn.buffer[:len(cn.buffer)+n]
 	return n == 0
 }
 
@@ -96,41 +96,41 @@ func (s *socket) sslHandshake(l *lua.LState) int {
 	if l.ToBool(3) {
 		want.name = bind.CheckText(l, 3)
 	}
-	switch err := s.shakeHands(l, want); {
+	switch err := s.runHandshake(l, want); {
 	case err != nil:
 		return result(l, err)
 	case l.Get(2) == lua.LFalse:
 		return bind.Push(l, lua.LTrue)
 	}
-	return bind.Push(l, wrap(s.link.secure.session))
+	return bind.Push(l, wrap(s.conn.tls.session))
 }
 
-func (s *socket) shakeHands(l *lua.LState, want handshake) error {
-	err := s.ready(l, anything)
+func (s *socket) runHandshake(l *lua.LState, want handshake) error {
+	err := s.checkReady(l, anything)
 	if err != nil {
 		return err
 	}
-	k, trust := s.link, &s.settings.trust
-	if k.secure == nil {
-		err = s.encrypt(l, want)
+	cn, trust := s.conn, &s.settings.trust
+	if cn.tls == nil {
+		err = s.startTLS(l, want)
 	}
 	// A pooled connection may have been made by a script that checked less.
-	if c := k.secure; err == nil && want.verify && (c.trusted != trust || c.name != want.name) {
+	if c := cn.tls; err == nil && want.verify && (c.trusted != trust || c.name != want.name) {
 		if err = verify(c.ConnectionState().PeerCertificates, want.name, trust, s.clock.Now()); err != nil {
 			s.logf("lua ssl certificate verify error: (%v)", err)
 		}
 		c.trusted, c.name = trust, want.name
 	}
 	if err != nil {
-		s.hangUp()
+		s.closeConn()
 	}
 	return err
 }
 
 var errHandshake = errors.New("handshake failed")
 
-func (s *socket) encrypt(l *lua.LState, want handshake) error {
-	k, config := s.link, s.settings.tls.Clone()
+func (s *socket) startTLS(l *lua.LState, want handshake) error {
+	cn, config := s.conn, s.settings.tls.Clone()
 	if want.session == nil {
 		want.session = &session{tls.NewLRUClientSessionCache(1)}
 	}
@@ -138,11 +138,11 @@ func (s *socket) encrypt(l *lua.LState, want handshake) error {
 	if certificate := s.certificate; certificate != nil {
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return certificate, nil }
 	}
-	under, deadline := &outbox{Conn: k.conn}, s.clock.Now().Add(s.timeouts().connect)
-	conn := tls.Client(under, config)
-	_ = k.conn.SetDeadline(deadline)
-	switch err := s.wait(l, connecting, func(context.Context) error { return conn.Handshake() }); {
-	case s.link == nil:
+	under, deadline := &recordBuffer{Conn: cn.netConn}, s.clock.Now().Add(s.timeouts().connect)
+	netConn := tls.Client(under, config)
+	_ = cn.netConn.SetDeadline(deadline)
+	switch err := s.wait(l, connecting, func(context.Context) error { return netConn.Handshake() }); {
+	case s.conn == nil:
 		return errClosed
 	case err != nil && describe(err) == errTimeout.Error():
 		return errTimeout
@@ -150,9 +150,9 @@ func (s *socket) encrypt(l *lua.LState, want handshake) error {
 		s.logf("SSL_do_handshake() failed (%v)", err)
 		return errHandshake
 	}
-	under.holding = true
-	k.take(len(k.unread())) // what came in clear must not pass for protected
-	k.secure, k.source = &secureConn{Conn: conn, under: under, session: want.session}, conn
+	under.buffering = true
+	cn.take(len(cn.unread())) // what came in clear must not pass for protected
+	cn.tls, cn.source = &tlsConn{Conn: netConn, transport: under, session: want.session}, netConn
 	return nil
 }
 

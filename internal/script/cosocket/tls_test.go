@@ -57,7 +57,7 @@ func TestHandshakes(t *testing.T) {
 	w.Get("/trusting").Want(200, lines(fresh, resumed, fresh, "certificate host mismatch nil closed", "name= certificates=0 resumed=false size=0"))
 }
 
-func TestHTTPSPoolsDoNotLendWhatWasCheckedLess(t *testing.T) {
+func TestHTTPSPoolsDoNotReuseLessVerifiedConnections(t *testing.T) {
 	w := edgetest.New(t)
 	url, _ := secureOrigin(w)
 	w.Start("", content("/", `

@@ -17,32 +17,32 @@ import (
 	"github.com/edge/edge/internal/wire"
 )
 
-// readyFor is ready, and logs the use of a closed socket.
-func (s *socket) readyFor(l *lua.LState, direction activity) error {
-	err := s.ready(l, direction)
+// checkReadyOrLog is ready, and logs the use of a closed socket.
+func (s *socket) checkReadyOrLog(l *lua.LState, direction activity) error {
+	err := s.checkReady(l, direction)
 	if errors.Is(err, errClosed) {
 		s.logf("attempt to %s data on a closed socket", map[activity]string{reading: "receive", writing: "send"}[direction])
 	}
 	return err
 }
 
-// note records how a wait in one direction ended. Only a read that timed out may be tried again.
-func (s *socket) note(direction activity, err error) error {
+// recordResult records how a wait in one direction ended. Only a read that timed out may be tried again.
+func (s *socket) recordResult(direction activity, err error) error {
 	if direction == reading {
-		s.overdue = wire.IsTimeout(err)
+		s.readTimedOut = wire.IsTimeout(err)
 	}
-	if err == nil || s.link == nil {
+	if err == nil || s.conn == nil {
 		return err
 	}
-	if direction == writing || !s.overdue {
-		s.shut |= direction
+	if direction == writing || !s.readTimedOut {
+		s.failed |= direction
 	}
 	operation, call := "read", "recv"
 	if direction == writing {
 		operation, call = "write", "send"
 	}
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		s.logf("%s() failed (%s)", call, systemText(errno))
+		s.logf("%s() failed (%s)", call, errnoText(errno))
 	} else if wire.IsTimeout(err) {
 		s.logf("lua tcp socket %s timed out", operation)
 	}
@@ -83,16 +83,16 @@ func mustHoldText(l *lua.LState, list *lua.LTable) {
 func (s *socket) send(l *lua.LState) int {
 	data := s.payload(l)
 	defer s.keepScratch(data)
-	if err := s.readyFor(l, writing); err != nil {
+	if err := s.checkReadyOrLog(l, writing); err != nil {
 		return result(l, err)
 	}
-	k, timeout := s.link, s.timeouts().send
-	rest, err := k.seal(data)
+	cn, timeout := s.conn, s.timeouts().send
+	rest, err := cn.encrypt(data)
 	// What fits at once makes no wait, so that light threads can share a socket for short messages.
-	if rest = rest[sockets.TryWrite(k.conn, rest):]; len(rest) > 0 {
-		err = s.wait(l, writing, func(ctx context.Context) error { return k.write(ctx, timeout, rest) })
+	if rest = rest[sockets.TryWrite(cn.netConn, rest):]; len(rest) > 0 {
+		err = s.wait(l, writing, func(ctx context.Context) error { return cn.write(ctx, timeout, rest) })
 	}
-	if s.note(writing, err) != nil {
+	if s.recordResult(writing, err) != nil {
 		return result(l, err)
 	}
 	return bind.Push(l, lua.LNumber(len(data)))
@@ -100,30 +100,30 @@ func (s *socket) send(l *lua.LState) int {
 
 // fill reads until enough accepts what is unread. It may run away from the worker.
 func (s *socket) fill(l *lua.LState, enough func([]byte) bool) error {
-	k, timeout := s.link, s.timeouts().read
-	if enough(k.unread()) {
+	cn, timeout := s.conn, s.timeouts().read
+	if enough(cn.unread()) {
 		return nil
 	}
-	return s.wait(l, reading, func(ctx context.Context) error { return k.readUntil(ctx, timeout, enough) })
+	return s.wait(l, reading, func(ctx context.Context) error { return cn.readUntil(ctx, timeout, enough) })
 }
 
-// partly returns a failure, with the data that came before it.
-func (s *socket) partly(l *lua.LState, err error, data string) int {
-	return bind.Push(l, lua.LNil, lua.LString(describe(s.note(reading, err))), lua.LString(data))
+// partialResult returns a failure, with the data that came before it.
+func (s *socket) partialResult(l *lua.LState, err error, data string) int {
+	return bind.Push(l, lua.LNil, lua.LString(describe(s.recordResult(reading, err))), lua.LString(data))
 }
 
-func (s *socket) wholly(l *lua.LState, data string) int {
-	s.overdue = false
+func (s *socket) fullResult(l *lua.LState, data string) int {
+	s.readTimedOut = false
 	return bind.Push(l, lua.LString(data))
 }
 
-func (k *link) takeAll() string { return string(k.take(len(k.unread()))) }
+func (cn *conn) takeAll() string { return string(cn.take(len(cn.unread()))) }
 
 func (s *socket) receive(l *lua.LState) int {
 	if l.GetTop() > 2 {
 		l.RaiseError("expecting 1 or 2 arguments (including the object), but got %d", l.GetTop())
 	}
-	if err := s.readyFor(l, reading); err != nil {
+	if err := s.checkReadyOrLog(l, reading); err != nil {
 		return result(l, err)
 	}
 	pattern := l.Get(2)
@@ -145,44 +145,44 @@ func (s *socket) receive(l *lua.LState) int {
 }
 
 func (s *socket) receiveBytes(l *lua.LState, size int) int {
-	k := s.link
+	cn := s.conn
 	if err := s.fill(l, func(data []byte) bool { return len(data) >= size }); err != nil {
-		return s.partly(l, err, k.takeAll())
+		return s.partialResult(l, err, cn.takeAll())
 	}
-	return s.wholly(l, string(k.take(size)))
+	return s.fullResult(l, string(cn.take(size)))
 }
 
 func (s *socket) receiveLine(l *lua.LState) int {
-	k, search := s.link, search{pattern: []byte{'\n'}}
+	cn, search := s.conn, search{pattern: []byte{'\n'}}
 	if err := s.fill(l, search.advance); err != nil {
-		return s.partly(l, err, strings.ReplaceAll(k.takeAll(), "\r", ""))
+		return s.partialResult(l, err, strings.ReplaceAll(cn.takeAll(), "\r", ""))
 	}
-	return s.wholly(l, strings.ReplaceAll(string(bytes.TrimRight(k.take(search.before+1), "\r\n")), "\r", ""))
+	return s.fullResult(l, strings.ReplaceAll(string(bytes.TrimRight(cn.take(search.before+1), "\r\n")), "\r", ""))
 }
 
 func (s *socket) receiveAll(l *lua.LState) int {
-	k := s.link
+	cn := s.conn
 	if err := s.fill(l, func([]byte) bool { return false }); !errors.Is(err, io.EOF) {
-		return s.partly(l, err, k.takeAll())
+		return s.partialResult(l, err, cn.takeAll())
 	}
-	s.ended = true
-	return s.wholly(l, k.takeAll())
+	s.peerClosed = true
+	return s.fullResult(l, cn.takeAll())
 }
 
 func (s *socket) receiveAny(l *lua.LState) int {
 	if l.GetTop() != 2 {
 		l.RaiseError("expecting 2 arguments (including the object), but got %d", l.GetTop())
 	}
-	if err := s.readyFor(l, reading); err != nil {
+	if err := s.checkReadyOrLog(l, reading); err != nil {
 		return result(l, err)
 	}
-	most, ok := lang.ToNumber(l.Get(2))
-	if !ok || !(most >= 1) {
+	limit, ok := lang.ToNumber(l.Get(2))
+	if !ok || !(limit >= 1) {
 		l.ArgError(2, "bad max argument")
 	}
-	k := s.link
+	cn := s.conn
 	if err := s.fill(l, func(data []byte) bool { return len(data) > 0 }); err != nil {
-		return s.partly(l, err, "")
+		return s.partialResult(l, err, "")
 	}
-	return s.wholly(l, string(k.take(int(min(most, float64(len(k.unread())))))))
+	return s.fullResult(l, string(cn.take(int(min(limit, float64(len(cn.unread())))))))
 }

@@ -21,19 +21,19 @@ func (s *socket) setPeerName(l *lua.LState) int {
 	if err == nil {
 		err = s.open(l, to)
 	}
-	if err == nil && s.link.conn.RemoteAddr().Network() == "unixgram" {
+	if err == nil && s.conn.netConn.RemoteAddr().Network() == "unixgram" {
 		// Linux then picks a name, which the peer needs to answer. Elsewhere the socket only sends.
-		_ = sockets.Control(s.link.conn, func(fd int) error { return syscall.Bind(fd, &syscall.SockaddrUnix{}) })
+		_ = sockets.Control(s.conn.netConn, func(fd int) error { return syscall.Bind(fd, &syscall.SockaddrUnix{}) })
 	}
 	return result(l, err)
 }
 
-// datagramReady returns what keeps a script from using the socket, or "".
-func (s *socket) datagramReady(l *lua.LState, direction activity) (problem string) {
+// checkDatagramReady returns what keeps a script from using the socket, or "".
+func (s *socket) checkDatagramReady(l *lua.LState, direction activity) (problem string) {
 	switch {
-	case s.free(l, anything) != nil:
+	case s.checkNotBusy(l, anything) != nil:
 		return "socket busy"
-	case s.readyFor(l, direction) != nil:
+	case s.checkReadyOrLog(l, direction) != nil:
 		return errClosed.Error()
 	}
 	return ""
@@ -42,42 +42,42 @@ func (s *socket) datagramReady(l *lua.LState, direction activity) (problem strin
 func (s *socket) sendDatagram(l *lua.LState) int {
 	data := s.payload(l)
 	defer s.keepScratch(data)
-	if problem := s.datagramReady(l, writing); problem != "" {
+	if problem := s.checkDatagramReady(l, writing); problem != "" {
 		return bind.Fail(l, problem)
 	}
-	k, timeout := s.link, s.timeouts().send
+	cn, timeout := s.conn, s.timeouts().send
 	return result(l, s.wait(l, writing, func(ctx context.Context) error {
-		_ = k.conn.SetWriteDeadline(k.clock.Now().Add(timeout))
+		_ = cn.netConn.SetWriteDeadline(cn.clock.Now().Add(timeout))
 		err := ctx.Err()
 		if err == nil {
-			_, err = k.conn.Write(data)
+			_, err = cn.netConn.Write(data)
 		}
 		return err
 	}))
 }
 
 func (s *socket) receiveDatagram(l *lua.LState) int {
-	if problem := s.datagramReady(l, reading); problem != "" {
+	if problem := s.checkDatagramReady(l, reading); problem != "" {
 		return bind.Fail(l, problem)
 	}
-	k, timeout := s.link, s.timeouts().read
+	cn, timeout := s.conn, s.timeouts().read
 	size := max(int(min(bind.OptNumber(l, 2, maxDatagram), maxDatagram)), 0)
-	if cap(k.buffer) < size {
-		k.buffer = make([]byte, size)
+	if cap(cn.buffer) < size {
+		cn.buffer = make([]byte, size)
 	}
 	err := s.wait(l, reading, func(ctx context.Context) error {
-		_ = k.conn.SetReadDeadline(k.clock.Now().Add(timeout))
+		_ = cn.netConn.SetReadDeadline(cn.clock.Now().Add(timeout))
 		err := ctx.Err()
 		if err == nil {
-			size, err = k.conn.Read(k.buffer[:size])
+			size, err = cn.netConn.Read(cn.buffer[:size])
 		}
 		return err
 	})
-	if wire.IsTimeout(err) && s.link != nil {
+	if wire.IsTimeout(err) && s.conn != nil {
 		s.logf("lua udp socket read timed out")
 	}
 	if err != nil {
 		return result(l, err)
 	}
-	return bind.Push(l, lua.LString(k.buffer[:size]))
+	return bind.Push(l, lua.LString(cn.buffer[:size]))
 }

@@ -67,23 +67,23 @@ func (r *untilReader) next(l *lua.LState) int {
 		l.RaiseError("expecting 0 or 1 argument, but seen %d", l.GetTop())
 	}
 	search := search{pattern: r.pattern, limit: max(int(min(bind.OptNumber(l, 1, 0), math.MaxInt32)), 0)}
-	if err := r.readyFor(l, reading); err != nil {
+	if err := r.checkReadyOrLog(l, reading); err != nil {
 		return result(l, err)
 	}
 	if r.finished {
 		r.finished = false
 		return bind.Push(l, lua.LNil, lua.LNil, lua.LNil)
 	}
-	k := r.link
+	cn := r.conn
 	if err := r.fill(l, search.advance); err != nil {
-		return r.partly(l, err, string(k.take(search.before)))
+		return r.partialResult(l, err, string(cn.take(search.before)))
 	}
 	if !search.found {
-		return r.wholly(l, string(k.take(search.before)))
+		return r.fullResult(l, string(cn.take(search.before)))
 	}
-	data := k.take(search.before + len(r.pattern))
+	data := cn.take(search.before + len(r.pattern))
 	if r.finished = search.limit > 0; !r.inclusive {
 		data = data[:search.before]
 	}
-	return r.wholly(l, string(data))
+	return r.fullResult(l, string(data))
 }

@@ -15,10 +15,10 @@ const defaultMaxItems = 100
 
 // PushArguments returns a query as a table. The script's limit on their number is its argument n.
 func PushArguments(l *lua.LState, query []byte, n int) int {
-	most, count := int(bind.OptNumber(l, n, defaultMaxItems)), 0
+	limit, count := int(bind.OptNumber(l, n, defaultMaxItems)), 0
 	arguments, scratch := l.CreateTable(0, min(bytes.Count(query, []byte("&"))+1, defaultMaxItems)), make([]byte, 0, 128)
 	for pair := range bytes.SplitSeq(query, []byte("&")) {
-		if count++; most > 0 && count > most {
+		if count++; limit > 0 && count > limit {
 			return bind.Push(l, arguments, lua.LString("truncated"))
 		}
 		name, text, hasValue := bytes.Cut(pair, []byte("="))

@@ -68,8 +68,8 @@ func NewObject(l *lua.LState, value any, metatable *lua.LTable) *lua.LTable {
 	return object
 }
 
-// Inside returns the Go value of an object, if it is one and holds a T.
-func Inside[T any](object lua.LValue) (value T, ok bool) {
+// ObjectValue returns the Go value of an object, if it is one and holds a T.
+func ObjectValue[T any](object lua.LValue) (value T, ok bool) {
 	if t, isTable := object.(*lua.LTable); isTable {
 		if data, isData := lang.Get(t, 1).(*lua.LUserData); isData {
 			value, ok = data.Value.(T)

@@ -64,7 +64,7 @@ func (w *library) compile(l *lua.LState, key regexpKey) (*compiled, error) {
 		return nil, errors.New(message)
 	}
 	c := &compiled{re, re.IsUTF8() && !strings.Contains(key.flags, "U"), options&pcre.DuplicateNames != 0}
-	bind.Remember(w.regexps, key, c)
+	bind.CachePut(w.regexps, key, c)
 	return c, nil
 }
 
@@ -134,8 +134,8 @@ func (w *library) first(l *lua.LState) (s search, groups []int, err error) {
 	return s, groups, err
 }
 
-// failTwice is how the functions with two results fail.
-func failTwice(l *lua.LState, message string) int {
+// failWithTwoNils is how the functions with two results fail.
+func failWithTwoNils(l *lua.LState, message string) int {
 	return bind.Push(l, lua.LNil, lua.LNil, lua.LString(message))
 }
 
@@ -188,11 +188,11 @@ func (w *library) find(l *lua.LState) int {
 	_, groups, err := w.first(l)
 	switch n := max(int(bind.OptNumber(l, 5, 0)), 0); {
 	case err != nil:
-		return failTwice(l, err.Error())
+		return failWithTwoNils(l, err.Error())
 	case groups == nil:
 		return bind.Push(l, lua.LNil)
 	case n >= len(groups)/2:
-		return failTwice(l, "nth out of bound")
+		return failWithTwoNils(l, "nth out of bound")
 	case groups[2*n] < 0:
 		return bind.Push(l, lua.LNil, lua.LNil)
 	default:

@@ -71,7 +71,7 @@ func (w *library) sharedDicts(l *lua.LState) *lua.LTable {
 }
 
 func checkDict(l *lua.LState) *dict.Dict {
-	d, ok := Inside[*dict.Dict](l.Get(1))
+	d, ok := ObjectValue[*dict.Dict](l.Get(1))
 	if !ok {
 		lang.Raise(l, `bad "zone" argument`)
 	}

@@ -44,13 +44,13 @@ func parseTemplate(template string) (pieces []piece, ok bool) {
 func (w *library) substitute(l *lua.LState, all bool) int {
 	s, err := w.search(l, 4)
 	if err != nil {
-		return failTwice(l, err.Error())
+		return failWithTwoNils(l, err.Error())
 	}
 	var pieces []piece
 	replace, ok := l.Get(3).(*lua.LFunction)
 	if !ok {
 		if pieces, ok = parseTemplate(ToString(l, l.Get(3))); !ok {
-			return failTwice(l, "failed to compile the replacement template")
+			return failWithTwoNils(l, "failed to compile the replacement template")
 		}
 	}
 	var out []byte
@@ -58,7 +58,7 @@ func (w *library) substitute(l *lua.LState, all bool) int {
 	for offset := 0; all || count == 0; count++ {
 		groups, err := s.from(offset)
 		if err != nil {
-			return failTwice(l, err.Error())
+			return failWithTwoNils(l, err.Error())
 		} else if groups == nil {
 			break
 		}
@@ -107,11 +107,11 @@ func (w *library) split(l *lua.LState) int {
 }
 
 // fields returns up to most fields, each followed by its separator's first group. Without a bound, it drops the empty ones at the end.
-func (w *library) fields(l *lua.LState, s *search, start, most int) (parts []lua.LValue, err error) {
+func (w *library) fields(l *lua.LState, s *search, start, limit int) (parts []lua.LValue, err error) {
 	if start >= len(s.Subject) {
 		return nil, nil
 	}
-	for offset, count, sawEmpty := start, 1, false; count != most && start < len(s.Subject); w.VM().Check(l) {
+	for offset, count, sawEmpty := start, 1, false; count != limit && start < len(s.Subject); w.VM().Check(l) {
 		groups, err := s.from(offset)
 		if err != nil {
 			return nil, err
@@ -128,7 +128,7 @@ func (w *library) fields(l *lua.LState, s *search, start, most int) (parts []lua
 		start, count = groups[1], count+1
 	}
 	parts = append(parts, lua.LString(s.Subject[start:]))
-	for most <= 0 && len(parts) > 0 && parts[len(parts)-1] == lua.LString("") {
+	for limit <= 0 && len(parts) > 0 && parts[len(parts)-1] == lua.LString("") {
 		parts = parts[:len(parts)-1]
 	}
 	return parts, nil

@@ -104,16 +104,16 @@ func constant(values ...lua.LValue) lua.LGFunction {
 	return func(l *lua.LState) int { return push(l, values...) }
 }
 
-// refusal returns a function that only raises an error.
-func refusal(message string) lua.LGFunction {
+// unsupported returns a function that only raises an error.
+func unsupported(message string) lua.LGFunction {
 	return func(l *lua.LState) int {
 		throw(lua.LString(stateOf(l).currentFrame.nearestPosition() + message))
 		return 0
 	}
 }
 
-// record makes a table of names and values in turn.
-func record(fields ...any) *lua.LTable {
+// newRecord makes a table of names and values in turn.
+func newRecord(fields ...any) *lua.LTable {
 	t := newTable(0, len(fields)/2)
 	for i := 0; i < len(fields); i += 2 {
 		switch name := fields[i].(string); v := fields[i+1].(type) {

@@ -10,15 +10,15 @@ func (t *thread) callInstruction(f *frame, i instruction, first *frame) (done bo
 	}
 	callee, direct := t.reg.array[at].(*lua.LFunction)
 	if !direct {
-		if callee, _ = t.handler(t.reg.array[at], "__call").(*lua.LFunction); callee == nil {
+		if callee, _ = t.metamethod(t.reg.array[at], "__call").(*lua.LFunction); callee == nil {
 			t.wrongType("call", t.reg.array[at], i.a())
 		}
 	}
-	if t.vm.mustLook() {
-		t.vm.look(t.l)
+	if t.vm.checkDue() {
+		t.vm.checkBudget(t.l)
 	}
-	if f.Idx >= t.room || at > maxStackValues {
-		t.makeRoom(f)
+	if f.Idx >= t.growAt || at > maxStackValues {
+		t.growStacks(f)
 	}
 	switch {
 	case !callee.IsG:
@@ -68,7 +68,7 @@ func (t *thread) callPushed(n, results int) {
 
 func (t *thread) callable(v lua.LValue) bool {
 	_, ok := v.(*lua.LFunction)
-	return ok || t.handler(v, "__call").Type() == lua.LTFunction
+	return ok || t.metamethod(v, "__call").Type() == lua.LTFunction
 }
 
 // call returns the first result of function.

@@ -75,34 +75,34 @@ func generate(f *function, file string, line, depth int) *lua.FunctionProto {
 	return g.FunctionProto
 }
 
-func (g *generator) refuse(message string) { panic(&SyntaxError{g.SourceName, g.line, message}) }
+func (g *generator) syntaxError(message string) { panic(&SyntaxError{g.SourceName, g.line, message}) }
 
-func (g *generator) word(word uint32) (pc int) {
+func (g *generator) emitWord(word uint32) (pc int) {
 	g.Code, g.DbgSourcePositions = append(g.Code, word), append(g.DbgSourcePositions, g.line)
 	return len(g.Code) - 1
 }
 
-func (g *generator) emit(op, a, b, c int) (pc int) { return g.word(encode(op, a, b, c)) }
+func (g *generator) emit(op, a, b, c int) (pc int) { return g.emitWord(encode(op, a, b, c)) }
 
 func (g *generator) jump() (pc int) { return g.emit(lua.OP_JMP, 0, 0, 0) }
 
-// aim gives jumps their target.
-func (g *generator) aim(target int, jumps ...int) {
+// patchJumps gives jumps their target.
+func (g *generator) patchJumps(target int, jumps ...int) {
 	for _, pc := range jumps {
 		offset := target - pc - 1
 		if offset < -jumpBias || offset > jumpBias {
-			g.refuse("control structure too long")
+			g.syntaxError("control structure too long")
 		}
 		g.Code[pc] |= uint32(offset + jumpBias)
 	}
 }
 
-// land aims jumps at the next instruction.
-func (g *generator) land(jumps ...int) { g.aim(len(g.Code), jumps...) }
+// patchJumpsHere aims jumps at the next instruction.
+func (g *generator) patchJumpsHere(jumps ...int) { g.patchJumps(len(g.Code), jumps...) }
 
 func (g *generator) reserve(n int) (first int) {
 	if g.free += n; g.free > maxRegisters {
-		g.refuse("function or expression too complex")
+		g.syntaxError("function or expression too complex")
 	}
 	// One to spare, because a tail call does not move the last register.
 	g.NumUsedRegisters = max(g.NumUsedRegisters, uint8(g.free+1))
@@ -117,7 +117,7 @@ func (g *generator) constant(value lua.LValue) int {
 	index, ok := g.constants[key]
 	if !ok {
 		if index = len(g.Constants); index > maxBx {
-			g.refuse(fmt.Sprintf("function has more than %d constants", maxBx))
+			g.syntaxError(fmt.Sprintf("function has more than %d constants", maxBx))
 		}
 		g.constants[key], g.Constants = index, append(g.Constants, value)
 	}

@@ -21,8 +21,8 @@ func fail(l *lua.LState, format string, args ...any) {
 	throw(lua.LString(f.position() + fmt.Sprintf(format, args...)))
 }
 
-// fault raises an operator's error, which has no position if a Go function applied it.
-func fault(l *lua.LState, message string) {
+// operatorError raises an operator's error, which has no position if a Go function applied it.
+func operatorError(l *lua.LState, message string) {
 	throw(lua.LString(stateOf(l).currentFrame.position() + message))
 }
 
@@ -31,7 +31,7 @@ func (t *thread) wrongType(action string, v lua.LValue, register int) {
 	if kind, name := t.currentFrame.describe(register); kind != "" {
 		what = fmt.Sprintf("%s '%s' (%s)", kind, name, what)
 	}
-	fault(t.l, "attempt to "+action+" "+what)
+	operatorError(t.l, "attempt to "+action+" "+what)
 }
 
 func (f *frame) isLua() bool { return f != nil && !f.Fn.IsG }

@@ -86,7 +86,7 @@ func (g *generator) call(e *expr, op, want int) {
 
 func (g *generator) descend() {
 	if g.depth++; g.depth > maxExprDepth {
-		g.refuse("function or expression too complex")
+		g.syntaxError("function or expression too complex")
 	}
 }
 
@@ -120,7 +120,7 @@ func (g *generator) into(e *expr, target int) {
 	case exprCompare:
 		holds := g.jumpIf(e, true, nil)
 		g.emit(lua.OP_LOADBOOL, target, 0, 1)
-		g.land(holds...)
+		g.patchJumpsHere(holds...)
 		g.emit(lua.OP_LOADBOOL, target, 1, 0)
 	default:
 		if g.build(e); target != free {
@@ -167,9 +167,9 @@ func (g *generator) build(e *expr) {
 		g.into(left, target)
 		g.emit(lua.OP_TEST, target, 0, oneIf(e.kind == exprOr))
 		done := g.jump()
-		g.land(otherwise...)
+		g.patchJumpsHere(otherwise...)
 		g.into(e.right, target)
-		g.land(done)
+		g.patchJumpsHere(done)
 	default:
 		g.spread(e, 1)
 	}
@@ -194,7 +194,7 @@ func (g *generator) jumpIf(e *expr, when bool, jumps []int) []int {
 	case e.kind == exprOr, e.kind == exprAnd:
 		decided := g.jumpIf(e.left, !when, nil)
 		jumps = g.jumpIf(e.right, when, jumps)
-		g.land(decided...)
+		g.patchJumpsHere(decided...)
 		return jumps
 	case e.kind == exprConstant:
 		if g.line = e.line; lua.LVAsBool(e.value) != when {
@@ -215,7 +215,7 @@ func (g *generator) jumpIf(e *expr, when bool, jumps []int) []int {
 
 func (g *generator) closure(f *function, target int) {
 	if len(g.FunctionPrototypes) > maxBx {
-		g.refuse("function has too many functions in it")
+		g.syntaxError("function has too many functions in it")
 	}
 	g.emit(lua.OP_CLOSURE, target, len(g.FunctionPrototypes), 0)
 	g.FunctionPrototypes = append(g.FunctionPrototypes, generate(f, g.SourceName, f.line, g.depth))
@@ -236,7 +236,7 @@ func (g *generator) table(e *expr) {
 	items, stored, fields := 0, 0, 0
 	flush := func(count int) { // 0 is all up to the top of the stack
 		g.emit(lua.OP_SETLIST, table, count, min(max(items+1, 2), maxB))
-		g.word(uint32(stored))
+		g.emitWord(uint32(stored))
 		stored, g.free = items, table+1
 	}
 	for i := 0; i < len(e.list); i += 2 {

@@ -8,12 +8,12 @@ import (
 
 func (g *generator) block(b *block) {
 	g.statements(b)
-	g.leave(b.last, b.level)
+	g.closeUpvalues(b.last, b.level)
 	g.deactivate(b.level)
 }
 
-// leave gives closures their own copies of the locals that go out of scope.
-func (g *generator) leave(last *local, level int) {
+// closeUpvalues gives closures their own copies of the locals that go out of scope.
+func (g *generator) closeUpvalues(last *local, level int) {
 	if last.capturedFrom(level) {
 		g.emit(lua.OP_CLOSE, level, 0, 0)
 	}
@@ -43,8 +43,8 @@ func (g *generator) statement(s statement) {
 		start := len(g.Code)
 		done := g.jumpIf(s.condition, false, nil)
 		g.block(s.body)
-		g.aim(start, g.jump())
-		g.land(done...)
+		g.patchJumps(start, g.jump())
+		g.patchJumpsHere(done...)
 		g.place(s.exit)
 	case *repeatLoop:
 		g.repeat(s)
@@ -55,8 +55,8 @@ func (g *generator) statement(s statement) {
 	case *label:
 		g.place(s)
 	case *jump:
-		if g.leave(s.from, s.to.level); s.to.placed {
-			g.aim(s.to.pc, g.jump())
+		if g.closeUpvalues(s.from, s.to.level); s.to.placed {
+			g.patchJumps(s.to.pc, g.jump())
 		} else {
 			s.to.waiting = append(s.to.waiting, g.jump())
 		}
@@ -65,7 +65,7 @@ func (g *generator) statement(s statement) {
 
 func (g *generator) place(l *label) {
 	l.placed, l.pc = true, len(g.Code)
-	g.land(l.waiting...)
+	g.patchJumpsHere(l.waiting...)
 }
 
 func (g *generator) branch(s *ifStatement) {
@@ -78,19 +78,19 @@ func (g *generator) branch(s *ifStatement) {
 		if g.block(body); i < len(s.branches)-1 {
 			done = append(done, g.jump())
 		}
-		g.land(otherwise...)
+		g.patchJumpsHere(otherwise...)
 	}
-	g.land(done...)
+	g.patchJumpsHere(done...)
 }
 
 func (g *generator) repeat(s *repeatLoop) {
 	start, body := len(g.Code), s.body
 	g.statements(body)
 	done := g.jumpIf(s.condition, true, nil)
-	g.leave(body.last, body.level)
-	g.aim(start, g.jump())
-	g.land(done...)
-	g.leave(body.last, body.level)
+	g.closeUpvalues(body.last, body.level)
+	g.patchJumps(start, g.jump())
+	g.patchJumpsHere(done...)
+	g.closeUpvalues(body.last, body.level)
 	g.deactivate(body.level)
 	g.place(s.exit)
 }
@@ -108,14 +108,14 @@ func (g *generator) forLoop(s *forLoop) {
 		entry = g.jump()
 	}
 	g.statements(s.body)
-	g.leave(s.body.last, base)
+	g.closeUpvalues(s.body.last, base)
 	if g.line = s.line; s.numeric {
-		g.aim(entry+1, g.emit(lua.OP_FORLOOP, base, 0, 0))
-		g.land(entry)
+		g.patchJumps(entry+1, g.emit(lua.OP_FORLOOP, base, 0, 0))
+		g.patchJumpsHere(entry)
 	} else {
-		g.land(entry)
+		g.patchJumpsHere(entry)
 		g.emit(lua.OP_TFORLOOP, base, 0, variables)
-		g.aim(entry+1, g.jump())
+		g.patchJumps(entry+1, g.jump())
 	}
 	g.deactivate(base)
 	g.place(s.exit)

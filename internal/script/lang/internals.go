@@ -73,13 +73,13 @@ type table struct {
 func stateOf(l *lua.LState) *state { return (*state)(unsafe.Pointer(l)) }
 func tableOf(t *lua.LTable) *table { return (*table)(unsafe.Pointer(t)) }
 
-// boxes makes the results of arithmetic values, with one allocation for many, as gopher-lua does.
-type boxes struct {
+// numberAllocator makes the results of arithmetic values, with one allocation for many, as gopher-lua does.
+type numberAllocator struct {
 	batch *[32]float64
 	left  int
 }
 
-func (b *boxes) number(n float64) lua.LValue {
+func (b *numberAllocator) box(n float64) lua.LValue {
 	if b.left == 0 {
 		b.batch, b.left = new([32]float64), len(b.batch)
 	}
@@ -102,9 +102,9 @@ func init() {
 		reflect.TypeFor[table]():      reflect.TypeFor[lua.LTable](),
 	} {
 		for field := range ours.Fields() {
-			twin := original.Field(field.Index[0])
-			if field.Name != "_" && field.Name != twin.Name || field.Offset != twin.Offset || field.Type.Size() != twin.Type.Size() {
-				panic("edge must be built with gopher-lua v1.1.2: " + original.String() + "." + twin.Name + " has changed")
+			theirField := original.Field(field.Index[0])
+			if field.Name != "_" && field.Name != theirField.Name || field.Offset != theirField.Offset || field.Type.Size() != theirField.Type.Size() {
+				panic("edge must be built with gopher-lua v1.1.2: " + original.String() + "." + theirField.Name + " has changed")
 			}
 		}
 	}

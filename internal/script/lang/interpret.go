@@ -9,16 +9,16 @@ import (
 // interpret takes the place of gopher-lua's main loop, and runs until first has returned.
 func (t *thread) interpret(l *lua.LState, first *frame) {
 	t.hasErrorFunc = true
-	if t.vm.Check(l); first.Idx >= t.room {
-		t.makeRoom(first)
+	if t.vm.Check(l); first.Idx >= t.growAt {
+		t.growStacks(first)
 	}
 	t.nesting++
 	if first.Fn.IsG {
-		t.stockLoop(l, first)
+		t.originalLoop(l, first)
 		t.vm.Check(l)
 	} else {
 		for done := false; !done; {
-			done = t.step(t.runPlain(), first)
+			done = t.step(t.runFast(), first)
 		}
 	}
 	t.nesting--
@@ -31,8 +31,8 @@ func operand(registers, constants []lua.LValue, index int) lua.LValue {
 	return registers[index]
 }
 
-// runPlain runs instructions for as long as they can neither call nor fail. It returns the first that might.
-func (t *thread) runPlain() instruction {
+// runFast runs instructions for as long as they can neither call nor fail. It returns the first that might.
+func (t *thread) runFast() instruction {
 	f := t.currentFrame
 	code, k, r, pc := f.Fn.Proto.Code, f.Fn.Proto.Constants, t.reg.array[f.LocalBase:], f.Pc
 	for {
@@ -58,7 +58,7 @@ func (t *thread) runPlain() instruction {
 			pc += oneIf(truthy(r[a]) == (i.c() == 0))
 			continue
 		case lua.OP_JMP:
-			if pc += i.offset(); i.offset() >= 0 || !t.vm.mustLook() {
+			if pc += i.offset(); i.offset() >= 0 || !t.vm.checkDue() {
 				continue
 			}
 			pc -= i.offset()
@@ -76,7 +76,7 @@ func (t *thread) runPlain() instruction {
 			}
 		case lua.OP_ADD, lua.OP_SUB, lua.OP_MUL, lua.OP_DIV, lua.OP_MOD, lua.OP_POW:
 			if x, y, ok := bothNumbers(operand(r, k, i.b()), operand(r, k, i.c())); ok {
-				r[a] = t.vm.boxes.number(arithmetic(i.op(), x, y))
+				r[a] = t.vm.numbers.box(arithmetic(i.op(), x, y))
 				continue
 			}
 		case lua.OP_EQ, lua.OP_LT, lua.OP_LE:
@@ -85,7 +85,7 @@ func (t *thread) runPlain() instruction {
 				continue
 			}
 		case lua.OP_FORLOOP:
-			if !t.vm.mustLook() {
+			if !t.vm.checkDue() {
 				if t.advance(r[a:], r[a].(lua.LNumber)+r[a+2].(lua.LNumber)) {
 					pc += i.offset()
 				}
@@ -97,10 +97,12 @@ func (t *thread) runPlain() instruction {
 	}
 }
 
-// cover puts the top of the stack above f's registers, so that a call leaves them alone.
-func (t *thread) cover(f *frame) { t.reg.top = f.LocalBase + int(f.Fn.Proto.NumUsedRegisters) }
+// setTopAboveRegisters puts the top of the stack above f's registers, so that a call leaves them alone.
+func (t *thread) setTopAboveRegisters(f *frame) {
+	t.reg.top = f.LocalBase + int(f.Fn.Proto.NumUsedRegisters)
+}
 
-// step runs an instruction that runPlain would not, and reports whether first has returned.
+// step runs an instruction that runFast would not, and reports whether first has returned.
 func (t *thread) step(i instruction, first *frame) (done bool) {
 	f := t.currentFrame
 	a := f.LocalBase + i.a()
@@ -120,14 +122,14 @@ func (t *thread) step(i instruction, first *frame) (done bool) {
 	case lua.OP_SETLIST:
 		t.fillList(f, a, i)
 	case lua.OP_JMP, lua.OP_FORLOOP:
-		t.vm.look(t.l)
+		t.vm.checkBudget(t.l)
 		f.Pc--
 	case lua.OP_FORPREP:
 		t.startLoop(f, i)
 	case lua.OP_TFORLOOP:
 		t.iterate(f, a, i.c())
 	default:
-		t.cover(f)
+		t.setTopAboveRegisters(f)
 		if result := t.evaluate(f, i); result != nil {
 			t.reg.array[a] = result
 		}

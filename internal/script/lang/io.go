@@ -34,7 +34,7 @@ func (vm *VM) openIO() {
 	io.class.RawSetString("__index", io.class)
 	// A server has no input, and reading the process's would hold the worker.
 	io.input, io.output = io.wrap(&file{standard: true}), io.wrap(&file{File: os.Stdout, standard: true})
-	record("stdin", io.input, "stdout", io.output, "stderr", io.wrap(&file{File: os.Stderr, standard: true})).
+	newRecord("stdin", io.input, "stdout", io.output, "stderr", io.wrap(&file{File: os.Stderr, standard: true})).
 		ForEach(vm.library("io", functions{
 			"open": io.open, "popen": io.popen, "tmpfile": io.tempFile, "lines": io.lines, "type": fileType,
 			"input": io.chooser(&io.input, "r"), "output": io.chooser(&io.output, "w"),
@@ -107,7 +107,7 @@ func (vm *VM) openFile(name, mode string) (*file, error) {
 func (io *files) open(l *lua.LState) int {
 	f, err := io.vm.openFile(checkText(l, 1), optText(l, 2, "r"))
 	if err != nil {
-		return outcome(l, err, checkText(l, 1))
+		return pushFileResult(l, err, checkText(l, 1))
 	}
 	return push(l, io.wrap(f))
 }
@@ -151,7 +151,7 @@ func (io *files) tempFile(l *lua.LState) int {
 		err = os.Remove(f.Name())
 	}
 	if err != nil {
-		return outcome(l, err, "")
+		return pushFileResult(l, err, "")
 	}
 	return push(l, io.wrap(&file{File: f}))
 }

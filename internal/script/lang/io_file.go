@@ -42,8 +42,8 @@ func succeedIfOpen(l *lua.LState) int {
 	return push(l, lua.LTrue)
 }
 
-// within runs a read or write, which on a pipe may take no longer than the task has left.
-func (vm *VM) within(l *lua.LState, f *file, transfer func() error) error {
+// withDeadline runs a read or write, which on a pipe may take no longer than the task has left.
+func (vm *VM) withDeadline(l *lua.LState, f *file, transfer func() error) error {
 	if !f.standard {
 		_ = f.SetDeadline(time.Now().Add(vm.task.remaining())) // an ordinary file has none, and needs none
 	}
@@ -52,7 +52,7 @@ func (vm *VM) within(l *lua.LState, f *file, transfer func() error) error {
 		if f.command != nil {
 			f.command.kill()
 		}
-		vm.expire(l)
+		vm.stopForTimeout(l)
 	}
 	return err
 }
@@ -74,7 +74,7 @@ func (vm *VM) write(l *lua.LState) int {
 		}
 	}
 	f.unread()
-	return outcome(l, vm.within(l, f, func() error {
+	return pushFileResult(l, vm.withDeadline(l, f, func() error {
 		_, err := f.WriteString(vm.join(l, arguments(l, 2), "").String())
 		return err
 	}), "")
@@ -88,7 +88,7 @@ func seek(l *lua.LState) int {
 	f.unread()
 	position, err := f.Seek(int64(optInt(l, 3, 0)), whence)
 	if err != nil {
-		return outcome(l, err, "")
+		return pushFileResult(l, err, "")
 	}
 	return push(l, lua.LNumber(position))
 }
@@ -103,7 +103,7 @@ func (vm *VM) closeFile(l *lua.LState) int {
 	if f.command != nil {
 		vm.await(l, f.command)
 	}
-	return outcome(l, err, "")
+	return pushFileResult(l, err, "")
 }
 
 func (vm *VM) read(l *lua.LState) int {
@@ -114,14 +114,14 @@ func (vm *VM) read(l *lua.LState) int {
 	formats := l.GetTop() - 1
 	for n := 2; n <= formats+1; n++ {
 		var value lua.LValue
-		err := vm.within(l, f, func() (err error) {
+		err := vm.withDeadline(l, f, func() (err error) {
 			value, err = vm.readOne(l, f, n)
 			return err
 		})
 		if errors.Is(err, io.EOF) {
 			return n - 2 + push(l, lua.LNil)
 		} else if err != nil {
-			return outcome(l, err, "")
+			return pushFileResult(l, err, "")
 		}
 		l.Push(value)
 	}
@@ -176,8 +176,8 @@ func (vm *VM) readOne(l *lua.LState, f *file, n int) (lua.LValue, error) {
 
 // readUntil reads until end, told how much came before, finds in a piece where to stop.
 func (vm *VM) readUntil(l *lua.LState, f *file, end func(piece []byte, before int) int) (string, error) {
-	text := vm.borrow()
-	for last := noMatch; last == noMatch; vm.fit(l, len(text)) {
+	text := vm.takeBuffer()
+	for last := noMatch; last == noMatch; vm.checkStringSize(l, len(text)) {
 		if _, err := f.reader.Peek(1); errors.Is(err, io.EOF) && len(text) > 0 {
 			break
 		} else if err != nil {
@@ -190,7 +190,7 @@ func (vm *VM) readUntil(l *lua.LState, f *file, end func(piece []byte, before in
 		text = append(text, piece...)
 		_, _ = f.reader.Discard(len(piece)) // it is buffered
 	}
-	return vm.finish(l, text).String(), nil
+	return vm.bufferToString(l, text).String(), nil
 }
 
 // lines returns an iterator that reads as the arguments say.

@@ -51,7 +51,7 @@ func (vm *VM) load(l *lua.LState) int {
 	reader, t := check[*lua.LFunction](l, 1), threadOf(l)
 	var source []byte
 	for len(source) <= maxLoaded {
-		before := t.mark(t.reg.top)
+		before := t.savepoint(t.reg.top)
 		l.Push(reader)
 		failure := t.try(0)
 		vm.Check(l)
@@ -75,7 +75,7 @@ func (vm *VM) loadFile(l *lua.LState) int {
 	var source []byte
 	if err == nil {
 		defer f.Close()
-		err = vm.within(l, f, func() (err error) {
+		err = vm.withDeadline(l, f, func() (err error) {
 			source, err = io.ReadAll(io.LimitReader(f, maxLoaded+1))
 			return err
 		})

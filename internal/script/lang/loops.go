@@ -45,7 +45,7 @@ func (t *thread) iterate(f *frame, base, variables int) {
 func (t *thread) advance(loop []lua.LValue, n lua.LNumber) bool {
 	limit, step := loop[1].(lua.LNumber), loop[2].(lua.LNumber)
 	if step >= 0 && n <= limit || step < 0 && n >= limit {
-		counter := t.vm.boxes.number(float64(n))
+		counter := t.vm.numbers.box(float64(n))
 		loop[0], loop[3] = counter, counter
 		return true
 	}

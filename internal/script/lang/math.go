@@ -41,7 +41,7 @@ func (vm *VM) openMath() {
 	for name, f := range map[string]func(x, y float64) float64{"atan2": math.Atan2, "fmod": math.Mod, "pow": math.Pow} {
 		members[name] = func(l *lua.LState) int { return push(l, number(f(checkNumber(l, 1), checkNumber(l, 2)))) }
 	}
-	record("pi", lua.LNumber(math.Pi), "huge", lua.LNumber(math.Inf(1))).ForEach(vm.library("math", members).RawSet)
+	newRecord("pi", lua.LNumber(math.Pi), "huge", lua.LNumber(math.Inf(1))).ForEach(vm.library("math", members).RawSet)
 	vm.random.seed(rand.Float64())
 }
 

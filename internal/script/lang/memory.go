@@ -16,15 +16,15 @@ const MaxString = 256 << 20
 var maxHeapGrowth uint64 = 1 << 30
 
 const (
-	weighEvery = 64 << 20              // bytes of strings
-	weighAfter = 50 * time.Millisecond // and then at every tick
-	maxScratch = 64 << 10
+	heapCheckBytes = 64 << 20              // bytes of strings
+	heapCheckDelay = 50 * time.Millisecond // and then at every tick
+	maxScratch     = 64 << 10
 )
 
-// meter notices a script that hoards memory, sooner than lua_timeout would: running out of memory is fatal in Go.
-type meter struct {
-	made int    // bytes, since the heap was last weighed
-	heap uint64 // when it was first
+// memoryMeter notices a script that hoards memory, sooner than lua_timeout would: running out of memory is fatal in Go.
+type memoryMeter struct {
+	allocated int    // bytes, since the heap was last weighed
+	baseline  uint64 // when it was first
 }
 
 func heapSize() uint64 {
@@ -33,41 +33,41 @@ func heapSize() uint64 {
 	return sample[0].Value.Uint64()
 }
 
-// afford raises an error unless the script may have size more bytes in one piece.
-func (vm *VM) afford(l *lua.LState, size int) {
+// reserve raises an error unless the script may have size more bytes in one piece.
+func (vm *VM) reserve(l *lua.LState, size int) {
 	m := &vm.task.memory
-	if m.made += min(size, MaxString); m.made < weighEvery {
+	if m.allocated += min(size, MaxString); m.allocated < heapCheckBytes {
 		return
 	}
-	vm.fit(l, size)
-	m.weigh(l)
+	vm.checkStringSize(l, size)
+	m.checkHeap(l)
 }
 
-func (m *meter) weigh(l *lua.LState) {
-	if m.made = 0; m.heap == 0 {
-		m.heap = heapSize()
-	} else if heapSize() > m.heap+maxHeapGrowth {
-		if runtime.GC(); heapSize() > m.heap+maxHeapGrowth*3/4 {
+func (m *memoryMeter) checkHeap(l *lua.LState) {
+	if m.allocated = 0; m.baseline == 0 {
+		m.baseline = heapSize()
+	} else if heapSize() > m.baseline+maxHeapGrowth {
+		if runtime.GC(); heapSize() > m.baseline+maxHeapGrowth*3/4 {
 			fail(l, "not enough memory")
 		}
 	}
 }
 
-// fit is for a string that grows piece by piece.
-func (vm *VM) fit(l *lua.LState, size int) {
+// checkStringSize is for a string that grows piece by piece.
+func (vm *VM) checkStringSize(l *lua.LState, size int) {
 	if vm.Check(l); size > MaxString {
 		fail(l, "not enough memory")
 	}
 }
 
-// borrow returns an empty buffer, which finish takes back.
-func (vm *VM) borrow() (buffer []byte) {
+// takeBuffer returns an empty buffer, which finish takes back.
+func (vm *VM) takeBuffer() (buffer []byte) {
 	buffer, vm.scratch = vm.scratch[:0], nil
 	return buffer
 }
 
-func (vm *VM) finish(l *lua.LState, buffer []byte) lua.LValue {
-	if vm.afford(l, len(buffer)); cap(buffer) <= maxScratch {
+func (vm *VM) bufferToString(l *lua.LState, buffer []byte) lua.LValue {
+	if vm.reserve(l, len(buffer)); cap(buffer) <= maxScratch {
 		vm.scratch = buffer
 	}
 	return lua.LString(buffer)
@@ -84,7 +84,7 @@ func (vm *VM) join(l *lua.LState, parts []lua.LValue, separator string) lua.LVal
 			size += usualNumber
 		}
 	}
-	vm.afford(l, size)
+	vm.reserve(l, size)
 	var joined strings.Builder
 	joined.Grow(size)
 	for i, part := range parts {

@@ -49,8 +49,8 @@ func (t *thread) evaluate(f *frame, i instruction) lua.LValue {
 	return nil
 }
 
-// handler returns v's metamethod, or nil.
-func (t *thread) handler(v lua.LValue, event string) lua.LValue {
+// metamethod returns v's metamethod, or nil.
+func (t *thread) metamethod(v lua.LValue, event string) lua.LValue {
 	var class *lua.LTable
 	switch v := v.(type) {
 	case *lua.LTable:
@@ -75,7 +75,7 @@ func (t *thread) index(object, key lua.LValue, register int) lua.LValue {
 				return v
 			}
 		}
-		switch handler := t.handler(object, "__index").(type) {
+		switch handler := t.metamethod(object, "__index").(type) {
 		case *lua.LFunction:
 			return t.callIndexer(handler, object, key)
 		case *lua.LNilType:
@@ -87,7 +87,7 @@ func (t *thread) index(object, key lua.LValue, register int) lua.LValue {
 			object, register = handler, noRegister
 		}
 	}
-	fault(t.l, "loop in gettable")
+	operatorError(t.l, "loop in gettable")
 	return nil
 }
 
@@ -96,7 +96,7 @@ func (t *thread) assign(object, key, value lua.LValue, register int) {
 		plain, isTable := object.(*lua.LTable)
 		handler := lua.LNil
 		if !isTable || !isNil(plain.Metatable) && isNil(tableOf(plain).get(key)) {
-			handler = t.handler(object, "__newindex")
+			handler = t.metamethod(object, "__newindex")
 		}
 		switch handler.(type) {
 		case *lua.LFunction:
@@ -111,7 +111,7 @@ func (t *thread) assign(object, key, value lua.LValue, register int) {
 		}
 		object, register = handler, noRegister
 	}
-	fault(t.l, "loop in settable")
+	operatorError(t.l, "loop in settable")
 }
 
 func (t *thread) length(v lua.LValue, register int) lua.LValue {
@@ -121,7 +121,7 @@ func (t *thread) length(v lua.LValue, register int) lua.LValue {
 	case *lua.LTable:
 		return integer(Len(v))
 	}
-	handler := t.handler(v, "__len")
+	handler := t.metamethod(v, "__len")
 	if isNil(handler) {
 		t.wrongType("get length of", v, register)
 	}
@@ -152,7 +152,7 @@ func (t *thread) calculate(i instruction, b, c lua.LValue) lua.LValue {
 	if leftFits && rightFits {
 		return number(arithmetic(i.op(), x, y))
 	}
-	handler := t.eitherHandler(b, c, arithmeticEvents[i.op()])
+	handler := t.eitherMetamethod(b, c, arithmeticEvents[i.op()])
 	if isNil(handler) && leftFits {
 		t.wrongType("perform arithmetic on", c, i.c())
 	} else if isNil(handler) {
@@ -161,16 +161,16 @@ func (t *thread) calculate(i instruction, b, c lua.LValue) lua.LValue {
 	return t.call(handler, b, c)
 }
 
-func (t *thread) eitherHandler(a, b lua.LValue, event string) lua.LValue {
-	if handler := t.handler(a, event); !isNil(handler) {
+func (t *thread) eitherMetamethod(a, b lua.LValue, event string) lua.LValue {
+	if handler := t.metamethod(a, event); !isNil(handler) {
 		return handler
 	}
-	return t.handler(b, event)
+	return t.metamethod(b, event)
 }
 
-// sharedHandler returns nil unless a and b are of one type and have the same.
-func (t *thread) sharedHandler(a, b lua.LValue, event string) lua.LValue {
-	if handler := t.handler(a, event); !isNil(handler) && a.Type() == b.Type() && handler == t.handler(b, event) {
+// sharedMetamethod returns nil unless a and b are of one type and have the same.
+func (t *thread) sharedMetamethod(a, b lua.LValue, event string) lua.LValue {
+	if handler := t.metamethod(a, event); !isNil(handler) && a.Type() == b.Type() && handler == t.metamethod(b, event) {
 		return handler
 	}
 	return nil
@@ -182,7 +182,7 @@ func (t *thread) equal(a, b lua.LValue) bool {
 	}
 	switch a.(type) {
 	case *lua.LTable, *lua.LUserData:
-		handler := t.sharedHandler(a, b, "__eq")
+		handler := t.sharedMetamethod(a, b, "__eq")
 		return handler != nil && truthy(t.call(handler, a, b))
 	}
 	return false
@@ -198,16 +198,16 @@ func (t *thread) less(a, b lua.LValue, orEqual bool) bool {
 		}
 	}
 	if orEqual {
-		if handler := t.sharedHandler(a, b, "__le"); handler != nil {
+		if handler := t.sharedMetamethod(a, b, "__le"); handler != nil {
 			return truthy(t.call(handler, a, b))
 		}
 	}
-	handler := t.sharedHandler(a, b, "__lt")
+	handler := t.sharedMetamethod(a, b, "__lt")
 	switch {
 	case handler == nil && a.Type() == b.Type():
-		fault(t.l, "attempt to compare two "+a.Type().String()+" values")
+		operatorError(t.l, "attempt to compare two "+a.Type().String()+" values")
 	case handler == nil:
-		fault(t.l, "attempt to compare "+a.Type().String()+" with "+b.Type().String())
+		operatorError(t.l, "attempt to compare "+a.Type().String()+" with "+b.Type().String())
 	case orEqual:
 		return !truthy(t.call(handler, b, a))
 	}
@@ -226,10 +226,10 @@ func (t *thread) concat(f *frame, first, last int) lua.LValue {
 			r[from], last = t.vm.join(t.l, r[from:last+1], ""), from
 			continue
 		}
-		handler := t.eitherHandler(r[last-1], r[last], "__concat")
+		handler := t.eitherMetamethod(r[last-1], r[last], "__concat")
 		if isNil(handler) {
-			culprit := last - oneIf(!lua.LVCanConvToString(r[last-1]))
-			t.wrongType("concatenate", r[culprit], culprit)
+			badOperand := last - oneIf(!lua.LVCanConvToString(r[last-1]))
+			t.wrongType("concatenate", r[badOperand], badOperand)
 		}
 		result := t.call(handler, r[last-1], r[last])
 		last--

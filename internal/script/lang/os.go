@@ -12,11 +12,13 @@ import (
 func (vm *VM) openOS() {
 	vm.library("os", functions{
 		"time": vm.osTime, "date": vm.osDate, "execute": vm.execute, "clock": osClock, "tmpname": vm.tempName,
-		"exit":     refusal("os.exit cannot be used in a server; use ngx.exit"),
+		"exit":     unsupported("os.exit cannot be used in a server; use ngx.exit"),
 		"difftime": func(l *lua.LState) int { return push(l, integer(checkInt(l, 1)-optInt(l, 2, 0))) },
-		"remove":   func(l *lua.LState) int { return outcome(l, os.Remove(vm.writePath(checkText(l, 1))), checkText(l, 1)) },
+		"remove": func(l *lua.LState) int {
+			return pushFileResult(l, os.Remove(vm.writePath(checkText(l, 1))), checkText(l, 1))
+		},
 		"rename": func(l *lua.LState) int {
-			return outcome(l, os.Rename(vm.writePath(checkText(l, 1)), vm.writePath(checkText(l, 2))), checkText(l, 1))
+			return pushFileResult(l, os.Rename(vm.writePath(checkText(l, 1)), vm.writePath(checkText(l, 2))), checkText(l, 1))
 		},
 		"getenv": func(l *lua.LState) int {
 			if value, ok := os.LookupEnv(checkText(l, 1)); ok {
@@ -43,8 +45,8 @@ func describeFailure(err error) (message string, code int) {
 	return string(upper(message[0])) + message[1:], int(errno)
 }
 
-// outcome returns true, or nil, a message about the file if one is named, and a code.
-func outcome(l *lua.LState, err error, file string) int {
+// pushFileResult returns true, or nil, a message about the file if one is named, and a code.
+func pushFileResult(l *lua.LState, err error, file string) int {
 	if err == nil {
 		return push(l, lua.LTrue)
 	}

@@ -49,7 +49,7 @@ func (vm *VM) await(l *lua.LState, c *command) {
 	case <-c.ended:
 	case <-time.After(vm.task.remaining()):
 		c.kill()
-		vm.expire(l)
+		vm.stopForTimeout(l)
 	}
 }
 
@@ -69,11 +69,11 @@ func (vm *VM) execute(l *lua.LState) int {
 func (io *files) popen(l *lua.LState) int {
 	line, mode := checkText(l, 1), optText(l, 2, "r")
 	if mode != "r" && mode != "w" {
-		return outcome(l, syscall.EINVAL, line)
+		return pushFileResult(l, syscall.EINVAL, line)
 	}
 	ours, theirs, err := os.Pipe()
 	if err != nil {
-		return outcome(l, err, line)
+		return pushFileResult(l, err, line)
 	}
 	c := io.vm.newCommand(line)
 	if mode == "w" {
@@ -84,7 +84,7 @@ func (io *files) popen(l *lua.LState) int {
 	defer theirs.Close()
 	if err := c.start(); err != nil {
 		_ = ours.Close() // it was never used
-		return outcome(l, err, line)
+		return pushFileResult(l, err, line)
 	}
 	return push(l, io.wrap(&file{File: ours, command: c}))
 }

@@ -26,7 +26,7 @@ func (vm *VM) osTime(l *lua.LState) int {
 	return push(l, lua.LNumber(time.Date(year, time.Month(month), day, field("hour", 12), field("min", 0), field("sec", 0), 0, time.Local).Unix()))
 }
 
-var greenwich = time.FixedZone("GMT", 0)
+var gmt = time.FixedZone("GMT", 0)
 
 func (vm *VM) osDate(l *lua.LState) int {
 	format, universal := strings.CutPrefix(optText(l, 1, "%c"), "!")
@@ -35,24 +35,24 @@ func (vm *VM) osDate(l *lua.LState) int {
 		t = time.Unix(int64(checkInt(l, 2)), 0)
 	}
 	if universal {
-		t = t.In(greenwich)
+		t = t.In(gmt)
 	}
 	if format == "*t" {
-		return push(l, record("year", t.Year(), "month", int(t.Month()), "day", t.Day(), "hour", t.Hour(), "min", t.Minute(),
+		return push(l, newRecord("year", t.Year(), "month", int(t.Month()), "day", t.Day(), "hour", t.Hour(), "min", t.Minute(),
 			"sec", t.Second(), "wday", int(t.Weekday())+1, "yday", t.YearDay(), "isdst", lua.LBool(t.IsDST())))
 	}
-	text := vm.borrow()
+	text := vm.takeBuffer()
 	for {
 		literal, rest, _ := strings.Cut(format, "%")
 		if rest == "" {
-			return push(l, vm.finish(l, append(text, format...)))
+			return push(l, vm.bufferToString(l, append(text, format...)))
 		}
 		var flag byte
 		if len(rest) > 1 && strings.IndexByte("-_0^EO", rest[0]) >= 0 {
 			flag, rest = rest[0], rest[1:]
 		}
 		text, format = appendDatePart(append(text, literal...), t, flag, rest[0]), rest[1:]
-		vm.fit(l, len(text))
+		vm.checkStringSize(l, len(text))
 	}
 }
 

@@ -34,7 +34,7 @@ func (vm *VM) openPackage() {
 		return push(l, lua.LString("\n\tno field package.preload['"+name+"']"))
 	}))
 	loaders.Append(l.NewFunction(constant()))
-	record("loaded", vm.loaded, "preload", newTable(0, 0), "loaders", loaders, "path", "", "cpath", "", "config", "/\n;\n?\n!\n-\n").
+	newRecord("loaded", vm.loaded, "preload", newTable(0, 0), "loaders", loaders, "path", "", "cpath", "", "config", "/\n;\n?\n!\n-\n").
 		ForEach(packages.RawSet)
 	l.G.Registry.RawSetString("_LOADED", vm.loaded)
 	l.SetFuncs(l.G.Global, functions{
@@ -98,7 +98,7 @@ func (vm *VM) module(l *lua.LState) int {
 		}
 		vm.loaded.RawSetString(name, module)
 	}
-	record("_M", module, "_NAME", name, "_PACKAGE", name[:strings.LastIndexByte(name, '.')+1]).ForEach(module.RawSet)
+	newRecord("_M", module, "_NAME", name, "_PACKAGE", name[:strings.LastIndexByte(name, '.')+1]).ForEach(module.RawSet)
 	if !t.currentFrame.Parent.isLua() {
 		fail(l, "'module' not called from a Lua function")
 	}
@@ -115,14 +115,14 @@ func (vm *VM) searchPath(l *lua.LState) int {
 	if separator != "" && len(name)*len(replacement) <= longest {
 		name = strings.ReplaceAll(name, separator, replacement)
 	}
-	tried := vm.borrow()
+	tried := vm.takeBuffer()
 	for pattern := range strings.FieldsFuncSeq(checkText(l, 2), func(c rune) bool { return c == ';' }) {
-		vm.fit(l, len(tried)+len(name)*len(pattern))
+		vm.checkStringSize(l, len(tried)+len(name)*len(pattern))
 		path := strings.ReplaceAll(pattern, "?", name)
 		if _, err := os.Stat(vm.Path(path)); err == nil {
 			return push(l, lua.LString(path))
 		}
 		tried = append(tried, "\n\tno file '"+path+"'"...)
 	}
-	return push(l, lua.LNil, vm.finish(l, tried))
+	return push(l, lua.LNil, vm.bufferToString(l, tried))
 }

@@ -93,7 +93,7 @@ func (p *parser) simple() *expr {
 	case p.accept("true"), p.accept("false"):
 		return p.constant(lua.LBool(t.kind == "true"))
 	case t.kind == "..." && !p.scope.variadic:
-		p.refuse("cannot use '...' outside a vararg function")
+		p.syntaxError("cannot use '...' outside a vararg function")
 	case p.accept("..."):
 		return &expr{kind: exprVararg, line: t.line}
 	case p.accept("function"):
@@ -114,7 +114,7 @@ func (p *parser) suffixed() (e *expr) {
 		}
 		p.expectClosing(")", "(", line)
 	default:
-		p.refuse("unexpected symbol")
+		p.syntaxError("unexpected symbol")
 	}
 	for {
 		switch kind := p.token.kind; {
@@ -145,7 +145,7 @@ func (p *parser) call(callee, method *expr) *expr {
 		}
 		p.expectClosing(")", "(", e.line)
 	default:
-		p.refuse("function arguments expected")
+		p.syntaxError("function arguments expected")
 	}
 	return e
 }

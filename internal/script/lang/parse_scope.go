@@ -43,9 +43,9 @@ func (p *parser) lookAhead() string {
 	return ahead.scan().kind
 }
 
-func (p *parser) refuse(message string) { p.fail(message, p.token.text) }
+func (p *parser) syntaxError(message string) { p.fail(message, p.token.text) }
 
-func (p *parser) refuseAt(line int, format string, args ...any) {
+func (p *parser) syntaxErrorAt(line int, format string, args ...any) {
 	panic(&SyntaxError{p.file, line, fmt.Sprintf(format, args...)})
 }
 
@@ -59,13 +59,13 @@ func (p *parser) accept(kind string) bool {
 
 func (p *parser) expect(kind string) {
 	if !p.accept(kind) {
-		p.refuse("'" + kind + "' expected")
+		p.syntaxError("'" + kind + "' expected")
 	}
 }
 
 func (p *parser) expectClosing(kind, opening string, line int) {
 	if p.token.kind != kind && line != p.token.line {
-		p.refuse(fmt.Sprintf("'%s' expected (to close '%s' at line %d)", kind, opening, line))
+		p.syntaxError(fmt.Sprintf("'%s' expected (to close '%s' at line %d)", kind, opening, line))
 	}
 	p.expect(kind)
 }
@@ -78,7 +78,7 @@ func (p *parser) name() string {
 
 func (p *parser) descend() {
 	if p.levels++; p.levels >= maxSyntaxLevels {
-		p.refuseAt(p.token.line, "chunk has too many syntax levels")
+		p.syntaxErrorAt(p.token.line, "chunk has too many syntax levels")
 	}
 }
 
@@ -87,7 +87,7 @@ func (p *parser) declare(names ...string) []*local {
 	for i, name := range names {
 		below := p.scope.last
 		if below.level() == maxLocals {
-			p.refuseAt(p.token.line, "function at line %d has more than %d local variables", p.scope.line, maxLocals)
+			p.syntaxErrorAt(p.token.line, "function at line %d has more than %d local variables", p.scope.line, maxLocals)
 		}
 		locals[i] = &local{name: name, register: below.level(), below: below}
 		p.scope.last = locals[i]
@@ -118,7 +118,7 @@ func (p *parser) resolve(f *functionScope, name string) (exprKind, int) {
 		return exprGlobal, 0
 	}
 	if len(f.upvalues) == maxUpvalues {
-		p.refuseAt(p.token.line, "function at line %d has more than %d upvalues", f.line, maxUpvalues)
+		p.syntaxErrorAt(p.token.line, "function at line %d has more than %d upvalues", f.line, maxUpvalues)
 	}
 	f.upvalues = append(f.upvalues, upvalue{name, kind == exprLocal, index})
 	return exprUpvalue, len(f.upvalues) - 1
@@ -138,10 +138,10 @@ func (p *parser) closeBlock() *block {
 			for skipped.register > j.level {
 				skipped = skipped.below
 			}
-			p.refuseAt(j.line, "<goto %s> jumps into the scope of local '%s'", j.name, skipped.name)
+			p.syntaxErrorAt(j.line, "<goto %s> jumps into the scope of local '%s'", j.name, skipped.name)
 		case j.to != nil:
 		case b.outer == nil:
-			p.refuseAt(j.line, "undefined label '%s'", j.name)
+			p.syntaxErrorAt(j.line, "undefined label '%s'", j.name)
 		default:
 			j.level = b.level
 			b.outer.pending = append(b.outer.pending, j)
@@ -164,7 +164,7 @@ func (p *parser) labels() {
 	for p.accept("::") {
 		name := p.name()
 		if b.labels[name] != nil {
-			p.refuseAt(p.lastLine, "duplicate label '%s'", name)
+			p.syntaxErrorAt(p.lastLine, "duplicate label '%s'", name)
 		}
 		b.labels[name] = &label{}
 		run = append(run, b.labels[name])

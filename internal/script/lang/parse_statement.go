@@ -78,7 +78,7 @@ func (p *parser) statement() statement {
 		return &returnStatement{p.exprs()}
 	case p.accept("break"):
 		if p.scope.exit == nil {
-			p.refuseAt(line, "no loop to break")
+			p.syntaxErrorAt(line, "no loop to break")
 		}
 		return &jump{from: p.scope.last, to: p.scope.exit}
 	case p.token.text == "goto" && p.lookAhead() == tokenName:
@@ -148,7 +148,7 @@ func (p *parser) forLoop(line int) statement {
 	case p.accept("in"):
 		s.values = p.exprs()
 	default:
-		p.refuse("'=' or 'in' expected")
+		p.syntaxError("'=' or 'in' expected")
 	}
 	p.expect("do")
 	s.exit = p.loop(func() {
@@ -181,7 +181,7 @@ func (p *parser) functionBody(line int, parameters ...string) *expr {
 		if p.token.kind == tokenName {
 			parameters = append(parameters, p.name())
 		} else if f.variadic = p.accept("..."); !f.variadic {
-			p.refuse("<name> or '...' expected")
+			p.syntaxError("<name> or '...' expected")
 		}
 	}
 	p.expect(")")
@@ -200,12 +200,12 @@ func (p *parser) callOrAssignment() statement {
 	s := &assignment{}
 	for ; ; target = p.suffixed() {
 		if k := target.kind; k != exprLocal && k != exprUpvalue && k != exprGlobal && k != exprIndex {
-			p.refuse("syntax error")
+			p.syntaxError("syntax error")
 		}
 		if s.targets = append(s.targets, target); !p.accept(",") {
 			break
 		} else if len(s.targets) == maxLocals {
-			p.refuse("too many variables in an assignment")
+			p.syntaxError("too many variables in an assignment")
 		}
 	}
 	p.expect("=")

@@ -11,7 +11,7 @@ func (vm *VM) openString() {
 	library := vm.library("string", functions{
 		"byte": stringByte, "char": stringChar, "rep": vm.rep, "format": vm.format, "gmatch": vm.gmatch, "gsub": vm.gsub,
 		"lower": vm.mapBytes(lower), "upper": vm.mapBytes(upper),
-		"dump":  refusal("unable to dump given function"),
+		"dump":  unsupported("unable to dump given function"),
 		"find":  func(l *lua.LState) int { return vm.find(l, true) },
 		"match": func(l *lua.LState) int { return vm.find(l, false) },
 		"len":   func(l *lua.LState) int { return push(l, integer(len(checkText(l, 1)))) },
@@ -20,12 +20,12 @@ func (vm *VM) openString() {
 			return push(l, part(s, substring(s, checkInt(l, 2), optInt(l, 3, -1))))
 		},
 		"reverse": func(l *lua.LState) int {
-			text := append(vm.borrow(), checkText(l, 1)...)
+			text := append(vm.takeBuffer(), checkText(l, 1)...)
 			slices.Reverse(text)
-			return push(l, vm.finish(l, text))
+			return push(l, vm.bufferToString(l, text))
 		},
 	})
-	vm.stringClass = record("__index", library)
+	vm.stringClass = newRecord("__index", library)
 	vm.state.SetMetatable(lua.LString(""), vm.stringClass)
 }
 
@@ -89,11 +89,11 @@ func (vm *VM) mapBytes(change func(byte) byte) lua.LGFunction {
 		changed[c] = change(byte(c))
 	}
 	return func(l *lua.LState) int {
-		text := append(vm.borrow(), checkText(l, 1)...)
+		text := append(vm.takeBuffer(), checkText(l, 1)...)
 		for i, c := range text {
 			text[i] = changed[c]
 		}
-		return push(l, vm.finish(l, text))
+		return push(l, vm.bufferToString(l, text))
 	}
 }
 
@@ -102,7 +102,7 @@ func (vm *VM) rep(l *lua.LState) int {
 	if count <= 0 {
 		return push(l, lua.LString(""))
 	}
-	vm.afford(l, (len(s)+len(separator))*min(count, MaxString+1))
+	vm.reserve(l, (len(s)+len(separator))*min(count, MaxString+1))
 	repeated := strings.Repeat(s+separator, count)
 	return push(l, lua.LString(repeated[:len(repeated)-len(separator)]))
 }

@@ -39,11 +39,11 @@ func parseConversion(text string) (c conversion, rest string) {
 }
 
 func (vm *VM) format(l *lua.LState) int {
-	template, text := checkText(l, 1), vm.borrow()
+	template, text := checkText(l, 1), vm.takeBuffer()
 	for n := 2; ; {
 		literal, after, found := strings.Cut(template, "%")
 		if text = append(text, literal...); !found {
-			return push(l, vm.finish(l, text))
+			return push(l, vm.bufferToString(l, text))
 		}
 		var c conversion
 		if c, template = parseConversion(after); after != "" && after[0] == '%' {
@@ -54,7 +54,7 @@ func (vm *VM) format(l *lua.LState) int {
 		}
 		checkAny(l, n)
 		text = c.append(text, l, n)
-		vm.fit(l, len(text))
+		vm.checkStringSize(l, len(text))
 		n++
 	}
 }

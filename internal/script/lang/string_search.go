@@ -91,17 +91,17 @@ func (vm *VM) gsub(l *lua.LState) int {
 		badArgument(l, 3, "string/function/table expected")
 	}
 	m := matcher{vm: vm, l: l, subject: subject, pattern: pattern}
-	text, count, copied := vm.borrow(), 0, 0
+	text, count, copied := vm.takeBuffer(), 0, 0
 	for from := 0; count < limit && (count == 0 || !anchored); count++ {
 		start, end := m.search(from, anchored)
 		if end == noMatch {
 			break
 		}
 		text = m.replace(append(text, subject[copied:start]...), replacement, start, end)
-		vm.fit(l, len(text))
+		vm.checkStringSize(l, len(text))
 		copied, from = end, max(end, start+1)
 	}
-	return push(l, vm.finish(l, append(text, subject[copied:]...)), integer(count))
+	return push(l, vm.bufferToString(l, append(text, subject[copied:]...)), integer(count))
 }
 
 func (m *matcher) replace(text []byte, replacement lua.LValue, start, end int) []byte {
@@ -140,7 +140,7 @@ func (m *matcher) expand(text []byte, template string, start, end int) []byte {
 		default:
 			text = append(text, rest[0])
 		}
-		m.vm.fit(m.l, len(text))
+		m.vm.checkStringSize(m.l, len(text))
 		template = rest[1:]
 	}
 }

@@ -40,8 +40,8 @@ func NewMatch(whole lua.LValue, groups int) *lua.LTable {
 	return &m.LTable
 }
 
-// turn is a key's place in keys.
-func (t *table) turn(key lua.LValue) (turn int, listed bool) {
+// keyIndex is a key's place in keys.
+func (t *table) keyIndex(key lua.LValue) (turn int, listed bool) {
 	turn, listed = t.k2i[key]
 	return turn, listed || len(t.keys) > 0 && t.keys[0] == key
 }
@@ -74,7 +74,7 @@ func Get(t *lua.LTable, i int) lua.LValue {
 // Set is rawset(t, i, value).
 func Set(t *lua.LTable, i int, value lua.LValue) {
 	if !tableOf(t).setItem(i, value) {
-		tableOf(t).setOther(integer(i), value)
+		tableOf(t).setInMap(integer(i), value)
 	}
 }
 
@@ -103,16 +103,16 @@ func (t *table) get(key lua.LValue) (value lua.LValue) {
 func rawSet(l *lua.LState, target *lua.LTable, key, value lua.LValue) {
 	t := tableOf(target)
 	if n, ok := key.(lua.LNumber); ok && math.IsNaN(float64(n)) {
-		fault(l, "table index is NaN")
+		operatorError(l, "table index is NaN")
 	} else if isNil(key) {
-		fault(l, "table index is nil")
+		operatorError(l, "table index is nil")
 	}
 	if !t.setItem(position(key), value) {
-		t.setOther(key, value)
+		t.setInMap(key, value)
 	}
 }
 
-func mustHaveRoom(entries int) {
+func checkTableSize(entries int) {
 	if entries >= maxTableSize {
 		panic("table overflow")
 	}
@@ -128,19 +128,19 @@ func (t *table) setItem(i int, value lua.LValue) bool {
 		return false
 	}
 	if len(t.array) == cap(t.array) {
-		if t.thinOut() {
+		if t.moveSparseArrayToMap() {
 			return false
 		}
-		mustHaveRoom(len(t.array))
+		checkTableSize(len(t.array))
 		t.array = slices.Grow(t.array, min(max(4, len(t.array)), maxTableSize-len(t.array)))
 	}
 	t.array = append(t.array, value)
-	t.absorb()
+	t.moveToArray()
 	return true
 }
 
-// absorb moves to the array the keys that it has reached.
-func (t *table) absorb() {
+// moveToArray moves to the array the keys that it has reached.
+func (t *table) moveToArray() {
 	for len(t.dict) > 0 {
 		value, ok := t.take(len(t.array) + 1)
 		if !ok {
@@ -156,8 +156,8 @@ func (t *table) take(i int) (lua.LValue, bool) {
 	return value, ok
 }
 
-// thinOut gives up an array that is mostly holes, as a queue's is in time.
-func (t *table) thinOut() bool {
+// moveSparseArrayToMap gives up an array that is mostly holes, as a queue's is in time.
+func (t *table) moveSparseArrayToMap() bool {
 	if len(t.array) < 1024 || !isNil(t.array[0]) {
 		return false
 	}
@@ -171,7 +171,7 @@ func (t *table) thinOut() bool {
 	t.array = []lua.LValue{}
 	for i, v := range items {
 		if !isNil(v) {
-			t.setOther(integer(i+1), v)
+			t.setInMap(integer(i+1), v)
 		}
 	}
 	return true
@@ -185,10 +185,10 @@ func (t *table) setList(stored int, items []lua.LValue) {
 		}
 	}
 	copy(t.array[stored:], items)
-	t.absorb()
+	t.moveToArray()
 }
 
-func (t *table) setOther(key, value lua.LValue) {
+func (t *table) setInMap(key, value lua.LValue) {
 	before := len(t.strdict) + len(t.dict)
 	switch name, named := key.(lua.LString); {
 	case named && isNil(value):
@@ -205,18 +205,18 @@ func (t *table) setOther(key, value lua.LValue) {
 		t.dict[key] = value
 	}
 	if len(t.strdict)+len(t.dict) > before {
-		t.list(key)
+		t.appendKey(key)
 	}
 }
 
-// list gives a new key its turn in a traversal.
-func (t *table) list(key lua.LValue) {
+// appendKey gives a new key its turn in a traversal.
+func (t *table) appendKey(key lua.LValue) {
 	if t.array == nil {
 		t.array = []lua.LValue{} // or LTable.Next starts again at a whole-number key
 	}
 	if t.k2i == nil {
 		t.k2i, t.keys = map[lua.LValue]int{}, make([]lua.LValue, 0, 4)
-	} else if _, listed := t.turn(key); listed {
+	} else if _, listed := t.keyIndex(key); listed {
 		return
 	}
 	t.k2i[key], t.keys = len(t.keys), append(t.keys, key)
@@ -224,8 +224,8 @@ func (t *table) list(key lua.LValue) {
 	if live := len(t.strdict) + len(t.dict); len(t.keys) > 2*live+16 {
 		t.dropDeleted(live)
 	} else if live > maxTableSize {
-		t.setOther(key, lua.LNil)
-		mustHaveRoom(live)
+		t.setInMap(key, lua.LNil)
+		checkTableSize(live)
 	}
 }
 
@@ -234,14 +234,14 @@ func (t *table) dropDeleted(live int) {
 	t.keys, t.k2i = make([]lua.LValue, 0, live), make(map[lua.LValue]int, live)
 	t.strdict, t.dict = maps.Collect(maps.All(t.strdict)), maps.Collect(maps.All(t.dict)) // a map never shrinks
 	for _, key := range listed {
-		if t.other(key) != nil {
+		if t.getFromMap(key) != nil {
 			t.k2i[key], t.keys = len(t.keys), append(t.keys, key)
 		}
 	}
 }
 
-// other returns nil for a key that is in neither map.
-func (t *table) other(key lua.LValue) lua.LValue {
+// getFromMap returns nil for a key that is in neither map.
+func (t *table) getFromMap(key lua.LValue) lua.LValue {
 	if name, ok := key.(lua.LString); ok {
 		return t.strdict[string(name)]
 	}
@@ -257,13 +257,13 @@ func (t *thread) next(over *lua.LTable, key lua.LValue) (lua.LValue, lua.LValue)
 				return integer(i + 1), v
 			}
 		}
-	} else if turn, listed := entries.turn(key); listed {
+	} else if turn, listed := entries.keyIndex(key); listed {
 		from = turn + 1
 	} else if i == 0 && len(entries.keys) > 0 {
 		throw(lua.LString("invalid key to 'next'"))
 	}
 	for _, key := range entries.keys[from:] {
-		if v := entries.other(key); v != nil {
+		if v := entries.getFromMap(key); v != nil {
 			return key, v
 		}
 	}

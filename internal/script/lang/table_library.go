@@ -93,7 +93,7 @@ func (vm *VM) tableConcat(l *lua.LState) int {
 }
 
 func tablePack(l *lua.LState) int {
-	packed := record("n", l.GetTop())
+	packed := newRecord("n", l.GetTop())
 	tableOf(packed).setList(0, arguments(l, 1))
 	return push(l, packed)
 }
@@ -133,7 +133,7 @@ const itemSize, fieldSize = 16, 128
 
 func (vm *VM) tableNew(l *lua.LState) int {
 	items, fields := min(max(checkInt(l, 1), 0), maxPreallocated), min(max(checkInt(l, 2), 0), maxPreallocated)
-	vm.afford(l, items*itemSize+fields*fieldSize)
+	vm.reserve(l, items*itemSize+fields*fieldSize)
 	return push(l, newTable(items, fields))
 }
 
@@ -150,7 +150,7 @@ func tableClear(l *lua.LState) int {
 
 func (vm *VM) tableClone(l *lua.LState) int {
 	t, clone := tableOf(checkTable(l, 1)), newTable(0, 0)
-	vm.afford(l, min(len(t.array)*itemSize+len(t.keys)*fieldSize, MaxString))
+	vm.reserve(l, min(len(t.array)*itemSize+len(t.keys)*fieldSize, MaxString))
 	*tableOf(clone) = table{lua.LNil, slices.Clone(t.array), maps.Clone(t.dict), maps.Clone(t.strdict), slices.Clone(t.keys), maps.Clone(t.k2i)}
 	return push(l, clone)
 }

@@ -25,18 +25,18 @@ type Options struct {
 // VM is one Lua state. One goroutine at a time may use it.
 type VM struct {
 	Options
-	state   *lua.LState
-	mould   *lua.LState // of threads
-	task    *Task       // the one running
-	seen    int64       // on the stopwatch
-	outside Task        // stands in when none is
-	scope   Scope       // of tasks that have none
-	idle    []*thread
+	state         *lua.LState
+	templateState *lua.LState // of threads
+	task          *Task       // the one running
+	lastCheck     int64       // on the stopwatch
+	noTask        Task        // stands in when none is
+	scope         Scope       // of tasks that have none
+	idle          []*thread
 
 	next, nextItem *lua.LFunction // the iterators of pairs and ipairs
 	loaded         *lua.LTable    // package.loaded
 	loading        map[loading]bool
-	boxes          boxes
+	numbers        numberAllocator
 	stringClass    *lua.LTable // the metatable
 	random         tausworthe
 	scratch        []byte // see borrow
@@ -48,10 +48,10 @@ func New(options Options) *VM {
 	l := lua.NewState(lua.Options{SkipOpenLibs: true, MinimizeStackMemory: true, RegistrySize: 128, RegistryMaxSize: 2 * maxStackValues})
 	l.Options.CallStackSize, l.Options.RegistrySize, l.Options.RegistryGrowStep = firstCallDepth, firstStackValues, stackStep
 	l.G.MainThread = l
-	vm := &VM{Options: options, state: l, loaded: newTable(0, 32), loading: map[loading]bool{}, outside: Task{Budget: 1 << 62}}
-	vm.task = &vm.outside
-	vm.mould, _ = l.NewThread()
-	vm.adopt(l)
+	vm := &VM{Options: options, state: l, loaded: newTable(0, 32), loading: map[loading]bool{}, noTask: Task{Budget: 1 << 62}}
+	vm.task = &vm.noTask
+	vm.templateState, _ = l.NewThread()
+	vm.newThread(l)
 	for _, open := range []func(){
 		vm.openBase, vm.openPackage, vm.openCoroutine, vm.openString, vm.openTable, vm.openMath, vm.openBit,
 		vm.openOS, vm.openIO, vm.openDebug, vm.openJIT,
@@ -89,7 +89,7 @@ type Task struct {
 	coroutine *coroutine // the one running
 	handle    *lua.LState
 	since     int64 // on the stopwatch
-	memory    meter
+	memory    memoryMeter
 	halted    bool
 	timeout   *Error
 }
@@ -130,15 +130,15 @@ func (vm *VM) Run(t *Task, results *[]lua.LValue, function lua.LValue, args ...l
 		*results = append(*results, th.reg.array[:th.reg.top]...)
 	}
 	vm.putThread(th)
-	vm.task = &vm.outside
+	vm.task = &vm.noTask
 	return err
 }
 
 // Leave sets the running task aside, from within a Go function, so that others can use the VM.
 func (vm *VM) Leave() {
 	t := vm.task
-	t.Budget, t.since, t.memory = t.remaining(), stopwatch.Load(), meter{}
+	t.Budget, t.since, t.memory = t.remaining(), coarseClock.Load(), memoryMeter{}
 }
 
 // Enter takes up a task that was left.
-func (vm *VM) Enter(t *Task) { vm.task, t.since = t, stopwatch.Load() }
+func (vm *VM) Enter(t *Task) { vm.task, t.since = t, coarseClock.Load() }

@@ -27,9 +27,9 @@ var Libraries = map[string]bind.Library{
 	"resty.lrucache.pureffi": {Open: openLRU(true)},
 
 	"resty.limit.req":     {Open: openLimitReq},
-	"resty.limit.conn":    {Open: openLimitConn, Yields: true},
-	"resty.limit.count":   {Open: openLimitCount, Yields: true},
-	"resty.limit.traffic": {Open: openLimitTraffic, Yields: true},
+	"resty.limit.conn":    {Open: openLimitConn, Replaceable: true},
+	"resty.limit.count":   {Open: openLimitCount, Replaceable: true},
+	"resty.limit.traffic": {Open: openLimitTraffic, Replaceable: true},
 
 	"resty.string": {Open: openString},
 	"resty.random": {Open: openRandom},
@@ -42,8 +42,8 @@ var Libraries = map[string]bind.Library{
 	"ngx.errlog":   {Open: openErrorLog},
 	"ngx.base64":   {Open: openBase64},
 
-	"resty.cookie":    {Yields: true},
-	"tablepool":       {Yields: true},
+	"resty.cookie":    {Replaceable: true},
+	"tablepool":       {Replaceable: true},
 	"resty.core.base": {},
 }
 
@@ -96,7 +96,7 @@ func metatableOf(l *lua.LState, module *lua.LTable) *lua.LTable {
 // findDict returns ngx.shared[name], and the dict behind it; nil if there is none.
 func findDict(l *lua.LState, name lua.LValue) (lua.LValue, *dict.Dict) {
 	handle := l.GetTable(l.GetField(l.GetGlobal("ngx"), "shared"), name)
-	d, _ := data.Inside[*dict.Dict](handle)
+	d, _ := data.ObjectValue[*dict.Dict](handle)
 	return handle, d
 }
 
@@ -105,7 +105,7 @@ func methods[T any](byName map[string]func(T, *lua.LState) int) bind.Functions {
 	functions := bind.Functions{}
 	for name, method := range byName {
 		functions[name] = func(l *lua.LState) int {
-			self, ok := data.Inside[T](l.Get(1))
+			self, ok := data.ObjectValue[T](l.Get(1))
 			if !ok {
 				lang.Raise(l, "call %s on its object, with a colon", name)
 			}

@@ -83,7 +83,7 @@ func TestEveryLibraryLoads(t *testing.T) {
 	})
 }
 
-func TestOnlyPureLuaYieldsToACopy(t *testing.T) {
+func TestOnlyPureLuaLibrariesAreReplaceable(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		for _, name := range []string{"cookie", "limit/count", "limit/req", "lock", "lrucache"} {
 			w.Write("lib/resty/"+name+".lua", `return "copy"`)

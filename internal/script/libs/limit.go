@@ -39,7 +39,7 @@ func (c limiter) commits() bool { return c.ToBool(3) }
 
 func number(n float64) dict.Value { return dict.Value{Kind: dict.Number, Number: n} }
 
-func (c limiter) answer(err error, values ...lua.LValue) int {
+func (c limiter) pushResult(err error, values ...lua.LValue) int {
 	if err != nil {
 		return bind.Fail(c.LState, err.Error())
 	}
@@ -84,7 +84,7 @@ func openLimiter(h bind.Host, l *lua.LState, parameters []parameter, keyed map[s
 	for name, method := range keyed {
 		members[name] = func(l *lua.LState) int {
 			c := limiter{LState: l, self: l.CheckTable(1), now: h.Now()}
-			if c.dict, _ = data.Inside[*dict.Dict](c.self.RawGetString("dict")); c.dict == nil {
+			if c.dict, _ = data.ObjectValue[*dict.Dict](c.self.RawGetString("dict")); c.dict == nil {
 				l.ArgError(1, "limiter expected")
 			}
 			var err error
@@ -113,7 +113,7 @@ func countIncoming(c limiter) int {
 	if err == nil && left < 0 {
 		err = errRejected
 	}
-	return c.answer(err, lua.LNumber(0), lua.LNumber(left))
+	return c.pushResult(err, lua.LNumber(0), lua.LNumber(left))
 }
 
 func countUncommit(c limiter) int {
@@ -121,7 +121,7 @@ func countUncommit(c limiter) int {
 	if errors.Is(err, dict.ErrNotFound) {
 		left, err = c.field("limit"), nil
 	}
-	return c.answer(err, lua.LNumber(left))
+	return c.pushResult(err, lua.LNumber(left))
 }
 
 func openLimitConn(h bind.Host, l *lua.LState) lua.LValue {
@@ -134,7 +134,7 @@ func openLimitConn(h bind.Host, l *lua.LState) lua.LValue {
 }
 
 func connIncoming(c limiter) int {
-	most, ceiling, commit, count := c.field("max"), c.field("max")+c.field("burst"), c.commits(), 0.0
+	limit, ceiling, commit, count := c.field("max"), c.field("max")+c.field("burst"), c.commits(), 0.0
 	var refusal error
 	err := c.dict.Update(c.key, 0, c.now, func(item dict.Item) (dict.Item, bool) {
 		if count = item.Number + 1; item.Kind != dict.Nil && item.Kind != dict.Number {
@@ -147,10 +147,10 @@ func connIncoming(c limiter) int {
 	err = cmp.Or(err, refusal)
 	c.self.RawSetString("committed", lua.LBool(commit && err == nil))
 	delay := 0.0
-	if count > most {
-		delay = c.field("unit_delay") * math.Floor((count-1)/most)
+	if count > limit {
+		delay = c.field("unit_delay") * math.Floor((count-1)/limit)
 	}
-	return c.answer(err, lua.LNumber(delay), lua.LNumber(count))
+	return c.pushResult(err, lua.LNumber(delay), lua.LNumber(count))
 }
 
 func connLeaving(c limiter) int {
@@ -162,5 +162,5 @@ func connLeaving(c limiter) int {
 
 func connUncommit(c limiter) int {
 	count, _, err := c.dict.Add(c.key, -1, dict.Value{}, 0, c.now)
-	return c.answer(err, lua.LNumber(count))
+	return c.pushResult(err, lua.LNumber(count))
 }

@@ -17,15 +17,15 @@ func openLimitReq(h bind.Host, l *lua.LState) lua.LValue {
 		map[string]func(limiter) int{"incoming": reqIncoming, "uncommit": reqUncommit})
 }
 
-// backlog is what resty.limit.req keeps for a key.
-type backlog struct {
+// reqState is what resty.limit.req keeps for a key.
+type reqState struct {
 	excess float64
 	last   int64 // milliseconds
 }
 
-func (c limiter) updateBacklog(change func(b *backlog, found bool) (store bool, err error)) (err error) {
+func (c limiter) updateReqState(change func(b *reqState, found bool) (store bool, err error)) (err error) {
 	failure := c.dict.Update(c.key, 0, c.now, func(item dict.Item) (_ dict.Item, store bool) {
-		var b backlog
+		var b reqState
 		var record [16]byte
 		if item.Kind != dict.Nil && len(item.Text) != len(record) {
 			err = errAbused
@@ -47,7 +47,7 @@ func reqIncoming(c limiter) int {
 	// A worker that read the clock a moment before another may reach the dict after it.
 	const longestOvertaking = 60_000
 	rate, burst, commit, excess := c.field("rate"), c.field("burst"), c.commits(), 0.0
-	err := c.updateBacklog(func(b *backlog, found bool) (bool, error) {
+	err := c.updateReqState(func(b *reqState, found bool) (bool, error) {
 		elapsed := c.now.UnixMilli() - b.last
 		if elapsed < 0 && elapsed > -longestOvertaking {
 			elapsed = 0
@@ -60,11 +60,11 @@ func reqIncoming(c limiter) int {
 		b.excess, b.last = excess, b.last+elapsed
 		return commit, nil
 	})
-	return c.answer(err, lua.LNumber(excess/rate), lua.LNumber(excess/1000))
+	return c.pushResult(err, lua.LNumber(excess/rate), lua.LNumber(excess/1000))
 }
 
 func reqUncommit(c limiter) int {
-	return c.answer(c.updateBacklog(func(b *backlog, found bool) (bool, error) {
+	return c.pushResult(c.updateReqState(func(b *reqState, found bool) (bool, error) {
 		if !found {
 			return false, dict.ErrNotFound
 		}

@@ -24,27 +24,27 @@ type lock struct {
 	dict                                    *dict.Dict
 	timeout, lifetime, step, ratio, maxStep float64
 
-	held    claim // its dict is nil while the object holds nothing
+	held    acquisition // its dict is nil while the object holds nothing
 	cleanup runtime.Cleanup
 }
 
-// claim is one taking of a lock. Its number, kept in the entry's flags, stops
+// acquisition is one taking of a lock. Its number, kept in the entry's flags, stops
 // a holder whose time ran out from freeing or prolonging the next one's lock.
-type claim struct {
+type acquisition struct {
 	dict   *dict.Dict
 	key    string
 	number int32
 	taken  time.Time
 }
 
-var claims atomic.Int32
+var acquisitions atomic.Int32
 
-func (c claim) item() dict.Item {
+func (c acquisition) item() dict.Item {
 	return dict.Item{Value: dict.Value{Kind: dict.Boolean, Number: 1}, Flags: c.number}
 }
 
 // replace reports whether the lock was still c's.
-func (c claim) replace(next dict.Item, lifetime time.Duration, at time.Time) (ours bool) {
+func (c acquisition) replace(next dict.Item, lifetime time.Duration, at time.Time) (ours bool) {
 	err := c.dict.Update(c.key, lifetime, at, func(item dict.Item) (dict.Item, bool) {
 		ours = item == c.item()
 		return next, ours
@@ -52,7 +52,7 @@ func (c claim) replace(next dict.Item, lifetime time.Duration, at time.Time) (ou
 	return ours && err == nil
 }
 
-func (c claim) release() { c.replace(dict.Item{}, 0, c.taken) }
+func (c acquisition) release() { c.replace(dict.Item{}, 0, c.taken) }
 
 func openLock(h bind.Host, l *lua.LState) lua.LValue {
 	module := newModule(l, "0.09", methods(map[string]func(*lock, *lua.LState) int{
@@ -64,13 +64,13 @@ func openLock(h bind.Host, l *lua.LState) lua.LValue {
 		if d == nil {
 			return bind.Fail(l, "dictionary not found")
 		}
-		option := func(name string, byDefault float64) float64 {
+		option := func(name string, defaultValue float64) float64 {
 			if l.ToBool(3) {
 				if n, ok := lang.ToNumber(l.GetField(l.Get(3), name)); ok {
 					return n
 				}
 			}
-			return byDefault
+			return defaultValue
 		}
 		k := &lock{
 			host: h, dict: d, timeout: option("timeout", 5), lifetime: max(option("exptime", 30), 0),
@@ -90,10 +90,10 @@ func (k *lock) lock(l *lua.LState) int {
 		if k.held.dict != nil {
 			return bind.Fail(l, "locked")
 		}
-		c := claim{k.dict, key, claims.Add(1) & math.MaxInt32, k.host.Now()}
+		c := acquisition{k.dict, key, acquisitions.Add(1) & math.MaxInt32, k.host.Now()}
 		if _, err = k.dict.Store(key, c.item(), bind.Duration(k.lifetime), dict.IfMissing, c.taken); err == nil {
 			// The object may outlive its request, in a timer. So only the collector knows when it is abandoned.
-			k.held, k.cleanup = c, runtime.AddCleanup(k, claim.release, c)
+			k.held, k.cleanup = c, runtime.AddCleanup(k, acquisition.release, c)
 			return bind.Push(l, lua.LNumber(waited))
 		} else if !errors.Is(err, dict.ErrExists) {
 			break
@@ -115,7 +115,7 @@ func (k *lock) unlock(l *lua.LState) int {
 	}
 	k.cleanup.Stop()
 	k.held.release()
-	k.held = claim{}
+	k.held = acquisition{}
 	return bind.Push(l, lua.LNumber(1))
 }
 

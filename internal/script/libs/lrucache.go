@@ -116,9 +116,9 @@ func (c *lru) delete(l *lua.LState) int {
 }
 
 func (c *lru) keys(l *lua.LState) int {
-	most, count := bind.OptNumber(l, 2, 0), 0
+	limit, count := bind.OptNumber(l, 2, 0), 0
 	keys := l.OptTable(3, l.CreateTable(0, 0))
-	for place := c.byUse.Front(); place != nil && (most == 0 || float64(count) < most); place = place.Next() {
+	for place := c.byUse.Front(); place != nil && (limit == 0 || float64(count) < limit); place = place.Next() {
 		count++
 		lang.Set(keys, count, place.Value.(*lruItem).key)
 	}

@@ -19,7 +19,7 @@ func openLimitTraffic(_ bind.Host, l *lua.LState) lua.LValue {
 // member is one of the limiters of a combination.
 type member struct{ self, key, incoming, uncommit lua.LValue }
 
-func (m member) ask(l *lua.LState, commit bool) (delay, state lua.LValue) {
+func (m member) callIncoming(l *lua.LState, commit bool) (delay, state lua.LValue) {
 	bind.Push(l, m.incoming, m.self, m.key, lua.LBool(commit))
 	l.Call(3, 2)
 	defer l.Pop(2)
@@ -54,14 +54,14 @@ func combine(l *lua.LState) int {
 	}
 	last, longest := len(members)-1, 0.0
 	for _, m := range members[:max(last, 0)] {
-		if delay, reason := m.ask(l, false); !lua.LVAsBool(delay) {
+		if delay, reason := m.callIncoming(l, false); !lua.LVAsBool(delay) {
 			return bind.Push(l, lua.LNil, reason)
 		}
 	}
 	// The last needs no trial if it is charged first.
 	nth := func(turn int) int { return (turn + last) % len(members) }
 	for turn := range members {
-		delay, state := members[nth(turn)].ask(l, true)
+		delay, state := members[nth(turn)].callIncoming(l, true)
 		if !lua.LVAsBool(delay) {
 			for charged := range turn {
 				members[nth(charged)].undo(l)

@@ -14,15 +14,15 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// reading is how the lines of one format become requests. Its numbers are of fields, or -1.
-type reading struct {
-	format                          *logline.Format
-	scheme, host, port, user, relay int
-	headers, cookies, args          []source
-	presets                         [][]preset // for each run
-	decoded                         bool       // the target is $uri
-	tellsUpstream                   bool       // whether a request got there
-	scratch                         []byte
+// fieldMap is how the lines of one format become requests. Its numbers are of fields, or -1.
+type fieldMap struct {
+	format                                 *logline.Format
+	scheme, host, port, user, forwardedFor int
+	headers, cookies, args                 []source
+	presets                                [][]preset // for each run
+	decoded                                bool       // the target is $uri
+	hasUpstreamTime                        bool       // whether a request got there
+	scratch                                []byte
 }
 
 // source is a field that goes into a request under a name.
@@ -40,11 +40,11 @@ type preset struct {
 
 var personal = regexp.MustCompile(`^cookie_|user$|user_?(id|name)|uid|token|session|sid$|key|device|authorization|_id$`)
 
-// rebuilt lists the fields that would not be true of a request without its body and its connection.
-var rebuilt = regexp.MustCompile(`^http_(host|transfer_encoding|expect|upgrade|content_length|content_type)$`)
+// droppedHeaders lists the fields that would not be true of a request without its body and its connection.
+var droppedHeaders = regexp.MustCompile(`^http_(host|transfer_encoding|expect|upgrade|content_length|content_type)$`)
 
-func (r *replay) readingOf(f *logline.Format) *reading {
-	if known := r.readings[f]; known != nil {
+func (r *replay) fieldMapOf(f *logline.Format) *fieldMap {
+	if known := r.fieldMaps[f]; known != nil {
 		return known
 	}
 	first := func(names ...string) int {
@@ -55,17 +55,17 @@ func (r *replay) readingOf(f *logline.Format) *reading {
 		}
 		return -1
 	}
-	g := &reading{
+	g := &fieldMap{
 		format: f, scheme: f.Field("scheme"), host: first("http_host", "host", "server_name"), port: f.Field("server_port"),
-		user: f.Field("remote_user"), relay: first("http_x_forwarded_for", "http_x_real_ip"),
-		decoded: first("request", "request_uri") < 0, tellsUpstream: first("upstream_response_time") >= 0,
+		user: f.Field("remote_user"), forwardedFor: first("http_x_forwarded_for", "http_x_real_ip"),
+		decoded: first("request", "request_uri") < 0, hasUpstreamTime: first("upstream_response_time") >= 0,
 	}
 	for i, variable := range f.Variables {
 		family, name, _ := strings.Cut(variable, "_")
 		s := source{i, name, personal.MatchString(variable)}
 		switch {
 		case f.Field(variable) != i:
-		case family == "http" && !rebuilt.MatchString(variable):
+		case family == "http" && !droppedHeaders.MatchString(variable):
 			s.name = http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-"))
 			g.headers = append(g.headers, s)
 		case i == first("content_length", "http_content_length"):
@@ -79,28 +79,28 @@ func (r *replay) readingOf(f *logline.Format) *reading {
 		}
 	}
 	for _, run := range r.runs {
-		g.presets = append(g.presets, knowledgeOf(run.Config, f).presets())
+		g.presets = append(g.presets, coverageOf(run.Config, f).presets())
 	}
-	r.readings[f] = g
+	r.fieldMaps[f] = g
 	return g
 }
 
 // clientOf leaves the address of a load balancer to all clones, since the log has their own in a header.
-func (g *reading) clientOf(e *logline.Entry, c clone) netip.Addr {
-	if c.number == 0 || g.isRelayed(e) {
+func (g *fieldMap) clientOf(e *logline.Entry, c clone) netip.Addr {
+	if c.number == 0 || g.isForwarded(e) {
 		return e.Client
 	}
 	return c.address(e.Client)
 }
 
-func (g *reading) isRelayed(e *logline.Entry) bool {
-	return e.Value(g.relay) != nil && (e.Client.IsPrivate() || e.Client.IsLoopback())
+func (g *fieldMap) isForwarded(e *logline.Entry) bool {
+	return e.Value(g.forwardedFor) != nil && (e.Client.IsPrivate() || e.Client.IsLoopback())
 }
 
-// visitorOf is the address that tells one visitor from another.
-func (g *reading) visitorOf(e *logline.Entry) netip.Addr {
-	if g.isRelayed(e) {
-		first, _, _ := bytes.Cut(e.Value(g.relay), []byte(","))
+// identityOf is the address that tells one visitor from another.
+func (g *fieldMap) identityOf(e *logline.Entry) netip.Addr {
+	if g.isForwarded(e) {
+		first, _, _ := bytes.Cut(e.Value(g.forwardedFor), []byte(","))
 		if address, err := netip.ParseAddr(string(first)); err == nil {
 			return address
 		}
@@ -129,7 +129,7 @@ func protocolName(text []byte) string {
 }
 
 // compose writes the request into h, whose memory it uses again.
-func (g *reading) compose(h *wire.Head, e *logline.Entry, c clone, host string) {
+func (g *fieldMap) compose(h *wire.Head, e *logline.Entry, c clone, host string) {
 	h.Header.Reset()
 	*h = wire.Head{Line: h.Line[:0], Header: h.Header, Method: methodName(e.Method), Protocol: protocolName(e.Protocol)}
 	line := append(append(h.Line, h.Method...), ' ')
@@ -163,19 +163,19 @@ func (g *reading) compose(h *wire.Head, e *logline.Entry, c clone, host string) 
 		h.Header.Add("Cookie", cookies)
 	}
 	if user := e.Value(g.user); user != nil && h.Header.Get("Authorization") == nil {
-		h.Header.Add("Authorization", base64.StdEncoding.AppendEncode([]byte("Basic "), append(c.disguise(nil, user, true), ':')))
+		h.Header.Add("Authorization", base64.StdEncoding.AppendEncode([]byte("Basic "), append(c.appendValue(nil, user, true), ':')))
 	}
 }
 
 // join returns whole if there is that, and else the pairs of the sources that have a value.
-func (g *reading) join(whole []byte, e *logline.Entry, c clone, pairs []source, separator string) []byte {
+func (g *fieldMap) join(whole []byte, e *logline.Entry, c clone, pairs []source, separator string) []byte {
 	if whole != nil || pairs == nil {
 		return whole
 	}
 	g.scratch = g.scratch[:0]
 	for _, s := range pairs {
 		if value := e.Value(s.field); value != nil {
-			g.scratch = append(c.disguise(append(append(g.scratch, s.name...), '='), value, s.personal), separator...)
+			g.scratch = append(c.appendValue(append(append(g.scratch, s.name...), '='), value, s.personal), separator...)
 		}
 	}
 	return bytes.TrimSuffix(g.scratch, []byte(separator))

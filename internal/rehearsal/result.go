@@ -10,21 +10,21 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Fate is what became of a request. It has exactly one.
-type Fate string
+// ResultKind is what became of a request. It has exactly one.
+type ResultKind string
 
 // The fates.
 const (
-	Passed   Fate = "passed"
-	Delayed  Fate = "delayed"  // it passed, after waiting for a limit
-	Degraded Fate = "degraded" // a fallback answered
-	Refused  Fate = "refused"  // by a limit, a guard, a switch, a rule or a policy
-	Failed   Fate = "failed"   // the upstream or a script did, and no fallback answered
+	Passed   ResultKind = "passed"
+	Delayed  ResultKind = "delayed"  // it passed, after waiting for a limit
+	Degraded ResultKind = "degraded" // a fallback answered
+	Refused  ResultKind = "refused"  // by a limit, a guard, a switch, a rule or a policy
+	Failed   ResultKind = "failed"   // the upstream or a script did, and no fallback answered
 )
 
-// Verdict is what became of a request, and why.
-type Verdict struct {
-	Fate   Fate
+// Result is what became of a request, and why.
+type Result struct {
+	Kind   ResultKind
 	Status int
 	// Reason and Rule are $edge_reason and $edge_rule. Where those are empty, what refused or delayed the request stands in.
 	Reason, Rule string
@@ -34,15 +34,15 @@ type Verdict struct {
 	In           plugin.Block // where that was decided
 }
 
-// sighting is what the watched steps and charges of one request have shown.
-type sighting struct {
-	ender             *Step
+// observation is what the watched steps and charges of one request have shown.
+type observation struct {
+	endedBy           *Step
 	in                plugin.Block
 	delayedBy, dryRun string
 	delay             time.Duration
 }
 
-var sightings = plugin.NewLocal[sighting]()
+var observations = plugin.NewLocal[observation]()
 
 type variables struct{ reason, rule, fallback, zone plugin.Var }
 
@@ -51,34 +51,34 @@ func variablesOf(c plugin.Config) variables {
 	return variables{find("edge_reason"), find("edge_rule"), find("edge_fallback"), find("edge_limit_zone")}
 }
 
-// Verdict judges a request that has been answered.
-func (w *World) Verdict(r plugin.Request) Verdict {
-	seen, vars := sightings.Get(r), &w.verdicts
-	v := Verdict{
-		Fate: Passed, Status: r.Response().Status, Reason: string(vars.reason.Get(r)), Rule: string(vars.rule.Get(r)),
+// ResultOf judges a request that has been answered.
+func (w *Simulation) ResultOf(r plugin.Request) Result {
+	seen, vars := observations.Get(r), &w.variables
+	v := Result{
+		Kind: Passed, Status: r.Response().Status, Reason: string(vars.reason.Get(r)), Rule: string(vars.rule.Get(r)),
 		Fallback: string(vars.fallback.Get(r)), DryRun: seen.dryRun, Delay: seen.delay, In: cmp.Or(seen.in, r.Block()),
 	}
 	switch reason := plugin.Reason(v.Reason); {
 	case v.Fallback != "":
-		v.Fate = Degraded
+		v.Kind = Degraded
 	case reason == plugin.ReasonError || reason == plugin.ReasonTimeout || strings.HasPrefix(v.Reason, "http_"):
-		v.Fate = Failed
+		v.Kind = Failed
 	case reason != "":
-		v.Fate = Refused
-	case seen.ender != nil && seen.ender.refuses(v.Status):
-		v.Fate, v.Reason = Refused, seen.ender.reason()
+		v.Kind = Refused
+	case seen.endedBy != nil && seen.endedBy.refuses(v.Status):
+		v.Kind, v.Reason = Refused, seen.endedBy.reason()
 	case v.Status == http.StatusInternalServerError:
-		v.Fate, v.Reason = Failed, "internal"
+		v.Kind, v.Reason = Failed, "internal"
 	case seen.delayedBy != "":
-		v.Fate, v.Reason, v.Rule = Delayed, string(plugin.ReasonLimit), seen.delayedBy
+		v.Kind, v.Reason, v.Rule = Delayed, string(plugin.ReasonLimit), seen.delayedBy
 	}
 	if v.Reason == "" || v.Rule != "" {
 		return v
 	}
-	if zone := vars.zone.Get(r); len(zone) > 0 && string(zone) != v.DryRun && v.Fate != Failed { // a script has charged it
+	if zone := vars.zone.Get(r); len(zone) > 0 && string(zone) != v.DryRun && v.Kind != Failed { // a script has charged it
 		v.Rule = string(zone)
-	} else if seen.ender != nil {
-		v.Rule = seen.ender.name
+	} else if seen.endedBy != nil {
+		v.Rule = seen.endedBy.name
 	}
 	return v
 }
@@ -108,8 +108,8 @@ func newStep(module string, phase plugin.Phase, lines ...*plugin.Statement) *Ste
 	return s
 }
 
-// Describe names a location, or the server of a request that has none.
-func Describe(b plugin.Block) string {
+// DescribeBlock names a location, or the server of a request that has none.
+func DescribeBlock(b plugin.Block) string {
 	for ; b.Context() != plugin.Server; b = b.Parent() {
 		if b.Context() == plugin.Location {
 			return strings.Join(edge.Opener(b).Args, " ")

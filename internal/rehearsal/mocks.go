@@ -27,33 +27,33 @@ type Call struct {
 
 // Behaviour is how a stand-in acts: by one of its functions, or else always with its Answer.
 type Behaviour struct {
-	Answer
-	HTTP func(*Call) Answer
+	MockResponse
+	HTTP func(*Call) MockResponse
 	// Redis returns the reply to a command, as it goes on the wire.
 	Redis func(command []string) []byte
 }
 
-// Script is [Backends] that do as they are told. Until then an upstream answers 200,
+// Mocks is [Backends] that do as they are told. Until then an upstream answers 200,
 // unless it is a server of the configuration itself, and a script's socket is refused.
-type Script struct {
-	World *World // nil until Start
+type Mocks struct {
+	Simulation *Simulation // nil until Start
 	// Dialed, if given, sees each connection that is tried, and Called each request.
 	Dialed func(Target, Fault)
-	Called func(r plugin.Request, call *Call, a Answer)
+	Called func(r plugin.Request, call *Call, a MockResponse)
 
 	clock      *sim.Clock
 	mu         sync.Mutex
 	behaviours map[string]Behaviour
-	peers      map[*standIn]*sim.Conn
+	peers      map[*mockConn]*sim.Conn
 }
 
 // Start starts a world whose backends these are.
-func (s *Script) Start(o Options) error {
+func (s *Mocks) Start(o Options) error {
 	o.Backends, s.clock = s, o.Clock
 	w, err := Start(o)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.World = w
+	s.Simulation = w
 	return err
 }
 
@@ -71,7 +71,7 @@ func (t Target) Names() []string {
 }
 
 // Set gives a behaviour to an upstream, a host or an address. Going down closes its connections.
-func (s *Script) Set(name string, b Behaviour) {
+func (s *Mocks) Set(name string, b Behaviour) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.behaviours == nil {
@@ -86,7 +86,7 @@ func (s *Script) Set(name string, b Behaviour) {
 	}
 }
 
-func (s *Script) find(to Target) (Behaviour, bool) {
+func (s *Mocks) find(to Target) (Behaviour, bool) {
 	for _, name := range to.Names() {
 		if b, ok := s.behaviours[name]; ok {
 			return b, true
@@ -108,15 +108,15 @@ func CheckUpstream(c plugin.Config, name string) error {
 	if slices.Contains(names, name) || strings.ContainsAny(name, ".:") {
 		return nil
 	}
-	return Unknown("upstream", name, names)
+	return UnknownName("upstream", name, names)
 }
 
 // Dial implements [Backends].
-func (s *Script) Dial(ctx context.Context, to Target) (Peer, error) {
+func (s *Mocks) Dial(ctx context.Context, to Target) (Peer, error) {
 	s.mu.Lock()
 	b, scripted := s.find(to)
 	s.mu.Unlock()
-	if !scripted && to.Upstream == "" && s.ownDoor(to) == nil {
+	if !scripted && to.Upstream == "" && s.ownListener(to) == nil {
 		b.Fault = Down
 	}
 	if s.Dialed != nil {
@@ -129,14 +129,14 @@ func (s *Script) Dial(ctx context.Context, to Target) (Peer, error) {
 		<-ctx.Done()
 		return nil, ctx.Err()
 	}
-	return &standIn{script: s, to: to}, nil
+	return &mockConn{mocks: s, to: to}, nil
 }
 
-func (s *Script) ownDoor(to Target) *edge.VirtualListener {
+func (s *Mocks) ownListener(to Target) *edge.VirtualListener {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.World == nil {
+	if s.Simulation == nil {
 		return nil
 	}
-	return s.World.ownDoor(to.Address)
+	return s.Simulation.ownListener(to.Address)
 }

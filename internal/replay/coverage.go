@@ -13,12 +13,12 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// knowledge works out which of the variables that a configuration decides by can be had from a format.
-type knowledge struct {
+// coverage works out which of the variables that a configuration decides by can be had from a format.
+type coverage struct {
 	config     plugin.Config
 	format     *logline.Format
 	statements []*plugin.Statement
-	madeFrom   map[string][]string
+	sources    map[string][]string
 	tables     map[string]bool // the variables of map and its kin
 }
 
@@ -28,8 +28,8 @@ var (
 	luaReader    = regexp.MustCompile(`get_headers|resty\.cookie|get_body_data|get_post_args`)
 	// input is what only the client can have sent.
 	input = regexp.MustCompile(`^(http_|cookie_|arg_|ssl_|request_body)|^(args|query_string|remote_user|content_length|content_type|remote_port|(binary_)?remote_addr)$`)
-	// deciding lists the directives whose variables can change a request's fate.
-	deciding = regexp.MustCompile(`^(limit(_req|_conn)?(_zone)?|priority|degrade|if|queue_zone|proxy_cache_key|proxy_cache_bypass|proxy_no_cache)$`)
+	// decidingDirectives lists the directives whose variables can change a request's fate.
+	decidingDirectives = regexp.MustCompile(`^(limit(_req|_conn)?(_zone)?|priority|degrade|if|queue_zone|proxy_cache_key|proxy_cache_bypass|proxy_no_cache)$`)
 )
 
 func namesIn(pattern *regexp.Regexp, texts ...string) (names []string) {
@@ -39,8 +39,8 @@ func namesIn(pattern *regexp.Regexp, texts ...string) (names []string) {
 	return names
 }
 
-func knowledgeOf(c plugin.Config, f *logline.Format) *knowledge {
-	k := &knowledge{c, f, edge.Statements(c.HTTP()), map[string][]string{"edge_crawler": {"http_user_agent"}}, map[string]bool{}}
+func coverageOf(c plugin.Config, f *logline.Format) *coverage {
+	k := &coverage{c, f, edge.Statements(c.HTTP()), map[string][]string{"edge_crawler": {"http_user_agent"}}, map[string]bool{}}
 	for _, s := range k.statements {
 		names := namesIn(reference, s.Args...)
 		switch {
@@ -50,15 +50,15 @@ func knowledgeOf(c plugin.Config, f *logline.Format) *knowledge {
 			for _, row := range s.Rows {
 				sources = append(sources, namesIn(reference, row.Args...)...)
 			}
-			k.madeFrom[made], k.tables[made] = sources, true
+			k.sources[made], k.tables[made] = sources, true
 		case s.Name == "set" || strings.HasPrefix(s.Name, "set_by_lua"):
-			k.madeFrom[names[0]] = slices.Concat(k.madeFrom[names[0]], names[1:], namesIn(luaReference, k.codeOf(s)))
+			k.sources[names[0]] = slices.Concat(k.sources[names[0]], names[1:], namesIn(luaReference, k.codeOf(s)))
 		}
 	}
 	return k
 }
 
-func (k *knowledge) codeOf(s *plugin.Statement) string {
+func (k *coverage) codeOf(s *plugin.Statement) string {
 	if !strings.HasSuffix(s.Name, "_by_lua_file") {
 		return s.Code
 	}
@@ -70,7 +70,7 @@ func (k *knowledge) codeOf(s *plugin.Statement) string {
 	return string(code)
 }
 
-func (k *knowledge) has(name string) bool {
+func (k *coverage) has(name string) bool {
 	logged := func(names ...string) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return k.format.Field(name) >= 0 })
 	}
@@ -87,8 +87,8 @@ func (k *knowledge) has(name string) bool {
 	return logged("http_" + name)
 }
 
-// lacks returns the inputs of the variables that the log does not have.
-func (k *knowledge) lacks(seen map[string]bool, names ...string) (missing []string) {
+// missingInputs returns the inputs of the variables that the log does not have.
+func (k *coverage) missingInputs(seen map[string]bool, names ...string) (missing []string) {
 	for _, name := range names {
 		if seen[name] || k.tables[name] && k.format.Field(name) >= 0 {
 			continue
@@ -96,14 +96,14 @@ func (k *knowledge) lacks(seen map[string]bool, names ...string) (missing []stri
 		if seen[name] = true; input.MatchString(name) && !k.has(name) {
 			missing = append(missing, "$"+name)
 		}
-		missing = append(missing, k.lacks(seen, k.madeFrom[name]...)...)
+		missing = append(missing, k.missingInputs(seen, k.sources[name]...)...)
 	}
 	return missing
 }
 
-func (k *knowledge) presets() (all []preset) {
+func (k *coverage) presets() (all []preset) {
 	for i, name := range k.format.Variables {
-		if k.tables[name] && k.lacks(map[string]bool{}, k.madeFrom[name]...) != nil {
+		if k.tables[name] && k.missingInputs(map[string]bool{}, k.sources[name]...) != nil {
 			all = append(all, preset{source{i, name, personal.MatchString(name)}, k.config.FindVariable(name)})
 		}
 	}
@@ -111,12 +111,12 @@ func (k *knowledge) presets() (all []preset) {
 }
 
 // gaps returns a sentence for each line that decides by something that the log lacks.
-func (k *knowledge) gaps() (notes []string) {
+func (k *coverage) gaps() (notes []string) {
 	for _, s := range k.statements {
 		var names []string
 		code, subject := k.codeOf(s), s.Name
 		switch {
-		case deciding.MatchString(s.Name):
+		case decidingDirectives.MatchString(s.Name):
 			names = namesIn(reference, s.Args...)
 		case strings.HasPrefix(s.Name, "access_by_lua") || strings.Contains(s.Name, "rewrite_by_lua"):
 			names = namesIn(luaReference, code)
@@ -132,8 +132,8 @@ func (k *knowledge) gaps() (notes []string) {
 				effect = ", and a total refuses an empty key"
 			}
 		}
-		place := rehearsal.Place(s.Position)
-		if missing := k.lacks(map[string]bool{}, names...); missing != nil {
+		place := rehearsal.ShortPosition(s.Position)
+		if missing := k.missingInputs(map[string]bool{}, names...); missing != nil {
 			notes = append(notes, fmt.Sprintf("The log lacks %s, which %s (%s) needs. That is empty in the replay%s.",
 				strings.Join(missing, " and "), subject, place, effect))
 		}

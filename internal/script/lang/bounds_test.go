@@ -18,7 +18,7 @@ func mustFail(t *testing.T, vm *VM, budget time.Duration, code, want string) {
 	}
 }
 
-func TestARunawayIsStopped(t *testing.T) {
+func TestAnEndlessScriptIsStopped(t *testing.T) {
 	vm := newVM(t)
 	for _, code := range []string{
 		`while true do end`,
@@ -55,7 +55,7 @@ func TestTheBudgetIsRealTimeAlsoOnAFakeClock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) { mustFail(t, newVM(t), time.Millisecond, `while true do end`, "lua_timeout") })
 }
 
-func TestExcessIsRefused(t *testing.T) {
+func TestOversizedValuesAreRefused(t *testing.T) {
 	vm := newVM(t)
 	for code, want := range map[string]string{
 		`local function f() return 1 + f() end f()`:                              "test:1: stack overflow",
@@ -85,7 +85,7 @@ func TestExcessIsRefused(t *testing.T) {
 	}
 }
 
-func TestHoardingIsRefused(t *testing.T) {
+func TestUnboundedMemoryGrowthIsRefused(t *testing.T) {
 	defer func(limit uint64) { maxHeapGrowth = limit }(maxHeapGrowth)
 	maxHeapGrowth = 32 << 20
 	for _, code := range []string{

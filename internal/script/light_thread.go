@@ -14,10 +14,10 @@ import (
 // maxThreads bounds the light threads of one script that have not been waited for.
 const maxThreads = 10_000
 
-// light is what ngx.thread knows of a thread.
-type light struct {
+// lightThread is what ngx.thread knows of a thread.
+type lightThread struct {
 	parent  *thread
-	rested  time.Duration
+	waited  time.Duration
 	killed  bool
 	ended   bool
 	awaited bool
@@ -30,37 +30,37 @@ func (w *worker) threadFunctions() bind.Functions {
 
 // newThread returns a thread that starts when it is given the turn.
 func (s *script) newThread(parent *thread, function lua.LValue, args []lua.LValue) *thread {
-	t := &thread{script: s, task: lang.Task{Scope: s.entry.task.Scope}, light: light{parent: parent}}
-	t.equip(s.entry.ctx)
-	s.crew.alive[t] = struct{}{}
+	t := &thread{script: s, task: lang.Task{Scope: s.entry.task.Scope}, lightThread: lightThread{parent: parent}}
+	t.prepareForScheduling(s.entry.ctx)
+	s.scheduler.alive[t] = struct{}{}
 	go func() {
 		<-t.turn
-		t.work(function, args)
+		t.run(function, args)
 	}()
 	return t
 }
 
-func (t *thread) work(function lua.LValue, args []lua.LValue) {
+func (t *thread) run(function lua.LValue, args []lua.LValue) {
 	s := t.script
-	defer t.giveWay()
+	defer t.releaseWorker()
 	t.startClock()
 	s.worker.thread, t.results = t, []lua.LValue{lua.LTrue}
 	if err := s.worker.vm.Run(&t.task, &t.results, function, args...); err != nil {
-		if t.results = []lua.LValue{lua.LFalse, err.Value}; time.Since(s.crew.since) > s.crew.budget {
+		if t.results = []lua.LValue{lua.LFalse, err.Value}; time.Since(s.scheduler.since) > s.scheduler.budget {
 			s.fail(describe(err))
 		} else {
 			s.Logf(plugin.Error, "lua user thread aborted: %s", describe(err))
 		}
 	}
 	t.cancel()
-	delete(s.crew.alive, t)
+	delete(s.scheduler.alive, t)
 	if t.ended, t.task.Status = true, "zombie"; t.parent.ended {
 		t.forget()
 	}
 	if t.awaited {
 		t.parent.wake()
 	}
-	if s.entry.ended && len(s.crew.alive) == 0 {
+	if s.entry.ended && len(s.scheduler.alive) == 0 {
 		s.entry.wake()
 	}
 }
@@ -68,12 +68,12 @@ func (t *thread) work(function lua.LValue, args []lua.LValue) {
 // forget drops a thread that nobody can wait for any more.
 func (t *thread) forget() {
 	t.task.Status = "dead"
-	delete(t.script.crew.handles, t.script.worker.vm.Handle(&t.task))
+	delete(t.script.scheduler.handles, t.script.worker.vm.Handle(&t.task))
 }
 
 func (w *worker) spawn(l *lua.LState) int {
-	s, parent, function := w.in(l, waiting), w.thread, l.CheckFunction(1)
-	c := s.muster()
+	s, parent, function := w.scriptIn(l, yieldablePhases), w.thread, l.CheckFunction(1)
+	c := s.initScheduler()
 	if len(c.alive) == maxThreads {
 		l.RaiseError("more than %d light threads", maxThreads)
 	}
@@ -88,7 +88,7 @@ func (w *worker) spawn(l *lua.LState) int {
 }
 
 // forgetEnded keeps a loop that spawns, and never waits, from growing without end.
-func (c *crew) forgetEnded() {
+func (c *scheduler) forgetEnded() {
 	for _, t := range c.handles {
 		if t.ended {
 			t.forget()
@@ -106,7 +106,7 @@ func arguments(l *lua.LState, first int) (args []lua.LValue) {
 
 // checkThread returns nil for one that is forgotten, or is no light thread.
 func (w *worker) checkThread(l *lua.LState, n int) *thread {
-	c := w.in(l, waiting).muster()
+	c := w.scriptIn(l, yieldablePhases).initScheduler()
 	if l.Get(n).Type() != lua.LTThread {
 		l.ArgError(n, "lua thread expected")
 	}
@@ -177,7 +177,7 @@ func (w *worker) killThread(l *lua.LState) int {
 
 // yield is coroutine.yield outside a coroutine: it lets the script's other threads run.
 func (w *worker) yield(l *lua.LState) {
-	if c, t := w.in(l, waiting).crew, w.thread; c != nil {
+	if c, t := w.scriptIn(l, yieldablePhases).scheduler, w.thread; c != nil {
 		c.ready = append(c.ready, t)
 		t.suspend()
 	}

@@ -26,8 +26,8 @@ const (
 	Reset       Fault = "reset"       // it takes a request, and closes
 )
 
-// Answer is what a stand-in does with a request.
-type Answer struct {
+// MockResponse is what a stand-in does with a request.
+type MockResponse struct {
 	Fault  Fault
 	Status int
 	Header http.Header
@@ -35,10 +35,10 @@ type Answer struct {
 	Delay  time.Duration
 }
 
-// ParseAnswer reads a fault, a status, a delay, or a status and a delay as in "503,2s".
-func ParseAnswer(text string) (a Answer, err error) {
+// ParseMockResponse reads a fault, a status, a delay, or a status and a delay as in "503,2s".
+func ParseMockResponse(text string) (a MockResponse, err error) {
 	if fault := Fault(text); slices.Contains([]Fault{Down, Unreachable, Hang, Reset}, fault) {
-		return Answer{Fault: fault}, nil
+		return MockResponse{Fault: fault}, nil
 	}
 	for part := range strings.SplitSeq(text, ",") {
 		if status, isNumber := strconv.Atoi(part); isNumber != nil {
@@ -53,7 +53,7 @@ func ParseAnswer(text string) (a Answer, err error) {
 	return a, nil
 }
 
-func (a Answer) reply(c *sim.Conn, call *Call) {
+func (a MockResponse) reply(c *sim.Conn, call *Call) {
 	switch a.Fault {
 	case Hang, Unreachable:
 		return

@@ -17,25 +17,25 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// standIn is the far end of a connection.
-type standIn struct {
-	script   *Script
+// mockConn is the far end of a connection.
+type mockConn struct {
+	mocks    *Mocks
 	to       Target
-	carrying plugin.Request
+	request  plugin.Request
 	received []byte
 }
 
-func (p *standIn) SetRequest(r plugin.Request) { p.carrying = r }
+func (p *mockConn) SetRequest(r plugin.Request) { p.request = r }
 
-// mostPeers bounds the connections that are remembered, to be closed when their server goes down.
-const mostPeers = 100_000
+// maxPeers bounds the connections that are remembered, to be closed when their server goes down.
+const maxPeers = 100_000
 
-func (p *standIn) Receive(c *sim.Conn, data []byte) {
-	s := p.script
+func (p *mockConn) Receive(c *sim.Conn, data []byte) {
+	s := p.mocks
 	s.mu.Lock()
 	b, isSet := s.find(p.to)
-	if s.peers == nil || len(s.peers) == mostPeers {
-		s.peers = map[*standIn]*sim.Conn{}
+	if s.peers == nil || len(s.peers) == maxPeers {
+		s.peers = map[*mockConn]*sim.Conn{}
 	}
 	s.peers[p] = c
 	s.mu.Unlock()
@@ -50,21 +50,21 @@ func (p *standIn) Receive(c *sim.Conn, data []byte) {
 		c.Reply(0, nil, syscall.ECONNRESET)
 		return
 	}
-	a := b.Answer
+	a := b.MockResponse
 	if b.HTTP != nil {
 		a = b.HTTP(call)
 	}
 	if s.Called != nil {
-		s.Called(p.carrying, call, a)
+		s.Called(p.request, call, a)
 	}
-	if door := s.ownDoor(p.to); door != nil && !isSet {
-		go func() { s.World.serveItself(door, call).reply(c, call) }()
+	if listener := s.ownListener(p.to); listener != nil && !isSet {
+		go func() { s.Simulation.serveOwnRequest(listener, call).reply(c, call) }()
 	} else {
 		a.reply(c, call)
 	}
 }
 
-func (p *standIn) readCall() (*Call, error) {
+func (p *mockConn) readCall() (*Call, error) {
 	if !bytes.Contains(p.received, []byte("\r\n\r\n")) {
 		return nil, io.ErrUnexpectedEOF
 	}
@@ -81,10 +81,10 @@ func (p *standIn) readCall() (*Call, error) {
 	}
 	p.received = nil
 	r.Header.Set("Host", r.Host)
-	return &Call{Target: p.to, Method: r.Method, URI: r.RequestURI, Header: r.Header, Body: body, At: p.script.clock.Now()}, nil
+	return &Call{Target: p.to, Method: r.Method, URI: r.RequestURI, Header: r.Header, Body: body, At: p.mocks.clock.Now()}, nil
 }
 
-func (w *World) serveItself(door *edge.VirtualListener, call *Call) Answer {
+func (w *Simulation) serveOwnRequest(listener *edge.VirtualListener, call *Call) MockResponse {
 	head := &wire.Head{Method: call.Method, Target: []byte(call.URI), Protocol: "HTTP/1.1"}
 	for name, values := range call.Header {
 		for _, value := range values {
@@ -95,14 +95,14 @@ func (w *World) serveItself(door *edge.VirtualListener, call *Call) Answer {
 	if len(call.Body) > 0 {
 		req.Body = call.Body
 	}
-	v := w.newVisitor(head, req)
-	if v.visit(door, netip.AddrFrom4([4]byte{127, 0, 0, 1}), head); v.response.Cut {
-		return Answer{Fault: Reset}
+	v := w.newRequestClient(head, req)
+	if v.serve(listener, netip.AddrFrom4([4]byte{127, 0, 0, 1}), head); v.response.Truncated {
+		return MockResponse{Fault: Reset}
 	}
-	return Answer{Status: v.response.Status, Header: v.response.Header, Body: string(v.response.Body)}
+	return MockResponse{Status: v.response.Status, Header: v.response.Header, Body: string(v.response.Body)}
 }
 
-func (p *standIn) answerCommands(c *sim.Conn, b Behaviour) {
+func (p *mockConn) answerCommands(c *sim.Conn, b Behaviour) {
 	for len(p.received) > 0 {
 		command, rest, err := cutCommand(p.received)
 		switch {

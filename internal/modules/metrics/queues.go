@@ -9,30 +9,30 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// line is a queue or a room, as it was read.
-type line[Status any] struct {
+// queueReading is a queue or a room, as it was read.
+type queueReading[Status any] struct {
 	status        Status
 	paused, whole bool
 }
 
-// lines is table for queues and rooms, whose kind is their label. Those that cannot be read in full have only their columns that are local.
-func lines[Thing, Status any](c plugin.Config, kind string, things map[string]Thing, status func(Thing, *page) (Status, error), shared, local []column[Status]) func(*page) {
-	orders := board.Of(c)
+// queueTable is table for queues and rooms, whose kind is their label. Those that cannot be read in full have only their columns that are local.
+func queueTable[Thing, Status any](c plugin.Config, kind string, items map[string]Thing, status func(Thing, *page) (Status, error), shared, local []column[Status]) func(*page) {
+	overrides := board.Of(c)
 	return func(p *page) {
-		all, whole := map[string]line[Status]{}, map[string]Status{}
-		holding := orders.Overrides(kind)
-		for name, thing := range things {
-			s, err := status(thing, p)
+		all, whole := map[string]queueReading[Status]{}, map[string]Status{}
+		holding := overrides.Overrides(kind)
+		for name, item := range items {
+			s, err := status(item, p)
 			if err == nil {
 				whole[name] = s
 			}
-			all[name] = line[Status]{s, slices.ContainsFunc(holding, func(o board.Override) bool { return o.Name == name && o.Value == api.Paused }), err == nil}
+			all[name] = queueReading[Status]{s, slices.ContainsFunc(holding, func(o board.Override) bool { return o.Name == name && o.Value == api.Paused }), err == nil}
 		}
-		table(kind, all, func(l line[Status]) line[Status] { return l }, []column[line[Status]]{
-			{kind + "_up", "1 while its store can be read.", func(l line[Status]) float64 { return flag(l.whole) }},
-			{kind + "_paused", "1 while an operator has it paused.", func(l line[Status]) float64 { return flag(l.paused) }},
+		table(kind, all, func(l queueReading[Status]) queueReading[Status] { return l }, []column[queueReading[Status]]{
+			{kind + "_up", "1 while its store can be read.", func(l queueReading[Status]) float64 { return flag(l.whole) }},
+			{kind + "_paused", "1 while an operator has it paused.", func(l queueReading[Status]) float64 { return flag(l.paused) }},
 		}...)(p)
-		table(kind, all, func(l line[Status]) Status { return l.status }, local...)(p)
+		table(kind, all, func(l queueReading[Status]) Status { return l.status }, local...)(p)
 		table(kind, whole, func(s Status) Status { return s }, shared...)(p)
 	}
 }
@@ -40,7 +40,7 @@ func lines[Thing, Status any](c plugin.Config, kind string, things map[string]Th
 func queueSection(c plugin.Config) func(*page) {
 	type s = control.QueueStatus
 	status := func(q control.Queue, p *page) (s, error) { return q.Status(p.request.Context()) }
-	return lines(c, control.QueueKind, control.Queues.All(c), status, []column[s]{
+	return queueTable(c, control.QueueKind, control.Queues.All(c), status, []column[s]{
 		{"queue_depth", "Requests that wait or are in delivery. With a store, every node gives the fleet's.", func(s s) float64 { return float64(s.Depth) }},
 		{"queue_oldest_seconds", "How long the oldest of them has waited.", func(s s) float64 { return s.Age.Seconds() }},
 		{"queue_parked", "Requests that wait for an operator.", func(s s) float64 { return float64(s.Parked) }},
@@ -56,7 +56,7 @@ func queueSection(c plugin.Config) func(*page) {
 func roomSection(c plugin.Config) func(*page) {
 	type s = control.RoomStatus
 	status := func(r control.Room, p *page) (s, error) { return r.Status(p.request.Context()) }
-	return lines(c, control.RoomKind, control.Rooms.All(c), status, []column[s]{
+	return queueTable(c, control.RoomKind, control.Rooms.All(c), status, []column[s]{
 		{"room_active", "How many may be inside.", func(s s) float64 { return float64(s.Active) }},
 		{"room_inside", "Visitors inside. With a store, every node gives the fleet's.", func(s s) float64 { return float64(s.Inside) }},
 		{"room_waiting", "Visitors who wait.", func(s s) float64 { return float64(s.Waiting) }},

@@ -16,21 +16,21 @@ type Address struct {
 	Port         uint16
 }
 
-// Entrance is where a request comes in.
-type Entrance struct {
+// Endpoint is where a request comes in.
+type Endpoint struct {
 	*edge.VirtualListener
 	Host   string
 	Server plugin.Block
 }
 
-type entrances struct {
-	doors   []*edge.VirtualListener
-	names   []string // one for each server
-	weights map[plugin.Block]int
+type endpoints struct {
+	listeners []*edge.VirtualListener
+	names     []string // one for each server
+	weights   map[plugin.Block]int
 }
 
-func entrancesOf(c plugin.Config, doors []*edge.VirtualListener) entrances {
-	e := entrances{doors: doors, weights: map[plugin.Block]int{}}
+func endpointsOf(c plugin.Config, listeners []*edge.VirtualListener) endpoints {
+	e := endpoints{listeners: listeners, weights: map[plugin.Block]int{}}
 	for _, s := range edge.Statements(c.HTTP()) {
 		if s.Inner == nil || s.Inner.Context() != plugin.Server {
 			continue
@@ -54,28 +54,28 @@ func exampleName(names []string) string {
 	return "localhost"
 }
 
-// Entrance returns the likeliest one for an address, and false if there is none. That is one of
+// FindEndpoint returns the likeliest one for an address, and false if there is none. That is one of
 // a server that lists the host; and of those, the one that does most, rather than redirect to it.
-func (w *World) Entrance(to Address) (best Entrance, found bool) {
-	names := w.entrance.names
+func (w *Simulation) FindEndpoint(to Address) (best Endpoint, found bool) {
+	names := w.endpoints.names
 	if to.Host != "" {
 		names = []string{to.Host}
 	}
 	bestWeight := -1
-	for _, door := range w.entrance.doors {
-		if to.Port != 0 && to.Port != door.Local.Port() || to.Scheme != "" && (to.Scheme == "https") != door.TLS {
+	for _, listener := range w.endpoints.listeners {
+		if to.Port != 0 && to.Port != listener.Local.Port() || to.Scheme != "" && (to.Scheme == "https") != listener.TLS {
 			continue
 		}
 		for _, name := range names {
-			server, listed := door.ServerFor(strings.ToLower(name))
-			weight := 2 * w.entrance.weights[server]
+			server, listed := listener.ServerFor(strings.ToLower(name))
+			weight := 2 * w.endpoints.weights[server]
 			if listed && to.Host != "" {
 				weight += 1 << 30
 			} else if listed {
 				weight++
 			}
 			if weight > bestWeight {
-				best, bestWeight = Entrance{door, name, server}, weight
+				best, bestWeight = Endpoint{listener, name, server}, weight
 			}
 		}
 	}
@@ -83,14 +83,14 @@ func (w *World) Entrance(to Address) (best Entrance, found bool) {
 }
 
 // Servers counts the server blocks.
-func (w *World) Servers() int { return len(w.entrance.names) }
+func (w *Simulation) Servers() int { return len(w.endpoints.names) }
 
-// ownDoor returns the door that an address of an upstream leads to, if the server calls itself.
-func (w *World) ownDoor(address string) *edge.VirtualListener {
+// ownListener returns the door that an address of an upstream leads to, if the server calls itself.
+func (w *Simulation) ownListener(address string) *edge.VirtualListener {
 	at, _ := netip.ParseAddrPort(address)
 	find := func(leads func(*edge.VirtualListener) bool) *edge.VirtualListener {
-		if i := slices.IndexFunc(w.entrance.doors, leads); i >= 0 {
-			return w.entrance.doors[i]
+		if i := slices.IndexFunc(w.endpoints.listeners, leads); i >= 0 {
+			return w.endpoints.listeners[i]
 		}
 		return nil
 	}

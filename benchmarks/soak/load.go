@@ -20,35 +20,35 @@ const shoppers = 48
 // recovered is how many right answers in a row each path must give after a round.
 const recovered = 50
 
-// verdict is what became of a request. Only wrong is never allowed.
-type verdict string
+// result is what became of a request. Only wrong is never allowed.
+type result string
 
 const (
-	right    verdict = "right"
-	fallback verdict = "fallback"
-	queued   verdict = "still queued"
-	refused  verdict = "refused"
-	broken   verdict = "broken off"
-	wrong    verdict = "WRONG"
+	right    result = "right"
+	fallback result = "fallback"
+	queued   result = "still queued"
+	refused  result = "refused"
+	broken   result = "broken off"
+	wrong    result = "WRONG"
 )
 
-// crowd is the steady load. Each request is by a new shopper, so no answer is right for two.
-type crowd struct {
+// load is the steady load. Each request is by a new shopper, so no answer is right for two.
+type load struct {
 	address string
 	serial  atomic.Int64
 
 	mu       sync.Mutex
-	verdicts map[verdict]int
+	results  map[result]int
 	streaks  map[string]int // of right answers, by path
 	last     string
 	mistakes []error
 }
 
-func newCrowd(address string) *crowd {
-	return &crowd{address: address, verdicts: map[verdict]int{}, streaks: map[string]int{}}
+func newLoad(address string) *load {
+	return &load{address: address, results: map[result]int{}, streaks: map[string]int{}}
 }
 
-func (c *crowd) start(ctx context.Context) (stop func()) {
+func (c *load) start(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	pace := time.NewTicker(time.Second / time.Duration(*rate))
 	var all sync.WaitGroup
@@ -64,8 +64,8 @@ func (c *crowd) start(ctx context.Context) (stop func()) {
 				select {
 				case <-pace.C:
 					path := paths[rand.N(len(paths))]
-					verdict, story := c.visit(client, path)
-					c.note(path, verdict, story)
+					outcome, story := c.sendRequest(client, path)
+					c.note(path, outcome, story)
 				case <-ctx.Done():
 					return
 				}
@@ -81,7 +81,7 @@ func (c *crowd) start(ctx context.Context) (stop func()) {
 
 var paths = []string{"/page/", "/page/", "/page/", "/fleet/", "/account", "/private", "/streamed", "/order", "/queued", "/redis", "/composed"}
 
-func (c *crowd) visit(client *http.Client, path string) (verdict, string) {
+func (c *load) sendRequest(client *http.Client, path string) (result, string) {
 	shopper := fmt.Sprint("shopper-", c.serial.Add(1))
 	method, owner, order, want := http.MethodGet, shopper, "", bodyFor(shopper)
 	switch {
@@ -127,10 +127,10 @@ func (c *crowd) visit(client *http.Client, path string) (verdict, string) {
 	return right, story
 }
 
-func (c *crowd) note(path string, v verdict, story string) {
+func (c *load) note(path string, v result, story string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.verdicts[v]++
+	c.results[v]++
 	if c.streaks[path] < recovered && v != right {
 		c.streaks[path], c.last = 0, story
 	} else {
@@ -141,7 +141,7 @@ func (c *crowd) note(path string, v verdict, story string) {
 	}
 }
 
-func (c *crowd) awaitRecovery(ctx context.Context) error {
+func (c *load) awaitRecovery(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	clear(c.streaks)
@@ -157,11 +157,11 @@ func (c *crowd) awaitRecovery(ctx context.Context) error {
 	return nil
 }
 
-func (c *crowd) total() int64 { return c.serial.Load() }
+func (c *load) total() int64 { return c.serial.Load() }
 
-func (c *crowd) report() error {
-	for _, v := range slices.Sorted(maps.Keys(c.verdicts)) {
-		fmt.Printf("%9d answers: %s\n", c.verdicts[v], v)
+func (c *load) report() error {
+	for _, v := range slices.Sorted(maps.Keys(c.results)) {
+		fmt.Printf("%9d answers: %s\n", c.results[v], v)
 	}
 	return errors.Join(c.mistakes...)
 }

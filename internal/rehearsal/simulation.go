@@ -24,8 +24,8 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Setting is the configuration to rehearse, and where to do it.
-type Setting struct {
+// Setup is the configuration to rehearse, and where to do it.
+type Setup struct {
 	Prefix, File, Globals string
 	Modules               []plugin.Module
 	// Scratch is a directory in which each world has one of its own, until it stops.
@@ -34,11 +34,11 @@ type Setting struct {
 
 // Options is what a world is made of. All but the Setting, the Clock and the Backends may be left out.
 type Options struct {
-	Setting
+	Setup
 	Clock    *sim.Clock
 	Backends Backends
-	// Overrides gives directives other arguments, wherever they stand and by default.
-	Overrides map[string][]string
+	// DirectiveArgs gives directives other arguments, wherever they stand and by default.
+	DirectiveArgs map[string][]string
 	// Log takes every error log, a line at a time and from any goroutine. No access log is written.
 	Log io.Writer
 	// Built is told of each step that a block has.
@@ -53,28 +53,28 @@ type Options struct {
 	Charge   func(r plugin.Request, c stage.Charge, engine bucket.Engine) bucket.Decision
 }
 
-// World is a running configuration.
-type World struct {
+// Simulation is a running configuration.
+type Simulation struct {
 	Options
 	Config plugin.Config
 
-	server   *edge.Server
-	network  *network
-	entrance entrances
-	verdicts variables
-	orders   *board.Registry
+	server    *edge.Server
+	network   *network
+	endpoints endpoints
+	variables variables
+	overrides *board.Registry
 }
 
-// patience bounds the simulated time that a start, a stop or one request may take.
-const patience = 24 * time.Hour
+// maxWait bounds the simulated time that a start, a stop or one request may take.
+const maxWait = 24 * time.Hour
 
 // Inspect checks a configuration as it is written, and returns it for reading. It cannot serve.
-func Inspect(s Setting) (config plugin.Config, err error) {
+func Inspect(s Setup) (config plugin.Config, err error) {
 	s.Modules = append(slices.Clip(s.Modules), plugin.Module{Name: "rehearsal", Setup: func(c plugin.Config) error {
 		config = c
 		return nil
 	}})
-	n, err := newNetwork(&Options{Setting: s})
+	n, err := newNetwork(&Options{Setup: s})
 	if err != nil {
 		return nil, err
 	}
@@ -83,24 +83,24 @@ func Inspect(s Setting) (config plugin.Config, err error) {
 	return config, err
 }
 
-func (s Setting) server(clock plugin.Clock, n *network, log io.Writer) *edge.Options {
+func (s Setup) server(clock plugin.Clock, n *network, log io.Writer) *edge.Options {
 	return &edge.Options{
 		Prefix: s.Prefix, File: s.File, Globals: s.Globals, Modules: s.Modules, Clock: clock, Network: n, Stdout: log, Stderr: log,
 	}
 }
 
 // Start starts a world. It does not see mistakes in the use of stores, which [Inspect] does.
-func Start(o Options) (w *World, err error) {
-	w = &World{Options: o}
+func Start(o Options) (w *Simulation, err error) {
+	w = &Simulation{Options: o}
 	if w.Log == nil {
 		w.Log = io.Discard
 	}
 	if w.network, err = newNetwork(&w.Options); err != nil {
 		return nil, err
 	}
-	o.Modules = w.stageModules()
+	o.Modules = w.instrumentModules()
 	var failure error
-	if !w.Clock.Do(func() { w.server, failure = edge.Start(o.server(w.Clock, w.network, w.Log)) }, patience) {
+	if !w.Clock.Do(func() { w.server, failure = edge.Start(o.server(w.Clock, w.network, w.Log)) }, maxWait) {
 		err = errors.New("the server does not finish starting")
 	} else {
 		err = failure
@@ -109,42 +109,42 @@ func Start(o Options) (w *World, err error) {
 		w.network.close()
 		return nil, err
 	}
-	w.entrance, w.verdicts = entrancesOf(w.Config, w.server.VirtualListeners()), variablesOf(w.Config)
+	w.endpoints, w.variables = endpointsOf(w.Config, w.server.VirtualListeners()), variablesOf(w.Config)
 	return w, nil
 }
 
 // Stop ends the server and removes its files.
-func (w *World) Stop() {
+func (w *Simulation) Stop() {
 	ctx, cut := context.WithCancel(context.Background())
 	defer cut()
 	defer w.Clock.AfterFunc(100*time.Millisecond, cut)()
-	w.Clock.Do(func() { w.server.Shutdown(ctx) }, patience)
+	w.Clock.Do(func() { w.server.Shutdown(ctx) }, maxWait)
 	w.network.close()
 }
 
 // Switch returns a switch of the configuration.
-func (w *World) Switch(name string) (*switches.Switch, error) {
+func (w *Simulation) Switch(name string) (*switches.Switch, error) {
 	all := switches.Names.All(w.Config)
 	if all[name] == nil {
-		return nil, Unknown("switch", name, slices.Collect(maps.Keys(all)))
+		return nil, UnknownName("switch", name, slices.Collect(maps.Keys(all)))
 	}
 	return all[name], nil
 }
 
 // SetSwitch does as an operator who sets a switch to "on", "off" or "auto".
-func (w *World) SetSwitch(name, state string) error {
+func (w *Simulation) SetSwitch(name, state string) error {
 	if _, err := w.Switch(name); err != nil {
 		return err
 	}
 	if state != switches.On && state != switches.Off && state != board.Auto {
 		return fmt.Errorf(`a switch is set to "on", "off" or "auto", not %q`, state)
 	}
-	_, err := w.orders.Apply(board.Override{Subject: board.Subject{Kind: switches.Kind, Name: name}, Value: state, User: "the rehearsal"})
+	_, err := w.overrides.Apply(board.Override{Subject: board.Subject{Kind: switches.Kind, Name: name}, Value: state, User: "the rehearsal"})
 	return err
 }
 
 // SetSwitches takes a command line's, each NAME or NAME=STATE.
-func (w *World) SetSwitches(args []string) error {
+func (w *Simulation) SetSwitches(args []string) error {
 	for _, arg := range args {
 		name, state, _ := strings.Cut(arg, "=")
 		if err := w.SetSwitch(name, cmp.Or(state, switches.On)); err != nil {
@@ -154,8 +154,8 @@ func (w *World) SetSwitches(args []string) error {
 	return nil
 }
 
-// Unknown is the error for a name that is not among those known.
-func Unknown(kind, name string, known []string) error {
+// UnknownName is the error for a name that is not among those known.
+func UnknownName(kind, name string, known []string) error {
 	if len(known) == 0 {
 		return fmt.Errorf("unknown %s %q; the configuration has none", kind, name)
 	}
@@ -174,8 +174,8 @@ func CutLogLine(line []byte) (level, message []byte) {
 	return level, message
 }
 
-// Place names a line as briefly as it can be found from the working directory.
-func Place(at plugin.Position) string {
+// ShortPosition names a line as briefly as it can be found from the working directory.
+func ShortPosition(at plugin.Position) string {
 	if dir, err := os.Getwd(); err == nil {
 		at.File = strings.TrimPrefix(at.File, dir+"/")
 	}

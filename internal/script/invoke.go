@@ -14,18 +14,18 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// call is a request's part in Lua.
-type call struct {
+// requestState is a request's part in Lua.
+type requestState struct {
 	plugin.Request
 	worker     *worker // a request keeps one, because ngx.ctx lives in it
 	ctx        *lua.LTable
 	redirects  int           // when ctx was made
-	judged     *lang.Program // the last access script that ran
+	lastAccess *lang.Program // the last access script that ran
 	first      script        // spares an allocation, unless a filter runs inside a script
 	busy       bool
 	ownsWorker bool
 
-	answer
+	responseState
 	sentFields []plugin.Field // the request's, from before a script changed them
 	bodyPath   string         // of set_body_file
 	newBody    *bytes.Buffer  // between init_body and finish_body
@@ -35,9 +35,9 @@ type call struct {
 	lastExit   int // as in OpenResty, it stays the status of a script that error_page runs
 }
 
-var calls = plugin.NewLocal[call]()
+var requestStates = plugin.NewLocal[requestState]()
 
-func (c *call) Release() {
+func (c *requestState) Release() {
 	if c.ownsWorker {
 		defer c.worker.close()
 	}
@@ -53,22 +53,22 @@ func (c *call) Release() {
 	if cap(output) > 2*outputBuffer {
 		output = nil
 	}
-	*c = call{}
+	*c = requestState{}
 	c.output, c.first.held, c.sentFields = output, held, sentFields
 }
 
 // invocation is one script to run for a request.
 type invocation struct {
-	program  *lang.Program
-	phase    Phase
-	settings *Settings
-	args     []lua.LValue
-	results  *[]lua.LValue
-	steering *upstream.Selection
+	program   *lang.Program
+	phase     Phase
+	settings  *Settings
+	args      []lua.LValue
+	results   *[]lua.LValue
+	selection *upstream.Selection
 }
 
-func callOf(r plugin.Request) *call {
-	c := calls.Get(r)
+func stateOf(r plugin.Request) *requestState {
+	c := requestStates.Get(r)
 	if c.Request = r; c.redirects != r.Redirects() {
 		c.ctx, c.redirects = nil, r.Redirects()
 	}
@@ -76,7 +76,7 @@ func callOf(r plugin.Request) *call {
 }
 
 // invoke returns the script, which has ended and logged its failure. It is valid until the next one starts.
-func (e *Engine) invoke(c *call, in *invocation) *script {
+func (e *Engine) invoke(c *requestState, in *invocation) *script {
 	s, nested := &c.first, c.busy
 	if c.busy = true; nested {
 		s = new(script)
@@ -89,9 +89,9 @@ func (e *Engine) invoke(c *call, in *invocation) *script {
 	} else {
 		c.worker.mu.Lock()
 	}
-	*s = script{worker: c.worker, call: c, settings: in.settings, phase: in.phase, held: s.held, args: in.args, steering: in.steering}
+	*s = script{worker: c.worker, state: c, settings: in.settings, phase: in.phase, held: s.held, args: in.args, selection: in.selection}
 	s.run(context.Background(), in.results, c.worker.function(in.program))
-	if c.busy = nested; s.failure != "" && in.phase&answering != 0 {
+	if c.busy = nested; s.failure != "" && in.phase&requestPhases != 0 {
 		c.Logf(plugin.Error, "lua entry thread aborted: %s", s.failure)
 	} else if s.failure != "" {
 		c.Logf(plugin.Error, "failed to run %s_by_lua*: %s", in.phase, s.failure)
@@ -101,27 +101,27 @@ func (e *Engine) invoke(c *call, in *invocation) *script {
 
 // Run runs a script in the Rewrite, Access or Content phase.
 func (e *Engine) Run(program *lang.Program, phase Phase, settings *Settings, r plugin.Request) plugin.Outcome {
-	c := callOf(r)
+	c := stateOf(r)
 	if phase == Access {
 		// A fallback's location mostly inherits the policy, which has had its say and charged its limits.
-		if c.judged == program && len(e.fallback.Get(r)) > 0 {
+		if c.lastAccess == program && len(e.fallback.Get(r)) > 0 {
 			return plugin.Allow()
 		}
-		c.judged = program
+		c.lastAccess = program
 	}
 	if settings.NeedBody {
 		if o := r.ReadBody(); !o.IsNext() {
 			return o
 		}
 	}
-	c.answer = answer{output: c.output[:0]}
+	c.responseState = responseState{output: c.output[:0]}
 	s := e.invoke(c, &invocation{program: program, phase: phase, settings: settings})
 	switch {
 	case s.failure == "":
-		return c.conclude(phase, s.ending)
-	case settings.AllowOnError && phase != Content && !c.answered:
+		return c.finishPhase(phase, s.exitState)
+	case settings.AllowOnError && phase != Content && !c.headerCommitted:
 		return plugin.Next()
-	case c.answered && !c.ended:
+	case c.headerCommitted && !c.ended:
 		if !c.IsSubrequest() {
 			c.output = c.output[:0] // it may be all that the header promised, and pass for a whole answer
 		}
@@ -130,23 +130,23 @@ func (e *Engine) Run(program *lang.Program, phase Phase, settings *Settings, r p
 	return plugin.Status(http.StatusInternalServerError)
 }
 
-// conclude acts on what the script left to do, now that it holds no worker.
-func (c *call) conclude(phase Phase, end ending) plugin.Outcome {
+// finishPhase acts on what the script left to do, now that it holds no worker.
+func (c *requestState) finishPhase(phase Phase, end exitState) plugin.Outcome {
 	switch o := end.outcome; {
 	case end.execURI != nil:
 		return c.Redirect(end.execURI, end.execArgs)
-	case end.handOver != nil:
-		return end.handOver(c.Request)
-	case c.takenOver && !c.answered:
+	case end.next != nil:
+		return end.next(c.Request)
+	case c.takenOver && !c.headerCommitted:
 		return plugin.Status(plugin.StatusClose)
 	case o.Status > 0:
-		if c.answered && !c.ended {
+		if c.headerCommitted && !c.ended {
 			_ = c.send(true) // the connection is about to be closed
 		}
 		return o
-	case c.answered || o.IsDone() || phase == Content:
-		if c.begin(c.first.settings); !c.ended {
-			c.stateLength()
+	case c.headerCommitted || o.IsDone() || phase == Content:
+		if c.commitHeader(c.first.settings); !c.ended {
+			c.setBufferedLength()
 			_ = c.send(false) // a failure shows when the body is closed
 		}
 		return plugin.Done()
@@ -162,7 +162,7 @@ func (e *Engine) Evaluate(program *lang.Program, settings *Settings, r plugin.Re
 	for _, arg := range args {
 		in.args = append(in.args, lua.LString(arg.Eval(r)))
 	}
-	if e.invoke(callOf(r), &in).failure != "" {
+	if e.invoke(stateOf(r), &in).failure != "" {
 		return nil
 	}
 	text, _ := bind.Text(append(*in.results, lua.LNil)[0])
@@ -171,5 +171,5 @@ func (e *Engine) Evaluate(program *lang.Program, settings *Settings, r plugin.Re
 
 // Log runs log_by_lua.
 func (e *Engine) Log(program *lang.Program, settings *Settings, r plugin.Request) {
-	e.invoke(callOf(r), &invocation{program: program, phase: Log, settings: settings})
+	e.invoke(stateOf(r), &invocation{program: program, phase: Log, settings: settings})
 }

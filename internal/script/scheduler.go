@@ -19,14 +19,14 @@ type thread struct {
 	turn   chan struct{} // hands it the turn, and the locked worker with that
 	parked bool          // until another thread wakes it
 
-	appointment *appointment // while it dozes
-	light
+	sleepTimer *timerEntry // while it dozes
+	lightThread
 }
 
-// crew is a script's threads. They take turns, as on nginx's event loop: the
+// scheduler is a script's threads. They take turns, as on nginx's event loop: the
 // one that has the turn may use the request, even while the worker serves
 // others. The worker's mutex guards all of it.
-type crew struct {
+type scheduler struct {
 	running *thread
 	ready   []*thread
 	alive   map[*thread]struct{} // but for the entry thread
@@ -37,36 +37,36 @@ type crew struct {
 	since  time.Time
 }
 
-// muster is called by the entry thread, before a second thread can start.
-func (s *script) muster() *crew {
-	if t := &s.entry; s.crew == nil {
-		s.crew = &crew{
+// initScheduler is called by the entry thread, before a second thread can start.
+func (s *script) initScheduler() *scheduler {
+	if t := &s.entry; s.scheduler == nil {
+		s.scheduler = &scheduler{
 			running: t, alive: map[*thread]struct{}{}, handles: map[lua.LValue]*thread{}, budget: t.task.Budget, since: time.Now(),
 		}
-		t.equip(t.ctx)
+		t.prepareForScheduling(t.ctx)
 	}
-	return s.crew
+	return s.scheduler
 }
 
-func (t *thread) equip(parent context.Context) {
+func (t *thread) prepareForScheduling(parent context.Context) {
 	t.turn = make(chan struct{}, 1)
 	t.ctx, t.cancel = context.WithCancel(parent)
 }
 
-func (c *crew) stopClock() {
+func (c *scheduler) stopClock() {
 	if c != nil {
 		c.budget -= time.Since(c.since)
 	}
 }
 
-// giveWay gives up the turn and the worker: to a thread that is ready, or else to anyone.
-func (t *thread) giveWay() {
-	t.script.crew.stopClock()
+// releaseWorker gives up the turn and the worker: to a thread that is ready, or else to anyone.
+func (t *thread) releaseWorker() {
+	t.script.scheduler.stopClock()
 	t.script.passTurn()
 }
 
 func (s *script) passTurn() {
-	c := s.crew
+	c := s.scheduler
 	switch {
 	case c == nil:
 		s.worker.mu.Unlock()
@@ -79,26 +79,26 @@ func (s *script) passTurn() {
 	}
 }
 
-// comeBack takes the turn and the worker after a wait.
-func (t *thread) comeBack() {
+// acquireWorker takes the turn and the worker after a wait.
+func (t *thread) acquireWorker() {
 	w := t.script.worker
 	w.mu.Lock()
-	if w.UpdateTime(); t.appointment != nil {
-		t.appointment.close()
-		t.appointment = nil
+	if w.UpdateTime(); t.sleepTimer != nil {
+		t.sleepTimer.close()
+		t.sleepTimer = nil
 	}
-	if c := t.script.crew; c != nil && c.running != nil {
+	if c := t.script.scheduler; c != nil && c.running != nil {
 		c.ready = append(c.ready, t)
 		w.mu.Unlock()
 		<-t.turn
 	} else if c != nil {
 		c.running = t
 	}
-	t.enter()
+	t.resume()
 }
 
-// enter goes on with a thread that has the turn and the worker.
-func (t *thread) enter() {
+// resume goes on with a thread that has the turn and the worker.
+func (t *thread) resume() {
 	w := t.script.worker
 	t.startClock()
 	w.thread = t
@@ -108,16 +108,16 @@ func (t *thread) enter() {
 func (t *thread) startClock() {
 	s := t.script
 	budget := &t.task.Budget
-	if s.crew != nil {
-		budget, s.crew.since = &s.crew.budget, time.Now()
+	if s.scheduler != nil {
+		budget, s.scheduler.since = &s.scheduler.budget, time.Now()
 	}
-	*budget = min(*budget+t.rested, s.settings.Timeout)
-	t.task.Budget, t.rested = *budget, 0
+	*budget = min(*budget+t.waited, s.settings.Timeout)
+	t.task.Budget, t.waited = *budget, 0
 }
 
-// rest runs a wait. That earns the running time back, so that a timer which
+// timeWait runs a wait. That earns the running time back, so that a timer which
 // works now and then for days is not taken for a runaway.
-func (t *thread) rest(wait func()) {
+func (t *thread) timeWait(wait func()) {
 	if t.task.Budget > t.script.settings.Timeout/2 {
 		wait()
 		return
@@ -125,23 +125,23 @@ func (t *thread) rest(wait func()) {
 	clock := t.script.worker.engine.clock
 	began := clock.Now()
 	wait()
-	t.rested = max(clock.Now().Sub(began)-shortestRest, 0)
+	t.waited = max(clock.Now().Sub(began)-minCreditedWait, 0)
 }
 
-// shortestRest is how much of a wait earns nothing: a loop round ngx.sleep(0) is a runaway too.
-const shortestRest = 100 * time.Microsecond
+// minCreditedWait is how much of a wait earns nothing: a loop round ngx.sleep(0) is a runaway too.
+const minCreditedWait = 100 * time.Microsecond
 
 // suspend lets the other threads run until this one is given the turn. It must be ready, or parked.
 func (t *thread) suspend() {
 	t.script.worker.vm.Leave()
-	t.giveWay()
+	t.releaseWorker()
 	<-t.turn
-	t.enter()
+	t.resume()
 }
 
 // wake makes a parked thread the next to run.
 func (t *thread) wake() {
-	if c := t.script.crew; t.parked {
+	if c := t.script.scheduler; t.parked {
 		t.parked, c.ready = false, slices.Insert(c.ready, 0, t)
 	}
 }
@@ -154,12 +154,12 @@ func (t *thread) kill() {
 	}
 }
 
-// awaitCrew is the entry thread's wait for the others, after its own function has returned.
-func (s *script) awaitCrew() {
+// awaitLightThreads is the entry thread's wait for the others, after its own function has returned.
+func (s *script) awaitLightThreads() {
 	t := &s.entry
-	for t.ended = true; len(s.crew.alive) > 0; {
+	for t.ended = true; len(s.scheduler.alive) > 0; {
 		t.parked = true
-		t.giveWay()
+		t.releaseWorker()
 		<-t.turn
 		t.startClock()
 	}

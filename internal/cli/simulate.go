@@ -18,12 +18,12 @@ import (
 	"github.com/edge/edge/internal/rehearsal"
 )
 
-func rehearsalCommands(options *edge.Options) []*cobra.Command {
+func simulationCommands(options *edge.Options) []*cobra.Command {
 	return []*cobra.Command{explainCommand(options), replayCommand(options), testCommand(options)}
 }
 
-// rehearse gives run a temporary directory, and removes that even if the command is interrupted.
-func rehearse(options *edge.Options, run func(rehearsal.Setting) error) error {
+// simulate gives run a temporary directory, and removes that even if the command is interrupted.
+func simulate(options *edge.Options, run func(rehearsal.Setup) error) error {
 	scratch, err := os.MkdirTemp("", "edge-")
 	if err != nil {
 		return err
@@ -41,7 +41,7 @@ func rehearse(options *edge.Options, run func(rehearsal.Setting) error) error {
 			os.Exit(128 + int(by.(syscall.Signal)))
 		}
 	}()
-	return run(rehearsal.Setting{Prefix: options.Prefix, File: options.File, Globals: options.Globals, Modules: options.Modules, Scratch: scratch})
+	return run(rehearsal.Setup{Prefix: options.Prefix, File: options.File, Globals: options.Globals, Modules: options.Modules, Scratch: scratch})
 }
 
 const switchHelp = "turn the switch `NAME` on, or with NAME=off, off; may be repeated"
@@ -66,8 +66,8 @@ func explainCommand(options *edge.Options) *cobra.Command {
 				}
 				o.Request.Header.Add(strings.TrimSpace(name), []byte(strings.TrimSpace(value)))
 			}
-			return rehearse(options, func(s rehearsal.Setting) error {
-				o.Setting = s
+			return simulate(options, func(s rehearsal.Setup) error {
+				o.Setup = s
 				return explain.Run(options.Stdout, o)
 			})
 		},
@@ -93,13 +93,13 @@ func testCommand(options *edge.Options) *cobra.Command {
 		Example: "  edge test -c conf/edge.conf --junit results.xml conf/tests",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, paths []string) error {
-			return rehearse(options, func(s rehearsal.Setting) error {
-				o.Setting, o.Paths = s, paths
+			return simulate(options, func(s rehearsal.Setup) error {
+				o.Setup, o.Paths = s, paths
 				results, err := luatest.Run(options.Stdout, o)
 				if err == nil && junit != "" {
 					err = writeFile(junit, func(out io.Writer) error { return luatest.WriteJUnit(out, results) })
 				}
-				return cmp.Or(err, conclude(options.Stdout, results))
+				return cmp.Or(err, reportResults(options.Stdout, results))
 			})
 		},
 	}
@@ -108,7 +108,7 @@ func testCommand(options *edge.Options) *cobra.Command {
 	return command
 }
 
-func conclude(out io.Writer, results []luatest.Result) error {
+func reportResults(out io.Writer, results []luatest.Result) error {
 	failed := 0
 	for _, r := range results {
 		if r.Failure != "" {

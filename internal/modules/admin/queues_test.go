@@ -13,8 +13,8 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// lines is a queue and a room that note what they are told.
-type lines struct {
+// fakeQueueAndRoom is a queue and a room that note what they are told.
+type fakeQueueAndRoom struct {
 	sync.Mutex
 	began    time.Time
 	failure  error
@@ -24,8 +24,8 @@ type lines struct {
 }
 
 type (
-	queue struct{ *lines }
-	room  struct{ *lines }
+	queue struct{ *fakeQueueAndRoom }
+	room  struct{ *fakeQueueAndRoom }
 )
 
 func (q queue) Status(context.Context) (control.QueueStatus, error) {
@@ -71,9 +71,9 @@ func (r room) Override(o control.RoomOverride) {
 	r.override = o
 }
 
-// withLines adds the queue "orders" and the room "sale".
-func withLines(w *world) *lines {
-	l := &lines{began: time.Now()}
+// withQueueAndRoom adds the queue "orders" and the room "sale".
+func withQueueAndRoom(w *fixture) *fakeQueueAndRoom {
+	l := &fakeQueueAndRoom{began: time.Now()}
 	for _, id := range []string{"1", "2", "3"} {
 		l.parked = append(l.parked, control.ParkedRequest{ID: id, Key: "cart-secret", Method: "POST", Path: "/order", Enqueued: l.began, Tries: 10, Cause: "403"})
 	}
@@ -83,7 +83,7 @@ func withLines(w *world) *lines {
 	return l
 }
 
-func (l *lines) want(w *world, paused bool, override control.RoomOverride) {
+func (l *fakeQueueAndRoom) want(w *fixture, paused bool, override control.RoomOverride) {
 	w.Helper()
 	l.Lock()
 	defer l.Unlock()
@@ -93,9 +93,9 @@ func (l *lines) want(w *world, paused bool, override control.RoomOverride) {
 	l.paused, l.override = !paused, control.RoomOverride{Active: -1} // so that the next check shows that they were told again
 }
 
-func TestPausesAreOrders(t *testing.T) {
-	edgetest.Run(t, func(w *world) {
-		l := withLines(w)
+func TestPausesAreOverrides(t *testing.T) {
+	edgetest.Run(t, func(w *fixture) {
+		l := withQueueAndRoom(w)
 		startShop(w)
 		w.API("ops", "PUT queues/orders", `{"state": "paused"}`).Want(403)
 		w.API("root", "PUT queues/orders", `{"state": "stopped"}`).Want(400)
@@ -113,9 +113,9 @@ func TestPausesAreOrders(t *testing.T) {
 	})
 }
 
-func TestParkedRequestsAreRetriedAndDropped(t *testing.T) {
-	edgetest.Run(t, func(w *world) {
-		l := withLines(w)
+func TestDeadLettersAreRetriedAndDropped(t *testing.T) {
+	edgetest.Run(t, func(w *fixture) {
+		l := withQueueAndRoom(w)
 		startShop(w)
 		w.API("guest", "GET queues/orders/parked?limit=2", "").Want(200).Has(`"id":"2"`, "sha256:").Lacks(`"id":"3"`, "secret")
 		for _, vague := range []string{`{}`, `{"all": false}`, `{"key": ""}`, `{"all": true, "key": "a"}`, `{"id": 1, "key": "a"}`, `{"id": 1, "waiting": true}`} {
@@ -125,7 +125,7 @@ func TestParkedRequestsAreRetriedAndDropped(t *testing.T) {
 		w.API("root", "POST queues/orders/retry", `{"id": 1, "reason": "fixed"}`).Want(200).Has(`"requests":1`)
 		time.Sleep(time.Second)
 		w.API("root", "POST queues/orders/drop", `{"all": true}`).Want(200).Has(`"requests":2`)
-		wantTrail(w, "root queue orders drop 2 parked", "root queue orders 1 retry 1 parked fixed")
+		wantAuditLog(w, "root queue orders drop 2 parked", "root queue orders 1 retry 1 parked fixed")
 
 		l.Lock()
 		l.failure = errors.New("the store is unavailable")

@@ -12,11 +12,11 @@ import (
 	"github.com/edge/edge/internal/sockets"
 )
 
-// line joins two of edge's processes. A message is its length in
+// ipcConn joins two of edge's processes. A message is its length in
 // four bytes, big-endian, and then JSON. A descriptor may go with it.
-type line struct{ *net.UnixConn }
+type ipcConn struct{ *net.UnixConn }
 
-const longestMessage = 16 << 20
+const maxMessageSize = 16 << 20
 
 // socketPair returns the ends of a new line.
 func socketPair() (near, far *os.File, err error) {
@@ -31,19 +31,19 @@ func socketPair() (near, far *os.File, err error) {
 	return os.NewFile(uintptr(pair[0]), "line"), os.NewFile(uintptr(pair[1]), "line"), nil
 }
 
-// lineOn closes end.
-func lineOn(end *os.File) (line, error) {
+// newIPCConn closes end.
+func newIPCConn(end *os.File) (ipcConn, error) {
 	defer end.Close()
 	conn, err := net.FileConn(end)
 	if unix, ok := conn.(*net.UnixConn); ok || err != nil {
-		return line{unix}, err
+		return ipcConn{unix}, err
 	}
 	_ = conn.Close()
-	return line{}, errors.New("the descriptor is not a Unix socket")
+	return ipcConn{}, errors.New("the descriptor is not a Unix socket")
 }
 
 // send takes a file, a connection or a listener to go with the message, or nil.
-func (l line) send(message any, with io.Closer) error {
+func (l ipcConn) send(message any, with io.Closer) error {
 	text, err := json.Marshal(message)
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func (l line) send(message any, with io.Closer) error {
 }
 
 // receive returns the descriptor that came with the message; nil if none did.
-func (l line) receive(message any) (file *os.File, err error) {
+func (l ipcConn) receive(message any) (file *os.File, err error) {
 	length, control := make([]byte, 4), make([]byte, syscall.CmsgSpace(4))
 	n, controlLength, _, _, err := l.ReadMsgUnix(length, control)
 	if err != nil {
@@ -77,7 +77,7 @@ func (l line) receive(message any) (file *os.File, err error) {
 	if _, err := io.ReadFull(l, length[n:]); err != nil {
 		return file, err
 	}
-	text := make([]byte, min(binary.BigEndian.Uint32(length), longestMessage))
+	text := make([]byte, min(binary.BigEndian.Uint32(length), maxMessageSize))
 	if _, err := io.ReadFull(l, text); err != nil {
 		return file, err
 	}

@@ -25,23 +25,23 @@ func (t *test) checkName(l *lua.LState) string {
 func (t *test) upstream(l *lua.LState) int {
 	name, behaviour := t.checkName(l), rehearsal.Behaviour{}
 	if function, ok := l.Get(2).(*lua.LFunction); ok {
-		behaviour.HTTP = func(call *rehearsal.Call) rehearsal.Answer {
-			answer := rehearsal.Answer{Fault: rehearsal.Reset}
-			t.standIn(func(l *lua.LState) { answer = toAnswer(l, apply(l, function, t.fromCall(call))) })
+		behaviour.HTTP = func(call *rehearsal.Call) rehearsal.MockResponse {
+			answer := rehearsal.MockResponse{Fault: rehearsal.Reset}
+			t.callMock(func(l *lua.LState) { answer = toMockResponse(l, apply(l, function, t.fromCall(call))) })
 			return answer
 		}
 	} else {
-		behaviour.Answer = toAnswer(l, l.Get(2))
+		behaviour.MockResponse = toMockResponse(l, l.Get(2))
 	}
-	t.script.Set(name, behaviour)
+	t.mocks.Set(name, behaviour)
 	return 0
 }
 
 func (t *test) redis(l *lua.LState) int {
 	name, function := t.checkName(l), l.CheckFunction(2)
-	t.script.Set(name, rehearsal.Behaviour{Redis: func(command []string) []byte {
+	t.mocks.Set(name, rehearsal.Behaviour{Redis: func(command []string) []byte {
 		reply := []byte("-ERR the test has failed\r\n")
-		t.standIn(func(l *lua.LState) {
+		t.callMock(func(l *lua.LState) {
 			args := make([]lua.LValue, len(command))
 			for i, word := range command {
 				if args[i] = lua.LString(word); i == 0 {
@@ -61,24 +61,24 @@ func apply(l *lua.LState, function lua.LValue, args ...lua.LValue) lua.LValue {
 	return l.Get(-1)
 }
 
-// standIn runs Lua on the server's goroutine, while the test waits. A failure in it fails the test.
-func (t *test) standIn(work func(*lua.LState)) {
+// callMock runs Lua on the server's goroutine, while the test waits. A failure in it fails the test.
+func (t *test) callMock(work func(*lua.LState)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.running != t {
 		return
 	}
-	t.standing = true
-	t.mishap = cmp.Or(t.mishap, t.call(&lang.Task{}, t.vm.State().NewFunction(func(l *lua.LState) int {
+	t.inMock = true
+	t.mockErr = cmp.Or(t.mockErr, t.call(&lang.Task{}, t.vm.State().NewFunction(func(l *lua.LState) int {
 		work(l)
 		return 0
 	}), nil))
-	t.standing = false
+	t.inMock = false
 }
 
-func toAnswer(l *lua.LState, value lua.LValue) (a rehearsal.Answer) {
-	parse := func(v lua.LValue) rehearsal.Answer {
-		parsed, err := rehearsal.ParseAnswer(toText(l, v))
+func toMockResponse(l *lua.LState, value lua.LValue) (a rehearsal.MockResponse) {
+	parse := func(v lua.LValue) rehearsal.MockResponse {
+		parsed, err := rehearsal.ParseMockResponse(toText(l, v))
 		if err != nil {
 			lang.Raise(l, "%v", err)
 		}
@@ -123,13 +123,13 @@ func appendReply(l *lua.LState, dst []byte, value lua.LValue, depth int) []byte 
 	return append(dst, "hmB1\r\n"...)
 }
 
-// mostCalls is how many are remembered.
-const mostCalls = 1_000_000
+// maxCalls is how many are remembered.
+const maxCalls = 1_000_000
 
-func (t *test) called(_ plugin.Request, call *rehearsal.Call, _ rehearsal.Answer) {
+func (t *test) called(_ plugin.Request, call *rehearsal.Call, _ rehearsal.MockResponse) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(t.calls) < mostCalls {
+	if len(t.calls) < maxCalls {
 		t.calls = append(t.calls, call)
 	}
 }

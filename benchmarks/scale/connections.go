@@ -12,12 +12,12 @@ import (
 	"time"
 )
 
-const crowdSize = 15_000
+const connCount = 15_000
 
-// crowd is connections that have each sent one request.
-type crowd []net.Conn
+// connSet is connections that have each sent one request.
+type connSet []net.Conn
 
-func (c *crowd) join(s *server, path string) error {
+func (c *connSet) join(s *server, path string) error {
 	conn, err := net.Dial("tcp", "127.0.0.1:"+strconv.Itoa(s.Port))
 	if err != nil {
 		return err
@@ -27,7 +27,7 @@ func (c *crowd) join(s *server, path string) error {
 	return cmp.Or(err, conn.SetDeadline(time.Now().Add(time.Minute)))
 }
 
-func (c *crowd) leave() {
+func (c *connSet) leave() {
 	for _, conn := range *c {
 		_ = conn.Close()
 	}
@@ -45,7 +45,7 @@ func expectDone(conn net.Conn) error {
 
 // kilobytesEach is the growth of the server's peak resident memory.
 func kilobytesEach(before, after usage) float64 {
-	return (after.peak - before.memory) * 1000 / crowdSize
+	return (after.peak - before.memory) * 1000 / connCount
 }
 
 func (b *bench) idleConnections() (string, error) {
@@ -54,10 +54,10 @@ func (b *bench) idleConnections() (string, error) {
 		return "", err
 	}
 	defer s.Stop()
-	var c crowd
+	var c connSet
 	defer c.leave()
 	before, err := s.usage()
-	for err == nil && len(c) < crowdSize {
+	for err == nil && len(c) < connCount {
 		if err = c.join(s, "/"); err == nil {
 			err = expectDone(c[len(c)-1])
 		}
@@ -65,7 +65,7 @@ func (b *bench) idleConnections() (string, error) {
 	after, usageErr := s.usage()
 	each := kilobytesEach(before, after)
 	return fmt.Sprintf("%.1f KB each", each),
-		cmp.Or(err, usageErr, unless(after.openFiles >= crowdSize, "all still open"), unless(each < 12, "under 12 KB"))
+		cmp.Or(err, usageErr, unless(after.openFiles >= connCount, "all still open"), unless(each < 12, "under 12 KB"))
 }
 
 func (b *bench) sleepers() (string, error) {
@@ -84,10 +84,10 @@ func (b *bench) sleepers() (string, error) {
 		return "", err
 	}
 	defer s.Stop()
-	var c crowd
+	var c connSet
 	defer c.leave()
 	before, err := s.usage()
-	for err == nil && len(c) < crowdSize {
+	for err == nil && len(c) < connCount {
 		err = c.join(s, "/")
 	}
 	for i := 0; err == nil && i < len(c); i++ {
@@ -98,5 +98,5 @@ func (b *bench) sleepers() (string, error) {
 	_, fetchErr := fetch(http.MethodGet, s.url("/most"), nil, &most)
 	each := kilobytesEach(before, after)
 	return fmt.Sprintf("%.1f KB each, with %s asleep at once", each, &most),
-		cmp.Or(err, usageErr, fetchErr, unless(most.String() == strconv.Itoa(crowdSize), "all asleep at once"), unless(each < 40, "under 40 KB"))
+		cmp.Or(err, usageErr, fetchErr, unless(most.String() == strconv.Itoa(connCount), "all asleep at once"), unless(each < 40, "under 40 KB"))
 }

@@ -15,23 +15,23 @@ import (
 	"github.com/edge/edge/internal/logfile"
 )
 
-// keeper is a second process, which stays root when the server becomes another user. It does the part of
+// privilegedHelper is a second process, which stays root when the server becomes another user. It does the part of
 // nginx's master that needs those rights: it opens the keys and the logs that the configuration names, and
 // no other file, starts a successor as the server was started, and in the end removes the pid file. It sees no request.
-type keeper struct {
+type privilegedHelper struct {
 	command *exec.Cmd
 	mu      sync.Mutex
-	line    line
+	conn    ipcConn
 }
 
-// wish is what the server asks. The answer is the text of an error, or is empty and may have a descriptor.
-type wish struct {
+// helperRequest is what the server asks. The answer is the text of an error, or is empty and may have a descriptor.
+type helperRequest struct {
 	Path                          string
 	Flag                          int
 	StartSuccessor, KillSuccessor bool
 }
 
-func startKeeper(options *edge.Options, pidFile string, successor launch) (*keeper, error) {
+func startHelper(options *edge.Options, pidFile string, successor launchSpec) (*privilegedHelper, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -41,7 +41,7 @@ func startKeeper(options *edge.Options, pidFile string, successor launch) (*keep
 		return nil, err
 	}
 	defer far.Close()
-	line, err := lineOn(near)
+	line, err := newIPCConn(near)
 	if err != nil {
 		return nil, err
 	}
@@ -51,17 +51,17 @@ func startKeeper(options *edge.Options, pidFile string, successor launch) (*keep
 		return nil, err
 	}
 	// This alone is said while the server is still root, and so can be trusted.
-	return &keeper{command: command, line: line}, line.send(successor, nil)
+	return &privilegedHelper{command: command, conn: line}, line.send(successor, nil)
 }
 
-func (k *keeper) ask(w wish) (*os.File, error) {
+func (k *privilegedHelper) call(w helperRequest) (*os.File, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if err := k.line.send(w, nil); err != nil {
+	if err := k.conn.send(w, nil); err != nil {
 		return nil, err
 	}
 	var refusal string
-	file, err := k.line.receive(&refusal)
+	file, err := k.conn.receive(&refusal)
 	switch {
 	case err != nil:
 		return nil, err
@@ -73,33 +73,33 @@ func (k *keeper) ask(w wish) (*os.File, error) {
 	return file, nil
 }
 
-func (k *keeper) open(path string, flag int) (*os.File, error) {
-	return k.ask(wish{Path: path, Flag: flag})
+func (k *privilegedHelper) open(path string, flag int) (*os.File, error) {
+	return k.call(helperRequest{Path: path, Flag: flag})
 }
 
-// startSuccessor is [launch.start] as root.
-func (k *keeper) startSuccessor() (*os.File, func(), error) {
-	end, err := k.ask(wish{StartSuccessor: true})
-	return end, func() { _, _ = k.ask(wish{KillSuccessor: true}) }, err
+// startSuccessor is [launchSpec.start] as root.
+func (k *privilegedHelper) startSuccessor() (*os.File, func(), error) {
+	end, err := k.call(helperRequest{StartSuccessor: true})
+	return end, func() { _, _ = k.call(helperRequest{KillSuccessor: true}) }, err
 }
 
-func (k *keeper) stop() {
-	_ = k.line.Close()
+func (k *privilegedHelper) stop() {
+	_ = k.conn.Close()
 	_ = k.command.Wait()
 }
 
-func keeperCommand(options *edge.Options) *cobra.Command {
+func helperCommand(options *edge.Options) *cobra.Command {
 	return &cobra.Command{
 		Use: "keeper PID_FILE ERROR_LOG", Hidden: true, Args: cobra.ExactArgs(2),
 		RunE: func(_ *cobra.Command, args []string) error {
 			catchSignals() // it ends with the server, and not with a signal that was sent to both
-			server, err := lineOn(os.NewFile(3, "line"))
+			server, err := newIPCConn(os.NewFile(3, "line"))
 			if err != nil {
 				return err
 			}
 			defer removePIDFile(args[0], os.Getppid())
 			options.ErrorLog = args[1]
-			r := &rights{options: options, killSuccessor: func() {}}
+			r := &helperServer{options: options, killSuccessor: func() {}}
 			if _, err := server.receive(&r.successor); err != nil {
 				return err
 			}
@@ -109,21 +109,21 @@ func keeperCommand(options *edge.Options) *cobra.Command {
 	}
 }
 
-// rights is the keeper's own side.
-type rights struct {
+// helperServer is the keeper's own side.
+type helperServer struct {
 	options       *edge.Options
-	named         edge.Report
-	successor     launch
+	allowed       edge.Report
+	successor     launchSpec
 	killSuccessor func()
 }
 
-func (r *rights) serve(server line) {
+func (r *helperServer) serve(server ipcConn) {
 	for {
-		var w wish
+		var w helperRequest
 		if _, err := server.receive(&w); err != nil {
 			return
 		}
-		switch file, err := r.grant(w); {
+		switch file, err := r.handle(w); {
 		case err != nil:
 			_ = server.send(err.Error(), nil)
 		case file == nil:
@@ -135,7 +135,7 @@ func (r *rights) serve(server line) {
 	}
 }
 
-func (r *rights) grant(w wish) (*os.File, error) {
+func (r *helperServer) handle(w helperRequest) (*os.File, error) {
 	if w.StartSuccessor || w.KillSuccessor {
 		if r.killSuccessor(); w.KillSuccessor {
 			return nil, nil
@@ -146,11 +146,11 @@ func (r *rights) grant(w wish) (*os.File, error) {
 		}
 		return end, err
 	}
-	if !r.names(w) {
-		r.named, _ = edge.Check(r.options) // the server reports what is wrong with it
+	if !r.allows(w) {
+		r.allowed, _ = edge.Check(r.options) // the server reports what is wrong with it
 	}
 	switch {
-	case !r.names(w):
+	case !r.allows(w):
 		return nil, &fs.PathError{Op: "open", Path: w.Path, Err: fs.ErrPermission}
 	case w.Flag == os.O_RDONLY:
 		return os.Open(w.Path)
@@ -159,6 +159,6 @@ func (r *rights) grant(w wish) (*os.File, error) {
 	return os.OpenFile(w.Path, w.Flag|syscall.O_NOFOLLOW, 0o644)
 }
 
-func (r *rights) names(w wish) bool {
-	return w.Flag == os.O_RDONLY && slices.Contains(r.named.Secrets, w.Path) || w.Flag == logfile.Append && slices.Contains(r.named.Logs, w.Path)
+func (r *helperServer) allows(w helperRequest) bool {
+	return w.Flag == os.O_RDONLY && slices.Contains(r.allowed.Secrets, w.Path) || w.Flag == logfile.Append && slices.Contains(r.allowed.Logs, w.Path)
 }

@@ -14,22 +14,22 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// site is one admin location.
-type site struct {
+// location is one admin location.
+type location struct {
 	node   *node
 	prefix string
 	users  *userList
 	logins *logins
 }
 
-var safeguards = [][2]string{
+var securityHeaders = [][2]string{
 	{"Cache-Control", "no-store"},
 	{"X-Content-Type-Options", "nosniff"},
 	{"Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'; form-action 'none'; base-uri 'none'"},
 }
 
-func (s *site) serve(r plugin.Request) plugin.Outcome {
-	for _, field := range safeguards {
+func (s *location) serve(r plugin.Request) plugin.Outcome {
+	for _, field := range securityHeaders {
 		r.Response().Header.Set(field[0], []byte(field[1]))
 	}
 	rest, inside := bytes.CutPrefix(r.URI(), []byte(strings.TrimSuffix(s.prefix, "/")))
@@ -67,7 +67,7 @@ func reply(r plugin.Request, answer any, err error) plugin.Outcome {
 	status := http.StatusOK
 	if err != nil {
 		status, answer = http.StatusInternalServerError, api.Problem{Error: err.Error()}
-		if refused, ok := errors.AsType[*refusal](err); ok {
+		if refused, ok := errors.AsType[*statusError](err); ok {
 			status = refused.status
 		}
 	}

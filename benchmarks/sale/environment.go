@@ -15,17 +15,17 @@ import (
 	"github.com/edge/edge/benchmarks/internal/process"
 )
 
-// stage is the processes and origins of one trial.
-type stage struct {
+// environment is the processes and origins of one trial.
+type environment struct {
 	ctx     context.Context
 	dir     string
 	closers []func()
 }
 
-func perform(ctx context.Context, dir string, run func(*stage) error) error {
-	ctx, cancel := context.WithTimeout(ctx, *patience)
+func runTrial(ctx context.Context, dir string, run func(*environment) error) error {
+	ctx, cancel := context.WithTimeout(ctx, *trialTimeout)
 	defer cancel()
-	s := &stage{ctx: ctx, dir: dir}
+	s := &environment{ctx: ctx, dir: dir}
 	defer func() {
 		for i := range s.closers {
 			s.closers[len(s.closers)-1-i]()
@@ -35,7 +35,7 @@ func perform(ctx context.Context, dir string, run func(*stage) error) error {
 }
 
 // until gives up when the trial's time runs out.
-func (s *stage) until(holds func() bool) {
+func (s *environment) until(holds func() bool) {
 	for !holds() && s.ctx.Err() == nil {
 		time.Sleep(5 * time.Millisecond)
 	}
@@ -48,7 +48,7 @@ type server struct {
 	client *fasthttp.HostClient
 }
 
-func (s *stage) start(file, text string, command func(prefix string) *exec.Cmd) (*server, error) {
+func (s *environment) start(file, text string, command func(prefix string) *exec.Cmd) (*server, error) {
 	started := new(server)
 	var err error
 	started.Server, err = process.Start(s.dir, map[string]string{file: text}, func(prefix string) *exec.Cmd {
@@ -81,7 +81,7 @@ func (s *server) crash() error {
 }
 
 // redis returns the server, and the directive that names it r.
-func (s *stage) redis() (*server, string, error) {
+func (s *environment) redis() (*server, string, error) {
 	const settings = "port @PORT@\nbind 127.0.0.1\nsave \"\"\nappendonly yes\nappendfsync always\n"
 	r, err := s.start("redis.conf", settings, func(prefix string) *exec.Cmd {
 		return process.Command(s.ctx, "redis-server", filepath.Join(prefix, "redis.conf"), "--dir", prefix)
@@ -93,7 +93,7 @@ func (s *stage) redis() (*server, string, error) {
 }
 
 // edge starts a node whose http block declares the zone "orders", and whose orders pass guards.
-func (s *stage) edge(origin, http, guards string) (*server, error) {
+func (s *environment) edge(origin, http, guards string) (*server, error) {
 	const conf = `pid edge.pid; error_log error.log crit; events { worker_connections 4096; }
 http {
     access_log off; keepalive_requests 1000000;
@@ -112,22 +112,22 @@ http {
 }
 
 // origin returns the address of a new server.
-func (s *stage) origin(handler fasthttp.RequestHandler) (string, error) {
+func (s *environment) origin(handler fasthttp.RequestHandler) (string, error) {
 	listener, err := net.Listen("tcp4", "127.0.0.1:0")
 	if err != nil {
 		return "", err
 	}
 	s.closers = append(s.closers, func() { _ = listener.Close() })
-	go func() { _ = (&fasthttp.Server{Handler: handler, Logger: silence{}}).Serve(listener) }()
+	go func() { _ = (&fasthttp.Server{Handler: handler, Logger: nullLogger{}}).Serve(listener) }()
 	return listener.Addr().String(), nil
 }
 
-type silence struct{}
+type nullLogger struct{}
 
-func (silence) Printf(string, ...any) {}
+func (nullLogger) Printf(string, ...any) {}
 
-// ask makes a POST if there is a body. Its status is 0 if no answer came.
-func (s *server) ask(target, body, key string) (status int, location string) {
+// send makes a POST if there is a body. Its status is 0 if no answer came.
+func (s *server) send(target, body, key string) (status int, location string) {
 	request, response := fasthttp.AcquireRequest(), fasthttp.AcquireResponse()
 	defer fasthttp.ReleaseRequest(request)
 	defer fasthttp.ReleaseResponse(response)
@@ -144,8 +144,8 @@ func (s *server) ask(target, body, key string) (status int, location string) {
 	return response.StatusCode(), string(response.Header.Peek("Location"))
 }
 
-// crowd runs n clients at once. Each repeats its turn until that reports false, or the trial's time runs out.
-func (s *stage) crowd(n int, turn func(client int) bool) {
+// runClients runs n clients at once. Each repeats its turn until that reports false, or the trial's time runs out.
+func (s *environment) runClients(n int, turn func(client int) bool) {
 	var all sync.WaitGroup
 	for client := range n {
 		all.Go(func() {

@@ -6,11 +6,11 @@ import (
 	"time"
 )
 
-// shelf holds entries by their second, until those that were written later but belong before them have come.
-type shelf struct {
-	seconds []*second // in order
-	held    int
-	spare   [][]*Entry
+// reorderBuffer holds entries by their second, until those that were written later but belong before them have come.
+type reorderBuffer struct {
+	seconds  []*second // in order
+	buffered int
+	spare    [][]*Entry
 }
 
 type second struct {
@@ -18,15 +18,15 @@ type second struct {
 	entries []*Entry
 }
 
-// A shelf holds usualHeld entries, or more so as to have whole seconds, up to mostHeld.
+// A shelf holds usualBuffered entries, or more so as to have whole seconds, up to maxBuffered.
 const (
-	usualHeld    = 30_000
-	mostHeld     = 300_000
-	leastSeconds = 3
+	usualBuffered = 30_000
+	maxBuffered   = 300_000
+	minSeconds    = 3
 )
 
-func (s *shelf) add(e *Entry, at time.Time) {
-	s.held++
+func (s *reorderBuffer) add(e *Entry, at time.Time) {
+	s.buffered++
 	i, found := len(s.seconds)-1, len(s.seconds) > 0 && s.seconds[len(s.seconds)-1].unix == at.Unix()
 	if !found {
 		i, found = slices.BinarySearchFunc(s.seconds, at.Unix(), func(s *second, unix int64) int { return cmp.Compare(s.unix, unix) })
@@ -41,23 +41,23 @@ func (s *shelf) add(e *Entry, at time.Time) {
 	s.seconds[i].entries = append(s.seconds[i].entries, e)
 }
 
-func (s *shelf) full() bool {
-	return s.held > usualHeld && len(s.seconds) > leastSeconds || s.held > mostHeld
+func (s *reorderBuffer) full() bool {
+	return s.buffered > usualBuffered && len(s.seconds) > minSeconds || s.buffered > maxBuffered
 }
 
 // take hands the oldest second to use, which must not keep its list.
-func (s *shelf) take(use func(*second) error) error {
+func (s *reorderBuffer) take(use func(*second) error) error {
 	oldest := s.seconds[0]
-	s.seconds[0], s.seconds, s.held = nil, s.seconds[1:], s.held-len(oldest.entries)
+	s.seconds[0], s.seconds, s.buffered = nil, s.seconds[1:], s.buffered-len(oldest.entries)
 	err := use(oldest)
-	if len(s.spare) < leastSeconds {
+	if len(s.spare) < minSeconds {
 		s.spare = append(s.spare, oldest.entries[:0])
 	}
 	return err
 }
 
 // count is of the entries of a second, if that is the oldest.
-func (s *shelf) count(unix int64) int {
+func (s *reorderBuffer) count(unix int64) int {
 	if len(s.seconds) == 0 || s.seconds[0].unix != unix {
 		return 0
 	}

@@ -1,0 +1,142 @@
+package cosocket
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/edge/edge/internal/sockets"
+	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/plugin"
+)
+
+const (
+	maxReceived   = 256 << 20 // by one call
+	maxKeptBuffer = 64 << 10
+)
+
+// The texts are ngx_lua's, and scripts test for them.
+var (
+	errClosed   = errors.New("closed")
+	errTimeout  = errors.New("timeout")
+	errTooLarge = errors.New("no memory")
+)
+
+// describe returns the text that a script gets for err.
+func describe(err error) string {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno.Error()
+	}
+	switch {
+	case wire.IsTimeout(err):
+		err = errTimeout
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.ErrClosedPipe),
+		errors.Is(err, net.ErrClosed), errors.Is(err, context.Canceled):
+		err = errClosed
+	}
+	return err.Error()
+}
+
+// conn is a connection. One goroutine may read it while another writes.
+type conn struct {
+	clock   plugin.Clock
+	netConn net.Conn  // nil for a request's body
+	source  io.Reader // what reading conn gives, in clear
+	tls     *tlsConn
+
+	buffer []byte // buffer[taken:] is unread
+	taken  int
+	chunk  int
+
+	redis redisExchange // the one under way; kept for its memory
+
+	poolName string
+	pool     *pool // in which it has a place, if any
+	reused   int
+	expires  time.Time // in the pool; zero is never
+}
+
+func (cn *conn) unread() []byte { return cn.buffer[cn.taken:] }
+
+// take consumes n bytes, which are valid until the next read.
+func (cn *conn) take(n int) []byte {
+	cn.taken += n
+	return cn.buffer[cn.taken-n : cn.taken]
+}
+
+// readUntil reads until enough accepts what is unread. The timeout is for each silence.
+func (cn *conn) readUntil(ctx context.Context, timeout time.Duration, enough func([]byte) bool) error {
+	for {
+		if len(cn.unread()) > maxReceived {
+			return errTooLarge
+		}
+		cn.makeRoom()
+		if cn.netConn != nil {
+			_ = cn.netConn.SetReadDeadline(cn.clock.Now().Add(timeout)) // the read reports a closed connection
+		} else if body, ok := cn.source.(requestBody).Reader.(interface{ SetTimeout(time.Duration) }); ok {
+			body.SetTimeout(timeout)
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		n, err := cn.source.Read(cn.buffer[len(cn.buffer):cap(cn.buffer)])
+		if cn.buffer = cn.buffer[:len(cn.buffer)+n]; n > 0 && enough(cn.unread()) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (cn *conn) makeRoom() {
+	if cn.taken > 0 {
+		cn.buffer, cn.taken = cn.buffer[:copy(cn.buffer, cn.unread())], 0
+	}
+	if len(cn.buffer) == cap(cn.buffer) {
+		cn.buffer = slices.Grow(cn.buffer, max(cn.chunk, len(cn.buffer)))
+	}
+}
+
+// encrypt returns the bytes that carry p.
+func (cn *conn) encrypt(p []byte) ([]byte, error) {
+	if cn.tls == nil {
+		return p, nil
+	}
+	return cn.tls.encrypt(p)
+}
+
+// write sends sealed bytes. The timeout is for each stall.
+func (cn *conn) write(ctx context.Context, timeout time.Duration, p []byte) error {
+	for p = p[sockets.TryWrite(cn.netConn, p):]; len(p) > 0; {
+		_ = cn.netConn.SetWriteDeadline(cn.clock.Now().Add(timeout))
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		n, err := cn.netConn.Write(p[:min(len(p), maxKeptBuffer)])
+		if p = p[n:]; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// interrupt ends the reads and writes under way.
+func (cn *conn) interrupt() { _ = cn.netConn.SetDeadline(time.Unix(1, 0)) }
+
+// isIdle reports whether the peer has neither written nor closed. Stray bytes would be the next script's answer.
+func (cn *conn) isIdle() bool { return sockets.IsIdle(cn.netConn) }
+
+// shrink lets go of the buffers that a large message left.
+func (cn *conn) shrink() {
+	if cap(cn.buffer) > maxKeptBuffer {
+		cn.buffer, cn.taken = nil, 0
+	}
+	if cap(cn.redis.requests) > maxKeptBuffer {
+		cn.redis.requests = nil
+	}
+}

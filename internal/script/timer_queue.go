@@ -1,0 +1,114 @@
+package script
+
+import (
+	"context"
+	"slices"
+	"sort"
+	"sync"
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/plugin"
+)
+
+// timerQueue wakes the sleepers and timers of one script in the order that they
+// fall due, as nginx's event loop does. Goroutines that are woken together
+// would reach the worker in any order, so each waits for the one before.
+// One agenda for a whole worker would put every sleeper of a crowd in single file.
+type timerQueue struct {
+	clock plugin.Clock
+
+	mu        sync.Mutex
+	pending   []*timerEntry // soonest first
+	firing    *timerEntry   // on its way to the worker
+	stopTimer func() bool
+}
+
+type timerEntry struct {
+	queue *timerQueue
+	due   time.Time
+	fire  func() // must not block
+}
+
+// schedule has call run after delay. The appointment must then be closed.
+func (s *script) schedule(delay time.Duration, call func()) *timerEntry {
+	if s.timerQueue == nil {
+		s.timerQueue = &timerQueue{clock: s.worker.engine.clock}
+	}
+	return s.timerQueue.schedule(s.worker.Now().Add(delay), call)
+}
+
+func (a *timerQueue) schedule(due time.Time, call func()) *timerEntry {
+	x := &timerEntry{queue: a, due: due, fire: call}
+	a.update(func() { a.insert(x) })
+	return x
+}
+
+// fireNow makes the appointment due now, if it has not been called yet.
+func (x *timerEntry) fireNow() {
+	a := x.queue
+	a.update(func() {
+		if a.remove(x) {
+			x.due = a.clock.Now()
+			a.insert(x)
+		}
+	})
+}
+
+// close says that the appointment has reached the worker, or is not wanted any more.
+func (x *timerEntry) close() {
+	a := x.queue
+	a.update(func() {
+		if a.firing == x {
+			a.firing = nil
+		} else {
+			a.remove(x)
+		}
+	})
+}
+
+func (a *timerQueue) insert(x *timerEntry) {
+	place := sort.Search(len(a.pending), func(i int) bool { return a.pending[i].due.After(x.due) })
+	a.pending = slices.Insert(a.pending, place, x)
+}
+
+func (a *timerQueue) remove(x *timerEntry) bool {
+	i := slices.Index(a.pending, x)
+	if i >= 0 {
+		a.pending = slices.Delete(a.pending, i, i+1)
+	}
+	return i >= 0
+}
+
+// update runs edit, and then calls the next appointment or sets the alarm for it.
+func (a *timerQueue) update(edit func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if edit(); a.stopTimer != nil {
+		a.stopTimer()
+		a.stopTimer = nil
+	}
+	if a.firing != nil || len(a.pending) == 0 {
+		return
+	}
+	if left := a.pending[0].due.Sub(a.clock.Now()); left > 0 {
+		a.stopTimer = a.clock.AfterFunc(left, func() { a.update(func() {}) })
+		return
+	}
+	a.firing, a.pending = a.pending[0], a.pending[1:]
+	a.firing.fire()
+}
+
+// sleepFor waits for delay, unless the thread's appointment is hastened or the thread is killed.
+func (w *worker) sleepFor(l *lua.LState, delay time.Duration) {
+	w.MustWait(l)
+	t, due := w.thread, make(chan struct{})
+	t.sleepTimer = t.script.schedule(delay, func() { close(due) })
+	w.Wait(l, func(ctx context.Context) {
+		select {
+		case <-due:
+		case <-ctx.Done():
+		}
+	})
+}
