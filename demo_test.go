@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edge/edge/internal/edgetest"
+	"github.com/edge/edge/internal/testkit/edgetest"
 )
 
 func startDemo(w *edgetest.World) {

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	runtime "github.com/edge/edge/internal/edge"
-	"github.com/edge/edge/internal/edgetest"
 	"github.com/edge/edge/internal/modules"
+	"github.com/edge/edge/internal/testkit/edgetest"
 	"github.com/edge/edge/plugin"
 )
 

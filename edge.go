@@ -8,12 +8,12 @@ import (
 	"os"
 
 	"github.com/edge/edge/internal/cli"
-	"github.com/edge/edge/internal/dynamic"
+	"github.com/edge/edge/internal/cli/goplugin"
 	"github.com/edge/edge/internal/modules"
 	"github.com/edge/edge/plugin"
 )
 
 // Main runs the command line with the built-in modules and extra, and exits.
 func Main(extra ...plugin.Module) {
-	os.Exit(cli.Run(os.Args[1:], modules.With(extra, dynamic.Open), os.Stdout, os.Stderr))
+	os.Exit(cli.Run(os.Args[1:], modules.With(extra, goplugin.Open), os.Stdout, os.Stderr))
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	runtime "github.com/edge/edge/internal/edge"
-	"github.com/edge/edge/internal/edgetest"
+	"github.com/edge/edge/internal/testkit/edgetest"
 )
 
 func TestFlashSaleSellsItsStockAndNoMore(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edge/edge/internal/edgetest"
+	"github.com/edge/edge/internal/testkit/edgetest"
 )
 
 func TestGreedyClientRecipe(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	runtime "github.com/edge/edge/internal/edge"
-	"github.com/edge/edge/internal/middleware"
+	"github.com/edge/edge/internal/transport/middleware"
 )
 
 // Middleware puts a configuration in front of a program's own handlers.

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/edge/edge/internal/dynamic"
+	"github.com/edge/edge/internal/cli/goplugin"
 	runtime "github.com/edge/edge/internal/edge"
 	"github.com/edge/edge/internal/modules"
 	"github.com/edge/edge/plugin"
@@ -50,7 +50,7 @@ func start(options Options, asMiddleware bool) (*Server, error) {
 		return nil, err
 	}
 	running, err := runtime.Start(&runtime.Options{
-		Prefix: prefix, File: options.File, Modules: modules.With(options.Modules, dynamic.Open),
+		Prefix: prefix, File: options.File, Modules: modules.With(options.Modules, goplugin.Open),
 		Clock: runtime.SystemClock{}, Network: runtime.SystemNetwork{}, Embedded: true, Middleware: asMiddleware,
 		Stdout: os.Stdout, Stderr: cmp.Or[io.Writer](options.ErrorLog, os.Stderr),
 	})

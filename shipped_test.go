@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	runtime "github.com/edge/edge/internal/edge"
-	"github.com/edge/edge/internal/edgetest"
+	"github.com/edge/edge/internal/testkit/edgetest"
 )
 
 func TestShippedConfigurationsLoad(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/VictoriaMetrics/fastcache"
 
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
@@ -124,7 +124,7 @@ func (c *Cache) Get(key Key, now time.Time, e *Entry) bool {
 
 // readMemory sets e up for a version of key, and reports whether the memory level has it.
 func (c *Cache) readMemory(key Key, version uint64, e *Entry) bool {
-	e.Key, e.version, e.buffer = key, version, wire.NewBuffer()
+	e.Key, e.version, e.buffer = key, version, httpmsg.NewBuffer()
 	memory, name := c.memory.Load(), memoryKey(key, version)
 	if memory == nil {
 		return false

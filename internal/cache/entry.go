@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
@@ -38,7 +38,7 @@ type Entry struct {
 
 	version uint64
 	fields  []byte
-	buffer  *wire.Buffer
+	buffer  *httpmsg.Buffer
 }
 
 // Release closes the entry, and leaves it empty. Its bytes must not be used afterwards.

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/edge/edge/internal/hostnames"
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/text/hostnames"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
@@ -36,7 +36,7 @@ func LifetimeOf(header *plugin.Header, ignore Ignore, now time.Time, byDefault t
 	if ignore&IgnoreSetCookie == 0 && header.Get("Set-Cookie") != nil {
 		return Lifetime{}, false
 	}
-	for name := range wire.Items(Vary(header, ignore)) {
+	for name := range httpmsg.Items(Vary(header, ignore)) {
 		if string(name) == "*" {
 			return Lifetime{}, false
 		}
@@ -58,7 +58,7 @@ func LifetimeOf(header *plugin.Header, ignore Ignore, now time.Time, byDefault t
 	case control.maxAge >= 0:
 		fresh = control.maxAge
 	case expires != nil && ignore&IgnoreExpires == 0:
-		at, _ := wire.ParseDate(expires) // an unreadable date is in the past
+		at, _ := httpmsg.ParseDate(expires) // an unreadable date is in the past
 		fresh = min(at.Sub(now), maxLifetime)
 	}
 	end := now.Add(fresh)
@@ -79,16 +79,16 @@ func (c *cacheControl) read(header *plugin.Header) {
 			continue
 		}
 		line := field.Value
-		for item := range wire.Items(line) {
+		for item := range httpmsg.Items(line) {
 			name, value, _ := bytes.Cut(item, []byte("="))
 			switch {
-			case wire.Is(name, "max-age"):
+			case httpmsg.Is(name, "max-age"):
 				c.maxAge = seconds(value)
-			case wire.Is(name, "s-maxage"):
+			case httpmsg.Is(name, "s-maxage"):
 				c.sharedMaxAge = seconds(value)
-			case wire.Is(name, "stale-while-revalidate"):
+			case httpmsg.Is(name, "stale-while-revalidate"):
 				c.whileUpdating = seconds(value)
-			case wire.Is(name, "stale-if-error"):
+			case httpmsg.Is(name, "stale-if-error"):
 				c.onError = seconds(value)
 			}
 		}
@@ -126,21 +126,21 @@ func Vary(response *plugin.Header, ignore Ignore) []byte {
 	if ignore&IgnoreVary != 0 {
 		return nil
 	}
-	return wire.FieldVariable(response, "vary", ",")
+	return httpmsg.FieldVariable(response, "vary", ",")
 }
 
 // VariantOf returns the key of the variant that request gets, using scratch as working memory.
 func VariantOf(key Key, vary []byte, request *plugin.Header, scratch []byte) Key {
 	text := append(scratch, key[:]...)
-	for name := range wire.Items(vary) {
+	for name := range httpmsg.Items(vary) {
 		text = hostnames.AppendLower(text, name)
-		isList := wire.IsAny(name, "Accept-Charset", "Accept-Encoding", "Accept-Language")
+		isList := httpmsg.IsAny(name, "Accept-Charset", "Accept-Encoding", "Accept-Language")
 		for value := range request.Values(string(name)) {
 			if !isList {
 				text = append(append(text, '\r'), value...)
 				continue
 			}
-			for item := range wire.Items(value) {
+			for item := range httpmsg.Items(value) {
 				text = append(append(text, '\r'), item...)
 			}
 		}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edge/edge/internal/ctl"
+	"github.com/edge/edge/internal/cli/ctl"
 	"github.com/edge/edge/internal/edge"
 	"github.com/edge/edge/plugin"
 )

@@ -9,7 +9,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/edge/edge/internal/sockets"
+	"github.com/edge/edge/internal/transport/sockets"
 )
 
 // ipcConn joins two of edge's processes. A message is its length in

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edge/edge/internal/edge"
-	"github.com/edge/edge/internal/logfile"
+	"github.com/edge/edge/internal/storage/logfile"
 )
 
 // privilegedHelper is a second process, which stays root when the server becomes another user. It does the part of

@@ -14,9 +14,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/edge/edge/internal/edge"
-	"github.com/edge/edge/internal/logline"
-	"github.com/edge/edge/internal/rehearsal"
-	"github.com/edge/edge/internal/replay"
+	"github.com/edge/edge/internal/sim/harness"
+	"github.com/edge/edge/internal/sim/logparse"
+	"github.com/edge/edge/internal/sim/replay"
 )
 
 type replayFlags struct {
@@ -38,7 +38,7 @@ func replayCommand(options *edge.Options) *cobra.Command {
 		Example: "  edge replay -c new.conf --against old.conf --scale 10 access.log access.log.*.gz",
 		RunE: func(command *cobra.Command, paths []string) error {
 			r.Suggest = r.Suggest || command.Flags().Changed("share")
-			return simulate(options, func(s rehearsal.Setup) error {
+			return simulate(options, func(s harness.Setup) error {
 				r.Setup = s
 				return r.run(options, paths)
 			})
@@ -89,7 +89,7 @@ func (r *replayFlags) run(options *edge.Options, paths []string) error {
 			defer file.Close()
 			name = path
 		}
-		r.Logs = append(r.Logs, logline.Source{Name: name, Reader: p.watch(file)})
+		r.Logs = append(r.Logs, logparse.Source{Name: name, Reader: p.watch(file)})
 	}
 	if isTerminal(options.Stderr) {
 		p.out, r.Progress = options.Stderr, p.show

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edge/edge/internal/edge"
-	"github.com/edge/edge/internal/explain"
-	"github.com/edge/edge/internal/luatest"
-	"github.com/edge/edge/internal/rehearsal"
+	"github.com/edge/edge/internal/sim/explain"
+	"github.com/edge/edge/internal/sim/harness"
+	"github.com/edge/edge/internal/sim/luatest"
 )
 
 func simulationCommands(options *edge.Options) []*cobra.Command {
@@ -23,7 +23,7 @@ func simulationCommands(options *edge.Options) []*cobra.Command {
 }
 
 // simulate gives run a temporary directory, and removes that even if the command is interrupted.
-func simulate(options *edge.Options, run func(rehearsal.Setup) error) error {
+func simulate(options *edge.Options, run func(harness.Setup) error) error {
 	scratch, err := os.MkdirTemp("", "edge-")
 	if err != nil {
 		return err
@@ -41,7 +41,7 @@ func simulate(options *edge.Options, run func(rehearsal.Setup) error) error {
 			os.Exit(128 + int(by.(syscall.Signal)))
 		}
 	}()
-	return run(rehearsal.Setup{Prefix: options.Prefix, File: options.File, Globals: options.Globals, Modules: options.Modules, Scratch: scratch})
+	return run(harness.Setup{Prefix: options.Prefix, File: options.File, Globals: options.Globals, Modules: options.Modules, Scratch: scratch})
 }
 
 const switchHelp = "turn the switch `NAME` on, or with NAME=off, off; may be repeated"
@@ -66,7 +66,7 @@ func explainCommand(options *edge.Options) *cobra.Command {
 				}
 				o.Request.Header.Add(strings.TrimSpace(name), []byte(strings.TrimSpace(value)))
 			}
-			return simulate(options, func(s rehearsal.Setup) error {
+			return simulate(options, func(s harness.Setup) error {
 				o.Setup = s
 				return explain.Run(options.Stdout, o)
 			})
@@ -93,7 +93,7 @@ func testCommand(options *edge.Options) *cobra.Command {
 		Example: "  edge test -c conf/edge.conf --junit results.xml conf/tests",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, paths []string) error {
-			return simulate(options, func(s rehearsal.Setup) error {
+			return simulate(options, func(s harness.Setup) error {
 				o.Setup, o.Paths = s, paths
 				results, err := luatest.Run(options.Stdout, o)
 				if err == nil && junit != "" {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/edge"
-	"github.com/edge/edge/internal/sockets"
+	"github.com/edge/edge/internal/transport/sockets"
 )
 
 // inheritedNetwork is the network of a process that replaces another, whose listeners it uses.

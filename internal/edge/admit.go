@@ -5,8 +5,8 @@ import (
 	"net/http"
 	stdregexp "regexp"
 
-	"github.com/edge/edge/internal/hostnames"
-	"github.com/edge/edge/internal/uri"
+	"github.com/edge/edge/internal/text/hostnames"
+	"github.com/edge/edge/internal/text/uri"
 	"github.com/edge/edge/plugin"
 )
 

@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/edge/edge/internal/edge"
-	"github.com/edge/edge/internal/edgetest"
+	"github.com/edge/edge/internal/testkit/edgetest"
 )
 
 // anyPort is the machine's network, on a port that the system picks.

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
@@ -43,7 +43,7 @@ func (r *request) ReadBody() plugin.Outcome {
 		return plugin.Status(http.StatusInternalServerError)
 	}
 	r.store.Memory, r.store.Dir = r.at.settings.bodyMemory, r.at.settings.bodyDir
-	length, err := wire.Copy(&r.store, r.StreamBody())
+	length, err := httpmsg.Copy(&r.store, r.StreamBody())
 	if err != nil {
 		if failure, ok := errors.AsType[*plugin.BodyError](err); ok {
 			return plugin.Status(failure.Status)
@@ -82,7 +82,7 @@ func (s *bodyStream) Read(p []byte) (int, error) {
 		return 0, s.fail(plugin.Error, http.StatusRequestEntityTooLarge, fmt.Errorf("%w: %d bytes", errBodyTooLarge, s.length))
 	case err == nil || errors.Is(err, io.EOF):
 		return n, err
-	case wire.IsTimeout(err):
+	case httpmsg.IsTimeout(err):
 		return 0, s.fail(plugin.Info, http.StatusRequestTimeout, err)
 	}
 	return 0, s.fail(plugin.Info, http.StatusBadRequest, err)

@@ -3,7 +3,7 @@ package edge
 import (
 	"fmt"
 
-	"github.com/edge/edge/internal/pcre"
+	"github.com/edge/edge/internal/text/pcre"
 	"github.com/edge/edge/plugin"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/edge/edge/internal/edge"
-	"github.com/edge/edge/internal/edgetest"
+	"github.com/edge/edge/internal/testkit/edgetest"
 )
 
 func TestSurveyFindsEverythingAtOnce(t *testing.T) {

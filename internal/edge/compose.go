@@ -4,7 +4,7 @@ import (
 	"context"
 	"io"
 
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
@@ -13,7 +13,7 @@ func (c *config) Compose(ctx context.Context, in plugin.Block, method string, ta
 	for server.context != plugin.Server {
 		server = server.parent
 	}
-	head := &wire.Head{Method: method, Target: target, Protocol: "HTTP/1.0", Start: now} // which needs no Host
+	head := &httpmsg.Head{Method: method, Target: target, Protocol: "HTTP/1.0", Start: now} // which needs no Host
 	head.Line = []byte(method + " " + string(target) + " " + head.Protocol)
 	r := newRequest(&connection{server: c.server, listener: &listener{}, opened: now}, c, head, &sink{output: io.Discard})
 	defer r.release()

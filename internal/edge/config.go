@@ -11,9 +11,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/edge/edge/internal/logfile"
-	"github.com/edge/edge/internal/native"
-	"github.com/edge/edge/internal/stage"
+	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/modapi/simhook"
+	"github.com/edge/edge/internal/storage/logfile"
 	"github.com/edge/edge/plugin"
 )
 
@@ -47,7 +47,7 @@ type config struct {
 func (c *config) Path(path string) string { return c.options.path(path) }
 
 func (c *config) WritePath(path string) string {
-	if s := stage.Of(c); s != nil {
+	if s := simhook.Of(c); s != nil {
 		return s.Scratch(c.Path(path))
 	}
 	return c.Path(path)
@@ -189,9 +189,9 @@ func (c *config) retire() {
 }
 
 var (
-	_ native.Request = (*request)(nil)
-	_ native.Config  = (*config)(nil)
-	_ native.Block   = (*block)(nil)
-	_ native.Chain   = (*builder)(nil)
-	_ native.Regexp  = (*regexp)(nil)
+	_ modapi.Request = (*request)(nil)
+	_ modapi.Config  = (*config)(nil)
+	_ modapi.Block   = (*block)(nil)
+	_ modapi.Chain   = (*builder)(nil)
+	_ modapi.Regexp  = (*regexp)(nil)
 )

@@ -7,11 +7,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/edge/edge/internal/hostnames"
-	"github.com/edge/edge/internal/http1"
-	"github.com/edge/edge/internal/http2"
-	"github.com/edge/edge/internal/sockets"
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/text/hostnames"
+	"github.com/edge/edge/internal/transport/http1"
+	"github.com/edge/edge/internal/transport/http2"
+	"github.com/edge/edge/internal/transport/httpmsg"
+	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/plugin"
 )
 
@@ -104,7 +104,7 @@ func (c *connection) drain() {
 }
 
 // Serve implements [http1.Handler].
-func (c *connection) Serve(head *wire.Head, client wire.Client) {
+func (c *connection) Serve(head *httpmsg.Head, client httpmsg.Client) {
 	route := c.acquireRoute()
 	if route == nil {
 		client.Abort()

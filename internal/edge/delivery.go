@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
@@ -80,7 +80,7 @@ type trailerWriter struct {
 }
 
 func (w *trailerWriter) applies(t trailer) bool {
-	return t.always || wire.IsSuccess(w.request.response.Status)
+	return t.always || httpmsg.IsSuccess(w.request.response.Status)
 }
 
 func (w *trailerWriter) filter(plugin.Request) plugin.Outcome {

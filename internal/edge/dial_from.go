@@ -4,7 +4,7 @@ import (
 	"context"
 	"net"
 
-	"github.com/edge/edge/internal/sockets"
+	"github.com/edge/edge/internal/transport/sockets"
 )
 
 // DialFrom connects over TCP from a local IP address.

@@ -5,15 +5,15 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
 // ServeEmbedded answers one request, in the servers that have no listen directive.
-func (s *Server) ServeEmbedded(embedded wire.EmbeddedRequest, head *wire.Head, client wire.Client) {
+func (s *Server) ServeEmbedded(embedded httpmsg.EmbeddedRequest, head *httpmsg.Head, client httpmsg.Client) {
 	config := s.acquireEmbedded()
 	if config == nil {
-		client.WriteHead(&plugin.Response{Status: http.StatusServiceUnavailable}, wire.SendOptions{SendTimeout: time.Second})
+		client.WriteHead(&plugin.Response{Status: http.StatusServiceUnavailable}, httpmsg.SendOptions{SendTimeout: time.Second})
 		_ = client.Close()
 		return
 	}

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/edge/edge/internal/escape"
-	"github.com/edge/edge/internal/logfile"
-	"github.com/edge/edge/internal/stage"
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/modapi/simhook"
+	"github.com/edge/edge/internal/storage/logfile"
+	"github.com/edge/edge/internal/text/escape"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
@@ -62,7 +62,7 @@ func (c *config) newErrorLog(b *block) (errorLog, error) {
 
 func (c *config) LogFile(at plugin.Position, path string) (io.Writer, error) {
 	switch {
-	case path == "stderr" || path == "/dev/stderr" || stage.Of(c) != nil:
+	case path == "stderr" || path == "/dev/stderr" || simhook.Of(c) != nil:
 		return c.options.Stderr, nil
 	case path == "/dev/stdout":
 		return c.options.Stdout, nil
@@ -154,7 +154,7 @@ func (r *request) LogUpstream(level plugin.Level, message, url []byte) {
 		return
 	}
 	line := appendMessage(r.line[:0], r.now(), level, r.connection.serial, message)
-	line = wire.AppendAddress(append(line, ", client: "...), r.clientAddr.Addr())
+	line = httpmsg.AppendAddress(append(line, ", client: "...), r.clientAddr.Addr())
 	line = append(append(line, ", server: "...), r.host.name...)
 	line = appendDetail(line, "request", r.head.Line)
 	line = appendDetail(line, "upstream", url)

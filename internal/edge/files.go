@@ -6,9 +6,9 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/edge/edge/internal/hostnames"
-	"github.com/edge/edge/internal/native"
-	"github.com/edge/edge/internal/uri"
+	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/text/hostnames"
+	"github.com/edge/edge/internal/text/uri"
 	"github.com/edge/edge/plugin"
 )
 
@@ -67,7 +67,7 @@ func parseRoot(s *plugin.Statement, dir string) (*root, error) {
 
 func findRoot(b *block) *root {
 	root, rootAt := rootDirective.Find(b)
-	if alias, aliasAt := aliasDirective.Find(b); aliasAt != nil && native.Depth(aliasAt.Block) > native.Depth(rootAt.Block) {
+	if alias, aliasAt := aliasDirective.Find(b); aliasAt != nil && modapi.Depth(aliasAt.Block) > modapi.Depth(rootAt.Block) {
 		return alias
 	}
 	return root

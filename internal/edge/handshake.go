@@ -11,9 +11,9 @@ import (
 
 	"github.com/pires/go-proxyproto"
 
-	"github.com/edge/edge/internal/http1"
-	"github.com/edge/edge/internal/http2"
-	"github.com/edge/edge/internal/sockets"
+	"github.com/edge/edge/internal/transport/http1"
+	"github.com/edge/edge/internal/transport/http2"
+	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/plugin"
 )
 

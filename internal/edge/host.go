@@ -5,8 +5,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/edge/edge/internal/hostnames"
-	"github.com/edge/edge/internal/http1"
+	"github.com/edge/edge/internal/text/hostnames"
+	"github.com/edge/edge/internal/transport/http1"
 	"github.com/edge/edge/plugin"
 )
 

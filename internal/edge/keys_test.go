@@ -8,7 +8,7 @@ import (
 
 	"github.com/youmark/pkcs8"
 
-	"github.com/edge/edge/internal/edgetest"
+	"github.com/edge/edge/internal/testkit/edgetest"
 )
 
 func TestClientCertificateMayBeEncryptedAndChosenByRequest(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edge/edge/internal/sockets"
+	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/plugin"
 )
 

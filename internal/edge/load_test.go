@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/edge/edge/internal/edge"
-	"github.com/edge/edge/internal/edgetest"
+	"github.com/edge/edge/internal/testkit/edgetest"
 )
 
 func TestMistakesAreRefusedWithCauseFileAndLine(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/edge/edge/internal/sockets"
+	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/plugin"
 )
 

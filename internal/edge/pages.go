@@ -6,15 +6,15 @@ import (
 	"net/http"
 	"strconv"
 
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/transport/httpmsg"
 )
 
 // causes names the statuses that error_page can tell apart, and that go out as 400.
 var causes = map[int]string{
-	wire.StatusHeadTooLarge: "Request Header Or Cookie Too Large",
-	statusBadCertificate:    "The SSL certificate error",
-	statusNoCertificate:     "No required SSL certificate was sent",
-	statusPlainToTLS:        "The plain HTTP request was sent to HTTPS port",
+	httpmsg.StatusHeadTooLarge: "Request Header Or Cookie Too Large",
+	statusBadCertificate:       "The SSL certificate error",
+	statusNoCertificate:        "No required SSL certificate was sent",
+	statusPlainToTLS:           "The plain HTTP request was sent to HTTPS port",
 }
 
 // builtinPages holds the top of the page of each status that has one in nginx, in nginx's words.
@@ -55,7 +55,7 @@ func (r *request) prepareBuiltinPage(status int) (body []byte) {
 // describeError fits the head of a page to the status that it is sent with.
 func (r *request) describeError() {
 	response := &r.response
-	if response.Status >= wire.StatusHeadTooLarge && response.Status <= statusPlainToTLS {
+	if response.Status >= httpmsg.StatusHeadTooLarge && response.Status <= statusPlainToTLS {
 		response.Status = http.StatusBadRequest
 	}
 	// From a file's date, a browser would work out a time to keep the error for.

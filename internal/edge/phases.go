@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"runtime/debug"
 
-	"github.com/edge/edge/internal/uri"
+	"github.com/edge/edge/internal/text/uri"
 	"github.com/edge/edge/plugin"
 )
 

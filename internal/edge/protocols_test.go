@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edge/edge/internal/edgetest"
+	"github.com/edge/edge/internal/testkit/edgetest"
 )
 
 // writeCertificate writes NAME.pem, a self-signed certificate with its key.

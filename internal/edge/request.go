@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/edge/edge/internal/hostnames"
-	"github.com/edge/edge/internal/spool"
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/storage/spool"
+	"github.com/edge/edge/internal/text/hostnames"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
@@ -35,8 +35,8 @@ type request struct {
 type state struct {
 	connection   *connection
 	config       *config
-	head         *wire.Head
-	client       wire.Client
+	head         *httpmsg.Head
+	client       httpmsg.Client
 	parentMethod string          // "" unless this is a subrequest
 	children     *sync.WaitGroup // in the background
 	subrequests  *atomic.Int32   // the subrequests in progress under one client's request
@@ -83,7 +83,7 @@ type state struct {
 
 var requests = sync.Pool{New: func() any { return new(request) }}
 
-func newRequest(c *connection, config *config, head *wire.Head, client wire.Client) *request {
+func newRequest(c *connection, config *config, head *httpmsg.Head, client httpmsg.Client) *request {
 	r := requests.Get().(*request)
 	r.connection, r.config, r.head, r.client = c, config, head, client
 	r.clientAddr, r.method, r.bodyLength = c.remote, head.Method, head.Length

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
@@ -133,7 +133,7 @@ func (r *request) HasErrorPage(status int) bool { return r.errorPage(status) != 
 func (r *request) sendError(status int) {
 	switch status {
 	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusRequestURITooLong,
-		http.StatusInternalServerError, http.StatusNotImplemented, wire.StatusHeadTooLarge, statusBadCertificate, statusNoCertificate, statusPlainToTLS:
+		http.StatusInternalServerError, http.StatusNotImplemented, httpmsg.StatusHeadTooLarge, statusBadCertificate, statusNoCertificate, statusPlainToTLS:
 		r.mustClose = true
 	}
 	r.errorStatus = status
@@ -168,7 +168,7 @@ func (r *request) sendError(status int) {
 		path, args, _ := bytes.Cut(target, []byte("?"))
 		r.Redirect(path, args)
 	default:
-		if r.errorStatus = page.status; !wire.IsRedirect(page.status) {
+		if r.errorStatus = page.status; !httpmsg.IsRedirect(page.status) {
 			r.errorStatus = http.StatusFound
 		}
 		r.response.Header.Set("Location", target)

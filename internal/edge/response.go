@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
@@ -36,7 +36,7 @@ func (r *request) SendHeader() plugin.BodyWriter {
 		if r.errorStatus != 0 {
 			r.describeError()
 		}
-		if wire.Bodyless(r.response.Status) {
+		if httpmsg.Bodyless(r.response.Status) {
 			r.response.Header.Del("Content-Type") // before the filters, since answers to CORS preflights add one
 		}
 		if o := r.filter(); !o.IsNext() {
@@ -61,7 +61,7 @@ func (r *request) SendHeader() plugin.BodyWriter {
 func (r *request) EndKeepAlive() { r.mustClose = true }
 
 func (r *request) hasBody() bool {
-	return r.head.Method != http.MethodHead && !wire.Bodyless(r.response.Status)
+	return r.head.Method != http.MethodHead && !httpmsg.Bodyless(r.response.Status)
 }
 
 func (r *request) filter() plugin.Outcome {
@@ -99,8 +99,8 @@ func (r *request) writeHead() {
 	if header.Get("Date") == nil && !r.IsSubrequest() {
 		header.Append(plugin.Field{Name: dateField, Value: r.connection.server.dateAt(now)})
 	}
-	header.DelFunc(func(f plugin.Field) bool { return len(f.Value) == 1 && f.Value[0] == wire.Omitted[0] })
-	how := wire.SendOptions{SendTimeout: settings.sendTimeout, HeadOnly: r.head.Method == http.MethodHead}
+	header.DelFunc(func(f plugin.Field) bool { return len(f.Value) == 1 && f.Value[0] == httpmsg.Omitted[0] })
+	how := httpmsg.SendOptions{SendTimeout: settings.sendTimeout, HeadOnly: r.head.Method == http.MethodHead}
 	if r.mayKeepAlive(now) {
 		how.KeepAlive, how.KeepAliveHeader = settings.keepAlive.idle, settings.keepAlive.advertised
 	}
@@ -125,7 +125,7 @@ type date struct {
 func (s *Server) dateAt(now time.Time) []byte {
 	d := s.date.Load()
 	if d.second != now.Unix() {
-		d = &date{now.Unix(), wire.AppendDate(nil, now)}
+		d = &date{now.Unix(), httpmsg.AppendDate(nil, now)}
 		s.date.Store(d)
 	}
 	return d.text
@@ -147,9 +147,9 @@ func (r *request) AbsoluteURL(target []byte) []byte {
 	case len(r.hostName) > 0:
 		url = append(url, r.hostName...)
 	case r.connection.local.Addr().Is6():
-		url = append(wire.AppendAddress(append(url, '['), r.connection.local.Addr()), ']')
+		url = append(httpmsg.AppendAddress(append(url, '['), r.connection.local.Addr()), ']')
 	default:
-		url = wire.AppendAddress(url, r.connection.local.Addr())
+		url = httpmsg.AppendAddress(url, r.connection.local.Addr())
 	}
 	if port := r.connection.local.Port(); settings.portInRedirect && port != 0 && port != defaultPorts[r.scheme()] {
 		url = strconv.AppendInt(append(url, ':'), int64(port), 10)

@@ -4,7 +4,7 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/edge/edge/internal/edgetest"
+	"github.com/edge/edge/internal/testkit/edgetest"
 )
 
 func TestRetiredConfigurationsAreFreed(t *testing.T) {

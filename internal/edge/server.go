@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/edge/edge/internal/http1"
+	"github.com/edge/edge/internal/transport/http1"
 	"github.com/edge/edge/plugin"
 )
 

@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/edge/edge/internal/edgetest"
+	"github.com/edge/edge/internal/testkit/edgetest"
 	"github.com/edge/edge/plugin"
 )
 

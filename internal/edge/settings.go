@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/edge/edge/internal/http1"
-	"github.com/edge/edge/internal/native"
+	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/transport/http1"
 	"github.com/edge/edge/plugin"
 )
 
@@ -104,7 +104,7 @@ var (
 		"Closes a client's connection after the first request past that age.")
 )
 
-var clientBodyTempPath = native.TempPath("client_body_temp_path", "Where long request bodies are held.")
+var clientBodyTempPath = modapi.TempPath("client_body_temp_path", "Where long request bodies are held.")
 
 type keepAlive struct{ idle, advertised time.Duration }
 

@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
@@ -56,9 +56,9 @@ func (r *request) Subrequest(s plugin.Subrequest) {
 
 // fork copies the lists that either side may change, and shares the bytes, which neither does.
 func (r *request) fork(s plugin.Subrequest) *request {
-	head := &wire.Head{Line: r.head.Line, Method: s.Method, Protocol: r.head.Protocol, Start: r.head.Start}
+	head := &httpmsg.Head{Line: r.head.Line, Method: s.Method, Protocol: r.head.Protocol, Start: r.head.Start}
 	for _, field := range r.Header().Fields() {
-		if s.WithBody || !wire.IsAny(field.Name, "Content-Length", "Transfer-Encoding") {
+		if s.WithBody || !httpmsg.IsAny(field.Name, "Content-Length", "Transfer-Encoding") {
 			head.Header.Append(field)
 		}
 	}
@@ -139,14 +139,14 @@ func (s *sink) WriteFile(f *os.File, offset, length int64) error {
 	if s.output == io.Discard {
 		return nil
 	}
-	return wire.CopyFile(s, f, offset, length)
+	return httpmsg.CopyFile(s, f, offset, length)
 }
 
-func (*sink) ReadBody([]byte, time.Duration) (int, error)  { return 0, io.EOF }
-func (*sink) WriteHead(*plugin.Response, wire.SendOptions) {}
-func (*sink) Hijack() (io.Reader, net.Conn)                { return nil, nil }
-func (*sink) Abort()                                       {}
-func (*sink) Traffic() wire.Traffic                        { return wire.Traffic{} }
+func (*sink) ReadBody([]byte, time.Duration) (int, error)     { return 0, io.EOF }
+func (*sink) WriteHead(*plugin.Response, httpmsg.SendOptions) {}
+func (*sink) Hijack() (io.Reader, net.Conn)                   { return nil, nil }
+func (*sink) Abort()                                          {}
+func (*sink) Traffic() httpmsg.Traffic                        { return httpmsg.Traffic{} }
 
 func (s *sink) Watch(gone func()) {
 	if s.context != nil {

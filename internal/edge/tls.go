@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/edge/edge/internal/tlsconf"
+	"github.com/edge/edge/internal/transport/tlsconf"
 	"github.com/edge/edge/plugin"
 )
 

@@ -5,9 +5,9 @@ import (
 	"crypto/tls"
 	"errors"
 
-	"github.com/edge/edge/internal/hostnames"
-	"github.com/edge/edge/internal/tlsconf"
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/text/hostnames"
+	"github.com/edge/edge/internal/transport/httpmsg"
+	"github.com/edge/edge/internal/transport/tlsconf"
 	"github.com/edge/edge/plugin"
 )
 
@@ -56,7 +56,7 @@ func (c *connection) loadDynamicCertificates(h *host) (loaded []tls.Certificate,
 	if name := []byte(c.tls.ServerName); len(name) > 0 && !bytes.Equal(hostnames.FromHeader(name), name) {
 		return nil, errors.New("it is no host name") // and must not become a path
 	}
-	r := newRequest(c, h.config, &wire.Head{}, nil)
+	r := newRequest(c, h.config, &httpmsg.Head{}, nil)
 	defer r.release()
 	r.host, r.at = h, h.block
 	for _, pair := range h.tls.dynamic {

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/edge/edge/internal/tlsconf"
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/transport/httpmsg"
+	"github.com/edge/edge/internal/transport/tlsconf"
 	"github.com/edge/edge/plugin"
 )
 
@@ -79,7 +79,7 @@ func (r *request) checkTLS(hosts *hosts) {
 	case state == nil && hosts.ssl:
 		r.head.Refuse(statusPlainToTLS, "a plain HTTP request to an HTTPS port")
 	case state == nil || mode == verifyOff:
-	case state.ServerName != "" && len(r.hostName) > 0 && !wire.Is(r.hostName, state.ServerName):
+	case state.ServerName != "" && len(r.hostName) > 0 && !httpmsg.Is(r.hostName, state.ServerName):
 		r.head.Refuse(http.StatusMisdirectedRequest, "a Host other than the name that it negotiated")
 	case len(state.PeerCertificates) == 0:
 		if mode == verifyOn {

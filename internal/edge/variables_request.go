@@ -10,7 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
@@ -63,13 +63,13 @@ var requestVariables = []plugin.Variable{
 		if address := r.connection.listener.address; address.Network == "unix" {
 			return r.text("unix:" + address.Name)
 		}
-		return wire.AppendAddress(r.Alloc(40), r.connection.local.Addr())
+		return httpmsg.AppendAddress(r.Alloc(40), r.connection.local.Addr())
 	}),
 	builtin("server_port", "The port that took the connection.", func(r *request) []byte {
 		return r.port(r.connection.local)
 	}),
 	builtin("remote_addr", "The client's address.", func(r *request) []byte {
-		return wire.AppendAddress(r.Alloc(40), r.clientAddr.Addr())
+		return httpmsg.AppendAddress(r.Alloc(40), r.clientAddr.Addr())
 	}),
 	builtin("binary_remote_addr", "The client's address, in 4 or 16 bytes.", func(r *request) []byte {
 		if !r.clientAddr.IsValid() {
@@ -115,7 +115,7 @@ func queryString(r plugin.Request) []byte {
 func argument(name string) plugin.Getter {
 	return func(r plugin.Request) []byte {
 		for pair := range bytes.SplitSeq(r.Args(), []byte("&")) {
-			if len(pair) > len(name) && pair[len(name)] == '=' && wire.Is(pair[:len(name)], name) {
+			if len(pair) > len(name) && pair[len(name)] == '=' && httpmsg.Is(pair[:len(name)], name) {
 				return pair[len(name)+1:]
 			}
 		}
@@ -126,7 +126,7 @@ func argument(name string) plugin.Getter {
 func cookie(name string) plugin.Getter {
 	return func(r plugin.Request) []byte {
 		for line := range r.Header().Values("Cookie") {
-			if value := wire.Cookie(line, name); value != nil {
+			if value := httpmsg.Cookie(line, name); value != nil {
 				return value
 			}
 		}
@@ -137,7 +137,7 @@ func cookie(name string) plugin.Getter {
 func requestHeader(name string) plugin.Getter {
 	// nginx joins the repeats of these two, and gives the first of any other.
 	separator := map[string]string{"cookie": "; ", "x_forwarded_for": ", "}[name]
-	return func(r plugin.Request) []byte { return wire.FieldVariable(r.Header(), name, separator) }
+	return func(r plugin.Request) []byte { return httpmsg.FieldVariable(r.Header(), name, separator) }
 }
 
 func requestID(r plugin.Request) []byte {
@@ -147,7 +147,7 @@ func requestID(r plugin.Request) []byte {
 }
 
 func remoteUser(r plugin.Request) []byte {
-	user, _, _ := wire.BasicAuth(r.Header())
+	user, _, _ := httpmsg.BasicAuth(r.Header())
 	return user
 }
 

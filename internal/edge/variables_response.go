@@ -5,14 +5,14 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
 var responseVariables = []plugin.Variable{
 	{Name: "sent_http_", Help: "A response header.", Family: responseHeader},
 	{Name: "sent_trailer_", Help: "A field of add_trailer.", Family: func(name string) plugin.Getter {
-		return func(r plugin.Request) []byte { return wire.FieldVariable(&r.(*request).head.Trailer, name, "") }
+		return func(r plugin.Request) []byte { return httpmsg.FieldVariable(&r.(*request).head.Trailer, name, "") }
 	}},
 	{Name: "upstream_trailer_", Help: "No value: as in nginx, the proxy drops trailers.", Family: func(string) plugin.Getter {
 		return func(plugin.Request) []byte { return nil }
@@ -68,7 +68,7 @@ var responseVariables = []plugin.Variable{
 const dateInWords = "Monday, 02-Jan-2006 15:04:05 "
 
 func (r *request) secondsSince(start time.Time) []byte {
-	return wire.AppendSeconds(r.Alloc(16), r.now().Sub(start))
+	return httpmsg.AppendSeconds(r.Alloc(16), r.now().Sub(start))
 }
 
 // framingFields are written by the protocol, and are not in the response's header.
@@ -106,6 +106,6 @@ func responseHeader(name string) plugin.Getter {
 		if name == "content_length" && r.response.Length >= 0 {
 			return r.integer(r.response.Length)
 		}
-		return wire.FieldVariable(&r.response.Header, name, separator)
+		return httpmsg.FieldVariable(&r.response.Header, name, separator)
 	}
 }

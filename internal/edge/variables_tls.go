@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/edge/edge/internal/tlsconf"
-	"github.com/edge/edge/internal/uri"
+	"github.com/edge/edge/internal/text/uri"
+	"github.com/edge/edge/internal/transport/tlsconf"
 	"github.com/edge/edge/plugin"
 )
 

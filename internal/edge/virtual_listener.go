@@ -6,7 +6,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
@@ -45,14 +45,14 @@ func (d *VirtualListener) ServerFor(name string) (server plugin.Block, listed bo
 
 // SimClient is a client that comes through a [VirtualListener].
 type SimClient interface {
-	wire.Client
+	httpmsg.Client
 	// Arrive sees the request before any phase, and Leave after the last.
 	Arrive(plugin.Request)
 	Leave(plugin.Request)
 }
 
 // Serve takes one request through the server, as the first on a connection.
-func (d *VirtualListener) Serve(from netip.AddrPort, head *wire.Head, v SimClient) {
+func (d *VirtualListener) Serve(from netip.AddrPort, head *httpmsg.Head, v SimClient) {
 	c := &connection{
 		server: d.server, listener: d.listener, serial: d.server.serial.Add(1), opened: head.Start, local: d.Local, remote: from,
 	}

@@ -4,42 +4,42 @@ package modules
 import (
 	"slices"
 
-	"github.com/edge/edge/internal/modules/access"
-	"github.com/edge/edge/internal/modules/accesslog"
-	"github.com/edge/edge/internal/modules/admin"
-	"github.com/edge/edge/internal/modules/authbasic"
-	"github.com/edge/edge/internal/modules/authrequest"
-	"github.com/edge/edge/internal/modules/charset"
-	"github.com/edge/edge/internal/modules/conditional"
-	"github.com/edge/edge/internal/modules/degrade"
-	"github.com/edge/edge/internal/modules/echo"
-	"github.com/edge/edge/internal/modules/fallback"
-	"github.com/edge/edge/internal/modules/guards"
-	"github.com/edge/edge/internal/modules/gzip"
-	"github.com/edge/edge/internal/modules/headers"
-	"github.com/edge/edge/internal/modules/limit"
-	"github.com/edge/edge/internal/modules/limitconn"
-	"github.com/edge/edge/internal/modules/limitrate"
-	"github.com/edge/edge/internal/modules/limitreq"
-	"github.com/edge/edge/internal/modules/loadmodule"
-	"github.com/edge/edge/internal/modules/lua"
-	"github.com/edge/edge/internal/modules/maps"
-	"github.com/edge/edge/internal/modules/metrics"
-	"github.com/edge/edge/internal/modules/mirror"
-	"github.com/edge/edge/internal/modules/moreheaders"
-	"github.com/edge/edge/internal/modules/priority"
-	"github.com/edge/edge/internal/modules/proxy"
-	"github.com/edge/edge/internal/modules/queues"
-	"github.com/edge/edge/internal/modules/ranges"
-	"github.com/edge/edge/internal/modules/realip"
-	"github.com/edge/edge/internal/modules/referer"
-	"github.com/edge/edge/internal/modules/resource"
-	"github.com/edge/edge/internal/modules/rewrite"
-	"github.com/edge/edge/internal/modules/static"
-	"github.com/edge/edge/internal/modules/stores"
-	"github.com/edge/edge/internal/modules/tuning"
-	"github.com/edge/edge/internal/modules/upstreams"
-	"github.com/edge/edge/internal/modules/waitingroom"
+	"github.com/edge/edge/internal/modules/nginx/access"
+	"github.com/edge/edge/internal/modules/nginx/accesslog"
+	"github.com/edge/edge/internal/modules/nginx/authbasic"
+	"github.com/edge/edge/internal/modules/nginx/authrequest"
+	"github.com/edge/edge/internal/modules/nginx/charset"
+	"github.com/edge/edge/internal/modules/nginx/compat"
+	"github.com/edge/edge/internal/modules/nginx/conditional"
+	"github.com/edge/edge/internal/modules/nginx/gzip"
+	"github.com/edge/edge/internal/modules/nginx/headers"
+	"github.com/edge/edge/internal/modules/nginx/limitconn"
+	"github.com/edge/edge/internal/modules/nginx/limitrate"
+	"github.com/edge/edge/internal/modules/nginx/limitreq"
+	"github.com/edge/edge/internal/modules/nginx/loadmodule"
+	"github.com/edge/edge/internal/modules/nginx/maps"
+	"github.com/edge/edge/internal/modules/nginx/mirror"
+	"github.com/edge/edge/internal/modules/nginx/proxy"
+	"github.com/edge/edge/internal/modules/nginx/ranges"
+	"github.com/edge/edge/internal/modules/nginx/realip"
+	"github.com/edge/edge/internal/modules/nginx/referer"
+	"github.com/edge/edge/internal/modules/nginx/rewrite"
+	"github.com/edge/edge/internal/modules/nginx/static"
+	"github.com/edge/edge/internal/modules/nginx/upstream"
+	"github.com/edge/edge/internal/modules/openresty/echo"
+	"github.com/edge/edge/internal/modules/openresty/lua"
+	"github.com/edge/edge/internal/modules/openresty/moreheaders"
+	"github.com/edge/edge/internal/modules/ops/admin"
+	"github.com/edge/edge/internal/modules/ops/metrics"
+	"github.com/edge/edge/internal/modules/ops/storage"
+	"github.com/edge/edge/internal/modules/protect/degrade"
+	"github.com/edge/edge/internal/modules/protect/fallback"
+	"github.com/edge/edge/internal/modules/protect/guards"
+	"github.com/edge/edge/internal/modules/protect/limit"
+	"github.com/edge/edge/internal/modules/protect/loadshed"
+	"github.com/edge/edge/internal/modules/protect/priority"
+	"github.com/edge/edge/internal/modules/protect/queue"
+	"github.com/edge/edge/internal/modules/protect/waitingroom"
 	"github.com/edge/edge/plugin"
 )
 
@@ -55,18 +55,18 @@ func With(compiledIn []plugin.Module, open loadmodule.Opener) []plugin.Module {
 // builtIn lists the modules. Within each phase, their handlers run in this order.
 func builtIn(plugins plugin.Module) []plugin.Module {
 	return []plugin.Module{
-		stores.Module,
+		storage.Module,
 		realip.Module,
 		maps.Module,
 		referer.Module,
 		priority.Module,
 		rewrite.Module,
 
-		resource.Module,
+		loadshed.Module,
 		limitreq.Module,
 		limitconn.Module,
 		waitingroom.Module, // before a total takes its stock
-		queues.Keys,
+		queue.Keys,
 		limit.Module,
 
 		access.Module,
@@ -85,18 +85,18 @@ func builtIn(plugins plugin.Module) []plugin.Module {
 		limitrate.Module,
 
 		degrade.Module,
-		upstreams.Module,
+		upstream.Module,
 		guards.Module,
 		proxy.Module,
 		echo.Module,
 		static.Module,
 		mirror.Module,
 		fallback.Module,
-		queues.Module,
+		queue.Module,
 
 		admin.Module,
 		metrics.Module,
 		accesslog.Module,
-		tuning.Module,
+		compat.Module,
 	}
 }

@@ -5,18 +5,18 @@ import (
 	"context"
 	"slices"
 
-	"github.com/edge/edge/internal/control"
+	"github.com/edge/edge/internal/modapi/registry"
 )
 
 // operatorBatch is how many requests one change moves.
 const operatorBatch = 256
 
 // Status returns what the zone holds, and what this node has done.
-func (z *Zone) Status() (control.QueueStatus, error) {
+func (z *Zone) Status() (registry.QueueStatus, error) {
 	s, err := z.Store.Summary()
-	status := control.QueueStatus{
+	status := registry.QueueStatus{
 		Depth: s.Waiting, Keys: s.Keys, Parked: s.Parked, InFlight: int(z.inFlight.Load()),
-		QueueCounts: control.QueueCounts{
+		QueueCounts: registry.QueueCounts{
 			Enqueued: z.Enqueued.Value(), Refused: z.Refused.Value(), Delivered: z.Delivered.Value(), Retried: z.Retried.Value(),
 		},
 	}
@@ -27,12 +27,12 @@ func (z *Zone) Status() (control.QueueStatus, error) {
 }
 
 // Parked implements [control.Queue].
-func (z *Zone) Parked(_ context.Context, n int) ([]control.ParkedRequest, error) {
+func (z *Zone) Parked(_ context.Context, n int) ([]registry.ParkedRequest, error) {
 	entries, err := z.Store.DeadLetters(0, n)
-	all := make([]control.ParkedRequest, len(entries))
+	all := make([]registry.ParkedRequest, len(entries))
 	for i, e := range entries {
 		why := decodeDeadLetterCause(e.Note)
-		all[i] = control.ParkedRequest{
+		all[i] = registry.ParkedRequest{
 			ID: e.Ticket.ID(), Key: e.Key, Method: why.method, Path: why.path, Enqueued: e.Enqueued, Tries: why.tries, Cause: why.cause,
 		}
 	}
@@ -40,12 +40,12 @@ func (z *Zone) Parked(_ context.Context, n int) ([]control.ParkedRequest, error)
 }
 
 // Retry implements [control.Queue].
-func (z *Zone) Retry(ctx context.Context, which control.Selection) (int, error) {
+func (z *Zone) Retry(ctx context.Context, which registry.Selection) (int, error) {
 	return z.moveDeadLetters(ctx, which, Waiting)
 }
 
 // Drop implements [control.Queue].
-func (z *Zone) Drop(ctx context.Context, which control.Selection) (int, error) {
+func (z *Zone) Drop(ctx context.Context, which registry.Selection) (int, error) {
 	if which.Waiting {
 		return z.dropWaiting(ctx, which.Key)
 	}
@@ -53,7 +53,7 @@ func (z *Zone) Drop(ctx context.Context, which control.Selection) (int, error) {
 }
 
 // moveDeadLetters chooses before it moves, since a request that is retried may be parked again at once.
-func (z *Zone) moveDeadLetters(ctx context.Context, which control.Selection, to State) (moved int, err error) {
+func (z *Zone) moveDeadLetters(ctx context.Context, which registry.Selection, to State) (moved int, err error) {
 	var chosen []Ticket
 	for skip, more := 0, true; more; skip += operatorBatch {
 		entries, err := z.Store.DeadLetters(skip, operatorBatch)

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/edge/edge/internal/control"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
 
@@ -30,7 +30,7 @@ type attemptResult struct {
 // run returns how long a guard that refused the call asks to wait.
 func (d delivery) run(ticket Ticket) (refused time.Duration) {
 	refused = maxBackoff + 1 // after a panic
-	control.Recover(d.zone.Config, func() {
+	modapi.Recover(d.zone.Config, func() {
 		end := d.attempt(ticket)
 		if refused = end.refused; end.unexplained && d.probeNext() {
 			d.poison.markPoison(ticket)

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/edge/edge/internal/control"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
 
@@ -43,7 +43,7 @@ func NewDispatcher() *Dispatcher {
 // Install has the zone dispatch while its configuration is the current one. Call it in AfterParse.
 func (z *Zone) Install() {
 	c := z.Config
-	z.configContext, z.overridesLoaded = control.ConfigContext(c), control.OverridesLoaded(c)
+	z.configContext, z.overridesLoaded = modapi.ConfigContext(c), modapi.OverridesLoaded(c)
 	c.OnStart(func() error {
 		z.attach()
 		c.Go(func(context.Context) {
@@ -118,7 +118,7 @@ func (d *Dispatcher) acquireZone() *Zone {
 func (d *Dispatcher) withZone(use func(*Zone)) {
 	z := d.acquireZone()
 	defer z.users.Done()
-	control.Recover(z.Config, func() { use(z) })
+	modapi.Recover(z.Config, func() { use(z) })
 }
 
 // logError logs the errors of the store, one in ten seconds at most.

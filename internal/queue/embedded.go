@@ -7,26 +7,26 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/edge/edge/internal/store"
+	"github.com/edge/edge/internal/storage/statedb"
 	"github.com/edge/edge/plugin"
 )
 
 // Embedded is a zone in the store under state_path. A process has one for each zone.
 // Its file is open in one process at a time, which therefore leads.
 type Embedded struct {
-	disk  *store.Store
+	disk  *statedb.Store
 	table string
 	clock plugin.Clock
 	held  ticketSet // the tickets that are being delivered or dropped
 }
 
 // NewEmbedded returns the zone of that name.
-func NewEmbedded(disk *store.Store, zone string, clock plugin.Clock) *Embedded {
+func NewEmbedded(disk *statedb.Store, zone string, clock plugin.Clock) *Embedded {
 	return &Embedded{disk: disk, table: "queue " + zone, clock: clock}
 }
 
 func (e *Embedded) read(use func(*zoneTx)) error {
-	return e.explain(e.disk.View(e.table, func(t store.Table) error {
+	return e.explain(e.disk.View(e.table, func(t statedb.Table) error {
 		b := openZoneTx(t, e.clock.Now().UnixMilli())
 		if b.err == nil {
 			use(b)
@@ -38,7 +38,7 @@ func (e *Embedded) read(use func(*zoneTx)) error {
 func (e *Embedded) write(change func(*zoneTx)) error {
 	var unreadable error
 	now := e.clock.Now().UnixMilli()
-	err := e.disk.Update(e.table, func(t store.Table) error {
+	err := e.disk.Update(e.table, func(t statedb.Table) error {
 		b := openZoneTx(t, now)
 		if unreadable = b.err; unreadable != nil {
 			return nil // which must not fail the changes of others

@@ -9,7 +9,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/edge/edge/internal/store"
+	"github.com/edge/edge/internal/storage/statedb"
 )
 
 // The first byte of a key in a zone's table. An ID counts the zone's requests, so nearly all writes go to the ends of ranges.
@@ -54,7 +54,7 @@ type metadata struct {
 
 // zoneTx is a zone's table during one transaction. It keeps its first error, and then writes nothing.
 type zoneTx struct {
-	store.Table
+	statedb.Table
 	err    error
 	now    int64
 	sealer cipher.Block
@@ -63,7 +63,7 @@ type zoneTx struct {
 	lastID, waiting, keys, parked int64
 }
 
-func openZoneTx(t store.Table, now int64) *zoneTx {
+func openZoneTx(t statedb.Table, now int64) *zoneTx {
 	b := &zoneTx{Table: t, now: now}
 	if record := t.Get(at(atTotals)); record != nil {
 		r := newReader(record)

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edge/edge/internal/store"
+	"github.com/edge/edge/internal/storage/statedb"
 	"github.com/edge/edge/plugin"
 )
 
@@ -60,12 +60,12 @@ const tableOfFormat1 = `
 7a=0120104b39cb75344655fa0d9ac3f5c5d9cd06020202`
 
 func TestTableOfFormat1(t *testing.T) {
-	disk := store.New(t.TempDir())
+	disk := statedb.New(t.TempDir())
 	if err := disk.Open(); err != nil {
 		t.Fatal(err)
 	}
 	defer disk.Close()
-	err := disk.Update("queue z", func(table store.Table) (err error) {
+	err := disk.Update("queue z", func(table statedb.Table) (err error) {
 		for _, record := range strings.Fields(tableOfFormat1) {
 			key, value, _ := strings.Cut(record, "=")
 			rawKey, _ := hex.DecodeString(key)

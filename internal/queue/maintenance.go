@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/edge/edge/internal/control"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
 
@@ -37,7 +37,7 @@ func (z *Zone) settlePending() bool {
 	var all sync.WaitGroup // together, so that they share commits
 	for _, settlement := range settlements {
 		all.Go(func() {
-			control.Recover(z.Config, func() {
+			modapi.Recover(z.Config, func() {
 				err := z.Settle(settlement.Receipt, settlement.Sold)
 				if z.logError("settling stock", err); err == nil {
 					mu.Lock()

@@ -12,11 +12,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edge/edge/internal/edgetest"
 	"github.com/edge/edge/internal/queue"
-	"github.com/edge/edge/internal/redis"
-	"github.com/edge/edge/internal/redistest"
-	"github.com/edge/edge/internal/store"
+	"github.com/edge/edge/internal/storage/redis"
+	"github.com/edge/edge/internal/storage/statedb"
+	"github.com/edge/edge/internal/testkit/edgetest"
+	"github.com/edge/edge/internal/testkit/redistest"
 )
 
 const leader = "me"
@@ -44,7 +44,7 @@ func TestStores(t *testing.T) {
 func opener(t *testing.T, url string) func(zone string) queue.Store {
 	w := redistest.Reach(edgetest.New(t))
 	if url == "" {
-		disk := store.New(t.TempDir())
+		disk := statedb.New(t.TempDir())
 		w.Must(disk.Open())
 		t.Cleanup(func() { _ = disk.Close() })
 		return func(zone string) queue.Store { return queue.NewEmbedded(disk, zone, w.Options.Clock) }

@@ -14,7 +14,7 @@ import (
 
 	"github.com/redis/rueidis"
 
-	"github.com/edge/edge/internal/redis"
+	"github.com/edge/edge/internal/storage/redis"
 	"github.com/edge/edge/plugin"
 )
 

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/edge/edge/internal/control"
+	"github.com/edge/edge/internal/modapi/registry"
 	"github.com/edge/edge/plugin"
 )
 
@@ -21,7 +21,7 @@ type Zone struct {
 	Parallel, Tries int
 	Keep            time.Duration
 
-	Enqueued, Refused, Delivered, Retried *control.Counter
+	Enqueued, Refused, Delivered, Retried *registry.Counter
 
 	overridesLoaded <-chan struct{}
 	configContext   context.Context // ends when the configuration retires

@@ -10,13 +10,13 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
 
 // Override runs balancer_by_lua before a try.
-func (e *Engine) Override(program *lang.Program, settings *Settings, r plugin.Request, selection *upstream.Selection) plugin.Outcome {
+func (e *Engine) Override(program *luavm.Program, settings *Settings, r plugin.Request, selection *upstream.Selection) plugin.Outcome {
 	s := e.invoke(stateOf(r), &invocation{program: program, phase: Balancer, settings: settings, selection: selection})
 	if s.outcome.Status > 0 {
 		return plugin.Status(http.StatusInternalServerError) // whatever it exited with, as in nginx

@@ -10,8 +10,8 @@ import (
 
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/cosocket"
-	"github.com/edge/edge/internal/script/data"
-	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/script/luavm"
+	"github.com/edge/edge/internal/script/ngxutil"
 	"github.com/edge/edge/plugin"
 )
 
@@ -40,8 +40,8 @@ func (w *worker) bodyFunctions() bind.Functions {
 		},
 		"append_body": func(l *lua.LState) int {
 			body, piece := w.newBody(l), bind.CheckText(l, 1)
-			if body.Len()+len(piece) > lang.MaxString {
-				l.RaiseError("the request body is larger than %d MB", lang.MaxString>>20)
+			if body.Len()+len(piece) > luavm.MaxString {
+				l.RaiseError("the request body is larger than %d MB", luavm.MaxString>>20)
 			}
 			body.WriteString(piece)
 			return 0
@@ -86,8 +86,8 @@ func (w *worker) bodyInMemory(l *lua.LState) []byte {
 	if body == nil || body.Size() == 0 || w.bodyFile(l) != nil {
 		return nil
 	}
-	if body.Size() > lang.MaxString {
-		l.RaiseError("the request body is larger than %d MB", lang.MaxString>>20)
+	if body.Size() > luavm.MaxString {
+		l.RaiseError("the request body is larger than %d MB", luavm.MaxString>>20)
 	}
 	text := make([]byte, body.Size())
 	if _, err := io.ReadFull(body, text); err != nil {
@@ -103,7 +103,7 @@ func (w *worker) getPostArgs(l *lua.LState) int {
 	if w.bodyFile(l) != nil {
 		return bind.Fail(l, "request body in temp file not supported")
 	}
-	return data.PushArguments(l, w.bodyInMemory(l), 1)
+	return ngxutil.PushArguments(l, w.bodyInMemory(l), 1)
 }
 
 func (w *worker) replaceableBody(l *lua.LState) *requestState {

@@ -9,8 +9,8 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/script/data"
-	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/script/luavm"
+	"github.com/edge/edge/internal/script/ngxutil"
 	"github.com/edge/edge/plugin"
 )
 
@@ -32,10 +32,10 @@ type capture struct {
 	}
 }
 
-var errCaptureTooLong = fmt.Errorf("a captured body is longer than %d MB", lang.MaxString>>20)
+var errCaptureTooLong = fmt.Errorf("a captured body is longer than %d MB", luavm.MaxString>>20)
 
 func (c *capture) Write(p []byte) (int, error) {
-	if len(c.outcome.body)+len(p) > lang.MaxString {
+	if len(c.outcome.body)+len(p) > luavm.MaxString {
 		return 0, errCaptureTooLong
 	}
 	c.outcome.body = append(c.outcome.body, p...)
@@ -60,7 +60,7 @@ func (w *worker) locationFunctions() bind.Functions {
 				} else if len(captures) == maxCaptures {
 					l.RaiseError("more than %d subrequests", maxCaptures)
 				}
-				captures = append(captures, w.newCapture(l, lang.Get(query, 1), lang.Get(query, 2)))
+				captures = append(captures, w.newCapture(l, luavm.Get(query, 1), luavm.Get(query, 2)))
 			})
 			if len(captures) == 0 {
 				l.RaiseError("at least one subrequest should be specified")
@@ -102,7 +102,7 @@ func (w *worker) readOptions(l *lua.LState, c *capture, options *lua.LTable) {
 	}
 	if args, given := option("args", "Bad args option value", lua.LTString, lua.LTNumber, lua.LTTable); given {
 		l.Push(args)
-		c.Args = joinQueries(c.Args, data.CheckQuery(l, l.GetTop()))
+		c.Args = joinQueries(c.Args, ngxutil.CheckQuery(l, l.GetTop()))
 	}
 	if method, given := option("method", "Bad http request method", lua.LTNumber); given {
 		c.Method = methodName(l, float64(method.(lua.LNumber)))
@@ -195,7 +195,7 @@ func (c *capture) keep(sub plugin.Request, completion plugin.Var) {
 func (c *capture) result(l *lua.LState) *lua.LTable {
 	header := l.CreateTable(0, len(c.outcome.header.Fields()))
 	for _, field := range c.outcome.header.Fields() {
-		data.AddRepeatable(l, header, string(field.Name), lua.LString(field.Value))
+		ngxutil.AddRepeatable(l, header, string(field.Name), lua.LString(field.Value))
 	}
 	if c.outcome.length >= 0 {
 		header.RawSetString("Content-Length", lua.LNumber(c.outcome.length))

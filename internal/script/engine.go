@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/guard"
-	"github.com/edge/edge/internal/native"
+	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/ops/switches"
 	"github.com/edge/edge/internal/queue"
-	"github.com/edge/edge/internal/script/lang"
-	"github.com/edge/edge/internal/switches"
+	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
@@ -34,13 +34,13 @@ type Engine struct {
 	breakers  *guard.BreakerSet
 	queues    map[string]queue.Enqueuer
 
-	init       *lang.Program
+	init       *luavm.Program
 	workers    []*worker
 	nextWorker atomic.Uint32
 	exiting    atomic.Bool
 
 	filesMu sync.RWMutex
-	files   map[string]*lang.Program
+	files   map[string]*luavm.Program
 }
 
 // Options is what holds for all of a configuration's scripts.
@@ -67,11 +67,11 @@ type Settings struct {
 // NewEngine makes the workers. It must be called after parsing.
 func NewEngine(c plugin.Config, options Options) *Engine {
 	e := &Engine{
-		Options: options, config: c, clock: c.Clock(), files: map[string]*lang.Program{},
+		Options: options, config: c, clock: c.Clock(), files: map[string]*luavm.Program{},
 		limiters: plugin.Limiters.All(c), switches: switches.Names.All(c), fallback: c.FindVariable("edge_fallback"),
 		upstreams: upstream.Groups.All(c), breakers: guard.NamedBreakers(c), queues: queue.Enqueuers.All(c), plugins: plugin.LuaModules.All(c),
 	}
-	for id := range c.(native.Config).Workers() {
+	for id := range c.(modapi.Config).Workers() {
 		e.workers = append(e.workers, newWorker(e, id))
 		c.OnStop(e.workers[id].close)
 	}

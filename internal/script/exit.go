@@ -9,9 +9,9 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/script/data"
-	"github.com/edge/edge/internal/uri"
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/script/ngxutil"
+	"github.com/edge/edge/internal/text/uri"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
@@ -60,7 +60,7 @@ func (c *requestState) mustNotHaveResponded(l *lua.LState, attempt string) {
 
 func (w *worker) redirect(l *lua.LState) int {
 	s, target, status := w.scriptIn(l, requestPhases), bind.CheckText(l, 1), int(bind.OptNumber(l, 2, http.StatusFound))
-	if !wire.IsRedirect(status) {
+	if !httpmsg.IsRedirect(status) {
 		l.RaiseError("only ngx.HTTP_MOVED_TEMPORARILY, ngx.HTTP_MOVED_PERMANENTLY, ngx.HTTP_PERMANENT_REDIRECT, " +
 			"ngx.HTTP_SEE_OTHER, and ngx.HTTP_TEMPORARY_REDIRECT are allowed")
 	}
@@ -78,7 +78,7 @@ func (w *worker) exec(l *lua.LState) int {
 		l.RaiseError("The uri argument is empty")
 	}
 	path, args := splitTarget(l, bind.CheckText(l, 1))
-	args = joinQueries(args, data.CheckQuery(l, 2))
+	args = joinQueries(args, ngxutil.CheckQuery(l, 2))
 	s.state.mustNotHaveResponded(l, "ngx.exec after sending out response headers")
 	s.execURI, s.execArgs = path, args
 	return s.halt(plugin.Done())

@@ -8,13 +8,13 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/script/lang"
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/script/luavm"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
 // FilterHeader runs header_filter_by_lua.
-func (e *Engine) FilterHeader(program *lang.Program, settings *Settings, r plugin.Request) plugin.Outcome {
+func (e *Engine) FilterHeader(program *luavm.Program, settings *Settings, r plugin.Request) plugin.Outcome {
 	c := stateOf(r)
 	c.saveLength()
 	switch s := e.invoke(c, &invocation{program: program, phase: HeaderFilter, settings: settings}); {
@@ -36,7 +36,7 @@ func (c *requestState) saveLength() {
 }
 
 // FilterBody passes the response's body through body_filter_by_lua.
-func (e *Engine) FilterBody(program *lang.Program, settings *Settings, r plugin.Request) {
+func (e *Engine) FilterBody(program *luavm.Program, settings *Settings, r plugin.Request) {
 	c := stateOf(r)
 	f := &bodyFilter{engine: e, state: c, invocation: invocation{program: program, phase: BodyFilter, settings: settings}}
 	// nginx marks the last piece of a file or a text as the end. After an upstream's or a script's, it adds an empty one.
@@ -89,7 +89,7 @@ func (f *bodyFilter) Write(p []byte) (int, error) {
 }
 
 func (f *bodyFilter) WriteFile(file *os.File, offset, length int64) error {
-	return wire.CopyFile(f, file, offset, length)
+	return httpmsg.CopyFile(f, file, offset, length)
 }
 
 func (f *bodyFilter) Flush() error {

@@ -8,11 +8,11 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/edge/edge/internal/hostnames"
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/script/data"
-	"github.com/edge/edge/internal/uri"
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/script/ngxutil"
+	"github.com/edge/edge/internal/text/hostnames"
+	"github.com/edge/edge/internal/text/uri"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
@@ -32,7 +32,7 @@ func (w *worker) pushFields(l *lua.LState, fields []plugin.Field) int {
 		if !raw {
 			name = hostnames.AppendLower(make([]byte, 0, 64), name)
 		}
-		data.AddRepeatable(l, headers, string(name), lua.LString(field.Value))
+		ngxutil.AddRepeatable(l, headers, string(name), lua.LString(field.Value))
 	}
 	if !raw {
 		headers.Metatable = w.headersMeta
@@ -50,7 +50,7 @@ func indexHeaders(l *lua.LState) int {
 
 // responseFields includes the length, which a response keeps apart.
 func responseFields(response *plugin.Response) []plugin.Field {
-	fields := slices.DeleteFunc(slices.Clone(response.Header.Fields()), func(f plugin.Field) bool { return bytes.Equal(f.Value, wire.Omitted) })
+	fields := slices.DeleteFunc(slices.Clone(response.Header.Fields()), func(f plugin.Field) bool { return bytes.Equal(f.Value, httpmsg.Omitted) })
 	if response.Length >= 0 {
 		fields = append(fields, plugin.Field{Name: []byte("Content-Length"), Value: strconv.AppendInt(nil, response.Length, 10)})
 	}
@@ -121,8 +121,8 @@ func (w *worker) setHeader(l *lua.LState) int {
 		} else if len(stated) > 0 {
 			l.RaiseError("invalid Content-Length")
 		}
-	case wire.IsAny([]byte(name), "Content-Type", "Server", "Date") && len(response.Header.Get(name)) == 0:
-		response.Header.Set(name, wire.Omitted)
+	case httpmsg.IsAny([]byte(name), "Content-Type", "Server", "Date") && len(response.Header.Get(name)) == 0:
+		response.Header.Set(name, httpmsg.Omitted)
 	}
 	return 0
 }
@@ -155,7 +155,7 @@ func (w *worker) addFields(l *lua.LState, header *plugin.Header, name string, va
 	escaped := uri.FieldName.Append(c.Alloc(len(name)), []byte(name))
 	bind.EachValue(values, func(value lua.LValue) {
 		if text := w.toString(l, value); len(text) > 0 {
-			if wire.IsAny(escaped, singleValueHeaders...) {
+			if httpmsg.IsAny(escaped, singleValueHeaders...) {
 				header.Del(name)
 			}
 			header.Append(plugin.Field{Name: escaped, Value: uri.FieldValue.Append(c.Alloc(len(text)), text)})

@@ -9,7 +9,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
@@ -19,9 +19,9 @@ type requestState struct {
 	plugin.Request
 	worker     *worker // a request keeps one, because ngx.ctx lives in it
 	ctx        *lua.LTable
-	redirects  int           // when ctx was made
-	lastAccess *lang.Program // the last access script that ran
-	first      script        // spares an allocation, unless a filter runs inside a script
+	redirects  int            // when ctx was made
+	lastAccess *luavm.Program // the last access script that ran
+	first      script         // spares an allocation, unless a filter runs inside a script
 	busy       bool
 	ownsWorker bool
 
@@ -59,7 +59,7 @@ func (c *requestState) Release() {
 
 // invocation is one script to run for a request.
 type invocation struct {
-	program   *lang.Program
+	program   *luavm.Program
 	phase     Phase
 	settings  *Settings
 	args      []lua.LValue
@@ -100,7 +100,7 @@ func (e *Engine) invoke(c *requestState, in *invocation) *script {
 }
 
 // Run runs a script in the Rewrite, Access or Content phase.
-func (e *Engine) Run(program *lang.Program, phase Phase, settings *Settings, r plugin.Request) plugin.Outcome {
+func (e *Engine) Run(program *luavm.Program, phase Phase, settings *Settings, r plugin.Request) plugin.Outcome {
 	c := stateOf(r)
 	if phase == Access {
 		// A fallback's location mostly inherits the policy, which has had its say and charged its limits.
@@ -157,7 +157,7 @@ func (c *requestState) finishPhase(phase Phase, end exitState) plugin.Outcome {
 }
 
 // Evaluate runs set_by_lua, and returns its result; nil if it failed.
-func (e *Engine) Evaluate(program *lang.Program, settings *Settings, r plugin.Request, args []plugin.Template) []byte {
+func (e *Engine) Evaluate(program *luavm.Program, settings *Settings, r plugin.Request, args []plugin.Template) []byte {
 	in := invocation{program: program, phase: Set, settings: settings, results: new([]lua.LValue)}
 	for _, arg := range args {
 		in.args = append(in.args, lua.LString(arg.Eval(r)))
@@ -170,6 +170,6 @@ func (e *Engine) Evaluate(program *lang.Program, settings *Settings, r plugin.Re
 }
 
 // Log runs log_by_lua.
-func (e *Engine) Log(program *lang.Program, settings *Settings, r plugin.Request) {
+func (e *Engine) Log(program *luavm.Program, settings *Settings, r plugin.Request) {
 	e.invoke(stateOf(r), &invocation{program: program, phase: Log, settings: settings})
 }

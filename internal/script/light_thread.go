@@ -7,7 +7,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/plugin"
 )
 
@@ -30,7 +30,7 @@ func (w *worker) threadFunctions() bind.Functions {
 
 // newThread returns a thread that starts when it is given the turn.
 func (s *script) newThread(parent *thread, function lua.LValue, args []lua.LValue) *thread {
-	t := &thread{script: s, task: lang.Task{Scope: s.entry.task.Scope}, lightThread: lightThread{parent: parent}}
+	t := &thread{script: s, task: luavm.Task{Scope: s.entry.task.Scope}, lightThread: lightThread{parent: parent}}
 	t.prepareForScheduling(s.entry.ctx)
 	s.scheduler.alive[t] = struct{}{}
 	go func() {
@@ -120,7 +120,7 @@ func (w *worker) waitForThreads(l *lua.LState) int {
 	self := w.thread
 	var threads []*thread
 	for n := 1; n <= l.GetTop(); n++ {
-		if t := w.checkThread(l, n); lang.IsCoroutine(l.Get(n)) {
+		if t := w.checkThread(l, n); luavm.IsCoroutine(l.Get(n)) {
 			l.RaiseError("attempt to wait on a coroutine that is not a user thread")
 		} else if t != nil && t.parent != self {
 			l.RaiseError("only the parent coroutine can wait on the thread")
@@ -158,7 +158,7 @@ func (t *thread) awaitAny(children []*thread) *thread {
 
 func (w *worker) killThread(l *lua.LState) int {
 	switch t := w.checkThread(l, 1); {
-	case lang.IsCoroutine(l.Get(1)):
+	case luavm.IsCoroutine(l.Get(1)):
 		return bind.Fail(l, "not user thread")
 	case t == nil:
 		return bind.Fail(l, "already waited or killed")

@@ -10,10 +10,10 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/edge/edge/internal/native"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/cosocket"
-	"github.com/edge/edge/internal/script/data"
+	"github.com/edge/edge/internal/script/ngxutil"
 	"github.com/edge/edge/plugin"
 )
 
@@ -94,7 +94,7 @@ func (w *worker) openNgx() {
 	l.SetGlobal("ngx", ngx)
 	l.SetGlobal("print", l.NewFunction(func(l *lua.LState) int { return w.log(l, plugin.Notice, 1) }))
 
-	modules := data.Open(w, ngx)
+	modules := ngxutil.Open(w, ngx)
 	w.closePools = cosocket.Open(w, ngx)
 	maps.Copy(modules, map[string]lua.LValue{
 		"ngx":           ngx,
@@ -124,7 +124,7 @@ func (w *worker) proxy(index, newIndex lua.LGFunction) *lua.LTable {
 func (w *worker) workerFunctions() bind.Functions {
 	return bind.Functions{
 		"id":      constant(lua.LNumber(w.id)),
-		"count":   constant(lua.LNumber(w.engine.config.(native.Config).Workers())),
+		"count":   constant(lua.LNumber(w.engine.config.(modapi.Config).Workers())),
 		"pid":     constant(lua.LNumber(os.Getpid())),
 		"exiting": func(l *lua.LState) int { return bind.Push(l, lua.LBool(w.engine.exiting.Load())) },
 		"pids": func(l *lua.LState) int {

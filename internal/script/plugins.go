@@ -6,7 +6,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/plugin"
 )
 
@@ -92,10 +92,10 @@ func (c *valueCopier) toGo(value lua.LValue, depth int) any {
 func (c *valueCopier) tableToGo(table *lua.LTable, depth int) any {
 	members := 0
 	table.ForEach(func(_, _ lua.LValue) { members++ })
-	if members == lang.Len(table) {
+	if members == luavm.Len(table) {
 		list := make([]any, members)
 		for i := range list {
-			list[i] = c.toGo(lang.Get(table, i+1), depth)
+			list[i] = c.toGo(luavm.Get(table, i+1), depth)
 		}
 		return list
 	}
@@ -130,7 +130,7 @@ func (c *valueCopier) toLua(value any, depth int) lua.LValue {
 	case []any:
 		table := c.l.CreateTable(len(value), 0)
 		for i, member := range value {
-			lang.Set(table, i+1, c.toLua(member, depth+1))
+			luavm.Set(table, i+1, c.toLua(member, depth+1))
 		}
 		return table
 	case map[string]any:

@@ -5,21 +5,21 @@ import (
 	"os"
 
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/plugin"
 )
 
 // Compile compiles code that starts at that position. Its errors, at run time too, name the file's own lines.
-func Compile(code string, at plugin.Position) (*lang.Program, error) {
-	program, err := lang.Compile(code, at.File, at.Line)
-	if failure, ok := errors.AsType[*lang.SyntaxError](err); ok {
+func Compile(code string, at plugin.Position) (*luavm.Program, error) {
+	program, err := luavm.Compile(code, at.File, at.Line)
+	if failure, ok := errors.AsType[*luavm.SyntaxError](err); ok {
 		return nil, plugin.Position{File: at.File, Line: failure.Line}.Errorf("Lua syntax error: %s", failure.Message)
 	}
 	return program, err
 }
 
 // File compiles a file the first time that it is asked for, or afresh.
-func (e *Engine) File(path string, reread bool) (*lang.Program, error) {
+func (e *Engine) File(path string, reread bool) (*luavm.Program, error) {
 	if reread {
 		e.filesMu.Lock()
 		delete(e.files, path)
@@ -28,7 +28,7 @@ func (e *Engine) File(path string, reread bool) (*lang.Program, error) {
 	return e.compileOnce(path, func() ([]byte, error) { return os.ReadFile(path) })
 }
 
-func (e *Engine) compileOnce(name string, read func() ([]byte, error)) (*lang.Program, error) {
+func (e *Engine) compileOnce(name string, read func() ([]byte, error)) (*luavm.Program, error) {
 	e.filesMu.RLock()
 	program := e.files[name]
 	e.filesMu.RUnlock()

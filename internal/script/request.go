@@ -5,10 +5,10 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/edge/edge/internal/native"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/script/data"
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/script/ngxutil"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
@@ -26,11 +26,11 @@ func (w *worker) requestFunctions() bind.Functions {
 			return 0
 		},
 		"set_uri":      w.setURI,
-		"get_uri_args": func(l *lua.LState) int { return data.PushArguments(l, w.requestState(l).Args(), 1) },
+		"get_uri_args": func(l *lua.LState) int { return ngxutil.PushArguments(l, w.requestState(l).Args(), 1) },
 		"set_uri_args": func(l *lua.LState) int {
 			c := w.requestState(l)
 			l.CheckTypes(1, lua.LTString, lua.LTNumber, lua.LTTable)
-			c.SetArgs(append(c.Alloc(0), data.CheckQuery(l, 1)...))
+			c.SetArgs(append(c.Alloc(0), ngxutil.CheckQuery(l, 1)...))
 			return 0
 		},
 
@@ -55,7 +55,7 @@ func (w *worker) setURI(l *lua.LState) int {
 	}
 	s := w.scriptIn(l, Rewrite)
 	c.SetURI([]byte(path))
-	c.Request.(native.Request).Relocate(true)
+	c.Request.(modapi.Request).Relocate(true)
 	c.ctx = nil
 	return s.halt(plugin.Next())
 }
@@ -65,7 +65,7 @@ func isControl(r rune) bool { return r < ' ' || r == 0x7f }
 func (w *worker) setRequestHeader(l *lua.LState, values lua.LValue) int {
 	c, name := w.requestState(l), bind.CheckText(l, 1)
 	if w.replaceField(l, c.changeHeader(), name, values); strings.EqualFold(name, "Host") {
-		c.Request.(native.Request).SetHost(c.Header().Get("Host"))
+		c.Request.(modapi.Request).SetHost(c.Header().Get("Host"))
 	}
 	return 0
 }
@@ -94,7 +94,7 @@ func (w *worker) rawHeader(l *lua.LState) int {
 	}
 	c.changeHeader()
 	for _, field := range c.sentFields {
-		text = wire.AppendField(text, field.Name, field.Value)
+		text = httpmsg.AppendField(text, field.Name, field.Value)
 	}
 	return bind.Push(l, lua.LString(append(text, "\r\n"...)))
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/cosocket"
-	"github.com/edge/edge/internal/script/lang"
-	"github.com/edge/edge/internal/script/libs"
+	"github.com/edge/edge/internal/script/luavm"
+	"github.com/edge/edge/internal/script/resty"
 	embedded "github.com/edge/edge/lua"
 )
 
@@ -34,7 +34,7 @@ func (w *worker) findModule(l *lua.LState) int {
 	if module, found := w.engine.plugins[name]; found {
 		return bind.Push(l, l.NewFunction(func(l *lua.LState) int { return w.openPlugin(l, name, module) }))
 	}
-	library, builtIn := libs.Libraries[name]
+	library, builtIn := resty.Libraries[name]
 	if !builtIn {
 		library, builtIn = cosocket.Libraries[name]
 	}
@@ -56,7 +56,7 @@ func (w *worker) findModule(l *lua.LState) int {
 	return bind.Push(l, w.vm.Function(program))
 }
 
-func (w *worker) searchPath(l *lua.LState, name string) (found *lang.Program, tried string) {
+func (w *worker) searchPath(l *lua.LState, name string) (found *luavm.Program, tried string) {
 	for pattern := range strings.SplitSeq(lua.LVAsString(l.GetField(l.GetGlobal("package"), "path")), ";") {
 		if pattern == "" {
 			continue

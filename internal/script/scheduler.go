@@ -7,12 +7,12 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/script/luavm"
 )
 
 // thread is a script's entry thread, or a light one. Each has a goroutine.
 type thread struct {
-	task   lang.Task
+	task   luavm.Task
 	script *script
 	ctx    context.Context // ends when it is killed
 	cancel context.CancelFunc

@@ -9,7 +9,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
@@ -23,7 +23,7 @@ type script struct {
 	entry      thread
 	scheduler  *scheduler // nil until there is a second thread
 	timerQueue *timerQueue
-	scope      lang.Scope
+	scope      luavm.Scope
 	held       []plugin.Releaser
 	ctx        *lua.LTable // ngx.ctx, without a request
 
@@ -77,7 +77,7 @@ func (s *script) releaseHeld() {
 	}
 }
 
-func describe(err *lang.Error) string {
+func describe(err *luavm.Error) string {
 	message := "runtime error: " + err.Error()
 	if err.Trace != "" {
 		message += "; " + strings.ReplaceAll(err.Trace, "\n\t", " < ")

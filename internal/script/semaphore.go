@@ -8,7 +8,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/script/luavm"
 )
 
 // semaphore is an object of ngx.semaphore. As in OpenResty, it belongs to one worker.
@@ -22,7 +22,7 @@ func (w *worker) semaphoreModule() *lua.LTable {
 	self := func(l *lua.LState) *semaphore { return bind.Self[*semaphore](l, "not a semaphore instance") }
 	class = bind.Class(w.vm.State(), bind.Functions{
 		"new": func(l *lua.LState) int {
-			n, _ := lang.ToNumber(l.Get(1))
+			n, _ := luavm.ToNumber(l.Get(1))
 			if n < 0 {
 				l.RaiseError("no negative number")
 			}

@@ -7,12 +7,12 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/plugin"
 )
 
 // Start runs init_by_lua and init_worker_by_lua, either of which may be nil, in every worker.
-func (e *Engine) Start(init, initWorker *lang.Program) error {
+func (e *Engine) Start(init, initWorker *luavm.Program) error {
 	var journal dictJournal
 	e.init = init
 	for _, w := range e.workers {
@@ -39,7 +39,7 @@ func (e *Engine) Start(init, initWorker *lang.Program) error {
 // initTimeoutFactor multiplies lua_timeout for the scripts that run at start, which may load much and hold up no request.
 const initTimeoutFactor = 30
 
-func (w *worker) runWithoutRequest(phase Phase, program *lang.Program) (failure string) {
+func (w *worker) runWithoutRequest(phase Phase, program *luavm.Program) (failure string) {
 	s := &script{worker: w, settings: w.engine.WithoutRequest, phase: phase}
 	w.mu.Lock()
 	s.run(context.Background(), nil, w.function(program))

@@ -8,7 +8,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/plugin"
 )
 
@@ -20,7 +20,7 @@ func (w *worker) appendScalar(dst []byte, value lua.LValue) ([]byte, bool) {
 	case lua.LString:
 		return append(dst, typed...), true
 	case lua.LNumber:
-		return lang.AppendNumber(dst, float64(typed)), true
+		return luavm.AppendNumber(dst, float64(typed)), true
 	case lua.LBool, *lua.LNilType:
 		return append(dst, value.String()...), true
 	}
@@ -46,7 +46,7 @@ func (w *worker) flatten(l *lua.LState, dst []byte, value lua.LValue, depth int)
 		dst, ok := w.appendScalar(dst, value)
 		if !ok {
 			l.RaiseError("string, number, boolean, nil, ngx.null, or array table expected, but got %s", value.Type())
-		} else if len(dst) > lang.MaxString {
+		} else if len(dst) > luavm.MaxString {
 			l.RaiseError("not enough memory")
 		}
 		return dst
@@ -57,12 +57,12 @@ func (w *worker) flatten(l *lua.LState, dst []byte, value lua.LValue, depth int)
 	last := 0
 	list.ForEach(func(key, _ lua.LValue) {
 		index, ok := key.(lua.LNumber)
-		if last = max(last, int(min(index, lang.MaxString))); !ok || index < 1 {
+		if last = max(last, int(min(index, luavm.MaxString))); !ok || index < 1 {
 			l.RaiseError("non-array table found")
 		}
 	})
 	for i := range last {
-		dst = w.flatten(l, dst, lang.Get(list, i+1), depth+1)
+		dst = w.flatten(l, dst, luavm.Get(list, i+1), depth+1)
 		w.vm.Check(l)
 	}
 	return dst
@@ -83,7 +83,7 @@ func (w *worker) log(l *lua.LState, level plugin.Level, first int) int {
 		return 0
 	}
 	line := []byte("[lua] " + filepath.Base(strings.TrimSpace(l.Where(1))) + " ")
-	if name := lang.CallerName(l); name != "" {
+	if name := luavm.CallerName(l); name != "" {
 		line = append(append(line, name...), "(): "...)
 	}
 	for n := first; n <= l.GetTop(); n++ {

@@ -7,9 +7,9 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/edge/edge/internal/modapi/simhook"
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/script/lang"
-	"github.com/edge/edge/internal/stage"
+	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/plugin"
 )
 
@@ -21,13 +21,13 @@ type worker struct {
 	closePools func()
 
 	mu        *sync.Mutex
-	vm        *lang.VM
+	vm        *luavm.VM
 	thread    *thread // the one running
-	functions map[*lang.Program]*lua.LFunction
+	functions map[*luavm.Program]*lua.LFunction
 	variables map[string]plugin.Var
 	timers    *timers
-	now       time.Time  // zero until a script asks
-	initScope lang.Scope // of the coroutines made at start
+	now       time.Time   // zero until a script asks
+	initScope luavm.Scope // of the coroutines made at start
 
 	ngx         *lua.LTable
 	null        lua.LValue
@@ -37,13 +37,13 @@ type worker struct {
 func newWorker(e *Engine, id int) *worker {
 	w := &worker{
 		engine: e, id: id, mu: new(sync.Mutex), timers: &timers{pending: map[*timer]struct{}{}},
-		functions: map[*lang.Program]*lua.LFunction{}, variables: map[string]plugin.Var{},
+		functions: map[*luavm.Program]*lua.LFunction{}, variables: map[string]plugin.Var{},
 	}
-	options := lang.Options{Now: e.clock.Now, Path: e.config.Path, Yield: w.yield}
-	if stage.Of(e.config) != nil {
+	options := luavm.Options{Now: e.clock.Now, Path: e.config.Path, Yield: w.yield}
+	if simhook.Of(e.config) != nil {
 		options.Confine = e.config.WritePath
 	}
-	w.vm = lang.New(options)
+	w.vm = luavm.New(options)
 	w.openPackage()
 	w.openNgx()
 	return w
@@ -56,7 +56,7 @@ func (w *worker) close() {
 	w.vm.Close(&w.initScope)
 }
 
-func (w *worker) function(program *lang.Program) *lua.LFunction {
+func (w *worker) function(program *luavm.Program) *lua.LFunction {
 	function := w.functions[program]
 	if function == nil {
 		function = w.vm.Function(program)
@@ -84,7 +84,7 @@ func (w *worker) scriptIn(l *lua.LState, phases Phase) *script {
 }
 
 func (w *worker) Config() plugin.Config  { return w.engine.config }
-func (w *worker) VM() *lang.VM           { return w.vm }
+func (w *worker) VM() *luavm.VM          { return w.vm }
 func (w *worker) Null() lua.LValue       { return w.null }
 func (w *worker) Script() bind.Script    { return w.thread.script }
 func (w *worker) MustWait(l *lua.LState) { w.scriptIn(l, yieldablePhases) }

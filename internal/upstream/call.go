@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
@@ -166,7 +166,7 @@ func (c *Call) clientError(err error) plugin.Outcome {
 
 func conditionOf(err error) Conditions {
 	switch {
-	case wire.IsTimeout(err):
+	case httpmsg.IsTimeout(err):
 		return OnTimeout
 	case errors.Is(err, errInvalidHeader):
 		return OnInvalidHeader

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/guard"
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
@@ -128,7 +128,7 @@ func (c *Call) result() Result {
 }
 
 func resultOf(err error) Result {
-	if wire.IsTimeout(err) {
+	if httpmsg.IsTimeout(err) {
 		return TimedOut
 	}
 	return Failed
@@ -158,7 +158,7 @@ func (c *Call) Drain() {
 	if !c.admission.HoldsPermit() {
 		return
 	}
-	buffer, clock := wire.NewBuffer(), c.group.clock
+	buffer, clock := httpmsg.NewBuffer(), c.group.clock
 	defer buffer.Release()
 	var err error
 	for until := clock.Now().Add(c.Policy.ReadTimeout); err == nil && clock.Now().Before(until); {

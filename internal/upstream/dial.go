@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/edge/edge/internal/stage"
+	"github.com/edge/edge/internal/modapi/simhook"
 	"github.com/edge/edge/plugin"
 )
 
@@ -31,7 +31,7 @@ func (c *Call) dial() (*conn, error) {
 	})
 	nc, err := c.group.dialer.DialContext(ctx, c.peer.Network, c.peer.Address)
 	socket := nc
-	mock, _ := nc.(stage.MockConn)
+	mock, _ := nc.(simhook.MockConn)
 	if err == nil && c.Security.TLS != nil && mock == nil {
 		nc, err = c.Security.handshake(ctx, socket)
 	}

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
@@ -21,7 +21,7 @@ const readBuffer = 32 << 10
 type exchange struct {
 	conn         *conn
 	buffer       *responseBuffer
-	body         wire.Body
+	body         httpmsg.Body
 	readDeadline time.Time // zero once something has arrived
 	readErr      error
 	bodyErr      error
@@ -58,7 +58,7 @@ func (c *Call) roundTrip() (stage string, err error) {
 			return "", nil
 		}
 		// A server may close an idle connection just as it is taken. That is no failure of the server's.
-		closedIdle := reused && c.attempt().Received == 0 && !wire.IsTimeout(err) && !errors.Is(err, errClientGone)
+		closedIdle := reused && c.attempt().Received == 0 && !httpmsg.IsTimeout(err) && !errors.Is(err, errClientGone)
 		if !closedIdle || !c.mayResend(c.Sent) {
 			return stage, err
 		}
@@ -71,7 +71,7 @@ func (c *Call) sendAndReceive() (stage string, err error) {
 		return readingHeader, c.readHead()
 	}
 	// A server that refuses a body may answer and close before it has all of it.
-	if errors.Is(err, errWrite) && !wire.IsTimeout(err) && c.readHead() == nil {
+	if errors.Is(err, errWrite) && !httpmsg.IsTimeout(err) && c.readHead() == nil {
 		c.reusable = false
 		return "", nil
 	}
@@ -81,7 +81,7 @@ func (c *Call) sendAndReceive() (stage string, err error) {
 var errWrite = errors.New("write failed")
 
 func (c *Call) write(p []byte) error {
-	n, err := wire.Write(c.conn.Conn, p, c.group.clock, c.Policy.SendTimeout)
+	n, err := httpmsg.Write(c.conn.Conn, p, c.group.clock, c.Policy.SendTimeout)
 	c.attempt().Sent += int64(n)
 	if c.Sent = c.Sent || n > 0; err != nil {
 		return fmt.Errorf("%w: %w", errWrite, err)
@@ -97,7 +97,7 @@ func (c *Call) send() error {
 	if body == nil {
 		return c.write(c.Head)
 	}
-	in, out := wire.NewBuffer(), wire.NewBuffer()
+	in, out := httpmsg.NewBuffer(), httpmsg.NewBuffer()
 	defer in.Release()
 	defer out.Release()
 	// A stored body's first piece goes out with the head.
@@ -114,13 +114,13 @@ func (c *Call) send() error {
 			return err
 		}
 		if c.Chunked && n > 0 {
-			pending = append(append(wire.AppendChunkSize(pending, int64(n)), in[:n]...), "\r\n"...)
+			pending = append(append(httpmsg.AppendChunkSize(pending, int64(n)), in[:n]...), "\r\n"...)
 		} else {
 			pending = append(pending, in[:n]...)
 		}
 		if err != nil {
 			if c.Chunked {
-				pending = append(pending, wire.LastChunk...)
+				pending = append(pending, httpmsg.LastChunk...)
 			}
 			if len(pending) == 0 {
 				return nil
@@ -131,10 +131,10 @@ func (c *Call) send() error {
 }
 
 // Hijack returns the connection after a 101. Release still closes it.
-func (c *Call) Hijack() wire.TunnelEnd {
+func (c *Call) Hijack() httpmsg.TunnelEnd {
 	early, _ := c.buffer.in.Peek(c.buffer.in.Buffered())
 	nc := countingConn{c.conn, c.attempt()}
-	end := wire.TunnelEnd{Reader: io.MultiReader(bytes.NewReader(bytes.Clone(early)), nc), Conn: nc}
+	end := httpmsg.TunnelEnd{Reader: io.MultiReader(bytes.NewReader(bytes.Clone(early)), nc), Conn: nc}
 	c.releaseBuffer()
 	return end
 }
@@ -197,7 +197,7 @@ func (s *socketReader) Read(p []byte) (n int, err error) {
 	briefly := c.abortable() && c.stopWatch == nil && timeout > watchAfter
 	if briefly {
 		n, err = c.conn.read(p, c.readDeadline.Add(watchAfter-timeout))
-		if briefly = !wire.IsTimeout(err); !briefly {
+		if briefly = !httpmsg.IsTimeout(err); !briefly {
 			c.Watch()
 		}
 	}

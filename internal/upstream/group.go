@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/guard"
-	"github.com/edge/edge/internal/stage"
+	"github.com/edge/edge/internal/modapi/simhook"
 	"github.com/edge/edge/plugin"
 )
 
@@ -71,7 +71,7 @@ type Group struct {
 // NewGroup returns a group. Close it to free its idle connections.
 func NewGroup(name string, servers []Server, balancer Balancer, keep KeepAlive, clock plugin.Clock, dialer plugin.Dialer) *Group {
 	var fastMode bool
-	if s, ok := dialer.(stage.Simulation); ok {
+	if s, ok := dialer.(simhook.Simulation); ok {
 		if dialer, fastMode = s.Upstream(name), s.FastMode(); fastMode {
 			keep = KeepAlive{Idle: 1024, Requests: math.MaxInt, Timeout: time.Second, Lifetime: math.MaxInt64}
 		}

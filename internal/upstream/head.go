@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
@@ -103,7 +103,7 @@ func (h *headReader) fields(header *plugin.Header) error {
 
 // frameBody works out where the body ends. It refuses a head that leaves that in doubt.
 func (c *Call) frameBody(persistent bool) error {
-	length, chunked, closing := int64(wire.UntilClose), false, false
+	length, chunked, closing := int64(httpmsg.UntilClose), false, false
 	for _, f := range c.Header.Fields() {
 		switch {
 		case f.Is("Content-Length"):
@@ -112,21 +112,21 @@ func (c *Call) frameBody(persistent bool) error {
 				return errInvalidHeader
 			}
 			length = int64(n)
-		case f.Is("Transfer-Encoding") && !wire.Is(f.Value, "identity"):
-			if chunked || !wire.Is(f.Value, "chunked") {
+		case f.Is("Transfer-Encoding") && !httpmsg.Is(f.Value, "identity"):
+			if chunked || !httpmsg.Is(f.Value, "chunked") {
 				return errInvalidHeader
 			}
 			chunked = true
 		case f.Is("Connection"):
-			for option := range wire.Items(f.Value) {
-				closing, persistent = closing || wire.Is(option, "close"), persistent || wire.Is(option, "keep-alive")
+			for option := range httpmsg.Items(f.Value) {
+				closing, persistent = closing || httpmsg.Is(option, "close"), persistent || httpmsg.Is(option, "keep-alive")
 			}
 		}
 	}
 	if chunked {
-		length, closing = wire.Chunked, closing || length >= 0
+		length, closing = httpmsg.Chunked, closing || length >= 0
 	}
-	if c.Length = max(length, -1); c.Method == http.MethodHead || wire.Bodyless(c.Status) {
+	if c.Length = max(length, -1); c.Method == http.MethodHead || httpmsg.Bodyless(c.Status) {
 		length = 0
 	}
 	c.body.Reset(c.buffer.in, length)

@@ -7,8 +7,8 @@ import (
 	"io"
 	"syscall"
 
-	"github.com/edge/edge/internal/files"
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/storage/files"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
@@ -33,7 +33,7 @@ func stageOfDial(err error) string {
 func explain(err error, stage string) string {
 	_, isErrno := errors.AsType[syscall.Errno](err)
 	switch {
-	case wire.IsTimeout(err):
+	case httpmsg.IsTimeout(err):
 		return "upstream timed out (" + files.Explain(syscall.ETIMEDOUT) + ")"
 	case stage == handshaking:
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edge/edge/internal/sockets"
+	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/plugin"
 )
 

@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/edge/edge/internal/sockets"
-	"github.com/edge/edge/internal/stage"
+	"github.com/edge/edge/internal/modapi/simhook"
+	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/plugin"
 )
 
@@ -24,8 +24,8 @@ type KeepAlive struct {
 // conn is a connection to a server.
 type conn struct {
 	net.Conn
-	socket    net.Conn       // under the TLS, if any
-	mock      stage.MockConn // nil in a real server
+	socket    net.Conn         // under the TLS, if any
+	mock      simhook.MockConn // nil in a real server
 	security  Security
 	peer      *peer
 	opened    time.Time

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/edge/edge/internal/control"
 	"github.com/edge/edge/internal/guard"
+	"github.com/edge/edge/internal/modapi/registry"
 	"github.com/edge/edge/plugin"
 )
 
@@ -32,18 +32,18 @@ func (g *Group) CountRefusal(o plugin.Outcome) {
 }
 
 // Force holds the breaker of an upstream block open or closed, or lets it go.
-func (g *Group) Force(state control.BreakerState) { g.Guards.Force(guard.BreakerState(state)) }
+func (g *Group) Force(state registry.BreakerState) { g.Guards.Force(guard.BreakerState(state)) }
 
 // Status returns the state of an upstream block. Of two gates, it gives the narrower's width and the waiters of both.
-func (g *Group) Status() control.UpstreamStatus {
+func (g *Group) Status() registry.UpstreamStatus {
 	now := g.clock.Now()
 	summary := g.Stats.Summary(now)
-	s := control.UpstreamStatus{
+	s := registry.UpstreamStatus{
 		Degraded: !g.Degraded(now, nil).IsNext(), InFlight: g.inflight(),
-		P99: summary.P99, UpstreamCounts: control.UpstreamCounts(summary.Counts),
+		P99: summary.P99, UpstreamCounts: registry.UpstreamCounts(summary.Counts),
 	}
 	if g.Guards.Breaker != nil {
-		s.Breaker = control.BreakerState(g.Guards.state(now))
+		s.Breaker = registry.BreakerState(g.Guards.state(now))
 	}
 	for _, limiter := range g.Guards.Limiters {
 		snapshot := limiter.Snapshot()

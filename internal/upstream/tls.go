@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"net"
 
-	"github.com/edge/edge/internal/sockets"
-	"github.com/edge/edge/internal/tlsconf"
+	"github.com/edge/edge/internal/transport/sockets"
+	"github.com/edge/edge/internal/transport/tlsconf"
 )
 
 // TLS is how to speak TLS to a server.

@@ -6,14 +6,14 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/plugin"
 )
 
 // Host is a Lua worker, as its libraries see it. Only Go functions that a script has called may use it.
 type Host interface {
 	Config() plugin.Config
-	VM() *lang.VM
+	VM() *luavm.VM
 	// Null is ngx.null.
 	Null() lua.LValue
 	// Script is the one that is running.

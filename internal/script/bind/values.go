@@ -6,7 +6,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/script/luavm"
 )
 
 // Functions is the members of a library.
@@ -53,7 +53,7 @@ func Text(value lua.LValue) (string, bool) {
 	case lua.LString:
 		return string(value), true
 	case lua.LNumber:
-		return string(lang.AppendNumber(make([]byte, 0, 32), float64(value))), true
+		return string(luavm.AppendNumber(make([]byte, 0, 32), float64(value))), true
 	}
 	return "", false
 }
@@ -69,7 +69,7 @@ func CheckText(l *lua.LState, n int) string {
 
 // CheckNumber returns argument n. It takes a numeric string too, which is what ngx.var gives.
 func CheckNumber(l *lua.LState, n int) float64 {
-	number, ok := lang.ToNumber(l.Get(n))
+	number, ok := luavm.ToNumber(l.Get(n))
 	if !ok {
 		l.TypeError(n, lua.LTNumber)
 	}
@@ -97,8 +97,8 @@ func EachValue(value lua.LValue, f func(lua.LValue)) {
 		f(value)
 		return
 	}
-	for i := range lang.Len(list) {
-		f(lang.Get(list, i+1))
+	for i := range luavm.Len(list) {
+		f(luavm.Get(list, i+1))
 	}
 }
 

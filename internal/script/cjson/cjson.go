@@ -7,7 +7,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/script/luavm"
 )
 
 // Open makes cjson, which raises its errors.
@@ -18,7 +18,7 @@ func OpenSafe(h bind.Host, l *lua.LState) lua.LValue { return newModule(h, l, tr
 
 // shared is what all of a worker's instances have in common, so that one understands another's values.
 type shared struct {
-	vm                    *lang.VM
+	vm                    *luavm.VM
 	null, emptyArray      lua.LValue
 	arrayMT, emptyArrayMT *lua.LTable
 
@@ -83,7 +83,7 @@ func conversion(convert func(*lua.LState, lua.LValue) (lua.LValue, error), safe 
 		if err == nil {
 			return bind.Push(l, result)
 		} else if !safe {
-			lang.Raise(l, "%s", err)
+			luavm.Raise(l, "%s", err)
 		}
 		return bind.Fail(l, err.Error())
 	}

@@ -11,7 +11,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/script/luavm"
 )
 
 // fixture is an instance, and a VM to run it in.
@@ -21,7 +21,7 @@ type fixture struct {
 }
 
 func newFixture(t testing.TB) fixture {
-	vm := lang.New(lang.Options{})
+	vm := luavm.New(luavm.Options{})
 	l := vm.State()
 	return fixture{t, &instance{&shared{
 		vm: vm, null: l.NewUserData(), emptyArray: l.NewUserData(), arrayMT: l.NewTable(), emptyArrayMT: l.NewTable(),
@@ -33,7 +33,7 @@ func (b fixture) run(f func(*lua.LState)) {
 		f(l)
 		return 0
 	})
-	if err := b.vm.Run(&lang.Task{Budget: time.Hour, Scope: new(lang.Scope)}, nil, function); err != nil {
+	if err := b.vm.Run(&luavm.Task{Budget: time.Hour, Scope: new(luavm.Scope)}, nil, function); err != nil {
 		b.Fatal(err)
 	}
 }

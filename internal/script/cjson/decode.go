@@ -5,7 +5,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/script/luavm"
 )
 
 // decoder keeps the members of open tables on a stack, so that each table is made at its final size.
@@ -81,7 +81,7 @@ func (d *decoder) object(depth int) (lua.LValue, error) {
 			return nil, d.expected("comma or object end")
 		}
 	}
-	t := lang.NewTable(0, (len(d.members)-base)/2)
+	t := luavm.NewTable(0, (len(d.members)-base)/2)
 	for i := base; i < len(d.members); i += 2 {
 		t.RawSet(d.members[i], d.members[i+1])
 	}
@@ -103,9 +103,9 @@ func (d *decoder) array(depth int) (lua.LValue, error) {
 			return nil, d.expected("comma or array end")
 		}
 	}
-	t := lang.NewTable(len(d.members)-base, 0)
+	t := luavm.NewTable(len(d.members)-base, 0)
 	for i, value := range d.members[base:] {
-		lang.Set(t, i+1, value)
+		luavm.Set(t, i+1, value)
 	}
 	if d.drop(base); d.markArrays == on {
 		t.Metatable = d.arrayMT

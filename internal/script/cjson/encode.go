@@ -7,7 +7,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/script/luavm"
 )
 
 type encoder struct {
@@ -43,7 +43,7 @@ func (c *instance) skips(value lua.LValue) bool {
 
 func (e *encoder) value(value lua.LValue, depth int) error {
 	// A small table can hold the same one many times over.
-	if len(e.out) > lang.MaxString {
+	if len(e.out) > luavm.MaxString {
 		return errTooLong
 	}
 	switch value := value.(type) {
@@ -86,7 +86,7 @@ func (e *encoder) string(text string) error {
 	out, copied := append(e.out, '"'), 0
 	for i := range len(text) {
 		if escape := escapes[text[i]]; escape != "" && (text[i] != '/' || e.escapeSlash == on) {
-			if out, copied = append(append(out, text[copied:i]...), escape...), i+1; len(out) > lang.MaxString {
+			if out, copied = append(append(out, text[copied:i]...), escape...), i+1; len(out) > luavm.MaxString {
 				return errTooLong
 			}
 		}
@@ -106,7 +106,7 @@ func (e *encoder) number(n float64) error {
 	case e.encodeInvalid == asNull:
 		e.out = append(e.out, "null"...)
 	default:
-		e.out = lang.AppendNumber(e.out, n)
+		e.out = luavm.AppendNumber(e.out, n)
 	}
 	return nil
 }
@@ -117,7 +117,7 @@ func (e *encoder) table(t *lua.LTable, depth int) error {
 	}
 	e.vm.Check(e.l)
 	if t.Metatable == e.arrayMT {
-		return e.array(t, lang.Len(t), depth)
+		return e.array(t, luavm.Len(t), depth)
 	}
 	last, count := 0.0, 0.0
 	for key, _ := t.Next(lua.LNil); key != lua.LNil; key, _ = t.Next(key) {
@@ -133,7 +133,7 @@ func (e *encoder) table(t *lua.LTable, depth int) error {
 		return cannotSerialise(t, "excessively sparse array")
 	case sparse, count == 0 && e.emptyAsObject == on && t.Metatable != e.emptyArrayMT:
 		return e.object(t, depth)
-	case last > lang.MaxString:
+	case last > luavm.MaxString:
 		return errTooLong
 	}
 	return e.array(t, int(last), depth)
@@ -142,7 +142,7 @@ func (e *encoder) table(t *lua.LTable, depth int) error {
 func (e *encoder) array(t *lua.LTable, length, depth int) error {
 	e.out = append(e.out, '[')
 	for i := range length {
-		if value := lang.Get(t, i+1); !e.skips(value) {
+		if value := luavm.Get(t, i+1); !e.skips(value) {
 			if err := e.value(value, depth); err != nil {
 				return err
 			}

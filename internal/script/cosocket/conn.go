@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/edge/edge/internal/sockets"
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/transport/httpmsg"
+	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/plugin"
 )
 
@@ -32,7 +32,7 @@ func describe(err error) string {
 		return errno.Error()
 	}
 	switch {
-	case wire.IsTimeout(err):
+	case httpmsg.IsTimeout(err):
 		err = errTimeout
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.ErrClosedPipe),
 		errors.Is(err, net.ErrClosed), errors.Is(err, context.Canceled):

@@ -14,7 +14,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/script/luavm"
 )
 
 // target is where to connect, and through which pool.
@@ -32,7 +32,7 @@ type target struct {
 // readTarget reads the arguments (host, port?, options?).
 func (s *socket) readTarget(l *lua.LState, datagram bool) (to target, options *lua.LTable, err error) {
 	to = target{host: bind.CheckText(l, 2), datagram: datagram, from: s.from, capacity: capacity{backlog: noBacklog}}
-	if port, ok := lang.ToNumber(l.Get(3)); ok {
+	if port, ok := luavm.ToNumber(l.Get(3)); ok {
 		if to.port = int(port); !(port >= 0 && port <= math.MaxUint16) {
 			return to, nil, fmt.Errorf("bad port number: %d", to.port)
 		}
@@ -45,7 +45,7 @@ func (s *socket) readTarget(l *lua.LState, datagram bool) (to target, options *l
 	}
 	number := func(name string, least, defaultValue int) int {
 		value := l.GetField(options, name)
-		n, ok := lang.ToNumber(value)
+		n, ok := luavm.ToNumber(value)
 		switch {
 		case value == lua.LNil:
 			return defaultValue

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edge/edge/internal/edgetest"
+	"github.com/edge/edge/internal/testkit/edgetest"
 )
 
 const client = `local client = require("resty.http").new()

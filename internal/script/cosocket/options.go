@@ -6,8 +6,8 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/script/lang"
-	"github.com/edge/edge/internal/sockets"
+	"github.com/edge/edge/internal/script/luavm"
+	"github.com/edge/edge/internal/transport/sockets"
 )
 
 type option struct{ level, name int }
@@ -58,7 +58,7 @@ func (s *socket) setOption(l *lua.LState) int {
 	if problem != "" {
 		return bind.Fail(l, problem)
 	}
-	value, _ := lang.ToNumber(l.Get(3))
+	value, _ := luavm.ToNumber(l.Get(3))
 	if l.Get(3) == lua.LTrue {
 		value = 1
 	}

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/edge/edge/internal/edgetest"
+	"github.com/edge/edge/internal/testkit/edgetest"
 	"github.com/edge/edge/lua"
 )
 

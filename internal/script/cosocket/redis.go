@@ -8,7 +8,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/script/luavm"
 )
 
 // redisState is what resty.redis keeps on the socket in an object's _sock.
@@ -47,7 +47,7 @@ func openRedis(_ bind.Host, l *lua.LState) lua.LValue {
 	l.SetFuncs(module, bind.Functions{
 		"new": func(l *lua.LState) int {
 			sock, _ := n.newSocket(l, n.tcpClass)
-			return bind.Push(l, lang.NewObject(meta, "_sock", sock))
+			return bind.Push(l, luavm.NewObject(meta, "_sock", sock))
 		},
 		"add_commands": func(l *lua.LState) int {
 			for i := range l.GetTop() {
@@ -111,10 +111,10 @@ var commonCommands = []string{
 
 func arrayToHash(l *lua.LState) int {
 	array := l.CheckTable(2)
-	count := lang.Len(array)
+	count := luavm.Len(array)
 	hash := l.CreateTable(0, count/2)
 	for i := 1; i <= count; i += 2 {
-		l.RawSet(hash, lang.Get(array, i), lang.Get(array, i+1))
+		l.RawSet(hash, luavm.Get(array, i), luavm.Get(array, i+1))
 	}
 	return bind.Push(l, hash)
 }

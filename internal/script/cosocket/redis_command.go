@@ -6,7 +6,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/script/luavm"
 )
 
 // timeoutPolicy is what becomes of a connection whose reply does not come in time.
@@ -131,7 +131,7 @@ func (s *socket) commitPipeline(l *lua.LState) int {
 	}
 	p.transaction.apply(&s.redis.session)
 	for i := 1; p.subscribes && i <= p.replies; i++ {
-		s.redis.session.count(lang.Get(replies, i))
+		s.redis.session.count(luavm.Get(replies, i))
 	}
 	return bind.Push(l, replies)
 }

@@ -5,7 +5,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/transport/httpmsg"
 )
 
 // roundTrip sends a request, unless it is empty, and returns the reply: a value, or false or nil and a message.
@@ -57,7 +57,7 @@ func (s *socket) exchange(l *lua.LState, requests []byte, replies int, p timeout
 	case x.err != nil:
 		err = x.err
 		s.closeConn()
-	case !wire.IsTimeout(err):
+	case !httpmsg.IsTimeout(err):
 	case p == closeOnTimeout || x.failed == writing:
 		s.closeConn()
 	case len(requests) > 0:

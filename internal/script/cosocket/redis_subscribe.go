@@ -4,7 +4,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/script/luavm"
 )
 
 const maxDeferredMessages = 1 << 16
@@ -21,7 +21,7 @@ func (s *subscriptions) deferMessage(message lua.LValue) bool {
 
 func kindOf(reply lua.LValue) (kind lua.LString) {
 	if list, ok := reply.(*lua.LTable); ok {
-		kind, _ = lang.Get(list, 1).(lua.LString)
+		kind, _ = luavm.Get(list, 1).(lua.LString)
 	}
 	return kind
 }
@@ -41,7 +41,7 @@ func (r *redisSession) count(reply lua.LValue) {
 	if r.subscriptions == nil {
 		r.subscriptions = &subscriptions{}
 	}
-	switch total, _ := lang.Get(reply.(*lua.LTable), 3).(lua.LNumber); {
+	switch total, _ := luavm.Get(reply.(*lua.LTable), 3).(lua.LNumber); {
 	case total == 0:
 		r.subscriptions = nil
 	case ofChannels:

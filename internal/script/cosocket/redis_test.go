@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edge/edge/internal/edgetest"
+	"github.com/edge/edge/internal/testkit/edgetest"
 )
 
 func TestRedisConnectionsAreReusedOnlyWithTheSameOptions(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
@@ -64,7 +64,7 @@ type requestBody struct{ io.Reader }
 
 func (b requestBody) Read(p []byte) (int, error) {
 	n, err := b.Reader.Read(p)
-	if errors.Is(err, io.ErrUnexpectedEOF) && !wire.IsTimeout(err) {
+	if errors.Is(err, io.ErrUnexpectedEOF) && !httpmsg.IsTimeout(err) {
 		err = errAborted
 	}
 	return n, err

@@ -8,7 +8,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/edge/edge/internal/script/lang"
+	"github.com/edge/edge/internal/script/luavm"
 )
 
 // This file is Redis's protocol, RESP2.
@@ -32,7 +32,7 @@ func appendArgument(l *lua.LState, dst []byte, value lua.LValue) []byte {
 		return appendBulk(dst, string(value))
 	case lua.LNumber:
 		var digits [32]byte
-		return appendBulk(dst, lang.AppendNumber(digits[:0], float64(value)))
+		return appendBulk(dst, luavm.AppendNumber(digits[:0], float64(value)))
 	}
 	return appendBulk(dst, l.ToStringMeta(value).String())
 }
@@ -129,7 +129,7 @@ func (d *replyDecoder) list(l *lua.LState, count, depth int) *lua.LTable {
 		if message != nil {
 			value = listOf(l, value, message)
 		}
-		lang.Set(list, i, value)
+		luavm.Set(list, i, value)
 	}
 	return list
 }
@@ -137,7 +137,7 @@ func (d *replyDecoder) list(l *lua.LState, count, depth int) *lua.LTable {
 func listOf(l *lua.LState, values ...lua.LValue) *lua.LTable {
 	list := l.CreateTable(len(values), 0)
 	for i, value := range values {
-		lang.Set(list, i+1, value)
+		luavm.Set(list, i+1, value)
 	}
 	return list
 }

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/edge/edge/internal/resolver"
-	"github.com/edge/edge/internal/tlsconf"
+	"github.com/edge/edge/internal/transport/tlsconf"
+	"github.com/edge/edge/internal/upstream/resolver"
 	"github.com/edge/edge/plugin"
 )
 

@@ -16,7 +16,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/tlsconf"
+	"github.com/edge/edge/internal/transport/tlsconf"
 )
 
 // tlsConn is TLS over a link's connection.

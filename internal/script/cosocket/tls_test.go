@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/edge/edge/internal/edge"
-	"github.com/edge/edge/internal/edgetest"
+	"github.com/edge/edge/internal/testkit/edgetest"
 )
 
 // secureOrigin starts a server for example.com and 127.0.0.1, and writes its own.pem and own.key.

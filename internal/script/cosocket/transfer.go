@@ -12,9 +12,9 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/script/lang"
-	"github.com/edge/edge/internal/sockets"
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/script/luavm"
+	"github.com/edge/edge/internal/transport/httpmsg"
+	"github.com/edge/edge/internal/transport/sockets"
 )
 
 // checkReadyOrLog is ready, and logs the use of a closed socket.
@@ -29,7 +29,7 @@ func (s *socket) checkReadyOrLog(l *lua.LState, direction activity) error {
 // recordResult records how a wait in one direction ended. Only a read that timed out may be tried again.
 func (s *socket) recordResult(direction activity, err error) error {
 	if direction == reading {
-		s.readTimedOut = wire.IsTimeout(err)
+		s.readTimedOut = httpmsg.IsTimeout(err)
 	}
 	if err == nil || s.conn == nil {
 		return err
@@ -43,7 +43,7 @@ func (s *socket) recordResult(direction activity, err error) error {
 	}
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		s.logf("%s() failed (%s)", call, errnoText(errno))
-	} else if wire.IsTimeout(err) {
+	} else if httpmsg.IsTimeout(err) {
 		s.logf("lua tcp socket %s timed out", operation)
 	}
 	return err
@@ -70,7 +70,7 @@ func mustHoldText(l *lua.LState, list *lua.LTable) {
 	count := 0
 	list.ForEach(func(_, _ lua.LValue) { count++ })
 	for i := range count {
-		switch item := lang.Get(list, i+1).(type) {
+		switch item := luavm.Get(list, i+1).(type) {
 		case lua.LString, lua.LNumber:
 		case *lua.LTable:
 			mustHoldText(l, item)
@@ -127,7 +127,7 @@ func (s *socket) receive(l *lua.LState) int {
 		return result(l, err)
 	}
 	pattern := l.Get(2)
-	if size, ok := lang.ToNumber(pattern); ok {
+	if size, ok := luavm.ToNumber(pattern); ok {
 		if !(size > -1) {
 			l.ArgError(2, "bad pattern argument")
 		}
@@ -176,7 +176,7 @@ func (s *socket) receiveAny(l *lua.LState) int {
 	if err := s.checkReadyOrLog(l, reading); err != nil {
 		return result(l, err)
 	}
-	limit, ok := lang.ToNumber(l.Get(2))
+	limit, ok := luavm.ToNumber(l.Get(2))
 	if !ok || !(limit >= 1) {
 		l.ArgError(2, "bad max argument")
 	}

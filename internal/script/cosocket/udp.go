@@ -7,8 +7,8 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/sockets"
-	"github.com/edge/edge/internal/wire"
+	"github.com/edge/edge/internal/transport/httpmsg"
+	"github.com/edge/edge/internal/transport/sockets"
 )
 
 const maxDatagram = 64 << 10
@@ -73,7 +73,7 @@ func (s *socket) receiveDatagram(l *lua.LState) int {
 		}
 		return err
 	})
-	if wire.IsTimeout(err) && s.conn != nil {
+	if httpmsg.IsTimeout(err) && s.conn != nil {
 		s.logf("lua udp socket read timed out")
 	}
 	if err != nil {

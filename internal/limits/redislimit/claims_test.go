@@ -1,0 +1,88 @@
+package redislimit_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/edge/edge/internal/bucket"
+)
+
+func TestAPermitOutlivesNeitherItsNodeNorALossOfData(t *testing.T) {
+	f, z := newFleet(t, ""), zone{algorithm: bucket.Concurrent, max: 1}
+	nodes := f.nodes(2, z)
+	isFree := func() bool { return nodes[1].Take(z.request(f.now, 1, "")).OK }
+	nodes[0].Take(z.request(0, 1, ""))
+	f.server.Restart()
+	f.set(0)
+	f.recover()
+	if f.advance(20 * second); isFree() {
+		t.Error("a living node has lost its place")
+	}
+	f.timers = nil // the first node dies
+	if f.advance(4 * second); !isFree() {
+		t.Error("a dead node has kept its place")
+	}
+}
+
+func TestAClaimIsSettledOnceByAnyNode(t *testing.T) {
+	f, z := newFleet(t, ""), zone{algorithm: bucket.Totalled, max: 10}
+	nodes := f.nodes(3, z)
+	returned, sold := nodes[0].Claim(nodes[0].Take(z.request(0, 3, "")).Receipt), nodes[0].Claim(nodes[0].Take(z.request(0, 4, "")).Receipt)
+	for i, node := range nodes {
+		if node.Settle(*returned, false) != nil || node.Settle(*sold, i == 0) != nil {
+			t.Fatal("it was not settled")
+		}
+	}
+	if g := nodes[1].Take(z.request(0, 1, "")); g.Remaining != 5 {
+		t.Errorf("%d remain", g.Remaining)
+	}
+}
+
+func TestARefundWaitsOutAnOutage(t *testing.T) {
+	f, z := newFleet(t, ""), zone{algorithm: bucket.Totalled, max: 1}
+	node := f.nodes(1, z)[0]
+	g := node.Take(z.request(0, 1, ""))
+	f.server.Command("save")
+	f.server.Kill()
+	node.Refund(g.Receipt, 0)
+	f.advance(second)
+	f.server.Restart()
+	f.recover()
+	if f.advance(second); !node.Take(z.request(f.now, 1, "")).OK {
+		t.Error("the refund was lost")
+	}
+}
+
+// Later releases must read what this one has stored.
+func TestTheKeysKeepTheirNamesAndValues(t *testing.T) {
+	f := newFleet(t, "")
+	for _, name := range []string{"token", "fixed", "total", "total, distinct and idle"} {
+		node := f.nodes(1, table[name].zone)[0]
+		if g := node.Take(table[name].request(0, 1, "ann")); strings.HasPrefix(name, "total") {
+			node.Keep(g.Receipt)
+			node.Flush()
+		}
+	}
+	keys := strings.Fields(f.server.Command("keys", "edge:1:limit:*"))
+	slices.Sort(keys)
+	var got []string
+	for _, key := range keys {
+		got = append(got, key+" "+f.server.Command("--no-raw", "eval", dump, "1", key))
+	}
+	const zone, key, ann = "edge:1:limit:z%7B%2A%7D+", ":{LHDhK3oGRvkiefQnx7OOcw}", `I\x91^\r}K@.0\x17\xd0\x10\xbc\x1c\x0e\x83`
+	want := []string{
+		zone + "1:token" + key + ` "1 1800000000000000"`,
+		zone + "2:fixed" + key + ` "1800000060000000 1"`,
+		zone + "3:total" + key + ` "n 1"`,
+		zone + "4:total" + key + ` "n 1 joins 1800000000000001 v` + ann + ` 1800000000000001 -1 ends 1800000060000000"`,
+		zone + "4:total" + key + `:ends "` + ann + ` 1800000060000000"`,
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got\n%s", strings.Join(got, "\n"))
+	}
+}
+
+const dump = `local reads = { string = { "GET", KEYS[1] }, hash = { "HGETALL", KEYS[1] }, zset = { "ZRANGE", KEYS[1], 0, -1, "WITHSCORES" } }
+	local value = redis.call(unpack(reads[redis.call("TYPE", KEYS[1]).ok]))
+	return type(value) == "table" and table.concat(value, " ") or value`

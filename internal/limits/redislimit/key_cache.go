@@ -1,0 +1,125 @@
+package redislimit
+
+import (
+	"hash/maphash"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"github.com/edge/edge/internal/bucket"
+)
+
+const (
+	demandSpan   = 50 * time.Millisecond // over which demand is measured, and for which a batch should last
+	busyRequests = 8                     // requests in a span
+
+	// A key's first refusals come from the store. Then the node refuses it itself, for longer each time.
+	exactRefusals = 3
+	minRefusalTTL = demandSpan / 2
+	maxRefusalTTL = time.Second
+)
+
+// keyCache is what a node knows of the keys in use. A key that finds its slot taken just asks the store.
+type keyCache struct {
+	seed        maphash.Seed
+	slots       []slot
+	memberBytes atomic.Int64 // bytes
+}
+
+func (m *keyCache) allocate(size int64) {
+	m.seed, m.slots = maphash.MakeSeed(), make([]slot, max(size/2/int64(unsafe.Sizeof(slot{})), 1))
+	m.memberBytes.Store(size / 2)
+}
+
+type slot struct {
+	sync.Mutex
+	users  int           // requests that have it, in a call or not
+	flight chan struct{} // closed when the call that others wait for has ended
+	keyState
+}
+
+type keyState struct {
+	hash         uint64
+	seenAt       time.Duration
+	now, earlier demand // in this span, and in the one before
+	lease        *lease
+	refusals     int // by the store, since it last had tokens to spare
+	refusal      cachedRefusal
+	members      *memberCache
+	membersAt    time.Duration // when one was last asked for
+}
+
+type demand struct{ requests, units int64 }
+
+// cachedRefusal is a refusal that stands for a while.
+type cachedRefusal struct {
+	until, retryAt, resetAt time.Duration
+	params                  params
+	cost, remaining         int64
+	value                   uint64 // the hash of the one that was refused
+	allNonMembers           bool   // it stands for every value outside the roster
+	excess                  float64
+}
+
+type params struct {
+	max     int64
+	maxWait time.Duration
+	rate    bucket.Rate
+}
+
+func paramsOf(a *bucket.Request) params { return params{a.Max, a.MaxWait, a.Rate} }
+
+// lockSlot returns the key's slot, locked, with the request counted.
+func (m *keyCache) lockSlot(a *bucket.Request) *slot {
+	hash := maphash.Bytes(m.seed, a.Key)
+	s := &m.slots[hash%uint64(len(m.slots))]
+	s.Lock()
+	stale := a.Now-s.seenAt > 2*maxRefusalTTL
+	if s.hash != hash && (s.users > 0 || !stale && (s.refusals > 0 || s.isBusy())) {
+		s.Unlock()
+		s = new(slot)
+		s.Lock()
+	}
+	if s.hash != hash || stale && s.users == 0 {
+		s.keyState = keyState{hash: hash}
+	}
+	switch spans := a.Now/demandSpan - s.seenAt/demandSpan; {
+	case spans == 1:
+		s.now, s.earlier = demand{}, s.now
+	case spans > 1:
+		s.now, s.earlier = demand{}, demand{}
+	}
+	s.seenAt, s.now = max(s.seenAt, a.Now), demand{s.now.requests + 1, min(s.now.units+min(a.Cost, 1<<60), 1<<60)}
+	s.users++
+	return s
+}
+
+func (s *slot) unlock() {
+	s.users--
+	s.Unlock()
+}
+
+func (s *slot) isBusy() bool { return max(s.now.requests, s.earlier.requests) >= busyRequests }
+
+// cachedDecision returns the refusal that stands for a, if any.
+func (m *keyCache) cachedDecision(s *slot, a *bucket.Request) (bucket.Decision, bool) {
+	h := &s.refusal
+	if a.Now >= h.until || a.Cost < h.cost || paramsOf(a) != h.params {
+		return bucket.Decision{}, false
+	}
+	if a.Value != nil && maphash.Bytes(m.seed, a.Value) != h.value && (!h.allNonMembers || s.members.mayHave(a.Value)) {
+		return bucket.Decision{}, false
+	}
+	return bucket.Decision{Wait: max(h.retryAt-a.Now, 0), Remaining: h.remaining, Reset: max(h.resetAt-a.Now, 0), Excess: h.excess}, true
+}
+
+// forget drops every hold and lease.
+func (m *keyCache) forget() {
+	for i := range m.slots {
+		s := &m.slots[i]
+		s.Lock()
+		s.lease, s.refusals, s.refusal = nil, 0, cachedRefusal{}
+		s.Unlock()
+	}
+}

@@ -1,0 +1,90 @@
+package redislimit
+
+import (
+	"bytes"
+	"context"
+	"math"
+
+	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/limits/durable"
+)
+
+// members is totals, and windows of distinct values.
+type members struct{ *Limiter }
+
+func (members) maxBatch(*bucket.Request) int64 { return 0 }
+
+func (m members) take(a *bucket.Request, le *lease, _ int64) (reply, error) {
+	le.claim = &durable.Claim{Key: durable.DigestOf(a.Key), Value: durable.DigestOf(a.Value)}
+	if m.Algorithm == bucket.Totalled {
+		le.claim = durable.NewClaim(le.claim.Key, le.claim.Value)
+	}
+	lifetime := "renewed"
+	if m.Algorithm == bucket.Fixed {
+		lifetime = "fixed"
+	}
+	c, tried := le.claim, m.Store.Healthy()
+	r, err := m.runTake(le.key, string(c.Value.Bytes()), string(c.ID.Bytes()), a.Cost, min(a.Max, 1<<53), m.Window, lifetime, le.membersVersion, le.maxMembers)
+	switch {
+	case m.Algorithm != bucket.Totalled:
+	case err != nil && tried:
+		m.postpone(*c, false) // it may have been charged, or may yet be
+	case r.units > 0 && m.Distinct:
+		le.plainKey, le.value = bytes.Clone(a.Key), bytes.Clone(a.Value)
+		m.dropStaleBuyers(a, a.Max-r.remaining)
+	}
+	return r, err
+}
+
+func (m members) refund(le *lease, _ int64) {
+	switch {
+	case le.mark == "":
+	case m.Algorithm != bucket.Totalled:
+		_, _ = m.run(le.key, "give", string(le.claim.Value[:]), "", le.mark)
+	case m.Settle(*le.claim, false) != nil:
+		m.postpone(*le.claim, false)
+	}
+}
+
+// Claim returns that of a total's receipt; nil if it took nothing.
+func (l *Limiter) Claim(r bucket.Receipt) *durable.Claim {
+	if t, ok := r.Extra.(*charge); ok && t.lease != nil && t.lease.mark != "" {
+		return t.lease.claim
+	}
+	return nil
+}
+
+// Keep says that a total's charge stands. It does not wait.
+func (l *Limiter) Keep(r bucket.Receipt) {
+	if c := l.Claim(r); c != nil {
+		l.postpone(*c, true)
+	}
+	if t, ok := r.Extra.(*charge); ok && t.lease != nil && t.lease.value != nil {
+		buyers := l.Local.(*bucket.Total)
+		buyers.Keep(buyers.Take(bucket.Request{Key: t.lease.plainKey, Value: t.lease.value, Cost: 1, Max: math.MaxInt64, Now: l.Now()}).Receipt)
+	}
+}
+
+// Settle is Keep or Refund, on any node and at any time. Only the first for a claim counts.
+func (l *Limiter) Settle(c durable.Claim, sold bool) error {
+	action := "give"
+	if sold {
+		action = "keep"
+	}
+	_, err := l.run(l.keyOf(c.Key), action, string(c.Value.Bytes()), string(c.ID[:]))
+	return err
+}
+
+// isKnownBuyer reports whether this node has seen a total keep the value.
+func (l *Limiter) isKnownBuyer(a *bucket.Request) bool {
+	return l.Algorithm == bucket.Totalled && l.Distinct && l.Local.Take(bucket.Request{Key: a.Key, Value: a.Value, Cost: 1, Now: a.Now}).OK
+}
+
+// dropStaleBuyers notices that another node has reset the key: this one knows more buyers than there are.
+func (m members) dropStaleBuyers(a *bucket.Request, counted int64) {
+	const most = math.MaxInt64 - 1
+	known := most - m.Local.Take(bucket.Request{Key: a.Key, Cost: most + 1, Max: most, Now: a.Now}).Remaining
+	if counted < a.Max && known > counted && m.Window == 0 {
+		_ = m.Local.Reset(context.Background(), a.Key, a.Now)
+	}
+}

@@ -1,0 +1,110 @@
+package redislimit
+
+import (
+	"math"
+	"time"
+
+	"github.com/edge/edge/internal/bucket"
+)
+
+// rateRule is a bucket's rule, in tokens, as in [bucket.Rule].
+type rateRule struct {
+	leaky                        bool
+	perSecond                    float64
+	undelayed, maxAhead, prepaid float64
+	rate                         bucket.Rate
+	owed                         float64 // when the lease began
+}
+
+func rateRuleOf(leaky bool, a *bucket.Request) rateRule {
+	p := rateRule{leaky: leaky, rate: a.Rate, perSecond: float64(a.Rate.Count) / a.Rate.Per.Seconds()}
+	capacity, maxWait := float64(a.Max), a.MaxWait.Seconds()*p.perSecond
+	if !leaky {
+		p.undelayed, p.maxAhead, p.prepaid = capacity, capacity+max(maxWait, 0), float64(a.Cost)
+	} else if p.undelayed, p.maxAhead = min(float64(a.Undelayed), capacity), capacity; maxWait >= 0 {
+		p.maxAhead = min(capacity, p.undelayed+maxWait)
+	}
+	return p
+}
+
+// epsilon is more than the error of these sums, and than the script's own allowance for it.
+const epsilon = 1e-6
+
+func (p *rateRule) timeOf(tokens float64) time.Duration {
+	if tokens <= epsilon {
+		return 0
+	}
+	return time.Duration(min(math.Round(tokens/p.perSecond*1e6), 1<<52)) * time.Microsecond
+}
+
+// decide gives the verdict for a key that owes so much. A token that was taken ahead of its time is not to be used before it.
+func (p *rateRule) decide(a *bucket.Request, owed float64) bucket.Decision {
+	rule := rateRuleOf(p.leaky, a)
+	owed = max(owed, 0)
+	g := bucket.Decision{Excess: owed, Wait: p.timeOf(owed + rule.prepaid - rule.maxAhead)}
+	if g.OK = g.Wait == 0; g.OK {
+		g.Wait = p.timeOf(owed + rule.prepaid - rule.undelayed)
+		owed += float64(a.Cost)
+	}
+	if g.Reset, g.Remaining = p.timeOf(owed), a.Max-int64(math.Ceil(owed-epsilon)); p.leaky && owed > 0 {
+		g.Remaining++
+	}
+	g.Remaining = max(g.Remaining, 0)
+	return g
+}
+
+type rates struct{ *Limiter }
+
+func (p rates) maxBatch(a *bucket.Request) int64 {
+	return int64(float64(a.Rate.Count) * demandSpan.Seconds() / a.Rate.Per.Seconds())
+}
+
+func (p rates) take(a *bucket.Request, le *lease, wanted int64) (reply, error) {
+	le.rateRule = rateRuleOf(p.Algorithm == bucket.Leaky, a)
+	reach := le.maxAhead
+	if wanted > a.Cost {
+		reach = max(reach, 2*float64(p.maxBatch(a))) // a small bucket holds no batch, so its tokens are booked before they come
+	}
+	r, err := p.runTake(le.key, a.Rate.Count, a.Rate.Per, le.undelayed, reach, a.Cost, le.prepaid, wanted)
+	le.owed, le.short = r.owed, r.units < wanted
+	le.ttl += le.timeOf(r.owed + float64(r.units) - le.maxAhead)
+	if g := le.decide(a, r.owed); r.units == 0 {
+		r.remaining, r.reset = g.Remaining, g.Reset
+	}
+	if r.units <= a.Cost {
+		le.ttl = 2 * demandSpan
+	}
+	return r, err
+}
+
+func (p rates) refund(le *lease, units int64) {
+	_, _ = p.run(le.key, "give", le.rate.Count, le.rate.Per, le.undelayed, le.maxAhead, units, le.mark)
+}
+
+type windows struct{ *Limiter }
+
+const slicesInWindow = 100
+
+func (w windows) maxBatch(a *bucket.Request) int64 {
+	if float64(a.Max)*demandSpan.Seconds()/w.Window.Seconds() < minBatch {
+		return 0
+	}
+	return a.Max / 20
+}
+
+func (w windows) take(a *bucket.Request, le *lease, wanted int64) (reply, error) {
+	length, slice := w.Window, time.Duration(0)
+	if w.Algorithm == bucket.Sliding {
+		// A batch counts as of the last moment at which it may be used, so that no span admits too many.
+		slice, le.ttl = w.Window/slicesInWindow, min(le.ttl, 2*w.Window/slicesInWindow)
+		if wanted > a.Cost {
+			wanted = max(int64(float64(wanted)*float64(le.ttl)/float64(2*demandSpan)), a.Cost)
+			length += le.ttl
+		}
+	}
+	r, err := w.runTake(le.key, a.Cost, wanted, a.Max, length, slice)
+	le.ttl, le.short = min(le.ttl, r.reset), r.units < wanted
+	return r, err
+}
+
+func (w windows) refund(le *lease, units int64) { _, _ = w.run(le.key, "give", units, le.mark) }

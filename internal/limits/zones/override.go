@@ -1,0 +1,110 @@
+package zones
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/modapi/registry"
+	"github.com/edge/edge/plugin"
+)
+
+// override is an operator's rate, and capacity or max. A zero rate and a negative max change nothing.
+type override struct {
+	rate bucket.Rate
+	max  int64
+}
+
+type overrides struct {
+	zone  override
+	byKey map[string]override // with what they leave to the zone's
+}
+
+// Settings implements [control.Zone].
+func (z *Zone) Settings() registry.ZoneSettings { return z.Raw }
+
+// Check implements [control.Zone].
+func (z *Zone) Check(o registry.Override) error {
+	_, err := z.parse(o)
+	return err
+}
+
+func (z *Zone) parse(o registry.Override) (a override, err error) {
+	paces := z.Algorithm.HasRate()
+	if paces && o.Max != "" {
+		return a, fmt.Errorf("a %s zone has a rate and a capacity, but no max", z.Raw.Algorithm)
+	} else if !paces && o.Rate+o.Capacity != "" {
+		return a, fmt.Errorf("a %s zone has a max, but no rate or capacity", z.Raw.Algorithm)
+	}
+	if a.max = -1; o.Capacity+o.Max != "" {
+		a.max, err = ParseMax(z.Algorithm, o.Capacity+o.Max)
+	}
+	if err == nil && o.Rate != "" {
+		a.rate, err = ParseRate(o.Rate)
+	}
+	if err == nil && paces {
+		configured, _ := plugin.ParseSize(z.Raw.Capacity)
+		err = cmp.Or(a.rate, z.Rate).CheckCapacity(a.over(override{max: configured}).max)
+	}
+	return a, err
+}
+
+func (a override) over(base override) override {
+	if a.rate = cmp.Or(a.rate, base.rate); a.max < 0 {
+		a.max = base.max
+	}
+	return a
+}
+
+// Override implements [control.Zone].
+func (z *Zone) Override(all []registry.Override) {
+	next := &overrides{zone: override{max: -1}, byKey: map[string]override{}}
+	for _, o := range all {
+		if a, err := z.parse(o); err == nil && o.Key == "" {
+			next.zone = a
+		} else if err == nil {
+			next.byKey[o.Key] = a
+		}
+	}
+	for key, a := range next.byKey {
+		next.byKey[key] = a.over(next.zone)
+	}
+	if len(all) == 0 {
+		next = nil
+	}
+	z.state.reconfigure(func() { z.overrides.Store(next) })
+}
+
+func (z *Zone) limitFor(key []byte, configured int64) override {
+	base, o := override{z.Rate, configured}, z.overrides.Load()
+	if o == nil {
+		return base
+	}
+	if own, ok := o.byKey[string(key)]; ok {
+		return own.over(base)
+	}
+	return o.zone.over(base)
+}
+
+func (z *Zone) rates() (common bucket.Rate, own map[string]bucket.Rate) {
+	o := z.overrides.Load()
+	if o == nil {
+		return z.Rate, nil
+	}
+	common, own = cmp.Or(o.zone.rate, z.Rate), map[string]bucket.Rate{}
+	for key, a := range o.byKey {
+		if rate := cmp.Or(a.rate, common); rate != common {
+			own[key] = rate
+		}
+	}
+	return common, own
+}
+
+// Reset implements [control.Zone].
+func (z *Zone) Reset(ctx context.Context, key string) error {
+	if key == "" {
+		return z.engine.Reset(ctx, nil, z.now())
+	}
+	return z.engine.Reset(ctx, []byte(key), z.now())
+}

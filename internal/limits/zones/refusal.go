@@ -1,0 +1,95 @@
+package zones
+
+import (
+	"net/netip"
+	"strconv"
+
+	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/plugin"
+)
+
+// LastRefusal returns the zone that last refused r, or would have in a dry run, and the key as an operator writes it.
+func LastRefusal(r plugin.Request) (zone string, key []byte) {
+	l := LedgerOf(r)
+	if l.refusedBy == nil {
+		return "", nil
+	}
+	return l.refusedBy.Name, l.refusedBy.nameOf(r, l.refusedKey)
+}
+
+// nameOf writes a binary address as text.
+func (z *Zone) nameOf(r plugin.Request, key []byte) []byte {
+	if address, ok := netip.AddrFromSlice(key); ok && z.Raw.Key == "$binary_remote_addr" {
+		return address.AppendTo(r.Alloc(48))
+	}
+	return key
+}
+
+// Refusal is how one of nginx's limits treats those whom it refuses.
+type Refusal struct {
+	Status int
+	Level  plugin.Level
+	DryRun bool
+}
+
+// RefusalDirectives is NAME_status, NAME_log_level and NAME_dry_run.
+type RefusalDirectives struct {
+	status *plugin.Directive[int]
+	level  *plugin.Directive[plugin.Level]
+	dryRun *plugin.Directive[bool]
+}
+
+// DeclareRefusal declares them for limit_req or limit_conn.
+func DeclareRefusal(name, levelHelp string) RefusalDirectives {
+	levels := plugin.OneOf(map[string]plugin.Level{"info": plugin.Info, "notice": plugin.Notice, "warn": plugin.Warn, "error": plugin.Error})
+	return RefusalDirectives{
+		plugin.Setting(name+"_status", "CODE", "503", plugin.NumberIn(400, 599), "The status of a request that "+name+" refuses."),
+		plugin.Setting(name+"_log_level", "info | notice | warn | error", "error", levels, levelHelp),
+		plugin.Flag(name+"_dry_run", "off", "Counts and logs, but lets every request through at once."),
+	}
+}
+
+// After lists the directives after others.
+func (d RefusalDirectives) After(others ...plugin.Declaration) []plugin.Declaration {
+	return append(others, d.status, d.level, d.dryRun)
+}
+
+// Get returns what holds in b.
+func (d RefusalDirectives) Get(b plugin.Block) Refusal {
+	return Refusal{d.status.Get(b), d.level.Get(b), d.dryRun.Get(b)}
+}
+
+// RulesIn returns the uses of limit_req or limit_conn that hold in b.
+func RulesIn(b plugin.Block, d *plugin.Directive[*Rule]) []*Rule {
+	if rules := d.All(b); rules != nil && !modapi.IsExemptFrom(b, rules[0].At) {
+		return rules
+	}
+	return nil
+}
+
+// Log writes the line for a refused or delayed request, in nginx's words and without allocating.
+func (z *Zone) Log(r plugin.Request, level plugin.Level, g *bucket.Decision, dryRun bool) {
+	if err, failed := g.Extra.(error); failed {
+		r.Logf(plugin.Crit, "cannot record a charge to zone %q: %v", z.Name, err)
+	}
+	if !r.Logs(level) {
+		return
+	}
+	action, by := "limiting requests", ` by zone "`
+	if z.Algorithm == bucket.Concurrent {
+		action = "limiting connections"
+	} else if g.OK {
+		action, by = "delaying request", `, by zone "`
+	}
+	line := append(r.Alloc(80+len(z.Name)), action...)
+	if dryRun {
+		line = append(line, ", dry run"...)
+	}
+	if z.Algorithm.HasRate() {
+		line = strconv.AppendFloat(append(line, ", excess: "...), g.Excess, 'f', 3, 64)
+	} else if dryRun {
+		line = append(line, ',')
+	}
+	r.Log(level, append(append(append(line, by...), z.Name...), '"'))
+}

@@ -1,0 +1,70 @@
+// Package access allows and denies by the client's address.
+package access
+
+import (
+	"net/http"
+	"net/netip"
+
+	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/text/cidr"
+	"github.com/edge/edge/plugin"
+)
+
+// Module is nginx's access module.
+var Module = plugin.Module{
+	Name:       "access",
+	Directives: []plugin.Declaration{allow, deny},
+	Build: func(b plugin.Block, chain plugin.Chain) error {
+		// The two directives are one list, which a block inherits whole or not at all.
+		for at := b; at != nil; at = at.Parent() {
+			if len(at.Uses(&allow.Spec))+len(at.Uses(&deny.Spec)) == 0 {
+				break
+			}
+			if list := b.Config().Shared(listKey{at}, func() any { return rules(modapi.InOrder(at, allow, deny)) }).(rules); list != nil {
+				chain.Use(plugin.Access, list.check)
+				break
+			}
+		}
+		return nil
+	},
+}
+
+type listKey struct{ plugin.Block }
+
+type rule struct {
+	network netip.Prefix
+	all     bool
+	allows  bool
+}
+
+type rules []rule
+
+var (
+	allow = ruleDirective("allow", true, "Lets those clients in. The first allow or deny that matches decides.")
+	deny  = ruleDirective("deny", false, "Answers those clients with 403.")
+)
+
+func ruleDirective(name string, allows bool, help string) *plugin.Directive[rule] {
+	d := plugin.Setting(name, "ADDRESS | NETWORK | all", "", func(text string) (r rule, err error) {
+		if r = (rule{all: text == "all", allows: allows}); !r.all {
+			r.network, err = cidr.Parse(text)
+		}
+		return r, err
+	}, help).Within(plugin.AnyLevel | plugin.LimitExcept)
+	d.Repeat, d.Guards = true, true
+	return d
+}
+
+func (list rules) check(r plugin.Request) plugin.Outcome {
+	client := r.ClientAddr().Addr()
+	for _, rule := range list {
+		switch {
+		case !rule.all && !cidr.Contains(rule.network, client):
+		case rule.allows:
+			return plugin.Allow()
+		default:
+			return plugin.Outcome{Status: http.StatusForbidden, Rule: "deny"}
+		}
+	}
+	return plugin.Next()
+}

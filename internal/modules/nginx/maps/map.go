@@ -1,0 +1,102 @@
+// Package maps defines variables whose values are looked up in a table.
+package maps
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/edge/edge/internal/text/hostnames"
+	"github.com/edge/edge/plugin"
+)
+
+// Module is map, geo and split_clients.
+var Module = plugin.Module{Name: "maps", Directives: []plugin.Declaration{mapBlock, geoBlock, splitClients}}
+
+type table struct {
+	source    plugin.Template
+	names     hostnames.Table[plugin.Template]
+	patterns  []patternRow
+	otherwise plugin.Template
+	hostnames bool
+	volatile  bool
+}
+
+type patternRow struct {
+	plugin.Regexp
+	value plugin.Template
+}
+
+var mapBlock = &plugin.Directive[plugin.Var]{
+	Spec: plugin.Spec{
+		Name: "map", In: plugin.HTTP, Args: plugin.Exactly(2), Body: plugin.TableBody, Repeat: true,
+		Syntax: "SOURCE $VARIABLE { KEY | ~REGEX | default VALUE; hostnames; volatile; … }",
+		Help:   "Defines a variable by the first row that SOURCE matches: exact keys, then wildcards, then regexes.",
+	},
+	Parse: func(s *plugin.Statement) (_ plugin.Var, err error) {
+		t := &table{}
+		if t.source, err = s.Template(s.Args[0]); err != nil {
+			return nil, err
+		}
+		for _, row := range s.Rows {
+			if err := t.add(row); err != nil {
+				return nil, row.Errorf("%w", err)
+			}
+		}
+		return s.Define(s.Args[1], plugin.Variable{Get: t.get, Cached: !t.volatile})
+	},
+}
+
+func (t *table) add(row *plugin.Statement) error {
+	switch key := row.Name; {
+	case len(row.Args) == 0 && key == "hostnames":
+		t.hostnames = true
+		return nil
+	case len(row.Args) == 0 && key == "volatile":
+		t.volatile = true
+		return nil
+	case len(row.Args) != 1:
+		return fmt.Errorf("the map row %q needs exactly one value", key)
+	}
+	value, err := row.Template(row.Args[0])
+	if err != nil {
+		return err
+	}
+	if source, ok := strings.CutPrefix(row.Name, "~"); ok {
+		source, ignoreCase := strings.CutPrefix(source, "*")
+		pattern, err := row.Config().Regexp(source, ignoreCase)
+		t.patterns = append(t.patterns, patternRow{pattern, value})
+		return err
+	}
+	switch key := strings.TrimPrefix(row.Name, `\`); {
+	case row.Name == "default" && t.otherwise == nil:
+		t.otherwise = value
+	case row.Name == "default":
+		err = hostnames.ErrConflict
+	case t.hostnames:
+		err = t.names.Add(key, value)
+	default:
+		err = t.names.AddExact(key, value)
+	}
+	if errors.Is(err, hostnames.ErrConflict) {
+		return fmt.Errorf("duplicate map key %q", row.Name)
+	}
+	return err
+}
+
+func (t *table) get(r plugin.Request) []byte {
+	source := t.source.Eval(r)
+	if t.hostnames {
+		source = bytes.TrimSuffix(source, []byte("."))
+	}
+	if value, found := t.names.Find(hostnames.AppendLower(r.Alloc(len(source)), source)); found {
+		return value.Eval(r)
+	}
+	for _, row := range t.patterns {
+		if len(source) > 0 && row.Match(r, source) {
+			return row.value.Eval(r)
+		}
+	}
+	return t.otherwise.Eval(r)
+}

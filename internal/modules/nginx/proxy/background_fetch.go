@@ -1,0 +1,176 @@
+package proxy
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"time"
+
+	"github.com/edge/edge/internal/cache"
+	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/upstream"
+	"github.com/edge/edge/plugin"
+)
+
+// backgroundFetch is a call that can outlive its request, because a twin of the request makes it.
+// Whichever comes first settles whose it is: the request takes the answer, or it leaves.
+type backgroundFetch struct {
+	call    *upstream.Call
+	cancel  context.CancelCauseFunc
+	unwatch func() bool // the client; nil if nobody waits
+
+	answered chan plugin.Outcome
+	borrow   chan func(plugin.Request)
+	left     chan struct{}
+	lock     *cache.Lock // what the request held when it left
+	claim    *cache.Claim
+	fills    bool
+}
+
+// startFetch starts the call that has been prepared.
+func (x *exchange) startFetch() *backgroundFetch {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	e := &backgroundFetch{
+		call: &upstream.Call{Request: x.ownRequest()}, cancel: cancel, fills: x.storable && !x.inFallback(),
+		answered: make(chan plugin.Outcome), borrow: make(chan func(plugin.Request)), left: make(chan struct{}),
+	}
+	p, to, found := x.proxy, x.target, x.lookup
+	found.keyText, found.storable, to.uri = bytes.Clone(found.keyText), e.fills, nil
+	found.entry, found.lock, found.claim = cache.Entry{}, nil, nil
+	x.Request.(modapi.Request).Detach(ctx, func(clone plugin.Request) {
+		t := exchanges.Get(clone)
+		t.Request, t.proxy, t.target, t.lookup = clone, p, to, found
+		e.run(t)
+	})
+	return e
+}
+
+// ownRequest copies what the prepared call shares with the request's memory. Detach looks after the client's body.
+func (x *exchange) ownRequest() upstream.Request {
+	request := x.call.Request
+	request.Head, request.Key = bytes.Clone(request.Head), bytes.Clone(request.Key)
+	if x.body != nil {
+		body, _ := io.ReadAll(io.NewSectionReader(request.Body, 0, request.Body.Size())) // it is in memory
+		request.Body = io.NewSectionReader(bytes.NewReader(body), 0, int64(len(body)))
+	}
+	return request
+}
+
+func (e *backgroundFetch) run(t *exchange) {
+	o := plugin.Status(http.StatusInternalServerError) // if the call panics
+	defer func() {
+		select {
+		case e.answered <- o:
+		case <-e.left:
+			defer e.cancel(nil)
+			t.call, t.lock, t.claim = e.call, e.lock, cmp.Or(t.claim, e.claim)
+			t.finishDetached(o)
+		}
+	}()
+	e.call.Caller = t.Request
+	e.call.Borrow = func(use func(plugin.Request)) {
+		used := make(chan struct{})
+		select {
+		case e.borrow <- func(r plugin.Request) { defer close(used); use(r) }:
+			<-used
+		case <-e.left:
+			use(t.Request)
+		}
+	}
+	if t.refreshing && t.askFleet(cache.ToFillAll) != cache.Miss {
+		o = plugin.Done() // another node has seen to it
+		return
+	}
+	o = e.call.Do(t.target.group)
+}
+
+// leaveFetch lets a call that is still under way go on alone, if anybody has a use for it.
+func (x *exchange) leaveFetch() {
+	e := x.fetch
+	if e == nil {
+		return
+	}
+	if e.unwatch != nil {
+		e.unwatch()
+	}
+	if !e.fills {
+		e.cancel(upstream.ErrTooSlow)
+	}
+	e.lock, e.claim = x.lock, x.claim
+	x.lock, x.claim, x.fetch = nil, nil, nil
+	close(e.left)
+}
+
+// callUpstream makes the call that has been prepared. It returns Done if fallback_after has answered meanwhile.
+func (x *exchange) callUpstream() plugin.Outcome {
+	if x.fallbackAt.IsZero() || x.call.Stream != nil || x.call.Upgrade {
+		return x.call.Do(x.target.group)
+	}
+	e, late := x.startFetch(), make(chan struct{}, 1)
+	x.fetch, e.unwatch = e, context.AfterFunc(x.Context(), func() { e.cancel(nil) })
+	defer x.clock.AfterFunc(x.fallbackAt.Sub(x.clock.Now()), func() { late <- struct{}{} })()
+	for {
+		select {
+		case use := <-e.borrow:
+			use(x.Request)
+		case <-late:
+			if x.onFallbackTimeout() {
+				return plugin.Done()
+			}
+		case o := <-e.answered:
+			e.call.Caller, e.call.Attempts = x.Request, append(x.call.Attempts, e.call.Attempts...)
+			x.call, x.fetch = e.call, nil
+			return o
+		}
+	}
+}
+
+// onFallbackTimeout reports whether the fallback chain has answered. It is asked once.
+func (x *exchange) onFallbackTimeout() bool {
+	x.fallbackAt = time.Time{}
+	return x.Context().Err() == nil && x.Rescue(plugin.Outcome{Reason: plugin.ReasonTimeout, Rule: x.target.group.Name, Degrade: true})
+}
+
+// refresh fetches the open entry again in the background, and gives lock back when that is over.
+func (x *exchange) refresh(lock *cache.Lock) {
+	x.lock, x.expired, x.lifetime = lock, true, x.entry.Lifetime
+	if !x.prepare().IsNext() || x.call.Stream != nil {
+		return
+	}
+	// It is for everybody, whoever happened to ask.
+	x.call.Guards, x.call.ClientHash, x.call.Upgrade, x.refreshing = x.guards, rand.Uint64(), false, true
+	x.fetch = x.startFetch()
+	x.leaveFetch()
+}
+
+// finishDetached stores the answer to a call that nobody waits for. A failure leaves the old entry as it is.
+func (x *exchange) finishDetached(o plugin.Outcome) {
+	switch status := x.call.Status; {
+	case !o.IsNext():
+		x.noteFailure(o)
+		return
+	case !x.storable, status >= http.StatusInternalServerError, x.expired && x.cache.useStale&upstream.OnStatus(status) != 0,
+		x.call.Header.Get("X-Accel-Redirect") != nil && x.ignore&ignoreAccelRedirect == 0:
+	case status == http.StatusNotModified:
+		// The 304 speaks of the entry whose validators were sent, and of no later one.
+		if x.open(x.clock.Now(), new(plugin.Header)) && x.entry.Expires.Equal(x.lifetime.Expires) {
+			x.renew()
+		}
+	case x.intercept && x.Request.(modapi.Request).HasErrorPage(status):
+		x.storeError(status)
+	default:
+		x.beginFill(x.buffers())
+	}
+	if x.fill == nil {
+		if x.endFill(); x.buffers() {
+			x.call.Drain()
+		}
+	} else if _, err := io.Copy(x.fill, x.call); err != nil {
+		x.noteFailure(x.call.Interrupted(err))
+	} else {
+		x.logFill(x.commitFill())
+	}
+}

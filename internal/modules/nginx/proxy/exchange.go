@@ -1,0 +1,184 @@
+package proxy
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/upstream"
+	"github.com/edge/edge/plugin"
+)
+
+// exchange is the proxy's part in a request. After an internal redirect it
+// still describes the last call, for the $upstream_ variables.
+type exchange struct {
+	plugin.Request
+	*proxy
+	call       *upstream.Call
+	head       []byte
+	bodyLength int64 // as the head states it
+	calls      int   // tells when a redirect has used the exchange again
+	target     target
+	fallbackAt time.Time        // by fallback_after; zero is for ever
+	fetch      *backgroundFetch // while the request waits for it
+	lookup
+}
+
+type exchangeLocal struct{ local plugin.Local[exchange] }
+
+var exchanges = exchangeLocal{plugin.NewLocal[exchange]()}
+
+func (l exchangeLocal) Get(r plugin.Request) *exchange {
+	x := l.local.Get(r)
+	if x.call == nil {
+		x.call = new(upstream.Call)
+	}
+	return x
+}
+
+func (x *exchange) Release() {
+	x.releaseShared()
+	x.entry.Release()
+	x.call.Header.Reset()
+	x.call.Attempts, x.call.Request = x.call.Attempts[:0], upstream.Request{}
+	x.Request, x.proxy, x.target, x.lookup = nil, nil, target{}, lookup{}
+}
+
+// releaseShared gives back all that others may be waiting for.
+func (x *exchange) releaseShared() {
+	x.leaveFetch()
+	x.call.Release()
+	x.endFill()
+}
+
+// begin works out where the request is going.
+func (p *proxy) begin(r plugin.Request) (*exchange, plugin.Outcome) {
+	x := exchanges.Get(r)
+	x.Request, x.proxy = r, p
+	var o plugin.Outcome
+	x.target, o = p.pass.resolve(r)
+	return x, o
+}
+
+func (p *proxy) serve(r plugin.Request) plugin.Outcome {
+	x := exchanges.Get(r)
+	x.releaseShared()
+	x.entry.Release()
+	x.lookup, x.calls, x.fallbackAt = lookup{}, x.calls+1, time.Time{}
+	defer x.releaseShared()
+	if _, o := p.begin(r); !o.IsNext() {
+		return o
+	}
+	if timeout := p.fallback.Timeout(r); timeout > 0 {
+		x.fallbackAt = p.clock.Now().Add(timeout)
+	}
+	if p.cache != nil {
+		if o := x.consultCache(); !o.IsNext() {
+			return o
+		}
+	}
+	if o := x.shedOutcome(); !o.IsNext() {
+		return x.countRefusal(o)
+	}
+	if o := x.prepare(); !o.IsNext() {
+		return o
+	}
+	if x.call.Guards, x.call.CallerClass = p.guards, x.callerClass(); x.store != nil {
+		x.store.misses.Inc()
+	}
+	if o := x.callUpstream(); !o.IsNext() {
+		return x.failed(o)
+	}
+	return x.answered()
+}
+
+func (x *exchange) guarded() bool { return x.guards.Any() || x.target.group.Guards.Any() }
+
+func (x *exchange) callerClass() upstream.CallerClass {
+	if !x.guarded() {
+		return upstream.CallerClass{}
+	}
+	return upstream.CallerClassOf(x.Request, x.priority)
+}
+
+func (x *exchange) degradation() modapi.Degradation {
+	if !x.degradable.Possible {
+		return modapi.Degradation{}
+	}
+	return modapi.Degraded(x.Request)
+}
+
+// shedOutcome is the outcome for a request that must cost the upstream nothing:
+// a switch has degraded it, or it is a crawler's and the upstream is in trouble.
+func (x *exchange) shedOutcome() plugin.Outcome {
+	if d := x.degradation(); d.Reach != modapi.ReachUpstream {
+		return d.Outcome
+	}
+	if f := x.fallback; !f.ForCrawlers || !x.guarded() || !f.IsCrawler(x.Request) || !f.Inherits(x.Request) {
+		return plugin.Next()
+	}
+	o := x.target.group.Degraded(x.clock.Now(), x.guards)
+	o.Degrade = !o.IsNext()
+	return o
+}
+
+// countRefusal counts a refusal that was made without a call.
+func (x *exchange) countRefusal(o plugin.Outcome) plugin.Outcome {
+	x.target.group.CountRefusal(o)
+	return o
+}
+
+// failed handles a call that got no response.
+func (x *exchange) failed(o plugin.Outcome) plugin.Outcome {
+	if o.Reason == "" {
+		return o
+	}
+	if x.noteFailure(o); x.serveStale(x.call.Failure) {
+		return plugin.Done()
+	}
+	if refused := o.Reason != plugin.ReasonError && o.Reason != plugin.ReasonTimeout; refused || x.errorLifetime(o.Status) == 0 {
+		return o
+	}
+	// A cached error would replace the copy that a fallback needs, so the fallback goes first.
+	if x.rescued(o) {
+		return plugin.Done()
+	}
+	x.storeError(o.Status)
+	return o
+}
+
+// rescued offers o to the fallback chain. If that answers, it may have used this exchange for another call.
+func (x *exchange) rescued(o plugin.Outcome) bool {
+	x.endFill()
+	return x.Rescue(o)
+}
+
+// answered decides what becomes of the upstream's response.
+func (x *exchange) answered() plugin.Outcome {
+	status := x.call.Status
+	if status == http.StatusSwitchingProtocols {
+		return x.tunnel()
+	}
+	if x.serveStale(upstream.OnStatus(status)) || status == http.StatusNotModified && x.serveRevalidated() {
+		return plugin.Done()
+	}
+	if status >= http.StatusInternalServerError && status < 600 && x.rescued(plugin.Outcome{
+		Status: status, Reason: plugin.ReasonHTTP(status), Rule: x.target.group.Name, Sent: true,
+	}) {
+		return plugin.Done()
+	}
+	if x.intercept && x.Request.(modapi.Request).HasErrorPage(status) {
+		if status == http.StatusUnauthorized {
+			x.copyFields("WWW-Authenticate")
+		}
+		x.storeError(status)
+		return plugin.Status(status)
+	}
+	if rate := x.call.Header.Get("X-Accel-Limit-Rate"); rate != nil && x.ignore&ignoreAccelLimitRate == 0 {
+		x.limitRate.Set(x.Request, rate)
+	}
+	if target := x.call.Header.Get("X-Accel-Redirect"); target != nil && x.ignore&ignoreAccelRedirect == 0 {
+		return x.redirectInside(target)
+	}
+	return x.relay()
+}

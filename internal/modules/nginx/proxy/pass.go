@@ -1,0 +1,189 @@
+package proxy
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"strings"
+
+	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/text/uri"
+	"github.com/edge/edge/internal/upstream"
+	"github.com/edge/edge/internal/upstream/resolver"
+	"github.com/edge/edge/plugin"
+)
+
+// url is the argument of proxy_pass, taken apart.
+type url struct {
+	origin  string // scheme and authority
+	address string // "host[:port]" or "unix:PATH"
+	host    string // $proxy_host
+	port    string // $proxy_port
+	secure  bool
+	path    string // "" if there is none
+}
+
+func parseURL(text string) (u url, err error) {
+	scheme, rest, _ := strings.Cut(text, "://")
+	defaultPort := "80"
+	if u.secure = strings.EqualFold(scheme, "https"); u.secure {
+		defaultPort = "443"
+	} else if !strings.EqualFold(scheme, "http") {
+		return u, fmt.Errorf("invalid URL prefix in %q", text)
+	}
+	if socket, ok := strings.CutPrefix(rest, "unix:"); ok {
+		socket, u.path, _ = strings.Cut(socket, ":")
+		u.address, u.host = "unix:"+socket, "localhost"
+	} else {
+		if u.address = rest; strings.ContainsAny(rest, "/?") {
+			end := strings.IndexAny(rest, "/?")
+			u.address, u.path = rest[:end], rest[end:]
+		}
+		_, u.port, err = upstream.SplitAddress(u.address)
+		u.host, u.port = strings.TrimSuffix(u.address, ":"+defaultPort), cmp.Or(u.port, defaultPort)
+	}
+	u.origin = strings.TrimSuffix(text, u.path)
+	if strings.HasPrefix(u.path, "?") {
+		u.path = "/" + u.path
+	}
+	return u, err
+}
+
+// pass is one proxy_pass.
+type pass struct {
+	url      url
+	group    *upstream.Group
+	location string // the prefix that url.path replaces
+
+	variable plugin.Template // in place of all those, if the URL has variables
+	config   plugin.Config
+	groups   map[string]*upstream.Group
+	implicit map[groupKey]*upstream.Group // of the addresses that any proxy_pass spells out
+}
+
+var proxyPass = &plugin.Directive[*pass]{
+	Spec: plugin.Spec{
+		Name: "proxy_pass", In: plugin.Location | plugin.LocationIf | plugin.LimitExcept, Args: plugin.Exactly(1),
+		Inherit: plugin.NotInherited, Syntax: "URL",
+		Help: "Sends requests to an upstream or an address. A path in the URL replaces the location's prefix.",
+	},
+	Parse: func(s *plugin.Statement) (p *pass, err error) {
+		p = &pass{config: s.Config(), groups: upstream.Groups.All(s.Config())}
+		p.implicit = s.Config().Shared(groupKey{}, func() any { return map[groupKey]*upstream.Group{} }).(map[groupKey]*upstream.Group)
+		if strings.Contains(s.Args[0], "$") {
+			p.variable, err = s.Template(s.Args[0])
+			return p, err
+		}
+		s.Config().AfterParse(func() error { return s.Place(p.bind(s.Block)) })
+		p.url, err = parseURL(s.Args[0])
+		return p, err
+	},
+}
+
+type groupKey struct{ address, port string }
+
+func (u *url) key() groupKey {
+	return groupKey{strings.TrimSuffix(u.address, ":"+u.port), u.port}
+}
+
+func (p *pass) bind(b plugin.Block) error {
+	var match plugin.Match
+	p.location, match = b.Location()
+	if p.url.path != "" && (b.Context() != plugin.Location || match == plugin.MatchRegexp || match == plugin.MatchName) {
+		return errors.New(`it cannot have a URI part in a regex or named location, or inside "if" or "limit_except"`)
+	}
+	if p.group = p.groups[strings.ToLower(p.url.address)]; p.group != nil {
+		return nil
+	}
+	if name, _, _ := strings.Cut(p.url.address, ":"); p.groups[strings.ToLower(name)] != nil {
+		return fmt.Errorf("upstream %q may not have a port", name)
+	}
+	var err error
+	if p.group = p.implicit[p.url.key()]; p.group == nil {
+		p.group, err = p.newGroup(p.url)
+		p.implicit[p.url.key()] = p.group
+	}
+	return err
+}
+
+// newGroup makes a group that keeps no connections, and so needs no closing.
+func (p *pass) newGroup(u url) (*upstream.Group, error) {
+	servers, err := upstream.Resolve(p.config.Dialer(), u.address, u.port, upstream.DefaultServer)
+	return upstream.NewGroup(u.address, servers, upstream.Balancer{}, upstream.KeepAlive{}, p.config.Clock(), p.config.Dialer()), err
+}
+
+// target is where one request goes.
+type target struct {
+	*url
+	group *upstream.Group
+	uri   []byte // path and query, encoded
+}
+
+func (p *pass) resolve(r plugin.Request) (target, plugin.Outcome) {
+	if p.variable == nil {
+		return target{&p.url, p.group, p.uriFor(r)}, plugin.Next()
+	}
+	u, err := parseURL(string(p.variable.Eval(r)))
+	if err != nil {
+		r.Logf(plugin.Error, "%v", err)
+		return target{}, plugin.Status(http.StatusInternalServerError)
+	}
+	t := target{&u, cmp.Or(p.groups[strings.ToLower(u.address)], p.implicit[u.key()]), uri.RequestLine.Append(nil, []byte(u.path))}
+	if u.path == "" {
+		t.uri = p.uriFor(r)
+	}
+	if t.group != nil {
+		return t, plugin.Next()
+	}
+	host, _, _ := upstream.SplitAddress(u.address)
+	if _, err = netip.ParseAddr(host); err == nil || strings.HasPrefix(u.address, "unix:") {
+		t.group, err = p.newGroup(u)
+	} else {
+		t.group, err = p.lookUp(r.Block(), host, u)
+	}
+	if err != nil {
+		r.Logf(plugin.Error, "%v", err)
+		return t, plugin.Outcome{Status: http.StatusBadGateway, Reason: plugin.ReasonError, Rule: u.address}
+	}
+	return t, plugin.Next()
+}
+
+func (p *pass) lookUp(b plugin.Block, host string, u url) (*upstream.Group, error) {
+	names := resolver.Directive.Get(b)
+	if names == nil {
+		return nil, fmt.Errorf("no resolver defined to resolve %s", host)
+	}
+	addresses, err := names.Lookup(strings.ToLower(host), resolver.Timeout.Get(b))
+	servers := make([]upstream.Server, len(addresses))
+	for i, address := range addresses {
+		servers[i], servers[i].Address = upstream.DefaultServer, net.JoinHostPort(address, u.port)
+	}
+	// The group lasts for one request, so round robin would always take the first.
+	balancer := upstream.Balancer{Method: upstream.Random}
+	return upstream.NewGroup(u.address, servers, balancer, upstream.KeepAlive{}, p.config.Clock(), p.config.Dialer()), err
+}
+
+func (p *pass) uriFor(r plugin.Request) []byte {
+	sent, current := r.Target()
+	if current && p.url.path == "" {
+		return sent
+	}
+	path, args := r.URI(), r.Args()
+	out := r.Alloc(len(p.url.path) + len(path) + len(args) + 16)
+	if p.url.path != "" && !r.(modapi.Request).Rewritten() {
+		out, path = append(out, p.url.path...), path[min(len(p.location), len(path)):]
+	}
+	if sentPath, _ := uri.Split(sent); r.Internal() || bytes.IndexByte(sentPath, '%') >= 0 {
+		out = uri.Path.Append(out, path)
+	} else {
+		out = append(out, path...)
+	}
+	if len(args) > 0 {
+		out = uri.RequestLine.Append(append(out, '?'), args)
+	}
+	return out
+}

@@ -1,0 +1,138 @@
+package proxy
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/edge/edge/internal/storage/spool"
+	"github.com/edge/edge/internal/transport/httpmsg"
+	"github.com/edge/edge/plugin"
+)
+
+// relay passes the upstream's response to the client, and into the cache if it may be shared.
+func (x *exchange) relay() plugin.Outcome {
+	buffered := x.buffers()
+	// The conditions and ranges that a fill kept from the upstream are answered here.
+	x.adoptHead(x.call.Status, x.call.Length, x.storable)
+	if x.beginFill(buffered); !buffered {
+		x.call.ReleasePermits()
+	}
+
+	if body, ok := x.call.BufferedBody(); ok {
+		if x.fill != nil {
+			_, _ = x.fill.Write(body)
+			x.logFill(x.commitFill())
+		}
+		_, _ = x.SendHeader().Write(body) // a failure shows when the body is closed
+		return plugin.Done()
+	}
+
+	calls := x.calls
+	client := x.SendHeader()
+	if x.calls != calls { // a filter refused the response, and its error page was proxied
+		return plugin.Done()
+	}
+	if !x.call.Buffered() {
+		_ = client.Flush()
+	}
+	x.call.Watch()
+	var readErr, writeErr error
+	if buffered {
+		readErr, writeErr = x.relayBuffered(client)
+	} else {
+		readErr, writeErr = forward(client, x.call)
+	}
+	switch {
+	case writeErr != nil:
+		x.Logf(plugin.Info, "%v while sending to the client", writeErr)
+		return plugin.Status(plugin.StatusClientGone)
+	case readErr != nil:
+		return x.call.Interrupted(readErr)
+	}
+	return plugin.Done()
+}
+
+func (x *exchange) buffers() bool {
+	if wish := x.call.Header.Get("X-Accel-Buffering"); httpmsg.IsAny(wish, "yes", "no") && x.ignore&ignoreAccelBuffering == 0 {
+		return httpmsg.Is(wish, "yes")
+	}
+	return x.bufferResponse
+}
+
+// tunnel joins the two connections, as for a WebSocket.
+func (x *exchange) tunnel() plugin.Outcome {
+	x.endFill()
+	x.call.ReleasePermits()
+	x.adoptHead(x.call.Status, -1, false)
+	x.SendHeader()
+	if reader, conn := x.Hijack(); conn != nil {
+		httpmsg.Tunnel(httpmsg.TunnelEnd{Reader: reader, Conn: conn}, x.call.Hijack(), x.clock, x.policy.ReadTimeout)
+		return plugin.Done()
+	}
+	return plugin.Status(plugin.StatusClose)
+}
+
+// forward sends each piece on as it arrives.
+func forward(client plugin.BodyWriter, source io.Reader) (readErr, writeErr error) {
+	buffer := httpmsg.NewBuffer()
+	defer buffer.Release()
+	for readErr == nil && writeErr == nil {
+		var n int
+		if n, readErr = source.Read(buffer[:]); n > 0 {
+			if _, writeErr = client.Write(buffer[:n]); writeErr == nil && readErr == nil {
+				writeErr = client.Flush()
+			}
+		}
+	}
+	if errors.Is(readErr, io.EOF) {
+		readErr = nil
+	}
+	return readErr, writeErr
+}
+
+// relayBuffered reads the upstream at its own pace, on another goroutine, so
+// that a slow client holds neither its connection nor the cache lock.
+func (x *exchange) relayBuffered(client plugin.BodyWriter) (readErr, writeErr error) {
+	pipe := spool.NewPipe(x.tempDir, x.maxTempFile)
+	stored := make(chan error, 1)
+	go func() {
+		var readErr, storeErr error
+		defer func() {
+			if cause := recover(); cause != nil {
+				readErr = fmt.Errorf("panic: %v", cause)
+			}
+			pipe.End(readErr)
+			stored <- storeErr
+		}()
+		readErr, storeErr = x.pump(pipe)
+	}()
+	defer func() {
+		_ = pipe.Close()
+		x.logFill(<-stored)
+	}()
+	return forward(client, pipe)
+}
+
+// pump must not touch the request, which belongs to the goroutine that is sending.
+func (x *exchange) pump(pipe *spool.Pipe) (readErr, storeErr error) {
+	defer x.releaseShared()
+	buffer := httpmsg.NewBuffer()
+	defer buffer.Release()
+	for readErr == nil {
+		var n int
+		if n, readErr = x.call.Read(buffer[:]); x.fill != nil {
+			_, _ = x.fill.Write(buffer[:n])
+			// The entry is there before the client has its last byte, and can ask again.
+			if errors.Is(readErr, io.EOF) {
+				storeErr = x.commitFill()
+			}
+		}
+		// A fill goes on without its client.
+		if _, err := pipe.Write(buffer[:n]); err != nil && x.fill == nil {
+			x.call.Drain()
+			return err, storeErr
+		}
+	}
+	return readErr, storeErr
+}

@@ -1,0 +1,174 @@
+package proxy
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/edge/edge/internal/text/uri"
+	"github.com/edge/edge/internal/transport/httpmsg"
+	"github.com/edge/edge/internal/upstream"
+	"github.com/edge/edge/plugin"
+)
+
+// field is one proxy_set_header.
+type field struct {
+	name  []byte
+	text  string // the name again
+	value plugin.Template
+}
+
+var setHeader = &plugin.Directive[field]{
+	Spec: plugin.Spec{
+		Name: "proxy_set_header", In: plugin.AnyLevel, Args: plugin.Exactly(2), Repeat: true, Syntax: "NAME VALUE",
+		Help: "Replaces a request header; an empty value removes it. By default, Host is $proxy_host and Connection is close.",
+	},
+	Parse: func(s *plugin.Statement) (field, error) {
+		value, err := s.Template(s.Args[1])
+		return field{[]byte(s.Args[0]), s.Args[0], value}, err
+	},
+}
+
+func adviseOfDroppedFields(b plugin.Block) {
+	_, own := setHeader.Find(b)
+	if own == nil {
+		return
+	}
+	for _, outer := range setHeader.All(own.Block.Parent()) {
+		if !slices.ContainsFunc(setHeader.All(b), func(f field) bool { return httpmsg.Is(f.name, outer.text) }) {
+			b.Config().Advisef(own.Position, "this proxy_set_header drops the outer one for %s; repeat that here", outer.text)
+		}
+	}
+}
+
+// sets reports whether proxy_set_header has a say on that field.
+func (p *proxy) sets(name []byte) bool {
+	for i := range p.fields {
+		if httpmsg.Is(name, p.fields[i].text) {
+			return true
+		}
+	}
+	return false
+}
+
+// prepare builds the upstream's request.
+func (x *exchange) prepare() plugin.Outcome {
+	request := &x.call.Request
+	*request = upstream.Request{
+		Policy: &x.policy, Method: x.Method(), Caller: x.Request, Key: x.target.group.Balancer.KeyOf(x.Request),
+		Abortable: x.abortable && !x.storable, // others will want what a fill fetches
+	}
+	request.Upgrade = x.Header().Get("Upgrade") != nil && !x.IsSubrequest()
+	if x.target.secure {
+		request.Security = x.security()
+	}
+	if x.method != nil {
+		request.Method = string(x.method.Eval(x.Request))
+	} else if x.storable && x.cache.convertHead && request.Method == http.MethodHead {
+		request.Method = http.MethodGet
+	}
+	length, o := x.prepareBody(request)
+	if !o.IsNext() {
+		return o
+	}
+	x.bodyLength = length
+	request.Head, request.Rebuild = x.buildHead(), rebuildHead
+	return plugin.Next()
+}
+
+// rebuildHead returns nil for a background call, whose request has gone.
+func rebuildHead(r plugin.Request) []byte {
+	if x := exchanges.Get(r); x.target.uri != nil {
+		return bytes.Clone(x.buildHead())
+	}
+	return nil
+}
+
+func (x *exchange) buildHead() []byte {
+	head := append(uri.RequestLine.Append(x.head[:0], []byte(x.call.Method)), ' ')
+	head = append(append(append(append(head, x.target.uri...), ' '), x.version...), "\r\n"...)
+	head = x.appendOwnFields(head, x.bodyLength)
+	head = x.appendValidators(head)
+	for _, f := range x.Header().Fields() {
+		if x.passHeaders && !x.withholds(f.Name) {
+			head = httpmsg.AppendField(head, f.Name, f.Value)
+		}
+	}
+	x.head = append(head, "\r\n"...)
+	return x.head
+}
+
+// prepareBody returns the Content-Length to send; -1 for none.
+func (x *exchange) prepareBody(request *upstream.Request) (int64, plugin.Outcome) {
+	length := x.BodyLength()
+	if !x.bufferRequest && x.passBody && x.body == nil && (length > 0 || length < 0 && x.version == "HTTP/1.1") {
+		if request.Stream = x.StreamBody(); request.Stream != nil {
+			request.Chunked = length < 0
+			return length, plugin.Next()
+		}
+	}
+	if x.passBody || x.body != nil {
+		if o := x.ReadBody(); !o.IsNext() {
+			return 0, o
+		}
+	}
+	if x.body != nil {
+		body := x.body.Eval(x.Request)
+		request.Body = io.NewSectionReader(bytes.NewReader(body), 0, int64(len(body)))
+	} else if x.passBody {
+		request.Body = x.Body()
+	}
+	switch {
+	case request.Body != nil:
+		return request.Body.Size(), plugin.Next()
+	case x.Header().Get("Content-Length") != nil:
+		return 0, plugin.Next()
+	}
+	return -1, plugin.Next()
+}
+
+func (x *exchange) appendOwnFields(head []byte, length int64) []byte {
+	request := &x.call.Request
+	var hasHost, hasConnection, hasLength, hasCoding bool
+	for _, f := range x.fields {
+		value := f.value.Eval(x.Request)
+		switch {
+		case httpmsg.Is(f.name, "Host"):
+			hasHost = true
+		case httpmsg.Is(f.name, "Connection"):
+			hasConnection, request.Close = true, request.Close || httpmsg.Is(value, "close")
+		// If the operator frames the body wrongly, what the upstream makes of it must not reach the next request.
+		case httpmsg.Is(f.name, "Content-Length"):
+			stated, _ := strconv.ParseInt(string(value), 10, 64)
+			hasLength, request.Close = true, request.Close || stated != max(length, 0)
+		case httpmsg.Is(f.name, "Transfer-Encoding"):
+			hasCoding, request.Close = true, request.Close || request.Chunked != (len(value) > 0)
+		}
+		if len(value) > 0 {
+			head = httpmsg.AppendField(head, f.name, value)
+		}
+	}
+	if !hasHost {
+		head = httpmsg.AppendField(head, []byte("Host"), x.hostField.Get(x.Request))
+	}
+	if !hasConnection {
+		head, request.Close = append(head, "Connection: close\r\n"...), true
+	}
+	if length >= 0 && !hasLength {
+		head = httpmsg.AppendLength(head, length)
+	}
+	if request.Chunked && !hasCoding {
+		head = append(head, "Transfer-Encoding: chunked\r\n"...)
+	}
+	return head
+}
+
+// withholds reports whether a field of the client's stays here.
+func (x *exchange) withholds(name []byte) bool {
+	return x.sets(name) ||
+		httpmsg.IsAny(name, "Host", "Connection", "Content-Length", "Transfer-Encoding", "TE", "Keep-Alive", "Expect", "Upgrade") ||
+		// A fill needs the whole response.
+		x.storable && httpmsg.IsAny(name, "If-Modified-Since", "If-Unmodified-Since", "If-None-Match", "If-Match", "Range", "If-Range")
+}

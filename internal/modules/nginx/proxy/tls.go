@@ -1,0 +1,93 @@
+package proxy
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/edge/edge/internal/text/hostnames"
+	"github.com/edge/edge/internal/transport/tlsconf"
+	"github.com/edge/edge/internal/upstream"
+	"github.com/edge/edge/plugin"
+)
+
+var tlsDirectives = []plugin.Declaration{
+	sslName, sslServerName, sslVerify, sslVerifyDepth, sslTrusted, sslCertificate, sslKey, sslProtocols, sslCiphers, sslSessionReuse,
+	sslRevoked, sslPasswords,
+}
+
+var (
+	sslName        = plugin.Text("proxy_ssl_name", "NAME", "$proxy_host", "The name that the upstream's certificate must have, and that SNI sends.")
+	sslServerName  = plugin.Flag("proxy_ssl_server_name", "off", "Sends that name by SNI.")
+	sslVerify      = plugin.Flag("proxy_ssl_verify", "off", "Checks the upstream's certificate.")
+	sslVerifyDepth = plugin.Setting("proxy_ssl_verify_depth", "NUMBER", "1", plugin.ParseNumber,
+		"The most certificates between the upstream's and a trusted one.")
+	sslTrusted      = tlsconf.File("proxy_ssl_trusted_certificate", plugin.AnyLevel, "The authorities for that check.")
+	sslRevoked      = tlsconf.Revocations("proxy_ssl_crl", plugin.AnyLevel)
+	sslCertificate  = tlsconf.SourceFile("proxy_ssl_certificate", plugin.AnyLevel, "The client certificate to show the upstream. Its path may have variables.")
+	sslKey          = tlsconf.SourceFile("proxy_ssl_certificate_key", plugin.AnyLevel, "Its key.")
+	sslPasswords    = tlsconf.PasswordFile("proxy_ssl_password_file", plugin.AnyLevel)
+	sslProtocols    = tlsconf.Protocols("proxy_ssl_protocols", plugin.AnyLevel)
+	sslCiphers      = plugin.Setting("proxy_ssl_ciphers", "LIST", "DEFAULT", tlsconf.ParseCiphers, "The ciphers up to TLS 1.2, in OpenSSL's syntax.")
+	sslSessionReuse = plugin.Flag("proxy_ssl_session_reuse", "on", "Resumes TLS sessions.")
+)
+
+type tlsKey string
+
+// sharedTLS gives locations with the same statements the same settings, so that they share idle connections.
+func sharedTLS(b plugin.Block) (*upstream.TLS, error) {
+	var key tlsKey
+	for _, d := range tlsDirectives {
+		for _, s := range b.Uses(d.Describe()) {
+			key += tlsKey(fmt.Sprint(s.Order, " "))
+		}
+	}
+	var err error
+	return b.Config().Shared(key, func() any {
+		var settings *upstream.TLS
+		settings, err = newTLS(b)
+		return settings
+	}).(*upstream.TLS), err
+}
+
+func newTLS(b plugin.Block) (*upstream.TLS, error) {
+	oldest, newest, err := tlsconf.Versions(sslProtocols, b)
+	if err != nil {
+		return nil, err
+	}
+	t := &upstream.TLS{SendName: sslServerName.Get(b), Config: &tls.Config{
+		MinVersion: oldest, MaxVersion: newest, CipherSuites: sslCiphers.Get(b), Time: b.Config().Clock().Now,
+		Renegotiation: tls.RenegotiateOnceAsClient, // which is how some servers ask for a certificate
+	}}
+	if sslSessionReuse.Get(b) {
+		t.Config.ClientSessionCache = tls.NewLRUClientSessionCache(256)
+	}
+	if verify, s := sslVerify.Find(b); verify {
+		if t.Trust = (tlsconf.Trust{Roots: tlsconf.Pool(sslTrusted.Get(b)), Depth: sslVerifyDepth.Get(b), Revoked: sslRevoked.Get(b)}); t.Trust.Roots == nil {
+			return nil, s.Place(errors.New("it needs a proxy_ssl_trusted_certificate"))
+		}
+	}
+	certificate, s := sslCertificate.Find(b)
+	key, passwords := sslKey.Get(b), tlsconf.Passwords(sslPasswords.Get(b))
+	switch {
+	case s == nil:
+	case certificate.Path != nil || key.Path != nil:
+		// A session would carry one request's certificate over to another's call.
+		t.Config.ClientSessionCache, t.Dynamic = nil, &upstream.DynamicCertificate{Certificate: certificate, Key: key, Passwords: passwords}
+	default:
+		pair, err := passwords.KeyPair(b.Config(), certificate.Text, key.Text)
+		t.Config.Certificates = []tls.Certificate{pair}
+		return t, s.Place(err)
+	}
+	return t, nil
+}
+
+// security is how this request speaks TLS.
+func (x *exchange) security() upstream.Security {
+	s := upstream.Security{TLS: x.tls, Name: strings.Trim(string(hostnames.FromHeader(x.tlsName.Eval(x.Request))), "[]")}
+	if late := x.tls.Dynamic; late != nil {
+		s.Certificate, s.Key = late.Certificate.Locate(x.Request), late.Key.Locate(x.Request)
+	}
+	return s
+}

@@ -1,0 +1,145 @@
+package rewrite
+
+import (
+	"bytes"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/text/uri"
+	"github.com/edge/edge/plugin"
+)
+
+type rule struct {
+	pattern    plugin.Regexp
+	path, args plugin.Template // args is nil if the replacement has no "?"
+	keepArgs   bool
+	redirect   int
+	separator  byte // between a redirect and the old query
+	stop, stay bool
+	source     string // of the pattern, if rewrite_log is on
+}
+
+var rewriteLog = plugin.Flag("rewrite_log", "off", "Logs what each rewrite does, at the level notice.").
+	Within(plugin.AnyLevel | plugin.ServerIf | plugin.LocationIf)
+
+var rewrite = &plugin.Directive[step]{
+	Spec: spec("rewrite", plugin.Between(2, 3), "REGEX REPLACEMENT [last | break | redirect | permanent]",
+		"Changes a path that matches, or redirects it."),
+	Parse: func(s *plugin.Statement) (step, error) {
+		var w rule
+		var err error
+		if s.Args[1] == "" {
+			return nil, errors.New("the replacement is empty")
+		}
+		if len(s.Args) == 3 {
+			w, err = plugin.OneOf(map[string]rule{
+				"last": {stop: true}, "break": {stop: true, stay: true},
+				"redirect": {redirect: http.StatusFound}, "permanent": {redirect: http.StatusMovedPermanently},
+			})(s.Args[2])
+			if err != nil {
+				return nil, err
+			}
+		}
+		replacement, dropArgs := strings.CutSuffix(s.Args[1], "?")
+		if w.keepArgs = !dropArgs; w.redirect == 0 && isURL(replacement) {
+			w.redirect = http.StatusFound
+		}
+		if w.pattern, err = s.Config().Regexp(s.Args[0], false); err != nil {
+			return nil, err
+		}
+		if w.separator = '?'; strings.Contains(replacement, "?") {
+			w.separator = '&'
+		}
+		if path, args, found := strings.Cut(replacement, "?"); found && w.redirect == 0 {
+			if w.args, err = s.Template(args); err != nil {
+				return nil, err
+			}
+			replacement = path
+		}
+		s.Config().AfterParse(func() error {
+			if rewriteLog.Get(s.Block) {
+				w.source = s.Args[0]
+			}
+			return nil
+		})
+		w.path, err = s.Template(replacement)
+		return w.apply, err
+	},
+}
+
+func (w *rule) apply(r plugin.Request) (plugin.Outcome, bool) {
+	if !w.pattern.(modapi.Regexp).Test(r, r.URI()) {
+		if w.source != "" {
+			r.Logf(plugin.Notice, `"%s" does not match "%s"`, w.source, r.URI())
+		}
+		return plugin.Next(), false
+	}
+	if w.source != "" {
+		r.Logf(plugin.Notice, `"%s" matches "%s"`, w.source, r.URI())
+	}
+	var oldArgs []byte
+	if w.keepArgs {
+		oldArgs = r.Args()
+	}
+	if w.redirect != 0 {
+		target := unescapeRedirect(evalEscaped(r, w.path))
+		r.Response().Header.Set("Location", r.AbsoluteURL(join(target, w.separator, oldArgs)))
+		return plugin.Status(w.redirect), true
+	}
+
+	path, args := w.path.Eval(r), oldArgs
+	if len(path) == 0 {
+		r.Logf(plugin.Error, "the rewritten URI has a zero length")
+		return plugin.Status(http.StatusInternalServerError), true
+	}
+	if w.args != nil {
+		args = join(evalEscaped(r, w.args), '&', oldArgs)
+	}
+	if w.source != "" {
+		r.Logf(plugin.Notice, `rewritten data: "%s", args: "%s"`, path, args)
+	}
+	r.SetURI(path)
+	r.SetArgs(args)
+	r.(modapi.Request).Relocate(!w.stay)
+	return plugin.Next(), w.stop
+}
+
+func join(text []byte, separator byte, args []byte) []byte {
+	if len(args) == 0 {
+		return text
+	}
+	return append(append(text, separator), args...)
+}
+
+// evalEscaped encodes the captures again, if the path that they come from was decoded.
+func evalEscaped(r plugin.Request, t plugin.Template) []byte {
+	target, _ := r.Target()
+	path, _ := uri.Split(target)
+	decoded := bytes.ContainsAny(path, "%+")
+	text := r.Alloc(128)
+	for i, part := range t {
+		if value := t[i : i+1].Eval(r); part.Capture && decoded {
+			text = uri.Argument.Append(text, value)
+		} else {
+			text = append(text, value...)
+		}
+	}
+	return text
+}
+
+// unescapeRedirect decodes, in place, the escapes that a path does not need, as nginx does.
+func unescapeRedirect(target []byte) []byte {
+	out := target[:0]
+	for i := 0; i < len(target); i++ {
+		c := target[i]
+		if decoded, ok := uri.Unhex(target[i:]); ok && decoded > '%' && decoded < 0x7f {
+			c, i = decoded, i+2
+		}
+		if out = append(out, c); c == '?' {
+			return append(out, target[i+1:]...)
+		}
+	}
+	return out
+}

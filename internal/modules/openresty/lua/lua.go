@@ -1,0 +1,135 @@
+// Package lua declares OpenResty's directives, and runs their scripts in the phases.
+package lua
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/script"
+	"github.com/edge/edge/internal/script/cosocket"
+	"github.com/edge/edge/internal/upstream"
+	"github.com/edge/edge/plugin"
+)
+
+// Module is the *_by_lua and lua_* directives.
+var Module = plugin.Module{Name: "lua", Directives: declarations(), Setup: setup, Build: build}
+
+const anyBlock = plugin.AnyLevel | plugin.LocationIf
+
+var (
+	initHook     = newHook(script.Init, plugin.HTTP, plugin.Nearest, "at start and at each reload, which fails if it does")
+	initWorker   = newHook(script.InitWorker, plugin.HTTP, plugin.Nearest, "in each worker, before it takes requests")
+	rewrite      = newHook(script.Rewrite, anyBlock, plugin.Nearest, "after the rewrite directives")
+	access       = newHook(script.Access, anyBlock, plugin.Nearest, "after the limits, to decide on access")
+	content      = newHook(script.Content, plugin.Location|plugin.LocationIf, plugin.NotInherited, "to answer the request")
+	balancer     = newHook(script.Balancer, plugin.Upstream, plugin.Nearest, "before each try, to choose the server")
+	headerFilter = newHook(script.HeaderFilter, anyBlock, plugin.Nearest, "on the response's header")
+	bodyFilter   = newHook(script.BodyFilter, anyBlock, plugin.Nearest, "on each piece of the response's body")
+	logHook      = newHook(script.Log, anyBlock, plugin.Nearest, "after the response, before the access log")
+)
+
+func declarations() []plugin.Declaration {
+	all := slices.Concat(settings, cosocket.Directives)
+	for _, h := range []*hook{initHook, initWorker, rewrite, access, content, balancer, headerFilter, bodyFilter, logHook} {
+		for _, form := range h.forms {
+			all = append(all, form)
+		}
+	}
+	for _, form := range setForms {
+		all = append(all, form)
+	}
+	return all
+}
+
+func setup(c plugin.Config) error {
+	c.AfterParse(func() error {
+		for _, code := range *sourcesOf(c) {
+			c.AfterParse(code.bind)
+		}
+		return nil
+	})
+	for _, form := range setForms {
+		if err := modapi.RewriteSteps.Define(c, form.Name, form); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type engineKey struct{}
+
+// engineOf starts Lua, which only a configuration that has a script does. It must be called after parsing.
+func engineOf(c plugin.Config) *script.Engine {
+	return c.Shared(engineKey{}, func() any {
+		engine := script.NewEngine(c, optionsOf(c))
+		c.OnStart(func() error { return start(c, engine) })
+		for _, group := range upstream.Groups.All(c) {
+			if code := balancer.find(group.Block); code != nil {
+				group.SetPeerSelector(code.peerSelector(settingsOf(c.HTTP())))
+			}
+		}
+		return engine
+	}).(*script.Engine)
+}
+
+func start(c plugin.Config, engine *script.Engine) error {
+	first, err := initHook.find(c.HTTP()).atStart()
+	if err != nil {
+		return err
+	}
+	second, err := initWorker.find(c.HTTP()).atStart()
+	if err != nil {
+		return err
+	}
+	return engine.Start(first, second)
+}
+
+func (s *source) peerSelector(settings *script.Settings) upstream.PeerSelector {
+	return func(r plugin.Request, selection *upstream.Selection) plugin.Outcome {
+		if program, _ := s.load(r, settings); program != nil {
+			return s.engine.Override(program, settings, r, selection)
+		}
+		return plugin.Status(http.StatusInternalServerError)
+	}
+}
+
+func build(b plugin.Block, chain plugin.Chain) error {
+	for _, h := range []*hook{rewrite, access, content, headerFilter, bodyFilter, logHook} {
+		code := h.find(b)
+		if code == nil {
+			continue
+		}
+		switch handler := code.handler(h.phase, settingsOf(b)); h {
+		case rewrite:
+			chain.Use(plugin.Adjust, handler)
+		case access:
+			chain.Use(plugin.Access, handler)
+		case content:
+			chain.Serve(code.at, handler)
+		case logHook:
+			chain.Use(plugin.Log, handler)
+		default:
+			chain.Use(plugin.Filter, handler)
+		}
+	}
+	return nil
+}
+
+func (s *source) handler(phase script.Phase, settings *script.Settings) plugin.Handler {
+	return func(r plugin.Request) plugin.Outcome {
+		program, o := s.load(r, settings)
+		switch {
+		case program == nil:
+		case phase == script.HeaderFilter:
+			return s.engine.FilterHeader(program, settings, r)
+		case phase == script.BodyFilter:
+			s.engine.FilterBody(program, settings, r)
+		case phase == script.Log:
+			s.engine.Log(program, settings, r)
+		default:
+			return s.engine.Run(program, phase, settings, r)
+		}
+		return o
+	}
+}

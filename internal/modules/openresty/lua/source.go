@@ -1,0 +1,103 @@
+package lua
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+
+	"github.com/edge/edge/internal/script"
+	"github.com/edge/edge/internal/script/luavm"
+	"github.com/edge/edge/internal/text/uri"
+	"github.com/edge/edge/plugin"
+)
+
+// form is one of the ways to give a script.
+type form struct {
+	suffix, syntax string
+	args           int
+	body           plugin.Body
+}
+
+var forms = []form{
+	{"_by_lua_block", "{ CODE }", 0, plugin.CodeBody},
+	{"_by_lua_file", "FILE", 1, plugin.NoBody},
+	{"_by_lua", "CODE", 1, plugin.NoBody},
+}
+
+// source is a script: compiled already, or a file that is looked for when a request needs it.
+type source struct {
+	at      *plugin.Statement
+	engine  *script.Engine
+	program *luavm.Program
+	path    plugin.Template
+	inFile  bool
+}
+
+func (f form) parse(s *plugin.Statement, args []string) (code *source, err error) {
+	code = &source{at: s}
+	switch f.syntax {
+	case "FILE":
+		code.inFile = true
+		code.path, err = s.Template(args[0])
+	case "CODE":
+		code.program, err = script.Compile(args[0], s.Position)
+	default:
+		code.program, err = script.Compile(s.Code, plugin.Position{File: s.File, Line: s.CodeLine})
+	}
+	if err == nil {
+		all := sourcesOf(s.Config())
+		*all = append(*all, code)
+	}
+	return code, err
+}
+
+type sourcesKey struct{}
+
+func sourcesOf(c plugin.Config) *[]*source {
+	return c.Shared(sourcesKey{}, func() any { return new([]*source) }).(*[]*source)
+}
+
+func (s *source) bind() (err error) {
+	c := s.at.Config()
+	if s.engine = engineOf(c); s.program != nil || !s.path.Constant() {
+		return nil
+	}
+	path := c.Path(string(s.path.Eval(nil)))
+	// As in OpenResty, a missing file does not stop the server.
+	if s.program, err = s.engine.File(path, false); errors.Is(err, fs.ErrNotExist) {
+		c.Warnf(s.at.Position, "%q will fail for as long as there is no %s", s.at.Name, path)
+		return nil
+	}
+	return s.at.Place(err)
+}
+
+// load returns the script for r, or else the outcome of having none.
+func (s *source) load(r plugin.Request, settings *script.Settings) (*luavm.Program, plugin.Outcome) {
+	if s.program != nil && (!s.inFile || !settings.Uncached) {
+		return s.program, plugin.Next()
+	}
+	var program *luavm.Program
+	path, err := s.path.Eval(r), fs.ErrNotExist
+	if s.path.Constant() || !uri.HasTraversal(path) {
+		program, err = s.engine.File(s.at.Config().Path(string(path)), settings.Uncached)
+	}
+	if err == nil {
+		return program, plugin.Next()
+	}
+	if r.Logf(plugin.Error, "failed to load external Lua file %q: %v", path, err); errors.Is(err, fs.ErrNotExist) {
+		return nil, plugin.Status(http.StatusNotFound)
+	}
+	return nil, plugin.Status(http.StatusInternalServerError)
+}
+
+// atStart returns the script of a directive that runs without a request; nil if s is.
+func (s *source) atStart() (*luavm.Program, error) {
+	switch {
+	case s == nil:
+		return nil, nil
+	case s.program == nil:
+		return nil, s.at.Place(fmt.Errorf("cannot open %s", s.at.Args[0]))
+	}
+	return s.program, nil
+}

@@ -1,0 +1,143 @@
+package admin
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	"github.com/edge/edge/internal/modapi/registry"
+	"github.com/edge/edge/internal/ops/api"
+	"github.com/edge/edge/internal/ops/overrides"
+	"github.com/edge/edge/internal/ops/stats"
+	"github.com/edge/edge/internal/ops/users"
+	"github.com/edge/edge/plugin"
+)
+
+const (
+	limitKind, resetAction = "limit", "reset"
+
+	keysShown    = 10
+	maxKeyLength = 4096
+)
+
+func limitSection(n *node) []route {
+	n.overrides.Subscribe(limitKind, func(active []overrides.Override) {
+		ofZones := byName(active)
+		for _, z := range n.stats.Zones {
+			// A reload may have made the zone one that cannot obey.
+			z.Override(slices.DeleteFunc(zoneOverrides(z, ofZones[z.Name]), func(o registry.Override) bool {
+				err := z.Check(o)
+				if err != nil {
+					n.config.Logf(plugin.Warn, "an operator's setting of zone %q does not apply: %v", z.Name, err)
+				}
+				return err != nil
+			}))
+		}
+	})
+	n.overrides.OnRemoteAction(limitKind, func(ctx context.Context, e overrides.AuditEntry) error {
+		if z := n.stats.Zone(e.Name); z != nil && e.Change == resetAction && e.Setting == "" && z.Settings().Store == "" {
+			return z.Reset(ctx, zoneKey(z, e.Key))
+		}
+		return nil
+	})
+	return []route{
+		getRoute("/limits", "Lists the zones, and the keys that they refuse most.", func(*call) api.Limits { return n.listLimits(n.stats.Zones...) }),
+		writeRoute(http.MethodPut, "/limits/{name}", users.Admin, "Changes a zone or one key of it, or resets the count.", setLimit),
+	}
+}
+
+// zoneOverrides gathers the orders of each key, which are next to each other. A later one for the same setting wins.
+func zoneOverrides(z *stats.Zone, active []overrides.Override) (all []registry.Override) {
+	for _, setting := range active {
+		if key := zoneKey(z, setting.Key); len(all) == 0 || all[len(all)-1].Key != key {
+			all = append(all, registry.Override{Key: key})
+		}
+		o, value := &all[len(all)-1], setting.Value
+		if value == overrides.Auto {
+			value = ""
+		}
+		switch setting.Setting {
+		case "rate":
+			o.Rate = value
+		case "capacity":
+			o.Capacity = value
+		case "max":
+			o.Max = value
+		}
+	}
+	return all
+}
+
+func (n *node) listLimits(zones ...*stats.Zone) api.Limits {
+	list, ofZones := api.Limits{Limits: []api.Limit{}}, byName(n.overrides.Overrides(limitKind))
+	for _, z := range zones {
+		item := api.Limit{Name: z.Name, ZoneSettings: z.Settings(), ZoneCounts: z.Counts(), RefusedShare: z.RefusedShare()}
+		for _, o := range ofZones[z.Name] {
+			item.Overrides = append(item.Overrides, api.Override{Key: showKey(z, o.Key), Setting: o.Setting, OverrideValue: *showOverride(o)})
+		}
+		for _, limited := range z.MostLimited(keysShown) {
+			item.MostLimited = append(item.MostLimited, api.LimitedKey{Key: showKey(z, formatKey(z, limited.Key)), Refused: limited.Refused})
+		}
+		list.Limits = append(list.Limits, item)
+	}
+	return list
+}
+
+func setLimit(c *call, in api.SetLimit) (list api.Limits, err error) {
+	z := c.stats.Zone(c.name)
+	if z == nil {
+		return list, unknown("zone", c.name)
+	}
+	subject := overrides.Subject{Kind: limitKind, Name: z.Name}
+	if subject.Key, err = parseKey(z, string(in.Key)); err != nil {
+		return list, err
+	}
+	active, err := limitOverrides(c, z, subject, in)
+	if err != nil {
+		return list, err
+	}
+	var caveats api.Caveats
+	if active != nil {
+		if caveats, err = c.apply(active...); err != nil {
+			return list, err
+		}
+	}
+	if in.Reset {
+		if err := z.Reset(c.Context(), zoneKey(z, subject.Key)); err != nil {
+			return list, refuse(http.StatusServiceUnavailable, "the count was not reset: %v", err)
+		}
+		if shared := c.record(subject, resetAction, in.Reason); caveats.Warnings == nil {
+			caveats = shared
+		}
+	}
+	list = c.listLimits(z)
+	list.Caveats = caveats
+	return list, nil
+}
+
+// limitOverrides checks the request together with what already holds for its key.
+func limitOverrides(c *call, z *stats.Zone, subject overrides.Subject, in api.SetLimit) (active []overrides.Override, err error) {
+	values := map[string]api.Scalar{"rate": in.Rate, "capacity": in.Capacity, "max": in.Max}
+	current := slices.DeleteFunc(c.overrides.Overrides(limitKind), func(o overrides.Override) bool { return o.Name != z.Name || o.Key != subject.Key })
+	withdrawsOnly := true
+	for _, subject.Setting = range names(values) {
+		if value := string(values[subject.Setting]); value != "" {
+			o, err := c.newOverride(subject, value, in.Terms)
+			if err != nil {
+				return nil, err
+			}
+			active, withdrawsOnly = append(active, o), withdrawsOnly && value == overrides.Auto
+		}
+	}
+	switch {
+	case active == nil && !in.Reset:
+		return nil, refuse(http.StatusBadRequest, `nothing to change; expected any of "rate", "capacity", "max" and "reset"`)
+	case active == nil && in.For != "":
+		return nil, refuse(http.StatusBadRequest, `"for" does not go with a reset alone`)
+	case !withdrawsOnly:
+		if err := z.Check(zoneOverrides(z, append(current, active...))[0]); err != nil {
+			return nil, refuse(http.StatusBadRequest, "zone %q: %.300v", z.Name, err)
+		}
+	}
+	return active, checkReason(in.Reason)
+}

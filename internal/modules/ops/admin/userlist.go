@@ -1,0 +1,63 @@
+package admin
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"sync"
+
+	"github.com/edge/edge/internal/ops/users"
+	"github.com/edge/edge/plugin"
+)
+
+// userList follows its file, so that adding or removing a user needs no reload.
+type userList struct {
+	path string
+
+	mu    sync.Mutex
+	read  fs.FileInfo // the file as it was when last tried
+	users map[string]users.User
+}
+
+func loadUsers(s *plugin.Statement, path string) (*userList, error) {
+	l := &userList{path: path}
+	l.read, _ = os.Stat(path)
+	content, err := s.Config().ReadSecret(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if l.users, err = users.Parse(path, content); err == nil && len(l.users) == 0 {
+		const advice = `nobody can log in until there is a user; make one with "edge ctl passwd %s NAME --role admin"`
+		s.Config().Advisef(s.Position, advice, path)
+		s.Config().OnStart(func() error {
+			s.Config().Logf(plugin.Warn, advice, path)
+			return nil
+		})
+	}
+	return l, err
+}
+
+// current keeps the users that it has if the file has become unreadable or wrong, since nothing may lock the operator out.
+func (l *userList) current(r plugin.Request) map[string]users.User {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now, err := os.Stat(l.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		l.read, l.users = nil, nil
+	}
+	if err != nil || l.read != nil && os.SameFile(now, l.read) && now.ModTime().Equal(l.read.ModTime()) && now.Size() == l.read.Size() {
+		return l.users
+	}
+	l.read = now
+	var found map[string]users.User
+	content, err := os.ReadFile(l.path)
+	if err == nil {
+		found, err = users.Parse(l.path, content)
+	}
+	if err != nil {
+		r.Logf(plugin.Error, "the users stay as they were, until the file is mended or the configuration reloaded: %v", err)
+	} else {
+		l.users = found
+	}
+	return l.users
+}

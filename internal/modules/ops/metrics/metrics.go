@@ -1,0 +1,71 @@
+// Package metrics answers Prometheus. Every label is a name from the configuration, or one of a fixed few.
+package metrics
+
+import (
+	"net/http"
+
+	process "github.com/VictoriaMetrics/metrics"
+
+	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/ops/stats"
+	"github.com/edge/edge/plugin"
+)
+
+// Module is the metrics directive, and the counting of requests for it and for admin.
+var Module = plugin.Module{
+	Name:       "metrics",
+	Directives: []plugin.Declaration{directive},
+	Build:      build,
+}
+
+// sections is the kinds of thing that are measured. Each is called in Build, and returns what writes its families.
+var sections = []func(plugin.Config) func(*page){
+	trafficSection,
+	switchSection,
+	limitSection,
+	upstreamSection,
+	cacheSection,
+	queueSection,
+	roomSection,
+	storeSection,
+	selfSection,
+}
+
+var directive = &plugin.Directive[bool]{
+	Spec: plugin.Spec{
+		Name: "metrics", In: plugin.Location, Args: plugin.Exactly(0), Inherit: plugin.NotInherited,
+		Help: "Answers in Prometheus's text format, with no login. The location inherits no limit, degrade or fallback.",
+	},
+	Parse: func(s *plugin.Statement) (bool, error) {
+		modapi.Exempt(s.Block)
+		stats.TrafficOf(s.Config())
+		return true, nil
+	},
+}
+
+func build(b plugin.Block, chain plugin.Chain) error {
+	stats.Count(b, chain)
+	_, s := directive.Find(b)
+	if s == nil {
+		return nil
+	}
+	var writers []func(*page)
+	for _, section := range sections {
+		writers = append(writers, section(b.Config()))
+	}
+	chain.Serve(s, func(r plugin.Request) plugin.Outcome {
+		if r.Method() != http.MethodGet && r.Method() != http.MethodHead {
+			return plugin.Status(http.StatusMethodNotAllowed)
+		}
+		p := &page{request: r}
+		for _, write := range writers {
+			write(p)
+		}
+		process.WriteProcessMetrics(p)
+		process.WriteFDMetrics(p)
+		r.Response().Header.Set("Content-Type", []byte("text/plain; version=0.0.4; charset=utf-8"))
+		r.Response().Header.Set("Cache-Control", []byte("no-store"))
+		return r.Send(p.Bytes())
+	})
+	return nil
+}

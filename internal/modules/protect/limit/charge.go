@@ -1,0 +1,145 @@
+package limit
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/limits/zones"
+	"github.com/edge/edge/plugin"
+)
+
+type limits []*limit
+
+// purpose is what a charge pays for.
+type purpose byte
+
+const (
+	forLocation purpose = iota // to a location, which may be the page for a refusal
+	forOrder                   // that is placed away from its location, and is excused nothing
+	forCall                    // to an upstream
+)
+
+func (all limits) handle(r plugin.Request) plugin.Outcome { return all.chargeRequest(r, forLocation) }
+
+func (all limits) chargeRequest(r plugin.Request, why purpose) plugin.Outcome {
+	ledger := zones.LedgerOf(r)
+	by, o := all.charge(r, ledger, why)
+	if by != nil {
+		ledger.Refuse(by.Zone)
+	}
+	return o
+}
+
+// guard charges one try on an upstream.
+func (all limits) guard(r plugin.Request) (func(plugin.CallResult), plugin.Outcome) {
+	ledger := zones.LedgerOf(r)
+	mark := ledger.Mark()
+	by, o := all.charge(r, ledger, forCall)
+	if by == nil {
+		return ledger.ForCall(mark), o
+	}
+	// If it is a retry that is refused, the request has been sent, and its other charges stand.
+	if ledger.Undo(mark); !ledger.Called() {
+		ledger.Refuse(by.Zone)
+	}
+	return nil, o
+}
+
+// charge returns the limit that has stopped the request, if any. The waits of buckets run side by side.
+func (all limits) charge(r plugin.Request, ledger *zones.Ledger, why purpose) (*limit, plugin.Outcome) {
+	mark := ledger.Mark()
+	for _, l := range all {
+		if why == forLocation && ledger.Exempts(&l.Rule) || why != forCall && r.IsSubrequest() && l.At.Inherited(r.Block()) {
+			continue
+		}
+		// A place is not taken to stand in an earlier line with, nor a later turn while one is waited for.
+		isPermit := l.zone.Algorithm == bucket.Concurrent
+		if isPermit {
+			if by, o := all.await(r, ledger, mark); by != nil {
+				return by, o
+			}
+		}
+		paidBefore := mark
+		if why == forCall {
+			paidBefore = 0
+		}
+		if o := l.charge(r, ledger, paidBefore); !o.IsNext() {
+			return l, o
+		}
+		if isPermit {
+			if by, o := all.await(r, ledger, mark); by != nil {
+				return by, o
+			}
+		}
+	}
+	return all.await(r, ledger, mark)
+}
+
+func (all limits) await(r plugin.Request, ledger *zones.Ledger, mark zones.Mark) (*limit, plugin.Outcome) {
+	rule, gone := ledger.Await(mark)
+	if rule == nil {
+		return nil, plugin.Next()
+	}
+	l := all[slices.IndexFunc(all, func(l *limit) bool { return &l.Rule == rule })]
+	if gone {
+		return l, plugin.Status(plugin.StatusClientGone)
+	}
+	return l, l.refuse(r, &bucket.Decision{Wait: time.Second})
+}
+
+// charge takes what the request has not paid before a mark.
+func (l *limit) charge(r plugin.Request, ledger *zones.Ledger, paidBefore zones.Mark) plugin.Outcome {
+	o := zones.Demand{Cost: l.costOf(r), DryRun: l.dryRun}
+	counted, fit := l.zone.demand(r, &o)
+	if !counted {
+		return plugin.Next()
+	}
+	if o.Cost == 0 {
+		if r.Logf(plugin.Info, "the cost for zone %q is not a positive whole number", l.zone.Name); l.dryRun {
+			return plugin.Next()
+		}
+		return plugin.Status(http.StatusBadRequest)
+	}
+	if o.Cost -= ledger.Prepaid(paidBefore, l.Zone, &o); o.Cost <= 0 {
+		return plugin.Next()
+	}
+	var g bucket.Decision
+	if fit {
+		g = ledger.Take(&l.Rule, &o)
+	} else {
+		ledger.Refused(l.Zone, &o)
+	}
+	switch {
+	case l.dryRun && (!g.OK || g.Wait > 0):
+		l.Zone.Log(r, plugin.Error, &g, true)
+	case l.dryRun:
+	case g.OK:
+		noteForHeaders(r, &o, &g)
+	default:
+		noteForHeaders(r, &o, &g)
+		return l.refuse(r, &g)
+	}
+	return plugin.Next()
+}
+
+func (l *limit) refuse(r plugin.Request, g *bucket.Decision) plugin.Outcome {
+	l.Zone.Log(r, plugin.Warn, g, false)
+	return plugin.Outcome{Status: l.status, Reason: plugin.ReasonLimit, Rule: l.zone.Name, RetryAfter: g.Wait}
+}
+
+// costOf returns 0 for a cost that is not a positive whole number.
+func (l *limit) costOf(r plugin.Request) int64 {
+	text := l.cost.Eval(r)
+	if len(text) == 0 {
+		return 1
+	}
+	cost, err := strconv.ParseUint(string(text), 10, 63)
+	if err != nil && !errors.Is(err, strconv.ErrRange) {
+		return 0
+	}
+	return int64(cost)
+}

@@ -1,0 +1,153 @@
+// Package limit is edge's own limits: limit_zone and limit.
+package limit
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/limits/zones"
+	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/plugin"
+)
+
+// Module is limit_zone, limit and limit_headers.
+var Module = plugin.Module{
+	Name:       "limit",
+	Directives: []plugin.Declaration{limitZone, limitDirective, limitHeaders},
+	Variables: []plugin.Variable{{
+		Name: "edge_limit_zone", Help: "The zone that last refused the request, or would have in a dry run.",
+		Get: func(r plugin.Request) []byte {
+			if zone, _ := zones.LastRefusal(r); zone != "" {
+				return append(r.Alloc(len(zone)), zone...)
+			}
+			return nil
+		},
+	}, {
+		Name: "edge_limit_key", Help: "The key that it refused. That of $binary_remote_addr is written as an address.",
+		Get: func(r plugin.Request) []byte {
+			_, key := zones.LastRefusal(r)
+			return key
+		},
+	}},
+	Build: build,
+}
+
+func build(b plugin.Block, chain plugin.Chain) error {
+	if limitHeaders.Get(b) {
+		chain.Use(plugin.Limit, wantHeaders)
+	}
+	// "off" clears the outer levels, and leaves the limits of its own block wherever they stand.
+	cleared := 0
+	uses := b.Uses(&limitDirective.Spec)
+	for _, s := range uses {
+		if s.Value.(*limit) == nil {
+			cleared = modapi.Depth(s.Block)
+		}
+	}
+	var early, totals limits
+	for _, s := range uses {
+		l, list := s.Value.(*limit), &early
+		if l == nil || modapi.Depth(s.Block) < cleared || modapi.IsExemptFrom(b, s) {
+			continue
+		}
+		if l.zone.Algorithm == bucket.Totalled {
+			list = &totals
+		}
+		if s.Block == b && slices.ContainsFunc(*list, l.repeats) {
+			b.Config().Advisef(s.Position, "zone %q is charged twice here, because limits add up across levels", l.zone.Name)
+		}
+		*list = append(*list, l)
+	}
+	if early != nil {
+		chain.Use(plugin.Limit, early.handle)
+	}
+	if totals != nil {
+		chain.Use(plugin.Prepare, totals.handle)
+		chain.Rescue((&toll{totals}).follow)
+	}
+	// A request that was charged elsewhere, or by a script, may come here, and may end without a response.
+	for _, z := range knownZones.All(b.Config()) {
+		if z.Algorithm == bucket.Totalled {
+			chain.Use(plugin.Prepare, takeOver(z.Zone))
+			chain.Use(plugin.Log, zones.SettleTotals)
+			break
+		}
+	}
+	return nil
+}
+
+// limit is one use of a zone; nil is "off".
+type limit struct {
+	zones.Rule
+	zone   *zone
+	cost   plugin.Template
+	status int
+	dryRun bool
+}
+
+var limitDirective = &plugin.Directive[*limit]{
+	Spec: plugin.Spec{
+		Name: "limit", In: plugin.AnyLevel | plugin.Upstream, Args: plugin.Between(1, 5), Repeat: true, Inherit: plugin.Cumulative, Guards: true,
+		Syntax: "ZONE [cost=N] [wait=TIME] [status=CODE] [dry_run] | off",
+		Help:   "Charges a zone. Limits add up across levels, and off clears the outer ones. In an upstream, it counts every call.",
+	},
+	Parse: func(s *plugin.Statement) (*limit, error) {
+		inUpstream := s.Block.Context() == plugin.Upstream
+		if s.Args[0] == "off" && inUpstream {
+			return nil, errors.New("an upstream inherits no limit to turn off")
+		} else if s.Args[0] == "off" {
+			return nil, plugin.Params{}.Parse(s.Args[1:])
+		}
+		l := &limit{Rule: zones.Rule{At: s, MaxWait: -1}, status: http.StatusTooManyRequests}
+		err := plugin.Params{
+			"cost=":   plugin.Into(&l.cost, s.Template),
+			"wait=":   plugin.Into(&l.MaxWait, plugin.ParseDuration),
+			"status=": plugin.Into(&l.status, plugin.NumberIn(400, 599)),
+			"dry_run": plugin.Present(&l.dryRun),
+		}.Parse(s.Args[1:])
+		if err != nil {
+			return nil, err
+		}
+		if l.cost.Constant() && l.costOf(nil) == 0 {
+			return nil, errors.New("cost= must be a positive whole number")
+		}
+		knownZones.Bind(s, s.Args[0], &l.zone)
+		s.Config().AfterParse(func() error { return s.Place(l.bind()) })
+		if inUpstream {
+			guardUpstream(s.Block, l)
+		}
+		return l, nil
+	},
+}
+
+func (l *limit) repeats(outer *limit) bool {
+	return outer.zone == l.zone && outer.At.Block != l.At.Block
+}
+
+func (l *limit) bind() error {
+	z := l.zone
+	switch {
+	case z == nil:
+		return nil
+	case l.MaxWait >= 0 && !z.Algorithm.HasRate() && z.Algorithm != bucket.Concurrent:
+		return fmt.Errorf("wait= is for token, leaky and concurrent zones, and %q is %s", z.Name, z.Algorithm)
+	case l.cost != nil && z.Distinct != nil:
+		return fmt.Errorf("zone %q counts distinct values, which have no cost=", z.Name)
+	}
+	l.Zone, l.Queues = z.Zone, l.MaxWait > 0 || z.Algorithm == bucket.Leaky
+	return nil
+}
+
+type upstreamKey struct{ block plugin.Block }
+
+func guardUpstream(b plugin.Block, l *limit) {
+	all := b.Config().Shared(upstreamKey{b}, func() any {
+		all := new(limits)
+		plugin.GuardCalls(b, func(r plugin.Request) (func(plugin.CallResult), plugin.Outcome) { return all.guard(r) })
+		return all
+	}).(*limits)
+	*all = append(*all, l)
+}

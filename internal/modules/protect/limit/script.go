@@ -1,0 +1,41 @@
+package limit
+
+import (
+	"time"
+
+	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/limits/zones"
+	"github.com/edge/edge/plugin"
+)
+
+// byName is a zone as a [plugin.Limiter].
+type byName struct {
+	*zone
+	rule zones.Rule
+}
+
+func scripted(z *zone) *byName {
+	return &byName{z, zones.Rule{Zone: z.Zone, MaxWait: -1, Queues: z.Algorithm == bucket.Leaky}}
+}
+
+func (b *byName) Waits() bool { return b.Durable() || b.rule.Queues }
+
+func (b *byName) Charge(r plugin.Request, key []byte, cost int64) (time.Duration, bool) {
+	o, ledger := zones.Demand{Key: key, Cost: cost}, zones.LedgerOf(r)
+	if counted, fit := b.demand(r, &o); !counted || !fit {
+		return 0, !counted
+	}
+	if ledger.Reuse(b.Zone, &o) {
+		return 0, true
+	}
+	mark := ledger.Mark()
+	g := ledger.Take(&b.rule, &o)
+	if noteForHeaders(r, &o, &g); !g.OK {
+		return g.Wait, false
+	}
+	failed, _ := ledger.Await(mark)
+	if failed != nil {
+		ledger.Undo(mark)
+	}
+	return 0, failed == nil
+}

@@ -1,0 +1,135 @@
+package limit
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/limits/zones"
+	"github.com/edge/edge/plugin"
+)
+
+// zone is one limit_zone.
+type zone struct {
+	*zones.Zone
+	max         int64           // or capacity
+	variableMax plugin.Template // in its place
+}
+
+var knownZones = &plugin.Names[*zone]{Kind: "limit zone"}
+
+// algorithmParams holds the parameters that each algorithm needs, and those that it may have.
+var algorithmParams = map[bucket.Algorithm]struct{ needed, optional []string }{
+	bucket.Token:      {[]string{"rate=", "capacity="}, nil},
+	bucket.Leaky:      {[]string{"rate=", "capacity="}, nil},
+	bucket.Fixed:      {[]string{"max=", "window="}, []string{"distinct="}},
+	bucket.Sliding:    {[]string{"max=", "window="}, []string{"distinct="}},
+	bucket.Totalled:   {[]string{"max="}, []string{"idle=", "distinct="}},
+	bucket.Concurrent: {[]string{"max="}, nil},
+}
+
+var limitZone = &plugin.Directive[*zone]{
+	Spec: plugin.Spec{
+		Name: "limit_zone", In: plugin.HTTP, Args: plugin.AtLeast(2), Repeat: true,
+		Syntax: "NAME:SIZE [key=VALUE] ALGORITHM… [store=NAME]",
+		Help: "Declares a count for each value of key, or one for all: token or leaky rate=RATE capacity=N, " +
+			"fixed or sliding max=N window=TIME [distinct=VALUE], total max=N [idle=TIME] [distinct=VALUE], or concurrent max=N.",
+	},
+	Parse: func(s *plugin.Statement) (z *zone, err error) {
+		z = &zone{}
+		spec, err := z.parse(s)
+		if err != nil {
+			return nil, err
+		}
+		if z.Zone, err = zones.Define(s, spec); err != nil {
+			return nil, err
+		}
+		return z, errors.Join(knownZones.Define(s.Config(), z.Name, z), plugin.Limiters.Define(s.Config(), z.Name, scripted(z)))
+	},
+}
+
+func (z *zone) parse(s *plugin.Statement) (spec zones.Spec, err error) {
+	if spec.Zone, err = plugin.ParseZone(s.Args[0]); err != nil {
+		return spec, err
+	}
+	args, raw := s.Args[1:], &spec.Raw
+	isAlgorithm := func(arg string) bool { return algorithmParams[bucket.Algorithm(arg)].needed != nil }
+	at := slices.IndexFunc(args, isAlgorithm)
+	if at < 0 || slices.ContainsFunc(args[at+1:], isAlgorithm) {
+		return spec, errors.New("it needs one algorithm: token, leaky, fixed, sliding, total or concurrent")
+	}
+	spec.Algorithm, raw.Algorithm = bucket.Algorithm(args[at]), args[at]
+	value := func(text string) (plugin.Template, error) {
+		if text == "" {
+			return nil, errors.New("it is empty")
+		}
+		return s.Template(text)
+	}
+	parseMax := func(text string) (n int64, err error) {
+		if strings.Contains(text, "$") && !spec.Algorithm.HasRate() {
+			z.variableMax, err = s.Template(text)
+			return 0, err
+		}
+		return zones.ParseMax(spec.Algorithm, text)
+	}
+	known := plugin.Params{
+		"key=":      zones.KeepRaw(&spec.Key, &raw.Key, value),
+		"store=":    plugin.Into(&raw.Store, zones.ParseStore),
+		"rate=":     zones.KeepRaw(&spec.Rate, &raw.Rate, zones.ParseRate),
+		"capacity=": zones.KeepRaw(&z.max, &raw.Capacity, parseMax),
+		"max=":      zones.KeepRaw(&z.max, &raw.Max, parseMax),
+		"window=":   zones.KeepRaw(&spec.Window, &raw.Window, parseLength),
+		"idle=":     plugin.Into(&spec.Window, parseLength),
+		"distinct=": plugin.Into(&spec.Distinct, value),
+	}
+	allowed, params := algorithmParams[spec.Algorithm], plugin.Params{}
+	for _, name := range slices.Concat(allowed.needed, allowed.optional, []string{"key=", "store="}) {
+		params[name] = known[name]
+	}
+	err = params.Parse(slices.Concat(args[:at], args[at+1:]))
+	for _, name := range allowed.needed {
+		if !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, name) }) {
+			err = cmp.Or(err, fmt.Errorf("%s needs %s", spec.Algorithm, strings.Join(allowed.needed, " and ")))
+		}
+	}
+	if err == nil && spec.Algorithm.HasRate() {
+		err = spec.Rate.CheckCapacity(z.max)
+	}
+	return spec, err
+}
+
+func parseLength(text string) (time.Duration, error) {
+	length, err := plugin.ParseDuration(text)
+	if err == nil && (length < time.Millisecond || length > 10*365*24*time.Hour) {
+		err = errors.New("it must be between 1ms and 10y")
+	}
+	return length, err
+}
+
+// demand fills in what the zone itself reads of r. It reports whether the request
+// is counted, and if so, whether it is fit to be: one that is not is refused.
+func (z *zone) demand(r plugin.Request, o *zones.Demand) (counted, fit bool) {
+	if o.Key == nil {
+		o.Key = z.Key.Eval(r)
+	}
+	if len(o.Key) == 0 {
+		if o.Key = nil; z.Key != nil {
+			return z.Algorithm == bucket.Totalled, false
+		}
+	}
+	if o.Max = z.max; z.variableMax != nil {
+		var err error
+		if o.Max, err = zones.ParseMax(z.Algorithm, string(z.variableMax.Eval(r))); err != nil {
+			r.Logf(plugin.Warn, "the max of zone %q is taken as 0: %v", z.Name, err)
+		}
+	}
+	if z.Distinct != nil {
+		o.Value, o.Cost = z.Distinct.Eval(r), 1
+		return true, len(o.Value) > 0
+	}
+	return true, true
+}

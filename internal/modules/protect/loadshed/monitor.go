@@ -1,0 +1,120 @@
+package loadshed
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"runtime/debug"
+	"sync/atomic"
+	"time"
+
+	"github.com/edge/edge/internal/guard"
+	"github.com/edge/edge/internal/guard/usage"
+	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/plugin"
+)
+
+// gauges is the state of the process, which outlives reloads.
+type gauges struct {
+	memory, files      share
+	inProgress, paused atomic.Int64
+	reported           atomic.Int64 // when shedding was last logged, in seconds since 1970
+}
+
+type share struct{ bits atomic.Uint64 }
+
+func (s *share) load() float64       { return math.Float64frombits(s.bits.Load()) }
+func (s *share) store(value float64) { s.bits.Store(math.Float64bits(value)) }
+
+// monitor measures what the directives of one configuration limit, and nothing else.
+type monitor struct {
+	*gauges
+	config                      plugin.Config
+	throttles                   map[float64]*guard.CPUThrottle // by their limit
+	leastMemory                 float64                        // of the limits; 0 if there is none
+	countsFiles, countsRequests bool
+
+	demand              usage.Demand
+	ticked              time.Time
+	countAt, scavengeAt time.Time
+}
+
+type monitorKey struct{}
+
+func monitorOf(c plugin.Config) *monitor {
+	return c.Shared(monitorKey{}, func() any { return &monitor{config: c} }).(*monitor)
+}
+
+func keep[T any](c plugin.Config, name string) *T {
+	return plugin.Keep(c, "limit_resource "+name, func(old *T) *T { return cmp.Or(old, new(T)) })
+}
+
+func (m *monitor) watch(l *limits) {
+	if m.gauges == nil {
+		m.gauges, m.throttles = keep[gauges](m.config, "gauges"), map[float64]*guard.CPUThrottle{}
+		modapi.Repeat(m.config, guard.ThrottleTick, m.tick)
+	}
+	if l.cpu > 0 && m.throttles[l.cpu] == nil {
+		m.throttles[l.cpu] = keep[guard.CPUThrottle](m.config, fmt.Sprint("cpu ", l.cpu))
+	}
+	l.throttle = m.throttles[l.cpu]
+	if l.memory > 0 {
+		m.leastMemory = min(cmp.Or(m.leastMemory, 1), l.memory)
+	}
+	m.countsFiles = m.countsFiles || l.files > 0
+	m.countsRequests = m.countsRequests || l.requests > 0
+}
+
+const (
+	// mostBusy is where edge counts as at its limit, however little of the processor its neighbours leave it.
+	mostBusy = 0.9
+	// filePeriod, for each open file, is the time between counts. So counting takes about 2% of a core at most.
+	filePeriod     = 20 * time.Microsecond
+	scavengePeriod = 5 * time.Second
+	reportPeriod   = 10 // seconds
+)
+
+func (m *monitor) tick(_ context.Context, now time.Time) {
+	if len(m.throttles) > 0 && now.After(m.ticked) {
+		m.adjustThrottle(now)
+	}
+	if m.countsFiles && !now.Before(m.countAt) {
+		used, open := usage.Files()
+		m.files.store(used)
+		m.countAt = now.Add(time.Duration(open) * filePeriod)
+	}
+	if m.leastMemory > 0 {
+		m.checkMemory(now)
+	}
+}
+
+func (m *monitor) adjustThrottle(now time.Time) {
+	demand := usage.DemandAt(now)
+	if !m.ticked.IsZero() {
+		used, busy := demand.Since(m.demand.CPU), demand.BusySince(m.demand)
+		for limit, throttle := range m.throttles {
+			throttle.Adjust(max(used/limit, busy/max(limit, mostBusy)), now.Sub(m.ticked))
+		}
+	}
+	m.demand, m.ticked = demand, now
+}
+
+// checkMemory does not shed for garbage. Go lets that grow to the size of what is live,
+// and an edge that refuses everything would allocate too little ever to collect it.
+func (m *monitor) checkMemory(now time.Time) {
+	used := usage.Memory()
+	if guard.ShedShare(guard.PriorityCrawler, used/m.leastMemory) > 0 && !now.Before(m.scavengeAt) {
+		debug.FreeOSMemory()
+		used, m.scavengeAt = usage.Memory(), now.Add(scavengePeriod)
+	}
+	m.memory.store(used)
+}
+
+// report tells the operator of shedding, but seldom: logging each refusal would add to the load.
+func (m *monitor) report(resource string) {
+	now, last := m.config.Clock().Now().Unix(), m.reported.Load()
+	if now-last >= reportPeriod && m.reported.CompareAndSwap(last, now) {
+		m.config.Logf(plugin.Error, "limit_resource is shedding load, to keep to its limit on %s", resource)
+	}
+}

@@ -1,0 +1,131 @@
+// Package queue stores requests and answers with a ticket, and gives the ticket's holder the upstream's answer later.
+package queue
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/plugin"
+)
+
+// Module is queue_zone, enqueue and queue_result. It comes after the limits and the fallback.
+var Module = plugin.Module{
+	Name:       "queues",
+	Directives: []plugin.Declaration{queueZone, enqueue, queueResult},
+	Build:      build,
+}
+
+// Keys comes before the limits, so that a repeat gets its ticket even when the stock is gone.
+var Keys = plugin.Module{
+	Name: "idempotency keys",
+	Build: func(b plugin.Block, chain plugin.Chain) error {
+		if len(zoneNames.All(b.Config())) > 0 {
+			chain.Use(plugin.Prepare, repeatCheckOf(b).identify)
+		}
+		return nil
+	},
+}
+
+// entry is one enqueue.
+type entry struct {
+	zone   *zone
+	result string
+}
+
+// serverScoped is something that has a name in one server.
+type serverScoped struct {
+	server plugin.Block
+	name   string
+}
+
+func inServerOf(b plugin.Block, name string) serverScoped {
+	for b.Context() != plugin.Server {
+		b = b.Parent()
+	}
+	return serverScoped{b, name}
+}
+
+// directory is how the locations of a configuration find each other.
+type directory struct {
+	entries map[serverScoped]*entry // by the named location that they stand in
+	results map[serverScoped]string // the path of queue_result, by zone
+}
+
+func directoryOf(c plugin.Config) *directory {
+	return c.Shared(serverScoped{}, func() any { return &directory{map[serverScoped]*entry{}, map[serverScoped]string{}} }).(*directory)
+}
+
+var enqueue = &plugin.Directive[*entry]{
+	Spec: plugin.Spec{
+		Name: "enqueue", In: plugin.Location | plugin.LocationIf | plugin.LimitExcept, Args: plugin.AtLeast(1), Inherit: plugin.NotInherited,
+		Syntax: "ZONE [result=URL]",
+		Help:   "Stores the request, and answers 202 with a ticket. Its result is at the server's queue_result, or at that URL.",
+	},
+	Parse: func(s *plugin.Statement) (*entry, error) {
+		e := new(entry)
+		zoneNames.Bind(s, s.Args[0], &e.zone)
+		s.Config().AfterParse(func() error {
+			if name, match := s.Block.Location(); match == plugin.MatchName {
+				directoryOf(s.Config()).entries[inServerOf(s.Block, name)] = e
+			}
+			return nil
+		})
+		return e, plugin.Params{"result=": plugin.Into(&e.result, parseResultURL)}.Parse(s.Args[1:])
+	},
+}
+
+func parseResultURL(text string) (string, error) {
+	if strings.ContainsAny(text, "?#$ ") || !strings.HasPrefix(text, "/") && !strings.Contains(text, "://") {
+		return "", fmt.Errorf("invalid URL %q, expected a path or an absolute URL, without a query or variables", text)
+	}
+	return text, nil
+}
+
+var queueResult = &plugin.Directive[*entry]{
+	Spec: plugin.Spec{
+		Name: "queue_result", In: plugin.Location, Args: plugin.Exactly(1), Inherit: plugin.NotInherited, Syntax: "ZONE",
+		Help: "Answers ?ticket=T with 202 and its position, or with the upstream's answer; &wait=20s waits for that.",
+	},
+	Parse: func(s *plugin.Statement) (*entry, error) {
+		e, results, at := new(entry), directoryOf(s.Config()).results, inServerOf(s.Block, s.Args[0])
+		zoneNames.Bind(s, s.Args[0], &e.zone)
+		modapi.Exempt(s.Block)
+		s.Config().AfterParse(func() error {
+			if path, match := s.Block.Location(); results[at] == "" && (match == plugin.MatchExact || match == plugin.MatchPrefix) {
+				results[at] = path
+			}
+			return nil
+		})
+		return e, nil
+	},
+}
+
+func build(b plugin.Block, chain plugin.Chain) error {
+	zones := zoneNames.All(b.Config())
+	if len(zones) == 0 {
+		return nil
+	}
+	// A script can enqueue from any block.
+	for _, z := range zones {
+		if err := z.addSite(b); err != nil {
+			return z.at.Place(err)
+		}
+	}
+	chain.Use(plugin.Prepare, enqueueDiverted)
+	if e, s := queueResult.Find(b); s != nil {
+		chain.Serve(s, e.zone.serveResult)
+	}
+	if e, s := enqueue.Find(b); s != nil {
+		repeatCheckOf(b).zone = e.zone
+		chain.Serve(s, e.zone.Enqueue)
+		return nil
+	}
+	for _, name := range modapi.FallbackPolicyOf(b).Named {
+		if e := directoryOf(b.Config()).entries[inServerOf(b, name)]; e != nil && !modapi.IsExempt(b) {
+			repeatCheckOf(b).zone = e.zone
+			break
+		}
+	}
+	return nil
+}

@@ -1,0 +1,162 @@
+package queue
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/edge/edge/internal/limits/zones"
+	"github.com/edge/edge/internal/modapi/registry"
+	"github.com/edge/edge/internal/queue"
+	"github.com/edge/edge/internal/storage/redis"
+	"github.com/edge/edge/internal/storage/statedb"
+	"github.com/edge/edge/internal/upstream"
+	"github.com/edge/edge/plugin"
+)
+
+var zoneNames = &plugin.Names[*zone]{Kind: "queue zone"}
+
+// zone is one queue_zone.
+type zone struct {
+	queue.Zone
+	at                *plugin.Statement
+	key, size, client plugin.Template
+	keyText           string
+	maxDepth          int
+	group             *upstream.Group
+	secure            bool
+	shared            *redis.Store // nil for the embedded store
+	bodies            *semaphore.Weighted
+
+	sites     map[plugin.Block]*site
+	sitesByID map[string]*site
+	firstSite *site
+}
+
+var queueZone = &plugin.Directive[*zone]{
+	Spec: plugin.Spec{
+		Name: "queue_zone", In: plugin.HTTP, Args: plugin.AtLeast(1), Repeat: true,
+		Syntax: "NAME upstream=[https://]UPSTREAM [key=$var] [size=N] [max=10000000] [client=$var] [parallel=1] [tries=10] [keep=1h] [store=NAME]",
+		Help:   "Declares a durable queue, with a line of at most size requests for each key, and max in all.",
+	},
+	Parse: parseZone,
+}
+
+func parseZone(s *plugin.Statement) (*zone, error) {
+	c := s.Config()
+	z := &zone{
+		Zone: queue.Zone{Config: c, Name: s.Args[0], Parallel: 1, Tries: 10, Keep: time.Hour},
+		at:   s, bodies: semaphore.NewWeighted(bodyMemory), maxDepth: 10_000_000, sites: map[plugin.Block]*site{}, sitesByID: map[string]*site{},
+	}
+	var target string
+	err := plugin.Params{
+		"upstream=": plugin.Into(&target, plugin.ParseText),
+		"key=": func(text string) (err error) {
+			z.keyText = text
+			z.key, err = s.Template(text)
+			return err
+		},
+		"size=":     plugin.Into(&z.size, s.Template),
+		"max=":      plugin.Into(&z.maxDepth, plugin.NumberIn(1, 1_000_000_000)),
+		"client=":   plugin.Into(&z.client, s.Template),
+		"parallel=": plugin.Into(&z.Parallel, plugin.NumberIn(1, 1024)),
+		"tries=":    plugin.Into(&z.Tries, plugin.NumberIn(1, 1_000_000)),
+		"keep=":     plugin.Into(&z.Keep, plugin.ParseDuration),
+		"store=": func(name string) error {
+			redis.Stores.Bind(s, name, &z.shared)
+			return nil
+		},
+	}.Parse(s.Args[1:])
+	switch {
+	case z.Name == "" || strings.Contains(z.Name, "="):
+		return nil, errors.New("its name must come first")
+	case err != nil:
+		return nil, err
+	case target == "":
+		return nil, errors.New("it needs upstream=, the name of an upstream block")
+	case z.Keep <= 0:
+		return nil, errors.New("keep= must be more than 0")
+	case z.client != nil && z.client.Constant():
+		return nil, errors.New("client= needs a variable that tells clients apart, such as $cookie_session")
+	case z.size != nil && z.size.Constant():
+		if _, err := plugin.ParseNumber(string(z.size.Eval(nil))); err != nil {
+			return nil, fmt.Errorf("size=: %w", err)
+		}
+	}
+	target, z.secure = strings.CutPrefix(strings.ToLower(target), "https://")
+	upstream.Groups.Bind(s, strings.TrimPrefix(target, "http://"), &z.group)
+	c.AfterParse(z.open) // after the names are bound
+	return z, cmp.Or(zoneNames.Define(c, z.Name, z), queue.Enqueuers.Define(c, z.Name, z), registry.Queues.Define(c, z.Name, z))
+}
+
+func (z *zone) open() error {
+	c, kept := z.Config, "queue "+url.PathEscape(z.Name)
+	counter := func(what string) *registry.Counter { return registry.NewCounter(c, kept+" "+what) }
+	z.Enqueued, z.Refused, z.Delivered, z.Retried = counter("enqueued"), counter("refused"), counter("delivered"), counter("retried")
+	z.Sender, z.Settle = sender{z}, zones.SettlerOf(c)
+	if z.Shared = z.shared != nil; z.Shared {
+		kept += " in store " + z.shared.Name
+		streams := queue.NewStreams(z.shared, z.Name, z.Parallel, c.Clock())
+		z.Store = streams
+		c.OnStart(func() error {
+			c.Go(func(context.Context) {
+				for _, hazard := range streams.UnsafeSettings() {
+					c.Logf(plugin.Warn, "queue %q is not safe in store %q: %s", z.Name, z.shared.Name, hazard)
+				}
+			})
+			return nil
+		})
+	} else {
+		disk := statedb.Of(c)
+		kept += " in file " + disk.Path()
+		z.Store = plugin.Keep(c, kept, func(old *queue.Embedded) *queue.Embedded {
+			return cmp.Or(old, queue.NewEmbedded(disk, z.Name, c.Clock()))
+		})
+		c.OnStart(func() error { return z.at.Place(disk.Start(c)) })
+	}
+	z.Dispatcher = plugin.Keep(c, "dispatcher of "+kept, func(old *queue.Dispatcher) *queue.Dispatcher {
+		return cmp.Or(old, queue.NewDispatcher())
+	})
+	z.Install()
+	return nil
+}
+
+func (z *zone) Status(context.Context) (registry.QueueStatus, error) {
+	status, err := z.Zone.Status()
+	if status.Upstream, status.Key = z.group.Name, z.keyText; z.Shared {
+		status.Store = z.shared.Name
+	}
+	return status, err
+}
+
+// site is a block that requests are enqueued in. They go by its proxy settings.
+type site struct {
+	upstream.Forwarder
+	id     string // the same after a reload
+	block  plugin.Block
+	result string // the URL of queue_result; empty if there is none
+}
+
+func (z *zone) addSite(b plugin.Block) (err error) {
+	pattern, _ := b.Location()
+	s := &site{id: cmp.Or(b.ServerNames()...) + " " + pattern, block: b}
+	for n, plain := 2, s.id; z.sitesByID[s.id] != nil; n++ {
+		s.id = fmt.Sprint(plain, " ", n)
+	}
+	s.result = (&url.URL{Path: directoryOf(z.Config).results[inServerOf(b, z.Name)]}).EscapedPath()
+	if e := enqueue.Get(b); e != nil && e.zone == z {
+		s.result = cmp.Or(e.result, s.result)
+	}
+	z.sites[b], z.sitesByID[s.id], z.firstSite = s, s, cmp.Or(z.firstSite, s)
+	s.Forwarder, err = (*upstream.ForwarderMakerOf(z.Config))(b, z.group, z.secure)
+	return err
+}
+
+// site returns the first server for a location that a reload has removed.
+func (z *zone) site(id string) *site { return cmp.Or(z.sitesByID[id], z.firstSite) }

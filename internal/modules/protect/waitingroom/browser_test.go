@@ -1,0 +1,26 @@
+package waitingroom_test
+
+import (
+	"testing"
+
+	"github.com/edge/edge/internal/testkit/browsertest"
+	"github.com/edge/edge/internal/testkit/edgetest"
+)
+
+func TestAVisitorWaitsAndLandsOnThePageFirstAskedFor(t *testing.T) {
+	t.Parallel()
+	w := edgetest.New(t)
+	tab := browsertest.Open(w)
+	w.Start("waiting_room_zone sale active=1 session=5m;", w.Admin()+`
+		location / { waiting_room sale; default_type text/html; echo "you asked for $request_uri"; }`)
+	newcomer(w).want(inside)
+	newcomer(w).want(1)
+
+	tab.Go("http://" + tab.Host + "/item/7?colour=red")
+	tab.Await("#position", "2")
+	tab.Await("h1", "您正在排队")
+	w.API("root", "PUT rooms/sale", `{"active": 2}`).Want(200)
+	tab.Await("#position", "1")
+	w.API("root", "PUT rooms/sale", `{"active": 3}`).Want(200)
+	tab.Await("body", "you asked for /item/7?colour=red")
+}

@@ -1,0 +1,180 @@
+package stats
+
+import (
+	"bytes"
+	"cmp"
+	"runtime"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/modapi/registry"
+	"github.com/edge/edge/plugin"
+)
+
+// Result is what became of a request.
+type Result int
+
+// The results. The last three have a reason.
+const (
+	Served   Result = iota
+	Cached          // from a cache, with nothing wrong
+	Degraded        // by a fallback
+	Refused         // by edge, with no fallback
+	Failed          // by the upstream, with no fallback
+	results
+)
+
+func (r Result) String() string {
+	return [...]string{"served", "cached", "degraded", "refused", "failed"}[r]
+}
+
+// Reasons is the values of $edge_reason that are counted apart. A policy can make
+// up others, which count as "policy". Those from "error" on are an upstream's failures.
+var Reasons = [...]string{"", "policy", "limit", "resource", "overload", "breaker", "switch", "waiting_room", "error", "timeout", "http_5xx"}
+
+var firstFailure = slices.Index(Reasons[:], "error")
+
+// CanHave reports whether a request of this result can have that one of the [Reasons].
+func (r Result) CanHave(reason int) bool {
+	if r < Degraded || reason == 0 {
+		return r < Degraded && reason == 0
+	}
+	return r == Degraded || (r == Failed) == (reason >= firstFailure)
+}
+
+// Bounds is the upper ends of the classes of duration. One more class is for the rest.
+var Bounds = [...]time.Duration{
+	time.Millisecond, 5 * time.Millisecond, 10 * time.Millisecond, 25 * time.Millisecond, 50 * time.Millisecond, 100 * time.Millisecond,
+	250 * time.Millisecond, 500 * time.Millisecond, time.Second, 2500 * time.Millisecond, 5 * time.Second, 10 * time.Second,
+}
+
+// Counts is counts of the requests that have ended.
+type Counts[N any] struct {
+	Micros    N // their durations, added up
+	Durations [len(Bounds) + 1]N
+	Classes   [6]N // of status, by its first digit; 0 for any outside 100 to 599
+	Results   [results][len(Reasons)]N
+}
+
+// Traffic counts the requests of a server, and outlives reloads.
+type Traffic struct {
+	// Started is when the counting began.
+	Started time.Time
+	stripes []Counts[atomic.Int64]
+	history
+}
+
+type trafficKey struct{}
+
+// TrafficOf returns the counts, and has them kept. Call it from the Parse of a directive.
+func TrafficOf(c plugin.Config) *Traffic {
+	t := plugin.Keep(c, "traffic", func(old *Traffic) *Traffic {
+		if old != nil {
+			return old
+		}
+		return &Traffic{Started: c.Clock().Now(), stripes: make([]Counts[atomic.Int64], 4*runtime.GOMAXPROCS(0))}
+	})
+	if counted := countedBy(c); *counted == nil {
+		*counted = t
+		registry.EnableCounters(c)
+		modapi.Repeat(c, time.Second, t.sample)
+	}
+	return t
+}
+
+func countedBy(c plugin.Config) **Traffic {
+	return c.Shared(trafficKey{}, func() any { return new(*Traffic) }).(**Traffic)
+}
+
+// Count has the requests of b counted, if anything has asked for [TrafficOf]. The operator's own are left out.
+func Count(b plugin.Block, chain plugin.Chain) {
+	c := b.Config()
+	if t := *countedBy(c); t != nil && !modapi.IsExempt(b) {
+		chain.Use(plugin.Log, (&counter{
+			t, c.Clock(), c.FindVariable("edge_reason"), c.FindVariable("edge_fallback"), c.FindVariable("upstream_cache_status"),
+		}).count)
+	}
+}
+
+// stripe stays with a request's memory, which tends to stay with one core.
+type stripe struct{ number uint32 }
+
+func (*stripe) Release() {}
+
+var (
+	stripes    = plugin.NewLocal[stripe]()
+	lastStripe atomic.Uint32
+)
+
+type counter struct {
+	*Traffic
+	clock                   plugin.Clock
+	reason, fallback, cache plugin.Var
+}
+
+func (c *counter) count(r plugin.Request) plugin.Outcome {
+	if r.IsSubrequest() {
+		return plugin.Next()
+	}
+	s := stripes.Get(r)
+	if s.number == 0 {
+		s.number = lastStripe.Add(1)
+	}
+	counts, took := &c.stripes[s.number%uint32(len(c.stripes))], c.clock.Now().Sub(r.Start())
+	class := 0
+	for class < len(Bounds) && took > Bounds[class] {
+		class++
+	}
+	counts.Micros.Add(took.Microseconds())
+	counts.Durations[class].Add(1)
+	if class = r.Response().Status / 100; class < 0 || class >= len(counts.Classes) {
+		class = 0
+	}
+	counts.Classes[class].Add(1)
+	result, reason := c.classify(r)
+	counts.Results[result][reason].Add(1)
+	return plugin.Next()
+}
+
+func (c *counter) classify(r plugin.Request) (_ Result, reason int) {
+	name := c.reason.Get(r)
+	if len(name) == 0 {
+		switch string(c.cache.Get(r)) {
+		case "HIT", "STALE", "UPDATING", "REVALIDATED":
+			return Cached, 0
+		}
+		return Served, 0
+	}
+	if bytes.HasPrefix(name, []byte("http_")) {
+		name = []byte("http_5xx")
+	}
+	reason = cmp.Or(slices.IndexFunc(Reasons[1:], func(known string) bool { return known == string(name) })+1, 1)
+	switch {
+	case len(c.fallback.Get(r)) > 0:
+		return Degraded, reason
+	case reason >= firstFailure:
+		return Failed, reason
+	}
+	return Refused, reason
+}
+
+// Total adds the counts up.
+func (t *Traffic) Total() (sum Counts[int64]) {
+	add := func(to []int64, from []atomic.Int64) {
+		for i := range to {
+			to[i] += from[i].Load()
+		}
+	}
+	for i := range t.stripes {
+		s := &t.stripes[i]
+		sum.Micros += s.Micros.Load()
+		add(sum.Durations[:], s.Durations[:])
+		add(sum.Classes[:], s.Classes[:])
+		for result := range sum.Results {
+			add(sum.Results[result][:], s.Results[result][:])
+		}
+	}
+	return sum
+}

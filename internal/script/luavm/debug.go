@@ -1,0 +1,138 @@
+package luavm
+
+import (
+	"runtime"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+func (vm *VM) openDebug() {
+	vm.library("debug", functions{
+		"traceback": debugTraceback, "getinfo": debugGetInfo, "getlocal": debugGetLocal,
+		"gethook":     constant(lua.LNil, lua.LString(""), integer(0)),
+		"sethook":     setHook,
+		"getregistry": constant(vm.state.G.Registry),
+		"getfenv":     func(l *lua.LState) int { return push(l, l.GetFEnv(check[*lua.LFunction](l, 1))) },
+		"setfenv":     setEnvironment,
+		"getmetatable": func(l *lua.LState) int {
+			switch v := checkAny(l, 1).(type) {
+			case *lua.LTable:
+				return push(l, v.Metatable)
+			case *lua.LUserData:
+				return push(l, v.Metatable)
+			}
+			return push(l, l.GetMetatable(l.Get(1)))
+		},
+		"setmetatable": func(l *lua.LState) int {
+			if l.SetMetatable(l.Get(1), checkMetatable(l)); l.Get(1).Type() == lua.LTString {
+				vm.stringClass = l.ToTable(2)
+			}
+			return push(l, lua.LTrue)
+		},
+		"getupvalue": func(l *lua.LState) int {
+			name, value := l.GetUpvalue(check[*lua.LFunction](l, 1), checkInt(l, 2))
+			return push(l, lua.LString(name), value) * oneIf(name != "")
+		},
+		"setupvalue": func(l *lua.LState) int {
+			name := l.SetUpvalue(check[*lua.LFunction](l, 1), checkInt(l, 2), checkAny(l, 3))
+			return push(l, lua.LString(name)) * oneIf(name != "")
+		},
+	})
+}
+
+// inspected takes away a first argument that is a coroutine, and returns the thread to look at; nil if it has no calls.
+func inspected(l *lua.LState) (*thread, *coroutine) {
+	c, t := coroutineOf(l.Get(1)), threadOf(l)
+	if c == nil {
+		return t, nil
+	}
+	if l.Remove(1); c.task == t.vm.task && c.task.coroutine == nil {
+		return t, c
+	}
+	return c.thread, c
+}
+
+func (t *thread) frameAt(level int) *frame {
+	if t == nil {
+		return nil
+	}
+	return t.currentFrame.up(level)
+}
+
+// setHook takes only the removal of a hook, with which libraries guard their own sandboxes.
+func setHook(l *lua.LState) int {
+	if l.Get(1).Type() == lua.LTFunction || l.Get(2).Type() == lua.LTFunction {
+		fail(l, "edge has no debug hooks; lua_timeout stops a script that runs too long")
+	}
+	return 0
+}
+
+func debugTraceback(l *lua.LState) int {
+	t, c := inspected(l)
+	message := ""
+	if lua.LVCanConvToString(l.Get(1)) {
+		message = checkText(l, 1) + "\n"
+	} else if l.GetTop() > 0 {
+		return push(l, l.Get(1))
+	}
+	if c != nil && c.trace != "" {
+		return push(l, lua.LString(message+c.trace))
+	}
+	return push(l, lua.LString(message+traceback(t.frameAt(optInt(l, 2, oneIf(t == threadOf(l)))))))
+}
+
+func debugGetInfo(l *lua.LState) int {
+	t, _ := inspected(l)
+	function, given := l.Get(1).(*lua.LFunction)
+	line, kind, name := -1, "", ""
+	if !given {
+		f := t.frameAt(checkInt(l, 1))
+		if f == nil {
+			return push(l, lua.LNil)
+		}
+		function, line = f.Fn, f.line()
+		kind, name = f.name()
+	}
+	what, source, proto := "C", "=[C]", &lua.FunctionProto{LineDefined: -1, LastLineDefined: -1, IsVarArg: 1}
+	if !function.IsG {
+		if what, source, proto = "Lua", "@"+function.Proto.SourceName, function.Proto; proto.LineDefined == 0 {
+			what = "main"
+		}
+	}
+	info := newRecord("func", function, "currentline", line, "namewhat", kind, "what", what, "source", source, "short_src", source[1:],
+		"linedefined", proto.LineDefined, "lastlinedefined", proto.LastLineDefined, "nups", len(function.Upvalues),
+		"nparams", int(proto.NumParameters), "isvararg", lua.LBool(proto.IsVarArg != 0))
+	if name != "" {
+		info.RawSetString("name", lua.LString(name))
+	}
+	return push(l, info)
+}
+
+func debugGetLocal(l *lua.LState) int {
+	t, _ := inspected(l)
+	f, register := t.frameAt(checkInt(l, 1)), checkInt(l, 2)-1
+	if f == nil {
+		badArgument(l, 1, "level out of range")
+	}
+	if f.isLua() && register >= 0 {
+		if name := localName(f.Fn.Proto, register, f.Pc-1); name != "" && t.reg.array[f.LocalBase+register] != nil {
+			return push(l, lua.LString(name), t.reg.array[f.LocalBase+register])
+		}
+	}
+	return push(l, lua.LNil)
+}
+
+// openJIT answers as a LuaJIT whose compiler is off.
+func (vm *VM) openJIT() {
+	system, architecture := "Linux", runtime.GOARCH
+	if runtime.GOOS == "darwin" {
+		system = "OSX"
+	}
+	if architecture == "amd64" {
+		architecture = "x64"
+	}
+	options := vm.state.SetFuncs(newTable(0, 1), functions{"start": constant()})
+	vm.loaded.RawSetString("jit.opt", options)
+	newRecord("version", "LuaJIT 2.1.0-beta3", "version_num", 20100, "os", system, "arch", architecture, "opt", options).
+		ForEach(vm.library("jit", functions{"on": constant(), "off": constant(), "flush": constant(), "status": constant(lua.LFalse)}).RawSet)
+}

@@ -1,0 +1,179 @@
+package luavm
+
+import (
+	"slices"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+func (g *generator) block(b *block) {
+	g.statements(b)
+	g.closeUpvalues(b.last, b.level)
+	g.deactivate(b.level)
+}
+
+// closeUpvalues gives closures their own copies of the locals that go out of scope.
+func (g *generator) closeUpvalues(last *local, level int) {
+	if last.capturedFrom(level) {
+		g.emit(lua.OP_CLOSE, level, 0, 0)
+	}
+}
+
+func (g *generator) statements(b *block) {
+	for _, s := range b.statements {
+		g.statement(s)
+		g.free = len(g.locals)
+	}
+}
+
+func (g *generator) statement(s statement) {
+	switch s := s.(type) {
+	case *expr:
+		g.spread(s, 0)
+	case *block:
+		g.block(s)
+	case *localStatement:
+		g.pushExactly(s.values, len(s.names))
+		g.activate(s.names)
+	case *assignment:
+		g.assign(s)
+	case *ifStatement:
+		g.branch(s)
+	case *whileLoop:
+		start := len(g.Code)
+		done := g.jumpIf(s.condition, false, nil)
+		g.block(s.body)
+		g.patchJumps(start, g.jump())
+		g.patchJumpsHere(done...)
+		g.place(s.exit)
+	case *repeatLoop:
+		g.repeat(s)
+	case *forLoop:
+		g.forLoop(s)
+	case *returnStatement:
+		g.returnValues(s.values)
+	case *label:
+		g.place(s)
+	case *jump:
+		if g.closeUpvalues(s.from, s.to.level); s.to.placed {
+			g.patchJumps(s.to.pc, g.jump())
+		} else {
+			s.to.waiting = append(s.to.waiting, g.jump())
+		}
+	}
+}
+
+func (g *generator) place(l *label) {
+	l.placed, l.pc = true, len(g.Code)
+	g.patchJumpsHere(l.waiting...)
+}
+
+func (g *generator) branch(s *ifStatement) {
+	var done []int
+	for i, body := range s.branches {
+		var otherwise []int
+		if i < len(s.conditions) {
+			otherwise = g.jumpIf(s.conditions[i], false, nil)
+		}
+		if g.block(body); i < len(s.branches)-1 {
+			done = append(done, g.jump())
+		}
+		g.patchJumpsHere(otherwise...)
+	}
+	g.patchJumpsHere(done...)
+}
+
+func (g *generator) repeat(s *repeatLoop) {
+	start, body := len(g.Code), s.body
+	g.statements(body)
+	done := g.jumpIf(s.condition, true, nil)
+	g.closeUpvalues(body.last, body.level)
+	g.patchJumps(start, g.jump())
+	g.patchJumpsHere(done...)
+	g.closeUpvalues(body.last, body.level)
+	g.deactivate(body.level)
+	g.place(s.exit)
+}
+
+func (g *generator) forLoop(s *forLoop) {
+	base, variables := g.free, len(s.names)-3
+	g.pushExactly(s.values, 3)
+	g.reserve(max(variables, 3)) // an iterator is called there, with two arguments
+	g.free, g.line = base+len(s.names), s.line
+	g.activate(s.names)
+	var entry int
+	if s.numeric {
+		entry = g.emit(lua.OP_FORPREP, base, 0, 0)
+	} else {
+		entry = g.jump()
+	}
+	g.statements(s.body)
+	g.closeUpvalues(s.body.last, base)
+	if g.line = s.line; s.numeric {
+		g.patchJumps(entry+1, g.emit(lua.OP_FORLOOP, base, 0, 0))
+		g.patchJumpsHere(entry)
+	} else {
+		g.patchJumpsHere(entry)
+		g.emit(lua.OP_TFORLOOP, base, 0, variables)
+		g.patchJumps(entry+1, g.jump())
+	}
+	g.deactivate(base)
+	g.place(s.exit)
+}
+
+func (g *generator) returnValues(values []*expr) {
+	switch base := g.free; {
+	case len(values) == 1 && values[0].kind == exprCall:
+		g.call(values[0], lua.OP_TAILCALL, lua.MultRet)
+		g.emit(lua.OP_RETURN, base, 0, 0) // a Go function is called like any other, and comes back
+	case len(values) == 1 && !values[0].spreads():
+		g.emit(lua.OP_RETURN, g.register(values[0]), 2, 0)
+	default:
+		g.emit(lua.OP_RETURN, base, g.pushAll(values)+1, 0)
+	}
+}
+
+// assign evaluates tables, keys and values from the left, and only then stores, from the right.
+func (g *generator) assign(s *assignment) {
+	single := len(s.targets) == 1 && len(s.values) == 1
+	if single && s.targets[0].kind == exprLocal {
+		g.into(s.values[0], s.targets[0].index)
+		return
+	}
+	// A local that is assigned further right, and so sooner, is read from a copy.
+	steady := func(e *expr, later []*expr, place func(*expr) int) int {
+		if e.kind == exprLocal && slices.ContainsFunc(later, func(t *expr) bool { return t.kind == exprLocal && t.index == e.index }) {
+			return g.push(e)
+		}
+		return place(e)
+	}
+	tables, keys := make([]int, len(s.targets)), make([]int, len(s.targets))
+	for i, target := range s.targets {
+		if target.kind == exprIndex {
+			tables[i] = steady(target.left, s.targets[i:], g.register)
+			keys[i] = steady(target.right, s.targets[i:], g.operand)
+		}
+	}
+	first := g.free
+	switch {
+	case !single:
+		g.pushExactly(s.values, len(s.targets))
+	case s.targets[0].kind == exprIndex:
+		first = g.operand(s.values[0])
+	default:
+		first = g.register(s.values[0])
+	}
+	g.line = s.line
+	for i, target := range slices.Backward(s.targets) {
+		switch value := first + i; target.kind {
+		case exprLocal:
+			g.emit(lua.OP_MOVE, target.index, value, 0)
+		case exprUpvalue:
+			g.emit(lua.OP_SETUPVAL, value, target.index, 0)
+		case exprGlobal:
+			g.emit(lua.OP_SETGLOBAL, value, g.constant(target.value), 0)
+		default:
+			g.emit(lua.OP_SETTABLE, tables[i], keys[i], value)
+		}
+	}
+}

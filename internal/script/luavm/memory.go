@@ -1,0 +1,103 @@
+package luavm
+
+import (
+	"runtime"
+	"runtime/metrics"
+	"strings"
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+// MaxString is the length of the longest string that a script may make.
+const MaxString = 256 << 20
+
+// maxHeapGrowth is while a script runs without waiting. Only a test changes it.
+var maxHeapGrowth uint64 = 1 << 30
+
+const (
+	heapCheckBytes = 64 << 20              // bytes of strings
+	heapCheckDelay = 50 * time.Millisecond // and then at every tick
+	maxScratch     = 64 << 10
+)
+
+// memoryMeter notices a script that hoards memory, sooner than lua_timeout would: running out of memory is fatal in Go.
+type memoryMeter struct {
+	allocated int    // bytes, since the heap was last weighed
+	baseline  uint64 // when it was first
+}
+
+func heapSize() uint64 {
+	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
+}
+
+// reserve raises an error unless the script may have size more bytes in one piece.
+func (vm *VM) reserve(l *lua.LState, size int) {
+	m := &vm.task.memory
+	if m.allocated += min(size, MaxString); m.allocated < heapCheckBytes {
+		return
+	}
+	vm.checkStringSize(l, size)
+	m.checkHeap(l)
+}
+
+func (m *memoryMeter) checkHeap(l *lua.LState) {
+	if m.allocated = 0; m.baseline == 0 {
+		m.baseline = heapSize()
+	} else if heapSize() > m.baseline+maxHeapGrowth {
+		if runtime.GC(); heapSize() > m.baseline+maxHeapGrowth*3/4 {
+			fail(l, "not enough memory")
+		}
+	}
+}
+
+// checkStringSize is for a string that grows piece by piece.
+func (vm *VM) checkStringSize(l *lua.LState, size int) {
+	if vm.Check(l); size > MaxString {
+		fail(l, "not enough memory")
+	}
+}
+
+// takeBuffer returns an empty buffer, which finish takes back.
+func (vm *VM) takeBuffer() (buffer []byte) {
+	buffer, vm.scratch = vm.scratch[:0], nil
+	return buffer
+}
+
+func (vm *VM) bufferToString(l *lua.LState, buffer []byte) lua.LValue {
+	if vm.reserve(l, len(buffer)); cap(buffer) <= maxScratch {
+		vm.scratch = buffer
+	}
+	return lua.LString(buffer)
+}
+
+// join concatenates strings and numbers.
+func (vm *VM) join(l *lua.LState, parts []lua.LValue, separator string) lua.LValue {
+	const usualNumber = 12
+	size := len(separator) * max(len(parts)-1, 0)
+	for _, part := range parts {
+		if text, ok := part.(lua.LString); ok {
+			size += len(text)
+		} else {
+			size += usualNumber
+		}
+	}
+	vm.reserve(l, size)
+	var joined strings.Builder
+	joined.Grow(size)
+	for i, part := range parts {
+		if i > 0 && separator != "" {
+			joined.WriteString(separator)
+		}
+		if text, ok := part.(lua.LString); ok {
+			joined.WriteString(string(text))
+		} else {
+			var buffer [32]byte
+			joined.Write(AppendNumber(buffer[:0], float64(part.(lua.LNumber))))
+			vm.Check(l)
+		}
+	}
+	return lua.LString(joined.String())
+}

@@ -1,0 +1,180 @@
+package luavm
+
+import (
+	"maps"
+	"slices"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+const maxPreallocated = 1 << 16 // table.new's sizes are only hints
+
+func (vm *VM) openTable() {
+	library := vm.library("table", functions{
+		"insert": vm.insert, "remove": vm.remove, "concat": vm.tableConcat, "sort": vm.sort, "move": vm.move,
+		"pack": tablePack, "unpack": unpack, // not in Debian's LuaJIT, but in OpenResty's own
+		"maxn": tableMaxN, "foreach": tableForEach, "foreachi": tableForEachItem,
+		"getn": func(l *lua.LState) int { return push(l, integer(Len(checkTable(l, 1)))) },
+	})
+	for name, extension := range (functions{
+		"new": vm.tableNew, "clear": tableClear, "clone": vm.tableClone, "isarray": tableIsArray,
+		"nkeys":   func(l *lua.LState) int { return push(l, integer(tableOf(checkTable(l, 1)).count())) },
+		"isempty": tableIsEmpty,
+	}) {
+		function := vm.state.NewFunction(extension)
+		library.RawSetString(name, function)
+		vm.loaded.RawSetString("table."+name, function)
+	}
+}
+
+func (vm *VM) insert(l *lua.LState) int {
+	t := checkTable(l, 1)
+	end := Len(t) + 1
+	switch l.GetTop() {
+	case 2:
+		Set(t, end, l.Get(2))
+	case 3:
+		at := checkInt(l, 2)
+		vm.copyItems(l, t, at, end-1, t, at+1)
+		Set(t, at, l.Get(3))
+	default:
+		fail(l, "wrong number of arguments to 'insert'")
+	}
+	return 0
+}
+
+func (vm *VM) remove(l *lua.LState) int {
+	t := checkTable(l, 1)
+	last := Len(t)
+	at := optInt(l, 2, last)
+	if at < 1 || at > last {
+		return 0
+	}
+	removed := Get(t, at)
+	vm.copyItems(l, t, at+1, last, t, at)
+	Set(t, last, lua.LNil)
+	return push(l, removed)
+}
+
+func (vm *VM) move(l *lua.LState) int {
+	source := checkTable(l, 1)
+	first, last, to, target := checkInt(l, 2), checkInt(l, 3), checkInt(l, 4), optional(l, 5, checkTable, source)
+	vm.copyItems(l, source, first, last, target, to)
+	return push(l, target)
+}
+
+func (vm *VM) copyItems(l *lua.LState, source *lua.LTable, first, last int, target *lua.LTable, to int) {
+	for i := 0; i <= last-first; i++ {
+		offset := i
+		if source == target && to > first && to <= last {
+			offset = last - first - i
+		}
+		Set(target, to+offset, Get(source, first+offset))
+		vm.Check(l)
+	}
+}
+
+func (vm *VM) tableConcat(l *lua.LState) int {
+	t, separator, first := checkTable(l, 1), optText(l, 2, ""), optInt(l, 3, 1)
+	last := optInt(l, 4, Len(t))
+	for i := first; i <= last; i++ {
+		if v := Get(t, i); !lua.LVCanConvToString(v) {
+			fail(l, "invalid value (%s) at index %d in table for 'concat'", v.Type(), i)
+		}
+	}
+	if array := tableOf(t).array; first >= 1 && first <= last && last <= len(array) {
+		return push(l, vm.join(l, array[first-1:last], separator))
+	}
+	var items []lua.LValue
+	for i := first; i <= last; i++ {
+		items = append(items, Get(t, i))
+	}
+	return push(l, vm.join(l, items, separator))
+}
+
+func tablePack(l *lua.LState) int {
+	packed := newRecord("n", l.GetTop())
+	tableOf(packed).setList(0, arguments(l, 1))
+	return push(l, packed)
+}
+
+func tableMaxN(l *lua.LState) int {
+	largest := lua.LNumber(0)
+	checkTable(l, 1).ForEach(func(key, _ lua.LValue) {
+		if n, ok := key.(lua.LNumber); ok {
+			largest = max(largest, n)
+		}
+	})
+	return push(l, largest)
+}
+
+func tableForEach(l *lua.LState) int {
+	t, over, visit := threadOf(l), checkTable(l, 1), check[*lua.LFunction](l, 2)
+	for key, value := t.next(over, lua.LNil); !isNil(key); key, value = t.next(over, key) {
+		if result := t.call(visit, key, value); !isNil(result) {
+			return push(l, result)
+		}
+	}
+	return 0
+}
+
+func tableForEachItem(l *lua.LState) int {
+	over, visit := checkTable(l, 1), check[*lua.LFunction](l, 2)
+	for i := range Len(over) {
+		if result := threadOf(l).call(visit, integer(i+1), Get(over, i+1)); !isNil(result) {
+			return push(l, result)
+		}
+	}
+	return 0
+}
+
+// Roughly the bytes of an item, and of another entry.
+const itemSize, fieldSize = 16, 128
+
+func (vm *VM) tableNew(l *lua.LState) int {
+	items, fields := min(max(checkInt(l, 1), 0), maxPreallocated), min(max(checkInt(l, 2), 0), maxPreallocated)
+	vm.reserve(l, items*itemSize+fields*fieldSize)
+	return push(l, newTable(items, fields))
+}
+
+func tableClear(l *lua.LState) int {
+	t := tableOf(checkTable(l, 1))
+	clear(t.array)
+	clear(t.keys)
+	clear(t.strdict)
+	clear(t.dict)
+	clear(t.k2i)
+	t.array, t.keys = t.array[:0], t.keys[:0]
+	return 0
+}
+
+func (vm *VM) tableClone(l *lua.LState) int {
+	t, clone := tableOf(checkTable(l, 1)), newTable(0, 0)
+	vm.reserve(l, min(len(t.array)*itemSize+len(t.keys)*fieldSize, MaxString))
+	*tableOf(clone) = table{lua.LNil, slices.Clone(t.array), maps.Clone(t.dict), maps.Clone(t.strdict), slices.Clone(t.keys), maps.Clone(t.k2i)}
+	return push(l, clone)
+}
+
+func (t *table) count() int {
+	count := len(t.strdict) + len(t.dict)
+	for _, v := range t.array {
+		count += oneIf(!isNil(v))
+	}
+	return count
+}
+
+func tableIsEmpty(l *lua.LState) int {
+	first, _ := threadOf(l).next(checkTable(l, 1), lua.LNil)
+	return push(l, lua.LBool(isNil(first)))
+}
+
+// tableIsArray asks only that every key is a whole number.
+func tableIsArray(l *lua.LState) int {
+	t := tableOf(checkTable(l, 1))
+	for key := range t.dict {
+		if n, ok := key.(lua.LNumber); !ok || lua.LNumber(int32(n)) != n {
+			return push(l, lua.LFalse)
+		}
+	}
+	return push(l, lua.LBool(len(t.strdict) == 0))
+}

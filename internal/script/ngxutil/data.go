@@ -1,0 +1,94 @@
+// Package ngxutil is the part of the ngx API that needs no request: codecs, regular expressions and shared dicts.
+package ngxutil
+
+import (
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/luavm"
+	"github.com/edge/edge/internal/script/shdict"
+	"github.com/edge/edge/plugin"
+)
+
+// Dicts holds the zones of lua_shared_dict.
+var Dicts = &plugin.Names[*shdict.Dict]{Kind: "lua_shared_dict"}
+
+// library is one worker's state.
+type library struct {
+	bind.Host
+	regexps map[regexpKey]*compiled
+	walk    *search // the last that had a ctx, whose caller is likely to go on through the same subject
+}
+
+// Open adds the functions to a worker's ngx, and returns the modules that go with them.
+func Open(h bind.Host, ngx *lua.LTable) map[string]lua.LValue {
+	l := h.VM().State()
+	w := &library{Host: h, regexps: map[regexpKey]*compiled{}}
+	l.SetFuncs(ngx, codecFunctions)
+	l.SetFuncs(ngx, w.timeFunctions())
+	ngx.RawSetString("re", bind.Table(l, w.regexpFunctions()))
+	ngx.RawSetString("shared", w.sharedDicts(l))
+	return map[string]lua.LValue{
+		"ngx.re":          bind.Table(l, bind.Functions{"split": w.split, "opt": setRegexpOption}),
+		"resty.core.time": bind.Table(l, w.monotonicFunctions()),
+	}
+}
+
+// ToString is Lua's tostring, which the ngx API applies to most of what it is given.
+func ToString(l *lua.LState, value lua.LValue) string {
+	if text, ok := bind.Text(value); ok {
+		return text
+	}
+	return lua.LVAsString(l.ToStringMeta(value))
+}
+
+// CheckLength raises an error if a string would be too long.
+func CheckLength(l *lua.LState, length int) {
+	if length > luavm.MaxString {
+		luavm.Raise(l, "not enough memory")
+	}
+}
+
+func pushBytes(l *lua.LState, text []byte) int {
+	CheckLength(l, len(text))
+	return bind.Push(l, lua.LString(text))
+}
+
+func wantArguments(l *lua.LState, n int, format string) {
+	if l.GetTop() != n {
+		luavm.Raise(l, format, l.GetTop())
+	}
+}
+
+// NewObject returns a table that holds a Go value. It is no userdata, since libraries check the type of what they are given.
+func NewObject(l *lua.LState, value any, metatable *lua.LTable) *lua.LTable {
+	object := l.CreateTable(1, 0)
+	luavm.Set(object, 1, &lua.LUserData{Value: value, Metatable: lua.LNil})
+	object.Metatable = metatable
+	return object
+}
+
+// ObjectValue returns the Go value of an object, if it is one and holds a T.
+func ObjectValue[T any](object lua.LValue) (value T, ok bool) {
+	if t, isTable := object.(*lua.LTable); isTable {
+		if data, isData := luavm.Get(t, 1).(*lua.LUserData); isData {
+			value, ok = data.Value.(T)
+		}
+	}
+	return value, ok
+}
+
+// AddRepeatable sets t[key], and makes it a list if the key is there already.
+func AddRepeatable(l *lua.LState, t *lua.LTable, key string, value lua.LValue) {
+	switch earlier := t.RawGetString(key).(type) {
+	case *lua.LNilType:
+		t.RawSetString(key, value)
+	case *lua.LTable:
+		luavm.Set(earlier, luavm.Len(earlier)+1, value)
+	default:
+		list := l.CreateTable(2, 0)
+		luavm.Set(list, 1, earlier)
+		luavm.Set(list, 2, value)
+		t.RawSetString(key, list)
+	}
+}

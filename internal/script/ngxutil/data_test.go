@@ -1,0 +1,59 @@
+package ngxutil_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/edge/edge/internal/testkit/edgetest"
+)
+
+// Each line of testdata/*.txt is some Lua, a tab, and what probe.lua makes of it in nginx. A file's lines share their dicts.
+func TestAnswersAsNginxDoes(t *testing.T) {
+	probe, _ := filepath.Abs("testdata/probe.lua")
+	for _, name := range []string{"codecs", "dicts", "regexps", "json", "libraries"} {
+		t.Run(name, func(t *testing.T) {
+			edgetest.Run(t, func(w *edgetest.World) {
+				text, err := os.ReadFile("testdata/" + name + ".txt")
+				w.Must(err)
+				w.Start("lua_shared_dict d 1m; lua_shared_dict s 32k; lua_timeout 1m;", "location / { content_by_lua_file "+probe+"; }")
+				for line := range strings.Lines(string(text)) {
+					code, want, _ := strings.Cut(line, "\t")
+					if got := w.Post("/", code).Body; got != want {
+						w.Errorf("%s\n got %swant %s", code, got, want)
+					}
+				}
+			})
+		})
+	}
+}
+
+func TestDictIsExactAcrossWorkersAndReloads(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		w.Write("nginx.conf", `worker_processes 4; error_log stderr; http { access_log off; lua_shared_dict d 1m; server { listen 80;
+			location /add { content_by_lua_block {
+				local d = ngx.shared.d
+				for i = 1, 200 do
+					d:incr("sum", 1, 0)
+					if d:add(i, true) then d:rpush("winners", i) end
+				end
+			} }
+			location /read { content_by_lua_block { ngx.print(ngx.shared.d:get("sum"), " ", ngx.shared.d:llen("winners")) } } } }`)
+		w.Boot()
+		edgetest.Together(20, func(int) edgetest.Reply { return w.Get("/add").Want(200) })
+		w.Must(w.Server.Reload())
+		w.Get("/read").Want(200, "4000 200")
+	})
+}
+
+// The limit on backtracking is on real time.
+func TestCatastrophicRegexpFailsOneCall(t *testing.T) {
+	w := edgetest.New(t)
+	w.Start("lua_timeout 1m;", `location / { content_by_lua_block {
+		local from, _, err = ngx.re.find(ngx.var.args, [[^(?=a)(a|aa)+$]])
+		ngx.print(from or err)
+	} }`)
+	w.Get("/?"+strings.Repeat("a", 100)+"!").Want(200, "pcre_exec() failed: -8")
+	w.Get("/?aaa").Want(200, "1")
+}

@@ -1,0 +1,116 @@
+// Package resty is the libraries that OpenResty ships, but for those that use sockets.
+package resty
+
+import (
+	"crypto/md5"
+	"crypto/sha1"
+	"crypto/sha256"
+	"crypto/sha512"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/cjson"
+	"github.com/edge/edge/internal/script/luavm"
+	"github.com/edge/edge/internal/script/ngxutil"
+	"github.com/edge/edge/internal/script/shdict"
+	"github.com/edge/edge/plugin"
+)
+
+// Libraries holds them by module name.
+var Libraries = map[string]bind.Library{
+	"cjson":      {Open: cjson.Open},
+	"cjson.safe": {Open: cjson.OpenSafe},
+
+	"resty.lock":             {Open: openLock},
+	"resty.lrucache":         {Open: openLRU(false)},
+	"resty.lrucache.pureffi": {Open: openLRU(true)},
+
+	"resty.limit.req":     {Open: openLimitReq},
+	"resty.limit.conn":    {Open: openLimitConn, Replaceable: true},
+	"resty.limit.count":   {Open: openLimitCount, Replaceable: true},
+	"resty.limit.traffic": {Open: openLimitTraffic, Replaceable: true},
+
+	"resty.string": {Open: openString},
+	"resty.random": {Open: openRandom},
+	"resty.md5":    {Open: openDigest(md5.New)},
+	"resty.sha1":   {Open: openDigest(sha1.New)},
+	"resty.sha224": {Open: openDigest(sha256.New224)},
+	"resty.sha256": {Open: openDigest(sha256.New)},
+	"resty.sha384": {Open: openDigest(sha512.New384)},
+	"resty.sha512": {Open: openDigest(sha512.New)},
+	"ngx.errlog":   {Open: openErrorLog},
+	"ngx.base64":   {Open: openBase64},
+
+	"resty.cookie":    {Replaceable: true},
+	"tablepool":       {Replaceable: true},
+	"resty.core.base": {},
+}
+
+// resty.core and its parts only make OpenResty's ngx faster. All that they define is in edge's already.
+func init() {
+	for _, part := range []string{
+		"", ".base64", ".coroutine", ".ctx", ".exit", ".hash", ".misc", ".ndk", ".param", ".phase", ".regex",
+		".request", ".response", ".shdict", ".socket", ".uri", ".var", ".worker",
+	} {
+		Libraries["resty.core"+part] = bind.Library{Open: func(_ bind.Host, l *lua.LState) lua.LValue {
+			module := l.CreateTable(0, 1)
+			module.RawSetString("version", lua.LString("0.1.25"))
+			return module
+		}}
+	}
+}
+
+func openErrorLog(h bind.Host, l *lua.LState) lua.LValue {
+	notCaptured := func(l *lua.LState) int { return bind.Fail(l, `directive "lua_capture_error_log" is not set`) }
+	level := func(l *lua.LState) int {
+		r, level := h.Script().Request(), plugin.Debug
+		for r != nil && level > 0 && !r.Logs(level) {
+			level--
+		}
+		return bind.Push(l, lua.LNumber(level))
+	}
+	return bind.Table(l, bind.Functions{"get_sys_filter_level": level, "get_logs": notCaptured, "set_filter_level": notCaptured, "raw_log": func(l *lua.LState) int {
+		level := plugin.Level(bind.CheckNumber(l, 1))
+		if level < 0 || level > plugin.Debug {
+			luavm.Raise(l, "bad log level")
+		}
+		h.Script().Logf(level, "%s", bind.CheckText(l, 2))
+		return 0
+	}})
+}
+
+func newModule(l *lua.LState, version string, members bind.Functions) *lua.LTable {
+	module := bind.Table(l, members)
+	module.RawSetString("_VERSION", lua.LString(version))
+	return module
+}
+
+// metatableOf returns the metatable of a module's objects.
+func metatableOf(l *lua.LState, module *lua.LTable) *lua.LTable {
+	metatable := l.CreateTable(0, 1)
+	metatable.RawSetString("__index", module)
+	return metatable
+}
+
+// findDict returns ngx.shared[name], and the dict behind it; nil if there is none.
+func findDict(l *lua.LState, name lua.LValue) (lua.LValue, *shdict.Dict) {
+	handle := l.GetTable(l.GetField(l.GetGlobal("ngx"), "shared"), name)
+	d, _ := ngxutil.ObjectValue[*shdict.Dict](handle)
+	return handle, d
+}
+
+// methods binds the methods of objects that are a T.
+func methods[T any](byName map[string]func(T, *lua.LState) int) bind.Functions {
+	functions := bind.Functions{}
+	for name, method := range byName {
+		functions[name] = func(l *lua.LState) int {
+			self, ok := ngxutil.ObjectValue[T](l.Get(1))
+			if !ok {
+				luavm.Raise(l, "call %s on its object, with a colon", name)
+			}
+			return method(self, l)
+		}
+	}
+	return functions
+}

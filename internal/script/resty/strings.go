@@ -1,0 +1,93 @@
+package resty
+
+import (
+	"crypto/rand"
+	"encoding/base64"
+	"encoding/hex"
+	"hash"
+	"io"
+	"regexp"
+	"strconv"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/ngxutil"
+)
+
+// stringVersion is that of lua-resty-string, which has the digests and resty.random too.
+const stringVersion = "0.15"
+
+var leadingInteger = regexp.MustCompile(`^\s*([+-]?\d*)`)
+
+func openString(_ bind.Host, l *lua.LState) lua.LValue {
+	return newModule(l, stringVersion, bind.Functions{
+		"to_hex": func(l *lua.LState) int {
+			text := bind.CheckText(l, 1)
+			ngxutil.CheckLength(l, 2*len(text))
+			return bind.Push(l, lua.LString(hex.EncodeToString([]byte(text))))
+		},
+		"atoi": func(l *lua.LState) int {
+			n, _ := strconv.ParseInt(leadingInteger.FindStringSubmatch(bind.CheckText(l, 1))[1], 10, 64) // 0 without digits
+			return bind.Push(l, lua.LNumber(int32(n)))
+		},
+	})
+}
+
+func openRandom(_ bind.Host, l *lua.LState) lua.LValue {
+	return newModule(l, stringVersion, bind.Functions{"bytes": func(l *lua.LState) int {
+		length := int(bind.CheckNumber(l, 1))
+		if ngxutil.CheckLength(l, length); length < 0 {
+			l.ArgError(1, "length must not be negative")
+		}
+		random := make([]byte, length)
+		_, _ = rand.Read(random) // it never fails
+		return bind.Push(l, lua.LString(random))
+	}})
+}
+
+func openDigest(newHash func() hash.Hash) func(bind.Host, *lua.LState) lua.LValue {
+	return func(_ bind.Host, l *lua.LState) lua.LValue {
+		module := newModule(l, stringVersion, methods(map[string]func(hash.Hash, *lua.LState) int{
+			"update": func(digest hash.Hash, l *lua.LState) int {
+				text := bind.CheckText(l, 2)
+				length := int(bind.OptNumber(l, 3, float64(len(text))))
+				_, err := io.WriteString(digest, text[:max(min(length, len(text)), 0)])
+				return bind.Push(l, lua.LBool(err == nil))
+			},
+			"final": func(digest hash.Hash, l *lua.LState) int { return bind.Push(l, lua.LString(digest.Sum(nil))) },
+			"reset": func(digest hash.Hash, l *lua.LState) int {
+				digest.Reset()
+				return bind.Push(l, lua.LTrue)
+			},
+		}))
+		metatable := metatableOf(l, module)
+		return l.SetFuncs(module, bind.Functions{"new": func(l *lua.LState) int {
+			return bind.Push(l, ngxutil.NewObject(l, newHash(), metatable))
+		}})
+	}
+}
+
+func openBase64(_ bind.Host, l *lua.LState) lua.LValue {
+	return bind.Table(l, bind.Functions{
+		"encode_base64url": func(l *lua.LState) int {
+			text, ok := l.Get(1).(lua.LString)
+			if !ok {
+				return bind.Fail(l, "must provide a string")
+			}
+			ngxutil.CheckLength(l, base64.RawURLEncoding.EncodedLen(len(text)))
+			return bind.Push(l, lua.LString(base64.RawURLEncoding.EncodeToString([]byte(text))))
+		},
+		"decode_base64url": func(l *lua.LState) int {
+			text, ok := l.Get(1).(lua.LString)
+			if !ok {
+				return bind.Fail(l, "must provide a string")
+			}
+			decoded, ok := ngxutil.DecodeBase64(base64.RawURLEncoding, string(text))
+			if !ok {
+				return bind.Fail(l, "invalid input")
+			}
+			return bind.Push(l, lua.LString(decoded))
+		},
+	})
+}

@@ -1,0 +1,130 @@
+package harness
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/edge/edge/internal/edge"
+	"github.com/edge/edge/plugin"
+)
+
+// ResultKind is what became of a request. It has exactly one.
+type ResultKind string
+
+// The fates.
+const (
+	Passed   ResultKind = "passed"
+	Delayed  ResultKind = "delayed"  // it passed, after waiting for a limit
+	Degraded ResultKind = "degraded" // a fallback answered
+	Refused  ResultKind = "refused"  // by a limit, a guard, a switch, a rule or a policy
+	Failed   ResultKind = "failed"   // the upstream or a script did, and no fallback answered
+)
+
+// Result is what became of a request, and why.
+type Result struct {
+	Kind   ResultKind
+	Status int
+	// Reason and Rule are $edge_reason and $edge_rule. Where those are empty, what refused or delayed the request stands in.
+	Reason, Rule string
+	Fallback     string
+	DryRun       string // a zone that would have refused it
+	Delay        time.Duration
+	In           plugin.Block // where that was decided
+}
+
+// observation is what the watched steps and charges of one request have shown.
+type observation struct {
+	endedBy           *Step
+	in                plugin.Block
+	delayedBy, dryRun string
+	delay             time.Duration
+}
+
+var observations = plugin.NewLocal[observation]()
+
+type variables struct{ reason, rule, fallback, zone plugin.Var }
+
+func variablesOf(c plugin.Config) variables {
+	find := c.FindVariable
+	return variables{find("edge_reason"), find("edge_rule"), find("edge_fallback"), find("edge_limit_zone")}
+}
+
+// ResultOf judges a request that has been answered.
+func (w *Simulation) ResultOf(r plugin.Request) Result {
+	seen, vars := observations.Get(r), &w.variables
+	v := Result{
+		Kind: Passed, Status: r.Response().Status, Reason: string(vars.reason.Get(r)), Rule: string(vars.rule.Get(r)),
+		Fallback: string(vars.fallback.Get(r)), DryRun: seen.dryRun, Delay: seen.delay, In: cmp.Or(seen.in, r.Block()),
+	}
+	switch reason := plugin.Reason(v.Reason); {
+	case v.Fallback != "":
+		v.Kind = Degraded
+	case reason == plugin.ReasonError || reason == plugin.ReasonTimeout || strings.HasPrefix(v.Reason, "http_"):
+		v.Kind = Failed
+	case reason != "":
+		v.Kind = Refused
+	case seen.endedBy != nil && seen.endedBy.refuses(v.Status):
+		v.Kind, v.Reason = Refused, seen.endedBy.reason()
+	case v.Status == http.StatusInternalServerError:
+		v.Kind, v.Reason = Failed, "internal"
+	case seen.delayedBy != "":
+		v.Kind, v.Reason, v.Rule = Delayed, string(plugin.ReasonLimit), seen.delayedBy
+	}
+	if v.Reason == "" || v.Rule != "" {
+		return v
+	}
+	if zone := vars.zone.Get(r); len(zone) > 0 && string(zone) != v.DryRun && v.Kind != Failed { // a script has charged it
+		v.Rule = string(zone)
+	} else if seen.endedBy != nil {
+		v.Rule = seen.endedBy.name
+	}
+	return v
+}
+
+func (s *Step) refuses(status int) bool {
+	switch status {
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusTooManyRequests, plugin.StatusClose, http.StatusServiceUnavailable:
+		return s.Phase < plugin.Content || s.Module == "lua" && status == http.StatusTooManyRequests
+	}
+	return false
+}
+
+func (s *Step) reason() string {
+	if s.Module == "lua" {
+		return string(plugin.ReasonPolicy)
+	}
+	return "rule"
+}
+
+func newStep(module string, phase plugin.Phase, lines ...*plugin.Statement) *Step {
+	s := &Step{Module: module, Phase: phase, Lines: lines, name: module}
+	if module == "access" {
+		s.name = "deny"
+	} else if len(lines) > 0 {
+		s.name = lines[0].Name
+	}
+	return s
+}
+
+// DescribeBlock names a location, or the server of a request that has none.
+func DescribeBlock(b plugin.Block) string {
+	for ; b.Context() != plugin.Server; b = b.Parent() {
+		if b.Context() == plugin.Location {
+			return strings.Join(edge.Opener(b).Args, " ")
+		}
+	}
+	return "server " + cmp.Or(b.ServerNames()[0], "_")
+}
+
+// ZoneOf returns the name of the limit zone that s declares, if it does.
+func ZoneOf(s *plugin.Statement) string {
+	for i, arg := range s.Args {
+		if zone, ok := strings.CutPrefix(arg, "zone="); strings.HasSuffix(s.Name, "_zone") && (ok || i == 0 && s.Name == "limit_zone") {
+			name, _, _ := strings.Cut(zone, ":")
+			return name
+		}
+	}
+	return ""
+}

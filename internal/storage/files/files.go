@@ -1,0 +1,122 @@
+// Package files sends local files with few system calls.
+package files
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/edge/edge/internal/transport/httpmsg"
+	"github.com/edge/edge/plugin"
+)
+
+// smallFile is the size up to which reading a file beats sendfile.
+const smallFile = 32 << 10
+
+// File is an open file. It is not an os.File, whose opening costs three more calls.
+type File struct {
+	fd       int
+	Size     int64
+	Modified time.Time
+	IsDir    bool
+	Regular  bool
+
+	path    []byte
+	id      identity
+	content []byte // of a copy, which has no descriptor
+}
+
+// Open opens path, and does not wait if it is a pipe. A nil path does not exist.
+// The File uses path until it is closed.
+func Open(path []byte) (File, error) {
+	if c := findCached(path); c != nil {
+		return File{fd: -1, Size: c.size, Modified: time.Unix(c.modified.Sec, 0), Regular: true, content: c.content}, nil
+	}
+	fd, err := unix.Open(string(path), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return File{}, err
+	}
+	var info unix.Stat_t
+	if err := unix.Fstat(fd, &info); err != nil {
+		_ = unix.Close(fd)
+		return File{}, err
+	}
+	kind := info.Mode & unix.S_IFMT
+	return File{
+		fd: fd, Size: info.Size, Modified: time.Unix(info.Mtim.Sec, 0), IsDir: kind == unix.S_IFDIR, Regular: kind == unix.S_IFREG,
+		path: path, id: identify(&info),
+	}, nil
+}
+
+// Missing reports whether err says that there is no such file.
+func Missing(err error) bool {
+	return err == syscall.ENOENT || err == syscall.ENOTDIR || err == syscall.ENAMETOOLONG //nolint:errorlint // never wrapped
+}
+
+// Explain words the error of a system call as nginx's logs do: "2: No such file or directory".
+func Explain(err error) string {
+	number, _ := errors.AsType[syscall.Errno](err)
+	text := number.Error()
+	return strconv.Itoa(int(number)) + ": " + strings.ToUpper(text[:1]) + text[1:]
+}
+
+// Close closes the file, unless Send has.
+func (f *File) Close() {
+	if f.fd >= 0 {
+		_ = unix.Close(f.fd)
+		f.fd = -1
+	}
+}
+
+// ETag is the directive that all who serve files as themselves obey.
+var ETag = plugin.Flag("etag", "on", "Sends an ETag with a file.")
+
+// SetHeaders gives r the head of the file at its URI: type, validators, and leave for ranges.
+func (f *File) SetHeaders(r plugin.Request, withETag bool) {
+	response := r.Response()
+	response.Status, response.Conditional, response.Ranges = http.StatusOK, true, true
+	r.SetDefaultType(r.URI())
+	response.Header.Set("Last-Modified", httpmsg.AppendDate(r.Alloc(29), f.Modified))
+	if withETag {
+		tag := strconv.AppendInt(append(r.Alloc(35), '"'), f.Modified.Unix(), 16)
+		response.Header.Set("ETag", append(strconv.AppendInt(append(tag, '-'), f.Size, 16), '"'))
+	}
+}
+
+// Send answers r with the file, under the header that r has.
+func (f *File) Send(r plugin.Request) plugin.Outcome {
+	var err error
+	if r.Response().Length = f.Size; f.content != nil {
+		_, err = r.SendHeader().Write(f.content)
+	} else if f.Size > smallFile {
+		file := os.NewFile(uintptr(f.fd), "")
+		f.fd = -1
+		defer file.Close()
+		err = r.SendHeader().WriteFile(file, 0, f.Size)
+	} else {
+		buffer := httpmsg.NewBuffer()
+		defer buffer.Release()
+		var n int
+		if n, err = unix.Read(f.fd, buffer[:f.Size]); err == nil && int64(n) < f.Size {
+			err = io.ErrUnexpectedEOF
+		}
+		if err != nil {
+			r.Logf(plugin.Crit, "reading a file: %v", err)
+			return plugin.Status(http.StatusInternalServerError)
+		}
+		maybeCache(f.path, f.id, buffer[:n])
+		_, err = r.SendHeader().Write(buffer[:n])
+	}
+	if err != nil {
+		r.Logf(plugin.Info, "sending a file: %v", err)
+		return plugin.Status(plugin.StatusClientGone)
+	}
+	return plugin.Done()
+}

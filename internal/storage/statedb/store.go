@@ -1,0 +1,157 @@
+// Package statedb keeps what must outlive the process, in one file under state_path.
+package statedb
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+const (
+	fileName = "edge.db"
+
+	// The table "edge" holds the format of all the others.
+	ownTable, formatKey, format = "edge", "format", "1"
+
+	lockTimeout = 5 * time.Second // for a process that is stopping
+)
+
+// Store is named tables of keys and values. It is closed until Open.
+type Store struct {
+	dir    string
+	noSync bool // a rehearsal's, which need not survive a crash
+
+	mu         sync.Mutex
+	db         *bolt.DB
+	next       *Commit // that changes are gathered in
+	committing bool
+	committer  sync.WaitGroup
+
+	holds       atomic.Int64
+	handingOver atomic.Bool
+	released    chan struct{}
+	lastWrites  sync.Map // a func() for each table
+}
+
+// New returns the store of a directory, and touches nothing.
+func New(dir string) *Store { return &Store{dir: dir, released: make(chan struct{}, 1)} }
+
+// Exists reports whether the file has ever been made, for those who would only read it.
+func (s *Store) Exists() bool {
+	_, err := os.Lstat(s.Path())
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// Path is the store's file.
+func (s *Store) Path() string { return filepath.Join(s.dir, fileName) }
+
+// Open opens or creates the file, unless it is open. The directory must exist.
+func (s *Store) Open() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.db != nil {
+		return nil
+	}
+	var db *bolt.DB
+	err := catchCorruption(func() (err error) {
+		db, err = bolt.Open(s.Path(), 0o600, &bolt.Options{
+			Timeout: lockTimeout, FreelistType: bolt.FreelistMapType, OpenFile: openNoLink, NoSync: s.noSync, NoGrowSync: s.noSync,
+		})
+		if err != nil {
+			return err
+		}
+		return errors.Join(db.Update(checkFormat), syncDir(s.dir), syncDir(filepath.Dir(s.dir)))
+	})
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		err = errors.New("another process has it open; give each edge its own state_path")
+	}
+	if err == nil {
+		s.db = db
+		return nil
+	}
+	if db != nil {
+		_ = db.Close()
+	}
+	return fmt.Errorf("opening %s: %w", s.Path(), err)
+}
+
+// openNoLink is for root, which opens the file in a directory that the server's user can write.
+func openNoLink(path string, flag int, mode os.FileMode) (*os.File, error) {
+	return os.OpenFile(path, flag|syscall.O_NOFOLLOW, mode)
+}
+
+// syncDir makes a new name durable. A directory that this user cannot read has none that it made.
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	if err := dir.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, syscall.EROFS) {
+		return err
+	}
+	return nil
+}
+
+func checkFormat(tx *bolt.Tx) error {
+	own, err := tx.CreateBucketIfNotExists([]byte(ownTable))
+	if err != nil {
+		return err
+	}
+	if found := own.Get([]byte(formatKey)); found != nil && string(found) != format {
+		return fmt.Errorf("it has format %q, and this edge reads only %q", found, format)
+	}
+	return own.Put([]byte(formatKey), []byte(format))
+}
+
+// catchCorruption turns what a damaged file does to bbolt, a panic or a fault in its mapping, into an error.
+func catchCorruption(f func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the file is damaged: %v", cause)
+		}
+	}()
+	return f()
+}
+
+var errClosed = errors.New("the store is closed")
+
+// View lets read see a table as the last commit left it. One that was never written is empty.
+func (s *Store) View(table string, read func(Table) error) error {
+	s.mu.Lock()
+	db := s.db
+	s.mu.Unlock()
+	if db == nil {
+		return errClosed
+	}
+	err := catchCorruption(func() error {
+		return db.View(func(tx *bolt.Tx) error { return read(Table{tx.Bucket([]byte(table))}) })
+	})
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", s.Path(), err)
+	}
+	return nil
+}
+
+// Close commits what has been asked for, and closes the file.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	db := s.db
+	s.db = nil
+	s.mu.Unlock()
+	if s.committer.Wait(); db == nil {
+		return nil
+	}
+	return db.Close()
+}

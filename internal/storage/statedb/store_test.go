@@ -1,0 +1,90 @@
+package statedb
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+)
+
+func open(t *testing.T, dir string) *Store {
+	t.Helper()
+	s := New(dir)
+	must(t, s.Open())
+	t.Cleanup(func() { _ = s.Close() })
+	return s
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func put(s *Store, table, key, value string) *Commit {
+	return s.Update(table, func(t Table) error { return t.Put([]byte(key), []byte(value)) })
+}
+
+func dump(t *testing.T, s *Store, table, prefix string) (text string) {
+	t.Helper()
+	must(t, s.View(table, func(t Table) error {
+		for key, value := range t.Prefixed([]byte(prefix)) {
+			text += fmt.Sprintf("%s=%s ", key, value)
+		}
+		return nil
+	}))
+	return text
+}
+
+func TestChangesShareCommitsAndOutliveTheProcess(t *testing.T) {
+	dir := t.TempDir()
+	s, commits := open(t, dir), map[*Commit]bool{}
+	busy := make(chan struct{})
+	s.Update("t", func(Table) error { <-busy; return nil })
+	for i := range 1000 {
+		commits[put(s, "t", "a/last", fmt.Sprint(i))] = true
+	}
+	put(s, "t", "b/1", "x")
+	put(s, "t", "b/2", "x")
+	put(s, "t", "c", "y")
+	s.Update("t", func(t Table) error { return t.DeletePrefixed([]byte("b/")) })
+	close(busy)
+	if must(t, s.Close()); len(commits) > 2 {
+		t.Errorf("%d commits", len(commits))
+	}
+	s = open(t, dir)
+	if got := dump(t, s, "t", "") + dump(t, s, "t", "a/") + dump(t, s, "none", ""); got != "a/last=999 c=y a/last=999 " {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAFailedCommitChangesNothing(t *testing.T) {
+	s := open(t, t.TempDir())
+	for _, fail := range []func() error{func() error { return errors.New("no") }, func() error { panic("no") }} {
+		c := s.Update("t", func(t Table) error { return errors.Join(t.Put([]byte("k"), []byte("v")), fail()) })
+		if c.Wait() == nil || dump(t, s, "t", "") != "" {
+			t.Errorf("got %v and %q", c.Err(), dump(t, s, "t", ""))
+		}
+	}
+	if must(t, s.Close()); put(s, "t", "k", "v").Wait() == nil {
+		t.Error("a closed store took a change")
+	}
+}
+
+func TestOnlyItsOwnFormatIsOpened(t *testing.T) {
+	s := open(t, t.TempDir())
+	if got := dump(t, s, "edge", ""); got != "format=1 " || !strings.HasSuffix(s.Path(), "/edge.db") {
+		t.Errorf("got %q in %s", got, s.Path())
+	}
+	must(t, put(s, "edge", "format", "2").Wait())
+	must(t, s.Close())
+	if err := s.Open(); err == nil || !strings.Contains(err.Error(), `format "2"`) {
+		t.Errorf("a later format gave %v", err)
+	}
+	must(t, os.WriteFile(s.Path(), []byte(strings.Repeat("junk", 9000)), 0o600))
+	if err := s.Open(); err == nil || !strings.Contains(err.Error(), s.Path()) {
+		t.Errorf("junk gave %v", err)
+	}
+}

@@ -1,0 +1,103 @@
+// Package http2 serves HTTP/2 connections with net/http, and hands their requests to the runtime.
+package http2
+
+import (
+	"context"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/edge/edge/internal/transport/httpmsg"
+	"github.com/edge/edge/internal/transport/nethttp"
+	"github.com/edge/edge/plugin"
+)
+
+// Settings bound one connection.
+type Settings struct {
+	HeadTimeout, IdleTimeout, SendTimeout time.Duration
+	MaxHead, MaxStreams                   int
+}
+
+// Conn is one connection. It has an http.Server to itself, which is how net/http takes settings and a graceful stop.
+type Conn struct {
+	server   http.Server
+	listener oneConnListener
+	draining sync.Once
+
+	mu       sync.Mutex
+	ended    bool // no more requests may start
+	requests sync.WaitGroup
+}
+
+// NewConn prepares to serve socket, whose TLS, if any, is already set up.
+func NewConn(socket net.Conn, settings Settings, clock plugin.Clock, serve func(*httpmsg.Head, httpmsg.Client)) *Conn {
+	c := &Conn{listener: oneConnListener{socket: &notifyingConn{Conn: socket, closed: make(chan struct{})}}}
+	c.server = http.Server{
+		ReadHeaderTimeout: settings.HeadTimeout, IdleTimeout: settings.IdleTimeout, MaxHeaderBytes: settings.MaxHead,
+		HTTP2:     &http.HTTP2Config{MaxConcurrentStreams: settings.MaxStreams, WriteByteTimeout: settings.SendTimeout},
+		Protocols: new(http.Protocols), ErrorLog: log.New(io.Discard, "", 0), DisableGeneralOptionsHandler: true,
+		Handler: http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
+			nethttp.NewStream(out, in, in.RequestURI, clock).Run(c.startRequest, serve)
+		}),
+	}
+	c.server.Protocols.SetUnencryptedHTTP2(true)
+	return c
+}
+
+// Serve returns when the connection and its requests have ended.
+func (c *Conn) Serve() {
+	if _ = c.server.Serve(&c.listener); c.listener.taken {
+		<-c.listener.socket.closed
+	}
+	c.mu.Lock()
+	c.ended = true
+	c.mu.Unlock()
+	c.requests.Wait()
+}
+
+// startRequest runs serve on a goroutine that Serve waits for. net/http does not wait for its handlers, so
+// one may get here after the connection has closed. Its request is dropped: nobody is left to answer.
+func (c *Conn) startRequest(serve func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ended {
+		panic(http.ErrAbortHandler)
+	}
+	c.requests.Go(serve)
+}
+
+// Drain tells the client to make no more requests, and closes the connection after those in progress.
+func (c *Conn) Drain() {
+	c.draining.Do(func() { go func() { _ = c.server.Shutdown(context.Background()) }() })
+}
+
+type notifyingConn struct {
+	net.Conn
+	once   sync.Once
+	closed chan struct{}
+}
+
+func (c *notifyingConn) Close() error {
+	defer c.once.Do(func() { close(c.closed) })
+	return c.Conn.Close()
+}
+
+// oneConnListener gives out one connection.
+type oneConnListener struct {
+	socket *notifyingConn
+	taken  bool
+}
+
+func (l *oneConnListener) Accept() (net.Conn, error) {
+	if l.taken {
+		return nil, net.ErrClosed
+	}
+	l.taken = true
+	return l.socket, nil
+}
+
+func (l *oneConnListener) Close() error   { return nil }
+func (l *oneConnListener) Addr() net.Addr { return l.socket.LocalAddr() }

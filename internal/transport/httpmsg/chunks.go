@@ -1,0 +1,108 @@
+package httpmsg
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"strconv"
+)
+
+// LastChunk ends a chunked body.
+const LastChunk = "0\r\n\r\n"
+
+const maxTrailerBytes = 32 << 10
+
+var (
+	errBadChunk    = errors.New("invalid chunked body")
+	errLongTrailer = errors.New("the trailer is too long")
+)
+
+// AppendChunkSize appends the line that starts a chunk.
+func AppendChunkSize(dst []byte, size int64) []byte {
+	return append(strconv.AppendInt(dst, size, 16), "\r\n"...)
+}
+
+// chunkState is the state of a chunked body. net/http's reader would hide both counts.
+type chunkState struct {
+	remaining int64 // of the current chunk
+	framing   int64
+}
+
+// ChunkRemaining is the bytes that the current chunk has announced, and that have not been read.
+func (b *Body) ChunkRemaining() int64 { return b.chunks.remaining }
+
+// Framing is the bytes read so far that were not content.
+func (b *Body) Framing() int64 { return b.chunks.framing }
+
+func (b *Body) readChunks(p []byte) (n int, err error) {
+	for err == nil && !b.Done() && n < len(p) && (n == 0 || b.nextHasArrived()) {
+		if b.chunks.remaining == 0 {
+			err = b.nextChunk()
+			continue
+		}
+		var more int
+		more, err = b.source.Read(p[n:][:min(int64(len(p)-n), b.chunks.remaining)])
+		n, b.chunks.remaining = n+more, b.chunks.remaining-int64(more)
+	}
+	return n, err
+}
+
+// nextHasArrived keeps an event that is in hand from waiting for the one after it.
+func (b *Body) nextHasArrived() bool {
+	buffered, _ := b.source.Peek(b.source.Buffered())
+	if b.chunks.remaining > 0 {
+		return len(buffered) > 0
+	}
+	return len(buffered) > len("\r\n") && bytes.IndexByte(buffered[len("\r\n"):], '\n') >= 0
+}
+
+func (b *Body) nextChunk() error {
+	if b.chunks.framing > 0 {
+		if end, err := b.chunkLine(); err != nil || len(end) > 0 {
+			return cmp.Or(err, errBadChunk)
+		}
+	}
+	line, err := b.chunkLine()
+	if err != nil {
+		return err
+	}
+	if end := bytes.IndexAny(line, "; \t"); end >= 0 {
+		line = line[:end]
+	}
+	size, err := strconv.ParseUint(string(line), 16, 63)
+	if err != nil {
+		return errBadChunk
+	}
+	if b.chunks.remaining = int64(size); size == 0 {
+		return b.skipTrailer()
+	}
+	return nil
+}
+
+// chunkLine refuses a bare CR or LF, on which a proxy in front might cut the message elsewhere.
+func (b *Body) chunkLine() ([]byte, error) {
+	line, err := b.source.ReadSlice('\n')
+	if b.chunks.framing += int64(len(line)); err != nil {
+		return nil, err
+	}
+	if len(line) < len("\r\n") || bytes.IndexByte(line, '\r') != len(line)-len("\r\n") {
+		return nil, errBadChunk
+	}
+	return line[:len(line)-len("\r\n")], nil
+}
+
+func (b *Body) skipTrailer() error {
+	for start, midLine := b.chunks.framing, false; b.chunks.framing-start < maxTrailerBytes; {
+		line, err := b.source.ReadSlice('\n')
+		if b.chunks.framing += int64(len(line)); err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return err
+		}
+		if !midLine && (string(line) == "\r\n" || string(line) == "\n") {
+			b.left = 0
+			return nil
+		}
+		midLine = err != nil
+	}
+	return errLongTrailer
+}

@@ -1,0 +1,169 @@
+// Package nethttp presents a request of net/http to the runtime, for HTTP/2 and for middleware.
+package nethttp
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/edge/edge/internal/text/uri"
+	"github.com/edge/edge/internal/transport/httpmsg"
+	"github.com/edge/edge/plugin"
+)
+
+// Stream is the [wire.Client] of one request. Once it is over, it must not touch net/http's objects.
+type Stream struct {
+	out     http.ResponseWriter
+	in      *http.Request
+	request *httpmsg.Head
+	control *http.ResponseController
+	clock   plugin.Clock
+	ended   chan bool // whether the response is whole
+
+	done      bool
+	hijacked  net.Conn // to close at the end
+	bodyless  bool
+	left      int64
+	timeout   time.Duration
+	traffic   httpmsg.Traffic
+	stopWatch func() bool
+}
+
+// withDeadline runs f under a deadline, which in HTTP/2 would end the stream even with nothing under way.
+func (s *Stream) withDeadline(set func(time.Time) error, d time.Duration, f func() error) error {
+	if s.done {
+		return net.ErrClosed
+	}
+	_ = set(s.clock.Now().Add(d))
+	defer func() { _ = set(time.Time{}) }()
+	return f()
+}
+
+// ReadBody implements [wire.Client].
+func (s *Stream) ReadBody(p []byte, timeout time.Duration) (n int, err error) {
+	err = s.withDeadline(s.control.SetReadDeadline, timeout, func() (err error) {
+		n, err = s.in.Body.Read(p)
+		return err
+	})
+	s.traffic.Received += int64(n)
+	return n, err
+}
+
+// WriteHead implements [wire.Client].
+func (s *Stream) WriteHead(head *plugin.Response, how httpmsg.SendOptions) {
+	if s.timeout, s.left, s.bodyless = how.SendTimeout, head.Length, how.HeadOnly || httpmsg.Bodyless(head.Status); s.done {
+		return
+	}
+	header := s.out.Header()
+	header["Content-Type"] = nil // or net/http would guess one
+	for _, f := range head.Header.Fields() {
+		if head.Status == http.StatusSwitchingProtocols || !httpmsg.IsAny(f.Name, "Content-Length", "Transfer-Encoding", "Connection", "Keep-Alive", "Proxy-Connection", "Upgrade") {
+			header.Add(string(f.Name), string(uri.FieldValue.Append(nil, f.Value)))
+			s.traffic.Sent += int64(len(f.Name) + len(f.Value))
+		}
+	}
+	if head.Length >= 0 && !httpmsg.Bodyless(head.Status) {
+		header.Set("Content-Length", strconv.FormatInt(head.Length, 10))
+	}
+	if how.KeepAlive == 0 && head.Status != http.StatusSwitchingProtocols {
+		header.Set("Connection", "close") // net/http sends GOAWAY for it
+	}
+	s.out.WriteHeader(head.Status)
+}
+
+// Write implements [wire.Client].
+func (s *Stream) Write(p []byte) (n int, err error) {
+	if s.bodyless || len(p) == 0 {
+		return len(p), nil
+	}
+	err = s.withDeadline(s.control.SetWriteDeadline, s.timeout, func() (err error) {
+		n, err = s.out.Write(p)
+		return err
+	})
+	s.left -= int64(n)
+	s.traffic.Sent, s.traffic.BodySent = s.traffic.Sent+int64(n), s.traffic.BodySent+int64(n)
+	return n, err
+}
+
+// WriteFile implements [wire.Client].
+func (s *Stream) WriteFile(f *os.File, offset, length int64) error {
+	return httpmsg.CopyFile(s, f, offset, length)
+}
+
+// Flush implements [wire.Client].
+func (s *Stream) Flush() error {
+	if err := s.withDeadline(s.control.SetWriteDeadline, s.timeout, s.control.Flush); !errors.Is(err, http.ErrNotSupported) {
+		return err
+	}
+	return nil
+}
+
+// Close implements [wire.Client].
+func (s *Stream) Close() error {
+	if s.left > 0 && !s.bodyless {
+		s.end(false)
+		return io.ErrUnexpectedEOF
+	}
+	if !s.done {
+		for _, f := range s.request.Trailer.Fields() {
+			s.out.Header().Add(http.TrailerPrefix+string(f.Name), string(uri.FieldValue.Append(nil, f.Value)))
+		}
+		_ = s.control.SetWriteDeadline(s.clock.Now().Add(s.timeout)) // for what is still buffered
+	}
+	s.end(true)
+	return nil
+}
+
+// Abort implements [wire.Client].
+func (s *Stream) Abort() { s.end(false) }
+
+func (s *Stream) end(whole bool) {
+	if s.stopWatch != nil {
+		s.stopWatch()
+	}
+	if s.hijacked != nil {
+		_ = s.hijacked.Close()
+	}
+	if !s.done {
+		s.done = true
+		s.ended <- whole
+	}
+}
+
+// Watch implements [wire.Client].
+func (s *Stream) Watch(gone func()) {
+	if !s.done {
+		s.stopWatch = context.AfterFunc(s.in.Context(), gone)
+	}
+}
+
+// Traffic implements [wire.Client].
+func (s *Stream) Traffic() httpmsg.Traffic { return s.traffic }
+
+// Hijack implements [wire.Client].
+func (s *Stream) Hijack() (io.Reader, net.Conn) {
+	conn, buffers, err := s.Detach()
+	if err != nil {
+		return nil, nil
+	}
+	s.hijacked = conn
+	return buffers, conn
+}
+
+// Detach is Hijack for a caller that closes the connection itself, perhaps after the request has ended.
+func (s *Stream) Detach() (net.Conn, *bufio.ReadWriter, error) {
+	if s.done {
+		return nil, nil, net.ErrClosed
+	}
+	conn, buffers, err := s.control.Hijack()
+	if err == nil {
+		s.end(true)
+	}
+	return conn, buffers, err
+}

@@ -1,0 +1,56 @@
+package waitingroom
+
+import (
+	"time"
+
+	"github.com/edge/edge/internal/modapi/registry"
+)
+
+// tickInterval is how often a room is tended.
+const tickInterval = 250 * time.Millisecond
+
+// capacityEstimate finds how many visitors an upstream's gate bears.
+type capacityEstimate struct {
+	load float64 // calls in the gate and its queue, over its width, smoothed
+	shed int64
+}
+
+// next is the number of seats until the next pulse. The load of a visitor who is
+// let in shows only seconds later, so each step closes a small part of the gap.
+func (b *capacityEstimate) next(limiter registry.UpstreamStatus, inside int) int {
+	const smoothing, closing = 0.25, 1.0 / 16
+	limit := max(limiter.Limit, 1)
+	b.load += smoothing * (float64(limiter.InFlight+limiter.Queued)/float64(limit) - b.load)
+	strained := limiter.Degraded || limiter.Shed > b.shed
+	if b.shed = limiter.Shed; strained || b.load >= 1 {
+		// Those who leave are not replaced. The gate still bears one visitor for each of its places.
+		return limit
+	}
+	gap := float64(inside) * (1/max(b.load, 0.01) - 1)
+	step := min(1+int(gap*closing), max(limit, inside/5))
+	return min(max(inside+step, limit), MaxActive)
+}
+
+// hasFreePermit reports whether one more call would pass the gate at once.
+func hasFreePermit(limiter registry.UpstreamStatus) bool {
+	return !limiter.Degraded && limiter.InFlight+limiter.Queued < limiter.Limit
+}
+
+// progress measures how fast the line moves, over about a minute.
+type progress struct {
+	front          uint64
+	wasWaiting     bool
+	called, during float64 // numbers and seconds, fading
+}
+
+// observe returns numbers a second, or 0 while too little has been seen.
+func (p *progress) observe(counts counters) float64 {
+	const fade, enough = 1 - float64(tickInterval)/float64(time.Minute), 3
+	if p.wasWaiting && counts.Front >= p.front && counts.Front-p.front <= maxWaiting {
+		p.called, p.during = p.called*fade+float64(counts.Front-p.front), p.during*fade+tickInterval.Seconds()
+	}
+	if p.front, p.wasWaiting = counts.Front, counts.Next > counts.Front; p.called < enough || p.during < enough {
+		return 0
+	}
+	return p.called / p.during
+}

@@ -1,0 +1,167 @@
+// Package waitingroom is the waiting room: numbered tickets, a line that calls them
+// in order, and seats inside. A waiter costs four bytes and no connection.
+package waitingroom
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/edge/edge/internal/modapi/registry"
+	"github.com/edge/edge/internal/storage/redis"
+	"github.com/edge/edge/plugin"
+)
+
+// Room is one waiting_room_zone in one configuration.
+type Room struct {
+	Name     string
+	Active   int // 0 follows the upstream's gate
+	Session  time.Duration
+	Opens    time.Time
+	Upstream registry.Upstream // nil for none
+	Store    *redis.Store      // nil for this node alone
+
+	clock    plugin.Clock
+	admitted *registry.Counter
+	override atomic.Pointer[registry.RoomOverride]
+	*state
+}
+
+// state is what outlives a reload.
+type state struct {
+	backend backend
+	seats   atomic.Int64 // what the upstream bears
+	pace    atomic.Int64 // the time from one number to the next; 0 if unknown
+
+	mu       sync.Mutex
+	capacity capacityEstimate
+	progress progress
+	lastErr  error
+}
+
+// Decision is what a visitor is told.
+type Decision struct {
+	Admitted bool
+	Cookie   []byte // to be set; nil if the one presented stands
+	Position uint64 // 0 before the draw, and for one who has no place
+	Wait     time.Duration
+	Refresh  time.Duration // when to ask again
+	Opens    time.Time     // zero once the room is open
+}
+
+// Admit takes a visitor's cookie, which may be anything.
+func (r *Room) Admit(cookie []byte) Decision {
+	now := r.clock.Now()
+	for {
+		keys := r.backend.signer()
+		presented := keys.open(cookie)
+		t := r.params(presented.kind == noTicket)
+		s, err := r.admitTicket(now, t, keys, presented)
+		if errors.Is(err, errRekeyed) {
+			continue
+		}
+		v := r.decision(now, t, s)
+		if s.ticket != presented && s.ticket.kind != noTicket {
+			if v.Cookie = keys.seal(s.ticket); s.admitted && presented.kind != provisional {
+				r.admitted.Inc()
+			}
+		}
+		return v
+	}
+}
+
+// admitTicket turns a lot that has been drawn into its number.
+func (r *Room) admitTicket(now time.Time, t params, keys *signer, presented ticket) (admission, error) {
+	if presented.kind != lottery {
+		return r.backend.admit(now, t, keys, presented)
+	}
+	counts := r.backend.lastCounts()
+	if presented.stamp >= counts.Draw && !now.Before(t.opens) {
+		s, err := r.backend.admit(now, t, keys, ticket{kind: observer})
+		if counts = s.counts; err != nil {
+			return s, err
+		}
+	}
+	switch {
+	case presented.stamp >= counts.Draw && (now.Before(t.opens) || counts.Lots > 0):
+		return admission{ticket: presented, counts: counts}, nil
+	case presented.stamp == counts.Draw-1 && presented.number < counts.Drawn:
+		return r.backend.admit(now, t, keys, ticket{kind: numbered, number: counts.Base + keys.shuffle(presented, counts.Drawn)})
+	}
+	return r.backend.admit(now, t, keys, ticket{})
+}
+
+// AdmitWithoutCookie is Visit for one who keeps no cookie. It takes no place, and passes while there is one to spare.
+func (r *Room) AdmitWithoutCookie() Decision {
+	now, t, counts := r.clock.Now(), r.params(true), r.backend.lastCounts()
+	return r.decision(now, t, admission{admitted: counts.waiting() == 0 && counts.inside < t.active && !now.Before(t.opens), counts: counts})
+}
+
+func (r *Room) params(forNewcomer bool) params {
+	const spare = 64 // seats beyond the count last seen, which other nodes may have raised
+	override := r.override.Load()
+	t := params{active: min(cmp.Or(override.Active, r.Active), MaxActive), session: r.Session, opens: r.Opens, store: r.Store}
+	switch {
+	case override.Paused:
+		t.active = 0
+	case t.active == 0:
+		// While nobody waits and the gate has room, nobody need start to.
+		if t.active = int(r.seats.Load()); forNewcomer {
+			if counts := r.backend.lastCounts(); counts.waiting() == 0 && counts.inside >= t.active && hasFreePermit(r.Upstream.Status()) {
+				t.active = min(counts.inside+spare, MaxActive)
+			}
+		}
+	case r.Upstream != nil:
+		t.active = min(t.active, int(r.seats.Load()))
+	}
+	return t
+}
+
+func (r *Room) decision(now time.Time, t params, s admission) Decision {
+	v := Decision{Admitted: s.admitted}
+	if s.admitted {
+		return v
+	}
+	ahead := s.counts.waiting()
+	if s.ticket.kind == numbered {
+		v.Position = max(s.ticket.number, s.counts.Front) - s.counts.Front + 1
+		ahead = v.Position
+	}
+	if v.Wait = r.timeFor(ahead, t); now.Before(t.opens) {
+		v.Opens, v.Wait = t.opens, t.opens.Sub(now)
+	}
+	// A seat is empty from the call until the next refresh, so the head of the line asks often.
+	// Within the first roomful, all may be called at once.
+	v.Refresh = min(max(v.Wait/4, time.Second), t.idleTimeout()/3, 20*time.Second)
+	if v.Position > 0 && v.Position <= uint64(max(t.active, 10)) {
+		v.Refresh = min(v.Refresh, 5*time.Second)
+	}
+	return v
+}
+
+// timeFor goes by the pace of the line, and until that is known, by one session for each roomful.
+func (r *Room) timeFor(numbers uint64, t params) time.Duration {
+	pace := cmp.Or(time.Duration(r.pace.Load()), t.session/time.Duration(max(t.active, r.Active, 1)))
+	return time.Duration(min(float64(pace)*float64(numbers), float64(7*24*time.Hour)))
+}
+
+// Status implements [control.Room].
+func (r *Room) Status(context.Context) (registry.RoomStatus, error) {
+	t, counts := r.params(false), r.backend.lastCounts()
+	status := registry.RoomStatus{
+		Opens: r.Opens, Auto: r.Active == 0, Active: int64(t.active), Inside: int64(counts.inside),
+		Waiting: int64(counts.waiting()), Admitted: r.admitted.Value(), Wait: r.timeFor(counts.waiting(), t),
+	}
+	if r.Store != nil {
+		if status.Store = r.Store.Name; !r.Store.Healthy() {
+			return status, redis.ErrUnavailable
+		}
+	}
+	return status, nil
+}
+
+// Override implements [control.Room].
+func (r *Room) Override(override registry.RoomOverride) { r.override.Store(&override) }

@@ -1,0 +1,107 @@
+package waitingroom
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/modapi/registry"
+	"github.com/edge/edge/internal/storage/statedb"
+	"github.com/edge/edge/plugin"
+)
+
+// Run ties the room to a configuration that has been parsed. at is its declaration.
+func (r *Room) Run(at *plugin.Statement) {
+	c := at.Config()
+	r.clock, r.admitted = c.Clock(), registry.NewCounter(c, "room "+r.Name+" admitted")
+	r.Override(registry.RoomOverride{})
+	if r.Store == nil {
+		r.keepOnDisk(at)
+	} else {
+		r.keepOnRedis(c)
+	}
+	settled := modapi.OverridesLoaded(c)
+	c.OnStart(func() error {
+		r.measure(r.backend.lastCounts())
+		return nil
+	})
+	modapi.Repeat(c, tickInterval, func(_ context.Context, now time.Time) {
+		select {
+		case <-settled: // an operator's pause is known
+			r.tick(c, now)
+		default:
+		}
+	})
+}
+
+func (r *Room) keepOnDisk(at *plugin.Statement) {
+	c := at.Config()
+	disk := statedb.Of(c)
+	r.state = plugin.Keep(c, "room "+r.Name+" in "+disk.Path(), func(old *state) *state {
+		return cmp.Or(old, &state{backend: newDiskBackend(disk, r.Name)})
+	})
+	h := r.backend.(*diskBackend)
+	c.OnStart(func() error {
+		if err := disk.Start(c); err != nil {
+			return at.Place(err)
+		}
+		if err := h.load(r.clock.Now(), r.Session); err != nil {
+			return at.Place(err)
+		}
+		disk.BeforeUnlock(h.table, func() { _ = h.flush() }) // if it fails, the successor starts as after a crash
+		c.OnStop(func() { r.report(c, h.flush()) })
+		return nil
+	})
+}
+
+func (r *Room) keepOnRedis(c plugin.Config) {
+	r.state = plugin.Keep(c, "room "+r.Name+" on "+r.Store.Name+" "+r.Store.Prefix, func(old *state) *state {
+		return cmp.Or(old, &state{backend: newRedisBackend(r.Store, r.Name)})
+	})
+	c.OnStart(func() error {
+		// Learns the key and the counts, and calls nobody.
+		_, _ = r.backend.tick(r.clock.Now(), params{session: r.Session, opens: r.Opens, store: r.Store})
+		return nil
+	})
+}
+
+func (r *Room) tick(c plugin.Config, now time.Time) {
+	counts, err := r.backend.tick(now, r.params(false))
+	r.measure(counts)
+	if r.Store == nil || r.Store.Healthy() { // a store that is ill says so itself
+		r.report(c, err)
+	}
+}
+
+func (r *Room) measure(counts counters) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var pace float64
+	if rate := r.progress.observe(counts); rate > 0 {
+		pace = float64(time.Second) / rate
+	}
+	r.pace.Store(int64(pace))
+	switch {
+	case r.Upstream == nil:
+	case r.Active == 0:
+		r.seats.Store(int64(r.capacity.next(r.Upstream.Status(), counts.inside)))
+	case r.Upstream.Status().Degraded:
+		r.seats.Store(1) // somebody must try the upstream, or its breaker would never close
+	default:
+		r.seats.Store(MaxActive)
+	}
+}
+
+// report logs the first of a run of errors.
+func (r *Room) report(c plugin.Config, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if h, isLocal := r.backend.(*diskBackend); isLocal && h.disk.HandingOver() {
+		return
+	}
+	if err != nil && r.lastErr == nil {
+		c.Logf(plugin.Error, "the line of waiting room %q cannot be stored: %v", r.Name, err)
+	}
+	r.lastErr = err
+}
