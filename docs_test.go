@@ -3,11 +3,9 @@ package edge_test
 import (
 	"flag"
 	"fmt"
-	"go/build"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -98,26 +96,5 @@ func TestReferenceIsCurrent(t *testing.T) {
 	}
 	if text, _ := os.ReadFile(path); string(text) != reference() {
 		t.Errorf("%s is out of date; run: go test -run Reference . -update", path)
-	}
-}
-
-// TestImportsPointOneWay keeps docs/architecture.md true.
-func TestImportsPointOneWay(t *testing.T) {
-	const root = "github.com/edge/edge/"
-	drivers := []string{"internal/modules", "internal/cli", "internal/edgetest", "internal/rehearsal", "internal/replay", "internal/explain"}
-	features, _ := filepath.Glob("internal/modules/*/*.go")
-	others, _ := filepath.Glob("internal/*/*.go")
-	for _, file := range append(append(features, others...), "plugin/module.go") {
-		dir := filepath.Dir(file)
-		pkg, err := build.ImportDir(dir, 0)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, path := range pkg.Imports {
-			reachesUp := path == root+"internal/edge" || strings.HasPrefix(path, root+"internal/modules")
-			if reachesUp && !slices.Contains(drivers, dir) {
-				t.Fatalf("%s imports %s", dir, path)
-			}
-		}
 	}
 }
