@@ -5,6 +5,8 @@ package guard
 import (
 	"slices"
 	"time"
+
+	"github.com/edge/edge/internal/base/priority"
 )
 
 // simFigure is a measure and its target.
@@ -71,9 +73,9 @@ func simSurge(shape simShape, seed uint64) []simFigure {
 		good := fresh && latency <= shape.timeout()
 		all++
 		inTime += one(latency <= shape.timeout())
-		checkouts += one(r.priority == PriorityCritical)
-		bought += one(r.priority == PriorityCritical && good)
-		crawled += one(r.priority == PriorityCrawler && fresh)
+		checkouts += one(r.level == priority.Critical)
+		bought += one(r.level == priority.Critical && good)
+		crawled += one(r.level == priority.Crawler && fresh)
 		if good {
 			latencies = append(latencies, latency)
 		}

@@ -8,6 +8,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"time"
+
+	"github.com/edge/edge/internal/base/priority"
 )
 
 // simClock is a plugin.Clock that runs its timers in order, on one goroutine.
@@ -116,11 +118,11 @@ type simOrigin struct {
 }
 
 type simRequest struct {
-	priority Priority
-	arrived  time.Duration
-	cost     float64
-	network  time.Duration
-	answer   func(CallResult)
+	level   priority.Level
+	arrived time.Duration
+	cost    float64
+	network time.Duration
+	answer  func(CallResult)
 }
 
 func (o *simOrigin) call(r *simRequest) {
@@ -192,9 +194,9 @@ func (w *simWorld) offer(load float64, d time.Duration) {
 		r := &simRequest{arrived: w.now, cost: w.origin.cost.draw(w.random), network: time.Duration(w.random.ExpFloat64() * float64(simNetwork))}
 		switch dice := w.random.IntN(100); {
 		case dice < 4:
-			r.priority = PriorityCritical
+			r.level = priority.Critical
 		case dice < 24:
-			r.priority = PriorityCrawler
+			r.level = priority.Crawler
 		}
 		w.send(r, w.random.IntN(len(w.gates)))
 	}
@@ -202,11 +204,11 @@ func (w *simWorld) offer(load float64, d time.Duration) {
 
 func (w *simWorld) send(r *simRequest, node int) {
 	g := w.gates[node]
-	if r.priority == PriorityCrawler && g.Shedding(g.clock.Now()) {
+	if r.level == priority.Crawler && g.Shedding(g.clock.Now()) {
 		w.onEnded(r, node, false)
 		return
 	}
-	waiter := &waiter{priority: r.priority}
+	waiter := &waiter{level: r.level}
 	waiter.wake = func() {
 		if waiter.decision != Admitted {
 			w.onEnded(r, node, false)
@@ -218,7 +220,7 @@ func (w *simWorld) send(r *simRequest, node int) {
 		}
 		w.origin.call(r)
 	}
-	if waiter.permit, waiter.decision = g.TryAcquire(g.clock.Now(), r.priority); waiter.decision == Full {
+	if waiter.permit, waiter.decision = g.TryAcquire(g.clock.Now(), r.level); waiter.decision == Full {
 		g.enqueue(g.clock.Now(), waiter, w.random.Uint64())
 		w.AfterFunc(w.shape.timeout()+1, func() { g.cancel(g.clock.Now(), waiter) })
 	} else {

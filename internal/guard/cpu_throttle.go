@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/edge/edge/internal/base/priority"
 )
 
 const (
@@ -20,7 +22,7 @@ const (
 
 // throttleSlack is how many requests, or bursts of them, each priority may be ahead of
 // the rate. While higher ones keep the book full, lower ones get nothing.
-var throttleSlack = [priorityCount - 1]float64{1, 2, 4, 12}
+var throttleSlack = [priority.Count - 1]float64{1, 2, 4, 12}
 
 // CPUThrottle holds the use of the processor at a limit, by pacing requests. It sets a rate and not
 // a share to refuse, because clients who retry at once can make any share too much.
@@ -41,8 +43,8 @@ type CPUThrottle struct {
 func (t *CPUThrottle) Pacing() bool { return t.pacing.Load() }
 
 // Admit reports whether a request may go on. Call Ended when it has.
-func (t *CPUThrottle) Admit(now time.Time, p Priority) bool {
-	if !t.pacing.Load() || p == PriorityCritical {
+func (t *CPUThrottle) Admit(now time.Time, p priority.Level) bool {
+	if !t.pacing.Load() || p == priority.Critical {
 		return true
 	}
 	t.mu.Lock()
@@ -50,7 +52,7 @@ func (t *CPUThrottle) Admit(now time.Time, p Priority) bool {
 	if now.After(t.asOf) {
 		t.ahead, t.asOf = max(t.ahead-t.rate*now.Sub(t.asOf).Seconds(), 0), now
 	}
-	if t.ahead > throttleSlack[p.index()]*max(t.rate*throttleBurst.Seconds(), 1) {
+	if t.ahead > throttleSlack[p.Index()]*max(t.rate*throttleBurst.Seconds(), 1) {
 		t.refused = true
 		return false
 	}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edge/edge/internal/base/priority"
 	"github.com/edge/edge/plugin"
 )
 
@@ -96,14 +97,14 @@ const (
 
 // TryAcquire takes a place if one is free. It neither blocks nor allocates.
 // A caller who is told Full has taken nothing, and need not wait.
-func (g *Limiter) TryAcquire(now time.Time, priority Priority) (Permit, Decision) {
+func (g *Limiter) TryAcquire(now time.Time, level priority.Level) (Permit, Decision) {
 	g.lock(now)
 	defer g.mu.Unlock()
 	g.control.traffic.arrived(g.now)
-	return g.tryAcquire(priority)
+	return g.tryAcquire(level)
 }
 
-func (g *Limiter) tryAcquire(priority Priority) (Permit, Decision) {
+func (g *Limiter) tryAcquire(level priority.Level) (Permit, Decision) {
 	if g.inflight >= g.control.limit() {
 		g.control.growIfStalled(g.now, g.inflight)
 		g.admitWaiters()
@@ -111,7 +112,7 @@ func (g *Limiter) tryAcquire(priority Priority) (Permit, Decision) {
 	if g.inflight < g.control.limit() {
 		return g.newPermit(), Admitted
 	}
-	if g.queue.length >= g.maxQueue() && !g.queue.yieldsTo(priority, g.useLIFO()) {
+	if g.queue.length >= g.maxQueue() && !g.queue.yieldsTo(level, g.useLIFO()) {
 		g.shed()
 		return Permit{}, Refused
 	}

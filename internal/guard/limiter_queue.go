@@ -1,10 +1,14 @@
 package guard
 
-import "time"
+import (
+	"time"
+
+	"github.com/edge/edge/internal/base/priority"
+)
 
 // waiter is a caller in a queue.
 type waiter struct {
-	priority     Priority
+	level        priority.Level
 	group        uint8
 	decision     Decision // Full while it waits
 	since        time.Duration
@@ -28,26 +32,26 @@ type waiterList struct{ oldest, newest *waiter }
 
 // waitQueue is a line for each priority and group. No operation depends on its length.
 type waitQueue struct {
-	lists    [priorityCount][clientGroups]waiterList
-	lengths  [priorityCount]int
+	lists    [priority.Count][clientGroups]waiterList
+	lengths  [priority.Count]int
 	length   int
 	standing bool // a wait has run out since it was last empty
 }
 
 func (q *waitQueue) push(w *waiter) {
-	line := &q.lists[w.priority.index()][w.group]
+	line := &q.lists[w.level.Index()][w.group]
 	if w.older = line.newest; w.older != nil {
 		w.older.newer = w
 	} else {
 		line.oldest = w
 	}
 	line.newest = w
-	q.lengths[w.priority.index()]++
+	q.lengths[w.level.Index()]++
 	q.length++
 }
 
 func (q *waitQueue) remove(w *waiter) {
-	line := &q.lists[w.priority.index()][w.group]
+	line := &q.lists[w.level.Index()][w.group]
 	if w.older != nil {
 		w.older.newer = w.newer
 	} else {
@@ -59,34 +63,34 @@ func (q *waitQueue) remove(w *waiter) {
 		line.newest = w.older
 	}
 	w.older, w.newer = nil, nil
-	q.lengths[w.priority.index()]--
+	q.lengths[w.level.Index()]--
 	q.length--
 	q.standing = q.standing && q.length > 0
 }
 
 // highest and lowest need a queue that is not empty, as do first and last.
-func (q *waitQueue) highest() Priority {
-	p := PriorityCritical
-	for q.lengths[p.index()] == 0 {
+func (q *waitQueue) highest() priority.Level {
+	p := priority.Critical
+	for q.lengths[p.Index()] == 0 {
 		p--
 	}
 	return p
 }
 
-func (q *waitQueue) lowest() Priority {
-	p := PriorityCrawler
-	for q.lengths[p.index()] == 0 {
+func (q *waitQueue) lowest() priority.Level {
+	p := priority.Crawler
+	for q.lengths[p.Index()] == 0 {
 		p++
 	}
 	return p
 }
 
 // oldest returns nil if nobody of that priority waits.
-func (q *waitQueue) oldest(p Priority) (oldest *waiter) {
-	if q.lengths[p.index()] == 0 {
+func (q *waitQueue) oldest(p priority.Level) (oldest *waiter) {
+	if q.lengths[p.Index()] == 0 {
 		return nil
 	}
-	for _, line := range &q.lists[p.index()] {
+	for _, line := range &q.lists[p.Index()] {
 		if w := line.oldest; w != nil && (oldest == nil || w.since < oldest.since) {
 			oldest = w
 		}
@@ -98,10 +102,10 @@ func (q *waitQueue) oldest(p Priority) (oldest *waiter) {
 // best group, since not all can be served and the newest can be served fast.
 func (q *waitQueue) first(lifo bool) *waiter {
 	p := q.highest()
-	if !lifo || p == PriorityCritical {
+	if !lifo || p == priority.Critical {
 		return q.oldest(p)
 	}
-	lines, group := &q.lists[p.index()], clientGroups-1
+	lines, group := &q.lists[p.Index()], clientGroups-1
 	for lines[group].newest == nil {
 		group--
 	}
@@ -111,7 +115,7 @@ func (q *waitQueue) first(lifo bool) *waiter {
 // last returns who makes room in a full queue.
 func (q *waitQueue) last(lifo bool) *waiter {
 	p := q.lowest()
-	lines, group := &q.lists[p.index()], 0
+	lines, group := &q.lists[p.Index()], 0
 	for lines[group].newest == nil {
 		group++
 	}
@@ -122,6 +126,6 @@ func (q *waitQueue) last(lifo bool) *waiter {
 }
 
 // yieldsTo reports whether a full queue would drop someone for a newcomer of priority p.
-func (q *waitQueue) yieldsTo(p Priority, lifo bool) bool {
-	return q.length > 0 && (q.lowest() < p || q.lowest() == p && lifo && p != PriorityCritical)
+func (q *waitQueue) yieldsTo(p priority.Level, lifo bool) bool {
+	return q.length > 0 && (q.lowest() < p || q.lowest() == p && lifo && p != priority.Critical)
 }

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/edge/edge/internal/base/priority"
 )
 
 type realClock struct{}
@@ -22,9 +24,9 @@ func TestAcquireEndsOnTime(t *testing.T) {
 	for held, want := range map[time.Duration]Decision{time.Minute - 1: Admitted, time.Minute + 1: Refused} {
 		synctest.Test(t, func(t *testing.T) {
 			g := NewLimiter(realClock{}, FixedLimit(1, 1, time.Minute))
-			first, _ := g.TryAcquire(time.Now(), PriorityNormal)
+			first, _ := g.TryAcquire(time.Now(), priority.Normal)
 			time.AfterFunc(held, func() { first.Release(time.Now(), CallSuccess) })
-			if _, got := g.Acquire(t.Context(), PriorityNormal, 0); got != want {
+			if _, got := g.Acquire(t.Context(), priority.Normal, 0); got != want {
 				t.Errorf("behind a call of %v: verdict %d, want %d", held, got, want)
 			}
 		})
@@ -46,11 +48,11 @@ func BenchmarkMillionWaiters(b *testing.B) {
 	const n = 1_000_000
 	for b.Loop() {
 		g, now := NewLimiter(realClock{}, FixedLimit(1, n, time.Hour)), time.Now()
-		permit, _ := g.TryAcquire(now, PriorityNormal)
+		permit, _ := g.TryAcquire(now, priority.Normal)
 		waiters, served := make([]waiter, n), 0
 		for i := range waiters {
 			w := &waiters[i]
-			w.priority, w.wake = Priority(i%priorityCount)+PriorityCrawler, func() {
+			w.level, w.wake = priority.Level(i%priority.Count)+priority.Crawler, func() {
 				if w.decision == Admitted {
 					permit, served = w.permit, served+1
 				}
@@ -85,13 +87,13 @@ func fillLimiter(t testing.TB, n int) (threads int, bytes uint64) {
 		return pprof.Lookup("threadcreate").Count(), stats.StackInuse + stats.HeapInuse
 	}
 	g := NewLimiter(realClock{}, FixedLimit(1, n, time.Hour))
-	permit, _ := g.TryAcquire(time.Now(), PriorityNormal)
+	permit, _ := g.TryAcquire(time.Now(), priority.Normal)
 	ctx, leave := context.WithCancel(t.Context())
 	threadsBefore, bytesBefore := measure()
 	var waiting sync.WaitGroup
 	for i := range n {
 		waiting.Go(func() {
-			if _, decision := g.Acquire(ctx, Priority(i%priorityCount)+PriorityCrawler, 0); decision != Canceled {
+			if _, decision := g.Acquire(ctx, priority.Level(i%priority.Count)+priority.Crawler, 0); decision != Canceled {
 				t.Errorf("a waiter who left got verdict %d", decision)
 			}
 		})

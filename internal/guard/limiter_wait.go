@@ -4,6 +4,8 @@ import (
 	"context"
 	"math"
 	"time"
+
+	"github.com/edge/edge/internal/base/priority"
 )
 
 // defaultMaxQueue bounds the waiters of an adaptive gate, whose real bound is their wait.
@@ -14,12 +16,12 @@ const defaultMaxQueue = 8192
 //
 // visitor is any hash that is the same for all of one visitor's requests, such as that of the
 // client's address. An overloaded adaptive gate uses it to keep serving the same visitors.
-func (g *Limiter) Acquire(ctx context.Context, priority Priority, client uint64) (Permit, Decision) {
+func (g *Limiter) Acquire(ctx context.Context, level priority.Level, client uint64) (Permit, Decision) {
 	if ctx.Err() != nil {
 		return Permit{}, Canceled
 	}
 	decided := make(chan struct{})
-	w := &waiter{priority: priority, wake: func() { close(decided) }}
+	w := &waiter{level: level, wake: func() { close(decided) }}
 	g.enqueue(g.clock.Now(), w, client)
 	select {
 	case <-decided:
@@ -36,7 +38,7 @@ func (g *Limiter) Acquire(ctx context.Context, priority Priority, client uint64)
 func (g *Limiter) enqueue(now time.Time, w *waiter, client uint64) {
 	g.lock(now)
 	defer g.mu.Unlock()
-	if w.permit, w.decision = g.tryAcquire(w.priority); w.decision != Full {
+	if w.permit, w.decision = g.tryAcquire(w.level); w.decision != Full {
 		w.wake()
 		return
 	}
@@ -44,7 +46,7 @@ func (g *Limiter) enqueue(now time.Time, w *waiter, client uint64) {
 		g.drop(g.queue.last(g.useLIFO()))
 	}
 	w.since = g.now
-	if g.config.adaptive && w.priority != PriorityCritical {
+	if g.config.adaptive && w.level != priority.Critical {
 		w.group = groupOf(client, now)
 	}
 	g.queue.push(w)
@@ -56,7 +58,7 @@ func (g *Limiter) cancel(now time.Time, w *waiter) {
 	defer g.mu.Unlock()
 	if w.decision == Full {
 		// An adaptive gate guesses at its callers' patience, and this one's has run out.
-		if g.config.wait == Auto && g.surging() && g.now-w.since >= minQueueTimeout && w.priority >= g.queue.highest() {
+		if g.config.wait == Auto && g.surging() && g.now-w.since >= minQueueTimeout && w.level >= g.queue.highest() {
 			g.queue.standing = true
 			defer g.dispatch()
 		}
@@ -87,10 +89,10 @@ func (g *Limiter) dispatch() {
 		g.queue.standing = true
 	}
 	next := time.Duration(math.MaxInt64)
-	for priority := PriorityCritical; priority >= PriorityCrawler; priority-- {
-		for w := g.queue.oldest(priority); w != nil; w = g.queue.oldest(priority) {
+	for level := priority.Critical; level >= priority.Crawler; level-- {
+		for w := g.queue.oldest(level); w != nil; w = g.queue.oldest(level) {
 			wait := full
-			if g.queue.standing && priority != PriorityCritical {
+			if g.queue.standing && level != priority.Critical {
 				wait = g.shortWait(full)
 			}
 			if w.since+wait > g.now {
@@ -98,7 +100,7 @@ func (g *Limiter) dispatch() {
 				break
 			}
 			// A crawler or a low request may starve behind a queue that moves well.
-			g.queue.standing = g.queue.standing || priority >= g.queue.highest()
+			g.queue.standing = g.queue.standing || level >= g.queue.highest()
 			g.drop(w)
 		}
 	}

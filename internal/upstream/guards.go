@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edge/edge/internal/base/priority"
 	"github.com/edge/edge/internal/guard"
 	"github.com/edge/edge/plugin"
 )
@@ -52,7 +53,7 @@ func (g *Guards) state(now time.Time) guard.BreakerState {
 }
 
 // checkBreaker returns the breaker's refusal, if any. Given a call, it starts that. g may be nil.
-func (g *Guards) checkBreaker(now time.Time, priority guard.Priority, rule string, call *guard.BreakerCall) plugin.Outcome {
+func (g *Guards) checkBreaker(now time.Time, level priority.Level, rule string, call *guard.BreakerCall) plugin.Outcome {
 	if g == nil || g.Breaker == nil {
 		return plugin.Next()
 	}
@@ -66,7 +67,7 @@ func (g *Guards) checkBreaker(now time.Time, priority guard.Priority, rule strin
 	default:
 		retryAfter, ok = g.Breaker.Admit(now, call)
 	}
-	if ok || priority == guard.PriorityCritical && !g.StopsCritical {
+	if ok || level == priority.Critical && !g.StopsCritical {
 		return plugin.Next()
 	}
 	return refusal(plugin.ReasonBreaker, rule, retryAfter)
@@ -91,13 +92,14 @@ func (g *Guards) degraded(now time.Time, rule string) plugin.Outcome {
 
 // CallerClass is how a caller is treated by guards. The zero value is a normal one.
 type CallerClass struct {
-	Priority   guard.Priority
+	Priority   priority.Level
 	ClientHash uint64
 }
 
 var clientSeed = maphash.MakeSeed()
 
 // CallerClassOf returns the standing of r, given the variable $edge_priority.
-func CallerClassOf(r plugin.Request, priority plugin.Var) CallerClass {
-	return CallerClass{guard.PriorityNamed(priority.Get(r)), maphash.Comparable(clientSeed, r.ClientAddr().Addr().As16())}
+func CallerClassOf(r plugin.Request, variable plugin.Var) CallerClass {
+	level, _ := priority.Parse(variable.Get(r))
+	return CallerClass{level, maphash.Comparable(clientSeed, r.ClientAddr().Addr().As16())}
 }

@@ -3,8 +3,8 @@ package proxy
 import (
 	"time"
 
+	"github.com/edge/edge/internal/base/priority"
 	"github.com/edge/edge/internal/cache"
-	"github.com/edge/edge/internal/guard"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
@@ -21,7 +21,7 @@ func (x *exchange) await(lock *cache.Lock, now time.Time) plugin.Outcome {
 		return plugin.Status(plugin.StatusClientGone)
 	case ending == cache.TimedOut:
 		failure.Reason = plugin.ReasonTimeout
-	case ending == cache.Overloaded && x.callerClass().Priority <= guard.PriorityNormal:
+	case ending == cache.Overloaded && x.callerClass().Priority <= priority.Normal:
 		failure.Reason, condition = plugin.ReasonOverload, upstream.OnError
 	default:
 		x.mayWait = ending != cache.Unshareable

@@ -4,8 +4,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/edge/edge/internal/base/priority"
 	"github.com/edge/edge/internal/cache"
-	"github.com/edge/edge/internal/guard"
 	"github.com/edge/edge/plugin"
 )
 
@@ -42,7 +42,7 @@ func (x *exchange) noteFailure(o plugin.Outcome) {
 	switch {
 	case o.Reason == plugin.ReasonTimeout:
 		x.ending = cache.TimedOut
-	case o.Reason == plugin.ReasonOverload && x.call.Priority >= guard.PriorityNormal:
+	case o.Reason == plugin.ReasonOverload && x.call.Priority >= priority.Normal:
 		x.ending = cache.Overloaded
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edge/edge/internal/base/priority"
 	"github.com/edge/edge/internal/guard"
 	"github.com/edge/edge/internal/guard/usage"
 	"github.com/edge/edge/internal/modapi"
@@ -104,7 +105,7 @@ func (m *monitor) adjustThrottle(now time.Time) {
 // and an edge that refuses everything would allocate too little ever to collect it.
 func (m *monitor) checkMemory(now time.Time) {
 	used := usage.Memory()
-	if guard.ShedShare(guard.PriorityCrawler, used/m.leastMemory) > 0 && !now.Before(m.scavengeAt) {
+	if guard.ShedShare(priority.Crawler, used/m.leastMemory) > 0 && !now.Before(m.scavengeAt) {
 		debug.FreeOSMemory()
 		used, m.scavengeAt = usage.Memory(), now.Add(scavengePeriod)
 	}

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edge/edge/internal/base/priority"
 	"github.com/edge/edge/internal/guard"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
@@ -87,14 +88,14 @@ func (s *shedder) shortage(r plugin.Request, v *requestState) string {
 		weigh("connections", float64(open-1), float64(s.connections))
 	}
 	// Finding the priority means matching the User-Agent, so it waits until it matters.
-	if guard.ShedShare(guard.PriorityCrawler, most) == 0 && (s.throttle == nil || !s.throttle.Pacing()) {
+	if guard.ShedShare(priority.Crawler, most) == 0 && (s.throttle == nil || !s.throttle.Pacing()) {
 		return ""
 	}
-	priority := guard.PriorityNamed(s.priority.Get(r))
+	level, _ := priority.Parse(s.priority.Get(r))
 	switch {
-	case rand.Float64() < guard.ShedShare(priority, most):
+	case rand.Float64() < guard.ShedShare(level, most):
 		return name
-	case s.throttle != nil && !s.throttle.Admit(s.monitor.config.Clock().Now(), priority):
+	case s.throttle != nil && !s.throttle.Admit(s.monitor.config.Clock().Now(), level):
 		return "cpu"
 	}
 	return ""
