@@ -21,7 +21,8 @@ var _, _ = plugin.Position{File: "", Line: 0}.Errorf("").Error(), plugin.Positio
 func TestAPIIsPinned(t *testing.T) {
 	const path = "plugin/api.txt"
 	text, _ := os.ReadFile(path)
-	promised, present := slices.Collect(strings.Lines(string(text))), append(exported(t, "."), exported(t, "plugin")...)
+	promised := slices.Collect(strings.Lines(string(text)))
+	present := append(exported(t, "."), exported(t, "plugin")...)
 	for _, line := range promised {
 		if !slices.Contains(present, line) {
 			t.Errorf("this is promised in %s, and is gone or changed: %s", path, line)
@@ -31,11 +32,13 @@ func TestAPIIsPinned(t *testing.T) {
 		if slices.Contains(promised, line) {
 			continue
 		}
-		if promised = append(promised, line); !*update {
+		promised = append(promised, line)
+		if !*update {
 			t.Errorf("this is new; to promise it for good, run \"go test -run API . -update\": %s", line)
 		}
 	}
-	if slices.Sort(promised); *update {
+	slices.Sort(promised)
+	if *update {
 		if err := os.WriteFile(path, []byte(strings.Join(promised, "")), 0o644); err != nil {
 			t.Fatal(err)
 		}
@@ -93,9 +96,11 @@ func describe(d *ast.GenDecl, add func(name, what string)) {
 			members := &ast.FieldList{}
 			switch body := s.Type.(type) {
 			case *ast.StructType:
-				kind, members = "struct", body.Fields
+				kind = "struct"
+				members = body.Fields
 			case *ast.InterfaceType:
-				kind, members = "interface", body.Methods
+				kind = "interface"
+				members = body.Methods
 			default:
 				kind = shape(body)
 			}
@@ -126,7 +131,8 @@ func shape(expression ast.Expr) string {
 	}
 	ast.Inspect(expression, func(node ast.Node) bool {
 		if f, ok := node.(*ast.FuncType); ok {
-			f.Params, f.Results = unnamed(f.Params), unnamed(f.Results)
+			f.Params = unnamed(f.Params)
+			f.Results = unnamed(f.Results)
 		}
 		return true
 	})

@@ -46,7 +46,8 @@ func TestDemo(t *testing.T) {
 				w.Errorf("got %s", busy.Body)
 			}
 			ask("8080", "GET /item/2", googlebot).Want(503, "").With("Retry-After", "120")
-			if checkout := ask("8080", "POST /checkout").With("Edge-Fallback", ""); mood == "fail" {
+			checkout := ask("8080", "POST /checkout").With("Edge-Fallback", "")
+			if mood == "fail" {
 				checkout.Want(503)
 			} else {
 				checkout.Want(200, "order 2 placed\n").After(3 * time.Second)

@@ -14,7 +14,8 @@ func TestGreedyClientRecipe(t *testing.T) {
 			k.ask("/login").Want(200)
 		}
 		k.ask("/login").Want(429).With("RateLimit-Limit", "5")
-		if stream(10, func(int) edgetest.Reply { return k.ask("/search?delay=2s") }); k.MaxConcurrent() != 2 {
+		stream(10, func(int) edgetest.Reply { return k.ask("/search?delay=2s") })
+		if k.MaxConcurrent() != 2 {
 			t.Errorf("%d searches at once", k.MaxConcurrent())
 		}
 		k.Do(edgetest.Request{Line: "POST /upload", Body: "photo", Port: "8080"}).Want(200)

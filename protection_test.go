@@ -56,7 +56,8 @@ func TestOutageRecipe(t *testing.T) {
 		cook(t, "outage", func(k kitchen) {
 			k.SetResponse(status, delay)
 			for _, reply := range stream(2000, func(i int) edgetest.Reply { return k.ask(fmt.Sprint("/", i)) }) {
-				if reply.Want(200); reply.Took > 500*time.Millisecond {
+				reply.Want(200)
+				if reply.Took > 500*time.Millisecond {
 					t.Fatalf("a page took %v", reply.Took)
 				}
 			}

@@ -62,7 +62,8 @@ func (s *externalModule) write(name, text string) {
 
 func (s *externalModule) command(name string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(s.Context(), name, args...)
-	command.Dir, command.Env = s.dir, append(os.Environ(), "GOWORK="+filepath.Join(s.dir, "go.work"))
+	command.Env = append(os.Environ(), "GOWORK="+filepath.Join(s.dir, "go.work"))
+	command.Dir = s.dir
 	return command
 }
 

@@ -61,7 +61,8 @@ func (h *Header) Append(f Field) {
 func (h *Header) Add(name string, value []byte) {
 	start := len(h.text)
 	h.text = append(append(h.text, name...), value...)
-	middle, end := start+len(name), len(h.text)
+	middle := start + len(name)
+	end := len(h.text)
 	h.Append(Field{h.text[start:middle:middle], h.text[middle:end:end]})
 }
 
@@ -98,5 +99,6 @@ func (h *Header) Clear() { h.fields = h.fields[:0] }
 // Reset clears the header for another message, which reuses its memory.
 func (h *Header) Reset() {
 	clear(h.fields)
-	h.fields, h.text = h.fields[:0], h.text[:0]
+	h.fields = h.fields[:0]
+	h.text = h.text[:0]
 }

@@ -29,7 +29,8 @@ func (s *Statement) Template(text string) (Template, error) {
 			break
 		}
 		var name string
-		if name, rest = cutName(after); name == "" {
+		name, rest = cutName(after)
+		if name == "" {
 			return nil, fmt.Errorf("invalid variable name in %q", text)
 		}
 		t = append(t, Part{Var: s.Config().Variable(s.Position, name), Capture: isCapture(name)})
@@ -47,7 +48,8 @@ func cutName(text string) (name, rest string) {
 	rest = strings.TrimLeft(text, nameBytes)
 	name = text[:len(text)-len(rest)]
 	if braced {
-		if rest, braced = strings.CutPrefix(rest, "}"); !braced {
+		rest, braced = strings.CutPrefix(rest, "}")
+		if !braced {
 			return "", ""
 		}
 	}
@@ -60,7 +62,8 @@ func (s *Statement) Define(argument string, v Variable) (Var, error) {
 	if !ok || name == "" || isCapture(name) || strings.Trim(name, nameBytes) != "" {
 		return nil, fmt.Errorf("invalid variable name %q", argument)
 	}
-	v.Name, v.Assignable = name, true
+	v.Name = name
+	v.Assignable = true
 	return s.Config().Variable(s.Position, name), s.Config().Define(v)
 }
 
@@ -78,7 +81,8 @@ func (t Template) Eval(r Request) []byte {
 		}
 		return []byte{}
 	}
-	values, size := make([][]byte, 0, 16), 0
+	values := make([][]byte, 0, 16)
+	size := 0
 	for i := range t {
 		values = append(values, t[i].value(r))
 		size += len(values[i])
@@ -119,7 +123,8 @@ func (t Template) True(r Request) bool {
 func (s *Statement) Templates(texts []string) (all []Template, err error) {
 	all = make([]Template, len(texts))
 	for i, text := range texts {
-		if all[i], err = s.Template(text); err != nil {
+		all[i], err = s.Template(text)
+		if err != nil {
 			return nil, err
 		}
 	}

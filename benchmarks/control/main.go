@@ -61,7 +61,8 @@ func run() error {
 		err = process.BuildEdge(ctx, *edge)
 	}
 	hash, failure := bcrypt.GenerateFromPassword([]byte(password), bcrypt.DefaultCost)
-	if err = errors.Join(err, failure, os.Chmod(dir, 0o755)); err != nil {
+	err = errors.Join(err, failure, os.Chmod(dir, 0o755))
+	if err != nil {
 		return err
 	}
 	redis, err := process.Start(dir, map[string]string{"redis.conf": "port @PORT@\nbind 127.0.0.1\nsave \"\"\n"}, func(prefix string) *exec.Cmd {
@@ -108,14 +109,16 @@ func measure(name string, nodes []string, admin string) error {
 		if err != nil {
 			return err
 		}
-		began, state := time.Now(), map[string]string{"0": "on", "1": "off"}[now]
+		began := time.Now()
+		state := map[string]string{"0": "on", "1": "off"}[now]
 		if _, err := call(http.MethodPut, admin+"/edge/api/switches/calm", `{"state": "`+state+`"}`); err != nil {
 			return err
 		}
 		answered = append(answered, time.Since(began))
 		for _, node := range nodes {
 			for is := now; is == now; time.Sleep(time.Millisecond) {
-				if is, err = call(http.MethodGet, node+"/is", ""); err != nil || time.Since(began) > client.Timeout {
+				is, err = call(http.MethodGet, node+"/is", "")
+				if err != nil || time.Since(began) > client.Timeout {
 					return errors.Join(err, fmt.Errorf("the switch did not reach %s", node))
 				}
 			}

@@ -77,18 +77,21 @@ func flood(ctx context.Context, dir, directive string) error {
 		return err
 	}
 	const period = 25 * time.Millisecond
-	times, tick := make([]time.Duration, *length/period), time.Tick(period)
+	times := make([]time.Duration, *length/period)
+	tick := time.Tick(period)
 	began := time.Now()
 	for i := range times {
 		<-tick
 		open.Go(func() {
 			var inTime bool
-			if times[i], inTime = get("/checkout"); inTime {
+			times[i], inTime = get("/checkout")
+			if inTime {
 				bought.Add(1)
 			}
 		})
 	}
-	served, seconds := pages.Load(), time.Since(began).Seconds()
+	served := pages.Load()
+	seconds := time.Since(began).Seconds()
 	after, err := self.Stat()
 	open.Wait()
 	slices.Sort(times)

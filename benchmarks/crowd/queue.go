@@ -62,7 +62,8 @@ func queue(ctx context.Context, dir, where, site string) error {
 	for i := range conns {
 		// One address has too few ports.
 		dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, byte(1+i/10_000))}}
-		if conns[i], err = dialer.DialContext(ctx, "tcp4", "127.0.0.1:"+strconv.Itoa(edge.Port)); err != nil {
+		conns[i], err = dialer.DialContext(ctx, "tcp4", "127.0.0.1:"+strconv.Itoa(edge.Port))
+		if err != nil {
 			return err
 		}
 		if _, err := io.WriteString(conns[i], "GET /wait HTTP/1.1\r\nHost: shop\r\n\r\n"); err != nil {
@@ -92,7 +93,8 @@ func queue(ctx context.Context, dir, where, site string) error {
 func awaitQueued(port, want int) error {
 	var body []byte
 	for until := time.Now().Add(time.Minute); time.Now().Before(until); time.Sleep(20 * time.Millisecond) {
-		if _, body, _ = fasthttp.GetTimeout(nil, fmt.Sprintf("http://127.0.0.1:%d/count", port), time.Minute); string(body) == strconv.Itoa(want) {
+		_, body, _ = fasthttp.GetTimeout(nil, fmt.Sprintf("http://127.0.0.1:%d/count", port), time.Minute)
+		if string(body) == strconv.Itoa(want) {
 			return nil
 		}
 	}

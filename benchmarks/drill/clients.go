@@ -93,7 +93,8 @@ func (c *clients) send(v request, due time.Duration) {
 	node := c.nodes[c.random.IntN(len(c.nodes))]
 	c.requests = append(c.requests, &v)
 	c.open.Go(func() {
-		httpRequest, response := fasthttp.AcquireRequest(), fasthttp.AcquireResponse()
+		httpRequest := fasthttp.AcquireRequest()
+		response := fasthttp.AcquireResponse()
 		defer fasthttp.ReleaseRequest(httpRequest)
 		defer fasthttp.ReleaseResponse(response)
 		httpRequest.SetRequestURI("http://shop" + v.path)
@@ -104,7 +105,8 @@ func (c *clients) send(v request, due time.Duration) {
 		}
 		v.late = time.Since(c.start) - due
 		err := node.DoDeadline(httpRequest, response, c.start.Add(due+c.timeout))
-		switch v.took = time.Since(c.start) - due; {
+		v.took = time.Since(c.start) - due
+		switch {
 		case err != nil:
 		case response.StatusCode() != fasthttp.StatusOK:
 			v.answer = refusal

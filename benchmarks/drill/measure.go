@@ -85,7 +85,8 @@ func (r *run) goodput(phase int) float64 {
 func (r *run) slowdown(s span) float64 {
 	var took, cost []float64
 	for _, v := range r.sent(s, isFresh) {
-		took, cost = append(took, v.took.Seconds()), append(cost, v.cost)
+		took = append(took, v.took.Seconds())
+		cost = append(cost, v.cost)
 	}
 	if len(took) == 0 {
 		return math.Inf(1)
@@ -128,7 +129,8 @@ func (r *run) originRate(s span) float64 { return float64(len(r.reached(s))) / s
 func (r *run) crawled(s span) float64 {
 	var all, theirs float64
 	for _, a := range r.reached(s) {
-		if all += a.cost; a.crawler {
+		all += a.cost
+		if a.crawler {
 			theirs += a.cost
 		}
 	}
@@ -137,7 +139,8 @@ func (r *run) crawled(s span) float64 {
 
 // peak is the most requests that reached the origin in any window of that length during s.
 func (r *run) peak(s span, window time.Duration) (most int) {
-	arrivals, first := r.reached(s), 0
+	arrivals := r.reached(s)
+	first := 0
 	for i, a := range arrivals {
 		for a.at.Sub(arrivals[first].at) > window {
 			first++

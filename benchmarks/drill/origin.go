@@ -114,7 +114,8 @@ func (o *origin) stop() []arrival {
 func (o *origin) become(workers int, f fault) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.shape.workers, o.fault = workers, f
+	o.shape.workers = workers
+	o.fault = f
 	o.work(time.Now())
 }
 
@@ -127,7 +128,8 @@ func (o *origin) serve(ctx *fasthttp.RequestCtx) {
 	j := &job{cost, now, make(chan struct{})}
 	o.mu.Lock()
 	o.arrivals = append(o.arrivals, arrival{now, cost, string(ctx.UserAgent()) == crawlerAgent})
-	fault, timeout := o.fault, o.shape.timeout()
+	fault := o.fault
+	timeout := o.shape.timeout()
 	if fault == healthy {
 		o.queue = append(o.queue, j)
 		o.work(now)
@@ -157,7 +159,8 @@ func (o *origin) work(now time.Time) {
 		if o.shape.thrash {
 			took *= 1 + max(float64(o.busy+len(o.queue))/float64(o.shape.workers)-1, 0)/2
 		}
-		o.queue, o.busy = o.queue[1:], o.busy+1
+		o.queue = o.queue[1:]
+		o.busy = o.busy + 1
 		due := later(now, j.came).Add(time.Duration(took))
 		time.AfterFunc(time.Until(due), func() {
 			close(j.done)

@@ -33,8 +33,10 @@ func (r *run) summarize() {
 		late = append(late, v.late)
 	}
 	slices.Sort(late)
-	r.Figures, r.Late = r.scenario.evaluate(r), late[len(late)*99/100]
-	r.requests, r.arrivals = nil, nil
+	r.Figures = r.scenario.evaluate(r)
+	r.Late = late[len(late)*99/100]
+	r.requests = nil
+	r.arrivals = nil
 }
 
 // obtain plays the run, unless its result has been kept.
@@ -47,7 +49,8 @@ func (r *run) obtain(ctx context.Context, dir string) error {
 	if err := r.play(ctx, dir); err != nil {
 		return err
 	}
-	if r.summarize(); *keepDir == "" {
+	r.summarize()
+	if *keepDir == "" {
 		return nil
 	}
 	var kept bytes.Buffer

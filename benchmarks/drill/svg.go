@@ -74,7 +74,9 @@ func draw(results [][]*run, base shape) []byte {
 
 func (c *canvas) panel(runs []*run) {
 	first := runs[0]
-	end, unit, most := first.length(), "fresh answers in time, a second", 1.0
+	end := first.length()
+	unit := "fresh answers in time, a second"
+	most := 1.0
 	if first.scenario.plotsOrigin {
 		unit = "requests that reach the origin, a second"
 	}
@@ -108,7 +110,8 @@ func (c *canvas) panel(runs []*run) {
 		c.line(r.server.style(), points...)
 	}
 	for i, s := range first.spans {
-		if capacity := y(first.during(i).capacity()); !first.scenario.plotsOrigin {
+		capacity := y(first.during(i).capacity())
+		if !first.scenario.plotsOrigin {
 			c.line(capacityStyle, x(s.from), capacity, x(s.to), capacity)
 		}
 	}

@@ -21,7 +21,8 @@ func thousandASecond(zone string, least float64) check {
 		if len(passed) <= first+counted {
 			return fmt.Sprintf("only %d passed in 4 s", len(passed)), false
 		}
-		rate, each := counted/passed[first+counted].at.Sub(passed[first].at).Seconds(), float64(len(all))/spent.calls
+		rate := counted / passed[first+counted].at.Sub(passed[first].at).Seconds()
+		each := float64(len(all)) / spent.calls
 		return fmt.Sprintf("%.0f a second of 10,000; 1 call in %.0f requests; %d failed", rate, each, all.failed()),
 			rate >= least && rate <= 1020 && each >= 20 && all.failed() == 0
 	}
@@ -43,9 +44,11 @@ func totalOfAHundred(f *fleet) (string, bool) {
 func switchSpreads(f *fleet) (string, bool) {
 	var slowest time.Duration
 	for i := range 10 {
-		state, status := "on", http.StatusServiceUnavailable
+		state := "on"
+		status := http.StatusServiceUnavailable
 		if i%2 == 1 {
-			state, status = "off", http.StatusOK
+			state = "off"
+			status = http.StatusOK
 		}
 		a := f.nodes[i%3].do(http.MethodPut, "/edge/api/switches/sale", `{"state": "`+state+`", "reason": "a drill"}`)
 		if a.status != http.StatusOK {
@@ -118,7 +121,8 @@ func outage(begin, end func(*fleet)) check {
 		load.Wait()
 
 		settled := began.Add(time.Second)
-		early, late := all.sentBetween(began.Add(-storeTimeout), settled), all.sentBetween(settled, ended)
+		early := all.sentBetween(began.Add(-storeTimeout), settled)
+		late := all.sentBetween(settled, ended)
 		rate := float64(len(late.passed())) / ended.Sub(settled).Seconds()
 		return fmt.Sprintf("%d failed; the slowest took %v, and after the first second %v; %.0f a second passed; back in %v",
 				all.failed(), early.slowest(), late.slowest(), rate, recovery),

@@ -25,16 +25,19 @@ type responses []response
 func (n *node) get(target string) response { return n.do(http.MethodGet, target, "") }
 
 func (n *node) do(method, target, json string) (a response) {
-	request, httpResponse := fasthttp.AcquireRequest(), fasthttp.AcquireResponse()
+	request := fasthttp.AcquireRequest()
+	httpResponse := fasthttp.AcquireResponse()
 	defer fasthttp.ReleaseRequest(request)
 	defer fasthttp.ReleaseResponse(httpResponse)
 	request.SetRequestURI("http://" + n.client.Addr + target)
-	if request.Header.SetMethod(method); json != "" {
+	request.Header.SetMethod(method)
+	if json != "" {
 		request.Header.SetContentType("application/json")
 		request.Header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user+":"+password)))
 		request.SetBodyString(json)
 	}
-	if a.sent = time.Now(); n.client.DoTimeout(request, httpResponse, requestTimeout) == nil {
+	a.sent = time.Now()
+	if n.client.DoTimeout(request, httpResponse, requestTimeout) == nil {
 		a.status = httpResponse.StatusCode()
 		a.took, _ = time.ParseDuration(string(httpResponse.Header.Peek("X-Took")) + "s")
 	}

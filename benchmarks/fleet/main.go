@@ -80,7 +80,8 @@ func run() (missed error) {
 		}
 		figures, met := c.run(f)
 		if !met {
-			c.target, missed = "missed: "+c.target, errors.New("a target was missed")
+			missed = errors.New("a target was missed")
+			c.target = "missed: " + c.target
 		}
 		fmt.Printf("| %s | %s | %s |\n", c.name, figures, c.target)
 	}

@@ -89,7 +89,8 @@ func (f *fleet) stop() {
 		n.client.CloseIdleConnections()
 		n.Stop()
 	}
-	if f.origin.Close(); f.redis != nil {
+	f.origin.Close()
+	if f.redis != nil {
 		f.kill()
 	}
 }

@@ -53,7 +53,8 @@ func (b *bench) live() error {
 		return err
 	}
 	sent, refused, err := b.load(server.Port)
-	if server.Stop(); err != nil {
+	server.Stop()
+	if err != nil {
 		return err
 	}
 	fmt.Printf("live: %d requests, %d refused\n", sent, refused)
@@ -63,7 +64,8 @@ func (b *bench) live() error {
 			return failure
 		}
 		off := 100 * float64(r.Refused-refused) / float64(refused)
-		if fmt.Printf("  %-13s %d requests, %d refused: %+.2f%%\n", log, r.Requests, r.Refused, off); math.Abs(off) > 1 || r.Requests != sent {
+		fmt.Printf("  %-13s %d requests, %d refused: %+.2f%%\n", log, r.Requests, r.Refused, off)
+		if math.Abs(off) > 1 || r.Requests != sent {
 			err = errors.Join(err, fmt.Errorf("the replay of %s is off by more than 1%%", log))
 		}
 	}
@@ -76,7 +78,8 @@ func (b *bench) load(port int) (sent, refused int64, err error) {
 	defer client.CloseIdleConnections()
 	var refusals, failures atomic.Int64
 	var requests sync.WaitGroup
-	random, began := rand.New(rand.NewPCG(1, 1)), time.Now()
+	random := rand.New(rand.NewPCG(1, 1))
+	began := time.Now()
 	for at := time.Duration(0); at < length && b.ctx.Err() == nil; at += time.Duration(random.ExpFloat64() * float64(time.Second) / perSecond) {
 		time.Sleep(at - time.Since(began))
 		url := fmt.Sprintf("http://127.0.0.1:%d%s?sku=%d", port, []string{"/item", "/item", "/item", "/search", "/order"}[random.IntN(5)], random.IntN(20))
@@ -93,12 +96,14 @@ func (b *bench) load(port int) (sent, refused int64, err error) {
 				return
 			}
 			defer response.Body.Close()
-			if _, _ = io.Copy(io.Discard, response.Body); response.StatusCode == http.StatusTooManyRequests {
+			_, _ = io.Copy(io.Discard, response.Body)
+			if response.StatusCode == http.StatusTooManyRequests {
 				refusals.Add(1)
 			}
 		})
 	}
-	if requests.Wait(); failures.Load() > 0 {
+	requests.Wait()
+	if failures.Load() > 0 {
 		return 0, 0, fmt.Errorf("%d requests of the live run failed", failures.Load())
 	}
 	return sent, refusals.Load(), nil

@@ -37,7 +37,8 @@ func main() {
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(&bench{ctx, *keep})
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "replay:", err)
 		os.Exit(1)
 	}
@@ -45,7 +46,8 @@ func main() {
 
 func run(b *bench) (err error) {
 	if b.dir == "" {
-		if b.dir, err = os.MkdirTemp("", "edge-replay"); err != nil {
+		b.dir, err = os.MkdirTemp("", "edge-replay")
+		if err != nil {
 			return err
 		}
 		defer func() { _ = os.RemoveAll(b.dir) }()
@@ -77,14 +79,17 @@ type result struct {
 func (b *bench) replay(prefix, conf, log string, stdin io.Reader) (r result, err error) {
 	var out bytes.Buffer
 	command := process.Command(b.ctx, *binary, "replay", "--json", "-p", prefix, "-c", conf, log)
-	command.Stdin, command.Stdout = stdin, &out
+	command.Stdin = stdin
+	command.Stdout = &out
 	began := time.Now()
 	if err := command.Run(); err != nil {
 		return r, err
 	}
 	state := command.ProcessState
-	r.wall, r.cpu = time.Since(began), state.UserTime()+state.SystemTime()
-	if r.peak = state.SysUsage().(*syscall.Rusage).Maxrss; runtime.GOOS == "linux" {
+	r.wall = time.Since(began)
+	r.cpu = state.UserTime() + state.SystemTime()
+	r.peak = state.SysUsage().(*syscall.Rusage).Maxrss
+	if runtime.GOOS == "linux" {
 		r.peak <<= 10
 	}
 	return r, json.Unmarshal(out.Bytes(), &r)

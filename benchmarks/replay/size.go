@@ -40,7 +40,9 @@ var workloads = []struct {
 // writeLog writes a shop's traffic at 2,000 requests a second. A few clients make much of it, and new ones keep coming.
 func writeLog(to io.Writer, lines int, timed bool) error {
 	const agent = "Mozilla/5.0 (iPhone; CPU iPhone OS 17_4 like Mac OS X) AppleWebKit/605.1.15 (KHTML, like Gecko) Mobile/15E148 Safari/604.1"
-	out, random, start := bufio.NewWriterSize(to, 1<<16), rand.New(rand.NewPCG(1, 1)), time.Date(2025, time.November, 11, 0, 0, 0, 0, time.UTC)
+	out := bufio.NewWriterSize(to, 1<<16)
+	random := rand.New(rand.NewPCG(1, 1))
+	start := time.Date(2025, time.November, 11, 0, 0, 0, 0, time.UTC)
 	var stamp string
 	for i := range lines {
 		at := start.Add(time.Duration(i) * time.Second / 2000)
@@ -48,7 +50,8 @@ func writeLog(to io.Writer, lines int, timed bool) error {
 		if random.IntN(5) == 0 {
 			client = random.IntN(20)
 		}
-		path, item := "/item/", int(20_000*math.Pow(random.Float64(), 4))
+		path := "/item/"
+		item := int(20_000 * math.Pow(random.Float64(), 4))
 		if random.IntN(10) == 0 {
 			path = "/search?q="
 		}
@@ -93,7 +96,8 @@ func (b *bench) speed() (missed error) {
 			return err
 		}
 		rate := lines / r.cpu.Seconds()
-		if fmt.Printf("  %-22s %7.0f %7.0f  (%d of %d refused)\n", w.name, rate, lines/r.wall.Seconds(), r.Refused, r.Requests); rate < target {
+		fmt.Printf("  %-22s %7.0f %7.0f  (%d of %d refused)\n", w.name, rate, lines/r.wall.Seconds(), r.Refused, r.Requests)
+		if rate < target {
 			missed = errors.Join(missed, fmt.Errorf("%s is slower than %d lines a second", w.name, target))
 		}
 	}
@@ -109,7 +113,8 @@ func (b *bench) memory() error {
 		log, writer := io.Pipe()
 		go func() { writer.CloseWithError(writeLog(writer, lines, false)) }()
 		r, err := b.replay(b.dir, "limits.conf", "-", log)
-		if err = errors.Join(err, log.Close()); err != nil {
+		err = errors.Join(err, log.Close())
+		if err != nil {
 			return err
 		}
 		peaks = append(peaks, r.peak)

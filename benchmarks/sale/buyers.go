@@ -34,7 +34,8 @@ func sellOut(s *environment) error {
 
 	var mu sync.Mutex
 	var next atomic.Int64
-	answers, began := map[int]int{}, time.Now()
+	answers := map[int]int{}
+	began := time.Now()
 	s.runClients(512, func(int) bool {
 		buyer := int(next.Add(1))
 		if buyer > *buyers {
@@ -51,7 +52,8 @@ func sellOut(s *environment) error {
 	})
 	took := time.Since(began)
 	time.Sleep(time.Second) // for any order that should not exist
-	bought, soldOut := answers[http.StatusOK], answers[http.StatusTooManyRequests]
+	bought := answers[http.StatusOK]
+	soldOut := answers[http.StatusTooManyRequests]
 	fmt.Printf("%d buyers on 3 nodes in %.1f s: %d bought, %d were told it is sold out, %d got anything else; the origin got %d orders\n",
 		*buyers, took.Seconds(), bought, soldOut, *buyers-bought-soldOut, orders.Load())
 	if orders.Load() != items || bought != items || bought+soldOut != *buyers {

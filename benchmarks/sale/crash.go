@@ -19,12 +19,15 @@ func crash(s *environment, shared bool) (err error) {
 	var book orderBook
 	var redis *server
 	var leader atomic.Int64
-	nodes, zone := make([]*server, 1), "queue_zone orders upstream=shop key=$arg_sku;"
+	nodes := make([]*server, 1)
+	zone := "queue_zone orders upstream=shop key=$arg_sku;"
 	if shared {
-		if redis, zone, err = s.redis(); err != nil {
+		redis, zone, err = s.redis()
+		if err != nil {
 			return err
 		}
-		nodes, zone = make([]*server, 3), zone+"queue_zone orders upstream=shop key=$arg_sku store=r;"
+		nodes = make([]*server, 3)
+		zone = zone + "queue_zone orders upstream=shop key=$arg_sku store=r;"
 	}
 	for i := range nodes {
 		origin, err := s.origin(func(call *fasthttp.RequestCtx) {
@@ -36,7 +39,8 @@ func crash(s *environment, shared bool) (err error) {
 		if err != nil {
 			return err
 		}
-		if nodes[i], err = s.edge(origin, zone, ""); err != nil {
+		nodes[i], err = s.edge(origin, zone, "")
+		if err != nil {
 			return err
 		}
 	}
@@ -44,9 +48,11 @@ func crash(s *environment, shared bool) (err error) {
 	var over atomic.Bool
 	var load sync.WaitGroup
 	load.Go(func() { s.runClients(32, func(client int) bool { return book.shop(nodes, client, &over) }) })
-	random, victims := rand.New(rand.NewPCG(*seed, 0)), map[string]int{}
+	random := rand.New(rand.NewPCG(*seed, 0))
+	victims := map[string]int{}
 	for i := 0; i < *kills && err == nil; i++ {
-		role, victim := "delivering node", random.IntN(4)
+		role := "delivering node"
+		victim := random.IntN(4)
 		if !shared || victim == 0 {
 			before := book.calls()
 			s.until(func() bool { return book.calls() > before+1 })
@@ -56,9 +62,11 @@ func crash(s *environment, shared bool) (err error) {
 		case !shared || victim == 0:
 			err = nodes[leader.Load()].crash()
 		case victim == 1:
-			role, err = "Redis", redis.crash()
+			role = "Redis"
+			err = redis.crash()
 		default:
-			role, err = "any node", nodes[random.IntN(len(nodes))].crash()
+			role = "any node"
+			err = nodes[random.IntN(len(nodes))].crash()
 		}
 		victims[role]++
 		err = errors.Join(err, s.ctx.Err())
@@ -93,11 +101,14 @@ type orderBook struct {
 func (b *orderBook) shop(nodes []*server, client int, over *atomic.Bool) bool {
 	b.mu.Lock()
 	b.tick++
-	o, id, key := &order{sku: client % products, sent: b.tick}, strconv.Itoa(len(b.orders)), ""
+	o := &order{sku: client % products, sent: b.tick}
+	id := strconv.Itoa(len(b.orders))
+	key := ""
 	if client >= products {
 		key = "order-" + id
 	}
-	b.orders, o.key = append(b.orders, o), key
+	b.orders = append(b.orders, o)
+	o.key = key
 	b.mu.Unlock()
 	for again := true; again; again = key != "" && o.accepted == 0 && !over.Load() {
 		if status, _ := nodes[rand.IntN(len(nodes))].send("/?sku="+strconv.Itoa(o.sku), id, key); status == http.StatusAccepted {
@@ -118,7 +129,9 @@ func (b *orderBook) deliver(id int, key string) {
 	if key == "" || o.key != "" && o.key != key {
 		b.changedKeys++
 	}
-	o.key, o.deliveries, b.delivered = key, o.deliveries+1, append(b.delivered, o)
+	b.delivered = append(b.delivered, o)
+	o.key = key
+	o.deliveries = o.deliveries + 1
 }
 
 func (b *orderBook) calls() int {
@@ -145,11 +158,13 @@ func (b *orderBook) audit() error {
 	defer b.mu.Unlock()
 	var accepted, repeats, disordered int
 	for _, o := range b.orders {
-		accepted, repeats = accepted+min(o.accepted, 1), repeats+max(o.deliveries-1, 0)
+		accepted = accepted + min(o.accepted, 1)
+		repeats = repeats + max(o.deliveries-1, 0)
 	}
 	var latest [products]int
 	for _, o := range b.delivered {
-		if latest[o.sku] = max(latest[o.sku], o.sent); o.accepted > 0 && o.accepted < latest[o.sku] {
+		latest[o.sku] = max(latest[o.sku], o.sent)
+		if o.accepted > 0 && o.accepted < latest[o.sku] {
 			disordered++
 		}
 	}

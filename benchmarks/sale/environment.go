@@ -72,7 +72,8 @@ func (s *server) crash() error {
 	s.kill()
 	s.client.CloseIdleConnections() // or finding each one dead would count as time to restart
 	again := exec.Command(s.Command.Path, s.Command.Args[1:]...)
-	again.Dir, again.Stderr = s.Command.Dir, s.Command.Stderr
+	again.Dir = s.Command.Dir
+	again.Stderr = s.Command.Stderr
 	err := again.Start()
 	if err == nil {
 		s.Command = again
@@ -128,10 +129,12 @@ func (nullLogger) Printf(string, ...any) {}
 
 // send makes a POST if there is a body. Its status is 0 if no answer came.
 func (s *server) send(target, body, key string) (status int, location string) {
-	request, response := fasthttp.AcquireRequest(), fasthttp.AcquireResponse()
+	request := fasthttp.AcquireRequest()
+	response := fasthttp.AcquireResponse()
 	defer fasthttp.ReleaseRequest(request)
 	defer fasthttp.ReleaseResponse(response)
-	if request.SetRequestURI("http://shop.test" + target); body != "" {
+	request.SetRequestURI("http://shop.test" + target)
+	if body != "" {
 		request.Header.SetMethod(fasthttp.MethodPost)
 		request.SetBodyString(body)
 	}

@@ -45,7 +45,8 @@ func newSingleNode(s *environment) (*singleNode, error) {
 
 // fill orders from 100 products while more holds, and returns the orders a second.
 func (f *singleNode) fill(s *environment, keyed bool, more func() bool) float64 {
-	before, began := f.accepted.Load(), time.Now()
+	before := f.accepted.Load()
+	began := time.Now()
 	s.runClients(clients, func(client int) bool {
 		var key string
 		if keyed {
@@ -88,7 +89,9 @@ func fsyncRate(dir string) (float64, error) {
 		return 0, err
 	}
 	defer file.Close()
-	page, syncs, began := make([]byte, 4096), 0, time.Now()
+	page := make([]byte, 4096)
+	syncs := 0
+	began := time.Now()
 	for ; err == nil && time.Since(began) < time.Second; syncs++ {
 		_, err = file.WriteAt(page, 0)
 		err = errors.Join(err, file.Sync())

@@ -63,7 +63,8 @@ func (b *bench) transfers() (string, error) {
 		var uploaded strings.Builder
 		_, upErr := fetch(http.MethodPut, s.url(path), io.LimitReader(filler{}, size), &uploaded)
 		downloaded, err := fetch(http.MethodGet, s.url(path+"?size="+strconv.Itoa(size)), nil, io.Discard)
-		if err = cmp.Or(upErr, err, unless(uploaded.String() == strconv.Itoa(size) && downloaded == size, "every byte")); err != nil {
+		err = cmp.Or(upErr, err, unless(uploaded.String() == strconv.Itoa(size) && downloaded == size, "every byte"))
+		if err != nil {
 			return path, err
 		}
 	}
@@ -86,7 +87,8 @@ func (b *bench) slowReader() (string, error) {
 	}
 	defer response.Body.Close()
 	for b.origin.connections.Load() > 0 {
-		if time.Sleep(10 * time.Millisecond); time.Since(began) > 30*time.Second {
+		time.Sleep(10 * time.Millisecond)
+		if time.Since(began) > 30*time.Second {
 			return "", errors.New("a free upstream connection")
 		}
 	}

@@ -58,7 +58,8 @@ func (b *bench) idleConnections() (string, error) {
 	defer c.leave()
 	before, err := s.usage()
 	for err == nil && len(c) < connCount {
-		if err = c.join(s, "/"); err == nil {
+		err = c.join(s, "/")
+		if err == nil {
 			err = expectDone(c[len(c)-1])
 		}
 	}

@@ -14,7 +14,8 @@ func (b *bench) debian() (string, error) {
 	main, mainErr := os.ReadFile("/etc/nginx/nginx.conf")
 	site, siteErr := os.ReadFile("/etc/nginx/sites-enabled/default")
 	page, err := os.ReadFile("/var/www/html/index.nginx-debian.html")
-	if err = cmp.Or(mainErr, siteErr, err); err != nil {
+	err = cmp.Or(mainErr, siteErr, err)
+	if err != nil {
 		return "", err
 	}
 	moved := strings.NewReplacer(

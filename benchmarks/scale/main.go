@@ -62,7 +62,8 @@ func run() error {
 		*binary = filepath.Join(dir, "edge")
 		err = process.BuildEdge(ctx, *binary)
 	}
-	if err = errors.Join(err, os.Chmod(dir, 0o755)); err != nil {
+	err = errors.Join(err, os.Chmod(dir, 0o755))
+	if err != nil {
 		return err
 	}
 	b := &bench{ctx, dir, newOrigin()}
@@ -74,7 +75,8 @@ func run() error {
 			figures, missed := check.run(b)
 			result := "met"
 			if missed != nil {
-				result, err = "missed: "+missed.Error(), errors.New("a target was missed")
+				result = "missed: " + missed.Error()
+				err = errors.New("a target was missed")
 			}
 			fmt.Printf("| %s | %s | %s |\n", check.name, figures, result)
 		}

@@ -35,7 +35,9 @@ func (b *bench) startOn(files map[string]string) (s *server, err error) {
 	s = &server{}
 	s.Server, err = process.Start(b.dir, files, func(prefix string) *exec.Cmd {
 		command := process.Command(b.ctx, *binary, "-p", prefix, "-c", "nginx.conf")
-		s.prefix, command.Stderr, command.Env = prefix, &s.stderr, append(os.Environ(), "GOTRACEBACK=all")
+		command.Env = append(os.Environ(), "GOTRACEBACK=all")
+		s.prefix = prefix
+		command.Stderr = &s.stderr
 		return command
 	})
 	if err != nil {

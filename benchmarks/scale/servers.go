@@ -26,7 +26,8 @@ func (b *bench) manyServers() (string, error) {
 	var servers [2]*server
 	for i, count := range []int{1, 5000} {
 		s, err := b.start(sites(count))
-		if servers[i] = s; err != nil {
+		servers[i] = s
+		if err != nil {
 			return "", err
 		}
 		defer s.Stop()
@@ -34,7 +35,8 @@ func (b *bench) manyServers() (string, error) {
 	var loads, work []float64
 	var costs [2][]float64
 	for range rounds {
-		began, test := time.Now(), b.test(servers[1])
+		began := time.Now()
+		test := b.test(servers[1])
 		if err := test.Run(); err != nil {
 			return "", err
 		}
@@ -42,13 +44,16 @@ func (b *bench) manyServers() (string, error) {
 		work = append(work, (test.ProcessState.UserTime() + test.ProcessState.SystemTime()).Seconds())
 		for i, s := range servers {
 			cost, err := b.requestCost(s)
-			if costs[i] = append(costs[i], cost); err != nil {
+			costs[i] = append(costs[i], cost)
+			if err != nil {
 				return "", err
 			}
 		}
 	}
 	median := func(values []float64) float64 { return slices.Sorted(slices.Values(values))[rounds/2] }
-	load, one, many := median(loads), median(costs[0]), median(costs[1])
+	load := median(loads)
+	one := median(costs[0])
+	many := median(costs[1])
 	used, err := servers[1].usage()
 	return fmt.Sprintf("load in %.2f s (%.2f s of CPU), hold %.0f MB; a request costs %.1f µs, and %.1f µs with one server", load, median(work), used.memory, many, one),
 		cmp.Or(err, unless(load < 2, "under 2 s"), unless(many < 1.15*one, "a cost within 15%"))

@@ -135,7 +135,8 @@ func badClients(ctx context.Context, s *site) error {
 func misbehave(ctx context.Context, conn *net.TCPConn, manner int) {
 	path := paths[rand.N(len(paths))]
 	head := fmt.Sprintf(" HTTP/1.1\r\nHost: shop.test\r\nX-Shopper: stranger-%d\r\n", rand.Int())
-	get, post := "GET "+path+head+"\r\n", "POST /order"+head+"Content-Length: 100000\r\n\r\n"
+	get := "GET " + path + head + "\r\n"
+	post := "POST /order" + head + "Content-Length: 100000\r\n\r\n"
 	switch manner % 6 {
 	case 0: // sends its head a byte at a time
 		for i := 0; i < len(get) && pause(ctx, 100*time.Millisecond); i++ {

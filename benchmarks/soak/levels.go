@@ -46,7 +46,8 @@ func level(samples []sample) (err error) {
 		return nil
 	}
 	for name, allowed := range slack {
-		early, late := median(samples[quarter:2*quarter], name), median(samples[len(samples)-quarter:], name)
+		early := median(samples[quarter:2*quarter], name)
+		late := median(samples[len(samples)-quarter:], name)
 		if late > 1.1*early+allowed {
 			err = errors.Join(err, fmt.Errorf("%s has risen from %.0f to %.0f", name, early, late))
 		}

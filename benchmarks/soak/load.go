@@ -83,13 +83,19 @@ var paths = []string{"/page/", "/page/", "/page/", "/fleet/", "/account", "/priv
 
 func (c *load) sendRequest(client *http.Client, path string) (result, string) {
 	shopper := fmt.Sprint("shopper-", c.serial.Add(1))
-	method, owner, order, want := http.MethodGet, shopper, "", bodyFor(shopper)
+	method := http.MethodGet
+	owner := shopper
+	order := ""
+	want := bodyFor(shopper)
 	switch {
 	case isShared(path):
 		path += fmt.Sprint(rand.N(1 + rand.N(500)))
-		owner, want = path, bodyFor(path)
+		owner = path
+		want = bodyFor(path)
 	case path == "/order", path == "/queued":
-		method, order, want = http.MethodPost, want, receiptFor(want)
+		method = http.MethodPost
+		order = want
+		want = receiptFor(want)
 	case path == "/redis":
 		want = shopper
 	}
@@ -106,7 +112,9 @@ func (c *load) sendRequest(client *http.Client, path string) (result, string) {
 	}
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
-	got, named, step := string(text), response.Header.Get("X-For"), response.Header.Get("Edge-Fallback")
+	got := string(text)
+	named := response.Header.Get("X-For")
+	step := response.Header.Get("Edge-Fallback")
 	story := fmt.Sprintf("%s %s for %s: %s, X-For %q, fallback %q, %d bytes: %.60q", response.Proto, path, shopper, response.Status, named, step, len(got), got)
 	switch cookie := response.Header.Get("Set-Cookie"); {
 	case named != "" && named != owner, cookie != "" && cookie != "shopper="+shopper:
@@ -132,7 +140,8 @@ func (c *load) note(path string, v result, story string) {
 	defer c.mu.Unlock()
 	c.results[v]++
 	if c.streaks[path] < recovered && v != right {
-		c.streaks[path], c.last = 0, story
+		c.streaks[path] = 0
+		c.last = story
 	} else {
 		c.streaks[path]++
 	}

@@ -39,7 +39,8 @@ type site struct {
 func newSite(ctx context.Context, dir string) (*site, error) {
 	port, err := process.FreePort()
 	s := &site{dir: dir, originAddress: "127.0.0.1:0", redisPort: strconv.Itoa(port), ended: make(chan error, 1)}
-	if err = errors.Join(err, s.startOrigin(), s.startRedis()); err == nil {
+	err = errors.Join(err, s.startOrigin(), s.startRedis())
+	if err == nil {
 		err = s.startEdge(ctx)
 	}
 	if err != nil {
@@ -55,7 +56,8 @@ func (s *site) startOrigin() error {
 		return err
 	}
 	shop := &http.Server{Handler: &s.origin}
-	s.shop, s.originAddress = shop, l.Addr().String()
+	s.originAddress = l.Addr().String()
+	s.shop = shop
 	go func() { _ = shop.Serve(l) }()
 	return nil
 }
@@ -102,7 +104,8 @@ func (s *site) close() {
 	if s.edge != nil {
 		_ = s.edge.Command.Process.Kill()
 	}
-	if s.stopRedis(); s.shop != nil {
+	s.stopRedis()
+	if s.shop != nil {
 		_ = s.shop.Close()
 	}
 }
@@ -113,7 +116,8 @@ func (s *site) checkLog() error {
 	log := strings.ToLower(string(text))
 	for _, sign := range []string{"reloaded the configuration", "too many open files", "no space left", "timed out", "connection refused"} {
 		count := strings.Count(log, sign)
-		if fmt.Printf("%9d in the log: %s\n", count, sign); count == 0 {
+		fmt.Printf("%9d in the log: %s\n", count, sign)
+		if count == 0 {
 			err = errors.Join(err, fmt.Errorf("the log never says %q", sign))
 		}
 	}

@@ -51,6 +51,7 @@ func (b *bench) h2load(ctx context.Context, w workload, port, seconds int) (load
 		took = append(took, microseconds)
 	}
 	slices.Sort(took)
-	counted.Requests, counted.P99 = float64(len(took)), took[len(took)*99/100]
+	counted.Requests = float64(len(took))
+	counted.P99 = took[len(took)*99/100]
 	return counted, nil
 }

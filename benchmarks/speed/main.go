@@ -117,7 +117,8 @@ func (b *bench) build(ctx context.Context) error {
 	if b.edge != "" {
 		return nil
 	}
-	if b.edge = filepath.Join(b.dir, "edge"); *profile != "" {
+	b.edge = filepath.Join(b.dir, "edge")
+	if *profile != "" {
 		return process.BuildEdge(ctx, b.edge, "-tags=profile", "-trimpath", "-pgo=off")
 	}
 	return process.BuildEdge(ctx, b.edge)
@@ -126,7 +127,8 @@ func (b *bench) build(ctx context.Context) error {
 func (b *bench) report(ctx context.Context) error {
 	fmt.Println("| Workload | CPU ratio, nginx ÷ edge | CPU µs a request | Requests a second | p99 ms | Memory MB |")
 	fmt.Println("| --- | --- | --- | --- | --- | --- |")
-	product, factors := 1.0, 0
+	product := 1.0
+	factors := 0
 	for _, w := range workloads {
 		if !w.chosen() {
 			continue
@@ -136,7 +138,8 @@ func (b *bench) report(ctx context.Context) error {
 			return fmt.Errorf("%s: %w", w.name, err)
 		}
 		if w.headline {
-			product, factors = product*ratio, factors+1
+			product = product * ratio
+			factors = factors + 1
 		}
 	}
 	fmt.Println("\nPairs are nginx / edge. The ratio is the median of the rounds, with its quartiles.")

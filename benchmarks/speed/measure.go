@@ -100,7 +100,8 @@ func (b *bench) measure(ctx context.Context, s *process.Server, w workload, seco
 		return sample{}, err
 	}
 	// At 1r/m, one request a minute passes the limit.
-	passed, mustPass := load.Requests-load.Refused, w.status == http.StatusOK
+	passed := load.Requests - load.Refused
+	mustPass := w.status == http.StatusOK
 	if load.Failed > 0 || mustPass && load.Refused > 0 || !mustPass && passed > 1+float64(seconds)/60 {
 		return sample{}, fmt.Errorf("of %.0f requests, %.0f were refused and %.0f failed", load.Requests, load.Refused, load.Failed)
 	}

@@ -44,7 +44,8 @@ var (
 )
 
 func (w workload) as(name string, s setting) workload {
-	w.name, w.setting = name, s
+	w.name = name
+	w.setting = s
 	return w
 }
 

@@ -57,7 +57,9 @@ func (s *site) launch(main, http, server string, env ...string) {
 	s.write("nginx.conf", fmt.Sprintf("pid edge.pid; error_log error.log notice; %s\nhttp { access_log off; %s\nserver { listen %s; %s } }", main, http, s.address, server))
 	s.installEdge()
 	command := exec.Command("./edge", "-c", "nginx.conf")
-	command.Dir, command.Env, command.Stderr = s.dir, append(s.command().Env, env...), os.Stderr
+	command.Env = append(s.command().Env, env...)
+	command.Dir = s.dir
+	command.Stderr = os.Stderr
 	s.must(command.Start())
 	go func() { _ = command.Wait() }()
 	s.Cleanup(func() {
@@ -65,7 +67,8 @@ func (s *site) launch(main, http, server string, env ...string) {
 			_ = syscall.Kill(pid, syscall.SIGTERM)
 			s.await("the end", func() bool { return !s.holds("edge.pid", "")() })
 		}
-		if log, _ := os.ReadFile(filepath.Join(s.dir, "error.log")); s.Failed() {
+		log, _ := os.ReadFile(filepath.Join(s.dir, "error.log"))
+		if s.Failed() {
 			s.Logf("%s", log)
 		}
 	})
@@ -166,7 +169,8 @@ func mixedClients() (all []*http.Client) {
 
 func TestUpgradeKeepsConnections(t *testing.T) {
 	t.Parallel()
-	s, relayed := newSite(t), newSite(t).address
+	s := newSite(t)
+	relayed := newSite(t).address
 	socket := filepath.Join(s.dir, "s")
 	notices, err := net.ListenPacket("unixgram", filepath.Join(s.dir, "n"))
 	s.must(err)
@@ -194,7 +198,9 @@ func TestUpgradeKeepsConnections(t *testing.T) {
 			s.upgrade()
 		}
 		for conn, client := range idle {
-			if got, want := conn.get(), fmt.Sprint(s.pid(), " ", client); got != want {
+			got := conn.get()
+			want := fmt.Sprint(s.pid(), " ", client)
+			if got != want {
 				t.Errorf("round %d, %v: got %q, want %q", round, conn.RemoteAddr(), got, want)
 			}
 		}
@@ -203,7 +209,8 @@ func TestUpgradeKeepsConnections(t *testing.T) {
 			t.Errorf("systemd was told %q", notice[:n])
 		}
 	}
-	if s.write("go", ""); <-slow != "order" {
+	s.write("go", "")
+	if <-slow != "order" {
 		t.Error("the slow request was cut off")
 	}
 	if got := s.keepAlive("unix", socket, "").get(); got != fmt.Sprint(s.pid(), " ") {
@@ -213,14 +220,16 @@ func TestUpgradeKeepsConnections(t *testing.T) {
 
 func TestUpgradeUnderTLS(t *testing.T) {
 	t.Parallel()
-	s, donor := newSite(t), httptest.NewTLSServer(nil)
+	s := newSite(t)
+	donor := httptest.NewTLSServer(nil)
 	donor.Close()
 	key, err := x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey)
 	s.must(err)
 	s.must(os.WriteFile(filepath.Join(s.dir, "tls.pem"), append(
 		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}),
 		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), 0o600))
-	user, secure := "", newSite(t).address
+	user := ""
+	secure := newSite(t).address
 	if os.Geteuid() == 0 { // then only the keeper can start a successor that can read the key
 		user = "user nobody;"
 		s.must(os.Chmod(s.dir, 0o755))
@@ -243,7 +252,8 @@ func TestUpgradeUnderTLS(t *testing.T) {
 		}
 		defer response.Body.Close()
 		text, _ := io.ReadAll(response.Body)
-		if last.Store(client, string(text)); response.StatusCode != http.StatusOK {
+		last.Store(client, string(text))
+		if response.StatusCode != http.StatusOK {
 			t.Errorf("%s: %s", response.Proto, response.Status)
 		}
 	})()
@@ -300,7 +310,8 @@ func TestUpgradeKeepsQueuedRequests(t *testing.T) {
 
 func TestUpgradeKeepsState(t *testing.T) {
 	t.Parallel()
-	s, arrived := newSite(t), make(chan struct{}, 1)
+	s := newSite(t)
+	arrived := make(chan struct{}, 1)
 	origin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/buy/declined" {
 			arrived <- struct{}{}

@@ -67,7 +67,8 @@ func admit(r plugin.Request) plugin.Outcome {
 
 func addFooter(r plugin.Request, text []byte) plugin.Outcome {
 	if response := r.Response(); response.Status == http.StatusOK && response.Header.Get("Content-Encoding") == nil {
-		response.Length, response.Ranges = -1, false
+		response.Length = -1
+		response.Ranges = false
 		r.WrapBody(func(next plugin.BodyWriter) plugin.BodyWriter { return footed{next, text} })
 	}
 	return plugin.Next()

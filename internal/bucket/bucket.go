@@ -36,7 +36,8 @@ func (b *Bucket) resized(size int64, rate Rate, now time.Duration) *Bucket {
 		return b
 	}
 	next := b.withSameSeed(size, rate)
-	oldTicks, nowTicks := b.ticksIn(now), next.ticksIn(now)
+	oldTicks := b.ticksIn(now)
+	nowTicks := next.ticksIn(now)
 	for hash, drainedAt := range b.table.all() {
 		if drainedAt > oldTicks {
 			next.table.insert(hash, nowTicks, next.perToken).drainedAt.Store(nowTicks + next.converted(drainedAt-oldTicks, b.scale))
@@ -122,7 +123,8 @@ func (b *Bucket) take(hash uint64, nowTicks, cost int64, rule Rule) Result {
 			continue
 		}
 		owed := max(drainedAt-nowTicks, 0)
-		ahead, excess := owed, float64(owed)/float64(b.perToken)
+		ahead := owed
+		excess := float64(owed) / float64(b.perToken)
 		if rule.prepaid {
 			ahead += charge
 		}

@@ -61,7 +61,8 @@ func TestRateIsExact(t *testing.T) {
 	for _, rate := range []Rate{{1, time.Hour}, {7, time.Minute}, {3, time.Second}, {3_000_000, time.Second}, {7 << 30, time.Second}} {
 		b := New(8<<10, rate)
 		cost := max(rate.Count/1000, 1)
-		rule, admitted := must(b.Token(10*cost, 0)), int64(0)
+		rule := must(b.Token(10*cost, 0))
+		admitted := int64(0)
 		const periods, origin = 100, 1000 * time.Hour
 		for step := time.Duration(0); step <= periods*4000; step++ {
 			for b.Take(key, origin+step*rate.Per/4000, cost, rule).OK {
@@ -77,7 +78,8 @@ func TestRateIsExact(t *testing.T) {
 func TestNoSpanAdmitsMoreThanCapacityPlusRate(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 200 {
-		rate, capacity := Rate{1 + random.Int64N(1000), time.Second}, 1+random.Int64N(50)
+		rate := Rate{1 + random.Int64N(1000), time.Second}
+		capacity := 1 + random.Int64N(50)
 		b := New(8<<10, rate)
 		rule := must(b.Token(capacity, 0))
 		var times []time.Duration
@@ -86,11 +88,13 @@ func TestNoSpanAdmitsMoreThanCapacityPlusRate(t *testing.T) {
 			cost := 1 + random.Int64N(capacity)
 			v := b.Take(key, now, cost, rule)
 			if !v.OK {
-				if now += v.Wait; !b.Take(key, now, cost, rule).OK {
+				now += v.Wait
+				if !b.Take(key, now, cost, rule).OK {
 					t.Fatalf("%+v: still refused after the wait of %v", rate, v.Wait)
 				}
 			}
-			times, costs = append(times, now), append(costs, cost)
+			times = append(times, now)
+			costs = append(costs, cost)
 		}
 		for first := range times {
 			var sum int64
@@ -119,7 +123,8 @@ func TestExactlyCapacityPassInParallel(t *testing.T) {
 				}
 			})
 		}
-		if all.Wait(); passed.Load() != 100 {
+		all.Wait()
+		if passed.Load() != 100 {
 			t.Fatalf("round %d: %d passed", round, passed.Load())
 		}
 	}
@@ -140,7 +145,8 @@ func TestFloodOfNewKeysFreesNoLimitedKey(t *testing.T) {
 				}
 			})
 		}
-		if flood.Wait(); b.Take(key, time.Minute, 1, rule).OK {
+		flood.Wait()
+		if b.Take(key, time.Minute, 1, rule).OK {
 			t.Errorf("capacity %d: the limited key was freed", capacity)
 		}
 	}
@@ -158,7 +164,8 @@ func BenchmarkTake(b *testing.B) {
 	for name, step := range map[string]time.Duration{"admitted": time.Second, "refused": 0} {
 		b.Run(name, func(b *testing.B) {
 			bucket := New(10<<20, Rate{1000, time.Second})
-			rule, now := must(bucket.Token(10, 0)), time.Hour
+			rule := must(bucket.Token(10, 0))
+			now := time.Hour
 			b.ReportAllocs()
 			for b.Loop() {
 				now += step

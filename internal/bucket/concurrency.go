@@ -54,7 +54,8 @@ func (p *Concurrency) Take(a Request) Decision {
 		}
 		key = p.add(hash)
 	}
-	taken, l := &p.at(key).taken, p.queues[key]
+	taken := &p.at(key).taken
+	l := p.queues[key]
 	g := Decision{OK: true, Reset: permitRetryAfter, Receipt: Receipt{key: p.ref(key), cost: a.Cost, at: p.at(key).resets}}
 	switch {
 	case l == nil && a.Cost <= a.Max-*taken:
@@ -110,14 +111,16 @@ func (p *Concurrency) Reset(_ context.Context, key []byte, _ time.Duration) erro
 }
 
 func (p *Concurrency) admitOrRemove(key uint32) {
-	if p.admitWaiters(key); p.at(key).taken == 0 {
+	p.admitWaiters(key)
+	if p.at(key).taken == 0 {
 		p.remove(key)
 	}
 }
 
 // admitWaiters hands free places to the front of the key's line.
 func (p *Concurrency) admitWaiters(key uint32) {
-	l, taken := p.queues[key], &p.at(key).taken
+	l := p.queues[key]
+	taken := &p.at(key).taken
 	if l == nil {
 		return
 	}

@@ -38,7 +38,8 @@ func (x *index[T]) resize(size int64) {
 		return
 	}
 	old := x.entries
-	x.capacity, x.entries = room, make([]entry[T], max(len(old), 1), max(len(old), room+1))
+	x.capacity = room
+	x.entries = make([]entry[T], max(len(old), 1), max(len(old), room+1))
 	x.heads = make([]uint32, cap(x.entries))
 	for number := range copy(x.entries, old) {
 		if old[number].tag != 0 {
@@ -55,7 +56,8 @@ func (x *index[T]) head(tag uint64) *uint32 {
 
 func (x *index[T]) link(number uint32) {
 	head := x.head(x.entries[number].tag)
-	x.entries[number].next, *head = *head, number
+	x.entries[number].next = *head
+	*head = number
 }
 
 func (x *index[T]) hasRoom(entries int) bool { return x.live+entries <= x.capacity }
@@ -77,10 +79,12 @@ func (x *index[T]) find(hash uint64) uint32 {
 func (x *index[T]) add(hash uint64) uint32 {
 	number := x.free
 	if number == 0 {
-		number, x.entries = uint32(len(x.entries)), append(x.entries, entry[T]{})
+		number = uint32(len(x.entries))
+		x.entries = append(x.entries, entry[T]{})
 	}
 	x.serial = max(x.serial+1, 1)
-	x.free, x.entries[number] = x.entries[number].next, entry[T]{tag: hash, serial: x.serial}
+	x.free = x.entries[number].next
+	x.entries[number] = entry[T]{tag: hash, serial: x.serial}
 	x.link(number)
 	x.live++
 	return number
@@ -92,7 +96,8 @@ func (x *index[T]) remove(number uint32) {
 		link = &x.entries[*link].next
 	}
 	*link = x.entries[number].next
-	x.free, x.entries[number] = number, entry[T]{next: x.free}
+	x.entries[number] = entry[T]{next: x.free}
+	x.free = number
 	x.live--
 }
 

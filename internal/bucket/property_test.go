@@ -14,7 +14,8 @@ import (
 // forSeeds runs a property on many seeds, and names the one that fails.
 func forSeeds(t *testing.T, property func(t *testing.T, random *rand.Rand)) {
 	for seed := range uint64(100) {
-		if property(t, rand.New(rand.NewPCG(seed, 0))); t.Failed() {
+		property(t, rand.New(rand.NewPCG(seed, 0)))
+		if t.Failed() {
 			t.Fatalf("seed %d", seed)
 		}
 	}
@@ -33,7 +34,8 @@ func takeAny[T any](random *rand.Rand, from *[]T) T {
 
 func TestABurstLastsCapacityOverExcessRate(t *testing.T) {
 	forSeeds(t, func(t *testing.T, random *rand.Rand) {
-		r, b := 1+random.Int64N(1000), 10+random.Int64N(1000)
+		r := 1 + random.Int64N(1000)
+		b := 10 + random.Int64N(1000)
 		m := r + r/10 + 1 + random.Int64N(10*r)
 		p := NewRateLimiter(false, nil)
 		p.Configure(8<<10, Rate{r, time.Second}, nil, 0)
@@ -42,7 +44,9 @@ func TestABurstLastsCapacityOverExcessRate(t *testing.T) {
 			now = time.Duration(sent * int64(time.Second) / m)
 		}
 		// Requests are whole, so the bucket runs dry up to a token early.
-		if want, token := float64(b)/float64(m-r), 1/float64(m-r); math.Abs(now.Seconds()-want) > token+1e-6 {
+		want := float64(b) / float64(m-r)
+		token := 1 / float64(m-r)
+		if math.Abs(now.Seconds()-want) > token+1e-6 {
 			t.Errorf("b=%d M=%d r=%d: the burst lasted %v, want %.3fs", b, m, r, now, want)
 		}
 	})
@@ -50,13 +54,16 @@ func TestABurstLastsCapacityOverExcessRate(t *testing.T) {
 
 func TestAFixedWindowStartsWithItsFirstRequest(t *testing.T) {
 	forSeeds(t, func(t *testing.T, random *rand.Rand) {
-		most, length := 1+random.Int64N(20), time.Millisecond+upTo(random, time.Hour)
+		most := 1 + random.Int64N(20)
+		length := time.Millisecond + upTo(random, time.Hour)
 		w := NewFixed(8<<10, length, false)
 		var now, began time.Duration
 		var used int64
 		for range 500 {
-			if now += upTo(random, length/time.Duration(most)); used == 0 || now-began >= length {
-				began, used = now, 0
+			now += upTo(random, length/time.Duration(most))
+			if used == 0 || now-began >= length {
+				began = now
+				used = 0
 			}
 			cost := 1 + random.Int64N(most)
 			g := w.Take(Request{Key: key, Cost: cost, Max: most, Now: now})
@@ -74,19 +81,23 @@ func TestAFixedWindowStartsWithItsFirstRequest(t *testing.T) {
 
 func TestNoSpanOfASlidingWindowAdmitsMoreThanMax(t *testing.T) {
 	forSeeds(t, func(t *testing.T, random *rand.Rand) {
-		most, length, distinct := 1+random.Int64N(20), time.Millisecond+upTo(random, time.Hour), random.IntN(2) == 0
+		most := 1 + random.Int64N(20)
+		length := time.Millisecond + upTo(random, time.Hour)
+		distinct := random.IntN(2) == 0
 		w := NewSliding(64<<10, length, distinct)
 		var admitted []Request
 		for now := upTo(random, length); len(admitted) < 200; now += upTo(random, length/time.Duration(1+random.Int64N(4*most))) {
 			a := Request{Key: key, Cost: 1 + random.Int64N(most), Max: most, Now: now}
 			if distinct {
-				a.Value, a.Cost = []byte{byte(random.Int64N(2 * most))}, 1
+				a.Value = []byte{byte(random.Int64N(2 * most))}
+				a.Cost = 1
 			}
 			g := w.Take(a)
 			if !g.OK && random.IntN(4) == 0 {
 				now += g.Wait
 				a.Now = now
-				if g = w.Take(a); !g.OK {
+				g = w.Take(a)
+				if !g.OK {
 					t.Error("it was refused at the time that it was told")
 				}
 			}
@@ -97,10 +108,12 @@ func TestNoSpanOfASlidingWindowAdmitsMoreThanMax(t *testing.T) {
 			}
 		}
 		for i, first := range admitted {
-			sum, seen := int64(0), map[string]bool{}
+			sum := int64(0)
+			seen := map[string]bool{}
 			for _, a := range admitted[i:] {
 				if a.Now-first.Now < length && !seen[string(a.Value)] {
-					sum, seen[string(a.Value)] = sum+a.Cost, distinct
+					sum = sum + a.Cost
+					seen[string(a.Value)] = distinct
 				}
 			}
 			if sum > most {
@@ -113,9 +126,12 @@ func TestNoSpanOfASlidingWindowAdmitsMoreThanMax(t *testing.T) {
 func TestSteadyExcessGetsNineTenthsOfASlidingWindow(t *testing.T) {
 	forSeeds(t, func(t *testing.T, random *rand.Rand) {
 		const windows = 20
-		most, length := 1+random.Int64N(200), time.Second+upTo(random, time.Hour)
-		w, admitted := NewSliding(8<<10, length, false), int64(0)
-		start, step := upTo(random, length), length/time.Duration(max(most*(2+random.Int64N(9)), 200))
+		most := 1 + random.Int64N(200)
+		length := time.Second + upTo(random, time.Hour)
+		w := NewSliding(8<<10, length, false)
+		admitted := int64(0)
+		start := upTo(random, length)
+		step := length / time.Duration(max(most*(2+random.Int64N(9)), 200))
 		for now := start; now < start+windows*length; now += step {
 			if w.Take(Request{Key: key, Cost: 1, Max: most, Now: now}).OK {
 				admitted++
@@ -134,26 +150,32 @@ func TestATotalSellsAllThatItHasAndNoMore(t *testing.T) {
 			buyer byte
 			cost  int64
 		}
-		total, most, distinct := NewTotal(), 1+random.Int64N(20), random.IntN(2) == 0
+		total := NewTotal()
+		most := 1 + random.Int64N(20)
+		distinct := random.IntN(2) == 0
 		var open []charge
 		taken := map[byte]int64{} // by each buyer
 		for step := range 300 {
 			total.Resize(8<<10<<(step/50%2), 0)
 			if len(open) > 0 && random.IntN(2) == 0 {
-				if c := takeAny(random, &open); random.IntN(10) == 0 {
+				c := takeAny(random, &open)
+				if random.IntN(10) == 0 {
 					total.Keep(c.Receipt)
 				} else {
 					total.Refund(c.Receipt, 0)
 					taken[c.buyer] -= c.cost
 				}
 			}
-			a, buyer := Request{Key: key, Cost: 1 + random.Int64N(3), Max: most, Now: time.Duration(step) * time.Hour}, byte(random.Int64N(2*most))
+			a := Request{Key: key, Cost: 1 + random.Int64N(3), Max: most, Now: time.Duration(step) * time.Hour}
+			buyer := byte(random.Int64N(2 * most))
 			if distinct {
-				a.Value, a.Cost = []byte{buyer}, 1
+				a.Value = []byte{buyer}
+				a.Cost = 1
 			}
 			var used int64
 			for _, n := range taken {
-				if used += n; distinct && n > 0 {
+				used += n
+				if distinct && n > 0 {
 					used += 1 - n
 				}
 			}
@@ -162,7 +184,8 @@ func TestATotalSellsAllThatItHasAndNoMore(t *testing.T) {
 				t.Errorf("%d more on %d of %d: %+v", a.Cost, used, most, g)
 			}
 			if g.OK {
-				open, taken[buyer] = append(open, charge{g.Receipt, buyer, a.Cost}), taken[buyer]+a.Cost
+				open = append(open, charge{g.Receipt, buyer, a.Cost})
+				taken[buyer] = taken[buyer] + a.Cost
 			}
 		}
 	})
@@ -170,7 +193,8 @@ func TestATotalSellsAllThatItHasAndNoMore(t *testing.T) {
 
 func TestPermitsAreNeverExceededNorLeftFree(t *testing.T) {
 	forSeeds(t, func(t *testing.T, random *rand.Rand) {
-		p, most := NewConcurrency(), 1+random.IntN(8)
+		p := NewConcurrency()
+		most := 1 + random.IntN(8)
 		p.Resize(64 << 10)
 		var nowTicks []Receipt // in order of arrival
 		for step := 0; step < 300 || len(nowTicks) > 0; step++ {
@@ -206,7 +230,8 @@ func TestEveryEngineAdmitsExactlyMaxInParallel(t *testing.T) {
 					}
 				})
 			}
-			if all.Wait(); passed.Load() != 100 {
+			all.Wait()
+			if passed.Load() != 100 {
 				t.Fatalf("%s: %d passed", name, passed.Load())
 			}
 		}

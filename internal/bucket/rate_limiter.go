@@ -50,7 +50,8 @@ func (p *RateLimiter) Take(a Request) Decision {
 	if err != nil {
 		return Decision{}
 	}
-	nowTicks, immediate := b.ticksIn(a.Now), rule
+	nowTicks := b.ticksIn(a.Now)
+	immediate := rule
 	if a.Caller != nil {
 		immediate.maxAhead = rule.undelayed
 	}
@@ -70,19 +71,22 @@ func (p *RateLimiter) Take(a Request) Decision {
 	}
 
 	urgent := a.Caller.Urgent()
-	if p.mu.Lock(); p.buckets.Load() != t {
+	p.mu.Lock()
+	if p.buckets.Load() != t {
 		p.mu.Unlock()
 		return p.Take(a)
 	}
 	defer p.mu.Unlock()
-	if v = b.take(hash, nowTicks, a.Cost, rule); v.OK && v.Wait > 0 {
+	v = b.take(hash, nowTicks, a.Cost, rule)
+	if v.OK && v.Wait > 0 {
 		if p.queues[hash] == nil {
 			p.queues[hash] = &rateQueue{hash: hash, bucket: b}
 		}
 		q := p.queues[hash]
 		q.queued += charge
 		q.served = max(q.served, v.drainedAt-q.queued)
-		if r.waiter = q.join(urgent, charge, bound); q.first() == r.waiter {
+		r.waiter = q.join(urgent, charge, bound)
+		if q.first() == r.waiter {
 			p.admitDue(q, a.Now)
 		}
 	}
@@ -90,7 +94,8 @@ func (p *RateLimiter) Take(a Request) Decision {
 }
 
 func (p *RateLimiter) decision(capacity, nowTicks int64, v Result, r Receipt) Decision {
-	b, owed := r.bucket, max(v.drainedAt-nowTicks, 0)
+	b := r.bucket
+	owed := max(v.drainedAt-nowTicks, 0)
 	remaining := capacity - (owed+b.perToken-1)/b.perToken
 	if p.leaky && owed > 0 {
 		remaining++ // the one that has gone takes no room
@@ -104,7 +109,8 @@ func (p *RateLimiter) Refund(r Receipt, now time.Duration) {
 	if w := r.waiter; w != nil {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if r.at = w.at; w.waiting() {
+		r.at = w.at
+		if w.waiting() {
 			p.withdraw(p.queues[r.hash], w, now)
 			return
 		}
@@ -118,7 +124,8 @@ func (p *RateLimiter) Reset(_ context.Context, key []byte, now time.Duration) er
 	defer p.mu.Unlock()
 	t := p.buckets.Load()
 	forget := func(hash uint64) {
-		b, q := t.of(hash), p.queues[hash]
+		b := t.of(hash)
+		q := p.queues[hash]
 		if q == nil {
 			b.table.update(hash, func(int64) int64 { return 0 })
 			return

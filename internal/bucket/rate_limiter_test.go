@@ -32,7 +32,8 @@ type leakyRig struct {
 func newLeakyRig(rate Rate) *leakyRig {
 	d := &leakyRig{}
 	d.RateLimiter = NewRateLimiter(true, func(after time.Duration, ring func(time.Duration)) func() bool {
-		d.ringsAt, d.ring = d.now+after, ring
+		d.ringsAt = d.now + after
+		d.ring = ring
 		return func() bool {
 			d.ring = nil
 			return true
@@ -58,15 +59,18 @@ func (d *leakyRig) runUntil(oldTicks time.Duration, rang func()) {
 
 func TestALeakyBucketLetsOutEvenlyAndInOrder(t *testing.T) {
 	forSeeds(t, func(t *testing.T, random *rand.Rand) {
-		gap, capacity := time.Millisecond+upTo(random, time.Second), random.IntN(20)
-		d, last := newLeakyRig(Rate{1, gap}), -gap
+		gap := time.Millisecond + upTo(random, time.Second)
+		capacity := random.IntN(20)
+		d := newLeakyRig(Rate{1, gap})
+		last := -gap
 		var line []Receipt
 		for range 500 {
 			d.runUntil(d.now+upTo(random, gap), func() {
 				if !isReady(line[0]) || len(line) > 1 && isReady(line[1]) || d.now != last+gap {
 					t.Errorf("at %v, after one at %v, it was not the first alone that went", d.now, last)
 				}
-				line, last = line[1:], d.now
+				line = line[1:]
+				last = d.now
 			})
 			if len(line) > 0 && random.IntN(5) == 0 {
 				d.Refund(takeAny(random, &line), d.now)
@@ -99,7 +103,8 @@ func BenchmarkAMillionWaiters(b *testing.B) {
 	for b.Loop() {
 		b.StopTimer()
 		clear(line)
-		d, before := newLeakyRig(Rate{100, time.Second}), liveBytes()
+		d := newLeakyRig(Rate{100, time.Second})
+		before := liveBytes()
 		b.StartTimer()
 		d.join(waiters)
 		for i := range line {
@@ -111,7 +116,8 @@ func BenchmarkAMillionWaiters(b *testing.B) {
 		for i := 0; i < waiters; i += 2 {
 			d.Refund(line[i], d.now)
 		}
-		if d.runUntil(waiters/2*time.Second/100, func() {}); line[waiters-1].Ready() == nil || !isReady(line[waiters-1]) {
+		d.runUntil(waiters/2*time.Second/100, func() {})
+		if line[waiters-1].Ready() == nil || !isReady(line[waiters-1]) {
 			b.Fatal("the last one did not wait, or did not move up")
 		}
 	}

@@ -29,7 +29,8 @@ func (p *RateLimiter) admitDue(q *rateQueue, now time.Duration) {
 			})
 			return
 		}
-		q.served, q.queued = q.served+w.cost, q.queued-w.cost
+		q.served = q.served + w.cost
+		q.queued = q.queued - w.cost
 		w.at = q.served
 		w.admit()
 	}
@@ -49,9 +50,12 @@ func (p *RateLimiter) withdraw(q *rateQueue, w *waiter, now time.Duration) {
 // moveTo has the line go on at another bucket's rate.
 func (q *rateQueue) moveTo(b *Bucket, now time.Duration) {
 	from := q.bucket.scale
-	q.bucket, q.served, q.queued = b, b.ticksIn(now)+b.converted(q.served-from.ticksIn(now), from), 0
+	q.served = b.ticksIn(now) + b.converted(q.served-from.ticksIn(now), from)
+	q.bucket = b
+	q.queued = 0
 	q.each(func(w *waiter) {
-		w.cost, w.bound = b.converted(w.cost, from), b.converted(w.bound, from)
+		w.cost = b.converted(w.cost, from)
+		w.bound = b.converted(w.bound, from)
 		q.queued += w.cost
 	})
 }

@@ -43,7 +43,9 @@ func sendRequests(e Engine, first, n int, now time.Duration) (passed int) {
 func holdKeys(t testing.TB, name Algorithm, keys int) {
 	before := liveBytes()
 	e := engines[name](int64(keys) * 96)
-	if first, again := sendRequests(e, 0, keys, 0), sendRequests(e, 0, keys, 0); first != keys || again != 0 {
+	first := sendRequests(e, 0, keys, 0)
+	again := sendRequests(e, 0, keys, 0)
+	if first != keys || again != 0 {
 		t.Errorf("%s: %d keys passed, and %d were forgotten", name, first, again)
 	}
 	if size := liveBytes() - before; size > int64(keys)*100 {

@@ -102,7 +102,8 @@ func (t *table) insert(hash uint64, nowTicks, perToken int64) *slot {
 func (s *set) victim(nowTicks, perToken int64) (victim *slot, victimDrainedAt int64) {
 	lowest := int64(math.MaxInt64)
 	for i := range s {
-		tag, drainedAt := s[i].tag.Load(), s[i].drainedAt.Load()
+		tag := s[i].tag.Load()
+		drainedAt := s[i].drainedAt.Load()
 		if tag == 0 {
 			return &s[i], drainedAt
 		}
@@ -112,7 +113,9 @@ func (s *set) victim(nowTicks, perToken int64) (victim *slot, victimDrainedAt in
 			score = max((drainedAt-nowTicks+perToken/2)/perToken, 1) + int64(tag&usesMask)
 		}
 		if score < lowest || score == lowest && drainedAt >= victimDrainedAt {
-			victim, victimDrainedAt, lowest = &s[i], drainedAt, score
+			victim = &s[i]
+			victimDrainedAt = drainedAt
+			lowest = score
 		}
 	}
 	return victim, victimDrainedAt
@@ -124,7 +127,8 @@ func (t *table) all() iter.Seq2[uint64, int64] {
 		for i := range t.sets {
 			for j := range ways {
 				slot := &t.sets[i][j]
-				hash, drainedAt := slot.tag.Load()&^usesMask, slot.drainedAt.Load()
+				hash := slot.tag.Load() &^ usesMask
+				drainedAt := slot.drainedAt.Load()
 				if hash != 0 && drainedAt != evicting && !yield(hash, drainedAt) {
 					return
 				}

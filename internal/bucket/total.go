@@ -64,7 +64,8 @@ func (t *Total) Take(a Request) Decision {
 	}
 	if !g.OK && t.idle > 0 && a.Cost <= a.Max {
 		// Which of a key's members is the oldest is not known, but none goes before the oldest of all.
-		if g.Wait = g.Reset; needed > 0 {
+		g.Wait = g.Reset
+		if needed > 0 {
 			g.Wait = t.at(t.at(0).later).usedAt + t.idle - a.Now
 		}
 	}
@@ -118,7 +119,8 @@ func (t *Total) Reset(_ context.Context, key []byte, _ time.Duration) error {
 }
 
 func (t *Total) lookUp(hash uint64, value []byte) (key, member uint32) {
-	if key = t.find(hash); key != 0 && value != nil {
+	key = t.find(hash)
+	if key != 0 && value != nil {
 		member = t.find(t.memberHash(t.seed, key, value))
 	}
 	return key, member
@@ -129,14 +131,16 @@ func (t *Total) charge(hash uint64, key, member uint32, a *Request) Receipt {
 		key = t.add(hash)
 	}
 	if member == 0 {
-		if t.at(key).count += a.Cost; a.Value != nil {
+		t.at(key).count += a.Cost
+		if a.Value != nil {
 			member = t.add(t.memberHash(t.seed, key, a.Value))
 			t.at(member).key = key
 		}
 	}
 	r := Receipt{cost: a.Cost, key: t.ref(key), member: t.ref(member)}
 	if member != 0 {
-		if t.touch(member, a.Now); t.at(member).kept {
+		t.touch(member, a.Now)
+		if t.at(member).kept {
 			r.cost = 0
 		}
 		t.at(member).count += r.cost
@@ -169,12 +173,14 @@ func (t *Total) Refund(r Receipt, _ time.Duration) {
 
 func (t *Total) reduce(number uint32, by int64) {
 	h := t.at(number)
-	if h.count -= by; h.count > 0 {
+	h.count -= by
+	if h.count > 0 {
 		return
 	}
 	key := h.key
 	t.unlink(number)
-	if t.remove(number); key != 0 {
+	t.remove(number)
+	if key != 0 {
 		t.reduce(key, 1)
 	}
 }
@@ -191,12 +197,16 @@ func (t *Total) expire(now time.Duration) {
 
 // touch moves an entry to the end of the ring, or puts a new one there.
 func (t *Total) touch(number uint32, now time.Duration) {
-	h, ring := t.at(number), t.at(0)
+	h := t.at(number)
+	ring := t.at(0)
 	if t.at(h.earlier).later == number {
 		t.unlink(number)
 	}
-	h.usedAt, h.earlier, h.later = max(now, t.at(ring.earlier).usedAt), ring.earlier, 0
-	t.at(ring.earlier).later, ring.earlier = number, number
+	h.usedAt = max(now, t.at(ring.earlier).usedAt)
+	h.earlier = ring.earlier
+	h.later = 0
+	t.at(ring.earlier).later = number
+	ring.earlier = number
 }
 
 func (t *Total) unlink(number uint32) {

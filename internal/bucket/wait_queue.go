@@ -60,7 +60,9 @@ func (w *waiter) leave() {
 	} else {
 		w.behind.ahead = w.ahead
 	}
-	w.in, w.ahead, w.behind = nil, nil, nil
+	w.in = nil
+	w.ahead = nil
+	w.behind = nil
 }
 
 func (w *waiter) admit() {

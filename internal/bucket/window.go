@@ -65,10 +65,12 @@ func (w *window[T, P]) shardOf(hash uint64) *shard[T] {
 
 // find returns 0 for an entry that is missing or at rest.
 func (w *window[T, P]) find(s *shard[T], hash uint64, now time.Duration) (number uint32, count int64) {
-	if number = s.find(hash); number == 0 {
+	number = s.find(hash)
+	if number == 0 {
 		return 0, 0
 	}
-	if count = P(s.at(number)).count(now, w.length); count == 0 {
+	count = P(s.at(number)).count(now, w.length)
+	if count == 0 {
 		s.remove(number)
 		return 0, 0
 	}
@@ -94,8 +96,11 @@ func (w *window[T, P]) Take(a Request) Decision {
 		at := counted.add(a.Now, w.length, a.Cost)
 		if member != 0 {
 			counted.remove(P(s.at(member)).latest(), w.length, a.Cost)
-		} else if used += a.Cost; a.Value != nil {
-			member = w.add(s, s.memberHash(w.seed, key, a.Value), a.Now, key)
+		} else {
+			used += a.Cost
+			if a.Value != nil {
+				member = w.add(s, s.memberHash(w.seed, key, a.Value), a.Now, key)
+			}
 		}
 		if member != 0 {
 			P(s.at(member)).add(at, w.length, 1)
@@ -104,7 +109,8 @@ func (w *window[T, P]) Take(a Request) Decision {
 	} else if a.Cost <= a.Max {
 		g.Wait = counted.fallsTo(a.Max-a.Cost, w.length) - a.Now
 	}
-	if g.Remaining = max(a.Max-used, 0); key != 0 {
+	g.Remaining = max(a.Max-used, 0)
+	if key != 0 {
 		g.Reset = counted.fallsTo(0, w.length) - a.Now
 	}
 	return g
@@ -121,12 +127,15 @@ func (w *window[T, P]) add(s *shard[T], hash uint64, now time.Duration, spared u
 	for seen := 0; lowest > 0 && (seen < evictionSamples || victim == 0); seen++ {
 		number := 1 + rand.Uint32N(uint32(s.capacity))
 		e := &s.entries[number]
-		score, age := P(&e.value).count(now, w.length), s.serial-e.serial
+		score := P(&e.value).count(now, w.length)
+		age := s.serial - e.serial
 		if score > 0 {
 			score = min(score, maxTicks) + int64(e.tag&usesMask)
 		}
 		if number != spared && (score < lowest || score == lowest && age < victimAge) {
-			victim, victimAge, lowest = number, age, score
+			victim = number
+			victimAge = age
+			lowest = score
 		}
 	}
 	s.remove(victim)
@@ -134,7 +143,8 @@ func (w *window[T, P]) add(s *shard[T], hash uint64, now time.Duration, spared u
 }
 
 func (w *window[T, P]) Refund(r Receipt, _ time.Duration) {
-	s, at := w.shardOf(r.hash), time.Duration(r.at)
+	s := w.shardOf(r.hash)
+	at := time.Duration(r.at)
 	s.Lock()
 	defer s.Unlock()
 	if r.member.number != 0 {
@@ -144,7 +154,8 @@ func (w *window[T, P]) Refund(r Receipt, _ time.Duration) {
 		// A value stays counted while any other request has passed as it.
 		requests := P(s.at(r.member.number))
 		requests.remove(at, w.length, 1)
-		if at = requests.latest(); requests.count(at, w.length) > 0 {
+		at = requests.latest()
+		if requests.count(at, w.length) > 0 {
 			return
 		}
 		s.remove(r.member.number)
@@ -158,7 +169,8 @@ func (w *window[T, P]) Reset(_ context.Context, key []byte, _ time.Duration) err
 	hash := tagOf(maphash.Bytes(w.seed, key))
 	for i := range w.shards {
 		s := &w.shards[i]
-		if s.Lock(); key == nil {
+		s.Lock()
+		if key == nil {
 			for number := range s.all {
 				s.remove(number)
 			}
@@ -190,7 +202,8 @@ func (w *window[T, P]) copyEntry(old entry[T], oldLength, now time.Duration) {
 	}
 	s := w.shardOf(old.tag)
 	e := &s.entries[w.add(s, old.tag, now, 0)]
-	if e.serial, s.serial = old.serial, max(s.serial, old.serial); oldLength == w.length {
+	e.serial, s.serial = old.serial, max(s.serial, old.serial)
+	if oldLength == w.length {
 		e.value = old.value
 	} else {
 		P(&e.value).add(P(&old.value).latest(), w.length, count)

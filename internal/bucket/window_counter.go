@@ -90,7 +90,8 @@ func (s *sliding) remove(at, window time.Duration, n int64) {
 func (s *sliding) fallsTo(level int64, window time.Duration) time.Duration {
 	width := tenth(window)
 	for age, n := range s.counts {
-		if level -= int64(n); level < 0 {
+		level -= int64(n)
+		if level < 0 {
 			return min(s.last+window, (s.last/width+time.Duration(tenths+1-age))*width)
 		}
 	}

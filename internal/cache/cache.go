@@ -63,7 +63,8 @@ func (c *Cache) Start(limits Limits) error {
 	if limits.Memory != c.limits.Memory {
 		c.replaceMemory(limits.Memory)
 	}
-	if c.limits = limits; c.manager == nil {
+	c.limits = limits
+	if c.manager == nil {
 		c.manager = c.startManager()
 	}
 	return nil
@@ -109,7 +110,9 @@ func (c *Cache) Get(key Key, now time.Time, e *Entry) bool {
 		return true
 	}
 	size, err := c.read(e, smallEntry)
-	switch memory, name := c.memory.Load(), memoryKey(key, version); {
+	memory := c.memory.Load()
+	name := memoryKey(key, version)
+	switch {
 	case err != nil:
 		e.Release()
 		return false
@@ -124,8 +127,11 @@ func (c *Cache) Get(key Key, now time.Time, e *Entry) bool {
 
 // readMemory sets e up for a version of key, and reports whether the memory level has it.
 func (c *Cache) readMemory(key Key, version uint64, e *Entry) bool {
-	e.Key, e.version, e.buffer = key, version, httpmsg.NewBuffer()
-	memory, name := c.memory.Load(), memoryKey(key, version)
+	e.buffer = httpmsg.NewBuffer()
+	e.Key = key
+	e.version = version
+	memory := c.memory.Load()
+	name := memoryKey(key, version)
 	if memory == nil {
 		return false
 	}
@@ -157,7 +163,8 @@ var errDamaged = errors.New("the entry is damaged, or of another format")
 
 // read opens e's file, and reads at most so much of it.
 func (c *Cache) read(e *Entry, maxBytes int64) (size int64, err error) {
-	if e.File, err = os.Open(c.path(e.Key)); err != nil {
+	e.File, err = os.Open(c.path(e.Key))
+	if err != nil {
 		return 0, err
 	}
 	info, err := e.File.Stat()

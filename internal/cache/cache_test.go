@@ -92,7 +92,8 @@ func TestDamagedEntryIsAMiss(t *testing.T) {
 func TestMemoryTakesAnEntryOnItsSecondRequestAndDropsItWhenReplaced(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := open(t, t.TempDir(), roomy)
-		_, _ = put(c, "hot", "1"), put(c, "once", "1")
+		_ = put(c, "hot", "1")
+		_ = put(c, "once", "1")
 		want(t, c, "hot", "1")
 		_ = os.RemoveAll(c.dir)
 		want(t, c, "hot", "1")
@@ -113,7 +114,8 @@ func TestMemoryTakesAnEntryOnItsSecondRequestAndDropsItWhenReplaced(t *testing.T
 func TestBadDiskStillCachesInMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := open(t, filepath.Join(t.TempDir(), "cache"), roomy)
-		_, _ = os.Remove(c.dir), os.WriteFile(c.dir, nil, 0o600)
+		_ = os.Remove(c.dir)
+		_ = os.WriteFile(c.dir, nil, 0o600)
 		if put(c, "/a", "page") == nil {
 			t.Error("the failure was not reported")
 		}

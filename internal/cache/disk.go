@@ -27,9 +27,11 @@ const (
 
 func (c *Cache) path(key Key) string {
 	name := hex.EncodeToString(key[:])
-	dir, rest := c.dir, name
+	dir := c.dir
+	rest := name
 	for _, width := range c.levels {
-		dir, rest = dir+"/"+rest[len(rest)-width:], rest[:len(rest)-width]
+		dir = dir + "/" + rest[len(rest)-width:]
+		rest = rest[:len(rest)-width]
 	}
 	return dir + "/" + name + entrySuffix
 }

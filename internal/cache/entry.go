@@ -136,7 +136,8 @@ func (e *Entry) decode(data []byte, total int64) bool {
 	if len(data) < textsAt || string(data[:len(magic)]) != magic {
 		return false
 	}
-	offset, length := textsAt+int64(byteOrder.Uint32(data[8:])), int64(byteOrder.Uint64(data[lengthAt:]))
+	offset := textsAt + int64(byteOrder.Uint32(data[8:]))
+	length := int64(byteOrder.Uint64(data[lengthAt:]))
 	status := int(byteOrder.Uint16(data[6:]))
 	if offset > int64(len(data)) || offset+length != total || status < 200 || status > 999 {
 		return false
@@ -146,7 +147,9 @@ func (e *Entry) decode(data []byte, total int64) bool {
 		Status: status, ErrorOnly: data[5]&flagErrorOnly != 0, HeadOnly: data[5]&flagHeadOnly != 0,
 		Lifetime: Lifetime{at(0), at(1), at(2)}, Variant: Key(data[variantAt:textsAt]),
 	}
-	e.fields, e.Offset, e.Length = data[textsAt:offset], offset, length
+	e.fields = data[textsAt:offset]
+	e.Offset = offset
+	e.Length = length
 	if int64(len(data)) == total {
 		e.Body = data[offset:]
 	}

@@ -20,7 +20,8 @@ func FuzzEntry(f *testing.F) {
 		if !e.decode(start, total) {
 			return
 		}
-		if e.CopyFields(new(plugin.Header)); e.Length < 0 || e.Offset+e.Length != total || unread == 0 && int64(len(e.Body)) != e.Length {
+		e.CopyFields(new(plugin.Header))
+		if e.Length < 0 || e.Offset+e.Length != total || unread == 0 && int64(len(e.Body)) != e.Length {
 			t.Fatalf("%d bytes at %d of %d", e.Length, e.Offset, total)
 		}
 	})

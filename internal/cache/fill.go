@@ -29,7 +29,8 @@ type Fill struct {
 func (c *Cache) Create(key Key, keyText []byte, meta Meta, header *plugin.Header, asOf Generation) *Fill {
 	f := &Fill{cache: c, key: key, asOf: asOf, buffered: appendHead(nil, meta, keyText, header)}
 	f.text, _ = cutText(f.buffered[textsAt:])
-	if f.head = int64(len(f.buffered)); f.head > smallEntry {
+	f.head = int64(len(f.buffered))
+	if f.head > smallEntry {
 		f.err = errLongHead
 	}
 	return f
@@ -65,7 +66,9 @@ func (f *Fill) spill() {
 // Commit publishes the entry. A small one that the disk refuses is still kept in memory.
 func (f *Fill) Commit() error {
 	defer f.Abort()
-	c, base, small := f.cache, KeyOf(f.text), f.err == nil && f.file == nil
+	c := f.cache
+	base := KeyOf(f.text)
+	small := f.err == nil && f.file == nil
 	if c.purgedSince(f.asOf, f.text) {
 		return nil
 	}

@@ -122,7 +122,8 @@ func (f *Fleet) Lookup(w Query) (LookupResult, *Claim) {
 	if err != nil || len(words) != 2 {
 		return Miss, nil
 	}
-	switch c.generation = words[1]; words[0] {
+	c.generation = words[1]
+	switch words[0] {
 	case "entry":
 		if f.cache.importShared(w, []byte(words[1])) {
 			return Imported, nil

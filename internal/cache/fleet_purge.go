@@ -29,7 +29,8 @@ const (
 // Purge is [Cache.Purge] for every level of every node.
 func (f *Fleet) Purge(ctx context.Context, key string, prefix bool) (removed int, err error) {
 	// Redis first, or a node would fetch back what it has just purged.
-	if err = f.deleteShared(ctx, key, prefix); err == nil {
+	err = f.deleteShared(ctx, key, prefix)
+	if err == nil {
 		err = f.store.DoWithin(purgeTimeout, func(ctx context.Context, c rueidis.Client) error {
 			return c.Do(ctx, c.B().Xadd().Key(f.purges).Maxlen().Almost().Threshold(streamLength).Id("*").FieldValue().
 				FieldValue("node", f.cache.purges.node).FieldValue("prefix", strconv.FormatBool(prefix)).FieldValue("key", key).Build()).Error()
@@ -105,7 +106,8 @@ func (f *Fleet) Follow(ctx context.Context) {
 		cursor = milliseconds(f.cache.clock.Now().Add(-time.Minute).UnixMilli()) + "-0"
 	}
 	for saved, going := "", true; going; going = plugin.Sleep(ctx, f.cache.clock, followEvery) {
-		if cursor = f.catchUp(ctx, cursor); cursor != saved && saveCursor(path, cursor) {
+		cursor = f.catchUp(ctx, cursor)
+		if cursor != saved && saveCursor(path, cursor) {
 			saved = cursor
 		}
 	}

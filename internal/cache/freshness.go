@@ -75,7 +75,8 @@ type cacheControl struct {
 func (c *cacheControl) read(header *plugin.Header) {
 	overridden := false
 	for _, field := range header.Fields() {
-		if overridden = overridden || field.Is("X-Accel-Expires"); !field.Is("Cache-Control") {
+		overridden = overridden || field.Is("X-Accel-Expires")
+		if !field.Is("Cache-Control") {
 			continue
 		}
 		line := field.Value

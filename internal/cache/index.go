@@ -54,7 +54,10 @@ func (n *node) unlink() {
 
 func (l *lruList) makeNewest(n *node, now time.Time) {
 	n.unlink()
-	n.usedAt, n.list, n.newer, n.older = now.UnixNano(), l, &l.head, l.head.older
+	n.usedAt = now.UnixNano()
+	n.list = l
+	n.newer = &l.head
+	n.older = l.head.older
 	n.newer.older, n.older.newer = n, n
 	l.length++
 }
@@ -66,7 +69,8 @@ func (x *index) touch(key Key, now time.Time) (version uint64, due bool) {
 		return 0, false
 	}
 	x.protected.makeNewest(n, now)
-	if due = n.usedAt-n.seenAt > int64(time.Second); due {
+	due = n.usedAt-n.seenAt > int64(time.Second)
+	if due {
 		n.seenAt = n.usedAt
 	}
 	return n.version, due
@@ -74,7 +78,8 @@ func (x *index) touch(key Key, now time.Time) (version uint64, due bool) {
 
 // use returns key's node, new or not.
 func (x *index) use(key Key, now time.Time) *node {
-	n, l := x.nodes[key], x.probation
+	n := x.nodes[key]
+	l := x.probation
 	if n == nil {
 		n = &node{key: key}
 		x.nodes[key] = n
@@ -91,7 +96,8 @@ func (x *index) store(key, base Key, size int64, onDisk bool, now time.Time) (ve
 		x.entries++
 	}
 	if key != base && n.base == nil {
-		if n.base = new(base); x.variants[base] == nil {
+		n.base = new(base)
+		if x.variants[base] == nil {
 			x.variants[base] = map[Key]struct{}{}
 		}
 		x.variants[base][key] = struct{}{}
@@ -99,7 +105,10 @@ func (x *index) store(key, base Key, size int64, onDisk bool, now time.Time) (ve
 	x.versions++
 	x.bytes += size - n.size
 	n.refresh.restart(n.usedAt)
-	if n.size, n.version, n.seenAt = size, x.versions, 0; !onDisk {
+	n.size = size
+	n.version = x.versions
+	n.seenAt = 0
+	if !onDisk {
 		n.seenAt = math.MaxInt64
 	}
 	return n.version
@@ -107,7 +116,8 @@ func (x *index) store(key, base Key, size int64, onDisk bool, now time.Time) (ve
 
 // oldest returns the least recently used node; nil if the index is empty.
 func (x *index) oldest() *node {
-	protected, probation := x.protected.head.newer, x.probation.head.newer
+	protected := x.protected.head.newer
+	probation := x.probation.head.newer
 	switch {
 	case len(x.nodes) == 0:
 		return nil
@@ -131,11 +141,13 @@ func (x *index) victim() *node {
 func (x *index) remove(n *node) {
 	n.unlink()
 	delete(x.nodes, n.key)
-	if x.bytes -= n.size; n.version != 0 {
+	x.bytes -= n.size
+	if n.version != 0 {
 		x.entries--
 	}
 	if n.base != nil {
-		if delete(x.variants[*n.base], n.key); len(x.variants[*n.base]) == 0 {
+		delete(x.variants[*n.base], n.key)
+		if len(x.variants[*n.base]) == 0 {
 			delete(x.variants, *n.base)
 		}
 	}

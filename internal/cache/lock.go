@@ -36,7 +36,8 @@ const (
 func (c *Cache) Lock(key Key, now time.Time, maxAge time.Duration) (lock *Lock, held bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if lock = c.locks[key]; lock != nil && now.Sub(lock.taken) < maxAge {
+	lock = c.locks[key]
+	if lock != nil && now.Sub(lock.taken) < maxAge {
 		return lock, false
 	}
 	lock = &Lock{cache: c, key: key, taken: now}

@@ -100,7 +100,8 @@ const usualHead = 4 << 10
 func (c *Cache) peek(key Key, e *Entry) bool {
 	version := c.versionOf(key)
 	for _, maxBytes := range [...]int64{usualHead, smallEntry} {
-		if e.Release(); c.readMemory(key, version, e) {
+		e.Release()
+		if c.readMemory(key, version, e) {
 			return true
 		}
 		if _, err := c.read(e, maxBytes); err == nil {

@@ -35,7 +35,8 @@ func (p *refreshPlan) claim(now, expires int64) bool {
 		return p.storedAt + int64(lifetime*(share+rand.Float64()*(refreshBy-share)))
 	}
 	if p.dueAt == 0 {
-		if p.dueAt = drawFrom(refreshFrom); p.inStep {
+		p.dueAt = drawFrom(refreshFrom)
+		if p.inStep {
 			p.dueAt = drawFrom(refreshOnwardsFrom)
 		}
 	}
@@ -43,16 +44,20 @@ func (p *refreshPlan) claim(now, expires int64) bool {
 		return false
 	}
 	// Keys that rested together must not all go upstream when the crowd returns.
-	age, late := float64(now-p.storedAt)/lifetime, float64(now-p.dueAt) > lifetime*refreshSlack
+	age := float64(now-p.storedAt) / lifetime
+	late := float64(now-p.dueAt) > lifetime*refreshSlack
 	if late && !p.delayed && !p.tried && age < refreshBy {
-		p.dueAt, p.delayed = drawFrom(age), true
+		p.dueAt = drawFrom(age)
+		p.delayed = true
 		return false
 	}
-	if p.inStepBy = 0; !late && !p.delayed && !p.tried {
+	p.inStepBy = 0
+	if !late && !p.delayed && !p.tried {
 		p.inStepBy = expires
 	}
 	// In case this one fails, the next is halfway to the end.
-	p.dueAt, p.tried = now+max((expires-now)/2, int64(lifetime*refreshSlack/2)), true
+	p.dueAt = now + max((expires-now)/2, int64(lifetime*refreshSlack/2))
+	p.tried = true
 	return true
 }
 

@@ -11,7 +11,8 @@ import (
 func TestRefreshesAreSpreadOut(t *testing.T) {
 	const lifetime, span, run = int64(5 * time.Second), int64(250 * time.Millisecond), int64(time.Minute)
 	for seed := range uint64(20) {
-		random, plans := rand.New(rand.NewPCG(seed, 0)), make([]refreshPlan, 500)
+		random := rand.New(rand.NewPCG(seed, 0))
+		plans := make([]refreshPlan, 500)
 		var calls []int64
 		misses := 0
 		for now := int64(seed%3) * int64(500*time.Millisecond); now < run; now += int64(time.Second / 2000) {

@@ -37,7 +37,8 @@ func Run(args []string, modules []plugin.Module, stdout, stderr io.Writer) int {
 		},
 		SilenceErrors: true, SilenceUsage: true,
 	}
-	shared, own := root.PersistentFlags(), root.Flags()
+	shared := root.PersistentFlags()
+	own := root.Flags()
 	shared.StringVarP(&options.Prefix, "prefix", "p", ".", "the `directory` that relative paths start from")
 	shared.StringVarP(&options.File, "config", "c", "conf/edge.conf", "the configuration `file`")
 	shared.StringVarP(&options.Globals, "globals", "g", "", "main-level `directives`, in addition to the file's")
@@ -101,7 +102,8 @@ func (f *flags) printVersion(options *edge.Options) {
 func (f *flags) check(options *edge.Options) error {
 	var report edge.Report
 	var err error
-	if withLessGC(func() { report, err = edge.Check(options) }); err != nil {
+	withLessGC(func() { report, err = edge.Check(options) })
+	if err != nil {
 		return err
 	}
 	for _, warning := range report.Warnings {

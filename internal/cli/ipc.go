@@ -64,7 +64,8 @@ func (l ipcConn) send(message any, with io.Closer) error {
 
 // receive returns the descriptor that came with the message; nil if none did.
 func (l ipcConn) receive(message any) (file *os.File, err error) {
-	length, control := make([]byte, 4), make([]byte, syscall.CmsgSpace(4))
+	length := make([]byte, 4)
+	control := make([]byte, syscall.CmsgSpace(4))
 	n, controlLength, _, _, err := l.ReadMsgUnix(length, control)
 	if err != nil {
 		return nil, err

@@ -46,7 +46,9 @@ func startHelper(options *edge.Options, pidFile string, successor launchSpec) (*
 		return nil, err
 	}
 	command := exec.Command(self, "keeper", "-p", options.Prefix, "-c", options.File, "-g", options.Globals, "--", pidFile, options.ErrorLog)
-	command.ExtraFiles, command.Stdout, command.Stderr = []*os.File{far}, os.Stdout, os.Stderr
+	command.ExtraFiles = []*os.File{far}
+	command.Stdout = os.Stdout
+	command.Stderr = os.Stderr
 	if err := command.Start(); err != nil {
 		return nil, err
 	}
@@ -137,7 +139,8 @@ func (r *helperServer) serve(server ipcConn) {
 
 func (r *helperServer) handle(w helperRequest) (*os.File, error) {
 	if w.StartSuccessor || w.KillSuccessor {
-		if r.killSuccessor(); w.KillSuccessor {
+		r.killSuccessor()
+		if w.KillSuccessor {
 			return nil, nil
 		}
 		end, kill, err := r.successor.start()

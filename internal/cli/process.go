@@ -71,7 +71,8 @@ func serve(options *edge.Options) error {
 }
 
 func (p *process) start() (err error) {
-	if withLessGC(func() { p.Server, err = edge.Start(p.options) }); err != nil {
+	withLessGC(func() { p.Server, err = edge.Start(p.options) })
+	if err != nil {
 		return err
 	}
 	// After an upgrade, this is what keeps systemd from taking the old process's end for the service's.
@@ -116,7 +117,8 @@ func (p *process) prepare(wanted edge.Process) error {
 }
 
 func (p *process) cleanUp() {
-	if removePIDFile(p.pidFile, os.Getpid()); p.helper != nil {
+	removePIDFile(p.pidFile, os.Getpid())
+	if p.helper != nil {
 		p.helper.stop()
 	}
 }
@@ -138,7 +140,8 @@ func raiseFileLimit(wanted uint64) error {
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil || wanted <= limit.Cur {
 		return err
 	}
-	limit.Cur, limit.Max = wanted, max(limit.Max, wanted)
+	limit.Cur = wanted
+	limit.Max = max(limit.Max, wanted)
 	return syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)
 }
 

@@ -63,7 +63,8 @@ func replayCommand(options *edge.Options) *cobra.Command {
 func (r *replayFlags) run(options *edge.Options, paths []string) error {
 	number, isPercentage := strings.CutSuffix(r.share, "%")
 	percentage, err := strconv.ParseFloat(number, 64)
-	if r.Share = percentage / 100; err != nil || !isPercentage && percentage != 0 || !(percentage >= 0 && percentage < 100) {
+	r.Share = percentage / 100
+	if err != nil || !isPercentage && percentage != 0 || !(percentage >= 0 && percentage < 100) {
 		return fmt.Errorf("invalid --share %q, expected a percentage such as 0.1%%", r.share)
 	}
 	if !(r.Scale > 0 && r.Scale <= maxScale) {
@@ -81,9 +82,11 @@ func (r *replayFlags) run(options *edge.Options, paths []string) error {
 	}
 	var p progress
 	for _, path := range paths {
-		file, name := os.Stdin, "standard input"
+		file := os.Stdin
+		name := "standard input"
 		if path != standardStream {
-			if file, err = os.Open(path); err != nil {
+			file, err = os.Open(path)
+			if err != nil {
 				return err
 			}
 			defer file.Close()
@@ -92,10 +95,12 @@ func (r *replayFlags) run(options *edge.Options, paths []string) error {
 		r.Logs = append(r.Logs, logparse.Source{Name: name, Reader: p.watch(file)})
 	}
 	if isTerminal(options.Stderr) {
-		p.out, r.Progress = options.Stderr, p.show
+		p.out = options.Stderr
+		r.Progress = p.show
 	}
 	report, err := replay.Run(r.Options)
-	if p.erase(); err != nil {
+	p.erase()
+	if err != nil {
 		return err
 	}
 	return r.write(options.Stdout, report)
@@ -153,7 +158,8 @@ func (p *progress) show(lines int64, now time.Time) {
 		return
 	}
 	var share string
-	if p.shown = time.Now(); !p.endless {
+	p.shown = time.Now()
+	if !p.endless {
 		share = fmt.Sprintf("%3d%%  ", min(100*p.read/max(p.size, 1), 100))
 	}
 	fmt.Fprintf(p.out, "%s%s%d lines, at %s", eraseLine, share, lines, now.Format(time.DateTime))

@@ -56,7 +56,8 @@ func explainCommand(options *edge.Options) *cobra.Command {
 		Example: "  edge explain 'GET /item/7' -H 'User-Agent: Googlebot' --upstream shop=down",
 		Args:    cobra.RangeArgs(1, 2),
 		RunE: func(command *cobra.Command, args []string) error {
-			if o.Request.Line = strings.Join(args, " "); command.Flags().Changed("data") {
+			o.Request.Line = strings.Join(args, " ")
+			if command.Flags().Changed("data") {
 				o.Request.Body = []byte(body)
 			}
 			for _, field := range fields {
@@ -94,7 +95,8 @@ func testCommand(options *edge.Options) *cobra.Command {
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, paths []string) error {
 			return simulate(options, func(s harness.Setup) error {
-				o.Setup, o.Paths = s, paths
+				o.Setup = s
+				o.Paths = paths
 				results, err := luatest.Run(options.Stdout, o)
 				if err == nil && junit != "" {
 					err = writeFile(junit, func(out io.Writer) error { return luatest.WriteJUnit(out, results) })

@@ -29,8 +29,11 @@ func (p *process) startAsSuccessor(version string) error {
 	p.options.AwaitTurn = func() error { return predecessor.exchange("loaded", "start") }
 	if version != upgradeVersion {
 		err = fmt.Errorf("this edge is too old to take over from that one (version %q of the hand-over); restart", version)
-	} else if err = inherited.receiveListeners(); err == nil {
-		err = p.start()
+	} else {
+		err = inherited.receiveListeners()
+		if err == nil {
+			err = p.start()
+		}
 	}
 	if err != nil {
 		_ = predecessor.send(upgradeMessage{Step: "failed", Error: err.Error()}, nil)
@@ -48,7 +51,8 @@ func (h *inheritedNetwork) receiveListeners() error {
 			return err
 		}
 		l, err := net.FileListener(file)
-		if _ = file.Close(); err == nil {
+		_ = file.Close()
+		if err == nil {
 			h.unclaimed[r.Listener], err = sockets.AdoptListener(l)
 		}
 		if err != nil {
@@ -81,11 +85,13 @@ func (h *inheritedNetwork) takeOver(server *edge.Server) {
 	for err := h.predecessor.send(upgradeMessage{Step: "serving"}, nil); err == nil; {
 		var r upgradeMessage
 		var file *os.File
-		if file, err = h.predecessor.receive(&r); file == nil { // the end, or one that met the limit on open files
+		file, err = h.predecessor.receive(&r)
+		if file == nil { // the end, or one that met the limit on open files
 			continue
 		}
 		socket, failure := net.FileConn(file)
-		if _ = file.Close(); failure == nil {
+		_ = file.Close()
+		if failure == nil {
 			socket, failure = sockets.AdoptConn(socket)
 		}
 		if failure == nil {

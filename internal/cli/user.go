@@ -28,7 +28,9 @@ func (p *process) changeUser(wanted edge.Process) error {
 		if err != nil {
 			return fmt.Errorf("starting the process that keeps root's rights: %w", err)
 		}
-		p.helper, p.user, p.options.OpenAsRoot = helper, wanted.User, helper.open
+		p.helper = helper
+		p.user = wanted.User
+		p.options.OpenAsRoot = helper.open
 	}
 	return dropPrivileges(account, wanted)
 }
@@ -47,7 +49,8 @@ func dropPrivileges(account *user.User, wanted edge.Process) error {
 		n, _ := strconv.Atoi(id) // ids are numbers on Unix
 		return n
 	}
-	uid, gid := number(account.Uid), number(group)
+	uid := number(account.Uid)
+	gid := number(group)
 	groups := []int{gid}
 	others, _ := account.GroupIds() // without them, the process only has fewer rights
 	for _, id := range others {

@@ -17,7 +17,8 @@ func (r *request) admit(hosts *hosts) plugin.Outcome {
 		r.readTarget()
 	}
 	if head.Refusal == 0 {
-		if r.host = hosts.find(r); len(r.hostName) == 0 && r.connection.tls != nil {
+		r.host = hosts.find(r)
+		if len(r.hostName) == 0 && r.connection.tls != nil {
 			r.host = hosts.findName(r.connection.tls.ServerName)
 		}
 		r.at = r.host.block
@@ -46,7 +47,8 @@ func (r *request) readTarget() {
 	r.target = head.Target
 	if len(r.target) == 0 || r.target[0] != '/' {
 		authority, r.target = r.splitAbsolute(r.target)
-		if name = hostnames.FromHeader(authority); name == nil {
+		name = hostnames.FromHeader(authority)
+		if name == nil {
 			head.Refuse(http.StatusBadRequest, "an invalid request target")
 			return
 		}
@@ -58,7 +60,8 @@ func (r *request) readTarget() {
 	if !ok {
 		head.Refuse(http.StatusBadRequest, "an invalid path")
 	}
-	r.uri, r.args = normal, args
+	r.uri = normal
+	r.args = args
 }
 
 var absoluteStart = stdregexp.MustCompile(`^(?i)[a-z][a-z0-9+.-]*://([a-z0-9.-]+|\[[^\]]+\])(:\d*)?$`)
@@ -67,7 +70,8 @@ var absoluteStart = stdregexp.MustCompile(`^(?i)[a-z][a-z0-9+.-]*://([a-z0-9.-]+
 func (r *request) splitAbsolute(target []byte) (authority, rest []byte) {
 	scheme, authority, _ := bytes.Cut(target, []byte("://"))
 	if end := bytes.IndexAny(authority, "/?"); end >= 0 {
-		authority, rest = authority[:end], authority[end:]
+		rest = authority[end:]
+		authority = authority[:end]
 	}
 	if !absoluteStart.Match(target[:min(len(scheme)+len("://")+len(authority), len(target))]) {
 		return nil, nil
@@ -81,7 +85,8 @@ func (r *request) splitAbsolute(target []byte) (authority, rest []byte) {
 func (h *host) dropInvalidFields(header *plugin.Header) {
 	header.DelFunc(func(field plugin.Field) bool {
 		for _, c := range field.Name {
-			isLetter, isDigit := (c|0x20)-'a' < 26, c-'0' < 10
+			isLetter := (c|0x20)-'a' < 26
+			isDigit := c-'0' < 10
 			if !isLetter && !isDigit && c != '-' && (c != '_' || !h.underscores) {
 				return true
 			}

@@ -33,8 +33,10 @@ func TestRefusalsAndCacheHitsDoNotAllocate(t *testing.T) {
 		_, _ = io.WriteString(out, strings.Repeat("x", 16<<10)+"</html>\r\n")
 	}))
 	defer origin.Close()
-	w, network := edgetest.New(t), &anyPort{}
-	w.Options.Network, w.Options.Clock = network, edge.SystemClock{}
+	w := edgetest.New(t)
+	network := &anyPort{}
+	w.Options.Network = network
+	w.Options.Clock = edge.SystemClock{}
 	w.Start(`limit_req_zone $binary_remote_addr zone=old:1m rate=1r/m;
 		limit_zone new:1m key=$remote_addr$arg_u token rate=1r/h capacity=1;
 		proxy_cache_path cache keys_zone=pages:1m;`,
@@ -47,12 +49,14 @@ func TestRefusalsAndCacheHitsDoNotAllocate(t *testing.T) {
 	defer conn.Close()
 
 	for path, want := range map[string]string{"/limit_req": " 503 ", "/limit": " 429 ", "/hit": "X-Cache: HIT"} {
-		request, reply := []byte("GET "+path+"?u=1 HTTP/1.1\r\nHost: shop.test\r\nUser-Agent: test\r\n\r\n"), make([]byte, 0, 64<<10)
+		request := []byte("GET " + path + "?u=1 HTTP/1.1\r\nHost: shop.test\r\nUser-Agent: test\r\n\r\n")
+		reply := make([]byte, 0, 64<<10)
 		ask := func() {
 			_, _ = conn.Write(request)
 			for reply = reply[:0]; !bytes.Contains(reply, []byte("</html>\r\n")) || bytes.Contains(reply, []byte("chunked")) && !bytes.HasSuffix(reply, []byte("0\r\n\r\n")); {
 				n, err := conn.Read(reply[len(reply):cap(reply)])
-				if reply = reply[:len(reply)+n]; err != nil {
+				reply = reply[:len(reply)+n]
+				if err != nil {
 					t.Fatal(err)
 				}
 			}

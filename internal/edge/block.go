@@ -84,7 +84,8 @@ func (b *block) own(spec *plugin.Spec) []*plugin.Statement {
 func (b *block) add(spec *plugin.Spec, s *plugin.Statement) {
 	at := slices.IndexFunc(b.written, func(u uses) bool { return u.spec == spec })
 	if at < 0 {
-		at, b.written = len(b.written), append(b.written, uses{spec: spec})
+		at = len(b.written)
+		b.written = append(b.written, uses{spec: spec})
 	}
 	b.written[at].statements = append(b.written[at].statements, s)
 }

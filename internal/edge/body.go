@@ -24,7 +24,9 @@ func (r *request) Body() *io.SectionReader {
 
 func (r *request) SetBody(body *io.SectionReader) {
 	r.removeBodyFile()
-	r.body, r.bodyLength, r.bodyTaken = body, body.Size(), true
+	r.bodyLength = body.Size()
+	r.body = body
+	r.bodyTaken = true
 	r.Header().Del("Transfer-Encoding")
 	r.Header().Set("Content-Length", r.integer(r.bodyLength))
 }
@@ -42,7 +44,8 @@ func (r *request) ReadBody() plugin.Outcome {
 		r.Logf(plugin.Error, "the request body has already been streamed or refused")
 		return plugin.Status(http.StatusInternalServerError)
 	}
-	r.store.Memory, r.store.Dir = r.at.settings.bodyMemory, r.at.settings.bodyDir
+	r.store.Memory = r.at.settings.bodyMemory
+	r.store.Dir = r.at.settings.bodyDir
 	length, err := httpmsg.Copy(&r.store, r.StreamBody())
 	if err != nil {
 		if failure, ok := errors.AsType[*plugin.BodyError](err); ok {
@@ -51,7 +54,9 @@ func (r *request) ReadBody() plugin.Outcome {
 		r.Logf(plugin.Crit, "storing a request body: %v", err)
 		return plugin.Status(http.StatusInternalServerError)
 	}
-	if r.body, r.bodyLength = r.store.Reader(), length; bodyInFile.Get(r.at) == fileKept {
+	r.body = r.store.Reader()
+	r.bodyLength = length
+	if bodyInFile.Get(r.at) == fileKept {
 		r.nameBody()
 	}
 	return plugin.Next()
@@ -77,7 +82,8 @@ func (s *bodyStream) Read(p []byte) (int, error) {
 	settings := s.request.at.settings
 	s.request.bodyTaken = true
 	n, err := s.request.client.ReadBody(p, s.timeout)
-	switch s.length += int64(n); {
+	s.length += int64(n)
+	switch {
 	case settings.maxBody > 0 && s.request.client.Traffic().ChunkRemaining > settings.maxBody-s.length:
 		return 0, s.fail(plugin.Error, http.StatusRequestEntityTooLarge, fmt.Errorf("%w: %d bytes", errBodyTooLarge, s.length))
 	case err == nil || errors.Is(err, io.EOF):

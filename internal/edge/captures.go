@@ -17,7 +17,8 @@ func (c captures) group(n int) []byte {
 	if 2*n >= len(c.groups) || c.groups[2*n] < 0 {
 		return nil
 	}
-	start, end := c.groups[2*n], c.groups[2*n+1]
+	start := c.groups[2*n]
+	end := c.groups[2*n+1]
 	return c.subject[start:end:end]
 }
 
@@ -87,7 +88,8 @@ func (re *regexp) Match(on plugin.Request, subject []byte) bool {
 	if err != nil {
 		panic(fmt.Errorf("matching %q: %w", re.source, err))
 	}
-	if r := on.(*request); found {
+	r := on.(*request)
+	if found {
 		r.captures = captures{subject, groups}
 		for group, variable := range re.named {
 			variable.Set(r, append(r.Alloc(0), r.captures.group(group)...))

@@ -51,7 +51,8 @@ func Survey(options *Options) (report Report, mistakes []error) {
 		// A line that is dropped now may have drawn a remark before.
 		earlier := report
 		report = l.config.report
-		report.Warnings, report.Advice = union(earlier.Warnings, report.Warnings), union(earlier.Advice, report.Advice)
+		report.Warnings = union(earlier.Warnings, report.Warnings)
+		report.Advice = union(earlier.Advice, report.Advice)
 		known := len(mistakes)
 		mistakes = union(mistakes, leaves(l.errors))
 		for _, err := range leaves(l.errors) {

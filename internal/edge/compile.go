@@ -28,7 +28,8 @@ func (b *builder) Use(phase plugin.Phase, h plugin.Handler) {
 func (b *builder) Serve(s *plugin.Statement, h plugin.Handler) {
 	if loser := b.servedBy; loser != nil {
 		// A block's own directive beats one that it inherits from its location.
-		own, loserOwn := s.Block == b.block, loser.Block == b.block
+		own := s.Block == b.block
+		loserOwn := loser.Block == b.block
 		if loserOwn && !own || loserOwn == own && loser.Order > s.Order {
 			s, loser, h = loser, s, b.block.chain.content
 		}
@@ -36,7 +37,8 @@ func (b *builder) Serve(s *plugin.Statement, h plugin.Handler) {
 			b.block.config.Warnf(loser.Position, "%q is overridden by the later %q", loser.Name, s.Name)
 		}
 	}
-	b.servedBy, b.block.chain.content = s, h
+	b.servedBy = s
+	b.block.chain.content = h
 }
 
 func (b *builder) EndsEarly(s *plugin.Statement) {
@@ -52,7 +54,8 @@ func (b *builder) RedirectToSlash() { b.block.chain.redirectToSlash = true }
 
 func (b *builder) Rescue(f func(plugin.Request, plugin.Outcome) bool) {
 	earlier := b.block.chain.rescue
-	if b.block.chain.rescue = f; earlier != nil {
+	b.block.chain.rescue = f
+	if earlier != nil {
 		b.block.chain.rescue = func(r plugin.Request, o plugin.Outcome) bool { return earlier(r, o) || f(r, o) }
 	}
 }

@@ -9,7 +9,8 @@ import (
 )
 
 func (c *config) Compose(ctx context.Context, in plugin.Block, method string, target []byte, work func(plugin.Request)) {
-	now, server := c.Clock().Now(), in.(*block)
+	now := c.Clock().Now()
+	server := in.(*block)
 	for server.context != plugin.Server {
 		server = server.parent
 	}
@@ -17,7 +18,10 @@ func (c *config) Compose(ctx context.Context, in plugin.Block, method string, ta
 	head.Line = []byte(method + " " + string(target) + " " + head.Protocol)
 	r := newRequest(&connection{server: c.server, listener: &listener{}, opened: now}, c, head, &sink{output: io.Discard})
 	defer r.release()
-	r.host, r.at, r.ctx, r.parentMethod = server.opener.Value.(*host), in.(*block), ctx, method
+	r.host = server.opener.Value.(*host)
+	r.at = in.(*block)
+	r.ctx = ctx
+	r.parentMethod = method
 	defer r.logPanic()
 	r.readTarget()
 	work(r)

@@ -134,7 +134,8 @@ func (c *config) Keep(name string, renew func(old any) any) any {
 	var old *kept
 	var oldValue any
 	if c.previous != nil {
-		if old = c.previous.kept[name]; old != nil {
+		old = c.previous.kept[name]
+		if old != nil {
 			oldValue = old.value
 		}
 	}

@@ -37,7 +37,8 @@ var addTrailer = &plugin.Directive[trailer]{
 		Syntax: "NAME VALUE [always]", Help: "Adds a field after the body, unless its value is empty. Without always, errors do not get it.",
 	},
 	Parse: func(s *plugin.Statement) (t trailer, err error) {
-		if t.always = len(s.Args) == 3; t.always && s.Args[2] != "always" {
+		t.always = len(s.Args) == 3
+		if t.always && s.Args[2] != "always" {
 			return t, fmt.Errorf("invalid parameter %q", s.Args[2])
 		}
 		t.name = []byte(s.Args[0])

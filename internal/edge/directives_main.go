@@ -66,8 +66,11 @@ var userDirective = &plugin.Directive[[]string]{
 	Parse: func(s *plugin.Statement) (_ []string, err error) {
 		if os.Geteuid() != 0 {
 			s.Config().Advisef(s.Position, `"user" is ignored unless edge starts as root`)
-		} else if _, err = user.Lookup(s.Args[0]); err == nil && len(s.Args) == 2 {
-			_, err = user.LookupGroup(s.Args[1])
+		} else {
+			_, err = user.Lookup(s.Args[0])
+			if err == nil && len(s.Args) == 2 {
+				_, err = user.LookupGroup(s.Args[1])
+			}
 		}
 		return append(slices.Clone(s.Args), "")[:2], err
 	},
@@ -101,7 +104,8 @@ func (c *config) process() Process {
 		p.Directory = c.Path(dir)
 	}
 	if names := userDirective.Get(c.main); names != nil {
-		p.User, p.Group = names[0], names[1]
+		p.User = names[0]
+		p.Group = names[1]
 	}
 	return p
 }

@@ -39,8 +39,10 @@ var errorLogDirective = &plugin.Directive[logTarget]{
 		Help:   "Where errors of that level (by default, error) and graver go. Without one, -e says, and else stderr.",
 	},
 	Parse: func(s *plugin.Statement) (target logTarget, err error) {
-		if target.level = plugin.Error; len(s.Args) == 2 {
-			if target.level, err = parseLevel(debugTopic.Replace(s.Args[1])); err != nil {
+		target.level = plugin.Error
+		if len(s.Args) == 2 {
+			target.level, err = parseLevel(debugTopic.Replace(s.Args[1]))
+			if err != nil {
 				return target, err
 			}
 		}
@@ -78,7 +80,8 @@ func (c *config) LogFile(at plugin.Position, path string) (io.Writer, error) {
 		return cmp.Or(old, &logfile.File{Path: path, Fallback: c.options.Stderr, Opener: c.options.open})
 	})
 	if isNew {
-		c.logFiles, c.report.Logs = append(c.logFiles, file), append(c.report.Logs, path)
+		c.logFiles = append(c.logFiles, file)
+		c.report.Logs = append(c.report.Logs, path)
 		c.Writes(path)
 		c.OnStart(func() error {
 			if err := file.Open(); err != nil {

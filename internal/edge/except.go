@@ -30,7 +30,8 @@ var limitExcept = &plugin.Directive[*exception]{
 			if err != nil {
 				return nil, err
 			}
-			if e.methods = append(e.methods, method); method == http.MethodGet {
+			e.methods = append(e.methods, method)
+			if method == http.MethodGet {
 				e.methods = append(e.methods, http.MethodHead)
 			}
 		}

@@ -124,7 +124,8 @@ func (s *Server) pauseAndDetach(meanwhile func()) {
 		meanwhile()
 		left = false
 		s.eachConnection(func(c *connection) {
-			if left = true; c.http2.Load() != nil {
+			left = true
+			if c.http2.Load() != nil {
 				c.drain()
 			} else if conn := c.http1.Load(); conn != nil && c.secure == nil {
 				conn.Detach()
@@ -142,7 +143,8 @@ func (s *Server) takeSetAside(stayPaused bool) (all []IdleConn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.paused.Store(stayPaused)
-	all, s.setAsideConns = s.setAsideConns, nil
+	all = s.setAsideConns
+	s.setAsideConns = nil
 	return all
 }
 
@@ -157,11 +159,14 @@ func (s *Server) Adopt(w IdleConn) {
 
 // serveConn serves a connection, or sets it aside for a successor.
 func (s *Server) serveConn(l *listener, w IdleConn) {
-	if w.Listener = l.address.Name; s.paused.Load() && s.setAside(w) {
+	w.Listener = l.address.Name
+	if s.paused.Load() && s.setAside(w) {
 		return
 	}
 	c := s.newConnection(l, w.Socket)
-	if c.proxySource, c.proxyDestination = w.ProxySource, w.ProxyDestination; w.HandshakeDone {
+	c.proxySource = w.ProxySource
+	c.proxyDestination = w.ProxyDestination
+	if w.HandshakeDone {
 		c.startHTTP1(w.Socket, nil)
 	} else {
 		c.start()

@@ -27,7 +27,8 @@ func (c *connection) start() {
 	go func() {
 		handedOver := false
 		defer func() {
-			if cause := recover(); !handedOver {
+			cause := recover()
+			if !handedOver {
 				c.Ended(cause)
 			}
 		}()
@@ -90,13 +91,16 @@ func (c *connection) handshake(hosts *hosts) (early []byte, err error) {
 			return nil, errProxyHeader
 		}
 		if from, to, ok := header.TCPAddrs(); ok && header.Command.IsProxy() {
-			c.proxySource, c.proxyDestination = addrPort(from), addrPort(to)
+			c.proxySource = addrPort(from)
+			c.proxyDestination = addrPort(to)
 		}
 	}
-	if early, err = in.Peek(len(http2Start)); err != nil && (len(early) == 0 || !errors.Is(err, io.EOF)) {
+	early, err = in.Peek(len(http2Start))
+	if err != nil && (len(early) == 0 || !errors.Is(err, io.EOF)) {
 		return nil, err
 	}
-	if early, _ = in.Peek(in.Buffered()); !hosts.ssl || early[0] != tlsHandshakeRecord {
+	early, _ = in.Peek(in.Buffered())
+	if !hosts.ssl || early[0] != tlsHandshakeRecord {
 		return early, nil
 	}
 	secure := sockets.NewTLSServer(c.socket, early, &tls.Config{
@@ -106,6 +110,7 @@ func (c *connection) handshake(hosts *hosts) (early []byte, err error) {
 		return nil, err
 	}
 	state := secure.ConnectionState()
-	c.secure, c.tls.ConnectionState = secure, state
+	c.secure = secure
+	c.tls.ConnectionState = state
 	return nil, nil
 }

@@ -44,10 +44,12 @@ func (h *host) readSettings() error {
 	}
 	h.headLimits = largeClientHeaderBuffers.Get(h.block)
 	if first := int(min(clientHeaderBufferSize.Get(h.block), http1.MaxHead)); first > h.headLimits.MaxLine {
-		h.headLimits.MaxLine, h.headLimits.MaxHead = first, min(first+h.headLimits.MaxHead, http1.MaxHead)
+		h.headLimits.MaxLine = first
+		h.headLimits.MaxHead = min(first+h.headLimits.MaxHead, http1.MaxHead)
 	}
 	h.headLimits.Timeout = clientHeaderTimeout.Get(h.block)
-	h.underscores, h.dropInvalid = underscoresInHeaders.Get(h.block), ignoreInvalidHeaders.Get(h.block)
+	h.underscores = underscoresInHeaders.Get(h.block)
+	h.dropInvalid = ignoreInvalidHeaders.Get(h.block)
 	h.mergeSlashes = mergeSlashes.Get(h.block)
 	return h.readTLSSettings()
 }
@@ -102,7 +104,8 @@ func (hs *hosts) add(h *host, l listen) error {
 	case l.isDefault && hs.hasDefault:
 		return l.at.Errorf("a duplicate default server for %s", l.address.Name)
 	case l.isDefault || hs.defaultHost == nil:
-		hs.defaultHost, hs.hasDefault = h, l.isDefault
+		hs.defaultHost = h
+		hs.hasDefault = l.isDefault
 	}
 	hs.members++
 	hs.protocols = protocols{hs.ssl || l.ssl, hs.http2 || l.http2, hs.proxyProtocol || l.proxyProtocol}

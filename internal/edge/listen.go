@@ -57,7 +57,9 @@ var listenDirective = &plugin.Directive[[]listen]{
 		if slices.Contains(s.Args[1:], "quic") {
 			return nil, errors.New("edge has no HTTP/3; remove this line and the Alt-Svc header, and clients will use HTTP/2")
 		}
-		l, ipv6Only, options := listen{at: s.Position}, true, sockets.Options{}
+		l := listen{at: s.Position}
+		ipv6Only := true
+		options := sockets.Options{}
 		err = plugin.Params{
 			"default_server": plugin.Present(&l.isDefault),
 			"default":        plugin.Present(&l.isDefault),
@@ -83,7 +85,8 @@ var listenDirective = &plugin.Directive[[]listen]{
 		}
 		addresses, err := resolveListen(s.Config(), s.Args[0])
 		for _, l.ip = range addresses {
-			if l.address = tcpAddress(l.ip); !ipv6Only && l.ip.Addr().Is6() {
+			l.address = tcpAddress(l.ip)
+			if !ipv6Only && l.ip.Addr().Is6() {
 				l.address.Network = "tcp"
 			}
 			l.address.Options = options
@@ -94,7 +97,8 @@ var listenDirective = &plugin.Directive[[]listen]{
 }
 
 func parseKeepAlive(text string) (k sockets.KeepAlive, err error) {
-	if k.On, err = plugin.ParseFlag(text); err == nil {
+	k.On, err = plugin.ParseFlag(text)
+	if err == nil {
 		return k, nil
 	}
 	idle, rest, _ := strings.Cut(text, ":")
@@ -110,8 +114,11 @@ func parseKeepAlive(text string) (k sockets.KeepAlive, err error) {
 func resolveListen(c plugin.Config, text string) (addresses []netip.AddrPort, err error) {
 	name, portText, err := net.SplitHostPort(text)
 	if err != nil {
-		if name, portText = strings.Trim(text, "[]"), "80"; strings.Trim(text, "0123456789") == "" {
-			name, portText = "*", text
+		name = strings.Trim(text, "[]")
+		portText = "80"
+		if strings.Trim(text, "0123456789") == "" {
+			name = "*"
+			portText = text
 		}
 	}
 	port, err := plugin.NumberIn(1, 65535)(portText)
@@ -122,7 +129,8 @@ func resolveListen(c plugin.Config, text string) (addresses []netip.AddrPort, er
 	if name == "*" {
 		ips[0] = "0.0.0.0"
 	} else if _, err := netip.ParseAddr(name); err != nil {
-		if ips, err = c.Dialer().LookupHost(context.Background(), name); err != nil {
+		ips, err = c.Dialer().LookupHost(context.Background(), name)
+		if err != nil {
 			return nil, fmt.Errorf("host not found in %q", text)
 		}
 	}
@@ -179,7 +187,8 @@ func (c *config) bind(servers []*host) error {
 			s := byAddress[l.address.Name]
 			if s == nil {
 				s = &socket{listen: l, hosts: &hosts{}, specific: map[netip.Addr]*hosts{}}
-				byAddress[l.address.Name], c.sockets = s, append(c.sockets, s)
+				byAddress[l.address.Name] = s
+				c.sockets = append(c.sockets, s)
 			} else if l.hasSocketOptions() && !s.hasSocketOptions() {
 				s.listen = l
 			} else if l.hasSocketOptions() && (l.address != s.address || l.backlog != s.backlog) {

@@ -64,7 +64,8 @@ func load(options *Options, previous *config) (*config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if l.load(nodes); len(l.errors) > 0 {
+	l.load(nodes)
+	if len(l.errors) > 0 {
 		l.config.retire()
 	}
 	return l.config, errors.Join(l.errors...)
@@ -72,7 +73,8 @@ func load(options *Options, previous *config) (*config, error) {
 
 // load stops after the first stage that finds a mistake.
 func (l *loader) load(nodes []*nginxconf.Node) {
-	c, modules := l.config, Modules(l.config.options.Modules)
+	c := l.config
+	modules := Modules(l.config.options.Modules)
 	for _, stage := range []func(){
 		func() { l.declare(modules) },
 		func() { l.parse(c.main, nodes) },
@@ -87,11 +89,13 @@ func (l *loader) load(nodes []*nginxconf.Node) {
 		func() { l.note(c.variables.resolve()) },
 		func() { l.note(c.checkEmbedded()) },
 	} {
-		if stage(); len(l.errors) > 0 {
+		stage()
+		if len(l.errors) > 0 {
 			return
 		}
 	}
-	c.previous, c.afterParse = nil, nil
+	c.previous = nil
+	c.afterParse = nil
 }
 
 // note records a mistake once, however many blocks inherit it.
@@ -155,7 +159,8 @@ func (l *loader) parse(b *block, nodes []*nginxconf.Node) {
 		if _, placed := errors.AsType[*nginxconf.Error](err); err != nil && !placed {
 			err = node.Pos.Errorf("%w", err)
 		}
-		if l.note(err); err != nil {
+		l.note(err)
+		if err != nil {
 			l.failed = append(l.failed, failedDirective{node.Pos, node.Name})
 		}
 	}
@@ -177,13 +182,15 @@ func (l *loader) parseOne(b *block, node *nginxconf.Node) (err error) {
 	s := l.statement(b, node, spec.Body)
 	if spec.Body == plugin.BlockBody {
 		inner := &block{config: l.config, context: spec.Opens, parent: b, opener: s}
-		s.Inner, b.children = inner, append(b.children, inner)
+		s.Inner = inner
+		b.children = append(b.children, inner)
 		l.blocks++
 		l.parse(inner, node.Children)
 	} else if at := slices.IndexFunc(node.Children, func(row *nginxconf.Node) bool { return row.HasBlock }); at >= 0 {
 		return node.Children[at].Pos.Errorf(`unexpected "{" inside %q`, node.Name)
 	}
-	if s.Value, err = d.Read(s); err != nil {
+	s.Value, err = d.Read(s)
+	if err != nil {
 		return s.Place(err)
 	}
 	if loaded, ok := s.Value.(*plugin.Module); loaded != nil { // by load_module, which builds it too
@@ -191,7 +198,8 @@ func (l *loader) parseOne(b *block, node *nginxconf.Node) (err error) {
 	} else if ok {
 		l.config.report.Idle = append(l.config.report.Idle, s.Errorf("%q (What edge has of nginx's modules is built in)", s.Name))
 	}
-	if b.add(spec, s); spec.NoEffect {
+	b.add(spec, s)
+	if spec.NoEffect {
 		l.config.report.Idle = append(l.config.report.Idle, s.Errorf("%q (%s)", s.Name, strings.TrimSuffix(spec.Help, ".")))
 	}
 	return nil
@@ -236,13 +244,15 @@ func (l *loader) unknown(name string) error {
 		}
 		return fmt.Errorf("%q directive is not allowed here (it goes in: %s)", name, contexts)
 	}
-	nearest, least := "", min(3, len(name)/2)
+	nearest := ""
+	least := min(3, len(name)/2)
 	for known := range l.declarations {
 		if len(name) > 2*len(known) || strings.HasSuffix(known, "*") {
 			continue
 		}
 		if distance := levenshtein.ComputeDistance(name, known); distance < least || distance == least && known < nearest {
-			nearest, least = known, distance
+			nearest = known
+			least = distance
 		}
 	}
 	if nearest == "" {

@@ -40,13 +40,15 @@ var internal = &plugin.Directive[bool]{
 }
 
 func parsePattern(s *plugin.Statement) (*pattern, error) {
-	modifier, text := "", s.Args[len(s.Args)-1]
+	modifier := ""
+	text := s.Args[len(s.Args)-1]
 	if len(s.Args) == 2 {
 		modifier = s.Args[0]
 	} else {
 		for _, attached := range []string{"=", "^~", "~*", "~"} {
 			if rest, ok := strings.CutPrefix(text, attached); ok {
-				modifier, text = attached, rest
+				modifier = attached
+				text = rest
 				break
 			}
 		}
@@ -88,7 +90,8 @@ func newLocations(parent *block) (*locations, error) {
 	if parent.own(&locationBlock.Spec) == nil {
 		return nil, nil
 	}
-	l, entries := &locations{named: map[string]*block{}}, map[string]pathEntry{}
+	l := &locations{named: map[string]*block{}}
+	entries := map[string]pathEntry{}
 	var errs []error
 	for _, location := range locationBlock.All(parent) {
 		if err := errors.Join(checkNesting(location), l.add(location, entries)); err != nil {
@@ -97,7 +100,8 @@ func newLocations(parent *block) (*locations, error) {
 	}
 	for _, path := range slices.Sorted(maps.Keys(entries)) {
 		entry := entries[path]
-		entry.path, entry.within = path, len(l.paths)-1
+		entry.path = path
+		entry.within = len(l.paths) - 1
 		for entry.within >= 0 && !strings.HasPrefix(path, l.paths[entry.within].path) {
 			entry.within = l.paths[entry.within].within
 		}
@@ -107,7 +111,8 @@ func newLocations(parent *block) (*locations, error) {
 }
 
 func checkNesting(location *block) error {
-	inner, outer := location.pattern, location.parent.pattern
+	inner := location.pattern
+	outer := location.parent.pattern
 	switch {
 	case outer == nil:
 		return nil
@@ -130,11 +135,14 @@ func (l *locations) add(location *block, entries map[string]pathEntry) error {
 		l.regexps = append(l.regexps, location)
 		return nil
 	case plugin.MatchName:
-		taken, l.named[p.text] = l.named[p.text], location
+		taken = l.named[p.text]
+		l.named[p.text] = location
 	case plugin.MatchExact:
-		taken, entry.exact = entry.exact, location
+		taken = entry.exact
+		entry.exact = location
 	default:
-		taken, entry.prefix = entry.prefix, location
+		taken = entry.prefix
+		entry.prefix = location
 	}
 	if taken != nil {
 		return fmt.Errorf("duplicate location %q", p.text)
@@ -165,7 +173,8 @@ func (l *locations) find(r *request) matchResult {
 	}
 	prefix, v := l.findPath(r.uri)
 	if prefix != nil {
-		if r.at = prefix; v == tentative {
+		r.at = prefix
+		if v == tentative {
 			v = prefix.locations.find(r)
 		}
 		if v != tentative || prefix.pattern.noRegexp {
@@ -184,7 +193,8 @@ func (l *locations) find(r *request) matchResult {
 
 func (l *locations) findPath(path []byte) (*block, matchResult) {
 	// Every entry that starts path also starts the last entry that sorts at or before it.
-	low, high := 0, len(l.paths)
+	low := 0
+	high := len(l.paths)
 	for low < high {
 		if middle := (low + high) / 2; l.paths[middle].path <= string(path) {
 			low = middle + 1

@@ -53,7 +53,8 @@ func resolve(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
-	if dir = filepath.Clean(dir); dir == "/" {
+	dir = filepath.Clean(dir)
+	if dir == "/" {
 		return dir + path
 	}
 	return dir + "/" + path

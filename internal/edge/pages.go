@@ -48,7 +48,8 @@ func (r *request) prepareBuiltinPage(status int) (body []byte) {
 		body = append(append(body, product...), builtinPageEnd...)
 		r.response.Header.Set("Content-Type", []byte("text/html"))
 	}
-	r.response.Status, r.response.Length = status, int64(len(body))
+	r.response.Status = status
+	r.response.Length = int64(len(body))
 	return body
 }
 

@@ -11,9 +11,11 @@ import (
 // serve takes the request from its head to its log line.
 func (r *request) serve(hosts *hosts) {
 	defer r.release()
-	r.host, r.at = hosts.defaultHost, hosts.defaultHost.block
+	r.host = hosts.defaultHost
+	r.at = hosts.defaultHost.block
 	r.answer(hosts)
-	if r.log(); r.endHeld {
+	r.log()
+	if r.endHeld {
 		_ = r.client.Flush() // a client that has gone is noticed by its connection
 	}
 }
@@ -52,15 +54,18 @@ func (r *request) logRecovered(cause any) {
 // answerPanic sends a 500 past all handlers, since any of them may be what is broken.
 func (r *request) answerPanic() {
 	cause := recover()
-	if r.logRecovered(cause); cause == nil {
+	r.logRecovered(cause)
+	if cause == nil {
 		return
 	}
-	if r.depth = 0; r.headerSent {
+	r.depth = 0
+	if r.headerSent {
 		r.client.Abort()
 		return
 	}
 	r.response.Header.Clear()
-	r.mustClose, r.writer = true, r.client
+	r.mustClose = true
+	r.writer = r.client
 	body := r.prepareBuiltinPage(http.StatusInternalServerError)
 	r.writeHead()
 	_, _ = r.client.Write(body)
@@ -89,7 +94,8 @@ func (r *request) fromServer() plugin.Outcome {
 }
 
 func (r *request) locate() plugin.Outcome {
-	r.at, r.rewritten = r.host.block, false
+	r.at = r.host.block
+	r.rewritten = false
 	verdict := r.at.locations.find(r)
 	switch settings := r.at.settings; {
 	case settings.internal && !r.internal:
@@ -112,7 +118,8 @@ func (r *request) locate() plugin.Outcome {
 func (r *request) fromLocation() plugin.Outcome {
 	for {
 		// Without a location, the server's Rewrite phase has run already.
-		if r.relocate = false; r.at != r.host.block {
+		r.relocate = false
+		if r.at != r.host.block {
 			r.at = r.at.forMethod(r.method)
 			if o := r.run(plugin.Rewrite); !o.IsNext() {
 				return o
@@ -126,7 +133,8 @@ func (r *request) fromLocation() plugin.Outcome {
 		if !r.relocate {
 			break
 		}
-		if r.rewrites++; !r.mayRedirect("processing", r.uri) {
+		r.rewrites++
+		if !r.mayRedirect("processing", r.uri) {
 			return plugin.Status(http.StatusInternalServerError)
 		}
 		if o := r.locate(); !o.IsNext() {
@@ -183,7 +191,8 @@ func (r *request) checkAccess() plugin.Outcome {
 	if o.Status == http.StatusForbidden && o.Reason == "" && (o.Rule == "deny" || r.at.settings.satisfyAny) {
 		r.Log(plugin.Error, forbidden)
 	}
-	if r.access = denied; o.IsNext() || o.Degrade {
+	r.access = denied
+	if o.IsNext() || o.Degrade {
 		r.access = allowed
 	}
 	return o
@@ -214,7 +223,8 @@ func (r *request) runAccessRules() plugin.Outcome {
 }
 
 func (r *request) mayRedirect(doing string, target []byte) bool {
-	if r.redirects++; r.redirects > maxRedirects {
+	r.redirects++
+	if r.redirects > maxRedirects {
 		r.Logf(plugin.Error, "rewrite or internal redirection cycle while %s %q", doing, target)
 	}
 	return r.redirects <= maxRedirects
@@ -230,11 +240,15 @@ func (r *request) Redirect(target, args []byte) plugin.Outcome {
 }
 
 func (r *request) redirect(target, args []byte) plugin.Outcome {
-	if r.internal, r.access = true, unchecked; !r.mayRedirect("internally redirecting to", target) {
+	r.internal = true
+	r.access = unchecked
+	if !r.mayRedirect("internally redirecting to", target) {
 		return plugin.Status(http.StatusInternalServerError)
 	}
 	if len(target) == 0 || target[0] != '@' {
-		r.uri, r.args, r.uriChanged = target, args, true
+		r.uri = target
+		r.args = args
+		r.uriChanged = true
 		return r.fromServer()
 	}
 	if all := r.host.locations; all != nil && all.named[string(target)] != nil {

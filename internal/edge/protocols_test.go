@@ -39,7 +39,9 @@ func writeCertificate(w *edgetest.World, name string) tls.Certificate {
 
 func TestTLSAndHTTP2(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
-		shop, staff, stranger := writeCertificate(w, "shop.test"), writeCertificate(w, "staff.test"), writeCertificate(w, "stranger.test")
+		shop := writeCertificate(w, "shop.test")
+		staff := writeCertificate(w, "staff.test")
+		stranger := writeCertificate(w, "stranger.test")
 		w.Start(`server { listen 443 ssl; http2 on; server_name shop.test; ssl_certificate shop.test.pem; ssl_certificate_key shop.test.pem;
 				location / { content_by_lua_block {
 					ngx.req.read_body()
@@ -109,7 +111,8 @@ func TestWebSocketLastsWhileEitherSideTalks(t *testing.T) {
 		})
 		w.Start("", `location / { proxy_pass http://127.0.0.1:9000; proxy_http_version 1.1; proxy_read_timeout 5s;
 			proxy_set_header Upgrade $http_upgrade; proxy_set_header Connection upgrade; }`)
-		conn, began := w.Dial(), time.Now()
+		conn := w.Dial()
+		began := time.Now()
 		go func() {
 			fmt.Fprint(conn, "GET / HTTP/1.1\r\nHost: a\r\nUpgrade: websocket\r\n\r\n")
 			for range 3 {

@@ -85,8 +85,13 @@ var requests = sync.Pool{New: func() any { return new(request) }}
 
 func newRequest(c *connection, config *config, head *httpmsg.Head, client httpmsg.Client) *request {
 	r := requests.Get().(*request)
-	r.connection, r.config, r.head, r.client = c, config, head, client
-	r.clientAddr, r.method, r.bodyLength = c.remote, head.Method, head.Length
+	r.connection = c
+	r.config = config
+	r.head = head
+	r.client = client
+	r.clientAddr = c.remote
+	r.method = head.Method
+	r.bodyLength = head.Length
 	r.response.Length = -1
 	r.stamp++
 	if missing := config.variables.slots - len(r.values); missing > 0 {
@@ -113,14 +118,17 @@ func (r *request) release() {
 	r.state = state{}
 	r.response.Header.Reset()
 	r.response = plugin.Response{Header: r.response.Header}
-	r.arena, r.filters, r.early = r.arena[:0], r.filters[:0], r.early[:0]
+	r.arena = r.arena[:0]
+	r.filters = r.filters[:0]
+	r.early = r.early[:0]
 	requests.Put(r)
 }
 
 func (r *request) releaseSlot(index int) {
 	// State whose Release panicked is not fit for another request.
 	slot := r.slots[index]
-	r.slots[index], r.used[index] = nil, false
+	r.slots[index] = nil
+	r.used[index] = false
 	defer r.logPanic()
 	slot.Release()
 	r.slots[index] = slot
@@ -128,7 +136,8 @@ func (r *request) releaseSlot(index int) {
 
 func (r *request) Slot(index int) *plugin.Releaser {
 	for index >= len(r.slots) {
-		r.slots, r.used = append(r.slots, nil), append(r.used, false)
+		r.slots = append(r.slots, nil)
+		r.used = append(r.used, false)
 	}
 	r.used[index] = true
 	return &r.slots[index]
@@ -146,7 +155,8 @@ func (r *request) Alloc(n int) []byte {
 			return make([]byte, 0, n)
 		}
 		// What was handed out stays in the old arena, which the collector takes afterwards.
-		r.arena, start = make([]byte, 0, min(max(firstArena, 2*(cap(r.arena)+n)), largestArena)), 0
+		r.arena = make([]byte, 0, min(max(firstArena, 2*(cap(r.arena)+n)), largestArena))
+		start = 0
 	}
 	r.arena = r.arena[:start+n]
 	return r.arena[start : start : start+n]
@@ -164,12 +174,15 @@ func (r *request) Context() context.Context {
 
 func (r *request) now() time.Time { return r.config.options.Clock.Now() }
 
-func (r *request) Method() string                       { return r.method }
-func (r *request) SetMethod(method string)              { r.method = method }
-func (r *request) SentMethod() string                   { return r.head.Method }
-func (r *request) URI() []byte                          { return r.uri }
-func (r *request) Args() []byte                         { return r.args }
-func (r *request) SetArgs(args []byte)                  { r.args, r.uriChanged = args, true }
+func (r *request) Method() string          { return r.method }
+func (r *request) SetMethod(method string) { r.method = method }
+func (r *request) SentMethod() string      { return r.head.Method }
+func (r *request) URI() []byte             { return r.uri }
+func (r *request) Args() []byte            { return r.args }
+func (r *request) SetArgs(args []byte) {
+	r.args = args
+	r.uriChanged = true
+}
 func (r *request) Target() ([]byte, bool)               { return r.target, !r.uriChanged }
 func (r *request) Protocol() string                     { return r.head.Protocol }
 func (r *request) Header() *plugin.Header               { return &r.head.Header }
@@ -184,11 +197,17 @@ func (r *request) Redirects() int                       { return r.redirects - r
 func (r *request) Rewritten() bool                      { return r.rewritten }
 
 func (r *request) SetURI(path []byte) {
-	r.uri, r.uriChanged, r.rewritten, r.internal = path, true, true, true
+	r.uri = path
+	r.uriChanged = true
+	r.rewritten = true
+	r.internal = true
 }
 
 // SetFoundURI is SetURI for try_files, after which proxy_pass still sends the target as it came.
-func (r *request) SetFoundURI(path []byte) { r.uri, r.rewritten = path, true }
+func (r *request) SetFoundURI(path []byte) {
+	r.uri = path
+	r.rewritten = true
+}
 
 func (r *request) ReleaseEarly(x plugin.Releaser) { r.early = append(r.early, x) }
 

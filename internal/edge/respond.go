@@ -40,7 +40,8 @@ func (r *request) closeBody() {
 			r.endHeld = true
 			client.HoldEnd()
 		}
-		if r.complete = writer.Close() == nil; !r.complete {
+		r.complete = writer.Close() == nil
+		if !r.complete {
 			r.client.Abort()
 		}
 	}
@@ -56,7 +57,8 @@ func (r *request) abort(o plugin.Outcome) {
 	if r.writer != nil {
 		_ = r.writer.Flush()
 	}
-	r.headerSent, r.writer = true, nil
+	r.headerSent = true
+	r.writer = nil
 	r.client.Abort()
 }
 
@@ -67,11 +69,14 @@ func (r *request) Rescue(o plugin.Outcome) bool {
 	earlier := r.outcome
 	r.outcome = o
 	// The status that an earlier error_page set must not turn a fallback's 503 into a 200.
-	rescue, errorStatus := r.at.chain.rescue, r.errorStatus
-	if r.errorStatus = 0; rescue != nil && rescue(r, o) {
+	rescue := r.at.chain.rescue
+	errorStatus := r.errorStatus
+	r.errorStatus = 0
+	if rescue != nil && rescue(r, o) {
 		return true
 	}
-	if r.errorStatus = errorStatus; o.IsNext() {
+	r.errorStatus = errorStatus
+	if o.IsNext() {
 		r.outcome = earlier
 	}
 	return false
@@ -94,11 +99,15 @@ var errorPageDirective = &plugin.Directive[errorPage]{
 		Syntax: "CODE… [=[CODE]] URI | @NAME | URL", Help: "Answers those statuses from another location, or redirects them.",
 	},
 	Parse: func(s *plugin.Statement) (page errorPage, err error) {
-		codes, target := s.Args[:len(s.Args)-1], s.Args[len(s.Args)-1]
+		codes := s.Args[:len(s.Args)-1]
+		target := s.Args[len(s.Args)-1]
 		page.status = keepStatus
 		if override, ok := strings.CutPrefix(codes[len(codes)-1], "="); ok && len(codes) > 1 {
-			if codes, page.status = codes[:len(codes)-1], takeStatus; override != "" {
-				if page.status, err = plugin.NumberIn(200, 999)(override); err != nil {
+			codes = codes[:len(codes)-1]
+			page.status = takeStatus
+			if override != "" {
+				page.status, err = plugin.NumberIn(200, 999)(override)
+				if err != nil {
 					return page, err
 				}
 			}
@@ -140,7 +149,9 @@ func (r *request) sendError(status int) {
 	r.response.Header.DelFunc(func(f plugin.Field) bool {
 		return f.Is("Content-Type") || f.Is("ETag") || f.Is("Last-Modified") || f.Is("Accept-Ranges")
 	})
-	r.response.Length, r.response.Conditional, r.response.Ranges = -1, false, false
+	r.response.Length = -1
+	r.response.Conditional = false
+	r.response.Ranges = false
 
 	if r.pageless() {
 		r.SetDefaultType(r.uri)
@@ -149,13 +160,15 @@ func (r *request) sendError(status int) {
 	}
 	var page *errorPage
 	if settings := r.at.settings; settings.errorPages != nil && !r.inErrorPage && r.redirects <= maxRedirects {
-		page, r.inErrorPage = r.errorPage(status), !settings.recursiveErrors
+		page = r.errorPage(status)
+		r.inErrorPage = !settings.recursiveErrors
 	}
 	if page == nil {
 		r.respond(r.Send(r.prepareBuiltinPage(status)))
 		return
 	}
-	if r.response.Status = 0; page.status != keepStatus {
+	r.response.Status = 0
+	if page.status != keepStatus {
 		r.errorStatus = page.status
 	}
 	switch target := page.target.Eval(r); {
@@ -168,7 +181,8 @@ func (r *request) sendError(status int) {
 		path, args, _ := bytes.Cut(target, []byte("?"))
 		r.Redirect(path, args)
 	default:
-		if r.errorStatus = page.status; !httpmsg.IsRedirect(page.status) {
+		r.errorStatus = page.status
+		if !httpmsg.IsRedirect(page.status) {
 			r.errorStatus = http.StatusFound
 		}
 		r.response.Header.Set("Location", target)

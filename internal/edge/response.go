@@ -14,7 +14,10 @@ import (
 )
 
 func (r *request) Response() *plugin.Response { return &r.response }
-func (r *request) SetStatus(status int)       { r.response.Status, r.errorStatus = status, 0 }
+func (r *request) SetStatus(status int) {
+	r.response.Status = status
+	r.errorStatus = 0
+}
 func (r *request) HeaderSent() bool           { return r.headerSent }
 func (r *request) AddFilter(h plugin.Handler) { r.filters = append(r.filters, h) }
 
@@ -43,7 +46,8 @@ func (r *request) SendHeader() plugin.BodyWriter {
 			r.replaceResponse(o)
 		} else {
 			r.writeHead()
-			if r.writer = r.client; r.IsSubrequest() && !r.hasBody() {
+			r.writer = r.client
+			if r.IsSubrequest() && !r.hasBody() {
 				r.writer = discard{}
 			}
 			// The first filter's writer sees the body first.
@@ -89,7 +93,9 @@ func (r *request) replaceResponse(o plugin.Outcome) {
 }
 
 func (r *request) writeHead() {
-	settings, header, now := r.at.settings, &r.response.Header, r.now()
+	settings := r.at.settings
+	header := &r.response.Header
+	now := r.now()
 	if wait := r.outcome.RetryAfter; wait > 0 && r.response.Status >= 400 && header.Get("Retry-After") == nil {
 		header.Add("Retry-After", r.integer(int64((wait+time.Second-1)/time.Second)))
 	}
@@ -102,14 +108,16 @@ func (r *request) writeHead() {
 	header.DelFunc(func(f plugin.Field) bool { return len(f.Value) == 1 && f.Value[0] == httpmsg.Omitted[0] })
 	how := httpmsg.SendOptions{SendTimeout: settings.sendTimeout, HeadOnly: r.head.Method == http.MethodHead}
 	if r.mayKeepAlive(now) {
-		how.KeepAlive, how.KeepAliveHeader = settings.keepAlive.idle, settings.keepAlive.advertised
+		how.KeepAlive = settings.keepAlive.idle
+		how.KeepAliveHeader = settings.keepAlive.advertised
 	}
 	r.headerSent = true
 	r.client.WriteHead(&r.response, how)
 }
 
 func (r *request) mayKeepAlive(now time.Time) bool {
-	c, settings := r.connection, r.at.settings
+	c := r.connection
+	settings := r.at.settings
 	return (!r.mustClose || r.head.Protocol == "HTTP/2.0") && !c.listener.closed.Load() &&
 		r.number < int64(settings.maxRequests) && now.Sub(c.opened) < settings.maxAge
 }

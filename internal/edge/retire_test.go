@@ -22,7 +22,9 @@ func TestRetiredConfigurationsAreFreed(t *testing.T) {
 		runtime.ReadMemStats(&memory)
 		return int64(memory.HeapAlloc)
 	}
-	if few, many := heapAfter(1), heapAfter(40); many-few > 10e6 {
+	few := heapAfter(1)
+	many := heapAfter(40)
+	if many-few > 10e6 {
 		t.Errorf("40 reloads left %d MB behind", (many-few)/1e6)
 	}
 }

@@ -28,7 +28,8 @@ func faulty(free *atomic.Int32) plugin.Module {
 	return plugin.Module{Name: "faulty", Build: func(_ plugin.Block, chain plugin.Chain) error {
 		for name, phase := range map[string]plugin.Phase{"access": plugin.Access, "filter": plugin.Filter, "log": plugin.Log} {
 			chain.Use(phase, func(r plugin.Request) plugin.Outcome {
-				if places.Get(r).free = free; string(r.Args()) == name {
+				places.Get(r).free = free
+				if string(r.Args()) == name {
 					panic("broken " + name)
 				}
 				return plugin.Next()
@@ -48,7 +49,8 @@ func TestAPanicCostsOnlyItsRequest(t *testing.T) {
 		w.Get("/page?filter").Want(500).With("ETag", "")
 		w.Get("/page?log").Want(200, "page")
 		w.Get("/page").Want(200, "page")
-		if synctest.Wait(); free.Load() != 4 {
+		synctest.Wait()
+		if free.Load() != 4 {
 			w.Errorf("%d places were given back for 4 requests", free.Load())
 		}
 		w.WantLogged("panic: broken access", "panic: broken filter", "panic: broken log")
@@ -68,7 +70,8 @@ func TestShutdownFinishesRequestsAndClosesIdleConnections(t *testing.T) {
 			w.Get("/").Want(0)
 		}()
 		began := time.Now()
-		if w.Server.Shutdown(context.Background()); time.Since(began) != 8*time.Second {
+		w.Server.Shutdown(context.Background())
+		if time.Since(began) != 8*time.Second {
 			w.Errorf("it took %v", time.Since(began))
 		}
 	})
@@ -101,7 +104,8 @@ func TestKeepAliveEndsByCountAndByTime(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		w.Start("", "keepalive_requests 2; keepalive_timeout 7s; return 204;")
 		for requests, want := range map[int]time.Duration{1: 7 * time.Second, 2: 0} {
-			conn, began := w.Dial(), time.Now()
+			conn := w.Dial()
+			began := time.Now()
 			_, _ = io.WriteString(conn, strings.Repeat("GET / HTTP/1.1\r\nHost: a\r\n\r\n", requests))
 			if text, _ := io.ReadAll(conn); strings.Count(string(text), " 204 ") != requests || time.Since(began) != want {
 				w.Errorf("after %v: %q", time.Since(began), text)
@@ -128,10 +132,12 @@ func TestTheLongestPrefixWins(t *testing.T) {
 		randomPath := func() string {
 			return "/" + strings.NewReplacer("0", "a", "1", "b").Replace(fmt.Sprintf("%b", random.IntN(128)))[1:]
 		}
-		prefixes, server := map[string]bool{}, ""
+		prefixes := map[string]bool{}
+		server := ""
 		for range 30 {
 			if path := randomPath(); !prefixes[path] {
-				prefixes[path], server = true, server+fmt.Sprintf("location %s { return 200 %[1]s; }", path)
+				server = server + fmt.Sprintf("location %s { return 200 %[1]s; }", path)
+				prefixes[path] = true
 			}
 		}
 		w.Start("", server)
@@ -141,7 +147,8 @@ func TestTheLongestPrefixWins(t *testing.T) {
 			for longest != "" && !prefixes[longest] {
 				longest = longest[:len(longest)-1]
 			}
-			if reply := w.Get(path); longest == "" {
+			reply := w.Get(path)
+			if longest == "" {
 				reply.Want(http.StatusNotFound)
 			} else {
 				reply.Want(http.StatusOK, longest)

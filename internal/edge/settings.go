@@ -115,7 +115,8 @@ var keepaliveTimeout = &plugin.Directive[keepAlive]{
 		Help: "How long an idle client's connection stays open; 0 closes it after each response.",
 	},
 	Parse: func(s *plugin.Statement) (k keepAlive, err error) {
-		if k.idle, err = plugin.ParseDuration(s.Args[0]); err == nil && len(s.Args) == 2 {
+		k.idle, err = plugin.ParseDuration(s.Args[0])
+		if err == nil && len(s.Args) == 2 {
 			k.advertised, err = plugin.ParseDuration(s.Args[1])
 		}
 		return k, err

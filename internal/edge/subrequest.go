@@ -38,9 +38,11 @@ func (r *request) Subrequest(s plugin.Subrequest) {
 		s.Before(sub)
 	}
 	if !s.Background {
-		if after := s.After; s.Variables == plugin.Shared {
+		after := s.After
+		if s.Variables == plugin.Shared {
 			s.After = func(done plugin.Request) {
-				if r.copyValues(sub, bytes.Clone); after != nil {
+				r.copyValues(sub, bytes.Clone)
+				if after != nil {
 					after(done)
 				}
 			}
@@ -72,15 +74,28 @@ func (r *request) fork(s plugin.Subrequest) *request {
 		r.subrequests = new(atomic.Int32)
 	}
 	sub := newRequest(r.connection, r.config, head, client)
-	if sub.parentMethod = r.parentMethod; sub.parentMethod == "" {
+	sub.parentMethod = r.parentMethod
+	if sub.parentMethod == "" {
 		sub.parentMethod = r.method
 	}
-	sub.number, sub.clientAddr, sub.hostName, sub.host, sub.at = r.number, r.clientAddr, r.hostName, r.host, r.at
-	sub.target, sub.uri, sub.args, sub.uriChanged, sub.rewritten = r.target, r.uri, r.args, r.uriChanged, r.rewritten
-	sub.subrequests, sub.nesting = r.subrequests, r.nesting+1
-	sub.internal, sub.captures = r.internal, captures{r.captures.subject, slices.Clone(r.captures.groups)}
+	sub.number = r.number
+	sub.clientAddr = r.clientAddr
+	sub.hostName = r.hostName
+	sub.host = r.host
+	sub.at = r.at
+	sub.target = r.target
+	sub.uri = r.uri
+	sub.args = r.args
+	sub.uriChanged = r.uriChanged
+	sub.rewritten = r.rewritten
+	sub.subrequests = r.subrequests
+	sub.nesting = r.nesting + 1
+	sub.captures = captures{r.captures.subject, slices.Clone(r.captures.groups)}
+	sub.internal = r.internal
 	if s.WithBody && r.body != nil {
-		sub.body, sub.bodyLength, sub.bodyTaken = r.Body(), r.bodyLength, true
+		sub.body = r.Body()
+		sub.bodyLength = r.bodyLength
+		sub.bodyTaken = true
 	}
 	if s.Variables != plugin.Unshared {
 		sub.copyValues(r, func(text []byte) []byte { return text })

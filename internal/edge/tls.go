@@ -50,21 +50,27 @@ type tlsState struct {
 
 func (h *host) readTLSSettings() (err error) {
 	b := h.block
-	h.http2, h.tls.reject = http2Enabled.Get(b), sslRejectHandshake.Get(b)
-	if h.tls.clients, err = newClientRules(b); err != nil || b.Uses(&sslCertificate.Spec) == nil {
+	h.http2 = http2Enabled.Get(b)
+	h.tls.reject = sslRejectHandshake.Get(b)
+	h.tls.clients, err = newClientRules(b)
+	if err != nil || b.Uses(&sslCertificate.Spec) == nil {
 		return err
 	}
 	config := &tls.Config{CipherSuites: sslCiphers.Get(b), CurvePreferences: sslCurves.Get(b), Time: h.config.Clock().Now}
-	if config.MinVersion, config.MaxVersion, err = tlsconf.Versions(sslProtocols, b); err != nil {
+	config.MinVersion, config.MaxVersion, err = tlsconf.Versions(sslProtocols, b)
+	if err != nil {
 		return err
 	}
-	if config.Certificates, h.tls.dynamic, err = loadCertificates(b); err != nil {
+	config.Certificates, h.tls.dynamic, err = loadCertificates(b)
+	if err != nil {
 		return err
 	}
 	if h.tls.clients.mode != verifyOff {
-		config.ClientAuth, config.ClientCAs = tls.RequestClientCert, tlsconf.Pool(sslClientCertificate.Get(b))
+		config.ClientCAs = tlsconf.Pool(sslClientCertificate.Get(b))
+		config.ClientAuth = tls.RequestClientCert
 	}
-	h.tls.config, h.tls.sessions = config, tlsconf.NewSessions(b)
+	h.tls.sessions = tlsconf.NewSessions(b)
+	h.tls.config = config
 	return nil
 }
 
@@ -81,7 +87,8 @@ func (c *connection) configureTLS(hosts *hosts, hello *tls.ClientHelloInfo) (*tl
 		return &tls.Config{}, nil // without a certificate, the alert is "unrecognized name"
 	}
 	config := h.tls.config.Clone()
-	if config.NextProtos = []string{"h2", "http/1.1", "http/1.0"}; !named.http2 && !hosts.http2 {
+	config.NextProtos = []string{"h2", "http/1.1", "http/1.0"}
+	if !named.http2 && !hosts.http2 {
 		config.NextProtos = config.NextProtos[1:]
 	}
 	if named != h && named.tls.clients.mode != verifyOff {

@@ -43,7 +43,8 @@ func loadCertificates(b *block) (loaded []tls.Certificate, late []keyPair, err e
 		if err != nil {
 			return nil, nil, s.Place(err)
 		}
-		if certificate.OCSPStaple = sslStaple.Get(b); certificate.OCSPStaple == nil && tlsconf.MustStaple(certificate.Leaf) {
+		certificate.OCSPStaple = sslStaple.Get(b)
+		if certificate.OCSPStaple == nil && tlsconf.MustStaple(certificate.Leaf) {
 			return nil, nil, s.Place(errors.New("it is marked Must-Staple, and edge fetches no OCSP response; give one with ssl_stapling_file"))
 		}
 		loaded = append(loaded, certificate)
@@ -58,7 +59,8 @@ func (c *connection) loadDynamicCertificates(h *host) (loaded []tls.Certificate,
 	}
 	r := newRequest(c, h.config, &httpmsg.Head{}, nil)
 	defer r.release()
-	r.host, r.at = h, h.block
+	r.host = h
+	r.at = h.block
 	for _, pair := range h.tls.dynamic {
 		certificate, err := tlsconf.Passwords(sslPasswords.Get(h.block)).Load(pair.certificate.Locate(r), pair.key.Locate(r))
 		if err != nil {

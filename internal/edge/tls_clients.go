@@ -75,7 +75,9 @@ func (r *request) verifyClient() error {
 
 // checkTLS judges by the server that the Host names, whichever made the handshake.
 func (r *request) checkTLS(hosts *hosts) {
-	switch state, mode := r.connection.tls, r.host.tls.clients.mode; {
+	state := r.connection.tls
+	mode := r.host.tls.clients.mode
+	switch {
 	case state == nil && hosts.ssl:
 		r.head.Refuse(statusPlainToTLS, "a plain HTTP request to an HTTPS port")
 	case state == nil || mode == verifyOff:

@@ -39,7 +39,8 @@ func (vs *variables) entry(name string) *variable {
 	name = strings.ToLower(name)
 	v := vs.byName[name]
 	if v == nil {
-		if v = (&variable{decl: plugin.Variable{Name: name}, slot: -1}); vs.byName == nil {
+		v = (&variable{decl: plugin.Variable{Name: name}, slot: -1})
+		if vs.byName == nil {
 			vs.byName = map[string]*variable{}
 		}
 		vs.byName[name] = v
@@ -54,14 +55,16 @@ func (c *config) Define(d plugin.Variable) error {
 		return nil
 	}
 	v := vs.entry(d.Name)
-	d.Name, d.Assignable = v.decl.Name, d.Assignable || d.Get == nil
+	d.Name = v.decl.Name
+	d.Assignable = d.Assignable || d.Get == nil
 	switch {
 	case v.defined && !v.decl.Assignable && v.decl.Set == nil, v.defined && !d.Assignable:
 		return fmt.Errorf("the variable %q is built in, and cannot be changed", d.Name)
 	case v.defined && d.Get == nil:
 		return nil
 	}
-	v.decl, v.defined = d, true
+	v.decl = d
+	v.defined = true
 	if v.slot < 0 && (d.Assignable || d.Cached) {
 		v.slot = vs.slots
 		vs.slots++
@@ -129,14 +132,16 @@ func (v *variable) Get(from plugin.Request) []byte {
 	}
 	r.depth++
 	text := v.decl.Get(r)
-	if r.depth--; v.decl.Cached {
+	r.depth--
+	if v.decl.Cached {
 		r.values[v.slot] = value{text, r.stamp}
 	}
 	return text
 }
 
 func (v *variable) Set(to plugin.Request, text []byte) bool {
-	switch r := to.(*request); {
+	r := to.(*request)
+	switch {
 	case v.decl.Set != nil:
 		v.decl.Set(r, text)
 	case v.decl.Assignable:

@@ -60,13 +60,16 @@ func (d *VirtualListener) Serve(from netip.AddrPort, head *httpmsg.Head, v SimCl
 		c.tls = &tlsState{ConnectionState: tls.ConnectionState{Version: tls.VersionTLS13, CipherSuite: tls.TLS_AES_128_GCM_SHA256}}
 	}
 	if d.hosts.proxyProtocol {
-		c.proxySource, c.proxyDestination = from, d.Local
+		c.proxySource = from
+		c.proxyDestination = d.Local
 	}
 	route := c.acquireRoute()
 	defer route.config.release()
 	r := newRequest(c, route.config, head, v)
 	defer r.release()
-	r.number, r.host, r.at = 1, d.hosts.defaultHost, d.hosts.defaultHost.block
+	r.number = 1
+	r.host = d.hosts.defaultHost
+	r.at = d.hosts.defaultHost.block
 	v.Arrive(r)
 	r.answer(d.hosts)
 	r.log()

@@ -64,7 +64,8 @@ func (a *controller) setBounds(minLimit, maxLimit int) {
 	if a.current == 0 {
 		a.target = initialLimit
 	}
-	a.minLimit, a.maxLimit = minLimit, maxLimit
+	a.minLimit = minLimit
+	a.maxLimit = maxLimit
 	a.setLimit(a.target)
 }
 
@@ -99,7 +100,8 @@ func (a *controller) begin(now time.Duration, inflight int) callStart {
 }
 
 func (a *controller) end(now time.Duration, t callStart, result CallResult, d demand) {
-	latency, state := now-t.since, callIgnored
+	latency := now - t.since
+	state := callIgnored
 	switch result {
 	case CallSuccess:
 		state = callAnswered
@@ -138,7 +140,8 @@ func (a *controller) learn(now time.Duration, h batchResult, d demand) {
 	if !d.met() {
 		a.ceiling.raise(now, a.target)
 	}
-	lightest, heaviest := h.samples[0], h.samples[len(h.samples)-1]
+	lightest := h.samples[0]
+	heaviest := h.samples[len(h.samples)-1]
 	switch {
 	case a.probe.kind != noProbe:
 		a.continueProbe(now, h.since, heaviest)

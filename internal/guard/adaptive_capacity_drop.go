@@ -19,7 +19,8 @@ type capacityDrop struct {
 // remember keeps a knee that is about the highest of late.
 func (s *capacityDrop) remember(knee float64, until time.Duration) {
 	if knee > s.formerKnee*0.8 {
-		s.formerKnee, s.until = max(s.formerKnee+(knee-s.formerKnee)/5, s.formerKnee*0.998), until
+		s.formerKnee = max(s.formerKnee+(knee-s.formerKnee)/5, s.formerKnee*0.998)
+		s.until = until
 	}
 }
 
@@ -34,7 +35,8 @@ func (s *capacityDrop) update(now time.Duration, knee float64) {
 // regain ends the setback, and returns the width to go back to: enough to show if there is more than before.
 func (s *capacityDrop) regain() (limit float64) {
 	if s.active {
-		limit, *s = s.formerKnee*1.7, capacityDrop{}
+		limit = s.formerKnee * 1.7
+		*s = capacityDrop{}
 	}
 	return limit
 }

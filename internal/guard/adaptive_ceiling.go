@@ -13,10 +13,15 @@ type ceiling struct {
 
 func (a *controller) backOff(now time.Duration, limit int, until time.Duration) {
 	if a.outage.formerLimit == 0 && now >= a.outage.suspectUntil {
-		a.outage.formerLimit, a.outage.since = a.target, now
+		a.outage.formerLimit = a.target
+		a.outage.since = now
 	}
 	a.ceiling = ceiling{limit: max(limit, 1), step: 1, until: until}
-	a.probe, a.inSteadyState, a.steady, a.slowStart, a.floor = probe{}, false, steadyState{}, slowStart{}, 0
+	a.probe = probe{}
+	a.inSteadyState = false
+	a.steady = steadyState{}
+	a.slowStart = slowStart{}
+	a.floor = 0
 	a.setLimit(float64(limit))
 }
 
@@ -30,7 +35,8 @@ func (c *ceiling) clamp(limit float64) float64 {
 // raise raises the ceiling ever faster while the gate's width is up against it.
 func (c *ceiling) raise(now time.Duration, limit float64) {
 	if c.limit > 0 && now >= c.until && limit >= float64(c.limit) {
-		c.limit, c.step = c.limit+c.step, min(c.step*2, defaultMaxLimit)
+		c.limit = c.limit + c.step
+		c.step = min(c.step*2, defaultMaxLimit)
 	}
 }
 
@@ -64,7 +70,8 @@ func (o *outage) failed(began time.Duration, share float64) {
 
 func (a *controller) recoverFromOutage(now time.Duration) {
 	o := &a.outage
-	switch o.answers++; {
+	o.answers++
+	switch {
 	case o.total && o.answers >= outageOver:
 		a.ceiling = ceiling{}
 		a.sampler.closeBatch()

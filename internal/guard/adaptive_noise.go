@@ -16,7 +16,8 @@ func (e *estimate) blend(m estimate, drift float64) {
 	}
 	uncertainty += max(fall, 0) * max(fall, 0) / 2
 	gain := uncertainty / (uncertainty + m.variance)
-	e.logRTT, e.variance = e.logRTT+gain*(m.logRTT-e.logRTT), gain*m.variance
+	e.logRTT = e.logRTT + gain*(m.logRTT-e.logRTT)
+	e.variance = gain * m.variance
 }
 
 // noise is how much an upstream's latency varies, whatever the load.
@@ -36,7 +37,8 @@ func (n *noise) observe(r *sample) {
 	n.spread += (r.spread - n.spread) * float64(r.calls) / float64(n.calls)
 	r.variance = max(n.spread, (n.spread+2*r.spread)/3)/float64(r.calls) + modelError*modelError
 	if n.last.calls > 0 && math.Abs(math.Log(r.inflight/n.last.inflight)) < 0.1 {
-		moved, chance := r.logRTT-n.last.logRTT, r.variance+n.last.variance
+		moved := r.logRTT - n.last.logRTT
+		chance := r.variance + n.last.variance
 		// The cap keeps a real change from passing for noise.
 		n.excessVariance += ((min(moved*moved, 4*(chance+2*max(n.excessVariance, 0)))-chance)/2 - n.excessVariance) / 16
 	}

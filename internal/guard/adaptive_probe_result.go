@@ -20,9 +20,13 @@ const (
 
 // evaluateProbe compares the lower side of the check with the unloaded level, unless it needs more calls.
 func (a *controller) evaluateProbe(now time.Duration) {
-	c, t := a.probe, a.probe.pair()
-	off, chance := t.low.logRTT-a.baseline.logRTT, math.Sqrt(t.low.variance+a.baseline.variance)
-	higher, lower, widened := off > 0.06+1.5*chance, off < -0.06-2.2*chance, c.formerLimit < a.target
+	c := a.probe
+	t := a.probe.pair()
+	off := t.low.logRTT - a.baseline.logRTT
+	chance := math.Sqrt(t.low.variance + a.baseline.variance)
+	higher := off > 0.06+1.5*chance
+	lower := off < -0.06-2.2*chance
+	widened := c.formerLimit < a.target
 	if c.kind == reactiveProbe && (higher || widened && off > 0) && t.unclear() && c.after.calls < maxProbeCalls && a.current > a.minLimit {
 		return
 	}
@@ -53,7 +57,8 @@ func (a *controller) baselineIsVague(now time.Duration, c probe) bool {
 // foundLower goes on narrowing for as long as latency follows.
 func (a *controller) foundLower(now time.Duration, c probe) {
 	t := c.pair()
-	if a.setBaseline(t.low); !a.drop.active {
+	a.setBaseline(t.low)
+	if !a.drop.active {
 		a.drop = capacityDrop{} // its knee went by the wrong level
 	}
 	if t.steep() && a.current > a.minLimit {
@@ -76,7 +81,8 @@ func (a *controller) foundSame(now time.Duration, c probe) {
 	if c.kind == reactiveProbe {
 		a.finishProbe(now, c)
 	} else {
-		a.floor, a.steady.stuckUntil = a.target*floorShare, 0
+		a.floor = a.target * floorShare
+		a.steady.stuckUntil = 0
 	}
 }
 
@@ -100,8 +106,10 @@ func (a *controller) foundHigher(now time.Duration, c probe) {
 		t.low.logRTT = min(t.low.logRTT, a.baseline.logRTT+maxFleetProbeRise)
 		a.setBaseline(t.low)
 	default:
-		if a.setLimit(c.formerLimit); c.kind == reactiveProbe {
-			a.since, a.steady.stuckUntil = now, now+stuckLatencies*a.traffic.mean
+		a.setLimit(c.formerLimit)
+		if c.kind == reactiveProbe {
+			a.since = now
+			a.steady.stuckUntil = now + stuckLatencies*a.traffic.mean
 		}
 		return
 	}
@@ -117,7 +125,8 @@ func (a *controller) setBaseline(r sample) {
 // finishProbe ends a check whose lower side was unloaded. The knee is between the sides, or past both.
 func (a *controller) finishProbe(now time.Duration, c probe) {
 	t := c.pair()
-	if a.setLimit(c.formerLimit); a.queueScore(t.high) < 0.5 {
+	a.setLimit(c.formerLimit)
+	if a.queueScore(t.high) < 0.5 {
 		a.grow(t.high)
 		a.since = now
 		return
@@ -128,7 +137,9 @@ func (a *controller) finishProbe(now time.Duration, c probe) {
 
 // shrink follows a loss of capacity: both sides of t were queued.
 func (a *controller) shrink(now time.Duration, t samplePair) {
-	over, slope, s := t.low.logRTT-a.baseline.logRTT, a.noise.slope(), &a.drop
+	over := t.low.logRTT - a.baseline.logRTT
+	slope := a.noise.slope()
+	s := &a.drop
 	if over > dropMargin {
 		s.thrashes = t.rise() > 1.2*slope*t.span()
 	}

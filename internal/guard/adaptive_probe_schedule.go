@@ -43,7 +43,9 @@ func (a *controller) runPeriodicProbes(now time.Duration, d demand) {
 	own := min(common, periodOf(max(8*a.traffic.mean, time.Second/2)))
 	a.schedule.next = wall - wall%own + own
 
-	last, kind, full := a.noise.last, periodicProbe, d.excess && a.inSteadyState
+	last := a.noise.last
+	kind := periodicProbe
+	full := d.excess && a.inSteadyState
 	switch {
 	case wall%own > length, a.probe.kind != noProbe, last.calls == 0, a.drop.active && now-a.since < common:
 		return

@@ -62,20 +62,24 @@ func sampleOf(calls []trackedCall) (r sample, ready bool) {
 		r.inflight += float64(c.inflight)
 	}
 	n := float64(len(calls))
-	r.inflight, r.calls, r.logRTT = r.inflight/n, len(calls), math.Inf(1)
+	r.logRTT = math.Inf(1)
+	r.inflight = r.inflight / n
+	r.calls = len(calls)
 	// Newton's method on a piecewise straight line, so it ends exactly.
 	below := n + 1
 	for {
 		var sum, count float64
 		for _, c := range calls {
 			if c.logRTT <= r.logRTT+slowCut {
-				sum, count = sum+c.logRTT, count+1
+				sum = sum + c.logRTT
+				count = count + 1
 			}
 		}
 		if count >= below {
 			break
 		}
-		r.logRTT, below = (sum+(n-count)*slowCut)/count, count
+		r.logRTT = (sum + (n-count)*slowCut) / count
+		below = count
 	}
 	// The spread is taken between neighbours, so that a load that was changing adds little to it.
 	var last, raised float64
@@ -85,7 +89,8 @@ func sampleOf(calls []trackedCall) (r sample, ready bool) {
 			return r, false
 		}
 		raised += max(-quickCut-off, 0)
-		if off = max(off, -quickCut); i > 0 {
+		off = max(off, -quickCut)
+		if i > 0 {
 			r.spread += (off - last) * (off - last) / 2
 		}
 		last = off
@@ -130,13 +135,15 @@ func (s *sampler) track(now time.Duration, inflight int, span time.Duration, eno
 		if n == maxBatches || now < s.nextAt {
 			return 0
 		}
-		s.batches, s.nextAt = append(s.batches, batch{first: s.serial + 1}), now
+		s.batches = append(s.batches, batch{first: s.serial + 1})
+		s.nextAt = now
 	}
 	b := &s.batches[len(s.batches)-1]
 	b.calls = append(b.calls, trackedCall{since: now, inflight: int32(inflight)})
 	b.open++
 	b.closed = len(b.calls) == maxBatchCalls || len(b.calls) >= enough && now-b.calls[0].since >= span
-	if s.nextAt += trackInterval; len(b.calls) == maxBatchCalls {
+	s.nextAt += trackInterval
+	if len(b.calls) == maxBatchCalls {
 		s.nextAt = max(s.nextAt, b.calls[0].since+span)
 	}
 	s.serial++
@@ -163,7 +170,8 @@ func (s *sampler) end(serial uint64, latency time.Duration, state callState) {
 	for i := range s.batches {
 		if b := &s.batches[i]; serial-b.first < uint64(len(b.calls)) {
 			call := &b.calls[serial-b.first]
-			call.logRTT, call.state = logSeconds(latency), state
+			call.logRTT = logSeconds(latency)
+			call.state = state
 			b.open--
 		}
 	}
@@ -192,7 +200,8 @@ func (s *sampler) next(now time.Duration) (h batchResult, ready bool) {
 	}
 	s.lookAt = now + (now-b.calls[len(b.calls)-1].since)/16
 	h.since = b.calls[0].since
-	calls, timedOut := s.scratch[:0], 0
+	calls := s.scratch[:0]
+	timedOut := 0
 	for _, c := range b.calls {
 		switch c.state {
 		case callIgnored:
@@ -207,7 +216,8 @@ func (s *sampler) next(now time.Duration) (h batchResult, ready bool) {
 	s.scratch = calls
 	if n := len(calls); n >= minBatchCalls {
 		slices.SortStableFunc(calls, func(a, b trackedCall) int { return cmp.Compare(a.inflight, b.inflight) })
-		h.peak, h.timedOut = int(calls[n-1].inflight), timedOut*2 > n
+		h.peak = int(calls[n-1].inflight)
+		h.timedOut = timedOut*2 > n
 		parts := [][]trackedCall{calls}
 		if n >= minCallsToSplit && calls[n-1].inflight*4 > calls[0].inflight*5 {
 			parts = [][]trackedCall{calls[:n/2], calls[n/2:]}

@@ -56,7 +56,8 @@ func (w *simWorld) credit(r *simRequest, fresh bool, spans ...*simSpan) {
 }
 
 func simSurge(shape simShape, seed uint64) []simFigure {
-	w, second := newSimWorld(shape, seed, 1, 0), shape.second()
+	w := newSimWorld(shape, seed, 1, 0)
+	second := shape.second()
 	surge := &simSpan{from: 5 * second, to: 25 * second}
 	var all, inTime, checkouts, bought, crawled float64
 	var latencies []time.Duration
@@ -114,7 +115,8 @@ func simCold(shape simShape, seed uint64) []simFigure {
 // simShift changes the origin's capacity by its number of workers, or by their speed.
 func simShift(bySpeed bool) func(simShape, uint64) []simFigure {
 	return func(shape simShape, seed uint64) []simFigure {
-		w, second := newSimWorld(shape, seed, 1, 0), shape.second()
+		w := newSimWorld(shape, seed, 1, 0)
+		second := shape.second()
 		var spans []*simSpan
 		var capacities []float64
 		w.onEnded = func(r *simRequest, _ int, fresh bool) { w.credit(r, fresh, spans...) }
@@ -126,7 +128,8 @@ func simShift(bySpeed bool) func(simShape, uint64) []simFigure {
 				w.origin.workers = max(int(float64(shape.workers)*factor), 1)
 			}
 			w.origin.work()
-			spans, capacities = append(spans, &simSpan{from: w.now, to: w.now + 10*second}), append(capacities, w.origin.capacity())
+			spans = append(spans, &simSpan{from: w.now, to: w.now + 10*second})
+			capacities = append(capacities, w.origin.capacity())
 			w.offer(3, 10*second)
 		}
 		w.advance(time.Hour)
@@ -149,7 +152,8 @@ func simCalm(shape simShape, seed uint64) []simFigure {
 
 // simOutage has no breaker, so the gate alone must narrow, and then open again.
 func simOutage(shape simShape, seed uint64) []simFigure {
-	w, second := newSimWorld(shape, seed, 1, 0), shape.second()
+	w := newSimWorld(shape, seed, 1, 0)
+	second := shape.second()
 	var lastDegraded time.Duration
 	w.onEnded = func(r *simRequest, _ int, fresh bool) {
 		if !fresh {
@@ -167,7 +171,8 @@ func simOutage(shape simShape, seed uint64) []simFigure {
 // simStalls holds the answers up for about 40 ms, twice a second, in a calm and then in a surge.
 // A gate of the ideal width would idle the origin for about 8% of the time.
 func simStalls(shape simShape, seed uint64) []simFigure {
-	w, second := newSimWorld(shape, seed, 1, 0), shape.second()
+	w := newSimWorld(shape, seed, 1, 0)
+	second := shape.second()
 	surge := &simSpan{from: 20 * second, to: 50 * second}
 	var refused float64
 	w.onEnded = func(r *simRequest, _ int, fresh bool) {
@@ -184,11 +189,13 @@ func simStalls(shape simShape, seed uint64) []simFigure {
 
 // simFreeze holds the answers up once, for most of the clients' patience, at about the start of a surge.
 func simFreeze(shape simShape, seed uint64) []simFigure {
-	w, second := newSimWorld(shape, seed, 1, 0), shape.second()
+	w := newSimWorld(shape, seed, 1, 0)
+	second := shape.second()
 	late := &simSpan{from: 10 * second, to: 25 * second}
 	var all, inTime float64
 	w.onEnded = func(r *simRequest, _ int, fresh bool) {
-		if w.credit(r, fresh, late); r.arrived > w.origin.heldUntil && w.origin.heldUntil > 0 {
+		w.credit(r, fresh, late)
+		if r.arrived > w.origin.heldUntil && w.origin.heldUntil > 0 {
 			all++
 			inTime += one(w.now-r.arrived <= shape.timeout())
 		}

@@ -34,7 +34,8 @@ func (a *controller) beginSlowStart(now time.Duration, t samplePair, d demand) {
 		a.rebaseline.withheld = true
 		return
 	}
-	if a.stepSlowStart(now, t.high, d); a.slowStart.unqueuedLoad > 0 {
+	a.stepSlowStart(now, t.high, d)
+	if a.slowStart.unqueuedLoad > 0 {
 		// The waiters are about what came in one call's time. An upstream is seldom short of a tenth of that.
 		a.setLimit(max(a.target, min(float64(d.waiters)/10, maxGrowth*initialLimit)))
 	}
@@ -55,7 +56,9 @@ func (a *controller) stepSlowStart(now time.Duration, r sample, d demand) {
 	case queued < 1.6 && r.calls < maxProbeCalls && r.variance > max(a.baseline.variance, 0.003):
 		a.slowStart.suspect = r
 	default:
-		a.inSteadyState, a.warm, a.steady = true, true, steadyState{variance: 1}
+		a.inSteadyState = true
+		a.warm = true
+		a.steady = steadyState{variance: 1}
 		a.stepSteadyState(now, r, d)
 	}
 }
@@ -74,7 +77,9 @@ func (a *controller) grow(r sample) {
 	over := max(r.logRTT-a.baseline.logRTT, 0) // may be the start of a queue
 	a.baseline.blend(estimate{r.logRTT, r.variance + over*over}, 0)
 
-	a.inSteadyState, a.steady, a.slowStart = false, steadyState{}, slowStart{unqueuedLoad: r.inflight}
+	a.inSteadyState = false
+	a.steady = steadyState{}
+	a.slowStart = slowStart{unqueuedLoad: r.inflight}
 	a.floor = max(min(a.floor, r.inflight), r.inflight*floorShare/math.Sqrt(growth))
 	a.setLimit(max(a.target, r.inflight*growth, a.drop.regain()))
 }

@@ -48,14 +48,20 @@ func (a *controller) headroom() float64 { return math.Exp(a.margin() / a.noise.s
 
 func (a *controller) enterSteadyState(now time.Duration, limit float64) {
 	a.setLimit(limit)
-	a.inSteadyState, a.warm, a.steady = true, true, steadyState{variance: 0.02}
-	a.since, a.floor = now, a.target*floorShare
+	a.inSteadyState = true
+	a.warm = true
+	a.steady = steadyState{variance: 0.02}
+	a.since = now
+	a.floor = a.target * floorShare
 }
 
 // stepSteadyState keeps latency at the margin, with a Kalman filter on the width, and watches for sudden changes.
 func (a *controller) stepSteadyState(now time.Duration, r sample, d demand) {
-	h, slope, margin := &a.steady, a.noise.slope(), a.margin()
-	over, off := r.logRTT-a.baseline.logRTT, math.Log(a.idealLimit(r)/a.target)
+	h := &a.steady
+	slope := a.noise.slope()
+	margin := a.margin()
+	over := r.logRTT - a.baseline.logRTT
+	off := math.Log(a.idealLimit(r) / a.target)
 	if off < 0 && over < margin {
 		return // a lighter load that did not queue says nothing against this width
 	}
@@ -74,7 +80,8 @@ func (a *controller) stepSteadyState(now time.Duration, r sample, d demand) {
 		a.startProbe(now, reactiveProbe, r, usualGrowth*a.target)
 		return
 	case h.excess > 4:
-		h.variance, h.excess = 1, 0
+		h.variance = 1
+		h.excess = 0
 	case now < a.rebaseline.barredUntil:
 		a.drop = capacityDrop{} // a share that shrinks is no loss of capacity
 	case math.Abs(off) < 0.3:

@@ -110,7 +110,8 @@ func TestAdaptiveKeepsAnyOriginBusy(t *testing.T) {
 		busy.want(t, []simSize{size}, variedCost, 1)
 	}
 	for _, excess := range []string{"thrash", "share", "refuse"} {
-		busy.excess, busy.name = excess, excess
+		busy.excess = excess
+		busy.name = excess
 		busy.want(t, ordinarySizes[:3], variedCost, 1)
 	}
 }
@@ -131,14 +132,16 @@ func TestAdaptiveStaysOutOfTheWayOfAQuickUpstream(t *testing.T) {
 	// 64 clients, each of whom asks again at once, wait 1.3 ms for each other.
 	ask := func() { w.send(&simRequest{cost: 1}, 0) }
 	w.onEnded = func(_ *simRequest, _ int, fresh bool) {
-		if w.AfterFunc(0, ask); !fresh {
+		w.AfterFunc(0, ask)
+		if !fresh {
 			t.Fatalf("a client was refused after %v", w.now)
 		}
 	}
 	for range 64 {
 		ask()
 	}
-	if w.advance(time.Second); w.limit() < 64 {
+	w.advance(time.Second)
+	if w.limit() < 64 {
 		t.Errorf("the gate is %d wide", w.limit())
 	}
 }

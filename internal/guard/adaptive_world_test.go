@@ -42,7 +42,8 @@ func (c *simClock) AfterFunc(d time.Duration, f func()) func() bool {
 	e := &simEvent{c.now + max(d, 0), f}
 	heap.Push(&c.events, e)
 	return func() (pending bool) {
-		pending, e.run = e.run != nil, nil
+		pending = e.run != nil
+		e.run = nil
 		return pending
 	}
 }
@@ -52,7 +53,8 @@ func (c *simClock) advance(d time.Duration) {
 	for len(c.events) > 0 && c.events[0].at <= until {
 		e := heap.Pop(&c.events).(*simEvent)
 		if run := e.run; run != nil {
-			c.now, e.run = e.at, nil
+			c.now = e.at
+			e.run = nil
 			run()
 		}
 	}
@@ -144,7 +146,8 @@ func (o *simOrigin) work() {
 		o.queue = o.queue[1:]
 		o.busy++
 		latency := r.cost * float64(o.service)
-		switch held := max(float64(o.busy+len(o.queue))/float64(o.workers), 1); o.excess {
+		held := max(float64(o.busy+len(o.queue))/float64(o.workers), 1)
+		switch o.excess {
 		case "thrash": // twice the workers' worth makes each request take a quarter longer
 			latency *= 1 + (held-1)/4
 		case "choke":
@@ -220,7 +223,8 @@ func (w *simWorld) send(r *simRequest, node int) {
 		}
 		w.origin.call(r)
 	}
-	if waiter.permit, waiter.decision = g.TryAcquire(g.clock.Now(), r.level); waiter.decision == Full {
+	waiter.permit, waiter.decision = g.TryAcquire(g.clock.Now(), r.level)
+	if waiter.decision == Full {
 		g.enqueue(g.clock.Now(), waiter, w.random.Uint64())
 		w.AfterFunc(w.shape.timeout()+1, func() { g.cancel(g.clock.Now(), waiter) })
 	} else {

@@ -120,17 +120,20 @@ func (b *Breaker) Admit(now time.Time, call *BreakerCall) (retryAfter time.Durat
 	b.lock(now)
 	defer b.mu.Unlock()
 	b.usedAt = now
-	if retryAfter, ok = b.allows(now); !ok {
+	retryAfter, ok = b.allows(now)
+	if !ok {
 		return retryAfter, false
 	}
 	if b.state == BreakerHalfOpen {
-		if b.probing++; b.probing == 1 {
+		b.probing++
+		if b.probing == 1 {
 			b.roundBegan = now
 		}
 	}
 	*call = BreakerCall{breaker: b, generation: b.generation, began: now}
 	if b.config.SlowAfter > 0 {
-		call.prev, call.next = b.timed.prev, &b.timed
+		call.prev = b.timed.prev
+		call.next = &b.timed
 		call.prev.next, call.next.prev = call, call
 	}
 	return 0, true
@@ -145,7 +148,8 @@ func (c *BreakerCall) End(now time.Time, result BreakerResult) {
 	b.lock(now)
 	defer b.mu.Unlock()
 	c.breaker = nil
-	switch c.unlink(); {
+	c.unlink()
+	switch {
 	case c.generation != b.generation:
 	case result != BreakerDiscard:
 		b.count(now, c, result == BreakerFailure)
@@ -166,7 +170,8 @@ func (c *BreakerCall) Untimed() {
 func (c *BreakerCall) unlink() {
 	if c.next != nil {
 		c.prev.next, c.next.prev = c.next, c.prev
-		c.prev, c.next = nil, nil
+		c.prev = nil
+		c.next = nil
 	}
 }
 
@@ -175,7 +180,8 @@ func (b *Breaker) lock(now time.Time) {
 	b.mu.Lock()
 	for after := b.config.SlowAfter; after > 0 && b.timed.next != &b.timed && now.Sub(b.timed.next.began) > after; {
 		call := b.timed.next
-		if call.unlink(); call.generation == b.generation {
+		call.unlink()
+		if call.generation == b.generation {
 			b.countSlow(call.began.Add(after), now, call)
 		}
 	}
@@ -205,7 +211,8 @@ func (b *Breaker) count(now time.Time, call *BreakerCall, failed bool) {
 	}
 	if !call.slow {
 		slot.calls++
-		if b.badInRow++; !failed {
+		b.badInRow++
+		if !failed {
 			b.badInRow = 0
 		}
 	}
@@ -219,7 +226,8 @@ func (b *Breaker) updateState(now time.Time, bad bool) {
 	case b.state == BreakerClosed && b.mayHaveBad && b.overThreshold(now), b.state == BreakerHalfOpen && bad:
 		b.setState(BreakerOpen, now)
 	case b.state == BreakerHalfOpen:
-		if b.passed++; b.passed >= b.config.Probes {
+		b.passed++
+		if b.passed >= b.config.Probes {
 			b.setState(BreakerClosed, now)
 		}
 	}
@@ -239,7 +247,11 @@ func (b *Breaker) setState(state BreakerState, now time.Time) {
 	if b.onChange != nil && (b.state == BreakerClosed) != (state == BreakerClosed) {
 		b.onChange(state == BreakerOpen)
 	}
-	b.state, b.since, b.generation = state, now, b.generation+1
-	b.badInRow, b.probing, b.passed = 0, 0, 0
+	b.state = state
+	b.since = now
+	b.generation = b.generation + 1
+	b.badInRow = 0
+	b.probing = 0
+	b.passed = 0
 	b.window.reset(now, b.config.Window)
 }

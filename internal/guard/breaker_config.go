@@ -57,7 +57,8 @@ func (c *BreakerConfig) Params() plugin.Params {
 
 func (c *BreakerConfig) parseSlow(text string) (err error) {
 	after, share, hasShare := strings.Cut(text, ":")
-	if c.SlowAfter, err = plugin.ParseDuration(after); err != nil || c.SlowAfter == 0 {
+	c.SlowAfter, err = plugin.ParseDuration(after)
+	if err != nil || c.SlowAfter == 0 {
 		return errors.New("expected a time and a share, such as 1s:30%")
 	}
 	if hasShare {

@@ -56,7 +56,8 @@ func (r *breakerRig) want(state BreakerState) {
 func TestBreakerOpensExactlyWhenItsRuleSays(t *testing.T) {
 	for seed := range uint64(500) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		minLimit, share := 1+random.IntN(30), 1+random.IntN(100)
+		minLimit := 1 + random.IntN(30)
+		share := 1 + random.IntN(100)
 		r := newBreakerRig(t, "min="+strconv.Itoa(minLimit)+" errors="+strconv.Itoa(share)+"%")
 		var times []time.Time
 		var failures []bool
@@ -66,7 +67,8 @@ func TestBreakerOpensExactlyWhenItsRuleSays(t *testing.T) {
 			r.calls(random.IntN(2), BreakerDiscard)
 			failed := random.Float64() < failing
 			r.calls(1, map[bool]BreakerResult{true: BreakerFailure, false: BreakerSuccess}[failed])
-			times, failures = append(times, r.now), append(failures, failed)
+			times = append(times, r.now)
+			failures = append(failures, failed)
 
 			recent := failures[slices.IndexFunc(times, func(at time.Time) bool { return r.now.Sub(at) < r.config.Window }):]
 			errors := len(slices.DeleteFunc(slices.Clone(recent), func(failed bool) bool { return !failed }))
@@ -80,7 +82,8 @@ func TestBreakerOpensExactlyWhenItsRuleSays(t *testing.T) {
 func TestBreakerCountsASlowCallOnceAndWhileItRuns(t *testing.T) {
 	r := newBreakerRig(t, "slow=1s:30% min=10 open=5s")
 	r.calls(7, BreakerSuccess)
-	first, second := r.start(), r.start()
+	first := r.start()
+	second := r.start()
 	r.pass(2 * time.Second)
 	first.End(r.now, BreakerSuccess)
 	second.End(r.now, BreakerFailure)
@@ -105,7 +108,8 @@ func TestBreakerProbes(t *testing.T) {
 	r.want(BreakerOpen)
 
 	r.pass(time.Second)
-	left, hung := r.start(), r.start()
+	left := r.start()
+	hung := r.start()
 	if r.start() != nil {
 		t.Fatal("a third probe went through")
 	}
@@ -133,13 +137,16 @@ func TestBreakerNeverSticksAndProbesSparingly(t *testing.T) {
 				probes = nil
 			}
 			if len(running) > 0 && random.IntN(2) == 0 {
-				at, result := random.IntN(len(running)), BreakerResult(random.IntN(3))
+				at := random.IntN(len(running))
+				result := BreakerResult(random.IntN(3))
 				running[at].End(r.now, result)
-				if running = slices.Delete(running, at, at+1); result != BreakerSuccess {
+				running = slices.Delete(running, at, at+1)
+				if result != BreakerSuccess {
 					probes = nil
 				}
 			} else if call := r.start(); call != nil {
-				running, probes = append(running, call), append(probes, r.now)
+				running = append(running, call)
+				probes = append(probes, r.now)
 				if n := len(probes) - 2*r.config.Probes; state == BreakerOpen || n > 0 && r.now.Sub(probes[n-1]) < r.config.Open {
 					t.Fatalf("seed %d: %s, it let one more through after %v", seed, state, probes)
 				}
@@ -158,7 +165,8 @@ func TestBreakerNeverSticksAndProbesSparingly(t *testing.T) {
 
 func TestBreakerSetIsBounded(t *testing.T) {
 	var set BreakerSet
-	config, now := DefaultBreaker(), breakerEpoch
+	config := DefaultBreaker()
+	now := breakerEpoch
 	for i := range maxNamedBreakers {
 		if _, err := set.Get(now, strconv.Itoa(i), config); err != nil {
 			t.Fatal(err)
@@ -180,7 +188,8 @@ func TestBreakerSetIsBounded(t *testing.T) {
 }
 
 func BenchmarkBreaker(b *testing.B) {
-	breaker, now := NewBreaker(breakerEpoch, DefaultBreaker()), breakerEpoch
+	breaker := NewBreaker(breakerEpoch, DefaultBreaker())
+	now := breakerEpoch
 	var call BreakerCall
 	for b.Loop() {
 		now = now.Add(time.Microsecond)

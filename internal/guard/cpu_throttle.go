@@ -50,7 +50,8 @@ func (t *CPUThrottle) Admit(now time.Time, p priority.Level) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if now.After(t.asOf) {
-		t.ahead, t.asOf = max(t.ahead-t.rate*now.Sub(t.asOf).Seconds(), 0), now
+		t.ahead = max(t.ahead-t.rate*now.Sub(t.asOf).Seconds(), 0)
+		t.asOf = now
 	}
 	if t.ahead > throttleSlack[p.Index()]*max(t.rate*throttleBurst.Seconds(), 1) {
 		t.refused = true
@@ -68,7 +69,8 @@ func (t *CPUThrottle) Adjust(use float64, elapsed time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	served := float64(t.ended.Swap(0)) / elapsed.Seconds()
-	if t.hot++; use < throttleNear {
+	t.hot++
+	if use < throttleNear {
 		t.hot = 0
 	}
 	switch {
@@ -83,5 +85,6 @@ func (t *CPUThrottle) Adjust(use float64, elapsed time.Duration) {
 	case t.hot == 0:
 		t.pacing.Store(false)
 	}
-	t.rate, t.refused = max(t.rate, throttleMinRate), false
+	t.rate = max(t.rate, throttleMinRate)
+	t.refused = false
 }

@@ -35,11 +35,13 @@ func (c *processor) offer(cost time.Duration, load float64, d time.Duration) (pa
 	var sent [priority.Count]float64
 	for range d / ThrottleTick {
 		for at := 0.0; ; {
-			if at += c.random.ExpFloat64() * float64(cost) / load; at >= float64(ThrottleTick) {
+			at += c.random.ExpFloat64() * float64(cost) / load
+			if at >= float64(ThrottleTick) {
 				break
 			}
 			p := mix[c.random.IntN(len(mix))]
-			if sent[p.Index()]++; c.Admit(c.now.Add(time.Duration(at)), p) {
+			sent[p.Index()]++
+			if c.Admit(c.now.Add(time.Duration(at)), p) {
 				passed[p.Index()]++
 				c.backlog++
 			}
@@ -49,7 +51,9 @@ func (c *processor) offer(cost time.Duration, load float64, d time.Duration) (pa
 		for range int(done) {
 			c.Ended()
 		}
-		c.backlog, c.now, use = c.backlog-done, c.now.Add(ThrottleTick), use+done/room/float64(d/ThrottleTick)
+		c.now = c.now.Add(ThrottleTick)
+		c.backlog = c.backlog - done
+		use = use + done/room/float64(d/ThrottleTick)
 		c.Adjust(done/room/0.8, ThrottleTick)
 	}
 	for i := range passed {

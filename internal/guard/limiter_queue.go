@@ -40,7 +40,8 @@ type waitQueue struct {
 
 func (q *waitQueue) push(w *waiter) {
 	line := &q.lists[w.level.Index()][w.group]
-	if w.older = line.newest; w.older != nil {
+	w.older = line.newest
+	if w.older != nil {
 		w.older.newer = w
 	} else {
 		line.oldest = w
@@ -62,7 +63,8 @@ func (q *waitQueue) remove(w *waiter) {
 	} else {
 		line.newest = w.older
 	}
-	w.older, w.newer = nil, nil
+	w.older = nil
+	w.newer = nil
 	q.lengths[w.level.Index()]--
 	q.length--
 	q.standing = q.standing && q.length > 0
@@ -105,7 +107,8 @@ func (q *waitQueue) first(lifo bool) *waiter {
 	if !lifo || p == priority.Critical {
 		return q.oldest(p)
 	}
-	lines, group := &q.lists[p.Index()], clientGroups-1
+	lines := &q.lists[p.Index()]
+	group := clientGroups - 1
 	for lines[group].newest == nil {
 		group--
 	}
@@ -115,7 +118,8 @@ func (q *waitQueue) first(lifo bool) *waiter {
 // last returns who makes room in a full queue.
 func (q *waitQueue) last(lifo bool) *waiter {
 	p := q.lowest()
-	lines, group := &q.lists[p.Index()], 0
+	lines := &q.lists[p.Index()]
+	group := 0
 	for lines[group].newest == nil {
 		group++
 	}

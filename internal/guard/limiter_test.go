@@ -47,14 +47,18 @@ func BenchmarkWaitingGoroutines(b *testing.B) {
 func BenchmarkMillionWaiters(b *testing.B) {
 	const n = 1_000_000
 	for b.Loop() {
-		g, now := NewLimiter(realClock{}, FixedLimit(1, n, time.Hour)), time.Now()
+		g := NewLimiter(realClock{}, FixedLimit(1, n, time.Hour))
+		now := time.Now()
 		permit, _ := g.TryAcquire(now, priority.Normal)
-		waiters, served := make([]waiter, n), 0
+		waiters := make([]waiter, n)
+		served := 0
 		for i := range waiters {
 			w := &waiters[i]
-			w.level, w.wake = priority.Level(i%priority.Count)+priority.Crawler, func() {
+			w.level = priority.Level(i%priority.Count) + priority.Crawler
+			w.wake = func() {
 				if w.decision == Admitted {
-					permit, served = w.permit, served+1
+					permit = w.permit
+					served = served + 1
 				}
 			}
 			g.enqueue(now, w, 0)
@@ -104,7 +108,8 @@ func fillLimiter(t testing.TB, n int) (threads int, bytes uint64) {
 	threads, bytes = measure()
 	leave()
 	waiting.Wait()
-	if permit.Release(time.Now(), CallSuccess); g.Snapshot() != (LimiterSnapshot{Limit: 1}) {
+	permit.Release(time.Now(), CallSuccess)
+	if g.Snapshot() != (LimiterSnapshot{Limit: 1}) {
 		t.Errorf("after all had left: %+v", g.Snapshot())
 	}
 	return threads - threadsBefore, (bytes - bytesBefore) / uint64(n)

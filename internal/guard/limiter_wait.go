@@ -38,7 +38,8 @@ func (g *Limiter) Acquire(ctx context.Context, level priority.Level, client uint
 func (g *Limiter) enqueue(now time.Time, w *waiter, client uint64) {
 	g.lock(now)
 	defer g.mu.Unlock()
-	if w.permit, w.decision = g.tryAcquire(w.level); w.decision != Full {
+	w.permit, w.decision = g.tryAcquire(w.level)
+	if w.decision != Full {
 		w.wake()
 		return
 	}
@@ -104,7 +105,8 @@ func (g *Limiter) dispatch() {
 			g.drop(w)
 		}
 	}
-	if g.admitWaiters(); g.queue.length > 0 {
+	g.admitWaiters()
+	if g.queue.length > 0 {
 		g.setTimer(next)
 	}
 }

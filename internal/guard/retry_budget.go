@@ -37,9 +37,11 @@ func (b *RetryBudget) Call(now time.Time) {
 func (b *RetryBudget) Retry(now time.Time, a RetryLimit) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	calls, retries := 0, 1
+	calls := 0
+	retries := 1
 	for slot := range b.window.all(now) {
-		calls, retries = calls+slot.calls, retries+slot.retries
+		calls = calls + slot.calls
+		retries = retries + slot.retries
 	}
 	if retries > a.Min && 100*float64(retries) > float64(a.Share)*float64(calls) {
 		return false

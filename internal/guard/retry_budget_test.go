@@ -9,7 +9,8 @@ import (
 func TestBudgetGivesItsShareAndNoMore(t *testing.T) {
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		now, allowance := breakerEpoch, RetryLimit{Percent(random.IntN(101)), random.IntN(3)}
+		now := breakerEpoch
+		allowance := RetryLimit{Percent(random.IntN(101)), random.IntN(3)}
 		b := NewRetryBudget(now)
 		// Calm calls of long ago buy no retries.
 		for range 1000 {

@@ -11,6 +11,7 @@ func ShedShare(p priority.Level, use float64) float64 {
 	if p == priority.Critical {
 		return 0
 	}
-	from, to := sheddingBands[p.Index()], sheddingBands[p.Index()+1]
+	from := sheddingBands[p.Index()]
+	to := sheddingBands[p.Index()+1]
 	return min(max((use-from)/(to-from), 0), 1)
 }

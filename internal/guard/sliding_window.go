@@ -29,7 +29,8 @@ func (w *slidingWindow[T]) at(now time.Time) *T {
 	i := tick % windowSlots
 	if w.ticks[i] < tick {
 		var empty T
-		w.ticks[i], w.slots[i] = tick, empty
+		w.ticks[i] = tick
+		w.slots[i] = empty
 	}
 	return &w.slots[i]
 }

@@ -26,8 +26,12 @@ type Stats struct {
 type Counts struct{ Calls, Errors, Timeouts, Retries, Shed, Blocked int64 }
 
 func (t *Counts) add(more Counts) {
-	t.Calls, t.Errors, t.Timeouts = t.Calls+more.Calls, t.Errors+more.Errors, t.Timeouts+more.Timeouts
-	t.Retries, t.Shed, t.Blocked = t.Retries+more.Retries, t.Shed+more.Shed, t.Blocked+more.Blocked
+	t.Calls = t.Calls + more.Calls
+	t.Errors = t.Errors + more.Errors
+	t.Timeouts = t.Timeouts + more.Timeouts
+	t.Retries = t.Retries + more.Retries
+	t.Shed = t.Shed + more.Shed
+	t.Blocked = t.Blocked + more.Blocked
 }
 
 type statsSlot struct {
@@ -47,10 +51,12 @@ func NewStats(now time.Time) *Stats {
 func (s *Stats) Record(now time.Time, latency time.Duration, counts Counts) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.total.add(counts); counts.Calls > 0 {
+	s.total.add(counts)
+	if counts.Calls > 0 {
 		slot := s.window.at(now)
 		slot.latencies[latencyClass(latency)]++
-		slot.calls, slot.slowest = slot.calls+1, max(slot.slowest, latency)
+		slot.calls = slot.calls + 1
+		slot.slowest = max(slot.slowest, latency)
 	}
 }
 
@@ -72,9 +78,11 @@ type Summary struct {
 func (s *Stats) Summary(now time.Time) (sum Summary) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	calls, slowest := 0, time.Duration(0)
+	calls := 0
+	slowest := time.Duration(0)
 	for slot := range s.window.all(now) {
-		calls, slowest = calls+slot.calls, max(slowest, slot.slowest)
+		calls = calls + slot.calls
+		slowest = max(slowest, slot.slowest)
 	}
 	sum.Counts = s.total
 	for class, slower := latencyClass(slowest), 0; calls > 0; class-- {

@@ -18,7 +18,8 @@ func ConfigContext(c plugin.Config) context.Context {
 // Repeat calls f at each multiple of period on the clock, while c is the current configuration.
 // Reloads, however frequent, thus neither skip nor delay a call.
 func Repeat(c plugin.Config, period time.Duration, f func(ctx context.Context, now time.Time)) {
-	ctx, clock := ConfigContext(c), c.Clock()
+	ctx := ConfigContext(c)
+	clock := c.Clock()
 	c.OnStart(func() error {
 		c.Go(func(context.Context) {
 			for now := clock.Now(); plugin.Sleep(ctx, clock, now.Truncate(period).Add(period).Sub(now)); now = clock.Now() {

@@ -41,7 +41,8 @@ func (l *lexer) next() (token, error) {
 	var err error
 	switch first := l.rest[0]; first {
 	case ';', '{', '}':
-		t.kind, t.text = tokenKind(first), l.take(1)
+		t.kind = tokenKind(first)
+		t.text = l.take(1)
 		return t, nil
 	case '"', '\'':
 		t.text, err = l.quoted()

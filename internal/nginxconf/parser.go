@@ -39,7 +39,8 @@ func (p *parser) file(path string) ([]*Node, error) {
 	text, seen := p.texts[path]
 	if !seen {
 		var err error
-		if text, err = ReadText(path); err != nil {
+		text, err = ReadText(path)
+		if err != nil {
 			return nil, err
 		}
 		p.texts[path] = text
@@ -57,7 +58,8 @@ func (p *parser) file(path string) ([]*Node, error) {
 
 // block reads the directives inside parent, or those of a whole file if parent is nil.
 func (p *parser) block(l *lexer, parent *Node) ([]*Node, error) {
-	if p.depth++; p.depth > maxDepth {
+	p.depth++
+	if p.depth > maxDepth {
 		return nil, l.pos.Errorf("blocks and includes are nested more than %d deep", maxDepth)
 	}
 	defer func() { p.depth-- }()
@@ -131,7 +133,8 @@ func (p *parser) include(node *Node) ([]*Node, error) {
 		if slices.Contains(p.open, path) {
 			return nil, node.Pos.Errorf("%s includes itself", path)
 		}
-		if p.includes++; p.includes > maxIncludes {
+		p.includes++
+		if p.includes > maxIncludes {
 			return nil, node.Pos.Errorf("more than %d includes", maxIncludes)
 		}
 		included, err := p.file(path)

@@ -87,7 +87,8 @@ func randomText(random *rand.Rand, limit int) string {
 }
 
 func TestAnyTextSurvivesQuoting(t *testing.T) {
-	random, quote := rand.New(rand.NewPCG(1, 2)), strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+	random := rand.New(rand.NewPCG(1, 2))
+	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 	for range 5000 {
 		text := randomText(random, 12)
 		nodes, err := Parse("f", `name "`+quote.Replace(text)+`";`+"\nnext;")

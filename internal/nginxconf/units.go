@@ -65,7 +65,9 @@ func ParseDuration(text string) (time.Duration, error) {
 			return 0, fmt.Errorf("invalid time %q", text)
 		}
 		total += time.Duration(n) * allowed[at].length
-		if rest, allowed = strings.TrimLeft(afterUnit, " "), allowed[at+1:]; rest == "" {
+		rest = strings.TrimLeft(afterUnit, " ")
+		allowed = allowed[at+1:]
+		if rest == "" {
 			return total, nil
 		}
 	}

@@ -57,7 +57,8 @@ func (z *Zone) moveDeadLetters(ctx context.Context, which registry.Selection, to
 	var chosen []Ticket
 	for skip, more := 0, true; more; skip += operatorBatch {
 		entries, err := z.Store.DeadLetters(skip, operatorBatch)
-		if err = cmp.Or(err, ctx.Err()); err != nil {
+		err = cmp.Or(err, ctx.Err())
+		if err != nil {
 			return 0, err
 		}
 		for _, e := range entries {
@@ -69,7 +70,8 @@ func (z *Zone) moveDeadLetters(ctx context.Context, which registry.Selection, to
 	}
 	for batch := range slices.Chunk(chosen, operatorBatch) {
 		n, err := z.move(batch, Transition{State: to})
-		if moved += n; err != nil || ctx.Err() != nil {
+		moved += n
+		if err != nil || ctx.Err() != nil {
 			return moved, cmp.Or(err, ctx.Err())
 		}
 	}
@@ -86,13 +88,17 @@ func (z *Zone) dropWaiting(ctx context.Context, key string) (dropped int, err er
 	// The first of each line may be in delivery, and stay.
 	for from, stuck := key, 0; err == nil && int64(dropped) < before.Waiting; {
 		var lines []Line
-		if lines, err = z.Store.Heads(from, keys, stuck+operatorBatch); len(lines) == 0 || key != "" && lines[0].Key != key {
+		lines, err = z.Store.Heads(from, keys, stuck+operatorBatch)
+		if len(lines) == 0 || key != "" && lines[0].Key != key {
 			break
 		}
 		batch, next := batchOf(lines, stuck+operatorBatch)
 		var n int
 		n, err = z.move(batch, Transition{State: Dropped})
-		if dropped, from, err = dropped+n, next, cmp.Or(err, ctx.Err()); n == 0 {
+		dropped = dropped + n
+		from = next
+		err = cmp.Or(err, ctx.Err())
+		if n == 0 {
 			stuck += operatorBatch
 		}
 	}
@@ -102,10 +108,12 @@ func (z *Zone) dropWaiting(ctx context.Context, key string) (dropped int, err er
 // batchOf takes whole lines until it has n tickets, and says at which key to go on.
 func batchOf(lines []Line, n int) (batch []Ticket, next string) {
 	for _, line := range lines {
-		if batch = append(batch, line.Tickets...); len(line.Tickets) == n {
+		batch = append(batch, line.Tickets...)
+		if len(line.Tickets) == n {
 			return batch, line.Key
 		}
-		if next = line.Key + "\x00"; len(batch) >= n {
+		next = line.Key + "\x00"
+		if len(batch) >= n {
 			break
 		}
 	}

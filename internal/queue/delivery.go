@@ -32,7 +32,8 @@ func (d delivery) run(ticket Ticket) (refused time.Duration) {
 	refused = maxBackoff + 1 // after a panic
 	modapi.Recover(d.zone.Config, func() {
 		end := d.attempt(ticket)
-		if refused = end.refused; end.unexplained && d.probeNext() {
+		refused = end.refused
+		if end.unexplained && d.probeNext() {
 			d.poison.markPoison(ticket)
 			d.attempt(ticket)
 		}
@@ -63,9 +64,11 @@ func (d delivery) probeNext() bool {
 }
 
 func (d delivery) attempt(ticket Ticket) (end attemptResult) {
-	z, moved := d.zone, false
+	z := d.zone
+	moved := false
 	record, release, err := z.Store.Take(d.leader, ticket)
-	if z.logError("reading a request", err); err != nil {
+	z.logError("reading a request", err)
+	if err != nil {
 		d.poison.delayUntil(ticket, d.clock.Now().Add(retryPause))
 	}
 	if record == nil {
@@ -98,7 +101,9 @@ func (d delivery) attempt(ticket Ticket) (end attemptResult) {
 		// A shop says 409 to a repeat of a call that it is still working on, or has completed.
 		mayBePlaced := status == http.StatusConflict && (request.Unanswered || d.poison.get(ticket).unanswered)
 		result := Transition{State: Done, Note: attempt.encode(), Sold: status < http.StatusBadRequest || mayBePlaced}
-		if moved, end.answered = d.record(ticket, result), true; moved {
+		moved = d.record(ticket, result)
+		end.answered = true
+		if moved {
 			z.Delivered.Inc()
 		}
 	}

@@ -43,7 +43,8 @@ func NewDispatcher() *Dispatcher {
 // Install has the zone dispatch while its configuration is the current one. Call it in AfterParse.
 func (z *Zone) Install() {
 	c := z.Config
-	z.configContext, z.overridesLoaded = modapi.ConfigContext(c), modapi.OverridesLoaded(c)
+	z.configContext = modapi.ConfigContext(c)
+	z.overridesLoaded = modapi.OverridesLoaded(c)
 	c.OnStart(func() error {
 		z.attach()
 		c.Go(func(context.Context) {
@@ -58,11 +59,13 @@ func (z *Zone) attach() {
 	d := z.Dispatcher
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.zones = append(d.zones, z); d.stopped != nil {
+	d.zones = append(d.zones, z)
+	if d.stopped != nil {
 		return
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	d.stop, d.stopped = stop, make(chan struct{})
+	d.stop = stop
+	d.stopped = make(chan struct{})
 	go func() {
 		defer close(d.stopped)
 		select {
@@ -138,7 +141,8 @@ func (z *Zone) logError(doing string, err error) {
 func (d *Dispatcher) Pause(paused bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if was := d.paused.Swap(paused); paused {
+	was := d.paused.Swap(paused)
+	if paused {
 		d.endTerm()
 	} else if was {
 		d.resumed.notify()
@@ -171,7 +175,8 @@ func (d *Dispatcher) serveTerm(ctx context.Context, clock plugin.Clock, leader s
 	ctx, end := context.WithCancel(ctx)
 	defer end()
 	d.mu.Lock()
-	if d.endTerm = end; d.paused.Load() {
+	d.endTerm = end
+	if d.paused.Load() {
 		end()
 	}
 	d.mu.Unlock()
@@ -182,7 +187,8 @@ func (d *Dispatcher) serveTerm(ctx context.Context, clock plugin.Clock, leader s
 		// The term ends before the store could give the lead to another.
 		stopExpiry := clock.AfterFunc(leaseTime-2*renewEvery, end)
 		for plugin.Sleep(lease, clock, renewEvery) {
-			if asked := clock.Now(); d.lead(leader) {
+			asked := clock.Now()
+			if d.lead(leader) {
 				stopExpiry()
 				stopExpiry = clock.AfterFunc(asked.Add(leaseTime-renewEvery).Sub(clock.Now()), end)
 			}

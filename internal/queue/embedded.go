@@ -40,7 +40,8 @@ func (e *Embedded) write(change func(*zoneTx)) error {
 	now := e.clock.Now().UnixMilli()
 	err := e.disk.Update(e.table, func(t statedb.Table) error {
 		b := openZoneTx(t, now)
-		if unreadable = b.err; unreadable != nil {
+		unreadable = b.err
+		if unreadable != nil {
 			return nil // which must not fail the changes of others
 		}
 		t.Dense()
@@ -63,7 +64,8 @@ func (e *Embedded) explain(err error) error {
 // Put implements [Store].
 func (e *Embedded) Put(entry Entry, capacity Capacity) (a Admission, err error) {
 	err = e.write(func(b *zoneTx) {
-		if a.Ticket = b.identify(entry.Identity); a.Ticket != (Ticket{}) {
+		a.Ticket = b.identify(entry.Identity)
+		if a.Ticket != (Ticket{}) {
 			return
 		}
 		if _, length := b.line(entry.Key); length >= capacity.PerKey || b.waiting+b.parked >= capacity.Zone {
@@ -71,7 +73,8 @@ func (e *Embedded) Put(entry Entry, capacity Capacity) (a Admission, err error) 
 		}
 		b.lastID++
 		c := metadata{id: b.lastID, ticket: b.seal(b.lastID), key: entry.Key, enqueued: b.now, identity: entry.Identity, receipt: entry.Receipt}
-		if a = (Admission{c.ticket, b.join(c, entry.Request)}); len(c.identity) > 0 {
+		a = (Admission{c.ticket, b.join(c, entry.Request)})
+		if len(c.identity) > 0 {
 			b.put(identityAt(c.identity), c.ticket[:])
 		}
 	})
@@ -97,7 +100,8 @@ func (e *Embedded) Find(identity []byte) (t Ticket, err error) {
 func (e *Embedded) Status(t Ticket) (s Status, err error) {
 	err = e.read(func(b *zoneTx) {
 		c := b.find(t)
-		switch s.State = c.state; c.state {
+		s.State = c.state
+		switch c.state {
 		case Waiting:
 			s.Position = b.position(c)
 		case Done, Dropped:
@@ -116,11 +120,13 @@ func (e *Embedded) Heads(from string, n, depth int) (lines []Line, err error) {
 		for key := range b.From(at(atLine), lineAt(from)) {
 			line := Line{Key: string(key[1:])}
 			for _, ticket := range b.Prefixed(sequencesOf(line.Key)) {
-				if line.Tickets = append(line.Tickets, Ticket(ticket)); len(line.Tickets) == depth {
+				line.Tickets = append(line.Tickets, Ticket(ticket))
+				if len(line.Tickets) == depth {
 					break
 				}
 			}
-			if lines = append(lines, line); len(lines) == n {
+			lines = append(lines, line)
+			if len(lines) == n {
 				break
 			}
 		}
@@ -137,7 +143,8 @@ func (e *Embedded) Take(_ string, t Ticket) (request []byte, release func(bool),
 		e.held.remove(t)
 		e.disk.Release()
 	}
-	if e.disk.Hold(); e.disk.HandingOver() {
+	e.disk.Hold()
+	if e.disk.HandingOver() {
 		err = errHandingOver
 	} else {
 		err = e.read(func(b *zoneTx) {
@@ -185,7 +192,8 @@ func (e *Embedded) DeadLetters(skip, n int) (all []DeadLetter, err error) {
 			if len(all) == n {
 				break
 			}
-			if skip--; skip < 0 {
+			skip--
+			if skip < 0 {
 				c := b.metadata(lastNumber(key))
 				all = append(all, DeadLetter{c.ticket, c.key, time.UnixMilli(c.enqueued), bytes.Clone(b.Get(at(atNote, c.id)))})
 			}
@@ -198,7 +206,8 @@ func (e *Embedded) DeadLetters(skip, n int) (all []DeadLetter, err error) {
 func (e *Embedded) Settlements(n int) (all []Settlement, err error) {
 	err = e.read(func(b *zoneTx) {
 		for _, record := range b.Prefixed(at(atSettlement)) {
-			if all = append(all, b.settlement(record)); len(all) == n {
+			all = append(all, b.settlement(record))
+			if len(all) == n {
 				break
 			}
 		}
@@ -219,7 +228,8 @@ func (e *Embedded) DeleteSettlements(settlements []Settlement) error {
 func (e *Embedded) Sweep() (more bool, err error) {
 	const batch = 1024
 	var due [][]byte
-	if err = e.read(func(b *zoneTx) { due = b.expired(batch) }); err != nil || due == nil {
+	err = e.read(func(b *zoneTx) { due = b.expired(batch) })
+	if err != nil || due == nil {
 		return false, err
 	}
 	return len(due) == batch, e.write(func(b *zoneTx) {

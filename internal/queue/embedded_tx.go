@@ -67,7 +67,11 @@ func openZoneTx(t statedb.Table, now int64) *zoneTx {
 	b := &zoneTx{Table: t, now: now}
 	if record := t.Get(at(atTotals)); record != nil {
 		r := newReader(record)
-		b.secret, b.lastID, b.waiting, b.keys, b.parked = r.bytes(), r.number(), r.number(), r.number(), r.number()
+		b.secret = r.bytes()
+		b.lastID = r.number()
+		b.waiting = r.number()
+		b.keys = r.number()
+		b.parked = r.number()
 		b.err = r.err
 	} else {
 		b.secret = random(16)
@@ -152,7 +156,8 @@ func lineAt(key string) []byte { return append(at(atLine), key...) }
 func (b *zoneTx) line(key string) (nextSequence, length int64) {
 	if record := b.Get(lineAt(key)); record != nil {
 		r := newReader(record)
-		nextSequence, length = r.number(), r.number()
+		nextSequence = r.number()
+		length = r.number()
 		b.err = cmp.Or(b.err, r.err)
 	}
 	return nextSequence, length
@@ -161,10 +166,12 @@ func (b *zoneTx) line(key string) (nextSequence, length int64) {
 // join puts a request at the end of its line, and returns its position.
 func (b *zoneTx) join(c metadata, request []byte) int64 {
 	sequence, length := b.line(c.key)
-	if b.waiting++; length == 0 {
+	b.waiting++
+	if length == 0 {
 		b.keys++
 	}
-	c.state, c.sequence = Waiting, sequence
+	c.state = Waiting
+	c.sequence = sequence
 	b.save(c)
 	b.put(at(atRequest, c.id), request)
 	b.put(sequenceAt(c.key, sequence), c.ticket[:])
@@ -197,7 +204,8 @@ func (b *zoneTx) move(c metadata, to Transition) bool {
 		return false
 	}
 	request := b.withdraw(c)
-	switch c.state = to.State; to.State {
+	c.state = to.State
+	switch to.State {
 	case Waiting:
 		b.join(c, bytes.Clone(request))
 		return true
@@ -208,10 +216,12 @@ func (b *zoneTx) move(c metadata, to Transition) bool {
 		if len(c.receipt) > 0 {
 			b.put(at(atSettlement, c.id), newWriter(64).bytes(c.ticket[:]).bytes(c.receipt).flag(to.Sold))
 		}
-		c.expires, c.receipt = b.now+to.Keep.Milliseconds(), nil
+		c.expires = b.now + to.Keep.Milliseconds()
+		c.receipt = nil
 		b.put(at(atExpiry, c.expires, c.id), []byte{})
 	}
-	if b.save(c); to.Note != nil {
+	b.save(c)
+	if to.Note != nil {
 		b.put(at(atNote, c.id), to.Note)
 	}
 	return true

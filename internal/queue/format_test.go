@@ -70,7 +70,8 @@ func TestTableOfFormat1(t *testing.T) {
 			key, value, _ := strings.Cut(record, "=")
 			rawKey, _ := hex.DecodeString(key)
 			rawValue, _ := hex.DecodeString(value)
-			if err = table.Put(rawKey, rawValue); err != nil {
+			err = table.Put(rawKey, rawValue)
+			if err != nil {
 				break
 			}
 		}

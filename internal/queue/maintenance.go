@@ -39,7 +39,8 @@ func (z *Zone) settlePending() bool {
 		all.Go(func() {
 			modapi.Recover(z.Config, func() {
 				err := z.Settle(settlement.Receipt, settlement.Sold)
-				if z.logError("settling stock", err); err == nil {
+				z.logError("settling stock", err)
+				if err == nil {
 					mu.Lock()
 					defer mu.Unlock()
 					settled = append(settled, settlement)
@@ -47,7 +48,8 @@ func (z *Zone) settlePending() bool {
 			})
 		})
 	}
-	if all.Wait(); settled == nil {
+	all.Wait()
+	if settled == nil {
 		return false
 	}
 	err = z.Store.DeleteSettlements(settled)

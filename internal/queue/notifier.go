@@ -74,7 +74,8 @@ func (w *watchers) watch(t Ticket) (b notifier, stop func()) {
 	return b, func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if delete(w.notifiers[t], b); len(w.notifiers[t]) == 0 {
+		delete(w.notifiers[t], b)
+		if len(w.notifiers[t]) == 0 {
 			delete(w.notifiers, t)
 		}
 	}

@@ -90,7 +90,10 @@ func (j *poisonDetector) succeed(began evidence) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.good++
-	j.latestGood, j.inARow, j.unexplained, j.unreachable = max(j.latestGood, began.sequence), 0, 0, time.Time{}
+	j.latestGood = max(j.latestGood, began.sequence)
+	j.inARow = 0
+	j.unexplained = 0
+	j.unreachable = time.Time{}
 }
 
 // fail rests the request. It returns how often it has failed, and how many tries that has used up.
@@ -120,7 +123,12 @@ func (j *poisonDetector) fail(t Ticket, began evidence, a Attempt, live int64, n
 		s.inARow = 0
 	}
 	j.sequence, j.bad, j.inARow, s.inARow = j.sequence+1, j.bad+1, j.inARow+1, s.inARow+1
-	s.sequence, s.good, s.bad, s.live, s.status, s.poison = j.sequence, j.good, j.bad, live, a.Status, false
+	s.sequence = j.sequence
+	s.good = j.good
+	s.bad = j.bad
+	s.live = live
+	s.status = a.Status
+	s.poison = false
 	s.due = now.Add(min(minBackoff<<min(s.failures-1, 8), maxBackoff))
 	return s.failures, s.blamed
 }

@@ -102,21 +102,25 @@ func (m *model) put(t *testing.T, s queue.Store, e queue.Entry) {
 	} else if int64(len(m.lines[e.Key])) >= capacity.PerKey || m.count(queue.Waiting)+m.count(queue.Parked) >= capacity.Zone {
 		same(t, "a put without room", err, queue.ErrFull)
 	} else {
-		m.tickets, m.lines[e.Key] = append(m.tickets, a.Ticket), append(m.lines[e.Key], a.Ticket)
-		m.requests[a.Ticket], m.identities[string(e.Identity)] = &modelled{e, queue.Waiting}, a.Ticket
+		m.tickets = append(m.tickets, a.Ticket)
+		m.lines[e.Key] = append(m.lines[e.Key], a.Ticket)
+		m.requests[a.Ticket] = &modelled{e, queue.Waiting}
+		m.identities[string(e.Identity)] = a.Ticket
 		same(t, "the position", must(a, err).Position, int64(len(m.lines[e.Key])))
 	}
 }
 
 func (m *model) move(t *testing.T, s queue.Store, ticket queue.Ticket, to queue.Transition) {
-	r, moved := m.requests[ticket], must(s.Move([]queue.Ticket{ticket}, to))
+	r := m.requests[ticket]
+	moved := must(s.Move([]queue.Ticket{ticket}, to))
 	if r.state == to.State || r.state == queue.Done || r.state == queue.Dropped {
 		same(t, "moves that are not allowed", moved, 0)
 		return
 	}
 	same(t, "moves", moved, 1)
 	m.lines[r.Key] = slices.DeleteFunc(m.lines[r.Key], func(other queue.Ticket) bool { return other == ticket })
-	if r.state = to.State; to.State == queue.Waiting {
+	r.state = to.State
+	if to.State == queue.Waiting {
 		m.lines[r.Key] = append(m.lines[r.Key], ticket)
 	} else if to.State != queue.Parked && r.Receipt != nil {
 		m.debts[ticket] = to.Sold
@@ -143,7 +147,8 @@ func (m *model) compare(t *testing.T, s queue.Store, ticket queue.Ticket) {
 	}
 	same(t, "the debts", settlements, m.debts)
 
-	r, status := m.requests[ticket], must(s.Status(ticket))
+	r := m.requests[ticket]
+	status := must(s.Status(ticket))
 	sold, owed := m.debts[ticket]
 	same(t, "the state", status.State, r.state)
 	same(t, "a refund", status.Refund != nil, owed && !sold)
@@ -254,11 +259,13 @@ func TestOneNodeLeadsInRedis(t *testing.T) {
 func TestZoneRefusesWhileItsSlotMoves(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.Cluster(t)
-	s, e := opener(t, cluster.URL)("z"), queue.Entry{Request: []byte("x")}
+	s := opener(t, cluster.URL)("z")
+	e := queue.Entry{Request: []byte("x")}
 	must(s.Put(e, roomy))
 	slot := cluster.Servers[0].Command("cluster", "keyslot", "{z}")
 	at := slices.IndexFunc(cluster.Servers, func(server *redistest.Server) bool { return server.Command("cluster", "countkeysinslot", slot) != "0" })
-	from, to := cluster.Servers[at], cluster.Servers[(at+1)%3]
+	from := cluster.Servers[at]
+	to := cluster.Servers[(at+1)%3]
 	to.Command("cluster", "setslot", slot, "importing", from.Command("cluster", "myid"))
 	from.Command("cluster", "setslot", slot, "migrating", to.Command("cluster", "myid"))
 	if a, err := s.Put(e, roomy); err == nil || errors.Is(err, queue.ErrInDoubt) {

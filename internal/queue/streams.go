@@ -96,7 +96,8 @@ func (s *Streams) run(command string, args ...any) (answer reply, err error) {
 
 // Put implements [Store].
 func (s *Streams) Put(e Entry, capacity Capacity) (Admission, error) {
-	ticket, began := Ticket(random(len(Ticket{}))), s.clock.Now()
+	ticket := Ticket(random(len(Ticket{})))
+	began := s.clock.Now()
 	for inDoubt := false; ; inDoubt = true {
 		r, err := s.run("put", ticket, e.Key, hex.EncodeToString(e.Identity), e.Request, e.Receipt, began.UnixMilli(), capacity.PerKey, capacity.Zone, s.parallel)
 		a := Admission{r.ticket(), r.number()}
@@ -180,7 +181,9 @@ func (s *Streams) DeadLetters(skip, n int) (all []DeadLetter, err error) {
 func (s *Streams) Settlements(n int) (all []Settlement, err error) {
 	r, err := s.run("debts", n)
 	for len(r) > 0 {
-		if t, settlement := r.ticket(), r.bytes(); settlement != nil {
+		t := r.ticket()
+		settlement := r.bytes()
+		if settlement != nil {
 			all = append(all, Settlement{t, settlement[1:], settlement[0] == '1'})
 		}
 	}

@@ -59,7 +59,9 @@ func (t *term) round() bool {
 			keys := max(pageSize/z.Parallel, 4)
 			lines, err = z.Store.Heads(from, keys, z.Parallel)
 			z.logError("reading the queue", err)
-			depth, more, failed = z.Parallel, len(lines) == keys, err != nil
+			depth = z.Parallel
+			more = len(lines) == keys
+			failed = err != nil
 			isolated = z.Shared && t.poison.unreachableFor(t.clock.Now()) > unreachableTimeout
 		})
 		if isolated || failed {
@@ -84,7 +86,8 @@ func (t *term) offer(key string, ticket Ticket) {
 	for t.ctx.Err() == nil && t.busy.add(ticket) {
 		now := t.clock.Now()
 		if due := t.poison.due(ticket); due.After(now) {
-			if t.busy.remove(ticket); due.Before(t.nextDue) {
+			t.busy.remove(ticket)
+			if due.Before(t.nextDue) {
 				t.nextDue = due
 			}
 			return

@@ -54,7 +54,8 @@ func (z *Zone) Put(e Entry, capacity Capacity) (Admission, error) {
 	if err != nil {
 		z.Refused.Inc()
 	} else if a.Position > 0 {
-		if z.Enqueued.Inc(); a.Position <= int64(z.Parallel) {
+		z.Enqueued.Inc()
+		if a.Position <= int64(z.Parallel) {
 			z.work.notify()
 		}
 	}

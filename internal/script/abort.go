@@ -11,7 +11,9 @@ import (
 
 // watchClient is lua_check_client_abort. Both it and the function that it returns are called with the worker locked.
 func (s *script) watchClient() (stop func()) {
-	c, w, over := s.initScheduler(), s.worker, false
+	c := s.initScheduler()
+	w := s.worker
+	over := false
 	cancel := context.AfterFunc(s.state.Context(), func() {
 		w.mu.Lock()
 		switch {
@@ -39,7 +41,8 @@ func (w *worker) onAbort(l *lua.LState) int {
 	if !w.scriptIn(l, ^(Init | InitWorker | Timer)).settings.CheckAbort {
 		return bind.Fail(l, "lua_check_client_abort is off")
 	}
-	s, callback := w.scriptIn(l, requestPhases), l.CheckFunction(1)
+	s := w.scriptIn(l, requestPhases)
+	callback := l.CheckFunction(1)
 	if s.initScheduler().onAbort != nil {
 		return bind.Fail(l, "duplicate call")
 	}

@@ -47,7 +47,8 @@ func (w *worker) balancerFunctions() bind.Functions {
 		"recreate_request": selection(func(l *lua.LState, s *upstream.Selection) int {
 			var rebuilt bool
 			r := w.requestState(l).Request
-			if w.WaitOnRequest(l, func() { rebuilt = s.Rebuild(r) }); !rebuilt {
+			w.WaitOnRequest(l, func() { rebuilt = s.Rebuild(r) })
+			if !rebuilt {
 				return bind.Fail(l, "the request has ended")
 			}
 			return bind.Push(l, lua.LTrue)
@@ -58,7 +59,8 @@ func (w *worker) balancerFunctions() bind.Functions {
 func setPeer(l *lua.LState, s *upstream.Selection) int {
 	text := bind.CheckText(l, 1)
 	if path, ok := strings.CutPrefix(text, "unix:"); ok {
-		s.Network, s.Address = "unix", path
+		s.Network = "unix"
+		s.Address = path
 		return bind.Push(l, lua.LTrue)
 	}
 	address, err := netip.ParseAddrPort(text)
@@ -72,7 +74,8 @@ func setPeer(l *lua.LState, s *upstream.Selection) int {
 		}
 		address = netip.AddrPortFrom(ip, uint16(port))
 	}
-	s.Network, s.Address = "tcp", address.String()
+	s.Address = address.String()
+	s.Network = "tcp"
 	return bind.Push(l, lua.LTrue)
 }
 

@@ -23,7 +23,8 @@ func (w *worker) bodyFunctions() bind.Functions {
 		"get_post_args": w.getPostArgs,
 		"discard_body": func(l *lua.LState) int {
 			if c := w.requestState(l); c.Body() == nil {
-				if c.discarded = true; c.BodyLength() != 0 {
+				c.discarded = true
+				if c.BodyLength() != 0 {
 					c.SetBody(textBody(""))
 				}
 			}
@@ -39,7 +40,8 @@ func (w *worker) bodyFunctions() bind.Functions {
 			return 0
 		},
 		"append_body": func(l *lua.LState) int {
-			body, piece := w.newBody(l), bind.CheckText(l, 1)
+			body := w.newBody(l)
+			piece := bind.CheckText(l, 1)
 			if body.Len()+len(piece) > luavm.MaxString {
 				l.RaiseError("the request body is larger than %d MB", luavm.MaxString>>20)
 			}
@@ -62,7 +64,8 @@ func (c *requestState) bodyIsUnread() bool {
 }
 
 func (w *worker) readBody(l *lua.LState) int {
-	s, o := w.scriptIn(l, requestPhases), plugin.Next()
+	s := w.scriptIn(l, requestPhases)
+	o := plugin.Next()
 	if c := s.state; c.bodyIsUnread() {
 		w.WaitOnRequest(l, func() { o = c.ReadBody() })
 	}
@@ -126,7 +129,8 @@ func (w *worker) newBody(l *lua.LState) *bytes.Buffer {
 }
 
 func (w *worker) setBodyFile(l *lua.LState) int {
-	c, path := w.replaceableBody(l), w.engine.config.Path(bind.CheckText(l, 1))
+	c := w.replaceableBody(l)
+	path := w.engine.config.Path(bind.CheckText(l, 1))
 	file, err := os.Open(path)
 	if written := w.engine.config.WritePath(path); err != nil && written != path {
 		file, err = os.Open(written)

@@ -45,7 +45,8 @@ func (c *capture) Write(p []byte) (int, error) {
 func (w *worker) locationFunctions() bind.Functions {
 	return bind.Functions{
 		"capture": func(l *lua.LState) int {
-			if w.scriptIn(l, requestPhases); l.GetTop() != 1 && l.GetTop() != 2 {
+			w.scriptIn(l, requestPhases)
+			if l.GetTop() != 1 && l.GetTop() != 2 {
 				l.RaiseError("expecting one or two arguments")
 			}
 			return w.runCaptures(l, w.newCapture(l, l.Get(1), l.Get(2)))
@@ -76,7 +77,8 @@ func (w *worker) newCapture(l *lua.LState, target, options lua.LValue) *capture 
 		l.RaiseError("bad uri: string expected, got %s", target.Type())
 	}
 	c := &capture{Subrequest: plugin.Subrequest{Method: http.MethodGet, Variables: plugin.Unshared, Pageless: true}}
-	if c.URI, c.Args = splitTarget(l, text); c.URI[0] == '@' {
+	c.URI, c.Args = splitTarget(l, text)
+	if c.URI[0] == '@' {
 		c.URI = append([]byte("/"), c.URI...) // a named location is not for subrequests
 	}
 	if table, ok := options.(*lua.LTable); ok {
@@ -117,7 +119,8 @@ func (w *worker) readOptions(l *lua.LState, c *capture, options *lua.LTable) {
 	if vars, given := option("vars", "Bad vars option value", lua.LTTable); given {
 		c.vars = w.readVariables(l, vars.(*lua.LTable))
 	}
-	if c.WithBody = flag("always_forward_body"); flag("share_all_vars") {
+	c.WithBody = flag("always_forward_body")
+	if flag("share_all_vars") {
 		c.Variables = plugin.Shared
 	} else if flag("copy_all_vars") {
 		c.Variables = plugin.Copied
@@ -141,11 +144,15 @@ func (w *worker) readVariables(l *lua.LState, table *lua.LTable) map[plugin.Var]
 }
 
 func (w *worker) runCaptures(l *lua.LState, captures ...*capture) int {
-	parent, completion := w.requestState(l), w.variable("request_completion")
-	ctx, done := w.thread.ctx, make(chan struct{}, len(captures))
+	parent := w.requestState(l)
+	completion := w.variable("request_completion")
+	ctx := w.thread.ctx
+	done := make(chan struct{}, len(captures))
 	w.WaitOnRequest(l, func() {
 		for _, c := range captures {
-			c.Output, c.Context, c.Background = c, ctx, c.Variables != plugin.Shared
+			c.Output = c
+			c.Context = ctx
+			c.Background = c.Variables != plugin.Shared
 			c.Before = func(sub plugin.Request) { c.prepare(sub, w) }
 			c.After = func(sub plugin.Request) {
 				defer func() { done <- struct{}{} }()
@@ -174,7 +181,9 @@ func (w *worker) runCaptures(l *lua.LState, captures ...*capture) int {
 func (c *capture) prepare(sub plugin.Request, w *worker) {
 	// It is about to be sent to its location, which counts as a redirect.
 	child := requestStates.Get(sub)
-	child.worker, child.ctx, child.redirects = w, c.ctx, sub.Redirects()+1
+	child.redirects = sub.Redirects() + 1
+	child.worker = w
+	child.ctx = c.ctx
 	if c.body != nil {
 		sub.SetBody(textBody(*c.body))
 	}
@@ -184,8 +193,10 @@ func (c *capture) prepare(sub plugin.Request, w *worker) {
 }
 
 func (c *capture) keep(sub plugin.Request, completion plugin.Var) {
-	response, kept := sub.Response(), &c.outcome
-	kept.status, kept.length = response.Status, response.Length
+	response := sub.Response()
+	kept := &c.outcome
+	kept.status = response.Status
+	kept.length = response.Length
 	kept.complete = len(completion.Get(sub)) > 0 && c.Method != http.MethodHead // nginx waits for the last of a body
 	for _, field := range response.Header.Fields() {
 		kept.header.Add(string(field.Name), field.Value)

@@ -41,10 +41,13 @@ func (w *worker) fallback(l *lua.LState) int {
 }
 
 func (w *worker) priority(l *lua.LState) int {
-	r, variable := w.requestState(l).Request, w.variable("edge_priority")
+	r := w.requestState(l).Request
+	variable := w.variable("edge_priority")
 	if l.Get(1) != lua.LNil {
-		earlier, wanted := variable.Get(r), l.CheckString(1)
-		if variable.Set(r, []byte(wanted)); string(variable.Get(r)) != wanted {
+		earlier := variable.Get(r)
+		wanted := l.CheckString(1)
+		variable.Set(r, []byte(wanted))
+		if string(variable.Get(r)) != wanted {
 			variable.Set(r, earlier)
 			l.ArgError(1, "critical, high, normal, low or crawler expected")
 		}

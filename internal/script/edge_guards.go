@@ -24,7 +24,8 @@ func (w *worker) withGuards(others bind.Functions) bind.Functions {
 			named := namedBreaker{bind.CheckText(l, 1), breakerConfig(l, 2)}
 			w.breaker(l, named)
 			object := l.NewUserData()
-			object.Value, object.Metatable = named, class
+			object.Value = named
+			object.Metatable = class
 			return bind.Push(l, object)
 		},
 	})
@@ -37,7 +38,8 @@ func (w *worker) upstream(l *lua.LState) int {
 	if group == nil {
 		l.RaiseError(`unknown upstream "%s"`, name)
 	}
-	status, fields := group.Status(), l.CreateTable(0, 6)
+	status := group.Status()
+	fields := l.CreateTable(0, 6)
 	fields.RawSetString("degraded", lua.LBool(status.Degraded))
 	fields.RawSetString("inflight", lua.LNumber(status.InFlight))
 	fields.RawSetString("queued", lua.LNumber(status.Queued))
@@ -101,9 +103,12 @@ func (w *worker) breakerState(l *lua.LState) int {
 
 // callThroughBreaker counts a function as failed if it raises an error, or returns nil or false and a message.
 func (w *worker) callThroughBreaker(l *lua.LState) int {
-	breaker, clock, thread := w.selfBreaker(l), w.engine.clock, w.thread
+	breaker := w.selfBreaker(l)
+	clock := w.engine.clock
+	thread := w.thread
 	l.CheckFunction(2)
-	call, result := new(guard.BreakerCall), guard.BreakerFailure
+	call := new(guard.BreakerCall)
+	result := guard.BreakerFailure
 	if retryAfter, ok := breaker.Admit(clock.Now(), call); !ok {
 		return bind.Push(l, lua.LNil, lua.LString(plugin.ReasonBreaker), lua.LNumber(math.Ceil(retryAfter.Seconds())))
 	}

@@ -11,7 +11,9 @@ import (
 )
 
 func (w *worker) limit(l *lua.LState) int {
-	c, name, cost := w.requestState(l), bind.CheckText(l, 1), bind.OptNumber(l, 3, 1)
+	c := w.requestState(l)
+	name := bind.CheckText(l, 1)
+	cost := bind.OptNumber(l, 3, 1)
 	limiter := w.engine.limiters[name]
 	if limiter == nil {
 		l.RaiseError(`unknown limit zone "%s"`, name)

@@ -35,7 +35,8 @@ func (w *worker) exit(l *lua.LState) int {
 	case plugin.StatusClose, plugin.StatusClientGone, http.StatusRequestTimeout:
 		return s.halt(plugin.Status(code))
 	}
-	c, status := s.state, checkStatus(l, 1)
+	c := s.state
+	status := checkStatus(l, 1)
 	if s.phase&requestPhases == 0 {
 		return s.halt(plugin.Status(status))
 	}
@@ -59,7 +60,9 @@ func (c *requestState) mustNotHaveResponded(l *lua.LState, attempt string) {
 }
 
 func (w *worker) redirect(l *lua.LState) int {
-	s, target, status := w.scriptIn(l, requestPhases), bind.CheckText(l, 1), int(bind.OptNumber(l, 2, http.StatusFound))
+	s := w.scriptIn(l, requestPhases)
+	target := bind.CheckText(l, 1)
+	status := int(bind.OptNumber(l, 2, http.StatusFound))
 	if !httpmsg.IsRedirect(status) {
 		l.RaiseError("only ngx.HTTP_MOVED_TEMPORARILY, ngx.HTTP_MOVED_PERMANENTLY, ngx.HTTP_PERMANENT_REDIRECT, " +
 			"ngx.HTTP_SEE_OTHER, and ngx.HTTP_TEMPORARY_REDIRECT are allowed")
@@ -80,14 +83,16 @@ func (w *worker) exec(l *lua.LState) int {
 	path, args := splitTarget(l, bind.CheckText(l, 1))
 	args = joinQueries(args, ngxutil.CheckQuery(l, 2))
 	s.state.mustNotHaveResponded(l, "ngx.exec after sending out response headers")
-	s.execURI, s.execArgs = path, args
+	s.execURI = path
+	s.execArgs = args
 	return s.halt(plugin.Done())
 }
 
 // splitTarget takes apart the URI of an internal request.
 func splitTarget(l *lua.LState, target string) (path, args []byte) {
 	encoded, args := uri.Split([]byte(target))
-	if path = uri.AppendDecoded(nil, encoded); len(path) == 0 || uri.HasTraversal(path) || bytes.IndexByte(path, 0) >= 0 {
+	path = uri.AppendDecoded(nil, encoded)
+	if len(path) == 0 || uri.HasTraversal(path) || bytes.IndexByte(path, 0) >= 0 {
 		l.RaiseError("unsafe uri")
 	}
 	return path, args

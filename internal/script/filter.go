@@ -40,7 +40,8 @@ func (e *Engine) FilterBody(program *luavm.Program, settings *Settings, r plugin
 	c := stateOf(r)
 	f := &bodyFilter{engine: e, state: c, invocation: invocation{program: program, phase: BodyFilter, settings: settings}}
 	// nginx marks the last piece of a file or a text as the end. After an upstream's or a script's, it adds an empty one.
-	if c.saveLength(); !c.headerCommitted && len(e.config.FindVariable("upstream_addr").Get(r)) == 0 {
+	c.saveLength()
+	if !c.headerCommitted && len(e.config.FindVariable("upstream_addr").Get(r)) == 0 {
 		f.left = c.declaredLength
 	}
 	r.WrapBody(func(next plugin.BodyWriter) plugin.BodyWriter {
@@ -113,7 +114,9 @@ func (w *worker) getArg(l *lua.LState) int {
 }
 
 func (w *worker) setArg(l *lua.LState) int {
-	switch s, value := w.scriptIn(l, BodyFilter), l.Get(3); {
+	s := w.scriptIn(l, BodyFilter)
+	value := l.Get(3)
+	switch {
 	case l.Get(2) == lua.LNumber(2):
 		s.args[1] = lua.LBool(lua.LVAsBool(value))
 	case l.Get(2) != lua.LNumber(1):

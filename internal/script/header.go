@@ -21,7 +21,8 @@ const defaultMaxFields = 100
 
 // pushFields is get_headers, of a request or a response.
 func (w *worker) pushFields(l *lua.LState, fields []plugin.Field) int {
-	limit, raw := int(bind.OptNumber(l, 1, defaultMaxFields)), l.ToBool(2)
+	limit := int(bind.OptNumber(l, 1, defaultMaxFields))
+	raw := l.ToBool(2)
 	truncated := limit > 0 && len(fields) > limit
 	if truncated {
 		fields = fields[:limit]
@@ -79,8 +80,10 @@ func (w *worker) headerName(l *lua.LState, n int) string {
 }
 
 func (w *worker) getHeader(l *lua.LState) int {
-	fields, name := responseFields(w.requestState(l).Response()), w.headerName(l, 2)
-	switch fields = slices.DeleteFunc(fields, func(f plugin.Field) bool { return !f.Is(name) }); len(fields) {
+	fields := responseFields(w.requestState(l).Response())
+	name := w.headerName(l, 2)
+	fields = slices.DeleteFunc(fields, func(f plugin.Field) bool { return !f.Is(name) })
+	switch len(fields) {
 	case 0:
 		return 0
 	case 1:
@@ -103,7 +106,8 @@ func (w *worker) headerIsOpen(c *requestState, what string) bool {
 }
 
 func (w *worker) setHeader(l *lua.LState) int {
-	c, name := w.requestState(l), w.headerName(l, 2)
+	c := w.requestState(l)
+	name := w.headerName(l, 2)
 	if !w.headerIsOpen(c, "ngx.header.HEADER") {
 		return 0
 	}
@@ -111,12 +115,14 @@ func (w *worker) setHeader(l *lua.LState) int {
 	if strings.EqualFold(name, "Content-Type") {
 		name = "Content-Type"
 	}
-	switch w.replaceField(l, &response.Header, name, l.Get(3)); {
+	w.replaceField(l, &response.Header, name, l.Get(3))
+	switch {
 	case strings.EqualFold(name, "Content-Length"):
 		stated := response.Header.Get(name)
 		response.Header.Del(name)
 		length, err := strconv.ParseUint(string(bytes.TrimSpace(stated)), 10, 63)
-		if response.Length = -1; err == nil {
+		response.Length = -1
+		if err == nil {
 			response.Length = int64(length)
 		} else if len(stated) > 0 {
 			l.RaiseError("invalid Content-Length")

@@ -49,12 +49,16 @@ func (c *requestState) Release() {
 	for _, file := range c.bodyFiles {
 		_ = file.Close() // it was only read
 	}
-	output, held, sentFields := c.output[:0], c.first.held, c.sentFields[:0]
+	output := c.output[:0]
+	held := c.first.held
+	sentFields := c.sentFields[:0]
 	if cap(output) > 2*outputBuffer {
 		output = nil
 	}
 	*c = requestState{}
-	c.output, c.first.held, c.sentFields = output, held, sentFields
+	c.output = output
+	c.first.held = held
+	c.sentFields = sentFields
 }
 
 // invocation is one script to run for a request.
@@ -69,20 +73,25 @@ type invocation struct {
 
 func stateOf(r plugin.Request) *requestState {
 	c := requestStates.Get(r)
-	if c.Request = r; c.redirects != r.Redirects() {
-		c.ctx, c.redirects = nil, r.Redirects()
+	c.Request = r
+	if c.redirects != r.Redirects() {
+		c.redirects = r.Redirects()
+		c.ctx = nil
 	}
 	return c
 }
 
 // invoke returns the script, which has ended and logged its failure. It is valid until the next one starts.
 func (e *Engine) invoke(c *requestState, in *invocation) *script {
-	s, nested := &c.first, c.busy
-	if c.busy = true; nested {
+	s := &c.first
+	nested := c.busy
+	c.busy = true
+	if nested {
 		s = new(script)
 	}
 	if c.worker == nil && in.settings.Uncached {
-		c.worker, c.ownsWorker = e.newUncached(), true
+		c.worker = e.newUncached()
+		c.ownsWorker = true
 	}
 	if c.worker == nil {
 		c.worker = e.lockAny()
@@ -91,7 +100,8 @@ func (e *Engine) invoke(c *requestState, in *invocation) *script {
 	}
 	*s = script{worker: c.worker, state: c, settings: in.settings, phase: in.phase, held: s.held, args: in.args, selection: in.selection}
 	s.run(context.Background(), in.results, c.worker.function(in.program))
-	if c.busy = nested; s.failure != "" && in.phase&requestPhases != 0 {
+	c.busy = nested
+	if s.failure != "" && in.phase&requestPhases != 0 {
 		c.Logf(plugin.Error, "lua entry thread aborted: %s", s.failure)
 	} else if s.failure != "" {
 		c.Logf(plugin.Error, "failed to run %s_by_lua*: %s", in.phase, s.failure)
@@ -145,7 +155,8 @@ func (c *requestState) finishPhase(phase Phase, end exitState) plugin.Outcome {
 		}
 		return o
 	case c.headerCommitted || o.IsDone() || phase == Content:
-		if c.commitHeader(c.first.settings); !c.ended {
+		c.commitHeader(c.first.settings)
+		if !c.ended {
 			c.setBufferedLength()
 			_ = c.send(false) // a failure shows when the body is closed
 		}

@@ -44,9 +44,11 @@ func (t *thread) run(function lua.LValue, args []lua.LValue) {
 	s := t.script
 	defer t.releaseWorker()
 	t.startClock()
-	s.worker.thread, t.results = t, []lua.LValue{lua.LTrue}
+	s.worker.thread = t
+	t.results = []lua.LValue{lua.LTrue}
 	if err := s.worker.vm.Run(&t.task, &t.results, function, args...); err != nil {
-		if t.results = []lua.LValue{lua.LFalse, err.Value}; time.Since(s.scheduler.since) > s.scheduler.budget {
+		t.results = []lua.LValue{lua.LFalse, err.Value}
+		if time.Since(s.scheduler.since) > s.scheduler.budget {
 			s.fail(describe(err))
 		} else {
 			s.Logf(plugin.Error, "lua user thread aborted: %s", describe(err))
@@ -54,7 +56,9 @@ func (t *thread) run(function lua.LValue, args []lua.LValue) {
 	}
 	t.cancel()
 	delete(s.scheduler.alive, t)
-	if t.ended, t.task.Status = true, "zombie"; t.parent.ended {
+	t.ended = true
+	t.task.Status = "zombie"
+	if t.parent.ended {
 		t.forget()
 	}
 	if t.awaited {
@@ -72,7 +76,9 @@ func (t *thread) forget() {
 }
 
 func (w *worker) spawn(l *lua.LState) int {
-	s, parent, function := w.scriptIn(l, yieldablePhases), w.thread, l.CheckFunction(1)
+	s := w.scriptIn(l, yieldablePhases)
+	parent := w.thread
+	function := l.CheckFunction(1)
 	c := s.initScheduler()
 	if len(c.alive) == maxThreads {
 		l.RaiseError("more than %d light threads", maxThreads)
@@ -82,7 +88,8 @@ func (w *worker) spawn(l *lua.LState) int {
 	}
 	t := s.newThread(parent, function, arguments(l, 2))
 	handle := w.vm.Handle(&t.task)
-	c.handles[handle], c.ready = t, slices.Insert(c.ready, 0, t, parent)
+	c.ready = slices.Insert(c.ready, 0, t, parent)
+	c.handles[handle] = t
 	parent.suspend()
 	return bind.Push(l, handle)
 }
@@ -114,13 +121,15 @@ func (w *worker) checkThread(l *lua.LState, n int) *thread {
 }
 
 func (w *worker) waitForThreads(l *lua.LState) int {
-	if w.MustWait(l); l.GetTop() == 0 {
+	w.MustWait(l)
+	if l.GetTop() == 0 {
 		l.RaiseError("at least one coroutine should be specified")
 	}
 	self := w.thread
 	var threads []*thread
 	for n := 1; n <= l.GetTop(); n++ {
-		if t := w.checkThread(l, n); luavm.IsCoroutine(l.Get(n)) {
+		t := w.checkThread(l, n)
+		if luavm.IsCoroutine(l.Get(n)) {
 			l.RaiseError("attempt to wait on a coroutine that is not a user thread")
 		} else if t != nil && t.parent != self {
 			l.RaiseError("only the parent coroutine can wait on the thread")
@@ -177,7 +186,9 @@ func (w *worker) killThread(l *lua.LState) int {
 
 // yield is coroutine.yield outside a coroutine: it lets the script's other threads run.
 func (w *worker) yield(l *lua.LState) {
-	if c, t := w.scriptIn(l, yieldablePhases).scheduler, w.thread; c != nil {
+	c := w.scriptIn(l, yieldablePhases).scheduler
+	t := w.thread
+	if c != nil {
 		c.ready = append(c.ready, t)
 		t.suspend()
 	}

@@ -75,7 +75,9 @@ func (w *worker) openNgx() {
 	}
 	null := l.NewUserData()
 	null.Metatable = w.table(bind.Functions{"__tostring": func(l *lua.LState) int { return bind.Push(l, lua.LString("userdata: NULL")) }})
-	w.ngx, w.null, w.headersMeta = ngx, null, w.table(bind.Functions{"__index": indexHeaders})
+	w.headersMeta = w.table(bind.Functions{"__index": indexHeaders})
+	w.ngx = ngx
+	w.null = null
 	for name, value := range map[string]lua.LValue{
 		"null":     null,
 		"var":      w.proxy(w.getVariable, w.setVariable),
@@ -184,7 +186,9 @@ func (w *worker) setProperty(l *lua.LState) int {
 		}
 		*w.thread.script.context() = ctx
 	case lua.LString("status"):
-		if c, status := w.requestState(l), checkStatus(l, 3); w.headerIsOpen(c, "ngx.status") {
+		c := w.requestState(l)
+		status := checkStatus(l, 3)
+		if w.headerIsOpen(c, "ngx.status") {
 			c.SetStatus(status)
 		}
 	default:

@@ -39,7 +39,8 @@ func (c pluginCall) Request() plugin.Request      { return c.worker.Script().Req
 func (c pluginCall) Wait(f func(context.Context)) { c.worker.Wait(c.l, f) }
 
 func (c pluginCall) run(function plugin.LuaFunction) int {
-	copier, args := valueCopier{l: c.l, null: c.worker.null}, make([]any, c.l.GetTop())
+	copier := valueCopier{l: c.l, null: c.worker.null}
+	args := make([]any, c.l.GetTop())
 	for i := range args {
 		args[i] = copier.toGo(c.l.Get(i+1), 0)
 	}
@@ -66,7 +67,8 @@ type valueCopier struct {
 }
 
 func (c *valueCopier) count(depth int) {
-	if c.copied++; depth > maxValueDepth || c.copied > maxValues {
+	c.copied++
+	if depth > maxValueDepth || c.copied > maxValues {
 		c.l.RaiseError("a table is nested too deeply, or is too large, to pass between Lua and Go")
 	}
 }

@@ -39,7 +39,8 @@ func (e *Engine) compileOnce(name string, read func() ([]byte, error)) (*luavm.P
 	if err != nil {
 		return nil, err
 	}
-	if program, err = Compile(string(code), plugin.Position{File: name, Line: 1}); err != nil {
+	program, err = Compile(string(code), plugin.Position{File: name, Line: 1})
+	if err != nil {
 		return nil, err
 	}
 	e.filesMu.Lock()

@@ -42,7 +42,9 @@ func (w *worker) requestFunctions() bind.Functions {
 }
 
 func (w *worker) setURI(l *lua.LState) int {
-	c, path, jump := w.requestState(l), bind.CheckText(l, 1), l.ToBool(2)
+	c := w.requestState(l)
+	path := bind.CheckText(l, 1)
+	jump := l.ToBool(2)
 	if path == "" {
 		l.RaiseError("attempt to use zero-length uri")
 	}
@@ -63,8 +65,10 @@ func (w *worker) setURI(l *lua.LState) int {
 func isControl(r rune) bool { return r < ' ' || r == 0x7f }
 
 func (w *worker) setRequestHeader(l *lua.LState, values lua.LValue) int {
-	c, name := w.requestState(l), bind.CheckText(l, 1)
-	if w.replaceField(l, c.changeHeader(), name, values); strings.EqualFold(name, "Host") {
+	c := w.requestState(l)
+	name := bind.CheckText(l, 1)
+	w.replaceField(l, c.changeHeader(), name, values)
+	if strings.EqualFold(name, "Host") {
 		c.Request.(modapi.Request).SetHost(c.Header().Get("Host"))
 	}
 	return 0

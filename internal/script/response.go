@@ -38,7 +38,8 @@ func (w *worker) responseFunctions() bind.Functions {
 		"exec":     w.exec,
 		"send_headers": func(l *lua.LState) int {
 			s := w.scriptIn(l, requestPhases)
-			if s.state.commitHeader(s.settings); s.settings.Filtered {
+			s.state.commitHeader(s.settings)
+			if s.settings.Filtered {
 				return w.sendOutput(l, s, written)
 			}
 			return bind.Push(l, lua.LNumber(1))
@@ -52,7 +53,9 @@ func (c *requestState) commitHeader(settings *Settings) {
 		return
 	}
 	response := c.Response()
-	c.headerCommitted, response.Status, response.Conditional = true, cmp.Or(response.Status, c.lastExit, http.StatusOK), true
+	response.Status = cmp.Or(response.Status, c.lastExit, http.StatusOK)
+	c.headerCommitted = true
+	response.Conditional = true
 	c.bufferAll = settings.BufferHTTP10 && response.Length < 0 && c.Protocol() == "HTTP/1.0" && !c.IsSubrequest()
 	if settings.DefaultType && response.Status != http.StatusSwitchingProtocols {
 		c.SetDefaultType(c.URI())
@@ -67,7 +70,8 @@ func (c *requestState) setBufferedLength() {
 
 // send may wait for the client, and run filters, so it is never called with the worker locked.
 func (c *requestState) send(flush bool) error {
-	client, output := c.SendHeader(), c.output
+	client := c.SendHeader()
+	output := c.output
 	c.output = c.output[:0]
 	if _, err := client.Write(output); err != nil || !flush {
 		return err
@@ -86,7 +90,8 @@ func (w *worker) print(l *lua.LState, end string) int {
 		output = w.Flatten(l, output, l.Get(n))
 	}
 	c.commitHeader(s.settings)
-	if c.output = append(output, end...); len(c.output) >= outputBuffer || s.settings.Filtered {
+	c.output = append(output, end...)
+	if len(c.output) >= outputBuffer || s.settings.Filtered {
 		return w.sendOutput(l, s, written)
 	}
 	return bind.Push(l, lua.LNumber(1))
@@ -109,7 +114,8 @@ func (w *worker) sendOutput(l *lua.LState, s *script, how flushMode) int {
 	if c.ended {
 		return bind.Fail(l, "seen eof")
 	}
-	switch c.commitHeader(s.settings); {
+	c.commitHeader(s.settings)
+	switch {
 	case how == closed:
 		c.ended = true
 		c.setBufferedLength()
@@ -121,7 +127,8 @@ func (w *worker) sendOutput(l *lua.LState, s *script, how flushMode) int {
 	c.bufferAll = false
 	var err error
 	w.WaitOnRequest(l, func() {
-		if err = c.send(how == flushed); err == nil && how == closed {
+		err = c.send(how == flushed)
+		if err == nil && how == closed {
 			err = c.SendHeader().Close()
 		}
 	})

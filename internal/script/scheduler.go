@@ -39,7 +39,8 @@ type scheduler struct {
 
 // initScheduler is called by the entry thread, before a second thread can start.
 func (s *script) initScheduler() *scheduler {
-	if t := &s.entry; s.scheduler == nil {
+	t := &s.entry
+	if s.scheduler == nil {
 		s.scheduler = &scheduler{
 			running: t, alive: map[*thread]struct{}{}, handles: map[lua.LValue]*thread{}, budget: t.task.Budget, since: time.Now(),
 		}
@@ -74,7 +75,8 @@ func (s *script) passTurn() {
 		c.running = nil
 		s.worker.mu.Unlock()
 	default:
-		c.running, c.ready = c.ready[0], c.ready[1:]
+		c.running = c.ready[0]
+		c.ready = c.ready[1:]
 		c.running.turn <- struct{}{}
 	}
 }
@@ -83,7 +85,8 @@ func (s *script) passTurn() {
 func (t *thread) acquireWorker() {
 	w := t.script.worker
 	w.mu.Lock()
-	if w.UpdateTime(); t.sleepTimer != nil {
+	w.UpdateTime()
+	if t.sleepTimer != nil {
 		t.sleepTimer.close()
 		t.sleepTimer = nil
 	}
@@ -109,10 +112,12 @@ func (t *thread) startClock() {
 	s := t.script
 	budget := &t.task.Budget
 	if s.scheduler != nil {
-		budget, s.scheduler.since = &s.scheduler.budget, time.Now()
+		budget = &s.scheduler.budget
+		s.scheduler.since = time.Now()
 	}
 	*budget = min(*budget+t.waited, s.settings.Timeout)
-	t.task.Budget, t.waited = *budget, 0
+	t.task.Budget = *budget
+	t.waited = 0
 }
 
 // timeWait runs a wait. That earns the running time back, so that a timer which
@@ -141,13 +146,16 @@ func (t *thread) suspend() {
 
 // wake makes a parked thread the next to run.
 func (t *thread) wake() {
-	if c := t.script.scheduler; t.parked {
-		t.parked, c.ready = false, slices.Insert(c.ready, 0, t)
+	c := t.script.scheduler
+	if t.parked {
+		c.ready = slices.Insert(c.ready, 0, t)
+		t.parked = false
 	}
 }
 
 func (t *thread) kill() {
-	if t.task.Halt(); t.cancel != nil {
+	t.task.Halt()
+	if t.cancel != nil {
 		t.killed = true
 		t.cancel()
 		t.wake()

@@ -44,11 +44,16 @@ type exitState struct {
 
 // run takes the worker locked, and unlocks it.
 func (s *script) run(ctx context.Context, results *[]lua.LValue, function lua.LValue, args ...lua.LValue) {
-	w, t := s.worker, &s.entry
+	w := s.worker
+	t := &s.entry
 	defer w.mu.Unlock()
-	t.script, t.ctx, t.task.Budget, t.task.Scope = s, ctx, s.settings.Timeout, &s.scope
+	t.script = s
+	t.ctx = ctx
+	t.task.Budget = s.settings.Timeout
+	t.task.Scope = &s.scope
 	if s.phase&(Init|InitWorker) != 0 {
-		t.task.Scope, t.task.Budget = &w.initScope, initTimeoutFactor*t.task.Budget
+		t.task.Scope = &w.initScope
+		t.task.Budget = initTimeoutFactor * t.task.Budget
 	}
 	if s.settings.CheckAbort && s.phase&requestPhases != 0 && !s.state.IsSubrequest() {
 		defer s.watchClient()()
@@ -88,7 +93,8 @@ func describe(err *luavm.Error) string {
 // halt ends the script with o. The VM refuses every further instruction, so no pcall or coroutine can carry on.
 func (s *script) halt(o plugin.Outcome) int {
 	if !s.exited {
-		s.exited, s.outcome = true, o
+		s.exited = true
+		s.outcome = o
 	}
 	s.entry.kill()
 	if s.scheduler != nil {
@@ -134,6 +140,7 @@ func (s *script) TakeOver() (err error) {
 	if c.headerCommitted {
 		err = c.send(true)
 	}
-	c.ended, c.takenOver = true, true
+	c.ended = true
+	c.takenOver = true
 	return err
 }

@@ -33,7 +33,8 @@ func (w *worker) semaphoreModule() *lua.LTable {
 			return bind.Push(l, lua.LNumber(s.resources-len(s.waiters)))
 		},
 		"post": func(l *lua.LState) int {
-			s, n := self(l), bind.OptNumber(l, 2, 1)
+			s := self(l)
+			n := bind.OptNumber(l, 2, 1)
 			if !(n >= 1) {
 				l.RaiseError("positive number required")
 			}

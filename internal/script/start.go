@@ -21,7 +21,8 @@ func (e *Engine) Start(init, initWorker *luavm.Program) error {
 		}
 		restore := journal.attach(w)
 		failure := w.runWithoutRequest(Init, init)
-		if restore(); failure != "" {
+		restore()
+		if failure != "" {
 			return fmt.Errorf("init_by_lua error: %s", failure)
 		}
 	}
@@ -49,7 +50,9 @@ func (w *worker) runWithoutRequest(phase Phase, program *luavm.Program) (failure
 // newUncached returns a state for one request. It shares the first worker's turn, and the bounds on its timers.
 func (e *Engine) newUncached() *worker {
 	w := newWorker(e, 0)
-	w.uncached, w.mu, w.timers = true, e.workers[0].mu, e.workers[0].timers
+	w.uncached = true
+	w.mu = e.workers[0].mu
+	w.timers = e.workers[0].timers
 	if e.init != nil {
 		if failure := w.runWithoutRequest(Init, e.init); failure != "" {
 			e.config.Logf(plugin.Error, "init_by_lua error: %s", failure)
@@ -74,7 +77,8 @@ func (j *dictJournal) attach(w *worker) (restore func()) {
 	if methods == nil || len(w.engine.workers) == 1 {
 		return func() {}
 	}
-	originals, unread := map[*lua.LFunction]lua.LGFunction{}, *j
+	originals := map[*lua.LFunction]lua.LGFunction{}
+	unread := *j
 	methods.ForEach(func(name, value lua.LValue) {
 		method, ok := value.(*lua.LFunction)
 		if !ok || name.String() == "get_keys" { // a table cannot be shared between workers

@@ -51,13 +51,15 @@ func (w *worker) flatten(l *lua.LState, dst []byte, value lua.LValue, depth int)
 		}
 		return dst
 	}
-	if w.vm.Check(l); depth == maxPrintDepth {
+	w.vm.Check(l)
+	if depth == maxPrintDepth {
 		l.RaiseError("tables are nested more than %d deep", maxPrintDepth)
 	}
 	last := 0
 	list.ForEach(func(key, _ lua.LValue) {
 		index, ok := key.(lua.LNumber)
-		if last = max(last, int(min(index, luavm.MaxString))); !ok || index < 1 {
+		last = max(last, int(min(index, luavm.MaxString)))
+		if !ok || index < 1 {
 			l.RaiseError("non-array table found")
 		}
 	})
@@ -92,7 +94,8 @@ func (w *worker) log(l *lua.LState, level plugin.Level, first int) int {
 			value = l.ToStringMeta(value)
 		}
 		var ok bool
-		if line, ok = w.appendScalar(line, value); !ok {
+		line, ok = w.appendScalar(line, value)
+		if !ok {
 			l.ArgError(n, "string, number, boolean, or nil expected, got "+value.Type().String())
 		}
 	}

@@ -60,7 +60,8 @@ func (w *worker) addTimer(l *lua.LState, repeats bool) int {
 func (t *timer) start() { t.worker.engine.config.Go(t.fire) }
 
 func (t *timer) fire(ctx context.Context) {
-	w, e := t.worker, t.worker.engine
+	w := t.worker
+	e := t.worker.engine
 	w.mu.Lock()
 	t.next.close()
 	exiting := e.exiting.Load()

@@ -85,7 +85,8 @@ func (a *timerQueue) remove(x *timerEntry) bool {
 func (a *timerQueue) update(edit func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if edit(); a.stopTimer != nil {
+	edit()
+	if a.stopTimer != nil {
 		a.stopTimer()
 		a.stopTimer = nil
 	}
@@ -96,14 +97,16 @@ func (a *timerQueue) update(edit func()) {
 		a.stopTimer = a.clock.AfterFunc(left, func() { a.update(func() {}) })
 		return
 	}
-	a.firing, a.pending = a.pending[0], a.pending[1:]
+	a.firing = a.pending[0]
+	a.pending = a.pending[1:]
 	a.firing.fire()
 }
 
 // sleepFor waits for delay, unless the thread's appointment is hastened or the thread is killed.
 func (w *worker) sleepFor(l *lua.LState, delay time.Duration) {
 	w.MustWait(l)
-	t, due := w.thread, make(chan struct{})
+	t := w.thread
+	due := make(chan struct{})
 	t.sleepTimer = t.script.schedule(delay, func() { close(due) })
 	w.Wait(l, func(ctx context.Context) {
 		select {

@@ -40,7 +40,8 @@ func (c *Clock) Close() {
 	for _, worker := range c.idleWorkers {
 		close(worker)
 	}
-	c.idleWorkers, c.closed = nil, true
+	c.idleWorkers = nil
+	c.closed = true
 	c.idleDetector.close()
 }
 
@@ -67,7 +68,9 @@ func (c *Clock) zeroDelay() time.Duration {
 	if c.now()-c.lastZeroDelay > pace {
 		c.zeroDelays = 0
 	}
-	if c.lastZeroDelay, c.zeroDelays = c.now(), c.zeroDelays+1; c.zeroDelays > maxInARow {
+	c.lastZeroDelay = c.now()
+	c.zeroDelays = c.zeroDelays + 1
+	if c.zeroDelays > maxInARow {
 		return pace
 	}
 	return 0
@@ -89,7 +92,8 @@ func (c *Clock) Go(f func()) {
 
 func (c *Clock) work(f func()) {
 	for next := make(chan func(), 1); f != nil; f = <-next {
-		if f(); !c.park(next) {
+		f()
+		if !c.park(next) {
 			return
 		}
 	}
@@ -159,7 +163,8 @@ func (c *Clock) fire(until time.Duration) bool {
 	}
 	t := heap.Pop(&c.timers).(*timer)
 	c.elapsed.Store(int64(max(t.at, c.now())))
-	if c.mu.Unlock(); t.run != nil {
+	c.mu.Unlock()
+	if t.run != nil {
 		c.Go(t.run)
 	} else {
 		t.wake.notify()
@@ -171,7 +176,8 @@ func (c *Clock) set(t *timer, at time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.serial++
-	t.at, t.serial = at, c.serial
+	t.at = at
+	t.serial = c.serial
 	heap.Push(&c.timers, t)
 }
 

@@ -28,7 +28,11 @@ type Conn struct {
 }
 
 // Connect makes c a connection to peer.
-func (c *Conn) Connect(clock *Clock, peer Peer) { c.clock, c.peer, c.deadline = clock, peer, never }
+func (c *Conn) Connect(clock *Clock, peer Peer) {
+	c.clock = clock
+	c.peer = peer
+	c.deadline = never
+}
 
 // Reply lets data be read after a delay, and after it end, unless that is nil. data must not change afterwards.
 func (c *Conn) Reply(delay time.Duration, data []byte, end error) {
@@ -39,7 +43,8 @@ func (c *Conn) Reply(delay time.Duration, data []byte, end error) {
 	} else {
 		c.unread = append(c.unread[:len(c.unread):len(c.unread)], data...)
 	}
-	c.arrival, c.end = c.clock.now()+delay, end
+	c.arrival = c.clock.now() + delay
+	c.end = end
 	c.sleeper.timer.wake.notify()
 }
 
@@ -60,7 +65,8 @@ func (c *Conn) Read(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for {
-		now, arrival := c.clock.now(), never
+		now := c.clock.now()
+		arrival := never
 		if len(c.unread) > 0 || c.end != nil {
 			arrival = c.arrival
 		}
@@ -87,7 +93,8 @@ func (c *Conn) Read(p []byte) (int, error) {
 func (c *Conn) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	closed := c.closed
-	if c.mu.Unlock(); closed {
+	c.mu.Unlock()
+	if closed {
 		return 0, net.ErrClosed
 	}
 	c.peer.Receive(c, p)
@@ -108,7 +115,8 @@ func (c *Conn) SetReadDeadline(t time.Time) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	earlier := c.deadline
-	if c.deadline = never; !t.IsZero() {
+	c.deadline = never
+	if !t.IsZero() {
 		c.deadline = t.Sub(c.clock.origin)
 	}
 	if c.deadline < earlier {

@@ -18,7 +18,8 @@ type idleDetector struct {
 
 func newIdleDetector() *idleDetector {
 	r := &idleDetector{processors: runtime.GOMAXPROCS(1)}
-	r.counts[0].Name, r.counts[1].Name = "/sched/goroutines/runnable:goroutines", "/sched/goroutines/not-in-go:goroutines"
+	r.counts[0].Name = "/sched/goroutines/runnable:goroutines"
+	r.counts[1].Name = "/sched/goroutines/not-in-go:goroutines"
 	r.longSyscalls = r.yield()
 	return r
 }
@@ -29,7 +30,8 @@ func (r *idleDetector) close() { runtime.GOMAXPROCS(r.processors) }
 func (r *idleDetector) yield() uint64 {
 	for {
 		runtime.Gosched()
-		if metrics.Read(r.counts[:]); r.counts[0].Value.Uint64() == 0 {
+		metrics.Read(r.counts[:])
+		if r.counts[0].Value.Uint64() == 0 {
 			return r.counts[1].Value.Uint64()
 		}
 	}

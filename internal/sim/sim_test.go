@@ -45,7 +45,8 @@ func TestTimersFireInOrderAndOnTime(t *testing.T) {
 }
 
 func TestTimeStandsStillWhileAnyGoroutineWorks(t *testing.T) {
-	c, path := newClock(t), filepath.Join(t.TempDir(), "file")
+	c := newClock(t)
+	path := filepath.Join(t.TempDir(), "file")
 	for round := range 50 {
 		var done atomic.Bool
 		c.Go(func() {
@@ -72,7 +73,8 @@ func TestSkipFiresARepeatingTimerOnceAfterTheStretch(t *testing.T) {
 		c.AfterFunc(time.Second, tick)
 	}
 	c.AfterFunc(time.Second, tick)
-	if c.Skip(epoch.AddDate(50, 0, 0), time.Minute); ticks.Load() != 61 || c.Now().Year() != 2075 {
+	c.Skip(epoch.AddDate(50, 0, 0), time.Minute)
+	if ticks.Load() != 61 || c.Now().Year() != 2075 {
 		t.Errorf("%d ticks until %v", ticks.Load(), c.Now())
 	}
 }
@@ -82,7 +84,8 @@ func TestATimerThatKeepsSettingItselfDoesNotStopTime(t *testing.T) {
 	var again func()
 	again = func() { c.AfterFunc(0, again) }
 	again()
-	if c.Advance(epoch.Add(time.Second)); !c.Now().Equal(epoch.Add(time.Second)) {
+	c.Advance(epoch.Add(time.Second))
+	if !c.Now().Equal(epoch.Add(time.Second)) {
 		t.Error(c.Now())
 	}
 }

@@ -21,7 +21,8 @@ func (h timers) Less(i, j int) bool {
 
 func (h timers) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
-	h[i].index, h[j].index = i, j
+	h[i].index = i
+	h[j].index = j
 }
 
 func (h *timers) Push(x any) {

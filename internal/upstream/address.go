@@ -12,7 +12,8 @@ import (
 
 // SplitAddress takes "host[:port]" apart; port is "" if it is left out.
 func SplitAddress(address string) (host, port string, err error) {
-	if host, port, err = net.SplitHostPort(address); err != nil {
+	host, port, err = net.SplitHostPort(address)
+	if err != nil {
 		host, port, err = net.SplitHostPort(address + ":")
 	} else if _, err := plugin.NumberIn(1, 65535)(port); err != nil {
 		return "", "", fmt.Errorf("invalid port in upstream %q", address)
@@ -27,7 +28,8 @@ func SplitAddress(address string) (host, port string, err error) {
 func Resolve(dialer plugin.Dialer, address, defaultPort string, model Server) ([]Server, error) {
 	model.Name = address
 	if path, ok := strings.CutPrefix(address, "unix:"); ok {
-		model.Network, model.Address = "unix", path
+		model.Network = "unix"
+		model.Address = path
 		return []Server{model}, nil
 	}
 	host, port, err := SplitAddress(address)
@@ -39,13 +41,15 @@ func Resolve(dialer plugin.Dialer, address, defaultPort string, model Server) ([
 	}
 	ips := []string{host}
 	if _, err := netip.ParseAddr(host); err != nil {
-		if ips, err = dialer.LookupHost(context.Background(), host); err != nil {
+		ips, err = dialer.LookupHost(context.Background(), host)
+		if err != nil {
 			return nil, fmt.Errorf("host not found in upstream %q", address)
 		}
 	}
 	servers := make([]Server, len(ips))
 	for i, ip := range ips {
-		servers[i], servers[i].Address = model, net.JoinHostPort(ip, port)
+		servers[i] = model
+		servers[i].Address = net.JoinHostPort(ip, port)
 	}
 	return servers, nil
 }

@@ -89,7 +89,8 @@ func (p *Admission) acquire(limiter NamedLimiter, now *time.Time, clock plugin.C
 	}
 	switch decision {
 	case guard.Admitted:
-		p.permits[len(p.limiters)], p.limiters = permit, append(p.limiters, limiter.Limiter)
+		p.permits[len(p.limiters)] = permit
+		p.limiters = append(p.limiters, limiter.Limiter)
 		return plugin.Next()
 	case guard.Canceled:
 		return plugin.Status(plugin.StatusClientGone)

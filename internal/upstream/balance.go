@@ -54,7 +54,8 @@ func (g *Group) choose(peers []*peer, key []byte, eligible func(*peer) bool) *pe
 	case method == LeastConn:
 		return leastBusy(peers, eligible)
 	case method == Random || method == RandomTwo:
-		if p = random(peers, eligible); method == RandomTwo {
+		p = random(peers, eligible)
+		if method == RandomTwo {
 			other := random(peers, func(q *peer) bool { return q != p && eligible(q) })
 			if other != nil && compareLoad(other, p) < 0 {
 				p = other
@@ -108,7 +109,8 @@ func random(peers []*peer, eligible func(*peer) bool) (chosen *peer) {
 	total := 0
 	for _, p := range peers {
 		if eligible(p) {
-			if total += p.Weight; rand.IntN(total) < p.Weight {
+			total += p.Weight
+			if rand.IntN(total) < p.Weight {
 				chosen = p
 			}
 		}
@@ -117,7 +119,8 @@ func random(peers []*peer, eligible func(*peer) bool) (chosen *peer) {
 }
 
 func hashed(peers []*peer, key []byte, method Method, eligible func(*peer) bool) *peer {
-	total, hash := 0, 0
+	total := 0
+	hash := 0
 	for _, p := range peers {
 		total += p.Weight
 	}
@@ -157,11 +160,14 @@ const pointsPerWeight = 160
 
 func newRing(peers []*peer) (ring []point) {
 	for _, p := range peers {
-		host, port := strings.TrimPrefix(p.Name, "unix:"), ""
+		host := strings.TrimPrefix(p.Name, "unix:")
+		port := ""
 		if colon := strings.LastIndexByte(host, ':'); p.Network != "unix" && colon >= 0 && !strings.HasSuffix(host, "]") {
-			host, port = host[:colon], host[colon+1:]
+			port = host[colon+1:]
+			host = host[:colon]
 		}
-		base, hash := crc32.ChecksumIEEE([]byte(host+"\x00"+port)), uint32(0)
+		base := crc32.ChecksumIEEE([]byte(host + "\x00" + port))
+		hash := uint32(0)
 		for range p.Weight * pointsPerWeight {
 			hash = crc32.Update(base, crc32.IEEETable, binary.LittleEndian.AppendUint32(nil, hash))
 			ring = append(ring, point{hash, p.Name})

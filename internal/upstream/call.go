@@ -84,8 +84,11 @@ var (
 // Do sends the request, and reads the head of the response. An outcome other
 // than Next says that there is no response.
 func (c *Call) Do(g *Group) plugin.Outcome {
-	c.group, c.tried = g, c.tried[:0]
-	c.Status, c.Sent, c.Failure = 0, false, 0
+	c.group = g
+	c.tried = c.tried[:0]
+	c.Status = 0
+	c.Sent = false
+	c.Failure = 0
 	if o := c.admit(); !o.IsNext() {
 		c.Header.Clear()
 		return o
@@ -106,9 +109,11 @@ func (c *Call) makeAttempts() (plugin.Outcome, Result) {
 	for now := c.began; ; now = g.clock.Now() {
 		c.Header.Clear()
 		c.Attempts = append(c.Attempts, Attempt{Address: g.Name, First: len(c.tried) == 0, Connect: -1, Header: -1, Finish: -1})
-		if c.attemptBegan = now; g.selector != nil {
+		c.attemptBegan = now
+		if g.selector != nil {
 			var o plugin.Outcome
-			if c.peer, o = c.selectPeer(); !o.IsNext() {
+			c.peer, o = c.selectPeer()
+			if !o.IsNext() {
 				c.reportToLimits(plugin.CallResult{})
 				c.Attempts = c.Attempts[:len(c.Attempts)-1]
 				return o, Unknown
@@ -127,7 +132,8 @@ func (c *Call) makeAttempts() (plugin.Outcome, Result) {
 		stage, err := c.roundTrip()
 		if err == nil {
 			condition := OnStatus(c.Status)
-			if c.attempt().Status = c.Status; condition == 0 || !c.mayRetry(condition) {
+			c.attempt().Status = c.Status
+			if condition == 0 || !c.mayRetry(condition) {
 				return plugin.Next(), ResultOf(c.Status)
 			}
 			c.endAttempt(condition&(On403|On404) == 0)
@@ -177,7 +183,8 @@ func conditionOf(err error) Conditions {
 func (c *Call) failed(condition Conditions) plugin.Outcome {
 	o := plugin.Outcome{Status: http.StatusBadGateway, Reason: plugin.ReasonError, Rule: c.group.Name, Sent: c.Sent}
 	if condition == OnTimeout {
-		o.Status, o.Reason = http.StatusGatewayTimeout, plugin.ReasonTimeout
+		o.Status = http.StatusGatewayTimeout
+		o.Reason = plugin.ReasonTimeout
 	}
 	c.Status, c.Failure, c.attempt().Status = 0, condition, o.Status
 	return o

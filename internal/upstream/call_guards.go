@@ -25,16 +25,21 @@ type guardState struct {
 
 // admit takes the call past the breakers, the gates and the limits of its first try.
 func (c *Call) admit() (o plugin.Outcome) {
-	g, p := c.group, &c.admission
-	p.CallerClass, p.Rule, p.Guards = c.CallerClass, g.Name, [2]*Guards{c.Guards, g.Guards}
+	g := c.group
+	p := &c.admission
+	p.CallerClass = c.CallerClass
+	p.Rule = g.Name
+	p.Guards = [2]*Guards{c.Guards, g.Guards}
 	o = p.Acquire(g.clock, c.Caller)
 	if o.IsNext() {
 		o = c.checkLimits()
 	}
-	if c.began = g.clock.Now(); o.IsNext() {
+	c.began = g.clock.Now()
+	if o.IsNext() {
 		o = p.Begin(c.began)
 	}
-	if c.admitted = o.IsNext(); !c.admitted {
+	c.admitted = o.IsNext()
+	if !c.admitted {
 		c.refused(o)
 	} else if g.Budget != nil {
 		g.Budget.Call(c.began)
@@ -98,17 +103,20 @@ func (c *Call) attemptEnded() {
 // releaseGuards gives the guards their places back, and tells them the result.
 func (c *Call) releaseGuards(now time.Time, result Result) {
 	c.attemptEnded()
-	if c.admission.End(now, result); c.admitted && result != Unknown && c.group.Stats != nil {
+	c.admission.End(now, result)
+	if c.admitted && result != Unknown && c.group.Stats != nil {
 		c.count(result)
 		c.tally.Retries = c.tally.Calls - 1
 		c.group.Stats.Record(now, now.Sub(c.began), c.tally)
 	}
-	c.admitted, c.tally = false, guard.Counts{}
+	c.admitted = false
+	c.tally = guard.Counts{}
 }
 
 // count counts a try that has ended.
 func (c *Call) count(result Result) {
-	if c.tally.Calls++; result == Failed || result == TimedOut {
+	c.tally.Calls++
+	if result == Failed || result == TimedOut {
 		c.tally.Errors++
 	}
 	if result == TimedOut {
@@ -158,7 +166,8 @@ func (c *Call) Drain() {
 	if !c.admission.HoldsPermit() {
 		return
 	}
-	buffer, clock := httpmsg.NewBuffer(), c.group.clock
+	buffer := httpmsg.NewBuffer()
+	clock := c.group.clock
 	defer buffer.Release()
 	var err error
 	for until := clock.Now().Add(c.Policy.ReadTimeout); err == nil && clock.Now().Before(until); {

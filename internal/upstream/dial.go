@@ -17,7 +17,8 @@ const watchAfter = 100 * time.Millisecond
 var errConnectTimeout = fmt.Errorf("connect: %w", os.ErrDeadlineExceeded)
 
 func (c *Call) dial() (*conn, error) {
-	clock, timeout := c.group.clock, c.Policy.ConnectTimeout
+	clock := c.group.clock
+	timeout := c.Policy.ConnectTimeout
 	ctx, cancel := context.WithCancelCause(context.Background())
 	watched := make(chan struct{})
 	stop := clock.AfterFunc(min(watchAfter, timeout), func() {
@@ -36,7 +37,8 @@ func (c *Call) dial() (*conn, error) {
 		nc, err = c.Security.handshake(ctx, socket)
 	}
 	cause := context.Cause(ctx)
-	if cancel(nil); !stop() {
+	cancel(nil)
+	if !stop() {
 		<-watched
 	}
 	switch {

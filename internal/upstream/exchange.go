@@ -41,19 +41,23 @@ func (c *Call) roundTrip() (stage string, err error) {
 	for c.conn = c.group.pool.take(c.peer, c.Security, c.attemptBegan, !c.mayResend(true)); ; {
 		reused := c.conn != nil
 		if !reused {
-			if c.conn, err = c.dial(); err != nil {
+			c.conn, err = c.dial()
+			if err != nil {
 				return stageOfDial(err), err
 			}
 		}
-		if c.attempt().Connect = 0; !reused {
+		c.attempt().Connect = 0
+		if !reused {
 			c.attempt().Connect = c.elapsed()
 		}
-		if c.conn.requests++; c.conn.mock != nil {
+		c.conn.requests++
+		if c.conn.mock != nil {
 			r, _ := c.Caller.(plugin.Request)
 			c.conn.mock.SetRequest(r)
 			c.Close = c.Close && !c.group.fastMode
 		}
-		if stage, err = c.sendAndReceive(); err == nil {
+		stage, err = c.sendAndReceive()
+		if err == nil {
 			c.attempt().Header = c.elapsed()
 			return "", nil
 		}
@@ -67,7 +71,8 @@ func (c *Call) roundTrip() (stage string, err error) {
 }
 
 func (c *Call) sendAndReceive() (stage string, err error) {
-	if err = c.send(); err == nil {
+	err = c.send()
+	if err == nil {
 		return readingHeader, c.readHead()
 	}
 	// A server that refuses a body may answer and close before it has all of it.
@@ -83,7 +88,8 @@ var errWrite = errors.New("write failed")
 func (c *Call) write(p []byte) error {
 	n, err := httpmsg.Write(c.conn.Conn, p, c.group.clock, c.Policy.SendTimeout)
 	c.attempt().Sent += int64(n)
-	if c.Sent = c.Sent || n > 0; err != nil {
+	c.Sent = c.Sent || n > 0
+	if err != nil {
 		return fmt.Errorf("%w: %w", errWrite, err)
 	}
 	return nil
@@ -97,7 +103,8 @@ func (c *Call) send() error {
 	if body == nil {
 		return c.write(c.Head)
 	}
-	in, out := httpmsg.NewBuffer(), httpmsg.NewBuffer()
+	in := httpmsg.NewBuffer()
+	out := httpmsg.NewBuffer()
 	defer in.Release()
 	defer out.Release()
 	// A stored body's first piece goes out with the head.
@@ -190,14 +197,16 @@ func (c *Call) Watch() {
 type socketReader Call
 
 func (s *socketReader) Read(p []byte) (n int, err error) {
-	c, timeout := (*Call)(s), s.Policy.ReadTimeout
+	c := (*Call)(s)
+	timeout := s.Policy.ReadTimeout
 	if c.readDeadline.IsZero() {
 		c.readDeadline = c.group.clock.Now().Add(timeout)
 	}
 	briefly := c.abortable() && c.stopWatch == nil && timeout > watchAfter
 	if briefly {
 		n, err = c.conn.read(p, c.readDeadline.Add(watchAfter-timeout))
-		if briefly = !httpmsg.IsTimeout(err); !briefly {
+		briefly = !httpmsg.IsTimeout(err)
+		if !briefly {
 			c.Watch()
 		}
 	}

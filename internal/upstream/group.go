@@ -72,7 +72,9 @@ type Group struct {
 func NewGroup(name string, servers []Server, balancer Balancer, keep KeepAlive, clock plugin.Clock, dialer plugin.Dialer) *Group {
 	var fastMode bool
 	if s, ok := dialer.(simhook.Simulation); ok {
-		if dialer, fastMode = s.Upstream(name), s.FastMode(); fastMode {
+		dialer = s.Upstream(name)
+		fastMode = s.FastMode()
+		if fastMode {
 			keep = KeepAlive{Idle: 1024, Requests: math.MaxInt, Timeout: time.Second, Lifetime: math.MaxInt64}
 		}
 	}
@@ -107,7 +109,8 @@ func (g *Group) Replace(model Server, addresses []string) {
 	changed := len(*peers) != before
 	for _, model.Address = range addresses {
 		if !slices.ContainsFunc(*peers, func(p *peer) bool { return p.Server == model }) {
-			*peers, changed = append(*peers, &peer{Server: model, effective: model.Weight}), true
+			*peers = append(*peers, &peer{Server: model, effective: model.Weight})
+			changed = true
 		}
 	}
 	if changed {
@@ -138,7 +141,8 @@ func (g *Group) pick(call *Call, now time.Time) *peer {
 		return nil
 	}
 	// Of a failing server, one call is let through in each fail_timeout.
-	if p.calls++; now.Sub(p.checkedAt) > p.FailTimeout {
+	p.calls++
+	if now.Sub(p.checkedAt) > p.FailTimeout {
 		p.checkedAt = now
 	}
 	call.tried = append(call.tried, p)
@@ -173,11 +177,14 @@ func (g *Group) inflight() (calls int) {
 func (g *Group) releasePeer(p *peer, failed bool, now time.Time) (disabled bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	switch p.calls--; {
+	p.calls--
+	switch {
 	case len(g.primary)+len(g.backups) == 1: // there is nobody else to ask
 	case failed:
 		p.fails++
-		if p.failedAt, p.checkedAt = now, now; p.MaxFails > 0 {
+		p.failedAt = now
+		p.checkedAt = now
+		if p.MaxFails > 0 {
 			p.effective = max(p.effective-p.Weight/p.MaxFails, 0)
 			return p.fails >= p.MaxFails
 		}

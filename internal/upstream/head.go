@@ -35,16 +35,19 @@ func (c *Call) readHead() error {
 		if err == nil {
 			err = lines.fields(&c.Header)
 		}
-		switch c.Status = status; {
+		c.Status = status
+		switch {
 		case err != nil:
 		case status >= http.StatusOK || status == http.StatusSwitchingProtocols && c.Upgrade:
-			if err = c.frameBody(persistent); err == nil {
+			err = c.frameBody(persistent)
+			if err == nil {
 				return nil
 			}
 		case status == http.StatusSwitchingProtocols:
 			err = errInvalidHeader
 		}
-		if c.Header.Clear(); err != nil {
+		c.Header.Clear()
+		if err != nil {
 			return err
 		}
 	}
@@ -64,7 +67,8 @@ func (h *headReader) line() ([]byte, error) {
 		line, err = h.in.ReadSlice('\n')
 		line = append(start, line...)
 	}
-	if h.left -= len(line); h.left < 0 {
+	h.left -= len(line)
+	if h.left < 0 {
 		return nil, errLongHeader
 	} else if err != nil {
 		return nil, err
@@ -80,7 +84,8 @@ func (h *headReader) status() (status int, persistent bool, err error) {
 	}
 	version, rest, _ := bytes.Cut(line, []byte(" "))
 	code, _, _ := bytes.Cut(bytes.TrimLeft(rest, " "), []byte(" "))
-	if status, _ = strconv.Atoi(string(code)); !bytes.HasPrefix(version, []byte("HTTP/")) || len(code) != 3 || status < 100 {
+	status, _ = strconv.Atoi(string(code))
+	if !bytes.HasPrefix(version, []byte("HTTP/")) || len(code) != 3 || status < 100 {
 		return 0, false, errInvalidHeader
 	}
 	return status, string(version) == "HTTP/1.1", nil
@@ -103,7 +108,9 @@ func (h *headReader) fields(header *plugin.Header) error {
 
 // frameBody works out where the body ends. It refuses a head that leaves that in doubt.
 func (c *Call) frameBody(persistent bool) error {
-	length, chunked, closing := int64(httpmsg.UntilClose), false, false
+	length := int64(httpmsg.UntilClose)
+	chunked := false
+	closing := false
 	for _, f := range c.Header.Fields() {
 		switch {
 		case f.Is("Content-Length"):
@@ -119,14 +126,17 @@ func (c *Call) frameBody(persistent bool) error {
 			chunked = true
 		case f.Is("Connection"):
 			for option := range httpmsg.Items(f.Value) {
-				closing, persistent = closing || httpmsg.Is(option, "close"), persistent || httpmsg.Is(option, "keep-alive")
+				closing = closing || httpmsg.Is(option, "close")
+				persistent = persistent || httpmsg.Is(option, "keep-alive")
 			}
 		}
 	}
 	if chunked {
-		length, closing = httpmsg.Chunked, closing || length >= 0
+		closing = closing || length >= 0
+		length = httpmsg.Chunked
 	}
-	if c.Length = max(length, -1); c.Method == http.MethodHead || httpmsg.Bodyless(c.Status) {
+	c.Length = max(length, -1)
+	if c.Method == http.MethodHead || httpmsg.Bodyless(c.Status) {
 		length = 0
 	}
 	c.body.Reset(c.buffer.in, length)

@@ -129,7 +129,8 @@ func (p *pool) push(l *conn, now time.Time) (surplus *conn) {
 		p.idle = slices.Delete(p.idle, 0, 1)
 	}
 	l.idleSince = now
-	if p.idle = append(p.idle, l); p.stopSweep == nil {
+	p.idle = append(p.idle, l)
+	if p.stopSweep == nil {
 		p.stopSweep = p.clock.AfterFunc(p.Timeout, p.sweep)
 	}
 	return surplus
@@ -146,14 +147,16 @@ func (p *pool) sweep() {
 		}
 		return expired
 	})
-	if p.stopSweep = nil; len(p.idle) > 0 {
+	p.stopSweep = nil
+	if len(p.idle) > 0 {
 		p.stopSweep = p.clock.AfterFunc(p.Timeout-now.Sub(p.idle[0].idleSince), p.sweep)
 	}
 }
 
 func (p *pool) close() {
 	p.mu.Lock()
-	if p.closed = true; p.stopSweep != nil {
+	p.closed = true
+	if p.stopSweep != nil {
 		p.stopSweep()
 	}
 	p.mu.Unlock()

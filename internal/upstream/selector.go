@@ -32,7 +32,8 @@ type Selection struct {
 
 // AllowMore adds tries, and reports false if proxy_next_upstream_tries leaves room for fewer.
 func (s *Selection) AllowMore(tries int) bool {
-	if s.more = tries; s.Policy.MaxTries > 0 {
+	s.more = tries
+	if s.Policy.MaxTries > 0 {
 		s.more = min(tries, s.Policy.MaxTries-s.allowed)
 	}
 	return s.more == tries
@@ -64,7 +65,8 @@ func (g *Group) SetPeerSelector(selector PeerSelector) {
 
 // selectPeer returns the server for the next try, if the steerer names one.
 func (c *Call) selectPeer() (*peer, plugin.Outcome) {
-	g, s := c.group, &c.selection
+	g := c.group
+	s := &c.selection
 	if len(c.tried) == 0 {
 		g.mu.Lock()
 		*s = Selection{Policy: *c.Policy, call: &c.Request, allowed: len(g.primary) + len(g.backups)}
@@ -73,19 +75,23 @@ func (c *Call) selectPeer() (*peer, plugin.Outcome) {
 	} else {
 		s.Last = &c.Attempts[len(c.Attempts)-2]
 	}
-	s.Address, s.more = "", 0
+	s.Address = ""
+	s.more = 0
 	r, ok := c.Caller.(plugin.Request)
 	if !ok {
 		c.Caller.Logf(plugin.Error, "upstream %q can be called only for a request", g.Name)
 		return nil, plugin.Status(http.StatusInternalServerError)
 	}
 	o := plugin.Status(http.StatusInternalServerError)
-	if run := func(r plugin.Request) { o = g.selector.selector(r, s) }; c.Borrow != nil {
+	run := func(r plugin.Request) { o = g.selector.selector(r, s) }
+	if c.Borrow != nil {
 		c.Borrow(run)
 	} else {
 		run(r)
 	}
-	if s.made, s.allowed = s.made+1, min(s.allowed+s.more, maxSelectorAttempts); !o.IsNext() || s.Address == "" {
+	s.made = s.made + 1
+	s.allowed = min(s.allowed+s.more, maxSelectorAttempts)
+	if !o.IsNext() || s.Address == "" {
 		return nil, o
 	}
 	p := g.selector.peer(s.Network, s.Address)

@@ -47,7 +47,8 @@ func (g *Group) Status() registry.UpstreamStatus {
 	}
 	for _, limiter := range g.Guards.Limiters {
 		snapshot := limiter.Snapshot()
-		s.Limit, s.Queued = min(cmp.Or(s.Limit, snapshot.Limit), snapshot.Limit), s.Queued+snapshot.Queued
+		s.Limit = min(cmp.Or(s.Limit, snapshot.Limit), snapshot.Limit)
+		s.Queued = s.Queued + snapshot.Queued
 	}
 	return s
 }

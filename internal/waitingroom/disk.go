@@ -49,7 +49,8 @@ func (h *diskBackend) load(now time.Time, session time.Duration) error {
 	if h.keys != nil {
 		return nil
 	}
-	found, l := record{Format: recordFormat, Key: newKey()}, &h.line
+	found := record{Format: recordFormat, Key: newKey()}
+	l := &h.line
 	err := h.disk.View(h.table, func(t statedb.Table) error {
 		if text := t.Get([]byte(recordKey)); text != nil {
 			if err := json.Unmarshal(text, &found); err != nil {
@@ -67,10 +68,13 @@ func (h *diskBackend) load(now time.Time, session time.Duration) error {
 	if err != nil {
 		return err
 	}
-	l.counters, l.Next = found.counters, found.Front
+	l.counters = found.counters
+	l.Next = found.Front
 	l.extend(found.Next, now)
-	h.keys, h.used = newSigner(found.Key), time.Unix(found.Used, 0)
-	if err = h.save().Wait(); err != nil {
+	h.keys = newSigner(found.Key)
+	h.used = time.Unix(found.Used, 0)
+	err = h.save().Wait()
+	if err != nil {
 		h.keys = nil
 	}
 	return err
@@ -135,14 +139,16 @@ func (h *diskBackend) save() *statedb.Commit {
 			held[number] = true
 		}
 	}
-	h.line.changed, h.saved = map[uint64]struct{}{}, h.record()
+	h.saved = h.record()
+	h.line.changed = map[uint64]struct{}{}
 	text, _ := json.Marshal(h.saved)
 	h.saving = h.disk.Update(h.table, func(t statedb.Table) (err error) {
 		if whole {
 			err = t.DeletePrefixed([]byte(seatPrefix))
 		}
 		for number, isHeld := range held {
-			if key := binary.BigEndian.AppendUint64([]byte(seatPrefix), number); isHeld {
+			key := binary.BigEndian.AppendUint64([]byte(seatPrefix), number)
+			if isHeld {
 				err = cmp.Or(err, t.Put(key, []byte{}))
 			} else {
 				err = cmp.Or(err, t.Delete(key))

@@ -22,7 +22,8 @@ func (b *capacityEstimate) next(limiter registry.UpstreamStatus, inside int) int
 	limit := max(limiter.Limit, 1)
 	b.load += smoothing * (float64(limiter.InFlight+limiter.Queued)/float64(limit) - b.load)
 	strained := limiter.Degraded || limiter.Shed > b.shed
-	if b.shed = limiter.Shed; strained || b.load >= 1 {
+	b.shed = limiter.Shed
+	if strained || b.load >= 1 {
 		// Those who leave are not replaced. The gate still bears one visitor for each of its places.
 		return limit
 	}
@@ -47,9 +48,12 @@ type progress struct {
 func (p *progress) observe(counts counters) float64 {
 	const fade, enough = 1 - float64(tickInterval)/float64(time.Minute), 3
 	if p.wasWaiting && counts.Front >= p.front && counts.Front-p.front <= maxWaiting {
-		p.called, p.during = p.called*fade+float64(counts.Front-p.front), p.during*fade+tickInterval.Seconds()
+		p.during = p.during*fade + tickInterval.Seconds()
+		p.called = p.called*fade + float64(counts.Front-p.front)
 	}
-	if p.front, p.wasWaiting = counts.Front, counts.Next > counts.Front; p.called < enough || p.during < enough {
+	p.front = counts.Front
+	p.wasWaiting = counts.Next > counts.Front
+	if p.called < enough || p.during < enough {
 		return 0
 	}
 	return p.called / p.during

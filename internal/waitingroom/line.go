@@ -18,13 +18,16 @@ type line struct {
 func (l *line) admit(now time.Time, t params, presented ticket) admission {
 	l.seats.expire(now, l.markChanged)
 	if l.Lots > 0 && !now.Before(t.opens) {
-		l.Base, l.Drawn, l.Draw = l.Next, l.Lots, l.Draw+1
+		l.Base = l.Next
+		l.Drawn = l.Lots
+		l.Draw = l.Draw + 1
 		l.Lots = 0
 		l.extend(l.Next+l.Drawn, now)
 	}
 	s := admission{ticket: l.validate(now, t, presented)}
 	l.callWaiters(now, t)
-	if s.admitted = s.ticket.kind == numbered && l.seats.has(s.ticket.number); s.admitted {
+	s.admitted = s.ticket.kind == numbered && l.seats.has(s.ticket.number)
+	if s.admitted {
 		l.seats.hold(s.ticket.number, now.Add(t.session))
 	}
 	l.inside = l.seats.len()

@@ -17,7 +17,9 @@ func TestAMillionWaitersAreSmallAndCalledInOrder(t *testing.T) {
 		return stats.HeapAlloc
 	}
 	const waiters = 1_000_000
-	l, now, rules := newLine(), time.Unix(2e9, 0), params{active: 1000, session: time.Millisecond}
+	l := newLine()
+	now := time.Unix(2e9, 0)
+	rules := params{active: 1000, session: time.Millisecond}
 	before := heap()
 	for range waiters {
 		l.admit(now, params{}, ticket{})
@@ -43,7 +45,8 @@ func TestNoMoreThanActiveAndNoOvertaking(t *testing.T) {
 	for seed := range uint64(20) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		rules := params{active: 1 + random.IntN(8), session: time.Duration(1+random.IntN(30)) * time.Second}
-		l, now := newLine(), time.Unix(2e9, 0)
+		l := newLine()
+		now := time.Unix(2e9, 0)
 		type state struct {
 			admission
 			at time.Time

@@ -66,7 +66,8 @@ func (t params) withSlack() params {
 // admitLocally decides without Redis. Those who were called are let in, and waiters keep their numbers.
 // Under on_error=local the node also gives out its share of the seats, to waiters before newcomers.
 func (h *redisBackend) admitLocally(now time.Time, t params, presented ticket, vouched bool) admission {
-	s, store := admission{ticket: presented, counts: h.lastCounts()}, t.store
+	s := admission{ticket: presented, counts: h.lastCounts()}
+	store := t.store
 	expiry := uint64(now.Add(t.session).Unix()) + 1
 	if presented.kind == provisional && vouched {
 		s.ticket.stamp = expiry
@@ -82,7 +83,8 @@ func (h *redisBackend) admitLocally(now time.Time, t params, presented ticket, v
 	case store.OnError == redis.Allow:
 		s.admitted = true
 	case hasShare && (presented.kind == numbered || s.counts.waiting() == 0):
-		s.ticket, s.admitted = granted, true
+		s.ticket = granted
+		s.admitted = true
 		h.recent.hold(granted.number, now.Add(t.session))
 	}
 	return s

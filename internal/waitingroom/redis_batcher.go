@@ -66,7 +66,8 @@ func (r *redisBatcher) submit(t params, opened *signer, presented ticket, vouche
 		r.mu.Unlock()
 		return admission{}, redis.ErrUnavailable
 	}
-	if r.pending = append(r.pending, e); !r.running {
+	r.pending = append(r.pending, e)
+	if !r.running {
 		r.running = true
 		go r.run()
 	}
@@ -94,13 +95,15 @@ func (r *redisBatcher) next() []*pendingTicket {
 		n++
 	}
 	round := r.pending[:n:n]
-	r.pending, r.running = r.pending[n:], n > 0
+	r.pending = r.pending[n:]
+	r.running = n > 0
 	return round
 }
 
 func (r *redisBatcher) send(round []*pendingTicket) error {
 	last := round[len(round)-1]
-	t, key := last.params, last.opened.key
+	t := last.params
+	key := last.opened.key
 	args := append(make([]string, 0, 6+3*len(round)), key)
 	for _, n := range []int64{int64(t.active), t.session.Milliseconds(), t.idleTimeout().Milliseconds(), max(t.opens.UnixMilli(), 0), maxWaiting} {
 		args = append(args, strconv.FormatInt(n, 10))
@@ -118,7 +121,8 @@ func (r *redisBatcher) send(round []*pendingTicket) error {
 	}
 	values, err := reply.ToArray()
 	if len(values) == 1 {
-		if key, err = values[0].ToString(); err == nil {
+		key, err = values[0].ToString()
+		if err == nil {
 			r.keys.Store(newSigner(key))
 			return errRekeyed
 		}
@@ -146,6 +150,7 @@ func (r *redisBatcher) read(values []rueidis.RedisMessage, round []*pendingTicke
 		if given.kind != provisional {
 			e.ticket = given
 		}
-		e.admitted, e.counts = next() == 1, counts
+		e.admitted = next() == 1
+		e.counts = counts
 	}
 }

@@ -65,7 +65,8 @@ func (r *Room) Admit(cookie []byte) Decision {
 		}
 		v := r.decision(now, t, s)
 		if s.ticket != presented && s.ticket.kind != noTicket {
-			if v.Cookie = keys.seal(s.ticket); s.admitted && presented.kind != provisional {
+			v.Cookie = keys.seal(s.ticket)
+			if s.admitted && presented.kind != provisional {
 				r.admitted.Inc()
 			}
 		}
@@ -81,7 +82,8 @@ func (r *Room) admitTicket(now time.Time, t params, keys *signer, presented tick
 	counts := r.backend.lastCounts()
 	if presented.stamp >= counts.Draw && !now.Before(t.opens) {
 		s, err := r.backend.admit(now, t, keys, ticket{kind: observer})
-		if counts = s.counts; err != nil {
+		counts = s.counts
+		if err != nil {
 			return s, err
 		}
 	}
@@ -96,7 +98,9 @@ func (r *Room) admitTicket(now time.Time, t params, keys *signer, presented tick
 
 // AdmitWithoutCookie is Visit for one who keeps no cookie. It takes no place, and passes while there is one to spare.
 func (r *Room) AdmitWithoutCookie() Decision {
-	now, t, counts := r.clock.Now(), r.params(true), r.backend.lastCounts()
+	now := r.clock.Now()
+	t := r.params(true)
+	counts := r.backend.lastCounts()
 	return r.decision(now, t, admission{admitted: counts.waiting() == 0 && counts.inside < t.active && !now.Before(t.opens), counts: counts})
 }
 
@@ -109,7 +113,8 @@ func (r *Room) params(forNewcomer bool) params {
 		t.active = 0
 	case t.active == 0:
 		// While nobody waits and the gate has room, nobody need start to.
-		if t.active = int(r.seats.Load()); forNewcomer {
+		t.active = int(r.seats.Load())
+		if forNewcomer {
 			if counts := r.backend.lastCounts(); counts.waiting() == 0 && counts.inside >= t.active && hasFreePermit(r.Upstream.Status()) {
 				t.active = min(counts.inside+spare, MaxActive)
 			}
@@ -130,8 +135,10 @@ func (r *Room) decision(now time.Time, t params, s admission) Decision {
 		v.Position = max(s.ticket.number, s.counts.Front) - s.counts.Front + 1
 		ahead = v.Position
 	}
-	if v.Wait = r.timeFor(ahead, t); now.Before(t.opens) {
-		v.Opens, v.Wait = t.opens, t.opens.Sub(now)
+	v.Wait = r.timeFor(ahead, t)
+	if now.Before(t.opens) {
+		v.Wait = t.opens.Sub(now)
+		v.Opens = t.opens
 	}
 	// A seat is empty from the call until the next refresh, so the head of the line asks often.
 	// Within the first roomful, all may be called at once.
@@ -150,13 +157,15 @@ func (r *Room) timeFor(numbers uint64, t params) time.Duration {
 
 // Status implements [control.Room].
 func (r *Room) Status(context.Context) (registry.RoomStatus, error) {
-	t, counts := r.params(false), r.backend.lastCounts()
+	t := r.params(false)
+	counts := r.backend.lastCounts()
 	status := registry.RoomStatus{
 		Opens: r.Opens, Auto: r.Active == 0, Active: int64(t.active), Inside: int64(counts.inside),
 		Waiting: int64(counts.waiting()), Admitted: r.admitted.Value(), Wait: r.timeFor(counts.waiting(), t),
 	}
 	if r.Store != nil {
-		if status.Store = r.Store.Name; !r.Store.Healthy() {
+		status.Store = r.Store.Name
+		if !r.Store.Healthy() {
 			return status, redis.ErrUnavailable
 		}
 	}

@@ -14,7 +14,8 @@ import (
 // Run ties the room to a configuration that has been parsed. at is its declaration.
 func (r *Room) Run(at *plugin.Statement) {
 	c := at.Config()
-	r.clock, r.admitted = c.Clock(), registry.NewCounter(c, "room "+r.Name+" admitted")
+	r.clock = c.Clock()
+	r.admitted = registry.NewCounter(c, "room "+r.Name+" admitted")
 	r.Override(registry.RoomOverride{})
 	if r.Store == nil {
 		r.keepOnDisk(at)

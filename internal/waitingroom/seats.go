@@ -58,7 +58,8 @@ func (h seatHeap) Less(i, j int) bool { return h[i].until < h[j].until }
 
 func (h seatHeap) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
-	h[i].index, h[j].index = i, j
+	h[i].index = i
+	h[j].index = j
 }
 
 func (h *seatHeap) Push(x any) {
@@ -67,8 +68,10 @@ func (h *seatHeap) Push(x any) {
 }
 
 func (h *seatHeap) Pop() any {
-	all, n := *h, len(*h)-1
+	all := *h
+	n := len(*h) - 1
 	last := all[n]
-	all[n], *h = nil, all[:n]
+	*h = all[:n]
+	all[n] = nil
 	return last
 }

@@ -86,14 +86,17 @@ func (s *signer) shuffle(lot ticket, size uint64) uint64 {
 	const rounds = 8
 	half := max((bits.Len64(size)+1)/2, 3)
 	mask := uint64(1)<<half - 1
-	message, sum := make([]byte, 0, 17), make([]byte, 0, sha256.Size)
+	message := make([]byte, 0, 17)
+	sum := make([]byte, 0, sha256.Size)
 	for place := lot.number; ; {
-		left, right := place>>half, place&mask
+		left := place >> half
+		right := place & mask
 		for round := range byte(rounds) {
 			message = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(append(message[:0], round), lot.stamp), right)
 			left, right = right, left^binary.BigEndian.Uint64(s.sum(sum, message))&mask
 		}
-		if place = left<<half | right; place < size {
+		place = left<<half | right
+		if place < size {
 			return place
 		}
 	}

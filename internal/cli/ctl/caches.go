@@ -40,13 +40,15 @@ func warmCommand(c *client) *cobra.Command {
 	var in api.Warm
 	var file string
 	warm := command("warm [URL...]", "Have the node request pages from itself, in the background", cobra.ArbitraryArgs, func(args []string) error {
-		if in.URLs = args; file != "" {
+		in.URLs = args
+		if file != "" {
 			text, err := nginxconf.ReadText(file)
 			if err != nil {
 				return err
 			}
 			for line := range strings.Lines(text) {
-				if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+				line = strings.TrimSpace(line)
+				if line != "" && line[0] != '#' {
 					in.URLs = append(in.URLs, line)
 				}
 			}

@@ -89,13 +89,15 @@ func (c *client) request(method, path string, in any) (*http.Request, error) {
 	}
 	password, given := base.User.Password()
 	user := cmp.Or(c.user, base.User.Username())
-	if base.User = nil; user == "" {
+	base.User = nil
+	if user == "" {
 		return nil, errors.New("say who you are, with --user or $EDGE_USER")
 	}
 	if fromEnv := os.Getenv("EDGE_PASSWORD"); !given && c.passwordFile == "" && fromEnv != "" {
 		password = fromEnv
 	} else if !given {
-		if password, _, err = c.readPassword("Password for " + user + ": "); err != nil {
+		password, _, err = c.readPassword("Password for " + user + ": ")
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -36,7 +36,8 @@ func Command() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 		PersistentPreRun: func(command *cobra.Command, _ []string) {
 			c.command = command
-			c.url, c.user = cmp.Or(c.url, os.Getenv("EDGE_URL"), defaultURL), cmp.Or(c.user, os.Getenv("EDGE_USER"))
+			c.url = cmp.Or(c.url, os.Getenv("EDGE_URL"), defaultURL)
+			c.user = cmp.Or(c.user, os.Getenv("EDGE_USER"))
 		},
 	}
 	flags := root.PersistentFlags()
@@ -84,7 +85,8 @@ func (s scalar) String() string { return string(*s.Scalar) }
 func (scalar) Type() string     { return "string" }
 
 func (s scalar) Set(text string) error {
-	if *s.Scalar = api.Scalar(text); text == "" {
+	*s.Scalar = api.Scalar(text)
+	if text == "" {
 		return errors.New("it is empty")
 	}
 	return nil

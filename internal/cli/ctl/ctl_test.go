@@ -17,7 +17,8 @@ import (
 func run(input string, args ...string) string {
 	var output strings.Builder
 	command := ctl.Command()
-	command.SilenceErrors, command.SilenceUsage = true, true
+	command.SilenceErrors = true
+	command.SilenceUsage = true
 	command.SetArgs(args)
 	command.SetIn(strings.NewReader(input))
 	command.SetOut(&output)

@@ -55,15 +55,18 @@ func (p *passwd) edit(path, name string) error {
 	case !known && p.role == "":
 		return errors.New("a new user needs --role viewer, operator or admin")
 	}
-	if user, err = p.change(user, name); err != nil {
+	user, err = p.change(user, name)
+	if err != nil {
 		return err
 	}
 	return replaceFile(path, users.Replace(content, name, user.Line()))
 }
 
 func (p *passwd) change(user users.User, name string) (_ users.User, err error) {
-	if user.Name = name; p.role != "" {
-		if user.Role, err = users.ParseRole(p.role); err != nil {
+	user.Name = name
+	if p.role != "" {
+		user.Role, err = users.ParseRole(p.role)
+		if err != nil {
 			return user, err
 		}
 	}
@@ -102,7 +105,8 @@ func replaceFile(path string, content []byte) error {
 		owner := old.Sys().(*syscall.Stat_t)
 		err = cmp.Or(err, next.Chmod(old.Mode()), next.Chown(int(owner.Uid), int(owner.Gid)))
 	}
-	if err = cmp.Or(err, next.Sync(), next.Close()); err != nil {
+	err = cmp.Or(err, next.Sync(), next.Close())
+	if err != nil {
 		return err
 	}
 	return os.Rename(next.Name(), path)

@@ -27,12 +27,14 @@ func switchCommands(c *client) []*cobra.Command {
 func parseBatch(args []string, terms api.Terms) (api.SetSwitches, error) {
 	var shared string
 	if last := args[len(args)-1]; len(args) > 1 && !strings.Contains(last, "=") {
-		shared, args = last, args[:len(args)-1]
+		shared = last
+		args = args[:len(args)-1]
 	}
 	batch := api.SetSwitches{}
 	for _, arg := range args {
 		name, state, _ := strings.Cut(arg, "=")
-		if state = cmp.Or(state, shared); !slices.Contains([]string{"on", "off", "auto"}, state) {
+		state = cmp.Or(state, shared)
+		if !slices.Contains([]string{"on", "off", "auto"}, state) {
 			return nil, fmt.Errorf("switch %q needs a state: on, off or auto", name)
 		}
 		if _, repeated := batch[name]; repeated {

@@ -37,7 +37,8 @@ func TestQuota(t *testing.T) {
 		}, quota{none, none}},
 		"a group outside the mount": {"4:memory:/\n", v1, map[string]string{"memory/memory.limit_in_bytes": "1000\n"}, quota{none, 1000}},
 	} {
-		root, tree := t.TempDir(), fstest.MapFS{
+		root := t.TempDir()
+		tree := fstest.MapFS{
 			"proc/self": {Data: []byte("7"), Mode: os.ModeSymlink}, "proc/7/cgroup": {Data: []byte(c.groups)}, "proc/7/mountinfo": {Data: []byte(c.mounts)},
 		}
 		for path, text := range c.files {

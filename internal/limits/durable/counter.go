@@ -76,7 +76,9 @@ func (b *Counter) Take(a bucket.Request) bucket.Decision {
 }
 
 func (b *Counter) take(a bucket.Request) (bucket.Decision, *statedb.Commit) {
-	key, value, cost := DigestOf(a.Key), DigestOf(a.Value), a.Cost
+	key := DigestOf(a.Key)
+	value := DigestOf(a.Value)
+	cost := a.Cost
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	g := b.Total.Take(bucket.Request{Key: key[:], Value: value.Bytes(), Cost: cost, Max: a.Max, Now: a.Now})
@@ -84,7 +86,8 @@ func (b *Counter) take(a bucket.Request) (bucket.Decision, *statedb.Commit) {
 		return g, nil
 	}
 	c := NewClaim(key, value)
-	b.open[*c], g.Extra = g.Receipt, c
+	b.open[*c] = g.Receipt
+	g.Extra = c
 	return g, b.write(func(t statedb.Table) error {
 		if err := add(t, c.countKey(), cost); err != nil {
 			return err
@@ -166,7 +169,8 @@ func number(value []byte) int64 {
 }
 
 func add(t statedb.Table, key []byte, n int64) error {
-	if n += number(t.Get(key)); n > 0 {
+	n += number(t.Get(key))
+	if n > 0 {
 		return t.Put(key, binary.BigEndian.AppendUint64(nil, uint64(n)))
 	}
 	return t.Delete(key)

@@ -39,7 +39,8 @@ func TestTheRecordsKeepTheirLayout(t *testing.T) {
 }
 
 func TestAChargeThatCannotBeWrittenIsRefusedAndCostsNothing(t *testing.T) {
-	b, all := open(t), bucket.Request{Cost: 5, Max: 5}
+	b := open(t)
+	all := bucket.Request{Cost: 5, Max: 5}
 	_ = b.Disk.Close()
 	if g := b.Take(all); g.OK || g.Extra == nil {
 		t.Errorf("without a disk: %+v", g)

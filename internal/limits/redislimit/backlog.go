@@ -47,7 +47,8 @@ func (l *Limiter) Flush() {
 	b := &l.backlog
 	b.Lock()
 	claims := b.claims
-	b.claims, b.due = nil, false
+	b.claims = nil
+	b.due = false
 	b.Unlock()
 	inParallel(claims, func(s settlement) {
 		if !l.Store.Healthy() || l.Settle(s.Claim, s.sold) != nil {

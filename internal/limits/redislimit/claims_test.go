@@ -9,26 +9,31 @@ import (
 )
 
 func TestAPermitOutlivesNeitherItsNodeNorALossOfData(t *testing.T) {
-	f, z := newFleet(t, ""), zone{algorithm: bucket.Concurrent, max: 1}
+	f := newFleet(t, "")
+	z := zone{algorithm: bucket.Concurrent, max: 1}
 	nodes := f.nodes(2, z)
 	isFree := func() bool { return nodes[1].Take(z.request(f.now, 1, "")).OK }
 	nodes[0].Take(z.request(0, 1, ""))
 	f.server.Restart()
 	f.set(0)
 	f.recover()
-	if f.advance(20 * second); isFree() {
+	f.advance(20 * second)
+	if isFree() {
 		t.Error("a living node has lost its place")
 	}
 	f.timers = nil // the first node dies
-	if f.advance(4 * second); !isFree() {
+	f.advance(4 * second)
+	if !isFree() {
 		t.Error("a dead node has kept its place")
 	}
 }
 
 func TestAClaimIsSettledOnceByAnyNode(t *testing.T) {
-	f, z := newFleet(t, ""), zone{algorithm: bucket.Totalled, max: 10}
+	f := newFleet(t, "")
+	z := zone{algorithm: bucket.Totalled, max: 10}
 	nodes := f.nodes(3, z)
-	returned, sold := nodes[0].Claim(nodes[0].Take(z.request(0, 3, "")).Receipt), nodes[0].Claim(nodes[0].Take(z.request(0, 4, "")).Receipt)
+	returned := nodes[0].Claim(nodes[0].Take(z.request(0, 3, "")).Receipt)
+	sold := nodes[0].Claim(nodes[0].Take(z.request(0, 4, "")).Receipt)
 	for i, node := range nodes {
 		if node.Settle(*returned, false) != nil || node.Settle(*sold, i == 0) != nil {
 			t.Fatal("it was not settled")
@@ -40,7 +45,8 @@ func TestAClaimIsSettledOnceByAnyNode(t *testing.T) {
 }
 
 func TestARefundWaitsOutAnOutage(t *testing.T) {
-	f, z := newFleet(t, ""), zone{algorithm: bucket.Totalled, max: 1}
+	f := newFleet(t, "")
+	z := zone{algorithm: bucket.Totalled, max: 1}
 	node := f.nodes(1, z)[0]
 	g := node.Take(z.request(0, 1, ""))
 	f.server.Command("save")
@@ -49,7 +55,8 @@ func TestARefundWaitsOutAnOutage(t *testing.T) {
 	f.advance(second)
 	f.server.Restart()
 	f.recover()
-	if f.advance(second); !node.Take(z.request(f.now, 1, "")).OK {
+	f.advance(second)
+	if !node.Take(z.request(f.now, 1, "")).OK {
 		t.Error("the refund was lost")
 	}
 }
@@ -59,7 +66,8 @@ func TestTheKeysKeepTheirNamesAndValues(t *testing.T) {
 	f := newFleet(t, "")
 	for _, name := range []string{"token", "fixed", "total", "total, distinct and idle"} {
 		node := f.nodes(1, table[name].zone)[0]
-		if g := node.Take(table[name].request(0, 1, "ann")); strings.HasPrefix(name, "total") {
+		g := node.Take(table[name].request(0, 1, "ann"))
+		if strings.HasPrefix(name, "total") {
 			node.Keep(g.Receipt)
 			node.Flush()
 		}

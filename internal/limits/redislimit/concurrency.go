@@ -39,7 +39,8 @@ func (*concurrency) maxBatch(*bucket.Request) int64 { return 0 }
 func (p *concurrency) take(a *bucket.Request, le *lease, _ int64) (reply, error) {
 	permit := newPermit(a.Cost)
 	r, err := p.runTake(le.key, permitTTL, permit, min(a.Max, 1<<53))
-	if r.mark = permit; r.units > 0 {
+	r.mark = permit
+	if r.units > 0 {
 		p.track(le, permit)
 	}
 	return r, err
@@ -51,7 +52,9 @@ func (p *concurrency) track(le *lease, permit string) {
 	if p.taken[le.key] == nil {
 		p.taken[le.key] = map[string]bool{}
 	}
-	if le.mark, p.taken[le.key][permit] = permit, true; !p.renewing {
+	le.mark = permit
+	p.taken[le.key][permit] = true
+	if !p.renewing {
 		p.renewing = true
 		p.Clock.AfterFunc(renewEvery, p.renew)
 	}
@@ -59,7 +62,8 @@ func (p *concurrency) track(le *lease, permit string) {
 
 func (p *concurrency) refund(le *lease, _ int64) {
 	p.mu.Lock()
-	if delete(p.taken[le.key], le.mark); len(p.taken[le.key]) == 0 {
+	delete(p.taken[le.key], le.mark)
+	if len(p.taken[le.key]) == 0 {
 		delete(p.taken, le.key)
 	}
 	p.mu.Unlock()
@@ -78,7 +82,8 @@ func (p *concurrency) renew() {
 	inParallel(keys, p.renewKey)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.renewing = len(p.taken) > 0; p.renewing {
+	p.renewing = len(p.taken) > 0
+	if p.renewing {
 		p.Clock.AfterFunc(renewEvery, p.renew)
 	}
 }

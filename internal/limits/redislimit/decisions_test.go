@@ -103,11 +103,13 @@ func enginesOf(f *fleet, n int, z zone) (all []bucket.Engine) {
 // runTable has the engines take turns.
 func runTable(t *testing.T, engines func(zone) []bucket.Engine, pause func(time.Duration) time.Duration) {
 	for name, c := range table {
-		all, now := engines(c.zone), pause(0)
+		all := engines(c.zone)
+		now := pause(0)
 		pause(time.Minute - now%time.Minute)
 		var first bucket.Receipt
 		for i, r := range c.rows {
-			e, now := all[i%len(all)], pause(r.pause)
+			e := all[i%len(all)]
+			now := pause(r.pause)
 			g := e.Take(c.request(now, r.cost, r.value))
 			if g.OK != r.ok || g.Wait.Round(10*time.Microsecond) != r.wait || g.Remaining != r.remaining {
 				t.Errorf("%s, row %d: got %v, wait %v, remaining %d; want %+v", name, i, g.OK, g.Wait, g.Remaining, r)
@@ -126,7 +128,8 @@ func runTable(t *testing.T, engines func(zone) []bucket.Engine, pause func(time.
 				}
 			}
 		}
-		if tooMuch := c.request(pause(0), c.max+1, "new"); c.max > 0 && !c.distinct {
+		tooMuch := c.request(pause(0), c.max+1, "new")
+		if c.max > 0 && !c.distinct {
 			if g := all[0].Take(tooMuch); g.OK || g.Wait != 0 {
 				t.Errorf("%s: more than it can ever hold got %+v", name, g)
 			}
@@ -157,12 +160,16 @@ func TestAFleetAgreesWithOneNodeOnRandomTraffic(t *testing.T) {
 			continue // Redis forgets by hundredths of the window, and a node by tenths
 		}
 		for seed := range uint64(2) {
-			random, one, fleet := rand.New(rand.NewPCG(seed, 1)), c.alone(), enginesOf(f, 3, c.zone)
+			random := rand.New(rand.NewPCG(seed, 1))
+			one := c.alone()
+			fleet := enginesOf(f, 3, c.zone)
 			f.advance(time.Minute - f.now%time.Minute)
 			for step := range 150 {
 				f.advance(time.Duration(random.Int64N(int64(max(c.window/ms/3, 150)))) * ms)
-				a, node := c.request(f.now, 1+random.Int64N(max(c.max/2, 1)), strconv.Itoa(random.IntN(5))), fleet[random.IntN(3)]
-				want, got := one.Take(a), node.Take(a)
+				a := c.request(f.now, 1+random.Int64N(max(c.max/2, 1)), strconv.Itoa(random.IntN(5)))
+				node := fleet[random.IntN(3)]
+				want := one.Take(a)
+				got := node.Take(a)
 				if want.OK != got.OK || want.OK && (want.Wait-got.Wait).Abs() > ms/100 {
 					t.Errorf("%s, seed %d, step %d: one node says %v after %v, the fleet %v after %v", name, seed, step, want.OK, want.Wait, got.OK, got.Wait)
 					break

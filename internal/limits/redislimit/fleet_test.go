@@ -37,7 +37,8 @@ func (z zone) request(now time.Duration, cost int64, value string) bucket.Reques
 		a.MaxWait = z.wait
 	}
 	if z.distinct {
-		a.Value, a.Cost = []byte(value), 1
+		a.Value = []byte(value)
+		a.Cost = 1
 	}
 	return a
 }
@@ -84,7 +85,8 @@ type timer struct {
 
 func newFleet(t *testing.T, parameters string) *fleet {
 	t.Parallel()
-	f, w := &fleet{T: t, server: redistest.Start(t)}, redistest.Reach(edgetest.New(t))
+	f := &fleet{T: t, server: redistest.Start(t)}
+	w := redistest.Reach(edgetest.New(t))
 	config := w.Loaded()
 	w.Start("store s "+f.server.URL()+" timeout=20s "+parameters+";", "")
 	f.store = redis.Stores.All(config())["s"]
@@ -99,7 +101,8 @@ func (f *fleet) recover() {
 
 // nodes returns n nodes of a new zone. Those of earlier zones die.
 func (f *fleet) nodes(n int, z zone) (all []*redislimit.Limiter) {
-	f.zones, f.timers = f.zones+1, nil
+	f.zones = f.zones + 1
+	f.timers = nil
 	for range n {
 		local := z.alone()
 		if book, ok := local.(*durable.Counter); ok {

@@ -47,7 +47,8 @@ func TestATenfoldFloodPassesAtTheRateAndSparesRedis(t *testing.T) {
 	for name, z := range thousandASecond {
 		before := f.calls()
 		goAt, offered := f.offer(f.nodes(3, z), z, 4*second)
-		passed, calls := between(goAt, second, 4*second), f.calls()-before
+		passed := between(goAt, second, 4*second)
+		calls := f.calls() - before
 		if passed < 2940 || passed > 3060 || calls > offered/20 {
 			t.Errorf("%s: %d passed in 3 s, with %d calls for %d requests", name, passed, calls, offered)
 		}
@@ -62,7 +63,8 @@ func TestATenfoldFloodPassesAtTheRateAndSparesRedis(t *testing.T) {
 func TestABusyKeyWithinItsLimitIsNeverRefused(t *testing.T) {
 	f := newFleet(t, "")
 	for name, z := range thousandASecond {
-		z.rate.Count, z.max = 15*z.rate.Count, 15*max(z.max, 500)
+		z.rate.Count = 15 * z.rate.Count
+		z.max = 15 * max(z.max, 500)
 		before := f.calls()
 		goAt, offered := f.offer(f.nodes(3, z), z, second+second/2)
 		if calls := f.calls() - before; len(goAt) != offered || calls > offered/20 {
@@ -83,20 +85,23 @@ func TestAFloodGetsExactlyASmallQuota(t *testing.T) {
 		"concurrent":      {algorithm: bucket.Concurrent},
 	} {
 		z.max = 100
-		nodes, before := f.nodes(3, z), f.calls()
+		nodes := f.nodes(3, z)
+		before := f.calls()
 		early := z.request(f.now, 1, "an early buyer")
 		nodes[1].Take(early)
 		goAt, offered := f.offer(nodes, z, second+second/2)
 		if calls := f.calls() - before; len(goAt) != 99 || calls > offered/20 {
 			t.Errorf("%s: %d more passed, with %d calls for %d requests", name, len(goAt), calls, offered)
 		}
-		if early.Now = f.now; z.distinct && !nodes[0].Take(early).OK {
+		early.Now = f.now
+		if z.distinct && !nodes[0].Take(early).OK {
 			t.Errorf("%s: the flood shut out one who was counted", name)
 		}
 		if err := nodes[2].Reset(t.Context(), early.Key, f.now); err != nil || z.algorithm == bucket.Concurrent {
 			continue
 		}
-		if f.advance(second); !nodes[0].Take(z.request(f.now, 1, "a late buyer")).OK {
+		f.advance(second)
+		if !nodes[0].Take(z.request(f.now, 1, "a late buyer")).OK {
 			t.Errorf("%s: another node's reset has not arrived", name)
 		}
 	}
@@ -108,13 +113,15 @@ func TestAFloodThatALaterLimitRefusesSparesRedisToo(t *testing.T) {
 		"large": thousandASecond["token"], "small": {algorithm: bucket.Fixed, max: 10, window: time.Minute},
 		"leaky": {algorithm: bucket.Leaky, rate: perSecond(30), max: 10},
 	} {
-		nodes, before := f.nodes(2, z), f.calls()
+		nodes := f.nodes(2, z)
+		before := f.calls()
 		for i := range 5000 {
 			g := nodes[0].Take(z.request(f.now, 1, ""))
 			if !g.OK {
 				t.Fatalf("%s: refunds have used the limit up", name)
 			}
-			if nodes[0].Refund(g.Receipt, f.now); i%50 == 0 {
+			nodes[0].Refund(g.Receipt, f.now)
+			if i%50 == 0 {
 				f.advance(5 * ms)
 			}
 		}
@@ -156,7 +163,8 @@ func TestOnError(t *testing.T) {
 			var nodes []*redislimit.Limiter
 			for i, z := range zones {
 				nodes = append(nodes, f.nodes(1, z)[0])
-				if g := nodes[i].Take(z.request(0, 1, "0")); z.algorithm == bucket.Totalled {
+				g := nodes[i].Take(z.request(0, 1, "0"))
+				if z.algorithm == bucket.Totalled {
 					nodes[i].Keep(g.Receipt)
 				}
 			}
@@ -180,14 +188,17 @@ func TestAHundredNodesEachMakeAFewCallsASecond(t *testing.T) {
 	f := newFleet(t, "")
 	for limit, want := range map[int64]int{5000: 5000, 100_000: 50_000} {
 		z := zone{algorithm: bucket.Token, rate: perSecond(limit), max: limit / 10}
-		nodes, before, passed := f.nodes(100, z), f.calls(), 0
+		nodes := f.nodes(100, z)
+		before := f.calls()
+		passed := 0
 		for step := range 750 {
 			for _, node := range nodes {
 				if node.Take(z.request(f.now, 1, "")).OK && step >= 250 {
 					passed++
 				}
 			}
-			if f.advance(2 * ms); step == 250 {
+			f.advance(2 * ms)
+			if step == 250 {
 				before = f.calls()
 			}
 		}

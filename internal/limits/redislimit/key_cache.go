@@ -28,7 +28,8 @@ type keyCache struct {
 }
 
 func (m *keyCache) allocate(size int64) {
-	m.seed, m.slots = maphash.MakeSeed(), make([]slot, max(size/2/int64(unsafe.Sizeof(slot{})), 1))
+	m.seed = maphash.MakeSeed()
+	m.slots = make([]slot, max(size/2/int64(unsafe.Sizeof(slot{})), 1))
 	m.memberBytes.Store(size / 2)
 }
 
@@ -86,11 +87,14 @@ func (m *keyCache) lockSlot(a *bucket.Request) *slot {
 	}
 	switch spans := a.Now/demandSpan - s.seenAt/demandSpan; {
 	case spans == 1:
-		s.now, s.earlier = demand{}, s.now
+		s.earlier = s.now
+		s.now = demand{}
 	case spans > 1:
-		s.now, s.earlier = demand{}, demand{}
+		s.now = demand{}
+		s.earlier = demand{}
 	}
-	s.seenAt, s.now = max(s.seenAt, a.Now), demand{s.now.requests + 1, min(s.now.units+min(a.Cost, 1<<60), 1<<60)}
+	s.seenAt = max(s.seenAt, a.Now)
+	s.now = demand{s.now.requests + 1, min(s.now.units+min(a.Cost, 1<<60), 1<<60)}
 	s.users++
 	return s
 }
@@ -119,7 +123,9 @@ func (m *keyCache) forget() {
 	for i := range m.slots {
 		s := &m.slots[i]
 		s.Lock()
-		s.lease, s.refusals, s.refusal = nil, 0, cachedRefusal{}
+		s.lease = nil
+		s.refusals = 0
+		s.refusal = cachedRefusal{}
 		s.Unlock()
 	}
 }

@@ -34,7 +34,11 @@ type lease struct {
 // begin takes the store's answer. A lease lasts from when it was asked for, which was before the store counted it.
 func (le *lease) begin(r *reply, now time.Duration) {
 	le.expires = le.since + le.ttl
-	le.mark, le.units, le.remaining, le.since, le.resetAt = r.mark, r.units, r.remaining, now, now+r.reset
+	le.mark = r.mark
+	le.units = r.units
+	le.remaining = r.remaining
+	le.since = now
+	le.resetAt = now + r.reset
 }
 
 // draw serves a request from the lease, which must have its cost left.
@@ -53,15 +57,18 @@ func (le *lease) draw(a *bucket.Request) bucket.Decision {
 // shareLease lets the key's next requests draw on the lease, and returns what they leave.
 func (l *Limiter) shareLease(le *lease, now time.Duration) {
 	s := le.slot
-	if s.lease = le; le.shared {
+	s.lease = le
+	if le.shared {
 		return
 	}
 	le.shared = true
 	l.Clock.AfterFunc(le.expires-now, func() {
 		s.Lock()
 		left := le.units - le.used
-		le.units, le.expires = le.used, math.MinInt64
-		if s.Unlock(); left > 0 {
+		le.units = le.used
+		le.expires = math.MinInt64
+		s.Unlock()
+		if left > 0 {
 			l.refund(le, left)
 		}
 	})
@@ -70,7 +77,8 @@ func (l *Limiter) shareLease(le *lease, now time.Duration) {
 // recycle keeps a busy key's refund for its next request, and reports whether the store need not be told.
 // Otherwise a flood that a later limit refuses would cost two calls a request.
 func (l *Limiter) recycle(t *charge, now time.Duration) bool {
-	le, s := t.lease, t.lease.slot
+	le := t.lease
+	s := t.lease.slot
 	if s == nil {
 		return false
 	}

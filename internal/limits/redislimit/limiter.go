@@ -59,17 +59,22 @@ type algorithm interface {
 // New makes no call.
 func New(c Config) *Limiter {
 	l := &Limiter{Config: c}
-	kind, source := string(c.Algorithm), membersSource
-	switch l.algorithm = (members{l}); {
+	kind := string(c.Algorithm)
+	source := membersSource
+	l.algorithm = (members{l})
+	switch {
 	case c.Algorithm.HasRate():
-		l.algorithm, source = rates{l}, bucketSource
+		l.algorithm = rates{l}
+		source = bucketSource
 	case c.Algorithm == bucket.Concurrent:
-		l.algorithm, source = &concurrency{Limiter: l, taken: map[string]map[string]bool{}, queues: map[string]*waitQueue{}}, concurrencySource
+		l.algorithm = &concurrency{Limiter: l, taken: map[string]map[string]bool{}, queues: map[string]*waitQueue{}}
+		source = concurrencySource
 	case c.Algorithm == bucket.Totalled:
 	case c.Distinct:
 		kind += "-distinct"
 	default:
-		l.algorithm, source = windows{l}, windowSource
+		l.algorithm = windows{l}
+		source = windowSource
 	}
 	l.prefix = c.Store.Prefix + "limit:" + url.QueryEscape(c.Zone) + ":" + kind + ":"
 	l.script = rueidis.NewLuaScript(clockSource + source)
@@ -110,7 +115,9 @@ func (l *Limiter) Take(a bucket.Request) bucket.Decision {
 	}
 	if t, ok := g.Extra.(*charge); ok && l.Algorithm != bucket.Totalled {
 		shadow := l.nodeShare(a)
-		if shadow.Caller, shadow.MaxWait = nil, 0; l.Algorithm == bucket.Concurrent {
+		shadow.Caller = nil
+		shadow.MaxWait = 0
+		if l.Algorithm == bucket.Concurrent {
 			shadow.Max = math.MaxInt64
 		}
 		t.shadow = l.Local.Take(shadow)
@@ -123,8 +130,11 @@ func (l *Limiter) nodeShare(a bucket.Request) bucket.Request {
 	nodes := int64(l.Store.Nodes())
 	if l.Distinct {
 		a.Max = min(max(a.Max/nodes, 1), a.Max)
-	} else if a.Cost = min(a.Cost, math.MaxInt64/nodes) * nodes; a.Max > 0 {
-		a.Max = max(a.Max, a.Cost)
+	} else {
+		a.Cost = min(a.Cost, math.MaxInt64/nodes) * nodes
+		if a.Max > 0 {
+			a.Max = max(a.Max, a.Cost)
+		}
 	}
 	return a
 }

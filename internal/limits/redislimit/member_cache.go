@@ -31,10 +31,12 @@ func (r *memberCache) mayHave(value []byte) bool {
 
 // planMemberFetch has a call fetch the roster of a key that is flooded, at most once a second.
 func (l *Limiter) planMemberFetch(s *slot, le *lease, now time.Duration) {
-	if le.maxMembers = -1; !l.Distinct || !s.isBusy() || s.refusals < exactRefusals || s.membersAt != 0 && now-s.membersAt < time.Second {
+	le.maxMembers = -1
+	if !l.Distinct || !s.isBusy() || s.refusals < exactRefusals || s.membersAt != 0 && now-s.membersAt < time.Second {
 		return
 	}
-	s.membersAt, le.maxMembers = now, min(l.memberBytes.Load()/memberSize, maxCachedMembers)
+	le.maxMembers = min(l.memberBytes.Load()/memberSize, maxCachedMembers)
+	s.membersAt = now
 	if s.members != nil {
 		le.membersVersion = s.members.version
 	}
@@ -55,7 +57,8 @@ func (l *Limiter) storeMembers(s *slot, r *reply) {
 	l.Clock.AfterFunc(memberCacheTTL, func() {
 		s.Lock()
 		defer s.Unlock()
-		if l.dropMembers(next); s.members == next {
+		l.dropMembers(next)
+		if s.members == next {
 			s.members = nil
 		}
 	})

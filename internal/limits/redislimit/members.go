@@ -23,14 +23,16 @@ func (m members) take(a *bucket.Request, le *lease, _ int64) (reply, error) {
 	if m.Algorithm == bucket.Fixed {
 		lifetime = "fixed"
 	}
-	c, tried := le.claim, m.Store.Healthy()
+	c := le.claim
+	tried := m.Store.Healthy()
 	r, err := m.runTake(le.key, string(c.Value.Bytes()), string(c.ID.Bytes()), a.Cost, min(a.Max, 1<<53), m.Window, lifetime, le.membersVersion, le.maxMembers)
 	switch {
 	case m.Algorithm != bucket.Totalled:
 	case err != nil && tried:
 		m.postpone(*c, false) // it may have been charged, or may yet be
 	case r.units > 0 && m.Distinct:
-		le.plainKey, le.value = bytes.Clone(a.Key), bytes.Clone(a.Value)
+		le.plainKey = bytes.Clone(a.Key)
+		le.value = bytes.Clone(a.Value)
 		m.dropStaleBuyers(a, a.Max-r.remaining)
 	}
 	return r, err

@@ -18,11 +18,18 @@ type rateRule struct {
 
 func rateRuleOf(leaky bool, a *bucket.Request) rateRule {
 	p := rateRule{leaky: leaky, rate: a.Rate, perSecond: float64(a.Rate.Count) / a.Rate.Per.Seconds()}
-	capacity, maxWait := float64(a.Max), a.MaxWait.Seconds()*p.perSecond
+	capacity := float64(a.Max)
+	maxWait := a.MaxWait.Seconds() * p.perSecond
 	if !leaky {
-		p.undelayed, p.maxAhead, p.prepaid = capacity, capacity+max(maxWait, 0), float64(a.Cost)
-	} else if p.undelayed, p.maxAhead = min(float64(a.Undelayed), capacity), capacity; maxWait >= 0 {
-		p.maxAhead = min(capacity, p.undelayed+maxWait)
+		p.undelayed = capacity
+		p.maxAhead = capacity + max(maxWait, 0)
+		p.prepaid = float64(a.Cost)
+	} else {
+		p.undelayed = min(float64(a.Undelayed), capacity)
+		p.maxAhead = capacity
+		if maxWait >= 0 {
+			p.maxAhead = min(capacity, p.undelayed+maxWait)
+		}
 	}
 	return p
 }
@@ -42,11 +49,14 @@ func (p *rateRule) decide(a *bucket.Request, owed float64) bucket.Decision {
 	rule := rateRuleOf(p.leaky, a)
 	owed = max(owed, 0)
 	g := bucket.Decision{Excess: owed, Wait: p.timeOf(owed + rule.prepaid - rule.maxAhead)}
-	if g.OK = g.Wait == 0; g.OK {
+	g.OK = g.Wait == 0
+	if g.OK {
 		g.Wait = p.timeOf(owed + rule.prepaid - rule.undelayed)
 		owed += float64(a.Cost)
 	}
-	if g.Reset, g.Remaining = p.timeOf(owed), a.Max-int64(math.Ceil(owed-epsilon)); p.leaky && owed > 0 {
+	g.Reset = p.timeOf(owed)
+	g.Remaining = a.Max - int64(math.Ceil(owed-epsilon))
+	if p.leaky && owed > 0 {
 		g.Remaining++
 	}
 	g.Remaining = max(g.Remaining, 0)
@@ -66,10 +76,13 @@ func (p rates) take(a *bucket.Request, le *lease, wanted int64) (reply, error) {
 		reach = max(reach, 2*float64(p.maxBatch(a))) // a small bucket holds no batch, so its tokens are booked before they come
 	}
 	r, err := p.runTake(le.key, a.Rate.Count, a.Rate.Per, le.undelayed, reach, a.Cost, le.prepaid, wanted)
-	le.owed, le.short = r.owed, r.units < wanted
+	le.owed = r.owed
+	le.short = r.units < wanted
 	le.ttl += le.timeOf(r.owed + float64(r.units) - le.maxAhead)
-	if g := le.decide(a, r.owed); r.units == 0 {
-		r.remaining, r.reset = g.Remaining, g.Reset
+	g := le.decide(a, r.owed)
+	if r.units == 0 {
+		r.remaining = g.Remaining
+		r.reset = g.Reset
 	}
 	if r.units <= a.Cost {
 		le.ttl = 2 * demandSpan
@@ -93,17 +106,20 @@ func (w windows) maxBatch(a *bucket.Request) int64 {
 }
 
 func (w windows) take(a *bucket.Request, le *lease, wanted int64) (reply, error) {
-	length, slice := w.Window, time.Duration(0)
+	length := w.Window
+	slice := time.Duration(0)
 	if w.Algorithm == bucket.Sliding {
 		// A batch counts as of the last moment at which it may be used, so that no span admits too many.
-		slice, le.ttl = w.Window/slicesInWindow, min(le.ttl, 2*w.Window/slicesInWindow)
+		slice = w.Window / slicesInWindow
+		le.ttl = min(le.ttl, 2*w.Window/slicesInWindow)
 		if wanted > a.Cost {
 			wanted = max(int64(float64(wanted)*float64(le.ttl)/float64(2*demandSpan)), a.Cost)
 			length += le.ttl
 		}
 	}
 	r, err := w.runTake(le.key, a.Cost, wanted, a.Max, length, slice)
-	le.ttl, le.short = min(le.ttl, r.reset), r.units < wanted
+	le.ttl = min(le.ttl, r.reset)
+	le.short = r.units < wanted
 	return r, err
 }
 

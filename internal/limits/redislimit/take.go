@@ -106,7 +106,8 @@ func (l *Limiter) cacheRefusal(s *slot, a *bucket.Request, r *reply, batching bo
 		if batching && l.Algorithm != bucket.Fixed {
 			wait = max(wait, minRefusalTTL)
 		}
-		s.refusal.retryAt, length = a.Now+wait, min(length, wait)
+		s.refusal.retryAt = a.Now + wait
+		length = min(length, wait)
 	}
 	s.refusal.until = a.Now + length
 }

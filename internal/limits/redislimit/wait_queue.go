@@ -22,9 +22,12 @@ const (
 
 // await is takeShared for a request that can wait. It passes none of this node's waiters, unless it is urgent.
 func (p *concurrency) await(a bucket.Request) (g bucket.Decision, err error) {
-	key, urgent := p.keyOf(durable.DigestOf(a.Key)), a.Caller.Urgent()
-	if g = (bucket.Decision{Wait: time.Second, Reset: time.Second}); urgent || p.queueOf(key) == nil {
-		if g, err = p.takeShared(a); g.OK || err != nil {
+	key := p.keyOf(durable.DigestOf(a.Key))
+	urgent := a.Caller.Urgent()
+	g = (bucket.Decision{Wait: time.Second, Reset: time.Second})
+	if urgent || p.queueOf(key) == nil {
+		g, err = p.takeShared(a)
+		if g.OK || err != nil {
 			return g, err
 		}
 	}
@@ -46,7 +49,8 @@ func (p *concurrency) await(a bucket.Request) (g bucket.Decision, err error) {
 	}
 	for ctx.Err() == nil {
 		a.Now = p.Now()
-		if g, err = p.takeShared(a); g.OK || err != nil {
+		g, err = p.takeShared(a)
+		if g.OK || err != nil {
 			break
 		}
 		stop := p.Clock.AfterFunc(pollInterval, queue.wake)
@@ -93,7 +97,8 @@ func (p *concurrency) leave(key string, queue *waitQueue) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.waiting--
-	if queue.waiters--; queue.waiters == 0 {
+	queue.waiters--
+	if queue.waiters == 0 {
 		delete(p.queues, key)
 	}
 }

@@ -82,7 +82,8 @@ const maxRemembered = 64
 func (l *Ledger) Take(rule *Rule, o *Demand) (g bucket.Decision) {
 	z := rule.Zone
 	allowed := z.limitFor(o.Key, o.Max)
-	o.Max, l.variables = allowed.max, z.variables
+	o.Max = allowed.max
+	l.variables = z.variables
 	a := bucket.Request{
 		Key: o.Key, Value: o.Value, Cost: o.Cost, Max: o.Max, Rate: allowed.rate,
 		Now: z.now(), MaxWait: rule.MaxWait, Undelayed: rule.Undelayed,
@@ -98,12 +99,14 @@ func (l *Ledger) Take(rule *Rule, o *Demand) (g bucket.Decision) {
 		}, z.engine)
 	}
 	if !g.OK {
-		if l.Refused(z, o); !o.DryRun {
+		l.Refused(z, o)
+		if !o.DryRun {
 			return g
 		}
 	}
 	c := charge{Rule: rule, Demand: *o, receipt: g.Receipt, redirects: l.r.Redirects(), open: g.OK}
-	if c.waits = g.OK && !o.DryRun && (g.Wait > 0 || g.Ready() != nil); c.waits {
+	c.waits = g.OK && !o.DryRun && (g.Wait > 0 || g.Ready() != nil)
+	if c.waits {
 		c.dueAt = z.now() + g.Wait
 	}
 	if z.Algorithm == bucket.Concurrent && c.waits {
@@ -122,7 +125,8 @@ func (l *Ledger) Take(rule *Rule, o *Demand) (g bucket.Decision) {
 
 // Refused counts an order that its zone does not admit.
 func (l *Ledger) Refused(z *Zone, o *Demand) {
-	l.refusedBy, l.refusedKey = z, o.Key
+	l.refusedBy = z
+	l.refusedKey = o.Key
 	z.meter.Refuse(o.Key, o.DryRun)
 }
 
@@ -162,7 +166,8 @@ func (l *Ledger) Reuse(z *Zone, o *Demand) bool {
 	for i := 0; i < len(l.charges) && l.charges[i].redirects < redirects; i++ {
 		c := &l.charges[i]
 		if c.Zone == z && c.Cost == o.Cost && c.reused < redirects && !c.DryRun && bytes.Equal(c.Key, o.Key) && bytes.Equal(c.Value, o.Value) {
-			c.reused, c.standIn = redirects, z.InFallback(l.r)
+			c.standIn = z.InFallback(l.r)
+			c.reused = redirects
 			return true
 		}
 	}
@@ -179,7 +184,8 @@ func (c *charge) refund() {
 
 // shut ends the request's say over an open charge.
 func (c *charge) shut() {
-	if c.open = false; c.Zone.state.disk != nil {
+	c.open = false
+	if c.Zone.state.disk != nil {
 		c.Zone.state.disk.Release()
 	}
 }
@@ -200,7 +206,8 @@ func (l *Ledger) Refuse(by *Zone) {
 	for since > 0 && l.charges[since-1].redirects == l.r.Redirects() {
 		since--
 	}
-	l.refusedIn, l.refusedByTotal = l.r.Block(), by.Algorithm == bucket.Totalled
+	l.refusedIn = l.r.Block()
+	l.refusedByTotal = by.Algorithm == bucket.Totalled
 	for i := len(l.charges) - 1; i >= int(since); i-- {
 		if c := &l.charges[i]; l.refusedByTotal || c.Zone.Algorithm != bucket.Totalled {
 			c.refund()

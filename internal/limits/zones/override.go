@@ -37,7 +37,8 @@ func (z *Zone) parse(o registry.Override) (a override, err error) {
 	} else if !paces && o.Rate+o.Capacity != "" {
 		return a, fmt.Errorf("a %s zone has a max, but no rate or capacity", z.Raw.Algorithm)
 	}
-	if a.max = -1; o.Capacity+o.Max != "" {
+	a.max = -1
+	if o.Capacity+o.Max != "" {
 		a.max, err = ParseMax(z.Algorithm, o.Capacity+o.Max)
 	}
 	if err == nil && o.Rate != "" {
@@ -51,7 +52,8 @@ func (z *Zone) parse(o registry.Override) (a override, err error) {
 }
 
 func (a override) over(base override) override {
-	if a.rate = cmp.Or(a.rate, base.rate); a.max < 0 {
+	a.rate = cmp.Or(a.rate, base.rate)
+	if a.max < 0 {
 		a.max = base.max
 	}
 	return a
@@ -77,7 +79,8 @@ func (z *Zone) Override(all []registry.Override) {
 }
 
 func (z *Zone) limitFor(key []byte, configured int64) override {
-	base, o := override{z.Rate, configured}, z.overrides.Load()
+	base := override{z.Rate, configured}
+	o := z.overrides.Load()
 	if o == nil {
 		return base
 	}
@@ -92,7 +95,8 @@ func (z *Zone) rates() (common bucket.Rate, own map[string]bucket.Rate) {
 	if o == nil {
 		return z.Rate, nil
 	}
-	common, own = cmp.Or(o.zone.rate, z.Rate), map[string]bucket.Rate{}
+	common = cmp.Or(o.zone.rate, z.Rate)
+	own = map[string]bucket.Rate{}
 	for key, a := range o.byKey {
 		if rate := cmp.Or(a.rate, common); rate != common {
 			own[key] = rate

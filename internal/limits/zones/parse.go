@@ -57,7 +57,8 @@ func ParseStore(name string) (string, error) {
 
 // DefineKeyed declares one of nginx's zones, from zone=, store=, params, and a key that may stand anywhere among them.
 func DefineKeyed(s *plugin.Statement, spec *Spec, params plugin.Params) (_ *Zone, err error) {
-	params["zone="], params["store="] = plugin.Into(&spec.Zone, plugin.ParseZone), plugin.Into(&spec.Raw.Store, ParseStore)
+	params["zone="] = plugin.Into(&spec.Zone, plugin.ParseZone)
+	params["store="] = plugin.Into(&spec.Raw.Store, ParseStore)
 	at := slices.IndexFunc(s.Args, func(arg string) bool {
 		name, _, _ := strings.Cut(arg, "=")
 		return params[name+"="] == nil

@@ -76,11 +76,13 @@ func (z *Zone) Log(r plugin.Request, level plugin.Level, g *bucket.Decision, dry
 	if !r.Logs(level) {
 		return
 	}
-	action, by := "limiting requests", ` by zone "`
+	action := "limiting requests"
+	by := ` by zone "`
 	if z.Algorithm == bucket.Concurrent {
 		action = "limiting connections"
 	} else if g.OK {
-		action, by = "delaying request", `, by zone "`
+		action = "delaying request"
+		by = `, by zone "`
 	}
 	line := append(r.Alloc(80+len(z.Name)), action...)
 	if dryRun {

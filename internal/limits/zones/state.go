@@ -30,14 +30,18 @@ type kind struct {
 }
 
 func (z *Zone) keepState(s *plugin.Statement) {
-	c, k := s.Config(), kind{algorithm: z.Algorithm, distinct: z.Distinct != nil}
+	c := s.Config()
+	k := kind{algorithm: z.Algorithm, distinct: z.Distinct != nil}
 	if z.Algorithm == bucket.Totalled {
-		if k.distinct, k.shared = false, z.Raw.Store != ""; z.Durable() && !k.shared {
+		k.distinct = false
+		k.shared = z.Raw.Store != ""
+		if z.Durable() && !k.shared {
 			k.disk = statedb.Of(c)
 		}
 	}
 	st := plugin.Keep(c, "zone "+z.Name, func(old *state) *state { return z.renew(old, k) })
-	z.state, z.engine = st, st.engine
+	z.state = st
+	z.engine = st.engine
 	c.OnStart(func() error {
 		st.reconfigure(func() { st.owners = append(st.owners, z) })
 		if k.disk == nil {
@@ -61,10 +65,12 @@ func (z *Zone) renew(old *state, k kind) *state {
 		if !ok || old.size == st.size && old.length == st.length {
 			return old
 		}
-		st.engine, st.origin = window.Resized(st.size, st.length, st.origin.Sub(old.origin)), old.origin
+		st.engine = window.Resized(st.size, st.length, st.origin.Sub(old.origin))
+		st.origin = old.origin
 		return st
 	}
-	switch clock := z.clock; {
+	clock := z.clock
+	switch {
 	case k.algorithm.HasRate():
 		st.engine = bucket.NewRateLimiter(k.algorithm == bucket.Leaky, func(after time.Duration, ring func(time.Duration)) func() bool {
 			return clock.AfterFunc(after, func() { ring(clock.Now().Sub(st.origin)) })
@@ -87,7 +93,8 @@ func (z *Zone) renew(old *state, k kind) *state {
 func (st *state) reconfigure(change func()) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
-	if change(); len(st.owners) == 0 {
+	change()
+	if len(st.owners) == 0 {
 		return
 	}
 	z := st.owners[len(st.owners)-1]

@@ -22,7 +22,8 @@ type keeper interface {
 func (z *Zone) InFallback(r plugin.Request) bool { return len(z.variables.fallback.Get(r)) > 0 }
 
 func (l *Ledger) openTotal(c *charge) {
-	if c.standIn = c.At == nil && c.Zone.InFallback(l.r); c.Zone.state.disk != nil {
+	c.standIn = c.At == nil && c.Zone.InFallback(l.r)
+	if c.Zone.state.disk != nil {
 		c.Zone.state.disk.Hold() // so that an upgrade waits for the refund
 	}
 }
@@ -81,7 +82,9 @@ func (v *variables) sold(r plugin.Request) bool {
 	perTry := func(list plugin.Var) [][]byte {
 		return bytes.FieldsFunc(list.Get(r), func(c rune) bool { return c == ',' || c == ':' || c == ' ' })
 	}
-	status, statuses, rejected := r.Response().Status, perTry(v.statuses), false
+	status := r.Response().Status
+	statuses := perTry(v.statuses)
+	rejected := false
 	for i, sent := range perTry(v.sent) {
 		if string(sent) == "0" || i >= len(statuses) {
 			continue
@@ -156,7 +159,8 @@ func SettlerOf(c plugin.Config) Settler {
 			if !known || n <= 0 || length > uint64(len(rest)) || n+int(length)+durable.ClaimSize > len(rest) {
 				return errors.New("the receipt is of an unknown format")
 			}
-			name, claim := rest[n:n+int(length)], rest[n+int(length):]
+			name := rest[n : n+int(length)]
+			claim := rest[n+int(length):]
 			if z := zones[string(name)]; z != nil && z.Algorithm == bucket.Totalled {
 				err = errors.Join(err, z.engine.(keeper).Settle(durable.ParseClaim(claim), sold))
 			}

@@ -22,7 +22,9 @@ func (l *Ledger) Await(since Mark) (failed *Rule, gone bool) {
 }
 
 func (l *Ledger) await(c *charge) bool {
-	z, turn, ctx := c.Zone, c.receipt.Ready(), l.r.Context()
+	z := c.Zone
+	turn := c.receipt.Ready()
+	ctx := l.r.Context()
 	if turn == nil {
 		return plugin.Sleep(ctx, z.clock, c.dueAt-z.now())
 	}
@@ -63,7 +65,9 @@ func (l *Ledger) ForCall(since Mark) (done func(plugin.CallResult)) {
 		}
 	}
 	clear(l.charges[since:])
-	if l.charges, l.called = l.charges[:since], true; held == nil {
+	l.charges = l.charges[:since]
+	l.called = true
+	if held == nil {
 		return nil
 	}
 	return func(result plugin.CallResult) {

@@ -53,8 +53,10 @@ func Define(s *plugin.Statement, spec Spec) (*Zone, error) {
 		registry.AdviseStore(c, s.Position, "total", z.Name)
 	}
 	c.AfterParse(func() error {
-		z.meter, z.variables = registry.MeterOf(c, z.Name), variablesOf(c)
-		if z.keepState(s); shared != nil {
+		z.meter = registry.MeterOf(c, z.Name)
+		z.variables = variablesOf(c)
+		z.keepState(s)
+		if shared != nil {
 			z.share(c, shared)
 		}
 		return nil

@@ -53,7 +53,9 @@ func (t *topKeys) add(key []byte) {
 	case slot.lead > 0:
 		slot.lead--
 	default:
-		slot.key, slot.lead, slot.count = append(slot.key[:0], key...), 1, 1
+		slot.key = append(slot.key[:0], key...)
+		slot.lead = 1
+		slot.count = 1
 	}
 }
 
@@ -66,7 +68,12 @@ func (t *topKeys) each(f func(*keySlot)) {
 	}
 }
 
-func (t *topKeys) halve() { t.each(func(s *keySlot) { s.lead, s.count = s.lead/2, s.count/2 }) }
+func (t *topKeys) halve() {
+	t.each(func(s *keySlot) {
+		s.lead = s.lead / 2
+		s.count = s.count / 2
+	})
+}
 
 func (t *topKeys) top(n int) (keys []KeyCount) {
 	t.each(func(s *keySlot) {

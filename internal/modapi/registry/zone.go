@@ -74,7 +74,8 @@ func (m *ZoneMeter) Refuse(key []byte, dryRun bool) {
 	if m == nil {
 		return
 	}
-	if m.limited.add(key); dryRun {
+	m.limited.add(key)
+	if dryRun {
 		m.wouldRefuse.Inc()
 	} else {
 		m.refused.Inc()

@@ -86,7 +86,8 @@ func (f *Fleet) Sync(ctx context.Context) (err error) {
 	}
 	defer func() {
 		if err != nil {
-			f.version, f.cursor = "", ""
+			f.version = ""
+			f.cursor = ""
 		}
 	}()
 	version, entries, err := f.poll()
@@ -115,7 +116,8 @@ func (f *Fleet) poll() (version string, entries []rueidis.XRangeEntry, err error
 		replies := c.DoMulti(ctx,
 			c.B().Hget().Key(f.key("orders")).Field(versionField).Build(),
 			c.B().Xrange().Key(f.key("trail")).Start(start).End("+").Count(batch).Build())
-		if version, err = replies[0].ToString(); err == nil || rueidis.IsRedisNil(err) {
+		version, err = replies[0].ToString()
+		if err == nil || rueidis.IsRedisNil(err) {
 			entries, err = replies[1].AsXRange()
 		}
 		return err
@@ -153,9 +155,11 @@ func (f *Fleet) mergeOverrides() error {
 func (f *Fleet) mergeAudit(entries []rueidis.XRangeEntry) error {
 	var texts []string
 	for _, entry := range entries {
-		texts, f.cursor = append(texts, entry.FieldValues["entry"]), entry.ID
+		texts = append(texts, entry.FieldValues["entry"])
+		f.cursor = entry.ID
 	}
-	if f.overrides.MergeAudit(texts); len(entries) == batch {
+	f.overrides.MergeAudit(texts)
+	if len(entries) == batch {
 		return nil // what seems unshared may be further on
 	}
 	unshared := f.overrides.Unshared(batch)

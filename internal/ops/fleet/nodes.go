@@ -126,7 +126,8 @@ func (f *Fleet) Others() ([]Node, error) {
 	for _, line := range lines {
 		var n Node
 		if json.Unmarshal([]byte(line[1:]), &n) == nil {
-			n.Up, n.Self = line[0] == '+', false
+			n.Up = line[0] == '+'
+			n.Self = false
 			f.others = append(f.others, n)
 		}
 	}

@@ -34,14 +34,17 @@ func (b *Registry) Apply(list ...Override) (*statedb.Commit, error) {
 	var w writes
 	for _, o := range list {
 		// It must replace what it was meant to, even if that came from a node whose clock is ahead.
-		if o.Time, o.Until = now, o.Until.UTC(); !now.After(b.overrides[o.Subject].Time) {
+		o.Until = o.Until.UTC()
+		o.Time = now
+		if !now.After(b.overrides[o.Subject].Time) {
 			o.Time = b.overrides[o.Subject].Time.Add(time.Microsecond)
 		}
 		changed[o.Kind] = true
 		b.put(&w, o)
 		b.appendAudit(&w, b.stamp(o.entry()))
 	}
-	if b.version++; b.disk == nil { // in a rehearsal
+	b.version++
+	if b.disk == nil { // in a rehearsal
 		return nil, nil
 	}
 	return b.save(w), nil
@@ -55,7 +58,8 @@ func (b *Registry) Version() int {
 }
 
 func (b *Registry) hasRoomFor(list []Override, now time.Time) bool {
-	holding, remembered := 0, len(b.overrides)
+	holding := 0
+	remembered := len(b.overrides)
 	for _, o := range b.overrides {
 		if o.Key != "" && o.active(now) {
 			holding++
@@ -63,7 +67,9 @@ func (b *Registry) hasRoomFor(list []Override, now time.Time) bool {
 	}
 	for _, o := range list {
 		if old, known := b.overrides[o.Subject]; o.Key != "" && (!known || o.active(now) && !old.active(now)) {
-			if holding, remembered = holding+1, remembered+1; o.active(now) && holding > maxKeyOverrides || remembered > maxStored {
+			holding = holding + 1
+			remembered = remembered + 1
+			if o.active(now) && holding > maxKeyOverrides || remembered > maxStored {
 				return false
 			}
 		}
@@ -82,7 +88,8 @@ func (b *Registry) Record(e AuditEntry) {
 }
 
 func (b *Registry) stamp(e AuditEntry) AuditEntry {
-	e.ID, e.Node = rand.Text()[:16], b.Node
+	e.ID = rand.Text()[:16]
+	e.Node = b.Node
 	return e
 }
 

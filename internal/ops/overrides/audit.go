@@ -66,9 +66,12 @@ func (t *auditLog) add(e AuditEntry) (added bool, dropped *AuditEntry) {
 	if known || at == 0 && len(*list) == AuditLength {
 		return false, nil
 	}
-	if *list, t.unshared[e.ID] = slices.Insert(*list, at, e), e; len(*list) > AuditLength {
+	*list = slices.Insert(*list, at, e)
+	t.unshared[e.ID] = e
+	if len(*list) > AuditLength {
 		oldest := (*list)[0]
-		*list, dropped = (*list)[1:], &oldest
+		*list = (*list)[1:]
+		dropped = &oldest
 		delete(t.unshared, oldest.ID)
 	}
 	return true, dropped

@@ -57,7 +57,8 @@ func (b *Registry) saveAsync(w writes) {
 	}
 	commit := b.save(w)
 	b.config.Go(func(context.Context) {
-		if <-commit.Done(); commit.Err() != nil {
+		<-commit.Done()
+		if commit.Err() != nil {
 			b.config.Logf(plugin.Crit, "saving switches, overrides and the audit trail: %v", commit.Err())
 		}
 	})

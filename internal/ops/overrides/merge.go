@@ -63,7 +63,8 @@ func (b *Registry) MergeAudit(entries []string) {
 		}
 		delete(b.audit.unshared, e.ID)
 	}
-	if b.saveAsync(w); actions != nil {
+	b.saveAsync(w)
+	if actions != nil {
 		b.config.Go(func(ctx context.Context) {
 			for _, e := range actions {
 				modapi.Recover(b.config, func() { b.runRemoteAction(ctx, e) })

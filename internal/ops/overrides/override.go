@@ -57,7 +57,9 @@ func (o Override) supersedes(other Override) bool {
 func (o Override) expiry() (Override, AuditEntry) {
 	entry := o.entry()
 	entry.ID, entry.Time, entry.Until = digest(encode(o)), o.Until, time.Time{}
-	entry.User, entry.Change, entry.Reason = "", Auto, "expired; set by "+o.User
+	entry.Change = Auto
+	entry.Reason = "expired; set by " + o.User
+	entry.User = ""
 	return Override{Subject: o.Subject, Value: Auto, Until: o.Until, Time: o.Time.Add(time.Nanosecond)}, entry
 }
 

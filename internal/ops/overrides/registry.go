@@ -59,7 +59,8 @@ func Enable(c plugin.Config) { *enabled(c) = true }
 // Of returns the board. Call it in AfterParse or Build.
 func Of(c plugin.Config) *Registry {
 	return c.Shared(boardKey{}, func() any {
-		fresh, name := &state{overrides: map[Subject]Override{}, audit: auditLog{unshared: map[string]AuditEntry{}}}, "board"
+		fresh := &state{overrides: map[Subject]Override{}, audit: auditLog{unshared: map[string]AuditEntry{}}}
+		name := "board"
 		if *enabled(c) {
 			fresh.disk = statedb.Of(c)
 			name += " " + fresh.disk.Path()
@@ -154,7 +155,8 @@ func (b *Registry) expire(changed map[string]bool) (next time.Time) {
 		case o.Value == Auto || o.Until.IsZero():
 		case o.expired(now):
 			withdrawn, entry := o.expiry()
-			entry.Node, changed[o.Kind] = b.Node, true
+			entry.Node = b.Node
+			changed[o.Kind] = true
 			b.put(&w, withdrawn)
 			b.appendAudit(&w, entry)
 		case next.IsZero() || o.Until.Before(next):

@@ -23,7 +23,8 @@ func start(w *edgetest.World) func() *overrides.Registry {
 func TestNodesAgreeWhateverTheOrderOfExchanges(t *testing.T) {
 	for seed := range uint64(3) {
 		edgetest.Run(t, func(w *edgetest.World) {
-			random, shared := rand.New(rand.NewPCG(seed, 0)), map[string]string{}
+			random := rand.New(rand.NewPCG(seed, 0))
+			shared := map[string]string{}
 			boards := []*overrides.Registry{start(w)(), start(edgetest.New(w.TB))(), start(edgetest.New(w.TB))()}
 			exchange := func(b *overrides.Registry) {
 				missing, _ := b.Merge(shared)
@@ -32,7 +33,8 @@ func TestNodesAgreeWhateverTheOrderOfExchanges(t *testing.T) {
 			latest := map[string]overrides.Override{}
 			for range 100 {
 				time.Sleep(time.Second)
-				switch b := boards[random.IntN(3)]; random.IntN(10) {
+				b := boards[random.IntN(3)]
+				switch random.IntN(10) {
 				case 0:
 					clear(shared) // Redis loses its data
 				case 1, 2, 3:

@@ -46,7 +46,8 @@ func (t *Traffic) sample(_ context.Context, now time.Time) {
 		return counts
 	}
 	second := Second{now, added(Served, 0), added(Cached, 0), byReason(Degraded), byReason(Refused), byReason(Failed)}
-	t.counted, t.seconds = total, append(t.seconds[max(len(t.seconds)-historySeconds+1, 0):], second)
+	t.counted = total
+	t.seconds = append(t.seconds[max(len(t.seconds)-historySeconds+1, 0):], second)
 }
 
 // Last returns up to n seconds, oldest first.
@@ -76,8 +77,11 @@ func (t *Traffic) Rates() Rates {
 	var served, cached, degraded, refused, failed int64
 	seconds := t.Last(5)
 	for _, s := range seconds {
-		served, cached = served+s.Served, cached+s.Cached
-		degraded, refused, failed = degraded+sum(s.Degraded), refused+sum(s.Refused), failed+sum(s.Failed)
+		served = served + s.Served
+		cached = cached + s.Cached
+		degraded = degraded + sum(s.Degraded)
+		refused = refused + sum(s.Refused)
+		failed = failed + sum(s.Failed)
 	}
 	mean := func(n int64) float64 { return float64(n) / float64(max(len(seconds), 1)) }
 	return Rates{mean(served), mean(cached), mean(degraded), mean(refused), mean(failed)}

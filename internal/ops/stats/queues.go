@@ -13,7 +13,8 @@ import (
 
 // sampleQueuesAndRooms samples queues and rooms apart from the rest, because they may wait for a store.
 func (w *Stats) sampleQueuesAndRooms(c plugin.Config) {
-	queues, rooms := registry.Queues.All(c), registry.Rooms.All(c)
+	queues := registry.Queues.All(c)
+	rooms := registry.Rooms.All(c)
 	for _, name := range slices.Sorted(maps.Keys(queues)) {
 		w.Queues = append(w.Queues, &Queue{queues[name], name, keepSamples[registry.QueueCounts](c, "queue "+name)})
 	}

@@ -33,7 +33,8 @@ func keepProcess(c plugin.Config) *process {
 		if old != nil {
 			return old
 		}
-		p, start := &process{clock: c.Clock(), simulated: simhook.Of(c) != nil}, usage.CPUAt(c.Clock().Now())
+		p := &process{clock: c.Clock(), simulated: simhook.Of(c) != nil}
+		start := usage.CPUAt(c.Clock().Now())
 		for range p.samples.readings {
 			p.samples.push(start)
 		}

@@ -25,7 +25,8 @@ func (p *samples[T]) push(reading T) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	copy(p.readings[:], p.readings[1:])
-	p.readings[windowSeconds], p.taken = reading, p.taken+1
+	p.readings[windowSeconds] = reading
+	p.taken = p.taken + 1
 }
 
 // first is the reading that the present is compared with: between nine and ten seconds old.

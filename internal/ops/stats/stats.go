@@ -29,7 +29,9 @@ type watchKey struct{}
 // Of returns the watch of a configuration that [control.Watch] was called for. Call it in Build.
 func Of(c plugin.Config) *Stats {
 	return c.Shared(watchKey{}, func() any {
-		w, zones, upstreams := &Stats{process: keepProcess(c)}, registry.Zones.All(c), registry.Upstreams.All(c)
+		w := &Stats{process: keepProcess(c)}
+		zones := registry.Zones.All(c)
+		upstreams := registry.Upstreams.All(c)
 		for _, name := range slices.Sorted(maps.Keys(zones)) {
 			w.Zones = append(w.Zones, &Zone{zones[name], registry.MeterOf(c, name), name, keepSamples[registry.ZoneCounts](c, "zone "+name)})
 		}
@@ -48,7 +50,8 @@ const halfLife = 30
 func (w *Stats) sample(_ context.Context, now time.Time) {
 	w.process.samples.push(usage.CPUAt(now))
 	for _, z := range w.Zones {
-		if z.samples.push(z.Counts()); now.Unix()%halfLife == 0 {
+		z.samples.push(z.Counts())
+		if now.Unix()%halfLife == 0 {
 			z.Age()
 		}
 	}
@@ -91,7 +94,8 @@ type Zone struct {
 
 // RefusedShare is that of the last ten seconds, from 0 to 1.
 func (z *Zone) RefusedShare() float64 {
-	then, now := z.samples.first(), z.Counts()
+	then := z.samples.first()
+	now := z.Counts()
 	refused := now.Refused - then.Refused
 	return share(refused, refused+now.Passed-then.Passed)
 }
@@ -115,8 +119,11 @@ type Recent struct {
 
 // Recent sums the last ten seconds up.
 func (u *Upstream) Recent() Recent {
-	then, now := u.samples.first(), u.Status()
-	calls, retries, shed := now.Calls-then.Calls, now.Retries-then.Retries, now.Shed-then.Shed
+	then := u.samples.first()
+	now := u.Status()
+	calls := now.Calls - then.Calls
+	retries := now.Retries - then.Retries
+	shed := now.Shed - then.Shed
 	return Recent{
 		Calls: calls, P99: now.P99.Seconds(), Errors: share(now.Errors-then.Errors, calls), Timeouts: share(now.Timeouts-then.Timeouts, calls),
 		Retries: share(retries, calls), Shed: share(shed, shed+calls-retries),

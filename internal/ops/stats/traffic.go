@@ -122,14 +122,16 @@ func (c *counter) count(r plugin.Request) plugin.Outcome {
 	if s.number == 0 {
 		s.number = lastStripe.Add(1)
 	}
-	counts, took := &c.stripes[s.number%uint32(len(c.stripes))], c.clock.Now().Sub(r.Start())
+	counts := &c.stripes[s.number%uint32(len(c.stripes))]
+	took := c.clock.Now().Sub(r.Start())
 	class := 0
 	for class < len(Bounds) && took > Bounds[class] {
 		class++
 	}
 	counts.Micros.Add(took.Microseconds())
 	counts.Durations[class].Add(1)
-	if class = r.Response().Status / 100; class < 0 || class >= len(counts.Classes) {
+	class = r.Response().Status / 100
+	if class < 0 || class >= len(counts.Classes) {
 		class = 0
 	}
 	counts.Classes[class].Add(1)

@@ -97,17 +97,20 @@ func ParseCondition(s *plugin.Statement, text string) (*Condition, error) {
 	c := &Condition{Text: text, at: s}
 	name, threshold, compares := strings.Cut(text, ">")
 	if dot := strings.LastIndexByte(name, '.'); dot > 0 {
-		c.subject, name = name[:dot], name[dot+1:]
+		c.subject = name[:dot]
+		name = name[dot+1:]
 	}
 	var known bool
-	if c.quantity, known = quantities[name]; !known || !compares || (c.of == "") != (c.subject == "") {
+	c.quantity, known = quantities[name]
+	if !known || !compares || (c.of == "") != (c.subject == "") {
 		var forms []string
 		for _, name := range slices.Sorted(maps.Keys(quantities)) {
 			forms = append(forms, strings.TrimPrefix(strings.ToUpper(quantities[name].of)+"."+name, "."))
 		}
 		return nil, fmt.Errorf(`expected one of %s, then ">" and a threshold`, strings.Join(forms, ", "))
 	}
-	if c.threshold, known = c.parse(threshold); !known {
+	c.threshold, known = c.parse(threshold)
+	if !known {
 		return nil, fmt.Errorf("invalid threshold %q, expected such as %s", threshold, c.example)
 	}
 	registry.EnableCounters(s.Config())
@@ -115,7 +118,8 @@ func ParseCondition(s *plugin.Statement, text string) (*Condition, error) {
 }
 
 func (c *Condition) bind() error {
-	if c.read = c.reader(stats.Of(c.at.Config()), c.subject); c.read == nil {
+	c.read = c.reader(stats.Of(c.at.Config()), c.subject)
+	if c.read == nil {
 		return fmt.Errorf("unknown %s %q", c.of, c.subject)
 	}
 	return nil

@@ -14,11 +14,13 @@ const period = 250 * time.Millisecond
 
 // Run keeps the switches of a configuration up to date, from its start. Call it once, in Build.
 func Run(c plugin.Config) error {
-	all, registry := Names.All(c), overrides.Of(c)
+	all := Names.All(c)
+	registry := overrides.Of(c)
 	update := func(s *Switch, now time.Time, change func()) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if change(); s.decide(now) {
+		change()
+		if s.decide(now) {
 			entry := overrides.AuditEntry{Subject: overrides.Subject{Kind: Kind, Name: s.Name}, Change: Off, Reason: s.last.Cause}
 			if s.last.On {
 				entry.Change = On

@@ -63,7 +63,8 @@ type State struct {
 func New(c plugin.Config, s Settings) *Switch {
 	fresh := &history{}
 	if s.StartsOn && s.When != nil {
-		fresh.trigger, fresh.lastHeld = "it starts on", c.Clock().Now()
+		fresh.lastHeld = c.Clock().Now()
+		fresh.trigger = "it starts on"
 	}
 	sw := &Switch{Settings: s, history: plugin.Keep(c, "switch "+s.Name, func(old *history) *history { return cmp.Or(old, fresh) })}
 	// Until the configuration starts, as for init_by_lua.
@@ -85,14 +86,17 @@ func (s *Switch) set(state *State) {
 // decide sets the state, and reports whether the switch turned with no operator having a hand in it.
 func (s *Switch) decide(now time.Time) (turnedItself bool) {
 	next := s.automatic(now)
-	if next.Override = s.override; s.override.Value != "" {
+	next.Override = s.override
+	if s.override.Value != "" {
 		if next.On && next.Ends.Before(s.override.Until) || !next.On || s.override.Until.IsZero() {
 			next.Ends = s.override.Until
 		}
-		next.On, next.Cause = s.override.Value == On, "set by "+s.override.User
+		next.On = s.override.Value == On
+		next.Cause = "set by " + s.override.User
 	}
 	was := s.last
-	if next.Since = now; was != nil && was.On == next.On {
+	next.Since = now
+	if was != nil && was.On == next.On {
 		next.Since = was.Since
 	}
 	s.last = &next
@@ -123,12 +127,15 @@ func (s *Switch) watchConditions(now time.Time) {
 	for _, c := range s.When {
 		if value := c.read(); value > c.threshold {
 			since := cmp.Or(s.heldSince[c.Text], now)
-			if held[c.Text], s.lastHeld = since, now; s.trigger == "" && now.Sub(since) >= s.For {
+			held[c.Text] = since
+			s.lastHeld = now
+			if s.trigger == "" && now.Sub(since) >= s.For {
 				s.trigger = c.Text + ", at " + c.show(value)
 			}
 		}
 	}
-	if s.heldSince = held; s.When == nil || len(held) == 0 && now.Sub(s.lastHeld) >= s.Hold {
+	s.heldSince = held
+	if s.When == nil || len(held) == 0 && now.Sub(s.lastHeld) >= s.Hold {
 		s.trigger = ""
 	}
 }

@@ -90,8 +90,10 @@ func parseLine(line string) (u User, err error) {
 	for i := range fields {
 		fields[i] = strings.TrimSpace(fields[i])
 	}
-	u.Name, u.Hash = fields[0], fields[2]
-	if u.Role, err = ParseRole(fields[1]); err != nil {
+	u.Name = fields[0]
+	u.Hash = fields[2]
+	u.Role, err = ParseRole(fields[1])
+	if err != nil {
 		return u, err
 	}
 	if len(fields) == 4 && fields[3] != "" {
@@ -116,7 +118,8 @@ func lines(content []byte) []string {
 func Parse(file string, content []byte) (map[string]User, error) {
 	all := map[string]User{}
 	for i, line := range lines(content) {
-		if line, _, _ = strings.Cut(line, "#"); strings.TrimSpace(line) == "" {
+		line, _, _ = strings.Cut(line, "#")
+		if strings.TrimSpace(line) == "" {
 			continue
 		}
 		u, err := parseLine(line)

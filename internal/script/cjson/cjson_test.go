@@ -41,7 +41,8 @@ func (b fixture) run(f func(*lua.LState)) {
 func (b fixture) recode(text string) (again string, err error) {
 	b.run(func(l *lua.LState) {
 		var value lua.LValue
-		if value, err = b.decode(l, text); err == nil {
+		value, err = b.decode(l, text)
+		if err == nil {
 			value, err = b.encode(l, value)
 			again = lua.LVAsString(value)
 		}
@@ -81,7 +82,8 @@ func FuzzAgreesWithEncodingJSON(f *testing.F) {
 
 func TestNestingIsBoundedWhateverTheSetting(t *testing.T) {
 	b := newFixture(t)
-	b.decodeDepth, b.encodeDepth = 1<<30, 1<<30
+	b.decodeDepth = 1 << 30
+	b.encodeDepth = 1 << 30
 	if _, err := b.recode(strings.Repeat("[", 1<<20)); err == nil || !strings.Contains(err.Error(), "too many nested") {
 		t.Errorf("decode: got %v", err)
 	}

@@ -48,10 +48,12 @@ func (d *decoder) value(depth int) (lua.LValue, error) {
 	case tokenNull:
 		return d.null, nil
 	case tokenObject, tokenArray:
-		if depth++; depth > min(d.decodeDepth, maxDepth) {
+		depth++
+		if depth > min(d.decodeDepth, maxDepth) {
 			return nil, cjsonError(fmt.Sprintf("Found too many nested data structures (%d) at character %d", depth, d.at))
 		}
-		if d.vm.Check(d.l); d.token == tokenObject {
+		d.vm.Check(d.l)
+		if d.token == tokenObject {
 			return d.object(depth)
 		}
 		return d.array(depth)
@@ -75,7 +77,8 @@ func (d *decoder) object(depth int) (lua.LValue, error) {
 			return nil, err
 		}
 		d.members = append(d.members, name, value)
-		if more = d.next() == tokenComma; more {
+		more = d.next() == tokenComma
+		if more {
 			d.next()
 		} else if d.token != tokenObjectEnd {
 			return nil, d.expected("comma or object end")
@@ -97,7 +100,8 @@ func (d *decoder) array(depth int) (lua.LValue, error) {
 			return nil, err
 		}
 		d.members = append(d.members, value)
-		if more = d.next() == tokenComma; more {
+		more = d.next() == tokenComma
+		if more {
 			d.next()
 		} else if d.token != tokenArrayEnd {
 			return nil, d.expected("comma or array end")
@@ -107,7 +111,8 @@ func (d *decoder) array(depth int) (lua.LValue, error) {
 	for i, value := range d.members[base:] {
 		luavm.Set(t, i+1, value)
 	}
-	if d.drop(base); d.markArrays == on {
+	d.drop(base)
+	if d.markArrays == on {
 		t.Metatable = d.arrayMT
 	}
 	return t, nil

@@ -83,10 +83,13 @@ var escapes = func() (table [256]string) {
 }()
 
 func (e *encoder) string(text string) error {
-	out, copied := append(e.out, '"'), 0
+	out := append(e.out, '"')
+	copied := 0
 	for i := range len(text) {
 		if escape := escapes[text[i]]; escape != "" && (text[i] != '/' || e.escapeSlash == on) {
-			if out, copied = append(append(out, text[copied:i]...), escape...), i+1; len(out) > luavm.MaxString {
+			out = append(append(out, text[copied:i]...), escape...)
+			copied = i + 1
+			if len(out) > luavm.MaxString {
 				return errTooLong
 			}
 		}
@@ -119,14 +122,16 @@ func (e *encoder) table(t *lua.LTable, depth int) error {
 	if t.Metatable == e.arrayMT {
 		return e.array(t, luavm.Len(t), depth)
 	}
-	last, count := 0.0, 0.0
+	last := 0.0
+	count := 0.0
 	for key, _ := t.Next(lua.LNil); key != lua.LNil; key, _ = t.Next(key) {
 		number, _ := key.(lua.LNumber)
 		index := float64(number)
 		if index < 1 || index != math.Trunc(index) {
 			return e.object(t, depth)
 		}
-		last, count = max(last, index), count+1
+		last = max(last, index)
+		count = count + 1
 	}
 	switch sparse := e.sparseRatio > 0 && last > count*float64(e.sparseRatio) && last > float64(e.sparseSafe); {
 	case sparse && e.convertSparse == off:
@@ -169,7 +174,8 @@ func (e *encoder) object(t *lua.LTable, depth int) (err error) {
 		default:
 			err = cannotSerialise(key, "table key must be a number or string")
 		}
-		if e.out = append(e.out, ':'); err == nil {
+		e.out = append(e.out, ':')
+		if err == nil {
 			err = e.value(value, depth)
 		}
 		if err != nil {

@@ -69,15 +69,18 @@ func (s *scanner) next() token {
 	for ; c == ' ' || c == '\n' || c == '\t' || c == '\r'; c = s.peek(s.at) {
 		s.at++
 	}
-	switch s.start = s.at; {
+	s.start = s.at
+	switch {
 	case punctuation[c] != badToken:
-		s.token, s.at = punctuation[c], s.at+1
+		s.token = punctuation[c]
+		s.at = s.at + 1
 	case c == '"':
 		s.token = s.string()
 	case c == '-' || isDigit(c):
 		s.token = s.number()
 	case s.skip("true"), s.skip("false"):
-		s.token, s.scalar = tokenBoolean, lua.LBool(c == 't')
+		s.scalar = lua.LBool(c == 't')
+		s.token = tokenBoolean
 	case s.skip("null"):
 		s.token = tokenNull
 	case s.lenient && (c == '+' || s.isWordNumber(s.at)):
@@ -104,7 +107,8 @@ func (s *scanner) string() token {
 			s.start = at
 			return badString
 		case '"':
-			if s.at = at + 1; text == nil {
+			s.at = at + 1
+			if text == nil {
 				s.scalar = lua.LString(s.input[copied:at])
 			} else {
 				s.scalar = lua.LString(append(text, s.input[copied:at]...))
@@ -113,13 +117,18 @@ func (s *scanner) string() token {
 		case '\\':
 			text = append(text, s.input[copied:at]...)
 			if c := unescaped[s.peek(at+1)]; c != 0 {
-				text, at = append(text, c), at+2
+				text = append(text, c)
+				at = at + 2
 			} else if r, length := s.unicodeEscape(at); length > 0 {
-				text, at = utf8.AppendRune(text, r), at+length
-			} else if s.start = at; s.peek(at+1) == 'u' {
-				return badUnicode
+				text = utf8.AppendRune(text, r)
+				at = at + length
 			} else {
-				return badEscape
+				s.start = at
+				if s.peek(at+1) == 'u' {
+					return badUnicode
+				} else {
+					return badEscape
+				}
 			}
 			copied = at
 		default:
@@ -130,13 +139,15 @@ func (s *scanner) string() token {
 
 // unicodeEscape reads \uXXXX, or a surrogate pair of them. The length is 0 if there is neither.
 func (s *scanner) unicodeEscape(at int) (r rune, length int) {
-	switch r = s.codeUnit(at); {
+	r = s.codeUnit(at)
+	switch {
 	case r < 0:
 		return 0, 0
 	case !utf16.IsSurrogate(r):
 		return r, 6
 	}
-	if r = utf16.DecodeRune(r, s.codeUnit(at+6)); r == utf8.RuneError {
+	r = utf16.DecodeRune(r, s.codeUnit(at+6))
+	if r == utf8.RuneError {
 		return 0, 0
 	}
 	return r, 12
@@ -180,7 +191,8 @@ func (s *scanner) number() token {
 	if s.peek(end) == '.' {
 		end = s.skipDigits(end + 1)
 	}
-	if exponent := end + 1; s.peek(end)|0x20 == 'e' {
+	exponent := end + 1
+	if s.peek(end)|0x20 == 'e' {
 		if sign := s.peek(exponent); sign == '+' || sign == '-' {
 			exponent++
 		}
@@ -198,7 +210,8 @@ func (s *scanner) nonStandardNumber() token {
 	case found == nil:
 		return badNumber
 	case found[3] != "":
-		s.scalar, s.at = lua.LNumber(math.NaN()), s.at+len(found[0])
+		s.scalar = lua.LNumber(math.NaN())
+		s.at = s.at + len(found[0])
 		return tokenNumber
 	case found[1] != "" && found[2] == "":
 		return s.takeNumber(found[0], "p0") // Go wants an exponent in hexadecimal
@@ -212,6 +225,7 @@ func (s *scanner) takeNumber(text, suffix string) token {
 	if err != nil && !math.IsInf(n, 0) {
 		return badNumber
 	}
-	s.scalar, s.at = lua.LNumber(n), s.at+len(text)
+	s.scalar = lua.LNumber(n)
+	s.at = s.at + len(text)
 	return tokenNumber
 }

@@ -37,7 +37,8 @@ func openSSL(_ bind.Host, l *lua.LState) lua.LValue {
 				return bind.Fail(l, "PEM_read_bio_X509_AUX() failed")
 			}
 			// resty.http names a pool by this text. An address could come to mean another certificate.
-			chain, name := wrap(chainText(text)), lua.LString(fmt.Sprintf("certificate: %x", sha256.Sum256(text)))
+			chain := wrap(chainText(text))
+			name := lua.LString(fmt.Sprintf("certificate: %x", sha256.Sum256(text)))
 			chain.Metatable = bind.Table(l, bind.Functions{"__tostring": func(l *lua.LState) int { return bind.Push(l, name) }})
 			return bind.Push(l, chain)
 		},

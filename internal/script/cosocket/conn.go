@@ -84,7 +84,8 @@ func (cn *conn) readUntil(ctx context.Context, timeout time.Duration, enough fun
 			return err
 		}
 		n, err := cn.source.Read(cn.buffer[len(cn.buffer):cap(cn.buffer)])
-		if cn.buffer = cn.buffer[:len(cn.buffer)+n]; n > 0 && enough(cn.unread()) {
+		cn.buffer = cn.buffer[:len(cn.buffer)+n]
+		if n > 0 && enough(cn.unread()) {
 			return nil
 		}
 		if err != nil {
@@ -95,7 +96,8 @@ func (cn *conn) readUntil(ctx context.Context, timeout time.Duration, enough fun
 
 func (cn *conn) makeRoom() {
 	if cn.taken > 0 {
-		cn.buffer, cn.taken = cn.buffer[:copy(cn.buffer, cn.unread())], 0
+		cn.buffer = cn.buffer[:copy(cn.buffer, cn.unread())]
+		cn.taken = 0
 	}
 	if len(cn.buffer) == cap(cn.buffer) {
 		cn.buffer = slices.Grow(cn.buffer, max(cn.chunk, len(cn.buffer)))
@@ -118,7 +120,8 @@ func (cn *conn) write(ctx context.Context, timeout time.Duration, p []byte) erro
 			return err
 		}
 		n, err := cn.netConn.Write(p[:min(len(p), maxKeptBuffer)])
-		if p = p[n:]; err != nil {
+		p = p[n:]
+		if err != nil {
 			return err
 		}
 	}
@@ -134,7 +137,8 @@ func (cn *conn) isIdle() bool { return sockets.IsIdle(cn.netConn) }
 // shrink lets go of the buffers that a large message left.
 func (cn *conn) shrink() {
 	if cap(cn.buffer) > maxKeptBuffer {
-		cn.buffer, cn.taken = nil, 0
+		cn.buffer = nil
+		cn.taken = 0
 	}
 	if cap(cn.redis.requests) > maxKeptBuffer {
 		cn.redis.requests = nil

@@ -33,14 +33,16 @@ type target struct {
 func (s *socket) readTarget(l *lua.LState, datagram bool) (to target, options *lua.LTable, err error) {
 	to = target{host: bind.CheckText(l, 2), datagram: datagram, from: s.from, capacity: capacity{backlog: noBacklog}}
 	if port, ok := luavm.ToNumber(l.Get(3)); ok {
-		if to.port = int(port); !(port >= 0 && port <= math.MaxUint16) {
+		to.port = int(port)
+		if !(port >= 0 && port <= math.MaxUint16) {
 			return to, nil, fmt.Errorf("bad port number: %d", to.port)
 		}
 	} else if !datagram && !strings.HasPrefix(to.host, "unix:") {
 		return to, nil, errors.New("missing the port number")
 	}
 	last := l.GetTop()
-	if options, _ = l.Get(last).(*lua.LTable); options == nil {
+	options, _ = l.Get(last).(*lua.LTable)
+	if options == nil {
 		return to, nil, nil
 	}
 	number := func(name string, least, defaultValue int) int {
@@ -59,7 +61,8 @@ func (s *socket) readTarget(l *lua.LState, datagram bool) (to target, options *l
 	to.capacity = capacity{number("pool_size", 1, 0), number("backlog", 0, noBacklog)}
 	if name := l.GetField(options, "pool"); name != lua.LNil {
 		var ok bool
-		if to.pool, ok = bind.Text(name); !ok {
+		to.pool, ok = bind.Text(name)
+		if !ok {
 			l.ArgError(last, `bad "pool" option type: `+name.Type().String())
 		}
 	}
@@ -70,7 +73,8 @@ func (to *target) appendPoolName(dst []byte) []byte {
 	if to.pool != "" {
 		return append(dst, to.pool...)
 	}
-	if dst = append(dst, to.host...); to.port != 0 {
+	dst = append(dst, to.host...)
+	if to.port != 0 {
 		dst = strconv.AppendInt(append(dst, ':'), int64(to.port), 10)
 	}
 	return append(dst, to.variant...)
@@ -99,7 +103,8 @@ func (s *socket) connect(l *lua.LState) int {
 // open gives the socket a link, in place of any that it has.
 func (s *socket) open(l *lua.LState, to target) (err error) {
 	s.MustWait(l)
-	if err = s.checkNotBusy(l, anything); err != nil {
+	err = s.checkNotBusy(l, anything)
+	if err != nil {
 		return err
 	}
 	s.closeConn()
@@ -112,7 +117,8 @@ func (s *socket) open(l *lua.LState, to target) (err error) {
 		s.scratch = to.appendPoolName(s.scratch[:0])
 		t, err = s.pools.reserve(s.scratch, to.capacity)
 	}
-	if s.conn = t.conn; err == nil && s.conn == nil {
+	s.conn = t.conn
+	if err == nil && s.conn == nil {
 		err = s.openNew(l, to, t)
 	}
 	if err != nil {
@@ -122,10 +128,12 @@ func (s *socket) open(l *lua.LState, to target) (err error) {
 }
 
 func (s *socket) openNew(l *lua.LState, to target, t reservation) (err error) {
-	set, timeout := s.settings, s.timeouts().connect
+	set := s.settings
+	timeout := s.timeouts().connect
 	s.busy |= connecting
 	defer func() {
-		if s.busy &^= connecting; t.conn == nil || s.owner == nil {
+		s.busy &^= connecting
+		if t.conn == nil || s.owner == nil {
 			s.pools.cancel(&t)
 		}
 		s.conn = t.conn
@@ -140,7 +148,8 @@ func (s *socket) openNew(l *lua.LState, to target, t reservation) (err error) {
 			return
 		}
 		var netConn net.Conn
-		if netConn, err = s.dial(ctx, to, set, timeout); err == nil {
+		netConn, err = s.dial(ctx, to, set, timeout)
+		if err == nil {
 			t.conn = &conn{
 				clock: s.clock, netConn: netConn, source: netConn, chunk: set.bufferSize,
 				pool: t.pool, poolName: string(to.appendPoolName(nil)),

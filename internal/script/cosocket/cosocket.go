@@ -37,7 +37,8 @@ type network struct {
 
 // Open adds socket and req.socket to a worker's ngx. The result closes its pools.
 func Open(h bind.Host, ngx *lua.LTable) (closePools func()) {
-	l, clock := h.VM().State(), h.Config().Clock()
+	l := h.VM().State()
+	clock := h.Config().Clock()
 	n := &network{Host: h, clock: clock, pools: newPools(clock), settings: map[plugin.Block]*settings{}}
 	l.G.Registry.RawSetString(registryKey, &lua.LUserData{Value: n, Metatable: lua.LNil})
 

@@ -53,16 +53,19 @@ func (n *network) dial(ctx context.Context, to target, set *settings, timeout ti
 }
 
 func (to *target) resolve(ctx context.Context, set *settings) (kind, address string, err error) {
-	kind, local := "tcp", "unix"
+	kind = "tcp"
+	local := "unix"
 	if to.datagram {
-		kind, local = "udp", "unixgram"
+		kind = "udp"
+		local = "unixgram"
 	}
 	if path, ok := strings.CutPrefix(to.host, "unix:"); ok {
 		return local, path, nil
 	}
 	host, port, err := net.SplitHostPort(to.host)
 	if err != nil {
-		host, port = to.host, strconv.Itoa(to.port)
+		host = to.host
+		port = strconv.Itoa(to.port)
 		if strings.HasPrefix(host, "[") {
 			host = strings.TrimSuffix(host[1:], "]")
 		}
@@ -72,7 +75,8 @@ func (to *target) resolve(ctx context.Context, set *settings) (kind, address str
 	if host == "" {
 		return "", "", fmt.Errorf(`failed to parse host name "%s": no host`, to.host)
 	}
-	if _, err = netip.ParseAddr(host); err != nil {
+	_, err = netip.ParseAddr(host)
+	if err != nil {
 		host, err = set.lookUp(ctx, host)
 	}
 	return kind, net.JoinHostPort(host, port), err

@@ -17,8 +17,10 @@ func TestNamesGoThroughTheResolver(t *testing.T) {
 	go func() {
 		_ = dns.ActivateAndServe(nil, socket, dns.HandlerFunc(func(out dns.ResponseWriter, query *dns.Msg) {
 			reply := new(dns.Msg).SetRcode(query, dns.RcodeNameError)
-			if record, _ := dns.NewRR("shop.test. A 127.0.0.1"); query.Question[0].Name == "shop.test." {
-				reply.Rcode, reply.Answer = dns.RcodeSuccess, []dns.RR{record}
+			record, _ := dns.NewRR("shop.test. A 127.0.0.1")
+			if query.Question[0].Name == "shop.test." {
+				reply.Rcode = dns.RcodeSuccess
+				reply.Answer = []dns.RR{record}
 			}
 			_ = out.WriteMsg(reply)
 		}))

@@ -32,7 +32,8 @@ func (s *socket) mustHaveConnected(l *lua.LState) {
 
 // readOption returns the option that argument 2 names, or what is wrong.
 func (s *socket) readOption(l *lua.LState) (o option, problem string) {
-	if s.mustHaveConnected(l); l.Get(2) == lua.LNil {
+	s.mustHaveConnected(l)
+	if l.Get(2) == lua.LNil {
 		return o, `missing the "option" argument`
 	}
 	name := l.ToStringMeta(l.Get(2)).String()

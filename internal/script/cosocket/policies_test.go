@@ -47,7 +47,8 @@ func TestStockSellsEachUnitOnce(t *testing.T) {
 			reply.Want(410)
 		}
 	}
-	if slices.Sort(claims); strings.Join(claims, " ") != "2 3 4 5" {
+	slices.Sort(claims)
+	if strings.Join(claims, " ") != "2 3 4 5" {
 		t.Errorf("the claims are %v", claims)
 	}
 	w.Get("/?item=tv&buyer=ann").Want(200, "1")

@@ -67,7 +67,8 @@ func (ps *pools) reserve(name []byte, want capacity) (reservation, error) {
 	}
 	for last := len(p.idle) - 1; last >= 0; last-- {
 		cn := p.idle[last]
-		if p.idle = slices.Delete(p.idle, last, last+1); cn.usable(ps.clock.Now()) {
+		p.idle = slices.Delete(p.idle, last, last+1)
+		if cn.usable(ps.clock.Now()) {
 			cn.reused++
 			return reservation{pool: p, conn: cn}, nil
 		}
@@ -128,7 +129,8 @@ func (ps *pools) release(p *pool) {
 	if p.open <= p.size && p.giveToWaiter(nil) {
 		return
 	}
-	if p.open--; p.open == 0 {
+	p.open--
+	if p.open == 0 {
 		delete(ps.byName, p.name)
 	}
 }
@@ -147,7 +149,8 @@ func (p *pool) giveToWaiter(cn *conn) bool {
 
 // put takes a link that its script has done with. The size is for a pool that does not exist yet.
 func (ps *pools) put(cn *conn, size int, idle time.Duration) {
-	if cn.expires = (time.Time{}); idle > 0 {
+	cn.expires = (time.Time{})
+	if idle > 0 {
 		cn.expires = ps.clock.Now().Add(idle)
 	}
 	cn.shrink()
@@ -161,7 +164,8 @@ func (ps *pools) put(cn *conn, size int, idle time.Duration) {
 	if p.giveToWaiter(cn) {
 		return
 	}
-	if p.idle = append(p.idle, cn); len(p.idle) > p.size || len(ps.byName) > maxPools || ps.closed {
+	p.idle = append(p.idle, cn)
+	if len(p.idle) > p.size || len(ps.byName) > maxPools || ps.closed {
 		_ = p.idle[0].netConn.Close()
 		p.idle = slices.Delete(p.idle, 0, 1)
 		ps.release(p)
@@ -174,7 +178,8 @@ func (ps *pools) put(cn *conn, size int, idle time.Duration) {
 func (ps *pools) sweep() {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	now, left := ps.clock.Now(), 0
+	now := ps.clock.Now()
+	left := 0
 	for _, p := range ps.byName {
 		p.idle = slices.DeleteFunc(p.idle, func(cn *conn) bool {
 			if !ps.closed && cn.usable(now) {
@@ -186,14 +191,16 @@ func (ps *pools) sweep() {
 		})
 		left += len(p.idle)
 	}
-	if ps.stopSweep = nil; left > 0 {
+	ps.stopSweep = nil
+	if left > 0 {
 		ps.stopSweep = ps.clock.AfterFunc(sweepEvery, ps.sweep)
 	}
 }
 
 func (ps *pools) close() {
 	ps.mu.Lock()
-	if ps.closed = true; ps.stopSweep != nil {
+	ps.closed = true
+	if ps.stopSweep != nil {
 		ps.stopSweep()
 	}
 	ps.mu.Unlock()

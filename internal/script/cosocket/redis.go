@@ -36,7 +36,9 @@ func redisMethod(l *lua.LState, method func(*socket, *lua.LState) int) *lua.LFun
 }
 
 func openRedis(_ bind.Host, l *lua.LState) lua.LValue {
-	n, module, meta := networkOf(l), l.NewTable(), l.NewTable()
+	n := networkOf(l)
+	module := l.NewTable()
+	meta := l.NewTable()
 	meta.RawSetString("__index", module)
 	define := func(l *lua.LState, name string) lua.LValue {
 		function := redisMethod(l, newCommand(name).call)
@@ -84,8 +86,14 @@ func openRedis(_ bind.Host, l *lua.LState) lua.LValue {
 
 var redisMethods = methods{
 	"connect": (*socket).redisConnect, "close": (*socket).close, "get_reused_times": (*socket).reusedTimes,
-	"set_timeout":  func(s *socket, l *lua.LState) int { l.SetTop(2); return s.setTimeout(l) },
-	"set_timeouts": func(s *socket, l *lua.LState) int { l.SetTop(4); return s.setTimeouts(l) },
+	"set_timeout": func(s *socket, l *lua.LState) int {
+		l.SetTop(2)
+		return s.setTimeout(l)
+	},
+	"set_timeouts": func(s *socket, l *lua.LState) int {
+		l.SetTop(4)
+		return s.setTimeouts(l)
+	},
 	"set_keepalive": func(s *socket, l *lua.LState) int {
 		switch {
 		case s.redis.session.subscriptions != nil:
@@ -95,8 +103,14 @@ var redisMethods = methods{
 		}
 		return s.setKeepAlive(l)
 	},
-	"init_pipeline":   func(s *socket, _ *lua.LState) int { s.redis.pipeline = &pipeline{}; return 0 },
-	"cancel_pipeline": func(s *socket, _ *lua.LState) int { s.redis.pipeline = nil; return 0 },
+	"init_pipeline": func(s *socket, _ *lua.LState) int {
+		s.redis.pipeline = &pipeline{}
+		return 0
+	},
+	"cancel_pipeline": func(s *socket, _ *lua.LState) int {
+		s.redis.pipeline = nil
+		return 0
+	},
 	"commit_pipeline": (*socket).commitPipeline,
 	"read_reply":      (*socket).readMessage,
 }
@@ -167,8 +181,10 @@ func (s *socket) redisConnect(l *lua.LState) int {
 	}
 	options := readRedisOptions(l, table)
 	to.variant = options.variant()
-	if err = s.open(l, to); err == nil {
-		if err = s.prepare(l, &options); err != nil {
+	err = s.open(l, to)
+	if err == nil {
+		err = s.prepare(l, &options)
+		if err != nil {
 			s.closeConn()
 		}
 	}

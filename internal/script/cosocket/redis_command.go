@@ -43,7 +43,8 @@ type command struct {
 
 func newCommand(name string) *command {
 	c := &command{name: name}
-	switch name = strings.ToLower(name); name {
+	name = strings.ToLower(name)
+	switch name {
 	case "blpop", "brpop":
 		c.onTimeout = keepOnTimeout
 	case "multi":
@@ -59,9 +60,11 @@ func newCommand(name string) *command {
 			}
 		}
 	case "subscribe", "psubscribe":
-		c.subscribes, c.patterns = true, name[0] == 'p'
+		c.subscribes = true
+		c.patterns = name[0] == 'p'
 	case "unsubscribe", "punsubscribe":
-		c.cancels, c.patterns = true, name[0] == 'p'
+		c.cancels = true
+		c.patterns = name[0] == 'p'
 	}
 	return c
 }
@@ -99,12 +102,14 @@ func (c *command) call(s *socket, l *lua.LState) int {
 }
 
 func (p *pipeline) add(c *command, request []byte, arguments int) {
-	p.requests, p.replies = append(p.requests, request...), p.replies+1
+	p.requests = append(p.requests, request...)
+	p.replies = p.replies + 1
 	if c.transaction != 0 {
 		p.transaction = c.transaction
 	}
 	if c.subscribes || c.cancels {
-		p.subscribes, p.replies = true, p.replies+max(arguments-1, 0)
+		p.subscribes = true
+		p.replies = p.replies + max(arguments-1, 0)
 	}
 }
 
@@ -117,7 +122,8 @@ func pushReply(l *lua.LState, value, message lua.LValue) int {
 
 func (s *socket) commitPipeline(l *lua.LState) int {
 	p := s.redis.pipeline
-	if s.redis.pipeline = nil; p == nil {
+	s.redis.pipeline = nil
+	if p == nil {
 		return bind.Fail(l, "no pipeline")
 	}
 	decoder, err := s.exchange(l, p.requests, p.replies, closeOnTimeout)

@@ -24,7 +24,8 @@ func (s *socket) roundTrip(l *lua.LState, request []byte, p timeoutPolicy) (valu
 func (s *socket) next(l *lua.LState, request []byte, p timeoutPolicy) (value, message lua.LValue) {
 	decoder, err := s.exchange(l, request, 1, p)
 	if err == nil {
-		if value, message = decoder.next(l, 0); decoder.err == nil {
+		value, message = decoder.next(l, 0)
+		if decoder.err == nil {
 			return value, message
 		}
 		err = decoder.err
@@ -42,7 +43,8 @@ func (s *socket) exchange(l *lua.LState, requests []byte, replies int, p timeout
 	if err := s.checkReady(l, doing); err != nil {
 		return replyDecoder{}, err
 	}
-	cn, x := s.conn, &s.conn.redis
+	cn := s.conn
+	x := &s.conn.redis
 	*x = redisExchange{conn: cn, requests: append(x.requests[:0], requests...), timeouts: s.timeouts(), replyScanner: replyScanner{missing: replies}}
 	var err error
 	if len(requests) > 0 || !x.advance(cn.unread()) {

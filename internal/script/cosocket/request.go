@@ -24,9 +24,12 @@ func (n *network) requestSocket(l *lua.LState) int {
 	if l.GetTop() > 1 {
 		l.RaiseError("expecting zero arguments, but got %d", l.GetTop())
 	}
-	raw, class, open := l.ToBool(1), n.bodyClass, bodyConn
+	raw := l.ToBool(1)
+	class := n.bodyClass
+	open := bodyConn
 	if raw {
-		class, open = n.rawClass, n.rawConn
+		class = n.rawClass
+		open = n.rawConn
 	}
 	object, s := n.newSocket(l, class)
 	r := n.Script().Request()
@@ -41,8 +44,10 @@ func (n *network) requestSocket(l *lua.LState) int {
 		return bind.Fail(l, problem)
 	}
 	s.setOwner()
-	cn.clock, cn.chunk = n.clock, s.settings.bufferSize
-	s.conn, s.isDownstream = cn, true
+	cn.clock = n.clock
+	cn.chunk = s.settings.bufferSize
+	s.conn = cn
+	s.isDownstream = true
 	return bind.Push(l, object)
 }
 
@@ -79,7 +84,8 @@ func (n *network) rawConn(l *lua.LState, r plugin.Request) (cn *conn, problem st
 	var err error
 	script := n.Script()
 	n.WaitOnRequest(l, func() {
-		if err = script.TakeOver(); err == nil {
+		err = script.TakeOver()
+		if err == nil {
 			source, netConn = r.Hijack()
 		}
 	})

@@ -113,7 +113,8 @@ func (d *replyDecoder) next(l *lua.LState, depth int) (value, message lua.LValue
 	case kind == '*':
 		return d.list(l, count, depth+1), nil
 	default:
-		value, d.data = lua.LString(d.data[:count]), d.data[count+len("\r\n"):]
+		value = lua.LString(d.data[:count])
+		d.data = d.data[count+len("\r\n"):]
 		return value, nil
 	}
 }

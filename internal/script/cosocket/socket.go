@@ -122,7 +122,12 @@ func (s *socket) Release() {
 
 func (s *socket) detach() *conn {
 	cn := s.conn
-	s.owner, s.conn, s.failed, s.peerClosed, s.readTimedOut, s.redis.session = nil, nil, 0, false, false, redisSession{}
+	s.owner = nil
+	s.conn = nil
+	s.failed = 0
+	s.peerClosed = false
+	s.readTimedOut = false
+	s.redis.session = redisSession{}
 	return cn
 }
 
@@ -136,10 +141,12 @@ func (s *socket) closeConn() {
 // wait runs f on the link while other scripts use the worker. As in ngx_lua, killing the thread closes the socket.
 func (s *socket) wait(l *lua.LState, doing activity, f func(context.Context) error) (err error) {
 	s.MustWait(l)
-	cn, killed := s.conn, false
+	cn := s.conn
+	killed := false
 	s.busy |= doing
 	defer func() {
-		if s.busy &^= doing; killed {
+		s.busy &^= doing
+		if killed {
 			s.closeConn()
 		}
 	}()
@@ -164,7 +171,8 @@ func (s *socket) logf(format string, args ...any) {
 }
 
 func (s *socket) timeouts() timeouts {
-	own, set := s.scriptTimeouts, s.settings.timeouts
+	own := s.scriptTimeouts
+	set := s.settings.timeouts
 	return timeouts{cmp.Or(own.connect, set.connect), cmp.Or(own.send, set.send), cmp.Or(own.read, set.read)}
 }
 
@@ -215,7 +223,8 @@ func (s *socket) setKeepAlive(l *lua.LState) int {
 	if err := s.checkReady(l, anything); err != nil {
 		return result(l, err)
 	}
-	idle, size := s.settings.idle, int(min(bind.OptNumber(l, 3, float64(s.settings.poolSize)), math.MaxInt32))
+	idle := s.settings.idle
+	size := int(min(bind.OptNumber(l, 3, float64(s.settings.poolSize)), math.MaxInt32))
 	if l.Get(2) != lua.LNil {
 		idle = bind.Duration(bind.CheckNumber(l, 2) / 1000)
 	}

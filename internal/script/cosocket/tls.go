@@ -110,16 +110,19 @@ func (s *socket) runHandshake(l *lua.LState, want handshake) error {
 	if err != nil {
 		return err
 	}
-	cn, trust := s.conn, &s.settings.trust
+	cn := s.conn
+	trust := &s.settings.trust
 	if cn.tls == nil {
 		err = s.startTLS(l, want)
 	}
 	// A pooled connection may have been made by a script that checked less.
 	if c := cn.tls; err == nil && want.verify && (c.trusted != trust || c.name != want.name) {
-		if err = verify(c.ConnectionState().PeerCertificates, want.name, trust, s.clock.Now()); err != nil {
+		err = verify(c.ConnectionState().PeerCertificates, want.name, trust, s.clock.Now())
+		if err != nil {
 			s.logf("lua ssl certificate verify error: (%v)", err)
 		}
-		c.trusted, c.name = trust, want.name
+		c.trusted = trust
+		c.name = want.name
 	}
 	if err != nil {
 		s.closeConn()
@@ -130,15 +133,18 @@ func (s *socket) runHandshake(l *lua.LState, want handshake) error {
 var errHandshake = errors.New("handshake failed")
 
 func (s *socket) startTLS(l *lua.LState, want handshake) error {
-	cn, config := s.conn, s.settings.tls.Clone()
+	cn := s.conn
+	config := s.settings.tls.Clone()
 	if want.session == nil {
 		want.session = &session{tls.NewLRUClientSessionCache(1)}
 	}
-	config.ServerName, config.ClientSessionCache = want.name, want.session
+	config.ServerName = want.name
+	config.ClientSessionCache = want.session
 	if certificate := s.certificate; certificate != nil {
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return certificate, nil }
 	}
-	under, deadline := &recordBuffer{Conn: cn.netConn}, s.clock.Now().Add(s.timeouts().connect)
+	under := &recordBuffer{Conn: cn.netConn}
+	deadline := s.clock.Now().Add(s.timeouts().connect)
 	netConn := tls.Client(under, config)
 	_ = cn.netConn.SetDeadline(deadline)
 	switch err := s.wait(l, connecting, func(context.Context) error { return netConn.Handshake() }); {
@@ -152,7 +158,8 @@ func (s *socket) startTLS(l *lua.LState, want handshake) error {
 	}
 	under.buffering = true
 	cn.take(len(cn.unread())) // what came in clear must not pass for protected
-	cn.tls, cn.source = &tlsConn{Conn: netConn, transport: under, session: want.session}, netConn
+	cn.tls = &tlsConn{Conn: netConn, transport: under, session: want.session}
+	cn.source = netConn
 	return nil
 }
 

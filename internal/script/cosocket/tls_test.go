@@ -22,7 +22,8 @@ func secureOrigin(w *edgetest.World) (url, address string) {
 		size, _ := io.Copy(io.Discard, r.Body)
 		_, _ = fmt.Fprintf(out, "name=%s certificates=%d resumed=%v size=%d", r.TLS.ServerName, len(r.TLS.PeerCertificates), r.TLS.DidResume, size)
 	}))
-	origin.TLS, origin.Config.ErrorLog = &tls.Config{ClientAuth: tls.RequestClientCert}, log.New(io.Discard, "", 0)
+	origin.Config.ErrorLog = log.New(io.Discard, "", 0)
+	origin.TLS = &tls.Config{ClientAuth: tls.RequestClientCert}
 	origin.StartTLS()
 	w.Cleanup(origin.Close)
 	key, err := x509.MarshalPKCS8PrivateKey(origin.TLS.Certificates[0].PrivateKey)

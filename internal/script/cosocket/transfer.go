@@ -37,9 +37,11 @@ func (s *socket) recordResult(direction activity, err error) error {
 	if direction == writing || !s.readTimedOut {
 		s.failed |= direction
 	}
-	operation, call := "read", "recv"
+	operation := "read"
+	call := "recv"
 	if direction == writing {
-		operation, call = "write", "send"
+		operation = "write"
+		call = "send"
 	}
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		s.logf("%s() failed (%s)", call, errnoText(errno))
@@ -86,10 +88,12 @@ func (s *socket) send(l *lua.LState) int {
 	if err := s.checkReadyOrLog(l, writing); err != nil {
 		return result(l, err)
 	}
-	cn, timeout := s.conn, s.timeouts().send
+	cn := s.conn
+	timeout := s.timeouts().send
 	rest, err := cn.encrypt(data)
 	// What fits at once makes no wait, so that light threads can share a socket for short messages.
-	if rest = rest[sockets.TryWrite(cn.netConn, rest):]; len(rest) > 0 {
+	rest = rest[sockets.TryWrite(cn.netConn, rest):]
+	if len(rest) > 0 {
 		err = s.wait(l, writing, func(ctx context.Context) error { return cn.write(ctx, timeout, rest) })
 	}
 	if s.recordResult(writing, err) != nil {
@@ -100,7 +104,8 @@ func (s *socket) send(l *lua.LState) int {
 
 // fill reads until enough accepts what is unread. It may run away from the worker.
 func (s *socket) fill(l *lua.LState, enough func([]byte) bool) error {
-	cn, timeout := s.conn, s.timeouts().read
+	cn := s.conn
+	timeout := s.timeouts().read
 	if enough(cn.unread()) {
 		return nil
 	}
@@ -153,7 +158,8 @@ func (s *socket) receiveBytes(l *lua.LState, size int) int {
 }
 
 func (s *socket) receiveLine(l *lua.LState) int {
-	cn, search := s.conn, search{pattern: []byte{'\n'}}
+	cn := s.conn
+	search := search{pattern: []byte{'\n'}}
 	if err := s.fill(l, search.advance); err != nil {
 		return s.partialResult(l, err, strings.ReplaceAll(cn.takeAll(), "\r", ""))
 	}

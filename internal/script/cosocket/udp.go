@@ -45,7 +45,8 @@ func (s *socket) sendDatagram(l *lua.LState) int {
 	if problem := s.checkDatagramReady(l, writing); problem != "" {
 		return bind.Fail(l, problem)
 	}
-	cn, timeout := s.conn, s.timeouts().send
+	cn := s.conn
+	timeout := s.timeouts().send
 	return result(l, s.wait(l, writing, func(ctx context.Context) error {
 		_ = cn.netConn.SetWriteDeadline(cn.clock.Now().Add(timeout))
 		err := ctx.Err()
@@ -60,7 +61,8 @@ func (s *socket) receiveDatagram(l *lua.LState) int {
 	if problem := s.checkDatagramReady(l, reading); problem != "" {
 		return bind.Fail(l, problem)
 	}
-	cn, timeout := s.conn, s.timeouts().read
+	cn := s.conn
+	timeout := s.timeouts().read
 	size := max(int(min(bind.OptNumber(l, 2, maxDatagram), maxDatagram)), 0)
 	if cap(cn.buffer) < size {
 		cn.buffer = make([]byte, size)

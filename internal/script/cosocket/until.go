@@ -23,7 +23,8 @@ func (s *search) advance(data []byte) bool {
 		data = data[:min(len(data), s.limit+len(s.pattern))]
 	}
 	if at := bytes.Index(data[s.before:], s.pattern); at >= 0 {
-		s.before, s.found = s.before+at, true
+		s.before = s.before + at
+		s.found = true
 	} else {
 		s.before = max(s.before, len(data)-len(s.pattern)+1)
 		for s.before < len(data) && !bytes.HasPrefix(s.pattern, data[s.before:]) {
@@ -31,7 +32,8 @@ func (s *search) advance(data []byte) bool {
 		}
 	}
 	if s.limit > 0 && s.before >= s.limit {
-		s.before, s.found = s.limit, false
+		s.before = s.limit
+		s.found = false
 		return true
 	}
 	return s.found
@@ -44,11 +46,13 @@ func (s *socket) receiveUntil(l *lua.LState) int {
 	reader := &untilReader{socket: s}
 	if l.GetTop() == 3 {
 		option := l.GetField(l.CheckTable(3), "inclusive")
-		if reader.inclusive = option == lua.LTrue; option != lua.LNil && option.Type() != lua.LTBool {
+		reader.inclusive = option == lua.LTrue
+		if option != lua.LNil && option.Type() != lua.LTBool {
 			l.RaiseError(`bad "inclusive" option value type: %s`, option.Type())
 		}
 	}
-	if reader.pattern = []byte(bind.CheckText(l, 2)); len(reader.pattern) == 0 {
+	reader.pattern = []byte(bind.CheckText(l, 2))
+	if len(reader.pattern) == 0 {
 		return bind.Fail(l, "pattern is empty")
 	}
 	return bind.Push(l, l.NewFunction(reader.next))
@@ -82,7 +86,8 @@ func (r *untilReader) next(l *lua.LState) int {
 		return r.fullResult(l, string(cn.take(search.before)))
 	}
 	data := cn.take(search.before + len(r.pattern))
-	if r.finished = search.limit > 0; !r.inclusive {
+	r.finished = search.limit > 0
+	if !r.inclusive {
 		data = data[:search.before]
 	}
 	return r.fullResult(l, string(data))

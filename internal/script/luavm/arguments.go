@@ -26,7 +26,8 @@ func badArgument(l *lua.LState, n int, problem string) {
 	if kind == "" {
 		name = "?"
 	}
-	if n -= oneIf(kind == "method"); n == 0 {
+	n -= oneIf(kind == "method")
+	if n == 0 {
 		fail(l, "calling '%s' on bad self", name)
 	}
 	fail(l, "bad argument #%d to '%s' (%s)", n, name, problem)
@@ -116,7 +117,8 @@ func unsupported(message string) lua.LGFunction {
 func newRecord(fields ...any) *lua.LTable {
 	t := newTable(0, len(fields)/2)
 	for i := 0; i < len(fields); i += 2 {
-		switch name := fields[i].(string); v := fields[i+1].(type) {
+		name := fields[i].(string)
+		switch v := fields[i+1].(type) {
 		case int:
 			t.RawSetString(name, integer(v))
 		case string:

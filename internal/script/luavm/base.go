@@ -18,7 +18,8 @@ var typeNames = func() (names [lua.LTChannel + 1]lua.LValue) {
 
 func (vm *VM) openBase() {
 	globals := vm.state.G.Global
-	vm.next, vm.nextItem = vm.state.NewFunction(baseNext), vm.state.NewFunction(nextItem)
+	vm.next = vm.state.NewFunction(baseNext)
+	vm.nextItem = vm.state.NewFunction(nextItem)
 	vm.state.SetFuncs(globals, functions{
 		"assert": baseAssert, "error": baseError, "select": baseSelect, "tonumber": baseToNumber, "unpack": unpack,
 		"setmetatable": setMetatable, "getfenv": getEnvironment, "setfenv": setEnvironment, "newproxy": newProxy,
@@ -150,7 +151,8 @@ func toText(l *lua.LState, v lua.LValue) lua.LValue {
 }
 
 func unpack(l *lua.LState) int {
-	t, first := checkTable(l, 1), optInt(l, 2, 1)
+	t := checkTable(l, 1)
+	first := optInt(l, 2, 1)
 	last := optInt(l, 3, Len(t))
 	if last-first >= maxResults {
 		fail(l, "too many results to unpack")
@@ -169,7 +171,8 @@ func checkMetatable(l *lua.LState) lua.LValue {
 }
 
 func setMetatable(l *lua.LState) int {
-	t, metatable := checkTable(l, 1), checkMetatable(l)
+	t := checkTable(l, 1)
+	metatable := checkMetatable(l)
 	if !isNil(l.GetMetaField(t, "__metatable")) {
 		fail(l, "cannot change a protected metatable")
 	}

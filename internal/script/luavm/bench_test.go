@@ -28,10 +28,18 @@ func BenchmarkTask(b *testing.B) {
 		{"fib_15", `local function fib(n) if n < 2 then return n end return fib(n - 1) + fib(n - 2) end fib(15)`},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			vm, task := newVM(b), new(Task)
+			vm := newVM(b)
+			task := new(Task)
 			vm.State().SetFuncs(vm.State().G.Global, functions{
-				"exit": func(*lua.LState) int { task.Halt(); return 0 },
-				"wait": func(*lua.LState) int { vm.Leave(); vm.Enter(task); return 0 },
+				"exit": func(*lua.LState) int {
+					task.Halt()
+					return 0
+				},
+				"wait": func(*lua.LState) int {
+					vm.Leave()
+					vm.Enter(task)
+					return 0
+				},
 			})
 			function := compiled(b, vm, c.code)
 			b.ReportAllocs()

@@ -49,9 +49,12 @@ func (vm *VM) openBit() {
 
 func toHex(l *lua.LState) int {
 	const widest = 254
-	x, width, format := checkBits(l, 1), int(int32(optional(l, 2, checkBits, 8))), "%0*x"
+	x := checkBits(l, 1)
+	width := int(int32(optional(l, 2, checkBits, 8)))
+	format := "%0*x"
 	if width < 0 {
-		width, format = -width, "%0*X"
+		width = -width
+		format = "%0*X"
 	}
 	width = min(width, widest)
 	digits := fmt.Sprintf(format, width, x)

@@ -52,7 +52,8 @@ func (vm *VM) checkBudget(l *lua.LState) {
 	case coarseClock.wake <- struct{}{}:
 	default:
 	}
-	if vm.lastCheck = coarseClock.Load(); vm.task.halted {
+	vm.lastCheck = coarseClock.Load()
+	if vm.task.halted {
 		throw(lua.LNil)
 	} else if vm.task.remaining() < -time.Duration(coarseClock.longestTick.Load()) {
 		vm.stopForTimeout(l)

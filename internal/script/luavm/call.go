@@ -10,7 +10,8 @@ func (t *thread) callInstruction(f *frame, i instruction, first *frame) (done bo
 	}
 	callee, direct := t.reg.array[at].(*lua.LFunction)
 	if !direct {
-		if callee, _ = t.metamethod(t.reg.array[at], "__call").(*lua.LFunction); callee == nil {
+		callee, _ = t.metamethod(t.reg.array[at], "__call").(*lua.LFunction)
+		if callee == nil {
 			t.wrongType("call", t.reg.array[at], i.a())
 		}
 	}
@@ -39,11 +40,19 @@ func (t *thread) callInstruction(f *frame, i instruction, first *frame) (done bo
 
 // callGo is a short cut for what policies do most. The frame must fit in the current segment.
 func (t *thread) callGo(caller *frame, callee *lua.LFunction, at, want int) {
-	frames, reg := t.stack.frameStack, t.reg
-	segment, place := frames.segIdx, frames.segSp
+	frames := t.stack.frameStack
+	reg := t.reg
+	segment := frames.segIdx
+	place := frames.segSp
 	f := &frames.segments[segment][place]
-	f.Idx, f.Fn, f.Parent, f.Base, f.LocalBase, f.TailCall = caller.Idx+1, callee, caller, at, at+1, 0
-	t.currentFrame, frames.segSp = f, place+1
+	f.Idx = caller.Idx + 1
+	f.Fn = callee
+	f.Parent = caller
+	f.Base = at
+	f.LocalBase = at + 1
+	f.TailCall = 0
+	t.currentFrame = f
+	frames.segSp = place + 1
 	count := callee.GFunction(t.l)
 	if want == lua.MultRet {
 		want = count
@@ -55,7 +64,10 @@ func (t *thread) callGo(caller *frame, callee *lua.LFunction, at, want int) {
 			reg.array[at+n] = lua.LNil
 		}
 	}
-	t.currentFrame, reg.top, frames.segIdx, frames.segSp = caller, at+want, segment, place
+	t.currentFrame = caller
+	reg.top = at + want
+	frames.segIdx = segment
+	frames.segSp = place
 }
 
 // callPushed is LState.Call with LuaJIT's complaint.
@@ -81,11 +93,15 @@ func (t *thread) call(function lua.LValue, args ...lua.LValue) lua.LValue {
 
 // callIndexer is call, with the short cut for an __index in Go, such as ngx.var's.
 func (t *thread) callIndexer(indexer *lua.LFunction, object, key lua.LValue) lua.LValue {
-	reg, at := t.reg, t.reg.top
+	reg := t.reg
+	at := t.reg.top
 	if !indexer.IsG || t.currentFrame == nil || t.stack.segSp >= lua.FramesPerSegment || at+3 > len(reg.array) {
 		return t.call(indexer, object, key)
 	}
-	reg.array[at], reg.array[at+1], reg.array[at+2], reg.top = indexer, object, key, at+3
+	reg.array[at] = indexer
+	reg.array[at+1] = object
+	reg.array[at+2] = key
+	reg.top = at + 3
 	t.callGo(t.currentFrame, indexer, at, 1)
 	t.vm.Check(t.l)
 	reg.top = at

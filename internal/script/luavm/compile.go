@@ -78,7 +78,8 @@ func generate(f *function, file string, line, depth int) *lua.FunctionProto {
 func (g *generator) syntaxError(message string) { panic(&SyntaxError{g.SourceName, g.line, message}) }
 
 func (g *generator) emitWord(word uint32) (pc int) {
-	g.Code, g.DbgSourcePositions = append(g.Code, word), append(g.DbgSourcePositions, g.line)
+	g.Code = append(g.Code, word)
+	g.DbgSourcePositions = append(g.DbgSourcePositions, g.line)
 	return len(g.Code) - 1
 }
 
@@ -101,7 +102,8 @@ func (g *generator) patchJumps(target int, jumps ...int) {
 func (g *generator) patchJumpsHere(jumps ...int) { g.patchJumps(len(g.Code), jumps...) }
 
 func (g *generator) reserve(n int) (first int) {
-	if g.free += n; g.free > maxRegisters {
+	g.free += n
+	if g.free > maxRegisters {
 		g.syntaxError("function or expression too complex")
 	}
 	// One to spare, because a tail call does not move the last register.
@@ -116,10 +118,12 @@ func (g *generator) constant(value lua.LValue) int {
 	}
 	index, ok := g.constants[key]
 	if !ok {
-		if index = len(g.Constants); index > maxBx {
+		index = len(g.Constants)
+		if index > maxBx {
 			g.syntaxError(fmt.Sprintf("function has more than %d constants", maxBx))
 		}
-		g.constants[key], g.Constants = index, append(g.Constants, value)
+		g.constants[key] = index
+		g.Constants = append(g.Constants, value)
 	}
 	return index
 }
@@ -127,7 +131,8 @@ func (g *generator) constant(value lua.LValue) int {
 func (g *generator) activate(locals []*local) {
 	for _, v := range locals {
 		info := &lua.DbgLocalInfo{Name: v.name, StartPc: len(g.Code)}
-		g.locals, g.DbgLocals = append(g.locals, info), append(g.DbgLocals, info)
+		g.locals = append(g.locals, info)
+		g.DbgLocals = append(g.DbgLocals, info)
 	}
 }
 
@@ -135,5 +140,6 @@ func (g *generator) deactivate(level int) {
 	for _, info := range g.locals[level:] {
 		info.EndPc = len(g.Code)
 	}
-	g.locals, g.free = g.locals[:level], level
+	g.locals = g.locals[:level]
+	g.free = level
 }

@@ -45,7 +45,8 @@ func (vm *VM) Close(s *Scope) {
 	for c := range s.suspended {
 		c.stop()
 	}
-	vm.task, s.suspended = running, nil
+	vm.task = running
+	s.suspended = nil
 }
 
 func (c *coroutine) newHandle() *lua.LState {
@@ -129,7 +130,8 @@ func (vm *VM) status(c *coroutine) string {
 func (vm *VM) resume(l *lua.LState, c *coroutine, args []lua.LValue) lua.LValue {
 	task := vm.task
 	outer := task.coroutine
-	switch status := vm.status(c); {
+	status := vm.status(c)
+	switch {
 	case c.status != "suspended":
 		return lua.LString("cannot resume " + status + " coroutine")
 	case outer != nil && outer.depth == maxResumes:
@@ -141,12 +143,17 @@ func (vm *VM) resume(l *lua.LState, c *coroutine, args []lua.LValue) lua.LValue 
 	default:
 		c.resume, c.stop = iter.Pull(func(yield func(struct{}) bool) { vm.runCoroutine(c, yield) })
 	}
-	if c.depth = 0; outer != nil {
-		outer.status, c.depth = "normal", outer.depth+1
+	c.depth = 0
+	if outer != nil {
+		outer.status = "normal"
+		c.depth = outer.depth + 1
 	}
-	c.status, c.passed, task.coroutine = "running", append(c.passed[:0], args...), c
+	task.coroutine = c
+	c.status = "running"
+	c.passed = append(c.passed[:0], args...)
 	c.resume()
-	if task.coroutine = outer; outer != nil {
+	task.coroutine = outer
+	if outer != nil {
 		outer.status = "running"
 	}
 	vm.Check(l)
@@ -162,14 +169,18 @@ func (vm *VM) scopeOf(t *Task) *Scope {
 
 func (vm *VM) runCoroutine(c *coroutine, yield func(struct{}) bool) {
 	t := vm.takeThread()
-	c.thread, c.yield = t, yield
+	c.thread = t
+	c.yield = yield
 	t.l.Push(c.function)
-	if c.failure = t.try(push(t.l, c.passed...)); c.failure == nil && !vm.task.halted {
+	c.failure = t.try(push(t.l, c.passed...))
+	if c.failure == nil && !vm.task.halted {
 		c.passed = append(c.passed[:0], t.reg.array[:t.reg.top]...)
 	} else if !vm.task.halted {
 		c.trace = traceback(t.currentFrame)
 	}
-	c.status, c.thread, c.scope = "dead", nil, nil
+	c.status = "dead"
+	c.thread = nil
+	c.scope = nil
 	vm.putThread(t)
 }
 
@@ -181,11 +192,13 @@ func (vm *VM) yield(l *lua.LState) int {
 		vm.Yield(l)
 		return 0
 	}
-	if c.scope = vm.scopeOf(vm.task); c.scope.suspended == nil {
+	c.scope = vm.scopeOf(vm.task)
+	if c.scope.suspended == nil {
 		c.scope.suspended = map[*coroutine]struct{}{}
 	}
 	c.scope.suspended[c] = struct{}{}
-	c.status, c.passed = "suspended", append(c.passed[:0], arguments(l, 1)...)
+	c.passed = append(c.passed[:0], arguments(l, 1)...)
+	c.status = "suspended"
 	if !c.yield(struct{}{}) {
 		throw(lua.LNil)
 	}

@@ -24,7 +24,8 @@ func (vm *VM) openDebug() {
 			return push(l, l.GetMetatable(l.Get(1)))
 		},
 		"setmetatable": func(l *lua.LState) int {
-			if l.SetMetatable(l.Get(1), checkMetatable(l)); l.Get(1).Type() == lua.LTString {
+			l.SetMetatable(l.Get(1), checkMetatable(l))
+			if l.Get(1).Type() == lua.LTString {
 				vm.stringClass = l.ToTable(2)
 			}
 			return push(l, lua.LTrue)
@@ -42,11 +43,13 @@ func (vm *VM) openDebug() {
 
 // inspected takes away a first argument that is a coroutine, and returns the thread to look at; nil if it has no calls.
 func inspected(l *lua.LState) (*thread, *coroutine) {
-	c, t := coroutineOf(l.Get(1)), threadOf(l)
+	c := coroutineOf(l.Get(1))
+	t := threadOf(l)
 	if c == nil {
 		return t, nil
 	}
-	if l.Remove(1); c.task == t.vm.task && c.task.coroutine == nil {
+	l.Remove(1)
+	if c.task == t.vm.task && c.task.coroutine == nil {
 		return t, c
 	}
 	return c.thread, c
@@ -84,18 +87,26 @@ func debugTraceback(l *lua.LState) int {
 func debugGetInfo(l *lua.LState) int {
 	t, _ := inspected(l)
 	function, given := l.Get(1).(*lua.LFunction)
-	line, kind, name := -1, "", ""
+	line := -1
+	kind := ""
+	name := ""
 	if !given {
 		f := t.frameAt(checkInt(l, 1))
 		if f == nil {
 			return push(l, lua.LNil)
 		}
-		function, line = f.Fn, f.line()
+		function = f.Fn
+		line = f.line()
 		kind, name = f.name()
 	}
-	what, source, proto := "C", "=[C]", &lua.FunctionProto{LineDefined: -1, LastLineDefined: -1, IsVarArg: 1}
+	what := "C"
+	source := "=[C]"
+	proto := &lua.FunctionProto{LineDefined: -1, LastLineDefined: -1, IsVarArg: 1}
 	if !function.IsG {
-		if what, source, proto = "Lua", "@"+function.Proto.SourceName, function.Proto; proto.LineDefined == 0 {
+		what = "Lua"
+		source = "@" + function.Proto.SourceName
+		proto = function.Proto
+		if proto.LineDefined == 0 {
 			what = "main"
 		}
 	}
@@ -110,7 +121,8 @@ func debugGetInfo(l *lua.LState) int {
 
 func debugGetLocal(l *lua.LState) int {
 	t, _ := inspected(l)
-	f, register := t.frameAt(checkInt(l, 1)), checkInt(l, 2)-1
+	f := t.frameAt(checkInt(l, 1))
+	register := checkInt(l, 2) - 1
 	if f == nil {
 		badArgument(l, 1, "level out of range")
 	}
@@ -124,7 +136,8 @@ func debugGetLocal(l *lua.LState) int {
 
 // openJIT answers as a LuaJIT whose compiler is off.
 func (vm *VM) openJIT() {
-	system, architecture := "Linux", runtime.GOARCH
+	system := "Linux"
+	architecture := runtime.GOARCH
 	if runtime.GOOS == "darwin" {
 		system = "OSX"
 	}

@@ -70,7 +70,8 @@ func (f *frame) up(levels int) *frame {
 func localName(proto *lua.FunctionProto, register, pc int) string {
 	for _, v := range proto.DbgLocals {
 		if v.StartPc <= pc && pc < v.EndPc {
-			if register--; register < 0 {
+			register--
+			if register < 0 {
 				return v.Name
 			}
 		}
@@ -145,9 +146,11 @@ func traceback(f *frame) string {
 			text.WriteString("\n\t...")
 			f = f.up(f.Idx - outermost + 1)
 		}
-		where, what := "[C]: ", "?"
+		where := "[C]: "
+		what := "?"
 		if f.isLua() {
-			where, what = f.position(), fmt.Sprintf("function <%s:%d>", f.Fn.Proto.SourceName, f.Fn.Proto.LineDefined)
+			where = f.position()
+			what = fmt.Sprintf("function <%s:%d>", f.Fn.Proto.SourceName, f.Fn.Proto.LineDefined)
 		}
 		if _, name := f.name(); name != "" {
 			what = "function '" + name + "'"

@@ -79,13 +79,15 @@ func (g *generator) call(e *expr, op, want int) {
 	if g.pushAll(e.list) != lua.MultRet {
 		size = g.free - base
 	}
-	g.line, g.free = e.line, base
+	g.line = e.line
+	g.free = base
 	pc := g.emit(op, base, size, want+1)
 	g.DbgCalls = append(g.DbgCalls, lua.DbgCall{Name: "'" + e.calleeName() + "'", Pc: pc}) // for LState.ArgError
 }
 
 func (g *generator) descend() {
-	if g.depth++; g.depth > maxExprDepth {
+	g.depth++
+	if g.depth > maxExprDepth {
 		g.syntaxError("function or expression too complex")
 	}
 }
@@ -94,7 +96,8 @@ func (g *generator) descend() {
 func (g *generator) into(e *expr, target int) {
 	g.descend()
 	free := g.free
-	switch g.line = e.line; e.kind {
+	g.line = e.line
+	switch e.kind {
 	case exprConstant:
 		g.emit(lua.OP_LOADK, target, g.constant(e.value), 0)
 	case exprLocal:
@@ -123,7 +126,8 @@ func (g *generator) into(e *expr, target int) {
 		g.patchJumpsHere(holds...)
 		g.emit(lua.OP_LOADBOOL, target, 1, 0)
 	default:
-		if g.build(e); target != free {
+		g.build(e)
+		if target != free {
 			g.emit(lua.OP_MOVE, target, free, 0)
 		}
 	}
@@ -141,7 +145,8 @@ func (g *generator) operation(e *expr, target int) {
 	if e.right != nil {
 		c = g.operand(e.right)
 	}
-	switch g.line = e.line; {
+	g.line = e.line
+	switch {
 	case e.kind == exprIndex && e.right.isText():
 		g.emit(lua.OP_GETTABLEKS, target, b, c)
 	case e.kind == exprIndex:
@@ -155,14 +160,16 @@ func (g *generator) operation(e *expr, target int) {
 
 // build evaluates into the first free register what takes several steps, between which a local must not change.
 func (g *generator) build(e *expr) {
-	switch target := g.free; e.kind {
+	target := g.free
+	switch e.kind {
 	case exprTable:
 		g.table(e)
 	case exprAnd, exprOr:
 		left := e.left
 		var otherwise []int
 		if e.kind == exprOr && left.kind == exprAnd { // in "a and b or c", the value of a is never the result
-			otherwise, left = g.jumpIf(left.left, false, nil), left.right
+			otherwise = g.jumpIf(left.left, false, nil)
+			left = left.right
 		}
 		g.into(left, target)
 		g.emit(lua.OP_TEST, target, 0, oneIf(e.kind == exprOr))
@@ -185,7 +192,10 @@ func oneIf(set bool) int {
 // jumpIf appends to jumps those that are taken when the truth of e is when.
 func (g *generator) jumpIf(e *expr, when bool, jumps []int) []int {
 	g.descend()
-	defer func(free int) { g.free, g.depth = free, g.depth-1 }(g.free)
+	defer func(free int) {
+		g.free = free
+		g.depth = g.depth - 1
+	}(g.free)
 	switch {
 	case e.kind == exprUnary && e.op == lua.OP_NOT:
 		return g.jumpIf(e.left, !when, jumps)
@@ -197,13 +207,15 @@ func (g *generator) jumpIf(e *expr, when bool, jumps []int) []int {
 		g.patchJumpsHere(decided...)
 		return jumps
 	case e.kind == exprConstant:
-		if g.line = e.line; lua.LVAsBool(e.value) != when {
+		g.line = e.line
+		if lua.LVAsBool(e.value) != when {
 			return jumps
 		}
 	case e.kind == exprCompare:
 		b := g.operand(e.left)
 		c := g.operand(e.right)
-		if g.line = e.line; e.swapped {
+		g.line = e.line
+		if e.swapped {
 			b, c = c, b
 		}
 		g.emit(e.op, oneIf(when != e.negated), b, c)
@@ -232,25 +244,34 @@ func (g *generator) closure(f *function, target int) {
 const itemsPerBatch = 16
 
 func (g *generator) table(e *expr) {
-	table, start := g.reserve(1), g.emit(lua.OP_NEWTABLE, 0, 0, 0)
-	items, stored, fields := 0, 0, 0
+	table := g.reserve(1)
+	start := g.emit(lua.OP_NEWTABLE, 0, 0, 0)
+	items := 0
+	stored := 0
+	fields := 0
 	flush := func(count int) { // 0 is all up to the top of the stack
 		g.emit(lua.OP_SETLIST, table, count, min(max(items+1, 2), maxB))
 		g.emitWord(uint32(stored))
-		stored, g.free = items, table+1
+		stored = items
+		g.free = table + 1
 	}
 	for i := 0; i < len(e.list); i += 2 {
-		switch key, value, free := e.list[i], e.list[i+1], g.free; {
+		key := e.list[i]
+		value := e.list[i+1]
+		free := g.free
+		switch {
 		case key != nil:
 			b := g.operand(key)
 			g.emit(lua.OP_SETTABLE, table, b, g.operand(value))
-			g.free, fields = free, fields+oneIf(key.isText())
+			fields = fields + oneIf(key.isText())
+			g.free = free
 		case i+2 == len(e.list) && value.spreads():
 			g.spread(value, lua.MultRet)
 			flush(0)
 		default:
 			g.push(value)
-			if items++; items-stored == itemsPerBatch {
+			items++
+			if items-stored == itemsPerBatch {
 				flush(itemsPerBatch)
 			}
 		}

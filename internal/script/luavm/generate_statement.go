@@ -55,7 +55,8 @@ func (g *generator) statement(s statement) {
 	case *label:
 		g.place(s)
 	case *jump:
-		if g.closeUpvalues(s.from, s.to.level); s.to.placed {
+		g.closeUpvalues(s.from, s.to.level)
+		if s.to.placed {
 			g.patchJumps(s.to.pc, g.jump())
 		} else {
 			s.to.waiting = append(s.to.waiting, g.jump())
@@ -64,7 +65,8 @@ func (g *generator) statement(s statement) {
 }
 
 func (g *generator) place(l *label) {
-	l.placed, l.pc = true, len(g.Code)
+	l.placed = true
+	l.pc = len(g.Code)
 	g.patchJumpsHere(l.waiting...)
 }
 
@@ -75,7 +77,8 @@ func (g *generator) branch(s *ifStatement) {
 		if i < len(s.conditions) {
 			otherwise = g.jumpIf(s.conditions[i], false, nil)
 		}
-		if g.block(body); i < len(s.branches)-1 {
+		g.block(body)
+		if i < len(s.branches)-1 {
 			done = append(done, g.jump())
 		}
 		g.patchJumpsHere(otherwise...)
@@ -84,7 +87,8 @@ func (g *generator) branch(s *ifStatement) {
 }
 
 func (g *generator) repeat(s *repeatLoop) {
-	start, body := len(g.Code), s.body
+	start := len(g.Code)
+	body := s.body
 	g.statements(body)
 	done := g.jumpIf(s.condition, true, nil)
 	g.closeUpvalues(body.last, body.level)
@@ -96,10 +100,12 @@ func (g *generator) repeat(s *repeatLoop) {
 }
 
 func (g *generator) forLoop(s *forLoop) {
-	base, variables := g.free, len(s.names)-3
+	base := g.free
+	variables := len(s.names) - 3
 	g.pushExactly(s.values, 3)
 	g.reserve(max(variables, 3)) // an iterator is called there, with two arguments
-	g.free, g.line = base+len(s.names), s.line
+	g.free = base + len(s.names)
+	g.line = s.line
 	g.activate(s.names)
 	var entry int
 	if s.numeric {
@@ -109,7 +115,8 @@ func (g *generator) forLoop(s *forLoop) {
 	}
 	g.statements(s.body)
 	g.closeUpvalues(s.body.last, base)
-	if g.line = s.line; s.numeric {
+	g.line = s.line
+	if s.numeric {
 		g.patchJumps(entry+1, g.emit(lua.OP_FORLOOP, base, 0, 0))
 		g.patchJumpsHere(entry)
 	} else {
@@ -122,7 +129,8 @@ func (g *generator) forLoop(s *forLoop) {
 }
 
 func (g *generator) returnValues(values []*expr) {
-	switch base := g.free; {
+	base := g.free
+	switch {
 	case len(values) == 1 && values[0].kind == exprCall:
 		g.call(values[0], lua.OP_TAILCALL, lua.MultRet)
 		g.emit(lua.OP_RETURN, base, 0, 0) // a Go function is called like any other, and comes back
@@ -147,7 +155,8 @@ func (g *generator) assign(s *assignment) {
 		}
 		return place(e)
 	}
-	tables, keys := make([]int, len(s.targets)), make([]int, len(s.targets))
+	tables := make([]int, len(s.targets))
+	keys := make([]int, len(s.targets))
 	for i, target := range s.targets {
 		if target.kind == exprIndex {
 			tables[i] = steady(target.left, s.targets[i:], g.register)
@@ -165,7 +174,8 @@ func (g *generator) assign(s *assignment) {
 	}
 	g.line = s.line
 	for i, target := range slices.Backward(s.targets) {
-		switch value := first + i; target.kind {
+		value := first + i
+		switch target.kind {
 		case exprLocal:
 			g.emit(lua.OP_MOVE, target.index, value, 0)
 		case exprUpvalue:

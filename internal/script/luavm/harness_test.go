@@ -88,12 +88,15 @@ func compareWithLuaJIT(t *testing.T, chunks []string) {
 	}
 	input := strings.Join(chunks, chunkEnd) + chunkEnd
 	luajit := exec.CommandContext(t.Context(), "luajit", "-joff", "-e", `io.write(loadstring([==[`+driver+`]==], "=test")(io.read "*a"))`)
-	luajit.Dir, luajit.Stdin, luajit.Stderr = t.TempDir(), strings.NewReader(input), t.Output()
+	luajit.Dir = t.TempDir()
+	luajit.Stdin = strings.NewReader(input)
+	luajit.Stderr = t.Output()
 	output, err := luajit.Output()
 	if err != nil {
 		t.Fatal(err)
 	}
-	want, got := strings.Split(string(output), chunkEnd), strings.Split(run(t, newVM(t), driver, lua.LString(input)), chunkEnd)
+	want := strings.Split(string(output), chunkEnd)
+	got := strings.Split(run(t, newVM(t), driver, lua.LString(input)), chunkEnd)
 	if len(want) != len(chunks)+1 || len(got) != len(want) {
 		t.Fatalf("%d chunks gave %d records here and %d in LuaJIT", len(chunks), len(got)-1, len(want)-1)
 	}
@@ -102,7 +105,8 @@ func compareWithLuaJIT(t *testing.T, chunks []string) {
 		if got[i] == want[i] {
 			continue
 		}
-		if differing++; differing <= 3 || len(chunk) < 1000 {
+		differing++
+		if differing <= 3 || len(chunk) < 1000 {
 			same := 0
 			for same < min(len(got[i]), len(want[i])) && got[i][same] == want[i][same] {
 				same++

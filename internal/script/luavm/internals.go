@@ -81,7 +81,8 @@ type numberAllocator struct {
 
 func (b *numberAllocator) box(n float64) lua.LValue {
 	if b.left == 0 {
-		b.batch, b.left = new([32]float64), len(b.batch)
+		b.left = len(b.batch)
+		b.batch = new([32]float64)
 	}
 	b.left--
 	b.batch[b.left] = n

@@ -9,7 +9,8 @@ import (
 // interpret takes the place of gopher-lua's main loop, and runs until first has returned.
 func (t *thread) interpret(l *lua.LState, first *frame) {
 	t.hasErrorFunc = true
-	if t.vm.Check(l); first.Idx >= t.growAt {
+	t.vm.Check(l)
+	if first.Idx >= t.growAt {
 		t.growStacks(first)
 	}
 	t.nesting++
@@ -34,11 +35,15 @@ func operand(registers, constants []lua.LValue, index int) lua.LValue {
 // runFast runs instructions for as long as they can neither call nor fail. It returns the first that might.
 func (t *thread) runFast() instruction {
 	f := t.currentFrame
-	code, k, r, pc := f.Fn.Proto.Code, f.Fn.Proto.Constants, t.reg.array[f.LocalBase:], f.Pc
+	code := f.Fn.Proto.Code
+	k := f.Fn.Proto.Constants
+	r := t.reg.array[f.LocalBase:]
+	pc := f.Pc
 	for {
 		i := instruction(code[pc])
 		pc++
-		switch a := i.a(); i.op() {
+		a := i.a()
+		switch i.op() {
 		case lua.OP_MOVE:
 			r[a] = r[i.b()]
 			continue
@@ -46,7 +51,8 @@ func (t *thread) runFast() instruction {
 			r[a] = k[i.bx()]
 			continue
 		case lua.OP_LOADBOOL:
-			r[a], pc = lua.LBool(i.b() != 0), pc+i.c()
+			r[a] = lua.LBool(i.b() != 0)
+			pc = pc + i.c()
 			continue
 		case lua.OP_GETUPVAL:
 			r[a] = f.Fn.Upvalues[i.b()].Value()
@@ -58,7 +64,8 @@ func (t *thread) runFast() instruction {
 			pc += oneIf(truthy(r[a]) == (i.c() == 0))
 			continue
 		case lua.OP_JMP:
-			if pc += i.offset(); i.offset() >= 0 || !t.vm.checkDue() {
+			pc += i.offset()
+			if i.offset() >= 0 || !t.vm.checkDue() {
 				continue
 			}
 			pc -= i.offset()
@@ -139,7 +146,8 @@ func (t *thread) step(i instruction, first *frame) (done bool) {
 
 // fillList stores a constructor's items. The next word says how many it has stored before.
 func (t *thread) fillList(f *frame, at int, i instruction) {
-	list, end := tableOf(t.reg.array[at].(*lua.LTable)), t.reg.top
+	list := tableOf(t.reg.array[at].(*lua.LTable))
+	end := t.reg.top
 	if i.b() != 0 {
 		end = at + 1 + i.b()
 	}

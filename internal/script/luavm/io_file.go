@@ -81,7 +81,8 @@ func (vm *VM) write(l *lua.LState) int {
 }
 
 func seek(l *lua.LState) int {
-	f, whence := checkFile(l), slices.Index([]string{"set", "cur", "end"}, optText(l, 2, "cur"))
+	f := checkFile(l)
+	whence := slices.Index([]string{"set", "cur", "end"}, optText(l, 2, "cur"))
 	if whence < 0 {
 		badArgument(l, 2, "invalid option '"+checkText(l, 2)+"'")
 	}
@@ -184,7 +185,8 @@ func (vm *VM) readUntil(l *lua.LState, f *file, end func(piece []byte, before in
 			return "", err
 		}
 		piece, _ := f.reader.Peek(f.reader.Buffered())
-		if last = end(piece, len(text)); last != noMatch {
+		last = end(piece, len(text))
+		if last != noMatch {
 			piece = piece[:last]
 		}
 		text = append(text, piece...)

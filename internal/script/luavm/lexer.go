@@ -61,7 +61,8 @@ func (x *lexer) newline() bool {
 	if c != '\n' && c != '\r' {
 		return false
 	}
-	if x.pos++; x.peek(0) == '\n'+'\r'-c {
+	x.pos++
+	if x.peek(0) == '\n'+'\r'-c {
 		x.pos++
 	}
 	x.line++
@@ -88,20 +89,24 @@ func (x *lexer) scan() (t token) {
 	case x.pos == len(x.src):
 		return token{kind: tokenEOF, text: tokenEOF, line: x.line}
 	case isDigit(c) || c == '.' && isDigit(x.peek(1)):
-		t.kind, t.number = tokenNumber, x.number()
+		t.number = x.number()
+		t.kind = tokenNumber
 	case isNameByte(c):
 		t.kind = x.word()
 	case c == '"' || c == '\'':
-		t.kind, t.str = tokenString, x.quoted(c)
+		t.str = x.quoted(c)
+		t.kind = tokenString
 	default:
 		var isLong bool
-		if t.str, isLong = x.long("string"); isLong {
+		t.str, isLong = x.long("string")
+		if isLong {
 			t.kind = tokenString
 		} else {
 			t.kind = x.symbol()
 		}
 	}
-	t.text, t.line = x.src[x.start:x.pos], x.line
+	t.text = x.src[x.start:x.pos]
+	t.line = x.line
 	return t
 }
 
@@ -186,7 +191,8 @@ func (x *lexer) quoted(quote byte) string {
 		} else if c == '\n' || c == '\r' {
 			x.fail("unfinished string", x.src[x.start:x.pos])
 		}
-		switch x.pos++; {
+		x.pos++
+		switch {
 		case c == quote:
 			return string(text)
 		case c == '\\' && x.pos < len(x.src):

@@ -48,7 +48,8 @@ func (vm *VM) load(l *lua.LState) int {
 		source := checkText(l, 1)
 		return vm.loadSource(l, source, chunkName(optText(l, 2, source)), 3)
 	}
-	reader, t := check[*lua.LFunction](l, 1), threadOf(l)
+	reader := check[*lua.LFunction](l, 1)
+	t := threadOf(l)
 	var source []byte
 	for len(source) <= maxLoaded {
 		before := t.savepoint(t.reg.top)
@@ -57,7 +58,8 @@ func (vm *VM) load(l *lua.LState) int {
 		vm.Check(l)
 		l.Push(lua.LNil)
 		piece := t.reg.array[before.top]
-		if t.unwind(before); failure != nil {
+		t.unwind(before)
+		if failure != nil {
 			return push(l, lua.LNil, failure)
 		} else if isNil(piece) || piece == lua.LString("") {
 			break
@@ -88,7 +90,8 @@ func (vm *VM) loadFile(l *lua.LState) int {
 }
 
 func (vm *VM) doFile(l *lua.LState) int {
-	if l.SetTop(1); vm.loadFile(l) > 1 {
+	l.SetTop(1)
+	if vm.loadFile(l) > 1 {
 		throw(l.Get(-1))
 	}
 	l.Call(0, lua.MultRet)
@@ -119,7 +122,8 @@ func getEnvironment(l *lua.LState) int {
 }
 
 func setEnvironment(l *lua.LState) int {
-	environment, function := checkTable(l, 2), checkOwner(l)
+	environment := checkTable(l, 2)
+	function := checkOwner(l)
 	if function == nil || function.IsG {
 		fail(l, "'setfenv' cannot change environment of given object")
 	}

@@ -27,7 +27,9 @@ func (t *thread) iterate(f *frame, base, variables int) {
 	case isTable && variables <= 2 && iterator == t.vm.next:
 		loop[3], loop[4] = t.next(over, loop[2])
 	case isTable && variables <= 2 && iterator == t.vm.nextItem && counting:
-		if loop[3], loop[4] = lua.LNil, Get(over, int(index)+1); !isNil(loop[4]) {
+		loop[4] = Get(over, int(index)+1)
+		loop[3] = lua.LNil
+		if !isNil(loop[4]) {
 			loop[3] = number(float64(index + 1))
 		}
 	default:
@@ -36,17 +38,20 @@ func (t *thread) iterate(f *frame, base, variables int) {
 		t.callPushed(2, variables)
 		loop = t.reg.array[base:]
 	}
-	if loop[2] = loop[3]; isNil(loop[3]) {
+	loop[2] = loop[3]
+	if isNil(loop[3]) {
 		f.Pc++
 	}
 }
 
 // advance sets a numeric for's counter, and reports whether the body is to run.
 func (t *thread) advance(loop []lua.LValue, n lua.LNumber) bool {
-	limit, step := loop[1].(lua.LNumber), loop[2].(lua.LNumber)
+	limit := loop[1].(lua.LNumber)
+	step := loop[2].(lua.LNumber)
 	if step >= 0 && n <= limit || step < 0 && n >= limit {
 		counter := t.vm.numbers.box(float64(n))
-		loop[0], loop[3] = counter, counter
+		loop[0] = counter
+		loop[3] = counter
 		return true
 	}
 	return false

@@ -96,7 +96,8 @@ var tauswortheParts = [4]struct{ k, q, s uint }{{63, 31, 18}, {58, 19, 28}, {55,
 func (g *tausworthe) seed(n float64) {
 	for i, part := range tauswortheParts {
 		n = float64(n*math.Pi) + math.E
-		if g[i] = math.Float64bits(n); g[i] < 1<<(64-part.k) {
+		g[i] = math.Float64bits(n)
+		if g[i] < 1<<(64-part.k) {
 			g[i] += 1 << (64 - part.k)
 		}
 	}

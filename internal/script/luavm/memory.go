@@ -36,7 +36,8 @@ func heapSize() uint64 {
 // reserve raises an error unless the script may have size more bytes in one piece.
 func (vm *VM) reserve(l *lua.LState, size int) {
 	m := &vm.task.memory
-	if m.allocated += min(size, MaxString); m.allocated < heapCheckBytes {
+	m.allocated += min(size, MaxString)
+	if m.allocated < heapCheckBytes {
 		return
 	}
 	vm.checkStringSize(l, size)
@@ -44,10 +45,12 @@ func (vm *VM) reserve(l *lua.LState, size int) {
 }
 
 func (m *memoryMeter) checkHeap(l *lua.LState) {
-	if m.allocated = 0; m.baseline == 0 {
+	m.allocated = 0
+	if m.baseline == 0 {
 		m.baseline = heapSize()
 	} else if heapSize() > m.baseline+maxHeapGrowth {
-		if runtime.GC(); heapSize() > m.baseline+maxHeapGrowth*3/4 {
+		runtime.GC()
+		if heapSize() > m.baseline+maxHeapGrowth*3/4 {
 			fail(l, "not enough memory")
 		}
 	}
@@ -55,19 +58,22 @@ func (m *memoryMeter) checkHeap(l *lua.LState) {
 
 // checkStringSize is for a string that grows piece by piece.
 func (vm *VM) checkStringSize(l *lua.LState, size int) {
-	if vm.Check(l); size > MaxString {
+	vm.Check(l)
+	if size > MaxString {
 		fail(l, "not enough memory")
 	}
 }
 
 // takeBuffer returns an empty buffer, which finish takes back.
 func (vm *VM) takeBuffer() (buffer []byte) {
-	buffer, vm.scratch = vm.scratch[:0], nil
+	buffer = vm.scratch[:0]
+	vm.scratch = nil
 	return buffer
 }
 
 func (vm *VM) bufferToString(l *lua.LState, buffer []byte) lua.LValue {
-	if vm.reserve(l, len(buffer)); cap(buffer) <= maxScratch {
+	vm.reserve(l, len(buffer))
+	if cap(buffer) <= maxScratch {
 		vm.scratch = buffer
 	}
 	return lua.LString(buffer)

@@ -15,7 +15,8 @@ var arithmeticEvents = [...]string{
 
 // evaluate runs an operator, and returns what goes to its register A, if anything.
 func (t *thread) evaluate(f *frame, i instruction) lua.LValue {
-	r, k := t.reg.array[f.LocalBase:], f.Fn.Proto.Constants
+	r := t.reg.array[f.LocalBase:]
+	k := f.Fn.Proto.Constants
 	switch i.op() {
 	case lua.OP_NEWTABLE:
 		return newTable(i.b(), i.c())
@@ -27,7 +28,8 @@ func (t *thread) evaluate(f *frame, i instruction) lua.LValue {
 	case lua.OP_CONCAT:
 		return t.concat(f, i.b(), i.c())
 	}
-	b, c := operand(r, k, i.b()), operand(r, k, i.c())
+	b := operand(r, k, i.b())
+	c := operand(r, k, i.c())
 	switch i.op() {
 	case lua.OP_GETTABLE, lua.OP_GETTABLEKS:
 		return t.index(b, c, i.b())
@@ -84,7 +86,8 @@ func (t *thread) index(object, key lua.LValue, register int) lua.LValue {
 			}
 			return handler
 		default:
-			object, register = handler, noRegister
+			object = handler
+			register = noRegister
 		}
 	}
 	operatorError(t.l, "loop in gettable")
@@ -109,7 +112,8 @@ func (t *thread) assign(object, key, value lua.LValue, register int) {
 			rawSet(t.l, plain, key, value)
 			return
 		}
-		object, register = handler, noRegister
+		object = handler
+		register = noRegister
 	}
 	operatorError(t.l, "loop in settable")
 }
@@ -223,7 +227,8 @@ func (t *thread) concat(f *frame, first, last int) lua.LValue {
 			from--
 		}
 		if from < last {
-			r[from], last = t.vm.join(t.l, r[from:last+1], ""), from
+			r[from] = t.vm.join(t.l, r[from:last+1], "")
+			last = from
 			continue
 		}
 		handler := t.eitherMetamethod(r[last-1], r[last], "__concat")

@@ -17,7 +17,10 @@ type command struct {
 
 func (vm *VM) newCommand(line string) *command {
 	c := &command{exec.Command("/bin/sh", "-c", line), make(chan struct{})}
-	c.Dir, c.Stdout, c.Stderr, c.SysProcAttr = vm.Path("."), os.Stdout, os.Stderr, &syscall.SysProcAttr{Setpgid: true}
+	c.Dir = vm.Path(".")
+	c.Stdout = os.Stdout
+	c.Stderr = os.Stderr
+	c.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if vm.Confine != nil {
 		c.Err = syscall.EPERM
 	}
@@ -67,7 +70,8 @@ func (vm *VM) execute(l *lua.LState) int {
 }
 
 func (io *files) popen(l *lua.LState) int {
-	line, mode := checkText(l, 1), optText(l, 2, "r")
+	line := checkText(l, 1)
+	mode := optText(l, 2, "r")
 	if mode != "r" && mode != "w" {
 		return pushFileResult(l, syscall.EINVAL, line)
 	}

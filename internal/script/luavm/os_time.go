@@ -22,7 +22,9 @@ func (vm *VM) osTime(l *lua.LState) int {
 		}
 		return otherwise
 	}
-	day, month, year := field("day", required), field("month", required), field("year", required)
+	day := field("day", required)
+	month := field("month", required)
+	year := field("year", required)
 	return push(l, lua.LNumber(time.Date(year, time.Month(month), day, field("hour", 12), field("min", 0), field("sec", 0), 0, time.Local).Unix()))
 }
 
@@ -49,9 +51,11 @@ func (vm *VM) osDate(l *lua.LState) int {
 		}
 		var flag byte
 		if len(rest) > 1 && strings.IndexByte("-_0^EO", rest[0]) >= 0 {
-			flag, rest = rest[0], rest[1:]
+			flag = rest[0]
+			rest = rest[1:]
 		}
-		text, format = appendDatePart(append(text, literal...), t, flag, rest[0]), rest[1:]
+		text = appendDatePart(append(text, literal...), t, flag, rest[0])
+		format = rest[1:]
 		vm.checkStringSize(l, len(text))
 	}
 }

@@ -58,7 +58,8 @@ func (vm *VM) require(l *lua.LState, packages *lua.LTable, name string) lua.LVal
 	defer delete(vm.loading, key)
 	module := threadOf(l).call(loader, lua.LString(name))
 	if isNil(module) {
-		if module = vm.loaded.RawGetString(name); isNil(module) {
+		module = vm.loaded.RawGetString(name)
+		if isNil(module) {
 			module = lua.LTrue
 		}
 	}
@@ -90,10 +91,12 @@ func findLoader(l *lua.LState, packages *lua.LTable, name string) lua.LValue {
 }
 
 func (vm *VM) module(l *lua.LState) int {
-	name, t := checkText(l, 1), threadOf(l)
+	name := checkText(l, 1)
+	t := threadOf(l)
 	module, ok := vm.loaded.RawGetString(name).(*lua.LTable)
 	if !ok {
-		if module, ok = l.FindTable(l.G.Global, name, 0).(*lua.LTable); !ok {
+		module, ok = l.FindTable(l.G.Global, name, 0).(*lua.LTable)
+		if !ok {
 			fail(l, "name conflict for module '%s'", name)
 		}
 		vm.loaded.RawSetString(name, module)
@@ -111,7 +114,9 @@ func (vm *VM) module(l *lua.LState) int {
 
 func (vm *VM) searchPath(l *lua.LState) int {
 	const longest = 4096
-	name, separator, replacement := checkText(l, 1), optText(l, 3, "."), optText(l, 4, "/")
+	name := checkText(l, 1)
+	separator := optText(l, 3, ".")
+	replacement := optText(l, 4, "/")
 	if separator != "" && len(name)*len(replacement) <= longest {
 		name = strings.ReplaceAll(name, separator, replacement)
 	}

@@ -51,7 +51,8 @@ func (p *parser) exprAbove(priority int) (e *expr) {
 	for op := binaryOperators[p.token.kind]; op != nil && op.left > priority; op = binaryOperators[p.token.kind] {
 		p.next()
 		binary := op.expr
-		binary.left, binary.right = e, p.exprAbove(op.right)
+		binary.right = p.exprAbove(op.right)
+		binary.left = e
 		binary.line = p.lastLine
 		e = fold(&binary)
 	}
@@ -105,11 +106,13 @@ func (p *parser) simple() *expr {
 }
 
 func (p *parser) suffixed() (e *expr) {
-	switch line := p.token.line; {
+	line := p.token.line
+	switch {
 	case p.token.kind == tokenName:
 		e = p.variable(p.name())
 	case p.accept("("):
-		if e = p.expr(); e.spreads() {
+		e = p.expr()
+		if e.spreads() {
 			e = &expr{kind: exprSingle, left: e, line: e.line}
 		}
 		p.expectClosing(")", "(", line)

@@ -77,7 +77,8 @@ func (p *parser) name() string {
 }
 
 func (p *parser) descend() {
-	if p.levels++; p.levels >= maxSyntaxLevels {
+	p.levels++
+	if p.levels >= maxSyntaxLevels {
 		p.syntaxErrorAt(p.token.line, "chunk has too many syntax levels")
 	}
 }
@@ -130,9 +131,11 @@ func (p *parser) openBlock() {
 
 // closeBlock ends the scope of the block's locals, and finds its gotos their labels or hands them outwards.
 func (p *parser) closeBlock() *block {
-	f, b := p.scope, p.scope.block
+	f := p.scope
+	b := p.scope.block
 	for _, j := range b.pending {
-		switch j.to = b.labels[j.name]; {
+		j.to = b.labels[j.name]
+		switch {
 		case j.to != nil && j.to.level > j.level:
 			skipped := f.last
 			for skipped.register > j.level {
@@ -147,7 +150,8 @@ func (p *parser) closeBlock() *block {
 			b.outer.pending = append(b.outer.pending, j)
 		}
 	}
-	b.last, f.block = f.last, b.outer
+	b.last = f.last
+	f.block = b.outer
 	for f.last.level() > b.level {
 		f.last = f.last.below
 	}
@@ -156,7 +160,8 @@ func (p *parser) closeBlock() *block {
 
 // labels reads a run of labels. Those that end a block are outside the scope of its locals.
 func (p *parser) labels() {
-	b, level := p.scope.block, p.scope.last.level()
+	b := p.scope.block
+	level := p.scope.last.level()
 	if b.labels == nil {
 		b.labels = map[string]*label{}
 	}

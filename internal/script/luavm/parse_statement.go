@@ -8,7 +8,8 @@ func parse(code, file string, firstLine int) *function {
 	p.openBlock()
 	p.statements()
 	p.expect(tokenEOF)
-	p.scope.body, p.scope.lastLine = p.closeBlock(), p.line
+	p.scope.body = p.closeBlock()
+	p.scope.lastLine = p.line
 	return p.scope.function
 }
 
@@ -92,7 +93,8 @@ func (p *parser) statement() statement {
 
 // loop reads a loop's body with read, and returns where a break in it goes.
 func (p *parser) loop(read func()) *label {
-	outer, exit := p.scope.exit, &label{level: p.scope.last.level()}
+	outer := p.scope.exit
+	exit := &label{level: p.scope.last.level()}
 	p.scope.exit = exit
 	read()
 	p.scope.exit = outer
@@ -137,12 +139,15 @@ func (p *parser) ifStatement(line int) statement {
 }
 
 func (p *parser) forLoop(line int) statement {
-	s, names := &forLoop{line: line}, p.names()
+	s := &forLoop{line: line}
+	names := p.names()
 	switch {
 	case len(names) == 1 && p.accept("="):
-		s.numeric, s.values = true, []*expr{p.expr(), nil, p.constant(lua.LNumber(1))}
+		s.values = []*expr{p.expr(), nil, p.constant(lua.LNumber(1))}
+		s.numeric = true
 		p.expect(",")
-		if s.values[1] = p.expr(); p.accept(",") {
+		s.values[1] = p.expr()
+		if p.accept(",") {
 			s.values[2] = p.expr()
 		}
 	case p.accept("in"):
@@ -168,7 +173,8 @@ func (p *parser) functionStatement(line int) statement {
 	}
 	var self []string
 	if p.accept(":") {
-		target, self = p.index(target, p.field()), []string{"self"}
+		target = p.index(target, p.field())
+		self = []string{"self"}
 	}
 	return &assignment{[]*expr{target}, []*expr{p.functionBody(line, self...)}, line}
 }
@@ -180,13 +186,17 @@ func (p *parser) functionBody(line int, parameters ...string) *expr {
 	for more := p.token.kind != ")"; more; more = !f.variadic && p.accept(",") {
 		if p.token.kind == tokenName {
 			parameters = append(parameters, p.name())
-		} else if f.variadic = p.accept("..."); !f.variadic {
-			p.syntaxError("<name> or '...' expected")
+		} else {
+			f.variadic = p.accept("...")
+			if !f.variadic {
+				p.syntaxError("<name> or '...' expected")
+			}
 		}
 	}
 	p.expect(")")
 	f.parameters = p.declare(parameters...)
-	f.body, f.lastLine = p.block(), p.token.line
+	f.body = p.block()
+	f.lastLine = p.token.line
 	p.expectClosing("end", "function", line)
 	p.scope = p.scope.outer
 	return &expr{kind: exprFunction, function: f, line: p.lastLine}
@@ -202,7 +212,8 @@ func (p *parser) callOrAssignment() statement {
 		if k := target.kind; k != exprLocal && k != exprUpvalue && k != exprGlobal && k != exprIndex {
 			p.syntaxError("syntax error")
 		}
-		if s.targets = append(s.targets, target); !p.accept(",") {
+		s.targets = append(s.targets, target)
+		if !p.accept(",") {
 			break
 		} else if len(s.targets) == maxLocals {
 			p.syntaxError("too many variables in an assignment")

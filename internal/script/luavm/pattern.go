@@ -32,7 +32,8 @@ func (m *matcher) at(s int) int {
 }
 
 func (m *matcher) match(s, p int) int {
-	if m.vm.Check(m.l); m.depth == maxPatternDepth {
+	m.vm.Check(m.l)
+	if m.depth == maxPatternDepth {
 		fail(m.l, "pattern too complex")
 	}
 	m.depth++
@@ -45,7 +46,9 @@ func (m *matcher) match(s, p int) int {
 
 // item matches the item at p. It is done if it had to match the rest of the pattern too.
 func (m *matcher) item(s, p int) (end, next int, done bool) {
-	switch c, after := m.pattern[p], m.peek(p+1); {
+	c := m.pattern[p]
+	after := m.peek(p + 1)
+	switch {
 	case c == '(' && after == ')':
 		return m.open(s, p+2, onlyPosition), 0, true
 	case c == '(':
@@ -64,10 +67,12 @@ func (m *matcher) item(s, p int) (end, next int, done bool) {
 		return endIf(earlier.end >= 0 && strings.HasPrefix(m.subject[s:], text), s+len(text)), p + 2, false
 	}
 	class := m.pattern[p:m.classEnd(p)]
-	switch next = p + len(class); m.peek(next) {
+	next = p + len(class)
+	switch m.peek(next) {
 	case '?':
 		if m.accepts(class, s) {
-			if end = m.match(s+1, next+1); end != noMatch {
+			end = m.match(s+1, next+1)
+			if end != noMatch {
 				return end, 0, true
 			}
 		}
@@ -116,7 +121,8 @@ func (m *matcher) open(s, p int, kind int32) int {
 	if m.count == maxCaptures {
 		fail(m.l, "too many captures")
 	}
-	m.captures[m.count].start, m.captures[m.count].end = int32(s), kind
+	m.captures[m.count].start = int32(s)
+	m.captures[m.count].end = kind
 	m.count++
 	end := m.match(s, p)
 	m.count -= oneIf(end == noMatch)
@@ -154,10 +160,14 @@ func (m *matcher) balanced(s, p int) int {
 		return noMatch
 	}
 	for depth := 1; s+1 < len(m.subject); {
-		if s++; m.subject[s] != m.pattern[p+1] {
+		s++
+		if m.subject[s] != m.pattern[p+1] {
 			depth += oneIf(m.subject[s] == m.pattern[p])
-		} else if depth--; depth == 0 {
-			return s + 1
+		} else {
+			depth--
+			if depth == 0 {
+				return s + 1
+			}
 		}
 	}
 	return noMatch

@@ -13,7 +13,8 @@ func (m *matcher) classEnd(p int) int {
 	case '[':
 		p += 1 + oneIf(m.peek(p+1) == '^')
 		for p < len(m.pattern) { // a "]" that comes first is a member
-			if p += 1 + oneIf(m.pattern[p] == '%'); m.peek(p) == ']' {
+			p += 1 + oneIf(m.pattern[p] == '%')
+			if m.peek(p) == ']' {
 				return p + 1
 			}
 		}
@@ -26,7 +27,8 @@ func (m *matcher) accepts(class string, s int) bool {
 	if s >= len(m.subject) {
 		return false
 	}
-	switch c := m.subject[s]; class[0] {
+	c := m.subject[s]
+	switch class[0] {
 	case '.':
 		return true
 	case '%':

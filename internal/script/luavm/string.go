@@ -54,15 +54,19 @@ func substring(s string, first, last int) string {
 	if last < 0 {
 		last += len(s) + 1
 	}
-	if first, last = max(first, 1), min(last, len(s)); first > last {
+	first = max(first, 1)
+	last = min(last, len(s))
+	if first > last {
 		return ""
 	}
 	return s[first-1 : last]
 }
 
 func stringByte(l *lua.LState) int {
-	s, first := checkText(l, 1), optInt(l, 2, 1)
-	if s = substring(s, first, optInt(l, 3, first)); len(s) > maxResults {
+	s := checkText(l, 1)
+	first := optInt(l, 2, 1)
+	s = substring(s, first, optInt(l, 3, first))
+	if len(s) > maxResults {
 		fail(l, "string slice too long")
 	}
 	for i := range len(s) {
@@ -98,7 +102,9 @@ func (vm *VM) mapBytes(change func(byte) byte) lua.LGFunction {
 }
 
 func (vm *VM) rep(l *lua.LState) int {
-	s, count, separator := checkText(l, 1), checkInt(l, 2), optText(l, 3, "")
+	s := checkText(l, 1)
+	count := checkInt(l, 2)
+	separator := optText(l, 3, "")
 	if count <= 0 {
 		return push(l, lua.LString(""))
 	}

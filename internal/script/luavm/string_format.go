@@ -21,32 +21,39 @@ func (c conversion) has(flag string) bool { return strings.Contains(c.flags, fla
 // parseConversion reads what follows a "%". The verb is 0 at the end of the text.
 func parseConversion(text string) (c conversion, rest string) {
 	rest = strings.TrimLeft(text, "-+ #0")
-	c.flags, c.precision = text[:len(text)-len(rest)], -1
+	c.flags = text[:len(text)-len(rest)]
+	c.precision = -1
 	twoDigits := func() (n int) {
 		for i := 0; i < 2 && rest != "" && isDigit(rest[0]); i++ {
-			n, rest = n*10+int(rest[0]-'0'), rest[1:]
+			n = n*10 + int(rest[0]-'0')
+			rest = rest[1:]
 		}
 		return n
 	}
-	if c.width = twoDigits(); strings.HasPrefix(rest, ".") {
+	c.width = twoDigits()
+	if strings.HasPrefix(rest, ".") {
 		rest = rest[1:]
 		c.precision = twoDigits()
 	}
 	if rest != "" {
-		c.verb, rest = rest[0], rest[1:]
+		c.verb = rest[0]
+		rest = rest[1:]
 	}
 	return c, rest
 }
 
 func (vm *VM) format(l *lua.LState) int {
-	template, text := checkText(l, 1), vm.takeBuffer()
+	template := checkText(l, 1)
+	text := vm.takeBuffer()
 	for n := 2; ; {
 		literal, after, found := strings.Cut(template, "%")
-		if text = append(text, literal...); !found {
+		text = append(text, literal...)
+		if !found {
 			return push(l, vm.bufferToString(l, text))
 		}
 		var c conversion
-		if c, template = parseConversion(after); after != "" && after[0] == '%' {
+		c, template = parseConversion(after)
+		if after != "" && after[0] == '%' {
 			text = append(text, '%')
 			continue
 		} else if strings.IndexByte("diuoxXcsqpeEfFgGaA", c.verb) < 0 {
@@ -110,7 +117,10 @@ func (c conversion) sign(negative bool) string {
 }
 
 func (c conversion) appendInteger(text []byte, n float64) []byte {
-	signed, value, base, prefix := c.verb == 'd' || c.verb == 'i', uint64(1<<63), 10, ""
+	signed := c.verb == 'd' || c.verb == 'i'
+	value := uint64(1 << 63)
+	base := 10
+	prefix := ""
 	if math.Abs(n) < 1<<63 {
 		value = uint64(int64(n))
 	} else if !signed && n > 0 && n < 1<<64 {
@@ -118,13 +128,15 @@ func (c conversion) appendInteger(text []byte, n float64) []byte {
 	}
 	switch {
 	case signed && int64(value) < 0:
-		prefix, value = "-", -value
+		prefix = "-"
+		value = -value
 	case signed:
 		prefix = c.sign(false)
 	case c.verb == 'o':
 		base = 8
 	case c.verb != 'u':
-		if base = 16; c.has("#") && value != 0 {
+		base = 16
+		if c.has("#") && value != 0 {
 			prefix = "0" + string(c.verb)
 		}
 	}
@@ -141,11 +153,14 @@ func (c conversion) appendInteger(text []byte, n float64) []byte {
 }
 
 func (c conversion) appendFloat(text []byte, n float64) []byte {
-	sign, finite, body := c.sign(math.Signbit(n)), !math.IsInf(n, 0) && !math.IsNaN(n), "inf"
+	sign := c.sign(math.Signbit(n))
+	finite := !math.IsInf(n, 0) && !math.IsNaN(n)
+	body := "inf"
 	if finite {
 		body = c.digits(math.Abs(n))
 	} else if math.IsNaN(n) {
-		sign, body = "", "nan"
+		sign = ""
+		body = "nan"
 	}
 	if isUpper(c.verb) {
 		body = strings.ToUpper(body)
@@ -154,7 +169,8 @@ func (c conversion) appendFloat(text []byte, n float64) []byte {
 }
 
 func (c conversion) digits(n float64) string {
-	verb, precision := lower(c.verb), c.precision
+	verb := lower(c.verb)
+	precision := c.precision
 	if verb == 'a' {
 		return strings.NewReplacer("p+0", "p+", "p-0", "p-").Replace(strconv.FormatFloat(n, 'x', precision, 64))
 	} else if precision < 0 {

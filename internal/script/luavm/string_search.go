@@ -12,7 +12,8 @@ func (m *matcher) capture(i, start, end int) lua.LValue {
 	if i >= m.count && i > 0 {
 		fail(m.l, "invalid capture index")
 	} else if i < m.count {
-		start, end = int(m.captures[i].start), int(m.captures[i].end)
+		start = int(m.captures[i].start)
+		end = int(m.captures[i].end)
 	}
 	switch end {
 	case stillOpen:
@@ -34,7 +35,8 @@ func (m *matcher) pushCaptures(start, end int) int {
 // search returns the first match that starts at from or, unless anchored, later.
 func (m *matcher) search(from int, anchored bool) (start, end int) {
 	for start = from; start <= len(m.subject); start++ {
-		if end = m.at(start); end != noMatch || anchored {
+		end = m.at(start)
+		if end != noMatch || anchored {
 			return start, end
 		}
 	}
@@ -43,7 +45,9 @@ func (m *matcher) search(from int, anchored bool) (start, end int) {
 
 // find is string.find, or string.match if it is not to give positions.
 func (vm *VM) find(l *lua.LState, positions bool) int {
-	subject, pattern, from := checkText(l, 1), checkText(l, 2), optInt(l, 3, 1)
+	subject := checkText(l, 1)
+	pattern := checkText(l, 2)
+	from := optInt(l, 3, 1)
 	if from < 0 {
 		from += len(subject) + 1
 	}
@@ -69,7 +73,9 @@ func (vm *VM) find(l *lua.LState, positions bool) int {
 }
 
 func (vm *VM) gmatch(l *lua.LState) int {
-	subject, pattern, from := checkText(l, 1), checkText(l, 2), 0
+	subject := checkText(l, 1)
+	pattern := checkText(l, 2)
+	from := 0
 	return push(l, l.NewFunction(func(l *lua.LState) int {
 		m := matcher{vm: vm, l: l, subject: subject, pattern: pattern}
 		start, end := m.search(from, false)
@@ -84,14 +90,17 @@ func (vm *VM) gmatch(l *lua.LState) int {
 func (vm *VM) gsub(l *lua.LState) int {
 	subject := checkText(l, 1)
 	pattern, anchored := strings.CutPrefix(checkText(l, 2), "^")
-	replacement, limit := l.Get(3), optInt(l, 4, math.MaxInt)
+	replacement := l.Get(3)
+	limit := optInt(l, 4, math.MaxInt)
 	if lua.LVCanConvToString(replacement) {
 		replacement = lua.LString(plainText(replacement))
 	} else if kind := replacement.Type(); kind != lua.LTTable && kind != lua.LTFunction {
 		badArgument(l, 3, "string/function/table expected")
 	}
 	m := matcher{vm: vm, l: l, subject: subject, pattern: pattern}
-	text, count, copied := vm.takeBuffer(), 0, 0
+	text := vm.takeBuffer()
+	count := 0
+	copied := 0
 	for from := 0; count < limit && (count == 0 || !anchored); count++ {
 		start, end := m.search(from, anchored)
 		if end == noMatch {
@@ -99,7 +108,8 @@ func (vm *VM) gsub(l *lua.LState) int {
 		}
 		text = m.replace(append(text, subject[copied:start]...), replacement, start, end)
 		vm.checkStringSize(l, len(text))
-		copied, from = end, max(end, start+1)
+		copied = end
+		from = max(end, start+1)
 	}
 	return push(l, vm.bufferToString(l, append(text, subject[copied:]...)), integer(count))
 }
@@ -128,7 +138,8 @@ func (m *matcher) replace(text []byte, replacement lua.LValue, start, end int) [
 func (m *matcher) expand(text []byte, template string, start, end int) []byte {
 	for {
 		literal, rest, found := strings.Cut(template, "%")
-		switch text = append(text, literal...); {
+		text = append(text, literal...)
+		switch {
 		case !found:
 			return text
 		case rest == "":

@@ -20,7 +20,9 @@ func newTable(items, fields int) *lua.LTable {
 		t.array = make([]lua.LValue, 0, items)
 	}
 	if fields > 0 {
-		t.strdict, t.keys, t.k2i = make(map[string]lua.LValue, fields), make([]lua.LValue, 0, fields), make(map[lua.LValue]int, fields)
+		t.strdict = make(map[string]lua.LValue, fields)
+		t.keys = make([]lua.LValue, 0, fields)
+		t.k2i = make(map[lua.LValue]int, fields)
 	}
 	return created
 }
@@ -35,8 +37,12 @@ func NewMatch(whole lua.LValue, groups int) *lua.LTable {
 		room [4]lua.LValue
 	}{}
 	t := tableOf(&m.LTable)
-	m.Metatable, m.room[0], t.keys, t.array = lua.LNil, zero, m.room[:1:1], slices.Grow(m.room[1:1], groups)
-	t.dict, t.k2i = map[lua.LValue]lua.LValue{zero: whole}, map[lua.LValue]int{}
+	t.array = slices.Grow(m.room[1:1], groups)
+	m.Metatable = lua.LNil
+	t.keys = m.room[:1:1]
+	m.room[0] = zero
+	t.dict = map[lua.LValue]lua.LValue{zero: whole}
+	t.k2i = map[lua.LValue]int{}
 	return &m.LTable
 }
 
@@ -49,7 +55,8 @@ func (t *table) keyIndex(key lua.LValue) (turn int, listed bool) {
 // Len is #t. Go code uses it, Get and Set in place of the table's own methods for whole-number keys.
 func Len(t *lua.LTable) int {
 	array := tableOf(t).array
-	filled, empty := 0, len(array)
+	filled := 0
+	empty := len(array)
 	if empty == 0 || !isNil(array[empty-1]) {
 		return empty
 	}
@@ -161,7 +168,8 @@ func (t *table) moveSparseArrayToMap() bool {
 	if len(t.array) < 1024 || !isNil(t.array[0]) {
 		return false
 	}
-	items, used := t.array, 0
+	items := t.array
+	used := 0
 	for _, v := range items {
 		used += oneIf(!isNil(v))
 	}
@@ -180,7 +188,8 @@ func (t *table) moveSparseArrayToMap() bool {
 // setList stores a constructor's items, nil among them, after the first stored.
 func (t *table) setList(stored int, items []lua.LValue) {
 	for len(t.array) < stored+len(items) {
-		if t.array = append(t.array, lua.LNil); len(t.dict) > 0 {
+		t.array = append(t.array, lua.LNil)
+		if len(t.dict) > 0 {
 			t.take(len(t.array))
 		}
 	}
@@ -215,11 +224,13 @@ func (t *table) appendKey(key lua.LValue) {
 		t.array = []lua.LValue{} // or LTable.Next starts again at a whole-number key
 	}
 	if t.k2i == nil {
-		t.k2i, t.keys = map[lua.LValue]int{}, make([]lua.LValue, 0, 4)
+		t.k2i = map[lua.LValue]int{}
+		t.keys = make([]lua.LValue, 0, 4)
 	} else if _, listed := t.keyIndex(key); listed {
 		return
 	}
-	t.k2i[key], t.keys = len(t.keys), append(t.keys, key)
+	t.k2i[key] = len(t.keys)
+	t.keys = append(t.keys, key)
 	// Deleted keys stay listed for the sake of a traversal under way, which a new key may upset.
 	if live := len(t.strdict) + len(t.dict); len(t.keys) > 2*live+16 {
 		t.dropDeleted(live)
@@ -231,11 +242,14 @@ func (t *table) appendKey(key lua.LValue) {
 
 func (t *table) dropDeleted(live int) {
 	listed := t.keys
-	t.keys, t.k2i = make([]lua.LValue, 0, live), make(map[lua.LValue]int, live)
-	t.strdict, t.dict = maps.Collect(maps.All(t.strdict)), maps.Collect(maps.All(t.dict)) // a map never shrinks
+	t.keys = make([]lua.LValue, 0, live)
+	t.k2i = make(map[lua.LValue]int, live)
+	t.strdict = maps.Collect(maps.All(t.strdict))
+	t.dict = maps.Collect(maps.All(t.dict)) // a map never shrinks
 	for _, key := range listed {
 		if t.getFromMap(key) != nil {
-			t.k2i[key], t.keys = len(t.keys), append(t.keys, key)
+			t.k2i[key] = len(t.keys)
+			t.keys = append(t.keys, key)
 		}
 	}
 }
@@ -250,7 +264,8 @@ func (t *table) getFromMap(key lua.LValue) lua.LValue {
 
 // next returns the entry after key's, or two nils.
 func (t *thread) next(over *lua.LTable, key lua.LValue) (lua.LValue, lua.LValue) {
-	entries, from := tableOf(over), 0
+	entries := tableOf(over)
+	from := 0
 	if i := position(key); isNil(key) || i > 0 && i <= len(entries.array) {
 		for ; i < len(entries.array); i++ {
 			if v := entries.array[i]; !isNil(v) {

@@ -58,7 +58,10 @@ func (vm *VM) remove(l *lua.LState) int {
 
 func (vm *VM) move(l *lua.LState) int {
 	source := checkTable(l, 1)
-	first, last, to, target := checkInt(l, 2), checkInt(l, 3), checkInt(l, 4), optional(l, 5, checkTable, source)
+	first := checkInt(l, 2)
+	last := checkInt(l, 3)
+	to := checkInt(l, 4)
+	target := optional(l, 5, checkTable, source)
 	vm.copyItems(l, source, first, last, target, to)
 	return push(l, target)
 }
@@ -75,7 +78,9 @@ func (vm *VM) copyItems(l *lua.LState, source *lua.LTable, first, last int, targ
 }
 
 func (vm *VM) tableConcat(l *lua.LState) int {
-	t, separator, first := checkTable(l, 1), optText(l, 2, ""), optInt(l, 3, 1)
+	t := checkTable(l, 1)
+	separator := optText(l, 2, "")
+	first := optInt(l, 3, 1)
 	last := optInt(l, 4, Len(t))
 	for i := first; i <= last; i++ {
 		if v := Get(t, i); !lua.LVCanConvToString(v) {
@@ -109,7 +114,9 @@ func tableMaxN(l *lua.LState) int {
 }
 
 func tableForEach(l *lua.LState) int {
-	t, over, visit := threadOf(l), checkTable(l, 1), check[*lua.LFunction](l, 2)
+	t := threadOf(l)
+	over := checkTable(l, 1)
+	visit := check[*lua.LFunction](l, 2)
 	for key, value := t.next(over, lua.LNil); !isNil(key); key, value = t.next(over, key) {
 		if result := t.call(visit, key, value); !isNil(result) {
 			return push(l, result)
@@ -119,7 +126,8 @@ func tableForEach(l *lua.LState) int {
 }
 
 func tableForEachItem(l *lua.LState) int {
-	over, visit := checkTable(l, 1), check[*lua.LFunction](l, 2)
+	over := checkTable(l, 1)
+	visit := check[*lua.LFunction](l, 2)
 	for i := range Len(over) {
 		if result := threadOf(l).call(visit, integer(i+1), Get(over, i+1)); !isNil(result) {
 			return push(l, result)
@@ -132,7 +140,8 @@ func tableForEachItem(l *lua.LState) int {
 const itemSize, fieldSize = 16, 128
 
 func (vm *VM) tableNew(l *lua.LState) int {
-	items, fields := min(max(checkInt(l, 1), 0), maxPreallocated), min(max(checkInt(l, 2), 0), maxPreallocated)
+	items := min(max(checkInt(l, 1), 0), maxPreallocated)
+	fields := min(max(checkInt(l, 2), 0), maxPreallocated)
 	vm.reserve(l, items*itemSize+fields*fieldSize)
 	return push(l, newTable(items, fields))
 }
@@ -144,12 +153,14 @@ func tableClear(l *lua.LState) int {
 	clear(t.strdict)
 	clear(t.dict)
 	clear(t.k2i)
-	t.array, t.keys = t.array[:0], t.keys[:0]
+	t.array = t.array[:0]
+	t.keys = t.keys[:0]
 	return 0
 }
 
 func (vm *VM) tableClone(l *lua.LState) int {
-	t, clone := tableOf(checkTable(l, 1)), newTable(0, 0)
+	t := tableOf(checkTable(l, 1))
+	clone := newTable(0, 0)
 	vm.reserve(l, min(len(t.array)*itemSize+len(t.keys)*fieldSize, MaxString))
 	*tableOf(clone) = table{lua.LNil, slices.Clone(t.array), maps.Clone(t.dict), maps.Clone(t.strdict), slices.Clone(t.keys), maps.Clone(t.k2i)}
 	return push(l, clone)

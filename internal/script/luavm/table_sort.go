@@ -25,7 +25,8 @@ func (s sorter) precedes(a, b lua.LValue) bool {
 }
 
 func (s sorter) swap(i, j int) {
-	a, b := Get(s.items, i), Get(s.items, j)
+	a := Get(s.items, i)
+	b := Get(s.items, j)
 	Set(s.items, i, b)
 	Set(s.items, j, a)
 }
@@ -42,7 +43,8 @@ func (s sorter) order(earlier, later int) bool {
 func (s sorter) sort(low, high int) {
 	for low < high {
 		middle := (low + high) / 2
-		if s.order(low, high); high-low == 1 {
+		s.order(low, high)
+		if high-low == 1 {
 			return
 		}
 		if !s.order(low, middle) {

@@ -34,7 +34,9 @@ func threadOf(l *lua.LState) *thread { return stateOf(l).ctx.(*thread) }
 
 func (vm *VM) newThread(l *lua.LState) *thread {
 	t := &thread{state: stateOf(l), l: l, vm: vm, maxDepth: maxCallDepth}
-	t.originalLoop, t.mainLoop, t.ctx = t.mainLoop, t.interpret, t
+	t.ctx = t
+	t.originalLoop = t.mainLoop
+	t.mainLoop = t.interpret
 	t.Panic = func(l *lua.LState) { throw(l.Get(-1)) }
 	return t
 }
@@ -70,7 +72,8 @@ func (t *thread) growStacks(f *frame) {
 	if f.Idx+margin >= len(frames.segments)*lua.FramesPerSegment {
 		frames.segments = append(frames.segments, make([]*[lua.FramesPerSegment]frame, len(frames.segments))...)
 	}
-	t.growAt, t.reg.growBy = f.Idx+1, max(stackStep, len(t.reg.array)/2)
+	t.growAt = f.Idx + 1
+	t.reg.growBy = max(stackStep, len(t.reg.array)/2)
 }
 
 // savepoint is where a thread was before a protected call.
@@ -86,10 +89,15 @@ func (t *thread) savepoint(top int) savepoint {
 }
 
 func (t *thread) unwind(to savepoint) {
-	t.unwinding.LocalBase, t.currentFrame = to.top, &t.unwinding
+	t.currentFrame = &t.unwinding
+	t.unwinding.LocalBase = to.top
 	stock[lua.OP_CLOSE](t.l, 0, nil)
 	clear(t.stack.segments[to.segment+1 : max(t.stack.segIdx, to.segment)+1])
-	t.currentFrame, t.reg.top, t.nesting, t.stack.segIdx, t.stack.segSp = to.frame, to.top, to.nesting, to.segment, to.inSegment
+	t.currentFrame = to.frame
+	t.reg.top = to.top
+	t.nesting = to.nesting
+	t.stack.segIdx = to.segment
+	t.stack.segSp = to.inSegment
 	t.growAt = 0
 }
 
@@ -118,7 +126,8 @@ func (t *thread) protectedCall(handler lua.LValue) int {
 		l.Insert(lua.LTrue, 1)
 		return l.GetTop()
 	}
-	if t.vm.Check(l); handler != nil {
+	t.vm.Check(l)
+	if handler != nil {
 		failure = t.callErrorHandler(handler, failure)
 		t.vm.Check(l)
 	}
@@ -136,7 +145,8 @@ func (t *thread) callErrorHandler(handler, failure lua.LValue) lua.LValue {
 		t.setTopAboveRegisters(f)
 	}
 	top := t.reg.top
-	if push(t.l, handler, failure); t.try(1) != nil {
+	push(t.l, handler, failure)
+	if t.try(1) != nil {
 		return lua.LString("error in error handling")
 	}
 	t.l.Push(lua.LNil)

@@ -78,7 +78,8 @@ func appendRounded(dst []byte, n float64, format byte, precision int) []byte {
 
 func nextDigitIsFive(n float64, format byte, precision int) bool {
 	if format == 'g' {
-		format, precision = 'e', precision-1
+		format = 'e'
+		precision = precision - 1
 	}
 	var buffer [64]byte
 	digits, _, _ := bytes.Cut(strconv.AppendFloat(buffer[:0], n, format, precision+1, 64), []byte("e"))

@@ -46,7 +46,9 @@ type VM struct {
 // replaces package.loaders[2] with its search for modules.
 func New(options Options) *VM {
 	l := lua.NewState(lua.Options{SkipOpenLibs: true, MinimizeStackMemory: true, RegistrySize: 128, RegistryMaxSize: 2 * maxStackValues})
-	l.Options.CallStackSize, l.Options.RegistrySize, l.Options.RegistryGrowStep = firstCallDepth, firstStackValues, stackStep
+	l.Options.CallStackSize = firstCallDepth
+	l.Options.RegistrySize = firstStackValues
+	l.Options.RegistryGrowStep = stackStep
 	l.G.MainThread = l
 	vm := &VM{Options: options, state: l, loaded: newTable(0, 32), loading: map[loading]bool{}, noTask: Task{Budget: 1 << 62}}
 	vm.task = &vm.noTask
@@ -137,7 +139,9 @@ func (vm *VM) Run(t *Task, results *[]lua.LValue, function lua.LValue, args ...l
 // Leave sets the running task aside, from within a Go function, so that others can use the VM.
 func (vm *VM) Leave() {
 	t := vm.task
-	t.Budget, t.since, t.memory = t.remaining(), coarseClock.Load(), memoryMeter{}
+	t.Budget = t.remaining()
+	t.since = coarseClock.Load()
+	t.memory = memoryMeter{}
 }
 
 // Enter takes up a task that was left.

@@ -39,7 +39,8 @@ func TestGoSeesEveryKeyOfATable(t *testing.T) {
 	vm := newVM(t)
 	run(t, vm, `t = {} t[9] = 1 t[2] = 1 t.a = 1 t[1] = 1 t[0] = 1 u = {[5] = 1, [7] = 1}`)
 	for name, want := range map[string]string{"t": "1 2 9 a 0 ", "u": "5 7 "} {
-		table, got := vm.State().GetGlobal(name).(*lua.LTable), ""
+		table := vm.State().GetGlobal(name).(*lua.LTable)
+		got := ""
 		for key, _ := table.Next(lua.LNil); key != lua.LNil && len(got) < 100; key, _ = table.Next(key) {
 			got += key.String() + " "
 		}
@@ -81,7 +82,8 @@ func TestSleepingTasksAreSmallAndAllFinish(t *testing.T) {
 	}
 	asleep.Wait()
 	each := (liveBytes() - before) / tasks
-	if t.Logf("%d bytes each", each); each > 12<<10 {
+	t.Logf("%d bytes each", each)
+	if each > 12<<10 {
 		t.Error("that is more than 12 KB")
 	}
 	close(morning)

@@ -15,10 +15,13 @@ const defaultMaxItems = 100
 
 // PushArguments returns a query as a table. The script's limit on their number is its argument n.
 func PushArguments(l *lua.LState, query []byte, n int) int {
-	limit, count := int(bind.OptNumber(l, n, defaultMaxItems)), 0
-	arguments, scratch := l.CreateTable(0, min(bytes.Count(query, []byte("&"))+1, defaultMaxItems)), make([]byte, 0, 128)
+	limit := int(bind.OptNumber(l, n, defaultMaxItems))
+	count := 0
+	arguments := l.CreateTable(0, min(bytes.Count(query, []byte("&"))+1, defaultMaxItems))
+	scratch := make([]byte, 0, 128)
 	for pair := range bytes.SplitSeq(query, []byte("&")) {
-		if count++; limit > 0 && count > limit {
+		count++
+		if limit > 0 && count > limit {
 			return bind.Push(l, arguments, lua.LString("truncated"))
 		}
 		name, text, hasValue := bytes.Cut(pair, []byte("="))

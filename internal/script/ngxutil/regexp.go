@@ -50,7 +50,8 @@ func (w *library) compile(l *lua.LState, key regexpKey) (*compiled, error) {
 	var options pcre.Options
 	for _, flag := range key.flags {
 		option, known := regexpFlags[flag]
-		if options |= option; !known {
+		options |= option
+		if !known {
 			luavm.Raise(l, `unknown flag "%c" (flags "%s")`, flag, key.flags)
 		}
 	}
@@ -81,10 +82,12 @@ func (w *library) search(l *lua.LState, n int) (s search, err error) {
 	if l.ToBool(n) {
 		key.flags = bind.CheckText(l, n)
 	}
-	if s.compiled, err = w.compile(l, key); err != nil {
+	s.compiled, err = w.compile(l, key)
+	if err != nil {
 		return s, err
 	}
-	s.Regexp, s.Subject = s.re, ToString(l, l.Get(1))
+	s.Subject = ToString(l, l.Get(1))
+	s.Regexp = s.re
 	if w.walk != nil && w.walk.compiled == s.compiled && w.walk.Subject == s.Subject {
 		return *w.walk, nil
 	}
@@ -118,15 +121,18 @@ func position(l *lua.LState) (ctx *lua.LTable, offset int) {
 
 // first finds the match of ngx.re.match and find, and moves their ctx past it.
 func (w *library) first(l *lua.LState) (s search, groups []int, err error) {
-	if s, err = w.search(l, 3); err != nil {
+	s, err = w.search(l, 3)
+	if err != nil {
 		return s, nil, err
 	}
 	ctx, offset := position(l)
 	if offset > len(s.Subject) {
 		return s, nil, errBadOffset
 	}
-	if groups, err = s.from(offset); ctx != nil {
-		if w.walk = nil; groups != nil {
+	groups, err = s.from(offset)
+	if ctx != nil {
+		w.walk = nil
+		if groups != nil {
 			ctx.RawSetString("pos", lua.LNumber(groups[1]+1))
 			w.walk = new(s)
 		}
@@ -155,7 +161,8 @@ func (s *search) captures(l *lua.LState, groups []int, into *lua.LTable) *lua.LT
 	for i, name := range s.Names()[1:] {
 		n := i + 1
 		text := s.group(groups, n)
-		switch luavm.Set(into, n, text); {
+		luavm.Set(into, n, text)
+		switch {
 		case name == "":
 		case !s.listsNames:
 			into.RawSetString(name, text)
@@ -211,7 +218,8 @@ func (w *library) gmatch(l *lua.LState) int {
 			return bind.Push(l, lua.LNil)
 		}
 		groups, err := s.from(offset)
-		if offset = len(s.Subject) + 1; groups != nil {
+		offset = len(s.Subject) + 1
+		if groups != nil {
 			offset = after(groups)
 		}
 		return s.pushMatch(l, groups, err, nil)

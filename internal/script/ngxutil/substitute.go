@@ -25,7 +25,8 @@ func parseTemplate(template string) (pieces []piece, ok bool) {
 		case !found:
 			return append(pieces, piece{text, -1}), true
 		case strings.HasPrefix(rest, "$"):
-			pieces, template = append(pieces, piece{template[:len(text)+1], -1}), rest[1:]
+			pieces = append(pieces, piece{template[:len(text)+1], -1})
+			template = rest[1:]
 			continue
 		case strings.HasPrefix(rest, "{"):
 			number, template, found = strings.Cut(rest[1:], "}")
@@ -49,12 +50,14 @@ func (w *library) substitute(l *lua.LState, all bool) int {
 	var pieces []piece
 	replace, ok := l.Get(3).(*lua.LFunction)
 	if !ok {
-		if pieces, ok = parseTemplate(ToString(l, l.Get(3))); !ok {
+		pieces, ok = parseTemplate(ToString(l, l.Get(3)))
+		if !ok {
 			return failWithTwoNils(l, "failed to compile the replacement template")
 		}
 	}
 	var out []byte
-	copied, count := 0, 0
+	copied := 0
+	count := 0
 	for offset := 0; all || count == 0; count++ {
 		groups, err := s.from(offset)
 		if err != nil {
@@ -62,7 +65,9 @@ func (w *library) substitute(l *lua.LState, all bool) int {
 		} else if groups == nil {
 			break
 		}
-		out, copied, offset = append(out, s.Subject[copied:groups[0]]...), groups[1], after(groups)
+		out = append(out, s.Subject[copied:groups[0]]...)
+		copied = groups[1]
+		offset = after(groups)
 		if replace != nil {
 			bind.Push(l, replace, s.captures(l, groups, nil))
 			l.Call(1, 1)
@@ -70,7 +75,8 @@ func (w *library) substitute(l *lua.LState, all bool) int {
 			l.Pop(1)
 		}
 		for _, p := range pieces {
-			if out = append(out, p.text...); p.group >= 0 {
+			out = append(out, p.text...)
+			if p.group >= 0 {
 				out = append(out, lua.LVAsString(s.group(groups, p.group))...)
 			}
 			CheckLength(l, len(out))
@@ -118,14 +124,17 @@ func (w *library) fields(l *lua.LState, s *search, start, limit int) (parts []lu
 		} else if groups == nil {
 			break
 		}
-		if offset, sawEmpty = after(groups), sawEmpty || groups[0] == groups[1]; sawEmpty && groups[0] == start {
+		offset = after(groups)
+		sawEmpty = sawEmpty || groups[0] == groups[1]
+		if sawEmpty && groups[0] == start {
 			continue
 		}
 		parts = append(parts, lua.LString(s.Subject[start:groups[0]]))
 		if separator := s.group(groups, 1); separator != lua.LFalse {
 			parts = append(parts, separator)
 		}
-		start, count = groups[1], count+1
+		start = groups[1]
+		count = count + 1
 	}
 	parts = append(parts, lua.LString(s.Subject[start:]))
 	for limit <= 0 && len(parts) > 0 && parts[len(parts)-1] == lua.LString("") {

@@ -27,7 +27,8 @@ func (w *library) timeFunctions() bind.Functions {
 		"utctime":   show(time.UTC, time.DateTime),
 		"http_time": func(l *lua.LState) int { return bind.Push(l, lua.LString(checkTime(l).Format(http.TimeFormat))) },
 		"cookie_time": func(l *lua.LState) int {
-			t, layout := checkTime(l), "Mon, 02-Jan-06 15:04:05 GMT"
+			t := checkTime(l)
+			layout := "Mon, 02-Jan-06 15:04:05 GMT"
 			if t.Year() > 2037 {
 				layout = "Mon, 02-Jan-2006 15:04:05 GMT"
 			}

@@ -64,7 +64,8 @@ func init() {
 func openErrorLog(h bind.Host, l *lua.LState) lua.LValue {
 	notCaptured := func(l *lua.LState) int { return bind.Fail(l, `directive "lua_capture_error_log" is not set`) }
 	level := func(l *lua.LState) int {
-		r, level := h.Script().Request(), plugin.Debug
+		r := h.Script().Request()
+		level := plugin.Debug
 		for r != nil && level > 0 && !r.Logs(level) {
 			level--
 		}

@@ -84,11 +84,13 @@ func openLimiter(h bind.Host, l *lua.LState, parameters []parameter, keyed map[s
 	for name, method := range keyed {
 		members[name] = func(l *lua.LState) int {
 			c := limiter{LState: l, self: l.CheckTable(1), now: h.Now()}
-			if c.dict, _ = ngxutil.ObjectValue[*shdict.Dict](c.self.RawGetString("dict")); c.dict == nil {
+			c.dict, _ = ngxutil.ObjectValue[*shdict.Dict](c.self.RawGetString("dict"))
+			if c.dict == nil {
 				l.ArgError(1, "limiter expected")
 			}
 			var err error
-			if c.key, err = ngxutil.Key(l, 2); err != nil {
+			c.key, err = ngxutil.Key(l, 2)
+			if err != nil {
 				return bind.Fail(l, err.Error())
 			}
 			return method(c)
@@ -119,7 +121,8 @@ func countIncoming(c limiter) int {
 func countUncommit(c limiter) int {
 	left, _, err := c.dict.Add(c.key, 1, shdict.Value{}, 0, c.now)
 	if errors.Is(err, shdict.ErrNotFound) {
-		left, err = c.field("limit"), nil
+		left = c.field("limit")
+		err = nil
 	}
 	return c.pushResult(err, lua.LNumber(left))
 }
@@ -134,10 +137,14 @@ func openLimitConn(h bind.Host, l *lua.LState) lua.LValue {
 }
 
 func connIncoming(c limiter) int {
-	limit, ceiling, commit, count := c.field("max"), c.field("max")+c.field("burst"), c.commits(), 0.0
+	limit := c.field("max")
+	ceiling := c.field("max") + c.field("burst")
+	commit := c.commits()
+	count := 0.0
 	var refusal error
 	err := c.dict.Update(c.key, 0, c.now, func(item shdict.Item) (shdict.Item, bool) {
-		if count = item.Number + 1; item.Kind != shdict.Nil && item.Kind != shdict.Number {
+		count = item.Number + 1
+		if item.Kind != shdict.Nil && item.Kind != shdict.Number {
 			refusal = shdict.ErrNotNumber
 		} else if count > ceiling {
 			refusal = errRejected

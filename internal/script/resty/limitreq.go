@@ -32,8 +32,10 @@ func (c limiter) updateReqState(change func(b *reqState, found bool) (store bool
 			return item, false
 		}
 		copy(record[:], item.Text)
-		b.excess, b.last = math.Float64frombits(binary.LittleEndian.Uint64(record[:])), int64(binary.LittleEndian.Uint64(record[8:]))
-		if store, err = change(&b, item.Kind != shdict.Nil); !store {
+		b.excess = math.Float64frombits(binary.LittleEndian.Uint64(record[:]))
+		b.last = int64(binary.LittleEndian.Uint64(record[8:]))
+		store, err = change(&b, item.Kind != shdict.Nil)
+		if !store {
 			return item, false
 		}
 		binary.LittleEndian.PutUint64(record[:], math.Float64bits(b.excess))
@@ -46,18 +48,23 @@ func (c limiter) updateReqState(change func(b *reqState, found bool) (store bool
 func reqIncoming(c limiter) int {
 	// A worker that read the clock a moment before another may reach the dict after it.
 	const longestOvertaking = 60_000
-	rate, burst, commit, excess := c.field("rate"), c.field("burst"), c.commits(), 0.0
+	rate := c.field("rate")
+	burst := c.field("burst")
+	commit := c.commits()
+	excess := 0.0
 	err := c.updateReqState(func(b *reqState, found bool) (bool, error) {
 		elapsed := c.now.UnixMilli() - b.last
 		if elapsed < 0 && elapsed > -longestOvertaking {
 			elapsed = 0
 		}
 		if found {
-			if excess = max(b.excess-rate*math.Abs(float64(elapsed))/1000+1000, 0); excess > burst {
+			excess = max(b.excess-rate*math.Abs(float64(elapsed))/1000+1000, 0)
+			if excess > burst {
 				return false, errRejected
 			}
 		}
-		b.excess, b.last = excess, b.last+elapsed
+		b.excess = excess
+		b.last = b.last + elapsed
 		return commit, nil
 	})
 	return c.pushResult(err, lua.LNumber(excess/rate), lua.LNumber(excess/1000))

@@ -91,9 +91,11 @@ func (k *lock) lock(l *lua.LState) int {
 			return bind.Fail(l, "locked")
 		}
 		c := acquisition{k.dict, key, acquisitions.Add(1) & math.MaxInt32, k.host.Now()}
-		if _, err = k.dict.Store(key, c.item(), bind.Duration(k.lifetime), shdict.IfMissing, c.taken); err == nil {
+		_, err = k.dict.Store(key, c.item(), bind.Duration(k.lifetime), shdict.IfMissing, c.taken)
+		if err == nil {
 			// The object may outlive its request, in a timer. So only the collector knows when it is abandoned.
-			k.held, k.cleanup = c, runtime.AddCleanup(k, acquisition.release, c)
+			k.cleanup = runtime.AddCleanup(k, acquisition.release, c)
+			k.held = c
 			return bind.Push(l, lua.LNumber(waited))
 		} else if !errors.Is(err, shdict.ErrExists) {
 			break
@@ -104,7 +106,8 @@ func (k *lock) lock(l *lua.LState) int {
 		step = min(max(min(step, k.maxStep), 0.001), k.timeout-waited)
 		k.host.MustWait(l)
 		k.host.Wait(l, func(ctx context.Context) { plugin.Sleep(ctx, k.host.Config().Clock(), bind.Duration(step)) })
-		waited, err = waited+step, nil
+		waited = waited + step
+		err = nil
 	}
 	return bind.Fail(l, err.Error())
 }

@@ -116,7 +116,8 @@ func (c *lru) delete(l *lua.LState) int {
 }
 
 func (c *lru) keys(l *lua.LState) int {
-	limit, count := bind.OptNumber(l, 2, 0), 0
+	limit := bind.OptNumber(l, 2, 0)
+	count := 0
 	keys := l.OptTable(3, l.CreateTable(0, 0))
 	for place := c.byUse.Front(); place != nil && (limit == 0 || float64(count) < limit); place = place.Next() {
 		count++

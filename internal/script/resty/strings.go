@@ -37,7 +37,8 @@ func openString(_ bind.Host, l *lua.LState) lua.LValue {
 func openRandom(_ bind.Host, l *lua.LState) lua.LValue {
 	return newModule(l, stringVersion, bind.Functions{"bytes": func(l *lua.LState) int {
 		length := int(bind.CheckNumber(l, 1))
-		if ngxutil.CheckLength(l, length); length < 0 {
+		ngxutil.CheckLength(l, length)
+		if length < 0 {
 			l.ArgError(1, "length must not be negative")
 		}
 		random := make([]byte, length)

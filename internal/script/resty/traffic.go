@@ -40,19 +40,24 @@ func isBuiltIn(method lua.LValue) bool {
 const neverWaits = lua.LString("resty.limit")
 
 func combine(l *lua.LState) int {
-	limiters, keys, states := l.CheckTable(1), l.CheckTable(2), l.OptTable(3, nil)
-	members, builtIn := make([]member, 0, 8), true
+	limiters := l.CheckTable(1)
+	keys := l.CheckTable(2)
+	states := l.OptTable(3, nil)
+	members := make([]member, 0, 8)
+	builtIn := true
 	for i := range luavm.Len(limiters) {
 		self := luavm.Get(limiters, i+1)
 		m := member{self, luavm.Get(keys, i+1), l.GetField(self, "incoming"), l.GetField(self, "uncommit")}
 		_, plainKey := bind.Text(m.key)
-		members, builtIn = append(members, m), builtIn && plainKey && isBuiltIn(m.incoming) && isBuiltIn(m.uncommit)
+		members = append(members, m)
+		builtIn = builtIn && plainKey && isBuiltIn(m.incoming) && isBuiltIn(m.uncommit)
 	}
 	if builtIn { // a policy's own code may wait, and must not do so with the lock
 		combining.Lock()
 		defer combining.Unlock()
 	}
-	last, longest := len(members)-1, 0.0
+	last := len(members) - 1
+	longest := 0.0
 	for _, m := range members[:max(last, 0)] {
 		if delay, reason := m.callIncoming(l, false); !lua.LVAsBool(delay) {
 			return bind.Push(l, lua.LNil, reason)
@@ -68,7 +73,8 @@ func combine(l *lua.LState) int {
 			}
 			return bind.Push(l, lua.LNil, state)
 		}
-		if longest = max(longest, float64(lua.LVAsNumber(delay))); states != nil {
+		longest = max(longest, float64(lua.LVAsNumber(delay)))
+		if states != nil {
 			luavm.Set(states, nth(turn)+1, state)
 		}
 	}

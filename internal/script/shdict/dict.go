@@ -150,7 +150,8 @@ func (d *Dict) Add(key string, step float64, initial Value, lifetime time.Durati
 		if initial.Kind == Nil {
 			return 0, false, ErrNotFound
 		}
-		if e, forced, err = d.put(key, Item{Value: initial}, now.after(lifetime), now, true); err != nil {
+		e, forced, err = d.put(key, Item{Value: initial}, now.after(lifetime), now, true)
+		if err != nil {
 			return 0, false, err
 		}
 	}

@@ -9,7 +9,9 @@ import (
 )
 
 func TestStaysWithinItsSizeAndNeverGivesAnOldValue(t *testing.T) {
-	random, d, now := rand.New(rand.NewPCG(1, 2)), New(16<<10), time.Unix(0, 0)
+	random := rand.New(rand.NewPCG(1, 2))
+	d := New(16 << 10)
+	now := time.Unix(0, 0)
 	latest := map[string]string{}
 	for step := range 50000 {
 		now = now.Add(time.Millisecond)

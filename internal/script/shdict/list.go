@@ -32,7 +32,8 @@ func (d *Dict) Push(key string, end End, value Value, at time.Time) (int, error)
 		return 0, err
 	}
 	cost := costOf(memberOverhead, value)
-	needed, length := cost, 0
+	needed := cost
+	length := 0
 	if e != nil {
 		length = e.members.Len()
 	} else {
@@ -46,12 +47,14 @@ func (d *Dict) Push(key string, end End, value Value, at time.Time) (int, error)
 		e, _, _ = d.put(key, Item{}, never, now, false) // there is room
 		e.members = list.New()
 	}
-	if value.Text = strings.Clone(value.Text); end == Left {
+	value.Text = strings.Clone(value.Text)
+	if end == Left {
 		e.members.PushFront(value)
 	} else {
 		e.members.PushBack(value)
 	}
-	e.cost, d.free = e.cost+cost, d.free-cost
+	e.cost = e.cost + cost
+	d.free = d.free - cost
 	return e.members.Len(), nil
 }
 
@@ -69,7 +72,9 @@ func (d *Dict) Pop(key string, end End, at time.Time) (Value, error) {
 	}
 	value := e.members.Remove(member).(Value)
 	cost := costOf(memberOverhead, value)
-	if e.cost, d.free = e.cost-cost, d.free+cost; e.members.Len() == 0 {
+	e.cost = e.cost - cost
+	d.free = d.free + cost
+	if e.members.Len() == 0 {
 		d.remove(e)
 	}
 	return value, nil

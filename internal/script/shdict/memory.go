@@ -63,8 +63,10 @@ func (e *entry) expired(now instant) bool { return e.expires != never && e.expir
 func (e *entry) unlink() { e.older.newer, e.newer.older = e.newer, e.older }
 
 func (d *Dict) link(e *entry) {
-	e.older, e.newer = d.lru.older, &d.lru
-	e.older.newer, d.lru.older = e, e
+	e.older = d.lru.older
+	e.newer = &d.lru
+	d.lru.older = e
+	e.older.newer = e
 }
 
 func (d *Dict) oldest() *entry { return d.lru.newer }
@@ -112,7 +114,8 @@ func (d *Dict) evictFor(cost int64, now instant, force bool) (forced bool, err e
 	}
 	for d.free < cost {
 		if !d.oldest().expired(now) {
-			if forced = true; !force {
+			forced = true
+			if !force {
 				return false, ErrNoMemory
 			}
 		}
@@ -124,16 +127,23 @@ func (d *Dict) evictFor(cost int64, now instant, force bool) (forced bool, err e
 // put replaces whatever key has. If there is no room, key is left with nothing, as in nginx.
 func (d *Dict) put(key string, item Item, expires, now instant, force bool) (e *entry, forced bool, err error) {
 	cost := costOf(entryOverhead+len(key), item.Value)
-	if e = d.touch(key); e == nil || e.cost != cost || e.members != nil {
+	e = d.touch(key)
+	if e == nil || e.cost != cost || e.members != nil {
 		d.remove(e)
-		if forced, err = d.evictFor(cost, now, force); err != nil {
+		forced, err = d.evictFor(cost, now, force)
+		if err != nil {
 			return nil, false, err
 		}
 		// A Lua string may be a small part of a large one, which must not be kept alive uncounted.
 		e = &entry{key: strings.Clone(key), cost: cost}
 		d.link(e)
-		d.entries[e.key], d.free = e, d.free-cost
+		d.entries[e.key] = e
+		d.free = d.free - cost
 	}
-	e.Kind, e.Number, e.Text, e.Flags, e.expires = item.Kind, item.Number, strings.Clone(item.Text), item.Flags, expires
+	e.Text = strings.Clone(item.Text)
+	e.Kind = item.Kind
+	e.Number = item.Number
+	e.Flags = item.Flags
+	e.expires = expires
 	return e, forced, nil
 }

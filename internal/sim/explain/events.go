@@ -16,7 +16,8 @@ import (
 
 func (t *trace) note(r plugin.Request, at *plugin.Statement, what string, value []byte) {
 	t.with(r, func() {
-		last, quoted := t.rows[len(t.rows)-1], fmt.Sprintf("%q", value)
+		last := t.rows[len(t.rows)-1]
+		quoted := fmt.Sprintf("%q", value)
 		switch {
 		case what == "fallback" && last.at == at:
 			last.result += ", which cannot answer; then " + string(value)
@@ -107,7 +108,8 @@ func (t *trace) find(is func(*plugin.Statement) bool) *plugin.Statement {
 func (t *trace) Write(line []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if level, message := harness.CutLogLine(line); t.active {
+	level, message := harness.CutLogLine(line)
+	if t.active {
 		t.add(nil, fmt.Sprintf("log [%s]", level), string(message))
 	}
 	return len(line), nil

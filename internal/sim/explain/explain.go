@@ -49,7 +49,8 @@ func Run(out io.Writer, o Options) error {
 			return err
 		}
 	}
-	o.Request.Arrive, o.Request.Leave = t.arrive, t.leave
+	o.Request.Arrive = t.arrive
+	o.Request.Leave = t.leave
 	response, err := send(w, o.Request)
 	if err != nil {
 		return err

@@ -70,7 +70,8 @@ func TestExplain(t *testing.T) {
 		"no request":       {[]string{"item 7"}, []string{`invalid request "item 7"`}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			dir, temporary := t.TempDir(), t.TempDir()
+			dir := t.TempDir()
+			temporary := t.TempDir()
 			t.Setenv("TMPDIR", temporary)
 			if err := os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(conf), 0o600); err != nil {
 				t.Fatal(err)
@@ -80,7 +81,8 @@ func TestExplain(t *testing.T) {
 			rest := strings.Join(strings.Fields(out.String()), " ")
 			for _, want := range c.want {
 				var found bool
-				if _, rest, found = strings.Cut(rest, want); !found {
+				_, rest, found = strings.Cut(rest, want)
+				if !found {
 					t.Fatalf("%q is missing, or out of order:\n%s", want, &out)
 				}
 			}

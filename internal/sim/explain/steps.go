@@ -31,7 +31,9 @@ func (t *trace) step(r plugin.Request, step *harness.Step) (done func(plugin.Out
 			last = t.add(nil, step.Module, "")
 			last.silent = true
 		}
-		uri, client, redirects := target(r), r.ClientAddr().Addr(), r.Redirects()
+		uri := target(r)
+		client := r.ClientAddr().Addr()
+		redirects := r.Redirects()
 		t.depth++
 		before := len(t.rows)
 		done = func(o plugin.Outcome) {

@@ -83,7 +83,8 @@ func (t *trace) arrive(r plugin.Request) {
 
 func (t *trace) leave(r plugin.Request) {
 	t.with(r, func() {
-		if t.active = false; !t.shown(edge.Opener(r.Block())) && r.Block().Context()&(plugin.Server|plugin.Location) != 0 {
+		t.active = false
+		if !t.shown(edge.Opener(r.Block())) && r.Block().Context()&(plugin.Server|plugin.Location) != 0 {
 			t.showBlock(r)
 		}
 		for _, s := range t.guards[t.simulation.ResultOf(r).In] {
@@ -106,7 +107,8 @@ func (t *trace) built(b plugin.Block, step *harness.Step) {
 func (t *trace) enter(r plugin.Request) { t.with(r, func() { t.showBlock(r) }) }
 
 func (t *trace) showBlock(r plugin.Request) {
-	b, result := r.Block(), ""
+	b := r.Block()
+	result := ""
 	switch {
 	case b.Context() == plugin.Server && r.IsSubrequest():
 		t.add(nil, "subrequest", target(r))
@@ -119,7 +121,8 @@ func (t *trace) showBlock(r plugin.Request) {
 		result = "applies to " + r.Method()
 	}
 	t.show(edge.Opener(b), result)
-	t.block, t.priorityPending = b, !r.IsSubrequest()
+	t.priorityPending = !r.IsSubrequest()
+	t.block = b
 }
 
 func target(r plugin.Request) string {

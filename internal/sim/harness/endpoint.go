@@ -37,7 +37,8 @@ func endpointsOf(c plugin.Config, listeners []*edge.VirtualListener) endpoints {
 		}
 		e.names = append(e.names, exampleName(s.Inner.ServerNames()))
 		for _, inner := range edge.Statements(s.Inner) {
-			if e.weights[s.Inner]++; inner.Name == "proxy_pass" || strings.HasPrefix(inner.Name, "limit") {
+			e.weights[s.Inner]++
+			if inner.Name == "proxy_pass" || strings.HasPrefix(inner.Name, "limit") {
 				e.weights[s.Inner] += 10
 			}
 		}
@@ -75,7 +76,8 @@ func (w *Simulation) FindEndpoint(to Address) (best Endpoint, found bool) {
 				weight++
 			}
 			if weight > bestWeight {
-				best, bestWeight = Endpoint{listener, name, server}, weight
+				best = Endpoint{listener, name, server}
+				bestWeight = weight
 			}
 		}
 	}

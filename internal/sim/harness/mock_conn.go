@@ -39,7 +39,8 @@ func (p *mockConn) Receive(c *sim.Conn, data []byte) {
 	}
 	s.peers[p] = c
 	s.mu.Unlock()
-	if p.received = append(p.received, data...); b.Redis != nil || bytes.HasPrefix(p.received, []byte("*")) {
+	p.received = append(p.received, data...)
+	if b.Redis != nil || bytes.HasPrefix(p.received, []byte("*")) {
 		p.answerCommands(c, b)
 		return
 	}
@@ -96,7 +97,8 @@ func (w *Simulation) serveOwnRequest(listener *edge.VirtualListener, call *Call)
 		req.Body = call.Body
 	}
 	v := w.newRequestClient(head, req)
-	if v.serve(listener, netip.AddrFrom4([4]byte{127, 0, 0, 1}), head); v.response.Truncated {
+	v.serve(listener, netip.AddrFrom4([4]byte{127, 0, 0, 1}), head)
+	if v.response.Truncated {
 		return MockResponse{Fault: Reset}
 	}
 	return MockResponse{Status: v.response.Status, Header: v.response.Header, Body: string(v.response.Body)}
@@ -121,10 +123,14 @@ func (p *mockConn) answerCommands(c *sim.Conn, b Behaviour) {
 func cutCommand(data []byte) (command []string, rest []byte, err error) {
 	number := func(kind string) (n int) {
 		line, after, whole := bytes.Cut(data, []byte("\r\n"))
-		if data = after; !whole {
+		data = after
+		if !whole {
 			err = io.ErrUnexpectedEOF
-		} else if n, err = strconv.Atoi(strings.TrimPrefix(string(line), kind)); n < 0 {
-			err = strconv.ErrRange
+		} else {
+			n, err = strconv.Atoi(strings.TrimPrefix(string(line), kind))
+			if n < 0 {
+				err = strconv.ErrRange
+			}
 		}
 		return n
 	}
@@ -133,7 +139,8 @@ func cutCommand(data []byte) (command []string, rest []byte, err error) {
 		if err == nil && len(data)-2 < length {
 			err = io.ErrUnexpectedEOF
 		} else if err == nil {
-			command, data = append(command, string(data[:length])), data[length+2:]
+			command = append(command, string(data[:length]))
+			data = data[length+2:]
 		}
 	}
 	return command, data, err

@@ -43,8 +43,11 @@ func ParseMockResponse(text string) (a MockResponse, err error) {
 	for part := range strings.SplitSeq(text, ",") {
 		if status, isNumber := strconv.Atoi(part); isNumber != nil {
 			a.Delay, err = plugin.ParseDuration(part)
-		} else if a.Status = status; status < 200 || status > 599 {
-			err = strconv.ErrRange
+		} else {
+			a.Status = status
+			if status < 200 || status > 599 {
+				err = strconv.ErrRange
+			}
 		}
 		if err != nil {
 			return a, fmt.Errorf("invalid behaviour %q, expected down, unreachable, hang, reset, a status such as 503, or a delay such as 2s", text)
@@ -70,7 +73,8 @@ func (a MockResponse) reply(c *sim.Conn, call *Call) {
 			}
 		}
 	}
-	if text = append(httpmsg.AppendLength(text, int64(len(a.Body))), "\r\n"...); call.Method != http.MethodHead && !httpmsg.Bodyless(status) {
+	text = append(httpmsg.AppendLength(text, int64(len(a.Body))), "\r\n"...)
+	if call.Method != http.MethodHead && !httpmsg.Bodyless(status) {
 		text = append(text, a.Body...)
 	}
 	c.Reply(a.Delay, text, nil)

@@ -49,7 +49,8 @@ type Mocks struct {
 
 // Start starts a world whose backends these are.
 func (s *Mocks) Start(o Options) error {
-	o.Backends, s.clock = s, o.Clock
+	o.Backends = s
+	s.clock = o.Clock
 	w, err := Start(o)
 	s.mu.Lock()
 	defer s.mu.Unlock()

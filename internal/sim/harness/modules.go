@@ -40,12 +40,14 @@ func (w *Simulation) instrumentModules() []plugin.Module {
 		},
 	}}
 	for _, m := range w.Modules {
-		directives, build := m.Directives, m.Build
+		directives := m.Directives
+		build := m.Build
 		m.Directives = nil
 		for _, d := range directives {
 			m.Directives = append(m.Directives, tracedDirective{d, w, m.Name})
 		}
-		if m.Build = nil; build != nil && m.Name != "accesslog" {
+		m.Build = nil
+		if build != nil && m.Name != "accesslog" {
 			m.Build = func(b plugin.Block, chain plugin.Chain) error {
 				return build(b, tracedChain{chain.(modapi.Chain), w, &m, b})
 			}
@@ -151,9 +153,11 @@ func (w *Simulation) runStep(r plugin.Request, step *Step, h plugin.Handler) (o 
 	}
 	in := r.Block()
 	// The outermost step returns last, but the first to end the request is its cause.
-	if o = h(r); !o.IsNext() && !o.IsAllow() {
+	o = h(r)
+	if !o.IsNext() && !o.IsAllow() {
 		if seen := observations.Get(r); seen.endedBy == nil {
-			seen.endedBy, seen.in = step, in
+			seen.endedBy = step
+			seen.in = in
 		}
 	}
 	if done != nil {

@@ -53,7 +53,8 @@ func newNetwork(o *Options) (*network, error) {
 func (n *network) close() { _ = os.RemoveAll(n.dir) } // it is temporary anyway
 
 func (n *network) Scratch(path string) string {
-	if path = filepath.Clean("/" + path); !strings.HasPrefix(path, n.dir+"/") {
+	path = filepath.Clean("/" + path)
+	if !strings.HasPrefix(path, n.dir+"/") {
 		path = filepath.Join(n.dir, path)
 	}
 	_ = os.MkdirAll(filepath.Dir(path), 0o700) // whoever writes there learns what is wrong
@@ -126,7 +127,8 @@ func (n *network) Charge(r plugin.Request, c simhook.Charge, engine bucket.Engin
 		seen.dryRun = c.Zone
 	case c.DryRun || !g.OK:
 	case (g.Wait >= time.Millisecond || g.Ready() != nil) && g.Wait >= seen.delay:
-		seen.delayedBy, seen.delay = c.Zone, g.Wait
+		seen.delayedBy = c.Zone
+		seen.delay = g.Wait
 	}
 	return g
 }

@@ -53,7 +53,8 @@ func variablesOf(c plugin.Config) variables {
 
 // ResultOf judges a request that has been answered.
 func (w *Simulation) ResultOf(r plugin.Request) Result {
-	seen, vars := observations.Get(r), &w.variables
+	seen := observations.Get(r)
+	vars := &w.variables
 	v := Result{
 		Kind: Passed, Status: r.Response().Status, Reason: string(vars.reason.Get(r)), Rule: string(vars.rule.Get(r)),
 		Fallback: string(vars.fallback.Get(r)), DryRun: seen.dryRun, Delay: seen.delay, In: cmp.Or(seen.in, r.Block()),
@@ -66,11 +67,15 @@ func (w *Simulation) ResultOf(r plugin.Request) Result {
 	case reason != "":
 		v.Kind = Refused
 	case seen.endedBy != nil && seen.endedBy.refuses(v.Status):
-		v.Kind, v.Reason = Refused, seen.endedBy.reason()
+		v.Reason = seen.endedBy.reason()
+		v.Kind = Refused
 	case v.Status == http.StatusInternalServerError:
-		v.Kind, v.Reason = Failed, "internal"
+		v.Kind = Failed
+		v.Reason = "internal"
 	case seen.delayedBy != "":
-		v.Kind, v.Reason, v.Rule = Delayed, string(plugin.ReasonLimit), seen.delayedBy
+		v.Kind = Delayed
+		v.Reason = string(plugin.ReasonLimit)
+		v.Rule = seen.delayedBy
 	}
 	if v.Reason == "" || v.Rule != "" {
 		return v

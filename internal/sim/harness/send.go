@@ -75,7 +75,8 @@ func (w *Simulation) Send(req Request) (*Response, error) {
 	for _, f := range req.Header.Fields() {
 		head.Header.Append(f)
 	}
-	if head.Target = []byte(parts[3]); !strings.HasPrefix(parts[3], "/") {
+	head.Target = []byte(parts[3])
+	if !strings.HasPrefix(parts[3], "/") {
 		head.Target = []byte("/" + parts[3])
 	}
 	if head.Header.Get("Host") == nil {
@@ -107,7 +108,9 @@ type requestClient struct {
 
 func (w *Simulation) newRequestClient(head *httpmsg.Head, req Request) *requestClient {
 	head.Line = fmt.Appendf(nil, "%s %s %s", head.Method, head.Target, head.Protocol)
-	if head.Start, head.Length = w.Clock.Now(), int64(len(req.Body)); req.Body != nil {
+	head.Start = w.Clock.Now()
+	head.Length = int64(len(req.Body))
+	if req.Body != nil {
 		head.Header.Set("Content-Length", strconv.AppendInt(nil, head.Length, 10))
 	}
 	head.RefuseDuplicates()
@@ -127,8 +130,10 @@ func (v *requestClient) Arrive(r plugin.Request) {
 
 func (v *requestClient) Leave(r plugin.Request) {
 	read := func(name string) string { return string(v.simulation.Config.FindVariable(name).Get(r)) }
-	v.response.Result, v.response.Took = v.simulation.ResultOf(r), v.simulation.Clock.Now().Sub(r.Start())
-	v.response.Cache, v.response.Priority = read("upstream_cache_status"), read("edge_priority")
+	v.response.Result = v.simulation.ResultOf(r)
+	v.response.Took = v.simulation.Clock.Now().Sub(r.Start())
+	v.response.Cache = read("upstream_cache_status")
+	v.response.Priority = read("edge_priority")
 	if v.request.Leave != nil {
 		v.request.Leave(r)
 	}

@@ -95,7 +95,8 @@ func Start(o Options) (w *Simulation, err error) {
 	if w.Log == nil {
 		w.Log = io.Discard
 	}
-	if w.network, err = newNetwork(&w.Options); err != nil {
+	w.network, err = newNetwork(&w.Options)
+	if err != nil {
 		return nil, err
 	}
 	o.Modules = w.instrumentModules()
@@ -109,7 +110,8 @@ func Start(o Options) (w *Simulation, err error) {
 		w.network.close()
 		return nil, err
 	}
-	w.endpoints, w.variables = endpointsOf(w.Config, w.server.VirtualListeners()), variablesOf(w.Config)
+	w.endpoints = endpointsOf(w.Config, w.server.VirtualListeners())
+	w.variables = variablesOf(w.Config)
 	return w, nil
 }
 
@@ -167,7 +169,8 @@ func UnknownName(kind, name string, known []string) error {
 func CutLogLine(line []byte) (level, message []byte) {
 	_, line, _ = bytes.Cut(line, []byte("["))
 	level, line, _ = bytes.Cut(line, []byte("]"))
-	if _, message, _ = bytes.Cut(line, []byte(": ")); bytes.HasPrefix(message, []byte("*")) {
+	_, message, _ = bytes.Cut(line, []byte(": "))
+	if bytes.HasPrefix(message, []byte("*")) {
 		_, message, _ = bytes.Cut(message, []byte(" "))
 	}
 	message, _, _ = bytes.Cut(bytes.TrimSuffix(message, []byte("\n")), []byte(", client: "))

@@ -43,7 +43,8 @@ func (e *Entry) role(r role) []byte { return e.Value(e.Format.roles[r]) }
 
 // cutRequest finds what was asked for, while the line is still near at hand.
 func (e *Entry) cutRequest() {
-	if e.Args = nil; e.Format.roles[requestLine] < 0 {
+	e.Args = nil
+	if e.Format.roles[requestLine] < 0 {
 		if e.Format.Variables[e.Format.roles[target]] != "request_uri" {
 			e.Args = e.role(query)
 		}
@@ -53,7 +54,8 @@ func (e *Entry) cutRequest() {
 	e.Method, e.Target, _ = bytes.Cut(e.role(requestLine), []byte(" "))
 	e.Protocol = nil
 	if at := bytes.LastIndexByte(e.Target, ' '); at >= 0 && bytes.HasPrefix(e.Target[at+1:], []byte("HTTP/")) {
-		e.Target, e.Protocol = e.Target[:at], e.Target[at+1:]
+		e.Protocol = e.Target[at+1:]
+		e.Target = e.Target[:at]
 	}
 }
 
@@ -94,7 +96,8 @@ func (p *Parser) parse(f *Format, line []byte, e *Entry) bool {
 	if cap(e.text) > max(4*len(line), 1024) { // or every entry would in time be as large as the longest line
 		e.text = nil
 	}
-	e.Format, e.text = f, append(e.text[:0], line...)
+	e.Format = f
+	e.text = append(e.text[:0], line...)
 	if f.escape != "none" && bytes.IndexByte(line, '\\') >= 0 {
 		for i, s := range e.spans {
 			if v := e.text[s.from:s.to]; bytes.IndexByte(v, '\\') >= 0 {
@@ -139,7 +142,8 @@ func (p *Parser) readStamp(e *Entry) bool {
 			layout = localLayout
 		}
 		p.stamp, _ = time.Parse(layout, string(text)) // a failure is the year 1
-		p.stampText, e.Stamp = append(p.stampText[:0], text...), p.stamp
+		p.stampText = append(p.stampText[:0], text...)
+		e.Stamp = p.stamp
 	}
 	const year1990, year2100 = 631152000, 4102444800
 	return e.Stamp.Unix() >= year1990 && e.Stamp.Unix() < year2100

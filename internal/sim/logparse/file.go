@@ -41,7 +41,8 @@ const (
 )
 
 func (l *Lines) add(file string, number int64, text []byte) {
-	if l.Count++; len(l.First) < shownLines {
+	l.Count++
+	if len(l.First) < shownLines {
 		shown := escape.Terminal(string(text[:min(len(text), shownBytes)]))
 		if len(text) > shownBytes {
 			shown += "…"
@@ -78,15 +79,18 @@ func openFile(s Source, formats []*Format) (*file, error) {
 
 // readLine cuts a line that is too long, which no format then fits.
 func (f *file) readLine() (line []byte, err error) {
-	if line, err = f.in.ReadSlice('\n'); errors.Is(err, bufio.ErrBufferFull) {
+	line, err = f.in.ReadSlice('\n')
+	if errors.Is(err, bufio.ErrBufferFull) {
 		for line = bytes.Clone(line); errors.Is(err, bufio.ErrBufferFull); {
 			var more []byte
-			if more, err = f.in.ReadSlice('\n'); len(line) <= maxLineLength {
+			more, err = f.in.ReadSlice('\n')
+			if len(line) <= maxLineLength {
 				line = append(line, more...)
 			}
 		}
 	}
-	if f.line++; errors.Is(err, io.EOF) && len(line) > 0 {
+	f.line++
+	if errors.Is(err, io.EOF) && len(line) > 0 {
 		err = nil
 	}
 	for len(line) > 0 && (line[len(line)-1] == '\n' || line[len(line)-1] == '\r') {
@@ -106,7 +110,8 @@ func (f *file) advance(e *Entry) (bool, error) {
 		}
 		if len(line) <= maxLineLength && f.Parse(line, e) {
 			f.read++
-			f.next, e.source = e, f.number
+			f.next = e
+			e.source = f.number
 			return true, nil
 		}
 		if len(bytes.TrimSpace(line)) > 0 {

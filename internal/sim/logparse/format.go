@@ -77,7 +77,8 @@ func NewFormat(name, escape, text string) (*Format, error) {
 	f.opening = []byte(literals[0])
 	for i, match := range variable.FindAllStringSubmatch(text, -1) {
 		name := strings.ToLower(match[1] + match[2])
-		f.Variables, f.fields = append(f.Variables, name), append(f.fields, field{shapes[name], []byte(literals[i+1])})
+		f.Variables = append(f.Variables, name)
+		f.fields = append(f.fields, field{shapes[name], []byte(literals[i+1])})
 	}
 	f.keys = keysOf(literals)
 	for r, names := range sources {
@@ -128,7 +129,8 @@ type splitter struct {
 
 // split ends field i at the first place that lets the rest fit, since a value may hold the text that follows it.
 func (c *splitter) split(i, from int) bool {
-	f, isLast := &c.fields[i], i == len(c.fields)-1
+	f := &c.fields[i]
+	isLast := i == len(c.fields)-1
 	for to := from; to <= len(c.line); to++ {
 		if isLast && len(f.until) == 0 {
 			to = len(c.line)
@@ -137,10 +139,12 @@ func (c *splitter) split(i, from int) bool {
 		} else {
 			return false
 		}
-		if c.guesses++; c.guesses > maxGuesses {
+		c.guesses++
+		if c.guesses > maxGuesses {
 			return false
 		}
-		value, after := c.line[from:to], to+len(f.until)
+		value := c.line[from:to]
+		after := to + len(f.until)
 		if f.fits != nil && !f.fits(value) || c.endsInEscape(value) {
 			continue
 		}

@@ -67,7 +67,8 @@ func FuzzLine(f *testing.F) {
 		formats = append(formats, format(f, s.escape, s.format))
 		f.Add([]byte(s.line))
 	}
-	combined, json := format(f, "default", Combined), format(f, "json", jsonFormat)
+	combined := format(f, "default", Combined)
+	json := format(f, "json", jsonFormat)
 	f.Fuzz(func(t *testing.T, text []byte) {
 		_, _ = Read([]Source{{"fuzz", bytes.NewReader(text)}}, formats, func(e *Entry) error {
 			for i := range e.Format.Variables {

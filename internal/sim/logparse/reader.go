@@ -42,7 +42,8 @@ func Read(sources []Source, formats []*Format, each func(*Entry) error) (Summary
 		if err != nil {
 			return r.Summary, err
 		}
-		f.number, r.files = i, slices.Insert(r.files, 0, f)
+		r.files = slices.Insert(r.files, 0, f)
+		f.number = i
 		if err := r.advance(); err != nil {
 			return r.Summary, err
 		}
@@ -62,7 +63,8 @@ func Read(sources []Source, formats []*Format, each func(*Entry) error) (Summary
 func (r *reader) advance() error {
 	var e *Entry
 	if last := len(r.free) - 1; last >= 0 {
-		e, r.free = r.free[last], r.free[:last]
+		e = r.free[last]
+		r.free = r.free[:last]
 	} else {
 		e = new(Entry)
 	}
@@ -76,7 +78,8 @@ func (r *reader) advance() error {
 	}
 	r.Lines++
 	for i := 1; i < len(r.files) && r.files[i].next.Stamp.Before(e.Stamp); i++ {
-		r.files[i-1], r.files[i] = r.files[i], f
+		r.files[i-1] = r.files[i]
+		r.files[i] = f
 	}
 	return nil
 }
@@ -88,7 +91,9 @@ func (r *reader) enqueue(f *file) error {
 		return r.drain((*reorderBuffer).full)
 	}
 	const few = 1000
-	if r.free, r.Lost = append(r.free, e), r.Lost+1; r.Lost > max(few, r.Lines/100) {
+	r.free = append(r.free, e)
+	r.Lost = r.Lost + 1
+	if r.Lost > max(few, r.Lines/100) {
 		return fmt.Errorf("%s:%d: the log has gone back in time, to %s; name each rotated file by itself, and do not join them",
 			f.name, f.line, e.Stamp.Format(time.RFC3339))
 	}
@@ -116,7 +121,8 @@ func (r *reader) setStartTimes(s *second) error {
 	}
 	spread(s.entries, before, r.byStamp.count(s.unix+1), r.counts)
 	if s.unix > r.previous.unix {
-		r.previous.unix, r.previous.count = s.unix, len(s.entries)
+		r.previous.unix = s.unix
+		r.previous.count = len(s.entries)
 	}
 	if r.byStart.buffered == 0 && !slices.ContainsFunc(s.entries, func(e *Entry) bool { return e.Format.roles[took] >= 0 }) {
 		return r.emit(s)
@@ -137,7 +143,8 @@ func (r *reader) emit(s *second) error {
 			if e.Took > 0 {
 				e.Took = max(e.Took-r.lastStart.Sub(e.Start), 0)
 			}
-			e.Start, r.Late = r.lastStart, r.Late+1
+			e.Start = r.lastStart
+			r.Late = r.Late + 1
 		}
 		r.lastStart = e.Start
 		if err := r.each(e); err != nil {

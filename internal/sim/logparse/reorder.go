@@ -27,14 +27,16 @@ const (
 
 func (s *reorderBuffer) add(e *Entry, at time.Time) {
 	s.buffered++
-	i, found := len(s.seconds)-1, len(s.seconds) > 0 && s.seconds[len(s.seconds)-1].unix == at.Unix()
+	i := len(s.seconds) - 1
+	found := len(s.seconds) > 0 && s.seconds[len(s.seconds)-1].unix == at.Unix()
 	if !found {
 		i, found = slices.BinarySearchFunc(s.seconds, at.Unix(), func(s *second, unix int64) int { return cmp.Compare(s.unix, unix) })
 	}
 	if !found {
 		fresh := &second{unix: at.Unix()}
 		if last := len(s.spare) - 1; last >= 0 {
-			fresh.entries, s.spare = s.spare[last], s.spare[:last]
+			fresh.entries = s.spare[last]
+			s.spare = s.spare[:last]
 		}
 		s.seconds = slices.Insert(s.seconds, i, fresh)
 	}
@@ -67,8 +69,10 @@ func (s *reorderBuffer) count(unix int64) int {
 // spread gives stamps of whole seconds their fractions: evenly, in the order that each source has them.
 // A second that starts or ends a stretch of traffic has that stretch's pace, and so is used only in part.
 func spread(entries []*Entry, before, after int, counts []struct{ all, seen int }) {
-	from, length := 0.0, 1.0
-	switch n := float64(len(entries)); {
+	from := 0.0
+	length := 1.0
+	n := float64(len(entries))
+	switch {
 	case before == 0 && after > len(entries):
 		length = n / float64(after)
 		from = 1 - length
@@ -76,17 +80,20 @@ func spread(entries []*Entry, before, after int, counts []struct{ all, seen int 
 		length = n / float64(before)
 	}
 	for _, e := range entries {
-		counts[e.source].all, counts[e.source].seen = 0, 0
+		counts[e.source].all = 0
+		counts[e.source].seen = 0
 	}
 	for _, e := range entries {
 		counts[e.source].all++
 	}
 	for _, e := range entries {
 		c := &counts[e.source]
-		if e.Start = e.Stamp; e.Format.WholeSeconds() && e.Stamp.Nanosecond() == 0 {
+		e.Start = e.Stamp
+		if e.Format.WholeSeconds() && e.Stamp.Nanosecond() == 0 {
 			e.Start = e.Stamp.Add(time.Duration((from + length*(float64(c.seen)+0.5)/float64(c.all)) * float64(time.Second)))
 		}
-		if c.seen++; e.Took > 0 {
+		c.seen++
+		if e.Took > 0 {
 			e.Start = e.Start.Add(-e.Took)
 		}
 	}

@@ -43,13 +43,15 @@ func seconds(v []byte) (d time.Duration, ok bool) {
 	const most = 9e9
 	point := 0
 	for ; point < len(v) && v[point] != '.'; point++ {
-		if d = d*10 + time.Duration(v[point]-'0'); v[point]-'0' > 9 || d > most {
+		d = d*10 + time.Duration(v[point]-'0')
+		if v[point]-'0' > 9 || d > most {
 			return 0, false
 		}
 	}
 	d *= time.Second
 	for i, unit := point+1, time.Second/10; i < len(v); i, unit = i+1, unit/10 {
-		if d += unit * time.Duration(v[i]-'0'); v[i]-'0' > 9 {
+		d += unit * time.Duration(v[i]-'0')
+		if v[i]-'0' > 9 {
 			return 0, false
 		}
 	}

@@ -47,15 +47,18 @@ func WriteJUnit(out io.Writer, results []Result) error {
 		if i == 0 || r.File != results[i-1].File {
 			all.Suites = append(all.Suites, &junitSuite{Name: r.File})
 		}
-		suite, milliseconds := all.Suites[len(all.Suites)-1], float64(r.Took.Milliseconds())
+		suite := all.Suites[len(all.Suites)-1]
+		milliseconds := float64(r.Took.Milliseconds())
 		c := junitCase{Name: r.Name, Class: r.File, File: r.File, Line: r.Line, Time: milliseconds / 1000, Output: r.Output}
-		if message, _, _ := strings.Cut(r.Failure, "\n"); r.Failure != "" {
+		message, _, _ := strings.Cut(r.Failure, "\n")
+		if r.Failure != "" {
 			c.Failure = &junitFailure{message, r.Failure}
 			suite.Failures++
 			all.Failures++
 		}
 		for _, counts := range []*junitCounts{&suite.junitCounts, &all.junitCounts} {
-			counts.Tests, counts.Time = counts.Tests+1, (math.Round(counts.Time*1000)+milliseconds)/1000
+			counts.Time = (math.Round(counts.Time*1000) + milliseconds) / 1000
+			counts.Tests = counts.Tests + 1
 		}
 		suite.Cases = append(suite.Cases, c)
 	}

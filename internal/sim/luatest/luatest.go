@@ -148,7 +148,8 @@ func (f *file) load() error {
 	if err := f.execute(prelude, "edge test", &classes, lua.LString(filepath.Dir(f.path)), json); err != nil {
 		return err
 	}
-	f.classes.response, f.classes.headers = classes[0], classes[1]
+	f.classes.response = classes[0]
+	f.classes.headers = classes[1]
 	if err := f.execute(string(code), f.path, nil); err != nil {
 		return err
 	}
@@ -178,7 +179,8 @@ func (f *file) execute(code, name string, results *[]lua.LValue, args ...lua.LVa
 
 // call starts an error with the line of the file that it came from, and ends it with the lines that led there.
 func (f *file) call(task *luavm.Task, function lua.LValue, results *[]lua.LValue, args ...lua.LValue) error {
-	task.Budget, task.Scope = maxTestTime, &luavm.Scope{}
+	task.Budget = maxTestTime
+	task.Scope = &luavm.Scope{}
 	defer f.vm.Close(task.Scope)
 	failure := f.vm.Run(task, results, function, args...)
 	if failure == nil {
@@ -186,7 +188,8 @@ func (f *file) call(task *luavm.Task, function lua.LValue, results *[]lua.LValue
 	}
 	message := failure.Error()
 	for i, place := range slices.Compact(regexp.MustCompile(`\t`+regexp.QuoteMeta(f.path)+`:\d+`).FindAllString(failure.Trace, 10)) {
-		if place = place[1:]; i == 0 && !strings.HasPrefix(message, f.path+":") {
+		place = place[1:]
+		if i == 0 && !strings.HasPrefix(message, f.path+":") {
 			message = place + ": " + message
 		} else if !strings.Contains(message, place+":") {
 			message += "\nfrom " + place

@@ -23,7 +23,8 @@ func (t *test) checkName(l *lua.LState) string {
 }
 
 func (t *test) upstream(l *lua.LState) int {
-	name, behaviour := t.checkName(l), harness.Behaviour{}
+	name := t.checkName(l)
+	behaviour := harness.Behaviour{}
 	if function, ok := l.Get(2).(*lua.LFunction); ok {
 		behaviour.HTTP = func(call *harness.Call) harness.MockResponse {
 			answer := harness.MockResponse{Fault: harness.Reset}
@@ -38,13 +39,15 @@ func (t *test) upstream(l *lua.LState) int {
 }
 
 func (t *test) redis(l *lua.LState) int {
-	name, function := t.checkName(l), l.CheckFunction(2)
+	name := t.checkName(l)
+	function := l.CheckFunction(2)
 	t.mocks.Set(name, harness.Behaviour{Redis: func(command []string) []byte {
 		reply := []byte("-ERR the test has failed\r\n")
 		t.callMock(func(l *lua.LState) {
 			args := make([]lua.LValue, len(command))
 			for i, word := range command {
-				if args[i] = lua.LString(word); i == 0 {
+				args[i] = lua.LString(word)
+				if i == 0 {
 					args[i] = lua.LString(strings.ToUpper(word))
 				}
 			}
@@ -135,7 +138,8 @@ func (t *test) called(_ plugin.Request, call *harness.Call, _ harness.MockRespon
 }
 
 func (t *test) listCalls(l *lua.LState) int {
-	name, list := t.checkName(l), luavm.NewTable(0, 0)
+	name := t.checkName(l)
+	list := luavm.NewTable(0, 0)
 	for _, call := range t.calls {
 		if slices.Contains(call.Names(), name) {
 			luavm.Set(list, luavm.Len(list)+1, t.fromCall(call))

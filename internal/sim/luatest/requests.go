@@ -70,7 +70,8 @@ func (f *file) fromHeader(header http.Header) *lua.LTable {
 }
 
 func (t *test) start(l *lua.LState, line string, options lua.LValue) *lua.LTable {
-	request, s := harness.Request{Line: line}, &pendingRequest{variables: map[string]string{}}
+	request := harness.Request{Line: line}
+	s := &pendingRequest{variables: map[string]string{}}
 	if options != lua.LNil {
 		fields{
 			"from": func(v lua.LValue) { request.From = toText(l, v) },
@@ -86,7 +87,8 @@ func (t *test) start(l *lua.LState, line string, options lua.LValue) *lua.LTable
 			"vars": func(v lua.LValue) {
 				bind.EachValue(v, func(v lua.LValue) {
 					name := toText(l, v)
-					if s.variables[name] = ""; t.config.FindVariable(name) == nil {
+					s.variables[name] = ""
+					if t.config.FindVariable(name) == nil {
 						luavm.Raise(l, "unknown variable %q", name)
 					}
 				})
@@ -116,7 +118,8 @@ func (t *test) finish(l *lua.LState, table *lua.LTable) {
 	}
 	delete(t.pending, table)
 	t.drive(l, func(w *harness.Simulation) error { return w.Await(s.response) })
-	r, variables := s.response, luavm.NewTable(0, len(s.variables))
+	r := s.response
+	variables := luavm.NewTable(0, len(s.variables))
 	for name, value := range s.variables {
 		variables.RawSetString(name, lua.LString(value))
 	}
@@ -162,7 +165,8 @@ func (t *test) wait(l *lua.LState) int {
 const maxCrowd = 100_000
 
 func (t *test) crowd(l *lua.LState) int {
-	size, line := bind.CheckNumber(l, 1), bind.CheckText(l, 2)
+	size := bind.CheckNumber(l, 1)
+	line := bind.CheckText(l, 2)
 	if !(size >= 1 && size <= maxCrowd) {
 		luavm.Raise(l, "a crowd has 1 to %d requests", maxCrowd)
 	}

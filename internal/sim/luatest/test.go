@@ -35,7 +35,8 @@ type test struct {
 
 func (f *file) runTest(d testCase) (failure string) {
 	t := &test{file: f, setup: f.Setup, config: f.configs[d.config], began: time.Now(), pending: map[*lua.LTable]*pendingRequest{}}
-	if t.setup.File = d.config; t.config == nil {
+	t.setup.File = d.config
+	if t.config == nil {
 		config, err := harness.Inspect(t.setup)
 		if err != nil {
 			return err.Error()
@@ -45,7 +46,8 @@ func (f *file) runTest(d testCase) (failure string) {
 	t.clock, t.mocks.Called, f.running = sim.NewClock(epoch), t.called, t
 	defer t.clock.Close()
 	err := f.call(&t.task, d.function, nil)
-	if f.running = nil; t.mocks.Simulation != nil {
+	f.running = nil
+	if t.mocks.Simulation != nil {
 		f.mu.Unlock()
 		t.mocks.Simulation.Stop()
 		f.mu.Lock()
@@ -114,13 +116,16 @@ func (t *test) drive(l *lua.LState, work func(*harness.Simulation) error) {
 	}
 	t.mu.Lock()
 	t.vm.Enter(&t.task)
-	if err = cmp.Or(t.mockErr, err); err != nil {
+	err = cmp.Or(t.mockErr, err)
+	if err != nil {
 		l.Error(lua.LString(err.Error()), 0)
 	}
 }
 
 func (t *test) setSwitch(l *lua.LState) int {
-	name, state, isOn := bind.CheckText(l, 1), l.OptString(2, ""), false
+	name := bind.CheckText(l, 1)
+	state := l.OptString(2, "")
+	isOn := false
 	t.drive(l, func(w *harness.Simulation) error {
 		sw, err := w.Switch(name)
 		if err == nil && state != "" {

@@ -52,10 +52,13 @@ func (a *advisor) charge(r plugin.Request, c simhook.Charge, engine bucket.Engin
 	}
 	d.size = max(d.size, c.Max)
 	ask := c.Request
-	ask.Max, ask.Undelayed, ask.Caller = d.unlimited, d.unlimited, nil
+	ask.Max = d.unlimited
+	ask.Undelayed = d.unlimited
+	ask.Caller = nil
 	g := engine.Take(ask)
 
-	client, rateIndex := r.ClientAddr().Addr(), 0
+	client := r.ClientAddr().Addr()
+	rateIndex := 0
 	// Others' requests on a key count towards it, even if those clients are not in the sample.
 	if c.Algorithm.HasRate() && (d.clients.has(client) || string(c.Key) != string(client.AsSlice()) && string(c.Key) != client.String()) {
 		rateIndex = d.backlogOf(c.Key).add(&c)
@@ -111,13 +114,17 @@ type backlog struct {
 
 // add returns the lowest rung that admits the request; len(ladder) if none does.
 func (b *backlog) add(c *simhook.Charge) (rateIndex int) {
-	elapsed, cost, kept := (c.Now - b.at).Seconds(), float64(c.Cost), b.owed[:0]
+	elapsed := (c.Now - b.at).Seconds()
+	cost := float64(c.Cost)
+	kept := b.owed[:0]
 	for i, rate := range candidateRates {
-		owed, pace := b.cost, perSecond(rate)
+		owed := b.cost
+		pace := perSecond(rate)
 		if i < len(b.owed) {
 			owed = b.owed[i]
 		}
-		if owed = max(owed-elapsed*pace, 0); owed == 0 {
+		owed = max(owed-elapsed*pace, 0)
+		if owed == 0 {
 			break
 		}
 		room := float64(c.Max)
@@ -126,11 +133,14 @@ func (b *backlog) add(c *simhook.Charge) (rateIndex int) {
 		} else if c.MaxWait >= 0 {
 			room = min(room, float64(c.Undelayed)+c.MaxWait.Seconds()*pace)
 		}
-		if kept = append(kept, owed+cost); owed > room+roundingError {
+		kept = append(kept, owed+cost)
+		if owed > room+roundingError {
 			rateIndex = i + 1
 		}
 	}
-	b.at, b.cost, b.owed = c.Now, cost, kept
+	b.at = c.Now
+	b.cost = cost
+	b.owed = kept
 	if c.Cost > c.Max && (c.Algorithm == bucket.Token || c.Max > 0) {
 		return len(candidateRates)
 	}
@@ -144,12 +154,14 @@ func (d *zoneDemand) backlogOf(key []byte) *backlog {
 	if b != nil {
 		return b
 	}
-	if b = d.older[string(key)]; b == nil {
+	b = d.older[string(key)]
+	if b == nil {
 		b = new(backlog)
 	}
 	if d.recent == nil || len(d.recent) == maxBacklogs {
 		d.forgot = d.older != nil
-		d.older, d.recent = d.recent, map[string]*backlog{}
+		d.older = d.recent
+		d.recent = map[string]*backlog{}
 	}
 	d.recent[string(key)] = b
 	return b

@@ -39,7 +39,8 @@ func (c clone) delay() time.Duration { return time.Duration(c.hash % uint64(time
 
 // address stays in the original's /8, or for IPv6 its /32.
 func (c clone) address(original netip.Addr) netip.Addr {
-	raw, hash := original.As16(), hashOf(original, c.number)
+	raw := original.As16()
+	hash := hashOf(original, c.number)
 	if original.Is4() {
 		return netip.AddrFrom4([4]byte{raw[12], byte(hash >> 16), byte(hash >> 8), byte(hash)})
 	}
@@ -48,7 +49,8 @@ func (c clone) address(original netip.Addr) netip.Addr {
 }
 
 func (c clone) appendValue(dst, value []byte, personal bool) []byte {
-	if dst = append(dst, value...); c.number == 0 || !personal || len(value) == 0 {
+	dst = append(dst, value...)
+	if c.number == 0 || !personal || len(value) == 0 {
 		return dst
 	}
 	// Digits, so that a number stays one.

@@ -46,11 +46,13 @@ func coverageOf(c plugin.Config, f *logparse.Format) *coverage {
 		switch {
 		case len(names) == 0:
 		case s.Rows != nil:
-			made, sources := names[len(names)-1], names[:len(names)-1]
+			made := names[len(names)-1]
+			sources := names[:len(names)-1]
 			for _, row := range s.Rows {
 				sources = append(sources, namesIn(reference, row.Args...)...)
 			}
-			k.sources[made], k.tables[made] = sources, true
+			k.sources[made] = sources
+			k.tables[made] = true
 		case s.Name == "set" || strings.HasPrefix(s.Name, "set_by_lua"):
 			k.sources[names[0]] = slices.Concat(k.sources[names[0]], names[1:], namesIn(luaReference, k.codeOf(s)))
 		}
@@ -93,7 +95,8 @@ func (k *coverage) missingInputs(seen map[string]bool, names ...string) (missing
 		if seen[name] || k.tables[name] && k.format.Field(name) >= 0 {
 			continue
 		}
-		if seen[name] = true; input.MatchString(name) && !k.has(name) {
+		seen[name] = true
+		if input.MatchString(name) && !k.has(name) {
 			missing = append(missing, "$"+name)
 		}
 		missing = append(missing, k.missingInputs(seen, k.sources[name]...)...)
@@ -114,7 +117,8 @@ func (k *coverage) presets() (all []preset) {
 func (k *coverage) gaps() (notes []string) {
 	for _, s := range k.statements {
 		var names []string
-		code, subject := k.codeOf(s), s.Name
+		code := k.codeOf(s)
+		subject := s.Name
 		switch {
 		case decidingDirectives.MatchString(s.Name):
 			names = namesIn(reference, s.Args...)
@@ -127,7 +131,8 @@ func (k *coverage) gaps() (notes []string) {
 		}
 		effect := ""
 		if zone := harness.ZoneOf(s); zone != "" {
-			subject, effect = "the zone "+zone, ", and an empty key is not limited"
+			subject = "the zone " + zone
+			effect = ", and an empty key is not limited"
 			if slices.Contains(s.Args, "total") {
 				effect = ", and a total refuses an empty key"
 			}

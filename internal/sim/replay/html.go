@@ -62,7 +62,9 @@ func (c Counts) of(kind string) int64 {
 }
 
 func (r *Report) chart(title string, kinds ...string) chart {
-	c, spans, highest := chart{Title: title}, r.Timeline.Spans, int64(1)
+	c := chart{Title: title}
+	spans := r.Timeline.Spans
+	highest := int64(1)
 	for _, kind := range kinds {
 		if r.of(kind) > 0 {
 			c.Series = append(c.Series, kind)
@@ -84,16 +86,19 @@ func (r *Report) chart(title string, kinds ...string) chart {
 	}
 	const levels = 4
 	step := roundUp(float64(highest) / levels)
-	scale, width := 100/float64(step*levels), 100/float64(len(spans))
+	scale := 100 / float64(step*levels)
+	width := 100 / float64(len(spans))
 	for i := int64(levels); i >= 0; i-- {
 		c.Levels = append(c.Levels, count(i*step))
 	}
 	for i, s := range spans {
-		b, y := bar{X: thousandths(width * float64(i)), Width: thousandths(width * 0.9), Tip: s.From.Format(time.DateTime)}, 100.0
+		b := bar{X: thousandths(width * float64(i)), Width: thousandths(width * 0.9), Tip: s.From.Format(time.DateTime)}
+		y := 100.0
 		for _, kind := range c.Series {
 			if n := s.of(kind); n > 0 {
 				y -= scale * float64(n)
-				b.Tip, b.Parts = b.Tip+"\n"+count(n)+" "+kind, append(b.Parts, part{kind, thousandths(y), thousandths(scale * float64(n))})
+				b.Tip = b.Tip + "\n" + count(n) + " " + kind
+				b.Parts = append(b.Parts, part{kind, thousandths(y), thousandths(scale * float64(n))})
 			}
 		}
 		c.Bars = append(c.Bars, b)
@@ -102,13 +107,15 @@ func (r *Report) chart(title string, kinds ...string) chart {
 	for i, s := range before {
 		fmt.Fprintf(&line, "%.3f,%.3[3]f %.3[2]f,%.3[3]f ", width*float64(i), width*float64(i+1), 100-scale*float64(s.Refused))
 	}
-	c.Before, c.Times = line.String(), r.Timeline.times()
+	c.Before = line.String()
+	c.Times = r.Timeline.times()
 	return c
 }
 
 // times labels both ends of the axis, and its middle.
 func (t Timeline) times() (labels []string) {
-	length, layout := time.Duration(t.Step)*time.Second*time.Duration(len(t.Spans)), time.TimeOnly
+	length := time.Duration(t.Step) * time.Second * time.Duration(len(t.Spans))
+	layout := time.TimeOnly
 	if length > 12*time.Hour {
 		layout = "Jan 2 15:04"
 	}

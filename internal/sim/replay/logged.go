@@ -42,7 +42,8 @@ func (r *replay) loggedResultOf(e *logparse.Entry) loggedResult {
 	case sample >= 0:
 		p.wait = sample
 	case !refused && e.Took >= 0 && !r.fields.hasUpstreamTime:
-		p.wait, sample = -1, e.Took
+		p.wait = -1
+		sample = e.Took
 	}
 	if sample >= 0 && !p.clientLeft {
 		r.typical += (min(sample, time.Minute) - r.typical) / 64
@@ -85,16 +86,20 @@ type mockUpstream struct {
 }
 
 func (o *mockUpstream) SetRequest(r plugin.Request) {
-	if o.status, o.wait = http.StatusOK, 0; r == nil {
+	o.status = http.StatusOK
+	o.wait = 0
+	if r == nil {
 		return
 	}
 	switch p := loggedResults.Get(r); {
 	case p.status == 0, r.IsSubrequest() && r.Redirects() > 0:
 		o.wait = p.typical
 	case p.wait < 0:
-		o.status, o.wait = p.status, max(r.Start().Add(p.duration).Sub(o.clock.Now()), 0)
+		o.wait = max(r.Start().Add(p.duration).Sub(o.clock.Now()), 0)
+		o.status = p.status
 	default:
-		o.status, o.wait = p.status, p.wait
+		o.status = p.status
+		o.wait = p.wait
 	}
 }
 

@@ -55,7 +55,8 @@ func (r *replay) notes(read logparse.Summary) (notes []string) {
 			"The log lacks $request_time, so requests take no time, and limits on those in progress refuse too few.")
 		note(f.WholeSeconds(), "Stamps are whole seconds. Each second's lines are spread evenly over it in their order, "+
 			"so a burst within a second is seen as milder than it was. Log $msec to mend that.")
-		if endpoint, _ := r.main.FindEndpoint(r.To); r.fieldMaps[f].host < 0 && r.To == (harness.Address{}) && r.main.Servers() > 1 {
+		endpoint, _ := r.main.FindEndpoint(r.To)
+		if r.fieldMaps[f].host < 0 && r.To == (harness.Address{}) && r.main.Servers() > 1 {
 			note(true, "The log lacks $host, so all requests go to the server at %s. --host and --port choose another.",
 				harness.ShortPosition(edge.Opener(endpoint.Server).Position))
 		}

@@ -86,7 +86,8 @@ func (r *replay) unfinished() int {
 
 // inspect checks the configurations, and returns the formats that a log may be in.
 func (r *replay) inspect() (formats []*logparse.Format, err error) {
-	if r.config, err = harness.Inspect(r.Setup); err != nil {
+	r.config, err = harness.Inspect(r.Setup)
+	if err != nil {
 		return nil, err
 	}
 	statements := edge.Statements(r.config.HTTP())
@@ -105,7 +106,8 @@ var disabledModules = []string{"authbasic", "waitingroom"}
 
 func (r *replay) setup(file string) harness.Setup {
 	s := r.Setup
-	s.File, s.Modules = file, slices.Clone(s.Modules)
+	s.Modules = slices.Clone(s.Modules)
+	s.File = file
 	for i := range s.Modules {
 		if slices.Contains(disabledModules, s.Modules[i].Name) {
 			s.Modules[i].Build = nil
@@ -116,7 +118,9 @@ func (r *replay) setup(file string) harness.Setup {
 
 // formatsOf puts those first that an access_log uses, and among them those that tell most.
 func formatsOf(statements []*plugin.Statement, only string) (formats []*logparse.Format, err error) {
-	definitions, used, names := [][]string{}, map[string]bool{}, []string{}
+	definitions := [][]string{}
+	used := map[string]bool{}
+	names := []string{}
 	for _, s := range statements {
 		if s.Name == "log_format" {
 			definitions = append(definitions, s.Args)
@@ -126,11 +130,15 @@ func formatsOf(statements []*plugin.Statement, only string) (formats []*logparse
 	}
 	written := len(definitions)
 	for i, args := range append(definitions, []string{"combined", logparse.Combined}, []string{"main", logparse.Main}) {
-		name, escape, texts := args[0], "default", args[1:]
+		name := args[0]
+		escape := "default"
+		texts := args[1:]
 		if how, ok := strings.CutPrefix(texts[0], "escape="); ok {
-			escape, texts = how, texts[1:]
+			escape = how
+			texts = texts[1:]
 		}
-		if names = append(names, name); only != "" && name != only {
+		names = append(names, name)
+		if only != "" && name != only {
 			continue
 		}
 		f, problem := logparse.NewFormat(name, escape, strings.Join(texts, ""))
@@ -157,15 +165,18 @@ func formatsOf(statements []*plugin.Statement, only string) (formats []*logparse
 }
 
 func (r *replay) start(at time.Time) (err error) {
-	r.clock, r.from = sim.NewClock(at), at
-	if r.main, err = r.startRun(r.File, nil); err != nil {
+	r.clock = sim.NewClock(at)
+	r.from = at
+	r.main, err = r.startRun(r.File, nil)
+	if err != nil {
 		return err
 	}
 	if err := r.main.SetSwitches(r.Switches); err != nil {
 		return err
 	}
 	if r.Against != "" {
-		if r.old, err = r.startRun(r.Against, nil); err != nil {
+		r.old, err = r.startRun(r.Against, nil)
+		if err != nil {
 			return err
 		}
 	}
@@ -202,14 +213,17 @@ func (r *replay) replayEntry(e *logparse.Entry) error {
 			return err
 		}
 	}
-	if r.clock.Skip(e.Start, exactGap); r.Progress != nil && r.replayed%(1<<13) == 0 {
+	r.clock.Skip(e.Start, exactGap)
+	if r.Progress != nil && r.replayed%(1<<13) == 0 {
 		r.Progress(r.replayed, e.Start)
 	}
-	r.replayed, r.last = r.replayed+1, e.Start
+	r.replayed = r.replayed + 1
+	r.last = e.Start
 	if r.fields == nil || r.fields.format != e.Format {
 		r.fields = r.fieldMapOf(e.Format)
 	}
-	loggedAs, clientAddress := r.loggedResultOf(e), e.Client
+	loggedAs := r.loggedResultOf(e)
+	clientAddress := e.Client
 	if r.Scale != 1 {
 		clientAddress = r.fields.identityOf(e)
 	}

@@ -107,7 +107,8 @@ func TestALiveRunsLogGivesItsRefusals(t *testing.T) {
 			time.Sleep(time.Duration(work) * time.Millisecond)
 		})
 		w.Start(timed+zones, "access_log "+filepath.Join(dir, "live.log")+" timed;"+locations)
-		random, clients := rand.New(rand.NewPCG(1, 2)), sync.WaitGroup{}
+		random := rand.New(rand.NewPCG(1, 2))
+		clients := sync.WaitGroup{}
 		for range 1500 {
 			time.Sleep(time.Duration(1+random.IntN(20)) * time.Millisecond)
 			r := edgetest.Request{Line: fmt.Sprintf("GET /%d?%d", random.IntN(4), random.IntN(400)), From: fmt.Sprint("10.0.0.", int(20*math.Pow(random.Float64(), 2)))}
@@ -189,7 +190,8 @@ func TestASuggestionIsTheTightestThatWillDo(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			const proxy = "location / { proxy_pass http://shop; }"
-			s, random := newSite(t, c.zone, c.use+proxy), rand.New(rand.NewPCG(3, 4))
+			s := newSite(t, c.zone, c.use+proxy)
+			random := rand.New(rand.NewPCG(3, 4))
 			for i := range clients {
 				for range 1 + i {
 					s.add(1, 0, line{at: time.Duration(random.IntN(8000)) * time.Millisecond, took: 300 * time.Millisecond, from: fmt.Sprint("10.0.0.", i), cookie: fmt.Sprint("u=", i)})
@@ -214,7 +216,9 @@ func TestASuggestionIsTheTightestThatWillDo(t *testing.T) {
 				if parts[1] == "rate=" { // the rung below is no further
 					less = value * 3 / 4
 				}
-				if got, tighter := refusedWith(value), refusedWith(less); got != choice.ClientsRefused || got > spared || tighter <= spared {
+				got := refusedWith(value)
+				tighter := refusedWith(less)
+				if got != choice.ClientsRefused || got > spared || tighter <= spared {
 					t.Errorf("%+v refuses %d, and the next tighter %d", choice, got, tighter)
 				}
 			}
@@ -238,7 +242,8 @@ func TestItSaysWhatTheLogLacks(t *testing.T) {
 	for _, fields := range []string{`"ann","host":"shop.test"`, `"ann","host":"shop.test"`, `"bob","host":"shop.test"`, `"","host":"other.test"`} {
 		s.log.WriteString(`{"at":"2025-11-11T08:00:00+08:00","path":"/a b","who":` + fields + "}\n")
 	}
-	if r = s.report(); r.Refused != 2 || len(r.Rules) != 2 || strings.Contains(strings.Join(r.Notes, ""), "x_token") {
+	r = s.report()
+	if r.Refused != 2 || len(r.Rules) != 2 || strings.Contains(strings.Join(r.Notes, ""), "x_token") {
 		t.Errorf("%+v %v", r.Rules, r.Notes)
 	}
 }
@@ -253,7 +258,8 @@ func TestThereIsNeverAnEmptyReport(t *testing.T) {
 		s := newSite(t, "", "")
 		s.log.WriteString(log)
 		status, output := s.run()
-		if s.want(output, want); status != 1 {
+		s.want(output, want)
+		if status != 1 {
 			t.Errorf("status %d", status)
 		}
 	}

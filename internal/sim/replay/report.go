@@ -50,7 +50,8 @@ type Counts struct {
 }
 
 func (c *Counts) add(kind harness.ResultKind) {
-	switch c.Requests++; kind {
+	c.Requests++
+	switch kind {
 	case harness.Passed:
 		c.Passed++
 	case harness.Delayed:
@@ -139,7 +140,8 @@ func (r *replay) report(read logparse.Summary) *Report {
 		Notes: append([]string{}, r.notes(read)...),
 	}
 	if r.old != nil {
-		report.Against, report.Changes = new(r.old.tally.result(r.old)), new(r.changes)
+		report.Against = new(r.old.tally.result(r.old))
+		report.Changes = new(r.changes)
 	}
 	if r.advisor != nil {
 		report.Suggestions = r.advisor.suggest(r.config, r.Share)

@@ -51,7 +51,8 @@ func (r *replay) newRequest() *replayedRequest {
 	p := &replayedRequest{replay: r, perRun: make([]runRequest, len(r.runs))}
 	for i := range p.perRun {
 		v := &p.perRun[i]
-		v.parent, v.run = p, r.runs[i]
+		v.parent = p
+		v.run = r.runs[i]
 		v.serve = func() {
 			v.head.Start = r.clock.Now()
 			v.listener.Serve(netip.AddrPortFrom(p.from, 40000), &v.head, v)
@@ -68,12 +69,17 @@ func (r *replay) newRequest() *replayedRequest {
 }
 
 func (r *replay) launch(e *logparse.Entry, c clone, loggedAs loggedResult) {
-	p, mapping := r.newRequest(), r.fields
-	p.logged, p.from, p.running = loggedAs, mapping.clientOf(e, c), len(p.perRun)
+	p := r.newRequest()
+	mapping := r.fields
+	p.from = mapping.clientOf(e, c)
+	p.logged = loggedAs
+	p.running = len(p.perRun)
 	for i := range p.perRun {
 		v := &p.perRun[i]
 		endpoint := v.run.endpoint(mapping, e)
-		v.listener, v.presets, v.Client = endpoint.VirtualListener, mapping.presets[i], harness.Client{}
+		v.listener = endpoint.VirtualListener
+		v.presets = mapping.presets[i]
+		v.Client = harness.Client{}
 		mapping.compose(&v.head, e, c, endpoint.Host)
 		v.values.Reset()
 		for _, preset := range v.presets {
@@ -91,7 +97,8 @@ func (p *replayedRequest) end() {
 	r := p.replay
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if p.running--; p.running > 0 {
+	p.running--
+	if p.running > 0 {
 		return
 	}
 	if r.old != nil {
@@ -102,7 +109,8 @@ func (p *replayedRequest) end() {
 }
 
 func (v *runRequest) Arrive(r plugin.Request) {
-	v.request, *loggedResults.Get(r) = r, v.parent.logged
+	v.request = r
+	*loggedResults.Get(r) = v.parent.logged
 	for i, f := range v.values.Fields() {
 		v.presets[i].variable.Set(r, f.Value)
 	}
@@ -121,13 +129,15 @@ func (v *runRequest) Release() {
 func (v *runRequest) end() time.Time { return v.head.Start.Add(v.parent.logged.duration) }
 
 func (v *runRequest) Watch(gone func()) {
-	if clock := v.run.Clock; v.parent.logged.clientLeft {
+	clock := v.run.Clock
+	if v.parent.logged.clientLeft {
 		v.stopWatch = clock.AfterFunc(v.end().Sub(clock.Now()), gone)
 	}
 }
 
 func (v *runRequest) Leave(r plugin.Request) {
-	if v.request = nil; v.stopWatch != nil {
+	v.request = nil
+	if v.stopWatch != nil {
 		v.stopWatch()
 		v.stopWatch = nil
 	}

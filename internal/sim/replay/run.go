@@ -42,12 +42,14 @@ func (r *replay) startRun(file string, advisor *advisor) (_ *run, err error) {
 	if advisor != nil {
 		options.Charge = advisor.charge
 	} else if r.main == nil {
-		options.Charge, run.charged = run.charge, map[string]*atomic.Bool{}
+		options.Charge = run.charge
+		run.charged = map[string]*atomic.Bool{}
 		for _, s := range edge.Statements(r.config.HTTP()) {
 			run.charged[harness.ZoneOf(s)] = new(atomic.Bool)
 		}
 	}
-	if run.Simulation, err = harness.Start(options); err != nil {
+	run.Simulation, err = harness.Start(options)
+	if err != nil {
 		return nil, err
 	}
 	r.runs = append(r.runs, run)
@@ -71,7 +73,9 @@ func (r *run) charge(_ plugin.Request, c simhook.Charge, engine bucket.Engine) b
 const maxEndpoints = 10_000
 
 func (r *run) endpoint(mapping *fieldMap, e *logparse.Entry) harness.Endpoint {
-	scheme, host, port := e.Value(mapping.scheme), e.Value(mapping.host), e.Value(mapping.port)
+	scheme := e.Value(mapping.scheme)
+	host := e.Value(mapping.host)
+	port := e.Value(mapping.port)
 	r.key = append(append(append(append(append(r.key[:0], scheme...), ' '), port...), ' '), host...)
 	endpoint, found := r.endpoints[string(r.key)]
 	if found {
@@ -84,7 +88,8 @@ func (r *run) endpoint(mapping *fieldMap, e *logparse.Entry) harness.Endpoint {
 	for _, guess := range []harness.Address{
 		{Scheme: string(scheme), Host: to.Host, Port: cmp.Or(to.Port, uint16(number))}, {Scheme: string(scheme), Host: to.Host, Port: to.Port}, to,
 	} {
-		if endpoint, found = r.FindEndpoint(guess); found {
+		endpoint, found = r.FindEndpoint(guess)
+		if found {
 			break
 		}
 	}
@@ -109,7 +114,8 @@ func (r *run) Write(line []byte) (int, error) {
 	defer r.replay.mu.Unlock()
 	const shown, longest, alike = 5, 400, 12
 	text := string(message[:min(len(message), longest)])
-	if r.errors.Count++; len(r.errors.First) < shown && !slices.ContainsFunc(r.errors.First, func(known string) bool {
+	r.errors.Count++
+	if len(r.errors.First) < shown && !slices.ContainsFunc(r.errors.First, func(known string) bool {
 		return strings.HasPrefix(known, text[:min(len(text), alike)])
 	}) {
 		r.errors.First = append(r.errors.First, escape.Terminal(text))

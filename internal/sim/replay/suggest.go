@@ -53,21 +53,24 @@ func (d *zoneDemand) suggest(to *Suggestion, zone *plugin.Statement, share float
 		name, _, _ := strings.Cut(arg, "=")
 		return !slices.Contains([]string{"rate", "capacity", "max", "window"}, name)
 	})
-	if to.Now = strings.Join(now, " "); d == nil {
+	to.Now = strings.Join(now, " ")
+	if d == nil {
 		to.Note = "No request was charged to it."
 		return
 	}
 	sizeName := "max="
 	switch {
 	case zone.Name == "limit_req_zone":
-		sizeName, to.Now = "burst=", fmt.Sprint(to.Now, " burst=", d.size)
+		sizeName = "burst="
+		to.Now = fmt.Sprint(to.Now, " burst=", d.size)
 	case zone.Name == "limit_conn_zone":
 		sizeName = "limit_conn " + to.Zone + " "
 		to.Now = fmt.Sprint(sizeName, d.size)
 	case d.algorithm.HasRate():
 		sizeName = "capacity="
 	}
-	if to.Clients = d.clients.estimate(func(n clientNeed) bool { return !n.crawler }); to.Clients == 0 {
+	to.Clients = d.clients.estimate(func(n clientNeed) bool { return !n.crawler })
+	if to.Clients == 0 {
 		to.Note = "Only crawlers were charged to it."
 		return
 	}
@@ -79,7 +82,8 @@ func (d *zoneDemand) suggest(to *Suggestion, zone *plugin.Statement, share float
 		}
 	}
 	size, refused := d.least(share, func(n clientNeed) int64 { return n.size })
-	if to.Choices = append(to.Choices, Choice{fmt.Sprint(sizeName, size), refused}); d.forgot {
+	to.Choices = append(to.Choices, Choice{fmt.Sprint(sizeName, size), refused})
+	if d.forgot {
 		to.Note = "It has too many keys to follow, so the rate may be too low. Replay with it."
 	}
 }

@@ -46,7 +46,8 @@ func (t *table) add(cells ...any) {
 
 // trimmed has at most so many rows, and no column that is empty or 0 throughout.
 func (t *table) trimmed(limit int) *table {
-	t.More, t.Rows = max(len(t.Rows)-limit, 0), t.Rows[:min(len(t.Rows), limit)]
+	t.More = max(len(t.Rows)-limit, 0)
+	t.Rows = t.Rows[:min(len(t.Rows), limit)]
 	for i := len(t.Columns) - 1; i > 0; i-- {
 		if name := t.Columns[i].Name; name == "refused" || slices.ContainsFunc(t.Rows, func(row []string) bool { return row[i] != "0" && row[i] != "" }) {
 			continue
@@ -111,13 +112,16 @@ func (r *Result) figures() []figure {
 const usualFigures = 4
 
 func (r *Report) totals() *table {
-	t, before := newTable("Totals", "", "#"+r.Config, "#"), r.figures()
+	t := newTable("Totals", "", "#"+r.Config, "#")
+	before := r.figures()
 	if r.Against != nil {
-		t, before = newTable("Totals", "", "#"+r.Config, "#", "#"+r.Against.Config, "#", "#change"), r.Against.figures()
+		t = newTable("Totals", "", "#"+r.Config, "#", "#"+r.Against.Config, "#", "#change")
+		before = r.Against.figures()
 		t.Remark = fmt.Sprintf("%s requests are newly refused, and %s no longer.", count(r.Changes.NewlyRefused), count(r.Changes.NoLongerRefused))
 	}
 	for i, f := range r.figures() {
-		row, old := []any{f.Name, f.Count, percent(f.Count, f.Of)}, before[i]
+		row := []any{f.Name, f.Count, percent(f.Count, f.Of)}
+		old := before[i]
 		if r.Against != nil {
 			row = append(row, old.Count, percent(old.Count, old.Of), change(f.Count-old.Count))
 		}
@@ -132,7 +136,8 @@ const refusedBefore = "#refused before"
 
 func (r *Report) byRule() *table {
 	t := newTable("By rule", "rule", "reason", "#refused", refusedBefore, "#delayed", "#longest delay", "#degraded", "#failed", "#dry run", "at")
-	rules, before := slices.Clone(r.Rules), map[ruleKey]int64{}
+	rules := slices.Clone(r.Rules)
+	before := map[ruleKey]int64{}
 	for _, old := range r.before().Rules {
 		before[ruleKey{old.Reason, old.Name}] = old.Refused
 		if old.Refused > 0 && !slices.ContainsFunc(rules, func(rule Rule) bool { return rule.Reason == old.Reason && rule.Name == old.Name }) {
@@ -154,7 +159,8 @@ func (r *Report) before() *Result { return cmp.Or(r.Against, &Result{}) }
 
 func (r *Report) byLocation() *table {
 	t := newTable("By location", "location", "#requests", "#refused", "#", refusedBefore, "#delayed", "#degraded", "#failed", "#dry run", "at")
-	before, sameName := map[string]int64{}, map[string]int{}
+	before := map[string]int64{}
+	sameName := map[string]int{}
 	for _, old := range r.before().Locations {
 		before[old.Name] += old.Refused
 	}
@@ -219,7 +225,10 @@ func (s *Suggestions) table() *table {
 		}
 		for _, c := range z.Choices {
 			t.add(z.Zone, z.Now, c.Setting, c.ClientsRefused, z.Clients, z.At, z.Note)
-			z.Zone, z.Now, z.At, z.Note = "", "", "", ""
+			z.Zone = ""
+			z.Now = ""
+			z.At = ""
+			z.Note = ""
 		}
 	}
 	return t

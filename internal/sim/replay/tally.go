@@ -57,7 +57,8 @@ func (t *tally) add(r plugin.Request, v *harness.Result) {
 		location = new(Counts)
 		t.locations[v.In] = location
 	}
-	if location.add(v.Kind); v.DryRun != "" {
+	location.add(v.Kind)
+	if v.DryRun != "" {
 		t.total.WouldRefuse++
 		location.WouldRefuse++
 		t.rule(string(plugin.ReasonLimit), v.DryRun).WouldRefuse++
@@ -73,7 +74,8 @@ func (t *tally) add(r plugin.Request, v *harness.Result) {
 		return
 	}
 	rule := t.rule(v.Reason, v.Rule)
-	if rule.add(v.Kind); v.Kind == harness.Delayed {
+	rule.add(v.Kind)
+	if v.Kind == harness.Delayed {
 		rule.LongestDelay = max(rule.LongestDelay, v.Delay.Seconds())
 	}
 	if v.Kind != harness.Failed {
@@ -124,7 +126,8 @@ func (t *tally) result(run *run) Result {
 	places := map[string]string{}
 	for _, s := range edge.Statements(run.Config.HTTP()) {
 		if zone := harness.ZoneOf(s); zone != "" {
-			places["limit "+zone], places["policy "+zone] = harness.ShortPosition(s.Position), harness.ShortPosition(s.Position)
+			places["limit "+zone] = harness.ShortPosition(s.Position)
+			places["policy "+zone] = harness.ShortPosition(s.Position)
 		} else if s.Name == "switch" || s.Name == "upstream" {
 			places[s.Name+" "+s.Args[0]] = harness.ShortPosition(s.Position)
 		}

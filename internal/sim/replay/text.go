@@ -32,14 +32,16 @@ func (r *Report) WriteText(to io.Writer) error {
 
 func (t *table) writeText(out io.Writer) {
 	const widest = 60
-	rows, widths := [][]string{nil}, make([]int, len(t.Columns))
+	rows := [][]string{nil}
+	widths := make([]int, len(t.Columns))
 	for _, c := range t.Columns {
 		rows[0] = append(rows[0], c.Name)
 	}
 	rows = append(rows, t.Rows...)
 	for _, row := range rows {
 		for i, cell := range row {
-			if row[i] = escape.Terminal(cell); t.Columns[i].Name == "agent" && utf8.RuneCountInString(row[i]) > widest {
+			row[i] = escape.Terminal(cell)
+			if t.Columns[i].Name == "agent" && utf8.RuneCountInString(row[i]) > widest {
 				row[i] = string([]rune(row[i])[:widest]) + "…"
 			}
 			widths[i] = max(widths[i], utf8.RuneCountInString(row[i]))

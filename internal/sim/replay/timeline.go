@@ -43,7 +43,9 @@ func (l *timeline) widen() {
 	for i := range l.spans {
 		wider[(l.first+int64(i))/factor-l.first/factor].merge(&l.spans[i])
 	}
-	l.width, l.first, l.spans = l.width*factor, l.first/factor, wider
+	l.width = l.width * factor
+	l.first = l.first / factor
+	l.spans = wider
 }
 
 func (l *timeline) result(until time.Time) Timeline {
@@ -58,7 +60,8 @@ func (l *timeline) result(until time.Time) Timeline {
 // coarser returns the same in at most so many spans.
 func (t Timeline) coarser(limit int) Timeline {
 	l := newTimeline(t.Spans[0].From)
-	l.width, l.first = t.Step, l.first/t.Step
+	l.width = t.Step
+	l.first = l.first / t.Step
 	for _, span := range t.Spans {
 		l.spans = append(l.spans, span.Counts)
 	}

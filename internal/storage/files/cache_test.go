@@ -32,9 +32,11 @@ func TestAFileIsCachedOnlyWhileItIsUnchanged(t *testing.T) {
 				maybeCache([]byte(path), id, []byte("page"))
 			}
 		}
-		fresh, settled := file.id, file.id
+		fresh := file.id
+		settled := file.id
 		fresh.changed.Sec += 60
-		if offer(fresh); cachedAtPath(path) != nil {
+		offer(fresh)
+		if cachedAtPath(path) != nil {
 			t.Fatal("a file that has just changed was copied")
 		}
 		settled.changed = unix.Timespec{}

@@ -81,7 +81,9 @@ var ETag = plugin.Flag("etag", "on", "Sends an ETag with a file.")
 // SetHeaders gives r the head of the file at its URI: type, validators, and leave for ranges.
 func (f *File) SetHeaders(r plugin.Request, withETag bool) {
 	response := r.Response()
-	response.Status, response.Conditional, response.Ranges = http.StatusOK, true, true
+	response.Status = http.StatusOK
+	response.Conditional = true
+	response.Ranges = true
 	r.SetDefaultType(r.URI())
 	response.Header.Set("Last-Modified", httpmsg.AppendDate(r.Alloc(29), f.Modified))
 	if withETag {
@@ -93,7 +95,8 @@ func (f *File) SetHeaders(r plugin.Request, withETag bool) {
 // Send answers r with the file, under the header that r has.
 func (f *File) Send(r plugin.Request) plugin.Outcome {
 	var err error
-	if r.Response().Length = f.Size; f.content != nil {
+	r.Response().Length = f.Size
+	if f.content != nil {
 		_, err = r.SendHeader().Write(f.content)
 	} else if f.Size > smallFile {
 		file := os.NewFile(uintptr(f.fd), "")
@@ -104,7 +107,8 @@ func (f *File) Send(r plugin.Request) plugin.Outcome {
 		buffer := httpmsg.NewBuffer()
 		defer buffer.Release()
 		var n int
-		if n, err = unix.Read(f.fd, buffer[:f.Size]); err == nil && int64(n) < f.Size {
+		n, err = unix.Read(f.fd, buffer[:f.Size])
+		if err == nil && int64(n) < f.Size {
 			err = io.ErrUnexpectedEOF
 		}
 		if err != nil {

@@ -52,7 +52,8 @@ func (f *File) replace(file *os.File) error {
 	defer f.mu.Unlock()
 	f.flush()
 	old := f.file
-	if f.file = file; old == nil {
+	f.file = file
+	if old == nil {
 		return nil
 	}
 	return old.Close()
@@ -75,7 +76,8 @@ func (f *File) Write(lines []byte) (int, error) {
 	default:
 		return f.file.Write(lines)
 	}
-	if f.gathered = append(f.gathered, lines...); len(f.gathered) >= burstBufferSize {
+	f.gathered = append(f.gathered, lines...)
+	if len(f.gathered) >= burstBufferSize {
 		f.flush()
 	}
 	err := f.failure
@@ -85,7 +87,8 @@ func (f *File) Write(lines []byte) (int, error) {
 
 func (f *File) inBurst() bool {
 	if now := time.Now(); now.Sub(f.windowStart) > burstWindow {
-		f.windowStart, f.count = now, 0
+		f.windowStart = now
+		f.count = 0
 	}
 	f.count++
 	return f.count > burstLines

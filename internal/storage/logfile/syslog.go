@@ -55,7 +55,9 @@ func indexIn(names []string) func(string) (int, error) {
 // NewSyslog reads what follows "syslog:", and sends for as long as c serves. Its own failures go to stderr.
 func NewSyslog(c plugin.Config, parameters string, stderr io.Writer) (*Syslog, error) {
 	s := &Syslog{config: c, facility: slices.Index(facilities, "local7"), severity: slices.Index(severities, "info")}
-	server, tag, noHostname := "", "nginx", false
+	server := ""
+	tag := "nginx"
+	noHostname := false
 	err := plugin.Params{
 		"server=":    plugin.Into(&server, plugin.ParseText),
 		"facility=":  plugin.Into(&s.facility, indexIn(facilities)),
@@ -69,13 +71,15 @@ func NewSyslog(c plugin.Config, parameters string, stderr io.Writer) (*Syslog, e
 	if err != nil {
 		return nil, err
 	}
-	if s.sender = tag; !noHostname {
+	s.sender = tag
+	if !noHostname {
 		host, _ := os.Hostname()
 		s.sender = host + " " + tag
 	}
 	s.queue = make(chan []byte, syslogQueue)
 	c.OnStart(func() error {
-		stop, stopped := make(chan struct{}), make(chan struct{})
+		stop := make(chan struct{})
+		stopped := make(chan struct{})
 		go func() {
 			defer close(stopped)
 			s.run(stop, stderr)
@@ -91,12 +95,14 @@ func NewSyslog(c plugin.Config, parameters string, stderr io.Writer) (*Syslog, e
 
 func (s *Syslog) locate(server string) error {
 	if path, ok := strings.CutPrefix(server, "unix:"); ok {
-		s.network, s.address = "unixgram", path
+		s.network = "unixgram"
+		s.address = path
 		return nil
 	}
 	host, port, err := net.SplitHostPort(server)
 	if err != nil {
-		host, port = strings.Trim(server, "[]"), "514"
+		host = strings.Trim(server, "[]")
+		port = "514"
 	}
 	if _, err := plugin.NumberIn(1, 65535)(port); err != nil || host == "" {
 		return errors.New("syslog needs server=ADDRESS[:PORT] or server=unix:PATH")
@@ -108,7 +114,8 @@ func (s *Syslog) locate(server string) error {
 		}
 		host = addresses[0]
 	}
-	s.network, s.address = "udp", net.JoinHostPort(host, port)
+	s.address = net.JoinHostPort(host, port)
+	s.network = "udp"
 	return nil
 }
 
@@ -157,13 +164,16 @@ var errBehind = errors.New("it was slow or away")
 // deliver connects again after a failure, since a server that restarts has a new unix socket.
 func (s *Syslog) deliver(datagram []byte) (err error) {
 	for fresh := false; !fresh; s.disconnect() {
-		if fresh = s.conn == nil; fresh {
-			if s.conn, err = s.config.Dialer().DialContext(context.Background(), s.network, s.address); err != nil {
+		fresh = s.conn == nil
+		if fresh {
+			s.conn, err = s.config.Dialer().DialContext(context.Background(), s.network, s.address)
+			if err != nil {
 				break
 			}
 		}
 		_ = s.conn.SetWriteDeadline(s.config.Clock().Now().Add(syslogTimeout))
-		if _, err = s.conn.Write(datagram); err == nil {
+		_, err = s.conn.Write(datagram)
+		if err == nil {
 			return nil
 		}
 	}

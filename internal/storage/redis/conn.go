@@ -62,7 +62,8 @@ func (s *Store) start(c plugin.Config) {
 			if s.monitor(ctx, haveTried) {
 				pause = minBackoff
 			}
-			if haveTried(); !plugin.Sleep(ctx, s.clock, pause) {
+			haveTried()
+			if !plugin.Sleep(ctx, s.clock, pause) {
 				return
 			}
 		}
@@ -94,7 +95,8 @@ func (l *conn) monitor(ctx context.Context, connected func()) (wasHealthy bool) 
 		err = s.within(l.clock, connectTimeout, l.probe)
 	}
 	for err == nil {
-		if err = s.within(l.clock, l.owner.Load().Timeout, l.probe); err == nil {
+		err = s.within(l.clock, l.owner.Load().Timeout, l.probe)
+		if err == nil {
 			l.healthy.Store(s)
 			l.report(nil)
 			connected()

@@ -102,7 +102,8 @@ func (to target) options() (rueidis.ClientOption, error) {
 		return o, fmt.Errorf("the URL's query may have only %s", strings.Join(urlParameters, ", "))
 	}
 	o.Password = cmp.Or(strings.Trim(to.password, "\ufeff\r\n"), o.Password)
-	o.Sentinel.Username, o.Sentinel.Password = query.Get("sentinel_username"), cmp.Or(query.Get("sentinel_password"), o.Password)
+	o.Sentinel.Username = query.Get("sentinel_username")
+	o.Sentinel.Password = cmp.Or(query.Get("sentinel_password"), o.Password)
 	o.Sentinel.TLSConfig = o.TLSConfig
 	return o, to.secure(o.TLSConfig)
 }
@@ -112,7 +113,8 @@ func (to target) secure(config *tls.Config) error {
 		return errors.New("ca=, cert= and key= need a rediss:// URL")
 	}
 	if to.ca != "" {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM([]byte(to.ca)) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM([]byte(to.ca)) {
 			return errors.New("the file of ca= has no certificate")
 		}
 	}

@@ -21,10 +21,16 @@ func (l *conn) connect(ctx context.Context) (s *session, err error) {
 	defer l.clock.AfterFunc(connectTimeout*2, disconnect)()
 	o := l.options
 	o.InitAddress = append([]string(nil), o.InitAddress...)
-	o.ShuffleInit, o.DisableCache, o.DisableRetry, o.AlwaysPipelining = true, true, true, true
-	o.PipelineMultiplex, o.RingScaleEachConn = -1, ringScale
-	o.ReadBufferEachConn, o.WriteBufferEachConn = 64<<10, 64<<10
-	o.Dialer.Timeout, o.Sentinel.Dialer.Timeout = connectTimeout/2, connectTimeout/2
+	o.ShuffleInit = true
+	o.DisableCache = true
+	o.DisableRetry = true
+	o.AlwaysPipelining = true
+	o.PipelineMultiplex = -1
+	o.RingScaleEachConn = ringScale
+	o.ReadBufferEachConn = 64 << 10
+	o.WriteBufferEachConn = 64 << 10
+	o.Dialer.Timeout = connectTimeout / 2
+	o.Sentinel.Dialer.Timeout = connectTimeout / 2
 	o.DialCtxFn = func(ctx context.Context, address string, _ *net.Dialer, config *tls.Config) (net.Conn, error) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
@@ -33,7 +39,8 @@ func (l *conn) connect(ctx context.Context) (s *session, err error) {
 		return l.dial(ctx, life, address, config)
 	}
 	s = &session{failure: make(chan error, 1), disconnect: disconnect}
-	if s.Client, err = rueidis.NewClient(o); err != nil {
+	s.Client, err = rueidis.NewClient(o)
+	if err != nil {
 		s.Client = nil
 	}
 	return s, err
@@ -73,7 +80,8 @@ func (c *boundConn) Close() error {
 }
 
 func (s *session) close() {
-	if s.disconnect(); s.Client != nil {
+	s.disconnect()
+	if s.Client != nil {
 		s.Close()
 	}
 }

@@ -57,11 +57,13 @@ func TestOnlyTheFirstCallWaitsForAnUnhealthyStore(t *testing.T) {
 	n.start(server.URL() + " timeout=300ms")
 	for _, outage := range []struct{ begin, end func() }{{server.Freeze, server.Thaw}, {server.Kill, server.Restart}} {
 		n.recovers()
-		if outage.begin(); n.write() == nil {
+		outage.begin()
+		if n.write() == nil {
 			t.Fatal("a write succeeded")
 		}
 		for range 50 {
-			if time.Sleep(10 * time.Millisecond); !errors.Is(n.write(), redis.ErrUnavailable) {
+			time.Sleep(10 * time.Millisecond)
+			if !errors.Is(n.write(), redis.ErrUnavailable) {
 				t.Fatal("a later call was tried")
 			}
 		}
@@ -78,13 +80,15 @@ func TestItStartsWithoutRedisAndKeepsItsConnThroughAReload(t *testing.T) {
 	n := newNode(t)
 	server := redistest.Start(t)
 	server.Kill()
-	if n.start(server.URL() + " nodes=4 timeout=1s"); n.Healthy() || n.Nodes() != 4 {
+	n.start(server.URL() + " nodes=4 timeout=1s")
+	if n.Healthy() || n.Nodes() != 4 {
 		t.Errorf("healthy: %v, nodes: %d", n.Healthy(), n.Nodes())
 	}
 	server.Restart()
 	n.recovers()
 	n.SetNodes(7)
-	if n.Must(n.Server.Reload()); !n.Healthy() || n.Nodes() != 7 {
+	n.Must(n.Server.Reload())
+	if !n.Healthy() || n.Nodes() != 7 {
 		t.Errorf("healthy: %v, nodes: %d", n.Healthy(), n.Nodes())
 	}
 	heard := make(chan string, 1000)
@@ -98,10 +102,12 @@ func TestCluster(t *testing.T) {
 	cluster := redistest.Cluster(t)
 	n.start(cluster.URL + " timeout=300ms")
 	n.recovers()
-	if cluster.Servers[1].Freeze(); n.write() == nil {
+	cluster.Servers[1].Freeze()
+	if n.write() == nil {
 		t.Error("no key was on the frozen shard")
 	}
-	if time.Sleep(time.Second); n.Healthy() {
+	time.Sleep(time.Second)
+	if n.Healthy() {
 		t.Error("it is healthy with a shard frozen")
 	}
 	cluster.Servers[1].Thaw()
@@ -114,7 +120,8 @@ func TestSentinelFailover(t *testing.T) {
 	n.start(group.URL + " timeout=300ms")
 	n.recovers()
 	group.Servers[0].Kill()
-	if n.recovers(); !strings.HasPrefix(group.Servers[1].Command("role"), "master") {
+	n.recovers()
+	if !strings.HasPrefix(group.Servers[1].Command("role"), "master") {
 		t.Error("the replica is not the master")
 	}
 }
@@ -136,7 +143,8 @@ func TestTLSAndPasswords(t *testing.T) {
 		"rediss://:sesame@" + server.Address + " ca=cert":                "WRONGPASS",
 		"rediss://:open%40sesame@" + server.Address:                      "unknown authority",
 	} {
-		if n.start(arguments + " timeout=1s"); complaint == "" {
+		n.start(arguments + " timeout=1s")
+		if complaint == "" {
 			n.recovers()
 		}
 		redistest.Eventually(t, "the log has "+complaint, func() bool { return strings.Contains(n.Logged(), complaint) })

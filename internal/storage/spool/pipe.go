@@ -88,8 +88,10 @@ func (p *Pipe) Read(data []byte) (int, error) {
 		return p.buffered.Read(data)
 	}
 	n, err := p.file.ReadAt(data[:min(int64(len(data)), p.written-p.read)], p.read)
-	if p.read += int64(n); p.read == p.written {
-		p.read, p.written = 0, 0
+	p.read += int64(n)
+	if p.read == p.written {
+		p.read = 0
+		p.written = 0
 	}
 	return n, err
 }

@@ -36,15 +36,18 @@ type Store struct {
 }
 
 func (s *Store) Write(p []byte) (n int, err error) {
-	if s.size += int64(len(p)); s.size <= s.Memory {
+	s.size += int64(len(p))
+	if s.size <= s.Memory {
 		s.buffered = append(s.buffered, p...)
 		return len(p), nil
 	}
 	if s.file == nil {
-		if s.file, err = tempFile(s.Dir); err != nil {
+		s.file, err = tempFile(s.Dir)
+		if err != nil {
 			return 0, err
 		}
-		if _, err = s.file.Write(s.buffered); err != nil {
+		_, err = s.file.Write(s.buffered)
+		if err != nil {
 			return 0, err
 		}
 		s.buffered = nil

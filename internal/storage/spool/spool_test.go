@@ -17,7 +17,8 @@ func randomBytes(n int) []byte {
 }
 
 func TestPipeLosesAndReordersNothing(t *testing.T) {
-	data, dir := randomBytes(2<<20), t.TempDir()
+	data := randomBytes(2 << 20)
+	dir := t.TempDir()
 	for name, pipe := range map[string]func() *Pipe{
 		"no file":    func() *Pipe { return NewPipe(dir, 0) },
 		"small file": func() *Pipe { return NewPipe(dir, 200<<10) },
@@ -49,7 +50,8 @@ func TestPipeLosesAndReordersNothing(t *testing.T) {
 }
 
 func TestStoreSpillsAndLeavesNoFile(t *testing.T) {
-	data, store := randomBytes(100), Store{Memory: 50, Dir: t.TempDir()}
+	data := randomBytes(100)
+	store := Store{Memory: 50, Dir: t.TempDir()}
 	defer store.Release()
 	for _, piece := range [][]byte{data[:40], data[40:60], data[60:]} {
 		if _, err := store.Write(piece); err != nil {

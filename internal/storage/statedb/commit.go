@@ -64,7 +64,8 @@ func (s *Store) Update(table string, apply func(Table) error) *Commit {
 		return failed(errBacklog)
 	}
 	s.next.changes = append(s.next.changes, change{table, apply})
-	if db := s.db; !s.committing {
+	db := s.db
+	if !s.committing {
 		s.committing = true
 		s.committer.Go(func() {
 			for c := s.takeNext(); c != nil; c = s.takeNext() {
@@ -81,7 +82,8 @@ func (s *Store) takeNext() *Commit {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c := s.next
-	s.next, s.committing = nil, c != nil
+	s.next = nil
+	s.committing = c != nil
 	return c
 }
 

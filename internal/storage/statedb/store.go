@@ -150,7 +150,8 @@ func (s *Store) Close() error {
 	db := s.db
 	s.db = nil
 	s.mu.Unlock()
-	if s.committer.Wait(); db == nil {
+	s.committer.Wait()
+	if db == nil {
 		return nil
 	}
 	return db.Close()

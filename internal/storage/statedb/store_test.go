@@ -40,9 +40,13 @@ func dump(t *testing.T, s *Store, table, prefix string) (text string) {
 
 func TestChangesShareCommitsAndOutliveTheProcess(t *testing.T) {
 	dir := t.TempDir()
-	s, commits := open(t, dir), map[*Commit]bool{}
+	s := open(t, dir)
+	commits := map[*Commit]bool{}
 	busy := make(chan struct{})
-	s.Update("t", func(Table) error { <-busy; return nil })
+	s.Update("t", func(Table) error {
+		<-busy
+		return nil
+	})
 	for i := range 1000 {
 		commits[put(s, "t", "a/last", fmt.Sprint(i))] = true
 	}
@@ -51,7 +55,8 @@ func TestChangesShareCommitsAndOutliveTheProcess(t *testing.T) {
 	put(s, "t", "c", "y")
 	s.Update("t", func(t Table) error { return t.DeletePrefixed([]byte("b/")) })
 	close(busy)
-	if must(t, s.Close()); len(commits) > 2 {
+	must(t, s.Close())
+	if len(commits) > 2 {
 		t.Errorf("%d commits", len(commits))
 	}
 	s = open(t, dir)
@@ -68,7 +73,8 @@ func TestAFailedCommitChangesNothing(t *testing.T) {
 			t.Errorf("got %v and %q", c.Err(), dump(t, s, "t", ""))
 		}
 	}
-	if must(t, s.Close()); put(s, "t", "k", "v").Wait() == nil {
+	must(t, s.Close())
+	if put(s, "t", "k", "v").Wait() == nil {
 		t.Error("a closed store took a change")
 	}
 }

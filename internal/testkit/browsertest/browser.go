@@ -48,7 +48,8 @@ func Open(w *edgetest.World) *Tab {
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")))
 	w.Cleanup(stop)
 	w.Must(chromedp.Do(ctx))
-	tab, console := &Tab{Host: w.Bridge(), w: w, ctx: ctx}, chromedp.Console(ctx)
+	tab := &Tab{Host: w.Bridge(), w: w, ctx: ctx}
+	console := chromedp.Console(ctx)
 	go func() {
 		for message, err := range console {
 			if err == nil && (message.Type == chromedp.ConsoleError || message.IsException()) {

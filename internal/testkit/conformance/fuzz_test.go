@@ -83,8 +83,11 @@ func FuzzRequest(f *testing.F) {
 		for _, s := range c.Steps {
 			if len(s.Raw) < 1000 && s.Raw != "" {
 				f.Add(s.Raw)
-			} else if _, target, _ := strings.Cut(s.Request, " /"); len(s.Send) > 0 {
-				f.Add("GET /file?" + target + " HTTP/1.1\r\nHost: a\r\n" + strings.Join(s.Send, "\r\n") + "\r\n\r\n")
+			} else {
+				_, target, _ := strings.Cut(s.Request, " /")
+				if len(s.Send) > 0 {
+					f.Add("GET /file?" + target + " HTTP/1.1\r\nHost: a\r\n" + strings.Join(s.Send, "\r\n") + "\r\n\r\n")
+				}
 			}
 		}
 	}
@@ -121,13 +124,15 @@ func readValidRequest(w *edgetest.World, in *bufio.Reader) bool {
 	var head string
 	for !strings.HasSuffix(head, "\r\n\r\n") {
 		line, err := in.ReadString('\n')
-		if head += line; head == "" {
+		head += line
+		if head == "" {
 			return false
 		} else if err != nil {
 			break
 		}
 	}
-	lengths, length := framing.FindAllStringSubmatch(head, -1), 0
+	lengths := framing.FindAllStringSubmatch(head, -1)
+	length := 0
 	if len(lengths) == 1 {
 		_, _ = fmt.Sscan(lengths[0][1], &length)
 	}

@@ -67,7 +67,8 @@ func (o *origin) connections() int {
 func (o *origin) setScript(s script) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	switch o.script = s; {
+	o.script = s
+	switch {
 	case s.Down && o.listener != nil:
 		_ = o.listener.Close()
 		o.listener = nil
@@ -122,7 +123,8 @@ func (o *origin) answer(in *bufio.Reader, out io.Writer) (again bool) {
 	}
 	o.mu.Lock()
 	o.received = append(o.received, request)
-	s, body := o.script, fmt.Sprint(o.name, len(o.received))
+	s := o.script
+	body := fmt.Sprint(o.name, len(o.received))
 	o.mu.Unlock()
 
 	time.Sleep(seconds(s.Delay))
@@ -137,7 +139,8 @@ func (o *origin) answer(in *bufio.Reader, out io.Writer) (again bool) {
 		}
 		return false
 	}
-	status, body := cmp.Or(s.Status, http.StatusOK), strings.Repeat(*cmp.Or(s.Body, &body), max(s.Times, 1))
+	status := cmp.Or(s.Status, http.StatusOK)
+	body = strings.Repeat(*cmp.Or(s.Body, &body), max(s.Times, 1))
 	head := append([]string{fmt.Sprintf("HTTP/1.1 %d Scripted", status)}, *cmp.Or(s.Headers, &[]string{"Content-Type: text/plain"})...)
 	bodyless := status == http.StatusNoContent || status == http.StatusNotModified
 	if !bodyless {
@@ -146,7 +149,8 @@ func (o *origin) answer(in *bufio.Reader, out io.Writer) (again bool) {
 	if bodyless || strings.HasPrefix(request.line, "HEAD ") {
 		body = ""
 	}
-	if again = version == "HTTP/1.1" && request.header.Get("Connection") != "close"; !again {
+	again = version == "HTTP/1.1" && request.header.Get("Connection") != "close"
+	if !again {
 		head = append(head, "Connection: close")
 	}
 	_, err = io.WriteString(out, strings.Join(head, "\r\n")+"\r\n\r\n"+body)

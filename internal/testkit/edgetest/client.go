@@ -125,11 +125,14 @@ func (r *Reply) read(from io.Reader, headOnly bool) {
 		if err == nil && len(body) > 0 && response.Header.Get("Content-Encoding") == "gzip" {
 			body, err = fasthttp.AppendGunzipBytes(nil, body)
 		}
-		if _ = response.Body.Close(); err == nil {
+		_ = response.Body.Close()
+		if err == nil {
 			// net/http takes the fields that frame the body out of its own copy.
 			_, fields, _ := strings.Cut(seen.String()[start:], "\n")
 			header, _ := textproto.NewReader(bufio.NewReader(strings.NewReader(fields))).ReadMIMEHeader()
-			r.Status, r.Header, r.Body = response.StatusCode, http.Header(header), string(body)
+			r.Header = http.Header(header)
+			r.Status = response.StatusCode
+			r.Body = string(body)
 		}
 		return
 	}

@@ -20,7 +20,8 @@ func (w *World) Redis(flags ...string) (port string) {
 		probe, err := net.Listen("tcp4", "127.0.0.1:0")
 		w.Must(err)
 		w.Must(probe.Close())
-		if _, port, _ = net.SplitHostPort(probe.Addr().String()); w.startRedis(port, flags) {
+		_, port, _ = net.SplitHostPort(probe.Addr().String())
+		if w.startRedis(port, flags) {
 			w.Network.Allow(probe.Addr().String())
 			return port
 		}
@@ -37,7 +38,8 @@ func (w *World) startRedis(port string, flags []string) (ready bool) {
 	w.Must(server.Start())
 	w.Cleanup(func() {
 		w.Stop()
-		_, _ = server.Process.Kill(), server.Wait()
+		_ = server.Process.Kill()
+		_ = server.Wait()
 	})
 	for lines := bufio.NewScanner(output); !ready && lines.Scan(); {
 		ready = strings.Contains(lines.Text(), "Ready to accept connections")

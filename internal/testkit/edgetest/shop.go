@@ -37,9 +37,12 @@ func (w *World) Shop(port string) *Shop {
 
 func (s *Shop) serve(out http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
-	s.calls, s.busy = append(s.calls, Call{time.Now(), r.RequestURI, r.Header}), s.busy+1
+	s.calls = append(s.calls, Call{time.Now(), r.RequestURI, r.Header})
+	s.busy = s.busy + 1
 	s.maxBusy = max(s.maxBusy, s.busy)
-	number, status, delay := len(s.calls), s.status, s.delay
+	number := len(s.calls)
+	status := s.status
+	delay := s.delay
 	s.mu.Unlock()
 	defer func() {
 		s.mu.Lock()
@@ -59,7 +62,8 @@ func (s *Shop) serve(out http.ResponseWriter, r *http.Request) {
 	}
 	time.Sleep(cmp.Or(ownDelay, delay))
 	out.WriteHeader(cmp.Or(ownStatus, status))
-	if _, _ = io.WriteString(out, "#"); tail > 0 {
+	_, _ = io.WriteString(out, "#")
+	if tail > 0 {
 		for range 4 {
 			_ = http.NewResponseController(out).Flush()
 			time.Sleep(tail / 4)
@@ -73,7 +77,8 @@ func (s *Shop) serve(out http.ResponseWriter, r *http.Request) {
 func (s *Shop) SetResponse(status int, delay time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.status, s.delay = status, delay
+	s.status = status
+	s.delay = delay
 }
 
 // Calls returns the requests so far.

@@ -50,7 +50,8 @@ func New(t testing.TB, extra ...plugin.Module) *World {
 		Clock: clock{}, Network: w.Network, Stdout: &w.log, Stderr: &w.log,
 	}
 	t.Cleanup(func() {
-		if w.Stop(); t.Failed() {
+		w.Stop()
+		if t.Failed() {
 			t.Logf("error log:\n%s", w.log.String())
 		}
 	})
@@ -116,7 +117,8 @@ func (w *World) Listen(port string) net.Listener {
 
 // Origin serves handler on a port, until the test ends or the server that it returns is closed.
 func (w *World) Origin(port string, handler http.HandlerFunc) *http.Server {
-	origin, l := &http.Server{Handler: handler}, w.Listen(port)
+	origin := &http.Server{Handler: handler}
+	l := w.Listen(port)
 	go func() { _ = origin.Serve(l) }()
 	w.Cleanup(func() { _ = origin.Close() })
 	return origin

@@ -23,8 +23,10 @@ func Cluster(t testing.TB) Group {
 		s := Start(t, "cluster-enabled yes", "cluster-port "+bus)
 		s.Command("cluster", "set-config-epoch", strconv.Itoa(i+1))
 		s.Command("cluster", "addslotsrange", strconv.Itoa(i*slots/masters), strconv.Itoa((i+1)*slots/masters-1))
-		if g.Servers = append(g.Servers, s); i == 0 {
-			g.URL, firstBus = s.URL()+"?", bus
+		g.Servers = append(g.Servers, s)
+		if i == 0 {
+			g.URL = s.URL() + "?"
+			firstBus = bus
 			continue
 		}
 		s.Command("cluster", "meet", "127.0.0.1", g.Servers[0].Port, firstBus)

@@ -40,7 +40,8 @@ func start(t testing.TB, flags, settings []string) *Server {
 	} else if err != nil {
 		t.Skip("redis-server is not installed")
 	}
-	dir, port := t.TempDir(), freePort(t)
+	dir := t.TempDir()
+	port := freePort(t)
 	file := filepath.Join(dir, "redis.conf")
 	text := fmt.Sprintf("port @PORT@\nbind 127.0.0.1\ndir %q\n%s\n", dir, strings.Join(settings, "\n"))
 	if flags == nil {

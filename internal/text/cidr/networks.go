@@ -34,7 +34,8 @@ func ParseClient(text []byte) (netip.AddrPort, bool) {
 	client, err := netip.ParseAddrPort(string(text))
 	if err != nil {
 		address, err := netip.ParseAddr(strings.Trim(string(text), "[]"))
-		if client = netip.AddrPortFrom(address, 0); err != nil {
+		client = netip.AddrPortFrom(address, 0)
+		if err != nil {
 			return client, false
 		}
 	}
@@ -58,7 +59,9 @@ func (p *Proxies) Client(peer netip.AddrPort, list []byte) netip.AddrPort {
 		if !ok {
 			break
 		}
-		if peer, list = client, list[:start]; !p.Recursive {
+		peer = client
+		list = list[:start]
+		if !p.Recursive {
 			break
 		}
 	}

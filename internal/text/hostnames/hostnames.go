@@ -55,19 +55,22 @@ func put[T any](m *map[string]T, key string, value T) error {
 // Find takes a host in lower case. An exact name wins, then the longest
 // leading wildcard, then the longest trailing one.
 func (t *Table[T]) Find(host []byte) (value T, found bool) {
-	if value, found = t.exact[string(host)]; found {
+	value, found = t.exact[string(host)]
+	if found {
 		return value, true
 	}
 	for i := 0; t.suffixes != nil && i < len(host); i++ {
 		if host[i] == '.' {
-			if value, found = t.suffixes[string(host[i:])]; found {
+			value, found = t.suffixes[string(host[i:])]
+			if found {
 				return value, true
 			}
 		}
 	}
 	for i := len(host) - 1; t.prefixes != nil && i > 0; i-- {
 		if host[i] == '.' {
-			if value, found = t.prefixes[string(host[:i+1])]; found {
+			value, found = t.prefixes[string(host[:i+1])]
+			if found {
 				return value, true
 			}
 		}
@@ -99,7 +102,8 @@ func FromHeader(header []byte) []byte {
 	} else if end := bytes.IndexByte(host, ':'); end >= 0 {
 		host = host[:end]
 	}
-	if host = bytes.TrimSuffix(host, []byte(".")); len(host) == 0 {
+	host = bytes.TrimSuffix(host, []byte("."))
+	if len(host) == 0 {
 		return nil
 	}
 	return host

@@ -49,7 +49,8 @@ func (t *translator) escape() {
 	case t.skip("B"):
 		t.anchor(`\B`, noWordEdge)
 	case t.skip("K"):
-		t.irregular, t.movesStart = true, true
+		t.irregular = true
+		t.movesStart = true
 		t.anchor("", "(?<start>)")
 	case t.skip("N"):
 		t.atom(`[^\n]`)

@@ -77,16 +77,20 @@ func (t *translator) openIrregular() {
 	} else if t.skip("?|") {
 		t.push("", "(?:")
 		t.renumbers = true
-	} else if t.skip("?"); strings.HasPrefix(t.rest(), "(?") { // the condition is an assertion
-		t.push("", "(?")
 	} else {
-		t.fail("unrecognized character after (? or (?-")
+		t.skip("?")
+		if strings.HasPrefix(t.rest(), "(?") { // the condition is an assertion
+			t.push("", "(?")
+		} else {
+			t.fail("unrecognized character after (? or (?-")
+		}
 	}
 }
 
 // capture numbers the group itself, since the engine would put the named ones last.
 func (t *translator) capture(name string) {
-	if t.lastGroup++; t.lastGroup == len(t.names) {
+	t.lastGroup++
+	if t.lastGroup == len(t.names) {
 		t.names = append(t.names, "")
 	}
 	if name != "" {
@@ -108,7 +112,8 @@ func (t *translator) setFlags(on, off string, opens bool) {
 			options |= 1 << i
 		}
 	}
-	if text := "(?" + caseFlag(options); opens {
+	text := "(?" + caseFlag(options)
+	if opens {
 		t.push(text+":", text+":")
 	} else {
 		t.anchor(text+")", text+")")
@@ -117,9 +122,11 @@ func (t *translator) setFlags(on, off string, opens bool) {
 }
 
 func (t *translator) branch() {
-	t.mayBeEmpty, t.consumers = t.mayBeEmpty || t.consumers == 0, 0
+	t.mayBeEmpty = t.mayBeEmpty || t.consumers == 0
+	t.consumers = 0
 	if t.renumbers {
-		t.highest, t.lastGroup = max(t.highest, t.lastGroup), t.before
+		t.highest = max(t.highest, t.lastGroup)
+		t.lastGroup = t.before
 	}
 	t.anchor("|", "|")
 }
@@ -130,9 +137,12 @@ func (t *translator) close() {
 		return
 	}
 	t.at++
-	t.last, t.lastGroup = item{t.start, !t.mayBeEmpty && t.consumers > 0}, max(t.lastGroup, t.highest)
-	t.group, t.outer = t.outer[len(t.outer)-1], t.outer[:len(t.outer)-1]
-	if t.write(")"); t.last.consumes {
+	t.last = item{t.start, !t.mayBeEmpty && t.consumers > 0}
+	t.lastGroup = max(t.lastGroup, t.highest)
+	t.group = t.outer[len(t.outer)-1]
+	t.outer = t.outer[:len(t.outer)-1]
+	t.write(")")
+	if t.last.consumes {
 		t.consumers++
 	}
 }
@@ -148,7 +158,8 @@ func (t *translator) number(reference string) string {
 	case reference[0] == '+':
 		n += t.lastGroup
 	}
-	if t.references = max(t.references, n); n <= 0 {
+	t.references = max(t.references, n)
+	if n <= 0 {
 		t.fail(noSuchGroup)
 	}
 	return strconv.Itoa(n)

@@ -64,16 +64,19 @@ func Compile(pattern string, options Options) (*Regexp, error) {
 		return nil, err
 	}
 	re := &Regexp{traits: t.traits}
-	if re.backtracking, err = regexp2.Compile(string(t.backtracking), regexp2.RE2); err != nil {
+	re.backtracking, err = regexp2.Compile(string(t.backtracking), regexp2.RE2)
+	if err != nil {
 		return nil, &SyntaxError{pattern, "unsupported construct", len(pattern)}
 	}
 	re.backtracking.MatchTimeout = matchTimeout
 	if options&Longest != 0 {
-		if re.longest, err = regexp.Compile(`\A(?:` + string(t.linear) + ")"); err != nil || t.irregular {
+		re.longest, err = regexp.Compile(`\A(?:` + string(t.linear) + ")")
+		if err != nil || t.irregular {
 			return nil, &SyntaxError{pattern, "a longest match cannot look around or back", len(pattern)}
 		}
 		re.longest.Longest()
-		re.names, re.movesStart = re.names[:1], false
+		re.names = re.names[:1]
+		re.movesStart = false
 	} else if !t.irregular && !t.repeatsEmpty {
 		re.linear, _ = regexp.Compile(string(t.linear)) // it fails for what only the other engine can do
 	}
@@ -84,7 +87,8 @@ func Compile(pattern string, options Options) (*Regexp, error) {
 func CompileAll(patterns []string, options Options) (all []*Regexp, err error) {
 	all = make([]*Regexp, len(patterns))
 	for i, pattern := range patterns {
-		if all[i], err = Compile(pattern, options); err != nil {
+		all[i], err = Compile(pattern, options)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -37,7 +37,8 @@ func (b *byteRunes) ReadRune() (r rune, size int, err error) {
 	if *b == "" {
 		return 0, 0, io.EOF
 	}
-	r, *b = runeOf((*b)[0]), (*b)[1:]
+	r = runeOf((*b)[0])
+	*b = (*b)[1:]
 	return r, 1, nil
 }
 
@@ -69,7 +70,8 @@ func (s *Search) From(from int) (groups []int, err error) {
 	case from == 0 && suitsLinear(s.Regexp, s.Subject):
 		return s.runLinear(s.linear, s.Subject), nil
 	}
-	if groups, err = s.backtrack(from); groups != nil && s.longest != nil {
+	groups, err = s.backtrack(from)
+	if groups != nil && s.longest != nil {
 		if longer := s.runLinear(s.longest, s.Subject[groups[0]:]); longer != nil {
 			groups[1] = max(groups[1], groups[0]+longer[1])
 		}
@@ -86,7 +88,8 @@ func (s *Search) prepare() {
 		return
 	}
 	for start, r := range s.Subject {
-		s.runes, s.starts = append(s.runes, r), append(s.starts, int32(start))
+		s.runes = append(s.runes, r)
+		s.starts = append(s.starts, int32(start))
 	}
 	s.starts = append(s.starts, int32(len(s.Subject)))
 }

@@ -38,7 +38,8 @@ type item struct {
 
 func translate(pattern string, options Options) (*translator, error) {
 	t := &translator{pattern: pattern, group: group{options: options}}
-	t.names, t.utf8 = []string{""}, t.skip("(*UTF8)") || t.skip("(*UTF)") || options&UTF8 != 0
+	t.utf8 = t.skip("(*UTF8)") || t.skip("(*UTF)") || options&UTF8 != 0
+	t.names = []string{""}
 	if t.utf8 && !utf8.ValidString(pattern) {
 		t.fail("invalid UTF-8 string")
 	}
@@ -49,7 +50,8 @@ func translate(pattern string, options Options) (*translator, error) {
 	for t.skipIgnored(); t.more(); t.skipIgnored() {
 		t.next()
 	}
-	if t.write(")"); len(t.outer) > 0 {
+	t.write(")")
+	if len(t.outer) > 0 {
 		t.fail("missing )")
 	} else if t.references >= len(t.names) {
 		t.fail(noSuchGroup)
@@ -87,7 +89,8 @@ func (t *translator) take(syntax *regexp.Regexp) []string {
 }
 
 func (t *translator) character() rune {
-	r, size := runeOf(t.pattern[t.at]), 1
+	r := runeOf(t.pattern[t.at])
+	size := 1
 	if t.utf8 {
 		r, size = utf8.DecodeRuneInString(t.rest())
 	}
@@ -119,7 +122,8 @@ func (t *translator) skipIgnored() {
 }
 
 func (t *translator) writeBoth(linear, backtracking string) {
-	t.linear, t.backtracking = append(t.linear, linear...), append(t.backtracking, backtracking...)
+	t.linear = append(t.linear, linear...)
+	t.backtracking = append(t.backtracking, backtracking...)
 }
 
 func (t *translator) write(both string) { t.writeBoth(both, both) }
@@ -196,7 +200,8 @@ func (t *translator) counted() bool {
 	if found[3] != "" {
 		found[3] = strconv.Itoa(high)
 	}
-	if t.at--; max(low, high) > maxRepeat { // PCRE points at the brace
+	t.at--
+	if max(low, high) > maxRepeat { // PCRE points at the brace
 		t.fail("number too big in {} quantifier")
 	} else if found[3] != "" && high < low {
 		t.fail("numbers out of order in {} quantifier")
@@ -215,7 +220,8 @@ func (t *translator) repeat(quantifier string, least int) {
 		t.consumers--
 	}
 	t.repeatsEmpty = t.repeatsEmpty || !t.last.consumes && quantifier != "?"
-	if t.write(quantifier); t.skip("+") {
+	t.write(quantifier)
+	if t.skip("+") {
 		t.irregular = true
 		t.backtracking = append(slices.Insert(t.backtracking, t.last.start, []byte("(?>")...), ')')
 	} else if t.skip("?") != (t.options&ungreedy != 0) {

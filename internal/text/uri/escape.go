@@ -58,7 +58,8 @@ func appendDecoded(dst, text []byte, plus byte) []byte {
 	for i := 0; i < len(text); i++ {
 		c := text[i]
 		if decoded, ok := Unhex(text[i:]); ok {
-			c, i = decoded, i+2
+			c = decoded
+			i = i + 2
 		} else if c == '+' {
 			c = plus
 		}
@@ -72,7 +73,8 @@ func Unhex(text []byte) (byte, bool) {
 	if len(text) < 3 || text[0] != '%' {
 		return 0, false
 	}
-	high, low := hexValue(text[1]), hexValue(text[2])
+	high := hexValue(text[1])
+	low := hexValue(text[2])
 	return byte(high<<4 | low), high >= 0 && low >= 0
 }
 

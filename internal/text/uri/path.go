@@ -20,13 +20,15 @@ func AppendNormal(dst, path []byte, mergeSlashes bool) ([]byte, bool) {
 	dst = append(dst, '/')
 	segment := len(dst)
 	for i := 1; i <= len(path); i++ {
-		c, atEnd := byte('/'), i == len(path)
+		c := byte('/')
+		atEnd := i == len(path)
 		if !atEnd {
 			c = path[i]
 		}
 		if c == '%' {
 			var ok bool
-			if c, ok = Unhex(path[i:]); !ok || c == 0 {
+			c, ok = Unhex(path[i:])
+			if !ok || c == 0 {
 				return nil, false
 			}
 			i += 2

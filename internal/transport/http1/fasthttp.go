@@ -75,7 +75,8 @@ func (f *headFeeder) Read(p []byte) (int, error) {
 	if f.parsing || !f.ready() || len(f.worker.headBytes) > len(p) {
 		return 0, io.EOF
 	}
-	f.pending, f.parsing = false, true
+	f.pending = false
+	f.parsing = true
 	return copy(p, f.worker.headBytes), nil
 }
 
@@ -86,7 +87,9 @@ func (f *headFeeder) parsed(header *fasthttp.RequestHeader) {
 }
 
 func (f *headFeeder) rejected() {
-	if f.parsing, f.worker.reusable = false, false; !nginxAccepts(&f.worker.head) {
+	f.parsing = false
+	f.worker.reusable = false
+	if !nginxAccepts(&f.worker.head) {
 		f.worker.head.Refuse(fasthttp.StatusBadRequest, "an invalid header or request target")
 	}
 	f.worker.serveRequest()

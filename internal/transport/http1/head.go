@@ -18,10 +18,12 @@ const maxFields = 1000
 // wants, and refuses what nginx does and fasthttp would not. The fields are
 // noted on the way, because fasthttp's own view reorders and merges them.
 func (w *worker) readHead() {
-	limits, head := w.handler.Limits(), &w.head
+	limits := w.handler.Limits()
+	head := &w.head
 	head.Header.Reset()
 	*head = httpmsg.Head{Header: head.Header, Line: head.Line[:0], Start: w.clock.Now(), Pipelined: w.pipelined}
-	w.traffic, w.expectContinue = httpmsg.Traffic{}, false
+	w.traffic = httpmsg.Traffic{}
+	w.expectContinue = false
 	if buffered, _ := w.in.Peek(w.in.Buffered()); !bytes.HasSuffix(buffered, []byte("\r\n\r\n")) {
 		w.setReadTimeout(limits.Timeout)
 	}
@@ -45,7 +47,8 @@ func (w *worker) readHead() {
 		}
 		colon := bytes.IndexByte(line, ':')
 		if colon < 0 {
-			colon, w.headBytes = len(line), append(w.headBytes, ':')
+			colon = len(line)
+			w.headBytes = append(w.headBytes, ':')
 			line = w.headBytes[start:]
 		}
 		if colon == 0 || bytes.IndexByte(line[:colon], ' ') >= 0 || line[0] == '\t' {
@@ -70,7 +73,8 @@ func (w *worker) appendLine(dst []byte, limits Limits, tooLong int) []byte {
 			w.head.Refuse(tooLong, "too long a request line or header")
 			return dst[:min(len(dst), start+limits.MaxLine)]
 		case err == nil:
-			if dst = dst[:len(dst)-1]; len(dst) > start && dst[len(dst)-1] == '\r' {
+			dst = dst[:len(dst)-1]
+			if len(dst) > start && dst[len(dst)-1] == '\r' {
 				dst = dst[:len(dst)-1]
 			}
 			return dst
@@ -113,7 +117,9 @@ func normalizeRequestLine(dst []byte, head *httpmsg.Head) []byte {
 	method, rest := cutWord(head.Line)
 	target, rest := cutWord(rest)
 	version, rest := cutWord(rest)
-	head.Method, head.Target, head.Protocol = methodName(method), target, "HTTP/1.1"
+	head.Method = methodName(method)
+	head.Target = target
+	head.Protocol = "HTTP/1.1"
 	switch {
 	case head.Method == "" || len(rest) > 0:
 		head.Refuse(http.StatusBadRequest, "an invalid request line")

@@ -44,7 +44,9 @@ func (w *worker) pending() []byte {
 
 // WriteHead implements [wire.Client].
 func (w *worker) WriteHead(head *plugin.Response, how httpmsg.SendOptions) {
-	w.started, w.timeout, w.keepAlive = true, how.SendTimeout, how.KeepAlive
+	w.started = true
+	w.timeout = how.SendTimeout
+	w.keepAlive = how.KeepAlive
 	out := strconv.AppendInt(append(w.pending(), "HTTP/1.1 "...), int64(head.Status), 10)
 	out = append(append(append(out, ' '), http.StatusText(head.Status)...), "\r\n"...)
 	for _, field := range head.Header.Fields() {
@@ -58,28 +60,38 @@ func (w *worker) WriteHead(head *plugin.Response, how httpmsg.SendOptions) {
 	switch {
 	case httpmsg.Bodyless(head.Status):
 	case head.Length >= 0:
-		out, w.left = httpmsg.AppendLength(out, head.Length), head.Length
+		out = httpmsg.AppendLength(out, head.Length)
+		w.left = head.Length
 	case how.HeadOnly:
 	case w.head.Protocol == "HTTP/1.0" || w.head.Unchunked:
-		w.left, w.reusable = httpmsg.UntilClose, false
+		w.left = httpmsg.UntilClose
+		w.reusable = false
 	default:
-		out, w.left = append(out, "Transfer-Encoding: chunked\r\n"...), httpmsg.Chunked
+		out = append(out, "Transfer-Encoding: chunked\r\n"...)
+		w.left = httpmsg.Chunked
 	}
 	if how.HeadOnly {
 		w.left = 0
 	}
 
 	// A client that was never told to go on may or may not send its body.
-	if w.reusable = w.reusable && how.KeepAlive > 0 && !w.expectContinue; head.Status == http.StatusSwitchingProtocols {
-		out, w.reusable = append(out, "Connection: upgrade\r\n"...), false
+	w.reusable = w.reusable && how.KeepAlive > 0 && !w.expectContinue
+	if head.Status == http.StatusSwitchingProtocols {
+		out = append(out, "Connection: upgrade\r\n"...)
+		w.reusable = false
 	} else if !w.reusable {
 		out = append(out, "Connection: close\r\n"...)
-	} else if out = append(out, "Connection: keep-alive\r\n"...); how.KeepAliveHeader > 0 {
-		out = strconv.AppendInt(append(out, "Keep-Alive: timeout="...), int64(how.KeepAliveHeader/time.Second), 10)
-		out = append(out, "\r\n"...)
+	} else {
+		out = append(out, "Connection: keep-alive\r\n"...)
+		if how.KeepAliveHeader > 0 {
+			out = strconv.AppendInt(append(out, "Keep-Alive: timeout="...), int64(how.KeepAliveHeader/time.Second), 10)
+			out = append(out, "\r\n"...)
+		}
 	}
 	w.out = append(out, "\r\n"...)
-	w.headLen, w.traffic.Chunked, w.traffic.KeptAlive = int64(len(w.out)), w.left == httpmsg.Chunked, w.reusable
+	w.headLen = int64(len(w.out))
+	w.traffic.Chunked = w.left == httpmsg.Chunked
+	w.traffic.KeptAlive = w.reusable
 }
 
 // beginPiece frames the next size bytes of the body, and returns how many of
@@ -136,14 +148,17 @@ func (w *worker) WriteFile(f *os.File, offset, length int64) error {
 	if !direct || w.writable() != nil || length+framingRoom <= int64(httpmsg.BufferSize-len(w.out)) {
 		return w.fail(httpmsg.CopyFile(w, f, offset, length))
 	}
-	if length = w.beginPiece(length); length == 0 {
+	length = w.beginPiece(length)
+	if length == 0 {
 		return nil
 	}
 	for w.Flush() == nil && length > 0 {
 		_ = w.socket.SetWriteDeadline(w.clock.Now().Add(w.timeout))
 		n, err := socket.SendFile(f, offset, length)
 		w.count(n)
-		if offset, length = offset+n, length-n; n == 0 || !httpmsg.IsTimeout(err) {
+		offset = offset + n
+		length = length - n
+		if n == 0 || !httpmsg.IsTimeout(err) {
 			_ = w.fail(err)
 		}
 	}
@@ -158,7 +173,8 @@ func (w *worker) Flush() error {
 			w.send(w.out)
 		}
 		w.buffer.Release()
-		w.buffer, w.out = nil, nil
+		w.buffer = nil
+		w.out = nil
 	}
 	return w.writeErr
 }
@@ -176,7 +192,8 @@ func (w *worker) count(sent int64) {
 
 func (w *worker) fail(err error) error {
 	if err != nil && w.writeErr == nil {
-		w.writeErr, w.reusable = err, false
+		w.writeErr = err
+		w.reusable = false
 	}
 	return w.writeErr
 }
@@ -193,7 +210,8 @@ func (w *worker) Close() error {
 		}
 		w.out = append(out, "\r\n"...)
 	}
-	if w.ended = true; w.holdsEnd && (w.left == 0 || w.left == httpmsg.Chunked) {
+	w.ended = true
+	if w.holdsEnd && (w.left == 0 || w.left == httpmsg.Chunked) {
 		return w.writeErr
 	}
 	if w.Flush() == nil && w.left > 0 {
@@ -221,7 +239,10 @@ func (w *worker) Hijack() (io.Reader, net.Conn) {
 	if w.Flush() != nil {
 		return nil, nil
 	}
-	w.hijacked, w.ended, w.reusable, w.left = true, true, false, 0
+	w.hijacked = true
+	w.ended = true
+	w.reusable = false
+	w.left = 0
 	return w.in, tunnel{w.socket, w}
 }
 

@@ -90,7 +90,8 @@ const MaxPrefix = smallestBuffer
 
 // NewConn prepares to serve socket, whose first bytes are in early.
 func (s *Server) NewConn(socket net.Conn, prefix []byte, handler Handler) *Conn {
-	c, pool := &Conn{socket: socket, prefix: prefix, handler: handler}, &s.pools[s.nextPool.Add(1)%uint32(len(s.pools))]
+	c := &Conn{socket: socket, prefix: prefix, handler: handler}
+	pool := &s.pools[s.nextPool.Add(1)%uint32(len(s.pools))]
 	c.parker, _ = socket.(parker)
 	c.resume = func() { pool.submit(c) }
 	return c
@@ -150,10 +151,12 @@ func (c *workerPool) take(w *worker) *Conn {
 	defer c.mu.Unlock()
 	for {
 		if w.waking {
-			w.waking, c.waking = false, false
+			w.waking = false
+			c.waking = false
 		}
 		if conn := c.first; conn != nil {
-			c.first, conn.next = conn.next, nil
+			c.first = conn.next
+			conn.next = nil
 			c.wake()
 			return conn
 		}
@@ -173,5 +176,6 @@ func (c *workerPool) stop() {
 	for _, w := range c.idle {
 		close(w.wake)
 	}
-	c.idle, c.stopped = nil, true
+	c.idle = nil
+	c.stopped = true
 }

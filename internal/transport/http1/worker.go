@@ -65,7 +65,8 @@ func (w *worker) setReadTimeout(d time.Duration) {
 func (w *worker) nextHead() bool {
 	for !w.stopped {
 		if w.Conn == nil {
-			if w.Conn = w.pool.take(w); w.Conn == nil {
+			w.Conn = w.pool.take(w)
+			if w.Conn == nil {
 				w.stopped = true
 				break
 			}
@@ -76,7 +77,8 @@ func (w *worker) nextHead() bool {
 			}
 		}
 		if w.awaitRequest() {
-			if w.readHead(); w.head.Refusal == 0 {
+			w.readHead()
+			if w.head.Refusal == 0 {
 				return true
 			}
 			w.serveRequest()
@@ -211,7 +213,8 @@ func (w *worker) Watch(gone func()) {
 		return
 	}
 	ended := make(chan struct{})
-	w.onClientGone, w.watchEnded = gone, ended
+	w.onClientGone = gone
+	w.watchEnded = ended
 	_ = w.socket.SetReadDeadline(time.Time{})
 	go func() {
 		defer close(ended)

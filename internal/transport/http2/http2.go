@@ -49,7 +49,8 @@ func NewConn(socket net.Conn, settings Settings, clock plugin.Clock, serve func(
 
 // Serve returns when the connection and its requests have ended.
 func (c *Conn) Serve() {
-	if _ = c.server.Serve(&c.listener); c.listener.taken {
+	_ = c.server.Serve(&c.listener)
+	if c.listener.taken {
 		<-c.listener.socket.closed
 	}
 	c.mu.Lock()

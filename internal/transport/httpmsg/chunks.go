@@ -43,7 +43,8 @@ func (b *Body) readChunks(p []byte) (n int, err error) {
 		}
 		var more int
 		more, err = b.source.Read(p[n:][:min(int64(len(p)-n), b.chunks.remaining)])
-		n, b.chunks.remaining = n+more, b.chunks.remaining-int64(more)
+		n = n + more
+		b.chunks.remaining = b.chunks.remaining - int64(more)
 	}
 	return n, err
 }
@@ -74,7 +75,8 @@ func (b *Body) nextChunk() error {
 	if err != nil {
 		return errBadChunk
 	}
-	if b.chunks.remaining = int64(size); size == 0 {
+	b.chunks.remaining = int64(size)
+	if size == 0 {
 		return b.skipTrailer()
 	}
 	return nil
@@ -83,7 +85,8 @@ func (b *Body) nextChunk() error {
 // chunkLine refuses a bare CR or LF, on which a proxy in front might cut the message elsewhere.
 func (b *Body) chunkLine() ([]byte, error) {
 	line, err := b.source.ReadSlice('\n')
-	if b.chunks.framing += int64(len(line)); err != nil {
+	b.chunks.framing += int64(len(line))
+	if err != nil {
 		return nil, err
 	}
 	if len(line) < len("\r\n") || bytes.IndexByte(line, '\r') != len(line)-len("\r\n") {
@@ -95,7 +98,8 @@ func (b *Body) chunkLine() ([]byte, error) {
 func (b *Body) skipTrailer() error {
 	for start, midLine := b.chunks.framing, false; b.chunks.framing-start < maxTrailerBytes; {
 		line, err := b.source.ReadSlice('\n')
-		if b.chunks.framing += int64(len(line)); err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+		b.chunks.framing += int64(len(line))
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return err
 		}
 		if !midLine && (string(line) == "\r\n" || string(line) == "\n") {

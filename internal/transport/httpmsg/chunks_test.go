@@ -13,7 +13,8 @@ import (
 )
 
 func readChunked(source io.Reader) (content string, in *bufio.Reader, body *Body, err error) {
-	in, body = bufio.NewReaderSize(source, 64), new(Body)
+	in = bufio.NewReaderSize(source, 64)
+	body = new(Body)
 	body.Reset(in, Chunked)
 	all, err := io.ReadAll(body)
 	return string(all), in, body, err

@@ -47,7 +47,8 @@ func IsTimeout(err error) bool { return err != nil && errors.Is(err, os.ErrDeadl
 // Write writes all of p. Like nginx's timeouts, patience bounds a stall and not the whole write.
 func Write(conn net.Conn, p []byte, clock plugin.Clock, timeout time.Duration) (written int, err error) {
 	if writer, ok := conn.(interface{ TryWrite([]byte) int }); ok {
-		if written = writer.TryWrite(p); written == len(p) {
+		written = writer.TryWrite(p)
+		if written == len(p) {
 			return written, nil
 		}
 	}
@@ -55,7 +56,8 @@ func Write(conn net.Conn, p []byte, clock plugin.Clock, timeout time.Duration) (
 		_ = conn.SetWriteDeadline(clock.Now().Add(timeout)) // the write reports a closed connection
 		// TLS cannot go on after a timeout, so no one write may be long.
 		n, err := conn.Write(p[written:min(written+BufferSize, len(p))])
-		if written += n; written == len(p) || err != nil && (n == 0 || !IsTimeout(err)) {
+		written += n
+		if written == len(p) || err != nil && (n == 0 || !IsTimeout(err)) {
 			return written, err
 		}
 	}

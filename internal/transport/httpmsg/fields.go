@@ -47,7 +47,8 @@ func ParseDate(text []byte) (time.Time, bool) {
 func Items(list []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for item := range bytes.SplitSeq(list, []byte(",")) {
-			if item = bytes.Trim(item, " \t"); len(item) > 0 && !yield(item) {
+			item = bytes.Trim(item, " \t")
+			if len(item) > 0 && !yield(item) {
 				return
 			}
 		}
@@ -155,7 +156,8 @@ func BasicAuth(header *plugin.Header) (user, password []byte, given bool) {
 		return nil, nil, false
 	}
 	decoded, err := base64.RawStdEncoding.AppendDecode(nil, bytes.Trim(encoded, " ="))
-	if user, password, given = bytes.Cut(decoded, []byte(":")); err != nil || !given || len(user) == 0 {
+	user, password, given = bytes.Cut(decoded, []byte(":"))
+	if err != nil || !given || len(user) == 0 {
 		return nil, nil, false
 	}
 	return user, password, true

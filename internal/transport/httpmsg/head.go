@@ -40,7 +40,8 @@ const StatusHeadTooLarge = 494
 // Refuse marks the request as bad, unless it already is.
 func (h *Head) Refuse(status int, problem string) {
 	if h.Refusal == 0 {
-		h.Refusal, h.Problem = status, problem
+		h.Refusal = status
+		h.Problem = problem
 	}
 }
 

@@ -14,7 +14,8 @@ import (
 // FastHTTP is [NetHTTP] for fasthttp.
 func FastHTTP(server Server, clock plugin.Clock, next fasthttp.RequestHandler) fasthttp.RequestHandler {
 	return func(ctx *fasthttp.RequestCtx) {
-		head, client := headOf(ctx, clock), &fastClient{ctx: ctx, answered: make(chan struct{})}
+		head := headOf(ctx, clock)
+		client := &fastClient{ctx: ctx, answered: make(chan struct{})}
 		embedded := httpmsg.EmbeddedRequest{
 			Local: ctx.LocalAddr(), Remote: ctx.RemoteAddr(), TLS: ctx.TLSConnectionState(),
 			Wrapped: func(r plugin.Request) plugin.Outcome { return passFast(r, client, next) },
@@ -138,7 +139,8 @@ func relay(r plugin.Request, from *fasthttp.Response) plugin.Outcome {
 	if !from.IsBodyStream() && (len(from.Body()) > 0 || r.Method() != fasthttp.MethodHead) {
 		return r.Send(from.Body())
 	}
-	if to.Length = int64(max(from.Header.ContentLength(), -1)); !from.IsBodyStream() {
+	to.Length = int64(max(from.Header.ContentLength(), -1))
+	if !from.IsBodyStream() {
 		to.Length = cmp.Or(to.Length, -1)
 	}
 	if body := r.SendHeader(); r.Method() != fasthttp.MethodHead && from.BodyWriteTo(flushingWriter{body}) != nil {

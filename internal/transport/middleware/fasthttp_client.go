@@ -40,7 +40,8 @@ func (c *fastClient) ReadBody(p []byte, _ time.Duration) (int, error) {
 		return 0, net.ErrClosed
 	}
 	if c.body == nil {
-		if c.body = c.ctx.RequestBodyStream(); c.body == nil {
+		c.body = c.ctx.RequestBodyStream()
+		if c.body == nil {
 			c.body = bytes.NewReader(c.ctx.Request.Body())
 		}
 	}
@@ -50,7 +51,9 @@ func (c *fastClient) ReadBody(p []byte, _ time.Duration) (int, error) {
 }
 
 func (c *fastClient) WriteHead(head *plugin.Response, how httpmsg.SendOptions) {
-	if c.length, c.bodyless = head.Length, how.HeadOnly || httpmsg.Bodyless(head.Status); c.ctx == nil {
+	c.bodyless = how.HeadOnly || httpmsg.Bodyless(head.Status)
+	c.length = head.Length
+	if c.ctx == nil {
 		return
 	}
 	out := &c.ctx.Response.Header
@@ -77,14 +80,16 @@ func (c *fastClient) Write(p []byte) (n int, err error) {
 	case c.stream != nil:
 		n, err = c.stream.Write(p)
 	case len(c.buffered)+len(p) <= httpmsg.BufferSize:
-		c.buffered, n = append(c.buffered, p...), len(p)
+		c.buffered = append(c.buffered, p...)
+		n = len(p)
 	default:
 		if err := c.Flush(); err != nil {
 			return 0, err
 		}
 		return c.Write(p)
 	}
-	c.traffic.Sent, c.traffic.BodySent = c.traffic.Sent+int64(n), c.traffic.BodySent+int64(n)
+	c.traffic.Sent = c.traffic.Sent + int64(n)
+	c.traffic.BodySent = c.traffic.BodySent + int64(n)
 	return n, err
 }
 
@@ -103,7 +108,8 @@ func (c *fastClient) Flush() (err error) {
 	source, c.stream = io.Pipe()
 	c.ctx.Response.ImmediateHeaderFlush = true
 	c.ctx.SetBodyStream(source, int(c.length)) // fasthttp closes it, however the response ends
-	if c.releaseCtx(); len(c.buffered) > 0 {
+	c.releaseCtx()
+	if len(c.buffered) > 0 {
 		_, err = c.stream.Write(c.buffered)
 	}
 	return err

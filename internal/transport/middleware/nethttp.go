@@ -30,9 +30,11 @@ func NetHTTP(server Server, clock plugin.Clock, next http.Handler) http.Handler 
 }
 
 func pass(r plugin.Request, original *http.Request, stream *nethttp.Stream, next http.Handler) plugin.Outcome {
-	w, ctx := &responseWriter{request: r, header: http.Header{}, stream: stream}, original.Context()
+	w := &responseWriter{request: r, header: http.Header{}, stream: stream}
+	ctx := original.Context()
 	if r.IsSubrequest() { // which may outlast the client's request
-		w.stream, ctx = nil, context.WithoutCancel(ctx)
+		ctx = context.WithoutCancel(ctx)
+		w.stream = nil
 	}
 	in := original.WithContext(ctx)
 	if err := fillRequest(in, r); err != nil {
@@ -52,8 +54,12 @@ func pass(r plugin.Request, original *http.Request, stream *nethttp.Stream, next
 
 // fillRequest makes in what the configuration has made of the request.
 func fillRequest(in *http.Request, r plugin.Request) (err error) {
-	in.Method, in.RequestURI, in.Header, in.ContentLength = r.Method(), targetOf(r), http.Header{}, r.BodyLength()
-	if in.URL, err = url.ParseRequestURI(in.RequestURI); err != nil {
+	in.Method = r.Method()
+	in.RequestURI = targetOf(r)
+	in.ContentLength = r.BodyLength()
+	in.Header = http.Header{}
+	in.URL, err = url.ParseRequestURI(in.RequestURI)
+	if err != nil {
 		return err
 	}
 	for _, f := range r.Header().Fields() {
@@ -71,7 +77,8 @@ func fillRequest(in *http.Request, r plugin.Request) (err error) {
 	} else if body := r.StreamBody(); body != nil && in.ContentLength != 0 {
 		in.Body = &requestBody{source: body}
 	} else {
-		in.Body, in.ContentLength = http.NoBody, 0
+		in.Body = http.NoBody
+		in.ContentLength = 0
 	}
 	return nil
 }

@@ -34,14 +34,16 @@ func (w *responseWriter) Header() http.Header { return w.header }
 
 func (w *responseWriter) WriteHeader(status int) {
 	if w.status == 0 && (status >= http.StatusOK || status == http.StatusSwitchingProtocols) {
-		w.status, w.head = status, w.header.Clone()
+		w.head = w.header.Clone()
+		w.status = status
 	}
 }
 
 func (w *responseWriter) Write(p []byte) (int, error) {
 	w.WriteHeader(http.StatusOK)
 	if w.body == nil && !w.replaced {
-		if w.buffered = append(w.buffered, p...); len(w.buffered) <= maxBuffered {
+		w.buffered = append(w.buffered, p...)
+		if len(w.buffered) <= maxBuffered {
 			return len(p), nil
 		}
 		return len(p), w.start(-1)
@@ -78,14 +80,17 @@ func (w *responseWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 
 // start sends the header and what was held, unless that has been done.
 func (w *responseWriter) start(length int64) error {
-	if w.WriteHeader(http.StatusOK); w.body != nil || w.replaced {
+	w.WriteHeader(http.StatusOK)
+	if w.body != nil || w.replaced {
 		return nil
 	}
-	if w.replaced = tryFallback(w.request, w.status); w.replaced {
+	w.replaced = tryFallback(w.request, w.status)
+	if w.replaced {
 		return nil
 	}
 	response := w.request.Response()
-	response.Status, response.Length = w.status, length
+	response.Status = w.status
+	response.Length = length
 	if stated, err := strconv.ParseInt(w.head.Get("Content-Length"), 10, 64); err == nil && stated >= 0 {
 		response.Length = stated
 	}
@@ -105,7 +110,8 @@ func (w *responseWriter) start(length int64) error {
 }
 
 func (w *responseWriter) finish() plugin.Outcome {
-	length, trailer := int64(len(w.buffered)), w.trailer()
+	length := int64(len(w.buffered))
+	trailer := w.trailer()
 	if len(trailer) > 0 || length == 0 && (w.request.Method() == http.MethodHead || httpmsg.Bodyless(w.status) && w.status != 0) {
 		length = -1
 	}

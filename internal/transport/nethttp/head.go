@@ -33,7 +33,8 @@ func (s *Stream) Run(spawn func(func()), serve func(*httpmsg.Head, httpmsg.Clien
 func (s *Stream) Trailer() *plugin.Header { return &s.request.Trailer }
 
 func (s *Stream) head(target string) *httpmsg.Head {
-	in, spell := s.in, func(name string) string { return name }
+	in := s.in
+	spell := func(name string) string { return name }
 	if in.ProtoMajor >= 2 {
 		spell = strings.ToLower
 	}

@@ -57,7 +57,10 @@ func (s *Stream) ReadBody(p []byte, timeout time.Duration) (n int, err error) {
 
 // WriteHead implements [wire.Client].
 func (s *Stream) WriteHead(head *plugin.Response, how httpmsg.SendOptions) {
-	if s.timeout, s.left, s.bodyless = how.SendTimeout, head.Length, how.HeadOnly || httpmsg.Bodyless(head.Status); s.done {
+	s.bodyless = how.HeadOnly || httpmsg.Bodyless(head.Status)
+	s.timeout = how.SendTimeout
+	s.left = head.Length
+	if s.done {
 		return
 	}
 	header := s.out.Header()
@@ -87,7 +90,8 @@ func (s *Stream) Write(p []byte) (n int, err error) {
 		return err
 	})
 	s.left -= int64(n)
-	s.traffic.Sent, s.traffic.BodySent = s.traffic.Sent+int64(n), s.traffic.BodySent+int64(n)
+	s.traffic.Sent = s.traffic.Sent + int64(n)
+	s.traffic.BodySent = s.traffic.BodySent + int64(n)
 	return n, err
 }
 

@@ -32,7 +32,8 @@ func AdoptConn(plain net.Conn) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.local, c.remote = plain.LocalAddr(), plain.RemoteAddr()
+	c.local = plain.LocalAddr()
+	c.remote = plain.RemoteAddr()
 	return c, nil
 }
 

@@ -54,7 +54,8 @@ func (b *batch) add(c *Conn, p []byte) bool {
 		return false
 	}
 	start := len(b.data)
-	b.data, b.conns = append(b.data, p...), append(b.conns, c)
+	b.data = append(b.data, p...)
+	b.conns = append(b.conns, c)
 	c.pending.mu.Lock()
 	defer c.pending.mu.Unlock()
 	c.pending.rest = b.data[start:]
@@ -70,7 +71,8 @@ func (b *batch) flush() {
 		c.flush()
 	}
 	clear(b.conns)
-	b.conns, b.data = b.conns[:0], b.data[:0]
+	b.conns = b.conns[:0]
+	b.data = b.data[:0]
 }
 
 // flush gives the kernel what is in the outbox, and reports whether that is
@@ -113,7 +115,8 @@ func (c *Conn) lingerClose() {
 	c.pending.rest = nil
 	var duplicate *Conn
 	err := c.control(func(fd int) (err error) {
-		if fd, err = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0); err == nil {
+		fd, err = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+		if err == nil {
 			duplicate, err = register(fd)
 		}
 		return err

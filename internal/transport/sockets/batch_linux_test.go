@@ -12,7 +12,8 @@ import (
 // inBatch writes p as a connection does in a busy round.
 func inBatch(t *testing.T, c *Conn, p []byte) *batch {
 	b := new(batch)
-	if b.open.Store(true); !b.add(c, p) {
+	b.open.Store(true)
+	if !b.add(c, p) {
 		t.Fatal("the batch refused the write")
 	}
 	return b
@@ -58,7 +59,8 @@ func TestABatchedWriteWaitsForRoom(t *testing.T) {
 		for got := []byte{}; !bytes.HasSuffix(got, []byte("the end")); {
 			piece := make([]byte, 1<<20)
 			n, err := far.Read(piece)
-			if got = append(got, piece[:n]...); err != nil {
+			got = append(got, piece[:n]...)
+			if err != nil {
 				t.Fatal(err)
 			}
 		}

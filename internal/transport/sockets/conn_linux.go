@@ -125,7 +125,8 @@ func (c *Conn) Write(p []byte) (written int, err error) {
 	}
 	for err = c.awaitFlush(); written < len(p) && err == nil; {
 		var n int
-		if n, err = c.transfer(unix.SYS_SENDTO, p[written:], unix.MSG_NOSIGNAL); wouldBlock(err) {
+		n, err = c.transfer(unix.SYS_SENDTO, p[written:], unix.MSG_NOSIGNAL)
+		if wouldBlock(err) {
 			err = c.out.wait(context.Background())
 		}
 		written += n

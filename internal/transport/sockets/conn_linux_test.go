@@ -29,7 +29,10 @@ func pair(t *testing.T) (near, far *Conn) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _, _ = dialed.Close(), accepted.Close() })
+	t.Cleanup(func() {
+		_ = dialed.Close()
+		_ = accepted.Close()
+	})
 	if dialed.LocalAddr().String() != accepted.RemoteAddr().String() {
 		t.Errorf("%v is seen as %v", dialed.LocalAddr(), accepted.RemoteAddr())
 	}
@@ -61,7 +64,8 @@ func TestNoWakeUpIsLost(t *testing.T) {
 
 func TestLargeWritesAndFilesArriveBeforeTheEnd(t *testing.T) {
 	near, far := pair(t)
-	data, path := bytes.Repeat([]byte("0123456789"), 1<<20), filepath.Join(t.TempDir(), "f")
+	data := bytes.Repeat([]byte("0123456789"), 1<<20)
+	path := filepath.Join(t.TempDir(), "f")
 	_ = os.WriteFile(path, data, 0o600)
 	file, err := os.Open(path)
 	if err != nil {
@@ -95,7 +99,8 @@ func TestWhatEndsAWait(t *testing.T) {
 			if park && !near.Park(func() { close(resumed) }) {
 				t.Fatalf("%s: a quiet socket did not park", name)
 			}
-			if time.AfterFunc(5*time.Millisecond, func() { c.event(near, far) }); park {
+			time.AfterFunc(5*time.Millisecond, func() { c.event(near, far) })
+			if park {
 				<-resumed
 			}
 			if _, err := near.Read(make([]byte, 8)); !errors.Is(err, c.want) {
@@ -121,7 +126,8 @@ func TestIsIdleAndARefusedDial(t *testing.T) {
 	if !near.IsIdle(true) {
 		t.Error("a new socket is not quiet")
 	}
-	if _, _ = far.Write([]byte("stray")); near.AwaitRead() != nil || near.IsIdle(false) {
+	_, _ = far.Write([]byte("stray"))
+	if near.AwaitRead() != nil || near.IsIdle(false) {
 		t.Error("stray bytes went unnoticed")
 	}
 	if _, err := Dial(t.Context(), "tcp", near.RemoteAddr().String()); !errors.Is(err, syscall.ECONNREFUSED) {

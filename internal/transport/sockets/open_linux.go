@@ -55,10 +55,12 @@ func newSocket(family int) (int, error) {
 
 func dial(ctx context.Context, to netip.AddrPort) (*Conn, error) {
 	port := to.Port()>>8 | to.Port()<<8
-	family, size := unix.AF_INET6, uintptr(unix.SizeofSockaddrInet6)
+	family := unix.AF_INET6
+	size := uintptr(unix.SizeofSockaddrInet6)
 	address := unsafe.Pointer(&unix.RawSockaddrInet6{Family: unix.AF_INET6, Port: port, Addr: to.Addr().As16()})
 	if to.Addr().Is4() {
-		family, size = unix.AF_INET, unix.SizeofSockaddrInet4
+		family = unix.AF_INET
+		size = unix.SizeofSockaddrInet4
 		address = unsafe.Pointer(&unix.RawSockaddrInet4{Family: unix.AF_INET, Port: port, Addr: to.Addr().As4()})
 	}
 	// Asked again, connect says how the first call went.
@@ -89,7 +91,8 @@ func dial(ctx context.Context, to netip.AddrPort) (*Conn, error) {
 		return nil, err
 	}
 	for pending(progress) {
-		if progress = c.out.wait(ctx); progress == nil {
+		progress = c.out.wait(ctx)
+		if progress == nil {
 			progress = c.control(connect)
 		}
 	}
@@ -131,7 +134,8 @@ func AdoptListener(plain net.Listener) (net.Listener, error) {
 		return nil, err
 	}
 	l := &listener{address: tcp.Addr(), wildcard: tcp.Addr().(*net.TCPAddr).IP.IsUnspecified()}
-	if l.socket, err = register(fd); err != nil {
+	l.socket, err = register(fd)
+	if err != nil {
 		return nil, err
 	}
 	_ = l.socket.control(noDelay) // accepted sockets inherit it
@@ -157,7 +161,8 @@ func (l *listener) Accept() (net.Conn, error) {
 			if err != nil {
 				return nil, err
 			}
-			if c.remote = netAddr(peer); !l.wildcard {
+			c.remote = netAddr(peer)
+			if !l.wildcard {
 				c.local = l.address
 			}
 			return c, nil

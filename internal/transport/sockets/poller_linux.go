@@ -26,7 +26,8 @@ type poller struct {
 var pollers = sync.OnceValues(func() (all []*poller, err error) {
 	for range (runtime.GOMAXPROCS(0) + 1) / 2 {
 		p := &poller{}
-		if p.fd, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+		p.fd, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+		if err != nil {
 			return nil, os.NewSyscallError("epoll_create", err)
 		}
 		if err := unix.SetNonblock(p.fd, true); err != nil {
@@ -58,7 +59,8 @@ func register(fd int) (*Conn, error) {
 		p.conns = append(p.conns, make([]*Conn, missing)...)
 	}
 	p.serial++
-	p.conns[fd], c.serial = c, p.serial
+	p.conns[fd] = c
+	c.serial = p.serial
 	p.mu.Unlock()
 
 	event := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP | unix.EPOLLET, Fd: int32(fd), Pad: c.serial}
@@ -116,7 +118,8 @@ func (p *poller) dispatch(events []unix.EpollEvent) {
 			c.in.signal()
 		}
 		if event.Events&(ended|unix.EPOLLOUT) != 0 {
-			if c.out.signal(); c.pending.nonEmpty.Load() {
+			c.out.signal()
+			if c.pending.nonEmpty.Load() {
 				go c.flush()
 			}
 		}

@@ -81,7 +81,8 @@ func (s *pollState) wait(ctx context.Context) error {
 
 // park arranges for resume to be called when the gate opens, and reports false if it is open already.
 func (s *pollState) park(resume func()) bool {
-	if s.resume = resume; !s.state.CompareAndSwap(notReady, parked) {
+	s.resume = resume
+	if !s.state.CompareAndSwap(notReady, parked) {
 		return false
 	}
 	return !s.expired() || !s.state.CompareAndSwap(parked, notReady)
@@ -99,7 +100,8 @@ func (s *pollState) expired() bool {
 	if left <= 0 {
 		return true
 	}
-	if s.timerAt = s.deadline; s.timer == nil {
+	s.timerAt = s.deadline
+	if s.timer == nil {
 		s.timer = time.AfterFunc(left, s.onTimer)
 	} else {
 		s.timer.Reset(left)

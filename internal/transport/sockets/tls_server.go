@@ -22,7 +22,8 @@ func (c *prefixedConn) Read(p []byte) (int, error) {
 		return c.Conn.Read(p)
 	}
 	n := copy(p, c.prefix)
-	if c.prefix = c.prefix[n:]; len(c.prefix) == 0 {
+	c.prefix = c.prefix[n:]
+	if len(c.prefix) == 0 {
 		c.prefix = nil
 	}
 	return n, nil
@@ -70,7 +71,8 @@ func NewTLSServer(socket net.Conn, prefix []byte, config *tls.Config) *TLSServer
 
 func (s *TLSServer) Read(p []byte) (int, error) {
 	if s.hasPeeked && len(p) > 0 {
-		p[0], s.hasPeeked = s.peeked[0], false
+		p[0] = s.peeked[0]
+		s.hasPeeked = false
 		return 1, nil
 	}
 	return s.Conn.Read(p)
@@ -84,7 +86,8 @@ func (s *TLSServer) Park(resume func()) bool {
 	}
 	s.transport.probing = true
 	n, err := s.Conn.Read(s.peeked[:])
-	s.transport.probing, s.hasPeeked = false, n > 0
+	s.transport.probing = false
+	s.hasPeeked = n > 0
 	return n == 0 && errors.Is(err, os.ErrDeadlineExceeded) && socket.Park(resume)
 }
 
@@ -99,7 +102,8 @@ func (s *TLSServer) SetLinger(seconds int) error {
 
 // Close says the goodbye of TLS only if that takes no waiting.
 func (s *TLSServer) Close() error {
-	if s.transport.closing.Store(true); s.reset.Load() {
+	s.transport.closing.Store(true)
+	if s.reset.Load() {
 		return s.transport.Close()
 	}
 	return s.Conn.Close()

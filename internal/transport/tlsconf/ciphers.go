@@ -23,7 +23,8 @@ var suites = func() (all []suite) {
 			continue
 		}
 		cipher = strings.NewReplacer("AES_", "AES", "_CBC", "", "POLY1305_SHA256", "POLY1305", "_", "-").Replace(cipher)
-		name, aliases := cipher, s.Name+" ALL DEFAULT HIGH PROFILE=SYSTEM "
+		name := cipher
+		aliases := s.Name + " ALL DEFAULT HIGH PROFILE=SYSTEM "
 		for part, selects := range map[string]string{
 			"AES": "AES", "AES128": "AES128", "AES256": "AES256", "GCM": "AESGCM TLSv1.2", "CHACHA20": "CHACHA20 TLSv1.2",
 		} {
@@ -39,9 +40,10 @@ var suites = func() (all []suite) {
 		} else if strings.HasSuffix(s.Name, "CBC_SHA256") {
 			aliases += "SHA256 TLSv1.2 "
 		}
-		if aliases += map[string]string{
+		aliases += map[string]string{
 			"RSA": "RSA kRSA aRSA", "ECDHE_RSA": "ECDHE EECDH ECDH kEECDH kECDHE aRSA", "ECDHE_ECDSA": "ECDHE EECDH ECDH kEECDH kECDHE ECDSA aECDSA",
-		}[exchange]; exchange != "RSA" {
+		}[exchange]
+		if exchange != "RSA" {
 			name = strings.ReplaceAll(exchange, "_", "-") + "-" + cipher
 		}
 		all = append(all, suite{s.ID, name, append(strings.Fields(aliases), name)})
@@ -67,7 +69,8 @@ func ParseCiphers(list string) (chosen []uint16, err error) {
 			if slices.ContainsFunc(strings.Split(strings.TrimLeft(word, "!-+"), "+"), lacks) || word[0] == '+' {
 				continue
 			}
-			if in = word[0] != '!' && word[0] != '-'; word[0] == '!' {
+			in = word[0] != '!' && word[0] != '-'
+			if word[0] == '!' {
 				break
 			}
 		}

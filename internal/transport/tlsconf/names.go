@@ -25,7 +25,8 @@ func attributes(der []byte, reversed bool, escape func(value string, i int) stri
 	for _, set := range name {
 		var members []string
 		for _, attribute := range set {
-			kind, value := attribute.Type.String(), fmt.Sprint(attribute.Value)
+			kind := attribute.Type.String()
+			value := fmt.Sprint(attribute.Value)
 			text := []byte(cmp.Or(attributeNames[kind], kind) + "=")
 			for i := range len(value) {
 				text = append(text, escape(value, i)...)

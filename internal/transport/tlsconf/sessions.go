@@ -91,9 +91,12 @@ func (c *cache) add(session []byte) (handle []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.used > c.size/2 {
-		c.recent, c.older, c.used = map[string][]byte{}, c.recent, 0
+		c.older = c.recent
+		c.recent = map[string][]byte{}
+		c.used = 0
 	}
-	c.recent[name], c.used = session, c.used+int64(len(session)+overhead)
+	c.recent[name] = session
+	c.used = c.used + int64(len(session)+overhead)
 	return []byte(name)
 }
 
@@ -145,7 +148,8 @@ const (
 
 // Configure has the one handshake of config resume a session of the same scope, or start one, and sets id.
 func (s *Sessions) Configure(config *tls.Config, scope []byte, id *SessionID) {
-	if config.SessionTicketsDisabled = s.keys == nil && s.cache == nil; config.SessionTicketsDisabled {
+	config.SessionTicketsDisabled = s.keys == nil && s.cache == nil
+	if config.SessionTicketsDisabled {
 		return
 	}
 	sum := sha256.Sum256(scope)

@@ -47,7 +47,8 @@ func Protocols(name string, in plugin.Context) *plugin.Directive[[]uint16] {
 func Versions(d *plugin.Directive[[]uint16], b plugin.Block) (oldest, newest uint16, err error) {
 	listed := slices.Concat(d.All(b)...)
 	slices.Sort(listed)
-	if listed = slices.Compact(listed); len(listed) == 0 || int(listed[len(listed)-1]-listed[0]) >= len(listed) {
+	listed = slices.Compact(listed)
+	if len(listed) == 0 || int(listed[len(listed)-1]-listed[0]) >= len(listed) {
 		_, s := d.Find(b)
 		return 0, 0, s.Place(errors.New("it must list TLS versions, without a gap"))
 	}

@@ -15,7 +15,8 @@ import (
 
 // Pool returns the certificates of PEM texts; nil if there are none.
 func Pool(texts ...[]byte) *x509.CertPool {
-	pool, found := x509.NewCertPool(), false
+	pool := x509.NewCertPool()
+	found := false
 	for _, text := range texts {
 		found = pool.AppendCertsFromPEM(text) || found
 	}
@@ -95,7 +96,8 @@ func (t Trust) Verify(chain []*x509.Certificate, name string, now time.Time) err
 		return errNoIssuer
 	}
 	for _, path := range paths {
-		if err = t.checkPath(path, now); err == nil {
+		err = t.checkPath(path, now)
+		if err == nil {
 			break
 		}
 	}
@@ -105,7 +107,8 @@ func (t Trust) Verify(chain []*x509.Certificate, name string, now time.Time) err
 	// As in OpenSSL, a certificate that lists no names has its common name.
 	named := *leaf
 	if len(named.DNSNames) == 0 {
-		if named.DNSNames = []string{leaf.Subject.CommonName}; leaf.Subject.CommonName == name {
+		named.DNSNames = []string{leaf.Subject.CommonName}
+		if leaf.Subject.CommonName == name {
 			return nil
 		}
 	}

@@ -64,7 +64,9 @@ var (
 )
 
 func parse(s *plugin.Statement) (*Resolver, error) {
-	r, ipv4, ipv6 := &Resolver{config: s.Config()}, true, true
+	r := &Resolver{config: s.Config()}
+	ipv4 := true
+	ipv6 := true
 	r.answerCache = plugin.Keep(r.config, "resolver "+strings.Join(s.Args, " "), func(old *answerCache) *answerCache {
 		return cmp.Or(old, &answerCache{names: map[string]*answer{}})
 	})
@@ -112,7 +114,8 @@ func (r *Resolver) Lookup(name string, timeout time.Duration) ([]string, error) 
 	old := r.names[name]
 	if old != nil && (old.expires.IsZero() || clock.Now().Before(old.expires)) {
 		renewing := old.expires.IsZero() && old.last != nil
-		if r.mu.Unlock(); renewing {
+		r.mu.Unlock()
+		if renewing {
 			return slices.Clone(old.last), nil
 		}
 		<-old.ready
@@ -123,16 +126,19 @@ func (r *Resolver) Lookup(name string, timeout time.Duration) ([]string, error) 
 	}
 	a := &answer{ready: make(chan struct{})}
 	if old != nil && old.err == nil {
-		a.last, timeout = old.addresses, min(timeout, queryTimeout*time.Duration(len(r.servers)))
+		a.last = old.addresses
+		timeout = min(timeout, queryTimeout*time.Duration(len(r.servers)))
 	}
 	r.names[name] = a
 	r.mu.Unlock()
 
 	addresses, ttl, err := r.query(name, clock.Now().Add(timeout), maxAliases)
 	if err != nil && !errors.Is(err, errNotFound) && a.last != nil {
-		addresses, err = a.last, nil
+		addresses = a.last
+		err = nil
 	}
-	if a.addresses = addresses; err != nil {
+	a.addresses = addresses
+	if err != nil {
 		a.err = fmt.Errorf("%s could not be resolved (%w)", name, err)
 	}
 	r.mu.Lock()
@@ -156,7 +162,8 @@ var (
 const maxAliases = 8
 
 func (r *Resolver) query(name string, deadline time.Time, aliases int) (addresses []string, ttl time.Duration, err error) {
-	ttl, alias := time.Hour, ""
+	ttl = time.Hour
+	alias := ""
 	for _, family := range r.families {
 		reply, failure := r.queryServers(new(dns.Msg).SetQuestion(dns.Fqdn(name), family).SetEdns0(maxMessage, false), deadline)
 		if failure != nil {
@@ -197,7 +204,8 @@ func (r *Resolver) queryServers(question *dns.Msg, deadline time.Time) (reply *d
 			return nil, errTimeout
 		}
 		server := r.servers[try%len(r.servers)]
-		if reply, err = r.exchange("udp", server, question, left); err == nil && reply.Truncated {
+		reply, err = r.exchange("udp", server, question, left)
+		if err == nil && reply.Truncated {
 			reply, err = r.exchange("tcp", server, question, left)
 		}
 		if err == nil && reply.Rcode != dns.RcodeSuccess && reply.Rcode != dns.RcodeNameError {

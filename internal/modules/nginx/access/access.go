@@ -46,12 +46,14 @@ var (
 
 func ruleDirective(name string, allows bool, help string) *plugin.Directive[rule] {
 	d := plugin.Setting(name, "ADDRESS | NETWORK | all", "", func(text string) (r rule, err error) {
-		if r = (rule{all: text == "all", allows: allows}); !r.all {
+		r = (rule{all: text == "all", allows: allows})
+		if !r.all {
 			r.network, err = cidr.Parse(text)
 		}
 		return r, err
 	}, help).Within(plugin.AnyLevel | plugin.LimitExcept)
-	d.Repeat, d.Guards = true, true
+	d.Repeat = true
+	d.Guards = true
 	return d
 }
 

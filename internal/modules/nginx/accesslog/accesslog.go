@@ -64,11 +64,14 @@ var logFormat = &plugin.Directive[format]{
 		Syntax: "NAME [escape=default | json | none] TEXT…", Help: "Names a format for access_log.",
 	},
 	Parse: func(s *plugin.Statement) (f format, err error) {
-		texts, how := s.Args[1:], "default"
+		texts := s.Args[1:]
+		how := "default"
 		if name, ok := strings.CutPrefix(texts[0], "escape="); ok {
-			texts, how = texts[1:], name
+			texts = texts[1:]
+			how = name
 		}
-		if f.escape, err = plugin.OneOf(escapes)(how); err != nil {
+		f.escape, err = plugin.OneOf(escapes)(how)
+		if err != nil {
 			return f, err
 		}
 		parts, err := s.Templates(texts)
@@ -103,7 +106,8 @@ var accessLog = &plugin.Directive[*log]{
 		if s.Args[0] == "off" {
 			return nil, plugin.Params{}.Parse(s.Args[1:])
 		}
-		l, name := &log{at: s.Position, path: s.Args[0]}, "combined"
+		l := &log{at: s.Position, path: s.Args[0]}
+		name := "combined"
 		if len(s.Args) > 1 {
 			name = s.Args[1]
 		}
@@ -112,8 +116,11 @@ var accessLog = &plugin.Directive[*log]{
 			"buffer=": plugin.Into(&l.buffer, plugin.ParseSize),
 			"flush=":  plugin.Into(&l.flush, plugin.ParseDuration),
 			"gzip=":   plugin.Into(&l.gzip, plugin.NumberIn(1, 9)),
-			"gzip":    func(string) error { l.gzip = 1; return nil },
-			"if=":     plugin.Into(&l.condition, s.Template),
+			"gzip": func(string) error {
+				l.gzip = 1
+				return nil
+			},
+			"if=": plugin.Into(&l.condition, s.Template),
 		}.Parse(s.Args[min(len(s.Args), 2):])
 		if l.gzip > 0 {
 			l.buffer = cmp.Or(l.buffer, 64<<10)
@@ -125,7 +132,8 @@ var accessLog = &plugin.Directive[*log]{
 			err = errors.New("flush= needs buffer=")
 		}
 		if err == nil && strings.Contains(l.path, "$") {
-			if l.variablePath, err = s.Template(l.path); l.buffer > 0 {
+			l.variablePath, err = s.Template(l.path)
+			if l.buffer > 0 {
 				err = errors.New("a buffered log cannot have variables in its path")
 			}
 		}
@@ -138,7 +146,8 @@ func (l *log) open(c plugin.Config) (err error) {
 	if l.out != nil || l.variablePath != nil {
 		return nil
 	}
-	if l.out, err = c.LogFile(l.at, l.path); err == nil && l.buffer > 0 {
+	l.out, err = c.LogFile(l.at, l.path)
+	if err == nil && l.buffer > 0 {
 		if l.gzip > 0 {
 			l.out = &compressor{out: l.out, level: l.gzip}
 		}

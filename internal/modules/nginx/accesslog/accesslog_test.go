@@ -38,7 +38,9 @@ func TestSyslogGetsOneDatagramALine(t *testing.T) {
 		defer conn.Close()
 		datagram := make([]byte, 100)
 		n, _ := conn.Read(datagram)
-		if got, want := string(datagram[:n]), "<141>"+time.Now().Format(time.Stamp)+" shop: /a"; got != want {
+		got := string(datagram[:n])
+		want := "<141>" + time.Now().Format(time.Stamp) + " shop: /a"
+		if got != want {
 			w.Errorf("got %q, want %q", got, want)
 		}
 	})

@@ -35,7 +35,8 @@ func newBuffer(c plugin.Config, out io.Writer, size int64, hold time.Duration) *
 func (b *buffer) Write(line []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.lines = append(b.lines, line...); len(b.lines) >= b.size {
+	b.lines = append(b.lines, line...)
+	if len(b.lines) >= b.size {
 		return len(line), b.empty()
 	}
 	if b.stopTimer == nil {
@@ -59,6 +60,7 @@ func (b *buffer) empty() (err error) {
 	if len(b.lines) > 0 {
 		_, err = b.out.Write(b.lines)
 	}
-	b.lines, b.stopTimer = b.lines[:0], nil
+	b.lines = b.lines[:0]
+	b.stopTimer = nil
 	return err
 }

@@ -71,13 +71,15 @@ func (g *authenticator) check(r plugin.Request) plugin.Outcome {
 		path := g.config.ConfPath(string(g.file.Eval(r)))
 		users, err := nginxconf.ReadText(path)
 		if err != nil {
-			if r.Logf(plugin.Error, "%v", err); errors.Is(err, fs.ErrNotExist) {
+			r.Logf(plugin.Error, "%v", err)
+			if errors.Is(err, fs.ErrNotExist) {
 				return plugin.Status(http.StatusForbidden)
 			}
 			return plugin.Status(http.StatusInternalServerError)
 		}
 		// The words are nginx's, which fail2ban looks for.
-		switch err = verify(users, string(user), password); {
+		err = verify(users, string(user), password)
+		switch {
 		case err == nil:
 			return plugin.Allow()
 		case errors.Is(err, errNoUser):

@@ -62,7 +62,8 @@ func desCrypt(hash string, password []byte) []byte {
 		}
 		left, right = right, left
 	}
-	block, text := permute(left<<32|right, 64, lastOrder), []byte(hash[:2])
+	block := permute(left<<32|right, 64, lastOrder)
+	text := []byte(hash[:2])
 	for ; len(text) < desLength; block <<= 6 {
 		text = append(text, desDigits[block>>58])
 	}
@@ -76,9 +77,11 @@ func roundKeys(password []byte) (keys [16]uint64) {
 	}
 	const half = 1<<28 - 1
 	key = permute(key, 64, keyChoice)
-	high, low := key>>28, key&half
+	high := key >> 28
+	low := key & half
 	for i, n := range rotations {
-		high, low = (high<<n|high>>(28-n))&half, (low<<n|low>>(28-n))&half
+		high = (high<<n | high>>(28-n)) & half
+		low = (low<<n | low>>(28-n)) & half
 		keys[i] = permute(high<<28|low, 56, roundChoice)
 	}
 	return keys

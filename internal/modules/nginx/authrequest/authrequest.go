@@ -34,7 +34,8 @@ var authRequestSet = &plugin.Directive[assignment]{
 		Help: "Assigns a variable from the answer, such as from its $upstream_http_ variables.",
 	},
 	Parse: func(s *plugin.Statement) (a assignment, err error) {
-		if a.variable, err = s.Define(s.Args[0], plugin.Variable{}); err == nil {
+		a.variable, err = s.Define(s.Args[0], plugin.Variable{})
+		if err == nil {
 			a.value, err = s.Template(s.Args[1])
 		}
 		return a, err
@@ -52,7 +53,8 @@ func (a *authorizer) check(r plugin.Request) plugin.Outcome {
 		for _, set := range a.assignments {
 			set.variable.Set(r, bytes.Clone(set.value.Eval(answer)))
 		}
-		if status = answer.Response().Status; status == http.StatusUnauthorized {
+		status = answer.Response().Status
+		if status == http.StatusUnauthorized {
 			for challenge := range answer.Response().Header.Values("WWW-Authenticate") {
 				r.Response().Header.Add("WWW-Authenticate", challenge)
 			}

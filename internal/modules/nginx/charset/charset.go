@@ -20,7 +20,8 @@ var Module = plugin.Module{
 		types := httpmsg.TypeSet(charsetTypes.All(b))
 		chain.Use(plugin.Filter, func(r plugin.Request) plugin.Outcome {
 			response := r.Response()
-			contentType, value := response.Header.Get("Content-Type"), name.Eval(r)
+			contentType := response.Header.Get("Content-Type")
+			value := name.Eval(r)
 			// A browser would take a redirect's charset for that of the page that it leads to.
 			isRedirect := response.Status == http.StatusMovedPermanently || response.Status == http.StatusFound
 			if types.Has(contentType) && len(value) > 0 && !isRedirect {

@@ -32,7 +32,8 @@ var ifModifiedSince = plugin.Setting("if_modified_since", "off | exact | before"
 	"How a response's time must compare with If-Modified-Since to give 304.")
 
 func filter(r plugin.Request) plugin.Outcome {
-	response, request := r.Response(), r.Header()
+	response := r.Response()
+	request := r.Header()
 	if !response.Conditional || response.Status != http.StatusOK || r.IsSubrequest() {
 		return plugin.Next()
 	}
@@ -42,13 +43,15 @@ func filter(r plugin.Request) plugin.Outcome {
 	if tags := request.Get("If-Match"); tags != nil && !listsTag(tags, response.Header.Get("ETag"), false) {
 		return plugin.Status(http.StatusPreconditionFailed)
 	}
-	since, tags := request.Get("If-Modified-Since"), request.Get("If-None-Match")
+	since := request.Get("If-Modified-Since")
+	tags := request.Get("If-None-Match")
 	if since == nil && tags == nil ||
 		since != nil && !modifiedBy(response, since, ifModifiedSince.Get(r.Block())) ||
 		tags != nil && !listsTag(tags, response.Header.Get("ETag"), true) {
 		return plugin.Next()
 	}
-	response.Status, response.Length = http.StatusNotModified, -1
+	response.Status = http.StatusNotModified
+	response.Length = -1
 	response.Header.DelFunc(func(f plugin.Field) bool {
 		return httpmsg.IsAny(f.Name, "Content-Type", "Content-Encoding", "Accept-Ranges")
 	})

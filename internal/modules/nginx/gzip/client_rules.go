@@ -79,8 +79,11 @@ func asksForGzip(accepted []byte) bool {
 
 // mayGoThroughProxy asks in nginx's order, in which the first header that is there decides.
 func (a *clientRules) mayGoThroughProxy(r plugin.Request) bool {
-	has, header := func(word string) bool { return slices.Contains(a.proxied, word) }, &r.Response().Header
-	switch expires, control := header.Get("Expires"), httpmsg.FieldVariable(header, "cache_control", ","); {
+	has := func(word string) bool { return slices.Contains(a.proxied, word) }
+	header := &r.Response().Header
+	expires := header.Get("Expires")
+	control := httpmsg.FieldVariable(header, "cache_control", ",")
+	switch {
 	case has("off"):
 		return false
 	case has("any"), has("auth") && r.Header().Get("Authorization") != nil:

@@ -17,7 +17,8 @@ var Module = plugin.Module{
 	Directives: []plugin.Declaration{enabled, level, types, minLength, vary, static, httpVersion, proxied, disable},
 	Variables:  []plugin.Variable{{Name: "gzip_ratio", Help: "How many times smaller the response became.", Get: ratio}},
 	Build: func(b plugin.Block, chain plugin.Chain) error {
-		on, mode := enabled.Get(b), static.Get(b)
+		on := enabled.Get(b)
+		mode := static.Get(b)
 		if !on && mode == "off" {
 			return nil
 		}
@@ -61,16 +62,19 @@ func (c *compressor) addVary(header *plugin.Header) {
 
 func (c *compressor) filter(r plugin.Request) plugin.Outcome {
 	response := r.Response()
-	header, status := &response.Header, response.Status
+	header := &response.Header
+	status := response.Status
 	if status != http.StatusOK && status != http.StatusForbidden && status != http.StatusNotFound ||
 		len(header.Get("Content-Encoding")) > 0 || response.Length >= 0 && response.Length < c.minLength ||
 		!c.types.Has(header.Get("Content-Type")) {
 		return plugin.Next()
 	}
-	if c.addVary(header); !c.accepts(r) {
+	c.addVary(header)
+	if !c.accepts(r) {
 		return plugin.Next()
 	}
-	response.Length, response.Ranges = -1, false
+	response.Length = -1
+	response.Ranges = false
 	header.Del("Accept-Ranges")
 	header.Set("Content-Encoding", []byte("gzip"))
 	if tag := header.Get("ETag"); bytes.HasPrefix(tag, []byte(`"`)) {

@@ -35,7 +35,8 @@ var expires = &plugin.Directive[*expiry]{
 		if e.modified && s.Args[0] != "modified" {
 			return nil, fmt.Errorf("invalid value %q", s.Args[0])
 		}
-		if e.value, err = s.Template(s.Args[len(s.Args)-1]); err == nil && e.value.Constant() {
+		e.value, err = s.Template(s.Args[len(s.Args)-1])
+		if err == nil && e.value.Constant() {
 			e.fixed, err = e.parse(nil)
 		}
 		return e, err
@@ -50,7 +51,8 @@ func (e *expiry) parse(r plugin.Request) (l *lifetime, err error) {
 	l = &lifetime{}
 	text, l.daily = strings.CutPrefix(text, "@")
 	text, past := strings.CutPrefix(strings.TrimPrefix(text, "+"), "-")
-	if l.span, err = plugin.ParseDuration(text); past {
+	l.span, err = plugin.ParseDuration(text)
+	if past {
 		l.span = -l.span
 	}
 	if l.daily && (e.modified || past || l.span > 24*time.Hour) {
@@ -60,27 +62,33 @@ func (e *expiry) parse(r plugin.Request) (l *lifetime, err error) {
 }
 
 func (e *expiry) filter(r plugin.Request) plugin.Outcome {
-	l, header := e.fixed, &r.Response().Header
+	l := e.fixed
+	header := &r.Response().Header
 	if !httpmsg.IsSuccess(r.Response().Status) || r.IsSubrequest() {
 		return plugin.Next()
 	}
 	if l == nil {
 		var err error
-		if l, err = e.parse(r); err != nil {
+		l, err = e.parse(r)
+		if err != nil {
 			return plugin.Next() // as in nginx, so that a map's empty default means off
 		}
 	}
 	now := e.clock.Now().Truncate(time.Second)
-	at, maxAge := now.Add(l.span), l.span
+	at := now.Add(l.span)
+	maxAge := l.span
 	switch {
 	case l.word == "off":
 		return plugin.Next()
 	case l.word == "epoch":
-		at, maxAge = time.Unix(1, 0), -1
+		at = time.Unix(1, 0)
+		maxAge = -1
 	case l.word == "max":
-		at, maxAge = time.Date(2037, 12, 31, 23, 55, 55, 0, time.UTC), 3650*24*time.Hour
+		at = time.Date(2037, 12, 31, 23, 55, 55, 0, time.UTC)
+		maxAge = 3650 * 24 * time.Hour
 	case l.daily:
-		if at = time.Date(now.Year(), now.Month(), now.Day(), 0, 0, int(l.span.Seconds()), 0, now.Location()); !at.After(now) {
+		at = time.Date(now.Year(), now.Month(), now.Day(), 0, 0, int(l.span.Seconds()), 0, now.Location())
+		if !at.After(now) {
 			at = at.AddDate(0, 0, 1)
 		}
 		maxAge = at.Sub(now)

@@ -47,11 +47,13 @@ var addHeader = &plugin.Directive[addition]{
 		Syntax: "NAME VALUE [always]", Help: "Adds a header, unless its value is empty. Without always, errors do not get it.",
 	},
 	Parse: func(s *plugin.Statement) (a addition, err error) {
-		if a.always = len(s.Args) == 3; a.always && s.Args[2] != "always" {
+		a.always = len(s.Args) == 3
+		if a.always && s.Args[2] != "always" {
 			return a, fmt.Errorf("invalid parameter %q", s.Args[2])
 		}
 		field := plugin.Field{Name: []byte(s.Args[0])}
-		a.name, a.replaces = s.Args[0], field.Is("ETag") || field.Is("Last-Modified")
+		a.replaces = field.Is("ETag") || field.Is("Last-Modified")
+		a.name = s.Args[0]
 		a.value, err = s.Template(s.Args[1])
 		return a, err
 	},

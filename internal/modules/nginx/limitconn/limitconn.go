@@ -80,11 +80,13 @@ func (l *limiter) handle(r plugin.Request) plugin.Outcome {
 			continue
 		}
 		g := ledger.Take(rule, &o)
-		if *result = passed; g.OK {
+		*result = passed
+		if g.OK {
 			continue
 		}
 		z.Log(r, l.Level, &g, l.DryRun)
-		if *result = rejectedDryRun; l.DryRun {
+		*result = rejectedDryRun
+		if l.DryRun {
 			ledger.Undo(mark)
 			return plugin.Next()
 		}

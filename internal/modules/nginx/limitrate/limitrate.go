@@ -20,7 +20,8 @@ var Module = plugin.Module{
 		Get: func(r plugin.Request) []byte { return strconv.AppendInt(r.Alloc(20), rateOf(r), 10) },
 		Set: func(r plugin.Request, rate []byte) {
 			o := overrides.Get(r)
-			if o.rate = rate; !o.set {
+			o.rate = rate
+			if !o.set {
 				o.set = true
 				r.AddFilter(slowDown)
 			}

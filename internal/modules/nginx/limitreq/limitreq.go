@@ -57,9 +57,11 @@ var limitReqZone = &plugin.Directive[*zones.Zone]{
 }
 
 func parseRate(text string) (bucket.Rate, error) {
-	number, per := strings.TrimSuffix(text, "r/s"), time.Second
+	number := strings.TrimSuffix(text, "r/s")
+	per := time.Second
 	if perMinute, ok := strings.CutSuffix(text, "r/m"); ok {
-		number, per = perMinute, time.Minute
+		number = perMinute
+		per = time.Minute
 	}
 	count, err := plugin.NumberIn(1, math.MaxInt32)(number)
 	if err != nil {
@@ -135,9 +137,11 @@ func (l *limiter) handle(r plugin.Request) plugin.Outcome {
 			continue
 		}
 		g := ledger.Take(rule, &o)
-		if *result = passed; !g.OK {
+		*result = passed
+		if !g.OK {
 			z.Log(r, l.Level, &g, l.DryRun)
-			if *result = rejectedDryRun; l.DryRun {
+			*result = rejectedDryRun
+			if l.DryRun {
 				return plugin.Next()
 			}
 			*result = rejected
@@ -145,7 +149,8 @@ func (l *limiter) handle(r plugin.Request) plugin.Outcome {
 			return plugin.Outcome{Status: l.Status, Reason: plugin.ReasonLimit, Rule: z.Name}
 		}
 		if g.Wait > longest.Wait {
-			longest, slowest = g, z
+			longest = g
+			slowest = z
 		}
 	}
 	// As in nginx, a request that leaves keeps its turn, and none is delayed for less than a millisecond.
@@ -154,7 +159,8 @@ func (l *limiter) handle(r plugin.Request) plugin.Outcome {
 		return plugin.Next()
 	}
 	slowest.Log(r, l.Level+1, &longest, l.DryRun)
-	if *result = delayedDryRun; l.DryRun {
+	*result = delayedDryRun
+	if l.DryRun {
 		return plugin.Next()
 	}
 	*result = delayed

@@ -58,7 +58,8 @@ func isOfNginx(path string) bool {
 }
 
 func load(s *plugin.Statement, open Opener) (*plugin.Module, error) {
-	c, path := s.Config(), s.Config().Path(s.Args[0])
+	c := s.Config()
+	path := s.Config().Path(s.Args[0])
 	if isOfNginx(path) {
 		return nil, nil
 	}

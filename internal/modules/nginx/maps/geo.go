@@ -32,7 +32,8 @@ var geoBlock = &plugin.Directive[plugin.Var]{
 	Parse: func(s *plugin.Statement) (_ plugin.Var, err error) {
 		g := &geo{values: map[netip.Prefix][]byte{}, otherwise: []byte{}}
 		if len(s.Args) == 2 {
-			if g.source, err = s.Template(s.Args[0]); err != nil {
+			g.source, err = s.Template(s.Args[0])
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -53,7 +54,8 @@ var geoBlock = &plugin.Directive[plugin.Var]{
 func (g *geo) add(key string, args []string) error {
 	switch {
 	case len(args) == 0 && key == "ranges":
-		if g.ranges = true; len(g.values) > 0 {
+		g.ranges = true
+		if len(g.values) > 0 {
 			return errors.New(`"ranges" must be the first row`)
 		}
 	case len(args) == 0 && key == "proxy_recursive":
@@ -107,7 +109,8 @@ func (g *geo) get(r plugin.Request) []byte {
 	client := r.ClientAddr()
 	if g.source != nil {
 		var ok bool
-		if client, ok = cidr.ParseClient(g.source.Eval(r)); !ok {
+		client, ok = cidr.ParseClient(g.source.Eval(r))
+		if !ok {
 			client = netip.AddrPortFrom(netip.AddrFrom4([4]byte{255, 255, 255, 255}), 0) // as in nginx
 		}
 	}

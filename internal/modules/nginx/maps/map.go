@@ -36,7 +36,8 @@ var mapBlock = &plugin.Directive[plugin.Var]{
 	},
 	Parse: func(s *plugin.Statement) (_ plugin.Var, err error) {
 		t := &table{}
-		if t.source, err = s.Template(s.Args[0]); err != nil {
+		t.source, err = s.Template(s.Args[0])
+		if err != nil {
 			return nil, err
 		}
 		for _, row := range s.Rows {

@@ -36,7 +36,9 @@ var splitClients = &plugin.Directive[plugin.Var]{
 			}
 			percent, _ := strconv.ParseFloat(strings.TrimSuffix(row.Name, "%"), 64) // 0 for "*"
 			hundredths := uint64(math.Round(min(percent, 101) * 100))
-			if bound, total = bound+hundredths*math.MaxUint32/10000, total+hundredths; total > 10000 {
+			bound = bound + hundredths*math.MaxUint32/10000
+			total = total + hundredths
+			if total > 10000 {
 				return nil, row.Errorf("the shares add up to more than 100%%")
 			}
 			if hundredths == 0 && row.Name != "*" || bound > math.MaxUint32 {

@@ -13,7 +13,8 @@ var Module = plugin.Module{
 	Name:       "mirror",
 	Directives: []plugin.Declaration{mirror, requestBody},
 	Build: func(b plugin.Block, chain plugin.Chain) error {
-		uris, s := mirror.All(b), b.Uses(&mirror.Spec)
+		uris := mirror.All(b)
+		s := b.Uses(&mirror.Spec)
 		if slices.Contains(uris, "off") && len(uris) > 1 {
 			return s[1].Place(errors.New(`"off" cannot go with another mirror`))
 		}

@@ -37,12 +37,21 @@ func (x *exchange) startFetch() *backgroundFetch {
 		call: &upstream.Call{Request: x.ownRequest()}, cancel: cancel, fills: x.storable && !x.inFallback(),
 		answered: make(chan plugin.Outcome), borrow: make(chan func(plugin.Request)), left: make(chan struct{}),
 	}
-	p, to, found := x.proxy, x.target, x.lookup
-	found.keyText, found.storable, to.uri = bytes.Clone(found.keyText), e.fills, nil
-	found.entry, found.lock, found.claim = cache.Entry{}, nil, nil
+	p := x.proxy
+	to := x.target
+	found := x.lookup
+	found.keyText = bytes.Clone(found.keyText)
+	found.storable = e.fills
+	to.uri = nil
+	found.entry = cache.Entry{}
+	found.lock = nil
+	found.claim = nil
 	x.Request.(modapi.Request).Detach(ctx, func(clone plugin.Request) {
 		t := exchanges.Get(clone)
-		t.Request, t.proxy, t.target, t.lookup = clone, p, to, found
+		t.Request = clone
+		t.proxy = p
+		t.target = to
+		t.lookup = found
 		e.run(t)
 	})
 	return e
@@ -51,7 +60,8 @@ func (x *exchange) startFetch() *backgroundFetch {
 // ownRequest copies what the prepared call shares with the request's memory. Detach looks after the client's body.
 func (x *exchange) ownRequest() upstream.Request {
 	request := x.call.Request
-	request.Head, request.Key = bytes.Clone(request.Head), bytes.Clone(request.Key)
+	request.Head = bytes.Clone(request.Head)
+	request.Key = bytes.Clone(request.Key)
 	if x.body != nil {
 		body, _ := io.ReadAll(io.NewSectionReader(request.Body, 0, request.Body.Size())) // it is in memory
 		request.Body = io.NewSectionReader(bytes.NewReader(body), 0, int64(len(body)))
@@ -66,7 +76,9 @@ func (e *backgroundFetch) run(t *exchange) {
 		case e.answered <- o:
 		case <-e.left:
 			defer e.cancel(nil)
-			t.call, t.lock, t.claim = e.call, e.lock, cmp.Or(t.claim, e.claim)
+			t.claim = cmp.Or(t.claim, e.claim)
+			t.call = e.call
+			t.lock = e.lock
 			t.finishDetached(o)
 		}
 	}()
@@ -74,7 +86,10 @@ func (e *backgroundFetch) run(t *exchange) {
 	e.call.Borrow = func(use func(plugin.Request)) {
 		used := make(chan struct{})
 		select {
-		case e.borrow <- func(r plugin.Request) { defer close(used); use(r) }:
+		case e.borrow <- func(r plugin.Request) {
+			defer close(used)
+			use(r)
+		}:
 			<-used
 		case <-e.left:
 			use(t.Request)
@@ -99,8 +114,11 @@ func (x *exchange) leaveFetch() {
 	if !e.fills {
 		e.cancel(upstream.ErrTooSlow)
 	}
-	e.lock, e.claim = x.lock, x.claim
-	x.lock, x.claim, x.fetch = nil, nil, nil
+	e.lock = x.lock
+	e.claim = x.claim
+	x.lock = nil
+	x.claim = nil
+	x.fetch = nil
 	close(e.left)
 }
 
@@ -109,7 +127,8 @@ func (x *exchange) callUpstream() plugin.Outcome {
 	if x.fallbackAt.IsZero() || x.call.Stream != nil || x.call.Upgrade {
 		return x.call.Do(x.target.group)
 	}
-	e, late := x.startFetch(), make(chan struct{}, 1)
+	e := x.startFetch()
+	late := make(chan struct{}, 1)
 	x.fetch, e.unwatch = e, context.AfterFunc(x.Context(), func() { e.cancel(nil) })
 	defer x.clock.AfterFunc(x.fallbackAt.Sub(x.clock.Now()), func() { late <- struct{}{} })()
 	for {
@@ -121,8 +140,10 @@ func (x *exchange) callUpstream() plugin.Outcome {
 				return plugin.Done()
 			}
 		case o := <-e.answered:
-			e.call.Caller, e.call.Attempts = x.Request, append(x.call.Attempts, e.call.Attempts...)
-			x.call, x.fetch = e.call, nil
+			e.call.Caller = x.Request
+			e.call.Attempts = append(x.call.Attempts, e.call.Attempts...)
+			x.call = e.call
+			x.fetch = nil
 			return o
 		}
 	}
@@ -136,12 +157,17 @@ func (x *exchange) onFallbackTimeout() bool {
 
 // refresh fetches the open entry again in the background, and gives lock back when that is over.
 func (x *exchange) refresh(lock *cache.Lock) {
-	x.lock, x.expired, x.lifetime = lock, true, x.entry.Lifetime
+	x.lock = lock
+	x.expired = true
+	x.lifetime = x.entry.Lifetime
 	if !x.prepare().IsNext() || x.call.Stream != nil {
 		return
 	}
 	// It is for everybody, whoever happened to ask.
-	x.call.Guards, x.call.ClientHash, x.call.Upgrade, x.refreshing = x.guards, rand.Uint64(), false, true
+	x.call.ClientHash = rand.Uint64()
+	x.call.Guards = x.guards
+	x.call.Upgrade = false
+	x.refreshing = true
 	x.fetch = x.startFetch()
 	x.leaveFetch()
 }
@@ -165,7 +191,8 @@ func (x *exchange) finishDetached(o plugin.Outcome) {
 		x.beginFill(x.buffers())
 	}
 	if x.fill == nil {
-		if x.endFill(); x.buffers() {
+		x.endFill()
+		if x.buffers() {
 			x.call.Drain()
 		}
 	} else if _, err := io.Copy(x.fill, x.call); err != nil {

@@ -175,7 +175,9 @@ func TestRedisFormatVersion1(t *testing.T) {
 	field := func(name string) string {
 		return server.Command("hget", "edge:1:cache:pages:/a", fmt.Sprintf("%s:%x", name, cache.KeyOf([]byte("/a"))))
 	}
-	if entry, expires := field("entry"), field("expires"); !strings.HasPrefix(entry, "edge\x01") || !strings.HasSuffix(entry, "#1") || len(expires) != 13 {
+	entry := field("entry")
+	expires := field("expires")
+	if !strings.HasPrefix(entry, "edge\x01") || !strings.HasSuffix(entry, "#1") || len(expires) != 13 {
 		t.Errorf("got %q, expiring at %q", entry, expires)
 	}
 	n.purge("/a", true, 1)

@@ -41,7 +41,8 @@ func anyTrue(r plugin.Request, tests []plugin.Template) bool {
 
 // chooseCache sets the cache and the key, and leaves store nil for a request that is not cached.
 func (x *exchange) chooseCache() plugin.Outcome {
-	method, choice := x.Method(), x.cache.choice
+	method := x.Method()
+	choice := x.cache.choice
 	if method != http.MethodGet && method != http.MethodHead && (method != http.MethodPost || !x.cache.post) {
 		return plugin.Next()
 	}
@@ -54,7 +55,8 @@ func (x *exchange) chooseCache() plugin.Outcome {
 		if len(name) == 0 || string(name) == "off" {
 			return plugin.Next()
 		}
-		if store = choice.all[string(name)]; store == nil {
+		store = choice.all[string(name)]
+		if store == nil {
 			x.Logf(plugin.Error, "cache %q not found", name)
 			return plugin.Status(http.StatusInternalServerError)
 		}
@@ -65,7 +67,8 @@ func (x *exchange) chooseCache() plugin.Outcome {
 			return o
 		}
 	}
-	if x.store = store; x.cache.key != nil {
+	x.store = store
+	if x.cache.key != nil {
 		x.keyText = x.cache.key.Eval(x.Request)
 	} else {
 		x.keyText = append(append(x.Alloc(len(x.target.origin)+len(x.target.uri)), x.target.origin...), x.target.uri...)

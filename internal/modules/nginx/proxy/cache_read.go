@@ -17,12 +17,15 @@ func (x *exchange) consultCache() plugin.Outcome {
 	if o := x.chooseCache(); x.store == nil {
 		return o
 	}
-	if x.storable, x.asOf = true, x.store.Generation(); anyTrue(x.Request, x.cache.bypass) {
+	x.asOf = x.store.Generation()
+	x.storable = true
+	if anyTrue(x.Request, x.cache.bypass) {
 		x.status = "BYPASS"
 		return plugin.Next()
 	}
 	now := x.clock.Now()
-	x.lockedUntil, x.mayWait = now.Add(x.cache.lockTimeout), x.cache.lock
+	x.lockedUntil = now.Add(x.cache.lockTimeout)
+	x.mayWait = x.cache.lock
 	o, again := x.tryCache(now)
 	for again {
 		o, again = x.tryCache(x.clock.Now())
@@ -43,14 +46,18 @@ func (x *exchange) tryCache(now time.Time) (o plugin.Outcome, again bool) {
 		}
 		return x.sendEntry("HIT"), false
 	}
-	x.status, x.expired, x.lifetime = "MISS", found && !x.entry.ErrorOnly, x.entry.Lifetime
+	x.status = "MISS"
+	x.expired = found && !x.entry.ErrorOnly
+	x.lifetime = x.entry.Lifetime
 	if found {
 		x.status = "EXPIRED"
 	}
 	if x.lock != nil {
 		return x.lockFleet(now)
 	}
-	shed, mayUseStale, intent := x.shedOutcome(), x.mayUseStaleWhileUpdating(now), cache.ToFill
+	shed := x.shedOutcome()
+	mayUseStale := x.mayUseStaleWhileUpdating(now)
+	intent := cache.ToFill
 	if !shed.IsNext() || x.asksForDistantRange() || !found && x.cache.minUses > 1 && x.store.Uses(x.key, now) < x.cache.minUses {
 		intent = cache.ToRead
 	}
@@ -119,7 +126,8 @@ func (x *exchange) sendEntry(status string) plugin.Outcome {
 		x.store.stale.Inc()
 	}
 	entry := &x.entry
-	if x.status = status; entry.ErrorOnly {
+	x.status = status
+	if entry.ErrorOnly {
 		o := plugin.Status(entry.Status)
 		if o.Status >= http.StatusInternalServerError {
 			o.Rule = x.target.group.Name

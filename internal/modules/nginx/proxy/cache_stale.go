@@ -65,11 +65,13 @@ func (x *exchange) serveRevalidated() bool {
 
 // renew gives the open entry a new lifetime, and puts its fields in place of the 304's.
 func (x *exchange) renew() {
-	now, header := x.clock.Now(), &x.call.Header
+	now := x.clock.Now()
+	header := &x.call.Header
 	// The stored fields say how long, unless the 304 does.
 	lifetime, ok := cache.LifetimeOf(header, x.ignore, now, 0)
 	header.Clear()
-	if x.entry.CopyFields(header); !ok {
+	x.entry.CopyFields(header)
+	if !ok {
 		lifetime, ok = cache.LifetimeOf(header, x.ignore, now, x.cache.lifetimeOf(x.entry.Status))
 	}
 	if ok {
@@ -86,7 +88,8 @@ func cachingProxies(c plugin.Config) map[plugin.Block]*proxy {
 }
 
 func parseStaleStep(s *plugin.Statement, argument string) (_ plugin.FallbackStep, err error) {
-	maxAge, proxies := time.Duration(1<<63-1), cachingProxies(s.Config())
+	maxAge := time.Duration(1<<63 - 1)
+	proxies := cachingProxies(s.Config())
 	if argument != "" {
 		maxAge, err = plugin.ParseDuration(argument)
 	}
@@ -97,7 +100,8 @@ func parseStaleStep(s *plugin.Statement, argument string) (_ plugin.FallbackStep
 		}
 		consulted := exchanges.Get(r).proxy == p && exchanges.Get(r).status != "" // and with the cache, the fleet
 		x, _ := p.begin(r)
-		if x.store = nil; x.target.url == nil || !x.chooseCache().IsNext() || x.store == nil {
+		x.store = nil
+		if x.target.url == nil || !x.chooseCache().IsNext() || x.store == nil {
 			return false
 		}
 		acceptable := func(e *cache.Entry) bool {
@@ -107,7 +111,9 @@ func parseStaleStep(s *plugin.Statement, argument string) (_ plugin.FallbackStep
 			if consulted {
 				return false
 			}
-			if x.asOf, x.lifetime = x.store.Generation(), x.entry.Lifetime; x.askFleet(cache.ToRead) != cache.Imported {
+			x.asOf = x.store.Generation()
+			x.lifetime = x.entry.Lifetime
+			if x.askFleet(cache.ToRead) != cache.Imported {
 				return false
 			}
 		}

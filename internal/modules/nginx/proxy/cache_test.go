@@ -98,7 +98,8 @@ func TestARefreshRevalidates(t *testing.T) {
 		n.Get("/?ETag=v1")
 		n.SetResponse(304, 0)
 		n.steadily(30*time.Second, "/")
-		if n.Get("/").Want(200, "#1"); n.Calls()[1].Header.Get("If-None-Match") != "v1" {
+		n.Get("/").Want(200, "#1")
+		if n.Calls()[1].Header.Get("If-None-Match") != "v1" {
 			t.Errorf("the refresh was %+v", n.Calls()[1])
 		}
 	})
@@ -109,7 +110,8 @@ func TestARefreshReplacesAGoodEntryOnlyWithAGoodOne(t *testing.T) {
 		caching(t, "proxy_cache_early_refresh on; proxy_cache_valid any 10s;", func(n node) {
 			n.Get("/")
 			n.steadily(9900*ms, "/?"+query)
-			if n.Get("/").Want(200, "#1"); len(n.Calls()) < 2 || len(n.Calls()) > 7 {
+			n.Get("/").Want(200, "#1")
+			if len(n.Calls()) < 2 || len(n.Calls()) > 7 {
 				t.Errorf("%s: %d calls", query, len(n.Calls()))
 			}
 		})
@@ -132,18 +134,21 @@ func TestKeysStoredTogetherDoNotExpireTogether(t *testing.T) {
 		n.SetResponse(200, 64*ms)
 		edgetest.Together(keys, func(i int) edgetest.Reply { return n.Get(fmt.Sprint("/", i)) })
 		edgetest.Together(200, func(i int) (last edgetest.Reply) {
-			random, began := rand.New(rand.NewPCG(uint64(i), 0)), time.Now()
+			random := rand.New(rand.NewPCG(uint64(i), 0))
+			began := time.Now()
 			for turn := i; turn < perSecond*seconds; turn += 200 {
 				time.Sleep(time.Until(began.Add(time.Duration(turn) * time.Second / perSecond)))
 				last = n.Get(fmt.Sprint("/", random.IntN(keys))).Want(200)
 			}
 			return last
 		})
-		calls, most := n.Calls()[keys:], 0
+		calls := n.Calls()[keys:]
+		most := 0
 		for i, call := range calls {
 			most = max(most, sort.Search(len(calls), func(j int) bool { return calls[j].At.Sub(call.At) >= 250*ms })-i)
 		}
-		if t.Logf("at most %d calls in 250ms, of %d", most, len(calls)); most > 80 {
+		t.Logf("at most %d calls in 250ms, of %d", most, len(calls))
+		if most > 80 {
 			t.Fail()
 		}
 	})
@@ -188,7 +193,8 @@ func TestPurge(t *testing.T) {
 				}
 			}
 			visit("MISS MISS MISS MISS MISS")
-			if visit("HIT HIT HIT HIT HIT"); restart {
+			visit("HIT HIT HIT HIT HIT")
+			if restart {
 				n.Stop()
 				n.Boot()
 			} else if s := n.cache().Status(); s.Entries != 5 || s.Bytes == 0 || s.Hits != 5 || s.Misses != 5 {
@@ -209,7 +215,8 @@ func TestPurge(t *testing.T) {
 
 func TestAnAnswerOnItsWayDoesNotUndoAPurge(t *testing.T) {
 	caching(t, "", func(n node) {
-		purged, other := n.Later("/price?delay=1s"), n.Later("/other?delay=1s")
+		purged := n.Later("/price?delay=1s")
+		other := n.Later("/other?delay=1s")
 		n.purge("/price", false, 0)
 		purged().Want(200, "#1")
 		other()

@@ -15,14 +15,16 @@ func (x *exchange) await(lock *cache.Lock, now time.Time) plugin.Outcome {
 		return o
 	}
 	x.entry.Release()
-	failure, condition := plugin.Outcome{Rule: x.target.group.Name}, upstream.OnTimeout
+	failure := plugin.Outcome{Rule: x.target.group.Name}
+	condition := upstream.OnTimeout
 	switch ending := lock.Wait(x.Context(), x.waitUntil(), x.cache.lockAge); {
 	case x.Context().Err() != nil:
 		return plugin.Status(plugin.StatusClientGone)
 	case ending == cache.TimedOut:
 		failure.Reason = plugin.ReasonTimeout
 	case ending == cache.Overloaded && x.callerClass().Priority <= priority.Normal:
-		failure.Reason, condition = plugin.ReasonOverload, upstream.OnError
+		failure.Reason = plugin.ReasonOverload
+		condition = upstream.OnError
 	default:
 		x.mayWait = ending != cache.Unshareable
 		return plugin.Next()
@@ -45,7 +47,8 @@ func (x *exchange) waitUntil() time.Time {
 // waitIsOver applies the breaker, fallback_after and proxy_cache_lock_timeout.
 func (x *exchange) waitIsOver(now time.Time) (o plugin.Outcome, over bool) {
 	// The holder's call may be one of the hanging ones that opened the breaker.
-	if o = x.countRefusal(x.target.group.Blocks(now, x.guards, x.callerClass())); !o.IsNext() {
+	o = x.countRefusal(x.target.group.Blocks(now, x.guards, x.callerClass()))
+	if !o.IsNext() {
 		if x.serveStale(upstream.OnError) {
 			o = plugin.Done()
 		}
@@ -54,8 +57,10 @@ func (x *exchange) waitIsOver(now time.Time) (o plugin.Outcome, over bool) {
 	if !x.fallbackAt.IsZero() && !now.Before(x.fallbackAt) && x.onFallbackTimeout() {
 		return plugin.Done(), true
 	}
-	if over = !now.Before(x.lockedUntil); over {
-		x.storable, x.mayWait = false, false
+	over = !now.Before(x.lockedUntil)
+	if over {
+		x.storable = false
+		x.mayWait = false
 	}
 	return plugin.Next(), over
 }

@@ -65,7 +65,9 @@ func (x *exchange) endFill() {
 		x.lock.Release(x.ending)
 	}
 	x.claim.Release(x.ending)
-	x.fill, x.lock, x.claim = nil, nil, nil
+	x.fill = nil
+	x.lock = nil
+	x.claim = nil
 }
 
 func (x *exchange) logFill(err error) {

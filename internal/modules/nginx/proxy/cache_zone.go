@@ -74,7 +74,8 @@ var proxyCache = &plugin.Directive[*cacheChoice]{
 			return nil, nil
 		}
 		choice = &cacheChoice{all: caches.All(s.Config())}
-		if choice.name, err = s.Template(s.Args[0]); choice.name.Constant() {
+		choice.name, err = s.Template(s.Args[0])
+		if choice.name.Constant() {
 			caches.Bind(s, s.Args[0], &choice.fixed)
 		}
 		return choice, err
@@ -97,13 +98,16 @@ var cachePath = &plugin.Directive[*zone]{
 		var shared *string
 		limits := cache.Limits{Memory: 64 << 20, Inactive: 10 * time.Minute}
 		params := plugin.Params{
-			"keys_zone=":     plugin.Into(&keys, plugin.ParseZone),
-			"levels=":        plugin.Into(&levels, parseLevels),
-			"memory=":        plugin.Into(&limits.Memory, plugin.ParseSize),
-			"max_size=":      plugin.Into(&limits.Disk, plugin.ParseSize),
-			"min_free=":      plugin.Into(&limits.MinFree, plugin.ParseSize),
-			"inactive=":      plugin.Into(&limits.Inactive, plugin.ParseDuration),
-			"store=":         func(name string) error { shared = &name; return nil },
+			"keys_zone=": plugin.Into(&keys, plugin.ParseZone),
+			"levels=":    plugin.Into(&levels, parseLevels),
+			"memory=":    plugin.Into(&limits.Memory, plugin.ParseSize),
+			"max_size=":  plugin.Into(&limits.Disk, plugin.ParseSize),
+			"min_free=":  plugin.Into(&limits.MinFree, plugin.ParseSize),
+			"inactive=":  plugin.Into(&limits.Inactive, plugin.ParseDuration),
+			"store=": func(name string) error {
+				shared = &name
+				return nil
+			},
 			"use_temp_path=": plugin.Into(new(bool), plugin.ParseFlag),
 		}
 		for _, process := range []string{"loader", "manager"} {
@@ -128,7 +132,8 @@ var cachePath = &plugin.Directive[*zone]{
 			return old
 		})
 		if s := simhook.Of(c); s != nil && s.FastMode() {
-			store.MemoryOnly, limits.Memory = true, 64<<20
+			store.MemoryOnly = true
+			limits.Memory = 64 << 20
 		}
 		c.Writes(dir)
 		c.OnStart(func() error { return s.Place(store.Start(limits)) })
@@ -138,7 +143,9 @@ var cachePath = &plugin.Directive[*zone]{
 		}
 		c.AfterParse(func() error {
 			counter := func(what string) *registry.Counter { return registry.NewCounter(c, "cache "+keys.Name+" "+what) }
-			z.hits, z.stale, z.misses = counter("hits"), counter("stale"), counter("misses")
+			z.hits = counter("hits")
+			z.stale = counter("stale")
+			z.misses = counter("misses")
 			return registry.Caches.Define(c, keys.Name, z)
 		})
 		return z, errors.Join(cacheDirs.Define(c, dir, struct{}{}), caches.Define(c, keys.Name, z))

@@ -58,7 +58,8 @@ var cookieFlags = &plugin.Directive[*flagRule]{
 			return nil, plugin.Params{"off": plugin.Present(new(bool))}.Parse(s.Args)
 		}
 		rule = &flagRule{}
-		if rule.flags, err = s.Templates(s.Args[1:]); err != nil {
+		rule.flags, err = s.Templates(s.Args[1:])
+		if err != nil {
 			return nil, err
 		}
 		for i, flag := range rule.flags {
@@ -88,7 +89,9 @@ func newCookieRules(b plugin.Block) *cookieRules {
 		}
 		return rules
 	}
-	domains, paths, flags := unlessOff(cookieDomain.All(b)), unlessOff(cookiePath.All(b)), cookieFlags.All(b)
+	domains := unlessOff(cookieDomain.All(b))
+	paths := unlessOff(cookiePath.All(b))
+	flags := cookieFlags.All(b)
 	if slices.Contains(flags, nil) {
 		flags = nil
 	}
@@ -117,12 +120,14 @@ func (c *cookieRules) rewrite(r plugin.Request, cookie []byte) []byte {
 			attributes[i].value = string(path)
 		}
 	}
-	if attributes = c.applyFlags(r, []byte(name), attributes); !valid || slices.Equal(attributes, original) {
+	attributes = c.applyFlags(r, []byte(name), attributes)
+	if !valid || slices.Equal(attributes, original) {
 		return cookie
 	}
 	out := append(r.Alloc(len(cookie)+64), pair...)
 	for _, a := range attributes {
-		if out = append(append(out, "; "...), a.name...); a.value != "" {
+		out = append(append(out, "; "...), a.name...)
+		if a.value != "" {
 			out = append(append(out, '='), a.value...)
 		}
 	}

@@ -56,7 +56,9 @@ func namesDirective(name, help string) *plugin.Directive[string] {
 
 // setDirective declares a list of words, each of which stands for some bits.
 func setDirective[T ~uint16 | ~uint](spec plugin.Spec, words map[string]T) *plugin.Directive[T] {
-	spec.In, spec.Args, spec.Repeat = plugin.AnyLevel, plugin.AtLeast(1), true
+	spec.Args = plugin.AtLeast(1)
+	spec.In = plugin.AnyLevel
+	spec.Repeat = true
 	return &plugin.Directive[T]{Spec: spec, Parse: func(s *plugin.Statement) (all T, err error) {
 		for _, arg := range s.Args {
 			bits, err := plugin.OneOf(words)(strings.ToLower(arg))
@@ -71,7 +73,8 @@ func setDirective[T ~uint16 | ~uint](spec plugin.Spec, words map[string]T) *plug
 
 func conditionsDirective(name, byDefault, extra string, condition upstream.Conditions, help string) *plugin.Directive[upstream.Conditions] {
 	words := upstream.ConditionNames()
-	words["off"], words[extra] = 0, condition
+	words["off"] = 0
+	words[extra] = condition
 	syntax := "error | timeout | invalid_header | http_CODE | " + extra + "… | off"
 	return setDirective(plugin.Spec{Name: name, Syntax: syntax, Default: byDefault, Help: help}, words)
 }

@@ -40,8 +40,12 @@ func (x *exchange) Release() {
 	x.releaseShared()
 	x.entry.Release()
 	x.call.Header.Reset()
-	x.call.Attempts, x.call.Request = x.call.Attempts[:0], upstream.Request{}
-	x.Request, x.proxy, x.target, x.lookup = nil, nil, target{}, lookup{}
+	x.call.Attempts = x.call.Attempts[:0]
+	x.call.Request = upstream.Request{}
+	x.Request = nil
+	x.proxy = nil
+	x.target = target{}
+	x.lookup = lookup{}
 }
 
 // releaseShared gives back all that others may be waiting for.
@@ -54,7 +58,8 @@ func (x *exchange) releaseShared() {
 // begin works out where the request is going.
 func (p *proxy) begin(r plugin.Request) (*exchange, plugin.Outcome) {
 	x := exchanges.Get(r)
-	x.Request, x.proxy = r, p
+	x.Request = r
+	x.proxy = p
 	var o plugin.Outcome
 	x.target, o = p.pass.resolve(r)
 	return x, o
@@ -64,7 +69,9 @@ func (p *proxy) serve(r plugin.Request) plugin.Outcome {
 	x := exchanges.Get(r)
 	x.releaseShared()
 	x.entry.Release()
-	x.lookup, x.calls, x.fallbackAt = lookup{}, x.calls+1, time.Time{}
+	x.lookup = lookup{}
+	x.calls = x.calls + 1
+	x.fallbackAt = time.Time{}
 	defer x.releaseShared()
 	if _, o := p.begin(r); !o.IsNext() {
 		return o
@@ -83,7 +90,9 @@ func (p *proxy) serve(r plugin.Request) plugin.Outcome {
 	if o := x.prepare(); !o.IsNext() {
 		return o
 	}
-	if x.call.Guards, x.call.CallerClass = p.guards, x.callerClass(); x.store != nil {
+	x.call.CallerClass = x.callerClass()
+	x.call.Guards = p.guards
+	if x.store != nil {
 		x.store.misses.Inc()
 	}
 	if o := x.callUpstream(); !o.IsNext() {
@@ -133,7 +142,8 @@ func (x *exchange) failed(o plugin.Outcome) plugin.Outcome {
 	if o.Reason == "" {
 		return o
 	}
-	if x.noteFailure(o); x.serveStale(x.call.Failure) {
+	x.noteFailure(o)
+	if x.serveStale(x.call.Failure) {
 		return plugin.Done()
 	}
 	if refused := o.Reason != plugin.ReasonError && o.Reason != plugin.ReasonTimeout; refused || x.errorLifetime(o.Status) == 0 {

@@ -29,7 +29,8 @@ func (f forwarder) exchange(r plugin.Request) *exchange {
 	earlier := exchanges.Get(r)
 	earlier.releaseShared()
 	earlier.entry.Release()
-	earlier.lookup, earlier.calls = lookup{}, earlier.calls+1
+	earlier.lookup = lookup{}
+	earlier.calls = earlier.calls + 1
 	x, _ := f.begin(r) // only a URL with variables can fail
 	return x
 }
@@ -41,7 +42,8 @@ func (f forwarder) BuildRequest(r plugin.Request) (upstream.Request, plugin.Outc
 }
 
 func (f forwarder) ApplyPolicy(r plugin.Request, request *upstream.Request) {
-	if request.Policy = &f.policy; f.pass.url.secure {
+	request.Policy = &f.policy
+	if f.pass.url.secure {
 		request.Security = f.exchange(r).security()
 	}
 }

@@ -30,21 +30,26 @@ type url struct {
 func parseURL(text string) (u url, err error) {
 	scheme, rest, _ := strings.Cut(text, "://")
 	defaultPort := "80"
-	if u.secure = strings.EqualFold(scheme, "https"); u.secure {
+	u.secure = strings.EqualFold(scheme, "https")
+	if u.secure {
 		defaultPort = "443"
 	} else if !strings.EqualFold(scheme, "http") {
 		return u, fmt.Errorf("invalid URL prefix in %q", text)
 	}
 	if socket, ok := strings.CutPrefix(rest, "unix:"); ok {
 		socket, u.path, _ = strings.Cut(socket, ":")
-		u.address, u.host = "unix:"+socket, "localhost"
+		u.address = "unix:" + socket
+		u.host = "localhost"
 	} else {
-		if u.address = rest; strings.ContainsAny(rest, "/?") {
+		u.address = rest
+		if strings.ContainsAny(rest, "/?") {
 			end := strings.IndexAny(rest, "/?")
-			u.address, u.path = rest[:end], rest[end:]
+			u.address = rest[:end]
+			u.path = rest[end:]
 		}
 		_, u.port, err = upstream.SplitAddress(u.address)
-		u.host, u.port = strings.TrimSuffix(u.address, ":"+defaultPort), cmp.Or(u.port, defaultPort)
+		u.host = strings.TrimSuffix(u.address, ":"+defaultPort)
+		u.port = cmp.Or(u.port, defaultPort)
 	}
 	u.origin = strings.TrimSuffix(text, u.path)
 	if strings.HasPrefix(u.path, "?") {
@@ -96,14 +101,16 @@ func (p *pass) bind(b plugin.Block) error {
 	if p.url.path != "" && (b.Context() != plugin.Location || match == plugin.MatchRegexp || match == plugin.MatchName) {
 		return errors.New(`it cannot have a URI part in a regex or named location, or inside "if" or "limit_except"`)
 	}
-	if p.group = p.groups[strings.ToLower(p.url.address)]; p.group != nil {
+	p.group = p.groups[strings.ToLower(p.url.address)]
+	if p.group != nil {
 		return nil
 	}
 	if name, _, _ := strings.Cut(p.url.address, ":"); p.groups[strings.ToLower(name)] != nil {
 		return fmt.Errorf("upstream %q may not have a port", name)
 	}
 	var err error
-	if p.group = p.implicit[p.url.key()]; p.group == nil {
+	p.group = p.implicit[p.url.key()]
+	if p.group == nil {
 		p.group, err = p.newGroup(p.url)
 		p.implicit[p.url.key()] = p.group
 	}
@@ -140,7 +147,8 @@ func (p *pass) resolve(r plugin.Request) (target, plugin.Outcome) {
 		return t, plugin.Next()
 	}
 	host, _, _ := upstream.SplitAddress(u.address)
-	if _, err = netip.ParseAddr(host); err == nil || strings.HasPrefix(u.address, "unix:") {
+	_, err = netip.ParseAddr(host)
+	if err == nil || strings.HasPrefix(u.address, "unix:") {
 		t.group, err = p.newGroup(u)
 	} else {
 		t.group, err = p.lookUp(r.Block(), host, u)
@@ -160,7 +168,8 @@ func (p *pass) lookUp(b plugin.Block, host string, u url) (*upstream.Group, erro
 	addresses, err := names.Lookup(strings.ToLower(host), resolver.Timeout.Get(b))
 	servers := make([]upstream.Server, len(addresses))
 	for i, address := range addresses {
-		servers[i], servers[i].Address = upstream.DefaultServer, net.JoinHostPort(address, u.port)
+		servers[i] = upstream.DefaultServer
+		servers[i].Address = net.JoinHostPort(address, u.port)
 	}
 	// The group lasts for one request, so round robin would always take the first.
 	balancer := upstream.Balancer{Method: upstream.Random}
@@ -172,10 +181,12 @@ func (p *pass) uriFor(r plugin.Request) []byte {
 	if current && p.url.path == "" {
 		return sent
 	}
-	path, args := r.URI(), r.Args()
+	path := r.URI()
+	args := r.Args()
 	out := r.Alloc(len(p.url.path) + len(path) + len(args) + 16)
 	if p.url.path != "" && !r.(modapi.Request).Rewritten() {
-		out, path = append(out, p.url.path...), path[min(len(p.location), len(path)):]
+		out = append(out, p.url.path...)
+		path = path[min(len(p.location), len(path)):]
 	}
 	if sentPath, _ := uri.Split(sent); r.Internal() || bytes.IndexByte(sentPath, '%') >= 0 {
 		out = uri.Path.Append(out, path)

@@ -70,10 +70,14 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	if err != nil {
 		return err
 	}
-	p.cache, p.simulation = newCacheSettings(b), simhook.Of(b.Config())
-	p.guards, p.priority = upstream.GuardsOf(b), b.Config().FindVariable("edge_priority")
-	p.fallback, p.degradable = modapi.FallbackPolicyOf(b), modapi.DegradableOf(b)
-	p.guards.ForCalls, p.degradable.Cached = true, p.cache != nil
+	p.cache = newCacheSettings(b)
+	p.simulation = simhook.Of(b.Config())
+	p.guards = upstream.GuardsOf(b)
+	p.priority = b.Config().FindVariable("edge_priority")
+	p.fallback = modapi.FallbackPolicyOf(b)
+	p.degradable = modapi.DegradableOf(b)
+	p.guards.ForCalls = true
+	p.degradable.Cached = p.cache != nil
 	if p.cache != nil {
 		cachingProxies(b.Config())[b] = p
 	}
@@ -105,7 +109,8 @@ func newProxy(b plugin.Block, pass *pass) (*proxy, error) {
 	var err error
 	if pass.url.secure || pass.variable != nil {
 		p.tlsName = sslName.Get(b)
-		if p.tls, err = sharedTLS(b); err != nil {
+		p.tls, err = sharedTLS(b)
+		if err != nil {
 			return nil, err
 		}
 	}

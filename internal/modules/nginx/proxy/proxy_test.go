@@ -55,7 +55,8 @@ func TestBothDirectionsStream(t *testing.T) {
 			return false
 		})
 		w.Start(pooled, "location / { proxy_request_buffering off; proxy_pass http://shop; }")
-		client, began := w.Dial(), time.Now()
+		client := w.Dial()
+		began := time.Now()
 		fmt.Fprint(client, "PUT / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n3\r\none\r\n")
 		if got := <-heard; got != "one" {
 			w.Errorf("the origin heard %q", got)
@@ -87,7 +88,8 @@ func TestASlowReaderHoldsTheUpstreamOnlyWithoutBuffering(t *testing.T) {
 			fmt.Fprint(client, "GET / HTTP/1.0\r\n\r\n")
 			in := bufio.NewReader(client)
 			_, _ = in.Peek(1)
-			if synctest.Wait(); freed.Load() != wantFreed {
+			synctest.Wait()
+			if freed.Load() != wantFreed {
 				w.Errorf("buffering %s: the origin has finished: %v", buffering, freed.Load())
 			}
 			if text, _ := io.ReadAll(in); !strings.HasSuffix(string(text), "\r\n\r\n"+body) {
@@ -116,7 +118,8 @@ func TestPooledConnections(t *testing.T) {
 		}
 		time.Sleep(11 * time.Second)
 		w.Get("/").Want(200, "4")
-		if w.Post("/", "order").Want(502); orders.Load() != 1 {
+		w.Post("/", "order").Want(502)
+		if orders.Load() != 1 {
 			w.Errorf("the order was sent %d times", orders.Load())
 		}
 	})
@@ -189,7 +192,8 @@ func TestARefusedResponseCanHaveAProxiedErrorPage(t *testing.T) {
 		w.Start(pooled, `location / { proxy_cache pages; proxy_cache_valid 1m; error_page 412 /sorry; proxy_pass http://shop; }
 			location /sorry { proxy_pass http://shop; }`)
 		w.Get("/page", `If-Match: "other"`).Want(412, strings.Repeat("/sorry", 50_000))
-		if synctest.Wait(); strings.Contains(w.Logged(), "panic") {
+		synctest.Wait()
+		if strings.Contains(w.Logged(), "panic") {
 			w.Error("it panicked")
 		}
 	})

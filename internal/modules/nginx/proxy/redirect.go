@@ -19,7 +19,8 @@ type replacement struct {
 }
 
 func parseReplacement(s *plugin.Statement) (rule replacement, err error) {
-	if rule.at = s; len(s.Args) == 1 {
+	rule.at = s
+	if len(s.Args) == 1 {
 		rule.keyword, err = plugin.OneOf(map[string]string{"off": "off", "default": "default"})(s.Args[0])
 		return rule, err
 	}

@@ -15,7 +15,8 @@ func (x *exchange) relay() plugin.Outcome {
 	buffered := x.buffers()
 	// The conditions and ranges that a fill kept from the upstream are answered here.
 	x.adoptHead(x.call.Status, x.call.Length, x.storable)
-	if x.beginFill(buffered); !buffered {
+	x.beginFill(buffered)
+	if !buffered {
 		x.call.ReleasePermits()
 	}
 
@@ -79,8 +80,10 @@ func forward(client plugin.BodyWriter, source io.Reader) (readErr, writeErr erro
 	defer buffer.Release()
 	for readErr == nil && writeErr == nil {
 		var n int
-		if n, readErr = source.Read(buffer[:]); n > 0 {
-			if _, writeErr = client.Write(buffer[:n]); writeErr == nil && readErr == nil {
+		n, readErr = source.Read(buffer[:])
+		if n > 0 {
+			_, writeErr = client.Write(buffer[:n])
+			if writeErr == nil && readErr == nil {
 				writeErr = client.Flush()
 			}
 		}
@@ -121,7 +124,8 @@ func (x *exchange) pump(pipe *spool.Pipe) (readErr, storeErr error) {
 	defer buffer.Release()
 	for readErr == nil {
 		var n int
-		if n, readErr = x.call.Read(buffer[:]); x.fill != nil {
+		n, readErr = x.call.Read(buffer[:])
+		if x.fill != nil {
 			_, _ = x.fill.Write(buffer[:n])
 			// The entry is there before the client has its last byte, and can ask again.
 			if errors.Is(readErr, io.EOF) {

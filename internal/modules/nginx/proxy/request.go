@@ -74,7 +74,8 @@ func (x *exchange) prepare() plugin.Outcome {
 		return o
 	}
 	x.bodyLength = length
-	request.Head, request.Rebuild = x.buildHead(), rebuildHead
+	request.Head = x.buildHead()
+	request.Rebuild = rebuildHead
 	return plugin.Next()
 }
 
@@ -104,7 +105,8 @@ func (x *exchange) buildHead() []byte {
 func (x *exchange) prepareBody(request *upstream.Request) (int64, plugin.Outcome) {
 	length := x.BodyLength()
 	if !x.bufferRequest && x.passBody && x.body == nil && (length > 0 || length < 0 && x.version == "HTTP/1.1") {
-		if request.Stream = x.StreamBody(); request.Stream != nil {
+		request.Stream = x.StreamBody()
+		if request.Stream != nil {
 			request.Chunked = length < 0
 			return length, plugin.Next()
 		}
@@ -138,13 +140,16 @@ func (x *exchange) appendOwnFields(head []byte, length int64) []byte {
 		case httpmsg.Is(f.name, "Host"):
 			hasHost = true
 		case httpmsg.Is(f.name, "Connection"):
-			hasConnection, request.Close = true, request.Close || httpmsg.Is(value, "close")
+			hasConnection = true
+			request.Close = request.Close || httpmsg.Is(value, "close")
 		// If the operator frames the body wrongly, what the upstream makes of it must not reach the next request.
 		case httpmsg.Is(f.name, "Content-Length"):
 			stated, _ := strconv.ParseInt(string(value), 10, 64)
-			hasLength, request.Close = true, request.Close || stated != max(length, 0)
+			hasLength = true
+			request.Close = request.Close || stated != max(length, 0)
 		case httpmsg.Is(f.name, "Transfer-Encoding"):
-			hasCoding, request.Close = true, request.Close || request.Chunked != (len(value) > 0)
+			hasCoding = true
+			request.Close = request.Close || request.Chunked != (len(value) > 0)
 		}
 		if len(value) > 0 {
 			head = httpmsg.AppendField(head, f.name, value)
@@ -154,7 +159,8 @@ func (x *exchange) appendOwnFields(head []byte, length int64) []byte {
 		head = httpmsg.AppendField(head, []byte("Host"), x.hostField.Get(x.Request))
 	}
 	if !hasConnection {
-		head, request.Close = append(head, "Connection: close\r\n"...), true
+		head = append(head, "Connection: close\r\n"...)
+		request.Close = true
 	}
 	if length >= 0 && !hasLength {
 		head = httpmsg.AppendLength(head, length)

@@ -16,7 +16,8 @@ var hiddenByDefault = []string{
 }
 
 func hiddenFields(b plugin.Block) []string {
-	more, passed := hideHeader.All(b), passHeader.All(b)
+	more := hideHeader.All(b)
+	passed := passHeader.All(b)
 	if more == nil && passed == nil {
 		return hiddenByDefault
 	}
@@ -28,7 +29,10 @@ func hiddenFields(b plugin.Block) []string {
 // adoptHead makes the upstream's head, or a stored one, the response's.
 func (x *exchange) adoptHead(status int, length int64, cached bool) {
 	response := x.Response()
-	response.Status, response.Length, response.Conditional, response.Ranges = status, length, cached, x.forceRanges
+	response.Status = status
+	response.Length = length
+	response.Conditional = cached
+	response.Ranges = x.forceRanges
 	for _, f := range x.call.Header.Fields() {
 		switch {
 		case httpmsg.IsAny(f.Name, "Content-Length", "Connection", "Keep-Alive", "Transfer-Encoding", "Trailer"):

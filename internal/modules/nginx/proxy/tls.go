@@ -64,17 +64,20 @@ func newTLS(b plugin.Block) (*upstream.TLS, error) {
 		t.Config.ClientSessionCache = tls.NewLRUClientSessionCache(256)
 	}
 	if verify, s := sslVerify.Find(b); verify {
-		if t.Trust = (tlsconf.Trust{Roots: tlsconf.Pool(sslTrusted.Get(b)), Depth: sslVerifyDepth.Get(b), Revoked: sslRevoked.Get(b)}); t.Trust.Roots == nil {
+		t.Trust = (tlsconf.Trust{Roots: tlsconf.Pool(sslTrusted.Get(b)), Depth: sslVerifyDepth.Get(b), Revoked: sslRevoked.Get(b)})
+		if t.Trust.Roots == nil {
 			return nil, s.Place(errors.New("it needs a proxy_ssl_trusted_certificate"))
 		}
 	}
 	certificate, s := sslCertificate.Find(b)
-	key, passwords := sslKey.Get(b), tlsconf.Passwords(sslPasswords.Get(b))
+	key := sslKey.Get(b)
+	passwords := tlsconf.Passwords(sslPasswords.Get(b))
 	switch {
 	case s == nil:
 	case certificate.Path != nil || key.Path != nil:
 		// A session would carry one request's certificate over to another's call.
-		t.Config.ClientSessionCache, t.Dynamic = nil, &upstream.DynamicCertificate{Certificate: certificate, Key: key, Passwords: passwords}
+		t.Config.ClientSessionCache = nil
+		t.Dynamic = &upstream.DynamicCertificate{Certificate: certificate, Key: key, Passwords: passwords}
 	default:
 		pair, err := passwords.KeyPair(b.Config(), certificate.Text, key.Text)
 		t.Config.Certificates = []tls.Certificate{pair}
@@ -87,7 +90,8 @@ func newTLS(b plugin.Block) (*upstream.TLS, error) {
 func (x *exchange) security() upstream.Security {
 	s := upstream.Security{TLS: x.tls, Name: strings.Trim(string(hostnames.FromHeader(x.tlsName.Eval(x.Request))), "[]")}
 	if late := x.tls.Dynamic; late != nil {
-		s.Certificate, s.Key = late.Certificate.Locate(x.Request), late.Key.Locate(x.Request)
+		s.Certificate = late.Certificate.Locate(x.Request)
+		s.Key = late.Key.Locate(x.Request)
 	}
 	return s
 }

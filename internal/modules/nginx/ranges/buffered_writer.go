@@ -19,7 +19,9 @@ func (g *bufferedRangeWriter) gather(source io.ReaderAt, length int64) error {
 	start := g.offset
 	g.offset += length
 	for i, s := range g.spans {
-		if from, to := max(s.start, start), min(s.end, g.offset); from < to {
+		from := max(s.start, start)
+		to := min(s.end, g.offset)
+		if from < to {
 			piece := make([]byte, to-from)
 			if _, err := source.ReadAt(piece, from-start); err != nil {
 				return err

@@ -38,7 +38,8 @@ func filter(r plugin.Request) plugin.Outcome {
 	if !response.Ranges || response.Status != http.StatusOK || response.Length < 0 || r.IsSubrequest() {
 		return plugin.Next()
 	}
-	header, size := &response.Header, response.Length
+	header := &response.Header
+	size := response.Length
 	spans, satisfiable := wanted(r, size)
 	switch {
 	case !satisfiable:
@@ -53,7 +54,8 @@ func filter(r plugin.Request) plugin.Outcome {
 	if len(spans) == 1 {
 		header.Set("Content-Range", spans[0].describe(size))
 	} else {
-		boundary, contentType := rand.Text()[:20], ""
+		boundary := rand.Text()[:20]
+		contentType := ""
 		if media := header.Get("Content-Type"); media != nil {
 			contentType = string(httpmsg.AppendField(nil, []byte("Content-Type"), media))
 		}
@@ -64,12 +66,14 @@ func filter(r plugin.Request) plugin.Outcome {
 		header.Set("Content-Type", []byte("multipart/byteranges; boundary="+boundary))
 	}
 	header.Del("Accept-Ranges")
-	response.Status, response.Length = http.StatusPartialContent, int64(len(cut.ending))
+	response.Status = http.StatusPartialContent
+	response.Length = int64(len(cut.ending))
 	for _, s := range spans {
 		response.Length += int64(len(s.heading)) + s.end - s.start
 	}
 	r.WrapBody(func(next plugin.BodyWriter) plugin.BodyWriter {
-		if cut.BodyWriter = next; !inOrder(spans) {
+		cut.BodyWriter = next
+		if !inOrder(spans) {
 			return &bufferedRangeWriter{rangeWriter: cut, parts: make([][]byte, len(spans))}
 		}
 		return cut
@@ -103,7 +107,8 @@ func wanted(r plugin.Request, size int64) (spans []span, satisfiable bool) {
 		if len(spans) == maxRanges.Get(r.Block()) {
 			return nil, true
 		}
-		spans, total = append(spans, s), total+s.end-s.start
+		spans = append(spans, s)
+		total = total + s.end - s.start
 	}
 	if total > size || total > maxGathered && !inOrder(spans) {
 		return nil, true
@@ -122,7 +127,8 @@ func inOrder(spans []span) bool {
 
 func parseSpan(item []byte, size int64) (span, bool) {
 	from, to, found := bytes.Cut(item, []byte("-"))
-	from, to = bytes.TrimSpace(from), bytes.TrimSpace(to)
+	from = bytes.TrimSpace(from)
+	to = bytes.TrimSpace(to)
 	first, firstErr := strconv.ParseUint(string(from), 10, 62)
 	last, lastErr := strconv.ParseUint(string(to), 10, 62)
 	switch {
@@ -136,7 +142,8 @@ func parseSpan(item []byte, size int64) (span, bool) {
 
 // unchanged reports whether If-Range, if there is one, names this very response.
 func unchanged(r plugin.Request) bool {
-	validator, header := r.Header().Get("If-Range"), &r.Response().Header
+	validator := r.Header().Get("If-Range")
+	header := &r.Response().Header
 	if validator == nil || bytes.HasSuffix(validator, []byte(`"`)) {
 		return validator == nil || bytes.Equal(validator, header.Get("ETag"))
 	}

@@ -16,7 +16,8 @@ type rangeWriter struct {
 
 // pass takes the next length bytes of the body, and calls send for each part of them that is wanted.
 func (c *rangeWriter) pass(length int64, send func(from, to int64) error) error {
-	start, end := c.offset, c.offset+length
+	start := c.offset
+	end := c.offset + length
 	for c.offset = end; len(c.spans) > 0 && c.spans[0].start < end; c.spans = c.spans[1:] {
 		s := &c.spans[0]
 		if _, err := c.BodyWriter.Write(s.heading); err != nil {

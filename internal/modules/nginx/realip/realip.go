@@ -32,7 +32,8 @@ var Module = plugin.Module{
 				Proxies: cidr.Proxies{Trusted: trusted, Recursive: recursive.Get(b)}, header: header.Get(b),
 				address: b.Config().FindVariable("proxy_protocol_addr"), port: b.Config().FindVariable("proxy_protocol_port"),
 			}
-			if chain.Use(plugin.Limit, f.apply); b.Context() == plugin.Server {
+			chain.Use(plugin.Limit, f.apply)
+			if b.Context() == plugin.Server {
 				chain.Use(plugin.Arrive, f.apply)
 			}
 		}

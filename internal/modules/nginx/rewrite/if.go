@@ -23,7 +23,8 @@ func ifDirective(in, opens plugin.Context) *plugin.Directive[step] {
 		Spec: spec("if", plugin.AtLeast(1), "(CONDITION)", "Runs its directives, and applies its settings, if the condition holds."),
 		Parse: func(s *plugin.Statement) (step, error) {
 			holds, err := parseCondition(s)
-			body, inner := scriptOf(s.Inner), s.Inner
+			body := scriptOf(s.Inner)
+			inner := s.Inner
 			return func(r plugin.Request) (plugin.Outcome, bool) {
 				if !holds(r) {
 					return plugin.Next(), false
@@ -35,14 +36,17 @@ func ifDirective(in, opens plugin.Context) *plugin.Directive[step] {
 			}, err
 		},
 	}
-	d.In, d.Body, d.Opens = in, plugin.BlockBody, opens
+	d.In = in
+	d.Body = plugin.BlockBody
+	d.Opens = opens
 	return d
 }
 
 type condition func(plugin.Request) bool
 
 func parseCondition(s *plugin.Statement) (condition, error) {
-	words, last := slices.Clone(s.Args), len(s.Args)-1
+	words := slices.Clone(s.Args)
+	last := len(s.Args) - 1
 	var opened, closed bool
 	words[0], opened = strings.CutPrefix(words[0], "(")
 	words[last], closed = strings.CutSuffix(words[last], ")")

@@ -43,17 +43,21 @@ var rewrite = &plugin.Directive[step]{
 			}
 		}
 		replacement, dropArgs := strings.CutSuffix(s.Args[1], "?")
-		if w.keepArgs = !dropArgs; w.redirect == 0 && isURL(replacement) {
+		w.keepArgs = !dropArgs
+		if w.redirect == 0 && isURL(replacement) {
 			w.redirect = http.StatusFound
 		}
-		if w.pattern, err = s.Config().Regexp(s.Args[0], false); err != nil {
+		w.pattern, err = s.Config().Regexp(s.Args[0], false)
+		if err != nil {
 			return nil, err
 		}
-		if w.separator = '?'; strings.Contains(replacement, "?") {
+		w.separator = '?'
+		if strings.Contains(replacement, "?") {
 			w.separator = '&'
 		}
 		if path, args, found := strings.Cut(replacement, "?"); found && w.redirect == 0 {
-			if w.args, err = s.Template(args); err != nil {
+			w.args, err = s.Template(args)
+			if err != nil {
 				return nil, err
 			}
 			replacement = path
@@ -89,7 +93,8 @@ func (w *rule) apply(r plugin.Request) (plugin.Outcome, bool) {
 		return plugin.Status(w.redirect), true
 	}
 
-	path, args := w.path.Eval(r), oldArgs
+	path := w.path.Eval(r)
+	args := oldArgs
 	if len(path) == 0 {
 		r.Logf(plugin.Error, "the rewritten URI has a zero length")
 		return plugin.Status(http.StatusInternalServerError), true
@@ -120,7 +125,8 @@ func evalEscaped(r plugin.Request, t plugin.Template) []byte {
 	decoded := bytes.ContainsAny(path, "%+")
 	text := r.Alloc(128)
 	for i, part := range t {
-		if value := t[i : i+1].Eval(r); part.Capture && decoded {
+		value := t[i : i+1].Eval(r)
+		if part.Capture && decoded {
 			text = uri.Argument.Append(text, value)
 		} else {
 			text = append(text, value...)
@@ -135,9 +141,11 @@ func unescapeRedirect(target []byte) []byte {
 	for i := 0; i < len(target); i++ {
 		c := target[i]
 		if decoded, ok := uri.Unhex(target[i:]); ok && decoded > '%' && decoded < 0x7f {
-			c, i = decoded, i+2
+			c = decoded
+			i = i + 2
 		}
-		if out = append(out, c); c == '?' {
+		out = append(out, c)
+		if c == '?' {
 			return append(out, target[i+1:]...)
 		}
 	}

@@ -119,7 +119,8 @@ func answer(r plugin.Request, status int, text plugin.Template) plugin.Outcome {
 	case status >= http.StatusBadRequest && len(text) == 0:
 		return plugin.Status(status)
 	}
-	response.Status, response.Conditional = status, true
+	response.Status = status
+	response.Conditional = true
 	body := text.Eval(r)
 	r.SetDefaultType(r.URI())
 	return r.Send(body)

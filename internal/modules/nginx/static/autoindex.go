@@ -44,7 +44,8 @@ func (s *server) list(r plugin.Request, dir []byte) plugin.Outcome {
 			others = append(others, info)
 		}
 	}
-	media, all := autoindexFormat.Get(s.block), slices.Concat(directories, others)
+	media := autoindexFormat.Get(s.block)
+	all := slices.Concat(directories, others)
 	r.Response().Header.Set("Content-Type", []byte(media))
 	switch media {
 	case "text/html":
@@ -60,9 +61,12 @@ func (s *server) listHTML(path string, all []fs.FileInfo) []byte {
 	page := fmt.Appendf(nil, "<html>\r\n<head><title>Index of %s</title></head>\r\n<body>\r\n"+
 		"<h1>Index of %[1]s</h1><hr><pre><a href=\"../\">../</a>\r\n", html.EscapeString(path))
 	for _, info := range all {
-		slash, size, modified := "", s.sizeColumn(info.Size()), info.ModTime()
+		slash := ""
+		size := s.sizeColumn(info.Size())
+		modified := info.ModTime()
 		if info.IsDir() {
-			slash, size = "/", fmt.Sprintf("%*s", len(s.sizeColumn(0)), "-")
+			slash = "/"
+			size = fmt.Sprintf("%*s", len(s.sizeColumn(0)), "-")
 		}
 		if !localTime.Get(s.block) {
 			modified = modified.UTC()

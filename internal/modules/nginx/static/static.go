@@ -71,11 +71,14 @@ func (s *server) serve(r plugin.Request) plugin.Outcome {
 }
 
 func (s *server) refuse(r plugin.Request, message string, path []byte, err error) plugin.Outcome {
-	level, status := plugin.Crit, http.StatusInternalServerError
+	level := plugin.Crit
+	status := http.StatusInternalServerError
 	if files.Missing(err) {
-		level, status = plugin.Error, http.StatusNotFound
+		level = plugin.Error
+		status = http.StatusNotFound
 	} else if errors.Is(err, fs.ErrPermission) {
-		level, status = plugin.Error, http.StatusForbidden
+		level = plugin.Error
+		status = http.StatusForbidden
 	}
 	if status != http.StatusNotFound || logNotFound.Get(s.block) {
 		r.Logf(level, message, path, files.Explain(err))

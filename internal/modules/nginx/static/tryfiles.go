@@ -27,7 +27,8 @@ var tryFiles = &plugin.Directive[*tryFilesRule]{
 		Syntax: "FILE… URI | @NAME | =CODE", Help: "Goes on with the first file that exists, and else takes the last argument.",
 	},
 	Parse: func(s *plugin.Statement) (a *tryFilesRule, err error) {
-		a, last := &tryFilesRule{}, len(s.Args)-1
+		a = &tryFilesRule{}
+		last := len(s.Args) - 1
 		for _, arg := range s.Args[:last] {
 			text, isDir := strings.CutSuffix(arg, "/")
 			name, err := s.Template(text)

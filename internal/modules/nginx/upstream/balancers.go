@@ -28,7 +28,8 @@ func balancer(name string, keys int, syntax string, variants map[string]upstream
 		Parse: func(s *plugin.Statement) (b upstream.Balancer, err error) {
 			variant := strings.Join(s.Args[keys:], " ")
 			method, known := variants[variant]
-			if b.Method = method; !known {
+			b.Method = method
+			if !known {
 				return b, fmt.Errorf("invalid parameter %q", variant)
 			}
 			b.Key, err = s.Template(strings.Join(s.Args[:keys], ""))

@@ -16,7 +16,9 @@ const followEvery = time.Second
 
 // follow keeps the servers of one name in group as DNS has them.
 func follow(s *plugin.Statement, group *upstream.Group, model upstream.Server) error {
-	c, names, timeout := s.Config(), resolver.Directive.Get(s.Block), resolver.Timeout.Get(s.Block)
+	c := s.Config()
+	names := resolver.Directive.Get(s.Block)
+	timeout := resolver.Timeout.Get(s.Block)
 	host, port, err := upstream.SplitAddress(model.Name)
 	if err != nil {
 		return s.Place(err)

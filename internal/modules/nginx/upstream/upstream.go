@@ -30,7 +30,8 @@ var upstreamBlock = &plugin.Directive[*upstream.Group]{
 		Syntax: "NAME", Help: "Names a group of servers for proxy_pass.",
 	},
 	Parse: func(s *plugin.Statement) (*upstream.Group, error) {
-		b, c := s.Inner, s.Config()
+		b := s.Inner
+		c := s.Config()
 		members := server.All(b)
 		var servers []upstream.Server
 		for _, m := range members {
@@ -52,7 +53,9 @@ var upstreamBlock = &plugin.Directive[*upstream.Group]{
 			return nil, err
 		}
 		group := upstream.NewGroup(s.Args[0], servers, balancers[len(balancers)-1], keep, c.Clock(), c.Dialer())
-		group.Block, group.Guards, group.Limits = b, upstream.GuardsOf(b), plugin.CallGuards(b)
+		group.Guards = upstream.GuardsOf(b)
+		group.Limits = plugin.CallGuards(b)
+		group.Block = b
 		group.Stats = plugin.Keep(c, "upstream "+strings.ToLower(group.Name), func(old *guard.Stats) *guard.Stats {
 			if old == nil {
 				return guard.NewStats(c.Clock().Now())

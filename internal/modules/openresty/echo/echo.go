@@ -64,7 +64,8 @@ func declare(name string, arity plugin.Arity, syntax string, action func(*run, *
 		Spec: plugin.Spec{Name: name, In: inLocation, Args: arity, Repeat: true, Inherit: plugin.NotInherited, Syntax: syntax, Help: help},
 		Parse: func(s *plugin.Statement) (c *command, err error) {
 			c = &command{statement: s, action: action}
-			if c.args, err = s.Templates(s.Args); name == "echo" && err == nil {
+			c.args, err = s.Templates(s.Args)
+			if name == "echo" && err == nil {
 				c.takeOptions()
 			}
 			return c, err
@@ -97,7 +98,8 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	if script == nil {
 		return nil
 	}
-	code, clock := status.Get(b), b.Config().Clock()
+	code := status.Get(b)
+	clock := b.Config().Clock()
 	chain.Serve(script[0].statement, func(r plugin.Request) plugin.Outcome {
 		e := &run{Request: r, status: code, clock: clock}
 		for _, c := range script {

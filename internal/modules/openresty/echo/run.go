@@ -60,7 +60,8 @@ func (e *run) echo(c *command) plugin.Outcome {
 
 func (e *run) duplicate(c *command) (o plugin.Outcome) {
 	const maxTotal, pieceSize = 4 << 30, 16 << 10
-	stated, text := c.args[0].Eval(e.Request), c.args[1].Eval(e.Request)
+	stated := c.args[0].Eval(e.Request)
+	text := c.args[1].Eval(e.Request)
 	count, err := plugin.ParseNumber(strings.ReplaceAll(string(stated), "_", ""))
 	if err != nil || count > maxTotal/max(len(text), 1) {
 		return e.fail(http.StatusInternalServerError, "invalid size specified: %q", stated)

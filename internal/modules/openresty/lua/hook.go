@@ -56,7 +56,8 @@ var setForms = func() (all []*plugin.Directive[modapi.RewriteStep]) {
 			Parse: f.parseSet,
 		}
 		if f.body == plugin.CodeBody {
-			d.Args, d.Syntax = plugin.Exactly(1), "$VARIABLE "+f.syntax
+			d.Args = plugin.Exactly(1)
+			d.Syntax = "$VARIABLE " + f.syntax
 		}
 		all = append(all, d)
 	}

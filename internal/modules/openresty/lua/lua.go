@@ -100,7 +100,8 @@ func build(b plugin.Block, chain plugin.Chain) error {
 		if code == nil {
 			continue
 		}
-		switch handler := code.handler(h.phase, settingsOf(b)); h {
+		handler := code.handler(h.phase, settingsOf(b))
+		switch h {
 		case rewrite:
 			chain.Use(plugin.Adjust, handler)
 		case access:

@@ -34,7 +34,8 @@ func settingsOf(b plugin.Block) *script.Settings {
 }
 
 func optionsOf(c plugin.Config) script.Options {
-	b, prefix := c.HTTP(), strings.TrimSuffix(c.Path(""), "/")+"/"
+	b := c.HTTP()
+	prefix := strings.TrimSuffix(c.Path(""), "/") + "/"
 	expand := strings.NewReplacer("${prefix}", prefix, "$prefix", prefix, ";;", ";"+defaultPath+";")
 	return script.Options{
 		PackagePath: expand.Replace(packagePath.Get(b)), CPath: packageCPath.Get(b),

@@ -60,12 +60,14 @@ func sourcesOf(c plugin.Config) *[]*source {
 
 func (s *source) bind() (err error) {
 	c := s.at.Config()
-	if s.engine = engineOf(c); s.program != nil || !s.path.Constant() {
+	s.engine = engineOf(c)
+	if s.program != nil || !s.path.Constant() {
 		return nil
 	}
 	path := c.Path(string(s.path.Eval(nil)))
 	// As in OpenResty, a missing file does not stop the server.
-	if s.program, err = s.engine.File(path, false); errors.Is(err, fs.ErrNotExist) {
+	s.program, err = s.engine.File(path, false)
+	if errors.Is(err, fs.ErrNotExist) {
 		c.Warnf(s.at.Position, "%q will fail for as long as there is no %s", s.at.Name, path)
 		return nil
 	}
@@ -78,14 +80,16 @@ func (s *source) load(r plugin.Request, settings *script.Settings) (*luavm.Progr
 		return s.program, plugin.Next()
 	}
 	var program *luavm.Program
-	path, err := s.path.Eval(r), fs.ErrNotExist
+	path := s.path.Eval(r)
+	err := fs.ErrNotExist
 	if s.path.Constant() || !uri.HasTraversal(path) {
 		program, err = s.engine.File(s.at.Config().Path(string(path)), settings.Uncached)
 	}
 	if err == nil {
 		return program, plugin.Next()
 	}
-	if r.Logf(plugin.Error, "failed to load external Lua file %q: %v", path, err); errors.Is(err, fs.ErrNotExist) {
+	r.Logf(plugin.Error, "failed to load external Lua file %q: %v", path, err)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, plugin.Status(http.StatusNotFound)
 	}
 	return nil, plugin.Status(http.StatusInternalServerError)

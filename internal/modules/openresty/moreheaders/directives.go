@@ -72,15 +72,18 @@ func (u *rule) addStatuses(list string) error {
 
 func (u *rule) addChange(s *plugin.Statement, line string) (err error) {
 	const separators = ": \t\r\n"
-	name, value := strings.TrimLeft(line, " \t\r\n"), ""
+	name := strings.TrimLeft(line, " \t\r\n")
+	value := ""
 	if end := strings.IndexAny(name, separators); end >= 0 {
-		name, value = name[:end], strings.TrimLeft(name[end:], separators)
+		value = strings.TrimLeft(name[end:], separators)
+		name = name[:end]
 	}
 	if strings.HasPrefix(s.Name, "more_clear") {
 		value = ""
 	}
 	var c change
-	switch c.name, c.isPrefix = strings.CutSuffix(name, "*"); {
+	c.name, c.isPrefix = strings.CutSuffix(name, "*")
+	switch {
 	case c.name == "":
 		return fmt.Errorf("no header name in %q", line)
 	case c.isPrefix && value != "":

@@ -79,7 +79,8 @@ func (all rules) changeRequest(r plugin.Request) plugin.Outcome {
 		}
 		for i := range u.changes {
 			c := &u.changes[i]
-			if u.apply(r.Header(), c, c.value.Eval(r)); httpmsg.Is([]byte(c.name), "Host") {
+			u.apply(r.Header(), c, c.value.Eval(r))
+			if httpmsg.Is([]byte(c.name), "Host") {
 				r.(modapi.Request).SetHost(r.Header().Get("Host"))
 			}
 		}
@@ -96,7 +97,9 @@ func (all rules) changeResponse(r plugin.Request) plugin.Outcome {
 		}
 		for i := range u.changes {
 			c := &u.changes[i]
-			switch value, name := c.value.Eval(r), []byte(c.name); {
+			value := c.value.Eval(r)
+			name := []byte(c.name)
+			switch {
 			case c.isPrefix:
 				u.apply(&response.Header, c, nil)
 			case httpmsg.Is(name, "Content-Length"):

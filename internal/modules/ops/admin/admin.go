@@ -71,7 +71,8 @@ var fleetDirective = &plugin.Directive[*fleetMember]{
 		enableNode(s.Config())
 		registry.JoinFleet(s.Config())
 		return m, plugin.Params{"name=": func(name string) error {
-			if m.name = name; !nodeName.MatchString(name) || utf8.RuneCountInString(name) > 128 {
+			m.name = name
+			if !nodeName.MatchString(name) || utf8.RuneCountInString(name) > 128 {
 				return errors.New(`a name is up to 128 letters, digits and "_.:-"`)
 			}
 			return nil
@@ -95,7 +96,9 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	}
 	if site, s := adminDirective.Find(b); s != nil {
 		prefix, match := s.Block.Location()
-		if site.node, site.prefix = n, prefix; match != plugin.MatchPrefix {
+		site.node = n
+		site.prefix = prefix
+		if match != plugin.MatchPrefix {
 			return s.Place(errors.New(`it needs a location that is a prefix, such as "location /edge/"`))
 		}
 		chain.Serve(s, site.serve)

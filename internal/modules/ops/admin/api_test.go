@@ -79,10 +79,14 @@ func TestRoles(t *testing.T) {
 		} {
 			for _, user := range []string{"guest", "promo", "ops", "root"} {
 				before := len(auditLog(w))
-				if reply := w.API(user, c.line, c.body); strings.Contains(c.allowed, user) {
+				reply := w.API(user, c.line, c.body)
+				if strings.Contains(c.allowed, user) {
 					reply.Want(200)
-				} else if reply.Want(403).Has(user); len(auditLog(w)) != before {
-					t.Errorf("%s by %s left a trace", c.line, user)
+				} else {
+					reply.Want(403).Has(user)
+					if len(auditLog(w)) != before {
+						t.Errorf("%s by %s left a trace", c.line, user)
+					}
 				}
 			}
 		}

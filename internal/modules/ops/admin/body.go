@@ -28,8 +28,11 @@ func readBody(r plugin.Request) ([]byte, error) {
 	var from io.Reader
 	if read := r.Body(); read != nil {
 		from = read
-	} else if from = r.StreamBody(); from == nil || r.BodyLength() == 0 {
-		return nil, nil
+	} else {
+		from = r.StreamBody()
+		if from == nil || r.BodyLength() == 0 {
+			return nil, nil
+		}
 	}
 	body, err := io.ReadAll(io.LimitReader(from, maxBodySize+1))
 	if failure, ok := errors.AsType[*plugin.BodyError](err); ok {
@@ -47,7 +50,8 @@ func readJSON(r plugin.Request, into any) error {
 	if err != nil {
 		return err
 	}
-	if err = decode(bytes.TrimPrefix(body, []byte("\uFEFF")), into); err != nil {
+	err = decode(bytes.TrimPrefix(body, []byte("\uFEFF")), into)
+	if err != nil {
 		return refuse(http.StatusBadRequest, "invalid JSON: %.300s", strings.TrimPrefix(err.Error(), "json: "))
 	}
 	return nil

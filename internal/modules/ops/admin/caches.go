@@ -18,7 +18,8 @@ const (
 type cacheSet map[string]registry.Cache
 
 func cacheSection(n *node) []route {
-	caches, warmer := cacheSet(registry.Caches.All(n.config)), newWarmer(n.config)
+	caches := cacheSet(registry.Caches.All(n.config))
+	warmer := newWarmer(n.config)
 	n.overrides.OnRemoteAction(cacheKind, func(ctx context.Context, e overrides.AuditEntry) (err error) {
 		if e.Change == purgeKey || e.Change == purgePrefix {
 			_, err = caches.remove(ctx, e.Subject, e.Change)
@@ -39,9 +40,11 @@ func cacheSection(n *node) []route {
 }
 
 func (s cacheSet) purge(c *call, in api.Purge) (purged api.Purged, err error) {
-	subject, action := overrides.Subject{Kind: cacheKind, Name: everyCache, Key: string(in.Key)}, purgeKey
+	subject := overrides.Subject{Kind: cacheKind, Name: everyCache, Key: string(in.Key)}
+	action := purgeKey
 	if in.Prefix != nil {
-		subject.Key, action = *in.Prefix, purgePrefix
+		subject.Key = *in.Prefix
+		action = purgePrefix
 	}
 	if in.Cache != "" {
 		subject.Name = string(in.Cache)
@@ -61,7 +64,8 @@ func (s cacheSet) purge(c *call, in api.Purge) (purged api.Purged, err error) {
 	}
 	// Once begun it is finished, even if the client gives up waiting.
 	purged.Removed, err = s.remove(context.WithoutCancel(c.Context()), subject, action)
-	if purged.Caveats = c.record(subject, action, in.Reason); err != nil {
+	purged.Caveats = c.record(subject, action, in.Reason)
+	if err != nil {
 		return purged, refuse(http.StatusServiceUnavailable, "the purge is incomplete: %v", err)
 	}
 	return purged, nil
@@ -71,7 +75,8 @@ func (s cacheSet) remove(ctx context.Context, subject overrides.Subject, action 
 	for name, cache := range s {
 		if subject.Name == everyCache || subject.Name == name {
 			n, err := cache.Purge(ctx, subject.Key, action == purgePrefix)
-			if removed += n; err != nil {
+			removed += n
+			if err != nil {
 				failure = err
 			}
 		}

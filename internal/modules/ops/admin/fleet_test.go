@@ -49,7 +49,9 @@ func TestFleetSharesOverridesAndTheAuditLog(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			url := url(t)
-			a, b, c := startNode(t, url, "a"), startNode(t, url, "b"), startNode(t, url, "c")
+			a := startNode(t, url, "a")
+			b := startNode(t, url, "b")
+			c := startNode(t, url, "c")
 			a.API("ops", "PATCH switches", `{"reviews": {"state": "on"}, "promo_b": {"state": "on"}}`).Want(200)
 			awaitSwitches("101", a, b, c)
 			b.API("root", "PUT switches/reviews", `{"state": "off", "for": "300ms", "reason": "try"}`).Want(200)
@@ -75,7 +77,8 @@ func TestFleetSharesOverridesAndTheAuditLog(t *testing.T) {
 func TestNodeThatWasAwayCatchesUp(t *testing.T) {
 	t.Parallel()
 	url := redistest.Start(t).URL()
-	a, b := startNode(t, url, "a"), startNode(t, url, "b")
+	a := startNode(t, url, "a")
+	b := startNode(t, url, "b")
 	a.API("ops", "PUT switches/reviews", `{"state": "on"}`).Want(200)
 	awaitSwitches("100", b)
 	b.Get("/item").Want(200, "#1")
@@ -107,7 +110,8 @@ func TestFleetOutlivesItsRedis(t *testing.T) {
 		t.Run(outage, func(t *testing.T) {
 			t.Parallel()
 			redis := redistest.Start(t)
-			a, b := startNode(t, redis.URL(), "a"), startNode(t, redis.URL(), "b")
+			a := startNode(t, redis.URL(), "a")
+			b := startNode(t, redis.URL(), "b")
 			a.API("ops", "PUT switches/reviews", `{"state": "on"}`).Want(200)
 			awaitSwitches("100", b)
 			awaitBody(b, "/metrics", `edge_store_nodes{store="main"} 2`)
@@ -132,7 +136,8 @@ func TestFleetOutlivesItsRedis(t *testing.T) {
 func TestNodeWithoutAdminFollows(t *testing.T) {
 	t.Parallel()
 	url := redistest.Start(t).URL()
-	a, b := startNode(t, url, "a"), redistest.Reach(edgetest.New(t))
+	a := startNode(t, url, "a")
+	b := redistest.Reach(edgetest.New(t))
 	b.Start(shopHTTP+"store main "+url+" timeout=2s; fleet main;", shopServer)
 	a.API("ops", "PUT switches/reviews", `{"state": "on"}`).Want(200)
 	awaitSwitches("100", b)
@@ -141,7 +146,8 @@ func TestNodeWithoutAdminFollows(t *testing.T) {
 func TestFleetFollowsAFailover(t *testing.T) {
 	t.Parallel()
 	group := redistest.Sentinel(t)
-	a, b := startNode(t, group.URL, "a"), startNode(t, group.URL, "b")
+	a := startNode(t, group.URL, "a")
+	b := startNode(t, group.URL, "b")
 	group.Servers[0].Kill()
 	a.API("ops", "PUT switches/reviews", `{"state": "on"}`).Want(200)
 	awaitSwitches("100", b)

@@ -52,7 +52,8 @@ func zoneOverrides(z *stats.Zone, active []overrides.Override) (all []registry.O
 		if key := zoneKey(z, setting.Key); len(all) == 0 || all[len(all)-1].Key != key {
 			all = append(all, registry.Override{Key: key})
 		}
-		o, value := &all[len(all)-1], setting.Value
+		o := &all[len(all)-1]
+		value := setting.Value
 		if value == overrides.Auto {
 			value = ""
 		}
@@ -69,7 +70,8 @@ func zoneOverrides(z *stats.Zone, active []overrides.Override) (all []registry.O
 }
 
 func (n *node) listLimits(zones ...*stats.Zone) api.Limits {
-	list, ofZones := api.Limits{Limits: []api.Limit{}}, byName(n.overrides.Overrides(limitKind))
+	list := api.Limits{Limits: []api.Limit{}}
+	ofZones := byName(n.overrides.Overrides(limitKind))
 	for _, z := range zones {
 		item := api.Limit{Name: z.Name, ZoneSettings: z.Settings(), ZoneCounts: z.Counts(), RefusedShare: z.RefusedShare()}
 		for _, o := range ofZones[z.Name] {
@@ -89,7 +91,8 @@ func setLimit(c *call, in api.SetLimit) (list api.Limits, err error) {
 		return list, unknown("zone", c.name)
 	}
 	subject := overrides.Subject{Kind: limitKind, Name: z.Name}
-	if subject.Key, err = parseKey(z, string(in.Key)); err != nil {
+	subject.Key, err = parseKey(z, string(in.Key))
+	if err != nil {
 		return list, err
 	}
 	active, err := limitOverrides(c, z, subject, in)
@@ -98,7 +101,8 @@ func setLimit(c *call, in api.SetLimit) (list api.Limits, err error) {
 	}
 	var caveats api.Caveats
 	if active != nil {
-		if caveats, err = c.apply(active...); err != nil {
+		caveats, err = c.apply(active...)
+		if err != nil {
 			return list, err
 		}
 	}
@@ -106,7 +110,8 @@ func setLimit(c *call, in api.SetLimit) (list api.Limits, err error) {
 		if err := z.Reset(c.Context(), zoneKey(z, subject.Key)); err != nil {
 			return list, refuse(http.StatusServiceUnavailable, "the count was not reset: %v", err)
 		}
-		if shared := c.record(subject, resetAction, in.Reason); caveats.Warnings == nil {
+		shared := c.record(subject, resetAction, in.Reason)
+		if caveats.Warnings == nil {
 			caveats = shared
 		}
 	}
@@ -126,7 +131,8 @@ func limitOverrides(c *call, z *stats.Zone, subject overrides.Subject, in api.Se
 			if err != nil {
 				return nil, err
 			}
-			active, withdrawsOnly = append(active, o), withdrawsOnly && value == overrides.Auto
+			active = append(active, o)
+			withdrawsOnly = withdrawsOnly && value == overrides.Auto
 		}
 	}
 	switch {

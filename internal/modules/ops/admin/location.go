@@ -66,14 +66,16 @@ func isCrossSite(r plugin.Request) bool {
 func reply(r plugin.Request, answer any, err error) plugin.Outcome {
 	status := http.StatusOK
 	if err != nil {
-		status, answer = http.StatusInternalServerError, api.Problem{Error: err.Error()}
+		status = http.StatusInternalServerError
+		answer = api.Problem{Error: err.Error()}
 		if refused, ok := errors.AsType[*statusError](err); ok {
 			status = refused.status
 		}
 	}
 	var body bytes.Buffer
 	encoder := json.NewEncoder(&body)
-	if encoder.SetEscapeHTML(false); encoder.Encode(answer) != nil {
+	encoder.SetEscapeHTML(false)
+	if encoder.Encode(answer) != nil {
 		return plugin.Status(http.StatusInternalServerError)
 	}
 	r.SetStatus(status)

@@ -157,7 +157,8 @@ func (l *logins) charge(r plugin.Request, from loginKeys) error {
 	now := l.clock.Now().Sub(l.origin)
 	v := l.byName.Take(from.name, now, 1, l.byName.rule)
 	if v.OK {
-		if v = l.byAddress.Take(from.address, now, 1, l.byAddress.rule); v.OK {
+		v = l.byAddress.Take(from.address, now, 1, l.byAddress.rule)
+		if v.OK {
 			return nil
 		}
 		l.byName.Refund(from.name, 1)
@@ -177,7 +178,8 @@ func (l *logins) hasSession(who sessionKey, passwordMAC []byte, miss int) bool {
 	if s == nil || hmac.Equal(s.passwordMAC, passwordMAC) {
 		return s != nil
 	}
-	if s.misses += miss; s.misses >= maxMisses {
+	s.misses += miss
+	if s.misses >= maxMisses {
 		delete(l.sessions, who)
 	}
 	return false

@@ -38,7 +38,8 @@ func nodeOf(c plugin.Config) *node {
 }
 
 func (n *node) init() {
-	n.stats, n.overrides = stats.Of(n.config), overrides.Of(n.config)
+	n.stats = stats.Of(n.config)
+	n.overrides = overrides.Of(n.config)
 	n.failedLogins = registry.FailedLogins(n.config)
 	if m := fleetDirective.Get(n.config.HTTP()); m != nil {
 		n.overrides.Node = cmp.Or(m.name, n.overrides.Node)

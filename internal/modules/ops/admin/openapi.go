@@ -23,7 +23,8 @@ var identifier = strings.NewReplacer("/", "_", ".", "_", "{", "", "}", "")
 
 // openAPI describes routes, from the types that they really read and write.
 func openAPI(routes []route) object {
-	paths, schemas := map[string]object{}, object{}
+	paths := map[string]object{}
+	schemas := object{}
 	content := func(t reflect.Type) object {
 		var schema any = object{"type": "object"}
 		if t.Name() != "" {
@@ -31,7 +32,8 @@ func openAPI(routes []route) object {
 			if err != nil {
 				panic(err) // a type of package api that JSON cannot hold
 			}
-			schemas[t.Name()], schema = described, object{"$ref": "#/components/schemas/" + t.Name()}
+			schema = object{"$ref": "#/components/schemas/" + t.Name()}
+			schemas[t.Name()] = described
 		}
 		return object{"application/json": object{"schema": schema}}
 	}

@@ -71,7 +71,8 @@ func TestOpenAPIIsTrue(t *testing.T) {
 			time.Sleep(2 * time.Second)
 			for route, operations := range d.Paths {
 				for method, operation := range operations {
-					at, target := method+" "+route, strings.Replace(route[1:], "{name}", names[strings.Split(route, "/")[1]], 1)
+					at := method + " " + route
+					target := strings.Replace(route[1:], "{name}", names[strings.Split(route, "/")[1]], 1)
 					d.check(w, at, operation.RequestBody, bodies[at])
 					d.check(w, at, operation.Responses["200"], w.API("root", strings.ToUpper(method)+" "+target, bodies[at]).Want(200).Body)
 					if round == 0 && ids[operation.OperationID] {

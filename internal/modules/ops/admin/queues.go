@@ -61,7 +61,8 @@ func (c *call) pauseOverride(subject overrides.Subject, state string, terms api.
 }
 
 func (c *call) listQueues(queues ...*stats.Queue) api.Queues {
-	list, active := api.Queues{Queues: []api.Queue{}}, c.overrides.Overrides(registry.QueueKind)
+	list := api.Queues{Queues: []api.Queue{}}
+	active := c.overrides.Overrides(registry.QueueKind)
 	for _, q := range queues {
 		status, err := q.Status(c.Context())
 		if err != nil {
@@ -108,7 +109,8 @@ func listDeadLetters(c *call) (list api.Parked, err error) {
 	show := c.queueKeys(q)
 	list.Parked = make([]registry.ParkedRequest, len(parked))
 	for i, p := range parked {
-		p.Key, p.Enqueued = show(p.Key), p.Enqueued.UTC()
+		p.Key = show(p.Key)
+		p.Enqueued = p.Enqueued.UTC()
 		list.Parked[i] = p
 	}
 	return list, nil
@@ -144,11 +146,13 @@ func (c *call) handleSelection(in api.Drop, action string, act func(registry.Que
 	if in.Waiting {
 		which = "waiting"
 	}
-	if action = fmt.Sprintf("%s %d %s", action, selected.Requests, which); err != nil {
+	action = fmt.Sprintf("%s %d %s", action, selected.Requests, which)
+	if err != nil {
 		action += ", and failed"
 	}
 	subject := overrides.Subject{Kind: registry.QueueKind, Name: q.Name, Key: cmp.Or(string(in.ID), c.queueKeys(q)(string(in.Key)))}
-	if c.record(subject, action, in.Reason); err != nil {
+	c.record(subject, action, in.Reason)
+	if err != nil {
 		return selected, refuse(http.StatusServiceUnavailable, "it stopped after %d requests: %v", selected.Requests, err)
 	}
 	return selected, nil

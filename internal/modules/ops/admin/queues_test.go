@@ -90,7 +90,8 @@ func (l *fakeQueueAndRoom) want(w *fixture, paused bool, override registry.RoomO
 	if l.paused != paused || l.override != override {
 		w.Errorf("got %v and %+v, want %v and %+v", l.paused, l.override, paused, override)
 	}
-	l.paused, l.override = !paused, registry.RoomOverride{Active: -1} // so that the next check shows that they were told again
+	l.paused = !paused
+	l.override = registry.RoomOverride{Active: -1} // so that the next check shows that they were told again
 }
 
 func TestPausesAreOverrides(t *testing.T) {

@@ -41,7 +41,8 @@ func activeOf(active []overrides.Override, room string) *api.OverrideValue {
 }
 
 func (c *call) listRooms(rooms ...*stats.Room) api.Rooms {
-	list, active := api.Rooms{Rooms: []api.Room{}}, c.overrides.Overrides(registry.RoomKind)
+	list := api.Rooms{Rooms: []api.Room{}}
+	active := c.overrides.Overrides(registry.RoomKind)
 	for _, r := range rooms {
 		status, err := r.Status(c.Context())
 		if err != nil {

@@ -90,7 +90,9 @@ type routeKey struct{}
 // newRouter makes one whose handlers only note their route, since the request is edge's own and not fasthttp's.
 func newRouter(routes []route) *router.Router {
 	r := router.New()
-	r.RedirectTrailingSlash, r.RedirectFixedPath, r.HandleOPTIONS = false, false, false
+	r.RedirectTrailingSlash = false
+	r.RedirectFixedPath = false
+	r.HandleOPTIONS = false
 	for _, found := range routes {
 		r.Handle(found.method, found.path, func(ctx *fasthttp.RequestCtx) { ctx.SetUserValue(routeKey{}, found) })
 	}

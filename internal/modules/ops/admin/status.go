@@ -15,7 +15,8 @@ import (
 )
 
 func statusSection(n *node) []route {
-	describe, stores := n.describer(), redis.Stores.All(n.config)
+	describe := n.describer()
+	stores := redis.Stores.All(n.config)
 	description := sync.OnceValue(func() map[string]any { return openAPI(n.routes) })
 	return []route{
 		getRoute("/status", "Describes this node, its stores and the user who asks.", func(c *call) api.Status {
@@ -32,7 +33,8 @@ func statusSection(n *node) []route {
 			list := api.Nodes{Nodes: []fleet.Node{describe()}}
 			if n.fleet != nil {
 				others, err := n.fleet.Others()
-				if list.Nodes = append(list.Nodes, others...); err != nil {
+				list.Nodes = append(list.Nodes, others...)
+				if err != nil {
 					list.Warnings = []string{fmt.Sprintf("store %q is unreachable, so nothing is known of the other nodes", n.fleet.Store.Name)}
 				}
 			}
@@ -44,7 +46,8 @@ func statusSection(n *node) []route {
 		getRoute("/audit", "Lists the latest changes, automatic ones included.", func(c *call) api.Audit {
 			entries := n.overrides.AuditLog(c.count)
 			for i, e := range entries {
-				if z := n.stats.Zone(e.Name); e.Kind == limitKind {
+				z := n.stats.Zone(e.Name)
+				if e.Kind == limitKind {
 					entries[i].Key = showKey(z, e.Key)
 				}
 			}

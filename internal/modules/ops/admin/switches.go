@@ -27,7 +27,8 @@ func switchSection(n *node) []route {
 func (p switchSet) list(c *call, names []string) api.Switches {
 	list := api.Switches{Switches: []api.Switch{}}
 	for _, name := range names {
-		s, state := p[name], p[name].State()
+		s := p[name]
+		state := p[name].State()
 		item := api.Switch{
 			Name: name, Description: s.Description, On: state.On, State: cmp.Or(state.Override.Value, overrides.Auto), Cause: state.Cause,
 			Since: state.Since.UTC(), Order: showOverride(state.Override), From: s.From, Until: s.Until, MaySet: c.user.MaySet(name),

@@ -32,7 +32,8 @@ func upstreamSection(n *node) []route {
 }
 
 func (n *node) listUpstreams(upstreams ...*stats.Upstream) api.Upstreams {
-	list, forced := api.Upstreams{Upstreams: []api.Upstream{}}, byName(n.overrides.Overrides(breakerKind))
+	list := api.Upstreams{Upstreams: []api.Upstream{}}
+	forced := byName(n.overrides.Overrides(breakerKind))
 	for _, u := range upstreams {
 		item := api.Upstream{Name: u.Name, UpstreamStatus: u.Status(), Recent: u.Recent()}
 		for _, o := range forced[u.Name] {

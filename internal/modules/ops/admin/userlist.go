@@ -26,7 +26,8 @@ func loadUsers(s *plugin.Statement, path string) (*userList, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if l.users, err = users.Parse(path, content); err == nil && len(l.users) == 0 {
+	l.users, err = users.Parse(path, content)
+	if err == nil && len(l.users) == 0 {
 		const advice = `nobody can log in until there is a user; make one with "edge ctl passwd %s NAME --role admin"`
 		s.Config().Advisef(s.Position, advice, path)
 		s.Config().OnStart(func() error {
@@ -43,7 +44,8 @@ func (l *userList) current(r plugin.Request) map[string]users.User {
 	defer l.mu.Unlock()
 	now, err := os.Stat(l.path)
 	if errors.Is(err, fs.ErrNotExist) {
-		l.read, l.users = nil, nil
+		l.read = nil
+		l.users = nil
 	}
 	if err != nil || l.read != nil && os.SameFile(now, l.read) && now.ModTime().Equal(l.read.ModTime()) && now.Size() == l.read.Size() {
 		return l.users

@@ -73,13 +73,17 @@ func (w *warmer) pages(c *call, urls []string) (pages []page, err error) {
 		if err != nil || u.User != nil {
 			u = &url.URL{}
 		}
-		host, port := u.Host, cmp.Or(u.Port(), defaultPorts[u.Scheme])
+		host := u.Host
+		port := cmp.Or(u.Port(), defaultPorts[u.Scheme])
 		if u.Scheme == "" && host == "" && strings.HasPrefix(u.Path, "/") {
-			u.Scheme, host, port = string(w.scheme.Get(c.Request)), string(c.Header().Get("Host")), string(w.port.Get(c.Request))
+			u.Scheme = string(w.scheme.Get(c.Request))
+			host = string(c.Header().Get("Host"))
+			port = string(w.port.Get(c.Request))
 		} else if defaultPorts[u.Scheme] == "" || u.Hostname() == "" {
 			return nil, refuse(http.StatusBadRequest, "URL number %d is invalid; expected a path, or http[s]://HOST[:PORT]/PATH", i+1)
 		}
-		if u.Host = w.listenerOn(port); u.Host == "" {
+		u.Host = w.listenerOn(port)
+		if u.Host == "" {
 			return nil, refuse(http.StatusBadRequest, "URL number %d is for port %.10q, where this node does not listen, or only with proxy_protocol", i+1, port)
 		}
 		pages = append(pages, page{u, host})
@@ -112,7 +116,8 @@ func (w *warmer) start(c *call, in api.Warm) (api.Warming, error) {
 		return api.Warming{}, refuse(http.StatusBadRequest, "invalid rate: %.100v, in requests a second", err)
 	}
 	pages, err := w.pages(c, in.URLs)
-	if err = cmp.Or(err, checkReason(in.Reason)); err != nil {
+	err = cmp.Or(err, checkReason(in.Reason))
+	if err != nil {
 		return api.Warming{}, err
 	}
 	c.record(overrides.Subject{Kind: cacheKind, Name: everyCache}, fmt.Sprintf("warm %d URLs at %dr/s", len(pages), rate), in.Reason)
@@ -121,7 +126,8 @@ func (w *warmer) start(c *call, in api.Warm) (api.Warming, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.stop()
-	w.status, w.stop = status, stop
+	w.status = status
+	w.stop = stop
 	w.config.Go(func(context.Context) {
 		defer stop()
 		w.run(ctx, pages, time.Second/time.Duration(rate), status)
@@ -136,14 +142,17 @@ func (w *warmer) run(ctx context.Context, pages []page, gap time.Duration, statu
 	}
 	defer transport.CloseIdleConnections()
 	var running sync.WaitGroup
-	clock, permits := w.config.Clock(), make(chan struct{}, warmingConcurrency)
+	clock := w.config.Clock()
+	permits := make(chan struct{}, warmingConcurrency)
 	next := clock.Now()
 	for _, p := range pages {
-		if permits <- struct{}{}; !plugin.Sleep(ctx, clock, next.Sub(clock.Now())) || ctx.Err() != nil {
+		permits <- struct{}{}
+		if !plugin.Sleep(ctx, clock, next.Sub(clock.Now())) || ctx.Err() != nil {
 			break
 		}
 		// Time lost to a slow upstream is not made up with a burst.
-		if next = next.Add(gap); next.Before(clock.Now()) {
+		next = next.Add(gap)
+		if next.Before(clock.Now()) {
 			next = clock.Now()
 		}
 		running.Go(func() {
@@ -154,14 +163,16 @@ func (w *warmer) run(ctx context.Context, pages []page, gap time.Duration, statu
 			if err == nil {
 				status.Fetched++
 			} else {
-				status.Failed, status.LastError = status.Failed+1, fmt.Sprintf("%.200s: %v", p.url.EscapedPath(), err)
+				status.LastError = fmt.Sprintf("%.200s: %v", p.url.EscapedPath(), err)
+				status.Failed = status.Failed + 1
 			}
 		})
 	}
 	running.Wait()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if status.State = "done"; ctx.Err() != nil {
+	status.State = "done"
+	if ctx.Err() != nil {
 		status.State = "stopped"
 	}
 }
@@ -175,7 +186,8 @@ func (w *warmer) fetch(ctx context.Context, transport *http.Transport, p page) e
 		return err
 	}
 	defer response.Body.Close()
-	switch _, err = io.Copy(io.Discard, response.Body); {
+	_, err = io.Copy(io.Discard, response.Body)
+	switch {
 	case response.StatusCode >= http.StatusBadRequest:
 		return errors.New(response.Status)
 	case response.Header.Get("Edge-Fallback") != "":

@@ -53,7 +53,8 @@ func TestEachRequestIsCountedOnce(t *testing.T) {
 			cache_hits_total{cache="pages"} 2
 			room_waiting{room="sale"} 1
 			store_up{store="main"} 0`) {
-			if line = "\nedge_" + strings.TrimSpace(line) + "\n"; !strings.Contains(page.Body, line) {
+			line = "\nedge_" + strings.TrimSpace(line) + "\n"
+			if !strings.Contains(page.Body, line) {
 				t.Errorf("no line %q; the nearest is %q", line, regexp.MustCompile(regexp.QuoteMeta(strings.Fields(line)[0])+".*").FindString(page.Body))
 			}
 		}

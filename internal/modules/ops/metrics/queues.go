@@ -19,7 +19,8 @@ type queueReading[Status any] struct {
 func queueTable[Thing, Status any](c plugin.Config, kind string, items map[string]Thing, status func(Thing, *page) (Status, error), shared, local []column[Status]) func(*page) {
 	active := overrides.Of(c)
 	return func(p *page) {
-		all, whole := map[string]queueReading[Status]{}, map[string]Status{}
+		all := map[string]queueReading[Status]{}
+		whole := map[string]Status{}
 		holding := active.Overrides(kind)
 		for name, item := range items {
 			s, err := status(item, p)

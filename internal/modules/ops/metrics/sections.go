@@ -77,7 +77,8 @@ func storeSection(c plugin.Config) func(*page) {
 }
 
 func selfSection(c plugin.Config) func(*page) {
-	version, failedLogins := registry.HostOf(c).Version(), registry.FailedLogins(c)
+	version := registry.HostOf(c).Version()
+	failedLogins := registry.FailedLogins(c)
 	return func(p *page) {
 		p.family("build_info", "Always 1.")
 		p.sample("build_info", 1, "version", version)

@@ -8,7 +8,9 @@ import (
 )
 
 func trafficSection(c plugin.Config) func(*page) {
-	traffic, node, connections := stats.TrafficOf(c), stats.Of(c), c.FindVariable("connections_active")
+	traffic := stats.TrafficOf(c)
+	node := stats.Of(c)
+	connections := c.FindVariable("connections_active")
 	return func(p *page) {
 		total := traffic.Total()
 		p.family("requests_total", "Requests that have ended, by what became of them and why.")

@@ -82,7 +82,8 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	}
 	// It comes after the access rules, so that the cache gives out nothing that they protect,
 	// and after a total has taken its stock, which a queue in the fallback chain needs.
-	if d.block.Possible = len(d.rules) > 0; d.block.Possible {
+	d.block.Possible = len(d.rules) > 0
+	if d.block.Possible {
 		chain.Use(plugin.Prepare, d.handle)
 	}
 	return err

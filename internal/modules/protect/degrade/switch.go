@@ -28,7 +28,8 @@ var switchDirective = &plugin.Directive[*switches.Switch]{
 		if err := switches.Names.Define(s.Config(), sw.Name, sw); err != nil {
 			return nil, err
 		}
-		on, off := []byte("1"), []byte("0")
+		on := []byte("1")
+		off := []byte("0")
 		return sw, s.Config().Define(plugin.Variable{Name: "edge_switch_" + sw.Name, Get: func(plugin.Request) []byte {
 			if sw.IsOn() {
 				return on
@@ -48,7 +49,8 @@ func parseSwitch(s *plugin.Statement) (switches.Settings, error) {
 	for _, arg := range s.Args[1:] {
 		text, isCondition := strings.CutPrefix(arg, "when=")
 		if !isCondition {
-			params, timed = append(params, arg), timed || strings.HasPrefix(arg, "for=") || strings.HasPrefix(arg, "hold=")
+			params = append(params, arg)
+			timed = timed || strings.HasPrefix(arg, "for=") || strings.HasPrefix(arg, "hold=")
 			continue
 		}
 		condition, err := switches.ParseCondition(s, text)

@@ -55,7 +55,8 @@ func TestACallThatRunsOnStoresNothingPrivate(t *testing.T) {
 
 func TestTheConnectionGoesOnAtOnce(t *testing.T) {
 	impatient(t, "", cached, func(w *edgetest.World, _ *edgetest.Shop) {
-		conn, began := w.Dial(), time.Now()
+		conn := w.Dial()
+		began := time.Now()
 		in := bufio.NewReader(conn)
 		for _, target := range []string{"/?delay=4s", "/?status=204"} {
 			fmt.Fprintf(conn, "HEAD %s HTTP/1.1\r\nHost: a\r\n\r\n", target)

@@ -112,7 +112,8 @@ func build(b plugin.Block, to plugin.Chain) error {
 		}
 		return nil
 	}
-	c, policy := b.Config(), modapi.FallbackPolicyOf(b)
+	c := b.Config()
+	policy := modapi.FallbackPolicyOf(b)
 	*policy = modapi.FallbackPolicy{
 		After: after, AfterIsOwn: !stated.Inherited(b), ForCrawlers: ordinary.crawlers != nil,
 		Priority: c.FindVariable("edge_priority"), Crawler: c.FindVariable("edge_crawler"),
@@ -131,7 +132,8 @@ func build(b plugin.Block, to plugin.Chain) error {
 // chainsFrom returns the chains that hold in b, leaving out those written further out than depth.
 func chainsFrom(b plugin.Block, depth int) (found chains) {
 	if shoppers, s := fallback.Find(b); s != nil && modapi.Depth(s.Block) >= depth {
-		if found.shoppers = shoppers; shoppers == nil {
+		found.shoppers = shoppers
+		if shoppers == nil {
 			depth = modapi.Depth(s.Block) // "off" ends the crawlers' inheritance too
 		}
 	}
@@ -162,7 +164,8 @@ func (f *rescuer) rescue(r plugin.Request, o plugin.Outcome) bool {
 	if !f.policy.Inherits(r) {
 		choice = f.critical
 	}
-	steps, forCrawler := choice.shoppers, f.policy.IsCrawler(r)
+	steps := choice.shoppers
+	forCrawler := f.policy.IsCrawler(r)
 	if forCrawler {
 		steps = choice.crawlers
 	}
@@ -170,7 +173,8 @@ func (f *rescuer) rescue(r plugin.Request, o plugin.Outcome) bool {
 		return false
 	}
 	a := answers.Get(r)
-	a.outcome, a.forCrawler = o, forCrawler
+	a.outcome = o
+	a.forCrawler = forCrawler
 	for _, step := range steps.steps {
 		if step.isNamed() {
 			if slices.Contains(a.named, step.name) || o.Sent && !modapi.IsRead(r) && !f.nonIdempotent {
@@ -181,7 +185,8 @@ func (f *rescuer) rescue(r plugin.Request, o plugin.Outcome) bool {
 		if s := simhook.Of(r.Block().Config()); s != nil {
 			s.Note(r, steps.at, "fallback", []byte(step.name))
 		}
-		if a.candidate = step.name; step.answer(r, commit) || r.HeaderSent() {
+		a.candidate = step.name
+		if step.answer(r, commit) || r.HeaderSent() {
 			return true
 		}
 	}
@@ -201,7 +206,8 @@ const crawlersReturnAfter = 2 * time.Minute
 
 // mark runs after add_header and expires, so that they cannot make a fallback cacheable.
 func mark(r plugin.Request) plugin.Outcome {
-	a, response := answers.Get(r), r.Response()
+	a := answers.Get(r)
+	response := r.Response()
 	response.Header.Set("Edge-Fallback", append(append(append(r.Alloc(48), a.step...), "; reason="...), a.outcome.Reason...))
 	response.Header.Set("Cache-Control", []byte("no-store"))
 	response.Header.Del("Expires")

@@ -133,7 +133,8 @@ func (c *chain) statusFor(r plugin.Request, forRead int) int {
 func (c *chain) describe(r plugin.Request, fileName []byte) {
 	response := r.Response()
 	response.Status = c.statusFor(r, http.StatusOK)
-	if response.Header.Del("Content-Type"); c.media != "" {
+	response.Header.Del("Content-Type")
+	if c.media != "" {
 		response.Header.Add("Content-Type", []byte(c.media))
 	}
 	r.SetDefaultType(fileName)
@@ -164,7 +165,8 @@ func (c *chain) file(text string) (plugin.FallbackStep, error) {
 	name, err := c.at.Template(text)
 	root := c.at.Config().Variable(c.at.Position, "document_root")
 	return func(r plugin.Request, commit func(plugin.Request)) bool {
-		relative, dir := name.Eval(r), root.Get(r)
+		relative := name.Eval(r)
+		dir := root.Get(r)
 		if uri.HasTraversal(relative) || !name.Constant() && !r.MayAccess() {
 			return false
 		}

@@ -17,7 +17,9 @@ var breaker = &plugin.Directive[*statedBreaker]{
 		Help:   "Stops calls while too many fail or are slow, and lets a few through to learn when that is over.",
 	},
 	Parse: func(s *plugin.Statement) (*statedBreaker, error) {
-		stated, config, c := &statedBreaker{}, guard.DefaultBreaker(), s.Config()
+		stated := &statedBreaker{}
+		config := guard.DefaultBreaker()
+		c := s.Config()
 		params := config.Params()
 		params["critical="] = plugin.Into(&stated.stopsCritical, plugin.OneOf(map[string]bool{"stop": true}))
 		if err := params.Parse(s.Args); err != nil {

@@ -56,7 +56,8 @@ func (n *witness) module() plugin.Module {
 	guard := func(r plugin.Request) (func(plugin.CallResult), plugin.Outcome) {
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		if n.allowed--; n.allowed < 0 {
+		n.allowed--
+		if n.allowed < 0 {
 			return nil, plugin.Outcome{Status: 429, Reason: plugin.ReasonLimit, Rule: "witness"}
 		}
 		path := string(r.URI())
@@ -136,7 +137,8 @@ func TestLuaSeesAnUpstream(t *testing.T) {
 	run(t, "breaker min=2; bulkhead max=1 queue=1;", `location /status { content_by_lua_block {
 		local s = require("edge").upstream(ngx.var.arg_name or "shop")
 		ngx.print(table.concat({tostring(s.degraded), s.breaker, s.limit, s.inflight, s.queued, s.p99}, " ")) } }`, func(r rig) {
-		first, second := r.Later("/?delay=250ms&status=500"), r.Later("/?status=500")
+		first := r.Later("/?delay=250ms&status=500")
+		second := r.Later("/?status=500")
 		r.Get("/status").Want(200, "false closed 1 1 1 0")
 		first()
 		second()

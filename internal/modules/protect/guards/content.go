@@ -13,15 +13,20 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	if breaker.Get(b) == nil && bulkhead.Get(b) == nil {
 		return nil
 	}
-	guards, clock, priority := setGuards(b), b.Config().Clock(), b.Config().FindVariable("edge_priority")
+	guards := setGuards(b)
+	clock := b.Config().Clock()
+	priority := b.Config().FindVariable("edge_priority")
 	pattern, _ := b.Location()
 	chain.Use(plugin.Prepare, func(r plugin.Request) plugin.Outcome {
 		v := contentCalls.Get(r)
-		if v.Release(); guards.ForCalls { // what it held before an internal redirect
+		v.Release()
+		if guards.ForCalls { // what it held before an internal redirect
 			return plugin.Next()
 		}
 		v.clock = clock
-		v.pass.CallerClass, v.pass.Rule, v.pass.Guards[0] = upstream.CallerClassOf(r, priority), pattern, guards
+		v.pass.CallerClass = upstream.CallerClassOf(r, priority)
+		v.pass.Rule = pattern
+		v.pass.Guards[0] = guards
 		o := v.pass.Acquire(clock, r)
 		if o.IsNext() {
 			o = v.pass.Begin(clock.Now())
@@ -36,7 +41,8 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	})
 	// A fallback's own status must not hide the failure that it covers.
 	chain.Rescue(func(r plugin.Request, o plugin.Outcome) bool {
-		if v := contentCalls.Get(r); o.Sent && o.Status >= http.StatusInternalServerError {
+		v := contentCalls.Get(r)
+		if o.Sent && o.Status >= http.StatusInternalServerError {
 			v.result = upstream.Failed
 			v.Release()
 		}
@@ -63,5 +69,6 @@ func (v *contentCall) Release() {
 	if v.clock != nil {
 		v.pass.End(v.clock.Now(), v.result)
 	}
-	v.clock, v.result = nil, upstream.Unknown
+	v.clock = nil
+	v.result = upstream.Unknown
 }

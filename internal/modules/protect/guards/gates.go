@@ -23,11 +23,15 @@ var bulkhead = &plugin.Directive[*upstream.NamedLimiter]{
 		Help:   "Allows max calls at a time, and lets queue more wait, by priority. Bulkheads of one name share their places.",
 	},
 	Parse: func(s *plugin.Statement) (*upstream.NamedLimiter, error) {
-		name, args := "", s.Args
+		name := ""
+		args := s.Args
 		if !strings.Contains(args[0], "=") {
-			name, args = args[0], args[1:]
+			name = args[0]
+			args = args[1:]
 		}
-		limit, queue, wait := 0, 0, time.Second
+		limit := 0
+		queue := 0
+		wait := time.Second
 		err := plugin.Params{
 			"max=": plugin.Into(&limit, parseLimit), "queue=": plugin.Into(&queue, parseQueue), "wait=": plugin.Into(&wait, plugin.ParseDuration),
 		}.Parse(args)
@@ -53,7 +57,10 @@ var adaptive = &plugin.Directive[*upstream.NamedLimiter]{
 		Help: "Allows as many calls at a time as the upstream is found to bear, and sheds the rest, by priority.",
 	},
 	Parse: func(s *plugin.Statement) (*upstream.NamedLimiter, error) {
-		minLimit, maxLimit, queue, wait := guard.Auto, guard.Auto, guard.Auto, time.Duration(guard.Auto)
+		minLimit := guard.Auto
+		maxLimit := guard.Auto
+		queue := guard.Auto
+		wait := time.Duration(guard.Auto)
 		err := plugin.Params{
 			"min=": plugin.Into(&minLimit, parseLimit), "max=": plugin.Into(&maxLimit, parseLimit),
 			"queue=": plugin.Into(&queue, parseQueue), "wait=": plugin.Into(&wait, plugin.ParseDuration),
@@ -69,7 +76,8 @@ type gateKey struct{ name string }
 
 // keepGate returns a gate whose places, waiters and learning outlive reloads.
 func keepGate(s *plugin.Statement, shared string, config guard.LimiterConfig) *upstream.NamedLimiter {
-	gate, c := &upstream.NamedLimiter{Name: shared}, s.Config()
+	gate := &upstream.NamedLimiter{Name: shared}
+	c := s.Config()
 	keepAs(s, func(name string) {
 		if shared != "" {
 			name = fmt.Sprintf("bulkhead %q", shared)

@@ -138,19 +138,23 @@ func TestEveryPlaceIsGivenBack(t *testing.T) {
 	for seed := range uint64(6) {
 		edgetest.Run(t, func(w *edgetest.World) {
 			w.Options.Modules = append(w.Options.Modules, panics)
-			r, random := rig{w, w.Shop("9000"), w.Loaded()}, rand.New(rand.NewPCG(seed, 0))
+			r := rig{w, w.Shop("9000"), w.Loaded()}
+			random := rand.New(rand.NewPCG(seed, 0))
 			w.Start(strings.Replace(upstreamWith("bulkhead max=6 queue=4; breaker min=8 probes=2; panics;"), "proxy_read_timeout 5s;", "", 1), everyWayToEnd)
 			pick := func(from ...string) string { return from[random.IntN(len(from))] }
-			requests, starts := make([]edgetest.Request, 200), make([]time.Duration, 200)
+			requests := make([]edgetest.Request, 200)
+			starts := make([]time.Duration, 200)
 			for i := range requests {
-				starts[i], requests[i] = time.Duration(random.IntN(15_000))*ms, edgetest.Request{
+				starts[i] = time.Duration(random.IntN(15_000)) * ms
+				requests[i] = edgetest.Request{
 					Line:    pick("GET ", "GET ", "GET ", "HEAD ", "POST ") + pick(places...) + "?" + pick(queries...),
 					Header:  []string{"Panic: " + pick("no", "no", "no", "no", "call", "filter"), "Priority: " + pick("low", "normal", "critical")},
 					Timeout: time.Duration(random.IntN(3)*random.IntN(600)) * ms,
 				}
 			}
 			edgetest.Together(len(requests), func(i int) edgetest.Reply {
-				if time.Sleep(starts[i]); i == 0 {
+				time.Sleep(starts[i])
+				if i == 0 {
 					w.Must(w.Server.Reload())
 				}
 				return w.Do(requests[i])

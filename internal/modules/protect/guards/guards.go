@@ -39,7 +39,8 @@ func setGuards(b plugin.Block) *upstream.Guards {
 	guards := upstream.GuardsOf(b)
 	guards.Limiters = nil
 	if found := breaker.Get(b); found != nil {
-		guards.Breaker, guards.StopsCritical = found.Breaker, found.stopsCritical
+		guards.Breaker = found.Breaker
+		guards.StopsCritical = found.stopsCritical
 	}
 	for _, gate := range []*upstream.NamedLimiter{bulkhead.Get(b), adaptive.Get(b)} {
 		if gate != nil {
@@ -51,7 +52,8 @@ func setGuards(b plugin.Block) *upstream.Guards {
 
 // keepAs calls keep once parsing has ended, with a name for the state of s that a reload will give it again.
 func keepAs(s *plugin.Statement, keep func(name string)) {
-	c, b := s.Config(), s.Block
+	c := s.Config()
+	b := s.Block
 	*keepers(c) = append(*keepers(c), func() {
 		_, match := b.Location()
 		name := fmt.Sprint(s.Name, " of ", owner(b), b.ServerNames(), match)
@@ -88,17 +90,19 @@ var retryBudget = &plugin.Directive[guard.RetryLimit]{
 		Help: "Makes no retry beyond that share of the last ten seconds' calls, except that min (0) are always allowed.",
 	},
 	Parse: func(s *plugin.Statement) (a guard.RetryLimit, err error) {
-		if a.Share, err = guard.ParsePercent(s.Args[0]); err != nil {
+		a.Share, err = guard.ParsePercent(s.Args[0])
+		if err != nil {
 			return a, err
 		}
 		keepAs(s, func(name string) {
 			group := groupOf(s.Block)
-			group.Allowance, group.Budget = a, plugin.Keep(s.Config(), name, func(old *guard.RetryBudget) *guard.RetryBudget {
+			group.Budget = plugin.Keep(s.Config(), name, func(old *guard.RetryBudget) *guard.RetryBudget {
 				if old == nil {
 					return guard.NewRetryBudget(s.Config().Clock().Now())
 				}
 				return old
 			})
+			group.Allowance = a
 		})
 		err = plugin.Params{"min=": plugin.Into(&a.Min, plugin.ParseNumber)}.Parse(s.Args[1:])
 		return a, err

@@ -43,7 +43,8 @@ func (all limits) guard(r plugin.Request) (func(plugin.CallResult), plugin.Outco
 		return ledger.ForCall(mark), o
 	}
 	// If it is a retry that is refused, the request has been sent, and its other charges stand.
-	if ledger.Undo(mark); !ledger.Called() {
+	ledger.Undo(mark)
+	if !ledger.Called() {
 		ledger.Refuse(by.Zone)
 	}
 	return nil, o
@@ -99,12 +100,14 @@ func (l *limit) charge(r plugin.Request, ledger *zones.Ledger, paidBefore zones.
 		return plugin.Next()
 	}
 	if o.Cost == 0 {
-		if r.Logf(plugin.Info, "the cost for zone %q is not a positive whole number", l.zone.Name); l.dryRun {
+		r.Logf(plugin.Info, "the cost for zone %q is not a positive whole number", l.zone.Name)
+		if l.dryRun {
 			return plugin.Next()
 		}
 		return plugin.Status(http.StatusBadRequest)
 	}
-	if o.Cost -= ledger.Prepaid(paidBefore, l.Zone, &o); o.Cost <= 0 {
+	o.Cost -= ledger.Prepaid(paidBefore, l.Zone, &o)
+	if o.Cost <= 0 {
 		return plugin.Next()
 	}
 	var g bucket.Decision

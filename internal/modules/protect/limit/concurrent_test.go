@@ -57,7 +57,11 @@ func TestWaitersGoInOrderAndTheCriticalFirst(t *testing.T) {
 				location / { proxy_pass http://127.0.0.1:81; } location /vip { priority critical; proxy_pass http://127.0.0.1:81; }`)
 			first := w.Later("/a")
 			w.Do(edgetest.Request{Line: "GET /leaves", Timeout: time.Millisecond})
-			b, c, vip, d, late := w.Later("/b"), w.Later("/c"), w.Later("/vip"), w.Later("/d"), w.Later("/late")
+			b := w.Later("/b")
+			c := w.Later("/c")
+			vip := w.Later("/vip")
+			d := w.Later("/d")
+			late := w.Later("/late")
 			for i, reply := range []func() edgetest.Reply{first, vip, b, c, d} {
 				reply().Want(200, "#"+string(rune('1'+i)))
 			}

@@ -23,7 +23,8 @@ func takeOver(z *zones.Zone) plugin.Handler {
 		if r.Redirects() == 0 {
 			return plugin.Next()
 		}
-		if zones.SettleBeforePage(r); z.InFallback(r) && !modapi.IsRead(r) {
+		zones.SettleBeforePage(r)
+		if z.InFallback(r) && !modapi.IsRead(r) {
 			return modapi.Collect[*toll](r)
 		}
 		return plugin.Next()

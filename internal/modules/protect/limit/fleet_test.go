@@ -111,7 +111,8 @@ func TestCountsSurviveASentinelFailover(t *testing.T) {
 
 func TestLimitsHoldOverTLSWithAPassword(t *testing.T) {
 	t.Parallel()
-	issuer, files := httptest.NewTLSServer(nil), edgetest.New(t)
+	issuer := httptest.NewTLSServer(nil)
+	files := edgetest.New(t)
 	issuer.Close()
 	key, err := x509.MarshalPKCS8PrivateKey(issuer.TLS.Certificates[0].PrivateKey)
 	files.Must(err)

@@ -44,7 +44,8 @@ func addHeaders(r plugin.Request) plugin.Outcome {
 	}
 	set := func(name string, n int64) { r.Response().Header.Set(name, strconv.AppendInt(r.Alloc(20), n, 10)) }
 	set("RateLimit-Limit", t.limit)
-	if set("RateLimit-Remaining", t.remaining); t.reset > 0 {
+	set("RateLimit-Remaining", t.remaining)
+	if t.reset > 0 {
 		set("RateLimit-Reset", int64((t.reset+time.Second-1)/time.Second))
 	}
 	return plugin.Next()

@@ -49,7 +49,8 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	}
 	var early, totals limits
 	for _, s := range uses {
-		l, list := s.Value.(*limit), &early
+		l := s.Value.(*limit)
+		list := &early
 		if l == nil || modapi.Depth(s.Block) < cleared || modapi.IsExemptFrom(b, s) {
 			continue
 		}
@@ -137,7 +138,8 @@ func (l *limit) bind() error {
 	case l.cost != nil && z.Distinct != nil:
 		return fmt.Errorf("zone %q counts distinct values, which have no cost=", z.Name)
 	}
-	l.Zone, l.Queues = z.Zone, l.MaxWait > 0 || z.Algorithm == bucket.Leaky
+	l.Zone = z.Zone
+	l.Queues = l.MaxWait > 0 || z.Algorithm == bucket.Leaky
 	return nil
 }
 

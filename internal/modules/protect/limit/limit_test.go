@@ -54,7 +54,8 @@ func TestWaiting(t *testing.T) {
 					got = append(got, reply.Took)
 				}
 			}
-			if slices.Sort(got); !slices.Equal(got, c.want) {
+			slices.Sort(got)
+			if !slices.Equal(got, c.want) {
 				w.Errorf("%s %s: passed after %v", c.zone, c.params, got)
 			}
 		})

@@ -68,7 +68,8 @@ func TestANewRateReachesThoseWhoWait(t *testing.T) {
 		edgetest.Run(t, func(w *edgetest.World) {
 			startWithAdmin(w, "limit_zone z:1m key=$arg_u leaky rate=1r/h capacity=5;", "limit z;")
 			w.Get("/page?u=a").Want(200)
-			first, second := w.Later("/page?u=a"), w.Later("/page?u=a")
+			first := w.Later("/page?u=a")
+			second := w.Later("/page?u=a")
 			change(w, `{`+key+`"max": 1}`).Want(400)
 			change(w, `{`+key+`"rate": "1r/s"}`).Want(200)
 			if took := [...]time.Duration{first().Took.Round(time.Second), second().Took.Round(time.Second)}; took != [...]time.Duration{time.Second, 2 * time.Second} {

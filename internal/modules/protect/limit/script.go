@@ -21,7 +21,8 @@ func scripted(z *zone) *byName {
 func (b *byName) Waits() bool { return b.Durable() || b.rule.Queues }
 
 func (b *byName) Charge(r plugin.Request, key []byte, cost int64) (time.Duration, bool) {
-	o, ledger := zones.Demand{Key: key, Cost: cost}, zones.LedgerOf(r)
+	o := zones.Demand{Key: key, Cost: cost}
+	ledger := zones.LedgerOf(r)
 	if counted, fit := b.demand(r, &o); !counted || !fit {
 		return 0, !counted
 	}
@@ -30,7 +31,8 @@ func (b *byName) Charge(r plugin.Request, key []byte, cost int64) (time.Duration
 	}
 	mark := ledger.Mark()
 	g := ledger.Take(&b.rule, &o)
-	if noteForHeaders(r, &o, &g); !g.OK {
+	noteForHeaders(r, &o, &g)
+	if !g.OK {
 		return g.Wait, false
 	}
 	failed, _ := ledger.Await(mark)

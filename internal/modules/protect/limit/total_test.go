@@ -59,7 +59,8 @@ func TestAChargeIsOnDiskBeforeTheUpstreamHearsOfIt(t *testing.T) {
 		w.Post("/", "").Want(200)
 		w.Stop()
 		w.Write("state/edge.db", string(atCrash))
-		if w.Boot(); left(w) != 3 {
+		w.Boot()
+		if left(w) != 3 {
 			t.Error("the charge was lost")
 		}
 	})
@@ -111,7 +112,8 @@ func TestStockComesBackUnlessTheOrderMayHaveBeenPlaced(t *testing.T) {
 				w.Get("/turn").Want(200)
 				w.Do(edgetest.Request{Line: "POST /buy?" + c.query, Body: "order", Timeout: c.giveUp}).Want(c.status)
 				time.Sleep(10 * time.Second)
-				if restart(w); (left(w) == 2) != c.sold {
+				restart(w)
+				if (left(w) == 2) != c.sold {
 					t.Errorf("sold: %v", !c.sold)
 				}
 			})
@@ -123,7 +125,8 @@ func TestAnOrderThatNeverArrivesTakesNoStock(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		start(w, "limit_zone stock:1m total max=3;", drain+"location / { limit stock; proxy_pass http://127.0.0.1:81; }")
 		w.Do(edgetest.Request{Raw: "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\nhalf", Timeout: time.Second}).Want(0)
-		if time.Sleep(time.Second); left(w) != 3 {
+		time.Sleep(time.Second)
+		if left(w) != 3 {
 			t.Error("it kept a unit")
 		}
 	})
@@ -185,14 +188,16 @@ func keepReceipts(w *edgetest.World, receipts chan<- []byte) {
 
 func TestAReceiptIsSettledOnceAfterARestart(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
-		receipts, config := make(chan []byte, 3), w.Loaded()
+		receipts := make(chan []byte, 3)
+		config := w.Loaded()
 		keepReceipts(w, receipts)
 		start(w, "limit_zone stock:1m total max=10; limit_zone buyers:1m total max=3 distinct=$arg_u;",
 			drain+"location /later { limit stock cost=2; limit buyers; }")
 		for _, user := range []string{"a", "b", "c"} {
 			w.Post("/later?u="+user, "").Want(409)
 		}
-		returned, sold := <-receipts, <-receipts
+		returned := <-receipts
+		sold := <-receipts
 		for range 2 {
 			restart(w)
 			settle := zones.SettlerOf(config())

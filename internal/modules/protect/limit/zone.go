@@ -45,7 +45,8 @@ var limitZone = &plugin.Directive[*zone]{
 		if err != nil {
 			return nil, err
 		}
-		if z.Zone, err = zones.Define(s, spec); err != nil {
+		z.Zone, err = zones.Define(s, spec)
+		if err != nil {
 			return nil, err
 		}
 		return z, errors.Join(knownZones.Define(s.Config(), z.Name, z), plugin.Limiters.Define(s.Config(), z.Name, scripted(z)))
@@ -53,16 +54,19 @@ var limitZone = &plugin.Directive[*zone]{
 }
 
 func (z *zone) parse(s *plugin.Statement) (spec zones.Spec, err error) {
-	if spec.Zone, err = plugin.ParseZone(s.Args[0]); err != nil {
+	spec.Zone, err = plugin.ParseZone(s.Args[0])
+	if err != nil {
 		return spec, err
 	}
-	args, raw := s.Args[1:], &spec.Raw
+	args := s.Args[1:]
+	raw := &spec.Raw
 	isAlgorithm := func(arg string) bool { return algorithmParams[bucket.Algorithm(arg)].needed != nil }
 	at := slices.IndexFunc(args, isAlgorithm)
 	if at < 0 || slices.ContainsFunc(args[at+1:], isAlgorithm) {
 		return spec, errors.New("it needs one algorithm: token, leaky, fixed, sliding, total or concurrent")
 	}
-	spec.Algorithm, raw.Algorithm = bucket.Algorithm(args[at]), args[at]
+	spec.Algorithm = bucket.Algorithm(args[at])
+	raw.Algorithm = args[at]
 	value := func(text string) (plugin.Template, error) {
 		if text == "" {
 			return nil, errors.New("it is empty")
@@ -86,7 +90,8 @@ func (z *zone) parse(s *plugin.Statement) (spec zones.Spec, err error) {
 		"idle=":     plugin.Into(&spec.Window, parseLength),
 		"distinct=": plugin.Into(&spec.Distinct, value),
 	}
-	allowed, params := algorithmParams[spec.Algorithm], plugin.Params{}
+	allowed := algorithmParams[spec.Algorithm]
+	params := plugin.Params{}
 	for _, name := range slices.Concat(allowed.needed, allowed.optional, []string{"key=", "store="}) {
 		params[name] = known[name]
 	}
@@ -117,18 +122,22 @@ func (z *zone) demand(r plugin.Request, o *zones.Demand) (counted, fit bool) {
 		o.Key = z.Key.Eval(r)
 	}
 	if len(o.Key) == 0 {
-		if o.Key = nil; z.Key != nil {
+		o.Key = nil
+		if z.Key != nil {
 			return z.Algorithm == bucket.Totalled, false
 		}
 	}
-	if o.Max = z.max; z.variableMax != nil {
+	o.Max = z.max
+	if z.variableMax != nil {
 		var err error
-		if o.Max, err = zones.ParseMax(z.Algorithm, string(z.variableMax.Eval(r))); err != nil {
+		o.Max, err = zones.ParseMax(z.Algorithm, string(z.variableMax.Eval(r)))
+		if err != nil {
 			r.Logf(plugin.Warn, "the max of zone %q is taken as 0: %v", z.Name, err)
 		}
 	}
 	if z.Distinct != nil {
-		o.Value, o.Cost = z.Distinct.Eval(r), 1
+		o.Value = z.Distinct.Eval(r)
+		o.Cost = 1
 		return true, len(o.Value) > 0
 	}
 	return true, true

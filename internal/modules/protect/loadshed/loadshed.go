@@ -39,7 +39,9 @@ var limitResource = &plugin.Directive[*limits]{
 			"connections=": plugin.Into(&l.connections, count), "requests=": plugin.Into(&l.requests, count),
 		}.Parse(s.Args)
 		if simhook.Of(s.Config()) != nil { // the process is the rehearsal's, and says nothing of the server's
-			l.cpu, l.memory, l.files = 0, 0, 0
+			l.cpu = 0
+			l.memory = 0
+			l.files = 0
 		}
 		if err == nil {
 			monitorOf(s.Config()).watch(l)

@@ -79,7 +79,8 @@ func TestTheProcessIsMeasured(t *testing.T) {
 				w.Shop("81")
 				w.Start("limit_resource "+resource+"="+share+";", shop)
 				time.Sleep(time.Second)
-				if reply := w.Get("/").Want(status); status == 503 {
+				reply := w.Get("/").Want(status)
+				if status == 503 {
 					reply.With("Why", "resource "+resource)
 				}
 				w.Get("/?p=critical").Want(200)

@@ -53,7 +53,8 @@ func keep[T any](c plugin.Config, name string) *T {
 
 func (m *monitor) watch(l *limits) {
 	if m.gauges == nil {
-		m.gauges, m.throttles = keep[gauges](m.config, "gauges"), map[float64]*guard.CPUThrottle{}
+		m.gauges = keep[gauges](m.config, "gauges")
+		m.throttles = map[float64]*guard.CPUThrottle{}
 		modapi.Repeat(m.config, guard.ThrottleTick, m.tick)
 	}
 	if l.cpu > 0 && m.throttles[l.cpu] == nil {
@@ -93,12 +94,14 @@ func (m *monitor) tick(_ context.Context, now time.Time) {
 func (m *monitor) adjustThrottle(now time.Time) {
 	demand := usage.DemandAt(now)
 	if !m.ticked.IsZero() {
-		used, busy := demand.Since(m.demand.CPU), demand.BusySince(m.demand)
+		used := demand.Since(m.demand.CPU)
+		busy := demand.BusySince(m.demand)
 		for limit, throttle := range m.throttles {
 			throttle.Adjust(max(used/limit, busy/max(limit, mostBusy)), now.Sub(m.ticked))
 		}
 	}
-	m.demand, m.ticked = demand, now
+	m.demand = demand
+	m.ticked = now
 }
 
 // checkMemory does not shed for garbage. Go lets that grow to the size of what is live,
@@ -107,14 +110,16 @@ func (m *monitor) checkMemory(now time.Time) {
 	used := usage.Memory()
 	if guard.ShedShare(priority.Crawler, used/m.leastMemory) > 0 && !now.Before(m.scavengeAt) {
 		debug.FreeOSMemory()
-		used, m.scavengeAt = usage.Memory(), now.Add(scavengePeriod)
+		used = usage.Memory()
+		m.scavengeAt = now.Add(scavengePeriod)
 	}
 	m.memory.store(used)
 }
 
 // report tells the operator of shedding, but seldom: logging each refusal would add to the load.
 func (m *monitor) report(resource string) {
-	now, last := m.config.Clock().Now().Unix(), m.reported.Load()
+	now := m.config.Clock().Now().Unix()
+	last := m.reported.Load()
 	if now-last >= reportPeriod && m.reported.CompareAndSwap(last, now) {
 		m.config.Logf(plugin.Error, "limit_resource is shedding load, to keep to its limit on %s", resource)
 	}

@@ -36,7 +36,8 @@ func (v *requestState) Release() {
 
 func (m *monitor) arrive(r plugin.Request) plugin.Outcome {
 	v := requestStates.Get(r)
-	v.counter, v.found = &m.inProgress, m.inProgress.Add(1)-1
+	v.found = m.inProgress.Add(1) - 1
+	v.counter = &m.inProgress
 	r.ReleaseEarly(v)
 	return plugin.Next()
 }
@@ -77,7 +78,8 @@ func (s *shedder) shortage(r plugin.Request, v *requestState) string {
 	var most float64
 	weigh := func(resource string, used, limit float64) {
 		if limit > 0 && used/limit > most {
-			name, most = resource, used/limit
+			name = resource
+			most = used / limit
 		}
 	}
 	weigh("memory", s.monitor.memory.load(), s.memory)

@@ -78,7 +78,8 @@ func TestOutageUsesNoTries(t *testing.T) {
 	for _, status := range []int{0, 429, 500, 502, 503, 504} {
 		for _, zone := range []string{"", "key=$arg_sku", "parallel=2"} {
 			embedded(t, func(s *sale) {
-				if s.setMood(status); status != 0 {
+				s.setMood(status)
+				if status != 0 {
 					s.open()
 				}
 				s.start("tries=2 "+zone, "", "", locations)
@@ -86,7 +87,8 @@ func TestOutageUsesNoTries(t *testing.T) {
 					s.order("/?sku="+strconv.Itoa(i%2), strconv.Itoa(i))
 				}
 				time.Sleep(2 * time.Minute)
-				if s.setMood(0); status == 0 {
+				s.setMood(0)
+				if status == 0 {
 					s.open()
 				}
 				time.Sleep(5 * time.Second)
@@ -222,7 +224,8 @@ func TestReloadNeitherRepeatsNorAwaitsACall(t *testing.T) {
 	onBothStores(t, func(s *sale) {
 		s.open()
 		s.start("key=$arg_sku", "", "", locations)
-		held, behind := s.order("/hold?sku=a", "a1"), s.order("/?sku=a", "a2")
+		held := s.order("/hold?sku=a", "a1")
+		behind := s.order("/?sku=a", "a2")
 		s.untilCalls(1)
 		waiter := s.Later(behind.Result + "&wait=30s")
 		s.configure("key=$arg_sku", "", "", `location ~ ^/$ { enqueue q; } location = /result { queue_result q; }`)

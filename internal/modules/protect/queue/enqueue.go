@@ -24,7 +24,8 @@ const (
 
 func (z *zone) Divert(r plugin.Request) plugin.Outcome {
 	v := requestStates.Get(r)
-	v.diverted, v.divertedAfter = z, r.Redirects()
+	v.divertedAfter = r.Redirects()
+	v.diverted = z
 	return plugin.Next()
 }
 
@@ -89,7 +90,8 @@ func (z *zone) put(r plugin.Request) (a queue.Admission, o plugin.Outcome) {
 	}
 	entry.Request = request.Encode()
 
-	switch a, err = z.Put(entry, capacity); {
+	a, err = z.Put(entry, capacity)
+	switch {
 	case errors.Is(err, queue.ErrInDoubt):
 		zones.HandOver(r) // it may yet be delivered
 		o = z.storeFailed(r, err)

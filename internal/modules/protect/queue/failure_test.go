@@ -81,7 +81,8 @@ func TestRequestInDoubtKeepsItsStock(t *testing.T) {
 func TestNodesShareOneDispatcher(t *testing.T) {
 	t.Parallel()
 	shared := redistest.Start(t)
-	a, b := newSale(edgetest.New(t), shared), newSale(edgetest.New(t), shared)
+	a := newSale(edgetest.New(t), shared)
+	b := newSale(edgetest.New(t), shared)
 	b.origin = a.origin
 	shared.Command("set", "edge:1:queue:{q}:leader", "a dead node", "px", "1000")
 	var names []string

@@ -41,12 +41,14 @@ func (z *zone) setIdempotencyKey(r plugin.Request) (identity []byte) {
 	if len(key) > 0 {
 		client := z.client.Eval(r)
 		sum := sha256.Sum256(append(append(binary.AppendUvarint(nil, uint64(len(client))), client...), key...))
-		if identity = sum[:16]; z.client != nil {
+		identity = sum[:16]
+		if z.client != nil {
 			key = hex.AppendEncode(nil, identity)
 		}
 	}
 	if v.sentKey == nil {
-		if v.sentKey = key; len(key) == 0 {
+		v.sentKey = key
+		if len(key) == 0 {
 			v.sentKey = []byte(rand.Text())
 		}
 	}

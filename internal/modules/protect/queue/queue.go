@@ -88,7 +88,9 @@ var queueResult = &plugin.Directive[*entry]{
 		Help: "Answers ?ticket=T with 202 and its position, or with the upstream's answer; &wait=20s waits for that.",
 	},
 	Parse: func(s *plugin.Statement) (*entry, error) {
-		e, results, at := new(entry), directoryOf(s.Config()).results, inServerOf(s.Block, s.Args[0])
+		e := new(entry)
+		results := directoryOf(s.Config()).results
+		at := inServerOf(s.Block, s.Args[0])
 		zoneNames.Bind(s, s.Args[0], &e.zone)
 		modapi.Exempt(s.Block)
 		s.Config().AfterParse(func() error {

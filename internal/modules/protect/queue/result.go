@@ -23,10 +23,12 @@ func (z *zone) serveResult(r plugin.Request) plugin.Outcome {
 	if !ok {
 		return unknownTicket(r)
 	}
-	ctx, timeout := context.Background(), time.Duration(0)
+	ctx := context.Background()
+	timeout := time.Duration(0)
 	if query.Get("wait") != "" {
 		var err error
-		if timeout, err = plugin.ParseDuration(query.Get("wait")); err != nil {
+		timeout, err = plugin.ParseDuration(query.Get("wait"))
+		if err != nil {
 			r.Logf(plugin.Info, "?wait=: %v", err)
 			return plugin.Status(http.StatusBadRequest)
 		}
@@ -85,7 +87,8 @@ var page = template.Must(template.New("page").Parse(pageText))
 
 // sendProgress takes the URL of queue_result: "" for none, and "?" for this request's own.
 func (z *zone) sendProgress(r plugin.Request, ticket queue.Ticket, status queue.Status, result string) plugin.Outcome {
-	p, header := progress{Ticket: ticket.String(), Position: status.Position, State: status.State}, &r.Response().Header
+	p := progress{Ticket: ticket.String(), Position: status.Position, State: status.State}
+	header := &r.Response().Header
 	switch result {
 	case "":
 	case "?":
@@ -94,7 +97,8 @@ func (z *zone) sendProgress(r plugin.Request, ticket queue.Ticket, status queue.
 		p.Result = result + "?ticket=" + p.Ticket
 		header.Set("Location", []byte(p.Result))
 	}
-	if mark(r, p.State); p.State == queue.Dropped {
+	mark(r, p.State)
+	if p.State == queue.Dropped {
 		r.SetStatus(http.StatusGone)
 	} else {
 		r.SetStatus(http.StatusAccepted)

@@ -49,11 +49,13 @@ func (o *origin) serve(out http.ResponseWriter, r *http.Request) {
 	own, _ := strconv.Atoi(r.URL.Query().Get("status"))
 	o.mu.Lock()
 	status := cmp.Or(o.mood, own, http.StatusOK)
-	o.calls, o.busy = append(o.calls, call{r, string(body), status, time.Now()}), o.busy+1
+	o.calls = append(o.calls, call{r, string(body), status, time.Now()})
+	o.busy = o.busy + 1
 	o.most = max(o.most, o.busy)
 	o.mu.Unlock()
 	delay, _ := time.ParseDuration(r.URL.Query().Get("delay"))
-	if time.Sleep(delay); r.URL.Path == "/hold" {
+	time.Sleep(delay)
+	if r.URL.Path == "/hold" {
 		<-o.hold
 	}
 	o.mu.Lock()
@@ -136,7 +138,8 @@ func (s *sale) start(zone, guards, http, server string) {
 
 func (s *sale) boot() {
 	s.Helper()
-	if s.Boot(); s.store != nil {
+	s.Boot()
+	if s.store != nil {
 		s.until("the store is up", redis.Stores.All(s.loaded())["r"].Healthy)
 	}
 }

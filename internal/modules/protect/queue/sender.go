@@ -38,7 +38,8 @@ func (c sender) Answered() int64 {
 }
 
 func (c sender) Send(ctx context.Context, request queue.Request, admitted func()) queue.Attempt {
-	site, attempt := c.site(request.Location), queue.Attempt{Cause: "error"}
+	site := c.site(request.Location)
+	attempt := queue.Attempt{Cause: "error"}
 	method, target := request.Line()
 	c.Config.(modapi.Config).Compose(ctx, site.block, method, target, func(r plugin.Request) {
 		// The upstream's limits may have keys.
@@ -52,7 +53,10 @@ func (c sender) Send(ctx context.Context, request queue.Request, admitted func()
 		call := &upstream.Call{Request: upstream.Request{
 			Method: method, Head: request.Head, Key: request.BalanceKey, Close: request.Close, Caller: r,
 			CallerClass: upstream.CallerClass{ClientHash: rand.Uint64()},
-			Admitted:    func() { refused = false; admitted() },
+			Admitted: func() {
+				refused = false
+				admitted()
+			},
 		}}
 		if len(request.Body) > 0 {
 			call.Body = io.NewSectionReader(bytes.NewReader(request.Body), 0, int64(len(request.Body)))
@@ -67,7 +71,8 @@ func (c sender) Send(ctx context.Context, request queue.Request, admitted func()
 		case o.IsNext():
 			attempt = c.receive(call, request.Location)
 		default:
-			attempt.Sent, attempt.Cause = call.Sent, cmp.Or(string(o.Reason), attempt.Cause)
+			attempt.Cause = cmp.Or(string(o.Reason), attempt.Cause)
+			attempt.Sent = call.Sent
 		}
 	})
 	return attempt

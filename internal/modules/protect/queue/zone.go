@@ -96,11 +96,16 @@ func parseZone(s *plugin.Statement) (*zone, error) {
 }
 
 func (z *zone) open() error {
-	c, kept := z.Config, "queue "+url.PathEscape(z.Name)
+	c := z.Config
+	kept := "queue " + url.PathEscape(z.Name)
 	counter := func(what string) *registry.Counter { return registry.NewCounter(c, kept+" "+what) }
-	z.Enqueued, z.Refused, z.Delivered, z.Retried = counter("enqueued"), counter("refused"), counter("delivered"), counter("retried")
+	z.Enqueued = counter("enqueued")
+	z.Refused = counter("refused")
+	z.Delivered = counter("delivered")
+	z.Retried = counter("retried")
 	z.Sender, z.Settle = sender{z}, zones.SettlerOf(c)
-	if z.Shared = z.shared != nil; z.Shared {
+	z.Shared = z.shared != nil
+	if z.Shared {
 		kept += " in store " + z.shared.Name
 		streams := queue.NewStreams(z.shared, z.Name, z.Parallel, c.Clock())
 		z.Store = streams
@@ -129,7 +134,9 @@ func (z *zone) open() error {
 
 func (z *zone) Status(context.Context) (registry.QueueStatus, error) {
 	status, err := z.Zone.Status()
-	if status.Upstream, status.Key = z.group.Name, z.keyText; z.Shared {
+	status.Upstream = z.group.Name
+	status.Key = z.keyText
+	if z.Shared {
 		status.Store = z.shared.Name
 	}
 	return status, err
@@ -153,7 +160,9 @@ func (z *zone) addSite(b plugin.Block) (err error) {
 	if e := enqueue.Get(b); e != nil && e.zone == z {
 		s.result = cmp.Or(e.result, s.result)
 	}
-	z.sites[b], z.sitesByID[s.id], z.firstSite = s, s, cmp.Or(z.firstSite, s)
+	z.firstSite = cmp.Or(z.firstSite, s)
+	z.sites[b] = s
+	z.sitesByID[s.id] = s
 	s.Forwarder, err = (*upstream.ForwarderMakerOf(z.Config))(b, z.group, z.secure)
 	return err
 }

@@ -111,14 +111,17 @@ func readPage(path string) ([]byte, error) {
 func fill(dst, page []byte, v waitingroom.Decision, inChinese bool) []byte {
 	for {
 		before, after, found := bytes.Cut(page, []byte("{{"))
-		if dst = append(dst, before...); !found {
+		dst = append(dst, before...)
+		if !found {
 			return dst
 		}
 		name, rest, _ := bytes.Cut(after[:min(len(after), len("position}}"))], []byte("}}"))
 		if value := placeholder(string(name), v, inChinese); rest != nil && value != "" {
-			dst, page = append(dst, value...), after[len(name)+2:]
+			dst = append(dst, value...)
+			page = after[len(name)+2:]
 		} else {
-			dst, page = append(dst, "{{"...), after
+			dst = append(dst, "{{"...)
+			page = after
 		}
 	}
 }

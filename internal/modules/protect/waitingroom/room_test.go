@@ -103,7 +103,9 @@ func TestPlacesHoldAcrossNodesAndRestarts(t *testing.T) {
 
 func TestFirstComeFirstServed(t *testing.T) {
 	onEachStore(t, fixed("active=1 session=2s"), func(a, b *edgetest.World) {
-		first, second, third := newcomer(a).want(inside), newcomer(b).want(1), newcomer(a).want(2)
+		first := newcomer(a).want(inside)
+		second := newcomer(b).want(1)
+		third := newcomer(a).want(2)
 		time.Sleep(2500 * time.Millisecond)
 		third.want(1)
 		second.want(inside)
@@ -150,7 +152,8 @@ func TestThePlaceOfOneWhoLeftIsPassedOn(t *testing.T) {
 			}
 		}
 		before := left.cookie
-		if left.ask("/"); left.cookie == before {
+		left.ask("/")
+		if left.cookie == before {
 			a.Error("one whose turn has passed kept the ticket")
 		}
 	})
@@ -159,7 +162,8 @@ func TestThePlaceOfOneWhoLeftIsPassedOn(t *testing.T) {
 func TestOtherCookiesAreNewcomers(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		w.Start("waiting_room_zone sale active=1; waiting_room_zone other active=1;", shop+"location /other { waiting_room other; echo in; }")
-		admitted, elsewhere := newcomer(w).want(inside), newcomer(w)
+		admitted := newcomer(w).want(inside)
+		elsewhere := newcomer(w)
 		elsewhere.ask("/other")
 		cookies := []string{"edge_room_sale=", "edge_room_sale=1", admitted.cookie + "A", strings.Replace(elsewhere.cookie, "other", "sale", 1)}
 		for i := len("edge_room_sale="); i < len(admitted.cookie); i++ {
@@ -176,7 +180,8 @@ func TestOtherCookiesAreNewcomers(t *testing.T) {
 func TestRequestsKeepASessionAlive(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		w.Start("waiting_room_zone sale active=1 session=1m;", shop)
-		shopper, waiter := newcomer(w).want(inside), newcomer(w).want(1)
+		shopper := newcomer(w).want(inside)
+		waiter := newcomer(w).want(1)
 		for range 5 {
 			time.Sleep(59 * time.Second)
 			waiter.want(1)
@@ -267,7 +272,8 @@ func TestWithoutRedis(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	nodes := fleet(t, server.URL()+" timeout=5s nodes=2", "active=4")
-	a, b := nodes[0], nodes[1]
+	a := nodes[0]
+	b := nodes[1]
 	first := newcomer(a).want(inside)
 	server.Kill()
 	first.want(inside)
@@ -291,7 +297,8 @@ func TestWithoutRedis(t *testing.T) {
 func TestFailedReloadLeavesTheRoomItsStore(t *testing.T) {
 	url := redistest.Start(t).URL()
 	nodes := fleet(t, url+" timeout=5s", "active=1")
-	a, b := nodes[0], nodes[1]
+	a := nodes[0]
+	b := nodes[1]
 	newcomer(a).want(inside)
 	a.Write("state", "a file, so that the total cannot start")
 	a.Configure("store main "+url+"/1; waiting_room_zone sale active=1 store=main; limit_zone stock:1m total max=1;", shop)

@@ -94,7 +94,8 @@ func (d *rule) follow(r plugin.Request, _ plugin.Outcome) bool {
 
 func rescue(r plugin.Request, o plugin.Outcome) bool {
 	v := requestStates.Get(r)
-	if v.stopped = true; o.Reason != reasonWaiting || v.waitsAt == nil {
+	v.stopped = true
+	if o.Reason != reasonWaiting || v.waitsAt == nil {
 		return false
 	}
 	v.waitsAt.answer(r, v.decision)
@@ -146,7 +147,8 @@ func (d *rule) Collect(r plugin.Request) plugin.Outcome {
 		v.passed = append(v.passed, d.room)
 		return plugin.Next()
 	}
-	v.decision, v.waitsAt = decision, d
+	v.decision = decision
+	v.waitsAt = d
 	return plugin.Outcome{Status: http.StatusServiceUnavailable, Reason: reasonWaiting, Rule: d.room.Name, RetryAfter: decision.Refresh}
 }
 

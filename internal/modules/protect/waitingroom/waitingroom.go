@@ -39,7 +39,8 @@ var zoneDirective = &plugin.Directive[*waitingroom.Room]{
 }
 
 func parseZone(s *plugin.Statement) (*waitingroom.Room, error) {
-	c, r := s.Config(), &waitingroom.Room{Name: s.Args[0], Active: -1, Session: 5 * time.Minute}
+	c := s.Config()
+	r := &waitingroom.Room{Name: s.Args[0], Active: -1, Session: 5 * time.Minute}
 	var upstream, store *string
 	err := plugin.Params{
 		"active=":   plugin.Into(&r.Active, parseActive),
