@@ -57,7 +57,9 @@ func exported(t *testing.T, dir string) (lines []string) {
 			t.Fatal(err)
 		}
 		add := func(name, what string) {
-			if !slices.ContainsFunc(strings.Split(name, "."), func(part string) bool { return !token.IsExported(part) }) {
+			if !slices.ContainsFunc(strings.Split(name, "."), func(part string) bool {
+				return !token.IsExported(part)
+			}) {
 				lines = append(lines, strings.TrimSpace(file.Name.Name+"."+name+" "+what)+"\n")
 			}
 		}
@@ -125,7 +127,8 @@ func shape(expression ast.Expr) string {
 	unnamed := func(fields *ast.FieldList) *ast.FieldList {
 		bare := &ast.FieldList{}
 		for i := 0; fields != nil && i < len(fields.List); i++ {
-			bare.List = append(bare.List, slices.Repeat([]*ast.Field{{Type: fields.List[i].Type}}, max(len(fields.List[i].Names), 1))...)
+			bare.List = append(bare.List,
+				slices.Repeat([]*ast.Field{{Type: fields.List[i].Type}}, max(len(fields.List[i].Names), 1))...)
 		}
 		return bare
 	}

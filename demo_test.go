@@ -42,7 +42,8 @@ func TestDemo(t *testing.T) {
 			ask("8081", "GET /demo/"+mood).Want(200)
 			time.Sleep(3 * time.Second)
 			ask("8080", "GET /item/1").Want(200, page).With("Edge-Fallback", "stale; reason="+reason)
-			if busy := ask("8080", "GET /item/2").Want(200).With("Content-Type", "text/html"); !strings.Contains(busy.Body, "very busy") {
+			busy := ask("8080", "GET /item/2").Want(200).With("Content-Type", "text/html")
+			if !strings.Contains(busy.Body, "very busy") {
 				w.Errorf("got %s", busy.Body)
 			}
 			ask("8080", "GET /item/2", googlebot).Want(503, "").With("Retry-After", "120")
@@ -64,7 +65,9 @@ func TestDemoControls(t *testing.T) {
 		startDemo(w)
 		w.Write("conf/users", edgetest.Users)
 		ask := func(port, line, body string) edgetest.Reply {
-			return w.Do(edgetest.Request{Line: line, Body: body, Port: port, Header: []string{edgetest.Login("ops", edgetest.Password)}})
+			return w.Do(edgetest.Request{
+				Line: line, Body: body, Port: port, Header: []string{edgetest.Login("ops", edgetest.Password)},
+			})
 		}
 		ask("9090", "GET /edge/", "").Want(200)
 		ask("8080", "GET /sale", "").Want(200)
@@ -79,6 +82,7 @@ func TestDemoControls(t *testing.T) {
 			ask("8080", "GET /recommendations", "").Want(200, "[]")
 		}
 		ask("8080", "GET /recommendations", "").With("Edge-Fallback", "text; reason=switch")
-		ask("9090", "GET /metrics", "").Has(`edge_switch_on{switch="no_recommendations"} 1`, `edge_queue_delivered_total{queue="reviews"} 1`)
+		ask("9090", "GET /metrics", "").
+			Has(`edge_switch_on{switch="no_recommendations"} 1`, `edge_queue_delivered_total{queue="reviews"} 1`)
 	})
 }

@@ -50,9 +50,10 @@ func code(text string) string {
 
 func reference() string {
 	var page, idle, refused strings.Builder
-	page.WriteString("# Directives and variables\n\nGenerated from the declarations by `go test -run Reference . -update`. " +
-		"Unless its line says otherwise, a block inherits a directive from the nearest block that has it. " +
-		"Any directive that is not on this page stops the load, except `include`, which may stand anywhere.\n")
+	page.WriteString(
+		"# Directives and variables\n\nGenerated from the declarations by `go test -run Reference . -update`. " +
+			"Unless its line says otherwise, a block inherits a directive from the nearest block that has it. " +
+			"Any directive that is not on this page stops the load, except `include`, which may stand anywhere.\n")
 	for _, module := range runtime.Modules(modules.BuiltIn()) {
 		var directives, variables strings.Builder
 		for _, d := range module.Directives {
@@ -66,7 +67,8 @@ func reference() string {
 				if spec.Inherit == plugin.NotInherited && spec.Body != plugin.BlockBody {
 					help += " Not inherited."
 				}
-				fmt.Fprintf(&directives, "| %s | %s | %s | %s |\n", code(spec.Name+" "+spec.Syntax), code(spec.Default), spec.In, help)
+				fmt.Fprintf(&directives, "| %s | %s | %s | %s |\n",
+					code(spec.Name+" "+spec.Syntax), code(spec.Default), spec.In, help)
 			}
 		}
 		for _, v := range module.Variables {
@@ -76,7 +78,8 @@ func reference() string {
 			fmt.Fprintf(&variables, "| `$%s` | %s |\n", v.Name, v.Help)
 		}
 		if directives.Len() > 0 {
-			fmt.Fprintf(&page, "\n## %s\n\n| Directive | Default | In | |\n| --- | --- | --- | --- |\n%s", module.Name, &directives)
+			fmt.Fprintf(&page, "\n## %s\n\n| Directive | Default | In | |\n| --- | --- | --- | --- |\n%s",
+				module.Name, &directives)
 		}
 		if variables.Len() > 0 {
 			fmt.Fprintf(&page, "\n| Variable | |\n| --- | --- |\n%s", &variables)

@@ -58,7 +58,9 @@ func ExampleMiddleware_WrapFastHTTP() {
 		log.Fatal(err)
 	}
 	defer func() { _ = gateway.Shutdown(context.Background()) }()
-	shop := gateway.WrapFastHTTP(func(ctx *fasthttp.RequestCtx) { ctx.Error("down", fasthttp.StatusServiceUnavailable) })
+	shop := gateway.WrapFastHTTP(func(ctx *fasthttp.RequestCtx) {
+		ctx.Error("down", fasthttp.StatusServiceUnavailable)
+	})
 
 	var ctx fasthttp.RequestCtx
 	ctx.Request.SetRequestURI("http://shop.example/reviews")

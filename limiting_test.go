@@ -19,7 +19,8 @@ func TestGreedyClientRecipe(t *testing.T) {
 			t.Errorf("%d searches at once", k.MaxConcurrent())
 		}
 		k.Do(edgetest.Request{Line: "POST /upload", Body: "photo", Port: "8080"}).Want(200)
-		k.Do(edgetest.Request{Line: "POST /upload", Header: []string{"Transfer-Encoding: chunked"}, Port: "8080"}).Want(411)
+		k.Do(edgetest.Request{Line: "POST /upload", Header: []string{"Transfer-Encoding: chunked"}, Port: "8080"}).
+			Want(411)
 	})
 }
 
@@ -38,7 +39,9 @@ func TestFlashSaleRecipe(t *testing.T) {
 	cook(t, "stock", func(k kitchen) {
 		buy := func(buyer int, query string) edgetest.Reply {
 			cookie := []string{fmt.Sprint("Cookie: uid=", buyer)}
-			return k.Do(edgetest.Request{Line: "POST /buy?" + query, Header: cookie, From: fmt.Sprint("127.0.1.", buyer), Port: "8080"})
+			return k.Do(edgetest.Request{
+				Line: "POST /buy?" + query, Header: cookie, From: fmt.Sprint("127.0.1.", buyer), Port: "8080",
+			})
 		}
 		buy(0, "sku=phone&status=403").Want(403)
 		buy(0, "sku=phone").Want(200)

@@ -70,7 +70,8 @@ func (a *application) netHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		client, _, _ := net.SplitHostPort(r.RemoteAddr)
 		w.Header()["Set-Cookie"] = []string{"a=1", "b=2"}
-		fmt.Fprintf(w, "%s %s %s [%s] [%s] %v", client, r.Method, r.RequestURI, r.Header.Get("X-User"), body, r.Context().Value(outerKey{}))
+		fmt.Fprintf(w, "%s %s %s [%s] [%s] %v",
+			client, r.Method, r.RequestURI, r.Header.Get("X-User"), body, r.Context().Value(outerKey{}))
 	}
 }
 
@@ -100,7 +101,8 @@ func (a *application) fastHTTP(ctx *fasthttp.RequestCtx) {
 		ctx.Response.Header.Add("Set-Cookie", "a=1")
 		ctx.Response.Header.Add("Set-Cookie", "b=2")
 		fmt.Fprintf(ctx, "%s %s %s [%s] [%s] %v",
-			ctx.RemoteIP(), ctx.Method(), ctx.RequestURI(), ctx.Request.Header.Peek("X-User"), ctx.PostBody(), ctx.UserValue(outerKey{}))
+			ctx.RemoteIP(), ctx.Method(), ctx.RequestURI(), ctx.Request.Header.Peek("X-User"), ctx.PostBody(),
+			ctx.UserValue(outerKey{}))
 	}
 }
 
@@ -191,7 +193,8 @@ func (s wrappedSite) want(line, rest string, texts ...string) string {
 
 func (s wrappedSite) checkRequests() {
 	const order = "Content-Length: 5\r\n\r\norder"
-	s.want("GET /a%2Fb?q=1", "", "127.0.0.1 GET /a%2Fb?q=1 [] [] outer", "X-Filtered: yes", "X-Outer: yes", "a=1\r\n", "b=2\r\n", "text/plain", "Content-Length: 36")
+	s.want("GET /a%2Fb?q=1", "", "127.0.0.1 GET /a%2Fb?q=1 [] [] outer",
+		"X-Filtered: yes", "X-Outer: yes", "a=1\r\n", "b=2\r\n", "text/plain", "Content-Length: 36")
 	s.want("GET /", "X-Real-IP: 192.0.2.7\r\n", "192.0.2.7 GET")
 	s.want("POST /", order, "[order]")
 	s.want("POST /", "Transfer-Encoding: chunked\r\n\r\n5\r\norder\r\n0\r\n\r\n", "[order]")
@@ -244,7 +247,8 @@ func (s wrappedSite) checkStreams(a *application) {
 	}
 	defer conn.Close()
 	fmt.Fprint(conn, "GET /socket HTTP/1.1\r\nHost: shop.test\r\nConnection: Upgrade\r\nUpgrade: raw\r\n\r\n")
-	if answer, _ := io.ReadAll(conn); !strings.HasPrefix(string(answer), "HTTP/1.1 101") || !strings.HasSuffix(string(answer), "\r\n\r\nraw") {
+	answer, _ := io.ReadAll(conn)
+	if !strings.HasPrefix(string(answer), "HTTP/1.1 101") || !strings.HasSuffix(string(answer), "\r\n\r\nraw") {
 		s.Errorf("a hijacked connection got %q", answer)
 	}
 }
@@ -252,11 +256,13 @@ func (s wrappedSite) checkStreams(a *application) {
 func TestEmbeddingRefusesWhatItWouldIgnore(t *testing.T) {
 	for configuration, message := range map[string]string{
 		"": `needs a server without "listen"`,
-		"http { server { listen unix:a.sock; } }":                                         `needs a server without "listen"`,
-		"http { server { } server { listen unix:a.sock; location / { handler_pass; } } }": `"handler_pass" directive: it needs`,
-		"pid a.pid; http { server { } }":                                                  `"pid" directive: an embedded edge`,
+		"http { server { listen unix:a.sock; } }": `needs a server without "listen"`,
+		"http { server { } server { listen unix:a.sock; " +
+			"location / { handler_pass; } } }": `"handler_pass" directive: it needs`,
+		"pid a.pid; http { server { } }": `"pid" directive: an embedded edge`,
 	} {
-		if _, err := edge.NewMiddleware(optionsFor(t, configuration)); err == nil || !strings.Contains(err.Error(), message) {
+		_, err := edge.NewMiddleware(optionsFor(t, configuration))
+		if err == nil || !strings.Contains(err.Error(), message) {
 			t.Errorf("%s: %v", configuration, err)
 		}
 	}

@@ -69,7 +69,9 @@ func (s *externalModule) command(name string, args ...string) *exec.Cmd {
 
 func (s *externalModule) build(args ...string) {
 	s.Helper()
-	if output, err := s.command("go", append([]string{"build", "-buildvcs=false", "-pgo=off", "-ldflags=-w"}, args...)...).CombinedOutput(); err != nil {
+	output, err := s.command("go", append([]string{"build", "-buildvcs=false", "-pgo=off", "-ldflags=-w"}, args...)...).
+		CombinedOutput()
+	if err != nil {
 		s.Fatalf("go build %v: %v\n%s", args, err, output)
 	}
 }
@@ -152,7 +154,8 @@ func TestLoadedPlugin(t *testing.T) {
 		"load_module program;":   "was not built with -buildmode=plugin",
 		"load_module coupon.so; load_module coupon.so;": `declares "coupon_secret", which is taken`,
 	} {
-		if output, err := s.command("./program", "-t", "-c", "edge.conf", "-g", lines).CombinedOutput(); err == nil || !strings.Contains(string(output), message) {
+		output, err := s.command("./program", "-t", "-c", "edge.conf", "-g", lines).CombinedOutput()
+		if err == nil || !strings.Contains(string(output), message) {
 			t.Errorf("%q: %v, %s", lines, err, output)
 		}
 	}

@@ -10,7 +10,8 @@ import (
 type Config interface {
 	// Path resolves a path against the prefix directory.
 	Path(string) string
-	// WritePath is Path for what is to be written. In "edge test", "explain" and "replay" it lies in a temporary directory.
+	// WritePath is Path for what is to be written. In "edge test", "explain" and "replay" it lies in a temporary
+	// directory.
 	WritePath(string) string
 	// ConfPath resolves a path against the main file's directory.
 	ConfPath(string) string

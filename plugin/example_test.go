@@ -66,7 +66,9 @@ func Example() {
 func ExampleOutcome() {
 	module := plugin.Module{Name: "stocktaking", Build: func(_ plugin.Block, chain plugin.Chain) error {
 		chain.Use(plugin.Limit, func(plugin.Request) plugin.Outcome {
-			return plugin.Outcome{Status: 503, Reason: plugin.ReasonPolicy, Rule: "stocktaking", RetryAfter: time.Minute}
+			return plugin.Outcome{
+				Status: 503, Reason: plugin.ReasonPolicy, Rule: "stocktaking", RetryAfter: time.Minute,
+			}
 		})
 		return nil
 	}}
@@ -77,7 +79,9 @@ func ExampleOutcome() {
 // A count that outlives reloads, as a variable.
 func ExampleKeep() {
 	module := plugin.Module{Name: "visits", Setup: func(c plugin.Config) error {
-		count := plugin.Keep(c, "visits count", func(old *atomic.Int64) *atomic.Int64 { return cmp.Or(old, new(atomic.Int64)) })
+		count := plugin.Keep(c, "visits count", func(old *atomic.Int64) *atomic.Int64 {
+			return cmp.Or(old, new(atomic.Int64))
+		})
 		return c.Define(plugin.Variable{Name: "visit", Cached: true, Get: func(r plugin.Request) []byte {
 			return strconv.AppendInt(r.Alloc(20), count.Add(1), 10)
 		}})

@@ -65,7 +65,9 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	redis, err := process.Start(dir, map[string]string{"redis.conf": "port @PORT@\nbind 127.0.0.1\nsave \"\"\n"}, func(prefix string) *exec.Cmd {
+	redis, err := process.Start(dir, map[string]string{
+		"redis.conf": "port @PORT@\nbind 127.0.0.1\nsave \"\"\n",
+	}, func(prefix string) *exec.Cmd {
 		return process.Command(ctx, "redis-server", filepath.Join(prefix, "redis.conf"))
 	})
 	if err != nil {
@@ -74,8 +76,12 @@ func run() error {
 	defer redis.Stop()
 	var nodes []string
 	for range 3 {
-		files := map[string]string{"edge.conf": fmt.Sprintf(config, redis.Port), "users": "ops:operator:" + string(hash)}
-		node, err := process.Start(dir, files, func(prefix string) *exec.Cmd { return process.Command(ctx, *edge, "-p", prefix, "-c", "edge.conf") })
+		files := map[string]string{
+			"edge.conf": fmt.Sprintf(config, redis.Port), "users": "ops:operator:" + string(hash),
+		}
+		node, err := process.Start(dir, files, func(prefix string) *exec.Cmd {
+			return process.Command(ctx, *edge, "-p", prefix, "-c", "edge.conf")
+		})
 		if err != nil {
 			return err
 		}
@@ -126,7 +132,8 @@ func measure(name string, nodes []string, admin string) error {
 		reached = append(reached, time.Since(began))
 		time.Sleep(time.Duration(i*37%200) * time.Millisecond) // out of step with the nodes' polling
 	}
-	fmt.Printf("| %s | %d ms | %s | %s |\n", name, answered[0].Milliseconds(), spread(answered[1:]), spread(reached[1:]))
+	fmt.Printf("| %s | %d ms | %s | %s |\n",
+		name, answered[0].Milliseconds(), spread(answered[1:]), spread(reached[1:]))
 	return nil
 }
 

@@ -28,7 +28,8 @@ const (
 )
 
 func floods(ctx context.Context, dir string) error {
-	fmt.Println("| | Checkouts answered in 1 s | Their median | Their p99 | Pages a second, in 1 s | Processor |\n| --- | --- | --- | --- | --- | --- |")
+	fmt.Println("| | Checkouts answered in 1 s | Their median | Their p99 | Pages a second, in 1 s | Processor |\n" +
+		"| --- | --- | --- | --- | --- | --- |")
 	for _, directive := range []string{"limit_resource off", "limit_resource cpu=" + *cpuLimit} {
 		if err := flood(ctx, dir, directive); err != nil {
 			return err
@@ -95,7 +96,8 @@ func flood(ctx context.Context, dir, directive string) error {
 	after, err := self.Stat()
 	open.Wait()
 	slices.Sort(times)
-	fmt.Printf("| `%s` | %.1f%% | %v | %v | %.0f | %.0f%% |\n", directive, 100*float64(bought.Load())/float64(len(times)),
+	fmt.Printf("| `%s` | %.1f%% | %v | %v | %.0f | %.0f%% |\n",
+		directive, 100*float64(bought.Load())/float64(len(times)),
 		times[len(times)/2].Round(time.Millisecond), times[len(times)*99/100].Round(time.Millisecond),
 		float64(served)/seconds, 100*(after.CPUTime()-before.CPUTime())/seconds)
 	return err

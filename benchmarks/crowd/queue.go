@@ -85,7 +85,8 @@ func queue(ctx context.Context, dir, where, site string) error {
 	if err := errors.Join(err, awaitQueued(edge.Port, 0)); err != nil {
 		return err
 	}
-	fmt.Printf("\n%d waiters %s took %d threads, and %d KB each. %v after they began to hang up, the queue was empty.\n",
+	fmt.Printf(
+		"\n%d waiters %s took %d threads, and %d KB each. %v after they began to hang up, the queue was empty.\n",
 		n, where, stat.NumThreads, (full.VmRSS-idle.VmRSS)/uint64(n)>>10, time.Since(left).Round(time.Millisecond))
 	return nil
 }

@@ -21,18 +21,20 @@ import (
 )
 
 var (
-	scenarioNames = flag.String("scenario", "surge,cold,shift,calm,outage-hang,outage-500,stampede", "the scenarios to run; outage means both")
-	serverNames   = flag.String("server", "edge,nginx,nginx-tuned,haproxy", "the servers to run them on")
-	workers       = flag.Int("workers", 16, "requests that the origin works on at once")
-	service       = flag.Duration("service", 64*time.Millisecond, "the origin's mean time for a request")
-	costName      = flag.String("cost", "varied", "how that time varies: constant, varied, mixed or heavy")
-	thrash        = flag.Bool("thrash", false, "make the origin slower the more it holds in every scenario, not only in cold")
-	nodes         = flag.Int("nodes", 1, "copies of the server that share the origin")
-	seed          = flag.Uint64("seed", 1, "seeds the arrivals and their costs")
-	parallel      = flag.Int("parallel", 1, "runs at a time; each needs about a third of a core")
-	svgPath       = flag.String("svg", "", "draw the timelines in this `file`")
-	keepDir       = flag.String("keep", "", "keep each result in this `directory`, and do not play those that it has")
-	edgePath      = flag.String("edge", "", "an edge `binary`, in place of building one")
+	scenarioNames = flag.String("scenario", "surge,cold,shift,calm,outage-hang,outage-500,stampede",
+		"the scenarios to run; outage means both")
+	serverNames = flag.String("server", "edge,nginx,nginx-tuned,haproxy", "the servers to run them on")
+	workers     = flag.Int("workers", 16, "requests that the origin works on at once")
+	service     = flag.Duration("service", 64*time.Millisecond, "the origin's mean time for a request")
+	costName    = flag.String("cost", "varied", "how that time varies: constant, varied, mixed or heavy")
+	thrash      = flag.Bool("thrash", false,
+		"make the origin slower the more it holds in every scenario, not only in cold")
+	nodes    = flag.Int("nodes", 1, "copies of the server that share the origin")
+	seed     = flag.Uint64("seed", 1, "seeds the arrivals and their costs")
+	parallel = flag.Int("parallel", 1, "runs at a time; each needs about a third of a core")
+	svgPath  = flag.String("svg", "", "draw the timelines in this `file`")
+	keepDir  = flag.String("keep", "", "keep each result in this `directory`, and do not play those that it has")
+	edgePath = flag.String("edge", "", "an edge `binary`, in place of building one")
 )
 
 func main() {
@@ -46,7 +48,8 @@ func main() {
 func drill() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	chosen, scenarioErr := choose(scenarios, strings.ReplaceAll(*scenarioNames+",", "outage,", "outage-hang,outage-500,"))
+	chosen, scenarioErr := choose(scenarios,
+		strings.ReplaceAll(*scenarioNames+",", "outage,", "outage-hang,outage-500,"))
 	compared, serverErr := choose(servers, *serverNames)
 	cost, costErr := choose(costs, *costName)
 	if err := errors.Join(scenarioErr, serverErr, costErr); err != nil {
@@ -128,7 +131,8 @@ func printTable(results [][]*run) {
 	fmt.Println("\n✗ marks a missed target.")
 	for _, r := range slices.Concat(results...) {
 		if r.Late > 50*time.Millisecond {
-			fmt.Printf("The machine was too busy for %s on %s: requests went up to %v late.\n", r.scenario, r.server, r.Late.Round(time.Millisecond))
+			fmt.Printf("The machine was too busy for %s on %s: requests went up to %v late.\n",
+				r.scenario, r.server, r.Late.Round(time.Millisecond))
 		}
 	}
 }

@@ -36,7 +36,10 @@ const calm = 0.7
 var scenarios = []scenario{
 	{
 		name: "surge", title: "Surge: 10× for 20 s", next: sale,
-		phases: []phase{{length: 5 * time.Second, load: calm}, {length: 20 * time.Second, load: 10}, {length: 5 * time.Second, load: calm}},
+		phases: []phase{
+			{length: 5 * time.Second, load: calm}, {length: 20 * time.Second, load: 10},
+			{length: 5 * time.Second, load: calm},
+		},
 		evaluate: func(r *run) []figure {
 			surge := r.spans[1]
 			return []figure{
@@ -91,7 +94,9 @@ var scenarios = []scenario{
 		},
 		next: func(random *rand.Rand) request { return hotRequest(random.IntN(hotPages)) },
 		evaluate: func(r *run) []figure {
-			return []figure{atMost("most origin requests in 250 ms", float64(r.peak(r.spans[1], 250*time.Millisecond)), 80, "")}
+			return []figure{
+				atMost("most origin requests in 250 ms", float64(r.peak(r.spans[1], 250*time.Millisecond)), 80, ""),
+			}
 		},
 	},
 }
@@ -110,13 +115,18 @@ func sale(random *rand.Rand) request {
 func outage(name, title string, f fault) scenario {
 	return scenario{
 		name: name, title: title, plotsOrigin: true,
-		phases: []phase{{length: 3 * time.Second, load: calm}, {length: 10 * time.Second, load: calm, fault: f}, {length: 5 * time.Second, load: calm}},
-		next:   func(*rand.Rand) request { return request{path: "/item"} },
+		phases: []phase{
+			{length: 3 * time.Second, load: calm}, {
+				length: 10 * time.Second, load: calm, fault: f,
+			}, {length: 5 * time.Second, load: calm},
+		},
+		next: func(*rand.Rand) request { return request{path: "/item"} },
 		evaluate: func(r *run) []figure {
 			down := r.spans[1]
 			return []figure{
 				atLeast("some page in time", r.percent(down, anyone, isPage), 99.9),
-				atMost("reach the origin", 100*float64(len(r.reached(down)))/float64(len(r.sent(down, anyone))), 5, "%"),
+				atMost("reach the origin", 100*float64(len(r.reached(down)))/float64(len(r.sent(down, anyone))), 5,
+					"%"),
 				atMost("fresh again after", r.recovery(r.spans[2]), 3, " s"),
 			}
 		},

@@ -47,9 +47,13 @@ func (s server) style() string {
 // draw gives each scenario a panel, with a line for each server. Calm has nothing to show.
 func draw(results [][]*run, base shape) []byte {
 	legend := results[0]
-	results = slices.DeleteFunc(slices.Clone(results), func(runs []*run) bool { return runs[0].scenario.name == "calm" })
+	results = slices.DeleteFunc(slices.Clone(results), func(runs []*run) bool {
+		return runs[0].scenario.name == "calm"
+	})
 	var c canvas
-	fmt.Fprintf(&c, `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d" font-family="sans-serif" font-size="13" fill="#24292f">`+"\n",
+	fmt.Fprintf(&c,
+		`<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d" `+
+			`font-family="sans-serif" font-size="13" fill="#24292f">`+"\n",
 		columns*panelWidth, headHeight+(len(results)+columns-1)/columns*panelHeight)
 	c.WriteString("<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n")
 	c.text(16, 24, `font-size="15" font-weight="bold"`, "An origin of "+base.String())
@@ -64,7 +68,8 @@ func draw(results [][]*run, base shape) []byte {
 	}
 	key(capacityStyle, "the origin's capacity")
 	for i, runs := range results {
-		fmt.Fprintf(&c, "<g transform=\"translate(%d %d)\">\n", i%columns*panelWidth+52, headHeight+i/columns*panelHeight+50)
+		fmt.Fprintf(&c, "<g transform=\"translate(%d %d)\">\n",
+			i%columns*panelWidth+52, headHeight+i/columns*panelHeight+50)
 		c.panel(runs)
 		c.WriteString("</g>\n")
 	}
@@ -92,7 +97,8 @@ func (c *canvas) panel(runs []*run) {
 	c.text(-36, -14, faint, unit)
 	for i, s := range first.spans {
 		if p := first.scenario.phases[i]; p.fault != healthy || p.load > 1 {
-			fmt.Fprintf(c, "<rect x=\"%.1f\" width=\"%.1f\" height=\"%d\" fill=\"#f3f5f7\"/>\n", x(s.from), x(s.to-s.from), plotHeight)
+			fmt.Fprintf(c, "<rect x=\"%.1f\" width=\"%.1f\" height=\"%d\" fill=\"#f3f5f7\"/>\n",
+				x(s.from), x(s.to-s.from), plotHeight)
 		}
 	}
 	for value := 0.0; value <= top; value += step {

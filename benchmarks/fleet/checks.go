@@ -32,13 +32,15 @@ func busyKey(f *fleet) (string, bool) {
 	var all responses
 	spent := f.spending(func() { all = f.offer("/ample", 10_000, 2*time.Second) })
 	each := float64(len(all)) / spent.calls
-	return fmt.Sprintf("%d of %d passed; 1 call in %.0f requests", len(all.passed()), len(all), each), len(all.passed()) == len(all) && each >= 20
+	return fmt.Sprintf("%d of %d passed; 1 call in %.0f requests", len(all.passed()), len(all), each),
+		len(all.passed()) == len(all) && each >= 20
 }
 
 func totalOfAHundred(f *fleet) (string, bool) {
 	var all responses
 	spent := f.spending(func() { all = f.offer(freshKey("/total"), 10_000, time.Second) })
-	return fmt.Sprintf("%d of %d passed; %.0f calls", len(all.passed()), len(all), spent.calls), len(all.passed()) == 100 && all.failed() == 0
+	return fmt.Sprintf("%d of %d passed; %.0f calls", len(all.passed()), len(all), spent.calls),
+		len(all.passed()) == 100 && all.failed() == 0
 }
 
 func switchSpreads(f *fleet) (string, bool) {
@@ -74,14 +76,16 @@ func oneMiss(f *fleet) (string, bool) {
 	}
 	crowd.Wait()
 	calls := f.originCalls.Load()
-	return fmt.Sprintf("%d of %d served; origin calls: %d", served.Load(), requests, calls), served.Load() == requests && calls == 1
+	return fmt.Sprintf("%d of %d served; origin calls: %d", served.Load(), requests, calls),
+		served.Load() == requests && calls == 1
 }
 
 func idleCost(f *fleet) (string, bool) {
 	const seconds = 2
 	spent := f.spending(func() { time.Sleep(seconds * time.Second) })
 	nodeSeconds := seconds * float64(len(f.nodes))
-	return fmt.Sprintf("%.0f calls and %.0f µs of Redis's CPU a second", spent.calls/nodeSeconds, spent.cpuSeconds*1e6/nodeSeconds), true
+	return fmt.Sprintf("%.0f calls and %.0f µs of Redis's CPU a second",
+		spent.calls/nodeSeconds, spent.cpuSeconds*1e6/nodeSeconds), true
 }
 
 // quietCost sends requests that each have a key, or a distinct value, of their own.
@@ -93,7 +97,8 @@ func quietCost(target string) check {
 			time.Sleep(200 * time.Millisecond) // for the last sales to be settled
 		})
 		n := float64(len(all))
-		return fmt.Sprintf("%.1f calls, %.0f µs of Redis's CPU and %.0f bytes a request", spent.calls/n, spent.cpuSeconds*1e6/n, max(spent.bytes/n, 0)),
+		return fmt.Sprintf("%.1f calls, %.0f µs of Redis's CPU and %.0f bytes a request",
+				spent.calls/n, spent.cpuSeconds*1e6/n, max(spent.bytes/n, 0)),
 			len(all.passed()) == len(all) && spent.calls >= n
 	}
 }
@@ -124,8 +129,10 @@ func outage(begin, end func(*fleet)) check {
 		early := all.sentBetween(began.Add(-storeTimeout), settled)
 		late := all.sentBetween(settled, ended)
 		rate := float64(len(late.passed())) / ended.Sub(settled).Seconds()
-		return fmt.Sprintf("%d failed; the slowest took %v, and after the first second %v; %.0f a second passed; back in %v",
+		return fmt.Sprintf(
+				"%d failed; the slowest took %v, and after the first second %v; %.0f a second passed; back in %v",
 				all.failed(), early.slowest(), late.slowest(), rate, recovery),
-			all.failed() == 0 && early.slowest() <= storeTimeout+jitter && late.slowest() <= jitter && rate >= 980 && rate <= 1020 && recovery < requestTimeout
+			all.failed() == 0 && early.slowest() <= storeTimeout+jitter && late.slowest() <= jitter && rate >= 980 &&
+				rate <= 1020 && recovery < requestTimeout
 	}
 }

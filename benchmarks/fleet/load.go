@@ -48,7 +48,8 @@ func (n *node) do(method, target, json string) (a response) {
 // uneven is the node that gets each request of ten.
 var uneven = []int{0, 0, 1, 0, 0, 2, 0, 0, 1, 0}
 
-// offer sends requests at a rate, whether or not the earlier ones have been answered. The answers are in order of arrival.
+// offer sends requests at a rate, whether or not the earlier ones have been answered.
+// The answers are in order of arrival.
 func (f *fleet) offer(target string, perSecond int, length time.Duration) responses {
 	all := make(responses, int(length.Seconds()*float64(perSecond)))
 	var clients sync.WaitGroup
@@ -72,7 +73,9 @@ func (all responses) passed() responses {
 
 // failed counts those that were neither let through nor refused by a limit.
 func (all responses) failed() int {
-	return len(all.where(func(a response) bool { return a.status != http.StatusOK && a.status != http.StatusTooManyRequests }))
+	return len(all.where(func(a response) bool {
+		return a.status != http.StatusOK && a.status != http.StatusTooManyRequests
+	}))
 }
 
 func (all responses) sentBetween(from, until time.Time) responses {

@@ -55,7 +55,9 @@ func (f *fleet) start() {
 		time.Sleep(200 * time.Millisecond)
 	}))
 	var err error
-	f.redis, err = process.Start(f.dir, map[string]string{"redis.conf": "bind 127.0.0.1\nport @PORT@\nsave \"\"\n"}, func(prefix string) *exec.Cmd {
+	f.redis, err = process.Start(f.dir, map[string]string{
+		"redis.conf": "bind 127.0.0.1\nport @PORT@\nsave \"\"\n",
+	}, func(prefix string) *exec.Cmd {
 		f.redisArgs = []string{filepath.Join(prefix, "redis.conf"), "--dir", prefix}
 		return process.Command(f.ctx, "redis-server", f.redisArgs...)
 	})
@@ -80,7 +82,9 @@ func (f *fleet) addNode() {
 	})
 	if f.ok(err) {
 		address := "127.0.0.1:" + strconv.Itoa(server.Port)
-		f.nodes = append(f.nodes, &node{server, &fasthttp.HostClient{Addr: address, MaxConns: 1000, MaxConnWaitTimeout: requestTimeout}})
+		f.nodes = append(f.nodes, &node{
+			server, &fasthttp.HostClient{Addr: address, MaxConns: 1000, MaxConnWaitTimeout: requestTimeout},
+		})
 	}
 }
 
@@ -124,7 +128,8 @@ func (f *fleet) usage() usage {
 		}
 		return total
 	}
-	// Redis counts the commands within scripts too, so these are the ones that only a node sends. An XRANGE goes with an HGET.
+	// Redis counts the commands within scripts too, so these are the ones that only a node sends.
+	// An XRANGE goes with an HGET.
 	return usage{sum("cmdstat_(?:evalsha|eval|ping|xrange)"), sum("used_cpu_sys|used_cpu_user"), sum("used_memory")}
 }
 

@@ -41,7 +41,9 @@ http {
 
 // live sends 15 seconds of Poisson traffic to a real server, and replays both of its logs.
 func (b *bench) live() error {
-	origin := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(20 * time.Millisecond) }))
+	origin := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		time.Sleep(20 * time.Millisecond)
+	}))
 	defer origin.Close()
 	var prefix string
 	conf := strings.ReplaceAll(liveConf, "@ORIGIN@", origin.Listener.Addr().String())
@@ -74,15 +76,20 @@ func (b *bench) live() error {
 
 func (b *bench) load(port int) (sent, refused int64, err error) {
 	const length, perSecond = 15 * time.Second, 1000
-	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 200, MaxConnsPerHost: 200}, Timeout: 20 * time.Second}
+	client := &http.Client{
+		Transport: &http.Transport{MaxIdleConnsPerHost: 200, MaxConnsPerHost: 200}, Timeout: 20 * time.Second,
+	}
 	defer client.CloseIdleConnections()
 	var refusals, failures atomic.Int64
 	var requests sync.WaitGroup
 	random := rand.New(rand.NewPCG(1, 1))
 	began := time.Now()
-	for at := time.Duration(0); at < length && b.ctx.Err() == nil; at += time.Duration(random.ExpFloat64() * float64(time.Second) / perSecond) {
+	for at := time.Duration(0); at < length &&
+		b.ctx.Err() == nil; at += time.Duration(random.ExpFloat64() * float64(time.Second) / perSecond) {
 		time.Sleep(at - time.Since(began))
-		url := fmt.Sprintf("http://127.0.0.1:%d%s?sku=%d", port, []string{"/item", "/item", "/item", "/search", "/order"}[random.IntN(5)], random.IntN(20))
+		url := fmt.Sprintf("http://127.0.0.1:%d%s?sku=%d", port, []string{
+			"/item", "/item", "/item", "/search", "/order",
+		}[random.IntN(5)], random.IntN(20))
 		request, err := http.NewRequestWithContext(b.ctx, http.MethodGet, url, nil)
 		if err != nil {
 			return 0, 0, err

@@ -39,7 +39,8 @@ var workloads = []struct {
 
 // writeLog writes a shop's traffic at 2,000 requests a second. A few clients make much of it, and new ones keep coming.
 func writeLog(to io.Writer, lines int, timed bool) error {
-	const agent = "Mozilla/5.0 (iPhone; CPU iPhone OS 17_4 like Mac OS X) AppleWebKit/605.1.15 (KHTML, like Gecko) Mobile/15E148 Safari/604.1"
+	const agent = "Mozilla/5.0 (iPhone; CPU iPhone OS 17_4 like Mac OS X) AppleWebKit/605.1.15 (KHTML, " +
+		"like Gecko) Mobile/15E148 Safari/604.1"
 	out := bufio.NewWriterSize(to, 1<<16)
 	random := rand.New(rand.NewPCG(1, 1))
 	start := time.Date(2025, time.November, 11, 0, 0, 0, 0, time.UTC)
@@ -56,8 +57,11 @@ func writeLog(to io.Writer, lines int, timed bool) error {
 			path = "/search?q="
 		}
 		if timed {
-			fmt.Fprintf(out, `{"time":%d.%03d,"client":"10.%d.%d.%d","request":"GET %s%d HTTP/1.1","status":200,"agent":"%s","took":0.0%d,"upstream":"0.0%[9]d"}`+"\n",
-				at.Unix(), at.UnixMilli()%1000, client>>16, client>>8&255, client&255, path, item, agent, 10+random.IntN(40))
+			fmt.Fprintf(out,
+				`{"time":%d.%03d,"client":"10.%d.%d.%d","request":"GET %s%d `+
+					`HTTP/1.1","status":200,"agent":"%s","took":0.0%d,"upstream":"0.0%[9]d"}`+"\n",
+				at.Unix(), at.UnixMilli()%1000, client>>16, client>>8&255, client&255, path, item, agent,
+				10+random.IntN(40))
 			continue
 		}
 		if i%2000 == 0 {
@@ -96,7 +100,8 @@ func (b *bench) speed() (missed error) {
 			return err
 		}
 		rate := lines / r.cpu.Seconds()
-		fmt.Printf("  %-22s %7.0f %7.0f  (%d of %d refused)\n", w.name, rate, lines/r.wall.Seconds(), r.Refused, r.Requests)
+		fmt.Printf("  %-22s %7.0f %7.0f  (%d of %d refused)\n",
+			w.name, rate, lines/r.wall.Seconds(), r.Refused, r.Requests)
 		if rate < target {
 			missed = errors.Join(missed, fmt.Errorf("%s is slower than %d lines a second", w.name, target))
 		}

@@ -41,7 +41,8 @@ func sellOut(s *environment) error {
 		if buyer > *buyers {
 			return false
 		}
-		status, result := nodes[buyer%3].send("/buy?sku=phone", "buyer="+strconv.Itoa(buyer), "buyer-"+strconv.Itoa(buyer))
+		status, result := nodes[buyer%3].send("/buy?sku=phone", "buyer="+strconv.Itoa(buyer),
+			"buyer-"+strconv.Itoa(buyer))
 		for status == http.StatusAccepted && s.ctx.Err() == nil {
 			status, _ = nodes[(buyer+1)%3].send(result+"&wait=20s", "", "")
 		}
@@ -54,7 +55,8 @@ func sellOut(s *environment) error {
 	time.Sleep(time.Second) // for any order that should not exist
 	bought := answers[http.StatusOK]
 	soldOut := answers[http.StatusTooManyRequests]
-	fmt.Printf("%d buyers on 3 nodes in %.1f s: %d bought, %d were told it is sold out, %d got anything else; the origin got %d orders\n",
+	fmt.Printf("%d buyers on 3 nodes in %.1f s: %d bought, %d were told it is sold out, %d got anything else; "+
+		"the origin got %d orders\n",
 		*buyers, took.Seconds(), bought, soldOut, *buyers-bought-soldOut, orders.Load())
 	if orders.Load() != items || bought != items || bought+soldOut != *buyers {
 		return fmt.Errorf("the answers, by status: %v", answers)

@@ -111,7 +111,8 @@ func (b *orderBook) shop(nodes []*server, client int, over *atomic.Bool) bool {
 	o.key = key
 	b.mu.Unlock()
 	for again := true; again; again = key != "" && o.accepted == 0 && !over.Load() {
-		if status, _ := nodes[rand.IntN(len(nodes))].send("/?sku="+strconv.Itoa(o.sku), id, key); status == http.StatusAccepted {
+		status, _ := nodes[rand.IntN(len(nodes))].send("/?sku="+strconv.Itoa(o.sku), id, key)
+		if status == http.StatusAccepted {
 			b.mu.Lock()
 			b.tick++
 			o.accepted = b.tick

@@ -58,7 +58,9 @@ func (s *environment) start(file, text string, command func(prefix string) *exec
 	if err != nil {
 		return nil, err
 	}
-	started.client = &fasthttp.HostClient{Addr: "127.0.0.1:" + strconv.Itoa(started.Port), MaxConns: 1024, MaxIdemponentCallAttempts: 1}
+	started.client = &fasthttp.HostClient{
+		Addr: "127.0.0.1:" + strconv.Itoa(started.Port), MaxConns: 1024, MaxIdemponentCallAttempts: 1,
+	}
 	s.closers = append(s.closers, started.kill)
 	return started, nil
 }

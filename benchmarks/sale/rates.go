@@ -105,7 +105,11 @@ func measureRates(s *environment) error {
 	for _, way := range []struct {
 		name        string
 		keyed, open bool
-	}{{"the origin down", false, false}, {"the origin down, and an Idempotency-Key on each", true, false}, {"the origin up", false, true}} {
+	}{
+		{"the origin down", false, false}, {
+			"the origin down, and an Idempotency-Key on each", true, false,
+		}, {"the origin up", false, true},
+	} {
 		f, failure := newSingleNode(s)
 		if failure != nil {
 			return failure
@@ -114,7 +118,8 @@ func measureRates(s *environment) error {
 		rate := f.fill(s, way.keyed, forDuration())
 		seconds, _ := f.usage()
 		fmt.Printf("%d clients, %s: %.0f durable enqueues a second, %.0f deliveries; %.0f µs of processor an order\n",
-			clients, way.name, rate, float64(f.served.Load())/duration.Seconds(), seconds*1e6/float64(f.accepted.Load()))
+			clients, way.name, rate, float64(f.served.Load())/duration.Seconds(),
+			seconds*1e6/float64(f.accepted.Load()))
 		f.kill()
 		err = errors.Join(err, f.check())
 	}
@@ -141,7 +146,8 @@ func measureBacklog(s *environment) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("%d requests at %.0f a second: at most %.0f MB of anonymous memory, and a file of %d MB\n", f.accepted.Load(), rate, peak, file.Size()/1e6)
+	fmt.Printf("%d requests at %.0f a second: at most %.0f MB of anonymous memory, and a file of %d MB\n",
+		f.accepted.Load(), rate, peak, file.Size()/1e6)
 
 	began := time.Now()
 	if err := f.crash(); err != nil {

@@ -69,7 +69,8 @@ func (b *bench) transfers() (string, error) {
 		}
 	}
 	used, err := s.usage()
-	return fmt.Sprintf("buffered and streamed, in at most %.0f MB", used.peak), cmp.Or(err, unless(used.peak < 100, "under 100 MB"))
+	return fmt.Sprintf("buffered and streamed, in at most %.0f MB", used.peak),
+		cmp.Or(err, unless(used.peak < 100, "under 100 MB"))
 }
 
 // slowReader reads nothing of a body that is far larger than the sockets' buffers, until the origin is free.
@@ -94,5 +95,6 @@ func (b *bench) slowReader() (string, error) {
 	}
 	freed := time.Since(began)
 	n, err := io.Copy(io.Discard, response.Body)
-	return fmt.Sprintf("the upstream is free after %.1f s, with 200 MB still unread", freed.Seconds()), cmp.Or(err, unless(n == size, "every byte"))
+	return fmt.Sprintf("the upstream is free after %.1f s, with 200 MB still unread", freed.Seconds()),
+		cmp.Or(err, unless(n == size, "every byte"))
 }

@@ -99,5 +99,6 @@ func (b *bench) sleepers() (string, error) {
 	_, fetchErr := fetch(http.MethodGet, s.url("/most"), nil, &most)
 	each := kilobytesEach(before, after)
 	return fmt.Sprintf("%.1f KB each, with %s asleep at once", each, &most),
-		cmp.Or(err, usageErr, fetchErr, unless(most.String() == strconv.Itoa(connCount), "all asleep at once"), unless(each < 40, "under 40 KB"))
+		cmp.Or(err, usageErr, fetchErr, unless(most.String() == strconv.Itoa(connCount), "all asleep at once"),
+			unless(each < 40, "under 40 KB"))
 }

@@ -22,12 +22,15 @@ func (b *bench) debian() (string, error) {
 		"/run/", "", "/var/log/nginx/", "", "/etc/nginx/sites-enabled/", "sites/",
 		"listen 80 ", "listen 127.0.0.1:@PORT@ ", "listen [::]:80 ", "listen [::1]:@PORT@ ",
 	)
-	s, err := b.startOn(map[string]string{"nginx.conf": moved.Replace(string(main)), "sites/default": moved.Replace(string(site))})
+	s, err := b.startOn(map[string]string{
+		"nginx.conf": moved.Replace(string(main)), "sites/default": moved.Replace(string(site)),
+	})
 	if err != nil {
 		return "", err
 	}
 	defer s.Stop()
 	var got bytes.Buffer
 	n, err := fetch(http.MethodGet, s.url("/"), nil, &got)
-	return fmt.Sprintf("-t, and a page of %d bytes", n), cmp.Or(b.test(s).Run(), err, unless(bytes.Equal(got.Bytes(), page), "the default page"))
+	return fmt.Sprintf("-t, and a page of %d bytes", n),
+		cmp.Or(b.test(s).Run(), err, unless(bytes.Equal(got.Bytes(), page), "the default page"))
 }

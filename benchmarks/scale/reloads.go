@@ -41,7 +41,8 @@ type reloadResult struct {
 func (b *bench) reloads() (string, error) {
 	few, fewErr := b.reload(10)
 	many, err := b.reload(100)
-	figures := fmt.Sprintf("%d requests; after 10 / 100 reloads: %d / %d goroutines, %d / %d open files, %.0f / %.0f MB",
+	figures := fmt.Sprintf(
+		"%d requests; after 10 / 100 reloads: %d / %d goroutines, %d / %d open files, %.0f / %.0f MB",
 		many.requests, few.goroutines, many.goroutines, few.openFiles, many.openFiles, few.memory, many.memory)
 	return figures, cmp.Or(fewErr, err,
 		unless(many.goroutines <= few.goroutines && many.openFiles <= few.openFiles, "no more goroutines or files"),
@@ -79,7 +80,8 @@ func (s *server) reload(n int) error {
 		return err
 	}
 	for range 1000 {
-		if log, err := os.ReadFile(filepath.Join(s.prefix, "error.log")); err != nil || bytes.Count(log, []byte("reloaded")) >= n {
+		log, err := os.ReadFile(filepath.Join(s.prefix, "error.log"))
+		if err != nil || bytes.Count(log, []byte("reloaded")) >= n {
 			return err
 		}
 		time.Sleep(10 * time.Millisecond)

@@ -28,7 +28,9 @@ type server struct {
 // start runs edge on the content of an http block, in which @ORIGIN@ is the origin's address.
 func (b *bench) start(http string) (*server, error) {
 	http = strings.ReplaceAll(http, "@ORIGIN@", b.origin.Listener.Addr().String())
-	return b.startOn(map[string]string{"nginx.conf": "error_log error.log notice; http { access_log off;\n" + http + "}"})
+	return b.startOn(map[string]string{
+		"nginx.conf": "error_log error.log notice; http { access_log off;\n" + http + "}",
+	})
 }
 
 func (b *bench) startOn(files map[string]string) (s *server, err error) {
@@ -67,15 +69,19 @@ func (s *server) usage() (usage, error) {
 	stat, statErr := p.Stat()
 	status, statusErr := p.NewStatus()
 	files, err := p.FileDescriptorsLen()
-	return usage{stat.CPUTime(), float64(status.VmRSS) / 1e6, float64(status.VmHWM) / 1e6, files}, cmp.Or(statErr, statusErr, err)
+	return usage{
+		stat.CPUTime(), float64(status.VmRSS) / 1e6, float64(status.VmHWM) / 1e6, files,
+	}, cmp.Or(statErr, statusErr, err)
 }
 
-// countGoroutines ends the server, which prints them. Idle workers are left out: they are a bounded pool, sized by the load.
+// countGoroutines ends the server, which prints them. Idle workers are left out: they are a bounded pool, sized by the
+// load.
 func (s *server) countGoroutines() int {
 	_ = s.Command.Process.Signal(syscall.SIGABRT)
 	_ = s.Command.Wait()
 	dump := s.stderr.String()
-	return strings.Count(dump, "\ngoroutine ") - strings.Count(dump, "http1.(*crew).take(") - strings.Count(dump, "created by runtime.")
+	return strings.Count(dump, "\ngoroutine ") - strings.Count(dump, "http1.(*crew).take(") - strings.Count(dump,
+		"created by runtime.")
 }
 
 // fetch copies the body of a 200 to out.
@@ -101,7 +107,8 @@ var (
 // load starts wrk, for at most that many seconds. The function waits for it, and fails if a request did.
 func (b *bench) load(seconds int, args ...string) (*exec.Cmd, func() (requests int, err error)) {
 	var output bytes.Buffer
-	wrk := process.Command(b.ctx, "wrk", append([]string{"-t1", "-c64", "--timeout", "30", "-d" + strconv.Itoa(seconds)}, args...)...)
+	wrk := process.Command(b.ctx, "wrk",
+		append([]string{"-t1", "-c64", "--timeout", "30", "-d" + strconv.Itoa(seconds)}, args...)...)
 	wrk.Stdout = &output
 	started := wrk.Start()
 	return wrk, func() (int, error) {

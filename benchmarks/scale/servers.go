@@ -55,7 +55,8 @@ func (b *bench) manyServers() (string, error) {
 	one := median(costs[0])
 	many := median(costs[1])
 	used, err := servers[1].usage()
-	return fmt.Sprintf("load in %.2f s (%.2f s of CPU), hold %.0f MB; a request costs %.1f µs, and %.1f µs with one server", load, median(work), used.memory, many, one),
+	return fmt.Sprintf("load in %.2f s (%.2f s of CPU), hold %.0f MB; "+
+			"a request costs %.1f µs, and %.1f µs with one server", load, median(work), used.memory, many, one),
 		cmp.Or(err, unless(load < 2, "under 2 s"), unless(many < 1.15*one, "a cost within 15%"))
 }
 

@@ -19,7 +19,9 @@ var slack = map[string]float64{goroutines: 20, files: 10, heap: 8e6, resident: 8
 type sample map[string]float64
 
 func (s *site) sample() (sample, error) {
-	response, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Get("http://" + s.address + "/metrics")
+	response, err := (&http.Client{
+		Transport: &http.Transport{DisableKeepAlives: true},
+	}).Get("http://" + s.address + "/metrics")
 	if err != nil {
 		return nil, err
 	}

@@ -79,7 +79,10 @@ func (c *load) start(ctx context.Context) (stop func()) {
 	}
 }
 
-var paths = []string{"/page/", "/page/", "/page/", "/fleet/", "/account", "/private", "/streamed", "/order", "/queued", "/redis", "/composed"}
+var paths = []string{
+	"/page/", "/page/", "/page/", "/fleet/", "/account", "/private", "/streamed", "/order", "/queued", "/redis",
+	"/composed",
+}
 
 func (c *load) sendRequest(client *http.Client, path string) (result, string) {
 	shopper := fmt.Sprint("shopper-", c.serial.Add(1))
@@ -115,7 +118,8 @@ func (c *load) sendRequest(client *http.Client, path string) (result, string) {
 	got := string(text)
 	named := response.Header.Get("X-For")
 	step := response.Header.Get("Edge-Fallback")
-	story := fmt.Sprintf("%s %s for %s: %s, X-For %q, fallback %q, %d bytes: %.60q", response.Proto, path, shopper, response.Status, named, step, len(got), got)
+	story := fmt.Sprintf("%s %s for %s: %s, X-For %q, fallback %q, %d bytes: %.60q",
+		response.Proto, path, shopper, response.Status, named, step, len(got), got)
 	switch cookie := response.Header.Get("Set-Cookie"); {
 	case named != "" && named != owner, cookie != "" && cookie != "shopper="+shopper:
 		return wrong, story

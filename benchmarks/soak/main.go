@@ -73,7 +73,8 @@ func soak(ctx context.Context, dir string) error {
 			return err
 		}
 		samples = append(samples, now)
-		fmt.Printf("%5d %9d %11.0f %6.0f %8.1f %12.1f\n", len(samples), c.total(), now[goroutines], now[files], now[heap]/1e6, now[resident]/1e6)
+		fmt.Printf("%5d %9d %11.0f %6.0f %8.1f %12.1f\n",
+			len(samples), c.total(), now[goroutines], now[files], now[heap]/1e6, now[resident]/1e6)
 	}
 	stopLoad()
 	return errors.Join(c.report(), level(samples), s.quit(), s.checkLog())

@@ -63,7 +63,8 @@ func (s *site) startOrigin() error {
 }
 
 func (s *site) startRedis() error {
-	s.redis = exec.Command("redis-server", "--bind", "127.0.0.1", "--port", s.redisPort, "--dir", s.dir, "--save", "", "--maxmemory", "64mb")
+	s.redis = exec.Command("redis-server", "--bind", "127.0.0.1", "--port", s.redisPort, "--dir", s.dir, "--save", "",
+		"--maxmemory", "64mb")
 	return s.redis.Start()
 }
 
@@ -75,9 +76,13 @@ func (s *site) stopRedis() {
 }
 
 func (s *site) startEdge(ctx context.Context) (err error) {
-	text := strings.NewReplacer("@ORIGIN@", s.originAddress, "@REDIS@", "127.0.0.1:"+s.redisPort, "@REDIS_PORT@", s.redisPort).Replace(configuration)
-	script := fmt.Sprintf(`mount -t tmpfs -o size=%d none "$1/small-disk" && ulimit -n %d && exec "$0" -p "$1" -c edge.conf`, diskSize, fileLimit)
-	s.edge, err = process.Start(s.dir, map[string]string{"edge.conf": text, "small-disk/mount-point": ""}, func(prefix string) *exec.Cmd {
+	text := strings.NewReplacer("@ORIGIN@", s.originAddress, "@REDIS@", "127.0.0.1:"+s.redisPort, "@REDIS_PORT@",
+		s.redisPort).Replace(configuration)
+	script := fmt.Sprintf(`mount -t tmpfs -o size=%d none "$1/small-disk" && ulimit -n %d && exec "$0" -p `+
+		`"$1" -c edge.conf`, diskSize, fileLimit)
+	s.edge, err = process.Start(s.dir, map[string]string{
+		"edge.conf": text, "small-disk/mount-point": "",
+	}, func(prefix string) *exec.Cmd {
 		s.prefix = prefix
 		return process.Command(ctx, "unshare", "--map-root-user", "--mount", "sh", "-c", script, *binary, prefix)
 	})
@@ -114,7 +119,9 @@ func (s *site) close() {
 func (s *site) checkLog() error {
 	text, err := os.ReadFile(filepath.Join(s.prefix, "error.log"))
 	log := strings.ToLower(string(text))
-	for _, sign := range []string{"reloaded the configuration", "too many open files", "no space left", "timed out", "connection refused"} {
+	for _, sign := range []string{
+		"reloaded the configuration", "too many open files", "no space left", "timed out", "connection refused",
+	} {
 		count := strings.Count(log, sign)
 		fmt.Printf("%9d in the log: %s\n", count, sign)
 		if count == 0 {

@@ -18,7 +18,8 @@ type load struct{ Requests, Microseconds, P99, Refused, Failed float64 }
 func (b *bench) wrk(ctx context.Context, w workload, port, seconds int) (counted load, err error) {
 	_, cores := w.cores()
 	output, err := pinned(ctx, cores, "wrk", "-t1", "-c"+strconv.Itoa(*connections), "-d"+strconv.Itoa(seconds),
-		"-H", "X-Token: "+w.token, "-s", filepath.Join(b.dir, "wrk.lua"), w.url(port), "--", strconv.Itoa(w.keys)).Output()
+		"-H", "X-Token: "+w.token, "-s", filepath.Join(b.dir, "wrk.lua"), w.url(port), "--",
+		strconv.Itoa(w.keys)).Output()
 	if err == nil {
 		err = json.Unmarshal(output[max(bytes.LastIndexByte(output, '{'), 0):], &counted)
 	}

@@ -36,13 +36,17 @@ var (
 	rounds      = flag.Int("rounds", 15, "rounds for each server and workload")
 	seconds     = flag.Int("seconds", 1, "length of a round")
 	connections = flag.Int("connections", 64, "connections that wrk keeps busy")
-	only        = flag.String("only", "", "run only the workloads whose name holds this `text`, or one of several between bars")
-	logLevel    = flag.String("log-level", "crit", "error_log `level`; at error, each refusal and failure writes a line")
-	profile     = flag.String("profile", "", "in place of comparing, write a CPU profile of edge over the workloads to this `file`")
+	only        = flag.String("only", "",
+		"run only the workloads whose name holds this `text`, or one of several between bars")
+	logLevel = flag.String("log-level", "crit",
+		"error_log `level`; at error, each refusal and failure writes a line")
+	profile = flag.String("profile", "",
+		"in place of comparing, write a CPU profile of edge over the workloads to this `file`")
 	edge        = flag.String("edge", "", "the edge `binary`; by default it is built")
 	nginx       = flag.String("nginx", "/usr/sbin/nginx", "the nginx `binary`")
 	modulesDir  = flag.String("modules", "/usr/lib/nginx/modules", "nginx's module `directory`")
-	redisClient = flag.String("redis-client", "/usr/share/lua/5.1/nginx/redis.lua", "the `file` of lua-resty-redis, for nginx")
+	redisClient = flag.String("redis-client", "/usr/share/lua/5.1/nginx/redis.lua",
+		"the `file` of lua-resty-redis, for nginx")
 )
 
 const serverCore, loadCore = "0", "1"
@@ -65,7 +69,8 @@ func run() error {
 	defer stop()
 	for _, tool := range []string{*nginx, "wrk", "h2load", "openssl", "taskset", "redis-server"} {
 		if _, err := exec.LookPath(tool); err != nil {
-			return fmt.Errorf("%w; on Debian: apt-get install nginx libnginx-mod-http-lua wrk nghttp2-client openssl redis-server", err)
+			return fmt.Errorf("%w; on Debian: apt-get install nginx libnginx-mod-http-lua wrk nghttp2-client "+
+				"openssl redis-server", err)
 		}
 	}
 	if runtime.NumCPU() < 2 || *rounds < 1 || *seconds < 1 {
@@ -84,7 +89,8 @@ func run() error {
 	b.nginxFiles = map[string]string{"lualib/resty/redis.lua": string(client)}
 	certificate := filepath.Join(dir, "certificate.pem")
 	err = errors.Join(b.build(ctx), os.Chmod(dir, 0o755), os.WriteFile(filepath.Join(dir, "wrk.lua"), wrkScript, 0o644),
-		exec.CommandContext(ctx, "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+		exec.CommandContext(ctx, "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
+			"ec_paramgen_curve:P-256", "-nodes",
 			"-subj", "/CN=localhost", "-keyout", certificate, "-out", certificate).Run())
 	if err != nil {
 		return err
@@ -103,7 +109,8 @@ func run() error {
 	// Below the ephemeral range, so that no connection can be given this port and reach itself.
 	const closedPort = "1"
 	b.config = strings.NewReplacer(
-		"@MODULES@", *modulesDir, "@LOG_LEVEL@", *logLevel, "@ORIGIN@", strconv.Itoa(origin.Port), "@CLOSED@", closedPort,
+		"@MODULES@", *modulesDir, "@LOG_LEVEL@", *logLevel, "@ORIGIN@", strconv.Itoa(origin.Port),
+		"@CLOSED@", closedPort,
 		"@REDIS@", strconv.Itoa(redis.Port), "@CERTIFICATE@", certificate,
 	).Replace(serverConfig)
 
@@ -144,7 +151,8 @@ func (b *bench) report(ctx context.Context) error {
 	}
 	fmt.Println("\nPairs are nginx / edge. The ratio is the median of the rounds, with its quartiles.")
 	if factors > 1 {
-		fmt.Printf("The geometric mean of the first %d ratios is %.2f.\n", factors, math.Pow(product, 1/float64(factors)))
+		fmt.Printf("The geometric mean of the first %d ratios is %.2f.\n",
+			factors, math.Pow(product, 1/float64(factors)))
 	}
 	return nil
 }

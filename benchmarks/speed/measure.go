@@ -71,7 +71,8 @@ func (b *bench) compare(ctx context.Context, w workload) (float64, error) {
 		}
 		return fmt.Sprintf("%.*f / %.*f", decimals, medians[0], decimals, medians[1])
 	}
-	fmt.Printf("| %s | %.2f (%.2f–%.2f) | %s | %s | %s | %s |\n", w.name, median(ratios), ratios[len(ratios)/4], ratios[len(ratios)*3/4],
+	fmt.Printf("| %s | %.2f (%.2f–%.2f) | %s | %s | %s | %s |\n",
+		w.name, median(ratios), ratios[len(ratios)/4], ratios[len(ratios)*3/4],
 		pair(1, func(s sample) float64 { return s.cpuMicros }), pair(0, func(s sample) float64 { return s.perSecond }),
 		pair(2, func(s sample) float64 { return s.p99Millis }), pair(0, func(s sample) float64 { return s.megabytes }))
 	return median(ratios), nil
@@ -103,7 +104,8 @@ func (b *bench) measure(ctx context.Context, s *process.Server, w workload, seco
 	passed := load.Requests - load.Refused
 	mustPass := w.status == http.StatusOK
 	if load.Failed > 0 || mustPass && load.Refused > 0 || !mustPass && passed > 1+float64(seconds)/60 {
-		return sample{}, fmt.Errorf("of %.0f requests, %.0f were refused and %.0f failed", load.Requests, load.Refused, load.Failed)
+		return sample{},
+			fmt.Errorf("of %.0f requests, %.0f were refused and %.0f failed", load.Requests, load.Refused, load.Failed)
 	}
 	return sample{
 		cpuMicros: float64((after.cpu-before.cpu)/time.Microsecond) / load.Requests,

@@ -51,9 +51,18 @@ func (w workload) as(name string, s setting) workload {
 
 var workloads = []workload{
 	{name: "limit_req refuses", headline: true, target: "/refuse", status: http.StatusServiceUnavailable},
-	{name: "limit_req, 100,000 keys, proxy", headline: true, target: "/keys?user=u", keys: 100_000, status: http.StatusOK, body: originsAnswer},
-	{name: "Lua policy refuses", headline: true, target: "/policy?item=sku-42", token: "forged", status: http.StatusForbidden},
-	{name: "Lua policy, proxy", headline: true, target: "/policy?item=sku-42", token: "valid", status: http.StatusOK, body: originsAnswer},
+	{
+		name: "limit_req, 100,000 keys, proxy", headline: true, target: "/keys?user=u", keys: 100_000,
+		status: http.StatusOK, body: originsAnswer,
+	},
+	{
+		name: "Lua policy refuses", headline: true, target: "/policy?item=sku-42", token: "forged",
+		status: http.StatusForbidden,
+	},
+	{
+		name: "Lua policy, proxy", headline: true, target: "/policy?item=sku-42", token: "valid", status: http.StatusOK,
+		body: originsAnswer,
+	},
 	{name: "16 KB cache hit", headline: true, target: "/cached", status: http.StatusOK, body: page, cache: "HIT"},
 	{name: "16 KB static file", headline: true, target: "/page.html", status: http.StatusOK, body: page},
 	{name: "fallback page, origin down", headline: true, target: "/down", status: http.StatusOK, body: busy},
@@ -117,7 +126,9 @@ func (w workload) send(port int) error {
 	}
 	request.Header.Set("X-Token", w.token)
 	request.Close = true
-	response, err := (&http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}, Timeout: 5 * time.Second}).Do(request)
+	response, err := (&http.Client{
+		Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}, Timeout: 5 * time.Second,
+	}).Do(request)
 	if err != nil {
 		return err
 	}
@@ -126,12 +137,15 @@ func (w workload) send(port int) error {
 	if err != nil {
 		return err
 	}
-	if response.StatusCode != w.status || w.body != "" && string(body) != w.body || response.Header.Get("X-Cache") != w.cache {
+	if response.StatusCode != w.status || w.body != "" && string(body) != w.body ||
+		response.Header.Get("X-Cache") != w.cache {
 		return fmt.Errorf("wrong answer: %s, X-Cache %q, %.40q", response.Status, response.Header.Get("X-Cache"), body)
 	}
 	return nil
 }
 
 func (w workload) chosen() bool {
-	return slices.ContainsFunc(strings.Split(*only, "|"), func(part string) bool { return strings.Contains(w.name, part) })
+	return slices.ContainsFunc(strings.Split(*only, "|"), func(part string) bool {
+		return strings.Contains(w.name, part)
+	})
 }

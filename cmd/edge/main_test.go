@@ -37,14 +37,16 @@ func newSite(t *testing.T) *site {
 }
 
 func (s *site) configure(server string) {
-	text := fmt.Sprintf("pid edge.pid;\nhttp { server { listen %s; access_log access.log;\n%s\n} }\n", s.address, server)
+	text := fmt.Sprintf("pid edge.pid;\nhttp { server { listen %s; access_log access.log;\n%s\n} }\n",
+		s.address, server)
 	if err := os.WriteFile(filepath.Join(s.dir, "nginx.conf"), []byte(text), 0o644); err != nil {
 		s.Fatal(err)
 	}
 }
 
 func (s *site) command(args ...string) *exec.Cmd {
-	command := exec.CommandContext(s.Context(), os.Args[0], append([]string{"-p", s.dir, "-c", "nginx.conf"}, args...)...)
+	command := exec.CommandContext(s.Context(), os.Args[0],
+		append([]string{"-p", s.dir, "-c", "nginx.conf"}, args...)...)
 	command.Env = append(os.Environ(), "TEST_AS_EDGE=1", "GORACE=atexit_sleep_ms=0")
 	return command
 }
@@ -53,13 +55,16 @@ func (s *site) run(status int, output string, args ...string) {
 	s.Helper()
 	command := s.command(args...)
 	text, _ := command.CombinedOutput()
-	if command.ProcessState.ExitCode() != status || !strings.Contains(string(text), output) || output == "" && len(text) > 0 {
+	if command.ProcessState.ExitCode() != status || !strings.Contains(string(text), output) ||
+		output == "" && len(text) > 0 {
 		s.Errorf("%v: exit status %d, %s", args, command.ProcessState.ExitCode(), text)
 	}
 }
 
 func (s *site) get(path string) string {
-	response, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Get("http://" + s.address + path)
+	response, err := (&http.Client{
+		Transport: &http.Transport{DisableKeepAlives: true},
+	}).Get("http://" + s.address + path)
 	if err != nil {
 		return err.Error()
 	}
@@ -110,7 +115,8 @@ func TestFlags(t *testing.T) {
 func TestSignals(t *testing.T) {
 	for _, stop := range []string{"quit", "stop"} {
 		s := newSite(t)
-		const slow = `location /slow { content_by_lua_block { ngx.log(ngx.ERR, "begun") ngx.sleep(0.5) ngx.print("order") } }`
+		const slow = `location /slow { content_by_lua_block { ngx.log(ngx.ERR, ` +
+			`"begun") ngx.sleep(0.5) ngx.print("order") } }`
 		s.configure("location / { return 200 one; }")
 		server := s.command("-e", "error.log")
 		if err := server.Start(); err != nil {

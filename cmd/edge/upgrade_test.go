@@ -41,7 +41,8 @@ func (s *site) write(name, text string) {
 func (s *site) install(script string) {
 	path := filepath.Join(s.dir, "edge")
 	// Another process writes it, or a fork by a parallel test could hold it open, and it would be busy.
-	s.must(exec.Command("sh", "-c", `printf '#!/bin/sh\n%s\n' "$1" > "$0.new" && chmod +x "$0.new" && mv "$0.new" "$0"`, path, script).Run())
+	s.must(exec.Command("sh", "-c", `printf '#!/bin/sh\n%s\n' "$1" > "$0.new" && chmod +x "$0.new" && mv "$0.new" "$0"`,
+		path, script).Run())
 }
 
 func (s *site) installEdge() {
@@ -54,7 +55,9 @@ func (s *site) installEdge() {
 
 // launch starts a server that can be upgraded. Whichever process has the pid file in the end is stopped.
 func (s *site) launch(main, http, server string, env ...string) {
-	s.write("nginx.conf", fmt.Sprintf("pid edge.pid; error_log error.log notice; %s\nhttp { access_log off; %s\nserver { listen %s; %s } }", main, http, s.address, server))
+	s.write("nginx.conf",
+		fmt.Sprintf("pid edge.pid; error_log error.log notice; %s\nhttp { access_log off; %s\n"+
+			"server { listen %s; %s } }", main, http, s.address, server))
 	s.installEdge()
 	command := exec.Command("./edge", "-c", "nginx.conf")
 	command.Env = append(s.command().Env, env...)
@@ -139,7 +142,9 @@ func (s *site) do(client *http.Client, method, url, body string) (int, string) {
 }
 
 func (s *site) post(path, body string) (int, string) {
-	return s.do(&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}, http.MethodPost, "http://"+s.address+path, body)
+	return s.do(&http.Client{
+		Transport: &http.Transport{DisableKeepAlives: true},
+	}, http.MethodPost, "http://"+s.address+path, body)
 }
 
 // runClients runs work again and again for each client, until the function that it returns is called.
@@ -235,12 +240,15 @@ func TestUpgradeUnderTLS(t *testing.T) {
 		s.must(os.Chmod(s.dir, 0o755))
 		s.must(os.Chmod(filepath.Dir(s.dir), 0o755))
 	}
-	s.launch(user, "limit_zone stock:1m total max=1000000;", "listen "+secure+` ssl http2; ssl_certificate tls.pem; ssl_certificate_key tls.pem;
+	s.launch(user, "limit_zone stock:1m total max=1000000;",
+		"listen "+secure+` ssl http2; ssl_certificate tls.pem; ssl_certificate_key tls.pem;
 		location / { limit stock; echo $pid; }`)
 	var clients []*http.Client
 	for _, http2 := range []bool{false, true} {
 		trust := &tls.Config{RootCAs: donor.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs}
-		clients = append(clients, &http.Client{Transport: &http.Transport{TLSClientConfig: trust, ForceAttemptHTTP2: http2}})
+		clients = append(clients, &http.Client{
+			Transport: &http.Transport{TLSClientConfig: trust, ForceAttemptHTTP2: http2},
+		})
 	}
 	var last sync.Map
 	defer runClients(clients, func(client *http.Client) {
@@ -327,12 +335,15 @@ func TestUpgradeKeepsState(t *testing.T) {
 		location /sale { waiting_room sale; echo inside; }
 		location /switch { return 200 $edge_switch_reviews; }
 		location /buy { limit stock; proxy_pass `+origin.URL+`; }`)
-	if status, text := s.do(http.DefaultClient, http.MethodPut, "http://"+s.address+"/edge/api/switches/reviews", `{"state": "on"}`); status != http.StatusOK {
+	status, text := s.do(http.DefaultClient, http.MethodPut, "http://"+s.address+"/edge/api/switches/reviews",
+		`{"state": "on"}`)
+	if status != http.StatusOK {
 		t.Fatal(status, text)
 	}
 	var sold atomic.Int64
 	stop := runClients(mixedClients(), func(client *http.Client) {
-		if status, text := s.do(client, http.MethodPost, "http://"+s.address+"/buy?max=1000000", "x"); status != http.StatusOK {
+		status, text := s.do(client, http.MethodPost, "http://"+s.address+"/buy?max=1000000", "x")
+		if status != http.StatusOK {
 			t.Errorf("during an upgrade: %d %s", status, text)
 		}
 		sold.Add(1)

@@ -18,13 +18,16 @@ import (
 var Module = plugin.Module{
 	Name:       "coupon",
 	Directives: []plugin.Declaration{secret, required, footer},
-	Variables:  []plugin.Variable{{Name: "coupon", Help: "The code in a valid Coupon header.", Get: validCode, Cached: true}},
-	Setup:      setup,
-	Build:      build,
+	Variables: []plugin.Variable{
+		{Name: "coupon", Help: "The code in a valid Coupon header.", Get: validCode, Cached: true},
+	},
+	Setup: setup,
+	Build: build,
 }
 
 var (
-	secret   = plugin.Setting("coupon_secret", "TEXT", "", plugin.ParseText, "What coupons are signed with.").Within(plugin.HTTP)
+	secret = plugin.Setting("coupon_secret", "TEXT", "", plugin.ParseText, "What coupons are signed with.").
+		Within(plugin.HTTP)
 	required = plugin.Flag("coupon_required", "off", "Refuses a request that has no valid coupon.").Guarding()
 	footer   = plugin.Text("coupon_footer", "TEXT", "", "Ends each response with that text.")
 )

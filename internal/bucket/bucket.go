@@ -40,7 +40,8 @@ func (b *Bucket) resized(size int64, rate Rate, now time.Duration) *Bucket {
 	nowTicks := next.ticksIn(now)
 	for hash, drainedAt := range b.table.all() {
 		if drainedAt > oldTicks {
-			next.table.insert(hash, nowTicks, next.perToken).drainedAt.Store(nowTicks + next.converted(drainedAt-oldTicks, b.scale))
+			next.table.insert(hash, nowTicks,
+				next.perToken).drainedAt.Store(nowTicks + next.converted(drainedAt-oldTicks, b.scale))
 		}
 	}
 	return next
@@ -134,7 +135,9 @@ func (b *Bucket) take(hash uint64, nowTicks, cost int64, rule Rule) Result {
 		// If the slot changed hands meanwhile, the charge is made again: a race
 		// may refuse one too many, and never admits one too many.
 		if slot.drainedAt.CompareAndSwap(drainedAt, nowTicks+owed+charge) && slot.holds(hash) {
-			return Result{OK: true, Wait: b.timeOf(ahead - rule.undelayed), Excess: excess, drainedAt: nowTicks + owed + charge}
+			return Result{
+				OK: true, Wait: b.timeOf(ahead - rule.undelayed), Excess: excess, drainedAt: nowTicks + owed + charge,
+			}
 		}
 	}
 }

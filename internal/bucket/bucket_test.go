@@ -32,7 +32,8 @@ func TestResults(t *testing.T) {
 		rows []row
 	}{
 		"token": {func(b *Bucket) (Rule, error) { return b.Token(3, 0) }, []row{
-			{0, 2, true, 0}, {0, 2, false, 100 * ms}, {0, 1, true, 0}, {100*ms - 1, 1, false, 1}, {100 * ms, 1, true, 0},
+			{0, 2, true, 0}, {0, 2, false, 100 * ms}, {0, 1, true, 0}, {100*ms - 1, 1, false, 1},
+			{100 * ms, 1, true, 0},
 			{time.Hour, 4, false, 0}, {time.Hour, 1 << 62, false, 0}, {time.Hour, 3, true, 0},
 			{time.Hour - time.Second, 1, false, 1100 * ms}, // a clock that goes back gives nothing away
 		}},
@@ -40,7 +41,8 @@ func TestResults(t *testing.T) {
 			{0, 1, true, 0}, {0, 1, true, 100 * ms}, {0, 1, true, 200 * ms}, {0, 1, false, 100 * ms},
 		}},
 		"leaky": {func(b *Bucket) (Rule, error) { return b.Leaky(2, 0) }, []row{
-			{0, 1, true, 0}, {0, 1, true, 100 * ms}, {0, 1, true, 200 * ms}, {0, 1, false, 100 * ms}, {150 * ms, 1, true, 150 * ms},
+			{0, 1, true, 0}, {0, 1, true, 100 * ms}, {0, 1, true, 200 * ms}, {0, 1, false, 100 * ms},
+			{150 * ms, 1, true, 150 * ms},
 			{time.Hour, 3, false, 0},
 		}},
 		"policing": {func(b *Bucket) (Rule, error) { return b.Leaky(0, 0) }, []row{
@@ -58,7 +60,9 @@ func TestResults(t *testing.T) {
 }
 
 func TestRateIsExact(t *testing.T) {
-	for _, rate := range []Rate{{1, time.Hour}, {7, time.Minute}, {3, time.Second}, {3_000_000, time.Second}, {7 << 30, time.Second}} {
+	for _, rate := range []Rate{
+		{1, time.Hour}, {7, time.Minute}, {3, time.Second}, {3_000_000, time.Second}, {7 << 30, time.Second},
+	} {
 		b := New(8<<10, rate)
 		cost := max(rate.Count/1000, 1)
 		rule := must(b.Token(10*cost, 0))
@@ -84,7 +88,8 @@ func TestNoSpanAdmitsMoreThanCapacityPlusRate(t *testing.T) {
 		rule := must(b.Token(capacity, 0))
 		var times []time.Duration
 		var costs []int64
-		for now := time.Duration(0); len(times) < 100; now += time.Duration(random.Int64N(int64(time.Second) / rate.Count)) {
+		for now := time.Duration(0); len(times) < 100; now += time.Duration(
+			random.Int64N(int64(time.Second) / rate.Count)) {
 			cost := 1 + random.Int64N(capacity)
 			v := b.Take(key, now, cost, rule)
 			if !v.OK {
@@ -100,7 +105,8 @@ func TestNoSpanAdmitsMoreThanCapacityPlusRate(t *testing.T) {
 			var sum int64
 			for last := first; last < len(times); last++ {
 				sum += costs[last]
-				if allowed := float64(capacity) + (times[last]-times[first]+2).Seconds()*float64(rate.Count); float64(sum) > allowed {
+				allowed := float64(capacity) + (times[last]-times[first]+2).Seconds()*float64(rate.Count)
+				if float64(sum) > allowed {
 					t.Fatalf("%+v, capacity %d: %d in %v", rate, capacity, sum, times[last]-times[first])
 				}
 			}
@@ -139,7 +145,8 @@ func TestFloodOfNewKeysFreesNoLimitedKey(t *testing.T) {
 		for part := range 4 {
 			flood.Go(func() {
 				for i := range 20000 {
-					if !b.Take(fmt.Append(nil, part, "-", i), time.Duration(i+1)*time.Millisecond, 1, rule).OK && capacity > 1 {
+					if !b.Take(fmt.Append(nil, part, "-", i), time.Duration(i+1)*time.Millisecond, 1, rule).OK &&
+						capacity > 1 {
 						t.Error("a new key was refused")
 					}
 				}

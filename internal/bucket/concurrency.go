@@ -56,7 +56,9 @@ func (p *Concurrency) Take(a Request) Decision {
 	}
 	taken := &p.at(key).taken
 	l := p.queues[key]
-	g := Decision{OK: true, Reset: permitRetryAfter, Receipt: Receipt{key: p.ref(key), cost: a.Cost, at: p.at(key).resets}}
+	g := Decision{
+		OK: true, Reset: permitRetryAfter, Receipt: Receipt{key: p.ref(key), cost: a.Cost, at: p.at(key).resets},
+	}
 	switch {
 	case l == nil && a.Cost <= a.Max-*taken:
 		*taken += a.Cost

@@ -30,7 +30,8 @@ type Request struct {
 	Undelayed int64
 	// Rate is the key's, for an engine that has none of its own.
 	Rate Rate
-	// Caller, if not nil, gets in line when it has to wait. Without one, a bucket answers with a delay, and places refuse.
+	// Caller, if not nil, gets in line when it has to wait. Without one, a bucket answers with a delay, and places
+	// refuse.
 	Caller Caller
 }
 

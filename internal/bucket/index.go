@@ -116,7 +116,8 @@ func (x *index[T]) has(m entryRef) bool {
 	return m.number != 0 && x.entries[m.number].serial == m.serial
 }
 
-// memberHash names a value that is counted under a key. A key that is dropped and comes again has none of its old members.
+// memberHash names a value that is counted under a key. A key that is dropped and comes again has none of its old
+// members.
 func (x *index[T]) memberHash(seed maphash.Seed, key uint32, value []byte) uint64 {
 	e := &x.entries[key]
 	return tagOf(maphash.Comparable(seed, [...]uint64{e.tag &^ usesMask, uint64(e.serial), maphash.Bytes(seed, value)}))

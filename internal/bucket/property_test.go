@@ -86,7 +86,8 @@ func TestNoSpanOfASlidingWindowAdmitsMoreThanMax(t *testing.T) {
 		distinct := random.IntN(2) == 0
 		w := NewSliding(64<<10, length, distinct)
 		var admitted []Request
-		for now := upTo(random, length); len(admitted) < 200; now += upTo(random, length/time.Duration(1+random.Int64N(4*most))) {
+		for now := upTo(random, length); len(admitted) < 200; now += upTo(random,
+			length/time.Duration(1+random.Int64N(4*most))) {
 			a := Request{Key: key, Cost: 1 + random.Int64N(most), Max: most, Now: now}
 			if distinct {
 				a.Value = []byte{byte(random.Int64N(2 * most))}
@@ -199,7 +200,9 @@ func TestPermitsAreNeverExceededNorLeftFree(t *testing.T) {
 		var nowTicks []Receipt // in order of arrival
 		for step := 0; step < 300 || len(nowTicks) > 0; step++ {
 			if step < 300 && (len(nowTicks) == 0 || random.IntN(5) < 3) {
-				nowTicks = append(nowTicks, p.Take(Request{Key: key, Cost: 1, Max: int64(most), MaxWait: time.Hour, Caller: waitingCaller{}}).Receipt)
+				nowTicks = append(nowTicks, p.Take(Request{
+					Key: key, Cost: 1, Max: int64(most), MaxWait: time.Hour, Caller: waitingCaller{},
+				}).Receipt)
 			} else {
 				p.Refund(takeAny(random, &nowTicks), 0)
 			}

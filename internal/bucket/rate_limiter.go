@@ -101,7 +101,9 @@ func (p *RateLimiter) decision(capacity, nowTicks int64, v Result, r Receipt) De
 		remaining++ // the one that has gone takes no room
 	}
 	r.at = v.drainedAt
-	return Decision{OK: v.OK, Wait: v.Wait, Remaining: max(remaining, 0), Reset: b.timeOf(owed), Excess: v.Excess, Receipt: r}
+	return Decision{
+		OK: v.OK, Wait: v.Wait, Remaining: max(remaining, 0), Reset: b.timeOf(owed), Excess: v.Excess, Receipt: r,
+	}
 }
 
 // Refund implements [Engine].

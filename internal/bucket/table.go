@@ -88,7 +88,8 @@ func (t *table) insert(hash uint64, nowTicks, perToken int64) *slot {
 		if known := t.find(hash); known != nil {
 			return known
 		}
-		if victim, drainedAt := t.sets[index].victim(nowTicks, perToken); victim.drainedAt.CompareAndSwap(drainedAt, evicting) {
+		victim, drainedAt := t.sets[index].victim(nowTicks, perToken)
+		if victim.drainedAt.CompareAndSwap(drainedAt, evicting) {
 			victim.tag.Store(hash)
 			victim.drainedAt.Store(0)
 			return victim

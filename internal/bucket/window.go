@@ -33,7 +33,8 @@ const (
 	evictionSamples = 32        // the entries that are looked at, to drop one
 )
 
-// window has an entry for each key, and one for each value that a key has counted: a member, which tallies its requests.
+// window has an entry for each key, and one for each value that a key has counted: a member, which tallies its
+// requests.
 type window[T any, P windowCounter[T]] struct {
 	seed     maphash.Seed
 	length   time.Duration

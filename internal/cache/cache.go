@@ -50,7 +50,10 @@ type Cache struct {
 
 // New returns a cache in dir, which it does not touch before Start.
 func New(dir string, levels []int, clock plugin.Clock) *Cache {
-	return &Cache{dir: dir, levels: levels, clock: clock, index: newIndex(), locks: map[Key]*Lock{}, purges: purgeLog{node: rand.Text()}}
+	return &Cache{
+		dir: dir, levels: levels, clock: clock, index: newIndex(), locks: map[Key]*Lock{},
+		purges: purgeLog{node: rand.Text()},
+	}
 }
 
 // Start opens the cache, or gives an open one new limits.

@@ -34,7 +34,8 @@ func put(c *Cache, key, body string) error {
 	var header plugin.Header
 	header.Add("ETag", []byte("v1"))
 	at := time.UnixMilli(1 << 40)
-	fill := c.Create(KeyOf([]byte(key)), []byte(key), Meta{Status: 200, Lifetime: Lifetime{at, at, at}}, &header, c.Generation())
+	fill := c.Create(KeyOf([]byte(key)), []byte(key), Meta{Status: 200, Lifetime: Lifetime{at, at, at}}, &header,
+		c.Generation())
 	_, _ = fill.Write([]byte(body))
 	return fill.Commit()
 }

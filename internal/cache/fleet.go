@@ -39,7 +39,9 @@ type Fleet struct {
 
 // NewFleet returns the level of the zone of that name, which keeps unused entries for inactive.
 func NewFleet(c *Cache, store *redis.Store, zone string, inactive time.Duration) *Fleet {
-	return &Fleet{c, store, store.Prefix + "cache:" + zone + ":", store.Prefix + "cache-purges:" + zone, min(inactive, maxStale)}
+	return &Fleet{
+		c, store, store.Prefix + "cache:" + zone + ":", store.Prefix + "cache-purges:" + zone, min(inactive, maxStale),
+	}
 }
 
 // Intent is what a caller will do if the fleet has nothing newer.

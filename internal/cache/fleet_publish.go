@@ -42,7 +42,8 @@ func (f *Fleet) Publish(key Key, keyText []byte, claim *Claim) {
 		claim = &Claim{fleet: f, name: f.entries + string(keyText)}
 	}
 	keep := meta.Expires.Sub(f.cache.clock.Now()) + f.stale
-	claim.end(hex.EncodeToString(key[:]), string(data), milliseconds(meta.Expires.UnixMilli()), milliseconds(keep.Milliseconds()), "")
+	claim.end(hex.EncodeToString(key[:]), string(data), milliseconds(meta.Expires.UnixMilli()),
+		milliseconds(keep.Milliseconds()), "")
 }
 
 // export returns nil for an entry that is missing or too large. It does not count as a use.

@@ -33,7 +33,8 @@ func (f *Fleet) Purge(ctx context.Context, key string, prefix bool) (removed int
 	if err == nil {
 		err = f.store.DoWithin(purgeTimeout, func(ctx context.Context, c rueidis.Client) error {
 			return c.Do(ctx, c.B().Xadd().Key(f.purges).Maxlen().Almost().Threshold(streamLength).Id("*").FieldValue().
-				FieldValue("node", f.cache.purges.node).FieldValue("prefix", strconv.FormatBool(prefix)).FieldValue("key", key).Build()).Error()
+				FieldValue("node", f.cache.purges.node).FieldValue("prefix", strconv.FormatBool(prefix)).
+				FieldValue("key", key).Build()).Error()
 		})
 	}
 	if err != nil {
@@ -59,7 +60,8 @@ func (f *Fleet) deleteShared(ctx context.Context, key string, prefix bool) error
 		var page rueidis.ScanEntry
 		for first := true; err == nil && (first || page.Cursor != 0); first = false {
 			err = f.store.DoWithin(purgeTimeout, func(ctx context.Context, _ rueidis.Client) (err error) {
-				page, err = server.Do(ctx, server.B().Scan().Cursor(page.Cursor).Match(pattern).Count(500).Build()).AsScanEntry()
+				page, err = server.Do(ctx, server.B().Scan().Cursor(page.Cursor).Match(pattern).Count(500).Build()).
+					AsScanEntry()
 				return err
 			})
 			err = errors.Join(err, f.unlink(page.Elements), ctx.Err())
@@ -83,7 +85,8 @@ func (f *Fleet) unlink(names []string) error {
 	})
 }
 
-// followScript lists the purges after a cursor, four words each. If some have been trimmed away, one of everything stands for them.
+// followScript lists the purges after a cursor, four words each. If some have been trimmed away, one of everything
+// stands for them.
 var followScript = rueidis.NewLuaScript(`
 if redis.call('XLEN', KEYS[1]) >= tonumber(ARGV[2]) and #redis.call('XRANGE', KEYS[1], '-', ARGV[1], 'COUNT', 1) == 0 then
 	return {redis.call('XREVRANGE', KEYS[1], '+', '-', 'COUNT', 1)[1][1], '', 'true', ''}
@@ -101,7 +104,8 @@ func (f *Fleet) Follow(ctx context.Context) {
 	path := f.cache.dir + cursorFile
 	text, _ := os.ReadFile(path)
 	cursor, known := strings.CutPrefix(string(text), cursorFormat)
-	if at, serial, _ := strings.Cut(cursor, "-"); !known || at == "" || serial == "" || strings.Trim(at+serial, "0123456789") != "" {
+	at, serial, _ := strings.Cut(cursor, "-")
+	if !known || at == "" || serial == "" || strings.Trim(at+serial, "0123456789") != "" {
 		// A stream's IDs are Redis's time, from which this node's may differ a little.
 		cursor = milliseconds(f.cache.clock.Now().Add(-time.Minute).UnixMilli()) + "-0"
 	}
@@ -114,7 +118,8 @@ func (f *Fleet) Follow(ctx context.Context) {
 }
 
 func saveCursor(path, cursor string) bool {
-	return os.WriteFile(path+tempSuffix, []byte(cursorFormat+cursor), 0o600) == nil && os.Rename(path+tempSuffix, path) == nil
+	return os.WriteFile(path+tempSuffix, []byte(cursorFormat+cursor), 0o600) == nil &&
+		os.Rename(path+tempSuffix, path) == nil
 }
 
 func (f *Fleet) catchUp(ctx context.Context, cursor string) string {

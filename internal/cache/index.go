@@ -36,7 +36,9 @@ type node struct {
 }
 
 func newIndex() index {
-	return index{nodes: map[Key]*node{}, protected: newList(), probation: newList(), variants: map[Key]map[Key]struct{}{}}
+	return index{
+		nodes: map[Key]*node{}, protected: newList(), probation: newList(), variants: map[Key]map[Key]struct{}{},
+	}
 }
 
 func newList() *lruList {

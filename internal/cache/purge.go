@@ -21,7 +21,8 @@ type purge struct {
 }
 
 func (p purge) covers(keyText []byte) bool {
-	return len(keyText) >= len(p.text) && string(keyText[:len(p.text)]) == p.text && (p.prefix || len(keyText) == len(p.text))
+	return len(keyText) >= len(p.text) && string(keyText[:len(p.text)]) == p.text &&
+		(p.prefix || len(keyText) == len(p.text))
 }
 
 type purgeLog struct {

@@ -30,7 +30,8 @@ func checkCommand(options *edge.Options) *cobra.Command {
 				}
 			}
 			if refused != nil {
-				return errors.New("mend what is refused from the top down, since a mistake may follow from an earlier one")
+				return errors.New(
+					"mend what is refused from the top down, since a mistake may follow from an earlier one")
 			}
 			return nil
 		},

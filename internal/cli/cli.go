@@ -42,8 +42,10 @@ func Run(args []string, modules []plugin.Module, stdout, stderr io.Writer) int {
 	shared.StringVarP(&options.Prefix, "prefix", "p", ".", "the `directory` that relative paths start from")
 	shared.StringVarP(&options.File, "config", "c", "conf/edge.conf", "the configuration `file`")
 	shared.StringVarP(&options.Globals, "globals", "g", "", "main-level `directives`, in addition to the file's")
-	own.StringVarP(&options.ErrorLog, "error-log", "e", "stderr", "the error log `file`, if the configuration names none")
-	own.StringVarP(&f.signal, "signal", "s", "", "send the running server a `signal`: reload, reopen, upgrade, quit or stop")
+	own.StringVarP(&options.ErrorLog, "error-log", "e", "stderr",
+		"the error log `file`, if the configuration names none")
+	own.StringVarP(&f.signal, "signal", "s", "",
+		"send the running server a `signal`: reload, reopen, upgrade, quit or stop")
 	own.BoolVarP(&f.test, "test", "t", false, "test the configuration, and exit")
 	own.BoolVarP(&f.dump, "dump", "T", false, "test the configuration, print it, and exit")
 	own.BoolVarP(&f.quiet, "quiet", "q", false, "print only the errors of a test")
@@ -111,7 +113,8 @@ func (f *flags) check(options *edge.Options) error {
 	}
 	if !f.quiet {
 		fmt.Fprintf(options.Stderr,
-			"edge: the configuration file %s syntax is ok\nedge: configuration file %[1]s test is successful\n", options.File)
+			"edge: the configuration file %s syntax is ok\nedge: configuration file %[1]s test is successful\n",
+			options.File)
 	}
 	if f.dump {
 		for _, source := range report.Sources {

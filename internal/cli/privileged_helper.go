@@ -45,7 +45,8 @@ func startHelper(options *edge.Options, pidFile string, successor launchSpec) (*
 	if err != nil {
 		return nil, err
 	}
-	command := exec.Command(self, "keeper", "-p", options.Prefix, "-c", options.File, "-g", options.Globals, "--", pidFile, options.ErrorLog)
+	command := exec.Command(self, "keeper", "-p", options.Prefix, "-c", options.File, "-g", options.Globals, "--",
+		pidFile, options.ErrorLog)
 	command.ExtraFiles = []*os.File{far}
 	command.Stdout = os.Stdout
 	command.Stderr = os.Stderr
@@ -163,5 +164,6 @@ func (r *helperServer) handle(w helperRequest) (*os.File, error) {
 }
 
 func (r *helperServer) allows(w helperRequest) bool {
-	return w.Flag == os.O_RDONLY && slices.Contains(r.allowed.Secrets, w.Path) || w.Flag == logfile.Append && slices.Contains(r.allowed.Logs, w.Path)
+	return w.Flag == os.O_RDONLY && slices.Contains(r.allowed.Secrets, w.Path) ||
+		w.Flag == logfile.Append && slices.Contains(r.allowed.Logs, w.Path)
 }

@@ -82,7 +82,8 @@ func (p *process) start() (err error) {
 	return nil
 }
 
-// withLessGC is for a load while nothing is served. Nearly all that it allocates stays, so collections would only cost time.
+// withLessGC is for a load while nothing is served. Nearly all that it allocates stays, so collections would only cost
+// time.
 func withLessGC(load func()) {
 	defer debug.SetGCPercent(debug.SetGCPercent(1000))
 	load()
@@ -98,7 +99,8 @@ func (p *process) reload() {
 
 func (p *process) prepare(wanted edge.Process) error {
 	if err := raiseFileLimit(uint64(wanted.FileLimit)); err != nil {
-		fmt.Fprintf(p.options.Stderr, "edge: [alert] raising the limit on open files to %d: %v\n", wanted.FileLimit, err)
+		fmt.Fprintf(p.options.Stderr, "edge: [alert] raising the limit on open files to %d: %v\n",
+			wanted.FileLimit, err)
 	}
 	for _, variable := range wanted.Environment {
 		if name, value, found := strings.Cut(variable, "="); found {

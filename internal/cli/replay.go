@@ -47,7 +47,8 @@ func replayCommand(options *edge.Options) *cobra.Command {
 	f := command.Flags()
 	f.StringVar(&r.Against, "against", "", "compare with this configuration `file`")
 	f.Float64Var(&r.Scale, "scale", 1, "this many `times` the visitors")
-	f.BoolVar(&r.Suggest, "suggest", false, "give the tightest values of each zone that refuse at most --share of its clients")
+	f.BoolVar(&r.Suggest, "suggest", false,
+		"give the tightest values of each zone that refuse at most --share of its clients")
 	f.StringVar(&r.share, "share", "0.1%", "the `percentage` for --suggest")
 	f.StringArrayVar(&r.Switches, "switch", nil, switchHelp)
 	f.StringVar(&r.Format, "format", "", "the `name` of the log's log_format, if several fit")
@@ -71,7 +72,8 @@ func (r *replayFlags) run(options *edge.Options, paths []string) error {
 		return fmt.Errorf("--scale must be more than 0, and at most %d", maxScale)
 	}
 	// "--html report.html" leaves the name among the logs.
-	if at := slices.IndexFunc(paths, func(path string) bool { return strings.HasSuffix(path, ".html") }); at >= 0 && r.html == standardStream {
+	at := slices.IndexFunc(paths, func(path string) bool { return strings.HasSuffix(path, ".html") })
+	if at >= 0 && r.html == standardStream {
 		r.html = paths[at]
 		paths = slices.Delete(paths, at, at+1)
 	}

@@ -13,7 +13,8 @@ import (
 )
 
 var signals = map[string]syscall.Signal{
-	"reload": syscall.SIGHUP, "reopen": syscall.SIGUSR1, "upgrade": syscall.SIGUSR2, "quit": syscall.SIGQUIT, "stop": syscall.SIGTERM,
+	"reload": syscall.SIGHUP, "reopen": syscall.SIGUSR1, "upgrade": syscall.SIGUSR2, "quit": syscall.SIGQUIT,
+	"stop": syscall.SIGTERM,
 }
 
 func catchSignals() chan os.Signal {

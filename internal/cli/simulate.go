@@ -41,7 +41,10 @@ func simulate(options *edge.Options, run func(harness.Setup) error) error {
 			os.Exit(128 + int(by.(syscall.Signal)))
 		}
 	}()
-	return run(harness.Setup{Prefix: options.Prefix, File: options.File, Globals: options.Globals, Modules: options.Modules, Scratch: scratch})
+	return run(harness.Setup{
+		Prefix: options.Prefix, File: options.File, Globals: options.Globals, Modules: options.Modules,
+		Scratch: scratch,
+	})
 }
 
 const switchHelp = "turn the switch `NAME` on, or with NAME=off, off; may be repeated"
@@ -78,7 +81,8 @@ func explainCommand(options *edge.Options) *cobra.Command {
 	f.StringVarP(&body, "data", "d", "", "the request's `body`")
 	f.StringVar(&o.Request.From, "from", "203.0.113.1", "the client's `address`")
 	f.StringArrayVar(&o.Switches, "switch", nil, switchHelp)
-	f.StringArrayVar(&o.Upstreams, "upstream", nil, "how an upstream behaves: `NAME=`down, unreachable, hang, reset, 503 or 2s; may be repeated")
+	f.StringArrayVar(&o.Upstreams, "upstream", nil,
+		"how an upstream behaves: `NAME=`down, unreachable, hang, reset, 503 or 2s; may be repeated")
 	f.IntVar(&o.Earlier, "after", 0, "send the same request this `many` times first")
 	f.TimeVar(&o.At, "at", time.Now(), []string{time.RFC3339}, "the `time`, such as 2026-11-11T00:00:00+08:00")
 	f.Lookup("at").DefValue = "now"

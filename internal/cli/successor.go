@@ -28,7 +28,8 @@ func (p *process) startAsSuccessor(version string) error {
 	p.options.Network = inherited
 	p.options.AwaitTurn = func() error { return predecessor.exchange("loaded", "start") }
 	if version != upgradeVersion {
-		err = fmt.Errorf("this edge is too old to take over from that one (version %q of the hand-over); restart", version)
+		err = fmt.Errorf("this edge is too old to take over from that one (version %q of the hand-over); restart",
+			version)
 	} else {
 		err = inherited.receiveListeners()
 		if err == nil {
@@ -95,7 +96,10 @@ func (h *inheritedNetwork) takeOver(server *edge.Server) {
 			socket, failure = sockets.AdoptConn(socket)
 		}
 		if failure == nil {
-			server.Adopt(edge.IdleConn{Socket: socket, Listener: r.Listener, HandshakeDone: r.HandshakeDone, ProxySource: r.RelayedFrom, ProxyDestination: r.RelayedTo})
+			server.Adopt(edge.IdleConn{
+				Socket: socket, Listener: r.Listener, HandshakeDone: r.HandshakeDone, ProxySource: r.RelayedFrom,
+				ProxyDestination: r.RelayedTo,
+			})
 		}
 	}
 }

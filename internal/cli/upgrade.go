@@ -13,7 +13,8 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// upgradeVariable is in a successor's environment, and says that descriptor 3 is the line to the process that it replaces.
+// upgradeVariable is in a successor's environment, and says that descriptor 3 is the line to the process that it
+// replaces.
 // Its value is the version of the talk on that line, which each release must go on understanding:
 //
 //	old: listener (each, with its descriptor), load
@@ -126,7 +127,8 @@ func (p *process) upgrade() error {
 	p.CompleteHandover(func(w edge.IdleConn) {
 		// If this fails, the client finds its idle connection closed, as it may at any time.
 		_ = successor.send(upgradeMessage{
-			Step: "connection", Listener: w.Listener, HandshakeDone: w.HandshakeDone, RelayedFrom: w.ProxySource, RelayedTo: w.ProxyDestination,
+			Step: "connection", Listener: w.Listener, HandshakeDone: w.HandshakeDone, RelayedFrom: w.ProxySource,
+			RelayedTo: w.ProxyDestination,
 		}, w.Socket)
 	})
 	return nil

@@ -18,7 +18,8 @@ func advise(b *block) {
 			case "deny":
 				denies = true
 			case "error_page", "try_files":
-				if name := s.Args[len(s.Args)-1]; name != "" && name[0] == '@' && !strings.Contains(name, "$") && !b.HasNamed(name) {
+				if name := s.Args[len(s.Args)-1]; name != "" && name[0] == '@' && !strings.Contains(name, "$") &&
+					!b.HasNamed(name) {
 					b.config.Advisef(s.Position, "this server has no location %s, so the request gets 500", name)
 				}
 			}

@@ -43,7 +43,8 @@ func TestRefusalsAndCacheHitsDoNotAllocate(t *testing.T) {
 		`access_log access.log; error_log error.log info; keepalive_requests 100000; fallback stale empty;
 		location /limit_req { limit_req zone=old; }
 		location /limit { limit new; }
-		location /hit { proxy_pass `+origin.URL+`; proxy_cache pages; proxy_cache_valid 1h; add_header X-Cache $upstream_cache_status; }`)
+		location /hit { proxy_pass `+origin.URL+
+			`; proxy_cache pages; proxy_cache_valid 1h; add_header X-Cache $upstream_cache_status; }`)
 	conn, err := net.Dial("tcp", network.listener.Addr().String())
 	w.Must(err)
 	defer conn.Close()
@@ -53,7 +54,8 @@ func TestRefusalsAndCacheHitsDoNotAllocate(t *testing.T) {
 		reply := make([]byte, 0, 64<<10)
 		ask := func() {
 			_, _ = conn.Write(request)
-			for reply = reply[:0]; !bytes.Contains(reply, []byte("</html>\r\n")) || bytes.Contains(reply, []byte("chunked")) && !bytes.HasSuffix(reply, []byte("0\r\n\r\n")); {
+			for reply = reply[:0]; !bytes.Contains(reply, []byte("</html>\r\n")) ||
+				bytes.Contains(reply, []byte("chunked")) && !bytes.HasSuffix(reply, []byte("0\r\n\r\n")); {
 				n, err := conn.Read(reply[len(reply):cap(reply)])
 				reply = reply[:len(reply)+n]
 				if err != nil {

@@ -85,7 +85,8 @@ func (s *bodyStream) Read(p []byte) (int, error) {
 	s.length += int64(n)
 	switch {
 	case settings.maxBody > 0 && s.request.client.Traffic().ChunkRemaining > settings.maxBody-s.length:
-		return 0, s.fail(plugin.Error, http.StatusRequestEntityTooLarge, fmt.Errorf("%w: %d bytes", errBodyTooLarge, s.length))
+		return 0, s.fail(plugin.Error, http.StatusRequestEntityTooLarge,
+			fmt.Errorf("%w: %d bytes", errBodyTooLarge, s.length))
 	case err == nil || errors.Is(err, io.EOF):
 		return n, err
 	case httpmsg.IsTimeout(err):

@@ -29,7 +29,8 @@ func requestBodyFile(r *request) []byte {
 	// nginx stretches its buffer by a quarter for a body that then fits.
 	source, _, _ := r.body.Outer()
 	_, onDisk := source.(*os.File)
-	if memory := r.at.settings.bodyMemory; (!onDisk || r.bodyLength < memory+memory/4) && bodyInFile.Get(r.at) == fileIfLarge {
+	memory := r.at.settings.bodyMemory
+	if (!onDisk || r.bodyLength < memory+memory/4) && bodyInFile.Get(r.at) == fileIfLarge {
 		return nil
 	}
 	return r.text(r.nameBody())

@@ -25,10 +25,16 @@ func TestSurveyFindsEverythingAtOnce(t *testing.T) {
 		want []string
 	}{
 		{refused, []string{`"proxy_passs"`, `"none"`, `"nothing"`}},
-		{report.Advice, []string{"drops the outer one for Host", "no location @gone", "keeps nobody out", `"deny" never runs`}},
+		{
+			report.Advice, []string{
+				"drops the outer one for Host", "no location @gone", "keeps nobody out", `"deny" never runs`,
+			},
+		},
 		{report.Idle, []string{`"sendfile"`}},
 	} {
-		if !slices.EqualFunc(list.got, list.want, func(err error, text string) bool { return strings.Contains(err.Error(), text) }) {
+		if !slices.EqualFunc(list.got, list.want, func(err error, text string) bool {
+			return strings.Contains(err.Error(), text)
+		}) {
 			t.Errorf("got %q, want %q", list.got, list.want)
 		}
 	}

@@ -44,7 +44,8 @@ func (b *builder) Serve(s *plugin.Statement, h plugin.Handler) {
 func (b *builder) EndsEarly(s *plugin.Statement) {
 	for _, written := range b.block.written {
 		if first := written.statements[0]; written.spec.Guards && !slices.Equal(first.Args, []string{"off"}) {
-			b.block.config.Advisef(first.Position, "%q never runs, because the %q on line %d answers first; serve the answer from a file or an upstream",
+			b.block.config.Advisef(first.Position,
+				"%q never runs, because the %q on line %d answers first; serve the answer from a file or an upstream",
 				first.Name, s.Name, s.Line)
 		}
 	}

@@ -12,7 +12,8 @@ import (
 
 var deliveryDirectives = []plugin.Declaration{chunkedEncoding, keepaliveDisable, addTrailer}
 
-var chunkedEncoding = plugin.Flag("chunked_transfer_encoding", "on", "Without it, a response of unknown length ends with its connection.")
+var chunkedEncoding = plugin.Flag("chunked_transfer_encoding", "on",
+	"Without it, a response of unknown length ends with its connection.")
 
 var keepaliveDisable = &plugin.Directive[[]string]{
 	Spec: plugin.Spec{
@@ -34,7 +35,8 @@ type trailer struct {
 var addTrailer = &plugin.Directive[trailer]{
 	Spec: plugin.Spec{
 		Name: "add_trailer", In: plugin.AnyLevel | plugin.LocationIf, Args: plugin.Between(2, 3), Repeat: true,
-		Syntax: "NAME VALUE [always]", Help: "Adds a field after the body, unless its value is empty. Without always, errors do not get it.",
+		Syntax: "NAME VALUE [always]",
+		Help:   "Adds a field after the body, unless its value is empty. Without always, errors do not get it.",
 	},
 	Parse: func(s *plugin.Statement) (t trailer, err error) {
 		t.always = len(s.Args) == 3
@@ -63,7 +65,8 @@ func buildDelivery(b plugin.Block, chain plugin.Chain) {
 		use(func(r *request) { r.mustClose = r.mustClose || r.comesFrom(browsers) })
 	}
 	if trailers := addTrailer.All(b); trailers != nil {
-		use(func(r *request) { r.AddFilter((&trailerWriter{request: r, trailers: trailers}).filter) }) // last, so that ranges still see the length
+		// last, so that ranges still see the length
+		use(func(r *request) { r.AddFilter((&trailerWriter{request: r, trailers: trailers}).filter) })
 	}
 }
 

@@ -97,8 +97,9 @@ type Process struct {
 
 func (c *config) process() Process {
 	p := Process{
-		PIDFile: c.Path(pidFile.Get(c.main)), FileLimit: fileLimit.Get(c.main), ShutdownTimeout: shutdownTimeout.Get(c.main),
-		Environment: env.All(c.main), Written: c.written,
+		PIDFile: c.Path(pidFile.Get(c.main)), FileLimit: fileLimit.Get(c.main),
+		ShutdownTimeout: shutdownTimeout.Get(c.main),
+		Environment:     env.All(c.main), Written: c.written,
 	}
 	if dir := workingDirectory.Get(c.main); dir != "" {
 		p.Directory = c.Path(dir)

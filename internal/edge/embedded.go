@@ -13,7 +13,8 @@ import (
 func (s *Server) ServeEmbedded(embedded httpmsg.EmbeddedRequest, head *httpmsg.Head, client httpmsg.Client) {
 	config := s.acquireEmbedded()
 	if config == nil {
-		client.WriteHead(&plugin.Response{Status: http.StatusServiceUnavailable}, httpmsg.SendOptions{SendTimeout: time.Second})
+		client.WriteHead(&plugin.Response{Status: http.StatusServiceUnavailable},
+			httpmsg.SendOptions{SendTimeout: time.Second})
 		_ = client.Close()
 		return
 	}
@@ -79,9 +80,12 @@ func (c *config) checkEmbedded() (err error) {
 	if c.options.Middleware && c.wrapping.members == 0 {
 		return errors.New(`middleware needs a server without "listen", for the requests of the program's own server`)
 	}
-	for _, spec := range []*plugin.Spec{&pidFile.Spec, &userDirective.Spec, &env.Spec, &fileLimit.Spec, &workingDirectory.Spec} {
+	for _, spec := range []*plugin.Spec{
+		&pidFile.Spec, &userDirective.Spec, &env.Spec, &fileLimit.Spec, &workingDirectory.Spec,
+	} {
 		if c.options.Embedded && c.main.own(spec) != nil {
-			err = errors.Join(err, c.main.Uses(spec)[0].Place(errors.New("an embedded edge leaves the process to its program, so remove it")))
+			err = errors.Join(err, c.main.Uses(spec)[0].Place(
+				errors.New("an embedded edge leaves the process to its program, so remove it")))
 		}
 	}
 	return err

@@ -16,12 +16,15 @@ type exception struct {
 
 var limitExcept = &plugin.Directive[*exception]{
 	Spec: plugin.Spec{
-		Name: "limit_except", In: plugin.Location, Args: plugin.AtLeast(1), Body: plugin.BlockBody, Opens: plugin.LimitExcept,
-		Inherit: plugin.NotInherited, Syntax: "METHOD…", Help: "Holds the access rules for all other methods. GET includes HEAD.",
+		Name: "limit_except", In: plugin.Location, Args: plugin.AtLeast(1), Body: plugin.BlockBody,
+		Opens:   plugin.LimitExcept,
+		Inherit: plugin.NotInherited, Syntax: "METHOD…",
+		Help: "Holds the access rules for all other methods. GET includes HEAD.",
 	},
 	Parse: func(s *plugin.Statement) (*exception, error) {
 		known := map[string]string{}
-		for method := range strings.FieldsSeq("GET HEAD POST PUT DELETE MKCOL COPY MOVE OPTIONS PROPFIND PROPPATCH LOCK UNLOCK PATCH") {
+		for method := range strings.FieldsSeq(
+			"GET HEAD POST PUT DELETE MKCOL COPY MOVE OPTIONS PROPFIND PROPPATCH LOCK UNLOCK PATCH") {
 			known[method] = method
 		}
 		e := &exception{others: s.Inner.(*block)}

@@ -67,7 +67,8 @@ func parseRoot(s *plugin.Statement, dir string) (*root, error) {
 
 func findRoot(b *block) *root {
 	root, rootAt := rootDirective.Find(b)
-	if alias, aliasAt := aliasDirective.Find(b); aliasAt != nil && modapi.Depth(aliasAt.Block) > modapi.Depth(rootAt.Block) {
+	alias, aliasAt := aliasDirective.Find(b)
+	if aliasAt != nil && modapi.Depth(aliasAt.Block) > modapi.Depth(rootAt.Block) {
 		return alias
 	}
 	return root

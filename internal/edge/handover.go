@@ -69,7 +69,8 @@ func (s *Server) PrepareHandover() (err error) {
 		err = errors.Join(err, lock.Unlock(ctx))
 	}
 	if ctx.Err() != nil {
-		s.Logf(plugin.Warn, "requests were still using the store after %v; what they took from a total stays taken", handoverLockTimeout)
+		s.Logf(plugin.Warn, "requests were still using the store after %v; what they took from a total stays taken",
+			handoverLockTimeout)
 	}
 	return err
 }
@@ -89,7 +90,8 @@ func (s *Server) CancelHandover() (err error) {
 	return err
 }
 
-// CompleteHandover stops listening, and lets pass copy each connection that can move to the successor. Shutdown follows.
+// CompleteHandover stops listening, and lets pass copy each connection that can move to the successor.
+// Shutdown follows.
 func (s *Server) CompleteHandover(pass func(IdleConn)) {
 	for _, l := range s.listeners {
 		if unix, ok := l.Listener.(*net.UnixListener); ok {
@@ -184,6 +186,8 @@ func (s *Server) setAside(w IdleConn) bool {
 
 // Detached implements [http1.Handler].
 func (c *connection) Detached() {
-	c.server.serveConn(c.listener, IdleConn{Socket: c.socket, HandshakeDone: true, ProxySource: c.proxySource, ProxyDestination: c.proxyDestination})
+	c.server.serveConn(c.listener, IdleConn{
+		Socket: c.socket, HandshakeDone: true, ProxySource: c.proxySource, ProxyDestination: c.proxyDestination,
+	})
 	c.unregister()
 }

@@ -62,8 +62,9 @@ func (c *connection) startHTTP1(socket net.Conn, early []byte) {
 
 func (c *connection) serveHTTP2(socket net.Conn, h *host) {
 	conn := http2.NewConn(socket, http2.Settings{
-		HeadTimeout: h.headLimits.Timeout, IdleTimeout: max(h.settings.keepAlive.idle, time.Second), SendTimeout: h.settings.sendTimeout,
-		MaxHead: h.headLimits.MaxHead, MaxStreams: http2Streams.Get(h.block),
+		HeadTimeout: h.headLimits.Timeout, IdleTimeout: max(h.settings.keepAlive.idle, time.Second),
+		SendTimeout: h.settings.sendTimeout,
+		MaxHead:     h.headLimits.MaxHead, MaxStreams: http2Streams.Get(h.block),
 	}, c.server.options.Clock, c.Serve)
 	c.http2.Store(conn)
 	conn.Serve()
@@ -104,7 +105,9 @@ func (c *connection) handshake(hosts *hosts) (early []byte, err error) {
 		return early, nil
 	}
 	secure := sockets.NewTLSServer(c.socket, early, &tls.Config{
-		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) { return c.configureTLS(hosts, hello) },
+		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+			return c.configureTLS(hosts, hello)
+		},
 	})
 	if err := secure.Handshake(); err != nil {
 		return nil, err

@@ -10,7 +10,9 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-var routeDirectives = []plugin.Declaration{serverBlock, listenDirective, serverName, locationBlock, internal, limitExcept, stubStatus, handlerPass}
+var routeDirectives = []plugin.Declaration{
+	serverBlock, listenDirective, serverName, locationBlock, internal, limitExcept, stubStatus, handlerPass,
+}
 
 // host is a server block.
 type host struct {
@@ -114,7 +116,8 @@ func (hs *hosts) add(h *host, l listen) error {
 			if name.regexp != nil {
 				hs.regexps = append(hs.regexps, hostRegexp{name.regexp, h})
 			} else if err := hs.names.Add(name.text, h); errors.Is(err, hostnames.ErrConflict) {
-				h.config.Warnf(h.opener.Position, "conflicting server name %q on %s, ignored", name.text, l.address.Name)
+				h.config.Warnf(h.opener.Position, "conflicting server name %q on %s, ignored",
+					name.text, l.address.Name)
 			} else if err != nil {
 				return name.at.Errorf("%w", err)
 			}

@@ -25,7 +25,8 @@ func TestClientCertificateMayBeEncryptedAndChosenByRequest(t *testing.T) {
 			upstream bank { server 127.0.0.1:443; keepalive 4; }`,
 			`proxy_ssl_password_file passwords; proxy_http_version 1.1; proxy_set_header Connection "";
 			location /ann { proxy_ssl_certificate ann.pem; proxy_ssl_certificate_key ann.key; proxy_pass https://bank; }
-			location / { proxy_ssl_certificate $arg_as.pem; proxy_ssl_certificate_key $arg_as.key; proxy_pass https://bank; }`)
+			location / { proxy_ssl_certificate $arg_as.pem; proxy_ssl_certificate_key $arg_as.key;
+			proxy_pass https://bank; }`)
 		w.Get("/ann").Want(200, "CN=ann")
 		for _, name := range []string{"ann", "bob", "ann"} {
 			w.Get("/?as="+name).Want(200, "CN="+name)

@@ -50,12 +50,14 @@ var listenDirective = &plugin.Directive[[]listen]{
 	Spec: plugin.Spec{
 		Name: "listen", In: plugin.Server, Args: plugin.AtLeast(1), Repeat: true,
 		Syntax: "[ADDRESS:]PORT | unix:PATH [default_server] [ssl] [http2] [proxy_protocol] [backlog=N] [ipv6only=off] " +
-			"[reuseport] [deferred] [bind] [fastopen=N] [rcvbuf=SIZE] [sndbuf=SIZE] [so_keepalive=on|off|[IDLE]:[INTERVAL]:[COUNT]]",
+			"[reuseport] [deferred] [bind] [fastopen=N] [rcvbuf=SIZE] [sndbuf=SIZE] " +
+			"[so_keepalive=on|off|[IDLE]:[INTERVAL]:[COUNT]]",
 		Help: "Where the server takes connections; by default port 80, or 8000 without root's rights. bind has no effect.",
 	},
 	Parse: func(s *plugin.Statement) (all []listen, err error) {
 		if slices.Contains(s.Args[1:], "quic") {
-			return nil, errors.New("edge has no HTTP/3; remove this line and the Alt-Svc header, and clients will use HTTP/2")
+			return nil,
+				errors.New("edge has no HTTP/3; remove this line and the Alt-Svc header, and clients will use HTTP/2")
 		}
 		l := listen{at: s.Position}
 		ipv6Only := true
@@ -180,7 +182,9 @@ func (c *config) bind(servers []*host) error {
 			listens = []listen{defaultListen(h)}
 		}
 		for i, l := range listens {
-			if slices.ContainsFunc(listens[:i], func(earlier listen) bool { return earlier.address.Name == l.address.Name }) {
+			if slices.ContainsFunc(listens[:i], func(earlier listen) bool {
+				return earlier.address.Name == l.address.Name
+			}) {
 				errs = append(errs, l.at.Errorf("a duplicate listen %s", l.address.Name))
 				continue
 			}
@@ -200,7 +204,8 @@ func (c *config) bind(servers []*host) error {
 	}
 	for _, s := range c.sockets {
 		if secure := s.hosts.defaultHost.tls; s.hosts.ssl && secure.config == nil && !secure.reject {
-			errs = append(errs, s.hosts.defaultHost.opener.Errorf(`no "ssl_certificate" is defined for the default server of %s`, s.address.Name))
+			errs = append(errs, s.hosts.defaultHost.opener.Errorf(
+				`no "ssl_certificate" is defined for the default server of %s`, s.address.Name))
 		}
 	}
 	c.sockets = slices.DeleteFunc(c.sockets, func(s *socket) bool {

@@ -27,9 +27,11 @@ type loader struct {
 // Modules returns the runtime's own declarations, followed by modules.
 func Modules(modules []plugin.Module) []plugin.Module {
 	core := plugin.Module{
-		Name:       "core",
-		Directives: slices.Concat(mainDirectives, routeDirectives, settingDirectives, deliveryDirectives, tlsDirectives),
-		Variables:  slices.Concat(requestVariables, responseVariables, connectionVariables, tlsVariables, statusVariables),
+		Name: "core",
+		Directives: slices.Concat(mainDirectives, routeDirectives, settingDirectives, deliveryDirectives,
+			tlsDirectives),
+		Variables: slices.Concat(requestVariables, responseVariables, connectionVariables, tlsVariables,
+			statusVariables),
 		Build: func(b plugin.Block, chain plugin.Chain) error {
 			buildDelivery(b, chain)
 			buildStatus(b, chain)
@@ -196,11 +198,13 @@ func (l *loader) parseOne(b *block, node *nginxconf.Node) (err error) {
 	if loaded, ok := s.Value.(*plugin.Module); loaded != nil { // by load_module, which builds it too
 		l.declare([]plugin.Module{*loaded})
 	} else if ok {
-		l.config.report.Idle = append(l.config.report.Idle, s.Errorf("%q (What edge has of nginx's modules is built in)", s.Name))
+		l.config.report.Idle = append(l.config.report.Idle,
+			s.Errorf("%q (What edge has of nginx's modules is built in)", s.Name))
 	}
 	b.add(spec, s)
 	if spec.NoEffect {
-		l.config.report.Idle = append(l.config.report.Idle, s.Errorf("%q (%s)", s.Name, strings.TrimSuffix(spec.Help, ".")))
+		l.config.report.Idle = append(l.config.report.Idle,
+			s.Errorf("%q (%s)", s.Name, strings.TrimSuffix(spec.Help, ".")))
 	}
 	return nil
 }
@@ -250,7 +254,8 @@ func (l *loader) unknown(name string) error {
 		if len(name) > 2*len(known) || strings.HasSuffix(known, "*") {
 			continue
 		}
-		if distance := levenshtein.ComputeDistance(name, known); distance < least || distance == least && known < nearest {
+		distance := levenshtein.ComputeDistance(name, known)
+		if distance < least || distance == least && known < nearest {
 			nearest = known
 			least = distance
 		}

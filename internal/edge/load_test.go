@@ -13,10 +13,16 @@ import (
 func TestMistakesAreRefusedWithCauseFileAndLine(t *testing.T) {
 	// The text of http is line 2, and that of the server line 4.
 	for _, c := range []struct{ http, server, want string }{
-		{"", "location / { proxy_passs http://a; }", `unknown directive "proxy_passs" (did you mean "proxy_pass"?) in nginx.conf:4`},
+		{
+			"", "location / { proxy_passs http://a; }",
+			`unknown directive "proxy_passs" (did you mean "proxy_pass"?) in nginx.conf:4`,
+		},
 		{"listen 80;", "", `"listen" directive is not allowed here (it goes in: server) in nginx.conf:2`},
 		{"", "location / { fastcgi_pass a; }", `"fastcgi_pass" is not supported: keep nginx behind edge`},
-		{"sendfile on\nlimit x;", "", `invalid number of arguments in "sendfile" directive (usage: sendfile on | off) in nginx.conf:2`},
+		{
+			"sendfile on\nlimit x;", "",
+			`invalid number of arguments in "sendfile" directive (usage: sendfile on | off) in nginx.conf:2`,
+		},
 		{"sendfile maybe;", "", `it must be "on" or "off" in nginx.conf:2`},
 		{"", "return 200 $nope;", `unknown "nope" variable in nginx.conf:4`},
 		{"", "set $host a;", `the variable "host" is built in`},
@@ -26,7 +32,10 @@ func TestMistakesAreRefusedWithCauseFileAndLine(t *testing.T) {
 		{"limit_zone z:1m token rate=5/x capacity=1;", "", `invalid rate "5/x"`},
 		{"limit_zone z:1m token rate=1r/s;", "", `token needs rate= and capacity= in nginx.conf:2`},
 		{"limit_zone z:1m token leaky rate=1r/s capacity=1;", "", `it needs one algorithm`},
-		{"limit_zone z:1m token rate=1r/s capacity=1;", "limit z cost=0;", `cost= must be a positive whole number in nginx.conf:4`},
+		{
+			"limit_zone z:1m token rate=1r/s capacity=1;", "limit z cost=0;",
+			`cost= must be a positive whole number in nginx.conf:4`,
+		},
 		{"", "limit nowhere;", `unknown limit zone "nowhere" in nginx.conf:4`},
 		{"", "fallback stail;", `unknown step "stail"`},
 		{"", "fallback @nowhere;", `there is no location "@nowhere" in nginx.conf:4`},
@@ -55,7 +64,9 @@ func TestCheckWarnsAndTouchesNothing(t *testing.T) {
 		location / { proxy_pass http://localhost; content_by_lua_file none.lua; }`)
 	report, err := edge.Check(w.Options)
 	w.Must(err)
-	for _, want := range []string{`"proxy_pass" is overridden by the later "content_by_lua_file"`, "as long as there is no"} {
+	for _, want := range []string{
+		`"proxy_pass" is overridden by the later "content_by_lua_file"`, "as long as there is no",
+	} {
 		if !strings.Contains(fmt.Sprint(report.Warnings), want) {
 			t.Errorf("%v lacks %s", report.Warnings, want)
 		}

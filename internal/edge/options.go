@@ -28,7 +28,8 @@ type Options struct {
 	Embedded bool
 	// Middleware gives the servers that have no listen directive to [Server.ServeEmbedded].
 	Middleware bool
-	// AwaitTurn, if given, runs when the first configuration has loaded and has its listeners, and before it opens anything else.
+	// AwaitTurn, if given, runs when the first configuration has loaded and has its listeners, and before it opens
+	// anything else.
 	AwaitTurn func() error
 	// Prepare, if given, runs when a configuration has opened all it needs, and before it serves.
 	Prepare func(Process) error

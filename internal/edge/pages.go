@@ -26,7 +26,8 @@ var builtinPages = func() map[int]string {
 	}
 	pages := map[int]string{}
 	for _, status := range []int{
-		301, 302, 303, 307, 308, 400, 401, 402, 403, 404, 405, 406, 408, 409, 410, 411, 412, 413, 414, 415, 416, 421, 429,
+		301, 302, 303, 307, 308, 400, 401, 402, 403, 404, 405, 406, 408, 409, 410, 411, 412, 413, 414, 415,
+		416, 421, 429,
 		500, 501, 502, 503, 504, 505, 507,
 	} {
 		title := strconv.Itoa(status) + " " + cmp.Or(renamed[status], http.StatusText(status))

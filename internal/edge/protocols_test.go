@@ -30,7 +30,8 @@ func writeCertificate(w *edgetest.World, name string) tls.Certificate {
 	w.Must(err)
 	private, err := x509.MarshalPKCS8PrivateKey(key)
 	w.Must(err)
-	text := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})...)
+	text := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})...)
 	w.Write(name+".pem", string(text))
 	pair, err := tls.X509KeyPair(text, text)
 	w.Must(err)
@@ -42,12 +43,15 @@ func TestTLSAndHTTP2(t *testing.T) {
 		shop := writeCertificate(w, "shop.test")
 		staff := writeCertificate(w, "staff.test")
 		stranger := writeCertificate(w, "stranger.test")
-		w.Start(`server { listen 443 ssl; http2 on; server_name shop.test; ssl_certificate shop.test.pem; ssl_certificate_key shop.test.pem;
+		w.Start(
+			`server { listen 443 ssl; http2 on; server_name shop.test; ssl_certificate shop.test.pem;
+				ssl_certificate_key shop.test.pem;
 				location / { content_by_lua_block {
 					ngx.req.read_body()
 					ngx.print(ngx.var.scheme, " ", ngx.var.server_protocol, " ", ngx.req.get_body_data())
 				} } }
-			server { listen 443 ssl; server_name staff.test; ssl_certificate staff.test.pem; ssl_certificate_key staff.test.pem;
+			server { listen 443 ssl; server_name staff.test; ssl_certificate staff.test.pem;
+			ssl_certificate_key staff.test.pem;
 				ssl_verify_client on; ssl_client_certificate staff.test.pem; return 200 $ssl_client_s_dn; }`,
 			// A ticket would cross the client's last message, which a connection without buffers cannot take.
 			`proxy_ssl_session_reuse off; proxy_ssl_verify on; proxy_ssl_trusted_certificate shop.test.pem;
@@ -70,9 +74,10 @@ func TestTLSAndHTTP2(t *testing.T) {
 		} {
 			transport := &http.Transport{
 				ForceAttemptHTTP2: c.http2,
-				TLSClientConfig: &tls.Config{RootCAs: roots, GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-					return &c.shown, nil
-				}},
+				TLSClientConfig: &tls.Config{RootCAs: roots,
+					GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+						return &c.shown, nil
+					}},
 				DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 					return w.Network.DialContext(ctx, "tcp", "127.0.0.1:443")
 				},
@@ -95,8 +100,10 @@ func TestTLSAndHTTP2(t *testing.T) {
 
 func TestProxyProtocol(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
-		w.Start(`server { listen 81 proxy_protocol; set_real_ip_from 127.0.0.1; real_ip_header proxy_protocol; return 200 $remote_addr:$remote_port; }`, "")
-		w.Do(edgetest.Request{Port: "81", Raw: "PROXY TCP4 192.0.2.7 192.0.2.1 5000 80\r\nGET / HTTP/1.0\r\n\r\n"}).Want(200, "192.0.2.7:5000")
+		w.Start(`server { listen 81 proxy_protocol; set_real_ip_from 127.0.0.1; real_ip_header proxy_protocol; `+
+			`return 200 $remote_addr:$remote_port; }`, "")
+		w.Do(edgetest.Request{Port: "81", Raw: "PROXY TCP4 192.0.2.7 192.0.2.1 5000 80\r\nGET / HTTP/1.0\r\n\r\n"}).
+			Want(200, "192.0.2.7:5000")
 		w.Do(edgetest.Request{Port: "81", Line: "GET /"}).Want(0)
 	})
 }
@@ -106,7 +113,8 @@ func TestWebSocketLastsWhileEitherSideTalks(t *testing.T) {
 		w.Origin("9000", func(out http.ResponseWriter, _ *http.Request) {
 			conn, in, _ := http.NewResponseController(out).Hijack()
 			defer conn.Close()
-			fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\nhello ")
+			fmt.Fprint(conn,
+				"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\nhello ")
 			_, _ = io.Copy(conn, in.Reader)
 		})
 		w.Start("", `location / { proxy_pass http://127.0.0.1:9000; proxy_http_version 1.1; proxy_read_timeout 5s;
@@ -121,7 +129,8 @@ func TestWebSocketLastsWhileEitherSideTalks(t *testing.T) {
 			}
 		}()
 		text, _ := io.ReadAll(bufio.NewReader(conn))
-		if !strings.HasSuffix(string(text), "Connection: upgrade\r\n\r\nhello ping ping ping ") || time.Since(began) != 17*time.Second {
+		if !strings.HasSuffix(string(text), "Connection: upgrade\r\n\r\nhello ping ping ping ") ||
+			time.Since(began) != 17*time.Second {
 			w.Errorf("after %v: %q", time.Since(began), text)
 		}
 	})

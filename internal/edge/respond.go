@@ -20,7 +20,8 @@ func (r *request) respond(o plugin.Outcome) {
 			r.Send(nil)
 		}
 		r.closeBody()
-	case r.headerSent || o.Status == plugin.StatusClose || o.Status == plugin.StatusClientGone || o.Status == http.StatusRequestTimeout:
+	case r.headerSent || o.Status == plugin.StatusClose || o.Status == plugin.StatusClientGone ||
+		o.Status == http.StatusRequestTimeout:
 		r.abort(o)
 	case r.Rescue(o):
 		r.respond(plugin.Done())
@@ -35,7 +36,8 @@ func (r *request) closeBody() {
 		for _, x := range r.early {
 			x.Release()
 		}
-		// In nginx, a request is logged before the client's next one is read. Scripts that count in log_by_lua rely on it.
+		// In nginx, a request is logged before the client's next one is read. Scripts that count in log_by_lua rely on
+		// it.
 		if client, ok := r.client.(interface{ HoldEnd() }); ok && len(r.at.chain.phases[plugin.Log]) > 0 {
 			r.endHeld = true
 			client.HoldEnd()
@@ -96,7 +98,8 @@ type errorPage struct {
 var errorPageDirective = &plugin.Directive[errorPage]{
 	Spec: plugin.Spec{
 		Name: "error_page", In: plugin.AnyLevel | plugin.LocationIf, Args: plugin.AtLeast(2), Repeat: true,
-		Syntax: "CODE… [=[CODE]] URI | @NAME | URL", Help: "Answers those statuses from another location, or redirects them.",
+		Syntax: "CODE… [=[CODE]] URI | @NAME | URL",
+		Help:   "Answers those statuses from another location, or redirects them.",
 	},
 	Parse: func(s *plugin.Statement) (page errorPage, err error) {
 		codes := s.Args[:len(s.Args)-1]
@@ -142,7 +145,8 @@ func (r *request) HasErrorPage(status int) bool { return r.errorPage(status) != 
 func (r *request) sendError(status int) {
 	switch status {
 	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusRequestURITooLong,
-		http.StatusInternalServerError, http.StatusNotImplemented, httpmsg.StatusHeadTooLarge, statusBadCertificate, statusNoCertificate, statusPlainToTLS:
+		http.StatusInternalServerError, http.StatusNotImplemented, httpmsg.StatusHeadTooLarge, statusBadCertificate,
+		statusNoCertificate, statusPlainToTLS:
 		r.mustClose = true
 	}
 	r.errorStatus = status

@@ -26,7 +26,9 @@ var places = plugin.NewLocal[place]()
 // faulty is a stranger's module, which takes a place and panics where the query says.
 func faulty(free *atomic.Int32) plugin.Module {
 	return plugin.Module{Name: "faulty", Build: func(_ plugin.Block, chain plugin.Chain) error {
-		for name, phase := range map[string]plugin.Phase{"access": plugin.Access, "filter": plugin.Filter, "log": plugin.Log} {
+		for name, phase := range map[string]plugin.Phase{
+			"access": plugin.Access, "filter": plugin.Filter, "log": plugin.Log,
+		} {
 			chain.Use(phase, func(r plugin.Request) plugin.Outcome {
 				places.Get(r).free = free
 				if string(r.Args()) == name {
@@ -107,7 +109,8 @@ func TestKeepAliveEndsByCountAndByTime(t *testing.T) {
 			conn := w.Dial()
 			began := time.Now()
 			_, _ = io.WriteString(conn, strings.Repeat("GET / HTTP/1.1\r\nHost: a\r\n\r\n", requests))
-			if text, _ := io.ReadAll(conn); strings.Count(string(text), " 204 ") != requests || time.Since(began) != want {
+			text, _ := io.ReadAll(conn)
+			if strings.Count(string(text), " 204 ") != requests || time.Since(began) != want {
 				w.Errorf("after %v: %q", time.Since(began), text)
 			}
 		}

@@ -56,7 +56,8 @@ func newSettings(b *block) (*settings, error) {
 }
 
 var settingDirectives = []plugin.Declaration{
-	rootDirective, aliasDirective, typesBlock, defaultType, errorPageDirective, recursiveErrorPages, satisfy, logSubrequest,
+	rootDirective, aliasDirective, typesBlock, defaultType, errorPageDirective, recursiveErrorPages, satisfy,
+	logSubrequest,
 	serverTokens, absoluteRedirect, portInRedirect, serverNameInRedirect,
 	clientMaxBodySize, clientBodyBufferSize, clientBodyTempPath, bodyInFile, clientBodyTimeout, clientHeaderTimeout,
 	clientHeaderBufferSize, largeClientHeaderBuffers, underscoresInHeaders, ignoreInvalidHeaders, mergeSlashes,
@@ -71,7 +72,9 @@ var (
 	satisfy = plugin.Setting("satisfy", "all | any", "all", plugin.OneOf(map[string]bool{"all": false, "any": true}),
 		"Whether all access rules must allow a request, or one is enough.")
 	serverTokens = plugin.Setting("server_tokens", "on | off | build", "on",
-		plugin.OneOf(map[string][]byte{"on": []byte("edge/" + Version), "build": []byte("edge/" + Version), "off": []byte("edge")}),
+		plugin.OneOf(map[string][]byte{
+			"on": []byte("edge/" + Version), "build": []byte("edge/" + Version), "off": []byte("edge"),
+		}),
 		"Shows the version in the Server header and on error pages.")
 	absoluteRedirect = plugin.Flag("absolute_redirect", "on",
 		"Completes edge's own redirects with a scheme and host.")

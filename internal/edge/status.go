@@ -31,19 +31,26 @@ func (s *Server) open() int64 {
 }
 
 func counted(name, help string, pick func(connectionCounts) int64) plugin.Variable {
-	return builtin(name, help, func(r *request) []byte { return r.integer(pick(r.connection.server.countConnections())) })
+	return builtin(name, help, func(r *request) []byte {
+		return r.integer(pick(r.connection.server.countConnections()))
+	})
 }
 
 var statusVariables = []plugin.Variable{
-	builtin("connections_active", "The open client connections.", func(r *request) []byte { return r.integer(r.connection.server.open()) }),
+	builtin("connections_active", "The open client connections.", func(r *request) []byte {
+		return r.integer(r.connection.server.open())
+	}),
 	counted("connections_waiting", "Those that are idle.", func(c connectionCounts) int64 { return c.waiting }),
-	counted("connections_writing", "Those that are not.", func(c connectionCounts) int64 { return c.active - c.waiting }),
+	counted("connections_writing", "Those that are not.", func(c connectionCounts) int64 {
+		return c.active - c.waiting
+	}),
 	constant("connections_reading", "0: a connection that is sending its head counts as writing.", "0"),
 }
 
 var stubStatus = &plugin.Directive[bool]{
 	Spec: plugin.Spec{
-		Name: "stub_status", In: plugin.Server | plugin.Location, Args: plugin.Between(0, 1), Inherit: plugin.NotInherited, Syntax: "[on]",
+		Name: "stub_status", In: plugin.Server | plugin.Location, Args: plugin.Between(0, 1),
+		Inherit: plugin.NotInherited, Syntax: "[on]",
 		Help: "Answers with nginx's counts of connections and requests.",
 	},
 	Parse: func(s *plugin.Statement) (bool, error) {

@@ -12,8 +12,10 @@ import (
 )
 
 var tlsDirectives = slices.Concat([]plugin.Declaration{
-	sslEnabled, sslCertificate, sslCertificateKey, sslPasswords, sslStaple, sslProtocols, sslCiphers, sslCurves, sslRejectHandshake,
-	sslVerifyClient, sslVerifyDepth, sslClientCertificate, sslTrustedCertificate, sslRevoked, http2Enabled, http2Streams,
+	sslEnabled, sslCertificate, sslCertificateKey, sslPasswords, sslStaple, sslProtocols, sslCiphers, sslCurves,
+	sslRejectHandshake,
+	sslVerifyClient, sslVerifyDepth, sslClientCertificate, sslTrustedCertificate, sslRevoked, http2Enabled,
+	http2Streams,
 }, tlsconf.SessionDirectives)
 
 var (
@@ -23,9 +25,11 @@ var (
 		"The ciphers up to TLS 1.2, in OpenSSL's syntax. Their order is Go's.").Within(serverLevel)
 	sslCurves = plugin.Setting("ssl_ecdh_curve", "auto | LIST", "auto", tlsconf.ParseCurves,
 		"The groups for key exchange.").Within(serverLevel)
-	sslRejectHandshake = plugin.Flag("ssl_reject_handshake", "off", "Refuses TLS for this server's names.").Within(serverLevel)
+	sslRejectHandshake = plugin.Flag("ssl_reject_handshake", "off", "Refuses TLS for this server's names.").
+				Within(serverLevel)
 
-	http2Enabled = plugin.Flag("http2", "off", "Offers HTTP/2: by ALPN over TLS, and else to clients that start with it.").Within(serverLevel)
+	http2Enabled = plugin.Flag("http2", "off",
+		"Offers HTTP/2: by ALPN over TLS, and else to clients that start with it.").Within(serverLevel)
 	http2Streams = plugin.Setting("http2_max_concurrent_streams", "NUMBER", "128", plugin.NumberIn(1, 1<<20),
 		"The most requests at once on one connection.").Within(serverLevel)
 )
@@ -56,7 +60,9 @@ func (h *host) readTLSSettings() (err error) {
 	if err != nil || b.Uses(&sslCertificate.Spec) == nil {
 		return err
 	}
-	config := &tls.Config{CipherSuites: sslCiphers.Get(b), CurvePreferences: sslCurves.Get(b), Time: h.config.Clock().Now}
+	config := &tls.Config{
+		CipherSuites: sslCiphers.Get(b), CurvePreferences: sslCurves.Get(b), Time: h.config.Clock().Now,
+	}
 	config.MinVersion, config.MaxVersion, err = tlsconf.Versions(sslProtocols, b)
 	if err != nil {
 		return err
@@ -103,6 +109,7 @@ func (c *connection) configureTLS(hosts *hosts, hello *tls.ClientHelloInfo) (*tl
 		config.Certificates = slices.Concat(config.Certificates, late)
 	}
 	// A session is good only where the same was shown and asked for.
-	h.tls.sessions.Configure(config, fmt.Append(slices.Clip(config.Certificates[0].Certificate[0]), config.ClientAuth), &c.tls.session)
+	h.tls.sessions.Configure(config, fmt.Append(slices.Clip(config.Certificates[0].Certificate[0]), config.ClientAuth),
+		&c.tls.session)
 	return config, nil
 }

@@ -21,10 +21,12 @@ func pemDirective(name, help string) *plugin.Directive[tlsconf.Source] {
 
 var (
 	sslCertificate = pemDirective("ssl_certificate",
-		"A certificate, followed by its chain. Give it twice for RSA and ECDSA. With variables in its path, it is read for each handshake.")
+		"A certificate, followed by its chain. Give it twice for RSA and ECDSA. "+
+			"With variables in its path, it is read for each handshake.")
 	sslCertificateKey = pemDirective("ssl_certificate_key", "The key of each certificate, in the same order.")
 	sslPasswords      = tlsconf.PasswordFile("ssl_password_file", serverLevel)
-	sslStaple         = tlsconf.File("ssl_stapling_file", serverLevel, "An OCSP response in DER, to staple to the certificate.")
+	sslStaple         = tlsconf.File("ssl_stapling_file", serverLevel,
+		"An OCSP response in DER, to staple to the certificate.")
 )
 
 // loadCertificates returns the pairs that can be read now, and those that must wait for a handshake.
@@ -39,13 +41,16 @@ func loadCertificates(b *block) (loaded []tls.Certificate, late []keyPair, err e
 			late = append(late, pair)
 			continue
 		}
-		certificate, err := tlsconf.Passwords(sslPasswords.Get(b)).KeyPair(b.config, pair.certificate.Text, pair.key.Text)
+		certificate, err := tlsconf.Passwords(sslPasswords.Get(b)).
+			KeyPair(b.config, pair.certificate.Text, pair.key.Text)
 		if err != nil {
 			return nil, nil, s.Place(err)
 		}
 		certificate.OCSPStaple = sslStaple.Get(b)
 		if certificate.OCSPStaple == nil && tlsconf.MustStaple(certificate.Leaf) {
-			return nil, nil, s.Place(errors.New("it is marked Must-Staple, and edge fetches no OCSP response; give one with ssl_stapling_file"))
+			return nil, nil,
+				s.Place(errors.New(
+					"it is marked Must-Staple, and edge fetches no OCSP response; give one with ssl_stapling_file"))
 		}
 		loaded = append(loaded, certificate)
 	}
@@ -62,7 +67,8 @@ func (c *connection) loadDynamicCertificates(h *host) (loaded []tls.Certificate,
 	r.host = h
 	r.at = h.block
 	for _, pair := range h.tls.dynamic {
-		certificate, err := tlsconf.Passwords(sslPasswords.Get(h.block)).Load(pair.certificate.Locate(r), pair.key.Locate(r))
+		certificate, err := tlsconf.Passwords(sslPasswords.Get(h.block)).
+			Load(pair.certificate.Locate(r), pair.key.Locate(r))
 		if err != nil {
 			return nil, err
 		}

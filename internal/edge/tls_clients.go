@@ -20,13 +20,18 @@ const (
 
 var (
 	sslVerifyClient = plugin.Setting("ssl_verify_client", "on | off | optional | optional_no_ca", "off",
-		plugin.OneOf(map[string]verifyMode{"on": verifyOn, "off": verifyOff, "optional": verifyOptional, "optional_no_ca": verifyOptionalNoCA}),
-		"Asks for a client certificate. A bad one gives 495, a missing one 496, and both are sent as 400.").Within(serverLevel)
+		plugin.OneOf(map[string]verifyMode{
+			"on": verifyOn, "off": verifyOff, "optional": verifyOptional, "optional_no_ca": verifyOptionalNoCA,
+		}),
+		"Asks for a client certificate. A bad one gives 495, a missing one 496, and both are sent as 400.").
+		Within(serverLevel)
 	sslVerifyDepth = plugin.Setting("ssl_verify_depth", "NUMBER", "1", plugin.ParseNumber,
 		"The most certificates between a client's and a trusted one.").Within(serverLevel)
-	sslClientCertificate  = tlsconf.File("ssl_client_certificate", serverLevel, "The authorities for client certificates, named to clients.")
-	sslTrustedCertificate = tlsconf.File("ssl_trusted_certificate", serverLevel, "More such authorities, not named to clients.")
-	sslRevoked            = tlsconf.Revocations("ssl_crl", serverLevel)
+	sslClientCertificate = tlsconf.File("ssl_client_certificate", serverLevel,
+		"The authorities for client certificates, named to clients.")
+	sslTrustedCertificate = tlsconf.File("ssl_trusted_certificate", serverLevel,
+		"More such authorities, not named to clients.")
+	sslRevoked = tlsconf.Revocations("ssl_crl", serverLevel)
 )
 
 // clientRules is what a server asks of client certificates.
@@ -41,7 +46,8 @@ func newClientRules(b *block) (clientRules, error) {
 		return clientRules{}, nil
 	}
 	trust := tlsconf.Trust{
-		Roots: tlsconf.Pool(sslClientCertificate.Get(b), sslTrustedCertificate.Get(b)), Depth: sslVerifyDepth.Get(b), Revoked: sslRevoked.Get(b),
+		Roots: tlsconf.Pool(sslClientCertificate.Get(b), sslTrustedCertificate.Get(b)), Depth: sslVerifyDepth.Get(b),
+		Revoked: sslRevoked.Get(b),
 	}
 	if trust.Roots == nil && mode != verifyOptionalNoCA {
 		return clientRules{}, s.Place(errors.New("it needs an ssl_client_certificate"))

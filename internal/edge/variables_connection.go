@@ -34,7 +34,9 @@ func ofTCP(name, help string, figure int) plugin.Variable {
 }
 
 var connectionVariables = []plugin.Variable{
-	builtin("https", `"on" over TLS.`, func(r *request) []byte { return r.text(map[bool]string{true: "on"}[r.connection.tls != nil]) }),
+	builtin("https", `"on" over TLS.`, func(r *request) []byte {
+		return r.text(map[bool]string{true: "on"}[r.connection.tls != nil])
+	}),
 	builtin("http2", `"h2", or "h2c" without TLS, or empty.`, func(r *request) []byte {
 		if r.head.Protocol != "HTTP/2.0" {
 			return r.text("")

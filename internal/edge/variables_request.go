@@ -84,7 +84,9 @@ var requestVariables = []plugin.Variable{
 		dir, _ := filepath.EvalSymlinks(string(r.documentRoot())) // empty if there is no such directory
 		return []byte(dir)
 	}),
-	builtin("request_filename", "The file that the path maps to.", func(r *request) []byte { return r.FilePath(r.uri) }),
+	builtin("request_filename", "The file that the path maps to.", func(r *request) []byte {
+		return r.FilePath(r.uri)
+	}),
 	builtin("connection", "The connection's serial number.", func(r *request) []byte {
 		return r.integer(int64(r.connection.serial))
 	}),

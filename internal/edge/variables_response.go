@@ -14,9 +14,10 @@ var responseVariables = []plugin.Variable{
 	{Name: "sent_trailer_", Help: "A field of add_trailer.", Family: func(name string) plugin.Getter {
 		return func(r plugin.Request) []byte { return httpmsg.FieldVariable(&r.(*request).head.Trailer, name, "") }
 	}},
-	{Name: "upstream_trailer_", Help: "No value: as in nginx, the proxy drops trailers.", Family: func(string) plugin.Getter {
-		return func(plugin.Request) []byte { return nil }
-	}},
+	{Name: "upstream_trailer_", Help: "No value: as in nginx, the proxy drops trailers.",
+		Family: func(string) plugin.Getter {
+			return func(plugin.Request) []byte { return nil }
+		}},
 	builtin("status", "The response's status.", func(r *request) []byte {
 		status := r.response.Status
 		if !r.headerSent && r.errorStatus != 0 && (status == 0 || status == http.StatusOK) {
@@ -55,8 +56,12 @@ var responseVariables = []plugin.Variable{
 	builtin("time_iso8601", "The time, in ISO 8601.", func(r *request) []byte {
 		return r.now().AppendFormat(r.Alloc(25), "2006-01-02T15:04:05-07:00")
 	}),
-	builtin("date_local", "The time, in words.", func(r *request) []byte { return r.now().AppendFormat(r.Alloc(40), dateInWords+"MST") }),
-	builtin("date_gmt", "The same in GMT.", func(r *request) []byte { return r.now().UTC().AppendFormat(r.Alloc(40), dateInWords+"GMT") }),
+	builtin("date_local", "The time, in words.", func(r *request) []byte {
+		return r.now().AppendFormat(r.Alloc(40), dateInWords+"MST")
+	}),
+	builtin("date_gmt", "The same in GMT.", func(r *request) []byte {
+		return r.now().UTC().AppendFormat(r.Alloc(40), dateInWords+"GMT")
+	}),
 	builtin("edge_reason", "Why the request was stopped; empty if it was not.", func(r *request) []byte {
 		return r.text(string(r.outcome.Reason))
 	}),
@@ -77,7 +82,8 @@ var framingFields = map[string]func(*request) []byte{
 		switch {
 		case r.response.Status == http.StatusSwitchingProtocols:
 			return r.text("upgrade")
-		case r.client.Traffic().KeptAlive && (r.headerSent || r.at.settings.keepAlive.idle > 0 && r.mayKeepAlive(r.now())):
+		case r.client.Traffic().KeptAlive &&
+			(r.headerSent || r.at.settings.keepAlive.idle > 0 && r.mayKeepAlive(r.now())):
 			return r.text("keep-alive")
 		}
 		return r.text("close")

@@ -50,20 +50,32 @@ func pemOf(c *x509.Certificate) string {
 const certificateTime = "Jan _2 15:04:05 2006 GMT"
 
 var tlsVariables = []plugin.Variable{
-	ofTLS("protocol", "Such as TLSv1.3.", func(_ *request, s *tlsState) string { return tlsconf.VersionName(s.Version) }),
-	ofTLS("cipher", "The cipher, by OpenSSL's name.", func(_ *request, s *tlsState) string { return tlsconf.CipherName(s.CipherSuite) }),
-	ofTLS("ciphers", "The ciphers that the client offered.", func(_ *request, s *tlsState) string { return joinNames(s.ciphers, tlsconf.CipherName) }),
+	ofTLS("protocol", "Such as TLSv1.3.", func(_ *request, s *tlsState) string {
+		return tlsconf.VersionName(s.Version)
+	}),
+	ofTLS("cipher", "The cipher, by OpenSSL's name.", func(_ *request, s *tlsState) string {
+		return tlsconf.CipherName(s.CipherSuite)
+	}),
+	ofTLS("ciphers", "The ciphers that the client offered.", func(_ *request, s *tlsState) string {
+		return joinNames(s.ciphers, tlsconf.CipherName)
+	}),
 	ofTLS("curve", "The group of the key exchange.", func(_ *request, s *tlsState) string {
 		if s.CurveID == 0 {
 			return ""
 		}
 		return tlsconf.CurveName(s.CurveID)
 	}),
-	ofTLS("curves", "The groups that the client offered.", func(_ *request, s *tlsState) string { return joinNames(s.curves, tlsconf.CurveName) }),
+	ofTLS("curves", "The groups that the client offered.", func(_ *request, s *tlsState) string {
+		return joinNames(s.curves, tlsconf.CurveName)
+	}),
 	ofTLS("server_name", "The name asked for by SNI.", func(_ *request, s *tlsState) string { return s.ServerName }),
-	ofTLS("alpn_protocol", "The protocol chosen by ALPN.", func(_ *request, s *tlsState) string { return s.NegotiatedProtocol }),
+	ofTLS("alpn_protocol", "The protocol chosen by ALPN.", func(_ *request, s *tlsState) string {
+		return s.NegotiatedProtocol
+	}),
 	ofTLS("early_data", "Empty, since edge takes no early data.", func(*request, *tlsState) string { return "" }),
-	ofTLS("session_reused", `"r" or ".".`, func(_ *request, s *tlsState) string { return map[bool]string{true: "r", false: "."}[s.DidResume] }),
+	ofTLS("session_reused", `"r" or ".".`, func(_ *request, s *tlsState) string {
+		return map[bool]string{true: "r", false: "."}[s.DidResume]
+	}),
 	ofTLS("session_id", "The same on each connection that resumes a session.", func(_ *request, s *tlsState) string {
 		if s.session == (tlsconf.SessionID{}) {
 			return ""
@@ -86,14 +98,26 @@ var tlsVariables = []plugin.Variable{
 	}),
 	ofCertificate("s_dn", "subject", func(c *x509.Certificate) string { return tlsconf.Name(c.RawSubject) }),
 	ofCertificate("i_dn", "issuer", func(c *x509.Certificate) string { return tlsconf.Name(c.RawIssuer) }),
-	ofCertificate("s_dn_legacy", "subject, with slashes", func(c *x509.Certificate) string { return tlsconf.LegacyName(c.RawSubject) }),
-	ofCertificate("i_dn_legacy", "issuer, with slashes", func(c *x509.Certificate) string { return tlsconf.LegacyName(c.RawIssuer) }),
-	ofCertificate("serial", "serial number", func(c *x509.Certificate) string { return fmt.Sprintf("%02X", c.SerialNumber.Bytes()) }),
-	ofCertificate("fingerprint", "SHA-1", func(c *x509.Certificate) string { return fmt.Sprintf("%x", sha1.Sum(c.Raw)) }),
-	ofCertificate("v_start", "start", func(c *x509.Certificate) string { return c.NotBefore.UTC().Format(certificateTime) }),
+	ofCertificate("s_dn_legacy", "subject, with slashes", func(c *x509.Certificate) string {
+		return tlsconf.LegacyName(c.RawSubject)
+	}),
+	ofCertificate("i_dn_legacy", "issuer, with slashes", func(c *x509.Certificate) string {
+		return tlsconf.LegacyName(c.RawIssuer)
+	}),
+	ofCertificate("serial", "serial number", func(c *x509.Certificate) string {
+		return fmt.Sprintf("%02X", c.SerialNumber.Bytes())
+	}),
+	ofCertificate("fingerprint", "SHA-1", func(c *x509.Certificate) string {
+		return fmt.Sprintf("%x", sha1.Sum(c.Raw))
+	}),
+	ofCertificate("v_start", "start", func(c *x509.Certificate) string {
+		return c.NotBefore.UTC().Format(certificateTime)
+	}),
 	ofCertificate("v_end", "end", func(c *x509.Certificate) string { return c.NotAfter.UTC().Format(certificateTime) }),
 	ofCertificate("raw_cert", "PEM", pemOf),
-	ofCertificate("escaped_cert", "PEM, URL-encoded", func(c *x509.Certificate) string { return string(uri.Component.Append(nil, []byte(pemOf(c)))) }),
+	ofCertificate("escaped_cert", "PEM, URL-encoded", func(c *x509.Certificate) string {
+		return string(uri.Component.Append(nil, []byte(pemOf(c))))
+	}),
 	// nginx folds the lines, and whoever reads that header unfolds them to this.
 	ofCertificate("cert", "PEM on one line, with a space for each line break", func(c *x509.Certificate) string {
 		return strings.ReplaceAll(strings.TrimSpace(pemOf(c)), "\n", " ")

@@ -25,7 +25,9 @@ type VirtualListener struct {
 func (s *Server) VirtualListeners() (listeners []*VirtualListener) {
 	for _, socket := range s.current.Load().sockets {
 		add := func(name string, local netip.AddrPort, hs *hosts) {
-			listeners = append(listeners, &VirtualListener{name, local, hs.ssl, s, s.listeners[socket.address.Name], hs})
+			listeners = append(listeners, &VirtualListener{
+				name, local, hs.ssl, s, s.listeners[socket.address.Name], hs,
+			})
 		}
 		add(socket.address.Name, socket.ip, socket.hosts)
 		for _, address := range slices.SortedFunc(maps.Keys(socket.specific), netip.Addr.Compare) {
@@ -54,10 +56,13 @@ type SimClient interface {
 // Serve takes one request through the server, as the first on a connection.
 func (d *VirtualListener) Serve(from netip.AddrPort, head *httpmsg.Head, v SimClient) {
 	c := &connection{
-		server: d.server, listener: d.listener, serial: d.server.serial.Add(1), opened: head.Start, local: d.Local, remote: from,
+		server: d.server, listener: d.listener, serial: d.server.serial.Add(1), opened: head.Start, local: d.Local,
+		remote: from,
 	}
 	if d.TLS {
-		c.tls = &tlsState{ConnectionState: tls.ConnectionState{Version: tls.VersionTLS13, CipherSuite: tls.TLS_AES_128_GCM_SHA256}}
+		c.tls = &tlsState{
+			ConnectionState: tls.ConnectionState{Version: tls.VersionTLS13, CipherSuite: tls.TLS_AES_128_GCM_SHA256},
+		}
 	}
 	if d.hosts.proxyProtocol {
 		c.proxySource = from

@@ -27,7 +27,8 @@ func (a *controller) evaluateProbe(now time.Duration) {
 	higher := off > 0.06+1.5*chance
 	lower := off < -0.06-2.2*chance
 	widened := c.formerLimit < a.target
-	if c.kind == reactiveProbe && (higher || widened && off > 0) && t.unclear() && c.after.calls < maxProbeCalls && a.current > a.minLimit {
+	if c.kind == reactiveProbe && (higher || widened && off > 0) && t.unclear() && c.after.calls < maxProbeCalls &&
+		a.current > a.minLimit {
 		return
 	}
 	a.probe = probe{}

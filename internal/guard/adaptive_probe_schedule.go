@@ -49,7 +49,8 @@ func (a *controller) runPeriodicProbes(now time.Duration, d demand) {
 	switch {
 	case wall%own > length, a.probe.kind != noProbe, last.calls == 0, a.drop.active && now-a.since < common:
 		return
-	case wall%common < own && (full || last.logRTT-best > a.margin()+2*math.Sqrt(last.variance) && (a.rebaseline.doubtful(now) || !a.traffic.usual())):
+	case wall%common < own && (full ||
+		last.logRTT-best > a.margin()+2*math.Sqrt(last.variance) && (a.rebaseline.doubtful(now) || !a.traffic.usual())):
 		kind = fleetProbe
 	case a.schedule.confirmed || !full:
 		return

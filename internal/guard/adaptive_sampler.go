@@ -191,7 +191,8 @@ func (s *sampler) next(now time.Duration) (h batchResult, ready bool) {
 		return h, false
 	}
 	// By chance most calls of a small batch may be slow ones, and must not hold the others up.
-	if len(s.batches) > 3 && s.batches[0].open*3 > len(s.batches[0].calls) && s.batches[2].open*4 <= len(s.batches[2].calls) {
+	if len(s.batches) > 3 && s.batches[0].open*3 > len(s.batches[0].calls) &&
+		s.batches[2].open*4 <= len(s.batches[2].calls) {
 		s.batches = slices.Delete(s.batches, 0, 1)
 	}
 	b := &s.batches[0]

@@ -184,7 +184,9 @@ func simStalls(shape simShape, seed uint64) []simFigure {
 		w.offer(0.7+2.3*one(surge.holds(w.now)), time.Duration(w.random.ExpFloat64()*float64(500*time.Millisecond)))
 	}
 	w.advance(time.Hour)
-	return []simFigure{atMost("refused in the calm", refused, 0), atLeast("goodput %", surge.goodput(shape.capacity()), 88)}
+	return []simFigure{
+		atMost("refused in the calm", refused, 0), atLeast("goodput %", surge.goodput(shape.capacity()), 88),
+	}
 }
 
 // simFreeze holds the answers up once, for most of the clients' patience, at about the start of a surge.
@@ -200,11 +202,15 @@ func simFreeze(shape simShape, seed uint64) []simFigure {
 			inTime += one(w.now-r.arrived <= shape.timeout())
 		}
 	}
-	w.AfterFunc(time.Duration((4+2*w.random.Float64())*float64(second)), func() { w.origin.heldUntil = w.now + shape.timeout()*3/4 })
+	w.AfterFunc(time.Duration((4+2*w.random.Float64())*float64(second)), func() {
+		w.origin.heldUntil = w.now + shape.timeout()*3/4
+	})
 	w.offer(0.7, 5*second)
 	w.offer(10, 20*second)
 	w.advance(time.Hour)
-	return []simFigure{atLeast("goodput %", late.goodput(shape.capacity()), 95), atLeast("a page in time %", 100*inTime/all, 99)}
+	return []simFigure{
+		atLeast("goodput %", late.goodput(shape.capacity()), 95), atLeast("a page in time %", 100*inTime/all, 99),
+	}
 }
 
 // simSlower keeps the rate, and makes the work five times as slow, which is still only 70% of capacity.

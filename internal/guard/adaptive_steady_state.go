@@ -30,7 +30,8 @@ type steadyState struct {
 // which has few readings, and that also evens out the shares of nodes that have one upstream.
 func (a *controller) margin() float64 {
 	deviation := math.Sqrt(a.noise.spread)
-	margin := 0.07 + 0.2*deviation + (0.45+0.6*deviation)/(a.target+0.5) + math.Sqrt(max(a.noise.excessVariance, 0)+0.3*a.baseline.variance)
+	margin := 0.07 + 0.2*deviation + (0.45+0.6*deviation)/(a.target+0.5) +
+		math.Sqrt(max(a.noise.excessVariance, 0)+0.3*a.baseline.variance)
 	margin += jitter.Seconds() / math.Exp(a.baseline.logRTT)
 	if a.drop.active && !a.drop.thrashes {
 		return max(margin, dropMargin+min(deviation, 1))

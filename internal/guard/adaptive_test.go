@@ -117,7 +117,9 @@ func TestAdaptiveKeepsAnyOriginBusy(t *testing.T) {
 }
 
 func TestAdaptiveTellsSlowerWorkFromFewerWorkers(t *testing.T) {
-	simScenario{"shift in speed", "queue", simShift(true)}.want(t, []simSize{{8, 40 * ms}, {16, 64 * ms}}, variedCost, 3)
+	simScenario{
+		"shift in speed", "queue", simShift(true),
+	}.want(t, []simSize{{8, 40 * ms}, {16, 64 * ms}}, variedCost, 3)
 }
 
 func TestAdaptiveDoesNotDriftInAnHour(t *testing.T) {
@@ -153,10 +155,15 @@ func TestSurvey(t *testing.T) {
 	if *survey == 0 {
 		t.Skip("needs -survey")
 	}
-	sizes := []simSize{{4, 40 * ms}, {8, 40 * ms}, {8, 100 * ms}, {16, 64 * ms}, {24, 200 * ms}, {32, 80 * ms}, {64, 200 * ms}, {100, 300 * ms}}
+	sizes := []simSize{
+		{4, 40 * ms}, {8, 40 * ms}, {8, 100 * ms}, {16, 64 * ms}, {24, 200 * ms}, {32, 80 * ms}, {64, 200 * ms},
+		{100, 300 * ms},
+	}
 	costs := []simCost{constantCost, variedCost, mixedCost, heavyCost, randomCost}
 	for _, s := range []simScenario{
-		surge, cold, shift, calm, slower, stalls, freeze, hang, {"cold, steeper", "choke", simCold}, {"shift, thrashing", "thrash", simShift(false)},
+		surge, cold, shift, calm, slower, stalls, freeze, hang, {"cold, steeper", "choke", simCold}, {
+			"shift, thrashing", "thrash", simShift(false),
+		},
 		{"shift in speed", "queue", simShift(true)}, {"five nodes", "queue", simLasting(5*time.Minute, 5, 10*ms)},
 	} {
 		var rows []string

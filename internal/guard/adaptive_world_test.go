@@ -194,7 +194,10 @@ func (w *simWorld) offer(load float64, d time.Duration) {
 			return
 		}
 		w.advance(gap)
-		r := &simRequest{arrived: w.now, cost: w.origin.cost.draw(w.random), network: time.Duration(w.random.ExpFloat64() * float64(simNetwork))}
+		r := &simRequest{
+			arrived: w.now, cost: w.origin.cost.draw(w.random),
+			network: time.Duration(w.random.ExpFloat64() * float64(simNetwork)),
+		}
 		switch dice := w.random.IntN(100); {
 		case dice < 4:
 			r.level = priority.Critical

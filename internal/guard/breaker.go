@@ -240,7 +240,8 @@ func (b *Breaker) overThreshold(now time.Time) bool {
 	}
 	b.mayHaveBad = sum.errors+sum.slow > 0
 	c := &b.config
-	return b.badInRow >= c.Min || sum.calls >= c.Min && (c.Errors.reachedBy(sum.errors, sum.calls) || c.Slow.reachedBy(sum.slow, sum.calls))
+	return b.badInRow >= c.Min ||
+		sum.calls >= c.Min && (c.Errors.reachedBy(sum.errors, sum.calls) || c.Slow.reachedBy(sum.slow, sum.calls))
 }
 
 func (b *Breaker) setState(state BreakerState, now time.Time) {

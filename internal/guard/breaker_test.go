@@ -70,7 +70,9 @@ func TestBreakerOpensExactlyWhenItsRuleSays(t *testing.T) {
 			times = append(times, r.now)
 			failures = append(failures, failed)
 
-			recent := failures[slices.IndexFunc(times, func(at time.Time) bool { return r.now.Sub(at) < r.config.Window }):]
+			recent := failures[slices.IndexFunc(times, func(at time.Time) bool {
+				return r.now.Sub(at) < r.config.Window
+			}):]
 			errors := len(slices.DeleteFunc(slices.Clone(recent), func(failed bool) bool { return !failed }))
 			opens = len(recent) >= minLimit && 100*errors >= share*len(recent) ||
 				len(failures) >= minLimit && !slices.Contains(failures[len(failures)-minLimit:], false)
@@ -147,7 +149,8 @@ func TestBreakerNeverSticksAndProbesSparingly(t *testing.T) {
 			} else if call := r.start(); call != nil {
 				running = append(running, call)
 				probes = append(probes, r.now)
-				if n := len(probes) - 2*r.config.Probes; state == BreakerOpen || n > 0 && r.now.Sub(probes[n-1]) < r.config.Open {
+				n := len(probes) - 2*r.config.Probes
+				if state == BreakerOpen || n > 0 && r.now.Sub(probes[n-1]) < r.config.Open {
 					t.Fatalf("seed %d: %s, it let one more through after %v", seed, state, probes)
 				}
 			}

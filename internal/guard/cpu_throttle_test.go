@@ -16,7 +16,8 @@ func TestPrioritiesAreShedInTurn(t *testing.T) {
 			}
 		}
 	}
-	if ShedShare(priority.Crawler, 0.7) != 0 || ShedShare(priority.High, 1) != 1 || ShedShare(priority.Critical, 9) != 0 {
+	if ShedShare(priority.Crawler, 0.7) != 0 || ShedShare(priority.High, 1) != 1 ||
+		ShedShare(priority.Critical, 9) != 0 {
 		t.Error("shedding must start at 70%, be whole at the limit, and spare critical requests")
 	}
 }
@@ -30,7 +31,9 @@ type processor struct {
 }
 
 // offer returns the share of each priority that passed, and the share of the core that was used.
-func (c *processor) offer(cost time.Duration, load float64, d time.Duration) (passed [priority.Count]float64, use float64) {
+func (c *processor) offer(
+	cost time.Duration, load float64, d time.Duration,
+) (passed [priority.Count]float64, use float64) {
 	mix := []priority.Level{priority.Critical, priority.High, priority.Low, priority.Crawler, 19: priority.Normal}
 	var sent [priority.Count]float64
 	for range d / ThrottleTick {
@@ -74,7 +77,8 @@ func TestThrottleHoldsTheLimit(t *testing.T) {
 		if use < 0.75 || use > 0.85 {
 			t.Errorf("%v: %.2f of the core was used", cost, use)
 		}
-		if passed[priority.Critical.Index()] < 1 || passed[priority.High.Index()] < 0.99 || passed[priority.Low.Index()] > 0.02 {
+		if passed[priority.Critical.Index()] < 1 || passed[priority.High.Index()] < 0.99 ||
+			passed[priority.Low.Index()] > 0.02 {
 			t.Errorf("%v: of a flood, %v passed", cost, passed)
 		}
 		c.offer(cost, 0.3, time.Second)

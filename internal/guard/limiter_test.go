@@ -97,7 +97,8 @@ func fillLimiter(t testing.TB, n int) (threads int, bytes uint64) {
 	var waiting sync.WaitGroup
 	for i := range n {
 		waiting.Go(func() {
-			if _, decision := g.Acquire(ctx, priority.Level(i%priority.Count)+priority.Crawler, 0); decision != Canceled {
+			_, decision := g.Acquire(ctx, priority.Level(i%priority.Count)+priority.Crawler, 0)
+			if decision != Canceled {
 				t.Errorf("a waiter who left got verdict %d", decision)
 			}
 		})

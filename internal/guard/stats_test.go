@@ -32,7 +32,8 @@ func TestStatsMatchTheRecentCalls(t *testing.T) {
 		slices.Sort(latency)
 		got := s.Summary(now)
 		p99 := latency[len(latency)-1-len(latency)/100]
-		if got.Calls != int64(1+len(latency)) || got.Errors != errors || got.P99 < p99 || got.P99 > p99+p99/8+time.Microsecond {
+		if got.Calls != int64(1+len(latency)) || got.Errors != errors || got.P99 < p99 ||
+			got.P99 > p99+p99/8+time.Microsecond {
 			t.Fatalf("got %+v, want %d calls, %d errors and a p99 of %v", got, len(latency), errors, p99)
 		}
 	}

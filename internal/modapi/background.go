@@ -22,7 +22,8 @@ func Repeat(c plugin.Config, period time.Duration, f func(ctx context.Context, n
 	clock := c.Clock()
 	c.OnStart(func() error {
 		c.Go(func(context.Context) {
-			for now := clock.Now(); plugin.Sleep(ctx, clock, now.Truncate(period).Add(period).Sub(now)); now = clock.Now() {
+			for now := clock.Now(); plugin.Sleep(ctx, clock,
+				now.Truncate(period).Add(period).Sub(now)); now = clock.Now() {
 				Recover(c, func() { f(ctx, clock.Now()) })
 			}
 		})

@@ -49,7 +49,8 @@ func BuiltIn() []plugin.Module { return With(nil, nil) }
 // With returns the modules with plugins among them, and with open for load_module.
 func With(compiledIn []plugin.Module, open loadmodule.Opener) []plugin.Module {
 	all := builtIn(loadmodule.New(open))
-	return slices.Insert(all, slices.IndexFunc(all, func(m plugin.Module) bool { return m.Name == loadmodule.Name }), compiledIn...)
+	return slices.Insert(all, slices.IndexFunc(all, func(m plugin.Module) bool { return m.Name == loadmodule.Name }),
+		compiledIn...)
 }
 
 // builtIn lists the modules. Within each phase, their handlers run in this order.

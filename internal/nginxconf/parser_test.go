@@ -71,7 +71,9 @@ func TestErrorsNameCauseFileAndLine(t *testing.T) {
 }
 
 func TestGlobSkipsHiddenFiles(t *testing.T) {
-	got, err := parseFiles(t, map[string]string{"main.conf": "include *.on;", "b.on": "b;", "a.on": "a;", ".#a.on": "}"})
+	got, err := parseFiles(t, map[string]string{
+		"main.conf": "include *.on;", "b.on": "b;", "a.on": "a;", ".#a.on": "}",
+	})
 	if want := `1:"a"[]1:"b"[]`; got != want || err != nil {
 		t.Errorf("got %s, %v", got, err)
 	}
@@ -122,9 +124,11 @@ func TestUnits(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]time.Duration{
-		"30": 30 * time.Second, "500ms": 500 * time.Millisecond, "1h30m": 90 * time.Minute, "1w 1d": 8 * day, "1M": 30 * day,
+		"30": 30 * time.Second, "500ms": 500 * time.Millisecond, "1h30m": 90 * time.Minute, "1w 1d": 8 * day,
+		"1M":   30 * day,
 		"1m30": 90 * time.Second,
-		"":     invalid, "s": invalid, "1m1h": invalid, "1.5s": invalid, "5sec": invalid, "-1": invalid, "999y": invalid,
+		"":     invalid, "s": invalid, "1m1h": invalid, "1.5s": invalid, "5sec": invalid, "-1": invalid,
+		"999y": invalid,
 	} {
 		if got, err := ParseDuration(text); (err != nil) != (want == invalid) || err == nil && got != want {
 			t.Errorf("time %q: got %v, %v", text, got, err)

@@ -17,7 +17,8 @@ func (z *Zone) Status() (registry.QueueStatus, error) {
 	status := registry.QueueStatus{
 		Depth: s.Waiting, Keys: s.Keys, Parked: s.Parked, InFlight: int(z.inFlight.Load()),
 		QueueCounts: registry.QueueCounts{
-			Enqueued: z.Enqueued.Value(), Refused: z.Refused.Value(), Delivered: z.Delivered.Value(), Retried: z.Retried.Value(),
+			Enqueued: z.Enqueued.Value(), Refused: z.Refused.Value(), Delivered: z.Delivered.Value(),
+			Retried: z.Retried.Value(),
 		},
 	}
 	if s.Waiting > 0 {
@@ -33,7 +34,8 @@ func (z *Zone) Parked(_ context.Context, n int) ([]registry.ParkedRequest, error
 	for i, e := range entries {
 		why := decodeDeadLetterCause(e.Note)
 		all[i] = registry.ParkedRequest{
-			ID: e.Ticket.ID(), Key: e.Key, Method: why.method, Path: why.path, Enqueued: e.Enqueued, Tries: why.tries, Cause: why.cause,
+			ID: e.Ticket.ID(), Key: e.Key, Method: why.method, Path: why.path, Enqueued: e.Enqueued, Tries: why.tries,
+			Cause: why.cause,
 		}
 	}
 	return all, err

@@ -124,9 +124,12 @@ func (d delivery) send(request Request) Attempt {
 func (d delivery) deadLetter(ticket Ticket, request Request, cause string, tries int) bool {
 	method, target := request.Line()
 	path, _, _ := bytes.Cut(target, []byte("?"))
-	parked := d.record(ticket, Transition{State: Parked, Note: deadLetterCause{method, string(path), cause, tries}.encode()})
+	parked := d.record(ticket, Transition{
+		State: Parked, Note: deadLetterCause{method, string(path), cause, tries}.encode(),
+	})
 	if parked {
-		d.zone.Config.Logf(plugin.Error, "queue %q parks request %s, %s %q, after try %d: %s", d.zone.Name, ticket.ID(), method, path, tries, cause)
+		d.zone.Config.Logf(plugin.Error, "queue %q parks request %s, %s %q, after try %d: %s",
+			d.zone.Name, ticket.ID(), method, path, tries, cause)
 	}
 	return parked
 }

@@ -96,7 +96,9 @@ func (z *Zone) detach() {
 
 func (z *Zone) reportLeftovers() {
 	if s, _ := z.Store.Summary(); s.Waiting+s.Parked > 0 {
-		z.Config.Logf(plugin.Warn, "queue %q stops here with %d requests, which stay in its store until a configuration has the zone", z.Name, s.Waiting+s.Parked)
+		z.Config.Logf(plugin.Warn,
+			"queue %q stops here with %d requests, which stay in its store until a configuration has the zone",
+			z.Name, s.Waiting+s.Parked)
 	}
 }
 

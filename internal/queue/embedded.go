@@ -72,7 +72,10 @@ func (e *Embedded) Put(entry Entry, capacity Capacity) (a Admission, err error) 
 			return
 		}
 		b.lastID++
-		c := metadata{id: b.lastID, ticket: b.seal(b.lastID), key: entry.Key, enqueued: b.now, identity: entry.Identity, receipt: entry.Receipt}
+		c := metadata{
+			id: b.lastID, ticket: b.seal(b.lastID), key: entry.Key, enqueued: b.now, identity: entry.Identity,
+			receipt: entry.Receipt,
+		}
 		a = (Admission{c.ticket, b.join(c, entry.Request)})
 		if len(c.identity) > 0 {
 			b.put(identityAt(c.identity), c.ticket[:])
@@ -195,7 +198,9 @@ func (e *Embedded) DeadLetters(skip, n int) (all []DeadLetter, err error) {
 			skip--
 			if skip < 0 {
 				c := b.metadata(lastNumber(key))
-				all = append(all, DeadLetter{c.ticket, c.key, time.UnixMilli(c.enqueued), bytes.Clone(b.Get(at(atNote, c.id)))})
+				all = append(all, DeadLetter{
+					c.ticket, c.key, time.UnixMilli(c.enqueued), bytes.Clone(b.Get(at(atNote, c.id))),
+				})
 			}
 		}
 	})

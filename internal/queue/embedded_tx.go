@@ -12,7 +12,8 @@ import (
 	"github.com/edge/edge/internal/storage/statedb"
 )
 
-// The first byte of a key in a zone's table. An ID counts the zone's requests, so nearly all writes go to the ends of ranges.
+// The first byte of a key in a zone's table. An ID counts the zone's requests, so nearly all writes go to the ends of
+// ranges.
 const (
 	atTotals     = 'z' // → totals
 	atMetadata   = 't' // ID → card
@@ -83,7 +84,8 @@ func openZoneTx(t statedb.Table, now int64) *zoneTx {
 }
 
 func (b *zoneTx) close() error {
-	b.put(at(atTotals), newWriter(48).bytes(b.secret).number(b.lastID).number(b.waiting).number(b.keys).number(b.parked))
+	b.put(at(atTotals), newWriter(48).bytes(b.secret).number(b.lastID).number(b.waiting).number(b.keys).
+		number(b.parked))
 	return b.err
 }
 
@@ -139,7 +141,8 @@ func (b *zoneTx) metadata(id int64) metadata {
 
 func (b *zoneTx) save(c metadata) {
 	w := newWriter(64).bytes(c.ticket[:]).text(string(c.state)).text(c.key)
-	b.put(at(atMetadata, c.id), w.number(c.sequence).number(c.enqueued).number(c.expires).bytes(c.identity).bytes(c.receipt))
+	b.put(at(atMetadata, c.id), w.number(c.sequence).number(c.enqueued).number(c.expires).bytes(c.identity).
+		bytes(c.receipt))
 }
 
 func identityAt(identity []byte) []byte { return append(at(atIdentity), identity...) }

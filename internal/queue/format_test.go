@@ -14,10 +14,18 @@ import (
 // These bytes are what releases have stored. Every later one must read them.
 func TestMessagesOfFormat1(t *testing.T) {
 	for got, want := range map[string]string{
-		string(Request{"s /", "[::1]:5", []byte("k"), true, []byte("POST /"), []byte("x"), false}.Encode()):       "\x01\x06s /\x0e[::1]:5\x02k\x02\x0cPOST /\x02x",
-		string(Request{Unanswered: true}.Encode()):                                                                "\x01\x00\x00\x00\x00\x00\x00\x02",
-		string(Answer{"s /", 201, []plugin.Field{{Name: []byte("A"), Value: []byte("b")}}, []byte("x")}.encode()): "\x01\x06s /\x92\x03\x02\x02A\x02b\x02x",
-		string(deadLetterCause{"POST", "/", "403", 1}.encode()):                                                   "\x01\x08POST\x02/\x06403\x02",
+		string(Request{
+			"s /", "[::1]:5", []byte("k"), true, []byte("POST /"), []byte("x"), false,
+		}.Encode()): "\x01\x06s /\x0e[::1]:5\x02k\x02\x0cPOST /\x02x",
+		string(Request{
+			Unanswered: true,
+		}.Encode()): "\x01\x00\x00\x00\x00\x00\x00\x02",
+		string(Answer{
+			"s /", 201, []plugin.Field{{Name: []byte("A"), Value: []byte("b")}}, []byte("x"),
+		}.encode()): "\x01\x06s /\x92\x03\x02\x02A\x02b\x02x",
+		string(deadLetterCause{
+			"POST", "/", "403", 1,
+		}.encode()): "\x01\x08POST\x02/\x06403\x02",
 	} {
 		if got != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -87,7 +95,8 @@ func TestTableOfFormat1(t *testing.T) {
 	done, _ := e.Find([]byte("c"))
 	status, _ := e.Status(done)
 	sum, _ := e.Summary()
-	got := fmt.Sprintf("%s %s, %s, %s %s %s, %d %d", lines[0].Key, request, parked[0].Note, status.State, status.Answer, status.Refund, sum.Waiting, sum.Parked)
+	got := fmt.Sprintf("%s %s, %s, %s %s %s, %d %d",
+		lines[0].Key, request, parked[0].Note, status.State, status.Answer, status.Refund, sum.Waiting, sum.Parked)
 	if want := "k a, why, done answer c, 1 1"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -51,7 +51,8 @@ type evidence struct {
 
 // isOwnFault reports whether a status can be about one request. The others say that a server is busy or absent.
 func isOwnFault(status int) bool {
-	return status >= http.StatusInternalServerError && (status < http.StatusBadGateway || status > http.StatusGatewayTimeout)
+	return status >= http.StatusInternalServerError &&
+		(status < http.StatusBadGateway || status > http.StatusGatewayTimeout)
 }
 
 func (j *poisonDetector) recordOf(t Ticket) *failureRecord {

@@ -33,7 +33,8 @@ func TestStores(t *testing.T) {
 			t.Parallel()
 			open := opener(t, url(t))
 			for name, test := range map[string]func(*testing.T, queue.Store){
-				"model": testAgainstModel, "crowd": testConcurrentPuts, "expiry": testExpiry, "taken": testTakenIsNotDropped,
+				"model": testAgainstModel, "crowd": testConcurrentPuts, "expiry": testExpiry,
+				"taken": testTakenIsNotDropped,
 			} {
 				t.Run(name, func(t *testing.T) { test(t, open("{秒杀} "+name)) })
 			}
@@ -99,7 +100,8 @@ func (m *model) put(t *testing.T, s queue.Store, e queue.Entry) {
 	if earlier, known := m.identities[string(e.Identity)]; known && e.Identity != nil {
 		same(t, "a repeat", must(a, err), queue.Admission{Ticket: earlier})
 		same(t, "its ticket", must(s.Find(e.Identity)), earlier)
-	} else if int64(len(m.lines[e.Key])) >= capacity.PerKey || m.count(queue.Waiting)+m.count(queue.Parked) >= capacity.Zone {
+	} else if int64(len(m.lines[e.Key])) >= capacity.PerKey ||
+		m.count(queue.Waiting)+m.count(queue.Parked) >= capacity.Zone {
 		same(t, "a put without room", err, queue.ErrFull)
 	} else {
 		m.tickets = append(m.tickets, a.Ticket)
@@ -135,10 +137,14 @@ func (m *model) compare(t *testing.T, s queue.Store, ticket queue.Ticket) {
 	}
 	same(t, "the lines", must(s.Heads("", 10, 100)), lines)
 	if len(lines) > 1 {
-		same(t, "the second head", must(s.Heads(lines[0].Key+"\x00", 1, 1)), []queue.Line{{Key: lines[1].Key, Tickets: lines[1].Tickets[:1]}})
+		same(t, "the second head", must(s.Heads(lines[0].Key+"\x00", 1, 1)), []queue.Line{
+			{Key: lines[1].Key, Tickets: lines[1].Tickets[:1]},
+		})
 	}
 	sum := must(s.Summary())
-	same(t, "the counts", []int64{sum.Waiting, sum.Keys, sum.Parked}, []int64{m.count(queue.Waiting), int64(len(lines)), m.count(queue.Parked)})
+	same(t, "the counts", []int64{sum.Waiting, sum.Keys, sum.Parked}, []int64{
+		m.count(queue.Waiting), int64(len(lines)), m.count(queue.Parked),
+	})
 	same(t, "the parked", int64(len(must(s.DeadLetters(1, 100)))), max(sum.Parked-1, 0))
 	settlements := map[queue.Ticket]bool{}
 	for _, d := range must(s.Settlements(100)) {
@@ -155,7 +161,8 @@ func (m *model) compare(t *testing.T, s queue.Store, ticket queue.Ticket) {
 	same(t, "an answer", string(status.Answer) == "note", r.state == queue.Done)
 	if r.state == queue.Waiting {
 		place := int64(slices.Index(m.lines[r.Key], ticket) + 1)
-		same(t, "the position is plausible", status.Position >= place && status.Position <= int64(len(m.lines[r.Key])), true)
+		same(t, "the position is plausible", status.Position >= place && status.Position <= int64(len(m.lines[r.Key])),
+			true)
 		same(t, "the request", take(s, ticket, false), r.Request)
 	}
 }
@@ -171,7 +178,10 @@ func take(s queue.Store, ticket queue.Ticket, keep bool) []byte {
 
 func testAgainstModel(t *testing.T, s queue.Store) {
 	random := rand.New(rand.NewPCG(7, 7))
-	m := &model{nil, map[queue.Ticket]*modelled{}, map[string][]queue.Ticket{}, map[string]queue.Ticket{}, map[queue.Ticket]bool{}}
+	m := &model{
+		nil, map[queue.Ticket]*modelled{}, map[string][]queue.Ticket{}, map[string]queue.Ticket{},
+		map[queue.Ticket]bool{},
+	}
 	keys := []string{"", "a", "a\x00", "ab", "手机}\r\n", "\xff"}
 	states := []queue.State{queue.Waiting, queue.Parked, queue.Done, queue.Dropped}
 	recent := func() queue.Ticket { return m.tickets[len(m.tickets)-1-random.IntN(min(len(m.tickets), 30))] }
@@ -208,7 +218,9 @@ func testConcurrentPuts(t *testing.T, s queue.Store) {
 	var all sync.WaitGroup
 	for i := range 300 {
 		all.Go(func() {
-			a, err := s.Put(queue.Entry{Identity: []byte{byte(i / 2)}, Request: []byte("x")}, queue.Capacity{PerKey: 100, Zone: 1000})
+			a, err := s.Put(queue.Entry{
+				Identity: []byte{byte(i / 2)}, Request: []byte("x"),
+			}, queue.Capacity{PerKey: 100, Zone: 1000})
 			if a.Position > 0 {
 				admitted.Add(a.Position)
 			} else if err == nil {
@@ -263,7 +275,9 @@ func TestZoneRefusesWhileItsSlotMoves(t *testing.T) {
 	e := queue.Entry{Request: []byte("x")}
 	must(s.Put(e, roomy))
 	slot := cluster.Servers[0].Command("cluster", "keyslot", "{z}")
-	at := slices.IndexFunc(cluster.Servers, func(server *redistest.Server) bool { return server.Command("cluster", "countkeysinslot", slot) != "0" })
+	at := slices.IndexFunc(cluster.Servers, func(server *redistest.Server) bool {
+		return server.Command("cluster", "countkeysinslot", slot) != "0"
+	})
 	from := cluster.Servers[at]
 	to := cluster.Servers[(at+1)%3]
 	to.Command("cluster", "setslot", slot, "importing", from.Command("cluster", "myid"))

@@ -24,7 +24,8 @@ var streamsSource string
 var streamsScript = rueidis.NewLuaScript(streamsSource)
 
 const (
-	// minRedisTimeout is the least time that Redis gets to answer. A store's timeout suits limits, which have a way out; an order has none.
+	// minRedisTimeout is the least time that Redis gets to answer. A store's timeout suits limits, which have a way
+	// out; an order has none.
 	minRedisTimeout = time.Second
 	// putRetryPeriod is how long a put whose answer was lost is repeated, to learn what became of it.
 	putRetryPeriod = 2 * time.Second
@@ -86,11 +87,13 @@ func (s *Streams) run(command string, args ...any) (answer reply, err error) {
 			texts = append(texts, fmt.Sprint(arg))
 		}
 	}
-	err = s.redis.DoWithin(max(s.redis.Timeout, minRedisTimeout), func(ctx context.Context, c rueidis.Client) (err error) {
-		// Two keys that never exist make a Cluster refuse while the slot moves, when each server has only part of the zone.
-		answer, err = streamsScript.Exec(ctx, c, []string{s.prefix, s.prefix + "absent"}, texts).ToArray()
-		return err
-	})
+	err = s.redis.DoWithin(max(s.redis.Timeout, minRedisTimeout),
+		func(ctx context.Context, c rueidis.Client) (err error) {
+			// Two keys that never exist make a Cluster refuse while the slot moves, when each server has only part of
+			// the zone.
+			answer, err = streamsScript.Exec(ctx, c, []string{s.prefix, s.prefix + "absent"}, texts).ToArray()
+			return err
+		})
 	return answer, err
 }
 
@@ -99,7 +102,8 @@ func (s *Streams) Put(e Entry, capacity Capacity) (Admission, error) {
 	ticket := Ticket(random(len(Ticket{})))
 	began := s.clock.Now()
 	for inDoubt := false; ; inDoubt = true {
-		r, err := s.run("put", ticket, e.Key, hex.EncodeToString(e.Identity), e.Request, e.Receipt, began.UnixMilli(), capacity.PerKey, capacity.Zone, s.parallel)
+		r, err := s.run("put", ticket, e.Key, hex.EncodeToString(e.Identity), e.Request, e.Receipt, began.UnixMilli(),
+			capacity.PerKey, capacity.Zone, s.parallel)
 		a := Admission{r.ticket(), r.number()}
 		if err == nil && a.Ticket == (Ticket{}) {
 			err = ErrFull

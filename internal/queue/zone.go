@@ -82,7 +82,8 @@ func (z *Zone) Await(ctx context.Context, t Ticket, timeout time.Duration) (Stat
 			_ = z.Settle(s.Refund, false) // the debt stays, and is tried again
 		}
 		left := until.Sub(clock.Now())
-		if err != nil || s.State != Waiting && s.State != Parked || left <= 0 || z.stopping() || !news.wait(ctx, clock, min(left, pollInterval)) {
+		if err != nil || s.State != Waiting && s.State != Parked || left <= 0 || z.stopping() ||
+			!news.wait(ctx, clock, min(left, pollInterval)) {
 			return s, err
 		}
 	}

@@ -16,7 +16,9 @@ import (
 )
 
 // Override runs balancer_by_lua before a try.
-func (e *Engine) Override(program *luavm.Program, settings *Settings, r plugin.Request, selection *upstream.Selection) plugin.Outcome {
+func (e *Engine) Override(
+	program *luavm.Program, settings *Settings, r plugin.Request, selection *upstream.Selection,
+) plugin.Outcome {
 	s := e.invoke(stateOf(r), &invocation{program: program, phase: Balancer, settings: settings, selection: selection})
 	if s.outcome.Status > 0 {
 		return plugin.Status(http.StatusInternalServerError) // whatever it exited with, as in nginx

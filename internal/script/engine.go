@@ -69,7 +69,8 @@ func NewEngine(c plugin.Config, options Options) *Engine {
 	e := &Engine{
 		Options: options, config: c, clock: c.Clock(), files: map[string]*luavm.Program{},
 		limiters: plugin.Limiters.All(c), switches: switches.Names.All(c), fallback: c.FindVariable("edge_fallback"),
-		upstreams: upstream.Groups.All(c), breakers: guard.NamedBreakers(c), queues: queue.Enqueuers.All(c), plugins: plugin.LuaModules.All(c),
+		upstreams: upstream.Groups.All(c), breakers: guard.NamedBreakers(c), queues: queue.Enqueuers.All(c),
+		plugins: plugin.LuaModules.All(c),
 	}
 	for id := range c.(modapi.Config).Workers() {
 		e.workers = append(e.workers, newWorker(e, id))

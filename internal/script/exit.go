@@ -46,7 +46,8 @@ func (w *worker) exit(l *lua.LState) int {
 		c.lastExit = status
 		return s.halt(plugin.Status(status))
 	case hasPage && status != response.Status:
-		c.Logf(plugin.Error, "attempt to set status %d via ngx.exit after sending out the response status %d", status, response.Status)
+		c.Logf(plugin.Error, "attempt to set status %d via ngx.exit after sending out the response status %d",
+			status, response.Status)
 	case !c.headerCommitted && response.Status == 0:
 		response.Status = status
 	}

@@ -38,8 +38,11 @@ func (c *requestState) saveLength() {
 // FilterBody passes the response's body through body_filter_by_lua.
 func (e *Engine) FilterBody(program *luavm.Program, settings *Settings, r plugin.Request) {
 	c := stateOf(r)
-	f := &bodyFilter{engine: e, state: c, invocation: invocation{program: program, phase: BodyFilter, settings: settings}}
-	// nginx marks the last piece of a file or a text as the end. After an upstream's or a script's, it adds an empty one.
+	f := &bodyFilter{
+		engine: e, state: c, invocation: invocation{program: program, phase: BodyFilter, settings: settings},
+	}
+	// nginx marks the last piece of a file or a text as the end. After an upstream's or a script's, it adds an empty
+	// one.
 	c.saveLength()
 	if !c.headerCommitted && len(e.config.FindVariable("upstream_addr").Get(r)) == 0 {
 		f.left = c.declaredLength
@@ -69,7 +72,8 @@ func (f *bodyFilter) filter(piece []byte, last bool) error {
 	f.args = []lua.LValue{lua.LString(piece), lua.LBool(last)}
 	var results []lua.LValue
 	f.results = &results
-	if f.engine.invoke(f.state, &f.invocation).failure != "" || len(results) > 0 && results[0] == lua.LNumber(codeError) {
+	if f.engine.invoke(f.state, &f.invocation).failure != "" ||
+		len(results) > 0 && results[0] == lua.LNumber(codeError) {
 		f.failure = errBodyFilter
 		return f.failure
 	}

@@ -51,9 +51,13 @@ func indexHeaders(l *lua.LState) int {
 
 // responseFields includes the length, which a response keeps apart.
 func responseFields(response *plugin.Response) []plugin.Field {
-	fields := slices.DeleteFunc(slices.Clone(response.Header.Fields()), func(f plugin.Field) bool { return bytes.Equal(f.Value, httpmsg.Omitted) })
+	fields := slices.DeleteFunc(slices.Clone(response.Header.Fields()), func(f plugin.Field) bool {
+		return bytes.Equal(f.Value, httpmsg.Omitted)
+	})
 	if response.Length >= 0 {
-		fields = append(fields, plugin.Field{Name: []byte("Content-Length"), Value: strconv.AppendInt(nil, response.Length, 10)})
+		fields = append(fields, plugin.Field{
+			Name: []byte("Content-Length"), Value: strconv.AppendInt(nil, response.Length, 10),
+		})
 	}
 	return fields
 }
@@ -62,9 +66,12 @@ func (w *worker) getResponseHeaders(l *lua.LState) int {
 	c := w.requestState(l)
 	fields := responseFields(c.Response())
 	if !c.IsSubrequest() {
-		fields = append(fields, plugin.Field{Name: []byte("Connection"), Value: w.variable("sent_http_connection").Get(c.Request)})
+		fields = append(fields, plugin.Field{
+			Name: []byte("Connection"), Value: w.variable("sent_http_connection").Get(c.Request),
+		})
 	}
-	held := c.headerCommitted && !c.HeaderSent() && w.thread.script.phase&requestPhases != 0 && c.Response().Length < 0 && c.Protocol() == "HTTP/1.1"
+	held := c.headerCommitted && !c.HeaderSent() && w.thread.script.phase&requestPhases != 0 &&
+		c.Response().Length < 0 && c.Protocol() == "HTTP/1.1"
 	if held || w.variable("sent_http_transfer_encoding").Get(c.Request) != nil {
 		fields = append(fields, plugin.Field{Name: []byte("Transfer-Encoding"), Value: []byte("chunked")})
 	}
@@ -142,7 +149,8 @@ func (w *worker) addResponseHeader(l *lua.LState) int {
 
 // singleValueHeaders lists the fields that a new value replaces, even in a list of values.
 var singleValueHeaders = []string{
-	"Host", "User-Agent", "Referer", "Authorization", "Content-Type", "Content-Length", "Content-Encoding", "Content-Range",
+	"Host", "User-Agent", "Referer", "Authorization", "Content-Type", "Content-Length", "Content-Encoding",
+	"Content-Range",
 	"Range", "Server", "Date", "Location", "Refresh", "Last-Modified", "Accept-Ranges", "Expires", "If-Modified-Since",
 	"ETag", "WWW-Authenticate",
 }

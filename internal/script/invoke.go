@@ -98,7 +98,10 @@ func (e *Engine) invoke(c *requestState, in *invocation) *script {
 	} else {
 		c.worker.mu.Lock()
 	}
-	*s = script{worker: c.worker, state: c, settings: in.settings, phase: in.phase, held: s.held, args: in.args, selection: in.selection}
+	*s = script{
+		worker: c.worker, state: c, settings: in.settings, phase: in.phase, held: s.held, args: in.args,
+		selection: in.selection,
+	}
 	s.run(context.Background(), in.results, c.worker.function(in.program))
 	c.busy = nested
 	if s.failure != "" && in.phase&requestPhases != 0 {

@@ -74,7 +74,9 @@ func (w *worker) openNgx() {
 		ngx.RawSetString("HTTP_"+method, lua.LNumber(int(2)<<i))
 	}
 	null := l.NewUserData()
-	null.Metatable = w.table(bind.Functions{"__tostring": func(l *lua.LState) int { return bind.Push(l, lua.LString("userdata: NULL")) }})
+	null.Metatable = w.table(bind.Functions{
+		"__tostring": func(l *lua.LState) int { return bind.Push(l, lua.LString("userdata: NULL")) },
+	})
 	w.headersMeta = w.table(bind.Functions{"__index": indexHeaders})
 	w.ngx = ngx
 	w.null = null
@@ -105,7 +107,9 @@ func (w *worker) openNgx() {
 		"ngx.balancer":  w.table(w.balancerFunctions()),
 		"ngx.req":       w.table(bind.Functions{"add_header": w.addRequestHeader}),
 		"ngx.resp":      w.table(bind.Functions{"add_header": w.addResponseHeader}),
-		"ngx.process":   w.table(bind.Functions{"type": constant(lua.LString("worker")), "get_master_pid": constant(lua.LNumber(os.Getpid()))}),
+		"ngx.process": w.table(bind.Functions{
+			"type": constant(lua.LString("worker")), "get_master_pid": constant(lua.LNumber(os.Getpid())),
+		}),
 	})
 	for name, module := range modules {
 		w.provide(name, module)

@@ -28,7 +28,8 @@ const (
 )
 
 var phaseNames = []string{
-	"init", "init_worker", "set", "rewrite", "access", "content", "balancer", "header_filter", "body_filter", "log", "timer",
+	"init", "init_worker", "set", "rewrite", "access", "content", "balancer", "header_filter", "body_filter",
+	"log", "timer",
 }
 
 // String is the value of ngx.get_phase().

@@ -49,7 +49,9 @@ func (w *worker) findModule(l *lua.LState) int {
 	if library.Open != nil {
 		return bind.Push(l, l.NewFunction(func(l *lua.LState) int { return bind.Push(l, library.Open(w, l)) }))
 	}
-	program, err := w.engine.compileOnce("edge:"+path+".lua", func() ([]byte, error) { return embedded.Files.ReadFile(path + ".lua") })
+	program, err := w.engine.compileOnce("edge:"+path+".lua", func() ([]byte, error) {
+		return embedded.Files.ReadFile(path + ".lua")
+	})
 	if err != nil {
 		l.RaiseError("error loading module '%s': %v", name, err)
 	}

@@ -42,7 +42,8 @@ func (s *script) initScheduler() *scheduler {
 	t := &s.entry
 	if s.scheduler == nil {
 		s.scheduler = &scheduler{
-			running: t, alive: map[*thread]struct{}{}, handles: map[lua.LValue]*thread{}, budget: t.task.Budget, since: time.Now(),
+			running: t, alive: map[*thread]struct{}{}, handles: map[lua.LValue]*thread{}, budget: t.task.Budget,
+			since: time.Now(),
 		}
 		t.prepareForScheduling(t.ctx)
 	}

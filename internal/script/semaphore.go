@@ -26,7 +26,9 @@ func (w *worker) semaphoreModule() *lua.LTable {
 			if n < 0 {
 				l.RaiseError("no negative number")
 			}
-			return bind.Push(l, &lua.LUserData{Value: &semaphore{resources: int(min(n, math.MaxInt32))}, Metatable: class})
+			return bind.Push(l, &lua.LUserData{
+				Value: &semaphore{resources: int(min(n, math.MaxInt32))}, Metatable: class,
+			})
 		},
 		"count": func(l *lua.LState) int {
 			s := self(l)

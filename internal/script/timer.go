@@ -52,7 +52,9 @@ func (w *worker) addTimer(l *lua.LState, repeats bool) int {
 	case len(w.timers.pending) >= w.engine.MaxPending:
 		return bind.Fail(l, "too many pending timers")
 	}
-	t := &timer{worker: w, settings: s.settings, callback: l.Get(2), args: arguments(l, 3), delay: delay, repeats: repeats}
+	t := &timer{
+		worker: w, settings: s.settings, callback: l.Get(2), args: arguments(l, 3), delay: delay, repeats: repeats,
+	}
 	w.timers.pending[t], t.next = struct{}{}, s.schedule(delay, t.start)
 	return bind.Push(l, lua.LNumber(1))
 }
@@ -72,7 +74,9 @@ func (t *timer) fire(ctx context.Context) {
 	}
 	if w.timers.running >= e.MaxRunning || ctx.Err() != nil {
 		w.mu.Unlock()
-		e.config.Logf(plugin.Alert, "lua failed to run timer: %d lua_max_running_timers are not enough, or the server has stopped", e.MaxRunning)
+		e.config.Logf(plugin.Alert,
+			"lua failed to run timer: %d lua_max_running_timers are not enough, or the server has stopped",
+			e.MaxRunning)
 		return
 	}
 	w.timers.running++

@@ -47,7 +47,8 @@ func (r *idleDetector) await() {
 	for {
 		inSyscall := r.yield()
 		switch {
-		case inSyscall <= r.longSyscalls && (since.IsZero() || !isLeavingSyscall()), !since.IsZero() && time.Since(since) > maxSyscallTime:
+		case inSyscall <= r.longSyscalls && (since.IsZero() || !isLeavingSyscall()),
+			!since.IsZero() && time.Since(since) > maxSyscallTime:
 			r.longSyscalls = inSyscall
 			return
 		case since.IsZero():

@@ -39,7 +39,8 @@ func TestTimersFireInOrderAndOnTime(t *testing.T) {
 	c.Advance(epoch.Add(time.Hour))
 	mu.Lock()
 	defer mu.Unlock()
-	if !slices.Equal(fired, []time.Duration{2 * time.Second, time.Minute}) || stopFired() || !c.Now().Equal(epoch.Add(time.Hour)) {
+	if !slices.Equal(fired, []time.Duration{2 * time.Second, time.Minute}) || stopFired() ||
+		!c.Now().Equal(epoch.Add(time.Hour)) {
 		t.Errorf("fired at %v, and it is %v", fired, c.Now())
 	}
 }

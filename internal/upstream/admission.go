@@ -49,7 +49,9 @@ func ResultOf(status int) Result {
 }
 
 func refusal(reason plugin.Reason, rule string, retryAfter time.Duration) plugin.Outcome {
-	return plugin.Outcome{Status: http.StatusServiceUnavailable, Reason: reason, Rule: rule, RetryAfter: max(retryAfter, time.Second)}
+	return plugin.Outcome{
+		Status: http.StatusServiceUnavailable, Reason: reason, Rule: rule, RetryAfter: max(retryAfter, time.Second),
+	}
 }
 
 func (g NamedLimiter) refusal(rule string) plugin.Outcome {
@@ -113,10 +115,12 @@ func (p *Admission) HoldsPermit() bool { return len(p.limiters) > 0 }
 
 var (
 	forLimiter = [...]guard.CallResult{
-		Succeeded: guard.CallSuccess, Throttled: guard.CallFailure, Failed: guard.CallFailure, TimedOut: guard.CallFailure,
+		Succeeded: guard.CallSuccess, Throttled: guard.CallFailure, Failed: guard.CallFailure,
+		TimedOut: guard.CallFailure,
 	}
 	forBreaker = [...]guard.BreakerResult{
-		Succeeded: guard.BreakerSuccess, Throttled: guard.BreakerSuccess, Failed: guard.BreakerFailure, TimedOut: guard.BreakerFailure,
+		Succeeded: guard.BreakerSuccess, Throttled: guard.BreakerSuccess, Failed: guard.BreakerFailure,
+		TimedOut: guard.BreakerFailure,
 	}
 )
 

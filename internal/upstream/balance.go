@@ -162,7 +162,8 @@ func newRing(peers []*peer) (ring []point) {
 	for _, p := range peers {
 		host := strings.TrimPrefix(p.Name, "unix:")
 		port := ""
-		if colon := strings.LastIndexByte(host, ':'); p.Network != "unix" && colon >= 0 && !strings.HasSuffix(host, "]") {
+		colon := strings.LastIndexByte(host, ':')
+		if p.Network != "unix" && colon >= 0 && !strings.HasSuffix(host, "]") {
 			port = host[colon+1:]
 			host = host[:colon]
 		}
@@ -178,7 +179,9 @@ func newRing(peers []*peer) (ring []point) {
 }
 
 func (g *Group) onRing(key []byte, eligible func(*peer) bool) *peer {
-	first, _ := slices.BinarySearchFunc(g.ring, crc32.ChecksumIEEE(key), func(p point, hash uint32) int { return cmp.Compare(p.hash, hash) })
+	first, _ := slices.BinarySearchFunc(g.ring, crc32.ChecksumIEEE(key), func(p point, hash uint32) int {
+		return cmp.Compare(p.hash, hash)
+	})
 	for try := range maxRehashes + 1 {
 		name := g.ring[(first+try)%len(g.ring)].name
 		if p := roundRobin(g.primary, func(p *peer) bool { return p.Name == name && eligible(p) }); p != nil {

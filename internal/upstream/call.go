@@ -108,7 +108,9 @@ func (c *Call) makeAttempts() (plugin.Outcome, Result) {
 	g := c.group
 	for now := c.began; ; now = g.clock.Now() {
 		c.Header.Clear()
-		c.Attempts = append(c.Attempts, Attempt{Address: g.Name, First: len(c.tried) == 0, Connect: -1, Header: -1, Finish: -1})
+		c.Attempts = append(c.Attempts, Attempt{
+			Address: g.Name, First: len(c.tried) == 0, Connect: -1, Header: -1, Finish: -1,
+		})
 		c.attemptBegan = now
 		if g.selector != nil {
 			var o plugin.Outcome

@@ -96,7 +96,9 @@ func (c *Call) reportToLimits(result plugin.CallResult) {
 // attemptEnded tells the limits how the latest try went.
 func (c *Call) attemptEnded() {
 	if len(c.done) > 0 {
-		c.reportToLimits(plugin.CallResult{Sent: c.admitted && len(c.tried) > 0 && c.attempt().Sent > 0, Status: c.Status})
+		c.reportToLimits(plugin.CallResult{
+			Sent: c.admitted && len(c.tried) > 0 && c.attempt().Sent > 0, Status: c.Status,
+		})
 	}
 }
 

@@ -43,7 +43,9 @@ func (c *Call) dial() (*conn, error) {
 	}
 	switch {
 	case err == nil:
-		return &conn{Conn: nc, socket: socket, mock: mock, peer: c.peer, security: c.Security, opened: c.attemptBegan}, nil
+		return &conn{
+			Conn: nc, socket: socket, mock: mock, peer: c.peer, security: c.Security, opened: c.attemptBegan,
+		}, nil
 	case cause != nil:
 		return nil, cause
 	}

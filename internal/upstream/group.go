@@ -69,7 +69,9 @@ type Group struct {
 }
 
 // NewGroup returns a group. Close it to free its idle connections.
-func NewGroup(name string, servers []Server, balancer Balancer, keep KeepAlive, clock plugin.Clock, dialer plugin.Dialer) *Group {
+func NewGroup(
+	name string, servers []Server, balancer Balancer, keep KeepAlive, clock plugin.Clock, dialer plugin.Dialer,
+) *Group {
 	var fastMode bool
 	if s, ok := dialer.(simhook.Simulation); ok {
 		dialer = s.Upstream(name)
@@ -78,7 +80,10 @@ func NewGroup(name string, servers []Server, balancer Balancer, keep KeepAlive, 
 			keep = KeepAlive{Idle: 1024, Requests: math.MaxInt, Timeout: time.Second, Lifetime: math.MaxInt64}
 		}
 	}
-	g := &Group{Name: name, fastMode: fastMode, Balancer: balancer, clock: clock, dialer: dialer, pool: pool{KeepAlive: keep, clock: clock}}
+	g := &Group{
+		Name: name, fastMode: fastMode, Balancer: balancer, clock: clock, dialer: dialer,
+		pool: pool{KeepAlive: keep, clock: clock},
+	}
 	for _, server := range servers {
 		*g.tier(server) = append(*g.tier(server), &peer{Server: server, effective: server.Weight})
 	}
@@ -105,7 +110,9 @@ func (g *Group) Replace(model Server, addresses []string) {
 	defer g.mu.Unlock()
 	peers := g.tier(model)
 	before := len(*peers)
-	*peers = slices.DeleteFunc(*peers, func(p *peer) bool { return p.Name == model.Name && !slices.Contains(addresses, p.Address) })
+	*peers = slices.DeleteFunc(*peers, func(p *peer) bool {
+		return p.Name == model.Name && !slices.Contains(addresses, p.Address)
+	})
 	changed := len(*peers) != before
 	for _, model.Address = range addresses {
 		if !slices.ContainsFunc(*peers, func(p *peer) bool { return p.Server == model }) {
@@ -129,7 +136,9 @@ func (g *Group) pick(call *Call, now time.Time) *peer {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	// Guards decide for themselves when to stay away, and must be able to see a recovery.
-	lastResort := (g.Guards.Any() || call.Guards.Any()) && !g.has(func(p *peer) bool { return !p.Down && !p.failing(now) })
+	lastResort := (g.Guards.Any() || call.Guards.Any()) && !g.has(func(p *peer) bool {
+		return !p.Down && !p.failing(now)
+	})
 	eligible := func(p *peer) bool {
 		return p.hasCapacity() && (lastResort || !p.failing(now)) && !slices.Contains(call.tried, p)
 	}

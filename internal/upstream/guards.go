@@ -53,7 +53,9 @@ func (g *Guards) state(now time.Time) guard.BreakerState {
 }
 
 // checkBreaker returns the breaker's refusal, if any. Given a call, it starts that. g may be nil.
-func (g *Guards) checkBreaker(now time.Time, level priority.Level, rule string, call *guard.BreakerCall) plugin.Outcome {
+func (g *Guards) checkBreaker(
+	now time.Time, level priority.Level, rule string, call *guard.BreakerCall,
+) plugin.Outcome {
 	if g == nil || g.Breaker == nil {
 		return plugin.Next()
 	}

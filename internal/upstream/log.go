@@ -39,7 +39,8 @@ func explain(err error, stage string) string {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return "upstream prematurely closed connection"
 	case isErrno:
-		return cmp.Or(map[string]string{connecting: "connect", sending: "writev"}[stage], "recv") + "() failed (" + files.Explain(err) + ")"
+		return cmp.Or(map[string]string{connecting: "connect", sending: "writev"}[stage], "recv") + "() failed (" +
+			files.Explain(err) + ")"
 	}
 	return err.Error()
 }

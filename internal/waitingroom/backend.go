@@ -51,7 +51,8 @@ type counters struct {
 
 func (t counters) waiting() uint64 { return t.Next - t.Front + t.Lots }
 
-// admission is the result of a visit. The ticket is a new one if the old did not count, and blank if there is none to give.
+// admission is the result of a visit. The ticket is a new one if the old did not count, and blank if there is none to
+// give.
 type admission struct {
 	ticket   ticket
 	admitted bool

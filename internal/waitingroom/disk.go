@@ -58,7 +58,8 @@ func (h *diskBackend) load(now time.Time, session time.Duration) error {
 			}
 		}
 		if found.Format != recordFormat || found.Next-found.Front > maxWaiting {
-			return fmt.Errorf("%s has format %d, or is damaged; this edge reads format %d", h.table, found.Format, recordFormat)
+			return fmt.Errorf("%s has format %d, or is damaged; this edge reads format %d",
+				h.table, found.Format, recordFormat)
 		}
 		for key := range t.Prefixed([]byte(seatPrefix)) {
 			l.seats.hold(binary.BigEndian.Uint64(key[len(seatPrefix):]), time.Unix(found.Used+1, 0).Add(session))

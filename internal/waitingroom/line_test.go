@@ -58,7 +58,8 @@ func TestNoMoreThanActiveAndNoOvertaking(t *testing.T) {
 			was := *v
 			*v = state{l.admit(now, rules, v.ticket), now}
 			away := now.Sub(was.at)
-			if kept := was.admitted && away < rules.session || !was.admitted && away < rules.idleTimeout(); kept && v.ticket != was.ticket {
+			kept := was.admitted && away < rules.session || !was.admitted && away < rules.idleTimeout()
+			if kept && v.ticket != was.ticket {
 				t.Fatalf("seed %d: a place was lost after %v", seed, away)
 			}
 			inside := 0
@@ -66,7 +67,8 @@ func TestNoMoreThanActiveAndNoOvertaking(t *testing.T) {
 				if other.admitted && now.Sub(other.at) < rules.session {
 					inside++
 				}
-				isWaiting := !other.admitted && now.Sub(other.at) < rules.idleTimeout() && !l.seats.has(other.ticket.number)
+				isWaiting := !other.admitted && now.Sub(other.at) < rules.idleTimeout() &&
+					!l.seats.has(other.ticket.number)
 				if v.admitted && isWaiting && other.ticket.number < v.ticket.number {
 					t.Fatalf("seed %d: %d overtook %d", seed, v.ticket.number, other.ticket.number)
 				}

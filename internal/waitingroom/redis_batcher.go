@@ -60,7 +60,9 @@ func (r *redisBatcher) signer() *signer      { return r.keys.Load() }
 func (r *redisBatcher) lastCounts() counters { return *r.latest.Load() }
 
 func (r *redisBatcher) submit(t params, opened *signer, presented ticket, vouched bool) (admission, error) {
-	e := &pendingTicket{params: t, opened: opened, vouched: vouched, admission: admission{ticket: presented}, done: make(chan struct{})}
+	e := &pendingTicket{
+		params: t, opened: opened, vouched: vouched, admission: admission{ticket: presented}, done: make(chan struct{}),
+	}
 	r.mu.Lock()
 	if len(r.pending) >= maxPending || !t.store.Healthy() {
 		r.mu.Unlock()
@@ -105,7 +107,10 @@ func (r *redisBatcher) send(round []*pendingTicket) error {
 	t := last.params
 	key := last.opened.key
 	args := append(make([]string, 0, 6+3*len(round)), key)
-	for _, n := range []int64{int64(t.active), t.session.Milliseconds(), t.idleTimeout().Milliseconds(), max(t.opens.UnixMilli(), 0), maxWaiting} {
+	for _, n := range []int64{
+		int64(t.active), t.session.Milliseconds(), t.idleTimeout().Milliseconds(),
+		max(t.opens.UnixMilli(), 0), maxWaiting,
+	} {
 		args = append(args, strconv.FormatInt(n, 10))
 	}
 	for _, e := range round {
@@ -140,7 +145,9 @@ func (r *redisBatcher) read(values []rueidis.RedisMessage, round []*pendingTicke
 		n, _ := values[0].AsInt64()
 		return uint64(n)
 	}
-	counts := counters{Front: next(), Next: next(), Lots: next(), Draw: next(), Base: next(), Drawn: next(), inside: int(next())}
+	counts := counters{
+		Front: next(), Next: next(), Lots: next(), Draw: next(), Base: next(), Drawn: next(), inside: int(next()),
+	}
 	r.latest.Store(&counts)
 	for _, e := range round {
 		given := ticket{kind: kind(next()), number: next()}

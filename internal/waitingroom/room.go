@@ -91,7 +91,9 @@ func (r *Room) admitTicket(now time.Time, t params, keys *signer, presented tick
 	case presented.stamp >= counts.Draw && (now.Before(t.opens) || counts.Lots > 0):
 		return admission{ticket: presented, counts: counts}, nil
 	case presented.stamp == counts.Draw-1 && presented.number < counts.Drawn:
-		return r.backend.admit(now, t, keys, ticket{kind: numbered, number: counts.Base + keys.shuffle(presented, counts.Drawn)})
+		return r.backend.admit(now, t, keys, ticket{
+			kind: numbered, number: counts.Base + keys.shuffle(presented, counts.Drawn),
+		})
 	}
 	return r.backend.admit(now, t, keys, ticket{})
 }
@@ -101,13 +103,17 @@ func (r *Room) AdmitWithoutCookie() Decision {
 	now := r.clock.Now()
 	t := r.params(true)
 	counts := r.backend.lastCounts()
-	return r.decision(now, t, admission{admitted: counts.waiting() == 0 && counts.inside < t.active && !now.Before(t.opens), counts: counts})
+	return r.decision(now, t, admission{
+		admitted: counts.waiting() == 0 && counts.inside < t.active && !now.Before(t.opens), counts: counts,
+	})
 }
 
 func (r *Room) params(forNewcomer bool) params {
 	const spare = 64 // seats beyond the count last seen, which other nodes may have raised
 	override := r.override.Load()
-	t := params{active: min(cmp.Or(override.Active, r.Active), MaxActive), session: r.Session, opens: r.Opens, store: r.Store}
+	t := params{
+		active: min(cmp.Or(override.Active, r.Active), MaxActive), session: r.Session, opens: r.Opens, store: r.Store,
+	}
 	switch {
 	case override.Paused:
 		t.active = 0
@@ -115,7 +121,8 @@ func (r *Room) params(forNewcomer bool) params {
 		// While nobody waits and the gate has room, nobody need start to.
 		t.active = int(r.seats.Load())
 		if forNewcomer {
-			if counts := r.backend.lastCounts(); counts.waiting() == 0 && counts.inside >= t.active && hasFreePermit(r.Upstream.Status()) {
+			counts := r.backend.lastCounts()
+			if counts.waiting() == 0 && counts.inside >= t.active && hasFreePermit(r.Upstream.Status()) {
 				t.active = min(counts.inside+spare, MaxActive)
 			}
 		}

@@ -74,7 +74,8 @@ func (s *signer) open(cookie []byte) ticket {
 	if err != nil || len(raw) != cookieBytes || raw[0] != cookieFormat {
 		return ticket{}
 	}
-	if want := s.sum(raw[cookieBytes:], raw[:signedBytes]); !hmac.Equal(want[:cookieBytes-signedBytes], raw[signedBytes:]) {
+	want := s.sum(raw[cookieBytes:], raw[:signedBytes])
+	if !hmac.Equal(want[:cookieBytes-signedBytes], raw[signedBytes:]) {
 		return ticket{}
 	}
 	return ticket{kind(raw[1]), binary.BigEndian.Uint64(raw[2:]), binary.BigEndian.Uint64(raw[10:])}
@@ -92,7 +93,8 @@ func (s *signer) shuffle(lot ticket, size uint64) uint64 {
 		left := place >> half
 		right := place & mask
 		for round := range byte(rounds) {
-			message = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(append(message[:0], round), lot.stamp), right)
+			message = binary.BigEndian.AppendUint64(
+				binary.BigEndian.AppendUint64(append(message[:0], round), lot.stamp), right)
 			left, right = right, left^binary.BigEndian.Uint64(s.sum(sum, message))&mask
 		}
 		place = left<<half | right

@@ -49,7 +49,8 @@ func Start(dir string, files map[string]string, command func(prefix string) *exe
 	for name, content := range files {
 		path := filepath.Join(prefix, name)
 		content = strings.ReplaceAll(content, "@PORT@", strconv.Itoa(port))
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)); err != nil {
+		err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644))
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -11,24 +11,30 @@ import (
 )
 
 func cacheCommands(c *client) []*cobra.Command {
-	return []*cobra.Command{listing(c, "caches", "List the caches, and show how far warming has got", showCaches), purgeCommand(c), warmCommand(c)}
+	return []*cobra.Command{
+		listing(c, "caches", "List the caches, and show how far warming has got", showCaches), purgeCommand(c),
+		warmCommand(c),
+	}
 }
 
 func purgeCommand(c *client) *cobra.Command {
 	var in api.Purge
 	var prefix, all bool
-	purge := command("purge KEY | --starts-with PREFIX | --all", "Remove cached entries, on every node", cobra.MaximumNArgs(1), func(args []string) error {
-		key := strings.Join(args, "")
-		switch {
-		case all != (len(args) == 0) || !all && key == "":
-			return errors.New("expected a key, --starts-with and a prefix, or --all")
-		case prefix || all:
-			in.Prefix = &key
-		default:
-			in.Key = api.Scalar(key)
-		}
-		return callAndPrint(c, "POST", "cache/purge", in, func(t *table, purged api.Purged) { t.row("removed on this node:", purged.Removed) })
-	})
+	purge := command("purge KEY | --starts-with PREFIX | --all", "Remove cached entries, on every node",
+		cobra.MaximumNArgs(1), func(args []string) error {
+			key := strings.Join(args, "")
+			switch {
+			case all != (len(args) == 0) || !all && key == "":
+				return errors.New("expected a key, --starts-with and a prefix, or --all")
+			case prefix || all:
+				in.Prefix = &key
+			default:
+				in.Key = api.Scalar(key)
+			}
+			return callAndPrint(c, "POST", "cache/purge", in, func(t *table, purged api.Purged) {
+				t.row("removed on this node:", purged.Removed)
+			})
+		})
 	purge.Example = "  edge ctl purge http://shop/item/1\n  edge ctl purge --starts-with http://shop/item/"
 	purge.Flags().BoolVar(&prefix, "starts-with", false, "remove every entry whose proxy_cache_key starts so")
 	purge.Flags().BoolVar(&all, "all", false, "remove every entry")
@@ -39,24 +45,25 @@ func purgeCommand(c *client) *cobra.Command {
 func warmCommand(c *client) *cobra.Command {
 	var in api.Warm
 	var file string
-	warm := command("warm [URL...]", "Have the node request pages from itself, in the background", cobra.ArbitraryArgs, func(args []string) error {
-		in.URLs = args
-		if file != "" {
-			text, err := nginxconf.ReadText(file)
-			if err != nil {
-				return err
-			}
-			for line := range strings.Lines(text) {
-				line = strings.TrimSpace(line)
-				if line != "" && line[0] != '#' {
-					in.URLs = append(in.URLs, line)
+	warm := command("warm [URL...]", "Have the node request pages from itself, in the background", cobra.ArbitraryArgs,
+		func(args []string) error {
+			in.URLs = args
+			if file != "" {
+				text, err := nginxconf.ReadText(file)
+				if err != nil {
+					return err
+				}
+				for line := range strings.Lines(text) {
+					line = strings.TrimSpace(line)
+					if line != "" && line[0] != '#' {
+						in.URLs = append(in.URLs, line)
+					}
 				}
 			}
-		}
-		return callAndPrint(c, "POST", "cache/warm", in, func(t *table, w api.Warming) {
-			t.row("warming; \"edge ctl caches\" shows how far it has got. URLs:", w.Total)
+			return callAndPrint(c, "POST", "cache/warm", in, func(t *table, w api.Warming) {
+				t.row("warming; \"edge ctl caches\" shows how far it has got. URLs:", w.Total)
+			})
 		})
-	})
 	warm.Flags().StringVarP(&file, "file", "f", "", "a `file` with one URL a line")
 	scalarFlag(warm, &in.Rate, "rate", "`requests` a second; 10 by default")
 	return withReason(warm, &in.Reason)

@@ -62,7 +62,9 @@ func (c *client) call(method, path string, in any) ([]byte, error) {
 	}
 	// A redirect would turn a write into a GET, which succeeds and does nothing.
 	response, err := (&http.Client{
-		Timeout: c.timeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Timeout: c.timeout, CheckRedirect: func(*http.Request, []*http.Request) error {
+			return http.ErrUseLastResponse
+		},
 	}).Do(request)
 	if err != nil {
 		return nil, err
@@ -73,7 +75,8 @@ func (c *client) call(method, path string, in any) ([]byte, error) {
 		return body, err
 	}
 	if response.StatusCode == http.StatusRequestEntityTooLarge {
-		return nil, errors.New("the request is too large; the most is 1 MB, or client_max_body_size if that is less (413)")
+		return nil,
+			errors.New("the request is too large; the most is 1 MB, or client_max_body_size if that is less (413)")
 	}
 	var problem api.Problem
 	if json.Unmarshal(body, &problem) != nil || problem.Error == "" {

@@ -53,12 +53,18 @@ func Command() *cobra.Command {
 }
 
 func command(use, short string, args cobra.PositionalArgs, run func(args []string) error) *cobra.Command {
-	return &cobra.Command{Use: use, Short: short, Args: args, RunE: func(_ *cobra.Command, args []string) error { return run(args) }}
+	return &cobra.Command{
+		Use: use, Short: short, Args: args, RunE: func(_ *cobra.Command, args []string) error { return run(args) },
+	}
 }
 
 // group fails on an unknown word, where cobra would print help and succeed.
 func group(use, short string, commands ...*cobra.Command) *cobra.Command {
-	parent := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error { return command.Help() }}
+	parent := &cobra.Command{
+		Use: use, Short: short, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error {
+			return command.Help()
+		},
+	}
 	parent.AddCommand(commands...)
 	return parent
 }

@@ -39,7 +39,9 @@ func want(t *testing.T, line, got, text string) {
 func TestCommands(t *testing.T) {
 	w := edgetest.New(t)
 	w.Shop("9001")
-	w.Start(`switch a; switch b; limit_zone few:1m key=$http_x_who fixed max=1 window=1h; proxy_cache_path cache keys_zone=pages:1m;
+	w.Start(
+		`switch a; switch b; limit_zone few:1m key=$http_x_who fixed max=1 window=1h;
+			proxy_cache_path cache keys_zone=pages:1m;
 		upstream shop { server 127.0.0.1:9001; breaker; } waiting_room_zone sale active=9;`, w.Admin()+`
 		location / { limit few; proxy_pass http://shop; proxy_cache pages; proxy_cache_valid 1h; proxy_cache_key $uri; }`)
 	host := w.Bridge()
@@ -84,7 +86,8 @@ func TestCommands(t *testing.T) {
 		want(t, c[0], run("", strings.Fields(c[0])...), c[1])
 	}
 	var list api.Switches
-	if err := json.Unmarshal([]byte(run("", "switches", "--json")), &list); err != nil || len(list.Switches) != 2 || list.Switches[0].On {
+	err := json.Unmarshal([]byte(run("", "switches", "--json")), &list)
+	if err != nil || len(list.Switches) != 2 || list.Switches[0].On {
 		t.Errorf("got %+v, %v", list, err)
 	}
 }
@@ -97,7 +100,10 @@ func TestPasswd(t *testing.T) {
 		want(t, line, run(input, append([]string{"passwd", w.Path("users")}, strings.Fields(line)...)...), text)
 	}
 	set := func(password, name string) edgetest.Reply {
-		return w.Do(edgetest.Request{Line: "PUT /edge/api/switches/" + name, Body: `{"state": "on"}`, Header: []string{edgetest.Login("小美", password)}})
+		return w.Do(edgetest.Request{
+			Line: "PUT /edge/api/switches/" + name, Body: `{"state": "on"}`,
+			Header: []string{edgetest.Login("小美", password)},
+		})
 	}
 	passwd("long enough\n", "小美", "error: a new user needs --role")
 	passwd("short\n", "小美 --role admin", "error: a password needs at least 8")
@@ -120,7 +126,8 @@ func TestPasswd(t *testing.T) {
 func TestQueueCommands(t *testing.T) {
 	w := edgetest.New(t)
 	shop := w.Shop("9001")
-	w.Start("upstream shop { server 127.0.0.1:9001; } queue_zone orders upstream=shop key=$arg_sku;", w.Admin()+"location / { enqueue orders; }")
+	w.Start("upstream shop { server 127.0.0.1:9001; } queue_zone orders upstream=shop key=$arg_sku;",
+		w.Admin()+"location / { enqueue orders; }")
 	address := "http://root:" + edgetest.Password + "@" + w.Bridge() + "/edge/"
 	do := func(line string) string { return run("", append(strings.Fields(line), "--url", address)...) }
 	await := func(line, text string) {
@@ -144,7 +151,8 @@ func TestQueueCommands(t *testing.T) {
 	shop.SetResponse(403, 0)
 	check("queue resume orders", "running")
 	await("queues --json", `"parked":2`)
-	if parked := do("queue parked orders"); !strings.Contains(parked, "a POST /order ") || strings.Contains(parked, "secret") {
+	parked := do("queue parked orders")
+	if !strings.Contains(parked, "a POST /order ") || strings.Contains(parked, "secret") {
 		t.Errorf("got %s", parked)
 	}
 	shop.SetResponse(200, 0)

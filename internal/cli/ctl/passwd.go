@@ -26,12 +26,15 @@ type passwd struct {
 
 func userCommands(c *client) []*cobra.Command {
 	p := &passwd{client: c}
-	edit := command("passwd FILE NAME", "Add a user to a users file, or change or remove one", cobra.ExactArgs(2), func(args []string) error {
-		return p.edit(args[0], args[1])
-	})
-	edit.Long = edit.Short + ".\n\nThe new password comes from the terminal, standard input or --password-file. No server needs to run."
+	edit := command("passwd FILE NAME", "Add a user to a users file, or change or remove one", cobra.ExactArgs(2),
+		func(args []string) error {
+			return p.edit(args[0], args[1])
+		})
+	edit.Long = edit.Short +
+		".\n\nThe new password comes from the terminal, standard input or --password-file. No server needs to run."
 	edit.Flags().StringVar(&p.role, "role", "", "viewer, operator or admin; a new user needs one")
-	edit.Flags().StringSliceVar(&p.globs, "switches", nil, "the `patterns` of the switches that an operator may set, such as 'promo_*,reviews'")
+	edit.Flags().StringSliceVar(&p.globs, "switches", nil,
+		"the `patterns` of the switches that an operator may set, such as 'promo_*,reviews'")
 	edit.Flags().BoolVar(&p.remove, "delete", false, "remove the user")
 	edit.MarkFlagsMutuallyExclusive("delete", "role")
 	edit.MarkFlagsMutuallyExclusive("delete", "switches")
@@ -90,7 +93,8 @@ func (p *passwd) change(user users.User, name string) (_ users.User, err error) 
 	return user, cmp.Or(err, user.Validate())
 }
 
-// replaceFile is atomic, since a server may be reading. A new file is for its owner alone; an old one keeps its mode and owner.
+// replaceFile is atomic, since a server may be reading. A new file is for its owner alone; an old one keeps its mode
+// and owner.
 func replaceFile(path string, content []byte) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target

@@ -17,16 +17,22 @@ import (
 func statusCommands(c *client) []*cobra.Command {
 	return []*cobra.Command{
 		listing(c, "status", "Show how this node is doing", showStatus),
-		listing(c, "nodes", "List the nodes of the fleet", func(t *table, list api.Nodes) { showNodes(t, list.Nodes...) }),
+		listing(c, "nodes", "List the nodes of the fleet", func(t *table, list api.Nodes) {
+			showNodes(t, list.Nodes...)
+		}),
 		lastOf(c, "traffic", "seconds", "Count this node's requests in each of the last seconds", showTraffic),
 		lastOf(c, "audit", "limit", "List the latest changes, newest first", showAudit),
-		command("openapi", "Print the OpenAPI description", cobra.NoArgs, func([]string) error { return callAndPrint[any](c, "GET", "openapi.json", nil, nil) }),
+		command("openapi", "Print the OpenAPI description", cobra.NoArgs, func([]string) error {
+			return callAndPrint[any](c, "GET", "openapi.json", nil, nil)
+		}),
 	}
 }
 
 func lastOf[Out any](c *client, path, parameter, short string, show func(*table, Out)) *cobra.Command {
 	var n int
-	last := command(path, short, cobra.NoArgs, func([]string) error { return callAndPrint(c, "GET", path+"?"+parameter+"="+strconv.Itoa(n), nil, show) })
+	last := command(path, short, cobra.NoArgs, func([]string) error {
+		return callAndPrint(c, "GET", path+"?"+parameter+"="+strconv.Itoa(n), nil, show)
+	})
 	last.Flags().IntVarP(&n, parameter, "n", 20, "how many to show")
 	return last
 }
@@ -42,10 +48,12 @@ func showStatus(t *table, status api.Status) {
 }
 
 func showNodes(t *table, nodes ...fleet.Node) {
-	t.row("NODE", "STATE", "STARTED", "SERVED/S", "CACHED/S", "DEGRADED/S", "REFUSED/S", "FAILED/S", "CPU", "MEMORY", "SWITCHES ON")
+	t.row("NODE", "STATE", "STARTED", "SERVED/S", "CACHED/S", "DEGRADED/S", "REFUSED/S", "FAILED/S", "CPU", "MEMORY",
+		"SWITCHES ON")
 	for _, n := range nodes {
 		r := n.Rates
-		t.row(n.Name, either(n.Up, "up", "DOWN"), formatTime(n.Started), rate(r.Served), rate(r.Cached), rate(r.Degraded), rate(r.Refused), rate(r.Failed),
+		t.row(n.Name, either(n.Up, "up", "DOWN"), formatTime(n.Started), rate(r.Served), rate(r.Cached),
+			rate(r.Degraded), rate(r.Refused), rate(r.Failed),
 			percent(n.CPU), percent(n.Memory), strings.Join(n.SwitchesOn, ","))
 	}
 }

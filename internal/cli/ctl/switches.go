@@ -13,14 +13,16 @@ import (
 
 func switchCommands(c *client) []*cobra.Command {
 	var terms api.Terms
-	set := command("switch NAME... on|off|auto", "Set switches, all or none", cobra.MinimumNArgs(1), func(args []string) error {
-		batch, err := parseBatch(args, terms)
-		if err != nil {
-			return err
-		}
-		return callAndPrint(c, "PATCH", "switches", batch, showSwitches)
-	})
-	set.Example = "  edge ctl switch recommend reviews on --for 30m --reason 'database is slow'\n  edge ctl switch recommend=auto read_only=on"
+	set := command("switch NAME... on|off|auto", "Set switches, all or none", cobra.MinimumNArgs(1),
+		func(args []string) error {
+			batch, err := parseBatch(args, terms)
+			if err != nil {
+				return err
+			}
+			return callAndPrint(c, "PATCH", "switches", batch, showSwitches)
+		})
+	set.Example = "  edge ctl switch recommend reviews on --for 30m --reason 'database is slow'\n" +
+		"  edge ctl switch recommend=auto read_only=on"
 	return []*cobra.Command{listing(c, "switches", "List the switches", showSwitches), withTerms(set, &terms)}
 }
 
@@ -48,6 +50,7 @@ func parseBatch(args []string, terms api.Terms) (api.SetSwitches, error) {
 func showSwitches(t *table, list api.Switches) {
 	t.row("SWITCH", "IS", "SINCE", "WHY", "DESCRIPTION")
 	for _, s := range list.Switches {
-		t.row(s.Name, either(s.On, "ON", "off"), formatTime(s.Since), cmp.Or(labelled("set ", formatOverride(s.Order)), s.Cause), s.Description)
+		t.row(s.Name, either(s.On, "ON", "off"), formatTime(s.Since),
+			cmp.Or(labelled("set ", formatOverride(s.Order)), s.Cause), s.Description)
 	}
 }

@@ -12,14 +12,20 @@ import (
 
 func upstreamCommands(c *client) []*cobra.Command {
 	var terms api.Terms
-	force := command("breaker UPSTREAM open|closed|auto", "Hold a breaker open or closed, or let it decide again", cobra.ExactArgs(2), func(args []string) error {
-		return callAndPrint(c, "PUT", "upstreams/"+url.PathEscape(args[0])+"/breaker", api.SetBreaker{State: args[1], Terms: terms}, showUpstreams)
-	})
-	return []*cobra.Command{listing(c, "upstreams", "List the upstreams, and their last ten seconds", showUpstreams), withTerms(force, &terms)}
+	force := command("breaker UPSTREAM open|closed|auto", "Hold a breaker open or closed, or let it decide again",
+		cobra.ExactArgs(2), func(args []string) error {
+			return callAndPrint(c, "PUT", "upstreams/"+url.PathEscape(args[0])+"/breaker",
+				api.SetBreaker{State: args[1], Terms: terms}, showUpstreams)
+		})
+	return []*cobra.Command{
+		listing(c, "upstreams", "List the upstreams, and their last ten seconds", showUpstreams),
+		withTerms(force, &terms),
+	}
 }
 
 func showUpstreams(t *table, list api.Upstreams) {
-	t.row("UPSTREAM", "BREAKER", "LIMIT", "IN FLIGHT", "QUEUED", "CALLS", "P99", "ERRORS", "TIMEOUTS", "RETRIES", "SHED", "FORCED")
+	t.row("UPSTREAM", "BREAKER", "LIMIT", "IN FLIGHT", "QUEUED", "CALLS", "P99", "ERRORS", "TIMEOUTS", "RETRIES",
+		"SHED", "FORCED")
 	for _, u := range list.Upstreams {
 		r := u.Recent
 		t.row(u.Name, u.Breaker, either(u.Limit > 0, strconv.Itoa(u.Limit), ""), u.InFlight, u.Queued, r.Calls,

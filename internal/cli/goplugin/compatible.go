@@ -22,7 +22,8 @@ func compatible(host, plugin *debug.BuildInfo) error {
 	var differences []string
 	compare := func(what, ours, theirs string) {
 		if ours != theirs {
-			differences = append(differences, fmt.Sprintf("%s is %s in it and %s in edge", what, cmp.Or(theirs, "off"), cmp.Or(ours, "off")))
+			differences = append(differences,
+				fmt.Sprintf("%s is %s in it and %s in edge", what, cmp.Or(theirs, "off"), cmp.Or(ours, "off")))
 		}
 	}
 	compare("Go", host.GoVersion, plugin.GoVersion)

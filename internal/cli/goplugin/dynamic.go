@@ -29,7 +29,8 @@ func Open(path string, built *debug.BuildInfo) (*plugin.Module, error) {
 		return nil, err
 	}
 	if first, again := opened.LoadOrStore(path, now); again && !unchanged(first.(os.FileInfo), now) {
-		return nil, fmt.Errorf("%s has changed, and Go cannot unload a plugin; use \"edge -s upgrade\", or restart", path)
+		return nil,
+			fmt.Errorf("%s has changed, and Go cannot unload a plugin; use \"edge -s upgrade\", or restart", path)
 	}
 	library, err := goplugin.Open(path)
 	if err != nil {

@@ -22,24 +22,35 @@ func TestQuota(t *testing.T) {
 		files          map[string]string
 		want           quota
 	}{
-		"a container":       {"0::/\n", v2, map[string]string{"cpu.max": "50000 100000\n", "memory.max": "1000\n"}, quota{0.5, 1000}},
-		"no bounds":         {"0::/\n", v2, map[string]string{"cpu.max": "max 100000\n", "memory.max": "max\n"}, quota{none, none}},
+		"a container": {
+			"0::/\n", v2, map[string]string{"cpu.max": "50000 100000\n", "memory.max": "1000\n"}, quota{0.5, 1000},
+		},
+		"no bounds": {
+			"0::/\n", v2, map[string]string{"cpu.max": "max 100000\n", "memory.max": "max\n"}, quota{none, none},
+		},
 		"no control groups": {"", "", nil, quota{none, none}},
-		"a soft bound":      {"0::/\n", v2, map[string]string{"memory.high": "800\n", "memory.max": "1000\n"}, quota{none, 800}},
+		"a soft bound": {
+			"0::/\n", v2, map[string]string{"memory.high": "800\n", "memory.max": "1000\n"}, quota{none, 800},
+		},
 		"a tighter ancestor": {"0::/pod/edge\n", v2, map[string]string{
-			"pod/cpu.max": "150000 100000\n", "pod/edge/cpu.max": "400000 100000\n", "pod/edge/memory.max": "1000\n", "other/memory.max": "1\n",
+			"pod/cpu.max": "150000 100000\n", "pod/edge/cpu.max": "400000 100000\n", "pod/edge/memory.max": "1000\n",
+			"other/memory.max": "1\n",
 		}, quota{1.5, 1000}},
 		"version 1": {v1Groups, v1, map[string]string{
-			"cpu,cpuacct/cpu.cfs_quota_us": "125000\n", "cpu,cpuacct/cpu.cfs_period_us": "50000\n", "memory/memory.limit_in_bytes": "1000\n",
+			"cpu,cpuacct/cpu.cfs_quota_us": "125000\n", "cpu,cpuacct/cpu.cfs_period_us": "50000\n",
+			"memory/memory.limit_in_bytes": "1000\n",
 		}, quota{2.5, 1000}},
 		"version 1 without a quota": {v1Groups, v1, map[string]string{
 			"cpu,cpuacct/cpu.cfs_quota_us": "-1\n", "cpu,cpuacct/cpu.cfs_period_us": "100000\n",
 		}, quota{none, none}},
-		"a group outside the mount": {"4:memory:/\n", v1, map[string]string{"memory/memory.limit_in_bytes": "1000\n"}, quota{none, 1000}},
+		"a group outside the mount": {
+			"4:memory:/\n", v1, map[string]string{"memory/memory.limit_in_bytes": "1000\n"}, quota{none, 1000},
+		},
 	} {
 		root := t.TempDir()
 		tree := fstest.MapFS{
-			"proc/self": {Data: []byte("7"), Mode: os.ModeSymlink}, "proc/7/cgroup": {Data: []byte(c.groups)}, "proc/7/mountinfo": {Data: []byte(c.mounts)},
+			"proc/self": {Data: []byte("7"), Mode: os.ModeSymlink}, "proc/7/cgroup": {Data: []byte(c.groups)},
+			"proc/7/mountinfo": {Data: []byte(c.mounts)},
 		}
 		for path, text := range c.files {
 			tree["sys/fs/cgroup/"+path] = &fstest.MapFile{Data: []byte(text)}

@@ -32,7 +32,10 @@ func TestTheRecordsKeepTheirLayout(t *testing.T) {
 		return nil
 	})
 	const key, ann = "2c70e12b7a0646f92279f427c7b38e73", "49915e0d7d4b402e3017d010bc1c0e83"
-	want := []string{key + " 0000000000000003", fmt.Sprintf("%s%032x%x 0000000000000003", key, 0, claim.ID), key + ann + " 0000000000000001"}
+	want := []string{
+		key + " 0000000000000003", fmt.Sprintf("%s%032x%x 0000000000000003", key, 0, claim.ID),
+		key + ann + " 0000000000000001",
+	}
 	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q, %v", got, err)
 	}

@@ -17,7 +17,8 @@ const (
 	renewBatch = 200
 )
 
-// concurrency is requests in progress. Their node renews them, which also tells a store that has lost or never had them.
+// concurrency is requests in progress. Their node renews them, which also tells a store that has lost or never had
+// them.
 type concurrency struct {
 	*Limiter
 

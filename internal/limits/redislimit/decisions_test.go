@@ -36,8 +36,10 @@ var table = map[string]struct {
 	rows []row
 }{
 	"token": {zone{algorithm: bucket.Token, rate: perSecond(10), max: 3}, []row{
-		{0, 2, "", yes, 0, 1, kept}, {0, 2, "", no, 100 * ms, 1, kept}, {0, 1, "", yes, 0, 0, refunded}, {0, 1, "", yes, 0, 0, kept},
-		{99 * ms, 1, "", no, ms, 0, kept}, {ms, 1, "", yes, 0, 0, reset}, {0, 3, "", yes, 0, 0, kept}, {time.Hour, 3, "", yes, 0, 0, kept},
+		{0, 2, "", yes, 0, 1, kept}, {0, 2, "", no, 100 * ms, 1, kept}, {0, 1, "", yes, 0, 0, refunded},
+		{0, 1, "", yes, 0, 0, kept},
+		{99 * ms, 1, "", no, ms, 0, kept}, {ms, 1, "", yes, 0, 0, reset}, {0, 3, "", yes, 0, 0, kept},
+		{time.Hour, 3, "", yes, 0, 0, kept},
 	}},
 	"token, one an hour": {zone{algorithm: bucket.Token, rate: bucket.Rate{Count: 1, Per: time.Hour}, max: 1}, []row{
 		{0, 1, "", yes, 0, 0, kept}, {time.Hour - ms, 1, "", no, ms, 0, kept}, {ms, 1, "", yes, 0, 0, kept},
@@ -46,11 +48,13 @@ var table = map[string]struct {
 		{0, 15e6, "", yes, 0, 5e6, kept}, {0, 6e6, "", no, 100 * ms, 5e6, kept}, {100 * ms, 6e6, "", yes, 0, 0, kept},
 	}},
 	"token with wait": {zone{algorithm: bucket.Token, rate: perSecond(10), max: 1, wait: 200 * ms}, []row{
-		{0, 1, "", yes, 0, 0, kept}, {0, 1, "", yes, 100 * ms, 0, kept}, {0, 1, "", yes, 200 * ms, 0, kept}, {0, 1, "", no, 100 * ms, 0, kept},
+		{0, 1, "", yes, 0, 0, kept}, {0, 1, "", yes, 100 * ms, 0, kept}, {0, 1, "", yes, 200 * ms, 0, kept},
+		{0, 1, "", no, 100 * ms, 0, kept},
 	}},
 	"leaky": {zone{algorithm: bucket.Leaky, rate: perSecond(10), max: 2}, []row{
 		{0, 1, "", yes, 0, 2, kept}, {0, 1, "", yes, 100 * ms, 1, kept}, {0, 1, "", yes, 200 * ms, 0, refunded},
-		{0, 1, "", yes, 200 * ms, 0, kept}, {0, 1, "", no, 100 * ms, 0, kept}, {150 * ms, 1, "", yes, 150 * ms, 0, kept},
+		{0, 1, "", yes, 200 * ms, 0, kept}, {0, 1, "", no, 100 * ms, 0, kept},
+		{150 * ms, 1, "", yes, 150 * ms, 0, kept},
 	}},
 	"policing": {zone{algorithm: bucket.Leaky, rate: perSecond(10)}, []row{
 		{0, 1, "", yes, 0, 0, kept}, {99 * ms, 1, "", no, ms, 0, kept}, {ms, 1, "", yes, 0, 0, kept},
@@ -65,7 +69,8 @@ var table = map[string]struct {
 		{10 * second, 3, "", yes, 0, 0, kept}, {10*second - ms, 1, "", no, ms, 0, kept}, {ms, 1, "", yes, 0, 2, kept},
 	}},
 	"fixed, distinct": {zone{algorithm: bucket.Fixed, max: 2, window: time.Minute, distinct: true}, []row{
-		{0, 1, "a", yes, 0, 1, kept}, {0, 1, "b", yes, 0, 0, refunded}, {second, 1, "c", yes, 0, 0, kept}, {0, 1, "a", yes, 0, 0, refunded},
+		{0, 1, "a", yes, 0, 1, kept}, {0, 1, "b", yes, 0, 0, refunded}, {second, 1, "c", yes, 0, 0, kept},
+		{0, 1, "a", yes, 0, 0, refunded},
 		{0, 1, "b", no, 59 * second, 0, kept}, {59 * second, 1, "b", yes, 0, 1, kept}, {0, 1, "a", yes, 0, 0, kept},
 	}},
 	"sliding, distinct": {zone{algorithm: bucket.Sliding, max: 2, window: 10 * second, distinct: true}, []row{
@@ -73,7 +78,8 @@ var table = map[string]struct {
 		{5 * second, 1, "a", yes, 0, 0, kept}, {6 * second, 1, "c", yes, 0, 0, kept}, {0, 1, "a", yes, 0, 0, kept},
 	}},
 	"total": {zone{algorithm: bucket.Totalled, max: 5}, []row{
-		{0, 3, "", yes, 0, 2, kept}, {0, 3, "", no, 0, 2, kept}, {0, 2, "", yes, 0, 0, refunded}, {1000 * time.Hour, 2, "", yes, 0, 0, reset},
+		{0, 3, "", yes, 0, 2, kept}, {0, 3, "", no, 0, 2, kept}, {0, 2, "", yes, 0, 0, refunded},
+		{1000 * time.Hour, 2, "", yes, 0, 0, reset},
 		{0, 5, "", yes, 0, 0, refundsFirst}, {0, 1, "", no, 0, 0, kept},
 	}},
 	"total, distinct": {zone{algorithm: bucket.Totalled, max: 2, distinct: true}, []row{
@@ -81,11 +87,13 @@ var table = map[string]struct {
 		{0, 1, "a", yes, 0, 0, refundsFirst}, {time.Hour, 1, "b", no, 0, 0, kept}, {0, 1, "a", yes, 0, 0, kept},
 	}},
 	"total, idle": {zone{algorithm: bucket.Totalled, max: 2, window: time.Minute}, []row{
-		{0, 1, "", yes, 0, 1, kept}, {59 * second, 1, "", yes, 0, 0, kept}, {59 * second, 1, "", no, second, 0, kept}, {second, 2, "", yes, 0, 0, kept},
+		{0, 1, "", yes, 0, 1, kept}, {59 * second, 1, "", yes, 0, 0, kept}, {59 * second, 1, "", no, second, 0, kept},
+		{second, 2, "", yes, 0, 0, kept},
 	}},
 	"total, distinct and idle": {zone{algorithm: bucket.Totalled, max: 2, window: time.Minute, distinct: true}, []row{
 		{0, 1, "a", yes, 0, 1, kept}, {0, 1, "b", yes, 0, 0, kept}, {40 * second, 1, "a", yes, 0, 0, kept},
-		{0, 1, "c", no, 20 * second, 0, kept}, {20 * second, 1, "c", yes, 0, 0, kept}, {0, 1, "b", no, 40 * second, 0, kept},
+		{0, 1, "c", no, 20 * second, 0, kept}, {20 * second, 1, "c", yes, 0, 0, kept},
+		{0, 1, "b", no, 40 * second, 0, kept},
 	}},
 	"concurrent": {zone{algorithm: bucket.Concurrent, max: 3}, []row{
 		{0, 2, "", yes, 0, 1, kept}, {0, 2, "", no, second, 0, kept}, {0, 1, "", yes, 0, 0, kept},
@@ -139,7 +147,9 @@ func runTable(t *testing.T, engines func(zone) []bucket.Engine, pause func(time.
 
 func TestDecisionsOnOneNode(t *testing.T) {
 	var now time.Duration
-	runTable(t, func(z zone) []bucket.Engine { return []bucket.Engine{z.alone()} }, func(d time.Duration) time.Duration {
+	runTable(t, func(z zone) []bucket.Engine {
+		return []bucket.Engine{z.alone()}
+	}, func(d time.Duration) time.Duration {
 		now += d
 		return now
 	})
@@ -171,7 +181,8 @@ func TestAFleetAgreesWithOneNodeOnRandomTraffic(t *testing.T) {
 				want := one.Take(a)
 				got := node.Take(a)
 				if want.OK != got.OK || want.OK && (want.Wait-got.Wait).Abs() > ms/100 {
-					t.Errorf("%s, seed %d, step %d: one node says %v after %v, the fleet %v after %v", name, seed, step, want.OK, want.Wait, got.OK, got.Wait)
+					t.Errorf("%s, seed %d, step %d: one node says %v after %v, the fleet %v after %v",
+						name, seed, step, want.OK, want.Wait, got.OK, got.Wait)
 					break
 				}
 				if want.OK && (random.IntN(3) == 0 || c.algorithm == bucket.Concurrent && step < 100) {

@@ -1,6 +1,7 @@
 package redislimit
 
-// The scripts read the time from the key "clock". Redis expires keys on real time, so they are kept from asking for that.
+// The scripts read the time from the key "clock". Redis expires keys on real time, so they are kept from asking for
+// that.
 func init() {
 	clockSource = `local now = tonumber(redis.call("GET", "clock"))
 		local real = redis

@@ -109,8 +109,9 @@ func (f *fleet) nodes(n int, z zone) (all []*redislimit.Limiter) {
 			local = book.Total
 		}
 		all = append(all, redislimit.New(redislimit.Config{
-			Store: f.store, Zone: "z{*} " + strconv.Itoa(f.zones), Algorithm: z.algorithm, Distinct: z.distinct, Window: z.window,
-			Size: 256 << 10, Local: local, Clock: f, Now: f.elapsed, OnError: func(err error) { f.Error(err) },
+			Store: f.store, Zone: "z{*} " + strconv.Itoa(f.zones), Algorithm: z.algorithm, Distinct: z.distinct,
+			Window: z.window,
+			Size:   256 << 10, Local: local, Clock: f, Now: f.elapsed, OnError: func(err error) { f.Error(err) },
 		}))
 	}
 	return all

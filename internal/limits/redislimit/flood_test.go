@@ -53,7 +53,8 @@ func TestATenfoldFloodPassesAtTheRateAndSparesRedis(t *testing.T) {
 			t.Errorf("%s: %d passed in 3 s, with %d calls for %d requests", name, passed, calls, offered)
 		}
 		for _, from := range goAt {
-			if n := between(goAt, from, from+second); z.algorithm == bucket.Sliding && n > 1000 || z.algorithm == bucket.Leaky && n > 1001 {
+			n := between(goAt, from, from+second)
+			if z.algorithm == bucket.Sliding && n > 1000 || z.algorithm == bucket.Leaky && n > 1001 {
 				t.Fatalf("%s: %d in the second from %v", name, n, from)
 			}
 		}
@@ -153,11 +154,17 @@ func TestWhileRedisIsAwayEachNodeAdmitsItsShare(t *testing.T) {
 
 func TestOnError(t *testing.T) {
 	zones := []zone{
-		{algorithm: bucket.Fixed, max: 30, window: time.Hour}, {algorithm: bucket.Fixed, max: 30, window: time.Hour, distinct: true},
-		{algorithm: bucket.Concurrent, max: 30}, {algorithm: bucket.Totalled, max: 30}, {algorithm: bucket.Totalled, max: 30, distinct: true},
+		{
+			algorithm: bucket.Fixed, max: 30, window: time.Hour,
+		}, {algorithm: bucket.Fixed, max: 30, window: time.Hour, distinct: true},
+		{algorithm: bucket.Concurrent, max: 30}, {algorithm: bucket.Totalled, max: 30}, {
+			algorithm: bucket.Totalled, max: 30, distinct: true,
+		},
 	}
 	// Of fifty requests, of which the first is by one who came before the outage.
-	for mode, want := range map[string][]int{"local": {9, 10, 9, 0, 1}, "allow": {50, 50, 50, 50, 50}, "deny": {0, 0, 0, 0, 0}} {
+	for mode, want := range map[string][]int{
+		"local": {9, 10, 9, 0, 1}, "allow": {50, 50, 50, 50, 50}, "deny": {0, 0, 0, 0, 0},
+	} {
 		t.Run(mode, func(t *testing.T) {
 			f := newFleet(t, "nodes=3 on_error="+mode)
 			var nodes []*redislimit.Limiter

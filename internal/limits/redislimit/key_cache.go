@@ -115,7 +115,9 @@ func (m *keyCache) cachedDecision(s *slot, a *bucket.Request) (bucket.Decision, 
 	if a.Value != nil && maphash.Bytes(m.seed, a.Value) != h.value && (!h.allNonMembers || s.members.mayHave(a.Value)) {
 		return bucket.Decision{}, false
 	}
-	return bucket.Decision{Wait: max(h.retryAt-a.Now, 0), Remaining: h.remaining, Reset: max(h.resetAt-a.Now, 0), Excess: h.excess}, true
+	return bucket.Decision{
+		Wait: max(h.retryAt-a.Now, 0), Remaining: h.remaining, Reset: max(h.resetAt-a.Now, 0), Excess: h.excess,
+	}, true
 }
 
 // forget drops every hold and lease.

@@ -43,7 +43,9 @@ func (le *lease) begin(r *reply, now time.Duration) {
 
 // draw serves a request from the lease, which must have its cost left.
 func (le *lease) draw(a *bucket.Request) bucket.Decision {
-	g := bucket.Decision{OK: true, Remaining: le.remaining + le.units - le.used - a.Cost, Reset: max(le.resetAt-a.Now, 0)}
+	g := bucket.Decision{
+		OK: true, Remaining: le.remaining + le.units - le.used - a.Cost, Reset: max(le.resetAt-a.Now, 0),
+	}
 	if le.perSecond > 0 {
 		g = le.decide(a, le.owed+float64(le.used)-(a.Now-le.since).Seconds()*le.perSecond)
 	}
@@ -87,7 +89,8 @@ func (l *Limiter) recycle(t *charge, now time.Duration) bool {
 	if s.hash != le.hash {
 		return false
 	}
-	if l.Distinct || l.Algorithm == bucket.Totalled || l.Algorithm == bucket.Concurrent || !s.isBusy() || now >= le.expires {
+	if l.Distinct || l.Algorithm == bucket.Totalled || l.Algorithm == bucket.Concurrent || !s.isBusy() ||
+		now >= le.expires {
 		s.refusal = cachedRefusal{}
 		return false
 	}

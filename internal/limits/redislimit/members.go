@@ -25,7 +25,8 @@ func (m members) take(a *bucket.Request, le *lease, _ int64) (reply, error) {
 	}
 	c := le.claim
 	tried := m.Store.Healthy()
-	r, err := m.runTake(le.key, string(c.Value.Bytes()), string(c.ID.Bytes()), a.Cost, min(a.Max, 1<<53), m.Window, lifetime, le.membersVersion, le.maxMembers)
+	r, err := m.runTake(le.key, string(c.Value.Bytes()), string(c.ID.Bytes()), a.Cost, min(a.Max, 1<<53), m.Window,
+		lifetime, le.membersVersion, le.maxMembers)
 	switch {
 	case m.Algorithm != bucket.Totalled:
 	case err != nil && tried:
@@ -63,7 +64,9 @@ func (l *Limiter) Keep(r bucket.Receipt) {
 	}
 	if t, ok := r.Extra.(*charge); ok && t.lease != nil && t.lease.value != nil {
 		buyers := l.Local.(*bucket.Total)
-		buyers.Keep(buyers.Take(bucket.Request{Key: t.lease.plainKey, Value: t.lease.value, Cost: 1, Max: math.MaxInt64, Now: l.Now()}).Receipt)
+		buyers.Keep(buyers.Take(bucket.Request{
+			Key: t.lease.plainKey, Value: t.lease.value, Cost: 1, Max: math.MaxInt64, Now: l.Now(),
+		}).Receipt)
 	}
 }
 
@@ -79,7 +82,9 @@ func (l *Limiter) Settle(c durable.Claim, sold bool) error {
 
 // isKnownBuyer reports whether this node has seen a total keep the value.
 func (l *Limiter) isKnownBuyer(a *bucket.Request) bool {
-	return l.Algorithm == bucket.Totalled && l.Distinct && l.Local.Take(bucket.Request{Key: a.Key, Value: a.Value, Cost: 1, Now: a.Now}).OK
+	return l.Algorithm == bucket.Totalled && l.Distinct && l.Local.Take(bucket.Request{
+		Key: a.Key, Value: a.Value, Cost: 1, Now: a.Now,
+	}).OK
 }
 
 // dropStaleBuyers notices that another node has reset the key: this one knows more buyers than there are.

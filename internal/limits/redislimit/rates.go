@@ -44,7 +44,8 @@ func (p *rateRule) timeOf(tokens float64) time.Duration {
 	return time.Duration(min(math.Round(tokens/p.perSecond*1e6), 1<<52)) * time.Microsecond
 }
 
-// decide gives the verdict for a key that owes so much. A token that was taken ahead of its time is not to be used before it.
+// decide gives the verdict for a key that owes so much. A token that was taken ahead of its time is not to be used
+// before it.
 func (p *rateRule) decide(a *bucket.Request, owed float64) bucket.Decision {
 	rule := rateRuleOf(p.leaky, a)
 	owed = max(owed, 0)
@@ -73,7 +74,8 @@ func (p rates) take(a *bucket.Request, le *lease, wanted int64) (reply, error) {
 	le.rateRule = rateRuleOf(p.Algorithm == bucket.Leaky, a)
 	reach := le.maxAhead
 	if wanted > a.Cost {
-		reach = max(reach, 2*float64(p.maxBatch(a))) // a small bucket holds no batch, so its tokens are booked before they come
+		// a small bucket holds no batch, so its tokens are booked before they come
+		reach = max(reach, 2*float64(p.maxBatch(a)))
 	}
 	r, err := p.runTake(le.key, a.Rate.Count, a.Rate.Per, le.undelayed, reach, a.Cost, le.prepaid, wanted)
 	le.owed = r.owed

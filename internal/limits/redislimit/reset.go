@@ -38,7 +38,8 @@ func (l *Limiter) unlinkAll(ctx context.Context) error {
 	for _, server := range servers {
 		for page, more := (rueidis.ScanEntry{}), true; more && err == nil; more = page.Cursor != 0 {
 			err = l.Store.DoWithin(resetTimeout, func(ctx context.Context, c rueidis.Client) (err error) {
-				page, err = server.Do(ctx, c.B().Scan().Cursor(page.Cursor).Match(l.prefix+"*").Count(500).Build()).AsScanEntry()
+				page, err = server.Do(ctx, c.B().Scan().Cursor(page.Cursor).Match(l.prefix+"*").Count(500).Build()).
+					AsScanEntry()
 				return err
 			})
 			err = errors.Join(err, ctx.Err(), l.unlink(page.Elements))

@@ -130,7 +130,8 @@ func (l *Ledger) Refused(z *Zone, o *Demand) {
 	z.meter.Refuse(o.Key, o.DryRun)
 }
 
-// arrangeEnd sees to it that the client's next request finds this one's charge settled, and reports whether it needs that.
+// arrangeEnd sees to it that the client's next request finds this one's charge settled, and reports whether it needs
+// that.
 func (l *Ledger) arrangeEnd(z *Zone) bool {
 	switch {
 	case z.Algorithm == bucket.Concurrent && !l.freesEarly:
@@ -165,7 +166,8 @@ func (l *Ledger) Reuse(z *Zone, o *Demand) bool {
 	redirects := l.r.Redirects()
 	for i := 0; i < len(l.charges) && l.charges[i].redirects < redirects; i++ {
 		c := &l.charges[i]
-		if c.Zone == z && c.Cost == o.Cost && c.reused < redirects && !c.DryRun && bytes.Equal(c.Key, o.Key) && bytes.Equal(c.Value, o.Value) {
+		if c.Zone == z && c.Cost == o.Cost && c.reused < redirects && !c.DryRun && bytes.Equal(c.Key, o.Key) &&
+			bytes.Equal(c.Value, o.Value) {
 			c.standIn = z.InFallback(l.r)
 			c.reused = redirects
 			return true

@@ -18,7 +18,8 @@ func ParseRate(text string) (bucket.Rate, error) {
 	amount, period, _ := strings.Cut(text, "/")
 	count, err := plugin.ParseSize(strings.TrimSuffix(amount, "r"))
 	if err != nil || count < 1 || count > bucket.MaxCount || periods[period] == 0 {
-		return bucket.Rate{}, fmt.Errorf("invalid rate %q, expected such as 30r/s, 5r/m, 1r/h or 10m/s, up to 16g", text)
+		return bucket.Rate{},
+			fmt.Errorf("invalid rate %q, expected such as 30r/s, 5r/m, 1r/h or 10m/s, up to 16g", text)
 	}
 	return bucket.Rate{Count: count, Per: periods[period]}, nil
 }

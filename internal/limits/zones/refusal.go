@@ -42,9 +42,12 @@ type RefusalDirectives struct {
 
 // DeclareRefusal declares them for limit_req or limit_conn.
 func DeclareRefusal(name, levelHelp string) RefusalDirectives {
-	levels := plugin.OneOf(map[string]plugin.Level{"info": plugin.Info, "notice": plugin.Notice, "warn": plugin.Warn, "error": plugin.Error})
+	levels := plugin.OneOf(map[string]plugin.Level{
+		"info": plugin.Info, "notice": plugin.Notice, "warn": plugin.Warn, "error": plugin.Error,
+	})
 	return RefusalDirectives{
-		plugin.Setting(name+"_status", "CODE", "503", plugin.NumberIn(400, 599), "The status of a request that "+name+" refuses."),
+		plugin.Setting(name+"_status", "CODE", "503", plugin.NumberIn(400, 599),
+			"The status of a request that "+name+" refuses."),
 		plugin.Setting(name+"_log_level", "info | notice | warn | error", "error", levels, levelHelp),
 		plugin.Flag(name+"_dry_run", "off", "Counts and logs, but lets every request through at once."),
 	}

@@ -54,7 +54,9 @@ func (z *Zone) keepState(s *plugin.Statement) {
 	})
 	// If the start fails after all, this brings back the settings of the configuration that goes on serving.
 	c.OnRetire(func() {
-		st.reconfigure(func() { st.owners = slices.DeleteFunc(st.owners, func(owner *Zone) bool { return owner == z }) })
+		st.reconfigure(func() {
+			st.owners = slices.DeleteFunc(st.owners, func(owner *Zone) bool { return owner == z })
+		})
 	})
 }
 
@@ -72,9 +74,10 @@ func (z *Zone) renew(old *state, k kind) *state {
 	clock := z.clock
 	switch {
 	case k.algorithm.HasRate():
-		st.engine = bucket.NewRateLimiter(k.algorithm == bucket.Leaky, func(after time.Duration, ring func(time.Duration)) func() bool {
-			return clock.AfterFunc(after, func() { ring(clock.Now().Sub(st.origin)) })
-		})
+		st.engine = bucket.NewRateLimiter(k.algorithm == bucket.Leaky,
+			func(after time.Duration, ring func(time.Duration)) func() bool {
+				return clock.AfterFunc(after, func() { ring(clock.Now().Sub(st.origin)) })
+			})
 	case k.algorithm == bucket.Fixed:
 		st.engine = bucket.NewFixed(st.size, st.length, k.distinct)
 	case k.algorithm == bucket.Sliding:

@@ -120,7 +120,8 @@ const receiptFormat = 1
 // Receipt describes what totals have charged r, to be stored with it; nil if they took nothing.
 // Then call HandOver if it was stored, and GiveBack if not.
 //
-// It is the format's number, and for each charge the length of the zone's name as a varint, the name, and a [stock.Claim].
+// It is the format's number, and for each charge the length of the zone's name as a varint, the name, and a
+// [stock.Claim].
 func Receipt(r plugin.Request) (receipt []byte) {
 	for c := range LedgerOf(r).openTotals {
 		if claim := c.Zone.engine.(keeper).Claim(c.receipt); claim != nil {

@@ -13,7 +13,8 @@ const QueueKind = "queue"
 // Queues holds those of queue_zone.
 var Queues = &plugin.Names[Queue]{Kind: "queue"}
 
-// Queue is a request queue. With a store, what it holds is the fleet's, and Retry and Drop are called on one node alone.
+// Queue is a request queue. With a store, what it holds is the fleet's, and Retry and Drop are called on one node
+// alone.
 type Queue interface {
 	// Status is asked every second or so, and must not read the backlog. With an
 	// error, such as an unreachable store, it still fills in what this node knows.

@@ -18,7 +18,8 @@ var Rooms = &plugin.Names[Room]{Kind: "waiting room"}
 
 // Room is a waiting room.
 type Room interface {
-	// Status is asked every second or so. With an error, such as an unreachable store, it still fills in what this node knows.
+	// Status is asked every second or so. With an error, such as an unreachable store, it still fills in what this
+	// node knows.
 	Status(ctx context.Context) (RoomStatus, error)
 	// Override replaces what an operator has set. It does not wait, and may repeat what already holds.
 	Override(RoomOverride)

@@ -81,6 +81,8 @@ func (t *topKeys) top(n int) (keys []KeyCount) {
 			keys = append(keys, KeyCount{string(s.key), s.count})
 		}
 	})
-	slices.SortFunc(keys, func(a, b KeyCount) int { return cmp.Or(cmp.Compare(b.Refused, a.Refused), cmp.Compare(a.Key, b.Key)) })
+	slices.SortFunc(keys, func(a, b KeyCount) int {
+		return cmp.Or(cmp.Compare(b.Refused, a.Refused), cmp.Compare(a.Key, b.Key))
+	})
 	return keys[:min(n, len(keys))]
 }

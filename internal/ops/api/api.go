@@ -31,7 +31,8 @@ func (s *Scalar) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Narrowing is a [Scalar] whose absence means all. It cannot be null, so that a script's missing value does not mean all.
+// Narrowing is a [Scalar] whose absence means all. It cannot be null, so that a script's missing value does not mean
+// all.
 type Narrowing Scalar
 
 // UnmarshalJSON implements [json.Unmarshaler].

@@ -42,7 +42,10 @@ type Fleet struct {
 
 // Join has a configuration follow the fleet, from its start. describe says how this node is doing. Call it in Build.
 func Join(c plugin.Config, store *redis.Store, describe func() Node) *Fleet {
-	f := &Fleet{Store: store, stores: redis.Stores.All(c), overrides: overrides.Of(c), membership: membership{describe: describe}, syncing: make(chan struct{}, 1)}
+	f := &Fleet{
+		Store: store, stores: redis.Stores.All(c), overrides: overrides.Of(c),
+		membership: membership{describe: describe}, syncing: make(chan struct{}, 1),
+	}
 	step := func(ctx context.Context, now time.Time) {
 		err := f.Sync(ctx)
 		if err == nil && now.Sub(f.lastHeartbeat).Abs() > heartbeat-period/2 {
@@ -145,7 +148,8 @@ func (f *Fleet) mergeOverrides() error {
 		}
 		if len(missing) > 0 || f.version == "" {
 			missing[versionField] = rand.Text()
-			commands = append(commands, b.Hset().Key(f.key("orders")).FieldValue().FieldValueIter(maps.All(missing)).Build())
+			commands = append(commands,
+				b.Hset().Key(f.key("orders")).FieldValue().FieldValueIter(maps.All(missing)).Build())
 		}
 		return commands
 	})
@@ -168,7 +172,8 @@ func (f *Fleet) mergeAudit(entries []rueidis.XRangeEntry) error {
 	}
 	return f.write(func(b rueidis.Builder) (commands rueidis.Commands) {
 		for _, text := range unshared {
-			commands = append(commands, b.Xadd().Key(f.key("trail")).Maxlen().Almost().Threshold("10000").Id("*").FieldValue().FieldValue("entry", text).Build())
+			commands = append(commands, b.Xadd().Key(f.key("trail")).Maxlen().Almost().Threshold("10000").Id("*").
+				FieldValue().FieldValue("entry", text).Build())
 		}
 		return commands
 	})

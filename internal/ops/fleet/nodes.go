@@ -75,7 +75,8 @@ func (f *Fleet) member() string { return f.overrides.Node + "/" + f.id }
 
 func (f *Fleet) run(script *rueidis.Lua, args ...string) (reply rueidis.RedisMessage, err error) {
 	err = f.Store.DoWithin(callTimeout, func(ctx context.Context, c rueidis.Client) (err error) {
-		reply, err = script.Exec(ctx, c, []string{f.key("heard"), f.key("nodes")}, append([]string{f.member()}, args...)).ToMessage()
+		reply, err = script.Exec(ctx, c, []string{f.key("heard"), f.key("nodes")},
+			append([]string{f.member()}, args...)).ToMessage()
 		return err
 	})
 	return reply, err
@@ -131,6 +132,8 @@ func (f *Fleet) Others() ([]Node, error) {
 			f.others = append(f.others, n)
 		}
 	}
-	slices.SortFunc(f.others, func(a, b Node) int { return cmp.Or(cmp.Compare(a.Name, b.Name), a.Started.Compare(b.Started)) })
+	slices.SortFunc(f.others, func(a, b Node) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), a.Started.Compare(b.Started))
+	})
 	return slices.Clone(f.others), err
 }

@@ -16,7 +16,8 @@ const (
 )
 
 // ErrFull refuses an order for one more key.
-var ErrFull = fmt.Errorf("at most %d settings for single keys can hold at once, and %d be made in 30 days", maxKeyOverrides, maxStored)
+var ErrFull = fmt.Errorf("at most %d settings for single keys can hold at once, and %d be made in 30 days",
+	maxKeyOverrides, maxStored)
 
 // Apply gives all of the orders or none, and sets their time. They hold when it
 // returns, even if the commit then fails: a full disk must not tie an operator's hands.

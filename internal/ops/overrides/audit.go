@@ -28,7 +28,9 @@ type AuditEntry struct {
 // String is the entry as a line of the error log. It lacks the key, which may be a secret.
 func (e AuditEntry) String() string {
 	line := []string{e.Kind, quote(e.Name)}
-	for _, part := range [][2]string{{"setting", e.Setting}, {"change", e.Change}, {"user", e.User}, {"node", e.Node}, {"reason", e.Reason}} {
+	for _, part := range [][2]string{
+		{"setting", e.Setting}, {"change", e.Change}, {"user", e.User}, {"node", e.Node}, {"reason", e.Reason},
+	} {
 		if part[1] != "" {
 			line = append(line, part[0]+"="+quote(part[1]))
 		}

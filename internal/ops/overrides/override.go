@@ -19,7 +19,8 @@ type Subject struct {
 func (s Subject) id() string { return string(encode([]string{s.Kind, s.Name, s.Key, s.Setting})) }
 
 func (s Subject) compare(t Subject) int {
-	return cmp.Or(cmp.Compare(s.Kind, t.Kind), cmp.Compare(s.Name, t.Name), cmp.Compare(s.Key, t.Key), cmp.Compare(s.Setting, t.Setting))
+	return cmp.Or(cmp.Compare(s.Kind, t.Kind), cmp.Compare(s.Name, t.Name), cmp.Compare(s.Key, t.Key),
+		cmp.Compare(s.Setting, t.Setting))
 }
 
 // Auto is the value that withdraws an order.

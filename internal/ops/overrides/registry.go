@@ -69,7 +69,8 @@ func Of(c plugin.Config) *Registry {
 		b := &Registry{
 			state: plugin.Keep(c, name, func(old *state) *state { return cmp.Or(old, fresh) }),
 			Node:  cmp.Or(host, "edge"), config: c,
-			subscribers: map[string]func([]Override){}, remoteActions: map[string]func(context.Context, AuditEntry) error{},
+			subscribers:   map[string]func([]Override){},
+			remoteActions: map[string]func(context.Context, AuditEntry) error{},
 		}
 		c.OnStart(b.start)
 		c.OnRetire(b.retire)

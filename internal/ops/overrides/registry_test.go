@@ -40,7 +40,10 @@ func TestNodesAgreeWhateverTheOrderOfExchanges(t *testing.T) {
 				case 1, 2, 3:
 					exchange(b)
 				default:
-					o := overrides.Override{Subject: overrides.Subject{Kind: "test", Name: fmt.Sprint(random.IntN(8))}, Value: []string{"on", "off", overrides.Auto}[random.IntN(3)], User: "ops"}
+					o := overrides.Override{
+						Subject: overrides.Subject{Kind: "test", Name: fmt.Sprint(random.IntN(8))},
+						Value:   []string{"on", "off", overrides.Auto}[random.IntN(3)], User: "ops",
+					}
 					if o.Value != overrides.Auto && random.IntN(2) == 0 {
 						o.Until = time.Now().Add(time.Duration(1+random.IntN(30)) * time.Second)
 					}
@@ -75,7 +78,9 @@ func TestBounds(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		current := start(w)
 		forKey := func(key int) overrides.Override {
-			return overrides.Override{Subject: overrides.Subject{Kind: "test", Name: "zone", Key: fmt.Sprint(key)}, Value: "5", User: "root"}
+			return overrides.Override{
+				Subject: overrides.Subject{Kind: "test", Name: "zone", Key: fmt.Sprint(key)}, Value: "5", User: "root",
+			}
 		}
 		var list []overrides.Override
 		for key := range 10_000 {
@@ -87,7 +92,9 @@ func TestBounds(t *testing.T) {
 			t.Errorf("one key too many gave %v", err)
 		}
 		for range overrides.AuditLength + 10 {
-			current().Record(overrides.AuditEntry{Subject: overrides.Subject{Kind: "switch", Name: "flapping"}, Change: "on"})
+			current().Record(overrides.AuditEntry{
+				Subject: overrides.Subject{Kind: "switch", Name: "flapping"}, Change: "on",
+			})
 		}
 		byUser := map[string]int{}
 		for _, e := range current().AuditLog(1 << 20) {
@@ -113,7 +120,8 @@ func TestStoredFormat(t *testing.T) {
 		}).Wait())
 		w.Must(disk.Close())
 		w.Start("switch calm;", w.Admin())
-		w.API("guest", "GET switches", "").Has(`"on":true`, `"until":"2025-11-12T00:00:00Z","user":"ops","reason":"drill"`)
+		w.API("guest", "GET switches", "").
+			Has(`"on":true`, `"until":"2025-11-12T00:00:00Z","user":"ops","reason":"drill"`)
 		w.API("guest", "GET audit", "").Has(`"id":"ABC"`, `"node":"a"`, `"change":"on"`)
 	})
 }

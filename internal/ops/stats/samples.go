@@ -40,5 +40,6 @@ func (p *samples[T]) first() T {
 func (p *samples[T]) rate(counter func(T) int64) float64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return float64(max(counter(p.readings[windowSeconds])-counter(p.readings[0]), 0)) / float64(min(max(p.taken, 1), windowSeconds))
+	return float64(max(counter(p.readings[windowSeconds])-counter(p.readings[0]), 0)) / float64(
+		min(max(p.taken, 1), windowSeconds))
 }

@@ -33,10 +33,14 @@ func Of(c plugin.Config) *Stats {
 		zones := registry.Zones.All(c)
 		upstreams := registry.Upstreams.All(c)
 		for _, name := range slices.Sorted(maps.Keys(zones)) {
-			w.Zones = append(w.Zones, &Zone{zones[name], registry.MeterOf(c, name), name, keepSamples[registry.ZoneCounts](c, "zone "+name)})
+			w.Zones = append(w.Zones, &Zone{
+				zones[name], registry.MeterOf(c, name), name, keepSamples[registry.ZoneCounts](c, "zone "+name),
+			})
 		}
 		for _, name := range slices.Sorted(maps.Keys(upstreams)) {
-			w.Upstreams = append(w.Upstreams, &Upstream{upstreams[name], name, keepSamples[registry.UpstreamCounts](c, "upstream "+name)})
+			w.Upstreams = append(w.Upstreams, &Upstream{
+				upstreams[name], name, keepSamples[registry.UpstreamCounts](c, "upstream "+name),
+			})
 		}
 		modapi.Repeat(c, time.Second, w.sample)
 		w.sampleQueuesAndRooms(c)
@@ -125,7 +129,8 @@ func (u *Upstream) Recent() Recent {
 	retries := now.Retries - then.Retries
 	shed := now.Shed - then.Shed
 	return Recent{
-		Calls: calls, P99: now.P99.Seconds(), Errors: share(now.Errors-then.Errors, calls), Timeouts: share(now.Timeouts-then.Timeouts, calls),
-		Retries: share(retries, calls), Shed: share(shed, shed+calls-retries),
+		Calls: calls, P99: now.P99.Seconds(), Errors: share(now.Errors-then.Errors, calls),
+		Timeouts: share(now.Timeouts-then.Timeouts, calls),
+		Retries:  share(retries, calls), Shed: share(shed, shed+calls-retries),
 	}
 }

@@ -32,7 +32,9 @@ func (r Result) String() string {
 
 // Reasons is the values of $edge_reason that are counted apart. A policy can make
 // up others, which count as "policy". Those from "error" on are an upstream's failures.
-var Reasons = [...]string{"", "policy", "limit", "resource", "overload", "breaker", "switch", "waiting_room", "error", "timeout", "http_5xx"}
+var Reasons = [...]string{
+	"", "policy", "limit", "resource", "overload", "breaker", "switch", "waiting_room", "error", "timeout", "http_5xx",
+}
 
 var firstFailure = slices.Index(Reasons[:], "error")
 
@@ -46,8 +48,10 @@ func (r Result) CanHave(reason int) bool {
 
 // Bounds is the upper ends of the classes of duration. One more class is for the rest.
 var Bounds = [...]time.Duration{
-	time.Millisecond, 5 * time.Millisecond, 10 * time.Millisecond, 25 * time.Millisecond, 50 * time.Millisecond, 100 * time.Millisecond,
-	250 * time.Millisecond, 500 * time.Millisecond, time.Second, 2500 * time.Millisecond, 5 * time.Second, 10 * time.Second,
+	time.Millisecond, 5 * time.Millisecond, 10 * time.Millisecond, 25 * time.Millisecond, 50 * time.Millisecond,
+	100 * time.Millisecond,
+	250 * time.Millisecond, 500 * time.Millisecond, time.Second, 2500 * time.Millisecond, 5 * time.Second,
+	10 * time.Second,
 }
 
 // Counts is counts of the requests that have ended.
@@ -93,7 +97,8 @@ func Count(b plugin.Block, chain plugin.Chain) {
 	c := b.Config()
 	if t := *countedBy(c); t != nil && !modapi.IsExempt(b) {
 		chain.Use(plugin.Log, (&counter{
-			t, c.Clock(), c.FindVariable("edge_reason"), c.FindVariable("edge_fallback"), c.FindVariable("upstream_cache_status"),
+			t, c.Clock(), c.FindVariable("edge_reason"), c.FindVariable("edge_fallback"),
+			c.FindVariable("upstream_cache_status"),
 		}).count)
 	}
 }

@@ -21,7 +21,9 @@ func Run(c plugin.Config) error {
 		defer s.mu.Unlock()
 		change()
 		if s.decide(now) {
-			entry := overrides.AuditEntry{Subject: overrides.Subject{Kind: Kind, Name: s.Name}, Change: Off, Reason: s.last.Cause}
+			entry := overrides.AuditEntry{
+				Subject: overrides.Subject{Kind: Kind, Name: s.Name}, Change: Off, Reason: s.last.Cause,
+			}
 			if s.last.On {
 				entry.Change = On
 			}

@@ -66,7 +66,10 @@ func New(c plugin.Config, s Settings) *Switch {
 		fresh.lastHeld = c.Clock().Now()
 		fresh.trigger = "it starts on"
 	}
-	sw := &Switch{Settings: s, history: plugin.Keep(c, "switch "+s.Name, func(old *history) *history { return cmp.Or(old, fresh) })}
+	sw := &Switch{
+		Settings: s,
+		history:  plugin.Keep(c, "switch "+s.Name, func(old *history) *history { return cmp.Or(old, fresh) }),
+	}
 	// Until the configuration starts, as for init_by_lua.
 	sw.set(&State{On: s.StartsOn})
 	return sw

@@ -55,7 +55,8 @@ func (u User) MaySet(name string) bool {
 
 // Line is u as it is written.
 func (u User) Line() string {
-	return strings.TrimSuffix(strings.Join([]string{u.Name, u.Role.String(), u.Hash, strings.Join(u.Globs, ",")}, ":"), ":")
+	return strings.TrimSuffix(strings.Join([]string{u.Name, u.Role.String(), u.Hash, strings.Join(u.Globs, ",")}, ":"),
+		":")
 }
 
 var (

@@ -58,7 +58,8 @@ var knownDifferences = regexp.MustCompile(`(?i)\\ud[89a-f]|[\d.]{15}|e[+-]?\d{3}
 
 func FuzzAgreesWithEncodingJSON(f *testing.F) {
 	for _, seed := range []string{
-		order, `"\ud83d\ude00"`, `"\ud83d`, "[1,]", `{"a":1,"a":[[]]}`, "-0x1p3", "[nan,-inf,+1,01,1.e5]", "-0", "\x00", strings.Repeat("[", 2000),
+		order, `"\ud83d\ude00"`, `"\ud83d`, "[1,]", `{"a":1,"a":[[]]}`, "-0x1p3", "[nan,-inf,+1,01,1.e5]", "-0", "\x00",
+		strings.Repeat("[", 2000),
 	} {
 		f.Add(seed)
 	}
@@ -71,7 +72,8 @@ func FuzzAgreesWithEncodingJSON(f *testing.F) {
 			t.Fatalf("%q became %q, which is not JSON", text, again)
 		}
 		var want, got any
-		if json.Unmarshal([]byte(text), &want) != nil || !utf8.ValidString(text) || knownDifferences.MatchString(text) || len(text) > 2*b.decodeDepth {
+		if json.Unmarshal([]byte(text), &want) != nil || !utf8.ValidString(text) ||
+			knownDifferences.MatchString(text) || len(text) > 2*b.decodeDepth {
 			return
 		}
 		if err != nil || json.Unmarshal([]byte(again), &got) != nil || !reflect.DeepEqual(got, want) {

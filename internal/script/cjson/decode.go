@@ -50,7 +50,8 @@ func (d *decoder) value(depth int) (lua.LValue, error) {
 	case tokenObject, tokenArray:
 		depth++
 		if depth > min(d.decodeDepth, maxDepth) {
-			return nil, cjsonError(fmt.Sprintf("Found too many nested data structures (%d) at character %d", depth, d.at))
+			return nil,
+				cjsonError(fmt.Sprintf("Found too many nested data structures (%d) at character %d", depth, d.at))
 		}
 		d.vm.Check(d.l)
 		if d.token == tokenObject {

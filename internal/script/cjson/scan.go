@@ -42,7 +42,8 @@ var tokenNames = [...]string{
 
 // lua-cjson reads a C string, so a zero byte is the end.
 var punctuation = [256]token{
-	'{': tokenObject, '}': tokenObjectEnd, '[': tokenArray, ']': tokenArrayEnd, ':': tokenColon, ',': tokenComma, 0: tokenEnd,
+	'{': tokenObject, '}': tokenObjectEnd, '[': tokenArray, ']': tokenArrayEnd, ':': tokenColon, ',': tokenComma,
+	0: tokenEnd,
 }
 
 var unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
@@ -203,7 +204,8 @@ func (s *scanner) number() token {
 	return s.takeNumber(s.input[s.at:end], "")
 }
 
-var strtod = regexp.MustCompile(`^(?i)[+-]?(?:(0x(?:[\da-f]+\.?|\.[\da-f])[\da-f]*)(p[+-]?\d+)?|(?:\d+\.?|\.\d)\d*(?:e[+-]?\d+)?|inf(?:inity)?|(nan))`)
+var strtod = regexp.MustCompile(
+	`^(?i)[+-]?(?:(0x(?:[\da-f]+\.?|\.[\da-f])[\da-f]*)(p[+-]?\d+)?|(?:\d+\.?|\.\d)\d*(?:e[+-]?\d+)?|inf(?:inity)?|(nan))`)
 
 func (s *scanner) nonStandardNumber() token {
 	switch found := strtod.FindStringSubmatch(s.input[s.at:]); {

@@ -39,7 +39,9 @@ func openSSL(_ bind.Host, l *lua.LState) lua.LValue {
 			// resty.http names a pool by this text. An address could come to mean another certificate.
 			chain := wrap(chainText(text))
 			name := lua.LString(fmt.Sprintf("certificate: %x", sha256.Sum256(text)))
-			chain.Metatable = bind.Table(l, bind.Functions{"__tostring": func(l *lua.LState) int { return bind.Push(l, name) }})
+			chain.Metatable = bind.Table(l, bind.Functions{
+				"__tostring": func(l *lua.LState) int { return bind.Push(l, name) },
+			})
 			return bind.Push(l, chain)
 		},
 		"parse_pem_priv_key": func(l *lua.LState) int {

@@ -31,7 +31,9 @@ type sourceDialer interface {
 	DialFrom(ctx context.Context, from, address string) (net.Conn, error)
 }
 
-func (n *network) dial(ctx context.Context, to target, set *settings, timeout time.Duration) (netConn net.Conn, err error) {
+func (n *network) dial(
+	ctx context.Context, to target, set *settings, timeout time.Duration,
+) (netConn net.Conn, err error) {
 	kind, address, err := to.resolve(ctx, set)
 	if err != nil {
 		return nil, err

@@ -83,7 +83,8 @@ func TestHTTPRequests(t *testing.T) {
 			"PUT 127.0.0.1:9001 / [] d", "", "false", "GET 127.0.0.1:9001 / [] ", "2 connection must be closed",
 			"https shop.test 443 /a?b", "nil bad uri: ftp://x"))
 		w.Post("/relay?x", "hello").Want(200, "POST shop.test /relay?x [] hello").With("Set-Cookie", "a=1, b=2")
-		w.Get("/proxied").Want(200, lines("GET shop.test http://shop.test/a [] ", `nil no resolver defined to resolve "a.inner.test"`))
+		w.Get("/proxied").Want(200,
+			lines("GET shop.test http://shop.test/a [] ", `nil no resolver defined to resolve "a.inner.test"`))
 	})
 }
 

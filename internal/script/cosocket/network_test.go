@@ -68,7 +68,8 @@ func TestOneThreadWritesMoreThanTheBuffersHoldWhileAnotherReads(t *testing.T) {
 			show(sock:receive(#data) == data, ngx.thread.wait(writer))
 			show(sock:setoption("keepalive", true), sock:getoption("keepalive") ~= 0, sock:setoption("linger", 1))
 			show(sock:setkeepalive())`, serve(w, kind, address, echo)))
-		w.Get("/").Want(200, lines("nil socket busy writing", "true true 16777216", "true true nil unsupported option linger", "1"))
+		w.Get("/").Want(200,
+			lines("nil socket busy writing", "true true 16777216", "true true nil unsupported option linger", "1"))
 	}
 }
 
@@ -88,7 +89,8 @@ func TestAWriteTimesOut(t *testing.T) {
 func TestAConnectTimesOutAndMayGoUnlogged(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		w.Listen("9001")
-		w.Start("lua_socket_connect_timeout 2s; lua_socket_log_errors off;", content("/", `show(ngx.socket.connect("127.0.0.1", 9001))`))
+		w.Start("lua_socket_connect_timeout 2s; lua_socket_log_errors off;",
+			content("/", `show(ngx.socket.connect("127.0.0.1", 9001))`))
 		w.Get("/").Want(200, "nil timeout\n").After(2 * time.Second)
 		if strings.Contains(w.Logged(), "timed out") {
 			w.Error("the failure was logged")
@@ -106,7 +108,9 @@ func TestAPoolDropsAConnectionThatIsNotIdle(t *testing.T) {
 		_, _ = io.Copy(io.Discard, netConn)
 	})))
 	w.Get("/").Want(200, "0 1\n")
-	for _, spoil := range []func(net.Conn){func(c net.Conn) { _ = c.Close() }, func(c net.Conn) { _, _ = io.WriteString(c, "stray") }} {
+	for _, spoil := range []func(net.Conn){
+		func(c net.Conn) { _ = c.Close() }, func(c net.Conn) { _, _ = io.WriteString(c, "stray") },
+	} {
 		w.Get("/").Want(200, "1 1\n")
 		spoil(<-peers)
 		time.Sleep(100 * time.Millisecond)

@@ -40,7 +40,9 @@ func TestStockSellsEachUnitOnce(t *testing.T) {
 	w.Get("/?item=tv&buyer=ann", "X-Stock-Claim: 9").Want(200, "1")
 
 	var claims []string
-	for _, reply := range edgetest.Together(200, func(i int) edgetest.Reply { return w.Get(fmt.Sprint("/?item=tv&buyer=", i)) }) {
+	for _, reply := range edgetest.Together(200, func(i int) edgetest.Reply {
+		return w.Get(fmt.Sprint("/?item=tv&buyer=", i))
+	}) {
 		if reply.Status == http.StatusOK {
 			claims = append(claims, reply.Body)
 		} else {

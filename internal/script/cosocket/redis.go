@@ -118,7 +118,8 @@ var redisMethods = methods{
 // commonCommands are there before their first use, for wrappers that go through the module with pairs.
 var commonCommands = []string{
 	"get", "set", "mget", "mset", "del", "incr", "decr", "llen", "lindex", "lpop", "lpush", "lrange", "linsert",
-	"hexists", "hget", "hset", "hmget", "hmset", "hdel", "smembers", "sismember", "sadd", "srem", "sdiff", "sinter", "sunion",
+	"hexists", "hget", "hset", "hmget", "hmset", "hdel", "smembers", "sismember", "sadd", "srem", "sdiff",
+	"sinter", "sunion",
 	"zrange", "zrangebyscore", "zrank", "zadd", "zrem", "zincrby", "auth", "eval", "expire", "script", "sort",
 	"subscribe", "psubscribe", "unsubscribe", "punsubscribe", "blpop", "brpop",
 }
@@ -151,8 +152,9 @@ func readRedisOptions(l *lua.LState, table *lua.LTable) redisOptions {
 		return text
 	}
 	return redisOptions{
-		tls: flag("ssl"), keepAlive: flag("tcp_keepalive"), handshake: handshake{name: text("server_name"), verify: flag("ssl_verify")},
-		username: text("username"), password: text("password"), db: text("db"),
+		tls: flag("ssl"), keepAlive: flag("tcp_keepalive"),
+		handshake: handshake{name: text("server_name"), verify: flag("ssl_verify")},
+		username:  text("username"), password: text("password"), db: text("db"),
 	}
 }
 

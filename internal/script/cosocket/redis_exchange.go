@@ -45,7 +45,10 @@ func (s *socket) exchange(l *lua.LState, requests []byte, replies int, p timeout
 	}
 	cn := s.conn
 	x := &s.conn.redis
-	*x = redisExchange{conn: cn, requests: append(x.requests[:0], requests...), timeouts: s.timeouts(), replyScanner: replyScanner{missing: replies}}
+	*x = redisExchange{
+		conn: cn, requests: append(x.requests[:0], requests...), timeouts: s.timeouts(),
+		replyScanner: replyScanner{missing: replies},
+	}
 	var err error
 	if len(requests) > 0 || !x.advance(cn.unread()) {
 		err = s.wait(l, doing, x.run)

@@ -23,7 +23,8 @@ func TestRedisConnectionsAreReusedOnlyWithTheSameOptions(t *testing.T) {
 		try({password = "guess", db = 1})
 		try({password = "secret", db = 99})
 		try()`, w.Redis("--requirepass", "secret")))
-	w.Get("/").Want(200, lines("0 1 1", "1 2 1", "0 1 1", "failed to authenticate", "failed to select database 99", "0 false 1"))
+	w.Get("/").Want(200,
+		lines("0 1 1", "1 2 1", "0 1 1", "failed to authenticate", "failed to select database 99", "0 false 1"))
 }
 
 func TestRedisStateDoesNotReachThePool(t *testing.T) {

@@ -26,7 +26,9 @@ func TestTheRawSocketAfterAnUpgrade(t *testing.T) {
 			_, _ = io.WriteString(netConn, "late\n")
 		}()
 		got, err := io.ReadAll(netConn)
-		if text := string(got); err != nil || !strings.HasPrefix(text, "HTTP/1.1 101") || !strings.HasSuffix(text, "\r\n\r\nEARLY\ntick\nLATE\n") {
+		text := string(got)
+		if err != nil || !strings.HasPrefix(text, "HTTP/1.1 101") ||
+			!strings.HasSuffix(text, "\r\n\r\nEARLY\ntick\nLATE\n") {
 			w.Errorf("got %q, %v", got, err)
 		}
 	})

@@ -12,20 +12,26 @@ import (
 )
 
 var (
-	connectTimeout = plugin.Duration("lua_socket_connect_timeout", "60s", "How long a cosocket may take to connect, and again to shake hands.")
-	sendTimeout    = plugin.Duration("lua_socket_send_timeout", "60s", "How long a cosocket's peer may take nothing.")
-	readTimeout    = plugin.Duration("lua_socket_read_timeout", "60s", "How long a cosocket's peer may send nothing.")
-	idleTimeout    = plugin.Duration("lua_socket_keepalive_timeout", "60s", "How long a connection stays in a pool; 0 is for ever.")
-	poolSize       = plugin.Setting("lua_socket_pool_size", "NUMBER", "30", plugin.ParseNumber, "The idle connections of each pool, in each worker.")
-	bufferSize     = plugin.Size("lua_socket_buffer_size", "4k", "The size that a cosocket's read buffer starts at.")
-	logErrors      = plugin.Flag("lua_socket_log_errors", "on", "Log the failures of cosockets.")
+	connectTimeout = plugin.Duration("lua_socket_connect_timeout", "60s",
+		"How long a cosocket may take to connect, and again to shake hands.")
+	sendTimeout = plugin.Duration("lua_socket_send_timeout", "60s", "How long a cosocket's peer may take nothing.")
+	readTimeout = plugin.Duration("lua_socket_read_timeout", "60s", "How long a cosocket's peer may send nothing.")
+	idleTimeout = plugin.Duration("lua_socket_keepalive_timeout", "60s",
+		"How long a connection stays in a pool; 0 is for ever.")
+	poolSize = plugin.Setting("lua_socket_pool_size", "NUMBER", "30", plugin.ParseNumber,
+		"The idle connections of each pool, in each worker.")
+	bufferSize = plugin.Size("lua_socket_buffer_size", "4k", "The size that a cosocket's read buffer starts at.")
+	logErrors  = plugin.Flag("lua_socket_log_errors", "on", "Log the failures of cosockets.")
 
 	sslProtocols = checked(tlsconf.Protocols("lua_ssl_protocols", plugin.AnyLevel))
-	sslCiphers   = plugin.Setting("lua_ssl_ciphers", "LIST", "DEFAULT", tlsconf.ParseCiphers, "The ciphers of cosockets up to TLS 1.2, in OpenSSL's syntax.")
-	sslDepth     = plugin.Setting("lua_ssl_verify_depth", "NUMBER", "1", plugin.ParseNumber, "The most certificates between a server's and a trusted one.")
-	sslTrusted   = &plugin.Directive[*x509.CertPool]{Spec: trustedFile.Spec, Parse: parseTrusted}
-	sslRevoked   = tlsconf.Revocations("lua_ssl_crl", plugin.AnyLevel)
-	trustedFile  = tlsconf.File("lua_ssl_trusted_certificate", plugin.AnyLevel, "The authorities that sslhandshake believes.")
+	sslCiphers   = plugin.Setting("lua_ssl_ciphers", "LIST", "DEFAULT", tlsconf.ParseCiphers,
+		"The ciphers of cosockets up to TLS 1.2, in OpenSSL's syntax.")
+	sslDepth = plugin.Setting("lua_ssl_verify_depth", "NUMBER", "1", plugin.ParseNumber,
+		"The most certificates between a server's and a trusted one.")
+	sslTrusted  = &plugin.Directive[*x509.CertPool]{Spec: trustedFile.Spec, Parse: parseTrusted}
+	sslRevoked  = tlsconf.Revocations("lua_ssl_crl", plugin.AnyLevel)
+	trustedFile = tlsconf.File("lua_ssl_trusted_certificate", plugin.AnyLevel,
+		"The authorities that sslhandshake believes.")
 )
 
 // Directives are the settings of sockets.

@@ -141,7 +141,9 @@ func (s *socket) startTLS(l *lua.LState, want handshake) error {
 	config.ServerName = want.name
 	config.ClientSessionCache = want.session
 	if certificate := s.certificate; certificate != nil {
-		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return certificate, nil }
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			return certificate, nil
+		}
 	}
 	under := &recordBuffer{Conn: cn.netConn}
 	deadline := s.clock.Now().Add(s.timeouts().connect)
@@ -165,7 +167,8 @@ func (s *socket) startTLS(l *lua.LState, want handshake) error {
 
 // verifyCodes are OpenSSL's, which ngx_lua puts before its words.
 var verifyCodes = map[string]int{
-	"unable to get certificate CRL": 3, "certificate is not yet valid": 9, "certificate has expired": 10, "CRL has expired": 12,
+	"unable to get certificate CRL": 3, "certificate is not yet valid": 9, "certificate has expired": 10,
+	"CRL has expired":         12,
 	"self-signed certificate": 18, "certificate chain too long": 22, "certificate revoked": 23,
 }
 

@@ -20,7 +20,8 @@ import (
 func secureOrigin(w *edgetest.World) (url, address string) {
 	origin := httptest.NewUnstartedServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		size, _ := io.Copy(io.Discard, r.Body)
-		_, _ = fmt.Fprintf(out, "name=%s certificates=%d resumed=%v size=%d", r.TLS.ServerName, len(r.TLS.PeerCertificates), r.TLS.DidResume, size)
+		_, _ = fmt.Fprintf(out, "name=%s certificates=%d resumed=%v size=%d",
+			r.TLS.ServerName, len(r.TLS.PeerCertificates), r.TLS.DidResume, size)
 	}))
 	origin.Config.ErrorLog = log.New(io.Discard, "", 0)
 	origin.TLS = &tls.Config{ClientAuth: tls.RequestClientCert}
@@ -49,13 +50,15 @@ func TestHandshakes(t *testing.T) {
 		try(false, "example.com", true)
 		try(nil, "shop.test", true)
 		try(nil, nil, true)`, address)
-	w.Start("", content("/wary", "%s", code)+"location /trusting { lua_ssl_trusted_certificate own.pem;"+content("/trusting", "%s", code)+"}")
+	w.Start("", content("/wary", "%s",
+		code)+"location /trusting { lua_ssl_trusted_certificate own.pem;"+content("/trusting", "%s", code)+"}")
 	const (
 		fresh, resumed = "name=example.com certificates=0 resumed=false size=0", "name=example.com certificates=0 resumed=true size=0"
 		unknown        = "18: self-signed certificate nil closed"
 	)
 	w.Get("/wary").Want(200, lines(fresh, resumed, unknown, unknown, unknown))
-	w.Get("/trusting").Want(200, lines(fresh, resumed, fresh, "certificate host mismatch nil closed", "name= certificates=0 resumed=false size=0"))
+	w.Get("/trusting").Want(200, lines(fresh, resumed, fresh, "certificate host mismatch nil closed",
+		"name= certificates=0 resumed=false size=0"))
 }
 
 func TestHTTPSPoolsDoNotReuseLessVerifiedConnections(t *testing.T) {

@@ -21,7 +21,8 @@ import (
 func (s *socket) checkReadyOrLog(l *lua.LState, direction activity) error {
 	err := s.checkReady(l, direction)
 	if errors.Is(err, errClosed) {
-		s.logf("attempt to %s data on a closed socket", map[activity]string{reading: "receive", writing: "send"}[direction])
+		s.logf("attempt to %s data on a closed socket",
+			map[activity]string{reading: "receive", writing: "send"}[direction])
 	}
 	return err
 }

@@ -24,7 +24,10 @@ func BenchmarkTask(b *testing.B) {
 		{"format", `local s = ("%s:%d:%.2f"):format("a", 12, 1.5)`},
 		{"coroutine", `for _ in coroutine.wrap(function() coroutine.yield(1) end) do end`},
 		{"loop_1000", `local sum = 0 for i = 1, 1000 do sum = (sum * 31 + i) % 65521 end`},
-		{"hash_1000", `local s, sum = "valid", 0 for _ = 1, 200 do for i = 1, #s do sum = (sum * 31 + s:byte(i)) % 1000003 end end`},
+		{
+			"hash_1000",
+			`local s, sum = "valid", 0 for _ = 1, 200 do for i = 1, #s do sum = (sum * 31 + s:byte(i)) % 1000003 end end`,
+		},
 		{"fib_15", `local function fib(n) if n < 2 then return n end return fib(n - 1) + fib(n - 2) end fib(15)`},
 	} {
 		b.Run(c.name, func(b *testing.B) {

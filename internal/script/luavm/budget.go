@@ -65,7 +65,9 @@ func (vm *VM) checkBudget(l *lua.LState) {
 // stopForTimeout stops the task for having used up its budget.
 func (vm *VM) stopForTimeout(l *lua.LState) {
 	f := stateOf(l).currentFrame
-	vm.task.timeout = &Error{lua.LString(f.nearestPosition() + "the script ran for longer than lua_timeout"), traceback(f)}
+	vm.task.timeout = &Error{
+		lua.LString(f.nearestPosition() + "the script ran for longer than lua_timeout"), traceback(f),
+	}
 	vm.task.Halt()
 	throw(lua.LNil)
 }

@@ -84,10 +84,12 @@ func newCoroutine(l *lua.LState) *coroutine {
 
 func (vm *VM) openCoroutine() {
 	vm.library("coroutine", functions{
-		"yield":       vm.yield,
-		"create":      func(l *lua.LState) int { return push(l, newCoroutine(l).handle) },
-		"status":      func(l *lua.LState) int { return push(l, lua.LString(vm.status(checkCoroutine(l)))) },
-		"isyieldable": func(l *lua.LState) int { return push(l, lua.LBool(vm.task.coroutine != nil || vm.Yield != nil)) },
+		"yield":  vm.yield,
+		"create": func(l *lua.LState) int { return push(l, newCoroutine(l).handle) },
+		"status": func(l *lua.LState) int { return push(l, lua.LString(vm.status(checkCoroutine(l)))) },
+		"isyieldable": func(l *lua.LState) int {
+			return push(l, lua.LBool(vm.task.coroutine != nil || vm.Yield != nil))
+		},
 		"running": func(l *lua.LState) int {
 			if c := vm.task.coroutine; c != nil {
 				return push(l, c.handle)

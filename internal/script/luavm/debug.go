@@ -110,7 +110,8 @@ func debugGetInfo(l *lua.LState) int {
 			what = "main"
 		}
 	}
-	info := newRecord("func", function, "currentline", line, "namewhat", kind, "what", what, "source", source, "short_src", source[1:],
+	info := newRecord("func", function, "currentline", line, "namewhat", kind, "what", what, "source", source,
+		"short_src", source[1:],
 		"linedefined", proto.LineDefined, "lastlinedefined", proto.LastLineDefined, "nups", len(function.Upvalues),
 		"nparams", int(proto.NumParameters), "isvararg", lua.LBool(proto.IsVarArg != 0))
 	if name != "" {
@@ -146,6 +147,9 @@ func (vm *VM) openJIT() {
 	}
 	options := vm.state.SetFuncs(newTable(0, 1), functions{"start": constant()})
 	vm.loaded.RawSetString("jit.opt", options)
-	newRecord("version", "LuaJIT 2.1.0-beta3", "version_num", 20100, "os", system, "arch", architecture, "opt", options).
-		ForEach(vm.library("jit", functions{"on": constant(), "off": constant(), "flush": constant(), "status": constant(lua.LFalse)}).RawSet)
+	newRecord("version", "LuaJIT 2.1.0-beta3", "version_num", 20100, "os", system, "arch", architecture,
+		"opt", options).
+		ForEach(vm.library("jit", functions{
+			"on": constant(), "off": constant(), "flush": constant(), "status": constant(lua.LFalse),
+		}).RawSet)
 }

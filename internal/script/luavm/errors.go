@@ -130,7 +130,8 @@ func (f *frame) name() (kind, name string) {
 	if !caller.isLua() || f.TailCall > 0 || caller.Pc == 0 {
 		return "", ""
 	}
-	if i := instruction(caller.Fn.Proto.Code[caller.Pc-1]); i.op() == lua.OP_CALL || i.op() == lua.OP_TAILCALL || i.op() == lua.OP_TFORLOOP {
+	i := instruction(caller.Fn.Proto.Code[caller.Pc-1])
+	if i.op() == lua.OP_CALL || i.op() == lua.OP_TAILCALL || i.op() == lua.OP_TFORLOOP {
 		return caller.describe(i.a())
 	}
 	return "", ""

@@ -29,7 +29,8 @@ func FuzzCompile(f *testing.F) {
 		task := &Task{Budget: time.Millisecond, Scope: &Scope{}}
 		defer vm.Close(task.Scope)
 		if failure := vm.Run(task, new([]lua.LValue), vm.Function(program)); failure != nil {
-			if text := failure.Error(); strings.Contains(text, "runtime error") || strings.Contains(text, "interface conversion") {
+			text := failure.Error()
+			if strings.Contains(text, "runtime error") || strings.Contains(text, "interface conversion") {
 				t.Fatal(text)
 			}
 		}

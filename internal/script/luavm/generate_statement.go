@@ -150,7 +150,9 @@ func (g *generator) assign(s *assignment) {
 	}
 	// A local that is assigned further right, and so sooner, is read from a copy.
 	steady := func(e *expr, later []*expr, place func(*expr) int) int {
-		if e.kind == exprLocal && slices.ContainsFunc(later, func(t *expr) bool { return t.kind == exprLocal && t.index == e.index }) {
+		if e.kind == exprLocal && slices.ContainsFunc(later, func(t *expr) bool {
+			return t.kind == exprLocal && t.index == e.index
+		}) {
 			return g.push(e)
 		}
 		return place(e)

@@ -55,13 +55,19 @@ var programGrammar = grammar{
 	'O': words(`+ - * / % + - *`),
 	'C': words(`< <= > >= == ~=`),
 	'N': {
-		`$X`, `$D`, `$X`, `$N $O $N`, `($N $O $N)`, `- $N`, `#$T`, `bump()`, `(o $O $N)`, `select("#", $M)`, `("3" $O $N)`,
+		`$X`, `$D`, `$X`, `$N $O $N`, `($N $O $N)`, `- $N`, `#$T`, `bump()`, `(o $O $N)`, `select("#", $M)`,
+		`("3" $O $N)`,
 		`($E and $N or $N)`, `math.floor($N)`, `$X ^ 2`, `#list`, `count($M)`,
 	},
-	'T': {`"s"`, `"ab"`, `type($L)`, `($T .. $N .. $T)`, `($N .. "")`, `tostring($N)`, `($T):upper()`, `(o .. $T)`, `($T):sub(2)`},
+	'T': {
+		`"s"`, `"ab"`, `type($L)`, `($T .. $N .. $T)`, `($N .. "")`, `tostring($N)`, `($T):upper()`, `(o .. $T)`,
+		`($T):sub(2)`,
+	},
 	'E': {
-		`$V`, `$K`, `$L`, `$N`, `$T`, `$E and $E`, `$E or $E`, `($E and $E)`, `($E or $E)`, `not $V`, `not ($E)`, `$N $C $N`,
-		`$T $C $T`, `($E) == ($E)`, `$V ~= $K`, `($F)`, `$F`, `{$M}`, `{$E, k = $F}`, `{[$D + 50] = $E; $M}`, `(...)`, `o.missing`,
+		`$V`, `$K`, `$L`, `$N`, `$T`, `$E and $E`, `$E or $E`, `($E and $E)`, `($E or $E)`, `not $V`,
+		`not ($E)`, `$N $C $N`,
+		`$T $C $T`, `($E) == ($E)`, `$V ~= $K`, `($F)`, `$F`, `{$M}`, `{$E, k = $F}`, `{[$D + 50] = $E; $M}`, `(...)`,
+		`o.missing`,
 		`function() return $L end`,
 	},
 	'F': {
@@ -72,12 +78,14 @@ var programGrammar = grammar{
 	'M': {`$E`, `$E, $E`, `...`, `$E, $F`, `$F, $E`, `$E, ...`, `$F`, `$E, $E, $E`},
 	'B': {`$S`, "$S\n$S", `$S`, "$S\n$S\n$S"},
 	'S': {
-		`$V = $E;`, `show($M);`, `$V, $V = $M;`, `$L, $L = $L, $L;`, `$V, $X, $V = $E, $N, $M;`, `$X = $N;`, `$X, $X = $N, $N;`,
+		`$V = $E;`, `show($M);`, `$V, $V = $M;`, `$L, $L = $L, $L;`, `$V, $X, $V = $E, $N, $M;`, `$X = $N;`,
+		`$X, $X = $N, $N;`,
 		`local $L = $E;`, `local $L, $L = $M;`, `local $L;`, `local $X = $N;`, `show($F);`, `$L = $E;`,
 		`keep(function(...) $X = $X + 1 return $L, $X end);`, `keep(function(...) $S return $M end);`,
 		`if $E then $B end`, `if $E then $B elseif $E then $B else $B end`, `do $B end`,
 		`for x = 1, $R do $Y end`, `for y = $R, "1", -1 do $Y end`, `for z = 0, 1, 0.5 do $Y end`,
-		`for x, a in ipairs({$K, $K}) do $Y end`, `for b, c in next, {k = $E} do $Y end`, `for z, a in upto, $R, 0 do $Y end`,
+		`for x, a in ipairs({$K, $K}) do $Y end`, `for b, c in next, {k = $E} do $Y end`,
+		`for z, a in upto, $R, 0 do $Y end`,
 		`do local n = 0 while n < 2 and ($E or n < 1) do n = n + 1; $Y end end`,
 		`do local n = 0 repeat n = n + 1; local done = n > 1; $B keep(function() return done end) until done or $E end`,
 		`do local n = 0 ::again:: local c = n; keep(function() return c end); n = n + 1 if n < 2 then goto again end end`,
@@ -87,14 +95,16 @@ var programGrammar = grammar{
 		`for b in coroutine.wrap(function(...) $B coroutine.yield($N) pcall(coroutine.yield, $T) $B end) do $Y end`,
 		`do local co = coroutine.create(function(...) $B show(coroutine.yield($M)) $Z end) ` +
 			`show(coroutine.resume(co, $M)) $S show(coroutine.resume(co, $M)) show(coroutine.status(co)) end`,
-		`try(function(...) $B $Z end, $M);`, `list[#list + 1] = $N;`, `show(table.remove(list));`, `x, list[x] = 1, nil; x, t[x] = 2, $E; t[x], x = $E, 1;`,
+		`try(function(...) $B $Z end, $M);`, `list[#list + 1] = $N;`, `show(table.remove(list));`,
+		`x, list[x] = 1, nil; x, t[x] = 2, $E; t[x], x = $E, 1;`,
 	},
 	'Y': { // a loop's body
 		`$B`, `$S if $E then break end $S`, `do $S if $E then goto continue end $S end ::continue::`,
 		`local b = $E; keep(function() return b, x end); if $E then local c = $E; keep(function() return c end); break end`,
 	},
 	'Z': { // what may fail
-		`error($K)`, `return $V + $V`, `return $V.k.k`, `return $T .. $V`, `return $V < $V`, `return -$V`, `($L)()`, `$V.k.k = 1`,
+		`error($K)`, `return $V + $V`, `return $V.k.k`, `return $T .. $V`, `return $V < $V`, `return -$V`, `($L)()`,
+		`$V.k.k = 1`,
 		`assert($V, "m")`, `error("up", 2)`, `for i = 1, $V do break end`, `($T):none()`,
 	},
 	'R': words(`0 1 2 3`),
@@ -127,7 +137,10 @@ func TestGeneratedPatternsMatchAsInLuaJIT(t *testing.T) {
 	grammar{
 		'C': words(`a b . %a %d %s %S %w %p %W [ab] [^a] [a-c1] [%d-] []a] %. %( - ] ^ $ [ %`),
 		'Q': {"", "", "", "*", "+", "-", "?"},
-		'P': {`$C$Q`, `a$Q`, `.$Q`, `$P$P`, `$P$P$P`, `($P)`, `($P)$P`, `()$P`, `%b()`, `%f[%w]$P`, `($P)%1`, `^$P`, `$P$`},
+		'P': {
+			`$C$Q`, `a$Q`, `.$Q`, `$P$P`, `$P$P$P`, `($P)`, `($P)$P`, `()$P`, `%b()`, `%f[%w]$P`, `($P)%1`,
+			`^$P`, `$P$`,
+		},
 		'S': {"a", "b", "", "$S$S", "$S$S$S", "$S $S", "($S)$S", "1$S", "$S.-$S", "c]$S"},
 		'I': words(`nil 1 2 -2 0 50`),
 		'R': words(`"<%0>" "%1%%" "%2" {a=1,b=false} string.upper 7`),
@@ -143,7 +156,10 @@ func TestGeneratedNumbersPrintAsInLuaJIT(t *testing.T) {
 	}
 	grammar{
 		'D': digits,
-		'N': {`$D`, `$D$D.$D$D5`, `$D$D$D / 8`, `-($N)`, `$D.$D$De$D`, `$De-$D$D`, `$D$D / $D`, `2^4$D + $D / 4`, `$D$D$D$D$D$D5`, `$De1$D + 5`},
+		'N': {
+			`$D`, `$D$D.$D$D5`, `$D$D$D / 8`, `-($N)`, `$D.$D$De$D`, `$De-$D$D`, `$D$D / $D`, `2^4$D + $D / 4`,
+			`$D$D$D$D$D$D5`, `$De1$D + 5`,
+		},
 		'F': {"", "", "", "-", "+", " ", "0", "+0"},
 		'W': {"", "", "1", "8", "20"},
 		'P': {"", "", ".0", ".1", ".2", ".3", ".14", ".17"},
@@ -156,9 +172,12 @@ func TestGeneratedTablesKeepWhatLuaJITsDo(t *testing.T) {
 		'K': words(`1 2 3 4 5 6 7 0 -1 1.5 900001 "a" "b" true`),
 		'I': words(`1 2 3`),
 		'S': {
-			`t[$K] = $K`, `t[$K] = nil`, `table.insert(list, $I * 7 % 5)`, `$S $S $S`, `$S $S $S $S`, `show(t[$K])`, `show(table.remove(list, $I))`,
-			`table.insert(list, math.min($I, #list + 1), $I)`, `for k in pairs(t) do if k ~= $K then t[k] = nil end end`,
-			`for i = 40, $I, -1 do t[i] = i end`, `t = require "table.clone"(t)`, `t = {$K, nil, [5] = 0, $K, [4] = $K}`,
+			`t[$K] = $K`, `t[$K] = nil`, `table.insert(list, $I * 7 % 5)`,
+			`$S $S $S`, `$S $S $S $S`, `show(t[$K])`, `show(table.remove(list, $I))`,
+			`table.insert(list, math.min($I, #list + 1), $I)`,
+			`for k in pairs(t) do if k ~= $K then t[k] = nil end end`,
+			`for i = 40, $I, -1 do t[i] = i end`, `t = require "table.clone"(t)`,
+			`t = {$K, nil, [5] = 0, $K, [4] = $K}`,
 			`for i = 1, 30 do t["k" .. i] = i t["k" .. i - 1] = nil end`,
 		},
 	}.compare(t, 1000, 3, `local t, list = {}, {} $S $S $S $S $S $S

@@ -87,7 +87,8 @@ func compareWithLuaJIT(t *testing.T, chunks []string) {
 		t.Skip("luajit is not installed")
 	}
 	input := strings.Join(chunks, chunkEnd) + chunkEnd
-	luajit := exec.CommandContext(t.Context(), "luajit", "-joff", "-e", `io.write(loadstring([==[`+driver+`]==], "=test")(io.read "*a"))`)
+	luajit := exec.CommandContext(t.Context(), "luajit", "-joff", "-e",
+		`io.write(loadstring([==[`+driver+`]==], "=test")(io.read "*a"))`)
 	luajit.Dir = t.TempDir()
 	luajit.Stdin = strings.NewReader(input)
 	luajit.Stderr = t.Output()

@@ -104,8 +104,10 @@ func init() {
 	} {
 		for field := range ours.Fields() {
 			theirField := original.Field(field.Index[0])
-			if field.Name != "_" && field.Name != theirField.Name || field.Offset != theirField.Offset || field.Type.Size() != theirField.Type.Size() {
-				panic("edge must be built with gopher-lua v1.1.2: " + original.String() + "." + theirField.Name + " has changed")
+			if field.Name != "_" && field.Name != theirField.Name || field.Offset != theirField.Offset ||
+				field.Type.Size() != theirField.Type.Size() {
+				panic("edge must be built with gopher-lua v1.1.2: " + original.String() + "." + theirField.Name +
+					" has changed")
 			}
 		}
 	}

@@ -138,7 +138,9 @@ func (vm *VM) readOne(l *lua.LState, f *file, n int) (lua.LValue, error) {
 	}
 	if _, isCount := l.Get(n).(lua.LNumber); isCount {
 		count := max(checkInt(l, n), 0)
-		text, err := vm.readUntil(l, f, func(piece []byte, before int) int { return endIf(before+len(piece) >= count, count-before) })
+		text, err := vm.readUntil(l, f, func(piece []byte, before int) int {
+			return endIf(before+len(piece) >= count, count-before)
+		})
 		return lua.LString(text), err
 	}
 	switch format := strings.TrimPrefix(checkText(l, n), "*") + " "; format[0] {

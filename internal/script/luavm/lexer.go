@@ -140,7 +140,8 @@ func (x *lexer) number() float64 {
 	if x.peek(0) == '0' && lower(x.peek(1)) == 'x' {
 		exponent = 'p'
 	}
-	for c := x.peek(0); isNameByte(c) || c == '.' || (c == '-' || c == '+') && lower(x.peek(-1)) == exponent; c = x.peek(0) {
+	for c := x.peek(0); isNameByte(c) || c == '.' ||
+		(c == '-' || c == '+') && lower(x.peek(-1)) == exponent; c = x.peek(0) {
 		x.pos++
 	}
 	text := x.src[x.start:x.pos]

@@ -18,7 +18,8 @@ func (vm *VM) openOS() {
 			return pushFileResult(l, os.Remove(vm.writePath(checkText(l, 1))), checkText(l, 1))
 		},
 		"rename": func(l *lua.LState) int {
-			return pushFileResult(l, os.Rename(vm.writePath(checkText(l, 1)), vm.writePath(checkText(l, 2))), checkText(l, 1))
+			return pushFileResult(l, os.Rename(vm.writePath(checkText(l, 1)), vm.writePath(checkText(l, 2))),
+				checkText(l, 1))
 		},
 		"getenv": func(l *lua.LState) int {
 			if value, ok := os.LookupEnv(checkText(l, 1)); ok {

@@ -25,7 +25,9 @@ func (vm *VM) osTime(l *lua.LState) int {
 	day := field("day", required)
 	month := field("month", required)
 	year := field("year", required)
-	return push(l, lua.LNumber(time.Date(year, time.Month(month), day, field("hour", 12), field("min", 0), field("sec", 0), 0, time.Local).Unix()))
+	return push(l,
+		lua.LNumber(time.Date(year, time.Month(month), day, field("hour", 12), field("min", 0), field("sec", 0), 0,
+			time.Local).Unix()))
 }
 
 var gmt = time.FixedZone("GMT", 0)
@@ -40,8 +42,9 @@ func (vm *VM) osDate(l *lua.LState) int {
 		t = t.In(gmt)
 	}
 	if format == "*t" {
-		return push(l, newRecord("year", t.Year(), "month", int(t.Month()), "day", t.Day(), "hour", t.Hour(), "min", t.Minute(),
-			"sec", t.Second(), "wday", int(t.Weekday())+1, "yday", t.YearDay(), "isdst", lua.LBool(t.IsDST())))
+		return push(l,
+			newRecord("year", t.Year(), "month", int(t.Month()), "day", t.Day(), "hour", t.Hour(), "min", t.Minute(),
+				"sec", t.Second(), "wday", int(t.Weekday())+1, "yday", t.YearDay(), "isdst", lua.LBool(t.IsDST())))
 	}
 	text := vm.takeBuffer()
 	for {
@@ -61,7 +64,8 @@ func (vm *VM) osDate(l *lua.LState) int {
 }
 
 var dateLayouts = map[byte]string{
-	'a': "Mon", 'A': "Monday", 'b': "Jan", 'h': "Jan", 'B': "January", 'c': time.ANSIC, 'D': "01/02/06", 'x': "01/02/06",
+	'a': "Mon", 'A': "Monday", 'b': "Jan", 'h': "Jan", 'B': "January", 'c': time.ANSIC, 'D': "01/02/06",
+	'x': "01/02/06",
 	'F': time.DateOnly, 'T': time.TimeOnly, 'X': time.TimeOnly, 'R': "15:04", 'r': "03:04:05 PM", 'p': "PM", 'P': "pm",
 	'z': "-0700", 'Z': "MST", 'n': "\n", 't': "\t", '%': "%",
 }

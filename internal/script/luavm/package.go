@@ -7,7 +7,8 @@ import (
 	lua "github.com/yuin/gopher-lua"
 )
 
-const noFFI = `edge has no ffi, and cannot call C: use its own resty.* libraries, which need none, or a library in plain Lua`
+const noFFI = `edge has no ffi, and cannot call C: use its own resty.* libraries, which need none, ` +
+	`or a library in plain Lua`
 
 func (vm *VM) openPackage() {
 	l := vm.state
@@ -34,7 +35,8 @@ func (vm *VM) openPackage() {
 		return push(l, lua.LString("\n\tno field package.preload['"+name+"']"))
 	}))
 	loaders.Append(l.NewFunction(constant()))
-	newRecord("loaded", vm.loaded, "preload", newTable(0, 0), "loaders", loaders, "path", "", "cpath", "", "config", "/\n;\n?\n!\n-\n").
+	newRecord("loaded", vm.loaded, "preload", newTable(0, 0), "loaders", loaders, "path", "", "cpath", "", "config",
+		"/\n;\n?\n!\n-\n").
 		ForEach(packages.RawSet)
 	l.G.Registry.RawSetString("_LOADED", vm.loaded)
 	l.SetFuncs(l.G.Global, functions{

@@ -88,7 +88,8 @@ func (p *parser) declare(names ...string) []*local {
 	for i, name := range names {
 		below := p.scope.last
 		if below.level() == maxLocals {
-			p.syntaxErrorAt(p.token.line, "function at line %d has more than %d local variables", p.scope.line, maxLocals)
+			p.syntaxErrorAt(p.token.line, "function at line %d has more than %d local variables",
+				p.scope.line, maxLocals)
 		}
 		locals[i] = &local{name: name, register: below.level(), below: below}
 		p.scope.last = locals[i]

@@ -9,7 +9,8 @@ import (
 
 func (vm *VM) openString() {
 	library := vm.library("string", functions{
-		"byte": stringByte, "char": stringChar, "rep": vm.rep, "format": vm.format, "gmatch": vm.gmatch, "gsub": vm.gsub,
+		"byte": stringByte, "char": stringChar, "rep": vm.rep, "format": vm.format, "gmatch": vm.gmatch,
+		"gsub":  vm.gsub,
 		"lower": vm.mapBytes(lower), "upper": vm.mapBytes(upper),
 		"dump":  unsupported("unable to dump given function"),
 		"find":  func(l *lua.LState) int { return vm.find(l, true) },

@@ -162,7 +162,10 @@ func (vm *VM) tableClone(l *lua.LState) int {
 	t := tableOf(checkTable(l, 1))
 	clone := newTable(0, 0)
 	vm.reserve(l, min(len(t.array)*itemSize+len(t.keys)*fieldSize, MaxString))
-	*tableOf(clone) = table{lua.LNil, slices.Clone(t.array), maps.Clone(t.dict), maps.Clone(t.strdict), slices.Clone(t.keys), maps.Clone(t.k2i)}
+	*tableOf(clone) = table{
+		lua.LNil, slices.Clone(t.array), maps.Clone(t.dict), maps.Clone(t.strdict), slices.Clone(t.keys),
+		maps.Clone(t.k2i),
+	}
 	return push(l, clone)
 }
 

@@ -45,12 +45,16 @@ type VM struct {
 // New returns a VM with Lua's own libraries. Its owner defines print, and
 // replaces package.loaders[2] with its search for modules.
 func New(options Options) *VM {
-	l := lua.NewState(lua.Options{SkipOpenLibs: true, MinimizeStackMemory: true, RegistrySize: 128, RegistryMaxSize: 2 * maxStackValues})
+	l := lua.NewState(lua.Options{
+		SkipOpenLibs: true, MinimizeStackMemory: true, RegistrySize: 128, RegistryMaxSize: 2 * maxStackValues,
+	})
 	l.Options.CallStackSize = firstCallDepth
 	l.Options.RegistrySize = firstStackValues
 	l.Options.RegistryGrowStep = stackStep
 	l.G.MainThread = l
-	vm := &VM{Options: options, state: l, loaded: newTable(0, 32), loading: map[loading]bool{}, noTask: Task{Budget: 1 << 62}}
+	vm := &VM{
+		Options: options, state: l, loaded: newTable(0, 32), loading: map[loading]bool{}, noTask: Task{Budget: 1 << 62},
+	}
 	vm.task = &vm.noTask
 	vm.templateState, _ = l.NewThread()
 	vm.newThread(l)

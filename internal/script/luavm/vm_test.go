@@ -100,8 +100,10 @@ func TestNothingRunsAfterAHalt(t *testing.T) {
 		return 0
 	})
 	for _, code := range []string{
-		`exit()`, `pcall(exit)`, `xpcall(exit, function() ran = true end)`, `coroutine.resume(coroutine.create(function() exit() ran = true end))`,
-		`for _ in exit do end`, `local _ = setmetatable({}, {__index = exit}).k`, `(function() return exit() end)()`, `load(exit)`,
+		`exit()`, `pcall(exit)`, `xpcall(exit, function() ran = true end)`,
+		`coroutine.resume(coroutine.create(function() exit() ran = true end))`,
+		`for _ in exit do end`, `local _ = setmetatable({}, {__index = exit}).k`, `(function() return exit() end)()`,
+		`load(exit)`,
 	} {
 		run(t, vm, `local v = "kept"; get = function() return v end; `+code+` ran = true`)
 		if got := run(t, vm, `local a, b = 1, 2 return ran, get()`); got != "nil kept" {
@@ -127,21 +129,24 @@ func TestAPanicInGoIsAnErrorInLua(t *testing.T) {
 }
 
 func TestAModuleThatFailedIsTriedAgain(t *testing.T) {
-	got := run(t, newVM(t), `package.preload.m = function() return assert(ready) end pcall(require, "m") ready = 7 return require "m"`)
+	got := run(t, newVM(t),
+		`package.preload.m = function() return assert(ready) end pcall(require, "m") ready = 7 return require "m"`)
 	if got != "7" {
 		t.Errorf("got %s", got)
 	}
 }
 
 func TestPackAndUnpackAreThoseOfLua52(t *testing.T) {
-	if got := run(t, newVM(t), `local t = table.pack(1, nil, 3, nil) return table.unpack(t, 1, t.n)`); got != "1 nil 3 nil" {
+	got := run(t, newVM(t), `local t = table.pack(1, nil, 3, nil) return table.unpack(t, 1, t.n)`)
+	if got != "1 nil 3 nil" {
 		t.Errorf("got %s", got)
 	}
 }
 
 func TestErrorsNameTheLinesOfTheFile(t *testing.T) {
 	_, err := Compile("\r\nx = = 1", "nginx.conf", 40)
-	if failure, ok := errors.AsType[*SyntaxError](err); !ok || failure.Error() != "nginx.conf:41: unexpected symbol near '='" {
+	if failure, ok := errors.AsType[*SyntaxError](err); !ok ||
+		failure.Error() != "nginx.conf:41: unexpected symbol near '='" {
 		t.Errorf("got %v", err)
 	}
 	program, err := Compile("\r\nlocal function f()\r\n  none()\r\nend\r\nf()", "nginx.conf", 40)

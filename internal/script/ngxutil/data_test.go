@@ -9,7 +9,8 @@ import (
 	"github.com/edge/edge/internal/testkit/edgetest"
 )
 
-// Each line of testdata/*.txt is some Lua, a tab, and what probe.lua makes of it in nginx. A file's lines share their dicts.
+// Each line of testdata/*.txt is some Lua, a tab, and what probe.lua makes of it in nginx.
+// A file's lines share their dicts.
 func TestAnswersAsNginxDoes(t *testing.T) {
 	probe, _ := filepath.Abs("testdata/probe.lua")
 	for _, name := range []string{"codecs", "dicts", "regexps", "json", "libraries"} {
@@ -17,7 +18,8 @@ func TestAnswersAsNginxDoes(t *testing.T) {
 			edgetest.Run(t, func(w *edgetest.World) {
 				text, err := os.ReadFile("testdata/" + name + ".txt")
 				w.Must(err)
-				w.Start("lua_shared_dict d 1m; lua_shared_dict s 32k; lua_timeout 1m;", "location / { content_by_lua_file "+probe+"; }")
+				w.Start("lua_shared_dict d 1m; lua_shared_dict s 32k; lua_timeout 1m;",
+					"location / { content_by_lua_file "+probe+"; }")
 				for line := range strings.Lines(string(text)) {
 					code, want, _ := strings.Cut(line, "\t")
 					if got := w.Post("/", code).Body; got != want {
@@ -31,7 +33,8 @@ func TestAnswersAsNginxDoes(t *testing.T) {
 
 func TestDictIsExactAcrossWorkersAndReloads(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
-		w.Write("nginx.conf", `worker_processes 4; error_log stderr; http { access_log off; lua_shared_dict d 1m; server { listen 80;
+		w.Write("nginx.conf",
+			`worker_processes 4; error_log stderr; http { access_log off; lua_shared_dict d 1m; server { listen 80;
 			location /add { content_by_lua_block {
 				local d = ngx.shared.d
 				for i = 1, 200 do

@@ -112,7 +112,8 @@ func (w *library) split(l *lua.LState) int {
 	return bind.Push(l, list)
 }
 
-// fields returns up to most fields, each followed by its separator's first group. Without a bound, it drops the empty ones at the end.
+// fields returns up to most fields, each followed by its separator's first group. Without a bound, it drops the empty
+// ones at the end.
 func (w *library) fields(l *lua.LState, s *search, start, limit int) (parts []lua.LValue, err error) {
 	if start >= len(s.Subject) {
 		return nil, nil

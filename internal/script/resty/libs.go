@@ -71,14 +71,15 @@ func openErrorLog(h bind.Host, l *lua.LState) lua.LValue {
 		}
 		return bind.Push(l, lua.LNumber(level))
 	}
-	return bind.Table(l, bind.Functions{"get_sys_filter_level": level, "get_logs": notCaptured, "set_filter_level": notCaptured, "raw_log": func(l *lua.LState) int {
-		level := plugin.Level(bind.CheckNumber(l, 1))
-		if level < 0 || level > plugin.Debug {
-			luavm.Raise(l, "bad log level")
-		}
-		h.Script().Logf(level, "%s", bind.CheckText(l, 2))
-		return 0
-	}})
+	return bind.Table(l, bind.Functions{"get_sys_filter_level": level, "get_logs": notCaptured,
+		"set_filter_level": notCaptured, "raw_log": func(l *lua.LState) int {
+			level := plugin.Level(bind.CheckNumber(l, 1))
+			if level < 0 || level > plugin.Debug {
+				luavm.Raise(l, "bad log level")
+			}
+			h.Script().Logf(level, "%s", bind.CheckText(l, 2))
+			return 0
+		}})
 }
 
 func newModule(l *lua.LState, version string, members bind.Functions) *lua.LTable {

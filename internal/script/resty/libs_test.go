@@ -21,7 +21,8 @@ const prelude = `
 func start(w *edgetest.World, workers int, code string) {
 	w.Helper()
 	w.Write("nginx.conf", fmt.Sprintf(`worker_processes %d; error_log stderr;
-		http { access_log off; lua_shared_dict d 1m; lua_package_path "%s/?.lua"; server { listen 80; location / { content_by_lua_block { %s } } } }`,
+		http { access_log off; lua_shared_dict d 1m; lua_package_path "%s/?.lua"; server { listen 80;
+		location / { content_by_lua_block { %s } } } }`,
 		workers, w.Path("lib"), prelude+code))
 	w.Boot()
 }
@@ -61,7 +62,8 @@ func TestLibraries(t *testing.T) {
 			local fields = {key = "id", value = 7, max_age = 60, path = "/", httponly = true, samesite = "Lax"}
 			jar:set(fields) jar:set(fields) show(jar:set({key = "id", value = "7; Domain=other"}))
 			show(jar.get_cookie_string(fields))`,
-			"1 x=y nil 2;nil the cookie holds a semicolon or a control character;id=7; Max-Age=60; Path=/; HttpOnly; SameSite=Lax;"},
+			"1 x=y nil 2;nil the cookie holds a semicolon or a control character;id=7; Max-Age=60; Path=/; " +
+				"HttpOnly; SameSite=Lax;"},
 		"a table pool clears what it keeps": {`local pool = require "tablepool"
 			local t = pool.fetch("p", 0, 1) t.x = 1 pool.release("p", t) show(pool.fetch("p") == t, t.x)`, "true nil;"},
 	} {
@@ -88,7 +90,9 @@ func TestOnlyPureLuaLibrariesAreReplaceable(t *testing.T) {
 		for _, name := range []string{"cookie", "limit/count", "limit/req", "lock", "lrucache"} {
 			w.Write("lib/resty/"+name+".lua", `return "copy"`)
 		}
-		start(w, 1, `for name in ("cookie limit.count limit.req lock lrucache"):gmatch("%S+") do show(require("resty." .. name) == "copy") end`)
+		start(w, 1,
+			`for name in ("cookie limit.count limit.req lock lrucache"):gmatch("%S+") do show(require("resty." .. `+
+				`name) == "copy") end`)
 		w.Get("/").Want(200, "true;true;false;false;false;")
 	})
 }

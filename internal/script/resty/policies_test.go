@@ -26,7 +26,8 @@ const clientDirectives = "set_real_ip_from 127.0.0.1; map $cookie_user $user_id 
 func TestLimitsPolicy(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		startPolicy(w, "limits.lua",
-			clientDirectives+"limit_zone addresses:1m token rate=1r/m capacity=3; limit_zone users:1m token rate=1r/s capacity=1;",
+			clientDirectives+
+				"limit_zone addresses:1m token rate=1r/m capacity=3; limit_zone users:1m token rate=1r/s capacity=1;",
 			"location / { access_by_lua_file limits.lua; echo ok; }")
 
 		request(w, "10.0.0.1", "ann").Want(200)
@@ -55,7 +56,8 @@ func TestPolicyWithoutItsVariableSaysSo(t *testing.T) {
 func TestBlocklistPolicy(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		startPolicy(w, "blocklist.lua", clientDirectives+"lua_shared_dict blocklist 16k;",
-			"location / { rewrite_by_lua_file blocklist.lua; echo ok; } location /list { content_by_lua_file blocklist.lua; }")
+			"location / { rewrite_by_lua_file blocklist.lua; echo ok; } "+
+				"location /list { content_by_lua_file blocklist.lua; }")
 		manage := func(method, query string) edgetest.Reply {
 			return w.Do(edgetest.Request{Line: method + " /list?" + query})
 		}
@@ -72,7 +74,10 @@ func TestBlocklistPolicy(t *testing.T) {
 		manage("DELETE", "user=10.0.0.2").Want(200)
 		request(w, "10.0.0.3", "10.0.0.2").Want(200)
 
-		for _, query := range []string{"", "user=", "user", "user=a&user=b", "user=a%0Ab", "user=a&seconds=0", "user=a&address=::1", "address=10.0.0.0/8"} {
+		for _, query := range []string{
+			"", "user=", "user", "user=a&user=b", "user=a%0Ab",
+			"user=a&seconds=0", "user=a&address=::1", "address=10.0.0.0/8",
+		} {
 			manage("PUT", query).Want(400)
 		}
 		manage("POST", "user=a").Want(405)

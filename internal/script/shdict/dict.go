@@ -126,7 +126,9 @@ func (d *Dict) Store(key string, item Item, lifetime time.Duration, mode Mode, a
 }
 
 // Update is Get and Store in one step. Nothing is stored unless change says so, and change must not use the dict.
-func (d *Dict) Update(key string, lifetime time.Duration, at time.Time, change func(Item) (next Item, store bool)) error {
+func (d *Dict) Update(
+	key string, lifetime time.Duration, at time.Time, change func(Item) (next Item, store bool),
+) error {
 	now := d.lock(at)
 	defer d.mu.Unlock()
 	item, err := d.live(key, now).item()
@@ -142,7 +144,9 @@ func (d *Dict) Update(key string, lifetime time.Duration, at time.Time, change f
 }
 
 // Add adds to a number. A missing one starts at initial, with that lifetime, unless initial is nil.
-func (d *Dict) Add(key string, step float64, initial Value, lifetime time.Duration, at time.Time) (sum float64, forced bool, err error) {
+func (d *Dict) Add(
+	key string, step float64, initial Value, lifetime time.Duration, at time.Time,
+) (sum float64, forced bool, err error) {
 	now := d.lock(at)
 	defer d.mu.Unlock()
 	e := d.live(key, now)

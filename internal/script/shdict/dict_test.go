@@ -19,7 +19,8 @@ func TestStaysWithinItsSizeAndNeverGivesAnOldValue(t *testing.T) {
 		value := Value{Kind: String, Text: strconv.Itoa(step) + strings.Repeat("x", random.IntN(600))}
 		switch random.IntN(5) {
 		case 0, 1:
-			if _, err := d.Store(key, Item{Value: value}, time.Duration(random.IntN(3))*50*time.Millisecond, Mode(random.IntN(2))*Safe, now); err == nil {
+			if _, err := d.Store(key, Item{Value: value}, time.Duration(random.IntN(3))*50*time.Millisecond,
+				Mode(random.IntN(2))*Safe, now); err == nil {
 				latest[key] = value.Text
 			}
 		case 2:

@@ -23,7 +23,9 @@ func (t *trace) note(r plugin.Request, at *plugin.Statement, what string, value 
 			last.result += ", which cannot answer; then " + string(value)
 		case what == "fallback":
 			t.show(at, "tries "+string(value))
-		case !slices.ContainsFunc(t.rows, func(shown *row) bool { return shown.text == what && shown.result == quoted }):
+		case !slices.ContainsFunc(t.rows, func(shown *row) bool {
+			return shown.text == what && shown.result == quoted
+		}):
 			t.add(cmp.Or(at, inherited(r.Block(), "proxy_cache")), what, quoted)
 		}
 	})
@@ -55,7 +57,8 @@ func (t *trace) charge(r plugin.Request, c simhook.Charge, engine bucket.Engine)
 			result += " (dry run)"
 		}
 		if c.At == nil {
-			t.add(t.find(func(s *plugin.Statement) bool { return harness.ZoneOf(s) == c.Zone }), fmt.Sprintf("edge.limit(%q)", c.Zone), result)
+			t.add(t.find(func(s *plugin.Statement) bool { return harness.ZoneOf(s) == c.Zone }),
+				fmt.Sprintf("edge.limit(%q)", c.Zone), result)
 			return
 		}
 		// A total is charged in a later phase than the limits beside it.
@@ -88,7 +91,8 @@ func (t *trace) called(r plugin.Request, call *harness.Call, a harness.MockRespo
 }
 
 func (t *trace) showTarget(to harness.Target, result string) {
-	if s := t.find(func(s *plugin.Statement) bool { return s.Name == "upstream" && s.Args[0] == to.Upstream }); s != nil {
+	s := t.find(func(s *plugin.Statement) bool { return s.Name == "upstream" && s.Args[0] == to.Upstream })
+	if s != nil {
 		t.show(s, to.Server()+" "+result)
 	} else {
 		t.add(nil, to.Server(), result)

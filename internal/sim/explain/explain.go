@@ -33,7 +33,8 @@ func Run(out io.Writer, o Options) error {
 	t := &trace{guards: map[plugin.Block][]*plugin.Statement{}}
 	mocks := &harness.Mocks{Dialed: t.dialed, Called: t.called}
 	err := mocks.Start(harness.Options{
-		Setup: o.Setup, Clock: clock, Log: t, Built: t.built, Enter: t.enter, Trace: t.step, Note: t.note, Charge: t.charge,
+		Setup: o.Setup, Clock: clock, Log: t, Built: t.built, Enter: t.enter, Trace: t.step, Note: t.note,
+		Charge: t.charge,
 	})
 	if err != nil {
 		return err

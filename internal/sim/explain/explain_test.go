@@ -46,28 +46,55 @@ const conf = `pid live/edge.pid; error_log live/error.log; http {
 func TestExplain(t *testing.T) {
 	for name, c := range map[string]struct{ args, want []string }{
 		"the whole way": {[]string{"GET /old/7", "-H", "Cookie: user=ann", "--from", "10.1.2.3"}, []string{
-			"nginx.conf:10 server shop.test", "nginx.conf:11 rewrite ^/old/(.*) /item/$1 → now /item/7", "nginx.conf:12 location /item/",
+			"nginx.conf:10 server shop.test", "nginx.conf:11 rewrite ^/old/(.*) /item/$1 → now /item/7",
+			"nginx.conf:12 location /item/",
 			"nginx.conf:15 priority low → low", `nginx.conf:13 limit_req zone=each burst=1 → key "10.1.2.3": passes`,
-			`nginx.conf:14 limit users → key "ann": passes, 4 left`, "readonly is off", `nginx.conf:16 cache key → "shop.test/item/7"`,
-			"nginx.conf:8 upstream shop → shop.invalid:443 gets GET /item/7", "text=busy → not used", "200 OK after 0s: passed, cache MISS",
+			`nginx.conf:14 limit users → key "ann": passes, 4 left`, "readonly is off",
+			`nginx.conf:16 cache key → "shop.test/item/7"`,
+			"nginx.conf:8 upstream shop → shop.invalid:443 gets GET /item/7", "text=busy → not used",
+			"200 OK after 0s: passed, cache MISS",
 		}},
-		"a second time": {[]string{"/item/7", "--after", "1"}, []string{"delays by 1s", "limit users → not counted", "after 1s: delayed", "cache HIT"}},
+		"a second time": {
+			[]string{"/item/7", "--after", "1"}, []string{
+				"delays by 1s", "limit users → not counted", "after 1s: delayed", "cache HIT",
+			},
+		},
 		"an outage": {[]string{"/item/7", "--upstream", "shop=down"}, []string{
 			"is down", "nginx.conf:18 fallback stale @other text=busy → tries stale, which cannot answer; then @other",
 			"nginx.conf:21 location @other", "degraded, reason error, rule shop, fallback @other",
 		}},
-		"an early answer":  {[]string{"/early"}, []string{"return 204 → answers 204", "limit users → not reached"}},
-		"a hang":           {[]string{"/buy?sku=1", "--upstream", "shop=hang"}, []string{"504 Gateway Timeout after 1m0s: failed, reason timeout"}},
-		"a switch":         {[]string{"/item/7", "--switch", "readonly"}, []string{"readonly is on", "degraded, reason switch, rule readonly"}},
-		"a total":          {[]string{"POST /buy?sku=1", "--after", "2"}, []string{`limit stock → key "1": refuses`, "429"}},
-		"a rule":           {[]string{"/admin"}, []string{"nginx.conf:23 deny all → ends it with 403", "refused, reason rule, rule deny"}},
-		"another port":     {[]string{"http://shop.test:80/"}, []string{"nginx.conf:9 return 301", "Location: https://shop.test/"}},
+		"an early answer": {[]string{"/early"}, []string{"return 204 → answers 204", "limit users → not reached"}},
+		"a hang": {
+			[]string{"/buy?sku=1", "--upstream", "shop=hang"}, []string{
+				"504 Gateway Timeout after 1m0s: failed, reason timeout",
+			},
+		},
+		"a switch": {
+			[]string{"/item/7", "--switch", "readonly"}, []string{
+				"readonly is on", "degraded, reason switch, rule readonly",
+			},
+		},
+		"a total": {
+			[]string{"POST /buy?sku=1", "--after", "2"}, []string{`limit stock → key "1": refuses`, "429"},
+		},
+		"a rule": {
+			[]string{"/admin"}, []string{
+				"nginx.conf:23 deny all → ends it with 403", "refused, reason rule, rule deny",
+			},
+		},
+		"another port": {
+			[]string{"http://shop.test:80/"}, []string{"nginx.conf:9 return 301", "Location: https://shop.test/"},
+		},
 		"a script's files": {[]string{"/lua"}, []string{"Note: mine nil -1"}},
 		"control bytes":    {[]string{"/old/%1b[2J"}, []string{`now /item/\x1B[2J`}},
-		"no such switch":   {[]string{"/", "--switch", "redonly"}, []string{`unknown switch "redonly"; there is readonly`}},
-		"no such upstream": {[]string{"/", "--upstream", "shp=down"}, []string{`unknown upstream "shp"; there is shop`}},
-		"no such port":     {[]string{"https://shop.test/"}, []string{"no server listens for https://shop.test"}},
-		"no request":       {[]string{"item 7"}, []string{`invalid request "item 7"`}},
+		"no such switch": {
+			[]string{"/", "--switch", "redonly"}, []string{`unknown switch "redonly"; there is readonly`},
+		},
+		"no such upstream": {
+			[]string{"/", "--upstream", "shp=down"}, []string{`unknown upstream "shp"; there is shop`},
+		},
+		"no such port": {[]string{"https://shop.test/"}, []string{"no server listens for https://shop.test"}},
+		"no request":   {[]string{"item 7"}, []string{`invalid request "item 7"`}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
@@ -77,7 +104,8 @@ func TestExplain(t *testing.T) {
 				t.Fatal(err)
 			}
 			var out bytes.Buffer
-			cli.Run(append([]string{"explain", "-p", dir, "-c", "nginx.conf"}, c.args...), modules.BuiltIn(), &out, &out)
+			cli.Run(append([]string{"explain", "-p", dir, "-c", "nginx.conf"}, c.args...),
+				modules.BuiltIn(), &out, &out)
 			rest := strings.Join(strings.Fields(out.String()), " ")
 			for _, want := range c.want {
 				var found bool

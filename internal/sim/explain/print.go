@@ -17,7 +17,8 @@ func (t *trace) print(out io.Writer, r *harness.Response) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "%s from %s, to %s on %s\n\n", escape.Terminal(t.line), t.from, escape.Terminal(r.Endpoint.Host), r.Endpoint.Name)
+	fmt.Fprintf(table, "%s from %s, to %s on %s\n\n",
+		escape.Terminal(t.line), t.from, escape.Terminal(r.Endpoint.Host), r.Endpoint.Name)
 	for _, row := range t.rows {
 		if row.silent && (row.result == "" || row.result == notCounted) {
 			continue
@@ -31,8 +32,11 @@ func (t *trace) print(out io.Writer, r *harness.Response) error {
 		}
 		fmt.Fprintf(table, "%s\t%s%s%s\n", place, strings.Repeat("  ", row.depth), escape.Terminal(row.text), result)
 	}
-	fmt.Fprintf(table, "\n%s after %v: %s", strings.TrimSpace(fmt.Sprint(r.Status, " ", http.StatusText(r.Status))), r.Took, r.Kind)
-	for _, detail := range [][2]string{{"reason", r.Reason}, {"rule", r.Rule}, {"fallback", r.Fallback}, {"cache", r.Cache}} {
+	fmt.Fprintf(table, "\n%s after %v: %s",
+		strings.TrimSpace(fmt.Sprint(r.Status, " ", http.StatusText(r.Status))), r.Took, r.Kind)
+	for _, detail := range [][2]string{
+		{"reason", r.Reason}, {"rule", r.Rule}, {"fallback", r.Fallback}, {"cache", r.Cache},
+	} {
 		if detail[1] != "" {
 			fmt.Fprintf(table, ", %s %s", detail[0], escape.Terminal(detail[1]))
 		}

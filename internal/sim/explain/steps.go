@@ -39,7 +39,8 @@ func (t *trace) step(r plugin.Request, step *harness.Step) (done func(plugin.Out
 		done = func(o plugin.Outcome) {
 			t.with(r, func() {
 				t.depth--
-				last.result = t.resultOf(r, step, o, len(t.rows) > before || last.at != nil && r.Block() == last.at.Inner)
+				last.result = t.resultOf(r, step, o, len(t.rows) > before ||
+					last.at != nil && r.Block() == last.at.Inner)
 				if now := target(r); o.IsNext() && now != uri {
 					last.result = "now " + now
 				} else if r.Redirects() > redirects && step.Module != "proxy" {

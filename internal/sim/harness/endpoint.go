@@ -64,7 +64,8 @@ func (w *Simulation) FindEndpoint(to Address) (best Endpoint, found bool) {
 	}
 	bestWeight := -1
 	for _, listener := range w.endpoints.listeners {
-		if to.Port != 0 && to.Port != listener.Local.Port() || to.Scheme != "" && (to.Scheme == "https") != listener.TLS {
+		if to.Port != 0 && to.Port != listener.Local.Port() ||
+			to.Scheme != "" && (to.Scheme == "https") != listener.TLS {
 			continue
 		}
 		for _, name := range names {
@@ -96,7 +97,9 @@ func (w *Simulation) ownListener(address string) *edge.VirtualListener {
 		}
 		return nil
 	}
-	return cmp.Or(find(func(d *edge.VirtualListener) bool { return d.Name == address }), find(func(d *edge.VirtualListener) bool {
+	return cmp.Or(find(func(d *edge.VirtualListener) bool {
+		return d.Name == address
+	}), find(func(d *edge.VirtualListener) bool {
 		return at.Addr().IsLoopback() && d.Local.Addr().IsUnspecified() && d.Local.Port() == at.Port()
 	}))
 }

@@ -73,7 +73,8 @@ func (p *mockConn) readCall() (*Call, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.ContentLength > int64(len(p.received)) || r.ContentLength < 0 && !bytes.HasSuffix(p.received, []byte(httpmsg.LastChunk)) {
+	if r.ContentLength > int64(len(p.received)) ||
+		r.ContentLength < 0 && !bytes.HasSuffix(p.received, []byte(httpmsg.LastChunk)) {
 		return nil, io.ErrUnexpectedEOF
 	}
 	body, err := io.ReadAll(r.Body)
@@ -82,7 +83,9 @@ func (p *mockConn) readCall() (*Call, error) {
 	}
 	p.received = nil
 	r.Header.Set("Host", r.Host)
-	return &Call{Target: p.to, Method: r.Method, URI: r.RequestURI, Header: r.Header, Body: body, At: p.mocks.clock.Now()}, nil
+	return &Call{
+		Target: p.to, Method: r.Method, URI: r.RequestURI, Header: r.Header, Body: body, At: p.mocks.clock.Now(),
+	}, nil
 }
 
 func (w *Simulation) serveOwnRequest(listener *edge.VirtualListener, call *Call) MockResponse {

@@ -50,7 +50,9 @@ func ParseMockResponse(text string) (a MockResponse, err error) {
 			}
 		}
 		if err != nil {
-			return a, fmt.Errorf("invalid behaviour %q, expected down, unreachable, hang, reset, a status such as 503, or a delay such as 2s", text)
+			return a,
+				fmt.Errorf("invalid behaviour %q, expected down, unreachable, hang, reset, a status such as 503, "+
+					"or a delay such as 2s", text)
 		}
 	}
 	return a, nil

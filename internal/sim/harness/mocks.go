@@ -96,13 +96,15 @@ func (s *Mocks) find(to Target) (Behaviour, bool) {
 	return Behaviour{}, false
 }
 
-// CheckUpstream refuses a name that is no upstream's. A host or an address is always taken, since a script may connect to any.
+// CheckUpstream refuses a name that is no upstream's. A host or an address is always taken, since a script may connect
+// to any.
 func CheckUpstream(c plugin.Config, name string) error {
 	var names []string
 	for _, s := range edge.Statements(c.HTTP()) {
 		if s.Name == "upstream" || s.Name == "server" && s.Inner == nil {
 			names = append(names, s.Args[0])
-		} else if _, rest, _ := strings.Cut(strings.Join(s.Args, ""), "://"); s.Name == "proxy_pass" && !strings.HasPrefix(rest, "$") {
+		} else if _, rest, _ := strings.Cut(strings.Join(s.Args, ""), "://"); s.Name == "proxy_pass" &&
+			!strings.HasPrefix(rest, "$") {
 			names = append(names, rest[:strings.IndexAny(rest+"/", "/$")])
 		}
 	}

@@ -26,7 +26,8 @@ const (
 type Result struct {
 	Kind   ResultKind
 	Status int
-	// Reason and Rule are $edge_reason and $edge_rule. Where those are empty, what refused or delayed the request stands in.
+	// Reason and Rule are $edge_reason and $edge_rule. Where those are empty, what refused or delayed the request
+	// stands in.
 	Reason, Rule string
 	Fallback     string
 	DryRun       string // a zone that would have refused it
@@ -90,7 +91,8 @@ func (w *Simulation) ResultOf(r plugin.Request) Result {
 
 func (s *Step) refuses(status int) bool {
 	switch status {
-	case http.StatusUnauthorized, http.StatusForbidden, http.StatusTooManyRequests, plugin.StatusClose, http.StatusServiceUnavailable:
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusTooManyRequests, plugin.StatusClose,
+		http.StatusServiceUnavailable:
 		return s.Phase < plugin.Content || s.Module == "lua" && status == http.StatusTooManyRequests
 	}
 	return false
@@ -126,7 +128,8 @@ func DescribeBlock(b plugin.Block) string {
 // ZoneOf returns the name of the limit zone that s declares, if it does.
 func ZoneOf(s *plugin.Statement) string {
 	for i, arg := range s.Args {
-		if zone, ok := strings.CutPrefix(arg, "zone="); strings.HasSuffix(s.Name, "_zone") && (ok || i == 0 && s.Name == "limit_zone") {
+		zone, ok := strings.CutPrefix(arg, "zone=")
+		if strings.HasSuffix(s.Name, "_zone") && (ok || i == 0 && s.Name == "limit_zone") {
 			name, _, _ := strings.Cut(zone, ":")
 			return name
 		}

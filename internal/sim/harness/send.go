@@ -49,13 +49,16 @@ func (r *Response) Done() bool { return r.done.Load() }
 
 var defaultClient = netip.MustParseAddr("203.0.113.1")
 
-var requestLine = regexp.MustCompile(`^(?:([A-Za-z_-]+) +)?((?i:https?)://[^/?\s]+)?([/?]\S*)?(?: +(HTTP/(?:1\.[01]|2\.0)))?$`)
+var requestLine = regexp.MustCompile(
+	`^(?:([A-Za-z_-]+) +)?((?i:https?)://[^/?\s]+)?([/?]\S*)?(?: +(HTTP/(?:1\.[01]|2\.0)))?$`)
 
 // Send starts a request, which goes on when the clock is moved.
 func (w *Simulation) Send(req Request) (*Response, error) {
 	parts := requestLine.FindStringSubmatch(strings.TrimSpace(req.Line))
 	if parts == nil || parts[2]+parts[3] == "" {
-		return nil, fmt.Errorf(`invalid request %q, expected such as "GET /item/7" or "POST https://shop.test/cart", with spaces in it as %%20`, req.Line)
+		return nil,
+			fmt.Errorf(`invalid request %q, expected such as "GET /item/7" or "POST https://shop.test/cart", `+
+				`with spaces in it as %%20`, req.Line)
 	}
 	from, err := netip.ParseAddr(cmp.Or(req.From, defaultClient.String()))
 	if err != nil {
@@ -66,12 +69,16 @@ func (w *Simulation) Send(req Request) (*Response, error) {
 		return nil, err
 	}
 	port, _ := strconv.ParseUint(origin.Port(), 10, 16) // 0 is any, and a larger one is not listened on
-	to := Address{origin.Scheme, cmp.Or(string(hostnames.FromHeader(req.Header.Get("Host"))), origin.Hostname()), uint16(port)}
+	to := Address{
+		origin.Scheme, cmp.Or(string(hostnames.FromHeader(req.Header.Get("Host"))), origin.Hostname()), uint16(port),
+	}
 	endpoint, found := w.FindEndpoint(to)
 	if !found {
 		return nil, fmt.Errorf("no server listens for %s", cmp.Or(parts[2], "requests"))
 	}
-	head := &httpmsg.Head{Method: cmp.Or(strings.ToUpper(parts[1]), http.MethodGet), Protocol: cmp.Or(parts[4], "HTTP/1.1")}
+	head := &httpmsg.Head{
+		Method: cmp.Or(strings.ToUpper(parts[1]), http.MethodGet), Protocol: cmp.Or(parts[4], "HTTP/1.1"),
+	}
 	for _, f := range req.Header.Fields() {
 		head.Header.Append(f)
 	}
@@ -114,7 +121,9 @@ func (w *Simulation) newRequestClient(head *httpmsg.Head, req Request) *requestC
 		head.Header.Set("Content-Length", strconv.AppendInt(nil, head.Length, 10))
 	}
 	head.RefuseDuplicates()
-	return &requestClient{simulation: w, request: req, body: bytes.NewReader(req.Body), response: &Response{Header: http.Header{}}}
+	return &requestClient{
+		simulation: w, request: req, body: bytes.NewReader(req.Body), response: &Response{Header: http.Header{}},
+	}
 }
 
 func (v *requestClient) serve(listener *edge.VirtualListener, from netip.Addr, head *httpmsg.Head) {

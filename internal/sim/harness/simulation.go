@@ -85,7 +85,8 @@ func Inspect(s Setup) (config plugin.Config, err error) {
 
 func (s Setup) server(clock plugin.Clock, n *network, log io.Writer) *edge.Options {
 	return &edge.Options{
-		Prefix: s.Prefix, File: s.File, Globals: s.Globals, Modules: s.Modules, Clock: clock, Network: n, Stdout: log, Stderr: log,
+		Prefix: s.Prefix, File: s.File, Globals: s.Globals, Modules: s.Modules, Clock: clock, Network: n, Stdout: log,
+		Stderr: log,
 	}
 }
 
@@ -141,7 +142,9 @@ func (w *Simulation) SetSwitch(name, state string) error {
 	if state != switches.On && state != switches.Off && state != overrides.Auto {
 		return fmt.Errorf(`a switch is set to "on", "off" or "auto", not %q`, state)
 	}
-	_, err := w.overrides.Apply(overrides.Override{Subject: overrides.Subject{Kind: switches.Kind, Name: name}, Value: state, User: "the rehearsal"})
+	_, err := w.overrides.Apply(overrides.Override{
+		Subject: overrides.Subject{Kind: switches.Kind, Name: name}, Value: state, User: "the rehearsal",
+	})
 	return err
 }
 

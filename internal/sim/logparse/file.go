@@ -130,6 +130,7 @@ func (f *file) otherFormat() error {
 		fmt.Fprintf(&expected, "\nexpected the format %s:\n  %s", format.Name, escape.Terminal(format.Text))
 	}
 	first := f.unreadable.First[0]
-	return fmt.Errorf("%s:%d: the log is in another format:\n  %s%s\nadd the log_format that wrote it to the configuration",
+	return fmt.Errorf(
+		"%s:%d: the log is in another format:\n  %s%s\nadd the log_format that wrote it to the configuration",
 		f.name, first.Number, first.Text, &expected)
 }

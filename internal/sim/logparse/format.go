@@ -11,8 +11,9 @@ import (
 
 // Combined is nginx's default format, and Main the one in its sample configuration.
 const (
-	Combined = `$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent "$http_referer" "$http_user_agent"`
-	Main     = Combined + ` "$http_x_forwarded_for"`
+	Combined = `$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent "$http_referer" ` +
+		`"$http_user_agent"`
+	Main = Combined + ` "$http_x_forwarded_for"`
 )
 
 // Format is a log_format.
@@ -54,7 +55,9 @@ const (
 
 // sources lists, for each role, the variables that can fill it, the best first.
 var sources = [roleCount][]string{
-	client:         {"remote_addr", "proxy_protocol_addr", "http_x_real_ip", "http_x_forwarded_for", "realip_remote_addr"},
+	client: {
+		"remote_addr", "proxy_protocol_addr", "http_x_real_ip", "http_x_forwarded_for", "realip_remote_addr",
+	},
 	stamp:          {"msec", "time_iso8601", "time_local"},
 	requestLine:    {"request"},
 	method:         {"request_method"},
@@ -72,7 +75,8 @@ var variable = regexp.MustCompile(`\$(?:\{(\w+)\}|(\w+))`)
 // NewFormat compiles the text of a format, whose escape is "default", "json" or "none".
 func NewFormat(name, escape, text string) (*Format, error) {
 	f := &Format{Name: name, Text: text, escape: escape}
-	text = strings.NewReplacer("$uri$is_args$args", "$request_uri", "$uri$is_args$query_string", "$request_uri").Replace(text)
+	text = strings.NewReplacer("$uri$is_args$args", "$request_uri", "$uri$is_args$query_string", "$request_uri").
+		Replace(text)
 	literals := variable.Split(text, -1)
 	f.opening = []byte(literals[0])
 	for i, match := range variable.FindAllStringSubmatch(text, -1) {
@@ -161,5 +165,6 @@ func (c *splitter) split(i, from int) bool {
 }
 
 func (c *splitter) endsInEscape(value []byte) bool {
-	return len(value) > 0 && value[len(value)-1] == '\\' && c.escape != "none" && (len(value)-len(bytes.TrimRight(value, `\`)))%2 == 1
+	return len(value) > 0 && value[len(value)-1] == '\\' && c.escape != "none" &&
+		(len(value)-len(bytes.TrimRight(value, `\`)))%2 == 1
 }

@@ -24,7 +24,8 @@ func keysOf(literals []string) (keys []string) {
 	return keys
 }
 
-// normalizeJSON writes a JSON object as the format has it, for a log that a collector has respaced, reordered or added to.
+// normalizeJSON writes a JSON object as the format has it, for a log that a collector has respaced, reordered or added
+// to.
 // It returns nil if the line is no such object.
 func (f *Format) normalizeJSON(line []byte) []byte {
 	var members map[string]json.RawMessage

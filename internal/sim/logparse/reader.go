@@ -94,7 +94,8 @@ func (r *reader) enqueue(f *file) error {
 	r.free = append(r.free, e)
 	r.Lost = r.Lost + 1
 	if r.Lost > max(few, r.Lines/100) {
-		return fmt.Errorf("%s:%d: the log has gone back in time, to %s; name each rotated file by itself, and do not join them",
+		return fmt.Errorf(
+			"%s:%d: the log has gone back in time, to %s; name each rotated file by itself, and do not join them",
 			f.name, f.line, e.Stamp.Format(time.RFC3339))
 	}
 	return nil
@@ -124,7 +125,9 @@ func (r *reader) setStartTimes(s *second) error {
 		r.previous.unix = s.unix
 		r.previous.count = len(s.entries)
 	}
-	if r.byStart.buffered == 0 && !slices.ContainsFunc(s.entries, func(e *Entry) bool { return e.Format.roles[took] >= 0 }) {
+	if r.byStart.buffered == 0 && !slices.ContainsFunc(s.entries, func(e *Entry) bool {
+		return e.Format.roles[took] >= 0
+	}) {
 		return r.emit(s)
 	}
 	for _, e := range s.entries {

@@ -30,7 +30,9 @@ func (s *reorderBuffer) add(e *Entry, at time.Time) {
 	i := len(s.seconds) - 1
 	found := len(s.seconds) > 0 && s.seconds[len(s.seconds)-1].unix == at.Unix()
 	if !found {
-		i, found = slices.BinarySearchFunc(s.seconds, at.Unix(), func(s *second, unix int64) int { return cmp.Compare(s.unix, unix) })
+		i, found = slices.BinarySearchFunc(s.seconds, at.Unix(), func(s *second, unix int64) int {
+			return cmp.Compare(s.unix, unix)
+		})
 	}
 	if !found {
 		fresh := &second{unix: at.Unix()}
@@ -90,7 +92,8 @@ func spread(entries []*Entry, before, after int, counts []struct{ all, seen int 
 		c := &counts[e.source]
 		e.Start = e.Stamp
 		if e.Format.WholeSeconds() && e.Stamp.Nanosecond() == 0 {
-			e.Start = e.Stamp.Add(time.Duration((from + length*(float64(c.seen)+0.5)/float64(c.all)) * float64(time.Second)))
+			e.Start = e.Stamp.Add(
+				time.Duration((from + length*(float64(c.seen)+0.5)/float64(c.all)) * float64(time.Second)))
 		}
 		c.seen++
 		if e.Took > 0 {

@@ -49,7 +49,9 @@ func WriteJUnit(out io.Writer, results []Result) error {
 		}
 		suite := all.Suites[len(all.Suites)-1]
 		milliseconds := float64(r.Took.Milliseconds())
-		c := junitCase{Name: r.Name, Class: r.File, File: r.File, Line: r.Line, Time: milliseconds / 1000, Output: r.Output}
+		c := junitCase{
+			Name: r.Name, Class: r.File, File: r.File, Line: r.Line, Time: milliseconds / 1000, Output: r.Output,
+		}
 		message, _, _ := strings.Cut(r.Failure, "\n")
 		if r.Failure != "" {
 			c.Failure = &junitFailure{message, r.Failure}

@@ -143,7 +143,9 @@ func (f *file) load() error {
 	for name, function := range f.functions() {
 		l.SetGlobal(name, l.NewFunction(function))
 	}
-	json := l.NewFunction(func(l *lua.LState) int { return bind.Push(l, cjson.Open(jsonHost{vm: f.vm, null: l.NewUserData()}, l)) })
+	json := l.NewFunction(func(l *lua.LState) int {
+		return bind.Push(l, cjson.Open(jsonHost{vm: f.vm, null: l.NewUserData()}, l))
+	})
 	var classes []lua.LValue
 	if err := f.execute(prelude, "edge test", &classes, lua.LString(filepath.Dir(f.path)), json); err != nil {
 		return err
@@ -187,7 +189,8 @@ func (f *file) call(task *luavm.Task, function lua.LValue, results *[]lua.LValue
 		return nil
 	}
 	message := failure.Error()
-	for i, place := range slices.Compact(regexp.MustCompile(`\t`+regexp.QuoteMeta(f.path)+`:\d+`).FindAllString(failure.Trace, 10)) {
+	for i, place := range slices.Compact(regexp.MustCompile(`\t`+regexp.QuoteMeta(f.path)+`:\d+`).
+		FindAllString(failure.Trace, 10)) {
 		place = place[1:]
 		if i == 0 && !strings.HasPrefix(message, f.path+":") {
 			message = place + ": " + message

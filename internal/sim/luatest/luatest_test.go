@@ -69,36 +69,67 @@ const conf = `http {
 
 func TestWhatATestSaysOfItself(t *testing.T) {
 	for name, c := range map[string]struct{ body, want string }{
-		"Lua's time":   {`expect(request "/sleep", { time = 600, body = containing "1577837400 " }) expect(now(), 1577837400)`, "1 passed"},
-		"timers":       {`advance "30s" expect(request "/sleep", { body = "1577837430 10" })`, "1 passed"},
-		"a schedule":   {`advance "2026-11-10T15:59:59Z" expect(switch "sale", "off") advance(1) expect(switch "sale", "on")`, "1 passed"},
-		"a backup":     {`upstream("a.invalid", "unreachable") expect(request "/", { time = 3 }) expect(calls "shop", { { server = "b.invalid:80" } })`, "1 passed"},
-		"going down":   {`request "/" upstream("shop", "down") expect(request "POST /", { status = 502, reason = "error" })`, "1 passed"},
-		"a socket":     {`expect(request "/ask", { body = containing "refused" }) upstream("risk.invalid", { body = "7" }) expect(request "/ask", { body = "7" })`, "1 passed"},
-		"variables":    {`expect(request("/?a=1", { vars = { "arg_a" } }), { vars = { arg_a = "1" }, location = "/" })`, "1 passed"},
-		"an error":     {`expect(request "/broken", { fate = "failed", reason = "internal", rule = "content_by_lua_block" })`, "1 passed"},
+		"Lua's time": {
+			`expect(request "/sleep", { time = 600, body = containing "1577837400 " }) expect(now(), 1577837400)`,
+			"1 passed",
+		},
+		"timers": {`advance "30s" expect(request "/sleep", { body = "1577837430 10" })`, "1 passed"},
+		"a schedule": {
+			`advance "2026-11-10T15:59:59Z" expect(switch "sale", "off") advance(1) expect(switch "sale", "on")`,
+			"1 passed",
+		},
+		"a backup": {
+			`upstream("a.invalid", "unreachable") expect(request "/", { time = 3 }) expect(calls "shop", ` +
+				`{ { server = "b.invalid:80" } })`, "1 passed",
+		},
+		"going down": {
+			`request "/" upstream("shop", "down") expect(request "POST /", { status = 502, reason = "error" })`,
+			"1 passed",
+		},
+		"a socket": {
+			`expect(request "/ask", { body = containing "refused" }) upstream("risk.invalid", ` +
+				`{ body = "7" }) expect(request "/ask", { body = "7" })`, "1 passed",
+		},
+		"variables": {
+			`expect(request("/?a=1", { vars = { "arg_a" } }), { vars = { arg_a = "1" }, location = "/" })`, "1 passed",
+		},
+		"an error": {
+			`expect(request "/broken", { fate = "failed", reason = "internal", rule = "content_by_lua_block" })`,
+			"1 passed",
+		},
 		"no answer":    {`expect(request "/closed", { status = 444, cut = true })`, "1 passed"},
 		"a difference": {"\nexpect(request '/', { status = 404 })", "a_test.lua:2: status: expected 404, got 200"},
-		"a helper":     {"local function f()\nexpect(1, '1') end\nf() print()", "a_test.lua:2: expected \"1\", got 1\n      from a_test.lua:3"},
-		"the log":      {`expect(request "/broken", { status = 200 })`, "nginx.conf:10: oops"},
-		"a typo":       {`expect(request "/", { staus = false })`, `a_test.lua:1: a response has no "staus"`},
-		"no wish":      {`expect(request "/")`, "expect takes what you got, and what you want"},
-		"not waited":   {`expect(send "/sleep", { status = 200 })`, "has not been waited for"},
-		"an option":    {`request("/", { form = "10.0.0.1" })`, `a_test.lua:1: unknown field "form"; there is body, from`},
-		"an upstream":  {`upstream("shp", "down")`, `unknown upstream "shp"`},
-		"a behaviour":  {`upstream("shop", "dwon")`, `invalid behaviour "dwon"`},
-		"a switch":     {`switch("sael", "on")`, `a_test.lua:1: unknown switch "sael"`},
-		"the past":     {`advance "2001-01-01T00:00:00Z"`, "time goes only forward"},
-		"a stand-in":   {"upstream('shop', function(call)\nexpect(call.uri, '/a') end)\nrequest '/b'", `a_test.lua:2: expected "/a", got "/b"`},
-		"one too busy": {`upstream("shop", function() request "/" end) request "/"`, "an upstream's function cannot send"},
-		"bad syntax":   {"\nif", "a_test.lua:2:"},
-		"an escape":    {`error("\27[2J")`, `\x1B[2J`},
+		"a helper": {
+			"local function f()\nexpect(1, '1') end\nf() print()",
+			"a_test.lua:2: expected \"1\", got 1\n      from a_test.lua:3",
+		},
+		"the log":    {`expect(request "/broken", { status = 200 })`, "nginx.conf:10: oops"},
+		"a typo":     {`expect(request "/", { staus = false })`, `a_test.lua:1: a response has no "staus"`},
+		"no wish":    {`expect(request "/")`, "expect takes what you got, and what you want"},
+		"not waited": {`expect(send "/sleep", { status = 200 })`, "has not been waited for"},
+		"an option": {
+			`request("/", { form = "10.0.0.1" })`, `a_test.lua:1: unknown field "form"; there is body, from`,
+		},
+		"an upstream": {`upstream("shp", "down")`, `unknown upstream "shp"`},
+		"a behaviour": {`upstream("shop", "dwon")`, `invalid behaviour "dwon"`},
+		"a switch":    {`switch("sael", "on")`, `a_test.lua:1: unknown switch "sael"`},
+		"the past":    {`advance "2001-01-01T00:00:00Z"`, "time goes only forward"},
+		"a stand-in": {
+			"upstream('shop', function(call)\nexpect(call.uri, '/a') end)\nrequest '/b'",
+			`a_test.lua:2: expected "/a", got "/b"`,
+		},
+		"one too busy": {
+			`upstream("shop", function() request "/" end) request "/"`, "an upstream's function cannot send",
+		},
+		"bad syntax": {"\nif", "a_test.lua:2:"},
+		"an escape":  {`error("\27[2J")`, `\x1B[2J`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Chdir(t.TempDir())
 			write(t, "nginx.conf", conf)
 			write(t, "a_test.lua", "test('it', function() "+c.body+" end)")
-			if status, output := edgeTest("-c", "nginx.conf", "."); !strings.Contains(output, c.want) || (status == 0) != (c.want == "1 passed") {
+			status, output := edgeTest("-c", "nginx.conf", ".")
+			if !strings.Contains(output, c.want) || (status == 0) != (c.want == "1 passed") {
 				t.Errorf("status %d, and no %q in:\n%s", status, c.want, output)
 			}
 		})
@@ -121,7 +152,8 @@ func TestJUnit(t *testing.T) {
 		} `xml:"testsuite>testcase"`
 	}
 	if err := xml.Unmarshal(text, &got); err != nil || status != 1 || got.Tests != 3 || got.Failures != 2 ||
-		got.Cases[0].Name != "好" || got.Cases[1].Failure != "a_test.lua:2: expected 2, got 1" || !strings.Contains(got.Cases[2].Failure, "it has no test") {
+		got.Cases[0].Name != "好" || got.Cases[1].Failure != "a_test.lua:2: expected 2, got 1" ||
+		!strings.Contains(got.Cases[2].Failure, "it has no test") {
 		t.Errorf("%v, status %d\n%s\n%s", err, status, output, text)
 	}
 }

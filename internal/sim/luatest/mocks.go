@@ -150,7 +150,9 @@ func (t *test) listCalls(l *lua.LState) int {
 
 func (t *test) fromCall(call *harness.Call) *lua.LTable {
 	table := luavm.NewTable(0, 8)
-	for name, text := range map[string]string{"method": call.Method, "uri": call.URI, "body": string(call.Body), "server": call.Server()} {
+	for name, text := range map[string]string{
+		"method": call.Method, "uri": call.URI, "body": string(call.Body), "server": call.Server(),
+	} {
 		table.RawSetString(name, lua.LString(text))
 	}
 	table.RawSetString("headers", t.fromHeader(call.Header))

@@ -130,7 +130,8 @@ func (t *test) finish(l *lua.LState, table *lua.LTable) {
 		table.RawSetString(name, lua.LString(text))
 	}
 	for name, value := range map[string]lua.LValue{
-		"status": lua.LNumber(r.Status), "time": lua.LNumber(r.Took.Microseconds()) / 1e6, "cut": lua.LBool(r.Truncated),
+		"status": lua.LNumber(r.Status), "time": lua.LNumber(r.Took.Microseconds()) / 1e6,
+		"cut":     lua.LBool(r.Truncated),
 		"headers": t.fromHeader(r.Header), "vars": variables,
 	} {
 		table.RawSetString(name, value)

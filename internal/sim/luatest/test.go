@@ -34,7 +34,10 @@ type test struct {
 }
 
 func (f *file) runTest(d testCase) (failure string) {
-	t := &test{file: f, setup: f.Setup, config: f.configs[d.config], began: time.Now(), pending: map[*lua.LTable]*pendingRequest{}}
+	t := &test{
+		file: f, setup: f.Setup, config: f.configs[d.config], began: time.Now(),
+		pending: map[*lua.LTable]*pendingRequest{},
+	}
 	t.setup.File = d.config
 	if t.config == nil {
 		config, err := harness.Inspect(t.setup)
@@ -97,7 +100,8 @@ func (f *file) print(l *lua.LState) int {
 	return 0
 }
 
-// drive lets work move the clock, and the stand-ins' functions use the VM meanwhile. The server starts when it is first needed.
+// drive lets work move the clock, and the stand-ins' functions use the VM meanwhile.
+// The server starts when it is first needed.
 func (t *test) drive(l *lua.LState, work func(*harness.Simulation) error) {
 	if t.inMock {
 		luavm.Raise(l, "an upstream's function cannot send, wait or switch; it can return a delay")
@@ -146,7 +150,8 @@ func (t *test) advance(l *lua.LState) int {
 		until = t.clock.Now().Add(toDuration(l, l.Get(1)))
 	}
 	if until.Before(t.clock.Now()) || until.Year() > epoch.Year()+100 {
-		luavm.Raise(l, "time goes only forward, and for a century at most; it is %s", t.clock.Now().Format(time.RFC3339))
+		luavm.Raise(l, "time goes only forward, and for a century at most; it is %s",
+			t.clock.Now().Format(time.RFC3339))
 	}
 	t.drive(l, func(*harness.Simulation) error {
 		t.clock.Skip(until, exactAdvance)

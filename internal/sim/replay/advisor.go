@@ -11,7 +11,8 @@ import (
 )
 
 // advisor watches a run in which no zone refuses or delays, and notes what each client would have needed of each.
-// Up to a key's first refusal a zone counts just as it would with no limit, so a client is refused if it needs more than the limit.
+// Up to a key's first refusal a zone counts just as it would with no limit, so a client is refused if it needs more
+// than the limit.
 type advisor struct {
 	mu    sync.Mutex
 	zones map[string]*zoneDemand
@@ -44,7 +45,9 @@ func (a *advisor) charge(r plugin.Request, c simhook.Charge, engine bucket.Engin
 	defer a.mu.Unlock()
 	d := a.zones[c.Zone]
 	if d == nil {
-		d = &zoneDemand{algorithm: c.Algorithm, unlimited: 1 << 40, crawler: r.Block().Config().FindVariable("edge_crawler")}
+		d = &zoneDemand{
+			algorithm: c.Algorithm, unlimited: 1 << 40, crawler: r.Block().Config().FindVariable("edge_crawler"),
+		}
 		for c.Algorithm.HasRate() && c.Rate.CheckCapacity(2*d.unlimited) != nil {
 			d.unlimited /= 2
 		}
@@ -60,11 +63,15 @@ func (a *advisor) charge(r plugin.Request, c simhook.Charge, engine bucket.Engin
 	client := r.ClientAddr().Addr()
 	rateIndex := 0
 	// Others' requests on a key count towards it, even if those clients are not in the sample.
-	if c.Algorithm.HasRate() && (d.clients.has(client) || string(c.Key) != string(client.AsSlice()) && string(c.Key) != client.String()) {
+	if c.Algorithm.HasRate() &&
+		(d.clients.has(client) || string(c.Key) != string(client.AsSlice()) && string(c.Key) != client.String()) {
 		rateIndex = d.backlogOf(c.Key).add(&c)
 	}
 	d.clients.update(client, func(n clientNeed, isNew bool) clientNeed {
-		return clientNeed{max(n.size, sizeNeeded(&c, &g, d.unlimited)), max(n.rateIndex, rateIndex), (isNew || n.crawler) && len(d.crawler.Get(r)) > 0}
+		return clientNeed{
+			max(n.size, sizeNeeded(&c, &g, d.unlimited)), max(n.rateIndex, rateIndex),
+			(isNew || n.crawler) && len(d.crawler.Get(r)) > 0,
+		}
 	})
 	return g
 }

@@ -27,9 +27,11 @@ var (
 	luaReference = regexp.MustCompile(`\bvar(?:\.|\[["'])(\w+)`)
 	luaReader    = regexp.MustCompile(`get_headers|resty\.cookie|get_body_data|get_post_args`)
 	// input is what only the client can have sent.
-	input = regexp.MustCompile(`^(http_|cookie_|arg_|ssl_|request_body)|^(args|query_string|remote_user|content_length|content_type|remote_port|(binary_)?remote_addr)$`)
+	input = regexp.MustCompile(
+		`^(http_|cookie_|arg_|ssl_|request_body)|^(args|query_string|remote_user|content_length|content_type|remote_port|(binary_)?remote_addr)$`)
 	// decidingDirectives lists the directives whose variables can change a request's fate.
-	decidingDirectives = regexp.MustCompile(`^(limit(_req|_conn)?(_zone)?|priority|degrade|if|queue_zone|proxy_cache_key|proxy_cache_bypass|proxy_no_cache)$`)
+	decidingDirectives = regexp.MustCompile(
+		`^(limit(_req|_conn)?(_zone)?|priority|degrade|if|queue_zone|proxy_cache_key|proxy_cache_bypass|proxy_no_cache)$`)
 )
 
 func namesIn(pattern *regexp.Regexp, texts ...string) (names []string) {
@@ -40,7 +42,9 @@ func namesIn(pattern *regexp.Regexp, texts ...string) (names []string) {
 }
 
 func coverageOf(c plugin.Config, f *logparse.Format) *coverage {
-	k := &coverage{c, f, edge.Statements(c.HTTP()), map[string][]string{"edge_crawler": {"http_user_agent"}}, map[string]bool{}}
+	k := &coverage{
+		c, f, edge.Statements(c.HTTP()), map[string][]string{"edge_crawler": {"http_user_agent"}}, map[string]bool{},
+	}
 	for _, s := range k.statements {
 		names := namesIn(reference, s.Args...)
 		switch {
@@ -143,7 +147,9 @@ func (k *coverage) gaps() (notes []string) {
 				strings.Join(missing, " and "), subject, place, effect))
 		}
 		if luaReader.MatchString(code) {
-			notes = append(notes, fmt.Sprintf("The Lua at %s reads headers or the body, and gets only the headers that are logged.", place))
+			notes = append(notes,
+				fmt.Sprintf("The Lua at %s reads headers or the body, and gets only the headers that are logged.",
+					place))
 		}
 	}
 	return notes

@@ -56,7 +56,8 @@ func (r *replay) fieldMapOf(f *logparse.Format) *fieldMap {
 		return -1
 	}
 	g := &fieldMap{
-		format: f, scheme: f.Field("scheme"), host: first("http_host", "host", "server_name"), port: f.Field("server_port"),
+		format: f, scheme: f.Field("scheme"), host: first("http_host", "host", "server_name"),
+		port: f.Field("server_port"),
 		user: f.Field("remote_user"), forwardedFor: first("http_x_forwarded_for", "http_x_real_ip"),
 		decoded: first("request", "request_uri") < 0, hasUpstreamTime: first("upstream_response_time") >= 0,
 	}
@@ -131,7 +132,9 @@ func protocolName(text []byte) string {
 // compose writes the request into h, whose memory it uses again.
 func (g *fieldMap) compose(h *httpmsg.Head, e *logparse.Entry, c clone, host string) {
 	h.Header.Reset()
-	*h = httpmsg.Head{Line: h.Line[:0], Header: h.Header, Method: methodName(e.Method), Protocol: protocolName(e.Protocol)}
+	*h = httpmsg.Head{
+		Line: h.Line[:0], Header: h.Header, Method: methodName(e.Method), Protocol: protocolName(e.Protocol),
+	}
 	line := append(append(h.Line, h.Method...), ' ')
 	if g.decoded {
 		line = uri.Path.Append(line, e.Target)
@@ -163,7 +166,8 @@ func (g *fieldMap) compose(h *httpmsg.Head, e *logparse.Entry, c clone, host str
 		h.Header.Add("Cookie", cookies)
 	}
 	if user := e.Value(g.user); user != nil && h.Header.Get("Authorization") == nil {
-		h.Header.Add("Authorization", base64.StdEncoding.AppendEncode([]byte("Basic "), append(c.appendValue(nil, user, true), ':')))
+		h.Header.Add("Authorization",
+			base64.StdEncoding.AppendEncode([]byte("Basic "), append(c.appendValue(nil, user, true), ':')))
 	}
 }
 
@@ -175,7 +179,8 @@ func (g *fieldMap) join(whole []byte, e *logparse.Entry, c clone, pairs []source
 	g.scratch = g.scratch[:0]
 	for _, s := range pairs {
 		if value := e.Value(s.field); value != nil {
-			g.scratch = append(c.appendValue(append(append(g.scratch, s.name...), '='), value, s.personal), separator...)
+			g.scratch = append(c.appendValue(append(append(g.scratch, s.name...), '='), value, s.personal),
+				separator...)
 		}
 	}
 	return bytes.TrimSuffix(g.scratch, []byte(separator))

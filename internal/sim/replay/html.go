@@ -13,7 +13,8 @@ import (
 //go:embed report.html
 var pageText string
 
-var page = template.Must(template.New("report").Funcs(template.FuncMap{"count": count, "percent": percent}).Parse(pageText))
+var page = template.Must(template.New("report").Funcs(template.FuncMap{"count": count, "percent": percent}).
+	Parse(pageText))
 
 // WriteHTML writes the report as one page, which needs no script and no other file.
 func (r *Report) WriteHTML(out io.Writer) error {
@@ -23,8 +24,10 @@ func (r *Report) WriteHTML(out io.Writer) error {
 		totals = r.totals()
 	}
 	return page.Execute(out, map[string]any{
-		"Report": r, "Figures": r.figures()[:usualFigures+1], "Totals": totals, "Charts": r.charts(), "Lists": r.lists(),
-		"Tables": filled(r.Suggestions.table(), r.byRule().trimmed(rows), r.byLocation().trimmed(rows), r.byClient().trimmed(rows)),
+		"Report": r, "Figures": r.figures()[:usualFigures+1], "Totals": totals, "Charts": r.charts(),
+		"Lists": r.lists(),
+		"Tables": filled(r.Suggestions.table(), r.byRule().trimmed(rows), r.byLocation().trimmed(rows),
+			r.byClient().trimmed(rows)),
 	})
 }
 
@@ -58,7 +61,9 @@ func (r *Report) charts() []chart {
 }
 
 func (c Counts) of(kind string) int64 {
-	return map[string]int64{"passed": c.Passed, "delayed": c.Delayed, "degraded": c.Degraded, "refused": c.Refused, "failed": c.Failed}[kind]
+	return map[string]int64{
+		"passed": c.Passed, "delayed": c.Delayed, "degraded": c.Degraded, "refused": c.Refused, "failed": c.Failed,
+	}[kind]
 }
 
 func (r *Report) chart(title string, kinds ...string) chart {
@@ -105,7 +110,8 @@ func (r *Report) chart(title string, kinds ...string) chart {
 	}
 	var line strings.Builder
 	for i, s := range before {
-		fmt.Fprintf(&line, "%.3f,%.3[3]f %.3[2]f,%.3[3]f ", width*float64(i), width*float64(i+1), 100-scale*float64(s.Refused))
+		fmt.Fprintf(&line, "%.3f,%.3[3]f %.3[2]f,%.3[3]f ",
+			width*float64(i), width*float64(i+1), 100-scale*float64(s.Refused))
 	}
 	c.Before = line.String()
 	c.Times = r.Timeline.times()

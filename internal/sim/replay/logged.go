@@ -28,8 +28,12 @@ var loggedResults = plugin.NewLocal[loggedResult]()
 func (p *loggedResult) Bequeath(sub plugin.Request) { *loggedResults.Get(sub) = *p }
 
 func (r *replay) loggedResultOf(e *logparse.Entry) loggedResult {
-	p := loggedResult{status: e.Status, wait: r.typical, typical: r.typical, clientLeft: e.Status == plugin.StatusClientGone && e.Took > 0}
-	refused := e.UpstreamStatus == 0 && (e.Status == http.StatusTooManyRequests || e.Status == http.StatusServiceUnavailable)
+	p := loggedResult{
+		status: e.Status, wait: r.typical, typical: r.typical,
+		clientLeft: e.Status == plugin.StatusClientGone && e.Took > 0,
+	}
+	refused := e.UpstreamStatus == 0 &&
+		(e.Status == http.StatusTooManyRequests || e.Status == http.StatusServiceUnavailable)
 	if refused {
 		r.loggedRefusals++
 	} else {
@@ -52,7 +56,8 @@ func (r *replay) loggedResultOf(e *logparse.Entry) loggedResult {
 		p.status = e.UpstreamStatus
 	}
 	switch {
-	case refused, p.status < http.StatusOK, p.status >= len(cannedResponses), p.status == plugin.StatusClose, p.status == plugin.StatusClientGone,
+	case refused, p.status < http.StatusOK, p.status >= len(cannedResponses), p.status == plugin.StatusClose,
+		p.status == plugin.StatusClientGone,
 		p.status == http.StatusNotModified, p.status == http.StatusPartialContent: // a cache asks for the whole
 		p.status = http.StatusOK
 	}

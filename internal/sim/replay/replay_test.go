@@ -48,7 +48,8 @@ func (s *site) write(name, text string) {
 }
 
 func (s *site) configure(name, http, server string) {
-	s.write(name, "http { "+timed+" upstream shop { server shop.invalid; }\n"+http+"\nserver { listen 80; "+server+" } }")
+	s.write(name,
+		"http { "+timed+" upstream shop { server shop.invalid; }\n"+http+"\nserver { listen 80; "+server+" } }")
 }
 
 type line struct {
@@ -60,7 +61,8 @@ type line struct {
 func (s *site) add(times int, every time.Duration, l line) {
 	for i := range times {
 		fmt.Fprintf(&s.log, "%s %.3f \"GET %s HTTP/1.1\" %d %.3f \"%s\" \"%s\"\n", cmp.Or(l.from, "10.0.0.1"),
-			float64(midnight.Add(l.at+l.took+every*time.Duration(i)).UnixMilli())/1000, cmp.Or(l.target, "/"), cmp.Or(l.status, 200), l.took.Seconds(),
+			float64(midnight.Add(l.at+l.took+every*time.Duration(i)).UnixMilli())/1000, cmp.Or(l.target, "/"),
+			cmp.Or(l.status, 200), l.took.Seconds(),
 			cmp.Or(l.agent, "-"), cmp.Or(l.cookie, "-"))
 	}
 }
@@ -68,7 +70,8 @@ func (s *site) add(times int, every time.Duration, l line) {
 func (s *site) run(args ...string) (status int, output string) {
 	s.write("access.log", s.log.String())
 	var out bytes.Buffer
-	status = cli.Run(append([]string{"replay", "-c", "nginx.conf", "access.log"}, args...), modules.BuiltIn(), &out, &out)
+	status = cli.Run(append([]string{"replay", "-c", "nginx.conf", "access.log"}, args...),
+		modules.BuiltIn(), &out, &out)
 	return status, out.String()
 }
 
@@ -90,8 +93,10 @@ func (s *site) want(got string, texts ...string) {
 }
 
 func TestALiveRunsLogGivesItsRefusals(t *testing.T) {
-	const zones = `limit_req_zone $binary_remote_addr zone=paced:1m rate=2r/s; limit_conn_zone $binary_remote_addr zone=open:1m;
-		limit_zone tokens:1m key=$binary_remote_addr token rate=1r/s capacity=3; limit_zone window:1m sliding max=40 window=5s;
+	const zones = `limit_req_zone $binary_remote_addr zone=paced:1m rate=2r/s;
+		limit_conn_zone $binary_remote_addr zone=open:1m;
+		limit_zone tokens:1m key=$binary_remote_addr token rate=1r/s capacity=3;
+		limit_zone window:1m sliding max=40 window=5s;
 		lua_shared_dict seen 1m; limit_req_status 429; limit_conn_status 429;`
 	const locations = `location /0 { limit_req zone=paced burst=3; proxy_pass http://127.0.0.1:81; }
 		location /1 { limit_conn open 1; proxy_pass http://127.0.0.1:81; }
@@ -111,7 +116,10 @@ func TestALiveRunsLogGivesItsRefusals(t *testing.T) {
 		clients := sync.WaitGroup{}
 		for range 1500 {
 			time.Sleep(time.Duration(1+random.IntN(20)) * time.Millisecond)
-			r := edgetest.Request{Line: fmt.Sprintf("GET /%d?%d", random.IntN(4), random.IntN(400)), From: fmt.Sprint("10.0.0.", int(20*math.Pow(random.Float64(), 2)))}
+			r := edgetest.Request{
+				Line: fmt.Sprintf("GET /%d?%d", random.IntN(4), random.IntN(400)),
+				From: fmt.Sprint("10.0.0.", int(20*math.Pow(random.Float64(), 2))),
+			}
 			clients.Go(func() {
 				if w.Do(r).Status == http.StatusTooManyRequests {
 					refused.Add(1)
@@ -121,14 +129,17 @@ func TestALiveRunsLogGivesItsRefusals(t *testing.T) {
 		clients.Wait()
 	})
 	r := s.report("live.log")
-	if off := r.Refused - refused.Load(); r.Requests != 1500 || max(off, -off) > refused.Load()/100 || len(r.Rules) != 5 || r.Delayed == 0 {
+	off := r.Refused - refused.Load()
+	if r.Requests != 1500 || max(off, -off) > refused.Load()/100 || len(r.Rules) != 5 || r.Delayed == 0 {
 		t.Errorf("%d were refused, and in the replay: %+v\n%+v", refused.Load(), r.Counts, r.Rules)
 	}
 }
 
 func TestEveryRequestHasOneResult(t *testing.T) {
-	s := newSite(t, `limit_req_zone all zone=slow:1m rate=1r/s; limit_zone trial:1m fixed max=1 window=1m; switch off_line;
-		limit_zone stock:1m total max=2; state_path state; access_log out.log; proxy_cache_path cache keys_zone=pages:1m; limit_resource cpu=1%;`,
+	s := newSite(t,
+		`limit_req_zone all zone=slow:1m rate=1r/s; limit_zone trial:1m fixed max=1 window=1m; switch off_line;
+		limit_zone stock:1m total max=2; state_path state; access_log out.log;
+		proxy_cache_path cache keys_zone=pages:1m; limit_resource cpu=1%;`,
 		`location / { limit trial dry_run; proxy_cache pages; proxy_cache_valid 1m; proxy_pass http://shop; }
 		location /slow { limit_req zone=slow burst=2; proxy_pass http://shop; }
 		location /buy { limit stock; proxy_pass http://shop; }
@@ -142,11 +153,13 @@ func TestEveryRequestHasOneResult(t *testing.T) {
 	s.add(1, 0, line{at: 400 * 24 * time.Hour, target: "/admin", from: "10.0.0.2"})
 	s.log.WriteString("10.0.0.3 1762819200.000 \"\\x16\" 400 0.000 \"-\" \"-\"\nrubbish\n")
 	r := s.report("--switch", "off_line")
-	if want := (replay.Counts{Requests: 17, Passed: 6, Delayed: 2, Degraded: 4, Refused: 4, Failed: 1, WouldRefuse: 3}); r.Counts != want || r.Clients != 2 {
+	want := (replay.Counts{Requests: 17, Passed: 6, Delayed: 2, Degraded: 4, Refused: 4, Failed: 1, WouldRefuse: 3})
+	if r.Counts != want || r.Clients != 2 {
 		t.Errorf("got %+v of %d clients, want %+v", r.Counts, r.Clients, want)
 	}
 	_, text := s.run("--switch", "off_line")
-	s.want(text, "slow limit 2 2 2s 0 0 0 nginx.conf:2", "deny rule 1", "/buy 3 1 33.33%", "10.0.0.1 3 2 4", "no HTTP request were left out: 1.",
+	s.want(text, "slow limit 2 2 2s 0 0 0 nginx.conf:2", "deny rule 1", "/buy 3 1 33.33%",
+		"10.0.0.1 3 2 4", "no HTTP request were left out: 1.",
 		"Unreadable lines: 1 of 19 access.log:19: rubbish", "answered with 200: 3.")
 	if left, _ := filepath.Glob("*"); len(left) != 2 {
 		t.Errorf("it left %v", left)
@@ -158,7 +171,8 @@ func TestAgainst(t *testing.T) {
 	s.configure("old.conf", "limit_zone old:1m fixed max=4 window=1m;", "location /b { limit old; }")
 	s.add(5, time.Second, line{target: "/a"})
 	s.add(5, time.Second, line{target: "/b"})
-	if r := s.report("--against", "old.conf"); r.Refused != 3 || r.Against.Refused != 1 || *r.Changes != (replay.Changes{NewlyRefused: 3, NoLongerRefused: 1}) {
+	r := s.report("--against", "old.conf")
+	if r.Refused != 3 || r.Against.Refused != 1 || *r.Changes != (replay.Changes{NewlyRefused: 3, NoLongerRefused: 1}) {
 		t.Errorf("%+v %+v", r.Counts, r.Changes)
 	}
 	_, text := s.run("--against", "old.conf")
@@ -166,12 +180,15 @@ func TestAgainst(t *testing.T) {
 }
 
 func TestScaleAddsClientsAndMakesNoneBusier(t *testing.T) {
-	s := newSite(t, `limit_zone addresses:1m key=$binary_remote_addr fixed max=3 window=1m; limit_zone users:1m key=$cookie_u fixed max=3 window=1m;
+	s := newSite(t,
+		`limit_zone addresses:1m key=$binary_remote_addr fixed max=3 window=1m;
+			limit_zone users:1m key=$cookie_u fixed max=3 window=1m;
 		limit_zone all:1m fixed max=1000 window=1m;`, "limit addresses; limit users; limit all;")
 	for i := range 200 {
 		s.add(3, time.Second, line{from: fmt.Sprint("198.51.100.", i), cookie: fmt.Sprint("u=", i, "; b=1")})
 	}
-	if r := s.report("--scale", "10"); r.Requests != 6000 || r.Clients != 2000 || len(r.Rules) != 1 || r.Rules[0].Name != "all" || r.Refused != 5000 {
+	r := s.report("--scale", "10")
+	if r.Requests != 6000 || r.Clients != 2000 || len(r.Rules) != 1 || r.Rules[0].Name != "all" || r.Refused != 5000 {
 		t.Errorf("%+v, %d clients, %+v", r.Counts, r.Clients, r.Rules)
 	}
 	if r := s.report("--scale", "1.5"); r.Clients < 280 || r.Clients > 320 || r.Requests != 3*r.Clients {
@@ -194,10 +211,15 @@ func TestASuggestionIsTheTightestThatWillDo(t *testing.T) {
 			random := rand.New(rand.NewPCG(3, 4))
 			for i := range clients {
 				for range 1 + i {
-					s.add(1, 0, line{at: time.Duration(random.IntN(8000)) * time.Millisecond, took: 300 * time.Millisecond, from: fmt.Sprint("10.0.0.", i), cookie: fmt.Sprint("u=", i)})
+					s.add(1, 0, line{
+						at: time.Duration(random.IntN(8000)) * time.Millisecond, took: 300 * time.Millisecond,
+						from: fmt.Sprint("10.0.0.", i), cookie: fmt.Sprint("u=", i),
+					})
 				}
 			}
-			s.add(200, time.Millisecond, line{took: time.Second, from: "66.249.66.1", agent: "Googlebot", cookie: "u=bot"})
+			s.add(200, time.Millisecond, line{
+				took: time.Second, from: "66.249.66.1", agent: "Googlebot", cookie: "u=bot",
+			})
 			z := s.report("--suggest", "--share", "5%").Suggestions.Zones[0]
 			if z.Clients != clients || len(z.Choices) == 0 {
 				t.Fatalf("%+v", z)
@@ -206,7 +228,9 @@ func TestASuggestionIsTheTightestThatWillDo(t *testing.T) {
 				parts := regexp.MustCompile(`^(\D+)(\d+)(.*)`).FindStringSubmatch(choice.Setting)
 				refusedWith := func(value int) int64 {
 					old := regexp.MustCompile(parts[1] + `\d+(r/s)?`)
-					change := func(text string) string { return old.ReplaceAllString(text, fmt.Sprint(parts[1], value, parts[3])) }
+					change := func(text string) string {
+						return old.ReplaceAllString(text, fmt.Sprint(parts[1], value, parts[3]))
+					}
 					s.configure("nginx.conf", change(c.zone), change(c.use)+proxy)
 					r := s.report()
 					return r.ClientsRefused - r.CrawlersRefused
@@ -233,13 +257,17 @@ func TestItSaysWhatTheLogLacks(t *testing.T) {
 		server { listen 80; server_name other.test; deny all; }`, "server_name shop.test; limit users;")
 	s.add(3, 0, line{})
 	r := s.report()
-	s.want(strings.Join(r.Notes, "\n"), "No request was charged to the zone users", "lacks $http_x_token, which the zone users (nginx.conf:3) needs", "lacks $host, so all requests go to the server at nginx.conf:6")
+	s.want(strings.Join(r.Notes, "\n"), "No request was charged to the zone users",
+		"lacks $http_x_token, which the zone users (nginx.conf:3) needs",
+		"lacks $host, so all requests go to the server at nginx.conf:6")
 	if other := s.report("--host", "other.test"); r.Refused != 0 || other.Refused != 3 {
 		t.Errorf("%+v, %+v", r.Counts, other.Counts)
 	}
 
 	s.log.Reset()
-	for _, fields := range []string{`"ann","host":"shop.test"`, `"ann","host":"shop.test"`, `"bob","host":"shop.test"`, `"","host":"other.test"`} {
+	for _, fields := range []string{
+		`"ann","host":"shop.test"`, `"ann","host":"shop.test"`, `"bob","host":"shop.test"`, `"","host":"other.test"`,
+	} {
 		s.log.WriteString(`{"at":"2025-11-11T08:00:00+08:00","path":"/a b","who":` + fields + "}\n")
 	}
 	r = s.report()
@@ -250,9 +278,10 @@ func TestItSaysWhatTheLogLacks(t *testing.T) {
 
 func TestThereIsNeverAnEmptyReport(t *testing.T) {
 	for log, want := range map[string]string{
-		"":                       "the log is empty",
-		"\xff\xfe1\x000\x00":     "access.log:1: the file is in UTF-16",
-		"\n2025-11-11 GET /\x07": `access.log:2: the log is in another format: edge: [emerg] 2025-11-11 GET /\x07 edge: [emerg] expected the format`,
+		"":                   "the log is empty",
+		"\xff\xfe1\x000\x00": "access.log:1: the file is in UTF-16",
+		"\n2025-11-11 GET /\x07": `access.log:2: the log is in another format: edge: [emerg] 2025-11-11 GET /\x07 ` +
+			`edge: [emerg] expected the format`,
 		"1.2.3.4 - - [11/Nov/2025:00:00:00 +0000] \"GET / HTTP/1.1\" 200 1": `"$http_referer" "$http_user_agent"`,
 	} {
 		s := newSite(t, "", "")
@@ -273,7 +302,8 @@ func TestTextFromTheLogStaysText(t *testing.T) {
 	s.log.WriteString("<script>\x1b]0;title\a\n")
 	for _, form := range []string{"--json", "--html", "--scale=1"} {
 		_, output := s.run(form)
-		if !strings.Contains(output, "alert(1)") || strings.ContainsAny(output, "\x1b\a\u202e\u009b") || form == "--html" && strings.Contains(output, "<script") {
+		if !strings.Contains(output, "alert(1)") || strings.ContainsAny(output, "\x1b\a\u202e\u009b") ||
+			form == "--html" && strings.Contains(output, "<script") {
 			t.Errorf("%s:\n%s", form, output)
 		}
 	}

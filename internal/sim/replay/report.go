@@ -10,7 +10,8 @@ import (
 	"github.com/edge/edge/internal/sim/logparse"
 )
 
-// Report is what a replay found. Its JSON is public: fields are added, and none is changed. Its texts are safe to print.
+// Report is what a replay found. Its JSON is public: fields are added, and none is changed.
+// Its texts are safe to print.
 type Report struct {
 	Result
 	From  time.Time        `json:"from"`
@@ -136,7 +137,8 @@ func (r *replay) report(read logparse.Summary) *Report {
 		r.last = r.last.Add(time.Second) // the clones' lag
 	}
 	report := &Report{
-		Result: r.main.tally.result(r.main), From: r.from, Until: r.last.In(r.from.Location()), Scale: r.Scale, Log: read,
+		Result: r.main.tally.result(r.main), From: r.from, Until: r.last.In(r.from.Location()),
+		Scale: r.Scale, Log: read,
 		Notes: append([]string{}, r.notes(read)...),
 	}
 	if r.old != nil {

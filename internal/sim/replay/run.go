@@ -34,11 +34,15 @@ type run struct {
 }
 
 // quietDirectives spares a replay the writing of what nobody would read.
-var quietDirectives = map[string][]string{"proxy_pass_request_headers": {"off"}, "limit_req_log_level": {"info"}, "limit_conn_log_level": {"info"}}
+var quietDirectives = map[string][]string{
+	"proxy_pass_request_headers": {"off"}, "limit_req_log_level": {"info"}, "limit_conn_log_level": {"info"},
+}
 
 func (r *replay) startRun(file string, advisor *advisor) (_ *run, err error) {
 	run := &run{replay: r, endpoints: map[string]harness.Endpoint{}}
-	options := harness.Options{Setup: r.setup(file), Clock: r.clock, Backends: run, Log: run, FastMode: true, DirectiveArgs: quietDirectives}
+	options := harness.Options{
+		Setup: r.setup(file), Clock: r.clock, Backends: run, Log: run, FastMode: true, DirectiveArgs: quietDirectives,
+	}
 	if advisor != nil {
 		options.Charge = advisor.charge
 	} else if r.main == nil {
@@ -57,7 +61,8 @@ func (r *replay) startRun(file string, advisor *advisor) (_ *run, err error) {
 		run.tally = newTally(run.Config, r.from)
 	}
 	if _, found := run.FindEndpoint(r.To); !found {
-		return nil, fmt.Errorf("no server of %s listens%s", file, map[bool]string{true: fmt.Sprint(" on port ", r.To.Port)}[r.To.Port != 0])
+		return nil, fmt.Errorf("no server of %s listens%s",
+			file, map[bool]string{true: fmt.Sprint(" on port ", r.To.Port)}[r.To.Port != 0])
 	}
 	return run, nil
 }
@@ -86,7 +91,9 @@ func (r *run) endpoint(mapping *fieldMap, e *logparse.Entry) harness.Endpoint {
 	number, _ := strconv.ParseUint(string(port), 10, 16)
 	// The log may be of a server that had other ports, or no TLS.
 	for _, guess := range []harness.Address{
-		{Scheme: string(scheme), Host: to.Host, Port: cmp.Or(to.Port, uint16(number))}, {Scheme: string(scheme), Host: to.Host, Port: to.Port}, to,
+		{
+			Scheme: string(scheme), Host: to.Host, Port: cmp.Or(to.Port, uint16(number)),
+		}, {Scheme: string(scheme), Host: to.Host, Port: to.Port}, to,
 	} {
 		endpoint, found = r.FindEndpoint(guess)
 		if found {
@@ -107,7 +114,9 @@ var expectedMessages = []string{"limiting ", "delaying ", "access forbidden"}
 func (r *run) Write(line []byte) (int, error) {
 	level, message := harness.CutLogLine(line)
 	if !slices.Contains([]string{"error", "crit", "alert", "emerg"}, string(level)) ||
-		slices.ContainsFunc(expectedMessages, func(start string) bool { return bytes.HasPrefix(message, []byte(start)) }) {
+		slices.ContainsFunc(expectedMessages, func(start string) bool {
+			return bytes.HasPrefix(message, []byte(start))
+		}) {
 		return len(line), nil
 	}
 	r.replay.mu.Lock()

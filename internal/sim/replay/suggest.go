@@ -75,7 +75,8 @@ func (d *zoneDemand) suggest(to *Suggestion, zone *plugin.Statement, share float
 		return
 	}
 	if d.algorithm.HasRate() {
-		if rateIndex, refused := d.least(share, func(n clientNeed) int64 { return int64(n.rateIndex) }); rateIndex < int64(len(candidateRates)) {
+		rateIndex, refused := d.least(share, func(n clientNeed) int64 { return int64(n.rateIndex) })
+		if rateIndex < int64(len(candidateRates)) {
 			to.Choices = append(to.Choices, Choice{"rate=" + formatRate(candidateRates[rateIndex]), refused})
 		} else {
 			to.Note = "No rate will do, since too many requests come at the same instant, or cost more than it holds."

@@ -49,7 +49,10 @@ func (t *table) trimmed(limit int) *table {
 	t.More = max(len(t.Rows)-limit, 0)
 	t.Rows = t.Rows[:min(len(t.Rows), limit)]
 	for i := len(t.Columns) - 1; i > 0; i-- {
-		if name := t.Columns[i].Name; name == "refused" || slices.ContainsFunc(t.Rows, func(row []string) bool { return row[i] != "0" && row[i] != "" }) {
+		name := t.Columns[i].Name
+		if name == "refused" || slices.ContainsFunc(t.Rows, func(row []string) bool {
+			return row[i] != "0" && row[i] != ""
+		}) {
 			continue
 		}
 		t.Columns = slices.Delete(t.Columns, i, i+1)
@@ -103,7 +106,9 @@ type figure struct {
 func (r *Result) figures() []figure {
 	return []figure{
 		{"passed", r.Passed, r.Requests}, {"delayed", r.Delayed, r.Requests}, {"degraded", r.Degraded, r.Requests},
-		{"refused", r.Refused, r.Requests}, {"failed", r.Failed, r.Requests}, {"refused in a dry run", r.WouldRefuse, r.Requests},
+		{"refused", r.Refused, r.Requests}, {"failed", r.Failed, r.Requests}, {
+			"refused in a dry run", r.WouldRefuse, r.Requests,
+		},
 		{"clients refused", r.ClientsRefused, r.Clients}, {"of those, crawlers", r.CrawlersRefused, r.ClientsRefused},
 	}
 }
@@ -117,7 +122,8 @@ func (r *Report) totals() *table {
 	if r.Against != nil {
 		t = newTable("Totals", "", "#"+r.Config, "#", "#"+r.Against.Config, "#", "#change")
 		before = r.Against.figures()
-		t.Remark = fmt.Sprintf("%s requests are newly refused, and %s no longer.", count(r.Changes.NewlyRefused), count(r.Changes.NoLongerRefused))
+		t.Remark = fmt.Sprintf("%s requests are newly refused, and %s no longer.",
+			count(r.Changes.NewlyRefused), count(r.Changes.NoLongerRefused))
 	}
 	for i, f := range r.figures() {
 		row := []any{f.Name, f.Count, percent(f.Count, f.Of)}
@@ -135,12 +141,15 @@ func (r *Report) totals() *table {
 const refusedBefore = "#refused before"
 
 func (r *Report) byRule() *table {
-	t := newTable("By rule", "rule", "reason", "#refused", refusedBefore, "#delayed", "#longest delay", "#degraded", "#failed", "#dry run", "at")
+	t := newTable("By rule", "rule", "reason", "#refused", refusedBefore, "#delayed", "#longest delay", "#degraded",
+		"#failed", "#dry run", "at")
 	rules := slices.Clone(r.Rules)
 	before := map[ruleKey]int64{}
 	for _, old := range r.before().Rules {
 		before[ruleKey{old.Reason, old.Name}] = old.Refused
-		if old.Refused > 0 && !slices.ContainsFunc(rules, func(rule Rule) bool { return rule.Reason == old.Reason && rule.Name == old.Name }) {
+		if old.Refused > 0 && !slices.ContainsFunc(rules, func(rule Rule) bool {
+			return rule.Reason == old.Reason && rule.Name == old.Name
+		}) {
 			rules = append(rules, Rule{Reason: old.Reason, Name: old.Name})
 		}
 	}
@@ -149,7 +158,8 @@ func (r *Report) byRule() *table {
 		if rule.LongestDelay > 0 {
 			longest = time.Duration(rule.LongestDelay * float64(time.Second)).Round(time.Millisecond).String()
 		}
-		t.add(cmp.Or(rule.Name, "-"), rule.Reason, rule.Refused, before[ruleKey{rule.Reason, rule.Name}], rule.Delayed, longest,
+		t.add(cmp.Or(rule.Name, "-"), rule.Reason, rule.Refused, before[ruleKey{rule.Reason, rule.Name}],
+			rule.Delayed, longest,
 			rule.Degraded, rule.Failed, rule.WouldRefuse, rule.At)
 	}
 	return t
@@ -158,7 +168,8 @@ func (r *Report) byRule() *table {
 func (r *Report) before() *Result { return cmp.Or(r.Against, &Result{}) }
 
 func (r *Report) byLocation() *table {
-	t := newTable("By location", "location", "#requests", "#refused", "#", refusedBefore, "#delayed", "#degraded", "#failed", "#dry run", "at")
+	t := newTable("By location", "location", "#requests", "#refused", "#", refusedBefore, "#delayed", "#degraded",
+		"#failed", "#dry run", "at")
 	before := map[string]int64{}
 	sameName := map[string]int{}
 	for _, old := range r.before().Locations {
@@ -172,7 +183,8 @@ func (r *Report) byLocation() *table {
 		if sameName[l.Name] > 1 { // of several servers, which cannot be paired
 			refused = ""
 		}
-		t.add(l.Name, l.Requests, l.Refused, percent(l.Refused, l.Requests), refused, l.Delayed, l.Degraded, l.Failed, l.WouldRefuse, l.At)
+		t.add(l.Name, l.Requests, l.Refused, percent(l.Refused, l.Requests), refused, l.Delayed, l.Degraded, l.Failed,
+			l.WouldRefuse, l.At)
 	}
 	return t
 }
@@ -187,7 +199,8 @@ func (r *Report) byClient() *table {
 
 func (r *Report) overTime(limit int) *table {
 	timeline := r.Timeline.coarser(limit)
-	t := newTable("Over time, by "+timeline.step(), "from", "#requests", "#refused", "#", refusedBefore, "#delayed", "#degraded", "#failed")
+	t := newTable("Over time, by "+timeline.step(), "from", "#requests", "#refused", "#", refusedBefore, "#delayed",
+		"#degraded", "#failed")
 	before := map[int64]int64{}
 	if r.Against != nil {
 		for _, old := range r.Against.Timeline.coarser(limit).Spans {
@@ -195,7 +208,8 @@ func (r *Report) overTime(limit int) *table {
 		}
 	}
 	for _, s := range timeline.Spans {
-		t.add(s.From.Format(time.DateTime), s.Requests, s.Refused, percent(s.Refused, s.Requests), before[s.From.Unix()], s.Delayed, s.Degraded, s.Failed)
+		t.add(s.From.Format(time.DateTime), s.Requests, s.Refused, percent(s.Refused, s.Requests),
+			before[s.From.Unix()], s.Delayed, s.Degraded, s.Failed)
 	}
 	return t
 }
@@ -216,7 +230,8 @@ func (s *Suggestions) table() *table {
 	if s == nil {
 		return &table{}
 	}
-	t := newTable(fmt.Sprintf("The tightest values that refuse at most %.4g%% of a zone's clients, crawlers apart", 100*s.Share),
+	t := newTable(fmt.Sprintf("The tightest values that refuse at most %.4g%% of a zone's clients, crawlers apart",
+		100*s.Share),
 		"zone", "now", "change one of", "#clients refused", "#of", "at", "")
 	t.Remark = "Each holds with all else as it is. Replay again after a change."
 	for _, z := range s.Zones {
@@ -248,7 +263,10 @@ func (r *Report) lists() []list {
 	}
 	return slices.DeleteFunc([]list{
 		{"What the replay could not know", r.Notes, false},
-		{fmt.Sprintf("Unreadable lines: %s of %s", count(r.Log.Unreadable.Count), count(r.Log.Unreadable.Count+r.Log.Lines)), unreadable, true},
+		{
+			fmt.Sprintf("Unreadable lines: %s of %s",
+				count(r.Log.Unreadable.Count), count(r.Log.Unreadable.Count+r.Log.Lines)), unreadable, true,
+		},
 		{"Lines in the error log: " + count(r.Errors.Count), r.Errors.First, true},
 	}, func(l list) bool { return len(l.Items) == 0 })
 }

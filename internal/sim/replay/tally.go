@@ -107,7 +107,9 @@ func (t *tally) affectedClient(r plugin.Request, address netip.Addr) *affectedCl
 			counts = append(counts, c.Requests)
 		}
 		slices.Sort(counts)
-		maps.DeleteFunc(t.affected, func(_ netip.Addr, c *affectedClient) bool { return c.Requests <= counts[maxAffected/2] })
+		maps.DeleteFunc(t.affected, func(_ netip.Addr, c *affectedClient) bool {
+			return c.Requests <= counts[maxAffected/2]
+		})
 	}
 	const longest = 200
 	agent := r.Header().Get("User-Agent")
@@ -118,7 +120,8 @@ func (t *tally) affectedClient(r plugin.Request, address netip.Addr) *affectedCl
 
 func (t *tally) result(run *run) Result {
 	result := Result{
-		Config: run.File, Counts: t.total, Errors: run.errors, Rules: []Rule{}, Locations: []Location{}, TopClients: []Client{},
+		Config: run.File, Counts: t.total, Errors: run.errors, Rules: []Rule{}, Locations: []Location{},
+		TopClients:      []Client{},
 		Clients:         t.clients.estimate(func(client) bool { return true }),
 		ClientsRefused:  t.clients.estimate(func(c client) bool { return c.refused }),
 		CrawlersRefused: t.clients.estimate(func(c client) bool { return c.refused && c.crawler }),
@@ -137,14 +140,17 @@ func (t *tally) result(run *run) Result {
 		result.Rules = append(result.Rules, *rule)
 	}
 	slices.SortFunc(result.Rules, func(a, b Rule) int {
-		return cmp.Or(worstFirst(a.Counts, b.Counts), strings.Compare(a.Name, b.Name), strings.Compare(a.Reason, b.Reason))
+		return cmp.Or(worstFirst(a.Counts, b.Counts), strings.Compare(a.Name, b.Name),
+			strings.Compare(a.Reason, b.Reason))
 	})
 	result.Locations = t.byLocation()
 	worst := slices.SortedFunc(maps.Values(t.affected), func(a, b *affectedClient) int {
 		return cmp.Or(worstFirst(a.Counts, b.Counts), a.address.Compare(b.address))
 	})
 	for _, c := range worst[:min(len(worst), shownClients)] {
-		result.TopClients = append(result.TopClients, Client{c.address, escape.Terminal(c.agent), c.Refused, c.Delayed, c.Degraded})
+		result.TopClients = append(result.TopClients, Client{
+			c.address, escape.Terminal(c.agent), c.Refused, c.Delayed, c.Degraded,
+		})
 	}
 	result.Timeline = t.timeline.result(run.replay.last)
 	return result
@@ -162,7 +168,9 @@ func (t *tally) byLocation() (all []Location) {
 		merged[b].merge(counts)
 	}
 	for b, counts := range merged {
-		all = append(all, Location{escape.Terminal(harness.DescribeBlock(b)), harness.ShortPosition(edge.Opener(b).Position), *counts})
+		all = append(all, Location{
+			escape.Terminal(harness.DescribeBlock(b)), harness.ShortPosition(edge.Opener(b).Position), *counts,
+		})
 	}
 	slices.SortFunc(all, func(a, b Location) int {
 		return cmp.Or(worstFirst(a.Counts, b.Counts), strings.Compare(a.At, b.At), strings.Compare(a.Name, b.Name))
@@ -171,5 +179,6 @@ func (t *tally) byLocation() (all []Location) {
 }
 
 func worstFirst(a, b Counts) int {
-	return cmp.Or(cmp.Compare(b.Refused+b.Degraded, a.Refused+a.Degraded), cmp.Compare(b.Delayed, a.Delayed), cmp.Compare(b.Requests, a.Requests))
+	return cmp.Or(cmp.Compare(b.Refused+b.Degraded, a.Refused+a.Degraded), cmp.Compare(b.Delayed, a.Delayed),
+		cmp.Compare(b.Requests, a.Requests))
 }

@@ -28,7 +28,9 @@ type identity struct {
 }
 
 func identify(info *unix.Stat_t) identity {
-	return identity{uint64(info.Dev), info.Ino, info.Size, info.Mtim, info.Ctim} //nolint:unconvert // Dev is narrower on macOS
+	return identity{
+		uint64(info.Dev), info.Ino, info.Size, info.Mtim, info.Ctim,
+	} //nolint:unconvert // Dev is narrower on macOS
 }
 
 // cachedFile is a small file in demand. One stat shows that it is still true, in place of open, fstat, read and close.

@@ -37,7 +37,9 @@ type File struct {
 // The File uses path until it is closed.
 func Open(path []byte) (File, error) {
 	if c := findCached(path); c != nil {
-		return File{fd: -1, Size: c.size, Modified: time.Unix(c.modified.Sec, 0), Regular: true, content: c.content}, nil
+		return File{
+			fd: -1, Size: c.size, Modified: time.Unix(c.modified.Sec, 0), Regular: true, content: c.content,
+		}, nil
 	}
 	fd, err := unix.Open(string(path), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -50,14 +52,16 @@ func Open(path []byte) (File, error) {
 	}
 	kind := info.Mode & unix.S_IFMT
 	return File{
-		fd: fd, Size: info.Size, Modified: time.Unix(info.Mtim.Sec, 0), IsDir: kind == unix.S_IFDIR, Regular: kind == unix.S_IFREG,
-		path: path, id: identify(&info),
+		fd: fd, Size: info.Size, Modified: time.Unix(info.Mtim.Sec, 0), IsDir: kind == unix.S_IFDIR,
+		Regular: kind == unix.S_IFREG,
+		path:    path, id: identify(&info),
 	}, nil
 }
 
 // Missing reports whether err says that there is no such file.
 func Missing(err error) bool {
-	return err == syscall.ENOENT || err == syscall.ENOTDIR || err == syscall.ENAMETOOLONG //nolint:errorlint // never wrapped
+	return err == syscall.ENOENT || err == syscall.ENOTDIR ||
+		err == syscall.ENAMETOOLONG //nolint:errorlint // never wrapped
 }
 
 // Explain words the error of a system call as nginx's logs do: "2: No such file or directory".

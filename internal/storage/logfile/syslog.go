@@ -131,7 +131,8 @@ func (s *Syslog) WriteLevel(level plugin.Level, line []byte) { s.send(int(level-
 func (s *Syslog) send(severity int, line []byte) {
 	line = bytes.TrimSuffix(line[:min(len(line), syslogLine)], []byte("\n"))
 	select {
-	case s.queue <- fmt.Appendf(nil, "<%d>%s %s: %s", s.facility*8+severity, s.config.Clock().Now().Format(time.Stamp), s.sender, line):
+	case s.queue <- fmt.Appendf(nil, "<%d>%s %s: %s",
+		s.facility*8+severity, s.config.Clock().Now().Format(time.Stamp), s.sender, line):
 	default:
 		s.dropped.Add(1)
 	}
@@ -146,7 +147,8 @@ func (s *Syslog) run(stop <-chan struct{}, stderr io.Writer) {
 			err := s.deliver(datagram)
 			if now := s.config.Clock().Now(); s.dropped.Load() > 0 && now.After(quietUntil) {
 				quietUntil = now.Add(time.Minute)
-				fmt.Fprintf(stderr, "edge: [alert] %d lines for syslog at %s were lost: %v\n", s.dropped.Swap(0), s.address, cmp.Or(err, errBehind))
+				fmt.Fprintf(stderr, "edge: [alert] %d lines for syslog at %s were lost: %v\n",
+					s.dropped.Swap(0), s.address, cmp.Or(err, errBehind))
 			}
 		case <-stop:
 			for len(s.queue) > 0 {

@@ -150,7 +150,8 @@ func (l *conn) probe(ctx context.Context, c rueidis.Client) error {
 		commands = commands[:clusterProbes]
 	}
 	for i := range commands {
-		commands[i] = c.B().Set().Key(l.owner.Load().Prefix + "probe:" + strconv.Itoa(i)).Value("").Px(time.Second).Build()
+		commands[i] = c.B().Set().Key(l.owner.Load().Prefix + "probe:" + strconv.Itoa(i)).Value("").
+			Px(time.Second).Build()
 	}
 	for _, result := range c.DoMulti(ctx, commands...) {
 		if err := result.Error(); err != nil {

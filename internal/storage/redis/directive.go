@@ -23,8 +23,9 @@ var Stores = &plugin.Names[*Store]{Kind: "store"}
 var Directive = &plugin.Directive[*Store]{
 	Spec: plugin.Spec{
 		Name: "store", In: plugin.HTTP, Args: plugin.AtLeast(2), Repeat: true,
-		Syntax: "NAME URL [timeout=50ms] [on_error=local|allow|deny] [nodes=1] [prefix=edge] [password_file=FILE] [ca=FILE] [cert=FILE key=FILE]",
-		Help:   "Declares a Redis that the nodes share: one server, a Cluster, or the master that Sentinels name.",
+		Syntax: "NAME URL [timeout=50ms] [on_error=local|allow|deny] [nodes=1] [prefix=edge] [password_file=FILE] " +
+			"[ca=FILE] [cert=FILE key=FILE]",
+		Help: "Declares a Redis that the nodes share: one server, a Cluster, or the master that Sentinels name.",
 	},
 	Parse: parse,
 }
@@ -39,16 +40,21 @@ func parse(s *plugin.Statement) (*Store, error) {
 	}
 	store := &Store{Name: s.Args[0], Timeout: 50 * time.Millisecond, defaultNodes: 1}
 	to := target{url: s.Args[1], prefix: "edge"}
-	if slices.ContainsFunc(s.Args[2:], func(arg string) bool { return strings.Contains(arg, "://") || strings.HasPrefix(arg, "password=") }) {
-		return nil, errors.New("it takes one URL, which holds the password and any other servers: redis://:PASSWORD@HOST:PORT?addr=HOST:PORT")
+	if slices.ContainsFunc(s.Args[2:], func(arg string) bool {
+		return strings.Contains(arg, "://") || strings.HasPrefix(arg, "password=")
+	}) {
+		return nil,
+			errors.New("it takes one URL, which holds the password and any other servers: " +
+				"redis://:PASSWORD@HOST:PORT?addr=HOST:PORT")
 	}
 	content := func(path string) (string, error) {
 		data, err := c.ReadSecret(c.ConfPath(path))
 		return string(data), err
 	}
 	err := plugin.Params{
-		"timeout=":       plugin.Into(&store.Timeout, plugin.ParseDuration),
-		"on_error=":      plugin.Into(&store.OnError, plugin.OneOf(map[string]OnError{"local": Local, "allow": Allow, "deny": Deny})),
+		"timeout=": plugin.Into(&store.Timeout, plugin.ParseDuration),
+		"on_error=": plugin.Into(&store.OnError,
+			plugin.OneOf(map[string]OnError{"local": Local, "allow": Allow, "deny": Deny})),
 		"nodes=":         plugin.Into(&store.defaultNodes, plugin.NumberIn(1, 100_000)),
 		"prefix=":        plugin.Into(&to.prefix, plugin.ParseText),
 		"password_file=": plugin.Into(&to.password, content),
@@ -82,14 +88,18 @@ func parse(s *plugin.Statement) (*Store, error) {
 	return store, Stores.Define(c, store.Name, store)
 }
 
-var urlParameters = []string{"addr", "master_set", "sentinel_username", "sentinel_password", "db", "protocol", "skip_verify"}
+var urlParameters = []string{
+	"addr", "master_set", "sentinel_username", "sentinel_password", "db", "protocol", "skip_verify",
+}
 
 // options quotes nothing of the URL in its errors, since any part of a malformed one may be the password.
 func (to target) options() (rueidis.ClientOption, error) {
 	o, err := rueidis.ParseURL(to.url)
-	if err != nil || !strings.HasPrefix(to.url, "redis") || !strings.Contains(to.url, "://") || strings.ContainsAny(to.url, "#,") {
-		return o, errors.New("invalid URL, expected redis://[[USER]:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS, " +
-			"with ?addr=HOST:PORT for more servers; percent-encode a password's punctuation")
+	if err != nil || !strings.HasPrefix(to.url, "redis") || !strings.Contains(to.url, "://") ||
+		strings.ContainsAny(to.url, "#,") {
+		return o,
+			errors.New("invalid URL, expected redis://[[USER]:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS, " +
+				"with ?addr=HOST:PORT for more servers; percent-encode a password's punctuation")
 	}
 	parsed, _ := url.Parse(to.url)
 	query, err := url.ParseQuery(parsed.RawQuery)

@@ -95,13 +95,17 @@ func (s *Store) Run(script *rueidis.Lua, keys, args []string) (reply rueidis.Red
 func (s *Store) Subscribe(ctx context.Context, channel string, receive func(message string)) {
 	for again := true; again; again = plugin.Sleep(ctx, s.clock, minBackoff) {
 		if session := s.healthy.Load(); session != nil {
-			_ = session.Receive(ctx, session.B().Subscribe().Channel(channel).Build(), func(m rueidis.PubSubMessage) { receive(m.Message) })
+			_ = session.Receive(ctx, session.B().Subscribe().Channel(channel).Build(), func(m rueidis.PubSubMessage) {
+				receive(m.Message)
+			})
 		}
 	}
 }
 
 // unavailableCodes are the errors by which a server says that it can take no work.
-var unavailableCodes = []string{"BUSY", "CLUSTERDOWN", "LOADING", "MASTERDOWN", "MISCONF", "NOAUTH", "NOREPLICAS", "OOM", "READONLY", "WRONGPASS"}
+var unavailableCodes = []string{
+	"BUSY", "CLUSTERDOWN", "LOADING", "MASTERDOWN", "MISCONF", "NOAUTH", "NOREPLICAS", "OOM", "READONLY", "WRONGPASS",
+}
 
 func isUnavailable(err error) bool {
 	if err == nil || errors.Is(err, rueidis.Nil) || rueidis.IsParseErr(err) {

@@ -28,10 +28,11 @@ type node struct {
 func newNode(t *testing.T) *node {
 	t.Parallel()
 	n := &node{}
-	n.World = redistest.Reach(edgetest.New(t, plugin.Module{Name: "spy", Build: func(b plugin.Block, _ plugin.Chain) error {
-		n.Store = redis.Stores.All(b.Config())["s"]
-		return nil
-	}}))
+	n.World = redistest.Reach(
+		edgetest.New(t, plugin.Module{Name: "spy", Build: func(b plugin.Block, _ plugin.Chain) error {
+			n.Store = redis.Stores.All(b.Config())["s"]
+			return nil
+		}}))
 	return n
 }
 
@@ -94,7 +95,9 @@ func TestItStartsWithoutRedisAndKeepsItsConnThroughAReload(t *testing.T) {
 	heard := make(chan string, 1000)
 	go n.Subscribe(t.Context(), "news", func(message string) { heard <- message })
 	server.Restart()
-	redistest.Eventually(t, "a message arrives", func() bool { return server.Command("publish", "news", "sale") != "" && len(heard) > 0 })
+	redistest.Eventually(t, "a message arrives", func() bool {
+		return server.Command("publish", "news", "sale") != "" && len(heard) > 0
+	})
 }
 
 func TestCluster(t *testing.T) {
@@ -147,7 +150,9 @@ func TestTLSAndPasswords(t *testing.T) {
 		if complaint == "" {
 			n.recovers()
 		}
-		redistest.Eventually(t, "the log has "+complaint, func() bool { return strings.Contains(n.Logged(), complaint) })
+		redistest.Eventually(t, "the log has "+complaint, func() bool {
+			return strings.Contains(n.Logged(), complaint)
+		})
 		n.Stop()
 	}
 	if strings.Contains(n.Logged(), "sesame") {
@@ -170,7 +175,8 @@ func TestWrongLinesNameTheCauseAndNoSecret(t *testing.T) {
 		"s redis://a; store s redis://b ": "duplicate",
 	} {
 		w.Configure("store "+arguments+";", "")
-		if _, err := edge.Check(w.Options); err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "sesame") {
+		_, err := edge.Check(w.Options)
+		if err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "sesame") {
 			t.Errorf("%s: %v", arguments, err)
 		}
 	}

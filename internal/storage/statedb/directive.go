@@ -14,7 +14,8 @@ import (
 
 // Directive is state_path. The module that lists it must run [Setup].
 var Directive = plugin.Setting("state_path", "DIR", "state", plugin.ParseText,
-	"The directory for what must outlive a restart, such as totals. It is opened only if something needs it.").Within(plugin.HTTP)
+	"The directory for what must outlive a restart, such as totals. It is opened only if something needs it.").
+	Within(plugin.HTTP)
 
 // Setup keeps an open store open through a configuration that does not need it,
 // because the next may, while the requests of an earlier one still hold its lock.

@@ -65,7 +65,8 @@ func (s *Store) Open() error {
 	var db *bolt.DB
 	err := catchCorruption(func() (err error) {
 		db, err = bolt.Open(s.Path(), 0o600, &bolt.Options{
-			Timeout: lockTimeout, FreelistType: bolt.FreelistMapType, OpenFile: openNoLink, NoSync: s.noSync, NoGrowSync: s.noSync,
+			Timeout: lockTimeout, FreelistType: bolt.FreelistMapType, OpenFile: openNoLink, NoSync: s.noSync,
+			NoGrowSync: s.noSync,
 		})
 		if err != nil {
 			return err

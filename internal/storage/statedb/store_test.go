@@ -60,7 +60,8 @@ func TestChangesShareCommitsAndOutliveTheProcess(t *testing.T) {
 		t.Errorf("%d commits", len(commits))
 	}
 	s = open(t, dir)
-	if got := dump(t, s, "t", "") + dump(t, s, "t", "a/") + dump(t, s, "none", ""); got != "a/last=999 c=y a/last=999 " {
+	got := dump(t, s, "t", "") + dump(t, s, "t", "a/") + dump(t, s, "none", "")
+	if got != "a/last=999 c=y a/last=999 " {
 		t.Errorf("got %q", got)
 	}
 }

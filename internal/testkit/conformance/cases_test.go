@@ -140,7 +140,8 @@ func (s *runner) write(l layout) {
 		s.Write(name, content)
 	}
 	s.Write("nginx.conf", fmt.Sprintf("error_log logs/error.log info;\n%s\nevents {}\nhttp { access_log off;\n%s\n"+
-		"server { listen 127.0.0.1:%s default_server;  root html;\n%s\n}\n}\n", s.main, s.http, ports["PORT"], s.server))
+		"server { listen 127.0.0.1:%s default_server;  root html;\n%s\n}\n}\n", s.main, s.http,
+		ports["PORT"], s.server))
 }
 
 func (s *runner) run(c testCase) {
@@ -291,7 +292,8 @@ func (s *runner) same(what string, got, want any) {
 }
 
 func (s *runner) like(what, text, pattern string, want bool) {
-	got, err := regexp2.MustCompile(pattern, regexp2.Singleline, regexp2.OptionMaxBacktrackingStackSize(-1)).MatchString(text)
+	got, err := regexp2.MustCompile(pattern, regexp2.Singleline, regexp2.OptionMaxBacktrackingStackSize(-1)).
+		MatchString(text)
 	if got != want || err != nil {
 		s.Errorf("%s: %.300q matching %q is %v, error %v", what, text, pattern, got, err)
 	}

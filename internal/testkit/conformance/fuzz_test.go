@@ -32,7 +32,8 @@ func seeds(f *testing.F, folders ...string) (all []testCase) {
 }
 
 // costly is a configuration that would have a load read outside its prefix, or set much memory aside.
-var costly = regexp.MustCompile(`(?i)(include|module|file|ssl_\w+|page|path)[\s="'\\]*/|\.\.|\d{3}m|\dg|\d{6}k|\d{9}|worker_processes`)
+var costly = regexp.MustCompile(
+	`(?i)(include|module|file|ssl_\w+|page|path)[\s="'\\]*/|\.\.|\d{3}m|\dg|\d{6}k|\d{9}|worker_processes`)
 
 // FuzzConfiguration checks that a configuration loads, or is refused with a file and line.
 func FuzzConfiguration(f *testing.F) {
@@ -86,7 +87,8 @@ func FuzzRequest(f *testing.F) {
 			} else {
 				_, target, _ := strings.Cut(s.Request, " /")
 				if len(s.Send) > 0 {
-					f.Add("GET /file?" + target + " HTTP/1.1\r\nHost: a\r\n" + strings.Join(s.Send, "\r\n") + "\r\n\r\n")
+					f.Add("GET /file?" + target + " HTTP/1.1\r\nHost: a\r\n" +
+						strings.Join(s.Send, "\r\n") + "\r\n\r\n")
 				}
 			}
 		}
@@ -101,7 +103,8 @@ func FuzzRequest(f *testing.F) {
 			w.Write("html/file", strings.Repeat("text ", 20))
 			w.Start(keptAlive+`proxy_set_header Connection ""; proxy_set_header Vouched $uri$arg_a$cookie_a$remote_user;
 				gzip on; gzip_types *; set_real_ip_from 127.0.0.1; real_ip_header X-Forwarded-For; real_ip_recursive on;`,
-				"location / { proxy_pass http://shop; } location /a { proxy_pass http://shop/b$uri; } location /file { valid_referers a.*; add_header R $invalid_referer; }")
+				"location / { proxy_pass http://shop; } location /a { proxy_pass http://shop/b$uri; } "+
+					"location /file { valid_referers a.*; add_header R $invalid_referer; }")
 			conn := w.Dial()
 			go func() { _, _ = io.WriteString(conn, sent) }()
 			w.Must(conn.SetDeadline(time.Now().Add(time.Hour)))
@@ -136,7 +139,8 @@ func readValidRequest(w *edgetest.World, in *bufio.Reader) bool {
 	if len(lengths) == 1 {
 		_, _ = fmt.Sscan(lengths[0][1], &length)
 	}
-	if _, err := in.Discard(length); err != nil || len(lengths) > 1 || !validHead.MatchString(head) || !strings.Contains(head, "\nVouched: /") {
+	_, err := in.Discard(length)
+	if err != nil || len(lengths) > 1 || !validHead.MatchString(head) || !strings.Contains(head, "\nVouched: /") {
 		w.Errorf("the upstream got %q, %v", head, err)
 		return false
 	}
@@ -169,9 +173,14 @@ func FuzzUpstreamResponse(f *testing.F) {
 					}
 				}
 			})
-			w.Start(keptAlive+`proxy_set_header Connection ""; proxy_cache_path cache keys_zone=pages:64k; proxy_cache pages; proxy_cache_valid any 1h;
-				proxy_cookie_domain shop $host; proxy_cookie_path ~^/(.*) /a/$1; proxy_cookie_flags ~ secure; proxy_redirect / /a/;
-				gzip on; charset utf-8; expires 1h; add_header Cookie $upstream_cookie_a;`, "location / { proxy_pass http://shop; }")
+			w.Start(
+				keptAlive+
+					`proxy_set_header Connection ""; proxy_cache_path cache keys_zone=pages:64k; proxy_cache pages;
+						proxy_cache_valid any 1h;
+				proxy_cookie_domain shop $host; proxy_cookie_path ~^/(.*) /a/$1; proxy_cookie_flags ~ secure;
+				proxy_redirect / /a/;
+				gzip on; charset utf-8; expires 1h; add_header Cookie $upstream_cookie_a;`,
+				"location / { proxy_pass http://shop; }")
 			w.Get("/first", "Accept-Encoding: gzip")
 			w.Get("/first", "Range: bytes=1-")
 			w.Get("/next/shopper").Want(200, "mine")

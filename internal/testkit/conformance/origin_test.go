@@ -141,7 +141,8 @@ func (o *origin) answer(in *bufio.Reader, out io.Writer) (again bool) {
 	}
 	status := cmp.Or(s.Status, http.StatusOK)
 	body = strings.Repeat(*cmp.Or(s.Body, &body), max(s.Times, 1))
-	head := append([]string{fmt.Sprintf("HTTP/1.1 %d Scripted", status)}, *cmp.Or(s.Headers, &[]string{"Content-Type: text/plain"})...)
+	head := append([]string{fmt.Sprintf("HTTP/1.1 %d Scripted", status)},
+		*cmp.Or(s.Headers, &[]string{"Content-Type: text/plain"})...)
 	bodyless := status == http.StatusNoContent || status == http.StatusNotModified
 	if !bodyless {
 		head = append(head, fmt.Sprint("Content-Length: ", len(body)))

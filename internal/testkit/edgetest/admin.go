@@ -13,7 +13,8 @@ const Password = "test-only"
 const hash = "$2y$04$WSKeAZ1xX4o5HPJbNgpVq.9e.pujFtCSDwMooQ9n2.MMm9a10XTUK"
 
 // Users is a users file. "promo" is an operator of the switches promo_* alone.
-const Users = "root:admin:" + hash + "\nops:operator:" + hash + "\npromo:operator:" + hash + ":promo_*\nguest:viewer:" + hash + "\n"
+const Users = "root:admin:" + hash + "\nops:operator:" + hash + "\npromo:operator:" + hash +
+	":promo_*\nguest:viewer:" + hash + "\n"
 
 // Admin writes the file of [Users], and returns the locations /edge/ and /metrics for a server.
 func (w *World) Admin() string {
@@ -28,7 +29,9 @@ func Login(user, password string) string {
 
 // API calls the admin API as a user. line is such as "PUT switches/sale".
 func (w *World) API(user, line, body string, header ...string) Reply {
-	return w.Do(Request{Line: strings.Replace(line, " ", " /edge/api/", 1), Body: body, Header: append(header, Login(user, Password))})
+	return w.Do(Request{
+		Line: strings.Replace(line, " ", " /edge/api/", 1), Body: body, Header: append(header, Login(user, Password)),
+	})
 }
 
 // Decode reads the JSON of a 200.

@@ -5,7 +5,8 @@ import (
 	"net"
 )
 
-// Bridge returns a real loopback address that leads to the world's port 80, until the test ends. The world must be on real time.
+// Bridge returns a real loopback address that leads to the world's port 80, until the test ends.
+// The world must be on real time.
 func (w *World) Bridge() (address string) {
 	l, err := net.Listen("tcp4", "127.0.0.1:0")
 	w.Must(err)

@@ -34,7 +34,9 @@ func (r Request) text() string {
 		return r.Raw
 	}
 	lines := append([]string{r.Line + " HTTP/1.1"}, r.Header...)
-	if !slices.ContainsFunc(r.Header, func(line string) bool { return strings.HasPrefix(strings.ToLower(line), "host:") }) {
+	if !slices.ContainsFunc(r.Header, func(line string) bool {
+		return strings.HasPrefix(strings.ToLower(line), "host:")
+	}) {
 		lines = slices.Insert(lines, 1, "Host: shop.test")
 	}
 	if r.Body != "" {
@@ -75,7 +77,8 @@ func (w *World) Dial() net.Conn {
 func (w *World) Do(r Request) Reply {
 	began := time.Now()
 	reply := Reply{t: w.TB}
-	if conn, err := w.Network.DialFrom(w.Context(), cmp.Or(r.From, "127.0.0.1"), "127.0.0.1:"+cmp.Or(r.Port, "80")); err == nil {
+	conn, err := w.Network.DialFrom(w.Context(), cmp.Or(r.From, "127.0.0.1"), "127.0.0.1:"+cmp.Or(r.Port, "80"))
+	if err == nil {
 		defer conn.Close()
 		go func() { _, _ = io.WriteString(conn, r.text()) }()
 		reply.read(timeoutConn{conn, cmp.Or(r.Timeout, time.Minute)}, strings.HasPrefix(r.text(), "HEAD "))

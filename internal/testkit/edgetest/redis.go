@@ -31,7 +31,8 @@ func (w *World) Redis(flags ...string) (port string) {
 }
 
 func (w *World) startRedis(port string, flags []string) (ready bool) {
-	server := exec.Command("redis-server", append([]string{"--bind", "127.0.0.1", "--port", port, "--save", ""}, flags...)...)
+	server := exec.Command("redis-server",
+		append([]string{"--bind", "127.0.0.1", "--port", port, "--save", ""}, flags...)...)
 	server.Dir = w.TempDir()
 	output, err := server.StdoutPipe()
 	w.Must(err)

@@ -78,7 +78,8 @@ func (w *World) Write(name, content string) {
 
 // Configure writes a configuration whose one server listens on port 80. The text of http starts on line 2.
 func (w *World) Configure(http, server string) {
-	w.Write("nginx.conf", "error_log stderr info; http { access_log off;\n"+http+"\nserver { listen 80;\n"+server+"\n} }")
+	w.Write("nginx.conf",
+		"error_log stderr info; http { access_log off;\n"+http+"\nserver { listen 80;\n"+server+"\n} }")
 }
 
 // Start is Configure and then Boot.

@@ -33,7 +33,9 @@ func Cluster(t testing.TB) Group {
 		g.URL += "&addr=" + s.Address
 	}
 	for _, s := range g.Servers {
-		Eventually(t, "the cluster is whole", func() bool { return strings.Contains(s.Command("cluster", "info"), "cluster_state:ok") })
+		Eventually(t, "the cluster is whole", func() bool {
+			return strings.Contains(s.Command("cluster", "info"), "cluster_state:ok")
+		})
 	}
 	return g
 }
@@ -43,7 +45,9 @@ func Sentinel(t testing.TB) Group {
 	t.Helper()
 	master := Start(t, "repl-diskless-sync-delay 0")
 	replica := Start(t, "replicaof 127.0.0.1 "+master.Port)
-	Eventually(t, "the replica follows", func() bool { return strings.Contains(replica.Command("info", "replication"), "master_link_status:up") })
+	Eventually(t, "the replica follows", func() bool {
+		return strings.Contains(replica.Command("info", "replication"), "master_link_status:up")
+	})
 	sentinel := start(t, []string{"--sentinel"}, []string{
 		"sentinel monitor shop 127.0.0.1 " + master.Port + " 1",
 		"sentinel down-after-milliseconds shop 500",

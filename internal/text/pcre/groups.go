@@ -94,7 +94,8 @@ func (t *translator) capture(name string) {
 		t.names = append(t.names, "")
 	}
 	if name != "" {
-		if earlier := slices.Index(t.names, name); earlier >= 0 && earlier != t.lastGroup && t.options&DuplicateNames == 0 {
+		earlier := slices.Index(t.names, name)
+		if earlier >= 0 && earlier != t.lastGroup && t.options&DuplicateNames == 0 {
 			t.at--
 			t.fail("two named subpatterns have the same name")
 		}

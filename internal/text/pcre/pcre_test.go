@@ -60,7 +60,10 @@ func TestWhatNeitherEngineHasIsRefused(t *testing.T) {
 
 func TestEnginesAgree(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	atoms := []string{"a", "b", ".", `\d`, `\s`, "[^a]", "(a|b1)", "(b+)", "a*", "b?", ".*?", "^", "$", `\b`, `\B`, `\W`, "(?i)", "(?m)", "|", "(a|)*", "库"}
+	atoms := []string{
+		"a", "b", ".", `\d`, `\s`, "[^a]", "(a|b1)", "(b+)", "a*", "b?", ".*?", "^", "$", `\b`, `\B`, `\W`, "(?i)",
+		"(?m)", "|", "(a|)*", "库",
+	}
 	for range 3000 {
 		var pattern, subject string
 		for range 1 + random.IntN(5) {
@@ -86,7 +89,8 @@ func wantEnginesAgree(t *testing.T, re *Regexp, subject string) {
 
 func FuzzTranslation(f *testing.F) {
 	for i, pattern := range []string{
-		`^/(?<id>\d+)(?:\.json)?$`, `[^\W\d-]{2,3}+\b`, `(?|(a)|(b))\1\K`, `(?x) a # b`, `\Q(\E[]\x{41}-\132[:^alpha:]]`,
+		`^/(?<id>\d+)(?:\.json)?$`, `[^\W\d-]{2,3}+\b`, `(?|(a)|(b))\1\K`, `(?x) a # b`,
+		`\Q(\E[]\x{41}-\132[:^alpha:]]`,
 		`(?<=a)(?(?=b)b|c)`, `(a*?|库)+\Z`, `\p{^Lu}\R\h\cA`,
 	} {
 		f.Add(pattern, "/12.json ab库\n", uint16(i*37))

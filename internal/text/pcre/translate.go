@@ -116,7 +116,8 @@ var (
 )
 
 func (t *translator) skipIgnored() {
-	for t.skipQuoteMark() || !t.quoting && (t.take(comment) != nil || t.options&Extended != 0 && t.take(spacing) != nil) {
+	for t.skipQuoteMark() ||
+		!t.quoting && (t.take(comment) != nil || t.options&Extended != 0 && t.take(spacing) != nil) {
 		continue
 	}
 }

@@ -69,7 +69,8 @@ func (w *worker) appendLine(dst []byte, limits Limits, tooLong int) []byte {
 		dst = append(dst, piece...)
 		w.traffic.Received += int64(len(piece))
 		switch {
-		case w.exceeds(limits, len(dst)-start) && w.exceeds(w.handler.LimitsOf(w.head.Header.Get("Host")), len(dst)-start):
+		case w.exceeds(limits, len(dst)-start) &&
+			w.exceeds(w.handler.LimitsOf(w.head.Header.Get("Host")), len(dst)-start):
 			w.head.Refuse(tooLong, "too long a request line or header")
 			return dst[:min(len(dst), start+limits.MaxLine)]
 		case err == nil:
@@ -96,9 +97,10 @@ func (w *worker) exceeds(limits Limits, line int) bool {
 // nginxAccepts reports whether nginx takes a head that fasthttp does not, such as one with a "(" in a name.
 func nginxAccepts(head *httpmsg.Head) bool {
 	isControl := func(r rune) bool { return r <= ' ' || r == 0x7f }
-	return !bytes.ContainsFunc(head.Target, isControl) && !slices.ContainsFunc(head.Header.Fields(), func(f plugin.Field) bool {
-		return bytes.ContainsFunc(f.Name, isControl) || bytes.ContainsAny(f.Value, "\x00\r")
-	})
+	return !bytes.ContainsFunc(head.Target, isControl) &&
+		!slices.ContainsFunc(head.Header.Fields(), func(f plugin.Field) bool {
+			return bytes.ContainsFunc(f.Name, isControl) || bytes.ContainsAny(f.Value, "\x00\r")
+		})
 }
 
 func cutWord(text []byte) (word, rest []byte) {

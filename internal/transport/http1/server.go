@@ -41,7 +41,8 @@ type Handler interface {
 	Serve(*httpmsg.Head, httpmsg.Client)
 	// Ended is the last call. It must close the socket. panicked is nil unless there was a panic.
 	Ended(panicked any)
-	// Detached is the last call instead, if [Conn.Surrender] has taken effect. The socket is open, and between requests.
+	// Detached is the last call instead, if [Conn.Surrender] has taken effect.
+	// The socket is open, and between requests.
 	Detached()
 }
 

@@ -43,7 +43,8 @@ type worker struct {
 
 func newWorker(pool *workerPool) *worker {
 	return &worker{
-		pool: pool, clock: pool.clock, wake: make(chan struct{}, 1), waking: true, in: bufio.NewReaderSize(nil, smallestBuffer),
+		pool: pool, clock: pool.clock, wake: make(chan struct{}, 1), waking: true,
+		in: bufio.NewReaderSize(nil, smallestBuffer),
 	}
 }
 

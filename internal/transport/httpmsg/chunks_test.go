@@ -26,12 +26,16 @@ func TestChunksAreReadWholeAndNoFurther(t *testing.T) {
 		var message, want string
 		for range random.IntN(6) {
 			piece := strings.Repeat([]string{"a", "\r\n", "0\r\n\r\n"}[random.IntN(3)], 1+random.IntN(90))
-			message += fmt.Sprintf("%0*X%s\r\n%s\r\n", random.IntN(20), len(piece), []string{"", ";a=b", " "}[random.IntN(3)], piece)
+			message += fmt.Sprintf("%0*X%s\r\n%s\r\n",
+				random.IntN(20), len(piece), []string{"", ";a=b", " "}[random.IntN(3)], piece)
 			want += piece
 		}
-		message += "0\r\n" + strings.Repeat("Sum: "+strings.Repeat("1", random.IntN(99))+"\r\n", random.IntN(3)) + "\r\n"
+		message += "0\r\n" + strings.Repeat("Sum: "+strings.Repeat("1", random.IntN(99))+"\r\n", random.IntN(3)) +
+			"\r\n"
 
-		for _, pace := range []func(io.Reader) io.Reader{iotest.OneByteReader, iotest.HalfReader, iotest.DataErrReader} {
+		for _, pace := range []func(io.Reader) io.Reader{
+			iotest.OneByteReader, iotest.HalfReader, iotest.DataErrReader,
+		} {
 			got, in, body, err := readChunked(pace(strings.NewReader(message + "next")))
 			rest, _ := io.ReadAll(in)
 			if got != want || err != nil || string(rest) != "next" || body.Framing() != int64(len(message)-len(want)) {
@@ -47,7 +51,8 @@ func TestChunksAreReadWholeAndNoFurther(t *testing.T) {
 
 func TestBrokenChunksAreRefused(t *testing.T) {
 	for _, start := range []string{
-		"\r\n", "\n", "z\r\n", "+1\r\na\r\n", "0x1\r\na\r\n", " 1\r\na\r\n", "1\na\r\n", "1\r\na\n", "1\r\nab\r\n", "1;\rx\r\na\r\n", "ffffffffffffffff\r\n",
+		"\r\n", "\n", "z\r\n", "+1\r\na\r\n", "0x1\r\na\r\n", " 1\r\na\r\n", "1\na\r\n", "1\r\na\n", "1\r\nab\r\n",
+		"1;\rx\r\na\r\n", "ffffffffffffffff\r\n",
 	} {
 		if _, _, _, err := readChunked(strings.NewReader(start + LastChunk)); !errors.Is(err, errBadChunk) {
 			t.Errorf("%q gave %v", start, err)
@@ -62,7 +67,8 @@ func FuzzChunks(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, message string) {
 		got, _, _, err := readChunked(strings.NewReader(message))
-		if want, theirs := io.ReadAll(httputil.NewChunkedReader(strings.NewReader(message))); err == nil && theirs == nil && got != string(want) {
+		want, theirs := io.ReadAll(httputil.NewChunkedReader(strings.NewReader(message)))
+		if err == nil && theirs == nil && got != string(want) {
 			t.Fatalf("got %q, want %q", got, want)
 		}
 	})

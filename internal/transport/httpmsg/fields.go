@@ -35,7 +35,9 @@ func ParseDate(text []byte) (time.Time, bool) {
 	if t, err := fasthttp.ParseHTTPDate(text); err == nil {
 		return t, true
 	}
-	for _, layout := range []string{time.RFC850, time.ANSIC, "Mon, 02-Jan-2006 15:04:05 GMT", "Mon, 02-Jan-06 15:04:05 GMT"} {
+	for _, layout := range []string{
+		time.RFC850, time.ANSIC, "Mon, 02-Jan-2006 15:04:05 GMT", "Mon, 02-Jan-06 15:04:05 GMT",
+	} {
 		if t, err := time.Parse(layout, string(text)); err == nil {
 			return t, true
 		}

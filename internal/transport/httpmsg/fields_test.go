@@ -14,7 +14,8 @@ func FuzzCookie(f *testing.F) {
 		if strings.Contains(strings.ToLower(others), "user") || strings.Contains(value, ";") {
 			return
 		}
-		if got := Cookie([]byte(others+"; User="+value+"; "+others), "user"); got == nil || string(got) != strings.TrimLeft(value, " ") {
+		got := Cookie([]byte(others+"; User="+value+"; "+others), "user")
+		if got == nil || string(got) != strings.TrimLeft(value, " ") {
 			t.Fatalf("got %q", got)
 		}
 	})

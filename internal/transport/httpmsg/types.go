@@ -10,7 +10,8 @@ import (
 func TypesDirective(name, byDefault, help string) *plugin.Directive[[]string] {
 	return &plugin.Directive[[]string]{
 		Spec: plugin.Spec{
-			Name: name, In: plugin.AnyLevel, Args: plugin.AtLeast(1), Repeat: true, Syntax: "TYPE… | *", Default: byDefault, Help: help,
+			Name: name, In: plugin.AnyLevel, Args: plugin.AtLeast(1), Repeat: true, Syntax: "TYPE… | *",
+			Default: byDefault, Help: help,
 		},
 		Parse: func(s *plugin.Statement) ([]string, error) { return s.Args, nil },
 	}
@@ -23,5 +24,7 @@ type TypeSet [][]string
 func (set TypeSet) Has(contentType []byte) bool {
 	media := MediaType(contentType)
 	return len(media) > 0 && (Is(media, "text/html") ||
-		slices.ContainsFunc(set, func(types []string) bool { return slices.Contains(types, "*") || IsAny(media, types...) }))
+		slices.ContainsFunc(set, func(types []string) bool {
+			return slices.Contains(types, "*") || IsAny(media, types...)
+		}))
 }

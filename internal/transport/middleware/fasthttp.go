@@ -32,8 +32,9 @@ func FastHTTP(server Server, clock plugin.Clock, next fasthttp.RequestHandler) f
 func headOf(ctx *fasthttp.RequestCtx, clock plugin.Clock) *httpmsg.Head {
 	in := &ctx.Request.Header
 	head := &httpmsg.Head{
-		Method: string(in.Method()), Target: append([]byte(nil), ctx.URI().PathOriginal()...), Protocol: string(in.Protocol()),
-		Length: int64(max(in.ContentLength(), 0)), Start: clock.Now(),
+		Method: string(in.Method()), Target: append([]byte(nil), ctx.URI().PathOriginal()...),
+		Protocol: string(in.Protocol()),
+		Length:   int64(max(in.ContentLength(), 0)), Start: clock.Now(),
 	}
 	if query := ctx.URI().QueryString(); len(query) > 0 {
 		head.Target = append(append(head.Target, '?'), query...)

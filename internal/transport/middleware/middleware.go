@@ -36,7 +36,9 @@ func targetOf(r plugin.Request) string {
 
 // tryFallback offers a handler's failing status to the fallback chain, as an upstream's is.
 func tryFallback(r plugin.Request, status int) bool {
-	return status/100 == 5 && r.Rescue(plugin.Outcome{Status: status, Reason: plugin.ReasonHTTP(status), Rule: rule, Sent: true})
+	return status/100 == 5 && r.Rescue(plugin.Outcome{
+		Status: status, Reason: plugin.ReasonHTTP(status), Rule: rule, Sent: true,
+	})
 }
 
 // callHandler runs the handler, whose panic is an error that fallbacks and breakers take like any other.
@@ -47,7 +49,9 @@ func callHandler(r plugin.Request, handler func()) (o plugin.Outcome) {
 			o = plugin.Status(plugin.StatusClose)
 		} else if cause != nil {
 			r.Logf(plugin.Alert, "panic in the wrapped handler: %v\n%s", cause, debug.Stack())
-			o = plugin.Outcome{Status: http.StatusInternalServerError, Reason: plugin.ReasonError, Rule: rule, Sent: true}
+			o = plugin.Outcome{
+				Status: http.StatusInternalServerError, Reason: plugin.ReasonError, Rule: rule, Sent: true,
+			}
 		}
 	}()
 	handler()

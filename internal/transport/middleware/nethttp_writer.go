@@ -112,7 +112,8 @@ func (w *responseWriter) start(length int64) error {
 func (w *responseWriter) finish() plugin.Outcome {
 	length := int64(len(w.buffered))
 	trailer := w.trailer()
-	if len(trailer) > 0 || length == 0 && (w.request.Method() == http.MethodHead || httpmsg.Bodyless(w.status) && w.status != 0) {
+	if len(trailer) > 0 ||
+		length == 0 && (w.request.Method() == http.MethodHead || httpmsg.Bodyless(w.status) && w.status != 0) {
 		length = -1
 	}
 	_ = w.start(length) // a failure shows when the body is closed

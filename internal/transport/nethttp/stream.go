@@ -66,7 +66,8 @@ func (s *Stream) WriteHead(head *plugin.Response, how httpmsg.SendOptions) {
 	header := s.out.Header()
 	header["Content-Type"] = nil // or net/http would guess one
 	for _, f := range head.Header.Fields() {
-		if head.Status == http.StatusSwitchingProtocols || !httpmsg.IsAny(f.Name, "Content-Length", "Transfer-Encoding", "Connection", "Keep-Alive", "Proxy-Connection", "Upgrade") {
+		if head.Status == http.StatusSwitchingProtocols || !httpmsg.IsAny(f.Name, "Content-Length", "Transfer-Encoding",
+			"Connection", "Keep-Alive", "Proxy-Connection", "Upgrade") {
 			header.Add(string(f.Name), string(uri.FieldValue.Append(nil, f.Value)))
 			s.traffic.Sent += int64(len(f.Name) + len(f.Value))
 		}
@@ -102,7 +103,8 @@ func (s *Stream) WriteFile(f *os.File, offset, length int64) error {
 
 // Flush implements [wire.Client].
 func (s *Stream) Flush() error {
-	if err := s.withDeadline(s.control.SetWriteDeadline, s.timeout, s.control.Flush); !errors.Is(err, http.ErrNotSupported) {
+	err := s.withDeadline(s.control.SetWriteDeadline, s.timeout, s.control.Flush)
+	if !errors.Is(err, http.ErrNotSupported) {
 		return err
 	}
 	return nil

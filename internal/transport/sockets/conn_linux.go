@@ -40,7 +40,8 @@ func (c *Conn) transfer(call uintptr, p []byte, flags uintptr) (int, error) {
 		return 0, net.ErrClosed
 	}
 	noteTransfer()
-	n, _, errno := syscall.RawSyscall6(call, uintptr(c.fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), flags, 0, 0)
+	n, _, errno := syscall.RawSyscall6(call, uintptr(c.fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)),
+		flags, 0, 0)
 	noteTransfer()
 	if errno != 0 {
 		return 0, errno
@@ -166,7 +167,8 @@ func (c *Conn) CloseWrite() error {
 // SetLinger sets SO_LINGER; with 0, Close resets the connection.
 func (c *Conn) SetLinger(seconds int) error {
 	return c.control(func(fd int) error {
-		return unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1, Linger: int32(seconds)})
+		return unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER,
+			&unix.Linger{Onoff: 1, Linger: int32(seconds)})
 	})
 }
 

@@ -90,7 +90,9 @@ func TestWhatEndsAWait(t *testing.T) {
 		"data":       {func(_, far *Conn) { _, _ = far.Write([]byte("x")) }, nil},
 		"peer close": {func(_, far *Conn) { _ = far.Close() }, io.EOF},
 		"own close":  {func(near, _ *Conn) { _ = near.Close() }, net.ErrClosed},
-		"deadline":   {func(near, _ *Conn) { _ = near.SetReadDeadline(time.Now().Add(time.Millisecond)) }, os.ErrDeadlineExceeded},
+		"deadline": {
+			func(near, _ *Conn) { _ = near.SetReadDeadline(time.Now().Add(time.Millisecond)) }, os.ErrDeadlineExceeded,
+		},
 	} {
 		for _, park := range []bool{false, true} {
 			near, far := pair(t)

@@ -42,7 +42,11 @@ func flag(on bool) int {
 }
 
 func (o Options) apply(fd int, isTCP bool) error {
-	all := []option{{"rcvbuf", unix.SOL_SOCKET, unix.SO_RCVBUF, int(o.ReceiveBuffer)}, {"sndbuf", unix.SOL_SOCKET, unix.SO_SNDBUF, int(o.SendBuffer)}}
+	all := []option{
+		{
+			"rcvbuf", unix.SOL_SOCKET, unix.SO_RCVBUF, int(o.ReceiveBuffer),
+		}, {"sndbuf", unix.SOL_SOCKET, unix.SO_SNDBUF, int(o.SendBuffer)},
+	}
 	if isTCP {
 		all = append(append(all,
 			option{"reuseport", unix.SOL_SOCKET, unix.SO_REUSEPORT, flag(o.ReusePort)},

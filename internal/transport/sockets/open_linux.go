@@ -65,7 +65,8 @@ func dial(ctx context.Context, to netip.AddrPort) (*Conn, error) {
 	}
 	// Asked again, connect says how the first call went.
 	connect := func(fd int) error {
-		if _, _, errno := syscall.RawSyscall(unix.SYS_CONNECT, uintptr(fd), uintptr(address), size); errno != 0 && errno != unix.EISCONN {
+		_, _, errno := syscall.RawSyscall(unix.SYS_CONNECT, uintptr(fd), uintptr(address), size)
+		if errno != 0 && errno != unix.EISCONN {
 			return errno
 		}
 		return nil
@@ -81,7 +82,8 @@ func dial(ctx context.Context, to netip.AddrPort) (*Conn, error) {
 		progress = connect(fd) // on this machine, the handshake is over already
 	}
 	if progress != nil && !pending(progress) {
-		if family != unix.AF_INET || !errors.Is(progress, unix.ECONNREFUSED) || !refusedSocket.CompareAndSwap(0, int32(fd)+1) {
+		if family != unix.AF_INET || !errors.Is(progress, unix.ECONNREFUSED) ||
+			!refusedSocket.CompareAndSwap(0, int32(fd)+1) {
 			_ = closeSocket(fd)
 		}
 		return nil, progress

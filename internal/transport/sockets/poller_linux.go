@@ -63,7 +63,9 @@ func register(fd int) (*Conn, error) {
 	c.serial = p.serial
 	p.mu.Unlock()
 
-	event := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP | unix.EPOLLET, Fd: int32(fd), Pad: c.serial}
+	event := unix.EpollEvent{
+		Events: unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP | unix.EPOLLET, Fd: int32(fd), Pad: c.serial,
+	}
 	if err := unix.EpollCtl(p.fd, unix.EPOLL_CTL_ADD, fd, &event); err != nil {
 		_ = c.Close()
 		return nil, os.NewSyscallError("epoll_ctl", err)
@@ -82,7 +84,8 @@ func (p *poller) run(waiter syscall.RawConn) {
 	// One Read for good: between two of them, Go would forget a wake-up.
 	err := waiter.Read(func(uintptr) bool {
 		for {
-			n, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd), uintptr(unsafe.Pointer(&events)), uintptr(len(events)), 0, 0, 0)
+			n, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd), uintptr(unsafe.Pointer(&events)),
+				uintptr(len(events)), 0, 0, 0)
 			switch {
 			case errno == syscall.EINTR:
 			case errno != 0:

@@ -26,7 +26,8 @@ var suites = func() (all []suite) {
 		name := cipher
 		aliases := s.Name + " ALL DEFAULT HIGH PROFILE=SYSTEM "
 		for part, selects := range map[string]string{
-			"AES": "AES", "AES128": "AES128", "AES256": "AES256", "GCM": "AESGCM TLSv1.2", "CHACHA20": "CHACHA20 TLSv1.2",
+			"AES": "AES", "AES128": "AES128", "AES256": "AES256", "GCM": "AESGCM TLSv1.2",
+			"CHACHA20": "CHACHA20 TLSv1.2",
 		} {
 			if strings.Contains(cipher, part) {
 				aliases += selects + " "
@@ -41,7 +42,8 @@ var suites = func() (all []suite) {
 			aliases += "SHA256 TLSv1.2 "
 		}
 		aliases += map[string]string{
-			"RSA": "RSA kRSA aRSA", "ECDHE_RSA": "ECDHE EECDH ECDH kEECDH kECDHE aRSA", "ECDHE_ECDSA": "ECDHE EECDH ECDH kEECDH kECDHE ECDSA aECDSA",
+			"RSA": "RSA kRSA aRSA", "ECDHE_RSA": "ECDHE EECDH ECDH kEECDH kECDHE aRSA",
+			"ECDHE_ECDSA": "ECDHE EECDH ECDH kEECDH kECDHE ECDSA aECDSA",
 		}[exchange]
 		if exchange != "RSA" {
 			name = strings.ReplaceAll(exchange, "_", "-") + "-" + cipher
@@ -88,7 +90,8 @@ func ParseCiphers(list string) (chosen []uint16, err error) {
 var curveNames = map[tls.CurveID][]string{
 	tls.X25519: {"X25519"}, tls.X25519MLKEM768: {"X25519MLKEM768"}, tls.CurveP256: {"prime256v1", "secp256r1", "P-256"},
 	tls.CurveP384: {"secp384r1", "P-384"}, tls.CurveP521: {"secp521r1", "P-521"},
-	0x1e: {"X448"}, 0x100: {"ffdhe2048"}, 0x101: {"ffdhe3072"}, 0x102: {"ffdhe4096"}, 0x103: {"ffdhe6144"}, 0x104: {"ffdhe8192"},
+	0x1e: {"X448"}, 0x100: {"ffdhe2048"}, 0x101: {"ffdhe3072"}, 0x102: {"ffdhe4096"}, 0x103: {"ffdhe6144"},
+	0x104: {"ffdhe8192"},
 }
 
 // CurveName returns OpenSSL's name of a group.

@@ -91,12 +91,15 @@ func (p Passwords) parse(chain, key []byte) (tls.Certificate, error) {
 		return tls.X509KeyPair(chain, key)
 	}
 	for line := range bytes.Lines(p) {
-		plain := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: decrypt(block, bytes.TrimRight(line, "\r\n"))})
+		plain := pem.EncodeToMemory(&pem.Block{
+			Type: "PRIVATE KEY", Bytes: decrypt(block, bytes.TrimRight(line, "\r\n")),
+		})
 		if pair, err := tls.X509KeyPair(chain, plain); err == nil {
 			return pair, nil
 		}
 	}
-	return tls.Certificate{}, errors.New("the key is encrypted, and no line of a password file makes it this certificate's")
+	return tls.Certificate{},
+		errors.New("the key is encrypted, and no line of a password file makes it this certificate's")
 }
 
 // decrypt returns nothing, or nonsense, for a wrong password.

@@ -21,13 +21,16 @@ const serverLevel = plugin.HTTP | plugin.Server
 var SessionDirectives = []plugin.Declaration{sessionTickets, ticketKey, sessionCache, sessionTimeout}
 
 var (
-	sessionTickets = plugin.Flag("ssl_session_tickets", "on", "Lets clients resume sessions that they hold themselves, sealed.").Within(serverLevel)
-	sessionTimeout = plugin.Duration("ssl_session_timeout", "5m", "How long a session can be resumed.").Within(serverLevel)
+	sessionTickets = plugin.Flag("ssl_session_tickets", "on",
+		"Lets clients resume sessions that they hold themselves, sealed.").Within(serverLevel)
+	sessionTimeout = plugin.Duration("ssl_session_timeout", "5m", "How long a session can be resumed.").
+			Within(serverLevel)
 )
 
 var ticketKey = func() *plugin.Directive[[32]byte] {
 	file := File("ssl_session_ticket_key", serverLevel,
-		"48 or 80 random bytes, for nodes to share. The first key seals tickets, and any opens them. By default, keys are made and rotated daily.")
+		"48 or 80 random bytes, for nodes to share. The first key seals tickets, and any opens them. "+
+			"By default, keys are made and rotated daily.")
 	file.Repeat = true
 	return &plugin.Directive[[32]byte]{Spec: file.Spec, Parse: func(s *plugin.Statement) ([32]byte, error) {
 		secret, err := file.Parse(s)
@@ -43,8 +46,10 @@ const sessionSize = 256
 
 var sessionCache = &plugin.Directive[*cache]{
 	Spec: plugin.Spec{
-		Name: "ssl_session_cache", In: serverLevel, Args: plugin.Between(1, 2), Syntax: "off | none | [builtin[:NUMBER]] [shared:NAME:SIZE]",
-		Help: "Where tickets are off, keeps the sessions in memory. A client then gets a ticket that only names its session.",
+		Name: "ssl_session_cache", In: serverLevel, Args: plugin.Between(1, 2),
+		Syntax: "off | none | [builtin[:NUMBER]] [shared:NAME:SIZE]",
+		Help: "Where tickets are off, keeps the sessions in memory. " +
+			"A client then gets a ticket that only names its session.",
 	},
 	Parse: func(s *plugin.Statement) (_ *cache, err error) {
 		var zone plugin.Zone
@@ -167,7 +172,9 @@ func (s *Sessions) Configure(config *tls.Config, scope []byte, id *SessionID) {
 		if !state.DidResume {
 			rand.Read(id[:])
 		}
-		session.Extra = [][]byte{scope, binary.BigEndian.AppendUint64(nil, uint64(config.Time().Add(s.timeout).Unix())), id[:]}
+		session.Extra = [][]byte{
+			scope, binary.BigEndian.AppendUint64(nil, uint64(config.Time().Add(s.timeout).Unix())), id[:],
+		}
 		if s.keys != nil {
 			return s.keys.EncryptTicket(state, session)
 		}

@@ -28,26 +28,30 @@ func Pool(texts ...[]byte) *x509.CertPool {
 
 // MustStaple reports whether clients refuse the certificate unless an OCSP response comes with it.
 func MustStaple(certificate *x509.Certificate) bool {
-	return slices.ContainsFunc(certificate.Extensions, func(e pkix.Extension) bool { return e.Id.String() == "1.3.6.1.5.5.7.1.24" })
+	return slices.ContainsFunc(certificate.Extensions, func(e pkix.Extension) bool {
+		return e.Id.String() == "1.3.6.1.5.5.7.1.24"
+	})
 }
 
 // Revocations declares a directive such as ssl_crl.
 func Revocations(name string, in plugin.Context) *plugin.Directive[[]*x509.RevocationList] {
 	file := File(name, in, "Revocation lists in PEM. Each authority in a chain must have a current one.")
-	return &plugin.Directive[[]*x509.RevocationList]{Spec: file.Spec, Parse: func(s *plugin.Statement) (lists []*x509.RevocationList, err error) {
-		text, err := file.Parse(s)
-		for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
-			list, err := x509.ParseRevocationList(block.Bytes)
-			if err != nil {
-				return nil, errors.New("it is no list of version 2; make it with crlnumber set in OpenSSL's configuration")
+	return &plugin.Directive[[]*x509.RevocationList]{Spec: file.Spec,
+		Parse: func(s *plugin.Statement) (lists []*x509.RevocationList, err error) {
+			text, err := file.Parse(s)
+			for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+				list, err := x509.ParseRevocationList(block.Bytes)
+				if err != nil {
+					return nil,
+						errors.New("it is no list of version 2; make it with crlnumber set in OpenSSL's configuration")
+				}
+				lists = append(lists, list)
 			}
-			lists = append(lists, list)
-		}
-		if lists == nil {
-			return nil, cmp.Or(err, errors.New("it holds no list in PEM"))
-		}
-		return lists, nil
-	}}
+			if lists == nil {
+				return nil, cmp.Or(err, errors.New("it holds no list in PEM"))
+			}
+			return lists, nil
+		}}
 }
 
 // Trust is whom to believe, through at most Depth certificates in between.
@@ -77,7 +81,9 @@ func OnlyUntrusted(err error) bool {
 // Verify checks a peer's chain: a server's if name is given, and else a client's.
 func (t Trust) Verify(chain []*x509.Certificate, name string, now time.Time) error {
 	leaf := chain[0]
-	options := x509.VerifyOptions{Roots: cmp.Or(t.Roots, x509.NewCertPool()), Intermediates: x509.NewCertPool(), CurrentTime: now}
+	options := x509.VerifyOptions{
+		Roots: cmp.Or(t.Roots, x509.NewCertPool()), Intermediates: x509.NewCertPool(), CurrentTime: now,
+	}
 	if name == "" {
 		options.KeyUsages = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
 	}

@@ -60,7 +60,8 @@ var (
 		},
 		Parse: parse,
 	}
-	Timeout = plugin.Duration("resolver_timeout", "30s", "How long a look-up may take.").Within(plugin.AnyLevel | plugin.Upstream)
+	Timeout = plugin.Duration("resolver_timeout", "30s", "How long a look-up may take.").
+		Within(plugin.AnyLevel | plugin.Upstream)
 )
 
 func parse(s *plugin.Statement) (*Resolver, error) {
@@ -101,7 +102,8 @@ func parse(s *plugin.Statement) (*Resolver, error) {
 	return r, err
 }
 
-// Lookup returns the addresses of name. A crowd makes one query. While it is under way, and while the servers are silent, the last answer stands.
+// Lookup returns the addresses of name. A crowd makes one query. While it is under way, and while the servers are
+// silent, the last answer stands.
 func (r *Resolver) Lookup(name string, timeout time.Duration) ([]string, error) {
 	if net.ParseIP(name) != nil {
 		return []string{name}, nil
@@ -161,17 +163,22 @@ var (
 // maxAliases bounds the questions that follow a CNAME without its addresses.
 const maxAliases = 8
 
-func (r *Resolver) query(name string, deadline time.Time, aliases int) (addresses []string, ttl time.Duration, err error) {
+func (r *Resolver) query(
+	name string, deadline time.Time, aliases int,
+) (addresses []string, ttl time.Duration, err error) {
 	ttl = time.Hour
 	alias := ""
 	for _, family := range r.families {
-		reply, failure := r.queryServers(new(dns.Msg).SetQuestion(dns.Fqdn(name), family).SetEdns0(maxMessage, false), deadline)
+		reply, failure := r.queryServers(new(dns.Msg).SetQuestion(dns.Fqdn(name), family).SetEdns0(maxMessage, false),
+			deadline)
 		if failure != nil {
 			err = cmp.Or(err, failure)
 			continue
 		}
 		if len(reply.Answer) > 0 { // many servers never answer for IPv6
-			deadline = slices.MinFunc([]time.Time{deadline, r.config.Clock().Now().Add(queryTimeout)}, time.Time.Compare)
+			deadline = slices.MinFunc([]time.Time{
+				deadline, r.config.Clock().Now().Add(queryTimeout),
+			}, time.Time.Compare)
 		}
 		for _, record := range reply.Answer {
 			ttl = min(ttl, time.Duration(record.Header().Ttl)*time.Second)

@@ -28,14 +28,23 @@ func serve(w *edgetest.World, answer func(name string, reply *dns.Msg)) {
 }
 
 func address(name string, last byte) []dns.RR {
-	return []dns.RR{&dns.A{Hdr: dns.RR_Header{Name: name, Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: 10}, A: net.IPv4(127, 0, 0, last)}}
+	return []dns.RR{
+		&dns.A{
+			Hdr: dns.RR_Header{Name: name, Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: 10},
+			A:   net.IPv4(127, 0, 0, last),
+		},
+	}
 }
 
 func TestAliasesAreFollowedAndFailuresGive502(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		serve(w, func(name string, reply *dns.Msg) {
 			if target := map[string]string{"alias.": "app.", "loop.": "loop."}[name]; target != "" {
-				reply.Answer = []dns.RR{&dns.CNAME{Hdr: dns.RR_Header{Name: name, Rrtype: dns.TypeCNAME, Class: dns.ClassINET}, Target: target}}
+				reply.Answer = []dns.RR{
+					&dns.CNAME{
+						Hdr: dns.RR_Header{Name: name, Rrtype: dns.TypeCNAME, Class: dns.ClassINET}, Target: target,
+					},
+				}
 			} else if name == "app." {
 				reply.Answer = address(name, 1)
 			} else {
@@ -57,8 +66,10 @@ func TestNamesFollowDNS(t *testing.T) {
 		last.Store(1)
 		serve(w, func(name string, reply *dns.Msg) { reply.Answer = address(name, byte(last.Load())) })
 		w.Origin("9000", func(http.ResponseWriter, *http.Request) {})
-		w.Start("resolver 127.0.0.1 ipv6=off; upstream app { server app.test:9000 resolve; } add_header X-At $upstream_addr;",
-			"location /group { proxy_pass http://app; } location /variable { set $to app.test:9000; proxy_pass http://$to; }")
+		w.Start("resolver 127.0.0.1 ipv6=off; upstream app { server app.test:9000 resolve; } "+
+			"add_header X-At $upstream_addr;",
+			"location /group { proxy_pass http://app; } location /variable { set $to app.test:9000; "+
+				"proxy_pass http://$to; }")
 		last.Store(2)
 		for _, want := range []string{"127.0.0.1:9000", "127.0.0.2:9000"} {
 			w.Get("/group").Want(200).With("X-At", want)

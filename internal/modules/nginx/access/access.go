@@ -20,7 +20,8 @@ var Module = plugin.Module{
 			if len(at.Uses(&allow.Spec))+len(at.Uses(&deny.Spec)) == 0 {
 				break
 			}
-			if list := b.Config().Shared(listKey{at}, func() any { return rules(modapi.InOrder(at, allow, deny)) }).(rules); list != nil {
+			list := b.Config().Shared(listKey{at}, func() any { return rules(modapi.InOrder(at, allow, deny)) }).(rules)
+			if list != nil {
 				chain.Use(plugin.Access, list.check)
 				break
 			}

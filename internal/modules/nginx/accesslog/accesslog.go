@@ -38,7 +38,8 @@ var Module = plugin.Module{
 	},
 }
 
-const combined = `$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent "$http_referer" "$http_user_agent"`
+const combined = `$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent "$http_referer" ` +
+	`"$http_user_agent"`
 
 type format struct {
 	line   plugin.Template
@@ -98,9 +99,11 @@ type log struct {
 
 var accessLog = &plugin.Directive[*log]{
 	Spec: plugin.Spec{
-		Name: "access_log", In: plugin.AnyLevel | plugin.LocationIf | plugin.LimitExcept, Args: plugin.AtLeast(1), Repeat: true,
-		Syntax: "FILE | syslog:PARAMETERS [FORMAT [buffer=SIZE] [gzip[=LEVEL]] [flush=TIME] [if=CONDITION]] | off", Default: "logs/access.log combined",
-		Help: "Logs each request that ends in this block. For syslog, it takes error_log's parameters and severity=.",
+		Name: "access_log", In: plugin.AnyLevel | plugin.LocationIf | plugin.LimitExcept, Args: plugin.AtLeast(1),
+		Repeat:  true,
+		Syntax:  "FILE | syslog:PARAMETERS [FORMAT [buffer=SIZE] [gzip[=LEVEL]] [flush=TIME] [if=CONDITION]] | off",
+		Default: "logs/access.log combined",
+		Help:    "Logs each request that ends in this block. For syslog, it takes error_log's parameters and severity=.",
 	},
 	Parse: func(s *plugin.Statement) (*log, error) {
 		if s.Args[0] == "off" {

@@ -31,7 +31,8 @@ func TestGzippedLogIsWholeAfterEachFlush(t *testing.T) {
 func TestSyslogGetsOneDatagramALine(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		collector := w.Listen("514")
-		w.Start("log_format path $uri;", "access_log syslog:server=127.0.0.1,facility=local1,severity=notice,tag=shop,nohostname path; return 204;")
+		w.Start("log_format path $uri;",
+			"access_log syslog:server=127.0.0.1,facility=local1,severity=notice,tag=shop,nohostname path; return 204;")
 		w.Get("/a")
 		conn, err := collector.Accept()
 		w.Must(err)

@@ -39,7 +39,8 @@ const contexts = plugin.AnyLevel | plugin.LimitExcept
 var (
 	realm    = plugin.Text("auth_basic", "REALM | off", "", "Asks for a user and password.").Within(contexts).Guarding()
 	userFile = plugin.Text("auth_basic_user_file", "FILE", "",
-		"Lines of user:hash, read for each request. Hashes may be apr1, DES, MD5, SHA-256 or SHA-512 crypt, bcrypt, {SHA}, {SSHA} or {PLAIN}.").
+		"Lines of user:hash, read for each request. Hashes may be apr1, DES, MD5, SHA-256 or SHA-512 crypt, bcrypt, "+
+			"{SHA}, {SSHA} or {PLAIN}.").
 		Within(contexts)
 )
 

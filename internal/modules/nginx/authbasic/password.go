@@ -30,7 +30,8 @@ var (
 func entries(users string) iter.Seq2[string, string] {
 	return func(yield func(user, hash string) bool) {
 		for line := range strings.SplitSeq(users, "\n") {
-			if fields := strings.SplitN(line, ":", 3); len(fields) > 1 && !strings.HasPrefix(line, "#") && !yield(fields[0], fields[1]) {
+			fields := strings.SplitN(line, ":", 3)
+			if len(fields) > 1 && !strings.HasPrefix(line, "#") && !yield(fields[0], fields[1]) {
 				return
 			}
 		}
@@ -48,7 +49,8 @@ func verify(users, user string, password []byte) error {
 
 func known(hash string) bool {
 	hasPrefix := func(prefix string) bool { return strings.HasPrefix(hash, prefix) }
-	return slices.ContainsFunc([]string{"{PLAIN}", "{SHA}", "{SSHA}", "$2"}, hasPrefix) || crypt.IsHashSupported(hash) || isDES(hash)
+	return slices.ContainsFunc([]string{"{PLAIN}", "{SHA}", "{SSHA}", "$2"}, hasPrefix) ||
+		crypt.IsHashSupported(hash) || isDES(hash)
 }
 
 func compare(hash string, password []byte) error {

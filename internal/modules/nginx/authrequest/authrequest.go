@@ -49,17 +49,18 @@ type authorizer struct {
 
 func (a *authorizer) check(r plugin.Request) plugin.Outcome {
 	var status int
-	r.Subrequest(plugin.Subrequest{URI: a.uri, Method: http.MethodGet, Variables: plugin.Shared, After: func(answer plugin.Request) {
-		for _, set := range a.assignments {
-			set.variable.Set(r, bytes.Clone(set.value.Eval(answer)))
-		}
-		status = answer.Response().Status
-		if status == http.StatusUnauthorized {
-			for challenge := range answer.Response().Header.Values("WWW-Authenticate") {
-				r.Response().Header.Add("WWW-Authenticate", challenge)
+	r.Subrequest(plugin.Subrequest{URI: a.uri, Method: http.MethodGet, Variables: plugin.Shared,
+		After: func(answer plugin.Request) {
+			for _, set := range a.assignments {
+				set.variable.Set(r, bytes.Clone(set.value.Eval(answer)))
 			}
-		}
-	}})
+			status = answer.Response().Status
+			if status == http.StatusUnauthorized {
+				for challenge := range answer.Response().Header.Values("WWW-Authenticate") {
+					r.Response().Header.Add("WWW-Authenticate", challenge)
+				}
+			}
+		}})
 	switch {
 	case status/100 == 2:
 		return plugin.Allow()

@@ -37,5 +37,6 @@ var (
 	charset = plugin.Text("charset", "NAME | off", "", "Adds that charset to a Content-Type that has none.").
 		Within(plugin.AnyLevel | plugin.LocationIf)
 	charsetTypes = httpmsg.TypesDirective("charset_types",
-		"text/xml text/plain text/vnd.wap.wml application/javascript application/rss+xml", "The types, beside text/html, that get a charset.")
+		"text/xml text/plain text/vnd.wap.wml application/javascript application/rss+xml",
+		"The types, beside text/html, that get a charset.")
 )

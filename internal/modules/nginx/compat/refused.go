@@ -42,9 +42,11 @@ var refused = slices.Concat(
 	onlyOff("edge asks no OCSP responder, so use ssl_crl", "ssl_ocsp"),
 	onlyOff("edge sends real redirects", "msie_refresh"),
 	onlyOff("edge converts no character sets", "override_charset"),
-	refuse(keepNginx, `gunzip_buffers sub_filter sub_filter_* ssi_* dav_* slice secure_link secure_link_* image_filter image_filter_* xslt_*
+	refuse(keepNginx,
+		`gunzip_buffers sub_filter sub_filter_* ssi_* dav_* slice secure_link secure_link_* image_filter image_filter_* xslt_*
 		mp4 mp4_* flv add_before_body add_after_body userid_* proxy_store_access`),
-	refuse("list the certificates with ssl_certificate, which chooses by SNI", byLua("ssl_certificate", "ssl_client_hello")),
+	refuse("list the certificates with ssl_certificate, which chooses by SNI",
+		byLua("ssl_certificate", "ssl_client_hello")),
 	refuse("share sessions between nodes with ssl_session_ticket_key", byLua("ssl_session_fetch", "ssl_session_store")),
 	refuse("use a timer, which runs with premature set when the server stops", byLua("exit_worker")),
 	refuse("use rewrite_by_lua", byLua("server_rewrite")),
@@ -56,10 +58,12 @@ var refused = slices.Concat(
 	refuse("edge has no HTTP/3; remove it, and clients will use HTTP/2", "http3 http3_* quic_*"),
 	refuse("TLS is Go's, not OpenSSL's, so remove it", "ssl_conf_command proxy_ssl_conf_command ssl_engine"),
 
-	refuse("edge converts no character sets, so store the files in the one that you serve", "source_charset charset_map"),
+	refuse("edge converts no character sets, so store the files in the one that you serve",
+		"source_charset charset_map"),
 	refuse(`choose the source address in the routing table, with "ip route … src"`, "proxy_bind"),
 	refuse("slow the client's side with limit_rate", "proxy_limit_rate"),
 	refuse("slow guessing down with limit_req", "auth_delay"),
 	refuse("edge serves HTTP only, so keep nginx for this block", "stream mail"),
-	refuse("keep nginx behind edge for this protocol, and proxy_pass to it", "fastcgi_* uwsgi_* scgi_* grpc_* memcached_*"),
+	refuse("keep nginx behind edge for this protocol, and proxy_pass to it",
+		"fastcgi_* uwsgi_* scgi_* grpc_* memcached_*"),
 )

@@ -21,10 +21,13 @@ type clientRules struct {
 }
 
 func newClientRules(b plugin.Block) clientRules {
-	return clientRules{b.Config().Clock(), httpVersion.Get(b), slices.Concat(proxied.All(b)...), slices.Concat(disable.All(b)...)}
+	return clientRules{
+		b.Config().Clock(), httpVersion.Get(b), slices.Concat(proxied.All(b)...), slices.Concat(disable.All(b)...),
+	}
 }
 
-var httpVersion = plugin.Setting("gzip_http_version", "1.0 | 1.1", "1.1", plugin.OneOf(map[string]bool{"1.0": true, "1.1": false}),
+var httpVersion = plugin.Setting("gzip_http_version", "1.0 | 1.1", "1.1",
+	plugin.OneOf(map[string]bool{"1.0": true, "1.1": false}),
 	"The oldest version of HTTP that gets gzip.")
 
 var proxied = &plugin.Directive[[]string]{
@@ -35,7 +38,9 @@ var proxied = &plugin.Directive[[]string]{
 	},
 	Parse: func(s *plugin.Statement) ([]string, error) {
 		words := plugin.Params{}
-		for _, word := range []string{"off", "expired", "no-cache", "no-store", "private", "no_last_modified", "no_etag", "auth", "any"} {
+		for _, word := range []string{
+			"off", "expired", "no-cache", "no-store", "private", "no_last_modified", "no_etag", "auth", "any",
+		} {
 			words[word] = plugin.Present(new(bool))
 		}
 		given := strings.Fields(strings.ToLower(strings.Join(s.Args, " ")))
@@ -59,7 +64,8 @@ var disable = &plugin.Directive[[]*pcre.Regexp]{
 
 func (a *clientRules) accepts(r plugin.Request) bool {
 	request := r.Header()
-	return !r.IsSubrequest() && asksForGzip(request.Get("Accept-Encoding")) && (a.http10 || r.Protocol() != "HTTP/1.0") &&
+	return !r.IsSubrequest() && asksForGzip(request.Get("Accept-Encoding")) &&
+		(a.http10 || r.Protocol() != "HTTP/1.0") &&
 		(request.Get("Via") == nil || a.mayGoThroughProxy(r)) &&
 		!slices.ContainsFunc(a.disabled, func(pattern *pcre.Regexp) bool {
 			_, found, err := pattern.FindBytes(request.Get("User-Agent"))
@@ -96,5 +102,6 @@ func (a *clientRules) mayGoThroughProxy(r plugin.Request) bool {
 			return has(word) && bytes.Contains(bytes.ToLower(control), []byte(word))
 		})
 	}
-	return (!has("no_last_modified") || header.Get("Last-Modified") == nil) && (!has("no_etag") || header.Get("ETag") == nil)
+	return (!has("no_last_modified") || header.Get("Last-Modified") == nil) &&
+		(!has("no_etag") || header.Get("ETag") == nil)
 }

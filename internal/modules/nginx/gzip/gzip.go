@@ -15,7 +15,9 @@ import (
 var Module = plugin.Module{
 	Name:       "gzip",
 	Directives: []plugin.Declaration{enabled, level, types, minLength, vary, static, httpVersion, proxied, disable},
-	Variables:  []plugin.Variable{{Name: "gzip_ratio", Help: "How many times smaller the response became.", Get: ratio}},
+	Variables: []plugin.Variable{
+		{Name: "gzip_ratio", Help: "How many times smaller the response became.", Get: ratio},
+	},
 	Build: func(b plugin.Block, chain plugin.Chain) error {
 		on := enabled.Get(b)
 		mode := static.Get(b)
@@ -37,13 +39,15 @@ var Module = plugin.Module{
 }
 
 var (
-	enabled   = plugin.Flag("gzip", "off", "Compresses responses for clients that accept it.").Within(plugin.AnyLevel | plugin.LocationIf)
+	enabled = plugin.Flag("gzip", "off", "Compresses responses for clients that accept it.").
+		Within(plugin.AnyLevel | plugin.LocationIf)
 	level     = plugin.Setting("gzip_comp_level", "1…9", "1", plugin.NumberIn(1, 9), "How hard to compress.")
 	types     = httpmsg.TypesDirective("gzip_types", "", "The types, beside text/html, that are compressed.")
 	minLength = plugin.Size("gzip_min_length", "20", "A response with a smaller Content-Length is left alone.")
 	vary      = plugin.Flag("gzip_vary", "off", "Adds Vary: Accept-Encoding to responses that may be compressed.")
 	static    = plugin.Setting("gzip_static", "on | off | always", "off",
-		plugin.OneOf(map[string]string{"on": "on", "off": "off", "always": "always"}), "Serves FILE.gz in place of FILE, if it exists.")
+		plugin.OneOf(map[string]string{"on": "on", "off": "off", "always": "always"}),
+		"Serves FILE.gz in place of FILE, if it exists.")
 )
 
 type compressor struct {
@@ -55,7 +59,9 @@ type compressor struct {
 }
 
 func (c *compressor) addVary(header *plugin.Header) {
-	if c.vary && !slices.ContainsFunc(header.Fields(), func(f plugin.Field) bool { return f.Is("Vary") && httpmsg.Is(f.Value, "Accept-Encoding") }) {
+	if c.vary && !slices.ContainsFunc(header.Fields(), func(f plugin.Field) bool {
+		return f.Is("Vary") && httpmsg.Is(f.Value, "Accept-Encoding")
+	}) {
 		header.Add("Vary", []byte("Accept-Encoding"))
 	}
 }
@@ -88,7 +94,8 @@ func (c *compressor) filter(r plugin.Request) plugin.Outcome {
 
 func (c *compressor) serveStatic(r plugin.Request) plugin.Outcome {
 	path := r.FilePath(r.URI())
-	if r.Method() != http.MethodGet && r.Method() != http.MethodHead || path == nil || bytes.HasSuffix(r.URI(), []byte("/")) {
+	if r.Method() != http.MethodGet && r.Method() != http.MethodHead || path == nil ||
+		bytes.HasSuffix(r.URI(), []byte("/")) {
 		return plugin.Next()
 	}
 	file, err := files.Open(append(path, ".gz"...))

@@ -28,7 +28,8 @@ type lifetime struct {
 var expires = &plugin.Directive[*expiry]{
 	Spec: plugin.Spec{
 		Name: "expires", In: plugin.AnyLevel | plugin.LocationIf, Args: plugin.Between(1, 2),
-		Syntax: "[modified] TIME | @TIME_OF_DAY | epoch | max | off", Help: "Sets Expires and Cache-Control on a successful response.",
+		Syntax: "[modified] TIME | @TIME_OF_DAY | epoch | max | off",
+		Help:   "Sets Expires and Cache-Control on a successful response.",
 	},
 	Parse: func(s *plugin.Statement) (e *expiry, err error) {
 		e = &expiry{clock: s.Config().Clock(), modified: len(s.Args) == 2}
@@ -102,7 +103,8 @@ func (e *expiry) filter(r plugin.Request) plugin.Outcome {
 	if maxAge < 0 {
 		header.Set("Cache-Control", []byte("no-cache"))
 	} else {
-		header.Set("Cache-Control", strconv.AppendInt(append(r.Alloc(24), "max-age="...), int64(maxAge/time.Second), 10))
+		header.Set("Cache-Control",
+			strconv.AppendInt(append(r.Alloc(24), "max-age="...), int64(maxAge/time.Second), 10))
 	}
 	return plugin.Next()
 }

@@ -20,8 +20,11 @@ var Module = plugin.Module{
 		}
 		if _, own := addHeader.Find(b); own != nil && own.Block == b {
 			for _, outer := range addHeader.All(b.Parent()) {
-				if !slices.ContainsFunc(addHeader.All(b), func(a addition) bool { return strings.EqualFold(a.name, outer.name) }) {
-					b.Config().Advisef(own.Position, "this add_header drops the outer one for %s; repeat that here", outer.name)
+				if !slices.ContainsFunc(addHeader.All(b), func(a addition) bool {
+					return strings.EqualFold(a.name, outer.name)
+				}) {
+					b.Config().Advisef(own.Position, "this add_header drops the outer one for %s; repeat that here",
+						outer.name)
 				}
 			}
 		}
@@ -44,7 +47,8 @@ type additions []addition
 var addHeader = &plugin.Directive[addition]{
 	Spec: plugin.Spec{
 		Name: "add_header", In: plugin.AnyLevel | plugin.LocationIf, Args: plugin.Between(2, 3), Repeat: true,
-		Syntax: "NAME VALUE [always]", Help: "Adds a header, unless its value is empty. Without always, errors do not get it.",
+		Syntax: "NAME VALUE [always]",
+		Help:   "Adds a header, unless its value is empty. Without always, errors do not get it.",
 	},
 	Parse: func(s *plugin.Statement) (a addition, err error) {
 		a.always = len(s.Args) == 3

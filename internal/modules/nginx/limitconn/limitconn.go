@@ -30,8 +30,9 @@ var knownZones = &plugin.Names[*zones.Zone]{Kind: "limit_conn zone"}
 
 var limitConnZone = &plugin.Directive[*zones.Zone]{
 	Spec: plugin.Spec{
-		Name: "limit_conn_zone", In: plugin.HTTP, Args: plugin.Between(2, 3), Repeat: true, Syntax: "KEY zone=NAME:SIZE [store=NAME]",
-		Help: "Declares a count for each value of KEY. A key takes 36 bytes, and a full zone refuses new ones.",
+		Name: "limit_conn_zone", In: plugin.HTTP, Args: plugin.Between(2, 3), Repeat: true,
+		Syntax: "KEY zone=NAME:SIZE [store=NAME]",
+		Help:   "Declares a count for each value of KEY. A key takes 36 bytes, and a full zone refuses new ones.",
 	},
 	Parse: func(s *plugin.Statement) (*zones.Zone, error) {
 		spec := &zones.Spec{Algorithm: bucket.Concurrent, Raw: registry.ZoneSettings{Algorithm: "limit_conn"}}
@@ -45,8 +46,9 @@ var limitConnZone = &plugin.Directive[*zones.Zone]{
 
 var limitConn = &plugin.Directive[*zones.Rule]{
 	Spec: plugin.Spec{
-		Name: "limit_conn", In: plugin.AnyLevel, Args: plugin.Exactly(2), Repeat: true, Guards: true, Syntax: "ZONE NUMBER",
-		Help: "Refuses a request whose key has that many in progress.",
+		Name: "limit_conn", In: plugin.AnyLevel, Args: plugin.Exactly(2), Repeat: true, Guards: true,
+		Syntax: "ZONE NUMBER",
+		Help:   "Refuses a request whose key has that many in progress.",
 	},
 	Parse: func(s *plugin.Statement) (*zones.Rule, error) {
 		limit, err := plugin.NumberIn(1, 1<<30)(s.Args[1])

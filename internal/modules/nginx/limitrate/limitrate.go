@@ -83,7 +83,9 @@ func slowDown(r plugin.Request) plugin.Outcome {
 	if rate := rateOf(r); rate > 0 && !r.IsSubrequest() {
 		clock := r.Block().Config().Clock()
 		// As in nginx, the first second's bytes go at once.
-		p := &rateWriter{clock: clock, start: r.Start(), rate: rate, owed: -size(r, limitRateAfter.Get(r.Block()).Eval(r)) - rate}
+		p := &rateWriter{
+			clock: clock, start: r.Start(), rate: rate, owed: -size(r, limitRateAfter.Get(r.Block()).Eval(r)) - rate,
+		}
 		r.WrapBody(func(next plugin.BodyWriter) plugin.BodyWriter {
 			p.BodyWriter = next
 			return p

@@ -44,11 +44,14 @@ var knownZones = &plugin.Names[*zones.Zone]{Kind: "limit_req zone"}
 var limitReqZone = &plugin.Directive[*zones.Zone]{
 	Spec: plugin.Spec{
 		Name: "limit_req_zone", In: plugin.HTTP, Args: plugin.Between(3, 4), Repeat: true,
-		Syntax: "KEY zone=NAME:SIZE rate=Nr/s | rate=Nr/m [store=NAME]", Help: "Declares a rate for each value of KEY. A key takes 16 bytes.",
+		Syntax: "KEY zone=NAME:SIZE rate=Nr/s | rate=Nr/m [store=NAME]",
+		Help:   "Declares a rate for each value of KEY. A key takes 16 bytes.",
 	},
 	Parse: func(s *plugin.Statement) (*zones.Zone, error) {
 		spec := &zones.Spec{Algorithm: bucket.Leaky, Raw: registry.ZoneSettings{Algorithm: "limit_req"}}
-		z, err := zones.DefineKeyed(s, spec, plugin.Params{"rate=": zones.KeepRaw(&spec.Rate, &spec.Raw.Rate, parseRate)})
+		z, err := zones.DefineKeyed(s, spec, plugin.Params{
+			"rate=": zones.KeepRaw(&spec.Rate, &spec.Raw.Rate, parseRate),
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -73,7 +76,8 @@ func parseRate(text string) (bucket.Rate, error) {
 var limitReq = &plugin.Directive[*zones.Rule]{
 	Spec: plugin.Spec{
 		Name: "limit_req", In: plugin.AnyLevel, Args: plugin.Between(1, 3), Repeat: true, Guards: true,
-		Syntax: "zone=NAME [burst=N] [nodelay | delay=N]", Help: "Paces up to burst requests beyond the zone's rate, and refuses more.",
+		Syntax: "zone=NAME [burst=N] [nodelay | delay=N]",
+		Help:   "Paces up to burst requests beyond the zone's rate, and refuses more.",
 	},
 	Parse: func(s *plugin.Statement) (*zones.Rule, error) {
 		var name string

@@ -27,7 +27,8 @@ func New(open Opener) plugin.Module {
 	directive := &plugin.Directive[*plugin.Module]{
 		Spec: plugin.Spec{
 			Name: "load_module", In: plugin.Main, Args: plugin.Exactly(1), Repeat: true, Syntax: "FILE",
-			Help: "Loads a Go plugin; it goes before http. For a module of nginx it has no effect, since what edge has of those is built in.",
+			Help: "Loads a Go plugin; it goes before http. For a module of nginx it has no effect, " +
+				"since what edge has of those is built in.",
 		},
 		Parse: func(s *plugin.Statement) (*plugin.Module, error) { return load(s, open) },
 	}

@@ -26,8 +26,9 @@ type geo struct {
 var geoBlock = &plugin.Directive[plugin.Var]{
 	Spec: plugin.Spec{
 		Name: "geo", In: plugin.HTTP, Args: plugin.Between(1, 2), Body: plugin.TableBody, Repeat: true,
-		Syntax: "[$ADDRESS] $VARIABLE { NETWORK | default VALUE; ranges; delete NETWORK; proxy NETWORK; proxy_recursive; … }",
-		Help:   "Defines a variable by the smallest network that holds the address.",
+		Syntax: "[$ADDRESS] $VARIABLE { NETWORK | default VALUE; ranges; delete NETWORK; proxy NETWORK; " +
+			"proxy_recursive; … }",
+		Help: "Defines a variable by the smallest network that holds the address.",
 	},
 	Parse: func(s *plugin.Statement) (_ plugin.Var, err error) {
 		g := &geo{values: map[netip.Prefix][]byte{}, otherwise: []byte{}}
@@ -99,7 +100,8 @@ func (g *geo) parse(text string) (covered []netip.Prefix, err error) {
 	number := func(a netip.Addr) uint64 { return uint64(binary.BigEndian.Uint32(a.AsSlice())) }
 	for at, end := number(first), number(last)+1; at < end; {
 		hostBits := min(bits.TrailingZeros64(at), bits.Len64(end-at)-1)
-		covered = append(covered, netip.PrefixFrom(netip.AddrFrom4([4]byte(binary.BigEndian.AppendUint32(nil, uint32(at)))), 32-hostBits))
+		covered = append(covered,
+			netip.PrefixFrom(netip.AddrFrom4([4]byte(binary.BigEndian.AppendUint32(nil, uint32(at)))), 32-hostBits))
 		at += 1 << hostBits
 	}
 	return covered, nil

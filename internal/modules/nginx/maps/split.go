@@ -21,7 +21,8 @@ var percentage = regexp.MustCompile(`^(\d+|\d*\.\d{1,2})%$`)
 var splitClients = &plugin.Directive[plugin.Var]{
 	Spec: plugin.Spec{
 		Name: "split_clients", In: plugin.HTTP, Args: plugin.Exactly(2), Body: plugin.TableBody, Repeat: true,
-		Syntax: "KEY $VARIABLE { PERCENT% | * VALUE; … }", Help: "Defines a variable by a hash of KEY. Each key gets the value that nginx gives it.",
+		Syntax: "KEY $VARIABLE { PERCENT% | * VALUE; … }",
+		Help:   "Defines a variable by a hash of KEY. Each key gets the value that nginx gives it.",
 	},
 	Parse: func(s *plugin.Statement) (plugin.Var, error) {
 		key, err := s.Template(s.Args[0])

@@ -50,7 +50,9 @@ func (c *copier) send(r plugin.Request) plugin.Outcome {
 		}
 	}
 	for _, uri := range c.uris {
-		r.Subrequest(plugin.Subrequest{URI: []byte(uri), Args: r.Args(), Method: r.Method(), WithBody: c.withBody, Background: true})
+		r.Subrequest(plugin.Subrequest{
+			URI: []byte(uri), Args: r.Args(), Method: r.Method(), WithBody: c.withBody, Background: true,
+		})
 	}
 	return plugin.Next()
 }

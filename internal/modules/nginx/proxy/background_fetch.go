@@ -152,7 +152,9 @@ func (x *exchange) callUpstream() plugin.Outcome {
 // onFallbackTimeout reports whether the fallback chain has answered. It is asked once.
 func (x *exchange) onFallbackTimeout() bool {
 	x.fallbackAt = time.Time{}
-	return x.Context().Err() == nil && x.Rescue(plugin.Outcome{Reason: plugin.ReasonTimeout, Rule: x.target.group.Name, Degrade: true})
+	return x.Context().Err() == nil && x.Rescue(plugin.Outcome{
+		Reason: plugin.ReasonTimeout, Rule: x.target.group.Name, Degrade: true,
+	})
 }
 
 // refresh fetches the open entry again in the background, and gives lock back when that is over.
@@ -178,7 +180,8 @@ func (x *exchange) finishDetached(o plugin.Outcome) {
 	case !o.IsNext():
 		x.noteFailure(o)
 		return
-	case !x.storable, status >= http.StatusInternalServerError, x.expired && x.cache.useStale&upstream.OnStatus(status) != 0,
+	case !x.storable, status >= http.StatusInternalServerError,
+		x.expired && x.cache.useStale&upstream.OnStatus(status) != 0,
 		x.call.Header.Get("X-Accel-Redirect") != nil && x.ignore&ignoreAccelRedirect == 0:
 	case status == http.StatusNotModified:
 		// The 304 speaks of the entry whose validators were sent, and of no later one.

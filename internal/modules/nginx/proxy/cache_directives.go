@@ -10,7 +10,8 @@ import (
 
 var cacheDirectives = []plugin.Declaration{
 	cachePath, proxyCache, cacheKey, cacheValid, cacheMethods, cacheConvertHead, cacheBypass, noCache, cacheMinUses,
-	cacheUseStale, cacheBackgroundUpdate, cacheRevalidate, cacheLock, cacheLockTimeout, cacheLockAge, cacheMaxRangeOffset,
+	cacheUseStale, cacheBackgroundUpdate, cacheRevalidate, cacheLock, cacheLockTimeout, cacheLockAge,
+	cacheMaxRangeOffset,
 	cacheEarlyRefresh,
 }
 
@@ -60,12 +61,18 @@ var (
 	cacheKey = plugin.Text("proxy_cache_key", "VALUE", "",
 		"Requests with the same value share an entry. By default it is the URL sent to the upstream.")
 	cacheMethods = setDirective(
-		plugin.Spec{Name: "proxy_cache_methods", Syntax: "GET | HEAD | POST…", Help: "GET and HEAD are always cached; this can add POST."},
+		plugin.Spec{
+			Name: "proxy_cache_methods", Syntax: "GET | HEAD | POST…",
+			Help: "GET and HEAD are always cached; this can add POST.",
+		},
 		map[string]uint{"get": methodRead, "head": methodRead, "post": methodPost})
-	cacheConvertHead = plugin.Flag("proxy_cache_convert_head", "on", "Fetches with GET for a HEAD, so that the two share an entry.")
-	cacheBypass      = testsDirective("proxy_cache_bypass", `Does not answer from the cache if any value is neither empty nor "0".`)
-	noCache          = testsDirective("proxy_no_cache", `Does not store the response if any value is neither empty nor "0".`)
-	cacheMinUses     = plugin.Setting("proxy_cache_min_uses", "NUMBER", "1", plugin.ParseNumber,
+	cacheConvertHead = plugin.Flag("proxy_cache_convert_head", "on",
+		"Fetches with GET for a HEAD, so that the two share an entry.")
+	cacheBypass = testsDirective("proxy_cache_bypass",
+		`Does not answer from the cache if any value is neither empty nor "0".`)
+	noCache = testsDirective("proxy_no_cache",
+		`Does not store the response if any value is neither empty nor "0".`)
+	cacheMinUses = plugin.Setting("proxy_cache_min_uses", "NUMBER", "1", plugin.ParseNumber,
 		"Stores a response from that request for its key on.")
 	cacheUseStale = conditionsDirective("proxy_cache_use_stale", "off", "updating", upstream.OnUpdating,
 		"When to answer with an expired entry.")
@@ -73,8 +80,9 @@ var (
 		"Where a stale entry may be used while it is updated, the request that updates it gets it too.")
 	cacheEarlyRefresh = plugin.Flag("proxy_cache_early_refresh", "off",
 		"Fetches the entries that are in use again in the background, at spread-out times before they expire.")
-	cacheRevalidate = plugin.Flag("proxy_cache_revalidate", "off", "Renews an expired entry with a conditional request.")
-	cacheLock       = plugin.Flag("proxy_cache_lock", "off",
+	cacheRevalidate = plugin.Flag("proxy_cache_revalidate", "off",
+		"Renews an expired entry with a conditional request.")
+	cacheLock = plugin.Flag("proxy_cache_lock", "off",
 		"Sends one request of a crowd on a missing or expired key, and has the others wait for it.")
 	cacheLockTimeout = plugin.Duration("proxy_cache_lock_timeout", "5s",
 		"A request that has waited that long goes upstream, and its response is not stored.")
@@ -85,7 +93,9 @@ var (
 
 func testsDirective(name, help string) *plugin.Directive[[]plugin.Template] {
 	return &plugin.Directive[[]plugin.Template]{
-		Spec:  plugin.Spec{Name: name, In: plugin.AnyLevel, Args: plugin.AtLeast(1), Repeat: true, Syntax: "VALUE…", Help: help},
+		Spec: plugin.Spec{
+			Name: name, In: plugin.AnyLevel, Args: plugin.AtLeast(1), Repeat: true, Syntax: "VALUE…", Help: help,
+		},
 		Parse: func(s *plugin.Statement) ([]plugin.Template, error) { return s.Templates(s.Args) },
 	}
 }
@@ -98,8 +108,9 @@ type validity struct {
 
 var cacheValid = &plugin.Directive[validity]{
 	Spec: plugin.Spec{
-		Name: "proxy_cache_valid", In: plugin.AnyLevel, Args: plugin.AtLeast(1), Repeat: true, Syntax: "[CODE… | any] TIME",
-		Help: "The lifetime of a response that states none. Without codes, it is for 200, 301 and 302.",
+		Name: "proxy_cache_valid", In: plugin.AnyLevel, Args: plugin.AtLeast(1), Repeat: true,
+		Syntax: "[CODE… | any] TIME",
+		Help:   "The lifetime of a response that states none. Without codes, it is for 200, 301 and 302.",
 	},
 	Parse: func(s *plugin.Statement) (v validity, err error) {
 		last := len(s.Args) - 1

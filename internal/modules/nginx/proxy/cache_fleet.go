@@ -21,7 +21,8 @@ func (x *exchange) askFleet(intent cache.Intent) (answer cache.LookupResult) {
 		return cache.Miss
 	}
 	answer, x.claim = x.store.fleet.Lookup(cache.Query{
-		Key: x.key, KeyText: x.keyText, After: x.lifetime.Expires, AsOf: x.asOf, Intent: intent, LockAge: x.cache.lockAge,
+		Key: x.key, KeyText: x.keyText, After: x.lifetime.Expires, AsOf: x.asOf, Intent: intent,
+		LockAge: x.cache.lockAge,
 	})
 	if answer == cache.Imported {
 		x.imports++

@@ -20,7 +20,8 @@ type fleet []node
 func startFleet(t *testing.T, url string, size int, server string) (f fleet) {
 	t.Parallel()
 	for range size {
-		f = append(f, startNode(redistest.Reach(edgetest.New(t)), "store shared "+url+" timeout=1s;", "store=shared", server))
+		f = append(f,
+			startNode(redistest.Reach(edgetest.New(t)), "store shared "+url+" timeout=1s;", "store=shared", server))
 	}
 	return f
 }
@@ -42,7 +43,9 @@ func (f fleet) crowd(target string) []edgetest.Reply {
 
 func (n node) eventuallyHolds(entries int64) {
 	n.Helper()
-	redistest.Eventually(n, fmt.Sprint("the node has ", entries, " entries"), func() bool { return n.cache().Status().Entries == entries })
+	redistest.Eventually(n, fmt.Sprint("the node has ", entries, " entries"), func() bool {
+		return n.cache().Status().Entries == entries
+	})
 }
 
 func TestFourNodesMakeOneCall(t *testing.T) {
@@ -80,7 +83,8 @@ func TestNodesShareVariantsAndStaleCopies(t *testing.T) {
 }
 
 func TestOneNodeRefreshesForAll(t *testing.T) {
-	f := startFleet(t, redistest.Start(t).URL(), 4, "proxy_cache_lock on; proxy_cache_early_refresh on; proxy_cache_valid 1s;")
+	f := startFleet(t, redistest.Start(t).URL(), 4,
+		"proxy_cache_lock on; proxy_cache_early_refresh on; proxy_cache_valid 1s;")
 	for began := time.Now(); time.Since(began) < 2*time.Second; time.Sleep(20 * ms) {
 		f.crowd("/")
 	}
@@ -128,7 +132,9 @@ func TestANodeThatMissedTooManyPurgesDropsEverything(t *testing.T) {
 	n := startFleet(t, server.URL(), 1, "")[0]
 	n.Get("/")
 	n.Stop()
-	server.Command("eval", "for i = 1, 10000 do redis.call('XADD', KEYS[1], '*', 'node', 'x', 'prefix', 'false', 'key', '/other') end", "1", "edge:1:cache-purges:pages")
+	server.Command("eval",
+		"for i = 1, 10000 do redis.call('XADD', KEYS[1], '*', 'node', 'x', 'prefix', 'false', 'key', '/other') end",
+		"1", "edge:1:cache-purges:pages")
 	n.Boot()
 	redistest.Eventually(t, "the entry is gone", func() bool { return n.Get("/", "Reach: local").Status == 503 })
 }
@@ -156,7 +162,8 @@ func TestAnIllRedisStopsNobody(t *testing.T) {
 }
 
 func TestLargeEntriesStayOnTheirNode(t *testing.T) {
-	f := startFleet(t, redistest.Start(t).URL(), 2, "proxy_cache_lock on; location /size { proxy_pass http://127.0.0.1:9001; }")
+	f := startFleet(t, redistest.Start(t).URL(), 2,
+		"proxy_cache_lock on; location /size { proxy_pass http://127.0.0.1:9001; }")
 	for _, n := range f {
 		n.Origin("9001", func(out http.ResponseWriter, r *http.Request) {
 			_, _ = io.WriteString(out, strings.Repeat(r.URL.Path[len("/size/"):], 100<<10))
@@ -181,7 +188,8 @@ func TestRedisFormatVersion1(t *testing.T) {
 		t.Errorf("got %q, expiring at %q", entry, expires)
 	}
 	n.purge("/a", true, 1)
-	if words := strings.Fields(server.Command("xrange", "edge:1:cache-purges:pages", "-", "+")); len(words) != 7 || words[1] != "node" ||
+	words := strings.Fields(server.Command("xrange", "edge:1:cache-purges:pages", "-", "+"))
+	if len(words) != 7 || words[1] != "node" ||
 		strings.Join(words[3:], " ") != "prefix true key /a" {
 		t.Errorf("got %q", words)
 	}

@@ -58,7 +58,8 @@ func (x *exchange) tryCache(now time.Time) (o plugin.Outcome, again bool) {
 	shed := x.shedOutcome()
 	mayUseStale := x.mayUseStaleWhileUpdating(now)
 	intent := cache.ToFill
-	if !shed.IsNext() || x.asksForDistantRange() || !found && x.cache.minUses > 1 && x.store.Uses(x.key, now) < x.cache.minUses {
+	if !shed.IsNext() || x.asksForDistantRange() ||
+		!found && x.cache.minUses > 1 && x.store.Uses(x.key, now) < x.cache.minUses {
 		intent = cache.ToRead
 	}
 	if intent == cache.ToRead || !x.mayWait && !mayUseStale {
@@ -115,7 +116,9 @@ func (x *exchange) asksForDistantRange() bool {
 	return s != nil && (err != nil || start >= limit)
 }
 
-var gatewayReasons = map[int]plugin.Reason{http.StatusBadGateway: plugin.ReasonError, http.StatusGatewayTimeout: plugin.ReasonTimeout}
+var gatewayReasons = map[int]plugin.Reason{
+	http.StatusBadGateway: plugin.ReasonError, http.StatusGatewayTimeout: plugin.ReasonTimeout,
+}
 
 // sendEntry answers with the open entry, whose fields are in the call's header.
 func (x *exchange) sendEntry(status string) plugin.Outcome {

@@ -33,9 +33,13 @@ var reaches = plugin.Module{
 	Build: func(b plugin.Block, chain plugin.Chain) error {
 		modapi.DegradableOf(b).Possible = true
 		chain.Use(plugin.Prepare, func(r plugin.Request) plugin.Outcome {
-			named := map[string]modapi.Reach{"store": modapi.ReachStore, "local": modapi.ReachLocal, "none": modapi.ReachNone}
+			named := map[string]modapi.Reach{
+				"store": modapi.ReachStore, "local": modapi.ReachLocal, "none": modapi.ReachNone,
+			}
 			if reach, ok := named[string(r.Header().Get("Reach"))]; ok {
-				*modapi.Degradations.Get(r) = modapi.Degradation{Reach: reach, Outcome: plugin.Outcome{Status: 503, Reason: "switch"}, In: b}
+				*modapi.Degradations.Get(r) = modapi.Degradation{
+					Reach: reach, Outcome: plugin.Outcome{Status: 503, Reason: "switch"}, In: b,
+				}
 			}
 			return plugin.Next()
 		})
@@ -46,8 +50,10 @@ var reaches = plugin.Module{
 func startNode(w *edgetest.World, outer, zone, server string) node {
 	w.Options.Modules = append(w.Options.Modules, reaches)
 	n := node{w, w.Shop("9000"), w.Loaded()}
-	w.Start(outer+` proxy_cache_path cache keys_zone=pages:1m inactive=1d `+zone+`; proxy_cache pages; proxy_cache_key $uri;
-		proxy_cache_valid 10s; add_header X-Cache $upstream_cache_status;`, server+" location / { proxy_pass http://127.0.0.1:9000; }")
+	w.Start(outer+` proxy_cache_path cache keys_zone=pages:1m inactive=1d `+zone+
+		`; proxy_cache pages; proxy_cache_key $uri;
+		proxy_cache_valid 10s; add_header X-Cache $upstream_cache_status;`,
+		server+" location / { proxy_pass http://127.0.0.1:9000; }")
 	return n
 }
 
@@ -80,10 +86,13 @@ func TestAKeyInUseNeverExpires(t *testing.T) {
 		n.Get("/idle")
 		n.Get("/hot?Vary=Accept-Language", "Accept-Language: en")
 		n.Get("/hot?Vary=Accept-Language", "Accept-Language: zh")
-		n.steadily(time.Minute, "/hot?Vary=Accept-Language", "Accept-Language: zh", "Range: bytes=0-", "If-None-Match: x")
+		n.steadily(time.Minute, "/hot?Vary=Accept-Language", "Accept-Language: zh", "Range: bytes=0-",
+			"If-None-Match: x")
 		refreshes := n.Calls()[3:]
 		for _, call := range refreshes {
-			if h := call.Header; !strings.HasPrefix(call.Target, "/hot") || h.Get("Accept-Language") != "zh" || h.Get("Range")+h.Get("If-None-Match") != "" {
+			h := call.Header
+			if !strings.HasPrefix(call.Target, "/hot") || h.Get("Accept-Language") != "zh" ||
+				h.Get("Range")+h.Get("If-None-Match") != "" {
 				t.Errorf("a refresh was %+v", call)
 			}
 		}
@@ -164,18 +173,20 @@ func TestWaitersDoNotRushAFailingUpstream(t *testing.T) {
 }
 
 func TestReach(t *testing.T) {
-	caching(t, "fallback stale text=busy; proxy_cache_bypass $arg_skip; proxy_cache_use_stale updating; proxy_cache_background_update on;", func(n node) {
-		n.Get("/")
-		n.Get("/", "Reach: local").Want(200, "#1").With("Edge-Fallback", "")
-		n.Get("/", "Reach: none").Want(200, "busy")
-		n.Get("/?skip=1", "Reach: store").Want(200, "busy")
-		n.Get("/new", "Reach: store").Want(200, "busy")
-		n.Do(edgetest.Request{Line: "POST /", Header: []string{"Reach: store"}}).Want(503, "busy")
-		time.Sleep(time.Minute)
-		n.Get("/", "Reach: store").Want(200, "#1").With("Edge-Fallback", "stale; reason=switch")
-		time.Sleep(time.Second)
-		n.WantCalls(n.Shop, 1)
-	})
+	caching(t,
+		"fallback stale text=busy; proxy_cache_bypass $arg_skip; proxy_cache_use_stale updating; "+
+			"proxy_cache_background_update on;", func(n node) {
+			n.Get("/")
+			n.Get("/", "Reach: local").Want(200, "#1").With("Edge-Fallback", "")
+			n.Get("/", "Reach: none").Want(200, "busy")
+			n.Get("/?skip=1", "Reach: store").Want(200, "busy")
+			n.Get("/new", "Reach: store").Want(200, "busy")
+			n.Do(edgetest.Request{Line: "POST /", Header: []string{"Reach: store"}}).Want(503, "busy")
+			time.Sleep(time.Minute)
+			n.Get("/", "Reach: store").Want(200, "#1").With("Edge-Fallback", "stale; reason=switch")
+			time.Sleep(time.Second)
+			n.WantCalls(n.Shop, 1)
+		})
 }
 
 func TestPurge(t *testing.T) {
@@ -186,7 +197,8 @@ func TestPurge(t *testing.T) {
 				var got []string
 				for _, page := range []string{"/a en", "/a zh", "/a/1 en", "/a/2 en", "/b en"} {
 					path, language, _ := strings.Cut(page, " ")
-					got = append(got, n.Get(path+"?Vary=Accept-Language", "Accept-Language: "+language).Header.Get("X-Cache"))
+					got = append(got,
+						n.Get(path+"?Vary=Accept-Language", "Accept-Language: "+language).Header.Get("X-Cache"))
 				}
 				if strings.Join(got, " ") != want {
 					t.Errorf("got %s, want %s", got, want)

@@ -21,8 +21,12 @@ func (x *exchange) beginFill(buffered bool) {
 	call := x.call
 	// A 304 answers one client's conditions.
 	if buffered && call.Status != http.StatusNotModified && x.mayStore() {
-		if lifetime, ok := cache.LifetimeOf(&call.Header, x.ignore, x.clock.Now(), x.cache.lifetimeOf(call.Status)); ok {
-			meta := cache.Meta{Status: call.Status, HeadOnly: call.Method == http.MethodHead, Lifetime: lifetime, Variant: x.variantFor(&call.Header)}
+		lifetime, ok := cache.LifetimeOf(&call.Header, x.ignore, x.clock.Now(), x.cache.lifetimeOf(call.Status))
+		if ok {
+			meta := cache.Meta{
+				Status: call.Status, HeadOnly: call.Method == http.MethodHead, Lifetime: lifetime,
+				Variant: x.variantFor(&call.Header),
+			}
 			// The base key holds the first variant, and with it the Vary that leads to the others.
 			if x.key != meta.Variant {
 				x.key = x.baseKey
@@ -88,9 +92,12 @@ func (x *exchange) errorLifetime(status int) time.Duration {
 func (x *exchange) storeError(status int) {
 	if byDefault := x.errorLifetime(status); byDefault > 0 {
 		header := &x.call.Header
-		if lifetime, ok := cache.LifetimeOf(header, x.ignore, x.clock.Now(), byDefault); ok && x.variantFor(header) == (cache.Key{}) {
+		lifetime, ok := cache.LifetimeOf(header, x.ignore, x.clock.Now(), byDefault)
+		if ok && x.variantFor(header) == (cache.Key{}) {
 			x.key = x.baseKey
-			x.fill = x.store.Create(x.key, x.keyText, cache.Meta{Status: status, ErrorOnly: true, Lifetime: lifetime}, header, x.asOf)
+			x.fill = x.store.Create(x.key, x.keyText, cache.Meta{
+				Status: status, ErrorOnly: true, Lifetime: lifetime,
+			}, header, x.asOf)
 			x.logFill(x.commitFill())
 		}
 	}

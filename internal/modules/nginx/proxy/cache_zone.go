@@ -49,7 +49,9 @@ func (z *zone) join(s *plugin.Statement, storeName, zoneName string, inactive ti
 
 func (z *zone) Status() registry.CacheStatus {
 	entries, bytes := z.Size()
-	return registry.CacheStatus{Entries: entries, Bytes: bytes, Hits: z.hits.Value(), Stale: z.stale.Value(), Misses: z.misses.Value()}
+	return registry.CacheStatus{
+		Entries: entries, Bytes: bytes, Hits: z.hits.Value(), Stale: z.stale.Value(), Misses: z.misses.Value(),
+	}
 }
 
 var (
@@ -88,8 +90,10 @@ const bytesPerKey = 128
 var cachePath = &plugin.Directive[*zone]{
 	Spec: plugin.Spec{
 		Name: "proxy_cache_path", In: plugin.HTTP, Args: plugin.AtLeast(2), Repeat: true,
-		Syntax: "DIR keys_zone=NAME:SIZE [memory=SIZE] [max_size=SIZE] [min_free=SIZE] [inactive=TIME] [levels=1:2] [store=NAME]",
-		Help: "Declares a cache: memory (64m) over disk, and with a store over Redis; 8,000 keys a megabyte, unused entries kept 10m. " +
+		Syntax: "DIR keys_zone=NAME:SIZE [memory=SIZE] [max_size=SIZE] [min_free=SIZE] [inactive=TIME] " +
+			"[levels=1:2] [store=NAME]",
+		Help: "Declares a cache: memory (64m) over disk, and with a store over Redis; " +
+			"8,000 keys a megabyte, unused entries kept 10m. " +
 			"use_temp_path, loader_* and manager_* have no effect.",
 	},
 	Parse: func(s *plugin.Statement) (*zone, error) {
@@ -142,7 +146,9 @@ var cachePath = &plugin.Directive[*zone]{
 			z.join(s, *shared, keys.Name, limits.Inactive)
 		}
 		c.AfterParse(func() error {
-			counter := func(what string) *registry.Counter { return registry.NewCounter(c, "cache "+keys.Name+" "+what) }
+			counter := func(what string) *registry.Counter {
+				return registry.NewCounter(c, "cache "+keys.Name+" "+what)
+			}
 			z.hits = counter("hits")
 			z.stale = counter("stale")
 			z.misses = counter("misses")

@@ -11,7 +11,10 @@ import (
 
 func cookieDirective(name, help string) *plugin.Directive[replacement] {
 	return &plugin.Directive[replacement]{
-		Spec: plugin.Spec{Name: name, In: plugin.AnyLevel, Args: plugin.Between(1, 2), Repeat: true, Syntax: "FROM TO | off", Help: help},
+		Spec: plugin.Spec{
+			Name: name, In: plugin.AnyLevel, Args: plugin.Between(1, 2), Repeat: true,
+			Syntax: "FROM TO | off", Help: help,
+		},
 		Parse: func(s *plugin.Statement) (replacement, error) {
 			if len(s.Args) == 1 && s.Args[0] != "off" {
 				return replacement{}, fmt.Errorf("invalid parameter %q", s.Args[0])
@@ -136,7 +139,8 @@ func (c *cookieRules) rewrite(r plugin.Request, cookie []byte) []byte {
 
 func (c *cookieRules) applyFlags(r plugin.Request, name []byte, attributes []attribute) []attribute {
 	rule := slices.IndexFunc(c.flags, func(rule *flagRule) bool {
-		return rule.pattern != nil && rule.pattern.Match(r, name) || rule.name != nil && bytes.EqualFold(rule.name.Eval(r), name)
+		return rule.pattern != nil && rule.pattern.Match(r, name) ||
+			rule.name != nil && bytes.EqualFold(rule.name.Eval(r), name)
 	})
 	if rule < 0 {
 		return attributes

@@ -11,17 +11,21 @@ import (
 
 var directives = []plugin.Declaration{
 	proxyPass, connectTimeout, sendTimeout, readTimeout, nextUpstream, nextUpstreamTries, nextUpstreamTimeout,
-	proxyMethod, httpVersion, setHeader, setBody, passRequestHeaders, passRequestBody, requestBuffering, ignoreClientAbort,
-	hideHeader, passHeader, ignoreHeaders, proxyRedirect, interceptErrors, forceRanges, buffering, tempPath, maxTempFileSize,
+	proxyMethod, httpVersion, setHeader, setBody, passRequestHeaders, passRequestBody, requestBuffering,
+	ignoreClientAbort,
+	hideHeader, passHeader, ignoreHeaders, proxyRedirect, interceptErrors, forceRanges, buffering, tempPath,
+	maxTempFileSize,
 	cookieDomain, cookiePath, cookieFlags,
 }
 
 var (
 	connectTimeout = plugin.Duration("proxy_connect_timeout", "60s", "The time to connect to a server.")
-	sendTimeout    = plugin.Duration("proxy_send_timeout", "60s", "The longest that a server may take nothing of a request.")
-	readTimeout    = plugin.Duration("proxy_read_timeout", "60s", "The longest silence within a server's response.")
+	sendTimeout    = plugin.Duration("proxy_send_timeout", "60s",
+		"The longest that a server may take nothing of a request.")
+	readTimeout = plugin.Duration("proxy_read_timeout", "60s", "The longest silence within a server's response.")
 
-	nextUpstream = conditionsDirective("proxy_next_upstream", "error timeout", "non_idempotent", upstream.OnNonIdempotent,
+	nextUpstream = conditionsDirective("proxy_next_upstream", "error timeout", "non_idempotent",
+		upstream.OnNonIdempotent,
 		"When to try the next server. A POST, PATCH or LOCK that was sent goes again only with non_idempotent.")
 	nextUpstreamTries = plugin.Setting("proxy_next_upstream_tries", "NUMBER", "0", plugin.ParseNumber,
 		"The most servers that one request tries; 0 is all.")
@@ -38,8 +42,9 @@ var (
 		"Takes in the whole body before calling the upstream. Without it, the body streams, and is never sent twice.")
 	ignoreClientAbort = plugin.Flag("proxy_ignore_client_abort", "off", "Lets a call run on when its client leaves.")
 
-	hideHeader      = namesDirective("proxy_hide_header", "Drops a header of the upstream's.")
-	passHeader      = namesDirective("proxy_pass_header", "Passes a header that is dropped by default, such as Server or Date.")
+	hideHeader = namesDirective("proxy_hide_header", "Drops a header of the upstream's.")
+	passHeader = namesDirective("proxy_pass_header",
+		"Passes a header that is dropped by default, such as Server or Date.")
 	interceptErrors = plugin.Flag("proxy_intercept_errors", "off", "Gives the upstream's own errors to error_page.")
 	forceRanges     = plugin.Flag("proxy_force_ranges", "off", "Answers Range even if the upstream does not offer it.")
 	buffering       = plugin.Flag("proxy_buffering", "on",
@@ -71,7 +76,9 @@ func setDirective[T ~uint16 | ~uint](spec plugin.Spec, words map[string]T) *plug
 	}}
 }
 
-func conditionsDirective(name, byDefault, extra string, condition upstream.Conditions, help string) *plugin.Directive[upstream.Conditions] {
+func conditionsDirective(
+	name, byDefault, extra string, condition upstream.Conditions, help string,
+) *plugin.Directive[upstream.Conditions] {
 	words := upstream.ConditionNames()
 	words["off"] = 0
 	words[extra] = condition
@@ -97,5 +104,6 @@ var ignoreHeaders = setDirective(
 	map[string]ignored{
 		"cache-control": cache.IgnoreCacheControl, "expires": cache.IgnoreExpires, "set-cookie": cache.IgnoreSetCookie,
 		"vary": cache.IgnoreVary, "x-accel-expires": cache.IgnoreAccelExpires, "x-accel-redirect": ignoreAccelRedirect,
-		"x-accel-buffering": ignoreAccelBuffering, "x-accel-limit-rate": ignoreAccelLimitRate, "x-accel-charset": ignoreAccelCharset,
+		"x-accel-buffering": ignoreAccelBuffering, "x-accel-limit-rate": ignoreAccelLimitRate,
+		"x-accel-charset": ignoreAccelCharset,
 	})

@@ -146,7 +146,8 @@ func (x *exchange) failed(o plugin.Outcome) plugin.Outcome {
 	if x.serveStale(x.call.Failure) {
 		return plugin.Done()
 	}
-	if refused := o.Reason != plugin.ReasonError && o.Reason != plugin.ReasonTimeout; refused || x.errorLifetime(o.Status) == 0 {
+	refused := o.Reason != plugin.ReasonError && o.Reason != plugin.ReasonTimeout
+	if refused || x.errorLifetime(o.Status) == 0 {
 		return o
 	}
 	// A cached error would replace the copy that a fallback needs, so the fallback goes first.

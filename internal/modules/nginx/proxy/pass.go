@@ -78,7 +78,9 @@ var proxyPass = &plugin.Directive[*pass]{
 	},
 	Parse: func(s *plugin.Statement) (p *pass, err error) {
 		p = &pass{config: s.Config(), groups: upstream.Groups.All(s.Config())}
-		p.implicit = s.Config().Shared(groupKey{}, func() any { return map[groupKey]*upstream.Group{} }).(map[groupKey]*upstream.Group)
+		p.implicit = s.Config().Shared(groupKey{}, func() any {
+			return map[groupKey]*upstream.Group{}
+		}).(map[groupKey]*upstream.Group)
 		if strings.Contains(s.Args[0], "$") {
 			p.variable, err = s.Template(s.Args[0])
 			return p, err
@@ -98,7 +100,8 @@ func (u *url) key() groupKey {
 func (p *pass) bind(b plugin.Block) error {
 	var match plugin.Match
 	p.location, match = b.Location()
-	if p.url.path != "" && (b.Context() != plugin.Location || match == plugin.MatchRegexp || match == plugin.MatchName) {
+	if p.url.path != "" &&
+		(b.Context() != plugin.Location || match == plugin.MatchRegexp || match == plugin.MatchName) {
 		return errors.New(`it cannot have a URI part in a regex or named location, or inside "if" or "limit_except"`)
 	}
 	p.group = p.groups[strings.ToLower(p.url.address)]
@@ -120,7 +123,8 @@ func (p *pass) bind(b plugin.Block) error {
 // newGroup makes a group that keeps no connections, and so needs no closing.
 func (p *pass) newGroup(u url) (*upstream.Group, error) {
 	servers, err := upstream.Resolve(p.config.Dialer(), u.address, u.port, upstream.DefaultServer)
-	return upstream.NewGroup(u.address, servers, upstream.Balancer{}, upstream.KeepAlive{}, p.config.Clock(), p.config.Dialer()), err
+	return upstream.NewGroup(u.address, servers, upstream.Balancer{}, upstream.KeepAlive{}, p.config.Clock(),
+		p.config.Dialer()), err
 }
 
 // target is where one request goes.
@@ -139,7 +143,10 @@ func (p *pass) resolve(r plugin.Request) (target, plugin.Outcome) {
 		r.Logf(plugin.Error, "%v", err)
 		return target{}, plugin.Status(http.StatusInternalServerError)
 	}
-	t := target{&u, cmp.Or(p.groups[strings.ToLower(u.address)], p.implicit[u.key()]), uri.RequestLine.Append(nil, []byte(u.path))}
+	t := target{
+		&u, cmp.Or(p.groups[strings.ToLower(u.address)], p.implicit[u.key()]),
+		uri.RequestLine.Append(nil, []byte(u.path)),
+	}
 	if u.path == "" {
 		t.uri = p.uriFor(r)
 	}
@@ -173,7 +180,8 @@ func (p *pass) lookUp(b plugin.Block, host string, u url) (*upstream.Group, erro
 	}
 	// The group lasts for one request, so round robin would always take the first.
 	balancer := upstream.Balancer{Method: upstream.Random}
-	return upstream.NewGroup(u.address, servers, balancer, upstream.KeepAlive{}, p.config.Clock(), p.config.Dialer()), err
+	return upstream.NewGroup(u.address, servers, balancer, upstream.KeepAlive{}, p.config.Clock(), p.config.Dialer()),
+		err
 }
 
 func (p *pass) uriFor(r plugin.Request) []byte {

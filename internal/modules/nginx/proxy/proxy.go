@@ -84,8 +84,11 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	chain.Serve(s, p.serve)
 	chain.(modapi.Chain).RedirectToSlash()
 	if pass.group != nil && pass.group.KeepsAlive() && !p.sets([]byte("Connection")) {
-		b.Config().Advisef(s.Position, `the keepalive of upstream %q is not used here; add proxy_http_version 1.1 and proxy_set_header Connection ""`,
-			pass.group.Name)
+		b.Config().
+			Advisef(s.Position,
+				`the keepalive of upstream %q is not used here; add proxy_http_version 1.1 and `+
+					`proxy_set_header Connection ""`,
+				pass.group.Name)
 	}
 	adviseOfDroppedFields(b)
 	return nil
@@ -96,11 +99,13 @@ func newProxy(b plugin.Block, pass *pass) (*proxy, error) {
 		pass: pass, clock: b.Config().Clock(), ignore: union(ignoreHeaders.All(b)),
 		policy: upstream.Policy{
 			ConnectTimeout: connectTimeout.Get(b), SendTimeout: sendTimeout.Get(b), ReadTimeout: readTimeout.Get(b),
-			RetryOn: union(nextUpstream.All(b)), MaxTries: nextUpstreamTries.Get(b), RetryFor: nextUpstreamTimeout.Get(b),
+			RetryOn: union(nextUpstream.All(b)), MaxTries: nextUpstreamTries.Get(b),
+			RetryFor: nextUpstreamTimeout.Get(b),
 		},
 		method: proxyMethod.Get(b), version: httpVersion.Get(b), fields: setHeader.All(b), body: setBody.Get(b),
-		passHeaders: passRequestHeaders.Get(b), passBody: passRequestBody.Get(b), bufferRequest: requestBuffering.Get(b),
-		abortable: !ignoreClientAbort.Get(b), hostField: b.Config().FindVariable("proxy_host"),
+		passHeaders: passRequestHeaders.Get(b), passBody: passRequestBody.Get(b),
+		bufferRequest: requestBuffering.Get(b),
+		abortable:     !ignoreClientAbort.Get(b), hostField: b.Config().FindVariable("proxy_host"),
 
 		hidden: hiddenFields(b), intercept: interceptErrors.Get(b), forceRanges: forceRanges.Get(b),
 		cookies: newCookieRules(b), limitRate: b.Config().FindVariable("limit_rate"),

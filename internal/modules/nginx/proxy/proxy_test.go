@@ -109,11 +109,14 @@ func TestPooledConnections(t *testing.T) {
 				return false
 			}
 			stray := map[string]string{"/stray": "HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\nX"}[r.URL.Path]
-			fmt.Fprintf(conn, "HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n%d%s", number, stray)
+			fmt.Fprintf(conn, "HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n%d%s",
+				number, stray)
 			return r.URL.Path != "/close"
 		})
 		w.Start(pooled, "location / { proxy_pass http://shop; }")
-		for _, step := range []struct{ target, connection string }{{"/", "1"}, {"/stray", "1"}, {"/close", "2"}, {"/", "3"}} {
+		for _, step := range []struct{ target, connection string }{
+			{"/", "1"}, {"/stray", "1"}, {"/close", "2"}, {"/", "3"},
+		} {
 			w.Get(step.target).Want(200, step.connection)
 		}
 		time.Sleep(11 * time.Second)
@@ -136,7 +139,8 @@ func TestTimeoutsAndPlaces(t *testing.T) {
 			}
 			return false
 		})
-		w.Start("upstream one { server 127.0.0.1:9000 max_conns=1; } proxy_connect_timeout 2s; proxy_send_timeout 3s; proxy_read_timeout 4s;",
+		w.Start("upstream one { server 127.0.0.1:9000 max_conns=1; } "+
+			"proxy_connect_timeout 2s; proxy_send_timeout 3s; proxy_read_timeout 4s;",
 			"location /connect { proxy_pass http://127.0.0.1:9001; } location / { proxy_pass http://one; }")
 		w.Get("/connect").Want(504).After(2 * time.Second)
 		w.Post("/", strings.Repeat("x", 500_000)).Want(504)
@@ -144,7 +148,8 @@ func TestTimeoutsAndPlaces(t *testing.T) {
 		w.Do(edgetest.Request{Line: "GET /", Timeout: time.Second}).Want(0)
 		synctest.Wait()
 		w.Get("/ok").Want(204)
-		w.WantLogged("while connecting to", "while sending request to", "while reading response header from", "the client closed")
+		w.WantLogged("while connecting to", "while sending request to", "while reading response header from",
+			"the client closed")
 	})
 }
 
@@ -155,7 +160,8 @@ func TestACrowdOnAnExpiredKeyMakesOneCall(t *testing.T) {
 			time.Sleep(time.Second)
 			fmt.Fprint(out, calls.Add(1))
 		})
-		w.Start(pooled, "location / { proxy_cache pages; proxy_cache_valid 5s; proxy_cache_lock on; proxy_pass http://shop; }")
+		w.Start(pooled,
+			"location / { proxy_cache pages; proxy_cache_valid 5s; proxy_cache_lock on; proxy_pass http://shop; }")
 		for _, want := range []string{"1", "2"} {
 			for _, reply := range edgetest.Together(50, func(int) edgetest.Reply { return w.Get("/") }) {
 				reply.Want(200, want).After(time.Second)
@@ -166,7 +172,9 @@ func TestACrowdOnAnExpiredKeyMakesOneCall(t *testing.T) {
 }
 
 func TestNoShopperGetsAnothersPage(t *testing.T) {
-	for _, header := range []string{"Vary: Cookie", "Set-Cookie: a=1", "Cache-Control: max-age=60;Private", "Vary: Accept, *"} {
+	for _, header := range []string{
+		"Vary: Cookie", "Set-Cookie: a=1", "Cache-Control: max-age=60;Private", "Vary: Accept, *",
+	} {
 		edgetest.Run(t, func(w *edgetest.World) {
 			w.Origin("9000", func(out http.ResponseWriter, r *http.Request) {
 				time.Sleep(time.Millisecond)
@@ -175,7 +183,8 @@ func TestNoShopperGetsAnothersPage(t *testing.T) {
 				out.Header().Set("X-Accel-Expires", "60")
 				fmt.Fprint(out, strings.Repeat(r.Header.Get("Cookie"), 1000))
 			})
-			w.Start(pooled, "location / { proxy_cache pages; proxy_cache_valid 1m; proxy_cache_lock on; proxy_pass http://shop; }")
+			w.Start(pooled,
+				"location / { proxy_cache pages; proxy_cache_valid 1m; proxy_cache_lock on; proxy_pass http://shop; }")
 			for range 3 {
 				edgetest.Together(40, func(i int) edgetest.Reply {
 					cookie := fmt.Sprint("user=", i%10)
@@ -188,8 +197,11 @@ func TestNoShopperGetsAnothersPage(t *testing.T) {
 
 func TestARefusedResponseCanHaveAProxiedErrorPage(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
-		w.Origin("9000", func(out http.ResponseWriter, r *http.Request) { fmt.Fprint(out, strings.Repeat(r.URL.Path, 50_000)) })
-		w.Start(pooled, `location / { proxy_cache pages; proxy_cache_valid 1m; error_page 412 /sorry; proxy_pass http://shop; }
+		w.Origin("9000", func(out http.ResponseWriter, r *http.Request) {
+			fmt.Fprint(out, strings.Repeat(r.URL.Path, 50_000))
+		})
+		w.Start(pooled,
+			`location / { proxy_cache pages; proxy_cache_valid 1m; error_page 412 /sorry; proxy_pass http://shop; }
 			location /sorry { proxy_pass http://shop; }`)
 		w.Get("/page", `If-Match: "other"`).Want(412, strings.Repeat("/sorry", 50_000))
 		synctest.Wait()

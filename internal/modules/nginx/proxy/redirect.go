@@ -53,7 +53,8 @@ func replace(r plugin.Request, rules []replacement, text []byte) ([]byte, bool) 
 var proxyRedirect = &plugin.Directive[replacement]{
 	Spec: plugin.Spec{
 		Name: "proxy_redirect", In: plugin.AnyLevel, Args: plugin.Between(1, 2), Repeat: true,
-		Syntax: "default | off | FROM TO", Help: "Rewrites the upstream's Location and Refresh; by default, as proxy_pass in reverse.",
+		Syntax: "default | off | FROM TO",
+		Help:   "Rewrites the upstream's Location and Refresh; by default, as proxy_pass in reverse.",
 	},
 	Parse: parseReplacement,
 }

@@ -55,7 +55,8 @@ func (x *exchange) relay() plugin.Outcome {
 }
 
 func (x *exchange) buffers() bool {
-	if wish := x.call.Header.Get("X-Accel-Buffering"); httpmsg.IsAny(wish, "yes", "no") && x.ignore&ignoreAccelBuffering == 0 {
+	wish := x.call.Header.Get("X-Accel-Buffering")
+	if httpmsg.IsAny(wish, "yes", "no") && x.ignore&ignoreAccelBuffering == 0 {
 		return httpmsg.Is(wish, "yes")
 	}
 	return x.bufferResponse

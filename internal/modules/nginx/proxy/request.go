@@ -23,7 +23,8 @@ type field struct {
 var setHeader = &plugin.Directive[field]{
 	Spec: plugin.Spec{
 		Name: "proxy_set_header", In: plugin.AnyLevel, Args: plugin.Exactly(2), Repeat: true, Syntax: "NAME VALUE",
-		Help: "Replaces a request header; an empty value removes it. By default, Host is $proxy_host and Connection is close.",
+		Help: "Replaces a request header; an empty value removes it. " +
+			"By default, Host is $proxy_host and Connection is close.",
 	},
 	Parse: func(s *plugin.Statement) (field, error) {
 		value, err := s.Template(s.Args[1])
@@ -38,7 +39,8 @@ func adviseOfDroppedFields(b plugin.Block) {
 	}
 	for _, outer := range setHeader.All(own.Block.Parent()) {
 		if !slices.ContainsFunc(setHeader.All(b), func(f field) bool { return httpmsg.Is(f.name, outer.text) }) {
-			b.Config().Advisef(own.Position, "this proxy_set_header drops the outer one for %s; repeat that here", outer.text)
+			b.Config().
+				Advisef(own.Position, "this proxy_set_header drops the outer one for %s; repeat that here", outer.text)
 		}
 	}
 }
@@ -174,7 +176,9 @@ func (x *exchange) appendOwnFields(head []byte, length int64) []byte {
 // withholds reports whether a field of the client's stays here.
 func (x *exchange) withholds(name []byte) bool {
 	return x.sets(name) ||
-		httpmsg.IsAny(name, "Host", "Connection", "Content-Length", "Transfer-Encoding", "TE", "Keep-Alive", "Expect", "Upgrade") ||
+		httpmsg.IsAny(name, "Host", "Connection", "Content-Length", "Transfer-Encoding", "TE", "Keep-Alive", "Expect",
+			"Upgrade") ||
 		// A fill needs the whole response.
-		x.storable && httpmsg.IsAny(name, "If-Modified-Since", "If-Unmodified-Since", "If-None-Match", "If-Match", "Range", "If-Range")
+		x.storable && httpmsg.IsAny(name, "If-Modified-Since", "If-Unmodified-Since", "If-None-Match", "If-Match",
+			"Range", "If-Range")
 }

@@ -12,7 +12,8 @@ import (
 )
 
 var hiddenByDefault = []string{
-	"Date", "Server", "X-Pad", "X-Accel-Expires", "X-Accel-Redirect", "X-Accel-Limit-Rate", "X-Accel-Buffering", "X-Accel-Charset",
+	"Date", "Server", "X-Pad", "X-Accel-Expires", "X-Accel-Redirect", "X-Accel-Limit-Rate", "X-Accel-Buffering",
+	"X-Accel-Charset",
 }
 
 func hiddenFields(b plugin.Block) []string {

@@ -13,23 +13,27 @@ import (
 )
 
 var tlsDirectives = []plugin.Declaration{
-	sslName, sslServerName, sslVerify, sslVerifyDepth, sslTrusted, sslCertificate, sslKey, sslProtocols, sslCiphers, sslSessionReuse,
+	sslName, sslServerName, sslVerify, sslVerifyDepth, sslTrusted, sslCertificate, sslKey, sslProtocols, sslCiphers,
+	sslSessionReuse,
 	sslRevoked, sslPasswords,
 }
 
 var (
-	sslName        = plugin.Text("proxy_ssl_name", "NAME", "$proxy_host", "The name that the upstream's certificate must have, and that SNI sends.")
+	sslName = plugin.Text("proxy_ssl_name", "NAME", "$proxy_host",
+		"The name that the upstream's certificate must have, and that SNI sends.")
 	sslServerName  = plugin.Flag("proxy_ssl_server_name", "off", "Sends that name by SNI.")
 	sslVerify      = plugin.Flag("proxy_ssl_verify", "off", "Checks the upstream's certificate.")
 	sslVerifyDepth = plugin.Setting("proxy_ssl_verify_depth", "NUMBER", "1", plugin.ParseNumber,
 		"The most certificates between the upstream's and a trusted one.")
-	sslTrusted      = tlsconf.File("proxy_ssl_trusted_certificate", plugin.AnyLevel, "The authorities for that check.")
-	sslRevoked      = tlsconf.Revocations("proxy_ssl_crl", plugin.AnyLevel)
-	sslCertificate  = tlsconf.SourceFile("proxy_ssl_certificate", plugin.AnyLevel, "The client certificate to show the upstream. Its path may have variables.")
-	sslKey          = tlsconf.SourceFile("proxy_ssl_certificate_key", plugin.AnyLevel, "Its key.")
-	sslPasswords    = tlsconf.PasswordFile("proxy_ssl_password_file", plugin.AnyLevel)
-	sslProtocols    = tlsconf.Protocols("proxy_ssl_protocols", plugin.AnyLevel)
-	sslCiphers      = plugin.Setting("proxy_ssl_ciphers", "LIST", "DEFAULT", tlsconf.ParseCiphers, "The ciphers up to TLS 1.2, in OpenSSL's syntax.")
+	sslTrusted     = tlsconf.File("proxy_ssl_trusted_certificate", plugin.AnyLevel, "The authorities for that check.")
+	sslRevoked     = tlsconf.Revocations("proxy_ssl_crl", plugin.AnyLevel)
+	sslCertificate = tlsconf.SourceFile("proxy_ssl_certificate", plugin.AnyLevel,
+		"The client certificate to show the upstream. Its path may have variables.")
+	sslKey       = tlsconf.SourceFile("proxy_ssl_certificate_key", plugin.AnyLevel, "Its key.")
+	sslPasswords = tlsconf.PasswordFile("proxy_ssl_password_file", plugin.AnyLevel)
+	sslProtocols = tlsconf.Protocols("proxy_ssl_protocols", plugin.AnyLevel)
+	sslCiphers   = plugin.Setting("proxy_ssl_ciphers", "LIST", "DEFAULT", tlsconf.ParseCiphers,
+		"The ciphers up to TLS 1.2, in OpenSSL's syntax.")
 	sslSessionReuse = plugin.Flag("proxy_ssl_session_reuse", "on", "Resumes TLS sessions.")
 )
 
@@ -64,7 +68,9 @@ func newTLS(b plugin.Block) (*upstream.TLS, error) {
 		t.Config.ClientSessionCache = tls.NewLRUClientSessionCache(256)
 	}
 	if verify, s := sslVerify.Find(b); verify {
-		t.Trust = (tlsconf.Trust{Roots: tlsconf.Pool(sslTrusted.Get(b)), Depth: sslVerifyDepth.Get(b), Revoked: sslRevoked.Get(b)})
+		t.Trust = (tlsconf.Trust{
+			Roots: tlsconf.Pool(sslTrusted.Get(b)), Depth: sslVerifyDepth.Get(b), Revoked: sslRevoked.Get(b),
+		})
 		if t.Trust.Roots == nil {
 			return nil, s.Place(errors.New("it needs a proxy_ssl_trusted_certificate"))
 		}
@@ -88,7 +94,9 @@ func newTLS(b plugin.Block) (*upstream.TLS, error) {
 
 // security is how this request speaks TLS.
 func (x *exchange) security() upstream.Security {
-	s := upstream.Security{TLS: x.tls, Name: strings.Trim(string(hostnames.FromHeader(x.tlsName.Eval(x.Request))), "[]")}
+	s := upstream.Security{
+		TLS: x.tls, Name: strings.Trim(string(hostnames.FromHeader(x.tlsName.Eval(x.Request))), "[]"),
+	}
 	if late := x.tls.Dynamic; late != nil {
 		s.Certificate = late.Certificate.Locate(x.Request)
 		s.Key = late.Key.Locate(x.Request)

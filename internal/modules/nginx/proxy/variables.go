@@ -11,7 +11,9 @@ import (
 )
 
 var variables = []plugin.Variable{
-	assignable(text("proxy_host", "The host and port in proxy_pass.", func(x *exchange) string { return x.urlOrNone().host })),
+	assignable(text("proxy_host", "The host and port in proxy_pass.", func(x *exchange) string {
+		return x.urlOrNone().host
+	})),
 	assignable(text("proxy_port", "The port in proxy_pass.", func(x *exchange) string { return x.urlOrNone().port })),
 	text("upstream_cache_status", "MISS, BYPASS, EXPIRED, STALE, UPDATING, REVALIDATED or HIT.",
 		func(x *exchange) string { return x.status }),
@@ -39,7 +41,9 @@ var variables = []plugin.Variable{
 			return nil
 		}
 	}},
-	perAttempt("upstream_addr", "server", func(dst []byte, t *upstream.Attempt) []byte { return append(dst, t.Address...) }),
+	perAttempt("upstream_addr", "server", func(dst []byte, t *upstream.Attempt) []byte {
+		return append(dst, t.Address...)
+	}),
 	perAttempt("upstream_status", "status", func(dst []byte, t *upstream.Attempt) []byte {
 		if t.Status == 0 {
 			return append(dst, '-')
@@ -77,21 +81,22 @@ func text(name, help string, get func(*exchange) string) plugin.Variable {
 
 // perAttempt lists the tries of one call with commas, and the calls of a request with colons.
 func perAttempt(name, what string, appendOne func([]byte, *upstream.Attempt) []byte) plugin.Variable {
-	return plugin.Variable{Name: name, Help: "The " + what + " of each try.", Get: func(r plugin.Request) (list []byte) {
-		tries := exchanges.Get(r).call.Attempts
-		for i := range tries {
-			switch {
-			case i == 0:
-				list = r.Alloc(24 * len(tries))
-			case tries[i].First:
-				list = append(list, " : "...)
-			default:
-				list = append(list, ", "...)
+	return plugin.Variable{Name: name, Help: "The " + what + " of each try.",
+		Get: func(r plugin.Request) (list []byte) {
+			tries := exchanges.Get(r).call.Attempts
+			for i := range tries {
+				switch {
+				case i == 0:
+					list = r.Alloc(24 * len(tries))
+				case tries[i].First:
+					list = append(list, " : "...)
+				default:
+					list = append(list, ", "...)
+				}
+				list = appendOne(list, &tries[i])
 			}
-			list = appendOne(list, &tries[i])
-		}
-		return list
-	}}
+			return list
+		}}
 }
 
 func seconds(name, what string, get func(*upstream.Attempt) time.Duration) plugin.Variable {
@@ -104,5 +109,7 @@ func seconds(name, what string, get func(*upstream.Attempt) time.Duration) plugi
 }
 
 func count(name, what string, get func(*upstream.Attempt) int64) plugin.Variable {
-	return perAttempt(name, what, func(dst []byte, t *upstream.Attempt) []byte { return strconv.AppendInt(dst, get(t), 10) })
+	return perAttempt(name, what, func(dst []byte, t *upstream.Attempt) []byte {
+		return strconv.AppendInt(dst, get(t), 10)
+	})
 }

@@ -60,7 +60,8 @@ func filter(r plugin.Request) plugin.Outcome {
 			contentType = string(httpmsg.AppendField(nil, []byte("Content-Type"), media))
 		}
 		for i := range spans {
-			spans[i].heading = fmt.Appendf(nil, "\r\n--%s\r\n%sContent-Range: %s\r\n\r\n", boundary, contentType, spans[i].describe(size))
+			spans[i].heading = fmt.Appendf(nil, "\r\n--%s\r\n%sContent-Range: %s\r\n\r\n",
+				boundary, contentType, spans[i].describe(size))
 		}
 		cut.ending = []byte("\r\n--" + boundary + "--\r\n")
 		header.Set("Content-Type", []byte("multipart/byteranges; boundary="+boundary))

@@ -19,9 +19,10 @@ var Module = plugin.Module{
 	Name:       "realip",
 	Directives: []plugin.Declaration{from, header, recursive},
 	Variables: []plugin.Variable{
-		{Name: "realip_remote_addr", Help: "The address of the connection's own peer.", Get: func(r plugin.Request) []byte {
-			return httpmsg.AppendAddress(r.Alloc(40), peerOf(r).Addr())
-		}},
+		{Name: "realip_remote_addr", Help: "The address of the connection's own peer.",
+			Get: func(r plugin.Request) []byte {
+				return httpmsg.AppendAddress(r.Alloc(40), peerOf(r).Addr())
+			}},
 		{Name: "realip_remote_port", Help: "That peer's port.", Get: func(r plugin.Request) []byte {
 			return strconv.AppendInt(r.Alloc(5), int64(peerOf(r).Port()), 10)
 		}},
@@ -30,7 +31,8 @@ var Module = plugin.Module{
 		if trusted := slices.Concat(from.All(b)...); trusted != nil {
 			f := &finder{
 				Proxies: cidr.Proxies{Trusted: trusted, Recursive: recursive.Get(b)}, header: header.Get(b),
-				address: b.Config().FindVariable("proxy_protocol_addr"), port: b.Config().FindVariable("proxy_protocol_port"),
+				address: b.Config().FindVariable("proxy_protocol_addr"),
+				port:    b.Config().FindVariable("proxy_protocol_port"),
 			}
 			chain.Use(plugin.Limit, f.apply)
 			if b.Context() == plugin.Server {
@@ -43,8 +45,9 @@ var Module = plugin.Module{
 
 var from = &plugin.Directive[[]netip.Prefix]{
 	Spec: plugin.Spec{
-		Name: "set_real_ip_from", In: plugin.AnyLevel, Args: plugin.Exactly(1), Repeat: true, Syntax: "ADDRESS | NETWORK | HOST",
-		Help: "Trusts those peers to name the client.",
+		Name: "set_real_ip_from", In: plugin.AnyLevel, Args: plugin.Exactly(1), Repeat: true,
+		Syntax: "ADDRESS | NETWORK | HOST",
+		Help:   "Trusts those peers to name the client.",
 	},
 	Parse: func(s *plugin.Statement) ([]netip.Prefix, error) {
 		network, err := cidr.Parse(s.Args[0])
@@ -62,8 +65,10 @@ var from = &plugin.Directive[[]netip.Prefix]{
 }
 
 var (
-	header    = plugin.Setting("real_ip_header", "NAME | proxy_protocol", "X-Real-IP", plugin.ParseText, "The header that names the client.")
-	recursive = plugin.Flag("real_ip_recursive", "off", "Takes the last address that is not trusted, in place of the last.")
+	header = plugin.Setting("real_ip_header", "NAME | proxy_protocol", "X-Real-IP", plugin.ParseText,
+		"The header that names the client.")
+	recursive = plugin.Flag("real_ip_recursive", "off",
+		"Takes the last address that is not trusted, in place of the last.")
 )
 
 // origin is the connection's own peer, once the address has been replaced.

@@ -18,10 +18,13 @@ var Module = plugin.Module{
 	Name:       "referer",
 	Directives: []plugin.Declaration{validReferers},
 	Variables: []plugin.Variable{{
-		Name: "invalid_referer", Help: `"1" if valid_referers does not list the Referer, and else empty.`, Cached: true, Assignable: true,
+		Name: "invalid_referer", Help: `"1" if valid_referers does not list the Referer, and else empty.`, Cached: true,
+		Assignable: true,
 		Get: func(r plugin.Request) []byte {
 			lists := validReferers.All(r.Block())
-			if lists == nil || slices.ContainsFunc(lists, func(l *list) bool { return l.accepts(r.Header().Get("Referer")) }) {
+			if lists == nil || slices.ContainsFunc(lists, func(l *list) bool {
+				return l.accepts(r.Header().Get("Referer"))
+			}) {
 				return []byte{}
 			}
 			return []byte("1")
@@ -38,7 +41,8 @@ type list struct {
 var validReferers = &plugin.Directive[*list]{
 	Spec: plugin.Spec{
 		Name: "valid_referers", In: plugin.Server | plugin.Location, Args: plugin.AtLeast(1), Repeat: true,
-		Syntax: "none | blocked | server_names | HOST[/PATH] | ~REGEX…", Help: "The Referers for which $invalid_referer is empty.",
+		Syntax: "none | blocked | server_names | HOST[/PATH] | ~REGEX…",
+		Help:   "The Referers for which $invalid_referer is empty.",
 	},
 	Parse: func(s *plugin.Statement) (*list, error) {
 		l := &list{}

@@ -20,7 +20,8 @@ var (
 
 func ifDirective(in, opens plugin.Context) *plugin.Directive[step] {
 	d := &plugin.Directive[step]{
-		Spec: spec("if", plugin.AtLeast(1), "(CONDITION)", "Runs its directives, and applies its settings, if the condition holds."),
+		Spec: spec("if", plugin.AtLeast(1), "(CONDITION)",
+			"Runs its directives, and applies its settings, if the condition holds."),
 		Parse: func(s *plugin.Statement) (step, error) {
 			holds, err := parseCondition(s)
 			body := scriptOf(s.Inner)
@@ -67,7 +68,9 @@ func parseCondition(s *plugin.Statement) (condition, error) {
 	case len(words) == 2:
 		return negatable(words[0], func(operator string) (condition, error) { return fileTest(s, operator, words[1]) })
 	case len(words) == 3 && strings.HasPrefix(words[0], "$"):
-		return negatable(words[1], func(operator string) (condition, error) { return comparison(s, words[0], operator, words[2]) })
+		return negatable(words[1], func(operator string) (condition, error) {
+			return comparison(s, words[0], operator, words[2])
+		})
 	}
 	return nil, fmt.Errorf("invalid condition %q", strings.Join(words, " "))
 }

@@ -21,7 +21,9 @@ var Module = plugin.Module{
 		if b.Context()&(plugin.Server|plugin.Location) == 0 {
 			return nil
 		}
-		if _, s := returnDirective.Find(b); s != nil && b.Context() == plugin.Location && len(modapi.InOrder(b, rewrite, breakDirective, locationIf)) == 0 {
+		_, s := returnDirective.Find(b)
+		if s != nil && b.Context() == plugin.Location &&
+			len(modapi.InOrder(b, rewrite, breakDirective, locationIf)) == 0 {
 			chain.(modapi.Chain).EndsEarly(s)
 		}
 		if steps := scriptOf(b, serverIf, locationIf); steps != nil {
@@ -39,7 +41,8 @@ type step = modapi.RewriteStep
 type script []step
 
 func scriptOf(b plugin.Block, more ...*plugin.Directive[step]) script {
-	directives := slices.AppendSeq(append(more, set, returnDirective, rewrite, breakDirective), maps.Values(modapi.RewriteSteps.All(b.Config())))
+	directives := slices.AppendSeq(append(more, set, returnDirective, rewrite, breakDirective),
+		maps.Values(modapi.RewriteSteps.All(b.Config())))
 	return modapi.InOrder(b, directives...)
 }
 
@@ -81,7 +84,8 @@ var set = &plugin.Directive[step]{
 }
 
 var breakDirective = &plugin.Directive[step]{
-	Spec: spec("break", plugin.Exactly(0), "", "Skips the block's remaining rewrite directives, and stays in the location."),
+	Spec: spec("break", plugin.Exactly(0), "",
+		"Skips the block's remaining rewrite directives, and stays in the location."),
 	Parse: func(*plugin.Statement) (step, error) {
 		return func(r plugin.Request) (plugin.Outcome, bool) {
 			r.(modapi.Request).Relocate(false)
@@ -91,11 +95,13 @@ var breakDirective = &plugin.Directive[step]{
 }
 
 func isURL(text string) bool {
-	return strings.HasPrefix(text, "http://") || strings.HasPrefix(text, "https://") || strings.HasPrefix(text, "$scheme")
+	return strings.HasPrefix(text, "http://") || strings.HasPrefix(text, "https://") ||
+		strings.HasPrefix(text, "$scheme")
 }
 
 var returnDirective = &plugin.Directive[step]{
-	Spec: spec("return", plugin.Between(1, 2), "CODE [TEXT | URL] | URL", "Answers at once, before any limit or access rule."),
+	Spec: spec("return", plugin.Between(1, 2), "CODE [TEXT | URL] | URL",
+		"Answers at once, before any limit or access rule."),
 	Parse: func(s *plugin.Statement) (step, error) {
 		args := s.Args
 		if len(args) == 1 && isURL(args[0]) {

@@ -19,7 +19,9 @@ import (
 var (
 	autoindex       = plugin.Flag("autoindex", "off", "Lists a directory that has no index file.")
 	autoindexFormat = plugin.Setting("autoindex_format", "html | json | xml", "html",
-		plugin.OneOf(map[string]string{"html": "text/html", "json": "application/json", "xml": "text/xml; charset=utf-8"}), "The form of the list.")
+		plugin.OneOf(map[string]string{
+			"html": "text/html", "json": "application/json", "xml": "text/xml; charset=utf-8",
+		}), "The form of the list.")
 	exactSize = plugin.Flag("autoindex_exact_size", "on", "Gives sizes in HTML in bytes, and not rounded to K, M or G.")
 	localTime = plugin.Flag("autoindex_localtime", "off", "Gives times in HTML in the local zone, and not in UTC.")
 )
@@ -77,7 +79,8 @@ func (s *server) listHTML(path string, all []fs.FileInfo) []byte {
 		} else if len(shown) < width {
 			shown = append(shown, []rune(slash)...)
 		}
-		page = fmt.Appendf(page, "<a href=\"%s%s\">%s</a>%*s %s %s\r\n", linkEscaper.Replace(string(uri.Component.Append(nil, []byte(info.Name())))), slash,
+		page = fmt.Appendf(page, "<a href=\"%s%s\">%s</a>%*s %s %s\r\n",
+			linkEscaper.Replace(string(uri.Component.Append(nil, []byte(info.Name())))), slash,
 			html.EscapeString(string(shown)), width-len(shown), "", modified.Format("02-Jan-2006 15:04"), size)
 	}
 	return append(page, "</pre><hr></body>\r\n</html>\r\n"...)

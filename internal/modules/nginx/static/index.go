@@ -11,8 +11,9 @@ import (
 
 var index = &plugin.Directive[[]plugin.Template]{
 	Spec: plugin.Spec{
-		Name: "index", In: plugin.AnyLevel, Args: plugin.AtLeast(1), Repeat: true, Syntax: "FILE…", Default: "index.html",
-		Help: `A path that ends in "/" is redirected, inside edge, to the first of these that exists.`,
+		Name: "index", In: plugin.AnyLevel, Args: plugin.AtLeast(1), Repeat: true, Syntax: "FILE…",
+		Default: "index.html",
+		Help:    `A path that ends in "/" is redirected, inside edge, to the first of these that exists.`,
 	},
 	Parse: func(s *plugin.Statement) ([]plugin.Template, error) {
 		if slices.Contains(s.Args, "") {

@@ -7,7 +7,10 @@ import (
 )
 
 var emptyGIF = &plugin.Directive[bool]{
-	Spec:  plugin.Spec{Name: "empty_gif", In: plugin.Location, Inherit: plugin.NotInherited, Help: "Answers with one transparent pixel."},
+	Spec: plugin.Spec{
+		Name: "empty_gif", In: plugin.Location, Inherit: plugin.NotInherited,
+		Help: "Answers with one transparent pixel.",
+	},
 	Parse: func(*plugin.Statement) (bool, error) { return true, nil },
 }
 

@@ -14,8 +14,10 @@ import (
 
 // Module is nginx's static, index and try_files modules.
 var Module = plugin.Module{
-	Name:       "static",
-	Directives: []plugin.Declaration{index, tryFiles, files.ETag, logNotFound, emptyGIF, autoindex, autoindexFormat, exactSize, localTime},
+	Name: "static",
+	Directives: []plugin.Declaration{
+		index, tryFiles, files.ETag, logNotFound, emptyGIF, autoindex, autoindexFormat, exactSize, localTime,
+	},
 	Build: func(b plugin.Block, chain plugin.Chain) error {
 		if try, s := tryFiles.Find(b); s != nil && s.Block == b {
 			chain.Use(plugin.Prepare, try.handle)

@@ -24,7 +24,8 @@ type tryFilesRule struct {
 var tryFiles = &plugin.Directive[*tryFilesRule]{
 	Spec: plugin.Spec{
 		Name: "try_files", In: plugin.Server | plugin.Location, Args: plugin.AtLeast(2), Inherit: plugin.NotInherited,
-		Syntax: "FILE… URI | @NAME | =CODE", Help: "Goes on with the first file that exists, and else takes the last argument.",
+		Syntax: "FILE… URI | @NAME | =CODE",
+		Help:   "Goes on with the first file that exists, and else takes the last argument.",
 	},
 	Parse: func(s *plugin.Statement) (a *tryFilesRule, err error) {
 		a = &tryFilesRule{}

@@ -19,14 +19,16 @@ import (
 var Module = plugin.Module{
 	Name: "upstreams",
 	Directives: []plugin.Declaration{
-		upstreamBlock, server, keepalive, keepaliveRequests, keepaliveTimeout, keepaliveTime, leastConn, ipHash, hash, random, zone,
+		upstreamBlock, server, keepalive, keepaliveRequests, keepaliveTimeout, keepaliveTime, leastConn, ipHash, hash,
+		random, zone,
 		resolver.Directive, resolver.Timeout,
 	},
 }
 
 var upstreamBlock = &plugin.Directive[*upstream.Group]{
 	Spec: plugin.Spec{
-		Name: "upstream", In: plugin.HTTP, Args: plugin.Exactly(1), Body: plugin.BlockBody, Opens: plugin.Upstream, Repeat: true,
+		Name: "upstream", In: plugin.HTTP, Args: plugin.Exactly(1), Body: plugin.BlockBody, Opens: plugin.Upstream,
+		Repeat: true,
 		Syntax: "NAME", Help: "Names a group of servers for proxy_pass.",
 	},
 	Parse: func(s *plugin.Statement) (*upstream.Group, error) {
@@ -89,7 +91,8 @@ var server = &plugin.Directive[member]{
 	Spec: plugin.Spec{
 		Name: "server", In: plugin.Upstream, Args: plugin.AtLeast(1), Repeat: true,
 		Syntax: "ADDRESS [weight=N] [max_fails=N] [fail_timeout=TIME] [max_conns=N] [backup] [down] [resolve]",
-		Help:   "Adds a server, or one for each address of a name. With resolve, the name is looked up again as its records expire.",
+		Help: "Adds a server, or one for each address of a name. With resolve, " +
+			"the name is looked up again as its records expire.",
 	},
 	Parse: func(s *plugin.Statement) (m member, err error) {
 		m = member{at: s, model: upstream.DefaultServer}
@@ -113,7 +116,8 @@ var server = &plugin.Directive[member]{
 
 var (
 	keepalive = plugin.Setting("keepalive", "NUMBER", "", positive,
-		`Keeps that many idle connections. It needs proxy_http_version 1.1 and proxy_set_header Connection "".`).Within(plugin.Upstream)
+		`Keeps that many idle connections. It needs proxy_http_version 1.1 and proxy_set_header Connection "".`).
+		Within(plugin.Upstream)
 	keepaliveRequests = plugin.Setting("keepalive_requests", "NUMBER", "1000", plugin.ParseNumber,
 		"Closes a connection to a server after that many requests.").Within(plugin.Upstream)
 	keepaliveTimeout = plugin.Duration("keepalive_timeout", "60s",

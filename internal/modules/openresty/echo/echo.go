@@ -11,20 +11,24 @@ var Module = plugin.Module{Name: "echo", Directives: declarations(), Variables: 
 
 const inLocation = plugin.Location | plugin.LocationIf
 
-var status = plugin.Setting("echo_status", "CODE", "200", plugin.NumberIn(200, 999), "The status of what the echo directives write.").
+var status = plugin.Setting("echo_status", "CODE", "200", plugin.NumberIn(200, 999),
+	"The status of what the echo directives write.").
 	Within(inLocation)
 
 var commands = []*plugin.Directive[*command]{
 	declare("echo", plugin.AtLeast(0), "[-n] [--] [TEXT…]", (*run).echo,
 		"Writes the texts with spaces between them and, without -n, a newline. A location's echo directives run in order."),
-	declare("echo_duplicate", plugin.Exactly(2), "COUNT TEXT", (*run).duplicate, "Writes the text that many times, up to 4 GB."),
+	declare("echo_duplicate", plugin.Exactly(2), "COUNT TEXT", (*run).duplicate,
+		"Writes the text that many times, up to 4 GB."),
 	declare("echo_flush", plugin.Exactly(0), "", (*run).flush, "Sends what has been written so far."),
 	declare("echo_sleep", plugin.Exactly(1), "SECONDS", (*run).sleep, "Waits."),
 	declare("echo_reset_timer", plugin.Exactly(0), "", (*run).resetTimer, "Starts $echo_timer_elapsed again."),
 	declare("echo_location", plugin.Between(1, 2), "URI [ARGS]", (*run).location, "Writes the body of a subrequest."),
-	declare("echo_exec", plugin.Between(1, 2), "URI [ARGS] | @NAME", (*run).exec, "Serves another location in place of this one."),
+	declare("echo_exec", plugin.Between(1, 2), "URI [ARGS] | @NAME", (*run).exec,
+		"Serves another location in place of this one."),
 	declare("echo_read_request_body", plugin.Exactly(0), "", (*run).readBody, "Reads the request's body."),
-	declare("echo_request_body", plugin.Exactly(0), "", (*run).writeBody, "Writes the request's body, if it has been read."),
+	declare("echo_request_body", plugin.Exactly(0), "", (*run).writeBody,
+		"Writes the request's body, if it has been read."),
 }
 
 // refusals is the rest of OpenResty's module.
@@ -46,7 +50,9 @@ func declarations() []plugin.Declaration {
 		all = append(all, d)
 	}
 	for _, refusal := range refusals {
-		all = append(all, &plugin.Directive[any]{Spec: plugin.Spec{Name: refusal[0], In: inLocation, Refusal: refusal[1]}})
+		all = append(all, &plugin.Directive[any]{
+			Spec: plugin.Spec{Name: refusal[0], In: inLocation, Refusal: refusal[1]},
+		})
 	}
 	return append(all, status)
 }
@@ -59,9 +65,14 @@ type command struct {
 	noNewline bool
 }
 
-func declare(name string, arity plugin.Arity, syntax string, action func(*run, *command) plugin.Outcome, help string) *plugin.Directive[*command] {
+func declare(
+	name string, arity plugin.Arity, syntax string, action func(*run, *command) plugin.Outcome, help string,
+) *plugin.Directive[*command] {
 	return &plugin.Directive[*command]{
-		Spec: plugin.Spec{Name: name, In: inLocation, Args: arity, Repeat: true, Inherit: plugin.NotInherited, Syntax: syntax, Help: help},
+		Spec: plugin.Spec{
+			Name: name, In: inLocation, Args: arity, Repeat: true, Inherit: plugin.NotInherited,
+			Syntax: syntax, Help: help,
+		},
 		Parse: func(s *plugin.Statement) (c *command, err error) {
 			c = &command{statement: s, action: action}
 			c.args, err = s.Templates(s.Args)
@@ -82,7 +93,8 @@ func (c *command) takeOptions() {
 		if i == 0 && arg == "-n" {
 			c.noNewline = true
 		} else if arg != "--" {
-			c.statement.Config().Warnf(c.statement.Position, `echo takes %q for an option and drops it; put "--" before it`, arg)
+			c.statement.Config().
+				Warnf(c.statement.Position, `echo takes %q for an option and drops it; put "--" before it`, arg)
 		}
 		if arg[1] == '-' {
 			return

@@ -20,12 +20,16 @@ var variables = []plugin.Variable{
 	{Name: "echo_request_method", Help: "The method; in a subrequest, its own.", Get: func(r plugin.Request) []byte {
 		return []byte(r.Method())
 	}},
-	{Name: "echo_client_request_method", Help: "The method of the client's request.", Get: func(r plugin.Request) []byte {
-		return core(r, "request_method")
-	}},
+	{Name: "echo_client_request_method", Help: "The method of the client's request.",
+		Get: func(r plugin.Request) []byte {
+			return core(r, "request_method")
+		}},
 	{Name: "echo_client_request_headers", Help: "The request line and the headers.", Get: requestHead},
 	{Name: "echo_request_uri", Help: "The same as $uri.", Get: plugin.Request.URI},
-	{Name: "echo_cacheable_request_uri", Help: "$uri as it was when this was first read.", Get: plugin.Request.URI, Cached: true},
+	{
+		Name: "echo_cacheable_request_uri", Help: "$uri as it was when this was first read.", Get: plugin.Request.URI,
+		Cached: true,
+	},
 	{Name: "echo_incr", Help: "1 when it is first read, then 2, and so on.", Get: func(r plugin.Request) []byte {
 		*counter.Get(r)++
 		return strconv.AppendInt(r.Alloc(20), *counter.Get(r), 10)

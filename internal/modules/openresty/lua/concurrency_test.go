@@ -27,7 +27,9 @@ func TestRequestsThatWaitKeepTheirOwnState(t *testing.T) {
 				body_filter_by_lua_block { if ngx.arg[2] then ngx.arg[1] = " " .. ngx.ctx.n end }
 			}`)
 		began := time.Now()
-		for n, reply := range edgetest.Together(200, func(n int) edgetest.Reply { return w.Get(fmt.Sprint("/?n=", n)) }) {
+		for n, reply := range edgetest.Together(200, func(n int) edgetest.Reply {
+			return w.Get(fmt.Sprint("/?n=", n))
+		}) {
 			reply.Want(200, fmt.Sprint(n, n, n))
 		}
 		if took := time.Since(began); took > 20*time.Millisecond {

@@ -37,7 +37,8 @@ func newHook(phase script.Phase, in plugin.Context, inherit plugin.Inheritance, 
 // find returns the nearest of any form; nil if there is none.
 func (h *hook) find(b plugin.Block) (nearest *source) {
 	for _, form := range h.forms {
-		if found := form.Get(b); found != nil && (nearest == nil || modapi.Depth(found.at.Block) > modapi.Depth(nearest.at.Block)) {
+		found := form.Get(b)
+		if found != nil && (nearest == nil || modapi.Depth(found.at.Block) > modapi.Depth(nearest.at.Block)) {
 			nearest = found
 		}
 	}
@@ -49,7 +50,8 @@ var setForms = func() (all []*plugin.Directive[modapi.RewriteStep]) {
 	for _, f := range forms {
 		d := &plugin.Directive[modapi.RewriteStep]{
 			Spec: plugin.Spec{
-				Name: script.Set.String() + f.suffix, In: plugin.Server | plugin.ServerIf | plugin.Location | plugin.LocationIf,
+				Name: script.Set.String() + f.suffix,
+				In:   plugin.Server | plugin.ServerIf | plugin.Location | plugin.LocationIf,
 				Args: plugin.AtLeast(1 + f.args), Body: f.body, Repeat: true, Inherit: plugin.NotInherited,
 				Syntax: "$VARIABLE " + f.syntax + " [ARGUMENT…]", Help: "Assigns a variable what the Lua returns.",
 			},

@@ -18,11 +18,13 @@ var Module = plugin.Module{Name: "lua", Directives: declarations(), Setup: setup
 const anyBlock = plugin.AnyLevel | plugin.LocationIf
 
 var (
-	initHook     = newHook(script.Init, plugin.HTTP, plugin.Nearest, "at start and at each reload, which fails if it does")
-	initWorker   = newHook(script.InitWorker, plugin.HTTP, plugin.Nearest, "in each worker, before it takes requests")
-	rewrite      = newHook(script.Rewrite, anyBlock, plugin.Nearest, "after the rewrite directives")
-	access       = newHook(script.Access, anyBlock, plugin.Nearest, "after the limits, to decide on access")
-	content      = newHook(script.Content, plugin.Location|plugin.LocationIf, plugin.NotInherited, "to answer the request")
+	initHook = newHook(script.Init, plugin.HTTP, plugin.Nearest,
+		"at start and at each reload, which fails if it does")
+	initWorker = newHook(script.InitWorker, plugin.HTTP, plugin.Nearest, "in each worker, before it takes requests")
+	rewrite    = newHook(script.Rewrite, anyBlock, plugin.Nearest, "after the rewrite directives")
+	access     = newHook(script.Access, anyBlock, plugin.Nearest, "after the limits, to decide on access")
+	content    = newHook(script.Content, plugin.Location|plugin.LocationIf, plugin.NotInherited,
+		"to answer the request")
 	balancer     = newHook(script.Balancer, plugin.Upstream, plugin.Nearest, "before each try, to choose the server")
 	headerFilter = newHook(script.HeaderFilter, anyBlock, plugin.Nearest, "on the response's header")
 	bodyFilter   = newHook(script.BodyFilter, anyBlock, plugin.Nearest, "on each piece of the response's body")
@@ -31,7 +33,9 @@ var (
 
 func declarations() []plugin.Declaration {
 	all := slices.Concat(settings, cosocket.Directives)
-	for _, h := range []*hook{initHook, initWorker, rewrite, access, content, balancer, headerFilter, bodyFilter, logHook} {
+	for _, h := range []*hook{
+		initHook, initWorker, rewrite, access, content, balancer, headerFilter, bodyFilter, logHook,
+	} {
 		for _, form := range h.forms {
 			all = append(all, form)
 		}

@@ -54,14 +54,16 @@ func TestABrokenScriptCostsOnlyItsRequest(t *testing.T) {
 
 func TestWaitingDoesNotCountTowardsTheTimeout(t *testing.T) {
 	w := edgetest.New(t)
-	w.Start("", `lua_timeout 200ms; location / { content_by_lua_block { ngx.sleep(0.3) for i = 1, 100 do end ngx.print("done") } }`)
+	w.Start("",
+		`lua_timeout 200ms; location / { content_by_lua_block { ngx.sleep(0.3) for i = 1, 100 do end ngx.print("done") } }`)
 	w.Get("/").Want(200, "done")
 }
 
 func TestOnErrorAllow(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		w.Write("html/page", "page")
-		w.Start("", `lua_on_error allow; access_by_lua_block { if ngx.var.arg_deny then ngx.exit(403) end error("broken") }`)
+		w.Start("",
+			`lua_on_error allow; access_by_lua_block { if ngx.var.arg_deny then ngx.exit(403) end error("broken") }`)
 		w.Get("/page").Want(200, "page")
 		w.Get("/page?deny=1").Want(403)
 	})
@@ -79,7 +81,8 @@ func TestScripts(t *testing.T) {
 		`local ctx = {pos = 2} ngx.print(ngx.re.find("a1a2", "a", "", ctx), ctx.pos)`:                    "34",
 		`ngx.print(ngx.encode_args({a = {1, "x y"}, b = true}), ngx.decode_args("c=%26").c)`:             "a=1&a=x%20y&b&",
 		`ngx.print(require("lib.greeting"))`:                                                             "你好",
-		`for i = 1, 3000 do ngx.print(("x"):rep(100)) end`:                                               strings.Repeat("x", 300_000),
+		`for i = 1, 3000 do ngx.print(("x"):rep(100)) end`: strings.Repeat(
+			"x", 300_000),
 	} {
 		edgetest.Run(t, func(w *edgetest.World) {
 			w.Write("lib/greeting.lua", "\uFEFF-- 问候\r\nreturn '你好'")
@@ -116,7 +119,8 @@ func TestAClosureThatOutlivesAnExitKeepsItsOwnValues(t *testing.T) {
 
 func TestEdgeModule(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
-		w.Start("limit_zone user:1m key=$arg_u token rate=1r/m capacity=2; limit_zone paced:1m leaky rate=1r/s capacity=1;", `
+		w.Start("limit_zone user:1m key=$arg_u token rate=1r/m capacity=2; "+
+			"limit_zone paced:1m leaky rate=1r/s capacity=1;", `
 			location /limit { content_by_lua_block { ngx.print(require("edge").limit("user", nil, ngx.var.arg_n)) } }
 			location /paced { content_by_lua_block { for i = 1, 2 do ngx.print(require("edge").limit("paced")) end } }
 			location /bare { access_by_lua_block { require("edge").fallback() } }

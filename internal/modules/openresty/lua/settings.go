@@ -13,7 +13,8 @@ import (
 )
 
 var settings = []plugin.Declaration{
-	sharedDict, packagePath, packageCPath, timeout, onError, codeCache, checkAbort, needBody, defaultType, underscores, bufferHTTP10,
+	sharedDict, packagePath, packageCPath, timeout, onError, codeCache, checkAbort, needBody, defaultType, underscores,
+	bufferHTTP10,
 	maxPending, maxRunning,
 	noEffect("lua_regex_cache_max_entries", "NUMBER", "Each worker keeps 4,096 compiled patterns."),
 	noEffect("lua_regex_match_limit", "NUMBER", "A match is limited by its time."),
@@ -27,7 +28,8 @@ var settings = []plugin.Declaration{
 
 func settingsOf(b plugin.Block) *script.Settings {
 	return &script.Settings{
-		Block: b, Timeout: timeout.Get(b), AllowOnError: onError.Get(b), CheckAbort: checkAbort.Get(b), Uncached: !codeCache.Get(b), NeedBody: needBody.Get(b),
+		Block: b, Timeout: timeout.Get(b), AllowOnError: onError.Get(b), CheckAbort: checkAbort.Get(b),
+		Uncached: !codeCache.Get(b), NeedBody: needBody.Get(b),
 		DefaultType: defaultType.Get(b), Underscores: underscores.Get(b), BufferHTTP10: bufferHTTP10.Get(b),
 		Filtered: headerFilter.find(b) != nil || bodyFilter.find(b) != nil,
 	}
@@ -57,7 +59,8 @@ var (
 		}
 		return limit, err
 	}, "Stops a script that has run that long. Waiting does not count.")
-	onError = plugin.Setting("lua_on_error", "deny | allow", "deny", plugin.OneOf(map[string]bool{"deny": false, "allow": true}),
+	onError = plugin.Setting("lua_on_error", "deny | allow", "deny",
+		plugin.OneOf(map[string]bool{"deny": false, "allow": true}),
 		"Whether a rewrite or access script that fails gives 500, or lets the request pass.")
 	checkAbort = plugin.Flag("lua_check_client_abort", "off",
 		"Stops a script whose client has left, or calls what it gave to ngx.on_abort.").Within(anyBlock)

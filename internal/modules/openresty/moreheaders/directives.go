@@ -12,10 +12,12 @@ import (
 var (
 	setOutput = directive("more_set_headers", "sta", `[-s STATUSES] [-t TYPES] [-a] "NAME: VALUE"…`,
 		"Sets response headers, whatever the status. An empty value clears one; -a adds in place of replacing.")
-	clearOutput = directive("more_clear_headers", "st", "[-s STATUSES] [-t TYPES] NAME[*]…", "Removes response headers.")
-	setInput    = directive("more_set_input_headers", "tr", `[-t TYPES] [-r] "NAME: VALUE"…`,
+	clearOutput = directive("more_clear_headers", "st", "[-s STATUSES] [-t TYPES] NAME[*]…",
+		"Removes response headers.")
+	setInput = directive("more_set_input_headers", "tr", `[-t TYPES] [-r] "NAME: VALUE"…`,
 		"Sets request headers, after the rewrites. An empty value clears one; -r changes only those that were sent.")
-	clearInput = directive("more_clear_input_headers", "tr", "[-t TYPES] NAME[*]…", "Removes request headers, after the rewrites.")
+	clearInput = directive("more_clear_input_headers", "tr", "[-t TYPES] NAME[*]…",
+		"Removes request headers, after the rewrites.")
 )
 
 // directive declares one that takes the options with those letters.

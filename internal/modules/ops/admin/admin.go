@@ -63,7 +63,8 @@ var nodeName = regexp.MustCompile(`^[\pL\pN_.:-]+$`)
 var fleetDirective = &plugin.Directive[*fleetMember]{
 	Spec: plugin.Spec{
 		Name: "fleet", In: plugin.HTTP, Args: plugin.Between(1, 2), Syntax: "STORE [name=NODE]",
-		Help: "Shares operators' settings, purges and the audit trail with the other nodes, and counts them. The name is the host's by default.",
+		Help: "Shares operators' settings, purges and the audit trail with the other nodes, and counts them. " +
+			"The name is the host's by default.",
 	},
 	Parse: func(s *plugin.Statement) (*fleetMember, error) {
 		m := new(fleetMember)

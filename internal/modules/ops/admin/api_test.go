@@ -47,7 +47,10 @@ func auditLog(w *fixture) []string {
 	w.Helper()
 	var lines []string
 	for _, e := range edgetest.Decode[api.Audit](w.API("guest", "GET audit", "")).Entries {
-		lines = append(lines, strings.Join(strings.Fields(strings.Join([]string{e.User, e.Kind, e.Name, e.Key, e.Setting, e.Change, e.Reason}, " ")), " "))
+		lines = append(lines,
+			strings.Join(strings.Fields(strings.Join([]string{
+				e.User, e.Kind, e.Name, e.Key, e.Setting, e.Change, e.Reason,
+			}, " ")), " "))
 	}
 	return lines
 }
@@ -63,9 +66,11 @@ func wantAuditLog(w *fixture, want ...string) {
 func TestRoles(t *testing.T) {
 	edgetest.Run(t, func(w *fixture) {
 		startShop(w)
-		for _, path := range strings.Fields("status nodes switches limits upstreams queues rooms audit traffic caches openapi.json") {
+		for _, path := range strings.Fields(
+			"status nodes switches limits upstreams queues rooms audit traffic caches openapi.json") {
 			w.Get("/edge/api/"+path).Want(401).With("WWW-Authenticate", `Basic realm="edge", charset="UTF-8"`)
-			w.API("guest", "GET "+path, "").Want(200).With("Content-Type", "application/json").With("Cache-Control", "no-store").Lacks(":null")
+			w.API("guest", "GET "+path, "").Want(200).With("Content-Type", "application/json").
+				With("Cache-Control", "no-store").Lacks(":null")
 		}
 		w.Get("/edge/").Want(401)
 		for _, c := range []struct{ line, body, allowed string }{
@@ -97,7 +102,8 @@ func TestWrongRequestsNameTheCauseAndChangeNothing(t *testing.T) {
 	edgetest.Run(t, func(w *fixture) {
 		startShop(w)
 		state := func() string {
-			return w.API("root", "GET switches", "").Body + w.API("root", "GET limits", "").Body + w.API("root", "GET upstreams", "").Body + w.API("root", "GET caches", "").Body
+			return w.API("root", "GET switches", "").Body + w.API("root", "GET limits", "").Body +
+				w.API("root", "GET upstreams", "").Body + w.API("root", "GET caches", "").Body
 		}
 		before := state()
 		for _, c := range []struct {
@@ -122,14 +128,23 @@ func TestWrongRequestsNameTheCauseAndChangeNothing(t *testing.T) {
 			{"PUT switches/reviews", `{"state": "on", "for": "99999999999y"}`, 400, "for"},
 			{"PUT switches/reviews", `{"state": "auto", "for": "5m"}`, 400, "does not go with auto"},
 			{"PUT switches/reviews?for=5m", `{"state": "on"}`, 400, "unknown query parameter"},
-			{"PUT switches/reviews", `{"state": "on", "reason": "` + strings.Repeat("x", 2001) + `"}`, 400, "longer than 2000"},
-			{"PUT switches/reviews", `{"reason": ` + strings.Repeat("[", 100) + strings.Repeat("]", 100) + `}`, 400, "nested"},
+			{
+				"PUT switches/reviews", `{"state": "on", "reason": "` + strings.Repeat("x", 2001) + `"}`, 400,
+				"longer than 2000",
+			},
+			{
+				"PUT switches/reviews", `{"reason": ` + strings.Repeat("[", 100) + strings.Repeat("]", 100) + `}`,
+				400, "nested",
+			},
 			{"PUT switches/reviews", `{"state": "on"}` + strings.Repeat(" ", 1<<20), 413, "Too Large"},
 			{"POST switches/reviews", `{"state": "on"}`, 405, "PUT"},
 			{"BREW switches", ``, 405, "GET"},
 			{"PATCH switches", `{}`, 400, "empty"},
 			{"PATCH switches", `{"promo_a": {"state": "on"}, "typo": {"state": "on"}}`, 404, "typo"},
-			{"PATCH switches", `{"promo_a": {"state": "on"}, "reviews": {"state": "up"}}`, 400, `switch \"reviews\": invalid state`},
+			{
+				"PATCH switches", `{"promo_a": {"state": "on"}, "reviews": {"state": "up"}}`, 400,
+				`switch \"reviews\": invalid state`,
+			},
 			{"PATCH switches", `{"promo_a": {"state": "on"}, "reviews": null}`, 400, "reviews"},
 			{"PATCH switches", `{"promo_a": "on"}`, 400, "must be an object"},
 			{"PUT limits/gone", `{"max": 5}`, 404, "unknown zone"},
@@ -155,8 +170,10 @@ func TestWrongRequestsNameTheCauseAndChangeNothing(t *testing.T) {
 			{"GET nothing", ``, 404, "unknown path"},
 			{"GET ", ``, 404, "unknown path"},
 		} {
-			if reply := w.API("root", c.line, c.body); reply.Status != c.status || !strings.Contains(reply.Body, c.cause) {
-				t.Errorf("%s %.80s: got %d %s, want %d and %q", c.line, c.body, reply.Status, reply.Body, c.status, c.cause)
+			reply := w.API("root", c.line, c.body)
+			if reply.Status != c.status || !strings.Contains(reply.Body, c.cause) {
+				t.Errorf("%s %.80s: got %d %s, want %d and %q",
+					c.line, c.body, reply.Status, reply.Body, c.status, c.cause)
 			}
 		}
 		if after := state(); after != before {
@@ -171,7 +188,8 @@ func TestBodyLimitHoldsWhateverTheServerAllows(t *testing.T) {
 		w.Start("switch reviews; client_max_body_size 0;", w.Admin())
 		body := `{"state": "on"}` + strings.Repeat(" ", 1<<20)
 		w.API("ops", "PUT switches/reviews", body).Want(413).Has("1 MB")
-		w.Do(edgetest.Request{Raw: fmt.Sprintf("PUT /edge/api/switches/reviews HTTP/1.1\r\nHost: a\r\n%s\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n",
+		w.Do(edgetest.Request{Raw: fmt.Sprintf("PUT /edge/api/switches/reviews HTTP/1.1\r\nHost: a\r\n%s\r\n"+
+			"Transfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n",
 			edgetest.Login("ops", edgetest.Password), len(body), body)}).Want(413).Has("1 MB")
 		wantAuditLog(w)
 		w.API("ops", "PUT switches/reviews", "\uFEFF"+body[:1<<20-3]).Want(200)
@@ -181,10 +199,13 @@ func TestBodyLimitHoldsWhateverTheServerAllows(t *testing.T) {
 func TestBatchAndItsAuditEntries(t *testing.T) {
 	edgetest.Run(t, func(w *fixture) {
 		startShop(w)
-		w.API("promo", "PATCH switches", `{"promo_a": {"state": "on", "for": "1m", "reason": "a\nb"}, "promo_b": {"state": "on"}}`).Want(200)
+		w.API("promo", "PATCH switches",
+			`{"promo_a": {"state": "on", "for": "1m", "reason": "a\nb"}, "promo_b": {"state": "on"}}`).Want(200)
 		w.Get("/on").Want(200, "011")
 		e := edgetest.Decode[api.Audit](w.API("guest", "GET audit?limit=2", "")).Entries[1]
-		if host, _ := os.Hostname(); e.User != "promo" || e.Name != "promo_a" || e.Node != host || !e.Time.Equal(time.Now()) || e.Until.Sub(e.Time) != time.Minute {
+		host, _ := os.Hostname()
+		if e.User != "promo" || e.Name != "promo_a" || e.Node != host || !e.Time.Equal(time.Now()) ||
+			e.Until.Sub(e.Time) != time.Minute {
 			t.Errorf("got %+v", e)
 		}
 		w.WantLogged(`audit: switch "promo_a" change="on" user="promo"`, `reason="a\nb"`)
@@ -194,7 +215,10 @@ func TestBatchAndItsAuditEntries(t *testing.T) {
 func TestCrossSiteWrites(t *testing.T) {
 	edgetest.Run(t, func(w *fixture) {
 		startShop(w)
-		for _, header := range []string{"Origin: https://other.test", "Origin: http://shop.test:81", "Origin: null", "Sec-Fetch-Site: cross-site", "Sec-Fetch-Site: same-site"} {
+		for _, header := range []string{
+			"Origin: https://other.test", "Origin: http://shop.test:81", "Origin: null", "Sec-Fetch-Site: cross-site",
+			"Sec-Fetch-Site: same-site",
+		} {
 			w.API("root", "PUT switches/reviews", `{"state": "on"}`, header).Want(403).Has("another site")
 			w.API("root", "POST cache/purge", `{"prefix": ""}`, header, "Content-Type: text/plain").Want(403)
 			w.API("root", "GET switches", "", header).Want(200).With("Access-Control-Allow-Origin", "")
@@ -202,7 +226,8 @@ func TestCrossSiteWrites(t *testing.T) {
 		wantAuditLog(w)
 		w.API("root", "PUT switches/reviews", `{"state": "on"}`, "Origin: http://shop.test").Want(200)
 		// A balancer in front may have changed the Host.
-		w.API("root", "PUT switches/reviews", `{"state": "on"}`, "Origin: https://ops.test", "Sec-Fetch-Site: same-origin").Want(200)
+		w.API("root", "PUT switches/reviews", `{"state": "on"}`, "Origin: https://ops.test",
+			"Sec-Fetch-Site: same-origin").Want(200)
 	})
 }
 
@@ -263,7 +288,8 @@ func TestBreakerIsForced(t *testing.T) {
 func TestPurgeAndWarm(t *testing.T) {
 	edgetest.Run(t, func(w *fixture) {
 		shop := startShop(w)
-		w.API("root", "POST cache/warm", `{"urls": ["/item/1", "http://shop.test/item/2", "/items", "/gone?status=404"], "rate": "2r/s"}`).Want(200)
+		w.API("root", "POST cache/warm",
+			`{"urls": ["/item/1", "http://shop.test/item/2", "/items", "/gone?status=404"], "rate": "2r/s"}`).Want(200)
 		time.Sleep(750 * time.Millisecond)
 		w.WantCalls(shop, 2)
 		time.Sleep(time.Second)
@@ -271,10 +297,12 @@ func TestPurgeAndWarm(t *testing.T) {
 		w.API("root", "POST cache/purge", `{"key": "/item/1"}`).Want(200).Has(`"removed":1`)
 		w.Get("/item/1").Want(200, "#5")
 		w.Get("/item/2").Want(200, "#2")
-		w.API("root", "POST cache/purge", `{"prefix": "/item/", "cache": "pages", "reason": "prices"}`).Want(200).Has(`"removed":2`)
+		w.API("root", "POST cache/purge", `{"prefix": "/item/", "cache": "pages", "reason": "prices"}`).Want(200).
+			Has(`"removed":2`)
 		w.Get("/item/2").Want(200, "#6")
 		w.Get("/items").Want(200, "#3")
-		wantAuditLog(w, "root cache pages /item/ purge prefix prices", "root cache * /item/1 purge", "root cache * warm 4 URLs at 2r/s")
+		wantAuditLog(w, "root cache pages /item/ purge prefix prices", "root cache * /item/1 purge",
+			"root cache * warm 4 URLs at 2r/s")
 	})
 }
 
@@ -295,7 +323,8 @@ func TestNothingLocksTheOperatorOut(t *testing.T) {
 			w.API("ops", "PUT switches/shut", `{"state": "on"}`).Want(200).Has(`"on":true`).After(0)
 			w.API("ops", "GET nothing", "").Want(404)
 			w.Get("/edge/api/status").Want(401)
-			w.Get("/edge/", edgetest.Login("ops", edgetest.Password)).Want(200).With("Content-Type", "text/html; charset=utf-8")
+			w.Get("/edge/", edgetest.Login("ops", edgetest.Password)).Want(200).
+				With("Content-Type", "text/html; charset=utf-8")
 			w.Get("/metrics").Want(200).Has("edge_switch_on")
 		}
 		w.Get("/edge").Want(301)
@@ -305,10 +334,12 @@ func TestNothingLocksTheOperatorOut(t *testing.T) {
 
 func TestCheckLeavesTheStateAlone(t *testing.T) {
 	w := edgetest.New(t)
-	w.Configure("store main redis://127.0.0.1:9009; fleet main;\nlimit_zone stock:1m total max=5; limit_zone shared:1m total max=5 store=main;", w.Admin())
+	w.Configure("store main redis://127.0.0.1:9009; fleet main;\nlimit_zone stock:1m total max=5; "+
+		"limit_zone shared:1m total max=5 store=main;", w.Admin())
 	report, err := edge.Check(w.Options)
 	w.Must(err)
-	if advice := fmt.Sprint(report); !strings.Contains(advice, `total "stock" has no store=`) || strings.Contains(advice, `total "shared"`) {
+	advice := fmt.Sprint(report)
+	if !strings.Contains(advice, `total "stock" has no store=`) || strings.Contains(advice, `total "shared"`) {
 		t.Errorf("got %v", advice)
 	}
 	if _, err := os.Stat(w.Path("state")); err == nil {

@@ -71,8 +71,13 @@ func decode(body []byte, into any) error {
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		wanted := map[reflect.Kind]string{reflect.Struct: "an object", reflect.Slice: "an array", reflect.Bool: "true or false", reflect.String: "a string"}
-		return fmt.Errorf("%s must be %s", strings.TrimSpace("the value "+wrong.Field[strings.LastIndex(wrong.Field, ".")+1:]), wanted[wrong.Type.Kind()])
+		wanted := map[reflect.Kind]string{
+			reflect.Struct: "an object", reflect.Slice: "an array", reflect.Bool: "true or false",
+			reflect.String: "a string",
+		}
+		return fmt.Errorf("%s must be %s",
+			strings.TrimSpace("the value "+wrong.Field[strings.LastIndex(wrong.Field, ".")+1:]),
+			wanted[wrong.Type.Kind()])
 	}
 	return err
 }

@@ -34,8 +34,11 @@ func cacheSection(n *node) []route {
 			}
 			return list
 		}),
-		writeRoute(http.MethodPost, "/cache/purge", users.Admin, "Removes entries by key or prefix, on every node.", caches.purge),
-		writeRoute(http.MethodPost, "/cache/warm", users.Admin, "Has this node request pages from itself, in the background. It replaces a warming in progress.", warmer.start),
+		writeRoute(http.MethodPost, "/cache/purge", users.Admin, "Removes entries by key or prefix, on every node.",
+			caches.purge),
+		writeRoute(http.MethodPost, "/cache/warm", users.Admin,
+			"Has this node request pages from itself, in the background. It replaces a warming in progress.",
+			warmer.start),
 	}
 }
 

@@ -92,7 +92,9 @@ func TestDashboard(t *testing.T) {
 
 	tab = browsertest.Open(w)
 	open("promo")
-	if got := tab.Eval(`[...document.querySelectorAll("main button:enabled")].flatMap((b) => b.closest("[data-name]")?.dataset.name ?? [])`); got != "promo_a,promo_a,promo_a,promo_b,promo_b,promo_b" {
+	got := tab.Eval(`[...document.querySelectorAll("main button:enabled")].flatMap((b) => ` +
+		`b.closest("[data-name]")?.dataset.name ?? [])`)
+	if got != "promo_a,promo_a,promo_a,promo_b,promo_b,promo_b" {
 		t.Errorf("an operator of promo_* has buttons for %s", got)
 	}
 }

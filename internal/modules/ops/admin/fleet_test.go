@@ -14,7 +14,8 @@ import (
 func startNode(t *testing.T, url, name string) *fixture {
 	w := redistest.Reach(edgetest.New(t))
 	w.Shop("9001")
-	w.Start(fmt.Sprintf("%s store main %s timeout=2s; store other redis://127.0.0.1:9009; fleet main name=%s;", shopHTTP, url, name), w.Admin()+shopServer)
+	w.Start(fmt.Sprintf("%s store main %s timeout=2s; store other redis://127.0.0.1:9009; fleet main name=%s;",
+		shopHTTP, url, name), w.Admin()+shopServer)
 	return w
 }
 
@@ -55,7 +56,10 @@ func TestFleetSharesOverridesAndTheAuditLog(t *testing.T) {
 			a.API("ops", "PATCH switches", `{"reviews": {"state": "on"}, "promo_b": {"state": "on"}}`).Want(200)
 			awaitSwitches("101", a, b, c)
 			b.API("root", "PUT switches/reviews", `{"state": "off", "for": "300ms", "reason": "try"}`).Want(200)
-			awaitAuditLog([]string{"switch reviews auto expired; set by root", "root switch reviews off try", "ops switch reviews on", "ops switch promo_b on"}, a, b, c)
+			awaitAuditLog([]string{
+				"switch reviews auto expired; set by root", "root switch reviews off try", "ops switch reviews on",
+				"ops switch promo_b on",
+			}, a, b, c)
 			awaitSwitches("001", a, b, c)
 
 			c.API("root", "PUT limits/stock", `{"key": "7", "max": 2}`).Want(200)
@@ -121,14 +125,17 @@ func TestFleetOutlivesItsRedis(t *testing.T) {
 			b.Get("/on").Want(200, "100")
 			b.Get("/metrics").Has(`edge_store_up{store="main"} 0`, `edge_store_nodes{store="main"} 2`)
 			b.API("guest", "GET nodes", "").Want(200).Has("unreachable")
-			a.API("ops", "PATCH switches", `{"promo_a": {"state": "on"}, "promo_b": {"state": "off"}}`).Want(200).Has("only this node")
+			a.API("ops", "PATCH switches", `{"promo_a": {"state": "on"}, "promo_b": {"state": "off"}}`).Want(200).
+				Has("only this node")
 			b.API("ops", "PUT switches/promo_b", `{"state": "on"}`).Want(200).Has("only this node")
 			a.Get("/on").Want(200, "110")
 			b.Get("/on").Want(200, "101")
 
 			steps[1](redis)
 			awaitSwitches("111", a, b, startNode(t, redis.URL(), "new"))
-			awaitAuditLog([]string{"ops switch promo_b on", "ops switch promo_b off", "ops switch promo_a on", "ops switch reviews on"}, a, b)
+			awaitAuditLog([]string{
+				"ops switch promo_b on", "ops switch promo_b off", "ops switch promo_a on", "ops switch reviews on",
+			}, a, b)
 		})
 	}
 }

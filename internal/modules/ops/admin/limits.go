@@ -35,14 +35,18 @@ func limitSection(n *node) []route {
 		}
 	})
 	n.overrides.OnRemoteAction(limitKind, func(ctx context.Context, e overrides.AuditEntry) error {
-		if z := n.stats.Zone(e.Name); z != nil && e.Change == resetAction && e.Setting == "" && z.Settings().Store == "" {
+		z := n.stats.Zone(e.Name)
+		if z != nil && e.Change == resetAction && e.Setting == "" && z.Settings().Store == "" {
 			return z.Reset(ctx, zoneKey(z, e.Key))
 		}
 		return nil
 	})
 	return []route{
-		getRoute("/limits", "Lists the zones, and the keys that they refuse most.", func(*call) api.Limits { return n.listLimits(n.stats.Zones...) }),
-		writeRoute(http.MethodPut, "/limits/{name}", users.Admin, "Changes a zone or one key of it, or resets the count.", setLimit),
+		getRoute("/limits", "Lists the zones, and the keys that they refuse most.", func(*call) api.Limits {
+			return n.listLimits(n.stats.Zones...)
+		}),
+		writeRoute(http.MethodPut, "/limits/{name}", users.Admin,
+			"Changes a zone or one key of it, or resets the count.", setLimit),
 	}
 }
 
@@ -73,12 +77,18 @@ func (n *node) listLimits(zones ...*stats.Zone) api.Limits {
 	list := api.Limits{Limits: []api.Limit{}}
 	ofZones := byName(n.overrides.Overrides(limitKind))
 	for _, z := range zones {
-		item := api.Limit{Name: z.Name, ZoneSettings: z.Settings(), ZoneCounts: z.Counts(), RefusedShare: z.RefusedShare()}
+		item := api.Limit{
+			Name: z.Name, ZoneSettings: z.Settings(), ZoneCounts: z.Counts(), RefusedShare: z.RefusedShare(),
+		}
 		for _, o := range ofZones[z.Name] {
-			item.Overrides = append(item.Overrides, api.Override{Key: showKey(z, o.Key), Setting: o.Setting, OverrideValue: *showOverride(o)})
+			item.Overrides = append(item.Overrides, api.Override{
+				Key: showKey(z, o.Key), Setting: o.Setting, OverrideValue: *showOverride(o),
+			})
 		}
 		for _, limited := range z.MostLimited(keysShown) {
-			item.MostLimited = append(item.MostLimited, api.LimitedKey{Key: showKey(z, formatKey(z, limited.Key)), Refused: limited.Refused})
+			item.MostLimited = append(item.MostLimited, api.LimitedKey{
+				Key: showKey(z, formatKey(z, limited.Key)), Refused: limited.Refused,
+			})
 		}
 		list.Limits = append(list.Limits, item)
 	}
@@ -121,9 +131,13 @@ func setLimit(c *call, in api.SetLimit) (list api.Limits, err error) {
 }
 
 // limitOverrides checks the request together with what already holds for its key.
-func limitOverrides(c *call, z *stats.Zone, subject overrides.Subject, in api.SetLimit) (active []overrides.Override, err error) {
+func limitOverrides(
+	c *call, z *stats.Zone, subject overrides.Subject, in api.SetLimit,
+) (active []overrides.Override, err error) {
 	values := map[string]api.Scalar{"rate": in.Rate, "capacity": in.Capacity, "max": in.Max}
-	current := slices.DeleteFunc(c.overrides.Overrides(limitKind), func(o overrides.Override) bool { return o.Name != z.Name || o.Key != subject.Key })
+	current := slices.DeleteFunc(c.overrides.Overrides(limitKind), func(o overrides.Override) bool {
+		return o.Name != z.Name || o.Key != subject.Key
+	})
 	withdrawsOnly := true
 	for _, subject.Setting = range names(values) {
 		if value := string(values[subject.Setting]); value != "" {
@@ -137,7 +151,8 @@ func limitOverrides(c *call, z *stats.Zone, subject overrides.Subject, in api.Se
 	}
 	switch {
 	case active == nil && !in.Reset:
-		return nil, refuse(http.StatusBadRequest, `nothing to change; expected any of "rate", "capacity", "max" and "reset"`)
+		return nil,
+			refuse(http.StatusBadRequest, `nothing to change; expected any of "rate", "capacity", "max" and "reset"`)
 	case active == nil && in.For != "":
 		return nil, refuse(http.StatusBadRequest, `"for" does not go with a reset alone`)
 	case !withdrawsOnly:

@@ -60,7 +60,9 @@ func isCrossSite(r plugin.Request) bool {
 	for _, name := range []string{"Origin", "Sec-Fetch-Site"} {
 		header.Set(name, string(r.Header().Get(name)))
 	}
-	return crossOrigin.Check(&http.Request{Method: r.Method(), Host: string(r.Header().Get("Host")), URL: &url.URL{}, Header: header}) != nil
+	return crossOrigin.Check(&http.Request{
+		Method: r.Method(), Host: string(r.Header().Get("Host")), URL: &url.URL{}, Header: header,
+	}) != nil
 }
 
 func reply(r plugin.Request, answer any, err error) plugin.Outcome {
@@ -87,7 +89,8 @@ func reply(r plugin.Request, answer any, err error) plugin.Outcome {
 var dashboard embed.FS
 
 var mediaTypes = map[string]string{
-	".html": "text/html; charset=utf-8", ".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml",
+	".html": "text/html; charset=utf-8", ".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8",
+	".svg": "image/svg+xml",
 }
 
 // readAsset finds a file by its name without the extension, which would

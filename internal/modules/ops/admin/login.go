@@ -78,7 +78,8 @@ func keepLogins(c plugin.Config) *logins {
 		}
 		return &logins{
 			clock: c.Clock(), origin: c.Clock().Now(), salt: []byte(rand.Text()), permit: make(chan struct{}, 1),
-			byName: perMinute(maxFailuresPerName), byAddress: perMinute(maxFailuresPerAddress), sessions: map[sessionKey]*session{},
+			byName: perMinute(maxFailuresPerName), byAddress: perMinute(maxFailuresPerAddress),
+			sessions: map[sessionKey]*session{},
 		}
 	})
 }
@@ -90,7 +91,9 @@ func networkOf(address netip.Addr) netip.Prefix {
 	return network
 }
 
-func (l *logins) authenticate(r plugin.Request, known map[string]users.User, failures *registry.Counter) (users.User, error) {
+func (l *logins) authenticate(
+	r plugin.Request, known map[string]users.User, failures *registry.Counter,
+) (users.User, error) {
 	name, password, given := httpmsg.BasicAuth(r.Header())
 	if !given {
 		return users.User{}, challenge(r, "a user and password are needed")

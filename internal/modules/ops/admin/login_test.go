@@ -11,7 +11,9 @@ import (
 )
 
 func login(w *fixture, from, user, password string) edgetest.Reply {
-	return w.Do(edgetest.Request{Line: "GET /edge/api/status", From: from, Header: []string{edgetest.Login(user, password)}})
+	return w.Do(edgetest.Request{
+		Line: "GET /edge/api/status", From: from, Header: []string{edgetest.Login(user, password)},
+	})
 }
 
 func TestFailedLoginsAreLimited(t *testing.T) {
@@ -56,11 +58,15 @@ func TestASessionLimitsPasswordGuesses(t *testing.T) {
 func TestConcurrentLogins(t *testing.T) {
 	edgetest.Run(t, func(w *fixture) {
 		startShop(w)
-		for _, reply := range edgetest.Together(100, func(int) edgetest.Reply { return login(w, "", "ops", edgetest.Password) }) {
+		for _, reply := range edgetest.Together(100, func(int) edgetest.Reply {
+			return login(w, "", "ops", edgetest.Password)
+		}) {
 			reply.Want(200)
 		}
 		judged := 0
-		for _, reply := range edgetest.Together(100, func(i int) edgetest.Reply { return login(w, fmt.Sprint("2001:db8::", i), "root", "guess") }) {
+		for _, reply := range edgetest.Together(100, func(i int) edgetest.Reply {
+			return login(w, fmt.Sprint("2001:db8::", i), "root", "guess")
+		}) {
 			if reply.Status != 429 {
 				judged++
 			}
@@ -105,7 +111,8 @@ func TestSecretsStayOut(t *testing.T) {
 		}
 		login(w, "", "typed-secret", "ops").Want(401)
 		login(w, "", "ops", "wrong-secret").Want(401)
-		seen := w.API("root", "PUT limits/tokens", `{"key": "Bearer shopper-secret", "max": 9}`).Want(200).Has("sha256:", "only this node").Body
+		seen := w.API("root", "PUT limits/tokens", `{"key": "Bearer shopper-secret", "max": 9}`).Want(200).
+			Has("sha256:", "only this node").Body
 		for _, path := range strings.Fields("status nodes switches limits upstreams audit caches") {
 			seen += w.API("root", "GET "+path, "").Want(200).Body
 		}

@@ -78,7 +78,8 @@ func (c *call) newOverride(subject overrides.Subject, value string, terms api.Te
 	d, err := plugin.ParseDuration(string(terms.For))
 	switch {
 	case err != nil || d <= 0:
-		return o, refuse(http.StatusBadRequest, `invalid "for" %.40q, expected a time such as 90s, 30m or 1h30m`, terms.For)
+		return o,
+			refuse(http.StatusBadRequest, `invalid "for" %.40q, expected a time such as 90s, 30m or 1h30m`, terms.For)
 	case value == overrides.Auto:
 		return o, refuse(http.StatusBadRequest, `"for" does not go with auto, which has no end`)
 	}
@@ -116,7 +117,9 @@ func (c *call) record(subject overrides.Subject, action, reason string) api.Cave
 
 func (c *call) syncFleet() (caveats api.Caveats) {
 	if c.fleet != nil && c.fleet.Sync(c.Context()) != nil {
-		caveats.Warnings = []string{fmt.Sprintf("only this node has it for now; the others get it when store %q is back", c.fleet.Store.Name)}
+		caveats.Warnings = []string{
+			fmt.Sprintf("only this node has it for now; the others get it when store %q is back", c.fleet.Store.Name),
+		}
 	}
 	return caveats
 }

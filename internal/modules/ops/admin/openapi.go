@@ -40,10 +40,14 @@ func openAPI(routes []route) object {
 	for _, r := range routes {
 		operation := object{
 			"operationId": strings.ToLower(r.method) + identifier.Replace(r.path),
-			"summary":     r.summary, "description": "It needs the role " + r.role.String() + ".", "parameters": parameters(r),
+			"summary":     r.summary, "description": "It needs the role " + r.role.String() + ".",
+			"parameters": parameters(r),
 			"responses": object{
-				"200":     object{"description": "Success.", "content": content(r.out)},
-				"default": object{"description": "A refusal. With a 4xx, nothing has changed.", "content": content(reflect.TypeFor[api.Problem]())},
+				"200": object{"description": "Success.", "content": content(r.out)},
+				"default": object{
+					"description": "A refusal. With a 4xx, nothing has changed.",
+					"content":     content(reflect.TypeFor[api.Problem]()),
+				},
 			},
 		}
 		if r.in != nil {
@@ -55,12 +59,14 @@ func openAPI(routes []route) object {
 		paths[r.path][strings.ToLower(r.method)] = operation
 	}
 	return object{
-		"openapi":    "3.1.0",
-		"info":       object{"title": "edge admin API", "version": "1"},
-		"servers":    []object{{"url": ".", "description": "api/ under the location of the admin directive"}},
-		"security":   []object{{"basic": []string{}}},
-		"paths":      paths,
-		"components": object{"schemas": schemas, "securitySchemes": object{"basic": object{"type": "http", "scheme": "basic"}}},
+		"openapi":  "3.1.0",
+		"info":     object{"title": "edge admin API", "version": "1"},
+		"servers":  []object{{"url": ".", "description": "api/ under the location of the admin directive"}},
+		"security": []object{{"basic": []string{}}},
+		"paths":    paths,
+		"components": object{
+			"schemas": schemas, "securitySchemes": object{"basic": object{"type": "http", "scheme": "basic"}},
+		},
 	}
 }
 
@@ -70,7 +76,10 @@ func parameters(r route) []object {
 		all = append(all, object{"name": "name", "in": "path", "required": true, "schema": object{"type": "string"}})
 	}
 	if c := r.count; c != nil {
-		all = append(all, object{"name": c.name, "in": "query", "schema": object{"type": "integer", "minimum": 1, "maximum": c.limit, "default": c.defaultValue}})
+		all = append(all, object{
+			"name": c.name, "in": "query",
+			"schema": object{"type": "integer", "minimum": 1, "maximum": c.limit, "default": c.defaultValue},
+		})
 	}
 	return all
 }

@@ -58,7 +58,9 @@ func TestOpenAPIIsTrue(t *testing.T) {
 		"post /queues/{name}/drop":      `{"key": "a", "waiting": true}`,
 		"put /rooms/{name}":             `{"state": "paused", "active": 5}`,
 	}
-	names := map[string]string{"switches": "reviews", "limits": "shoppers", "upstreams": "shop", "queues": "orders", "rooms": "sale"}
+	names := map[string]string{
+		"switches": "reviews", "limits": "shoppers", "upstreams": "shop", "queues": "orders", "rooms": "sale",
+	}
 	edgetest.Run(t, func(w *fixture) {
 		withQueueAndRoom(w)
 		startShop(w)
@@ -74,7 +76,8 @@ func TestOpenAPIIsTrue(t *testing.T) {
 					at := method + " " + route
 					target := strings.Replace(route[1:], "{name}", names[strings.Split(route, "/")[1]], 1)
 					d.check(w, at, operation.RequestBody, bodies[at])
-					d.check(w, at, operation.Responses["200"], w.API("root", strings.ToUpper(method)+" "+target, bodies[at]).Want(200).Body)
+					d.check(w, at, operation.Responses["200"],
+						w.API("root", strings.ToUpper(method)+" "+target, bodies[at]).Want(200).Body)
 					if round == 0 && ids[operation.OperationID] {
 						t.Errorf("%s has no operationId of its own", at)
 					}

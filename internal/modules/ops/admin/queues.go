@@ -23,21 +23,28 @@ func queueSection(n *node) []route {
 		}
 	})
 	return []route{
-		getRoute("/queues", "Lists the request queues.", func(c *call) api.Queues { return c.listQueues(c.stats.Queues...) }),
-		writeRoute(http.MethodPut, "/queues/{name}", users.Admin, "Pauses a queue's deliveries on every node, or resumes them.", setQueue),
-		fallibleGetRoute("/queues/{name}/parked", "Lists the requests that wait for an operator.", listDeadLetters).withCount("limit", 100, maxDeadLettersShown),
-		writeRoute(http.MethodPost, "/queues/{name}/retry", users.Admin, "Puts parked requests back in line.", func(c *call, in api.Pick) (api.Picked, error) {
-			return c.handleSelection(api.Drop{Pick: in}, "retry", registry.Queue.Retry)
+		getRoute("/queues", "Lists the request queues.", func(c *call) api.Queues {
+			return c.listQueues(c.stats.Queues...)
 		}),
-		writeRoute(http.MethodPost, "/queues/{name}/drop", users.Admin, "Ends requests undelivered.", func(c *call, in api.Drop) (api.Picked, error) {
-			return c.handleSelection(in, "drop", registry.Queue.Drop)
-		}),
+		writeRoute(http.MethodPut, "/queues/{name}", users.Admin,
+			"Pauses a queue's deliveries on every node, or resumes them.", setQueue),
+		fallibleGetRoute("/queues/{name}/parked", "Lists the requests that wait for an operator.", listDeadLetters).
+			withCount("limit", 100, maxDeadLettersShown),
+		writeRoute(http.MethodPost, "/queues/{name}/retry", users.Admin, "Puts parked requests back in line.",
+			func(c *call, in api.Pick) (api.Picked, error) {
+				return c.handleSelection(api.Drop{Pick: in}, "retry", registry.Queue.Retry)
+			}),
+		writeRoute(http.MethodPost, "/queues/{name}/drop", users.Admin, "Ends requests undelivered.",
+			func(c *call, in api.Drop) (api.Picked, error) {
+				return c.handleSelection(in, "drop", registry.Queue.Drop)
+			}),
 	}
 }
 
 // pauseOf returns nil unless one of the orders pauses the queue or room of that name.
 func pauseOf(active []overrides.Override, name string) *api.OverrideValue {
-	if at := slices.IndexFunc(active, func(o overrides.Override) bool { return o.Name == name && o.Value == api.Paused }); at >= 0 {
+	at := slices.IndexFunc(active, func(o overrides.Override) bool { return o.Name == name && o.Value == api.Paused })
+	if at >= 0 {
 		return showOverride(active[at])
 	}
 	return nil
@@ -53,7 +60,8 @@ func stateWithOverrides(pause *api.OverrideValue) string {
 func (c *call) pauseOverride(subject overrides.Subject, state string, terms api.Terms) (overrides.Override, error) {
 	switch {
 	case state != api.Paused && state != api.Running:
-		return overrides.Override{}, refuse(http.StatusBadRequest, "invalid state %.40q, it must be paused or running", state)
+		return overrides.Override{},
+			refuse(http.StatusBadRequest, "invalid state %.40q, it must be paused or running", state)
 	case state == api.Running && terms.For != "":
 		return overrides.Override{}, refuse(http.StatusBadRequest, `"for" does not go with running, which has no end`)
 	}
@@ -66,11 +74,13 @@ func (c *call) listQueues(queues ...*stats.Queue) api.Queues {
 	for _, q := range queues {
 		status, err := q.Status(c.Context())
 		if err != nil {
-			list.Warnings = append(list.Warnings, fmt.Sprintf("the figures of queue %q are incomplete: %v", q.Name, err))
+			list.Warnings = append(list.Warnings,
+				fmt.Sprintf("the figures of queue %q are incomplete: %v", q.Name, err))
 		}
 		pause := pauseOf(active, q.Name)
 		list.Queues = append(list.Queues, api.Queue{
-			Name: q.Name, State: stateWithOverrides(pause), Order: pause, QueueStatus: status, AgeSeconds: status.Age.Seconds(), Rates: q.Rates(),
+			Name: q.Name, State: stateWithOverrides(pause), Order: pause, QueueStatus: status,
+			AgeSeconds: status.Age.Seconds(), Rates: q.Rates(),
 		})
 	}
 	return list
@@ -129,7 +139,9 @@ func checkSelection(in api.Drop) error {
 }
 
 // handleSelection acts on this node alone: without a store, the others hold requests that the operator has not seen.
-func (c *call) handleSelection(in api.Drop, action string, act func(registry.Queue, context.Context, registry.Selection) (int, error)) (selected api.Picked, err error) {
+func (c *call) handleSelection(
+	in api.Drop, action string, act func(registry.Queue, context.Context, registry.Selection) (int, error),
+) (selected api.Picked, err error) {
 	q := c.stats.Queue(c.name)
 	if q == nil {
 		return selected, unknown("queue", c.name)
@@ -138,7 +150,9 @@ func (c *call) handleSelection(in api.Drop, action string, act func(registry.Que
 		return selected, err
 	}
 	// Once begun it is finished, even if the client gives up waiting.
-	selected.Requests, err = act(q.Queue, context.WithoutCancel(c.Context()), registry.Selection{ID: string(in.ID), Key: string(in.Key), Waiting: in.Waiting})
+	selected.Requests, err = act(q.Queue, context.WithoutCancel(c.Context()), registry.Selection{
+		ID: string(in.ID), Key: string(in.Key), Waiting: in.Waiting,
+	})
 	if err == nil && selected.Requests == 0 && in.ID != "" {
 		return selected, unknown("parked request", string(in.ID))
 	}
@@ -150,10 +164,13 @@ func (c *call) handleSelection(in api.Drop, action string, act func(registry.Que
 	if err != nil {
 		action += ", and failed"
 	}
-	subject := overrides.Subject{Kind: registry.QueueKind, Name: q.Name, Key: cmp.Or(string(in.ID), c.queueKeys(q)(string(in.Key)))}
+	subject := overrides.Subject{
+		Kind: registry.QueueKind, Name: q.Name, Key: cmp.Or(string(in.ID), c.queueKeys(q)(string(in.Key))),
+	}
 	c.record(subject, action, in.Reason)
 	if err != nil {
-		return selected, refuse(http.StatusServiceUnavailable, "it stopped after %d requests: %v", selected.Requests, err)
+		return selected,
+			refuse(http.StatusServiceUnavailable, "it stopped after %d requests: %v", selected.Requests, err)
 	}
 	return selected, nil
 }

@@ -32,7 +32,10 @@ func (q queue) Status(context.Context) (registry.QueueStatus, error) {
 	q.Lock()
 	defer q.Unlock()
 	counts := registry.QueueCounts{Enqueued: 30 * int64(time.Since(q.began)/time.Second)}
-	return registry.QueueStatus{Upstream: "shop", Key: "$cookie_cart", Depth: 7, Age: 90 * time.Second, Parked: int64(len(q.parked)), QueueCounts: counts}, q.failure
+	return registry.QueueStatus{
+		Upstream: "shop", Key: "$cookie_cart", Depth: 7, Age: 90 * time.Second, Parked: int64(len(q.parked)),
+		QueueCounts: counts,
+	}, q.failure
 }
 
 func (q queue) Parked(_ context.Context, n int) ([]registry.ParkedRequest, error) {
@@ -75,7 +78,9 @@ func (r room) Override(o registry.RoomOverride) {
 func withQueueAndRoom(w *fixture) *fakeQueueAndRoom {
 	l := &fakeQueueAndRoom{began: time.Now()}
 	for _, id := range []string{"1", "2", "3"} {
-		l.parked = append(l.parked, registry.ParkedRequest{ID: id, Key: "cart-secret", Method: "POST", Path: "/order", Enqueued: l.began, Tries: 10, Cause: "403"})
+		l.parked = append(l.parked, registry.ParkedRequest{
+			ID: id, Key: "cart-secret", Method: "POST", Path: "/order", Enqueued: l.began, Tries: 10, Cause: "403",
+		})
 	}
 	w.Options.Modules = append(w.Options.Modules, plugin.Module{Name: "lines", Setup: func(c plugin.Config) error {
 		return errors.Join(registry.Queues.Define(c, "orders", queue{l}), registry.Rooms.Define(c, "sale", room{l}))
@@ -102,14 +107,18 @@ func TestPausesAreOverrides(t *testing.T) {
 		w.API("root", "PUT queues/orders", `{"state": "stopped"}`).Want(400)
 		w.API("root", "PUT rooms/sale", `{"state": "paused", "active": 0}`).Want(400)
 		l.want(w, false, registry.RoomOverride{})
-		w.API("root", "PUT queues/orders", `{"state": "paused", "reason": "migration"}`).Want(200).Has(`"state":"paused"`)
-		w.API("root", "PUT rooms/sale", `{"state": "paused", "active": 50, "for": "1m"}`).Want(200).Has(`"active_order":{"value":"50"`)
+		w.API("root", "PUT queues/orders", `{"state": "paused", "reason": "migration"}`).Want(200).
+			Has(`"state":"paused"`)
+		w.API("root", "PUT rooms/sale", `{"state": "paused", "active": 50, "for": "1m"}`).Want(200).
+			Has(`"active_order":{"value":"50"`)
 		l.want(w, true, registry.RoomOverride{Paused: true, Active: 50})
 		restart(w)
 		l.want(w, true, registry.RoomOverride{Paused: true, Active: 50})
-		w.Get("/metrics").Has(`edge_queue_paused{queue="orders"} 1`, `edge_room_paused{room="sale"} 1`, `edge_room_waiting{room="sale"} 2500`)
+		w.Get("/metrics").Has(`edge_queue_paused{queue="orders"} 1`, `edge_room_paused{room="sale"} 1`,
+			`edge_room_waiting{room="sale"} 2500`)
 		time.Sleep(61 * time.Second)
-		w.API("root", "PUT queues/orders", `{"state": "running"}`).Want(200).Has(`"state":"running"`, `"age":90`, `"rates":{"enqueued":30,`)
+		w.API("root", "PUT queues/orders", `{"state": "running"}`).Want(200).
+			Has(`"state":"running"`, `"age":90`, `"rates":{"enqueued":30,`)
 		l.want(w, false, registry.RoomOverride{})
 	})
 }
@@ -118,8 +127,12 @@ func TestDeadLettersAreRetriedAndDropped(t *testing.T) {
 	edgetest.Run(t, func(w *fixture) {
 		l := withQueueAndRoom(w)
 		startShop(w)
-		w.API("guest", "GET queues/orders/parked?limit=2", "").Want(200).Has(`"id":"2"`, "sha256:").Lacks(`"id":"3"`, "secret")
-		for _, vague := range []string{`{}`, `{"all": false}`, `{"key": ""}`, `{"all": true, "key": "a"}`, `{"id": 1, "key": "a"}`, `{"id": 1, "waiting": true}`} {
+		w.API("guest", "GET queues/orders/parked?limit=2", "").Want(200).Has(`"id":"2"`, "sha256:").
+			Lacks(`"id":"3"`, "secret")
+		for _, vague := range []string{
+			`{}`, `{"all": false}`, `{"key": ""}`, `{"all": true, "key": "a"}`, `{"id": 1, "key": "a"}`,
+			`{"id": 1, "waiting": true}`,
+		} {
 			w.API("root", "POST queues/orders/drop", vague).Want(400)
 		}
 		w.API("root", "POST queues/orders/retry", `{"id": 9}`).Want(404)
@@ -133,6 +146,7 @@ func TestDeadLettersAreRetriedAndDropped(t *testing.T) {
 		l.Unlock()
 		w.API("guest", "GET queues", "").Want(200).Has("incomplete")
 		w.API("root", "POST queues/orders/drop", `{"all": true}`).Want(503).Has("unavailable")
-		w.Get("/metrics").Has(`edge_queue_up{queue="orders"} 0`, "edge_queue_enqueued_total{").Lacks("edge_queue_depth{")
+		w.Get("/metrics").Has(`edge_queue_up{queue="orders"} 0`, "edge_queue_enqueued_total{").
+			Lacks("edge_queue_depth{")
 	})
 }

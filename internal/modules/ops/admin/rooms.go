@@ -26,8 +26,11 @@ func roomSection(n *node) []route {
 		}
 	})
 	return []route{
-		getRoute("/rooms", "Lists the waiting rooms.", func(c *call) api.Rooms { return c.listRooms(c.stats.Rooms...) }),
-		writeRoute(http.MethodPut, "/rooms/{name}", users.Admin, "Pauses or resumes a room's admissions, or changes how many may be inside.", setRoom),
+		getRoute("/rooms", "Lists the waiting rooms.", func(c *call) api.Rooms {
+			return c.listRooms(c.stats.Rooms...)
+		}),
+		writeRoute(http.MethodPut, "/rooms/{name}", users.Admin,
+			"Pauses or resumes a room's admissions, or changes how many may be inside.", setRoom),
 	}
 }
 
@@ -87,7 +90,10 @@ func roomOverrides(c *call, subject overrides.Subject, in api.SetRoom) (active [
 		return active, nil
 	}
 	if _, err := plugin.NumberIn(1, registry.MaxActive)(string(in.Active)); err != nil && in.Active != overrides.Auto {
-		return nil, refuse(http.StatusBadRequest, `invalid "active" %.40q, expected a number from 1 to %d, or auto; pause the room to let nobody in`, in.Active, registry.MaxActive)
+		return nil,
+			refuse(http.StatusBadRequest,
+				`invalid "active" %.40q, expected a number from 1 to %d, or auto; pause the room to let nobody in`,
+				in.Active, registry.MaxActive)
 	}
 	subject.Setting = activeSetting
 	o, err := c.newOverride(subject, string(in.Active), in.Terms)

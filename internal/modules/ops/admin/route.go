@@ -56,9 +56,12 @@ func (r route) withCount(name string, defaultValue, limit int) route {
 }
 
 // writeRoute declares an operation that takes a body. If handle refuses with a 4xx, it must have changed nothing.
-func writeRoute[In, Out any](method, path string, role users.Role, summary string, handle func(*call, In) (Out, error)) route {
+func writeRoute[In, Out any](
+	method, path string, role users.Role, summary string, handle func(*call, In) (Out, error),
+) route {
 	return route{
-		method: method, path: path, summary: summary, role: role, in: reflect.TypeFor[In](), out: reflect.TypeFor[Out](),
+		method: method, path: path, summary: summary, role: role, in: reflect.TypeFor[In](),
+		out: reflect.TypeFor[Out](),
 		handle: func(c *call) (any, error) {
 			var in In
 			if err := readJSON(c, &in); err != nil {
@@ -114,7 +117,8 @@ func (c *call) dispatch(path []byte) (any, error) {
 	case !ok:
 		return nil, refuse(http.StatusNotFound, "unknown path %.200q; openapi.json lists them", path)
 	case c.user.Role < found.role:
-		return nil, refuse(http.StatusForbidden, "this needs the role %s, and %q has the role %s", found.role, c.user.Name, c.user.Role)
+		return nil, refuse(http.StatusForbidden, "this needs the role %s, and %q has the role %s",
+			found.role, c.user.Name, c.user.Role)
 	}
 	c.name, _ = ctx.UserValue("name").(string)
 	if err := c.readQuery(found.count); err != nil {

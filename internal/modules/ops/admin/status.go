@@ -35,7 +35,10 @@ func statusSection(n *node) []route {
 				others, err := n.fleet.Others()
 				list.Nodes = append(list.Nodes, others...)
 				if err != nil {
-					list.Warnings = []string{fmt.Sprintf("store %q is unreachable, so nothing is known of the other nodes", n.fleet.Store.Name)}
+					list.Warnings = []string{
+						fmt.Sprintf("store %q is unreachable, so nothing is known of the other nodes",
+							n.fleet.Store.Name),
+					}
 				}
 			}
 			return list
@@ -61,7 +64,8 @@ func (n *node) describer() func() fleet.Node {
 	all := switches.Names.All(n.config)
 	return func() fleet.Node {
 		return fleet.Node{
-			Name: n.overrides.Node, Version: registry.HostOf(n.config).Version(), Up: true, Self: true, Started: n.traffic.Started.UTC(), Seen: n.config.Clock().Now().UTC(),
+			Name: n.overrides.Node, Version: registry.HostOf(n.config).Version(), Up: true, Self: true,
+			Started: n.traffic.Started.UTC(), Seen: n.config.Clock().Now().UTC(),
 			Rates: n.traffic.Rates(), Resources: n.stats.Resources(),
 			SwitchesOn: slices.DeleteFunc(names(all), func(name string) bool { return !all[name].IsOn() }),
 		}

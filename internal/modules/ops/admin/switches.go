@@ -17,9 +17,10 @@ func switchSection(n *node) []route {
 	panel := switchSet(switches.Names.All(n.config))
 	return []route{
 		getRoute("/switches", "Lists the switches.", func(c *call) api.Switches { return panel.list(c, names(panel)) }),
-		writeRoute(http.MethodPut, "/switches/{name}", users.Operator, "Sets a switch.", func(c *call, in api.SetSwitch) (api.Switches, error) {
-			return panel.set(c, api.SetSwitches{c.name: in})
-		}),
+		writeRoute(http.MethodPut, "/switches/{name}", users.Operator, "Sets a switch.",
+			func(c *call, in api.SetSwitch) (api.Switches, error) {
+				return panel.set(c, api.SetSwitches{c.name: in})
+			}),
 		writeRoute(http.MethodPatch, "/switches", users.Operator, "Sets several switches, all or none.", panel.set),
 	}
 }
@@ -30,8 +31,10 @@ func (p switchSet) list(c *call, names []string) api.Switches {
 		s := p[name]
 		state := p[name].State()
 		item := api.Switch{
-			Name: name, Description: s.Description, On: state.On, State: cmp.Or(state.Override.Value, overrides.Auto), Cause: state.Cause,
-			Since: state.Since.UTC(), Order: showOverride(state.Override), From: s.From, Until: s.Until, MaySet: c.user.MaySet(name),
+			Name: name, Description: s.Description, On: state.On, State: cmp.Or(state.Override.Value, overrides.Auto),
+			Cause: state.Cause,
+			Since: state.Since.UTC(), Order: showOverride(state.Override), From: s.From, Until: s.Until,
+			MaySet: c.user.MaySet(name),
 		}
 		for _, condition := range s.When {
 			item.When = append(item.When, condition.Text)

@@ -26,8 +26,11 @@ func upstreamSection(n *node) []route {
 		}
 	})
 	return []route{
-		getRoute("/upstreams", "Lists the upstreams and their guards.", func(*call) api.Upstreams { return n.listUpstreams(n.stats.Upstreams...) }),
-		writeRoute(http.MethodPut, "/upstreams/{name}/breaker", users.Admin, "Holds a breaker open or closed, or lets it decide again.", setBreaker),
+		getRoute("/upstreams", "Lists the upstreams and their guards.", func(*call) api.Upstreams {
+			return n.listUpstreams(n.stats.Upstreams...)
+		}),
+		writeRoute(http.MethodPut, "/upstreams/{name}/breaker", users.Admin,
+			"Holds a breaker open or closed, or lets it decide again.", setBreaker),
 	}
 }
 

@@ -38,7 +38,8 @@ func loadUsers(s *plugin.Statement, path string) (*userList, error) {
 	return l, err
 }
 
-// current keeps the users that it has if the file has become unreadable or wrong, since nothing may lock the operator out.
+// current keeps the users that it has if the file has become unreadable or wrong, since nothing may lock the operator
+// out.
 func (l *userList) current(r plugin.Request) map[string]users.User {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -47,7 +48,8 @@ func (l *userList) current(r plugin.Request) map[string]users.User {
 		l.read = nil
 		l.users = nil
 	}
-	if err != nil || l.read != nil && os.SameFile(now, l.read) && now.ModTime().Equal(l.read.ModTime()) && now.Size() == l.read.Size() {
+	if err != nil || l.read != nil && os.SameFile(now, l.read) && now.ModTime().
+		Equal(l.read.ModTime()) && now.Size() == l.read.Size() {
 		return l.users
 	}
 	l.read = now
@@ -57,7 +59,8 @@ func (l *userList) current(r plugin.Request) map[string]users.User {
 		found, err = users.Parse(l.path, content)
 	}
 	if err != nil {
-		r.Logf(plugin.Error, "the users stay as they were, until the file is mended or the configuration reloaded: %v", err)
+		r.Logf(plugin.Error, "the users stay as they were, until the file is mended or the configuration reloaded: %v",
+			err)
 	} else {
 		l.users = found
 	}

@@ -46,7 +46,9 @@ type lastWarming struct {
 func newWarmer(c plugin.Config) *warmer {
 	return &warmer{
 		c, modapi.ConfigContext(c), c.FindVariable("scheme"), c.FindVariable("server_port"),
-		plugin.Keep(c, "warming", func(old *lastWarming) *lastWarming { return cmp.Or(old, &lastWarming{stop: func() {}}) }),
+		plugin.Keep(c, "warming", func(old *lastWarming) *lastWarming {
+			return cmp.Or(old, &lastWarming{stop: func() {}})
+		}),
 	}
 }
 
@@ -80,11 +82,15 @@ func (w *warmer) pages(c *call, urls []string) (pages []page, err error) {
 			host = string(c.Header().Get("Host"))
 			port = string(w.port.Get(c.Request))
 		} else if defaultPorts[u.Scheme] == "" || u.Hostname() == "" {
-			return nil, refuse(http.StatusBadRequest, "URL number %d is invalid; expected a path, or http[s]://HOST[:PORT]/PATH", i+1)
+			return nil, refuse(http.StatusBadRequest,
+				"URL number %d is invalid; expected a path, or http[s]://HOST[:PORT]/PATH", i+1)
 		}
 		u.Host = w.listenerOn(port)
 		if u.Host == "" {
-			return nil, refuse(http.StatusBadRequest, "URL number %d is for port %.10q, where this node does not listen, or only with proxy_protocol", i+1, port)
+			return nil,
+				refuse(http.StatusBadRequest,
+					"URL number %d is for port %.10q, where this node does not listen, or only with proxy_protocol",
+					i+1, port)
 		}
 		pages = append(pages, page{u, host})
 	}
@@ -120,7 +126,8 @@ func (w *warmer) start(c *call, in api.Warm) (api.Warming, error) {
 	if err != nil {
 		return api.Warming{}, err
 	}
-	c.record(overrides.Subject{Kind: cacheKind, Name: everyCache}, fmt.Sprintf("warm %d URLs at %dr/s", len(pages), rate), in.Reason)
+	c.record(overrides.Subject{Kind: cacheKind, Name: everyCache},
+		fmt.Sprintf("warm %d URLs at %dr/s", len(pages), rate), in.Reason)
 	ctx, stop := context.WithCancel(w.configCtx)
 	status := &api.Warming{State: "running", Total: len(pages)}
 	w.mu.Lock()
@@ -180,7 +187,9 @@ func (w *warmer) run(ctx context.Context, pages []page, gap time.Duration, statu
 func (w *warmer) fetch(ctx context.Context, transport *http.Transport, p page) error {
 	ctx, done := modapi.WithTimeout(ctx, w.config.Clock(), warmingTimeout)
 	defer done()
-	request := &http.Request{Method: http.MethodGet, URL: p.url, Host: p.host, Header: http.Header{"User-Agent": {"edge-warm"}}}
+	request := &http.Request{
+		Method: http.MethodGet, URL: p.url, Host: p.host, Header: http.Header{"User-Agent": {"edge-warm"}},
+	}
 	response, err := transport.RoundTrip(request.WithContext(ctx))
 	if err != nil {
 		return err

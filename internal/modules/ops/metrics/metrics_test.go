@@ -28,7 +28,8 @@ func start(w *edgetest.World) {
 func TestEachRequestIsCountedOnce(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		start(w)
-		for _, target := range strings.Fields("/?u=a /?u=a /?delay=300ms /?delay=3s /?status=503 /item /item /moved /calm /sale /sale /policy?why=mine /metrics") {
+		for _, target := range strings.Fields("/?u=a /?u=a /?delay=300ms /?delay=3s /?status=503 /item /item /moved " +
+			"/calm /sale /sale /policy?why=mine /metrics") {
 			w.Get(target)
 		}
 		w.Must(w.Server.Reload())
@@ -55,7 +56,8 @@ func TestEachRequestIsCountedOnce(t *testing.T) {
 			store_up{store="main"} 0`) {
 			line = "\nedge_" + strings.TrimSpace(line) + "\n"
 			if !strings.Contains(page.Body, line) {
-				t.Errorf("no line %q; the nearest is %q", line, regexp.MustCompile(regexp.QuoteMeta(strings.Fields(line)[0])+".*").FindString(page.Body))
+				t.Errorf("no line %q; the nearest is %q",
+					line, regexp.MustCompile(regexp.QuoteMeta(strings.Fields(line)[0])+".*").FindString(page.Body))
 			}
 		}
 		w.Post("/metrics", "x").Want(405)

@@ -11,7 +11,11 @@ func switchSection(c plugin.Config) func(*page) {
 	type s = *switches.State
 	return table("switch", switches.Names.All(c), (*switches.Switch).State, []column[s]{
 		{"switch_on", "1 while the switch is on.", func(s s) float64 { return flag(s.On) }},
-		{"switch_overridden", "1 while an operator's setting holds.", func(s s) float64 { return flag(s.Override.Value != "") }},
+		{
+			"switch_overridden", "1 while an operator's setting holds.", func(s s) float64 {
+				return flag(s.Override.Value != "")
+			},
+		},
 	}...)
 }
 
@@ -24,15 +28,27 @@ func limitSection(c plugin.Config) func(*page) {
 	return table("zone", meters, (*registry.ZoneMeter).Counts, []column[z]{
 		{"limit_passed_total", "Requests that the zone let through.", func(z z) float64 { return float64(z.Passed) }},
 		{"limit_refused_total", "Requests that it refused.", func(z z) float64 { return float64(z.Refused) }},
-		{"limit_would_refuse_total", "Requests that it would have refused, but for a dry run.", func(z z) float64 { return float64(z.WouldRefuse) }},
+		{
+			"limit_would_refuse_total", "Requests that it would have refused, but for a dry run.", func(z z) float64 {
+				return float64(z.WouldRefuse)
+			},
+		},
 	}...)
 }
 
 func upstreamSection(c plugin.Config) func(*page) {
 	type u = registry.UpstreamStatus
 	return table("upstream", registry.Upstreams.All(c), registry.Upstream.Status, []column[u]{
-		{"upstream_calls_total", "Tries that have ended, retries included.", func(u u) float64 { return float64(u.Calls) }},
-		{"upstream_errors_total", "Calls that got no connection, timed out, or got a 5xx.", func(u u) float64 { return float64(u.Errors) }},
+		{
+			"upstream_calls_total", "Tries that have ended, retries included.", func(u u) float64 {
+				return float64(u.Calls)
+			},
+		},
+		{
+			"upstream_errors_total", "Calls that got no connection, timed out, or got a 5xx.", func(u u) float64 {
+				return float64(u.Errors)
+			},
+		},
 		{"upstream_timeouts_total", "Calls that timed out.", func(u u) float64 { return float64(u.Timeouts) }},
 		{"upstream_retries_total", "Calls that were retries.", func(u u) float64 { return float64(u.Retries) }},
 		{"upstream_shed_total", "Requests that a gate refused.", func(u u) float64 { return float64(u.Shed) }},
@@ -40,8 +56,16 @@ func upstreamSection(c plugin.Config) func(*page) {
 		{"upstream_limit", "The width of the gate; 0 without one.", func(u u) float64 { return float64(u.Limit) }},
 		{"upstream_inflight", "Calls in progress.", func(u u) float64 { return float64(u.InFlight) }},
 		{"upstream_queued", "Requests that wait at the gate.", func(u u) float64 { return float64(u.Queued) }},
-		{"upstream_p99_seconds", "The 99th percentile of the calls of the last ten seconds.", func(u u) float64 { return u.P99.Seconds() }},
-		{"upstream_degraded", "1 while the breaker is not closed, or the gate is shedding.", func(u u) float64 { return flag(u.Degraded) }},
+		{
+			"upstream_p99_seconds", "The 99th percentile of the calls of the last ten seconds.", func(u u) float64 {
+				return u.P99.Seconds()
+			},
+		},
+		{
+			"upstream_degraded", "1 while the breaker is not closed, or the gate is shedding.", func(u u) float64 {
+				return flag(u.Degraded)
+			},
+		},
 		{"upstream_breaker_open", "1 while the breaker is open or half-open.", func(u u) float64 {
 			return flag(u.Breaker == registry.BreakerOpen || u.Breaker == registry.BreakerHalfOpen)
 		}},
@@ -52,8 +76,16 @@ func cacheSection(c plugin.Config) func(*page) {
 	type s = registry.CacheStatus
 	return table("cache", registry.Caches.All(c), registry.Cache.Status, []column[s]{
 		{"cache_hits_total", "Requests answered with a fresh entry.", func(s s) float64 { return float64(s.Hits) }},
-		{"cache_stale_total", "Requests answered with an expired entry.", func(s s) float64 { return float64(s.Stale) }},
-		{"cache_misses_total", "Requests that went on to the upstream.", func(s s) float64 { return float64(s.Misses) }},
+		{
+			"cache_stale_total", "Requests answered with an expired entry.", func(s s) float64 {
+				return float64(s.Stale)
+			},
+		},
+		{
+			"cache_misses_total", "Requests that went on to the upstream.", func(s s) float64 {
+				return float64(s.Misses)
+			},
+		},
 		{"cache_entries", "Entries on disk.", func(s s) float64 { return float64(s.Entries) }},
 		{"cache_bytes", "Their size.", func(s s) float64 { return float64(s.Bytes) }},
 	}...)
@@ -72,7 +104,11 @@ func storeSection(c plugin.Config) func(*page) {
 		{"store_up", "1 while Redis is well.", func(s s) float64 { return flag(s.Healthy()) }},
 		{"store_calls_total", "Calls to it.", func(s s) float64 { return float64(s.tried) }},
 		{"store_failures_total", "Calls that found it ill.", func(s s) float64 { return float64(s.failed) }},
-		{"store_nodes", "The nodes that limits are divided among while it is ill.", func(s s) float64 { return float64(s.Nodes()) }},
+		{
+			"store_nodes", "The nodes that limits are divided among while it is ill.", func(s s) float64 {
+				return float64(s.Nodes())
+			},
+		},
 	}...)
 }
 

@@ -17,7 +17,8 @@ func trafficSection(c plugin.Config) func(*page) {
 		for i, byReason := range total.Results {
 			for reason, count := range byReason {
 				if result := stats.Result(i); result.CanHave(reason) {
-					p.sample("requests_total", float64(count), "result", result.String(), "reason", stats.Reasons[reason])
+					p.sample("requests_total", float64(count), "result", result.String(), "reason",
+						stats.Reasons[reason])
 				}
 			}
 		}

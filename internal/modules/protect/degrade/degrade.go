@@ -33,9 +33,11 @@ var reaches = map[string]modapi.Reach{"store": modapi.ReachStore, "local": modap
 
 var degradeDirective = &plugin.Directive[*rule]{
 	Spec: plugin.Spec{
-		Name: "degrade", In: plugin.AnyLevel, Args: plugin.Between(1, 4), Repeat: true, Inherit: plugin.Cumulative, Guards: true,
+		Name: "degrade", In: plugin.AnyLevel, Args: plugin.Between(1, 4), Repeat: true, Inherit: plugin.Cumulative,
+		Guards: true,
 		Syntax: "SWITCH [methods=METHOD,…] [if=VALUE] [reach=store | local | none] | off",
-		Help:   "While the switch is on, answers from the cache or the fallback alone. Rules add up across levels, and off clears the outer ones.",
+		Help: "While the switch is on, answers from the cache or the fallback alone. " +
+			"Rules add up across levels, and off clears the outer ones.",
 	},
 	Parse: func(s *plugin.Statement) (*rule, error) {
 		if s.Args[0] == "off" {
@@ -118,10 +120,12 @@ func (d *degrader) handle(r plugin.Request) plugin.Outcome {
 }
 
 func (rule *rule) covers(r plugin.Request) bool {
-	if rule.methods != nil && !slices.Contains(rule.methods, r.Method()) || r.IsSubrequest() && rule.at.Inherited(r.Block()) {
+	if rule.methods != nil && !slices.Contains(rule.methods, r.Method()) ||
+		r.IsSubrequest() && rule.at.Inherited(r.Block()) {
 		return false
 	}
-	// An error page or a fallback's location is not subject to the rules that it shares with the location that was degraded.
+	// An error page or a fallback's location is not subject to the rules that it shares with the location that was
+	// degraded.
 	if from := modapi.Degradations.Get(r).In; from != r.Block() {
 		for ; from != nil; from = from.Parent() {
 			if from == rule.at.Block {

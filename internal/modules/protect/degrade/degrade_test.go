@@ -11,7 +11,8 @@ func TestDegradedReadsGoAsFarAsTheirReach(t *testing.T) {
 	edgetest.Run(t, func(w *world) {
 		shop := w.Shop("9001")
 		w.Start("switch calm; proxy_cache_path cache keys_zone=pages:1m inactive=1d;", w.Admin()+`
-			proxy_cache pages; proxy_cache_valid 10s; proxy_cache_background_update on; proxy_cache_use_stale updating; fallback stale text=busy;
+			proxy_cache pages; proxy_cache_valid 10s; proxy_cache_background_update on; proxy_cache_use_stale updating;
+			fallback stale text=busy;
 			location /store { degrade calm; proxy_pass http://127.0.0.1:9001; }
 			location /local { degrade calm reach=local; proxy_pass http://127.0.0.1:9001; }
 			location /none { degrade calm reach=none; proxy_pass http://127.0.0.1:9001; }`)
@@ -45,7 +46,8 @@ func TestWhomDegradeStops(t *testing.T) {
 			location /private { deny all; degrade sale; fallback text=secret; proxy_pass http://127.0.0.1:9001; }
 			location /page { degrade sale; error_page 503 /sorry; proxy_pass http://127.0.0.1:9001; }
 			location /sorry { echo sorry; }
-			location /lua { content_by_lua_block { local edge = require "edge"; ngx.print(tostring(edge.switch("sale")), tostring(edge.switch("idle"))) } }`)
+			location /lua { content_by_lua_block { local edge = require "edge";
+			ngx.print(tostring(edge.switch("sale")), tostring(edge.switch("idle"))) } }`)
 		const crawler = "User-Agent: Googlebot"
 		w.Get("/").Want(200)
 		w.Post("/", "x").Want(503).With("Why", "switch read_only")

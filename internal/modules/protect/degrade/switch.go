@@ -17,7 +17,8 @@ var switchDirective = &plugin.Directive[*switches.Switch]{
 	Spec: plugin.Spec{
 		Name: "switch", In: plugin.HTTP, Args: plugin.AtLeast(1), Repeat: true,
 		Syntax: "NAME [description=TEXT] [on] [when=CONDITION]… [for=10s] [hold=30s] [from=TIME] [until=TIME]",
-		Help:   "Declares a switch, and `$edge_switch_NAME`, which is 1 or 0. An operator's setting overrides its conditions and schedule.",
+		Help: "Declares a switch, and `$edge_switch_NAME`, which is 1 or 0. " +
+			"An operator's setting overrides its conditions and schedule.",
 	},
 	Parse: func(s *plugin.Statement) (*switches.Switch, error) {
 		settings, err := parseSwitch(s)
@@ -42,7 +43,8 @@ var switchDirective = &plugin.Directive[*switches.Switch]{
 func parseSwitch(s *plugin.Statement) (switches.Settings, error) {
 	sw := switches.Settings{Name: s.Args[0], For: 10 * time.Second, Hold: 30 * time.Second}
 	if !switchName.MatchString(sw.Name) || sw.Name == "off" {
-		return sw, fmt.Errorf(`invalid name %q, expected up to 64 letters, digits, "_", "." and "-", and not "off"`, sw.Name)
+		return sw,
+			fmt.Errorf(`invalid name %q, expected up to 64 letters, digits, "_", "." and "-", and not "off"`, sw.Name)
 	}
 	var params []string
 	var timed bool

@@ -125,7 +125,10 @@ func TestSchedule(t *testing.T) {
 		for _, step := range []struct {
 			after time.Duration
 			on    bool
-		}{{time.Minute - time.Millisecond, false}, {2 * time.Millisecond, true}, {time.Minute - 2*time.Millisecond, true}, {2 * time.Millisecond, false}} {
+		}{
+			{time.Minute - time.Millisecond, false}, {2 * time.Millisecond, true},
+			{time.Minute - 2*time.Millisecond, true}, {2 * time.Millisecond, false},
+		} {
 			time.Sleep(step.after)
 			wantOn(w, step.on)
 		}
@@ -226,7 +229,8 @@ func TestWrongDeclarations(t *testing.T) {
 	} {
 		w := edgetest.New(t)
 		w.Configure(text, "")
-		if _, err := edge.Check(w.Options); !strings.Contains(fmt.Sprint(err), want) || !strings.Contains(fmt.Sprint(err), "nginx.conf:2") {
+		_, err := edge.Check(w.Options)
+		if !strings.Contains(fmt.Sprint(err), want) || !strings.Contains(fmt.Sprint(err), "nginx.conf:2") {
 			t.Errorf("%s: got %v, want %q and the line", text, err, want)
 		}
 	}

@@ -42,15 +42,18 @@ func TestACacheableCallRunsOn(t *testing.T) {
 }
 
 func TestACallThatRunsOnStoresNothingPrivate(t *testing.T) {
-	impatient(t, "", "proxy_no_cache $cookie_user $upstream_http_x_mine;"+cached, func(w *edgetest.World, origin *edgetest.Shop) {
-		for query, cookie := range map[string]string{"Set-Cookie=a": "", "Cache-Control=private": "", "X-Mine=1": "", "": "user=ann", "status=502": ""} {
-			origin.SetResponse(200, time.Second)
-			w.Get("/?"+query, "Cookie: "+cookie).Want(200, "busy")
-			time.Sleep(time.Second)
-			w.Get("/?"+query).Want(200, "busy")
-			time.Sleep(time.Second)
-		}
-	})
+	impatient(t, "", "proxy_no_cache $cookie_user $upstream_http_x_mine;"+cached,
+		func(w *edgetest.World, origin *edgetest.Shop) {
+			for query, cookie := range map[string]string{
+				"Set-Cookie=a": "", "Cache-Control=private": "", "X-Mine=1": "", "": "user=ann", "status=502": "",
+			} {
+				origin.SetResponse(200, time.Second)
+				w.Get("/?"+query, "Cookie: "+cookie).Want(200, "busy")
+				time.Sleep(time.Second)
+				w.Get("/?"+query).Want(200, "busy")
+				time.Sleep(time.Second)
+			}
+		})
 }
 
 func TestTheConnectionGoesOnAtOnce(t *testing.T) {
@@ -75,44 +78,48 @@ func TestWhoWaitsToTheEnd(t *testing.T) {
 		location /nothing { proxy_cache pages; fallback stale; proxy_pass http://shop; }
 		location /off { fallback_after off; proxy_pass http://shop; }
 		location /pay { priority critical; fallback text=own; proxy_pass http://shop; }
-		location /own { priority critical; fallback text=own; fallback_after 1s; proxy_pass http://shop; }`, func(w *edgetest.World, origin *edgetest.Shop) {
-		origin.SetResponse(200, 2*time.Second)
-		w.Post("/", "order").Want(200, "#1")
-		w.Get("/nothing").Want(200, "#2").With("X-Tries", "200")
-		w.Get("/nothing").Want(200, "#2").After(0)
-		w.Get("/off").Want(200, "#3")
-		w.Get("/pay").Want(200, "#4")
-		w.Get("/own").Want(200, "own").After(time.Second)
-		w.Get("/nothing?delay=9s").Want(504).After(5 * time.Second)
-		w.Get("/?delay=299ms&tail=2s").Want(200, "#....7")
-		w.Get("/", crawler).Want(503, "").After(300 * ms)
-	})
+		location /own { priority critical; fallback text=own; fallback_after 1s; proxy_pass http://shop; }`,
+		func(w *edgetest.World, origin *edgetest.Shop) {
+			origin.SetResponse(200, 2*time.Second)
+			w.Post("/", "order").Want(200, "#1")
+			w.Get("/nothing").Want(200, "#2").With("X-Tries", "200")
+			w.Get("/nothing").Want(200, "#2").After(0)
+			w.Get("/off").Want(200, "#3")
+			w.Get("/pay").Want(200, "#4")
+			w.Get("/own").Want(200, "own").After(time.Second)
+			w.Get("/nothing?delay=9s").Want(504).After(5 * time.Second)
+			w.Get("/?delay=299ms&tail=2s").Want(200, "#....7")
+			w.Get("/", crawler).Want(503, "").After(300 * ms)
+		})
 }
 
 func TestAfterGoesToAnotherUpstream(t *testing.T) {
 	impatient(t, "", `location / { proxy_cache pages; fallback @spare; fallback_on error; proxy_pass http://shop; }
-		location @spare { fallback_after off; proxy_pass http://127.0.0.1:9001; }`, func(w *edgetest.World, origin *edgetest.Shop) {
-		w.Shop("9001").SetResponse(203, 3*time.Second)
-		origin.SetResponse(200, time.Second)
-		first := w.Later("/")
-		time.Sleep(time.Second)
-		w.Get("/").Want(200).After(0)
-		first().Want(203).With("Edge-Fallback", "@spare; reason=timeout")
-	})
+		location @spare { fallback_after off; proxy_pass http://127.0.0.1:9001; }`,
+		func(w *edgetest.World, origin *edgetest.Shop) {
+			w.Shop("9001").SetResponse(203, 3*time.Second)
+			origin.SetResponse(200, time.Second)
+			first := w.Later("/")
+			time.Sleep(time.Second)
+			w.Get("/").Want(200).After(0)
+			first().Want(203).With("Edge-Fallback", "@spare; reason=timeout")
+		})
 }
 
 func TestGivingUpOnACallOpensTheBreaker(t *testing.T) {
-	impatient(t, "breaker min=2;", "location / { fallback text=busy; proxy_pass http://shop; }", func(w *edgetest.World, origin *edgetest.Shop) {
-		origin.SetResponse(200, time.Minute)
-		w.Get("/").After(300 * ms)
-		w.Get("/").After(300 * ms)
-		time.Sleep(ms)
-		w.Get("/").With("Edge-Fallback", "text; reason=breaker")
-	})
+	impatient(t, "breaker min=2;", "location / { fallback text=busy; proxy_pass http://shop; }",
+		func(w *edgetest.World, origin *edgetest.Shop) {
+			origin.SetResponse(200, time.Minute)
+			w.Get("/").After(300 * ms)
+			w.Get("/").After(300 * ms)
+			time.Sleep(ms)
+			w.Get("/").With("Edge-Fallback", "text; reason=breaker")
+		})
 }
 
 func TestAfterAndTheGate(t *testing.T) {
-	impatient(t, "bulkhead max=1 queue=9 wait=9s;", "location /plain { fallback text=busy; proxy_pass http://shop; }"+cached,
+	impatient(t, "bulkhead max=1 queue=9 wait=9s;",
+		"location /plain { fallback text=busy; proxy_pass http://shop; }"+cached,
 		func(w *edgetest.World, origin *edgetest.Shop) {
 			w.Get("/plain?delay=2s").Want(200, "busy") // and keeps its place
 			w.Get("/plain").Want(200, "busy").After(300 * ms)
@@ -133,12 +140,13 @@ func TestABalancerStillSeesItsRequest(t *testing.T) {
 }
 
 func TestWaitersShareATimeout(t *testing.T) {
-	impatient(t, "", "fallback_after off; proxy_cache_lock_timeout 1m; proxy_cache_lock_age 1m;"+cached, func(w *edgetest.World, origin *edgetest.Shop) {
-		for _, reply := range edgetest.Together(9, func(int) edgetest.Reply { return w.Get("/?delay=1m") }) {
-			reply.Want(200, "busy").After(5 * time.Second)
-		}
-		w.WantCalls(origin, 1)
-	})
+	impatient(t, "", "fallback_after off; proxy_cache_lock_timeout 1m; proxy_cache_lock_age 1m;"+cached,
+		func(w *edgetest.World, origin *edgetest.Shop) {
+			for _, reply := range edgetest.Together(9, func(int) edgetest.Reply { return w.Get("/?delay=1m") }) {
+				reply.Want(200, "busy").After(5 * time.Second)
+			}
+			w.WantCalls(origin, 1)
+		})
 }
 
 func TestNobodyWaitsForAFillBehindAnOpenBreaker(t *testing.T) {

@@ -72,7 +72,9 @@ var fallbackOn = &plugin.Directive[triggers]{
 			case slices.Contains(namedReasons, reason), status/100 == 5 && reason == plugin.ReasonHTTP(status):
 				t.reasons = append(t.reasons, reason)
 			default:
-				return t, fmt.Errorf("unknown reason %q, expected limit, resource, overload, breaker, switch, error, timeout, http_5NN or non_idempotent", arg)
+				return t,
+					fmt.Errorf("unknown reason %q, expected limit, resource, overload, breaker, switch, error, "+
+						"timeout, http_5NN or non_idempotent", arg)
 			}
 		}
 		return t, nil
@@ -208,10 +210,12 @@ const crawlersReturnAfter = 2 * time.Minute
 func mark(r plugin.Request) plugin.Outcome {
 	a := answers.Get(r)
 	response := r.Response()
-	response.Header.Set("Edge-Fallback", append(append(append(r.Alloc(48), a.step...), "; reason="...), a.outcome.Reason...))
+	response.Header.Set("Edge-Fallback",
+		append(append(append(r.Alloc(48), a.step...), "; reason="...), a.outcome.Reason...))
 	response.Header.Set("Cache-Control", []byte("no-store"))
 	response.Header.Del("Expires")
-	if a.forCrawler && response.Status == http.StatusServiceUnavailable && a.outcome.RetryAfter == 0 && response.Header.Get("Retry-After") == nil {
+	if a.forCrawler && response.Status == http.StatusServiceUnavailable && a.outcome.RetryAfter == 0 &&
+		response.Header.Get("Retry-After") == nil {
 		response.Header.Add("Retry-After", strconv.AppendInt(r.Alloc(4), int64(crawlersReturnAfter/time.Second), 10))
 	}
 	return plugin.Next()

@@ -33,7 +33,8 @@ func shop(w *edgetest.World, outer, server string) *atomic.Int32 {
 
 func TestReasons(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
-		status := shop(w, "", `fallback file=/busy.html; expires 1d; add_header X-Why "$edge_reason $edge_rule $edge_fallback" always;
+		status := shop(w, "",
+			`fallback file=/busy.html; expires 1d; add_header X-Why "$edge_reason $edge_rule $edge_fallback" always;
 			location / { proxy_pass http://shop; }
 			location /all { fallback_on http_500; proxy_pass http://shop; }
 			location /none { fallback file=/missing.html; proxy_pass http://shop; }`)
@@ -74,7 +75,8 @@ func TestStale(t *testing.T) {
 		w.Boot()
 		w.Get("/any").Want(200, "origin").With("Cache-Control", "no-store")
 		w.Get("/any", crawler).Want(200, "origin")
-		w.Get("/any/unseen", crawler).Want(503, "").With("Retry-After", "120").With("Edge-Fallback", "empty; reason=http_502")
+		w.Get("/any/unseen", crawler).Want(503, "").With("Retry-After", "120").
+			With("Edge-Fallback", "empty; reason=http_502")
 	})
 }
 
@@ -178,7 +180,8 @@ func TestAVisitorsTextStaysText(t *testing.T) {
 
 func TestACachedErrorStillLeadsToTheChain(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
-		shop(w, "", "location / { fallback stale; proxy_cache pages; proxy_cache_valid any 1m; proxy_pass http://127.0.0.1:1; }")
+		shop(w, "",
+			"location / { fallback stale; proxy_cache pages; proxy_cache_valid any 1m; proxy_pass http://127.0.0.1:1; }")
 		w.Get("/").Want(502)
 		w.Get("/", crawler).Want(503, "").With("Edge-Fallback", "empty; reason=error")
 	})

@@ -36,7 +36,8 @@ func (s step) isNamed() bool { return s.name[0] == '@' }
 func chainDirective(name, byDefault, help string) *plugin.Directive[*chain] {
 	return &plugin.Directive[*chain]{
 		Spec: plugin.Spec{
-			Name: name, In: plugin.AnyLevel | plugin.LocationIf, Args: plugin.AtLeast(1), Default: byDefault, Help: help,
+			Name: name, In: plugin.AnyLevel | plugin.LocationIf, Args: plugin.AtLeast(1),
+			Default: byDefault, Help: help,
 			Syntax: "stale[=AGE] | file=PATH | text=TEXT | empty[=CODE] | @NAME… [status=CODE] [type=MIME] | off",
 		},
 		Parse: parseChain,
@@ -142,7 +143,8 @@ func (c *chain) describe(r plugin.Request, fileName []byte) {
 
 func named(location []byte) plugin.FallbackStep {
 	return func(r plugin.Request, commit func(plugin.Request)) bool {
-		// A request that was shed has not met its access rules, and must not get round them to a queue or another upstream.
+		// A request that was shed has not met its access rules, and must not get round them to a queue or another
+		// upstream.
 		if !r.MayAccess() {
 			return false
 		}

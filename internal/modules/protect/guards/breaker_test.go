@@ -73,7 +73,8 @@ func TestBreakerOpensProbesAndCloses(t *testing.T) {
 			probe().Want(200)
 		}
 		r.repeat(19, "/?status=500", 500) // the window is empty
-		if log := r.Logged(); strings.Count(log, `upstream "shop" has opened`) != 1 || strings.Count(log, "has closed") != 1 {
+		log := r.Logged()
+		if strings.Count(log, `upstream "shop" has opened`) != 1 || strings.Count(log, "has closed") != 1 {
 			t.Error("one outage is not two lines of the log")
 		}
 		r.wantBreaker(registry.BreakerClosed)
@@ -82,16 +83,18 @@ func TestBreakerOpensProbesAndCloses(t *testing.T) {
 
 func TestWhatTheBreakerCountsAsAnError(t *testing.T) {
 	for target, opens := range map[string]bool{
-		"/?status=503": true, "/?delay=6s": true, "/?tail=1m": true, "/?status=404": false, "/?status=429": false, "/?tail=8s": false,
+		"/?status=503": true, "/?delay=6s": true, "/?tail=1m": true, "/?status=404": false, "/?status=429": false,
+		"/?tail=8s":    false,
 		"/old?tail=1s": false,
 	} {
-		run(t, "breaker min=2 window=1m;", "location /old { proxy_http_version 1.1; proxy_pass http://shop; }", func(r rig) {
-			r.Get(target)
-			r.Get(target)
-			if got := r.upstream().Status().Breaker == registry.BreakerOpen; got != opens {
-				t.Errorf("%s: open is %v", target, got)
-			}
-		})
+		run(t, "breaker min=2 window=1m;", "location /old { proxy_http_version 1.1; proxy_pass http://shop; }",
+			func(r rig) {
+				r.Get(target)
+				r.Get(target)
+				if got := r.upstream().Status().Breaker == registry.BreakerOpen; got != opens {
+					t.Errorf("%s: open is %v", target, got)
+				}
+			})
 	}
 }
 
@@ -129,11 +132,15 @@ func TestCriticalRequestsAndTheBreaker(t *testing.T) {
 }
 
 func TestACriticalRequestsSubrequestsAreCritical(t *testing.T) {
-	run(t, "breaker min=1;", `location /pay { auth_request /; content_by_lua_block { ngx.print(ngx.location.capture("/").status) } }`, func(r rig) {
-		r.Get("/?status=500")
-		r.Get("/pay").Want(500)
-	})
-	run(t, "breaker min=1;", `location /pay { priority critical; auth_request /; content_by_lua_block { ngx.print(ngx.location.capture("/").status) } }`,
+	run(t, "breaker min=1;",
+		`location /pay { auth_request /; content_by_lua_block { ngx.print(ngx.location.capture("/").status) } }`,
+		func(r rig) {
+			r.Get("/?status=500")
+			r.Get("/pay").Want(500)
+		})
+	run(t, "breaker min=1;",
+		`location /pay { priority critical; auth_request /; content_by_lua_block { `+
+			`ngx.print(ngx.location.capture("/").status) } }`,
 		func(r rig) {
 			r.Get("/?status=500")
 			r.Get("/pay").Want(200, "200")
@@ -209,31 +216,37 @@ func TestCrawlersKeepOffADegradedUpstream(t *testing.T) {
 }
 
 func TestGuardsOutliveAReload(t *testing.T) {
-	run(t, "breaker min=1 open=1m;", "location /one { bulkhead max=1; proxy_pass http://127.0.0.1:9000; }", func(r rig) {
-		r.Get("/?status=500")
-		held := r.Later("/one?delay=3s")
-		r.Must(r.Server.Reload())
-		r.Get("/").Want(503)
-		r.Get("/one").Want(503)
-		r.Configure(upstreamWith(""), "location / { proxy_pass http://shop; } location /one { bulkhead max=2; proxy_pass http://shop; }")
-		r.Must(r.Server.Reload())
-		r.Get("/").Want(200)
-		second := r.Later("/one?delay=1s")
-		r.Get("/one").Want(503)
-		second().Want(200)
-		held().Want(200)
-	})
+	run(t, "breaker min=1 open=1m;", "location /one { bulkhead max=1; proxy_pass http://127.0.0.1:9000; }",
+		func(r rig) {
+			r.Get("/?status=500")
+			held := r.Later("/one?delay=3s")
+			r.Must(r.Server.Reload())
+			r.Get("/").Want(503)
+			r.Get("/one").Want(503)
+			r.Configure(upstreamWith(""),
+				"location / { proxy_pass http://shop; } location /one { bulkhead max=2; proxy_pass http://shop; }")
+			r.Must(r.Server.Reload())
+			r.Get("/").Want(200)
+			second := r.Later("/one?delay=1s")
+			r.Get("/one").Want(503)
+			second().Want(200)
+			held().Want(200)
+		})
 }
 
 func TestBadGuardsAreRefused(t *testing.T) {
 	for guards, want := range map[string]string{
-		"breaker errors=50;": "invalid share", "breaker min=0;": "at least 1", "breaker critical=go;": "stop", "breaker slow=30%;": "1s:30%",
-		"bulkhead queue=3;": `"max"`, "bulkhead db;": `"max"`, "adaptive min=9 max=3;": "min is above max", "retry_budget 10;": "invalid share",
-		"breaker; breaker;": "duplicate", "bulkhead db max=1; } upstream b { server 127.0.0.1:1; bulkhead db max=2;": "other parameters",
+		"breaker errors=50;": "invalid share", "breaker min=0;": "at least 1", "breaker critical=go;": "stop",
+		"breaker slow=30%;": "1s:30%",
+		"bulkhead queue=3;": `"max"`, "bulkhead db;": `"max"`, "adaptive min=9 max=3;": "min is above max",
+		"retry_budget 10;":  "invalid share",
+		"breaker; breaker;": "duplicate",
+		"bulkhead db max=1; } upstream b { server 127.0.0.1:1; bulkhead db max=2;": "other parameters",
 	} {
 		w := edgetest.New(t)
 		w.Configure(upstreamWith(guards), "")
-		if _, err := edge.Check(w.Options); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "nginx.conf:2") {
+		_, err := edge.Check(w.Options)
+		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "nginx.conf:2") {
 			t.Errorf("%s: got %v, want %q at line 2", guards, err, want)
 		}
 	}

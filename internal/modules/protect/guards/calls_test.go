@@ -16,10 +16,13 @@ import (
 )
 
 func TestRetriesKeepToTheirBudget(t *testing.T) {
-	for budget, retries := range map[string]int64{"": 50, "retry_budget 10%;": 5, "retry_budget 10% min=8;": 8, "retry_budget 0%;": 0} {
+	for budget, retries := range map[string]int64{
+		"": 50, "retry_budget 10%;": 5, "retry_budget 10% min=8;": 8, "retry_budget 0%;": 0,
+	} {
 		run(t, "server 127.0.0.1:9000 max_fails=0 backup; "+budget, "proxy_next_upstream http_404;", func(r rig) {
 			r.repeat(50, "/?status=404", 404)
-			if got := r.upstream().Status().UpstreamCounts; got != (registry.UpstreamCounts{Calls: 50 + retries, Retries: retries}) {
+			got := r.upstream().Status().UpstreamCounts
+			if got != (registry.UpstreamCounts{Calls: 50 + retries, Retries: retries}) {
 				t.Errorf("%s: got %+v, want %d retries", budget, got, retries)
 			}
 		})
@@ -91,7 +94,8 @@ func TestCallGuardsSeeEveryTry(t *testing.T) {
 		n := &witness{allowed: 4}
 		w.Options.Modules = append(w.Options.Modules, n.module())
 		w.Shop("9000")
-		w.Start(`upstream shop { server 127.0.0.1:9000 max_fails=0; server 127.0.0.1:9001 max_fails=0 backup; witness; }`,
+		w.Start(
+			`upstream shop { server 127.0.0.1:9000 max_fails=0; server 127.0.0.1:9001 max_fails=0 backup; witness; }`,
 			`proxy_next_upstream error http_503; location / { proxy_pass http://shop; }`)
 		w.Get("/a").Want(200)
 		w.Get("/b?status=503").Want(502)
@@ -105,17 +109,20 @@ func TestACallWithoutAClientPassesTheSameGuards(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		var server plugin.Block
 		n := &witness{allowed: 9}
-		w.Options.Modules = append(w.Options.Modules, n.module(), plugin.Module{Name: "server", Build: func(b plugin.Block, _ plugin.Chain) error {
-			server = b
-			return nil
-		}})
+		w.Options.Modules = append(w.Options.Modules, n.module(),
+			plugin.Module{Name: "server", Build: func(b plugin.Block, _ plugin.Chain) error {
+				server = b
+				return nil
+			}})
 		w.Shop("9000")
 		w.Start(upstreamWith("breaker min=1; bulkhead max=1; witness;"), "")
 		dispatch := func(target string) (o plugin.Outcome) {
 			c := server.Config()
 			c.(modapi.Config).Compose(context.Background(), server, "GET", []byte(target), func(r plugin.Request) {
 				call := upstream.Call{Request: upstream.Request{
-					Policy: &upstream.Policy{ConnectTimeout: time.Second, SendTimeout: time.Second, ReadTimeout: time.Second},
+					Policy: &upstream.Policy{
+						ConnectTimeout: time.Second, SendTimeout: time.Second, ReadTimeout: time.Second,
+					},
 					Method: "GET", Head: []byte("GET " + target + " HTTP/1.0\r\n\r\n"), Caller: r,
 				}}
 				defer call.Release()
@@ -136,16 +143,17 @@ func TestACallWithoutAClientPassesTheSameGuards(t *testing.T) {
 func TestLuaSeesAnUpstream(t *testing.T) {
 	run(t, "breaker min=2; bulkhead max=1 queue=1;", `location /status { content_by_lua_block {
 		local s = require("edge").upstream(ngx.var.arg_name or "shop")
-		ngx.print(table.concat({tostring(s.degraded), s.breaker, s.limit, s.inflight, s.queued, s.p99}, " ")) } }`, func(r rig) {
-		first := r.Later("/?delay=250ms&status=500")
-		second := r.Later("/?status=500")
-		r.Get("/status").Want(200, "false closed 1 1 1 0")
-		first()
-		second()
-		r.Get("/status").Want(200, "true open 1 0 0 0.25")
-		r.Get("/status?name=other").Want(500)
-		r.WantLogged(`unknown upstream "other"`)
-	})
+		ngx.print(table.concat({tostring(s.degraded), s.breaker, s.limit, s.inflight, s.queued, s.p99}, " ")) } }`,
+		func(r rig) {
+			first := r.Later("/?delay=250ms&status=500")
+			second := r.Later("/?status=500")
+			r.Get("/status").Want(200, "false closed 1 1 1 0")
+			first()
+			second()
+			r.Get("/status").Want(200, "true open 1 0 0 0.25")
+			r.Get("/status?name=other").Want(500)
+			r.WantLogged(`unknown upstream "other"`)
+		})
 }
 
 func TestLuaHasBreakersOfItsOwn(t *testing.T) {

@@ -20,7 +20,8 @@ var bulkhead = &plugin.Directive[*upstream.NamedLimiter]{
 	Spec: plugin.Spec{
 		Name: "bulkhead", In: plugin.Upstream | plugin.Location, Args: plugin.AtLeast(1), Guards: true,
 		Syntax: "[NAME] max=N [queue=0] [wait=1s]",
-		Help:   "Allows max calls at a time, and lets queue more wait, by priority. Bulkheads of one name share their places.",
+		Help: "Allows max calls at a time, and lets queue more wait, by priority. " +
+			"Bulkheads of one name share their places.",
 	},
 	Parse: func(s *plugin.Statement) (*upstream.NamedLimiter, error) {
 		name := ""
@@ -33,7 +34,8 @@ var bulkhead = &plugin.Directive[*upstream.NamedLimiter]{
 		queue := 0
 		wait := time.Second
 		err := plugin.Params{
-			"max=": plugin.Into(&limit, parseLimit), "queue=": plugin.Into(&queue, parseQueue), "wait=": plugin.Into(&wait, plugin.ParseDuration),
+			"max=": plugin.Into(&limit, parseLimit), "queue=": plugin.Into(&queue, parseQueue),
+			"wait=": plugin.Into(&wait, plugin.ParseDuration),
 		}.Parse(args)
 		if err != nil {
 			return nil, err

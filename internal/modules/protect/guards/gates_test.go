@@ -100,7 +100,9 @@ var panics = plugin.Module{
 	Directives: []plugin.Declaration{&plugin.Directive[any]{
 		Spec: plugin.Spec{Name: "panics", In: plugin.Upstream},
 		Parse: func(s *plugin.Statement) (any, error) {
-			plugin.GuardCalls(s.Block, func(r plugin.Request) (func(plugin.CallResult), plugin.Outcome) { return nil, panicAt(r, "call") })
+			plugin.GuardCalls(s.Block, func(r plugin.Request) (func(plugin.CallResult), plugin.Outcome) {
+				return nil, panicAt(r, "call")
+			})
 			return nil, nil
 		},
 	}},
@@ -117,16 +119,19 @@ func panicAt(r plugin.Request, point string) plugin.Outcome {
 	return plugin.Next()
 }
 
-const everyWayToEnd = `proxy_cache_valid 1s; proxy_cache_lock on; proxy_cache_lock_age 1h; proxy_cache_lock_timeout 2s; proxy_read_timeout 1s;
+const everyWayToEnd = `proxy_cache_valid 1s; proxy_cache_lock on; proxy_cache_lock_age 1h; proxy_cache_lock_timeout 2s;
+	proxy_read_timeout 1s;
 	proxy_cache_key $uri; error_page 404 = @again; proxy_intercept_errors on;
 	location /plain { proxy_pass http://shop; }
 	location /inner { bulkhead inner max=2 queue=2; breaker min=4 probes=1; proxy_pass http://shop; }
 	location /stream { proxy_buffering off; proxy_pass http://shop; }
 	location /cached { proxy_cache pages; proxy_cache_early_refresh on; proxy_cache_revalidate on; proxy_pass http://shop; }
-	location /behind { proxy_cache pages; proxy_cache_background_update on; proxy_cache_use_stale updating; proxy_pass http://shop; }
+	location /behind { proxy_cache pages; proxy_cache_background_update on; proxy_cache_use_stale updating;
+	proxy_pass http://shop; }
 	location /patient { proxy_cache pages; fallback stale @again; fallback_after 200ms; proxy_pass http://shop; }
 	location /hasty { fallback text=busy; fallback_after 200ms; proxy_pass http://shop; }
-	location /lua { bulkhead inner max=2 queue=2; content_by_lua_block { ngx.sleep(0.2) ngx.location.capture("/plain") ngx.exec("@again") } }
+	location /lua { bulkhead inner max=2 queue=2;
+	content_by_lua_block { ngx.sleep(0.2) ngx.location.capture("/plain") ngx.exec("@again") } }
 	location @again { proxy_pass http://shop; }`
 
 func TestEveryPlaceIsGivenBack(t *testing.T) {
@@ -140,15 +145,19 @@ func TestEveryPlaceIsGivenBack(t *testing.T) {
 			w.Options.Modules = append(w.Options.Modules, panics)
 			r := rig{w, w.Shop("9000"), w.Loaded()}
 			random := rand.New(rand.NewPCG(seed, 0))
-			w.Start(strings.Replace(upstreamWith("bulkhead max=6 queue=4; breaker min=8 probes=2; panics;"), "proxy_read_timeout 5s;", "", 1), everyWayToEnd)
+			w.Start(strings.Replace(upstreamWith("bulkhead max=6 queue=4; breaker min=8 probes=2; panics;"),
+				"proxy_read_timeout 5s;", "", 1), everyWayToEnd)
 			pick := func(from ...string) string { return from[random.IntN(len(from))] }
 			requests := make([]edgetest.Request, 200)
 			starts := make([]time.Duration, 200)
 			for i := range requests {
 				starts[i] = time.Duration(random.IntN(15_000)) * ms
 				requests[i] = edgetest.Request{
-					Line:    pick("GET ", "GET ", "GET ", "HEAD ", "POST ") + pick(places...) + "?" + pick(queries...),
-					Header:  []string{"Panic: " + pick("no", "no", "no", "no", "call", "filter"), "Priority: " + pick("low", "normal", "critical")},
+					Line: pick("GET ", "GET ", "GET ", "HEAD ", "POST ") + pick(places...) + "?" + pick(queries...),
+					Header: []string{
+						"Panic: " + pick("no", "no", "no", "no", "call", "filter"),
+						"Priority: " + pick("low", "normal", "critical"),
+					},
 					Timeout: time.Duration(random.IntN(3)*random.IntN(600)) * ms,
 				}
 			}
@@ -164,7 +173,8 @@ func TestEveryPlaceIsGivenBack(t *testing.T) {
 			if s := r.upstream().Status(); s.InFlight != 0 || s.Queued != 0 {
 				t.Errorf("seed %d: at rest, %+v", seed, s)
 			}
-			// A lost probe would keep a breaker from closing, a lost lock would hold a request up, and a lost place would queue one.
+			// A lost probe would keep a breaker from closing, a lost lock would hold a request up, and a lost place
+			// would queue one.
 			r.repeat(3, "/inner", 200)
 			r.wantBreaker(registry.BreakerClosed)
 			for _, place := range []string{"/cached", "/behind", "/patient"} {
@@ -172,7 +182,9 @@ func TestEveryPlaceIsGivenBack(t *testing.T) {
 				time.Sleep(ms)
 				w.Get(place).Want(200, fmt.Sprint("#", len(r.Calls())))
 			}
-			for _, reply := range edgetest.Together(6, func(i int) edgetest.Reply { return w.Get([]string{"/inner", "/plain", "/plain"}[i%3] + "?delay=500ms") }) {
+			for _, reply := range edgetest.Together(6, func(i int) edgetest.Reply {
+				return w.Get([]string{"/inner", "/plain", "/plain"}[i%3] + "?delay=500ms")
+			}) {
 				reply.Want(200).After(500 * ms)
 			}
 		})

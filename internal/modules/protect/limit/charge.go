@@ -54,7 +54,8 @@ func (all limits) guard(r plugin.Request) (func(plugin.CallResult), plugin.Outco
 func (all limits) charge(r plugin.Request, ledger *zones.Ledger, why purpose) (*limit, plugin.Outcome) {
 	mark := ledger.Mark()
 	for _, l := range all {
-		if why == forLocation && ledger.Exempts(&l.Rule) || why != forCall && r.IsSubrequest() && l.At.Inherited(r.Block()) {
+		if why == forLocation && ledger.Exempts(&l.Rule) ||
+			why != forCall && r.IsSubrequest() && l.At.Inherited(r.Block()) {
 			continue
 		}
 		// A place is not taken to stand in an earlier line with, nor a later turn while one is waited for.

@@ -14,21 +14,25 @@ func TestAPlaceIsFreedOnceHoweverTheRequestEnds(t *testing.T) {
 		"with a wait":     {"server 127.0.0.1:81;", "limit z wait=1ms;"},
 		"in the upstream": {"server 127.0.0.1:81 max_fails=0; limit z;", ""},
 		"limit_conn":      {"server 127.0.0.1:81;", "limit_conn old 2; limit_conn_status 429;"},
-		"in Lua":          {"server 127.0.0.1:81;", `access_by_lua_block { if not require("edge").limit("z") then ngx.exit(429) end }`},
+		"in Lua": {
+			"server 127.0.0.1:81;", `access_by_lua_block { if not require("edge").limit("z") then ngx.exit(429) end }`,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			edgetest.Run(t, func(w *edgetest.World) {
-				w.Options.Modules = append(w.Options.Modules, plugin.Module{Name: "faulty", Build: func(_ plugin.Block, chain plugin.Chain) error {
-					chain.Use(plugin.Filter, func(r plugin.Request) plugin.Outcome {
-						if string(r.Args()) == "panic" && r.Response().Status == 200 {
-							panic("a plugin's fault")
-						}
-						return plugin.Next()
-					})
-					return nil
-				}})
+				w.Options.Modules = append(w.Options.Modules,
+					plugin.Module{Name: "faulty", Build: func(_ plugin.Block, chain plugin.Chain) error {
+						chain.Use(plugin.Filter, func(r plugin.Request) plugin.Outcome {
+							if string(r.Args()) == "panic" && r.Response().Status == 200 {
+								panic("a plugin's fault")
+							}
+							return plugin.Next()
+						})
+						return nil
+					}})
 				w.Shop("81")
-				start(w, "limit_zone z:1m concurrent max=2; limit_conn_zone $host zone=old:1m; upstream shop {"+use[0]+"}", use[1]+`
+				start(w, "limit_zone z:1m concurrent max=2; limit_conn_zone $host zone=old:1m; upstream shop {"+use[0]+
+					"}", use[1]+`
 					location / { proxy_pass http://shop; proxy_read_timeout 3s; }
 					location /moved { try_files /none @shop; } location @shop { proxy_pass http://shop; }`)
 				for _, r := range []edgetest.Request{
@@ -38,7 +42,8 @@ func TestAPlaceIsFreedOnceHoweverTheRequestEnds(t *testing.T) {
 				} {
 					w.Do(r)
 					time.Sleep(10 * time.Second)
-					if got := statuses(edgetest.Together(4, func(int) edgetest.Reply { return w.Get("/?delay=1s") })); got[200] != 2 || got[429] != 2 {
+					got := statuses(edgetest.Together(4, func(int) edgetest.Reply { return w.Get("/?delay=1s") }))
+					if got[200] != 2 || got[429] != 2 {
 						t.Errorf("after %+v: %v", r, got)
 					}
 				}
@@ -54,7 +59,8 @@ func TestWaitersGoInOrderAndTheCriticalFirst(t *testing.T) {
 			shop := w.Shop("81")
 			shop.SetResponse(200, time.Second)
 			start(w, "limit_zone z:1m "+zone+";", `limit z wait=4500ms;
-				location / { proxy_pass http://127.0.0.1:81; } location /vip { priority critical; proxy_pass http://127.0.0.1:81; }`)
+				location / { proxy_pass http://127.0.0.1:81; } location /vip { priority critical;
+				proxy_pass http://127.0.0.1:81; }`)
 			first := w.Later("/a")
 			w.Do(edgetest.Request{Line: "GET /leaves", Timeout: time.Millisecond})
 			b := w.Later("/b")
@@ -74,7 +80,9 @@ func TestManyWaitAndThoseWhoLeaveMakeRoom(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		start(w, "limit_zone z:1m leaky rate=1r/m capacity=1000;", "limit z;")
 		w.Get("/page").Want(200)
-		got := statuses(edgetest.Together(1001, func(int) edgetest.Reply { return w.Do(edgetest.Request{Line: "GET /page", Timeout: time.Second}) }))
+		got := statuses(edgetest.Together(1001, func(int) edgetest.Reply {
+			return w.Do(edgetest.Request{Line: "GET /page", Timeout: time.Second})
+		}))
 		if got[0] != 1000 || got[429] != 1 {
 			t.Errorf("got %v", got)
 		}

@@ -71,7 +71,9 @@ func (f fleet) awaitStore() {
 func (f fleet) wantEach(key string, want func(path string) int) {
 	f[0].Helper()
 	for _, path := range sharedPaths {
-		got := statuses(edgetest.Together(12, func(i int) edgetest.Reply { return f[i%3].Get(fmt.Sprintf("%s?k=%s&u=%d", path, key, i)) }))
+		got := statuses(edgetest.Together(12, func(i int) edgetest.Reply {
+			return f[i%3].Get(fmt.Sprintf("%s?k=%s&u=%d", path, key, i))
+		}))
 		if got[200] != want(path) || got[200]+got[429] != 12 {
 			f[0].Errorf("%s, key %s: %v", path, key, got)
 		}
@@ -98,10 +100,14 @@ func TestCountsSurviveASentinelFailover(t *testing.T) {
 	f := startFleet(t, group.URL+" timeout=10s")
 	f.wantEach("before", six)
 	group.Servers[0].Command("set", "replicated", "yes")
-	redistest.Eventually(t, "the replica has it all", func() bool { return group.Servers[1].Command("get", "replicated") == "yes" })
+	redistest.Eventually(t, "the replica has it all", func() bool {
+		return group.Servers[1].Command("get", "replicated") == "yes"
+	})
 	group.Servers[0].Kill()
 	for i, n := range f {
-		redistest.Eventually(t, "stock is sold again", func() bool { return n.Get(fmt.Sprint("/total?k=", i)).Status == 200 })
+		redistest.Eventually(t, "stock is sold again", func() bool {
+			return n.Get(fmt.Sprint("/total?k=", i)).Status == 200
+		})
 	}
 	for _, path := range []string{"/token", "/fixed", "/sliding", "/total", "/buyers"} {
 		f[0].Get(path + "?k=before&u=late").Want(429)
@@ -118,7 +124,8 @@ func TestLimitsHoldOverTLSWithAPassword(t *testing.T) {
 	files.Must(err)
 	files.Write("cert", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issuer.Certificate().Raw})))
 	files.Write("key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
-	server := redistest.Start(t, "port 0", "tls-port @PORT@", "tls-auth-clients no", "tls-cert-file "+files.Path("cert"), "tls-key-file "+files.Path("key"),
+	server := redistest.Start(t, "port 0", "tls-port @PORT@", "tls-auth-clients no",
+		"tls-cert-file "+files.Path("cert"), "tls-key-file "+files.Path("key"),
 		"user default off", "user edge on >sesame ~edge:* &edge:* +@all -@admin")
 	startFleet(t, "rediss://edge:sesame@"+server.Address+" timeout=10s ca="+files.Path("cert")).wantEach("k", six)
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-var limitHeaders = plugin.Flag("limit_headers", "off", "Adds RateLimit-Limit, RateLimit-Remaining and RateLimit-Reset, for the tightest limit.")
+var limitHeaders = plugin.Flag("limit_headers", "off",
+	"Adds RateLimit-Limit, RateLimit-Remaining and RateLimit-Reset, for the tightest limit.")
 
 // headerValues is the state of the limit that has refused a request, or else left it least.
 type headerValues struct {

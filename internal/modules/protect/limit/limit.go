@@ -58,7 +58,8 @@ func build(b plugin.Block, chain plugin.Chain) error {
 			list = &totals
 		}
 		if s.Block == b && slices.ContainsFunc(*list, l.repeats) {
-			b.Config().Advisef(s.Position, "zone %q is charged twice here, because limits add up across levels", l.zone.Name)
+			b.Config().Advisef(s.Position, "zone %q is charged twice here, because limits add up across levels",
+				l.zone.Name)
 		}
 		*list = append(*list, l)
 	}
@@ -91,9 +92,11 @@ type limit struct {
 
 var limitDirective = &plugin.Directive[*limit]{
 	Spec: plugin.Spec{
-		Name: "limit", In: plugin.AnyLevel | plugin.Upstream, Args: plugin.Between(1, 5), Repeat: true, Inherit: plugin.Cumulative, Guards: true,
+		Name: "limit", In: plugin.AnyLevel | plugin.Upstream, Args: plugin.Between(1, 5), Repeat: true,
+		Inherit: plugin.Cumulative, Guards: true,
 		Syntax: "ZONE [cost=N] [wait=TIME] [status=CODE] [dry_run] | off",
-		Help:   "Charges a zone. Limits add up across levels, and off clears the outer ones. In an upstream, it counts every call.",
+		Help: "Charges a zone. Limits add up across levels, and off clears the outer ones. " +
+			"In an upstream, it counts every call.",
 	},
 	Parse: func(s *plugin.Statement) (*limit, error) {
 		inUpstream := s.Block.Context() == plugin.Upstream

@@ -24,7 +24,8 @@ func statuses(replies []edgetest.Reply) map[int]int {
 func TestOfACrowdExactlyTheCapacityPass(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		start(w, "limit_zone z:1m token rate=1r/m capacity=37;", "limit z;")
-		if got := statuses(edgetest.Together(200, func(int) edgetest.Reply { return w.Get("/page") })); got[200] != 37 || got[429] != 163 {
+		got := statuses(edgetest.Together(200, func(int) edgetest.Reply { return w.Get("/page") }))
+		if got[200] != 37 || got[429] != 163 {
 			w.Errorf("got %v", got)
 		}
 		time.Sleep(15500 * time.Millisecond)
@@ -106,7 +107,8 @@ func TestBytesAreMeteredAndCountsSurviveANewRate(t *testing.T) {
 
 func TestAWaiterThatLeavesIsNotServed(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
-		start(w, "limit_zone z:1m leaky rate=1r/m capacity=5; log_format s '$status $request_time';", "limit z; access_log stderr s;")
+		start(w, "limit_zone z:1m leaky rate=1r/m capacity=5; log_format s '$status $request_time';",
+			"limit z; access_log stderr s;")
 		w.Get("/page").Want(200)
 		w.Do(edgetest.Request{Line: "GET /page", Timeout: time.Second}).Want(0)
 		time.Sleep(time.Second)
@@ -115,10 +117,13 @@ func TestAWaiterThatLeavesIsNotServed(t *testing.T) {
 }
 
 func TestARedirectSkipsOnlyWhatWasPaid(t *testing.T) {
-	for _, first := range []string{"limit z dry_run;", "limit z;", "limit shut cost=2; limit z; fallback @app; fallback_on limit;"} {
+	for _, first := range []string{
+		"limit z dry_run;", "limit z;", "limit shut cost=2; limit z; fallback @app; fallback_on limit;",
+	} {
 		edgetest.Run(t, func(w *edgetest.World) {
 			start(w, "limit_zone z:1m token rate=1r/h capacity=5; limit_zone shut:1m token rate=1r/h capacity=1;",
-				`location / { `+first+` try_files /none @app; } location @app { limit z cost=3; try_files /page =500; }`)
+				`location / { `+first+
+					` try_files /none @app; } location @app { limit z cost=3; try_files /page =500; }`)
 			w.Get("/").Want(200)
 			w.Get("/").Want(429)
 		})

@@ -21,7 +21,9 @@ func startWithAdmin(w *edgetest.World, http, server string) {
 
 func change(w *edgetest.World, body string) edgetest.Reply {
 	login := "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte("ann:secret"))
-	return w.Do(edgetest.Request{Line: "PUT /edge/api/limits/z", Header: []string{login, "Content-Type: application/json"}, Body: body})
+	return w.Do(edgetest.Request{
+		Line: "PUT /edge/api/limits/z", Header: []string{login, "Content-Type: application/json"}, Body: body,
+	})
 }
 
 func wantPassing(w *edgetest.World, from string, want int) {
@@ -38,7 +40,8 @@ func wantPassing(w *edgetest.World, from string, want int) {
 func TestAnOperatorChangesAndResetsAZoneOrAKey(t *testing.T) {
 	const a, b = "127.0.0.2", "127.0.0.3"
 	for zone, size := range map[string]string{
-		"token rate=1r/h capacity=2": "capacity", "fixed max=2 window=1h": "max", "sliding max=2 window=1h": "max", "total max=2": "max",
+		"token rate=1r/h capacity=2": "capacity", "fixed max=2 window=1h": "max", "sliding max=2 window=1h": "max",
+		"total max=2": "max",
 	} {
 		t.Run(zone, func(t *testing.T) {
 			edgetest.Run(t, func(w *edgetest.World) {
@@ -72,7 +75,8 @@ func TestANewRateReachesThoseWhoWait(t *testing.T) {
 			second := w.Later("/page?u=a")
 			change(w, `{`+key+`"max": 1}`).Want(400)
 			change(w, `{`+key+`"rate": "1r/s"}`).Want(200)
-			if took := [...]time.Duration{first().Took.Round(time.Second), second().Took.Round(time.Second)}; took != [...]time.Duration{time.Second, 2 * time.Second} {
+			took := [...]time.Duration{first().Took.Round(time.Second), second().Took.Round(time.Second)}
+			if took != [...]time.Duration{time.Second, 2 * time.Second} {
 				t.Errorf("they took %v", took)
 			}
 		})
@@ -81,8 +85,11 @@ func TestANewRateReachesThoseWhoWait(t *testing.T) {
 
 func TestHeadersTellOfTheTightestLimit(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
-		start(w, "limit_zone site:1m fixed max=4 window=1m; limit_zone user:1m key=$arg_u token rate=1r/h capacity=2; limit_zone trial:1m total max=0;",
-			"limit site; limit user; limit trial dry_run; location /page { limit_headers on; } location /plain { try_files /page =500; }")
+		start(w,
+			"limit_zone site:1m fixed max=4 window=1m; limit_zone user:1m key=$arg_u token rate=1r/h capacity=2; "+
+				"limit_zone trial:1m total max=0;",
+			"limit site; limit user; limit trial dry_run; location /page { limit_headers on; } "+
+				"location /plain { try_files /page =500; }")
 		want := func(r edgetest.Reply, limit, remaining, reset string) {
 			t.Helper()
 			r.With("RateLimit-Limit", limit).With("RateLimit-Remaining", remaining).With("RateLimit-Reset", reset)
@@ -97,7 +104,9 @@ func TestHeadersTellOfTheTightestLimit(t *testing.T) {
 
 func TestADryRunLogsWhomItWouldRefuse(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
-		start(w, "limit_zone z:1m key=$binary_remote_addr sliding max=1 window=1m; log_format s '$status [$edge_reason] [$edge_limit_zone $edge_limit_key]';",
+		start(w,
+			"limit_zone z:1m key=$binary_remote_addr sliding max=1 window=1m; "+
+				"log_format s '$status [$edge_reason] [$edge_limit_zone $edge_limit_key]';",
 			"limit z dry_run; access_log stderr s;")
 		w.Get("/page").Want(200)
 		w.Get("/page").Want(200)
@@ -124,7 +133,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		"limit_zone z:1m total max=1; limit_conn_zone $uri zone=z:1m;": "duplicate zone",
 	} {
 		w.Configure(text, "")
-		if _, err := edge.Check(w.Options); err == nil || !strings.Contains(err.Error(), cause) || !strings.Contains(err.Error(), "nginx.conf:2") {
+		_, err := edge.Check(w.Options)
+		if err == nil || !strings.Contains(err.Error(), cause) || !strings.Contains(err.Error(), "nginx.conf:2") {
 			t.Errorf("%s: %v", text, err)
 		}
 	}

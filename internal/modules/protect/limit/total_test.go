@@ -55,7 +55,8 @@ func TestAChargeIsOnDiskBeforeTheUpstreamHearsOfIt(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		var atCrash []byte
 		w.Origin("81", func(http.ResponseWriter, *http.Request) { atCrash, _ = os.ReadFile(w.Path("state/edge.db")) })
-		start(w, "limit_zone stock:1m total max=5;", drain+"location / { limit stock cost=2; proxy_pass http://127.0.0.1:81; }")
+		start(w, "limit_zone stock:1m total max=5;",
+			drain+"location / { limit stock cost=2; proxy_pass http://127.0.0.1:81; }")
 		w.Post("/", "").Want(200)
 		w.Stop()
 		w.Write("state/edge.db", string(atCrash))
@@ -75,26 +76,34 @@ func TestStockComesBackUnlessTheOrderMayHaveBeenPlaced(t *testing.T) {
 		status          int
 		sold            bool
 	}{
-		"200":                     {location: toShop, status: 200, sold: true},
-		"302":                     {location: toShop, query: "status=302", status: 302, sold: true},
-		"409":                     {location: toShop, query: "status=409", status: 409},
-		"500":                     {location: toShop, query: "status=500", status: 500, sold: true},
-		"a timeout":               {location: toShop + "proxy_read_timeout 1s;", query: "delay=5s", status: 504, sold: true},
-		"the client leaves":       {location: toShop, query: "delay=5s", giveUp: time.Second, sold: true},
-		"it leaves a gated call":  {location: toShop + "bulkhead max=1;", query: "delay=5s", giveUp: time.Second, sold: true},
-		"it leaves a line":        {location: "proxy_pass http://paced;", giveUp: time.Second},
-		"no connection":           {location: toNobody, status: 502},
-		"access is denied":        {location: toShop + "deny all;", status: 403},
-		"a later total":           {location: toShop + "limit none;", status: 429},
-		"the upstream's limit":    {location: "proxy_pass http://closed;", status: 429},
-		"the body is too large":   {location: toShop + "client_max_body_size 1;", status: 413},
-		"a fallback's text":       {location: toNobody + "fallback text=sorry status=200;", status: 200},
-		"a proxied error page":    {location: toNobody + "error_page 502 /shop;", status: 502},
-		"a proxied page for 409":  {location: toShop + "proxy_intercept_errors on; error_page 409 /shop;", query: "status=409", status: 409},
-		"a backup":                {location: toNobody + "fallback @shop;", status: 200, sold: true},
-		"shed to a backup":        {location: toNobody + shed + "fallback @shop;", status: 200, sold: true},
-		"shed twice":              {location: toNobody + shed + "fallback @shed;", status: 200, sold: true},
-		"its upstream overflows":  {location: "proxy_pass http://closed; fallback_on limit; fallback @shop;", status: 200, sold: true},
+		"200": {location: toShop, status: 200, sold: true},
+		"302": {location: toShop, query: "status=302", status: 302, sold: true},
+		"409": {location: toShop, query: "status=409", status: 409},
+		"500": {location: toShop, query: "status=500", status: 500, sold: true},
+		"a timeout": {
+			location: toShop + "proxy_read_timeout 1s;", query: "delay=5s", status: 504, sold: true,
+		},
+		"the client leaves": {location: toShop, query: "delay=5s", giveUp: time.Second, sold: true},
+		"it leaves a gated call": {
+			location: toShop + "bulkhead max=1;", query: "delay=5s", giveUp: time.Second, sold: true,
+		},
+		"it leaves a line":      {location: "proxy_pass http://paced;", giveUp: time.Second},
+		"no connection":         {location: toNobody, status: 502},
+		"access is denied":      {location: toShop + "deny all;", status: 403},
+		"a later total":         {location: toShop + "limit none;", status: 429},
+		"the upstream's limit":  {location: "proxy_pass http://closed;", status: 429},
+		"the body is too large": {location: toShop + "client_max_body_size 1;", status: 413},
+		"a fallback's text":     {location: toNobody + "fallback text=sorry status=200;", status: 200},
+		"a proxied error page":  {location: toNobody + "error_page 502 /shop;", status: 502},
+		"a proxied page for 409": {
+			location: toShop + "proxy_intercept_errors on; error_page 409 /shop;", query: "status=409", status: 409,
+		},
+		"a backup":         {location: toNobody + "fallback @shop;", status: 200, sold: true},
+		"shed to a backup": {location: toNobody + shed + "fallback @shop;", status: 200, sold: true},
+		"shed twice":       {location: toNobody + shed + "fallback @shed;", status: 200, sold: true},
+		"its upstream overflows": {
+			location: "proxy_pass http://closed; fallback_on limit; fallback @shop;", status: 200, sold: true,
+		},
 		"sold out, with a backup": {location: toShop + "limit none; fallback_on limit; fallback @shop;", status: 429},
 		"sold out, with a page":   {location: toShop + "limit none; error_page 429 =200 @shop;", status: 200},
 		"a script accepts":        {location: "content_by_lua_block { ngx.say('yours') }", status: 200, sold: true},
@@ -108,7 +117,8 @@ func TestStockComesBackUnlessTheOrderMayHaveBeenPlaced(t *testing.T) {
 					upstream closed { server 127.0.0.1:81; limit shut cost=2; }
 					upstream paced { server 127.0.0.1:81; limit slow; }`,
 					drain+`location /buy { limit stock; `+c.location+` } location /turn { proxy_pass http://paced; }
-					location /shop { `+toShop+` } location @shop { `+toShop+` } location @shed { `+toNobody+shed+` fallback @shop; }`)
+					location /shop { `+toShop+` } location @shop { `+toShop+` } location @shed { `+toNobody+shed+
+						` fallback @shop; }`)
 				w.Get("/turn").Want(200)
 				w.Do(edgetest.Request{Line: "POST /buy?" + c.query, Body: "order", Timeout: c.giveUp}).Want(c.status)
 				time.Sleep(10 * time.Second)
@@ -123,8 +133,12 @@ func TestStockComesBackUnlessTheOrderMayHaveBeenPlaced(t *testing.T) {
 
 func TestAnOrderThatNeverArrivesTakesNoStock(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
-		start(w, "limit_zone stock:1m total max=3;", drain+"location / { limit stock; proxy_pass http://127.0.0.1:81; }")
-		w.Do(edgetest.Request{Raw: "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\nhalf", Timeout: time.Second}).Want(0)
+		start(w, "limit_zone stock:1m total max=3;",
+			drain+"location / { limit stock; proxy_pass http://127.0.0.1:81; }")
+		w.Do(edgetest.Request{
+			Raw: "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\nhalf", Timeout: time.Second,
+		}).
+			Want(0)
 		time.Sleep(time.Second)
 		if left(w) != 3 {
 			t.Error("it kept a unit")
@@ -173,17 +187,18 @@ func TestAnIdlePlaceIsFreed(t *testing.T) {
 
 // keepReceipts stands in for a queue: it takes over the stock of each request to /later.
 func keepReceipts(w *edgetest.World, receipts chan<- []byte) {
-	w.Options.Modules = append(w.Options.Modules, plugin.Module{Name: "later", Build: func(_ plugin.Block, chain plugin.Chain) error {
-		chain.Use(plugin.Prepare, func(r plugin.Request) plugin.Outcome {
-			if string(r.URI()) != "/later" {
-				return plugin.Next()
-			}
-			receipts <- zones.Receipt(r)
-			zones.HandOver(r)
-			return plugin.Status(http.StatusConflict)
-		})
-		return nil
-	}})
+	w.Options.Modules = append(w.Options.Modules,
+		plugin.Module{Name: "later", Build: func(_ plugin.Block, chain plugin.Chain) error {
+			chain.Use(plugin.Prepare, func(r plugin.Request) plugin.Outcome {
+				if string(r.URI()) != "/later" {
+					return plugin.Next()
+				}
+				receipts <- zones.Receipt(r)
+				zones.HandOver(r)
+				return plugin.Status(http.StatusConflict)
+			})
+			return nil
+		}})
 }
 
 func TestAReceiptIsSettledOnceAfterARestart(t *testing.T) {

@@ -27,9 +27,12 @@ func TestABankGetsItsThirtyCallsASecondRetriesIncluded(t *testing.T) {
 func TestAnUpstreamsLimitCountsCallsAlone(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		bank := w.Shop("81")
-		start(w, `limit_zone calls:1m fixed max=2 window=1m; limit_zone site:1m fixed max=5 window=1h; proxy_cache_path cache keys_zone=c:1m;
+		start(w,
+			`limit_zone calls:1m fixed max=2 window=1m; limit_zone site:1m fixed max=5 window=1h;
+				proxy_cache_path cache keys_zone=c:1m;
 			upstream bank { server 127.0.0.1:81 max_fails=0; server 127.0.0.1:81 max_fails=0; limit calls status=503; }`,
-			"location / { limit site; proxy_pass http://bank; proxy_next_upstream http_500; proxy_cache c; proxy_cache_valid 1h; }")
+			"location / { limit site; proxy_pass http://bank; proxy_next_upstream http_500; proxy_cache c; "+
+				"proxy_cache_valid 1h; }")
 		for range 3 {
 			w.Get("/cached").Want(200, "#1")
 		}

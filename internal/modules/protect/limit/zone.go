@@ -37,7 +37,8 @@ var limitZone = &plugin.Directive[*zone]{
 		Name: "limit_zone", In: plugin.HTTP, Args: plugin.AtLeast(2), Repeat: true,
 		Syntax: "NAME:SIZE [key=VALUE] ALGORITHM… [store=NAME]",
 		Help: "Declares a count for each value of key, or one for all: token or leaky rate=RATE capacity=N, " +
-			"fixed or sliding max=N window=TIME [distinct=VALUE], total max=N [idle=TIME] [distinct=VALUE], or concurrent max=N.",
+			"fixed or sliding max=N window=TIME [distinct=VALUE], total max=N [idle=TIME] [distinct=VALUE], " +
+			"or concurrent max=N.",
 	},
 	Parse: func(s *plugin.Statement) (z *zone, err error) {
 		z = &zone{}
@@ -49,7 +50,8 @@ var limitZone = &plugin.Directive[*zone]{
 		if err != nil {
 			return nil, err
 		}
-		return z, errors.Join(knownZones.Define(s.Config(), z.Name, z), plugin.Limiters.Define(s.Config(), z.Name, scripted(z)))
+		return z, errors.Join(knownZones.Define(s.Config(), z.Name, z),
+			plugin.Limiters.Define(s.Config(), z.Name, scripted(z)))
 	},
 }
 

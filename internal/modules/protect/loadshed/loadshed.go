@@ -24,7 +24,8 @@ var limitResource = &plugin.Directive[*limits]{
 	Spec: plugin.Spec{
 		Name: "limit_resource", In: plugin.AnyLevel, Args: plugin.AtLeast(0), Guards: true,
 		Syntax: "[cpu=80%] [memory=90%] [files=90%] [connections=N] [requests=N] | off",
-		Help:   "Sheds requests, the lowest priority first, as edge's own process nears a limit that is given. With none, the three percentages hold.",
+		Help: "Sheds requests, the lowest priority first, as edge's own process nears a limit that is given. " +
+			"With none, the three percentages hold.",
 	},
 	Parse: func(s *plugin.Statement) (*limits, error) {
 		l := new(limits)
@@ -35,7 +36,8 @@ var limitResource = &plugin.Directive[*limits]{
 		}
 		count := plugin.NumberIn(1, 100_000_000)
 		err := plugin.Params{
-			"cpu=": plugin.Into(&l.cpu, parseShare), "memory=": plugin.Into(&l.memory, parseShare), "files=": plugin.Into(&l.files, parseShare),
+			"cpu=": plugin.Into(&l.cpu, parseShare), "memory=": plugin.Into(&l.memory, parseShare),
+			"files=":       plugin.Into(&l.files, parseShare),
 			"connections=": plugin.Into(&l.connections, count), "requests=": plugin.Into(&l.requests, count),
 		}.Parse(s.Args)
 		if simhook.Of(s.Config()) != nil { // the process is the rehearsal's, and says nothing of the server's

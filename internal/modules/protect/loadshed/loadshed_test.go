@@ -63,7 +63,8 @@ func TestARefusalFreesItsConnection(t *testing.T) {
 		third := w.Dial()
 		_, _ = fmt.Fprint(third, "GET / HTTP/1.1\r\nHost: shop\r\n\r\n")
 		start := time.Now()
-		if text, _ := io.ReadAll(third); !strings.Contains(string(text), "Why: resource connections") || time.Since(start) > 0 {
+		text, _ := io.ReadAll(third)
+		if !strings.Contains(string(text), "Why: resource connections") || time.Since(start) > 0 {
 			t.Errorf("the connection ended after %v, with %q", time.Since(start), text)
 		}
 		w.Must(second.Close())

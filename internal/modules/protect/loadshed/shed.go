@@ -69,7 +69,9 @@ func (s *shedder) handle(r plugin.Request) plugin.Outcome {
 		r.(modapi.Request).EndKeepAlive()
 	}
 	s.monitor.report(short)
-	return plugin.Outcome{Status: http.StatusServiceUnavailable, Reason: plugin.ReasonResource, Rule: short, RetryAfter: time.Second}
+	return plugin.Outcome{
+		Status: http.StatusServiceUnavailable, Reason: plugin.ReasonResource, Rule: short, RetryAfter: time.Second,
+	}
 }
 
 // shortage names the resource for lack of which r is refused, if any.

@@ -68,8 +68,9 @@ func knownCrawler(agent []byte) string {
 
 var crawlerAgents = &plugin.Directive[[]*pcre.Regexp]{
 	Spec: plugin.Spec{
-		Name: "crawler_agents", In: plugin.HTTP | plugin.Server, Args: plugin.AtLeast(1), Repeat: true, Syntax: "REGEX…",
-		Help: "More User-Agents that are crawlers, matched without regard to case. The text that matches is the name.",
+		Name: "crawler_agents", In: plugin.HTTP | plugin.Server, Args: plugin.AtLeast(1), Repeat: true,
+		Syntax: "REGEX…",
+		Help:   "More User-Agents that are crawlers, matched without regard to case. The text that matches is the name.",
 	},
 	Parse: func(s *plugin.Statement) ([]*pcre.Regexp, error) { return pcre.CompileAll(s.Args, pcre.IgnoreCase) },
 }

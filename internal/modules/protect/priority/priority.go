@@ -45,7 +45,8 @@ var priority = &plugin.Directive[plugin.Template]{
 	Spec: plugin.Spec{
 		Name: "priority", In: plugin.AnyLevel, Args: plugin.Exactly(1),
 		Syntax: "critical | high | normal | low | crawler",
-		Help:   "The lowest is shed first, and a critical request is never degraded. Variables are allowed; any other value gives the default.",
+		Help: "The lowest is shed first, and a critical request is never degraded. " +
+			"Variables are allowed; any other value gives the default.",
 	},
 	Parse: func(s *plugin.Statement) (plugin.Template, error) {
 		value, err := s.Template(s.Args[0])

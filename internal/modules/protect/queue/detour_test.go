@@ -22,7 +22,8 @@ var detours = map[string]struct{ method, by string }{
 	"an error page":      {"POST", "error_page 429 = @later;"},
 }
 
-// onEachDetour starts a shop whose orders all reach the queue by a detour. The rule stands in the location, and then in the server.
+// onEachDetour starts a shop whose orders all reach the queue by a detour. The rule stands in the location, and then
+// in the server.
 func onEachDetour(t *testing.T, zone, rule string, test func(s *sale, order func(header ...string) edgetest.Reply)) {
 	for name, d := range detours {
 		for level, rules := range map[string][2]string{"location": {"", rule}, "server": {rule, ""}} {
@@ -39,28 +40,31 @@ func onEachDetour(t *testing.T, zone, rule string, test func(s *sale, order func
 }
 
 func TestNoDetourGetsRoundTheStock(t *testing.T) {
-	onEachDetour(t, "limit_zone stock:1m total max=2;", "limit stock;", func(s *sale, order func(...string) edgetest.Reply) {
-		order().Want(202)
-		order().Want(202)
-		order().Want(429)
-		s.want("the depth", s.status().Depth, int64(2))
-	})
+	onEachDetour(t, "limit_zone stock:1m total max=2;", "limit stock;",
+		func(s *sale, order func(...string) edgetest.Reply) {
+			order().Want(202)
+			order().Want(202)
+			order().Want(429)
+			s.want("the depth", s.status().Depth, int64(2))
+		})
 }
 
 func TestNoDetourGetsRoundTheDoor(t *testing.T) {
-	onEachDetour(t, "waiting_room_zone sale active=1;", "waiting_room sale;", func(s *sale, order func(...string) edgetest.Reply) {
-		cookie, _, _ := strings.Cut(order().Want(202).Header.Get("Set-Cookie"), ";")
-		order().Want(503).With("Refresh", "5")
-		order("Cookie: " + cookie).Want(202)
-		s.want("the depth", s.status().Depth, int64(2))
-	})
+	onEachDetour(t, "waiting_room_zone sale active=1;", "waiting_room sale;",
+		func(s *sale, order func(...string) edgetest.Reply) {
+			cookie, _, _ := strings.Cut(order().Want(202).Header.Get("Set-Cookie"), ";")
+			order().Want(503).With("Refresh", "5")
+			order("Cookie: " + cookie).Want(202)
+			s.want("the depth", s.status().Depth, int64(2))
+		})
 }
 
 func TestDetourMeetsNoDoorThatItsLocationLacks(t *testing.T) {
 	embedded(t, func(s *sale) {
 		const detour = shedding + "fallback_on limit; fallback @later;"
 		s.start("", "", shut+"waiting_room_zone sale active=1;", "waiting_room sale;"+later+
-			"location / {"+detour+"} location /pay { priority critical;"+detour+"} location /open { waiting_room off;"+detour+"}")
+			"location / {"+detour+"} location /pay { priority critical;"+detour+
+			"} location /open { waiting_room off;"+detour+"}")
 		s.post("/", "takes the seat").Want(202)
 		s.post("/", "waits").Want(503)
 		s.post("/pay", "1").Want(202)
@@ -71,7 +75,9 @@ func TestDetourMeetsNoDoorThatItsLocationLacks(t *testing.T) {
 func TestOrderThatIsNotStoredTakesNoStock(t *testing.T) {
 	embedded(t, func(s *sale) {
 		s.start("size=$arg_size", "", "limit_zone stock:1m total max=1;", "limit stock;"+locations)
-		s.Do(edgetest.Request{Raw: "POST /?size=1 HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\nhalf", Timeout: time.Second}).Want(0)
+		s.Do(edgetest.Request{
+			Raw: "POST /?size=1 HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\nhalf", Timeout: time.Second,
+		}).Want(0)
 		time.Sleep(time.Second)
 		s.post("/?size=many", "1").Want(500)
 		s.order("/?size=1", "2")

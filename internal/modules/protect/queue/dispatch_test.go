@@ -49,7 +49,9 @@ func TestManyKeysAreDeliveredTogetherWithinABound(t *testing.T) {
 	embedded(t, func(s *sale) {
 		s.open()
 		s.start("key=$arg_sku", "", "", locations)
-		edgetest.Together(600, func(i int) edgetest.Reply { return s.post("/?delay=1s&sku="+strconv.Itoa(i), "x").Want(202) })
+		edgetest.Together(600, func(i int) edgetest.Reply {
+			return s.post("/?delay=1s&sku="+strconv.Itoa(i), "x").Want(202)
+		})
 		time.Sleep(3*time.Second + time.Millisecond)
 		s.want("the depth", s.status().Depth, int64(0))
 		s.want("the most at once", s.mostAtOnce(), 256)
@@ -179,12 +181,14 @@ func TestUpstreamsLimitSetsThePace(t *testing.T) {
 	for _, algorithm := range []string{"leaky rate=10r/s capacity=1000", "token rate=10r/s capacity=1"} {
 		embedded(t, func(s *sale) {
 			s.open()
-			s.start("key=$arg_sku tries=1", "limit bank;", "limit_zone bank:1m "+algorithm+";", "location /pay { priority critical; proxy_pass http://shop; }"+locations)
+			s.start("key=$arg_sku tries=1", "limit bank;", "limit_zone bank:1m "+algorithm+";",
+				"location /pay { priority critical; proxy_pass http://shop; }"+locations)
 			edgetest.Together(40, func(i int) edgetest.Reply { return s.post("/?sku="+strconv.Itoa(i%20), "x") })
 			time.Sleep(2050 * time.Millisecond)
 			s.want("the calls", len(s.seen()), 21)
 			if algorithm[0] == 'l' {
-				s.want("a live call waits for one delivery at most", s.Get("/pay").Want(200).Took <= 150*time.Millisecond, true)
+				s.want("a live call waits for one delivery at most",
+					s.Get("/pay").Want(200).Took <= 150*time.Millisecond, true)
 			}
 			time.Sleep(2 * time.Second)
 			s.want("the depth", s.status().Depth, int64(0))
@@ -193,10 +197,13 @@ func TestUpstreamsLimitSetsThePace(t *testing.T) {
 }
 
 func TestBacklogLeavesRoomForCriticalTraffic(t *testing.T) {
-	for guards, most := range map[string]time.Duration{"bulkhead max=4;": 0, "bulkhead max=4 queue=2 wait=5s;": 500 * time.Millisecond} {
+	for guards, most := range map[string]time.Duration{
+		"bulkhead max=4;": 0, "bulkhead max=4 queue=2 wait=5s;": 500 * time.Millisecond,
+	} {
 		embedded(t, func(s *sale) {
 			s.open()
-			s.start("parallel=100", guards, "", "location /pay { priority critical; proxy_pass http://shop; }"+locations)
+			s.start("parallel=100", guards, "",
+				"location /pay { priority critical; proxy_pass http://shop; }"+locations)
 			edgetest.Together(30, func(int) edgetest.Reply { return s.post("/?delay=1s", "x") })
 			time.Sleep(1500 * time.Millisecond)
 			s.Get("/pay").Want(200).After(most)
@@ -247,7 +254,9 @@ func TestBacklogOutlivesARestartAndTheZonesRemoval(t *testing.T) {
 		p := s.order("/", "2", "Idempotency-Key: k")
 		s.Configure("", "")
 		s.Must(s.Server.Reload())
-		s.until("the log tells", func() bool { return strings.Contains(s.Logged(), `queue "q" stops here with 2 requests`) })
+		s.until("the log tells", func() bool {
+			return strings.Contains(s.Logged(), `queue "q" stops here with 2 requests`)
+		})
 		s.Stop()
 		s.open()
 		s.start("", "", "", locations)

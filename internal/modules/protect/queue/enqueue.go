@@ -48,7 +48,8 @@ func (z *zone) Enqueue(r plugin.Request) plugin.Outcome {
 		return z.answerRepeat(r, a.Ticket)
 	}
 	zones.HandOver(r)
-	return z.sendProgress(r, a.Ticket, queue.Status{State: queue.Waiting, Position: a.Position}, z.sites[r.Block()].result)
+	return z.sendProgress(r, a.Ticket, queue.Status{State: queue.Waiting, Position: a.Position},
+		z.sites[r.Block()].result)
 }
 
 // put leaves the stock of a request that it refuses to the limits, which know whether a direct call was sent.
@@ -70,13 +71,15 @@ func (z *zone) put(r plugin.Request) (a queue.Admission, o plugin.Outcome) {
 		return a, plugin.Status(http.StatusInternalServerError)
 	}
 	request := queue.Request{
-		Location: site.id, Client: r.ClientAddr().String(), BalanceKey: draft.Key, Close: draft.Close, Head: withKey(draft.Head, requestStates.Get(r).sentKey),
+		Location: site.id, Client: r.ClientAddr().String(), BalanceKey: draft.Key, Close: draft.Close,
+		Head:       withKey(draft.Head, requestStates.Get(r).sentKey),
 		Unanswered: zones.Unanswered(r),
 	}
 	if draft.Body != nil {
 		size := draft.Body.Size()
 		if size > maxBodySize {
-			r.Logf(plugin.Error, "a body of %d bytes is too large for queue %q, which takes %d", size, z.Name, maxBodySize)
+			r.Logf(plugin.Error, "a body of %d bytes is too large for queue %q, which takes %d",
+				size, z.Name, maxBodySize)
 			return a, plugin.Status(http.StatusRequestEntityTooLarge)
 		}
 		if !z.bodies.TryAcquire(size) && z.bodies.Acquire(r.Context(), size) != nil {
@@ -97,7 +100,9 @@ func (z *zone) put(r plugin.Request) (a queue.Admission, o plugin.Outcome) {
 		o = z.storeFailed(r, err)
 		o.Sent = true
 	case errors.Is(err, queue.ErrFull):
-		o = plugin.Outcome{Status: http.StatusServiceUnavailable, Reason: plugin.ReasonOverload, Rule: z.Name, RetryAfter: time.Second}
+		o = plugin.Outcome{
+			Status: http.StatusServiceUnavailable, Reason: plugin.ReasonOverload, Rule: z.Name, RetryAfter: time.Second,
+		}
 	case err != nil:
 		o = z.storeFailed(r, err)
 	}
@@ -115,7 +120,9 @@ func (z *zone) capacity(r plugin.Request) (queue.Capacity, error) {
 
 func (z *zone) storeFailed(r plugin.Request, err error) plugin.Outcome {
 	r.Logf(plugin.Error, "queue %q: %v", z.Name, err)
-	return plugin.Outcome{Status: http.StatusServiceUnavailable, Reason: plugin.ReasonError, Rule: z.Name, RetryAfter: time.Second}
+	return plugin.Outcome{
+		Status: http.StatusServiceUnavailable, Reason: plugin.ReasonError, Rule: z.Name, RetryAfter: time.Second,
+	}
 }
 
 // withKey adds the key to a head that proxy settings have left without one.

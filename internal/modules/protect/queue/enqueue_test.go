@@ -12,19 +12,22 @@ import (
 
 func TestTicketLeadsToTheAnswer(t *testing.T) {
 	onBothStores(t, func(s *sale) {
-		s.start("", "", "", `expires 1h; proxy_hide_header X-Internal; proxy_set_header X-Real-IP $remote_addr;`+locations)
+		s.start("", "", "",
+			`expires 1h; proxy_hide_header X-Internal; proxy_set_header X-Real-IP $remote_addr;`+locations)
 		first := s.order("/buy?status=201&a=%20", "one", "Cookie: s=1", "X-Real-IP: forged", "Accept-Encoding: br")
 		second := s.order("/buy", "two")
 		s.want("the second", second, progress{second.Ticket, "queued", "/result?ticket=" + second.Ticket, 2})
 		s.want("its position", s.read(s.Get(second.Result).With("Edge-Queue", "queued")).Position, 2)
 
 		s.open()
-		s.result(first).Want(201, "one").With("Edge-Queue", "done").With("Cache-Control", "no-store").With("Expires", "").
+		s.result(first).Want(201, "one").With("Edge-Queue", "done").With("Cache-Control", "no-store").
+			With("Expires", "").
 			With("X-Internal", "").With("Location", "http://shop.test/orders/1")
 		s.result(second).Want(200, "two")
 		sent := s.seen()[0]
 		s.want("the call", sent.Method+" "+sent.Host+sent.RequestURI, "POST shop/buy?status=201&a=%20")
-		s.want("its header", sent.Header.Get("Cookie")+sent.Header.Get("X-Real-IP")+sent.Header.Get("Accept-Encoding"), "s=1127.0.0.1")
+		s.want("its header", sent.Header.Get("Cookie")+sent.Header.Get("X-Real-IP")+sent.Header.Get("Accept-Encoding"),
+			"s=1127.0.0.1")
 		for _, ticket := range []string{"", "1", strings.Repeat("A", 22), first.Ticket + "A"} {
 			s.Get("/result?wait=9s&ticket="+ticket).Want(404).With("Edge-Queue", "unknown")
 		}
@@ -64,7 +67,8 @@ func TestRepeatsGetTheSameTicket(t *testing.T) {
 		}
 		s.hold <- struct{}{}
 		s.result(first).Want(200)
-		s.want("a late repeat", s.order("/", "x", "idempotency-key: k"), progress{first.Ticket, "done", first.Result, 0})
+		s.want("a late repeat", s.order("/", "x", "idempotency-key: k"),
+			progress{first.Ticket, "done", first.Result, 0})
 		s.want("the calls", len(s.seen()), 1)
 		s.want("the key", s.seen()[0].Header.Get("Idempotency-Key"), "k")
 	})
@@ -131,7 +135,9 @@ func TestOversizedBodyIsNotQueued(t *testing.T) {
 		s.start("", "", "", "client_max_body_size 100k; location /any { client_max_body_size 0; enqueue q; }"+locations)
 		fits := strings.Repeat("\x00\xff", 50<<10)
 		s.post("/", fits+"x").Want(413)
-		s.Do(edgetest.Request{Raw: "POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n19001\r\n" + fits + "x\r\n0\r\n\r\n"}).Want(413)
+		s.Do(edgetest.Request{
+			Raw: "POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n19001\r\n" + fits + "x\r\n0\r\n\r\n",
+		}).Want(413)
 		s.post("/any", strings.Repeat("x", 8<<20+1)).Want(413)
 		s.want("the depth", s.status().Depth, int64(0))
 		s.result(s.order("/", fits)).Want(200, fits)
@@ -185,7 +191,8 @@ func TestMistakesAreNamed(t *testing.T) {
 	} {
 		w := edgetest.New(t)
 		w.Configure("upstream shop { server 127.0.0.1:81; }"+text, "")
-		if _, err := edge.Check(w.Options); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "nginx.conf:2") {
+		_, err := edge.Check(w.Options)
+		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "nginx.conf:2") {
 			t.Errorf("%s: got %v, want %q and the line", text, err, want)
 		}
 	}

@@ -67,7 +67,8 @@ func TestRequestInDoubtKeepsItsStock(t *testing.T) {
 	shared := redistest.Start(t)
 	s := newSale(edgetest.New(t), shared)
 	s.open()
-	s.Configure("store r "+shared.URL()+" timeout=1s; upstream shop { server 127.0.0.1:81; } queue_zone q upstream=shop store=r;"+
+	s.Configure("store r "+shared.URL()+
+		" timeout=1s; upstream shop { server 127.0.0.1:81; } queue_zone q upstream=shop store=r;"+
 		"limit_zone stock:1m total max=2;", "limit stock;"+locations)
 	s.boot()
 	s.result(s.order("/", "1")).Want(200)
@@ -147,7 +148,8 @@ func TestUpstreamOverTLS(t *testing.T) {
 	origin.Listener = s.Listen("81")
 	origin.StartTLS()
 	defer origin.Close()
-	s.Start("upstream shop { server 127.0.0.1:81; } queue_zone q upstream=https://shop;", "proxy_ssl_server_name on;"+locations)
+	s.Start("upstream shop { server 127.0.0.1:81; } queue_zone q upstream=https://shop;",
+		"proxy_ssl_server_name on;"+locations)
 	s.result(s.order("/", "x")).Want(200, "x")
 	s.want("the name sent", s.seen()[0].TLS.ServerName, "shop")
 }

@@ -31,7 +31,8 @@ func (v *requestState) divertedTo(r plugin.Request) *zone {
 	return v.diverted
 }
 
-// setIdempotencyKey gives r the key that every call for it carries, and returns what its repeats share; nil if it can have none.
+// setIdempotencyKey gives r the key that every call for it carries, and returns what its repeats share; nil if it can
+// have none.
 func (z *zone) setIdempotencyKey(r plugin.Request) (identity []byte) {
 	v := requestStates.Get(r)
 	if v.sentKey == nil {

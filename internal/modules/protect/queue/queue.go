@@ -53,14 +53,18 @@ type directory struct {
 }
 
 func directoryOf(c plugin.Config) *directory {
-	return c.Shared(serverScoped{}, func() any { return &directory{map[serverScoped]*entry{}, map[serverScoped]string{}} }).(*directory)
+	return c.Shared(serverScoped{}, func() any {
+		return &directory{map[serverScoped]*entry{}, map[serverScoped]string{}}
+	}).(*directory)
 }
 
 var enqueue = &plugin.Directive[*entry]{
 	Spec: plugin.Spec{
-		Name: "enqueue", In: plugin.Location | plugin.LocationIf | plugin.LimitExcept, Args: plugin.AtLeast(1), Inherit: plugin.NotInherited,
-		Syntax: "ZONE [result=URL]",
-		Help:   "Stores the request, and answers 202 with a ticket. Its result is at the server's queue_result, or at that URL.",
+		Name: "enqueue", In: plugin.Location | plugin.LocationIf | plugin.LimitExcept, Args: plugin.AtLeast(1),
+		Inherit: plugin.NotInherited,
+		Syntax:  "ZONE [result=URL]",
+		Help: "Stores the request, and answers 202 with a ticket. " +
+			"Its result is at the server's queue_result, or at that URL.",
 	},
 	Parse: func(s *plugin.Statement) (*entry, error) {
 		e := new(entry)
@@ -84,8 +88,9 @@ func parseResultURL(text string) (string, error) {
 
 var queueResult = &plugin.Directive[*entry]{
 	Spec: plugin.Spec{
-		Name: "queue_result", In: plugin.Location, Args: plugin.Exactly(1), Inherit: plugin.NotInherited, Syntax: "ZONE",
-		Help: "Answers ?ticket=T with 202 and its position, or with the upstream's answer; &wait=20s waits for that.",
+		Name: "queue_result", In: plugin.Location, Args: plugin.Exactly(1), Inherit: plugin.NotInherited,
+		Syntax: "ZONE",
+		Help:   "Answers ?ticket=T with 202 and its position, or with the upstream's answer; &wait=20s waits for that.",
 	},
 	Parse: func(s *plugin.Statement) (*entry, error) {
 		e := new(entry)
@@ -94,7 +99,8 @@ var queueResult = &plugin.Directive[*entry]{
 		zoneNames.Bind(s, s.Args[0], &e.zone)
 		modapi.Exempt(s.Block)
 		s.Config().AfterParse(func() error {
-			if path, match := s.Block.Location(); results[at] == "" && (match == plugin.MatchExact || match == plugin.MatchPrefix) {
+			path, match := s.Block.Location()
+			if results[at] == "" && (match == plugin.MatchExact || match == plugin.MatchPrefix) {
 				results[at] = path
 			}
 			return nil

@@ -59,7 +59,8 @@ func unknownTicket(r plugin.Request) plugin.Outcome {
 	return plugin.Status(http.StatusNotFound)
 }
 
-// mark tells edge's 202 and 404 from the upstream's. Its filter runs after add_header and expires, so nothing makes an answer cacheable.
+// mark tells edge's 202 and 404 from the upstream's. Its filter runs after add_header and expires, so nothing makes an
+// answer cacheable.
 func mark(r plugin.Request, state queue.State) {
 	r.Response().Header.Set("Edge-Queue", []byte(state))
 	r.AddFilter(forbidCaching)

@@ -21,7 +21,8 @@ import (
 
 const locations = `location / { enqueue q; } location = /result { queue_result q; }`
 
-// sale is a server with the zone q, and its origin. That answers with the body that it got, and with the status in ?status= or else its mood.
+// sale is a server with the zone q, and its origin. That answers with the body that it got, and with the status in
+// ?status= or else its mood.
 type sale struct {
 	*edgetest.World
 	*origin
@@ -120,9 +121,11 @@ func onBothStores(t *testing.T, test func(*sale)) {
 	})
 }
 
-// configure takes the zone's parameters, the upstream's guards, and more for http. STORE stands for the parameter that names the store.
+// configure takes the zone's parameters, the upstream's guards, and more for http. STORE stands for the parameter that
+// names the store.
 func (s *sale) configure(zone, guards, http, server string) {
-	http = "upstream shop { server 127.0.0.1:81; " + guards + " } queue_zone q upstream=shop " + zone + " STORE; " + http
+	http = "upstream shop { server 127.0.0.1:81; " + guards + " } queue_zone q upstream=shop " + zone +
+		" STORE; " + http
 	if s.store == nil {
 		s.Configure(strings.ReplaceAll(http, "STORE", ""), server)
 	} else {

@@ -26,7 +26,8 @@ func (c sender) Paced() bool { return c.group.Guards.Any() || len(c.group.Limits
 
 // Delay asks before the call, so that a backlog does not count as shed traffic.
 func (c sender) Delay() time.Duration {
-	if c.firstSite != nil && c.group.HasSpare() && c.group.Blocks(c.Config.Clock().Now(), nil, upstream.CallerClass{}).IsNext() {
+	if c.firstSite != nil && c.group.HasSpare() && c.group.Blocks(c.Config.Clock().Now(), nil, upstream.CallerClass{}).
+		IsNext() {
 		return 0
 	}
 	return guardPause
@@ -84,10 +85,13 @@ func (c sender) receive(call *upstream.Call, site string) queue.Attempt {
 		return queue.Attempt{Sent: true, Cause: string(call.Interrupted(err).Reason)}
 	}
 	if len(body) > maxBodySize {
-		call.Caller.Logf(plugin.Error, "queue %q keeps an answer without its body, which is over %d bytes", c.Name, maxBodySize)
+		call.Caller.Logf(plugin.Error, "queue %q keeps an answer without its body, which is over %d bytes",
+			c.Name, maxBodySize)
 		body = nil
 	}
-	return queue.Attempt{Sent: true, Answer: queue.Answer{Location: site, Status: call.Status, Fields: call.Header.Fields(), Body: body}}
+	return queue.Attempt{
+		Sent: true, Answer: queue.Answer{Location: site, Status: call.Status, Fields: call.Header.Fields(), Body: body},
+	}
 }
 
 // fieldsOf yields the fields of a head that the proxy wrote.

@@ -93,7 +93,9 @@ func TestOperatorRetriesAndDrops(t *testing.T) {
 		if first.Key != "a" { // they came in one millisecond
 			first = parked[1]
 		}
-		s.want("the first", first, registry.ParkedRequest{ID: first.ID, Key: "a", Method: "POST", Path: "/buy", Enqueued: first.Enqueued, Tries: 1, Cause: "401"})
+		s.want("the first", first, registry.ParkedRequest{
+			ID: first.ID, Key: "a", Method: "POST", Path: "/buy", Enqueued: first.Enqueued, Tries: 1, Cause: "401",
+		})
 
 		s.setMood(0)
 		s.moved(1)(s.queue().Retry(s.Context(), registry.Selection{ID: first.ID}))
@@ -115,7 +117,9 @@ func TestDropOfTheWaitingLeavesThoseInDelivery(t *testing.T) {
 		s.untilCalls(3)
 		time.Sleep(5 * time.Millisecond)
 		status := s.status()
-		s.want("the status", [4]int64{status.Depth, status.Keys, int64(status.InFlight), int64(min(status.Age, 1))}, [4]int64{9, 3, 3, 1})
+		s.want("the status", [4]int64{
+			status.Depth, status.Keys, int64(status.InFlight), int64(min(status.Age, 1)),
+		}, [4]int64{9, 3, 3, 1})
 		s.moved(2)(s.queue().Drop(s.Context(), registry.Selection{Key: "b", Waiting: true}))
 		s.moved(0)(s.queue().Drop(s.Context(), registry.Selection{Key: "bb", Waiting: true}))
 		s.moved(4)(s.queue().Drop(s.Context(), registry.Selection{Waiting: true}))
@@ -134,7 +138,8 @@ func (s *sale) moved(want int) func(int, error) {
 func TestShedOrderStillPassesItsAccessRulesAndTakesStock(t *testing.T) {
 	embedded(t, func(s *sale) {
 		s.start("", "", "limit_zone once:1m fixed max=1 window=1h; limit_zone stock:1m total max=2;", `
-			location / { limit once; limit stock; deny 127.0.0.2; fallback @later; fallback_on limit error; proxy_pass http://shop; }
+			location / { limit once; limit stock; deny 127.0.0.2; fallback @later; fallback_on limit error;
+			proxy_pass http://shop; }
 			location @later { enqueue q; }`)
 		s.order("/", "1")
 		s.Do(edgetest.Request{Line: "POST /", From: "127.0.0.2"}).Want(429)

@@ -42,8 +42,9 @@ type zone struct {
 var queueZone = &plugin.Directive[*zone]{
 	Spec: plugin.Spec{
 		Name: "queue_zone", In: plugin.HTTP, Args: plugin.AtLeast(1), Repeat: true,
-		Syntax: "NAME upstream=[https://]UPSTREAM [key=$var] [size=N] [max=10000000] [client=$var] [parallel=1] [tries=10] [keep=1h] [store=NAME]",
-		Help:   "Declares a durable queue, with a line of at most size requests for each key, and max in all.",
+		Syntax: "NAME upstream=[https://]UPSTREAM [key=$var] [size=N] [max=10000000] [client=$var] [parallel=1] " +
+			"[tries=10] [keep=1h] [store=NAME]",
+		Help: "Declares a durable queue, with a line of at most size requests for each key, and max in all.",
 	},
 	Parse: parseZone,
 }
@@ -52,7 +53,8 @@ func parseZone(s *plugin.Statement) (*zone, error) {
 	c := s.Config()
 	z := &zone{
 		Zone: queue.Zone{Config: c, Name: s.Args[0], Parallel: 1, Tries: 10, Keep: time.Hour},
-		at:   s, bodies: semaphore.NewWeighted(bodyMemory), maxDepth: 10_000_000, sites: map[plugin.Block]*site{}, sitesByID: map[string]*site{},
+		at:   s, bodies: semaphore.NewWeighted(bodyMemory), maxDepth: 10_000_000, sites: map[plugin.Block]*site{},
+		sitesByID: map[string]*site{},
 	}
 	var target string
 	err := plugin.Params{
@@ -92,7 +94,8 @@ func parseZone(s *plugin.Statement) (*zone, error) {
 	target, z.secure = strings.CutPrefix(strings.ToLower(target), "https://")
 	upstream.Groups.Bind(s, strings.TrimPrefix(target, "http://"), &z.group)
 	c.AfterParse(z.open) // after the names are bound
-	return z, cmp.Or(zoneNames.Define(c, z.Name, z), queue.Enqueuers.Define(c, z.Name, z), registry.Queues.Define(c, z.Name, z))
+	return z, cmp.Or(zoneNames.Define(c, z.Name, z), queue.Enqueuers.Define(c, z.Name, z),
+		registry.Queues.Define(c, z.Name, z))
 }
 
 func (z *zone) open() error {

@@ -114,7 +114,9 @@ func TestFirstComeFirstServed(t *testing.T) {
 }
 
 func TestEarlyComersAreShuffled(t *testing.T) {
-	onEachStore(t, func() string { return "active=1 opens=" + time.Now().Add(5*time.Second).Format(time.RFC3339) }, func(a, b *edgetest.World) {
+	onEachStore(t, func() string {
+		return "active=1 opens=" + time.Now().Add(5*time.Second).Format(time.RFC3339)
+	}, func(a, b *edgetest.World) {
 		var crowd []*visitor
 		for range 12 {
 			crowd = append(crowd, newcomer(a).want(0).want(0), newcomer(b).want(0))
@@ -161,11 +163,15 @@ func TestThePlaceOfOneWhoLeftIsPassedOn(t *testing.T) {
 
 func TestOtherCookiesAreNewcomers(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
-		w.Start("waiting_room_zone sale active=1; waiting_room_zone other active=1;", shop+"location /other { waiting_room other; echo in; }")
+		w.Start("waiting_room_zone sale active=1; waiting_room_zone other active=1;",
+			shop+"location /other { waiting_room other; echo in; }")
 		admitted := newcomer(w).want(inside)
 		elsewhere := newcomer(w)
 		elsewhere.ask("/other")
-		cookies := []string{"edge_room_sale=", "edge_room_sale=1", admitted.cookie + "A", strings.Replace(elsewhere.cookie, "other", "sale", 1)}
+		cookies := []string{
+			"edge_room_sale=", "edge_room_sale=1", admitted.cookie + "A",
+			strings.Replace(elsewhere.cookie, "other", "sale", 1),
+		}
 		for i := len("edge_room_sale="); i < len(admitted.cookie); i++ {
 			forged := []byte(admitted.cookie)
 			forged[i] = map[bool]byte{true: 'B', false: 'A'}[forged[i] == 'A']
@@ -216,7 +222,8 @@ func TestWhoPassesTheDoor(t *testing.T) {
 			w.Get(path).Want(200).With("Set-Cookie", "")
 		}
 		w.Get("/limited").Want(503, "busy").With("Set-Cookie", "")
-		w.Get("/buy").Want(503).With("X-Why", "waiting_room sale 1").With("Cache-Control", "no-store").With("Retry-After", "5")
+		w.Get("/buy").Want(503).With("X-Why", "waiting_room sale 1").With("Cache-Control", "no-store").
+			With("Retry-After", "5")
 		w.Get("/buy", "Cookie: "+shopper.cookie).Want(200, "bought\n")
 	})
 }
@@ -224,9 +231,11 @@ func TestWhoPassesTheDoor(t *testing.T) {
 func TestOwnPage(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		w.Write("html/wait.html", "{{position}} of {{{state}}} {{other}} {{lang}} {{minutes}} {{")
-		w.Start("waiting_room_zone sale active=1;", "location / { waiting_room sale page=/wait.html; echo in; } location /b { waiting_room sale page=/gone.html; }")
+		w.Start("waiting_room_zone sale active=1;",
+			"location / { waiting_room sale page=/wait.html; echo in; } location /b { waiting_room sale page=/gone.html; }")
 		w.Get("/").Want(200)
-		w.Get("/", "Accept-Language: zh-CN,zh;q=0.9").Want(503, "1 of {{{state}}} {{other}} zh-Hans 5 {{").With("Refresh", "5")
+		w.Get("/", "Accept-Language: zh-CN,zh;q=0.9").Want(503, "1 of {{{state}}} {{other}} zh-Hans 5 {{").
+			With("Refresh", "5")
 		if page := w.Get("/b").Want(503).Body; !strings.Contains(page, `id="position">2<`) {
 			t.Errorf("without its file, the page is %s", page)
 		}
@@ -237,7 +246,8 @@ func TestOwnPage(t *testing.T) {
 func TestAutoAdmitsWhatTheGateBears(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		w.Shop("81").SetResponse(200, 100*time.Millisecond)
-		w.Start("upstream shop { server 127.0.0.1:81; bulkhead max=4 queue=100; } waiting_room_zone sale active=auto upstream=shop session=20s;",
+		w.Start("upstream shop { server 127.0.0.1:81; bulkhead max=4 queue=100; } "+
+			"waiting_room_zone sale active=auto upstream=shop session=20s;",
 			"location / { waiting_room sale; proxy_pass http://shop; }")
 		for range 10 {
 			newcomer(w).want(inside) // an idle upstream keeps nobody waiting
@@ -246,7 +256,8 @@ func TestAutoAdmitsWhatTheGateBears(t *testing.T) {
 		start := time.Now()
 		last := edgetest.Together(250, func(i int) (reply edgetest.Reply) {
 			v := newcomer(w)
-			for time.Sleep(time.Duration(i) * 40 * time.Millisecond); time.Since(start) < 40*time.Second; time.Sleep(2 * time.Second) {
+			for time.Sleep(time.Duration(i) * 40 * time.Millisecond); time.Since(start) < 40*time.Second; time.Sleep(
+				2 * time.Second) {
 				reply = w.Get("/", "Cookie: "+v.cookie)
 				if set := reply.Header.Get("Set-Cookie"); set != "" {
 					v.cookie, _, _ = strings.Cut(set, ";")
@@ -284,7 +295,9 @@ func TestWithoutRedis(t *testing.T) {
 
 	server.Restart()
 	for _, node := range nodes {
-		redistest.Eventually(t, "the store is back", func() bool { return strings.Contains(node.Logged(), "is available") })
+		redistest.Eventually(t, "the store is back", func() bool {
+			return strings.Contains(node.Logged(), "is available")
+		})
 	}
 	time.Sleep(5 * time.Second) // until the nodes report them again
 	first.want(inside)
@@ -301,7 +314,8 @@ func TestFailedReloadLeavesTheRoomItsStore(t *testing.T) {
 	b := nodes[1]
 	newcomer(a).want(inside)
 	a.Write("state", "a file, so that the total cannot start")
-	a.Configure("store main "+url+"/1; waiting_room_zone sale active=1 store=main; limit_zone stock:1m total max=1;", shop)
+	a.Configure("store main "+url+"/1; waiting_room_zone sale active=1 store=main; limit_zone stock:1m total max=1;",
+		shop)
 	if a.Server.Reload() == nil {
 		t.Fatal("the reload did not fail")
 	}

@@ -34,7 +34,8 @@ var roomDirective = &plugin.Directive[*rule]{
 	Spec: plugin.Spec{
 		Name: "waiting_room", In: plugin.AnyLevel, Args: plugin.Between(1, 3), Guards: true,
 		Syntax: "NAME [page=FILE] [critical=stop] | off",
-		Help:   "Lets in only those whom the room has admitted. The others get a page with their position; page= is a file under root.",
+		Help: "Lets in only those whom the room has admitted. The others get a page with their position; " +
+			"page= is a file under root.",
 	},
 	Parse: parseRule,
 }
@@ -45,8 +46,9 @@ func parseRule(s *plugin.Statement) (*rule, error) {
 	}
 	variable := func(name string) plugin.Var { return s.Config().Variable(s.Position, name) }
 	d := &rule{
-		at: s, cookie: variable("cookie_" + cookiePrefix + s.Args[0]), priority: variable("edge_priority"), reason: variable("edge_reason"),
-		https: variable("https"), root: variable("document_root"), languages: variable("http_accept_language"),
+		at: s, cookie: variable("cookie_" + cookiePrefix + s.Args[0]), priority: variable("edge_priority"),
+		reason: variable("edge_reason"),
+		https:  variable("https"), root: variable("document_root"), languages: variable("http_accept_language"),
 	}
 	rooms.Bind(s, s.Args[0], &d.room)
 	return d, plugin.Params{
@@ -149,7 +151,9 @@ func (d *rule) Collect(r plugin.Request) plugin.Outcome {
 	}
 	v.decision = decision
 	v.waitsAt = d
-	return plugin.Outcome{Status: http.StatusServiceUnavailable, Reason: reasonWaiting, Rule: d.room.Name, RetryAfter: decision.Refresh}
+	return plugin.Outcome{
+		Status: http.StatusServiceUnavailable, Reason: reasonWaiting, Rule: d.room.Name, RetryAfter: decision.Refresh,
+	}
 }
 
 // holds reports whether the door is for r. A subrequest, or the page for a refusal, meets only its location's own.

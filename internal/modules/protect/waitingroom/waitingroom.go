@@ -18,8 +18,9 @@ var Module = plugin.Module{
 	Name:       "waitingroom",
 	Directives: []plugin.Declaration{zoneDirective, roomDirective},
 	Variables: []plugin.Variable{{
-		Name: "edge_room_position", Help: "The place in line of a visitor who was told to wait; 0 if there is none yet.",
-		Get: position,
+		Name: "edge_room_position",
+		Help: "The place in line of a visitor who was told to wait; 0 if there is none yet.",
+		Get:  position,
 	}},
 	Build: build,
 }
@@ -71,7 +72,8 @@ func parseZone(s *plugin.Statement) (*waitingroom.Room, error) {
 	}
 	c.AfterParse(func() error {
 		if r.Active == 0 && r.Upstream.Status().Limit == 0 {
-			return s.Place(fmt.Errorf("active=auto follows a gate, and upstream %q has none; add adaptive or bulkhead to it", *upstream))
+			return s.Place(fmt.Errorf(
+				"active=auto follows a gate, and upstream %q has none; add adaptive or bulkhead to it", *upstream))
 		}
 		r.Run(s)
 		return nil
