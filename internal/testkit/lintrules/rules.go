@@ -1,0 +1,29 @@
+//go:build ruleguard
+
+// Package lintrules holds the project's own checks, which golangci-lint runs through gocritic's ruleguard.
+// Each function is one rule: a pattern of code, and the message for it.
+package lintrules
+
+import "github.com/quasilyte/go-ruleguard/dsl"
+
+// An action in the first clause of an if or a switch looks conditional, and is not.
+func actionInCondition(m dsl.Matcher) {
+	m.Match(
+		`if $action; $_ { $*_ }`,
+		`if $action; $_ { $*_ } else $_`,
+		`switch $action; { $*_ }`,
+		`switch $action; $_ { $*_ }`,
+	).
+		Where(!m["action"].Text.Matches(`^[\w, ]+ := `)).
+		Report(`one action a line: put "$action" before the condition`)
+}
+
+// A swap needs a tuple. Unrelated assignments do not.
+func tupleAssignment(m dsl.Matcher) {
+	m.Match(`$a, $b = $x, $y`, `$a, $b := $x, $y`).
+		Where(!m["$$"].Node.Parent().Is("ForStmt") && !(m["x"].Contains("$b") && m["y"].Contains("$a"))).
+		Report(`one action a line: assign each value on a line of its own`)
+	m.Match(`$_, $_, $_, $*_ = $_, $_, $*_`, `$_, $_, $_, $*_ := $_, $_, $*_`).
+		Where(!m["$$"].Node.Parent().Is("ForStmt")).
+		Report(`one action a line: assign each value on a line of its own`)
+}
