@@ -5,10 +5,10 @@ package sockets
 import (
 	"context"
 	"errors"
+	"math/bits"
 	"net"
 	"net/netip"
 	"os"
-	"sync/atomic"
 	"syscall"
 	"unsafe"
 
@@ -40,62 +40,59 @@ func Dial(ctx context.Context, network, address string) (net.Conn, error) {
 	return c, nil
 }
 
-// refusedSocket is one more than the descriptor of an IPv4 socket whose connect was refused, or 0.
-// Linux lets it try again, which saves a third of the cost of each request to a server that is down.
-var refusedSocket atomic.Int32
+// connector holds an address in the kernel's form.
+type connector struct {
+	family  int
+	address unsafe.Pointer
+	size    uintptr
+}
 
-func newSocket(family int) (int, error) {
-	if family == unix.AF_INET {
-		if kept := refusedSocket.Swap(0); kept != 0 {
-			return int(kept) - 1, nil
-		}
+func newConnector(to netip.AddrPort) connector {
+	port := bits.ReverseBytes16(to.Port())
+	if to.Addr().Is4() {
+		address := &unix.RawSockaddrInet4{Family: unix.AF_INET, Port: port, Addr: to.Addr().As4()}
+		return connector{unix.AF_INET, unsafe.Pointer(address), unix.SizeofSockaddrInet4}
 	}
-	return unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+	address := &unix.RawSockaddrInet6{Family: unix.AF_INET6, Port: port, Addr: to.Addr().As16()}
+	return connector{unix.AF_INET6, unsafe.Pointer(address), unix.SizeofSockaddrInet6}
+}
+
+// connect starts to connect fd. Called again, it reports how that went.
+func (c connector) connect(fd int) error {
+	_, _, errno := syscall.RawSyscall(unix.SYS_CONNECT, uintptr(fd), uintptr(c.address), c.size)
+	if errno != 0 && errno != unix.EISCONN {
+		return errno
+	}
+	return nil
+}
+
+// inProgress reports whether connect goes on in the background, as it also does after a signal.
+func inProgress(err error) bool {
+	return errors.Is(err, unix.EINPROGRESS) || errors.Is(err, unix.EALREADY) || errors.Is(err, unix.EINTR)
 }
 
 func dial(ctx context.Context, to netip.AddrPort) (*Conn, error) {
-	port := to.Port()>>8 | to.Port()<<8
-	family := unix.AF_INET6
-	size := uintptr(unix.SizeofSockaddrInet6)
-	address := unsafe.Pointer(&unix.RawSockaddrInet6{Family: unix.AF_INET6, Port: port, Addr: to.Addr().As16()})
-	if to.Addr().Is4() {
-		family = unix.AF_INET
-		size = unix.SizeofSockaddrInet4
-		address = unsafe.Pointer(&unix.RawSockaddrInet4{Family: unix.AF_INET, Port: port, Addr: to.Addr().As4()})
-	}
-	// Asked again, connect says how the first call went.
-	connect := func(fd int) error {
-		_, _, errno := syscall.RawSyscall(unix.SYS_CONNECT, uintptr(fd), uintptr(address), size)
-		if errno != 0 && errno != unix.EISCONN {
-			return errno
-		}
-		return nil
-	}
-	pending := func(err error) bool { return errors.Is(err, unix.EINPROGRESS) || errors.Is(err, unix.EALREADY) }
-
-	fd, err := newSocket(family)
+	target := newConnector(to)
+	fd, err := unix.Socket(target.family, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
-	progress := connect(fd)
-	if pending(progress) && to.Addr().IsLoopback() {
-		progress = connect(fd) // on this machine, the handshake is over already
+	progress := target.connect(fd)
+	if inProgress(progress) && to.Addr().IsLoopback() {
+		progress = target.connect(fd) // on loopback, the handshake is over already
 	}
-	if progress != nil && !pending(progress) {
-		if family != unix.AF_INET || !errors.Is(progress, unix.ECONNREFUSED) ||
-			!refusedSocket.CompareAndSwap(0, int32(fd)+1) {
-			_ = closeSocket(fd)
-		}
+	if progress != nil && !inProgress(progress) {
+		_ = closeSocket(fd)
 		return nil, progress
 	}
 	c, err := register(fd)
 	if err != nil {
 		return nil, err
 	}
-	for pending(progress) {
+	for inProgress(progress) {
 		progress = c.out.wait(ctx)
 		if progress == nil {
-			progress = c.control(connect)
+			progress = c.control(target.connect)
 		}
 	}
 	if progress == nil {
