@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/plugin"
 )
 
@@ -101,7 +102,7 @@ func (s *Server) CompleteHandover(pass func(IdleConn)) {
 	closeListeners(s.listeners, nil)
 	passAll := func(stayPaused bool) {
 		for _, w := range s.takeSetAside(stayPaused) {
-			if socket, ok := w.Socket.(interface{ Flushed() bool }); !ok || socket.Flushed() {
+			if socket, ok := w.Socket.(sockets.Flusher); !ok || socket.Flushed() {
 				pass(w)
 			}
 			_ = w.Socket.Close()

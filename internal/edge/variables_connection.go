@@ -3,6 +3,7 @@ package edge
 import (
 	"net/netip"
 
+	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/plugin"
 )
 
@@ -22,14 +23,17 @@ func ofProxyHeader(name, what string, get func(*connection) netip.AddrPort, port
 func proxySource(c *connection) netip.AddrPort      { return c.proxySource }
 func proxyDestination(c *connection) netip.AddrPort { return c.proxyDestination }
 
-func ofTCP(name, help string, figure int) plugin.Variable {
+func ofTCP(name, help string, get func(sockets.TCPInfo) uint32) plugin.Variable {
 	return builtin("tcpinfo_"+name, help, func(r *request) []byte {
-		if socket, ok := r.connection.socket.(interface{ TCPInfo() ([4]uint32, error) }); ok {
-			if figures, err := socket.TCPInfo(); err == nil {
-				return r.integer(int64(figures[figure]))
-			}
+		socket, ok := r.connection.socket.(sockets.TCPInfoReader)
+		if !ok {
+			return nil
 		}
-		return nil
+		info, err := socket.TCPInfo()
+		if err != nil {
+			return nil
+		}
+		return r.integer(int64(get(info)))
 	})
 }
 
@@ -46,10 +50,11 @@ var connectionVariables = []plugin.Variable{
 	builtin("pipe", `"p" if the request came before the last one was answered, and else ".".`, func(r *request) []byte {
 		return r.text(map[bool]string{true: "p", false: "."}[r.head.Pipelined])
 	}),
-	ofTCP("rtt", "The connection's round-trip time in microseconds, on Linux.", 0),
-	ofTCP("rttvar", "Its variance.", 1),
-	ofTCP("snd_cwnd", "The congestion window.", 2),
-	ofTCP("rcv_space", "The receive space.", 3),
+	ofTCP("rtt", "The connection's round-trip time in microseconds, on Linux.",
+		func(i sockets.TCPInfo) uint32 { return i.RTT }),
+	ofTCP("rttvar", "Its variance.", func(i sockets.TCPInfo) uint32 { return i.RTTVariance }),
+	ofTCP("snd_cwnd", "The congestion window.", func(i sockets.TCPInfo) uint32 { return i.CongestionWindow }),
+	ofTCP("rcv_space", "The receive space.", func(i sockets.TCPInfo) uint32 { return i.ReceiveSpace }),
 	ofProxyHeader("addr", "client's address", proxySource, false),
 	ofProxyHeader("port", "client's port", proxySource, true),
 	ofProxyHeader("server_addr", "server's address", proxyDestination, false),

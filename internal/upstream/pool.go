@@ -42,7 +42,7 @@ func (l *conn) read(p []byte, deadline time.Time) (int, error) {
 	if len(p) > 0 {
 		return l.Read(p)
 	}
-	if nc, ok := l.Conn.(interface{ AwaitRead() error }); ok {
+	if nc, ok := l.Conn.(sockets.ReadAwaiter); ok {
 		return 0, nc.AwaitRead()
 	}
 	return 0, nil
@@ -54,7 +54,7 @@ func (l *conn) isIdle(askKernel bool) bool {
 	if secure, ok := l.Conn.(*sockets.TLSClient); ok && secure.HasUnread() {
 		return false
 	}
-	if nc, ok := l.socket.(interface{ IsIdle(askKernel bool) bool }); ok {
+	if nc, ok := l.socket.(sockets.IdleChecker); ok {
 		return nc.IsIdle(askKernel)
 	}
 	socket, ok := l.socket.(syscall.Conn)

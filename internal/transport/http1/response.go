@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/transport/httpmsg"
+	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/plugin"
 )
 
@@ -142,9 +143,7 @@ func (w *worker) Write(p []byte) (int, error) {
 
 // WriteFile uses sendfile where the socket has it.
 func (w *worker) WriteFile(f *os.File, offset, length int64) error {
-	socket, direct := w.socket.(interface {
-		SendFile(f *os.File, offset, length int64) (int64, error)
-	})
+	socket, direct := w.socket.(sockets.FileSender)
 	if !direct || w.writable() != nil || length+framingRoom <= int64(httpmsg.BufferSize-len(w.out)) {
 		return w.fail(httpmsg.CopyFile(w, f, offset, length))
 	}
@@ -198,7 +197,7 @@ func (w *worker) fail(err error) error {
 	return w.writeErr
 }
 
-// HoldEnd lets Close keep what is still buffered until a Flush, and count it as sent.
+// HoldEnd implements [httpmsg.EndHolder].
 func (w *worker) HoldEnd() { w.holdsEnd = true }
 
 // Close ends the response, not the connection.
@@ -228,7 +227,7 @@ func (w *worker) Abort() {
 	_ = w.Flush()
 	_ = w.fail(errAborted)
 	// Without a length, only a reset tells the client that the body is not whole.
-	if socket, ok := w.socket.(interface{ SetLinger(int) error }); ok && w.left == httpmsg.UntilClose && !w.ended {
+	if socket, ok := w.socket.(sockets.LingerSetter); ok && w.left == httpmsg.UntilClose && !w.ended {
 		_ = socket.SetLinger(0)
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/transport/httpmsg"
+	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/plugin"
 )
 
@@ -49,8 +50,8 @@ type Handler interface {
 // Conn is a client's connection.
 type Conn struct {
 	socket      net.Conn
-	parker      parker // nil if the socket cannot be parked
-	prefix      []byte // read from the socket before it came here
+	parker      sockets.Parker // nil if the socket cannot be parked
+	prefix      []byte         // read from the socket before it came here
 	handler     Handler
 	resume      func()
 	idleTimeout time.Duration // 0 before the first request
@@ -58,8 +59,6 @@ type Conn struct {
 	next        *Conn // in the queue
 	detachState
 }
-
-type parker interface{ Park(resume func()) bool }
 
 // Idle reports whether the connection is waiting for a request.
 func (c *Conn) Idle() bool { return c.idle.Load() }
@@ -93,7 +92,7 @@ const MaxPrefix = smallestBuffer
 func (s *Server) NewConn(socket net.Conn, prefix []byte, handler Handler) *Conn {
 	c := &Conn{socket: socket, prefix: prefix, handler: handler}
 	pool := &s.pools[s.nextPool.Add(1)%uint32(len(s.pools))]
-	c.parker, _ = socket.(parker)
+	c.parker, _ = socket.(sockets.Parker)
 	c.resume = func() { pool.submit(c) }
 	return c
 }

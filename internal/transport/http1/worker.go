@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/transport/httpmsg"
+	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/plugin"
 )
 
@@ -40,6 +41,8 @@ type worker struct {
 	onClientGone   func()
 	watchEnded     chan struct{}
 }
+
+var _ httpmsg.EndHolder = (*worker)(nil)
 
 func newWorker(pool *workerPool) *worker {
 	return &worker{
@@ -151,7 +154,7 @@ func (w *worker) serveRequest() {
 }
 
 func (w *worker) closeWrite() error {
-	if socket, ok := w.socket.(interface{ CloseWrite() error }); ok {
+	if socket, ok := w.socket.(sockets.HalfCloser); ok {
 		return socket.CloseWrite()
 	}
 	return errors.ErrUnsupported

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/plugin"
 )
 
@@ -46,7 +47,7 @@ func IsTimeout(err error) bool { return err != nil && errors.Is(err, os.ErrDeadl
 
 // Write writes all of p. Like nginx's timeouts, patience bounds a stall and not the whole write.
 func Write(conn net.Conn, p []byte, clock plugin.Clock, timeout time.Duration) (written int, err error) {
-	if writer, ok := conn.(interface{ TryWrite([]byte) int }); ok {
+	if writer, ok := conn.(sockets.TryWriter); ok {
 		written = writer.TryWrite(p)
 		if written == len(p) {
 			return written, nil

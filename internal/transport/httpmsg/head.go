@@ -105,6 +105,13 @@ type Client interface {
 	Hijack() (io.Reader, net.Conn)
 }
 
+// EndHolder is a [Client] that can keep the end of a response back. The runtime uses it to run the Log phase
+// before the client can send its next request.
+type EndHolder interface {
+	// HoldEnd lets Close keep what is still buffered until a Flush, and count it as sent.
+	HoldEnd()
+}
+
 // IsSuccess reports whether a response of that status gets what add_header and its kin add without "always".
 func IsSuccess(status int) bool {
 	switch status {

@@ -36,8 +36,3 @@ func AdoptConn(plain net.Conn) (net.Conn, error) {
 	c.remote = plain.RemoteAddr()
 	return c, nil
 }
-
-// Flushed reports whether the kernel has all that was written, so that another process may write next.
-func (c *Conn) Flushed() bool { return c.flush() }
-
-func (l *listener) control(f func(fd int) error) error { return l.socket.control(f) }

@@ -13,7 +13,7 @@ import (
 // Control runs f on the descriptor of a connection or a listener.
 func Control(conn io.Closer, f func(fd int) error) (err error) {
 	switch conn := conn.(type) {
-	case interface{ control(func(int) error) error }:
+	case controller:
 		return conn.control(f)
 	case syscall.Conn:
 		raw, failure := conn.SyscallConn()
@@ -27,7 +27,7 @@ func Control(conn io.Closer, f func(fd int) error) (err error) {
 
 // TryWrite writes as much of p as fits without waiting. It leaves errors to Write.
 func TryWrite(conn net.Conn, p []byte) int {
-	if conn, ok := conn.(interface{ TryWrite([]byte) int }); ok {
+	if conn, ok := conn.(TryWriter); ok {
 		return conn.TryWrite(p)
 	}
 	var n int
@@ -40,7 +40,7 @@ func TryWrite(conn net.Conn, p []byte) int {
 
 // IsIdle reports whether the peer has neither written nor closed, as far as the connection can tell.
 func IsIdle(conn net.Conn) bool {
-	if conn, ok := conn.(interface{ IsIdle(askKernel bool) bool }); ok {
+	if conn, ok := conn.(IdleChecker); ok {
 		return conn.IsIdle(false)
 	}
 	err := Control(conn, func(fd int) error {

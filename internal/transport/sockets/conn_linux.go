@@ -32,6 +32,19 @@ type Conn struct {
 	local, remote net.Addr
 }
 
+var (
+	_ TryWriter     = (*Conn)(nil)
+	_ IdleChecker   = (*Conn)(nil)
+	_ ReadAwaiter   = (*Conn)(nil)
+	_ Parker        = (*Conn)(nil)
+	_ FileSender    = (*Conn)(nil)
+	_ Flusher       = (*Conn)(nil)
+	_ HalfCloser    = (*Conn)(nil)
+	_ LingerSetter  = (*Conn)(nil)
+	_ TCPInfoReader = (*Conn)(nil)
+	_ controller    = (*Conn)(nil)
+)
+
 // transfer makes a call that cannot block, and so need not tell the scheduler.
 func (c *Conn) transfer(call uintptr, p []byte, flags uintptr) (int, error) {
 	c.fdLock.RLock()
@@ -82,7 +95,7 @@ func (c *Conn) Read(p []byte) (int, error) {
 	return 0, nil
 }
 
-// AwaitRead waits as Read does, for a caller that has no buffer yet.
+// AwaitRead implements [ReadAwaiter].
 func (c *Conn) AwaitRead() error {
 	err := c.in.wait(context.Background())
 	if err == nil {
@@ -91,12 +104,10 @@ func (c *Conn) AwaitRead() error {
 	return err
 }
 
-// Park reports false if a Read may succeed now. Otherwise it calls resume,
-// which must not block, when that changes, the deadline passes or c is closed.
+// Park implements [Parker].
 func (c *Conn) Park(resume func()) bool { return c.in.park(resume) }
 
-// IsIdle reports whether the peer has neither written nor closed. It takes the
-// poller's word, which can be a moment behind, unless it is to make sure.
+// IsIdle implements [IdleChecker].
 func (c *Conn) IsIdle(askKernel bool) bool {
 	if !c.in.takeReady() && !askKernel {
 		return true
@@ -109,7 +120,7 @@ func (c *Conn) IsIdle(askKernel bool) bool {
 	return wouldBlock(err)
 }
 
-// TryWrite writes as much of p as fits without waiting. It leaves errors to Write.
+// TryWrite implements [TryWriter].
 func (c *Conn) TryWrite(p []byte) (n int) {
 	if c.addToBatch(p) {
 		return len(p)
@@ -135,7 +146,7 @@ func (c *Conn) Write(p []byte) (written int, err error) {
 	return written, err
 }
 
-// SendFile writes length bytes of f, from offset, without copying them through the process.
+// SendFile implements [FileSender].
 func (c *Conn) SendFile(f *os.File, offset, length int64) (written int64, err error) {
 	source := int(f.Fd())
 	for err = c.awaitFlush(); written < length && err == nil; {
@@ -156,7 +167,7 @@ func (c *Conn) SendFile(f *os.File, offset, length int64) (written int64, err er
 	return written, err
 }
 
-// CloseWrite tells the peer that nothing more will come.
+// CloseWrite implements [HalfCloser].
 func (c *Conn) CloseWrite() error {
 	if err := c.awaitFlush(); err != nil {
 		return err
@@ -164,7 +175,7 @@ func (c *Conn) CloseWrite() error {
 	return c.control(func(fd int) error { return unix.Shutdown(fd, unix.SHUT_WR) })
 }
 
-// SetLinger sets SO_LINGER; with 0, Close resets the connection.
+// SetLinger implements [LingerSetter].
 func (c *Conn) SetLinger(seconds int) error {
 	return c.control(func(fd int) error {
 		return unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER,
@@ -172,17 +183,22 @@ func (c *Conn) SetLinger(seconds int) error {
 	})
 }
 
-// TCPInfo returns the round-trip time and its variance in microseconds, the congestion window and the receive space.
-func (c *Conn) TCPInfo() (values [4]uint32, err error) {
+// TCPInfo implements [TCPInfoReader].
+func (c *Conn) TCPInfo() (info TCPInfo, err error) {
 	err = c.control(func(fd int) error {
-		info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+		raw, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
 		if err == nil {
-			values = [4]uint32{info.Rtt, info.Rttvar, info.Snd_cwnd, info.Rcv_space}
+			info = TCPInfo{
+				RTT: raw.Rtt, RTTVariance: raw.Rttvar, CongestionWindow: raw.Snd_cwnd, ReceiveSpace: raw.Rcv_space,
+			}
 		}
 		return err
 	})
-	return values, err
+	return info, err
 }
+
+// Flushed implements [Flusher].
+func (c *Conn) Flushed() bool { return c.flush() }
 
 // Close implements [net.Conn].
 func (c *Conn) Close() error {

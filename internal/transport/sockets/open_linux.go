@@ -113,6 +113,8 @@ type listener struct {
 	wildcard bool
 }
 
+var _ controller = (*listener)(nil)
+
 // Listen opens a listening socket.
 func Listen(network, address string, backlog int, options Options) (net.Listener, error) {
 	plain, err := listenPlain(network, address, backlog, options)
@@ -171,3 +173,5 @@ func (l *listener) Accept() (net.Conn, error) {
 
 func (l *listener) Close() error   { return l.socket.Close() }
 func (l *listener) Addr() net.Addr { return l.address }
+
+func (l *listener) control(f func(fd int) error) error { return l.socket.control(f) }

@@ -47,7 +47,7 @@ func (t *serverTransport) Write(p []byte) (int, error) {
 	if !t.closing.Load() {
 		return t.Conn.Write(p)
 	}
-	if writer, ok := t.Conn.(interface{ TryWrite([]byte) int }); ok {
+	if writer, ok := t.Conn.(TryWriter); ok {
 		return writer.TryWrite(p), nil
 	}
 	return 0, net.ErrClosed
@@ -61,6 +61,12 @@ type TLSServer struct {
 	hasPeeked bool
 	reset     atomic.Bool
 }
+
+var (
+	_ Parker       = (*TLSServer)(nil)
+	_ HalfCloser   = (*TLSServer)(nil)
+	_ LingerSetter = (*TLSServer)(nil)
+)
 
 // NewTLSServer prepares for a handshake on socket, whose first bytes are in early.
 func NewTLSServer(socket net.Conn, prefix []byte, config *tls.Config) *TLSServer {
@@ -80,7 +86,7 @@ func (s *TLSServer) Read(p []byte) (int, error) {
 
 // Park is that of the socket, once TLS has shown that its own buffers hold no request.
 func (s *TLSServer) Park(resume func()) bool {
-	socket, ok := s.transport.Conn.(interface{ Park(func()) bool })
+	socket, ok := s.transport.Conn.(Parker)
 	if !ok || s.hasPeeked {
 		return false
 	}
@@ -94,7 +100,7 @@ func (s *TLSServer) Park(resume func()) bool {
 // SetLinger with 0 has Close reset the connection, so that what was sent cannot be taken for complete.
 func (s *TLSServer) SetLinger(seconds int) error {
 	s.reset.Store(seconds == 0)
-	if socket, ok := s.transport.Conn.(interface{ SetLinger(int) error }); ok {
+	if socket, ok := s.transport.Conn.(LingerSetter); ok {
 		return socket.SetLinger(seconds)
 	}
 	return nil
