@@ -1,11 +1,9 @@
 package upstream
 
 import (
-	"errors"
 	"net"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/edge/edge/internal/modapi/simhook"
@@ -34,38 +32,27 @@ type conn struct {
 }
 
 // Close does not wait to send the goodbye of TLS.
-func (l *conn) Close() error { return l.socket.Close() }
+func (c *conn) Close() error { return c.socket.Close() }
 
 // read only waits if p is empty, where the connection can do that.
-func (l *conn) read(p []byte, deadline time.Time) (int, error) {
-	_ = l.SetReadDeadline(deadline) // the read reports a closed connection
+func (c *conn) read(p []byte, deadline time.Time) (int, error) {
+	_ = c.SetReadDeadline(deadline) // the read reports a closed connection
 	if len(p) > 0 {
-		return l.Read(p)
+		return c.Read(p)
 	}
-	if nc, ok := l.Conn.(sockets.ReadAwaiter); ok {
+	if nc, ok := c.Conn.(sockets.ReadAwaiter); ok {
 		return 0, nc.AwaitRead()
 	}
 	return 0, nil
 }
 
-// isIdle reports whether the server has neither closed nor written since the
-// last response. Stray bytes would be read as the next client's answer.
-func (l *conn) isIdle(askKernel bool) bool {
-	if secure, ok := l.Conn.(*sockets.TLSClient); ok && secure.HasUnread() {
-		return false
+// isIdle reports whether the server has neither closed nor written since the last response. Stray bytes would be
+// read as the next client's response.
+func (c *conn) isIdle(now time.Time, askKernel bool) bool {
+	if askKernel || now.Sub(c.idleSince) >= trustPollerFor {
+		return sockets.ConfirmIdle(c.Conn)
 	}
-	if nc, ok := l.socket.(sockets.IdleChecker); ok {
-		return nc.IsIdle(askKernel)
-	}
-	socket, ok := l.socket.(syscall.Conn)
-	if !ok {
-		return true
-	}
-	raw, err := socket.SyscallConn()
-	if err == nil {
-		_ = raw.Control(func(fd uintptr) { _, err = syscall.Read(int(fd), make([]byte, 1)) })
-	}
-	return errors.Is(err, syscall.EAGAIN)
+	return sockets.IsIdle(c.Conn)
 }
 
 // pool is the idle connections of a group, oldest first.
@@ -87,11 +74,11 @@ const trustPollerFor = 5 * time.Millisecond
 // take returns the most recently used connection to a server; nil if there is none.
 func (p *pool) take(to *peer, security Security, now time.Time, askKernel bool) *conn {
 	for p.Idle > 0 {
-		l := p.pop(to, security)
-		if l == nil || l.isIdle(askKernel || now.Sub(l.idleSince) >= trustPollerFor) {
-			return l
+		c := p.pop(to, security)
+		if c == nil || c.isIdle(now, askKernel) {
+			return c
 		}
-		_ = l.Close()
+		_ = c.Close()
 	}
 	return nil
 }
@@ -99,37 +86,37 @@ func (p *pool) take(to *peer, security Security, now time.Time, askKernel bool) 
 func (p *pool) pop(to *peer, security Security) *conn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for i, l := range slices.Backward(p.idle) {
-		if l.peer == to && l.security == security {
+	for i, c := range slices.Backward(p.idle) {
+		if c.peer == to && c.security == security {
 			p.idle = slices.Delete(p.idle, i, i+1)
-			return l
+			return c
 		}
 	}
 	return nil
 }
 
 // put keeps a connection that has finished a response, or closes it.
-func (p *pool) put(l *conn, now time.Time) {
-	if surplus := p.push(l, now); surplus != nil {
+func (p *pool) put(c *conn, now time.Time) {
+	if surplus := p.push(c, now); surplus != nil {
 		_ = surplus.Close()
 	}
 }
 
-func (p *pool) push(l *conn, now time.Time) (surplus *conn) {
-	if p.Idle == 0 || l.requests >= p.Requests || now.Sub(l.opened) > p.Lifetime {
-		return l
+func (p *pool) push(c *conn, now time.Time) (surplus *conn) {
+	if p.Idle == 0 || c.requests >= p.Requests || now.Sub(c.opened) > p.Lifetime {
+		return c
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
-		return l
+		return c
 	}
 	if len(p.idle) == p.Idle {
 		surplus = p.idle[0]
 		p.idle = slices.Delete(p.idle, 0, 1)
 	}
-	l.idleSince = now
-	p.idle = append(p.idle, l)
+	c.idleSince = now
+	p.idle = append(p.idle, c)
 	if p.stopSweep == nil {
 		p.stopSweep = p.clock.AfterFunc(p.Timeout, p.sweep)
 	}
@@ -140,10 +127,10 @@ func (p *pool) sweep() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := p.clock.Now()
-	p.idle = slices.DeleteFunc(p.idle, func(l *conn) bool {
-		expired := p.closed || now.Sub(l.idleSince) >= p.Timeout
+	p.idle = slices.DeleteFunc(p.idle, func(c *conn) bool {
+		expired := p.closed || now.Sub(c.idleSince) >= p.Timeout
 		if expired {
-			_ = l.Close()
+			_ = c.Close()
 		}
 		return expired
 	})

@@ -38,10 +38,16 @@ func TryWrite(conn net.Conn, p []byte) int {
 	return max(n, 0)
 }
 
-// IsIdle reports whether the peer has neither written nor closed, as far as the connection can tell.
-func IsIdle(conn net.Conn) bool {
+// IsIdle reports whether the peer of a pooled connection has neither written nor closed. It may rely on the
+// poller, which costs no system call but can be a moment behind. A connection that cannot tell counts as idle.
+func IsIdle(conn net.Conn) bool { return isIdle(conn, false) }
+
+// ConfirmIdle is [IsIdle], but always asks the kernel.
+func ConfirmIdle(conn net.Conn) bool { return isIdle(conn, true) }
+
+func isIdle(conn net.Conn, askKernel bool) bool {
 	if conn, ok := conn.(IdleChecker); ok {
-		return conn.IsIdle(false)
+		return conn.IsIdle(askKernel)
 	}
 	err := Control(conn, func(fd int) error {
 		_, _, err := syscall.Recvfrom(fd, make([]byte, 1), syscall.MSG_PEEK)

@@ -14,6 +14,8 @@ type TLSClient struct {
 	transport recordTracker
 }
 
+var _ IdleChecker = (*TLSClient)(nil)
+
 // NewTLSClient prepares for a handshake on socket.
 func NewTLSClient(socket net.Conn, config *tls.Config) *TLSClient {
 	c := &TLSClient{transport: recordTracker{Conn: socket}}
@@ -21,17 +23,17 @@ func NewTLSClient(socket net.Conn, config *tls.Config) *TLSClient {
 	return c
 }
 
-// HasUnread reports whether TLS has taken anything from the socket that Read has not returned: data, a
-// part of a record, or the peer's close_notify. It does not touch the socket. After true, close c.
-func (c *TLSClient) HasUnread() bool {
+// IsIdle implements [IdleChecker]. Besides the socket, it checks what TLS has taken from it and Read has not
+// returned: data, a part of a record, or the peer's close_notify. That may consume input, so after false, close c.
+func (c *TLSClient) IsIdle(askKernel bool) bool {
 	if c.transport.midRecord() {
-		return true
+		return false
 	}
 	// crypto/tls does not show its buffers, so read from them with the socket cut off.
 	c.transport.probing = true
 	n, err := c.Read(c.transport.scratch[:])
 	c.transport.probing = false
-	return n > 0 || !errors.Is(err, os.ErrDeadlineExceeded)
+	return n == 0 && errors.Is(err, os.ErrDeadlineExceeded) && isIdle(c.transport.Conn, askKernel)
 }
 
 // A TLS record starts with its type, its version, and two bytes of length.
