@@ -7,7 +7,7 @@ import (
 	"io"
 	"syscall"
 
-	"github.com/edge/edge/internal/storage/files"
+	"github.com/edge/edge/internal/base/errno"
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
@@ -34,13 +34,13 @@ func explain(err error, stage string) string {
 	_, isErrno := errors.AsType[syscall.Errno](err)
 	switch {
 	case httpmsg.IsTimeout(err):
-		return "upstream timed out (" + files.Explain(syscall.ETIMEDOUT) + ")"
+		return "upstream timed out (" + errno.Explain(syscall.ETIMEDOUT) + ")"
 	case stage == handshaking:
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return "upstream prematurely closed connection"
 	case isErrno:
 		return cmp.Or(map[string]string{connecting: "connect", sending: "writev"}[stage], "recv") + "() failed (" +
-			files.Explain(err) + ")"
+			errno.Explain(err) + ")"
 	}
 	return err.Error()
 }

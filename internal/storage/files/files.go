@@ -2,17 +2,16 @@
 package files
 
 import (
-	"errors"
 	"io"
 	"net/http"
 	"os"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/edge/edge/internal/base/errno"
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
@@ -41,12 +40,15 @@ func Open(path []byte) (File, error) {
 			fd: -1, Size: c.size, Modified: time.Unix(c.modified.Sec, 0), Regular: true, content: c.content,
 		}, nil
 	}
-	fd, err := unix.Open(string(path), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	fd, err := errno.Retry(func() (int, error) {
+		return unix.Open(string(path), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	})
 	if err != nil {
 		return File{}, err
 	}
 	var info unix.Stat_t
-	if err := unix.Fstat(fd, &info); err != nil {
+	_, err = errno.Retry(func() (int, error) { return 0, unix.Fstat(fd, &info) })
+	if err != nil {
 		_ = unix.Close(fd)
 		return File{}, err
 	}
@@ -64,12 +66,8 @@ func Missing(err error) bool {
 		err == syscall.ENAMETOOLONG //nolint:errorlint // never wrapped
 }
 
-// Explain words the error of a system call as nginx's logs do: "2: No such file or directory".
-func Explain(err error) string {
-	number, _ := errors.AsType[syscall.Errno](err)
-	text := number.Error()
-	return strconv.Itoa(int(number)) + ": " + strings.ToUpper(text[:1]) + text[1:]
-}
+// Explain is [errno.Explain].
+func Explain(err error) string { return errno.Explain(err) }
 
 // Close closes the file, unless Send has.
 func (f *File) Close() {
@@ -100,31 +98,43 @@ func (f *File) SetHeaders(r plugin.Request, withETag bool) {
 func (f *File) Send(r plugin.Request) plugin.Outcome {
 	var err error
 	r.Response().Length = f.Size
-	if f.content != nil {
+	switch {
+	case f.content != nil:
 		_, err = r.SendHeader().Write(f.content)
-	} else if f.Size > smallFile {
+	case f.Size > smallFile:
 		file := os.NewFile(uintptr(f.fd), "")
 		f.fd = -1
 		defer file.Close()
 		err = r.SendHeader().WriteFile(file, 0, f.Size)
-	} else {
+	default:
 		buffer := httpmsg.NewBuffer()
 		defer buffer.Release()
-		var n int
-		n, err = unix.Read(f.fd, buffer[:f.Size])
-		if err == nil && int64(n) < f.Size {
-			err = io.ErrUnexpectedEOF
-		}
-		if err != nil {
+		content := buffer[:f.Size]
+		if err := readFull(f.fd, content); err != nil {
 			r.Logf(plugin.Crit, "reading a file: %v", err)
 			return plugin.Status(http.StatusInternalServerError)
 		}
-		maybeCache(f.path, f.id, buffer[:n])
-		_, err = r.SendHeader().Write(buffer[:n])
+		maybeCache(f.path, f.id, content)
+		_, err = r.SendHeader().Write(content)
 	}
 	if err != nil {
 		r.Logf(plugin.Info, "sending a file: %v", err)
 		return plugin.Status(plugin.StatusClientGone)
 	}
 	return plugin.Done()
+}
+
+// readFull fills p. A signal may fail a read, or cut it short.
+func readFull(fd int, p []byte) error {
+	for len(p) > 0 {
+		n, err := errno.Retry(func() (int, error) { return unix.Read(fd, p) })
+		if err != nil {
+			return err
+		}
+		if n == 0 {
+			return io.ErrUnexpectedEOF
+		}
+		p = p[n:]
+	}
+	return nil
 }

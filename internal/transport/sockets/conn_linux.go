@@ -4,6 +4,7 @@ package sockets
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -45,21 +46,25 @@ var (
 	_ controller    = (*Conn)(nil)
 )
 
-// transfer makes a call that cannot block, and so need not tell the scheduler.
+// transfer is recvfrom or sendto. Neither can block here, so the call need not tell the scheduler.
 func (c *Conn) transfer(call uintptr, p []byte, flags uintptr) (int, error) {
 	c.fdLock.RLock()
 	defer c.fdLock.RUnlock()
 	if c.fd < 0 {
 		return 0, net.ErrClosed
 	}
-	noteTransfer()
-	n, _, errno := syscall.RawSyscall6(call, uintptr(c.fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)),
-		flags, 0, 0)
-	noteTransfer()
-	if errno != 0 {
-		return 0, errno
+	fd := uintptr(c.fd)
+	for {
+		noteTransfer()
+		n, _, errno := syscall.RawSyscall6(call, fd, uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), flags, 0, 0)
+		noteTransfer()
+		if errno == 0 {
+			return int(n), nil
+		}
+		if errno != unix.EINTR {
+			return 0, errno
+		}
 	}
-	return int(n), nil
 }
 
 func (c *Conn) control(f func(fd int) error) error {
@@ -158,6 +163,8 @@ func (c *Conn) SendFile(f *os.File, offset, length int64) (written int64, err er
 		switch {
 		case wouldBlock(err):
 			err = c.out.wait(context.Background())
+		case errors.Is(err, unix.EINTR):
+			err = nil
 		case err == nil && n == 0:
 			err = io.ErrUnexpectedEOF
 		case err == nil:
