@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
 
 	"github.com/edge/edge/internal/transport/httpmsg"
@@ -73,7 +72,7 @@ func (h *headReader) line() ([]byte, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return bytes.TrimSuffix(line[:len(line)-1], []byte("\r")), nil
+	return httpmsg.TrimLineEnd(line), nil
 }
 
 // status also reports whether the version keeps its connection unless it says otherwise.
@@ -97,12 +96,11 @@ func (h *headReader) fields(header *plugin.Header) error {
 		if len(line) == 0 {
 			return err
 		}
-		name, value, _ := bytes.Cut(line, []byte(":"))
-		if len(name) == 0 || slices.ContainsFunc(name, func(c byte) bool { return c <= ' ' || c == 0x7f }) ||
-			bytes.IndexByte(value, 0) >= 0 || bytes.IndexByte(value, '\r') >= 0 {
+		field := httpmsg.SplitField(line)
+		if !httpmsg.ValidField(field) {
 			return errInvalidHeader
 		}
-		header.Add(string(name), bytes.Trim(value, " \t"))
+		header.Add(string(field.Name), bytes.Trim(field.Value, " \t"))
 	}
 }
 

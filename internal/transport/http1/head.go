@@ -45,19 +45,17 @@ func (w *worker) readHead() {
 			w.checkFields()
 			return
 		}
-		colon := bytes.IndexByte(line, ':')
-		if colon < 0 {
-			colon = len(line)
+		field := httpmsg.SplitField(line)
+		if len(field.Name) == len(line) {
 			w.headBytes = append(w.headBytes, ':')
-			line = w.headBytes[start:]
 		}
-		if colon == 0 || bytes.IndexByte(line[:colon], ' ') >= 0 || line[0] == '\t' {
+		// fasthttp accepts these. It finds whatever else ValidField would, so no field is scanned twice.
+		if len(field.Name) == 0 || bytes.IndexByte(field.Name, ' ') >= 0 || line[0] == '\t' {
 			head.Refuse(http.StatusBadRequest, "an invalid header line")
 		} else if len(head.Header.Fields()) == maxFields {
 			head.Refuse(http.StatusBadRequest, "too many header lines")
 		}
-		value := httpmsg.TrimSpaces(line[colon+1:])
-		head.Header.Append(plugin.Field{Name: line[:colon:colon], Value: value[:len(value):len(value)]})
+		head.Header.Append(field)
 		w.headBytes = append(w.headBytes, "\r\n"...)
 	}
 }
@@ -96,11 +94,8 @@ func (w *worker) exceeds(limits Limits, line int) bool {
 
 // nginxAccepts reports whether nginx takes a head that fasthttp does not, such as one with a "(" in a name.
 func nginxAccepts(head *httpmsg.Head) bool {
-	isControl := func(r rune) bool { return r <= ' ' || r == 0x7f }
-	return !bytes.ContainsFunc(head.Target, isControl) &&
-		!slices.ContainsFunc(head.Header.Fields(), func(f plugin.Field) bool {
-			return bytes.ContainsFunc(f.Name, isControl) || bytes.ContainsAny(f.Value, "\x00\r")
-		})
+	invalid := func(f plugin.Field) bool { return !httpmsg.ValidField(f) }
+	return !httpmsg.HasSpaceOrControl(head.Target) && !slices.ContainsFunc(head.Header.Fields(), invalid)
 }
 
 func cutWord(text []byte) (word, rest []byte) {

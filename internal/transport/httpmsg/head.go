@@ -126,8 +126,8 @@ func Bodyless(status int) bool { return status < 200 || status == 204 || status 
 
 // Validate checks a head that another library has parsed, whose parts go into an HTTP/1 request line.
 func (h *Head) Validate() {
-	breaksLine := func(r rune) bool { return r <= ' ' || r == 0x7f }
-	if !IsMethod(h.Method) || !bytes.HasPrefix(h.Target, []byte("/")) || bytes.ContainsFunc(h.Target, breaksLine) {
+
+	if !IsMethod(h.Method) || !bytes.HasPrefix(h.Target, []byte("/")) || HasSpaceOrControl(h.Target) {
 		h.Refuse(http.StatusBadRequest, "an invalid method or path")
 	}
 	h.RefuseDuplicates()
