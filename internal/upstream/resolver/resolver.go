@@ -1,4 +1,7 @@
-// Package resolver looks names up with the DNS servers of the resolver directive, and keeps the answers.
+// Package resolver turns names into addresses.
+//
+// A [Resolver] is one resolver directive: it asks that directive's DNS servers while requests are served, and caches
+// the answers. [Static] is for the names that are looked up once, when a configuration loads.
 package resolver
 
 import (
@@ -9,45 +12,21 @@ import (
 	"net"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/miekg/dns"
 
 	"github.com/edge/edge/internal/modapi/simhook"
-	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
-)
-
-const (
-	maxNames     = 4096
-	minTTL       = time.Second // that an answer or a failure is kept
-	queryTimeout = 2 * time.Second
-	maxMessage   = 4096
 )
 
 // Resolver is one resolver directive.
 type Resolver struct {
 	config   plugin.Config
 	servers  []string
-	valid    time.Duration
+	valid    time.Duration // overrides the records' TTL, unless it is 0
 	families []uint16
-	*answerCache
-}
-
-// answerCache outlives reloads, so that one made while DNS is down loses no server.
-type answerCache struct {
-	mu    sync.Mutex
-	names map[string]*answer
-}
-
-// answer is one look-up. The rest may be read once ready is closed.
-type answer struct {
-	ready     chan struct{}
-	addresses []string
-	err       error
-	expires   time.Time
-	last      []string // the answer before; it may be read at once
+	cache    *answerCache
 }
 
 // Directive and Timeout are for the modules that look names up.
@@ -68,8 +47,8 @@ func parse(s *plugin.Statement) (*Resolver, error) {
 	r := &Resolver{config: s.Config()}
 	ipv4 := true
 	ipv6 := true
-	r.answerCache = plugin.Keep(r.config, "resolver "+strings.Join(s.Args, " "), func(old *answerCache) *answerCache {
-		return cmp.Or(old, &answerCache{names: map[string]*answer{}})
+	r.cache = plugin.Keep(r.config, "resolver "+strings.Join(s.Args, " "), func(old *answerCache) *answerCache {
+		return cmp.Or(old, &answerCache{names: map[string]answer{}})
 	})
 	var params []string
 	for _, arg := range s.Args {
@@ -77,13 +56,11 @@ func parse(s *plugin.Statement) (*Resolver, error) {
 			params = append(params, arg)
 			continue
 		}
-		servers, err := upstream.Resolve(r.config.Dialer(), arg, "53", upstream.Server{})
+		servers, err := Static(r.config.Dialer(), arg, "53")
 		if err != nil {
 			return nil, err
 		}
-		for _, server := range servers {
-			r.servers = append(r.servers, server.Address)
-		}
+		r.servers = append(r.servers, servers...)
 	}
 	err := plugin.Params{
 		"valid=": plugin.Into(&r.valid, plugin.ParseDuration),
@@ -102,143 +79,71 @@ func parse(s *plugin.Statement) (*Resolver, error) {
 	return r, err
 }
 
-// Lookup returns the addresses of name. A crowd makes one query. While it is under way, and while the servers are
-// silent, the last answer stands.
+// Lookup returns the addresses of name. Callers that ask at once share one query. While an answer is being
+// renewed, and while the servers are silent, the previous answer stands.
 func (r *Resolver) Lookup(name string, timeout time.Duration) ([]string, error) {
+	return r.LookupUntil(context.Background, name, timeout)
+}
+
+// LookupUntil is Lookup for a caller that may leave. It then returns the context's error, and the query goes on for
+// the others. callerContext is called only before a wait, because a request's context starts watching its client.
+func (r *Resolver) LookupUntil(
+	callerContext func() context.Context, name string, timeout time.Duration,
+) ([]string, error) {
 	if net.ParseIP(name) != nil {
 		return []string{name}, nil
 	}
 	if s := simhook.Of(r.config); s != nil {
 		return s.LookupHost(context.Background(), name)
 	}
+	if a, ok := r.cache.useOrStartRenewal(name, r.config.Clock().Now()); ok {
+		return slices.Clone(a.addresses), a.err
+	}
+	done := r.cache.lookups.DoChan(name, func() (any, error) {
+		a := r.renew(name, timeout)
+		r.cache.put(name, a)
+		return a.addresses, a.err
+	})
+	ctx := callerContext()
+	select {
+	case result := <-done:
+		return slices.Clone(result.Val.([]string)), result.Err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// renew asks the servers about name, unless its answer is fresh.
+func (r *Resolver) renew(name string, timeout time.Duration) answer {
 	clock := r.config.Clock()
-	r.mu.Lock()
-	old := r.names[name]
-	if old != nil && (old.expires.IsZero() || clock.Now().Before(old.expires)) {
-		renewing := old.expires.IsZero() && old.last != nil
-		r.mu.Unlock()
-		if renewing {
-			return slices.Clone(old.last), nil
-		}
-		<-old.ready
-		return slices.Clone(old.addresses), old.err
+	previous := r.cache.get(name)
+	if clock.Now().Before(previous.expires) { // another look-up has just ended
+		return previous
 	}
-	if len(r.names) >= maxNames {
-		clear(r.names)
-	}
-	a := &answer{ready: make(chan struct{})}
-	if old != nil && old.err == nil {
-		a.last = old.addresses
+	if previous.addresses != nil { // there is something to fall back on, so each server gets one chance
 		timeout = min(timeout, queryTimeout*time.Duration(len(r.servers)))
 	}
-	r.names[name] = a
-	r.mu.Unlock()
-
-	addresses, ttl, err := r.query(name, clock.Now().Add(timeout), maxAliases)
-	if err != nil && !errors.Is(err, errNotFound) && a.last != nil {
-		addresses = a.last
-		err = nil
-	}
-	a.addresses = addresses
-	if err != nil {
+	addresses, ttl, err := r.boundedQuery(name, clock.Now().Add(timeout))
+	a := answer{addresses: addresses, expires: clock.Now().Add(max(ttl, minTTL))}
+	switch {
+	case err == nil:
+	case previous.addresses != nil && !errors.Is(err, errNotFound):
+		a.addresses = previous.addresses
+	default:
 		a.err = fmt.Errorf("%s could not be resolved (%w)", name, err)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	a.expires = clock.Now().Add(max(ttl, minTTL))
-	close(a.ready)
-	return slices.Clone(a.addresses), a.err
+	return a
 }
 
-// The words are nginx's.
-var (
-	errNotFound = errors.New("3: Host not found")
-	errTimeout  = errors.New("110: Operation timed out")
-	rcodeTexts  = map[int]string{
-		dns.RcodeFormatError: "Format error", dns.RcodeServerFailure: "Server failure",
-		dns.RcodeNotImplemented: "Unimplemented", dns.RcodeRefused: "Operation refused",
-	}
-)
+// maxQueries bounds the queries in progress. They outlive their callers, so the number of clients does not.
+const maxQueries = 4096
 
-// maxAliases bounds the questions that follow a CNAME without its addresses.
-const maxAliases = 8
+var errTooManyQueries = errors.New("too many look-ups are in progress")
 
-func (r *Resolver) query(
-	name string, deadline time.Time, aliases int,
-) (addresses []string, ttl time.Duration, err error) {
-	ttl = time.Hour
-	alias := ""
-	for _, family := range r.families {
-		reply, failure := r.queryServers(new(dns.Msg).SetQuestion(dns.Fqdn(name), family).SetEdns0(maxMessage, false),
-			deadline)
-		if failure != nil {
-			err = cmp.Or(err, failure)
-			continue
-		}
-		if len(reply.Answer) > 0 { // many servers never answer for IPv6
-			deadline = slices.MinFunc([]time.Time{
-				deadline, r.config.Clock().Now().Add(queryTimeout),
-			}, time.Time.Compare)
-		}
-		for _, record := range reply.Answer {
-			ttl = min(ttl, time.Duration(record.Header().Ttl)*time.Second)
-			switch record := record.(type) {
-			case *dns.CNAME:
-				alias = record.Target
-			case *dns.A:
-				addresses = append(addresses, record.A.String())
-			case *dns.AAAA:
-				addresses = append(addresses, record.AAAA.String())
-			}
-		}
+func (r *Resolver) boundedQuery(name string, deadline time.Time) ([]string, time.Duration, error) {
+	defer r.cache.queries.Add(-1)
+	if r.cache.queries.Add(1) > maxQueries {
+		return nil, 0, errTooManyQueries
 	}
-	if addresses == nil && alias != "" && aliases > 0 {
-		addresses, left, err := r.query(alias, deadline, aliases-1)
-		return addresses, min(cmp.Or(r.valid, ttl), left), err
-	}
-	if addresses == nil {
-		return nil, 0, cmp.Or(err, errNotFound)
-	}
-	return addresses, cmp.Or(r.valid, ttl), nil
-}
-
-// queryServers goes round the servers, again if they are silent, until the deadline.
-func (r *Resolver) queryServers(question *dns.Msg, deadline time.Time) (reply *dns.Msg, err error) {
-	clock := r.config.Clock()
-	for try := 0; try < len(r.servers) || isTimeout(err); try++ {
-		left := deadline.Sub(clock.Now())
-		if left <= 0 {
-			return nil, errTimeout
-		}
-		server := r.servers[try%len(r.servers)]
-		reply, err = r.exchange("udp", server, question, left)
-		if err == nil && reply.Truncated {
-			reply, err = r.exchange("tcp", server, question, left)
-		}
-		if err == nil && reply.Rcode != dns.RcodeSuccess && reply.Rcode != dns.RcodeNameError {
-			err = fmt.Errorf("%d: %s", reply.Rcode, cmp.Or(rcodeTexts[reply.Rcode], "Unknown error"))
-		}
-		if err == nil {
-			return reply, nil
-		}
-	}
-	return nil, err
-}
-
-func isTimeout(err error) bool {
-	failure, ok := errors.AsType[net.Error](err)
-	return ok && failure.Timeout()
-}
-
-func (r *Resolver) exchange(network, server string, question *dns.Msg, left time.Duration) (*dns.Msg, error) {
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	defer r.config.Clock().AfterFunc(min(left, queryTimeout), cancel)()
-	conn, err := r.config.Dialer().DialContext(ctx, network, server)
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	reply, _, err := (&dns.Client{Timeout: min(left, queryTimeout)}).ExchangeWithConn(question, &dns.Conn{Conn: conn})
-	return reply, err
+	return r.query(name, deadline, maxAliases)
 }

@@ -1,8 +1,12 @@
 package resolver_test
 
 import (
+	"cmp"
+	"context"
+	"fmt"
 	"net"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -10,6 +14,8 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/edge/edge/internal/testkit/edgetest"
+	"github.com/edge/edge/internal/upstream/resolver"
+	"github.com/edge/edge/plugin"
 )
 
 // serve answers DNS questions on the world's network.
@@ -75,6 +81,76 @@ func TestNamesFollowDNS(t *testing.T) {
 			w.Get("/group").Want(200).With("X-At", want)
 			w.Get("/variable").Want(200).With("X-At", want)
 			time.Sleep(12 * time.Second)
+		}
+	})
+}
+
+// startSlowResolver returns a resolver whose server takes a second, and answers its Nth question with 127.0.0.N.
+func startSlowResolver(w *edgetest.World) (r *resolver.Resolver, questions *atomic.Int32) {
+	questions = new(atomic.Int32)
+	serve(w, func(name string, reply *dns.Msg) {
+		time.Sleep(time.Second)
+		reply.Answer = address(name, byte(questions.Add(1)))
+	})
+	w.Options.Modules = append(w.Options.Modules, plugin.Module{
+		Name: "spy",
+		Build: func(b plugin.Block, _ plugin.Chain) error {
+			r = cmp.Or(r, resolver.Directive.Get(b))
+			return nil
+		},
+	})
+	w.Start("resolver 127.0.0.1 ipv6=off;", "")
+	return r, questions
+}
+
+// lookUp gives up after leaveAfter, and says what it got and when.
+func lookUp(r *resolver.Resolver, leaveAfter time.Duration) string {
+	began := time.Now()
+	ctx, cancel := context.WithTimeout(context.Background(), leaveAfter)
+	defer cancel()
+	addresses, err := r.LookupUntil(func() context.Context { return ctx }, "app.test", time.Minute)
+	return fmt.Sprint(addresses, " ", err, " after ", time.Since(began))
+}
+
+func TestACallerThatLeavesDoesNotEndASharedQuery(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		r, questions := startSlowResolver(w)
+		var others sync.WaitGroup
+		for range 10 {
+			others.Go(func() {
+				time.Sleep(100 * time.Millisecond)
+				if got := lookUp(r, time.Hour); got != "[127.0.0.1] <nil> after 900ms" {
+					w.Errorf("a caller that stayed got %s", got)
+				}
+			})
+		}
+		if got := lookUp(r, 200*time.Millisecond); got != "[] context deadline exceeded after 200ms" {
+			w.Errorf("the caller that left got %s", got)
+		}
+		others.Wait()
+		if questions.Load() != 1 {
+			w.Errorf("the server had %d questions", questions.Load())
+		}
+	})
+}
+
+func TestThePreviousAnswerStandsWhileItIsRenewed(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		r, _ := startSlowResolver(w)
+		for i, step := range []struct {
+			sleep, leaveAfter time.Duration
+			want              string
+		}{
+			{0, time.Hour, "[127.0.0.1] <nil> after 1s"},
+			{9 * time.Second, time.Hour, "[127.0.0.1] <nil> after 0s"},
+			{time.Second, time.Millisecond, "[] context deadline exceeded after 1ms"},
+			{0, time.Hour, "[127.0.0.1] <nil> after 0s"},
+			{time.Second, time.Hour, "[127.0.0.2] <nil> after 0s"},
+		} {
+			time.Sleep(step.sleep)
+			if got := lookUp(r, step.leaveAfter); got != step.want {
+				w.Errorf("step %d: got %s, want %s", i+1, got, step.want)
+			}
 		}
 	})
 }
