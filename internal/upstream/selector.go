@@ -108,10 +108,18 @@ func (s *selectorState) peer(network, address string) *peer {
 	p := s.peers[address]
 	if p == nil {
 		if len(s.peers) == maxSelectorPeers {
-			clear(s.peers)
+			s.evict()
 		}
 		p = &peer{Server: Server{Name: address, Network: network, Address: address, Weight: 1}}
 		s.peers[address] = p
 	}
 	return p
+}
+
+// evict drops a random server. Its idle connections are no longer found, and time out.
+func (s *selectorState) evict() {
+	for address := range s.peers {
+		delete(s.peers, address)
+		return
+	}
 }
