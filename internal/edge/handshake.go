@@ -61,11 +61,17 @@ func (c *connection) startHTTP1(socket net.Conn, early []byte) {
 }
 
 func (c *connection) serveHTTP2(socket net.Conn, h *host) {
-	conn := http2.NewConn(socket, http2.Settings{
-		HeadTimeout: h.headLimits.Timeout, IdleTimeout: max(h.settings.keepAlive.idle, time.Second),
+	settings := http2.Settings{
+		HeadTimeout: h.headLimits.Timeout,
+		IdleTimeout: max(h.settings.keepAlive.idle, time.Second),
 		SendTimeout: h.settings.sendTimeout,
-		MaxHead:     h.headLimits.MaxHead, MaxStreams: http2Streams.Get(h.block),
-	}, c.server.options.Clock, c.Serve)
+		MaxHead:     h.headLimits.MaxHead,
+		MaxStreams:  http2Streams.Get(h.block),
+		LogError: func(message string) {
+			c.server.Logf(plugin.Info, "%s while processing HTTP/2 connection, client: %s", message, c.remote.Addr())
+		},
+	}
+	conn := http2.NewConn(socket, settings, c.server.options.Clock, c.Serve)
 	c.http2.Store(conn)
 	conn.Serve()
 }

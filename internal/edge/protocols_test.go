@@ -146,3 +146,18 @@ func TestCookiesAreRewritten(t *testing.T) {
 		w.Get("/").With("Set-Cookie", "sid=1; Domain=.shop.test; Path=/x; Secure")
 	})
 }
+
+func TestAnHTTP2ProtocolErrorIsLogged(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		w.Start("", "http2 on; return 204;")
+		const (
+			preface       = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+			emptySettings = "\x00\x00\x00\x04\x00\x00\x00\x00\x00"
+			dataOnStream0 = "\x00\x00\x00\x00\x00\x00\x00\x00\x00"
+		)
+		conn := w.Dial()
+		go fmt.Fprint(conn, preface+emptySettings+dataOnStream0)
+		_, _ = io.Copy(io.Discard, conn)
+		w.WantLogged("[info]", "PROTOCOL_ERROR while processing HTTP/2 connection, client: 127.0.0.1")
+	})
+}

@@ -3,10 +3,10 @@ package http2
 
 import (
 	"context"
-	"io"
 	"log"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -19,6 +19,8 @@ import (
 type Settings struct {
 	HeadTimeout, IdleTimeout, SendTimeout time.Duration
 	MaxHead, MaxStreams                   int
+	// LogError gets the errors that end the connection, such as a client's breach of the protocol.
+	LogError func(message string)
 }
 
 // Conn is one connection. It has an http.Server to itself, which is how net/http takes settings and a graceful stop.
@@ -36,9 +38,13 @@ type Conn struct {
 func NewConn(socket net.Conn, settings Settings, clock plugin.Clock, serve func(*httpmsg.Head, httpmsg.Client)) *Conn {
 	c := &Conn{listener: oneConnListener{socket: &notifyingConn{Conn: socket, closed: make(chan struct{})}}}
 	c.server = http.Server{
-		ReadHeaderTimeout: settings.HeadTimeout, IdleTimeout: settings.IdleTimeout, MaxHeaderBytes: settings.MaxHead,
-		HTTP2:     &http.HTTP2Config{MaxConcurrentStreams: settings.MaxStreams, WriteByteTimeout: settings.SendTimeout},
-		Protocols: new(http.Protocols), ErrorLog: log.New(io.Discard, "", 0), DisableGeneralOptionsHandler: true,
+		ReadHeaderTimeout:            settings.HeadTimeout,
+		IdleTimeout:                  settings.IdleTimeout,
+		MaxHeaderBytes:               settings.MaxHead,
+		Protocols:                    new(http.Protocols),
+		ErrorLog:                     log.New(errorLog(settings.LogError), "", 0),
+		DisableGeneralOptionsHandler: true,
+		HTTP2:                        &http.HTTP2Config{MaxConcurrentStreams: settings.MaxStreams, WriteByteTimeout: settings.SendTimeout},
 		Handler: http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
 			nethttp.NewStream(out, in, in.RequestURI, clock).Run(c.startRequest, serve)
 		}),
@@ -75,6 +81,15 @@ func (c *Conn) Drain() {
 	c.draining.Do(func() { go func() { _ = c.server.Shutdown(context.Background()) }() })
 }
 
+// errorLog takes net/http's log, which writes one message at a time.
+type errorLog func(message string)
+
+func (l errorLog) Write(line []byte) (int, error) {
+	l(strings.TrimSuffix(string(line), "\n"))
+	return len(line), nil
+}
+
+// notifyingConn tells when net/http has finished with the socket.
 type notifyingConn struct {
 	net.Conn
 	once   sync.Once

@@ -21,7 +21,7 @@ func TestARequestThatStartsAfterTheCloseIsDropped(t *testing.T) {
 	near, far := net.Pipe()
 	_ = far.Close()
 	served := false
-	c := NewConn(near, Settings{}, systemClock{}, func(_ *httpmsg.Head, client httpmsg.Client) {
+	c := NewConn(near, Settings{LogError: func(string) {}}, systemClock{}, func(_ *httpmsg.Head, client httpmsg.Client) {
 		served = true
 		_ = client.Close()
 	})
