@@ -1,4 +1,7 @@
-// Package logfile writes logs: to files that can be reopened after rotation, and to syslog.
+// Package logfile writes logs.
+//
+// A [File] can be reopened after rotation, and batches its writes during a burst. A [Buffer] holds lines back, for
+// that and for access_log's buffer=. A [Syslog] sends lines to a server without making a request wait.
 package logfile
 
 import (
@@ -6,17 +9,19 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 // Append is how a log is opened.
 const Append = os.O_WRONLY | os.O_APPEND | os.O_CREATE
 
-// In a storm of more than burstLines in burstWindow, lines are gathered for up to burstFlushDelay and written together.
+// More than burstLines within burstWindow is a burst, in which a system call for each line would cost too much.
 const (
-	burstLines, burstWindow = 500, 250 * time.Millisecond
-	burstFlushDelay         = 2 * time.Millisecond
-	burstBufferSize         = 64 << 10
+	burstLines      = 500
+	burstWindow     = 250 * time.Millisecond
+	burstFlushDelay = 2 * time.Millisecond
+	burstBufferSize = 64 << 10
 )
 
 // File is a log. Until it is opened, and once it is closed, writes go to its fallback.
@@ -25,13 +30,13 @@ type File struct {
 	Fallback io.Writer
 	Opener   func(path string, flag int) (*os.File, error)
 
+	flushErr atomic.Pointer[error] // for the next Write to report
+
 	mu          sync.Mutex
 	file        *os.File
-	windowStart time.Time // the span in which lines are counted
-	count       int
-	gathered    []byte
-	timer       *time.Timer
-	failure     error // of a write that nobody waited for
+	buffer      *Buffer // in front of file
+	windowStart time.Time
+	count       int // of lines since windowStart
 }
 
 // Open opens the path anew. If that fails, the file opened before stays in use.
@@ -47,44 +52,42 @@ func (f *File) Open() error {
 // Close closes the file.
 func (f *File) Close() error { return f.replace(nil) }
 
-func (f *File) replace(file *os.File) error {
+func (f *File) replace(file *os.File) (err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.flush()
-	old := f.file
-	f.file = file
-	if old == nil {
-		return nil
+	if f.file != nil {
+		f.buffer.Flush()
+		err = f.file.Close()
 	}
-	return old.Close()
+	f.file = file
+	f.buffer = &Buffer{
+		Out:       file,
+		Size:      burstBufferSize,
+		Delay:     burstFlushDelay,
+		AfterFunc: func(d time.Duration, flush func()) func() bool { return time.AfterFunc(d, flush).Stop },
+		OnError:   func(err error) { f.flushErr.Store(&err) },
+	}
+	return err
 }
 
-// Write may report the failure of lines that were gathered before.
+// Write may report the failure of lines that were held back before.
 func (f *File) Write(lines []byte) (int, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	switch {
-	case f.file == nil:
+	if f.file == nil {
 		return f.Fallback.Write(lines)
-	case len(f.gathered) > 0:
-	case f.inBurst():
-		f.timer = time.AfterFunc(burstFlushDelay, func() {
-			f.mu.Lock()
-			defer f.mu.Unlock()
-			f.flush()
-		})
-	default:
+	}
+	if f.buffer.isEmpty() && !f.inBurst() {
 		return f.file.Write(lines)
 	}
-	f.gathered = append(f.gathered, lines...)
-	if len(f.gathered) >= burstBufferSize {
-		f.flush()
+	n, err := f.buffer.Write(lines)
+	if earlier := f.flushErr.Swap(nil); earlier != nil {
+		err = *earlier
 	}
-	err := f.failure
-	f.failure = nil
-	return len(lines), err
+	return n, err
 }
 
+// inBurst counts a line.
 func (f *File) inBurst() bool {
 	if now := time.Now(); now.Sub(f.windowStart) > burstWindow {
 		f.windowStart = now
@@ -92,12 +95,4 @@ func (f *File) inBurst() bool {
 	}
 	f.count++
 	return f.count > burstLines
-}
-
-func (f *File) flush() {
-	if len(f.gathered) > 0 {
-		f.timer.Stop()
-		_, f.failure = f.file.Write(f.gathered)
-		f.gathered = f.gathered[:0]
-	}
 }
