@@ -5,22 +5,59 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"sync"
 	"syscall"
 
 	"github.com/edge/edge/internal/edge"
+	"github.com/edge/edge/internal/testkit/loopback"
 )
 
-// Network is an [edge.Network] in memory. It tells listeners apart by port
-// alone, and its connections have no buffers, so a write waits for its reader.
+// Network is an [edge.Network] in memory. It tells listeners apart by port alone, and its connections have no
+// buffers, so a write waits for its reader.
+//
+// It reaches nothing real, but for what a test has opened and names with [Network.Allow], [World.AllowDial] or
+// [World.LoopbackPort]. Real sockets need a world on real time.
 type Network struct {
 	mu        sync.Mutex
 	listeners map[uint16]*listener
-	allowed   sync.Map // of real addresses
+	allowed   []func(address string) bool
+	loopback  sync.Map // of the addresses on which Listen opens a real socket
 }
 
-// Allow lets the server dial a real address, which the test has opened. The world must be on real time.
-func (n *Network) Allow(address string) { n.allowed.Store(address, true) }
+// Allow lets the server dial a real address.
+func (n *Network) Allow(address string) {
+	n.allowIf(func(dialed string) bool { return dialed == address })
+}
+
+// AllowDial lets the server dial the real addresses for which allowed reports true.
+func (w *World) AllowDial(allowed func(address string) bool) { w.Network.allowIf(allowed) }
+
+// LoopbackPort reserves a port of 127.0.0.1 on which the server, origins and clients all use real sockets.
+func (w *World) LoopbackPort() string {
+	w.Helper()
+	port := loopback.ReservePort(w.TB)
+	w.Network.loopback.Store("127.0.0.1:"+port, true)
+	return port
+}
+
+func (n *Network) allowIf(allowed func(address string) bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.allowed = append(n.allowed, allowed)
+}
+
+func (n *Network) isLoopback(address string) bool {
+	_, reserved := n.loopback.Load(address)
+	return reserved
+}
+
+func (n *Network) isReal(address string) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.isLoopback(address) ||
+		slices.ContainsFunc(n.allowed, func(allowed func(string) bool) bool { return allowed(address) })
+}
 
 type listener struct {
 	network *Network
@@ -39,7 +76,11 @@ func (c *conn) LocalAddr() net.Addr  { return net.TCPAddrFromAddrPort(c.local) }
 func (c *conn) RemoteAddr() net.Addr { return net.TCPAddrFromAddrPort(c.remote) }
 
 // Listen implements [edge.Network].
-func (n *Network) Listen(address edge.Address, _ int) (net.Listener, error) {
+func (n *Network) Listen(address edge.Address, backlog int) (net.Listener, error) {
+	if n.isLoopback(address.Name) {
+		address.Network = "tcp4"
+		return edge.SystemNetwork{}.Listen(address, backlog)
+	}
 	at, err := netip.ParseAddrPort(address.Name)
 	if err != nil {
 		return nil, err
@@ -58,7 +99,7 @@ func (n *Network) Listen(address edge.Address, _ int) (net.Listener, error) {
 
 // DialContext implements [edge.Network].
 func (n *Network) DialContext(ctx context.Context, kind, address string) (net.Conn, error) {
-	if _, ok := n.allowed.Load(address); ok {
+	if n.isReal(address) {
 		return edge.SystemNetwork{}.DialContext(ctx, kind, address)
 	}
 	return n.DialFrom(ctx, "127.0.0.1", address)
@@ -66,6 +107,9 @@ func (n *Network) DialContext(ctx context.Context, kind, address string) (net.Co
 
 // DialFrom connects from an address of the caller's choice. It waits until the listener accepts.
 func (n *Network) DialFrom(ctx context.Context, from, address string) (net.Conn, error) {
+	if n.isLoopback(address) {
+		return edge.SystemNetwork{}.DialFrom(ctx, from, address)
+	}
 	to, err := netip.ParseAddrPort(address)
 	if err != nil {
 		return nil, err

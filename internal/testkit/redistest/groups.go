@@ -4,6 +4,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/edge/edge/internal/testkit/loopback"
 )
 
 // Group is servers that make one store.
@@ -19,7 +21,7 @@ func Cluster(t testing.TB) Group {
 	var g Group
 	var firstBus string
 	for i := range masters {
-		bus := freePort(t)
+		bus := loopback.ReservePort(t)
 		s := Start(t, "cluster-enabled yes", "cluster-port "+bus)
 		s.Command("cluster", "set-config-epoch", strconv.Itoa(i+1))
 		s.Command("cluster", "addslotsrange", strconv.Itoa(i*slots/masters), strconv.Itoa((i+1)*slots/masters-1))

@@ -1,21 +1,21 @@
-// Package redistest starts real Redis servers for tests, on free loopback ports.
-// They run on real time, so use edgetest.New with them, and [Reach].
+// Package redistest starts real Redis servers for tests, on loopback: one [Server], a [Cluster], or a [Sentinel]
+// with its master and replica. They run on real time, so use edgetest.New with them, and [Reach].
 package redistest
 
 import (
-	"context"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
 
-	"github.com/edge/edge/internal/testkit/edgetest"
+	"github.com/edge/edge/internal/testkit/loopback"
 )
 
 // Server is a redis-server process, which ends with its test.
@@ -33,6 +33,12 @@ func Start(t testing.TB, settings ...string) *Server {
 	return start(t, nil, settings)
 }
 
+// StartWithFlags is Start with redis-server's command-line flags.
+func StartWithFlags(t testing.TB, flags ...string) *Server {
+	t.Helper()
+	return start(t, flags, nil)
+}
+
 func start(t testing.TB, flags, settings []string) *Server {
 	t.Helper()
 	if _, err := exec.LookPath("redis-server"); err != nil && os.Getenv("CI") == "true" {
@@ -41,10 +47,10 @@ func start(t testing.TB, flags, settings []string) *Server {
 		t.Skip("redis-server is not installed")
 	}
 	dir := t.TempDir()
-	port := freePort(t)
+	port := loopback.ReservePort(t)
 	file := filepath.Join(dir, "redis.conf")
 	text := fmt.Sprintf("port @PORT@\nbind 127.0.0.1\ndir %q\n%s\n", dir, strings.Join(settings, "\n"))
-	if flags == nil {
+	if !slices.Contains(flags, "--sentinel") {
 		text = "save \"\"\n" + text
 	}
 	if err := os.WriteFile(file, []byte(strings.ReplaceAll(text, "@PORT@", port)), 0o600); err != nil {
@@ -58,16 +64,6 @@ func start(t testing.TB, flags, settings []string) *Server {
 	})
 	s.Restart()
 	return s
-}
-
-func freePort(t testing.TB) string {
-	l, err := net.Listen("tcp4", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer l.Close()
-	_, port, _ := net.SplitHostPort(l.Addr().String())
-	return port
 }
 
 // URL is for the store directive.
@@ -123,17 +119,16 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 // started holds the running servers, by address.
 var started sync.Map
 
-// Reach lets a world's server dial those of this package, and still nothing else outside. It returns w.
-func Reach(w *edgetest.World) *edgetest.World {
-	w.Options.Network = network{w.Network}
-	return w
+// World is an edgetest.World. That package starts its own Redis through this one, so this one cannot import it.
+type World interface {
+	AllowDial(allowed func(address string) bool)
 }
 
-type network struct{ *edgetest.Network }
-
-func (n network) DialContext(ctx context.Context, kind, address string) (net.Conn, error) {
-	if _, ours := started.Load(address); ours {
-		return new(net.Dialer).DialContext(ctx, kind, address)
-	}
-	return n.Network.DialContext(ctx, kind, address)
+// Reach lets a world's server dial the servers of this package, and still nothing else outside. It returns w.
+func Reach[W World](w W) W {
+	w.AllowDial(func(address string) bool {
+		_, running := started.Load(address)
+		return running
+	})
+	return w
 }
