@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -23,10 +22,7 @@ import (
 // seeds is the cases of some folders.
 func seeds(f *testing.F, folders ...string) (all []testCase) {
 	for _, folder := range folders {
-		paths, _ := filepath.Glob("testdata/" + folder + "/*.toml")
-		for _, path := range paths {
-			all = append(all, readCases(f, path, "@PREFIX@/", "", "@REDIS@", "6379")...)
-		}
+		all = append(all, casesIn(f, folder, "@PREFIX@/", "", "@REDIS@", "6379")...)
 	}
 	return all
 }
@@ -61,7 +57,7 @@ func wantNoPanic(w *edgetest.World) {
 
 // rawOrigin gives each connection to serve, and then closes it.
 func rawOrigin(w *edgetest.World, serve func(net.Conn, *bufio.Reader)) {
-	listener := w.Listen(ports["A"])
+	listener := w.Listen(memoryPorts["A"])
 	go func() {
 		for {
 			conn, err := listener.Accept()

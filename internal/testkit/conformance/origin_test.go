@@ -37,6 +37,7 @@ type receivedRequest struct {
 type origin struct {
 	world *edgetest.World
 	name  string
+	port  string
 
 	mu       sync.Mutex
 	script   script
@@ -45,8 +46,8 @@ type origin struct {
 	received []receivedRequest
 }
 
-func newOrigin(w *edgetest.World, name string) *origin {
-	o := &origin{world: w, name: name}
+func newOrigin(w *edgetest.World, name, port string) *origin {
+	o := &origin{world: w, name: name, port: port}
 	o.setScript(script{})
 	w.Cleanup(func() { o.setScript(script{Down: true}) })
 	return o
@@ -76,7 +77,7 @@ func (o *origin) setScript(s script) {
 			_ = conn.Close()
 		}
 	case !s.Down && o.listener == nil:
-		o.listener = o.world.Listen(ports[o.name])
+		o.listener = o.world.Listen(o.port)
 		go o.accept(o.listener)
 	}
 }
