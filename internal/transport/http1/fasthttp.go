@@ -18,31 +18,38 @@ const (
 	sizeClasses    = 15
 )
 
-// servers has one server for each size of head. fasthttp's buffer never grows,
-// so a connection moves to a larger one if it must, and the others do not pay.
+// servers has one server for each size of head. fasthttp's buffer never grows, so a worker moves to a larger one
+// when it must, and small heads do not pay for large ones.
 var servers [sizeClasses]*fasthttp.Server
 
 func init() {
 	for class := range servers {
-		servers[class] = &fasthttp.Server{
-			Handler:      func(ctx *fasthttp.RequestCtx) { ctx.Conn().(*headFeeder).parsed(&ctx.Request.Header) },
-			ErrorHandler: func(ctx *fasthttp.RequestCtx, _ error) { ctx.Conn().(*headFeeder).rejected() },
-			HeaderReceived: func(header *fasthttp.RequestHeader) fasthttp.RequestConfig {
-				if header.ContentLength() > 0 || header.ContentLength() == -1 {
-					header.SetContentLength(0)
-				}
-				return fasthttp.RequestConfig{}
-			},
-			ReadBufferSize:                smallestBuffer << class,
-			WriteBufferSize:               128,
-			Concurrency:                   math.MaxInt32,
-			DisableHeaderNamesNormalizing: true,
-			NoDefaultServerHeader:         true,
-			NoDefaultContentType:          true,
-			NoDefaultDate:                 true,
-			SecureErrorLogMessage:         true,
-		}
+		servers[class] = newFasthttpServer(smallestBuffer << class)
 	}
+}
+
+func newFasthttpServer(bufferSize int) *fasthttp.Server {
+	return &fasthttp.Server{
+		Handler:                       func(ctx *fasthttp.RequestCtx) { ctx.Conn().(*headFeeder).parsed(&ctx.Request.Header) },
+		ErrorHandler:                  func(ctx *fasthttp.RequestCtx, _ error) { ctx.Conn().(*headFeeder).rejected() },
+		HeaderReceived:                hideBody,
+		ReadBufferSize:                bufferSize,
+		WriteBufferSize:               128,
+		Concurrency:                   math.MaxInt32,
+		DisableHeaderNamesNormalizing: true,
+		NoDefaultServerHeader:         true,
+		NoDefaultContentType:          true,
+		NoDefaultDate:                 true,
+		SecureErrorLogMessage:         true,
+	}
+}
+
+// hideBody keeps fasthttp from reading a body, which the worker does when a handler asks for it.
+func hideBody(header *fasthttp.RequestHeader) fasthttp.RequestConfig {
+	if header.ContentLength() > 0 || header.ContentLength() == -1 {
+		header.SetContentLength(0)
+	}
+	return fasthttp.RequestConfig{}
 }
 
 func serverFor(headSize int) *fasthttp.Server {
