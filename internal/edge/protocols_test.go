@@ -161,3 +161,36 @@ func TestAnHTTP2ProtocolErrorIsLogged(t *testing.T) {
 		w.WantLogged("[info]", "PROTOCOL_ERROR while processing HTTP/2 connection, client: 127.0.0.1")
 	})
 }
+
+func TestSSLCiphersLimitsTheHandshake(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		roots := x509.NewCertPool()
+		roots.AddCert(writeCertificate(w, "shop.test").Leaf)
+		w.Start(`server { listen 443 ssl; ssl_certificate shop.test.pem; ssl_certificate_key shop.test.pem;
+			ssl_ciphers EECDH+AESGCM:!AES128; return 200 $ssl_cipher; }`, "")
+		for offered, want := range map[uint16]string{
+			tls.TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384:       "\r\n\r\nECDHE-ECDSA-AES256-GCM-SHA384",
+			tls.TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256:       "handshake failure",
+			tls.TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256: "handshake failure",
+		} {
+			socket, err := w.Network.DialContext(w.Context(), "tcp", "127.0.0.1:443")
+			w.Must(err)
+			conn := tls.Client(socket, &tls.Config{
+				RootCAs:      roots,
+				ServerName:   "shop.test",
+				MaxVersion:   tls.VersionTLS12,
+				CipherSuites: []uint16{offered},
+			})
+			var got []byte
+			if _, err := io.WriteString(conn, "GET / HTTP/1.0\r\n\r\n"); err != nil {
+				got = []byte(err.Error())
+			} else {
+				got, _ = io.ReadAll(conn)
+			}
+			_ = socket.Close()
+			if !strings.HasSuffix(string(got), want) {
+				w.Errorf("%s: got %q, want %q", tls.CipherSuiteName(offered), got, want)
+			}
+		}
+	})
+}

@@ -48,9 +48,10 @@ type step struct {
 	Stagger                  float64
 	Background               bool
 
-	Status, Body any    // one for all requests, or a list
-	message             // of the last response
-	BodyLike     string `toml:"body_like"`
+	Status, Body any       // one for all requests, or a list
+	message                // of the last response
+	BodyLike     string    `toml:"body_like"`
+	Trailers     *[]string // all of them, in any order
 	Seconds      []float64
 
 	Hits, Connections  map[string]int
@@ -130,7 +131,7 @@ func (c testCase) validate() error {
 
 func (s step) validate() error {
 	checksResponse := s.Status != nil || s.Body != nil || s.BodyLike != "" || s.Seconds != nil ||
-		s.Headers != nil || s.Absent != nil || s.BodyLength != nil
+		s.Trailers != nil || s.Headers != nil || s.Absent != nil || s.BodyLength != nil
 	switch {
 	case checksResponse && s.Request == "" && s.Raw == "":
 		return errors.New("it checks a response, and sends no request")

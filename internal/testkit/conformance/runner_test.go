@@ -234,19 +234,27 @@ func (s *runner) request(at string, step step) {
 	last := replies[len(replies)-1]
 	s.like(at+" body", last.Body, step.BodyLike, true)
 	s.check(at, last.Header, last.Body, step.message)
+	if step.Trailers != nil {
+		s.same(at+" trailers", fmt.Sprint(last.Trailer), fmt.Sprint(headerOf(*step.Trailers)))
+	}
+}
+
+func headerOf(lines []string) http.Header {
+	header := http.Header{}
+	for _, line := range lines {
+		name, value, _ := strings.Cut(line, ":")
+		header.Add(name, strings.TrimSpace(value))
+	}
+	return header
 }
 
 func (s *runner) check(at string, header http.Header, body string, want message) {
 	if want.BodyLength != nil {
 		s.same(at+" body length", len(body), *want.BodyLength)
 	}
-	wanted := http.Header{}
+	wanted := headerOf(want.Headers)
 	for _, name := range want.Absent {
-		wanted[http.CanonicalHeaderKey(name)] = nil
-	}
-	for _, line := range want.Headers {
-		name, value, _ := strings.Cut(line, ":")
-		wanted.Add(name, strings.TrimSpace(value))
+		s.same(at+" "+name, fmt.Sprintf("%q", header.Values(name)), "[]")
 	}
 	for name, values := range wanted {
 		if len(values) == 1 && len(header[name]) > 0 && strings.HasPrefix(values[0], "~") {

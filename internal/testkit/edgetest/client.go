@@ -47,11 +47,12 @@ func (r Request) text() string {
 
 // Reply is a response. Its Status is 0 if it did not arrive whole.
 type Reply struct {
-	t      testing.TB
-	Status int
-	Header http.Header // as sent, framing included
-	Body   string
-	Took   time.Duration
+	t       testing.TB
+	Status  int
+	Header  http.Header // as sent, framing included
+	Body    string
+	Trailer http.Header
+	Took    time.Duration
 }
 
 // Get sends a GET with those header lines.
@@ -136,6 +137,7 @@ func (r *Reply) read(from io.Reader, headOnly bool) {
 			r.Header = http.Header(header)
 			r.Status = response.StatusCode
 			r.Body = string(body)
+			r.Trailer = response.Trailer
 		}
 		return
 	}
