@@ -1,13 +1,18 @@
 package http2
 
 import (
+	"context"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/edge/edge/internal/transport/httpmsg"
+	"github.com/edge/edge/plugin"
 )
 
 type systemClock struct{}
@@ -34,4 +39,109 @@ func TestARequestThatStartsAfterTheCloseIsDropped(t *testing.T) {
 		}
 	}()
 	c.server.Handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil))
+}
+
+// connect serves one connection, on the fake time of its caller, and returns a client for it.
+func connect(t *testing.T, serve func(*httpmsg.Head, httpmsg.Client)) (c *Conn, client *http.Client) {
+	near, far := net.Pipe()
+	settings := Settings{SendTimeout: time.Minute, LogError: func(message string) { t.Error(message) }}
+	c = NewConn(near, settings, systemClock{}, serve)
+	var serving sync.WaitGroup
+	serving.Go(c.Serve)
+	t.Cleanup(func() {
+		_ = far.Close()
+		serving.Wait()
+	})
+	transport := &http.Transport{
+		Protocols:   new(http.Protocols),
+		DialContext: func(context.Context, string, string) (net.Conn, error) { return far, nil },
+	}
+	transport.Protocols.SetUnencryptedHTTP2(true)
+	return c, &http.Client{Transport: transport}
+}
+
+func startResponse(client httpmsg.Client, length int64) {
+	head := &plugin.Response{Status: http.StatusOK, Length: length}
+	client.WriteHead(head, httpmsg.SendOptions{SendTimeout: 10 * time.Second, KeepAlive: time.Hour})
+}
+
+func fetch(client *http.Client, path string) (string, error) {
+	response, err := client.Get("http://shop.test" + path)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	return string(body), err
+}
+
+func TestAStreamEndsWithoutItsConnection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		results := make(chan error, 1)
+		_, client := connect(t, func(head *httpmsg.Head, client httpmsg.Client) {
+			defer client.Close()
+			switch string(head.Target) {
+			case "/reset":
+				gone := make(chan struct{})
+				client.Watch(func() { close(gone) })
+				startResponse(client, -1)
+				_ = client.Flush()
+				<-gone
+				results <- nil
+			case "/unread":
+				startResponse(client, -1)
+				_, err := client.Write(make([]byte, 16<<20)) // more than the stream's window
+				results <- err
+			case "/short":
+				startResponse(client, 10)
+				_, _ = io.WriteString(client, "part")
+			default:
+				startResponse(client, 2)
+				_, _ = io.WriteString(client, "ok")
+			}
+		})
+		open := func(path string) io.Closer {
+			response, err := client.Get("http://shop.test" + path) //nolint:bodyclose // the caller does
+			if err != nil {
+				t.Fatal(err)
+			}
+			return response.Body
+		}
+
+		_ = open("/reset").Close()
+		<-results // or the test deadlocks
+
+		began := time.Now()
+		defer open("/unread").Close()
+		if err := <-results; err == nil || time.Since(began) != 10*time.Second {
+			t.Errorf("a write that nobody read gave %v after %v", err, time.Since(began))
+		}
+		if body, err := fetch(client, "/short"); err == nil {
+			t.Errorf("a short body passed for whole: %q", body)
+		}
+		if body, err := fetch(client, "/"); body != "ok" || err != nil {
+			t.Errorf("the next request got %q, %v", body, err)
+		}
+	})
+}
+
+func TestDrainLetsARequestFinish(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, client := connect(t, func(_ *httpmsg.Head, client httpmsg.Client) {
+			time.Sleep(5 * time.Second)
+			startResponse(client, 2)
+			_, _ = io.WriteString(client, "ok")
+			_ = client.Close()
+		})
+		time.AfterFunc(time.Second, c.Drain)
+		if body, err := fetch(client, "/"); body != "ok" || err != nil {
+			t.Errorf("got %q, %v", body, err)
+		}
+		time.Sleep(5 * time.Second)
+		select {
+		case <-c.listener.socket.closed:
+		default:
+			t.Error("the connection is still open")
+		}
+	})
 }
