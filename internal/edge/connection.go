@@ -23,7 +23,7 @@ type connection struct {
 	http1    atomic.Pointer[http1.Conn] // one of these two, after the handshake
 	http2    atomic.Pointer[http2.Conn]
 
-	wrapped plugin.Handler // of a guest
+	wrapped plugin.Handler // what handler_pass calls, where edge is middleware
 
 	secure                        *sockets.TLSServer
 	tls                           *tlsState      // nil without TLS

@@ -9,7 +9,8 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// ServeEmbedded answers one request, in the servers that have no listen directive.
+// ServeEmbedded answers one request of a program that uses edge as middleware, in the servers that have no listen
+// directive.
 func (s *Server) ServeEmbedded(embedded httpmsg.EmbeddedRequest, head *httpmsg.Head, client httpmsg.Client) {
 	config := s.acquireEmbedded()
 	if config == nil {

@@ -52,7 +52,7 @@ func (s *Server) Listeners() map[string]net.Listener {
 }
 
 // PrepareHandover lets a successor start. If state has to be unlocked for that, no request begins until
-// Resume or Leave, because two processes that each counted a stock would sell it twice.
+// CancelHandover or CompleteHandover: two processes that each counted a stock would sell it twice.
 func (s *Server) PrepareHandover() (err error) {
 	for _, state := range s.current.Load().kept {
 		if lock, ok := state.value.(exclusive); ok && lock.Locked() {
@@ -76,7 +76,7 @@ func (s *Server) PrepareHandover() (err error) {
 	return err
 }
 
-// CancelHandover undoes Yield, after a successor has failed.
+// CancelHandover undoes PrepareHandover, after a successor has failed.
 func (s *Server) CancelHandover() (err error) {
 	for _, lock := range s.unlocked {
 		err = errors.Join(err, lock.Relock())
@@ -85,35 +85,36 @@ func (s *Server) CancelHandover() (err error) {
 	for _, l := range s.listeners {
 		l.closed.Store(false)
 	}
-	for _, w := range s.takeSetAside(false) {
-		s.Adopt(w)
+	for _, idle := range s.takeSetAside(false) {
+		s.Adopt(idle)
 	}
 	return err
 }
 
-// CompleteHandover stops listening, and lets pass copy each connection that can move to the successor.
-// Shutdown follows.
-func (s *Server) CompleteHandover(pass func(IdleConn)) {
+// CompleteHandover stops listening, and calls send for each connection that can move to the successor. send must
+// duplicate the descriptor. Shutdown follows.
+func (s *Server) CompleteHandover(send func(IdleConn)) {
 	for _, l := range s.listeners {
 		if unix, ok := l.Listener.(*net.UnixListener); ok {
 			unix.SetUnlinkOnClose(false)
 		}
 	}
 	closeListeners(s.listeners, nil)
-	passAll := func(stayPaused bool) {
-		for _, w := range s.takeSetAside(stayPaused) {
-			if socket, ok := w.Socket.(sockets.Flusher); !ok || socket.Flushed() {
-				pass(w)
+	sendAll := func(stayPaused bool) {
+		for _, idle := range s.takeSetAside(stayPaused) {
+			if socket, ok := idle.Socket.(sockets.Flusher); !ok || socket.Flushed() {
+				send(idle)
 			}
-			_ = w.Socket.Close()
+			_ = idle.Socket.Close()
 		}
 	}
-	s.pauseAndDetach(func() { passAll(true) })
-	passAll(false)
+	s.pauseAndDetach(func() { sendAll(true) })
+	sendAll(false)
 }
 
-// pauseAndDetach sets connections aside as they come or fall idle, and calls meanwhile again and again. One that
-// cannot move has the time to be told, with its next response, that it will close.
+// pauseAndDetach sets connections aside as they arrive or fall idle, and calls meanwhile on each round. A connection
+// with TLS or HTTP/2 has state that cannot move. It gets the time to learn, from its next response or a GOAWAY, that
+// it will close.
 func (s *Server) pauseAndDetach(meanwhile func()) {
 	s.mu.Lock()
 	s.paused.Store(true)
@@ -152,35 +153,35 @@ func (s *Server) takeSetAside(stayPaused bool) (all []IdleConn) {
 }
 
 // Adopt serves a connection that has come from another process.
-func (s *Server) Adopt(w IdleConn) {
-	if l := s.listeners[w.Listener]; l != nil {
-		s.serveConn(l, w)
+func (s *Server) Adopt(idle IdleConn) {
+	if l := s.listeners[idle.Listener]; l != nil {
+		s.serveConn(l, idle)
 	} else {
-		_ = w.Socket.Close()
+		_ = idle.Socket.Close()
 	}
 }
 
 // serveConn serves a connection, or sets it aside for a successor.
-func (s *Server) serveConn(l *listener, w IdleConn) {
-	w.Listener = l.address.Name
-	if s.paused.Load() && s.setAside(w) {
+func (s *Server) serveConn(l *listener, idle IdleConn) {
+	idle.Listener = l.address.Name
+	if s.paused.Load() && s.setAside(idle) {
 		return
 	}
-	c := s.newConnection(l, w.Socket)
-	c.proxySource = w.ProxySource
-	c.proxyDestination = w.ProxyDestination
-	if w.HandshakeDone {
-		c.startHTTP1(w.Socket, nil)
+	c := s.newConnection(l, idle.Socket)
+	c.proxySource = idle.ProxySource
+	c.proxyDestination = idle.ProxyDestination
+	if idle.HandshakeDone {
+		c.startHTTP1(idle.Socket, nil)
 	} else {
 		c.start()
 	}
 }
 
-func (s *Server) setAside(w IdleConn) bool {
+func (s *Server) setAside(idle IdleConn) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.paused.Load() {
-		s.setAsideConns = append(s.setAsideConns, w)
+		s.setAsideConns = append(s.setAsideConns, idle)
 	}
 	return s.paused.Load()
 }

@@ -17,7 +17,8 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// start works out which protocol the connection speaks, and serves that.
+// start works out which protocol the connection speaks, and serves that. Plain HTTP/1 needs no handshake, and so no
+// goroutine.
 func (c *connection) start() {
 	hosts := c.hosts()
 	if !hosts.ssl && !hosts.proxyProtocol && !hosts.http2 && !hosts.defaultHost.http2 {
@@ -32,7 +33,7 @@ func (c *connection) start() {
 				c.Ended(cause)
 			}
 		}()
-		early, err := c.handshake(hosts)
+		prefix, err := c.handshake(hosts)
 		switch {
 		case err != nil:
 			level := plugin.Info
@@ -45,17 +46,17 @@ func (c *connection) start() {
 		case c.secure != nil:
 			handedOver = true
 			c.startHTTP1(c.secure, nil)
-		case !hosts.ssl && (hosts.http2 || hosts.defaultHost.http2) && bytes.HasPrefix(early, []byte(http2Start)):
-			c.serveHTTP2(sockets.WithPrefix(c.socket, early), hosts.defaultHost)
+		case !hosts.ssl && (hosts.http2 || hosts.defaultHost.http2) && bytes.HasPrefix(prefix, []byte(http2Start)):
+			c.serveHTTP2(sockets.WithPrefix(c.socket, prefix), hosts.defaultHost)
 		default:
 			handedOver = true
-			c.startHTTP1(c.socket, early)
+			c.startHTTP1(c.socket, prefix)
 		}
 	}()
 }
 
-func (c *connection) startHTTP1(socket net.Conn, early []byte) {
-	conn := c.server.http1.NewConn(socket, early, c)
+func (c *connection) startHTTP1(socket net.Conn, prefix []byte) {
+	conn := c.server.http1.NewConn(socket, prefix, c)
 	c.http1.Store(conn)
 	conn.Start()
 }
@@ -85,7 +86,7 @@ var errProxyHeader = errors.New("broken header in the PROXY protocol")
 
 // handshake reads the PROXY protocol's header and sets TLS up, where the address has them.
 // Without TLS, it returns the first bytes of the request.
-func (c *connection) handshake(hosts *hosts) (early []byte, err error) {
+func (c *connection) handshake(hosts *hosts) (prefix []byte, err error) {
 	_ = c.socket.SetDeadline(c.opened.Add(hosts.defaultHost.headLimits.Timeout))
 	defer func() { _ = c.socket.SetDeadline(time.Time{}) }()
 	in := bufio.NewReaderSize(c.socket, http1.MaxPrefix)
@@ -102,15 +103,15 @@ func (c *connection) handshake(hosts *hosts) (early []byte, err error) {
 			c.proxyDestination = addrPort(to)
 		}
 	}
-	early, err = in.Peek(len(http2Start))
-	if err != nil && (len(early) == 0 || !errors.Is(err, io.EOF)) {
+	prefix, err = in.Peek(len(http2Start))
+	if err != nil && (len(prefix) == 0 || !errors.Is(err, io.EOF)) {
 		return nil, err
 	}
-	early, _ = in.Peek(in.Buffered())
-	if !hosts.ssl || early[0] != tlsHandshakeRecord {
-		return early, nil
+	prefix, _ = in.Peek(in.Buffered())
+	if !hosts.ssl || prefix[0] != tlsHandshakeRecord {
+		return prefix, nil
 	}
-	secure := sockets.NewTLSServer(c.socket, early, &tls.Config{
+	secure := sockets.NewTLSServer(c.socket, prefix, &tls.Config{
 		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 			return c.configureTLS(hosts, hello)
 		},

@@ -101,12 +101,12 @@ func (c *connection) configureTLS(hosts *hosts, hello *tls.ClientHelloInfo) (*tl
 		config.ClientAuth = tls.RequestClientCert
 	}
 	if h.tls.dynamic != nil {
-		late, err := c.loadDynamicCertificates(h)
+		dynamic, err := c.loadDynamicCertificates(h)
 		if err != nil {
 			c.server.Logf(plugin.Error, "cannot load the certificate for %q: %v", hello.ServerName, err)
 			return nil, errors.New("no certificate")
 		}
-		config.Certificates = slices.Concat(config.Certificates, late)
+		config.Certificates = slices.Concat(config.Certificates, dynamic)
 	}
 	// A session is good only where the same was shown and asked for.
 	h.tls.sessions.Configure(config, fmt.Append(slices.Clip(config.Certificates[0].Certificate[0]), config.ClientAuth),

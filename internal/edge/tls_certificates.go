@@ -30,7 +30,7 @@ var (
 )
 
 // loadCertificates returns the pairs that can be read now, and those that must wait for a handshake.
-func loadCertificates(b *block) (loaded []tls.Certificate, late []keyPair, err error) {
+func loadCertificates(b *block) (loaded []tls.Certificate, dynamic []keyPair, err error) {
 	keys := sslCertificateKey.All(b)
 	for i, s := range b.Uses(&sslCertificate.Spec) {
 		if i >= len(keys) {
@@ -38,7 +38,7 @@ func loadCertificates(b *block) (loaded []tls.Certificate, late []keyPair, err e
 		}
 		pair := keyPair{s.Value.(tlsconf.Source), keys[i]}
 		if pair.certificate.Path != nil || pair.key.Path != nil {
-			late = append(late, pair)
+			dynamic = append(dynamic, pair)
 			continue
 		}
 		certificate, err := tlsconf.Passwords(sslPasswords.Get(b)).
@@ -54,10 +54,10 @@ func loadCertificates(b *block) (loaded []tls.Certificate, late []keyPair, err e
 		}
 		loaded = append(loaded, certificate)
 	}
-	return loaded, late, nil
+	return loaded, dynamic, nil
 }
 
-// loadDynamicCertificates works the paths out on a request that has only its connection.
+// loadDynamicCertificates evaluates the paths on a request that has only its connection.
 func (c *connection) loadDynamicCertificates(h *host) (loaded []tls.Certificate, err error) {
 	if name := []byte(c.tls.ServerName); len(name) > 0 && !bytes.Equal(hostnames.FromHeader(name), name) {
 		return nil, errors.New("it is no host name") // and must not become a path

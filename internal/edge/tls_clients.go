@@ -62,7 +62,7 @@ const (
 	statusPlainToTLS     = 497
 )
 
-// verification is the verdict of one server on a connection's client certificate.
+// verification is the result of one server's check of a connection's client certificate.
 type verification struct {
 	by  *host
 	err error
@@ -79,7 +79,7 @@ func (r *request) verifyClient() error {
 	return v.err
 }
 
-// checkTLS judges by the server that the Host names, whichever made the handshake.
+// checkTLS applies the rules of the server that the Host names, whichever made the handshake.
 func (r *request) checkTLS(hosts *hosts) {
 	state := r.connection.tls
 	mode := r.host.tls.clients.mode

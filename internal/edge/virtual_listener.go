@@ -10,7 +10,8 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// VirtualListener is an address that the server listens on, for a rehearsal to bring requests to without a connection.
+// VirtualListener is an address that the server listens on, through which a simulation sends requests without a
+// connection.
 type VirtualListener struct {
 	Name  string         // as the listen directive resolves
 	Local netip.AddrPort // not valid for a Unix socket
@@ -39,10 +40,10 @@ func (s *Server) VirtualListeners() (listeners []*VirtualListener) {
 }
 
 // ServerFor returns the server block that takes a host name, and whether it lists that name.
-func (d *VirtualListener) ServerFor(name string) (server plugin.Block, listed bool) {
-	h := d.hosts.findName(name)
-	_, listed = d.hosts.names.Find([]byte(name))
-	return h.block, listed || h != d.hosts.defaultHost
+func (l *VirtualListener) ServerFor(name string) (server plugin.Block, listed bool) {
+	h := l.hosts.findName(name)
+	_, listed = l.hosts.names.Find([]byte(name))
+	return h.block, listed || h != l.hosts.defaultHost
 }
 
 // SimClient is a client that comes through a [VirtualListener].
@@ -54,31 +55,31 @@ type SimClient interface {
 }
 
 // Serve takes one request through the server, as the first on a connection.
-func (d *VirtualListener) Serve(from netip.AddrPort, head *httpmsg.Head, v SimClient) {
+func (l *VirtualListener) Serve(from netip.AddrPort, head *httpmsg.Head, client SimClient) {
 	c := &connection{
-		server: d.server, listener: d.listener, serial: d.server.serial.Add(1), opened: head.Start, local: d.Local,
+		server: l.server, listener: l.listener, serial: l.server.serial.Add(1), opened: head.Start, local: l.Local,
 		remote: from,
 	}
-	if d.TLS {
+	if l.TLS {
 		c.tls = &tlsState{
 			ConnectionState: tls.ConnectionState{Version: tls.VersionTLS13, CipherSuite: tls.TLS_AES_128_GCM_SHA256},
 		}
 	}
-	if d.hosts.proxyProtocol {
+	if l.hosts.proxyProtocol {
 		c.proxySource = from
-		c.proxyDestination = d.Local
+		c.proxyDestination = l.Local
 	}
 	route := c.acquireRoute()
 	defer route.config.release()
-	r := newRequest(c, route.config, head, v)
+	r := newRequest(c, route.config, head, client)
 	defer r.release()
 	r.number = 1
-	r.host = d.hosts.defaultHost
-	r.at = d.hosts.defaultHost.block
-	v.Arrive(r)
-	r.answer(d.hosts)
+	r.host = l.hosts.defaultHost
+	r.at = l.hosts.defaultHost.block
+	client.Arrive(r)
+	r.answer(l.hosts)
 	r.log()
-	v.Leave(r)
+	client.Leave(r)
 }
 
 // Opener returns the statement that opens a block; nil at the top level.

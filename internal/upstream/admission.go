@@ -10,10 +10,10 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Admission is one call's way through the guards of its location and its upstream: first Queue, then
+// Admission is one call's way through the guards of its location and its upstream: first Acquire, then
 // Begin, and End however it goes. It must not be copied in between.
 //
-// The breakers are asked before the gates, so that an open one refuses at once, and are entered
+// The breakers are asked before the limiters, so that an open one refuses at once, and are entered
 // after them, so that a wait in a queue neither counts as slow nor holds a probe.
 type Admission struct {
 	CallerClass
@@ -58,7 +58,7 @@ func (g NamedLimiter) refusal(rule string) plugin.Outcome {
 	return refusal(plugin.ReasonOverload, cmp.Or(g.Name, rule), g.RetryAfter())
 }
 
-// Acquire takes a place in each gate, waiting for it if need be.
+// Acquire takes a permit of each limiter, waiting for it if need be.
 func (p *Admission) Acquire(clock plugin.Clock, caller Caller) plugin.Outcome {
 	if !p.Guards[0].Any() && !p.Guards[1].Any() {
 		return plugin.Next()
@@ -79,7 +79,7 @@ func (p *Admission) Acquire(clock plugin.Clock, caller Caller) plugin.Outcome {
 	return plugin.Next()
 }
 
-// acquire moves now on if it waits.
+// acquire updates now if it waits.
 func (p *Admission) acquire(limiter NamedLimiter, now *time.Time, clock plugin.Clock, caller Caller) plugin.Outcome {
 	if slices.Contains(p.limiters, limiter.Limiter) { // a location and its upstream name one bulkhead
 		return plugin.Next()
@@ -110,7 +110,7 @@ func (p *Admission) Begin(now time.Time) plugin.Outcome {
 	return plugin.Next()
 }
 
-// HoldsPermit reports whether the pass holds a place in a gate.
+// HoldsPermit reports whether it holds a permit of a limiter.
 func (p *Admission) HoldsPermit() bool { return len(p.limiters) > 0 }
 
 var (
@@ -124,9 +124,9 @@ var (
 	}
 )
 
-// End gives back all that the pass holds. It may be called again.
+// End gives back all that it holds. It may be called again.
 func (p *Admission) End(now time.Time, result Result) {
-	// The breakers first: a waiter who gets the place must find them up to date.
+	// The breakers first: a waiter who gets the permit must find them up to date.
 	for i := range p.breakers {
 		p.breakers[i].End(now, forBreaker[result])
 	}

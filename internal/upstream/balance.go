@@ -150,7 +150,7 @@ func hashed(peers []*peer, key []byte, method Method, eligible func(*peer) bool)
 	return nil
 }
 
-// point is a place on the ring of ketama's consistent hash.
+// point is a position on the ring of ketama's consistent hash.
 type point struct {
 	hash uint32
 	name string

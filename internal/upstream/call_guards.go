@@ -19,11 +19,11 @@ var ErrTooSlow = errors.New("the upstream is too slow")
 type guardState struct {
 	admission Admission
 	admitted  bool         // and not yet settled
-	tally     guard.Counts // of its tries
+	tally     guard.Counts // of its attempts
 	done      []func(plugin.CallResult)
 }
 
-// admit takes the call past the breakers, the gates and the limits of its first try.
+// admit takes the call past the breakers, the limiters and the limits of its first attempt.
 func (c *Call) admit() (o plugin.Outcome) {
 	g := c.group
 	p := &c.admission
@@ -61,7 +61,7 @@ func (c *Call) refused(o plugin.Outcome) {
 	}
 }
 
-// checkLimits asks the upstream's call guards about one try.
+// checkLimits asks the upstream's call guards about one attempt.
 func (c *Call) checkLimits() plugin.Outcome {
 	if len(c.group.Limits) == 0 {
 		return plugin.Next()
@@ -93,7 +93,7 @@ func (c *Call) reportToLimits(result plugin.CallResult) {
 	}
 }
 
-// attemptEnded tells the limits how the latest try went.
+// attemptEnded tells the limits how the latest attempt went.
 func (c *Call) attemptEnded() {
 	if len(c.done) > 0 {
 		c.reportToLimits(plugin.CallResult{
@@ -102,7 +102,7 @@ func (c *Call) attemptEnded() {
 	}
 }
 
-// releaseGuards gives the guards their places back, and tells them the result.
+// releaseGuards gives the guards their permits back, and tells them the result.
 func (c *Call) releaseGuards(now time.Time, result Result) {
 	c.attemptEnded()
 	c.admission.End(now, result)
@@ -115,7 +115,7 @@ func (c *Call) releaseGuards(now time.Time, result Result) {
 	c.tally = guard.Counts{}
 }
 
-// count counts a try that has ended.
+// count counts an attempt that has ended.
 func (c *Call) count(result Result) {
 	c.tally.Calls++
 	if result == Failed || result == TimedOut {
@@ -126,7 +126,7 @@ func (c *Call) count(result Result) {
 	}
 }
 
-// result judges a call by how far it has got.
+// result classifies a call by how far it has got.
 func (c *Call) result() Result {
 	switch {
 	case c.Status == 0:
@@ -152,18 +152,19 @@ func (c *Call) aborted(err error) Result {
 	return Unknown
 }
 
-// ReleasePermits ends the call for its guards, though its response goes on: a stream lasts as long as its client likes.
+// ReleasePermits releases the guards, though its response goes on: a stream lasts as long as its client likes.
 func (c *Call) ReleasePermits() {
 	if c.admitted {
 		c.releaseGuards(c.group.clock.Now(), c.result())
 	}
 }
 
-// abortable reports whether the caller's leaving ends the call. The upstream would
-// work on regardless, so a call that has a place in a gate keeps it and runs on.
+// abortable reports whether the caller's leaving ends the call. The upstream would work on regardless, so a call
+// that holds a permit keeps it and runs on.
 func (c *Call) abortable() bool { return c.Abortable && !c.admission.HoldsPermit() }
 
-// Drain reads a gated call's response to its end, though nobody wants it, for at most the read timeout.
+// Drain reads to the end of a response that nobody wants, if the call holds a permit: the upstream is still working,
+// and the limiter must count that. It takes at most the read timeout.
 func (c *Call) Drain() {
 	if !c.admission.HoldsPermit() {
 		return

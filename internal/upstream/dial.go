@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -16,6 +17,8 @@ const watchAfter = 100 * time.Millisecond
 
 var errConnectTimeout = fmt.Errorf("connect: %w", os.ErrDeadlineExceeded)
 
+// dial connects to the call's server. One timer serves both for the connect timeout and for starting to watch the
+// client, and most dials end before it fires.
 func (c *Call) dial() (*conn, error) {
 	clock := c.group.clock
 	timeout := c.Policy.ConnectTimeout
@@ -30,24 +33,27 @@ func (c *Call) dial() (*conn, error) {
 			cancel(errConnectTimeout)
 		}
 	})
-	nc, err := c.group.dialer.DialContext(ctx, c.peer.Network, c.peer.Address)
-	socket := nc
-	mock, _ := nc.(simhook.MockConn)
-	if err == nil && c.Security.TLS != nil && mock == nil {
-		nc, err = c.Security.handshake(ctx, socket)
-	}
+	dialed, err := c.connect(ctx)
 	cause := context.Cause(ctx)
 	cancel(nil)
 	if !stop() {
 		<-watched
 	}
-	switch {
-	case err == nil:
-		return &conn{
-			Conn: nc, socket: socket, mock: mock, peer: c.peer, security: c.Security, opened: c.attemptBegan,
-		}, nil
-	case cause != nil:
-		return nil, cause
+	if err != nil {
+		return nil, cmp.Or(cause, err)
 	}
-	return nil, err
+	return dialed, nil
+}
+
+func (c *Call) connect(ctx context.Context) (*conn, error) {
+	socket, err := c.group.dialer.DialContext(ctx, c.peer.Network, c.peer.Address)
+	if err != nil {
+		return nil, err
+	}
+	dialed := &conn{Conn: socket, socket: socket, peer: c.peer, security: c.Security, opened: c.attemptBegan}
+	dialed.mock, _ = socket.(simhook.MockConn)
+	if c.Security.TLS != nil && dialed.mock == nil {
+		dialed.Conn, err = c.Security.handshake(ctx, socket)
+	}
+	return dialed, err
 }

@@ -1,5 +1,3 @@
-// Package upstream makes calls to groups of servers: it picks a server, keeps
-// connections alive, retries what is safe to retry, and tracks who is failing.
 package upstream
 
 import (
@@ -33,9 +31,10 @@ var DefaultServer = Server{Network: "tcp", Weight: 1, MaxFails: 1, FailTimeout: 
 // peer is a server and its health. The group's lock guards it.
 type peer struct {
 	Server
-	current, effective  int // weights, for smooth round robin
-	calls, fails        int
-	failedAt, checkedAt time.Time
+	current, effective int // weights, for smooth round robin
+	calls, fails       int
+	failedAt           time.Time
+	checkedAt          time.Time // when its fail_timeout last began
 }
 
 func (p *peer) failing(now time.Time) bool {
@@ -62,7 +61,7 @@ type Group struct {
 	clock    plugin.Clock
 	dialer   plugin.Dialer
 	pool     pool
-	fastMode bool // see [stage.Stage]
+	fastMode bool // see [simhook.Simulation]
 
 	mu               sync.Mutex
 	primary, backups []*peer
@@ -131,11 +130,11 @@ func (g *Group) KeepsAlive() bool { return g.pool.Idle > 0 }
 // Close closes the idle connections, and keeps no more.
 func (g *Group) Close() { g.pool.close() }
 
-// pick takes a place on a server that call has not tried; nil if there is none.
+// pick chooses a server that call has not tried, and counts the call on it; nil if there is none.
 func (g *Group) pick(call *Call, now time.Time) *peer {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	// Guards decide for themselves when to stay away, and must be able to see a recovery.
+	// A guarded call goes out even if every server is disabled: the guards need calls to see a recovery.
 	lastResort := (g.Guards.Any() || call.Guards.Any()) && !g.has(func(p *peer) bool {
 		return !p.Down && !p.failing(now)
 	})
@@ -182,13 +181,13 @@ func (g *Group) inflight() (calls int) {
 	return calls
 }
 
-// releasePeer gives the place back, and reports whether this failure disabled the server.
+// releasePeer undoes pick, and reports whether this failure disabled the server.
 func (g *Group) releasePeer(p *peer, failed bool, now time.Time) (disabled bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	p.calls--
 	switch {
-	case len(g.primary)+len(g.backups) == 1: // there is nobody else to ask
+	case len(g.primary)+len(g.backups) == 1: // as in nginx, a lone server is never disabled
 	case failed:
 		p.fails++
 		p.failedAt = now

@@ -21,7 +21,7 @@ var errLongHeader = fmt.Errorf("%w: it is too big", errInvalidHeader)
 
 // readHead reads the fields as nginx does, and keeps their order and spelling.
 func (c *Call) readHead() error {
-	// Calls that wait for a slow server hold no buffer, and the others find one that is warm.
+	// Calls that wait for a slow server hold no buffer, and the others reuse one that is in the processor's cache.
 	if _, err := (*socketReader)(c).Read(nil); err != nil {
 		return err
 	}

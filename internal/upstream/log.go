@@ -12,7 +12,7 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// The stages of a try. These words, and those of explain, are nginx's, because alerts look for them.
+// The stages of an attempt. These words, and those of explain, are nginx's, because alerts look for them.
 const (
 	connecting    = "connecting to upstream"
 	handshaking   = "SSL handshaking to upstream"
@@ -57,7 +57,7 @@ func (c *Call) logFailure(err error, stage string) {
 	}
 }
 
-// log writes a line about the last try.
+// log writes a line about the last attempt.
 func (c *Call) log(level plugin.Level, message string) {
 	logger, ok := c.Caller.(upstreamLogger)
 	if !ok {

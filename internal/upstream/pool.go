@@ -31,10 +31,10 @@ type conn struct {
 	requests  int
 }
 
-// Close does not wait to send the goodbye of TLS.
+// Close does not wait to send TLS's close_notify.
 func (c *conn) Close() error { return c.socket.Close() }
 
-// read only waits if p is empty, where the connection can do that.
+// read with an empty p waits for input and reads nothing, where the connection can do that.
 func (c *conn) read(p []byte, deadline time.Time) (int, error) {
 	_ = c.SetReadDeadline(deadline) // the read reports a closed connection
 	if len(p) > 0 {
@@ -71,7 +71,8 @@ type pool struct {
 // time would add a system call to every request, and still miss a byte that arrives a moment later.
 const trustPollerFor = 5 * time.Millisecond
 
-// take returns the most recently used connection to a server; nil if there is none.
+// take returns the most recently used connection to a server; nil if there is none. askKernel is for a request that
+// cannot be sent twice, and so must not be spent on a connection that has just closed.
 func (p *pool) take(to *peer, security Security, now time.Time, askKernel bool) *conn {
 	for p.Idle > 0 {
 		c := p.pop(to, security)
@@ -123,6 +124,7 @@ func (p *pool) push(c *conn, now time.Time) (surplus *conn) {
 	return surplus
 }
 
+// sweep closes the connections that have been idle for too long. One timer serves the whole pool.
 func (p *pool) sweep() {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Conditions is a set of the ways that a try can go wrong.
+// Conditions is a set of the ways that an attempt can go wrong.
 type Conditions uint16
 
 // The conditions of proxy_next_upstream and proxy_cache_use_stale.
@@ -74,7 +74,7 @@ func (c *Call) mayResend(sent bool) bool {
 	return c.Stream == nil && (!isWrite || c.Policy.RetryOn&OnNonIdempotent != 0)
 }
 
-// mayRetry has charged the budget and the limits for another try if it reports true.
+// mayRetry has charged the budget and the limits for another attempt if it reports true.
 func (c *Call) mayRetry(condition Conditions) bool {
 	p := c.Policy
 	return p.RetryOn&condition != 0 && c.mayResend(c.Sent) &&

@@ -8,17 +8,18 @@ import (
 )
 
 const (
-	// maxSelectorAttempts bounds a steerer that asks for another try each time.
+	// maxSelectorAttempts bounds a selector that asks for another attempt each time.
 	maxSelectorAttempts = 100
 	maxSelectorPeers    = 4096
 )
 
-// PeerSelector has its say before each try, ahead of the balancer. An outcome other than Next ends the call.
+// PeerSelector, such as balancer_by_lua, is asked before each attempt, ahead of the balancer. An outcome other
+// than Next ends the call.
 type PeerSelector func(plugin.Request, *Selection) plugin.Outcome
 
-// Selection is what a steerer knows of a call, and what it decides.
+// Selection is what a selector knows of a call, and what it decides.
 type Selection struct {
-	// Last is the try before; nil at the first.
+	// Last is the attempt before; nil at the first.
 	Last *Attempt
 	// Policy is the call's own copy, whose timeouts may be changed.
 	Policy Policy
@@ -26,17 +27,17 @@ type Selection struct {
 	Network, Address string
 
 	call          *Request
-	made, allowed int // of tries
+	made, allowed int // of attempts
 	more          int
 }
 
-// AllowMore adds tries, and reports false if proxy_next_upstream_tries leaves room for fewer.
-func (s *Selection) AllowMore(tries int) bool {
-	s.more = tries
+// AllowMore adds attempts, and reports false if proxy_next_upstream_tries leaves room for fewer.
+func (s *Selection) AllowMore(attempts int) bool {
+	s.more = attempts
 	if s.Policy.MaxTries > 0 {
-		s.more = min(tries, s.Policy.MaxTries-s.allowed)
+		s.more = min(attempts, s.Policy.MaxTries-s.allowed)
 	}
-	return s.more == tries
+	return s.more == attempts
 }
 
 // Rebuild has the call's head made again from r, and reports whether that was possible.
@@ -51,19 +52,19 @@ func (s *Selection) Rebuild(r plugin.Request) bool {
 	return head != nil
 }
 
-// selectorState is a group's steerer, and the servers that it has named. Connections are pooled by server.
+// selectorState is a group's selector, and the servers that it has named. Connections are pooled by server.
 type selectorState struct {
 	selector PeerSelector
 	mu       sync.Mutex
 	peers    map[string]*peer
 }
 
-// SetPeerSelector puts a steerer ahead of the group's balancer.
+// SetPeerSelector puts a selector ahead of the group's balancer.
 func (g *Group) SetPeerSelector(selector PeerSelector) {
 	g.selector = &selectorState{selector: selector, peers: map[string]*peer{}}
 }
 
-// selectPeer returns the server for the next try, if the steerer names one.
+// selectPeer returns the server for the next attempt, if the selector names one.
 func (c *Call) selectPeer() (*peer, plugin.Outcome) {
 	g := c.group
 	s := &c.selection
@@ -89,7 +90,7 @@ func (c *Call) selectPeer() (*peer, plugin.Outcome) {
 	} else {
 		run(r)
 	}
-	s.made = s.made + 1
+	s.made++
 	s.allowed = min(s.allowed+s.more, maxSelectorAttempts)
 	if !o.IsNext() || s.Address == "" {
 		return nil, o

@@ -9,7 +9,7 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Degraded returns a refusal while a breaker is not closed or a gate is shedding,
+// Degraded returns a refusal while a breaker is not closed or a limiter is shedding,
 // be it the group's or one of local, which may be nil. Otherwise it returns Next.
 func (g *Group) Degraded(now time.Time, local *Guards) plugin.Outcome {
 	return cmp.Or(local.degraded(now, g.Name), g.Guards.degraded(now, g.Name))
@@ -20,7 +20,7 @@ func (g *Group) Blocks(now time.Time, local *Guards, s CallerClass) plugin.Outco
 	return cmp.Or(local.checkBreaker(now, s.Priority, g.Name, nil), g.Guards.checkBreaker(now, s.Priority, g.Name, nil))
 }
 
-// CountRefusal counts o if it is a gate's or a breaker's.
+// CountRefusal counts o if it is a limiter's or a breaker's.
 func (g *Group) CountRefusal(o plugin.Outcome) {
 	switch {
 	case g.Stats == nil:
@@ -34,7 +34,7 @@ func (g *Group) CountRefusal(o plugin.Outcome) {
 // Force holds the breaker of an upstream block open or closed, or lets it go.
 func (g *Group) Force(state registry.BreakerState) { g.Guards.Force(guard.BreakerState(state)) }
 
-// Status returns the state of an upstream block. Of two gates, it gives the narrower's width and the waiters of both.
+// Status returns the state of an upstream block. Of two limiters, it gives the lower limit and the waiters of both.
 func (g *Group) Status() registry.UpstreamStatus {
 	now := g.clock.Now()
 	summary := g.Stats.Summary(now)
@@ -48,7 +48,7 @@ func (g *Group) Status() registry.UpstreamStatus {
 	for _, limiter := range g.Guards.Limiters {
 		snapshot := limiter.Snapshot()
 		s.Limit = min(cmp.Or(s.Limit, snapshot.Limit), snapshot.Limit)
-		s.Queued = s.Queued + snapshot.Queued
+		s.Queued += snapshot.Queued
 	}
 	return s
 }

@@ -25,7 +25,7 @@ type DynamicCertificate struct {
 	Passwords        tlsconf.Passwords
 }
 
-// Security is what a connection was set up with. A call takes only an idle connection that has its own.
+// Security is what a connection was set up with. A call reuses only a connection with the same.
 type Security struct {
 	TLS  *TLS // nil for plain text
 	Name string

@@ -10,12 +10,12 @@ import (
 )
 
 const (
-	// cacheSlots bounds the copies at 32 MB.
+	// cacheSlots bounds the cache at 32 MB.
 	cacheSlots = 1024
 	// maxAge limits the harm where stat lags behind a file's content, as on NFS. It is also how long
 	// a file must have been left alone, so that a further change cannot fall in the same tick of its clock.
 	maxAge = time.Second
-	// A copy that has had hotUses within maxAge is checked only once in each hotCheckInterval.
+	// A file that has had hotUses within maxAge is checked only once in each hotCheckInterval.
 	hotUses          = 256
 	hotCheckInterval = time.Millisecond
 )
@@ -33,14 +33,14 @@ func identify(info *unix.Stat_t) identity {
 	} //nolint:unconvert // Dev is narrower on macOS
 }
 
-// cachedFile is a small file in demand. One stat shows that it is still true, in place of open, fstat, read and close.
+// cachedFile is a small file in demand. One stat shows that it is still valid, in place of open, fstat, read and close.
 type cachedFile struct {
 	identity
 	path     string
 	content  []byte
 	cachedAt time.Time
 	uses     atomic.Int32
-	checked  atomic.Int64 // the copy's age at the last stat
+	checked  atomic.Int64 // its age at the last stat
 }
 
 type cacheSlot struct {
@@ -80,7 +80,7 @@ func (c *cachedFile) isValid() bool {
 	return true
 }
 
-// maybeCache keeps a file that is read twice running, so that a scan of many costs nothing.
+// maybeCache keeps a file that is read twice in a row for its slot, so that a scan of many files evicts nothing.
 func maybeCache(path []byte, id identity, content []byte) {
 	hash := maphash.Bytes(cacheSeed, path)
 	slot := &cache[hash%cacheSlots]

@@ -37,16 +37,16 @@ func TestAFileIsCachedOnlyWhileItIsUnchanged(t *testing.T) {
 		fresh.changed.Sec += 60
 		offer(fresh)
 		if cachedAtPath(path) != nil {
-			t.Fatal("a file that has just changed was copied")
+			t.Fatal("a file that has just changed was cached")
 		}
 		settled.changed = unix.Timespec{}
 		offer(settled)
 		cachedAtPath(path).identity = file.id
 		if findCached([]byte(path)) == nil {
-			t.Fatal("the copy is not found")
+			t.Fatal("the cached copy is not found")
 		}
 		if err := change(path); err != nil || findCached([]byte(path)) != nil {
-			t.Errorf("%s: the copy is still found; %v", name, err)
+			t.Errorf("%s: the cached copy is still found; %v", name, err)
 		}
 	}
 }
@@ -71,14 +71,14 @@ func TestAChangeToAHotFileIsSeenWithinAMillisecond(t *testing.T) {
 		c := &cachedFile{identity: file.id, path: path, cachedAt: time.Now()}
 		for range 2 * hotUses {
 			if !c.isValid() {
-				t.Fatal("the copy of an unchanged file is not used")
+				t.Fatal("the cached copy of an unchanged file is not used")
 			}
 		}
 		_ = os.Remove(path)
 		time.Sleep(time.Millisecond)
 		for range 2 { // a check that fails must not count as one
 			if c.isValid() {
-				t.Error("the copy of a removed file is used")
+				t.Error("the cached copy of a removed file is used")
 			}
 		}
 	})

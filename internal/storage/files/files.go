@@ -1,4 +1,6 @@
-// Package files sends local files with few system calls.
+// Package files sends local files with few system calls. [Open] returns a [File], which sets a response's headers
+// and sends itself: a large one by sendfile, and a small one with the head in a single write. Small files in demand
+// come from a cache in memory, which a stat confirms (cache.go).
 package files
 
 import (
@@ -29,7 +31,7 @@ type File struct {
 
 	path    []byte
 	id      identity
-	content []byte // of a copy, which has no descriptor
+	content []byte // of a cached file, which has no descriptor
 }
 
 // Open opens path, and does not wait if it is a pipe. A nil path does not exist.
@@ -77,10 +79,10 @@ func (f *File) Close() {
 	}
 }
 
-// ETag is the directive that all who serve files as themselves obey.
+// ETag is the directive that every module that serves files obeys.
 var ETag = plugin.Flag("etag", "on", "Sends an ETag with a file.")
 
-// SetHeaders gives r the head of the file at its URI: type, validators, and leave for ranges.
+// SetHeaders gives r the head of the file at its URI: its type and validators. It also allows ranges.
 func (f *File) SetHeaders(r plugin.Request, withETag bool) {
 	response := r.Response()
 	response.Status = http.StatusOK

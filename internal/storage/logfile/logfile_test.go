@@ -30,11 +30,11 @@ func TestABurstLosesNoLine(t *testing.T) {
 		}
 		check("at first", f.Open())
 		write(burstLines)
-		check("in calm", nil)
+		check("before a burst", nil)
 		write(20_000)
 		time.Sleep(burstFlushDelay)
 		synctest.Wait()
-		check("just after a storm", nil)
+		check("just after a burst", nil)
 		write(1)
 		check("once reopened", f.Open())
 		write(1)

@@ -20,7 +20,7 @@ type Pipe struct {
 	buffered      bytes.Buffer // always older than what is unread in the file
 	file          *os.File
 	read, written int64 // offsets in the file
-	end           error // the writer's last word
+	end           error // what End was given
 	closed        bool
 }
 
@@ -96,7 +96,7 @@ func (p *Pipe) Read(data []byte) (int, error) {
 	return n, err
 }
 
-// Close is the reader's leaving: it frees the file, and later writes fail.
+// Close is for the reader. It frees the file, and later writes fail.
 func (p *Pipe) Close() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()

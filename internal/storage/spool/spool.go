@@ -1,4 +1,6 @@
-// Package spool holds bodies in bounded memory, and the rest in a temporary file.
+// Package spool holds bodies in bounded memory, and the rest in a temporary file. A [Store] keeps a whole request
+// body, to be read again for a retry. A [Pipe] buffers a response, so that a slow client does not hold an upstream
+// up.
 package spool
 
 import (

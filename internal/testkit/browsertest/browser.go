@@ -1,4 +1,5 @@
-// Package browsertest drives a headless Chromium against a test's server. The world must be on real time.
+// Package browsertest drives a headless Chromium against a test's server. [Open] returns a [Tab], which navigates,
+// clicks and reads the page. The world must be on real time.
 package browsertest
 
 import (

@@ -74,7 +74,7 @@ func rawOrigin(w *edgetest.World, serve func(net.Conn, *bufio.Reader)) {
 
 const keptAlive = `upstream shop { server 127.0.0.1:9001; keepalive 2; } proxy_http_version 1.1;`
 
-// FuzzRequest checks that whatever a client sends, the upstream gets only whole requests that edge has vouched for.
+// FuzzRequest checks that whatever a client sends, the upstream gets only whole requests that edge has checked.
 func FuzzRequest(f *testing.F) {
 	for _, c := range seeds(f, "wire", "static", "more") {
 		for _, s := range c.Steps {
@@ -97,7 +97,7 @@ func FuzzRequest(f *testing.F) {
 				}
 			})
 			w.Write("html/file", strings.Repeat("text ", 20))
-			w.Start(keptAlive+`proxy_set_header Connection ""; proxy_set_header Vouched $uri$arg_a$cookie_a$remote_user;
+			w.Start(keptAlive+`proxy_set_header Connection ""; proxy_set_header Checked $uri$arg_a$cookie_a$remote_user;
 				gzip on; gzip_types *; set_real_ip_from 127.0.0.1; real_ip_header X-Forwarded-For; real_ip_recursive on;`,
 				"location / { proxy_pass http://shop; } location /a { proxy_pass http://shop/b$uri; } "+
 					"location /file { valid_referers a.*; add_header R $invalid_referer; }")
@@ -136,14 +136,14 @@ func readValidRequest(w *edgetest.World, in *bufio.Reader) bool {
 		_, _ = fmt.Sscan(lengths[0][1], &length)
 	}
 	_, err := in.Discard(length)
-	if err != nil || len(lengths) > 1 || !validHead.MatchString(head) || !strings.Contains(head, "\nVouched: /") {
+	if err != nil || len(lengths) > 1 || !validHead.MatchString(head) || !strings.Contains(head, "\nChecked: /") {
 		w.Errorf("the upstream got %q, %v", head, err)
 		return false
 	}
 	return true
 }
 
-// FuzzUpstreamResponse checks that whatever an upstream answers, none of it reaches the next shopper.
+// FuzzUpstreamResponse checks that whatever an upstream answers, none of it reaches the next client.
 func FuzzUpstreamResponse(f *testing.F) {
 	for _, c := range seeds(f, "proxy", "cache", "more") {
 		for _, s := range c.Steps {

@@ -26,7 +26,7 @@ type Request struct {
 
 	From    string        // 127.0.0.1 by default
 	Port    string        // 80 by default
-	Timeout time.Duration // after so long a silence; a minute by default
+	Timeout time.Duration // for each read; a minute by default
 }
 
 func (r Request) text() string {

@@ -10,9 +10,9 @@ import (
 	"time"
 )
 
-// Shop is an origin whose answer is the number of the call, such as "#3". Its mood says how it
-// answers, unless the query does: delay=TIME before the header, tail=TIME within the body,
-// status=CODE, and any other NAME=VALUE for a header. It works on when its caller has left.
+// Shop is an origin whose response is the number of the call, such as "#3". [Shop.SetResponse] says how it answers,
+// unless the query does: delay=TIME before the header, tail=TIME within the body, status=CODE, and any other
+// NAME=VALUE for a header. It works on when its caller has left.
 type Shop struct {
 	mu            sync.Mutex
 	status        int
@@ -38,7 +38,7 @@ func (w *World) Shop(port string) *Shop {
 func (s *Shop) serve(out http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	s.calls = append(s.calls, Call{time.Now(), r.RequestURI, r.Header})
-	s.busy = s.busy + 1
+	s.busy += 1
 	s.maxBusy = max(s.maxBusy, s.busy)
 	number := len(s.calls)
 	status := s.status

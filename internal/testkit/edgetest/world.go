@@ -1,4 +1,15 @@
-// Package edgetest runs the real server for tests, on a network in memory and on fake time.
+// Package edgetest runs the real server for tests, on a [Network] in memory and on fake time.
+//
+// [Run] gives a test a [World]: a server, its directory and its network. The test starts it on a piece of
+// configuration, adds origins such as a [Shop], sends requests, and checks each [Reply]:
+//
+//	edgetest.Run(t, func(w *edgetest.World) {
+//		w.Shop("9000")
+//		w.Start("", "location / { proxy_pass http://127.0.0.1:9000; }")
+//		w.Get("/").Want(200, "#1")
+//	})
+//
+// [New] returns a world on real time, for a test that needs Redis, a browser or real sockets.
 package edgetest
 
 import (

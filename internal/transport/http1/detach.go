@@ -7,14 +7,15 @@ import (
 	"github.com/edge/edge/internal/transport/httpmsg"
 )
 
-// detachState is whether a connection has been woken to be surrendered.
+// detachState tells a worker why its wait for a request timed out. Detach ends that wait with a deadline in the
+// past, and the lock keeps the worker from setting the next deadline before that one is in place.
 type detachState struct {
 	detachMu  sync.Mutex
 	detaching bool
 }
 
-// Detach stops serving a connection that is waiting for a request, and leaves it open. If a
-// request arrives at that very moment, it is served. Any goroutine may call it.
+// Detach stops serving a connection that is waiting for a request, and leaves it open for another process to take.
+// If a request arrives at that very moment, it is served instead. Any goroutine may call it.
 func (c *Conn) Detach() {
 	c.detachMu.Lock()
 	defer c.detachMu.Unlock()
@@ -24,7 +25,8 @@ func (c *Conn) Detach() {
 	}
 }
 
-// endOrDetach follows a wait for a request that failed, or was cut short. It reports whether there is one after all.
+// endOrDetach follows a wait for a request that failed or was interrupted. It reports true if a request has arrived
+// all the same, and is to be served.
 func (w *worker) endOrDetach(err error) bool {
 	conn := w.Conn
 	conn.detachMu.Lock()

@@ -11,7 +11,7 @@ import (
 )
 
 // MaxHead is the largest head that a configuration can allow.
-const MaxHead = smallestBuffer << (sizeClasses - 2) // the last class is room for tidying
+const MaxHead = smallestBuffer << (sizeClasses - 2) // the last class is room for a head to grow as it is normalized
 
 const (
 	smallestBuffer = 2 << 10
@@ -57,6 +57,10 @@ func serverFor(headSize int) *fasthttp.Server {
 }
 
 // headFeeder is a worker as fasthttp sees it: one endless connection, of heads alone.
+//
+// fasthttp has no call that only parses, so this rests on the order of its loop: it reads, gets one whole head, and
+// calls the handler or the error handler before it reads again. fasthttp_test.go pins that. The loop ends after a
+// head that closes the connection, is invalid, or needs a larger buffer; serve then starts another.
 type headFeeder struct {
 	worker  *worker
 	pending bool // a head is ready, and fasthttp has not had it
@@ -65,7 +69,7 @@ type headFeeder struct {
 
 func (f *headFeeder) serve() {
 	for f.ready() {
-		// Its errors have gone to rejected, or are this feed's own EOF.
+		// Its errors have gone to rejected, or are the feeder's own EOF.
 		_ = serverFor(len(f.worker.headBytes)).ServeConn(f)
 		if f.parsing {
 			f.rejected()
@@ -93,6 +97,8 @@ func (f *headFeeder) parsed(header *fasthttp.RequestHeader) {
 	f.worker.serveRequest()
 }
 
+// rejected serves a head that fasthttp has refused. If nginx would accept it, so does edge, but it closes the
+// connection afterwards.
 func (f *headFeeder) rejected() {
 	f.parsing = false
 	f.worker.reusable = false

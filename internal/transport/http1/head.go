@@ -14,9 +14,8 @@ import (
 
 const maxFields = 1000
 
-// readHead reads a head into w.text, in the strict spelling that fasthttp
-// wants, and refuses what nginx does and fasthttp would not. The fields are
-// noted on the way, because fasthttp's own view reorders and merges them.
+// readHead reads a head into w.headBytes, in the strict spelling that fasthttp wants, and refuses what nginx does
+// and fasthttp would not. It records the fields on the way, because fasthttp's own view reorders and merges them.
 func (w *worker) readHead() {
 	limits := w.handler.Limits()
 	head := &w.head
@@ -24,6 +23,7 @@ func (w *worker) readHead() {
 	*head = httpmsg.Head{Header: head.Header, Line: head.Line[:0], Start: w.clock.Now(), Pipelined: w.pipelined}
 	w.traffic = httpmsg.Traffic{}
 	w.expectContinue = false
+	// Most heads arrive whole, and need no deadline.
 	if buffered, _ := w.in.Peek(w.in.Buffered()); !bytes.HasSuffix(buffered, []byte("\r\n\r\n")) {
 		w.setReadTimeout(limits.Timeout)
 	}
@@ -147,7 +147,7 @@ func methodName(method []byte) string {
 	return string(method)
 }
 
-// checkFields settles the framing of the body.
+// checkFields works out how the body is framed, and refuses a head that leaves that in doubt.
 func (w *worker) checkFields() {
 	head := &w.head
 	length, coding, expectation := head.RefuseDuplicates()

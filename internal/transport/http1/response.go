@@ -20,13 +20,13 @@ var (
 	errShortEnd = errors.New("the body is shorter than its Content-Length")
 )
 
-// response is the state of the answer being written.
+// response is the state of the response being written.
 type response struct {
 	buffer    *httpmsg.Buffer // borrowed only while out is not empty
 	out       []byte
 	timeout   time.Duration
 	keepAlive time.Duration
-	left      int64 // of the body: bytes, wire.Chunked or wire.UntilClose
+	left      int64 // of the body: bytes, httpmsg.Chunked or httpmsg.UntilClose
 	headLen   int64
 	started   bool
 	ended     bool
@@ -35,6 +35,7 @@ type response struct {
 	writeErr  error
 }
 
+// pending returns the output that is not sent yet, and borrows a buffer for it if need be.
 func (w *worker) pending() []byte {
 	if w.buffer == nil {
 		w.buffer = httpmsg.NewBuffer()
@@ -43,7 +44,7 @@ func (w *worker) pending() []byte {
 	return w.out
 }
 
-// WriteHead implements [wire.Client].
+// WriteHead implements [httpmsg.Client].
 func (w *worker) WriteHead(head *plugin.Response, how httpmsg.SendOptions) {
 	w.started = true
 	w.timeout = how.SendTimeout
@@ -75,14 +76,15 @@ func (w *worker) WriteHead(head *plugin.Response, how httpmsg.SendOptions) {
 		w.left = 0
 	}
 
-	// A client that was never told to go on may or may not send its body.
+	// A client that got no "100 Continue" may or may not send its body.
 	w.reusable = w.reusable && how.KeepAlive > 0 && !w.expectContinue
-	if head.Status == http.StatusSwitchingProtocols {
+	switch {
+	case head.Status == http.StatusSwitchingProtocols:
 		out = append(out, "Connection: upgrade\r\n"...)
 		w.reusable = false
-	} else if !w.reusable {
+	case !w.reusable:
 		out = append(out, "Connection: close\r\n"...)
-	} else {
+	default:
 		out = append(out, "Connection: keep-alive\r\n"...)
 		if how.KeepAliveHeader > 0 {
 			out = strconv.AppendInt(append(out, "Keep-Alive: timeout="...), int64(how.KeepAliveHeader/time.Second), 10)
@@ -155,8 +157,8 @@ func (w *worker) WriteFile(f *os.File, offset, length int64) error {
 		_ = w.socket.SetWriteDeadline(w.clock.Now().Add(w.timeout))
 		n, err := socket.SendFile(f, offset, length)
 		w.count(n)
-		offset = offset + n
-		length = length - n
+		offset += n
+		length -= n
 		if n == 0 || !httpmsg.IsTimeout(err) {
 			_ = w.fail(err)
 		}
@@ -222,7 +224,7 @@ func (w *worker) Close() error {
 	return w.writeErr
 }
 
-// Abort implements [wire.Client].
+// Abort implements [httpmsg.Client].
 func (w *worker) Abort() {
 	_ = w.Flush()
 	_ = w.fail(errAborted)
@@ -232,7 +234,7 @@ func (w *worker) Abort() {
 	}
 }
 
-// Hijack implements [wire.Client].
+// Hijack implements [httpmsg.Client].
 func (w *worker) Hijack() (io.Reader, net.Conn) {
 	w.pauseWatch()
 	if w.Flush() != nil {

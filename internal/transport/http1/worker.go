@@ -12,14 +12,14 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// How long a client may go on sending what nobody wants. Closing with unread
+// As nginx's lingering_timeout and lingering_time: how long unwanted input is read. Closing with unread
 // input resets the connection, and the client could lose its answer.
 const (
 	lingeringTimeout = 5 * time.Second
 	lingeringTime    = 30 * time.Second
 )
 
-// worker serves one connection at a time. It is the [wire.Client] of each request.
+// worker serves one connection at a time. It is the [httpmsg.Client] of each request.
 type worker struct {
 	pool    *workerPool
 	clock   plugin.Clock
@@ -29,7 +29,7 @@ type worker struct {
 
 	*Conn     // nil between connections
 	in        *bufio.Reader
-	headBytes []byte // the head, tidied
+	headBytes []byte // the head, normalized
 	head      httpmsg.Head
 	body      httpmsg.Body
 	response
@@ -52,7 +52,7 @@ func newWorker(pool *workerPool) *worker {
 }
 
 func (w *worker) run() {
-	// A panic costs its connection and this worker. The crew starts another when it needs one.
+	// A panic costs its connection and this worker. The pool starts another when it needs one.
 	defer func() {
 		if cause := recover(); cause != nil && w.Conn != nil {
 			w.handler.Ended(cause)
@@ -111,7 +111,7 @@ func (w *worker) becomeIdle(timeout time.Duration) {
 func (w *worker) awaitRequest() bool {
 	for {
 		if w.in.Buffered() == 0 && w.parker != nil && w.parker.Park(w.resume) {
-			w.Conn = nil
+			w.Conn = nil // another worker may have it already
 			return false
 		}
 		first, err := w.in.Peek(1)
@@ -172,7 +172,7 @@ func (w *worker) discard(source io.Reader) bool {
 	return false
 }
 
-// ReadBody implements [wire.Client].
+// ReadBody implements [httpmsg.Client].
 func (w *worker) ReadBody(p []byte, timeout time.Duration) (int, error) {
 	if w.body.Done() {
 		return 0, io.EOF
@@ -200,7 +200,7 @@ func (w *worker) ReadBody(p []byte, timeout time.Duration) (int, error) {
 	return n, err
 }
 
-// Traffic implements [wire.Client].
+// Traffic implements [httpmsg.Client].
 func (w *worker) Traffic() httpmsg.Traffic {
 	traffic := w.traffic
 	if w.ended && len(w.out) > 0 { // held back by Close
@@ -210,7 +210,7 @@ func (w *worker) Traffic() httpmsg.Traffic {
 	return traffic
 }
 
-// Watch implements [wire.Client]. It reads ahead, which holds no thread, and
+// Watch implements [httpmsg.Client]. It reads ahead, which holds no thread, and
 // gives up on a client that sends more than the buffer holds.
 func (w *worker) Watch(gone func()) {
 	if w.hijacked {
@@ -228,6 +228,7 @@ func (w *worker) Watch(gone func()) {
 	}()
 }
 
+// pauseWatch takes the reader back from Watch's goroutine, by a deadline in the past.
 func (w *worker) pauseWatch() {
 	if w.watchEnded != nil {
 		_ = w.socket.SetReadDeadline(time.Unix(1, 0))

@@ -1,4 +1,5 @@
-// Package http2 serves HTTP/2 connections with net/http, and hands their requests to the runtime.
+// Package http2 serves HTTP/2 with net/http. A [Conn] is one connection, whose TLS and ALPN the runtime has already
+// dealt with. Each of its streams reaches the runtime as a [nethttp.Stream], on a goroutine of its own.
 package http2
 
 import (
@@ -57,7 +58,7 @@ func NewConn(socket net.Conn, settings Settings, clock plugin.Clock, serve func(
 func (c *Conn) Serve() {
 	_ = c.server.Serve(&c.listener)
 	if c.listener.taken {
-		<-c.listener.socket.closed
+		<-c.listener.socket.closed // net/http serves it on another goroutine
 	}
 	c.mu.Lock()
 	c.ended = true
@@ -101,7 +102,7 @@ func (c *notifyingConn) Close() error {
 	return c.Conn.Close()
 }
 
-// oneConnListener gives out one connection.
+// oneConnListener gives net/http its one connection, and then ends its accept loop.
 type oneConnListener struct {
 	socket *notifyingConn
 	taken  bool

@@ -43,13 +43,13 @@ func (b *Body) readChunks(p []byte) (n int, err error) {
 		}
 		var more int
 		more, err = b.source.Read(p[n:][:min(int64(len(p)-n), b.chunks.remaining)])
-		n = n + more
-		b.chunks.remaining = b.chunks.remaining - int64(more)
+		n += more
+		b.chunks.remaining -= int64(more)
 	}
 	return n, err
 }
 
-// nextHasArrived keeps an event that is in hand from waiting for the one after it.
+// nextHasArrived reports whether reading on would not block. A chunk in hand must not wait for the next.
 func (b *Body) nextHasArrived() bool {
 	buffered, _ := b.source.Peek(b.source.Buffered())
 	if b.chunks.remaining > 0 {

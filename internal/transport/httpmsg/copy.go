@@ -45,7 +45,7 @@ func CopyFile(dst io.Writer, f *os.File, offset, length int64) error {
 // IsTimeout reports whether err is a deadline's.
 func IsTimeout(err error) bool { return err != nil && errors.Is(err, os.ErrDeadlineExceeded) }
 
-// Write writes all of p. Like nginx's timeouts, patience bounds a stall and not the whole write.
+// Write writes all of p. Like nginx's timeouts, timeout bounds a stall and not the whole write.
 func Write(conn net.Conn, p []byte, clock plugin.Clock, timeout time.Duration) (written int, err error) {
 	if writer, ok := conn.(sockets.TryWriter); ok {
 		written = writer.TryWrite(p)

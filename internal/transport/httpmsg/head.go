@@ -1,5 +1,3 @@
-// Package httpmsg holds what both sides of HTTP share: the form of a request's
-// head, the interface between a protocol and the runtime, and body framing.
 package httpmsg
 
 import (
@@ -83,7 +81,7 @@ type SendOptions struct {
 // Traffic counts the bytes of one exchange.
 type Traffic struct {
 	Received, Sent, BodySent int64
-	// ChunkRemaining is what the chunk being read has still to bring.
+	// ChunkRemaining is the unread part of the current chunk.
 	ChunkRemaining int64
 	// How an HTTP/1 response was framed. Before its head, KeptAlive is what the client asked for.
 	Chunked, KeptAlive bool
@@ -91,7 +89,7 @@ type Traffic struct {
 
 // Client is the far end of one request.
 type Client interface {
-	// ReadBody is an io.Reader's Read, with a bound on silence.
+	// ReadBody is an io.Reader's Read, with a timeout for each read.
 	ReadBody(p []byte, timeout time.Duration) (int, error)
 	// WriteHead starts the response, whose body goes to the BodyWriter.
 	WriteHead(*plugin.Response, SendOptions)
@@ -112,7 +110,7 @@ type EndHolder interface {
 	HoldEnd()
 }
 
-// IsSuccess reports whether a response of that status gets what add_header and its kin add without "always".
+// IsSuccess reports whether a response of that status gets what add_header and the like add without "always".
 func IsSuccess(status int) bool {
 	switch status {
 	case http.StatusOK, http.StatusCreated, http.StatusNoContent, http.StatusPartialContent, http.StatusNotModified:

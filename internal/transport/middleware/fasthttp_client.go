@@ -14,7 +14,7 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// fastClient is the [wire.Client] of a fasthttp request. It gathers a
+// fastClient is the [httpmsg.Client] of a fasthttp request. It buffers a
 // short response, and turns one that is long or is flushed into a stream.
 type fastClient struct {
 	ctx      *fasthttp.RequestCtx // nil once fasthttp has it back
@@ -88,8 +88,8 @@ func (c *fastClient) Write(p []byte) (n int, err error) {
 		}
 		return c.Write(p)
 	}
-	c.traffic.Sent = c.traffic.Sent + int64(n)
-	c.traffic.BodySent = c.traffic.BodySent + int64(n)
+	c.traffic.Sent += int64(n)
+	c.traffic.BodySent += int64(n)
 	return n, err
 }
 

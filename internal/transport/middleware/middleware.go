@@ -1,4 +1,10 @@
-// Package middleware puts a configuration in front of a handler of net/http or fasthttp.
+// Package middleware puts a configuration in front of a Go program's own handler: [NetHTTP] for net/http, and
+// [FastHTTP] for fasthttp.
+//
+// A request crosses over twice. The program's server hands it to the runtime, as any protocol would. Where the
+// configuration says handler_pass, the runtime calls the wrapped handler with the request as it now stands, and
+// treats the result like an upstream's response: it passes the filters, and a 5xx or a panic goes to the fallback
+// chain.
 package middleware
 
 import (

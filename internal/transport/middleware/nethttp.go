@@ -87,7 +87,7 @@ func fillRequest(in *http.Request, r plugin.Request) (err error) {
 	return nil
 }
 
-// requestBody is shut when the handler returns. A goroutine that is still
+// requestBody is closed when the handler returns. A goroutine that is still
 // reading it then must not reach memory that another request has been given.
 type requestBody struct {
 	mu     sync.Mutex

@@ -69,7 +69,7 @@ func (w *responseWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 		return nil, nil, http.ErrNotSupported
 	}
 	if w.status != 0 {
-		_ = w.start(-1) // Surrender reports a lost connection
+		_ = w.start(-1) // Detach reports a lost connection
 	}
 	conn, buffers, err := w.stream.Detach()
 	if err == nil {
@@ -78,7 +78,7 @@ func (w *responseWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	return conn, buffers, err
 }
 
-// start sends the header and what was held, unless that has been done.
+// start sends the header and what is buffered, unless that has been done.
 func (w *responseWriter) start(length int64) error {
 	w.WriteHeader(http.StatusOK)
 	if w.body != nil || w.replaced {

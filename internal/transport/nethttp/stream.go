@@ -1,4 +1,5 @@
-// Package nethttp presents a request of net/http to the runtime, for HTTP/2 and for middleware.
+// Package nethttp presents a request of net/http to the runtime, for HTTP/2 and for middleware. A [Stream] turns the
+// http.Request into an [httpmsg.Head], and is the [httpmsg.Client] that writes to the ResponseWriter.
 package nethttp
 
 import (
@@ -17,7 +18,8 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Stream is the [wire.Client] of one request. Once it is over, it must not touch net/http's objects.
+// Stream is the [httpmsg.Client] of one request. Once it is done, net/http's handler has returned, so it must not
+// touch net/http's objects again.
 type Stream struct {
 	out     http.ResponseWriter
 	in      *http.Request
@@ -35,7 +37,8 @@ type Stream struct {
 	stopWatch func() bool
 }
 
-// withDeadline runs f under a deadline, which in HTTP/2 would end the stream even with nothing under way.
+// withDeadline sets a deadline for f alone. In HTTP/2, one that is left set ends the stream even while nothing is
+// being read or written.
 func (s *Stream) withDeadline(set func(time.Time) error, d time.Duration, f func() error) error {
 	if s.done {
 		return net.ErrClosed
@@ -45,7 +48,7 @@ func (s *Stream) withDeadline(set func(time.Time) error, d time.Duration, f func
 	return f()
 }
 
-// ReadBody implements [wire.Client].
+// ReadBody implements [httpmsg.Client].
 func (s *Stream) ReadBody(p []byte, timeout time.Duration) (n int, err error) {
 	err = s.withDeadline(s.control.SetReadDeadline, timeout, func() (err error) {
 		n, err = s.in.Body.Read(p)
@@ -55,7 +58,7 @@ func (s *Stream) ReadBody(p []byte, timeout time.Duration) (n int, err error) {
 	return n, err
 }
 
-// WriteHead implements [wire.Client].
+// WriteHead implements [httpmsg.Client].
 func (s *Stream) WriteHead(head *plugin.Response, how httpmsg.SendOptions) {
 	s.bodyless = how.HeadOnly || httpmsg.Bodyless(head.Status)
 	s.timeout = how.SendTimeout
@@ -81,7 +84,7 @@ func (s *Stream) WriteHead(head *plugin.Response, how httpmsg.SendOptions) {
 	s.out.WriteHeader(head.Status)
 }
 
-// Write implements [wire.Client].
+// Write implements [httpmsg.Client].
 func (s *Stream) Write(p []byte) (n int, err error) {
 	if s.bodyless || len(p) == 0 {
 		return len(p), nil
@@ -91,17 +94,17 @@ func (s *Stream) Write(p []byte) (n int, err error) {
 		return err
 	})
 	s.left -= int64(n)
-	s.traffic.Sent = s.traffic.Sent + int64(n)
-	s.traffic.BodySent = s.traffic.BodySent + int64(n)
+	s.traffic.Sent += int64(n)
+	s.traffic.BodySent += int64(n)
 	return n, err
 }
 
-// WriteFile implements [wire.Client].
+// WriteFile implements [httpmsg.Client].
 func (s *Stream) WriteFile(f *os.File, offset, length int64) error {
 	return httpmsg.CopyFile(s, f, offset, length)
 }
 
-// Flush implements [wire.Client].
+// Flush implements [httpmsg.Client].
 func (s *Stream) Flush() error {
 	err := s.withDeadline(s.control.SetWriteDeadline, s.timeout, s.control.Flush)
 	if !errors.Is(err, http.ErrNotSupported) {
@@ -110,7 +113,7 @@ func (s *Stream) Flush() error {
 	return nil
 }
 
-// Close implements [wire.Client].
+// Close implements [httpmsg.Client].
 func (s *Stream) Close() error {
 	if s.left > 0 && !s.bodyless {
 		s.end(false)
@@ -126,7 +129,7 @@ func (s *Stream) Close() error {
 	return nil
 }
 
-// Abort implements [wire.Client].
+// Abort implements [httpmsg.Client].
 func (s *Stream) Abort() { s.end(false) }
 
 func (s *Stream) end(whole bool) {
@@ -142,17 +145,17 @@ func (s *Stream) end(whole bool) {
 	}
 }
 
-// Watch implements [wire.Client].
+// Watch implements [httpmsg.Client].
 func (s *Stream) Watch(gone func()) {
 	if !s.done {
 		s.stopWatch = context.AfterFunc(s.in.Context(), gone)
 	}
 }
 
-// Traffic implements [wire.Client].
+// Traffic implements [httpmsg.Client].
 func (s *Stream) Traffic() httpmsg.Traffic { return s.traffic }
 
-// Hijack implements [wire.Client].
+// Hijack implements [httpmsg.Client].
 func (s *Stream) Hijack() (io.Reader, net.Conn) {
 	conn, buffers, err := s.Detach()
 	if err != nil {

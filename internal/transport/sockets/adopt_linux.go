@@ -19,7 +19,7 @@ func takeDescriptor(plain io.Closer) (fd int, err error) {
 	return fd, err
 }
 
-// AdoptConn returns what takes the place of a connection of package net.
+// AdoptConn takes over a connection of package net. Only the result may be used afterwards.
 func AdoptConn(plain net.Conn) (net.Conn, error) {
 	if _, ok := plain.(*net.TCPConn); !ok {
 		return plain, nil

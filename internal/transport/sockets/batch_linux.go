@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	busyEvents    = 8        // at one look, from which on writes are batched
+	busyEvents    = 8        // from one epoll_wait, at which batching starts
 	maxBatchWrite = 20 << 10 // a longer one costs more to copy than it saves
 	maxBatchBytes = 512 << 10
-	lingerTime    = time.Minute
+	lingerTime    = time.Minute // for a closed connection to send its pending write
 )
 
 // batch holds the small writes that one round of events leads to, and makes
@@ -29,28 +29,28 @@ type batch struct {
 	data  []byte
 }
 
-// pendingWrite is what a connection has taken and the kernel has not. Like the
-// kernel's own buffer, it shows a failure only to a later call.
+// pendingWrite is what a connection has accepted and the kernel has not. Every later write flushes it first, which
+// keeps the order. Like the kernel's own buffer, it shows a failure only to a later call.
 type pendingWrite struct {
 	nonEmpty atomic.Bool
 	mu       sync.Mutex
 	rest     []byte
 }
 
-// addToBatch reports whether the batch has taken p. Only the first write of a turn
-// is offered, because the kernel all but certainly has room for that one.
+// addToBatch reports whether the batch has taken p. Only the first write after a read is offered, because the kernel
+// almost certainly has room for that one.
 func (c *Conn) addToBatch(p []byte) bool {
 	return len(p) > 0 && c.readSinceWrite.Swap(false) && !c.hungUp.Load() && c.flush() && c.poller.batch.add(c, p)
 }
 
-// add reports whether it took p. The connection's outbox must be empty.
+// add reports whether it took p. The connection must have no pending write.
 func (b *batch) add(c *Conn, p []byte) bool {
 	if len(p) > maxBatchWrite || !b.open.Load() {
 		return false
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !b.open.Load() || len(b.data)+len(p) > maxBatchBytes { // once it is closed, the text is the poller's
+	if !b.open.Load() || len(b.data)+len(p) > maxBatchBytes { // once it is closed, the data is the poller's
 		return false
 	}
 	start := len(b.data)
@@ -75,31 +75,32 @@ func (b *batch) flush() {
 	b.data = b.data[:0]
 }
 
-// flush gives the kernel what is in the outbox, and reports whether that is
-// empty now. If it is not, the poller posts again when there is room.
+// flush gives the kernel the pending write, and reports whether all of it went. If not, the poller flushes again
+// when there is room.
 func (c *Conn) flush() bool {
-	o := &c.pending
-	if !o.nonEmpty.Load() {
+	pending := &c.pending
+	if !pending.nonEmpty.Load() {
 		return true
 	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for len(o.rest) > 0 {
-		n, err := c.transfer(unix.SYS_SENDTO, o.rest, unix.MSG_NOSIGNAL)
+	pending.mu.Lock()
+	defer pending.mu.Unlock()
+	for len(pending.rest) > 0 {
+		n, err := c.transfer(unix.SYS_SENDTO, pending.rest, unix.MSG_NOSIGNAL)
 		if wouldBlock(err) {
-			o.rest = bytes.Clone(o.rest) // the batch's memory is used again
+			pending.rest = bytes.Clone(pending.rest) // the batch's memory is used again
 			return false
-		} else if err != nil {
+		}
+		if err != nil {
 			break
 		}
-		o.rest = o.rest[n:]
+		pending.rest = pending.rest[n:]
 	}
-	o.rest = nil
-	o.nonEmpty.Store(false)
+	pending.rest = nil
+	pending.nonEmpty.Store(false)
 	return true
 }
 
-// awaitFlush waits until the outbox is empty.
+// awaitFlush waits until no write is pending.
 func (c *Conn) awaitFlush() (err error) {
 	for err == nil && !c.flush() {
 		err = c.out.wait(context.Background())
@@ -107,7 +108,8 @@ func (c *Conn) awaitFlush() (err error) {
 	return err
 }
 
-// lingerClose leaves the outbox of a connection that is closing to a twin, which lasts until that is sent.
+// lingerClose sends the pending write of a connection that is closing. Close must not wait, so a duplicate of the
+// descriptor stays open until the write has gone.
 func (c *Conn) lingerClose() {
 	c.pending.mu.Lock()
 	defer c.pending.mu.Unlock()

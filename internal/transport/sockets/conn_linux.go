@@ -17,12 +17,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Conn is a stream socket. It allows one reader and one writer at a time, and
-// unlike package net's, it minds a deadline only when it would have to wait.
+// Conn is a stream socket. It allows one reader and one writer at a time. Unlike package net's, it checks a
+// deadline only when it would have to wait.
 type Conn struct {
-	serial         int32
+	serial         int32 // tells it from an earlier connection with the same descriptor
 	hungUp         atomic.Bool
-	readSinceWrite atomic.Bool  // to write: it has read since it last wrote
+	readSinceWrite atomic.Bool
 	fdLock         sync.RWMutex // read-locked around each system call, so that Close cannot free the number under it
 	fd             int          // -1 once closed
 	in             pollState
@@ -185,8 +185,8 @@ func (c *Conn) CloseWrite() error {
 // SetLinger implements [LingerSetter].
 func (c *Conn) SetLinger(seconds int) error {
 	return c.control(func(fd int) error {
-		return unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER,
-			&unix.Linger{Onoff: 1, Linger: int32(seconds)})
+		linger := &unix.Linger{Onoff: 1, Linger: int32(seconds)}
+		return unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, linger)
 	})
 }
 
@@ -228,6 +228,7 @@ func (c *Conn) Close() error {
 	return closeSocket(fd)
 }
 
+// closeSocket does not retry after EINTR: Linux has freed the descriptor by then.
 func closeSocket(fd int) error {
 	if _, _, errno := syscall.RawSyscall(unix.SYS_CLOSE, uintptr(fd), 0, 0); errno != 0 {
 		return errno

@@ -124,7 +124,7 @@ func Listen(network, address string, backlog int, options Options) (net.Listener
 	return AdoptListener(plain)
 }
 
-// AdoptListener returns what takes the place of a listener of package net.
+// AdoptListener takes over a listener of package net. Only the result may be used afterwards.
 func AdoptListener(plain net.Listener) (net.Listener, error) {
 	tcp, ok := plain.(*net.TCPListener)
 	if !ok {

@@ -17,8 +17,8 @@ func Listen(network, address string, backlog int, options Options) (net.Listener
 	return listenPlain(network, address, backlog, options)
 }
 
-// AdoptListener returns what takes the place of a listener of package net.
+// AdoptListener takes over a listener of package net. Only the result may be used afterwards.
 func AdoptListener(plain net.Listener) (net.Listener, error) { return plain, nil }
 
-// AdoptConn returns what takes the place of a connection of package net.
+// AdoptConn takes over a connection of package net. Only the result may be used afterwards.
 func AdoptConn(plain net.Conn) (net.Conn, error) { return plain, nil }

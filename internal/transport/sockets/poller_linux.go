@@ -23,6 +23,7 @@ type poller struct {
 	serial int32
 }
 
+// pollers start with the first socket, one for every two cores.
 var pollers = sync.OnceValues(func() (all []*poller, err error) {
 	for range (runtime.GOMAXPROCS(0) + 1) / 2 {
 		p := &poller{}
@@ -81,7 +82,7 @@ func (p *poller) unregister(c *Conn) {
 
 func (p *poller) run(waiter syscall.RawConn) {
 	var events [128]unix.EpollEvent
-	// One Read for good: between two of them, Go would forget a wake-up.
+	// The callback never reports that it is done: between two Reads, Go's poller would forget a wake-up.
 	err := waiter.Read(func(uintptr) bool {
 		for {
 			n, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd), uintptr(unsafe.Pointer(&events)),
@@ -96,7 +97,8 @@ func (p *poller) run(waiter syscall.RawConn) {
 			default:
 				p.batch.open.Store(true)
 				p.dispatch(events[:n])
-				runtime.Gosched() // until they have been served; if a core is free, not at all
+				// The workers run now, and their writes join the batch. If a core is free, this returns at once.
+				runtime.Gosched()
 				p.batch.flush()
 			}
 		}

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// The states of a gate.
+// The states of a pollState.
 const (
 	notReady = iota // trying would fail, and nobody waits
 	ready           // worth trying, though it may still fail
@@ -18,19 +18,22 @@ const (
 	parked          // resume is to be called
 )
 
-// pollState is one direction of a socket. It has one user at a time.
+// pollState is the readiness of one direction of a socket. It has one user at a time, the reader or the writer.
+//
+// epoll is edge-triggered, so it reports each change once, and the state must remember it. The user clears ready
+// before its system call and never after, so an event that comes during the call is not lost.
 type pollState struct {
 	state  atomic.Int32
 	resume func()
 
 	mu       sync.Mutex
 	deadline time.Time
-	timerAt  time.Time // when the timer goes off; zero if it is not running
+	timerAt  time.Time // when the timer fires; zero if it is not running
 	timer    *time.Timer
 	wake     chan struct{}
 }
 
-// signal tells the user to try again.
+// signal sets ready, and wakes a user that is blocked or parked.
 func (s *pollState) signal() {
 	if s.state.Load() == ready {
 		return
@@ -43,11 +46,10 @@ func (s *pollState) signal() {
 	}
 }
 
-// takeReady shuts the gate, and reports whether it was open. The user tries
-// afterwards, so a signal that comes during the try is kept.
+// takeReady clears ready, and reports whether it was set.
 func (s *pollState) takeReady() bool { return s.state.CompareAndSwap(ready, notReady) }
 
-// wait returns when the gate has been open, and leaves it shut.
+// wait blocks until ready is set, and clears it. The deadline is looked at only if it has to block.
 func (s *pollState) wait(ctx context.Context) error {
 	if s.takeReady() {
 		return nil
@@ -72,14 +74,15 @@ func (s *pollState) wait(ctx context.Context) error {
 			if s.state.CompareAndSwap(blocked, notReady) {
 				return err
 			}
-			<-s.wake
+			<-s.wake // a signal came first, and its wake-up must not be left for the next wait
 		}
 	}
 	s.takeReady()
 	return nil
 }
 
-// park arranges for resume to be called when the gate opens, and reports false if it is open already.
+// park arranges for the next signal to call resume. It reports false if ready is set already, or the deadline has
+// passed.
 func (s *pollState) park(resume func()) bool {
 	s.resume = resume
 	if !s.state.CompareAndSwap(notReady, parked) {
@@ -88,8 +91,8 @@ func (s *pollState) park(resume func()) bool {
 	return !s.expired() || !s.state.CompareAndSwap(parked, notReady)
 }
 
-// expired also sees to it that the timer goes off no later than the deadline.
-// It may go off sooner, for an older deadline, and is then set again.
+// expired reports whether the deadline has passed. If not, it makes sure that the timer fires no later than that.
+// Deadlines mostly move forward, with each request, so the timer is left to fire early and is set again then.
 func (s *pollState) expired() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -120,7 +123,7 @@ func (s *pollState) onTimer() {
 	s.checkDeadline()
 }
 
-// checkDeadline looks at the deadline again on behalf of a user that waits.
+// checkDeadline wakes a waiting user whose deadline has passed.
 func (s *pollState) checkDeadline() {
 	if s.state.Load() >= blocked && s.expired() {
 		s.signal()

@@ -14,7 +14,7 @@ type prefixedConn struct {
 	prefix []byte
 }
 
-// WithPrefix returns conn, with early put back before what it has still to give.
+// WithPrefix returns a connection that reads prefix, and then from conn.
 func WithPrefix(conn net.Conn, prefix []byte) net.Conn { return &prefixedConn{conn, prefix} }
 
 func (c *prefixedConn) Read(p []byte) (int, error) {
@@ -32,8 +32,8 @@ func (c *prefixedConn) Read(p []byte) (int, error) {
 // serverTransport is a socket as TLS sees it.
 type serverTransport struct {
 	prefixedConn
-	probing bool // only what has been read already is on offer
-	closing atomic.Bool
+	probing bool        // Read leaves the socket alone
+	closing atomic.Bool // Write does not wait
 }
 
 func (t *serverTransport) Read(p []byte) (int, error) {
@@ -68,7 +68,7 @@ var (
 	_ LingerSetter = (*TLSServer)(nil)
 )
 
-// NewTLSServer prepares for a handshake on socket, whose first bytes are in early.
+// NewTLSServer prepares for a handshake on socket, from which prefix has already been read.
 func NewTLSServer(socket net.Conn, prefix []byte, config *tls.Config) *TLSServer {
 	s := &TLSServer{transport: serverTransport{prefixedConn: prefixedConn{socket, prefix}}}
 	s.Conn = tls.Server(&s.transport, config)
@@ -84,7 +84,8 @@ func (s *TLSServer) Read(p []byte) (int, error) {
 	return s.Conn.Read(p)
 }
 
-// Park is that of the socket, once TLS has shown that its own buffers hold no request.
+// Park implements [Parker]. TLS may hold a request that epoll knows nothing of, so it first tries to read a byte
+// from TLS's buffers alone.
 func (s *TLSServer) Park(resume func()) bool {
 	socket, ok := s.transport.Conn.(Parker)
 	if !ok || s.hasPeeked {
@@ -106,7 +107,7 @@ func (s *TLSServer) SetLinger(seconds int) error {
 	return nil
 }
 
-// Close says the goodbye of TLS only if that takes no waiting.
+// Close sends close_notify only if that takes no waiting.
 func (s *TLSServer) Close() error {
 	s.transport.closing.Store(true)
 	if s.reset.Load() {

@@ -16,42 +16,56 @@ type suite struct {
 	aliases []string
 }
 
+// suites is those of Go's that edge offers.
 var suites = func() (all []suite) {
 	for _, s := range slices.Concat(tls.CipherSuites(), tls.InsecureCipherSuites()) {
 		exchange, cipher, found := strings.Cut(strings.TrimPrefix(s.Name, "TLS_"), "_WITH_")
-		if !found || strings.Contains(cipher, "RC4") || strings.Contains(cipher, "3DES") {
-			continue
+		if found && !strings.Contains(cipher, "RC4") && !strings.Contains(cipher, "3DES") {
+			all = append(all, newSuite(s, exchange, cipher))
 		}
-		cipher = strings.NewReplacer("AES_", "AES", "_CBC", "", "POLY1305_SHA256", "POLY1305", "_", "-").Replace(cipher)
-		name := cipher
-		aliases := s.Name + " ALL DEFAULT HIGH PROFILE=SYSTEM "
-		for part, selects := range map[string]string{
-			"AES": "AES", "AES128": "AES128", "AES256": "AES256", "GCM": "AESGCM TLSv1.2",
-			"CHACHA20": "CHACHA20 TLSv1.2",
-		} {
-			if strings.Contains(cipher, part) {
-				aliases += selects + " "
-			}
-		}
-		if strings.Contains(s.Name, "_CBC_") {
-			aliases += "CBC "
-		}
-		if strings.HasSuffix(cipher, "-SHA") {
-			aliases += "SHA SHA1 SSLv3 TLSv1 TLSv1.0 "
-		} else if strings.HasSuffix(s.Name, "CBC_SHA256") {
-			aliases += "SHA256 TLSv1.2 "
-		}
-		aliases += map[string]string{
-			"RSA": "RSA kRSA aRSA", "ECDHE_RSA": "ECDHE EECDH ECDH kEECDH kECDHE aRSA",
-			"ECDHE_ECDSA": "ECDHE EECDH ECDH kEECDH kECDHE ECDSA aECDSA",
-		}[exchange]
-		if exchange != "RSA" {
-			name = strings.ReplaceAll(exchange, "_", "-") + "-" + cipher
-		}
-		all = append(all, suite{s.ID, name, append(strings.Fields(aliases), name)})
 	}
 	return all
 }()
+
+// OpenSSL's aliases, by a suite's key exchange and by the parts of its cipher's name.
+var (
+	exchangeAliases = map[string]string{
+		"RSA":         "RSA kRSA aRSA",
+		"ECDHE_RSA":   "ECDHE EECDH ECDH kEECDH kECDHE aRSA",
+		"ECDHE_ECDSA": "ECDHE EECDH ECDH kEECDH kECDHE ECDSA aECDSA",
+	}
+	cipherAliases = map[string]string{
+		"AES":      "AES",
+		"AES128":   "AES128",
+		"AES256":   "AES256",
+		"GCM":      "AESGCM TLSv1.2",
+		"CHACHA20": "CHACHA20 TLSv1.2",
+	}
+)
+
+// newSuite takes the two halves of the standard's name, such as ECDHE_RSA and AES_128_CBC_SHA.
+func newSuite(s *tls.CipherSuite, exchange, cipher string) suite {
+	cipher = strings.NewReplacer("AES_", "AES", "_CBC", "", "POLY1305_SHA256", "POLY1305", "_", "-").Replace(cipher)
+	name := cipher
+	if exchange != "RSA" {
+		name = strings.ReplaceAll(exchange, "_", "-") + "-" + cipher
+	}
+	aliases := []string{name, s.Name, "ALL DEFAULT HIGH PROFILE=SYSTEM", exchangeAliases[exchange]}
+	for part, more := range cipherAliases {
+		if strings.Contains(cipher, part) {
+			aliases = append(aliases, more)
+		}
+	}
+	if strings.Contains(s.Name, "_CBC_") {
+		aliases = append(aliases, "CBC")
+	}
+	if strings.HasSuffix(cipher, "-SHA") {
+		aliases = append(aliases, "SHA SHA1 SSLv3 TLSv1 TLSv1.0")
+	} else if strings.HasSuffix(s.Name, "CBC_SHA256") {
+		aliases = append(aliases, "SHA256 TLSv1.2")
+	}
+	return suite{id: s.ID, name: name, aliases: strings.Fields(strings.Join(aliases, " "))}
+}
 
 // CipherName returns OpenSSL's name of a suite.
 func CipherName(id uint16) string {

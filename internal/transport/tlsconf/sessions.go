@@ -81,7 +81,8 @@ var sessionCache = &plugin.Directive[*cache]{
 	},
 }
 
-// cache forgets its older half when it is full.
+// cache holds sessions in two generations. When the recent one fills half the size, the older one is dropped, so no
+// session needs bookkeeping of its own.
 type cache struct {
 	size int64
 
@@ -143,7 +144,7 @@ func NewSessions(b plugin.Block) *Sessions {
 	return s
 }
 
-// What edge notes in a session, in this order.
+// What edge stores in a session's Extra, in this order.
 const (
 	extraScope = iota // with the version of this layout
 	extraExpiry

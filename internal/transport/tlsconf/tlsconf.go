@@ -1,4 +1,8 @@
-// Package tlsconf reads OpenSSL's names for protocols, ciphers and curves, checks certificates, and resumes sessions.
+// Package tlsconf maps nginx's TLS directives onto crypto/tls, for servers, upstreams and cosockets alike.
+//
+// It reads OpenSSL's names for protocols, ciphers and curves. [Source] and [Passwords] load certificates and keys.
+// [Trust] checks a peer's chain, and words a failure as OpenSSL does. [Sessions] resumes sessions, by tickets or
+// from a cache.
 package tlsconf
 
 import (

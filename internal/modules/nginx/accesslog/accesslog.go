@@ -1,4 +1,5 @@
-// Package accesslog writes a line for each request.
+// Package accesslog is access_log and log_format. Each access_log is a handler in the Log phase that writes one line
+// for a request: to a file, to syslog, or through a buffer and gzip.
 package accesslog
 
 import (

@@ -1,0 +1,13 @@
+// Package http1 serves HTTP/1.x. A [Server] runs each [Conn], and passes its requests to a [Handler].
+//
+// A connection has no goroutine of its own. While idle it is parked in epoll, and holds no buffer either. When it
+// becomes readable it joins the ready queue of a workerPool, and a worker serves it until it is idle again. While no
+// request waits, one worker serves every ready connection in turn, on memory that stays in the processor's cache.
+// When one does wait, its worker waits with it, and another takes the queue. A socket that cannot be parked keeps
+// its worker.
+//
+// Each worker runs fasthttp's request loop, which parses and checks heads, and sees nothing else (fasthttp.go). The
+// worker reads bodies and writes responses itself. fasthttp would read the start of a body before the handler and
+// pull the response after it, while nginx's handlers decide whether to read a body at all, and push their response
+// as it comes.
+package http1
