@@ -1,4 +1,4 @@
-package main
+package cli_test
 
 import (
 	"bytes"
@@ -13,11 +13,17 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/edge/edge"
 )
 
+// TestMain lets the test binary run as edge, so that the tests have real processes to signal and upgrade.
+//
+// These tests must not move to cmd/edge. Go builds that package with its default.pgo, and under "go test -cover" such
+// a test binary fails to link with any package that has no tests of its own.
 func TestMain(m *testing.M) {
 	if os.Getenv("TEST_AS_EDGE") != "" {
-		main()
+		edge.Main()
 	}
 	os.Exit(m.Run())
 }
