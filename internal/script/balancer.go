@@ -15,8 +15,8 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Override runs balancer_by_lua before a try.
-func (e *Engine) Override(
+// SelectPeer runs balancer_by_lua before an attempt.
+func (e *Engine) SelectPeer(
 	program *luavm.Program, settings *Settings, r plugin.Request, selection *upstream.Selection,
 ) plugin.Outcome {
 	s := e.invoke(stateOf(r), &invocation{program: program, phase: Balancer, settings: settings, selection: selection})

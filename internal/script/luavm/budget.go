@@ -1,42 +1,10 @@
 package luavm
 
 import (
-	"sync/atomic"
 	"time"
 
 	lua "github.com/yuin/gopher-lua"
 )
-
-const (
-	tick         = 5 * time.Millisecond
-	ticksPerWake = 2000
-)
-
-// coarseClock is the real time against which scripts are timed, also in a server
-// on simulated time. Reading it is one load, so every loop and call can afford
-// to. It stands still when no script has run for a while.
-var coarseClock struct {
-	atomic.Int64
-	// longestTick is the longest recent tick. A script that ran as it ended is charged for all of it.
-	longestTick atomic.Int64
-	wake        chan struct{}
-}
-
-func init() {
-	coarseClock.wake = make(chan struct{}, 1)
-	coarseClock.Store(1) // which no new VM has seen
-	go func() {
-		for range coarseClock.wake {
-			for range ticksPerWake {
-				start := time.Now()
-				time.Sleep(tick)
-				elapsed := int64(time.Since(start))
-				coarseClock.longestTick.Store(max(elapsed, coarseClock.longestTick.Load()*7/8))
-				coarseClock.Add(elapsed)
-			}
-		}
-	}()
-}
 
 // Check is for Go functions that may run long. It raises an error if the task must stop.
 func (vm *VM) Check(l *lua.LState) {
@@ -45,13 +13,11 @@ func (vm *VM) Check(l *lua.LState) {
 	}
 }
 
+// checkDue is asked at every call and backward jump. It is true once a tick, and for a task that was halted.
 func (vm *VM) checkDue() bool { return vm.lastCheck != coarseClock.Load() || vm.task.halted }
 
 func (vm *VM) checkBudget(l *lua.LState) {
-	select {
-	case coarseClock.wake <- struct{}{}:
-	default:
-	}
+	wakeCoarseClock()
 	vm.lastCheck = coarseClock.Load()
 	if vm.task.halted {
 		throw(lua.LNil)

@@ -23,13 +23,13 @@ func (t *thread) callInstruction(f *frame, i instruction, first *frame) (done bo
 	}
 	switch {
 	case !callee.IsG:
-		stock[i.op()](t.l, i, first)
+		jumpTable[i.op()](t.l, i, first)
 		f.TailCall = min(f.TailCall, 1) // gopher-lua's traces list each
 		return false
 	case direct && t.stack.segSp < lua.FramesPerSegment:
 		t.callGo(f, callee, at, i.c()-1)
 	default:
-		stock[lua.OP_CALL](t.l, i, first)
+		jumpTable[lua.OP_CALL](t.l, i, first)
 	}
 	// An exit is common, and with no Go function in between it needs no panic.
 	if t.vm.task.halted && t.nesting > 1 {

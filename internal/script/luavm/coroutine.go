@@ -1,7 +1,6 @@
 package luavm
 
 import (
-	"context"
 	"iter"
 
 	lua "github.com/yuin/gopher-lua"
@@ -14,7 +13,7 @@ const (
 
 // coroutine runs on a goroutine of its own, so it can yield from anywhere: a pcall, an iterator, a callback.
 type coroutine struct {
-	context.Context // only so that its handle can point back at it
+	background // so that its handle can point back at it
 
 	handle   *lua.LState
 	task     *Task // if it only stands for one

@@ -2,19 +2,21 @@ package luavm
 
 import (
 	"context"
-	"reflect"
+	"time"
 	"unsafe"
 
 	lua "github.com/yuin/gopher-lua"
 )
 
-// This file is all that is known of gopher-lua's private parts: its public API
-// gives no way to mend an instruction, or to keep a large index out of a table's array.
+// This file is all that edge knows of gopher-lua's unexported fields. The public API gives no way to replace an
+// instruction, or to keep a large index out of a table's array. So the structs here mirror gopher-lua's, field for
+// field, and pointers are converted between the two. [CheckLayout] compares them, by name too: do not rename a field.
 
-// stock holds gopher-lua's instructions. One returns 1 when the frame first has returned.
+// jumpTable holds gopher-lua's instructions. One returns 1 when the frame first has returned.
+// The host program's own Lua runs on it too, so it is only ever read.
 //
-//go:linkname stock github.com/yuin/gopher-lua.jumpTable
-var stock [lua.OP_NOP + 1]func(l *lua.LState, i instruction, first *frame) int
+//go:linkname jumpTable github.com/yuin/gopher-lua.jumpTable
+var jumpTable [lua.OP_NOP + 1]func(l *lua.LState, i instruction, first *frame) int
 
 // state is lua.LState.
 type state struct {
@@ -79,6 +81,7 @@ type numberAllocator struct {
 	left  int
 }
 
+// box converts n to an LValue whose data word points into the batch. A plain conversion would allocate each time.
 func (b *numberAllocator) box(n float64) lua.LValue {
 	if b.left == 0 {
 		b.left = len(b.batch)
@@ -91,25 +94,11 @@ func (b *numberAllocator) box(n float64) lua.LValue {
 	return value
 }
 
-// A build with a gopher-lua of another layout must not start.
-func init() {
-	l := lua.NewState(lua.Options{SkipOpenLibs: true, MinimizeStackMemory: true})
-	theirs := reflect.ValueOf(l).Elem()
-	for ours, original := range map[reflect.Type]reflect.Type{
-		reflect.TypeFor[state]():      theirs.Type(),
-		reflect.TypeFor[registry]():   theirs.FieldByName("reg").Type().Elem(),
-		reflect.TypeFor[frameStack](): theirs.FieldByName("stack").Elem().Type().Elem(),
-		reflect.TypeFor[frame]():      theirs.FieldByName("currentFrame").Type().Elem(),
-		reflect.TypeFor[table]():      reflect.TypeFor[lua.LTable](),
-	} {
-		for field := range ours.Fields() {
-			theirField := original.Field(field.Index[0])
-			if field.Name != "_" && field.Name != theirField.Name || field.Offset != theirField.Offset ||
-				field.Type.Size() != theirField.Type.Size() {
-				panic("edge must be built with gopher-lua v1.1.2: " + original.String() + "." + theirField.Name +
-					" has changed")
-			}
-		}
-	}
-	lua.CompatVarArg = false // LuaJIT has no hidden "arg" table
-}
+// background gives a type the methods of a context that never ends. An LState has no field for its owner's data but
+// its context, so a thread and a coroutine embed this and store themselves there.
+type background struct{}
+
+func (background) Deadline() (time.Time, bool) { return time.Time{}, false }
+func (background) Done() <-chan struct{}       { return nil }
+func (background) Err() error                  { return nil }
+func (background) Value(any) any               { return nil }

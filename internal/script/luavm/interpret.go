@@ -120,12 +120,12 @@ func (t *thread) step(i instruction, first *frame) (done bool) {
 		if i.b() != 0 {
 			t.reg.top = a + i.b() - 1
 		}
-		return stock[lua.OP_RETURN](t.l, i, first) == 1
+		return jumpTable[lua.OP_RETURN](t.l, i, first) == 1
 	case lua.OP_VARARG:
 		t.reg.top = a
-		stock[lua.OP_VARARG](t.l, i, first)
+		jumpTable[lua.OP_VARARG](t.l, i, first)
 	case lua.OP_CLOSURE, lua.OP_CLOSE, lua.OP_SETUPVAL, lua.OP_LOADNIL:
-		stock[i.op()](t.l, i, first)
+		jumpTable[i.op()](t.l, i, first)
 	case lua.OP_SETLIST:
 		t.fillList(f, a, i)
 	case lua.OP_JMP, lua.OP_FORLOOP:

@@ -1,7 +1,6 @@
 package luavm
 
 import (
-	"context"
 	"fmt"
 
 	lua "github.com/yuin/gopher-lua"
@@ -19,13 +18,13 @@ const (
 
 // thread is a Lua stack, on which a task or a coroutine runs.
 type thread struct {
-	context.Context // only so that its LState can point back at it
+	background // so that its LState can point back at it
 	*state
 	l            *lua.LState
 	vm           *VM
 	originalLoop func(*lua.LState, *frame)
 	nesting      int // of interpret
-	growAt       int // the depth of calls at which to make more
+	growAt       int // the depth of calls at which to grow the stacks
 	maxDepth     int
 	unwinding    frame
 }
@@ -91,7 +90,7 @@ func (t *thread) savepoint(top int) savepoint {
 func (t *thread) unwind(to savepoint) {
 	t.currentFrame = &t.unwinding
 	t.unwinding.LocalBase = to.top
-	stock[lua.OP_CLOSE](t.l, 0, nil)
+	jumpTable[lua.OP_CLOSE](t.l, 0, nil)
 	clear(t.stack.segments[to.segment+1 : max(t.stack.segIdx, to.segment)+1])
 	t.currentFrame = to.frame
 	t.reg.top = to.top

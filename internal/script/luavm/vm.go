@@ -1,8 +1,3 @@
-// Package luavm makes gopher-lua compute what LuaJIT computes, and keeps a
-// script from harming the process. It knows nothing of HTTP.
-//
-// Source is compiled here, to gopher-lua's bytecode. Values, stacks, calls and
-// closures are gopher-lua's; the other instructions and the libraries are replaced.
 package luavm
 
 import (
@@ -26,10 +21,10 @@ type Options struct {
 type VM struct {
 	Options
 	state         *lua.LState
-	templateState *lua.LState // of threads
+	templateState *lua.LState // what new threads are copied from
 	task          *Task       // the one running
-	lastCheck     int64       // on the stopwatch
-	noTask        Task        // stands in when none is
+	lastCheck     int64       // on the coarseClock
+	noTask        Task        // takes the place of task when none is running
 	scope         Scope       // of tasks that have none
 	idle          []*thread
 
@@ -39,12 +34,13 @@ type VM struct {
 	numbers        numberAllocator
 	stringClass    *lua.LTable // the metatable
 	random         tausworthe
-	scratch        []byte // see borrow
+	scratch        []byte // see takeBuffer
 }
 
 // New returns a VM with Lua's own libraries. Its owner defines print, and
-// replaces package.loaders[2] with its search for modules.
+// replaces package.loaders[2] with its search for modules. [CheckLayout] must have passed.
 func New(options Options) *VM {
+	startCoarseClock()
 	l := lua.NewState(lua.Options{
 		SkipOpenLibs: true, MinimizeStackMemory: true, RegistrySize: 128, RegistryMaxSize: 2 * maxStackValues,
 	})
@@ -55,6 +51,7 @@ func New(options Options) *VM {
 	vm := &VM{
 		Options: options, state: l, loaded: newTable(0, 32), loading: map[loading]bool{}, noTask: Task{Budget: 1 << 62},
 	}
+	vm.lastCheck = -1 // so that the first instruction wakes the clock
 	vm.task = &vm.noTask
 	vm.templateState, _ = l.NewThread()
 	vm.newThread(l)
@@ -94,7 +91,7 @@ type Task struct {
 
 	coroutine *coroutine // the one running
 	handle    *lua.LState
-	since     int64 // on the stopwatch
+	since     int64 // on the coarseClock
 	memory    memoryMeter
 	halted    bool
 	timeout   *Error
@@ -149,4 +146,7 @@ func (vm *VM) Leave() {
 }
 
 // Enter takes up a task that was left.
-func (vm *VM) Enter(t *Task) { vm.task, t.since = t, coarseClock.Load() }
+func (vm *VM) Enter(t *Task) {
+	vm.task = t
+	t.since = coarseClock.Load()
+}

@@ -42,6 +42,9 @@ type Result struct {
 
 // Run runs the tests, and tells out of each as it ends.
 func Run(out io.Writer, o Options) (results []Result, err error) {
+	if err := luavm.CheckLayout(); err != nil {
+		return nil, err
+	}
 	paths, err := expand(o.Paths)
 	if err != nil {
 		return nil, err

@@ -92,7 +92,7 @@ func start(c plugin.Config, engine *script.Engine) error {
 func (s *source) peerSelector(settings *script.Settings) upstream.PeerSelector {
 	return func(r plugin.Request, selection *upstream.Selection) plugin.Outcome {
 		if program, _ := s.load(r, settings); program != nil {
-			return s.engine.Override(program, settings, r, selection)
+			return s.engine.SelectPeer(program, settings, r, selection)
 		}
 		return plugin.Status(http.StatusInternalServerError)
 	}

@@ -35,6 +35,9 @@ type source struct {
 }
 
 func (f form) parse(s *plugin.Statement, args []string) (code *source, err error) {
+	if err := luavm.CheckLayout(); err != nil {
+		return nil, err
+	}
 	code = &source{at: s}
 	switch f.syntax {
 	case "FILE":
