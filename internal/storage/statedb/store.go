@@ -4,7 +4,6 @@ package statedb
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -46,11 +45,6 @@ type Store struct {
 // New returns the store of a directory, and touches nothing.
 func New(dir string) *Store { return &Store{dir: dir, released: make(chan struct{}, 1)} }
 
-// Exists reports whether the file has ever been made, for those who would only read it.
-func (s *Store) Exists() bool {
-	_, err := os.Lstat(s.Path())
-	return !errors.Is(err, fs.ErrNotExist)
-}
 
 // Path is the store's file.
 func (s *Store) Path() string { return filepath.Join(s.dir, fileName) }
