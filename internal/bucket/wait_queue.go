@@ -1,69 +1,49 @@
 package bucket
 
-// waiter is a request in a line.
+import "github.com/edge/edge/internal/base/list"
+
+// waiter is a request in a wait queue.
 type waiter struct {
+	link  list.Link[waiter]
 	ready chan struct{}
 	cost  int64
-	// For places, the most that the key may have. For a bucket, how far it may be ahead of the rate when this one goes.
+	// For permits, the most that the key may have. For a bucket, how far it may be ahead of the rate when this one goes.
 	bound int64
 	at    int64 // as a receipt's, once it has been admitted
-
-	in            *chain // nil once it has left the line
-	ahead, behind *waiter
 }
 
-type chain struct{ head, tail *waiter }
+// waitQueue is those who wait on one key: first the critical ones, and each kind in order of arrival.
+// A limit promises order, so the other priorities make no difference here.
+type waitQueue struct{ critical, others list.List[waiter] }
 
-// waitQueue is those who wait on one key: first the urgent ones, and each kind in order of arrival.
-type waitQueue struct{ urgent, others chain }
-
-func (l *waitQueue) first() *waiter {
-	if l.urgent.head != nil {
-		return l.urgent.head
+func (q *waitQueue) first() *waiter {
+	if w := q.critical.Front(); w != nil {
+		return w
 	}
-	return l.others.head
+	return q.others.Front()
 }
 
-func (l *waitQueue) each(f func(*waiter)) {
-	for _, w := range []*waiter{l.urgent.head, l.others.head} {
-		for ; w != nil; w = w.behind {
+func (q *waitQueue) each(f func(*waiter)) {
+	for _, w := range []*waiter{q.critical.Front(), q.others.Front()} {
+		for ; w != nil; w = w.link.Next() {
 			f(w)
 		}
 	}
 }
 
-func (l *waitQueue) join(urgent bool, cost, bound int64) *waiter {
-	c := &l.others
+func (q *waitQueue) join(urgent bool, cost, bound int64) *waiter {
+	w := &waiter{ready: make(chan struct{}), cost: cost, bound: bound}
 	if urgent {
-		c = &l.urgent
-	}
-	w := &waiter{ready: make(chan struct{}), cost: cost, bound: bound, in: c, ahead: c.tail}
-	if c.tail == nil {
-		c.head = w
+		q.critical.PushBack(&w.link, w)
 	} else {
-		c.tail.behind = w
+		q.others.PushBack(&w.link, w)
 	}
-	c.tail = w
 	return w
 }
 
-func (w *waiter) waiting() bool { return w != nil && w.in != nil }
+func (w *waiter) waiting() bool { return w != nil && w.link.List() != nil }
 
-func (w *waiter) leave() {
-	if w.ahead == nil {
-		w.in.head = w.behind
-	} else {
-		w.ahead.behind = w.behind
-	}
-	if w.behind == nil {
-		w.in.tail = w.ahead
-	} else {
-		w.behind.ahead = w.ahead
-	}
-	w.in = nil
-	w.ahead = nil
-	w.behind = nil
-}
+func (w *waiter) leave() { w.link.Remove() }
 
 func (w *waiter) admit() {
 	w.leave()

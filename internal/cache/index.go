@@ -3,6 +3,8 @@ package cache
 import (
 	"math"
 	"time"
+
+	"github.com/edge/edge/internal/base/list"
 )
 
 // index is the keys that a cache knows, in the order of their last use. Those
@@ -10,58 +12,31 @@ import (
 // others, so that a scan of unknown keys cannot push them out.
 type index struct {
 	nodes                map[Key]*node
-	protected, probation *lruList
+	protected, probation list.List[node]          // the least recently used first
 	variants             map[Key]map[Key]struct{} // by their base key
 	entries, bytes       int64
 	versions             uint64
 }
 
-// lruList is a ring. head.older is the newest node, and head.newer the oldest.
-type lruList struct {
-	head   node
-	length int
-}
-
 type node struct {
-	key          Key
-	base         *Key   // nil unless it is a variant
-	version      uint64 // 0 while only its uses are counted
-	size         int64
-	uses         int
-	usedAt       int64 // in nanoseconds since 1970
-	seenAt       int64 // when its file was last seen; the far future if it never had one
-	refresh      refreshPlan
-	list         *lruList
-	newer, older *node
+	key     Key
+	base    *Key   // nil unless it is a variant
+	version uint64 // 0 while only its uses are counted
+	size    int64
+	uses    int
+	usedAt  int64 // in nanoseconds since 1970
+	seenAt  int64 // when its file was last seen; the far future if it never had one
+	refresh refreshPlan
+	link    list.Link[node]
 }
 
 func newIndex() index {
-	return index{
-		nodes: map[Key]*node{}, protected: newList(), probation: newList(), variants: map[Key]map[Key]struct{}{},
-	}
+	return index{nodes: map[Key]*node{}, variants: map[Key]map[Key]struct{}{}}
 }
 
-func newList() *lruList {
-	l := &lruList{}
-	l.head.newer, l.head.older = &l.head, &l.head
-	return l
-}
-
-func (n *node) unlink() {
-	if n.list != nil {
-		n.newer.older, n.older.newer = n.older, n.newer
-		n.list.length--
-	}
-}
-
-func (l *lruList) makeNewest(n *node, now time.Time) {
-	n.unlink()
+func (n *node) makeNewest(in *list.List[node], now time.Time) {
 	n.usedAt = now.UnixNano()
-	n.list = l
-	n.newer = &l.head
-	n.older = l.head.older
-	n.newer.older, n.older.newer = n, n
-	l.length++
+	in.PushBack(&n.link, n)
 }
 
 // touch returns the version of key's entry, or 0, and whether it is time to see that its file is still there.
@@ -70,7 +45,7 @@ func (x *index) touch(key Key, now time.Time) (version uint64, due bool) {
 	if n == nil || n.version == 0 {
 		return 0, false
 	}
-	x.protected.makeNewest(n, now)
+	n.makeNewest(&x.protected, now)
 	due = n.usedAt-n.seenAt > int64(time.Second)
 	if due {
 		n.seenAt = n.usedAt
@@ -81,14 +56,14 @@ func (x *index) touch(key Key, now time.Time) (version uint64, due bool) {
 // use returns key's node, new or not.
 func (x *index) use(key Key, now time.Time) *node {
 	n := x.nodes[key]
-	l := x.probation
+	in := &x.probation
 	if n == nil {
 		n = &node{key: key}
 		x.nodes[key] = n
 	} else {
-		l = n.list
+		in = n.link.List()
 	}
-	l.makeNewest(n, now)
+	n.makeNewest(in, now)
 	return n
 }
 
@@ -118,12 +93,9 @@ func (x *index) store(key, base Key, size int64, onDisk bool, now time.Time) (ve
 
 // oldest returns the least recently used node; nil if the index is empty.
 func (x *index) oldest() *node {
-	protected := x.protected.head.newer
-	probation := x.probation.head.newer
-	switch {
-	case len(x.nodes) == 0:
-		return nil
-	case x.protected.length == 0 || x.probation.length > 0 && probation.usedAt <= protected.usedAt:
+	protected := x.protected.Front()
+	probation := x.probation.Front()
+	if protected == nil || probation != nil && probation.usedAt <= protected.usedAt {
 		return probation
 	}
 	return protected
@@ -134,14 +106,14 @@ const minProbation = 16
 
 // victim returns the node to drop for the sake of room.
 func (x *index) victim() *node {
-	if x.probation.length > max(len(x.nodes)/4, minProbation) {
-		return x.probation.head.newer
+	if x.probation.Len() > max(len(x.nodes)/4, minProbation) {
+		return x.probation.Front()
 	}
 	return x.oldest()
 }
 
 func (x *index) remove(n *node) {
-	n.unlink()
+	n.link.Remove()
 	delete(x.nodes, n.key)
 	x.bytes -= n.size
 	if n.version != 0 {

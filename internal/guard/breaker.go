@@ -3,6 +3,8 @@ package guard
 import (
 	"sync"
 	"time"
+
+	"github.com/edge/edge/internal/base/list"
 )
 
 // BreakerState is "closed", "open" or "half-open".
@@ -31,8 +33,8 @@ type Breaker struct {
 	config     BreakerConfig
 	state      BreakerState
 	since      time.Time
-	generation uint64      // rises with each change of state; a call counts only in the era that admitted it
-	timed      BreakerCall // heads a ring of the running calls that are not slow yet, oldest next
+	generation uint64                 // rises with each change of state; a call counts only in the era that admitted it
+	timed      list.List[BreakerCall] // the running calls that are not slow yet, oldest first
 	usedAt     time.Time
 	onChange   func(open bool)
 
@@ -53,7 +55,7 @@ type BreakerCall struct {
 	generation uint64
 	began      time.Time
 	slow       bool
-	prev, next *BreakerCall
+	link       list.Link[BreakerCall]
 }
 
 // BreakerResult is how a call ended.
@@ -69,7 +71,6 @@ const (
 // NewBreaker returns a closed breaker. The configuration must be valid.
 func NewBreaker(now time.Time, config BreakerConfig) *Breaker {
 	b := &Breaker{config: config, usedAt: now}
-	b.timed.prev, b.timed.next = &b.timed, &b.timed
 	b.setState(BreakerClosed, now)
 	return b
 }
@@ -132,9 +133,7 @@ func (b *Breaker) Admit(now time.Time, call *BreakerCall) (retryAfter time.Durat
 	}
 	*call = BreakerCall{breaker: b, generation: b.generation, began: now}
 	if b.config.SlowAfter > 0 {
-		call.prev = b.timed.prev
-		call.next = &b.timed
-		call.prev.next, call.next.prev = call, call
+		b.timed.PushBack(&call.link, call)
 	}
 	return 0, true
 }
@@ -148,7 +147,7 @@ func (c *BreakerCall) End(now time.Time, result BreakerResult) {
 	b.lock(now)
 	defer b.mu.Unlock()
 	c.breaker = nil
-	c.unlink()
+	c.link.Remove()
 	switch {
 	case c.generation != b.generation:
 	case result != BreakerDiscard:
@@ -163,24 +162,16 @@ func (c *BreakerCall) Untimed() {
 	if b := c.breaker; b != nil {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		c.unlink()
-	}
-}
-
-func (c *BreakerCall) unlink() {
-	if c.next != nil {
-		c.prev.next, c.next.prev = c.next, c.prev
-		c.prev = nil
-		c.next = nil
+		c.link.Remove()
 	}
 }
 
 // lock also brings the breaker up to now.
 func (b *Breaker) lock(now time.Time) {
 	b.mu.Lock()
-	for after := b.config.SlowAfter; after > 0 && b.timed.next != &b.timed && now.Sub(b.timed.next.began) > after; {
-		call := b.timed.next
-		call.unlink()
+	after := b.config.SlowAfter
+	for call := b.timed.Front(); call != nil && after > 0 && now.Sub(call.began) > after; call = b.timed.Front() {
+		call.link.Remove()
 		if call.generation == b.generation {
 			b.countSlow(call.began.Add(after), now, call)
 		}

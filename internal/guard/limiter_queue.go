@@ -3,18 +3,19 @@ package guard
 import (
 	"time"
 
+	"github.com/edge/edge/internal/base/list"
 	"github.com/edge/edge/internal/base/priority"
 )
 
 // waiter is a caller in a queue.
 type waiter struct {
-	level        priority.Level
-	group        uint8
-	decision     Decision // Full while it waits
-	since        time.Duration
-	older, newer *waiter
-	permit       Permit
-	wake         func() // called once, under the gate's lock, when the verdict is in
+	level    priority.Level
+	group    uint8
+	decision Decision // Full while it waits
+	since    time.Duration
+	link     list.Link[waiter]
+	permit   Permit
+	wake     func() // called once, under the gate's lock, when the verdict is in
 }
 
 // clientGroups ranks the visitors within a priority. Refusing half of the requests at random lets
@@ -27,44 +28,22 @@ func groupOf(client uint64, now time.Time) uint8 {
 	return uint8((client*goldenRatio>>32 - uint64(now.Unix()/60)) % clientGroups)
 }
 
-// waiterList holds waiters in the order that they came.
-type waiterList struct{ oldest, newest *waiter }
-
 // waitQueue is a line for each priority and group. No operation depends on its length.
 type waitQueue struct {
-	lists    [priority.Count][clientGroups]waiterList
+	lists    [priority.Count][clientGroups]list.List[waiter] // each in order of arrival
 	lengths  [priority.Count]int
 	length   int
 	standing bool // a wait has run out since it was last empty
 }
 
 func (q *waitQueue) push(w *waiter) {
-	line := &q.lists[w.level.Index()][w.group]
-	w.older = line.newest
-	if w.older != nil {
-		w.older.newer = w
-	} else {
-		line.oldest = w
-	}
-	line.newest = w
+	q.lists[w.level.Index()][w.group].PushBack(&w.link, w)
 	q.lengths[w.level.Index()]++
 	q.length++
 }
 
 func (q *waitQueue) remove(w *waiter) {
-	line := &q.lists[w.level.Index()][w.group]
-	if w.older != nil {
-		w.older.newer = w.newer
-	} else {
-		line.oldest = w.newer
-	}
-	if w.newer != nil {
-		w.newer.older = w.older
-	} else {
-		line.newest = w.older
-	}
-	w.older = nil
-	w.newer = nil
+	w.link.Remove()
 	q.lengths[w.level.Index()]--
 	q.length--
 	q.standing = q.standing && q.length > 0
@@ -92,8 +71,8 @@ func (q *waitQueue) oldest(p priority.Level) (oldest *waiter) {
 	if q.lengths[p.Index()] == 0 {
 		return nil
 	}
-	for _, line := range &q.lists[p.Index()] {
-		if w := line.oldest; w != nil && (oldest == nil || w.since < oldest.since) {
+	for group := range clientGroups {
+		if w := q.lists[p.Index()][group].Front(); w != nil && (oldest == nil || w.since < oldest.since) {
 			oldest = w
 		}
 	}
@@ -107,26 +86,26 @@ func (q *waitQueue) first(lifo bool) *waiter {
 	if !lifo || p == priority.Critical {
 		return q.oldest(p)
 	}
-	lines := &q.lists[p.Index()]
+	groups := &q.lists[p.Index()]
 	group := clientGroups - 1
-	for lines[group].newest == nil {
+	for groups[group].Len() == 0 {
 		group--
 	}
-	return lines[group].newest
+	return groups[group].Back()
 }
 
 // last returns who makes room in a full queue.
 func (q *waitQueue) last(lifo bool) *waiter {
 	p := q.lowest()
-	lines := &q.lists[p.Index()]
+	groups := &q.lists[p.Index()]
 	group := 0
-	for lines[group].newest == nil {
+	for groups[group].Len() == 0 {
 		group++
 	}
 	if lifo {
-		return lines[group].oldest
+		return groups[group].Front()
 	}
-	return lines[group].newest
+	return groups[group].Back()
 }
 
 // yieldsTo reports whether a full queue would drop someone for a newcomer of priority p.

@@ -69,9 +69,7 @@ func (p *concurrency) refund(le *lease, _ int64) {
 	}
 	p.mu.Unlock()
 	p.free(le.key, le.mark)
-	if queue := p.queueOf(le.key); queue != nil {
-		queue.wake()
-	}
+	p.wakeFirst(le.key)
 }
 
 func (p *concurrency) free(key, permit string) { _, _ = p.run(key, "give", permitTTL, permit) }
