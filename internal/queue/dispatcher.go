@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edge/edge/internal/base/throttle"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
@@ -26,13 +27,13 @@ type Dispatcher struct {
 	watchers                   watchers
 	paused                     atomic.Bool
 	inFlight                   atomic.Int64
+	errorLog                   throttle.Interval
 
-	mu       sync.Mutex
-	zones    []*Zone // the oldest holds: a newer one may yet fail to start
-	stop     func()
-	stopped  chan struct{}
-	endTerm  func()
-	loggedAt time.Time
+	mu      sync.Mutex
+	zones   []*Zone // the oldest holds: a newer one may yet fail to start
+	stop    func()
+	stopped chan struct{}
+	endTerm func()
 }
 
 // NewDispatcher returns one that is not running.
@@ -131,10 +132,7 @@ func (z *Zone) logError(doing string, err error) {
 	if err == nil || errors.Is(err, errHandingOver) {
 		return
 	}
-	z.mu.Lock()
-	defer z.mu.Unlock()
-	if now := z.Config.Clock().Now(); now.Sub(z.loggedAt) >= 10*time.Second {
-		z.loggedAt = now
+	if z.errorLog.Allow(z.Config.Clock().Now(), 10*time.Second) {
 		z.Config.Logf(plugin.Error, "queue %q: %s: %v", z.Name, doing, err)
 	}
 }

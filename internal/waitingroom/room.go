@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edge/edge/internal/base/throttle"
 	"github.com/edge/edge/internal/modapi/registry"
 	"github.com/edge/edge/internal/storage/redis"
 	"github.com/edge/edge/plugin"
@@ -39,7 +40,8 @@ type state struct {
 	mu       sync.Mutex
 	capacity capacityEstimate
 	progress progress
-	lastErr  error
+
+	errorLog throttle.Change
 }
 
 // Decision is what a visitor is told.

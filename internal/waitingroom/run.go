@@ -96,13 +96,12 @@ func (r *Room) measure(counts counters) {
 
 // report logs the first of a run of errors.
 func (r *Room) report(c plugin.Config, err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if h, isLocal := r.backend.(*diskBackend); isLocal && h.disk.HandingOver() {
+	if disk, onDisk := r.backend.(*diskBackend); onDisk && disk.disk.HandingOver() {
 		return
 	}
-	if err != nil && r.lastErr == nil {
+	if err == nil {
+		r.errorLog.Clear()
+	} else if r.errorLog.Allow("cannot be stored") {
 		c.Logf(plugin.Error, "the line of waiting room %q cannot be stored: %v", r.Name, err)
 	}
-	r.lastErr = err
 }

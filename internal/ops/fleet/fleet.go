@@ -11,6 +11,7 @@ import (
 
 	"github.com/redis/rueidis"
 
+	"github.com/edge/edge/internal/base/throttle"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/ops/overrides"
 	"github.com/edge/edge/internal/storage/redis"
@@ -32,7 +33,7 @@ type Fleet struct {
 	stores    map[string]*redis.Store
 	overrides *overrides.Registry
 	membership
-	lastError string // the last one logged
+	errorLog throttle.Change
 
 	syncing      chan struct{} // held during an exchange, and guards what follows
 	version      string        // of the orders when they were last merged; empty to merge them anyway
@@ -69,9 +70,8 @@ func Join(c plugin.Config, store *redis.Store, describe func() Node) *Fleet {
 func (f *Fleet) report(c plugin.Config, err error) {
 	answer, answered := errors.AsType[*rueidis.RedisError](err)
 	if !answered {
-		f.lastError = ""
-	} else if answer.Error() != f.lastError {
-		f.lastError = answer.Error()
+		f.errorLog.Clear()
+	} else if f.errorLog.Allow(answer.Error()) {
 		c.Logf(plugin.Error, "the fleet cannot use store %q: %v", f.Store.Name, err)
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/redis/rueidis"
 
+	"github.com/edge/edge/internal/base/throttle"
 	"github.com/edge/edge/plugin"
 )
 
@@ -40,7 +41,7 @@ type conn struct {
 	tried, failed   atomic.Uint64
 	stop            context.CancelFunc
 	monitorDone     sync.WaitGroup
-	lastError       string // the last one logged, until the store recovers
+	errorLog        throttle.Change
 }
 
 // owner is the newest configuration that has the link.
@@ -165,10 +166,9 @@ func (l *conn) probe(ctx context.Context, c rueidis.Client) error {
 func (l *conn) report(cause error) {
 	u := l.owner.Load()
 	if cause == nil {
-		if l.lastError != "" {
+		if l.errorLog.Clear() {
 			u.Logf(plugin.Warn, "store %q is available again", u.Name)
 		}
-		l.lastError = ""
 		return
 	}
 	for errors.Unwrap(cause) != nil {
@@ -181,8 +181,7 @@ func (l *conn) report(cause error) {
 			text = strings.ReplaceAll(text, secret, "…")
 		}
 	}
-	if text != l.lastError {
+	if l.errorLog.Allow(text) {
 		u.Logf(plugin.Error, "store %q is unavailable: %s", u.Name, text)
 	}
-	l.lastError = text
 }
