@@ -1,5 +1,5 @@
 // Command control times how long a switch takes to reach three nodes, and the admin
-// API to answer: at rest, and while wrk overloads the node that takes the orders.
+// API to answer: at rest, and while wrk overloads the node that is told to switch.
 package main
 
 import (
@@ -9,9 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,7 +21,7 @@ import (
 )
 
 var (
-	edge        = flag.String("edge", "", "the edge `binary`; by default it is built")
+	edge        = process.EdgeFlag()
 	flips       = flag.Int("flips", 30, "how often the switch is set in each case")
 	connections = flag.Int("connections", 2000, "connections that wrk keeps busy")
 )
@@ -40,28 +38,15 @@ const config = `error_log stderr crit; http { access_log off;
 		location = /origin { priority critical; echo_sleep 0.2; echo ok; }
 		location / { fallback text=busy; proxy_pass http://shop/origin; } } }`
 
-func main() {
-	flag.Parse()
-	if err := run(); err != nil {
-		fmt.Fprintln(os.Stderr, "control:", err)
-		os.Exit(1)
-	}
-}
+func main() { process.Main("control", run) }
 
-func run() error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer stop()
-	dir, err := os.MkdirTemp("", "edge-control")
+func run(ctx context.Context) error {
+	dir, remove, err := process.Workspace(ctx, "", edge)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	if *edge == "" {
-		*edge = filepath.Join(dir, "edge")
-		err = process.BuildEdge(ctx, *edge)
-	}
-	hash, failure := bcrypt.GenerateFromPassword([]byte(password), bcrypt.DefaultCost)
-	err = errors.Join(err, failure, os.Chmod(dir, 0o755))
+	defer remove()
+	hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.DefaultCost)
 	if err != nil {
 		return err
 	}
@@ -107,7 +92,7 @@ func run() error {
 	return measure("overloaded", nodes, nodes[0])
 }
 
-// measure gives its orders to a node that has not seen the user yet.
+// measure gives its overrides to a node that has not seen the user yet.
 func measure(name string, nodes []string, admin string) error {
 	var answered, reached []time.Duration
 	for i := range *flips + 1 {

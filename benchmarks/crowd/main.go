@@ -7,46 +7,28 @@ import (
 	"context"
 	"errors"
 	"flag"
-	"fmt"
 	"os"
 	"os/exec"
-	"os/signal"
-	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/edge/edge/benchmarks/internal/process"
 )
 
 var (
-	edgePath = flag.String("edge", "", "an edge `binary`, in place of building one")
+	edgePath = process.EdgeFlag()
 	cpuLimit = flag.String("cpu", "80%", "the limit on the processor")
 	length   = flag.Duration("time", 8*time.Second, "how long each flood lasts")
 	waiters  = flag.Int("waiters", 100_000, "connections that wait, if the limit on files allows")
 )
 
-func main() {
-	flag.Parse()
-	if err := run(); err != nil {
-		fmt.Fprintln(os.Stderr, "crowd:", err)
-		os.Exit(1)
-	}
-}
+func main() { process.Main("crowd", run) }
 
-func run() error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	dir, err := os.MkdirTemp("", "edge-crowd")
+func run(ctx context.Context) error {
+	dir, remove, err := process.Workspace(ctx, "", edgePath)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	if *edgePath == "" {
-		*edgePath = filepath.Join(dir, "edge")
-		if err := process.BuildEdge(ctx, *edgePath); err != nil {
-			return err
-		}
-	}
+	defer remove()
 	if err := floods(ctx, dir); err != nil {
 		return err
 	}

@@ -8,11 +8,8 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/signal"
-	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -34,20 +31,12 @@ var (
 	parallel = flag.Int("parallel", 1, "runs at a time; each needs about a third of a core")
 	svgPath  = flag.String("svg", "", "draw the timelines in this `file`")
 	keepDir  = flag.String("keep", "", "keep each result in this `directory`, and do not play those that it has")
-	edgePath = flag.String("edge", "", "an edge `binary`, in place of building one")
+	edgePath = process.EdgeFlag()
 )
 
-func main() {
-	flag.Parse()
-	if err := drill(); err != nil {
-		fmt.Fprintln(os.Stderr, "drill:", err)
-		os.Exit(1)
-	}
-}
+func main() { process.Main("drill", drill) }
 
-func drill() error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
+func drill(ctx context.Context) error {
 	chosen, scenarioErr := choose(scenarios,
 		strings.ReplaceAll(*scenarioNames+",", "outage,", "outage-hang,outage-500,"))
 	compared, serverErr := choose(servers, *serverNames)
@@ -58,20 +47,11 @@ func drill() error {
 	if min(*workers, *nodes, *parallel) < 1 || *service < time.Millisecond {
 		return errors.New("-workers, -nodes and -parallel must be at least 1, and -service at least 1ms")
 	}
-	dir, err := os.MkdirTemp("", "edge-drill")
+	dir, remove, err := process.Workspace(ctx, "", edgePath)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	if err := os.Chmod(dir, 0o755); err != nil {
-		return err
-	}
-	if *edgePath == "" {
-		*edgePath = filepath.Join(dir, "edge")
-		if err := process.BuildEdge(ctx, *edgePath); err != nil {
-			return err
-		}
-	}
+	defer remove()
 
 	base := shape{workers: *workers, service: *service, cost: cost[0], thrash: *thrash}
 	fmt.Printf("An origin of %s; clients give up after %v.\n\n", base, base.timeout())

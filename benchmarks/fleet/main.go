@@ -8,18 +8,14 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"os"
-	"os/signal"
-	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/edge/edge/benchmarks/internal/process"
 )
 
 var (
 	only   = flag.String("only", "", "run only the checks whose name holds this `text`")
-	binary = flag.String("edge", "", "the edge `binary`; by default, one is built")
+	binary = process.EdgeFlag()
 )
 
 // A check returns its figures, and whether they meet its target.
@@ -47,28 +43,14 @@ var checks = []struct {
 	{"four nodes miss one cache key", "1 origin call", oneMiss},
 }
 
-func main() {
-	flag.Parse()
-	if err := run(); err != nil {
-		fmt.Fprintln(os.Stderr, "fleet:", err)
-		os.Exit(1)
-	}
-}
+func main() { process.Main("fleet", run) }
 
-func run() (missed error) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	dir, err := os.MkdirTemp("", "edge-fleet")
+func run(ctx context.Context) (missed error) {
+	dir, remove, err := process.Workspace(ctx, "", binary)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	if *binary == "" {
-		*binary = filepath.Join(dir, "edge")
-		if err := process.BuildEdge(ctx, *binary); err != nil {
-			return err
-		}
-	}
+	defer remove()
 	f := &fleet{ctx: ctx, dir: dir}
 	defer f.stop()
 	f.start()

@@ -9,11 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"flag"
-	"fmt"
 	"io"
-	"os"
-	"os/signal"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"syscall"
@@ -24,7 +20,7 @@ import (
 
 var (
 	only   = flag.String("only", "", "run only the checks whose name holds this `text`: live, speed or memory")
-	binary = flag.String("edge", "", "the edge `binary`; by default, one is built")
+	binary = process.EdgeFlag()
 	keep   = flag.String("keep", "", "write the logs and configurations to this `directory`, and leave them")
 )
 
@@ -33,31 +29,21 @@ type bench struct {
 	dir string
 }
 
-func main() {
-	flag.Parse()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(&bench{ctx, *keep})
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "replay:", err)
-		os.Exit(1)
-	}
-}
+func main() { process.Main("replay", run) }
 
-func run(b *bench) (err error) {
+func run(ctx context.Context) error {
+	b := &bench{ctx, *keep}
 	if b.dir == "" {
-		b.dir, err = os.MkdirTemp("", "edge-replay")
+		dir, remove, err := process.Workspace(ctx, "", binary)
 		if err != nil {
 			return err
 		}
-		defer func() { _ = os.RemoveAll(b.dir) }()
+		defer remove()
+		b.dir = dir
+	} else if err := process.EnsureEdge(ctx, b.dir, binary); err != nil {
+		return err
 	}
-	if *binary == "" {
-		*binary = filepath.Join(b.dir, "edge")
-		if err := process.BuildEdge(b.ctx, *binary); err != nil {
-			return err
-		}
-	}
+	var err error
 	for _, check := range []struct {
 		name string
 		run  func() error

@@ -10,19 +10,14 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"log"
-	"os"
-	"os/signal"
-	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/edge/edge/benchmarks/internal/process"
 )
 
 var (
-	binary       = flag.String("edge", "", "the edge binary; built if not given")
+	binary       = process.EdgeFlag()
 	parent       = flag.String("dir", "", "a directory on the disk to measure; the system's temporary one by default")
 	buyers       = flag.Int("buyers", 50_000, "the buyers of 100 items")
 	kills        = flag.Int("kills", 50, "the processes killed on each store")
@@ -45,32 +40,20 @@ var trials = []trial{
 	{"backlog", measureBacklog},
 }
 
-func main() {
-	flag.Parse()
-	if err := run(flag.Args()); err != nil {
-		log.Fatal(err)
-	}
-}
+func main() { process.Main("sale", run) }
 
-func run(chosen []string) error {
+func run(ctx context.Context) error {
+	chosen := flag.Args()
 	for _, name := range chosen {
 		if !slices.ContainsFunc(trials, func(t trial) bool { return t.name == name }) {
 			return fmt.Errorf("unknown trial %q", name)
 		}
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	dir, err := os.MkdirTemp(*parent, "sale")
+	dir, remove, err := process.Workspace(ctx, *parent, binary)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	if *binary == "" {
-		*binary = filepath.Join(dir, "edge")
-		if err := process.BuildEdge(ctx, *binary); err != nil {
-			return err
-		}
-	}
+	defer remove()
 	for _, t := range trials {
 		if len(chosen) == 0 || slices.Contains(chosen, t.name) {
 			fmt.Println("#", t.name)

@@ -8,18 +8,14 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"os"
-	"os/signal"
-	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/edge/edge/benchmarks/internal/process"
 )
 
 var (
 	only   = flag.String("only", "", "run only the checks whose name holds this `text`")
-	binary = flag.String("edge", "", "the edge `binary`; by default, one is built")
+	binary = process.EdgeFlag()
 )
 
 // A check returns its figures, and an error if they miss the target or could not be taken.
@@ -42,30 +38,14 @@ type bench struct {
 	origin *origin
 }
 
-func main() {
-	flag.Parse()
-	if err := run(); err != nil {
-		fmt.Fprintln(os.Stderr, "scale:", err)
-		os.Exit(1)
-	}
-}
+func main() { process.Main("scale", run) }
 
-func run() error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	dir, err := os.MkdirTemp("", "edge-scale")
+func run(ctx context.Context) error {
+	dir, remove, err := process.Workspace(ctx, "", binary)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	if *binary == "" {
-		*binary = filepath.Join(dir, "edge")
-		err = process.BuildEdge(ctx, *binary)
-	}
-	err = errors.Join(err, os.Chmod(dir, 0o755))
-	if err != nil {
-		return err
-	}
+	defer remove()
 	b := &bench{ctx, dir, newOrigin()}
 	defer b.origin.Close()
 

@@ -10,10 +10,6 @@ import (
 	"flag"
 	"fmt"
 	"log"
-	"os"
-	"os/signal"
-	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/edge/edge/benchmarks/internal/process"
@@ -22,32 +18,26 @@ import (
 var (
 	duration = flag.Duration("for", 20*time.Minute, "how long to run, in rounds of about a minute")
 	rate     = flag.Int("rate", 200, "requests a second")
-	binary   = flag.String("edge", "", "the `binary` to run; by default it is built")
+	binary   = process.EdgeFlag()
 )
 
-func main() {
-	flag.Parse()
+func main() { process.Main("soak", run) }
+
+func run(ctx context.Context) error {
 	log.SetFlags(0)
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
-	defer stop()
-	dir, err := os.MkdirTemp("", "edge-soak")
+	dir, remove, err := process.Workspace(ctx, "", binary)
 	if err != nil {
-		log.Fatal(err)
+		return err
 	}
 	if err := soak(ctx, dir); err != nil {
-		log.Fatalf("FAIL; the logs are under %s\n%v", dir, err)
+		return fmt.Errorf("FAIL; the logs are under %s\n%w", dir, err)
 	}
 	fmt.Println("PASS")
-	_ = os.RemoveAll(dir)
+	remove()
+	return nil
 }
 
 func soak(ctx context.Context, dir string) error {
-	if *binary == "" {
-		*binary = filepath.Join(dir, "edge")
-		if err := process.BuildEdge(ctx, *binary); err != nil {
-			return err
-		}
-	}
 	s, err := newSite(ctx, dir)
 	if err != nil {
 		return err

@@ -13,12 +13,10 @@ import (
 	"math"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"runtime"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/edge/edge/benchmarks/internal/process"
 )
@@ -42,7 +40,7 @@ var (
 		"error_log `level`; at error, each refusal and failure writes a line")
 	profile = flag.String("profile", "",
 		"in place of comparing, write a CPU profile of edge over the workloads to this `file`")
-	edge        = flag.String("edge", "", "the edge `binary`; by default it is built")
+	edge        = process.EdgeFlag()
 	nginx       = flag.String("nginx", "/usr/sbin/nginx", "the nginx `binary`")
 	modulesDir  = flag.String("modules", "/usr/lib/nginx/modules", "nginx's module `directory`")
 	redisClient = flag.String("redis-client", "/usr/share/lua/5.1/nginx/redis.lua",
@@ -51,22 +49,14 @@ var (
 
 const serverCore, loadCore = "0", "1"
 
-func main() {
-	flag.Parse()
-	if err := run(); err != nil {
-		fmt.Fprintln(os.Stderr, "speed:", err)
-		os.Exit(1)
-	}
-}
+func main() { process.Main("speed", run) }
 
 type bench struct {
 	dir, edge, config string
 	nginxFiles        map[string]string // which edge has built in
 }
 
-func run() error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
+func run(ctx context.Context) error {
 	for _, tool := range []string{*nginx, "wrk", "h2load", "openssl", "taskset", "redis-server"} {
 		if _, err := exec.LookPath(tool); err != nil {
 			return fmt.Errorf("%w; on Debian: apt-get install nginx libnginx-mod-http-lua wrk nghttp2-client "+
@@ -76,11 +66,15 @@ func run() error {
 	if runtime.NumCPU() < 2 || *rounds < 1 || *seconds < 1 {
 		return errors.New("it needs two cores, and at least one round of one second")
 	}
-	dir, err := os.MkdirTemp("", "edge-speed")
+	var buildFlags []string
+	if *profile != "" {
+		buildFlags = []string{"-tags=profile", "-trimpath", "-pgo=off"}
+	}
+	dir, remove, err := process.Workspace(ctx, "", edge, buildFlags...)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
+	defer remove()
 	b := &bench{dir: dir, edge: *edge}
 	client, err := os.ReadFile(*redisClient)
 	if err != nil && *profile == "" {
@@ -88,7 +82,7 @@ func run() error {
 	}
 	b.nginxFiles = map[string]string{"lualib/resty/redis.lua": string(client)}
 	certificate := filepath.Join(dir, "certificate.pem")
-	err = errors.Join(b.build(ctx), os.Chmod(dir, 0o755), os.WriteFile(filepath.Join(dir, "wrk.lua"), wrkScript, 0o644),
+	err = errors.Join(os.WriteFile(filepath.Join(dir, "wrk.lua"), wrkScript, 0o644),
 		exec.CommandContext(ctx, "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
 			"ec_paramgen_curve:P-256", "-nodes",
 			"-subj", "/CN=localhost", "-keyout", certificate, "-out", certificate).Run())
@@ -118,17 +112,6 @@ func run() error {
 		return b.record(ctx, *profile)
 	}
 	return b.report(ctx)
-}
-
-func (b *bench) build(ctx context.Context) error {
-	if b.edge != "" {
-		return nil
-	}
-	b.edge = filepath.Join(b.dir, "edge")
-	if *profile != "" {
-		return process.BuildEdge(ctx, b.edge, "-tags=profile", "-trimpath", "-pgo=off")
-	}
-	return process.BuildEdge(ctx, b.edge)
 }
 
 func (b *bench) report(ctx context.Context) error {

@@ -1,4 +1,5 @@
-// Package process builds edge and runs the servers that the benchmarks compare.
+// Package process is what the benchmarks share: [Main] and [Workspace] set one up and build edge, and [Start] runs
+// a [Server] on a free port of loopback.
 package process
 
 import (
@@ -14,12 +15,6 @@ import (
 	"syscall"
 	"time"
 )
-
-// BuildEdge writes the edge binary to path.
-func BuildEdge(ctx context.Context, path string, flags ...string) error {
-	args := append([]string{"build", "-o", path}, flags...)
-	return Command(ctx, "go", append(args, "github.com/edge/edge/cmd/edge")...).Run()
-}
 
 // Command returns a command that shows its errors, and is asked to stop when ctx ends.
 func Command(ctx context.Context, name string, args ...string) *exec.Cmd {
