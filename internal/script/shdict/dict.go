@@ -1,10 +1,15 @@
 // Package shdict is the store behind ngx.shared: typed values with lifetimes, in bounded memory.
+//
+// A [Dict] is one lua_shared_dict. All workers share it, so it holds a [Value] and nothing of any Lua state. It
+// counts memory and evicts as nginx does (memory.go), because policies come to rely on how much a dict holds.
 package shdict
 
 import (
 	"errors"
 	"sync"
 	"time"
+
+	"github.com/edge/edge/internal/base/list"
 )
 
 // The errors' texts are those that OpenResty returns, since policies compare them.
@@ -48,15 +53,13 @@ type Dict struct {
 
 	mu      sync.Mutex
 	entries map[string]*entry
-	lru     entry // joins the newest entry to the oldest, and never expires
+	lru     list.List[entry] // the least recently used first
 	free    int64
 }
 
 // New returns a dict of that many bytes.
 func New(capacity int64) *Dict {
-	d := &Dict{capacity: capacity, free: usable(capacity), entries: map[string]*entry{}}
-	d.lru.older, d.lru.newer = &d.lru, &d.lru
-	return d
+	return &Dict{capacity: capacity, free: usable(capacity), entries: map[string]*entry{}}
 }
 
 // Capacity is the size that the dict was made with.
@@ -197,31 +200,35 @@ func (d *Dict) ExpireAll() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for i := 0; i < 3 && len(d.entries) > 0; i++ {
-		d.remove(d.oldest())
+		d.remove(d.lru.Front())
 	}
-	for e := d.oldest(); e != &d.lru; e = e.newer {
+	for e := d.lru.Front(); e != nil; e = e.link.Next() {
 		e.expires = 1
 	}
 }
 
-// DropExpired removes up to most expired entries, or all of them for 0, and returns how many.
+// DropExpired removes up to limit expired entries, or all of them for 0, and returns how many.
 func (d *Dict) DropExpired(limit int, at time.Time) (dropped int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for e, now := d.oldest(), instant(at.UnixMilli()); e != &d.lru && (limit == 0 || dropped != limit); e = e.newer {
+	now := instant(at.UnixMilli())
+	for e := d.lru.Front(); e != nil && (limit == 0 || dropped != limit); {
+		next := e.link.Next()
 		if e.expired(now) {
 			d.remove(e)
 			dropped++
 		}
+		e = next
 	}
 	return dropped
 }
 
-// Keys returns up to most live keys, or all of them for 0, the least recently used first.
+// Keys returns up to limit live keys, or all of them for 0, the least recently used first.
 func (d *Dict) Keys(limit int, at time.Time) (keys []string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for e, now := d.oldest(), instant(at.UnixMilli()); e != &d.lru && (limit == 0 || len(keys) != limit); e = e.newer {
+	now := instant(at.UnixMilli())
+	for e := d.lru.Front(); e != nil && (limit == 0 || len(keys) != limit); e = e.link.Next() {
 		if !e.expired(now) {
 			keys = append(keys, e.key)
 		}

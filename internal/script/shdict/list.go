@@ -53,8 +53,8 @@ func (d *Dict) Push(key string, end End, value Value, at time.Time) (int, error)
 	} else {
 		e.members.PushBack(value)
 	}
-	e.cost = e.cost + cost
-	d.free = d.free - cost
+	e.cost += cost
+	d.free -= cost
 	return e.members.Len(), nil
 }
 
@@ -72,8 +72,8 @@ func (d *Dict) Pop(key string, end End, at time.Time) (Value, error) {
 	}
 	value := e.members.Remove(member).(Value)
 	cost := costOf(memberOverhead, value)
-	e.cost = e.cost - cost
-	d.free = d.free + cost
+	e.cost -= cost
+	d.free += cost
 	if e.members.Len() == 0 {
 		d.remove(e)
 	}

@@ -1,10 +1,12 @@
 package shdict
 
 import (
-	"container/list"
+	deque "container/list"
 	"math/bits"
 	"strings"
 	"time"
+
+	"github.com/edge/edge/internal/base/list"
 )
 
 // Memory is counted as nginx's slabs count it, so that a dict holds about as much as it did there.
@@ -52,31 +54,24 @@ func (now instant) after(lifetime time.Duration) instant {
 type entry struct {
 	key string
 	Item
-	members      *list.List // of Value, if the entry is a list
-	expires      instant
-	cost         int64
-	older, newer *entry
+	members *deque.List // of Value, if the entry is a list
+	expires instant
+	cost    int64
+	link    list.Link[entry] // in the dict's lru
 }
 
 func (e *entry) expired(now instant) bool { return e.expires != never && e.expires <= now }
-
-func (e *entry) unlink() { e.older.newer, e.newer.older = e.newer, e.older }
-
-func (d *Dict) link(e *entry) {
-	e.older = d.lru.older
-	e.newer = &d.lru
-	d.lru.older = e
-	e.older.newer = e
-}
-
-func (d *Dict) oldest() *entry { return d.lru.newer }
 
 // lock begins an operation. As in nginx, that clears up to two expired entries from the old end.
 func (d *Dict) lock(at time.Time) (now instant) {
 	now = instant(at.UnixMilli())
 	d.mu.Lock()
-	for i := 0; i < 2 && d.oldest().expired(now); i++ {
-		d.remove(d.oldest())
+	for range 2 {
+		oldest := d.lru.Front()
+		if oldest == nil || !oldest.expired(now) {
+			break
+		}
+		d.remove(oldest)
 	}
 	return now
 }
@@ -84,9 +79,8 @@ func (d *Dict) lock(at time.Time) (now instant) {
 // touch returns key's entry, expired or not, and makes it the newest.
 func (d *Dict) touch(key string) *entry {
 	e := d.entries[key]
-	if e != nil && e != d.lru.older {
-		e.unlink()
-		d.link(e)
+	if e != nil {
+		d.lru.PushBack(&e.link, e)
 	}
 	return e
 }
@@ -101,25 +95,26 @@ func (d *Dict) live(key string, now instant) *entry {
 
 func (d *Dict) remove(e *entry) {
 	if e != nil {
-		e.unlink()
+		e.link.Remove()
 		delete(d.entries, e.key)
 		d.free += e.cost
 	}
 }
 
-// evictFor reports whether it had to drop a live entry, which it does only with force.
+// evictFor removes the oldest entries until cost bytes are free.
+// It reports whether it had to drop a live entry, which it does only with force.
 func (d *Dict) evictFor(cost int64, now instant, force bool) (forced bool, err error) {
 	if cost > usable(d.capacity) {
 		return false, ErrNoMemory
 	}
 	for d.free < cost {
-		if !d.oldest().expired(now) {
+		if !d.lru.Front().expired(now) {
 			forced = true
 			if !force {
 				return false, ErrNoMemory
 			}
 		}
-		d.remove(d.oldest())
+		d.remove(d.lru.Front())
 	}
 	return forced, nil
 }
@@ -136,9 +131,9 @@ func (d *Dict) put(key string, item Item, expires, now instant, force bool) (e *
 		}
 		// A Lua string may be a small part of a large one, which must not be kept alive uncounted.
 		e = &entry{key: strings.Clone(key), cost: cost}
-		d.link(e)
+		d.lru.PushBack(&e.link, e)
 		d.entries[e.key] = e
-		d.free = d.free - cost
+		d.free -= cost
 	}
 	e.Text = strings.Clone(item.Text)
 	e.Kind = item.Kind
