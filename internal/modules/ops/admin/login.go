@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
+	"github.com/edge/edge/internal/base/list"
 	"github.com/edge/edge/internal/bucket"
 	"github.com/edge/edge/internal/modapi/registry"
 	"github.com/edge/edge/internal/ops/users"
@@ -28,7 +29,7 @@ const (
 
 	maxWaiting  = 256
 	maxSessions = 4096
-	// A session answers whether a password is right at no cost, so it bears only so many wrong ones.
+	// A session answers whether a password is right at no cost, so it allows only so many wrong ones.
 	maxMisses = 100
 )
 
@@ -45,14 +46,19 @@ type logins struct {
 
 	mu       sync.Mutex
 	sessions map[sessionKey]*session
+	lru      list.List[session] // the least recently used first
 }
 
+// sessionKey includes the hash, so that changing a password ends its sessions.
 type sessionKey struct {
 	from       netip.Prefix
 	name, hash string
 }
 
+// session is a login that succeeded. A request with the same password needs no bcrypt.
 type session struct {
+	key         sessionKey
+	link        list.Link[session]
 	passwordMAC []byte
 	misses      int
 }
@@ -174,16 +180,21 @@ func (l *logins) refund(from loginKeys) {
 	l.byAddress.Refund(from.address, 1)
 }
 
+// hasSession reports whether the password is that of a session. If it is another, miss is added to the misses.
 func (l *logins) hasSession(who sessionKey, passwordMAC []byte, miss int) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s := l.sessions[who]
-	if s == nil || hmac.Equal(s.passwordMAC, passwordMAC) {
-		return s != nil
+	if s == nil {
+		return false
+	}
+	if hmac.Equal(s.passwordMAC, passwordMAC) {
+		l.lru.PushBack(&s.link, s)
+		return true
 	}
 	s.misses += miss
 	if s.misses >= maxMisses {
-		delete(l.sessions, who)
+		l.removeSession(s)
 	}
 	return false
 }
@@ -191,10 +202,20 @@ func (l *logins) hasSession(who sessionKey, passwordMAC []byte, miss int) bool {
 func (l *logins) addSession(who sessionKey, passwordMAC []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.sessions) == maxSessions {
-		clear(l.sessions)
+	if old := l.sessions[who]; old != nil {
+		l.removeSession(old)
 	}
-	l.sessions[who] = &session{passwordMAC: passwordMAC}
+	if len(l.sessions) == maxSessions {
+		l.removeSession(l.lru.Front())
+	}
+	s := &session{key: who, passwordMAC: passwordMAC}
+	l.sessions[who] = s
+	l.lru.PushBack(&s.link, s)
+}
+
+func (l *logins) removeSession(s *session) {
+	s.link.Remove()
+	delete(l.sessions, s.key)
 }
 
 func challenge(r plugin.Request, cause string) error {
