@@ -5,6 +5,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/edge/edge/internal/transport/sockets"
 )
 
 // Peer is the far end of a [Conn]. It needs no goroutine of its own.
@@ -26,6 +28,11 @@ type Conn struct {
 	deadline time.Duration
 	closed   bool
 }
+
+var (
+	_ sockets.IdleChecker = (*Conn)(nil)
+	_ sockets.ReadAwaiter = (*Conn)(nil)
+)
 
 // Connect makes c a connection to peer.
 func (c *Conn) Connect(clock *Clock, peer Peer) {

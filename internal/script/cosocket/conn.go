@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/plugin"
@@ -77,7 +78,7 @@ func (cn *conn) readUntil(ctx context.Context, timeout time.Duration, enough fun
 		cn.makeRoom()
 		if cn.netConn != nil {
 			_ = cn.netConn.SetReadDeadline(cn.clock.Now().Add(timeout)) // the read reports a closed connection
-		} else if body, ok := cn.source.(requestBody).Reader.(interface{ SetTimeout(time.Duration) }); ok {
+		} else if body, ok := cn.source.(requestBody).Reader.(modapi.TimedBody); ok {
 			body.SetTimeout(timeout)
 		}
 		if err := ctx.Err(); err != nil {

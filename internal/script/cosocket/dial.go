@@ -88,20 +88,14 @@ func (set *settings) lookUp(ctx context.Context, name string) (string, error) {
 	if set.resolver == nil {
 		return "", fmt.Errorf(`no resolver defined to resolve "%s"`, name)
 	}
-	var addresses []string
-	done := make(chan error, 1)
-	go func() { // other scripts may share the query, so it outlives a thread that is killed
-		var err error
-		addresses, err = set.resolver.Lookup(strings.ToLower(name), set.resolveTimeout)
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return "", ctx.Err()
-	case err := <-done:
-		if err != nil {
-			return "", fmt.Errorf("%s could not be resolved (%w)", name, errors.Unwrap(err))
-		}
+	addresses, err := set.resolver.LookupUntil(
+		func() context.Context { return ctx }, strings.ToLower(name), set.resolveTimeout,
+	)
+	switch {
+	case err == nil:
 		return addresses[rand.IntN(len(addresses))], nil
+	case ctx.Err() != nil:
+		return "", ctx.Err()
 	}
+	return "", fmt.Errorf("%s could not be resolved (%w)", name, errors.Unwrap(err))
 }
