@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edge/edge/internal/base/throttle"
 	"github.com/edge/edge/plugin"
 )
 
@@ -140,13 +141,15 @@ func (s *Syslog) send(severity int, line []byte) {
 
 func (s *Syslog) run(stop <-chan struct{}, stderr io.Writer) {
 	defer s.disconnect()
-	var quietUntil time.Time
+	var reports throttle.Interval
 	for {
 		select {
 		case datagram := <-s.queue:
 			err := s.deliver(datagram)
-			if now := s.config.Clock().Now(); s.dropped.Load() > 0 && now.After(quietUntil) {
-				quietUntil = now.Add(time.Minute)
+			if err != nil {
+				s.dropped.Add(1)
+			}
+			if s.dropped.Load() > 0 && reports.Allow(s.config.Clock().Now(), time.Minute) {
 				fmt.Fprintf(stderr, "edge: [alert] %d lines for syslog at %s were lost: %v\n",
 					s.dropped.Swap(0), s.address, cmp.Or(err, errBehind))
 			}
@@ -163,23 +166,25 @@ func (s *Syslog) run(stop <-chan struct{}, stderr io.Writer) {
 
 var errBehind = errors.New("it was slow or away")
 
-// deliver connects again after a failure, since a server that restarts has a new unix socket.
+// deliver tries once more on a new connection, since a server that restarts has a new unix socket.
 func (s *Syslog) deliver(datagram []byte) (err error) {
-	for fresh := false; !fresh; s.disconnect() {
-		fresh = s.conn == nil
-		if fresh {
-			s.conn, err = s.config.Dialer().DialContext(context.Background(), s.network, s.address)
-			if err != nil {
-				break
-			}
-		}
-		_ = s.conn.SetWriteDeadline(s.config.Clock().Now().Add(syslogTimeout))
-		_, err = s.conn.Write(datagram)
-		if err == nil {
-			return nil
-		}
+	if s.conn != nil && s.writeDatagram(datagram) == nil {
+		return nil
 	}
-	s.dropped.Add(1)
+	s.conn, err = s.config.Dialer().DialContext(context.Background(), s.network, s.address)
+	if err != nil {
+		return err
+	}
+	return s.writeDatagram(datagram)
+}
+
+// writeDatagram disconnects if it fails.
+func (s *Syslog) writeDatagram(datagram []byte) error {
+	_ = s.conn.SetWriteDeadline(s.config.Clock().Now().Add(syslogTimeout))
+	_, err := s.conn.Write(datagram)
+	if err != nil {
+		s.disconnect()
+	}
 	return err
 }
 
