@@ -37,8 +37,13 @@ type connection struct {
 
 func (s *Server) newConnection(l *listener, socket net.Conn) *connection {
 	c := &connection{
-		server: s, listener: l, socket: socket, serial: s.serial.Add(1), opened: s.options.Clock.Now(),
-		local: addrPort(socket.LocalAddr()), remote: addrPort(socket.RemoteAddr()),
+		server:   s,
+		listener: l,
+		socket:   socket,
+		serial:   s.serial.Add(1),
+		opened:   s.options.Clock.Now(),
+		local:    addrPort(socket.LocalAddr()),
+		remote:   addrPort(socket.RemoteAddr()),
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -22,8 +22,13 @@ func (s *Server) ServeEmbedded(embedded httpmsg.EmbeddedRequest, head *httpmsg.H
 	defer s.running.Done()
 	defer config.release()
 	c := &connection{
-		server: s, listener: &listener{}, wrapped: embedded.Wrapped, serial: s.serial.Add(1), opened: head.Start,
-		local: addrPort(embedded.Local), remote: addrPort(embedded.Remote),
+		server:   s,
+		listener: &listener{},
+		wrapped:  embedded.Wrapped,
+		serial:   s.serial.Add(1),
+		opened:   head.Start,
+		local:    addrPort(embedded.Local),
+		remote:   addrPort(embedded.Remote),
 	}
 	if embedded.TLS != nil {
 		c.tls = &tlsState{ConnectionState: *embedded.TLS}

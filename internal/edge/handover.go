@@ -189,7 +189,10 @@ func (s *Server) setAside(idle IdleConn) bool {
 // Detached implements [http1.Handler].
 func (c *connection) Detached() {
 	c.server.serveConn(c.listener, IdleConn{
-		Socket: c.socket, HandshakeDone: true, ProxySource: c.proxySource, ProxyDestination: c.proxyDestination,
+		Socket:           c.socket,
+		HandshakeDone:    true,
+		ProxySource:      c.proxySource,
+		ProxyDestination: c.proxyDestination,
 	})
 	c.unregister()
 }

@@ -49,10 +49,12 @@ type protocols struct{ ssl, http2, proxyProtocol bool }
 var listenDirective = &plugin.Directive[[]listen]{
 	Spec: plugin.Spec{
 		Name: "listen", In: plugin.Server, Args: plugin.AtLeast(1), Repeat: true,
-		Syntax: "[ADDRESS:]PORT | unix:PATH [default_server] [ssl] [http2] [proxy_protocol] [backlog=N] [ipv6only=off] " +
+		Syntax: "[ADDRESS:]PORT | unix:PATH [default_server] [ssl] [http2] [proxy_protocol] " +
+			"[backlog=N] [ipv6only=off] " +
 			"[reuseport] [deferred] [bind] [fastopen=N] [rcvbuf=SIZE] [sndbuf=SIZE] " +
 			"[so_keepalive=on|off|[IDLE]:[INTERVAL]:[COUNT]]",
-		Help: "Where the server takes connections; by default port 80, or 8000 without root's rights. bind has no effect.",
+		Help: "Where the server takes connections; by default port 80, or 8000 without root's rights. " +
+			"bind has no effect.",
 	},
 	Parse: func(s *plugin.Statement) (all []listen, err error) {
 		if slices.Contains(s.Args[1:], "quic") {

@@ -61,7 +61,9 @@ func (h *host) readTLSSettings() (err error) {
 		return err
 	}
 	config := &tls.Config{
-		CipherSuites: sslCiphers.Get(b), CurvePreferences: sslCurves.Get(b), Time: h.config.Clock().Now,
+		CipherSuites:     sslCiphers.Get(b),
+		CurvePreferences: sslCurves.Get(b),
+		Time:             h.config.Clock().Now,
 	}
 	config.MinVersion, config.MaxVersion, err = tlsconf.Versions(sslProtocols, b)
 	if err != nil {

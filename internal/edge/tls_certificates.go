@@ -32,6 +32,7 @@ var (
 // loadCertificates returns the pairs that can be read now, and those that must wait for a handshake.
 func loadCertificates(b *block) (loaded []tls.Certificate, dynamic []keyPair, err error) {
 	keys := sslCertificateKey.All(b)
+	passwords := tlsconf.Passwords(sslPasswords.Get(b))
 	for i, s := range b.Uses(&sslCertificate.Spec) {
 		if i >= len(keys) {
 			return nil, nil, s.Place(errors.New("it has no ssl_certificate_key"))
@@ -41,8 +42,7 @@ func loadCertificates(b *block) (loaded []tls.Certificate, dynamic []keyPair, er
 			dynamic = append(dynamic, pair)
 			continue
 		}
-		certificate, err := tlsconf.Passwords(sslPasswords.Get(b)).
-			KeyPair(b.config, pair.certificate.Text, pair.key.Text)
+		certificate, err := passwords.KeyPair(b.config, pair.certificate.Text, pair.key.Text)
 		if err != nil {
 			return nil, nil, s.Place(err)
 		}
@@ -66,9 +66,9 @@ func (c *connection) loadDynamicCertificates(h *host) (loaded []tls.Certificate,
 	defer r.release()
 	r.host = h
 	r.at = h.block
+	passwords := tlsconf.Passwords(sslPasswords.Get(h.block))
 	for _, pair := range h.tls.dynamic {
-		certificate, err := tlsconf.Passwords(sslPasswords.Get(h.block)).
-			Load(pair.certificate.Locate(r), pair.key.Locate(r))
+		certificate, err := passwords.Load(pair.certificate.Locate(r), pair.key.Locate(r))
 		if err != nil {
 			return nil, err
 		}

@@ -46,7 +46,8 @@ func newClientRules(b *block) (clientRules, error) {
 		return clientRules{}, nil
 	}
 	trust := tlsconf.Trust{
-		Roots: tlsconf.Pool(sslClientCertificate.Get(b), sslTrustedCertificate.Get(b)), Depth: sslVerifyDepth.Get(b),
+		Roots:   tlsconf.Pool(sslClientCertificate.Get(b), sslTrustedCertificate.Get(b)),
+		Depth:   sslVerifyDepth.Get(b),
 		Revoked: sslRevoked.Get(b),
 	}
 	if trust.Roots == nil && mode != verifyOptionalNoCA {

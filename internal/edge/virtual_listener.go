@@ -57,8 +57,12 @@ type SimClient interface {
 // Serve takes one request through the server, as the first on a connection.
 func (l *VirtualListener) Serve(from netip.AddrPort, head *httpmsg.Head, client SimClient) {
 	c := &connection{
-		server: l.server, listener: l.listener, serial: l.server.serial.Add(1), opened: head.Start, local: l.Local,
-		remote: from,
+		server:   l.server,
+		listener: l.listener,
+		serial:   l.server.serial.Add(1),
+		opened:   head.Start,
+		local:    l.Local,
+		remote:   from,
 	}
 	if l.TLS {
 		c.tls = &tlsState{

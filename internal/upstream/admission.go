@@ -50,7 +50,10 @@ func ResultOf(status int) Result {
 
 func refusal(reason plugin.Reason, rule string, retryAfter time.Duration) plugin.Outcome {
 	return plugin.Outcome{
-		Status: http.StatusServiceUnavailable, Reason: reason, Rule: rule, RetryAfter: max(retryAfter, time.Second),
+		Status:     http.StatusServiceUnavailable,
+		Reason:     reason,
+		Rule:       rule,
+		RetryAfter: max(retryAfter, time.Second),
 	}
 }
 
@@ -59,19 +62,19 @@ func (g NamedLimiter) refusal(rule string) plugin.Outcome {
 }
 
 // Acquire takes a permit of each limiter, waiting for it if need be.
-func (p *Admission) Acquire(clock plugin.Clock, caller Caller) plugin.Outcome {
-	if !p.Guards[0].Any() && !p.Guards[1].Any() {
+func (a *Admission) Acquire(clock plugin.Clock, caller Caller) plugin.Outcome {
+	if !a.Guards[0].Any() && !a.Guards[1].Any() {
 		return plugin.Next()
 	}
 	now := clock.Now()
-	for _, g := range p.Guards {
-		if o := g.checkBreaker(now, p.Priority, p.Rule, nil); !o.IsNext() {
+	for _, g := range a.Guards {
+		if o := g.checkBreaker(now, a.Priority, a.Rule, nil); !o.IsNext() {
 			return o
 		}
 	}
-	for _, g := range p.Guards {
+	for _, g := range a.Guards {
 		for i := 0; g != nil && i < len(g.Limiters); i++ {
-			if o := p.acquire(g.Limiters[i], &now, clock, caller); !o.IsNext() {
+			if o := a.acquire(g.Limiters[i], &now, clock, caller); !o.IsNext() {
 				return o
 			}
 		}
@@ -80,59 +83,63 @@ func (p *Admission) Acquire(clock plugin.Clock, caller Caller) plugin.Outcome {
 }
 
 // acquire updates now if it waits.
-func (p *Admission) acquire(limiter NamedLimiter, now *time.Time, clock plugin.Clock, caller Caller) plugin.Outcome {
-	if slices.Contains(p.limiters, limiter.Limiter) { // a location and its upstream name one bulkhead
+func (a *Admission) acquire(limiter NamedLimiter, now *time.Time, clock plugin.Clock, caller Caller) plugin.Outcome {
+	if slices.Contains(a.limiters, limiter.Limiter) { // a location and its upstream name one bulkhead
 		return plugin.Next()
 	}
-	permit, decision := limiter.TryAcquire(*now, p.Priority)
+	permit, decision := limiter.TryAcquire(*now, a.Priority)
 	if decision == guard.Full {
-		permit, decision = limiter.Acquire(caller.Context(), p.Priority, p.ClientHash)
+		permit, decision = limiter.Acquire(caller.Context(), a.Priority, a.ClientHash)
 		*now = clock.Now()
 	}
 	switch decision {
 	case guard.Admitted:
-		p.permits[len(p.limiters)] = permit
-		p.limiters = append(p.limiters, limiter.Limiter)
+		a.permits[len(a.limiters)] = permit
+		a.limiters = append(a.limiters, limiter.Limiter)
 		return plugin.Next()
 	case guard.Canceled:
 		return plugin.Status(plugin.StatusClientGone)
 	}
-	return limiter.refusal(p.Rule)
+	return limiter.refusal(a.Rule)
 }
 
 // Begin starts the call in each breaker.
-func (p *Admission) Begin(now time.Time) plugin.Outcome {
-	for i, g := range p.Guards {
-		if o := g.checkBreaker(now, p.Priority, p.Rule, &p.breakers[i]); !o.IsNext() {
+func (a *Admission) Begin(now time.Time) plugin.Outcome {
+	for i, g := range a.Guards {
+		if o := g.checkBreaker(now, a.Priority, a.Rule, &a.breakers[i]); !o.IsNext() {
 			return o
 		}
 	}
 	return plugin.Next()
 }
 
-// HoldsPermit reports whether it holds a permit of a limiter.
-func (p *Admission) HoldsPermit() bool { return len(p.limiters) > 0 }
+// HoldsPermit reports whether any limiter counts the call.
+func (a *Admission) HoldsPermit() bool { return len(a.limiters) > 0 }
 
 var (
 	forLimiter = [...]guard.CallResult{
-		Succeeded: guard.CallSuccess, Throttled: guard.CallFailure, Failed: guard.CallFailure,
-		TimedOut: guard.CallFailure,
+		Succeeded: guard.CallSuccess,
+		Throttled: guard.CallFailure,
+		Failed:    guard.CallFailure,
+		TimedOut:  guard.CallFailure,
 	}
 	forBreaker = [...]guard.BreakerResult{
-		Succeeded: guard.BreakerSuccess, Throttled: guard.BreakerSuccess, Failed: guard.BreakerFailure,
-		TimedOut: guard.BreakerFailure,
+		Succeeded: guard.BreakerSuccess,
+		Throttled: guard.BreakerSuccess,
+		Failed:    guard.BreakerFailure,
+		TimedOut:  guard.BreakerFailure,
 	}
 )
 
-// End gives back all that it holds. It may be called again.
-func (p *Admission) End(now time.Time, result Result) {
+// End reports the result to the breakers, and gives the permits back. It may be called again.
+func (a *Admission) End(now time.Time, result Result) {
 	// The breakers first: a waiter who gets the permit must find them up to date.
-	for i := range p.breakers {
-		p.breakers[i].End(now, forBreaker[result])
+	for i := range a.breakers {
+		a.breakers[i].End(now, forBreaker[result])
 	}
-	for i := range p.limiters {
-		p.permits[i].Release(now, forLimiter[result])
+	for i := range a.limiters {
+		a.permits[i].Release(now, forLimiter[result])
 	}
-	clear(p.limiters)
-	p.limiters = p.limiters[:0]
+	clear(a.limiters)
+	a.limiters = a.limiters[:0]
 }

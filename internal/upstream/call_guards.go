@@ -23,7 +23,8 @@ type guardState struct {
 	done      []func(plugin.CallResult)
 }
 
-// admit takes the call past the breakers, the limiters and the limits of its first attempt.
+// admit takes the call past its breakers and concurrency limiters, and the upstream's rate limits for its first
+// attempt.
 func (c *Call) admit() (o plugin.Outcome) {
 	g := c.group
 	p := &c.admission
@@ -97,7 +98,8 @@ func (c *Call) reportToLimits(result plugin.CallResult) {
 func (c *Call) attemptEnded() {
 	if len(c.done) > 0 {
 		c.reportToLimits(plugin.CallResult{
-			Sent: c.admitted && len(c.tried) > 0 && c.attempt().Sent > 0, Status: c.Status,
+			Sent:   c.admitted && len(c.tried) > 0 && c.attempt().Sent > 0,
+			Status: c.Status,
 		})
 	}
 }
@@ -152,7 +154,8 @@ func (c *Call) aborted(err error) Result {
 	return Unknown
 }
 
-// ReleasePermits releases the guards, though its response goes on: a stream lasts as long as its client likes.
+// ReleasePermits ends the call for its guards, though its response goes on: a stream lasts as long as its client
+// likes.
 func (c *Call) ReleasePermits() {
 	if c.admitted {
 		c.releaseGuards(c.group.clock.Now(), c.result())

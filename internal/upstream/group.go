@@ -80,8 +80,12 @@ func NewGroup(
 		}
 	}
 	g := &Group{
-		Name: name, fastMode: fastMode, Balancer: balancer, clock: clock, dialer: dialer,
-		pool: pool{KeepAlive: keep, clock: clock},
+		Name:     name,
+		fastMode: fastMode,
+		Balancer: balancer,
+		clock:    clock,
+		dialer:   dialer,
+		pool:     pool{KeepAlive: keep, clock: clock},
 	}
 	for _, server := range servers {
 		*g.tier(server) = append(*g.tier(server), &peer{Server: server, effective: server.Weight})

@@ -273,7 +273,8 @@ func TestConcurrentCallsGetTheirOwnResponses(t *testing.T) {
 				_ = conn.socket.Close()
 			}
 		})
-		g, _ := newTestGroup(t, KeepAlive{Idle: 4, Requests: 20, Timeout: time.Hour, Lifetime: time.Hour}, origin.server)
+		keep := KeepAlive{Idle: 4, Requests: 20, Timeout: time.Hour, Lifetime: time.Hour}
+		g, _ := newTestGroup(t, keep, origin.server)
 		const clients, calls = 8, 50
 		var all sync.WaitGroup
 		for seed := range uint64(clients) {

@@ -84,7 +84,8 @@ func (c *Call) mayRetry(condition Conditions) bool {
 }
 
 func (c *Call) chargeRetry() bool {
-	if g := c.group; g.Budget != nil && !g.Budget.Retry(g.clock.Now(), g.Allowance) {
+	g := c.group
+	if g.Budget != nil && !g.Budget.Retry(g.clock.Now(), g.Allowance) {
 		return false
 	}
 	c.attemptEnded()

@@ -39,8 +39,10 @@ func (g *Group) Status() registry.UpstreamStatus {
 	now := g.clock.Now()
 	summary := g.Stats.Summary(now)
 	s := registry.UpstreamStatus{
-		Degraded: !g.Degraded(now, nil).IsNext(), InFlight: g.inflight(),
-		P99: summary.P99, UpstreamCounts: registry.UpstreamCounts(summary.Counts),
+		Degraded:       !g.Degraded(now, nil).IsNext(),
+		InFlight:       g.inflight(),
+		P99:            summary.P99,
+		UpstreamCounts: registry.UpstreamCounts(summary.Counts),
 	}
 	if g.Guards.Breaker != nil {
 		s.Breaker = registry.BreakerState(g.Guards.state(now))

@@ -98,7 +98,8 @@ func FuzzRequest(f *testing.F) {
 			})
 			w.Write("html/file", strings.Repeat("text ", 20))
 			w.Start(keptAlive+`proxy_set_header Connection ""; proxy_set_header Checked $uri$arg_a$cookie_a$remote_user;
-				gzip on; gzip_types *; set_real_ip_from 127.0.0.1; real_ip_header X-Forwarded-For; real_ip_recursive on;`,
+				gzip on; gzip_types *;
+				set_real_ip_from 127.0.0.1; real_ip_header X-Forwarded-For; real_ip_recursive on;`,
 				"location / { proxy_pass http://shop; } location /a { proxy_pass http://shop/b$uri; } "+
 					"location /file { valid_referers a.*; add_header R $invalid_referer; }")
 			conn := w.Dial()

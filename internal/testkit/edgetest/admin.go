@@ -30,7 +30,9 @@ func Login(user, password string) string {
 // API calls the admin API as a user. line is such as "PUT switches/sale".
 func (w *World) API(user, line, body string, header ...string) Reply {
 	return w.Do(Request{
-		Line: strings.Replace(line, " ", " /edge/api/", 1), Body: body, Header: append(header, Login(user, Password)),
+		Line:   strings.Replace(line, " ", " /edge/api/", 1),
+		Body:   body,
+		Header: append(header, Login(user, Password)),
 	})
 }
 

@@ -57,8 +57,13 @@ func (clock) Now() time.Time { return time.Now() }
 func New(t testing.TB, extra ...plugin.Module) *World {
 	w := &World{TB: t, Network: &Network{}}
 	w.Options = &edge.Options{
-		Prefix: t.TempDir(), File: "nginx.conf", Modules: modules.With(extra, nil),
-		Clock: clock{}, Network: w.Network, Stdout: &w.log, Stderr: &w.log,
+		Prefix:  t.TempDir(),
+		File:    "nginx.conf",
+		Modules: modules.With(extra, nil),
+		Clock:   clock{},
+		Network: w.Network,
+		Stdout:  &w.log,
+		Stderr:  &w.log,
 	}
 	t.Cleanup(func() {
 		w.Stop()

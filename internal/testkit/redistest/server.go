@@ -101,8 +101,8 @@ func (s *Server) Thaw() { _ = s.process.Process.Signal(syscall.SIGCONT) }
 
 // Command returns what redis-cli prints for these arguments.
 func (s *Server) Command(args ...string) string {
-	output, _ := exec.Command("redis-cli", append([]string{"--no-auth-warning", "-p", s.Port}, args...)...).
-		CombinedOutput()
+	args = append([]string{"--no-auth-warning", "-p", s.Port}, args...)
+	output, _ := exec.Command("redis-cli", args...).CombinedOutput()
 	return strings.TrimSpace(string(output))
 }
 

@@ -30,8 +30,8 @@ func init() {
 
 func newFasthttpServer(bufferSize int) *fasthttp.Server {
 	return &fasthttp.Server{
-		Handler:                       func(ctx *fasthttp.RequestCtx) { ctx.Conn().(*headFeeder).parsed(&ctx.Request.Header) },
-		ErrorHandler:                  func(ctx *fasthttp.RequestCtx, _ error) { ctx.Conn().(*headFeeder).rejected() },
+		Handler:                       func(ctx *fasthttp.RequestCtx) { feederOf(ctx).parsed(&ctx.Request.Header) },
+		ErrorHandler:                  func(ctx *fasthttp.RequestCtx, _ error) { feederOf(ctx).rejected() },
 		HeaderReceived:                hideBody,
 		ReadBufferSize:                bufferSize,
 		WriteBufferSize:               128,
@@ -43,6 +43,8 @@ func newFasthttpServer(bufferSize int) *fasthttp.Server {
 		SecureErrorLogMessage:         true,
 	}
 }
+
+func feederOf(ctx *fasthttp.RequestCtx) *headFeeder { return ctx.Conn().(*headFeeder) }
 
 // hideBody keeps fasthttp from reading a body, which the worker does when a handler asks for it.
 func hideBody(header *fasthttp.RequestHeader) fasthttp.RequestConfig {

@@ -46,8 +46,11 @@ var _ httpmsg.EndHolder = (*worker)(nil)
 
 func newWorker(pool *workerPool) *worker {
 	return &worker{
-		pool: pool, clock: pool.clock, wake: make(chan struct{}, 1), waking: true,
-		in: bufio.NewReaderSize(nil, smallestBuffer),
+		pool:   pool,
+		clock:  pool.clock,
+		wake:   make(chan struct{}, 1),
+		waking: true,
+		in:     bufio.NewReaderSize(nil, smallestBuffer),
 	}
 }
 

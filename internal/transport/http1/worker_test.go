@@ -303,9 +303,11 @@ func TestDetachLosesNoRequest(t *testing.T) {
 	}
 }
 
+var keepAlive = httpmsg.SendOptions{SendTimeout: testTimeout, KeepAlive: time.Hour}
+
 func TestAResponseNeverRunsPastItsLength(t *testing.T) {
 	c := newTestServer(t, func(head *httpmsg.Head, client httpmsg.Client) {
-		client.WriteHead(okOfLength(len(head.Target)), httpmsg.SendOptions{SendTimeout: testTimeout, KeepAlive: time.Hour})
+		client.WriteHead(okOfLength(len(head.Target)), keepAlive)
 		_, _ = client.Write(head.Target)
 		_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
 		_ = client.Close()
@@ -320,7 +322,7 @@ func TestAnAbortedResponseCannotPassForWhole(t *testing.T) {
 		length  int
 	}{{"1.1", 10}, {"1.1", -1}, {"1.0", -1}} {
 		conn := newTestServer(t, func(_ *httpmsg.Head, client httpmsg.Client) {
-			client.WriteHead(okOfLength(c.length), httpmsg.SendOptions{SendTimeout: testTimeout, KeepAlive: time.Hour})
+			client.WriteHead(okOfLength(c.length), keepAlive)
 			_, _ = io.WriteString(client, "part")
 			client.Abort()
 		}).connect()

@@ -45,7 +45,10 @@ func NewConn(socket net.Conn, settings Settings, clock plugin.Clock, serve func(
 		Protocols:                    new(http.Protocols),
 		ErrorLog:                     log.New(errorLog(settings.LogError), "", 0),
 		DisableGeneralOptionsHandler: true,
-		HTTP2:                        &http.HTTP2Config{MaxConcurrentStreams: settings.MaxStreams, WriteByteTimeout: settings.SendTimeout},
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams: settings.MaxStreams,
+			WriteByteTimeout:     settings.SendTimeout,
+		},
 		Handler: http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
 			nethttp.NewStream(out, in, in.RequestURI, clock).Run(c.startRequest, serve)
 		}),

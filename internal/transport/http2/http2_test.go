@@ -26,7 +26,8 @@ func TestARequestThatStartsAfterTheCloseIsDropped(t *testing.T) {
 	near, far := net.Pipe()
 	_ = far.Close()
 	served := false
-	c := NewConn(near, Settings{LogError: func(string) {}}, systemClock{}, func(_ *httpmsg.Head, client httpmsg.Client) {
+	settings := Settings{LogError: func(string) {}}
+	c := NewConn(near, settings, systemClock{}, func(_ *httpmsg.Head, client httpmsg.Client) {
 		served = true
 		_ = client.Close()
 	})

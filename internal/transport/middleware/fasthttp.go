@@ -17,7 +17,9 @@ func FastHTTP(server Server, clock plugin.Clock, next fasthttp.RequestHandler) f
 		head := headOf(ctx, clock)
 		client := &fastClient{ctx: ctx, answered: make(chan struct{})}
 		embedded := httpmsg.EmbeddedRequest{
-			Local: ctx.LocalAddr(), Remote: ctx.RemoteAddr(), TLS: ctx.TLSConnectionState(),
+			Local:   ctx.LocalAddr(),
+			Remote:  ctx.RemoteAddr(),
+			TLS:     ctx.TLSConnectionState(),
 			Wrapped: func(r plugin.Request) plugin.Outcome { return passFast(r, client, next) },
 		}
 		// fasthttp sends a response after its handler returns, and a request may work on after its response.
@@ -32,9 +34,11 @@ func FastHTTP(server Server, clock plugin.Clock, next fasthttp.RequestHandler) f
 func headOf(ctx *fasthttp.RequestCtx, clock plugin.Clock) *httpmsg.Head {
 	in := &ctx.Request.Header
 	head := &httpmsg.Head{
-		Method: string(in.Method()), Target: append([]byte(nil), ctx.URI().PathOriginal()...),
+		Method:   string(in.Method()),
+		Target:   append([]byte(nil), ctx.URI().PathOriginal()...),
 		Protocol: string(in.Protocol()),
-		Length:   int64(max(in.ContentLength(), 0)), Start: clock.Now(),
+		Length:   int64(max(in.ContentLength(), 0)),
+		Start:    clock.Now(),
 	}
 	if query := ctx.URI().QueryString(); len(query) > 0 {
 		head.Target = append(append(head.Target, '?'), query...)
@@ -144,7 +148,8 @@ func relay(r plugin.Request, from *fasthttp.Response) plugin.Outcome {
 	if !from.IsBodyStream() {
 		to.Length = cmp.Or(to.Length, -1)
 	}
-	if body := r.SendHeader(); r.Method() != fasthttp.MethodHead && from.BodyWriteTo(flushingWriter{body}) != nil {
+	body := r.SendHeader()
+	if r.Method() != fasthttp.MethodHead && from.BodyWriteTo(flushingWriter{body}) != nil {
 		return plugin.Status(plugin.StatusClose)
 	}
 	return plugin.Done()

@@ -43,7 +43,10 @@ func targetOf(r plugin.Request) string {
 // tryFallback offers a handler's failing status to the fallback chain, as an upstream's is.
 func tryFallback(r plugin.Request, status int) bool {
 	return status/100 == 5 && r.Rescue(plugin.Outcome{
-		Status: status, Reason: plugin.ReasonHTTP(status), Rule: rule, Sent: true,
+		Status: status,
+		Reason: plugin.ReasonHTTP(status),
+		Rule:   rule,
+		Sent:   true,
 	})
 }
 
@@ -56,7 +59,10 @@ func callHandler(r plugin.Request, handler func()) (o plugin.Outcome) {
 		} else if cause != nil {
 			r.Logf(plugin.Alert, "panic in the wrapped handler: %v\n%s", cause, debug.Stack())
 			o = plugin.Outcome{
-				Status: http.StatusInternalServerError, Reason: plugin.ReasonError, Rule: rule, Sent: true,
+				Status: http.StatusInternalServerError,
+				Reason: plugin.ReasonError,
+				Rule:   rule,
+				Sent:   true,
 			}
 		}
 	}()

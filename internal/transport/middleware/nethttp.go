@@ -19,7 +19,8 @@ func NetHTTP(server Server, clock plugin.Clock, next http.Handler) http.Handler 
 	return http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
 		stream := nethttp.NewStream(out, in, in.URL.RequestURI(), clock)
 		embedded := httpmsg.EmbeddedRequest{
-			TLS: in.TLS, Wrapped: func(r plugin.Request) plugin.Outcome { return pass(r, in, stream, next) },
+			TLS:     in.TLS,
+			Wrapped: func(r plugin.Request) plugin.Outcome { return pass(r, in, stream, next) },
 		}
 		embedded.Local, _ = in.Context().Value(http.LocalAddrContextKey).(net.Addr)
 		if remote, err := netip.ParseAddrPort(in.RemoteAddr); err == nil {
@@ -27,9 +28,10 @@ func NetHTTP(server Server, clock plugin.Clock, next http.Handler) http.Handler 
 		} else if ip, err := netip.ParseAddr(in.RemoteAddr); err == nil { // as "real IP" middleware leaves it
 			embedded.Remote = net.TCPAddrFromAddrPort(netip.AddrPortFrom(ip, 0))
 		}
-		stream.Run(func(f func()) {
-			go f()
-		}, func(head *httpmsg.Head, client httpmsg.Client) { server.ServeEmbedded(embedded, head, client) })
+		spawn := func(f func()) { go f() }
+		stream.Run(spawn, func(head *httpmsg.Head, client httpmsg.Client) {
+			server.ServeEmbedded(embedded, head, client)
+		})
 	})
 }
 

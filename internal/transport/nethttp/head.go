@@ -39,8 +39,12 @@ func (s *Stream) head(target string) *httpmsg.Head {
 		spell = strings.ToLower
 	}
 	head := &httpmsg.Head{
-		Line: []byte(in.Method + " " + target + " " + in.Proto), Method: in.Method, Target: []byte(target),
-		Protocol: in.Proto, Length: in.ContentLength, Start: s.clock.Now(),
+		Line:     []byte(in.Method + " " + target + " " + in.Proto),
+		Method:   in.Method,
+		Target:   []byte(target),
+		Protocol: in.Proto,
+		Length:   in.ContentLength,
+		Start:    s.clock.Now(),
 	}
 	if in.Host != "" || in.ProtoAtLeast(1, 1) {
 		head.Header.Add(spell("Host"), []byte(in.Host))

@@ -196,7 +196,10 @@ func (c *Conn) TCPInfo() (info TCPInfo, err error) {
 		raw, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
 		if err == nil {
 			info = TCPInfo{
-				RTT: raw.Rtt, RTTVariance: raw.Rttvar, CongestionWindow: raw.Snd_cwnd, ReceiveSpace: raw.Rcv_space,
+				RTT:              raw.Rtt,
+				RTTVariance:      raw.Rttvar,
+				CongestionWindow: raw.Snd_cwnd,
+				ReceiveSpace:     raw.Rcv_space,
 			}
 		}
 		return err

@@ -92,7 +92,8 @@ func (p Passwords) parse(chain, key []byte) (tls.Certificate, error) {
 	}
 	for line := range bytes.Lines(p) {
 		plain := pem.EncodeToMemory(&pem.Block{
-			Type: "PRIVATE KEY", Bytes: decrypt(block, bytes.TrimRight(line, "\r\n")),
+			Type:  "PRIVATE KEY",
+			Bytes: decrypt(block, bytes.TrimRight(line, "\r\n")),
 		})
 		if pair, err := tls.X509KeyPair(chain, plain); err == nil {
 			return pair, nil

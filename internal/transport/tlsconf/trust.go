@@ -82,7 +82,9 @@ func OnlyUntrusted(err error) bool {
 func (t Trust) Verify(chain []*x509.Certificate, name string, now time.Time) error {
 	leaf := chain[0]
 	options := x509.VerifyOptions{
-		Roots: cmp.Or(t.Roots, x509.NewCertPool()), Intermediates: x509.NewCertPool(), CurrentTime: now,
+		Roots:         cmp.Or(t.Roots, x509.NewCertPool()),
+		Intermediates: x509.NewCertPool(),
+		CurrentTime:   now,
 	}
 	if name == "" {
 		options.KeyUsages = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
@@ -91,7 +93,8 @@ func (t Trust) Verify(chain []*x509.Certificate, name string, now time.Time) err
 		options.Intermediates.AddCert(certificate)
 	}
 	paths, err := leaf.Verify(options)
-	switch _, unknown := errors.AsType[x509.UnknownAuthorityError](err); {
+	_, unknown := errors.AsType[x509.UnknownAuthorityError](err)
+	switch {
 	case now.After(leaf.NotAfter):
 		return errExpired
 	case now.Before(leaf.NotBefore):

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"time"
 
 	"github.com/miekg/dns"
@@ -43,9 +42,8 @@ func (r *Resolver) query(
 			continue
 		}
 		if len(reply.Answer) > 0 { // many servers never answer for IPv6
-			deadline = slices.MinFunc([]time.Time{
-				deadline, r.config.Clock().Now().Add(queryTimeout),
-			}, time.Time.Compare)
+			now := r.config.Clock().Now()
+			deadline = now.Add(min(deadline.Sub(now), queryTimeout))
 		}
 		for _, record := range reply.Answer {
 			ttl = min(ttl, time.Duration(record.Header().Ttl)*time.Second)

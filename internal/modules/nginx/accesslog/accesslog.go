@@ -104,7 +104,8 @@ var accessLog = &plugin.Directive[*log]{
 		Repeat:  true,
 		Syntax:  "FILE | syslog:PARAMETERS [FORMAT [buffer=SIZE] [gzip[=LEVEL]] [flush=TIME] [if=CONDITION]] | off",
 		Default: "logs/access.log combined",
-		Help:    "Logs each request that ends in this block. For syslog, it takes error_log's parameters and severity=.",
+		Help: "Logs each request that ends in this block. " +
+			"For syslog, it takes error_log's parameters and severity=.",
 	},
 	Parse: func(s *plugin.Statement) (*log, error) {
 		if s.Args[0] == "off" {
