@@ -133,7 +133,12 @@ func (cn *conn) write(ctx context.Context, timeout time.Duration, p []byte) erro
 func (cn *conn) interrupt() { _ = cn.netConn.SetDeadline(time.Unix(1, 0)) }
 
 // isIdle reports whether the peer has neither written nor closed. Stray bytes would be the next script's answer.
-func (cn *conn) isIdle() bool { return sockets.IsIdle(cn.netConn) }
+func (cn *conn) isIdle() bool {
+	if cn.tls != nil {
+		return cn.tls.IsIdle(false)
+	}
+	return sockets.IsIdle(cn.netConn)
+}
 
 // shrink lets go of the buffers that a large message left.
 func (cn *conn) shrink() {

@@ -16,12 +16,13 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/internal/transport/tlsconf"
 )
 
-// tlsConn is TLS over a link's connection.
+// tlsConn is TLS over a [conn]'s socket.
 type tlsConn struct {
-	*tls.Conn
+	*sockets.TLSClient
 	transport *recordBuffer
 	session   *session
 	trusted   *tlsconf.Trust // what the certificate has been checked by, if anything
@@ -55,18 +56,21 @@ func (o *recordBuffer) Read(p []byte) (int, error) {
 	return o.Conn.Read(p)
 }
 
+// IsIdle implements [sockets.IdleChecker], so that TLS can ask about the socket under it.
+func (o *recordBuffer) IsIdle(bool) bool { return sockets.IsIdle(o.Conn) }
+
 func (c *tlsConn) encrypt(p []byte) ([]byte, error) {
 	if _, err := c.Write(p); err != nil {
 		return nil, err
 	}
 	c.transport.mu.Lock()
 	defer c.transport.mu.Unlock()
-	sealed := c.transport.buffered
+	records := c.transport.buffered
 	c.transport.buffered = nil
-	return sealed, nil
+	return records, nil
 }
 
-// drained reports whether TLS holds no data of its own. If it does, they move to k's buffer.
+// drained reports whether TLS holds no data of its own. If it does, they move to cn's buffer.
 func (c *tlsConn) drained(cn *conn) bool {
 	c.transport.noReads = true
 	defer func() { c.transport.noReads = false }()
@@ -145,11 +149,11 @@ func (s *socket) startTLS(l *lua.LState, want handshake) error {
 			return certificate, nil
 		}
 	}
-	under := &recordBuffer{Conn: cn.netConn}
+	transport := &recordBuffer{Conn: cn.netConn}
 	deadline := s.clock.Now().Add(s.timeouts().connect)
-	netConn := tls.Client(under, config)
+	client := sockets.NewTLSClient(transport, config)
 	_ = cn.netConn.SetDeadline(deadline)
-	switch err := s.wait(l, connecting, func(context.Context) error { return netConn.Handshake() }); {
+	switch err := s.wait(l, connecting, func(context.Context) error { return client.Handshake() }); {
 	case s.conn == nil:
 		return errClosed
 	case err != nil && describe(err) == errTimeout.Error():
@@ -158,10 +162,10 @@ func (s *socket) startTLS(l *lua.LState, want handshake) error {
 		s.logf("SSL_do_handshake() failed (%v)", err)
 		return errHandshake
 	}
-	under.buffering = true
+	transport.buffering = true
 	cn.take(len(cn.unread())) // what came in clear must not pass for protected
-	cn.tls = &tlsConn{Conn: netConn, transport: under, session: want.session}
-	cn.source = netConn
+	cn.tls = &tlsConn{TLSClient: client, transport: transport, session: want.session}
+	cn.source = client
 	return nil
 }
 

@@ -1,12 +1,14 @@
 package cosocket_test
 
 import (
+	"bufio"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -89,4 +91,51 @@ func TestBadTLSSettingsStopTheLoad(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", line, err, want)
 		}
 	}
+}
+
+// heldWrites collects what is written after hold is set.
+type heldWrites struct {
+	net.Conn
+	hold bool
+	held []byte
+}
+
+func (c *heldWrites) Write(p []byte) (int, error) {
+	if !c.hold {
+		return c.Conn.Write(p)
+	}
+	c.held = append(c.held, p...)
+	return len(p), nil
+}
+
+// TLS takes the start of a stray record from the socket along with the answer, and then the socket looks idle.
+func TestAConnectionWithAPartOfATLSRecordIsNotPooled(t *testing.T) {
+	w := edgetest.New(t)
+	secureOrigin(w)
+	certificate, err := tls.LoadX509KeyPair(w.Path("own.pem"), w.Path("own.key"))
+	w.Must(err)
+	address := serve(w, "tcp", "127.0.0.1:0", func(socket net.Conn) {
+		transport := &heldWrites{Conn: socket}
+		server := tls.Server(transport, &tls.Config{Certificates: []tls.Certificate{certificate}})
+		for requests := bufio.NewScanner(server); requests.Scan(); {
+			transport.hold = true
+			_, _ = io.WriteString(server, "answer\n")
+			if requests.Text() == "stray" {
+				_, _ = io.WriteString(server, "stray\n")
+				transport.held = transport.held[:len(transport.held)-3]
+			}
+			_, _ = socket.Write(transport.held)
+			transport.held = nil
+		}
+	})
+	w.Start("", content("/", `
+		for _, request in ipairs { "plain", "stray", "plain" } do
+			local sock = assert(ngx.socket.connect(%s))
+			assert(sock:sslhandshake(false))
+			sock:settimeout(1000)
+			sock:send(request .. "\n")
+			show(sock:getreusedtimes(), (sock:receive()))
+			sock:setkeepalive()
+		end`, address))
+	w.Get("/").Want(200, lines("0 answer", "1 answer", "0 answer"))
 }
