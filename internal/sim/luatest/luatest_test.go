@@ -19,14 +19,14 @@ func edgeTest(args ...string) (status int, output string) {
 }
 
 func TestTheRecipesAndPolicies(t *testing.T) {
-	t.Chdir("../..")
+	t.Chdir("../../..")
 	if status, output := edgeTest("conf/tests"); status != 0 {
 		t.Error(output)
 	}
 }
 
 func TestTheManualsExamples(t *testing.T) {
-	t.Chdir("../..")
+	t.Chdir("../../..")
 	page, err := os.ReadFile("docs/rehearsing.md")
 	if err != nil {
 		t.Fatal(err)

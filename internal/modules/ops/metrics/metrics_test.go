@@ -86,12 +86,12 @@ func TestAlertsAndDocsNameRealMetrics(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		start(w)
 		page := w.Get("/metrics")
-		alerts, err := os.ReadFile("../../../conf/alerts.yml")
+		alerts, err := os.ReadFile("../../../../conf/alerts.yml")
 		w.Must(err)
 		for _, name := range regexp.MustCompile(`\bedge_\w+`).FindAllString(string(alerts), -1) {
 			page.Has("# TYPE " + name + " ")
 		}
-		docs, err := os.ReadFile("../../../docs/metrics.md")
+		docs, err := os.ReadFile("../../../../docs/metrics.md")
 		w.Must(err)
 		for _, match := range regexp.MustCompile(`# TYPE edge_(\w+)`).FindAllStringSubmatch(page.Body, -1) {
 			if !strings.Contains(string(docs), "`"+match[1]+"`") {
