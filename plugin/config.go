@@ -49,7 +49,8 @@ type Config interface {
 
 	// AfterParse runs f when all directives are parsed, before any block is built.
 	AfterParse(f func() error)
-	// OnStart runs f just before this configuration serves; a test does not run it.
+	// OnStart runs f just before this configuration serves; a test does not run it. A later hook may
+	// still fail the start, and the running configuration then goes on.
 	OnStart(f func() error)
 	// OnRetire runs f, which must not wait, as soon as the configuration is replaced or told to stop.
 	OnRetire(f func())

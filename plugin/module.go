@@ -1,5 +1,5 @@
-// Package plugin is the API that edge's features are written against, the
-// built-in ones included.
+// Package plugin is the API that edge's features are written against. The built-in ones
+// also have a private API, for the corners of nginx and for what they tell each other.
 //
 // A [Module] declares directives and variables. When a configuration is
 // loaded, every directive is parsed once, and then each module is asked, for

@@ -5,9 +5,9 @@ import (
 	"sync/atomic"
 )
 
-// Keep returns state that outlives reloads. renew gets what the running
-// configuration keeps under name, or nil, and returns that or a replacement.
-// It must not change the old value, because the load may still fail. State
+// Keep returns state that outlives reloads. renew gets what the running configuration, or an
+// earlier one whose requests have not ended, keeps under name, or nil, and returns that or a
+// replacement. It must not change the old value, because the load may still fail. State
 // that is an io.Closer is closed when no configuration keeps it any more.
 func Keep[T any](c Config, name string, renew func(old *T) *T) *T {
 	return c.Keep(name, func(old any) any {

@@ -2,7 +2,9 @@ package edge
 
 import (
 	"slices"
+	"strconv"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
 
@@ -21,6 +23,8 @@ type block struct {
 	locations *locations
 	settings  *settings
 	chain     chain
+	traits    modapi.Traits
+	id        string
 }
 
 // uses is every statement of one directive in a block.
@@ -33,6 +37,26 @@ const conditionalBlocks = plugin.LocationIf | plugin.LimitExcept
 
 func (b *block) Config() plugin.Config   { return b.config }
 func (b *block) Context() plugin.Context { return b.context }
+
+func (b *block) Traits() *modapi.Traits { return &b.traits }
+func (b *block) ID() string             { return b.id }
+
+// assignIDs names a server and the blocks in it. taken counts the uses of each name.
+func (b *block) assignIDs(serverName string, taken map[string]int) {
+	pattern, _ := b.Location()
+	name := serverName + " " + pattern
+	b.id = name
+	for taken[b.id] > 0 {
+		taken[name]++
+		b.id = name + " " + strconv.Itoa(taken[name])
+	}
+	taken[b.id]++
+	for _, child := range b.children {
+		if child.context != plugin.ServerIf {
+			child.assignIDs(serverName, taken)
+		}
+	}
+}
 
 func (b *block) Parent() plugin.Block {
 	if b.parent == nil {

@@ -3,6 +3,7 @@ package edge
 import (
 	"fmt"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/text/pcre"
 	"github.com/edge/edge/plugin"
 )
@@ -58,12 +59,15 @@ type regexpKey struct {
 	options pcre.Options
 }
 
+var regexps = modapi.NewPerKey[regexpKey, regexp]()
+
 func (c *config) Regexp(source string, ignoreCase bool) (plugin.Regexp, error) {
 	key := regexpKey{source: source}
 	if ignoreCase {
 		key.options = pcre.IgnoreCase
 	}
-	if known, ok := c.shared[key].(*regexp); ok {
+	compiledBefore := regexps.All(c)
+	if known := compiledBefore[key]; known != nil {
 		return known, nil
 	}
 	compiled, err := pcre.Compile(source, key.options)
@@ -79,14 +83,17 @@ func (c *config) Regexp(source string, ignoreCase bool) (plugin.Regexp, error) {
 			re.named[group] = c.variables.entry(name)
 		}
 	}
-	c.shared[key] = re
+	compiledBefore[key] = re
 	return re, nil
 }
+
+// matchFailure is the panic of a pattern that ran out of time. It fails the request, and is logged without a stack.
+type matchFailure struct{ error }
 
 func (re *regexp) Match(on plugin.Request, subject []byte) bool {
 	groups, found, err := re.compiled.FindBytes(subject)
 	if err != nil {
-		panic(fmt.Errorf("matching %q: %w", re.source, err))
+		panic(matchFailure{fmt.Errorf("matching %q: %w", re.source, err)})
 	}
 	r := on.(*request)
 	if found {

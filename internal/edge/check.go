@@ -20,7 +20,7 @@ type Report struct {
 
 // Check loads a configuration without running it. With an error, the report has what was found until then.
 func Check(options *Options) (Report, error) {
-	c, err := load(options, nil)
+	c, err := load(options, new(keptStates))
 	if c == nil {
 		return Report{}, err
 	}
@@ -42,7 +42,7 @@ const maxSurveyRounds = 10
 func Survey(options *Options) (report Report, mistakes []error) {
 	dropped := map[failedDirective]bool{}
 	for range maxSurveyRounds {
-		l, nodes, err := read(options, nil)
+		l, nodes, err := read(options, new(keptStates))
 		if err != nil {
 			return report, []error{err}
 		}

@@ -1,9 +1,9 @@
 package edge
 
 import (
-	"maps"
 	"slices"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
 
@@ -12,13 +12,16 @@ type chain struct {
 	phases          [plugin.Log + 1][]plugin.Handler
 	content         plugin.Handler
 	rescue          func(plugin.Request, plugin.Outcome) bool
+	onStopped       []func(plugin.Request, plugin.Outcome)
+	orderChecks     []*modapi.OrderCheck // by stage
 	redirectToSlash bool
 }
 
 // builder is the [plugin.Chain] of a block.
 type builder struct {
-	block    *block
-	servedBy *plugin.Statement
+	block      *block
+	servedBy   *plugin.Statement
+	afterBuild []func()
 }
 
 func (b *builder) Use(phase plugin.Phase, h plugin.Handler) {
@@ -53,6 +56,17 @@ func (b *builder) EndsEarly(s *plugin.Statement) {
 
 func (b *builder) RedirectToSlash() { b.block.chain.redirectToSlash = true }
 
+func (b *builder) AfterBuild(f func()) { b.afterBuild = append(b.afterBuild, f) }
+
+func (b *builder) OnStopped(f func(plugin.Request, plugin.Outcome)) {
+	b.block.chain.onStopped = append(b.block.chain.onStopped, f)
+}
+
+func (b *builder) CheckOrder(check *modapi.OrderCheck) {
+	b.block.chain.orderChecks = append(b.block.chain.orderChecks, check)
+	slices.SortStableFunc(b.block.chain.orderChecks, byStage)
+}
+
 func (b *builder) Rescue(f func(plugin.Request, plugin.Outcome) bool) {
 	earlier := b.block.chain.rescue
 	b.block.chain.rescue = f
@@ -69,10 +83,6 @@ func (l *loader) compile(modules []plugin.Module) {
 	if c.http == nil {
 		return
 	}
-	// Modules keep a few values for each block. Growing the table to that would take a tenth of a large load.
-	shared := make(map[any]any, len(c.shared)+3*l.blocks)
-	maps.Copy(shared, c.shared)
-	c.shared = shared
 
 	servers := serverBlock.All(c.http)
 	for _, server := range servers {
@@ -91,6 +101,9 @@ func (l *loader) compileBlock(b *block, modules []plugin.Module) {
 		if module.Build != nil {
 			l.note(module.Build(b, chain))
 		}
+	}
+	for _, f := range chain.afterBuild {
+		f()
 	}
 	for _, child := range b.children {
 		if child.context != plugin.ServerIf {

@@ -1,6 +1,3 @@
-// Package edge is the runtime. It loads a configuration into an immutable
-// tree, listens, and takes each request through the phases. It implements
-// what package plugin declares, and knows no module.
 package edge
 
 import (
@@ -19,10 +16,11 @@ import (
 
 // config is one load of the configuration.
 type config struct {
-	options  *Options
-	previous *config // only while loading
-	report   Report
-	written  []string
+	options *Options
+	states  *keptStates
+	report  Report
+	warned  map[string]bool
+	written []string
 
 	main, http *block
 	defaults   map[*plugin.Spec][]*plugin.Statement
@@ -36,6 +34,7 @@ type config struct {
 	logFiles   []*logfile.File
 	afterParse []func() error
 	onStart    []func() error
+	onCommit   []func()
 	onReopen   []func()
 	onStop     []func()
 
@@ -71,6 +70,7 @@ func (c *config) HTTP() plugin.Block {
 
 func (c *config) AfterParse(f func() error) { c.afterParse = append(c.afterParse, f) }
 func (c *config) OnStart(f func() error)    { c.onStart = append(c.onStart, f) }
+func (c *config) OnCommit(f func())         { c.onCommit = append(c.onCommit, f) }
 func (c *config) OnReopen(f func())         { c.onReopen = append(c.onReopen, f) }
 func (c *config) OnStop(f func())           { c.onStop = append(c.onStop, f) }
 
@@ -96,14 +96,12 @@ func (c *config) Advisef(at plugin.Position, format string, args ...any) {
 	c.addOnce(&c.report.Advice, at.Errorf(format, args...))
 }
 
-type warningKey string
-
-// addOnce is for a remark on a line that many blocks may inherit.
+// addOnce is for a warning about a line that many blocks may inherit.
 func (c *config) addOnce(list *[]error, warning error) {
-	c.Shared(warningKey(warning.Error()), func() any {
+	if text := warning.Error(); !c.warned[text] {
+		c.warned[text] = true
 		*list = append(*list, warning)
-		return nil
-	})
+	}
 }
 
 func (c *config) Logf(level plugin.Level, format string, args ...any) {
@@ -121,40 +119,22 @@ func (c *config) Shared(key any, create func() any) any {
 	return value
 }
 
-// kept is state that several configurations may hold at once.
-type kept struct {
-	value   any
-	holders atomic.Int32
-}
-
-func (c *config) Keep(name string, renew func(old any) any) any {
-	if state := c.kept[name]; state != nil {
-		return state.value
-	}
-	var old *kept
-	var oldValue any
-	if c.previous != nil {
-		old = c.previous.kept[name]
-		if old != nil {
-			oldValue = old.value
-		}
-	}
-	state := &kept{value: renew(oldValue)}
-	if old != nil && state.value == oldValue {
-		state = old
-	}
-	state.holders.Add(1)
-	c.kept[name] = state
-	return state.value
-}
-
-func (c *config) start() error {
+// prepare opens what the configuration needs. It may fail, and changes nothing that is running.
+func (c *config) prepare() error {
 	for _, f := range c.onStart {
 		if err := f(); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// commit applies the configuration to the state that it shares with the running one. It cannot fail.
+func (c *config) commit() {
+	c.states.add(c)
+	for _, f := range c.onCommit {
+		f()
+	}
 }
 
 // acquire adds a user, unless the last one has already left.
@@ -167,8 +147,17 @@ func (c *config) acquire() bool {
 	}
 }
 
-// release retires the configuration when its last user has left.
+// release retires the configuration when its last user has left. The OnStop hooks may wait for
+// Redis or a disk, so they run in the background, and not on that user's connection.
 func (c *config) release() {
+	if c.users.Add(-1) == 0 {
+		c.server.running.Go(c.retire)
+	}
+}
+
+// stop ends a configuration that has been replaced, or has failed to start, once its users have left.
+func (c *config) stop() {
+	c.beginRetirement()
 	if c.users.Add(-1) == 0 {
 		c.retire()
 	}
@@ -179,13 +168,7 @@ func (c *config) retire() {
 		for _, f := range c.onStop {
 			f()
 		}
-		for name, state := range c.kept {
-			if closer, ok := state.value.(io.Closer); state.holders.Add(-1) == 0 && ok {
-				if err := closer.Close(); err != nil {
-					c.Logf(plugin.Alert, "closing %s: %v", name, err)
-				}
-			}
-		}
+		c.states.remove(c)
 	})
 }
 

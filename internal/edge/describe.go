@@ -2,8 +2,6 @@ package edge
 
 import "net/netip"
 
-// These two are not public. They make a configuration a control.Host.
-
 // Version returns edge's.
 func (*config) Version() string { return Version }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/modapi/simhook"
 	"github.com/edge/edge/internal/storage/logfile"
 	"github.com/edge/edge/internal/text/escape"
@@ -93,17 +94,17 @@ func (c *config) LogFile(at plugin.Position, path string) (io.Writer, error) {
 	return file, nil
 }
 
-type syslogKey string
+var syslogs = modapi.NewPerKey[string, logfile.Syslog]()
 
 func (c *config) syslog(at plugin.Position, parameters string) (io.Writer, error) {
-	if known := c.shared[syslogKey(parameters)]; known != nil {
-		return known.(*logfile.Syslog), nil
+	if known := syslogs.All(c)[parameters]; known != nil {
+		return known, nil
 	}
 	out, err := logfile.NewSyslog(c, parameters, c.options.Stderr)
 	if err != nil {
 		return nil, at.Errorf("%w", err)
 	}
-	c.shared[syslogKey(parameters)] = out
+	syslogs.All(c)[parameters] = out
 	return out, nil
 }
 

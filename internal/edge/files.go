@@ -125,18 +125,20 @@ var defaultType = plugin.Setting("default_type", "TYPE", "text/plain",
 	func(text string) ([]byte, error) { return []byte(text), nil },
 	"The media type when no extension gives one.")
 
+var mergedTypes = modapi.NewPerKey[*plugin.Statement, types]()
+
 func findTypes(b *block) types {
 	uses := b.Uses(&typesBlock.Spec)
 	if len(uses) == 1 {
 		return uses[0].Value.(types)
 	}
-	return b.config.Shared(uses[0], func() any {
+	return *mergedTypes.GetOr(b.config, uses[0], func() *types {
 		merged := types{}
 		for _, table := range typesBlock.All(b) {
 			maps.Copy(merged, table)
 		}
-		return merged
-	}).(types)
+		return &merged
+	})
 }
 
 func (r *request) SetDefaultType(name []byte) {

@@ -1,6 +1,7 @@
 package edge
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,11 +18,11 @@ const maxErrors = 1000
 
 // loader checks a tree against the declarations, and parses each statement.
 type loader struct {
-	config        *config
-	declarations  map[string][]plugin.Declaration
-	order, blocks int
-	errors        []error
-	failed        []failedDirective // in parsing
+	config       *config
+	declarations map[string][]plugin.Declaration
+	order        int
+	errors       []error
+	failed       []failedDirective // in parsing
 }
 
 // Modules returns the runtime's own declarations, followed by modules.
@@ -42,7 +43,7 @@ func Modules(modules []plugin.Module) []plugin.Module {
 }
 
 // read parses the files and the -g directives, and returns a configuration to load them into.
-func read(options *Options, previous *config) (*loader, []*nginxconf.Node, error) {
+func read(options *Options, states *keptStates) (*loader, []*nginxconf.Node, error) {
 	globals, err := nginxconf.Parse("the command line", options.Globals)
 	if err != nil {
 		return nil, nil, err
@@ -52,17 +53,18 @@ func read(options *Options, previous *config) (*loader, []*nginxconf.Node, error
 		return nil, nil, err
 	}
 	c := &config{
-		options: options, previous: previous, report: Report{Sources: tree.Sources},
+		options: options, states: states, report: Report{Sources: tree.Sources},
 		defaults: map[*plugin.Spec][]*plugin.Statement{}, shared: map[any]any{}, kept: map[string]*kept{},
+		warned: map[string]bool{},
 	}
 	c.main = &block{config: c, context: plugin.Main}
 	return &loader{config: c, declarations: map[string][]plugin.Declaration{}}, append(globals, tree.Nodes...), nil
 }
 
-// load compiles a configuration. It opens nothing, and changes nothing that previous uses.
+// load compiles a configuration. It opens nothing, and changes nothing that is running.
 // With an error, the configuration is good only for its report, and may be nil.
-func load(options *Options, previous *config) (*config, error) {
-	l, nodes, err := read(options, previous)
+func load(options *Options, states *keptStates) (*config, error) {
+	l, nodes, err := read(options, states)
 	if err != nil {
 		return nil, err
 	}
@@ -80,6 +82,7 @@ func (l *loader) load(nodes []*nginxconf.Node) {
 	for _, stage := range []func(){
 		func() { l.declare(modules) },
 		func() { l.parse(c.main, nodes) },
+		c.assignIDs,
 		func() {
 			for len(c.afterParse) > 0 { // a hook may add another
 				hook := c.afterParse[0]
@@ -96,8 +99,15 @@ func (l *loader) load(nodes []*nginxconf.Node) {
 			return
 		}
 	}
-	c.previous = nil
+
 	c.afterParse = nil
+}
+
+func (c *config) assignIDs() {
+	taken := map[string]int{}
+	for _, server := range serverBlock.All(c.HTTP()) {
+		server.assignIDs(cmp.Or(server.ServerNames()...), taken)
+	}
 }
 
 // note records a mistake once, however many blocks inherit it.
@@ -186,7 +196,7 @@ func (l *loader) parseOne(b *block, node *nginxconf.Node) (err error) {
 		inner := &block{config: l.config, context: spec.Opens, parent: b, opener: s}
 		s.Inner = inner
 		b.children = append(b.children, inner)
-		l.blocks++
+
 		l.parse(inner, node.Children)
 	} else if at := slices.IndexFunc(node.Children, func(row *nginxconf.Node) bool { return row.HasBlock }); at >= 0 {
 		return node.Children[at].Pos.Errorf(`unexpected "{" inside %q`, node.Name)

@@ -27,6 +27,7 @@ func (r *request) log() {
 }
 
 func (r *request) answer(hosts *hosts) {
+	defer r.finish()
 	defer r.answerPanic()
 	o := r.admit(hosts)
 	if o.IsNext() {
@@ -46,7 +47,11 @@ func (r *request) runLog(handler plugin.Handler) {
 func (r *request) logPanic() { r.logRecovered(recover()) }
 
 func (r *request) logRecovered(cause any) {
-	if cause != nil {
+	switch cause := cause.(type) {
+	case nil:
+	case matchFailure: // the client chose the subject, so this is no fault of edge's
+		r.Logf(plugin.Error, "%v", cause)
+	default:
 		r.Logf(plugin.Alert, "panic: %v\n%s", cause, debug.Stack())
 	}
 }
@@ -67,6 +72,7 @@ func (r *request) answerPanic() {
 	r.mustClose = true
 	r.writer = r.client
 	body := r.prepareBuiltinPage(http.StatusInternalServerError)
+	r.finish()
 	r.writeHead()
 	_, _ = r.client.Write(body)
 	_ = r.client.Close()
@@ -145,6 +151,9 @@ func (r *request) fromLocation() plugin.Outcome {
 		return o
 	}
 	if o := r.checkAccess(); !o.IsNext() {
+		return o
+	}
+	if o := r.checkOrder(); !o.IsNext() {
 		return o
 	}
 	if o := r.run(plugin.Prepare); !o.IsNext() {

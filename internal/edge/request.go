@@ -4,10 +4,12 @@ import (
 	"context"
 	"io"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/storage/spool"
 	"github.com/edge/edge/internal/text/hostnames"
 	"github.com/edge/edge/internal/transport/httpmsg"
@@ -20,16 +22,18 @@ const maxRedirects = 10
 // request is the [plugin.Request]. Its memory is reused, and its state starts at zero.
 type request struct {
 	state
-	response plugin.Response
-	arena    []byte
-	line     []byte // for the error log
-	values   []value
-	slots    []plugin.Releaser
-	used     []bool // of slots
-	early    []plugin.Releaser
-	filters  []plugin.Handler
-	wrappers []func(plugin.BodyWriter) plugin.BodyWriter
-	stamp    uint64 // tells this request's values from an earlier one's
+	response  plugin.Response
+	arena     []byte
+	line      []byte // for the error log
+	values    []value
+	slots     []plugin.Releaser
+	used      []bool // of slots
+	early     []plugin.Releaser
+	filters   []plugin.Handler
+	wrappers  []func(plugin.BodyWriter) plugin.BodyWriter
+	finishers []modapi.Finisher    // that have not run
+	carried   []*modapi.OrderCheck // of the locations in which the request was stopped
+	stamp     uint64               // tells this request's values from an earlier one's
 }
 
 type state struct {
@@ -67,8 +71,8 @@ type state struct {
 	bodyTaken  bool
 	bodyLength int64
 
-	outcome     plugin.Outcome // the last one that had a reason
-	errorStatus int            // what error_page keeps or sets
+	record      modapi.Record
+	errorStatus int // what error_page keeps or sets
 	inErrorPage bool
 	replaced    bool // a filter has refused a response
 	writer      plugin.BodyWriter
@@ -102,6 +106,7 @@ func newRequest(c *connection, config *config, head *httpmsg.Head, client httpms
 
 // release gives back all that the request took.
 func (r *request) release() {
+	r.finish()
 	if r.children != nil {
 		r.children.Wait() // they use this request's memory
 	}
@@ -121,6 +126,7 @@ func (r *request) release() {
 	r.arena = r.arena[:0]
 	r.filters = r.filters[:0]
 	r.early = r.early[:0]
+	r.carried = slices.Delete(r.carried, 0, len(r.carried))
 	requests.Put(r)
 }
 
@@ -189,6 +195,7 @@ func (r *request) Header() *plugin.Header               { return &r.head.Header 
 func (r *request) ClientAddr() netip.AddrPort           { return r.clientAddr }
 func (r *request) SetClientAddr(address netip.AddrPort) { r.clientAddr = address }
 func (r *request) Start() time.Time                     { return r.head.Start }
+func (r *request) Record() *modapi.Record               { return &r.record }
 func (r *request) Block() plugin.Block                  { return r.at }
 func (r *request) Enter(b plugin.Block)                 { r.at = b.(*block) }
 func (r *request) Relocate(again bool)                  { r.relocate = again }
@@ -203,7 +210,6 @@ func (r *request) SetURI(path []byte) {
 	r.internal = true
 }
 
-// SetFoundURI is SetURI for try_files, after which proxy_pass still sends the target as it came.
 func (r *request) SetFoundURI(path []byte) {
 	r.uri = path
 	r.rewritten = true

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
@@ -33,6 +34,7 @@ func (r *request) respond(o plugin.Outcome) {
 func (r *request) closeBody() {
 	if writer := r.writer; writer != nil {
 		r.writer = nil
+		r.finish()
 		for _, x := range r.early {
 			x.Release()
 		}
@@ -51,7 +53,7 @@ func (r *request) closeBody() {
 
 func (r *request) abort(o plugin.Outcome) {
 	if o.Reason != "" {
-		r.outcome = o
+		r.record.Stopped = o
 	}
 	if !r.headerSent {
 		r.response.Status = o.Status
@@ -68,8 +70,15 @@ func (r *request) Rescue(o plugin.Outcome) bool {
 	if o.Reason == "" {
 		return false
 	}
-	earlier := r.outcome
-	r.outcome = o
+	r.carryChecks()
+	if o.Sent {
+		r.noteHandlerStatus(o.Status)
+	}
+	earlier := r.record.Stopped
+	r.record.Stopped = o
+	for _, observe := range r.at.chain.onStopped {
+		observe(r, o)
+	}
 	// The status that an earlier error_page set must not turn a fallback's 503 into a 200.
 	rescue := r.at.chain.rescue
 	errorStatus := r.errorStatus
@@ -79,10 +88,19 @@ func (r *request) Rescue(o plugin.Outcome) bool {
 	}
 	r.errorStatus = errorStatus
 	if o.IsNext() {
-		r.outcome = earlier
+		r.record.Stopped = earlier
 	}
 	return false
 }
+
+// noteHandlerStatus keeps the status of content other than the proxy, before a page replaces it.
+func (r *request) noteHandlerStatus(status int) {
+	if record := &r.record; record.HandlerStatus == 0 && !record.Proxied && record.Stopped.Reason == "" {
+		record.HandlerStatus = status
+	}
+}
+
+func (r *request) notePage(isPage bool) { r.record.ErrorPage = r.record.ErrorPage || isPage }
 
 const (
 	keepStatus = -1 // error_page without "="
@@ -149,6 +167,7 @@ func (r *request) sendError(status int) {
 		statusNoCertificate, statusPlainToTLS:
 		r.mustClose = true
 	}
+	r.noteHandlerStatus(status)
 	r.errorStatus = status
 	r.response.Header.DelFunc(func(f plugin.Field) bool {
 		return f.Is("Content-Type") || f.Is("ETag") || f.Is("Last-Modified") || f.Is("Accept-Ranges")
@@ -177,11 +196,14 @@ func (r *request) sendError(status int) {
 	}
 	switch target := page.target.Eval(r); {
 	case bytes.HasPrefix(target, []byte("@")):
+		// A named location gets the request itself, and so may place the order that another could not.
+		r.notePage(modapi.IsRead(r) && r.errorStatus >= 400 && status < 500)
 		r.Redirect(target, nil)
 	case bytes.HasPrefix(target, []byte("/")):
 		if r.method != http.MethodHead {
 			r.method = http.MethodGet
 		}
+		r.notePage(r.errorStatus >= 400 || !modapi.IsRead(r) && r.record.Stopped.Reason != "")
 		path, args, _ := bytes.Cut(target, []byte("?"))
 		r.Redirect(path, args)
 	default:

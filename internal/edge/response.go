@@ -96,7 +96,7 @@ func (r *request) writeHead() {
 	settings := r.at.settings
 	header := &r.response.Header
 	now := r.now()
-	if wait := r.outcome.RetryAfter; wait > 0 && r.response.Status >= 400 && header.Get("Retry-After") == nil {
+	if wait := r.record.Stopped.RetryAfter; wait > 0 && r.response.Status >= 400 && header.Get("Retry-After") == nil {
 		header.Add("Retry-After", r.integer(int64((wait+time.Second-1)/time.Second)))
 	}
 	if header.Get("Server") == nil && !r.IsSubrequest() {

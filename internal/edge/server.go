@@ -17,6 +17,7 @@ type Server struct {
 	options   *Options
 	http1     *http1.Server
 	current   atomic.Pointer[config]
+	states    keptStates
 	listeners map[string]*listener
 	running   sync.WaitGroup // accept loops, connections and background work
 	alive     context.Context
@@ -45,8 +46,9 @@ func Start(options *Options) (*Server, error) {
 // Reload reads the configuration again. If that fails, the old one goes on serving.
 func (s *Server) Reload() error { return s.switchTo(s.current.Load()) }
 
+// switchTo starts a configuration in two steps. All that can fail comes before the commit, and leaves old as it was.
 func (s *Server) switchTo(old *config) error {
-	c, err := load(s.options, old)
+	c, err := load(s.options, &s.states)
 	if err != nil {
 		return err
 	}
@@ -57,7 +59,7 @@ func (s *Server) switchTo(old *config) error {
 		err = s.options.AwaitTurn()
 	}
 	if err == nil {
-		err = c.start()
+		err = c.prepare()
 	}
 	if err == nil && s.options.Prepare != nil {
 		err = s.options.Prepare(c.process())
@@ -65,14 +67,14 @@ func (s *Server) switchTo(old *config) error {
 	if err != nil {
 		closeListeners(listeners, s.listeners)
 		c.abandon()
-		c.beginRetirement()
-		c.release()
+		c.stop()
 		return err
 	}
 	for _, warning := range c.report.Warnings {
 		c.Logf(plugin.Warn, "%v", warning)
 	}
 
+	c.commit()
 	s.current.Store(c)
 	for _, socket := range c.sockets {
 		l := listeners[socket.address.Name]
@@ -85,8 +87,7 @@ func (s *Server) switchTo(old *config) error {
 	s.listeners = listeners
 	if old != nil {
 		s.closeIdle()
-		old.beginRetirement()
-		old.release()
+		old.stop()
 	}
 	return nil
 }

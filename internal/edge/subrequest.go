@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edge/edge/internal/base/priority"
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
@@ -100,13 +101,21 @@ func (r *request) fork(s plugin.Subrequest) *request {
 	if s.Variables != plugin.Unshared {
 		sub.copyValues(r, func(text []byte) []byte { return text })
 	}
+	// A guard must not stop a critical request by way of its subrequest, such as auth_request's.
+	if r.record.HasPriority && r.record.Priority == priority.Critical {
+		sub.record.Priority = priority.Critical
+		sub.record.HasPriority = true
+	}
 	for i, used := range r.used {
-		if parent, ok := r.slots[i].(interface{ Bequeath(plugin.Request) }); ok && used {
+		if parent, ok := r.slots[i].(bequeather); ok && used {
 			parent.Bequeath(sub)
 		}
 	}
 	return sub
 }
+
+// bequeather is a [plugin.Local] that fills in its twin in a subrequest.
+type bequeather interface{ Bequeath(plugin.Request) }
 
 func (r *request) copyValues(from *request, keep func([]byte) []byte) {
 	for slot, v := range from.values[:r.config.variables.slots] {
@@ -119,6 +128,7 @@ func (r *request) copyValues(from *request, keep func([]byte) []byte) {
 func (r *request) serveSubrequest(s plugin.Subrequest) {
 	defer r.release()
 	func() {
+		defer r.finish()
 		defer r.answerPanic()
 		defer r.subrequests.Add(-1)
 		switch {

@@ -23,10 +23,11 @@ type variables struct {
 
 // variable is the [plugin.Var].
 type variable struct {
-	decl    plugin.Variable
-	defined bool
-	slot    int             // in request.values; -1 if it never holds a value
-	usedAt  plugin.Position // first
+	decl      plugin.Variable
+	defined   bool
+	redefined bool            // by a directive, in place of a module
+	slot      int             // in request.values; -1 if it never holds a value
+	usedAt    plugin.Position // first
 }
 
 // value is what a request holds for a variable, if the stamp is the request's.
@@ -63,6 +64,7 @@ func (c *config) Define(d plugin.Variable) error {
 	case v.defined && d.Get == nil:
 		return nil
 	}
+	v.redefined = v.defined
 	v.decl = d
 	v.defined = true
 	if v.slot < 0 && (d.Assignable || d.Cached) {
@@ -71,6 +73,8 @@ func (c *config) Define(d plugin.Variable) error {
 	}
 	return nil
 }
+
+func (c *config) IsRedefined(name string) bool { return c.variables.entry(name).redefined }
 
 func (c *config) Variable(at plugin.Position, name string) plugin.Var {
 	if n := captureNumber(name); n > 0 {

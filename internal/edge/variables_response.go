@@ -63,10 +63,10 @@ var responseVariables = []plugin.Variable{
 		return r.now().UTC().AppendFormat(r.Alloc(40), dateInWords+"GMT")
 	}),
 	builtin("edge_reason", "Why the request was stopped; empty if it was not.", func(r *request) []byte {
-		return r.text(string(r.outcome.Reason))
+		return r.text(string(r.record.Stopped.Reason))
 	}),
 	builtin("edge_rule", "The zone or upstream that stopped it.", func(r *request) []byte {
-		return r.text(r.outcome.Rule)
+		return r.text(r.record.Stopped.Rule)
 	}),
 }
 

@@ -20,14 +20,17 @@ func ConfigContext(c plugin.Config) context.Context {
 func Repeat(c plugin.Config, period time.Duration, f func(ctx context.Context, now time.Time)) {
 	ctx := ConfigContext(c)
 	clock := c.Clock()
-	c.OnStart(func() error {
+	ConfigOf(c).OnCommit(func() {
 		c.Go(func(context.Context) {
-			for now := clock.Now(); plugin.Sleep(ctx, clock,
-				now.Truncate(period).Add(period).Sub(now)); now = clock.Now() {
+			for {
+				now := clock.Now()
+				next := now.Truncate(period).Add(period)
+				if !plugin.Sleep(ctx, clock, next.Sub(now)) {
+					return
+				}
 				Recover(c, func() { f(ctx, clock.Now()) })
 			}
 		})
-		return nil
 	})
 }
 

@@ -2,8 +2,10 @@ package modapi
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/edge/edge/plugin"
 )
@@ -65,4 +67,13 @@ func TempPath(name, help string) *plugin.Directive[string] {
 			return dir, nil
 		},
 	}
+}
+
+// ParseTime reads a moment, with its offset from UTC.
+func ParseTime(text string) (time.Time, error) {
+	t, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return t, fmt.Errorf("invalid time %q, expected such as 2030-11-11T00:00:00+08:00", text)
+	}
+	return t, nil
 }

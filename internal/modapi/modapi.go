@@ -1,19 +1,42 @@
-// Package modapi is what edge's own modules have beyond package plugin: the corners of nginx
-// that no other module should need, and that so are not promised.
-//
-// A value that the runtime gave out can be asserted to the interface of the same name here.
-// A struct that embeds one cannot.
 package modapi
 
 import (
 	"context"
+	"net/netip"
 
 	"github.com/edge/edge/plugin"
 )
 
+// The runtime alone implements the interfaces of package plugin, and asserts at compile time that it
+// implements those below too. So these five conversions cannot fail, and no module makes its own.
+
+// RequestOf returns the private side of a request that the runtime gave out.
+func RequestOf(r plugin.Request) Request { return r.(Request) }
+
+// ConfigOf returns the private side of a configuration.
+func ConfigOf(c plugin.Config) Config { return c.(Config) }
+
+// BlockOf returns the private side of a block.
+func BlockOf(b plugin.Block) Block { return b.(Block) }
+
+// ChainOf returns the private side of a chain.
+func ChainOf(c plugin.Chain) Chain { return c.(Chain) }
+
+// RegexpOf returns the private side of a pattern.
+func RegexpOf(re plugin.Regexp) Regexp { return re.(Regexp) }
+
 // Request is all that the runtime has of a [plugin.Request].
 type Request interface {
 	plugin.Request
+	// Record is what has happened to the request so far.
+	Record() *Record
+	// OnFinish has f called exactly once, however the request or subrequest ends: just before the
+	// last bytes of its response go, so that the client's next request sees the effect, or else as
+	// soon as it is clear that they never will. The record and the status are final by then.
+	OnFinish(f Finisher)
+	// RunCarriedChecks runs the order checks of the locations in which the request was stopped.
+	// The runtime does so itself for a write in a fallback.
+	RunCarriedChecks() plugin.Outcome
 	// SetHost changes $host, but not the server that was chosen by it.
 	SetHost([]byte)
 	// EndKeepAlive closes an HTTP/1 connection after this response. Call it before the header is sent.
@@ -24,30 +47,51 @@ type Request interface {
 	Relocate(again bool)
 	// Rewritten reports whether URI has changed since the location was chosen.
 	Rewritten() bool
+	// SetFoundURI is SetURI for try_files, after which proxy_pass still sends the target as it came.
+	SetFoundURI(path []byte)
 	// HasErrorPage reports whether error_page covers status.
 	HasErrorPage(status int) bool
 	// Detach runs work in the background, on a subrequest that is a copy of this
-	// request but for its Locals, and whose Context is ctx. Unless a body has been
-	// read, the request can end, and its connection go on, before work does.
+	// request but for its Locals and its Record, and whose Context is ctx. Unless a body
+	// has been read, the request can end, and its connection go on, before work does.
 	Detach(ctx context.Context, work func(plugin.Request))
 }
+
+// Finisher is work for the end of a request. It is an interface so that adding one allocates nothing.
+type Finisher interface{ Finish() }
 
 // Config is all that the runtime has of a [plugin.Config].
 type Config interface {
 	plugin.Config
+	// OnCommit runs f once every OnStart hook has succeeded, just before the first request.
+	// Whatever changes state that the running configuration uses, or starts work in the
+	// background, belongs here and not in OnStart: a reload that fails must change nothing.
+	OnCommit(f func())
+	// OnReopen runs f just before the logs are reopened.
+	OnReopen(f func())
 	// Workers is the value of worker_processes.
 	Workers() int
+	// Version is edge's.
+	Version() string
+	// Listens returns, from OnStart on, the TCP addresses that take requests without the PROXY protocol.
+	Listens() []netip.AddrPort
+	// IsRedefined reports whether a directive such as map has taken a module's variable over.
+	IsRedefined(variable string) bool
 	// Compose, from within Go, runs work on a request that no client sent, so that it can be
 	// a Caller of upstreams and have variables. It is a subrequest in a server or location,
 	// runs no phase, and starts with an empty header. Its Context is ctx.
 	Compose(ctx context.Context, in plugin.Block, method string, target []byte, work func(plugin.Request))
-	// OnReopen runs f just before the logs are reopened.
-	OnReopen(f func())
 }
 
 // Block is all that the runtime has of a [plugin.Block].
 type Block interface {
 	plugin.Block
+	// Traits is what modules have said about the block.
+	Traits() *Traits
+	// ID names a server, or a block in one, in the same way after a reload: by the server's first
+	// name, the location's pattern, and a number if an earlier block has both. It is set when
+	// parsing ends. Queued requests are stored with it, so its form must not change.
+	ID() string
 	// HasNamed reports whether this block's server has the location "@name".
 	HasNamed(name string) bool
 }
@@ -55,6 +99,12 @@ type Block interface {
 // Chain is all that the runtime has of a [plugin.Chain].
 type Chain interface {
 	plugin.Chain
+	// CheckOrder adds a check that runs after the Access phase, and before Prepare.
+	CheckOrder(*OrderCheck)
+	// OnStopped tells f of each outcome that has a reason, before the fallback is offered it.
+	OnStopped(f func(plugin.Request, plugin.Outcome))
+	// AfterBuild runs f when every module has built the block, and its Traits are complete.
+	AfterBuild(f func())
 	// EndsEarly says that s answers every request of the block in the Rewrite phase.
 	EndsEarly(s *plugin.Statement)
 	// RedirectToSlash makes a location "/a/" answer "/a" with a redirect.

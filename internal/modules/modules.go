@@ -66,8 +66,8 @@ func builtIn(plugins plugin.Module) []plugin.Module {
 		loadshed.Module,
 		limitreq.Module,
 		limitconn.Module,
-		waitingroom.Module, // before a total takes its stock
-		queue.Keys,
+		waitingroom.Module,
+
 		limit.Module,
 
 		access.Module,

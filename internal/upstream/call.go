@@ -5,8 +5,10 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
@@ -30,6 +32,8 @@ type Request struct {
 	// Guards are the location's own, if any. They and the group's treat the call by its Standing.
 	Guards *Guards
 	CallerClass
+	// ForPage marks the attempts as those for an error page.
+	ForPage bool
 	// Rebuild, if set, makes Head again for a steerer that has changed the request.
 	Rebuild func(plugin.Request) []byte
 	// Borrow, if set, runs a steerer on the request that Caller stands in for.
@@ -45,20 +49,16 @@ type Caller interface {
 	Logf(level plugin.Level, format string, args ...any)
 }
 
-// Attempt is one attempt on one server. A time is negative if that point was not reached.
-type Attempt struct {
-	Address                 string
-	First                   bool // of its call
-	Status                  int
-	Connect, Header, Finish time.Duration
-	Sent, Received, Length  int64
-}
+// Attempt is one try of a call, on one server.
+type Attempt = modapi.Attempt
 
 // Call is a request to a group, and then its response. It must be released, and can then be used again.
 type Call struct {
 	Request
 	// Attempts grows over the calls, until its owner empties it.
 	Attempts []Attempt
+	// Record, if set, is kept up to date with Attempts.
+	Record *modapi.Record
 
 	Status  int
 	Header  plugin.Header
@@ -108,16 +108,16 @@ func (c *Call) makeAttempts() (plugin.Outcome, Result) {
 	g := c.group
 	for now := c.began; ; now = g.clock.Now() {
 		c.Header.Clear()
-		c.Attempts = append(c.Attempts, Attempt{
-			Address: g.Name, First: len(c.tried) == 0, Connect: -1, Header: -1, Finish: -1,
-		})
+		c.setAttempts(append(c.Attempts, Attempt{
+			Address: g.Name, First: len(c.tried) == 0, ForPage: c.ForPage, Connect: -1, Header: -1, Finish: -1,
+		}))
 		c.attemptBegan = now
 		if g.selector != nil {
 			var o plugin.Outcome
 			c.peer, o = c.selectPeer()
 			if !o.IsNext() {
 				c.reportToLimits(plugin.CallResult{})
-				c.Attempts = c.Attempts[:len(c.Attempts)-1]
+				c.setAttempts(c.Attempts[:len(c.Attempts)-1])
 				return o, Unknown
 			}
 		}
@@ -156,6 +156,26 @@ func (c *Call) makeAttempts() (plugin.Outcome, Result) {
 		c.count(resultOf(err))
 	}
 }
+
+func (c *Call) setAttempts(all []Attempt) {
+	c.Attempts = all
+	if c.Record != nil {
+		c.Record.Attempts = all
+	}
+}
+
+// TakeOver puts the attempts of earlier before this call's, and keeps its record up to date from now on.
+func (c *Call) TakeOver(earlier *Call) {
+	c.Record = earlier.Record
+	c.setAttempts(append(earlier.Attempts, c.Attempts...))
+}
+
+// FreezeRecord lets another goroutine read the body, which counts bytes in the last attempt. Until
+// ThawRecord, the record has a copy of the attempts, which the request's goroutine may read.
+func (c *Call) FreezeRecord() { c.Record.Attempts = slices.Clone(c.Attempts) }
+
+// ThawRecord ends FreezeRecord, once the other goroutine is done.
+func (c *Call) ThawRecord() { c.Record.Attempts = c.Attempts }
 
 func (c *Call) attempt() *Attempt { return &c.Attempts[len(c.Attempts)-1] }
 

@@ -3,6 +3,7 @@ package upstream
 import (
 	"slices"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
 
@@ -19,12 +20,8 @@ type Forwarder interface {
 // ForwarderMaker returns the Forwarder of a block to a group. Call it in Build.
 type ForwarderMaker func(b plugin.Block, to *Group, secure bool) (Forwarder, error)
 
-type forwarderKey struct{}
-
-// ForwarderMakerOf returns the place that the proxy fills in Setup.
-func ForwarderMakerOf(c plugin.Config) *ForwarderMaker {
-	return c.Shared(forwarderKey{}, func() any { return new(ForwarderMaker) }).(*ForwarderMaker)
-}
+// ForwarderMakers holds the one that the proxy sets in Setup, for the queues.
+var ForwarderMakers = modapi.NewPerConfig[ForwarderMaker]()
 
 // HasSpare reports whether every gate has room for work that can wait.
 func (g *Group) HasSpare() bool {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/edge/edge/internal/base/priority"
 	"github.com/edge/edge/internal/guard"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
 
@@ -15,7 +16,6 @@ type Guards struct {
 	Breaker       *guard.Breaker
 	StopsCritical bool
 	Limiters      []NamedLimiter // in the order that they are passed: a bulkhead, then adaptive
-	ForCalls      bool           // a location's content takes them along on its calls
 
 	forced atomic.Value // a guard.BreakerState
 }
@@ -26,11 +26,11 @@ type NamedLimiter struct {
 	Name string
 }
 
-type guardsKey struct{ block plugin.Block }
+var blockGuards = modapi.NewPerKey[plugin.Block, Guards]()
 
 // GuardsOf returns the guards that hold in an upstream block or a location. They are filled in while loading.
 func GuardsOf(b plugin.Block) *Guards {
-	return b.Config().Shared(guardsKey{b}, func() any { return new(Guards) }).(*Guards)
+	return blockGuards.Get(b.Config(), b)
 }
 
 // Any reports whether there is a breaker or a gate. g may be nil.
@@ -100,8 +100,8 @@ type CallerClass struct {
 
 var clientSeed = maphash.MakeSeed()
 
-// CallerClassOf returns the standing of r, given the variable $edge_priority.
-func CallerClassOf(r plugin.Request, variable plugin.Var) CallerClass {
-	level, _ := priority.Parse(variable.Get(r))
+// CallerClassOf returns the class of r.
+func CallerClassOf(r plugin.Request) CallerClass {
+	level := modapi.PriorityOf(r)
 	return CallerClass{level, maphash.Comparable(clientSeed, r.ClientAddr().Addr().As16())}
 }

@@ -16,9 +16,9 @@ import (
 type Rule struct {
 	At        *plugin.Statement // nil for a script's
 	Zone      *Zone
-	MaxWait   time.Duration // as in [bucket.Ask]
+	MaxWait   time.Duration // as in [bucket.Request]
 	Undelayed int64
-	Queues    bool // those who must wait get in line
+	Queues    bool // those who must wait join a wait queue
 	Max       int64
 }
 
@@ -38,26 +38,24 @@ type Ledger struct {
 }
 
 type progress struct {
-	variables      *variables
 	refusedBy      *Zone // the last that has refused, or would have
 	refusedKey     []byte
 	refusedIn      plugin.Block
 	refusedByTotal bool
-	freesEarly     bool
-	settlesEarly   bool
+	finishing      bool // the ledger is among the request's finishers
 	called         bool // an upstream's limits have let a call through
 }
 
 type charge struct {
 	*Rule
 	Demand
+	chargeFacts
 	receipt   bucket.Receipt
-	redirects int           // to a location: the redirects before it
-	reused    int           // the last later visit in which it has paid for a script
-	open      bool          // it can still be given back
-	waits     bool          // and has not waited yet
-	dueAt     time.Duration // when it may go on, or for one in line for a place, when it gives up
-	standIn   bool          // a fallback's script took it, and so may place the order itself
+	redirects int           // that came before it
+	reused    int           // the redirects before the last location in which it has paid for a script again
+	open      bool          // it has not ended
+	waits     bool          // the request has yet to wait for it
+	dueAt     time.Duration // when it may go on, or if it waits for a permit, when it gives up
 }
 
 var ledgers = plugin.NewLocal[Ledger]()
@@ -72,18 +70,18 @@ func LedgerOf(r plugin.Request) *Ledger {
 // caller is a ledger as a [bucket.Caller].
 type caller Ledger
 
-func (c *caller) Urgent() bool             { return string(c.variables.priority.Get(c.r)) == "critical" }
+func (c *caller) Urgent() bool             { return modapi.IsCritical(c.r) }
 func (c *caller) Context() context.Context { return c.r.Context() }
 
 // maxRemembered bounds the charges that a script's loop can have remembered, of those that need not be.
 const maxRemembered = 64
 
-// Take charges an order. A request that it admits may have to Await its turn.
+// Take charges a demand. A request that it admits may have to Await its time.
 func (l *Ledger) Take(rule *Rule, o *Demand) (g bucket.Decision) {
 	z := rule.Zone
 	allowed := z.limitFor(o.Key, o.Max)
 	o.Max = allowed.max
-	l.variables = z.variables
+
 	a := bucket.Request{
 		Key: o.Key, Value: o.Value, Cost: o.Cost, Max: o.Max, Rate: allowed.rate,
 		Now: z.now(), MaxWait: rule.MaxWait, Undelayed: rule.Undelayed,
@@ -117,31 +115,34 @@ func (l *Ledger) Take(rule *Rule, o *Demand) (g bucket.Decision) {
 	if c.open && z.Algorithm == bucket.Totalled {
 		l.openTotal(&c)
 	}
-	if l.arrangeEnd(z) || c.waits || rule.At != nil || len(l.charges) < maxRemembered {
+	mustEnd := z.holdsCharges() || c.waits
+	if mustEnd && !l.finishing {
+		l.finishing = true
+		modapi.RequestOf(l.r).OnFinish(l)
+	}
+	if mustEnd || rule.At != nil || len(l.charges) < maxRemembered {
 		l.charges = append(l.charges, c)
 	}
 	return g
 }
 
-// Refused counts an order that its zone does not admit.
+func (l *Ledger) openTotal(c *charge) {
+	record := modapi.RecordOf(l.r)
+	c.chargeFacts = chargeFacts{
+		forPage:          record.ErrorPage,
+		byFallbackScript: c.At == nil && record.InFallback(),
+		afterHandler:     record.HandlerStatus != 0,
+	}
+	if c.Zone.state.disk != nil {
+		c.Zone.state.disk.Hold() // so that an upgrade waits for the refund
+	}
+}
+
+// Refused counts a demand that its zone does not admit.
 func (l *Ledger) Refused(z *Zone, o *Demand) {
 	l.refusedBy = z
 	l.refusedKey = o.Key
 	z.meter.Refuse(o.Key, o.DryRun)
-}
-
-// arrangeEnd sees to it that the client's next request finds this one's charge settled, and reports whether it needs
-// that.
-func (l *Ledger) arrangeEnd(z *Zone) bool {
-	switch {
-	case z.Algorithm == bucket.Concurrent && !l.freesEarly:
-		l.freesEarly = true
-		l.r.ReleaseEarly((*permits)(l))
-	case z.Algorithm == bucket.Totalled && !l.settlesEarly:
-		l.settlesEarly = true
-		l.r.AddFilter(SettleTotals)
-	}
-	return z.Algorithm == bucket.Concurrent || z.Algorithm == bucket.Totalled
 }
 
 // Mark is a point in the ledger.
@@ -150,25 +151,28 @@ type Mark int
 // Mark returns the point before the next charge.
 func (l *Ledger) Mark() Mark { return Mark(len(l.charges)) }
 
-// Prepaid is what the directives before a mark have charged for the order's key. A dry run pays for no real limit.
+// Prepaid is what the directives before a mark have charged for the demand's key. A dry run pays for no real limit.
 func (l *Ledger) Prepaid(before Mark, z *Zone, o *Demand) (sum int64) {
 	for i := range l.charges[:before] {
 		if c := &l.charges[i]; c.Zone == z && c.At != nil && bytes.Equal(c.Key, o.Key) && (o.DryRun || !c.DryRun) {
 			sum += c.Cost
+			c.forPage = c.forPage || modapi.RecordOf(l.r).ErrorPage
 		}
 	}
 	return sum
 }
 
-// Reuse reports whether a script's order was paid before an internal redirect, after which
-// its policy runs again. A charge pays for one such order in each location.
+// Reuse reports whether a script's demand was paid before an internal redirect, after which
+// its policy runs again. A charge pays for one such demand in each location.
 func (l *Ledger) Reuse(z *Zone, o *Demand) bool {
 	redirects := l.r.Redirects()
 	for i := 0; i < len(l.charges) && l.charges[i].redirects < redirects; i++ {
 		c := &l.charges[i]
 		if c.Zone == z && c.Cost == o.Cost && c.reused < redirects && !c.DryRun && bytes.Equal(c.Key, o.Key) &&
 			bytes.Equal(c.Value, o.Value) {
-			c.standIn = z.InFallback(l.r)
+			record := modapi.RecordOf(l.r)
+			c.byFallbackScript = record.InFallback()
+			c.forPage = c.forPage || record.ErrorPage
 			c.reused = redirects
 			return true
 		}
@@ -176,33 +180,17 @@ func (l *Ledger) Reuse(z *Zone, o *Demand) bool {
 	return false
 }
 
-func (c *charge) refund() {
-	if c.open {
-		defer c.shut()
-		c.Cost = 0 // and so pays for nothing after a redirect
-		c.Zone.engine.Refund(c.receipt, c.Zone.now())
-	}
-}
-
-// shut ends the request's say over an open charge.
-func (c *charge) shut() {
-	c.open = false
-	if c.Zone.state.disk != nil {
-		c.Zone.state.disk.Release()
-	}
-}
-
 // Undo gives back what has been charged since a mark, the last first.
 func (l *Ledger) Undo(since Mark) {
 	for i := len(l.charges) - 1; i >= int(since); i-- {
-		l.charges[i].refund()
+		l.charges[i].end(refund)
 	}
 	l.charges = slices.Delete(l.charges, int(since), len(l.charges))
 }
 
 // Refuse gives back all that the present location has charged. What was
 // paid before an internal redirect stays paid, because it was let through.
-// Stock waits for the response, unless it has run out, because a fallback may yet place the order.
+// Stock waits for the end of the request, unless it has run out, because a fallback may yet place the order.
 func (l *Ledger) Refuse(by *Zone) {
 	since := l.Mark()
 	for since > 0 && l.charges[since-1].redirects == l.r.Redirects() {
@@ -212,37 +200,24 @@ func (l *Ledger) Refuse(by *Zone) {
 	l.refusedByTotal = by.Algorithm == bucket.Totalled
 	for i := len(l.charges) - 1; i >= int(since); i-- {
 		if c := &l.charges[i]; l.refusedByTotal || c.Zone.Algorithm != bucket.Totalled {
-			c.refund()
+			c.end(refund)
 			l.charges = slices.Delete(l.charges, i, i+1)
 		}
 	}
 }
 
-// Exempts reports whether a rule does not hold because this is the page for a refusal, in a location
-// that has the rule from where the refusing one has. A fallback may place the order, and so pays totals.
-func (l *Ledger) Exempts(rule *Rule) bool {
-	at := l.refusedIn
-	for at != nil && at != rule.At.Block {
-		at = at.Parent()
+// RefusedIn returns the block in which a limit has refused the request, so that the page for that refusal is
+// spared the limits that it shares with that block; nil if none has. A fallback may place the order, and so
+// is not spared a total, unless it is a read and the stock has run out.
+func (l *Ledger) RefusedIn(z *Zone) plugin.Block {
+	soldOutPage := l.refusedByTotal && modapi.IsRead(l.r)
+	if z.Algorithm == bucket.Totalled && modapi.RecordOf(l.r).InFallback() && !soldOutPage {
+		return nil
 	}
-	z := rule.Zone
-	return at != nil && (z.Algorithm != bucket.Totalled || !z.InFallback(l.r) || l.refusedByTotal && modapi.IsRead(l.r))
+	return l.refusedIn
 }
 
-// permits is a ledger as that which frees its places.
-type permits Ledger
-
-func (p *permits) Release() {
-	for i := range p.charges {
-		if c := &p.charges[i]; c.Zone.Algorithm == bucket.Concurrent || c.waits {
-			c.refund()
-		}
-	}
-}
-
-// Release implements [plugin.Releaser]. A total whose fate is unknown stays charged.
+// Release implements [plugin.Releaser]. Every charge has ended by then, in [Ledger.Finish].
 func (l *Ledger) Release() {
-	(*permits)(l).Release()
-	l.closeTotals(true)
 	*l = Ledger{charges: slices.Delete(l.charges, 0, len(l.charges))}
 }

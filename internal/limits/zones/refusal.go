@@ -63,12 +63,18 @@ func (d RefusalDirectives) Get(b plugin.Block) Refusal {
 	return Refusal{d.status.Get(b), d.level.Get(b), d.dryRun.Get(b)}
 }
 
-// RulesIn returns the uses of limit_req or limit_conn that hold in b.
-func RulesIn(b plugin.Block, d *plugin.Directive[*Rule]) []*Rule {
-	if rules := d.All(b); rules != nil && !modapi.IsExemptFrom(b, rules[0].At) {
-		return rules
+// RulesIn returns the uses of limit_req or limit_conn that hold in b, and for which requests they do.
+// A block inherits all of them from one level, or none.
+func RulesIn(b plugin.Block, d *plugin.Directive[*Rule]) ([]*Rule, modapi.Rule) {
+	rules := d.All(b)
+	if rules == nil {
+		return nil, modapi.Rule{}
 	}
-	return nil
+	inheritance := modapi.NewRule(b, rules[0].At, modapi.Scope{})
+	if inheritance.NeverHolds() {
+		return nil, inheritance
+	}
+	return rules, inheritance
 }
 
 // Log writes the line for a refused or delayed request, in nginx's words and without allocating.

@@ -1,12 +1,13 @@
 package zones
 
 import (
-	"slices"
+	"cmp"
 	"sync"
 	"time"
 
 	"github.com/edge/edge/internal/bucket"
 	"github.com/edge/edge/internal/limits/durable"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/storage/statedb"
 	"github.com/edge/edge/plugin"
 )
@@ -14,13 +15,15 @@ import (
 // state is a zone's counts on this node. It outlives reloads that keep its kind.
 type state struct {
 	kind
-	engine bucket.Engine
-	origin time.Time
-	size   int64         // of a window, which cannot be changed in place
-	length time.Duration // likewise
+	engine  bucket.Engine
+	counter *durable.Counter // the same engine, for a total without a store
+	resize  func(*Zone)      // gives the engine a zone's settings; nil for a window
+	origin  time.Time
+	size    int64         // of a window, which cannot be changed in place
+	length  time.Duration // likewise
 
-	mu     sync.Mutex
-	owners []*Zone // of the configurations that have started and not retired; the last one's settings hold
+	mu      sync.Mutex
+	current *Zone // whose settings hold
 }
 
 type kind struct {
@@ -39,25 +42,29 @@ func (z *Zone) keepState(s *plugin.Statement) {
 			k.disk = statedb.Of(c)
 		}
 	}
-	st := plugin.Keep(c, "zone "+z.Name, func(old *state) *state { return z.renew(old, k) })
+	name := "zone " + z.Name
+	if k.disk != nil {
+		// One table has one counter, even if a reload in between gave the zone's name to another kind.
+		name += " in file " + k.disk.Path()
+	}
+	st := plugin.Keep(c, name, func(old *state) *state { return z.renew(old, k) })
 	z.state = st
 	z.engine = st.engine
+	if st.counter != nil {
+		z.total = st.counter
+	}
 	c.OnStart(func() error {
-		st.reconfigure(func() { st.owners = append(st.owners, z) })
+		// New state is nobody else's yet, and needs its size before it is loaded.
+		st.reconfigure(func() { st.current = cmp.Or(st.current, z) })
 		if k.disk == nil {
 			return nil
 		}
 		if err := k.disk.Start(c); err != nil {
 			return s.Place(err)
 		}
-		return s.Place(st.engine.(*durable.Counter).Load())
+		return s.Place(st.counter.Load())
 	})
-	// If the start fails after all, this brings back the settings of the configuration that goes on serving.
-	c.OnRetire(func() {
-		st.reconfigure(func() {
-			st.owners = slices.DeleteFunc(st.owners, func(owner *Zone) bool { return owner == z })
-		})
-	})
+	modapi.ConfigOf(c).OnCommit(func() { st.reconfigure(func() { st.current = z }) })
 }
 
 func (z *Zone) renew(old *state, k kind) *state {
@@ -71,25 +78,40 @@ func (z *Zone) renew(old *state, k kind) *state {
 		st.origin = old.origin
 		return st
 	}
+	st.newEngine(z)
+	return st
+}
+
+func (st *state) newEngine(z *Zone) {
 	clock := z.clock
 	switch {
-	case k.algorithm.HasRate():
-		st.engine = bucket.NewRateLimiter(k.algorithm == bucket.Leaky,
-			func(after time.Duration, ring func(time.Duration)) func() bool {
-				return clock.AfterFunc(after, func() { ring(clock.Now().Sub(st.origin)) })
-			})
-	case k.algorithm == bucket.Fixed:
-		st.engine = bucket.NewFixed(st.size, st.length, k.distinct)
-	case k.algorithm == bucket.Sliding:
-		st.engine = bucket.NewSliding(st.size, st.length, k.distinct)
-	case k.algorithm == bucket.Concurrent:
-		st.engine = bucket.NewConcurrency()
-	case k.shared:
-		st.engine = bucket.NewTotal()
+	case st.algorithm.HasRate():
+		afterFunc := func(after time.Duration, f func(now time.Duration)) func() bool {
+			return clock.AfterFunc(after, func() { f(clock.Now().Sub(st.origin)) })
+		}
+		limiter := bucket.NewRateLimiter(st.algorithm == bucket.Leaky, afterFunc)
+		st.engine = limiter
+		st.resize = func(z *Zone) {
+			common, perKey := z.rates()
+			limiter.Configure(z.localSize(), common, perKey, z.now())
+		}
+	case st.algorithm == bucket.Fixed:
+		st.engine = bucket.NewFixed(st.size, st.length, st.distinct)
+	case st.algorithm == bucket.Sliding:
+		st.engine = bucket.NewSliding(st.size, st.length, st.distinct)
+	case st.algorithm == bucket.Concurrent:
+		permits := bucket.NewConcurrency()
+		st.engine = permits
+		st.resize = func(z *Zone) { permits.Resize(z.localSize()) }
+	case st.shared:
+		total := bucket.NewTotal()
+		st.engine = total
+		st.resize = func(z *Zone) { total.Resize(z.localSize(), z.Window) }
 	default:
-		st.engine = durable.NewCounter(z.Name, k.disk)
+		st.counter = durable.NewCounter(z.Name, st.disk)
+		st.engine = st.counter
+		st.resize = func(z *Zone) { st.counter.Total.Resize(z.localSize(), z.Window) }
 	}
-	return st
 }
 
 // reconfigure makes a change, and then gives the engine the settings that hold.
@@ -97,19 +119,7 @@ func (st *state) reconfigure(change func()) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	change()
-	if len(st.owners) == 0 {
-		return
-	}
-	z := st.owners[len(st.owners)-1]
-	switch engine := st.engine.(type) {
-	case *bucket.RateLimiter:
-		common, own := z.rates()
-		engine.Configure(z.localSize(), common, own, z.now())
-	case *bucket.Concurrency:
-		engine.Resize(z.localSize())
-	case *bucket.Total:
-		engine.Resize(z.localSize(), z.Window)
-	case *durable.Counter:
-		engine.Total.Resize(z.localSize(), z.Window)
+	if st.current != nil && st.resize != nil {
+		st.resize(st.current)
 	}
 }

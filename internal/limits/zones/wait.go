@@ -5,7 +5,7 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Await returns when every charge since a mark has had its turn. If one has
+// Await returns when every charge since a mark has waited its time. If one has
 // not, it returns that rule, and whether that is because the client has left.
 func (l *Ledger) Await(since Mark) (failed *Rule, gone bool) {
 	for i := int(since); i < len(l.charges); i++ {
@@ -23,9 +23,9 @@ func (l *Ledger) Await(since Mark) (failed *Rule, gone bool) {
 
 func (l *Ledger) await(c *charge) bool {
 	z := c.Zone
-	turn := c.receipt.Ready()
+	ready := c.receipt.Ready()
 	ctx := l.r.Context()
-	if turn == nil {
+	if ready == nil {
 		return plugin.Sleep(ctx, z.clock, c.dueAt-z.now())
 	}
 	var late chan struct{}
@@ -34,7 +34,7 @@ func (l *Ledger) await(c *charge) bool {
 		defer z.clock.AfterFunc(c.dueAt-z.now(), func() { close(late) })()
 	}
 	select {
-	case <-turn:
+	case <-ready:
 		if late != nil {
 			z.meter.Pass()
 		}
@@ -50,29 +50,5 @@ func (l *Ledger) await(c *charge) bool {
 func (l *Ledger) SkipWaits(since Mark) {
 	for i := int(since); i < len(l.charges); i++ {
 		l.charges[i].waits = false
-	}
-}
-
-// Called reports whether ForCall has been, in this request.
-func (l *Ledger) Called() bool { return l.called }
-
-// ForCall makes the charges since a mark those of one try on an upstream, which may outlast the request.
-func (l *Ledger) ForCall(since Mark) (done func(plugin.CallResult)) {
-	var held []charge
-	for _, c := range l.charges[since:] {
-		if c.open && (c.Zone.Algorithm == bucket.Concurrent || c.Zone.Algorithm == bucket.Totalled) {
-			held = append(held, c)
-		}
-	}
-	clear(l.charges[since:])
-	l.charges = l.charges[:since]
-	l.called = true
-	if held == nil {
-		return nil
-	}
-	return func(result plugin.CallResult) {
-		for i := range held {
-			held[i].close(result.Sent && !isRejection(result.Status))
-		}
 	}
 }

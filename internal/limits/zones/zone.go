@@ -1,5 +1,11 @@
-// Package zones ties the limiting engines to a configuration and its requests:
-// a zone's life across reloads, an operator's changes, and what each request has been charged.
+// Package zones ties the limiting engines to a configuration and its requests.
+//
+// A [Zone] is one limit_zone, limit_req_zone or limit_conn_zone. It has an engine: one of package bucket in
+// memory, package durable's on disk, or package redislimit's in a store. Its counts outlive reloads (state.go),
+// and an operator can override its settings (override.go).
+//
+// A [Ledger] is what one request has been charged. When the request finishes, the ledger gives its permits back
+// and settles its stock (settle.go). A queued request takes its stock along as a [Receipt].
 package zones
 
 import (
@@ -7,6 +13,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/limits/durable"
 	"github.com/edge/edge/internal/limits/redislimit"
 	"github.com/edge/edge/internal/modapi/registry"
 	"github.com/edge/edge/internal/modapi/simhook"
@@ -28,13 +35,21 @@ type Spec struct {
 // Zone is a limit's counts, in one configuration.
 type Zone struct {
 	Spec
-	state      *state
-	engine     bucket.Engine // the state's, unless there is a store
-	overrides  atomic.Pointer[overrides]
-	meter      *registry.ZoneMeter
-	clock      plugin.Clock
-	variables  *variables
+	state     *state
+	engine    bucket.Engine // the state's, unless there is a store
+	total     reserver      // the same engine; nil unless the zone is a total
+	overrides atomic.Pointer[overrides]
+	meter     *registry.ZoneMeter
+	clock     plugin.Clock
+
 	simulation simhook.Simulation // nil in a real server
+}
+
+// reserver is the engine of a total. Each charge is a claim on the stock until it is kept or refunded.
+type reserver interface {
+	Claim(bucket.Receipt) *durable.Claim
+	Keep(bucket.Receipt)
+	Settle(c durable.Claim, sold bool) error
 }
 
 var all = &plugin.Names[*Zone]{Kind: "zone"}
@@ -54,7 +69,7 @@ func Define(s *plugin.Statement, spec Spec) (*Zone, error) {
 	}
 	c.AfterParse(func() error {
 		z.meter = registry.MeterOf(c, z.Name)
-		z.variables = variablesOf(c)
+
 		z.keepState(s)
 		if shared != nil {
 			z.share(c, shared)
@@ -76,6 +91,9 @@ func (z *Zone) share(c plugin.Config, shared *redis.Store) {
 		},
 	})
 	z.engine = limit
+	if z.Algorithm == bucket.Totalled {
+		z.total = limit
+	}
 	c.OnStop(limit.Flush)
 }
 
@@ -94,17 +112,7 @@ func (z *Zone) Durable() bool {
 	return z.Raw.Store != "" || z.Algorithm == bucket.Totalled && z.Window == 0
 }
 
-// variables is what the zones read of a request.
-type variables struct{ priority, reason, fallback, statuses, sent, proxied plugin.Var }
-
-type variablesKey struct{}
-
-func variablesOf(c plugin.Config) *variables {
-	return c.Shared(variablesKey{}, func() any {
-		find := c.FindVariable
-		return &variables{
-			find("edge_priority"), find("edge_reason"), find("edge_fallback"),
-			find("upstream_status"), find("upstream_bytes_sent"), find("proxy_host"),
-		}
-	}).(*variables)
+// holdsCharges reports whether a charge has to be ended: a permit given back, or stock settled.
+func (z *Zone) holdsCharges() bool {
+	return z.Algorithm == bucket.Concurrent || z.Algorithm == bucket.Totalled
 }

@@ -3,6 +3,7 @@ package registry
 import (
 	"net/netip"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
 
@@ -16,20 +17,16 @@ type Host interface {
 // HostOf returns the runtime that has loaded c.
 func HostOf(c plugin.Config) Host { return c.(Host) }
 
-type fleetKey struct{}
-
-func inFleet(c plugin.Config) *bool {
-	return c.Shared(fleetKey{}, func() any { return new(bool) }).(*bool)
-}
+var inFleet = modapi.NewPerConfig[bool]()
 
 // JoinFleet says, from the Parse of the fleet directive, that there are other nodes.
-func JoinFleet(c plugin.Config) { *inFleet(c) = true }
+func JoinFleet(c plugin.Config) { *inFleet.Get(c) = true }
 
 // AdviseStore is for the Parse of something without a store whose promise then holds only for one node.
 // In a fleet, "edge check" warns of it.
 func AdviseStore(c plugin.Config, at plugin.Position, kind, name string) {
 	c.AfterParse(func() error {
-		if *inFleet(c) {
+		if *inFleet.Get(c) {
 			c.Advisef(at, "%s %q has no store=, so each node of the fleet counts for itself", kind, name)
 		}
 		return nil

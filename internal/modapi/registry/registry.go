@@ -9,20 +9,17 @@ package registry
 import (
 	"github.com/puzpuzpuz/xsync/v4"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
 
-type countersEnabledKey struct{}
-
-func countersEnabled(c plugin.Config) *bool {
-	return c.Shared(countersEnabledKey{}, func() any { return new(bool) }).(*bool)
-}
+var countersEnabled = modapi.NewPerConfig[bool]()
 
 // EnableCounters says, from the Parse of a directive, that something reads the counters.
-func EnableCounters(c plugin.Config) { *countersEnabled(c) = true }
+func EnableCounters(c plugin.Config) { *countersEnabled.Get(c) = true }
 
 // CountersEnabled reports, once parsing has ended, whether anything reads the counters.
-func CountersEnabled(c plugin.Config) bool { return *countersEnabled(c) }
+func CountersEnabled(c plugin.Config) bool { return *countersEnabled.Get(c) }
 
 // Counter only rises, and outlives reloads. Cores do not contend for it. A nil Counter counts nothing.
 type Counter struct{ sum *xsync.Counter }

@@ -20,7 +20,7 @@ var Module = plugin.Module{
 			if len(at.Uses(&allow.Spec))+len(at.Uses(&deny.Spec)) == 0 {
 				break
 			}
-			list := b.Config().Shared(listKey{at}, func() any { return rules(modapi.InOrder(at, allow, deny)) }).(rules)
+			list := *lists.GetOr(b.Config(), at, func() *rules { return new(rules(modapi.InOrder(at, allow, deny))) })
 			if list != nil {
 				chain.Use(plugin.Access, list.check)
 				break
@@ -30,7 +30,7 @@ var Module = plugin.Module{
 	},
 }
 
-type listKey struct{ plugin.Block }
+var lists = modapi.NewPerKey[plugin.Block, rules]()
 
 type rule struct {
 	network netip.Prefix

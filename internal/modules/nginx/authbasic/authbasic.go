@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/nginxconf"
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
@@ -22,10 +23,10 @@ var Module = plugin.Module{
 			return nil
 		}
 		if file, at := userFile.Find(b); file != nil {
-			b.Config().Shared(at, func() any {
+			if done := hashesChecked.Get(b.Config(), at); !*done {
+				*done = true
 				warnOfHashes(at, file)
-				return nil
-			})
+			}
 			chain.Use(plugin.Access, (&authenticator{b.Config(), name, file}).check)
 		} else if b.Context() != plugin.Server {
 			b.Config().Warnf(s.Position, `"auth_basic" protects nothing where there is no "auth_basic_user_file"`)
@@ -92,3 +93,6 @@ func (g *authenticator) check(r plugin.Request) plugin.Outcome {
 	r.Response().Header.Set("WWW-Authenticate", []byte(`Basic realm="`+quoted.Replace(realm)+`"`))
 	return plugin.Status(http.StatusUnauthorized)
 }
+
+// hashesChecked has a file read once, however many blocks inherit it.
+var hashesChecked = modapi.NewPerKey[*plugin.Statement, bool]()

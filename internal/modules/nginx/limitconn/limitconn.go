@@ -1,9 +1,11 @@
 // Package limitconn is nginx's limit_conn: a cap on the requests in progress.
+// Its limiter charges the same zones as the limit directive does, in limits/zones.
 package limitconn
 
 import (
 	"github.com/edge/edge/internal/bucket"
 	"github.com/edge/edge/internal/limits/zones"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/modapi/registry"
 	"github.com/edge/edge/plugin"
 )
@@ -17,8 +19,8 @@ var Module = plugin.Module{
 		Get: func(r plugin.Request) []byte { return *results.Get(r) },
 	}},
 	Build: func(b plugin.Block, chain plugin.Chain) error {
-		if rules := zones.RulesIn(b, limitConn); rules != nil {
-			chain.Use(plugin.Limit, (&limiter{rules, refusal.Get(b)}).handle)
+		if rules, inheritance := zones.RulesIn(b, limitConn); rules != nil {
+			chain.Use(plugin.Limit, (&limiter{rules, inheritance, refusal.Get(b)}).handle)
 		}
 		return nil
 	},
@@ -64,13 +66,14 @@ var results = plugin.NewLocal[[]byte]()
 var passed, rejected, rejectedDryRun = []byte("PASSED"), []byte("REJECTED"), []byte("REJECTED_DRY_RUN")
 
 type limiter struct {
-	rules []*zones.Rule
+	rules       []*zones.Rule
+	inheritance modapi.Rule
 	zones.Refusal
 }
 
 func (l *limiter) handle(r plugin.Request) plugin.Outcome {
 	result := results.Get(r)
-	if *result != nil || r.IsSubrequest() && l.rules[0].At.Inherited(r.Block()) {
+	if *result != nil || !l.inheritance.Holds(r, nil) {
 		return plugin.Next()
 	}
 	ledger := zones.LedgerOf(r)

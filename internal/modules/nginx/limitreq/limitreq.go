@@ -1,4 +1,5 @@
-// Package limitreq is nginx's limit_req.
+// Package limitreq is nginx's limit_req: a leaky bucket that delays or refuses.
+// Its limiter charges the same zones as the limit directive does, in limits/zones.
 package limitreq
 
 import (
@@ -11,6 +12,7 @@ import (
 
 	"github.com/edge/edge/internal/bucket"
 	"github.com/edge/edge/internal/limits/zones"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/modapi/registry"
 	"github.com/edge/edge/plugin"
 )
@@ -24,14 +26,14 @@ var Module = plugin.Module{
 		Get: func(r plugin.Request) []byte { return *results.Get(r) },
 	}},
 	Build: func(b plugin.Block, chain plugin.Chain) error {
-		rules := zones.RulesIn(b, limitReq)
+		rules, inheritance := zones.RulesIn(b, limitReq)
 		for i, rule := range rules {
 			if slices.ContainsFunc(rules[:i], func(earlier *zones.Rule) bool { return earlier.Zone == rule.Zone }) {
 				return rule.At.Errorf(`"limit_req" directive is duplicate for zone %q`, rule.Zone.Name)
 			}
 		}
 		if rules != nil {
-			chain.Use(plugin.Limit, (&limiter{rules, refusal.Get(b)}).handle)
+			chain.Use(plugin.Limit, (&limiter{rules, inheritance, refusal.Get(b)}).handle)
 		}
 		return nil
 	},
@@ -121,13 +123,14 @@ var (
 )
 
 type limiter struct {
-	rules []*zones.Rule
+	rules       []*zones.Rule
+	inheritance modapi.Rule
 	zones.Refusal
 }
 
 func (l *limiter) handle(r plugin.Request) plugin.Outcome {
 	result := results.Get(r)
-	if *result != nil || r.IsSubrequest() && l.rules[0].At.Inherited(r.Block()) {
+	if *result != nil || !l.inheritance.Holds(r, nil) {
 		return plugin.Next()
 	}
 	ledger := zones.LedgerOf(r)

@@ -15,8 +15,8 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// backgroundFetch is a call that can outlive its request, because a twin of the request makes it.
-// Whichever comes first settles whose it is: the request takes the answer, or it leaves.
+// backgroundFetch is a call that can outlive its request, because a clone of the request makes it.
+// Whichever comes first decides whose it is: the request takes the answer, or it leaves.
 type backgroundFetch struct {
 	call    *upstream.Call
 	cancel  context.CancelCauseFunc
@@ -34,7 +34,7 @@ type backgroundFetch struct {
 func (x *exchange) startFetch() *backgroundFetch {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	e := &backgroundFetch{
-		call: &upstream.Call{Request: x.ownRequest()}, cancel: cancel, fills: x.storable && !x.inFallback(),
+		call: &upstream.Call{Request: x.ownRequest()}, cancel: cancel, fills: x.storable && !x.record.InFallback(),
 		answered: make(chan plugin.Outcome), borrow: make(chan func(plugin.Request)), left: make(chan struct{}),
 	}
 	p := x.proxy
@@ -46,10 +46,9 @@ func (x *exchange) startFetch() *backgroundFetch {
 	found.entry = cache.Entry{}
 	found.lock = nil
 	found.claim = nil
-	x.Request.(modapi.Request).Detach(ctx, func(clone plugin.Request) {
+	modapi.RequestOf(x.r).Detach(ctx, func(clone plugin.Request) {
 		t := exchanges.Get(clone)
-		t.Request = clone
-		t.proxy = p
+		t.bind(clone, p)
 		t.target = to
 		t.lookup = found
 		e.run(t)
@@ -82,7 +81,7 @@ func (e *backgroundFetch) run(t *exchange) {
 			t.finishDetached(o)
 		}
 	}()
-	e.call.Caller = t.Request
+	e.call.Caller = t.r
 	e.call.Borrow = func(use func(plugin.Request)) {
 		used := make(chan struct{})
 		select {
@@ -92,7 +91,7 @@ func (e *backgroundFetch) run(t *exchange) {
 		}:
 			<-used
 		case <-e.left:
-			use(t.Request)
+			use(t.r)
 		}
 	}
 	if t.refreshing && t.askFleet(cache.ToFillAll) != cache.Miss {
@@ -128,20 +127,23 @@ func (x *exchange) callUpstream() plugin.Outcome {
 		return x.call.Do(x.target.group)
 	}
 	e := x.startFetch()
+	pendingBefore := x.record.CallPending
+	x.record.CallPending = true
 	late := make(chan struct{}, 1)
-	x.fetch, e.unwatch = e, context.AfterFunc(x.Context(), func() { e.cancel(nil) })
+	x.fetch, e.unwatch = e, context.AfterFunc(x.r.Context(), func() { e.cancel(nil) })
 	defer x.clock.AfterFunc(x.fallbackAt.Sub(x.clock.Now()), func() { late <- struct{}{} })()
 	for {
 		select {
 		case use := <-e.borrow:
-			use(x.Request)
+			use(x.r)
 		case <-late:
 			if x.onFallbackTimeout() {
 				return plugin.Done()
 			}
 		case o := <-e.answered:
-			e.call.Caller = x.Request
-			e.call.Attempts = append(x.call.Attempts, e.call.Attempts...)
+			e.call.Caller = x.r
+			e.call.TakeOver(x.call)
+			x.record.CallPending = pendingBefore
 			x.call = e.call
 			x.fetch = nil
 			return o
@@ -152,7 +154,7 @@ func (x *exchange) callUpstream() plugin.Outcome {
 // onFallbackTimeout reports whether the fallback chain has answered. It is asked once.
 func (x *exchange) onFallbackTimeout() bool {
 	x.fallbackAt = time.Time{}
-	return x.Context().Err() == nil && x.Rescue(plugin.Outcome{
+	return x.r.Context().Err() == nil && x.r.Rescue(plugin.Outcome{
 		Reason: plugin.ReasonTimeout, Rule: x.target.group.Name, Degrade: true,
 	})
 }
@@ -188,7 +190,7 @@ func (x *exchange) finishDetached(o plugin.Outcome) {
 		if x.open(x.clock.Now(), new(plugin.Header)) && x.entry.Expires.Equal(x.lifetime.Expires) {
 			x.renew()
 		}
-	case x.intercept && x.Request.(modapi.Request).HasErrorPage(status):
+	case x.intercept && modapi.RequestOf(x.r).HasErrorPage(status):
 		x.storeError(status)
 	default:
 		x.beginFill(x.buffers())

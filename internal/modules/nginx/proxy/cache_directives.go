@@ -32,8 +32,8 @@ type cacheSettings struct {
 	lock         bool
 	lockTimeout  time.Duration
 	lockAge      time.Duration
-	fallback     plugin.Var
-	requestBody  plugin.Var
+
+	requestBody plugin.Var
 }
 
 func newCacheSettings(b plugin.Block) *cacheSettings {
@@ -48,7 +48,7 @@ func newCacheSettings(b plugin.Block) *cacheSettings {
 		minUses: cacheMinUses.Get(b), useStale: union(cacheUseStale.All(b)), revalidate: cacheRevalidate.Get(b),
 		background: cacheBackgroundUpdate.Get(b), earlyRefresh: cacheEarlyRefresh.Get(b),
 		lock: cacheLock.Get(b), lockTimeout: cacheLockTimeout.Get(b), lockAge: cacheLockAge.Get(b),
-		fallback: b.Config().FindVariable("edge_fallback"), requestBody: b.Config().FindVariable("request_body"),
+		requestBody: b.Config().FindVariable("request_body"),
 	}
 }
 

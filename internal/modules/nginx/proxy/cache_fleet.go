@@ -17,7 +17,7 @@ const (
 
 // askFleet looks in the Redis level, if there is one within reach, for something newer than x.lifetime.
 func (x *exchange) askFleet(intent cache.Intent) (answer cache.LookupResult) {
-	if x.store.fleet == nil || x.claim != nil || x.imports == maxImports || x.degradation().Reach > modapi.ReachStore {
+	if x.store.fleet == nil || x.claim != nil || x.imports == maxImports || x.reach() > modapi.ReachStore {
 		return cache.Miss
 	}
 	answer, x.claim = x.store.fleet.Lookup(cache.Query{
@@ -30,7 +30,7 @@ func (x *exchange) askFleet(intent cache.Intent) (answer cache.LookupResult) {
 	return answer
 }
 
-// lockFleet is for the request that holds this node's lock. It returns what look does.
+// lockFleet is for the request that holds this node's lock. It returns what tryCache does.
 func (x *exchange) lockFleet(now time.Time) (o plugin.Outcome, again bool) {
 	switch answer := x.askFleet(cache.ToFillAll); {
 	case answer == cache.Miss:
@@ -39,13 +39,13 @@ func (x *exchange) lockFleet(now time.Time) (o plugin.Outcome, again bool) {
 		x.endFill()
 		return o, true
 	case x.mayUseStaleWhileUpdating(now):
-		return x.sendEntry("UPDATING"), false
+		return x.sendEntry(modapi.CacheUpdating), false
 	}
 	if o, over := x.waitIsOver(now); over {
 		x.endFill()
 		return o, false
 	}
-	if !plugin.Sleep(x.Context(), x.clock, min(askAgainAfter, x.waitUntil().Sub(now))) {
+	if !plugin.Sleep(x.r.Context(), x.clock, min(askAgainAfter, x.waitUntil().Sub(now))) {
 		return plugin.Status(plugin.StatusClientGone), false
 	}
 	return o, true

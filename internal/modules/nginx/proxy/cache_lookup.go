@@ -17,7 +17,6 @@ type lookup struct {
 	baseKey cache.Key
 	key     cache.Key // baseKey, or that of this request's variant
 	entry   cache.Entry
-	status  string // $upstream_cache_status
 
 	expired  bool // there is an expired entry, of this lifetime
 	lifetime cache.Lifetime
@@ -41,41 +40,42 @@ func anyTrue(r plugin.Request, tests []plugin.Template) bool {
 
 // chooseCache sets the cache and the key, and leaves store nil for a request that is not cached.
 func (x *exchange) chooseCache() plugin.Outcome {
-	method := x.Method()
+	method := x.r.Method()
 	choice := x.cache.choice
 	if method != http.MethodGet && method != http.MethodHead && (method != http.MethodPost || !x.cache.post) {
 		return plugin.Next()
 	}
-	if x.degradation().Reach == modapi.ReachNone {
+	if x.reach() == modapi.ReachNone {
 		return plugin.Next()
 	}
 	store := choice.fixed
 	if store == nil {
-		name := choice.name.Eval(x.Request)
+		name := choice.name.Eval(x.r)
 		if len(name) == 0 || string(name) == "off" {
 			return plugin.Next()
 		}
 		store = choice.all[string(name)]
 		if store == nil {
-			x.Logf(plugin.Error, "cache %q not found", name)
+			x.r.Logf(plugin.Error, "cache %q not found", name)
 			return plugin.Status(http.StatusInternalServerError)
 		}
 	}
 	if method == http.MethodPost {
 		// A key may hold $request_body, which is empty for a body on disk. Unlike bodies must not share an entry.
-		if o := x.ReadBody(); !o.IsNext() || x.BodyLength() > 0 && x.cache.requestBody.Get(x.Request) == nil {
+		if o := x.r.ReadBody(); !o.IsNext() || x.r.BodyLength() > 0 && x.cache.requestBody.Get(x.r) == nil {
 			return o
 		}
 	}
 	x.store = store
 	if x.cache.key != nil {
-		x.keyText = x.cache.key.Eval(x.Request)
+		x.keyText = x.cache.key.Eval(x.r)
 	} else {
-		x.keyText = append(append(x.Alloc(len(x.target.origin)+len(x.target.uri)), x.target.origin...), x.target.uri...)
+		x.keyText = append(append(x.r.Alloc(len(x.target.origin)+len(x.target.uri)), x.target.origin...),
+			x.target.uri...)
 	}
 	if x.simulation != nil {
-		_, at := cacheKey.Find(x.Block())
-		x.simulation.Note(x.Request, at, "cache key", x.keyText)
+		_, at := cacheKey.Find(x.r.Block())
+		x.simulation.Note(x.r, at, "cache key", x.keyText)
 	}
 	x.baseKey = cache.KeyOf(x.keyText)
 	x.key = x.baseKey
@@ -89,7 +89,7 @@ func (x *exchange) open(now time.Time, header *plugin.Header) bool {
 		x.entry.CopyFields(header)
 		variant := x.variantFor(header)
 		matches := variant == x.entry.Variant
-		if matches && (!x.entry.HeadOnly || x.Method() == http.MethodHead) {
+		if matches && (!x.entry.HeadOnly || x.r.Method() == http.MethodHead) {
 			return true
 		}
 		if matches || x.key != x.baseKey || variant == (cache.Key{}) {
@@ -105,7 +105,7 @@ func (x *exchange) open(now time.Time, header *plugin.Header) bool {
 // variantFor returns the zero key for a response that does not vary.
 func (x *exchange) variantFor(response *plugin.Header) cache.Key {
 	if vary := cache.Vary(response, x.ignore); len(vary) > 0 {
-		return cache.VariantOf(x.baseKey, vary, x.Header(), x.Alloc(256))
+		return cache.VariantOf(x.baseKey, vary, x.r.Header(), x.r.Alloc(256))
 	}
 	return cache.Key{}
 }

@@ -8,19 +8,20 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/cache"
-	"github.com/edge/edge/internal/upstream"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
 
 // consultCache answers from the cache, or returns Next to have the upstream asked.
 func (x *exchange) consultCache() plugin.Outcome {
-	if o := x.chooseCache(); x.store == nil {
+	o := x.chooseCache()
+	if x.store == nil {
 		return o
 	}
 	x.asOf = x.store.Generation()
 	x.storable = true
-	if anyTrue(x.Request, x.cache.bypass) {
-		x.status = "BYPASS"
+	if anyTrue(x.r, x.cache.bypass) {
+		x.record.Cache = modapi.CacheBypass
 		return plugin.Next()
 	}
 	now := x.clock.Now()
@@ -44,13 +45,13 @@ func (x *exchange) tryCache(now time.Time) (o plugin.Outcome, again bool) {
 		if x.cache.earlyRefresh {
 			x.refreshEarly(now)
 		}
-		return x.sendEntry("HIT"), false
+		return x.sendEntry(modapi.CacheHit), false
 	}
-	x.status = "MISS"
+	x.record.Cache = modapi.CacheMiss
 	x.expired = found && !x.entry.ErrorOnly
 	x.lifetime = x.entry.Lifetime
 	if found {
-		x.status = "EXPIRED"
+		x.record.Cache = modapi.CacheExpired
 	}
 	if x.lock != nil {
 		return x.lockFleet(now)
@@ -72,24 +73,20 @@ func (x *exchange) tryCache(now time.Time) (o plugin.Outcome, again bool) {
 	switch lock, held := x.store.Lock(x.key, now, x.cache.lockAge); {
 	case held && mayUseStale && x.cache.background:
 		x.refresh(lock)
-		return x.sendEntry("STALE"), false
+		return x.sendEntry(modapi.CacheStale), false
 	case held:
 		x.lock = lock
 		return o, true // the last holder may just have stored the entry
 	case mayUseStale:
-		return x.sendEntry("UPDATING"), false
+		return x.sendEntry(modapi.CacheUpdating), false
 	default:
 		o = x.await(lock, now)
 		return o, o.IsNext()
 	}
 }
 
-func (x *exchange) mayUseStaleWhileUpdating(now time.Time) bool {
-	return x.expired && (x.cache.useStale&upstream.OnUpdating != 0 || now.Before(x.lifetime.WhileUpdating))
-}
-
 func (x *exchange) fetchesWholeEntry() bool {
-	return x.Method() == http.MethodGet || x.Method() == http.MethodHead && x.cache.convertHead
+	return x.r.Method() == http.MethodGet || x.r.Method() == http.MethodHead && x.cache.convertHead
 }
 
 // refreshEarly starts a refresh of the fresh entry that is open, if its time has come.
@@ -106,11 +103,11 @@ func (x *exchange) refreshEarly(now time.Time) {
 }
 
 func (x *exchange) asksForDistantRange() bool {
-	spans, isRange := bytes.CutPrefix(x.Header().Get("Range"), []byte("bytes="))
+	spans, isRange := bytes.CutPrefix(x.r.Header().Get("Range"), []byte("bytes="))
 	if !isRange {
 		return false
 	}
-	limit, s := cacheMaxRangeOffset.Find(x.Block())
+	limit, s := cacheMaxRangeOffset.Find(x.r.Block())
 	first, _, _ := bytes.Cut(spans, []byte("-"))
 	start, err := strconv.ParseInt(string(first), 10, 64) // a range from the end has no number here
 	return s != nil && (err != nil || start >= limit)
@@ -121,15 +118,15 @@ var gatewayReasons = map[int]plugin.Reason{
 }
 
 // sendEntry answers with the open entry, whose fields are in the call's header.
-func (x *exchange) sendEntry(status string) plugin.Outcome {
+func (x *exchange) sendEntry(status modapi.CacheStatus) plugin.Outcome {
 	x.releaseShared()
-	if status == "HIT" || status == "REVALIDATED" {
+	if status == modapi.CacheHit || status == modapi.CacheRevalidated {
 		x.store.hits.Inc()
 	} else {
 		x.store.stale.Inc()
 	}
 	entry := &x.entry
-	x.status = status
+	x.record.Cache = status
 	if entry.ErrorOnly {
 		o := plugin.Status(entry.Status)
 		if o.Status >= http.StatusInternalServerError {
@@ -144,15 +141,15 @@ func (x *exchange) sendEntry(status string) plugin.Outcome {
 			length = -1
 		}
 		x.adoptHead(entry.Status, length, true)
-		x.SendHeader()
+		x.r.SendHeader()
 		return plugin.Done()
 	}
 	x.adoptHead(entry.Status, entry.Length, true)
 	if entry.Body != nil {
-		return x.Send(entry.Body)
+		return x.r.Send(entry.Body)
 	}
-	if err := x.SendHeader().WriteFile(entry.File, entry.Offset, entry.Length); err != nil {
-		x.Logf(plugin.Info, "%v while sending a cached response", err)
+	if err := x.r.SendHeader().WriteFile(entry.File, entry.Offset, entry.Length); err != nil {
+		x.r.Logf(plugin.Info, "%v while sending a cached response", err)
 	}
 	return plugin.Done()
 }

@@ -1,17 +1,26 @@
 package proxy
 
 import (
+	"math"
 	"net/http"
 	"time"
 
 	"github.com/edge/edge/internal/cache"
 	"github.com/edge/edge/internal/modapi"
-	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
 
-func (x *exchange) revalidating() bool { return x.storable && x.expired && x.cache.revalidate }
+// An expired page is sent in three cases, and this file decides each:
+//
+//   - while another request fetches the page (mayUseStaleWhileUpdating);
+//   - after a call has failed, by nginx's rules (serveStale);
+//   - as a step of the fallback chain, whatever stopped the request (staleStep).
+
+// mayUseStaleWhileUpdating obeys "proxy_cache_use_stale updating" and stale-while-revalidate.
+func (x *exchange) mayUseStaleWhileUpdating(now time.Time) bool {
+	return x.expired && (x.cache.useStale&upstream.OnUpdating != 0 || now.Before(x.lifetime.WhileUpdating))
+}
 
 // sendStale answers with this request's entry, if there is one that acceptable likes. It calls commit first.
 func (x *exchange) sendStale(acceptable func(*cache.Entry) bool, commit func(plugin.Request)) bool {
@@ -21,14 +30,14 @@ func (x *exchange) sendStale(acceptable func(*cache.Entry) bool, commit func(plu
 		return false
 	}
 	if commit != nil {
-		commit(x.Request)
+		commit(x.r)
 	}
 	x.call.Header.Clear()
 	x.entry.CopyFields(&x.call.Header)
 	if now.Before(x.entry.Expires) {
-		x.sendEntry("HIT")
+		x.sendEntry(modapi.CacheHit)
 	} else {
-		x.sendEntry("STALE")
+		x.sendEntry(modapi.CacheStale)
 	}
 	return true
 }
@@ -41,82 +50,56 @@ func (x *exchange) serveStale(failure upstream.Conditions) bool {
 		x.sendStale(func(*cache.Entry) bool { return true }, nil)
 }
 
-func (x *exchange) appendValidators(head []byte) []byte {
-	if !x.revalidating() {
-		return head
-	}
-	for stored, asked := range map[string]string{"Last-Modified": "If-Modified-Since", "ETag": "If-None-Match"} {
-		if value := x.call.Header.Get(stored); value != nil && !x.sets([]byte(asked)) {
-			head = httpmsg.AppendField(head, []byte(asked), value)
-		}
-	}
-	return head
-}
-
-// serveRevalidated answers with the entry that a 304 has confirmed.
-func (x *exchange) serveRevalidated() bool {
-	if !x.revalidating() || !x.entry.Found() {
-		return false
-	}
-	x.renew()
-	x.sendEntry("REVALIDATED")
-	return true
-}
-
-// renew gives the open entry a new lifetime, and puts its fields in place of the 304's.
-func (x *exchange) renew() {
-	now := x.clock.Now()
-	header := &x.call.Header
-	// The stored fields say how long, unless the 304 does.
-	lifetime, ok := cache.LifetimeOf(header, x.ignore, now, 0)
-	header.Clear()
-	x.entry.CopyFields(header)
-	if !ok {
-		lifetime, ok = cache.LifetimeOf(header, x.ignore, now, x.cache.lifetimeOf(x.entry.Status))
-	}
-	if ok {
-		x.logFill(x.store.Renew(&x.entry, lifetime))
-		x.publishToFleet()
-	}
-}
-
-type cachingProxiesKey struct{}
-
 // cachingProxies lets the stale step find the cache of a request that never reached proxy_pass.
-func cachingProxies(c plugin.Config) map[plugin.Block]*proxy {
-	return c.Shared(cachingProxiesKey{}, func() any { return map[plugin.Block]*proxy{} }).(map[plugin.Block]*proxy)
+var cachingProxies = modapi.NewPerKey[plugin.Block, proxy]()
+
+// staleStep is the stale step of a fallback chain.
+type staleStep struct {
+	maxAge  time.Duration // past the entry's expiry
+	proxies map[plugin.Block]*proxy
 }
 
 func parseStaleStep(s *plugin.Statement, argument string) (_ plugin.FallbackStep, err error) {
-	maxAge := time.Duration(1<<63 - 1)
-	proxies := cachingProxies(s.Config())
+	step := &staleStep{maxAge: math.MaxInt64, proxies: cachingProxies.All(s.Config())}
 	if argument != "" {
-		maxAge, err = plugin.ParseDuration(argument)
+		step.maxAge, err = plugin.ParseDuration(argument)
 	}
-	return func(r plugin.Request, commit func(plugin.Request)) bool {
-		p := proxies[r.Block()]
-		if p == nil || !modapi.IsRead(r) || !r.MayAccess() || anyTrue(r, p.cache.bypass) {
+	return step.answer, err
+}
+
+func (s *staleStep) answer(r plugin.Request, commit func(plugin.Request)) bool {
+	p := s.proxies[r.Block()]
+	if p == nil || !modapi.IsRead(r) || !r.MayAccess() || anyTrue(r, p.cache.bypass) {
+		return false
+	}
+	x := exchanges.Get(r)
+	askedFleet := x.proxy == p && x.record.Cache != modapi.CacheNotAsked
+	// The key needs the URL, but no address, so a failure of DNS is not waited for twice.
+	to, o := p.pass.locate(r)
+	if !o.IsNext() {
+		return false
+	}
+	if x.proxy == p && to.group == nil {
+		to.group = x.target.group // the proxy goes on with it, if this step cannot answer
+	}
+	x.bind(r, p)
+	x.target = to
+	x.store = nil
+	if !x.chooseCache().IsNext() || x.store == nil {
+		return false
+	}
+	acceptable := func(e *cache.Entry) bool {
+		return e.Status < http.StatusInternalServerError && p.clock.Now().Sub(e.Expires) <= s.maxAge
+	}
+	for !x.sendStale(acceptable, commit) {
+		if askedFleet {
 			return false
 		}
-		consulted := exchanges.Get(r).proxy == p && exchanges.Get(r).status != "" // and with the cache, the fleet
-		x, _ := p.begin(r)
-		x.store = nil
-		if x.target.url == nil || !x.chooseCache().IsNext() || x.store == nil {
+		x.asOf = x.store.Generation()
+		x.lifetime = x.entry.Lifetime
+		if x.askFleet(cache.ToRead) != cache.Imported {
 			return false
 		}
-		acceptable := func(e *cache.Entry) bool {
-			return e.Status < http.StatusInternalServerError && p.clock.Now().Sub(e.Expires) <= maxAge
-		}
-		for !x.sendStale(acceptable, commit) {
-			if consulted {
-				return false
-			}
-			x.asOf = x.store.Generation()
-			x.lifetime = x.entry.Lifetime
-			if x.askFleet(cache.ToRead) != cache.Imported {
-				return false
-			}
-		}
-		return true
-	}, err
+	}
+	return true
 }

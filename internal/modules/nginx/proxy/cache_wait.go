@@ -17,8 +17,8 @@ func (x *exchange) await(lock *cache.Lock, now time.Time) plugin.Outcome {
 	x.entry.Release()
 	failure := plugin.Outcome{Rule: x.target.group.Name}
 	condition := upstream.OnTimeout
-	switch ending := lock.Wait(x.Context(), x.waitUntil(), x.cache.lockAge); {
-	case x.Context().Err() != nil:
+	switch ending := lock.Wait(x.r.Context(), x.waitUntil(), x.cache.lockAge); {
+	case x.r.Context().Err() != nil:
 		return plugin.Status(plugin.StatusClientGone)
 	case ending == cache.TimedOut:
 		failure.Reason = plugin.ReasonTimeout
@@ -30,7 +30,7 @@ func (x *exchange) await(lock *cache.Lock, now time.Time) plugin.Outcome {
 		return plugin.Next()
 	}
 	// Rather than each take a turn at failing as slowly, those who have a next best thing take it.
-	if x.serveStale(condition) || x.Rescue(failure) {
+	if x.serveStale(condition) || x.r.Rescue(failure) {
 		return plugin.Done()
 	}
 	return plugin.Next()

@@ -11,10 +11,8 @@ import (
 
 // mayStore applies the rules that do not depend on the upstream's caching headers.
 func (x *exchange) mayStore() bool {
-	return x.storable && !anyTrue(x.Request, x.cache.noStore) && !x.inFallback()
+	return x.storable && !anyTrue(x.r, x.cache.noStore) && !x.record.InFallback()
 }
-
-func (x *exchange) inFallback() bool { return len(x.cache.fallback.Get(x.Request)) > 0 }
 
 // beginFill starts storing the response if it may be shared, and else sends the lock's waiters on.
 func (x *exchange) beginFill(buffered bool) {
@@ -76,7 +74,7 @@ func (x *exchange) endFill() {
 
 func (x *exchange) logFill(err error) {
 	if err != nil {
-		x.Logf(plugin.Crit, "storing a response in the cache: %v", err)
+		x.r.Logf(plugin.Crit, "storing a response in the cache: %v", err)
 	}
 }
 

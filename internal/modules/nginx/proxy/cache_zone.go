@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/cache"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/modapi/registry"
 	"github.com/edge/edge/internal/modapi/simhook"
 	"github.com/edge/edge/internal/storage/redis"
@@ -39,11 +40,9 @@ func (z *zone) join(s *plugin.Statement, storeName, zoneName string, inactive ti
 		z.fleet = cache.NewFleet(z.Cache, store, zoneName, inactive)
 		return nil
 	})
-	serving, retire := context.WithCancel(context.Background())
-	c.OnRetire(retire)
-	c.OnStart(func() error {
+	serving := modapi.ConfigContext(c)
+	modapi.ConfigOf(c).OnCommit(func() {
 		c.Go(func(context.Context) { z.fleet.Follow(serving) })
-		return nil
 	})
 }
 

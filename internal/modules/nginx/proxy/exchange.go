@@ -12,7 +12,8 @@ import (
 // exchange is the proxy's part in a request. After an internal redirect it
 // still describes the last call, for the $upstream_ variables.
 type exchange struct {
-	plugin.Request
+	r      plugin.Request
+	record *modapi.Record
 	*proxy
 	call       *upstream.Call
 	head       []byte
@@ -42,7 +43,9 @@ func (x *exchange) Release() {
 	x.call.Header.Reset()
 	x.call.Attempts = x.call.Attempts[:0]
 	x.call.Request = upstream.Request{}
-	x.Request = nil
+	x.call.Record = nil
+	x.record = nil
+	x.r = nil
 	x.proxy = nil
 	x.target = target{}
 	x.lookup = lookup{}
@@ -55,25 +58,32 @@ func (x *exchange) releaseShared() {
 	x.endFill()
 }
 
-// begin works out where the request is going.
-func (p *proxy) begin(r plugin.Request) (*exchange, plugin.Outcome) {
-	x := exchanges.Get(r)
-	x.Request = r
+// bind makes the exchange that of a request in one location.
+func (x *exchange) bind(r plugin.Request, p *proxy) {
+	x.r = r
+	x.record = modapi.RecordOf(r)
 	x.proxy = p
-	var o plugin.Outcome
+}
+
+// begin drops what an earlier location has left in the exchange, and works out where the request is going.
+func (x *exchange) begin(r plugin.Request, p *proxy) (o plugin.Outcome) {
+	x.releaseShared()
+	x.entry.Release()
+	x.lookup = lookup{}
+	x.calls++
+	x.fallbackAt = time.Time{}
+	x.bind(r, p)
+	x.call.Record = x.record
+	x.record.Proxied = true
+	x.record.Cache = modapi.CacheNotAsked
 	x.target, o = p.pass.resolve(r)
-	return x, o
+	return o
 }
 
 func (p *proxy) serve(r plugin.Request) plugin.Outcome {
 	x := exchanges.Get(r)
-	x.releaseShared()
-	x.entry.Release()
-	x.lookup = lookup{}
-	x.calls = x.calls + 1
-	x.fallbackAt = time.Time{}
 	defer x.releaseShared()
-	if _, o := p.begin(r); !o.IsNext() {
+	if o := x.begin(r, p); !o.IsNext() {
 		return o
 	}
 	if timeout := p.fallback.Timeout(r); timeout > 0 {
@@ -107,23 +117,18 @@ func (x *exchange) callerClass() upstream.CallerClass {
 	if !x.guarded() {
 		return upstream.CallerClass{}
 	}
-	return upstream.CallerClassOf(x.Request, x.priority)
+	return upstream.CallerClassOf(x.r)
 }
 
-func (x *exchange) degradation() modapi.Degradation {
-	if !x.degradable.Possible {
-		return modapi.Degradation{}
-	}
-	return modapi.Degraded(x.Request)
-}
+func (x *exchange) reach() modapi.Reach { return x.record.Degraded.ReachIn(x.r.Block()) }
 
 // shedOutcome is the outcome for a request that must cost the upstream nothing:
 // a switch has degraded it, or it is a crawler's and the upstream is in trouble.
 func (x *exchange) shedOutcome() plugin.Outcome {
-	if d := x.degradation(); d.Reach != modapi.ReachUpstream {
-		return d.Outcome
+	if x.reach() != modapi.ReachUpstream {
+		return x.record.Degraded.Outcome
 	}
-	if f := x.fallback; !f.ForCrawlers || !x.guarded() || !f.IsCrawler(x.Request) || !f.Inherits(x.Request) {
+	if !x.guarded() || !x.fallback.ShedsCrawler(x.r) {
 		return plugin.Next()
 	}
 	o := x.target.group.Degraded(x.clock.Now(), x.guards)
@@ -161,7 +166,7 @@ func (x *exchange) failed(o plugin.Outcome) plugin.Outcome {
 // rescued offers o to the fallback chain. If that answers, it may have used this exchange for another call.
 func (x *exchange) rescued(o plugin.Outcome) bool {
 	x.endFill()
-	return x.Rescue(o)
+	return x.r.Rescue(o)
 }
 
 // answered decides what becomes of the upstream's response.
@@ -178,7 +183,7 @@ func (x *exchange) answered() plugin.Outcome {
 	}) {
 		return plugin.Done()
 	}
-	if x.intercept && x.Request.(modapi.Request).HasErrorPage(status) {
+	if x.intercept && modapi.RequestOf(x.r).HasErrorPage(status) {
 		if status == http.StatusUnauthorized {
 			x.copyFields("WWW-Authenticate")
 		}
@@ -186,7 +191,7 @@ func (x *exchange) answered() plugin.Outcome {
 		return plugin.Status(status)
 	}
 	if rate := x.call.Header.Get("X-Accel-Limit-Rate"); rate != nil && x.ignore&ignoreAccelLimitRate == 0 {
-		x.limitRate.Set(x.Request, rate)
+		x.limitRate.Set(x.r, rate)
 	}
 	if target := x.call.Header.Get("X-Accel-Redirect"); target != nil && x.ignore&ignoreAccelRedirect == 0 {
 		return x.redirectInside(target)

@@ -26,12 +26,8 @@ func newForwarder(b plugin.Block, to *upstream.Group, secure bool) (upstream.For
 }
 
 func (f forwarder) exchange(r plugin.Request) *exchange {
-	earlier := exchanges.Get(r)
-	earlier.releaseShared()
-	earlier.entry.Release()
-	earlier.lookup = lookup{}
-	earlier.calls = earlier.calls + 1
-	x, _ := f.begin(r) // only a URL with variables can fail
+	x := exchanges.Get(r)
+	x.begin(r, f.proxy) // only a URL with variables can fail
 	return x
 }
 

@@ -78,9 +78,7 @@ var proxyPass = &plugin.Directive[*pass]{
 	},
 	Parse: func(s *plugin.Statement) (p *pass, err error) {
 		p = &pass{config: s.Config(), groups: upstream.Groups.All(s.Config())}
-		p.implicit = s.Config().Shared(groupKey{}, func() any {
-			return map[groupKey]*upstream.Group{}
-		}).(map[groupKey]*upstream.Group)
+		p.implicit = implicitGroups.All(s.Config())
 		if strings.Contains(s.Args[0], "$") {
 			p.variable, err = s.Template(s.Args[0])
 			return p, err
@@ -134,7 +132,8 @@ type target struct {
 	uri   []byte // path and query, encoded
 }
 
-func (p *pass) resolve(r plugin.Request) (target, plugin.Outcome) {
+// locate works out the URL and the URI. It leaves the group nil where finding that may need DNS.
+func (p *pass) locate(r plugin.Request) (target, plugin.Outcome) {
 	if p.variable == nil {
 		return target{&p.url, p.group, p.uriFor(r)}, plugin.Next()
 	}
@@ -150,9 +149,17 @@ func (p *pass) resolve(r plugin.Request) (target, plugin.Outcome) {
 	if u.path == "" {
 		t.uri = p.uriFor(r)
 	}
-	if t.group != nil {
-		return t, plugin.Next()
+	return t, plugin.Next()
+}
+
+// resolve is locate, and finds the group too.
+func (p *pass) resolve(r plugin.Request) (target, plugin.Outcome) {
+	t, o := p.locate(r)
+	if !o.IsNext() || t.group != nil {
+		return t, o
 	}
+	u := *t.url
+	var err error
 	host, _, _ := upstream.SplitAddress(u.address)
 	_, err = netip.ParseAddr(host)
 	if err == nil || strings.HasPrefix(u.address, "unix:") {
@@ -192,7 +199,7 @@ func (p *pass) uriFor(r plugin.Request) []byte {
 	path := r.URI()
 	args := r.Args()
 	out := r.Alloc(len(p.url.path) + len(path) + len(args) + 16)
-	if p.url.path != "" && !r.(modapi.Request).Rewritten() {
+	if p.url.path != "" && !modapi.RequestOf(r).Rewritten() {
 		out = append(out, p.url.path...)
 		path = path[min(len(p.location), len(path)):]
 	}
@@ -206,3 +213,6 @@ func (p *pass) uriFor(r plugin.Request) []byte {
 	}
 	return out
 }
+
+// implicitGroups holds one group for each address that a proxy_pass names without an upstream block.
+var implicitGroups = modapi.NewPerKey[groupKey, upstream.Group]()

@@ -1,4 +1,9 @@
 // Package proxy passes requests to upstreams, through the cache if there is one.
+//
+// A proxy is one location's proxy_pass with its settings, and an exchange is its part in one request.
+// proxy.serve, in exchange.go, is the whole way: the cache (cache_read.go), the call (request.go), and the
+// response (relay.go). cache_stale.go chooses every stale page. background_fetch.go makes the calls that
+// may outlive their request.
 package proxy
 
 import (
@@ -20,7 +25,7 @@ var Module = plugin.Module{
 }
 
 func setup(c plugin.Config) error {
-	*upstream.ForwarderMakerOf(c) = newForwarder
+	*upstream.ForwarderMakers.Get(c) = newForwarder
 	return plugin.FallbackSteps.Define(c, "stale", parseStaleStep)
 }
 
@@ -35,10 +40,9 @@ type proxy struct {
 	tls        *upstream.TLS
 	tlsName    plugin.Template
 
-	guards     *upstream.Guards
-	priority   plugin.Var
-	fallback   *modapi.FallbackPolicy
-	degradable *modapi.Degradable
+	guards *upstream.Guards
+
+	fallback *modapi.FallbackPolicy
 
 	method        plugin.Template
 	version       string
@@ -73,16 +77,15 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	p.cache = newCacheSettings(b)
 	p.simulation = simhook.Of(b.Config())
 	p.guards = upstream.GuardsOf(b)
-	p.priority = b.Config().FindVariable("edge_priority")
-	p.fallback = modapi.FallbackPolicyOf(b)
-	p.degradable = modapi.DegradableOf(b)
-	p.guards.ForCalls = true
-	p.degradable.Cached = p.cache != nil
+	traits := modapi.TraitsOf(b)
+	traits.Proxies = true
+	traits.Caches = p.cache != nil
+	p.fallback = &traits.Fallback
 	if p.cache != nil {
-		cachingProxies(b.Config())[b] = p
+		cachingProxies.All(b.Config())[b] = p
 	}
 	chain.Serve(s, p.serve)
-	chain.(modapi.Chain).RedirectToSlash()
+	modapi.ChainOf(chain).RedirectToSlash()
 	if pass.group != nil && pass.group.KeepsAlive() && !p.sets([]byte("Connection")) {
 		b.Config().
 			Advisef(s.Position,

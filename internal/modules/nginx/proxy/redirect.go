@@ -84,11 +84,11 @@ func literal(text string) plugin.Template { return plugin.Template{{Text: []byte
 
 func (x *exchange) rewriteRedirect(f plugin.Field) []byte {
 	if f.Is("Location") {
-		if target, changed := replace(x.Request, x.redirects, f.Value); changed {
-			return x.AbsoluteURL(target)
+		if target, changed := replace(x.r, x.redirects, f.Value); changed {
+			return x.r.AbsoluteURL(target)
 		}
 	} else if at := bytes.Index(bytes.ToLower(f.Value), []byte("url=")); at >= 0 && at+4 <= len(f.Value) {
-		target, _ := replace(x.Request, x.redirects, f.Value[at+4:])
+		target, _ := replace(x.r, x.redirects, f.Value[at+4:])
 		return slices.Concat(f.Value[:at+4], target)
 	}
 	return f.Value

@@ -25,12 +25,12 @@ func (x *exchange) relay() plugin.Outcome {
 			_, _ = x.fill.Write(body)
 			x.logFill(x.commitFill())
 		}
-		_, _ = x.SendHeader().Write(body) // a failure shows when the body is closed
+		_, _ = x.r.SendHeader().Write(body) // a failure shows when the body is closed
 		return plugin.Done()
 	}
 
 	calls := x.calls
-	client := x.SendHeader()
+	client := x.r.SendHeader()
 	if x.calls != calls { // a filter refused the response, and its error page was proxied
 		return plugin.Done()
 	}
@@ -46,7 +46,7 @@ func (x *exchange) relay() plugin.Outcome {
 	}
 	switch {
 	case writeErr != nil:
-		x.Logf(plugin.Info, "%v while sending to the client", writeErr)
+		x.r.Logf(plugin.Info, "%v while sending to the client", writeErr)
 		return plugin.Status(plugin.StatusClientGone)
 	case readErr != nil:
 		return x.call.Interrupted(readErr)
@@ -67,8 +67,8 @@ func (x *exchange) tunnel() plugin.Outcome {
 	x.endFill()
 	x.call.ReleasePermits()
 	x.adoptHead(x.call.Status, -1, false)
-	x.SendHeader()
-	if reader, conn := x.Hijack(); conn != nil {
+	x.r.SendHeader()
+	if reader, conn := x.r.Hijack(); conn != nil {
 		httpmsg.Tunnel(httpmsg.TunnelEnd{Reader: reader, Conn: conn}, x.call.Hijack(), x.clock, x.policy.ReadTimeout)
 		return plugin.Done()
 	}
@@ -100,6 +100,7 @@ func forward(client plugin.BodyWriter, source io.Reader) (readErr, writeErr erro
 func (x *exchange) relayBuffered(client plugin.BodyWriter) (readErr, writeErr error) {
 	pipe := spool.NewPipe(x.tempDir, x.maxTempFile)
 	stored := make(chan error, 1)
+	x.call.FreezeRecord()
 	go func() {
 		var readErr, storeErr error
 		defer func() {
@@ -113,7 +114,9 @@ func (x *exchange) relayBuffered(client plugin.BodyWriter) (readErr, writeErr er
 	}()
 	defer func() {
 		_ = pipe.Close()
-		x.logFill(<-stored)
+		storeErr := <-stored
+		x.call.ThawRecord()
+		x.logFill(storeErr)
 	}()
 	return forward(client, pipe)
 }

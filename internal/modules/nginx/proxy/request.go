@@ -59,15 +59,16 @@ func (p *proxy) sets(name []byte) bool {
 func (x *exchange) prepare() plugin.Outcome {
 	request := &x.call.Request
 	*request = upstream.Request{
-		Policy: &x.policy, Method: x.Method(), Caller: x.Request, Key: x.target.group.Balancer.KeyOf(x.Request),
+		Policy: &x.policy, Method: x.r.Method(), Caller: x.r, Key: x.target.group.Balancer.KeyOf(x.r),
+		ForPage:   x.record.ErrorPage,
 		Abortable: x.abortable && !x.storable, // others will want what a fill fetches
 	}
-	request.Upgrade = x.Header().Get("Upgrade") != nil && !x.IsSubrequest()
+	request.Upgrade = x.r.Header().Get("Upgrade") != nil && !x.r.IsSubrequest()
 	if x.target.secure {
 		request.Security = x.security()
 	}
 	if x.method != nil {
-		request.Method = string(x.method.Eval(x.Request))
+		request.Method = string(x.method.Eval(x.r))
 	} else if x.storable && x.cache.convertHead && request.Method == http.MethodHead {
 		request.Method = http.MethodGet
 	}
@@ -94,7 +95,7 @@ func (x *exchange) buildHead() []byte {
 	head = append(append(append(append(head, x.target.uri...), ' '), x.version...), "\r\n"...)
 	head = x.appendOwnFields(head, x.bodyLength)
 	head = x.appendValidators(head)
-	for _, f := range x.Header().Fields() {
+	for _, f := range x.r.Header().Fields() {
 		if x.passHeaders && !x.withholds(f.Name) {
 			head = httpmsg.AppendField(head, f.Name, f.Value)
 		}
@@ -105,29 +106,29 @@ func (x *exchange) buildHead() []byte {
 
 // prepareBody returns the Content-Length to send; -1 for none.
 func (x *exchange) prepareBody(request *upstream.Request) (int64, plugin.Outcome) {
-	length := x.BodyLength()
+	length := x.r.BodyLength()
 	if !x.bufferRequest && x.passBody && x.body == nil && (length > 0 || length < 0 && x.version == "HTTP/1.1") {
-		request.Stream = x.StreamBody()
+		request.Stream = x.r.StreamBody()
 		if request.Stream != nil {
 			request.Chunked = length < 0
 			return length, plugin.Next()
 		}
 	}
 	if x.passBody || x.body != nil {
-		if o := x.ReadBody(); !o.IsNext() {
+		if o := x.r.ReadBody(); !o.IsNext() {
 			return 0, o
 		}
 	}
 	if x.body != nil {
-		body := x.body.Eval(x.Request)
+		body := x.body.Eval(x.r)
 		request.Body = io.NewSectionReader(bytes.NewReader(body), 0, int64(len(body)))
 	} else if x.passBody {
-		request.Body = x.Body()
+		request.Body = x.r.Body()
 	}
 	switch {
 	case request.Body != nil:
 		return request.Body.Size(), plugin.Next()
-	case x.Header().Get("Content-Length") != nil:
+	case x.r.Header().Get("Content-Length") != nil:
 		return 0, plugin.Next()
 	}
 	return -1, plugin.Next()
@@ -137,7 +138,7 @@ func (x *exchange) appendOwnFields(head []byte, length int64) []byte {
 	request := &x.call.Request
 	var hasHost, hasConnection, hasLength, hasCoding bool
 	for _, f := range x.fields {
-		value := f.value.Eval(x.Request)
+		value := f.value.Eval(x.r)
 		switch {
 		case httpmsg.Is(f.name, "Host"):
 			hasHost = true
@@ -158,7 +159,7 @@ func (x *exchange) appendOwnFields(head []byte, length int64) []byte {
 		}
 	}
 	if !hasHost {
-		head = httpmsg.AppendField(head, []byte("Host"), x.hostField.Get(x.Request))
+		head = httpmsg.AppendField(head, []byte("Host"), x.hostField.Get(x.r))
 	}
 	if !hasConnection {
 		head = append(head, "Connection: close\r\n"...)

@@ -29,7 +29,7 @@ func hiddenFields(b plugin.Block) []string {
 
 // adoptHead makes the upstream's head, or a stored one, the response's.
 func (x *exchange) adoptHead(status int, length int64, cached bool) {
-	response := x.Response()
+	response := x.r.Response()
 	response.Status = status
 	response.Length = length
 	response.Conditional = cached
@@ -46,10 +46,10 @@ func (x *exchange) adoptHead(status int, length int64, cached bool) {
 		case f.Is("Content-Type"):
 			response.Header.Del("Content-Type")
 			if name := x.call.Header.Get("X-Accel-Charset"); name != nil && x.ignore&ignoreAccelCharset == 0 {
-				f.Value = httpmsg.WithCharset(x.Alloc(64), f.Value, name)
+				f.Value = httpmsg.WithCharset(x.r.Alloc(64), f.Value, name)
 			}
 		case x.cookies != nil && f.Is("Set-Cookie"):
-			f.Value = x.cookies.rewrite(x.Request, f.Value)
+			f.Value = x.cookies.rewrite(x.r, f.Value)
 		case f.Is("Location"), f.Is("Refresh"):
 			f.Value = x.rewriteRedirect(f)
 		}
@@ -60,7 +60,7 @@ func (x *exchange) adoptHead(status int, length int64, cached bool) {
 func (x *exchange) copyFields(names ...string) {
 	for _, f := range x.call.Header.Fields() {
 		if httpmsg.IsAny(f.Name, names...) {
-			x.Response().Header.Append(f)
+			x.r.Response().Header.Append(f)
 		}
 	}
 }
@@ -70,16 +70,16 @@ func (x *exchange) redirectInside(target []byte) plugin.Outcome {
 	x.copyFields("Content-Type", "Set-Cookie", "Content-Disposition", "Cache-Control", "Expires", "Accept-Ranges")
 	x.releaseShared()
 	if bytes.HasPrefix(target, []byte("@")) {
-		return x.Redirect(target, nil)
+		return x.r.Redirect(target, nil)
 	}
 	encoded, args := uri.Split(target)
 	path := uri.AppendDecoded(nil, encoded)
 	if len(path) == 0 || uri.HasTraversal(path) {
-		x.Logf(plugin.Error, "unsafe URI %q was detected in X-Accel-Redirect", target)
+		x.r.Logf(plugin.Error, "unsafe URI %q was detected in X-Accel-Redirect", target)
 		return plugin.Status(http.StatusNotFound)
 	}
-	if x.Method() != http.MethodHead {
-		x.SetMethod(http.MethodGet)
+	if x.r.Method() != http.MethodHead {
+		x.r.SetMethod(http.MethodGet)
 	}
-	return x.Redirect(path, args)
+	return x.r.Redirect(path, args)
 }

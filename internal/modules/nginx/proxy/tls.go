@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/text/hostnames"
 	"github.com/edge/edge/internal/transport/tlsconf"
 	"github.com/edge/edge/internal/upstream"
@@ -39,6 +40,8 @@ var (
 
 type tlsKey string
 
+var tlsSettings = modapi.NewPerKey[tlsKey, upstream.TLS]()
+
 // sharedTLS gives locations with the same statements the same settings, so that they share idle connections.
 func sharedTLS(b plugin.Block) (*upstream.TLS, error) {
 	var key tlsKey
@@ -48,11 +51,11 @@ func sharedTLS(b plugin.Block) (*upstream.TLS, error) {
 		}
 	}
 	var err error
-	return b.Config().Shared(key, func() any {
-		var settings *upstream.TLS
+	shared := tlsSettings.GetOr(b.Config(), key, func() (settings *upstream.TLS) {
 		settings, err = newTLS(b)
 		return settings
-	}).(*upstream.TLS), err
+	})
+	return shared, err
 }
 
 func newTLS(b plugin.Block) (*upstream.TLS, error) {
@@ -95,11 +98,11 @@ func newTLS(b plugin.Block) (*upstream.TLS, error) {
 // security is how this request speaks TLS.
 func (x *exchange) security() upstream.Security {
 	s := upstream.Security{
-		TLS: x.tls, Name: strings.Trim(string(hostnames.FromHeader(x.tlsName.Eval(x.Request))), "[]"),
+		TLS: x.tls, Name: strings.Trim(string(hostnames.FromHeader(x.tlsName.Eval(x.r))), "[]"),
 	}
 	if late := x.tls.Dynamic; late != nil {
-		s.Certificate = late.Certificate.Locate(x.Request)
-		s.Key = late.Key.Locate(x.Request)
+		s.Certificate = late.Certificate.Locate(x.r)
+		s.Key = late.Key.Locate(x.r)
 	}
 	return s
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
@@ -15,8 +16,10 @@ var variables = []plugin.Variable{
 		return x.urlOrNone().host
 	})),
 	assignable(text("proxy_port", "The port in proxy_pass.", func(x *exchange) string { return x.urlOrNone().port })),
-	text("upstream_cache_status", "MISS, BYPASS, EXPIRED, STALE, UPDATING, REVALIDATED or HIT.",
-		func(x *exchange) string { return x.status }),
+	{
+		Name: "upstream_cache_status", Help: "MISS, BYPASS, EXPIRED, STALE, UPDATING, REVALIDATED or HIT.",
+		Get: func(r plugin.Request) []byte { return valueOf(r, string(modapi.RecordOf(r).Cache)) },
+	},
 	{
 		Name: "proxy_add_x_forwarded_for", Help: "The request's X-Forwarded-For, followed by the client's address.",
 		Get: func(r plugin.Request) []byte {
@@ -72,18 +75,23 @@ func assignable(v plugin.Variable) plugin.Variable {
 
 func text(name, help string, get func(*exchange) string) plugin.Variable {
 	return plugin.Variable{Name: name, Help: help, Get: func(r plugin.Request) []byte {
-		if value := get(exchanges.Get(r)); value != "" {
-			return append(r.Alloc(len(value)), value...)
-		}
-		return nil
+		return valueOf(r, get(exchanges.Get(r)))
 	}}
+}
+
+// valueOf makes an empty text no value.
+func valueOf(r plugin.Request, text string) []byte {
+	if text == "" {
+		return nil
+	}
+	return append(r.Alloc(len(text)), text...)
 }
 
 // perAttempt lists the tries of one call with commas, and the calls of a request with colons.
 func perAttempt(name, what string, appendOne func([]byte, *upstream.Attempt) []byte) plugin.Variable {
 	return plugin.Variable{Name: name, Help: "The " + what + " of each try.",
 		Get: func(r plugin.Request) (list []byte) {
-			tries := exchanges.Get(r).call.Attempts
+			tries := modapi.RecordOf(r).Attempts
 			for i := range tries {
 				switch {
 				case i == 0:

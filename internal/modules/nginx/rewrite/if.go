@@ -31,7 +31,7 @@ func ifDirective(in, opens plugin.Context) *plugin.Directive[step] {
 					return plugin.Next(), false
 				}
 				if opens == plugin.LocationIf {
-					r.(modapi.Request).Enter(inner)
+					modapi.RequestOf(r).Enter(inner)
 				}
 				return body.run(r)
 			}, err
@@ -92,7 +92,7 @@ func comparison(s *plugin.Statement, variable, operator, operand string) (condit
 		return func(r plugin.Request) bool { return bytes.Equal(left.Eval(r), right.Eval(r)) }, err
 	case "~", "~*":
 		pattern, err := s.Config().Regexp(operand, operator == "~*")
-		return func(r plugin.Request) bool { return pattern.(modapi.Regexp).Test(r, left.Eval(r)) }, err
+		return func(r plugin.Request) bool { return modapi.RegexpOf(pattern).Test(r, left.Eval(r)) }, err
 	}
 	return nil, fmt.Errorf("unexpected %q in the condition", operator)
 }

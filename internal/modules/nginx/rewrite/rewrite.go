@@ -74,7 +74,7 @@ var rewrite = &plugin.Directive[step]{
 }
 
 func (w *rule) apply(r plugin.Request) (plugin.Outcome, bool) {
-	if !w.pattern.(modapi.Regexp).Test(r, r.URI()) {
+	if !modapi.RegexpOf(w.pattern).Test(r, r.URI()) {
 		if w.source != "" {
 			r.Logf(plugin.Notice, `"%s" does not match "%s"`, w.source, r.URI())
 		}
@@ -107,7 +107,7 @@ func (w *rule) apply(r plugin.Request) (plugin.Outcome, bool) {
 	}
 	r.SetURI(path)
 	r.SetArgs(args)
-	r.(modapi.Request).Relocate(!w.stay)
+	modapi.RequestOf(r).Relocate(!w.stay)
 	return plugin.Next(), w.stop
 }
 

@@ -24,7 +24,7 @@ var Module = plugin.Module{
 		_, s := returnDirective.Find(b)
 		if s != nil && b.Context() == plugin.Location &&
 			len(modapi.InOrder(b, rewrite, breakDirective, locationIf)) == 0 {
-			chain.(modapi.Chain).EndsEarly(s)
+			modapi.ChainOf(chain).EndsEarly(s)
 		}
 		if steps := scriptOf(b, serverIf, locationIf); steps != nil {
 			chain.Use(plugin.Rewrite, func(r plugin.Request) plugin.Outcome {
@@ -73,7 +73,7 @@ var set = &plugin.Directive[step]{
 		hasCapture := slices.ContainsFunc(value, func(part plugin.Part) bool { return part.Capture })
 		return func(r plugin.Request) (plugin.Outcome, bool) {
 			// Until a rewrite has matched, nginx encodes captures again, so that they can go into a URL.
-			if hasCapture && !r.(modapi.Request).Rewritten() {
+			if hasCapture && !modapi.RequestOf(r).Rewritten() {
 				variable.Set(r, evalEscaped(r, value))
 			} else {
 				variable.Set(r, value.Eval(r))
@@ -88,7 +88,7 @@ var breakDirective = &plugin.Directive[step]{
 		"Skips the block's remaining rewrite directives, and stays in the location."),
 	Parse: func(*plugin.Statement) (step, error) {
 		return func(r plugin.Request) (plugin.Outcome, bool) {
-			r.(modapi.Request).Relocate(false)
+			modapi.RequestOf(r).Relocate(false)
 			return plugin.Next(), true
 		}, nil
 	},

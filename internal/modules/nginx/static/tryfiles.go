@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strings"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
 
@@ -11,9 +12,6 @@ type candidate struct {
 	name  plugin.Template
 	isDir bool
 }
-
-// finder is the runtime's request.
-type finder interface{ SetFoundURI([]byte) }
 
 type tryFilesRule struct {
 	candidates []candidate
@@ -52,7 +50,7 @@ func (a *tryFilesRule) handle(r plugin.Request) plugin.Outcome {
 		name := c.name.Eval(r)
 		if info, err := stat(r.FilePath(name)); err == nil && info.IsDir() == c.isDir {
 			if len(name) > 0 && !bytes.Equal(name, r.URI()) {
-				r.(finder).SetFoundURI(name)
+				modapi.RequestOf(r).SetFoundURI(name)
 			}
 			return plugin.Next()
 		}

@@ -113,7 +113,7 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	code := status.Get(b)
 	clock := b.Config().Clock()
 	chain.Serve(script[0].statement, func(r plugin.Request) plugin.Outcome {
-		e := &run{Request: r, status: code, clock: clock}
+		e := &run{r: r, status: code, clock: clock}
 		for _, c := range script {
 			if o := c.action(e, c); !o.IsNext() {
 				return o

@@ -14,17 +14,20 @@ import (
 
 // run is one request's way through a location's commands.
 type run struct {
-	plugin.Request
+	r      plugin.Request
 	status int
 	clock  plugin.Clock
 }
 
 func (e *run) output() plugin.BodyWriter {
-	if !e.HeaderSent() {
-		e.Response().Status, e.Response().Length, e.Response().Conditional = e.status, -1, true
-		e.SetDefaultType(e.URI())
+	if !e.r.HeaderSent() {
+		response := e.r.Response()
+		response.Status = e.status
+		response.Length = -1
+		response.Conditional = true
+		e.r.SetDefaultType(e.r.URI())
 	}
-	return e.SendHeader()
+	return e.r.SendHeader()
 }
 
 func sent(err error) plugin.Outcome {
@@ -40,17 +43,17 @@ func (e *run) write(text []byte) plugin.Outcome {
 }
 
 func (e *run) fail(status int, format string, args ...any) plugin.Outcome {
-	e.Logf(plugin.Error, format, args...)
+	e.r.Logf(plugin.Error, format, args...)
 	return plugin.Status(status)
 }
 
 func (e *run) echo(c *command) plugin.Outcome {
-	line := e.Alloc(128)
+	line := e.r.Alloc(128)
 	for i, arg := range c.args {
 		if i > 0 {
 			line = append(line, ' ')
 		}
-		line = append(line, arg.Eval(e.Request)...)
+		line = append(line, arg.Eval(e.r)...)
 	}
 	if !c.noNewline {
 		line = append(line, '\n')
@@ -60,8 +63,8 @@ func (e *run) echo(c *command) plugin.Outcome {
 
 func (e *run) duplicate(c *command) (o plugin.Outcome) {
 	const maxTotal, pieceSize = 4 << 30, 16 << 10
-	stated := c.args[0].Eval(e.Request)
-	text := c.args[1].Eval(e.Request)
+	stated := c.args[0].Eval(e.r)
+	text := c.args[1].Eval(e.r)
 	count, err := plugin.ParseNumber(strings.ReplaceAll(string(stated), "_", ""))
 	if err != nil || count > maxTotal/max(len(text), 1) {
 		return e.fail(http.StatusInternalServerError, "invalid size specified: %q", stated)
@@ -77,26 +80,26 @@ func (e *run) duplicate(c *command) (o plugin.Outcome) {
 func (e *run) flush(*command) plugin.Outcome { return sent(e.output().Flush()) }
 
 func (e *run) sleep(c *command) plugin.Outcome {
-	stated := string(c.args[0].Eval(e.Request))
+	stated := string(c.args[0].Eval(e.r))
 	length, err := time.ParseDuration(stated + "s")
 	if err != nil || strings.Trim(stated, "0123456789.") != "" {
 		return e.fail(http.StatusBadRequest, "invalid sleep duration %q", stated)
 	}
-	if !plugin.Sleep(e.Context(), e.clock, length) {
+	if !plugin.Sleep(e.r.Context(), e.clock, length) {
 		return plugin.Status(plugin.StatusClientGone)
 	}
 	return plugin.Next()
 }
 
 func (e *run) resetTimer(*command) plugin.Outcome {
-	*timerStart.Get(e.Request) = e.clock.Now()
+	*timerStart.Get(e.r) = e.clock.Now()
 	return plugin.Next()
 }
 
-func (e *run) readBody(*command) plugin.Outcome { return e.ReadBody() }
+func (e *run) readBody(*command) plugin.Outcome { return e.r.ReadBody() }
 
 func (e *run) writeBody(*command) (o plugin.Outcome) {
-	if body := e.Body(); body != nil {
+	if body := e.r.Body(); body != nil {
 		_, err := io.Copy(e.output(), body)
 		o = sent(err)
 	}
@@ -105,14 +108,14 @@ func (e *run) writeBody(*command) (o plugin.Outcome) {
 
 // target reads a command's URI and query. The URI may come from a visitor, and must not climb out of its directory.
 func (e *run) target(c *command) (path, query []byte, o plugin.Outcome) {
-	stated := c.args[0].Eval(e.Request)
+	stated := c.args[0].Eval(e.r)
 	path, query, _ = bytes.Cut(stated, []byte("?"))
-	path = uri.AppendDecoded(e.Alloc(len(path)), path)
+	path = uri.AppendDecoded(e.r.Alloc(len(path)), path)
 	if len(path) == 0 || slices.Contains(path, 0) || slices.Contains(strings.Split(string(path), "/"), "..") {
 		return nil, nil, e.fail(http.StatusInternalServerError, "%s sees unsafe uri: %q", c.statement.Name, stated)
 	}
 	if len(c.args) > 1 {
-		query = c.args[1].Eval(e.Request)
+		query = c.args[1].Eval(e.r)
 	}
 	return path, query, plugin.Next()
 }
@@ -120,8 +123,8 @@ func (e *run) target(c *command) (path, query []byte, o plugin.Outcome) {
 func (e *run) location(c *command) plugin.Outcome {
 	path, query, o := e.target(c)
 	if o.IsNext() {
-		e.Subrequest(plugin.Subrequest{
-			URI: path, Args: query, Method: http.MethodGet, WithBody: e.Body() != nil,
+		e.r.Subrequest(plugin.Subrequest{
+			URI: path, Args: query, Method: http.MethodGet, WithBody: e.r.Body() != nil,
 			Output: e.output(), Variables: plugin.Unshared,
 		})
 	}
@@ -133,8 +136,8 @@ func (e *run) exec(c *command) plugin.Outcome {
 	switch {
 	case !o.IsNext():
 		return o
-	case e.HeaderSent():
+	case e.r.HeaderSent():
 		return e.fail(http.StatusInternalServerError, "echo_exec comes after output")
 	}
-	return e.Redirect(path, query)
+	return e.r.Redirect(path, query)
 }

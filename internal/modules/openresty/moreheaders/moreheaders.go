@@ -81,7 +81,7 @@ func (all rules) changeRequest(r plugin.Request) plugin.Outcome {
 			c := &u.changes[i]
 			u.apply(r.Header(), c, c.value.Eval(r))
 			if httpmsg.Is([]byte(c.name), "Host") {
-				r.(modapi.Request).SetHost(r.Header().Get("Host"))
+				modapi.RequestOf(r).SetHost(r.Header().Get("Host"))
 			}
 		}
 	}

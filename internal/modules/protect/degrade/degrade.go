@@ -1,4 +1,7 @@
 // Package degrade is switches, and the directive that keeps a location from its upstream while one is on.
+//
+// The switches themselves are in ops/switches. A degrader is the rules of one block. It writes its decision to
+// the request's [modapi.Record], so that a cache may still answer a read.
 package degrade
 
 import (
@@ -66,72 +69,78 @@ func parseMethods(text string) ([]string, error) {
 	return methods, nil
 }
 
-type runKey struct{}
+// scope never degrades a critical request.
+var scope = modapi.Scope{Critical: modapi.Never}
 
-func build(b plugin.Block, chain plugin.Chain) error {
+var switchesRun = modapi.NewPerConfig[bool]()
+
+func build(b plugin.Block, chain plugin.Chain) (err error) {
 	c := b.Config()
 	if len(switches.Names.All(c)) == 0 {
 		return nil
 	}
-	err, _ := c.Shared(runKey{}, func() any { return switches.Run(c) }).(error)
-	d := &degrader{clock: c.Clock(), priority: c.FindVariable("edge_priority"), block: modapi.DegradableOf(b)}
+	if running := switchesRun.Get(c); !*running {
+		*running = true
+		err = switches.Run(c)
+	}
+	d := &degrader{clock: c.Clock(), traits: modapi.TraitsOf(b)}
 	for _, s := range b.Uses(&degradeDirective.Spec) {
-		if r := s.Value.(*rule); r == nil {
-			d.rules = slices.DeleteFunc(d.rules, func(outer *rule) bool { return outer.at.Block != s.Block })
-		} else if !modapi.IsExemptFrom(b, s) {
-			d.rules = append(d.rules, r)
+		u := use{s.Value.(*rule), modapi.NewRule(b, s, scope)}
+		if u.rule == nil {
+			d.uses = slices.DeleteFunc(d.uses, func(outer use) bool { return outer.at.Block != s.Block })
+		} else if !u.NeverHolds() {
+			d.uses = append(d.uses, u)
 		}
 	}
 	// It comes after the access rules, so that the cache gives out nothing that they protect,
 	// and after a total has taken its stock, which a queue in the fallback chain needs.
-	d.block.Possible = len(d.rules) > 0
-	if d.block.Possible {
+	if len(d.uses) > 0 {
 		chain.Use(plugin.Prepare, d.handle)
 	}
 	return err
 }
 
+// use is a rule as one block has it.
+type use struct {
+	*rule
+	modapi.Rule
+}
+
 type degrader struct {
-	rules    []*rule
-	clock    plugin.Clock
-	priority plugin.Var
-	block    *modapi.Degradable
+	uses   []use
+	clock  plugin.Clock
+	traits *modapi.Traits
 }
 
 func (d *degrader) handle(r plugin.Request) plugin.Outcome {
 	var strictest *rule
-	for _, rule := range d.rules {
-		if rule.by.IsOn() && (strictest == nil || rule.reach > strictest.reach) && rule.covers(r) {
-			strictest = rule
+	for i := range d.uses {
+		u := &d.uses[i]
+		if u.by.IsOn() && (strictest == nil || u.reach > strictest.reach) && u.covers(r) {
+			strictest = u.rule
 		}
 	}
-	if strictest == nil || string(d.priority.Get(r)) == "critical" {
+	if strictest == nil {
 		return plugin.Next()
 	}
 	o := plugin.Outcome{Status: http.StatusServiceUnavailable, Reason: plugin.ReasonSwitch, Rule: strictest.by.Name}
 	if ends := strictest.by.State().Ends; !ends.IsZero() {
 		o.RetryAfter = max(ends.Sub(d.clock.Now()), 0)
 	}
-	*modapi.Degradations.Get(r) = modapi.Degradation{Reach: strictest.reach, Outcome: o, In: r.Block()}
-	if d.block.Cached && strictest.reach != modapi.ReachNone {
+	modapi.RecordOf(r).Degraded = modapi.Degradation{Reach: strictest.reach, Outcome: o, In: r.Block()}
+	if d.traits.Caches && strictest.reach != modapi.ReachNone {
 		return plugin.Next()
 	}
 	return o
 }
 
-func (rule *rule) covers(r plugin.Request) bool {
-	if rule.methods != nil && !slices.Contains(rule.methods, r.Method()) ||
-		r.IsSubrequest() && rule.at.Inherited(r.Block()) {
+func (u *use) covers(r plugin.Request) bool {
+	if u.methods != nil && !slices.Contains(u.methods, r.Method()) {
 		return false
 	}
-	// An error page or a fallback's location is not subject to the rules that it shares with the location that was
-	// degraded.
-	if from := modapi.Degradations.Get(r).In; from != r.Block() {
-		for ; from != nil; from = from.Parent() {
-			if from == rule.at.Block {
-				return false
-			}
-		}
+	degradedIn := modapi.RecordOf(r).Degraded.In
+	if degradedIn == r.Block() {
+		degradedIn = nil // a page in the degraded location itself must not reach the upstream either
 	}
-	return rule.only == nil || rule.only.True(r)
+	return u.Holds(r, degradedIn) && (u.only == nil || u.only.True(r))
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/ops/switches"
 	"github.com/edge/edge/plugin"
 )
@@ -67,8 +68,8 @@ func parseSwitch(s *plugin.Statement) (switches.Settings, error) {
 		"when=":        nil, // for the list in an error
 		"for=":         plugin.Into(&sw.For, plugin.ParseDuration),
 		"hold=":        plugin.Into(&sw.Hold, plugin.ParseDuration),
-		"from=":        plugin.Into(&sw.From, parseTime),
-		"until=":       plugin.Into(&sw.Until, parseTime),
+		"from=":        plugin.Into(&sw.From, modapi.ParseTime),
+		"until=":       plugin.Into(&sw.Until, modapi.ParseTime),
 	}.Parse(params)
 	switch {
 	case err != nil:
@@ -80,12 +81,4 @@ func parseSwitch(s *plugin.Statement) (switches.Settings, error) {
 		err = errors.New("until= must be later than from=")
 	}
 	return sw, err
-}
-
-func parseTime(text string) (time.Time, error) {
-	t, err := time.Parse(time.RFC3339, text)
-	if err != nil {
-		return t, fmt.Errorf("invalid time %q, expected such as 2026-11-11T00:00:00+08:00", text)
-	}
-	return t, nil
 }

@@ -1,4 +1,8 @@
 // Package fallback answers a request that was refused, or whose upstream failed, with the next best thing.
+//
+// A chain is the steps of one directive. A rescuer is offered each outcome that has a reason, picks the chain
+// for the request, and tries its steps in turn. The step that answers goes into the request's [modapi.Record].
+// The stale step belongs to the proxy, which owns the cache: see its cache_stale.go.
 package fallback
 
 import (
@@ -21,7 +25,7 @@ var Module = plugin.Module{
 	Directives: []plugin.Declaration{fallback, fallbackCrawlers, fallbackOn, fallbackAfter},
 	Variables: []plugin.Variable{{
 		Name: "edge_fallback", Help: "The fallback step that answered; empty if none did.",
-		Get: func(r plugin.Request) []byte { return append(r.Alloc(16), answers.Get(r).step...) },
+		Get: func(r plugin.Request) []byte { return append(r.Alloc(16), modapi.RecordOf(r).Fallback...) },
 	}},
 	Build: build,
 }
@@ -91,44 +95,37 @@ func (t triggers) include(o plugin.Outcome) bool {
 // chains is what shoppers and crawlers get.
 type chains struct{ shoppers, crawlers *chain }
 
+// scope gives a critical request only the fallback of its own location.
+var scope = modapi.Scope{Critical: modapi.OwnOnly}
+
 type rescuer struct {
 	triggers
-	ordinary, critical chains
-	policy             *modapi.FallbackPolicy
+	inherited modapi.Rule // whether a request gets the chains of outer blocks
+	all, own  chains      // with those, and without
 }
 
 func build(b plugin.Block, to plugin.Chain) error {
-	// A critical request takes only what its own location says, and so does an operator's.
-	own := b
-	if b.Context()&(plugin.LocationIf|plugin.LimitExcept) != 0 {
-		own = b.Parent()
+	f := &rescuer{triggers: fallbackOn.Get(b), inherited: modapi.InheritedRule(b, scope)}
+	if location := modapi.LocationOf(b); location.Context() == plugin.Location {
+		f.own = chainsFrom(b, modapi.Depth(location))
 	}
-	ordinary := chainsFrom(b, 0)
-	if modapi.IsExempt(b) {
-		ordinary = chainsFrom(b, modapi.Depth(own))
+	f.all = f.own
+	if !f.inherited.NeverHolds() {
+		f.all = chainsFrom(b, 0)
 	}
 	after, stated := fallbackAfter.Find(b)
-	if ordinary == (chains{}) {
+	if f.all == (chains{}) {
 		if after > 0 && stated.Block == b && b.Context() == plugin.Location {
 			b.Config().Warnf(stated.Position, "fallback_after has no fallback to answer with in this location")
 		}
 		return nil
 	}
-	c := b.Config()
-	policy := modapi.FallbackPolicyOf(b)
-	*policy = modapi.FallbackPolicy{
-		After: after, AfterIsOwn: !stated.Inherited(b), ForCrawlers: ordinary.crawlers != nil,
-		Priority: c.FindVariable("edge_priority"), Crawler: c.FindVariable("edge_crawler"),
+	modapi.TraitsOf(b).Fallback = modapi.FallbackPolicy{
+		After: after, AfterRule: modapi.NewRule(b, stated, scope),
+		ForCrawlers: f.all.crawlers != nil, Named: f.all.shoppers.namedLocations(),
 	}
-	for i := 0; ordinary.shoppers != nil && i < len(ordinary.shoppers.steps); i++ {
-		if step := ordinary.shoppers.steps[i]; step.isNamed() {
-			policy.Named = append(policy.Named, step.name)
-		}
-	}
-	to.Rescue((&rescuer{
-		triggers: fallbackOn.Get(b), ordinary: ordinary, critical: chainsFrom(b, modapi.Depth(own)), policy: policy,
-	}).rescue)
-	return errors.Join(ordinary.shoppers.check(b), ordinary.crawlers.check(b))
+	to.Rescue(f.rescue)
+	return errors.Join(f.all.shoppers.check(b), f.all.crawlers.check(b))
 }
 
 // chainsFrom returns the chains that hold in b, leaving out those written further out than depth.
@@ -149,8 +146,7 @@ func chainsFrom(b plugin.Block, depth int) (found chains) {
 
 // answer is the fallback's part in a request.
 type answer struct {
-	step       string // that is answering
-	candidate  string // that is being tried
+	candidate  string // the step that is being tried
 	outcome    plugin.Outcome
 	forCrawler bool
 	named      []string // the locations already gone to
@@ -162,12 +158,12 @@ func (f *rescuer) rescue(r plugin.Request, o plugin.Outcome) bool {
 	if !f.include(o) {
 		return false
 	}
-	choice := f.ordinary
-	if !f.policy.Inherits(r) {
-		choice = f.critical
+	choice := f.all
+	if !f.inherited.Holds(r, nil) {
+		choice = f.own
 	}
 	steps := choice.shoppers
-	forCrawler := f.policy.IsCrawler(r)
+	forCrawler := modapi.TakesCrawlersChain(r)
 	if forCrawler {
 		steps = choice.crawlers
 	}
@@ -196,11 +192,11 @@ func (f *rescuer) rescue(r plugin.Request, o plugin.Outcome) bool {
 }
 
 func commit(r plugin.Request) {
-	a := answers.Get(r)
-	if a.step == "" {
+	record := modapi.RecordOf(r)
+	if !record.InFallback() {
 		r.AddFilter(mark)
 	}
-	a.step = a.candidate
+	record.Fallback = answers.Get(r).candidate
 }
 
 // crawlersReturnAfter is the Retry-After for crawlers, when the outcome knows no better.
@@ -210,8 +206,10 @@ const crawlersReturnAfter = 2 * time.Minute
 func mark(r plugin.Request) plugin.Outcome {
 	a := answers.Get(r)
 	response := r.Response()
-	response.Header.Set("Edge-Fallback",
-		append(append(append(r.Alloc(48), a.step...), "; reason="...), a.outcome.Reason...))
+	value := append(r.Alloc(48), modapi.RecordOf(r).Fallback...)
+	value = append(value, "; reason="...)
+	value = append(value, a.outcome.Reason...)
+	response.Header.Set("Edge-Fallback", value)
 	response.Header.Set("Cache-Control", []byte("no-store"))
 	response.Header.Del("Expires")
 	if a.forCrawler && response.Status == http.StatusServiceUnavailable && a.outcome.RetryAfter == 0 &&

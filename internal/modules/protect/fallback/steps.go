@@ -33,6 +33,18 @@ type step struct {
 
 func (s step) isNamed() bool { return s.name[0] == '@' }
 
+func (c *chain) namedLocations() (names []string) {
+	if c == nil {
+		return nil
+	}
+	for _, step := range c.steps {
+		if step.isNamed() {
+			names = append(names, step.name)
+		}
+	}
+	return names
+}
+
 func chainDirective(name, byDefault, help string) *plugin.Directive[*chain] {
 	return &plugin.Directive[*chain]{
 		Spec: plugin.Spec{
@@ -116,7 +128,7 @@ func (c *chain) check(b plugin.Block) error {
 		return nil
 	}
 	for _, step := range c.steps {
-		if step.isNamed() && !b.(modapi.Block).HasNamed(step.name) {
+		if step.isNamed() && !modapi.BlockOf(b).HasNamed(step.name) {
 			return c.at.Place(fmt.Errorf("there is no location %q", step.name))
 		}
 	}

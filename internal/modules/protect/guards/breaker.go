@@ -2,6 +2,7 @@ package guards
 
 import (
 	"github.com/edge/edge/internal/guard"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
 
@@ -33,7 +34,7 @@ var breaker = &plugin.Directive[*statedBreaker]{
 				return old
 			})
 		})
-		c.OnStart(func() error {
+		modapi.ConfigOf(c).OnCommit(func() {
 			stated.Configure(c.Clock().Now(), config)
 			whose := owner(s.Block)
 			stated.OnChange(func(open bool) {
@@ -43,7 +44,6 @@ var breaker = &plugin.Directive[*statedBreaker]{
 					c.Logf(plugin.Warn, "the breaker of %s has closed", whose)
 				}
 			})
-			return nil
 		})
 		return stated, config.Validate()
 	},

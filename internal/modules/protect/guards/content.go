@@ -3,6 +3,7 @@ package guards
 import (
 	"net/http"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
@@ -15,16 +16,16 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	}
 	guards := setGuards(b)
 	clock := b.Config().Clock()
-	priority := b.Config().FindVariable("edge_priority")
+	traits := modapi.TraitsOf(b)
 	pattern, _ := b.Location()
 	chain.Use(plugin.Prepare, func(r plugin.Request) plugin.Outcome {
 		v := contentCalls.Get(r)
 		v.Release()
-		if guards.ForCalls { // what it held before an internal redirect
+		if traits.Proxies { // what it held before an internal redirect
 			return plugin.Next()
 		}
 		v.clock = clock
-		v.pass.CallerClass = upstream.CallerClassOf(r, priority)
+		v.pass.CallerClass = upstream.CallerClassOf(r)
 		v.pass.Rule = pattern
 		v.pass.Guards[0] = guards
 		o := v.pass.Acquire(clock, r)
@@ -40,18 +41,18 @@ func build(b plugin.Block, chain plugin.Chain) error {
 		return o
 	})
 	// A fallback's own status must not hide the failure that it covers.
-	chain.Rescue(func(r plugin.Request, o plugin.Outcome) bool {
+	modapi.ChainOf(chain).OnStopped(func(r plugin.Request, o plugin.Outcome) {
 		v := contentCalls.Get(r)
 		if o.Sent && o.Status >= http.StatusInternalServerError {
 			v.result = upstream.Failed
 			v.Release()
 		}
-		return false
+
 	})
 	return nil
 }
 
-// contentCall is a request's stay in guarded content.
+// contentCall is a request in guarded content that is not proxy_pass.
 type contentCall struct {
 	pass   upstream.Admission
 	clock  plugin.Clock // nil while it holds nothing

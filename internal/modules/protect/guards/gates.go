@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/guard"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
@@ -44,14 +45,16 @@ var bulkhead = &plugin.Directive[*upstream.NamedLimiter]{
 			return nil, errors.New(`it must have a "max" parameter`)
 		}
 		config := guard.FixedLimit(limit, queue, wait)
-		if first := s.Config().Shared(bulkheadKey{name}, func() any { return config }); name != "" && first != config {
+		first := bulkheadConfigs.GetOr(s.Config(), name, func() *guard.LimiterConfig { return &config })
+		if name != "" && *first != config {
 			return nil, fmt.Errorf("bulkhead %q has other parameters where it is first named", name)
 		}
 		return keepGate(s, name, config), nil
 	},
 }
 
-type bulkheadKey struct{ name string }
+// bulkheadConfigs holds the parameters of each named bulkhead, where it is first named.
+var bulkheadConfigs = modapi.NewPerKey[string, guard.LimiterConfig]()
 
 var adaptive = &plugin.Directive[*upstream.NamedLimiter]{
 	Spec: plugin.Spec{
@@ -74,9 +77,7 @@ var adaptive = &plugin.Directive[*upstream.NamedLimiter]{
 	},
 }
 
-type gateKey struct{ name string }
-
-// keepGate returns a gate whose places, waiters and learning outlive reloads.
+// keepGate returns a gate whose permits, waiters and learnt limit outlive reloads.
 func keepGate(s *plugin.Statement, shared string, config guard.LimiterConfig) *upstream.NamedLimiter {
 	gate := &upstream.NamedLimiter{Name: shared}
 	c := s.Config()
@@ -84,18 +85,13 @@ func keepGate(s *plugin.Statement, shared string, config guard.LimiterConfig) *u
 		if shared != "" {
 			name = fmt.Sprintf("bulkhead %q", shared)
 		}
-		gate.Limiter = c.Shared(gateKey{name}, func() any {
-			return plugin.Keep(c, name, func(old *guard.Limiter) *guard.Limiter {
-				if old == nil {
-					return guard.NewLimiter(c.Clock(), config)
-				}
-				return old
-			})
-		}).(*guard.Limiter)
+		gate.Limiter = plugin.Keep(c, name, func(old *guard.Limiter) *guard.Limiter {
+			if old == nil {
+				return guard.NewLimiter(c.Clock(), config)
+			}
+			return old
+		})
 	})
-	c.OnStart(func() error {
-		gate.Configure(c.Clock().Now(), config)
-		return nil
-	})
+	modapi.ConfigOf(c).OnCommit(func() { gate.Configure(c.Clock().Now(), config) })
 	return gate
 }

@@ -1,10 +1,14 @@
 // Package guards keeps an upstream from more calls than it can bear.
+//
+// It declares breaker, bulkhead, adaptive and retry_budget, and keeps their state across reloads. The
+// algorithms are in internal/guard, and internal/upstream asks them before each call.
 package guards
 
 import (
 	"fmt"
 
 	"github.com/edge/edge/internal/guard"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
@@ -15,7 +19,7 @@ var Module = plugin.Module{
 	Directives: []plugin.Declaration{breaker, bulkhead, adaptive, retryBudget},
 	Setup: func(c plugin.Config) error {
 		c.AfterParse(func() error {
-			for _, keep := range *keepers(c) {
+			for _, keep := range *afterGroups.Get(c) {
 				keep()
 			}
 			for _, group := range upstream.Groups.All(c) {
@@ -28,11 +32,8 @@ var Module = plugin.Module{
 	Build: build,
 }
 
-type keepersKey struct{}
-
-func keepers(c plugin.Config) *[]func() {
-	return c.Shared(keepersKey{}, func() any { return new([]func()) }).(*[]func())
-}
+// afterGroups holds what has to wait until every upstream block has its group.
+var afterGroups = modapi.NewPerConfig[[]func()]()
 
 // setGuards sets the guards of an upstream block or a location.
 func setGuards(b plugin.Block) *upstream.Guards {
@@ -54,17 +55,12 @@ func setGuards(b plugin.Block) *upstream.Guards {
 func keepAs(s *plugin.Statement, keep func(name string)) {
 	c := s.Config()
 	b := s.Block
-	*keepers(c) = append(*keepers(c), func() {
+	waiting := afterGroups.Get(c)
+	*waiting = append(*waiting, func() {
 		_, match := b.Location()
-		name := fmt.Sprint(s.Name, " of ", owner(b), b.ServerNames(), match)
-		// Servers on different ports may have the same names and locations.
-		twins := c.Shared(twinsKey{name}, func() any { return new(int) }).(*int)
-		*twins++
-		keep(fmt.Sprint(name, *twins))
+		keep(fmt.Sprint(s.Name, " of ", owner(b), " ", match, " ", modapi.BlockOf(b).ID()))
 	})
 }
-
-type twinsKey struct{ name string }
 
 func owner(b plugin.Block) string {
 	if group := groupOf(b); group != nil {

@@ -9,23 +9,34 @@ import (
 
 	"github.com/edge/edge/internal/bucket"
 	"github.com/edge/edge/internal/limits/zones"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
 
-type limits []*limit
+// use is a limit as one block has it.
+type use struct {
+	*limit
+	inheritance modapi.Rule
+}
+
+type uses []*use
 
 // purpose is what a charge pays for.
 type purpose byte
 
 const (
-	forLocation purpose = iota // to a location, which may be the page for a refusal
-	forOrder                   // that is placed away from its location, and is excused nothing
-	forCall                    // to an upstream
+	forLocation purpose = iota // the location, which may be the page for a refusal
+	forCarried                 // an order that is placed away from its location
+	forCall                    // one attempt on an upstream
 )
 
-func (all limits) handle(r plugin.Request) plugin.Outcome { return all.chargeRequest(r, forLocation) }
+func (all uses) handle(r plugin.Request) plugin.Outcome { return all.chargeRequest(r, forLocation) }
 
-func (all limits) chargeRequest(r plugin.Request, why purpose) plugin.Outcome {
+func (all uses) handleCarried(r plugin.Request) plugin.Outcome {
+	return all.chargeRequest(r, forCarried)
+}
+
+func (all uses) chargeRequest(r plugin.Request, why purpose) plugin.Outcome {
 	ledger := zones.LedgerOf(r)
 	by, o := all.charge(r, ledger, why)
 	if by != nil {
@@ -34,8 +45,8 @@ func (all limits) chargeRequest(r plugin.Request, why purpose) plugin.Outcome {
 	return o
 }
 
-// guard charges one try on an upstream.
-func (all limits) guard(r plugin.Request) (func(plugin.CallResult), plugin.Outcome) {
+// guard charges one attempt on an upstream.
+func (all uses) guard(r plugin.Request) (func(plugin.CallResult), plugin.Outcome) {
 	ledger := zones.LedgerOf(r)
 	mark := ledger.Mark()
 	by, o := all.charge(r, ledger, forCall)
@@ -51,14 +62,14 @@ func (all limits) guard(r plugin.Request) (func(plugin.CallResult), plugin.Outco
 }
 
 // charge returns the limit that has stopped the request, if any. The waits of buckets run side by side.
-func (all limits) charge(r plugin.Request, ledger *zones.Ledger, why purpose) (*limit, plugin.Outcome) {
+func (all uses) charge(r plugin.Request, ledger *zones.Ledger, why purpose) (*use, plugin.Outcome) {
 	mark := ledger.Mark()
 	for _, l := range all {
-		if why == forLocation && ledger.Exempts(&l.Rule) ||
-			why != forCall && r.IsSubrequest() && l.At.Inherited(r.Block()) {
+		if !l.holds(r, ledger, why) {
 			continue
 		}
-		// A place is not taken to stand in an earlier line with, nor a later turn while one is waited for.
+		// A request holds no permit while it waits for an earlier limit, and books nothing later while it waits for
+		// one.
 		isPermit := l.zone.Algorithm == bucket.Concurrent
 		if isPermit {
 			if by, o := all.await(r, ledger, mark); by != nil {
@@ -81,12 +92,22 @@ func (all limits) charge(r plugin.Request, ledger *zones.Ledger, why purpose) (*
 	return all.await(r, ledger, mark)
 }
 
-func (all limits) await(r plugin.Request, ledger *zones.Ledger, mark zones.Mark) (*limit, plugin.Outcome) {
+func (l *use) holds(r plugin.Request, ledger *zones.Ledger, why purpose) bool {
+	switch why {
+	case forCall:
+		return true
+	case forCarried:
+		return l.inheritance.Holds(r, nil)
+	}
+	return l.inheritance.Holds(r, ledger.RefusedIn(l.Zone))
+}
+
+func (all uses) await(r plugin.Request, ledger *zones.Ledger, mark zones.Mark) (*use, plugin.Outcome) {
 	rule, gone := ledger.Await(mark)
 	if rule == nil {
 		return nil, plugin.Next()
 	}
-	l := all[slices.IndexFunc(all, func(l *limit) bool { return &l.Rule == rule })]
+	l := all[slices.IndexFunc(all, func(l *use) bool { return &l.Rule == rule })]
 	if gone {
 		return l, plugin.Status(plugin.StatusClientGone)
 	}
@@ -130,6 +151,7 @@ func (l *limit) charge(r plugin.Request, ledger *zones.Ledger, paidBefore zones.
 	return plugin.Next()
 }
 
+// refuse is where the limit directive refuses a request.
 func (l *limit) refuse(r plugin.Request, g *bucket.Decision) plugin.Outcome {
 	l.Zone.Log(r, plugin.Warn, g, false)
 	return plugin.Outcome{Status: l.status, Reason: plugin.ReasonLimit, Rule: l.zone.Name, RetryAfter: g.Wait}

@@ -1,4 +1,7 @@
 // Package limit is edge's own limits: limit_zone and limit.
+//
+// A zone is one limit_zone (zone.go), a limit is one limit directive, and a use is that directive as one block
+// has it. charge.go charges a block's uses, and refuses the request. The counts are in limits/zones.
 package limit
 
 import (
@@ -41,17 +44,18 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	}
 	// "off" clears the outer levels, and leaves the limits of its own block wherever they stand.
 	cleared := 0
-	uses := b.Uses(&limitDirective.Spec)
-	for _, s := range uses {
+	statements := b.Uses(&limitDirective.Spec)
+	for _, s := range statements {
 		if s.Value.(*limit) == nil {
 			cleared = modapi.Depth(s.Block)
 		}
 	}
-	var early, totals limits
-	for _, s := range uses {
+	var early, totals uses
+	for _, s := range statements {
 		l := s.Value.(*limit)
 		list := &early
-		if l == nil || modapi.Depth(s.Block) < cleared || modapi.IsExemptFrom(b, s) {
+		rule := modapi.NewRule(b, s, modapi.Scope{})
+		if l == nil || modapi.Depth(s.Block) < cleared || rule.NeverHolds() {
 			continue
 		}
 		if l.zone.Algorithm == bucket.Totalled {
@@ -61,27 +65,24 @@ func build(b plugin.Block, chain plugin.Chain) error {
 			b.Config().Advisef(s.Position, "zone %q is charged twice here, because limits add up across levels",
 				l.zone.Name)
 		}
-		*list = append(*list, l)
+		*list = append(*list, &use{l, rule})
 	}
 	if early != nil {
 		chain.Use(plugin.Limit, early.handle)
 	}
 	if totals != nil {
-		chain.Use(plugin.Prepare, totals.handle)
-		chain.Rescue((&toll{totals}).follow)
-	}
-	// A request that was charged elsewhere, or by a script, may come here, and may end without a response.
-	for _, z := range knownZones.All(b.Config()) {
-		if z.Algorithm == bucket.Totalled {
-			chain.Use(plugin.Prepare, takeOver(z.Zone))
-			chain.Use(plugin.Log, zones.SettleTotals)
-			break
-		}
+		// Stock is taken late, and by way of a fallback too, so that a backup or a queue gets no order without it.
+		modapi.ChainOf(chain).CheckOrder(&modapi.OrderCheck{
+			Stage:      modapi.CheckStock,
+			Run:        totals.handle,
+			Carries:    func(plugin.Request) bool { return true },
+			RunCarried: totals.handleCarried,
+		})
 	}
 	return nil
 }
 
-// limit is one use of a zone; nil is "off".
+// limit is one limit directive; nil is "off".
 type limit struct {
 	zones.Rule
 	zone   *zone
@@ -127,7 +128,7 @@ var limitDirective = &plugin.Directive[*limit]{
 	},
 }
 
-func (l *limit) repeats(outer *limit) bool {
+func (l *limit) repeats(outer *use) bool {
 	return outer.zone == l.zone && outer.At.Block != l.At.Block
 }
 
@@ -146,13 +147,12 @@ func (l *limit) bind() error {
 	return nil
 }
 
-type upstreamKey struct{ block plugin.Block }
+var upstreamLimits = modapi.NewPerKey[plugin.Block, uses]()
 
 func guardUpstream(b plugin.Block, l *limit) {
-	all := b.Config().Shared(upstreamKey{b}, func() any {
-		all := new(limits)
+	all := upstreamLimits.Get(b.Config(), b)
+	if len(*all) == 0 {
 		plugin.GuardCalls(b, func(r plugin.Request) (func(plugin.CallResult), plugin.Outcome) { return all.guard(r) })
-		return all
-	}).(*limits)
-	*all = append(*all, l)
+	}
+	*all = append(*all, &use{limit: l})
 }

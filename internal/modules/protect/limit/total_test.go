@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/limits/zones"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/testkit/edgetest"
 	"github.com/edge/edge/plugin"
 )
@@ -194,7 +195,7 @@ func keepReceipts(w *edgetest.World, receipts chan<- []byte) {
 					return plugin.Next()
 				}
 				receipts <- zones.Receipt(r)
-				zones.HandOver(r)
+				modapi.RecordOf(r).Enqueued = true
 				return plugin.Status(http.StatusConflict)
 			})
 			return nil

@@ -1,4 +1,7 @@
 // Package loadshed sheds requests as edge's own process nears its limits.
+//
+// A monitor samples the processor, memory and open files in the background. A shedder compares them with one
+// block's limit_resource, and refuses the lowest priorities first.
 package loadshed
 
 import (
@@ -66,11 +69,13 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	if m.countsRequests && b.Context() == plugin.Server {
 		chain.Use(plugin.Arrive, m.arrive)
 	}
-	if l, s := limitResource.Find(b); l != nil && !modapi.IsExemptFrom(b, s) {
-		chain.Use(plugin.Limit, (&shedder{
-			limits: l, monitor: m, inherited: s.Inherited(b),
-			priority: c.FindVariable("edge_priority"), open: c.FindVariable("connections_active"),
-		}).handle)
+	l, s := limitResource.Find(b)
+	if l == nil {
+		return nil
+	}
+	if rule := modapi.NewRule(b, s, modapi.Scope{}); !rule.NeverHolds() {
+		shed := &shedder{limits: l, monitor: m, rule: rule, open: c.FindVariable("connections_active")}
+		chain.Use(plugin.Limit, shed.handle)
 	}
 	return nil
 }

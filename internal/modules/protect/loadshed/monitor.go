@@ -41,10 +41,10 @@ type monitor struct {
 	countAt, scavengeAt time.Time
 }
 
-type monitorKey struct{}
+var monitors = modapi.NewPerConfig[monitor]()
 
 func monitorOf(c plugin.Config) *monitor {
-	return c.Shared(monitorKey{}, func() any { return &monitor{config: c} }).(*monitor)
+	return monitors.GetOr(c, func() *monitor { return &monitor{config: c} })
 }
 
 func keep[T any](c plugin.Config, name string) *T {

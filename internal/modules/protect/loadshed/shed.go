@@ -44,14 +44,14 @@ func (m *monitor) arrive(r plugin.Request) plugin.Outcome {
 
 type shedder struct {
 	*limits
-	monitor        *monitor
-	inherited      bool
-	priority, open plugin.Var
+	monitor *monitor
+	rule    modapi.Rule
+	open    plugin.Var
 }
 
 func (s *shedder) handle(r plugin.Request) plugin.Outcome {
 	v := requestStates.Get(r)
-	if v.checked || r.IsSubrequest() && s.inherited {
+	if v.checked || !s.rule.Holds(r, nil) {
 		return plugin.Next()
 	}
 	short := s.shortage(r, v)
@@ -66,7 +66,7 @@ func (s *shedder) handle(r plugin.Request) plugin.Outcome {
 	case "cpu":
 		s.monitor.pause()
 	case "memory", "files", "connections":
-		r.(modapi.Request).EndKeepAlive()
+		modapi.RequestOf(r).EndKeepAlive()
 	}
 	s.monitor.report(short)
 	return plugin.Outcome{
@@ -95,7 +95,7 @@ func (s *shedder) shortage(r plugin.Request, v *requestState) string {
 	if guard.ShedShare(priority.Crawler, most) == 0 && (s.throttle == nil || !s.throttle.Pacing()) {
 		return ""
 	}
-	level, _ := priority.Parse(s.priority.Get(r))
+	level := modapi.PriorityOf(r)
 	switch {
 	case rand.Float64() < guard.ShedShare(level, most):
 		return name

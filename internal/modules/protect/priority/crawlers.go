@@ -75,16 +75,8 @@ var crawlerAgents = &plugin.Directive[[]*pcre.Regexp]{
 	Parse: func(s *plugin.Statement) ([]*pcre.Regexp, error) { return pcre.CompileAll(s.Args, pcre.IgnoreCase) },
 }
 
-func crawlerOf(r plugin.Request) []byte {
-	s := states.Get(r)
-	if s.crawler == nil {
-		name := identify(r, r.Header().Get("User-Agent"))
-		s.crawler = append(r.Alloc(len(name)), name...)
-	}
-	return s.crawler
-}
-
-func identify(r plugin.Request, agent []byte) string {
+func identify(r plugin.Request) string {
+	agent := r.Header().Get("User-Agent")
 	if name := knownCrawler(agent); name != "" {
 		return name
 	}

@@ -1,47 +1,37 @@
 // Package priority says how much a request matters, and whether it is a crawler's.
+//
+// It puts the priority directive and the list of crawlers into each block's [modapi.Traits]. Other modules
+// ask [modapi.PriorityOf], which works the priority out only when somebody needs it.
 package priority
 
 import (
 	"fmt"
-	"slices"
 
+	"github.com/edge/edge/internal/base/priority"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
 
 // Module is priority, crawler_agents and their variables.
 var Module = plugin.Module{
 	Name:       "priority",
-	Directives: []plugin.Declaration{priority, crawlerAgents},
-	Variables: []plugin.Variable{
-		{Name: "edge_crawler", Help: "The crawler that the User-Agent names; empty for anyone else.", Get: crawlerOf},
-		{Name: "edge_priority", Help: "The request's priority. It can be assigned.", Get: priorityOf, Set: assign},
-	},
-	Build: func(b plugin.Block, chain plugin.Chain) error {
-		// A value with variables has to wait for the rewrite directives, which may set them.
-		if value := priority.Get(b); value != nil && value.Constant() && b.Context() == plugin.Location {
-			chain.Use(plugin.Rewrite, pinCritical)
-		} else if value != nil {
-			chain.Use(plugin.Limit, pinCritical)
-		}
-		return nil
-	},
+	Directives: []plugin.Declaration{priorityDirective, crawlerAgents},
+	Variables: []plugin.Variable{{
+		Name: "edge_crawler", Help: "The crawler that the User-Agent names; empty for anyone else.",
+		Get: func(r plugin.Request) []byte { return valueOf(r, modapi.CrawlerOf(r)) },
+	}, {
+		Name: variable, Help: "The request's priority. It can be assigned.",
+		Get: func(r plugin.Request) []byte { return valueOf(r, modapi.PriorityOf(r).String()) },
+		Set: assign,
+	}},
+	Build: build,
 }
 
-var (
-	critical, normal, crawler = []byte("critical"), []byte("normal"), []byte("crawler")
+const variable = "edge_priority"
 
-	levels = [][]byte{critical, []byte("high"), normal, []byte("low"), crawler}
-)
+func valueOf(r plugin.Request, text string) []byte { return append(r.Alloc(len(text)), text...) }
 
-// level returns nil for a name that is no priority.
-func level(name []byte) []byte {
-	if at := slices.IndexFunc(levels, func(l []byte) bool { return string(l) == string(name) }); at >= 0 {
-		return levels[at]
-	}
-	return nil
-}
-
-var priority = &plugin.Directive[plugin.Template]{
+var priorityDirective = &plugin.Directive[plugin.Template]{
 	Spec: plugin.Spec{
 		Name: "priority", In: plugin.AnyLevel, Args: plugin.Exactly(1),
 		Syntax: "critical | high | normal | low | crawler",
@@ -50,50 +40,48 @@ var priority = &plugin.Directive[plugin.Template]{
 	},
 	Parse: func(s *plugin.Statement) (plugin.Template, error) {
 		value, err := s.Template(s.Args[0])
-		if err == nil && value.Constant() && level(value.Eval(nil)) == nil {
-			err = fmt.Errorf("invalid priority %q, it must be critical, high, normal, low or crawler", s.Args[0])
+		if err != nil || !value.Constant() {
+			return value, err
 		}
-		return value, err
+		if _, ok := priority.Parse(value.Eval(nil)); !ok {
+			return nil, fmt.Errorf("invalid priority %q, it must be critical, high, normal, low or crawler", s.Args[0])
+		}
+		return value, nil
 	},
 }
 
-type state struct {
-	assigned []byte
-	crawler  []byte // nil until it has been looked up
+func build(b plugin.Block, chain plugin.Chain) (err error) {
+	value := priorityDirective.Get(b)
+	// A map onto the variable itself is one more way to assign it.
+	if modapi.ConfigOf(b.Config()).IsRedefined(variable) {
+		value, err = (&plugin.Statement{Block: b}).Template("$" + variable)
+	}
+	traits := modapi.TraitsOf(b)
+	traits.Priority = value
+	traits.IdentifyCrawler = identify
+	switch {
+	case value == nil:
+	case value.Constant() && b.Context() == plugin.Location:
+		chain.Use(plugin.Rewrite, pinCritical)
+	default:
+		// A value with variables has to wait for the rewrite directives, which may set them.
+		chain.Use(plugin.Limit, pinCritical)
+	}
+	return err
 }
 
-var states = plugin.NewLocal[state]()
-
-// Bequeath keeps a guard from stopping a critical request by way of its subrequest, such as auth_request's.
-func (s *state) Bequeath(sub plugin.Request) {
-	if string(s.assigned) == string(critical) {
-		assign(sub, critical)
-	}
-}
-
-func assign(r plugin.Request, name []byte) { states.Get(r).assigned = level(name) }
-
-func stated(r plugin.Request) []byte {
-	if assigned := states.Get(r).assigned; assigned != nil {
-		return assigned
-	}
-	return level(priority.Get(r.Block()).Eval(r))
-}
-
-func priorityOf(r plugin.Request) []byte {
-	if name := stated(r); name != nil {
-		return name
-	}
-	if len(crawlerOf(r)) > 0 {
-		return crawler
-	}
-	return normal
+// assign takes a text that names no priority as a return to the directive's.
+func assign(r plugin.Request, name []byte) {
+	record := modapi.RecordOf(r)
+	record.Priority, record.HasPriority = priority.Parse(name)
 }
 
 // pinCritical keeps a request critical wherever rewrite, try_files or error_page takes it.
 func pinCritical(r plugin.Request) plugin.Outcome {
-	if string(stated(r)) == string(critical) {
-		assign(r, critical)
+	if modapi.IsCritical(r) {
+		record := modapi.RecordOf(r)
+		record.Priority = priority.Critical
+		record.HasPriority = true
 	}
 	return plugin.Next()
 }

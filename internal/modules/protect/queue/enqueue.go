@@ -37,7 +37,7 @@ func enqueueDiverted(r plugin.Request) plugin.Outcome {
 }
 
 func (z *zone) Enqueue(r plugin.Request) plugin.Outcome {
-	if o := modapi.Collect[modapi.Toll](r); !o.IsNext() {
+	if o := modapi.RequestOf(r).RunCarriedChecks(); !o.IsNext() {
 		return o
 	}
 	a, o := z.put(r)
@@ -47,12 +47,12 @@ func (z *zone) Enqueue(r plugin.Request) plugin.Outcome {
 	case a.Position == 0:
 		return z.answerRepeat(r, a.Ticket)
 	}
-	zones.HandOver(r)
+	modapi.RecordOf(r).Enqueued = true
 	return z.sendProgress(r, a.Ticket, queue.Status{State: queue.Waiting, Position: a.Position},
 		z.sites[r.Block()].result)
 }
 
-// put leaves the stock of a request that it refuses to the limits, which know whether a direct call was sent.
+// put stores the request with the receipt for its stock.
 func (z *zone) put(r plugin.Request) (a queue.Admission, o plugin.Outcome) {
 	entry := queue.Entry{Key: string(z.key.Eval(r)), Identity: z.setIdempotencyKey(r), Receipt: zones.Receipt(r)}
 	if len(entry.Key) > maxKeyLength {
@@ -96,7 +96,7 @@ func (z *zone) put(r plugin.Request) (a queue.Admission, o plugin.Outcome) {
 	a, err = z.Put(entry, capacity)
 	switch {
 	case errors.Is(err, queue.ErrInDoubt):
-		zones.HandOver(r) // it may yet be delivered
+		modapi.RecordOf(r).Enqueued = true // it may yet be delivered
 		o = z.storeFailed(r, err)
 		o.Sent = true
 	case errors.Is(err, queue.ErrFull):

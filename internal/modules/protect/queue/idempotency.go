@@ -7,7 +7,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 
-	"github.com/edge/edge/internal/limits/zones"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/queue"
 	"github.com/edge/edge/plugin"
 )
@@ -60,12 +60,6 @@ func (z *zone) setIdempotencyKey(r plugin.Request) (identity []byte) {
 // repeatCheck is the zone that a block's requests may end up in, by enqueue or by a fallback.
 type repeatCheck struct{ zone *zone }
 
-type repeatCheckKey struct{ block plugin.Block }
-
-func repeatCheckOf(b plugin.Block) *repeatCheck {
-	return b.Config().Shared(repeatCheckKey{b}, func() any { return new(repeatCheck) }).(*repeatCheck)
-}
-
 // identify answers a repeat with its ticket. Any other request gets its key now, so that a direct call has it too.
 func (p *repeatCheck) identify(r plugin.Request) plugin.Outcome {
 	v := requestStates.Get(r)
@@ -87,7 +81,7 @@ func (p *repeatCheck) identify(r plugin.Request) plugin.Outcome {
 }
 
 func (z *zone) answerRepeat(r plugin.Request, ticket queue.Ticket) plugin.Outcome {
-	zones.GiveBack(r)
+	modapi.RecordOf(r).Repeated = true
 	status, err := z.Store.Status(ticket)
 	if err != nil {
 		return z.storeFailed(r, err)

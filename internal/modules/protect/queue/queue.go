@@ -1,4 +1,8 @@
 // Package queue stores requests and answers with a ticket, and gives the ticket's holder the upstream's answer later.
+//
+// The queue itself, and its delivery, are in internal/queue. Here a zone is one queue_zone (zone.go). enqueue.go
+// stores a request, idempotency.go recognises a repeat, sender.go makes each delivery's call, and result.go
+// answers a ticket.
 package queue
 
 import (
@@ -9,22 +13,11 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Module is queue_zone, enqueue and queue_result. It comes after the limits and the fallback.
+// Module is queue_zone, enqueue and queue_result.
 var Module = plugin.Module{
 	Name:       "queues",
 	Directives: []plugin.Declaration{queueZone, enqueue, queueResult},
 	Build:      build,
-}
-
-// Keys comes before the limits, so that a repeat gets its ticket even when the stock is gone.
-var Keys = plugin.Module{
-	Name: "idempotency keys",
-	Build: func(b plugin.Block, chain plugin.Chain) error {
-		if len(zoneNames.All(b.Config())) > 0 {
-			chain.Use(plugin.Prepare, repeatCheckOf(b).identify)
-		}
-		return nil
-	},
 }
 
 // entry is one enqueue.
@@ -52,10 +45,12 @@ type directory struct {
 	results map[serverScoped]string // the path of queue_result, by zone
 }
 
+var directories = modapi.NewPerConfig[directory]()
+
 func directoryOf(c plugin.Config) *directory {
-	return c.Shared(serverScoped{}, func() any {
+	return directories.GetOr(c, func() *directory {
 		return &directory{map[serverScoped]*entry{}, map[serverScoped]string{}}
-	}).(*directory)
+	})
 }
 
 var enqueue = &plugin.Directive[*entry]{
@@ -120,19 +115,26 @@ func build(b plugin.Block, chain plugin.Chain) error {
 			return z.at.Place(err)
 		}
 	}
+	repeats := new(repeatCheck)
+	modapi.ChainOf(chain).CheckOrder(&modapi.OrderCheck{Stage: modapi.CheckRepeat, Run: repeats.identify})
 	chain.Use(plugin.Prepare, enqueueDiverted)
 	if e, s := queueResult.Find(b); s != nil {
 		chain.Serve(s, e.zone.serveResult)
 	}
 	if e, s := enqueue.Find(b); s != nil {
-		repeatCheckOf(b).zone = e.zone
+		repeats.zone = e.zone
 		chain.Serve(s, e.zone.Enqueue)
-		return nil
+	} else if !modapi.IsExempt(b) {
+		modapi.ChainOf(chain).AfterBuild(func() { repeats.zone = fallbackQueue(b) })
 	}
-	for _, name := range modapi.FallbackPolicyOf(b).Named {
-		if e := directoryOf(b.Config()).entries[inServerOf(b, name)]; e != nil && !modapi.IsExempt(b) {
-			repeatCheckOf(b).zone = e.zone
-			break
+	return nil
+}
+
+// fallbackQueue returns the first queue in a block's fallback chain; nil if there is none.
+func fallbackQueue(b plugin.Block) *zone {
+	for _, name := range modapi.TraitsOf(b).Fallback.Named {
+		if e := directoryOf(b.Config()).entries[inServerOf(b, name)]; e != nil {
+			return e.zone
 		}
 	}
 	return nil

@@ -42,7 +42,7 @@ func (c sender) Send(ctx context.Context, request queue.Request, admitted func()
 	site := c.site(request.Location)
 	attempt := queue.Attempt{Cause: "error"}
 	method, target := request.Line()
-	c.Config.(modapi.Config).Compose(ctx, site.block, method, target, func(r plugin.Request) {
+	modapi.ConfigOf(c.Config).Compose(ctx, site.block, method, target, func(r plugin.Request) {
 		// The upstream's limits may have keys.
 		for f := range fieldsOf(request.Head) {
 			r.Header().Append(f)

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/edge/edge/internal/limits/zones"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/modapi/registry"
 	"github.com/edge/edge/internal/queue"
 	"github.com/edge/edge/internal/storage/redis"
@@ -112,13 +113,12 @@ func (z *zone) open() error {
 		kept += " in store " + z.shared.Name
 		streams := queue.NewStreams(z.shared, z.Name, z.Parallel, c.Clock())
 		z.Store = streams
-		c.OnStart(func() error {
+		modapi.ConfigOf(c).OnCommit(func() {
 			c.Go(func(context.Context) {
 				for _, hazard := range streams.UnsafeSettings() {
 					c.Logf(plugin.Warn, "queue %q is not safe in store %q: %s", z.Name, z.shared.Name, hazard)
 				}
 			})
-			return nil
 		})
 	} else {
 		disk := statedb.Of(c)
@@ -154,11 +154,7 @@ type site struct {
 }
 
 func (z *zone) addSite(b plugin.Block) (err error) {
-	pattern, _ := b.Location()
-	s := &site{id: cmp.Or(b.ServerNames()...) + " " + pattern, block: b}
-	for n, plain := 2, s.id; z.sitesByID[s.id] != nil; n++ {
-		s.id = fmt.Sprint(plain, " ", n)
-	}
+	s := &site{id: modapi.BlockOf(b).ID(), block: b}
 	s.result = (&url.URL{Path: directoryOf(z.Config).results[inServerOf(b, z.Name)]}).EscapedPath()
 	if e := enqueue.Get(b); e != nil && e.zone == z {
 		s.result = cmp.Or(e.result, s.result)
@@ -166,7 +162,7 @@ func (z *zone) addSite(b plugin.Block) (err error) {
 	z.firstSite = cmp.Or(z.firstSite, s)
 	z.sites[b] = s
 	z.sitesByID[s.id] = s
-	s.Forwarder, err = (*upstream.ForwarderMakerOf(z.Config))(b, z.group, z.secure)
+	s.Forwarder, err = (*upstream.ForwarderMakers.Get(z.Config))(b, z.group, z.secure)
 	return err
 }
 

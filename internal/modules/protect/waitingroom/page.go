@@ -21,7 +21,7 @@ var defaultPage []byte
 
 const maxPageSize = 1 << 20
 
-// answer is the door's own, because neither a stale page nor an error page would keep a waiter refreshing.
+// answer is the room's own, because neither a stale page nor an error page would keep a waiter refreshing.
 func (d *rule) answer(r plugin.Request, v waitingroom.Decision) {
 	response := r.Response()
 	refresh := []byte(strconv.FormatInt(seconds(v.Refresh), 10))

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/edge/edge/internal/base/priority"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/text/uri"
 	"github.com/edge/edge/internal/waitingroom"
@@ -27,7 +28,7 @@ type rule struct {
 	stopsCritical bool
 	lastPage      atomic.Pointer[ownPage]
 
-	cookie, priority, reason, https, root, languages plugin.Var
+	cookie, https, root, languages plugin.Var
 }
 
 var roomDirective = &plugin.Directive[*rule]{
@@ -46,9 +47,9 @@ func parseRule(s *plugin.Statement) (*rule, error) {
 	}
 	variable := func(name string) plugin.Var { return s.Config().Variable(s.Position, name) }
 	d := &rule{
-		at: s, cookie: variable("cookie_" + cookiePrefix + s.Args[0]), priority: variable("edge_priority"),
-		reason: variable("edge_reason"),
-		https:  variable("https"), root: variable("document_root"), languages: variable("http_accept_language"),
+		at: s, cookie: variable("cookie_" + cookiePrefix + s.Args[0]),
+
+		https: variable("https"), root: variable("document_root"), languages: variable("http_accept_language"),
 	}
 	rooms.Bind(s, s.Args[0], &d.room)
 	return d, plugin.Params{
@@ -64,43 +65,47 @@ func parsePage(text string) (string, error) {
 	return text, nil
 }
 
-// The door comes after the access rules, so that a client who is denied takes no place.
+// The check comes after the access rules, so that a client who is denied takes no seat.
 func build(b plugin.Block, chain plugin.Chain) error {
 	if len(rooms.All(b.Config())) == 0 {
 		return nil
 	}
-	// A write that was shed before its door must not get round it to a backup.
-	step := b.Config().FindVariable("edge_fallback")
-	chain.Use(plugin.Prepare, func(r plugin.Request) plugin.Outcome {
-		if r.Redirects() == 0 || modapi.IsRead(r) || len(step.Get(r)) == 0 {
-			return plugin.Next()
-		}
-		return modapi.Collect[*rule](r)
-	})
+	chain.Rescue(sendWaitingPage) // a carried check may refuse in any block
 	d, s := roomDirective.Find(b)
-	if d != nil && !modapi.IsExemptFrom(b, s) {
-		chain.Use(plugin.Prepare, d.handle)
-		chain.Rescue(d.follow)
+	if d == nil {
+		return nil
 	}
-	chain.Rescue(rescue)
+	scope := modapi.Scope{Critical: modapi.Never, AfterStop: modapi.OwnOnly}
+	if d.stopsCritical {
+		scope.Critical = modapi.OwnAndInherited
+	}
+	use := modapi.NewRule(b, s, scope)
+	if use.NeverHolds() {
+		return nil
+	}
+	modapi.ChainOf(chain).CheckOrder(&modapi.OrderCheck{
+		Stage: modapi.CheckRoom,
+		Run: func(r plugin.Request) plugin.Outcome {
+			if !use.Holds(r, nil) {
+				return plugin.Next()
+			}
+			return d.admit(r)
+		},
+		Carries:    func(r plugin.Request) bool { return use.Holds(r, nil) },
+		RunCarried: d.admit,
+	})
 	return nil
 }
 
-// follow rescues nothing, but sees each request that is stopped.
-func (d *rule) follow(r plugin.Request, _ plugin.Outcome) bool {
-	if d.holds(r, requestStates.Get(r).stopped) {
-		modapi.Owe(r, d)
-	}
-	return false
-}
-
-func rescue(r plugin.Request, o plugin.Outcome) bool {
-	v := requestStates.Get(r)
-	v.stopped = true
-	if o.Reason != reasonWaiting || v.waitsAt == nil {
+func sendWaitingPage(r plugin.Request, o plugin.Outcome) bool {
+	if o.Reason != reasonWaiting {
 		return false
 	}
-	v.waitsAt.answer(r, v.decision)
+	state := requestStates.Get(r)
+	if state.waitsAt == nil {
+		return false
+	}
+	state.waitsAt.answer(r, state.decision)
 	return true
 }
 
@@ -109,7 +114,6 @@ type requestState struct {
 	passed   []*waitingroom.Room  // which an internal redirect does not ask again
 	decision waitingroom.Decision // of the room that said to wait
 	waitsAt  *rule
-	stopped  bool // by anything, here or in an earlier location
 }
 
 func (v *requestState) Release() { *v = requestState{passed: v.passed[:0]} }
@@ -123,21 +127,14 @@ func position(r plugin.Request) []byte {
 	return nil
 }
 
-func (d *rule) handle(r plugin.Request) plugin.Outcome {
-	if !d.holds(r, len(d.reason.Get(r)) > 0) {
-		return plugin.Next()
-	}
-	return d.Collect(r)
-}
-
-// Collect implements [native.Toll].
-func (d *rule) Collect(r plugin.Request) plugin.Outcome {
+// admit asks the room, unless the request has passed it already.
+func (d *rule) admit(r plugin.Request) plugin.Outcome {
 	v := requestStates.Get(r)
 	if slices.Contains(v.passed, d.room) {
 		return plugin.Next()
 	}
 	var decision waitingroom.Decision
-	if string(d.priority.Get(r)) == "crawler" {
+	if modapi.PriorityOf(r) == priority.Crawler {
 		decision = d.room.AdmitWithoutCookie()
 	} else {
 		decision = d.room.Admit(d.cookie.Get(r))
@@ -154,15 +151,6 @@ func (d *rule) Collect(r plugin.Request) plugin.Outcome {
 	return plugin.Outcome{
 		Status: http.StatusServiceUnavailable, Reason: reasonWaiting, Rule: d.room.Name, RetryAfter: decision.Refresh,
 	}
-}
-
-// holds reports whether the door is for r. A subrequest, or the page for a refusal, meets only its location's own.
-func (d *rule) holds(r plugin.Request, isPage bool) bool {
-	if !d.stopsCritical && string(d.priority.Get(r)) == "critical" {
-		return false
-	}
-	isOwn := d.at.Block.Context() == plugin.Location && !d.at.Inherited(r.Block())
-	return isOwn || !r.IsSubrequest() && !isPage
 }
 
 func (d *rule) setCookie(r plugin.Request, value []byte) {

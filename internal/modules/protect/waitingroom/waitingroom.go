@@ -1,4 +1,7 @@
 // Package waitingroom lets a set number of visitors in, and has the others wait their turn.
+//
+// The room itself is in internal/waitingroom. Here a rule is one waiting_room directive, which runs as an order
+// check (rule.go), and answers those who must wait with the waiting page (page.go).
 package waitingroom
 
 import (
@@ -7,6 +10,7 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/modapi/registry"
 	"github.com/edge/edge/internal/storage/redis"
 	"github.com/edge/edge/internal/waitingroom"
@@ -47,7 +51,7 @@ func parseZone(s *plugin.Statement) (*waitingroom.Room, error) {
 		"active=":   plugin.Into(&r.Active, parseActive),
 		"upstream=": plugin.Into(&upstream, parseName),
 		"session=":  plugin.Into(&r.Session, plugin.ParseDuration),
-		"opens=":    plugin.Into(&r.Opens, parseTime),
+		"opens=":    plugin.Into(&r.Opens, modapi.ParseTime),
 		"store=":    plugin.Into(&store, parseName),
 	}.Parse(s.Args[1:])
 	switch {
@@ -92,11 +96,3 @@ func parseActive(text string) (int, error) {
 }
 
 func parseName(text string) (*string, error) { return &text, nil }
-
-func parseTime(text string) (time.Time, error) {
-	t, err := time.Parse(time.RFC3339, text)
-	if err != nil {
-		return t, fmt.Errorf("invalid time %q, expected such as 2030-11-11T00:00:00+08:00", text)
-	}
-	return t, nil
-}

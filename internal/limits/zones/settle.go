@@ -1,0 +1,134 @@
+package zones
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/plugin"
+)
+
+// settlement is what becomes of the stock that a request took.
+type settlement uint8
+
+const (
+	refund       settlement = iota // nobody can have acted on the request
+	keep                           // the order was placed, or may have been
+	leaveToQueue                   // the request's delivery decides, by its receipt
+)
+
+// chargeFacts is what a charge knows beyond the request's record.
+type chargeFacts struct {
+	inReceipt        bool // it was offered to a queue with the request
+	forPage          bool // an error page's own location asked for it, so that page's calls are orders
+	byFallbackScript bool // a script in a fallback took it, and may place the order itself
+	afterHandler     bool // Record.HandlerStatus was set before it was taken, and so says nothing of it
+}
+
+// settle decides whether stock was sold, from the record of a request and its final status.
+// A unit that is kept in error can be put back by an operator, and one that is sold twice cannot.
+// So in doubt it is kept.
+func settle(record *modapi.Record, status int, c chargeFacts) settlement {
+	switch {
+	case record.Enqueued && c.inReceipt:
+		return leaveToQueue
+	case record.Repeated:
+		return refund // the first request of its key has the unit
+	case mayBePlaced(record, c.forPage):
+		return keep
+	case record.HandlerStatus != 0 && !c.afterHandler && !isRejection(record.HandlerStatus):
+		return keep // whatever page has replaced that answer
+	case c.byFallbackScript && status < http.StatusBadRequest:
+		return keep
+	case record.Stopped.Reason != "", len(record.Attempts) > 0, record.ErrorPage && !c.forPage:
+		return refund // it was refused, rejected or never sent, whatever the client was told
+	case record.Proxied && status >= http.StatusBadRequest:
+		return refund // it failed before any call, or got a cached error
+	case isRejection(status):
+		return refund
+	}
+	return keep // a script, a file or the cache answered
+}
+
+// mayBePlaced reports whether an upstream may have acted on a request.
+func mayBePlaced(record *modapi.Record, countPages bool) bool {
+	return record.CallPending || slices.ContainsFunc(record.Attempts, func(a modapi.Attempt) bool {
+		return (countPages || !a.ForPage) && settleAttempt(a.Sent > 0, a.Status) == keep
+	})
+}
+
+// settleAttempt decides for one attempt on an upstream. Any answer but a rejection, or none, may follow an order.
+func settleAttempt(sent bool, status int) settlement {
+	if sent && !isRejection(status) {
+		return keep
+	}
+	return refund
+}
+
+// isRejection leaves out the status of a client that has left, which is nobody's answer.
+func isRejection(status int) bool {
+	return status >= 400 && status < 500 && status != plugin.StatusClientGone
+}
+
+// Finish implements [modapi.Finisher]. It is where a request's stock is settled, and its permits are given back.
+func (l *Ledger) Finish() {
+	l.finishing = false
+	record := modapi.RecordOf(l.r)
+	for i := range l.charges {
+		switch c := &l.charges[i]; {
+		case c.Zone.Algorithm == bucket.Totalled:
+			c.end(settle(record, l.r.Response().Status, c.chargeFacts))
+		case c.Zone.Algorithm == bucket.Concurrent, c.waits:
+			c.end(refund)
+		}
+	}
+}
+
+// end is the only way in which a charge ends. A second call does nothing.
+func (c *charge) end(how settlement) {
+	if !c.open {
+		return
+	}
+	c.open = false
+	z := c.Zone
+	if z.state.disk != nil {
+		defer z.state.disk.Release()
+	}
+	switch how {
+	case refund:
+		c.Cost = 0 // and so pays for nothing after a redirect
+		z.engine.Refund(c.receipt, z.now())
+	case keep:
+		z.total.Keep(c.receipt)
+	case leaveToQueue: // the claim stays open
+	}
+}
+
+// ForCall makes the charges since a mark those of one attempt on an upstream, which may outlast the request.
+// They are the charges of a limit in an upstream block.
+func (l *Ledger) ForCall(since Mark) (done func(plugin.CallResult)) {
+	var held []charge
+	for _, c := range l.charges[since:] {
+		if c.open && c.Zone.holdsCharges() {
+			held = append(held, c)
+		}
+	}
+	l.charges = slices.Delete(l.charges, int(since), len(l.charges))
+	l.called = true
+	if held == nil {
+		return nil
+	}
+	return func(result plugin.CallResult) {
+		for i := range held {
+			if c := &held[i]; c.Zone.Algorithm == bucket.Totalled {
+				c.end(settleAttempt(result.Sent, result.Status))
+			} else {
+				c.end(refund)
+			}
+		}
+	}
+}
+
+// Called reports whether ForCall has been, in this request.
+func (l *Ledger) Called() bool { return l.called }

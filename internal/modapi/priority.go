@@ -1,0 +1,45 @@
+package modapi
+
+import (
+	"github.com/edge/edge/internal/base/priority"
+	"github.com/edge/edge/plugin"
+)
+
+// PriorityOf returns the priority of a request in its present block: the one in its record,
+// or the directive's, or else by whether it is a crawler's.
+func PriorityOf(r plugin.Request) priority.Level {
+	if level, ok := statedPriority(r); ok {
+		return level
+	}
+	if CrawlerOf(r) != "" {
+		return priority.Crawler
+	}
+	return priority.Normal
+}
+
+// IsCritical costs less than [PriorityOf], since it never has to match the User-Agent.
+func IsCritical(r plugin.Request) bool {
+	level, _ := statedPriority(r)
+	return level == priority.Critical
+}
+
+func statedPriority(r plugin.Request) (priority.Level, bool) {
+	if record := RecordOf(r); record.HasPriority {
+		return record.Priority, true
+	}
+	value := TraitsOf(r.Block()).Priority
+	if value == nil {
+		return priority.Normal, false
+	}
+	return priority.Parse(value.Eval(r))
+}
+
+// CrawlerOf returns the crawler that the User-Agent names; "" for anyone else.
+func CrawlerOf(r plugin.Request) string {
+	record := RecordOf(r)
+	if !record.crawlerKnown {
+		record.crawler = TraitsOf(r.Block()).IdentifyCrawler(r)
+		record.crawlerKnown = true
+	}
+	return record.crawler
+}
