@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
@@ -74,6 +75,8 @@ type bodyStream struct {
 	length  int64
 	timeout time.Duration
 }
+
+var _ modapi.TimedBody = (*bodyStream)(nil)
 
 // SetTimeout takes the place of client_body_timeout, for a Lua socket, which has its own.
 func (s *bodyStream) SetTimeout(d time.Duration) { s.timeout = d }

@@ -40,7 +40,7 @@ func (r *request) closeBody() {
 		}
 		// In nginx, a request is logged before the client's next one is read. Scripts that count in log_by_lua rely on
 		// it.
-		if client, ok := r.client.(interface{ HoldEnd() }); ok && len(r.at.chain.phases[plugin.Log]) > 0 {
+		if client, ok := r.client.(httpmsg.EndHolder); ok && len(r.at.chain.phases[plugin.Log]) > 0 {
 			r.endHeld = true
 			client.HoldEnd()
 		}

@@ -7,11 +7,6 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// SplitAddress is [resolver.SplitAddress].
-func SplitAddress(address string) (host, port string, err error) {
-	return resolver.SplitAddress(address)
-}
-
 // Resolve returns a copy of model for each address of "host[:port]" or "unix:PATH".
 func Resolve(dialer plugin.Dialer, address, defaultPort string, model Server) ([]Server, error) {
 	addresses, err := resolver.Static(dialer, address, defaultPort)

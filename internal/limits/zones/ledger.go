@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edge/edge/internal/base/priority"
 	"github.com/edge/edge/internal/bucket"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/modapi/simhook"
@@ -71,6 +72,7 @@ func LedgerOf(r plugin.Request) *Ledger {
 type caller Ledger
 
 func (c *caller) Urgent() bool             { return modapi.IsCritical(c.r) }
+func (c *caller) Priority() priority.Level { return modapi.PriorityOf(c.r) }
 func (c *caller) Context() context.Context { return c.r.Context() }
 
 // maxRemembered bounds the charges that a script's loop can have remembered, of those that need not be.

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edge/edge/internal/base/throttle"
 	"github.com/edge/edge/internal/bucket"
 	"github.com/edge/edge/internal/limits/durable"
 	"github.com/edge/edge/internal/limits/redislimit"
@@ -80,12 +81,12 @@ func Define(s *plugin.Statement, spec Spec) (*Zone, error) {
 }
 
 func (z *Zone) share(c plugin.Config, shared *redis.Store) {
-	var loggedAt atomic.Int64
+	var logged throttle.Interval
 	limit := redislimit.New(redislimit.Config{
 		Store: shared, Zone: z.Name, Algorithm: z.Algorithm, Distinct: z.Distinct != nil, Window: z.Window,
 		Size: z.Size - z.localSize(), Local: z.engine, Clock: z.clock, Now: z.now,
 		OnError: func(err error) {
-			if second := z.clock.Now().Unix(); loggedAt.Swap(second) != second {
+			if logged.Allow(z.clock.Now(), time.Second) {
 				c.Logf(plugin.Error, "store %q failed zone %q: %v", shared.Name, z.Name, err)
 			}
 		},

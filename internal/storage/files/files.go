@@ -68,9 +68,6 @@ func Missing(err error) bool {
 		err == syscall.ENAMETOOLONG //nolint:errorlint // never wrapped
 }
 
-// Explain is [errno.Explain].
-func Explain(err error) string { return errno.Explain(err) }
-
 // Close closes the file, unless Send has.
 func (f *File) Close() {
 	if f.fd >= 0 {

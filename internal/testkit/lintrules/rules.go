@@ -10,7 +10,9 @@ import "github.com/quasilyte/go-ruleguard/dsl"
 func actionInCondition(m dsl.Matcher) {
 	m.Match(
 		`if $action; $_ { $*_ }`,
-		`if $action; $_ { $*_ } else $_`,
+		`if $action; $_ { $*_ } else { $*_ }`,
+		`if $action; $_ { $*_ } else if $*_ { $*_ }`,
+		`if $action; $_ { $*_ } else if $*_ { $*_ } else { $*_ }`,
 		`switch $action; { $*_ }`,
 		`switch $action; $_ { $*_ }`,
 	).

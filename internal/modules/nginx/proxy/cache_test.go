@@ -31,13 +31,13 @@ var reaches = plugin.Module{
 		return nil
 	},
 	Build: func(b plugin.Block, chain plugin.Chain) error {
-		modapi.DegradableOf(b).Possible = true
+
 		chain.Use(plugin.Prepare, func(r plugin.Request) plugin.Outcome {
 			named := map[string]modapi.Reach{
 				"store": modapi.ReachStore, "local": modapi.ReachLocal, "none": modapi.ReachNone,
 			}
 			if reach, ok := named[string(r.Header().Get("Reach"))]; ok {
-				*modapi.Degradations.Get(r) = modapi.Degradation{
+				modapi.RecordOf(r).Degraded = modapi.Degradation{
 					Reach: reach, Outcome: plugin.Outcome{Status: 503, Reason: "switch"}, In: b,
 				}
 			}

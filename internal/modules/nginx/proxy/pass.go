@@ -3,6 +3,7 @@ package proxy
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -47,7 +48,7 @@ func parseURL(text string) (u url, err error) {
 			u.address = rest[:end]
 			u.path = rest[end:]
 		}
-		_, u.port, err = upstream.SplitAddress(u.address)
+		_, u.port, err = resolver.SplitAddress(u.address)
 		u.host = strings.TrimSuffix(u.address, ":"+defaultPort)
 		u.port = cmp.Or(u.port, defaultPort)
 	}
@@ -160,12 +161,15 @@ func (p *pass) resolve(r plugin.Request) (target, plugin.Outcome) {
 	}
 	u := *t.url
 	var err error
-	host, _, _ := upstream.SplitAddress(u.address)
+	host, _, _ := resolver.SplitAddress(u.address)
 	_, err = netip.ParseAddr(host)
 	if err == nil || strings.HasPrefix(u.address, "unix:") {
 		t.group, err = p.newGroup(u)
 	} else {
-		t.group, err = p.lookUp(r.Block(), host, u)
+		t.group, err = p.lookUp(r, host, u)
+	}
+	if errors.Is(err, context.Canceled) {
+		return t, plugin.Status(plugin.StatusClientGone)
 	}
 	if err != nil {
 		r.Logf(plugin.Error, "%v", err)
@@ -174,12 +178,17 @@ func (p *pass) resolve(r plugin.Request) (target, plugin.Outcome) {
 	return t, plugin.Next()
 }
 
-func (p *pass) lookUp(b plugin.Block, host string, u url) (*upstream.Group, error) {
+func (p *pass) lookUp(r plugin.Request, host string, u url) (*upstream.Group, error) {
+	b := r.Block()
 	names := resolver.Directive.Get(b)
 	if names == nil {
 		return nil, fmt.Errorf("no resolver defined to resolve %s", host)
 	}
-	addresses, err := names.Lookup(strings.ToLower(host), resolver.Timeout.Get(b))
+	client := r.Context
+	if ignoreClientAbort.Get(b) {
+		client = context.Background
+	}
+	addresses, err := names.LookupUntil(client, strings.ToLower(host), resolver.Timeout.Get(b))
 	servers := make([]upstream.Server, len(addresses))
 	for i, address := range addresses {
 		servers[i] = upstream.DefaultServer

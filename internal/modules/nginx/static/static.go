@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net/http"
 
+	"github.com/edge/edge/internal/base/errno"
 	"github.com/edge/edge/internal/storage/files"
 	"github.com/edge/edge/internal/text/uri"
 	"github.com/edge/edge/plugin"
@@ -83,7 +84,7 @@ func (s *server) refuse(r plugin.Request, message string, path []byte, err error
 		status = http.StatusForbidden
 	}
 	if status != http.StatusNotFound || logNotFound.Get(s.block) {
-		r.Logf(level, message, path, files.Explain(err))
+		r.Logf(level, message, path, errno.Explain(err))
 	}
 	return plugin.Status(status)
 }

@@ -19,7 +19,7 @@ func follow(s *plugin.Statement, group *upstream.Group, model upstream.Server) e
 	c := s.Config()
 	names := resolver.Directive.Get(s.Block)
 	timeout := resolver.Timeout.Get(s.Block)
-	host, port, err := upstream.SplitAddress(model.Name)
+	host, port, err := resolver.SplitAddress(model.Name)
 	if err != nil {
 		return s.Place(err)
 	}

@@ -127,7 +127,7 @@ func (z *zone) storeFailed(r plugin.Request, err error) plugin.Outcome {
 
 // withKey adds the key to a head that proxy settings have left without one.
 func withKey(head, key []byte) []byte {
-	for f := range fieldsOf(head) {
+	for f := range httpmsg.HeadFields(head) {
 		if f.Is(keyField) {
 			return head
 		}

@@ -5,13 +5,13 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"iter"
 	"math/rand/v2"
 	"net/netip"
 	"time"
 
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/queue"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
@@ -44,7 +44,7 @@ func (c sender) Send(ctx context.Context, request queue.Request, admitted func()
 	method, target := request.Line()
 	modapi.ConfigOf(c.Config).Compose(ctx, site.block, method, target, func(r plugin.Request) {
 		// The upstream's limits may have keys.
-		for f := range fieldsOf(request.Head) {
+		for f := range httpmsg.HeadFields(request.Head) {
 			r.Header().Append(f)
 		}
 		client, _ := netip.ParseAddrPort(request.Client)
@@ -91,17 +91,5 @@ func (c sender) receive(call *upstream.Call, site string) queue.Attempt {
 	}
 	return queue.Attempt{
 		Sent: true, Answer: queue.Answer{Location: site, Status: call.Status, Fields: call.Header.Fields(), Body: body},
-	}
-}
-
-// fieldsOf yields the fields of a head that the proxy wrote.
-func fieldsOf(head []byte) iter.Seq[plugin.Field] {
-	return func(yield func(plugin.Field) bool) {
-		_, fields, _ := bytes.Cut(head, []byte("\r\n"))
-		for line := range bytes.SplitSeq(fields, []byte("\r\n")) {
-			if name, value, ok := bytes.Cut(line, []byte(": ")); ok && !yield(plugin.Field{Name: name, Value: value}) {
-				return
-			}
-		}
 	}
 }
