@@ -1,10 +1,3 @@
-// Package bucket limits by key: rates, counts in a window, totals, and places
-// in use. It has no clock and knows no HTTP: the time is an argument, counted
-// from any fixed origin.
-//
-// Token and leaky buckets are one algorithm. A key's whole state is the moment
-// at which it will be at rest again, so a decision is one compare-and-swap,
-// and nothing has to refill it.
 package bucket
 
 import (
@@ -40,8 +33,8 @@ func (b *Bucket) resized(size int64, rate Rate, now time.Duration) *Bucket {
 	nowTicks := next.ticksIn(now)
 	for hash, drainedAt := range b.table.all() {
 		if drainedAt > oldTicks {
-			next.table.insert(hash, nowTicks,
-				next.perToken).drainedAt.Store(nowTicks + next.converted(drainedAt-oldTicks, b.scale))
+			slot := next.table.insert(hash, nowTicks, next.perToken)
+			slot.drainedAt.Store(nowTicks + next.converted(drainedAt-oldTicks, b.scale))
 		}
 	}
 	return next
@@ -61,7 +54,7 @@ func (b *Bucket) copyKey(hash uint64, from *Bucket, now time.Duration) {
 // Rule is how far ahead of the rate a key may get. It belongs to the bucket that made it.
 type Rule struct {
 	undelayed, maxAhead int64 // in ticks: no wait up to the first, no admission past the second
-	maxCost             int64 // cost
+	maxCost             int64 // in ticks too
 	prepaid             bool  // the request's own cost counts towards both
 }
 

@@ -8,19 +8,19 @@ type bucketSet struct {
 	perKey map[uint64]*Bucket
 }
 
-func (t *bucketSet) of(hash uint64) *Bucket {
-	if b := t.perKey[hash]; b != nil {
+func (s *bucketSet) of(hash uint64) *Bucket {
+	if b := s.perKey[hash]; b != nil {
 		return b
 	}
-	return t.common
+	return s.common
 }
 
 // Configure sets the memory in bytes, the rate, and the keys that have another.
-// Each key goes on owing as many tokens, and those in line go on at their new rate.
-func (p *RateLimiter) Configure(size int64, rate Rate, own map[string]Rate, now time.Duration) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	old := p.buckets.Load()
+// Each key goes on owing as many tokens, and waiters go on at their new rate.
+func (l *RateLimiter) Configure(size int64, rate Rate, own map[string]Rate, now time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	old := l.buckets.Load()
 	next := &bucketSet{old.common.resized(size, rate, now), map[uint64]*Bucket{}}
 	for key, rate := range own {
 		hash := old.common.table.hash([]byte(key))
@@ -36,11 +36,11 @@ func (p *RateLimiter) Configure(size int64, rate Rate, own map[string]Rate, now 
 			next.common.copyKey(hash, b, now)
 		}
 	}
-	p.buckets.Store(next)
-	for hash, q := range p.queues {
+	l.buckets.Store(next)
+	for hash, q := range l.queues {
 		if b := next.of(hash); b != q.bucket {
 			q.moveTo(b, now)
-			p.admitDue(q, now)
+			l.admitDue(q, now)
 		}
 	}
 }

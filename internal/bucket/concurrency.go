@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Concurrency counts the requests in progress for each key. A place is freed by
+// Concurrency counts the requests in progress for each key. A permit is released by
 // its refund. When it is full it refuses new keys, and no more requests may
 // wait than it has room for keys.
 type Concurrency struct {
@@ -21,7 +21,7 @@ type Concurrency struct {
 
 type permitCount struct {
 	taken  int64
-	resets int64 // a place from before the latest is no longer counted
+	resets int64 // a permit from before the latest is no longer counted
 }
 
 // NewConcurrency returns an empty count, which [Concurrency.Resize] must give its size.
@@ -29,60 +29,60 @@ func NewConcurrency() *Concurrency {
 	return &Concurrency{seed: maphash.MakeSeed(), queues: map[uint32]*waitQueue{}}
 }
 
-// Resize sets the memory in bytes. Every place stays taken.
-func (p *Concurrency) Resize(size int64) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.resize(size)
+// Resize sets the memory in bytes. Every permit stays taken.
+func (c *Concurrency) Resize(size int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.resize(size)
 }
 
-// permitRetryAfter is the advice to one who finds no place. When one will be freed cannot be known.
+// permitRetryAfter is the advice to one who finds no permit. When one will be freed cannot be known.
 const permitRetryAfter = time.Second
 
 // Take implements [Engine].
-func (p *Concurrency) Take(a Request) Decision {
-	if a.Cost > a.Max {
+func (c *Concurrency) Take(req Request) Decision {
+	if req.Cost > req.Max {
 		return Decision{}
 	}
-	hash := tagOf(maphash.Bytes(p.seed, a.Key))
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	key := p.find(hash)
+	hash := tagOf(maphash.Bytes(c.seed, req.Key))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	key := c.find(hash)
 	if key == 0 {
-		if !p.hasRoom(1) {
+		if !c.hasRoom(1) {
 			return Decision{Wait: permitRetryAfter, Reset: permitRetryAfter}
 		}
-		key = p.add(hash)
+		key = c.add(hash)
 	}
-	taken := &p.at(key).taken
-	l := p.queues[key]
-	g := Decision{
-		OK: true, Reset: permitRetryAfter, Receipt: Receipt{key: p.ref(key), cost: a.Cost, at: p.at(key).resets},
+	taken := &c.at(key).taken
+	q := c.queues[key]
+	d := Decision{
+		OK: true, Reset: permitRetryAfter, Receipt: Receipt{key: c.ref(key), cost: req.Cost, at: c.at(key).resets},
 	}
 	switch {
-	case l == nil && a.Cost <= a.Max-*taken:
-		*taken += a.Cost
-		g.Remaining = a.Max - *taken
-	case a.Caller == nil || a.MaxWait <= 0 || p.waiting >= p.capacity:
+	case q == nil && req.Cost <= req.Max-*taken:
+		*taken += req.Cost
+		d.Remaining = req.Max - *taken
+	case req.Caller == nil || req.MaxWait <= 0 || c.waiting >= c.capacity:
 		return Decision{Wait: permitRetryAfter, Reset: permitRetryAfter}
 	default:
-		urgent := a.Caller.Urgent()
-		if l == nil {
-			l = &waitQueue{}
-			p.queues[key] = l
+		urgent := req.Caller.Urgent()
+		if q == nil {
+			q = &waitQueue{}
+			c.queues[key] = q
 		}
-		g.waiter = l.join(urgent, a.Cost, a.Max)
-		p.waiting++
-		p.admitWaiters(key)
+		d.waiter = q.join(urgent, req.Cost, req.Max)
+		c.waiting++
+		c.admitWaiters(key)
 	}
-	return g
+	return d
 }
 
 // Refund implements [Engine].
-func (p *Concurrency) Refund(r Receipt, _ time.Duration) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if !p.has(r.key) {
+func (c *Concurrency) Refund(r Receipt, _ time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.has(r.key) {
 		return
 	}
 	key := r.key.number
@@ -91,49 +91,49 @@ func (p *Concurrency) Refund(r Receipt, _ time.Duration) {
 	}
 	if r.waiter.waiting() {
 		r.waiter.leave()
-		p.waiting--
-	} else if r.at == p.at(key).resets {
-		p.at(key).taken -= r.cost
+		c.waiting--
+	} else if r.at == c.at(key).resets {
+		c.at(key).taken -= r.cost
 	}
-	p.admitOrRemove(key)
+	c.admitOrRemove(key)
 }
 
 // Reset implements [Engine]. The requests in progress go on, uncounted.
-func (p *Concurrency) Reset(_ context.Context, key []byte, _ time.Duration) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	only := p.find(tagOf(maphash.Bytes(p.seed, key)))
-	for number := range p.all {
+func (c *Concurrency) Reset(_ context.Context, key []byte, _ time.Duration) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	only := c.find(tagOf(maphash.Bytes(c.seed, key)))
+	for number := range c.all {
 		if key == nil || number == only {
-			*p.at(number) = permitCount{resets: p.at(number).resets + 1}
-			p.admitOrRemove(number)
+			*c.at(number) = permitCount{resets: c.at(number).resets + 1}
+			c.admitOrRemove(number)
 		}
 	}
 	return nil
 }
 
-func (p *Concurrency) admitOrRemove(key uint32) {
-	p.admitWaiters(key)
-	if p.at(key).taken == 0 {
-		p.remove(key)
+func (c *Concurrency) admitOrRemove(key uint32) {
+	c.admitWaiters(key)
+	if c.at(key).taken == 0 {
+		c.remove(key)
 	}
 }
 
-// admitWaiters hands free places to the front of the key's line.
-func (p *Concurrency) admitWaiters(key uint32) {
-	l := p.queues[key]
-	taken := &p.at(key).taken
-	if l == nil {
+// admitWaiters hands free permits to the front of the key's wait queue.
+func (c *Concurrency) admitWaiters(key uint32) {
+	q := c.queues[key]
+	taken := &c.at(key).taken
+	if q == nil {
 		return
 	}
-	for w := l.first(); w != nil; w = l.first() {
+	for w := q.first(); w != nil; w = q.first() {
 		if w.cost > w.bound-*taken {
 			return
 		}
 		*taken += w.cost
-		p.waiting--
-		w.at = p.at(key).resets
+		c.waiting--
+		w.at = c.at(key).resets
 		w.admit()
 	}
-	delete(p.queues, key)
+	delete(c.queues, key)
 }

@@ -10,7 +10,7 @@ import (
 type Engine interface {
 	// Take charges all of the cost, or nothing.
 	Take(Request) Decision
-	// Refund undoes a Take that was OK, even while it waits in line. It may be called once.
+	// Refund undoes a Take that was OK, even while it waits. It may be called once.
 	Refund(receipt Receipt, now time.Duration)
 	// Reset forgets what a key has taken, or all keys if it is nil.
 	Reset(ctx context.Context, key []byte, now time.Duration) error
@@ -30,8 +30,8 @@ type Request struct {
 	Undelayed int64
 	// Rate is the key's, for an engine that has none of its own.
 	Rate Rate
-	// Caller, if not nil, gets in line when it has to wait. Without one, a bucket answers with a delay, and places
-	// refuse.
+	// Caller, if not nil, joins a wait queue when it has to wait. Without one, a
+	// bucket answers with a delay, and Concurrency refuse.
 	Caller Caller
 }
 
@@ -42,7 +42,7 @@ type Caller interface {
 	Context() context.Context
 }
 
-// Decision is the answer to an [Request].
+// Decision is the answer to a [Request].
 type Decision struct {
 	OK bool
 	// Wait is the delay that an admitted request can expect. For a refused one it
@@ -70,7 +70,7 @@ type Receipt struct {
 	waiter      *waiter
 }
 
-// Ready is closed when the request may go on. It is nil if the request did not get in line.
+// Ready is closed when the request may go on. It is nil if the request did not join a wait queue.
 func (r *Receipt) Ready() <-chan struct{} {
 	if r.waiter == nil {
 		return nil

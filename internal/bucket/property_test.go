@@ -113,7 +113,7 @@ func TestNoSpanOfASlidingWindowAdmitsMoreThanMax(t *testing.T) {
 			seen := map[string]bool{}
 			for _, a := range admitted[i:] {
 				if a.Now-first.Now < length && !seen[string(a.Value)] {
-					sum = sum + a.Cost
+					sum += a.Cost
 					seen[string(a.Value)] = distinct
 				}
 			}
@@ -197,16 +197,16 @@ func TestPermitsAreNeverExceededNorLeftFree(t *testing.T) {
 		p := NewConcurrency()
 		most := 1 + random.IntN(8)
 		p.Resize(64 << 10)
-		var nowTicks []Receipt // in order of arrival
-		for step := 0; step < 300 || len(nowTicks) > 0; step++ {
-			if step < 300 && (len(nowTicks) == 0 || random.IntN(5) < 3) {
-				nowTicks = append(nowTicks, p.Take(Request{
+		var present []Receipt // in order of arrival
+		for step := 0; step < 300 || len(present) > 0; step++ {
+			if step < 300 && (len(present) == 0 || random.IntN(5) < 3) {
+				present = append(present, p.Take(Request{
 					Key: key, Cost: 1, Max: int64(most), MaxWait: time.Hour, Caller: waitingCaller{},
 				}).Receipt)
 			} else {
-				p.Refund(takeAny(random, &nowTicks), 0)
+				p.Refund(takeAny(random, &present), 0)
 			}
-			for i, r := range nowTicks {
+			for i, r := range present {
 				if isReady(r) != (i < most) {
 					t.Errorf("number %d of %d has gone: %v", i, most, isReady(r))
 				}

@@ -7,12 +7,12 @@ import (
 	"time"
 )
 
-// AfterFunc calls ring with the time, on another goroutine, after a delay and unless stop comes first.
-type AfterFunc func(after time.Duration, ring func(now time.Duration)) (stop func() bool)
+// AfterFunc calls f with the time, on another goroutine, after a delay and unless stop comes first.
+type AfterFunc func(after time.Duration, f func(now time.Duration)) (stop func() bool)
 
-// RateLimiter is a token or leaky bucket as an [Engine]. Those whom it delays stand
-// in line, so that when one leaves the rest move up, and no turn goes unused.
-// Only joining and leaving a line take a lock.
+// RateLimiter is a token or leaky bucket as an [Engine]. The requests that it delays wait in a queue, and are
+// not each told a time. So when one leaves the rest move up, and none of the rate goes unused.
+// Only joining and leaving a queue take a lock.
 type RateLimiter struct {
 	leaky     bool
 	afterFunc AfterFunc
@@ -22,130 +22,132 @@ type RateLimiter struct {
 	queues map[uint64]*rateQueue
 }
 
-// NewRateLimiter returns an empty pacer, which [RateLimiter.Tune] must give its size and rate.
+// NewRateLimiter returns an empty limiter, which [RateLimiter.Configure] must give its size and rate.
 func NewRateLimiter(leaky bool, afterFunc AfterFunc) *RateLimiter {
-	p := &RateLimiter{leaky: leaky, afterFunc: afterFunc, queues: map[uint64]*rateQueue{}}
-	p.buckets.Store(&bucketSet{common: New(0, Rate{1, time.Second})})
-	return p
+	l := &RateLimiter{leaky: leaky, afterFunc: afterFunc, queues: map[uint64]*rateQueue{}}
+	l.buckets.Store(&bucketSet{common: New(0, Rate{1, time.Second})})
+	return l
 }
 
-// rule is for a's capacity. By default a token bucket delays nobody, and a leaky one all that fit.
-func (p *RateLimiter) rule(b *Bucket, a *Request) (Rule, error) {
-	if !p.leaky {
-		return b.Token(a.Max, a.MaxWait)
+// rule is for the request's capacity. By default a token bucket delays nobody, and a leaky one all that fit.
+func (l *RateLimiter) rule(b *Bucket, req *Request) (Rule, error) {
+	if !l.leaky {
+		return b.Token(req.Max, req.MaxWait)
 	}
-	rule, err := b.Leaky(a.Max, a.Undelayed)
-	if a.MaxWait >= 0 {
-		rule = b.Within(rule, a.MaxWait)
+	rule, err := b.Leaky(req.Max, req.Undelayed)
+	if req.MaxWait >= 0 {
+		rule = b.Within(rule, req.MaxWait)
 	}
 	return rule, err
 }
 
 // Take implements [Engine].
-func (p *RateLimiter) Take(a Request) Decision {
-	t := p.buckets.Load()
-	hash := t.common.table.hash(a.Key)
-	b := t.of(hash)
-	rule, err := p.rule(b, &a)
+func (l *RateLimiter) Take(req Request) Decision {
+	current := l.buckets.Load()
+	hash := current.common.table.hash(req.Key)
+	b := current.of(hash)
+	rule, err := l.rule(b, &req)
 	if err != nil {
 		return Decision{}
 	}
-	nowTicks := b.ticksIn(a.Now)
+	nowTicks := b.ticksIn(req.Now)
 	immediate := rule
-	if a.Caller != nil {
+	if req.Caller != nil {
 		immediate.maxAhead = rule.undelayed
 	}
-	v := b.take(hash, nowTicks, a.Cost, immediate)
-	charge, _ := b.ticksOf(a.Cost)
+	// Most requests pass or are refused at once, so the first try takes no lock and allows no delay.
+	result := b.take(hash, nowTicks, req.Cost, immediate)
+	charge, _ := b.ticksOf(req.Cost)
 	r := Receipt{hash: hash, cost: charge, rule: rule, bucket: b}
-	if v.OK || v.Wait == 0 || immediate == rule {
-		return p.decision(a.Max, nowTicks, v, r)
+	if result.OK || result.Wait == 0 || immediate == rule {
+		return l.decision(req.Max, nowTicks, result, r)
 	}
+	// It would have to wait. A flood that finds the queue full is still refused without the lock.
 	bound := rule.undelayed
 	if rule.prepaid {
 		bound -= charge
 	}
-	if over := v.drainedAt - nowTicks - bound - (rule.maxAhead - rule.undelayed); over > 0 {
-		v.Wait = b.timeOf(over)
-		return p.decision(a.Max, nowTicks, v, r)
+	if over := result.drainedAt - nowTicks - bound - (rule.maxAhead - rule.undelayed); over > 0 {
+		result.Wait = b.timeOf(over)
+		return l.decision(req.Max, nowTicks, result, r)
 	}
 
-	urgent := a.Caller.Urgent()
-	p.mu.Lock()
-	if p.buckets.Load() != t {
-		p.mu.Unlock()
-		return p.Take(a)
+	urgent := req.Caller.Urgent()
+	l.mu.Lock()
+	if l.buckets.Load() != current { // Configure has replaced the buckets
+		l.mu.Unlock()
+		return l.Take(req)
 	}
-	defer p.mu.Unlock()
-	v = b.take(hash, nowTicks, a.Cost, rule)
-	if v.OK && v.Wait > 0 {
-		if p.queues[hash] == nil {
-			p.queues[hash] = &rateQueue{hash: hash, bucket: b}
+	defer l.mu.Unlock()
+	result = b.take(hash, nowTicks, req.Cost, rule)
+	if result.OK && result.Wait > 0 {
+		if l.queues[hash] == nil {
+			l.queues[hash] = &rateQueue{hash: hash, bucket: b}
 		}
-		q := p.queues[hash]
+		q := l.queues[hash]
 		q.queued += charge
-		q.served = max(q.served, v.drainedAt-q.queued)
+		q.served = max(q.served, result.drainedAt-q.queued)
 		r.waiter = q.join(urgent, charge, bound)
 		if q.first() == r.waiter {
-			p.admitDue(q, a.Now)
+			l.admitDue(q, req.Now)
 		}
 	}
-	return p.decision(a.Max, nowTicks, v, r)
+	return l.decision(req.Max, nowTicks, result, r)
 }
 
-func (p *RateLimiter) decision(capacity, nowTicks int64, v Result, r Receipt) Decision {
+func (l *RateLimiter) decision(capacity, nowTicks int64, result Result, r Receipt) Decision {
 	b := r.bucket
-	owed := max(v.drainedAt-nowTicks, 0)
+	owed := max(result.drainedAt-nowTicks, 0)
 	remaining := capacity - (owed+b.perToken-1)/b.perToken
-	if p.leaky && owed > 0 {
+	if l.leaky && owed > 0 {
 		remaining++ // the one that has gone takes no room
 	}
-	r.at = v.drainedAt
+	r.at = result.drainedAt
 	return Decision{
-		OK: v.OK, Wait: v.Wait, Remaining: max(remaining, 0), Reset: b.timeOf(owed), Excess: v.Excess, Receipt: r,
+		OK: result.OK, Wait: result.Wait, Remaining: max(remaining, 0), Reset: b.timeOf(owed), Excess: result.Excess, Receipt: r,
 	}
 }
 
 // Refund implements [Engine].
-func (p *RateLimiter) Refund(r Receipt, now time.Duration) {
+func (l *RateLimiter) Refund(r Receipt, now time.Duration) {
 	if w := r.waiter; w != nil {
-		p.mu.Lock()
-		defer p.mu.Unlock()
+		l.mu.Lock()
+		defer l.mu.Unlock()
 		r.at = w.at
 		if w.waiting() {
-			p.withdraw(p.queues[r.hash], w, now)
+			l.withdraw(l.queues[r.hash], w, now)
 			return
 		}
 	}
 	r.bucket.refund(r.hash, r.bucket.ticksIn(now), r.cost, r.at, r.rule)
 }
 
-// Reset implements [Engine]. Those in line keep their places.
-func (p *RateLimiter) Reset(_ context.Context, key []byte, now time.Duration) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	t := p.buckets.Load()
+// Reset implements [Engine]. Waiters keep their positions.
+func (l *RateLimiter) Reset(_ context.Context, key []byte, now time.Duration) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	current := l.buckets.Load()
 	forget := func(hash uint64) {
-		b := t.of(hash)
-		q := p.queues[hash]
+		b := current.of(hash)
+		q := l.queues[hash]
 		if q == nil {
 			b.table.update(hash, func(int64) int64 { return 0 })
 			return
 		}
 		q.served = b.ticksIn(now)
 		b.table.update(hash, func(int64) int64 { return q.served + q.queued })
-		p.admitDue(q, now)
+		l.admitDue(q, now)
 	}
 	if key != nil {
-		forget(t.common.table.hash(key))
+		forget(current.common.table.hash(key))
 		return nil
 	}
-	for hash := range t.common.table.all() {
-		if t.perKey[hash] == nil {
+	for hash := range current.common.table.all() {
+		if current.perKey[hash] == nil {
 			forget(hash)
 		}
 	}
-	for hash := range t.perKey {
+	for hash := range current.perKey {
 		forget(hash)
 	}
 	return nil

@@ -2,52 +2,52 @@ package bucket
 
 import "time"
 
-// rateQueue is one key's line in a [RateLimiter], whose lock guards it. The key's time of rest is served + booked.
+// rateQueue is one key's wait queue in a [RateLimiter], whose lock guards it. The key's drainedAt is served + queued.
 type rateQueue struct {
 	waitQueue
 	hash   uint64
 	bucket *Bucket
-	served int64 // the time of rest, counting only those who have gone
+	served int64 // the drainedAt, counting only those who have gone
 	queued int64 // the ticks of those who wait
 	stop   func() bool
 }
 
-// admitDue lets out all whose turn has come, and sets the alarm for the next.
-func (p *RateLimiter) admitDue(q *rateQueue, now time.Duration) {
+// admitDue lets out all whose turn has come, and sets a timer for the next.
+func (l *RateLimiter) admitDue(q *rateQueue, now time.Duration) {
 	if q.stop != nil {
 		q.stop()
 	}
 	nowTicks := q.bucket.ticksIn(now)
 	for w := q.first(); w != nil; w = q.first() {
 		if early := q.served - w.bound - nowTicks; early > 0 {
-			q.stop = p.afterFunc(q.bucket.timeOf(early), func(now time.Duration) {
-				p.mu.Lock()
-				defer p.mu.Unlock()
-				if p.queues[q.hash] == q {
-					p.admitDue(q, now)
+			q.stop = l.afterFunc(q.bucket.timeOf(early), func(now time.Duration) {
+				l.mu.Lock()
+				defer l.mu.Unlock()
+				if l.queues[q.hash] == q {
+					l.admitDue(q, now)
 				}
 			})
 			return
 		}
-		q.served = q.served + w.cost
-		q.queued = q.queued - w.cost
+		q.served += w.cost
+		q.queued -= w.cost
 		w.at = q.served
 		w.admit()
 	}
-	delete(p.queues, q.hash)
+	delete(l.queues, q.hash)
 }
 
-func (p *RateLimiter) withdraw(q *rateQueue, w *waiter, now time.Duration) {
+func (l *RateLimiter) withdraw(q *rateQueue, w *waiter, now time.Duration) {
 	wasFirst := q.first() == w
 	w.leave()
 	q.queued -= w.cost
 	q.bucket.table.update(q.hash, func(drainedAt int64) int64 { return max(drainedAt-w.cost, 0) })
 	if wasFirst {
-		p.admitDue(q, now)
+		l.admitDue(q, now)
 	}
 }
 
-// moveTo has the line go on at another bucket's rate.
+// moveTo has the queue go on at another bucket's rate.
 func (q *rateQueue) moveTo(b *Bucket, now time.Duration) {
 	from := q.bucket.scale
 	q.served = b.ticksIn(now) + b.converted(q.served-from.ticksIn(now), from)

@@ -68,7 +68,7 @@ func (t *table) find(hash uint64) *slot {
 	return nil
 }
 
-// update changes a key's time of rest, if the key is known.
+// update changes a key's drainedAt, if the key is known.
 func (t *table) update(hash uint64, change func(drainedAt int64) int64) {
 	for slot := t.find(hash); slot != nil; {
 		drainedAt := slot.drainedAt.Load()
@@ -97,7 +97,7 @@ func (t *table) insert(hash uint64, nowTicks, perToken int64) *slot {
 	}
 }
 
-// victim picks an empty slot, else a key at rest, else the key that has been
+// victim picks an empty slot, else a drained key, else the key that has been
 // used least and owes least. Among equals it takes the newest, so that a flood
 // of new keys pushes out its own.
 func (s *set) victim(nowTicks, perToken int64) (victim *slot, victimDrainedAt int64) {
@@ -110,7 +110,7 @@ func (s *set) victim(nowTicks, perToken int64) (victim *slot, victimDrainedAt in
 		}
 		var score int64
 		if drainedAt > nowTicks {
-			// Rounded, because a key charged a moment after present was read owes a hair over its cost.
+			// Rounded, because a key charged a moment after nowTicks was read owes a little over its cost.
 			score = max((drainedAt-nowTicks+perToken/2)/perToken, 1) + int64(tag&usesMask)
 		}
 		if score < lowest || score == lowest && drainedAt >= victimDrainedAt {
@@ -122,7 +122,7 @@ func (s *set) victim(nowTicks, perToken int64) (victim *slot, victimDrainedAt in
 	return victim, victimDrainedAt
 }
 
-// all yields each key's hash and time of rest.
+// all yields each key's hash and drainedAt.
 func (t *table) all() iter.Seq2[uint64, int64] {
 	return func(yield func(uint64, int64) bool) {
 		for i := range t.sets {

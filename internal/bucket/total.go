@@ -16,15 +16,15 @@ type Total struct {
 	index[totalEntry]
 }
 
-// totalEntry is a key and what it has taken, or a member: a value that a key has
-// counted, and the requests that have passed as it. Entry 0 closes their ring,
-// which is in order of use. A key is always later in it than its members.
+// totalEntry is a key and what it has taken, or a member: a value that a key has counted, and the requests
+// that have passed as it. Entries form a ring in order of use, which entry 0 closes. A key is always later in
+// it than its members. The links are numbers, not pointers, so that the garbage collector need not scan them.
 type totalEntry struct {
 	count          int64
 	usedAt         time.Duration
 	key            uint32 // of a member
 	earlier, later uint32
-	kept           bool // the member's place can no longer be refunded
+	kept           bool // the member can no longer be refunded
 }
 
 // NewTotal returns an empty total, which [Total.Resize] must give its size.
@@ -39,37 +39,37 @@ func (t *Total) Resize(size int64, idle time.Duration) {
 	t.idle = idle
 }
 
-// Take implements [Engine]. A value whose place has been kept passes with a receipt that is Blank.
-func (t *Total) Take(a Request) Decision {
-	hash := tagOf(maphash.Bytes(t.seed, a.Key))
+// Take implements [Engine]. A value that has been kept passes with a receipt that is Empty.
+func (t *Total) Take(req Request) Decision {
+	hash := tagOf(maphash.Bytes(t.seed, req.Key))
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.expire(a.Now)
-	key, member := t.lookUp(hash, a.Value)
+	t.expire(req.Now)
+	key, member := t.lookUp(hash, req.Value)
 	var needed int
 	if key == 0 {
 		needed++
 	}
-	if a.Value != nil && member == 0 {
+	if req.Value != nil && member == 0 {
 		needed++
 	}
-	g := Decision{OK: member != 0 || a.Cost <= a.Max-t.at(key).count && (needed == 0 || t.hasRoom(needed))}
-	if g.OK {
-		g.Receipt = t.charge(hash, key, member, &a)
-		key = g.key.number
+	d := Decision{OK: member != 0 || req.Cost <= req.Max-t.at(key).count && (needed == 0 || t.hasRoom(needed))}
+	if d.OK {
+		d.Receipt = t.charge(hash, key, member, &req)
+		key = d.key.number
 	}
-	g.Remaining = max(a.Max-t.at(key).count, 0)
+	d.Remaining = max(req.Max-t.at(key).count, 0)
 	if t.idle > 0 && key != 0 {
-		g.Reset = t.at(key).usedAt + t.idle - a.Now
+		d.Reset = t.at(key).usedAt + t.idle - req.Now
 	}
-	if !g.OK && t.idle > 0 && a.Cost <= a.Max {
+	if !d.OK && t.idle > 0 && req.Cost <= req.Max {
 		// Which of a key's members is the oldest is not known, but none goes before the oldest of all.
-		g.Wait = g.Reset
+		d.Wait = d.Reset
 		if needed > 0 {
-			g.Wait = t.at(t.at(0).later).usedAt + t.idle - a.Now
+			d.Wait = t.at(t.at(0).later).usedAt + t.idle - req.Now
 		}
 	}
-	return g
+	return d
 }
 
 // Empty reports whether a total took nothing for this receipt.
@@ -126,26 +126,26 @@ func (t *Total) lookUp(hash uint64, value []byte) (key, member uint32) {
 	return key, member
 }
 
-func (t *Total) charge(hash uint64, key, member uint32, a *Request) Receipt {
+func (t *Total) charge(hash uint64, key, member uint32, req *Request) Receipt {
 	if key == 0 {
 		key = t.add(hash)
 	}
 	if member == 0 {
-		t.at(key).count += a.Cost
-		if a.Value != nil {
-			member = t.add(t.memberHash(t.seed, key, a.Value))
+		t.at(key).count += req.Cost
+		if req.Value != nil {
+			member = t.add(t.memberHash(t.seed, key, req.Value))
 			t.at(member).key = key
 		}
 	}
-	r := Receipt{cost: a.Cost, key: t.ref(key), member: t.ref(member)}
+	r := Receipt{cost: req.Cost, key: t.ref(key), member: t.ref(member)}
 	if member != 0 {
-		t.touch(member, a.Now)
+		t.touch(member, req.Now)
 		if t.at(member).kept {
 			r.cost = 0
 		}
 		t.at(member).count += r.cost
 	}
-	t.touch(key, a.Now)
+	t.touch(key, req.Now)
 	return r
 }
 
@@ -158,7 +158,7 @@ func (t *Total) Keep(r Receipt) {
 	}
 }
 
-// Refund implements [Engine]. A value keeps its place until every request that passed as it is refunded.
+// Refund implements [Engine]. A value stays counted until every request that passed as it is refunded.
 func (t *Total) Refund(r Receipt, _ time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -172,12 +172,12 @@ func (t *Total) Refund(r Receipt, _ time.Duration) {
 }
 
 func (t *Total) reduce(number uint32, by int64) {
-	h := t.at(number)
-	h.count -= by
-	if h.count > 0 {
+	e := t.at(number)
+	e.count -= by
+	if e.count > 0 {
 		return
 	}
-	key := h.key
+	key := e.key
 	t.unlink(number)
 	t.remove(number)
 	if key != 0 {
@@ -197,19 +197,20 @@ func (t *Total) expire(now time.Duration) {
 
 // touch moves an entry to the end of the ring, or puts a new one there.
 func (t *Total) touch(number uint32, now time.Duration) {
-	h := t.at(number)
+	e := t.at(number)
 	ring := t.at(0)
-	if t.at(h.earlier).later == number {
+	if t.at(e.earlier).later == number {
 		t.unlink(number)
 	}
-	h.usedAt = max(now, t.at(ring.earlier).usedAt)
-	h.earlier = ring.earlier
-	h.later = 0
+	e.usedAt = max(now, t.at(ring.earlier).usedAt)
+	e.earlier = ring.earlier
+	e.later = 0
 	t.at(ring.earlier).later = number
 	ring.earlier = number
 }
 
 func (t *Total) unlink(number uint32) {
-	h := t.at(number)
-	t.at(h.earlier).later, t.at(h.later).earlier = h.later, h.earlier
+	e := t.at(number)
+	t.at(e.earlier).later = e.later
+	t.at(e.later).earlier = e.earlier
 }

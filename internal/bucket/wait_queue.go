@@ -7,7 +7,8 @@ type waiter struct {
 	link  list.Link[waiter]
 	ready chan struct{}
 	cost  int64
-	// For permits, the most that the key may have. For a bucket, how far it may be ahead of the rate when this one goes.
+	// For permits, the most that the key may have. For a bucket, how far it
+	// may be ahead of the rate when this one goes.
 	bound int64
 	at    int64 // as a receipt's, once it has been admitted
 }

@@ -33,7 +33,7 @@ const (
 	evictionSamples = 32        // the entries that are looked at, to drop one
 )
 
-// window has an entry for each key, and one for each value that a key has counted: a member, which tallies its
+// window has an entry for each key, and one for each value that a key has counted: a member, which counts its
 // requests.
 type window[T any, P windowCounter[T]] struct {
 	seed     maphash.Seed
@@ -64,7 +64,7 @@ func (w *window[T, P]) shardOf(hash uint64) *shard[T] {
 	return &w.shards[at]
 }
 
-// find returns 0 for an entry that is missing or at rest.
+// find returns 0 for an entry that is missing or has expired.
 func (w *window[T, P]) find(s *shard[T], hash uint64, now time.Duration) (number uint32, count int64) {
 	number = s.find(hash)
 	if number == 0 {
@@ -78,46 +78,46 @@ func (w *window[T, P]) find(s *shard[T], hash uint64, now time.Duration) (number
 	return number, count
 }
 
-func (w *window[T, P]) Take(a Request) Decision {
-	hash := tagOf(maphash.Bytes(w.seed, a.Key))
+func (w *window[T, P]) Take(req Request) Decision {
+	hash := tagOf(maphash.Bytes(w.seed, req.Key))
 	s := w.shardOf(hash)
 	s.Lock()
 	defer s.Unlock()
-	key, used := w.find(s, hash, a.Now)
+	key, used := w.find(s, hash, req.Now)
 	var member uint32
-	if a.Value != nil && key != 0 {
-		member, _ = w.find(s, s.memberHash(w.seed, key, a.Value), a.Now)
+	if req.Value != nil && key != 0 {
+		member, _ = w.find(s, s.memberHash(w.seed, key, req.Value), req.Now)
 	}
-	g := Decision{OK: member != 0 || a.Cost <= a.Max-used}
-	if g.OK && key == 0 {
-		key = w.add(s, hash, a.Now, 0)
+	d := Decision{OK: member != 0 || req.Cost <= req.Max-used}
+	if d.OK && key == 0 {
+		key = w.add(s, hash, req.Now, 0)
 	}
 	counted := P(s.at(key))
-	if g.OK {
-		at := counted.add(a.Now, w.length, a.Cost)
+	if d.OK {
+		at := counted.add(req.Now, w.length, req.Cost)
 		if member != 0 {
-			counted.remove(P(s.at(member)).latest(), w.length, a.Cost)
+			counted.remove(P(s.at(member)).latest(), w.length, req.Cost)
 		} else {
-			used += a.Cost
-			if a.Value != nil {
-				member = w.add(s, s.memberHash(w.seed, key, a.Value), a.Now, key)
+			used += req.Cost
+			if req.Value != nil {
+				member = w.add(s, s.memberHash(w.seed, key, req.Value), req.Now, key)
 			}
 		}
 		if member != 0 {
 			P(s.at(member)).add(at, w.length, 1)
 		}
-		g.Receipt = Receipt{hash: hash, cost: a.Cost, at: int64(at), key: s.ref(key), member: s.ref(member)}
-	} else if a.Cost <= a.Max {
-		g.Wait = counted.fallsTo(a.Max-a.Cost, w.length) - a.Now
+		d.Receipt = Receipt{hash: hash, cost: req.Cost, at: int64(at), key: s.ref(key), member: s.ref(member)}
+	} else if req.Cost <= req.Max {
+		d.Wait = counted.fallsTo(req.Max-req.Cost, w.length) - req.Now
 	}
-	g.Remaining = max(a.Max-used, 0)
+	d.Remaining = max(req.Max-used, 0)
 	if key != 0 {
-		g.Reset = counted.fallsTo(0, w.length) - a.Now
+		d.Reset = counted.fallsTo(0, w.length) - req.Now
 	}
-	return g
+	return d
 }
 
-// add makes room, if it must, by dropping an entry other than spared: one at rest, else the
+// add makes room, if it must, by dropping an entry other than spared: an expired one, else the
 // least used. Among equals it takes the newest, so that a flood of new keys pushes out its own.
 func (w *window[T, P]) add(s *shard[T], hash uint64, now time.Duration, spared uint32) uint32 {
 	if s.hasRoom(1) {
@@ -203,7 +203,8 @@ func (w *window[T, P]) copyEntry(old entry[T], oldLength, now time.Duration) {
 	}
 	s := w.shardOf(old.tag)
 	e := &s.entries[w.add(s, old.tag, now, 0)]
-	e.serial, s.serial = old.serial, max(s.serial, old.serial)
+	e.serial = old.serial
+	s.serial = max(s.serial, old.serial)
 	if oldLength == w.length {
 		e.value = old.value
 	} else {

@@ -5,11 +5,11 @@ import (
 	"time"
 )
 
-// windowCounter is one key's count in a window. The zero value is at rest.
+// windowCounter is one key's count in a window. The zero value has counted nothing.
 type windowCounter[T any] interface {
 	*T
 	count(now, window time.Duration) int64
-	// add returns the time that n was booked at, which remove needs.
+	// add returns the time that n was counted at, which remove needs.
 	add(now, window time.Duration, n int64) (at time.Duration)
 	remove(at, window time.Duration, n int64)
 	// fallsTo returns when the count will be at most level.

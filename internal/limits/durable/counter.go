@@ -1,10 +1,3 @@
-// Package durable keeps a total on one node, on disk as well as in memory.
-//
-// A zone has the table "total NAME". Its values are 8 bytes, big-endian, and the length of a key tells its kind:
-//
-//	16: a key               → what it has taken
-//	32: a key and a value   → the requests that have passed as that value
-//	48: a Claim, while open → its cost
 package durable
 
 import (
@@ -29,33 +22,33 @@ type Counter struct {
 	loaded bool
 }
 
-// NewCounter returns an empty book. Its Total needs a size, and then the book needs Load.
+// NewCounter returns an empty counter. Its Total needs a size, and then the counter needs Load.
 func NewCounter(zone string, disk *statedb.Store) *Counter {
 	return &Counter{Total: bucket.NewTotal(), Disk: disk, table: "total " + zone, open: map[Claim]bucket.Receipt{}}
 }
 
 // Load reads the disk, the first time that it is called.
-func (b *Counter) Load() error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.loaded || b.Disk == nil {
+func (c *Counter) Load() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.loaded || c.Disk == nil {
 		return nil
 	}
-	b.loaded = true
-	return b.Disk.View(b.table, func(t statedb.Table) error {
+	c.loaded = true
+	return c.Disk.View(c.table, func(t statedb.Table) error {
 		// A count sorts before the claims that it is a prefix of.
 		for key, value := range t.Prefixed(nil) {
 			const part = len(Digest{})
 			switch {
 			case len(value) != 8 || len(key)%part != 0 || len(key) > ClaimSize:
-				return fmt.Errorf("table %q is damaged", b.table)
+				return fmt.Errorf("table %q is damaged", c.table)
 			case len(key) == ClaimSize:
-				c := ParseClaim(key)
-				b.open[c] = b.Total.Reissue(c.Key[:], c.Value.Bytes(), number(value))
+				claim := ParseClaim(key)
+				c.open[claim] = c.Total.Reissue(claim.Key[:], claim.Value.Bytes(), number(value))
 			case len(key) == part:
-				b.Total.Restore(key, nil, number(value))
+				c.Total.Restore(key, nil, number(value))
 			default:
-				b.Total.Restore(key[:part], key[part:], number(value))
+				c.Total.Restore(key[:part], key[part:], number(value))
 			}
 		}
 		return nil
@@ -63,102 +56,102 @@ func (b *Counter) Load() error {
 }
 
 // Take implements [bucket.Engine]. It returns once the charge is durable.
-// If it cannot be made so, it is refused with an error as its Note.
-func (b *Counter) Take(a bucket.Request) bucket.Decision {
-	g, commit := b.take(a)
+// If it cannot be made so, it is refused with an error as its Extra.
+func (c *Counter) Take(req bucket.Request) bucket.Decision {
+	d, commit := c.take(req)
 	if commit != nil {
 		if err := commit.Wait(); err != nil {
-			b.Refund(g.Receipt, a.Now)
+			c.Refund(d.Receipt, req.Now)
 			return bucket.Decision{Wait: time.Second, Receipt: bucket.Receipt{Extra: err}}
 		}
 	}
-	return g
+	return d
 }
 
-func (b *Counter) take(a bucket.Request) (bucket.Decision, *statedb.Commit) {
-	key := DigestOf(a.Key)
-	value := DigestOf(a.Value)
-	cost := a.Cost
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	g := b.Total.Take(bucket.Request{Key: key[:], Value: value.Bytes(), Cost: cost, Max: a.Max, Now: a.Now})
-	if !g.OK || g.Empty() {
-		return g, nil
+func (c *Counter) take(req bucket.Request) (bucket.Decision, *statedb.Commit) {
+	key := DigestOf(req.Key)
+	value := DigestOf(req.Value)
+	cost := req.Cost
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	d := c.Total.Take(bucket.Request{Key: key[:], Value: value.Bytes(), Cost: cost, Max: req.Max, Now: req.Now})
+	if !d.OK || d.Empty() {
+		return d, nil
 	}
-	c := NewClaim(key, value)
-	b.open[*c] = g.Receipt
-	g.Extra = c
-	return g, b.write(func(t statedb.Table) error {
-		if err := add(t, c.countKey(), cost); err != nil {
+	claim := NewClaim(key, value)
+	c.open[*claim] = d.Receipt
+	d.Extra = claim
+	return d, c.write(func(t statedb.Table) error {
+		if err := add(t, claim.countKey(), cost); err != nil {
 			return err
 		}
-		return add(t, c.Bytes(), cost)
+		return add(t, claim.Bytes(), cost)
 	})
 }
 
 // Claim returns that of a receipt; nil if it took nothing.
-func (b *Counter) Claim(r bucket.Receipt) *Claim {
-	c, _ := r.Extra.(*Claim)
-	return c
+func (c *Counter) Claim(r bucket.Receipt) *Claim {
+	claim, _ := r.Extra.(*Claim)
+	return claim
 }
 
 // Refund implements [bucket.Engine].
-func (b *Counter) Refund(r bucket.Receipt, _ time.Duration) { b.settleReceipt(r, false) }
+func (c *Counter) Refund(r bucket.Receipt, _ time.Duration) { c.settleReceipt(r, false) }
 
 // Keep says that the charge stands. Like Refund, it does not wait for the disk.
-func (b *Counter) Keep(r bucket.Receipt) { b.settleReceipt(r, true) }
+func (c *Counter) Keep(r bucket.Receipt) { c.settleReceipt(r, true) }
 
-func (b *Counter) settleReceipt(r bucket.Receipt, sold bool) {
-	if c := b.Claim(r); c != nil {
-		b.settle(*c, sold)
+func (c *Counter) settleReceipt(r bucket.Receipt, sold bool) {
+	if claim := c.Claim(r); claim != nil {
+		c.settle(*claim, sold)
 	}
 }
 
 // Settle is Keep or Refund, and returns once that is durable.
-func (b *Counter) Settle(c Claim, sold bool) error { return wait(b.settle(c, sold)) }
+func (c *Counter) Settle(claim Claim, sold bool) error { return wait(c.settle(claim, sold)) }
 
-func (b *Counter) settle(c Claim, sold bool) *statedb.Commit {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if r, open := b.open[c]; open && sold {
-		b.Total.Keep(r)
+func (c *Counter) settle(claim Claim, sold bool) *statedb.Commit {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if r, open := c.open[claim]; open && sold {
+		c.Total.Keep(r)
 	} else if open {
-		b.Total.Refund(r, 0)
+		c.Total.Refund(r, 0)
 	}
-	delete(b.open, c)
-	return b.write(func(t statedb.Table) error {
-		if cost := number(t.Get(c.Bytes())); !sold && cost > 0 {
-			if err := add(t, c.countKey(), -cost); err != nil {
+	delete(c.open, claim)
+	return c.write(func(t statedb.Table) error {
+		if cost := number(t.Get(claim.Bytes())); !sold && cost > 0 {
+			if err := add(t, claim.countKey(), -cost); err != nil {
 				return err
 			}
 		}
-		return t.Delete(c.Bytes())
+		return t.Delete(claim.Bytes())
 	})
 }
 
 // Reset implements [bucket.Engine].
-func (b *Counter) Reset(ctx context.Context, key []byte, now time.Duration) error {
+func (c *Counter) Reset(ctx context.Context, key []byte, now time.Duration) error {
 	digest := DigestOf(key)
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if err := wait(b.write(func(t statedb.Table) error { return t.DeletePrefixed(digest.Bytes()) })); err != nil {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := wait(c.write(func(t statedb.Table) error { return t.DeletePrefixed(digest.Bytes()) })); err != nil {
 		return err
 	}
-	return b.Total.Reset(ctx, digest.Bytes(), now)
+	return c.Total.Reset(ctx, digest.Bytes(), now)
 }
 
-func (b *Counter) write(change func(statedb.Table) error) *statedb.Commit {
-	if b.Disk == nil {
+func (c *Counter) write(change func(statedb.Table) error) *statedb.Commit {
+	if c.Disk == nil {
 		return nil
 	}
-	return b.Disk.Update(b.table, change)
+	return c.Disk.Update(c.table, change)
 }
 
-func wait(c *statedb.Commit) error {
-	if c == nil {
+func wait(claim *statedb.Commit) error {
+	if claim == nil {
 		return nil
 	}
-	return c.Wait()
+	return claim.Wait()
 }
 
 func number(value []byte) int64 {

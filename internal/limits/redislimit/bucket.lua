@@ -1,7 +1,7 @@
 -- A token or leaky bucket. The key is "TOKENS MICROSECONDS": what was owed, and when.
 local action, rate = ARGV[1], tonumber(ARGV[2]) / tonumber(ARGV[3])
-local free, most, units = tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[6])
-local hair = math.min(1e-7, rate / 2) -- more than the rounding of these sums, and less than a microsecond
+local undelayed, maxAhead, units = tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[6])
+local epsilon = math.min(1e-7, rate / 2) -- more than the rounding of these sums, and less than a microsecond
 
 local owed, since = string.match(redis.call("GET", KEYS[1]) or "0 0", "(%S+) (%S+)")
 now = math.max(now, tonumber(since))
@@ -15,14 +15,14 @@ end
 if action == "give" then
     local ahead = (tonumber(ARGV[7]) - now) * rate
     -- Others have been told their turns, and the next to come would share the last of them.
-    if ahead > 0 and not (most > free and owed > free and owed > ahead + 0.5) then
+    if ahead > 0 and not (maxAhead > undelayed and owed > undelayed and owed > ahead + 0.5) then
         owe(math.max(owed - math.min(units, ahead), 0))
     end
     return 0
 end
 
 local prepaid, wanted = tonumber(ARGV[7]), tonumber(ARGV[8])
-local room = most - owed - prepaid + hair
+local room = maxAhead - owed - prepaid + epsilon
 if room < 0 then
     return { 0, math.ceil(-room / rate), 0, 0, "", string.format("%.17g", owed) }
 end

@@ -19,12 +19,12 @@ func TestAPermitOutlivesNeitherItsNodeNorALossOfData(t *testing.T) {
 	f.recover()
 	f.advance(20 * second)
 	if isFree() {
-		t.Error("a living node has lost its place")
+		t.Error("a living node has lost its permit")
 	}
 	f.timers = nil // the first node dies
 	f.advance(4 * second)
 	if !isFree() {
-		t.Error("a dead node has kept its place")
+		t.Error("a dead node has kept its permit")
 	}
 }
 

@@ -12,13 +12,13 @@ import (
 )
 
 const (
-	permitTTL  = 4 * time.Second // of a dead node's place
+	permitTTL  = 4 * time.Second // of a dead node's permit
 	renewEvery = time.Second
 	renewBatch = 200
 )
 
-// concurrency is requests in progress. Their node renews them, which also tells a store that has lost or never had
-// them.
+// concurrency is permits for requests in progress. Each expires in Redis unless its node renews it, so a node
+// that dies holds none for long. A renewal also tells a Redis that has lost the permit, or never had it.
 type concurrency struct {
 	*Limiter
 
@@ -37,72 +37,72 @@ func newPermit(cost int64) string {
 
 func (*concurrency) maxBatch(*bucket.Request) int64 { return 0 }
 
-func (p *concurrency) take(a *bucket.Request, le *lease, _ int64) (reply, error) {
-	permit := newPermit(a.Cost)
-	r, err := p.runTake(le.key, permitTTL, permit, min(a.Max, 1<<53))
+func (c *concurrency) take(req *bucket.Request, le *lease, _ int64) (reply, error) {
+	permit := newPermit(req.Cost)
+	r, err := c.runTake(le.key, permitTTL, permit, min(req.Max, 1<<53))
 	r.mark = permit
 	if r.units > 0 {
-		p.track(le, permit)
+		c.track(le, permit)
 	}
 	return r, err
 }
 
-func (p *concurrency) track(le *lease, permit string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.taken[le.key] == nil {
-		p.taken[le.key] = map[string]bool{}
+func (c *concurrency) track(le *lease, permit string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.taken[le.key] == nil {
+		c.taken[le.key] = map[string]bool{}
 	}
 	le.mark = permit
-	p.taken[le.key][permit] = true
-	if !p.renewing {
-		p.renewing = true
-		p.Clock.AfterFunc(renewEvery, p.renew)
+	c.taken[le.key][permit] = true
+	if !c.renewing {
+		c.renewing = true
+		c.Clock.AfterFunc(renewEvery, c.renew)
 	}
 }
 
-func (p *concurrency) refund(le *lease, _ int64) {
-	p.mu.Lock()
-	delete(p.taken[le.key], le.mark)
-	if len(p.taken[le.key]) == 0 {
-		delete(p.taken, le.key)
+func (c *concurrency) refund(le *lease, _ int64) {
+	c.mu.Lock()
+	delete(c.taken[le.key], le.mark)
+	if len(c.taken[le.key]) == 0 {
+		delete(c.taken, le.key)
 	}
-	p.mu.Unlock()
-	p.free(le.key, le.mark)
-	p.wakeFirst(le.key)
+	c.mu.Unlock()
+	c.free(le.key, le.mark)
+	c.wakeFirst(le.key)
 }
 
-func (p *concurrency) free(key, permit string) { _, _ = p.run(key, "give", permitTTL, permit) }
+func (c *concurrency) free(key, permit string) { _, _ = c.run(key, "give", permitTTL, permit) }
 
-func (p *concurrency) renew() {
-	p.mu.Lock()
-	keys := slices.Collect(maps.Keys(p.taken))
-	p.mu.Unlock()
-	inParallel(keys, p.renewKey)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.renewing = len(p.taken) > 0
-	if p.renewing {
-		p.Clock.AfterFunc(renewEvery, p.renew)
+func (c *concurrency) renew() {
+	c.mu.Lock()
+	keys := slices.Collect(maps.Keys(c.taken))
+	c.mu.Unlock()
+	inParallel(keys, c.renewKey)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.renewing = len(c.taken) > 0
+	if c.renewing {
+		c.Clock.AfterFunc(renewEvery, c.renew)
 	}
 }
 
-func (p *concurrency) renewKey(key string) {
-	p.mu.Lock()
-	all := slices.Collect(maps.Keys(p.taken[key]))
-	p.mu.Unlock()
+func (c *concurrency) renewKey(key string) {
+	c.mu.Lock()
+	all := slices.Collect(maps.Keys(c.taken[key]))
+	c.mu.Unlock()
 	for some := range slices.Chunk(all, renewBatch) {
 		args := []any{"renew", permitTTL}
 		for _, permit := range some {
 			args = append(args, permit)
 		}
-		_, _ = p.run(key, args...)
+		_, _ = c.run(key, args...)
 		// The renewal may have brought back one that was freed meanwhile.
-		p.mu.Lock()
-		freed := slices.DeleteFunc(some, func(permit string) bool { return p.taken[key][permit] })
-		p.mu.Unlock()
+		c.mu.Lock()
+		freed := slices.DeleteFunc(some, func(permit string) bool { return c.taken[key][permit] })
+		c.mu.Unlock()
 		for _, permit := range freed {
-			p.free(key, permit)
+			c.free(key, permit)
 		}
 	}
 }

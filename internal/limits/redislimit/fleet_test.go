@@ -101,7 +101,7 @@ func (f *fleet) recover() {
 
 // nodes returns n nodes of a new zone. Those of earlier zones die.
 func (f *fleet) nodes(n int, z zone) (all []*redislimit.Limiter) {
-	f.zones = f.zones + 1
+	f.zones++
 	f.timers = nil
 	for range n {
 		local := z.alone()

@@ -24,15 +24,16 @@ const (
 type keyCache struct {
 	seed        maphash.Seed
 	slots       []slot
-	memberBytes atomic.Int64 // bytes
+	memberBytes atomic.Int64 // what is left for member caches
 }
 
-func (m *keyCache) allocate(size int64) {
-	m.seed = maphash.MakeSeed()
-	m.slots = make([]slot, max(size/2/int64(unsafe.Sizeof(slot{})), 1))
-	m.memberBytes.Store(size / 2)
+func (k *keyCache) allocate(size int64) {
+	k.seed = maphash.MakeSeed()
+	k.slots = make([]slot, max(size/2/int64(unsafe.Sizeof(slot{})), 1))
+	k.memberBytes.Store(size / 2)
 }
 
+// slot is what the node knows of one key.
 type slot struct {
 	sync.Mutex
 	users  int           // requests that have it, in a call or not
@@ -59,7 +60,7 @@ type cachedRefusal struct {
 	params                  params
 	cost, remaining         int64
 	value                   uint64 // the hash of the one that was refused
-	allNonMembers           bool   // it stands for every value outside the roster
+	allNonMembers           bool   // it stands for every value outside the cached members
 	excess                  float64
 }
 
@@ -69,15 +70,16 @@ type params struct {
 	rate    bucket.Rate
 }
 
-func paramsOf(a *bucket.Request) params { return params{a.Max, a.MaxWait, a.Rate} }
+func paramsOf(req *bucket.Request) params { return params{req.Max, req.MaxWait, req.Rate} }
 
 // lockSlot returns the key's slot, locked, with the request counted.
-func (m *keyCache) lockSlot(a *bucket.Request) *slot {
-	hash := maphash.Bytes(m.seed, a.Key)
-	s := &m.slots[hash%uint64(len(m.slots))]
+func (k *keyCache) lockSlot(req *bucket.Request) *slot {
+	hash := maphash.Bytes(k.seed, req.Key)
+	s := &k.slots[hash%uint64(len(k.slots))]
 	s.Lock()
-	stale := a.Now-s.seenAt > 2*maxRefusalTTL
+	stale := req.Now-s.seenAt > 2*maxRefusalTTL
 	if s.hash != hash && (s.users > 0 || !stale && (s.refusals > 0 || s.isBusy())) {
+		// Another key needs the slot, so this one gets a slot that nobody shares, and always asks Redis.
 		s.Unlock()
 		s = new(slot)
 		s.Lock()
@@ -85,7 +87,7 @@ func (m *keyCache) lockSlot(a *bucket.Request) *slot {
 	if s.hash != hash || stale && s.users == 0 {
 		s.keyState = keyState{hash: hash}
 	}
-	switch spans := a.Now/demandSpan - s.seenAt/demandSpan; {
+	switch spans := req.Now/demandSpan - s.seenAt/demandSpan; {
 	case spans == 1:
 		s.earlier = s.now
 		s.now = demand{}
@@ -93,8 +95,8 @@ func (m *keyCache) lockSlot(a *bucket.Request) *slot {
 		s.now = demand{}
 		s.earlier = demand{}
 	}
-	s.seenAt = max(s.seenAt, a.Now)
-	s.now = demand{s.now.requests + 1, min(s.now.units+min(a.Cost, 1<<60), 1<<60)}
+	s.seenAt = max(s.seenAt, req.Now)
+	s.now = demand{s.now.requests + 1, min(s.now.units+min(req.Cost, 1<<60), 1<<60)}
 	s.users++
 	return s
 }
@@ -106,24 +108,24 @@ func (s *slot) unlock() {
 
 func (s *slot) isBusy() bool { return max(s.now.requests, s.earlier.requests) >= busyRequests }
 
-// cachedDecision returns the refusal that stands for a, if any.
-func (m *keyCache) cachedDecision(s *slot, a *bucket.Request) (bucket.Decision, bool) {
+// cachedDecision returns the refusal that stands for the request, if any.
+func (k *keyCache) cachedDecision(s *slot, req *bucket.Request) (bucket.Decision, bool) {
 	h := &s.refusal
-	if a.Now >= h.until || a.Cost < h.cost || paramsOf(a) != h.params {
+	if req.Now >= h.until || req.Cost < h.cost || paramsOf(req) != h.params {
 		return bucket.Decision{}, false
 	}
-	if a.Value != nil && maphash.Bytes(m.seed, a.Value) != h.value && (!h.allNonMembers || s.members.mayHave(a.Value)) {
+	if req.Value != nil && maphash.Bytes(k.seed, req.Value) != h.value && (!h.allNonMembers || s.members.mayHave(req.Value)) {
 		return bucket.Decision{}, false
 	}
 	return bucket.Decision{
-		Wait: max(h.retryAt-a.Now, 0), Remaining: h.remaining, Reset: max(h.resetAt-a.Now, 0), Excess: h.excess,
+		Wait: max(h.retryAt-req.Now, 0), Remaining: h.remaining, Reset: max(h.resetAt-req.Now, 0), Excess: h.excess,
 	}, true
 }
 
-// forget drops every hold and lease.
-func (m *keyCache) forget() {
-	for i := range m.slots {
-		s := &m.slots[i]
+// forget drops every cached refusal and lease.
+func (k *keyCache) forget() {
+	for i := range k.slots {
+		s := &k.slots[i]
 		s.Lock()
 		s.lease = nil
 		s.refusals = 0

@@ -10,10 +10,10 @@ import (
 
 // lease is what one call took from the store, for one request or for several. Its slot's lock guards it.
 type lease struct {
-	slot *slot // nil if it was taken while the store was ill
+	slot *slot // nil if it was taken while the store was unavailable
 	hash uint64
 	key  string
-	mark string
+	mark string // what the script needs for a refund
 
 	units, used, remaining int64
 	short                  bool // the store had less than was wanted
@@ -42,18 +42,18 @@ func (le *lease) begin(r *reply, now time.Duration) {
 }
 
 // draw serves a request from the lease, which must have its cost left.
-func (le *lease) draw(a *bucket.Request) bucket.Decision {
-	g := bucket.Decision{
-		OK: true, Remaining: le.remaining + le.units - le.used - a.Cost, Reset: max(le.resetAt-a.Now, 0),
+func (le *lease) draw(req *bucket.Request) bucket.Decision {
+	d := bucket.Decision{
+		OK: true, Remaining: le.remaining + le.units - le.used - req.Cost, Reset: max(le.resetAt-req.Now, 0),
 	}
 	if le.perSecond > 0 {
-		g = le.decide(a, le.owed+float64(le.used)-(a.Now-le.since).Seconds()*le.perSecond)
+		d = le.decide(req, le.owed+float64(le.used)-(req.Now-le.since).Seconds()*le.perSecond)
 	}
-	if g.OK {
-		le.used += a.Cost
-		g.Extra = &charge{lease: le, cost: a.Cost, end: le.used}
+	if d.OK {
+		le.used += req.Cost
+		d.Extra = &charge{lease: le, cost: req.Cost, end: le.used}
 	}
-	return g
+	return d
 }
 
 // shareLease lets the key's next requests draw on the lease, and returns what they leave.
@@ -78,9 +78,9 @@ func (l *Limiter) shareLease(le *lease, now time.Duration) {
 
 // recycle keeps a busy key's refund for its next request, and reports whether the store need not be told.
 // Otherwise a flood that a later limit refuses would cost two calls a request.
-func (l *Limiter) recycle(t *charge, now time.Duration) bool {
-	le := t.lease
-	s := t.lease.slot
+func (l *Limiter) recycle(c *charge, now time.Duration) bool {
+	le := c.lease
+	s := c.lease.slot
 	if s == nil {
 		return false
 	}
@@ -94,8 +94,8 @@ func (l *Limiter) recycle(t *charge, now time.Duration) bool {
 		s.refusal = cachedRefusal{}
 		return false
 	}
-	if le.maxAhead <= le.undelayed || t.end == le.used { // else a later request has the turn that this would free
-		le.used -= t.cost
+	if le.maxAhead <= le.undelayed || c.end == le.used { // else a later request has the turn that this would free
+		le.used -= c.cost
 		l.shareLease(le, now)
 	}
 	return true

@@ -1,8 +1,3 @@
-// Package redislimit is limits that hold across a fleet, counted in Redis.
-//
-// A request for a quiet key is one call, and its verdict is exact. A busy key
-// costs a few calls a second, however busy: its node takes tokens in batches,
-// and remembers for a moment that there are none.
 package redislimit
 
 import (
@@ -27,12 +22,13 @@ type Config struct {
 	Algorithm bucket.Algorithm
 	Distinct  bool
 	Window    time.Duration // or a total's idle time
-	Size      int64         // of the node's memory of busy keys
-	// Local follows what this node admits, and decides while the store is ill. For a total it is a *bucket.Total.
+	Size      int64         // of the key cache of busy keys
+	// Local follows what this node admits, and decides while the store is
+	// unavailable. For a total it is a *bucket.Total.
 	Local bucket.Engine
 	Clock plugin.Clock
-	Now   func() time.Duration // as in an Ask
-	// OnError is told of errors that are no illness of the store.
+	Now   func() time.Duration // as in a bucket.Request
+	// OnError is told of errors that are not an outage of the store.
 	OnError func(error)
 }
 
@@ -48,20 +44,19 @@ type Limiter struct {
 
 // algorithm is an algorithm's dealings with its script.
 type algorithm interface {
-	// take asks for the cost of a, or for as much as wanted if that is more.
-	take(a *bucket.Request, le *lease, wanted int64) (reply, error)
+	// take asks for the request's cost, or for as much as wanted if that is more.
+	take(req *bucket.Request, le *lease, wanted int64) (reply, error)
 	// refund returns the last units of a lease.
 	refund(le *lease, units int64)
 	// maxBatch is the most that may be taken ahead of need.
-	maxBatch(a *bucket.Request) int64
+	maxBatch(req *bucket.Request) int64
 }
 
 // New makes no call.
 func New(c Config) *Limiter {
 	l := &Limiter{Config: c}
 	kind := string(c.Algorithm)
-	source := membersSource
-	l.algorithm = (members{l})
+	var source string
 	switch {
 	case c.Algorithm.HasRate():
 		l.algorithm = rates{l}
@@ -70,7 +65,11 @@ func New(c Config) *Limiter {
 		l.algorithm = &concurrency{Limiter: l, taken: map[string]map[string]bool{}, queues: map[string]*waitQueue{}}
 		source = concurrencySource
 	case c.Algorithm == bucket.Totalled:
+		l.algorithm = members{l}
+		source = membersSource
 	case c.Distinct:
+		l.algorithm = members{l}
+		source = membersSource
 		kind += "-distinct"
 	default:
 		l.algorithm = windows{l}
@@ -88,89 +87,90 @@ func (l *Limiter) keyOf(d durable.Digest) string {
 
 func (l *Limiter) keysOf(key string) []string { return []string{key, key + ":ends"} }
 
-// charge is the Note of a receipt.
+// charge is the Extra of a receipt.
 type charge struct {
 	lease  *lease // nil if the store was not charged
 	cost   int64
-	end    int64 // what had been used of the lease, with this
-	shadow bucket.Decision
+	end    int64           // what had been used of the lease, with this
+	shadow bucket.Decision // the same charge to the local engine
 }
 
 // Take implements [bucket.Engine].
-func (l *Limiter) Take(a bucket.Request) bucket.Decision {
-	if a.Cost > a.Max && a.Value == nil && (l.Algorithm != bucket.Leaky || a.Max > 0) {
+func (l *Limiter) Take(req bucket.Request) bucket.Decision {
+	if req.Cost > req.Max && req.Value == nil && (l.Algorithm != bucket.Leaky || req.Max > 0) {
 		return bucket.Decision{}
 	}
 	take := l.takeShared
-	if p, ok := l.algorithm.(*concurrency); ok && a.Caller != nil && a.MaxWait > 0 {
+	if p, ok := l.algorithm.(*concurrency); ok && req.Caller != nil && req.MaxWait > 0 {
 		take = p.await
 	}
-	g, err := take(a)
+	g, err := take(req)
 	if err != nil {
 		if !errors.Is(err, redis.ErrUnavailable) && l.Store.Healthy() {
 			l.OnError(err)
 		}
-		a.Now = l.Now()
-		return l.takeLocal(a)
+		req.Now = l.Now()
+		return l.takeLocal(req)
 	}
-	if t, ok := g.Extra.(*charge); ok && l.Algorithm != bucket.Totalled {
-		shadow := l.nodeShare(a)
+	if charged, ok := g.Extra.(*charge); ok && l.Algorithm != bucket.Totalled {
+		shadow := l.nodeShare(req)
 		shadow.Caller = nil
 		shadow.MaxWait = 0
 		if l.Algorithm == bucket.Concurrent {
 			shadow.Max = math.MaxInt64
 		}
-		t.shadow = l.Local.Take(shadow)
+		charged.shadow = l.Local.Take(shadow)
 	}
 	return g
 }
 
-// nodeShare returns the ask by which each node admits its part of the limit: one that costs as many times more.
-func (l *Limiter) nodeShare(a bucket.Request) bucket.Request {
+// nodeShare returns the request by which each of n nodes admits its part of the limit: one that costs n times as much.
+func (l *Limiter) nodeShare(req bucket.Request) bucket.Request {
 	nodes := int64(l.Store.Nodes())
 	if l.Distinct {
-		a.Max = min(max(a.Max/nodes, 1), a.Max)
+		req.Max = min(max(req.Max/nodes, 1), req.Max)
 	} else {
-		a.Cost = min(a.Cost, math.MaxInt64/nodes) * nodes
-		if a.Max > 0 {
-			a.Max = max(a.Max, a.Cost)
+		req.Cost = min(req.Cost, math.MaxInt64/nodes) * nodes
+		if req.Max > 0 {
+			req.Max = max(req.Max, req.Cost)
 		}
 	}
-	return a
+	return req
 }
 
-func (l *Limiter) takeLocal(a bucket.Request) bucket.Decision {
+// takeLocal decides without Redis, as on_error says.
+func (l *Limiter) takeLocal(req bucket.Request) bucket.Decision {
 	unavailable := bucket.Decision{Wait: time.Second}
 	switch {
-	case l.Store.OnError == redis.Allow, l.Store.OnError == redis.Local && l.isKnownBuyer(&a):
-		return bucket.Decision{OK: true, Remaining: a.Max, Receipt: bucket.Receipt{Extra: &charge{}}}
+	case l.Store.OnError == redis.Allow, l.Store.OnError == redis.Local && l.isKnownBuyer(&req):
+		return bucket.Decision{OK: true, Remaining: req.Max, Receipt: bucket.Receipt{Extra: &charge{}}}
 	case l.Store.OnError == redis.Deny, l.Algorithm == bucket.Totalled:
 		return unavailable
 	}
-	g := l.Local.Take(l.nodeShare(a))
+	g := l.Local.Take(l.nodeShare(req))
 	if !l.Distinct {
 		g.Remaining /= int64(l.Store.Nodes())
 	}
 	if p, ok := l.algorithm.(*concurrency); ok && g.OK && g.Ready() == nil {
-		// The store learns of the place when it is back.
-		le := &lease{key: l.keyOf(durable.DigestOf(a.Key))}
-		p.track(le, newPermit(a.Cost))
-		g.Extra = &charge{lease: le, cost: a.Cost, shadow: g}
+		// The store learns of the permit when it is back.
+		le := &lease{key: l.keyOf(durable.DigestOf(req.Key))}
+		p.track(le, newPermit(req.Cost))
+		g.Extra = &charge{lease: le, cost: req.Cost, shadow: g}
 	}
 	return g
 }
 
 // Refund implements [bucket.Engine].
 func (l *Limiter) Refund(r bucket.Receipt, now time.Duration) {
-	t, ok := r.Extra.(*charge)
+	charged, ok := r.Extra.(*charge)
 	if !ok {
 		l.Local.Refund(r, now)
 		return
 	}
-	if t.shadow.OK {
-		l.Local.Refund(t.shadow.Receipt, now)
+	if charged.shadow.OK {
+		l.Local.Refund(charged.shadow.Receipt, now)
 	}
-	if t.lease != nil && !l.recycle(t, now) {
-		l.refund(t.lease, t.cost)
+	if charged.lease != nil && !l.recycle(charged, now) {
+		l.refund(charged.lease, charged.cost)
 	}
 }

@@ -29,7 +29,7 @@ func (r *memberCache) mayHave(value []byte) bool {
 	return found
 }
 
-// planMemberFetch has a call fetch the roster of a key that is flooded, at most once a second.
+// planMemberFetch has a call fetch the members of a key that is flooded, at most once a second.
 func (l *Limiter) planMemberFetch(s *slot, le *lease, now time.Duration) {
 	le.maxMembers = -1
 	if !l.Distinct || !s.isBusy() || s.refusals < exactRefusals || s.membersAt != 0 && now-s.membersAt < time.Second {

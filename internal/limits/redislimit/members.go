@@ -14,8 +14,8 @@ type members struct{ *Limiter }
 
 func (members) maxBatch(*bucket.Request) int64 { return 0 }
 
-func (m members) take(a *bucket.Request, le *lease, _ int64) (reply, error) {
-	le.claim = &durable.Claim{Key: durable.DigestOf(a.Key), Value: durable.DigestOf(a.Value)}
+func (m members) take(req *bucket.Request, le *lease, _ int64) (reply, error) {
+	le.claim = &durable.Claim{Key: durable.DigestOf(req.Key), Value: durable.DigestOf(req.Value)}
 	if m.Algorithm == bucket.Totalled {
 		le.claim = durable.NewClaim(le.claim.Key, le.claim.Value)
 	}
@@ -25,16 +25,16 @@ func (m members) take(a *bucket.Request, le *lease, _ int64) (reply, error) {
 	}
 	c := le.claim
 	tried := m.Store.Healthy()
-	r, err := m.runTake(le.key, string(c.Value.Bytes()), string(c.ID.Bytes()), a.Cost, min(a.Max, 1<<53), m.Window,
+	r, err := m.runTake(le.key, string(c.Value.Bytes()), string(c.ID.Bytes()), req.Cost, min(req.Max, 1<<53), m.Window,
 		lifetime, le.membersVersion, le.maxMembers)
 	switch {
 	case m.Algorithm != bucket.Totalled:
 	case err != nil && tried:
 		m.postpone(*c, false) // it may have been charged, or may yet be
 	case r.units > 0 && m.Distinct:
-		le.plainKey = bytes.Clone(a.Key)
-		le.value = bytes.Clone(a.Value)
-		m.dropStaleBuyers(a, a.Max-r.remaining)
+		le.plainKey = bytes.Clone(req.Key)
+		le.value = bytes.Clone(req.Value)
+		m.dropStaleBuyers(req, req.Max-r.remaining)
 	}
 	return r, err
 }
@@ -51,8 +51,8 @@ func (m members) refund(le *lease, _ int64) {
 
 // Claim returns that of a total's receipt; nil if it took nothing.
 func (l *Limiter) Claim(r bucket.Receipt) *durable.Claim {
-	if t, ok := r.Extra.(*charge); ok && t.lease != nil && t.lease.mark != "" {
-		return t.lease.claim
+	if charged, ok := r.Extra.(*charge); ok && charged.lease != nil && charged.lease.mark != "" {
+		return charged.lease.claim
 	}
 	return nil
 }
@@ -62,11 +62,10 @@ func (l *Limiter) Keep(r bucket.Receipt) {
 	if c := l.Claim(r); c != nil {
 		l.postpone(*c, true)
 	}
-	if t, ok := r.Extra.(*charge); ok && t.lease != nil && t.lease.value != nil {
+	if charged, ok := r.Extra.(*charge); ok && charged.lease != nil && charged.lease.value != nil {
 		buyers := l.Local.(*bucket.Total)
-		buyers.Keep(buyers.Take(bucket.Request{
-			Key: t.lease.plainKey, Value: t.lease.value, Cost: 1, Max: math.MaxInt64, Now: l.Now(),
-		}).Receipt)
+		buyer := bucket.Request{Key: charged.lease.plainKey, Value: charged.lease.value, Cost: 1, Max: math.MaxInt64, Now: l.Now()}
+		buyers.Keep(buyers.Take(buyer).Receipt)
 	}
 }
 
@@ -81,17 +80,20 @@ func (l *Limiter) Settle(c durable.Claim, sold bool) error {
 }
 
 // isKnownBuyer reports whether this node has seen a total keep the value.
-func (l *Limiter) isKnownBuyer(a *bucket.Request) bool {
-	return l.Algorithm == bucket.Totalled && l.Distinct && l.Local.Take(bucket.Request{
-		Key: a.Key, Value: a.Value, Cost: 1, Now: a.Now,
-	}).OK
+func (l *Limiter) isKnownBuyer(req *bucket.Request) bool {
+	if l.Algorithm != bucket.Totalled || !l.Distinct {
+		return false
+	}
+	// With a Max of 0, only a value that is counted already passes.
+	return l.Local.Take(bucket.Request{Key: req.Key, Value: req.Value, Cost: 1, Now: req.Now}).OK
 }
 
 // dropStaleBuyers notices that another node has reset the key: this one knows more buyers than there are.
-func (m members) dropStaleBuyers(a *bucket.Request, counted int64) {
+func (m members) dropStaleBuyers(req *bucket.Request, counted int64) {
+	// A request that costs more than the Max is refused, and so only reads the count.
 	const most = math.MaxInt64 - 1
-	known := most - m.Local.Take(bucket.Request{Key: a.Key, Cost: most + 1, Max: most, Now: a.Now}).Remaining
-	if counted < a.Max && known > counted && m.Window == 0 {
-		_ = m.Local.Reset(context.Background(), a.Key, a.Now)
+	known := most - m.Local.Take(bucket.Request{Key: req.Key, Cost: most + 1, Max: most, Now: req.Now}).Remaining
+	if counted < req.Max && known > counted && m.Window == 0 {
+		_ = m.Local.Reset(context.Background(), req.Key, req.Now)
 	}
 }

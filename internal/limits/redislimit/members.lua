@@ -23,7 +23,7 @@ local function drop(member)
     end
 end
 
-local function hold(serial, requests)
+local function setMember(serial, requests)
     redis.call("HSET", counts, "v" .. value, string.format("%.0f %d", serial, requests))
 end
 
@@ -48,28 +48,28 @@ if action ~= "take" then
         if action == "give" and requests == 1 then
             drop(value)
         else
-            hold(serial, action == "give" and requests - 1 or -1)
+            setMember(serial, action == "give" and requests - 1 or -1)
         end
     end
     return 0
 end
 
-local cost, max, life, renewed = tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[6]), ARGV[7] == "renewed"
-local knownJoins, largestRoster = ARGV[8], tonumber(ARGV[9])
+local cost, max, ttl, renewed = tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[6]), ARGV[7] == "renewed"
+local knownJoins, maxListed = ARGV[8], tonumber(ARGV[9])
 local used, ends = number("n") or 0, number("ends") or now
 
 if not serial and cost > max - used then
     local soonest = tonumber(redis.call("ZRANGE", endings, 0, 0, "WITHSCORES")[2]) or ends
-    local joins, roster = redis.call("HGET", counts, "joins") or "0", nil
-    if joins ~= knownJoins and used <= largestRoster then
-        roster = {}
+    local joins, listed = redis.call("HGET", counts, "joins") or "0", nil
+    if joins ~= knownJoins and used <= maxListed then
+        listed = {}
         for _, field in ipairs(redis.call("HKEYS", counts)) do
             if field:sub(1, 1) == "v" then
-                roster[#roster + 1] = field:sub(2, 9)
+                listed[#listed + 1] = field:sub(2, 9)
             end
         end
     end
-    return { 0, cost <= max and soonest - now or 0, max - used, ends - now, joins, "", roster and table.concat(roster) }
+    return { 0, cost <= max and soonest - now or 0, max - used, ends - now, joins, "", listed and table.concat(listed) }
 end
 
 if not serial then
@@ -83,22 +83,22 @@ local mark = ""
 if requests ~= -1 then
     mark = string.format("%.0f", serial or cost)
     if serial then
-        hold(serial, requests + 1)
+        setMember(serial, requests + 1)
     end
     if claim ~= "" then
         redis.call("HSET", counts, "r" .. claim, mark)
     end
 end
-if life > 0 and (renewed or ends == now) then
-    ends = now + life
+if ttl > 0 and (renewed or ends == now) then
+    ends = now + ttl
     redis.call("HSET", counts, "ends", ends)
     if renewed and serial then
         redis.call("ZADD", endings, ends, value)
     end
     for _, key in ipairs(KEYS) do
-        redis.call("PEXPIRE", key, math.ceil(life / 1000) + 1000)
+        redis.call("PEXPIRE", key, math.ceil(ttl / 1000) + 1000)
     end
-elseif life == 0 and redis.call("HDEL", counts, "ends") == 1 then -- a reload has removed idle=
+elseif ttl == 0 and redis.call("HDEL", counts, "ends") == 1 then -- a reload has removed idle=
     redis.call("PERSIST", counts)
     redis.call("UNLINK", endings)
 end

@@ -17,7 +17,7 @@ var (
 	windowSource string
 	//go:embed members.lua
 	membersSource string
-	//go:embed places.lua
+	//go:embed concurrency.lua
 	concurrencySource string
 )
 
@@ -29,7 +29,7 @@ type reply struct {
 	units       int64 // 0 for a refusal
 	wait, reset time.Duration
 	remaining   int64
-	mark        string  // what "give" needs; in a refusal of a value, the version of the roster
+	mark        string  // what "give" needs; in a refusal of a value, the version of the members
 	owed        float64 // by a bucket's key, beforehand
 	members     []byte  // nil unless it was sent
 }
@@ -68,8 +68,8 @@ func (l *Limiter) runTake(key string, args ...any) (r reply, err error) {
 	r.mark, _ = parts[4].ToString()
 	r.owed, _ = parts[5].AsFloat64()
 	if len(parts) > 6 {
-		roster, _ := parts[6].ToString()
-		r.members = append([]byte{}, roster...)
+		listed, _ := parts[6].ToString()
+		r.members = append([]byte{}, listed...)
 	}
 	return r, nil
 }

@@ -12,39 +12,39 @@ import (
 // minBatch, in requests, keeps small quotas exact: those of under 80 a second.
 const minBatch = 4
 
-// takeShared answers from the node's memory if it can, and else from the store.
-func (l *Limiter) takeShared(a bucket.Request) (bucket.Decision, error) {
+// takeShared answers from the key cache if it can, and else from the store.
+func (l *Limiter) takeShared(req bucket.Request) (bucket.Decision, error) {
 	if !l.Store.Healthy() {
 		return bucket.Decision{}, redis.ErrUnavailable
 	}
-	s := l.lockSlot(&a)
+	s := l.lockSlot(&req)
 	defer s.unlock()
 	for {
-		if le := s.lease; le != nil && a.Now < le.expires && a.Cost <= le.units-le.used {
-			return le.draw(&a), nil
+		if le := s.lease; le != nil && req.Now < le.expires && req.Cost <= le.units-le.used {
+			return le.draw(&req), nil
 		}
-		if g, held := l.cachedDecision(s, &a); held {
-			return g, nil
+		if d, held := l.cachedDecision(s, &req); held {
+			return d, nil
 		}
 		flight := s.flight
 		if flight == nil {
-			return l.call(s, a)
+			return l.call(s, req)
 		}
 		s.Unlock()
 		<-flight
 		s.Lock()
-		a.Now = l.Now()
+		req.Now = l.Now()
 	}
 }
 
 // call unlocks the slot meanwhile. If one answer is likely to serve many, the others wait for it.
-func (l *Limiter) call(s *slot, a bucket.Request) (bucket.Decision, error) {
-	le := &lease{slot: s, hash: s.hash, key: l.keyOf(durable.DigestOf(a.Key)), ttl: 2 * demandSpan, since: a.Now}
-	wanted := a.Cost
-	if batch := l.maxBatch(&a); s.isBusy() && batch/minBatch >= a.Cost {
+func (l *Limiter) call(s *slot, req bucket.Request) (bucket.Decision, error) {
+	le := &lease{slot: s, hash: s.hash, key: l.keyOf(durable.DigestOf(req.Key)), ttl: 2 * demandSpan, since: req.Now}
+	wanted := req.Cost
+	if batch := l.maxBatch(&req); s.isBusy() && batch/minBatch >= req.Cost {
 		wanted = min(max(s.now.units, s.earlier.units), batch)
 	}
-	if wanted > a.Cost || s.refusals >= exactRefusals && !l.Distinct {
+	if wanted > req.Cost || s.refusals >= exactRefusals && !l.Distinct {
 		flight := make(chan struct{})
 		s.flight = flight
 		defer func() {
@@ -52,39 +52,39 @@ func (l *Limiter) call(s *slot, a bucket.Request) (bucket.Decision, error) {
 			close(flight)
 		}()
 	}
-	l.planMemberFetch(s, le, a.Now)
+	l.planMemberFetch(s, le, req.Now)
 	r, err := func() (reply, error) {
 		s.Unlock()
 		defer s.Lock()
-		return l.take(&a, le, wanted)
+		return l.take(&req, le, wanted)
 	}()
 	if err != nil {
 		return bucket.Decision{}, err
 	}
-	a.Now = l.Now()
-	le.begin(&r, a.Now)
+	req.Now = l.Now()
+	le.begin(&r, req.Now)
 	if r.units == 0 {
 		s.refusals++
 		l.storeMembers(s, &r)
-		l.cacheRefusal(s, &a, &r, wanted > a.Cost)
+		l.cacheRefusal(s, &req, &r, wanted > req.Cost)
 		return bucket.Decision{Wait: r.wait, Remaining: r.remaining, Reset: r.reset, Excess: r.owed}, nil
 	}
-	g := le.draw(&a)
-	if g.Remaining > 0 {
+	d := le.draw(&req)
+	if d.Remaining > 0 {
 		s.refusals = 0
 	}
 	if le.used < le.units {
-		l.shareLease(le, a.Now)
+		l.shareLease(le, req.Now)
 	}
 	if le.short && l.Algorithm != bucket.Fixed {
 		r.wait = minRefusalTTL // for more to gather
-		l.cacheRefusal(s, &a, &r, true)
+		l.cacheRefusal(s, &req, &r, true)
 	}
-	return g, nil
+	return d, nil
 }
 
 // cacheRefusal has the node itself refuse the key for a while, if it has been asked for often enough.
-func (l *Limiter) cacheRefusal(s *slot, a *bucket.Request, r *reply, batching bool) {
+func (l *Limiter) cacheRefusal(s *slot, req *bucket.Request, r *reply, batching bool) {
 	var length time.Duration
 	if s.refusals > exactRefusals {
 		length = min(minRefusalTTL<<min(s.refusals-exactRefusals-1, 10), maxRefusalTTL)
@@ -99,15 +99,15 @@ func (l *Limiter) cacheRefusal(s *slot, a *bucket.Request, r *reply, batching bo
 		length = max(length, minRefusalTTL)
 	}
 	s.refusal = cachedRefusal{
-		params: paramsOf(a), cost: a.Cost, remaining: r.remaining, resetAt: a.Now + r.reset, excess: r.owed,
-		value: maphash.Bytes(l.seed, a.Value), allNonMembers: s.members != nil && s.members.version == r.mark,
+		params: paramsOf(req), cost: req.Cost, remaining: r.remaining, resetAt: req.Now + r.reset, excess: r.owed,
+		value: maphash.Bytes(l.seed, req.Value), allNonMembers: s.members != nil && s.members.version == r.mark,
 	}
 	if wait := r.wait; wait > 0 {
 		if batching && l.Algorithm != bucket.Fixed {
 			wait = max(wait, minRefusalTTL)
 		}
-		s.refusal.retryAt = a.Now + wait
+		s.refusal.retryAt = req.Now + wait
 		length = min(length, wait)
 	}
-	s.refusal.until = a.Now + length
+	s.refusal.until = req.Now + length
 }

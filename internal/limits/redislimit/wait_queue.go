@@ -37,68 +37,68 @@ func (w *waiter) wake() {
 }
 
 // await is takeShared for a request that can wait. It passes none of this node's waiters, unless it is critical.
-func (p *concurrency) await(a bucket.Request) (g bucket.Decision, err error) {
-	key := p.keyOf(durable.DigestOf(a.Key))
-	critical := a.Caller.Urgent()
-	g = bucket.Decision{Wait: time.Second, Reset: time.Second}
-	if critical || !p.hasWaiters(key) {
-		g, err = p.takeShared(a)
-		if g.OK || err != nil {
-			return g, err
+func (c *concurrency) await(req bucket.Request) (d bucket.Decision, err error) {
+	key := c.keyOf(durable.DigestOf(req.Key))
+	critical := req.Caller.Urgent()
+	d = bucket.Decision{Wait: time.Second, Reset: time.Second}
+	if critical || !c.hasWaiters(key) {
+		d, err = c.takeShared(req)
+		if d.OK || err != nil {
+			return d, err
 		}
 	}
-	w := p.join(key, critical)
+	w := c.join(key, critical)
 	if w == nil {
-		return g, nil
+		return d, nil
 	}
-	defer p.leave(key, w)
-	ctx, cancel := context.WithCancel(a.Caller.Context())
+	defer c.leave(key, w)
+	ctx, cancel := context.WithCancel(req.Caller.Context())
 	defer cancel()
-	defer p.Clock.AfterFunc(a.MaxWait, cancel)()
+	defer c.Clock.AfterFunc(req.MaxWait, cancel)()
 
-	for stop := func() bool { return false }; ; stop = p.Clock.AfterFunc(pollInterval, w.wake) {
+	for stop := func() bool { return false }; ; stop = c.Clock.AfterFunc(pollInterval, w.wake) {
 		select {
 		case <-w.poll:
 		case <-ctx.Done():
 		}
 		stop()
 		if ctx.Err() != nil {
-			return g, nil
+			return d, nil
 		}
-		a.Now = p.Now()
-		g, err = p.takeShared(a)
-		if g.OK || err != nil {
-			return g, err
+		req.Now = c.Now()
+		d, err = c.takeShared(req)
+		if d.OK || err != nil {
+			return d, err
 		}
 	}
 }
 
-func (p *concurrency) hasWaiters(key string) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.queues[key] != nil
+func (c *concurrency) hasWaiters(key string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.queues[key] != nil
 }
 
 // wakeFirst is for when this node has freed a permit.
-func (p *concurrency) wakeFirst(key string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if q := p.queues[key]; q != nil {
+func (c *concurrency) wakeFirst(key string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if q := c.queues[key]; q != nil {
 		cmp.Or(q.critical.Front(), q.others.Front()).wake()
 	}
 }
 
 // join returns nil if too many wait.
-func (p *concurrency) join(key string, critical bool) *waiter {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if int64(p.waiting) >= p.Size/waiterBytes {
+func (c *concurrency) join(key string, critical bool) *waiter {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if int64(c.waiting) >= c.Size/waiterBytes {
 		return nil
 	}
-	q := p.queues[key]
+	q := c.queues[key]
 	if q == nil {
 		q = &waitQueue{}
-		p.queues[key] = q
+		c.queues[key] = q
 	}
 	w := &waiter{poll: make(chan struct{}, 1)}
 	if critical {
@@ -106,24 +106,24 @@ func (p *concurrency) join(key string, critical bool) *waiter {
 	} else {
 		q.others.PushBack(&w.link, w)
 	}
-	p.waiting++
+	c.waiting++
 	if critical || q.others.Front() == w {
 		w.wake()
 	}
 	return w
 }
 
-func (p *concurrency) leave(key string, w *waiter) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	q := p.queues[key]
+func (c *concurrency) leave(key string, w *waiter) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	q := c.queues[key]
 	wasFirst := q.others.Front() == w
 	w.link.Remove()
-	p.waiting--
+	c.waiting--
 	if wasFirst {
 		q.others.Front().wake()
 	}
 	if q.critical.Len()+q.others.Len() == 0 {
-		delete(p.queues, key)
+		delete(c.queues, key)
 	}
 }

@@ -1,11 +1,11 @@
--- Requests in progress. The first key is their sum. The second is their places, each
+-- Requests in progress. The first key is their sum. The second is their permits, each
 -- 16 random bytes and then its cost, scored by when it lapses unless its node renews it.
-local sum, places = KEYS[1], KEYS[2]
-local action, life = ARGV[1], tonumber(ARGV[2])
+local sum, permits = KEYS[1], KEYS[2]
+local action, ttl = ARGV[1], tonumber(ARGV[2])
 
-local function free(place)
-    if redis.call("ZREM", places, place) == 1 and redis.call("DECRBY", sum, place:sub(17)) <= 0 then
-        redis.call("UNLINK", sum, places)
+local function free(permit)
+    if redis.call("ZREM", permits, permit) == 1 and redis.call("DECRBY", sum, permit:sub(17)) <= 0 then
+        redis.call("UNLINK", sum, permits)
     end
 end
 
@@ -13,8 +13,8 @@ if action == "give" then
     free(ARGV[3])
     return 0
 end
-for _, place in ipairs(redis.call("ZRANGEBYSCORE", places, 0, now, "LIMIT", 0, 1000)) do
-    free(place)
+for _, permit in ipairs(redis.call("ZRANGEBYSCORE", permits, 0, now, "LIMIT", 0, 1000)) do
+    free(permit)
 end
 
 local reply, last = 0, #ARGV
@@ -26,11 +26,11 @@ if action == "take" then
     reply, last = { cost, 0, room - cost, 1e6, "", "" }, 3
 end
 for i = 3, last do
-    if redis.call("ZADD", places, now + life, ARGV[i]) == 1 then
+    if redis.call("ZADD", permits, now + ttl, ARGV[i]) == 1 then
         redis.call("INCRBY", sum, ARGV[i]:sub(17))
     end
 end
 for _, key in ipairs(KEYS) do
-    redis.call("PEXPIRE", key, life / 1000)
+    redis.call("PEXPIRE", key, ttl / 1000)
 end
 return reply
