@@ -17,26 +17,26 @@ type capacityDrop struct {
 }
 
 // remember keeps a knee that is about the highest of late.
-func (s *capacityDrop) remember(knee float64, until time.Duration) {
-	if knee > s.formerKnee*0.8 {
-		s.formerKnee = max(s.formerKnee+(knee-s.formerKnee)/5, s.formerKnee*0.998)
-		s.until = until
+func (d *capacityDrop) remember(knee float64, until time.Duration) {
+	if knee > d.formerKnee*0.8 {
+		d.formerKnee = max(d.formerKnee+(knee-d.formerKnee)/5, d.formerKnee*0.998)
+		d.until = until
 	}
 }
 
-// update begins or ends the setback.
-func (s *capacityDrop) update(now time.Duration, knee float64) {
-	if now > s.until {
-		*s = capacityDrop{}
+// update begins or ends the drop.
+func (d *capacityDrop) update(now time.Duration, knee float64) {
+	if now > d.until {
+		*d = capacityDrop{}
 	}
-	s.active = knee < s.formerKnee*0.4 || s.active && knee < s.formerKnee*0.7
+	d.active = knee < d.formerKnee*0.4 || d.active && knee < d.formerKnee*0.7
 }
 
-// regain ends the setback, and returns the width to go back to: enough to show if there is more than before.
-func (s *capacityDrop) regain() (limit float64) {
-	if s.active {
-		limit = s.formerKnee * 1.7
-		*s = capacityDrop{}
+// regain ends the drop, and returns the limit to go back to: enough to show if there is more than before.
+func (d *capacityDrop) regain() (limit float64) {
+	if d.active {
+		limit = d.formerKnee * 1.7
+		*d = capacityDrop{}
 	}
 	return limit
 }

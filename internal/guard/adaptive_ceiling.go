@@ -5,7 +5,7 @@ import "time"
 // ceilingLatencies is how long a ceiling stays where it is, in mean latencies.
 const ceilingLatencies = 16
 
-// ceiling holds the width down after failures, which latency does not show.
+// ceiling holds the limit down after failures, which latency does not show.
 type ceiling struct {
 	limit, step int // 0 when there is none
 	until       time.Duration
@@ -32,10 +32,10 @@ func (c *ceiling) clamp(limit float64) float64 {
 	return min(limit, float64(c.limit))
 }
 
-// raise raises the ceiling ever faster while the gate's width is up against it.
+// raise raises the ceiling ever faster while the limit is up against it.
 func (c *ceiling) raise(now time.Duration, limit float64) {
 	if c.limit > 0 && now >= c.until && limit >= float64(c.limit) {
-		c.limit = c.limit + c.step
+		c.limit += c.step
 		c.step = min(c.step*2, defaultMaxLimit)
 	}
 }
@@ -46,15 +46,15 @@ func (c *ceiling) raiseTo(limit int) {
 	}
 }
 
-// outage is failures that narrowing did not end. They say nothing
-// of capacity, so the gate gets its width back as soon as they are over.
+// outage is failures that lowering the limit did not end. They say nothing
+// of capacity, so the limiter gets its limit back as soon as they are over.
 type outage struct {
-	formerLimit  float64 // the width before the failures; 0 if there have been none of late
+	formerLimit  float64 // the limit before the failures; 0 if there have been none of late
 	since        time.Duration
 	total        bool
 	answers      int           // in a row
 	ended        time.Duration // the last outage; calls from before then no longer count
-	suspectUntil time.Duration // failures before then may be from getting the width back
+	suspectUntil time.Duration // failures before then may be from getting the limit back
 }
 
 // Answers in a row after which an outage is over, and after which lesser failures are forgotten.

@@ -2,10 +2,10 @@ package guard
 
 import "math"
 
-// estimate is a level, which is the logarithm of a latency in seconds, and its uncertainty.
+// estimate is a log RTT, the logarithm of a latency in seconds, and its uncertainty.
 type estimate struct{ logRTT, variance float64 }
 
-// blend takes in a measurement, of a level that may have drifted by about so much since
+// blend takes in a measurement, of a log RTT that may have drifted by about so much since
 // the last. One that is far lower counts for more, or replaces e: no queue can make calls quicker.
 func (e *estimate) blend(m estimate, drift float64) {
 	uncertainty := e.variance + drift*drift
@@ -16,19 +16,19 @@ func (e *estimate) blend(m estimate, drift float64) {
 	}
 	uncertainty += max(fall, 0) * max(fall, 0) / 2
 	gain := uncertainty / (uncertainty + m.variance)
-	e.logRTT = e.logRTT + gain*(m.logRTT-e.logRTT)
+	e.logRTT += gain * (m.logRTT - e.logRTT)
 	e.variance = gain * m.variance
 }
 
 // noise is how much an upstream's latency varies, whatever the load.
 type noise struct {
-	spread         float64 // the variance between the levels of calls
+	spread         float64 // the variance between the log RTTs of calls
 	calls          int     // that went into it
-	excessVariance float64 // the variance between readings, beyond what spread explains
+	excessVariance float64 // the variance between samples, beyond what spread explains
 	last           sample
 }
 
-// modelError is the error of a reading however many calls it has.
+// modelError is the error of a sample however many calls it has.
 const modelError = 0.03
 
 // observe learns from r, and gives it its variance.
@@ -46,9 +46,9 @@ func (n *noise) observe(r *sample) {
 	r.variance += max(n.excessVariance, 0)
 }
 
-// minCalls is how many calls make a reading worth acting on.
+// minCalls is how many calls make a sample worth acting on.
 func (n *noise) minCalls() int { return int(min(max(6, n.spread/0.04), 16)) }
 
-// slope is about how much the level rises with the logarithm of the load, past the knee.
+// slope is about how much the log RTT rises with the logarithm of the load, past the knee.
 // It is 1 if all calls are alike. If not, a wait counts for more beside the quick ones.
 func (n *noise) slope() float64 { return 1.1 + math.Sqrt(n.spread) }

@@ -11,11 +11,11 @@ import (
 type sample struct {
 	estimate         // of their typical latency
 	inflight float64 // the calls in progress that they found, on average
-	spread   float64 // the variance that one call brings to the level
+	spread   float64 // the variance that one call brings to the log RTT
 	calls    int
 }
 
-// merge pools two readings, of which r may be empty.
+// merge pools two samples, of which r may be empty.
 func (r sample) merge(other sample) sample {
 	if r.calls == 0 {
 		return other
@@ -51,19 +51,19 @@ const minRTT = 2500 * time.Microsecond
 
 func logSeconds(d time.Duration) float64 { return math.Log(max(d, minRTT).Seconds()) }
 
-// How far above and below the level of a reading a call can count.
+// How far above and below the log RTT of a sample a call can count.
 const slowCut, quickCut = 1.0, 1.1
 
-// sampleOf returns the level that is the mean of the calls' own, with each cut off a little way from it.
+// sampleOf returns the log RTT that is the mean of the calls' own, with each cut off a little way from it.
 // So health checks, slow endpoints and long tails count for little, and need not
-// be waited for: the reading is ripe once the open calls are past the cut.
+// be waited for: the sample is ready once the open calls are past the cut.
 func sampleOf(calls []trackedCall) (r sample, ready bool) {
 	for _, c := range calls {
 		r.inflight += float64(c.inflight)
 	}
 	n := float64(len(calls))
 	r.logRTT = math.Inf(1)
-	r.inflight = r.inflight / n
+	r.inflight /= n
 	r.calls = len(calls)
 	// Newton's method on a piecewise straight line, so it ends exactly.
 	below := n + 1
@@ -71,8 +71,8 @@ func sampleOf(calls []trackedCall) (r sample, ready bool) {
 		var sum, count float64
 		for _, c := range calls {
 			if c.logRTT <= r.logRTT+slowCut {
-				sum = sum + c.logRTT
-				count = count + 1
+				sum += c.logRTT
+				count++
 			}
 		}
 		if count >= below {
@@ -106,12 +106,12 @@ const (
 	minBatchCalls   = 3
 	minCallsToSplit = 8
 
-	// trackInterval bounds the calls that are followed, to 2,000 a second, and so what learning costs.
+	// trackInterval bounds the calls that are tracked, to 2,000 a second, and so what learning costs.
 	trackInterval = 500 * time.Microsecond
 )
 
 // batch is calls that began one after another. Taking calls as they begin, and
-// not as they end, keeps the quick ones from speaking first for a new width.
+// not as they end, keeps the quick ones from speaking first for a new limit.
 type batch struct {
 	first  uint64 // the serial number of calls[0]
 	calls  []trackedCall
@@ -119,7 +119,7 @@ type batch struct {
 	closed bool
 }
 
-// sampler follows calls in batches, oldest first.
+// sampler tracks calls in batches, oldest first.
 type sampler struct {
 	batches []batch
 	serial  uint64
@@ -128,7 +128,7 @@ type sampler struct {
 	scratch []trackedCall
 }
 
-// track returns the call's serial number, or 0 if enough calls are being followed.
+// track returns the call's serial number, or 0 if enough calls are being tracked.
 // A batch takes calls for span, and at least enough of them.
 func (s *sampler) track(now time.Duration, inflight int, span time.Duration, enough int) uint64 {
 	if n := len(s.batches); n == 0 || s.batches[n-1].closed {
@@ -185,10 +185,10 @@ type batchResult struct {
 	timedOut bool // most of the calls failed, slowly
 }
 
-// next takes the oldest batch, if it is ripe. One whose load varied gives two readings.
-func (s *sampler) next(now time.Duration) (h batchResult, ready bool) {
+// next takes the oldest batch, if it is ready. One whose load varied gives two samples.
+func (s *sampler) next(now time.Duration) (result batchResult, ready bool) {
 	if len(s.batches) == 0 || !s.batches[0].closed {
-		return h, false
+		return result, false
 	}
 	// By chance most calls of a small batch may be slow ones, and must not hold the others up.
 	if len(s.batches) > 3 && s.batches[0].open*3 > len(s.batches[0].calls) &&
@@ -197,10 +197,10 @@ func (s *sampler) next(now time.Duration) (h batchResult, ready bool) {
 	}
 	b := &s.batches[0]
 	if b.open > 0 && (now < s.lookAt || b.open == len(b.calls)) {
-		return h, false
+		return result, false
 	}
 	s.lookAt = now + (now-b.calls[len(b.calls)-1].since)/16
-	h.since = b.calls[0].since
+	result.since = b.calls[0].since
 	calls := s.scratch[:0]
 	timedOut := 0
 	for _, c := range b.calls {
@@ -217,8 +217,8 @@ func (s *sampler) next(now time.Duration) (h batchResult, ready bool) {
 	s.scratch = calls
 	if n := len(calls); n >= minBatchCalls {
 		slices.SortStableFunc(calls, func(a, b trackedCall) int { return cmp.Compare(a.inflight, b.inflight) })
-		h.peak = int(calls[n-1].inflight)
-		h.timedOut = timedOut*2 > n
+		result.peak = int(calls[n-1].inflight)
+		result.timedOut = timedOut*2 > n
 		parts := [][]trackedCall{calls}
 		if n >= minCallsToSplit && calls[n-1].inflight*4 > calls[0].inflight*5 {
 			parts = [][]trackedCall{calls[:n/2], calls[n/2:]}
@@ -226,11 +226,11 @@ func (s *sampler) next(now time.Duration) (h batchResult, ready bool) {
 		for _, part := range parts {
 			r, ready := sampleOf(part)
 			if !ready {
-				return h, false
+				return result, false
 			}
-			h.samples = append(h.samples, r)
+			result.samples = append(result.samples, r)
 		}
 	}
 	s.batches = slices.Delete(s.batches, 0, 1)
-	return h, true
+	return result, true
 }

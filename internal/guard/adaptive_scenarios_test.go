@@ -150,7 +150,7 @@ func simCalm(shape simShape, seed uint64) []simFigure {
 	return []simFigure{atMost("refused", refused, 0)}
 }
 
-// simOutage has no breaker, so the gate alone must narrow, and then open again.
+// simOutage has no breaker, so the limiter alone must narrow, and then open again.
 func simOutage(shape simShape, seed uint64) []simFigure {
 	w := newSimWorld(shape, seed, 1, 0)
 	second := shape.second()
@@ -169,7 +169,7 @@ func simOutage(shape simShape, seed uint64) []simFigure {
 }
 
 // simStalls holds the answers up for about 40 ms, twice a second, in a calm and then in a surge.
-// A gate of the ideal width would idle the origin for about 8% of the time.
+// A limiter of the ideal limit would idle the origin for about 8% of the time.
 func simStalls(shape simShape, seed uint64) []simFigure {
 	w := newSimWorld(shape, seed, 1, 0)
 	second := shape.second()
@@ -189,7 +189,7 @@ func simStalls(shape simShape, seed uint64) []simFigure {
 	}
 }
 
-// simFreeze holds the answers up once, for most of the clients' patience, at about the start of a surge.
+// simFreeze holds the answers up once, for most of the clients' timeout, at about the start of a surge.
 func simFreeze(shape simShape, seed uint64) []simFigure {
 	w := newSimWorld(shape, seed, 1, 0)
 	second := shape.second()
@@ -226,7 +226,7 @@ func simSlower(shape simShape, seed uint64) []simFigure {
 	return []simFigure{atMost("refused", refused, 0)}
 }
 
-// simLasting overloads the origin threefold for d. Drift is the mean width in the last quarter
+// simLasting overloads the origin threefold for d. Drift is the mean limit in the last quarter
 // over that in the first, and the least share of a node is in parts of an even one.
 func simLasting(d time.Duration, nodes int, skew time.Duration) func(simShape, uint64) []simFigure {
 	return func(shape simShape, seed uint64) []simFigure {

@@ -5,47 +5,47 @@ import (
 	"time"
 )
 
-// How much wider a leap makes the gate. One that overshoots shows in the latency
+// The factors by which the limit grows. A step that overshoots shows in the latency
 // of a whole round of calls, so it is bold only where there is far to go.
 const (
-	firstGrowth  = 1.4 // from a width that was held: the room may have been chance
+	firstGrowth  = 1.4 // from a limit that was held: the room may have been chance
 	usualGrowth  = 2
 	coldGrowth   = 2.5
 	regainGrowth = 3
 	maxGrowth    = 8
 )
 
-// slowStart is the state of a gate that has not met the knee.
+// slowStart is the state of a limiter that has not met the knee.
 type slowStart struct {
-	unqueuedLoad float64 // the load of the last reading without a queue
+	unqueuedLoad float64 // the load of the last sample without a queue
 	suspect      sample  // calls that may have been queued
 }
 
-// queueScore is 0 if r is at the unloaded level, and above 1 if it shows a queue.
+// queueScore is 0 if r is at the baseline, and above 1 if it shows a queue.
 func (a *controller) queueScore(r sample) float64 {
 	return (r.logRTT - a.baseline.logRTT) / (a.margin()/2 + 1.3*math.Sqrt(r.variance+a.baseline.variance))
 }
 
-// beginSlowStart takes a crowd's first calls for a check, since each of them found one more than the last.
-func (a *controller) beginSlowStart(now time.Duration, t samplePair, d demand) {
-	a.setBaseline(t.low)
-	if t.steep() && t.high.inflight > 0.7*a.target {
-		a.probeBelow(now, t.high)
+// beginSlowStart takes a surge's first calls for a probe, since each of them found one more than the last.
+func (a *controller) beginSlowStart(now time.Duration, pair samplePair, d demand) {
+	a.setBaseline(pair.low)
+	if pair.steep() && pair.high.inflight > 0.7*a.target {
+		a.probeBelow(now, pair.high)
 		a.rebaseline.withheld = true
 		return
 	}
-	a.stepSlowStart(now, t.high, d)
+	a.stepSlowStart(now, pair.high, d)
 	if a.slowStart.unqueuedLoad > 0 {
 		// The waiters are about what came in one call's time. An upstream is seldom short of a tenth of that.
 		a.setLimit(max(a.target, min(float64(d.waiters)/10, maxGrowth*initialLimit)))
 	}
 }
 
-// stepSlowStart widens the gate by leaps, until a reading shows a queue.
+// stepSlowStart multiplies the limit, until a sample shows a queue.
 func (a *controller) stepSlowStart(now time.Duration, r sample, d demand) {
 	near := 1.3 * a.slowStart.unqueuedLoad
 	if r.inflight < near && a.target > near+1 && a.baseline.variance > 0.012 && a.queueScore(r) > 0.5 {
-		// Calls from before the last leap had no more cause to queue than those that the rough estimate is from.
+		// Calls from before the last step had no more cause to queue than those that the rough estimate is from.
 		a.baseline.blend(r.estimate, 0)
 		return
 	}
@@ -63,7 +63,7 @@ func (a *controller) stepSlowStart(now time.Duration, r sample, d demand) {
 	}
 }
 
-// grow widens the gate from a load that did not queue, and less if it nearly did.
+// grow raises the limit from a load that did not queue, and less if it nearly did.
 func (a *controller) grow(r sample) {
 	growth := float64(usualGrowth)
 	if a.drop.active {

@@ -70,7 +70,7 @@ func (s simScenario) play(sizes []simSize, cost simCost, seeds uint64) (figures 
 	return figures
 }
 
-// want judges the median run, since a change in the last digit of one reading gives another run altogether.
+// want judges the median run, since a change in the last digit of one sample gives another run altogether.
 func (s simScenario) want(t *testing.T, sizes []simSize, cost simCost, seeds uint64) {
 	t.Run(fmt.Sprint(s.name, sizes, cost.name), func(t *testing.T) {
 		t.Parallel()
@@ -93,7 +93,7 @@ func TestAdaptiveMeetsItsTargets(t *testing.T) {
 	}
 }
 
-// Calls that differ widely take more readings to judge, so a change costs more goodput.
+// Calls that differ widely take more samples to judge, so a change costs more goodput.
 func TestAdaptiveHandlesUnevenWork(t *testing.T) {
 	for _, s := range []simScenario{surge, cold.settlingFor(85), shift.settlingFor(85), calm, slower} {
 		for _, cost := range []simCost{mixedCost, heavyCost, randomCost} {
@@ -144,7 +144,7 @@ func TestAdaptiveStaysOutOfTheWayOfAQuickUpstream(t *testing.T) {
 	}
 	w.advance(time.Second)
 	if w.limit() < 64 {
-		t.Errorf("the gate is %d wide", w.limit())
+		t.Errorf("the limit is %d", w.limit())
 	}
 }
 

@@ -14,9 +14,9 @@ type traffic struct {
 	failures     float64        // as a share
 	lastActivity time.Duration  // when a call last started or ended
 
-	unsaturated   int           // readings since the last sign of overload
+	unsaturated   int           // samples since the last sign of overload
 	lastArrival   time.Duration // the last caller
-	gap, usualGap time.Duration // between callers: now, and when the gate was last wide enough
+	gap, usualGap time.Duration // between callers: now, and when the limiter was last unsaturated
 }
 
 func (t *traffic) arrived(now time.Duration) {
@@ -29,10 +29,10 @@ func (t *traffic) noteUnsaturated() {
 	t.usualGap = cmp.Or(t.usualGap, t.gap)*7/8 + t.gap/8
 }
 
-// aboveUsual reports whether callers come much more often than they did at rest, if there has been any.
+// aboveUsual reports whether callers come much more often than when the limiter was unsaturated, if it ever was.
 func (t *traffic) aboveUsual() bool { return t.usualGap == 0 || t.gap < t.usualGap*2/3 }
 
-// usual reports whether the gate has been at rest for a while, and no more callers come than then.
+// usual reports whether the limiter has been unsaturated for a while, and no more callers come than then.
 func (t *traffic) usual() bool { return t.unsaturated >= 12 && !t.aboveUsual() }
 
 // recentMax is the greatest value of this block of answers, and of the one before.

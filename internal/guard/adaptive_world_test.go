@@ -163,7 +163,7 @@ func (o *simOrigin) work() {
 	}
 }
 
-// simWorld is clients who arrive at random whatever happens, some gates, and an origin.
+// simWorld is clients who arrive at random whatever happens, some limiters, and an origin.
 type simWorld struct {
 	simClock
 	random  *rand.Rand
@@ -235,7 +235,7 @@ func (w *simWorld) send(r *simRequest, node int) {
 	}
 }
 
-// limit is that of all the gates together.
+// limit is that of all the limiters together.
 func (w *simWorld) limit() (sum int) {
 	for _, g := range w.gates {
 		sum += g.Snapshot().Limit

@@ -26,14 +26,15 @@ const (
 //	… make the call …
 //	call.End(clock.Now(), BreakerSuccess)
 //
-// It has no timer: each method first catches up with the time that it is given.
+// A call counts as slow as soon as it has run too long, so an upstream that hangs opens the breaker before any
+// call has ended. Yet it has no timer: each method first catches up with the time that it is given.
 // It is safe for concurrent use, and needs no closing.
 type Breaker struct {
 	mu         sync.Mutex
 	config     BreakerConfig
 	state      BreakerState
 	since      time.Time
-	generation uint64                 // rises with each change of state; a call counts only in the era that admitted it
+	generation uint64                 // rises with each change of state; a call counts only in its own
 	timed      list.List[BreakerCall] // the running calls that are not slow yet, oldest first
 	usedAt     time.Time
 	onChange   func(open bool)
@@ -43,7 +44,7 @@ type Breaker struct {
 	mayHaveBad bool // the window may hold a bad call, and so is worth adding up
 
 	roundBegan time.Time // of the latest round of probes
-	probing    int       // calls of that round that have a place
+	probing    int       // calls of that round that have a permit
 	passed     int       // probes that have succeeded
 }
 
@@ -241,7 +242,7 @@ func (b *Breaker) setState(state BreakerState, now time.Time) {
 	}
 	b.state = state
 	b.since = now
-	b.generation = b.generation + 1
+	b.generation++
 	b.badInRow = 0
 	b.probing = 0
 	b.passed = 0

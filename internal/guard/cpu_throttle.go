@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// ThrottleTick is how often a throttle must be steered.
+	// ThrottleTick is how often a throttle must be adjusted.
 	ThrottleTick = 100 * time.Millisecond
 
 	throttleNear    = 0.9 // the share of the limit at which pacing starts
@@ -21,7 +21,7 @@ const (
 )
 
 // throttleSlack is how many requests, or bursts of them, each priority may be ahead of
-// the rate. While higher ones keep the book full, lower ones get nothing.
+// the rate. While higher ones use all the slack, lower ones get nothing.
 var throttleSlack = [priority.Count - 1]float64{1, 2, 4, 12}
 
 // CPUThrottle holds the use of the processor at a limit, by pacing requests. It sets a rate and not

@@ -55,7 +55,7 @@ func (c *processor) offer(
 			c.Ended()
 		}
 		c.now = c.now.Add(ThrottleTick)
-		c.backlog = c.backlog - done
+		c.backlog -= done
 		use = use + done/room/float64(d/ThrottleTick)
 		c.Adjust(done/room/0.8, ThrottleTick)
 	}

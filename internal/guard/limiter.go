@@ -1,5 +1,3 @@
-// Package guard holds the algorithms that keep an upstream from more than it can bear.
-// They take the time as an argument and know nothing of HTTP or the configuration.
 package guard
 
 import (
@@ -11,10 +9,10 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Auto leaves a parameter of an adaptive gate to the gate.
+// Auto leaves a parameter of an adaptive limiter for it to choose.
 const Auto = -1
 
-// sheddingPeriod is how long after its last refusal a gate still counts as shedding.
+// sheddingPeriod is how long after its last refusal a limiter still counts as shedding.
 const sheddingPeriod = 500 * time.Millisecond
 
 // LimiterConfig is what FixedLimit or AdaptiveLimit returns. It can be compared.
@@ -25,13 +23,12 @@ type LimiterConfig struct {
 	wait               time.Duration
 }
 
-// FixedLimit describes a gate that is width places wide, before which up to queue callers wait up to wait.
+// FixedLimit describes a limiter of limit permits, for which up to queue callers wait up to wait.
 func FixedLimit(limit, queue int, wait time.Duration) LimiterConfig {
 	return LimiterConfig{minLimit: limit, maxLimit: limit, queue: queue, wait: wait}
 }
 
-// AdaptiveLimit describes a gate that finds its own width, from least to most.
-// Any of the arguments may be Auto.
+// AdaptiveLimit describes a limiter that finds its own limit, within bounds. Any of the arguments may be Auto.
 func AdaptiveLimit(minLimit, maxLimit, queue int, wait time.Duration) LimiterConfig {
 	if maxLimit == Auto {
 		maxLimit = max(minLimit, defaultMaxLimit)
@@ -41,15 +38,15 @@ func AdaptiveLimit(minLimit, maxLimit, queue int, wait time.Duration) LimiterCon
 
 // Limiter bounds the calls in progress, and queues the callers who find it full. A call goes:
 //
-//	place, verdict := gate.Enter(clock.Now(), priority)
-//	if verdict == Full {
-//		place, verdict = gate.Wait(r.Context(), priority, visitor)
+//	permit, decision := limiter.TryAcquire(clock.Now(), level)
+//	if decision == Full {
+//		permit, decision = limiter.Acquire(r.Context(), level, client)
 //	}
-//	if verdict != Admitted {
-//		return refusal(gate.RetryAfter())
+//	if decision != Admitted {
+//		return refusal(limiter.RetryAfter())
 //	}
 //	… call the upstream …
-//	place.Release(clock.Now(), CallSuccess)
+//	permit.Release(clock.Now(), CallSuccess)
 //
 // It is safe for concurrent use, runs no goroutine, and needs no closing.
 type Limiter struct {
@@ -66,54 +63,54 @@ type Limiter struct {
 	timer    queueTimer
 }
 
-// NewLimiter returns an empty gate. It uses clock only to end waits.
+// NewLimiter returns an empty limiter. It uses clock only to end waits.
 func NewLimiter(clock plugin.Clock, config LimiterConfig) *Limiter {
-	g := &Limiter{clock: clock, epoch: clock.Now(), config: config}
-	g.control.epoch = time.Duration(g.epoch.UnixNano())
-	g.control.setBounds(config.minLimit, config.maxLimit)
-	return g
+	l := &Limiter{clock: clock, epoch: clock.Now(), config: config}
+	l.control.epoch = time.Duration(l.epoch.UnixNano())
+	l.control.setBounds(config.minLimit, config.maxLimit)
+	return l
 }
 
-// Configure applies a reloaded configuration, which may be of the other kind. Places, waiters and
-// what was learnt stay. A narrower gate admits nobody until enough calls have ended.
-func (g *Limiter) Configure(now time.Time, config LimiterConfig) {
-	g.lock(now)
-	defer g.mu.Unlock()
-	g.config = config
-	g.control.setBounds(config.minLimit, config.maxLimit)
-	g.dispatch()
+// Configure applies a reloaded configuration, which may be of the other kind. Permits, waiters and
+// what was learnt stay. Under a lower limit nobody is admitted until enough calls have ended.
+func (l *Limiter) Configure(now time.Time, config LimiterConfig) {
+	l.lock(now)
+	defer l.mu.Unlock()
+	l.config = config
+	l.control.setBounds(config.minLimit, config.maxLimit)
+	l.dispatch()
 }
 
-// Decision is a gate's answer to a caller.
+// Decision is a limiter's answer to a caller.
 type Decision uint8
 
-// Only Admitted comes with a place.
+// Only Admitted comes with a permit.
 const (
 	Refused  Decision = iota // the queue is full, or the wait ran out: the reason is overload
-	Admitted                 // the caller must release the place
-	Full                     // from Enter: no place now, but Wait may bring one
-	Canceled                 // from Wait: the context ended first
+	Admitted                 // the caller must release the permit
+	Full                     // from TryAcquire: no permit now, but Acquire may bring one
+	Canceled                 // from Acquire: the context ended first
 )
 
-// TryAcquire takes a place if one is free. It neither blocks nor allocates.
+// TryAcquire takes a permit if one is free. It neither blocks nor allocates.
 // A caller who is told Full has taken nothing, and need not wait.
-func (g *Limiter) TryAcquire(now time.Time, level priority.Level) (Permit, Decision) {
-	g.lock(now)
-	defer g.mu.Unlock()
-	g.control.traffic.arrived(g.now)
-	return g.tryAcquire(level)
+func (l *Limiter) TryAcquire(now time.Time, level priority.Level) (Permit, Decision) {
+	l.lock(now)
+	defer l.mu.Unlock()
+	l.control.traffic.arrived(l.now)
+	return l.tryAcquire(level)
 }
 
-func (g *Limiter) tryAcquire(level priority.Level) (Permit, Decision) {
-	if g.inflight >= g.control.limit() {
-		g.control.growIfStalled(g.now, g.inflight)
-		g.admitWaiters()
+func (l *Limiter) tryAcquire(level priority.Level) (Permit, Decision) {
+	if l.inflight >= l.control.limit() {
+		l.control.growIfStalled(l.now, l.inflight)
+		l.admitWaiters()
 	}
-	if g.inflight < g.control.limit() {
-		return g.newPermit(), Admitted
+	if l.inflight < l.control.limit() {
+		return l.newPermit(), Admitted
 	}
-	if g.queue.length >= g.maxQueue() && !g.queue.yieldsTo(level, g.useLIFO()) {
-		g.shed()
+	if l.queue.length >= l.maxQueue() && !l.queue.yieldsTo(level, l.useLIFO()) {
+		l.shed()
 		return Permit{}, Refused
 	}
 	return Permit{}, Full
@@ -125,7 +122,7 @@ type Permit struct {
 	start   callStart
 }
 
-// CallResult is how a call ended, which is what an adaptive gate learns from.
+// CallResult is how a call ended, which is what an adaptive limiter learns from.
 type CallResult uint8
 
 // The results of a call.
@@ -135,66 +132,66 @@ const (
 	CallFailure                   // no connection, a broken answer, a timeout, 5xx or 429
 )
 
-// Held reports whether the place is still to be released.
+// Held reports whether the permit is still to be released.
 func (p *Permit) Held() bool { return p.limiter != nil }
 
-// Release gives the place back and empties p, so that a second call does nothing:
-// a Release with CallDiscard at the end of every request is a safe net.
+// Release gives the permit back and empties p, so that a second call does nothing:
+// a Release with CallDiscard at the end of every request is safe.
 func (p *Permit) Release(now time.Time, result CallResult) {
-	g := p.limiter
-	if g == nil {
+	l := p.limiter
+	if l == nil {
 		return
 	}
 	p.limiter = nil
-	g.lock(now)
-	defer g.mu.Unlock()
-	g.inflight--
-	g.control.end(g.now, p.start, result, g.demand())
-	g.dispatch()
+	l.lock(now)
+	defer l.mu.Unlock()
+	l.inflight--
+	l.control.end(l.now, p.start, result, l.demand())
+	l.dispatch()
 }
 
-// Shedding reports whether the gate has just turned a caller away. It takes no lock.
-func (g *Limiter) Shedding(now time.Time) bool {
-	return int64(now.Sub(g.epoch)) < g.shedUntil.Load()
+// Shedding reports whether the limiter has just turned a caller away. It takes no lock.
+func (l *Limiter) Shedding(now time.Time) bool {
+	return int64(now.Sub(l.epoch)) < l.shedUntil.Load()
 }
 
 // RetryAfter estimates when a refused caller should try again: when the calls in progress
 // and those waiting have ended. It is at least a second.
-func (g *Limiter) RetryAfter() time.Duration {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	rounds := float64(g.inflight+g.queue.length) / float64(max(g.control.limit(), 1))
-	return max(time.Duration(rounds*float64(g.control.traffic.mean)), time.Second)
+func (l *Limiter) RetryAfter() time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	rounds := float64(l.inflight+l.queue.length) / float64(max(l.control.limit(), 1))
+	return max(time.Duration(rounds*float64(l.control.traffic.mean)), time.Second)
 }
 
-// LimiterSnapshot is the state of a gate at one moment.
+// LimiterSnapshot is the state of a limiter at one moment.
 type LimiterSnapshot struct{ Limit, Inflight, Queued int }
 
-// Snapshot returns the gate's width, its calls in progress and its waiters.
-func (g *Limiter) Snapshot() LimiterSnapshot {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return LimiterSnapshot{Limit: g.control.limit(), Inflight: g.inflight, Queued: g.queue.length}
+// Snapshot returns the limit, the calls in progress and the waiters.
+func (l *Limiter) Snapshot() LimiterSnapshot {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return LimiterSnapshot{Limit: l.control.limit(), Inflight: l.inflight, Queued: l.queue.length}
 }
 
-// lock also moves the gate's time on. Callers read the clock before they
+// lock also moves the limiter's time on. Callers read the clock before they
 // get the lock, so their times may come slightly out of order.
-func (g *Limiter) lock(now time.Time) {
-	g.mu.Lock()
-	g.now = max(g.now, now.Sub(g.epoch))
+func (l *Limiter) lock(now time.Time) {
+	l.mu.Lock()
+	l.now = max(l.now, now.Sub(l.epoch))
 }
 
-func (g *Limiter) newPermit() Permit {
-	g.inflight++
-	return Permit{g, g.control.begin(g.now, g.inflight)}
+func (l *Limiter) newPermit() Permit {
+	l.inflight++
+	return Permit{l, l.control.begin(l.now, l.inflight)}
 }
 
-func (g *Limiter) demand() demand {
-	waiters := g.queue.length
-	return demand{waiters, int64(g.now) < g.shedUntil.Load() || waiters > 0 && !g.control.traffic.usual()}
+func (l *Limiter) demand() demand {
+	waiters := l.queue.length
+	return demand{waiters, int64(l.now) < l.shedUntil.Load() || waiters > 0 && !l.control.traffic.usual()}
 }
 
-func (g *Limiter) shed() {
-	g.control.traffic.unsaturated = 0
-	g.shedUntil.Store(int64(g.now + sheddingPeriod))
+func (l *Limiter) shed() {
+	l.control.traffic.unsaturated = 0
+	l.shedUntil.Store(int64(l.now + sheddingPeriod))
 }

@@ -15,20 +15,20 @@ type waiter struct {
 	since    time.Duration
 	link     list.Link[waiter]
 	permit   Permit
-	wake     func() // called once, under the gate's lock, when the verdict is in
+	wake     func() // called once, under the limiter's lock, when the decision is in
 }
 
-// clientGroups ranks the visitors within a priority. Refusing half of the requests at random lets
-// a quarter of two-step tasks finish; refusing half of the visitors lets half of them finish.
+// clientGroups ranks the clients within a priority. Refusing half of the requests at random lets
+// a quarter of two-step tasks finish; refusing half of the clients lets half of them finish.
 const clientGroups = 8
 
-// groupOf moves each visitor down a rank every minute, and from the last to the first.
+// groupOf moves each client down a rank every minute, and from the last to the first.
 func groupOf(client uint64, now time.Time) uint8 {
 	const goldenRatio = 0x9e3779b97f4a7c15 // spreads a poor hash
 	return uint8((client*goldenRatio>>32 - uint64(now.Unix()/60)) % clientGroups)
 }
 
-// waitQueue is a line for each priority and group. No operation depends on its length.
+// waitQueue is a list for each priority and group. No operation depends on its length.
 type waitQueue struct {
 	lists    [priority.Count][clientGroups]list.List[waiter] // each in order of arrival
 	lengths  [priority.Count]int
@@ -79,7 +79,7 @@ func (q *waitQueue) oldest(p priority.Level) (oldest *waiter) {
 	return oldest
 }
 
-// first returns who is served next. In a crowd that is the newest of the
+// first returns who is served next. With lifo that is the newest of the
 // best group, since not all can be served and the newest can be served fast.
 func (q *waitQueue) first(lifo bool) *waiter {
 	p := q.highest()

@@ -27,7 +27,7 @@ func TestAcquireEndsOnTime(t *testing.T) {
 			first, _ := g.TryAcquire(time.Now(), priority.Normal)
 			time.AfterFunc(held, func() { first.Release(time.Now(), CallSuccess) })
 			if _, got := g.Acquire(t.Context(), priority.Normal, 0); got != want {
-				t.Errorf("behind a call of %v: verdict %d, want %d", held, got, want)
+				t.Errorf("behind a call of %v: decision %d, want %d", held, got, want)
 			}
 		})
 	}
@@ -58,7 +58,7 @@ func BenchmarkMillionWaiters(b *testing.B) {
 			w.wake = func() {
 				if w.decision == Admitted {
 					permit = w.permit
-					served = served + 1
+					served++
 				}
 			}
 			g.enqueue(now, w, 0)
@@ -99,7 +99,7 @@ func fillLimiter(t testing.TB, n int) (threads int, bytes uint64) {
 		waiting.Go(func() {
 			_, decision := g.Acquire(ctx, priority.Level(i%priority.Count)+priority.Crawler, 0)
 			if decision != Canceled {
-				t.Errorf("a waiter who left got verdict %d", decision)
+				t.Errorf("a waiter who left got decision %d", decision)
 			}
 		})
 	}

@@ -8,153 +8,153 @@ import (
 	"github.com/edge/edge/internal/base/priority"
 )
 
-// defaultMaxQueue bounds the waiters of an adaptive gate, whose real bound is their wait.
+// defaultMaxQueue bounds the waiters of an adaptive limiter, whose real bound is their wait.
 const defaultMaxQueue = 8192
 
-// Acquire queues the caller until it has a place, is refused, or ctx ends. It never returns Full.
+// Acquire queues the caller until it has a permit, is refused, or ctx ends. It never returns Full.
 // A waiter costs its own goroutine and no thread or timer.
 //
-// visitor is any hash that is the same for all of one visitor's requests, such as that of the
-// client's address. An overloaded adaptive gate uses it to keep serving the same visitors.
-func (g *Limiter) Acquire(ctx context.Context, level priority.Level, client uint64) (Permit, Decision) {
+// client is any hash that is the same for all of one client's requests, such as that of its
+// address. An overloaded adaptive limiter uses it to keep serving the same clients.
+func (l *Limiter) Acquire(ctx context.Context, level priority.Level, client uint64) (Permit, Decision) {
 	if ctx.Err() != nil {
 		return Permit{}, Canceled
 	}
 	decided := make(chan struct{})
 	w := &waiter{level: level, wake: func() { close(decided) }}
-	g.enqueue(g.clock.Now(), w, client)
+	l.enqueue(l.clock.Now(), w, client)
 	select {
 	case <-decided:
 	case <-ctx.Done():
-		g.cancel(g.clock.Now(), w)
+		l.cancel(l.clock.Now(), w)
 	}
 	if ctx.Err() != nil {
-		w.permit.Release(g.clock.Now(), CallDiscard)
+		w.permit.Release(l.clock.Now(), CallDiscard)
 		return Permit{}, Canceled
 	}
 	return w.permit, w.decision
 }
 
-func (g *Limiter) enqueue(now time.Time, w *waiter, client uint64) {
-	g.lock(now)
-	defer g.mu.Unlock()
-	w.permit, w.decision = g.tryAcquire(w.level)
+func (l *Limiter) enqueue(now time.Time, w *waiter, client uint64) {
+	l.lock(now)
+	defer l.mu.Unlock()
+	w.permit, w.decision = l.tryAcquire(w.level)
 	if w.decision != Full {
 		w.wake()
 		return
 	}
-	if g.queue.length >= g.maxQueue() {
-		g.drop(g.queue.last(g.useLIFO()))
+	if l.queue.length >= l.maxQueue() {
+		l.drop(l.queue.last(l.useLIFO()))
 	}
-	w.since = g.now
-	if g.config.adaptive && w.level != priority.Critical {
+	w.since = l.now
+	if l.config.adaptive && w.level != priority.Critical {
 		w.group = groupOf(client, now)
 	}
-	g.queue.push(w)
-	g.dispatch()
+	l.queue.push(w)
+	l.dispatch()
 }
 
-func (g *Limiter) cancel(now time.Time, w *waiter) {
-	g.lock(now)
-	defer g.mu.Unlock()
+func (l *Limiter) cancel(now time.Time, w *waiter) {
+	l.lock(now)
+	defer l.mu.Unlock()
 	if w.decision == Full {
-		// An adaptive gate guesses at its callers' patience, and this one's has run out.
-		if g.config.wait == Auto && g.surging() && g.now-w.since >= minQueueTimeout && w.level >= g.queue.highest() {
-			g.queue.standing = true
-			defer g.dispatch()
+		// An adaptive limiter guesses at its callers' timeouts, and this one's has run out.
+		if l.config.wait == Auto && l.surging() && l.now-w.since >= minQueueTimeout && w.level >= l.queue.highest() {
+			l.queue.standing = true
+			defer l.dispatch()
 		}
-		g.decide(w, Canceled)
+		l.decide(w, Canceled)
 	}
 }
 
-func (g *Limiter) decide(w *waiter, decision Decision) {
-	g.queue.remove(w)
+func (l *Limiter) decide(w *waiter, decision Decision) {
+	l.queue.remove(w)
 	w.decision = decision
 	w.wake()
 }
 
-func (g *Limiter) drop(w *waiter) {
-	g.shed()
-	g.decide(w, Refused)
+func (l *Limiter) drop(w *waiter) {
+	l.shed()
+	l.decide(w, Refused)
 }
 
-// dispatch drops the waiters whose time is up, gives the free places to the others, and sets the alarm.
-func (g *Limiter) dispatch() {
-	if g.queue.length == 0 {
+// dispatch drops the waiters whose time is up, gives the free permits to the others, and sets the timer.
+func (l *Limiter) dispatch() {
+	if l.queue.length == 0 {
 		return
 	}
-	full := g.fullWait()
-	// One stall stretches an adaptive gate's wait beyond its callers' patience. They would then
-	// leave, with no page, before any wait had run out. So a hopeless queue stands at once.
-	if g.config.wait == Auto && g.surging() && g.backlog() > max(time.Second, 16*g.control.traffic.mean) {
-		g.queue.standing = true
+	full := l.fullWait()
+	// One stall stretches an adaptive limiter's wait beyond its callers' timeouts. They would then
+	// leave, with no page, before any wait had run out. So a hopeless queue counts as standing at once.
+	if l.config.wait == Auto && l.surging() && l.backlog() > max(time.Second, 16*l.control.traffic.mean) {
+		l.queue.standing = true
 	}
 	next := time.Duration(math.MaxInt64)
 	for level := priority.Critical; level >= priority.Crawler; level-- {
-		for w := g.queue.oldest(level); w != nil; w = g.queue.oldest(level) {
+		for w := l.queue.oldest(level); w != nil; w = l.queue.oldest(level) {
 			wait := full
-			if g.queue.standing && level != priority.Critical {
-				wait = g.shortWait(full)
+			if l.queue.standing && level != priority.Critical {
+				wait = l.shortWait(full)
 			}
-			if w.since+wait > g.now {
+			if w.since+wait > l.now {
 				next = min(next, w.since+wait)
 				break
 			}
 			// A crawler or a low request may starve behind a queue that moves well.
-			g.queue.standing = g.queue.standing || level >= g.queue.highest()
-			g.drop(w)
+			l.queue.standing = l.queue.standing || level >= l.queue.highest()
+			l.drop(w)
 		}
 	}
-	g.admitWaiters()
-	if g.queue.length > 0 {
-		g.setTimer(next)
+	l.admitWaiters()
+	if l.queue.length > 0 {
+		l.setTimer(next)
 	}
 }
 
-func (g *Limiter) admitWaiters() {
-	for g.queue.length > 0 && g.inflight < g.control.limit() {
-		w := g.queue.first(g.useLIFO())
-		w.permit = g.newPermit()
-		g.decide(w, Admitted)
+func (l *Limiter) admitWaiters() {
+	for l.queue.length > 0 && l.inflight < l.control.limit() {
+		w := l.queue.first(l.useLIFO())
+		w.permit = l.newPermit()
+		l.decide(w, Admitted)
 	}
 }
 
 // useLIFO reports whether serving in order of arrival would make everyone slow.
-func (g *Limiter) useLIFO() bool {
-	t := &g.control.traffic
-	return g.queue.standing || g.control.warm && !t.usual() && g.queue.length > 4 && g.backlog() > t.p99()
+func (l *Limiter) useLIFO() bool {
+	t := &l.control.traffic
+	return l.queue.standing || l.control.warm && !t.usual() && l.queue.length > 4 && l.backlog() > t.p99()
 }
 
-// surging reports whether a queue is from more callers than usual, and not from a gate that is still opening.
-func (g *Limiter) surging() bool { return g.control.warm && g.control.traffic.aboveUsual() }
+// surging reports whether a queue is from more callers than usual, and not from a limiter that is still in slow start.
+func (l *Limiter) surging() bool { return l.control.warm && l.control.traffic.aboveUsual() }
 
 // backlog is how long it would take to serve all the waiters.
-func (g *Limiter) backlog() time.Duration {
-	return time.Duration(g.queue.length) * g.control.traffic.mean / time.Duration(max(g.control.limit(), 1))
+func (l *Limiter) backlog() time.Duration {
+	return time.Duration(l.queue.length) * l.control.traffic.mean / time.Duration(max(l.control.limit(), 1))
 }
 
-func (g *Limiter) maxQueue() int {
-	if g.config.queue != Auto {
-		return g.config.queue
+func (l *Limiter) maxQueue() int {
+	if l.config.queue != Auto {
+		return l.config.queue
 	}
 	return defaultMaxQueue
 }
 
-func (g *Limiter) fullWait() time.Duration {
-	if g.config.wait != Auto {
-		return g.config.wait
+func (l *Limiter) fullWait() time.Duration {
+	if l.config.wait != Auto {
+		return l.config.wait
 	}
-	return g.control.queueTimeout(g.now)
+	return l.control.queueTimeout(l.now)
 }
 
-// shortWait is the wait in a standing queue. An adaptive gate needs only
-// enough waiters that a place that comes free finds one.
-func (g *Limiter) shortWait(full time.Duration) time.Duration {
-	if g.config.wait != Auto {
+// shortWait is the wait in a standing queue. An adaptive limiter needs only
+// enough waiters that a permit that comes free finds one.
+func (l *Limiter) shortWait(full time.Duration) time.Duration {
+	if l.config.wait != Auto {
 		return full / 4
 	}
-	mean := g.control.traffic.mean
-	return min(max(mean/3+mean/time.Duration(g.control.limit()), time.Millisecond), full)
+	mean := l.control.traffic.mean
+	return min(max(mean/3+mean/time.Duration(l.control.limit()), time.Millisecond), full)
 }
 
 // queueTimer is the one timer that all the waiters share.
@@ -163,19 +163,19 @@ type queueTimer struct {
 	stop func() bool // nil when it is not set
 }
 
-func (g *Limiter) setTimer(at time.Duration) {
-	if g.timer.stop != nil {
-		if g.timer.at <= at {
+func (l *Limiter) setTimer(at time.Duration) {
+	if l.timer.stop != nil {
+		if l.timer.at <= at {
 			return
 		}
-		g.timer.stop()
+		l.timer.stop()
 	}
-	g.timer = queueTimer{at, g.clock.AfterFunc(at-g.now, func() {
-		g.lock(g.clock.Now())
-		defer g.mu.Unlock()
-		if g.timer.at == at {
-			g.timer.stop = nil
+	l.timer = queueTimer{at, l.clock.AfterFunc(at-l.now, func() {
+		l.lock(l.clock.Now())
+		defer l.mu.Unlock()
+		if l.timer.at == at {
+			l.timer.stop = nil
 		}
-		g.dispatch()
+		l.dispatch()
 	})}
 }

@@ -26,24 +26,24 @@ func NewRetryBudget(now time.Time) *RetryBudget {
 	return b
 }
 
-// Call counts a first try.
+// Call counts a first attempt.
 func (b *RetryBudget) Call(now time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.window.at(now).calls++
 }
 
-// Retry counts a retry and reports true, if the allowance has room for one.
-func (b *RetryBudget) Retry(now time.Time, a RetryLimit) bool {
+// Retry counts a retry and reports true, if the limit has room for one.
+func (b *RetryBudget) Retry(now time.Time, limit RetryLimit) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	calls := 0
 	retries := 1
 	for slot := range b.window.all(now) {
-		calls = calls + slot.calls
-		retries = retries + slot.retries
+		calls += slot.calls
+		retries += slot.retries
 	}
-	if retries > a.Min && 100*float64(retries) > float64(a.Share)*float64(calls) {
+	if retries > limit.Min && 100*float64(retries) > float64(limit.Share)*float64(calls) {
 		return false
 	}
 	b.window.at(now).retries++

@@ -22,16 +22,16 @@ type Stats struct {
 	total  Counts
 }
 
-// Counts counts tries, of which some are errors or retries, and the calls that a gate shed or a breaker blocked.
+// Counts counts attempts, of which some are errors or retries, and the calls that a limiter shed or a breaker blocked.
 type Counts struct{ Calls, Errors, Timeouts, Retries, Shed, Blocked int64 }
 
-func (t *Counts) add(more Counts) {
-	t.Calls = t.Calls + more.Calls
-	t.Errors = t.Errors + more.Errors
-	t.Timeouts = t.Timeouts + more.Timeouts
-	t.Retries = t.Retries + more.Retries
-	t.Shed = t.Shed + more.Shed
-	t.Blocked = t.Blocked + more.Blocked
+func (c *Counts) add(more Counts) {
+	c.Calls += more.Calls
+	c.Errors += more.Errors
+	c.Timeouts += more.Timeouts
+	c.Retries += more.Retries
+	c.Shed += more.Shed
+	c.Blocked += more.Blocked
 }
 
 type statsSlot struct {
@@ -55,12 +55,12 @@ func (s *Stats) Record(now time.Time, latency time.Duration, counts Counts) {
 	if counts.Calls > 0 {
 		slot := s.window.at(now)
 		slot.latencies[latencyClass(latency)]++
-		slot.calls = slot.calls + 1
+		slot.calls++
 		slot.slowest = max(slot.slowest, latency)
 	}
 }
 
-// Total is the Tally of a Summary, for less work.
+// Total is the Counts of a Summary, for less work.
 func (s *Stats) Total() Counts {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -81,7 +81,7 @@ func (s *Stats) Summary(now time.Time) (sum Summary) {
 	calls := 0
 	slowest := time.Duration(0)
 	for slot := range s.window.all(now) {
-		calls = calls + slot.calls
+		calls += slot.calls
 		slowest = max(slowest, slot.slowest)
 	}
 	sum.Counts = s.total

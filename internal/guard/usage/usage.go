@@ -1,5 +1,6 @@
-// Package usage measures what edge's own process uses, as a share of what it is allowed.
-// A figure that the system does not give reads as 0.
+// Package usage measures what edge's own process uses, as a share of what it is allowed: [CPU], [Memory] and
+// [Files]. The allowance is the container's (cgroup.go), or else the machine's. limit_resource and the conditions
+// of switches go by these. A figure that the system does not give reads as 0.
 package usage
 
 import (
