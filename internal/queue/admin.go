@@ -27,7 +27,7 @@ func (z *Zone) Status() (registry.QueueStatus, error) {
 	return status, err
 }
 
-// Parked implements [control.Queue].
+// Parked implements [registry.Queue].
 func (z *Zone) Parked(_ context.Context, n int) ([]registry.ParkedRequest, error) {
 	entries, err := z.Store.DeadLetters(0, n)
 	all := make([]registry.ParkedRequest, len(entries))
@@ -41,12 +41,12 @@ func (z *Zone) Parked(_ context.Context, n int) ([]registry.ParkedRequest, error
 	return all, err
 }
 
-// Retry implements [control.Queue].
+// Retry implements [registry.Queue].
 func (z *Zone) Retry(ctx context.Context, which registry.Selection) (int, error) {
 	return z.moveDeadLetters(ctx, which, Waiting)
 }
 
-// Drop implements [control.Queue].
+// Drop implements [registry.Queue].
 func (z *Zone) Drop(ctx context.Context, which registry.Selection) (int, error) {
 	if which.Waiting {
 		return z.dropWaiting(ctx, which.Key)
@@ -97,7 +97,7 @@ func (z *Zone) dropWaiting(ctx context.Context, key string) (dropped int, err er
 		batch, next := batchOf(lines, stuck+operatorBatch)
 		var n int
 		n, err = z.move(batch, Transition{State: Dropped})
-		dropped = dropped + n
+		dropped += n
 		from = next
 		err = cmp.Or(err, ctx.Err())
 		if n == 0 {

@@ -12,7 +12,7 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// delivery is one turn of one request.
+// delivery is the delivery of one request, in one goroutine.
 type delivery struct {
 	*term
 	zone     *Zone
@@ -20,7 +20,7 @@ type delivery struct {
 	admitted func()
 }
 
-// attemptResult is what came of a try. The zero value is a try that was not made.
+// attemptResult is what came of an attempt. The zero value is an attempt that was not made.
 type attemptResult struct {
 	answered    bool          // the request has its result
 	unexplained bool          // it has failed all its tries, and nothing shows whose fault that is
@@ -31,9 +31,9 @@ type attemptResult struct {
 func (d delivery) run(ticket Ticket) (refused time.Duration) {
 	refused = maxBackoff + 1 // after a panic
 	modapi.Recover(d.zone.Config, func() {
-		end := d.attempt(ticket)
-		refused = end.refused
-		if end.unexplained && d.probeNext() {
+		outcome := d.attempt(ticket)
+		refused = outcome.refused
+		if outcome.unexplained && d.probeNext() {
 			d.poison.markPoison(ticket)
 			d.attempt(ticket)
 		}
@@ -45,8 +45,8 @@ func (d delivery) run(ticket Ticket) (refused time.Duration) {
 	return refused
 }
 
-// probeNext tries a request from further back in the line, since one that the upstream cannot
-// digest would otherwise pass for an outage, and block its key for good. It reports whether that one was answered.
+// probeNext tries a request from further back in the line, and reports whether it was answered. On a quiet
+// upstream a poison request would otherwise pass for an outage, and block its key for good.
 func (d delivery) probeNext() bool {
 	const furthest = 64
 	lines, _ := d.zone.Store.Heads(d.key, 1, d.zone.Parallel+furthest)
@@ -63,7 +63,8 @@ func (d delivery) probeNext() bool {
 	return false
 }
 
-func (d delivery) attempt(ticket Ticket) (end attemptResult) {
+// attempt makes one call, and records the result, a dead letter, or a failure that will be retried.
+func (d delivery) attempt(ticket Ticket) (outcome attemptResult) {
 	z := d.zone
 	moved := false
 	record, release, err := z.Store.Take(d.leader, ticket)
@@ -72,20 +73,20 @@ func (d delivery) attempt(ticket Ticket) (end attemptResult) {
 		d.poison.delayUntil(ticket, d.clock.Now().Add(retryPause))
 	}
 	if record == nil {
-		return end
+		return outcome
 	}
 	defer func() { release(moved) }()
 	request, err := decodeRequest(record)
 	if err != nil {
 		moved = d.deadLetter(ticket, request, err.Error(), 0)
-		return end
+		return outcome
 	}
 
 	began := d.poison.begin(ticket, z.Sender.Answered())
 	attempt := d.send(request)
 	switch status := attempt.Status; {
 	case attempt.Refused > 0:
-		end.refused = attempt.Refused
+		outcome.refused = attempt.Refused
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		moved = d.deadLetter(ticket, request, strconv.Itoa(status), d.poison.failures(ticket)+1)
 	case status == 0, status == http.StatusTooManyRequests, status >= http.StatusInternalServerError:
@@ -94,7 +95,7 @@ func (d delivery) attempt(ticket Ticket) (end attemptResult) {
 			moved = d.deadLetter(ticket, request, cmp.Or(attempt.Cause, strconv.Itoa(status)), failures)
 		} else {
 			z.Retried.Inc()
-			end.unexplained = failures >= z.Tries && isOwnFault(status)
+			outcome.unexplained = failures >= z.Tries && isOwnFault(status)
 		}
 	default:
 		d.poison.succeed(began)
@@ -102,12 +103,12 @@ func (d delivery) attempt(ticket Ticket) (end attemptResult) {
 		mayBePlaced := status == http.StatusConflict && (request.Unanswered || d.poison.get(ticket).unanswered)
 		result := Transition{State: Done, Note: attempt.encode(), Sold: status < http.StatusBadRequest || mayBePlaced}
 		moved = d.record(ticket, result)
-		end.answered = true
+		outcome.answered = true
 		if moved {
 			z.Delivered.Inc()
 		}
 	}
-	return end
+	return outcome
 }
 
 // send gives up waiting for the guards when the term ends or the configuration retires.
@@ -134,7 +135,7 @@ func (d delivery) deadLetter(ticket Ticket, request Request, cause string, tries
 	return parked
 }
 
-// record insists while the term lasts, because a verdict that is lost means another call.
+// record retries while the term lasts, because a result that is lost means another call.
 func (d delivery) record(ticket Ticket, result Transition) bool {
 	d.admitted()
 	for {

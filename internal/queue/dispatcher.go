@@ -137,7 +137,7 @@ func (z *Zone) logError(doing string, err error) {
 	}
 }
 
-// Pause implements [control.Queue].
+// Pause implements [registry.Queue].
 func (d *Dispatcher) Pause(paused bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

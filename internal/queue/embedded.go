@@ -27,11 +27,11 @@ func NewEmbedded(disk *statedb.Store, zone string, clock plugin.Clock) *Embedded
 
 func (e *Embedded) read(use func(*zoneTx)) error {
 	return e.explain(e.disk.View(e.table, func(t statedb.Table) error {
-		b := openZoneTx(t, e.clock.Now().UnixMilli())
-		if b.err == nil {
-			use(b)
+		tx := openZoneTx(t, e.clock.Now().UnixMilli())
+		if tx.err == nil {
+			use(tx)
 		}
-		return b.err
+		return tx.err
 	}))
 }
 
@@ -39,21 +39,21 @@ func (e *Embedded) write(change func(*zoneTx)) error {
 	var unreadable error
 	now := e.clock.Now().UnixMilli()
 	err := e.disk.Update(e.table, func(t statedb.Table) error {
-		b := openZoneTx(t, now)
-		unreadable = b.err
+		tx := openZoneTx(t, now)
+		unreadable = tx.err
 		if unreadable != nil {
 			return nil // which must not fail the changes of others
 		}
 		t.Dense()
-		change(b)
-		return b.close()
+		change(tx)
+		return tx.close()
 	}).Wait()
 	return e.explain(errors.Join(err, unreadable))
 }
 
 var errHandingOver = errors.New("the store is being handed to another process")
 
-// explain marks the errors that a binary upgrade causes, which are no news.
+// explain marks the errors that a binary upgrade causes, which are expected.
 func (e *Embedded) explain(err error) error {
 	if err != nil && e.disk.HandingOver() {
 		return fmt.Errorf("%w: %w", errHandingOver, err)
@@ -63,22 +63,22 @@ func (e *Embedded) explain(err error) error {
 
 // Put implements [Store].
 func (e *Embedded) Put(entry Entry, capacity Capacity) (a Admission, err error) {
-	err = e.write(func(b *zoneTx) {
-		a.Ticket = b.identify(entry.Identity)
+	err = e.write(func(tx *zoneTx) {
+		a.Ticket = tx.identify(entry.Identity)
 		if a.Ticket != (Ticket{}) {
 			return
 		}
-		if _, length := b.line(entry.Key); length >= capacity.PerKey || b.waiting+b.parked >= capacity.Zone {
+		if _, length := tx.line(entry.Key); length >= capacity.PerKey || tx.waiting+tx.parked >= capacity.Zone {
 			return
 		}
-		b.lastID++
-		c := metadata{
-			id: b.lastID, ticket: b.seal(b.lastID), key: entry.Key, enqueued: b.now, identity: entry.Identity,
+		tx.lastID++
+		m := metadata{
+			id: tx.lastID, ticket: tx.seal(tx.lastID), key: entry.Key, enqueued: tx.now, identity: entry.Identity,
 			receipt: entry.Receipt,
 		}
-		a = (Admission{c.ticket, b.join(c, entry.Request)})
-		if len(c.identity) > 0 {
-			b.put(identityAt(c.identity), c.ticket[:])
+		a = Admission{m.ticket, tx.join(m, entry.Request)}
+		if len(m.identity) > 0 {
+			tx.put(identityAt(m.identity), m.ticket[:])
 		}
 	})
 	switch {
@@ -95,22 +95,22 @@ func (e *Embedded) Put(entry Entry, capacity Capacity) (a Admission, err error) 
 
 // Find implements [Store].
 func (e *Embedded) Find(identity []byte) (t Ticket, err error) {
-	err = e.read(func(b *zoneTx) { t = b.identify(identity) })
+	err = e.read(func(tx *zoneTx) { t = tx.identify(identity) })
 	return t, err
 }
 
 // Status implements [Store].
 func (e *Embedded) Status(t Ticket) (s Status, err error) {
-	err = e.read(func(b *zoneTx) {
-		c := b.find(t)
-		s.State = c.state
-		switch c.state {
+	err = e.read(func(tx *zoneTx) {
+		m := tx.find(t)
+		s.State = m.state
+		switch m.state {
 		case Waiting:
-			s.Position = b.position(c)
+			s.Position = tx.position(m)
 		case Done, Dropped:
-			s.Answer = bytes.Clone(b.Get(at(atNote, c.id)))
-			if record := b.Get(at(atSettlement, c.id)); record != nil && !b.settlement(record).Sold {
-				s.Refund = b.settlement(record).Receipt
+			s.Answer = bytes.Clone(tx.Get(at(atNote, m.id)))
+			if record := tx.Get(at(atSettlement, m.id)); record != nil && !tx.settlement(record).Sold {
+				s.Refund = tx.settlement(record).Receipt
 			}
 		}
 	})
@@ -119,10 +119,10 @@ func (e *Embedded) Status(t Ticket) (s Status, err error) {
 
 // Heads implements [Store].
 func (e *Embedded) Heads(from string, n, depth int) (lines []Line, err error) {
-	err = e.read(func(b *zoneTx) {
-		for key := range b.From(at(atLine), lineAt(from)) {
+	err = e.read(func(tx *zoneTx) {
+		for key := range tx.From(at(atLine), lineAt(from)) {
 			line := Line{Key: string(key[1:])}
-			for _, ticket := range b.Prefixed(sequencesOf(line.Key)) {
+			for _, ticket := range tx.Prefixed(sequencesOf(line.Key)) {
 				line.Tickets = append(line.Tickets, Ticket(ticket))
 				if len(line.Tickets) == depth {
 					break
@@ -150,9 +150,9 @@ func (e *Embedded) Take(_ string, t Ticket) (request []byte, release func(bool),
 	if e.disk.HandingOver() {
 		err = errHandingOver
 	} else {
-		err = e.read(func(b *zoneTx) {
-			if c := b.find(t); c.state == Waiting {
-				request = bytes.Clone(b.Get(at(atRequest, c.id)))
+		err = e.read(func(tx *zoneTx) {
+			if m := tx.find(t); m.state == Waiting {
+				request = bytes.Clone(tx.Get(at(atRequest, m.id)))
 			}
 		})
 	}
@@ -175,9 +175,9 @@ func (e *Embedded) Move(tickets []Ticket, to Transition) (moved int, err error) 
 		}
 		tickets = free
 	}
-	err = e.write(func(b *zoneTx) {
+	err = e.write(func(tx *zoneTx) {
 		for _, t := range tickets {
-			if b.move(b.find(t), to) {
+			if tx.move(tx.find(t), to) {
 				moved++
 			}
 		}
@@ -190,16 +190,16 @@ func (e *Embedded) Move(tickets []Ticket, to Transition) (moved int, err error) 
 
 // DeadLetters implements [Store].
 func (e *Embedded) DeadLetters(skip, n int) (all []DeadLetter, err error) {
-	err = e.read(func(b *zoneTx) {
-		for key := range b.Prefixed(at(atParked)) {
+	err = e.read(func(tx *zoneTx) {
+		for key := range tx.Prefixed(at(atParked)) {
 			if len(all) == n {
 				break
 			}
 			skip--
 			if skip < 0 {
-				c := b.metadata(lastNumber(key))
+				m := tx.metadata(lastNumber(key))
 				all = append(all, DeadLetter{
-					c.ticket, c.key, time.UnixMilli(c.enqueued), bytes.Clone(b.Get(at(atNote, c.id))),
+					m.ticket, m.key, time.UnixMilli(m.enqueued), bytes.Clone(tx.Get(at(atNote, m.id))),
 				})
 			}
 		}
@@ -209,9 +209,9 @@ func (e *Embedded) DeadLetters(skip, n int) (all []DeadLetter, err error) {
 
 // Settlements implements [Store].
 func (e *Embedded) Settlements(n int) (all []Settlement, err error) {
-	err = e.read(func(b *zoneTx) {
-		for _, record := range b.Prefixed(at(atSettlement)) {
-			all = append(all, b.settlement(record))
+	err = e.read(func(tx *zoneTx) {
+		for _, record := range tx.Prefixed(at(atSettlement)) {
+			all = append(all, tx.settlement(record))
 			if len(all) == n {
 				break
 			}
@@ -222,9 +222,9 @@ func (e *Embedded) Settlements(n int) (all []Settlement, err error) {
 
 // DeleteSettlements implements [Store].
 func (e *Embedded) DeleteSettlements(settlements []Settlement) error {
-	return e.write(func(b *zoneTx) {
-		for _, d := range settlements {
-			b.remove(at(atSettlement, b.unseal(d.Ticket)))
+	return e.write(func(tx *zoneTx) {
+		for _, pending := range settlements {
+			tx.remove(at(atSettlement, tx.unseal(pending.Ticket)))
 		}
 	})
 }
@@ -233,23 +233,23 @@ func (e *Embedded) DeleteSettlements(settlements []Settlement) error {
 func (e *Embedded) Sweep() (more bool, err error) {
 	const batch = 1024
 	var due [][]byte
-	err = e.read(func(b *zoneTx) { due = b.expired(batch) })
+	err = e.read(func(tx *zoneTx) { due = tx.expired(batch) })
 	if err != nil || due == nil {
 		return false, err
 	}
-	return len(due) == batch, e.write(func(b *zoneTx) {
+	return len(due) == batch, e.write(func(tx *zoneTx) {
 		for _, expiry := range due {
-			b.forget(expiry)
+			tx.forget(expiry)
 		}
 	})
 }
 
 // Summary implements [Store].
 func (e *Embedded) Summary() (s Summary, err error) {
-	err = e.read(func(b *zoneTx) {
-		s = Summary{Waiting: b.waiting, Keys: b.keys, Parked: b.parked}
-		for key := range b.Prefixed(at(atRequest)) {
-			s.Oldest = time.UnixMilli(b.metadata(lastNumber(key)).enqueued)
+	err = e.read(func(tx *zoneTx) {
+		s = Summary{Waiting: tx.waiting, Keys: tx.keys, Parked: tx.parked}
+		for key := range tx.Prefixed(at(atRequest)) {
+			s.Oldest = time.UnixMilli(tx.metadata(lastNumber(key)).enqueued)
 			break
 		}
 	})

@@ -16,12 +16,12 @@ import (
 // ranges.
 const (
 	atTotals     = 'z' // → totals
-	atMetadata   = 't' // ID → card
+	atMetadata   = 't' // ID → metadata
 	atRequest    = 'r' // ID → a waiting request
-	atParked     = 'p' // ID → a parked request
+	atParked     = 'p' // ID → a dead letter
 	atNote       = 'n' // ID → the answer, or why it is parked
-	atLine       = 'l' // key → the next turn, and the length
-	atSequence   = 'q' // the key's length, key, turn → ticket
+	atLine       = 'l' // key → the next sequence number, and the length
+	atSequence   = 'q' // the key's length, key, sequence number → ticket
 	atIdentity   = 'i' // identity → ticket
 	atSettlement = 'd' // ID → ticket, receipt, sold
 	atExpiry     = 'e' // time, ID → nothing
@@ -65,28 +65,28 @@ type zoneTx struct {
 }
 
 func openZoneTx(t statedb.Table, now int64) *zoneTx {
-	b := &zoneTx{Table: t, now: now}
+	tx := &zoneTx{Table: t, now: now}
 	if record := t.Get(at(atTotals)); record != nil {
 		r := newReader(record)
-		b.secret = r.bytes()
-		b.lastID = r.number()
-		b.waiting = r.number()
-		b.keys = r.number()
-		b.parked = r.number()
-		b.err = r.err
+		tx.secret = r.bytes()
+		tx.lastID = r.number()
+		tx.waiting = r.number()
+		tx.keys = r.number()
+		tx.parked = r.number()
+		tx.err = r.err
 	} else {
-		b.secret = random(16)
+		tx.secret = random(16)
 	}
-	if b.err == nil {
-		b.sealer, b.err = aes.NewCipher(b.secret)
+	if tx.err == nil {
+		tx.sealer, tx.err = aes.NewCipher(tx.secret)
 	}
-	return b
+	return tx
 }
 
-func (b *zoneTx) close() error {
-	b.put(at(atTotals), newWriter(48).bytes(b.secret).number(b.lastID).number(b.waiting).number(b.keys).
-		number(b.parked))
-	return b.err
+func (tx *zoneTx) close() error {
+	totals := newWriter(48).bytes(tx.secret).number(tx.lastID).number(tx.waiting).number(tx.keys).number(tx.parked)
+	tx.put(at(atTotals), totals)
+	return tx.err
 }
 
 func random(n int) []byte {
@@ -95,162 +95,162 @@ func random(n int) []byte {
 	return raw
 }
 
-func (b *zoneTx) put(key, value []byte) {
-	if b.err == nil {
-		b.err = b.Put(key, value)
+func (tx *zoneTx) put(key, value []byte) {
+	if tx.err == nil {
+		tx.err = tx.Put(key, value)
 	}
 }
 
-func (b *zoneTx) remove(keys ...[]byte) {
+func (tx *zoneTx) remove(keys ...[]byte) {
 	for _, key := range keys {
-		if b.err == nil {
-			b.err = b.Delete(key)
+		if tx.err == nil {
+			tx.err = tx.Delete(key)
 		}
 	}
 }
 
 // seal makes a ticket that is as good as random, and still needs no index: it is the ID and a nonce, encrypted.
-func (b *zoneTx) seal(id int64) (t Ticket) {
-	b.sealer.Encrypt(t[:], binary.BigEndian.AppendUint64(random(8), uint64(id)))
+func (tx *zoneTx) seal(id int64) (t Ticket) {
+	tx.sealer.Encrypt(t[:], binary.BigEndian.AppendUint64(random(8), uint64(id)))
 	return t
 }
 
-func (b *zoneTx) unseal(t Ticket) (id int64) {
-	b.sealer.Decrypt(t[:], t[:])
+func (tx *zoneTx) unseal(t Ticket) (id int64) {
+	tx.sealer.Decrypt(t[:], t[:])
 	return lastNumber(t[:])
 }
 
-// find returns a card without a state if the ticket is unknown, or its time is up.
-func (b *zoneTx) find(t Ticket) metadata {
-	if c := b.metadata(b.unseal(t)); c.ticket == t && (c.expires == 0 || c.expires > b.now) {
-		return c
+// find returns metadata without a state if the ticket is unknown, or its time is up.
+func (tx *zoneTx) find(t Ticket) metadata {
+	if m := tx.metadata(tx.unseal(t)); m.ticket == t && (m.expires == 0 || m.expires > tx.now) {
+		return m
 	}
 	return metadata{}
 }
 
-func (b *zoneTx) metadata(id int64) metadata {
-	record := b.Get(at(atMetadata, id))
+func (tx *zoneTx) metadata(id int64) metadata {
+	record := tx.Get(at(atMetadata, id))
 	if record == nil {
 		return metadata{}
 	}
 	r := newReader(record)
-	c := metadata{id, r.ticket(), State(r.text()), r.text(), r.number(), r.number(), r.number(), r.bytes(), r.bytes()}
-	b.err = cmp.Or(b.err, r.err)
-	return c
+	m := metadata{id, r.ticket(), State(r.text()), r.text(), r.number(), r.number(), r.number(), r.bytes(), r.bytes()}
+	tx.err = cmp.Or(tx.err, r.err)
+	return m
 }
 
-func (b *zoneTx) save(c metadata) {
-	w := newWriter(64).bytes(c.ticket[:]).text(string(c.state)).text(c.key)
-	b.put(at(atMetadata, c.id), w.number(c.sequence).number(c.enqueued).number(c.expires).bytes(c.identity).
-		bytes(c.receipt))
+func (tx *zoneTx) save(m metadata) {
+	w := newWriter(64).bytes(m.ticket[:]).text(string(m.state)).text(m.key)
+	w = w.number(m.sequence).number(m.enqueued).number(m.expires).bytes(m.identity).bytes(m.receipt)
+	tx.put(at(atMetadata, m.id), w)
 }
 
 func identityAt(identity []byte) []byte { return append(at(atIdentity), identity...) }
 
-func (b *zoneTx) identify(identity []byte) Ticket {
-	if record := b.Get(identityAt(identity)); len(identity) > 0 && record != nil {
-		return b.find(Ticket(record)).ticket
+func (tx *zoneTx) identify(identity []byte) Ticket {
+	if record := tx.Get(identityAt(identity)); len(identity) > 0 && record != nil {
+		return tx.find(Ticket(record)).ticket
 	}
 	return Ticket{}
 }
 
 func lineAt(key string) []byte { return append(at(atLine), key...) }
 
-func (b *zoneTx) line(key string) (nextSequence, length int64) {
-	if record := b.Get(lineAt(key)); record != nil {
+func (tx *zoneTx) line(key string) (nextSequence, length int64) {
+	if record := tx.Get(lineAt(key)); record != nil {
 		r := newReader(record)
 		nextSequence = r.number()
 		length = r.number()
-		b.err = cmp.Or(b.err, r.err)
+		tx.err = cmp.Or(tx.err, r.err)
 	}
 	return nextSequence, length
 }
 
 // join puts a request at the end of its line, and returns its position.
-func (b *zoneTx) join(c metadata, request []byte) int64 {
-	sequence, length := b.line(c.key)
-	b.waiting++
+func (tx *zoneTx) join(m metadata, request []byte) int64 {
+	sequence, length := tx.line(m.key)
+	tx.waiting++
 	if length == 0 {
-		b.keys++
+		tx.keys++
 	}
-	c.state = Waiting
-	c.sequence = sequence
-	b.save(c)
-	b.put(at(atRequest, c.id), request)
-	b.put(sequenceAt(c.key, sequence), c.ticket[:])
-	b.put(lineAt(c.key), newWriter(16).number(sequence+1).number(length+1))
+	m.state = Waiting
+	m.sequence = sequence
+	tx.save(m)
+	tx.put(at(atRequest, m.id), request)
+	tx.put(sequenceAt(m.key, sequence), m.ticket[:])
+	tx.put(lineAt(m.key), newWriter(16).number(sequence+1).number(length+1))
 	return length + 1
 }
 
-// withdraw takes a request out of its line, or from among the parked.
-func (b *zoneTx) withdraw(c metadata) (request []byte) {
-	if c.state == Parked {
-		b.parked--
-		request = b.Get(at(atParked, c.id))
-		b.remove(at(atParked, c.id), at(atNote, c.id))
+// withdraw takes a request out of its line, or from among the dead letters.
+func (tx *zoneTx) withdraw(m metadata) (request []byte) {
+	if m.state == Parked {
+		tx.parked--
+		request = tx.Get(at(atParked, m.id))
+		tx.remove(at(atParked, m.id), at(atNote, m.id))
 		return request
 	}
-	b.waiting--
-	request = b.Get(at(atRequest, c.id))
-	b.remove(at(atRequest, c.id), sequenceAt(c.key, c.sequence))
-	if sequence, length := b.line(c.key); length > 1 {
-		b.put(lineAt(c.key), newWriter(16).number(sequence).number(length-1))
+	tx.waiting--
+	request = tx.Get(at(atRequest, m.id))
+	tx.remove(at(atRequest, m.id), sequenceAt(m.key, m.sequence))
+	if sequence, length := tx.line(m.key); length > 1 {
+		tx.put(lineAt(m.key), newWriter(16).number(sequence).number(length-1))
 	} else {
-		b.keys--
-		b.remove(lineAt(c.key))
+		tx.keys--
+		tx.remove(lineAt(m.key))
 	}
 	return request
 }
 
-func (b *zoneTx) move(c metadata, to Transition) bool {
-	if c.state != Waiting && c.state != Parked || c.state == to.State {
+func (tx *zoneTx) move(m metadata, to Transition) bool {
+	if m.state != Waiting && m.state != Parked || m.state == to.State {
 		return false
 	}
-	request := b.withdraw(c)
-	c.state = to.State
+	request := tx.withdraw(m)
+	m.state = to.State
 	switch to.State {
 	case Waiting:
-		b.join(c, bytes.Clone(request))
+		tx.join(m, bytes.Clone(request))
 		return true
 	case Parked:
-		b.parked++
-		b.put(at(atParked, c.id), bytes.Clone(request))
+		tx.parked++
+		tx.put(at(atParked, m.id), bytes.Clone(request))
 	default:
-		if len(c.receipt) > 0 {
-			b.put(at(atSettlement, c.id), newWriter(64).bytes(c.ticket[:]).bytes(c.receipt).flag(to.Sold))
+		if len(m.receipt) > 0 {
+			tx.put(at(atSettlement, m.id), newWriter(64).bytes(m.ticket[:]).bytes(m.receipt).flag(to.Sold))
 		}
-		c.expires = b.now + to.Keep.Milliseconds()
-		c.receipt = nil
-		b.put(at(atExpiry, c.expires, c.id), []byte{})
+		m.expires = tx.now + to.Keep.Milliseconds()
+		m.receipt = nil
+		tx.put(at(atExpiry, m.expires, m.id), []byte{})
 	}
-	b.save(c)
+	tx.save(m)
 	if to.Note != nil {
-		b.put(at(atNote, c.id), to.Note)
+		tx.put(at(atNote, m.id), to.Note)
 	}
 	return true
 }
 
 // position may be too high while requests ahead have ended out of turn.
-func (b *zoneTx) position(c metadata) int64 {
-	_, length := b.line(c.key)
-	for head := range b.Prefixed(sequencesOf(c.key)) {
-		length = min(length, c.sequence-lastNumber(head)+1)
+func (tx *zoneTx) position(m metadata) int64 {
+	_, length := tx.line(m.key)
+	for head := range tx.Prefixed(sequencesOf(m.key)) {
+		length = min(length, m.sequence-lastNumber(head)+1)
 		break
 	}
 	return length
 }
 
-func (b *zoneTx) settlement(record []byte) Settlement {
+func (tx *zoneTx) settlement(record []byte) Settlement {
 	r := newReader(record)
-	d := Settlement{r.ticket(), bytes.Clone(r.bytes()), r.flag()}
-	b.err = cmp.Or(b.err, r.err)
-	return d
+	pending := Settlement{r.ticket(), bytes.Clone(r.bytes()), r.flag()}
+	tx.err = cmp.Or(tx.err, r.err)
+	return pending
 }
 
 // expired returns the keys of up to n expiries that have come.
-func (b *zoneTx) expired(n int) (keys [][]byte) {
-	for key := range b.Prefixed(at(atExpiry)) {
-		if len(keys) == n || lastNumber(key[:9]) > b.now {
+func (tx *zoneTx) expired(n int) (keys [][]byte) {
+	for key := range tx.Prefixed(at(atExpiry)) {
+		if len(keys) == n || lastNumber(key[:9]) > tx.now {
 			break
 		}
 		keys = append(keys, slices.Clone(key))
@@ -258,11 +258,11 @@ func (b *zoneTx) expired(n int) (keys [][]byte) {
 	return keys
 }
 
-func (b *zoneTx) forget(expiry []byte) {
-	c := b.metadata(lastNumber(expiry))
+func (tx *zoneTx) forget(expiry []byte) {
+	m := tx.metadata(lastNumber(expiry))
 	// A later request may have taken the identity over.
-	if key := identityAt(c.identity); bytes.Equal(b.Get(key), c.ticket[:]) {
-		b.remove(key)
+	if key := identityAt(m.identity); bytes.Equal(tx.Get(key), m.ticket[:]) {
+		tx.remove(key)
 	}
-	b.remove(expiry, at(atMetadata, c.id), at(atNote, c.id))
+	tx.remove(expiry, at(atMetadata, m.id), at(atNote, m.id))
 }

@@ -73,8 +73,8 @@ type deadLetterCause struct {
 	tries               int
 }
 
-func (p deadLetterCause) encode() []byte {
-	return newWriter(64).text(p.method).text(p.path).text(p.cause).number(int64(p.tries))
+func (c deadLetterCause) encode() []byte {
+	return newWriter(64).text(c.method).text(c.path).text(c.cause).number(int64(c.tries))
 }
 
 func decodeDeadLetterCause(record []byte) deadLetterCause {

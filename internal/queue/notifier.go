@@ -8,47 +8,23 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// ticketSet is tickets that goroutines claim.
-type ticketSet struct {
-	mu      sync.Mutex
-	members map[Ticket]struct{}
-}
-
-// add reports false if t is a member already.
-func (s *ticketSet) add(t Ticket) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.members == nil {
-		s.members = map[Ticket]struct{}{}
-	}
-	_, present := s.members[t]
-	s.members[t] = struct{}{}
-	return !present
-}
-
-func (s *ticketSet) remove(t Ticket) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.members, t)
-}
-
-// notifier wakes one goroutine. A ring that comes before its wait is not lost.
+// notifier wakes one goroutine. A notification that comes before its wait is not lost.
 type notifier chan struct{}
 
 func newNotifier() notifier { return make(notifier, 1) }
 
-func (b notifier) notify() {
+func (n notifier) notify() {
 	select {
-	case b <- struct{}{}:
+	case n <- struct{}{}:
 	default:
 	}
 }
 
-// wait returns at a ring or after d, and reports false if ctx has ended.
-func (b notifier) wait(ctx context.Context, clock plugin.Clock, d time.Duration) bool {
-	defer clock.AfterFunc(d, b.notify)()
+// wait returns at a notification or after d, and reports false if ctx has ended.
+func (n notifier) wait(ctx context.Context, clock plugin.Clock, d time.Duration) bool {
+	defer clock.AfterFunc(d, n.notify)()
 	select {
-	case <-b:
+	case <-n:
 	case <-ctx.Done():
 	}
 	return ctx.Err() == nil
@@ -60,7 +36,7 @@ type watchers struct {
 	notifiers map[Ticket]map[notifier]struct{}
 }
 
-func (w *watchers) watch(t Ticket) (b notifier, stop func()) {
+func (w *watchers) watch(t Ticket) (n notifier, stop func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.notifiers == nil {
@@ -69,12 +45,12 @@ func (w *watchers) watch(t Ticket) (b notifier, stop func()) {
 	if w.notifiers[t] == nil {
 		w.notifiers[t] = map[notifier]struct{}{}
 	}
-	b = newNotifier()
-	w.notifiers[t][b] = struct{}{}
-	return b, func() {
+	n = newNotifier()
+	w.notifiers[t][n] = struct{}{}
+	return n, func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		delete(w.notifiers[t], b)
+		delete(w.notifiers[t], n)
 		if len(w.notifiers[t]) == 0 {
 			delete(w.notifiers, t)
 		}
@@ -84,7 +60,7 @@ func (w *watchers) watch(t Ticket) (b notifier, stop func()) {
 func (w *watchers) notify(t Ticket) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for b := range w.notifiers[t] {
-		b.notify()
+	for n := range w.notifiers[t] {
+		n.notify()
 	}
 }

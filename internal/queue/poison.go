@@ -16,33 +16,40 @@ const (
 	outageAfter = 32
 )
 
-// poisonDetector tells a request that fails by its own fault from one that fails in an outage. A failure is
-// blamed on the request if the upstream has been seen to work between that try and the one before.
-// It takes the time as an argument.
+// poisonDetector tells a poison request, which fails by its own fault, from one that fails in an outage. Only
+// the first kind uses up its tries and becomes a dead letter. Otherwise a long outage would park every order.
+//
+// A failure is blamed on the request if the upstream has been seen to work between that attempt and the one
+// before: another delivery succeeded, or live traffic did. 429 and 503 say that the upstream is busy, so they
+// are blamed only if the other deliveries mostly succeeded. Without any other traffic there is no evidence
+// either way, and [delivery.probeNext] makes some.
+//
+// It lives in the leader's memory, so tries start from 0 with each term. It takes the time as an argument.
 type poisonDetector struct {
 	mu      sync.Mutex
 	records map[Ticket]*failureRecord
 
 	sequence    int64 // rises with each event, so that their order is known
 	good, bad   int64 // deliveries
-	latestGood  int64 // the moment at which the latest good one began
+	latestGood  int64 // the sequence at which the latest good one began
 	inARow      int64 // failures since a good one
 	unexplained int64 // those of them that no request is blamed for
 	unreachable time.Time
 }
 
+// failureRecord is what is known of one request that has failed.
 type failureRecord struct {
-	due              time.Time
+	due              time.Time // of its next attempt
 	failures, blamed int
-	inARow           int64 // its share of the judge's
+	inARow           int64 // its share of the detector's
 	status           int
-	poison           bool
+	poison           bool // its next failure blames it for all
 	unanswered       bool // a call was sent, and what the upstream did with it is not known
 	// How things stood at its last failure.
 	sequence, good, bad, live int64
 }
 
-// evidence is what was known when a try began.
+// evidence is what was known when an attempt began.
 type evidence struct {
 	sequence     int64
 	worked       bool // since the request's last failure
@@ -55,129 +62,132 @@ func isOwnFault(status int) bool {
 		(status < http.StatusBadGateway || status > http.StatusGatewayTimeout)
 }
 
-func (j *poisonDetector) recordOf(t Ticket) *failureRecord {
-	if j.records[t] != nil {
-		return j.records[t]
+func (p *poisonDetector) recordOf(t Ticket) *failureRecord {
+	if p.records[t] != nil {
+		return p.records[t]
 	}
-	if j.records == nil {
-		j.records = map[Ticket]*failureRecord{}
+	if p.records == nil {
+		p.records = map[Ticket]*failureRecord{}
 	}
-	for other := range j.records {
-		if len(j.records) < maxFailureRecords {
+	for other := range p.records {
+		if len(p.records) < maxFailureRecords {
 			break
 		}
-		delete(j.records, other)
+		delete(p.records, other)
 	}
-	j.records[t] = new(failureRecord)
-	return j.records[t]
+	p.records[t] = new(failureRecord)
+	return p.records[t]
 }
 
 // begin takes the count of the upstream's good answers to anybody.
-func (j *poisonDetector) begin(t Ticket, live int64) evidence {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.sequence++
-	e := evidence{sequence: j.sequence}
-	if s := j.records[t]; s != nil && s.failures > 0 {
+func (p *poisonDetector) begin(t Ticket, live int64) evidence {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.sequence++
+	e := evidence{sequence: p.sequence}
+	if r := p.records[t]; r != nil && r.failures > 0 {
 		// Live traffic may be reads while all writes fail, so it counts only if no other delivery has failed.
-		alone := j.inARow == s.inARow && s.good == j.good
-		e.worked = j.latestGood > s.sequence || alone && live > s.live
-		e.mostlyWorked = j.latestGood > s.sequence && j.good-s.good > 4*(j.bad-s.bad)
+		alone := p.inARow == r.inARow && r.good == p.good
+		e.worked = p.latestGood > r.sequence || alone && live > r.live
+		e.mostlyWorked = p.latestGood > r.sequence && p.good-r.good > 4*(p.bad-r.bad)
 	}
 	return e
 }
 
-func (j *poisonDetector) succeed(began evidence) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.good++
-	j.latestGood = max(j.latestGood, began.sequence)
-	j.inARow = 0
-	j.unexplained = 0
-	j.unreachable = time.Time{}
+func (p *poisonDetector) succeed(began evidence) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.good++
+	p.latestGood = max(p.latestGood, began.sequence)
+	p.inARow = 0
+	p.unexplained = 0
+	p.unreachable = time.Time{}
 }
 
-// fail rests the request. It returns how often it has failed, and how many tries that has used up.
-func (j *poisonDetector) fail(t Ticket, began evidence, a Attempt, live int64, now time.Time) (failures, blamed int) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	s := j.recordOf(t)
+// fail makes the request back off. It returns how often it has failed, and how many tries that has used up.
+func (p *poisonDetector) fail(t Ticket, began evidence, a Attempt, live int64, now time.Time) (failures, blamed int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	r := p.recordOf(t)
 	busy := a.Status == http.StatusTooManyRequests || a.Status == http.StatusServiceUnavailable
-	// Once singled out, it stays so while it fails in the same way and no innocent request does.
-	asBefore := s.blamed > 0 && s.status == a.Status && j.unexplained == 0 && !busy
-	s.failures++
-	s.unanswered = s.unanswered || a.Sent && (a.Status == 0 || a.Status == http.StatusGatewayTimeout)
+	// Once blamed, it stays so while it fails in the same way and no other request does.
+	asBefore := r.blamed > 0 && r.status == a.Status && p.unexplained == 0 && !busy
+	r.failures++
+	r.unanswered = r.unanswered || a.Sent && (a.Status == 0 || a.Status == http.StatusGatewayTimeout)
 	switch {
-	case a.Sent && s.poison:
-		s.blamed = s.failures
+	case a.Sent && r.poison:
+		r.blamed = r.failures
 	case a.Sent && (asBefore || began.mostlyWorked || began.worked && !busy):
-		s.blamed = max(s.blamed, 1) + 1 // the first failure counts after all
+		r.blamed = max(r.blamed, 1) + 1 // the first failure counts after all
 	default:
-		j.unexplained++
+		p.unexplained++
 	}
 	if a.Sent {
-		j.unreachable = time.Time{}
-	} else if j.unreachable.IsZero() {
-		j.unreachable = now
+		p.unreachable = time.Time{}
+	} else if p.unreachable.IsZero() {
+		p.unreachable = now
 	}
-	if s.good != j.good {
-		s.inARow = 0
+	if r.good != p.good {
+		r.inARow = 0
 	}
-	j.sequence, j.bad, j.inARow, s.inARow = j.sequence+1, j.bad+1, j.inARow+1, s.inARow+1
-	s.sequence = j.sequence
-	s.good = j.good
-	s.bad = j.bad
-	s.live = live
-	s.status = a.Status
-	s.poison = false
-	s.due = now.Add(min(minBackoff<<min(s.failures-1, 8), maxBackoff))
-	return s.failures, s.blamed
+	p.sequence++
+	p.bad++
+	p.inARow++
+	r.inARow++
+	r.sequence = p.sequence
+	r.good = p.good
+	r.bad = p.bad
+	r.live = live
+	r.status = a.Status
+	r.poison = false
+	r.due = now.Add(min(minBackoff<<min(r.failures-1, 8), maxBackoff))
+	return r.failures, r.blamed
 }
 
 // markPoison blames all of a request's failures on it, if it fails once more.
-func (j *poisonDetector) markPoison(t Ticket) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.recordOf(t).poison = true
+func (p *poisonDetector) markPoison(t Ticket) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.recordOf(t).poison = true
 }
 
-func (j *poisonDetector) delayUntil(t Ticket, until time.Time) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.recordOf(t).due = until
+func (p *poisonDetector) delayUntil(t Ticket, until time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.recordOf(t).due = until
 }
 
-func (j *poisonDetector) forget(t Ticket) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	delete(j.records, t)
+func (p *poisonDetector) forget(t Ticket) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.records, t)
 }
 
-func (j *poisonDetector) get(t Ticket) failureRecord {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if s := j.records[t]; s != nil {
-		return *s
+func (p *poisonDetector) get(t Ticket) failureRecord {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if r := p.records[t]; r != nil {
+		return *r
 	}
 	return failureRecord{}
 }
 
-func (j *poisonDetector) due(t Ticket) time.Time { return j.get(t).due }
+func (p *poisonDetector) due(t Ticket) time.Time { return p.get(t).due }
 
-func (j *poisonDetector) failures(t Ticket) int { return j.get(t).failures }
+func (p *poisonDetector) failures(t Ticket) int { return p.get(t).failures }
 
-func (j *poisonDetector) outage() bool {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.inARow >= outageAfter
+func (p *poisonDetector) outage() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.inARow >= outageAfter
 }
 
 // unreachableFor is how long no call has got as far as a server.
-func (j *poisonDetector) unreachableFor(now time.Time) time.Duration {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.unreachable.IsZero() {
+func (p *poisonDetector) unreachableFor(now time.Time) time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.unreachable.IsZero() {
 		return 0
 	}
-	return now.Sub(j.unreachable)
+	return now.Sub(p.unreachable)
 }

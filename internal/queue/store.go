@@ -1,8 +1,3 @@
-// Package queue keeps requests until an upstream can take them.
-//
-// A zone has one line for each key. A request in it is Waiting, in delivery too, until it
-// is Done, Dropped or Parked. All of that is in a [Store], which several processes may
-// share: the one that holds its lead delivers, and remembers nothing that another would miss.
 package queue
 
 import (
@@ -28,10 +23,10 @@ type Store interface {
 	Take(leader string, t Ticket) (request []byte, release func(moved bool), err error)
 	// Move gives the requests another state, and counts those that could take it.
 	Move(tickets []Ticket, to Transition) (int, error)
-	// DeadLetters returns up to n parked requests, oldest first, after the first skip.
+	// DeadLetters returns up to n dead letters, oldest first, after the first skip.
 	DeadLetters(skip, n int) ([]DeadLetter, error)
 
-	// Settlements returns up to n receipts of requests that have ended, until they are Paid.
+	// Settlements returns up to n receipts of requests that have ended, until they are deleted.
 	Settlements(n int) ([]Settlement, error)
 	DeleteSettlements([]Settlement) error
 	// Sweep forgets some of the results whose time is up, and reports whether more are left.
@@ -41,7 +36,7 @@ type Store interface {
 	// Lead takes or renews the right to deliver, which lasts for [leaseTime] at least.
 	Lead(leader string) (bool, error)
 	Resign(leader string)
-	// Listen tells of other nodes' news until ctx ends: a ticket that has moved, or the zero Ticket for new work.
+	// Listen tells of other nodes' changes until ctx ends: a ticket that has moved, or the zero Ticket for new work.
 	Listen(ctx context.Context, onMessage func(Ticket))
 }
 
@@ -113,7 +108,7 @@ type Line struct {
 	Tickets []Ticket
 }
 
-// Transition is a change of state. Waiting is only for a parked request, and Parked only for a waiting one.
+// Transition is a change of state. Waiting is only for a dead letter, and Parked only for a waiting one.
 type Transition struct {
 	State State
 	Note  []byte        // the answer if Done, and the cause if Parked

@@ -87,13 +87,13 @@ func (s *Streams) run(command string, args ...any) (answer reply, err error) {
 			texts = append(texts, fmt.Sprint(arg))
 		}
 	}
-	err = s.redis.DoWithin(max(s.redis.Timeout, minRedisTimeout),
-		func(ctx context.Context, c rueidis.Client) (err error) {
-			// Two keys that never exist make a Cluster refuse while the slot moves, when each server has only part of
-			// the zone.
-			answer, err = streamsScript.Exec(ctx, c, []string{s.prefix, s.prefix + "absent"}, texts).ToArray()
-			return err
-		})
+	// Two keys that never exist make a Cluster refuse while the slot moves, when each server has only part of the zone.
+	keys := []string{s.prefix, s.prefix + "absent"}
+	timeout := max(s.redis.Timeout, minRedisTimeout)
+	err = s.redis.DoWithin(timeout, func(ctx context.Context, c rueidis.Client) (err error) {
+		answer, err = streamsScript.Exec(ctx, c, keys, texts).ToArray()
+		return err
+	})
 	return answer, err
 }
 
@@ -154,7 +154,7 @@ func (s *Streams) Take(leader string, t Ticket) ([]byte, func(bool), error) {
 	r, err := s.run("take", t, leader)
 	return r.bytes(), func(moved bool) {
 		if !moved {
-			_, _ = s.run("release", t, leader) // else its next try does
+			_, _ = s.run("release", t, leader) // else its next attempt does
 		}
 	}, err
 }
@@ -183,7 +183,7 @@ func (s *Streams) DeadLetters(skip, n int) (all []DeadLetter, err error) {
 
 // Settlements implements [Store].
 func (s *Streams) Settlements(n int) (all []Settlement, err error) {
-	r, err := s.run("debts", n)
+	r, err := s.run("settlements", n)
 	for len(r) > 0 {
 		t := r.ticket()
 		settlement := r.bytes()
@@ -197,10 +197,10 @@ func (s *Streams) Settlements(n int) (all []Settlement, err error) {
 // DeleteSettlements implements [Store].
 func (s *Streams) DeleteSettlements(settlements []Settlement) error {
 	tickets := make([]any, len(settlements))
-	for i, d := range settlements {
-		tickets[i] = d.Ticket
+	for i, settled := range settlements {
+		tickets[i] = settled.Ticket
 	}
-	_, err := s.run("paid", tickets...)
+	_, err := s.run("delete_settlements", tickets...)
 	return err
 }
 

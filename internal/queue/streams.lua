@@ -1,7 +1,7 @@
 -- A zone in Redis. Every key starts with KEYS[1], whose braces keep them in one slot of a Cluster.
 --
 --   line:KEY      stream  one entry a waiting request; its ID is the turn, and its field the ticket
---   card:TICKET   hash    state, key, turn, enqueued, identity, receipt, request, note, taken
+--   card:TICKET   hash    state, key, sequence number, enqueued, identity, receipt, request, note, taken
 --   identity:HEX  string  the ticket
 --   keys          zset    the keys that have a line, in order of name
 --   turns         hash    key → the last turn of its line
@@ -10,10 +10,13 @@
 --   debts         hash    ticket → "1" if sold or else "0", and the receipt
 --   leader        string  who delivers
 --
+-- Those names are stored, and so stay. In the Go code a card is a request's metadata, a turn its sequence number,
+-- and a debt a settlement.
+--
 -- The channel "news" gets a ticket that has moved, or "" for new work.
 local zone = KEYS[1]
 local call = redis.call
-local keys, waiting, parked, debts = zone .. "keys", zone .. "waiting", zone .. "parked", zone .. "debts"
+local keys, waiting, parked, settlements = zone .. "keys", zone .. "waiting", zone .. "parked", zone .. "debts"
 local leader, news = zone .. "leader", zone .. "news"
 
 ---@param ticket string
@@ -72,26 +75,28 @@ end
 local commands = {}
 
 -- A second put of one ticket changes nothing, so one whose answer was lost can be repeated.
-function commands.put(ticket, key, identity, request, receipt, enqueued, line_room, zone_room, parallel)
+function commands.put(ticket, key, identity, request, receipt, enqueued, max_per_key, max_in_zone, parallel)
   local own = call("HMGET", card(ticket), "state", "turn")
   if own[1] then return { ticket, own[1] == "queued" and position(key, own[2]) or 1 } end
   local earlier = identity ~= "" and call("GET", zone .. "identity:" .. identity)
   if earlier then return { earlier, 0 } end
-  if call("XLEN", line(key)) >= tonumber(line_room) or call("ZCARD", waiting) + call("ZCARD", parked) >= tonumber(zone_room) then
+  local in_zone = call("ZCARD", waiting) + call("ZCARD", parked)
+  if call("XLEN", line(key)) >= tonumber(max_per_key) or in_zone >= tonumber(max_in_zone) then
     return { "", 0 }
   end
   call("HSET", card(ticket), "identity", identity, "receipt", receipt, "request", request)
   if identity ~= "" then call("SET", zone .. "identity:" .. identity, ticket) end
-  local place = join(ticket, key, enqueued)
-  if place <= tonumber(parallel) then call("PUBLISH", news, "") end
-  return { ticket, place }
+  local at = join(ticket, key, enqueued)
+  if at <= tonumber(parallel) then call("PUBLISH", news, "") end
+  return { ticket, at }
 end
 
 function commands.find(identity) return { call("GET", zone .. "identity:" .. identity) or "" } end
 
 function commands.status(ticket)
   local state, key, turn, note = unpack(call("HMGET", card(ticket), "state", "key", "turn", "note"))
-  return { state or "", state == "queued" and position(key, turn) or 0, state == "done" and note or "", call("HGET", debts, ticket) or "" }
+  local at = state == "queued" and position(key, turn) or 0
+  return { state or "", at, state == "done" and note or "", call("HGET", settlements, ticket) or "" }
 end
 
 -- Each line is its key, and then its tickets run together.
@@ -134,9 +139,8 @@ end
 local function move(ticket, to, note, sold, keep)
   local state, key, turn, enqueued, identity, receipt, taken =
     unpack(call("HMGET", card(ticket), "state", "key", "turn", "enqueued", "identity", "receipt", "taken"))
-  if state ~= "queued" and state ~= "parked" or state == to or to == "dropped" and taken and taken == call("GET", leader) then
-    return false
-  end
+  if state ~= "queued" and state ~= "parked" or state == to then return false end
+  if to == "dropped" and taken and taken == call("GET", leader) then return false end -- it is in delivery
   call("HDEL", card(ticket), "taken") -- before any write that a full server refuses, so that it takes them all
   if state == "queued" then leave(ticket, key, turn) else call("ZREM", parked, ticket) end
   call("HSET", card(ticket), "state", to, "note", note)
@@ -145,7 +149,7 @@ local function move(ticket, to, note, sold, keep)
   elseif to == "parked" then
     call("ZADD", parked, enqueued, ticket)
   else
-    if receipt ~= "" then call("HSET", debts, ticket, sold .. receipt) end
+    if receipt ~= "" then call("HSET", settlements, ticket, sold .. receipt) end
     call("HDEL", card(ticket), "request", "receipt")
     call("PEXPIRE", card(ticket), keep)
     if identity ~= "" then call("PEXPIRE", zone .. "identity:" .. identity, keep) end
@@ -167,17 +171,20 @@ function commands.parked(skip, n)
   local found = {}
   for _, ticket in ipairs(call("ZRANGE", parked, skip, skip + n - 1)) do
     local fields = call("HMGET", card(ticket), "key", "enqueued", "note")
-    for _, value in ipairs({ ticket, fields[1] or "", fields[2] or 0, fields[3] or "" }) do found[#found + 1] = value end
+    for _, value in ipairs({ ticket, fields[1] or "", fields[2] or 0, fields[3] or "" }) do
+      found[#found + 1] = value
+    end
   end
   return found
 end
 
-function commands.debts(n) return call("HRANDFIELD", debts, n, "WITHVALUES") end
+function commands.settlements(n) return call("HRANDFIELD", settlements, n, "WITHVALUES") end
 
-function commands.paid(...) return { call("HDEL", debts, ...) } end
+function commands.delete_settlements(...) return { call("HDEL", settlements, ...) } end
 
 function commands.summary()
-  return { call("ZCARD", waiting), call("ZCARD", keys), call("ZCARD", parked), call("ZRANGE", waiting, 0, 0, "WITHSCORES")[2] or 0 }
+  local oldest = call("ZRANGE", waiting, 0, 0, "WITHSCORES")[2] or 0
+  return { call("ZCARD", waiting), call("ZCARD", keys), call("ZCARD", parked), oldest }
 end
 
 function commands.info() return { call("INFO", "persistence") .. call("INFO", "memory") } end

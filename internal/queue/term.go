@@ -19,8 +19,8 @@ const (
 	unreachableTimeout = 15 * time.Second
 )
 
-// term is one spell of leading a zone. It goes round the keys, and starts the first
-// requests of each that are not in delivery or resting. That alone keeps parallel=.
+// term is the time for which one node leads a zone. It goes round the keys, and starts the first
+// requests of each that are not in delivery or backing off. That alone keeps parallel=.
 type term struct {
 	*Dispatcher
 	ctx    context.Context
@@ -32,7 +32,7 @@ type term struct {
 
 	poison   poisonDetector
 	launched time.Time
-	nextDue  time.Time // the end of the shortest rest seen in this round
+	nextDue  time.Time // the end of the shortest backoff seen in this round
 }
 
 func newTerm(ctx context.Context, d *Dispatcher, clock plugin.Clock, leader string) *term {
@@ -52,7 +52,7 @@ func (t *term) round() bool {
 	for from, more := "", true; more && t.ctx.Err() == nil; {
 		var lines []Line
 		var depth int
-		var isolated bool
+		var unreachable bool
 		failed := true
 		t.withZone(func(z *Zone) {
 			var err error
@@ -62,10 +62,10 @@ func (t *term) round() bool {
 			depth = z.Parallel
 			more = len(lines) == keys
 			failed = err != nil
-			isolated = z.Shared && t.poison.unreachableFor(t.clock.Now()) > unreachableTimeout
+			unreachable = z.Shared && t.poison.unreachableFor(t.clock.Now()) > unreachableTimeout
 		})
-		if isolated || failed {
-			return !isolated && plugin.Sleep(t.ctx, t.clock, retryPause)
+		if unreachable || failed {
+			return !unreachable && plugin.Sleep(t.ctx, t.clock, retryPause)
 		}
 		for rank := range depth {
 			for _, line := range lines {
@@ -103,7 +103,7 @@ func (t *term) offer(key string, ticket Ticket) {
 		if refused == 0 {
 			return
 		}
-		if refused > maxBackoff { // and so it rests
+		if refused > maxBackoff { // and so it backs off
 			refused = outageInterval
 		}
 		plugin.Sleep(t.ctx, t.clock, refused)
@@ -120,7 +120,7 @@ func (t *term) delay(z *Zone, now time.Time) time.Duration {
 	return z.Sender.Delay()
 }
 
-// launch waits for the guards' verdict, so that live traffic never finds more than one delivery in line before it.
+// launch waits for the guards' decision, so that live traffic never finds more than one delivery in line before it.
 func (t *term) launch(z *Zone, key string, ticket Ticket) (refused time.Duration) {
 	result := make(chan time.Duration, 2)
 	t.launched = t.clock.Now()

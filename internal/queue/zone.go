@@ -62,12 +62,12 @@ func (z *Zone) Put(e Entry, capacity Capacity) (Admission, error) {
 	return a, err
 }
 
-// pollInterval is how often a waiter looks for itself, since news from another node can be lost.
+// pollInterval is how often a waiter looks for itself, since a message from another node can be lost.
 const pollInterval = 2 * time.Second
 
-// Await returns a ticket's status once it has ended, patience has run out, ctx has ended or the server is stopping.
+// Await returns a ticket's status once it has ended, the timeout has passed, ctx has ended or the server is stopping.
 func (z *Zone) Await(ctx context.Context, t Ticket, timeout time.Duration) (Status, error) {
-	news, stop := z.watchers.watch(t)
+	moved, stop := z.watchers.watch(t)
 	defer stop()
 	clock := z.Config.Clock()
 	var known Status
@@ -79,17 +79,17 @@ func (z *Zone) Await(ctx context.Context, t Ticket, timeout time.Duration) (Stat
 		known = s
 		// Whoever hears of a rejection may count on its stock being back.
 		if s.Refund != nil {
-			_ = z.Settle(s.Refund, false) // the debt stays, and is tried again
+			_ = z.Settle(s.Refund, false) // the settlement stays, and is tried again
 		}
 		left := until.Sub(clock.Now())
 		if err != nil || s.State != Waiting && s.State != Parked || left <= 0 || z.stopping() ||
-			!news.wait(ctx, clock, min(left, pollInterval)) {
+			!moved.wait(ctx, clock, min(left, pollInterval)) {
 			return s, err
 		}
 	}
 }
 
-// move records a verdict, and tells those who wait for it.
+// move records a result, and tells those who wait for it.
 func (z *Zone) move(tickets []Ticket, to Transition) (int, error) {
 	to.Keep = z.Keep
 	n, err := z.Store.Move(tickets, to)
