@@ -20,7 +20,7 @@ type backend interface {
 	admit(now time.Time, t params, opened *signer, presented ticket) (admission, error)
 	// tick is called a few times a second.
 	tick(now time.Time, t params) (counters, error)
-	// lastCounts is the latest tally that this node has seen.
+	// lastCounts is the latest counters that this node has seen.
 	lastCounts() counters
 }
 
@@ -29,7 +29,7 @@ type params struct {
 	active  int
 	session time.Duration
 	opens   time.Time
-	store   *redis.Store // of a shared hall, which outlives the configurations that name one
+	store   *redis.Store // of a Redis backend, which outlives the configurations that name one
 }
 
 // idleTimeout is how long a waiter may be silent and still be called. Its upper
@@ -51,8 +51,8 @@ type counters struct {
 
 func (t counters) waiting() uint64 { return t.Next - t.Front + t.Lots }
 
-// admission is the result of a visit. The ticket is a new one if the old did not count, and blank if there is none to
-// give.
+// admission is the result of presenting a ticket. The ticket is a new one if the
+// old did not count, and empty if there is none to give.
 type admission struct {
 	ticket   ticket
 	admitted bool

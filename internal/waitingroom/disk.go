@@ -27,7 +27,7 @@ type record struct {
 	counters
 }
 
-// diskBackend is a hall in memory. It is written to the disk behind the requests, which never wait for it.
+// diskBackend is a backend in memory. It is written to the disk behind the requests, which never wait for it.
 type diskBackend struct {
 	disk  *statedb.Store
 	table string
@@ -45,13 +45,13 @@ func newDiskBackend(disk *statedb.Store, name string) *diskBackend {
 }
 
 // load reads the room, or makes its key. Waiters count as just seen.
-func (h *diskBackend) load(now time.Time, session time.Duration) error {
-	if h.keys != nil {
+func (b *diskBackend) load(now time.Time, session time.Duration) error {
+	if b.keys != nil {
 		return nil
 	}
 	found := record{Format: recordFormat, Key: newKey()}
-	l := &h.line
-	err := h.disk.View(h.table, func(t statedb.Table) error {
+	l := &b.line
+	err := b.disk.View(b.table, func(t statedb.Table) error {
 		if text := t.Get([]byte(recordKey)); text != nil {
 			if err := json.Unmarshal(text, &found); err != nil {
 				return err
@@ -59,7 +59,7 @@ func (h *diskBackend) load(now time.Time, session time.Duration) error {
 		}
 		if found.Format != recordFormat || found.Next-found.Front > maxWaiting {
 			return fmt.Errorf("%s has format %d, or is damaged; this edge reads format %d",
-				h.table, found.Format, recordFormat)
+				b.table, found.Format, recordFormat)
 		}
 		for key := range t.Prefixed([]byte(seatPrefix)) {
 			l.seats.hold(binary.BigEndian.Uint64(key[len(seatPrefix):]), time.Unix(found.Used+1, 0).Add(session))
@@ -72,78 +72,78 @@ func (h *diskBackend) load(now time.Time, session time.Duration) error {
 	l.counters = found.counters
 	l.Next = found.Front
 	l.extend(found.Next, now)
-	h.keys = newSigner(found.Key)
-	h.used = time.Unix(found.Used, 0)
-	err = h.save().Wait()
+	b.keys = newSigner(found.Key)
+	b.used = time.Unix(found.Used, 0)
+	err = b.save().Wait()
 	if err != nil {
-		h.keys = nil
+		b.keys = nil
 	}
 	return err
 }
 
-func (h *diskBackend) signer() *signer { return h.keys }
+func (b *diskBackend) signer() *signer { return b.keys }
 
-func (h *diskBackend) lastCounts() counters {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.line.counters
+func (b *diskBackend) lastCounts() counters {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.line.counters
 }
 
-func (h *diskBackend) admit(now time.Time, t params, _ *signer, presented ticket) (admission, error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	s := h.line.admit(now, t, presented)
+func (b *diskBackend) admit(now time.Time, p params, _ *signer, presented ticket) (admission, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	s := b.line.admit(now, p, presented)
 	if s.admitted {
-		h.used = now
+		b.used = now
 	}
 	return s, nil
 }
 
-func (h *diskBackend) tick(now time.Time, t params) (counters, error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	counts := h.line.admit(now, t, ticket{kind: observer}).counts
+func (b *diskBackend) tick(now time.Time, p params) (counters, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	counts := b.line.admit(now, p, ticket{kind: observer}).counts
 	select {
-	case <-h.saving.Done():
+	case <-b.saving.Done():
 	default:
 		return counts, nil
 	}
-	err := h.saving.Err()
-	if err != nil || len(h.line.changed) > 0 || h.record() != h.saved {
-		h.save()
+	err := b.saving.Err()
+	if err != nil || len(b.line.changed) > 0 || b.record() != b.saved {
+		b.save()
 	}
 	return counts, err
 }
 
 // flush writes what has changed, and waits for the disk.
-func (h *diskBackend) flush() error {
-	h.mu.Lock()
-	_ = h.saving.Wait()
-	commit := h.save()
-	h.mu.Unlock()
+func (b *diskBackend) flush() error {
+	b.mu.Lock()
+	_ = b.saving.Wait()
+	commit := b.save()
+	b.mu.Unlock()
 	return commit.Wait()
 }
 
-func (h *diskBackend) record() record {
-	return record{recordFormat, h.keys.key, h.used.Unix(), h.line.counters}
+func (b *diskBackend) record() record {
+	return record{recordFormat, b.keys.key, b.used.Unix(), b.line.counters}
 }
 
-// save writes the seats that have moved. After a failure it does not know which those are, and writes all.
-func (h *diskBackend) save() *statedb.Commit {
-	whole := h.saving != nil && h.saving.Err() != nil
-	held := make(map[uint64]bool, len(h.line.changed))
-	for number := range h.line.changed {
-		held[number] = h.line.seats.has(number)
+// save writes the seats that have changed. After a failure it does not know which those are, and writes all.
+func (b *diskBackend) save() *statedb.Commit {
+	whole := b.saving != nil && b.saving.Err() != nil
+	held := make(map[uint64]bool, len(b.line.changed))
+	for number := range b.line.changed {
+		held[number] = b.line.seats.has(number)
 	}
 	if whole {
-		for number := range h.line.seats.byNumber {
+		for number := range b.line.seats.byNumber {
 			held[number] = true
 		}
 	}
-	h.saved = h.record()
-	h.line.changed = map[uint64]struct{}{}
-	text, _ := json.Marshal(h.saved)
-	h.saving = h.disk.Update(h.table, func(t statedb.Table) (err error) {
+	b.saved = b.record()
+	b.line.changed = map[uint64]struct{}{}
+	text, _ := json.Marshal(b.saved)
+	b.saving = b.disk.Update(b.table, func(t statedb.Table) (err error) {
 		if whole {
 			err = t.DeletePrefixed([]byte(seatPrefix))
 		}
@@ -157,5 +157,5 @@ func (h *diskBackend) save() *statedb.Commit {
 		}
 		return cmp.Or(err, t.Put([]byte(recordKey), text))
 	})
-	return h.saving
+	return b.saving
 }

@@ -6,16 +6,16 @@ import (
 	"github.com/edge/edge/internal/modapi/registry"
 )
 
-// tickInterval is how often a room is tended.
+// tickInterval is how often a room calls its waiters and saves itself.
 const tickInterval = 250 * time.Millisecond
 
-// capacityEstimate finds how many visitors an upstream's gate bears.
+// capacityEstimate finds how many visitors an upstream can take, from its concurrency limiter.
 type capacityEstimate struct {
-	load float64 // calls in the gate and its queue, over its width, smoothed
+	load float64 // calls in the limiter and its queue, over its limit, smoothed
 	shed int64
 }
 
-// next is the number of seats until the next pulse. The load of a visitor who is
+// next is the number of seats until the next tick. The load of a visitor who is
 // let in shows only seconds later, so each step closes a small part of the gap.
 func (b *capacityEstimate) next(limiter registry.UpstreamStatus, inside int) int {
 	const smoothing, closing = 0.25, 1.0 / 16
@@ -24,7 +24,7 @@ func (b *capacityEstimate) next(limiter registry.UpstreamStatus, inside int) int
 	strained := limiter.Degraded || limiter.Shed > b.shed
 	b.shed = limiter.Shed
 	if strained || b.load >= 1 {
-		// Those who leave are not replaced. The gate still bears one visitor for each of its places.
+		// Those who leave are not replaced. The upstream can still take one visitor for each permit.
 		return limit
 	}
 	gap := float64(inside) * (1/max(b.load, 0.01) - 1)
@@ -32,7 +32,7 @@ func (b *capacityEstimate) next(limiter registry.UpstreamStatus, inside int) int
 	return min(max(inside+step, limit), MaxActive)
 }
 
-// hasFreePermit reports whether one more call would pass the gate at once.
+// hasFreePermit reports whether one more call would pass the limiter at once.
 func hasFreePermit(limiter registry.UpstreamStatus) bool {
 	return !limiter.Degraded && limiter.InFlight+limiter.Queued < limiter.Limit
 }

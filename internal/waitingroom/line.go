@@ -6,7 +6,7 @@ import "time"
 //
 // Numbers are called in order while seats are free. One whose holder has been
 // silent for too long is passed over. A called number has its seat for the rest
-// of that patience, and from its holder's next request on, for a session.
+// of that idle timeout, and from its holder's next request on, for a session.
 type line struct {
 	counters
 	seats seats
@@ -15,20 +15,20 @@ type line struct {
 	changed map[uint64]struct{}
 }
 
-func (l *line) admit(now time.Time, t params, presented ticket) admission {
+func (l *line) admit(now time.Time, p params, presented ticket) admission {
 	l.seats.expire(now, l.markChanged)
-	if l.Lots > 0 && !now.Before(t.opens) {
+	if l.Lots > 0 && !now.Before(p.opens) {
 		l.Base = l.Next
 		l.Drawn = l.Lots
-		l.Draw = l.Draw + 1
+		l.Draw++
 		l.Lots = 0
 		l.extend(l.Next+l.Drawn, now)
 	}
-	s := admission{ticket: l.validate(now, t, presented)}
-	l.callWaiters(now, t)
+	s := admission{ticket: l.validate(now, p, presented)}
+	l.callWaiters(now, p)
 	s.admitted = s.ticket.kind == numbered && l.seats.has(s.ticket.number)
 	if s.admitted {
-		l.seats.hold(s.ticket.number, now.Add(t.session))
+		l.seats.hold(s.ticket.number, now.Add(p.session))
 	}
 	l.inside = l.seats.len()
 	s.counts = l.counters
@@ -36,7 +36,7 @@ func (l *line) admit(now time.Time, t params, presented ticket) admission {
 }
 
 // validate returns the ticket if it still counts, and else a newcomer's.
-func (l *line) validate(now time.Time, t params, presented ticket) ticket {
+func (l *line) validate(now time.Time, p params, presented ticket) ticket {
 	switch number := presented.number; {
 	case presented.kind == observer, presented.kind == numbered && l.seats.has(number):
 		return presented
@@ -46,7 +46,7 @@ func (l *line) validate(now time.Time, t params, presented ticket) ticket {
 		return presented
 	case l.waiting() >= maxWaiting:
 		return ticket{}
-	case now.Before(t.opens):
+	case now.Before(p.opens):
 		l.Lots++
 		return ticket{lottery, l.Lots - 1, l.Draw}
 	}
@@ -61,15 +61,17 @@ func (l *line) extend(next uint64, now time.Time) {
 	}
 }
 
-func (l *line) callWaiters(now time.Time, t params) {
-	for ; len(l.seen) > 0; l.seen, l.Front = l.seen[1:], l.Front+1 {
-		if l.seats.len() >= t.active || now.Before(t.opens) {
+func (l *line) callWaiters(now time.Time, p params) {
+	for len(l.seen) > 0 {
+		if l.seats.len() >= p.active || now.Before(p.opens) {
 			return
 		}
-		if until := time.Unix(int64(l.seen[0])+1, 0).Add(t.idleTimeout()); until.After(now) {
+		if until := time.Unix(int64(l.seen[0])+1, 0).Add(p.idleTimeout()); until.After(now) {
 			l.seats.hold(l.Front, until)
 			l.markChanged(l.Front)
 		}
+		l.seen = l.seen[1:]
+		l.Front++
 	}
 	l.seen = nil
 }

@@ -27,7 +27,7 @@ const (
 
 var errRekeyed = errors.New("the room's key has changed")
 
-// redisBatcher takes visits to Redis. One call is under way at a time, and all that
+// redisBatcher takes tickets to Redis. One call is under way at a time, and all that
 // come meanwhile share the next, so a crowd does not become a crowd of calls.
 type redisBatcher struct {
 	names  []string
@@ -39,88 +39,89 @@ type redisBatcher struct {
 	running bool
 }
 
-// pendingTicket is one visit on its way.
+// pendingTicket is a ticket on its way to Redis.
 type pendingTicket struct {
-	params  params
-	opened  *signer
+	params params
+	opened *signer
+	// The node knows that the holder is inside, so Redis gives back a seat that it has lost.
 	vouched bool
 	admission
 	err  error
 	done chan struct{}
 }
 
-func (r *redisBatcher) init(store *redis.Store, name string) {
+func (b *redisBatcher) init(store *redis.Store, name string) {
 	prefix := store.Prefix + "room:{" + url.QueryEscape(name) + "}:"
-	r.names = []string{prefix + "counts", prefix + "seats", prefix + "seen"}
-	r.keys.Store(newSigner(newKey()))
-	r.latest.Store(&counters{})
+	b.names = []string{prefix + "counts", prefix + "seats", prefix + "seen"}
+	b.keys.Store(newSigner(newKey()))
+	b.latest.Store(&counters{})
 }
 
-func (r *redisBatcher) signer() *signer      { return r.keys.Load() }
-func (r *redisBatcher) lastCounts() counters { return *r.latest.Load() }
+func (b *redisBatcher) signer() *signer      { return b.keys.Load() }
+func (b *redisBatcher) lastCounts() counters { return *b.latest.Load() }
 
-func (r *redisBatcher) submit(t params, opened *signer, presented ticket, vouched bool) (admission, error) {
+func (b *redisBatcher) submit(p params, opened *signer, presented ticket, vouched bool) (admission, error) {
 	e := &pendingTicket{
-		params: t, opened: opened, vouched: vouched, admission: admission{ticket: presented}, done: make(chan struct{}),
+		params: p, opened: opened, vouched: vouched, admission: admission{ticket: presented}, done: make(chan struct{}),
 	}
-	r.mu.Lock()
-	if len(r.pending) >= maxPending || !t.store.Healthy() {
-		r.mu.Unlock()
+	b.mu.Lock()
+	if len(b.pending) >= maxPending || !p.store.Healthy() {
+		b.mu.Unlock()
 		return admission{}, redis.ErrUnavailable
 	}
-	r.pending = append(r.pending, e)
-	if !r.running {
-		r.running = true
-		go r.run()
+	b.pending = append(b.pending, e)
+	if !b.running {
+		b.running = true
+		go b.run()
 	}
-	r.mu.Unlock()
+	b.mu.Unlock()
 	<-e.done
 	return e.admission, e.err
 }
 
-func (r *redisBatcher) run() {
-	for round := r.next(); len(round) > 0; round = r.next() {
-		err := r.send(round)
-		for _, e := range round {
+func (b *redisBatcher) run() {
+	for batch := b.next(); len(batch) > 0; batch = b.next() {
+		err := b.send(batch)
+		for _, e := range batch {
 			e.err = err
 			close(e.done)
 		}
 	}
 }
 
-// next takes errands whose tickets the same signer opened.
-func (r *redisBatcher) next() []*pendingTicket {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+// next takes tickets whose tickets the same signer opened.
+func (b *redisBatcher) next() []*pendingTicket {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	n := 0
-	for n < min(len(r.pending), maxBatch) && r.pending[n].opened == r.pending[0].opened {
+	for n < min(len(b.pending), maxBatch) && b.pending[n].opened == b.pending[0].opened {
 		n++
 	}
-	round := r.pending[:n:n]
-	r.pending = r.pending[n:]
-	r.running = n > 0
-	return round
+	batch := b.pending[:n:n]
+	b.pending = b.pending[n:]
+	b.running = n > 0
+	return batch
 }
 
-func (r *redisBatcher) send(round []*pendingTicket) error {
-	last := round[len(round)-1]
-	t := last.params
+func (b *redisBatcher) send(batch []*pendingTicket) error {
+	last := batch[len(batch)-1]
+	p := last.params
 	key := last.opened.key
-	args := append(make([]string, 0, 6+3*len(round)), key)
+	args := append(make([]string, 0, 6+3*len(batch)), key)
 	for _, n := range []int64{
-		int64(t.active), t.session.Milliseconds(), t.idleTimeout().Milliseconds(),
-		max(t.opens.UnixMilli(), 0), maxWaiting,
+		int64(p.active), p.session.Milliseconds(), p.idleTimeout().Milliseconds(),
+		max(p.opens.UnixMilli(), 0), maxWaiting,
 	} {
 		args = append(args, strconv.FormatInt(n, 10))
 	}
-	for _, e := range round {
+	for _, e := range batch {
 		vouched := "0"
 		if e.vouched {
 			vouched = "1"
 		}
 		args = append(args, strconv.Itoa(int(e.ticket.kind)), strconv.FormatUint(e.ticket.number, 10), vouched)
 	}
-	reply, err := t.store.Run(script, r.names, args)
+	reply, err := p.store.Run(script, b.names, args)
 	if err != nil {
 		return err
 	}
@@ -128,18 +129,18 @@ func (r *redisBatcher) send(round []*pendingTicket) error {
 	if len(values) == 1 {
 		key, err = values[0].ToString()
 		if err == nil {
-			r.keys.Store(newSigner(key))
+			b.keys.Store(newSigner(key))
 			return errRekeyed
 		}
 	}
-	if err != nil || len(values) != counterFields+3*len(round) {
+	if err != nil || len(values) != counterFields+3*len(batch) {
 		return fmt.Errorf("the store's answer has %d values", len(values))
 	}
-	r.read(values, round)
+	b.read(values, batch)
 	return nil
 }
 
-func (r *redisBatcher) read(values []rueidis.RedisMessage, round []*pendingTicket) {
+func (b *redisBatcher) read(values []rueidis.RedisMessage, batch []*pendingTicket) {
 	next := func() uint64 {
 		values = values[1:]
 		n, _ := values[0].AsInt64()
@@ -148,8 +149,8 @@ func (r *redisBatcher) read(values []rueidis.RedisMessage, round []*pendingTicke
 	counts := counters{
 		Front: next(), Next: next(), Lots: next(), Draw: next(), Base: next(), Drawn: next(), inside: int(next()),
 	}
-	r.latest.Store(&counts)
-	for _, e := range round {
+	b.latest.Store(&counts)
+	for _, e := range batch {
 		given := ticket{kind: kind(next()), number: next()}
 		if given.kind == lottery {
 			given.stamp = counts.Draw

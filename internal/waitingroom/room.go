@@ -1,5 +1,3 @@
-// Package waitingroom is the waiting room: numbered tickets, a line that calls them
-// in order, and seats inside. A waiter costs four bytes and no connection.
 package waitingroom
 
 import (
@@ -19,7 +17,7 @@ import (
 // Room is one waiting_room_zone in one configuration.
 type Room struct {
 	Name     string
-	Active   int // 0 follows the upstream's gate
+	Active   int // 0 follows the upstream's concurrency limiter
 	Session  time.Duration
 	Opens    time.Time
 	Upstream registry.Upstream // nil for none
@@ -34,7 +32,7 @@ type Room struct {
 // state is what outlives a reload.
 type state struct {
 	backend backend
-	seats   atomic.Int64 // what the upstream bears
+	seats   atomic.Int64 // what the upstream can take
 	pace    atomic.Int64 // the time from one number to the next; 0 if unknown
 
 	mu       sync.Mutex
@@ -60,117 +58,117 @@ func (r *Room) Admit(cookie []byte) Decision {
 	for {
 		keys := r.backend.signer()
 		presented := keys.open(cookie)
-		t := r.params(presented.kind == noTicket)
-		s, err := r.admitTicket(now, t, keys, presented)
+		p := r.params(presented.kind == noTicket)
+		s, err := r.admitTicket(now, p, keys, presented)
 		if errors.Is(err, errRekeyed) {
 			continue
 		}
-		v := r.decision(now, t, s)
+		d := r.decision(now, p, s)
 		if s.ticket != presented && s.ticket.kind != noTicket {
-			v.Cookie = keys.seal(s.ticket)
+			d.Cookie = keys.seal(s.ticket)
 			if s.admitted && presented.kind != provisional {
 				r.admitted.Inc()
 			}
 		}
-		return v
+		return d
 	}
 }
 
 // admitTicket turns a lot that has been drawn into its number.
-func (r *Room) admitTicket(now time.Time, t params, keys *signer, presented ticket) (admission, error) {
+func (r *Room) admitTicket(now time.Time, p params, keys *signer, presented ticket) (admission, error) {
 	if presented.kind != lottery {
-		return r.backend.admit(now, t, keys, presented)
+		return r.backend.admit(now, p, keys, presented)
 	}
 	counts := r.backend.lastCounts()
-	if presented.stamp >= counts.Draw && !now.Before(t.opens) {
-		s, err := r.backend.admit(now, t, keys, ticket{kind: observer})
+	if presented.stamp >= counts.Draw && !now.Before(p.opens) {
+		s, err := r.backend.admit(now, p, keys, ticket{kind: observer})
 		counts = s.counts
 		if err != nil {
 			return s, err
 		}
 	}
 	switch {
-	case presented.stamp >= counts.Draw && (now.Before(t.opens) || counts.Lots > 0):
+	case presented.stamp >= counts.Draw && (now.Before(p.opens) || counts.Lots > 0):
 		return admission{ticket: presented, counts: counts}, nil
 	case presented.stamp == counts.Draw-1 && presented.number < counts.Drawn:
-		return r.backend.admit(now, t, keys, ticket{
+		return r.backend.admit(now, p, keys, ticket{
 			kind: numbered, number: counts.Base + keys.shuffle(presented, counts.Drawn),
 		})
 	}
-	return r.backend.admit(now, t, keys, ticket{})
+	return r.backend.admit(now, p, keys, ticket{})
 }
 
-// AdmitWithoutCookie is Visit for one who keeps no cookie. It takes no place, and passes while there is one to spare.
+// AdmitWithoutCookie is Admit for one who keeps no cookie. It takes no place, and passes while there is one to spare.
 func (r *Room) AdmitWithoutCookie() Decision {
 	now := r.clock.Now()
-	t := r.params(true)
+	p := r.params(true)
 	counts := r.backend.lastCounts()
-	return r.decision(now, t, admission{
-		admitted: counts.waiting() == 0 && counts.inside < t.active && !now.Before(t.opens), counts: counts,
+	return r.decision(now, p, admission{
+		admitted: counts.waiting() == 0 && counts.inside < p.active && !now.Before(p.opens), counts: counts,
 	})
 }
 
 func (r *Room) params(forNewcomer bool) params {
 	const spare = 64 // seats beyond the count last seen, which other nodes may have raised
 	override := r.override.Load()
-	t := params{
+	p := params{
 		active: min(cmp.Or(override.Active, r.Active), MaxActive), session: r.Session, opens: r.Opens, store: r.Store,
 	}
 	switch {
 	case override.Paused:
-		t.active = 0
-	case t.active == 0:
-		// While nobody waits and the gate has room, nobody need start to.
-		t.active = int(r.seats.Load())
+		p.active = 0
+	case p.active == 0:
+		// While nobody waits and the limiter has room, nobody need start to.
+		p.active = int(r.seats.Load())
 		if forNewcomer {
 			counts := r.backend.lastCounts()
-			if counts.waiting() == 0 && counts.inside >= t.active && hasFreePermit(r.Upstream.Status()) {
-				t.active = min(counts.inside+spare, MaxActive)
+			if counts.waiting() == 0 && counts.inside >= p.active && hasFreePermit(r.Upstream.Status()) {
+				p.active = min(counts.inside+spare, MaxActive)
 			}
 		}
 	case r.Upstream != nil:
-		t.active = min(t.active, int(r.seats.Load()))
+		p.active = min(p.active, int(r.seats.Load()))
 	}
-	return t
+	return p
 }
 
-func (r *Room) decision(now time.Time, t params, s admission) Decision {
-	v := Decision{Admitted: s.admitted}
+func (r *Room) decision(now time.Time, p params, s admission) Decision {
+	d := Decision{Admitted: s.admitted}
 	if s.admitted {
-		return v
+		return d
 	}
 	ahead := s.counts.waiting()
 	if s.ticket.kind == numbered {
-		v.Position = max(s.ticket.number, s.counts.Front) - s.counts.Front + 1
-		ahead = v.Position
+		d.Position = max(s.ticket.number, s.counts.Front) - s.counts.Front + 1
+		ahead = d.Position
 	}
-	v.Wait = r.timeFor(ahead, t)
-	if now.Before(t.opens) {
-		v.Wait = t.opens.Sub(now)
-		v.Opens = t.opens
+	d.Wait = r.timeFor(ahead, p)
+	if now.Before(p.opens) {
+		d.Wait = p.opens.Sub(now)
+		d.Opens = p.opens
 	}
 	// A seat is empty from the call until the next refresh, so the head of the line asks often.
 	// Within the first roomful, all may be called at once.
-	v.Refresh = min(max(v.Wait/4, time.Second), t.idleTimeout()/3, 20*time.Second)
-	if v.Position > 0 && v.Position <= uint64(max(t.active, 10)) {
-		v.Refresh = min(v.Refresh, 5*time.Second)
+	d.Refresh = min(max(d.Wait/4, time.Second), p.idleTimeout()/3, 20*time.Second)
+	if d.Position > 0 && d.Position <= uint64(max(p.active, 10)) {
+		d.Refresh = min(d.Refresh, 5*time.Second)
 	}
-	return v
+	return d
 }
 
 // timeFor goes by the pace of the line, and until that is known, by one session for each roomful.
-func (r *Room) timeFor(numbers uint64, t params) time.Duration {
-	pace := cmp.Or(time.Duration(r.pace.Load()), t.session/time.Duration(max(t.active, r.Active, 1)))
+func (r *Room) timeFor(numbers uint64, p params) time.Duration {
+	pace := cmp.Or(time.Duration(r.pace.Load()), p.session/time.Duration(max(p.active, r.Active, 1)))
 	return time.Duration(min(float64(pace)*float64(numbers), float64(7*24*time.Hour)))
 }
 
-// Status implements [control.Room].
+// Status implements [registry.Room].
 func (r *Room) Status(context.Context) (registry.RoomStatus, error) {
-	t := r.params(false)
+	p := r.params(false)
 	counts := r.backend.lastCounts()
 	status := registry.RoomStatus{
-		Opens: r.Opens, Auto: r.Active == 0, Active: int64(t.active), Inside: int64(counts.inside),
-		Waiting: int64(counts.waiting()), Admitted: r.admitted.Value(), Wait: r.timeFor(counts.waiting(), t),
+		Opens: r.Opens, Auto: r.Active == 0, Active: int64(p.active), Inside: int64(counts.inside),
+		Waiting: int64(counts.waiting()), Admitted: r.admitted.Value(), Wait: r.timeFor(counts.waiting(), p),
 	}
 	if r.Store != nil {
 		status.Store = r.Store.Name
@@ -181,5 +179,5 @@ func (r *Room) Status(context.Context) (registry.RoomStatus, error) {
 	return status, nil
 }
 
-// Override implements [control.Room].
+// Override implements [registry.Room].
 func (r *Room) Override(override registry.RoomOverride) { r.override.Store(&override) }

@@ -22,14 +22,14 @@ func (r *Room) Run(at *plugin.Statement) {
 	} else {
 		r.keepOnRedis(c)
 	}
-	settled := modapi.OverridesLoaded(c)
+	overridesLoaded := modapi.OverridesLoaded(c)
 	c.OnStart(func() error {
 		r.measure(r.backend.lastCounts())
 		return nil
 	})
 	modapi.Repeat(c, tickInterval, func(_ context.Context, now time.Time) {
 		select {
-		case <-settled: // an operator's pause is known
+		case <-overridesLoaded: // an operator's pause is known
 			r.tick(c, now)
 		default:
 		}

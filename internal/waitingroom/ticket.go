@@ -22,7 +22,7 @@ const (
 	observer                // asks for no place
 )
 
-// ticket is what a visitor's cookie holds. Whether it still counts is for the hall to say.
+// ticket is what a visitor's cookie holds. Whether it still counts is for the backend to say.
 type ticket struct {
 	kind   kind
 	number uint64
@@ -65,7 +65,7 @@ func (s *signer) seal(t ticket) []byte {
 	return cookieEncoding.AppendEncode(nil, s.sum(raw, raw)[:cookieBytes])
 }
 
-// open returns a blank ticket for a cookie that this signer did not seal.
+// open returns an empty ticket for a cookie that this signer did not seal.
 func (s *signer) open(cookie []byte) ticket {
 	if len(cookie) != cookieEncoding.EncodedLen(cookieBytes) {
 		return ticket{}
@@ -93,8 +93,9 @@ func (s *signer) shuffle(lot ticket, size uint64) uint64 {
 		left := place >> half
 		right := place & mask
 		for round := range byte(rounds) {
-			message = binary.BigEndian.AppendUint64(
-				binary.BigEndian.AppendUint64(append(message[:0], round), lot.stamp), right)
+			message = append(message[:0], round)
+			message = binary.BigEndian.AppendUint64(message, lot.stamp)
+			message = binary.BigEndian.AppendUint64(message, right)
 			left, right = right, left^binary.BigEndian.Uint64(s.sum(sum, message))&mask
 		}
 		place = left<<half | right
