@@ -1,4 +1,3 @@
-// Package cache stores responses on disk, with the small and popular ones in memory too.
 package cache
 
 import (
@@ -83,7 +82,7 @@ func (c *Cache) replaceMemory(size int64) {
 	}
 }
 
-// Close stops the upkeep and frees the memory level. The files stay.
+// Close stops the manager and frees the memory level. The files stay.
 func (c *Cache) Close() error {
 	if c.manager != nil {
 		c.manager.stop()

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/edge/edge/internal/base/errno"
 	"github.com/edge/edge/plugin"
 )
 
@@ -79,21 +80,21 @@ type manager struct {
 
 func (c *Cache) startManager() *manager {
 	ctx, cancel := context.WithCancel(context.Background())
-	k := &manager{cancel, make(chan struct{}), make(chan struct{})}
+	m := &manager{cancel, make(chan struct{}), make(chan struct{})}
 	go func() {
-		defer close(k.done)
+		defer close(m.done)
 		c.load(ctx)
-		close(k.loaded)
+		close(m.loaded)
 		for plugin.Sleep(ctx, c.clock, sweepEvery) {
 			c.sweep()
 		}
 	}()
-	return k
+	return m
 }
 
-func (k *manager) stop() {
-	k.cancel()
-	<-k.done
+func (m *manager) stop() {
+	m.cancel()
+	<-m.done
 }
 
 func (c *Cache) load(ctx context.Context) {
@@ -151,7 +152,8 @@ func (c *Cache) sweep() {
 
 func (c *Cache) freeBytes() int64 {
 	var disk syscall.Statfs_t
-	if syscall.Statfs(c.dir, &disk) != nil {
+	_, err := errno.Retry(func() (struct{}, error) { return struct{}{}, syscall.Statfs(c.dir, &disk) })
+	if err != nil {
 		return 1 << 62
 	}
 	return int64(disk.Bavail * uint64(disk.Bsize))

@@ -25,7 +25,7 @@ type Fill struct {
 	err      error
 }
 
-// Create starts an entry, for a response that was asked for in the era asOf.
+// Create starts an entry, for a response that was asked for in the generation asOf.
 func (c *Cache) Create(key Key, keyText []byte, meta Meta, header *plugin.Header, asOf Generation) *Fill {
 	f := &Fill{cache: c, key: key, asOf: asOf, buffered: appendHead(nil, meta, keyText, header)}
 	f.text, _ = cutText(f.buffered[textsAt:])

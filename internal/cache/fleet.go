@@ -20,7 +20,7 @@ const (
 	maxStale      = 10 * time.Minute
 )
 
-// Fleet is a cache's level in Redis. Whenever Redis is ill, it has nothing and stops nobody.
+// Fleet is a cache's level in Redis. Whenever Redis is unavailable, it has nothing and stops nobody.
 //
 // Each proxy_cache_key has one hash, PREFIX cache:ZONE:KEY, so that a purge is a DEL and a script
 // touches one shard. ID is the hex of a [Key], of which the hash has one for each variant.
@@ -64,10 +64,10 @@ type Query struct {
 	LockAge time.Duration
 }
 
-// LookupResult is the fleet's.
+// LookupResult is the answer to a [Query].
 type LookupResult int
 
-// The answers.
+// The results.
 const (
 	Miss     LookupResult = iota
 	Imported              // a newer entry is now in this node's levels
@@ -111,14 +111,14 @@ return {intent, redis.call('HGET', KEYS[1], 'era')}`)
 
 func milliseconds(n int64) string { return strconv.FormatInt(max(n, 0), 10) }
 
-// Lookup looks for a newer entry. With the answer Nothing, an intent to fill may bring a claim.
-func (f *Fleet) Lookup(w Query) (LookupResult, *Claim) {
-	if len(w.KeyText) > maxKeyText || !f.store.Healthy() {
+// Lookup looks for a newer entry. With the result Miss, an intent to fill may bring a claim.
+func (f *Fleet) Lookup(q Query) (LookupResult, *Claim) {
+	if len(q.KeyText) > maxKeyText || !f.store.Healthy() {
 		return Miss, nil
 	}
-	c := &Claim{fleet: f, name: f.entries + string(w.KeyText), id: hex.EncodeToString(w.Key[:]), token: rand.Text()}
+	c := &Claim{fleet: f, name: f.entries + string(q.KeyText), id: hex.EncodeToString(q.Key[:]), token: rand.Text()}
 	reply, err := f.store.Run(lookupScript, []string{c.name}, []string{
-		c.id, milliseconds(w.After.UnixMilli()), string(w.Intent), milliseconds(w.LockAge.Milliseconds()), c.token,
+		c.id, milliseconds(q.After.UnixMilli()), string(q.Intent), milliseconds(q.LockAge.Milliseconds()), c.token,
 	})
 	words, _ := reply.AsStrSlice()
 	if err != nil || len(words) != 2 {
@@ -127,7 +127,7 @@ func (f *Fleet) Lookup(w Query) (LookupResult, *Claim) {
 	c.generation = words[1]
 	switch words[0] {
 	case "entry":
-		if f.cache.importShared(w, []byte(words[1])) {
+		if f.cache.importShared(q, []byte(words[1])) {
 			return Imported, nil
 		}
 	case "busy":
@@ -141,14 +141,14 @@ func (f *Fleet) Lookup(w Query) (LookupResult, *Claim) {
 	return Miss, nil
 }
 
-func (c *Cache) importShared(w Query, data []byte) bool {
+func (c *Cache) importShared(q Query, data []byte) bool {
 	var e Entry
-	if !e.decode(data, int64(len(data))) || !bytes.Equal(e.keyText(), w.KeyText) {
+	if !e.decode(data, int64(len(data))) || !bytes.Equal(e.keyText(), q.KeyText) {
 		return false
 	}
 	var header plugin.Header
 	e.CopyFields(&header)
-	fill := c.Create(w.Key, w.KeyText, e.Meta, &header, w.AsOf)
+	fill := c.Create(q.Key, q.KeyText, e.Meta, &header, q.AsOf)
 	_, _ = fill.Write(e.Body)
 	return fill.Commit() == nil || len(data) <= smallEntry // which memory keeps if the disk does not
 }

@@ -88,7 +88,8 @@ func (f *Fleet) unlink(names []string) error {
 // followScript lists the purges after a cursor, four words each. If some have been trimmed away, one of everything
 // stands for them.
 var followScript = rueidis.NewLuaScript(`
-if redis.call('XLEN', KEYS[1]) >= tonumber(ARGV[2]) and #redis.call('XRANGE', KEYS[1], '-', ARGV[1], 'COUNT', 1) == 0 then
+local full = redis.call('XLEN', KEYS[1]) >= tonumber(ARGV[2])
+if full and #redis.call('XRANGE', KEYS[1], '-', ARGV[1], 'COUNT', 1) == 0 then
 	return {redis.call('XREVRANGE', KEYS[1], '+', '-', 'COUNT', 1)[1][1], '', 'true', ''}
 end
 local words = {}
@@ -124,7 +125,8 @@ func saveCursor(path, cursor string) bool {
 
 func (f *Fleet) catchUp(ctx context.Context, cursor string) string {
 	var words []string
-	_ = f.store.DoWithin(purgeTimeout, func(ctx context.Context, c rueidis.Client) (err error) { // the next round tries again
+	// If this fails, the next round tries again.
+	_ = f.store.DoWithin(purgeTimeout, func(ctx context.Context, c rueidis.Client) (err error) {
 		words, err = followScript.Exec(ctx, c, []string{f.purges}, []string{cursor, streamLength}).AsStrSlice()
 		return err
 	})

@@ -7,9 +7,8 @@ import (
 	"github.com/edge/edge/internal/base/list"
 )
 
-// index is the keys that a cache knows, in the order of their last use. Those
-// that have been asked for since they were stored are listed apart from the
-// others, so that a scan of unknown keys cannot push them out.
+// index is the keys that a cache knows, as a segmented LRU. A new key is on probation, and is protected once it
+// is asked for again. Eviction takes from probation first, so a scan of unknown keys pushes out none in use.
 type index struct {
 	nodes                map[Key]*node
 	protected, probation list.List[node]          // the least recently used first
@@ -101,7 +100,7 @@ func (x *index) oldest() *node {
 	return protected
 }
 
-// New keys may always take a quarter of the index, and at least this many places, to prove themselves in.
+// New keys may always take a quarter of the index, and at least this many nodes.
 const minProbation = 16
 
 // victim returns the node to drop for the sake of room.

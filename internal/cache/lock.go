@@ -7,7 +7,12 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Lock says that one request is fetching a key for all. There is at most one for each request in progress.
+// Lock says that one request is fetching a key for all: proxy_cache_lock. The others Wait, and are woken as soon
+// as it is released, where nginx polls. They are told how the fetch ended, because after a response that cannot
+// be shared, or a timeout, queueing for the lock again would only have them wait one after another.
+//
+// A holder that hangs must not block a key, so a lock passes to another at maxAge. There is at most one for each
+// request in progress.
 type Lock struct {
 	cache    *Cache
 	key      Key

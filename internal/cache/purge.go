@@ -31,7 +31,7 @@ type purgeLog struct {
 	latest     []purge // guarded by the cache's lock
 }
 
-// Generation returns the present era.
+// Generation returns the present generation.
 func (c *Cache) Generation() Generation { return Generation(c.purges.generation.Load()) }
 
 func (c *Cache) purgedSince(generation Generation, keyText []byte) bool {

@@ -10,7 +10,7 @@ const (
 	refreshFrom        = 0.2 // the first time, so that keys that were stored together drift apart
 	refreshOnwardsFrom = 0.7 // after that, when they are apart already
 	refreshBy          = 0.8
-	refreshSlack       = 0.1 // a key that nobody asked for so long after it was due has been at rest
+	refreshSlack       = 0.1 // a key that nobody asked for so long after it was due has been idle
 )
 
 // minRefreshLifetime keeps an upstream that repeats one Expires from being asked ever faster.
@@ -20,7 +20,7 @@ const minRefreshLifetime = 500 * time.Millisecond
 type refreshPlan struct {
 	storedAt int64
 	dueAt    int64 // 0 until it has been drawn
-	inStepBy int64 // a successor that is stored by then keeps this one's place in the spread
+	inStepBy int64 // a successor that is stored by then keeps this one's position in the spread
 	inStep   bool
 	delayed  bool
 	tried    bool
@@ -43,7 +43,7 @@ func (p *refreshPlan) claim(now, expires int64) bool {
 	if now < p.dueAt || lifetime < float64(minRefreshLifetime) {
 		return false
 	}
-	// Keys that rested together must not all go upstream when the crowd returns.
+	// Keys that were idle together must not all go upstream when the crowd returns.
 	age := float64(now-p.storedAt) / lifetime
 	late := float64(now-p.dueAt) > lifetime*refreshSlack
 	if late && !p.delayed && !p.tried && age < refreshBy {

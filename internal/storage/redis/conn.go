@@ -28,14 +28,14 @@ const (
 	clusterProbes = 64 // keys, enough to meet every shard
 )
 
-// conn is the way to a store. It outlives reloads.
+// conn is the connections to a store, and its health. It outlives reloads.
 type conn struct {
 	target  target
 	options rueidis.ClientOption
 	clock   plugin.Clock
 	dialer  plugin.Dialer
 
-	healthy         atomic.Pointer[session] // nil while the store is ill
+	healthy         atomic.Pointer[session] // nil while the store is unavailable
 	owner           atomic.Pointer[owner]
 	nodes, inFlight atomic.Int64
 	tried, failed   atomic.Uint64
@@ -44,7 +44,7 @@ type conn struct {
 	errorLog        throttle.Change
 }
 
-// owner is the newest configuration that has the link.
+// owner is the newest configuration that has the conn.
 type owner struct {
 	plugin.Config
 	*Store
@@ -73,48 +73,48 @@ func (s *Store) start(c plugin.Config) {
 }
 
 // Close is called when no configuration has the store any more.
-func (l *conn) Close() error {
-	if l.stop != nil {
-		l.stop()
+func (c *conn) Close() error {
+	if c.stop != nil {
+		c.stop()
 	}
-	l.monitorDone.Wait()
+	c.monitorDone.Wait()
 	return nil
 }
 
 // monitor connects, and serves calls until a probe fails. So one slow answer costs no connection.
-func (l *conn) monitor(ctx context.Context, connected func()) (wasHealthy bool) {
+func (c *conn) monitor(ctx context.Context, connected func()) (wasHealthy bool) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			l.report(fmt.Errorf("panic: %v", cause))
+			c.report(fmt.Errorf("panic: %v", cause))
 		}
 	}()
-	s, err := l.connect(ctx)
+	s, err := c.connect(ctx)
 	defer s.close()
-	defer l.healthy.Store(nil)
+	defer c.healthy.Store(nil)
 	// The first probe opens a Cluster's connections. One that is merely slow must not let requests come and wait.
 	if err == nil {
-		err = s.within(l.clock, connectTimeout, l.probe)
+		err = s.within(c.clock, connectTimeout, c.probe)
 	}
 	for err == nil {
-		err = s.within(l.clock, l.owner.Load().Timeout, l.probe)
+		err = s.within(c.clock, c.owner.Load().Timeout, c.probe)
 		if err == nil {
-			l.healthy.Store(s)
-			l.report(nil)
+			c.healthy.Store(s)
+			c.report(nil)
 			connected()
 			wasHealthy = true
-			l.awaitFailure(ctx, s)
-			l.healthy.Store(nil)
+			c.awaitFailure(ctx, s)
+			c.healthy.Store(nil)
 			err = ctx.Err()
 		}
 	}
 	if ctx.Err() == nil {
-		l.report(err)
+		c.report(err)
 	}
 	return wasHealthy
 }
 
-func (l *conn) markUnhealthy(s *session, cause error) {
-	if l.healthy.CompareAndSwap(s, nil) {
+func (c *conn) markUnhealthy(s *session, cause error) {
+	if c.healthy.CompareAndSwap(s, nil) {
 		select {
 		case s.failure <- cause:
 		default:
@@ -122,17 +122,17 @@ func (l *conn) markUnhealthy(s *session, cause error) {
 	}
 }
 
-func (l *conn) awaitFailure(ctx context.Context, s *session) {
+func (c *conn) awaitFailure(ctx context.Context, s *session) {
 	for {
 		beat := make(chan struct{})
-		stop := l.clock.AfterFunc(heartbeat, func() { close(beat) })
+		stop := c.clock.AfterFunc(heartbeat, func() { close(beat) })
 		select {
 		case <-beat:
-			if s.within(l.clock, max(heartbeat, l.owner.Load().Timeout), ping) == nil {
+			if s.within(c.clock, max(heartbeat, c.owner.Load().Timeout), ping) == nil {
 				continue
 			}
 		case cause := <-s.failure:
-			l.report(cause)
+			c.report(cause)
 		case <-ctx.Done():
 		}
 		stop()
@@ -140,21 +140,21 @@ func (l *conn) awaitFailure(ctx context.Context, s *session) {
 	}
 }
 
-func ping(ctx context.Context, c rueidis.Client) error {
-	return c.Do(ctx, c.B().Ping().Build()).Error()
+func ping(ctx context.Context, client rueidis.Client) error {
+	return client.Do(ctx, client.B().Ping().Build()).Error()
 }
 
 // probe writes, since a replica or a full server still answers PING.
-func (l *conn) probe(ctx context.Context, c rueidis.Client) error {
+func (c *conn) probe(ctx context.Context, client rueidis.Client) error {
 	commands := make(rueidis.Commands, 1, clusterProbes)
-	if c.Mode() == rueidis.ClientModeCluster {
+	if client.Mode() == rueidis.ClientModeCluster {
 		commands = commands[:clusterProbes]
 	}
 	for i := range commands {
-		commands[i] = c.B().Set().Key(l.owner.Load().Prefix + "probe:" + strconv.Itoa(i)).Value("").
+		commands[i] = client.B().Set().Key(c.owner.Load().Prefix + "probe:" + strconv.Itoa(i)).Value("").
 			Px(time.Second).Build()
 	}
-	for _, result := range c.DoMulti(ctx, commands...) {
+	for _, result := range client.DoMulti(ctx, commands...) {
 		if err := result.Error(); err != nil {
 			return err
 		}
@@ -163,11 +163,11 @@ func (l *conn) probe(ctx context.Context, c rueidis.Client) error {
 }
 
 // report logs a change of health, or of the cause.
-func (l *conn) report(cause error) {
-	u := l.owner.Load()
+func (c *conn) report(cause error) {
+	current := c.owner.Load()
 	if cause == nil {
-		if l.errorLog.Clear() {
-			u.Logf(plugin.Warn, "store %q is available again", u.Name)
+		if c.errorLog.Clear() {
+			current.Logf(plugin.Warn, "store %q is available again", current.Name)
 		}
 		return
 	}
@@ -176,12 +176,12 @@ func (l *conn) report(cause error) {
 	}
 	text := cause.Error()
 	// A server that does not know a command repeats its arguments.
-	for _, secret := range []string{l.options.Password, l.options.Sentinel.Password} {
+	for _, secret := range []string{c.options.Password, c.options.Sentinel.Password} {
 		if secret != "" {
 			text = strings.ReplaceAll(text, secret, "…")
 		}
 	}
-	if l.errorLog.Allow(text) {
-		u.Logf(plugin.Error, "store %q is unavailable: %s", u.Name, text)
+	if c.errorLog.Allow(text) {
+		current.Logf(plugin.Error, "store %q is unavailable: %s", current.Name, text)
 	}
 }

@@ -30,7 +30,7 @@ var Directive = &plugin.Directive[*Store]{
 	Parse: parse,
 }
 
-// target is all that decides where a link goes. A reload that changes none of it keeps the connections.
+// target is all that decides where a conn goes. A reload that changes none of it keeps the connections.
 type target struct{ url, prefix, password, ca, cert, key string }
 
 func parse(s *plugin.Statement) (*Store, error) {
@@ -43,9 +43,8 @@ func parse(s *plugin.Statement) (*Store, error) {
 	if slices.ContainsFunc(s.Args[2:], func(arg string) bool {
 		return strings.Contains(arg, "://") || strings.HasPrefix(arg, "password=")
 	}) {
-		return nil,
-			errors.New("it takes one URL, which holds the password and any other servers: " +
-				"redis://:PASSWORD@HOST:PORT?addr=HOST:PORT")
+		return nil, errors.New("it takes one URL, which holds the password and any other servers: " +
+			"redis://:PASSWORD@HOST:PORT?addr=HOST:PORT")
 	}
 	content := func(path string) (string, error) {
 		data, err := c.ReadSecret(c.ConfPath(path))
@@ -97,9 +96,8 @@ func (to target) options() (rueidis.ClientOption, error) {
 	o, err := rueidis.ParseURL(to.url)
 	if err != nil || !strings.HasPrefix(to.url, "redis") || !strings.Contains(to.url, "://") ||
 		strings.ContainsAny(to.url, "#,") {
-		return o,
-			errors.New("invalid URL, expected redis://[[USER]:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS, " +
-				"with ?addr=HOST:PORT for more servers; percent-encode a password's punctuation")
+		return o, errors.New("invalid URL, expected redis://[[USER]:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS, " +
+			"with ?addr=HOST:PORT for more servers; percent-encode a password's punctuation")
 	}
 	parsed, _ := url.Parse(to.url)
 	query, err := url.ParseQuery(parsed.RawQuery)

@@ -16,10 +16,10 @@ type session struct {
 }
 
 // connect returns a session that must be closed, even with an error.
-func (l *conn) connect(ctx context.Context) (s *session, err error) {
+func (c *conn) connect(ctx context.Context) (s *session, err error) {
 	life, disconnect := context.WithCancel(ctx)
-	defer l.clock.AfterFunc(connectTimeout*2, disconnect)()
-	o := l.options
+	defer c.clock.AfterFunc(connectTimeout*2, disconnect)()
+	o := c.options
 	o.InitAddress = append([]string(nil), o.InitAddress...)
 	o.ShuffleInit = true
 	o.DisableCache = true
@@ -35,8 +35,8 @@ func (l *conn) connect(ctx context.Context) (s *session, err error) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(life, cancel)()
-		defer l.clock.AfterFunc(connectTimeout/2, cancel)()
-		return l.dial(ctx, life, address, config)
+		defer c.clock.AfterFunc(connectTimeout/2, cancel)()
+		return c.dial(ctx, life, address, config)
 	}
 	s = &session{failure: make(chan error, 1), disconnect: disconnect}
 	s.Client, err = rueidis.NewClient(o)
@@ -46,23 +46,23 @@ func (l *conn) connect(ctx context.Context) (s *session, err error) {
 	return s, err
 }
 
-func (l *conn) dial(ctx, life context.Context, address string, config *tls.Config) (net.Conn, error) {
-	raw, err := l.dialer.DialContext(ctx, "tcp", address)
+func (c *conn) dial(ctx, life context.Context, address string, config *tls.Config) (net.Conn, error) {
+	raw, err := c.dialer.DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
-	conn := &boundConn{raw, context.AfterFunc(life, func() { _ = raw.Close() })}
+	bound := &boundConn{raw, context.AfterFunc(life, func() { _ = raw.Close() })}
 	if config == nil {
-		return conn, nil
+		return bound, nil
 	}
 	// Sentinels and Clusters name their servers by address, and those must then bear the URL's name.
 	if host, _, _ := net.SplitHostPort(address); net.ParseIP(host) == nil || net.ParseIP(config.ServerName) != nil {
 		config = config.Clone()
 		config.ServerName = host
 	}
-	secured := tls.Client(conn, config)
+	secured := tls.Client(bound, config)
 	if err := secured.HandshakeContext(ctx); err != nil {
-		_ = conn.Close()
+		_ = bound.Close()
 		return nil, err
 	}
 	return secured, nil

@@ -1,5 +1,3 @@
-// Package redis is the store that a fleet shares. Once a call has failed, all
-// others fail at once, until a probe in the background finds Redis well again.
 package redis
 
 import (
@@ -19,7 +17,7 @@ import (
 // format is the version of every key's name and value.
 const format = "1"
 
-// OnError is what limits do while their store is ill.
+// OnError is what limits do while their store is unavailable.
 type OnError int
 
 // The values of on_error.
@@ -49,14 +47,14 @@ func (s *Store) SetNodes(n int) { s.nodes.Store(int64(max(n, 0))) }
 // Healthy reports whether a call would be tried.
 func (s *Store) Healthy() bool { return s.healthy.Load() != nil }
 
-// Calls counts the calls that were tried, and those of them that found Redis ill.
+// Calls counts the calls that were tried, and those of them that found Redis unavailable.
 func (s *Store) Calls() (tried, failed uint64) { return s.tried.Load(), s.failed.Load() }
 
 // ErrUnavailable is the error of a call that was not tried.
 var ErrUnavailable = errors.New("the store is unavailable")
 
 // Call makes a few commands. It should return no errors but theirs, because any other is
-// taken for an illness. After a timeout, the client may still read a command's arguments.
+// taken for an outage. After a timeout, the client may still read a command's arguments.
 type Call func(ctx context.Context, c rueidis.Client) error
 
 // Do is for a request: call gets the store's timeout.
@@ -91,7 +89,7 @@ func (s *Store) Run(script *rueidis.Lua, keys, args []string) (reply rueidis.Red
 }
 
 // Subscribe hands receive the messages of a channel until ctx ends, and must not be kept
-// waiting by it. Those that are sent while the store is ill, or just after, are lost.
+// waiting by it. Those that are sent while the store is unavailable, or just after, are lost.
 func (s *Store) Subscribe(ctx context.Context, channel string, receive func(message string)) {
 	for again := true; again; again = plugin.Sleep(ctx, s.clock, minBackoff) {
 		if session := s.healthy.Load(); session != nil {

@@ -1,4 +1,3 @@
-// Package statedb keeps what must outlive the process, in one file under state_path.
 package statedb
 
 import (
@@ -28,7 +27,7 @@ const (
 // Store is named tables of keys and values. It is closed until Open.
 type Store struct {
 	dir    string
-	noSync bool // a rehearsal's, which need not survive a crash
+	noSync bool // a simulation's, which need not survive a crash
 
 	mu         sync.Mutex
 	db         *bolt.DB
@@ -44,7 +43,6 @@ type Store struct {
 
 // New returns the store of a directory, and touches nothing.
 func New(dir string) *Store { return &Store{dir: dir, released: make(chan struct{}, 1)} }
-
 
 // Path is the store's file.
 func (s *Store) Path() string { return filepath.Join(s.dir, fileName) }

@@ -28,7 +28,6 @@ func (t Table) Delete(key []byte) error { return t.records.Delete(key) }
 // Dense has this commit fill the table's pages, which suits keys that mostly rise.
 func (t Table) Dense() { t.records.FillPercent = 0.9 }
 
-
 // Prefixed yields the records whose keys start with prefix, in order of key. The table must not change meanwhile.
 func (t Table) Prefixed(prefix []byte) iter.Seq2[[]byte, []byte] { return t.From(prefix, prefix) }
 
