@@ -1,4 +1,5 @@
 // Package api is the JSON of the admin API, which the server, "edge ctl" and the OpenAPI description share.
+// The name of a type that is a whole request or answer is also that of its OpenAPI schema, and so must not change.
 package api
 
 import (

@@ -1,5 +1,3 @@
-// Package fleet keeps the boards of many nodes alike, through Redis. Each node acts
-// on its own board first, so Redis may be away, or lose its data, and nothing is lost.
 package fleet
 
 import (
@@ -23,7 +21,7 @@ const (
 	callTimeout = time.Second // for one call
 	batch       = 1000        // entries of the trail, in one call
 
-	// versionField, among the orders, changes whenever they do. No order's id looks like it.
+	// versionField, among the overrides, changes whenever they do. No override's id looks like it.
 	versionField = "version"
 )
 
@@ -35,10 +33,10 @@ type Fleet struct {
 	membership
 	errorLog throttle.Change
 
-	syncing      chan struct{} // held during an exchange, and guards what follows
-	version      string        // of the orders when they were last merged; empty to merge them anyway
+	syncing      chan struct{} // held during a Sync, and guards what follows
+	version      string        // of the overrides when they were last merged; empty to merge them anyway
 	cursor       string        // the last entry read of the trail; empty to read it all
-	localVersion int           // the board's count when the orders were last merged
+	localVersion int           // the registry's count when the overrides were last merged
 }
 
 // Join has a configuration follow the fleet, from its start. describe says how this node is doing. Call it in Build.
@@ -79,7 +77,7 @@ func (f *Fleet) report(c plugin.Config, err error) {
 // key is in one slot of a Cluster with all the others.
 func (f *Fleet) key(name string) string { return f.Store.Prefix + "{fleet}:" + name }
 
-// Sync returns once the fleet has this node's orders. If it fails, they follow when Redis is back.
+// Sync returns once the fleet has this node's overrides. If it fails, they follow when Redis is back.
 func (f *Fleet) Sync(ctx context.Context) (err error) {
 	select {
 	case f.syncing <- struct{}{}:
@@ -128,7 +126,7 @@ func (f *Fleet) poll() (version string, entries []rueidis.XRangeEntry, err error
 	return version, entries, err
 }
 
-// mergeOverrides may overwrite a later order that came in meanwhile. No node takes
+// mergeOverrides may overwrite a later override that came in meanwhile. No node takes
 // the earlier one, and the node that has the later one sees the new version and writes it again.
 func (f *Fleet) mergeOverrides() error {
 	var theirs map[string]string
@@ -155,7 +153,7 @@ func (f *Fleet) mergeOverrides() error {
 	})
 }
 
-// mergeAudit sends an entry until it has been read back, and so at least once. Boards drop repeats.
+// mergeAudit sends an entry until it has been read back, and so at least once. Registries drop repeats.
 func (f *Fleet) mergeAudit(entries []rueidis.XRangeEntry) error {
 	var texts []string
 	for _, entry := range entries {

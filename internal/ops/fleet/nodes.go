@@ -49,14 +49,14 @@ local now = time[1] * 1000 + math.floor(time[2] / 1000)
 `
 
 var heartbeatScript = rueidis.NewLuaScript(clockScript + `
-local node, said, silence, listed = unpack(ARGV)
+local node, said, downAfter, forgetAfter = unpack(ARGV)
 redis.call("ZADD", KEYS[1], now, node)
 redis.call("HSET", KEYS[2], node, said)
-for _, gone in ipairs(redis.call("ZRANGEBYSCORE", KEYS[1], 0, now - listed)) do
+for _, gone in ipairs(redis.call("ZRANGEBYSCORE", KEYS[1], 0, now - forgetAfter)) do
 	redis.call("ZREM", KEYS[1], gone)
 	redis.call("HDEL", KEYS[2], gone)
 end
-return redis.call("ZCOUNT", KEYS[1], now - silence, "+inf")`)
+return redis.call("ZCOUNT", KEYS[1], now - downAfter, "+inf")`)
 
 var listScript = rueidis.NewLuaScript(clockScript + `
 local list, heard = {}, redis.call("ZRANGE", KEYS[1], 0, -1, "WITHSCORES")

@@ -80,11 +80,11 @@ func (t *auditLog) add(e AuditEntry) (added bool, dropped *AuditEntry) {
 }
 
 // AuditLog returns the last n entries, newest first.
-func (b *Registry) AuditLog(n int) []AuditEntry {
+func (r *Registry) AuditLog(n int) []AuditEntry {
 	last := func(list []AuditEntry) []AuditEntry { return list[max(len(list)-n, 0):] }
-	b.mu.Lock()
-	entries := append(append([]AuditEntry{}, last(b.audit.manual)...), last(b.audit.automatic)...)
-	b.mu.Unlock()
+	r.mu.Lock()
+	entries := append(append([]AuditEntry{}, last(r.audit.manual)...), last(r.audit.automatic)...)
+	r.mu.Unlock()
 	slices.SortFunc(entries, func(a, b AuditEntry) int { return earlier(b, a) })
 	return entries[:min(n, len(entries))]
 }

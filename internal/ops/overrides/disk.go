@@ -13,7 +13,7 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// All is in one table, so that an order and its entry are committed together.
+// All is in one table, so that an override and its entry are committed together.
 // A key is one of the prefixes and an id, and a value is JSON.
 const (
 	table = "board 1"
@@ -37,8 +37,8 @@ func (w *writes) add(prefix, id string, value []byte) {
 	*w = append(*w, write{[]byte(prefix + id), value})
 }
 
-func (b *Registry) save(w writes) *statedb.Commit {
-	return b.disk.Update(table, func(t statedb.Table) (err error) {
+func (r *Registry) save(w writes) *statedb.Commit {
+	return r.disk.Update(table, func(t statedb.Table) (err error) {
 		for _, record := range w {
 			if record.value == nil {
 				err = errors.Join(err, t.Delete(record.key))
@@ -51,65 +51,65 @@ func (b *Registry) save(w writes) *statedb.Commit {
 }
 
 // saveAsync is for a change that nobody waits for.
-func (b *Registry) saveAsync(w writes) {
-	if b.disk == nil || w == nil {
+func (r *Registry) saveAsync(w writes) {
+	if r.disk == nil || w == nil {
 		return
 	}
-	commit := b.save(w)
-	b.config.Go(func(context.Context) {
+	commit := r.save(w)
+	r.config.Go(func(context.Context) {
 		<-commit.Done()
 		if commit.Err() != nil {
-			b.config.Logf(plugin.Crit, "saving switches, overrides and the audit trail: %v", commit.Err())
+			r.config.Logf(plugin.Crit, "saving switches, overrides and the audit trail: %v", commit.Err())
 		}
 	})
 }
 
-func (b *Registry) load() error {
-	if b.loaded {
+func (r *Registry) load() error {
+	if r.loaded {
 		return nil
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	var entries []AuditEntry
-	err := b.disk.View(table, func(t statedb.Table) (err error) {
+	err := r.disk.View(table, func(t statedb.Table) (err error) {
 		for _, value := range t.Prefixed([]byte(overridePrefix)) {
 			var o Override
 			err = cmp.Or(err, json.Unmarshal(value, &o))
-			b.overrides[o.Subject] = o
+			r.overrides[o.Subject] = o
 		}
 		for _, value := range t.Prefixed([]byte(entryPrefix)) {
 			entries = append(entries, AuditEntry{})
 			err = cmp.Or(err, json.Unmarshal(value, &entries[len(entries)-1]))
 		}
 		if value := t.Get([]byte(selfPrefix)); value != nil {
-			err = cmp.Or(err, json.Unmarshal(value, &b.self))
+			err = cmp.Or(err, json.Unmarshal(value, &r.self))
 		}
 		return err
 	})
 	slices.SortFunc(entries, earlier)
 	for _, e := range entries {
-		b.audit.add(e)
+		r.audit.add(e)
 	}
-	b.loaded = err == nil
+	r.loaded = err == nil
 	return err
 }
 
 // Join notes that this node is in a fleet, of so many nodes if that is not 0.
 // It returns what tells it from others of its name, and the last known number.
-func (b *Registry) Join(nodes int) (id string, lastKnown int) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	was := b.self
-	if b.self.ID == "" {
-		b.self = identity{ID: rand.Text()[:8], Joined: b.now()}
+func (r *Registry) Join(nodes int) (id string, lastKnown int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	was := r.self
+	if r.self.ID == "" {
+		r.self = identity{ID: rand.Text()[:8], Joined: r.now()}
 	}
 	if nodes > 0 {
-		b.self.Nodes = nodes
+		r.self.Nodes = nodes
 	}
-	if b.self != was {
+	if r.self != was {
 		var w writes
-		w.add(selfPrefix, "", encode(b.self))
-		b.saveAsync(w)
+		w.add(selfPrefix, "", encode(r.self))
+		r.saveAsync(w)
 	}
-	return b.self.ID, b.self.Nodes
+	return r.self.ID, r.self.Nodes
 }

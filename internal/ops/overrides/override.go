@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Subject is what an order is about.
+// Subject is what an override is about.
 type Subject struct {
 	Kind    string `json:"kind"` // such as "switch"
 	Name    string `json:"name"`
@@ -23,7 +23,7 @@ func (s Subject) compare(t Subject) int {
 		cmp.Compare(s.Setting, t.Setting))
 }
 
-// Auto is the value that withdraws an order.
+// Auto is the value that withdraws an override.
 const Auto = "auto"
 
 // Override is what an operator has set. Of two with one subject, every node takes the later.
@@ -36,7 +36,7 @@ type Override struct {
 	Time   time.Time `json:"time"`
 }
 
-// tombstoneTTL is how long a withdrawn order is kept, so that a node that was away does not bring it back.
+// tombstoneTTL is how long a withdrawn override is kept, so that a node that was away does not bring it back.
 const tombstoneTTL = 30 * 24 * time.Hour
 
 func (o Override) expired(now time.Time) bool { return !o.Until.IsZero() && !now.Before(o.Until) }
@@ -57,7 +57,9 @@ func (o Override) supersedes(other Override) bool {
 // expiry returns what takes the place of o when it expires, and the record of that. All nodes make the same.
 func (o Override) expiry() (Override, AuditEntry) {
 	entry := o.entry()
-	entry.ID, entry.Time, entry.Until = digest(encode(o)), o.Until, time.Time{}
+	entry.ID = digest(encode(o))
+	entry.Time = o.Until
+	entry.Until = time.Time{}
 	entry.Change = Auto
 	entry.Reason = "expired; set by " + o.User
 	entry.User = ""

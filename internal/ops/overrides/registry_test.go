@@ -13,7 +13,7 @@ import (
 	"github.com/edge/edge/internal/testkit/edgetest"
 )
 
-// start returns what gives the board of a running server.
+// start returns what gives the registry of a running server.
 func start(w *edgetest.World) func() *overrides.Registry {
 	loaded := w.Loaded()
 	w.Start("", w.Admin())

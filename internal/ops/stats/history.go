@@ -77,11 +77,11 @@ func (t *Traffic) Rates() Rates {
 	var served, cached, degraded, refused, failed int64
 	seconds := t.Last(5)
 	for _, s := range seconds {
-		served = served + s.Served
-		cached = cached + s.Cached
-		degraded = degraded + sum(s.Degraded)
-		refused = refused + sum(s.Refused)
-		failed = failed + sum(s.Failed)
+		served += s.Served
+		cached += s.Cached
+		degraded += sum(s.Degraded)
+		refused += sum(s.Refused)
+		failed += sum(s.Failed)
 	}
 	mean := func(n int64) float64 { return float64(n) / float64(max(len(seconds), 1)) }
 	return Rates{mean(served), mean(cached), mean(degraded), mean(refused), mean(failed)}

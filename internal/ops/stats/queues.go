@@ -12,25 +12,25 @@ import (
 )
 
 // sampleQueuesAndRooms samples queues and rooms apart from the rest, because they may wait for a store.
-func (w *Stats) sampleQueuesAndRooms(c plugin.Config) {
+func (s *Stats) sampleQueuesAndRooms(c plugin.Config) {
 	queues := registry.Queues.All(c)
 	rooms := registry.Rooms.All(c)
 	for _, name := range slices.Sorted(maps.Keys(queues)) {
-		w.Queues = append(w.Queues, &Queue{queues[name], name, keepSamples[registry.QueueCounts](c, "queue "+name)})
+		s.Queues = append(s.Queues, &Queue{queues[name], name, keepSamples[registry.QueueCounts](c, "queue "+name)})
 	}
 	for _, name := range slices.Sorted(maps.Keys(rooms)) {
-		w.Rooms = append(w.Rooms, &Room{rooms[name], name, keepSamples[int64](c, "room "+name)})
+		s.Rooms = append(s.Rooms, &Room{rooms[name], name, keepSamples[int64](c, "room "+name)})
 	}
 	if len(queues)+len(rooms) == 0 {
 		return
 	}
 	modapi.Repeat(c, time.Second, func(ctx context.Context, _ time.Time) {
 		// The counts are this node's own, and come even with an error.
-		for _, q := range w.Queues {
+		for _, q := range s.Queues {
 			status, _ := q.Status(ctx)
 			q.samples.push(status.QueueCounts)
 		}
-		for _, r := range w.Rooms {
+		for _, r := range s.Rooms {
 			status, _ := r.Status(ctx)
 			r.samples.push(status.Admitted)
 		}
@@ -38,16 +38,16 @@ func (w *Stats) sampleQueuesAndRooms(c plugin.Config) {
 }
 
 // Queue finds one by name; nil if there is none.
-func (w *Stats) Queue(name string) *Queue {
-	return find(w.Queues, func(q *Queue) bool { return q.Name == name })
+func (s *Stats) Queue(name string) *Queue {
+	return find(s.Queues, func(q *Queue) bool { return q.Name == name })
 }
 
 // Room finds one by name; nil if there is none.
-func (w *Stats) Room(name string) *Room {
-	return find(w.Rooms, func(r *Room) bool { return r.Name == name })
+func (s *Stats) Room(name string) *Room {
+	return find(s.Rooms, func(r *Room) bool { return r.Name == name })
 }
 
-// Queue is a request queue and its past.
+// Queue is a request queue and its samples.
 type Queue struct {
 	registry.Queue
 	Name    string
@@ -68,7 +68,7 @@ func (q *Queue) Rates() QueueRates {
 	}
 }
 
-// Room is a waiting room and its past.
+// Room is a waiting room and its samples.
 type Room struct {
 	registry.Room
 	Name    string

@@ -14,11 +14,11 @@ type Resources struct {
 }
 
 // Resources gives the CPU of the last ten seconds, the memory now, and the machine's load average.
-func (w *Stats) Resources() Resources {
-	if w.process.simulated {
+func (s *Stats) Resources() Resources {
+	if s.process.simulated {
 		return Resources{}
 	}
-	cpu := usage.CPUAt(w.process.clock.Now()).Since(w.process.samples.first())
+	cpu := usage.CPUAt(s.process.clock.Now()).Since(s.process.samples.first())
 	return Resources{CPU: cpu, Memory: usage.Memory(), Load: usage.Load()}
 }
 

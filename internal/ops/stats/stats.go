@@ -1,5 +1,5 @@
-// Package stats turns counters into what has happened of late: the shares that
-// switches turn on, and the traffic that the dashboard draws.
+// Package stats turns counters into recent figures. [Stats] samples the zones, upstreams, queues and rooms each
+// second, for the shares that switches turn on. [Traffic] counts requests, for the dashboard and the metrics.
 package stats
 
 import (
@@ -15,7 +15,7 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Stats is the things of one configuration, sorted by name.
+// Stats is the zones, upstreams, queues and rooms of one configuration, sorted by name.
 type Stats struct {
 	Zones     []*Zone
 	Upstreams []*Upstream
@@ -26,52 +26,52 @@ type Stats struct {
 
 type watchKey struct{}
 
-// Of returns the watch of a configuration that [control.Watch] was called for. Call it in Build.
+// Of returns the stats of a configuration that [registry.EnableCounters] was called for. Call it in Build.
 func Of(c plugin.Config) *Stats {
 	return c.Shared(watchKey{}, func() any {
-		w := &Stats{process: keepProcess(c)}
+		s := &Stats{process: keepProcess(c)}
 		zones := registry.Zones.All(c)
 		upstreams := registry.Upstreams.All(c)
 		for _, name := range slices.Sorted(maps.Keys(zones)) {
-			w.Zones = append(w.Zones, &Zone{
+			s.Zones = append(s.Zones, &Zone{
 				zones[name], registry.MeterOf(c, name), name, keepSamples[registry.ZoneCounts](c, "zone "+name),
 			})
 		}
 		for _, name := range slices.Sorted(maps.Keys(upstreams)) {
-			w.Upstreams = append(w.Upstreams, &Upstream{
+			s.Upstreams = append(s.Upstreams, &Upstream{
 				upstreams[name], name, keepSamples[registry.UpstreamCounts](c, "upstream "+name),
 			})
 		}
-		modapi.Repeat(c, time.Second, w.sample)
-		w.sampleQueuesAndRooms(c)
-		return w
+		modapi.Repeat(c, time.Second, s.sample)
+		s.sampleQueuesAndRooms(c)
+		return s
 	}).(*Stats)
 }
 
 // halfLife is that of a refusal's weight among the most limited keys, in seconds.
 const halfLife = 30
 
-func (w *Stats) sample(_ context.Context, now time.Time) {
-	w.process.samples.push(usage.CPUAt(now))
-	for _, z := range w.Zones {
+func (s *Stats) sample(_ context.Context, now time.Time) {
+	s.process.samples.push(usage.CPUAt(now))
+	for _, z := range s.Zones {
 		z.samples.push(z.Counts())
 		if now.Unix()%halfLife == 0 {
 			z.Age()
 		}
 	}
-	for _, u := range w.Upstreams {
+	for _, u := range s.Upstreams {
 		u.samples.push(u.Status().UpstreamCounts)
 	}
 }
 
 // Zone finds one by name; nil if there is none.
-func (w *Stats) Zone(name string) *Zone {
-	return find(w.Zones, func(z *Zone) bool { return z.Name == name })
+func (s *Stats) Zone(name string) *Zone {
+	return find(s.Zones, func(z *Zone) bool { return z.Name == name })
 }
 
 // Upstream finds one by name, in any case; nil if there is none.
-func (w *Stats) Upstream(name string) *Upstream {
-	return find(w.Upstreams, func(u *Upstream) bool { return strings.EqualFold(u.Name, name) })
+func (s *Stats) Upstream(name string) *Upstream {
+	return find(s.Upstreams, func(u *Upstream) bool { return strings.EqualFold(u.Name, name) })
 }
 
 func find[T any](list []*T, is func(*T) bool) *T {
@@ -104,7 +104,7 @@ func (z *Zone) RefusedShare() float64 {
 	return share(refused, refused+now.Passed-then.Passed)
 }
 
-// Upstream is an upstream and its past.
+// Upstream is an upstream and its samples.
 type Upstream struct {
 	registry.Upstream
 	Name    string

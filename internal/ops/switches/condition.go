@@ -28,8 +28,9 @@ type Condition struct {
 // quantity is something that can be measured.
 type quantity struct {
 	unit
-	of     string                                              // the kind of thing that it is measured of; empty for the node
-	reader func(w *stats.Stats, subject string) func() float64 // nil for an unknown subject
+	// of is the kind of thing that it is measured of; empty for the node.
+	of     string
+	reader func(recent *stats.Stats, subject string) func() float64 // nil for an unknown subject
 }
 
 var quantities = map[string]quantity{
@@ -41,8 +42,8 @@ var quantities = map[string]quantity{
 	"timeouts": ofUpstream(percent, func(r stats.Recent) float64 { return r.Timeouts }),
 	"retries":  ofUpstream(percent, func(r stats.Recent) float64 { return r.Retries }),
 	"shed":     ofUpstream(percent, func(r stats.Recent) float64 { return r.Shed }),
-	"refused": {percent, "zone", func(w *stats.Stats, name string) func() float64 {
-		if z := w.Zone(name); z != nil {
+	"refused": {percent, "zone", func(recent *stats.Stats, name string) func() float64 {
+		if z := recent.Zone(name); z != nil {
 			return z.RefusedShare
 		}
 		return nil
@@ -50,14 +51,14 @@ var quantities = map[string]quantity{
 }
 
 func ofNode(u unit, pick func(stats.Resources) float64) quantity {
-	return quantity{u, "", func(w *stats.Stats, _ string) func() float64 {
-		return func() float64 { return pick(w.Resources()) }
+	return quantity{u, "", func(recent *stats.Stats, _ string) func() float64 {
+		return func() float64 { return pick(recent.Resources()) }
 	}}
 }
 
 func ofUpstream(u unit, pick func(stats.Recent) float64) quantity {
-	return quantity{u, "upstream", func(w *stats.Stats, name string) func() float64 {
-		if upstream := w.Upstream(name); upstream != nil {
+	return quantity{u, "upstream", func(recent *stats.Stats, name string) func() float64 {
+		if upstream := recent.Upstream(name); upstream != nil {
 			return func() float64 { return pick(upstream.Recent()) }
 		}
 		return nil

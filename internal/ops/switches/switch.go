@@ -1,4 +1,5 @@
-// Package switches decides whether each switch is on: by an operator's order, or else by its conditions and schedule.
+// Package switches decides whether each [Switch] is on: by an operator's override, or else by its schedule and
+// each [Condition]. [Run] decides in the background, so a request only loads a flag.
 package switches
 
 import (
@@ -14,7 +15,7 @@ import (
 // Names holds the switches.
 var Names = &plugin.Names[*Switch]{Kind: "switch"}
 
-// The kind of the orders for switches, and their values besides [board.Auto].
+// The kind of the overrides for switches, and their values besides [overrides.Auto].
 const (
 	Kind = "switch"
 	On   = "on"
@@ -39,7 +40,7 @@ type Switch struct {
 	override overrides.Override // its Value is empty if none holds
 }
 
-// history outlives reloads. Its lock also guards the order.
+// history outlives reloads. Its lock also guards the override.
 type history struct {
 	mu        sync.Mutex
 	heldSince map[string]time.Time // by the text of each condition that holds

@@ -1,4 +1,5 @@
-// Package users reads and writes the file of those who may use the admin API.
+// Package users reads and writes the file of those who may use the admin API. Each line is a [User], with a [Role].
+// The admin module checks logins against it, and "edge ctl passwd" edits it.
 package users
 
 import (
