@@ -31,7 +31,7 @@ type Request struct {
 	// Rate is the key's, for an engine that has none of its own.
 	Rate Rate
 	// Caller, if not nil, joins a wait queue when it has to wait. Without one, a
-	// bucket answers with a delay, and Concurrency refuse.
+	// bucket answers with a delay, and Concurrency refuses.
 	Caller Caller
 }
 
