@@ -12,7 +12,7 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// delivery is the delivery of one request, in one goroutine.
+// delivery is the goroutine that sends one request, and records what came of it.
 type delivery struct {
 	*term
 	zone     *Zone

@@ -1,7 +1,7 @@
 -- A zone in Redis. Every key starts with KEYS[1], whose braces keep them in one slot of a Cluster.
 --
 --   line:KEY      stream  one entry a waiting request; its ID is the turn, and its field the ticket
---   card:TICKET   hash    state, key, sequence number, enqueued, identity, receipt, request, note, taken
+--   card:TICKET   hash    state, key, turn, enqueued, identity, receipt, request, note, taken
 --   identity:HEX  string  the ticket
 --   keys          zset    the keys that have a line, in order of name
 --   turns         hash    key → the last turn of its line

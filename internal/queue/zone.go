@@ -89,7 +89,7 @@ func (z *Zone) Await(ctx context.Context, t Ticket, timeout time.Duration) (Stat
 	}
 }
 
-// move records a result, and tells those who wait for it.
+// move records a transition, and tells those who wait for it.
 func (z *Zone) move(tickets []Ticket, to Transition) (int, error) {
 	to.Keep = z.Keep
 	n, err := z.Store.Move(tickets, to)

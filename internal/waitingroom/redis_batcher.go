@@ -89,7 +89,7 @@ func (b *redisBatcher) run() {
 	}
 }
 
-// next takes tickets whose tickets the same signer opened.
+// next takes tickets that the same signer opened.
 func (b *redisBatcher) next() []*pendingTicket {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -70,7 +70,7 @@ func (r *Room) keepOnRedis(c plugin.Config) {
 func (r *Room) tick(c plugin.Config, now time.Time) {
 	counts, err := r.backend.tick(now, r.params(false))
 	r.measure(counts)
-	if r.Store == nil || r.Store.Healthy() { // a store that is ill says so itself
+	if r.Store == nil || r.Store.Healthy() { // a store that is unavailable says so itself
 		r.report(c, err)
 	}
 }

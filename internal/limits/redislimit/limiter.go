@@ -22,7 +22,7 @@ type Config struct {
 	Algorithm bucket.Algorithm
 	Distinct  bool
 	Window    time.Duration // or a total's idle time
-	Size      int64         // of the key cache of busy keys
+	Size      int64         // of the key cache
 	// Local follows what this node admits, and decides while the store is
 	// unavailable. For a total it is a *bucket.Total.
 	Local bucket.Engine

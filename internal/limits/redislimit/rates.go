@@ -44,8 +44,7 @@ func (p *rateRule) timeOf(tokens float64) time.Duration {
 	return time.Duration(min(math.Round(tokens/p.perSecond*1e6), 1<<52)) * time.Microsecond
 }
 
-// decide gives the decision for a key that owes so much. A token that was taken ahead of its time is not to be used
-// before it.
+// decide is for a key that owes so much. A token that was taken ahead of its time is not to be used before it.
 func (p *rateRule) decide(req *bucket.Request, owed float64) bucket.Decision {
 	rule := rateRuleOf(p.leaky, req)
 	owed = max(owed, 0)
