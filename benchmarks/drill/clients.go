@@ -25,7 +25,7 @@ const (
 	crawler
 )
 
-// answer is what a client had when its patience ran out.
+// answer is what a client had by its timeout.
 type answer uint8
 
 const (

@@ -41,7 +41,7 @@ func (f figure) String() string {
 	return text + " ✗"
 }
 
-// sent returns the visits that began in s and that keep accepts.
+// sent returns the requests that began in s and that keep accepts.
 func (r *run) sent(s span, keep func(*request) bool) (requests []*request) {
 	for _, v := range r.requests {
 		if s.holds(v.sent) && keep(v) {
@@ -58,7 +58,7 @@ func isFresh(v *request) bool  { return v.answer == fresh }
 func notFresh(v *request) bool { return v.answer != fresh }
 func isPage(v *request) bool   { return v.answer >= degraded }
 
-// percent is how many of the visits of one kind, in s, ended well.
+// percent is how many of the requests of one kind, in s, ended well.
 func (r *run) percent(s span, kind, well func(*request) bool) float64 {
 	good := r.sent(s, func(v *request) bool { return kind(v) && well(v) })
 	return 100 * float64(len(good)) / float64(len(r.sent(s, kind)))

@@ -160,7 +160,7 @@ func (o *origin) work(now time.Time) {
 			took *= 1 + max(float64(o.busy+len(o.queue))/float64(o.shape.workers)-1, 0)/2
 		}
 		o.queue = o.queue[1:]
-		o.busy = o.busy + 1
+		o.busy++
 		due := later(now, j.came).Add(time.Duration(took))
 		time.AfterFunc(time.Until(due), func() {
 			close(j.done)

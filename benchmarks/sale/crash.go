@@ -27,7 +27,7 @@ func crash(s *environment, shared bool) (err error) {
 			return err
 		}
 		nodes = make([]*server, 3)
-		zone = zone + "queue_zone orders upstream=shop key=$arg_sku store=r;"
+		zone += "queue_zone orders upstream=shop key=$arg_sku store=r;"
 	}
 	for i := range nodes {
 		origin, err := s.origin(func(call *fasthttp.RequestCtx) {
@@ -132,7 +132,7 @@ func (b *orderBook) deliver(id int, key string) {
 	}
 	b.delivered = append(b.delivered, o)
 	o.key = key
-	o.deliveries = o.deliveries + 1
+	o.deliveries++
 }
 
 func (b *orderBook) calls() int {
@@ -159,8 +159,8 @@ func (b *orderBook) audit() error {
 	defer b.mu.Unlock()
 	var accepted, repeats, disordered int
 	for _, o := range b.orders {
-		accepted = accepted + min(o.accepted, 1)
-		repeats = repeats + max(o.deliveries-1, 0)
+		accepted += min(o.accepted, 1)
+		repeats += max(o.deliveries-1, 0)
 	}
 	var latest [products]int
 	for _, o := range b.delivered {

@@ -129,7 +129,7 @@ func (b *bench) report(ctx context.Context) error {
 		}
 		if w.headline {
 			product = product * ratio
-			factors = factors + 1
+			factors++
 		}
 	}
 	fmt.Println("\nPairs are nginx / edge. The ratio is the median of the rounds, with its quartiles.")

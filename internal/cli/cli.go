@@ -1,4 +1,3 @@
-// Package cli is the command line, which is nginx's.
 package cli
 
 import (

@@ -18,7 +18,7 @@ type ipcConn struct{ *net.UnixConn }
 
 const maxMessageSize = 16 << 20
 
-// socketPair returns the ends of a new line.
+// socketPair returns the ends of a new [ipcConn].
 func socketPair() (near, far *os.File, err error) {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()

@@ -34,6 +34,6 @@ func readPIDFile(path string) (int, error) {
 // removePIDFile leaves a file that a successor has written meanwhile, and a device such as /dev/null.
 func removePIDFile(path string, pid int) {
 	if found, err := readPIDFile(path); err == nil && found == pid {
-		_ = os.Remove(path) // after "user", only the keeper may be able to
+		_ = os.Remove(path) // after "user", only the privileged helper may be able to
 	}
 }

@@ -112,7 +112,7 @@ func helperCommand(options *edge.Options) *cobra.Command {
 	}
 }
 
-// helperServer is the keeper's own side.
+// helperServer is the helper's own side.
 type helperServer struct {
 	options       *edge.Options
 	allowed       edge.Report

@@ -13,9 +13,9 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// upgradeVariable is in a successor's environment, and says that descriptor 3 is the line to the process that it
+// upgradeVariable is in a successor's environment, and says that descriptor 3 is the socket to the process that it
 // replaces.
-// Its value is the version of the talk on that line, which each release must go on understanding:
+// Its value is the version of the protocol on that socket, which each release must go on understanding:
 //
 //	old: listener (each, with its descriptor), load
 //	new: loaded
@@ -23,10 +23,10 @@ import (
 //	new: serving
 //	old: connection (each, with its descriptor), and then it hangs up
 //
-// In place of an answer, the new process may say failed. It gives up if the line ends before start.
+// In place of an answer, the new process may say failed. It gives up if the socket closes before start.
 const upgradeVariable, upgradeVersion = "EDGE_UPGRADE", "1"
 
-// upgradeMessage is a message of that talk.
+// upgradeMessage is a message of that protocol.
 type upgradeMessage struct {
 	Step          string         `json:"step"`
 	Error         string         `json:"error,omitempty"`
@@ -77,7 +77,7 @@ func ownLaunchSpec() launchSpec {
 	return l
 }
 
-// start returns the near end of the line to a successor, and what kills that and waits for its end.
+// start returns the near end of the socket to a successor, and what kills that and waits for its end.
 func (l launchSpec) start() (*os.File, func(), error) {
 	near, far, err := socketPair()
 	if err != nil {

@@ -235,7 +235,7 @@ func TestUpgradeUnderTLS(t *testing.T) {
 		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), 0o600))
 	user := ""
 	secure := newSite(t).address
-	if os.Geteuid() == 0 { // then only the keeper can start a successor that can read the key
+	if os.Geteuid() == 0 { // then only the helper can start a successor that can read the key
 		user = "user nobody;"
 		s.must(os.Chmod(s.dir, 0o755))
 		s.must(os.Chmod(filepath.Dir(s.dir), 0o755))

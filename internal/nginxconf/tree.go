@@ -1,6 +1,8 @@
 // Package nginxconf turns nginx.conf text into a tree that knows the file and
 // line of every directive. It knows the syntax and the units, and no directive
 // but include.
+//
+// [ParseFile] returns a [Tree] of [Node]s, each with its [Position]. [ParseSize] and [ParseDuration] read the units.
 package nginxconf
 
 import (

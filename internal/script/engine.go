@@ -1,8 +1,3 @@
-// Package script runs Lua policies, with OpenResty's API.
-//
-// Each worker is one Lua state behind a mutex. A script runs on its request's
-// goroutine. A call that waits gives the mutex up meanwhile, and does not
-// yield, so it works inside pcall too.
 package script
 
 import (

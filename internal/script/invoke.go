@@ -14,7 +14,7 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// requestState is a request's part in Lua.
+// requestState is what a request keeps from one of its scripts to the next.
 type requestState struct {
 	plugin.Request
 	worker     *worker // a request keeps one, because ngx.ctx lives in it

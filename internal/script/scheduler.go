@@ -19,13 +19,12 @@ type thread struct {
 	turn   chan struct{} // hands it the turn, and the locked worker with that
 	parked bool          // until another thread wakes it
 
-	sleepTimer *timerEntry // while it dozes
+	sleepTimer *timerEntry // while it sleeps
 	lightThread
 }
 
-// scheduler is a script's threads. They take turns, as on nginx's event loop: the
-// one that has the turn may use the request, even while the worker serves
-// others. The worker's mutex guards all of it.
+// scheduler runs the threads of one script in turn, as nginx's event loop does. The one that has the turn may use the
+// request, even while the worker serves others. The worker's mutex guards all of it.
 type scheduler struct {
 	running *thread
 	ready   []*thread
@@ -67,6 +66,8 @@ func (t *thread) releaseWorker() {
 	t.script.passTurn()
 }
 
+// passTurn is called with the worker locked. If a thread is ready, the lock passes to it with the turn. Either way,
+// the caller no longer holds it.
 func (s *script) passTurn() {
 	c := s.scheduler
 	switch {
@@ -82,7 +83,8 @@ func (s *script) passTurn() {
 	}
 }
 
-// acquireWorker takes the turn and the worker after a wait.
+// acquireWorker takes the worker and the turn after a wait. If another thread has the turn, t queues for it and
+// unlocks the worker, which comes back locked when the turn does.
 func (t *thread) acquireWorker() {
 	w := t.script.worker
 	w.mu.Lock()
@@ -121,8 +123,8 @@ func (t *thread) startClock() {
 	t.waited = 0
 }
 
-// timeWait runs a wait. That earns the running time back, so that a timer which
-// works now and then for days is not taken for a runaway.
+// timeWait runs a wait, and notes how much running time it earns back. So a timer that works now and then for days is
+// not taken for an endless loop. While over half of the budget is left, it spares the two readings of the clock.
 func (t *thread) timeWait(wait func()) {
 	if t.task.Budget > t.script.settings.Timeout/2 {
 		wait()
@@ -134,7 +136,7 @@ func (t *thread) timeWait(wait func()) {
 	t.waited = max(clock.Now().Sub(began)-minCreditedWait, 0)
 }
 
-// minCreditedWait is how much of a wait earns nothing: a loop round ngx.sleep(0) is a runaway too.
+// minCreditedWait is how much of a wait earns nothing: a loop round ngx.sleep(0) must time out too.
 const minCreditedWait = 100 * time.Microsecond
 
 // suspend lets the other threads run until this one is given the turn. It must be ready, or parked.

@@ -48,7 +48,7 @@ func (w *worker) runWithoutRequest(phase Phase, program *luavm.Program) (failure
 	return s.failure
 }
 
-// newUncached returns a state for one request. It shares the first worker's turn, and the bounds on its timers.
+// newUncached returns a state for one request. It shares the first worker's mutex, and the bounds on its timers.
 func (e *Engine) newUncached() *worker {
 	w := newWorker(e, 0)
 	w.uncached = true

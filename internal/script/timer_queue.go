@@ -12,10 +12,9 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// timerQueue wakes the sleepers and timers of one script in the order that they
-// fall due, as nginx's event loop does. Goroutines that are woken together
-// would reach the worker in any order, so each waits for the one before.
-// One agenda for a whole worker would put every sleeper of a crowd in single file.
+// timerQueue wakes the sleepers and timers of one script in the order that they fall due, as nginx's event loop does.
+// Goroutines that are woken together would reach the worker in any order, so each waits until the one before has got
+// there. It is for each script, because one for a whole worker would wake thousands of sleepers one by one.
 type timerQueue struct {
 	clock plugin.Clock
 
@@ -31,21 +30,21 @@ type timerEntry struct {
 	fire  func() // must not block
 }
 
-// schedule has call run after delay. The appointment must then be closed.
-func (s *script) schedule(delay time.Duration, call func()) *timerEntry {
+// schedule has fire run after delay. The entry must then be closed.
+func (s *script) schedule(delay time.Duration, fire func()) *timerEntry {
 	if s.timerQueue == nil {
 		s.timerQueue = &timerQueue{clock: s.worker.engine.clock}
 	}
-	return s.timerQueue.schedule(s.worker.Now().Add(delay), call)
+	return s.timerQueue.schedule(s.worker.Now().Add(delay), fire)
 }
 
-func (a *timerQueue) schedule(due time.Time, call func()) *timerEntry {
-	x := &timerEntry{queue: a, due: due, fire: call}
+func (a *timerQueue) schedule(due time.Time, fire func()) *timerEntry {
+	x := &timerEntry{queue: a, due: due, fire: fire}
 	a.update(func() { a.insert(x) })
 	return x
 }
 
-// fireNow makes the appointment due now, if it has not been called yet.
+// fireNow makes the entry due now, if it has not fired yet.
 func (x *timerEntry) fireNow() {
 	a := x.queue
 	a.update(func() {
@@ -56,7 +55,7 @@ func (x *timerEntry) fireNow() {
 	})
 }
 
-// close says that the appointment has reached the worker, or is not wanted any more.
+// close says that the entry's goroutine has reached the worker, or is not wanted any more.
 func (x *timerEntry) close() {
 	a := x.queue
 	a.update(func() {
@@ -81,7 +80,7 @@ func (a *timerQueue) remove(x *timerEntry) bool {
 	return i >= 0
 }
 
-// update runs edit, and then calls the next appointment or sets the alarm for it.
+// update runs edit, and then fires the next entry or sets a timer for it.
 func (a *timerQueue) update(edit func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -102,7 +101,7 @@ func (a *timerQueue) update(edit func()) {
 	a.firing.fire()
 }
 
-// sleepFor waits for delay, unless the thread's appointment is hastened or the thread is killed.
+// sleepFor waits for delay, unless the thread's sleepTimer is fired early or the thread is killed.
 func (w *worker) sleepFor(l *lua.LState, delay time.Duration) {
 	w.MustWait(l)
 	t := w.thread

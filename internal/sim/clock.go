@@ -1,4 +1,3 @@
-// Package sim is simulated time, and connections that live on it.
 package sim
 
 import (
@@ -9,7 +8,7 @@ import (
 )
 
 // Clock is a [plugin.Clock] that stands still until its owner moves it, and then goes from
-// timer to timer, each time once every goroutine has come to rest. Only one goroutine may
+// timer to timer, each time once every goroutine is blocked. Only one goroutine may
 // move it. Until it is closed, the whole process runs on one processor.
 type Clock struct {
 	origin       time.Time
@@ -69,7 +68,7 @@ func (c *Clock) zeroDelay() time.Duration {
 		c.zeroDelays = 0
 	}
 	c.lastZeroDelay = c.now()
-	c.zeroDelays = c.zeroDelays + 1
+	c.zeroDelays++
 	if c.zeroDelays > maxInARow {
 		return pace
 	}
@@ -132,7 +131,7 @@ func (c *Clock) Skip(t time.Time, exact time.Duration) {
 	c.advance(until)
 }
 
-// Await moves the clock until done reports true, or else by patience.
+// Await moves the clock until done reports true, or else by timeout.
 func (c *Clock) Await(done func() bool, timeout time.Duration) bool {
 	until := c.now() + timeout
 	for c.idleDetector.await(); !done(); c.idleDetector.await() {
@@ -144,7 +143,7 @@ func (c *Clock) Await(done func() bool, timeout time.Duration) bool {
 	return true
 }
 
-// Do runs f, which may wait on the clock, and reports whether it has returned within patience.
+// Do runs f, which may wait on the clock, and reports whether it has returned within timeout.
 func (c *Clock) Do(f func(), timeout time.Duration) bool {
 	var done atomic.Bool
 	c.Go(func() {

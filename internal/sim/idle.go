@@ -59,7 +59,7 @@ func (r *idleDetector) await() {
 }
 
 // isLeavingSyscall reports whether a goroutine is between a system call and the run queue, where no count shows it.
-// Its stack does, but that is too dear to ask of a crowd, in which one late goroutine matters little.
+// Its stack does, but that is too costly with many goroutines, among which one that is late matters little.
 func isLeavingSyscall() bool {
 	const maxGoroutines = 100
 	if runtime.NumGoroutine() > maxGoroutines {

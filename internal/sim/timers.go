@@ -2,7 +2,7 @@ package sim
 
 import "time"
 
-// timer runs a function, or rings a bell.
+// timer runs a function, or wakes a sleeper.
 type timer struct {
 	at     time.Duration
 	serial uint64 // timers of one moment fire in the order that they were set
@@ -37,6 +37,7 @@ func (h *timers) Pop() any {
 	return t
 }
 
+// notifier wakes one goroutine. A notification that comes early is kept for it.
 type notifier chan struct{}
 
 func (b notifier) notify() {
@@ -63,7 +64,7 @@ func (a *Sleeper) prepare() {
 	}
 }
 
-// wait also returns when someone else rings the bell.
+// wait also returns when someone else notifies the timer.
 func (a *Sleeper) wait(c *Clock, until time.Duration) {
 	if until != never {
 		c.set(&a.timer, until)

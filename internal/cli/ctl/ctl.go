@@ -1,4 +1,7 @@
 // Package ctl is "edge ctl", the admin API for people and scripts.
+//
+// [Command] returns it. Each file adds the commands for one kind of object. They call the API through a client, and
+// print its JSON either as it is or as a table. passwd.go alone works on a file, that of the admin users.
 package ctl
 
 import (
@@ -12,7 +15,7 @@ import (
 	"github.com/edge/edge/internal/ops/api"
 )
 
-// sections is the kinds of thing that there are commands for.
+// sections is the kinds of object that there are commands for.
 var sections = []func(*client) []*cobra.Command{
 	statusCommands,
 	switchCommands,

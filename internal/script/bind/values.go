@@ -1,4 +1,8 @@
-// Package bind is what the Go functions that scripts call have in common.
+// Package bind is what a Lua library in Go is written against, so that it need not import package script.
+//
+// [Host] is the worker that the library runs in, and its way to wait without holding up other requests. [Script] is
+// the handler or timer that is running, and [Library] a module that require can find. The functions check arguments
+// and push results in the way that ngx_lua does.
 package bind
 
 import (
@@ -105,7 +109,7 @@ func EachValue(value lua.LValue, f func(lua.LValue)) {
 // Seconds is a time as ngx.now gives it.
 func Seconds(t time.Time) lua.LNumber { return lua.LNumber(t.UnixMilli()) / 1000 }
 
-// maxCached bounds the caches of compiled things, whose keys can come from a request.
+// maxCached bounds the caches of compiled code, whose keys can come from a request.
 const maxCached = 4096
 
 // CachePut adds to a cache, which starts afresh when it is full.

@@ -1,4 +1,7 @@
 // Package cjson is the modules cjson and cjson.safe, as OpenResty's fork of lua-cjson has them.
+//
+// [Open] and [OpenSafe] make them. Each module table is an instance with settings of its own. The encoder and decoder
+// work on Lua's values directly, and keep lua-cjson's messages, because policies match on them.
 package cjson
 
 import (

@@ -131,7 +131,7 @@ func (e *encoder) table(t *lua.LTable, depth int) error {
 			return e.object(t, depth)
 		}
 		last = max(last, index)
-		count = count + 1
+		count++
 	}
 	switch sparse := e.sparseRatio > 0 && last > count*float64(e.sparseRatio) && last > float64(e.sparseSafe); {
 	case sparse && e.convertSparse == off:

@@ -74,7 +74,7 @@ func (s *scanner) next() token {
 	switch {
 	case punctuation[c] != badToken:
 		s.token = punctuation[c]
-		s.at = s.at + 1
+		s.at++
 	case c == '"':
 		s.token = s.string()
 	case c == '-' || isDigit(c):
@@ -119,10 +119,10 @@ func (s *scanner) string() token {
 			text = append(text, s.input[copied:at]...)
 			if c := unescaped[s.peek(at+1)]; c != 0 {
 				text = append(text, c)
-				at = at + 2
+				at += 2
 			} else if r, length := s.unicodeEscape(at); length > 0 {
 				text = utf8.AppendRune(text, r)
-				at = at + length
+				at += length
 			} else {
 				s.start = at
 				if s.peek(at+1) == 'u' {
@@ -213,7 +213,7 @@ func (s *scanner) nonStandardNumber() token {
 		return badNumber
 	case found[3] != "":
 		s.scalar = lua.LNumber(math.NaN())
-		s.at = s.at + len(found[0])
+		s.at += len(found[0])
 		return tokenNumber
 	case found[1] != "" && found[2] == "":
 		return s.takeNumber(found[0], "p0") // Go wants an exponent in hexadecimal
@@ -228,6 +228,6 @@ func (s *scanner) takeNumber(text, suffix string) token {
 		return badNumber
 	}
 	s.scalar = lua.LNumber(n)
-	s.at = s.at + len(text)
+	s.at += len(text)
 	return tokenNumber
 }

@@ -56,7 +56,7 @@ type conn struct {
 	redis redisExchange // the one under way; kept for its memory
 
 	poolName string
-	pool     *pool // in which it has a place, if any
+	pool     *pool // that counts it as open, if any
 	reused   int
 	expires  time.Time // in the pool; zero is never
 }
@@ -113,7 +113,7 @@ func (cn *conn) encrypt(p []byte) ([]byte, error) {
 	return cn.tls.encrypt(p)
 }
 
-// write sends sealed bytes. The timeout is for each stall.
+// write sends what encrypt returned. The timeout is for each stall.
 func (cn *conn) write(ctx context.Context, timeout time.Duration, p []byte) error {
 	for p = p[sockets.TryWrite(cn.netConn, p):]; len(p) > 0; {
 		_ = cn.netConn.SetWriteDeadline(cn.clock.Now().Add(timeout))

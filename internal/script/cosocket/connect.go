@@ -100,7 +100,7 @@ func (s *socket) connect(l *lua.LState) int {
 	return result(l, err)
 }
 
-// open gives the socket a link, in place of any that it has.
+// open gives the socket a conn, in place of any that it has.
 func (s *socket) open(l *lua.LState, to target) (err error) {
 	s.MustWait(l)
 	err = s.checkNotBusy(l, anything)

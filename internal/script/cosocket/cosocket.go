@@ -1,7 +1,9 @@
-// Package cosocket is ngx.socket and ngx.req.socket, and the clients built on them.
+// Package cosocket is ngx.socket and ngx.req.socket, and the clients built on them, such as resty.redis.
 //
-// A socket is a Lua object, and belongs to whoever holds the worker. Its link
-// is the connection, which is all that a wait may touch.
+// [Open] gives a worker its network, which holds that worker's connection pools. A socket is the Lua object, and may
+// be used only with the worker locked. Its conn is the connection, with the buffer and TLS. That is all that may be
+// touched during a wait, when the worker is unlocked. A socket is closed when its script ends, unless setkeepalive
+// has moved its conn to a pool.
 package cosocket
 
 import (

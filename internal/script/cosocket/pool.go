@@ -39,7 +39,8 @@ type pool struct {
 	waiters []chan *conn
 }
 
-// reservation is an idle link, a place to make one in, a turn to wait for either, or nothing if there is no pool.
+// reservation is what a connect gets from a pool: an idle conn, a permit to open one (only pool is set), or a waiter
+// that will get either. It is empty if there is no pool.
 type reservation struct {
 	pool   *pool
 	conn   *conn
@@ -91,7 +92,7 @@ func (cn *conn) usable(now time.Time) bool {
 	return (cn.expires.IsZero() || now.Before(cn.expires)) && cn.isIdle()
 }
 
-// await turns a ticket's turn into a link or a place, or into nothing if ctx ends first.
+// await waits until t has a conn or a permit. If ctx ends first, it cancels t.
 func (ps *pools) await(ctx context.Context, t *reservation) error {
 	select {
 	case t.conn = <-t.waiter:
@@ -147,7 +148,7 @@ func (p *pool) giveToWaiter(cn *conn) bool {
 	return true
 }
 
-// put takes a link that its script has done with. The size is for a pool that does not exist yet.
+// put takes a conn that its script has done with. The size is for a pool that does not exist yet.
 func (ps *pools) put(cn *conn, size int, idle time.Duration) {
 	cn.expires = (time.Time{})
 	if idle > 0 {

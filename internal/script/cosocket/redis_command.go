@@ -103,13 +103,13 @@ func (c *command) call(s *socket, l *lua.LState) int {
 
 func (p *pipeline) add(c *command, request []byte, arguments int) {
 	p.requests = append(p.requests, request...)
-	p.replies = p.replies + 1
+	p.replies++
 	if c.transaction != 0 {
 		p.transaction = c.transaction
 	}
 	if c.subscribes || c.cancels {
 		p.subscribes = true
-		p.replies = p.replies + max(arguments-1, 0)
+		p.replies += max(arguments-1, 0)
 	}
 }
 

@@ -138,7 +138,7 @@ func (s *socket) closeConn() {
 	s.Release()
 }
 
-// wait runs f on the link while other scripts use the worker. As in ngx_lua, killing the thread closes the socket.
+// wait runs f on the conn while other scripts use the worker. As in ngx_lua, killing the thread closes the socket.
 func (s *socket) wait(l *lua.LState, doing activity, f func(context.Context) error) (err error) {
 	s.MustWait(l)
 	cn := s.conn

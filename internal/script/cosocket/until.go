@@ -23,7 +23,7 @@ func (s *search) advance(data []byte) bool {
 		data = data[:min(len(data), s.limit+len(s.pattern))]
 	}
 	if at := bytes.Index(data[s.before:], s.pattern); at >= 0 {
-		s.before = s.before + at
+		s.before += at
 		s.found = true
 	} else {
 		s.before = max(s.before, len(data)-len(s.pattern)+1)

@@ -194,7 +194,7 @@ func (g *generator) jumpIf(e *expr, when bool, jumps []int) []int {
 	g.descend()
 	defer func(free int) {
 		g.free = free
-		g.depth = g.depth - 1
+		g.depth--
 	}(g.free)
 	switch {
 	case e.kind == exprUnary && e.op == lua.OP_NOT:
@@ -263,7 +263,7 @@ func (g *generator) table(e *expr) {
 		case key != nil:
 			b := g.operand(key)
 			g.emit(lua.OP_SETTABLE, table, b, g.operand(value))
-			fields = fields + oneIf(key.isText())
+			fields += oneIf(key.isText())
 			g.free = free
 		case i+2 == len(e.list) && value.spreads():
 			g.spread(value, lua.MultRet)

@@ -52,7 +52,7 @@ func (t *thread) runFast() instruction {
 			continue
 		case lua.OP_LOADBOOL:
 			r[a] = lua.LBool(i.b() != 0)
-			pc = pc + i.c()
+			pc += i.c()
 			continue
 		case lua.OP_GETUPVAL:
 			r[a] = f.Fn.Upvalues[i.b()].Value()

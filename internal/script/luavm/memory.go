@@ -21,10 +21,10 @@ const (
 	maxScratch     = 64 << 10
 )
 
-// memoryMeter notices a script that hoards memory, sooner than lua_timeout would: running out of memory is fatal in Go.
+// memoryMeter notices a script whose memory grows, sooner than lua_timeout would: running out of memory is fatal in Go.
 type memoryMeter struct {
-	allocated int    // bytes, since the heap was last weighed
-	baseline  uint64 // when it was first
+	allocated int    // bytes, since the heap was last measured
+	baseline  uint64 // the heap's size at the first measurement
 }
 
 func heapSize() uint64 {

@@ -218,7 +218,7 @@ func (t *table) setInMap(key, value lua.LValue) {
 	}
 }
 
-// appendKey gives a new key its turn in a traversal.
+// appendKey gives a new key its place in a traversal.
 func (t *table) appendKey(key lua.LValue) {
 	if t.array == nil {
 		t.array = []lua.LValue{} // or LTable.Next starts again at a whole-number key

@@ -79,7 +79,7 @@ func appendRounded(dst []byte, n float64, format byte, precision int) []byte {
 func nextDigitIsFive(n float64, format byte, precision int) bool {
 	if format == 'g' {
 		format = 'e'
-		precision = precision - 1
+		precision--
 	}
 	var buffer [64]byte
 	digits, _, _ := bytes.Cut(strconv.AppendFloat(buffer[:0], n, format, precision+1, 64), []byte("e"))

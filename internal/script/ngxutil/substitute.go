@@ -112,7 +112,7 @@ func (w *library) split(l *lua.LState) int {
 	return bind.Push(l, list)
 }
 
-// fields returns up to most fields, each followed by its separator's first group. Without a bound, it drops the empty
+// fields returns up to limit fields, each followed by its separator's first group. Without a bound, it drops the empty
 // ones at the end.
 func (w *library) fields(l *lua.LState, s *search, start, limit int) (parts []lua.LValue, err error) {
 	if start >= len(s.Subject) {
@@ -135,7 +135,7 @@ func (w *library) fields(l *lua.LState, s *search, start, limit int) (parts []lu
 			parts = append(parts, separator)
 		}
 		start = groups[1]
-		count = count + 1
+		count++
 	}
 	parts = append(parts, lua.LString(s.Subject[start:]))
 	for limit <= 0 && len(parts) > 0 && parts[len(parts)-1] == lua.LString("") {

@@ -64,7 +64,7 @@ func reqIncoming(c limiter) int {
 			}
 		}
 		b.excess = excess
-		b.last = b.last + elapsed
+		b.last += elapsed
 		return commit, nil
 	})
 	return c.pushResult(err, lua.LNumber(excess/rate), lua.LNumber(excess/1000))

@@ -106,7 +106,7 @@ func (k *lock) lock(l *lua.LState) int {
 		step = min(max(min(step, k.maxStep), 0.001), k.timeout-waited)
 		k.host.MustWait(l)
 		k.host.Wait(l, func(ctx context.Context) { plugin.Sleep(ctx, k.host.Config().Clock(), bind.Duration(step)) })
-		waited = waited + step
+		waited += step
 		err = nil
 	}
 	return bind.Fail(l, err.Error())

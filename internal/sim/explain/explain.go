@@ -1,4 +1,7 @@
-// Package explain prints one request's way through a configuration.
+// Package explain is "edge explain": it prints one request's way through a configuration.
+//
+// [Run] sends the request to a simulation. A trace collects a row for each line of the configuration that it meets,
+// and for events such as a call to an upstream.
 package explain
 
 import (
@@ -12,7 +15,7 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Options is a request, and the state of things that it meets.
+// Options is a request, and the state of the server that it meets.
 type Options struct {
 	harness.Setup
 	Request   harness.Request

@@ -10,10 +10,10 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Client is a [wire.Client] that sends no body, and only counts the one that it gets.
+// Client is a [httpmsg.Client] that sends no body, and only counts the one that it gets.
 type Client struct{ received int64 }
 
-// ReadBody implements [wire.Client], as do the methods that follow.
+// ReadBody implements [httpmsg.Client], as do the methods that follow.
 func (*Client) ReadBody([]byte, time.Duration) (int, error) { return 0, io.EOF }
 
 // WriteHead ignores the head.

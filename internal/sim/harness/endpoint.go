@@ -88,7 +88,7 @@ func (w *Simulation) FindEndpoint(to Address) (best Endpoint, found bool) {
 // Servers counts the server blocks.
 func (w *Simulation) Servers() int { return len(w.endpoints.names) }
 
-// ownListener returns the door that an address of an upstream leads to, if the server calls itself.
+// ownListener returns the listener that an address of an upstream leads to, if the server calls itself.
 func (w *Simulation) ownListener(address string) *edge.VirtualListener {
 	at, _ := netip.ParseAddrPort(address)
 	find := func(leads func(*edge.VirtualListener) bool) *edge.VirtualListener {

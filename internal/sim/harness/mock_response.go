@@ -26,7 +26,7 @@ const (
 	Reset       Fault = "reset"       // it takes a request, and closes
 )
 
-// MockResponse is what a stand-in does with a request.
+// MockResponse is what a mock upstream does with a request.
 type MockResponse struct {
 	Fault  Fault
 	Status int

@@ -16,7 +16,7 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Call is a request that a stand-in got.
+// Call is a request that a mock upstream got.
 type Call struct {
 	Target
 	Method, URI string
@@ -25,7 +25,7 @@ type Call struct {
 	At          time.Time
 }
 
-// Behaviour is how a stand-in acts: by one of its functions, or else always with its Answer.
+// Behaviour is how a mock acts: by one of its functions, or else always with its MockResponse.
 type Behaviour struct {
 	MockResponse
 	HTTP func(*Call) MockResponse
@@ -47,7 +47,7 @@ type Mocks struct {
 	peers      map[*mockConn]*sim.Conn
 }
 
-// Start starts a world whose backends these are.
+// Start starts a simulation whose backends these are.
 func (s *Mocks) Start(o Options) error {
 	o.Backends = s
 	s.clock = o.Clock

@@ -17,7 +17,7 @@ type Step struct {
 	name   string // as the rule of a refusal
 }
 
-// instrumentModules returns the modules as one node without a Redis or an access log runs them, with each step watched.
+// instrumentModules returns the modules as one node without a Redis or an access log runs them, with each step traced.
 func (w *Simulation) instrumentModules() []plugin.Module {
 	instrumented := []plugin.Module{{
 		Name: "rehearsal",
@@ -96,7 +96,7 @@ type tracedChain struct {
 }
 
 func (c tracedChain) Use(phase plugin.Phase, h plugin.Handler) {
-	// The rewrite directives are watched one by one.
+	// The rewrite directives are traced one by one.
 	if phase < plugin.Filter && c.module.Name != "rewrite" {
 		h = c.traced(newStep(c.module.Name, phase, c.linesOf(phase)...), h)
 	}

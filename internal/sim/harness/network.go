@@ -18,7 +18,7 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Backends stands in for all that a server connects to.
+// Backends takes the place of all that a server connects to.
 type Backends interface {
 	Dial(ctx context.Context, to Target) (Peer, error)
 }
@@ -36,7 +36,7 @@ type Peer interface {
 	simhook.MockConn
 }
 
-// network is the [stage.Stage], and the [edge.Network] that has no way out.
+// network is the [simhook.Simulation], and the [edge.Network] that has no way out.
 type network struct {
 	*Options
 	dir string

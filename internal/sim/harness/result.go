@@ -13,7 +13,7 @@ import (
 // ResultKind is what became of a request. It has exactly one.
 type ResultKind string
 
-// The fates.
+// The kinds of result.
 const (
 	Passed   ResultKind = "passed"
 	Delayed  ResultKind = "delayed"  // it passed, after waiting for a limit
@@ -35,7 +35,7 @@ type Result struct {
 	In           plugin.Block // where that was decided
 }
 
-// observation is what the watched steps and charges of one request have shown.
+// observation is what the traced steps and charges of one request have shown.
 type observation struct {
 	endedBy           *Step
 	in                plugin.Block
@@ -52,7 +52,7 @@ func variablesOf(c plugin.Config) variables {
 	return variables{find("edge_reason"), find("edge_rule"), find("edge_fallback"), find("edge_limit_zone")}
 }
 
-// ResultOf judges a request that has been answered.
+// ResultOf classifies a request that has been answered.
 func (w *Simulation) ResultOf(r plugin.Request) Result {
 	seen := observations.Get(r)
 	vars := &w.variables

@@ -1,5 +1,9 @@
-// Package harness runs the real server on simulated time, with no socket, and with
-// all that it writes in a temporary directory. "edge test", "explain" and "replay" are built on it.
+// Package harness runs the real server on simulated time, with no socket, and with all that it writes in a temporary
+// directory. "edge test", "edge explain" and "edge replay" are built on it.
+//
+// [Start] returns a [Simulation], which is one running configuration. [Simulation.Send] gives it a [Request] at an
+// [Endpoint], and a [Result] says what became of that. All that the server dials goes to [Backends]; [Mocks] is those
+// whose answers a test sets. Each module's handlers are wrapped as a [Step], to learn which of them ended a request.
 package harness
 
 import (
@@ -24,15 +28,15 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Setup is the configuration to rehearse, and where to do it.
+// Setup is the configuration to simulate, and where to do it.
 type Setup struct {
 	Prefix, File, Globals string
 	Modules               []plugin.Module
-	// Scratch is a directory in which each world has one of its own, until it stops.
+	// Scratch is a directory in which each simulation has one of its own, until it stops.
 	Scratch string
 }
 
-// Options is what a world is made of. All but the Setting, the Clock and the Backends may be left out.
+// Options is what a simulation is made of. All but the Setup, the Clock and the Backends may be left out.
 type Options struct {
 	Setup
 	Clock    *sim.Clock
@@ -47,7 +51,7 @@ type Options struct {
 	Enter func(plugin.Request)
 	// Trace is called before each step, and what it returns after it.
 	Trace func(plugin.Request, *Step) func(plugin.Outcome)
-	// These are as in [stage.Stage].
+	// These are as in [simhook.Simulation].
 	FastMode bool
 	Note     func(r plugin.Request, at *plugin.Statement, what string, value []byte)
 	Charge   func(r plugin.Request, c simhook.Charge, engine bucket.Engine) bucket.Decision
@@ -90,7 +94,7 @@ func (s Setup) server(clock plugin.Clock, n *network, log io.Writer) *edge.Optio
 	}
 }
 
-// Start starts a world. It does not see mistakes in the use of stores, which [Inspect] does.
+// Start starts a simulation. It does not see mistakes in the use of stores, which [Inspect] does.
 func Start(o Options) (w *Simulation, err error) {
 	w = &Simulation{Options: o}
 	if w.Log == nil {

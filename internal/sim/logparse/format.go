@@ -1,4 +1,8 @@
 // Package logparse reads access logs back: it takes a line apart by its log_format.
+//
+// A [Format] is a compiled log_format, and a [Parser] fills in an [Entry] from a line. A line is written when its
+// request ends, so [Read] merges and reorders logs, in bounded memory, to give the entries in the order that the
+// requests started.
 package logparse
 
 import (

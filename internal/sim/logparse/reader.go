@@ -92,7 +92,7 @@ func (r *reader) enqueue(f *file) error {
 	}
 	const few = 1000
 	r.free = append(r.free, e)
-	r.Lost = r.Lost + 1
+	r.Lost++
 	if r.Lost > max(few, r.Lines/100) {
 		return fmt.Errorf(
 			"%s:%d: the log has gone back in time, to %s; name each rotated file by itself, and do not join them",
@@ -147,7 +147,7 @@ func (r *reader) emit(s *second) error {
 				e.Took = max(e.Took-r.lastStart.Sub(e.Start), 0)
 			}
 			e.Start = r.lastStart
-			r.Late = r.Late + 1
+			r.Late++
 		}
 		r.lastStart = e.Start
 		if err := r.each(e); err != nil {

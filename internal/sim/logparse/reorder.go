@@ -18,7 +18,7 @@ type second struct {
 	entries []*Entry
 }
 
-// A shelf holds usualBuffered entries, or more so as to have whole seconds, up to maxBuffered.
+// A reorderBuffer holds usualBuffered entries, or more so as to have whole seconds, up to maxBuffered.
 const (
 	usualBuffered = 30_000
 	maxBuffered   = 300_000

@@ -60,7 +60,7 @@ func WriteJUnit(out io.Writer, results []Result) error {
 		}
 		for _, counts := range []*junitCounts{&suite.junitCounts, &all.junitCounts} {
 			counts.Time = (math.Round(counts.Time*1000) + milliseconds) / 1000
-			counts.Tests = counts.Tests + 1
+			counts.Tests++
 		}
 		suite.Cases = append(suite.Cases, c)
 	}

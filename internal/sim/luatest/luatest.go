@@ -1,4 +1,8 @@
-// Package luatest runs an operator's tests of a configuration, which are written in Lua.
+// Package luatest is "edge test": it runs an operator's tests of a configuration, which are written in Lua.
+//
+// [Run] returns a [Result] for each test. A file of tests has a Lua state of its own, apart from the server's
+// workers. Each test gets a new simulation and clock, which moves only while the test waits for a response or
+// advances it.
 package luatest
 
 import (
@@ -102,7 +106,7 @@ type file struct {
 	tests   []testCase
 	output  tail
 
-	// mu is held by whoever uses the VM: the test, or while that waits, a stand-in's function.
+	// mu is held by whoever uses the VM: the test, or while that waits, a mock's function.
 	mu      sync.Mutex
 	vm      *luavm.VM
 	classes struct{ response, headers lua.LValue }

@@ -29,7 +29,7 @@ type test struct {
 
 	calls   []*harness.Call
 	pending map[*lua.LTable]*pendingRequest
-	inMock  bool  // a stand-in's function is running
+	inMock  bool  // a mock's function is running
 	mockErr error // of such a function
 }
 
@@ -100,7 +100,7 @@ func (f *file) print(l *lua.LState) int {
 	return 0
 }
 
-// drive lets work move the clock, and the stand-ins' functions use the VM meanwhile.
+// drive lets work move the clock, and the mocks' functions use the VM meanwhile.
 // The server starts when it is first needed.
 func (t *test) drive(l *lua.LState, work func(*harness.Simulation) error) {
 	if t.inMock {

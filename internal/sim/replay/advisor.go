@@ -36,7 +36,7 @@ type zoneDemand struct {
 // clientNeed is the least that would not have refused one client.
 type clientNeed struct {
 	size      int64 // at the zone's own rate, if it has one
-	rateIndex int   // of the ladder of rates, with the zone's own size
+	rateIndex int   // in candidateRates, with the zone's own size
 	crawler   bool
 }
 
@@ -111,7 +111,7 @@ var candidateRates = func() (rates []bucket.Rate) {
 	return rates
 }()
 
-// backlog is how many tokens a key is ahead of each rate of the ladder. It lists only the
+// backlog is how many tokens a key is ahead of each of candidateRates. It lists only the
 // rates that have not caught up with its last request but one; at the others it owes its last cost.
 type backlog struct {
 	at   time.Duration
@@ -119,7 +119,7 @@ type backlog struct {
 	owed []float64
 }
 
-// add returns the lowest rung that admits the request; len(ladder) if none does.
+// add returns the index of the lowest rate that admits the request; len(candidateRates) if none does.
 func (b *backlog) add(c *simhook.Charge) (rateIndex int) {
 	elapsed := (c.Now - b.at).Seconds()
 	cost := float64(c.Cost)

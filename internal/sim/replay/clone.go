@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// clone is a visitor who does as one in the log did, a moment later and under another identity.
-// Number 0 is that visitor itself. A visitor has the same clones in each of its requests, and in each replay.
+// clone is a client who does as one in the log did, a moment later and under another identity.
+// Number 0 is that client itself. A client has the same clones in each of its requests, and in each replay.
 type clone struct {
 	number int
 	hash   uint64

@@ -29,7 +29,7 @@ type fieldMap struct {
 type source struct {
 	field    int
 	name     string
-	personal bool // its value is of one visitor
+	personal bool // its value is of one client
 }
 
 // preset is a variable that is taken from the log, because what it is made from is not there.
@@ -98,7 +98,7 @@ func (g *fieldMap) isForwarded(e *logparse.Entry) bool {
 	return e.Value(g.forwardedFor) != nil && (e.Client.IsPrivate() || e.Client.IsLoopback())
 }
 
-// identityOf is the address that tells one visitor from another.
+// identityOf is the address that tells one client from another.
 func (g *fieldMap) identityOf(e *logparse.Entry) netip.Addr {
 	if g.isForwarded(e) {
 		first, _, _ := bytes.Cut(e.Value(g.forwardedFor), []byte(","))

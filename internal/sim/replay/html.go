@@ -102,7 +102,7 @@ func (r *Report) chart(title string, kinds ...string) chart {
 		for _, kind := range c.Series {
 			if n := s.of(kind); n > 0 {
 				y -= scale * float64(n)
-				b.Tip = b.Tip + "\n" + count(n) + " " + kind
+				b.Tip += "\n" + count(n) + " " + kind
 				b.Parts = append(b.Parts, part{kind, thousandths(y), thousandths(scale * float64(n))})
 			}
 		}

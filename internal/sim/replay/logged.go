@@ -71,7 +71,7 @@ var cannedResponses = func() (all [600][]byte) {
 	return all
 }()
 
-// Dial implements [rehearsal.Backends]. Upstreams do again as the log says, and scripts' sockets are refused.
+// Dial implements [harness.Backends]. Upstreams do again as the log says, and scripts' sockets are refused.
 func (r *run) Dial(_ context.Context, to harness.Target) (harness.Peer, error) {
 	if to.Upstream != "" {
 		return &mockUpstream{clock: r.replay.clock}, nil

@@ -1,4 +1,9 @@
-// Package replay plays access logs against a configuration, on the logs' own clock.
+// Package replay is "edge replay": it plays access logs against a configuration, on the logs' own clock.
+//
+// [Run] returns a [Report]. Each line of a log becomes a request (field_map.go), and a mock upstream answers it as
+// the log says (logged.go). It goes to up to three runs at once, each a simulation: the configuration, the one to
+// compare it with, and one without limits, from which the advisor suggests them. A tally counts each run's results in
+// bounded memory.
 package replay
 
 import (
@@ -217,7 +222,7 @@ func (r *replay) replayEntry(e *logparse.Entry) error {
 	if r.Progress != nil && r.replayed%(1<<13) == 0 {
 		r.Progress(r.replayed, e.Start)
 	}
-	r.replayed = r.replayed + 1
+	r.replayed++
 	r.last = e.Start
 	if r.fields == nil || r.fields.format != e.Format {
 		r.fields = r.fieldMapOf(e.Format)

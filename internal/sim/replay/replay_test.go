@@ -237,7 +237,7 @@ func TestASuggestionIsTheTightestThatWillDo(t *testing.T) {
 				}
 				value, _ := strconv.Atoi(parts[2])
 				less := value - 1
-				if parts[1] == "rate=" { // the rung below is no further
+				if parts[1] == "rate=" { // the next lower rate is no further
 					less = value * 3 / 4
 				}
 				got := refusedWith(value)

@@ -39,7 +39,7 @@ type Result struct {
 	Errors          Errors     `json:"errors"`
 }
 
-// Counts is requests by their fates, which add up to Requests. WouldRefuse is of dry runs, and apart from those.
+// Counts is requests by their results, which add up to Requests. WouldRefuse is of dry runs, and apart from those.
 type Counts struct {
 	Requests    int64 `json:"requests"`
 	Passed      int64 `json:"passed"`
@@ -82,7 +82,7 @@ type Rule struct {
 	LongestDelay float64 `json:"longest_delay"` // in seconds
 }
 
-// Location counts the requests whose fate was decided there.
+// Location counts the requests whose result was decided there.
 type Location struct {
 	Name string `json:"name"`
 	At   string `json:"at"`

@@ -23,7 +23,7 @@ type replayedRequest struct {
 	begin   func()
 }
 
-// runRequest is a request in one run, and its [edge.Visitor].
+// runRequest is a request in one run, and its [edge.SimClient].
 type runRequest struct {
 	harness.Client
 	parent    *replayedRequest
@@ -119,7 +119,7 @@ func (v *runRequest) Arrive(r plugin.Request) {
 	}
 }
 
-// Release comes before the request gives up its places, and so has it hold them for as long as it did in the log.
+// Release comes before the request gives up its permits, and so has it hold them for as long as it did in the log.
 func (v *runRequest) Release() {
 	if v.request.Response().Status < http.StatusBadRequest {
 		v.sleeper.Sleep(v.run.Clock, v.end())

@@ -14,7 +14,7 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// tally counts the verdicts of one run, in bounded memory.
+// tally counts the results of one run, in bounded memory.
 type tally struct {
 	crawler   plugin.Var
 	total     Counts

@@ -1,4 +1,6 @@
-// Package escape keeps a visitor's text from becoming structure in a log, a page or JSON.
+// Package escape keeps a client's text from becoming structure in a log, a page or JSON.
+//
+// There is a function for each destination, such as [LogField], [JSON], [HTML] and [Terminal].
 package escape
 
 import (

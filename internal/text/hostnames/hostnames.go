@@ -1,4 +1,6 @@
 // Package hostnames matches a host against exact and wildcard names, in nginx's order.
+//
+// A [Table] holds the names, as for server_name. [FromHeader] gets the host from a Host header.
 package hostnames
 
 import (

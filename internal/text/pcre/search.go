@@ -10,7 +10,7 @@ import (
 	"github.com/dlclark/regexp2/v2"
 )
 
-// ErrTooComplex is the error of a match that backtracked too much. It leaves out the subject, which is a visitor's.
+// ErrTooComplex is the error of a match that backtracked too much. It leaves out the subject, which is a client's.
 var ErrTooComplex = errors.New("the regular expression backtracks too much")
 
 // Search finds many matches in one subject, which it prepares only once.

@@ -1,4 +1,7 @@
 // Package uri decodes, normalises and escapes the parts of a URI as nginx does.
+//
+// [Split] and [AppendNormal] turn a request's target into $uri and $args. An [Escaper] is the way back, for one part
+// of a URI.
 package uri
 
 import "strings"
@@ -59,7 +62,7 @@ func appendDecoded(dst, text []byte, plus byte) []byte {
 		c := text[i]
 		if decoded, ok := Unhex(text[i:]); ok {
 			c = decoded
-			i = i + 2
+			i += 2
 		} else if c == '+' {
 			c = plus
 		}

@@ -1,4 +1,7 @@
-// Package lua declares OpenResty's directives, and runs their scripts in the phases.
+// Package lua declares OpenResty's directives, and adds their scripts to the phases. Package script runs them.
+//
+// A hook is one phase's directive in its three forms (_block, _file and a string), and a source is the script of one
+// use. Only a configuration that has a script makes a [script.Engine].
 package lua
 
 import (

@@ -1,4 +1,9 @@
 // Package admin is the API and the dashboard through which operators run a node or a fleet.
+//
+// A location authenticates each request (login.go), and serves the dashboard's files or dispatches to a route. Routes
+// come from sections, one for each kind of object, and the OpenAPI description is made from them. All of a
+// configuration's locations act on one node. A change is an override: it is applied at once, saved, and shared with
+// the fleet.
 package admin
 
 import (
@@ -21,8 +26,8 @@ var Module = plugin.Module{
 	Build:      build,
 }
 
-// sections is the kinds of thing that the API covers. Each is called once for a configuration, in
-// Build, and returns its routes. It follows its orders even on a node that has a fleet and no admin.
+// sections is the kinds of object that the API covers. Each is called once for a configuration, in
+// Build, and returns its routes. It follows its overrides even on a node that has a fleet and no admin.
 var sections = []func(*node) []route{
 	statusSection,
 	switchSection,

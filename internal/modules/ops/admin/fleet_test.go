@@ -98,7 +98,7 @@ func TestNodeThatWasAwayCatchesUp(t *testing.T) {
 	b.Get("/item").Want(200, "#4")
 	awaitAuditLog(auditLog(a), b)
 
-	// A deed is repeated once, or each restart would sell the stock again.
+	// An action is repeated once, or each restart would sell the stock again.
 	restart(b)
 	a.API("ops", "PUT switches/promo_b", `{"state": "on"}`).Want(200)
 	awaitAuditLog(auditLog(a), b)

@@ -10,10 +10,10 @@ import (
 	"github.com/edge/edge/internal/ops/stats"
 )
 
-// A key is spelt as it is counted, except that an operator writes a $binary_remote_addr as an address.
+// A key is written as it is counted, except that an operator writes a $binary_remote_addr as an address.
 func isBinary(z *stats.Zone) bool { return z.Settings().Key == "$binary_remote_addr" }
 
-// parseKey returns the one spelling of the key that an operator gave.
+// parseKey returns the canonical form of the key that an operator gave.
 func parseKey(z *stats.Zone, text string) (string, error) {
 	switch address, err := netip.ParseAddr(text); {
 	case text == "":
@@ -27,7 +27,7 @@ func parseKey(z *stats.Zone, text string) (string, error) {
 	return text, nil
 }
 
-// zoneKey returns the key that is counted, for its spelling.
+// zoneKey returns the key that is counted, for its written form.
 func zoneKey(z *stats.Zone, text string) string {
 	if address, err := netip.ParseAddr(text); err == nil && isBinary(z) {
 		return string(address.AsSlice())

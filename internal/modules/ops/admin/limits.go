@@ -50,7 +50,7 @@ func limitSection(n *node) []route {
 	}
 }
 
-// zoneOverrides gathers the orders of each key, which are next to each other. A later one for the same setting wins.
+// zoneOverrides gathers the overrides of each key, which are next to each other. A later one for the same setting wins.
 func zoneOverrides(z *stats.Zone, active []overrides.Override) (all []registry.Override) {
 	for _, setting := range active {
 		if key := zoneKey(z, setting.Key); len(all) == 0 || all[len(all)-1].Key != key {

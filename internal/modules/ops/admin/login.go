@@ -116,7 +116,7 @@ func (l *logins) authenticate(
 	if err := l.charge(r, from); err != nil {
 		return users.User{}, err
 	}
-	l.refund(from) // a crowd of right passwords must not count while it waits
+	l.refund(from) // right passwords must not count as failures while they wait
 	if !l.acquirePermit(r) {
 		return users.User{}, tooMany(r, "too many logins are waiting", time.Second)
 	}

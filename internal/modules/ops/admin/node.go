@@ -69,7 +69,7 @@ func checkReason(reason string) error {
 	return nil
 }
 
-// newOverride makes an order in the name of the user who asks.
+// newOverride makes an override in the name of the user who asks.
 func (c *call) newOverride(subject overrides.Subject, value string, terms api.Terms) (overrides.Override, error) {
 	o := overrides.Override{Subject: subject, Value: value, User: c.user.Name, Reason: terms.Reason}
 	if terms.For == "" {
@@ -87,7 +87,7 @@ func (c *call) newOverride(subject overrides.Subject, value string, terms api.Te
 	return o, checkReason(o.Reason)
 }
 
-// apply gives all of the orders or none.
+// apply applies all of the overrides or none.
 func (c *call) apply(active ...overrides.Override) (api.Caveats, error) {
 	commit, err := c.overrides.Apply(active...)
 	if err != nil {
@@ -109,7 +109,7 @@ func (c *call) apply(active ...overrides.Override) (api.Caveats, error) {
 	return caveats, nil
 }
 
-// record puts a deed of the user who asks on the trail, from which the other nodes repeat it.
+// record puts an action of the user who asks in the audit log, from which the other nodes repeat it.
 func (c *call) record(subject overrides.Subject, action, reason string) api.Caveats {
 	c.overrides.Record(overrides.AuditEntry{Subject: subject, Change: action, User: c.user.Name, Reason: reason})
 	return c.syncFleet()
@@ -124,7 +124,7 @@ func (c *call) syncFleet() (caveats api.Caveats) {
 	return caveats
 }
 
-// showOverride returns nil if no order holds.
+// showOverride returns nil if no override holds.
 func showOverride(o overrides.Override) *api.OverrideValue {
 	if o.Value == "" {
 		return nil

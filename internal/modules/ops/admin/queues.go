@@ -41,7 +41,7 @@ func queueSection(n *node) []route {
 	}
 }
 
-// pauseOf returns nil unless one of the orders pauses the queue or room of that name.
+// pauseOf returns nil unless one of the overrides pauses the queue or room of that name.
 func pauseOf(active []overrides.Override, name string) *api.OverrideValue {
 	at := slices.IndexFunc(active, func(o overrides.Override) bool { return o.Name == name && o.Value == api.Paused })
 	if at >= 0 {

@@ -171,7 +171,7 @@ func (w *warmer) run(ctx context.Context, pages []page, gap time.Duration, statu
 				status.Fetched++
 			} else {
 				status.LastError = fmt.Sprintf("%.200s: %v", p.url.EscapedPath(), err)
-				status.Failed = status.Failed + 1
+				status.Failed++
 			}
 		})
 	}

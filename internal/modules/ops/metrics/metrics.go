@@ -1,4 +1,6 @@
 // Package metrics answers Prometheus. Every label is a name from the configuration, or one of a fixed few.
+//
+// A section writes the families of one kind of object to a page, which is one answer in the text format.
 package metrics
 
 import (
@@ -18,7 +20,7 @@ var Module = plugin.Module{
 	Build:      build,
 }
 
-// sections is the kinds of thing that are measured. Each is called in Build, and returns what writes its families.
+// sections is the kinds of object that are measured. Each is called in Build, and returns what writes its families.
 var sections = []func(plugin.Config) func(*page){
 	trafficSection,
 	switchSection,

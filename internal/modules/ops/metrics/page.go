@@ -44,13 +44,13 @@ func (p *page) sample(name string, value float64, labels ...string) {
 	fmt.Fprintf(p, "edge_%s %s\n", name, strconv.FormatFloat(value, 'f', -1, 64))
 }
 
-// column is a family that has one sample for each thing of a kind.
+// column is a family that has one sample for each object of a kind.
 type column[T any] struct {
 	name, help string
 	value      func(T) float64
 }
 
-// table writes columns of things, whose names are the values of label.
+// table writes columns of items, whose names are the values of label.
 func table[Thing, T any](label string, items map[string]Thing, read func(Thing) T, columns ...column[T]) func(*page) {
 	names := slices.Sorted(maps.Keys(items))
 	return func(p *page) {

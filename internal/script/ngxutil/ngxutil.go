@@ -1,4 +1,5 @@
-// Package ngxutil is the part of the ngx API that needs no request: codecs, regular expressions and shared dicts.
+// Package ngxutil is the part of the ngx API that needs no request: codecs, query strings, time, regular expressions
+// (ngx.re) and the binding of shared dicts. [Open] adds it to a worker's ngx.
 package ngxutil
 
 import (

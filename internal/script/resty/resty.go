@@ -1,4 +1,6 @@
-// Package resty is the libraries that OpenResty ships, but for those that use sockets.
+// Package resty is the libraries that OpenResty ships, such as resty.limit.*, resty.lock and resty.lrucache.
+// [Libraries] lists them by module name. Most of the originals need LuaJIT's ffi, so they are written again in Go.
+// Those that use sockets are in package cosocket.
 package resty
 
 import (

@@ -1,4 +1,5 @@
-// Package goplugin opens Go plugins, and says what to do about one that cannot be.
+// Package goplugin opens Go plugins for load_module. Go refuses one that was not built exactly as edge was, and says
+// little about why, so [Open] compares the two builds and names the differences.
 package goplugin
 
 import (

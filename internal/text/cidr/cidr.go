@@ -1,4 +1,6 @@
 // Package cidr reads addresses and networks, and finds a client behind trusted proxies.
+//
+// [Parse] reads a network as a configuration has it. [Proxies] reads a header such as X-Forwarded-For.
 package cidr
 
 import (
