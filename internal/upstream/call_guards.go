@@ -89,7 +89,8 @@ func (c *Call) reportToLimits(result plugin.CallResult) {
 	for len(c.done) > 0 {
 		last := len(c.done) - 1
 		done := c.done[last]
-		c.done[last], c.done = nil, c.done[:last]
+		c.done[last] = nil
+		c.done = c.done[:last]
 		done(result)
 	}
 }

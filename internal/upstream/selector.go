@@ -13,8 +13,8 @@ const (
 	maxSelectorPeers    = 4096
 )
 
-// PeerSelector, such as balancer_by_lua, is asked before each attempt, ahead of the balancer. An outcome other
-// than Next ends the call.
+// PeerSelector is asked before each attempt, ahead of the balancer, as balancer_by_lua is. An outcome other than
+// Next ends the call.
 type PeerSelector func(plugin.Request, *Selection) plugin.Outcome
 
 // Selection is what a selector knows of a call, and what it decides.

@@ -28,9 +28,8 @@ type identity struct {
 }
 
 func identify(info *unix.Stat_t) identity {
-	return identity{
-		uint64(info.Dev), info.Ino, info.Size, info.Mtim, info.Ctim,
-	} //nolint:unconvert // Dev is narrower on macOS
+	device := uint64(info.Dev) //nolint:unconvert // Dev is narrower on macOS
+	return identity{device, info.Ino, info.Size, info.Mtim, info.Ctim}
 }
 
 // cachedFile is a small file in demand. One stat shows that it is still valid, in place of open, fstat, read and close.

@@ -64,8 +64,8 @@ func Open(path []byte) (File, error) {
 
 // Missing reports whether err says that there is no such file.
 func Missing(err error) bool {
-	return err == syscall.ENOENT || err == syscall.ENOTDIR ||
-		err == syscall.ENAMETOOLONG //nolint:errorlint // never wrapped
+	//nolint:errorlint // never wrapped
+	return err == syscall.ENOENT || err == syscall.ENOTDIR || err == syscall.ENAMETOOLONG
 }
 
 // Close closes the file, unless Send has.

@@ -78,6 +78,7 @@ func NewSyslog(c plugin.Config, parameters string, stderr io.Writer) (*Syslog, e
 		s.sender = host + " " + tag
 	}
 	s.queue = make(chan []byte, syslogQueue)
+	// Not at the commit: the lines of a start that fails must be sent too.
 	c.OnStart(func() error {
 		stop := make(chan struct{})
 		stopped := make(chan struct{})

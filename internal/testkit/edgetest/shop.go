@@ -38,7 +38,7 @@ func (w *World) Shop(port string) *Shop {
 func (s *Shop) serve(out http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	s.calls = append(s.calls, Call{time.Now(), r.RequestURI, r.Header})
-	s.busy += 1
+	s.busy++
 	s.maxBusy = max(s.maxBusy, s.busy)
 	number := len(s.calls)
 	status := s.status

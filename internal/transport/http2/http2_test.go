@@ -2,6 +2,7 @@ package http2
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -88,7 +89,7 @@ func TestAStreamEndsWithoutItsConnection(t *testing.T) {
 				startResponse(client, -1)
 				_ = client.Flush()
 				<-gone
-				results <- nil
+				results <- context.Canceled
 			case "/unread":
 				startResponse(client, -1)
 				_, err := client.Write(make([]byte, 16<<20)) // more than the stream's window
@@ -102,7 +103,7 @@ func TestAStreamEndsWithoutItsConnection(t *testing.T) {
 			}
 		})
 		open := func(path string) io.Closer {
-			response, err := client.Get("http://shop.test" + path) //nolint:bodyclose // the caller does
+			response, err := client.Get("http://shop.test" + path)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -110,7 +111,9 @@ func TestAStreamEndsWithoutItsConnection(t *testing.T) {
 		}
 
 		_ = open("/reset").Close()
-		<-results // or the test deadlocks
+		if err := <-results; !errors.Is(err, context.Canceled) {
+			t.Errorf("a reset gave %v", err)
+		}
 
 		began := time.Now()
 		defer open("/unread").Close()

@@ -22,7 +22,7 @@ func newBuffer(c plugin.Config, out io.Writer, size int64, flush time.Duration) 
 		AfterFunc: c.Clock().AfterFunc,
 		OnError:   func(err error) { c.Logf(plugin.Alert, "writing the access log: %v", err) },
 	}
-	c.(modapi.Config).OnReopen(b.Flush)
+	modapi.ConfigOf(c).OnReopen(b.Flush)
 	c.OnStop(b.Flush)
 	return b
 }
