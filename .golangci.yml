@@ -22,7 +22,7 @@ linters:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     gocritic:
       disable-all: true
-      enabled-checks: [ruleguard]
+      enabled-checks: [initClause, ruleguard]
       settings:
         ruleguard:
           failOn: all

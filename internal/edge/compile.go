@@ -34,7 +34,8 @@ func (b *builder) Serve(s *plugin.Statement, h plugin.Handler) {
 		own := s.Block == b.block
 		loserOwn := loser.Block == b.block
 		if loserOwn && !own || loserOwn == own && loser.Order > s.Order {
-			s, loser, h = loser, s, b.block.chain.content
+			s, loser = loser, s
+			h = b.block.chain.content
 		}
 		if own && loserOwn {
 			b.block.config.Warnf(loser.Position, "%q is overridden by the later %q", loser.Name, s.Name)

@@ -1,4 +1,8 @@
 // Package modules lists the built-in features.
+//
+// Each is a [plugin.Module] in a package of its own, under nginx (nginx's directives), openresty (OpenResty's),
+// protect (edge's own, for overload) or ops (for operators). The list fixes the order of their handlers
+// within a phase.
 package modules
 
 import (

@@ -29,3 +29,12 @@ func tupleAssignment(m dsl.Matcher) {
 		Where(!m["$$"].Node.Parent().Is("ForStmt")).
 		Report(`one action a line: assign each value on a line of its own`)
 }
+
+// Modules use the typed forms in package modapi, which is the one place that may do without them.
+func untypedModuleAPI(m dsl.Matcher) {
+	m.Match(`$_.(modapi.Request)`, `$_.(modapi.Config)`, `$_.(modapi.Block)`, `$_.(modapi.Chain)`, `$_.(modapi.Regexp)`).
+		Report(`use modapi.RequestOf or its kin`)
+	m.Match(`$_.Shared($_, $_)`).
+		Where(m.File().PkgPath.Matches(`/internal/`) && !m.File().PkgPath.Matches(`/modapi$`)).
+		Report(`use modapi.PerConfig or modapi.PerKey`)
+}

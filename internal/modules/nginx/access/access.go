@@ -1,4 +1,6 @@
 // Package access allows and denies by the client's address.
+//
+// The allow and deny directives of a block are one list of rules, and the first that matches decides.
 package access
 
 import (

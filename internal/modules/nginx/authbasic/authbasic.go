@@ -1,4 +1,7 @@
 // Package authbasic asks for a user and password.
+//
+// An authenticator checks them against auth_basic_user_file. password.go knows the forms of hash, and des.go
+// is the oldest of them.
 package authbasic
 
 import (

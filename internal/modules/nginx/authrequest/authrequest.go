@@ -1,4 +1,6 @@
 // Package authrequest lets another location decide on access.
+//
+// An authorizer makes the subrequest in the Access phase, and turns its status into consent or a refusal.
 package authrequest
 
 import (

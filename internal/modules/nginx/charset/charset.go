@@ -1,4 +1,6 @@
 // Package charset names the character set of text responses. It converts nothing.
+//
+// It is one filter, which adds the name to Content-Type.
 package charset
 
 import (

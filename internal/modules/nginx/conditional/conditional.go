@@ -1,4 +1,6 @@
 // Package conditional answers If-None-Match and its kin for files and cached responses.
+//
+// It is one filter, which turns a response that is marked Conditional into a 304 or a 412.
 package conditional
 
 import (

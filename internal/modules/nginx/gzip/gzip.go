@@ -1,4 +1,6 @@
 // Package gzip compresses responses, or serves files that are compressed already.
+//
+// A compressor is one block's settings. Its clientRules say who may get gzip, and a writer compresses one body.
 package gzip
 
 import (

@@ -1,4 +1,6 @@
 // Package headers adds fields to responses.
+//
+// An addition is one add_header, and an expiry is one expires. Both are filters.
 package headers
 
 import (

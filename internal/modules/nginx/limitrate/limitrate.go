@@ -1,4 +1,6 @@
 // Package limitrate slows responses down.
+//
+// A rateWriter wraps the body, and sends it in timed pieces, by limit_rate and limit_rate_after.
 package limitrate
 
 import (

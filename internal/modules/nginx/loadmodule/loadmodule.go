@@ -1,4 +1,7 @@
 // Package loadmodule is the load_module directive.
+//
+// It opens a Go plugin with the [Opener] that the program gives it, and accepts the names of nginx's own
+// modules, which are built in.
 package loadmodule
 
 import (

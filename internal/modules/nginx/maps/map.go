@@ -1,4 +1,6 @@
 // Package maps defines variables whose values are looked up in a table.
+//
+// A table is one map, a geo is one geo, and split.go is split_clients.
 package maps
 
 import (

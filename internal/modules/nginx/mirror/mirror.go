@@ -1,4 +1,6 @@
 // Package mirror sends copies of requests elsewhere, and ignores the answers.
+//
+// A copier sends them as subrequests in the background.
 package mirror
 
 import (

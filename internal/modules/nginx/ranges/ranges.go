@@ -1,4 +1,7 @@
 // Package ranges answers Range requests for files and cached responses.
+//
+// Its filter reads the header into spans. A rangeWriter cuts them out of the body as it passes, and a
+// bufferedRangeWriter does so for spans that are out of order.
 package ranges
 
 import (

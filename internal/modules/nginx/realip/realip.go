@@ -1,4 +1,6 @@
 // Package realip takes the client's address from a header that a trusted proxy sets.
+//
+// A finder is one block's settings. It keeps the connection's own address for $realip_remote_addr.
 package realip
 
 import (

@@ -1,4 +1,6 @@
 // Package referer tells whether a request was linked from one of the site's own pages.
+//
+// A list is the arguments of valid_referers, and gives $invalid_referer.
 package referer
 
 import (

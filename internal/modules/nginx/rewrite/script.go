@@ -1,4 +1,6 @@
 // Package rewrite runs set, return, rewrite, if and break, in the order that they are written.
+//
+// Each is a step, and a script is the steps of one block. Other modules add theirs through [modapi.RewriteSteps].
 package rewrite
 
 import (

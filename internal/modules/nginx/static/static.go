@@ -1,4 +1,6 @@
 // Package static serves files: the last resort of every location.
+//
+// A server is one block's settings for files, index and autoindex. try_files is in tryfiles.go.
 package static
 
 import (

@@ -1,4 +1,7 @@
 // Package upstream reads upstream blocks.
+//
+// Each becomes a group of internal/upstream, which makes the calls. follow.go keeps a server's addresses as DNS
+// has them.
 package upstream
 
 import (

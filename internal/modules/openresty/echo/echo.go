@@ -1,4 +1,6 @@
 // Package echo answers from the configuration, as OpenResty's echo module does.
+//
+// Each directive is a command, and a run takes one request through the commands of its location.
 package echo
 
 import (

@@ -1,4 +1,6 @@
 // Package moreheaders sets and clears headers, as OpenResty's headers-more module does.
+//
+// A rule is one directive: the statuses and types that it covers, and the changes that it makes.
 package moreheaders
 
 import (

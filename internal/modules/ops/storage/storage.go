@@ -1,4 +1,6 @@
 // Package storage declares where other modules keep their state.
+//
+// It only lists the directives state_path and store, which belong to storage/statedb and storage/redis.
 package storage
 
 import (

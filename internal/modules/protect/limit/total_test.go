@@ -105,19 +105,47 @@ func TestStockComesBackUnlessTheOrderMayHaveBeenPlaced(t *testing.T) {
 		"its upstream overflows": {
 			location: "proxy_pass http://closed; fallback_on limit; fallback @shop;", status: 200, sold: true,
 		},
-		"sold out, with a backup": {location: toShop + "limit none; fallback_on limit; fallback @shop;", status: 429},
-		"sold out, with a page":   {location: toShop + "limit none; error_page 429 =200 @shop;", status: 200},
-		"a script accepts":        {location: "content_by_lua_block { ngx.say('yours') }", status: 200, sold: true},
-		"a script rejects":        {location: "content_by_lua_block { ngx.exit(400) }", status: 400},
+		"sold out, with a backup": {
+			location: toShop + "limit none; fallback_on limit; fallback @shop;", status: 429,
+		},
+		"sold out, with a page": {
+			location: toShop + "limit none; error_page 429 =200 @shop;", status: 200,
+		},
+		"a script accepts": {
+			location: "content_by_lua_block { ngx.say('yours') }", status: 200, sold: true,
+		},
+		"a script rejects": {location: "content_by_lua_block { ngx.exit(400) }", status: 400},
+		"a script fails, and has set $proxy_host": {
+			location: "set $proxy_host shop; content_by_lua_block { ngx.exit(500) }", status: 500, sold: true,
+		},
+		"a script fails, and its page says 404": {
+			location: "error_page 500 =404 /page; content_by_lua_block { ngx.exit(500) }", status: 404, sold: true,
+		},
+		"a script fails, and so does its page": {
+			location: "error_page 500 /nobody; content_by_lua_block { ngx.exit(500) }", status: 502, sold: true,
+		},
+		"a rejection goes on to a backup": {
+			location: "content_by_lua_block { ngx.exit(404) } error_page 404 @shop;", status: 404, sold: true,
+		},
+		"a retry times out, and the fallback says 429": {
+			location: `proxy_pass http://busy; proxy_next_upstream http_429 non_idempotent; proxy_read_timeout 1s;
+					fallback text=later status=429;`,
+			query: "delay=5s", status: 429, sold: true,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			edgetest.Run(t, func(w *edgetest.World) {
 				w.Shop("81")
+				w.Origin("83", func(out http.ResponseWriter, _ *http.Request) {
+					out.WriteHeader(http.StatusTooManyRequests)
+				})
 				start(w, `limit_zone stock:1m total max=3; limit_zone none:1m total max=0;
 					limit_zone shut:1m fixed max=1 window=1h; limit_zone slow:1m leaky rate=1r/m capacity=9;
+					upstream busy { server 127.0.0.1:83; server 127.0.0.1:81 backup; }
 					upstream closed { server 127.0.0.1:81; limit shut cost=2; }
 					upstream paced { server 127.0.0.1:81; limit slow; }`,
 					drain+`location /buy { limit stock; `+c.location+` } location /turn { proxy_pass http://paced; }
+					location /nobody { `+toNobody+` }
 					location /shop { `+toShop+` } location @shop { `+toShop+` } location @shed { `+toNobody+shed+
 						` fallback @shop; }`)
 				w.Get("/turn").Want(200)

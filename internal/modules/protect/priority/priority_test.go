@@ -44,3 +44,13 @@ func TestPriority(t *testing.T) {
 		w.Get("/pay?p=low").Want(200, "critical")
 	})
 }
+
+func TestAMapCanAssignThePriority(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		w.Shop("81")
+		w.Start("map $arg_p $edge_priority { default low; 1 critical; } switch off_day on;",
+			"location / { degrade off_day; proxy_pass http://127.0.0.1:81; }")
+		w.Get("/").Want(503)
+		w.Get("/?p=1").Want(200)
+	})
+}
