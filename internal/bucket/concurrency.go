@@ -66,12 +66,12 @@ func (c *Concurrency) Take(req Request) Decision {
 	case req.Caller == nil || req.MaxWait <= 0 || c.waiting >= c.capacity:
 		return Decision{Wait: permitRetryAfter, Reset: permitRetryAfter}
 	default:
-		urgent := req.Caller.Urgent()
+		level := req.Caller.Priority()
 		if q == nil {
 			q = &waitQueue{}
 			c.queues[key] = q
 		}
-		d.waiter = q.join(urgent, req.Cost, req.Max)
+		d.waiter = q.join(level, req.Cost, req.Max)
 		c.waiting++
 		c.admitWaiters(key)
 	}

@@ -3,6 +3,8 @@ package bucket
 import (
 	"context"
 	"time"
+
+	"github.com/edge/edge/internal/base/priority"
 )
 
 // Engine is any of the algorithms. The size of the allowance comes with each
@@ -37,8 +39,8 @@ type Request struct {
 
 // Caller is a request that can wait.
 type Caller interface {
-	// Urgent requests stand behind none but each other.
-	Urgent() bool
+	// Priority puts a critical request ahead of all others. It is asked for only if the request must wait.
+	Priority() priority.Level
 	Context() context.Context
 }
 

@@ -72,7 +72,7 @@ func (l *RateLimiter) Take(req Request) Decision {
 		return l.decision(req.Max, nowTicks, result, r)
 	}
 
-	urgent := req.Caller.Urgent()
+	level := req.Caller.Priority()
 	l.mu.Lock()
 	if l.buckets.Load() != current { // Configure has replaced the buckets
 		l.mu.Unlock()
@@ -87,7 +87,7 @@ func (l *RateLimiter) Take(req Request) Decision {
 		q := l.queues[hash]
 		q.queued += charge
 		q.served = max(q.served, result.drainedAt-q.queued)
-		r.waiter = q.join(urgent, charge, bound)
+		r.waiter = q.join(level, charge, bound)
 		if q.first() == r.waiter {
 			l.admitDue(q, req.Now)
 		}

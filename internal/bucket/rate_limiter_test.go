@@ -6,11 +6,13 @@ import (
 	"runtime"
 	"testing"
 	"time"
+
+	"github.com/edge/edge/internal/base/priority"
 )
 
 type waitingCaller struct{}
 
-func (waitingCaller) Urgent() bool             { return false }
+func (waitingCaller) Priority() priority.Level { return priority.Normal }
 func (waitingCaller) Context() context.Context { return context.Background() }
 
 func isReady(r Receipt) bool {

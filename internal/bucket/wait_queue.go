@@ -1,6 +1,9 @@
 package bucket
 
-import "github.com/edge/edge/internal/base/list"
+import (
+	"github.com/edge/edge/internal/base/list"
+	"github.com/edge/edge/internal/base/priority"
+)
 
 // waiter is a request in a wait queue.
 type waiter struct {
@@ -32,9 +35,9 @@ func (q *waitQueue) each(f func(*waiter)) {
 	}
 }
 
-func (q *waitQueue) join(urgent bool, cost, bound int64) *waiter {
+func (q *waitQueue) join(level priority.Level, cost, bound int64) *waiter {
 	w := &waiter{ready: make(chan struct{}), cost: cost, bound: bound}
-	if urgent {
+	if level == priority.Critical {
 		q.critical.PushBack(&w.link, w)
 	} else {
 		q.others.PushBack(&w.link, w)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/base/list"
+	"github.com/edge/edge/internal/base/priority"
 	"github.com/edge/edge/internal/bucket"
 	"github.com/edge/edge/internal/limits/durable"
 )
@@ -39,7 +40,7 @@ func (w *waiter) wake() {
 // await is takeShared for a request that can wait. It passes none of this node's waiters, unless it is critical.
 func (c *concurrency) await(req bucket.Request) (d bucket.Decision, err error) {
 	key := c.keyOf(durable.DigestOf(req.Key))
-	critical := req.Caller.Urgent()
+	critical := req.Caller.Priority() == priority.Critical
 	d = bucket.Decision{Wait: time.Second, Reset: time.Second}
 	if critical || !c.hasWaiters(key) {
 		d, err = c.takeShared(req)

@@ -71,7 +71,6 @@ func LedgerOf(r plugin.Request) *Ledger {
 // caller is a ledger as a [bucket.Caller].
 type caller Ledger
 
-func (c *caller) Urgent() bool             { return modapi.IsCritical(c.r) }
 func (c *caller) Priority() priority.Level { return modapi.PriorityOf(c.r) }
 func (c *caller) Context() context.Context { return c.r.Context() }
 
