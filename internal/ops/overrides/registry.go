@@ -41,39 +41,37 @@ type state struct {
 	self      identity
 }
 
-type (
-	boardKey struct{}
-	openKey  struct{}
+var (
+	registries = modapi.NewPerConfig[Registry]()
+	enabled    = modapi.NewPerConfig[bool]()
 )
-
-func enabled(c plugin.Config) *bool {
-	return c.Shared(openKey{}, func() any { return new(bool) }).(*bool)
-}
 
 // Enable says, from the Parse of a directive, that overrides can come. Without that
 // the registry stays empty, because nobody could withdraw one, and state_path is not touched.
-func Enable(c plugin.Config) { *enabled(c) = true }
+func Enable(c plugin.Config) { *enabled.Get(c) = true }
 
 // Of returns the registry. Call it in AfterParse or Build.
 func Of(c plugin.Config) *Registry {
-	return c.Shared(boardKey{}, func() any {
-		fresh := &state{overrides: map[Subject]Override{}, audit: auditLog{unshared: map[string]AuditEntry{}}}
-		name := "board"
-		if *enabled(c) {
-			fresh.disk = statedb.Of(c)
-			name += " " + fresh.disk.Path()
-		}
-		host, _ := os.Hostname()
-		r := &Registry{
-			state: plugin.Keep(c, name, func(old *state) *state { return cmp.Or(old, fresh) }),
-			Node:  cmp.Or(host, "edge"), config: c,
-			subscribers:   map[string]func([]Override){},
-			remoteActions: map[string]func(context.Context, AuditEntry) error{},
-		}
-		c.OnStart(r.start)
-		c.OnRetire(r.retire)
-		return r
-	}).(*Registry)
+	return registries.GetOr(c, func() *Registry { return newRegistry(c) })
+}
+
+func newRegistry(c plugin.Config) *Registry {
+	fresh := &state{overrides: map[Subject]Override{}, audit: auditLog{unshared: map[string]AuditEntry{}}}
+	name := "overrides"
+	if *enabled.Get(c) {
+		fresh.disk = statedb.Of(c)
+		name += " " + fresh.disk.Path()
+	}
+	host, _ := os.Hostname()
+	r := &Registry{
+		state: plugin.Keep(c, name, func(old *state) *state { return cmp.Or(old, fresh) }),
+		Node:  cmp.Or(host, "edge"), config: c,
+		subscribers:   map[string]func([]Override){},
+		remoteActions: map[string]func(context.Context, AuditEntry) error{},
+	}
+	c.OnStart(r.start)
+	c.OnRetire(r.retire)
+	return r
 }
 
 // Subscribe has f told all the overrides of a kind that are active: at the start, and whenever they change.

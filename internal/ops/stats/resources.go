@@ -29,7 +29,7 @@ type process struct {
 }
 
 func keepProcess(c plugin.Config) *process {
-	return plugin.Keep(c, "past of the process", func(old *process) *process {
+	return plugin.Keep(c, "samples of the process", func(old *process) *process {
 		if old != nil {
 			return old
 		}

@@ -18,7 +18,7 @@ type samples[T any] struct {
 }
 
 func keepSamples[T any](c plugin.Config, name string) *samples[T] {
-	return plugin.Keep(c, "past of "+name, func(old *samples[T]) *samples[T] { return cmp.Or(old, new(samples[T])) })
+	return plugin.Keep(c, "samples of "+name, func(old *samples[T]) *samples[T] { return cmp.Or(old, new(samples[T])) })
 }
 
 func (s *samples[T]) push(reading T) {

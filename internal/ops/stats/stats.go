@@ -24,28 +24,30 @@ type Stats struct {
 	process   *process
 }
 
-type watchKey struct{}
+var perConfig = modapi.NewPerConfig[Stats]()
 
 // Of returns the stats of a configuration that [registry.EnableCounters] was called for. Call it in Build.
 func Of(c plugin.Config) *Stats {
-	return c.Shared(watchKey{}, func() any {
-		s := &Stats{process: keepProcess(c)}
-		zones := registry.Zones.All(c)
-		upstreams := registry.Upstreams.All(c)
-		for _, name := range slices.Sorted(maps.Keys(zones)) {
-			s.Zones = append(s.Zones, &Zone{
-				zones[name], registry.MeterOf(c, name), name, keepSamples[registry.ZoneCounts](c, "zone "+name),
-			})
-		}
-		for _, name := range slices.Sorted(maps.Keys(upstreams)) {
-			s.Upstreams = append(s.Upstreams, &Upstream{
-				upstreams[name], name, keepSamples[registry.UpstreamCounts](c, "upstream "+name),
-			})
-		}
-		modapi.Repeat(c, time.Second, s.sample)
-		s.sampleQueuesAndRooms(c)
-		return s
-	}).(*Stats)
+	return perConfig.GetOr(c, func() *Stats { return newStats(c) })
+}
+
+func newStats(c plugin.Config) *Stats {
+	s := &Stats{process: keepProcess(c)}
+	zones := registry.Zones.All(c)
+	upstreams := registry.Upstreams.All(c)
+	for _, name := range slices.Sorted(maps.Keys(zones)) {
+		s.Zones = append(s.Zones, &Zone{
+			zones[name], registry.MeterOf(c, name), name, keepSamples[registry.ZoneCounts](c, "zone "+name),
+		})
+	}
+	for _, name := range slices.Sorted(maps.Keys(upstreams)) {
+		s.Upstreams = append(s.Upstreams, &Upstream{
+			upstreams[name], name, keepSamples[registry.UpstreamCounts](c, "upstream "+name),
+		})
+	}
+	modapi.Repeat(c, time.Second, s.sample)
+	s.sampleQueuesAndRooms(c)
+	return s
 }
 
 // halfLife is that of a refusal's weight among the most limited keys, in seconds.

@@ -1,10 +1,9 @@
 package stats
 
 import (
-	"bytes"
-	"cmp"
 	"runtime"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -69,7 +68,8 @@ type Traffic struct {
 	history
 }
 
-type trafficKey struct{}
+// wanted is nil for a configuration that has nothing to show the traffic on.
+var wanted = modapi.NewPerConfig[*Traffic]()
 
 // TrafficOf returns the counts, and has them kept. Call it from the Parse of a directive.
 func TrafficOf(c plugin.Config) *Traffic {
@@ -79,7 +79,7 @@ func TrafficOf(c plugin.Config) *Traffic {
 		}
 		return &Traffic{Started: c.Clock().Now(), stripes: make([]Counts[atomic.Int64], 4*runtime.GOMAXPROCS(0))}
 	})
-	if counted := countedBy(c); *counted == nil {
+	if counted := wanted.Get(c); *counted == nil {
 		*counted = t
 		registry.EnableCounters(c)
 		modapi.Repeat(c, time.Second, t.sample)
@@ -87,18 +87,11 @@ func TrafficOf(c plugin.Config) *Traffic {
 	return t
 }
 
-func countedBy(c plugin.Config) **Traffic {
-	return c.Shared(trafficKey{}, func() any { return new(*Traffic) }).(**Traffic)
-}
-
 // Count has the requests of b counted, if anything has asked for [TrafficOf]. The operator's own are left out.
 func Count(b plugin.Block, chain plugin.Chain) {
 	c := b.Config()
-	if t := *countedBy(c); t != nil && !modapi.IsExempt(b) {
-		chain.Use(plugin.Log, (&counter{
-			t, c.Clock(), c.FindVariable("edge_reason"), c.FindVariable("edge_fallback"),
-			c.FindVariable("upstream_cache_status"),
-		}).count)
+	if t := *wanted.Get(c); t != nil && !modapi.IsExempt(b) {
+		chain.Use(plugin.Log, (&counter{t, c.Clock()}).count)
 	}
 }
 
@@ -114,8 +107,7 @@ var (
 
 type counter struct {
 	*Traffic
-	clock                   plugin.Clock
-	reason, fallback, cache plugin.Var
+	clock plugin.Clock
 }
 
 func (c *counter) count(r plugin.Request) plugin.Outcome {
@@ -139,26 +131,30 @@ func (c *counter) count(r plugin.Request) plugin.Outcome {
 		class = 0
 	}
 	counts.Classes[class].Add(1)
-	result, reason := c.classify(r)
+	result, reason := classify(modapi.RecordOf(r))
 	counts.Results[result][reason].Add(1)
 	return plugin.Next()
 }
 
-func (c *counter) classify(r plugin.Request) (_ Result, reason int) {
-	name := c.reason.Get(r)
-	if len(name) == 0 {
-		switch string(c.cache.Get(r)) {
-		case "HIT", "STALE", "UPDATING", "REVALIDATED":
+// classify returns the result, and the index of its reason in [Reasons].
+func classify(record *modapi.Record) (_ Result, reason int) {
+	name := string(record.Stopped.Reason)
+	if name == "" {
+		switch record.Cache {
+		case modapi.CacheHit, modapi.CacheStale, modapi.CacheUpdating, modapi.CacheRevalidated:
 			return Cached, 0
 		}
 		return Served, 0
 	}
-	if bytes.HasPrefix(name, []byte("http_")) {
-		name = []byte("http_5xx")
+	if strings.HasPrefix(name, "http_") {
+		name = "http_5xx"
 	}
-	reason = cmp.Or(slices.IndexFunc(Reasons[1:], func(known string) bool { return known == string(name) })+1, 1)
+	reason = slices.Index(Reasons[:], name)
+	if reason < 0 {
+		reason = slices.Index(Reasons[:], "policy")
+	}
 	switch {
-	case len(c.fallback.Get(r)) > 0:
+	case record.InFallback():
 		return Degraded, reason
 	case reason >= firstFailure:
 		return Failed, reason
