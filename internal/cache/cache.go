@@ -47,7 +47,7 @@ type Cache struct {
 	manager *manager
 }
 
-// New returns a cache in dir, which it does not touch before Start.
+// New returns a cache in dir, which it does not touch before Prepare.
 func New(dir string, levels []int, clock plugin.Clock) *Cache {
 	return &Cache{
 		dir: dir, levels: levels, clock: clock, index: newIndex(), locks: map[Key]*Lock{},
@@ -55,11 +55,12 @@ func New(dir string, levels []int, clock plugin.Clock) *Cache {
 	}
 }
 
-// Start opens the cache, or gives an open one new limits.
-func (c *Cache) Start(limits Limits) error {
-	if err := os.MkdirAll(c.dir, 0o700); err != nil {
-		return err
-	}
+// Prepare makes the directory. It changes nothing that a running cache uses.
+func (c *Cache) Prepare() error { return os.MkdirAll(c.dir, 0o700) }
+
+// Start opens the cache, or gives an open one new limits. Lower limits delete files,
+// so it is only for a configuration that can no longer fail.
+func (c *Cache) Start(limits Limits) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if limits.Memory != c.limits.Memory {
@@ -69,7 +70,6 @@ func (c *Cache) Start(limits Limits) error {
 	if c.manager == nil {
 		c.manager = c.startManager()
 	}
-	return nil
 }
 
 func (c *Cache) replaceMemory(size int64) {

@@ -22,9 +22,10 @@ var roomy = Limits{Keys: 1000, Memory: 32 << 20, Inactive: time.Hour}
 
 func open(t *testing.T, dir string, limits Limits, levels ...int) *Cache {
 	c := New(dir, levels, clock{})
-	if err := c.Start(limits); err != nil {
+	if err := c.Prepare(); err != nil {
 		t.Fatal(err)
 	}
+	c.Start(limits)
 	t.Cleanup(func() { _ = c.Close() })
 	synctest.Wait()
 	return c

@@ -30,7 +30,7 @@ type Dispatcher struct {
 	errorLog                   throttle.Interval
 
 	mu      sync.Mutex
-	zones   []*Zone // the oldest holds: a newer one may yet fail to start
+	zones   []*Zone // oldest first; the first whose configuration has not retired holds
 	stop    func()
 	stopped chan struct{}
 	endTerm func()
@@ -46,13 +46,12 @@ func (z *Zone) Install() {
 	c := z.Config
 	z.configContext = modapi.ConfigContext(c)
 	z.overridesLoaded = modapi.OverridesLoaded(c)
-	c.OnStart(func() error {
+	modapi.ConfigOf(c).OnCommit(func() {
 		z.attach()
 		c.Go(func(context.Context) {
 			z.Store.Listen(z.configContext, z.onMessage)
 			z.detach()
 		})
-		return nil
 	})
 }
 

@@ -23,10 +23,7 @@ func (r *Room) Run(at *plugin.Statement) {
 		r.keepOnRedis(c)
 	}
 	overridesLoaded := modapi.OverridesLoaded(c)
-	c.OnStart(func() error {
-		r.measure(r.backend.lastCounts())
-		return nil
-	})
+	modapi.ConfigOf(c).OnCommit(func() { r.measure(r.backend.lastCounts()) })
 	modapi.Repeat(c, tickInterval, func(_ context.Context, now time.Time) {
 		select {
 		case <-overridesLoaded: // an operator's pause is known
@@ -42,17 +39,16 @@ func (r *Room) keepOnDisk(at *plugin.Statement) {
 	r.state = plugin.Keep(c, "room "+r.Name+" in "+disk.Path(), func(old *state) *state {
 		return cmp.Or(old, &state{backend: newDiskBackend(disk, r.Name)})
 	})
-	h := r.backend.(*diskBackend)
+	local := r.backend.(*diskBackend)
 	c.OnStart(func() error {
 		if err := disk.Start(c); err != nil {
 			return at.Place(err)
 		}
-		if err := h.load(r.clock.Now(), r.Session); err != nil {
-			return at.Place(err)
-		}
-		disk.BeforeUnlock(h.table, func() { _ = h.flush() }) // if it fails, the successor starts as after a crash
-		c.OnStop(func() { r.report(c, h.flush()) })
-		return nil
+		return at.Place(local.load(r.clock.Now(), r.Session))
+	})
+	modapi.ConfigOf(c).OnCommit(func() {
+		disk.BeforeUnlock(local.table, func() { _ = local.flush() }) // if it fails, the successor starts as after a crash
+		c.OnStop(func() { r.report(c, local.flush()) })
 	})
 }
 
@@ -60,10 +56,10 @@ func (r *Room) keepOnRedis(c plugin.Config) {
 	r.state = plugin.Keep(c, "room "+r.Name+" on "+r.Store.Name+" "+r.Store.Prefix, func(old *state) *state {
 		return cmp.Or(old, &state{backend: newRedisBackend(r.Store, r.Name)})
 	})
-	c.OnStart(func() error {
-		// Learns the key and the counts, and calls nobody.
+	// This learns the key and the counts, and calls nobody. But it holds the draw if opens= has passed,
+	// which a configuration that fails must not do.
+	modapi.ConfigOf(c).OnCommit(func() {
 		_, _ = r.backend.tick(r.clock.Now(), params{session: r.Session, opens: r.Opens, store: r.Store})
-		return nil
 	})
 }
 
@@ -96,7 +92,7 @@ func (r *Room) measure(counts counters) {
 
 // report logs the first of a run of errors.
 func (r *Room) report(c plugin.Config, err error) {
-	if disk, onDisk := r.backend.(*diskBackend); onDisk && disk.disk.HandingOver() {
+	if local, onDisk := r.backend.(*diskBackend); onDisk && local.disk.HandingOver() {
 		return
 	}
 	if err == nil {

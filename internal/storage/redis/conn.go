@@ -44,15 +44,16 @@ type conn struct {
 	errorLog        throttle.Change
 }
 
-// owner is the newest configuration that has the conn.
+// owner is the configuration that the conn goes by.
 type owner struct {
 	plugin.Config
 	*Store
 }
 
-// start waits for the first try, so that the first requests do not find a healthy store unknown.
-func (s *Store) start(c plugin.Config) {
-	if s.owner.Swap(&owner{c, s}) != nil {
+// prepare connects, unless the running configuration has the same conn, whose timeout then holds until commit.
+// It waits for the first try, so that the first requests do not find a healthy store unknown.
+func (s *Store) prepare(c plugin.Config) {
+	if !s.owner.CompareAndSwap(nil, &owner{c, s}) {
 		return
 	}
 	ctx, stop := context.WithCancel(context.Background())
@@ -71,6 +72,9 @@ func (s *Store) start(c plugin.Config) {
 	})
 	plugin.Sleep(tried, s.clock, heartbeat)
 }
+
+// commit makes c the configuration whose timeout and error log the conn goes by.
+func (s *Store) commit(c plugin.Config) { s.owner.Store(&owner{c, s}) }
 
 // Close is called when no configuration has the store any more.
 func (c *conn) Close() error {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/redis/rueidis"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
 
@@ -81,9 +82,10 @@ func parse(s *plugin.Statement) (*Store, error) {
 		return &conn{target: to, options: options, clock: c.Clock(), dialer: c.Dialer()}
 	})
 	c.OnStart(func() error {
-		store.start(c)
+		store.prepare(c)
 		return nil
 	})
+	modapi.ConfigOf(c).OnCommit(func() { store.commit(c) })
 	return store, Stores.Define(c, store.Name, store)
 }
 

@@ -100,6 +100,25 @@ func TestItStartsWithoutRedisAndKeepsItsConnThroughAReload(t *testing.T) {
 	})
 }
 
+func TestAFailedReloadLeavesTheTimeoutOfProbes(t *testing.T) {
+	n := newNode(t)
+	server := redistest.Start(t)
+	n.start(server.URL() + " timeout=1100ms")
+	running := n.Store
+	n.Write("state", "a file, so that the total cannot start")
+	n.Configure("store s "+server.URL()+" timeout=1200ms; limit_zone stock:1m total max=1;", "")
+	if n.Server.Reload() == nil {
+		t.Fatal("the reload did not fail")
+	}
+	n.Store = running
+	n.recovers()
+
+	// The heartbeat notices the outage, and the probe that follows logs its own timeout.
+	server.Freeze()
+	redistest.Eventually(t, "a probe fails", func() bool { return strings.Contains(n.Logged(), "no answer in") })
+	n.WantLogged("no answer in 1.1s")
+}
+
 func TestCluster(t *testing.T) {
 	n := newNode(t)
 	cluster := redistest.Cluster(t)

@@ -139,7 +139,8 @@ var cachePath = &plugin.Directive[*zone]{
 			limits.Memory = 64 << 20
 		}
 		c.Writes(dir)
-		c.OnStart(func() error { return s.Place(store.Start(limits)) })
+		c.OnStart(func() error { return s.Place(store.Prepare()) })
+		modapi.ConfigOf(c).OnCommit(func() { store.Start(limits) })
 		z := &zone{Cache: store}
 		if shared != nil {
 			z.join(s, *shared, keys.Name, limits.Inactive)
