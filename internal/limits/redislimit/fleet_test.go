@@ -52,17 +52,17 @@ func (z zone) alone() bucket.Engine {
 	case bucket.Sliding:
 		return bucket.NewSliding(size, z.window, z.distinct)
 	case bucket.Totalled:
-		book := durable.NewCounter("z", nil)
-		book.Total.Resize(size, z.window)
-		return book
+		counter := durable.NewCounter("z", nil)
+		counter.Total.Resize(size, z.window)
+		return counter
 	case bucket.Concurrent:
-		places := bucket.NewConcurrency()
-		places.Resize(size)
-		return places
+		permits := bucket.NewConcurrency()
+		permits.Resize(size)
+		return permits
 	}
-	pacer := bucket.NewRateLimiter(z.algorithm == bucket.Leaky, nil)
-	pacer.Configure(size, z.rate, nil, 0)
-	return pacer
+	limiter := bucket.NewRateLimiter(z.algorithm == bucket.Leaky, nil)
+	limiter.Configure(size, z.rate, nil, 0)
+	return limiter
 }
 
 // fleet is a real Redis, and a clock for it and its nodes that only the test moves.
@@ -80,7 +80,7 @@ type fleet struct {
 
 type timer struct {
 	at   time.Duration
-	ring func()
+	fire func()
 }
 
 func newFleet(t *testing.T, parameters string) *fleet {
@@ -95,7 +95,7 @@ func newFleet(t *testing.T, parameters string) *fleet {
 }
 
 func (f *fleet) recover() {
-	redistest.Eventually(f.T, "the store is well", f.store.Healthy)
+	redistest.Eventually(f.T, "the store is healthy", f.store.Healthy)
 	f.set(f.now)
 }
 
@@ -105,8 +105,8 @@ func (f *fleet) nodes(n int, z zone) (all []*redislimit.Limiter) {
 	f.timers = nil
 	for range n {
 		local := z.alone()
-		if book, ok := local.(*durable.Counter); ok {
-			local = book.Total
+		if counter, ok := local.(*durable.Counter); ok {
+			local = counter.Total
 		}
 		all = append(all, redislimit.New(redislimit.Config{
 			Store: f.store, Zone: "z{*} " + strconv.Itoa(f.zones), Algorithm: z.algorithm, Distinct: z.distinct,
@@ -130,10 +130,10 @@ func (f *fleet) elapsed() time.Duration {
 
 func (f *fleet) Now() time.Time { return time.Unix(1_800_000_000, 0).Add(f.elapsed()) }
 
-func (f *fleet) AfterFunc(d time.Duration, ring func()) func() bool {
+func (f *fleet) AfterFunc(d time.Duration, fire func()) func() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	t := &timer{f.now + d, ring}
+	t := &timer{f.now + d, fire}
 	f.timers = append(f.timers, t)
 	return func() bool { return f.take(func(other *timer) bool { return other == t }) != nil }
 }
@@ -167,7 +167,7 @@ func (f *fleet) advance(d time.Duration) {
 	due := func(t *timer) bool { return t.at <= then }
 	for t := f.take(due); t != nil; t = f.take(due) {
 		f.set(t.at)
-		t.ring()
+		t.fire()
 	}
 	f.set(then)
 }
