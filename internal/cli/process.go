@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"strings"
 	"syscall"
 	"time"
 
@@ -97,54 +96,11 @@ func (p *process) reload() {
 	}
 }
 
-func (p *process) prepare(wanted edge.Process) error {
-	if err := raiseFileLimit(uint64(wanted.FileLimit)); err != nil {
-		fmt.Fprintf(p.options.Stderr, "edge: [alert] raising the limit on open files to %d: %v\n",
-			wanted.FileLimit, err)
-	}
-	for _, variable := range wanted.Environment {
-		if name, value, found := strings.Cut(variable, "="); found {
-			if err := os.Setenv(name, value); err != nil {
-				return err
-			}
-		}
-	}
-	if err := os.Chdir(wanted.Directory); wanted.Directory != "" && err != nil {
-		return err
-	}
-	if err := p.movePIDFile(wanted); err != nil {
-		return err
-	}
-	return p.changeUser(wanted)
-}
-
 func (p *process) cleanUp() {
 	removePIDFile(p.pidFile, os.Getpid())
 	if p.helper != nil {
 		p.helper.stop()
 	}
-}
-
-func (p *process) movePIDFile(wanted edge.Process) error {
-	if wanted.PIDFile == p.pidFile {
-		return nil
-	}
-	if err := writePIDFile(wanted.PIDFile); err != nil {
-		return err
-	}
-	removePIDFile(p.pidFile, os.Getpid())
-	p.pidFile = wanted.PIDFile
-	return nil
-}
-
-func raiseFileLimit(wanted uint64) error {
-	var limit syscall.Rlimit
-	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil || wanted <= limit.Cur {
-		return err
-	}
-	limit.Cur = wanted
-	limit.Max = max(limit.Max, wanted)
-	return syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)
 }
 
 // stop waits for requests in progress, for ever if grace is 0, but not past a further TERM or INT.

@@ -23,6 +23,10 @@ func (p *process) changeUser(wanted edge.Process) error {
 	if err != nil {
 		return err
 	}
+	group, err := groupID(account, wanted.Group)
+	if err != nil {
+		return err
+	}
 	if account.Uid != "0" && p.helper == nil {
 		helper, err := startHelper(p.options, p.pidFile, p.launch)
 		if err != nil {
@@ -32,19 +36,23 @@ func (p *process) changeUser(wanted edge.Process) error {
 		p.user = wanted.User
 		p.options.OpenAsRoot = helper.open
 	}
-	return dropPrivileges(account, wanted)
+	return dropPrivileges(account, group, wanted)
+}
+
+// groupID looks up a group by its name; "" is the account's own.
+func groupID(account *user.User, name string) (string, error) {
+	if name == "" {
+		return account.Gid, nil
+	}
+	group, err := user.LookupGroup(name)
+	if err != nil {
+		return "", err
+	}
+	return group.Gid, nil
 }
 
 // dropPrivileges gives root's rights up for good, after handing over what the server must go on writing.
-func dropPrivileges(account *user.User, wanted edge.Process) error {
-	group := account.Gid
-	if wanted.Group != "" {
-		found, err := user.LookupGroup(wanted.Group)
-		if err != nil {
-			return err
-		}
-		group = found.Gid
-	}
+func dropPrivileges(account *user.User, group string, wanted edge.Process) error {
 	number := func(id string) int {
 		n, _ := strconv.Atoi(id) // ids are numbers on Unix
 		return n
