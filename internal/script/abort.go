@@ -14,7 +14,7 @@ func (s *script) watchClient() (stop func()) {
 	c := s.initScheduler()
 	w := s.worker
 	over := false
-	cancel := context.AfterFunc(s.state.Context(), func() {
+	cancel := context.AfterFunc(s.state.request.Context(), func() {
 		w.mu.Lock()
 		switch {
 		case over:

@@ -48,7 +48,7 @@ func (w *worker) balancerFunctions() bind.Functions {
 		}),
 		"recreate_request": selection(func(l *lua.LState, s *upstream.Selection) int {
 			var rebuilt bool
-			r := w.requestState(l).Request
+			r := w.requestState(l).request
 			w.WaitOnRequest(l, func() { rebuilt = s.Rebuild(r) })
 			if !rebuilt {
 				return bind.Fail(l, "the request has ended")

@@ -22,16 +22,16 @@ func (w *worker) bodyFunctions() bind.Functions {
 		"get_body_file": func(l *lua.LState) int { return bind.Push(l, optional(w.bodyFile(l))) },
 		"get_post_args": w.getPostArgs,
 		"discard_body": func(l *lua.LState) int {
-			if c := w.requestState(l); c.Body() == nil {
+			if c := w.requestState(l); c.request.Body() == nil {
 				c.discarded = true
-				if c.BodyLength() != 0 {
-					c.SetBody(textBody(""))
+				if c.request.BodyLength() != 0 {
+					c.request.SetBody(textBody(""))
 				}
 			}
 			return 0
 		},
 		"set_body_data": func(l *lua.LState) int {
-			w.replaceableBody(l).SetBody(textBody(bind.CheckText(l, 1)))
+			w.replaceableBody(l).request.SetBody(textBody(bind.CheckText(l, 1)))
 			return 0
 		},
 		"set_body_file": w.setBodyFile,
@@ -49,7 +49,7 @@ func (w *worker) bodyFunctions() bind.Functions {
 			return 0
 		},
 		"finish_body": func(l *lua.LState) int {
-			w.requestState(l).SetBody(textBody(w.newBody(l).String()))
+			w.requestState(l).request.SetBody(textBody(w.newBody(l).String()))
 			return 0
 		},
 	}
@@ -60,14 +60,14 @@ func textBody(text string) *io.SectionReader {
 }
 
 func (c *requestState) bodyIsUnread() bool {
-	return c.Body() == nil && c.BodyLength() != 0 && !cosocket.HasBodySocket(c.Request)
+	return c.request.Body() == nil && c.request.BodyLength() != 0 && !cosocket.HasBodySocket(c.request)
 }
 
 func (w *worker) readBody(l *lua.LState) int {
 	s := w.scriptIn(l, requestPhases)
 	o := plugin.Next()
 	if c := s.state; c.bodyIsUnread() {
-		w.WaitOnRequest(l, func() { o = c.ReadBody() })
+		w.WaitOnRequest(l, func() { o = c.request.ReadBody() })
 	}
 	if !o.IsNext() {
 		return s.halt(o)
@@ -80,12 +80,12 @@ func (w *worker) bodyFile(l *lua.LState) []byte {
 	if c.bodyPath != "" {
 		return []byte(c.bodyPath)
 	}
-	return w.variable("request_body_file").Get(c.Request)
+	return w.engine.variables.bodyFile.Get(c.request)
 }
 
 // bodyInMemory returns nil for a body that is empty, unread or in a file.
 func (w *worker) bodyInMemory(l *lua.LState) []byte {
-	body := w.requestState(l).Body()
+	body := w.requestState(l).request.Body()
 	if body == nil || body.Size() == 0 || w.bodyFile(l) != nil {
 		return nil
 	}
@@ -148,6 +148,6 @@ func (w *worker) setBodyFile(l *lua.LState) int {
 	if err != nil {
 		l.RaiseError("%v", err)
 	}
-	c.SetBody(io.NewSectionReader(file, 0, info.Size()))
+	c.request.SetBody(io.NewSectionReader(file, 0, info.Size()))
 	return 0
 }

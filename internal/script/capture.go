@@ -145,7 +145,7 @@ func (w *worker) readVariables(l *lua.LState, table *lua.LTable) map[plugin.Var]
 
 func (w *worker) runCaptures(l *lua.LState, captures ...*capture) int {
 	parent := w.requestState(l)
-	completion := w.variable("request_completion")
+	completion := w.engine.variables.completion
 	ctx := w.thread.ctx
 	done := make(chan struct{}, len(captures))
 	w.WaitOnRequest(l, func() {
@@ -158,7 +158,7 @@ func (w *worker) runCaptures(l *lua.LState, captures ...*capture) int {
 				defer func() { done <- struct{}{} }()
 				c.keep(sub, completion)
 			}
-			parent.Subrequest(c.Subrequest)
+			parent.request.Subrequest(c.Subrequest)
 		}
 	})
 	w.Wait(l, func(ctx context.Context) {

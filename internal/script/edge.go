@@ -6,6 +6,8 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/edge/edge/internal/base/priority"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/plugin"
 )
@@ -19,7 +21,7 @@ func (w *worker) edgeFunctions() bind.Functions {
 		"priority": w.priority,
 		"switch":   w.switchIsOn,
 		"crawler": func(l *lua.LState) int {
-			if name := w.variable("edge_crawler").Get(w.requestState(l).Request); len(name) > 0 {
+			if name := modapi.CrawlerOf(w.requestState(l).request); name != "" {
 				return bind.Push(l, lua.LString(name))
 			}
 			return bind.Push(l, lua.LNil)
@@ -41,16 +43,22 @@ func (w *worker) fallback(l *lua.LState) int {
 }
 
 func (w *worker) priority(l *lua.LState) int {
-	r := w.requestState(l).Request
-	variable := w.variable("edge_priority")
+	r := w.requestState(l).request
 	if l.Get(1) != lua.LNil {
-		earlier := variable.Get(r)
-		wanted := l.CheckString(1)
-		variable.Set(r, []byte(wanted))
-		if string(variable.Get(r)) != wanted {
-			variable.Set(r, earlier)
+		level, ok := priority.Parse([]byte(l.CheckString(1)))
+		if !ok {
 			l.ArgError(1, "critical, high, normal, low or crawler expected")
 		}
+		w.engine.setPriority(r, level)
 	}
-	return bind.Push(l, lua.LString(variable.Get(r)))
+	return bind.Push(l, lua.LString(modapi.PriorityOf(r).String()))
+}
+
+func (e *Engine) setPriority(r plugin.Request, level priority.Level) {
+	record := modapi.RecordOf(r)
+	record.Priority = level
+	record.HasPriority = true
+	if own := e.variables.ownPriority; own != nil { // it is no view of the record, and logs must show the change
+		own.Set(r, []byte(level.String()))
+	}
 }

@@ -24,11 +24,11 @@ func (w *worker) limit(l *lua.LState) int {
 	var key []byte
 	if l.Get(2) != lua.LNil {
 		text := bind.CheckText(l, 2)
-		key = append(c.Alloc(len(text)), text...)
+		key = append(c.request.Alloc(len(text)), text...)
 	}
 	var retryAfter time.Duration
 	var ok bool
-	charge := func() { retryAfter, ok = limiter.Charge(c.Request, key, int64(min(cost, 1<<62))) }
+	charge := func() { retryAfter, ok = limiter.Charge(c.request, key, int64(min(cost, 1<<62))) }
 	waits := limiter.Waits()
 	if waits {
 		w.MustWait(l)
@@ -39,7 +39,7 @@ func (w *worker) limit(l *lua.LState) int {
 	switch {
 	case retryAfter > 0:
 		return bind.Push(l, lua.LFalse, lua.LNumber(math.Ceil(retryAfter.Seconds())))
-	case !ok && waits && c.Context().Err() != nil:
+	case !ok && waits && c.request.Context().Err() != nil:
 		return w.thread.script.halt(plugin.Status(plugin.StatusClientGone))
 	}
 	return bind.Push(l, lua.LBool(ok))

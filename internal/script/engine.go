@@ -18,12 +18,12 @@ import (
 // Engine is the Lua of one configuration.
 type Engine struct {
 	Options
-	config   plugin.Config
-	clock    plugin.Clock
-	limiters map[string]plugin.Limiter
-	switches map[string]*switches.Switch
-	fallback plugin.Var
-	plugins  map[string]plugin.LuaModule
+	config    plugin.Config
+	clock     plugin.Clock
+	limiters  map[string]plugin.Limiter
+	switches  map[string]*switches.Switch
+	variables builtInVariables
+	plugins   map[string]plugin.LuaModule
 
 	upstreams map[string]*upstream.Group
 	breakers  *guard.BreakerSet
@@ -63,11 +63,11 @@ type Settings struct {
 func NewEngine(c plugin.Config, options Options) *Engine {
 	e := &Engine{
 		Options: options, config: c, clock: c.Clock(), files: map[string]*luavm.Program{},
-		limiters: plugin.Limiters.All(c), switches: switches.Names.All(c), fallback: c.FindVariable("edge_fallback"),
+		limiters: plugin.Limiters.All(c), switches: switches.Names.All(c), variables: findBuiltInVariables(c),
 		upstreams: upstream.Groups.All(c), breakers: guard.NamedBreakers(c), queues: queue.Enqueuers.All(c),
 		plugins: plugin.LuaModules.All(c),
 	}
-	for id := range c.(modapi.Config).Workers() {
+	for id := range modapi.ConfigOf(c).Workers() {
 		e.workers = append(e.workers, newWorker(e, id))
 		c.OnStop(e.workers[id].close)
 	}

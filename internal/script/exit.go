@@ -40,13 +40,13 @@ func (w *worker) exit(l *lua.LState) int {
 	if s.phase&requestPhases == 0 {
 		return s.halt(plugin.Status(status))
 	}
-	response := c.Response()
+	response := c.request.Response()
 	switch hasPage := status >= http.StatusMultipleChoices || status == http.StatusNoContent; {
 	case hasPage && !c.headerCommitted:
 		c.lastExit = status
 		return s.halt(plugin.Status(status))
 	case hasPage && status != response.Status:
-		c.Logf(plugin.Error, "attempt to set status %d via ngx.exit after sending out the response status %d",
+		c.request.Logf(plugin.Error, "attempt to set status %d via ngx.exit after sending out the response status %d",
 			status, response.Status)
 	case !c.headerCommitted && response.Status == 0:
 		response.Status = status
@@ -72,7 +72,7 @@ func (w *worker) redirect(l *lua.LState) int {
 		l.RaiseError(`unsafe byte "0x%02x" in redirect uri %q`, target[i], target)
 	}
 	s.state.mustNotHaveResponded(l, "ngx.redirect after sending out the headers")
-	s.state.Response().Header.Set("Location", []byte(target))
+	s.state.request.Response().Header.Set("Location", []byte(target))
 	return s.halt(plugin.Status(status))
 }
 

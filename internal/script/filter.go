@@ -7,6 +7,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/internal/transport/httpmsg"
@@ -30,7 +31,7 @@ func (e *Engine) FilterHeader(program *luavm.Program, settings *Settings, r plug
 
 // saveLength remembers the body's length before a header filter clears it.
 func (c *requestState) saveLength() {
-	if length := c.Response().Length; length >= 0 {
+	if length := c.request.Response().Length; length >= 0 {
 		c.declaredLength = length
 	}
 }
@@ -44,7 +45,7 @@ func (e *Engine) FilterBody(program *luavm.Program, settings *Settings, r plugin
 	// nginx marks the last piece of a file or a text as the end. After an upstream's or a script's, it adds an empty
 	// one.
 	c.saveLength()
-	if !c.headerCommitted && len(e.config.FindVariable("upstream_addr").Get(r)) == 0 {
+	if !c.headerCommitted && len(modapi.RecordOf(r).Attempts) == 0 {
 		f.left = c.declaredLength
 	}
 	r.WrapBody(func(next plugin.BodyWriter) plugin.BodyWriter {

@@ -64,15 +64,15 @@ func responseFields(response *plugin.Response) []plugin.Field {
 
 func (w *worker) getResponseHeaders(l *lua.LState) int {
 	c := w.requestState(l)
-	fields := responseFields(c.Response())
-	if !c.IsSubrequest() {
+	fields := responseFields(c.request.Response())
+	if !c.request.IsSubrequest() {
 		fields = append(fields, plugin.Field{
-			Name: []byte("Connection"), Value: w.variable("sent_http_connection").Get(c.Request),
+			Name: []byte("Connection"), Value: w.engine.variables.sentConnection.Get(c.request),
 		})
 	}
-	held := c.headerCommitted && !c.HeaderSent() && w.thread.script.phase&requestPhases != 0 &&
-		c.Response().Length < 0 && c.Protocol() == "HTTP/1.1"
-	if held || w.variable("sent_http_transfer_encoding").Get(c.Request) != nil {
+	held := c.headerCommitted && !c.request.HeaderSent() && w.thread.script.phase&requestPhases != 0 &&
+		c.request.Response().Length < 0 && c.request.Protocol() == "HTTP/1.1"
+	if held || w.engine.variables.sentTransferEncoding.Get(c.request) != nil {
 		fields = append(fields, plugin.Field{Name: []byte("Transfer-Encoding"), Value: []byte("chunked")})
 	}
 	return w.pushFields(l, fields)
@@ -87,7 +87,7 @@ func (w *worker) headerName(l *lua.LState, n int) string {
 }
 
 func (w *worker) getHeader(l *lua.LState) int {
-	fields := responseFields(w.requestState(l).Response())
+	fields := responseFields(w.requestState(l).request.Response())
 	name := w.headerName(l, 2)
 	fields = slices.DeleteFunc(fields, func(f plugin.Field) bool { return !f.Is(name) })
 	switch len(fields) {
@@ -105,9 +105,9 @@ func (w *worker) getHeader(l *lua.LState) int {
 
 // headerIsOpen reports whether the response's head can still be changed, and logs an attempt that is too late.
 func (w *worker) headerIsOpen(c *requestState, what string) bool {
-	open := w.thread.script.phase == HeaderFilter || !c.headerCommitted && !c.HeaderSent()
+	open := w.thread.script.phase == HeaderFilter || !c.headerCommitted && !c.request.HeaderSent()
 	if !open {
-		c.Logf(plugin.Error, "attempt to set %s after sending out response headers", what)
+		c.request.Logf(plugin.Error, "attempt to set %s after sending out response headers", what)
 	}
 	return open
 }
@@ -118,7 +118,7 @@ func (w *worker) setHeader(l *lua.LState) int {
 	if !w.headerIsOpen(c, "ngx.header.HEADER") {
 		return 0
 	}
-	response := c.Response()
+	response := c.request.Response()
 	if strings.EqualFold(name, "Content-Type") {
 		name = "Content-Type"
 	}
@@ -142,7 +142,7 @@ func (w *worker) setHeader(l *lua.LState) int {
 
 func (w *worker) addResponseHeader(l *lua.LState) int {
 	if c := w.requestState(l); w.headerIsOpen(c, "ngx.header.HEADER") {
-		w.addFields(l, &c.Response().Header, w.headerName(l, 1), l.Get(2))
+		w.addFields(l, &c.request.Response().Header, w.headerName(l, 1), l.Get(2))
 	}
 	return 0
 }
@@ -166,13 +166,13 @@ func (w *worker) addFields(l *lua.LState, header *plugin.Header, name string, va
 		return
 	}
 	c := w.requestState(l)
-	escaped := uri.FieldName.Append(c.Alloc(len(name)), []byte(name))
+	escaped := uri.FieldName.Append(c.request.Alloc(len(name)), []byte(name))
 	bind.EachValue(values, func(value lua.LValue) {
 		if text := w.toString(l, value); len(text) > 0 {
 			if httpmsg.IsAny(escaped, singleValueHeaders...) {
 				header.Del(name)
 			}
-			header.Append(plugin.Field{Name: escaped, Value: uri.FieldValue.Append(c.Alloc(len(text)), text)})
+			header.Append(plugin.Field{Name: escaped, Value: uri.FieldValue.Append(c.request.Alloc(len(text)), text)})
 		}
 	})
 }

@@ -8,6 +8,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/internal/upstream"
@@ -16,7 +17,7 @@ import (
 
 // requestState is what a request keeps from one of its scripts to the next.
 type requestState struct {
-	plugin.Request
+	request    plugin.Request
 	worker     *worker // a request keeps one, because ngx.ctx lives in it
 	ctx        *lua.LTable
 	redirects  int            // when ctx was made
@@ -73,7 +74,7 @@ type invocation struct {
 
 func stateOf(r plugin.Request) *requestState {
 	c := requestStates.Get(r)
-	c.Request = r
+	c.request = r
 	if c.redirects != r.Redirects() {
 		c.redirects = r.Redirects()
 		c.ctx = nil
@@ -105,9 +106,9 @@ func (e *Engine) invoke(c *requestState, in *invocation) *script {
 	s.run(context.Background(), in.results, c.worker.function(in.program))
 	c.busy = nested
 	if s.failure != "" && in.phase&requestPhases != 0 {
-		c.Logf(plugin.Error, "lua entry thread aborted: %s", s.failure)
+		c.request.Logf(plugin.Error, "lua entry thread aborted: %s", s.failure)
 	} else if s.failure != "" {
-		c.Logf(plugin.Error, "failed to run %s_by_lua*: %s", in.phase, s.failure)
+		c.request.Logf(plugin.Error, "failed to run %s_by_lua*: %s", in.phase, s.failure)
 	}
 	return s
 }
@@ -117,7 +118,7 @@ func (e *Engine) Run(program *luavm.Program, phase Phase, settings *Settings, r 
 	c := stateOf(r)
 	if phase == Access {
 		// A fallback's location mostly inherits the policy, which has had its say and charged its limits.
-		if c.lastAccess == program && len(e.fallback.Get(r)) > 0 {
+		if c.lastAccess == program && modapi.RecordOf(r).InFallback() {
 			return plugin.Allow()
 		}
 		c.lastAccess = program
@@ -135,7 +136,7 @@ func (e *Engine) Run(program *luavm.Program, phase Phase, settings *Settings, r 
 	case settings.AllowOnError && phase != Content && !c.headerCommitted:
 		return plugin.Next()
 	case c.headerCommitted && !c.ended:
-		if !c.IsSubrequest() {
+		if !c.request.IsSubrequest() {
 			c.output = c.output[:0] // it may be all that the header promised, and pass for a whole answer
 		}
 		_ = c.send(true) // the connection is about to be closed
@@ -147,9 +148,9 @@ func (e *Engine) Run(program *luavm.Program, phase Phase, settings *Settings, r 
 func (c *requestState) finishPhase(phase Phase, end exitState) plugin.Outcome {
 	switch o := end.outcome; {
 	case end.execURI != nil:
-		return c.Redirect(end.execURI, end.execArgs)
+		return c.request.Redirect(end.execURI, end.execArgs)
 	case end.next != nil:
-		return end.next(c.Request)
+		return end.next(c.request)
 	case c.takenOver && !c.headerCommitted:
 		return plugin.Status(plugin.StatusClose)
 	case o.Status > 0:

@@ -130,7 +130,7 @@ func (w *worker) proxy(index, newIndex lua.LGFunction) *lua.LTable {
 func (w *worker) workerFunctions() bind.Functions {
 	return bind.Functions{
 		"id":      constant(lua.LNumber(w.id)),
-		"count":   constant(lua.LNumber(w.engine.config.(modapi.Config).Workers())),
+		"count":   constant(lua.LNumber(modapi.ConfigOf(w.engine.config).Workers())),
 		"pid":     constant(lua.LNumber(os.Getpid())),
 		"exiting": func(l *lua.LState) int { return bind.Push(l, lua.LBool(w.engine.exiting.Load())) },
 		"pids": func(l *lua.LState) int {
@@ -171,12 +171,12 @@ func (w *worker) getProperty(l *lua.LState) int {
 		}
 		return bind.Push(l, *ctx)
 	case lua.LString("status"):
-		status, _ := strconv.Atoi(string(w.variable("status").Get(w.requestState(l).Request)))
+		status, _ := strconv.Atoi(string(w.engine.variables.status.Get(w.requestState(l).request)))
 		return bind.Push(l, lua.LNumber(cmp.Or(status, w.requestState(l).lastExit)))
 	case lua.LString("headers_sent"):
-		return bind.Push(l, lua.LBool(w.requestState(l).headerCommitted || w.requestState(l).HeaderSent()))
+		return bind.Push(l, lua.LBool(w.requestState(l).headerCommitted || w.requestState(l).request.HeaderSent()))
 	case lua.LString("is_subrequest"):
-		return bind.Push(l, lua.LBool(w.requestState(l).IsSubrequest()))
+		return bind.Push(l, lua.LBool(w.requestState(l).request.IsSubrequest()))
 	}
 	return 0
 }
@@ -193,7 +193,7 @@ func (w *worker) setProperty(l *lua.LState) int {
 		c := w.requestState(l)
 		status := checkStatus(l, 3)
 		if w.headerIsOpen(c, "ngx.status") {
-			c.SetStatus(status)
+			c.request.SetStatus(status)
 		}
 	default:
 		l.CheckTable(1).RawSet(l.Get(2), l.Get(3))

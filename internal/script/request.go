@@ -14,27 +14,29 @@ import (
 
 func (w *worker) requestFunctions() bind.Functions {
 	return bind.Functions{
-		"get_method":  func(l *lua.LState) int { return bind.Push(l, lua.LString(w.requestState(l).Method())) },
-		"is_internal": func(l *lua.LState) int { return bind.Push(l, lua.LBool(w.requestState(l).Internal())) },
-		"start_time":  func(l *lua.LState) int { return bind.Push(l, bind.Seconds(w.requestState(l).Start())) },
+		"get_method":  func(l *lua.LState) int { return bind.Push(l, lua.LString(w.requestState(l).request.Method())) },
+		"is_internal": func(l *lua.LState) int { return bind.Push(l, lua.LBool(w.requestState(l).request.Internal())) },
+		"start_time":  func(l *lua.LState) int { return bind.Push(l, bind.Seconds(w.requestState(l).request.Start())) },
 		"http_version": func(l *lua.LState) int {
-			version := strings.TrimPrefix(w.requestState(l).Protocol(), "HTTP/")
+			version := strings.TrimPrefix(w.requestState(l).request.Protocol(), "HTTP/")
 			return bind.Push(l, lua.LNumber(int(version[0]-'0')*10+int(version[2]-'0'))/10)
 		},
 		"set_method": func(l *lua.LState) int {
-			w.requestState(l).SetMethod(methodName(l, bind.CheckNumber(l, 1)))
+			w.requestState(l).request.SetMethod(methodName(l, bind.CheckNumber(l, 1)))
 			return 0
 		},
-		"set_uri":      w.setURI,
-		"get_uri_args": func(l *lua.LState) int { return ngxutil.PushArguments(l, w.requestState(l).Args(), 1) },
+		"set_uri": w.setURI,
+		"get_uri_args": func(l *lua.LState) int {
+			return ngxutil.PushArguments(l, w.requestState(l).request.Args(), 1)
+		},
 		"set_uri_args": func(l *lua.LState) int {
 			c := w.requestState(l)
 			l.CheckTypes(1, lua.LTString, lua.LTNumber, lua.LTTable)
-			c.SetArgs(append(c.Alloc(0), ngxutil.CheckQuery(l, 1)...))
+			c.request.SetArgs(append(c.request.Alloc(0), ngxutil.CheckQuery(l, 1)...))
 			return 0
 		},
 
-		"get_headers":  func(l *lua.LState) int { return w.pushFields(l, w.requestState(l).Header().Fields()) },
+		"get_headers":  func(l *lua.LState) int { return w.pushFields(l, w.requestState(l).request.Header().Fields()) },
 		"raw_header":   w.rawHeader,
 		"set_header":   func(l *lua.LState) int { return w.setRequestHeader(l, l.Get(2)) },
 		"clear_header": func(l *lua.LState) int { return w.setRequestHeader(l, lua.LNil) },
@@ -52,12 +54,12 @@ func (w *worker) setURI(l *lua.LState) int {
 		l.RaiseError(`unsafe byte "0x%02x" in uri %q (maybe you want to set the 'binary' argument?)`, path[i], path)
 	}
 	if !jump {
-		c.SetURI([]byte(path))
+		c.request.SetURI([]byte(path))
 		return 0
 	}
 	s := w.scriptIn(l, Rewrite)
-	c.SetURI([]byte(path))
-	c.Request.(modapi.Request).Relocate(true)
+	c.request.SetURI([]byte(path))
+	modapi.RequestOf(c.request).Relocate(true)
 	c.ctx = nil
 	return s.halt(plugin.Next())
 }
@@ -69,7 +71,7 @@ func (w *worker) setRequestHeader(l *lua.LState, values lua.LValue) int {
 	name := bind.CheckText(l, 1)
 	w.replaceField(l, c.changeHeader(), name, values)
 	if strings.EqualFold(name, "Host") {
-		c.Request.(modapi.Request).SetHost(c.Header().Get("Host"))
+		modapi.RequestOf(c.request).SetHost(c.request.Header().Get("Host"))
 	}
 	return 0
 }
@@ -77,9 +79,9 @@ func (w *worker) setRequestHeader(l *lua.LState, values lua.LValue) int {
 // changeHeader returns the request's header, and first notes how it came, for ngx.req.raw_header.
 func (c *requestState) changeHeader() *plugin.Header {
 	if len(c.sentFields) == 0 {
-		c.sentFields = append(c.sentFields, c.Header().Fields()...)
+		c.sentFields = append(c.sentFields, c.request.Header().Fields()...)
 	}
-	return c.Header()
+	return c.request.Header()
 }
 
 func (w *worker) addRequestHeader(l *lua.LState) int {
@@ -89,12 +91,12 @@ func (w *worker) addRequestHeader(l *lua.LState) int {
 
 func (w *worker) rawHeader(l *lua.LState) int {
 	c := w.requestState(l)
-	if c.Protocol() == "HTTP/2.0" {
+	if c.request.Protocol() == "HTTP/2.0" {
 		l.RaiseError("http2 requests not supported yet")
 	}
 	var text []byte
 	if !l.ToBool(1) {
-		text = append(append(text, w.variable("request").Get(c.Request)...), "\r\n"...)
+		text = append(append(text, w.engine.variables.requestLine.Get(c.request)...), "\r\n"...)
 	}
 	c.changeHeader()
 	for _, field := range c.sentFields {

@@ -52,25 +52,26 @@ func (c *requestState) commitHeader(settings *Settings) {
 	if c.headerCommitted {
 		return
 	}
-	response := c.Response()
+	response := c.request.Response()
 	response.Status = cmp.Or(response.Status, c.lastExit, http.StatusOK)
 	c.headerCommitted = true
 	response.Conditional = true
-	c.bufferAll = settings.BufferHTTP10 && response.Length < 0 && c.Protocol() == "HTTP/1.0" && !c.IsSubrequest()
+	c.bufferAll = settings.BufferHTTP10 && response.Length < 0 && c.request.Protocol() == "HTTP/1.0" &&
+		!c.request.IsSubrequest()
 	if settings.DefaultType && response.Status != http.StatusSwitchingProtocols {
-		c.SetDefaultType(c.URI())
+		c.request.SetDefaultType(c.request.URI())
 	}
 }
 
 func (c *requestState) setBufferedLength() {
-	if c.bufferAll && !c.HeaderSent() {
-		c.Response().Length = int64(len(c.output))
+	if c.bufferAll && !c.request.HeaderSent() {
+		c.request.Response().Length = int64(len(c.output))
 	}
 }
 
 // send may wait for the client, and run filters, so it is never called with the worker locked.
 func (c *requestState) send(flush bool) error {
-	client := c.SendHeader()
+	client := c.request.SendHeader()
 	output := c.output
 	c.output = c.output[:0]
 	if _, err := client.Write(output); err != nil || !flush {
@@ -129,7 +130,7 @@ func (w *worker) sendOutput(l *lua.LState, s *script, how flushMode) int {
 	w.WaitOnRequest(l, func() {
 		err = c.send(how == flushed)
 		if err == nil && how == closed {
-			err = c.SendHeader().Close()
+			err = c.request.SendHeader().Close()
 		}
 	})
 	if err != nil {

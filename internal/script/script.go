@@ -55,7 +55,7 @@ func (s *script) run(ctx context.Context, results *[]lua.LValue, function lua.LV
 		t.task.Scope = &w.initScope
 		t.task.Budget = initTimeoutFactor * t.task.Budget
 	}
-	if s.settings.CheckAbort && s.phase&requestPhases != 0 && !s.state.IsSubrequest() {
+	if s.settings.CheckAbort && s.phase&requestPhases != 0 && !s.state.request.IsSubrequest() {
 		defer s.watchClient()()
 	}
 	w.thread = t
@@ -114,14 +114,14 @@ func (s *script) Request() plugin.Request {
 	if s.state == nil {
 		return nil
 	}
-	return s.state.Request
+	return s.state.request
 }
 
 func (s *script) Block() plugin.Block { return s.settings.Block }
 
 func (s *script) Logf(level plugin.Level, format string, args ...any) {
 	if s.state != nil {
-		s.state.Logf(level, format, args...)
+		s.state.request.Logf(level, format, args...)
 	} else {
 		s.worker.engine.config.Logf(level, format, args...)
 	}

@@ -11,30 +11,29 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Start runs init_by_lua and init_worker_by_lua, either of which may be nil, in every worker.
-func (e *Engine) Start(init, initWorker *luavm.Program) error {
+// RunInit runs init_by_lua in every worker. Its failure fails the load, so it runs before the commit. As in
+// OpenResty, what it has written to a shared dict by then stays written.
+func (e *Engine) RunInit(program *luavm.Program) error {
 	var journal dictJournal
-	e.init = init
+	e.init = program
 	for _, w := range e.workers {
-		if init == nil {
-			break
-		}
 		restore := journal.attach(w)
-		failure := w.runWithoutRequest(Init, init)
+		failure := w.runWithoutRequest(Init, program)
 		restore()
 		if failure != "" {
 			return fmt.Errorf("init_by_lua error: %s", failure)
 		}
 	}
+	return nil
+}
+
+// RunInitWorker runs init_worker_by_lua in every worker. It may start timers, so it must wait for the commit.
+func (e *Engine) RunInitWorker(program *luavm.Program) {
 	for _, w := range e.workers {
-		if initWorker == nil {
-			break
-		}
-		if failure := w.runWithoutRequest(InitWorker, initWorker); failure != "" {
+		if failure := w.runWithoutRequest(InitWorker, program); failure != "" {
 			e.config.Logf(plugin.Error, "init_worker_by_lua error: %s", failure)
 		}
 	}
-	return nil
 }
 
 // initTimeoutFactor multiplies lua_timeout for the scripts that run at start, which may load much and hold up no

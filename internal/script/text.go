@@ -32,7 +32,7 @@ func (w *worker) toString(l *lua.LState, value lua.LValue) []byte {
 	if value.Type() > lua.LTString {
 		value = lua.LString(l.ToStringMeta(value).String())
 	}
-	text, _ := w.appendScalar(w.requestState(l).Alloc(64), value)
+	text, _ := w.appendScalar(w.requestState(l).request.Alloc(64), value)
 	return text
 }
 
@@ -81,7 +81,7 @@ func checkLevel(l *lua.LState) plugin.Level {
 // log writes the arguments from first on.
 func (w *worker) log(l *lua.LState, level plugin.Level, first int) int {
 	s := w.thread.script
-	if s.state != nil && !s.state.Logs(level) || s.phase == Init && w.id > 0 {
+	if s.state != nil && !s.state.request.Logs(level) || s.phase == Init && w.id > 0 {
 		return 0
 	}
 	line := []byte("[lua] " + filepath.Base(strings.TrimSpace(l.Where(1))) + " ")
@@ -107,7 +107,7 @@ func (w *worker) log(l *lua.LState, level plugin.Level, first int) int {
 	case Timer:
 		s.Logf(level, "%s, context: ngx.timer", line)
 	default:
-		s.state.Log(level, line)
+		s.state.request.Log(level, line)
 	}
 	return 0
 }

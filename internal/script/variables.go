@@ -3,11 +3,35 @@ package script
 import (
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/plugin"
 )
 
-// variable returns nil for a name that nothing defines.
+// builtInVariables are those whose values the ngx API hands to scripts, as ngx.status does $status.
+type builtInVariables struct {
+	status, requestLine, bodyFile, completion plugin.Var
+	sentConnection, sentTransferEncoding      plugin.Var
+	// ownPriority is $edge_priority if a directive such as map has taken it over, and else nil.
+	ownPriority plugin.Var
+}
+
+func findBuiltInVariables(c plugin.Config) builtInVariables {
+	found := builtInVariables{
+		status:               c.FindVariable("status"),
+		requestLine:          c.FindVariable("request"),
+		bodyFile:             c.FindVariable("request_body_file"),
+		completion:           c.FindVariable("request_completion"),
+		sentConnection:       c.FindVariable("sent_http_connection"),
+		sentTransferEncoding: c.FindVariable("sent_http_transfer_encoding"),
+	}
+	if modapi.ConfigOf(c).IsRedefined("edge_priority") {
+		found.ownPriority = c.FindVariable("edge_priority")
+	}
+	return found
+}
+
+// variable finds one that a script names, through the worker's cache. It returns nil if nothing defines it.
 func (w *worker) variable(name string) plugin.Var {
 	variable, known := w.variables[name]
 	if !known {
@@ -18,7 +42,7 @@ func (w *worker) variable(name string) plugin.Var {
 }
 
 func (w *worker) getVariable(l *lua.LState) int {
-	r := w.requestState(l).Request
+	r := w.requestState(l).request
 	name, ok := bind.Text(l.Get(2))
 	if !ok {
 		l.RaiseError("bad variable name")
@@ -30,7 +54,7 @@ func (w *worker) getVariable(l *lua.LState) int {
 }
 
 func (w *worker) setVariable(l *lua.LState) int {
-	r := w.requestState(l).Request
+	r := w.requestState(l).request
 	name, ok := l.Get(2).(lua.LString)
 	if !ok {
 		l.RaiseError("bad variable name")

@@ -1,21 +1,9 @@
 package registry
 
 import (
-	"net/netip"
-
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
-
-// Host is what the runtime tells of itself, beyond the public API.
-type Host interface {
-	Version() string
-	// Listens returns, from OnStart on, the TCP addresses that take requests without the PROXY protocol.
-	Listens() []netip.AddrPort
-}
-
-// HostOf returns the runtime that has loaded c.
-func HostOf(c plugin.Config) Host { return c.(Host) }
 
 var inFleet = modapi.NewPerConfig[bool]()
 

@@ -63,6 +63,9 @@ func TestExplain(t *testing.T) {
 			"is down", "nginx.conf:18 fallback stale @other text=busy → tries stale, which cannot answer; then @other",
 			"nginx.conf:21 location @other", "degraded, reason error, rule shop, fallback @other",
 		}},
+		"sold out": {[]string{"/buy?sku=1", "--after", "2"}, []string{
+			`limit stock → key "1": refuses`, "refused, reason limit, rule stock",
+		}},
 		"an early answer": {[]string{"/early"}, []string{"return 204 → answers 204", "limit users → not reached"}},
 		"a hang": {
 			[]string{"/buy?sku=1", "--upstream", "shop=hang"}, []string{

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/sim/harness"
 	"github.com/edge/edge/plugin"
 )
@@ -92,7 +93,7 @@ func (t *trace) resultOf(r plugin.Request, step *harness.Step, o plugin.Outcome,
 		return ""
 	case o.IsDone():
 		result := fmt.Sprint("answers ", r.Response().Status)
-		if cache := t.read(r, "upstream_cache_status"); cache != "" && name == "proxy_pass" {
+		if cache := string(modapi.RecordOf(r).Cache); cache != "" && name == "proxy_pass" {
 			result += ", cache " + cache
 		}
 		return result

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/edge/edge/internal/edge"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/sim/harness"
 	"github.com/edge/edge/plugin"
 )
@@ -78,7 +79,11 @@ func (t *trace) read(r plugin.Request, variable string) string {
 
 func (t *trace) arrive(r plugin.Request) {
 	traceMarks.Get(r).traced = true
-	t.with(r, func() { t.active, t.from, t.line = true, r.ClientAddr().Addr().String(), t.read(r, "request") })
+	t.with(r, func() {
+		t.active = true
+		t.from = r.ClientAddr().Addr().String()
+		t.line = t.read(r, "request")
+	})
 }
 
 func (t *trace) leave(r plugin.Request) {
@@ -87,12 +92,12 @@ func (t *trace) leave(r plugin.Request) {
 		if !t.shown(edge.Opener(r.Block())) && r.Block().Context()&(plugin.Server|plugin.Location) != 0 {
 			t.showBlock(r)
 		}
-		for _, s := range t.guards[t.simulation.ResultOf(r).In] {
+		for _, s := range t.guards[harness.ResultOf(r).In] {
 			if !t.shown(s) && !slices.Equal(s.Args, []string{"off"}) {
 				t.show(s, "not reached")
 			}
 		}
-		if s := inherited(r.Block(), "fallback"); s != nil && !t.shown(s) && t.read(r, "edge_fallback") == "" {
+		if s := inherited(r.Block(), "fallback"); s != nil && !t.shown(s) && !modapi.RecordOf(r).InFallback() {
 			t.show(s, "not used")
 		}
 	})
@@ -133,8 +138,8 @@ func target(r plugin.Request) string {
 }
 
 func (t *trace) showPriority(r plugin.Request) {
-	result := t.read(r, "edge_priority")
-	if crawler := t.read(r, "edge_crawler"); crawler != "" {
+	result := modapi.PriorityOf(r).String()
+	if crawler := modapi.CrawlerOf(r); crawler != "" {
 		result += ", for the crawler " + crawler
 	}
 	if s := inherited(r.Block(), "priority"); s != nil {

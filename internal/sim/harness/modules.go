@@ -49,7 +49,7 @@ func (w *Simulation) instrumentModules() []plugin.Module {
 		m.Build = nil
 		if build != nil && m.Name != "accesslog" {
 			m.Build = func(b plugin.Block, chain plugin.Chain) error {
-				return build(b, tracedChain{chain.(modapi.Chain), w, &m, b})
+				return build(b, tracedChain{modapi.ChainOf(chain), w, &m, b})
 			}
 		}
 		instrumented = append(instrumented, m)
@@ -105,6 +105,19 @@ func (c tracedChain) Use(phase plugin.Phase, h plugin.Handler) {
 
 func (c tracedChain) Serve(s *plugin.Statement, h plugin.Handler) {
 	c.Chain.Serve(s, c.traced(newStep(c.module.Name, plugin.Content, s), h))
+}
+
+// CheckOrder traces a check as a step of the Prepare phase, just before which it runs.
+func (c tracedChain) CheckOrder(check *modapi.OrderCheck) {
+	step := newStep(c.module.Name, plugin.Prepare, c.linesOf(plugin.Prepare)...)
+	traced := *check
+	traced.Run = c.traced(step, check.Run)
+	if check.RunCarried != nil {
+		traced.RunCarried = func(r plugin.Request) plugin.Outcome {
+			return c.simulation.runStep(r, step, check.RunCarried)
+		}
+	}
+	c.Chain.CheckOrder(&traced)
 }
 
 func (c tracedChain) traced(step *Step, h plugin.Handler) plugin.Handler {

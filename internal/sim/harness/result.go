@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/edge"
+	"github.com/edge/edge/internal/limits/zones"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
 
@@ -45,20 +47,13 @@ type observation struct {
 
 var observations = plugin.NewLocal[observation]()
 
-type variables struct{ reason, rule, fallback, zone plugin.Var }
-
-func variablesOf(c plugin.Config) variables {
-	find := c.FindVariable
-	return variables{find("edge_reason"), find("edge_rule"), find("edge_fallback"), find("edge_limit_zone")}
-}
-
 // ResultOf classifies a request that has been answered.
-func (w *Simulation) ResultOf(r plugin.Request) Result {
+func ResultOf(r plugin.Request) Result {
 	seen := observations.Get(r)
-	vars := &w.variables
+	record := modapi.RecordOf(r)
 	v := Result{
-		Kind: Passed, Status: r.Response().Status, Reason: string(vars.reason.Get(r)), Rule: string(vars.rule.Get(r)),
-		Fallback: string(vars.fallback.Get(r)), DryRun: seen.dryRun, Delay: seen.delay, In: cmp.Or(seen.in, r.Block()),
+		Kind: Passed, Status: r.Response().Status, Reason: string(record.Stopped.Reason), Rule: record.Stopped.Rule,
+		Fallback: record.Fallback, DryRun: seen.dryRun, Delay: seen.delay, In: cmp.Or(seen.in, r.Block()),
 	}
 	switch reason := plugin.Reason(v.Reason); {
 	case v.Fallback != "":
@@ -81,8 +76,8 @@ func (w *Simulation) ResultOf(r plugin.Request) Result {
 	if v.Reason == "" || v.Rule != "" {
 		return v
 	}
-	if zone := vars.zone.Get(r); len(zone) > 0 && string(zone) != v.DryRun && v.Kind != Failed { // a script has charged it
-		v.Rule = string(zone)
+	if zone, _ := zones.LastRefusal(r); zone != "" && zone != v.DryRun && v.Kind != Failed {
+		v.Rule = zone // a script has charged it
 	} else if seen.endedBy != nil {
 		v.Rule = seen.endedBy.name
 	}

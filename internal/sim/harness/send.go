@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/edge"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/text/hostnames"
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
@@ -138,11 +139,10 @@ func (v *requestClient) Arrive(r plugin.Request) {
 }
 
 func (v *requestClient) Leave(r plugin.Request) {
-	read := func(name string) string { return string(v.simulation.Config.FindVariable(name).Get(r)) }
-	v.response.Result = v.simulation.ResultOf(r)
+	v.response.Result = ResultOf(r)
 	v.response.Took = v.simulation.Clock.Now().Sub(r.Start())
-	v.response.Cache = read("upstream_cache_status")
-	v.response.Priority = read("edge_priority")
+	v.response.Cache = string(modapi.RecordOf(r).Cache)
+	v.response.Priority = modapi.PriorityOf(r).String()
 	if v.request.Leave != nil {
 		v.request.Leave(r)
 	}

@@ -65,7 +65,6 @@ type Simulation struct {
 	server    *edge.Server
 	network   *network
 	endpoints endpoints
-	variables variables
 	overrides *overrides.Registry
 }
 
@@ -116,7 +115,6 @@ func Start(o Options) (w *Simulation, err error) {
 		return nil, err
 	}
 	w.endpoints = endpointsOf(w.Config, w.server.VirtualListeners())
-	w.variables = variablesOf(w.Config)
 	return w, nil
 }
 

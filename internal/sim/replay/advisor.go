@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/modapi/simhook"
 	"github.com/edge/edge/plugin"
 )
@@ -25,7 +26,6 @@ type zoneDemand struct {
 	algorithm bucket.Algorithm
 	size      int64 // the largest max, capacity or burst that it was asked with
 	unlimited int64 // one that refuses nobody
-	crawler   plugin.Var
 	clients   sample[clientNeed]
 
 	// Of a bucket, its keys' backlogs. When the recent ones fill their table, the older ones are forgotten.
@@ -46,7 +46,7 @@ func (a *advisor) charge(r plugin.Request, c simhook.Charge, engine bucket.Engin
 	d := a.zones[c.Zone]
 	if d == nil {
 		d = &zoneDemand{
-			algorithm: c.Algorithm, unlimited: 1 << 40, crawler: r.Block().Config().FindVariable("edge_crawler"),
+			algorithm: c.Algorithm, unlimited: 1 << 40,
 		}
 		for c.Algorithm.HasRate() && c.Rate.CheckCapacity(2*d.unlimited) != nil {
 			d.unlimited /= 2
@@ -70,7 +70,7 @@ func (a *advisor) charge(r plugin.Request, c simhook.Charge, engine bucket.Engin
 	d.clients.update(client, func(n clientNeed, isNew bool) clientNeed {
 		return clientNeed{
 			max(n.size, sizeNeeded(&c, &g, d.unlimited)), max(n.rateIndex, rateIndex),
-			(isNew || n.crawler) && len(d.crawler.Get(r)) > 0,
+			(isNew || n.crawler) && modapi.CrawlerOf(r) != "",
 		}
 	})
 	return g

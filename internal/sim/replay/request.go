@@ -144,7 +144,7 @@ func (v *runRequest) Leave(r plugin.Request) {
 	if v.run.tally == nil {
 		return
 	}
-	outcome := v.run.ResultOf(r)
+	outcome := harness.ResultOf(r)
 	v.parent.replay.mu.Lock()
 	defer v.parent.replay.mu.Unlock()
 	v.kind = outcome.Kind

@@ -58,7 +58,7 @@ func (r *replay) startRun(file string, advisor *advisor) (_ *run, err error) {
 	}
 	r.runs = append(r.runs, run)
 	if advisor == nil {
-		run.tally = newTally(run.Config, r.from)
+		run.tally = newTally(r.from)
 	}
 	if _, found := run.FindEndpoint(r.To); !found {
 		return nil, fmt.Errorf("no server of %s listens%s",

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/edge"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/sim/harness"
 	"github.com/edge/edge/internal/text/escape"
 	"github.com/edge/edge/plugin"
@@ -16,7 +17,6 @@ import (
 
 // tally counts the results of one run, in bounded memory.
 type tally struct {
-	crawler   plugin.Var
 	total     Counts
 	rules     map[ruleKey]*Rule
 	locations map[plugin.Block]*Counts
@@ -42,9 +42,9 @@ const (
 	shownClients = 20
 )
 
-func newTally(c plugin.Config, from time.Time) *tally {
+func newTally(from time.Time) *tally {
 	return &tally{
-		crawler: c.FindVariable("edge_crawler"), rules: map[ruleKey]*Rule{}, locations: map[plugin.Block]*Counts{},
+		rules: map[ruleKey]*Rule{}, locations: map[plugin.Block]*Counts{},
 		affected: map[netip.Addr]*affectedClient{}, timeline: newTimeline(from),
 	}
 }
@@ -66,7 +66,7 @@ func (t *tally) add(r plugin.Request, v *harness.Result) {
 	address := r.ClientAddr().Addr()
 	t.clients.update(address, func(c client, _ bool) client {
 		if v.Kind == harness.Refused && !c.refused {
-			return client{refused: true, crawler: len(t.crawler.Get(r)) > 0}
+			return client{refused: true, crawler: modapi.CrawlerOf(r) != ""}
 		}
 		return c
 	})

@@ -11,6 +11,7 @@ import (
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/script"
 	"github.com/edge/edge/internal/script/cosocket"
+	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
@@ -51,7 +52,7 @@ func declarations() []plugin.Declaration {
 
 func setup(c plugin.Config) error {
 	c.AfterParse(func() error {
-		for _, code := range *sourcesOf(c) {
+		for _, code := range *sources.Get(c) {
 			c.AfterParse(code.bind)
 		}
 		return nil
@@ -64,32 +65,41 @@ func setup(c plugin.Config) error {
 	return nil
 }
 
-type engineKey struct{}
+var engines = modapi.NewPerConfig[script.Engine]()
 
-// engineOf starts Lua, which only a configuration that has a script does. It must be called after parsing.
+// engineOf makes the engine, which only a configuration that has a script needs. It must be called after parsing.
 func engineOf(c plugin.Config) *script.Engine {
-	return c.Shared(engineKey{}, func() any {
+	return engines.GetOr(c, func() *script.Engine {
 		engine := script.NewEngine(c, optionsOf(c))
-		c.OnStart(func() error { return start(c, engine) })
+		runInitScripts(c, engine)
 		for _, group := range upstream.Groups.All(c) {
 			if code := balancer.find(group.Block); code != nil {
 				group.SetPeerSelector(code.peerSelector(settingsOf(c.HTTP())))
 			}
 		}
 		return engine
-	}).(*script.Engine)
+	})
 }
 
-func start(c plugin.Config, engine *script.Engine) error {
-	first, err := initHook.find(c.HTTP()).atStart()
-	if err != nil {
-		return err
-	}
-	second, err := initWorker.find(c.HTTP()).atStart()
-	if err != nil {
-		return err
-	}
-	return engine.Start(first, second)
+// runInitScripts has init_by_lua run while c is prepared, and init_worker_by_lua once it is committed.
+func runInitScripts(c plugin.Config, engine *script.Engine) {
+	var workerProgram *luavm.Program
+	c.OnStart(func() error {
+		program, err := initHook.find(c.HTTP()).atStart()
+		if err != nil {
+			return err
+		}
+		workerProgram, err = initWorker.find(c.HTTP()).atStart()
+		if err != nil || program == nil {
+			return err
+		}
+		return engine.RunInit(program)
+	})
+	modapi.ConfigOf(c).OnCommit(func() {
+		if workerProgram != nil {
+			engine.RunInitWorker(workerProgram)
+		}
+	})
 }
 
 func (s *source) peerSelector(settings *script.Settings) upstream.PeerSelector {

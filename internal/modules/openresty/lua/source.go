@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"net/http"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/script"
 	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/internal/text/uri"
@@ -49,17 +50,14 @@ func (f form) parse(s *plugin.Statement, args []string) (code *source, err error
 		code.program, err = script.Compile(s.Code, plugin.Position{File: s.File, Line: s.CodeLine})
 	}
 	if err == nil {
-		all := sourcesOf(s.Config())
+		all := sources.Get(s.Config())
 		*all = append(*all, code)
 	}
 	return code, err
 }
 
-type sourcesKey struct{}
-
-func sourcesOf(c plugin.Config) *[]*source {
-	return c.Shared(sourcesKey{}, func() any { return new([]*source) }).(*[]*source)
-}
+// sources lists the scripts of a configuration, to be bound to its engine after parsing.
+var sources = modapi.NewPerConfig[[]*source]()
 
 func (s *source) bind() (err error) {
 	c := s.at.Config()

@@ -108,7 +108,7 @@ func build(b plugin.Block, chain plugin.Chain) error {
 			return s.Place(errors.New(`it needs a location that is a prefix, such as "location /edge/"`))
 		}
 		chain.Serve(s, site.serve)
-		chain.(modapi.Chain).RedirectToSlash()
+		modapi.ChainOf(chain).RedirectToSlash()
 	}
 	return nil
 }

@@ -66,7 +66,7 @@ func (s cacheSet) purge(c *call, in api.Purge) (purged api.Purged, err error) {
 		return purged, err
 	}
 	// Once begun it is finished, even if the client gives up waiting.
-	purged.Removed, err = s.remove(context.WithoutCancel(c.Context()), subject, action)
+	purged.Removed, err = s.remove(context.WithoutCancel(c.request.Context()), subject, action)
 	purged.Caveats = c.record(subject, action, in.Reason)
 	if err != nil {
 		return purged, refuse(http.StatusServiceUnavailable, "the purge is incomplete: %v", err)

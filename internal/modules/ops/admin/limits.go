@@ -117,7 +117,7 @@ func setLimit(c *call, in api.SetLimit) (list api.Limits, err error) {
 		}
 	}
 	if in.Reset {
-		if err := z.Reset(c.Context(), zoneKey(z, subject.Key)); err != nil {
+		if err := z.Reset(c.request.Context(), zoneKey(z, subject.Key)); err != nil {
 			return list, refuse(http.StatusServiceUnavailable, "the count was not reset: %v", err)
 		}
 		shared := c.record(subject, resetAction, in.Reason)

@@ -47,7 +47,7 @@ func (s *location) serve(r plugin.Request) plugin.Outcome {
 		return reply(r, nil, err)
 	}
 	if bytes.HasPrefix(rest, []byte("/api/")) {
-		answer, err := (&call{Request: r, node: s.node, user: user}).dispatch(rest[len("/api"):])
+		answer, err := (&call{request: r, node: s.node, user: user}).dispatch(rest[len("/api"):])
 		return reply(r, answer, err)
 	}
 	return sendAsset(r, string(rest[1:]))

@@ -31,10 +31,10 @@ type node struct {
 	failedLogins *registry.Counter
 }
 
-type nodeKey struct{}
+var nodes = modapi.NewPerConfig[node]()
 
 func nodeOf(c plugin.Config) *node {
-	return c.Shared(nodeKey{}, func() any { return &node{config: c} }).(*node)
+	return nodes.GetOr(c, func() *node { return &node{config: c} })
 }
 
 func (n *node) init() {
@@ -49,11 +49,9 @@ func (n *node) init() {
 		n.routes = append(n.routes, section(n)...)
 	}
 	n.router = newRouter(n.routes)
-	settled := modapi.ExpectOverrides(n.config)
-	n.config.OnStart(func() error {
-		close(settled)
-		return nil
-	})
+	// This hook comes after the one that applies the overrides, and a queue delivers nothing until then.
+	loaded := modapi.ExpectOverrides(n.config)
+	modapi.ConfigOf(n.config).OnCommit(func() { close(loaded) })
 }
 
 const (
@@ -103,7 +101,7 @@ func (c *call) apply(active ...overrides.Override) (api.Caveats, error) {
 		err = fmt.Errorf("the disk has not answered in %v", commitTimeout)
 	}
 	if err != nil {
-		c.Logf(plugin.Crit, "saving an operator's setting: %v", err)
+		c.request.Logf(plugin.Crit, "saving an operator's setting: %v", err)
 		caveats.Warnings = append(caveats.Warnings, "it holds, but may not outlive a restart: "+err.Error())
 	}
 	return caveats, nil
@@ -116,7 +114,7 @@ func (c *call) record(subject overrides.Subject, action, reason string) api.Cave
 }
 
 func (c *call) syncFleet() (caveats api.Caveats) {
-	if c.fleet != nil && c.fleet.Sync(c.Context()) != nil {
+	if c.fleet != nil && c.fleet.Sync(c.request.Context()) != nil {
 		caveats.Warnings = []string{
 			fmt.Sprintf("only this node has it for now; the others get it when store %q is back", c.fleet.Store.Name),
 		}

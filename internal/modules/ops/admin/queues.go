@@ -72,7 +72,7 @@ func (c *call) listQueues(queues ...*stats.Queue) api.Queues {
 	list := api.Queues{Queues: []api.Queue{}}
 	active := c.overrides.Overrides(registry.QueueKind)
 	for _, q := range queues {
-		status, err := q.Status(c.Context())
+		status, err := q.Status(c.request.Context())
 		if err != nil {
 			list.Warnings = append(list.Warnings,
 				fmt.Sprintf("the figures of queue %q are incomplete: %v", q.Name, err))
@@ -103,7 +103,7 @@ func setQueue(c *call, in api.SetQueue) (list api.Queues, err error) {
 
 // queueKeys returns what shows the keys of q.
 func (c *call) queueKeys(q *stats.Queue) func(key string) string {
-	status, _ := q.Status(c.Context())
+	status, _ := q.Status(c.request.Context())
 	return func(key string) string { return redact(status.Key, key) }
 }
 
@@ -112,7 +112,7 @@ func listDeadLetters(c *call) (list api.Parked, err error) {
 	if q == nil {
 		return list, unknown("queue", c.name)
 	}
-	parked, err := q.Parked(c.Context(), c.count)
+	parked, err := q.Parked(c.request.Context(), c.count)
 	if err != nil {
 		return list, refuse(http.StatusServiceUnavailable, "queue %q: %v", q.Name, err)
 	}
@@ -150,7 +150,7 @@ func (c *call) handleSelection(
 		return selected, err
 	}
 	// Once begun it is finished, even if the client gives up waiting.
-	selected.Requests, err = act(q.Queue, context.WithoutCancel(c.Context()), registry.Selection{
+	selected.Requests, err = act(q.Queue, context.WithoutCancel(c.request.Context()), registry.Selection{
 		ID: string(in.ID), Key: string(in.Key), Waiting: in.Waiting,
 	})
 	if err == nil && selected.Requests == 0 && in.ID != "" {

@@ -47,7 +47,7 @@ func (c *call) listRooms(rooms ...*stats.Room) api.Rooms {
 	list := api.Rooms{Rooms: []api.Room{}}
 	active := c.overrides.Overrides(registry.RoomKind)
 	for _, r := range rooms {
-		status, err := r.Status(c.Context())
+		status, err := r.Status(c.request.Context())
 		if err != nil {
 			list.Warnings = append(list.Warnings, fmt.Sprintf("the figures of room %q are incomplete: %v", r.Name, err))
 		}

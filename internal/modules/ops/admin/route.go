@@ -30,11 +30,11 @@ type countParam struct {
 
 // call is one request to the API, from a known user.
 type call struct {
-	plugin.Request
 	*node
-	user  users.User
-	name  string // the path's {name}
-	count int
+	request plugin.Request
+	user    users.User
+	name    string // the path's {name}
+	count   int
 }
 
 // getRoute declares a GET, which every user may make.
@@ -64,7 +64,7 @@ func writeRoute[In, Out any](
 		out: reflect.TypeFor[Out](),
 		handle: func(c *call) (any, error) {
 			var in In
-			if err := readJSON(c, &in); err != nil {
+			if err := readJSON(c.request, &in); err != nil {
 				return nil, err
 			}
 			return handle(c, in)
@@ -104,15 +104,15 @@ func newRouter(routes []route) *router.Router {
 
 func (c *call) dispatch(path []byte) (any, error) {
 	var ctx fasthttp.RequestCtx
-	if c.Method() != http.MethodHead {
-		ctx.Request.Header.SetMethod(c.Method())
+	if c.request.Method() != http.MethodHead {
+		ctx.Request.Header.SetMethod(c.request.Method())
 	}
 	ctx.Request.URI().SetPathBytes(path)
 	c.router.Handler(&ctx)
 	found, ok := ctx.UserValue(routeKey{}).(route)
 	switch allowed := ctx.Response.Header.Peek("Allow"); {
 	case !ok && len(allowed) > 0:
-		c.Response().Header.Set("Allow", allowed)
+		c.request.Response().Header.Set("Allow", allowed)
 		return nil, refuse(http.StatusMethodNotAllowed, "this path takes %s", allowed)
 	case !ok:
 		return nil, refuse(http.StatusNotFound, "unknown path %.200q; openapi.json lists them", path)
@@ -131,7 +131,7 @@ func (c *call) readQuery(taken *countParam) error {
 	if taken != nil {
 		c.count = taken.defaultValue
 	}
-	query, err := url.ParseQuery(string(c.Args()))
+	query, err := url.ParseQuery(string(c.request.Args()))
 	for name, values := range query {
 		if taken == nil || name != taken.name {
 			// A write that was meant for one key, or for a while, must not be taken for all, or for good.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/edge/edge/internal/modapi/registry"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/ops/api"
 	"github.com/edge/edge/internal/ops/fleet"
 	"github.com/edge/edge/internal/ops/overrides"
@@ -64,7 +64,7 @@ func (n *node) describer() func() fleet.Node {
 	all := switches.Names.All(n.config)
 	return func() fleet.Node {
 		return fleet.Node{
-			Name: n.overrides.Node, Version: registry.HostOf(n.config).Version(), Up: true, Self: true,
+			Name: n.overrides.Node, Version: modapi.ConfigOf(n.config).Version(), Up: true, Self: true,
 			Started: n.traffic.Started.UTC(), Seen: n.config.Clock().Now().UTC(),
 			Rates: n.traffic.Rates(), Resources: n.stats.Resources(),
 			SwitchesOn: slices.DeleteFunc(names(all), func(name string) bool { return !all[name].IsOn() }),

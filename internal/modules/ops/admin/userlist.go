@@ -6,6 +6,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/ops/users"
 	"github.com/edge/edge/plugin"
 )
@@ -30,10 +31,7 @@ func loadUsers(s *plugin.Statement, path string) (*userList, error) {
 	if err == nil && len(l.users) == 0 {
 		const advice = `nobody can log in until there is a user; make one with "edge ctl passwd %s NAME --role admin"`
 		s.Config().Advisef(s.Position, advice, path)
-		s.Config().OnStart(func() error {
-			s.Config().Logf(plugin.Warn, advice, path)
-			return nil
-		})
+		modapi.ConfigOf(s.Config()).OnCommit(func() { s.Config().Logf(plugin.Warn, advice, path) })
 	}
 	return l, err
 }
@@ -48,8 +46,7 @@ func (l *userList) current(r plugin.Request) map[string]users.User {
 		l.read = nil
 		l.users = nil
 	}
-	if err != nil || l.read != nil && os.SameFile(now, l.read) && now.ModTime().
-		Equal(l.read.ModTime()) && now.Size() == l.read.Size() {
+	if err != nil || l.read != nil && isUnchanged(l.read, now) {
 		return l.users
 	}
 	l.read = now
@@ -65,4 +62,8 @@ func (l *userList) current(r plugin.Request) map[string]users.User {
 		l.users = found
 	}
 	return l.users
+}
+
+func isUnchanged(before, now fs.FileInfo) bool {
+	return os.SameFile(before, now) && now.ModTime().Equal(before.ModTime()) && now.Size() == before.Size()
 }

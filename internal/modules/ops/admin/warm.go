@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/modapi"
-	"github.com/edge/edge/internal/modapi/registry"
 	"github.com/edge/edge/internal/ops/api"
 	"github.com/edge/edge/internal/ops/overrides"
 	"github.com/edge/edge/plugin"
@@ -78,9 +77,9 @@ func (w *warmer) pages(c *call, urls []string) (pages []page, err error) {
 		host := u.Host
 		port := cmp.Or(u.Port(), defaultPorts[u.Scheme])
 		if u.Scheme == "" && host == "" && strings.HasPrefix(u.Path, "/") {
-			u.Scheme = string(w.scheme.Get(c.Request))
-			host = string(c.Header().Get("Host"))
-			port = string(w.port.Get(c.Request))
+			u.Scheme = string(w.scheme.Get(c.request))
+			host = string(c.request.Header().Get("Host"))
+			port = string(w.port.Get(c.request))
 		} else if defaultPorts[u.Scheme] == "" || u.Hostname() == "" {
 			return nil, refuse(http.StatusBadRequest,
 				"URL number %d is invalid; expected a path, or http[s]://HOST[:PORT]/PATH", i+1)
@@ -102,7 +101,7 @@ func (w *warmer) pages(c *call, urls []string) (pages []page, err error) {
 
 // listenerOn returns this node's own address on a port, or "". Warming must reach nothing else on the host.
 func (w *warmer) listenerOn(port string) string {
-	for _, at := range registry.HostOf(w.config).Listens() {
+	for _, at := range modapi.ConfigOf(w.config).Listens() {
 		switch {
 		case strconv.Itoa(int(at.Port())) != port:
 		case !at.Addr().IsUnspecified():

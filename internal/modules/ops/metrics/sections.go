@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/modapi/registry"
 	"github.com/edge/edge/internal/ops/switches"
 	"github.com/edge/edge/internal/storage/redis"
@@ -113,7 +114,7 @@ func storeSection(c plugin.Config) func(*page) {
 }
 
 func selfSection(c plugin.Config) func(*page) {
-	version := registry.HostOf(c).Version()
+	version := modapi.ConfigOf(c).Version()
 	failedLogins := registry.FailedLogins(c)
 	return func(p *page) {
 		p.family("build_info", "Always 1.")
