@@ -102,7 +102,7 @@ func (r *request) fromServer() plugin.Outcome {
 func (r *request) locate() plugin.Outcome {
 	r.at = r.host.block
 	r.rewritten = false
-	verdict := r.at.locations.find(r)
+	match := r.at.locations.find(r)
 	switch settings := r.at.settings; {
 	case settings.internal && !r.internal:
 		return plugin.Status(http.StatusNotFound)
@@ -110,7 +110,7 @@ func (r *request) locate() plugin.Outcome {
 		r.bodyTaken = true
 		r.Logf(plugin.Error, "client intended to send too large body: %d bytes", r.bodyLength)
 		return plugin.Status(http.StatusRequestEntityTooLarge)
-	case verdict == needsSlash:
+	case match == needsSlash:
 		target := append(uri.Path.Append(nil, r.uri), '/')
 		if len(r.args) > 0 {
 			target = append(append(target, '?'), r.args...)

@@ -17,20 +17,20 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-type place struct{ free *atomic.Int32 }
+type permit struct{ free *atomic.Int32 }
 
-func (p *place) Release() { p.free.Add(1) }
+func (p *permit) Release() { p.free.Add(1) }
 
-var places = plugin.NewLocal[place]()
+var permits = plugin.NewLocal[permit]()
 
-// faulty is a stranger's module, which takes a place and panics where the query says.
+// faulty is a stranger's module, which takes a permit and panics where the query says.
 func faulty(free *atomic.Int32) plugin.Module {
 	return plugin.Module{Name: "faulty", Build: func(_ plugin.Block, chain plugin.Chain) error {
 		for name, phase := range map[string]plugin.Phase{
 			"access": plugin.Access, "filter": plugin.Filter, "log": plugin.Log,
 		} {
 			chain.Use(phase, func(r plugin.Request) plugin.Outcome {
-				places.Get(r).free = free
+				permits.Get(r).free = free
 				if string(r.Args()) == name {
 					panic("broken " + name)
 				}
@@ -53,7 +53,7 @@ func TestAPanicCostsOnlyItsRequest(t *testing.T) {
 		w.Get("/page").Want(200, "page")
 		synctest.Wait()
 		if free.Load() != 4 {
-			w.Errorf("%d places were given back for 4 requests", free.Load())
+			w.Errorf("%d permits were given back for 4 requests", free.Load())
 		}
 		w.WantLogged("panic: broken access", "panic: broken filter", "panic: broken log")
 	})

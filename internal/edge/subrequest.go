@@ -114,7 +114,7 @@ func (r *request) fork(s plugin.Subrequest) *request {
 	return sub
 }
 
-// bequeather is a [plugin.Local] that fills in its twin in a subrequest.
+// bequeather is a [plugin.Local] that fills in its copy in a subrequest.
 type bequeather interface{ Bequeath(plugin.Request) }
 
 func (r *request) copyValues(from *request, keep func([]byte) []byte) {

@@ -29,21 +29,21 @@ type Request struct {
 	// Caller is told of failures. With Abortable, its leaving ends the call.
 	Caller    Caller
 	Abortable bool
-	// Guards are the location's own, if any. They and the group's treat the call by its Standing.
+	// Guards are the location's own, if any. They and the group's treat the call by its CallerClass.
 	Guards *Guards
 	CallerClass
 	// ForPage marks the attempts as those for an error page.
 	ForPage bool
-	// Rebuild, if set, makes Head again for a steerer that has changed the request.
+	// Rebuild, if set, makes Head again for a peer selector that has changed the request.
 	Rebuild func(plugin.Request) []byte
-	// Borrow, if set, runs a steerer on the request that Caller stands in for.
+	// Borrow, if set, runs a peer selector on the request that Caller stands in for.
 	Borrow func(use func(plugin.Request))
 	// Admitted, if set, is called once the guards have let the call through.
 	Admitted func()
 }
 
 // Caller is the part of a [plugin.Request] that a call needs. An upstream's limits and
-// steerer need all of one, which for a call without a client [native.Config.Compose] makes.
+// peer selector need all of one, which for a call without a client [modapi.Config.Compose] makes.
 type Caller interface {
 	Context() context.Context
 	Logf(level plugin.Level, format string, args ...any)
@@ -71,7 +71,7 @@ type Call struct {
 	attemptBegan time.Time
 	tried        []*peer
 	selection    Selection
-	peer         *peer // while it holds a place
+	peer         *peer // while it counts the call as active
 	guardState
 	exchange
 }
@@ -97,7 +97,7 @@ func (c *Call) Do(g *Group) plugin.Outcome {
 		c.Admitted()
 	}
 	o, result := c.makeAttempts()
-	// A good answer holds its places until its body has been read.
+	// A good answer holds its permits until its body has been read.
 	if !o.IsNext() || result == Failed {
 		c.releaseGuards(g.clock.Now(), result)
 	}
@@ -223,7 +223,7 @@ func (c *Call) Interrupted(err error) plugin.Outcome {
 	return c.failed(conditionOf(err))
 }
 
-// Release gives the connection and all places back. It may be called again.
+// Release gives the connection and all permits back. It may be called again.
 func (c *Call) Release() {
 	if c.group == nil {
 		return

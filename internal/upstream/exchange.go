@@ -35,7 +35,7 @@ type responseBuffer struct{ in *bufio.Reader }
 
 var responseBuffers = sync.Pool{New: func() any { return &responseBuffer{in: bufio.NewReaderSize(nil, readBuffer)} }}
 
-// roundTrip makes one try. If it fails, stage says where.
+// roundTrip makes one attempt. If it fails, stage says where.
 func (c *Call) roundTrip() (stage string, err error) {
 	// A request that cannot be sent twice must not be spent on a connection that has just closed.
 	for c.conn = c.group.pool.take(c.peer, c.Security, c.attemptBegan, !c.mayResend(true)); ; {
@@ -146,7 +146,7 @@ func (c *Call) Hijack() httpmsg.TunnelEnd {
 	return end
 }
 
-// countingConn adds a tunnel's bytes to its try.
+// countingConn adds a tunnel's bytes to its attempt.
 type countingConn struct {
 	net.Conn
 	attempt *Attempt

@@ -7,7 +7,7 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// QueueKind is the kind of the orders for queues.
+// QueueKind is the kind of the overrides for queues.
 const QueueKind = "queue"
 
 // Queues holds those of queue_zone.

@@ -1,5 +1,6 @@
-// Package registry is where the owners of zones, upstreams and caches meet those
-// who watch and steer them: switches, the admin API and metrics.
+// Package registry is where the owners of zones, upstreams, caches, queues and rooms meet those who
+// watch and change them: switches, the admin API and metrics. Each kind has an interface, such as [Zone],
+// and a table of names, such as [Zones].
 //
 // An owner defines each of its things, by name, while the configuration loads.
 // The methods may then be called from any goroutine, from OnStart on.

@@ -7,10 +7,10 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// RoomKind is the kind of the orders for waiting rooms.
+// RoomKind is the kind of the overrides for waiting rooms.
 const RoomKind = "room"
 
-// MaxActive is the most places that an operator can give a room.
+// MaxActive is the most seats that an operator can give a room.
 const MaxActive = 1 << 21
 
 // Rooms holds those of waiting_room_zone.
@@ -27,7 +27,7 @@ type Room interface {
 
 // RoomOverride is an operator's change to a room. The zero value changes nothing.
 type RoomOverride struct {
-	Paused bool // nobody more is let in; those inside stay, and those who wait keep their places
+	Paused bool // nobody more is let in; those inside stay, and those who wait keep their positions
 	Active int  // in place of active=, unless it is 0
 }
 

@@ -33,7 +33,7 @@ const (
 type UpstreamStatus struct {
 	Breaker  BreakerState `json:"breaker,omitempty"`
 	Degraded bool         `json:"degraded"` // its breaker is not closed, or its gate is shedding
-	Limit    int          `json:"limit"`    // the gate's width; 0 without a gate
+	Limit    int          `json:"limit"`    // the gate's limit; 0 without a gate
 	InFlight int          `json:"inflight"`
 	Queued   int          `json:"queued"`
 	// P99 is of the calls that ended in the last ten seconds.
@@ -43,7 +43,7 @@ type UpstreamStatus struct {
 
 // UpstreamCounts is read from [Counter]s. Those who want recent shares take differences.
 type UpstreamCounts struct {
-	Calls    int64 `json:"calls"`    // tries that have ended, retries included
+	Calls    int64 `json:"calls"`    // attempts that have ended, retries included
 	Errors   int64 `json:"errors"`   // of those: no connection, a timeout or 5xx
 	Timeouts int64 `json:"timeouts"` // of the errors
 	Retries  int64 `json:"retries"`  // of the calls

@@ -44,7 +44,7 @@ type Override struct {
 	Max      string `json:"max,omitempty"`
 }
 
-// ZoneMeter counts a zone's verdicts, and outlives reloads. A nil one counts nothing.
+// ZoneMeter counts a zone's decisions, and outlives reloads. A nil one counts nothing.
 type ZoneMeter struct {
 	passed, refused, wouldRefuse *Counter
 	limited                      *topKeys
@@ -82,7 +82,7 @@ func (m *ZoneMeter) Refuse(key []byte, dryRun bool) {
 	}
 }
 
-// ZoneCounts is a zone's verdicts since the process started.
+// ZoneCounts is a zone's decisions since the process started.
 type ZoneCounts struct {
 	Passed      int64 `json:"passed"`
 	Refused     int64 `json:"refused"`

@@ -1,5 +1,6 @@
 // Package simhook tells the few features that reach past the clock and the dialer
-// that a configuration is being rehearsed, and lets a rehearsal see what they decide.
+// that a configuration runs in a simulation, and lets that see what they decide.
+// [Of] returns the [Simulation], which is nil in a real server.
 package simhook
 
 import (
@@ -9,7 +10,7 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Simulation is the dialer of a rehearsal.
+// Simulation is the dialer of a simulated server.
 type Simulation interface {
 	plugin.Dialer
 	// Scratch returns the path that stands in for one that the server would write.
@@ -21,23 +22,23 @@ type Simulation interface {
 	FastMode() bool
 	// Note tells of something that no variable shows. at may be nil.
 	Note(r plugin.Request, at *plugin.Statement, what string, value []byte)
-	// Charge puts a question to a zone's engine.
+	// Charge passes a request to a zone's engine.
 	Charge(r plugin.Request, c Charge, engine bucket.Engine) bucket.Decision
 }
 
-// Of returns the stage that c is rehearsed on; nil in a real server.
+// Of returns the simulation that c runs in; nil in a real server.
 func Of(c plugin.Config) Simulation {
 	s, _ := c.Dialer().(Simulation)
 	return s
 }
 
-// MockConn is a connection to an upstream's stand-in, which speaks no TLS.
+// MockConn is a connection to a mock upstream, which speaks no TLS.
 type MockConn interface {
 	// SetRequest says whose call comes next. The request is nil for a call that has none.
 	SetRequest(plugin.Request)
 }
 
-// Charge is one question to a zone.
+// Charge is one request to a zone.
 type Charge struct {
 	bucket.Request
 	At        *plugin.Statement // nil for a script's

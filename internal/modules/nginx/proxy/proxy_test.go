@@ -128,7 +128,7 @@ func TestPooledConnections(t *testing.T) {
 	})
 }
 
-func TestTimeoutsAndPlaces(t *testing.T) {
+func TestTimeoutsAndPermits(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		w.Listen("9001") // never accepts
 		rawOrigin(w, func(conn net.Conn, _ int, r *http.Request) bool {

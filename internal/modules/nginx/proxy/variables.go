@@ -87,21 +87,21 @@ func valueOf(r plugin.Request, text string) []byte {
 	return append(r.Alloc(len(text)), text...)
 }
 
-// perAttempt lists the tries of one call with commas, and the calls of a request with colons.
+// perAttempt lists the attempts of one call with commas, and the calls of a request with colons.
 func perAttempt(name, what string, appendOne func([]byte, *upstream.Attempt) []byte) plugin.Variable {
 	return plugin.Variable{Name: name, Help: "The " + what + " of each try.",
 		Get: func(r plugin.Request) (list []byte) {
-			tries := modapi.RecordOf(r).Attempts
-			for i := range tries {
+			attempts := modapi.RecordOf(r).Attempts
+			for i := range attempts {
 				switch {
 				case i == 0:
-					list = r.Alloc(24 * len(tries))
-				case tries[i].First:
+					list = r.Alloc(24 * len(attempts))
+				case attempts[i].First:
 					list = append(list, " : "...)
 				default:
 					list = append(list, ", "...)
 				}
-				list = appendOne(list, &tries[i])
+				list = appendOne(list, &attempts[i])
 			}
 			return list
 		}}

@@ -36,7 +36,7 @@ func TestAWaitRunsOut(t *testing.T) {
 	})
 }
 
-func TestBulkheadsOfOneNameShareTheirPlaces(t *testing.T) {
+func TestBulkheadsOfOneNameShareTheirPermits(t *testing.T) {
 	run(t, "bulkhead db max=1;", `location /a { bulkhead db max=1; proxy_pass http://shop; }
 		location /b { bulkhead db max=1; content_by_lua_block { ngx.sleep(1) } }`, func(r rig) {
 		for _, holder := range []string{"/?delay=1s", "/a?delay=1s", "/b"} {
@@ -49,7 +49,7 @@ func TestBulkheadsOfOneNameShareTheirPlaces(t *testing.T) {
 	})
 }
 
-func TestAGatedCallKeepsItsPlaceWhenItsClientLeaves(t *testing.T) {
+func TestAGatedCallKeepsItsPermitWhenItsClientLeaves(t *testing.T) {
 	for _, work := range []string{"delay=4s", "tail=4s"} {
 		run(t, "bulkhead max=1;", "", func(r rig) {
 			r.giveUp("/?"+work, 500*ms)
@@ -61,7 +61,7 @@ func TestAGatedCallKeepsItsPlaceWhenItsClientLeaves(t *testing.T) {
 	}
 }
 
-func TestStreamsFreeTheirPlaceAtTheHeader(t *testing.T) {
+func TestStreamsFreeTheirPermitAtTheHeader(t *testing.T) {
 	run(t, "bulkhead max=1;", "location /events { proxy_buffering off; proxy_pass http://shop; }", func(r rig) {
 		for _, stream := range []string{"/events?tail=4s", "/?tail=4s&X-Accel-Buffering=no"} {
 			held := r.Later(stream)
@@ -134,7 +134,7 @@ const everyWayToEnd = `proxy_cache_valid 1s; proxy_cache_lock on; proxy_cache_lo
 	content_by_lua_block { ngx.sleep(0.2) ngx.location.capture("/plain") ngx.exec("@again") } }
 	location @again { proxy_pass http://shop; }`
 
-func TestEveryPlaceIsGivenBack(t *testing.T) {
+func TestEveryPermitIsGivenBack(t *testing.T) {
 	places := []string{"/plain", "/inner", "/stream", "/cached", "/behind", "/patient", "/hasty", "/lua"}
 	queries := []string{
 		"", "delay=100ms", "delay=600ms", "delay=3s", "tail=1s", "tail=9s", "status=404", "status=503", "status=304",
@@ -173,7 +173,7 @@ func TestEveryPlaceIsGivenBack(t *testing.T) {
 			if s := r.upstream().Status(); s.InFlight != 0 || s.Queued != 0 {
 				t.Errorf("seed %d: at rest, %+v", seed, s)
 			}
-			// A lost probe would keep a breaker from closing, a lost lock would hold a request up, and a lost place
+			// A lost probe would keep a breaker from closing, a lost lock would hold a request up, and a lost permit
 			// would queue one.
 			r.repeat(3, "/inner", 200)
 			r.wantBreaker(registry.BreakerClosed)

@@ -8,7 +8,7 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-func TestAPlaceIsFreedOnceHoweverTheRequestEnds(t *testing.T) {
+func TestAPermitIsFreedOnceHoweverTheRequestEnds(t *testing.T) {
 	for name, use := range map[string][2]string{
 		"in the server":   {"server 127.0.0.1:81;", "limit z;"},
 		"with a wait":     {"server 127.0.0.1:81;", "limit z wait=1ms;"},

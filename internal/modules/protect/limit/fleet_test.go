@@ -163,7 +163,7 @@ func TestStockThatTimedOutInRedisComesBack(t *testing.T) {
 	redistest.Eventually(t, "all of it can be bought", func() bool { return n.Get("/later?k=a").Status == 409 })
 }
 
-func TestRefundsAndPlacesAreSeenByOtherNodes(t *testing.T) {
+func TestRefundsAndPermitsAreSeenByOtherNodes(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t, redistest.Start(t).URL()+" timeout=10s")
 	f[0].Get("/total?k=a&status=403").Want(403)

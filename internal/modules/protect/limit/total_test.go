@@ -197,7 +197,7 @@ func TestScriptsTakeStock(t *testing.T) {
 	})
 }
 
-func TestAnIdlePlaceIsFreed(t *testing.T) {
+func TestAnIdleValueIsFreed(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		start(w, "limit_zone seats:1m total max=2 distinct=$arg_u idle=1m;", "limit seats;")
 		w.Get("/page?u=a").Want(200)

@@ -43,7 +43,7 @@ var limitResource = &plugin.Directive[*limits]{
 			"files=":       plugin.Into(&l.files, parseShare),
 			"connections=": plugin.Into(&l.connections, count), "requests=": plugin.Into(&l.requests, count),
 		}.Parse(s.Args)
-		if simhook.Of(s.Config()) != nil { // the process is the rehearsal's, and says nothing of the server's
+		if simhook.Of(s.Config()) != nil { // the process is the simulation's, and says nothing of the server's
 			l.cpu = 0
 			l.memory = 0
 			l.files = 0

@@ -33,7 +33,7 @@ type monitor struct {
 	*gauges
 	config                      plugin.Config
 	throttles                   map[float64]*guard.CPUThrottle // by their limit
-	leastMemory                 float64                        // of the limits; 0 if there is none
+	minMemory                 float64                        // of the limits; 0 if there is none
 	countsFiles, countsRequests bool
 
 	demand              usage.Demand
@@ -62,15 +62,15 @@ func (m *monitor) watch(l *limits) {
 	}
 	l.throttle = m.throttles[l.cpu]
 	if l.memory > 0 {
-		m.leastMemory = min(cmp.Or(m.leastMemory, 1), l.memory)
+		m.minMemory = min(cmp.Or(m.minMemory, 1), l.memory)
 	}
 	m.countsFiles = m.countsFiles || l.files > 0
 	m.countsRequests = m.countsRequests || l.requests > 0
 }
 
 const (
-	// mostBusy is where edge counts as at its limit, however little of the processor its neighbours leave it.
-	mostBusy = 0.9
+	// maxBusy is where edge counts as at its limit, however little of the processor its neighbours leave it.
+	maxBusy = 0.9
 	// filePeriod, for each open file, is the time between counts. So counting takes about 2% of a core at most.
 	filePeriod     = 20 * time.Microsecond
 	scavengePeriod = 5 * time.Second
@@ -86,7 +86,7 @@ func (m *monitor) tick(_ context.Context, now time.Time) {
 		m.files.store(used)
 		m.countAt = now.Add(time.Duration(open) * filePeriod)
 	}
-	if m.leastMemory > 0 {
+	if m.minMemory > 0 {
 		m.checkMemory(now)
 	}
 }
@@ -97,7 +97,7 @@ func (m *monitor) adjustThrottle(now time.Time) {
 		used := demand.Since(m.demand.CPU)
 		busy := demand.BusySince(m.demand)
 		for limit, throttle := range m.throttles {
-			throttle.Adjust(max(used/limit, busy/max(limit, mostBusy)), now.Sub(m.ticked))
+			throttle.Adjust(max(used/limit, busy/max(limit, maxBusy)), now.Sub(m.ticked))
 		}
 	}
 	m.demand = demand
@@ -108,7 +108,7 @@ func (m *monitor) adjustThrottle(now time.Time) {
 // and an edge that refuses everything would allocate too little ever to collect it.
 func (m *monitor) checkMemory(now time.Time) {
 	used := usage.Memory()
-	if guard.ShedShare(priority.Crawler, used/m.leastMemory) > 0 && !now.Before(m.scavengeAt) {
+	if guard.ShedShare(priority.Crawler, used/m.minMemory) > 0 && !now.Before(m.scavengeAt) {
 		debug.FreeOSMemory()
 		used = usage.Memory()
 		m.scavengeAt = now.Add(scavengePeriod)

@@ -9,7 +9,7 @@ import (
 	"github.com/edge/edge/internal/testkit/edgetest"
 )
 
-// shedding refuses every request before the door and the stock have seen it.
+// shedding refuses every request before the room and the stock have seen it.
 const (
 	shut     = "limit_zone shut:1m fixed max=1 window=1h;"
 	shedding = "limit shut cost=2; proxy_pass http://shop;"
@@ -49,7 +49,7 @@ func TestNoDetourGetsRoundTheStock(t *testing.T) {
 		})
 }
 
-func TestNoDetourGetsRoundTheDoor(t *testing.T) {
+func TestNoDetourGetsRoundTheRoom(t *testing.T) {
 	onEachDetour(t, "waiting_room_zone sale active=1;", "waiting_room sale;",
 		func(s *sale, order func(...string) edgetest.Reply) {
 			cookie, _, _ := strings.Cut(order().Want(202).Header.Get("Set-Cookie"), ";")
@@ -59,7 +59,7 @@ func TestNoDetourGetsRoundTheDoor(t *testing.T) {
 		})
 }
 
-func TestDetourMeetsNoDoorThatItsLocationLacks(t *testing.T) {
+func TestDetourMeetsNoRoomThatItsLocationLacks(t *testing.T) {
 	embedded(t, func(s *sale) {
 		const detour = shedding + "fallback_on limit; fallback @later;"
 		s.start("", "", shut+"waiting_room_zone sale active=1;", "waiting_room sale;"+later+

@@ -85,7 +85,7 @@ func fleet(t *testing.T, store, zone string) (nodes [2]*edgetest.World) {
 
 func fixed(zone string) func() string { return func() string { return zone } }
 
-func TestPlacesHoldAcrossNodesAndRestarts(t *testing.T) {
+func TestPositionsHoldAcrossNodesAndRestarts(t *testing.T) {
 	onEachStore(t, fixed("active=2"), func(a, b *edgetest.World) {
 		all := []*visitor{newcomer(a).want(inside), newcomer(b).want(inside), newcomer(a).want(1), newcomer(b).want(2)}
 		for range 2 {
@@ -138,7 +138,7 @@ func TestEarlyComersAreShuffled(t *testing.T) {
 	})
 }
 
-func TestThePlaceOfOneWhoLeftIsPassedOn(t *testing.T) {
+func TestTheSeatOfOneWhoLeftIsPassedOn(t *testing.T) {
 	onEachStore(t, fixed("active=1 session=1s"), func(a, b *edgetest.World) {
 		newcomer(a).want(inside)
 		left := newcomer(a)
@@ -201,7 +201,7 @@ func TestRequestsKeepASessionAlive(t *testing.T) {
 	})
 }
 
-func TestWhoPassesTheDoor(t *testing.T) {
+func TestWhoPassesTheRoom(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		w.Write("html/index.html", "home")
 		w.Write("html/busy.html", "busy")
