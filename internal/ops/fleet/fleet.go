@@ -52,13 +52,12 @@ func Join(c plugin.Config, store *redis.Store, describe func() Node) *Fleet {
 		}
 		f.report(c, err)
 	}
-	c.OnStart(func() error {
+	modapi.ConfigOf(c).OnCommit(func() {
 		var nodes int
 		f.id, nodes = f.overrides.Join(0)
 		f.setNodes(nodes)
 		// A new node must not serve, even briefly, what the fleet has switched off.
 		step(context.Background(), c.Clock().Now())
-		return nil
 	})
 	modapi.Repeat(c, period, step)
 	return f

@@ -69,7 +69,8 @@ func newRegistry(c plugin.Config) *Registry {
 		subscribers:   map[string]func([]Override){},
 		remoteActions: map[string]func(context.Context, AuditEntry) error{},
 	}
-	c.OnStart(r.start)
+	c.OnStart(r.prepare)
+	modapi.ConfigOf(c).OnCommit(r.commit)
 	c.OnRetire(r.retire)
 	return r
 }
@@ -86,24 +87,29 @@ func (r *Registry) OnRemoteAction(kind string, f func(context.Context, AuditEntr
 
 func (r *Registry) now() time.Time { return r.config.Clock().Now().UTC() }
 
-func (r *Registry) start() error {
+// prepare reads the disk, unless the running configuration has.
+func (r *Registry) prepare() error {
+	if r.disk == nil {
+		return nil
+	}
 	r.changing.Lock()
 	defer r.changing.Unlock()
-	if r.disk != nil {
-		if err := r.disk.Start(r.config); err != nil {
-			return err
-		}
-		if err := r.load(); err != nil {
-			return err
-		}
+	if err := r.disk.Start(r.config); err != nil {
+		return err
 	}
+	return r.load()
+}
+
+// commit gives the subscribers their first overrides, which they apply to state that outlives reloads.
+func (r *Registry) commit() {
+	r.changing.Lock()
+	defer r.changing.Unlock()
 	r.serving = append(r.serving, r)
 	changed := map[string]bool{}
 	for kind := range r.subscribers {
 		changed[kind] = true
 	}
 	r.publish(changed)
-	return nil
 }
 
 func (r *Registry) retire() {
