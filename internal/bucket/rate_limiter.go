@@ -104,7 +104,8 @@ func (l *RateLimiter) decision(capacity, nowTicks int64, result Result, r Receip
 	}
 	r.at = result.drainedAt
 	return Decision{
-		OK: result.OK, Wait: result.Wait, Remaining: max(remaining, 0), Reset: b.timeOf(owed), Excess: result.Excess, Receipt: r,
+		OK: result.OK, Wait: result.Wait, Remaining: max(remaining, 0), Reset: b.timeOf(owed),
+		Excess: result.Excess, Receipt: r,
 	}
 }
 

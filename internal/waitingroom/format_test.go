@@ -17,7 +17,8 @@ func TestFormatOneOpens(t *testing.T) {
 	written := disk.Update("room sale", func(table statedb.Table) error {
 		return errors.Join(table.Put([]byte("seat\x00\x00\x00\x00\x00\x00\x00\x04"), []byte{}),
 			table.Put([]byte("room"),
-				[]byte(`{"format":1,"key":"key","used":2000000000,"front":5,"next":8,"lots":1,"draw":2,"base":3,"drawn":4}`)))
+				[]byte(`{"format":1,"key":"key","used":2000000000,`+
+					`"front":5,"next":8,"lots":1,"draw":2,"base":3,"drawn":4}`)))
 	})
 	h := newDiskBackend(disk, "sale")
 	if err := errors.Join(written.Wait(), h.load(time.Unix(2e9, 0), time.Minute)); err != nil {

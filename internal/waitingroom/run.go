@@ -47,7 +47,8 @@ func (r *Room) keepOnDisk(at *plugin.Statement) {
 		return at.Place(local.load(r.clock.Now(), r.Session))
 	})
 	modapi.ConfigOf(c).OnCommit(func() {
-		disk.BeforeUnlock(local.table, func() { _ = local.flush() }) // if it fails, the successor starts as after a crash
+		// If this flush fails, the successor starts as after a crash.
+		disk.BeforeUnlock(local.table, func() { _ = local.flush() })
 		c.OnStop(func() { r.report(c, local.flush()) })
 	})
 }

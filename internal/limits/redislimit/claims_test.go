@@ -78,7 +78,9 @@ func TestTheKeysKeepTheirNamesAndValues(t *testing.T) {
 	for _, key := range keys {
 		got = append(got, key+" "+f.server.Command("--no-raw", "eval", dump, "1", key))
 	}
-	const zone, key, ann = "edge:1:limit:z%7B%2A%7D+", ":{LHDhK3oGRvkiefQnx7OOcw}", `I\x91^\r}K@.0\x17\xd0\x10\xbc\x1c\x0e\x83`
+	const zone = "edge:1:limit:z%7B%2A%7D+"
+	const key = ":{LHDhK3oGRvkiefQnx7OOcw}"
+	const ann = `I\x91^\r}K@.0\x17\xd0\x10\xbc\x1c\x0e\x83`
 	want := []string{
 		zone + "1:token" + key + ` "1 1800000000000000"`,
 		zone + "2:fixed" + key + ` "1800000060000000 1"`,
@@ -91,6 +93,7 @@ func TestTheKeysKeepTheirNamesAndValues(t *testing.T) {
 	}
 }
 
-const dump = `local reads = { string = { "GET", KEYS[1] }, hash = { "HGETALL", KEYS[1] }, zset = { "ZRANGE", KEYS[1], 0, -1, "WITHSCORES" } }
+const dump = `local reads = { string = { "GET", KEYS[1] }, hash = { "HGETALL", KEYS[1] },
+		zset = { "ZRANGE", KEYS[1], 0, -1, "WITHSCORES" } }
 	local value = redis.call(unpack(reads[redis.call("TYPE", KEYS[1]).ok]))
 	return type(value) == "table" and table.concat(value, " ") or value`

@@ -114,7 +114,8 @@ func (k *keyCache) cachedDecision(s *slot, req *bucket.Request) (bucket.Decision
 	if req.Now >= h.until || req.Cost < h.cost || paramsOf(req) != h.params {
 		return bucket.Decision{}, false
 	}
-	if req.Value != nil && maphash.Bytes(k.seed, req.Value) != h.value && (!h.allNonMembers || s.members.mayHave(req.Value)) {
+	if req.Value != nil && maphash.Bytes(k.seed, req.Value) != h.value &&
+		(!h.allNonMembers || s.members.mayHave(req.Value)) {
 		return bucket.Decision{}, false
 	}
 	return bucket.Decision{

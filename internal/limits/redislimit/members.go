@@ -64,7 +64,8 @@ func (l *Limiter) Keep(r bucket.Receipt) {
 	}
 	if charged, ok := r.Extra.(*charge); ok && charged.lease != nil && charged.lease.value != nil {
 		buyers := l.Local.(*bucket.Total)
-		buyer := bucket.Request{Key: charged.lease.plainKey, Value: charged.lease.value, Cost: 1, Max: math.MaxInt64, Now: l.Now()}
+		le := charged.lease
+		buyer := bucket.Request{Key: le.plainKey, Value: le.value, Cost: 1, Max: math.MaxInt64, Now: l.Now()}
 		buyers.Keep(buyers.Take(buyer).Receipt)
 	}
 }

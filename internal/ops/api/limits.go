@@ -34,7 +34,7 @@ type LimitedKey struct {
 // SetLimit changes a zone, or one key of it.
 type SetLimit struct {
 	Key      Narrowing `json:"key,omitempty" jsonschema:"Without it, the whole zone."`
-	Rate     Scalar    `json:"rate,omitempty" jsonschema:"Such as 30r/s. Like capacity and max, auto returns it to the configuration's."`
+	Rate     Scalar    `json:"rate,omitempty" jsonschema:"Such as 30r/s. Like capacity and max, auto returns it to the configuration's."` //nolint:lll // a tag cannot be broken
 	Capacity Scalar    `json:"capacity,omitempty"`
 	Max      Scalar    `json:"max,omitempty"`
 	Reset    bool      `json:"reset,omitempty" jsonschema:"Forgets the count."`

@@ -112,7 +112,8 @@ func TestStoredFormat(t *testing.T) {
 		w.Write("state/.keep", "")
 		disk := statedb.New(w.Path("state"))
 		w.Must(disk.Open())
-		const subject = `"kind":"switch","name":"calm","user":"ops","reason":"drill","time":"2025-11-10T00:00:00Z","until":"2025-11-12T00:00:00Z"`
+		const subject = `"kind":"switch","name":"calm","user":"ops","reason":"drill",` +
+			`"time":"2025-11-10T00:00:00Z","until":"2025-11-12T00:00:00Z"`
 		w.Must(disk.Update("board 1", func(table statedb.Table) error {
 			return errors.Join(
 				table.Put([]byte(`o["switch","calm","",""]`), []byte(`{`+subject+`,"value":"on"}`)),

@@ -98,8 +98,8 @@ func (to target) options() (rueidis.ClientOption, error) {
 	o, err := rueidis.ParseURL(to.url)
 	if err != nil || !strings.HasPrefix(to.url, "redis") || !strings.Contains(to.url, "://") ||
 		strings.ContainsAny(to.url, "#,") {
-		return o, errors.New("invalid URL, expected redis://[[USER]:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS, " +
-			"with ?addr=HOST:PORT for more servers; percent-encode a password's punctuation")
+		return o, errors.New("invalid URL, expected redis://[[USER]:PASSWORD@]HOST[:PORT][/DB], " +
+			"or rediss:// for TLS, with ?addr=HOST:PORT for more servers; percent-encode a password's punctuation")
 	}
 	parsed, _ := url.Parse(to.url)
 	query, err := url.ParseQuery(parsed.RawQuery)

@@ -178,7 +178,8 @@ func (n *newNode) checkStoredOrders() {
 // checkDeliveries begins with no phones left, so each that can be bought is the refund of an old receipt.
 func (n *newNode) checkDeliveries() {
 	type parkedRequest struct{ ID, Cause string }
-	for _, r := range decode[struct{ Parked []parkedRequest }](n.T, n.admin("GET queues/orders/parked", "").body).Parked {
+	parked := decode[struct{ Parked []parkedRequest }](n.T, n.admin("GET queues/orders/parked", "").body).Parked
+	for _, r := range parked {
 		action := map[string]string{"403": "retry", "401": "drop"}[r.Cause]
 		n.admin("POST queues/orders/"+action, `{"id": "`+r.ID+`"}`)
 	}
