@@ -33,7 +33,10 @@ const leakySite = `
 		location /count { limit line wait=1ms; limit_headers on; error_page 429 =200 /refused; }
 		location /refused {
 			echo refused;
-			body_filter_by_lua_block { ngx.arg[1], ngx.arg[2] = tostring(1000000 - ngx.header["RateLimit-Remaining"]), true }
+			body_filter_by_lua_block {
+				ngx.arg[1] = tostring(1000000 - ngx.header["RateLimit-Remaining"])
+				ngx.arg[2] = true
+			}
 		}
 	}`
 

@@ -49,7 +49,9 @@ proxy_temp_path proxy;
 server {
 	listen 127.0.0.1:@PORT@;
 	location / { proxy_pass http://@ORIGIN@; }
-	location /streamed { proxy_pass http://@ORIGIN@; proxy_http_version 1.1; proxy_request_buffering off; proxy_buffering off; }
+	location /streamed {
+		proxy_pass http://@ORIGIN@; proxy_http_version 1.1; proxy_request_buffering off; proxy_buffering off;
+	}
 }`
 
 func (b *bench) transfers() (string, error) {

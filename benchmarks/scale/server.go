@@ -74,8 +74,8 @@ func (s *server) usage() (usage, error) {
 	}, cmp.Or(statErr, statusErr, err)
 }
 
-// countGoroutines ends the server, which prints them. Idle workers are left out: they are a bounded pool, sized by the
-// load.
+// countGoroutines ends the server, which prints them.
+// Idle workers are left out: they are a bounded pool, sized by the load.
 func (s *server) countGoroutines() int {
 	_ = s.Command.Process.Signal(syscall.SIGABRT)
 	_ = s.Command.Wait()

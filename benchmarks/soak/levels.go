@@ -10,7 +10,12 @@ import (
 	"strings"
 )
 
-const goroutines, files, heap, resident = "go_goroutines", "process_open_fds", "go_memstats_heap_inuse_bytes", "process_resident_memory_bytes"
+const (
+	goroutines = "go_goroutines"
+	files      = "process_open_fds"
+	heap       = "go_memstats_heap_inuse_bytes"
+	resident   = "process_resident_memory_bytes"
+)
 
 // slack is how far each figure may rise beyond a tenth, since pools keep what their busiest moment needed.
 var slack = map[string]float64{goroutines: 20, files: 10, heap: 8e6, resident: 8e6}

@@ -81,8 +81,8 @@ func (p *process) start() (err error) {
 	return nil
 }
 
-// withLessGC is for a load while nothing is served. Nearly all that it allocates stays, so collections would only cost
-// time.
+// withLessGC is for a load while nothing is served.
+// Nearly all that it allocates stays, so collections would only cost time.
 func withLessGC(load func()) {
 	defer debug.SetGCPercent(debug.SetGCPercent(1000))
 	load()

@@ -149,7 +149,8 @@ func TestSignals(t *testing.T) {
 		go func() { answer <- s.get("/slow") }()
 		s.await("the request", s.holds("error.log", "begun"))
 		s.run(0, "", "-s", stop)
-		if got, err := <-answer, server.Wait(); got != "order" || err != nil || s.holds("edge.pid", "")() {
+		got := <-answer
+		if err := server.Wait(); got != "order" || err != nil || s.holds("edge.pid", "")() {
 			t.Errorf("%s: the request got %q, and the server ended with %v", stop, got, err)
 		}
 	}

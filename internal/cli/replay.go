@@ -33,8 +33,9 @@ const (
 func replayCommand(options *edge.Options) *cobra.Command {
 	var r replayFlags
 	command := &cobra.Command{
-		Use:     "replay LOG…",
-		Short:   "Play access logs against the configuration, and report what it would have refused, delayed or degraded",
+		Use: "replay LOG…",
+		Short: "Play access logs against the configuration, " +
+			"and report what it would have refused, delayed or degraded",
 		Example: "  edge replay -c new.conf --against old.conf --scale 10 access.log access.log.*.gz",
 		RunE: func(command *cobra.Command, paths []string) error {
 			r.Suggest = r.Suggest || command.Flags().Changed("share")

@@ -42,8 +42,8 @@ func (e *Engine) FilterBody(program *luavm.Program, settings *Settings, r plugin
 	f := &bodyFilter{
 		engine: e, state: c, invocation: invocation{program: program, phase: BodyFilter, settings: settings},
 	}
-	// nginx marks the last piece of a file or a text as the end. After an upstream's or a script's, it adds an empty
-	// one.
+	// nginx marks the last piece of a file or a text as the end.
+	// After an upstream's or a script's, it adds an empty one.
 	c.saveLength()
 	if !c.headerCommitted && len(modapi.RecordOf(r).Attempts) == 0 {
 		f.left = c.declaredLength

@@ -36,8 +36,8 @@ func (e *Engine) RunInitWorker(program *luavm.Program) {
 	}
 }
 
-// initTimeoutFactor multiplies lua_timeout for the scripts that run at start, which may load much and hold up no
-// request.
+// initTimeoutFactor multiplies lua_timeout for the scripts that run at start,
+// which may load much and hold up no request.
 const initTimeoutFactor = 30
 
 func (w *worker) runWithoutRequest(phase Phase, program *luavm.Program) (failure string) {

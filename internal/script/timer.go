@@ -55,7 +55,8 @@ func (w *worker) addTimer(l *lua.LState, repeats bool) int {
 	t := &timer{
 		worker: w, settings: s.settings, callback: l.Get(2), args: arguments(l, 3), delay: delay, repeats: repeats,
 	}
-	w.timers.pending[t], t.next = struct{}{}, s.schedule(delay, t.start)
+	w.timers.pending[t] = struct{}{}
+	t.next = s.schedule(delay, t.start)
 	return bind.Push(l, lua.LNumber(1))
 }
 

@@ -27,13 +27,16 @@ func (h timers) Swap(i, j int) {
 
 func (h *timers) Push(x any) {
 	t := x.(*timer)
-	t.index, *h = len(*h), append(*h, t)
+	t.index = len(*h)
+	*h = append(*h, t)
 }
 
 func (h *timers) Pop() any {
 	last := len(*h) - 1
 	t := (*h)[last]
-	(*h)[last], *h, t.index = nil, (*h)[:last], -1
+	(*h)[last] = nil
+	*h = (*h)[:last]
+	t.index = -1
 	return t
 }
 

@@ -93,8 +93,8 @@ func (p *passwd) change(user users.User, name string) (_ users.User, err error) 
 	return user, cmp.Or(err, user.Validate())
 }
 
-// replaceFile is atomic, since a server may be reading. A new file is for its owner alone; an old one keeps its mode
-// and owner.
+// replaceFile is atomic, since a server may be reading.
+// A new file is for its owner alone; an old one keeps its mode and owner.
 func replaceFile(path string, content []byte) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target

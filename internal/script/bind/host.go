@@ -51,8 +51,8 @@ type Script interface {
 
 // Library is a module that require finds in edge itself.
 type Library struct {
-	// Open makes the module, once for each worker that asks. If it is nil, the module is the file of that name under
-	// lua/.
+	// Open makes the module, once for each worker that asks.
+	// If it is nil, the module is the file of that name under lua/.
 	Open func(h Host, l *lua.LState) lua.LValue
 	// Replaceable lets a copy on lua_package_path take its place. A library whose original needs ffi or C does not.
 	Replaceable bool

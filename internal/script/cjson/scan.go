@@ -127,9 +127,8 @@ func (s *scanner) string() token {
 				s.start = at
 				if s.peek(at+1) == 'u' {
 					return badUnicode
-				} else {
-					return badEscape
 				}
+				return badEscape
 			}
 			copied = at
 		default:
@@ -205,7 +204,8 @@ func (s *scanner) number() token {
 }
 
 var strtod = regexp.MustCompile(
-	`^(?i)[+-]?(?:(0x(?:[\da-f]+\.?|\.[\da-f])[\da-f]*)(p[+-]?\d+)?|(?:\d+\.?|\.\d)\d*(?:e[+-]?\d+)?|inf(?:inity)?|(nan))`)
+	`^(?i)[+-]?(?:(0x(?:[\da-f]+\.?|\.[\da-f])[\da-f]*)(p[+-]?\d+)?|` +
+		`(?:\d+\.?|\.\d)\d*(?:e[+-]?\d+)?|inf(?:inity)?|(nan))`)
 
 func (s *scanner) nonStandardNumber() token {
 	switch found := strtod.FindStringSubmatch(s.input[s.at:]); {

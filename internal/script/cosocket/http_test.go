@@ -58,11 +58,13 @@ func TestHTTPRequests(t *testing.T) {
 				return res
 			end
 			local function iterator(...) local all = {...} return function() return table.remove(all, 1) end end
-			show(table.concat(try({path = "/a", query = {q = "x y"}, headers = {["X-Note"] = {1, 2}, host = "shop"}}).headers["SET-COOKIE"], ";"))
+			local first = try({path = "/a", query = {q = "x y"}, headers = {["X-Note"] = {1, 2}, host = "shop"}})
+			show(table.concat(first.headers["SET-COOKIE"], ";"))
 			try({path = "/a b\r\n", headers = {["X-Note"] = "x\r\nX-Note: y"}})
 			try({method = "post", body = {"a", {"b", 1}}})
 			try({method = "PUT", body = iterator("a", "b"), headers = {["Content-Length"] = 2}})
-			try({method = "PUT", body = iterator("1\r\nc\r\n", "0\r\n\r\n"), headers = {["Transfer-Encoding"] = "chunked"}})
+			try({method = "PUT", body = iterator("1\r\nc\r\n", "0\r\n\r\n"),
+				headers = {["Transfer-Encoding"] = "chunked"}})
 			try({method = "PUT", body = iterator()})
 			try({method = "PUT", body = "d", headers = {Expect = "100-continue"}})
 			show(try({method = "HEAD"}).has_body)
@@ -95,7 +97,9 @@ func TestHTTPPipeline(t *testing.T) {
 	w.Start("", content("/", `
 		local client = require("resty.http").new()
 		assert(client:connect(%s))
-		for _, res in ipairs(client:request_pipeline({{path = "/a"}, {path = "/b"}})) do show(res.status, res:read_body():match("/%%a")) end
+		for _, res in ipairs(client:request_pipeline({{path = "/a"}, {path = "/b"}})) do
+			show(res.status, res:read_body():match("/%%a"))
+		end
 		show(client:set_keepalive())`, admit(w, origin.Listener.Addr())))
 	w.Get("/").Want(200, lines("200 /a", "200 /b", "1"))
 }

@@ -144,7 +144,8 @@ func (p *pool) giveToWaiter(cn *conn) bool {
 		cn.reused++
 	}
 	p.waiters[0] <- cn
-	p.waiters[0], p.waiters = nil, p.waiters[1:]
+	p.waiters[0] = nil
+	p.waiters = p.waiters[1:]
 	return true
 }
 

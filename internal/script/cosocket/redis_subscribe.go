@@ -84,7 +84,8 @@ func (s *socket) readMessage(l *lua.LState) int {
 	}
 	if len(now.deferred) > 0 {
 		message := now.deferred[0]
-		now.deferred[0], now.deferred = nil, now.deferred[1:]
+		now.deferred[0] = nil
+		now.deferred = now.deferred[1:]
 		return bind.Push(l, message)
 	}
 	value, message := s.next(l, nil, keepOnTimeout)

@@ -30,7 +30,11 @@ func TestRedisConnectionsAreReusedOnlyWithTheSameOptions(t *testing.T) {
 func TestRedisStateDoesNotReachThePool(t *testing.T) {
 	w := edgetest.New(t)
 	w.Start("", content("/", `
-		local function connect() local red = require("resty.redis"):new() assert(red:connect("127.0.0.1", %s)) return red end
+		local function connect()
+			local red = require("resty.redis"):new()
+			assert(red:connect("127.0.0.1", %s))
+			return red
+		end
 		local red, other = connect(), connect()
 		show(rawget(red, "_sock"):getreusedtimes())
 		red:multi()

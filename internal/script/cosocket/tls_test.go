@@ -55,8 +55,9 @@ func TestHandshakes(t *testing.T) {
 	w.Start("", content("/wary", "%s",
 		code)+"location /trusting { lua_ssl_trusted_certificate own.pem;"+content("/trusting", "%s", code)+"}")
 	const (
-		fresh, resumed = "name=example.com certificates=0 resumed=false size=0", "name=example.com certificates=0 resumed=true size=0"
-		unknown        = "18: self-signed certificate nil closed"
+		fresh   = "name=example.com certificates=0 resumed=false size=0"
+		resumed = "name=example.com certificates=0 resumed=true size=0"
+		unknown = "18: self-signed certificate nil closed"
 	)
 	w.Get("/wary").Want(200, lines(fresh, resumed, unknown, unknown, unknown))
 	w.Get("/trusting").Want(200, lines(fresh, resumed, fresh, "certificate host mismatch nil closed",
@@ -68,12 +69,18 @@ func TestHTTPSPoolsDoNotReuseLessVerifiedConnections(t *testing.T) {
 	url, _ := secureOrigin(w)
 	w.Start("", content("/", `
 		local ssl = require "ngx.ssl"
-		local function read(path) local file = assert(io.open(path)) local text = file:read("*a") file:close() return text end
+		local function read(path)
+			local file = assert(io.open(path))
+			local text = file:read("*a")
+			file:close()
+			return text
+		end
 		local function try(options)
 			local res, err = require("resty.http").new():request_uri(%q, options)
 			show(res and res.body:match("cert%%S+") or err, res and res.body:match("size.*"))
 		end
-		try({ssl_verify = false, ssl_client_cert = ssl.parse_pem_cert(read(%q)), ssl_client_priv_key = ssl.parse_pem_priv_key(read(%q))})
+		try({ssl_verify = false, ssl_client_cert = ssl.parse_pem_cert(read(%q)),
+			ssl_client_priv_key = ssl.parse_pem_priv_key(read(%q))})
 		try({ssl_verify = false, method = "PUT", body = ("x"):rep(5e6)})
 		try({})`, url, w.Path("own.pem"), w.Path("own.key")))
 	w.Get("/").Want(200, lines("certificates=1 size=0", "certificates=0 size=5000000", "18: self-signed certificate"))

@@ -48,7 +48,7 @@ func wakeCoarseClock() {
 // one, by edge's tests or a host program's. A goroutine started there would sleep on fake time, and keep the test from
 // ending. Cleanups run outside all bubbles, and only inside one does time.Now lack a monotonic reading.
 func goOnRealTime(f func()) {
-	if now := time.Now(); now != now.Round(0) { //nolint:staticcheck // Equal would ignore that reading
+	if now := time.Now(); now != now.Round(0) { // Equal would ignore that reading
 		go f()
 		return
 	}

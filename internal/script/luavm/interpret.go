@@ -154,8 +154,8 @@ func (t *thread) fillList(f *frame, at int, i instruction) {
 	items := t.reg.array[at+1 : end]
 	list.setList(int(f.Fn.Proto.Code[f.Pc]), items)
 	f.Pc++
-	// LuaJIT leaves a slot free when a call gives more than the C that it made room for, and that decides #{true, nil,
-	// "err"}.
+	// LuaJIT leaves a slot free when a call gives more than the C that it made room for,
+	// and that decides #{true, nil, "err"}.
 	if i.b() == 0 && len(list.array) > i.c() && slices.ContainsFunc(items, isNil) {
 		list.setList(len(list.array), []lua.LValue{lua.LNil})
 	}

@@ -33,7 +33,8 @@ func (vm *VM) openIO() {
 	io.class = vm.state.SetFuncs(newTable(0, len(methods)+1), methods)
 	io.class.RawSetString("__index", io.class)
 	// A server has no input, and reading the process's would hold the worker.
-	io.input, io.output = io.wrap(&file{standard: true}), io.wrap(&file{File: os.Stdout, standard: true})
+	io.input = io.wrap(&file{standard: true})
+	io.output = io.wrap(&file{File: os.Stdout, standard: true})
 	newRecord("stdin", io.input, "stdout", io.output, "stderr", io.wrap(&file{File: os.Stderr, standard: true})).
 		ForEach(vm.library("io", functions{
 			"open": io.open, "popen": io.popen, "tmpfile": io.tempFile, "lines": io.lines, "type": fileType,

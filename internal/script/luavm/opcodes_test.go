@@ -91,7 +91,7 @@ func TestJumpTableKeepsItsMeaning(t *testing.T) {
 		{lua.OP_SETUPVAL, `local a = 1 local function f() a = 3 end f() return a`, "3"},
 		{lua.OP_CLOSE, `local t = {} for i = 1, 2 do t[i] = function() return i end end return t[1](), t[2]()`, "1 2"},
 		{lua.OP_CALL, `local function f(a, ...) local b return a, b, ... end return 0, f(1, 2)`, "0 1 nil 2"},
-		{lua.OP_TAILCALL, `local function f(n) if n == 0 then return "end" end return f(n - 1) end return f(1e5)`, "end"},
+		{lua.OP_TAILCALL, `local function f(n) if n == 0 then return 0 end return f(n - 1) end return f(1e5)`, "0"},
 	} {
 		if !uses(compiled(t, vm, c.code).Proto, c.opcode) {
 			t.Errorf("%s: it no longer compiles to opcode %d", c.code, c.opcode)
@@ -104,7 +104,7 @@ func TestJumpTableKeepsItsMeaning(t *testing.T) {
 
 func uses(proto *lua.FunctionProto, opcode int) bool {
 	return slices.ContainsFunc(proto.Code, func(word uint32) bool { return instruction(word).op() == opcode }) ||
-		slices.ContainsFunc(proto.FunctionPrototypes, func(inner *lua.FunctionProto) bool { return uses(inner, opcode) })
+		slices.ContainsFunc(proto.FunctionPrototypes, func(f *lua.FunctionProto) bool { return uses(f, opcode) })
 }
 
 func TestAnotherLayoutIsAnError(t *testing.T) {
@@ -138,7 +138,8 @@ func TestTheContextOfAStateCanBeUsed(t *testing.T) {
 		ctx := l.CheckThread(1).Context()
 		_, hasDeadline := ctx.Deadline()
 		child, _ := l.NewThread()
-		ok := !hasDeadline && ctx.Err() == nil && ctx.Done() == nil && ctx.Value("key") == nil && child.Context().Err() == nil
+		ok := !hasDeadline && ctx.Err() == nil && ctx.Done() == nil && ctx.Value("key") == nil &&
+			child.Context().Err() == nil
 		return push(l, lua.LBool(ok))
 	}))
 	if got := run(t, vm, `return check(coroutine.create(function() end))`); got != "true" {

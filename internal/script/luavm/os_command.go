@@ -81,7 +81,8 @@ func (io *files) popen(l *lua.LState) int {
 	}
 	c := io.vm.newCommand(line)
 	if mode == "w" {
-		c.Stdin, ours, theirs = ours, theirs, ours
+		ours, theirs = theirs, ours // the script writes, and the command reads
+		c.Stdin = theirs
 	} else {
 		c.Stdout = theirs
 	}

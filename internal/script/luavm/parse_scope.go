@@ -36,7 +36,10 @@ type blockScope struct {
 	pending []*jump
 }
 
-func (p *parser) next() { p.lastLine, p.token = p.token.line, p.scan() }
+func (p *parser) next() {
+	p.lastLine = p.token.line
+	p.token = p.scan()
+}
 
 func (p *parser) lookAhead() string {
 	ahead := p.lexer

@@ -61,8 +61,8 @@ func wantArguments(l *lua.LState, n int, format string) {
 	}
 }
 
-// NewObject returns a table that holds a Go value. It is no userdata, since libraries check the type of what they are
-// given.
+// NewObject returns a table that holds a Go value.
+// It is no userdata, since libraries check the type of what they are given.
 func NewObject(l *lua.LState, value any, metatable *lua.LTable) *lua.LTable {
 	object := l.CreateTable(1, 0)
 	luavm.Set(object, 1, &lua.LUserData{Value: value, Metatable: lua.LNil})

@@ -42,7 +42,9 @@ func TestDictIsExactAcrossWorkersAndReloads(t *testing.T) {
 					if d:add(i, true) then d:rpush("winners", i) end
 				end
 			} }
-			location /read { content_by_lua_block { ngx.print(ngx.shared.d:get("sum"), " ", ngx.shared.d:llen("winners")) } } } }`)
+			location /read { content_by_lua_block {
+				ngx.print(ngx.shared.d:get("sum"), " ", ngx.shared.d:llen("winners"))
+			} } } }`)
 		w.Boot()
 		edgetest.Together(20, func(int) edgetest.Reply { return w.Get("/add").Want(200) })
 		w.Must(w.Server.Reload())

@@ -118,7 +118,8 @@ func pushTo(end shdict.End) keyedMethod {
 			return bind.Fail(l, "bad value type")
 		}
 		length, err := d.Push(key, end, value, now)
-		if length == 0 && errors.Is(err, shdict.ErrNoMemory) { // nginx has false for a list that it could not even start
+		// nginx has false for a list that it could not even start.
+		if length == 0 && errors.Is(err, shdict.ErrNoMemory) {
 			return bind.Push(l, lua.LFalse, lua.LString(err.Error()))
 		}
 		return result(l, lua.LNumber(length), err)

@@ -21,8 +21,8 @@ var (
 	errAbused   = errors.New("shdict abused by other users")
 )
 
-// limiter is one call of a limiter's method. The object is a table with the fields that policies know from the
-// originals.
+// limiter is one call of a limiter's method.
+// The object is a table with the fields that policies know from the originals.
 type limiter struct {
 	*lua.LState
 	self *lua.LTable

@@ -30,14 +30,17 @@ func start(w *edgetest.World, workers int, code string) {
 func TestLibraries(t *testing.T) {
 	for name, c := range map[string][2]string{
 		"req drains, tries and undoes": {`local lim = require("resty.limit.req").new("d", 2, 1)
-			show(lim:incoming("k", true)) show(lim:incoming("k")) show(lim:incoming("k", true)) show(lim:incoming("k", true))
+			show(lim:incoming("k", true)) show(lim:incoming("k"))
+			show(lim:incoming("k", true)) show(lim:incoming("k", true))
 			lim:uncommit("k") show(lim:incoming("k", true)) ngx.sleep(0.75) show(lim:incoming("k", true))
 			lim:set_burst(5) lim:set_rate(1) show(lim:incoming("k", true))
 			ngx.shared.d:set("other", "x") show(lim:incoming("other", true)) show(lim:uncommit("none"))`,
 			"0 0;0.5 1;0.5 1;nil rejected;0.5 1;0.25 0.5;1.5 1.5;nil shdict abused by other users;nil not found;"},
 		"conn delays by what it learns": {`local lim = require("resty.limit.conn").new("d", 1, 1, 0.5)
-			show(lim:incoming("k", true)) show(lim:incoming("k", true)) show(lim:incoming("k", true)) show(lim:is_committed())
-			show(lim:leaving("k", 1.5)) show(lim:incoming("k", true)) show(lim:is_committed())`,
+			show(lim:incoming("k", true)) show(lim:incoming("k", true)) show(lim:incoming("k", true))
+			show(lim:is_committed())
+			show(lim:leaving("k", 1.5)) show(lim:incoming("k", true))
+			show(lim:is_committed())`,
 			"0 1;0.5 2;nil rejected;false;1;1 2;true;"},
 		"count starts again after its window": {`local lim = require("resty.limit.count").new("d", 1, 10)
 			show(lim:incoming("k", true)) show(lim:uncommit("k")) show(lim:incoming("k", true)) show(lim:incoming("k"))
@@ -45,12 +48,14 @@ func TestLibraries(t *testing.T) {
 			"0 0;1;0 0;nil rejected;0 0;nil nil key;"},
 		"traffic takes a policy's own limiter": {`local own = {incoming = function() ngx.sleep(1) return 2, "own" end}
 			local states = {}
-			show(require("resty.limit.traffic").combine({require("resty.limit.count").new("d", 5, 9), own}, {"a", "b"}, states))
+			local limiters = {require("resty.limit.count").new("d", 5, 9), own}
+			show(require("resty.limit.traffic").combine(limiters, {"a", "b"}, states))
 			show(states[1], states[2])`, "2;4 own;"},
 		"a lock times out, and is not freed by an earlier holder": {`local locks = require "resty.lock"
 			local a, b = locks:new("d", {exptime = 2}), locks:new("d", {timeout = 1})
 			show(a:lock("k")) show(a:lock("j")) show(b:lock("k")) show(b:unlock()) show(a:expire(0.25))
-			show(b:lock("k")) show(a:unlock()) show(locks:new("d", {timeout = 0}):lock("k")) show(b:unlock()) show(locks:new("none"))`,
+			show(b:lock("k")) show(a:unlock()) show(locks:new("d", {timeout = 0}):lock("k"))
+			show(b:unlock()) show(locks:new("none"))`,
 			"0;nil locked;nil timeout;nil unlocked;true;0.255;1;nil timeout;1;nil dictionary not found;"},
 		"digests": {`local hex = require("resty.string").to_hex
 			local d = require("resty.sha1"):new()

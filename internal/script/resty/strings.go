@@ -28,7 +28,8 @@ func openString(_ bind.Host, l *lua.LState) lua.LValue {
 			return bind.Push(l, lua.LString(hex.EncodeToString([]byte(text))))
 		},
 		"atoi": func(l *lua.LState) int {
-			n, _ := strconv.ParseInt(leadingInteger.FindStringSubmatch(bind.CheckText(l, 1))[1], 10, 64) // 0 without digits
+			digits := leadingInteger.FindStringSubmatch(bind.CheckText(l, 1))[1]
+			n, _ := strconv.ParseInt(digits, 10, 64) // 0 without digits
 			return bind.Push(l, lua.LNumber(int32(n)))
 		},
 	})

@@ -96,8 +96,8 @@ func (s *Mocks) find(to Target) (Behaviour, bool) {
 	return Behaviour{}, false
 }
 
-// CheckUpstream refuses a name that is no upstream's. A host or an address is always taken, since a script may connect
-// to any.
+// CheckUpstream refuses a name that is no upstream's.
+// A host or an address is always taken, since a script may connect to any.
 func CheckUpstream(c plugin.Config, name string) error {
 	var names []string
 	for _, s := range edge.Statements(c.HTTP()) {

@@ -127,8 +127,8 @@ func (c tracedChain) traced(step *Step, h plugin.Handler) plugin.Handler {
 	return func(r plugin.Request) plugin.Outcome { return c.simulation.runStep(r, step, h) }
 }
 
-// linesOf returns the module's lines that a handler of the phase obeys. If some of them keep requests out, they are
-// those.
+// linesOf returns the module's lines that a handler of the phase obeys.
+// If some of them keep requests out, they are those.
 func (c tracedChain) linesOf(phase plugin.Phase) []*plugin.Statement {
 	var guards, others []*plugin.Statement
 	for _, d := range c.module.Directives {

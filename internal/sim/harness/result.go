@@ -28,8 +28,8 @@ const (
 type Result struct {
 	Kind   ResultKind
 	Status int
-	// Reason and Rule are $edge_reason and $edge_rule. Where those are empty, what refused or delayed the request
-	// stands in.
+	// Reason and Rule are $edge_reason and $edge_rule.
+	// Where those are empty, what refused or delayed the request stands in.
 	Reason, Rule string
 	Fallback     string
 	DryRun       string // a zone that would have refused it

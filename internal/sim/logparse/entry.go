@@ -48,7 +48,9 @@ func (e *Entry) cutRequest() {
 		if e.Format.Variables[e.Format.roles[target]] != "request_uri" {
 			e.Args = e.role(query)
 		}
-		e.Method, e.Target, e.Protocol = e.role(method), e.role(target), e.role(protocol)
+		e.Method = e.role(method)
+		e.Target = e.role(target)
+		e.Protocol = e.role(protocol)
 		return
 	}
 	e.Method, e.Target, _ = bytes.Cut(e.role(requestLine), []byte(" "))
@@ -105,8 +107,10 @@ func (p *Parser) parse(f *Format, line []byte, e *Entry) bool {
 			}
 		}
 	}
-	e.Status, e.UpstreamStatus = statusOf(e.role(status)), statusOf(lastAttempt(e.role(upstreamStatus)))
-	e.Took, e.UpstreamTook = duration(e.role(took)), duration(lastAttempt(e.role(upstreamTook)))
+	e.Status = statusOf(e.role(status))
+	e.UpstreamStatus = statusOf(lastAttempt(e.role(upstreamStatus)))
+	e.Took = duration(e.role(took))
+	e.UpstreamTook = duration(lastAttempt(e.role(upstreamTook)))
 	e.cutRequest()
 	return p.readStamp(e) && e.readClient()
 }

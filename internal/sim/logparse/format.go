@@ -1,8 +1,8 @@
 // Package logparse reads access logs back: it takes a line apart by its log_format.
 //
 // A [Format] is a compiled log_format, and a [Parser] fills in an [Entry] from a line. A line is written when its
-// request ends, so [Read] merges and reorders logs, in bounded memory, to give the entries in the order that the
-// requests started.
+// request ends, so [Read] merges and reorders logs, in bounded memory,
+// to give the entries in the order that the requests started.
 package logparse
 
 import (
@@ -79,8 +79,8 @@ var variable = regexp.MustCompile(`\$(?:\{(\w+)\}|(\w+))`)
 // NewFormat compiles the text of a format, whose escape is "default", "json" or "none".
 func NewFormat(name, escape, text string) (*Format, error) {
 	f := &Format{Name: name, Text: text, escape: escape}
-	text = strings.NewReplacer("$uri$is_args$args", "$request_uri", "$uri$is_args$query_string", "$request_uri").
-		Replace(text)
+	synonyms := strings.NewReplacer("$uri$is_args$args", "$request_uri", "$uri$is_args$query_string", "$request_uri")
+	text = synonyms.Replace(text)
 	literals := variable.Split(text, -1)
 	f.opening = []byte(literals[0])
 	for i, match := range variable.FindAllStringSubmatch(text, -1) {

@@ -52,7 +52,9 @@ func (s *reorderBuffer) full() bool {
 // take hands the oldest second to use, which must not keep its list.
 func (s *reorderBuffer) take(use func(*second) error) error {
 	oldest := s.seconds[0]
-	s.seconds[0], s.seconds, s.buffered = nil, s.seconds[1:], s.buffered-len(oldest.entries)
+	s.seconds[0] = nil
+	s.seconds = s.seconds[1:]
+	s.buffered -= len(oldest.entries)
 	err := use(oldest)
 	if len(s.spare) < minSeconds {
 		s.spare = append(s.spare, oldest.entries[:0])

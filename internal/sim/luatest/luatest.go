@@ -1,8 +1,8 @@
 // Package luatest is "edge test": it runs an operator's tests of a configuration, which are written in Lua.
 //
 // [Run] returns a [Result] for each test. A file of tests has a Lua state of its own, apart from the server's
-// workers. Each test gets a new simulation and clock, which moves only while the test waits for a response or
-// advances it.
+// workers. Each test gets a new simulation and clock,
+// which moves only while the test waits for a response or advances it.
 package luatest
 
 import (
@@ -196,8 +196,8 @@ func (f *file) call(task *luavm.Task, function lua.LValue, results *[]lua.LValue
 		return nil
 	}
 	message := failure.Error()
-	for i, place := range slices.Compact(regexp.MustCompile(`\t`+regexp.QuoteMeta(f.path)+`:\d+`).
-		FindAllString(failure.Trace, 10)) {
+	inFile := regexp.MustCompile(`\t` + regexp.QuoteMeta(f.path) + `:\d+`)
+	for i, place := range slices.Compact(inFile.FindAllString(failure.Trace, 10)) {
 		place = place[1:]
 		if i == 0 && !strings.HasPrefix(message, f.path+":") {
 			message = place + ": " + message

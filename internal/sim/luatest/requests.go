@@ -106,7 +106,8 @@ func (t *test) start(l *lua.LState, line string, options lua.LValue) *lua.LTable
 		return err
 	})
 	response := luavm.NewTable(0, 16)
-	response.Metatable, t.pending[response] = t.classes.response, s
+	response.Metatable = t.classes.response
+	t.pending[response] = s
 	return response
 }
 

@@ -44,9 +44,12 @@ func (f *file) runTest(d testCase) (failure string) {
 		if err != nil {
 			return err.Error()
 		}
-		t.config, f.configs[d.config] = config, config
+		t.config = config
+		f.configs[d.config] = config
 	}
-	t.clock, t.mocks.Called, f.running = sim.NewClock(epoch), t.called, t
+	t.clock = sim.NewClock(epoch)
+	t.mocks.Called = t.called
+	f.running = t
 	defer t.clock.Close()
 	err := f.call(&t.task, d.function, nil)
 	f.running = nil

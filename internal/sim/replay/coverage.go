@@ -28,10 +28,12 @@ var (
 	luaReader    = regexp.MustCompile(`get_headers|resty\.cookie|get_body_data|get_post_args`)
 	// input is what only the client can have sent.
 	input = regexp.MustCompile(
-		`^(http_|cookie_|arg_|ssl_|request_body)|^(args|query_string|remote_user|content_length|content_type|remote_port|(binary_)?remote_addr)$`)
+		`^(http_|cookie_|arg_|ssl_|request_body)|` +
+			`^(args|query_string|remote_user|content_(length|type)|remote_port|(binary_)?remote_addr)$`)
 	// decidingDirectives lists the directives whose variables can change a request's result.
 	decidingDirectives = regexp.MustCompile(
-		`^(limit(_req|_conn)?(_zone)?|priority|degrade|if|queue_zone|proxy_cache_key|proxy_cache_bypass|proxy_no_cache)$`)
+		`^(limit(_req|_conn)?(_zone)?|priority|degrade|if|queue_zone|` +
+			`proxy_cache_key|proxy_cache_bypass|proxy_no_cache)$`)
 )
 
 func namesIn(pattern *regexp.Regexp, texts ...string) (names []string) {

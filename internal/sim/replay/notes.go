@@ -91,7 +91,8 @@ func (r *replay) notes(read logparse.Summary) (notes []string) {
 	note(r.main.sockets > 0, "Lua's connections, the last of them to %s, were refused: %s.",
 		escape.Terminal(r.main.lastSocket.Server()), count(r.main.sockets))
 	note(r.loggedRefusals > 0,
-		"The log's own answers of 429 or 503 are taken for refusals, which the upstream would have answered with 200: %s.",
+		"The log's own answers of 429 or 503 are taken for refusals, "+
+			"which the upstream would have answered with 200: %s.",
 		count(r.loggedRefusals))
 	note(r.Scale > 1,
 		"Each visitor has clones, who do the same up to a second later, "+

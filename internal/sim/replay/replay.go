@@ -2,8 +2,8 @@
 //
 // [Run] returns a [Report]. Each line of a log becomes a request (field_map.go), and a mock upstream answers it as
 // the log says (logged.go). It goes to up to three runs at once, each a simulation: the configuration, the one to
-// compare it with, and one without limits, from which the advisor suggests them. A tally counts each run's results in
-// bounded memory.
+// compare it with, and one without limits, from which the advisor suggests them.
+// A tally counts each run's results in bounded memory.
 package replay
 
 import (

@@ -2,8 +2,8 @@
 // patterns and subjects on which it agrees with PCRE, and a backtracking
 // engine with a time limit takes the rest.
 //
-// [Compile] translates a pattern for both (translate.go), and returns a [Regexp]. A [Search] finds many matches in
-// one subject.
+// [Compile] translates a pattern for both (translate.go), and returns a [Regexp].
+// A [Search] finds many matches in one subject.
 package pcre
 
 import (

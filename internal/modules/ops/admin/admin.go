@@ -2,8 +2,8 @@
 //
 // A location authenticates each request (login.go), and serves the dashboard's files or dispatches to a route. Routes
 // come from sections, one for each kind of object, and the OpenAPI description is made from them. All of a
-// configuration's locations act on one node. A change is an override: it is applied at once, saved, and shared with
-// the fleet.
+// configuration's locations act on one node.
+// A change is an override: it is applied at once, saved, and shared with the fleet.
 package admin
 
 import (

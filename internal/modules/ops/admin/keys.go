@@ -46,8 +46,8 @@ func formatKey(z *stats.Zone, key string) string {
 var credential = regexp.MustCompile(
 	`(?i)auth|token|secret|passw|jwt|sess|sid\b|cookie|ticket|(api|app|access)_?key|(arg|http)_\w*key`)
 
-// redact returns a digest in place of a key that may be a shopper's credential, going by the variables that it is made
-// of.
+// redact returns a digest in place of a key that may be a shopper's credential,
+// going by the variables that it is made of.
 func redact(madeOf, key string) string {
 	if !credential.MatchString(madeOf) {
 		return key

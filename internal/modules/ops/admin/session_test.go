@@ -17,7 +17,8 @@ func TestAFullTableOfSessionsEvictsOnlyTheLeastRecentlyUsed(t *testing.T) {
 	l.addSession(key(5), password)           // nor does a repeated login evict another
 	l.addSession(key(maxSessions), password)
 	for n := range maxSessions + 1 {
-		if got, want := l.hasSession(key(n), password, 0), n != 1; got != want {
+		want := n != 1
+		if got := l.hasSession(key(n), password, 0); got != want {
 			t.Errorf("session %d: kept is %v, want %v", n, got, want)
 		}
 	}

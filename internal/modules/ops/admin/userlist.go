@@ -36,8 +36,8 @@ func loadUsers(s *plugin.Statement, path string) (*userList, error) {
 	return l, err
 }
 
-// current keeps the users that it has if the file has become unreadable or wrong, since nothing may lock the operator
-// out.
+// current keeps the users that it has if the file has become unreadable or wrong,
+// since nothing may lock the operator out.
 func (l *userList) current(r plugin.Request) map[string]users.User {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -36,7 +36,8 @@ var sections = []func(plugin.Config) func(*page){
 var directive = &plugin.Directive[bool]{
 	Spec: plugin.Spec{
 		Name: "metrics", In: plugin.Location, Args: plugin.Exactly(0), Inherit: plugin.NotInherited,
-		Help: "Answers in Prometheus's text format, with no login. The location inherits no limit, degrade or fallback.",
+		Help: "Answers in Prometheus's text format, with no login. " +
+			"The location inherits no limit, degrade or fallback.",
 	},
 	Parse: func(s *plugin.Statement) (bool, error) {
 		modapi.Exempt(s.Block)
