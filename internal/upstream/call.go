@@ -208,7 +208,9 @@ func (c *Call) failed(condition Conditions) plugin.Outcome {
 		o.Status = http.StatusGatewayTimeout
 		o.Reason = plugin.ReasonTimeout
 	}
-	c.Status, c.Failure, c.attempt().Status = 0, condition, o.Status
+	c.Status = 0
+	c.Failure = condition
+	c.attempt().Status = o.Status
 	return o
 }
 

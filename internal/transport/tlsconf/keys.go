@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 
@@ -72,14 +73,23 @@ func (p Passwords) Load(chainAt, keyAt Location) (tls.Certificate, error) {
 	return pair, cmp.Or(chainErr, keyErr, err)
 }
 
-type pairKey struct{ chain, key, passwords string }
+type parsedPair struct {
+	certificate tls.Certificate
+	err         error
+}
+
+// pairs holds those that have been parsed, by their text and passwords.
+var pairs = &plugin.Names[parsedPair]{Kind: "key pair"}
 
 // KeyPair parses a pair once a load, since thousands of servers may share it.
 func (p Passwords) KeyPair(c plugin.Config, chain, key []byte) (tls.Certificate, error) {
-	return c.Shared(pairKey{string(chain), string(key), string(p)}, func() any {
-		pair, err := p.parse(chain, key)
-		return func() (tls.Certificate, error) { return pair, err }
-	}).(func() (tls.Certificate, error))()
+	name := fmt.Sprint(len(chain), " ", len(key), " ") + string(chain) + string(key) + string(p)
+	pair, known := pairs.All(c)[name]
+	if !known {
+		pair.certificate, pair.err = p.parse(chain, key)
+		_ = pairs.Define(c, name, pair) // it fails only for a name that is known
+	}
+	return pair.certificate, pair.err
 }
 
 func (p Passwords) parse(chain, key []byte) (tls.Certificate, error) {
