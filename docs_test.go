@@ -3,9 +3,11 @@ package edge_test
 import (
 	"flag"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -38,6 +40,85 @@ func TestExamplesLoad(t *testing.T) {
 	}
 	if found == 0 {
 		t.Error("no examples")
+	}
+}
+
+var (
+	fencedCode = regexp.MustCompile("(?ms)^ *```.*?^ *```")
+	inlineCode = regexp.MustCompile("`[^`\n]*`")
+	link       = regexp.MustCompile(`\]\(([^)\s]+)[^)]*\)`)
+	heading    = regexp.MustCompile(`(?m)^#+ +(.+)$`)
+	notInSlug  = regexp.MustCompile(`[^\pL\pN_ -]`)
+)
+
+// prose returns a page without its blocks of code, in which nothing is a link or a heading.
+func prose(t *testing.T, page string) string {
+	t.Helper()
+	text, err := os.ReadFile(page)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return fencedCode.ReplaceAllString(string(text), "")
+}
+
+// anchors returns the names that GitHub gives to the headings in text. A repeated one gets -1, -2 and so on.
+func anchors(text string) []string {
+	var names []string
+	seen := map[string]int{}
+	for _, match := range heading.FindAllStringSubmatch(text, -1) {
+		title := strings.ToLower(strings.TrimSpace(link.ReplaceAllString(match[1], "")))
+		slug := strings.ReplaceAll(notInSlug.ReplaceAllString(title, ""), " ", "-")
+		name := slug
+		if seen[slug] > 0 {
+			name = fmt.Sprint(slug, "-", seen[slug])
+		}
+		seen[slug]++
+		names = append(names, name)
+	}
+	return names
+}
+
+func TestLinksResolve(t *testing.T) {
+	links := 0
+	anchored := 0
+	for _, pattern := range []string{"*.md", "docs/*.md", "benchmarks/*.md"} {
+		pages, _ := filepath.Glob(pattern)
+		if pages == nil {
+			t.Errorf("no page matches %s", pattern)
+		}
+		for _, page := range pages {
+			for _, match := range link.FindAllStringSubmatch(inlineCode.ReplaceAllString(prose(t, page), ""), -1) {
+				target, err := url.Parse(match[1])
+				if err != nil {
+					t.Errorf("%s: %v", page, err)
+					continue
+				}
+				if target.IsAbs() {
+					continue
+				}
+				links++
+				if target.Fragment != "" {
+					anchored++
+				}
+				checkLink(t, page, target)
+			}
+		}
+	}
+	if links == 0 || anchored == 0 {
+		t.Errorf("found %d links, %d of them to an anchor", links, anchored)
+	}
+}
+
+func checkLink(t *testing.T, page string, target *url.URL) {
+	t.Helper()
+	path := page
+	if target.Path != "" {
+		path = filepath.Join(filepath.Dir(page), target.Path)
+	}
+	if _, err := os.Stat(path); err != nil {
+		t.Errorf("%s links to %s: %v", page, target, err)
+	} else if target.Fragment != "" && !slices.Contains(anchors(prose(t, path)), target.Fragment) {
+		t.Errorf("%s links to %s, but %s has no such heading", page, target, path)
 	}
 }
 
