@@ -25,7 +25,8 @@ const wrapping = `http { access_log off; gzip on; gzip_min_length 1000; gzip_typ
 		location / { handler_pass; add_header X-Filtered yes; }
 		location /denied { deny all; handler_pass; }
 		location /old { rewrite ^ /new?b=2 break; handler_pass; }
-		location /policy { access_by_lua_block { ngx.req.read_body() ngx.req.set_body_data("changed") ngx.req.set_header("X-User", "ann") } handler_pass; }
+		location /policy { access_by_lua_block { ngx.req.read_body() ngx.req.set_body_data("changed")
+			ngx.req.set_header("X-User", "ann") } handler_pass; }
 		location /vetted { auth_request /denied/not; handler_pass; }
 		location = /denied/not { handler_pass; }
 		location /fail { breaker min=2 open=1h; fallback text=spare; handler_pass; }

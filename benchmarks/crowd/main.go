@@ -1,6 +1,6 @@
 // Command crowd shows how edge's own process bears a crowd: a flood that
 // saturates its processor, and as many waiters as it has files for.
-// docs/benchmarks.md describes the method. It needs Linux.
+// benchmarks/README.md describes the method. It needs Linux.
 package main
 
 import (

@@ -1,5 +1,5 @@
 // Command drill overloads an origin of finite capacity through edge, nginx and HAProxy,
-// and reports what the clients got. docs/benchmarks.md describes the method.
+// and reports what the clients got. benchmarks/README.md describes the method.
 package main
 
 import (

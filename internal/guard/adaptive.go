@@ -22,7 +22,7 @@ const (
 //   - Failures put a ceiling on the limit, since latency does not show them.
 //
 // Latencies are compared as logarithms, so 0.1 is about 10%. The constants were chosen on the simulated
-// origins of adaptive_test.go; docs/benchmarks.md says how to survey a change.
+// origins of adaptive_test.go; benchmarks/README.md says how to survey a change.
 type controller struct {
 	minLimit, maxLimit int
 	current            int

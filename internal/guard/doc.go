@@ -1,7 +1,7 @@
 // Package guard holds the algorithms that protect an upstream, or edge itself, from overload. They take the time
 // as an argument, and know nothing of HTTP.
 //
-//   - [Limiter] bounds the calls in progress. It is what the manual calls a limiter: bulkhead, with a fixed limit,
+//   - [Limiter] bounds the calls in progress. It is what the manual calls a gate: bulkhead, with a fixed limit,
 //     or adaptive, which finds its own. A call holds a [Permit].
 //   - [Breaker] is a circuit breaker: it stops calls to something that is failing or slow.
 //   - [RetryBudget] keeps retries within a share of the calls.

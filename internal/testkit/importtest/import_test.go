@@ -43,7 +43,8 @@ func checkHostLua(t *testing.T, when string) {
 	if err := state.DoString(hostScript); err != nil {
 		t.Fatalf("%s: %v", when, err)
 	}
-	if got, want := state.Get(-1).String(), "3 0.30000000000000004 nil table nil"; got != want {
+	const want = "3 0.30000000000000004 nil table nil"
+	if got := state.Get(-1).String(); got != want {
 		t.Errorf("%s: the host's script gave %q, want %q", when, got, want)
 	}
 }

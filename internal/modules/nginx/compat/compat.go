@@ -126,7 +126,8 @@ var withoutEffect = slices.Concat(
 		server_names_hash_max_size server_names_hash_bucket_size map_hash_max_size map_hash_bucket_size
 		variables_hash_max_size variables_hash_bucket_size proxy_headers_hash_max_size proxy_headers_hash_bucket_size`),
 	noEffect(plugin.AnyLevel, size, ownBuffers, `subrequest_output_buffer_size connection_pool_size request_pool_size
-		postpone_output postpone_gzipping gzip_window gzip_hash proxy_buffer_size proxy_busy_buffers_size proxy_temp_file_write_size`),
+		postpone_output postpone_gzipping gzip_window gzip_hash proxy_buffer_size
+		proxy_busy_buffers_size proxy_temp_file_write_size`),
 	noEffect(plugin.AnyLevel, buffers, ownBuffers, "proxy_buffers output_buffers gzip_buffers"),
 	noEffect(plugin.AnyLevel, fileCache, noFileCache, "open_file_cache"),
 	noEffect(plugin.AnyLevel, word, noFileCache,

@@ -130,7 +130,8 @@ func (x *exchange) callUpstream() plugin.Outcome {
 	pendingBefore := x.record.CallPending
 	x.record.CallPending = true
 	late := make(chan struct{}, 1)
-	x.fetch, e.unwatch = e, context.AfterFunc(x.r.Context(), func() { e.cancel(nil) })
+	x.fetch = e
+	e.unwatch = context.AfterFunc(x.r.Context(), func() { e.cancel(nil) })
 	defer x.clock.AfterFunc(x.fallbackAt.Sub(x.clock.Now()), func() { late <- struct{}{} })()
 	for {
 		select {

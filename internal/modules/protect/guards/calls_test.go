@@ -118,7 +118,7 @@ func TestACallWithoutAClientPassesTheSameGuards(t *testing.T) {
 		w.Start(upstreamWith("breaker min=1; bulkhead max=1; witness;"), "")
 		dispatch := func(target string) (o plugin.Outcome) {
 			c := server.Config()
-			c.(modapi.Config).Compose(context.Background(), server, "GET", []byte(target), func(r plugin.Request) {
+			modapi.ConfigOf(c).Compose(context.Background(), server, "GET", []byte(target), func(r plugin.Request) {
 				call := upstream.Call{Request: upstream.Request{
 					Policy: &upstream.Policy{
 						ConnectTimeout: time.Second, SendTimeout: time.Second, ReadTimeout: time.Second,

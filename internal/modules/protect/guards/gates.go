@@ -22,7 +22,7 @@ var bulkhead = &plugin.Directive[*upstream.NamedLimiter]{
 		Name: "bulkhead", In: plugin.Upstream | plugin.Location, Args: plugin.AtLeast(1), Guards: true,
 		Syntax: "[NAME] max=N [queue=0] [wait=1s]",
 		Help: "Allows max calls at a time, and lets queue more wait, by priority. " +
-			"Bulkheads of one name share their places.",
+			"Bulkheads of one name share their permits.",
 	},
 	Parse: func(s *plugin.Statement) (*upstream.NamedLimiter, error) {
 		name := ""

@@ -33,7 +33,7 @@ type monitor struct {
 	*gauges
 	config                      plugin.Config
 	throttles                   map[float64]*guard.CPUThrottle // by their limit
-	minMemory                 float64                        // of the limits; 0 if there is none
+	minMemory                   float64                        // of the limits; 0 if there is none
 	countsFiles, countsRequests bool
 
 	demand              usage.Demand

@@ -107,7 +107,8 @@ func (z *zone) open() error {
 	z.Refused = counter("refused")
 	z.Delivered = counter("delivered")
 	z.Retried = counter("retried")
-	z.Sender, z.Settle = sender{z}, zones.SettlerOf(c)
+	z.Sender = sender{z}
+	z.Settle = zones.SettlerOf(c)
 	z.Shared = z.shared != nil
 	if z.Shared {
 		kept += " in store " + z.shared.Name

@@ -23,7 +23,7 @@ var Module = plugin.Module{
 	Directives: []plugin.Declaration{zoneDirective, roomDirective},
 	Variables: []plugin.Variable{{
 		Name: "edge_room_position",
-		Help: "The place in line of a visitor who was told to wait; 0 if there is none yet.",
+		Help: "The position in line of a visitor who was told to wait; 0 if there is none yet.",
 		Get:  position,
 	}},
 	Build: build,
