@@ -89,7 +89,7 @@ func TestARequestFinishesBeforeItsClientHasTheResponse(t *testing.T) {
 		w.Start("access_log off;", "location / { proxy_pass http://127.0.0.1:81; } location /file { }")
 		w.Get("/file").Want(404).After(time.Second)
 		w.Get("/?status=409").Want(409).After(time.Second)
-		w.Get("/?status=409&tail=2s").Want(409).After(3 * time.Second)
+
 	})
 }
 

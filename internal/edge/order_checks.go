@@ -10,11 +10,11 @@ import (
 
 func byStage(a, b *modapi.OrderCheck) int { return cmp.Compare(a.Stage, b.Stage) }
 
-// checkOrder runs the order checks of the location, and for a write in a fallback those that it carries too.
+// checkOrder runs the order checks of the location, and those that the request carries if it is about to write.
 func (r *request) checkOrder() plugin.Outcome {
 	own := r.at.chain.orderChecks
 	var carried []*modapi.OrderCheck
-	if r.record.InFallback() && !modapi.IsRead(r) {
+	if len(r.carried) > 0 && r.mayStillWrite() {
 		carried = r.carried
 	}
 	for len(own)+len(carried) > 0 {
@@ -27,10 +27,21 @@ func (r *request) checkOrder() plugin.Outcome {
 			own = own[1:]
 		}
 		if !o.IsNext() {
+			r.failedCheck = true
 			return o
 		}
 	}
 	return plugin.Next()
+}
+
+// mayStillWrite reports whether a stopped request may be an order here: in a fallback, or where
+// "error_page … @name" passes it to an upstream with its method and body. The error page for a
+// check's own refusal is the sold-out page, wherever it comes from.
+func (r *request) mayStillWrite() bool {
+	if modapi.IsRead(r) {
+		return false
+	}
+	return r.record.InFallback() || r.at.traits.Proxies && r.method == r.SentMethod() && !r.failedCheck
 }
 
 func (r *request) RunCarriedChecks() plugin.Outcome {

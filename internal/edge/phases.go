@@ -68,11 +68,11 @@ func (r *request) answerPanic() {
 		r.client.Abort()
 		return
 	}
+	r.noteAnswer(plugin.Status(http.StatusInternalServerError))
 	r.response.Header.Clear()
 	r.mustClose = true
 	r.writer = r.client
 	body := r.prepareBuiltinPage(http.StatusInternalServerError)
-	r.finish()
 	r.writeHead()
 	_, _ = r.client.Write(body)
 	_ = r.client.Close()
@@ -251,6 +251,8 @@ func (r *request) Redirect(target, args []byte) plugin.Outcome {
 func (r *request) redirect(target, args []byte) plugin.Outcome {
 	r.internal = true
 	r.access = unchecked
+	r.answered = false
+	r.record.Proxied = false
 	if !r.mayRedirect("internally redirecting to", target) {
 		return plugin.Status(http.StatusInternalServerError)
 	}

@@ -71,15 +71,18 @@ type state struct {
 	bodyTaken  bool
 	bodyLength int64
 
-	record      modapi.Record
-	errorStatus int // what error_page keeps or sets
-	inErrorPage bool
-	replaced    bool // a filter has refused a response
-	writer      plugin.BodyWriter
-	headerSent  bool
-	mustClose   bool
-	complete    bool
-	endHeld     bool // the response's last bytes wait for the Log phase
+	record       modapi.Record
+	errorStatus  int  // what error_page keeps or sets
+	inErrorPage  bool // and may not go to another
+	hadErrorPage bool
+	failedCheck  bool // an order check has refused the request
+	answered     bool // the present location is in the record
+	replaced     bool // a filter has refused a response
+	writer       plugin.BodyWriter
+	headerSent   bool
+	mustClose    bool
+	complete     bool
+	endHeld      bool // the response's last bytes wait for the Log phase
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -120,7 +123,7 @@ func (r *request) release() {
 	}
 	r.store.Release()
 	r.removeBodyFile()
-	r.state = state{}
+	r.state = state{record: modapi.Record{Answers: r.record.Answers[:0]}}
 	r.response.Header.Reset()
 	r.response = plugin.Response{Header: r.response.Header}
 	r.arena = r.arena[:0]

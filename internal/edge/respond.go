@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
@@ -34,7 +33,6 @@ func (r *request) respond(o plugin.Outcome) {
 func (r *request) closeBody() {
 	if writer := r.writer; writer != nil {
 		r.writer = nil
-		r.finish()
 		for _, x := range r.early {
 			x.Release()
 		}
@@ -52,6 +50,7 @@ func (r *request) closeBody() {
 }
 
 func (r *request) abort(o plugin.Outcome) {
+	r.noteAnswer(o)
 	if o.Reason != "" {
 		r.record.Stopped = o
 	}
@@ -71,9 +70,7 @@ func (r *request) Rescue(o plugin.Outcome) bool {
 		return false
 	}
 	r.carryChecks()
-	if o.Sent {
-		r.noteHandlerStatus(o.Status)
-	}
+	r.noteAnswer(o)
 	earlier := r.record.Stopped
 	r.record.Stopped = o
 	for _, observe := range r.at.chain.onStopped {
@@ -92,15 +89,6 @@ func (r *request) Rescue(o plugin.Outcome) bool {
 	}
 	return false
 }
-
-// noteHandlerStatus keeps the status of content other than the proxy, before a page replaces it.
-func (r *request) noteHandlerStatus(status int) {
-	if record := &r.record; record.HandlerStatus == 0 && !record.Proxied && record.Stopped.Reason == "" {
-		record.HandlerStatus = status
-	}
-}
-
-func (r *request) notePage(isPage bool) { r.record.ErrorPage = r.record.ErrorPage || isPage }
 
 const (
 	keepStatus = -1 // error_page without "="
@@ -167,7 +155,7 @@ func (r *request) sendError(status int) {
 		statusNoCertificate, statusPlainToTLS:
 		r.mustClose = true
 	}
-	r.noteHandlerStatus(status)
+	r.noteAnswer(plugin.Status(status))
 	r.errorStatus = status
 	r.response.Header.DelFunc(func(f plugin.Field) bool {
 		return f.Is("Content-Type") || f.Is("ETag") || f.Is("Last-Modified") || f.Is("Accept-Ranges")
@@ -190,20 +178,19 @@ func (r *request) sendError(status int) {
 		r.respond(r.Send(r.prepareBuiltinPage(status)))
 		return
 	}
+	r.hadErrorPage = true
 	r.response.Status = 0
 	if page.status != keepStatus {
 		r.errorStatus = page.status
 	}
 	switch target := page.target.Eval(r); {
 	case bytes.HasPrefix(target, []byte("@")):
-		// A named location gets the request itself, and so may place the order that another could not.
-		r.notePage(modapi.IsRead(r) && r.errorStatus >= 400 && status < 500)
 		r.Redirect(target, nil)
 	case bytes.HasPrefix(target, []byte("/")):
 		if r.method != http.MethodHead {
 			r.method = http.MethodGet
 		}
-		r.notePage(r.errorStatus >= 400 || !modapi.IsRead(r) && r.record.Stopped.Reason != "")
+		r.record.ErrorPage = r.record.ErrorPage || r.isPage(status)
 		path, args, _ := bytes.Cut(target, []byte("?"))
 		r.Redirect(path, args)
 	default:

@@ -36,6 +36,7 @@ func (r *request) Send(body []byte) plugin.Outcome {
 func (r *request) SendHeader() plugin.BodyWriter {
 	if !r.headerSent {
 		r.response.Status = cmp.Or(r.errorStatus, r.response.Status, http.StatusOK)
+		r.noteAnswer(plugin.Status(r.response.Status))
 		if r.errorStatus != 0 {
 			r.describeError()
 		}
@@ -93,6 +94,7 @@ func (r *request) replaceResponse(o plugin.Outcome) {
 }
 
 func (r *request) writeHead() {
+	r.finish()
 	settings := r.at.settings
 	header := &r.response.Header
 	now := r.now()

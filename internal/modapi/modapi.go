@@ -30,9 +30,9 @@ type Request interface {
 	plugin.Request
 	// Record is what has happened to the request so far.
 	Record() *Record
-	// OnFinish has f called exactly once, however the request or subrequest ends: just before the
-	// last bytes of its response go, so that the client's next request sees the effect, or else as
-	// soon as it is clear that they never will. The record and the status are final by then.
+	// OnFinish has f called exactly once, however the request or subrequest ends, as soon as its record
+	// and status are final: just before the header of its response goes, or when it ends without one.
+	// So the client's next request sees the effect.
 	OnFinish(f Finisher)
 	// RunCarriedChecks runs the order checks of the locations in which the request was stopped.
 	// The runtime does so itself for a write in a fallback.
@@ -57,7 +57,7 @@ type Request interface {
 	Detach(ctx context.Context, work func(plugin.Request))
 }
 
-// Finisher is work for the end of a request. It is an interface so that adding one allocates nothing.
+// Finisher is work that waits for the result of a request. It is an interface so that adding one allocates nothing.
 type Finisher interface{ Finish() }
 
 // Config is all that the runtime has of a [plugin.Config].

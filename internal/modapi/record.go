@@ -26,18 +26,20 @@ type Record struct {
 	// Fallback is the step that is answering, or empty: $edge_fallback. (fallback)
 	Fallback string
 
-	// HandlerStatus is the status with which a script, a file or a wrapped handler failed or
-	// redirected, whatever error_page or a fallback then made of it; else 0. (runtime)
-	HandlerStatus int
+	// Answers has the status with which each location ended, unless the proxy served it or the
+	// request was stopped. error_page and filters may have told the client something else. (runtime)
+	Answers []Answer
 	// ErrorPage says that error_page has replaced the request with a page about its failure, and has
 	// not merely sent it another way. (runtime)
 	ErrorPage bool
 
-	// Proxied says that proxy_pass or enqueue has taken the request, so that nothing has acted on it
-	// but what Attempts shows. (proxy)
+	// Proxied says that proxy_pass or enqueue has the request in its present location, so that nothing
+	// acts on it there but what Attempts shows. (proxy; an internal redirect clears it)
 	Proxied bool
 	// Cache is the cache's part in the latest proxy_pass: $upstream_cache_status. (proxy)
 	Cache CacheStatus
+	// CachedStatus is the status of the entry that the cache answered with; else 0. (proxy)
+	CachedStatus int
 	// Attempts lists the attempts of every call to an upstream: $upstream_status and its kin. (upstream)
 	Attempts []Attempt
 	// CallPending says that a call is under way in the background, and is not in Attempts. It stays
@@ -55,6 +57,14 @@ func RecordOf(r plugin.Request) *Record { return RequestOf(r).Record() }
 
 // InFallback reports whether a step of the fallback chain is answering.
 func (rec *Record) InFallback() bool { return rec.Fallback != "" }
+
+// Answer is how a script, a file or any other handler but the proxy ended a location's part in a request.
+type Answer struct {
+	Redirects int // that came before the location
+	Status    int
+	AfterStop bool // the request had been stopped, so this stands in for the real answer
+	ForPage   bool // it is an error page: Record.ErrorPage was set, or error_page led to a file or a fixed text
+}
 
 // Attempt is one try of a call, on one server. A time is negative if that point was not reached.
 type Attempt struct {

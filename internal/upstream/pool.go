@@ -49,7 +49,7 @@ func (c *conn) read(p []byte, deadline time.Time) (int, error) {
 // isIdle reports whether the server has neither closed nor written since the last response. Stray bytes would be
 // read as the next client's response.
 func (c *conn) isIdle(now time.Time, askKernel bool) bool {
-	if askKernel || now.Sub(c.idleSince) >= trustPollerFor {
+	if askKernel || now.Sub(c.idleSince) >= sockets.TrustPollerFor {
 		return sockets.ConfirmIdle(c.Conn)
 	}
 	return sockets.IsIdle(c.Conn)
@@ -65,11 +65,6 @@ type pool struct {
 	stopSweep func() bool // nil while no sweep is due
 	closed    bool
 }
-
-// trustPollerFor is how long a connection may have been idle and still be reused on the poller's word
-// alone. On a busy server the poller is behind the kernel, so after that the kernel is asked. Asking each
-// time would add a system call to every request, and still miss a byte that arrives a moment later.
-const trustPollerFor = 5 * time.Millisecond
 
 // take returns the most recently used connection to a server; nil if there is none. askKernel is for a request that
 // cannot be sent twice, and so must not be spent on a connection that has just closed.

@@ -43,6 +43,7 @@ type progress struct {
 	refusedKey     []byte
 	refusedIn      plugin.Block
 	refusedByTotal bool
+	freesEarly     bool // its permits are given back before the response ends
 	finishing      bool // the ledger is among the request's finishers
 	called         bool // an upstream's limits have let a call through
 }
@@ -51,12 +52,12 @@ type charge struct {
 	*Rule
 	Demand
 	chargeFacts
-	receipt   bucket.Receipt
-	redirects int           // that came before it
-	reused    int           // the redirects before the last location in which it has paid for a script again
-	open      bool          // it has not ended
-	waits     bool          // the request has yet to wait for it
-	dueAt     time.Duration // when it may go on, or if it waits for a permit, when it gives up
+	receipt bucket.Receipt
+
+	reused int           // the redirects before the last location in which it has paid for a script again
+	open   bool          // it has not ended
+	waits  bool          // the request has yet to wait for it
+	dueAt  time.Duration // when it may go on, or if it waits for a permit, when it gives up
 }
 
 var ledgers = plugin.NewLocal[Ledger]()
@@ -103,7 +104,8 @@ func (l *Ledger) Take(rule *Rule, o *Demand) (g bucket.Decision) {
 			return g
 		}
 	}
-	c := charge{Rule: rule, Demand: *o, receipt: g.Receipt, redirects: l.r.Redirects(), open: g.OK}
+	c := charge{Rule: rule, Demand: *o, receipt: g.Receipt, open: g.OK}
+	c.redirects = l.r.Redirects()
 	c.waits = g.OK && !o.DryRun && (g.Wait > 0 || g.Ready() != nil)
 	if c.waits {
 		c.dueAt = z.now() + g.Wait
@@ -116,26 +118,33 @@ func (l *Ledger) Take(rule *Rule, o *Demand) (g bucket.Decision) {
 	if c.open && z.Algorithm == bucket.Totalled {
 		l.openTotal(&c)
 	}
-	mustEnd := z.holdsCharges() || c.waits
-	if mustEnd && !l.finishing {
-		l.finishing = true
-		modapi.RequestOf(l.r).OnFinish(l)
+	if z.Algorithm == bucket.Concurrent && !l.freesEarly {
+		l.freesEarly = true
+		l.r.ReleaseEarly((*permits)(l))
 	}
-	if mustEnd || rule.At != nil || len(l.charges) < maxRemembered {
+	if z.holdsCharges() || c.waits || rule.At != nil || len(l.charges) < maxRemembered {
 		l.charges = append(l.charges, c)
 	}
 	return g
 }
 
 func (l *Ledger) openTotal(c *charge) {
-	record := modapi.RecordOf(l.r)
-	c.chargeFacts = chargeFacts{
-		forPage:          record.ErrorPage,
-		byFallbackScript: c.At == nil && record.InFallback(),
-		afterHandler:     record.HandlerStatus != 0,
+	l.noteUse(c, c.At == nil)
+	if !l.finishing {
+		l.finishing = true
+		modapi.RequestOf(l.r).OnFinish(l)
 	}
 	if c.Zone.state.disk != nil {
 		c.Zone.state.disk.Hold() // so that an upgrade waits for the refund
+	}
+}
+
+// noteUse records that the present location has asked for a charge, be it new or paid for already.
+func (l *Ledger) noteUse(c *charge, byScript bool) {
+	c.forPage = c.forPage || modapi.RecordOf(l.r).ErrorPage
+	if byScript {
+		c.byScript = true
+		c.scriptRedirects = l.r.Redirects()
 	}
 }
 
@@ -157,7 +166,7 @@ func (l *Ledger) Prepaid(before Mark, z *Zone, o *Demand) (sum int64) {
 	for i := range l.charges[:before] {
 		if c := &l.charges[i]; c.Zone == z && c.At != nil && bytes.Equal(c.Key, o.Key) && (o.DryRun || !c.DryRun) {
 			sum += c.Cost
-			c.forPage = c.forPage || modapi.RecordOf(l.r).ErrorPage
+			l.noteUse(c, false)
 		}
 	}
 	return sum
@@ -171,9 +180,7 @@ func (l *Ledger) Reuse(z *Zone, o *Demand) bool {
 		c := &l.charges[i]
 		if c.Zone == z && c.Cost == o.Cost && c.reused < redirects && !c.DryRun && bytes.Equal(c.Key, o.Key) &&
 			bytes.Equal(c.Value, o.Value) {
-			record := modapi.RecordOf(l.r)
-			c.byFallbackScript = record.InFallback()
-			c.forPage = c.forPage || record.ErrorPage
+			l.noteUse(c, true)
 			c.reused = redirects
 			return true
 		}
@@ -218,7 +225,19 @@ func (l *Ledger) RefusedIn(z *Zone) plugin.Block {
 	return l.refusedIn
 }
 
-// Release implements [plugin.Releaser]. Every charge has ended by then, in [Ledger.Finish].
+// permits is a ledger as that which gives back its permits, and its turns in wait queues.
+type permits Ledger
+
+func (p *permits) Release() {
+	for i := range p.charges {
+		if c := &p.charges[i]; c.Zone.Algorithm == bucket.Concurrent || c.waits {
+			c.end(refund)
+		}
+	}
+}
+
+// Release implements [plugin.Releaser]. The stock has been settled by then, in [Ledger.Finish].
 func (l *Ledger) Release() {
+	(*permits)(l).Release()
 	*l = Ledger{charges: slices.Delete(l.charges, 0, len(l.charges))}
 }

@@ -21,10 +21,10 @@ type overrides struct {
 	byKey map[string]override // with what they leave to the zone's
 }
 
-// Settings implements [control.Zone].
+// Settings implements [registry.Zone].
 func (z *Zone) Settings() registry.ZoneSettings { return z.Raw }
 
-// Check implements [control.Zone].
+// Check implements [registry.Zone].
 func (z *Zone) Check(o registry.Override) error {
 	_, err := z.parse(o)
 	return err
@@ -59,7 +59,7 @@ func (a override) over(base override) override {
 	return a
 }
 
-// Override implements [control.Zone].
+// Override implements [registry.Zone].
 func (z *Zone) Override(all []registry.Override) {
 	next := &overrides{zone: override{max: -1}, byKey: map[string]override{}}
 	for _, o := range all {
@@ -105,7 +105,7 @@ func (z *Zone) rates() (common bucket.Rate, own map[string]bucket.Rate) {
 	return common, own
 }
 
-// Reset implements [control.Zone].
+// Reset implements [registry.Zone].
 func (z *Zone) Reset(ctx context.Context, key string) error {
 	if key == "" {
 		return z.engine.Reset(ctx, nil, z.now())

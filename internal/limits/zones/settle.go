@@ -20,16 +20,17 @@ const (
 
 // chargeFacts is what a charge knows beyond the request's record.
 type chargeFacts struct {
-	inReceipt        bool // it was offered to a queue with the request
-	forPage          bool // an error page's own location asked for it, so that page's calls are orders
-	byFallbackScript bool // a script in a fallback took it, and may place the order itself
-	afterHandler     bool // Record.HandlerStatus was set before it was taken, and so says nothing of it
+	redirects       int  // that came before the location in which it was taken
+	byScript        bool // a script has asked for it, and may place the order itself
+	scriptRedirects int  // that came before the last location in which one did
+	forPage         bool // an error page's own location has asked for it, so that page's calls are orders
+	inReceipt       bool // it was offered to a queue with the request
 }
 
-// settle decides whether stock was sold, from the record of a request and its final status.
+// settle decides whether stock was sold, from the record of a request.
 // A unit that is kept in error can be put back by an operator, and one that is sold twice cannot.
 // So in doubt it is kept.
-func settle(record *modapi.Record, status int, c chargeFacts) settlement {
+func settle(record *modapi.Record, c chargeFacts) settlement {
 	switch {
 	case record.Enqueued && c.inReceipt:
 		return leaveToQueue
@@ -37,18 +38,28 @@ func settle(record *modapi.Record, status int, c chargeFacts) settlement {
 		return refund // the first request of its key has the unit
 	case mayBePlaced(record, c.forPage):
 		return keep
-	case record.HandlerStatus != 0 && !c.afterHandler && !isRejection(record.HandlerStatus):
-		return keep // whatever page has replaced that answer
-	case c.byFallbackScript && status < http.StatusBadRequest:
+	case slices.ContainsFunc(record.Answers, c.isSoldBy):
 		return keep
-	case record.Stopped.Reason != "", len(record.Attempts) > 0, record.ErrorPage && !c.forPage:
-		return refund // it was refused, rejected or never sent, whatever the client was told
-	case record.Proxied && status >= http.StatusBadRequest:
-		return refund // it failed before any call, or got a cached error
-	case isRejection(status):
-		return refund
+	case isCacheAnswer(record) && (c.forPage || !record.ErrorPage):
+		return keep
 	}
-	return keep // a script, a file or the cache answered
+	return refund // it was refused, rejected or never sent, whatever the client was told
+}
+
+// isSoldBy reports whether the answer of a script or a file may follow an order that the charge paid for.
+func (c chargeFacts) isSoldBy(a modapi.Answer) bool {
+	switch {
+	case a.Redirects < c.redirects || isRejection(a.Status):
+		return false
+	case c.byScript && a.Redirects == c.scriptRedirects:
+		return true
+	}
+	return !a.AfterStop && (!a.ForPage || a.Redirects == c.redirects)
+}
+
+// isCacheAnswer reports whether the cache served the request in the ordinary way, as it may a download that is counted.
+func isCacheAnswer(record *modapi.Record) bool {
+	return record.CachedStatus != 0 && record.CachedStatus < http.StatusBadRequest && record.Stopped.Reason == ""
 }
 
 // mayBePlaced reports whether an upstream may have acted on a request.
@@ -71,16 +82,13 @@ func isRejection(status int) bool {
 	return status >= 400 && status < 500 && status != plugin.StatusClientGone
 }
 
-// Finish implements [modapi.Finisher]. It is where a request's stock is settled, and its permits are given back.
+// Finish implements [modapi.Finisher]. It is where a request's stock is settled.
 func (l *Ledger) Finish() {
 	l.finishing = false
 	record := modapi.RecordOf(l.r)
 	for i := range l.charges {
-		switch c := &l.charges[i]; {
-		case c.Zone.Algorithm == bucket.Totalled:
-			c.end(settle(record, l.r.Response().Status, c.chargeFacts))
-		case c.Zone.Algorithm == bucket.Concurrent, c.waits:
-			c.end(refund)
+		if c := &l.charges[i]; c.Zone.Algorithm == bucket.Totalled {
+			c.end(settle(record, c.chargeFacts))
 		}
 	}
 }

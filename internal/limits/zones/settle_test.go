@@ -9,7 +9,11 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-type record = modapi.Record
+type (
+	record   = modapi.Record
+	attempts = []modapi.Attempt
+	answers  = []modapi.Answer
+)
 
 func answered(status int) modapi.Attempt { return modapi.Attempt{Sent: 100, Status: status} }
 
@@ -21,94 +25,87 @@ var (
 	page        = modapi.Attempt{Sent: 100, Status: 200, ForPage: true}
 )
 
-func proxied(attempts ...modapi.Attempt) record { return record{Proxied: true, Attempts: attempts} }
-
 type settleCase struct {
 	record record
-	status int
 	facts  chargeFacts
 	want   settlement
 }
 
+func called(want settlement, all ...modapi.Attempt) settleCase {
+	return settleCase{record: record{Attempts: all}, want: want}
+}
+
+func handled(want settlement, all ...modapi.Answer) settleCase {
+	return settleCase{record: record{Answers: all}, want: want}
+}
+
 // The cases follow the table under "Stock" in docs/limiting.md.
 var settleCases = map[string]settleCase{
-	"refused by a limit": {record: record{Stopped: stopped("limit")}, status: 429, want: refund},
-	"shed to a fallback page": {
-		record: record{Stopped: stopped("overload"), Fallback: "file"}, status: 200, want: refund,
-	},
-	"no connection":                   {record: proxied(unconnected), status: 502, want: refund},
-	"the client left before the call": {record: proxied(), status: 499, want: refund},
-	"its body could not be stored":    {record: proxied(), status: 500, want: refund},
-	"another's cache fill timed out": {
-		record: record{Proxied: true, Stopped: stopped("timeout")}, status: 200, want: refund,
-	},
+	"refused by a limit":              {record: record{Stopped: stopped("limit")}, want: refund},
+	"no connection":                   called(refund, unconnected),
+	"the client left before the call": called(refund),
+	"shed to a stale page":            {record: record{Stopped: stopped("overload"), CachedStatus: 200}, want: refund},
+	"shed to a script's page":         handled(refund, modapi.Answer{Redirects: 1, Status: 200, AfterStop: true}),
 
-	"the upstream rejects it": {record: proxied(answered(409)), status: 409, want: refund},
-	"every server rejects it": {record: proxied(answered(429), answered(404)), status: 404, want: refund},
-	"a script rejects it":     {record: record{HandlerStatus: 403}, status: 403, want: refund},
-	"the cache has a 404":     {record: proxied(), status: 404, want: refund},
+	"the upstream rejects it": called(refund, answered(409)),
+	"every server rejects it": called(refund, answered(429), answered(404)),
+	"a script rejects it":     handled(refund, modapi.Answer{Status: 403}),
+	"a script rejects it, and its page says 200": handled(refund, modapi.Answer{Status: 409},
+		modapi.Answer{Redirects: 1, Status: 200, ForPage: true}),
+	"the cache has a 404": {record: record{CachedStatus: 404}, want: refund},
 
-	"the upstream accepts it":     {record: proxied(answered(201)), status: 201, want: keep},
-	"the upstream fails":          {record: proxied(answered(500)), status: 500, want: keep},
-	"a retry accepts it":          {record: proxied(unconnected, answered(200)), status: 200, want: keep},
-	"a retry rejects what failed": {record: proxied(answered(503), answered(409)), status: 409, want: keep},
-	"a script accepts it":         {status: 200, want: keep},
-	"a script fails":              {record: record{HandlerStatus: 500}, status: 500, want: keep},
-	"the client leaves a script":  {status: 499, want: keep},
-	"the cache answers":           {record: proxied(), status: 200, want: keep},
-	"a wrapped handler fails": {
-		record: record{HandlerStatus: 500, Stopped: stopped("http_500")}, status: 503, want: keep,
-	},
+	"the upstream accepts it":     called(keep, answered(201)),
+	"the upstream fails":          called(keep, answered(500)),
+	"a retry accepts it":          called(keep, unconnected, answered(200)),
+	"a retry rejects what failed": called(keep, answered(503), answered(409)),
+	"a script accepts it":         handled(keep, modapi.Answer{Status: 200}),
+	"a script fails":              handled(keep, modapi.Answer{Status: 500}),
+	"the client leaves a script":  handled(keep, modapi.Answer{Status: 499}),
+	"one script hands it to another": handled(keep, modapi.Answer{Status: 418},
+		modapi.Answer{Redirects: 1, Status: 200}),
+	"the cache answers": {record: record{CachedStatus: 200}, want: keep},
 
-	"it times out":                      {record: proxied(answered(504)), status: 504, want: keep},
-	"the client leaves once it is sent": {record: proxied(abandoned), status: 499, want: keep},
-	"a retry times out, and the fallback says 429": {
-		record: record{
-			Proxied: true, Attempts: []modapi.Attempt{answered(429), answered(504)}, Stopped: stopped("timeout"),
-		}, status: 429, want: keep,
-	},
+	"it times out":                      called(keep, answered(504)),
+	"the client leaves once it is sent": called(keep, abandoned),
+	"a retry of a rejection times out":  called(keep, answered(429), answered(504)),
 	"fallback_after leaves its call running": {
-		record: record{Proxied: true, CallPending: true, Stopped: stopped("timeout")}, status: 200, want: keep,
+		record: record{CallPending: true, Stopped: stopped("timeout")}, want: keep,
 	},
 
-	"a proxied page for a failure": {
-		record: record{ErrorPage: true, Attempts: []modapi.Attempt{unconnected, page}}, status: 502, want: refund,
-	},
+	"a proxied page for a failure":  called(refund, unconnected, page),
+	"a cached page for a rejection": {record: record{ErrorPage: true, CachedStatus: 200}, want: refund},
 	"a proxied page for a script's failure": {
-		record: record{ErrorPage: true, HandlerStatus: 500, Attempts: []modapi.Attempt{page}}, status: 404, want: keep,
+		record: record{Answers: answers{{Status: 500}}, Attempts: attempts{page}}, want: keep,
 	},
 	"a page that has its own stock": {
-		record: record{ErrorPage: true, Attempts: []modapi.Attempt{page}}, status: 502,
-		facts: chargeFacts{forPage: true}, want: keep,
+		record: record{Attempts: attempts{page}}, facts: chargeFacts{forPage: true}, want: keep,
 	},
 	"an error that came before the charge": {
-		record: record{HandlerStatus: 503, Stopped: stopped("breaker")}, status: 503,
-		facts: chargeFacts{afterHandler: true}, want: refund,
+		record: record{Answers: answers{{Status: 503}}}, facts: chargeFacts{redirects: 1}, want: refund,
 	},
-	"a fallback's script places it": {
-		record: record{Stopped: stopped("breaker"), Fallback: "@lua"}, status: 200,
-		facts: chargeFacts{byFallbackScript: true}, want: keep,
+	"a fallback's script takes it, and fails": {
+		record: record{Answers: answers{{Redirects: 1, Status: 500, AfterStop: true}}},
+		facts:  chargeFacts{byScript: true, scriptRedirects: 1}, want: keep,
 	},
 
 	"it is queued": {
-		record: record{Proxied: true, Enqueued: true}, status: 202, facts: chargeFacts{inReceipt: true},
-		want: leaveToQueue,
+		record: record{Enqueued: true}, facts: chargeFacts{inReceipt: true}, want: leaveToQueue,
 	},
 	"the queue is full": {
-		record: record{Proxied: true, Stopped: stopped("overload")}, status: 503, facts: chargeFacts{inReceipt: true},
-		want: refund,
+		record: record{Stopped: stopped("overload")}, facts: chargeFacts{inReceipt: true}, want: refund,
 	},
-	"it repeats a queued one": {record: record{Repeated: true}, status: 202, want: refund},
+	"it repeats a queued one": {
+		record: record{Repeated: true, Answers: answers{{Status: 202}}}, want: refund,
+	},
 	"it repeats its own doubtful write": {
-		record: record{Enqueued: true, Repeated: true}, status: 202, facts: chargeFacts{inReceipt: true},
-		want: leaveToQueue,
+		record: record{Enqueued: true, Repeated: true}, facts: chargeFacts{inReceipt: true}, want: leaveToQueue,
 	},
 }
 
 func TestSettle(t *testing.T) {
 	names := map[settlement]string{refund: "refund", keep: "keep", leaveToQueue: "leave to the queue"}
 	for name, c := range settleCases {
-		if got := settle(&c.record, c.status, c.facts); got != c.want {
+		if got := settle(&c.record, c.facts); got != c.want {
 			t.Errorf("%s: %s, want %s", name, names[got], names[c.want])
 		}
 	}
@@ -117,10 +114,11 @@ func TestSettle(t *testing.T) {
 func randomCase(random *rand.Rand) (c settleCase) {
 	flip := func() bool { return random.IntN(2) == 0 }
 	status := func() int { return []int{0, 200, 302, 404, 429, 499, 500, 504}[random.IntN(8)] }
-	c.status = status()
-	c.facts = chargeFacts{inReceipt: flip(), forPage: flip(), byFallbackScript: flip(), afterHandler: flip()}
-	c.record = record{
-		HandlerStatus: status(), ErrorPage: flip(), Proxied: flip(), CallPending: flip(), Enqueued: flip(),
+	c.facts = chargeFacts{inReceipt: flip(), forPage: flip(), byScript: flip(), redirects: random.IntN(2)}
+	c.record = record{CachedStatus: status(), ErrorPage: flip(), CallPending: flip(), Enqueued: flip()}
+	for redirects := range random.IntN(3) {
+		answer := modapi.Answer{Redirects: redirects, Status: status(), AfterStop: flip(), ForPage: flip()}
+		c.record.Answers = append(c.record.Answers, answer)
 	}
 	if flip() {
 		c.record.Stopped = stopped("timeout")
@@ -138,7 +136,7 @@ func TestAnOrderThatReachedTheShopIsNeverRefunded(t *testing.T) {
 		c := randomCase(random)
 		order := answered([]int{0, 200, 303, 500, 502, 504}[random.IntN(6)])
 		c.record.Attempts = slices.Insert(c.record.Attempts, random.IntN(len(c.record.Attempts)+1), order)
-		if settle(&c.record, c.status, c.facts) == refund {
+		if settle(&c.record, c.facts) == refund {
 			t.Fatalf("refunded %+v", c)
 		}
 	}
@@ -148,7 +146,7 @@ func TestOnlyAQueueThatHasTheReceiptIsLeftToSettle(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
 	for range 20_000 {
 		c := randomCase(random)
-		left := settle(&c.record, c.status, c.facts) == leaveToQueue
+		left := settle(&c.record, c.facts) == leaveToQueue
 		if left != (c.record.Enqueued && c.facts.inReceipt) {
 			t.Fatalf("left to the queue: %v, for %+v", left, c)
 		}

@@ -4,8 +4,8 @@
 // memory, package durable's on disk, or package redislimit's in a store. Its counts outlive reloads (state.go),
 // and an operator can override its settings (override.go).
 //
-// A [Ledger] is what one request has been charged. When the request finishes, the ledger gives its permits back
-// and settles its stock (settle.go). A queued request takes its stock along as a [Receipt].
+// A [Ledger] is what one request has been charged. When the request finishes, the ledger settles its stock
+// (settle.go). A queued request takes its stock along as a [Receipt].
 package zones
 
 import (

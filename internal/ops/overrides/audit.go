@@ -20,7 +20,7 @@ type AuditEntry struct {
 	Node string    `json:"node"`
 	User string    `json:"user,omitempty" jsonschema:"Absent if the change was automatic."`
 	Subject
-	Change string    `json:"change" jsonschema:"The new value, or a deed such as reset."`
+	Change string    `json:"change" jsonschema:"The new value, or an action such as reset."`
 	Until  time.Time `json:"until,omitzero"`
 	Reason string    `json:"reason,omitempty"`
 }

@@ -58,6 +58,7 @@ type conn struct {
 	poolName string
 	pool     *pool // that counts it as open, if any
 	reused   int
+	pooledAt time.Time
 	expires  time.Time // in the pool; zero is never
 }
 
@@ -133,9 +134,12 @@ func (cn *conn) write(ctx context.Context, timeout time.Duration, p []byte) erro
 func (cn *conn) interrupt() { _ = cn.netConn.SetDeadline(time.Unix(1, 0)) }
 
 // isIdle reports whether the peer has neither written nor closed. Stray bytes would be the next script's answer.
-func (cn *conn) isIdle() bool {
-	if cn.tls != nil {
-		return cn.tls.IsIdle(false)
+func (cn *conn) isIdle(askKernel bool) bool {
+	switch {
+	case cn.tls != nil:
+		return cn.tls.IsIdle(askKernel)
+	case askKernel:
+		return sockets.ConfirmIdle(cn.netConn)
 	}
 	return sockets.IsIdle(cn.netConn)
 }

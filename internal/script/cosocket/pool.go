@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/plugin"
 )
 
@@ -89,7 +90,8 @@ func (ps *pools) reserve(name []byte, want capacity) (reservation, error) {
 }
 
 func (cn *conn) usable(now time.Time) bool {
-	return (cn.expires.IsZero() || now.Before(cn.expires)) && cn.isIdle()
+	expired := !cn.expires.IsZero() && !now.Before(cn.expires)
+	return !expired && cn.isIdle(now.Sub(cn.pooledAt) >= sockets.TrustPollerFor)
 }
 
 // await waits until t has a conn or a permit. If ctx ends first, it cancels t.
@@ -151,9 +153,10 @@ func (p *pool) giveToWaiter(cn *conn) bool {
 
 // put takes a conn that its script has done with. The size is for a pool that does not exist yet.
 func (ps *pools) put(cn *conn, size int, idle time.Duration) {
-	cn.expires = (time.Time{})
+	cn.pooledAt = ps.clock.Now()
+	cn.expires = time.Time{}
 	if idle > 0 {
-		cn.expires = ps.clock.Now().Add(idle)
+		cn.expires = cn.pooledAt.Add(idle)
 	}
 	cn.shrink()
 	ps.mu.Lock()

@@ -235,7 +235,7 @@ func (s *socket) setKeepAlive(l *lua.LState) int {
 		return result(l, errClosed)
 	case size <= 0 && cn.pool == nil:
 		l.ArgError(3, `bad "pool_size" option value: `+lua.LNumber(size).String())
-	case s.readTimedOut || s.redis.session.readTimedOut || !cn.isIdle():
+	case s.readTimedOut || s.redis.session.readTimedOut || !cn.isIdle(false):
 		s.closeConn()
 	default:
 		s.owner.Drop(s)

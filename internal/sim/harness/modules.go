@@ -109,7 +109,11 @@ func (c tracedChain) Serve(s *plugin.Statement, h plugin.Handler) {
 
 // CheckOrder traces a check as a step of the Prepare phase, just before which it runs.
 func (c tracedChain) CheckOrder(check *modapi.OrderCheck) {
-	step := newStep(c.module.Name, plugin.Prepare, c.linesOf(plugin.Prepare)...)
+	lines := c.linesOf(plugin.Prepare)
+	if check.Stage == modapi.CheckRepeat {
+		lines = nil // enqueue has a step of its own
+	}
+	step := newStep(c.module.Name, plugin.Prepare, lines...)
 	traced := *check
 	traced.Run = c.traced(step, check.Run)
 	if check.RunCarried != nil {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"syscall"
+	"time"
 )
 
 // This file is for connections of any kind: this package's, package net's, or those of a simulation.
@@ -37,6 +38,11 @@ func TryWrite(conn net.Conn, p []byte) int {
 	})
 	return max(n, 0)
 }
+
+// TrustPollerFor is how long a connection may have been idle and still be reused on the poller's word
+// alone. On a busy server the poller is behind the kernel, so after that the kernel is asked. Asking each
+// time would add a system call to every request, and still miss a byte that arrives a moment later.
+const TrustPollerFor = 5 * time.Millisecond
 
 // IsIdle reports whether the peer of a pooled connection has neither written nor closed. It may rely on the
 // poller, which costs no system call but can be a moment behind. A connection that cannot tell counts as idle.

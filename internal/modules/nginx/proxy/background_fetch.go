@@ -38,6 +38,7 @@ func (x *exchange) startFetch() *backgroundFetch {
 		answered: make(chan plugin.Outcome), borrow: make(chan func(plugin.Request)), left: make(chan struct{}),
 	}
 	p := x.proxy
+	cacheStatus := x.record.Cache
 	to := x.target
 	found := x.lookup
 	found.keyText = bytes.Clone(found.keyText)
@@ -49,6 +50,7 @@ func (x *exchange) startFetch() *backgroundFetch {
 	modapi.RequestOf(x.r).Detach(ctx, func(clone plugin.Request) {
 		t := exchanges.Get(clone)
 		t.bind(clone, p)
+		t.record.Cache = cacheStatus
 		t.target = to
 		t.lookup = found
 		e.run(t)
@@ -77,6 +79,8 @@ func (e *backgroundFetch) run(t *exchange) {
 			defer e.cancel(nil)
 			t.claim = cmp.Or(t.claim, e.claim)
 			t.call = e.call
+			t.call.Record = t.record // proxy_no_cache may read the attempts
+			t.call.ThawRecord()
 			t.lock = e.lock
 			t.finishDetached(o)
 		}

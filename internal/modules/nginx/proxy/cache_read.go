@@ -127,6 +127,7 @@ func (x *exchange) sendEntry(status modapi.CacheStatus) plugin.Outcome {
 	}
 	entry := &x.entry
 	x.record.Cache = status
+	x.record.CachedStatus = entry.Status
 	if entry.ErrorOnly {
 		o := plugin.Status(entry.Status)
 		if o.Status >= http.StatusInternalServerError {

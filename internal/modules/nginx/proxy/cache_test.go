@@ -245,3 +245,15 @@ func TestTheAnswerToAHeadIsNoAnswerToAGet(t *testing.T) {
 		n.Get("/").Want(200, "#2")
 	})
 }
+
+func TestARefreshSeesItsOwnUpstreamVariables(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		n := startNode(w, `map "$upstream_status $upstream_cache_status" $skip { "~^200 [A-Z]" 0; default 1; }`, "",
+			"proxy_no_cache $skip; proxy_cache_use_stale updating; proxy_cache_background_update on;")
+		n.Get("/").Want(200, "#1")
+		time.Sleep(11 * time.Second)
+		n.Get("/").Want(200, "#1")
+		time.Sleep(time.Second)
+		n.Get("/").Want(200, "#2").With("X-Cache", "HIT")
+	})
+}

@@ -42,6 +42,43 @@ func TestASubrequestSettlesItsStock(t *testing.T) {
 	}
 }
 
+// Nothing tells a GET that orders from one that fetches a page, so a call that error_page makes for it counts.
+func TestAGetThatErrorPageSendsOnKeepsItsStock(t *testing.T) {
+	for _, buy := range []string{
+		"proxy_pass http://closed; error_page 429 @shop;",
+		"proxy_pass http://127.0.0.1:82; error_page 502 /shop$request_uri;",
+		"error_page 404 @shop;",
+		"error_page 404 /shop;",
+	} {
+		edgetest.Run(t, func(w *edgetest.World) {
+			shop := w.Shop("81")
+			start(w, `limit_zone stock:1m total max=2; limit_zone shut:1m fixed max=1 window=1h;
+				upstream closed { server 127.0.0.1:81; limit shut cost=2; }`,
+				"location /buy { limit stock; "+buy+` } location /shop { proxy_pass http://127.0.0.1:81; }
+				location @shop { proxy_pass http://127.0.0.1:81; }`)
+			w.Get("/buy")
+			w.Get("/buy")
+			w.WantCalls(shop, 2)
+			w.Configure("limit_zone stock:1m total max=2;", drain)
+			w.Must(w.Server.Reload())
+			if got := left(w); got != 0 {
+				t.Errorf("%s: %d are left", buy, got)
+			}
+		})
+	}
+}
+
+func TestStockIsBackBeforeTheClientHasItsAnswer(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		start(w, "limit_zone stock:1m total max=1;",
+			"location / { limit stock; content_by_lua_block { ngx.status = 409 ngx.say('no') ngx.eof() ngx.sleep(9) } }")
+		for range 3 {
+			w.Post("/", "order").Want(409).After(0)
+		}
+		time.Sleep(time.Minute)
+	})
+}
+
 // countingShop does what the query says, and counts the orders that it places. A GET is a page.
 func countingShop(placed *atomic.Int32) http.HandlerFunc {
 	return func(out http.ResponseWriter, r *http.Request) {
@@ -67,7 +104,8 @@ func TestStockMatchesTheOrdersPlaced(t *testing.T) {
 		buy := pick("proxy_pass http://127.0.0.1:81;", "proxy_pass http://127.0.0.1:82;", "proxy_pass http://either;") +
 			pick("", "limit some;", "bulkhead max=1;") +
 			pick("", "fallback text=sorry status=200;", "fallback @shop;", "fallback @nobody text=later status=429;") +
-			pick("", "error_page 429 502 503 504 /page/shop;", "error_page 502 504 =200 /page/shop;") +
+			pick("", "error_page 429 502 503 504 /page/shop;", "error_page 409 502 504 =200 /page/shop;",
+				"error_page 429 502 = @shop;") +
 			pick("", "proxy_intercept_errors on;")
 		edgetest.Run(t, func(w *edgetest.World) {
 			var placed atomic.Int32

@@ -127,6 +127,30 @@ func TestStockComesBackUnlessTheOrderMayHaveBeenPlaced(t *testing.T) {
 		"a rejection goes on to a backup": {
 			location: "content_by_lua_block { ngx.exit(404) } error_page 404 @shop;", status: 404, sold: true,
 		},
+		"a script rejects, and its page says 200": {
+			location: "error_page 409 =200 /page; content_by_lua_block { ngx.exit(409) }", status: 200,
+		},
+		"a script rejects, and is redirected": {
+			location: "error_page 409 http://shop/; content_by_lua_block { ngx.exit(409) }", status: 302,
+		},
+		"a filter hides a script's answer": {
+			location: "header_filter_by_lua_block { ngx.status = 403 } content_by_lua_block { ngx.say(1) }",
+			status:   403, sold: true,
+		},
+		"a proxied page for 409 says 200": {
+			location: toShop + "proxy_intercept_errors on; error_page 409 =200 /shop;", query: "status=409",
+			status: 200,
+		},
+		"shed to a backup by error_page": {
+			location: toNobody + "limit shut cost=2; error_page 429 = @shop;", status: 200, sold: true,
+		},
+		"a script fails after a jump": {
+			location: "recursive_error_pages on; error_page 418 = @script; return 418;", status: 500, sold: true,
+		},
+		"a fallback's script takes it, and fails": {location: toNobody + "fallback @takes;", status: 500, sold: true},
+		"an error page's script takes it": {
+			location: toNobody + "error_page 502 = @takes;", query: "ok", status: 200, sold: true,
+		},
 		"a retry times out, and the fallback says 429": {
 			location: `proxy_pass http://busy; proxy_next_upstream http_429 non_idempotent; proxy_read_timeout 1s;
 					fallback text=later status=429;`,
@@ -145,6 +169,9 @@ func TestStockComesBackUnlessTheOrderMayHaveBeenPlaced(t *testing.T) {
 					upstream closed { server 127.0.0.1:81; limit shut cost=2; }
 					upstream paced { server 127.0.0.1:81; limit slow; }`,
 					drain+`location /buy { limit stock; `+c.location+` } location /turn { proxy_pass http://paced; }
+					location @script { limit stock; error_page 500 /page; content_by_lua_block { ngx.exit(500) } }
+					location @takes { content_by_lua_block {
+						require("edge").limit("stock") ngx.exit(ngx.var.args == "ok" and 200 or 500) } }
 					location /nobody { `+toNobody+` }
 					location /shop { `+toShop+` } location @shop { `+toShop+` } location @shed { `+toNobody+shed+
 						` fallback @shop; }`)
