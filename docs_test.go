@@ -135,7 +135,7 @@ func reference() string {
 		"# Directives and variables\n\nGenerated from the declarations by `go test -run Reference . -update`. " +
 			"Unless its line says otherwise, a block inherits a directive from the nearest block that has it. " +
 			"Any directive that is not on this page stops the load, except `include`, which may stand anywhere.\n")
-	for _, module := range runtime.Modules(modules.BuiltIn()) {
+	for _, module := range runtime.Modules(modules.With(nil, nil)) {
 		var directives, variables strings.Builder
 		for _, d := range module.Directives {
 			switch spec := d.Describe(); {

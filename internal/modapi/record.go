@@ -70,7 +70,7 @@ type Answer struct {
 type Attempt struct {
 	Address string
 	First   bool // of its call; the others are retries
-	ForPage bool // it was made while Record.ErrorPage was set
+	ForPage bool // it is a read, made while Record.ErrorPage was set
 	// Status is the server's, or 502 or 504 if the attempt failed. It is 0 if edge gave the attempt up.
 	Status                  int
 	Connect, Header, Finish time.Duration

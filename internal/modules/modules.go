@@ -47,9 +47,6 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// BuiltIn returns the modules of a program that has no plugins, and loads none.
-func BuiltIn() []plugin.Module { return With(nil, nil) }
-
 // With returns the modules with plugins among them, and with open for load_module.
 func With(compiledIn []plugin.Module, open loadmodule.Opener) []plugin.Module {
 	all := builtIn(loadmodule.New(open))

@@ -32,7 +32,7 @@ type Request struct {
 	// Guards are the location's own, if any. They and the group's treat the call by its CallerClass.
 	Guards *Guards
 	CallerClass
-	// ForPage marks the attempts as those for an error page.
+	// ForPage marks the attempts as those for an error page, unless proxy_method has made them writes.
 	ForPage bool
 	// Rebuild, if set, makes Head again for a peer selector that has changed the request.
 	Rebuild func(plugin.Request) []byte
@@ -109,7 +109,8 @@ func (c *Call) makeAttempts() (plugin.Outcome, Result) {
 	for now := c.began; ; now = g.clock.Now() {
 		c.Header.Clear()
 		c.setAttempts(append(c.Attempts, Attempt{
-			Address: g.Name, First: len(c.tried) == 0, ForPage: c.ForPage, Connect: -1, Header: -1, Finish: -1,
+			Address: g.Name, First: len(c.tried) == 0, ForPage: c.ForPage && isRead(c.Method), Connect: -1,
+			Header: -1, Finish: -1,
 		}))
 		c.attemptBegan = now
 		if g.selector != nil {
@@ -156,6 +157,8 @@ func (c *Call) makeAttempts() (plugin.Outcome, Result) {
 		c.count(resultOf(err))
 	}
 }
+
+func isRead(method string) bool { return method == http.MethodGet || method == http.MethodHead }
 
 func (c *Call) setAttempts(all []Attempt) {
 	c.Attempts = all

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/edge/edge/internal/transport/sockets"
 )
 
 // fakeSocket records what a pool does with it.
@@ -159,8 +161,8 @@ func TestWhenThePoolAsksTheKernel(t *testing.T) {
 		want         bool
 	}{
 		{0, false, false},
-		{trustPollerFor - 1, false, false},
-		{trustPollerFor, false, true},
+		{sockets.TrustPollerFor - 1, false, false},
+		{sockets.TrustPollerFor, false, true},
 		{0, true, true},
 	} {
 		p := &pool{KeepAlive: keepEight, clock: new(manualClock)}

@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"testing"
+
+	"github.com/edge/edge/internal/transport/sockets"
 )
 
 // Whatever an origin sends beyond its response would be read as the next client's response.
@@ -74,7 +76,7 @@ func TestBytesThatArriveWhileIdleEndTheConnection(t *testing.T) {
 		nc := <-idle
 		nc.respond("stray")
 		nc.flush(0)
-		clock.skip(trustPollerFor)
+		clock.skip(sockets.TrustPollerFor)
 		if got := fetch(g, newTestCall(t, origin.security, "GET", "/next")); got != "200 /next" {
 			t.Errorf("TLS %v: got %q", secure, got)
 		}

@@ -108,7 +108,7 @@ func TestExplain(t *testing.T) {
 			}
 			var out bytes.Buffer
 			cli.Run(append([]string{"explain", "-p", dir, "-c", "nginx.conf"}, c.args...),
-				modules.BuiltIn(), &out, &out)
+				modules.With(nil, nil), &out, &out)
 			rest := strings.Join(strings.Fields(out.String()), " ")
 			for _, want := range c.want {
 				var found bool

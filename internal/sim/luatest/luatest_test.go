@@ -14,7 +14,7 @@ import (
 
 func edgeTest(args ...string) (status int, output string) {
 	var out bytes.Buffer
-	status = cli.Run(append([]string{"test"}, args...), modules.BuiltIn(), &out, &out)
+	status = cli.Run(append([]string{"test"}, args...), modules.With(nil, nil), &out, &out)
 	return status, out.String()
 }
 

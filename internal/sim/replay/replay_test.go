@@ -71,7 +71,7 @@ func (s *site) run(args ...string) (status int, output string) {
 	s.write("access.log", s.log.String())
 	var out bytes.Buffer
 	status = cli.Run(append([]string{"replay", "-c", "nginx.conf", "access.log"}, args...),
-		modules.BuiltIn(), &out, &out)
+		modules.With(nil, nil), &out, &out)
 	return status, out.String()
 }
 

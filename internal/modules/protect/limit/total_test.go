@@ -151,6 +151,7 @@ func TestStockComesBackUnlessTheOrderMayHaveBeenPlaced(t *testing.T) {
 		"an error page's script takes it": {
 			location: toNobody + "error_page 502 = @takes;", query: "ok", status: 200, sold: true,
 		},
+		"an error page that posts": {location: toNobody + "error_page 502 = /posts;", status: 200, sold: true},
 		"a retry times out, and the fallback says 429": {
 			location: `proxy_pass http://busy; proxy_next_upstream http_429 non_idempotent; proxy_read_timeout 1s;
 					fallback text=later status=429;`,
@@ -172,6 +173,7 @@ func TestStockComesBackUnlessTheOrderMayHaveBeenPlaced(t *testing.T) {
 					location @script { limit stock; error_page 500 /page; content_by_lua_block { ngx.exit(500) } }
 					location @takes { content_by_lua_block {
 						require("edge").limit("stock") ngx.exit(ngx.var.args == "ok" and 200 or 500) } }
+					location /posts { proxy_method POST; `+toShop+` }
 					location /nobody { `+toNobody+` }
 					location /shop { `+toShop+` } location @shop { `+toShop+` } location @shed { `+toNobody+shed+
 						` fallback @shop; }`)
