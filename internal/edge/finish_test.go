@@ -102,3 +102,19 @@ func TestAPatternThatTimesOutFailsTheRequestWithoutAStack(t *testing.T) {
 		t.Errorf("it logged a panic: %s", w.Logged())
 	}
 }
+
+// An upgrade waits for stock to be settled, and must not wait for a download.
+func TestARequestFinishesWithoutWaitingForItsBody(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		var counter finishCounter
+		w.Options.Modules = append(w.Options.Modules, counter.module())
+		w.Shop("81")
+		w.Start("", "location / { proxy_pass http://127.0.0.1:81; }")
+		download := w.Later("/?tail=9s")
+		time.Sleep(time.Second)
+		if got := counter.finished.Load(); got != 1 {
+			t.Errorf("%d requests have finished while the body is on its way, want 1", got)
+		}
+		download().Want(200).After(9 * time.Second)
+	})
+}
