@@ -1,0 +1,58 @@
+package cookies
+
+import "strings"
+
+// anonymousNames are written by a third party's script or by a CDN, and read by nobody else. A cookie that holds a
+// login, a cart, a currency, a language or a test group must never be listed.
+var anonymousNames = setOf(
+	// Google
+	"_ga _gid _gat __utma __utmb __utmc __utmt __utmv __utmz __gads __gpi __eoi FPID FPLC FPAU FCNEC AMP_TOKEN",
+	// Advertising
+	"_fbp _fbc _uetsid _uetvid _uetmsclkid _ttp _tt_enable_cookie ttcsid _pin_unauth _epik _derived_epik",
+	"_scid _scid_r _sctr _rdt_uuid _twclid li_fat_id cto_bundle __qca",
+	// Analytics
+	"_clck _clsk __hstc __hssc __hssrc ajs_anonymous_id tk_ai tk_qs tk_or tk_lr tk_r3d",
+	"_shopify_y _shopify_s _shopify_sa_p _shopify_sa_t s_cc s_sq s_fid s_vi _dd_s",
+	// Analytics in China
+	"HMACCOUNT HMACCOUNT_BFESS UM_distinctid sensorsdata2015jssdkcross sensorsdata2015jssdkchannel",
+	"sajssdk_2015_cross_new_user gr_user_id grwng_uid zg_did pgv_pvi pgv_pvid pgv_si __51cke__ __51laig__",
+	// Consent
+	"OptanonConsent OptanonAlertBoxClosed CookieConsent cookieyes-consent euconsent-v2 eupubconsent-v2",
+	"didomi_token usprivacy",
+	// CDNs, load balancers and bot managers
+	"__cf_bm __cflb __cfruid __cfduid _cfuvid cf_clearance AWSALB AWSALBCORS AWSALBTG AWSALBTGCORS aws-waf-token",
+	"_abck ak_bmsc bm_sz bm_sv bm_mi datadome _pxvid _pxhd _px3 pxcts",
+	"acw_tc cdn_sec_tc aliyungf_tc acw_sc__v2 HWWAFSESID HWWAFSESTIME __jsluid_h __jsluid_s",
+)
+
+// anonymousPrefixes begin the names that end in the number of a site or an account.
+// Each is long enough to miss a shop's own cookie: "_ga" would match "_gateway_session".
+var anonymousPrefixes = strings.Fields(`
+	_ga_ _gat_ _gac_ _gcl_ _dc_gtm_ __utmt_ ttcsid_
+	_hjSession_ _hjSessionUser_ _hjIncludedIn _hjAbsoluteSession _hjFirstSeen
+	_pk_id. _pk_ses. _pk_ref. _ym_ sbjs_ AMCV_ AMCVS_
+	Hm_lvt_ Hm_lpvt_ Hm_ck_ CNZZDATA gr_session_id_ Qs_lvt_ Qs_pv_ __tins__ __51vcke__ __51uvsct__ __51vuft__ __vtins__
+	incap_ses_ visid_incap_ nlbi_
+	edge_room_
+`)
+
+// IsAnonymous reports whether a cookie of this name only counts visitors, so that no origin chooses a page by it.
+func IsAnonymous(name []byte) bool {
+	if anonymousNames[string(name)] {
+		return true
+	}
+	for _, prefix := range anonymousPrefixes {
+		if len(name) >= len(prefix) && string(name[:len(prefix)]) == prefix {
+			return true
+		}
+	}
+	return false
+}
+
+func setOf(lines ...string) map[string]bool {
+	set := map[string]bool{}
+	for name := range strings.FieldsSeq(strings.Join(lines, " ")) {
+		set[name] = true
+	}
+	return set
+}
