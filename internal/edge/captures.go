@@ -2,6 +2,8 @@ package edge
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/text/pcre"
@@ -86,6 +88,8 @@ func (c *config) Regexp(source string, ignoreCase bool) (plugin.Regexp, error) {
 	compiledBefore[key] = re
 	return re, nil
 }
+
+func (re *regexp) NamedGroups() []plugin.Var { return slices.Collect(maps.Values(re.named)) }
 
 // matchFailure is the panic of a pattern that ran out of time. It fails the request, and is logged without a stack.
 type matchFailure struct{ error }

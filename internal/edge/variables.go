@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/edge/edge/plugin"
@@ -75,6 +76,13 @@ func (c *config) Define(d plugin.Variable) error {
 }
 
 func (c *config) IsRedefined(name string) bool { return c.variables.entry(name).redefined }
+
+func (c *config) NameOf(v plugin.Var) string {
+	if n, ok := v.(capture); ok {
+		return strconv.Itoa(int(n))
+	}
+	return v.(*variable).decl.Name
+}
 
 func (c *config) Variable(at plugin.Position, name string) plugin.Var {
 	if n := captureNumber(name); n > 0 {

@@ -77,6 +77,8 @@ type Config interface {
 	Listens() []netip.AddrPort
 	// IsRedefined reports whether a directive such as map has taken a module's variable over.
 	IsRedefined(variable string) bool
+	// NameOf returns a variable's name, in lower case.
+	NameOf(plugin.Var) string
 	// Compose, from within Go, runs work on a request that no client sent, so that it can be
 	// a Caller of upstreams and have variables. It is a subrequest in a server or location,
 	// runs no phase, and starts with an empty header. Its Context is ctx.
@@ -116,4 +118,6 @@ type Regexp interface {
 	plugin.Regexp
 	// Test is Match as "if" and "rewrite" have it: a failure empties $1 to $9.
 	Test(r plugin.Request, subject []byte) bool
+	// NamedGroups returns the variables that a match assigns.
+	NamedGroups() []plugin.Var
 }

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"net/http"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
 
@@ -37,9 +38,11 @@ var authRequestSet = &plugin.Directive[assignment]{
 	},
 	Parse: func(s *plugin.Statement) (a assignment, err error) {
 		a.variable, err = s.Define(s.Args[0], plugin.Variable{})
-		if err == nil {
-			a.value, err = s.Template(s.Args[1])
+		if err != nil {
+			return a, err
 		}
+		a.value, err = s.Template(s.Args[1])
+		modapi.Derive(s.Config(), a.variable, modapi.Derivation{In: s.Block, Copies: []plugin.Template{a.value}})
 		return a, err
 	},
 }

@@ -48,7 +48,7 @@ var geoBlock = &plugin.Directive[plugin.Var]{
 		}
 		slices.Sort(g.lengths)
 		g.lengths = slices.Clone(slices.Compact(g.lengths))
-		return s.Define(s.Args[len(s.Args)-1], plugin.Variable{Get: g.get, Cached: true})
+		return define(s, plugin.Variable{Get: g.get, Cached: true}, g.source)
 	},
 }
 

@@ -7,8 +7,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/text/hostnames"
 	"github.com/edge/edge/plugin"
 )
@@ -23,6 +25,7 @@ type table struct {
 	otherwise plugin.Template
 	hostnames bool
 	volatile  bool
+	copies    []plugin.Template // what may be in a value
 }
 
 type patternRow struct {
@@ -47,8 +50,20 @@ var mapBlock = &plugin.Directive[plugin.Var]{
 				return nil, row.Errorf("%w", err)
 			}
 		}
-		return s.Define(s.Args[1], plugin.Variable{Get: t.get, Cached: !t.volatile})
+		return define(s, plugin.Variable{Get: t.get, Cached: !t.volatile}, t.source, t.copies...)
 	},
+}
+
+// define defines the variable that a table's last argument names.
+func define(
+	s *plugin.Statement, v plugin.Variable, source plugin.Template, copies ...plugin.Template,
+) (plugin.Var, error) {
+	variable, err := s.Define(s.Args[len(s.Args)-1], v)
+	if err != nil {
+		return nil, err
+	}
+	modapi.Derive(s.Config(), variable, modapi.Derivation{Copies: copies, Tests: []plugin.Template{source}})
+	return variable, nil
 }
 
 func (t *table) add(row *plugin.Statement) error {
@@ -66,11 +81,16 @@ func (t *table) add(row *plugin.Statement) error {
 	if err != nil {
 		return err
 	}
+	t.noteCopies(value)
 	if source, ok := strings.CutPrefix(row.Name, "~"); ok {
 		source, ignoreCase := strings.CutPrefix(source, "*")
 		pattern, err := row.Config().Regexp(source, ignoreCase)
+		if err != nil {
+			return err
+		}
 		t.patterns = append(t.patterns, patternRow{pattern, value})
-		return err
+		modapi.DeriveGroups(row.Config(), nil, pattern, t.source)
+		return nil
 	}
 	switch key := strings.TrimPrefix(row.Name, `\`); {
 	case row.Name == "default" && t.otherwise == nil:
@@ -86,6 +106,16 @@ func (t *table) add(row *plugin.Statement) error {
 		return fmt.Errorf("duplicate map key %q", row.Name)
 	}
 	return err
+}
+
+// noteCopies takes a row's $1 to $9 for parts of the source.
+func (t *table) noteCopies(value plugin.Template) {
+	isCapture := func(part plugin.Part) bool { return part.Capture }
+	if slices.ContainsFunc(value, isCapture) {
+		t.copies = append(t.copies, t.source, slices.DeleteFunc(slices.Clone(value), isCapture))
+	} else if !value.Constant() {
+		t.copies = append(t.copies, value)
+	}
 }
 
 func (t *table) get(r plugin.Request) []byte {

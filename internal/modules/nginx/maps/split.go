@@ -50,7 +50,7 @@ var splitClients = &plugin.Directive[plugin.Var]{
 			}
 			shares = append(shares, share{bound, []byte(row.Args[0])})
 		}
-		return s.Define(s.Args[1], plugin.Variable{Cached: true, Get: func(r plugin.Request) []byte {
+		return define(s, plugin.Variable{Cached: true, Get: func(r plugin.Request) []byte {
 			hash := uint64(murmur2(key.Eval(r)))
 			for _, share := range shares {
 				if hash < share.bound {
@@ -58,7 +58,7 @@ var splitClients = &plugin.Directive[plugin.Var]{
 				}
 			}
 			return []byte{}
-		}})
+		}}, key)
 	},
 }
 

@@ -64,6 +64,7 @@ func parseCondition(s *plugin.Statement) (condition, error) {
 	switch {
 	case len(words) == 1 && strings.HasPrefix(words[0], "$"):
 		value, err := s.Template(words[0])
+		modapi.SetCondition(s.Inner, value)
 		return value.True, err
 	case len(words) == 2:
 		return negatable(words[0], func(operator string) (condition, error) { return fileTest(s, operator, words[1]) })
@@ -89,10 +90,16 @@ func comparison(s *plugin.Statement, variable, operator, operand string) (condit
 	switch operator {
 	case "=":
 		right, err := s.Template(operand)
+		modapi.SetCondition(s.Inner, left, right)
 		return func(r plugin.Request) bool { return bytes.Equal(left.Eval(r), right.Eval(r)) }, err
 	case "~", "~*":
 		pattern, err := s.Config().Regexp(operand, operator == "~*")
-		return func(r plugin.Request) bool { return modapi.RegexpOf(pattern).Test(r, left.Eval(r)) }, err
+		if err != nil {
+			return nil, err
+		}
+		modapi.SetCondition(s.Inner, left)
+		modapi.DeriveGroups(s.Config(), s.Block, pattern, left)
+		return func(r plugin.Request) bool { return modapi.RegexpOf(pattern).Test(r, left.Eval(r)) }, nil
 	}
 	return nil, fmt.Errorf("unexpected %q in the condition", operator)
 }
@@ -110,6 +117,7 @@ func fileTest(s *plugin.Statement, operator, operand string) (condition, error) 
 		return nil, err
 	}
 	path, err := s.Template(operand)
+	modapi.SetCondition(s.Inner, path)
 	return func(r plugin.Request) bool {
 		info, err := os.Stat(string(path.Eval(r)))
 		return err == nil && test(info.Mode())

@@ -81,6 +81,7 @@ func (f form) parseSet(s *plugin.Statement) (modapi.RewriteStep, error) {
 		return nil
 	})
 	args, err := s.Templates(s.Args[1+f.args:])
+	modapi.Derive(s.Config(), variable, modapi.Derivation{In: s.Block, Copies: args, Scripted: true})
 	return func(r plugin.Request) (plugin.Outcome, bool) {
 		if program, _ := code.load(r, settings); program != nil {
 			if value := code.engine.Evaluate(program, settings, r, args); value != nil {
