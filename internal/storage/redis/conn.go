@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/redis/rueidis"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/edge/edge/internal/base/throttle"
 	"github.com/edge/edge/plugin"
@@ -42,6 +43,12 @@ type conn struct {
 	stop            context.CancelFunc
 	monitorDone     sync.WaitGroup
 	errorLog        throttle.Change
+
+	master       atomic.Pointer[server] // as last seen; nil in a Cluster
+	supersededAt time.Time              // when the monitor found that master's replica promoted
+	writes       atomic.Uint64          // numbers those that wait for replicas
+	waits        singleflight.Group
+	forbiddenLog sync.Once
 }
 
 // owner is the configuration that the conn goes by.
@@ -92,7 +99,7 @@ func (c *conn) monitor(ctx context.Context, connected func()) (wasHealthy bool) 
 			c.report(fmt.Errorf("panic: %v", cause))
 		}
 	}()
-	s, err := c.connect(ctx)
+	s, err := c.connect(ctx, c.options)
 	defer s.close()
 	defer c.healthy.Store(nil)
 	// The first probe opens a Cluster's connections. One that is merely slow must not let requests come and wait.
@@ -101,6 +108,9 @@ func (c *conn) monitor(ctx context.Context, connected func()) (wasHealthy bool) 
 	}
 	for err == nil {
 		err = s.within(c.clock, c.owner.Load().Timeout, c.probe)
+		if err == nil {
+			err = s.within(c.clock, connectTimeout, c.watchMaster)
+		}
 		if err == nil {
 			c.healthy.Store(s)
 			c.report(nil)
@@ -132,7 +142,7 @@ func (c *conn) awaitFailure(ctx context.Context, s *session) {
 		stop := c.clock.AfterFunc(heartbeat, func() { close(beat) })
 		select {
 		case <-beat:
-			if s.within(c.clock, max(heartbeat, c.owner.Load().Timeout), ping) == nil {
+			if s.within(c.clock, max(heartbeat, c.owner.Load().Timeout), c.ping) == nil {
 				continue
 			}
 		case cause := <-s.failure:
@@ -144,8 +154,11 @@ func (c *conn) awaitFailure(ctx context.Context, s *session) {
 	}
 }
 
-func ping(ctx context.Context, client rueidis.Client) error {
-	return client.Do(ctx, client.B().Ping().Build()).Error()
+func (c *conn) ping(ctx context.Context, client rueidis.Client) error {
+	if err := client.Do(ctx, client.B().Ping().Build()).Error(); err != nil {
+		return err
+	}
+	return c.watchMaster(ctx, client)
 }
 
 // probe writes, since a replica or a full server still answers PING.

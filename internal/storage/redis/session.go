@@ -16,10 +16,9 @@ type session struct {
 }
 
 // connect returns a session that must be closed, even with an error.
-func (c *conn) connect(ctx context.Context) (s *session, err error) {
+func (c *conn) connect(ctx context.Context, o rueidis.ClientOption) (s *session, err error) {
 	life, disconnect := context.WithCancel(ctx)
 	defer c.clock.AfterFunc(connectTimeout*2, disconnect)()
-	o := c.options
 	o.InitAddress = append([]string(nil), o.InitAddress...)
 	o.ShuffleInit = true
 	o.DisableCache = true
@@ -27,6 +26,7 @@ func (c *conn) connect(ctx context.Context) (s *session, err error) {
 	o.AlwaysPipelining = true
 	o.PipelineMultiplex = -1
 	o.RingScaleEachConn = ringScale
+	o.BlockingPoolSize = maxWaits
 	o.ReadBufferEachConn = 64 << 10
 	o.WriteBufferEachConn = 64 << 10
 	o.Dialer.Timeout = connectTimeout / 2
