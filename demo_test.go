@@ -42,7 +42,7 @@ func TestDemo(t *testing.T) {
 			ask("8081", "GET /demo/"+mood).Want(200)
 			time.Sleep(3 * time.Second)
 			ask("8080", "GET /item/1").Want(200, page).With("Edge-Fallback", "stale; reason="+reason)
-			busy := ask("8080", "GET /item/2").Want(200).With("Content-Type", "text/html")
+			busy := ask("8080", "GET /item/2", "Accept: text/html").Want(200).With("Content-Type", "text/html")
 			if !strings.Contains(busy.Body, "very busy") {
 				w.Errorf("got %s", busy.Body)
 			}

@@ -55,7 +55,9 @@ func TestOutageRecipe(t *testing.T) {
 	for status, delay := range map[int]time.Duration{500: 0, 200: time.Minute} {
 		cook(t, "outage", func(k kitchen) {
 			k.SetResponse(status, delay)
-			for _, reply := range stream(2000, func(i int) edgetest.Reply { return k.ask(fmt.Sprint("/", i)) }) {
+			for _, reply := range stream(2000, func(i int) edgetest.Reply {
+				return k.ask(fmt.Sprint("/", i), "Accept: text/html")
+			}) {
 				reply.Want(200)
 				if reply.Took > 500*time.Millisecond {
 					t.Fatalf("a page took %v", reply.Took)

@@ -100,6 +100,7 @@ func (c *clients) send(v request, due time.Duration) {
 		httpRequest.SetRequestURI("http://shop" + v.path)
 		httpRequest.Header.Set(costHeader, strconv.FormatFloat(v.cost, 'f', 4, 64))
 		httpRequest.Header.SetUserAgent(shopperAgent)
+		httpRequest.Header.Set("Accept", "text/html")
 		if v.kind == crawler {
 			httpRequest.Header.SetUserAgent(crawlerAgent)
 		}

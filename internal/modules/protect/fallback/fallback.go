@@ -175,7 +175,9 @@ func (f *rescuer) rescue(r plugin.Request, o plugin.Outcome) bool {
 	a.forCrawler = forCrawler
 	for _, step := range steps.steps {
 		if step.isNamed() {
-			if slices.Contains(a.named, step.name) || o.Sent && !modapi.IsRead(r) && !f.nonIdempotent {
+			// Anybody can claim a crawler's name, so it opens no other way for a write.
+			barred := !modapi.IsRead(r) && (forCrawler || o.Sent && !f.nonIdempotent)
+			if barred || slices.Contains(a.named, step.name) {
 				continue
 			}
 			a.named = append(a.named, step.name)

@@ -40,17 +40,18 @@ func TestReasons(t *testing.T) {
 			location /none { fallback file=/missing.html; proxy_pass http://shop; }`)
 		w.Get("/").Want(200, "origin").With("X-Why", "")
 		status.Store(503)
-		w.Get("/").Want(200, "busy").With("Edge-Fallback", "file; reason=http_503").With("X-Why", "http_503 shop file").
+		w.Get("/", browser).Want(200, "busy").With("Edge-Fallback", "file; reason=http_503").
+			With("X-Why", "http_503 shop file").
 			With("Cache-Control", "no-store").With("Expires", "")
 		w.Get("/all").Want(503, "origin")
 		w.Get("/none").Want(503, "origin").With("Edge-Fallback", "")
 		status.Store(500)
 		w.Get("/").Want(500, "origin")
-		w.Get("/all").Want(200, "busy")
+		w.Get("/all", browser).Want(200, "busy")
 		status.Store(404)
 		w.Get("/").Want(404, "origin")
 		status.Store(0)
-		w.Get("/").Want(200, "busy").With("Edge-Fallback", "file; reason=timeout").After(time.Second)
+		w.Get("/", browser).Want(200, "busy").With("Edge-Fallback", "file; reason=timeout").After(time.Second)
 		w.Get("/none").Want(504)
 	})
 }
@@ -67,8 +68,8 @@ func TestStale(t *testing.T) {
 		time.Sleep(70 * time.Second)
 		w.Get("/recent").Want(200, "origin").With("Edge-Fallback", "stale; reason=http_502")
 		time.Sleep(time.Second)
-		w.Get("/recent").Want(200, "busy")
-		w.Get("/any", "Cookie: user=ann").Want(200, "busy")
+		w.Get("/recent", browser).Want(200, "busy")
+		w.Get("/any", "Cookie: user=ann", browser).Want(200, "busy")
 		w.Post("/any", "order").Want(503, "busy")
 
 		w.Stop()
@@ -139,7 +140,7 @@ func TestAFailingNamedStepGivesWayToTheNext(t *testing.T) {
 		shop(w, "", `fallback @spare file=/busy.html;
 			location / { proxy_pass http://127.0.0.1:1; }
 			location @spare { proxy_pass http://127.0.0.1:2; }`)
-		w.Get("/").Want(200, "busy").With("Edge-Fallback", "file; reason=error")
+		w.Get("/", browser).Want(200, "busy").With("Edge-Fallback", "file; reason=error")
 	})
 }
 
@@ -171,8 +172,8 @@ func TestAVisitorsTextStaysText(t *testing.T) {
 			location /html { default_type text/html; fallback text=<p>$http_q; proxy_pass http://127.0.0.1:1; }
 			location /file { fallback file=/$http_q empty; proxy_pass http://127.0.0.1:1; }`)
 		w.Get("/json", `Q: "\`).Want(200, `{"q": "\"\\"}`)
-		w.Get("/html", `Q: <b>`).Want(200, `<p>&lt;b&gt;`)
-		w.Get("/file", "Q: busy.html").Want(200, "busy")
+		w.Get("/html", `Q: <b>`, browser).Want(200, `<p>&lt;b&gt;`)
+		w.Get("/file", "Q: busy.html", browser).Want(200, "busy")
 		w.Get("/file", "Q: ../secret").Want(204)
 		w.Get("/file").Want(204)
 	})

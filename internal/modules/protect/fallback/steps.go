@@ -143,7 +143,8 @@ func (c *chain) statusFor(r plugin.Request, forRead int) int {
 	return cmp.Or(c.status, forRead)
 }
 
-func (c *chain) describe(r plugin.Request, fileName []byte) {
+// describe sets the status and type. A fixed answer is one that stands in for every URL.
+func (c *chain) describe(r plugin.Request, fileName []byte, fixed bool) {
 	response := r.Response()
 	response.Status = c.statusFor(r, http.StatusOK)
 	response.Header.Del("Content-Type")
@@ -151,6 +152,10 @@ func (c *chain) describe(r plugin.Request, fileName []byte) {
 		response.Header.Add("Content-Type", []byte(c.media))
 	}
 	r.SetDefaultType(fileName)
+	if fixed && c.status == 0 && isHTML(response.Header.Get("Content-Type")) && !asksForPage(r) {
+		response.Status = http.StatusServiceUnavailable
+		answers.Get(r).forCrawler = answers.Get(r).forCrawler || isBot(r)
+	}
 }
 
 func named(location []byte) plugin.FallbackStep {
@@ -177,6 +182,7 @@ func (c *chain) empty(status int) plugin.FallbackStep {
 
 func (c *chain) file(text string) (plugin.FallbackStep, error) {
 	name, err := c.at.Template(text)
+	fixed := !followsURL(c.at.Config(), name)
 	root := c.at.Config().Variable(c.at.Position, "document_root")
 	return func(r plugin.Request, commit func(plugin.Request)) bool {
 		relative := name.Eval(r)
@@ -197,7 +203,7 @@ func (c *chain) file(text string) (plugin.FallbackStep, error) {
 			return false
 		}
 		commit(r)
-		c.describe(r, path)
+		c.describe(r, path, fixed)
 		file.Send(r)
 		return r.HeaderSent()
 	}, err
@@ -207,7 +213,7 @@ func (c *chain) text(text string) (plugin.FallbackStep, error) {
 	body, err := c.at.Template(text)
 	return func(r plugin.Request, commit func(plugin.Request)) bool {
 		commit(r)
-		c.describe(r, nil)
+		c.describe(r, nil, true)
 		r.Send(body.Append(r.Alloc(256), r, escaperFor(r.Response().Header.Get("Content-Type"))))
 		return true
 	}, err

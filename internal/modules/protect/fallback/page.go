@@ -1,0 +1,76 @@
+package fallback
+
+import (
+	"bytes"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/text/uri"
+	"github.com/edge/edge/internal/transport/httpmsg"
+	"github.com/edge/edge/plugin"
+)
+
+// A person can read a busy page for what it is. A program would take its 200 for the thing that it asked for.
+
+func isHTML(contentType []byte) bool {
+	return httpmsg.IsAny(httpmsg.MediaType(contentType), "text/html", "application/xhtml+xml")
+}
+
+// asksForPage reports whether a browser wants something to show to a person.
+func asksForPage(r plugin.Request) bool {
+	header := r.Header()
+	return acceptsPage(header) && navigates(header) && header.Get("Range") == nil && !namesFile(r) && !isBot(r)
+}
+
+// acceptsPage does not count */*, which every program sends.
+func acceptsPage(request *plugin.Header) (accepts bool) {
+	for field := range request.Values("Accept") {
+		for item := range httpmsg.Items(field) {
+			if bytes.HasSuffix(httpmsg.MediaType(item), []byte("json")) {
+				return false
+			}
+			_, quality, weighted := bytes.Cut(item, []byte("q="))
+			refused := weighted && len(bytes.Trim(quality, "0. ")) == 0
+			accepts = accepts || isHTML(item) && !refused
+		}
+	}
+	return accepts
+}
+
+// navigates is also true where the browser does not say, as none does without TLS.
+func navigates(request *plugin.Header) bool {
+	if httpmsg.Is(request.Get("X-Requested-With"), "XMLHttpRequest") {
+		return false
+	}
+	destination := request.Get("Sec-Fetch-Dest")
+	return destination == nil || httpmsg.IsAny(destination, "document", "iframe", "frame") ||
+		httpmsg.Is(request.Get("Sec-Fetch-Mode"), "navigate") // by way of a service worker
+}
+
+var fileExtensions = strings.Fields(`.txt .xml .json .webmanifest .rss .atom .csv .css .js .mjs .map .wasm
+	.png .jpg .jpeg .gif .webp .avif .svg .ico .woff .woff2 .ttf .otf .eot .pdf .zip .gz .apk .mp3 .mp4 .webm`)
+
+// namesFile looks at the path as it was sent, since try_files may have made /index.php of /robots.txt.
+func namesFile(r plugin.Request) bool {
+	target, _ := r.Target()
+	sent, _ := uri.Split(target)
+	return slices.Contains(fileExtensions, strings.ToLower(path.Ext(string(uri.AppendDecoded(nil, sent)))))
+}
+
+var botWords = []string{"bot", "spider", "crawl", "slurp", "+http"}
+
+// isBot is wider than the list of crawlers, as a person who is taken for a bot still sees the page.
+func isBot(r plugin.Request) bool {
+	agent := strings.ToLower(string(r.Header().Get("User-Agent")))
+	agent = strings.ReplaceAll(agent, "cubot", "") // a make of phones
+	return modapi.CrawlerOf(r) != "" ||
+		slices.ContainsFunc(botWords, func(word string) bool { return strings.Contains(agent, word) })
+}
+
+// followsURL reports whether a file's name is made from the URL, so that the file is that page's own copy.
+func followsURL(c plugin.Config, name plugin.Template) bool {
+	return slices.ContainsFunc(name, func(part plugin.Part) bool { return part.Capture }) ||
+		modapi.InputsOf(c, name).Copied().Has("uri", "document_uri", "request_uri")
+}
