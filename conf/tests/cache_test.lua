@@ -16,10 +16,10 @@ end)
 
 test("avalanche: a shopper who is signed in neither reads nor fills the cache", function()
     upstream("shop", function(call) return { body = call.headers.cookie or "a guest" } end)
-    local ann = { headers = { Cookie = "session=ann" } }
-    expect(request("GET /", ann), { body = "session=ann", cache = "BYPASS" })
+    local ann = { headers = { Cookie = "member=ann" } }
+    expect(request("GET /", ann), { body = "member=ann", cache = "BYPASS" })
     expect(request "GET /", { body = "a guest", cache = "MISS" })
-    expect(request("GET /", ann), { body = "session=ann" })
+    expect(request("GET /", ann), { body = "member=ann" })
 end)
 
 config "conf/recipes/fleet-cache.conf"

@@ -1,3 +1,5 @@
+local browser = { headers = { Accept = "text/html" } }
+
 config "conf/recipes/surge.conf"
 
 test("surge: checkout goes first, and the rest get the busy page", function()
@@ -9,13 +11,21 @@ test("surge: checkout goes first, and the rest get the busy page", function()
     end)
     local pages, orders = {}, {}
     for i = 1, 2000 do
-        pages[i] = send("GET /item/" .. i)
+        pages[i] = send("GET /item/" .. i, browser)
         if i % 100 == 0 then orders[i / 100] = send "POST /checkout" end
         advance "5ms"
     end
     expect(count(wait(orders), { fate = "passed", time = between(0, 5) }), 20)
     expect(count(wait(pages), { status = 200 }), 2000)
     expect(count(pages, { reason = "overload", fallback = "file" }), between(1000, 1600))
+end)
+
+test("surge: shoppers and guests each get their own page", function()
+    upstream("shop", function(call) return { body = call.headers.cookie or "a guest" } end)
+    local ann = { headers = { Cookie = "comment_author_email=ann" } }
+    expect(request("GET /", ann), { body = "comment_author_email=ann" })
+    expect(request "GET /", { body = "a guest" })
+    expect(request("GET /", ann), { body = "comment_author_email=ann" })
 end)
 
 config "conf/recipes/outage.conf"
@@ -26,7 +36,8 @@ test("outage: the last good page comes within half a second", function()
     upstream("shop", "hang")
     advance "1m"
     expect(request "GET /item/7", { status = 200, body = "the page", fallback = "stale", time = 0.5 })
-    expect(request "GET /item/8", { status = 200, fallback = "file", time = 0.5 })
+    expect(request("GET /item/8", browser), { status = 200, fallback = "file", time = 0.5 })
+    expect(request "GET /robots.txt", { status = 503, fallback = "file" })
 end)
 
 test("outage: a failing origin is left alone until a probe finds it well", function()

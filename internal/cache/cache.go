@@ -44,6 +44,7 @@ type Cache struct {
 	locks   map[Key]*Lock
 	loaded  bool // the index knows every file
 	purges  purgeLog
+	untold  map[string]struct{} // withdrawn keys that the fleet has yet to hear of
 	manager *manager
 }
 
@@ -51,7 +52,7 @@ type Cache struct {
 func New(dir string, levels []int, clock plugin.Clock) *Cache {
 	return &Cache{
 		dir: dir, levels: levels, clock: clock, index: newIndex(), locks: map[Key]*Lock{},
-		purges: purgeLog{node: rand.Text()},
+		purges: purgeLog{node: rand.Text()}, untold: map[string]struct{}{},
 	}
 }
 
@@ -119,7 +120,7 @@ func (c *Cache) Get(key Key, now time.Time, e *Entry) bool {
 		e.Release()
 		return false
 	case version == 0:
-		c.record(key, KeyOf(e.keyText()), size, true)
+		c.record(key, baseOf(e.keyText()), size, true)
 	case memory != nil && size <= smallEntry:
 		// Only now, on its second request, so that a scan of unknown keys pushes nothing out.
 		memory.Set(name[:], e.buffer[:size])

@@ -131,10 +131,14 @@ func (c *Cache) indexFile(path string, info fs.FileInfo) {
 	case known && !inPlace:
 		_ = os.Remove(path)
 	case !known && (inPlace || c.moveIntoPlace(path, key) == nil):
-		if text, ok := c.keyTextOf(key); ok {
-			c.record(key, KeyOf(text), info.Size(), true)
-		} else {
+		text, ok := c.keyTextOf(key)
+		if !ok {
 			c.record(key, key, info.Size(), true) // so that it goes in its turn
+			return
+		}
+		c.record(key, baseOf(text), info.Size(), true)
+		if c.wasWithdrawn(text) {
+			c.remove(key)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"crypto/sha256"
 	"encoding/binary"
 	"os"
 	"time"
@@ -9,12 +8,6 @@ import (
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
-
-// Key is the hash of a cache key.
-type Key [sha256.Size]byte
-
-// KeyOf hashes a cache key.
-func KeyOf(text []byte) Key { return sha256.Sum256(text) }
 
 // Meta is what an entry says about itself.
 type Meta struct {
@@ -78,7 +71,7 @@ func (e *Entry) CopyFields(header *plugin.Header) {
 //	 5  flags (1), status (2), length of the texts (4), length of the body (8)
 //	20  expires, stale while updating until, stale on error until (8 each)
 //	44  variant (32)
-//	76  texts, each after its length as a uvarint: the key, then names and values
+//	76  texts, each after its length as a uvarint: the key (see key.go), then names and values
 //	    the body
 const (
 	magic      = "edge\x01"

@@ -67,7 +67,7 @@ func (f *Fill) spill() {
 func (f *Fill) Commit() error {
 	defer f.Abort()
 	c := f.cache
-	base := KeyOf(f.text)
+	base := baseOf(f.text)
 	small := f.err == nil && f.file == nil
 	if c.purgedSince(f.asOf, f.text) {
 		return nil
@@ -128,6 +128,6 @@ func (c *Cache) Renew(e *Entry, lifetime Lifetime) error {
 	if _, err := file.WriteAt(appendLifetime(nil, lifetime), lifetimeAt); err != nil {
 		return err
 	}
-	c.record(e.Key, KeyOf(e.keyText()), e.Offset+e.Length, true)
+	c.record(e.Key, baseOf(e.keyText()), e.Offset+e.Length, true)
 	return nil
 }

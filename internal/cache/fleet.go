@@ -23,7 +23,7 @@ const (
 // Fleet is a cache's level in Redis. Whenever Redis is unavailable, it has nothing and stops nobody.
 //
 // Each proxy_cache_key has one hash, PREFIX cache:ZONE:KEY, so that a purge is a DEL and a script
-// touches one shard. ID is the hex of a [Key], of which the hash has one for each variant.
+// touches one shard. ID is the hex of a [Key], of which the hash has one for each host and variant.
 //
 //	entry:ID    the entry, in the format of its file
 //	expires:ID  its expiry, in milliseconds since 1970
@@ -43,6 +43,8 @@ func NewFleet(c *Cache, store *redis.Store, zone string, inactive time.Duration)
 		c, store, store.Prefix + "cache:" + zone + ":", store.Prefix + "cache-purges:" + zone, min(inactive, maxStale),
 	}
 }
+
+func (f *Fleet) nameOf(keyText []byte) string { return f.entries + string(withoutHosts(keyText)) }
 
 // Intent is what a caller will do if the fleet has nothing newer.
 type Intent string
@@ -113,10 +115,10 @@ func milliseconds(n int64) string { return strconv.FormatInt(max(n, 0), 10) }
 
 // Lookup looks for a newer entry. With the result Miss, an intent to fill may bring a claim.
 func (f *Fleet) Lookup(q Query) (LookupResult, *Claim) {
-	if len(q.KeyText) > maxKeyText || !f.store.Healthy() {
+	if len(q.KeyText) > maxKeyText || !f.store.Healthy() || f.cache.isUntold(q.KeyText) {
 		return Miss, nil
 	}
-	c := &Claim{fleet: f, name: f.entries + string(q.KeyText), id: hex.EncodeToString(q.Key[:]), token: rand.Text()}
+	c := &Claim{fleet: f, name: f.nameOf(q.KeyText), id: hex.EncodeToString(q.Key[:]), token: rand.Text()}
 	reply, err := f.store.Run(lookupScript, []string{c.name}, []string{
 		c.id, milliseconds(q.After.UnixMilli()), string(q.Intent), milliseconds(q.LockAge.Milliseconds()), c.token,
 	})

@@ -39,7 +39,7 @@ func (f *Fleet) Publish(key Key, keyText []byte, claim *Claim) {
 		return
 	}
 	if claim == nil {
-		claim = &Claim{fleet: f, name: f.entries + string(keyText)}
+		claim = &Claim{fleet: f, name: f.nameOf(keyText)}
 	}
 	keep := meta.Expires.Sub(f.cache.clock.Now()) + f.stale
 	claim.end(hex.EncodeToString(key[:]), string(data), milliseconds(meta.Expires.UnixMilli()),

@@ -29,14 +29,7 @@ const (
 // Purge is [Cache.Purge] for every level of every node.
 func (f *Fleet) Purge(ctx context.Context, key string, prefix bool) (removed int, err error) {
 	// Redis first, or a node would fetch back what it has just purged.
-	err = f.deleteShared(ctx, key, prefix)
-	if err == nil {
-		err = f.store.DoWithin(purgeTimeout, func(ctx context.Context, c rueidis.Client) error {
-			return c.Do(ctx, c.B().Xadd().Key(f.purges).Maxlen().Almost().Threshold(streamLength).Id("*").FieldValue().
-				FieldValue("node", f.cache.purges.node).FieldValue("prefix", strconv.FormatBool(prefix)).
-				FieldValue("key", key).Build()).Error()
-		})
-	}
+	err = f.broadcast(ctx, key, prefix, purgeTimeout)
 	if err != nil {
 		err = fmt.Errorf("only this node is purged, so repeat it: store %q: %w", f.store.Name, err)
 	}
@@ -44,12 +37,26 @@ func (f *Fleet) Purge(ctx context.Context, key string, prefix bool) (removed int
 	return removed, errors.Join(err, hereErr)
 }
 
+// broadcast purges Redis, and has the other nodes follow. Each call to Redis may take timeout.
+func (f *Fleet) broadcast(ctx context.Context, key string, prefix bool, timeout time.Duration) (err error) {
+	if prefix {
+		err = f.deletePrefixed(ctx, key)
+	} else {
+		err = f.unlink([]string{f.nameOf([]byte(key))}, timeout)
+	}
+	if err != nil {
+		return err
+	}
+	return f.store.DoWithin(timeout, func(ctx context.Context, c rueidis.Client) error {
+		return c.Do(ctx, c.B().Xadd().Key(f.purges).Maxlen().Almost().Threshold(streamLength).Id("*").FieldValue().
+			FieldValue("node", f.cache.purges.node).FieldValue("prefix", strconv.FormatBool(prefix)).
+			FieldValue("key", key).Build()).Error()
+	})
+}
+
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`)
 
-func (f *Fleet) deleteShared(ctx context.Context, key string, prefix bool) error {
-	if !prefix {
-		return f.unlink([]string{f.entries + key})
-	}
+func (f *Fleet) deletePrefixed(ctx context.Context, key string) error {
 	var servers map[string]rueidis.Client
 	err := f.store.Do(func(_ context.Context, c rueidis.Client) error {
 		servers = c.Nodes()
@@ -64,14 +71,14 @@ func (f *Fleet) deleteShared(ctx context.Context, key string, prefix bool) error
 					AsScanEntry()
 				return err
 			})
-			err = errors.Join(err, f.unlink(page.Elements), ctx.Err())
+			err = errors.Join(err, f.unlink(page.Elements, purgeTimeout), ctx.Err())
 		}
 	}
 	return err
 }
 
-func (f *Fleet) unlink(names []string) error {
-	return f.store.DoWithin(purgeTimeout, func(ctx context.Context, c rueidis.Client) error {
+func (f *Fleet) unlink(names []string, timeout time.Duration) error {
+	return f.store.DoWithin(timeout, func(ctx context.Context, c rueidis.Client) error {
 		commands := make(rueidis.Commands, len(names))
 		for i, name := range names {
 			commands[i] = c.B().Unlink().Key(name).Build()
@@ -111,6 +118,7 @@ func (f *Fleet) Follow(ctx context.Context) {
 		cursor = milliseconds(f.cache.clock.Now().Add(-time.Minute).UnixMilli()) + "-0"
 	}
 	for saved, going := "", true; going; going = plugin.Sleep(ctx, f.cache.clock, followEvery) {
+		f.repeatWithdrawals(ctx)
 		cursor = f.catchUp(ctx, cursor)
 		if cursor != saved && saveCursor(path, cursor) {
 			saved = cursor

@@ -41,31 +41,62 @@ func LifetimeOf(header *plugin.Header, ignore Ignore, now time.Time, byDefault t
 			return Lifetime{}, false
 		}
 	}
+	terms := TermsOf(header, ignore, now)
+	if terms.Private {
+		return Lifetime{}, false
+	}
+	fresh := byDefault
+	if terms.HasLifetime {
+		fresh = terms.fresh
+	}
+	end := now.Add(fresh)
+	return Lifetime{end, end.Add(terms.whileUpdating), end.Add(terms.onError)}, fresh > 0
+}
+
+// Terms is what a response's Cache-Control, Expires and X-Accel-Expires ask of a shared cache.
+type Terms struct {
+	Private     bool // it must not be stored
+	HasLifetime bool
+	// Public allows it to be stored although its request had Authorization: RFC 9111, section 3.5.
+	Public bool
+	// MustRevalidate forbids it stale. HasSharedMaxAge implies the same: RFC 9111, section 4.2.4.
+	MustRevalidate, HasSharedMaxAge bool
+
+	fresh, whileUpdating, onError time.Duration
+}
+
+// TermsOf reads the headers that are not ignored.
+func TermsOf(header *plugin.Header, ignore Ignore, now time.Time) Terms {
 	control := cacheControl{maxAge: -1, sharedMaxAge: -1}
 	if ignore&IgnoreCacheControl == 0 {
 		control.read(header)
 	}
-
-	fresh := byDefault
+	terms := Terms{
+		HasLifetime: true, Public: !control.forbidden && (control.public || control.sharedMaxAge >= 0),
+		MustRevalidate: control.revalidate, HasSharedMaxAge: control.sharedMaxAge >= 0,
+		whileUpdating: control.whileUpdating, onError: control.onError,
+	}
 	accel, hasAccel := accelExpires(header.Get("X-Accel-Expires"), now)
 	switch expires := header.Get("Expires"); {
 	case hasAccel && ignore&IgnoreAccelExpires == 0 && !control.forbiddenFirst:
-		fresh = accel
+		terms.fresh = accel
 	case control.forbidden:
-		return Lifetime{}, false
+		terms.Private = true
 	case control.sharedMaxAge >= 0:
-		fresh = control.sharedMaxAge
+		terms.fresh = control.sharedMaxAge
 	case control.maxAge >= 0:
-		fresh = control.maxAge
+		terms.fresh = control.maxAge
 	case expires != nil && ignore&IgnoreExpires == 0:
 		at, _ := httpmsg.ParseDate(expires) // an unreadable date is in the past
-		fresh = min(at.Sub(now), maxLifetime)
+		terms.fresh = min(at.Sub(now), maxLifetime)
+	default:
+		terms.HasLifetime = false
 	}
-	end := now.Add(fresh)
-	return Lifetime{end, end.Add(control.whileUpdating), end.Add(control.onError)}, fresh > 0
+	return terms
 }
 
 type cacheControl struct {
+	public, revalidate     bool
 	forbiddenFirst         bool // before any X-Accel-Expires, which in nginx overrides only what follows it
 	forbidden              bool
 	maxAge, sharedMaxAge   time.Duration // -1 if not given
@@ -91,12 +122,17 @@ func (c *cacheControl) read(header *plugin.Header) {
 				c.whileUpdating = seconds(value)
 			case httpmsg.Is(name, "stale-if-error"):
 				c.onError = seconds(value)
+			case httpmsg.IsAny(item, "public", "must-revalidate"):
+				c.public = true
 			}
 		}
 		// As in nginx these words count anywhere, so that a badly punctuated "private" still protects.
 		lower := hostnames.AppendLower(make([]byte, 0, 128), line)
 		for _, word := range [...]string{"private", "no-store", "no-cache"} {
 			c.forbidden = c.forbidden || bytes.Contains(lower, []byte(word))
+		}
+		for _, word := range [...]string{"must-revalidate", "proxy-revalidate", "no-cache"} {
+			c.revalidate = c.revalidate || bytes.Contains(lower, []byte(word))
 		}
 		c.forbiddenFirst = c.forbiddenFirst || c.forbidden && !overridden
 	}

@@ -31,6 +31,8 @@ const (
 	Retry LockResult = iota
 	// Unshareable: the response was for one client only, so it is no use to queue for the next.
 	Unshareable
+	// Personal: it was for one client, who sent credentials. A request without any may still fetch for all.
+	Personal
 	// TimedOut and Overloaded: the next request is likely to wait as long, and in vain.
 	TimedOut
 	Overloaded

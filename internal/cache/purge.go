@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 )
 
@@ -16,13 +17,19 @@ type Generation uint64
 const maxPurgeLog = 1024
 
 type purge struct {
-	text   string
-	prefix bool
+	text      string
+	prefix    bool
+	withdrawn bool // by the upstream, and not by an operator
 }
 
 func (p purge) covers(keyText []byte) bool {
 	return len(keyText) >= len(p.text) && string(keyText[:len(p.text)]) == p.text &&
-		(p.prefix || len(keyText) == len(p.text))
+		(p.prefix || len(keyText) == len(p.text) || len(withoutHosts(keyText)) == len(p.text))
+}
+
+// coversAllCandidates is false where the entry itself has to be read, because the index holds only hashes.
+func (p purge) coversAllCandidates() bool {
+	return p.text == "" || !p.prefix && !strings.Contains(p.text, hostMark)
 }
 
 type purgeLog struct {
@@ -44,13 +51,12 @@ func (c *Cache) purgedSince(generation Generation, keyText []byte) bool {
 	return first < 0 || slices.ContainsFunc(c.purges.latest[first:], func(p purge) bool { return p.covers(keyText) })
 }
 
-// Purge removes the entries of a key, variants included, or those of all keys that start so.
+// Purge removes the entries of a key, hosts and variants included, or those of all keys that start so.
 // It returns how many this node had.
 func (c *Cache) Purge(ctx context.Context, key string, prefix bool) (removed int, err error) {
-	p := purge{key, prefix}
+	p := purge{text: key, prefix: prefix}
+	c.logPurge(p)
 	c.mu.Lock()
-	c.purges.latest = append(c.purges.latest[max(len(c.purges.latest)+1-maxPurgeLog, 0):], p)
-	c.purges.generation.Add(1)
 	loaded := c.manager.loaded
 	c.mu.Unlock()
 	select {
@@ -58,12 +64,23 @@ func (c *Cache) Purge(ctx context.Context, key string, prefix bool) (removed int
 	case <-ctx.Done():
 		return 0, ctx.Err()
 	}
+	return c.removeCovered(ctx, p)
+}
+
+// logPurge voids the fills in progress that p covers, and returns the generation that it starts.
+func (c *Cache) logPurge(p purge) Generation {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.purges.latest = append(c.purges.latest[max(len(c.purges.latest)+1-maxPurgeLog, 0):], p)
+	return Generation(c.purges.generation.Add(1))
+}
+
+func (c *Cache) removeCovered(ctx context.Context, p purge) (removed int, err error) {
 	for _, key := range c.candidates(p) {
 		if ctx.Err() != nil {
 			return removed, ctx.Err()
 		}
-		// The index holds only hashes, so a prefix has to be compared with the entry itself.
-		if p.prefix && p.text != "" {
+		if !p.coversAllCandidates() {
 			if text, ok := c.keyTextOf(key); !ok || !p.covers(text) {
 				continue
 			}
@@ -81,7 +98,7 @@ func (c *Cache) candidates(p purge) []Key {
 	if p.prefix {
 		return slices.AppendSeq(make([]Key, 0, len(c.index.nodes)), maps.Keys(c.index.nodes))
 	}
-	base := KeyOf([]byte(p.text))
+	base := baseOf([]byte(p.text))
 	return slices.AppendSeq([]Key{base}, maps.Keys(c.index.variants[base]))
 }
 

@@ -18,11 +18,13 @@ type Cache interface {
 	Purge(ctx context.Context, key string, prefix bool) (removed int, err error)
 }
 
-// CacheStatus is a cache at one moment. The last three are read from [Counter]s.
+// CacheStatus is a cache at one moment. The last four are read from [Counter]s.
 type CacheStatus struct {
 	Entries int64 `json:"entries"`
 	Bytes   int64 `json:"bytes"`  // on disk
 	Hits    int64 `json:"hits"`   // answered with a fresh entry
 	Stale   int64 `json:"stale"`  // answered with an expired one
 	Misses  int64 `json:"misses"` // went on to the upstream
+	// Personal counts the answers that were not stored because their request had cookies or Authorization.
+	Personal int64 `json:"personal"`
 }

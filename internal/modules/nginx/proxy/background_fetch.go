@@ -183,12 +183,17 @@ func (x *exchange) refresh(lock *cache.Lock) {
 
 // finishDetached stores the answer to a call that nobody waits for. A failure leaves the old entry as it is.
 func (x *exchange) finishDetached(o plugin.Outcome) {
-	switch status := x.call.Status; {
-	case !o.IsNext():
+	if !o.IsNext() {
 		x.noteFailure(o)
 		return
-	case !x.storable, status >= http.StatusInternalServerError,
-		x.expired && x.cache.useStale&upstream.OnStatus(status) != 0,
+	}
+	status := x.call.Status
+	prefersStale := x.expired && x.cache.useStale&upstream.OnStatus(status) != 0
+	if !prefersStale {
+		x.obeyWithdrawal()
+	}
+	switch {
+	case !x.storable, status >= http.StatusInternalServerError, prefersStale,
 		x.call.Header.Get("X-Accel-Redirect") != nil && x.ignore&ignoreAccelRedirect == 0:
 	case status == http.StatusNotModified:
 		// The 304 speaks of the entry whose validators were sent, and of no later one.

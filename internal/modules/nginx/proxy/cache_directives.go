@@ -12,7 +12,7 @@ var cacheDirectives = []plugin.Declaration{
 	cachePath, proxyCache, cacheKey, cacheValid, cacheMethods, cacheConvertHead, cacheBypass, noCache, cacheMinUses,
 	cacheUseStale, cacheBackgroundUpdate, cacheRevalidate, cacheLock, cacheLockTimeout, cacheLockAge,
 	cacheMaxRangeOffset,
-	cacheEarlyRefresh,
+	cacheEarlyRefresh, cachePersonal, cacheMustRevalidate,
 }
 
 // cacheSettings is how one location uses its cache.
@@ -33,6 +33,9 @@ type cacheSettings struct {
 	lockTimeout  time.Duration
 	lockAge      time.Duration
 
+	mustRevalidate bool
+	credentials    credentialRules
+
 	requestBody plugin.Var
 }
 
@@ -48,7 +51,7 @@ func newCacheSettings(b plugin.Block) *cacheSettings {
 		minUses: cacheMinUses.Get(b), useStale: union(cacheUseStale.All(b)), revalidate: cacheRevalidate.Get(b),
 		background: cacheBackgroundUpdate.Get(b), earlyRefresh: cacheEarlyRefresh.Get(b),
 		lock: cacheLock.Get(b), lockTimeout: cacheLockTimeout.Get(b), lockAge: cacheLockAge.Get(b),
-		requestBody: b.Config().FindVariable("request_body"),
+		mustRevalidate: cacheMustRevalidate.Get(b), requestBody: b.Config().FindVariable("request_body"),
 	}
 }
 
@@ -59,7 +62,8 @@ const (
 
 var (
 	cacheKey = plugin.Text("proxy_cache_key", "VALUE", "",
-		"Requests with the same value share an entry. By default it is the URL sent to the upstream.")
+		"Requests with the same value share an entry. "+
+			"By default it is the URL sent to the upstream, and each forwarded Host has its own entry.")
 	cacheMethods = setDirective(
 		plugin.Spec{
 			Name: "proxy_cache_methods", Syntax: "GET | HEAD | POST…",
@@ -82,6 +86,8 @@ var (
 		"Fetches the entries that are in use again in the background, at spread-out times before they expire.")
 	cacheRevalidate = plugin.Flag("proxy_cache_revalidate", "off",
 		"Renews an expired entry with a conditional request.")
+	cacheMustRevalidate = plugin.Flag("proxy_cache_must_revalidate", "on",
+		"Has fallback stale pass over an expired entry that says must-revalidate, proxy-revalidate or s-maxage.")
 	cacheLock = plugin.Flag("proxy_cache_lock", "off",
 		"Sends one request of a crowd on a missing or expired key, and has the others wait for it.")
 	cacheLockTimeout = plugin.Duration("proxy_cache_lock_timeout", "5s",

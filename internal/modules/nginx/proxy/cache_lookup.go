@@ -7,6 +7,7 @@ import (
 
 	"github.com/edge/edge/internal/cache"
 	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
@@ -25,6 +26,7 @@ type lookup struct {
 	lockedUntil time.Time // and for how long
 
 	storable   bool
+	withdrawn  bool             // the call's answer has removed the entry
 	refreshing bool             // in the background
 	asOf       cache.Generation // a purge after it voids the fill
 	lock       *cache.Lock
@@ -70,36 +72,88 @@ func (x *exchange) chooseCache() plugin.Outcome {
 	if x.cache.key != nil {
 		x.keyText = x.cache.key.Eval(x.r)
 	} else {
-		x.keyText = append(append(x.r.Alloc(len(x.target.origin)+len(x.target.uri)), x.target.origin...),
-			x.target.uri...)
+		x.keyText = append(x.r.Alloc(len(x.target.origin)+len(x.target.uri)+roomForHosts), x.target.origin...)
+		x.keyText = append(x.keyText, x.target.uri...)
 	}
 	if x.simulation != nil {
 		_, at := cacheKey.Find(x.r.Block())
 		x.simulation.Note(x.r, at, "cache key", x.keyText)
+	}
+	if x.cache.key == nil {
+		x.keyText = x.appendHosts(x.keyText)
 	}
 	x.baseKey = cache.KeyOf(x.keyText)
 	x.key = x.baseKey
 	return plugin.Next()
 }
 
-// open opens this request's entry, fresh or not, and puts its fields in header.
-func (x *exchange) open(now time.Time, header *plugin.Header) bool {
-	for x.key = x.baseKey; x.store.Get(x.key, now, &x.entry); {
-		header.Clear()
-		x.entry.CopyFields(header)
-		variant := x.variantFor(header)
-		matches := variant == x.entry.Variant
-		if matches && (!x.entry.HeadOnly || x.r.Method() == http.MethodHead) {
-			return true
+// roomForHosts lets appendHosts do without an allocation, for all but very long names.
+const roomForHosts = 128
+
+// appendHosts adds the Host and X-Forwarded-Host that the upstream gets, unless they are only what its URL says.
+func (x *exchange) appendHosts(key []byte) []byte {
+	plain := len(key)
+	var hasHost, hasForwarded bool
+	var host []byte
+	for i := range x.fields {
+		if f := &x.fields[i]; httpmsg.Is(f.name, "Host") {
+			hasHost = true
+			host = f.value.Eval(x.r)
 		}
-		if matches || x.key != x.baseKey || variant == (cache.Key{}) {
+	}
+	if !hasHost {
+		host = x.hostField.Get(x.r)
+	}
+	key = cache.AppendHost(key, host)
+	withHost := len(key)
+	for i := range x.fields {
+		if f := &x.fields[i]; httpmsg.Is(f.name, "X-Forwarded-Host") {
+			hasForwarded = true
+			key = appendForwardedHost(key, f.value.Eval(x.r))
+		}
+	}
+	if x.passHeaders && !hasForwarded {
+		for value := range x.r.Header().Values("X-Forwarded-Host") {
+			key = appendForwardedHost(key, value)
+		}
+	}
+	if len(key) == withHost && string(host) == x.target.host {
+		return key[:plain]
+	}
+	return key
+}
+
+func appendForwardedHost(key, host []byte) []byte {
+	if len(host) == 0 {
+		return key
+	}
+	return cache.AppendHost(key, host)
+}
+
+// open opens this request's entry, fresh or not, and puts its fields in header.
+func (x *exchange) open(now time.Time, header *plugin.Header) (found bool) {
+	x.key, found = x.find(now, &x.entry, header)
+	return found
+}
+
+// find is open for any entry. It also returns the key under which it last looked.
+func (x *exchange) find(now time.Time, e *cache.Entry, header *plugin.Header) (key cache.Key, found bool) {
+	for key = x.baseKey; x.store.Get(key, now, e); {
+		header.Clear()
+		e.CopyFields(header)
+		variant := x.variantFor(header)
+		matches := variant == e.Variant
+		if matches && (!e.HeadOnly || x.r.Method() == http.MethodHead) {
+			return key, true
+		}
+		if matches || key != x.baseKey || variant == (cache.Key{}) {
 			break
 		}
-		x.key = variant
+		key = variant
 	}
-	x.entry.Release()
+	e.Release()
 	header.Clear()
-	return false
+	return key, false
 }
 
 // variantFor returns the zero key for a response that does not vary.

@@ -58,6 +58,11 @@ func (x *exchange) tryCache(now time.Time) (o plugin.Outcome, again bool) {
 	}
 	shed := x.shedOutcome()
 	mayUseStale := x.mayUseStaleWhileUpdating(now)
+	if x.expired && x.keptOutBy(&x.call.Header).any() {
+		// Its answer would not replace the entry, so it must not hold the lock while the others get stale pages.
+		mayUseStale = false
+		x.mayWait = false
+	}
 	intent := cache.ToFill
 	if !shed.IsNext() || x.asksForDistantRange() ||
 		!found && x.cache.minUses > 1 && x.store.Uses(x.key, now) < x.cache.minUses {
@@ -91,7 +96,10 @@ func (x *exchange) fetchesWholeEntry() bool {
 
 // refreshEarly starts a refresh of the fresh entry that is open, if its time has come.
 func (x *exchange) refreshEarly(now time.Time) {
-	if x.entry.ErrorOnly || !x.fetchesWholeEntry() || !x.store.ClaimRefresh(&x.entry, now) {
+	if x.entry.ErrorOnly || !x.fetchesWholeEntry() || x.keptOutBy(&x.call.Header).any() {
+		return
+	}
+	if !x.store.ClaimRefresh(&x.entry, now) {
 		return
 	}
 	if !x.mayStore() || !x.shedOutcome().IsNext() {

@@ -34,14 +34,18 @@ func (x *exchange) serveRevalidated() bool {
 func (x *exchange) renew() {
 	now := x.clock.Now()
 	header := &x.call.Header
+	private := cache.TermsOf(header, x.ignore, now).Private
 	// The stored fields say how long, unless the 304 does.
 	lifetime, ok := cache.LifetimeOf(header, x.ignore, now, 0)
 	header.Clear()
 	x.entry.CopyFields(header)
+	if private || x.keptOutBy(header).any() {
+		return // that this shopper may still see the page does not mean that everybody may
+	}
 	if !ok {
 		lifetime, ok = cache.LifetimeOf(header, x.ignore, now, x.cache.lifetimeOf(x.entry.Status))
 	}
-	if ok {
+	if ok && !x.withdrawn {
 		x.logFill(x.store.Renew(&x.entry, lifetime))
 		x.publishToFleet()
 	}

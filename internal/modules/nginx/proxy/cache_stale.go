@@ -23,10 +23,10 @@ func (x *exchange) mayUseStaleWhileUpdating(now time.Time) bool {
 }
 
 // sendStale answers with this request's entry, if there is one that acceptable likes. It calls commit first.
-func (x *exchange) sendStale(acceptable func(*cache.Entry) bool, commit func(plugin.Request)) bool {
+func (x *exchange) sendStale(acceptable func(*cache.Entry, *plugin.Header) bool, commit func(plugin.Request)) bool {
 	now := x.clock.Now()
 	var fields plugin.Header // the call's own are still needed if there is no entry
-	if !x.open(now, &fields) || x.entry.ErrorOnly || !acceptable(&x.entry) {
+	if !x.open(now, &fields) || x.entry.ErrorOnly || !acceptable(&x.entry, &fields) {
 		return false
 	}
 	if commit != nil {
@@ -47,7 +47,17 @@ func (x *exchange) serveStale(failure upstream.Conditions) bool {
 	const errors = upstream.OnError | upstream.OnTimeout | upstream.OnInvalidHeader // as in nginx, no status counts
 	return x.expired && failure != 0 &&
 		(x.cache.useStale&failure != 0 || failure&errors != 0 && x.clock.Now().Before(x.lifetime.OnError)) &&
-		x.sendStale(func(*cache.Entry) bool { return true }, nil)
+		x.sendStale(func(*cache.Entry, *plugin.Header) bool { return true }, nil)
+}
+
+// mustRevalidate reports whether the upstream has forbidden the use of an entry by now.
+func (p *proxy) mustRevalidate(e *cache.Entry, fields *plugin.Header, now time.Time) bool {
+	if !p.cache.mustRevalidate || now.Before(e.Expires) {
+		return false
+	}
+	// s-maxage only implies it, so stale-if-error can say otherwise.
+	terms := cache.TermsOf(fields, p.ignore, now)
+	return terms.MustRevalidate || terms.HasSharedMaxAge && !now.Before(e.OnError)
 }
 
 // cachingProxies lets the stale step find the cache of a request that never reached proxy_pass.
@@ -88,8 +98,10 @@ func (s *staleStep) answer(r plugin.Request, commit func(plugin.Request)) bool {
 	if !x.chooseCache().IsNext() || x.store == nil {
 		return false
 	}
-	acceptable := func(e *cache.Entry) bool {
-		return e.Status < http.StatusInternalServerError && p.clock.Now().Sub(e.Expires) <= s.maxAge
+	acceptable := func(e *cache.Entry, fields *plugin.Header) bool {
+		now := p.clock.Now()
+		return e.Status < http.StatusInternalServerError && now.Sub(e.Expires) <= s.maxAge &&
+			!p.mustRevalidate(e, fields, now)
 	}
 	for !x.sendStale(acceptable, commit) {
 		if askedFleet {

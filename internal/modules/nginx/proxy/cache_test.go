@@ -115,7 +115,7 @@ func TestARefreshRevalidates(t *testing.T) {
 }
 
 func TestARefreshReplacesAGoodEntryOnlyWithAGoodOne(t *testing.T) {
-	for _, query := range []string{"status=503", "Set-Cookie=a", "Cache-Control=private", "delay=2m"} {
+	for _, query := range []string{"status=503", "Set-Cookie=a", "delay=2m"} {
 		caching(t, "proxy_cache_early_refresh on; proxy_cache_valid any 10s;", func(n node) {
 			n.Get("/")
 			n.steadily(9900*ms, "/?"+query)

@@ -25,6 +25,9 @@ func (x *exchange) await(lock *cache.Lock, now time.Time) plugin.Outcome {
 	case ending == cache.Overloaded && x.callerClass().Priority <= priority.Normal:
 		failure.Reason = plugin.ReasonOverload
 		condition = upstream.OnError
+	case ending == cache.Personal:
+		x.mayWait = !x.credentials().any()
+		return plugin.Next()
 	default:
 		x.mayWait = ending != cache.Unshareable
 		return plugin.Next()

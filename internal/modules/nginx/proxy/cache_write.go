@@ -20,7 +20,7 @@ func (x *exchange) beginFill(buffered bool) {
 	// A 304 answers one client's conditions.
 	if buffered && call.Status != http.StatusNotModified && x.mayStore() {
 		lifetime, ok := cache.LifetimeOf(&call.Header, x.ignore, x.clock.Now(), x.cache.lifetimeOf(call.Status))
-		if ok {
+		if ok && !x.keepsOut(&call.Header) {
 			meta := cache.Meta{
 				Status: call.Status, HeadOnly: call.Method == http.MethodHead, Lifetime: lifetime,
 				Variant: x.variantFor(&call.Header),
@@ -35,6 +35,9 @@ func (x *exchange) beginFill(buffered bool) {
 	}
 	if call.Status < http.StatusInternalServerError { // a failing upstream must not get them all at once
 		x.ending = cache.Unshareable
+		if x.lock != nil && x.credentials().any() {
+			x.ending = cache.Personal
+		}
 	}
 	x.endFill()
 }
@@ -91,7 +94,7 @@ func (x *exchange) storeError(status int) {
 	if byDefault := x.errorLifetime(status); byDefault > 0 {
 		header := &x.call.Header
 		lifetime, ok := cache.LifetimeOf(header, x.ignore, x.clock.Now(), byDefault)
-		if ok && x.variantFor(header) == (cache.Key{}) {
+		if ok && x.variantFor(header) == (cache.Key{}) && !x.keepsOut(header) {
 			x.key = x.baseKey
 			x.fill = x.store.Create(x.key, x.keyText, cache.Meta{
 				Status: status, ErrorOnly: true, Lifetime: lifetime,

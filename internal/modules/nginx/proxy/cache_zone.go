@@ -7,6 +7,7 @@ import (
 	"math"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/edge/edge/internal/cache"
@@ -20,8 +21,11 @@ import (
 // zone is one proxy_cache_path.
 type zone struct {
 	*cache.Cache
+	name                string
 	fleet               *cache.Fleet // nil without store=
 	hits, stale, misses *registry.Counter
+	personal            *registry.Counter
+	toldOfPersonal      atomic.Bool // in the error log
 }
 
 func (z *zone) Purge(ctx context.Context, key string, prefix bool) (int, error) {
@@ -50,6 +54,7 @@ func (z *zone) Status() registry.CacheStatus {
 	entries, bytes := z.Size()
 	return registry.CacheStatus{
 		Entries: entries, Bytes: bytes, Hits: z.hits.Value(), Stale: z.stale.Value(), Misses: z.misses.Value(),
+		Personal: z.personal.Value(),
 	}
 }
 
@@ -141,7 +146,7 @@ var cachePath = &plugin.Directive[*zone]{
 		c.Writes(dir)
 		c.OnStart(func() error { return s.Place(store.Prepare()) })
 		modapi.ConfigOf(c).OnCommit(func() { store.Start(limits) })
-		z := &zone{Cache: store}
+		z := &zone{Cache: store, name: keys.Name}
 		if shared != nil {
 			z.join(s, *shared, keys.Name, limits.Inactive)
 		}
@@ -152,6 +157,7 @@ var cachePath = &plugin.Directive[*zone]{
 			z.hits = counter("hits")
 			z.stale = counter("stale")
 			z.misses = counter("misses")
+			z.personal = counter("personal")
 			return registry.Caches.Define(c, keys.Name, z)
 		})
 		return z, errors.Join(cacheDirs.Define(c, dir, struct{}{}), caches.Define(c, keys.Name, z))

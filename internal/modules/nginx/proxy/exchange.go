@@ -175,7 +175,11 @@ func (x *exchange) answered() plugin.Outcome {
 	if status == http.StatusSwitchingProtocols {
 		return x.tunnel()
 	}
-	if x.serveStale(upstream.OnStatus(status)) || status == http.StatusNotModified && x.serveRevalidated() {
+	if x.serveStale(upstream.OnStatus(status)) {
+		return plugin.Done()
+	}
+	x.obeyWithdrawal()
+	if status == http.StatusNotModified && x.serveRevalidated() {
 		return plugin.Done()
 	}
 	if status >= http.StatusInternalServerError && status < 600 && x.rescued(plugin.Outcome{

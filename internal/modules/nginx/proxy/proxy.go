@@ -2,8 +2,8 @@
 //
 // A proxy is one location's proxy_pass with its settings, and an exchange is its part in one request.
 // proxy.serve, in exchange.go, is the whole way: the cache (cache_read.go), the call (request.go), and the
-// response (relay.go). cache_stale.go chooses every stale page. background_fetch.go makes the calls that
-// may outlive their request.
+// response (relay.go). cache_stale.go chooses every stale page, and cache_personal.go keeps one shopper's page
+// out of the cache. background_fetch.go makes the calls that may outlive their request.
 package proxy
 
 import (
@@ -82,6 +82,7 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	traits.Caches = p.cache != nil
 	p.fallback = &traits.Fallback
 	if p.cache != nil {
+		p.cache.credentials = newCredentialRules(b, p)
 		cachingProxies.All(b.Config())[b] = p
 	}
 	chain.Serve(s, p.serve)

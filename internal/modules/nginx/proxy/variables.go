@@ -20,6 +20,7 @@ var variables = []plugin.Variable{
 		Name: "upstream_cache_status", Help: "MISS, BYPASS, EXPIRED, STALE, UPDATING, REVALIDATED or HIT.",
 		Get: func(r plugin.Request) []byte { return valueOf(r, string(modapi.RecordOf(r).Cache)) },
 	},
+	personalVariable,
 	{
 		Name: "proxy_add_x_forwarded_for", Help: "The request's X-Forwarded-For, followed by the client's address.",
 		Get: func(r plugin.Request) []byte {

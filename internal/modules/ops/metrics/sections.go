@@ -87,6 +87,10 @@ func cacheSection(c plugin.Config) func(*page) {
 				return float64(s.Misses)
 			},
 		},
+		{
+			"cache_personal_total", "Answers not stored because their request had cookies or Authorization.",
+			func(s s) float64 { return float64(s.Personal) },
+		},
 		{"cache_entries", "Entries on disk.", func(s s) float64 { return float64(s.Entries) }},
 		{"cache_bytes", "Their size.", func(s s) float64 { return float64(s.Bytes) }},
 	}...)
