@@ -30,7 +30,8 @@ func Run(args []string, modules []plugin.Module, stdout, stderr io.Writer) int {
 		Short: "A gateway that runs your nginx.conf and Lua policies, and keeps the site up under overload",
 		Args:  cobra.NoArgs,
 		RunE:  func(*cobra.Command, []string) error { return f.run(options) },
-		PersistentPreRunE: func(*cobra.Command, []string) (err error) {
+		PersistentPreRunE: func(command *cobra.Command, _ []string) (err error) {
+			options.DefaultPrefix = !command.Flags().Changed("prefix")
 			options.Prefix, err = filepath.Abs(options.Prefix)
 			return err
 		},

@@ -56,6 +56,10 @@ func (c *config) ConfPath(path string) string {
 	return resolve(filepath.Dir(c.options.path(c.options.File)), path)
 }
 
+func (c *config) PrefixIsIncidental() bool {
+	return c.options.DefaultPrefix && !filepath.IsLocal(c.options.File)
+}
+
 func (c *config) Clock() plugin.Clock   { return c.options.Clock }
 func (c *config) Dialer() plugin.Dialer { return c.options.Network }
 func (c *config) Main() plugin.Block    { return c.main }

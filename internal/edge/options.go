@@ -24,6 +24,8 @@ type Options struct {
 	Modules  []plugin.Module
 	Clock    plugin.Clock
 	Network  Network
+	// DefaultPrefix says that nobody chose Prefix, and it is the working directory.
+	DefaultPrefix bool
 	// Embedded says that the process is another program's, so the directives that would change it are refused.
 	Embedded bool
 	// Middleware gives the servers that have no listen directive to [Server.ServeEmbedded].

@@ -71,6 +71,9 @@ type Config interface {
 	OnReopen(f func())
 	// Workers is the value of worker_processes.
 	Workers() int
+	// PrefixIsIncidental reports whether the prefix is merely the working directory of a command that would find the
+	// same configuration from another.
+	PrefixIsIncidental() bool
 	// Version is edge's.
 	Version() string
 	// Listens returns, from OnStart on, the TCP addresses that take requests without the PROXY protocol.

@@ -22,9 +22,10 @@ var Directive = plugin.Setting("state_path", "DIR", "state", plugin.ParseText,
 func Setup(c plugin.Config) error {
 	c.AfterParse(func() error {
 		s := Of(c)
+		c.OnStart(func() error { return s.checkPlace(c) }) // before anything makes the file
 		// Once root's rights are given up, a reload that brings the first need may be unable to make the directory.
 		if _, at := Directive.Find(c.HTTP()); at.Block.Context() == plugin.HTTP {
-			c.OnStart(func() error { return at.Place(s.makeDir(c)) })
+			c.OnStart(func() error { return at.Place(s.MakeDir(c)) })
 		}
 		return nil
 	})
@@ -41,7 +42,7 @@ func Of(c plugin.Config) *Store {
 
 // Start opens the store for a configuration that needs it. It belongs in [plugin.Config.OnStart].
 func (s *Store) Start(c plugin.Config) error {
-	err := s.makeDir(c)
+	err := s.MakeDir(c)
 	if err == nil {
 		err = s.Open()
 	}
@@ -52,7 +53,8 @@ func (s *Store) Start(c plugin.Config) error {
 	return err
 }
 
-func (s *Store) makeDir(c plugin.Config) error {
+// MakeDir makes the directory, if it is missing. It belongs in [plugin.Config.OnStart].
+func (s *Store) MakeDir(c plugin.Config) error {
 	if _, err := os.Stat(s.dir); err == nil {
 		return nil // and is not handed over, since it may be such as /var/lib
 	}

@@ -3,6 +3,7 @@ package statedb
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -56,6 +57,9 @@ func (s *Store) Open() error {
 	}
 	var db *bolt.DB
 	err := catchCorruption(func() (err error) {
+		if err := s.create(); err != nil {
+			return err
+		}
 		db, err = bolt.Open(s.Path(), 0o600, &bolt.Options{
 			Timeout: lockTimeout, FreelistType: bolt.FreelistMapType, OpenFile: openNoLink, NoSync: s.noSync,
 			NoGrowSync: s.noSync,
@@ -78,9 +82,41 @@ func (s *Store) Open() error {
 	return fmt.Errorf("opening %s: %w", s.Path(), err)
 }
 
+// Exists reports whether the file has ever been made.
+func (s *Store) Exists() bool {
+	_, err := os.Lstat(s.Path())
+	return err == nil
+}
+
+// create makes the file, if there is none. It gets its name only once it is whole, so an empty one is always damage.
+func (s *Store) create() error {
+	if info, err := os.Lstat(s.Path()); err == nil && info.Size() == 0 {
+		return errors.New("it is empty, so its counts and queued orders are lost; restore it from a backup, " +
+			"or remove it to start with every total at zero")
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	file, err := os.CreateTemp(s.dir, fileName+".new*")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(file.Name()) }()
+	db, err := bolt.Open(file.Name(), 0o600, &bolt.Options{
+		OpenFile: func(string, int, os.FileMode) (*os.File, error) { return file, nil },
+	})
+	if err == nil {
+		err = db.Close()
+	}
+	// Unlike a rename, a link cannot replace a file that another process has just made.
+	if err != nil || os.Link(file.Name(), s.Path()) == nil || s.Exists() {
+		return err
+	}
+	return os.Rename(file.Name(), s.Path()) // for a file system without links
+}
+
 // openNoLink is for root, which opens the file in a directory that the server's user can write.
 func openNoLink(path string, flag int, mode os.FileMode) (*os.File, error) {
-	return os.OpenFile(path, flag|syscall.O_NOFOLLOW, mode)
+	return os.OpenFile(path, flag&^os.O_CREATE|syscall.O_NOFOLLOW, mode)
 }
 
 // syncDir makes a new name durable. A directory that this user cannot read has none that it made.

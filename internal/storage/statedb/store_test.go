@@ -95,3 +95,17 @@ func TestOnlyItsOwnFormatIsOpened(t *testing.T) {
 		t.Errorf("junk gave %v", err)
 	}
 }
+
+func TestAnEmptyFileIsRefusedAndAnUnfinishedOneIsNot(t *testing.T) {
+	s := New(t.TempDir())
+	must(t, os.WriteFile(s.Path()+".new123", nil, 0o600)) // as a crash during the first start leaves it
+	must(t, s.Open())
+	must(t, s.Close())
+	must(t, os.Truncate(s.Path(), 0))
+	if err := s.Open(); err == nil || !strings.Contains(err.Error(), "restore it from a backup") {
+		t.Errorf("got %v", err)
+	}
+	must(t, os.Remove(s.Path()))
+	must(t, s.Open())
+	must(t, s.Close())
+}

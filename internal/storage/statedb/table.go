@@ -11,6 +11,19 @@ import (
 // it returns last only that long, and those given to Put must not change.
 type Table struct{ records *bolt.Bucket }
 
+// Beside returns another table, in the same transaction. In a View, one that was never written is empty.
+func (t Table) Beside(name string) (Table, error) {
+	if t.records == nil {
+		return t, nil
+	}
+	tx := t.records.Tx()
+	if !tx.Writable() {
+		return Table{tx.Bucket([]byte(name))}, nil
+	}
+	records, err := tx.CreateBucketIfNotExists([]byte(name))
+	return Table{records}, err
+}
+
 // Get returns nil for a key that is missing.
 func (t Table) Get(key []byte) []byte {
 	if t.records == nil {

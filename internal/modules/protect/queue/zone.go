@@ -122,7 +122,7 @@ func (z *zone) open() error {
 			})
 		})
 	} else {
-		disk := statedb.Of(c)
+		disk := statedb.Essential(z.at)
 		kept += " in file " + disk.Path()
 		z.Store = plugin.Keep(c, kept, func(old *queue.Embedded) *queue.Embedded {
 			return cmp.Or(old, queue.NewEmbedded(disk, z.Name, c.Clock()))
