@@ -76,18 +76,43 @@ func (t *Total) Take(req Request) Decision {
 func (r *Receipt) Empty() bool { return r.cost == 0 }
 
 // Restore adds what was taken before a restart, whether or not there is room.
-// For a value, count is the requests that have passed as it.
-func (t *Total) Restore(key, value []byte, count int64) {
+// For a value, count is the requests that have passed as it. What was used last must be restored last.
+func (t *Total) Restore(key, value []byte, count int64, usedAt time.Duration) {
 	hash := tagOf(maphash.Bytes(t.seed, key))
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	known, member := t.lookUp(hash, value)
 	if value == nil {
-		t.charge(hash, known, member, &Request{Cost: count})
+		t.charge(hash, known, member, &Request{Cost: count, Now: usedAt})
 		return
 	}
-	r := t.charge(hash, known, member, &Request{Value: value, Cost: 1})
+	r := t.charge(hash, known, member, &Request{Value: value, Cost: 1, Now: usedAt})
 	t.at(r.member.number).count = count
+}
+
+// Expire forgets what has been idle for long enough, as the next Take would.
+func (t *Total) Expire(now time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.expire(now)
+}
+
+// IsEmpty reports whether nothing is counted.
+func (t *Total) IsEmpty() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.live == 0
+}
+
+// LastUse returns when a key, or a value of it, was last admitted, and whether it is still counted.
+func (t *Total) LastUse(key, value []byte) (at time.Duration, counted bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	number, member := t.lookUp(tagOf(maphash.Bytes(t.seed, key)), value)
+	if value != nil {
+		number = member
+	}
+	return t.at(number).usedAt, number != 0
 }
 
 // Reissue returns a receipt for a part of what has been restored.

@@ -1,9 +1,10 @@
 package durable
 
 import (
+	"cmp"
 	"context"
-	"encoding/binary"
-	"fmt"
+	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,44 +16,46 @@ import (
 type Counter struct {
 	Total *bucket.Total
 	Disk  *statedb.Store // nil for one that is only in memory
-	table string
+	zone  string
+	// origin is the Unix time from which the times of requests count. Total has Unix times, which outlast a process.
+	origin time.Duration
 
-	mu     sync.Mutex // so that the disk sees changes in the order that memory does
-	open   map[Claim]bucket.Receipt
-	loaded bool
+	mu      sync.Mutex // so that the disk sees changes in the order that memory does
+	open    map[Claim]bucket.Receipt
+	loaded  bool
+	movedTo func(c Claim, sold bool) // nil unless the counts are going to a store
+	expiry
 }
 
-// NewCounter returns an empty counter. Its Total needs a size, and then the counter needs Load.
-func NewCounter(zone string, disk *statedb.Store) *Counter {
-	return &Counter{Total: bucket.NewTotal(), Disk: disk, table: "total " + zone, open: map[Claim]bucket.Receipt{}}
+// NewCounter returns an empty counter, whose requests count their time from origin.
+// It needs Configure, Load, and Configure again once it is to be used.
+func NewCounter(zone string, disk *statedb.Store, origin time.Time) *Counter {
+	return &Counter{
+		Total: bucket.NewTotal(), Disk: disk, zone: zone, origin: time.Duration(origin.UnixNano()),
+		open: map[Claim]bucket.Receipt{},
+	}
 }
 
 // Load reads the disk, the first time that it is called.
-func (c *Counter) Load() error {
+func (c *Counter) Load(now time.Duration) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.loaded || c.Disk == nil {
 		return nil
 	}
+	counts, err := c.read(c.origin + now)
+	if err != nil {
+		return err
+	}
 	c.loaded = true
-	return c.Disk.View(c.table, func(t statedb.Table) error {
-		// A count sorts before the claims that it is a prefix of.
-		for key, value := range t.Prefixed(nil) {
-			const part = len(Digest{})
-			switch {
-			case len(value) != 8 || len(key)%part != 0 || len(key) > ClaimSize:
-				return fmt.Errorf("table %q is damaged", c.table)
-			case len(key) == ClaimSize:
-				claim := ParseClaim(key)
-				c.open[claim] = c.Total.Reissue(claim.Key[:], claim.Value.Bytes(), number(value))
-			case len(key) == part:
-				c.Total.Restore(key, nil, number(value))
-			default:
-				c.Total.Restore(key[:part], key[part:], number(value))
-			}
+	slices.SortStableFunc(counts, func(a, b Count) int { return cmp.Compare(a.usedAt, b.usedAt) })
+	for _, count := range counts {
+		c.Total.Restore(count.Key[:], count.Value.Bytes(), count.Taken, count.usedAt)
+		for id, cost := range count.Open {
+			c.open[Claim{count.Key, count.Value, id}] = c.Total.Reissue(count.Key[:], count.Value.Bytes(), cost)
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // Take implements [bucket.Engine]. It returns once the charge is durable.
@@ -74,18 +77,30 @@ func (c *Counter) take(req bucket.Request) (bucket.Decision, *statedb.Commit) {
 	cost := req.Cost
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	d := c.Total.Take(bucket.Request{Key: key[:], Value: value.Bytes(), Cost: cost, Max: req.Max, Now: req.Now})
-	if !d.OK || d.Empty() {
+	if c.movedTo != nil {
+		return bucket.Decision{Wait: time.Second}, nil
+	}
+	now := c.origin + req.Now
+	c.Total.Expire(now)
+	usedAt, counted := c.Total.LastUse(key[:], value.Bytes())
+	d := c.Total.Take(bucket.Request{Key: key[:], Value: value.Bytes(), Cost: cost, Max: req.Max, Now: now})
+	if !d.OK {
+		return d, nil
+	}
+	c.noteUse(Claim{Key: key, Value: value}, counted, usedAt, now)
+	if d.Empty() {
 		return d, nil
 	}
 	claim := NewClaim(key, value)
 	c.open[*claim] = d.Receipt
 	d.Extra = claim
-	return d, c.write(func(t statedb.Table) error {
-		if err := add(t, claim.countKey(), cost); err != nil {
-			return err
+	return d, c.write(func(t tables) error {
+		if !counted { // what is there has expired
+			if err := t.forget(claim); err != nil {
+				return err
+			}
 		}
-		return add(t, claim.Bytes(), cost)
+		return errors.Join(add(t.counts, claim.countKey(), cost), add(t.counts, claim.Bytes(), cost))
 	})
 }
 
@@ -119,52 +134,30 @@ func (c *Counter) settle(claim Claim, sold bool) *statedb.Commit {
 		c.Total.Refund(r, 0)
 	}
 	delete(c.open, claim)
-	return c.write(func(t statedb.Table) error {
-		if cost := number(t.Get(claim.Bytes())); !sold && cost > 0 {
-			if err := add(t, claim.countKey(), -cost); err != nil {
+	if c.movedTo != nil {
+		c.movedTo(claim, sold)
+	}
+	return c.write(func(t tables) error {
+		if cost := number(t.counts.Get(claim.Bytes())); !sold && cost > 0 {
+			if err := add(t.counts, claim.countKey(), -cost); err != nil {
 				return err
 			}
 		}
-		return t.Delete(claim.Bytes())
+		return t.counts.Delete(claim.Bytes())
 	})
 }
 
 // Reset implements [bucket.Engine].
 func (c *Counter) Reset(ctx context.Context, key []byte, now time.Duration) error {
-	digest := DigestOf(key)
+	return c.ResetDigest(ctx, DigestOf(key), now)
+}
+
+// ResetDigest is Reset for a key that is known by its digest. The zero Digest is all keys.
+func (c *Counter) ResetDigest(ctx context.Context, digest Digest, now time.Duration) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := wait(c.write(func(t statedb.Table) error { return t.DeletePrefixed(digest.Bytes()) })); err != nil {
+	if err := wait(c.write(func(t tables) error { return t.counts.DeletePrefixed(digest.Bytes()) })); err != nil {
 		return err
 	}
 	return c.Total.Reset(ctx, digest.Bytes(), now)
-}
-
-func (c *Counter) write(change func(statedb.Table) error) *statedb.Commit {
-	if c.Disk == nil {
-		return nil
-	}
-	return c.Disk.Update(c.table, change)
-}
-
-func wait(claim *statedb.Commit) error {
-	if claim == nil {
-		return nil
-	}
-	return claim.Wait()
-}
-
-func number(value []byte) int64 {
-	if len(value) != 8 {
-		return 0
-	}
-	return int64(binary.BigEndian.Uint64(value))
-}
-
-func add(t statedb.Table, key []byte, n int64) error {
-	n += number(t.Get(key))
-	if n > 0 {
-		return t.Put(key, binary.BigEndian.AppendUint64(nil, uint64(n)))
-	}
-	return t.Delete(key)
 }

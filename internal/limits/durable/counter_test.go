@@ -4,14 +4,15 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/edge/edge/internal/bucket"
 	"github.com/edge/edge/internal/storage/statedb"
 )
 
 func open(t *testing.T) *Counter {
-	b := NewCounter("z", statedb.New(t.TempDir()))
-	b.Total.Resize(8<<10, 0)
+	b := NewCounter("z", statedb.New(t.TempDir()), time.Now())
+	b.Configure(8<<10, 0, 0)
 	t.Cleanup(func() { _ = b.Disk.Close() })
 	if err := b.Disk.Open(); err != nil {
 		t.Fatal(err)

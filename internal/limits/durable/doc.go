@@ -10,4 +10,8 @@
 //	16: a key               → what it has taken
 //	32: a key and a value   → the requests that have passed as that value
 //	48: a Claim, while open → its cost
+//
+// The table "total-times NAME" has the same keys for the counts of a zone with an idle time. Each value is a Unix time
+// in nanoseconds, no earlier than the last use (idle.go). "idle" has the idle time itself, and "move" the ID under
+// which the counts are going to a store (move.go).
 package durable

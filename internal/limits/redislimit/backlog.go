@@ -1,8 +1,11 @@
 package redislimit
 
 import (
+	"context"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/edge/edge/internal/limits/durable"
 )
@@ -67,4 +70,14 @@ func inParallel[T any](all []T, f func(T)) {
 		})
 	}
 	callers.Wait()
+}
+
+// tryAll is inParallel for work that can fail. It starts no more after the first error, and returns that.
+func tryAll[T any](all []T, f func(T) error) error {
+	group, failed := errgroup.WithContext(context.Background())
+	group.SetLimit(backlogCalls)
+	for i := 0; i < len(all) && failed.Err() == nil; i++ {
+		group.Go(func() error { return f(all[i]) })
+	}
+	return group.Wait()
 }

@@ -1,6 +1,5 @@
 -- A token or leaky bucket. The key is "TOKENS MICROSECONDS": what was owed, and when.
 local action, rate = ARGV[1], tonumber(ARGV[2]) / tonumber(ARGV[3])
-local undelayed, maxAhead, units = tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[6])
 local epsilon = math.min(1e-7, rate / 2) -- more than the rounding of these sums, and less than a microsecond
 
 local owed, since = string.match(redis.call("GET", KEYS[1]) or "0 0", "(%S+) (%S+)")
@@ -12,6 +11,16 @@ local function owe(tokens)
     redis.call("SET", KEYS[1], state, "PX", math.min(math.ceil(tokens / rate / 1000) + 1000, 1e15))
 end
 
+-- The key of a bucket that has been slowed must outlast its debt. One whose own rate is slower still keeps its time.
+if action == "visit" then
+    local left = redis.call("PTTL", KEYS[1])
+    if left > 0 and left < owed / rate / 1000 then
+        owe(owed)
+    end
+    return 0
+end
+
+local undelayed, maxAhead, units = tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[6])
 if action == "give" then
     local ahead = (tonumber(ARGV[7]) - now) * rate
     -- Others have been told their turns, and the next to come would share the last of them.

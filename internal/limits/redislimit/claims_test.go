@@ -1,6 +1,7 @@
 package redislimit_test
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -75,17 +76,27 @@ func TestTheKeysKeepTheirNamesAndValues(t *testing.T) {
 	keys := strings.Fields(f.server.Command("keys", "edge:1:limit:*"))
 	slices.Sort(keys)
 	var got []string
+	random := regexp.MustCompile(`\b([0-9a-f]{40}|[A-Z2-7]{26})\b`)
 	for _, key := range keys {
-		got = append(got, key+" "+f.server.Command("--no-raw", "eval", dump, "1", key))
+		got = append(got, key+" "+random.ReplaceAllString(f.server.Command("--no-raw", "eval", dump, "1", key), "ID"))
 	}
 	const zone = "edge:1:limit:z%7B%2A%7D+"
 	const key = ":{LHDhK3oGRvkiefQnx7OOcw}"
 	const ann = `I\x91^\r}K@.0\x17\xd0\x10\xbc\x1c\x0e\x83`
+	const now, later = "1800000000000000", "1800000060000000"
+	const third, fourth = "3:total:index:{JxMgcNoXUmSg1VUDYQiBfg}", "4:total:index:{5HlBBgn8itIzKKJEnLHUGA}"
+	index := ` "epoch ` + now + ` origin new latest ` + now + ` server ID k` + key[1:] + " " + now
 	want := []string{
 		zone + "1:token" + key + ` "1 1800000000000000"`,
-		zone + "2:fixed" + key + ` "1800000060000000 1"`,
-		zone + "3:total" + key + ` "n 1"`,
-		zone + "4:total" + key + ` "n 1 joins 1800000000000001 v` + ann + ` 1800000000000001 -1 ends 1800000060000000"`,
+		zone + "2:fixed" + key + ` "1800000060000000 1 0 60000000 1800000000000000"`,
+		zone + third + index + ` 0"`,
+		zone + third + `:nodes "ID ` + now + " " + now + ` ID"`,
+		zone + "3:total" + key + ` "n 1 at 1800000000000000"`,
+		zone + fourth + index + " " + later + `"`,
+		zone + fourth + `:ends "` + key[1:] + " " + later + `"`,
+		zone + fourth + `:nodes "ID ` + now + " " + now + ` ID"`,
+		zone + "4:total" + key + ` "n 1 joins 1800000000000001 v` + ann + ` 1800000000000001 -1 ends ` + later +
+			` ttl 60000000 at 1800000000000000"`,
 		zone + "4:total" + key + `:ends "` + ann + ` 1800000060000000"`,
 	}
 	if !slices.Equal(got, want) {

@@ -43,9 +43,14 @@ func (c *concurrency) take(req *bucket.Request, le *lease, _ int64) (reply, erro
 	r.mark = permit
 	if r.units > 0 {
 		c.track(le, permit)
+	} else if err != nil && c.Store.Healthy() {
+		c.free(le.key, permit) // a script that fails keeps what it had written
 	}
 	return r, err
 }
+
+// visit has nothing to do, since a permit's life is not a setting.
+func (*concurrency) visit(string) error { return nil }
 
 func (c *concurrency) track(le *lease, permit string) {
 	c.mu.Lock()

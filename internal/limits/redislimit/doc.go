@@ -12,6 +12,10 @@
 //
 // Totals are money, and are never leased. Each charge is a claim, which any node can settle, once.
 //
+// Nor is a total sold again when Redis loses data. An index of its keys shows one that is missing or has gone back
+// (total.lua), and each node's [Witness] shows that of the index itself. No node knows every sale, so nothing is
+// restored: the key or the zone is refused until an operator resets it.
+//
 // Every admitted request is also charged to a local engine. While Redis is unavailable that engine decides,
 // and so goes on from what the node has admitted, with the node's share of the limit.
 package redislimit

@@ -5,7 +5,7 @@ package redislimit
 func init() {
 	clockSource = `local now = tonumber(redis.call("GET", "clock"))
 		local real = redis
-		local redis = { call = function(command, key, value, ...)
+		local redis = { pcall = real.pcall, call = function(command, key, value, ...)
 			if command == "PEXPIRE" then return 1 end
 			if command == "SET" then return real.call(command, key, value) end
 			if value == nil then return real.call(command, key) end

@@ -52,8 +52,8 @@ func (z zone) alone() bucket.Engine {
 	case bucket.Sliding:
 		return bucket.NewSliding(size, z.window, z.distinct)
 	case bucket.Totalled:
-		counter := durable.NewCounter("z", nil)
-		counter.Total.Resize(size, z.window)
+		counter := durable.NewCounter("z", nil, time.Unix(0, 0))
+		counter.Configure(size, z.window, 0)
 		return counter
 	case bucket.Concurrent:
 		permits := bucket.NewConcurrency()
@@ -110,8 +110,8 @@ func (f *fleet) nodes(n int, z zone) (all []*redislimit.Limiter) {
 		}
 		all = append(all, redislimit.New(redislimit.Config{
 			Store: f.store, Zone: "z{*} " + strconv.Itoa(f.zones), Algorithm: z.algorithm, Distinct: z.distinct,
-			Window: z.window,
-			Size:   256 << 10, Local: local, Clock: f, Now: f.elapsed, OnError: func(err error) { f.Error(err) },
+			Window: z.window, Rate: z.rate, Witness: redislimit.NewWitness("z", nil),
+			Size: 256 << 10, Local: local, Clock: f, Now: f.elapsed, OnError: func(err error) { f.Error(err) },
 		}))
 	}
 	return all

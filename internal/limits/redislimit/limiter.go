@@ -22,6 +22,8 @@ type Config struct {
 	Algorithm bucket.Algorithm
 	Distinct  bool
 	Window    time.Duration // or a total's idle time
+	Rate      bucket.Rate   // of a bucket, as configured
+	Witness   *Witness      // of a total
 	Size      int64         // of the key cache
 	// Local follows what this node admits, and decides while the store is
 	// unavailable. For a total it is a *bucket.Total.
@@ -35,8 +37,9 @@ type Config struct {
 // Limiter is a [bucket.Engine] whose Take may wait for the store.
 type Limiter struct {
 	Config
-	prefix string
-	script *rueidis.Lua
+	prefix      string
+	script      *rueidis.Lua
+	totalScript *rueidis.Lua // the same, with a total's index
 	algorithm
 	keyCache
 	backlog backlog
@@ -50,6 +53,8 @@ type algorithm interface {
 	refund(le *lease, units int64)
 	// maxBatch is the most that may be taken ahead of need.
 	maxBatch(req *bucket.Request) int64
+	// visit gives a key the zone's settings, and charges nothing.
+	visit(key string) error
 }
 
 // New makes no call.
@@ -65,11 +70,11 @@ func New(c Config) *Limiter {
 		l.algorithm = &concurrency{Limiter: l, taken: map[string]map[string]bool{}, queues: map[string]*waitQueue{}}
 		source = concurrencySource
 	case c.Algorithm == bucket.Totalled:
-		l.algorithm = members{l}
-		source = membersSource
+		l.algorithm = &totals{Limiter: l}
+		source = membersSource + " return members(ARGV)"
 	case c.Distinct:
 		l.algorithm = members{l}
-		source = membersSource
+		source = membersSource + " return members(ARGV)"
 		kind += "-distinct"
 	default:
 		l.algorithm = windows{l}
@@ -77,13 +82,16 @@ func New(c Config) *Limiter {
 	}
 	l.prefix = c.Store.Prefix + "limit:" + url.QueryEscape(c.Zone) + ":" + kind + ":"
 	l.script = rueidis.NewLuaScript(clockSource + source)
+	if c.Algorithm == bucket.Totalled {
+		l.totalScript = rueidis.NewLuaScript(clockSource + membersSource + totalSource)
+	}
 	l.allocate(c.Size)
 	return l
 }
 
-func (l *Limiter) keyOf(d durable.Digest) string {
-	return l.prefix + "{" + base64.RawURLEncoding.EncodeToString(d[:]) + "}"
-}
+func (l *Limiter) keyOf(d durable.Digest) string { return l.prefix + tagOf(d) }
+
+func tagOf(d durable.Digest) string { return "{" + base64.RawURLEncoding.EncodeToString(d[:]) + "}" }
 
 func (l *Limiter) keysOf(key string) []string { return []string{key, key + ":ends"} }
 

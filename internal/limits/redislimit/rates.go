@@ -96,6 +96,10 @@ func (p rates) refund(le *lease, units int64) {
 	_, _ = p.run(le.key, "give", le.rate.Count, le.rate.Per, le.undelayed, le.maxAhead, units, le.mark)
 }
 
+func (p rates) visit(key string) error {
+	return p.runInBackground(key, "visit", p.Rate.Count, p.Rate.Per)
+}
+
 // windows is fixed and sliding windows that count requests.
 type windows struct{ *Limiter }
 
@@ -120,10 +124,12 @@ func (w windows) take(req *bucket.Request, le *lease, wanted int64) (reply, erro
 			length += le.ttl
 		}
 	}
-	r, err := w.runTake(le.key, req.Cost, wanted, req.Max, length, slice)
+	r, err := w.runTake(le.key, req.Cost, wanted, req.Max, w.Window, length, slice)
 	le.ttl = min(le.ttl, r.reset)
 	le.short = r.units < wanted
 	return r, err
 }
 
 func (w windows) refund(le *lease, units int64) { _, _ = w.run(le.key, "give", units, le.mark) }
+
+func (w windows) visit(key string) error { return w.runInBackground(key, "visit", 0, 0, 0, w.Window) }

@@ -12,24 +12,28 @@ import (
 	"github.com/edge/edge/internal/limits/durable"
 )
 
-const resetTimeout = 5 * time.Second // for each call
-
 // Reset implements [bucket.Engine]. Other nodes may refuse a busy key for up to a second more.
 func (l *Limiter) Reset(ctx context.Context, key []byte, now time.Duration) error {
-	defer l.forget()
-	var err error
-	if key == nil {
-		err = l.unlinkAll(ctx)
-	} else {
-		err = l.unlink(l.keysOf(l.keyOf(durable.DigestOf(key))))
-	}
-	if err != nil {
+	if err := l.ResetDigest(ctx, durable.DigestOf(key), now); err != nil {
 		return err
 	}
 	return l.Local.Reset(ctx, key, now)
 }
 
-func (l *Limiter) unlinkAll(ctx context.Context) error {
+// ResetDigest resets, in the store alone, a key that is known by its digest. The zero Digest is all keys.
+func (l *Limiter) ResetDigest(ctx context.Context, key durable.Digest, _ time.Duration) error {
+	defer l.forget()
+	if t, ok := l.algorithm.(*totals); ok {
+		return t.reset(ctx, key)
+	}
+	if key.Bytes() == nil {
+		return l.scan(ctx, l.unlink)
+	}
+	return l.unlink(l.keysOf(l.keyOf(key)))
+}
+
+// scan hands the keys of the zone's counts to each, a page at a time.
+func (l *Limiter) scan(ctx context.Context, each func(keys []string) error) error {
 	var servers map[string]rueidis.Client
 	err := l.Store.Do(func(_ context.Context, c rueidis.Client) error {
 		servers = c.Nodes()
@@ -37,12 +41,12 @@ func (l *Limiter) unlinkAll(ctx context.Context) error {
 	})
 	for _, server := range servers {
 		for page, more := (rueidis.ScanEntry{}), true; more && err == nil; more = page.Cursor != 0 {
-			err = l.Store.DoWithin(resetTimeout, func(ctx context.Context, c rueidis.Client) (err error) {
-				page, err = server.Do(ctx, c.B().Scan().Cursor(page.Cursor).Match(l.prefix+"*").Count(500).Build()).
+			err = l.Store.DoWithin(backgroundTimeout, func(ctx context.Context, c rueidis.Client) (err error) {
+				page, err = server.Do(ctx, c.B().Scan().Cursor(page.Cursor).Match(l.prefix+"{*").Count(500).Build()).
 					AsScanEntry()
 				return err
 			})
-			err = errors.Join(err, ctx.Err(), l.unlink(page.Elements))
+			err = errors.Join(err, ctx.Err(), each(page.Elements))
 		}
 	}
 	return err
@@ -50,7 +54,10 @@ func (l *Limiter) unlinkAll(ctx context.Context) error {
 
 // unlink removes each key together with its partner, so that no script sees one alone.
 func (l *Limiter) unlink(keys []string) error {
-	return l.Store.DoWithin(resetTimeout, func(ctx context.Context, c rueidis.Client) (err error) {
+	if len(keys) == 0 {
+		return nil
+	}
+	return l.Store.DoWithin(backgroundTimeout, func(ctx context.Context, c rueidis.Client) (err error) {
 		commands := make(rueidis.Commands, len(keys))
 		for i, key := range keys {
 			commands[i] = c.B().Unlink().Key(l.keysOf(strings.TrimSuffix(key, ":ends"))...).Build()

@@ -1,6 +1,7 @@
 package redislimit
 
 import (
+	"context"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -17,6 +18,8 @@ var (
 	windowSource string
 	//go:embed members.lua
 	membersSource string
+	//go:embed total.lua
+	totalSource string
 	//go:embed concurrency.lua
 	concurrencySource string
 )
@@ -32,10 +35,28 @@ type reply struct {
 	mark        string  // what "give" needs; in a refusal of a value, the version of the members
 	owed        float64 // by a bucket's key, beforehand
 	members     []byte  // nil unless it was sent
+	cause       error   // of a refusal, for the log
 }
 
-// run calls the limit's script. Its arguments are text, or numbers, of which times go as microseconds.
+// backgroundTimeout is for each call that no request waits for.
+const backgroundTimeout = 5 * time.Second
+
+var errMalformed = errors.New("the store's answer is malformed")
+
+// run calls the limit's script for a request.
 func (l *Limiter) run(key string, args ...any) (rueidis.RedisMessage, error) {
+	return l.exec(l.script, l.Store.Timeout, l.keysOf(key), args)
+}
+
+func (l *Limiter) runInBackground(key string, args ...any) error {
+	_, err := l.exec(l.script, backgroundTimeout, l.keysOf(key), args)
+	return err
+}
+
+// exec takes arguments that are text, or numbers, of which times go as microseconds.
+func (l *Limiter) exec(script *rueidis.Lua, limit time.Duration, keys []string, args []any) (
+	message rueidis.RedisMessage, err error,
+) {
 	texts := make([]string, len(args))
 	for i, arg := range args {
 		switch arg := arg.(type) {
@@ -47,7 +68,11 @@ func (l *Limiter) run(key string, args ...any) (rueidis.RedisMessage, error) {
 			texts[i] = fmt.Sprint(arg)
 		}
 	}
-	return l.Store.Run(l.script, l.keysOf(key), texts)
+	err = l.Store.DoWithin(limit, func(ctx context.Context, c rueidis.Client) (err error) {
+		message, err = script.Exec(ctx, c, keys, texts).ToMessage()
+		return err
+	})
+	return message, err
 }
 
 func (l *Limiter) runTake(key string, args ...any) (r reply, err error) {
@@ -55,9 +80,13 @@ func (l *Limiter) runTake(key string, args ...any) (r reply, err error) {
 	if err != nil {
 		return r, err
 	}
+	return parseReply(message)
+}
+
+func parseReply(message rueidis.RedisMessage) (r reply, err error) {
 	parts, _ := message.ToArray()
 	if len(parts) < 6 {
-		return r, errors.New("the store's answer is malformed")
+		return r, errMalformed
 	}
 	integer := func(i int) int64 {
 		n, _ := parts[i].AsInt64()

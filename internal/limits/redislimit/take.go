@@ -67,7 +67,9 @@ func (l *Limiter) call(s *slot, req bucket.Request) (bucket.Decision, error) {
 		s.refusals++
 		l.storeMembers(s, &r)
 		l.cacheRefusal(s, &req, &r, wanted > req.Cost)
-		return bucket.Decision{Wait: r.wait, Remaining: r.remaining, Reset: r.reset, Excess: r.owed}, nil
+		d := bucket.Decision{Wait: r.wait, Remaining: r.remaining, Reset: r.reset, Excess: r.owed}
+		d.Extra = r.cause
+		return d, nil
 	}
 	d := le.draw(&req)
 	if d.Remaining > 0 {

@@ -38,33 +38,40 @@ func (z *Zone) keepState(s *plugin.Statement) {
 	if z.Algorithm == bucket.Totalled {
 		k.distinct = false
 		k.shared = z.Raw.Store != ""
-		if z.Durable() && !k.shared {
-			k.disk = statedb.Of(c)
+		if !k.shared {
+			k.disk = statedb.Essential(s)
 		}
 	}
+	st := z.stateOf(c, k)
+	z.state = st
+	z.engine = st.engine
+	c.OnStart(func() error { return s.Place(st.prepare(c, z)) })
+	modapi.ConfigOf(c).OnCommit(func() { st.reconfigure(func() { st.current = z }) })
+	if st.counter != nil {
+		z.total = st.counter
+		z.leaveStore(s)
+	}
+}
+
+func (z *Zone) stateOf(c plugin.Config, k kind) *state {
 	name := "zone " + z.Name
 	if k.disk != nil {
 		// One table has one counter, even if a reload in between gave the zone's name to another kind.
 		name += " in file " + k.disk.Path()
 	}
-	st := plugin.Keep(c, name, func(old *state) *state { return z.renew(old, k) })
-	z.state = st
-	z.engine = st.engine
-	if st.counter != nil {
-		z.total = st.counter
+	return plugin.Keep(c, name, func(old *state) *state { return z.renew(old, k) })
+}
+
+func (st *state) prepare(c plugin.Config, z *Zone) error {
+	// New state is nobody else's yet, and needs its size before it is loaded.
+	st.reconfigure(func() { st.current = cmp.Or(st.current, z) })
+	if st.disk == nil {
+		return nil
 	}
-	c.OnStart(func() error {
-		// New state is nobody else's yet, and needs its size before it is loaded.
-		st.reconfigure(func() { st.current = cmp.Or(st.current, z) })
-		if k.disk == nil {
-			return nil
-		}
-		if err := k.disk.Start(c); err != nil {
-			return s.Place(err)
-		}
-		return s.Place(st.counter.Load())
-	})
-	modapi.ConfigOf(c).OnCommit(func() { st.reconfigure(func() { st.current = z }) })
+	if err := st.disk.Start(c); err != nil {
+		return err
+	}
+	return st.counter.Load(z.clock.Now().Sub(st.origin))
 }
 
 func (z *Zone) renew(old *state, k kind) *state {
@@ -108,9 +115,9 @@ func (st *state) newEngine(z *Zone) {
 		st.engine = total
 		st.resize = func(z *Zone) { total.Resize(z.localSize(), z.Window) }
 	default:
-		st.counter = durable.NewCounter(z.Name, st.disk)
+		st.counter = durable.NewCounter(z.Name, st.disk, st.origin)
 		st.engine = st.counter
-		st.resize = func(z *Zone) { st.counter.Total.Resize(z.localSize(), z.Window) }
+		st.resize = func(z *Zone) { st.counter.Configure(z.localSize(), z.Window, clock.Now().Sub(st.origin)) }
 	}
 }
 

@@ -12,10 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/edge/edge/internal/base/throttle"
 	"github.com/edge/edge/internal/bucket"
 	"github.com/edge/edge/internal/limits/durable"
-	"github.com/edge/edge/internal/limits/redislimit"
 	"github.com/edge/edge/internal/modapi/registry"
 	"github.com/edge/edge/internal/modapi/simhook"
 	"github.com/edge/edge/internal/storage/redis"
@@ -63,39 +61,23 @@ func Define(s *plugin.Statement, spec Spec) (*Zone, error) {
 		return nil, err
 	}
 	var shared *redis.Store
-	if z.Raw.Store != "" {
-		redis.Stores.Bind(s, z.Raw.Store, &shared)
-	} else if z.Algorithm == bucket.Totalled {
-		registry.AdviseStore(c, s.Position, "total", z.Name)
+	if z.Algorithm == bucket.Totalled {
+		registry.BindStore(s, "total", z.Name, z.Raw.Store, redis.Stores, &shared)
+	} else if z.Raw.Store != "" {
+		registry.BindStore(s, "zone", z.Name, z.Raw.Store, redis.Stores, &shared)
 	}
 	c.AfterParse(func() error {
 		z.meter = registry.MeterOf(c, z.Name)
-
+		if shared == nil {
+			z.Raw.Store = ""
+		}
 		z.keepState(s)
 		if shared != nil {
-			z.share(c, shared)
+			z.share(s, shared)
 		}
 		return nil
 	})
 	return z, registry.Zones.Define(c, z.Name, z)
-}
-
-func (z *Zone) share(c plugin.Config, shared *redis.Store) {
-	var logged throttle.Interval
-	limit := redislimit.New(redislimit.Config{
-		Store: shared, Zone: z.Name, Algorithm: z.Algorithm, Distinct: z.Distinct != nil, Window: z.Window,
-		Size: z.Size - z.localSize(), Local: z.engine, Clock: z.clock, Now: z.now,
-		OnError: func(err error) {
-			if logged.Allow(z.clock.Now(), time.Second) {
-				c.Logf(plugin.Error, "store %q failed zone %q: %v", shared.Name, z.Name, err)
-			}
-		},
-	})
-	z.engine = limit
-	if z.Algorithm == bucket.Totalled {
-		z.total = limit
-	}
-	c.OnStop(limit.Flush)
 }
 
 // localSize leaves half of a shared zone for the memory of its busy keys.
@@ -110,7 +92,7 @@ func (z *Zone) now() time.Duration { return z.clock.Now().Sub(z.state.origin) }
 
 // Durable reports whether a charge is on disk or in a store before Take returns.
 func (z *Zone) Durable() bool {
-	return z.Raw.Store != "" || z.Algorithm == bucket.Totalled && z.Window == 0
+	return z.Raw.Store != "" || z.Algorithm == bucket.Totalled
 }
 
 // holdsCharges reports whether a charge has to be ended: a permit given back, or stock settled.

@@ -47,6 +47,12 @@ func (s *Store) SetNodes(n int) { s.nodes.Store(int64(max(n, 0))) }
 // Healthy reports whether a call would be tried.
 func (s *Store) Healthy() bool { return s.healthy.Load() != nil }
 
+// IsCluster reports whether the store is available, and is a Cluster, whose scripts can reach only one slot.
+func (s *Store) IsCluster() bool {
+	session := s.healthy.Load()
+	return session != nil && session.Mode() == rueidis.ClientModeCluster
+}
+
 // Calls counts the calls that were tried, and those of them that found Redis unavailable.
 func (s *Store) Calls() (tried, failed uint64) { return s.tried.Load(), s.failed.Load() }
 

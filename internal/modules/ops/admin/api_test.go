@@ -19,7 +19,7 @@ const (
 		switch reviews; switch promo_a; switch promo_b;
 		limit_zone shoppers:1m key=$binary_remote_addr token rate=1r/m capacity=2;
 		limit_zone tokens:1m key=$http_authorization fixed max=1 window=1h;
-		limit_zone stock:1m key=$arg_sku total max=1;
+		limit_zone stock:1m key=$arg_sku total max=1 store=local;
 		proxy_cache_path cache keys_zone=pages:1m;
 		upstream shop { server 127.0.0.1:9001; breaker; }
 		upstream plain { server 127.0.0.1:9001; }`
@@ -334,12 +334,13 @@ func TestNothingLocksTheOperatorOut(t *testing.T) {
 
 func TestCheckLeavesTheStateAlone(t *testing.T) {
 	w := edgetest.New(t)
-	w.Configure("store main redis://127.0.0.1:9009; fleet main;\nlimit_zone stock:1m total max=5; "+
+	w.Configure("store main redis://127.0.0.1:9009 on_error=allow; fleet main;\n"+
+		"limit_zone stock:1m total max=5 store=local; "+
 		"limit_zone shared:1m total max=5 store=main;", w.Admin())
 	report, err := edge.Check(w.Options)
 	w.Must(err)
 	advice := fmt.Sprint(report)
-	if !strings.Contains(advice, `total "stock" has no store=`) || strings.Contains(advice, `total "shared"`) {
+	if !strings.Contains(advice, `total "shared" oversells`) || strings.Contains(advice, `total "stock"`) {
 		t.Errorf("got %v", advice)
 	}
 	if _, err := os.Stat(w.Path("state")); err == nil {

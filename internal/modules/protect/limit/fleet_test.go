@@ -149,7 +149,7 @@ func TestLimitsHoldWhileRedisIsFrozenOrDead(t *testing.T) {
 	f.wantEach("dead", share)
 	server.Restart()
 	f.awaitStore()
-	f.wantEach("back", six)
+	f.wantEach("back", share) // it is empty, so totals wait for an operator
 }
 
 func TestStockThatTimedOutInRedisComesBack(t *testing.T) {

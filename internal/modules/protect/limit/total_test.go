@@ -237,9 +237,6 @@ func TestAnIdleValueIsFreed(t *testing.T) {
 		time.Sleep(20 * time.Second)
 		w.Get("/page?u=c").Want(200)
 		w.Get("/page?u=b").Want(429)
-		if _, err := os.Stat(w.Path("state")); err == nil {
-			t.Error("state_path was opened")
-		}
 	})
 }
 

@@ -1,0 +1,165 @@
+package redislimit
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redis/rueidis"
+
+	"github.com/edge/edge/internal/limits/durable"
+	"github.com/edge/edge/internal/storage/redis"
+)
+
+// What total.lua finds of a key.
+const (
+	sound    = "ok"
+	held     = "held" // for a moment: during a reset, or until every node has met a Redis that has restarted
+	zoneLost = "zone lost"
+	keyLost  = "key lost"
+)
+
+// What it did to the key.
+const (
+	unchanged = iota
+	lowered
+	raised
+)
+
+// transaction is one call of total.lua, as far as it has got.
+type transaction struct {
+	known Knowledge // before it began
+	state string
+	// epoch and latest are the index's, and stamp and ends the key's.
+	epoch, latest, stamp, ends int64
+	changed                    int64
+	answer                     rueidis.RedisMessage // of members.lua
+}
+
+func (t *totals) indexKeys() []string {
+	index := t.prefix + "index:" + tagOf(durable.DigestOf([]byte(t.Zone)))
+	return []string{index, index + ":ends", index + ":nodes"}
+}
+
+// step runs some of total.lua. key is "" for a step that concerns the whole zone.
+func (t *totals) step(x *transaction, limit time.Duration, steps, key string, args ...any) error {
+	keys := t.indexKeys()
+	switch steps {
+	case "all":
+		keys = append(t.keysOf(key), keys...)
+	case "change":
+		keys = t.keysOf(key)
+	}
+	if steps != "all" && steps != "change" {
+		args = args[:min(len(args), 1)]
+	}
+	head := []any{
+		steps, x.known.Node, strings.TrimPrefix(key, t.prefix), t.Window, x.known.Epoch, x.known.Latest, x.known.own,
+		x.state, x.epoch, x.latest, x.stamp, x.ends, x.changed,
+	}
+	message, err := t.exec(t.totalScript, limit, keys, slices.Concat(head, args))
+	if err != nil {
+		return err
+	}
+	parts, _ := message.ToArray()
+	if len(parts) != 7 {
+		return errMalformed
+	}
+	x.state, _ = parts[0].ToString()
+	for i, number := range []*int64{&x.epoch, &x.latest, &x.stamp, &x.ends, &x.changed} {
+		*number, _ = parts[1+i].AsInt64()
+	}
+	if steps != "record" {
+		x.answer = parts[6]
+	}
+	return nil
+}
+
+// transact changes a key unless the store has lost its count. It returns once a sale will survive a planned failover.
+func (t *totals) transact(limit time.Duration, key string, args ...any) (x transaction, err error) {
+	x.known = t.Witness.Knowledge()
+	write := t.Store.BeginWrite()
+	inCluster := t.Store.IsCluster()
+	if inCluster {
+		err = t.transactInSteps(&x, limit, key, args)
+	} else {
+		err = t.step(&x, limit, "all", key, args...)
+	}
+	if err != nil || x.state != sound || x.changed != raised && args[0] != "reset" {
+		return x, err
+	}
+	if inCluster {
+		if err := write.Confirm(key); err != nil {
+			return x, err
+		}
+	}
+	return x, t.learn(&x, write)
+}
+
+func (t *totals) transactInSteps(x *transaction, limit time.Duration, key string, args []any) error {
+	err := t.step(x, limit, "check", key, args...)
+	if err == nil && x.state == sound {
+		err = t.step(x, limit, "change", key, args...)
+	}
+	if err == nil && x.changed != unchanged {
+		err = t.step(x, limit, "record", key, args...)
+	}
+	return err
+}
+
+// learn has the node remember the index. What a failover may yet undo would later be taken for a loss.
+func (t *totals) learn(x *transaction, write redis.Write) error {
+	if err := write.Confirm(t.indexKeys()[0]); err != nil {
+		return err
+	}
+	t.Witness.learn(x)
+	return nil
+}
+
+// report tells the index what this node knows, and learns what the others have sold.
+func (t *totals) report(steps string) (x transaction, err error) {
+	x.known = t.Witness.Knowledge()
+	write := t.Store.BeginWrite()
+	err = t.step(&x, max(t.Store.Timeout, time.Second), steps, "")
+	if err != nil || x.epoch == x.known.Epoch && x.latest == x.known.Latest {
+		return x, err
+	}
+	return x, t.learn(&x, write)
+}
+
+// Watch compares a total's index with what this node knows, so that a loss is found even if the next order goes to
+// a node that knows nothing. It is to be called every [WatchInterval]. The error is that of a loss.
+func (l *Limiter) Watch() (checked bool, loss error) {
+	t := l.algorithm.(*totals)
+	x, err := t.report("check")
+	l.Witness.Save()
+	if err == nil && x.state == zoneLost {
+		loss = t.lossError(zoneLost)
+	}
+	return err == nil, loss
+}
+
+// WatchInterval is well within the time for which total.lua waits for the nodes.
+const WatchInterval = 500 * time.Millisecond
+
+// reset forgets a key's count, or every key's for the zero Digest, and ends the refusal that follows a loss.
+func (t *totals) reset(ctx context.Context, key durable.Digest) error {
+	if t.importing.Load() {
+		return errors.New("the counts on this node's disk have yet to reach the store")
+	}
+	defer t.Witness.Save()
+	if key.Bytes() != nil {
+		return t.mustTransact(backgroundTimeout, t.keyOf(key), "reset")
+	}
+	// Without the hold, each key would look lost from when it is removed until the index is.
+	if _, err := t.report("hold"); err != nil {
+		return err
+	}
+	if err := t.scan(ctx, t.unlink); err != nil {
+		return err
+	}
+	_, err := t.report("reset")
+	return err
+}
