@@ -16,10 +16,12 @@ const (
 
 // group is a pair of parentheses that is still open, or the whole pattern.
 type group struct {
-	options    Options
-	start      int  // in the backtracking spelling
-	consumers  int  // the items of the current branch that cannot be empty
-	mayBeEmpty bool // an earlier branch can
+	options     Options
+	start       int  // in the backtracking spelling
+	consumers   int  // the items of the current branch that cannot be empty
+	mayBeEmpty  bool // an earlier branch can
+	looksAround bool
+	lacksElse   bool // it is a condition with one branch so far
 
 	renumbers       bool // each branch numbers its groups afresh
 	before, highest int
@@ -28,18 +30,11 @@ type group struct {
 var (
 	assertion = regexp.MustCompile(`^\?(?:<?[=!]|>)`)
 	named     = regexp.MustCompile(`^\?(?:P?<([A-Za-z_]\w*)>|'([A-Za-z_]\w*)')`)
-	flags     = regexp.MustCompile(`^\?([imsxJU]*)(?:-([imsxJU]*))?([:)])`)
+	flags     = regexp.MustCompile(`^\?(\^?[imsxJU]*)(?:-([imsxJU]*))?([:)])`)
 	sameAs    = regexp.MustCompile(`^\?P=(\w+)\)`)
 	condition = regexp.MustCompile(`^\?\([<']?([+-]?\w+)[>']?\)`)
 	recursion = regexp.MustCompile(`^\?(?:R|[+-]?\d|&|P>|\((?:R\d*|DEFINE)\))`)
 )
-
-func caseFlag(options Options) string {
-	if options&IgnoreCase != 0 {
-		return "i"
-	}
-	return "-i"
-}
 
 func (t *translator) push(linear, backtracking string) {
 	if len(t.outer) == maxNesting {
@@ -72,8 +67,10 @@ func (t *translator) open() {
 func (t *translator) openIrregular() {
 	if found := t.take(assertion); found != nil {
 		t.push("", "("+found[0])
+		t.looksAround = found[0] != "?>"
 	} else if found := t.take(condition); found != nil {
 		t.push("", "(?("+t.number(found[1])+")")
+		t.lacksElse = true
 	} else if t.skip("?|") {
 		t.push("", "(?:")
 		t.renumbers = true
@@ -81,6 +78,7 @@ func (t *translator) openIrregular() {
 		t.skip("?")
 		if strings.HasPrefix(t.rest(), "(?") { // the condition is an assertion
 			t.push("", "(?")
+			t.lacksElse = true
 		} else {
 			t.fail("unrecognized character after (? or (?-")
 		}
@@ -106,6 +104,9 @@ func (t *translator) capture(name string) {
 
 func (t *translator) setFlags(on, off string, opens bool) {
 	options := t.options
+	if strings.HasPrefix(on, "^") {
+		options &^= IgnoreCase | Multiline | DotAll | Extended
+	}
 	for i, letter := range "imsxJU" {
 		if strings.ContainsRune(off, letter) {
 			options &^= 1 << i
@@ -113,11 +114,10 @@ func (t *translator) setFlags(on, off string, opens bool) {
 			options |= 1 << i
 		}
 	}
-	text := "(?" + caseFlag(options)
 	if opens {
-		t.push(text+":", text+":")
+		t.push("(?:", "(?:")
 	} else {
-		t.anchor(text+")", text+")")
+		t.anchor("", "")
 	}
 	t.options = options
 }
@@ -125,6 +125,7 @@ func (t *translator) setFlags(on, off string, opens bool) {
 func (t *translator) branch() {
 	t.mayBeEmpty = t.mayBeEmpty || t.consumers == 0
 	t.consumers = 0
+	t.lacksElse = false
 	if t.renumbers {
 		t.highest = max(t.highest, t.lastGroup)
 		t.lastGroup = t.before
@@ -138,7 +139,10 @@ func (t *translator) close() {
 		return
 	}
 	t.at++
-	t.last = item{t.start, !t.mayBeEmpty && t.consumers > 0}
+	if t.lacksElse { // without it, the engine fails where the condition does
+		t.branch()
+	}
+	t.last = item{t.start, !t.mayBeEmpty && !t.looksAround && t.consumers > 0, t.looksAround}
 	t.lastGroup = max(t.lastGroup, t.highest)
 	t.group = t.outer[len(t.outer)-1]
 	t.outer = t.outer[:len(t.outer)-1]
@@ -168,5 +172,10 @@ func (t *translator) number(reference string) string {
 
 func (t *translator) backReference(reference string) {
 	t.irregular = true
-	t.atom(`\k<` + t.number(reference) + ">")
+	text := `\k<` + t.number(reference) + ">"
+	if t.options&IgnoreCase != 0 {
+		text = "(?:(?i:" + text + "))" // the engine takes no flags directly inside a condition
+	}
+	t.last = item{start: len(t.backtracking)} // its group may be empty
+	t.write(text)
 }

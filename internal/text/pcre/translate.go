@@ -1,15 +1,12 @@
 package pcre
 
 import (
-	"fmt"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 )
 
-const maxRepeat = 65535
+const anything = `[\x00-\x{10FFFF}]`
 
 // translator reads a pattern once, and spells it for both engines so that nothing is left to their dialects.
 type translator struct {
@@ -32,8 +29,9 @@ type translator struct {
 
 // item is what a quantifier would apply to.
 type item struct {
-	start    int // in the backtracking spelling; 0 if there is none
-	consumes bool
+	start       int // in the backtracking spelling; 0 if there is none
+	consumes    bool
+	isAssertion bool
 }
 
 func translate(pattern string, options Options) (*translator, error) {
@@ -46,7 +44,7 @@ func translate(pattern string, options Options) (*translator, error) {
 	if options&Anchored != 0 {
 		t.writeBoth(`\A`, `\G`)
 	}
-	t.write("(?" + caseFlag(options) + ":")
+	t.write("(?:")
 	for t.skipIgnored(); t.more(); t.skipIgnored() {
 		t.next()
 	}
@@ -89,7 +87,7 @@ func (t *translator) take(syntax *regexp.Regexp) []string {
 }
 
 func (t *translator) character() rune {
-	r := runeOf(t.pattern[t.at])
+	r := rune(t.pattern[t.at])
 	size := 1
 	if t.utf8 {
 		r, size = utf8.DecodeRuneInString(t.rest())
@@ -112,7 +110,6 @@ func (t *translator) skipQuoteMark() bool {
 var (
 	comment = regexp.MustCompile(`^\(\?#[^)]*\)`)
 	spacing = regexp.MustCompile(`^(?:[[:space:]]+|#.*)`)
-	bounds  = regexp.MustCompile(`^\{(\d+)(?:(,)(\d*))?\}`)
 )
 
 func (t *translator) skipIgnored() {
@@ -131,7 +128,7 @@ func (t *translator) write(both string) { t.writeBoth(both, both) }
 
 // atom writes something that matches one character.
 func (t *translator) atom(both string) {
-	t.last = item{len(t.backtracking), true}
+	t.last = item{start: len(t.backtracking), consumes: true}
 	t.consumers++
 	t.write(both)
 }
@@ -141,19 +138,16 @@ func (t *translator) anchor(linear, backtracking string) {
 	t.writeBoth(linear, backtracking)
 }
 
-func literal(r rune) string {
-	if r >= utf8.RuneSelf || r|0x20 >= 'a' && r|0x20 <= 'z' {
-		return string(r)
-	}
-	return fmt.Sprintf(`\x%02X`, r)
-}
-
 func (t *translator) next() {
 	switch {
 	case t.quoting:
-		t.atom(literal(t.character()))
+		t.literal(t.character())
 	case t.skip(`\`):
 		t.escape()
+	case t.skip("[[:<:]]"):
+		t.wordSide(`(?=\w)`)
+	case t.skip("[[:>:]]"):
+		t.wordSide(`(?<=\w)`)
 	case t.skip("["):
 		t.class()
 	case t.skip("("):
@@ -163,70 +157,38 @@ func (t *translator) next() {
 	case t.skip("|"):
 		t.branch()
 	case t.options&DotAll != 0 && t.skip("."):
-		t.atom("(?s:.)")
+		t.atom(anything)
 	case t.skip("."):
 		t.atom(`[^\n]`)
 	case t.options&Multiline != 0 && t.skip("^"):
 		t.seesLastLine = true
-		t.anchor("(?m:^)", `(?m:^)(?!(?<=\n)\z)`)
+		t.anchor("(?m:^)", `(?:\A|(?<=\n)(?!\z))`)
 	case t.options&Multiline != 0 && t.skip("$"):
-		t.anchor("(?m:$)", "(?m:$)")
+		t.anchor("(?m:$)", `(?![^\n])`)
 	case t.skip("^"):
 		t.anchor(`\A`, `\A`)
 	case t.skip("$"):
 		t.end()
 	case t.skip("*"):
-		t.repeat("*", 0)
+		t.repeat(0, unbounded)
 	case t.skip("+"):
-		t.repeat("+", 1)
+		t.repeat(1, unbounded)
 	case t.skip("?"):
-		t.repeat("?", 0)
+		t.repeat(0, 1)
 	case !t.counted():
-		t.atom(literal(t.character()))
+		t.literal(t.character())
 	}
+}
+
+// wordSide writes the start or the end of a word. As in PCRE, a quantifier applies to its second half.
+func (t *translator) wordSide(assertion string) {
+	t.irregular = true
+	t.anchor("", wordEdge)
+	t.last = item{start: len(t.backtracking)}
+	t.write(assertion)
 }
 
 func (t *translator) end() {
 	t.seesLastLine = true
 	t.anchor(`\z`, `(?=\n?\z)`)
-}
-
-func (t *translator) counted() bool {
-	found := t.take(bounds)
-	if found == nil {
-		return false
-	}
-	low, _ := strconv.Atoi(found[1]) // the largest int if there are too many digits
-	high, _ := strconv.Atoi(found[3])
-	if found[3] != "" {
-		found[3] = strconv.Itoa(high)
-	}
-	t.at--
-	if max(low, high) > maxRepeat { // PCRE points at the brace
-		t.fail("number too big in {} quantifier")
-	} else if found[3] != "" && high < low {
-		t.fail("numbers out of order in {} quantifier")
-	}
-	t.at++
-	t.repeat("{"+strconv.Itoa(low)+found[2]+found[3]+"}", low)
-	return true
-}
-
-func (t *translator) repeat(quantifier string, least int) {
-	if t.last.start == 0 {
-		t.at--
-		t.fail("nothing to repeat")
-	}
-	if t.last.consumes && least == 0 {
-		t.consumers--
-	}
-	t.repeatsEmpty = t.repeatsEmpty || !t.last.consumes && quantifier != "?"
-	t.write(quantifier)
-	if t.skip("+") {
-		t.irregular = true
-		t.backtracking = append(slices.Insert(t.backtracking, t.last.start, []byte("(?>")...), ')')
-	} else if t.skip("?") != (t.options&ungreedy != 0) {
-		t.write("?")
-	}
-	t.last = item{}
 }
