@@ -46,7 +46,7 @@ func newClientRules(b *block) (clientRules, error) {
 		return clientRules{}, nil
 	}
 	trust := tlsconf.Trust{
-		Roots:   tlsconf.Pool(sslClientCertificate.Get(b), sslTrustedCertificate.Get(b)),
+		Roots:   tlsconf.ParseAuthorities(sslClientCertificate.Get(b), sslTrustedCertificate.Get(b)),
 		Depth:   sslVerifyDepth.Get(b),
 		Revoked: sslRevoked.Get(b),
 	}

@@ -2,7 +2,6 @@ package cosocket
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"time"
 
@@ -28,7 +27,7 @@ var (
 		"The ciphers of cosockets up to TLS 1.2, in OpenSSL's syntax.")
 	sslDepth = plugin.Setting("lua_ssl_verify_depth", "NUMBER", "1", plugin.ParseNumber,
 		"The most certificates between a server's and a trusted one.")
-	sslTrusted  = &plugin.Directive[*x509.CertPool]{Spec: trustedFile.Spec, Parse: parseTrusted}
+	sslTrusted  = &plugin.Directive[*tlsconf.Authorities]{Spec: trustedFile.Spec, Parse: parseTrusted}
 	sslRevoked  = tlsconf.Revocations("lua_ssl_crl", plugin.AnyLevel)
 	trustedFile = tlsconf.File("lua_ssl_trusted_certificate", plugin.AnyLevel,
 		"The authorities that sslhandshake believes.")
@@ -64,9 +63,9 @@ func checked(d *plugin.Directive[[]uint16]) *plugin.Directive[[]uint16] {
 	return d
 }
 
-func parseTrusted(s *plugin.Statement) (*x509.CertPool, error) {
+func parseTrusted(s *plugin.Statement) (*tlsconf.Authorities, error) {
 	text, err := trustedFile.Parse(s)
-	roots := tlsconf.Pool(text)
+	roots := tlsconf.ParseAuthorities(text)
 	if err == nil && roots == nil {
 		err = errors.New("the file holds no certificate in PEM")
 	}

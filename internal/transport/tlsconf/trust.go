@@ -56,7 +56,7 @@ func Revocations(name string, in plugin.Context) *plugin.Directive[[]*x509.Revoc
 
 // Trust is whom to believe, through at most Depth certificates in between.
 type Trust struct {
-	Roots   *x509.CertPool // nil is nobody
+	Roots   *Authorities // nil is nobody
 	Depth   int
 	Revoked []*x509.RevocationList
 }
@@ -81,11 +81,8 @@ func OnlyUntrusted(err error) bool {
 // Verify checks a peer's chain: a server's if name is given, and else a client's.
 func (t Trust) Verify(chain []*x509.Certificate, name string, now time.Time) error {
 	leaf := chain[0]
-	options := x509.VerifyOptions{
-		Roots:         cmp.Or(t.Roots, x509.NewCertPool()),
-		Intermediates: x509.NewCertPool(),
-		CurrentTime:   now,
-	}
+	options := x509.VerifyOptions{CurrentTime: now}
+	options.Roots, options.Intermediates = t.Roots.pools()
 	if name == "" {
 		options.KeyUsages = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
 	}
@@ -94,11 +91,10 @@ func (t Trust) Verify(chain []*x509.Certificate, name string, now time.Time) err
 	}
 	paths, err := leaf.Verify(options)
 	_, unknown := errors.AsType[x509.UnknownAuthorityError](err)
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
+		return dateError(invalid.Cert, now) // which may be an authority
+	}
 	switch {
-	case now.After(leaf.NotAfter):
-		return errExpired
-	case now.Before(leaf.NotBefore):
-		return errTooEarly
 	case unknown && bytes.Equal(leaf.RawIssuer, leaf.RawSubject):
 		return errSelfSigned
 	case unknown:
@@ -124,6 +120,13 @@ func (t Trust) Verify(chain []*x509.Certificate, name string, now time.Time) err
 	return named.VerifyHostname(name)
 }
 
+func dateError(certificate *x509.Certificate, now time.Time) error {
+	if now.Before(certificate.NotBefore) {
+		return errTooEarly
+	}
+	return errExpired
+}
+
 func (t Trust) checkPath(path []*x509.Certificate, now time.Time) error {
 	if len(path)-2 > t.Depth {
 		return errTooLong
@@ -133,7 +136,20 @@ func (t Trust) checkPath(path []*x509.Certificate, now time.Time) error {
 			return err
 		}
 	}
+	// The issuer of the last may not be known, and so cannot vouch for its list. The operator has.
+	last := path[len(path)-1]
+	for _, list := range t.Revoked {
+		if bytes.Equal(list.RawIssuer, last.RawIssuer) && hasEntry(list, last) {
+			return errRevoked
+		}
+	}
 	return nil
+}
+
+func hasEntry(list *x509.RevocationList, certificate *x509.Certificate) bool {
+	return slices.ContainsFunc(list.RevokedCertificateEntries, func(e x509.RevocationListEntry) bool {
+		return e.SerialNumber.Cmp(certificate.SerialNumber) == 0
+	})
 }
 
 func (t Trust) checkRevocation(certificate, issuer *x509.Certificate, now time.Time) error {
@@ -141,9 +157,7 @@ func (t Trust) checkRevocation(certificate, issuer *x509.Certificate, now time.T
 	for _, list := range t.Revoked {
 		switch {
 		case !bytes.Equal(list.RawIssuer, issuer.RawSubject) || list.CheckSignatureFrom(issuer) != nil:
-		case slices.ContainsFunc(list.RevokedCertificateEntries, func(e x509.RevocationListEntry) bool {
-			return e.SerialNumber.Cmp(certificate.SerialNumber) == 0
-		}):
+		case hasEntry(list, certificate):
 			return errRevoked
 		case list.NextUpdate.IsZero() || now.Before(list.NextUpdate):
 			result = nil

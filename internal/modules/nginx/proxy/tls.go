@@ -72,7 +72,8 @@ func newTLS(b plugin.Block) (*upstream.TLS, error) {
 	}
 	if verify, s := sslVerify.Find(b); verify {
 		t.Trust = (tlsconf.Trust{
-			Roots: tlsconf.Pool(sslTrusted.Get(b)), Depth: sslVerifyDepth.Get(b), Revoked: sslRevoked.Get(b),
+			Roots: tlsconf.ParseAuthorities(sslTrusted.Get(b)),
+			Depth: sslVerifyDepth.Get(b), Revoked: sslRevoked.Get(b),
 		})
 		if t.Trust.Roots == nil {
 			return nil, s.Place(errors.New("it needs a proxy_ssl_trusted_certificate"))
