@@ -15,6 +15,9 @@ type CallGuard func(r Request) (done func(CallResult), o Outcome)
 type CallResult struct {
 	Sent   bool // some of the request was written to a server
 	Status int  // of the server's answer; 0 if there was none
+	// Declined says that the try changed nothing: it was a HEAD or an OPTIONS, or got a 4xx, a 307, a 308, or a 503
+	// with Retry-After.
+	Declined bool
 }
 
 type callGuardsKey struct{ upstream Block }

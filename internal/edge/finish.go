@@ -10,6 +10,8 @@ import (
 
 func (r *request) OnFinish(f modapi.Finisher) { r.finishers = append(r.finishers, f) }
 
+func (r *request) OnFinishFirst(f modapi.Finisher) { r.finishers = slices.Insert(r.finishers, 0, f) }
+
 // finish is the one hook that every request and subrequest reaches, when its result is final. Stock is
 // settled from here.
 //
@@ -43,6 +45,7 @@ func (r *request) noteAnswer(o plugin.Outcome) {
 	record.Answers = append(record.Answers, modapi.Answer{
 		Redirects: r.Redirects(),
 		Status:    o.Status,
+		Declined:  modapi.Declines(o.Status, &r.response.Header),
 		AfterStop: record.Stopped.Reason != "",
 		ForPage:   record.ErrorPage || r.hadErrorPage && r.at.chain.content == nil,
 	})

@@ -37,6 +37,7 @@ type request struct {
 }
 
 type state struct {
+	firstFilter  plugin.Handler
 	connection   *connection
 	config       *config
 	head         *httpmsg.Head

@@ -21,6 +21,8 @@ func (r *request) SetStatus(status int) {
 func (r *request) HeaderSent() bool           { return r.headerSent }
 func (r *request) AddFilter(h plugin.Handler) { r.filters = append(r.filters, h) }
 
+func (r *request) SetFirstFilter(h plugin.Handler) { r.firstFilter = h }
+
 func (r *request) WrapBody(wrap func(plugin.BodyWriter) plugin.BodyWriter) {
 	r.wrappers = append(r.wrappers, wrap)
 }
@@ -71,6 +73,11 @@ func (r *request) hasBody() bool {
 
 func (r *request) filter() plugin.Outcome {
 	r.wrappers = r.wrappers[:0]
+	if r.firstFilter != nil {
+		if o := r.firstFilter(r); !o.IsNext() {
+			return o
+		}
+	}
 	if o := r.run(plugin.Filter); !o.IsNext() {
 		return o
 	}

@@ -34,6 +34,10 @@ type Request interface {
 	// and status are final: just before the header of its response goes, or when it ends without one.
 	// So the client's next request sees the effect.
 	OnFinish(f Finisher)
+	// OnFinishFirst is OnFinish for one that must run before the others, and so before stock is settled.
+	OnFinishFirst(f Finisher)
+	// SetFirstFilter runs h before the location's filters, wherever the request ends up.
+	SetFirstFilter(h plugin.Handler)
 	// RunCarriedChecks runs the order checks of the locations in which the request was stopped.
 	// The runtime does so itself for a write in a fallback.
 	RunCarriedChecks() plugin.Outcome

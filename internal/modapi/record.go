@@ -48,8 +48,14 @@ type Record struct {
 
 	// Enqueued says that a queue has stored the request, or may have. (queue)
 	Enqueued bool
-	// Repeated says that a queue already had a request with the same Idempotency-Key. (queue)
+	// Repeated says that a queue knew the order already, and has answered for it. (queue)
 	Repeated bool
+	// StockPaid says that the request is sent again for an order in doubt, which has its stock already. (queue)
+	StockPaid bool
+	// StockPledged says that a repeat may be sent on this request's stock, which therefore stays sold. (queue)
+	StockPledged bool
+	// AnswerWanted says that a repeat will want the upstream's answer, even if this client leaves. (queue)
+	AnswerWanted bool
 }
 
 // RecordOf returns the record of a request.
@@ -60,7 +66,8 @@ func (rec *Record) InFallback() bool { return rec.Fallback != "" }
 
 // Answer is how a script, a file or any other handler but the proxy ended a location's part in a request.
 type Answer struct {
-	Redirects int // that came before the location
+	Redirects int  // that came before the location
+	Declined  bool // see [Declines]
 	Status    int
 	AfterStop bool // the request had been stopped, so this stands in for the real answer
 	ForPage   bool // it is an error page: Record.ErrorPage was set, or error_page led to a file or a fixed text
@@ -68,9 +75,10 @@ type Answer struct {
 
 // Attempt is one try of a call, on one server. A time is negative if that point was not reached.
 type Attempt struct {
-	Address string
-	First   bool // of its call; the others are retries
-	ForPage bool // it is a read, made while Record.ErrorPage was set
+	Address  string
+	First    bool // of its call; the others are retries
+	ForPage  bool // it is a read, made while Record.ErrorPage was set
+	Declined bool // it placed no order, by its method or by its answer; see [Declines]
 	// Status is the server's, or 502 or 504 if the attempt failed. It is 0 if edge gave the attempt up.
 	Status                  int
 	Connect, Header, Finish time.Duration

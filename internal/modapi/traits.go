@@ -17,6 +17,8 @@ type Traits struct {
 	// Proxies says that the content is proxy_pass. The location's guards then count its calls, and
 	// not its requests. (proxy)
 	Proxies bool
+	// SetsMethod says that the upstream may get another method than the request's. (proxy)
+	SetsMethod bool
 	// Caches says that the content has a cache, which may answer a degraded request. (proxy)
 	Caches bool
 }

@@ -61,6 +61,9 @@ func (r *reader) bytes() []byte {
 	return text
 }
 
+// more reports whether the record goes on. Fields are added at the end, and one that an older release wrote lacks them.
+func (r *reader) more() bool { return len(r.rest) > 0 }
+
 func (r *reader) text() string { return string(r.bytes()) }
 
 func (r *reader) flag() bool { return r.number() != 0 }

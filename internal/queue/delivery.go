@@ -2,10 +2,10 @@ package queue
 
 import (
 	"bytes"
-	"cmp"
 	"context"
+	"fmt"
 	"net/http"
-	"strconv"
+	"slices"
 	"time"
 
 	"github.com/edge/edge/internal/modapi"
@@ -22,21 +22,15 @@ type delivery struct {
 
 // attemptResult is what came of an attempt. The zero value is an attempt that was not made.
 type attemptResult struct {
-	answered    bool          // the request has its result
-	unexplained bool          // it has failed all its tries, and nothing shows whose fault that is
-	refused     time.Duration // by a guard
+	answered bool          // the request has its result
+	refused  time.Duration // by a guard
 }
 
 // run returns how long a guard that refused the call asks to wait.
 func (d delivery) run(ticket Ticket) (refused time.Duration) {
 	refused = maxBackoff + 1 // after a panic
 	modapi.Recover(d.zone.Config, func() {
-		outcome := d.attempt(ticket)
-		refused = outcome.refused
-		if outcome.unexplained && d.probeNext() {
-			d.poison.markPoison(ticket)
-			d.attempt(ticket)
-		}
+		refused = d.deliver(ticket)
 	})
 	// A long wait may be for this request's own key in a limit, and must not hold up the others.
 	if refused > maxBackoff {
@@ -45,70 +39,136 @@ func (d delivery) run(ticket Ticket) (refused time.Duration) {
 	return refused
 }
 
-// probeNext tries a request from further back in the line, and reports whether it was answered. On a quiet
-// upstream a poison request would otherwise pass for an outage, and block its key for good.
-func (d delivery) probeNext() bool {
+// deliver makes an attempt, and a probe if nothing shows whose fault its failures are. A half-open breaker allows one
+// call, so a probe that a guard has refused goes first the next time.
+func (d delivery) deliver(ticket Ticket) (refused time.Duration) {
+	if !d.poison.get(ticket).probeRefused {
+		refused = d.attempt(ticket).refused
+		if refused > 0 || !d.poison.get(ticket).needsProbe(d.zone.Tries) {
+			return refused
+		}
+	}
+	probe := d.probeNext(ticket)
+	d.poison.noteProbe(ticket, probe)
+	if probe.answered {
+		return d.attempt(ticket).refused
+	}
+	return probe.refused
+}
+
+// probeNext tries a request from further back in the line. On a quiet upstream a poison request would otherwise pass
+// for an outage, and block its key for good.
+func (d delivery) probeNext(failing Ticket) attemptResult {
 	const furthest = 64
 	lines, _ := d.zone.Store.Heads(d.key, 1, d.zone.Parallel+furthest)
 	if len(lines) == 0 || lines[0].Key != d.key {
-		return false
+		return attemptResult{}
 	}
-	// The nearest that has tries left, so that none with tries left is overtaken.
-	for _, next := range lines[0].Tickets[min(d.zone.Parallel, len(lines[0].Tickets)):] {
-		if d.poison.failures(next) < d.zone.Tries && d.busy.add(next) {
+	behind := lines[0].Tickets[min(d.zone.Parallel, len(lines[0].Tickets)):]
+	if d.poison.get(failing).status == http.StatusNotFound {
+		// Each in turn, to learn soon whether they all get it.
+		slices.SortStableFunc(behind, func(a, b Ticket) int { return d.poison.failures(a) - d.poison.failures(b) })
+	} else {
+		// The nearest that has tries left, so that none with tries left is overtaken.
+		behind = slices.DeleteFunc(behind, func(t Ticket) bool { return d.poison.failures(t) >= d.zone.Tries })
+	}
+	for _, next := range behind {
+		if d.busy.add(next) {
 			defer d.busy.remove(next)
-			return d.attempt(next).answered
+			return d.attempt(next)
 		}
 	}
-	return false
+	return attemptResult{}
 }
 
 // attempt makes one call, and records the result, a dead letter, or a failure that will be retried.
 func (d delivery) attempt(ticket Ticket) (outcome attemptResult) {
 	z := d.zone
-	moved := false
-	record, release, err := z.Store.Take(d.leader, ticket)
+	taken, err := z.Store.Take(d.leader, ticket)
 	z.logError("reading a request", err)
 	if err != nil {
 		d.poison.delayUntil(ticket, d.clock.Now().Add(retryPause))
 	}
-	if record == nil {
+	if taken == nil {
 		return outcome
 	}
-	defer func() { release(moved) }()
-	request, err := decodeRequest(record)
+	ended := false
+	unsent := false
+	defer func() { taken.Release(ended, unsent) }()
+	request, err := decodeRequest(taken.Request)
 	if err != nil {
-		moved = d.deadLetter(ticket, request, err.Error(), 0)
+		d.deadLetter(ticket, request, err.Error(), 0)
 		return outcome
 	}
 
 	began := d.poison.begin(ticket, z.Sender.Answered())
 	attempt := d.send(request)
-	switch status := attempt.Status; {
-	case attempt.Refused > 0:
-		outcome.refused = attempt.Refused
-	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		moved = d.deadLetter(ticket, request, strconv.Itoa(status), d.poison.failures(ticket)+1)
-	case status == 0, status == http.StatusTooManyRequests, status >= http.StatusInternalServerError:
-		failures, blamed := d.poison.fail(ticket, began, attempt, z.Sender.Answered(), d.clock.Now())
-		if blamed >= z.Tries {
-			moved = d.deadLetter(ticket, request, cmp.Or(attempt.Cause, strconv.Itoa(status)), failures)
-		} else {
-			z.Retried.Inc()
-			outcome.unexplained = failures >= z.Tries && isOwnFault(status)
-		}
-	default:
-		d.poison.succeed(began)
-		// A shop says 409 to a repeat of a call that it is still working on, or has completed.
-		mayBePlaced := status == http.StatusConflict && (request.Unanswered || d.poison.get(ticket).unanswered)
-		result := Transition{State: Done, Note: attempt.encode(), Sold: status < http.StatusBadRequest || mayBePlaced}
-		moved = d.record(ticket, result)
+	unsent = !taken.InDoubt && (!attempt.Sent || attempt.Declined)
+	if attempt.Refused > 0 {
+		return attemptResult{refused: attempt.Refused}
+	}
+	switch d.judge(ticket, began, attempt) {
+	case retry:
+		z.Retried.Inc()
+		d.logIfStuck(ticket, attempt)
+	case park:
+		d.deadLetter(ticket, request, attempt.cause(), d.poison.failures(ticket))
+	case finish:
+		attempt.Owner = request.Owner
+		// A shop may reject a repeat because it has the order already.
+		sold := !unsent || request.InDoubt
+		ended = d.record(ticket, Transition{State: Done, Note: attempt.encode(), Sold: sold})
 		outcome.answered = true
-		if moved {
+		if ended {
 			z.Delivered.Inc()
 		}
 	}
 	return outcome
+}
+
+// verdict is what an attempt means for its request.
+type verdict byte
+
+const (
+	retry verdict = iota
+	park
+	finish
+)
+
+func (d delivery) judge(ticket Ticket, began evidence, attempt Attempt) verdict {
+	if IsResult(attempt.Status) {
+		d.poison.succeed(began)
+		return finish
+	}
+	now := d.clock.Now()
+	if attempt.Status == http.StatusNotFound {
+		return d.poison.notFound(ticket, began, attempt, d.zone.Sender.Answered(), now)
+	}
+	blamed := d.poison.fail(ticket, began, attempt, d.zone.Sender.Answered(), now)
+	// Its credentials may have expired while it waited.
+	denied := attempt.Status == http.StatusUnauthorized || attempt.Status == http.StatusForbidden
+	if denied || blamed >= d.zone.Tries {
+		return park
+	}
+	return retry
+}
+
+// IsResult reports whether a status is the upstream's last word on an order. The others leave room for another call.
+func IsResult(status int) bool {
+	switch status {
+	case http.StatusTemporaryRedirect, http.StatusPermanentRedirect, http.StatusUnauthorized, http.StatusForbidden,
+		http.StatusNotFound, http.StatusRequestTimeout, http.StatusMisdirectedRequest, http.StatusTooEarly,
+		http.StatusTooManyRequests:
+		return false
+	}
+	return status >= http.StatusOK && status < http.StatusInternalServerError
+}
+
+// logIfStuck is for the failures that the call itself does not log.
+func (d delivery) logIfStuck(ticket Ticket, attempt Attempt) {
+	if failures := d.poison.failures(ticket); failures >= d.zone.Tries && attempt.Status != 0 {
+		d.zone.logError("delivering", fmt.Errorf("request %s got %d at try %d", ticket.ID(), attempt.Status, failures))
+	}
 }
 
 // send gives up waiting for the guards when the term ends or the configuration retires.
@@ -122,7 +182,7 @@ func (d delivery) send(request Request) Attempt {
 	return d.zone.Sender.Send(ctx, request, d.admitted)
 }
 
-func (d delivery) deadLetter(ticket Ticket, request Request, cause string, tries int) bool {
+func (d delivery) deadLetter(ticket Ticket, request Request, cause string, tries int) {
 	method, target := request.Line()
 	path, _, _ := bytes.Cut(target, []byte("?"))
 	parked := d.record(ticket, Transition{
@@ -132,7 +192,6 @@ func (d delivery) deadLetter(ticket Ticket, request Request, cause string, tries
 		d.zone.Config.Logf(plugin.Error, "queue %q parks request %s, %s %q, after try %d: %s",
 			d.zone.Name, ticket.ID(), method, path, tries, cause)
 	}
-	return parked
 }
 
 // record retries while the term lasts, because a result that is lost means another call.

@@ -64,7 +64,8 @@ func (e *Embedded) explain(err error) error {
 // Put implements [Store].
 func (e *Embedded) Put(entry Entry, capacity Capacity) (a Admission, err error) {
 	err = e.write(func(tx *zoneTx) {
-		a.Ticket = tx.identify(entry.Identity)
+		earlier := tx.identify(entry.Identity)
+		a = Admission{Ticket: earlier.Ticket, Fingerprint: earlier.Fingerprint}
 		if a.Ticket != (Ticket{}) {
 			return
 		}
@@ -74,11 +75,12 @@ func (e *Embedded) Put(entry Entry, capacity Capacity) (a Admission, err error) 
 		tx.lastID++
 		m := metadata{
 			id: tx.lastID, ticket: tx.seal(tx.lastID), key: entry.Key, enqueued: tx.now, identity: entry.Identity,
-			receipt: entry.Receipt,
+			receipt: entry.Receipt, fingerprint: entry.Fingerprint, repeatWindow: entry.RepeatWindow.Milliseconds(),
 		}
-		a = Admission{m.ticket, tx.join(m, entry.Request)}
+		a = Admission{Ticket: m.ticket, Position: tx.join(m, entry.Request)}
 		if len(m.identity) > 0 {
 			tx.put(identityAt(m.identity), m.ticket[:])
+			tx.removeDirect(m.identity)
 		}
 	})
 	switch {
@@ -94,9 +96,12 @@ func (e *Embedded) Put(entry Entry, capacity Capacity) (a Admission, err error) 
 }
 
 // Find implements [Store].
-func (e *Embedded) Find(identity []byte) (t Ticket, err error) {
-	err = e.read(func(tx *zoneTx) { t = tx.identify(identity) })
-	return t, err
+func (e *Embedded) Find(identity []byte) (found Earlier, err error) {
+	err = e.read(func(tx *zoneTx) {
+		found = tx.identify(identity)
+		found.Direct = bytes.Clone(tx.direct(identity))
+	})
+	return found, err
 }
 
 // Status implements [Store].
@@ -138,29 +143,41 @@ func (e *Embedded) Heads(from string, n, depth int) (lines []Line, err error) {
 }
 
 // Take implements [Store].
-func (e *Embedded) Take(_ string, t Ticket) (request []byte, release func(bool), err error) {
+func (e *Embedded) Take(_ string, t Ticket) (*Taken, error) {
 	if !e.held.add(t) {
-		return nil, nil, nil
-	}
-	release = func(bool) {
-		e.held.remove(t)
-		e.disk.Release()
+		return nil, nil
 	}
 	e.disk.Hold()
-	if e.disk.HandingOver() {
-		err = errHandingOver
-	} else {
+	var mark []byte // that this delivery has set
+	taken := &Taken{Release: func(ended, unsent bool) {
+		if mark != nil && unsent && !ended {
+			_ = e.write(func(tx *zoneTx) { tx.remove(mark) }) // else it stays in doubt
+		}
+		e.held.remove(t)
+		e.disk.Release()
+	}}
+	err := errHandingOver
+	if !e.disk.HandingOver() {
 		err = e.read(func(tx *zoneTx) {
-			if m := tx.find(t); m.state == Waiting {
-				request = bytes.Clone(tx.Get(at(atRequest, m.id)))
+			m := tx.find(t)
+			if m.state != Waiting {
+				return
+			}
+			taken.Request = bytes.Clone(tx.Get(at(atRequest, m.id)))
+			taken.InDoubt = tx.Get(at(atSent, m.id)) != nil
+			if len(m.receipt) > 0 && !taken.InDoubt {
+				mark = at(atSent, m.id)
 			}
 		})
 	}
-	if request == nil || err != nil {
-		release(false)
-		return nil, nil, err
+	if err == nil && mark != nil {
+		err = e.write(func(tx *zoneTx) { tx.put(mark, []byte{format}) })
 	}
-	return request, release, nil
+	if taken.Request == nil || err != nil {
+		taken.Release(false, true)
+		return nil, err
+	}
+	return taken, nil
 }
 
 // Move implements [Store].
@@ -232,14 +249,20 @@ func (e *Embedded) DeleteSettlements(settlements []Settlement) error {
 // Sweep implements [Store].
 func (e *Embedded) Sweep() (more bool, err error) {
 	const batch = 1024
-	var due [][]byte
-	err = e.read(func(tx *zoneTx) { due = tx.expired(batch) })
-	if err != nil || due == nil {
+	var results, directs [][]byte
+	err = e.read(func(tx *zoneTx) {
+		results = tx.expired(atExpiry, batch)
+		directs = tx.expired(atDirectExpiry, batch)
+	})
+	if err != nil || results == nil && directs == nil {
 		return false, err
 	}
-	return len(due) == batch, e.write(func(tx *zoneTx) {
-		for _, expiry := range due {
+	return len(results) == batch || len(directs) == batch, e.write(func(tx *zoneTx) {
+		for _, expiry := range results {
 			tx.forget(expiry)
+		}
+		for _, expiry := range directs {
+			tx.forgetDirect(expiry)
 		}
 	})
 }

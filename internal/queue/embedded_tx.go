@@ -15,16 +15,19 @@ import (
 // The first byte of a key in a zone's table. An ID counts the zone's requests, so nearly all writes go to the ends of
 // ranges.
 const (
-	atTotals     = 'z' // → totals
-	atMetadata   = 't' // ID → metadata
-	atRequest    = 'r' // ID → a waiting request
-	atParked     = 'p' // ID → a dead letter
-	atNote       = 'n' // ID → the answer, or why it is parked
-	atLine       = 'l' // key → the next sequence number, and the length
-	atSequence   = 'q' // the key's length, key, sequence number → ticket
-	atIdentity   = 'i' // identity → ticket
-	atSettlement = 'd' // ID → ticket, receipt, sold
-	atExpiry     = 'e' // time, ID → nothing
+	atTotals       = 'z' // → totals
+	atMetadata     = 't' // ID → metadata
+	atRequest      = 'r' // ID → a waiting request
+	atParked       = 'p' // ID → a dead letter
+	atNote         = 'n' // ID → the answer, or why it is parked
+	atLine         = 'l' // key → the next sequence number, and the length
+	atSequence     = 'q' // the key's length, key, sequence number → ticket
+	atIdentity     = 'i' // identity → ticket
+	atSettlement   = 'd' // ID → ticket, receipt, sold
+	atExpiry       = 'e' // time, ID → nothing
+	atSent         = 's' // ID → a mark, while a request that holds stock may have reached the shop
+	atDirect       = 'o' // identity → the time of its expiry, and a direct record
+	atDirectExpiry = 'x' // time, identity → nothing
 )
 
 func at(kind byte, numbers ...int64) []byte {
@@ -51,6 +54,9 @@ type metadata struct {
 	key                         string
 	sequence, enqueued, expires int64
 	identity, receipt           []byte
+	fingerprint                 []byte
+	repeatWindow                int64
+	identityExpires             int64 // 0 if it lasts as long as the request
 }
 
 // zoneTx is a zone's table during one transaction. It keeps its first error, and then writes nothing.
@@ -134,7 +140,15 @@ func (tx *zoneTx) metadata(id int64) metadata {
 		return metadata{}
 	}
 	r := newReader(record)
-	m := metadata{id, r.ticket(), State(r.text()), r.text(), r.number(), r.number(), r.number(), r.bytes(), r.bytes()}
+	m := metadata{
+		id: id, ticket: r.ticket(), state: State(r.text()), key: r.text(), sequence: r.number(), enqueued: r.number(),
+		expires: r.number(), identity: r.bytes(), receipt: r.bytes(),
+	}
+	if r.more() {
+		m.fingerprint = r.bytes()
+		m.repeatWindow = r.number()
+		m.identityExpires = r.number()
+	}
 	tx.err = cmp.Or(tx.err, r.err)
 	return m
 }
@@ -142,16 +156,24 @@ func (tx *zoneTx) metadata(id int64) metadata {
 func (tx *zoneTx) save(m metadata) {
 	w := newWriter(64).bytes(m.ticket[:]).text(string(m.state)).text(m.key)
 	w = w.number(m.sequence).number(m.enqueued).number(m.expires).bytes(m.identity).bytes(m.receipt)
+	w = w.bytes(m.fingerprint).number(m.repeatWindow).number(m.identityExpires)
 	tx.put(at(atMetadata, m.id), w)
 }
 
 func identityAt(identity []byte) []byte { return append(at(atIdentity), identity...) }
 
-func (tx *zoneTx) identify(identity []byte) Ticket {
-	if record := tx.Get(identityAt(identity)); len(identity) > 0 && record != nil {
-		return tx.find(Ticket(record)).ticket
+// identify returns the ticket and fingerprint of an identity's request, if it has one.
+func (tx *zoneTx) identify(identity []byte) Earlier {
+	record := tx.Get(identityAt(identity))
+	if len(identity) == 0 || record == nil {
+		return Earlier{}
 	}
-	return Ticket{}
+	m := tx.find(Ticket(record))
+	if m.identityExpires != 0 && m.identityExpires <= tx.now {
+		return Earlier{}
+	}
+	// Appending gives nil for a request that has no fingerprint.
+	return Earlier{Ticket: m.ticket, Fingerprint: append([]byte(nil), m.fingerprint...)}
 }
 
 func lineAt(key string) []byte { return append(at(atLine), key...) }
@@ -221,6 +243,10 @@ func (tx *zoneTx) move(m metadata, to Transition) bool {
 		}
 		m.expires = tx.now + to.Keep.Milliseconds()
 		m.receipt = nil
+		if m.repeatWindow > 0 {
+			m.identityExpires = tx.now + m.repeatWindow
+		}
+		tx.remove(at(atSent, m.id))
 		tx.put(at(atExpiry, m.expires, m.id), []byte{})
 	}
 	tx.save(m)
@@ -247,9 +273,9 @@ func (tx *zoneTx) settlement(record []byte) Settlement {
 	return pending
 }
 
-// expired returns the keys of up to n expiries that have come.
-func (tx *zoneTx) expired(n int) (keys [][]byte) {
-	for key := range tx.Prefixed(at(atExpiry)) {
+// expired returns the keys of up to n expiries of a kind that have come.
+func (tx *zoneTx) expired(kind byte, n int) (keys [][]byte) {
+	for key := range tx.Prefixed(at(kind)) {
 		if len(keys) == n || lastNumber(key[:9]) > tx.now {
 			break
 		}

@@ -2,7 +2,9 @@ package queue
 
 import (
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -13,19 +15,32 @@ import (
 
 // These bytes are what releases have stored. Every later one must read them.
 func TestMessagesOfFormat1(t *testing.T) {
+	request, requestErr := decodeRequest([]byte("\x01\x06s /\x0e[::1]:5\x02k\x02\x0cPOST /\x02x"))
+	doubtful, doubtfulErr := decodeRequest([]byte("\x01\x00\x00\x00\x00\x00\x00\x02"))
+	answer, answerErr := DecodeAnswer([]byte("\x01\x06s /\x92\x03\x02\x02A\x02b\x02x"))
+	if err := errors.Join(requestErr, doubtfulErr, answerErr); err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range [][2]any{
+		{request, Request{"s /", "[::1]:5", []byte("k"), true, []byte("POST /"), []byte("x"), false, nil}},
+		{doubtful.InDoubt, true},
+		{answer, Answer{"s /", 201, []plugin.Field{{Name: []byte("A"), Value: []byte("b")}}, []byte("x"), nil}},
+		{decodeDeadLetterCause([]byte("\x01\x08POST\x02/\x06403\x02")), deadLetterCause{"POST", "/", "403", 1}},
+	} {
+		if !reflect.DeepEqual(c[0], c[1]) {
+			t.Errorf("got %+v, want %+v", c[0], c[1])
+		}
+	}
+}
+
+func TestLaterFieldsOfFormat1(t *testing.T) {
+	owner := Owner{{"cookie_s", [16]byte([]byte("0123456789abcdef"))}}
+	const stored = "\x02\x10cookie_s\x200123456789abcdef"
+	direct := Direct{"me", 1, []byte("f"), []byte("k"), true, Answer{Status: 201, Owner: owner}}
 	for got, want := range map[string]string{
-		string(Request{
-			"s /", "[::1]:5", []byte("k"), true, []byte("POST /"), []byte("x"), false,
-		}.Encode()): "\x01\x06s /\x0e[::1]:5\x02k\x02\x0cPOST /\x02x",
-		string(Request{
-			Unanswered: true,
-		}.Encode()): "\x01\x00\x00\x00\x00\x00\x00\x02",
-		string(Answer{
-			"s /", 201, []plugin.Field{{Name: []byte("A"), Value: []byte("b")}}, []byte("x"),
-		}.encode()): "\x01\x06s /\x92\x03\x02\x02A\x02b\x02x",
-		string(deadLetterCause{
-			"POST", "/", "403", 1,
-		}.encode()): "\x01\x08POST\x02/\x06403\x02",
+		string(Request{Owner: owner}.Encode()): "\x01\x00\x00\x00\x00\x00\x00\x00" + stored,
+		string(Answer{Owner: owner}.encode()):  "\x01\x00\x00\x00\x00" + stored,
+		string(direct.Encode()):                "\x01\x04me\x02\x02f\x02k\x02\x00\x92\x03\x00\x00" + stored,
 	} {
 		if got != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -35,7 +50,8 @@ func TestMessagesOfFormat1(t *testing.T) {
 
 func TestDamagedRequestIsAnError(t *testing.T) {
 	whole := Request{Location: "s", Head: []byte("POST /"), Body: []byte("x")}.Encode()
-	for n := range whole {
+	const laterFields = 2
+	for n := range len(whole) - laterFields {
 		if _, err := decodeRequest(whole[:n]); err == nil {
 			t.Errorf("%d of %d bytes were read as a request", n, len(whole))
 		}
@@ -90,13 +106,14 @@ func TestTableOfFormat1(t *testing.T) {
 	}
 	e := NewEmbedded(disk, "z", stoppedClock{})
 	lines, _ := e.Heads("", 9, 9)
-	request, _, _ := e.Take("", lines[0].Tickets[0])
+	taken, _ := e.Take("", lines[0].Tickets[0])
 	parked, _ := e.DeadLetters(0, 9)
 	done, _ := e.Find([]byte("c"))
-	status, _ := e.Status(done)
+	status, _ := e.Status(done.Ticket)
 	sum, _ := e.Summary()
 	got := fmt.Sprintf("%s %s, %s, %s %s %s, %d %d",
-		lines[0].Key, request, parked[0].Note, status.State, status.Answer, status.Refund, sum.Waiting, sum.Parked)
+		lines[0].Key, taken.Request, parked[0].Note, status.State, status.Answer, status.Refund,
+		sum.Waiting, sum.Parked)
 	if want := "k a, why, done answer c, 1 1"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

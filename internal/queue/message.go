@@ -13,23 +13,22 @@ type Request struct {
 	BalanceKey []byte
 	Close      bool   // its connection cannot be used again
 	Head, Body []byte // as they are sent
-	Unanswered bool   // a direct call was sent before it was stored, and got no answer
+	InDoubt    bool   // a direct call may have placed the order before it was stored
+	Owner      Owner
 }
 
 // Encode returns the stored form.
 func (r Request) Encode() []byte {
 	w := newWriter(len(r.Location) + len(r.Head) + len(r.Body) + 64)
 	w = w.text(r.Location).text(r.Client).bytes(r.BalanceKey).flag(r.Close).bytes(r.Head).bytes(r.Body)
-	if r.Unanswered {
-		w = w.flag(true)
-	}
-	return w
+	return w.flag(r.InDoubt).owner(r.Owner)
 }
 
 func decodeRequest(record []byte) (Request, error) {
 	r := newReader(record)
-	request := Request{r.text(), r.text(), r.bytes(), r.flag(), r.bytes(), r.bytes(), false}
-	request.Unanswered = len(r.rest) > 0 && r.flag()
+	request := Request{r.text(), r.text(), r.bytes(), r.flag(), r.bytes(), r.bytes(), false, nil}
+	request.InDoubt = r.more() && r.flag()
+	request.Owner = r.owner()
 	return request, r.err
 }
 
@@ -46,25 +45,63 @@ type Answer struct {
 	Status   int
 	Fields   []plugin.Field
 	Body     []byte
+	Owner    Owner
 }
 
-func (a Answer) encode() []byte {
-	w := newWriter(len(a.Body) + 256).text(a.Location).number(int64(a.Status)).number(int64(len(a.Fields)))
+func (a Answer) encode() []byte { return newWriter(len(a.Body) + 256).answer(a) }
+
+func (w writer) answer(a Answer) writer {
+	w = w.text(a.Location).number(int64(a.Status)).number(int64(len(a.Fields)))
 	for _, f := range a.Fields {
 		w = w.bytes(f.Name).bytes(f.Value)
 	}
-	return w.bytes(a.Body)
+	return w.bytes(a.Body).owner(a.Owner)
 }
 
 // DecodeAnswer reads [Status.Answer].
 func DecodeAnswer(record []byte) (Answer, error) {
 	r := newReader(record)
+	a := r.answer()
+	return a, r.err
+}
+
+func (r *reader) answer() Answer {
 	a := Answer{Location: r.text(), Status: int(r.number())}
 	for n := r.number(); n > 0 && r.err == nil; n-- {
 		a.Fields = append(a.Fields, plugin.Field{Name: r.bytes(), Value: r.bytes()})
 	}
 	a.Body = r.bytes()
-	return a, r.err
+	a.Owner = r.owner()
+	return a
+}
+
+// Owner is the credentials that an order carried. Whoever wants its answer must show them.
+type Owner []Credential
+
+// Credential is a cookie or a header field, by the name of its variable and a digest of its value.
+type Credential struct {
+	Name   string
+	Digest [16]byte
+}
+
+func (w writer) owner(o Owner) writer {
+	w = w.number(int64(len(o)))
+	for _, c := range o {
+		w = w.text(c.Name).bytes(c.Digest[:])
+	}
+	return w
+}
+
+func (r *reader) owner() (o Owner) {
+	if !r.more() {
+		return nil
+	}
+	for n := r.number(); n > 0 && r.err == nil; n-- {
+		c := Credential{Name: r.text()}
+		copy(c.Digest[:], r.bytes())
+		o = append(o, c)
+	}
+	return o
 }
 
 // deadLetterCause is why a request is parked.

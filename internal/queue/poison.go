@@ -35,6 +35,7 @@ type poisonDetector struct {
 	inARow      int64 // failures since a good one
 	unexplained int64 // those of them that no request is blamed for
 	unreachable time.Time
+	missing     notFoundRun
 }
 
 // failureRecord is what is known of one request that has failed.
@@ -44,7 +45,9 @@ type failureRecord struct {
 	inARow           int64 // its share of the detector's
 	status           int
 	poison           bool // its next failure blames it for all
-	unanswered       bool // a call was sent, and what the upstream did with it is not known
+	sent             bool // its last call reached a server
+	probeRefused     bool // by a guard
+	notFounds        int  // the 404s that it has had since the last good delivery
 	// How things stood at its last failure.
 	sequence, good, bad, live int64
 }
@@ -52,14 +55,22 @@ type failureRecord struct {
 // evidence is what was known when an attempt began.
 type evidence struct {
 	sequence     int64
-	worked       bool // since the request's last failure
+	delivered    bool // another request was, since this one's last failure
+	worked       bool // so, or for live traffic
 	mostlyWorked bool
 }
 
-// isOwnFault reports whether a status can be about one request. The others say that a server is busy or absent.
-func isOwnFault(status int) bool {
-	return status >= http.StatusInternalServerError &&
-		(status < http.StatusBadGateway || status > http.StatusGatewayTimeout)
+// isBusy reports whether a status asks for a pause, and so says little about one request.
+func isBusy(status int) bool {
+	return status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable
+}
+
+// needsProbe reports whether the request has failed so often that the next in its line should be tried.
+func (r failureRecord) needsProbe(tries int) bool {
+	if r.status == http.StatusNotFound {
+		return r.failures >= 2
+	}
+	return r.failures >= tries && r.sent && !isBusy(r.status)
 }
 
 func (p *poisonDetector) recordOf(t Ticket) *failureRecord {
@@ -88,8 +99,9 @@ func (p *poisonDetector) begin(t Ticket, live int64) evidence {
 	if r := p.records[t]; r != nil && r.failures > 0 {
 		// Live traffic may be reads while all writes fail, so it counts only if no other delivery has failed.
 		alone := p.inARow == r.inARow && r.good == p.good
-		e.worked = p.latestGood > r.sequence || alone && live > r.live
-		e.mostlyWorked = p.latestGood > r.sequence && p.good-r.good > 4*(p.bad-r.bad)
+		e.delivered = p.latestGood > r.sequence
+		e.worked = e.delivered || alone && live > r.live
+		e.mostlyWorked = e.delivered && p.good-r.good > 4*(p.bad-r.bad)
 	}
 	return e
 }
@@ -101,19 +113,20 @@ func (p *poisonDetector) succeed(began evidence) {
 	p.latestGood = max(p.latestGood, began.sequence)
 	p.inARow = 0
 	p.unexplained = 0
+	p.missing = notFoundRun{}
 	p.unreachable = time.Time{}
 }
 
-// fail makes the request back off. It returns how often it has failed, and how many tries that has used up.
-func (p *poisonDetector) fail(t Ticket, began evidence, a Attempt, live int64, now time.Time) (failures, blamed int) {
+// fail makes the request back off. It returns how many tries it has used up.
+func (p *poisonDetector) fail(t Ticket, began evidence, a Attempt, live int64, now time.Time) (blamed int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	r := p.recordOf(t)
-	busy := a.Status == http.StatusTooManyRequests || a.Status == http.StatusServiceUnavailable
+	busy := isBusy(a.Status)
 	// Once blamed, it stays so while it fails in the same way and no other request does.
 	asBefore := r.blamed > 0 && r.status == a.Status && p.unexplained == 0 && !busy
 	r.failures++
-	r.unanswered = r.unanswered || a.Sent && (a.Status == 0 || a.Status == http.StatusGatewayTimeout)
+	r.sent = a.Sent
 	switch {
 	case a.Sent && r.poison:
 		r.blamed = r.failures
@@ -129,6 +142,7 @@ func (p *poisonDetector) fail(t Ticket, began evidence, a Attempt, live int64, n
 	}
 	if r.good != p.good {
 		r.inARow = 0
+		r.notFounds = 0
 	}
 	p.sequence++
 	p.bad++
@@ -141,14 +155,16 @@ func (p *poisonDetector) fail(t Ticket, began evidence, a Attempt, live int64, n
 	r.status = a.Status
 	r.poison = false
 	r.due = now.Add(min(minBackoff<<min(r.failures-1, 8), maxBackoff))
-	return r.failures, r.blamed
+	return r.blamed
 }
 
-// markPoison blames all of a request's failures on it, if it fails once more.
-func (p *poisonDetector) markPoison(t Ticket) {
+// noteProbe blames all of a request's failures on it if the probe was answered, and it fails once more.
+func (p *poisonDetector) noteProbe(t Ticket, probe attemptResult) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.recordOf(t).poison = true
+	r := p.recordOf(t)
+	r.poison = probe.answered && r.status != http.StatusNotFound
+	r.probeRefused = probe.refused > 0
 }
 
 func (p *poisonDetector) delayUntil(t Ticket, until time.Time) {

@@ -11,16 +11,20 @@ import (
 
 // Store is the durable part of a zone. Each change is atomic, and durable when its method returns.
 type Store interface {
-	// Put adds a request to the end of its line, unless its Identity is known.
+	// Put adds a request to the end of its line, unless its Identity has a ticket. It deletes the Identity's
+	// direct record.
 	Put(e Entry, capacity Capacity) (Admission, error)
-	// Find returns the ticket of an Identity; the zero Ticket if it is unknown.
-	Find(identity []byte) (Ticket, error)
+	// Find returns what is known of an Identity.
+	Find(identity []byte) (Earlier, error)
+	// SwapDirect replaces the record of an order that goes directly, and reports whether it did. The old record must
+	// start with the bytes of from; with an empty from, the Identity must be unknown. An empty to deletes the record.
+	SwapDirect(identity, from, to []byte, keep time.Duration) (bool, error)
 	Status(Ticket) (Status, error)
 
 	// Heads returns the first depth requests of up to n lines, in order of key, starting at from.
 	Heads(from string, n, depth int) ([]Line, error)
-	// Take returns a waiting request, which cannot be dropped until release; nil if it is not to be had.
-	Take(leader string, t Ticket) (request []byte, release func(moved bool), err error)
+	// Take returns a waiting request, which cannot be dropped until its Release; nil if it is not to be had.
+	Take(leader string, t Ticket) (*Taken, error)
 	// Move gives the requests another state, and counts those that could take it.
 	Move(tickets []Ticket, to Transition) (int, error)
 	// DeadLetters returns up to n dead letters, oldest first, after the first skip.
@@ -40,7 +44,7 @@ type Store interface {
 	Listen(ctx context.Context, onMessage func(Ticket))
 }
 
-// The ways that Put fails. After any other error too, the request is not stored.
+// The ways that Put and SwapDirect fail. After any other error too, the request is not stored.
 var (
 	ErrFull    = errors.New("the queue is full")
 	ErrInDoubt = errors.New("the request may have been stored")
@@ -68,10 +72,29 @@ func ParseTicket(text string) (Ticket, bool) {
 
 // Entry is a request to store.
 type Entry struct {
-	Key      string
-	Identity []byte // the same for its repeats; nil if there can be none
-	Request  []byte
-	Receipt  []byte // of the stock that it holds, if any
+	Key         string
+	Identity    []byte // the same for its repeats; nil if there can be none
+	Fingerprint []byte // tells a repeat from another request under the same Identity
+	// RepeatWindow is how long the Identity outlasts the request's end; 0 for as long as the result.
+	RepeatWindow time.Duration
+	Request      []byte
+	Receipt      []byte // of the stock that it holds, if any
+}
+
+// Earlier is what a store knows of an Identity: a queued request, an order that went directly, or nothing.
+type Earlier struct {
+	Ticket      Ticket
+	Fingerprint []byte // of the queued request; nil if it was stored without one
+	Direct      []byte // an encoded [Direct]
+}
+
+// Taken is a request in delivery. One that holds stock is marked as sent before it is returned, so that after a crash
+// the next leader knows that the shop may have it.
+type Taken struct {
+	Request []byte
+	InDoubt bool // it bore that mark already
+	// Release ends the delivery. unsent takes the mark off: no attempt so far can have placed the order.
+	Release func(ended, unsent bool)
 }
 
 // Capacity is the most requests that may wait in one line, and that may wait or be parked in the zone.
@@ -79,8 +102,9 @@ type Capacity struct{ PerKey, Zone int64 }
 
 // Admission is where a request was put.
 type Admission struct {
-	Ticket   Ticket
-	Position int64 // 0 for a repeat
+	Ticket      Ticket
+	Position    int64  // 0 if the Identity had that ticket already
+	Fingerprint []byte // of that earlier request
 }
 
 // State is how far a request has got. The values are stored.

@@ -34,7 +34,8 @@ func TestStores(t *testing.T) {
 			open := opener(t, url(t))
 			for name, test := range map[string]func(*testing.T, queue.Store){
 				"model": testAgainstModel, "crowd": testConcurrentPuts, "expiry": testExpiry,
-				"taken": testTakenIsNotDropped,
+				"taken": testTakenIsNotDropped, "doubt": testDoubtIsRemembered, "direct": testDirectRecords,
+				"window": testRepeatWindow,
 			} {
 				t.Run(name, func(t *testing.T) { test(t, open("{秒杀} "+name)) })
 			}
@@ -99,7 +100,7 @@ func (m *model) put(t *testing.T, s queue.Store, e queue.Entry) {
 	a, err := s.Put(e, capacity)
 	if earlier, known := m.identities[string(e.Identity)]; known && e.Identity != nil {
 		same(t, "a repeat", must(a, err), queue.Admission{Ticket: earlier})
-		same(t, "its ticket", must(s.Find(e.Identity)), earlier)
+		same(t, "its ticket", must(s.Find(e.Identity)).Ticket, earlier)
 	} else if int64(len(m.lines[e.Key])) >= capacity.PerKey ||
 		m.count(queue.Waiting)+m.count(queue.Parked) >= capacity.Zone {
 		same(t, "a put without room", err, queue.ErrFull)
@@ -169,11 +170,14 @@ func (m *model) compare(t *testing.T, s queue.Store, ticket queue.Ticket) {
 
 func take(s queue.Store, ticket queue.Ticket, keep bool) []byte {
 	must(s.Lead(leader))
-	request, release, err := s.Take(leader, ticket)
-	if request != nil && !keep {
-		release(false)
+	taken := must(s.Take(leader, ticket))
+	if taken == nil {
+		return nil
 	}
-	return must(request, err)
+	if !keep {
+		taken.Release(false, true)
+	}
+	return taken.Request
 }
 
 func testAgainstModel(t *testing.T, s queue.Store) {
@@ -242,7 +246,7 @@ func testExpiry(t *testing.T, s queue.Store) {
 	second := must(s.Put(e, roomy))
 	must(s.Sweep())
 	same(t, "the position of a late repeat", second.Position, int64(1))
-	same(t, "the identity's ticket", must(s.Find(e.Identity)), second.Ticket)
+	same(t, "the identity's ticket", must(s.Find(e.Identity)).Ticket, second.Ticket)
 	same(t, "debts, which outlive results", len(must(s.Settlements(9))), 1)
 }
 
@@ -255,11 +259,54 @@ func testTakenIsNotDropped(t *testing.T, s queue.Store) {
 	same(t, "the dropped one's request", take(s, tickets[1], false), []byte(nil))
 }
 
+func testDoubtIsRemembered(t *testing.T, s queue.Store) {
+	ticket := must(s.Put(queue.Entry{Request: []byte("x"), Receipt: []byte("r")}, roomy)).Ticket
+	must(s.Lead(leader))
+	var doubts []bool
+	for _, unsent := range []bool{true, false, false} {
+		taken := must(s.Take(leader, ticket))
+		doubts = append(doubts, taken.InDoubt)
+		taken.Release(false, unsent)
+	}
+	same(t, "the doubts", doubts, []bool{false, false, true})
+}
+
+func testDirectRecords(t *testing.T, s queue.Store) {
+	id := []byte("k")
+	swap := func(from, to string, keep time.Duration) bool {
+		return must(s.SwapDirect(id, []byte(from), []byte(to), keep))
+	}
+	same(t, "the swaps", []bool{
+		swap("ann", "x", time.Hour), swap("", "ann 1", time.Hour), swap("", "bob 1", time.Hour),
+		swap("bob", "bob 2", time.Hour), swap("ann", "ann 2", time.Hour),
+	}, []bool{false, true, false, false, true})
+	same(t, "the record", string(must(s.Find(id)).Direct), "ann 2")
+	same(t, "a deletion", swap("ann", "", 0) && swap("", "cy", time.Millisecond), true)
+	redistest.Eventually(t, "the record is gone", func() bool { return must(s.Find(id)).Direct == nil })
+	same(t, "a record after that", swap("", "dee", time.Hour), true)
+	must(s.Sweep())
+	same(t, "the record after a sweep", string(must(s.Find(id)).Direct), "dee")
+
+	ticket := must(s.Put(queue.Entry{Identity: id, Fingerprint: []byte("f"), Request: []byte("x")}, roomy)).Ticket
+	same(t, "the order, once queued", must(s.Find(id)), queue.Earlier{Ticket: ticket, Fingerprint: []byte("f")})
+	same(t, "a record beside a ticket", swap("", "eve", time.Hour), false)
+}
+
+func testRepeatWindow(t *testing.T, s queue.Store) {
+	e := queue.Entry{Identity: []byte("k"), Request: []byte("x"), RepeatWindow: time.Millisecond}
+	ticket := must(s.Put(e, roomy)).Ticket
+	time.Sleep(5 * time.Millisecond)
+	same(t, "a repeat while it waits", must(s.Put(e, roomy)).Ticket, ticket)
+	must(s.Move([]queue.Ticket{ticket}, queue.Transition{State: queue.Done, Keep: time.Hour}))
+	redistest.Eventually(t, "the identity is free", func() bool { return must(s.Find(e.Identity)).Ticket != ticket })
+	same(t, "the result", must(s.Status(ticket)).State, queue.Done)
+}
+
 func TestOneNodeLeadsInRedis(t *testing.T) {
 	s := opener(t, redistest.Start(t).URL())("z")
 	ticket := must(s.Put(queue.Entry{Request: []byte("x")}, roomy)).Ticket
 	same(t, "the leads", []bool{must(s.Lead("a")), must(s.Lead("b")), must(s.Lead("a"))}, []bool{true, false, true})
-	if request, _, err := s.Take("b", ticket); err == nil || request != nil {
+	if taken, err := s.Take("b", ticket); err == nil || taken != nil {
 		t.Error("a follower took a request")
 	}
 	s.Resign("b")

@@ -97,32 +97,60 @@ func (s *Streams) run(command string, args ...any) (answer reply, err error) {
 	return answer, err
 }
 
+// commit is run for a change that must survive a failover. After an error other than [ErrInDoubt], nothing has changed.
+func (s *Streams) commit(command string, args ...any) (reply, error) {
+	write := s.redis.BeginWrite()
+	answer, err := s.run(command, args...)
+	if err == nil {
+		err = write.Confirm(s.prefix)
+	} else if redis.NeverRan(err) {
+		return nil, err
+	}
+	if err != nil {
+		return nil, doubt(err)
+	}
+	return answer, nil
+}
+
 // Put implements [Store].
 func (s *Streams) Put(e Entry, capacity Capacity) (Admission, error) {
 	ticket := Ticket(random(len(Ticket{})))
 	began := s.clock.Now()
 	for inDoubt := false; ; inDoubt = true {
-		r, err := s.run("put", ticket, e.Key, hex.EncodeToString(e.Identity), e.Request, e.Receipt, began.UnixMilli(),
-			capacity.PerKey, capacity.Zone, s.parallel)
-		a := Admission{r.ticket(), r.number()}
+		r, err := s.commit("put", ticket, e.Key, hex.EncodeToString(e.Identity), e.Fingerprint,
+			e.RepeatWindow.Milliseconds(), e.Request, e.Receipt, began.UnixMilli(), capacity.PerKey,
+			capacity.Zone, s.parallel)
+		a := Admission{r.ticket(), r.number(), r.bytes()}
 		if err == nil && a.Ticket == (Ticket{}) {
 			err = ErrFull
 		}
-		_, refused := errors.AsType[*rueidis.RedisError](err)
 		switch {
-		case err == nil, !inDoubt && (refused || errors.Is(err, ErrFull) || errors.Is(err, redis.ErrUnavailable)):
+		case err == nil, !inDoubt && !errors.Is(err, ErrInDoubt):
 			return a, err
 		case errors.Is(err, ErrFull), s.clock.Now().Sub(began) >= putRetryPeriod: // the first may still be on its way
-			return a, fmt.Errorf("%w: %w", ErrInDoubt, err)
+			return a, doubt(err)
 		}
 		plugin.Sleep(context.Background(), s.clock, minBackoff)
 	}
 }
 
+func doubt(err error) error {
+	if errors.Is(err, ErrInDoubt) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrInDoubt, err)
+}
+
 // Find implements [Store].
-func (s *Streams) Find(identity []byte) (Ticket, error) {
+func (s *Streams) Find(identity []byte) (Earlier, error) {
 	r, err := s.run("find", hex.EncodeToString(identity))
-	return r.ticket(), err
+	return Earlier{r.ticket(), r.bytes(), r.bytes()}, err
+}
+
+// SwapDirect implements [Store].
+func (s *Streams) SwapDirect(identity, from, to []byte, keep time.Duration) (bool, error) {
+	r, err := s.commit("swap_direct", hex.EncodeToString(identity), from, to, keep.Milliseconds())
+	return r.number() == 1, err
 }
 
 // Status implements [Store].
@@ -150,13 +178,18 @@ func (s *Streams) Heads(from string, n, depth int) (lines []Line, err error) {
 }
 
 // Take implements [Store]. It fails for a node that has lost the lead.
-func (s *Streams) Take(leader string, t Ticket) ([]byte, func(bool), error) {
-	r, err := s.run("take", t, leader)
-	return r.bytes(), func(moved bool) {
-		if !moved {
-			_, _ = s.run("release", t, leader) // else its next attempt does
+func (s *Streams) Take(leader string, t Ticket) (*Taken, error) {
+	r, err := s.commit("take", t, leader)
+	taken := &Taken{Request: r.bytes(), InDoubt: r.number() == 1}
+	if taken.Request == nil {
+		return nil, err
+	}
+	taken.Release = func(ended, unsent bool) {
+		if !ended {
+			_, _ = s.run("release", t, leader, unsent) // else its next attempt does, and it stays in doubt
 		}
-	}, err
+	}
+	return taken, nil
 }
 
 // Move implements [Store].

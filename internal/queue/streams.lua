@@ -1,8 +1,10 @@
 -- A zone in Redis. Every key starts with KEYS[1], whose braces keep them in one slot of a Cluster.
 --
 --   line:KEY      stream  one entry a waiting request; its ID is the turn, and its field the ticket
---   card:TICKET   hash    state, key, turn, enqueued, identity, receipt, request, note, taken
+--   card:TICKET   hash    state, key, turn, enqueued, identity, fingerprint, window, receipt, request, note,
+--                         taken, sent
 --   identity:HEX  string  the ticket
+--   direct:HEX    string  the record of an order of that identity that went directly
 --   keys          zset    the keys that have a line, in order of name
 --   turns         hash    key → the last turn of its line
 --   waiting       zset    tickets, by the time of their arrival
@@ -18,6 +20,10 @@ local zone = KEYS[1]
 local call = redis.call
 local keys, waiting, parked, settlements = zone .. "keys", zone .. "waiting", zone .. "parked", zone .. "debts"
 local leader, news = zone .. "leader", zone .. "news"
+
+-- Redis keeps what a script wrote before an error, and an ACL may deny channels. Listeners also poll.
+---@param message string
+local function publish(message) redis.pcall("PUBLISH", news, message) end
 
 ---@param ticket string
 ---@return string
@@ -74,24 +80,46 @@ end
 ---@type table<string, fun(...: string): any>
 local commands = {}
 
+---@param identity string
+---@return string ticket "" if it has none
+---@return string fingerprint
+local function identify(identity)
+  local ticket = identity ~= "" and call("GET", zone .. "identity:" .. identity)
+  if not ticket then return "", "" end
+  return ticket, call("HGET", card(ticket), "fingerprint") or ""
+end
+
 -- A second put of one ticket changes nothing, so one whose answer was lost can be repeated.
-function commands.put(ticket, key, identity, request, receipt, enqueued, max_per_key, max_in_zone, parallel)
+function commands.put(ticket, key, identity, fingerprint, window, request, receipt, enqueued, per_key, in_all, parallel)
   local own = call("HMGET", card(ticket), "state", "turn")
   if own[1] then return { ticket, own[1] == "queued" and position(key, own[2]) or 1 } end
-  local earlier = identity ~= "" and call("GET", zone .. "identity:" .. identity)
-  if earlier then return { earlier, 0 } end
+  local earlier, its_fingerprint = identify(identity)
+  if earlier ~= "" then return { earlier, 0, its_fingerprint } end
   local in_zone = call("ZCARD", waiting) + call("ZCARD", parked)
-  if call("XLEN", line(key)) >= tonumber(max_per_key) or in_zone >= tonumber(max_in_zone) then
-    return { "", 0 }
-  end
-  call("HSET", card(ticket), "identity", identity, "receipt", receipt, "request", request)
-  if identity ~= "" then call("SET", zone .. "identity:" .. identity, ticket) end
+  if call("XLEN", line(key)) >= tonumber(per_key) or in_zone >= tonumber(in_all) then return { "", 0 } end
+  call("HSET", card(ticket), "identity", identity, "fingerprint", fingerprint, "window", window)
+  call("HSET", card(ticket), "receipt", receipt, "request", request)
   local at = join(ticket, key, enqueued)
-  if at <= tonumber(parallel) then call("PUBLISH", news, "") end
+  if identity ~= "" then
+    call("SET", zone .. "identity:" .. identity, ticket)
+    call("DEL", zone .. "direct:" .. identity)
+  end
+  if at <= tonumber(parallel) then publish("") end
   return { ticket, at }
 end
 
-function commands.find(identity) return { call("GET", zone .. "identity:" .. identity) or "" } end
+function commands.find(identity)
+  local ticket, fingerprint = identify(identity)
+  return { ticket, fingerprint, call("GET", zone .. "direct:" .. identity) or "" }
+end
+
+function commands.swap_direct(identity, from, to, keep)
+  local key = zone .. "direct:" .. identity
+  local old = call("GET", key) or ""
+  if from == "" and (old ~= "" or identify(identity) ~= "") or string.sub(old, 1, #from) ~= from then return { 0 } end
+  if to == "" then call("DEL", key) else call("SET", key, to, "PX", keep) end
+  return { 1 }
+end
 
 function commands.status(ticket)
   local state, key, turn, note = unpack(call("HMGET", card(ticket), "state", "key", "turn", "note"))
@@ -119,14 +147,17 @@ end
 
 function commands.take(ticket, who)
   if call("GET", leader) ~= who then return redis.error_reply("DEPOSED another node leads") end
-  local state, request = unpack(call("HMGET", card(ticket), "state", "request"))
+  local state, request, receipt, sent = unpack(call("HMGET", card(ticket), "state", "request", "receipt", "sent"))
   if state ~= "queued" then return { "" } end
   call("HSET", card(ticket), "taken", who)
-  return { request }
+  if receipt ~= "" then call("HSET", card(ticket), "sent", 1) end
+  return { request, sent and 1 or 0 }
 end
 
-function commands.release(ticket, who)
-  if call("HGET", card(ticket), "taken") == who then call("HDEL", card(ticket), "taken") end
+function commands.release(ticket, who, unsent)
+  if call("HGET", card(ticket), "taken") ~= who then return {} end
+  call("HDEL", card(ticket), "taken")
+  if unsent == "true" then call("HDEL", card(ticket), "sent") end
   return {}
 end
 
@@ -140,11 +171,12 @@ local function move(ticket, to, note, sold, keep)
   local state, key, turn, enqueued, identity, receipt, taken =
     unpack(call("HMGET", card(ticket), "state", "key", "turn", "enqueued", "identity", "receipt", "taken"))
   if state ~= "queued" and state ~= "parked" or state == to then return false end
-  if to == "dropped" and taken and taken == call("GET", leader) then return false end -- it is in delivery
-  call("HDEL", card(ticket), "taken") -- before any write that a full server refuses, so that it takes them all
-  if state == "queued" then leave(ticket, key, turn) else call("ZREM", parked, ticket) end
+  if to == "dropped" and state == "queued" and taken and taken == call("GET", leader) then return false end -- it is in delivery
+  call("ZREM", parked, ticket) -- before any write that a full server refuses, so that it takes them all
+  if state == "queued" then leave(ticket, key, turn) end
   call("HSET", card(ticket), "state", to, "note", note)
   if to == "queued" then
+    call("HDEL", card(ticket), "taken")
     join(ticket, key, enqueued)
   elseif to == "parked" then
     call("ZADD", parked, enqueued, ticket)
@@ -152,8 +184,11 @@ local function move(ticket, to, note, sold, keep)
     if receipt ~= "" then call("HSET", settlements, ticket, sold .. receipt) end
     call("HDEL", card(ticket), "request", "receipt")
     call("PEXPIRE", card(ticket), keep)
-    if identity ~= "" then call("PEXPIRE", zone .. "identity:" .. identity, keep) end
-    call("PUBLISH", news, ticket)
+    local window = tonumber(call("HGET", card(ticket), "window")) or 0
+    if identity ~= "" then
+      call("PEXPIRE", zone .. "identity:" .. identity, window > 0 and math.min(window, keep) or keep)
+    end
+    publish(ticket)
   end
   return true
 end
@@ -163,7 +198,7 @@ function commands.move(to, note, sold, keep, ...)
   for _, ticket in ipairs({ ... }) do
     if move(ticket, to, note, sold, keep) then moved = moved + 1 end
   end
-  if moved > 0 and (to == "queued" or to == "dropped") then call("PUBLISH", news, "") end
+  if moved > 0 and (to == "queued" or to == "dropped") then publish("") end
   return { moved }
 end
 

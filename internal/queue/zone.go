@@ -1,7 +1,9 @@
 package queue
 
 import (
+	"cmp"
 	"context"
+	"strconv"
 	"sync"
 	"time"
 
@@ -43,10 +45,13 @@ type Sender interface {
 // Attempt is how a call went. Its Status is 0 unless a whole answer came.
 type Attempt struct {
 	Answer
-	Sent    bool
-	Cause   string        // of a failure without an answer
-	Refused time.Duration // if a guard stopped the call, how long to wait
+	Sent     bool
+	Declined bool          // the answer says that the call placed no order
+	Cause    string        // of a failure without an answer
+	Refused  time.Duration // if a guard stopped the call, how long to wait
 }
+
+func (a Attempt) cause() string { return cmp.Or(a.Cause, strconv.Itoa(a.Status)) }
 
 // Put stores a request.
 func (z *Zone) Put(e Entry, capacity Capacity) (Admission, error) {

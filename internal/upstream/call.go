@@ -110,7 +110,7 @@ func (c *Call) makeAttempts() (plugin.Outcome, Result) {
 		c.Header.Clear()
 		c.setAttempts(append(c.Attempts, Attempt{
 			Address: g.Name, First: len(c.tried) == 0, ForPage: c.ForPage && isRead(c.Method), Connect: -1,
-			Header: -1, Finish: -1,
+			Header: -1, Finish: -1, Declined: modapi.OnlyAsks(c.Method),
 		}))
 		c.attemptBegan = now
 		if g.selector != nil {
@@ -136,6 +136,7 @@ func (c *Call) makeAttempts() (plugin.Outcome, Result) {
 		if err == nil {
 			condition := OnStatus(c.Status)
 			c.attempt().Status = c.Status
+			c.attempt().Declined = c.attempt().Declined || modapi.Declines(c.Status, &c.Header)
 			if condition == 0 || !c.mayRetry(condition) {
 				return plugin.Next(), ResultOf(c.Status)
 			}

@@ -99,8 +99,9 @@ func (c *Call) reportToLimits(result plugin.CallResult) {
 func (c *Call) attemptEnded() {
 	if len(c.done) > 0 {
 		c.reportToLimits(plugin.CallResult{
-			Sent:   c.admitted && len(c.tried) > 0 && c.attempt().Sent > 0,
-			Status: c.Status,
+			Sent:     c.admitted && len(c.tried) > 0 && c.attempt().Sent > 0,
+			Status:   c.Status,
+			Declined: c.admitted && len(c.tried) > 0 && c.attempt().Declined,
 		})
 	}
 }

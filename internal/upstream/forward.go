@@ -15,6 +15,8 @@ type Forwarder interface {
 	ApplyPolicy(r plugin.Request, request *Request)
 	// SetResponse makes an upstream's status and header those of r's response.
 	SetResponse(r plugin.Request, status int, fields []plugin.Field)
+	// Pass proxies r at once.
+	Pass(r plugin.Request) plugin.Outcome
 }
 
 // ForwarderMaker returns the Forwarder of a block to a group. Call it in Build.

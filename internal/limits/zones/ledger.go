@@ -130,6 +130,7 @@ func (l *Ledger) Take(rule *Rule, o *Demand) (g bucket.Decision) {
 
 func (l *Ledger) openTotal(c *charge) {
 	l.noteUse(c, c.At == nil)
+	c.onlyAsks = modapi.OnlyAsks(l.r.Method())
 	if !l.finishing {
 		l.finishing = true
 		modapi.RequestOf(l.r).OnFinish(l)

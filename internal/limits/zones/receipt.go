@@ -10,13 +10,6 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Unanswered reports whether an upstream has had r and given no answer, and so may still be acting on it.
-func Unanswered(r plugin.Request) bool {
-	record := modapi.RecordOf(r)
-	reason := record.Stopped.Reason
-	return (reason == plugin.ReasonTimeout || reason == plugin.ReasonError) && mayBePlaced(record, false)
-}
-
 const receiptFormat = 1
 
 // Receipt describes what totals have charged r, to be stored with it; nil if they took nothing. If the record
@@ -28,6 +21,9 @@ func Receipt(r plugin.Request) (receipt []byte) {
 	record := modapi.RecordOf(r)
 	if record.ErrorPage && mayBePlaced(record, false) {
 		return nil // what becomes of the page says nothing of the order
+	}
+	if record.StockPaid {
+		return nil
 	}
 	charges := LedgerOf(r).charges
 	for i := range charges {

@@ -24,6 +24,7 @@ type chargeFacts struct {
 	byScript        bool // a script has asked for it, and may place the order itself
 	scriptRedirects int  // that came before the last location in which one did
 	forPage         bool // an error page's own location has asked for it, so that page's calls are orders
+	onlyAsks        bool // the request was a HEAD or an OPTIONS when it was taken
 	inReceipt       bool // it was offered to a queue with the request
 }
 
@@ -34,10 +35,14 @@ func settle(record *modapi.Record, c chargeFacts) settlement {
 	switch {
 	case record.Enqueued && c.inReceipt:
 		return leaveToQueue
+	case record.StockPaid:
+		return refund // a script has charged it again, before it was known for a repeat
+	case mayBePlaced(record, c.forPage), record.StockPledged:
+		return keep
 	case record.Repeated:
 		return refund // the first request of its key has the unit
-	case mayBePlaced(record, c.forPage):
-		return keep
+	case c.onlyAsks:
+		return refund
 	case slices.ContainsFunc(record.Answers, c.isSoldBy):
 		return keep
 	case isCacheAnswer(record) && (c.forPage || !record.ErrorPage):
@@ -49,7 +54,7 @@ func settle(record *modapi.Record, c chargeFacts) settlement {
 // isSoldBy reports whether the answer of a script or a file may follow an order that the charge paid for.
 func (c chargeFacts) isSoldBy(a modapi.Answer) bool {
 	switch {
-	case a.Redirects < c.redirects || isRejection(a.Status):
+	case a.Redirects < c.redirects || a.Declined:
 		return false
 	case c.byScript && a.Redirects == c.scriptRedirects:
 		return true
@@ -65,21 +70,34 @@ func isCacheAnswer(record *modapi.Record) bool {
 // mayBePlaced reports whether an upstream may have acted on a request.
 func mayBePlaced(record *modapi.Record, countPages bool) bool {
 	return record.CallPending || slices.ContainsFunc(record.Attempts, func(a modapi.Attempt) bool {
-		return (countPages || !a.ForPage) && settleAttempt(a.Sent > 0, a.Status) == keep
+		return (countPages || !a.ForPage) && settleAttempt(a.Sent > 0, a.Declined) == keep
 	})
 }
 
-// settleAttempt decides for one attempt on an upstream. Any answer but a rejection, or none, may follow an order.
-func settleAttempt(sent bool, status int) settlement {
-	if sent && !isRejection(status) {
+// settleAttempt decides for one attempt on an upstream. Any answer that does not decline, or none, may follow an order.
+func settleAttempt(sent, declined bool) settlement {
+	if sent && !declined {
 		return keep
 	}
 	return refund
 }
 
-// isRejection leaves out the status of a client that has left, which is nobody's answer.
-func isRejection(status int) bool {
-	return status >= 400 && status < 500 && status != plugin.StatusClientGone
+// MayBePlaced reports whether an upstream may have acted on r so far.
+func MayBePlaced(r plugin.Request) bool { return mayBePlaced(modapi.RecordOf(r), false) }
+
+// HoldsStock reports whether a total has charged r, and has not settled that.
+func HoldsStock(r plugin.Request) bool {
+	return slices.ContainsFunc(LedgerOf(r).charges, func(c charge) bool { return c.open && c.Zone.total != nil })
+}
+
+// NeedsNoStock reports whether a location's totals let r pass: its order has stock already, or it is a CORS preflight,
+// which has no cookies to be counted by and must not be refused in place of the order.
+func NeedsNoStock(r plugin.Request) bool {
+	if modapi.RecordOf(r).StockPaid {
+		return true
+	}
+	return r.Method() == http.MethodOptions && r.Header().Get("Access-Control-Request-Method") != nil &&
+		!modapi.TraitsOf(r.Block()).SetsMethod
 }
 
 // Finish implements [modapi.Finisher]. It is where a request's stock is settled.
@@ -130,7 +148,7 @@ func (l *Ledger) ForCall(since Mark) (done func(plugin.CallResult)) {
 	return func(result plugin.CallResult) {
 		for i := range held {
 			if c := &held[i]; c.Zone.Algorithm == bucket.Totalled {
-				c.end(settleAttempt(result.Sent, result.Status))
+				c.end(settleAttempt(result.Sent, result.Declined))
 			} else {
 				c.end(refund)
 			}

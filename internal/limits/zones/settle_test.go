@@ -15,7 +15,11 @@ type (
 	answers  = []modapi.Answer
 )
 
-func answered(status int) modapi.Attempt { return modapi.Attempt{Sent: 100, Status: status} }
+func declines(status int) bool { return modapi.Declines(status, new(plugin.Header)) }
+
+func answered(status int) modapi.Attempt {
+	return modapi.Attempt{Sent: 100, Status: status, Declined: declines(status)}
+}
 
 func stopped(reason plugin.Reason) plugin.Outcome { return plugin.Outcome{Reason: reason} }
 
@@ -36,6 +40,9 @@ func called(want settlement, all ...modapi.Attempt) settleCase {
 }
 
 func handled(want settlement, all ...modapi.Answer) settleCase {
+	for i := range all {
+		all[i].Declined = declines(all[i].Status)
+	}
 	return settleCase{record: record{Answers: all}, want: want}
 }
 
@@ -53,6 +60,11 @@ var settleCases = map[string]settleCase{
 	"a script rejects it, and its page says 200": handled(refund, modapi.Answer{Status: 409},
 		modapi.Answer{Redirects: 1, Status: 200, ForPage: true}),
 	"the cache has a 404": {record: record{CachedStatus: 404}, want: refund},
+
+	"the upstream has it sent elsewhere": called(refund, answered(308)),
+	"a script answers a HEAD": {
+		record: record{Answers: answers{{Status: 200}}}, facts: chargeFacts{onlyAsks: true}, want: refund,
+	},
 
 	"the upstream accepts it":     called(keep, answered(201)),
 	"the upstream fails":          called(keep, answered(500)),
@@ -97,6 +109,13 @@ var settleCases = map[string]settleCase{
 	"it repeats a queued one": {
 		record: record{Repeated: true, Answers: answers{{Status: 202}}}, want: refund,
 	},
+	"it repeats a queued one, after a call of its own": {
+		record: record{Repeated: true, Attempts: attempts{abandoned}}, want: keep,
+	},
+	"it is sent again on the first one's stock": {
+		record: record{StockPaid: true, Attempts: attempts{answered(200)}}, want: refund,
+	},
+	"a repeat may be sent on its stock": {record: record{StockPledged: true}, want: keep},
 	"it repeats its own doubtful write": {
 		record: record{Enqueued: true, Repeated: true}, facts: chargeFacts{inReceipt: true}, want: leaveToQueue,
 	},
@@ -118,6 +137,7 @@ func randomCase(random *rand.Rand) (c settleCase) {
 	c.record = record{CachedStatus: status(), ErrorPage: flip(), CallPending: flip(), Enqueued: flip()}
 	for redirects := range random.IntN(3) {
 		answer := modapi.Answer{Redirects: redirects, Status: status(), AfterStop: flip(), ForPage: flip()}
+		answer.Declined = declines(answer.Status)
 		c.record.Answers = append(c.record.Answers, answer)
 	}
 	if flip() {
@@ -125,6 +145,7 @@ func randomCase(random *rand.Rand) (c settleCase) {
 	}
 	for range random.IntN(4) {
 		attempt := modapi.Attempt{Status: status(), Sent: random.Int64N(2), ForPage: flip(), First: flip()}
+		attempt.Declined = declines(attempt.Status)
 		c.record.Attempts = append(c.record.Attempts, attempt)
 	}
 	return c

@@ -111,6 +111,18 @@ var unavailableCodes = []string{
 	"BUSY", "CLUSTERDOWN", "LOADING", "MASTERDOWN", "MISCONF", "NOAUTH", "NOREPLICAS", "OOM", "READONLY", "WRONGPASS",
 }
 
+// NeverRan reports whether an error shows that a script has written nothing. One that is raised inside a script does
+// not, since Redis keeps what came before it.
+func NeverRan(err error) bool {
+	answer, answered := errors.AsType[*rueidis.RedisError](err)
+	if !answered {
+		return errors.Is(err, ErrUnavailable)
+	}
+	// A server that takes no work says so before a script's first write.
+	code, _, _ := strings.Cut(answer.Error(), " ")
+	return slices.Contains(unavailableCodes, code) || code == "TRYAGAIN"
+}
+
 func isUnavailable(err error) bool {
 	if err == nil || errors.Is(err, rueidis.Nil) || rueidis.IsParseErr(err) {
 		return false

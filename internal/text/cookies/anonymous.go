@@ -33,7 +33,7 @@ var anonymousPrefixes = strings.Fields(`
 	_pk_id. _pk_ses. _pk_ref. _ym_ sbjs_ AMCV_ AMCVS_
 	Hm_lvt_ Hm_lpvt_ Hm_ck_ CNZZDATA gr_session_id_ Qs_lvt_ Qs_pv_ __tins__ __51vcke__ __51uvsct__ __51vuft__ __vtins__
 	incap_ses_ visid_incap_ nlbi_
-	edge_room_
+	edge_room_ edge_order
 `)
 
 // IsAnonymous reports whether a cookie of this name only counts visitors, so that no origin chooses a page by it.

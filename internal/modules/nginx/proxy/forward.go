@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
@@ -22,6 +23,7 @@ func newForwarder(b plugin.Block, to *upstream.Group, secure bool) (upstream.For
 		return nil, err
 	}
 	p.bufferRequest = true
+	p.fallback = &modapi.TraitsOf(b).Fallback
 	return forwarder{p}, nil
 }
 
@@ -52,3 +54,5 @@ func (f forwarder) SetResponse(r plugin.Request, status int, fields []plugin.Fie
 	}
 	x.adoptHead(status, -1, false)
 }
+
+func (f forwarder) Pass(r plugin.Request) plugin.Outcome { return f.serve(r) }

@@ -79,6 +79,7 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	p.guards = upstream.GuardsOf(b)
 	traits := modapi.TraitsOf(b)
 	traits.Proxies = true
+	traits.SetsMethod = p.method != nil
 	traits.Caches = p.cache != nil
 	p.fallback = &traits.Fallback
 	if p.cache != nil {

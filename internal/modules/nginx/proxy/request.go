@@ -60,8 +60,9 @@ func (x *exchange) prepare() plugin.Outcome {
 	request := &x.call.Request
 	*request = upstream.Request{
 		Policy: &x.policy, Method: x.r.Method(), Caller: x.r, Key: x.target.group.Balancer.KeyOf(x.r),
-		ForPage:   x.record.ErrorPage,
-		Abortable: x.abortable && !x.storable, // others will want what a fill fetches
+		ForPage: x.record.ErrorPage,
+		// Others will want what a fill fetches, and a repeat the answer to its order.
+		Abortable: x.abortable && !x.storable && !x.record.AnswerWanted,
 	}
 	request.Upgrade = x.r.Header().Get("Upgrade") != nil && !x.r.IsSubrequest()
 	if x.target.secure {

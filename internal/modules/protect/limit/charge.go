@@ -93,10 +93,12 @@ func (all uses) charge(r plugin.Request, ledger *zones.Ledger, why purpose) (*us
 }
 
 func (l *use) holds(r plugin.Request, ledger *zones.Ledger, why purpose) bool {
-	switch why {
-	case forCall:
+	switch {
+	case why == forCall:
 		return true
-	case forCarried:
+	case l.zone.Algorithm == bucket.Totalled && zones.NeedsNoStock(r):
+		return false
+	case why == forCarried:
 		return l.inheritance.Holds(r, nil)
 	}
 	return l.inheritance.Holds(r, ledger.RefusedIn(l.Zone))

@@ -84,7 +84,7 @@ func TestOrderThatIsNotStoredTakesNoStock(t *testing.T) {
 	})
 }
 
-func TestConflictWithAnUnansweredCallKeepsTheStock(t *testing.T) {
+func TestRejectionAfterAnUnansweredCallKeepsTheStock(t *testing.T) {
 	for name, server := range map[string]string{"direct": writeBehind, "queued": "limit stock;" + locations} {
 		t.Run(name, func(t *testing.T) {
 			embedded(t, func(s *sale) {
@@ -94,11 +94,11 @@ func TestConflictWithAnUnansweredCallKeepsTheStock(t *testing.T) {
 					case first <- struct{}{}:
 						time.Sleep(3 * time.Second) // and places the order
 					default:
-						out.WriteHeader(http.StatusConflict)
+						out.WriteHeader(http.StatusUnprocessableEntity)
 					}
 				})
 				s.start("", "", "limit_zone stock:1m total max=1;", "proxy_read_timeout 1s;"+server)
-				s.result(s.order("/", "1")).Want(409)
+				s.result(s.order("/", "1")).Want(422)
 				time.Sleep(5 * time.Second)
 				s.post("/", "2").Want(429)
 			})

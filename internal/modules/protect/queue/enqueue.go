@@ -29,37 +29,54 @@ func (z *zone) Divert(r plugin.Request) plugin.Outcome {
 	return plugin.Next()
 }
 
-func enqueueDiverted(r plugin.Request) plugin.Outcome {
+// prepare runs just before the content, when the request has its stock.
+func prepare(r plugin.Request) plugin.Outcome {
 	if z := requestStates.Get(r).divertedTo(r); z != nil {
 		return z.Enqueue(r)
 	}
-	return plugin.Next()
+	return beginDirect(r)
 }
 
 func (z *zone) Enqueue(r plugin.Request) plugin.Outcome {
+	// A browser sends its order only once the shop itself has answered the preflight.
+	if modapi.OnlyAsks(r.Method()) {
+		return z.sites[r.Block()].Pass(r)
+	}
+	if o := z.checkRepeat(r, true); !o.IsNext() {
+		return o
+	}
 	if o := modapi.RequestOf(r).RunCarriedChecks(); !o.IsNext() {
 		return o
 	}
-	a, o := z.put(r)
-	switch {
-	case !o.IsNext():
+	v := requestStates.Get(r)
+	a, o := z.put(r, v.order)
+	if !o.IsNext() {
 		return o
-	case a.Position == 0:
-		return z.answerRepeat(r, a.Ticket)
 	}
+	if a.Position == 0 {
+		return v.order.answerQueued(r, a.Ticket, a.Fingerprint)
+	}
+	if v.direct != nil && v.direct.zone == z {
+		v.direct.handOver()
+	}
+	v.endTurn()
 	modapi.RecordOf(r).Enqueued = true
-	return z.sendProgress(r, a.Ticket, queue.Status{State: queue.Waiting, Position: a.Position},
-		z.sites[r.Block()].result)
+	return v.order.sendTicket(r, a.Ticket, queue.Status{State: queue.Waiting, Position: a.Position})
 }
 
 // put stores the request with the receipt for its stock.
-func (z *zone) put(r plugin.Request) (a queue.Admission, o plugin.Outcome) {
-	entry := queue.Entry{Key: string(z.key.Eval(r)), Identity: z.setIdempotencyKey(r), Receipt: zones.Receipt(r)}
+func (z *zone) put(r plugin.Request, order *order) (a queue.Admission, o plugin.Outcome) {
+	v := requestStates.Get(r)
+	entry := queue.Entry{
+		Key: string(z.key.Eval(r)), Identity: order.identity, Fingerprint: order.fingerprint,
+		RepeatWindow: order.repeatWindow, Receipt: zones.Receipt(r),
+	}
 	if len(entry.Key) > maxKeyLength {
 		r.Logf(plugin.Error, "the key for queue %q is longer than %d bytes", z.Name, maxKeyLength)
 		return a, plugin.Status(http.StatusBadRequest)
 	}
 	site := z.sites[r.Block()]
+	r.Header().Set(keyField, v.sentKey)
 	r.Header().Del("Accept-Encoding") // whoever fetches the answer may accept others
 	draft, o := site.BuildRequest(r)
 	if !o.IsNext() {
@@ -72,8 +89,8 @@ func (z *zone) put(r plugin.Request) (a queue.Admission, o plugin.Outcome) {
 	}
 	request := queue.Request{
 		Location: site.id, Client: r.ClientAddr().String(), BalanceKey: draft.Key, Close: draft.Close,
-		Head:       withKey(draft.Head, requestStates.Get(r).sentKey),
-		Unanswered: zones.Unanswered(r),
+		Head: withKey(draft.Head, v.sentKey), Owner: order.owner,
+		InDoubt: zones.MayBePlaced(r) || v.direct != nil && v.direct.resumed,
 	}
 	if draft.Body != nil {
 		size := draft.Body.Size()

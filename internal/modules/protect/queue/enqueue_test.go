@@ -20,7 +20,7 @@ func TestTicketLeadsToTheAnswer(t *testing.T) {
 		s.want("its position", s.read(s.Get(second.Result).With("Edge-Queue", "queued")).Position, 2)
 
 		s.open()
-		s.result(first).Want(201, "one").With("Edge-Queue", "done").With("Cache-Control", "no-store").
+		s.result(first, "Cookie: s=1").Want(201, "one").With("Edge-Queue", "done").With("Cache-Control", "no-store").
 			With("Expires", "").
 			With("X-Internal", "").With("Location", "http://shop.test/orders/1")
 		s.result(second).Want(200, "two")
@@ -67,7 +67,7 @@ func TestRepeatsGetTheSameTicket(t *testing.T) {
 		}
 		s.hold <- struct{}{}
 		s.result(first).Want(200)
-		s.want("a late repeat", s.order("/", "x", "idempotency-key: k"),
+		s.want("a late repeat", s.order("/hold", "x", "idempotency-key: k"),
 			progress{first.Ticket, "done", first.Result, 0})
 		s.want("the calls", len(s.seen()), 1)
 		s.want("the key", s.seen()[0].Header.Get("Idempotency-Key"), "k")
@@ -80,8 +80,8 @@ func TestKeysArePrivateToEachClient(t *testing.T) {
 		s.start("client=$cookie_u", "", "", "proxy_pass_request_headers off;"+locations)
 		ann := s.order("/", "ann", "Cookie: u=a", "Idempotency-Key: bc")
 		s.want("her repeat", s.order("/", "ann", "Cookie: u=a", "Idempotency-Key: bc").Ticket, ann.Ticket)
-		s.result(s.order("/", "bob", "Cookie: u=b", "Idempotency-Key: bc")).Want(200, "bob")
-		s.result(s.order("/", "abe", "Cookie: u=ab", "Idempotency-Key: c")).Want(200, "abe")
+		s.result(s.order("/", "bob", "Cookie: u=b", "Idempotency-Key: bc"), "Cookie: u=b").Want(200, "bob")
+		s.result(s.order("/", "abe", "Cookie: u=ab", "Idempotency-Key: c"), "Cookie: u=ab").Want(200, "abe")
 		keys := map[string]bool{"": true, "bc": true, "c": true}
 		for _, c := range s.seen() {
 			keys[c.Header.Get("Idempotency-Key")] = true
@@ -108,7 +108,7 @@ func TestWaitEndsWithTheAnswerOrItsTime(t *testing.T) {
 func TestBrowserGetsAPageThatFollowsItsTicket(t *testing.T) {
 	embedded(t, func(s *sale) {
 		s.start("", "", "", locations+`location /far { enqueue q result=https://pay.test/r; }`)
-		page := s.post("/", "x", "Accept: text/html,*/*").Want(202).With("Content-Type", "text/html; charset=utf-8")
+		page := s.post("/", "x", "Accept: text/html,*/*").Want(303).With("Content-Type", "text/html; charset=utf-8")
 		at := page.Header.Get("Location")
 		s.want("it refreshes", strings.Contains(page.Body, `content="1; url=`+at+`&amp;wait=4s"`), true)
 		page = s.Get(at, "Accept: text/html", "Accept-Language: zh-CN").Want(202)

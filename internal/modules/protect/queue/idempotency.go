@@ -3,91 +3,103 @@ package queue
 import (
 	"bytes"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/binary"
 	"encoding/hex"
+	"time"
 
-	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/queue"
+	"github.com/edge/edge/internal/text/cookies"
 	"github.com/edge/edge/plugin"
 )
 
-const keyField = "Idempotency-Key"
+const (
+	keyField = "Idempotency-Key"
 
-// requestState is the queues' part in a request.
-type requestState struct {
-	clientKey, sentKey []byte // the Idempotency-Key as it came, and as the upstream gets it
-	checked            *zone  // is known to have no earlier request of that key
-	diverted           *zone  // by a script
-	divertedAfter      int    // that many redirects; another ends the diversion
+	// formWindow is how long after its end the same form is still the same order. Later, it is a second purchase.
+	formWindow = 5 * time.Second
+)
+
+// order is a request as one zone tells it from the others.
+type order struct {
+	zone  *zone
+	owner queue.Owner
+	// identity is what its repeats share; nil if it can have none.
+	identity, fingerprint []byte
+	// unownedIdentity is the one under which 0.1.0 stored it, if that is another.
+	unownedIdentity []byte
+	repeatWindow    time.Duration // as in [queue.Entry]
 }
 
-var requestStates = plugin.NewLocal[requestState]()
-
-func (v *requestState) divertedTo(r plugin.Request) *zone {
-	if v.divertedAfter != r.Redirects() {
-		return nil
-	}
-	return v.diverted
-}
-
-// setIdempotencyKey gives r the key that every call for it carries, and returns what its repeats share; nil if it can
-// have none.
-func (z *zone) setIdempotencyKey(r plugin.Request) (identity []byte) {
+// newOrder identifies r, and gives it the key that every call for it carries.
+func (z *zone) newOrder(r plugin.Request) (*order, plugin.Outcome) {
 	v := requestStates.Get(r)
 	if v.sentKey == nil {
 		v.clientKey = bytes.Clone(r.Header().Get(keyField))
 	}
-	key := v.clientKey
-	if len(key) > 0 {
-		client := z.client.Eval(r)
-		sum := sha256.Sum256(append(append(binary.AppendUvarint(nil, uint64(len(client))), client...), key...))
-		identity = sum[:16]
-		if z.client != nil {
-			key = hex.AppendEncode(nil, identity)
+	shown := z.credentialsOf(r)
+	o := &order{zone: z, owner: z.ownerOf(r, shown)}
+	client := z.client.Eval(r)
+	var key, sender []byte
+	if len(v.clientKey) > 0 {
+		key = o.identifyByKey(v.clientKey, client, shown)
+	} else if isForm(r) {
+		sender = browserOf(r, shown)
+	}
+	if key != nil || sender != nil {
+		var outcome plugin.Outcome
+		o.fingerprint, outcome = z.fingerprintOf(r)
+		if !outcome.IsNext() {
+			return nil, outcome
 		}
+	}
+	if sender != nil {
+		sum := digest([]byte("form"), client, sender, o.fingerprint)
+		o.identity = sum[:]
+		o.repeatWindow = formWindow
+	}
+	if key == nil {
+		key = []byte(rand.Text())
 	}
 	if v.sentKey == nil {
 		v.sentKey = key
-		if len(key) == 0 {
-			v.sentKey = []byte(rand.Text())
-		}
 	}
 	r.Header().Set(keyField, v.sentKey)
-	return identity
+	return o, plugin.Next()
 }
 
-// repeatCheck is the zone that a block's requests may end up in, by enqueue or by a fallback.
-type repeatCheck struct{ zone *zone }
+// identifyByKey returns the key for the upstream. That is the sender's alone, or the shop would take two shoppers'
+// orders for one.
+func (o *order) identifyByKey(key, client []byte, shown credentials) []byte {
+	sum := digest(client, key)
+	o.identity = sum[:]
+	sender := digestOf(shown.owner())
+	switch {
+	case len(client) == 0 && sender != nil:
+		owned := digest(sender, key)
+		o.unownedIdentity = o.identity
+		o.identity = owned[:]
+	case o.zone.client == nil:
+		return key
+	}
+	return hex.AppendEncode(nil, o.identity)
+}
 
-// identify answers a repeat with its ticket. Any other request gets its key now, so that a direct call has it too.
-func (p *repeatCheck) identify(r plugin.Request) plugin.Outcome {
-	v := requestStates.Get(r)
-	z := v.divertedTo(r)
-	if z == nil {
-		z = p.zone
+// browserOf returns what tells a form's browser from others; nil if nothing does, since two shoppers behind one address
+// must not share an order.
+func browserOf(r plugin.Request, shown credentials) []byte {
+	sender := digestOf(shown.owner())
+	if shown.hasUnique() {
+		return sender
 	}
-	if z == nil || v.checked == z {
-		return plugin.Next()
-	}
-	v.checked = z
-	if identity := z.setIdempotencyKey(r); identity != nil {
-		// Put looks again, so an error here loses nothing.
-		if ticket, _ := z.Store.Find(identity); ticket != (queue.Ticket{}) {
-			return z.answerRepeat(r, ticket)
+	for field := range r.Header().Values("Cookie") {
+		for name, value := range cookies.All(field) {
+			if bytes.HasPrefix(name, []byte("edge_room_")) {
+				sender = append(sender, value...)
+			}
 		}
 	}
-	return plugin.Next()
-}
-
-func (z *zone) answerRepeat(r plugin.Request, ticket queue.Ticket) plugin.Outcome {
-	modapi.RecordOf(r).Repeated = true
-	status, err := z.Store.Status(ticket)
-	if err != nil {
-		return z.storeFailed(r, err)
+	if sender == nil {
+		return nil
 	}
-	if status.State == queue.Dropped {
-		return z.sendProgress(r, ticket, status, "")
-	}
-	return z.sendProgress(r, ticket, status, z.sites[r.Block()].result)
+	sum := digest(sender, r.ClientAddr().Addr().AsSlice(), r.Header().Get("User-Agent"))
+	return sum[:]
 }

@@ -1,8 +1,11 @@
 // Package queue stores requests and answers with a ticket, and gives the ticket's holder the upstream's answer later.
 //
 // The queue itself, and its delivery, are in internal/queue. Here a zone is one queue_zone (zone.go). enqueue.go
-// stores a request, idempotency.go recognises a repeat, sender.go makes each delivery's call, and result.go
-// answers a ticket.
+// stores a request, sender.go makes each delivery's call, and result.go answers a ticket, if it comes from the order's
+// owner (owner.go).
+//
+// An order has an identity, which its repeats share (idempotency.go), and repeat.go answers those. In write-behind an
+// order goes directly while the upstream is well, and direct.go then records it for them.
 package queue
 
 import (
@@ -20,10 +23,11 @@ var Module = plugin.Module{
 	Build:      build,
 }
 
-// entry is one enqueue.
+// entry is one enqueue or queue_result.
 type entry struct {
-	zone   *zone
-	result string
+	zone       *zone
+	result     string
+	ticketOnly bool // of a queue_result
 }
 
 // serverScoped is something that has a name in one server.
@@ -83,9 +87,10 @@ func parseResultURL(text string) (string, error) {
 
 var queueResult = &plugin.Directive[*entry]{
 	Spec: plugin.Spec{
-		Name: "queue_result", In: plugin.Location, Args: plugin.Exactly(1), Inherit: plugin.NotInherited,
-		Syntax: "ZONE",
-		Help:   "Answers ?ticket=T with 202 and its position, or with the upstream's answer; &wait=20s waits for that.",
+		Name: "queue_result", In: plugin.Location, Args: plugin.Between(1, 2), Inherit: plugin.NotInherited,
+		Syntax: "ZONE [ticket_only]",
+		Help: "Answers ?ticket=T with 202 and its position, or with the upstream's answer; &wait=20s waits for that. " +
+			"The answer needs the order's credentials, unless ticket_only is set.",
 	},
 	Parse: func(s *plugin.Statement) (*entry, error) {
 		e := new(entry)
@@ -100,7 +105,7 @@ var queueResult = &plugin.Directive[*entry]{
 			}
 			return nil
 		})
-		return e, nil
+		return e, plugin.Params{"ticket_only": plugin.Present(&e.ticketOnly)}.Parse(s.Args[1:])
 	},
 }
 
@@ -116,13 +121,17 @@ func build(b plugin.Block, chain plugin.Chain) error {
 		}
 	}
 	repeats := new(repeatCheck)
-	modapi.ChainOf(chain).CheckOrder(&modapi.OrderCheck{Stage: modapi.CheckRepeat, Run: repeats.identify})
-	chain.Use(plugin.Prepare, enqueueDiverted)
+	modapi.ChainOf(chain).CheckOrder(&modapi.OrderCheck{Stage: modapi.CheckRepeat, Run: repeats.run})
+	chain.Use(plugin.Prepare, prepare)
+	if b.Context() == plugin.Server {
+		chain.Use(plugin.Rewrite, noteFields)
+	}
 	if e, s := queueResult.Find(b); s != nil {
-		chain.Serve(s, e.zone.serveResult)
+		chain.Serve(s, e.serveResult)
 	}
 	if e, s := enqueue.Find(b); s != nil {
 		repeats.zone = e.zone
+		repeats.enqueues = true
 		chain.Serve(s, e.zone.Enqueue)
 	} else if !modapi.IsExempt(b) {
 		modapi.ChainOf(chain).AfterBuild(func() { repeats.zone = fallbackQueue(b) })

@@ -1,11 +1,7 @@
 package queue
 
 import (
-	"bytes"
 	"context"
-	_ "embed" // for the page
-	"encoding/json"
-	"html/template"
 	"net/http"
 	"net/url"
 	"time"
@@ -17,7 +13,8 @@ import (
 // maxWait keeps within the idle timeouts of common load balancers.
 const maxWait = time.Minute
 
-func (z *zone) serveResult(r plugin.Request) plugin.Outcome {
+func (e *entry) serveResult(r plugin.Request) plugin.Outcome {
+	z := e.zone
 	query, _ := url.ParseQuery(string(r.Args()))
 	ticket, ok := queue.ParseTicket(query.Get("ticket"))
 	if !ok {
@@ -41,13 +38,17 @@ func (z *zone) serveResult(r plugin.Request) plugin.Outcome {
 	case status.State == "":
 		return unknownTicket(r)
 	case status.State == queue.Dropped:
-		return z.sendProgress(r, ticket, status, "")
+		return z.sendProgress(r, ticket, status, "", http.StatusGone)
 	case status.State != queue.Done:
-		return z.sendProgress(r, ticket, status, "?")
+		return z.sendProgress(r, ticket, status, "?", http.StatusAccepted)
 	}
 	answer, err := queue.DecodeAnswer(status.Answer)
 	if err != nil {
 		return z.storeFailed(r, err)
+	}
+	if !e.ticketOnly && !z.mayRead(r, answer) {
+		r.Logf(plugin.Info, "request %s of queue %q had other credentials than this one", ticket.ID(), z.Name)
+		return z.sendProgress(r, ticket, status, "", http.StatusForbidden)
 	}
 	z.site(answer.Location).SetResponse(r, answer.Status, answer.Fields)
 	mark(r, queue.Done)
@@ -70,50 +71,4 @@ func forbidCaching(r plugin.Request) plugin.Outcome {
 	r.Response().Header.Set("Cache-Control", []byte("no-store"))
 	r.Response().Header.Del("Expires")
 	return plugin.Next()
-}
-
-// progress is the answer about a request that has none of the upstream's yet.
-type progress struct {
-	Ticket   string      `json:"ticket"`
-	Position int64       `json:"position"`
-	State    queue.State `json:"state"`
-	Result   string      `json:"result,omitempty"`
-	Chinese  bool        `json:"-"`
-}
-
-//go:embed page.html
-var pageText string
-
-var page = template.Must(template.New("page").Parse(pageText))
-
-// sendProgress takes the URL of queue_result: "" for none, and "?" for this request's own.
-func (z *zone) sendProgress(r plugin.Request, ticket queue.Ticket, status queue.Status, result string) plugin.Outcome {
-	p := progress{Ticket: ticket.String(), Position: status.Position, State: status.State}
-	header := &r.Response().Header
-	switch result {
-	case "":
-	case "?":
-		p.Result = "?ticket=" + p.Ticket
-	default:
-		p.Result = result + "?ticket=" + p.Ticket
-		header.Set("Location", []byte(p.Result))
-	}
-	mark(r, p.State)
-	if p.State == queue.Dropped {
-		r.SetStatus(http.StatusGone)
-	} else {
-		r.SetStatus(http.StatusAccepted)
-	}
-	if !bytes.Contains(r.Header().Get("Accept"), []byte("text/html")) {
-		body, _ := json.Marshal(p) // texts and a number
-		header.Set("Content-Type", []byte("application/json"))
-		return r.Send(append(body, '\n'))
-	}
-	p.Chinese = bytes.HasPrefix(r.Header().Get("Accept-Language"), []byte("zh"))
-	var body bytes.Buffer
-	if err := page.Execute(&body, p); err != nil {
-		r.Logf(plugin.Alert, "the page of queue %q: %v", z.Name, err)
-	}
-	header.Set("Content-Type", []byte("text/html; charset=utf-8"))
-	return r.Send(body.Bytes())
 }

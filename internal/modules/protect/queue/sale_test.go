@@ -65,6 +65,12 @@ func (o *origin) serve(out http.ResponseWriter, r *http.Request) {
 	out.Header().Set("Location", "http://shop/orders/1")
 	out.Header().Set("Cache-Control", "public, max-age=60")
 	out.Header().Set("X-Internal", "1")
+	for _, name := range []string{"Set-Cookie", "Retry-After"} {
+		out.Header()[name] = r.URL.Query()[name]
+	}
+	if r.URL.Path == "/drop" {
+		panic(http.ErrAbortHandler)
+	}
 	out.WriteHeader(status)
 	_, _ = out.Write(body)
 }
@@ -188,7 +194,9 @@ func (s *sale) order(target, body string, header ...string) progress {
 	return s.read(s.post(target, body, header...))
 }
 
-func (s *sale) result(p progress) edgetest.Reply { return s.Get(p.Result + "&wait=30s") }
+func (s *sale) result(p progress, header ...string) edgetest.Reply {
+	return s.Get(p.Result+"&wait=30s", header...)
+}
 
 func (s *sale) want(what string, got, want any) {
 	s.Helper()

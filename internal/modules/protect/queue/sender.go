@@ -90,6 +90,7 @@ func (c sender) receive(call *upstream.Call, site string) queue.Attempt {
 		body = nil
 	}
 	return queue.Attempt{
-		Sent: true, Answer: queue.Answer{Location: site, Status: call.Status, Fields: call.Header.Fields(), Body: body},
+		Sent: true, Declined: modapi.Declines(call.Status, &call.Header),
+		Answer: queue.Answer{Location: site, Status: call.Status, Fields: call.Header.Fields(), Body: body},
 	}
 }

@@ -26,14 +26,17 @@ var zoneNames = &plugin.Names[*zone]{Kind: "queue zone"}
 // zone is one queue_zone.
 type zone struct {
 	queue.Zone
-	at                *plugin.Statement
-	key, size, client plugin.Template
-	keyText           string
-	maxDepth          int
-	group             *upstream.Group
-	secure            bool
-	shared            *redis.Store // nil for the embedded store
-	bodies            *semaphore.Weighted
+	at                        *plugin.Statement
+	key, size, client         plugin.Template
+	clientInputs              modapi.Inputs
+	host, scheme, certificate plugin.Template
+	turns                     *turns
+	keyText                   string
+	maxDepth                  int
+	group                     *upstream.Group
+	secure                    bool
+	shared                    *redis.Store // nil for the embedded store
+	bodies                    *semaphore.Weighted
 
 	sites     map[plugin.Block]*site
 	sitesByID map[string]*site
@@ -92,6 +95,14 @@ func parseZone(s *plugin.Statement) (*zone, error) {
 			return nil, fmt.Errorf("size=: %w", err)
 		}
 	}
+	for text, into := range map[string]*plugin.Template{
+		"$host": &z.host, "$scheme": &z.scheme, "$ssl_client_fingerprint": &z.certificate,
+	} {
+		*into, err = s.Template(text)
+		if err != nil {
+			return nil, err
+		}
+	}
 	target, z.secure = strings.CutPrefix(strings.ToLower(target), "https://")
 	upstream.Groups.Bind(s, strings.TrimPrefix(target, "http://"), &z.group)
 	c.AfterParse(z.open) // after the names are bound
@@ -108,6 +119,7 @@ func (z *zone) open() error {
 	z.Delivered = counter("delivered")
 	z.Retried = counter("retried")
 	z.Sender = sender{z}
+	z.clientInputs = modapi.InputsOf(c, z.client)
 	z.Settle = zones.SettlerOf(c)
 	z.Shared = z.shared != nil
 	if z.Shared {
@@ -131,6 +143,9 @@ func (z *zone) open() error {
 	}
 	z.Dispatcher = plugin.Keep(c, "dispatcher of "+kept, func(old *queue.Dispatcher) *queue.Dispatcher {
 		return cmp.Or(old, queue.NewDispatcher())
+	})
+	z.turns = plugin.Keep(c, "turns of "+kept, func(old *turns) *turns {
+		return cmp.Or(old, &turns{ended: map[string]chan struct{}{}})
 	})
 	z.Install()
 	return nil

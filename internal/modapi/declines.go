@@ -1,0 +1,22 @@
+package modapi
+
+import (
+	"net/http"
+
+	"github.com/edge/edge/plugin"
+)
+
+// Declines reports whether an answer says that its request was not carried out: it is rejected, or is to be sent again
+// elsewhere or later. The status of a client that has left is nobody's answer.
+func Declines(status int, header *plugin.Header) bool {
+	switch status {
+	case http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+		return true
+	case http.StatusServiceUnavailable:
+		return header.Get("Retry-After") != nil
+	}
+	return status >= 400 && status < 500 && status != plugin.StatusClientGone
+}
+
+// OnlyAsks reports whether a method asks about a resource, and so never places an order. A GET may.
+func OnlyAsks(method string) bool { return method == http.MethodHead || method == http.MethodOptions }

@@ -1,0 +1,201 @@
+package queue
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/edge/edge/internal/limits/zones"
+	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/queue"
+	"github.com/edge/edge/internal/transport/httpmsg"
+	"github.com/edge/edge/plugin"
+)
+
+const (
+	// beatInterval is how often a call shows that it is still under way. One that has not for abandonedAfter has died
+	// with its node. Those who wait time that themselves, so the nodes' clocks need not agree.
+	beatInterval   = time.Second
+	abandonedAfter = 4 * time.Second
+)
+
+// directCall keeps the record of an order that goes straight to the upstream, so that its repeats find it.
+//
+// A record that says Paid lets a repeat pass the totals. So it says that only once the stock is taken, and stops saying
+// it before the stock is given back.
+type directCall struct {
+	*order
+	r       plugin.Request
+	state   *requestState
+	resumed bool          // an earlier call for the order is in doubt
+	placed  bool          // the upstream may have the order, from this call or an earlier one; set by Finish
+	answer  *queue.Answer // the head of a response that is worth repeating
+
+	mu        sync.Mutex
+	record    queue.Direct
+	ended     bool
+	stopBeats func() bool
+}
+
+func (o *order) newDirectCall(r plugin.Request, sentKey []byte, paid bool) *directCall {
+	record := queue.Direct{Holder: rand.Text(), Beat: 1, Fingerprint: o.fingerprint, SentKey: sentKey, Paid: paid}
+	return &directCall{order: o, r: r, state: requestStates.Get(r), record: record}
+}
+
+// beginDirect records an order that has its stock, and is about to be proxied.
+func beginDirect(r plugin.Request) plugin.Outcome {
+	v := requestStates.Get(r)
+	o := v.order
+	if o == nil || o.identity == nil || v.direct != nil || !modapi.TraitsOf(r.Block()).Proxies ||
+		modapi.RecordOf(r).ErrorPage {
+		return plugin.Next()
+	}
+	paid := zones.HoldsStock(r)
+	// A form that takes no stock may well be meant twice, as one that adds to a cart is.
+	isKeyedWrite := v.unlock != nil && o.repeatWindow == 0
+	if !paid && !isKeyedWrite {
+		v.endTurn()
+		return plugin.Next()
+	}
+	wait, stop := o.zone.repeatDeadline(r)
+	defer stop()
+	for v.direct == nil {
+		d := o.newDirectCall(r, v.sentKey, paid)
+		begun, err := o.zone.Store.SwapDirect(o.identity, nil, d.record.Encode(), o.zone.Keep)
+		if begun || errors.Is(err, queue.ErrInDoubt) {
+			d.start()
+		}
+		if begun || err != nil { // a store that is away must not stop the checkout
+			break
+		}
+		// Another node has had the same order meanwhile.
+		if outcome := o.findEarlier(r, true, wait); !outcome.IsNext() {
+			return outcome
+		}
+		if v.direct == nil && !plugin.Sleep(wait(), o.zone.Config.Clock(), repeatPoll) {
+			return underWay(r)
+		}
+	}
+	return plugin.Next()
+}
+
+// resume takes over an order that is in doubt, to send it again with the same key, and on the same stock.
+func (o *order) resume(r plugin.Request, stored []byte, earlier queue.Direct) bool {
+	d := o.newDirectCall(r, earlier.SentKey, earlier.Paid)
+	d.resumed = true
+	if taken, _ := o.zone.Store.SwapDirect(o.identity, stored, d.record.Encode(), o.zone.Keep); !taken {
+		return false
+	}
+	d.state.sentKey = earlier.SentKey
+	r.Header().Set(keyField, earlier.SentKey)
+	modapi.RecordOf(r).StockPaid = earlier.Paid
+	d.start()
+	return true
+}
+
+func (d *directCall) start() {
+	d.state.direct = d
+	modapi.RecordOf(d.r).AnswerWanted = true
+	modapi.RequestOf(d.r).SetFirstFilter(d.copyAnswer)
+	modapi.RequestOf(d.r).OnFinishFirst(d)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.stopBeats = d.zone.Config.Clock().AfterFunc(beatInterval, d.beat)
+}
+
+func (d *directCall) beat() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.ended {
+		return
+	}
+	d.record.Beat++
+	d.save(d.zone.Keep)
+	d.stopBeats = d.zone.Config.Clock().AfterFunc(beatInterval, d.beat)
+}
+
+// save fails if another call has taken the order over.
+func (d *directCall) save(keep time.Duration) bool {
+	saved, _ := d.zone.Store.SwapDirect(d.identity, d.record.Prefix(), d.record.Encode(), keep)
+	return saved
+}
+
+// isAnswered reports whether the upstream has had its last word. To a repeat, 409 says that it is still at work.
+func (d *directCall) isAnswered() bool {
+	record := modapi.RecordOf(d.r)
+	if record.Enqueued || record.Repeated {
+		return false
+	}
+	for i := len(record.Attempts) - 1; i >= 0; i-- {
+		if last := record.Attempts[i]; !last.ForPage {
+			return queue.IsResult(last.Status) && (last.Status != http.StatusConflict || !d.resumed)
+		}
+	}
+	return false
+}
+
+// Finish implements [modapi.Finisher]. It runs before the stock is settled.
+func (d *directCall) Finish() {
+	d.placed = d.resumed || zones.MayBePlaced(d.r)
+	if d.answer == nil {
+		d.end(nil)
+		return
+	}
+	if !d.placed {
+		d.giveUpStock()
+	}
+	if httpmsg.Bodyless(d.answer.Status) {
+		d.end(d.answer)
+	}
+}
+
+func (d *directCall) giveUpStock() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.record.Paid {
+		d.record.Paid = false
+		modapi.RecordOf(d.r).StockPledged = !d.save(d.zone.Keep)
+	}
+}
+
+// end leaves the answer for the repeats, or the order in doubt, or no trace of one that reached nobody.
+// A second call does nothing.
+func (d *directCall) end(answer *queue.Answer) {
+	defer d.state.endTurn()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !d.stop() {
+		return
+	}
+	d.record.Beat = 0
+	switch {
+	case answer != nil:
+		d.record.Answer = *answer
+		d.save(min(cmp.Or(d.repeatWindow, d.zone.Keep), d.zone.Keep))
+	case d.placed:
+		d.save(d.zone.Keep)
+	default:
+		deleted, _ := d.zone.Store.SwapDirect(d.identity, d.record.Prefix(), nil, 0)
+		if d.record.Paid && !deleted {
+			modapi.RecordOf(d.r).StockPledged = true
+		}
+	}
+}
+
+// handOver is for an order that is now queued. The queue has deleted the record.
+func (d *directCall) handOver() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.stop()
+}
+
+// stop reports whether the call was still under way.
+func (d *directCall) stop() bool {
+	running := !d.ended
+	d.ended = true
+	d.stopBeats()
+	return running
+}
