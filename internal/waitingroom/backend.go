@@ -17,7 +17,7 @@ type backend interface {
 	signer() *signer
 	// admit presents a ticket, calls those whose turn has come, and says where the visitor stands.
 	// It returns errRekeyed, and does nothing, if the ticket was opened by a signer that is out of date.
-	admit(now time.Time, t params, opened *signer, presented ticket) (admission, error)
+	admit(now time.Time, t params, opened *signer, v visit) (admission, error)
 	// tick is called a few times a second.
 	tick(now time.Time, t params) (counters, error)
 	// lastCounts is the latest counters that this node has seen.
@@ -29,7 +29,9 @@ type params struct {
 	active  int
 	session time.Duration
 	opens   time.Time
-	store   *redis.Store // of a Redis backend, which outlives the configurations that name one
+	// The most places of one network, and clients of one seat; 0 is no limit.
+	perAddress, perCookie int
+	store                 *redis.Store // of a Redis backend, which outlives the configurations that name one
 }
 
 // idleTimeout is how long a waiter may be silent and still be called. Its upper
@@ -37,6 +39,16 @@ type params struct {
 func (t params) idleTimeout() time.Duration {
 	return min(max(t.session, 10*time.Second), 75*time.Second)
 }
+
+// trial is how long a newcomer's seat waits for the cookie to come back.
+func (t params) trial() time.Duration { return min(t.session, 10*time.Second) }
+
+// allows reports whether a network that holds so many places may take another.
+func (t params) allows(held int) bool { return t.perAddress == 0 || held < t.perAddress }
+
+// allowsTrial keeps a third of a network's places for those who return a cookie, so that a
+// client that never does cannot shut its neighbours out.
+func (t params) allowsTrial(held int) bool { return t.allows(held * 3 / 2) }
 
 // counters is a room's counts.
 type counters struct {
@@ -56,5 +68,6 @@ func (t counters) waiting() uint64 { return t.Next - t.Front + t.Lots }
 type admission struct {
 	ticket   ticket
 	admitted bool
+	onTrial  bool // admitted before returning a cookie
 	counts   counters
 }

@@ -11,8 +11,10 @@ import (
 	"github.com/edge/edge/internal/storage/statedb"
 )
 
-// Each room has a table. It holds one record, and an empty value for each seat, under seatPrefix and its number.
+// Each room has a table. It holds one record, and a value for each seat, under seatPrefix and its number.
+// The value is empty, or onTrial.
 const (
+	onTrial      = "trial"
 	recordKey    = "room"
 	seatPrefix   = "seat"
 	recordFormat = 1
@@ -61,8 +63,14 @@ func (b *diskBackend) load(now time.Time, session time.Duration) error {
 			return fmt.Errorf("%s has format %d, or is damaged; this edge reads format %d",
 				b.table, found.Format, recordFormat)
 		}
-		for key := range t.Prefixed([]byte(seatPrefix)) {
-			l.seats.hold(binary.BigEndian.Uint64(key[len(seatPrefix):]), time.Unix(found.Used+1, 0).Add(session))
+		used := time.Unix(found.Used+1, 0)
+		for key, value := range t.Prefixed([]byte(seatPrefix)) {
+			number := binary.BigEndian.Uint64(key[len(seatPrefix):])
+			if string(value) == onTrial {
+				l.seats.holdOnTrial(number, used, params{session: session})
+			} else {
+				l.seats.hold(number, used.Add(session))
+			}
 		}
 		return nil
 	})
@@ -89,10 +97,10 @@ func (b *diskBackend) lastCounts() counters {
 	return b.line.counters
 }
 
-func (b *diskBackend) admit(now time.Time, p params, _ *signer, presented ticket) (admission, error) {
+func (b *diskBackend) admit(now time.Time, p params, _ *signer, v visit) (admission, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	s := b.line.admit(now, p, presented)
+	s := b.line.admit(now, p, v)
 	if s.admitted {
 		b.used = now
 	}
@@ -102,7 +110,7 @@ func (b *diskBackend) admit(now time.Time, p params, _ *signer, presented ticket
 func (b *diskBackend) tick(now time.Time, p params) (counters, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	counts := b.line.admit(now, p, ticket{kind: observer}).counts
+	counts := b.line.admit(now, p, observing).counts
 	select {
 	case <-b.saving.Done():
 	default:
@@ -128,16 +136,27 @@ func (b *diskBackend) record() record {
 	return record{recordFormat, b.keys.key, b.used.Unix(), b.line.counters}
 }
 
+// valueOf returns nil for a number that has no seat.
+func (b *diskBackend) valueOf(number uint64) []byte {
+	switch {
+	case b.line.seats.isOnTrial(number):
+		return []byte(onTrial)
+	case b.line.seats.has(number):
+		return []byte{}
+	}
+	return nil
+}
+
 // save writes the seats that have changed. After a failure it does not know which those are, and writes all.
 func (b *diskBackend) save() *statedb.Commit {
 	whole := b.saving != nil && b.saving.Err() != nil
-	held := make(map[uint64]bool, len(b.line.changed))
+	values := make(map[uint64][]byte, len(b.line.changed))
 	for number := range b.line.changed {
-		held[number] = b.line.seats.has(number)
+		values[number] = b.valueOf(number)
 	}
 	if whole {
 		for number := range b.line.seats.byNumber {
-			held[number] = true
+			values[number] = b.valueOf(number)
 		}
 	}
 	b.saved = b.record()
@@ -147,10 +166,10 @@ func (b *diskBackend) save() *statedb.Commit {
 		if whole {
 			err = t.DeletePrefixed([]byte(seatPrefix))
 		}
-		for number, isHeld := range held {
+		for number, value := range values {
 			key := binary.BigEndian.AppendUint64([]byte(seatPrefix), number)
-			if isHeld {
-				err = cmp.Or(err, t.Put(key, []byte{}))
+			if value != nil {
+				err = cmp.Or(err, t.Put(key, value))
 			} else {
 				err = cmp.Or(err, t.Delete(key))
 			}

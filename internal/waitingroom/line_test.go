@@ -1,6 +1,7 @@
 package waitingroom
 
 import (
+	"maps"
 	"math/rand/v2"
 	"runtime"
 	"testing"
@@ -8,6 +9,8 @@ import (
 )
 
 func newLine() *line { return &line{changed: map[uint64]struct{}{}} }
+
+func returning(t ticket) visit { return visit{ticket: t} }
 
 func TestAMillionWaitersAreSmallAndCalledInOrder(t *testing.T) {
 	heap := func() uint64 {
@@ -22,7 +25,7 @@ func TestAMillionWaitersAreSmallAndCalledInOrder(t *testing.T) {
 	rules := params{active: 1000, session: time.Millisecond}
 	before := heap()
 	for range waiters {
-		l.admit(now, params{}, ticket{})
+		l.admit(now, params{}, returning(ticket{kind: invited}))
 	}
 	if grown := int64(heap() - before); grown > 8*waiters {
 		t.Errorf("they take %d bytes", grown)
@@ -31,11 +34,13 @@ func TestAMillionWaitersAreSmallAndCalledInOrder(t *testing.T) {
 		if number%1000 == 0 {
 			now = now.Add(time.Millisecond)
 			clear(l.changed)
-			if s := l.admit(now, rules, ticket{kind: numbered, number: number + 1000}); s.admitted {
+			later := returning(ticket{kind: numbered, number: number + 1000})
+			if l.admit(now, rules, later).admitted {
 				t.Fatalf("%d came in before %d", number+1000, number)
 			}
 		}
-		if s := l.admit(now, rules, ticket{kind: numbered, number: number}); !s.admitted || s.ticket.number != number {
+		s := l.admit(now, rules, returning(ticket{kind: numbered, number: number}))
+		if !s.admitted || s.ticket.number != number {
 			t.Fatalf("%d was not called in its turn", number)
 		}
 	}
@@ -56,10 +61,13 @@ func TestNoMoreThanActiveAndNoOvertaking(t *testing.T) {
 			now = now.Add(time.Duration(random.IntN(400)) * time.Millisecond)
 			v := &crowd[random.IntN(len(crowd))]
 			was := *v
-			*v = state{l.admit(now, rules, v.ticket), now}
+			*v = state{l.admit(now, rules, returning(v.ticket)), now}
+			if was.ticket.kind == noTicket {
+				v.admission = l.admit(now, rules, returning(v.ticket))
+			}
 			away := now.Sub(was.at)
 			kept := was.admitted && away < rules.session || !was.admitted && away < rules.idleTimeout()
-			if kept && v.ticket != was.ticket {
+			if kept && was.ticket.kind != noTicket && v.ticket != was.ticket {
 				t.Fatalf("seed %d: a place was lost after %v", seed, away)
 			}
 			inside := 0
@@ -75,6 +83,42 @@ func TestNoMoreThanActiveAndNoOvertaking(t *testing.T) {
 			}
 			if inside > rules.active {
 				t.Fatalf("seed %d: %d are inside, of %d", seed, inside, rules.active)
+			}
+		}
+	}
+}
+
+func TestNoNetworkHoldsMoreThanItsShare(t *testing.T) {
+	for seed := range uint64(20) {
+		random := rand.New(rand.NewPCG(seed, 2))
+		rules := params{active: 2 + random.IntN(20), session: 30 * time.Second, perAddress: 1 + random.IntN(6)}
+		l := newLine()
+		now := time.Unix(2e9, 0)
+		tickets := []ticket{{}}
+		given := map[uint64]bool{}
+		for i := range uint64(2000) {
+			now = now.Add(time.Duration(random.IntN(1500)) * time.Millisecond)
+			// It presents no cookie, or any that it was given of late.
+			v := returning(tickets[max(len(tickets)-1-random.IntN(30), 0)])
+			if random.IntN(3) == 0 {
+				v = visit{}
+			}
+			s := l.admit(now, rules, v)
+			switch {
+			case s.ticket.kind == invited:
+				s.ticket.number = i
+			case s.onTrial:
+				s.ticket.stamp = uint64(now.Add(rules.session).Unix())
+			}
+			if s.ticket.kind == numbered {
+				given[s.ticket.number] = true
+			}
+			tickets = append(tickets, s.ticket)
+			maps.DeleteFunc(given, func(n uint64, _ bool) bool {
+				return n < l.Front && !l.seats.has(n) && !l.late.has(n)
+			})
+			if len(given) > rules.perAddress || l.seats.len() > rules.active {
+				t.Fatalf("seed %d: it holds %d places, %d inside, under %+v", seed, len(given), l.seats.len(), rules)
 			}
 		}
 	}

@@ -19,6 +19,7 @@ type redisBackend struct {
 
 	recentMu sync.Mutex
 	recent   seats
+	granted  places // while Redis was away
 }
 
 func newRedisBackend(store *redis.Store, name string) *redisBackend {
@@ -30,30 +31,31 @@ func newRedisBackend(store *redis.Store, name string) *redisBackend {
 // slack is how long a visitor inside goes unreported. Redis holds each seat so much longer.
 func slack(session time.Duration) time.Duration { return min(session/20, 5*time.Second) }
 
-func (b *redisBackend) admit(now time.Time, p params, opened *signer, presented ticket) (admission, error) {
-	var until time.Time
-	if presented.kind == numbered || presented.kind == provisional {
+func (b *redisBackend) admit(now time.Time, p params, opened *signer, v visit) (admission, error) {
+	var until, reportedUntil time.Time
+	if v.kind == numbered || v.kind == provisional {
 		b.recentMu.Lock()
-		until = b.recent.until(presented.number)
+		until = b.recent.until(v.number)
+		reportedUntil = b.recent.clientUntil(v.number, v.client)
 		b.recentMu.Unlock()
 	}
-	if until.Sub(now) > p.session {
-		return admission{presented, true, b.lastCounts()}, nil
+	if reportedUntil.Sub(now) > p.session {
+		return admission{ticket: v.ticket, admitted: true, counts: b.lastCounts()}, nil
 	}
-	vouched := until.After(now) || presented.kind == provisional && presented.stamp > uint64(now.Unix())
+	inTime := v.stamp > uint64(now.Unix())
+	known := standing{vouched: until.After(now) || v.kind == provisional && inTime, late: v.kind == numbered && inTime}
 	p = p.withSlack()
-	s, err := b.submit(p, opened, presented, vouched)
+	s, err := b.submit(p, opened, v, known)
 	if errors.Is(err, errRekeyed) {
 		return s, err
-	} else if err != nil {
-		s = b.admitLocally(now, p, presented, vouched)
 	}
-	if s.admitted && s.ticket.kind != noTicket {
-		b.recentMu.Lock()
-		if b.recent.len() < MaxActive {
-			b.recent.hold(s.ticket.number, now.Add(p.session))
-		}
-		b.recentMu.Unlock()
+	b.recentMu.Lock()
+	defer b.recentMu.Unlock()
+	if err != nil {
+		s = b.admitLocally(now, p, v, known.vouched)
+	}
+	if s.admitted && !s.onTrial && s.ticket.kind != noTicket && b.recent.len() < MaxActive {
+		b.recent.use(s.ticket.number, v.client, now, p)
 	}
 	return s, nil
 }
@@ -65,38 +67,56 @@ func (p params) withSlack() params {
 
 // admitLocally decides without Redis. Those who were called are let in, and waiters keep their numbers.
 // Under on_error=local the node also gives out its share of the seats, to waiters before newcomers.
-func (b *redisBackend) admitLocally(now time.Time, p params, presented ticket, vouched bool) admission {
-	s := admission{ticket: presented, counts: b.lastCounts()}
-	store := p.store
-	expiry := uint64(now.Add(p.session).Unix()) + 1
-	if presented.kind == provisional && vouched {
-		s.ticket.stamp = expiry
+func (b *redisBackend) admitLocally(now time.Time, p params, v visit, vouched bool) admission {
+	s := admission{ticket: v.ticket, counts: b.lastCounts()}
+	if v.kind == invited || b.recent.isCrowded(v.number, v.client, now, p) {
+		s.ticket = ticket{}
+		vouched = false
 	}
-	s.admitted = vouched || presented.kind == numbered && presented.number < s.counts.Front
-	if s.admitted || presented.kind == observer || now.Before(p.opens) || store.OnError == redis.Deny {
+	if v.kind == provisional && vouched {
+		s.ticket.stamp = uint64(now.Add(p.session).Unix()) + 1
+	}
+	s.admitted = vouched || s.ticket.kind == numbered && v.number < s.counts.Front
+	store := p.store
+	if s.admitted || v.kind == observer || now.Before(p.opens) || store.OnError == redis.Deny {
 		return s
 	}
-	granted := ticket{provisional, firstProvisional + rand.Uint64N(firstProvisional), expiry}
-	b.recentMu.Lock()
-	defer b.recentMu.Unlock()
 	switch hasShare := b.recent.len() < (p.active+store.Nodes()-1)/store.Nodes(); {
 	case store.OnError == redis.Allow:
 		s.admitted = true
-	case hasShare && (presented.kind == numbered || s.counts.waiting() == 0):
-		s.ticket = granted
-		s.admitted = true
-		b.recent.hold(granted.number, now.Add(p.session))
+	case hasShare && (s.ticket.kind == numbered || s.counts.waiting() == 0):
+		b.grant(now, p, v, &s)
 	}
 	return s
+}
+
+// grant gives a provisional seat, unless the visitor's network has its fill of them.
+func (b *redisBackend) grant(now time.Time, p params, v visit, s *admission) {
+	held := len(b.granted.held(v.network, func(t ticket) bool { return b.recent.has(t.number) }))
+	if !p.allows(held) || v.kind == noTicket && !p.allowsTrial(held) {
+		return
+	}
+	s.admitted = true
+	s.onTrial = v.kind == noTicket
+	until := now.Add(p.session)
+	if s.onTrial {
+		until = now.Add(p.trial())
+	}
+	s.ticket = ticket{provisional, firstProvisional + rand.Uint64N(firstProvisional), uint64(until.Unix()) + 1}
+	b.recent.hold(s.ticket.number, until)
+	b.granted.add(p, v.network, place{ticket: s.ticket})
 }
 
 func (b *redisBackend) tick(now time.Time, p params) (counters, error) {
 	b.recentMu.Lock()
 	b.recent.expire(now, func(uint64) {})
+	if b.recent.len() == 0 {
+		b.granted = nil
+	}
 	b.recentMu.Unlock()
-	s, err := b.submit(p.withSlack(), b.signer(), ticket{kind: observer}, false)
+	s, err := b.submit(p.withSlack(), b.signer(), observing, standing{})
 	if errors.Is(err, errRekeyed) {
-		s, err = b.submit(p.withSlack(), b.signer(), ticket{kind: observer}, false)
+		s, err = b.submit(p.withSlack(), b.signer(), observing, standing{})
 	}
 	if err != nil {
 		return b.lastCounts(), err

@@ -25,6 +25,12 @@ const (
 	counterFields = 8 // of the script's answer, the key included
 )
 
+// Two of the script's verdicts. The third is a plain admission.
+const (
+	verdictWait  = 0
+	verdictTrial = 2
+)
+
 var errRekeyed = errors.New("the room's key has changed")
 
 // redisBatcher takes tickets to Redis. One call is under way at a time, and all that
@@ -39,12 +45,18 @@ type redisBatcher struct {
 	running bool
 }
 
+// standing is what only the node knows about a ticket.
+type standing struct {
+	vouched bool // the holder is inside, so Redis gives back a seat that it has lost
+	late    bool // it may be used by a late comer
+}
+
 // pendingTicket is a ticket on its way to Redis.
 type pendingTicket struct {
 	params params
 	opened *signer
-	// The node knows that the holder is inside, so Redis gives back a seat that it has lost.
-	vouched bool
+	visit  visit
+	standing
 	admission
 	err  error
 	done chan struct{}
@@ -52,7 +64,9 @@ type pendingTicket struct {
 
 func (b *redisBatcher) init(store *redis.Store, name string) {
 	prefix := store.Prefix + "room:{" + url.QueryEscape(name) + "}:"
-	b.names = []string{prefix + "counts", prefix + "seats", prefix + "seen"}
+	b.names = []string{
+		prefix + "counts", prefix + "seats", prefix + "seen", prefix + "late", prefix + "clients", prefix + "places",
+	}
 	b.keys.Store(newSigner(newKey()))
 	b.latest.Store(&counters{})
 }
@@ -60,9 +74,10 @@ func (b *redisBatcher) init(store *redis.Store, name string) {
 func (b *redisBatcher) signer() *signer      { return b.keys.Load() }
 func (b *redisBatcher) lastCounts() counters { return *b.latest.Load() }
 
-func (b *redisBatcher) submit(p params, opened *signer, presented ticket, vouched bool) (admission, error) {
+func (b *redisBatcher) submit(p params, opened *signer, v visit, known standing) (admission, error) {
 	e := &pendingTicket{
-		params: p, opened: opened, vouched: vouched, admission: admission{ticket: presented}, done: make(chan struct{}),
+		params: p, opened: opened, visit: v, standing: known, admission: admission{ticket: v.ticket},
+		done: make(chan struct{}),
 	}
 	b.mu.Lock()
 	if len(b.pending) >= maxPending || !p.store.Healthy() {
@@ -107,19 +122,19 @@ func (b *redisBatcher) send(batch []*pendingTicket) error {
 	last := batch[len(batch)-1]
 	p := last.params
 	key := last.opened.key
-	args := append(make([]string, 0, 6+3*len(batch)), key)
+	args := append(make([]string, 0, 9+8*len(batch)), key)
 	for _, n := range []int64{
 		int64(p.active), p.session.Milliseconds(), p.idleTimeout().Milliseconds(),
-		max(p.opens.UnixMilli(), 0), maxWaiting,
+		max(p.opens.UnixMilli(), 0), maxWaiting, p.trial().Milliseconds(), int64(p.perAddress), int64(p.perCookie),
 	} {
 		args = append(args, strconv.FormatInt(n, 10))
 	}
 	for _, e := range batch {
-		vouched := "0"
-		if e.vouched {
-			vouched = "1"
+		v := e.visit
+		for _, n := range []uint64{uint64(v.kind), v.number, uint64(v.id()), uint64(v.network), uint64(v.client)} {
+			args = append(args, strconv.FormatUint(n, 10))
 		}
-		args = append(args, strconv.Itoa(int(e.ticket.kind)), strconv.FormatUint(e.ticket.number, 10), vouched)
+		args = append(args, strconv.FormatBool(e.vouched), strconv.FormatBool(e.late), strconv.FormatBool(v.drawn))
 	}
 	reply, err := p.store.Run(script, b.names, args)
 	if err != nil {
@@ -155,10 +170,12 @@ func (b *redisBatcher) read(values []rueidis.RedisMessage, batch []*pendingTicke
 		if given.kind == lottery {
 			given.stamp = counts.Draw
 		}
-		if given.kind != provisional {
+		if given.kind != e.ticket.kind || given.number != e.ticket.number { // else it keeps its stamp
 			e.ticket = given
 		}
-		e.admitted = next() == 1
+		verdict := next()
+		e.admitted = verdict != verdictWait
+		e.onTrial = verdict == verdictTrial
 		e.counts = counts
 	}
 }

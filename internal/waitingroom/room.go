@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,12 +17,14 @@ import (
 
 // Room is one waiting_room_zone in one configuration.
 type Room struct {
-	Name     string
-	Active   int // 0 follows the upstream's concurrency limiter
-	Session  time.Duration
-	Opens    time.Time
-	Upstream registry.Upstream // nil for none
-	Store    *redis.Store      // nil for this node alone
+	Name    string
+	Active  int // 0 follows the upstream's concurrency limiter
+	Session time.Duration
+	Opens   time.Time
+	// The most places of one address, and clients of one seat; 0 is no limit.
+	PerAddress, PerCookie int
+	Upstream              registry.Upstream // nil for none
+	Store                 *redis.Store      // nil for this node alone
 
 	clock    plugin.Clock
 	admitted *registry.Counter
@@ -44,26 +47,41 @@ type state struct {
 
 // Decision is what a visitor is told.
 type Decision struct {
-	Admitted bool
-	Cookie   []byte // to be set; nil if the one presented stands
-	Position uint64 // 0 before the draw, and for one who has no place
-	Wait     time.Duration
-	Refresh  time.Duration // when to ask again
-	Opens    time.Time     // zero once the room is open
+	Admitted  bool
+	OnTrial   bool   // the seat is lost unless the cookie comes back soon
+	OverShare bool   // the visitor got no place, because their address holds all that it may
+	Cookie    []byte // to be set; nil if the one presented stands
+	Position  uint64 // 0 before the draw, and for one who has no place
+	Wait      time.Duration
+	Refresh   time.Duration // when to ask again
+	Opens     time.Time     // zero once the room is open
 }
 
-// Admit takes a visitor's cookie, which may be anything.
-func (r *Room) Admit(cookie []byte) Decision {
+// Admit says where a visitor stands, and gives them a place if it can.
+func (r *Room) Admit(visitor Visitor) Decision {
 	now := r.clock.Now()
 	for {
 		keys := r.backend.signer()
-		presented := keys.open(cookie)
-		p := r.params(presented.kind == noTicket)
-		s, err := r.admitTicket(now, p, keys, presented)
+		presented := keys.open(visitor.Cookie)
+		v := visit{ticket: presented}
+		v.network, v.client = keys.identify(visitor)
+		if r.PerCookie == 0 {
+			v.client = 0
+		}
+		p := r.params(presented.kind == noTicket || presented.kind == invited)
+		s, err := r.admitTicket(now, p, keys, v)
 		if errors.Is(err, errRekeyed) {
 			continue
 		}
+		switch {
+		case s.ticket.kind == invited:
+			s.ticket.number = uint64(rand.Uint32())
+		case s.ticket.kind == numbered && s.onTrial:
+			s.ticket.stamp = uint64(now.Add(p.session).Unix())
+		}
 		d := r.decision(now, p, s)
+		d.OverShare = s.ticket.kind == noTicket && !s.admitted && s.counts.waiting() < maxWaiting &&
+			(r.Store == nil || r.Store.Healthy())
 		if s.ticket != presented && s.ticket.kind != noTicket {
 			d.Cookie = keys.seal(s.ticket)
 			if s.admitted && presented.kind != provisional {
@@ -75,28 +93,32 @@ func (r *Room) Admit(cookie []byte) Decision {
 }
 
 // admitTicket turns a lot that has been drawn into its number.
-func (r *Room) admitTicket(now time.Time, p params, keys *signer, presented ticket) (admission, error) {
-	if presented.kind != lottery {
-		return r.backend.admit(now, p, keys, presented)
+func (r *Room) admitTicket(now time.Time, p params, keys *signer, v visit) (admission, error) {
+	if v.kind != lottery {
+		return r.backend.admit(now, p, keys, v)
 	}
 	counts := r.backend.lastCounts()
-	if presented.stamp >= counts.Draw && !now.Before(p.opens) {
-		s, err := r.backend.admit(now, p, keys, ticket{kind: observer})
+	if v.stamp >= counts.Draw && !now.Before(p.opens) {
+		s, err := r.backend.admit(now, p, keys, observing)
 		counts = s.counts
 		if err != nil {
 			return s, err
 		}
 	}
 	switch {
-	case presented.stamp >= counts.Draw && (now.Before(p.opens) || counts.Lots > 0):
-		return admission{ticket: presented, counts: counts}, nil
-	case presented.stamp == counts.Draw-1 && presented.number < counts.Drawn:
-		return r.backend.admit(now, p, keys, ticket{
-			kind: numbered, number: counts.Base + keys.shuffle(presented, counts.Drawn),
-		})
+	case v.stamp >= counts.Draw && (now.Before(p.opens) || counts.Lots > 0):
+		return admission{ticket: v.ticket, counts: counts}, nil
+	case v.stamp == counts.Draw-1 && v.number < counts.Drawn:
+		v.ticket = ticket{kind: numbered, number: counts.Base + keys.shuffle(v.ticket, counts.Drawn)}
+		v.drawn = true
+	default:
+		v.kind = invited // its draw is long past
 	}
-	return r.backend.admit(now, p, keys, ticket{})
+	return r.backend.admit(now, p, keys, v)
 }
+
+// Knows reports whether a cookie is one of this room's.
+func (r *Room) Knows(cookie []byte) bool { return r.backend.signer().open(cookie).kind != noTicket }
 
 // AdmitWithoutCookie is Admit for one who keeps no cookie. It takes no place, and passes while there is one to spare.
 func (r *Room) AdmitWithoutCookie() Decision {
@@ -113,6 +135,7 @@ func (r *Room) params(forNewcomer bool) params {
 	override := r.override.Load()
 	p := params{
 		active: min(cmp.Or(override.Active, r.Active), MaxActive), session: r.Session, opens: r.Opens, store: r.Store,
+		perAddress: r.PerAddress, perCookie: r.PerCookie,
 	}
 	switch {
 	case override.Paused:
@@ -133,7 +156,7 @@ func (r *Room) params(forNewcomer bool) params {
 }
 
 func (r *Room) decision(now time.Time, p params, s admission) Decision {
-	d := Decision{Admitted: s.admitted}
+	d := Decision{Admitted: s.admitted, OnTrial: s.onTrial}
 	if s.admitted {
 		return d
 	}
@@ -141,6 +164,9 @@ func (r *Room) decision(now time.Time, p params, s admission) Decision {
 	if s.ticket.kind == numbered {
 		d.Position = max(s.ticket.number, s.counts.Front) - s.counts.Front + 1
 		ahead = d.Position
+	} else if s.ticket.kind == invited && !now.Before(p.opens) {
+		ahead++
+		d.Position = ahead // what coming back will bring
 	}
 	d.Wait = r.timeFor(ahead, p)
 	if now.Before(p.opens) {
@@ -152,6 +178,9 @@ func (r *Room) decision(now time.Time, p params, s admission) Decision {
 	d.Refresh = min(max(d.Wait/4, time.Second), p.idleTimeout()/3, 20*time.Second)
 	if d.Position > 0 && d.Position <= uint64(max(p.active, 10)) {
 		d.Refresh = min(d.Refresh, 5*time.Second)
+	}
+	if s.ticket.kind == invited {
+		d.Refresh = time.Second
 	}
 	return d
 }

@@ -2,6 +2,7 @@ package waitingroom
 
 import (
 	"container/heap"
+	"slices"
 	"time"
 )
 
@@ -15,6 +16,15 @@ type seat struct {
 	number uint64
 	until  int64 // Unix nanoseconds
 	index  int
+	// onTrial says that its holder has yet to return the cookie.
+	onTrial bool
+	clients []seatClient
+}
+
+// seatClient is one of those who use a seat's cookie.
+type seatClient struct {
+	id    uint32
+	until int64
 }
 
 func (s *seats) len() int { return len(s.soonest) }
@@ -40,6 +50,58 @@ func (s *seats) hold(number uint64, until time.Time) {
 	}
 	s.byNumber[number] = &seat{number: number, until: until.UnixNano()}
 	heap.Push(&s.soonest, s.byNumber[number])
+}
+
+// clientUntil returns the zero time for a client that does not use the seat.
+func (s *seats) clientUntil(number uint64, client uint32) time.Time {
+	if held := s.byNumber[number]; held != nil {
+		for _, c := range held.clients {
+			if c.id == client {
+				return time.Unix(0, c.until)
+			}
+		}
+	}
+	return time.Time{}
+}
+
+// isCrowded reports whether as many other clients use the seat as may.
+func (s *seats) isCrowded(number uint64, client uint32, now time.Time, p params) bool {
+	others := 0
+	if held := s.byNumber[number]; held != nil {
+		for _, c := range held.clients {
+			if c.id != client && c.until > now.UnixNano() {
+				others++
+			}
+		}
+	}
+	return p.perCookie > 0 && others >= p.perCookie
+}
+
+// use holds a seat for a session from now, and counts the client among its users for as long.
+func (s *seats) use(number uint64, client uint32, now time.Time, p params) {
+	until := now.Add(p.session)
+	s.hold(number, until)
+	held := s.byNumber[number]
+	held.onTrial = false
+	held.clients = slices.DeleteFunc(held.clients, func(c seatClient) bool {
+		return c.id == client || c.until <= now.UnixNano()
+	})
+	held.clients = append(held.clients, seatClient{client, until.UnixNano()})
+}
+
+// holdOnTrial holds a new seat just long enough for a browser to return the cookie.
+func (s *seats) holdOnTrial(number uint64, now time.Time, p params) {
+	s.hold(number, now.Add(p.trial()))
+	s.byNumber[number].onTrial = true
+}
+
+func (s *seats) isOnTrial(number uint64) bool { return s.has(number) && s.byNumber[number].onTrial }
+
+func (s *seats) free(number uint64) {
+	if held := s.byNumber[number]; held != nil {
+		heap.Remove(&s.soonest, held.index)
+		delete(s.byNumber, number)
+	}
 }
 
 // expire frees the seats whose time has come, and tells freed of each.

@@ -16,10 +16,11 @@ type kind byte
 
 const (
 	noTicket    kind = iota // a newcomer's
-	numbered                // a place in the line, and then inside
+	numbered                // a place in the line, and then inside; for its stamp, see line.seatLateComer
 	lottery                 // a lot in the draw at opening; its stamp says which draw
 	provisional             // a place that one node gave while the store was away, until the Unix time in its stamp
 	observer                // asks for no place
+	invited                 // holds no place, but gets one by coming back; its number is random
 )
 
 // ticket is what a visitor's cookie holds. Whether it still counts is for the backend to say.
@@ -28,6 +29,9 @@ type ticket struct {
 	number uint64
 	stamp  uint64
 }
+
+// id tells a ticket from the others that one network presents. It is never 0.
+func (t ticket) id() uint32 { return (uint32(t.number) ^ uint32(t.kind)<<28) | 1<<31 }
 
 const (
 	cookieFormat = 1

@@ -32,6 +32,7 @@ type warmer struct {
 	config       plugin.Config
 	configCtx    context.Context
 	scheme, port plugin.Var
+	own          *modapi.Warming
 	*lastWarming
 }
 
@@ -44,7 +45,7 @@ type lastWarming struct {
 
 func newWarmer(c plugin.Config) *warmer {
 	return &warmer{
-		c, modapi.ConfigContext(c), c.FindVariable("scheme"), c.FindVariable("server_port"),
+		c, modapi.ConfigContext(c), c.FindVariable("scheme"), c.FindVariable("server_port"), modapi.WarmingOf(c),
 		plugin.Keep(c, "warming", func(old *lastWarming) *lastWarming {
 			return cmp.Or(old, &lastWarming{stop: func() {}})
 		}),
@@ -189,6 +190,7 @@ func (w *warmer) fetch(ctx context.Context, transport *http.Transport, p page) e
 	request := &http.Request{
 		Method: http.MethodGet, URL: p.url, Host: p.host, Header: http.Header{"User-Agent": {"edge-warm"}},
 	}
+	defer w.own.Mark(request.Header)()
 	response, err := transport.RoundTrip(request.WithContext(ctx))
 	if err != nil {
 		return err

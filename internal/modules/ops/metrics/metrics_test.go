@@ -29,23 +29,25 @@ func TestEachRequestIsCountedOnce(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		start(w)
 		for _, target := range strings.Fields("/?u=a /?u=a /?delay=300ms /?delay=3s /?status=503 /item /item /moved " +
-			"/calm /sale /sale /policy?why=mine /metrics") {
+			"/calm /sale /policy?why=mine /metrics") {
 			w.Get(target)
 		}
+		cookie, _, _ := strings.Cut(w.Get("/sale").Header.Get("Set-Cookie"), ";")
+		w.Get("/sale", "Cookie: "+cookie)
 		w.Must(w.Server.Reload())
 		page := w.Get("/metrics").Want(200).With("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 		for line := range strings.Lines(`requests_total{result="served",reason=""} 4
 			requests_total{result="cached",reason=""} 2
 			requests_total{result="refused",reason="limit"} 1
-			requests_total{result="refused",reason="waiting_room"} 1
+			requests_total{result="refused",reason="waiting_room"} 2
 			requests_total{result="degraded",reason="switch"} 1
 			requests_total{result="degraded",reason="policy"} 1
 			requests_total{result="failed",reason="timeout"} 1
 			requests_total{result="failed",reason="http_5xx"} 1
-			responses_total{status="5xx"} 3
-			request_duration_seconds_bucket{le="0.25"} 10
-			request_duration_seconds_bucket{le="0.5"} 11
-			request_duration_seconds_bucket{le="+Inf"} 12
+			responses_total{status="5xx"} 4
+			request_duration_seconds_bucket{le="0.25"} 11
+			request_duration_seconds_bucket{le="0.5"} 12
+			request_duration_seconds_bucket{le="+Inf"} 13
 			request_duration_seconds_sum 2.3
 			switch_on{switch="calm"} 1
 			limit_refused_total{zone="few"} 1

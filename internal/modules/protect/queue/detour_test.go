@@ -53,7 +53,7 @@ func TestNoDetourGetsRoundTheRoom(t *testing.T) {
 	onEachDetour(t, "waiting_room_zone sale active=1;", "waiting_room sale;",
 		func(s *sale, order func(...string) edgetest.Reply) {
 			cookie, _, _ := strings.Cut(order().Want(202).Header.Get("Set-Cookie"), ";")
-			order().Want(503).With("Refresh", "5")
+			order().Want(503).With("Refresh", "1")
 			order("Cookie: " + cookie).Want(202)
 			s.want("the depth", s.status().Depth, int64(2))
 		})

@@ -16,14 +16,25 @@ import (
 type visitor struct {
 	w      *edgetest.World
 	cookie string
+	from   string // its address, for a server that trusts X-Real-IP
 }
 
 const inside = -1
 
-// ask returns the visitor's position, or inside.
+// ask returns the visitor's position, or inside. Like a browser, it brings a new cookie back.
 func (v *visitor) ask(target string) int {
 	v.w.Helper()
-	reply := v.w.Get(target, "Accept: application/json", "Cookie: a=b; "+v.cookie)
+	before := v.cookie
+	position := v.askOnce(target)
+	if v.cookie != before {
+		position = v.askOnce(target)
+	}
+	return position
+}
+
+func (v *visitor) askOnce(target string) int {
+	v.w.Helper()
+	reply := v.w.Get(target, "Accept: application/json", "Cookie: a=b; "+v.cookie, "X-Real-IP: "+v.from)
 	if set := reply.Header.Get("Set-Cookie"); set != "" {
 		v.cookie, _, _ = strings.Cut(set, ";")
 	}
@@ -45,7 +56,7 @@ func (v *visitor) want(position int) *visitor {
 
 func newcomer(w *edgetest.World) *visitor { return &visitor{w: w} }
 
-const shop = `location / { waiting_room sale; echo in; }`
+const shop = `set_real_ip_from 127.0.0.1; location / { waiting_room sale; echo in; }`
 
 // onEachStore runs a story on the disk, on fake time, and on two nodes that share a Redis, on real time.
 func onEachStore(t *testing.T, zone func() string, story func(a, b *edgetest.World)) {
@@ -178,7 +189,7 @@ func TestOtherCookiesAreNewcomers(t *testing.T) {
 			cookies = append(cookies, string(forged))
 		}
 		for i, cookie := range cookies {
-			(&visitor{w, cookie}).want(i + 1)
+			(&visitor{w: w, cookie: cookie}).want(i + 1)
 		}
 	})
 }
@@ -223,7 +234,7 @@ func TestWhoPassesTheRoom(t *testing.T) {
 		}
 		w.Get("/limited").Want(503, "busy").With("Set-Cookie", "")
 		w.Get("/buy").Want(503).With("X-Why", "waiting_room sale 1").With("Cache-Control", "no-store").
-			With("Retry-After", "5")
+			With("Retry-After", "1")
 		w.Get("/buy", "Cookie: "+shopper.cookie).Want(200, "bought\n")
 	})
 }
@@ -235,8 +246,8 @@ func TestOwnPage(t *testing.T) {
 			"location / { waiting_room sale page=/wait.html; echo in; } location /b { waiting_room sale page=/gone.html; }")
 		w.Get("/").Want(200)
 		w.Get("/", "Accept-Language: zh-CN,zh;q=0.9").Want(503, "1 of {{{state}}} {{other}} zh-Hans 5 {{").
-			With("Refresh", "5")
-		if page := w.Get("/b").Want(503).Body; !strings.Contains(page, `id="position">2<`) {
+			With("Refresh", "1")
+		if page := w.Get("/b").Want(503).Body; !strings.Contains(page, `id="position">1<`) {
 			t.Errorf("without its file, the page is %s", page)
 		}
 		w.WantLogged("gone.html")
@@ -247,7 +258,7 @@ func TestAutoAdmitsWhatTheGateBears(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		w.Shop("81").SetResponse(200, 100*time.Millisecond)
 		w.Start("upstream shop { server 127.0.0.1:81; bulkhead max=4 queue=100; } "+
-			"waiting_room_zone sale active=auto upstream=shop session=20s;",
+			"waiting_room_zone sale active=auto upstream=shop session=20s per_address=off;",
 			"location / { waiting_room sale; proxy_pass http://shop; }")
 		for range 10 {
 			newcomer(w).want(inside) // an idle upstream keeps nobody waiting

@@ -7,8 +7,10 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/edge/edge/internal/base/priority"
+	"github.com/edge/edge/internal/base/throttle"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/text/uri"
 	"github.com/edge/edge/internal/waitingroom"
@@ -24,8 +26,10 @@ const (
 type rule struct {
 	at            *plugin.Statement
 	room          *waitingroom.Room
+	warming       *modapi.Warming
 	page          string
 	stopsCritical bool
+	shareLog      throttle.Interval
 	lastPage      atomic.Pointer[ownPage]
 
 	cookie, https, root, languages plugin.Var
@@ -47,7 +51,7 @@ func parseRule(s *plugin.Statement) (*rule, error) {
 	}
 	variable := func(name string) plugin.Var { return s.Config().Variable(s.Position, name) }
 	d := &rule{
-		at: s, cookie: variable("cookie_" + cookiePrefix + s.Args[0]),
+		at: s, warming: modapi.WarmingOf(s.Config()), cookie: variable("cookie_" + cookiePrefix + s.Args[0]),
 
 		https: variable("https"), root: variable("document_root"), languages: variable("http_accept_language"),
 	}
@@ -130,21 +134,26 @@ func position(r plugin.Request) []byte {
 // admit asks the room, unless the request has passed it already.
 func (d *rule) admit(r plugin.Request) plugin.Outcome {
 	v := requestStates.Get(r)
-	if slices.Contains(v.passed, d.room) {
+	if slices.Contains(v.passed, d.room) || isPreflight(r) || d.warming.Sent(r) {
 		return plugin.Next()
 	}
+	if returnsCookie(r) {
+		return d.takeCookieBack(r)
+	}
 	var decision waitingroom.Decision
-	if modapi.PriorityOf(r) == priority.Crawler {
+	if modapi.PriorityOf(r) == priority.Crawler && onlyReads(r) {
 		decision = d.room.AdmitWithoutCookie()
 	} else {
-		decision = d.room.Admit(d.cookie.Get(r))
+		decision = d.room.Admit(d.visitor(r))
 	}
-	if decision.Cookie != nil {
-		d.setCookie(r, decision.Cookie)
-	}
+	d.setCookie(r, decision)
 	if decision.Admitted {
 		v.passed = append(v.passed, d.room)
 		return plugin.Next()
+	}
+	if decision.OverShare && d.shareLog.Allow(r.Start(), time.Minute) {
+		r.Logf(plugin.Error, "this address has its %d places in waiting room %q; if it is a proxy's, "+
+			"add set_real_ip_from", d.room.PerAddress, d.room.Name)
 	}
 	v.decision = decision
 	v.waitsAt = d
@@ -153,15 +162,20 @@ func (d *rule) admit(r plugin.Request) plugin.Outcome {
 	}
 }
 
-func (d *rule) setCookie(r plugin.Request, value []byte) {
-	attributes := "; Path=/; HttpOnly; SameSite=Lax"
-	if len(d.https.Get(r)) > 0 {
-		// A payment page that posts back from its own site must not make a buyer a newcomer.
-		attributes = "; Path=/; HttpOnly; Secure; SameSite=None"
+func (d *rule) visitor(r plugin.Request) waitingroom.Visitor {
+	return waitingroom.Visitor{
+		Cookie: d.cookie.Get(r), Address: r.ClientAddr().Addr(), Agent: r.Header().Get("User-Agent"),
 	}
-	line := slices.Concat([]byte(cookiePrefix+d.room.Name+"="), value, []byte(attributes))
-	r.AddFilter(func(r plugin.Request) plugin.Outcome {
-		r.Response().Header.Add("Set-Cookie", line)
-		return plugin.Next()
-	})
+}
+
+// isPreflight reports whether a browser asks whether it may make a request. It never sends a cookie with that.
+func isPreflight(r plugin.Request) bool {
+	return r.Method() == http.MethodOptions && r.Header().Get("Access-Control-Request-Method") != nil &&
+		r.Header().Get("Origin") != nil && r.BodyLength() == 0 && !modapi.TraitsOf(r.Block()).SetsMethod
+}
+
+// onlyReads is false too for a GET with a body, a WebSocket, and what a policy or proxy_method may make a write.
+func onlyReads(r plugin.Request) bool {
+	return modapi.IsRead(r) && r.Method() == r.SentMethod() && !modapi.TraitsOf(r.Block()).SetsMethod &&
+		r.BodyLength() == 0 && r.Header().Get("Upgrade") == nil
 }

@@ -1,7 +1,8 @@
 // Package waitingroom lets a set number of visitors in, and has the others wait their turn.
 //
 // The room itself is in internal/waitingroom. Here a rule is one waiting_room directive, which runs as an order
-// check (rule.go), and answers those who must wait with the waiting page (page.go).
+// check (rule.go), sets the cookie (cookie.go), and answers those who must wait with the
+// waiting page (page.go).
 package waitingroom
 
 import (
@@ -37,22 +38,26 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
 var zoneDirective = &plugin.Directive[*waitingroom.Room]{
 	Spec: plugin.Spec{
 		Name: "waiting_room_zone", In: plugin.HTTP, Args: plugin.AtLeast(2), Repeat: true,
-		Syntax: "NAME active=N | active=auto [upstream=UPSTREAM] [session=5m] [opens=TIME] [store=NAME]",
-		Help:   "Declares a waiting room: so many visitors inside, each until a session passes without a request.",
+		Syntax: "NAME active=N | active=auto [upstream=UPSTREAM] [session=5m] [opens=TIME] " +
+			"[per_address=90 | off] [per_cookie=8 | off] [store=NAME | local]",
+		Help: "Declares a waiting room: so many visitors inside, each until a session passes without a request.",
 	},
 	Parse: parseZone,
 }
 
 func parseZone(s *plugin.Statement) (*waitingroom.Room, error) {
 	c := s.Config()
-	r := &waitingroom.Room{Name: s.Args[0], Active: -1, Session: 5 * time.Minute}
-	var upstream, store *string
+	r := &waitingroom.Room{Name: s.Args[0], Active: -1, Session: 5 * time.Minute, PerAddress: 90, PerCookie: 8}
+	var upstream *string
+	var store string
 	err := plugin.Params{
-		"active=":   plugin.Into(&r.Active, parseActive),
-		"upstream=": plugin.Into(&upstream, parseName),
-		"session=":  plugin.Into(&r.Session, plugin.ParseDuration),
-		"opens=":    plugin.Into(&r.Opens, modapi.ParseTime),
-		"store=":    plugin.Into(&store, parseName),
+		"active=":      plugin.Into(&r.Active, parseActive),
+		"upstream=":    plugin.Into(&upstream, parseName),
+		"session=":     plugin.Into(&r.Session, plugin.ParseDuration),
+		"opens=":       plugin.Into(&r.Opens, modapi.ParseTime),
+		"store=":       plugin.Into(&store, parseStore),
+		"per_address=": plugin.Into(&r.PerAddress, numberOrOff(1000)),
+		"per_cookie=":  plugin.Into(&r.PerCookie, numberOrOff(100)),
 	}.Parse(s.Args[1:])
 	switch {
 	case !validName.MatchString(r.Name):
@@ -66,11 +71,7 @@ func parseZone(s *plugin.Statement) (*waitingroom.Room, error) {
 	case r.Session <= 0:
 		return nil, errors.New("session= must be more than 0")
 	}
-	if store == nil {
-		registry.AdviseStore(c, s.Position, "waiting room", r.Name)
-	} else {
-		redis.Stores.Bind(s, *store, &r.Store)
-	}
+	registry.BindStore(s, "waiting room", r.Name, store, redis.Stores, &r.Store)
 	if upstream != nil {
 		registry.Upstreams.Bind(s, *upstream, &r.Upstream)
 	}
@@ -93,6 +94,22 @@ func parseActive(text string) (int, error) {
 		return 0, nil
 	}
 	return plugin.NumberIn(1, waitingroom.MaxActive)(text)
+}
+
+func numberOrOff(most int) func(string) (int, error) {
+	return func(text string) (int, error) {
+		if text == "off" {
+			return 0, nil
+		}
+		return plugin.NumberIn(1, most)(text)
+	}
+}
+
+func parseStore(text string) (string, error) {
+	if text == "" {
+		return "", errors.New("it needs a name")
+	}
+	return text, nil
 }
 
 func parseName(text string) (*string, error) { return &text, nil }
