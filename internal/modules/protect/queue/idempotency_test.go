@@ -1,10 +1,13 @@
 package queue_test
 
 import (
+	"crypto/sha256"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/edge/edge/internal/queue"
+	"github.com/edge/edge/internal/storage/statedb"
 	"github.com/edge/edge/internal/testkit/edgetest"
 )
 
@@ -180,5 +183,23 @@ func TestAPreflightAndAHeadGoToTheShop(t *testing.T) {
 		s.Do(edgetest.Request{Line: "HEAD /", Header: []string{"Cookie: u=1"}}).Want(200)
 		s.want("the requests queued", s.status().Enqueued, int64(0))
 		s.order("/", "x", "Cookie: u=1")
+	})
+}
+
+// Release 0.1.0 stored a key without its sender's credentials, and without a fingerprint.
+func TestARepeatFindsTheOrderThatAReleaseStored(t *testing.T) {
+	embedded(t, func(s *sale) {
+		s.start("", "", "", locations)
+		identity := sha256.Sum256([]byte("\x00k"))
+		request := queue.Request{Head: []byte("POST / HTTP/1.0\r\n\r\n")}
+		store := queue.NewEmbedded(statedb.Of(s.loaded()), "q", s.Options.Clock)
+		stored, err := store.Put(queue.Entry{
+			Identity: identity[:16], Request: request.Encode(),
+		}, queue.Capacity{PerKey: 1, Zone: 1})
+		s.Must(err)
+		repeat := s.order("/", "x", key, "Cookie: session=ann")
+		s.want("the ticket", repeat.Ticket, stored.Ticket.String())
+		s.open()
+		s.result(repeat).Want(200)
 	})
 }
