@@ -6,7 +6,7 @@ import (
 	"github.com/edge/edge/internal/storage/redis"
 )
 
-// maxWaiting bounds a line, which costs four bytes a waiter.
+// maxWaiting bounds a line, which costs four bytes a waiter, besides their entry in [places].
 const maxWaiting = 1 << 23
 
 // MaxActive bounds those inside.
