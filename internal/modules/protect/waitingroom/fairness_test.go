@@ -250,3 +250,19 @@ func TestAFleetsRoomNamesItsStore(t *testing.T) {
 		}
 	})
 }
+
+func TestALoadBalancerOnAPrivateNetworkIsNotOneAddress(t *testing.T) {
+	for from, second := range map[string]int{"10.0.0.1": 200, "192.0.2.1": 503} {
+		edgetest.Run(t, func(w *edgetest.World) {
+			w.Start("waiting_room_zone sale active=9 per_address=1;", shop)
+			ask := func(forwarded string) edgetest.Reply {
+				return w.Do(edgetest.Request{
+					Line: "GET /", From: from, Header: []string{"X-Forwarded-For: " + forwarded},
+				})
+			}
+			ask("198.51.100.1").Want(200)
+			ask("198.51.100.9, 198.51.100.1").Want(503)
+			ask("198.51.100.2").Want(second)
+		})
+	}
+}

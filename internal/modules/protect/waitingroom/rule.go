@@ -1,8 +1,10 @@
 package waitingroom
 
 import (
+	"bytes"
 	"errors"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -164,8 +166,26 @@ func (d *rule) admit(r plugin.Request) plugin.Outcome {
 
 func (d *rule) visitor(r plugin.Request) waitingroom.Visitor {
 	return waitingroom.Visitor{
-		Cookie: d.cookie.Get(r), Address: r.ClientAddr().Addr(), Agent: r.Header().Get("User-Agent"),
+		Cookie: d.cookie.Get(r), Address: addressOf(r), Agent: r.Header().Get("User-Agent"),
 	}
+}
+
+// addressOf believes a load balancer on a private network even without set_real_ip_from. A false address earns only a
+// larger share, and one address for everybody would close the shop.
+func addressOf(r plugin.Request) netip.Addr {
+	own := r.ClientAddr().Addr()
+	if !own.IsPrivate() {
+		return own
+	}
+	var last []byte
+	for list := range r.Header().Values("X-Forwarded-For") {
+		last = list[bytes.LastIndexByte(list, ',')+1:]
+	}
+	forwarded, err := netip.ParseAddr(string(bytes.TrimSpace(last)))
+	if err != nil {
+		return own
+	}
+	return forwarded
 }
 
 // isPreflight reports whether a browser asks whether it may make a request. It never sends a cookie with that.
