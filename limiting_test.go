@@ -19,8 +19,8 @@ func TestGreedyClientRecipe(t *testing.T) {
 			t.Errorf("%d searches at once", k.MaxConcurrent())
 		}
 		k.Do(edgetest.Request{Line: "POST /upload", Body: "photo", Port: "8080"}).Want(200)
-		k.Do(edgetest.Request{Line: "POST /upload", Header: []string{"Transfer-Encoding: chunked"}, Port: "8080"}).
-			Want(411)
+		const chunked = "POST /upload HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n5\r\nphoto\r\n0\r\n\r\n"
+		k.Do(edgetest.Request{Raw: chunked, Port: "8080"}).Want(200)
 	})
 }
 

@@ -39,18 +39,24 @@ func TestRefusalsAndCacheHitsDoNotAllocate(t *testing.T) {
 	w.Options.Clock = edge.SystemClock{}
 	w.Start(`limit_req_zone $binary_remote_addr zone=old:1m rate=1r/m;
 		limit_zone new:1m key=$remote_addr$arg_u token rate=1r/h capacity=1;
+		limit_zone stock:1m key=$arg_u$cookie_id total max=0;
 		proxy_cache_path cache keys_zone=pages:1m;`,
 		`access_log access.log; error_log error.log info; keepalive_requests 100000; fallback stale empty;
 		location /limit_req { limit_req zone=old; }
 		location /limit { limit new; }
+		location /stock { limit stock; }
+		location /metrics { metrics; }
 		location /hit { proxy_pass `+origin.URL+
 			`; proxy_cache pages; proxy_cache_valid 1h; add_header X-Cache $upstream_cache_status; }`)
 	conn, err := net.Dial("tcp", network.listener.Addr().String())
 	w.Must(err)
 	defer conn.Close()
 
-	for path, want := range map[string]string{"/limit_req": " 503 ", "/limit": " 429 ", "/hit": "X-Cache: HIT"} {
-		request := []byte("GET " + path + "?u=1 HTTP/1.1\r\nHost: shop.test\r\nUser-Agent: test\r\n\r\n")
+	for path, want := range map[string]string{
+		"/limit_req": " 503 ", "/limit": " 429 ", "/stock": " 429 ", "/hit": "X-Cache: HIT",
+	} {
+		cookie := map[string]string{"/stock": "Cookie: id=7\r\n"}[path]
+		request := []byte("GET " + path + "?u=1 HTTP/1.1\r\nHost: shop.test\r\nUser-Agent: test\r\n" + cookie + "\r\n")
 		reply := make([]byte, 0, 64<<10)
 		ask := func() {
 			_, _ = conn.Write(request)

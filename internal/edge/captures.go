@@ -94,11 +94,30 @@ func (re *regexp) NamedGroups() []plugin.Var { return slices.Collect(maps.Values
 // matchFailure is the panic of a pattern that ran out of time. It fails the request, and is logged without a stack.
 type matchFailure struct{ error }
 
-func (re *regexp) Match(on plugin.Request, subject []byte) bool {
+func (re *regexp) String() string { return re.source }
+
+func (re *regexp) find(subject []byte) (groups []int, found bool) {
 	groups, found, err := re.compiled.FindBytes(subject)
 	if err != nil {
 		panic(matchFailure{fmt.Errorf("matching %q: %w", re.source, err)})
 	}
+	return groups, found
+}
+
+func (re *regexp) Groups(subject []byte) [][]byte {
+	groups, found := re.find(subject)
+	if !found {
+		return nil
+	}
+	texts := make([][]byte, len(groups)/2)
+	for n := range texts {
+		texts[n] = captures{subject, groups}.group(n)
+	}
+	return texts
+}
+
+func (re *regexp) Match(on plugin.Request, subject []byte) bool {
+	groups, found := re.find(subject)
 	r := on.(*request)
 	if found {
 		r.captures = captures{subject, groups}

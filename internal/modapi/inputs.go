@@ -16,6 +16,10 @@ type Input struct {
 	Copied bool
 	// Scripted says that set_by_lua assigns it, from nobody knows what.
 	Scripted bool
+	// Assigned says that a directive such as set assigns it, and Blank that one only declares it, as for a script.
+	Assigned, Blank bool
+	// Patterns are the regexes that it is matched against.
+	Patterns []string
 }
 
 // IsCookie reports whether the input is one cookie, or all of them.
@@ -52,14 +56,21 @@ func InputsIn(b plugin.Block, templates ...plugin.Template) Inputs {
 type Derivation struct {
 	// In is the block of an assignment; nil for a table, which holds everywhere.
 	In plugin.Block
-	// Copies may be in the value. Tests only choose it.
-	Copies, Tests []plugin.Template
-	Scripted      bool
+	// Copies may be in the value.
+	Copies   []plugin.Template
+	Test     Test
+	Scripted bool
+}
+
+// Test is what only chooses a value.
+type Test struct {
+	Subjects []*Subject
+	Patterns []plugin.Regexp
 }
 
 var (
 	derivations = NewPerKey[string, []Derivation]()
-	conditions  = NewPerKey[plugin.Block, []plugin.Template]()
+	conditions  = NewPerKey[plugin.Block, Test]()
 )
 
 // captureName stands for all of $1 to $9.
@@ -72,8 +83,10 @@ func Derive(c plugin.Config, v plugin.Var, d Derivation) {
 }
 
 // DeriveGroups records that a pattern's groups are parts of subject. Its $1 to $9 count only within a block.
-func DeriveGroups(c plugin.Config, in plugin.Block, pattern plugin.Regexp, subject plugin.Template) {
-	d := Derivation{In: in, Copies: []plugin.Template{subject}}
+func DeriveGroups(c plugin.Config, in plugin.Block, pattern plugin.Regexp, subject *Subject) {
+	d := Derivation{
+		In: in, Copies: []plugin.Template{subject.Template}, Test: Test{[]*Subject{subject}, []plugin.Regexp{pattern}},
+	}
 	for _, group := range RegexpOf(pattern).NamedGroups() {
 		Derive(c, group, d)
 	}
@@ -84,16 +97,17 @@ func DeriveGroups(c plugin.Config, in plugin.Block, pattern plugin.Regexp, subje
 }
 
 // SetCondition records what decides whether the assignments of an "if" block are made.
-func SetCondition(ifBlock plugin.Block, tests ...plugin.Template) {
-	*conditions.Get(ifBlock.Config(), ifBlock) = tests
+func SetCondition(ifBlock plugin.Block, test Test) {
+	*conditions.Get(ifBlock.Config(), ifBlock) = test
 }
 
 // tracer follows variables back through their derivations.
 type tracer struct {
-	config plugin.Config
-	scope  plugin.Block // nil for all blocks
-	seen   map[visit]bool
-	inputs Inputs
+	config   plugin.Config
+	scope    plugin.Block // nil for all blocks
+	seen     map[visit]bool
+	inputs   Inputs
+	subjects []*Subject
 }
 
 type visit struct {
@@ -140,14 +154,38 @@ func (t *tracer) follow(v visit) {
 		if !reaches(d.In, v.scope) {
 			continue
 		}
-		if d.Scripted {
-			t.input(v.name).Scripted = true
+		if v.name != captureName {
+			t.input(v.name).note(d)
 		}
 		t.templates(d.Copies, d, v.copied)
-		t.templates(d.Tests, d, false)
+		t.test(d.Test, d)
 		if d.In != nil {
-			t.templates(*conditions.Get(t.config, d.In), d, false)
+			t.test(*conditions.Get(t.config, d.In), d)
 		}
+	}
+}
+
+func (t *tracer) test(test Test, of Derivation) {
+	for _, subject := range test.Subjects {
+		t.subjects = append(t.subjects, subject)
+		t.templates([]plugin.Template{subject.Template}, of, false)
+		for _, part := range subject.Template {
+			if part.Var == nil || part.Capture {
+				continue
+			}
+			in := t.input(ConfigOf(t.config).NameOf(part.Var))
+			for _, pattern := range test.Patterns {
+				in.Patterns = append(in.Patterns, RegexpOf(pattern).String())
+			}
+		}
+	}
+}
+
+func (in *Input) note(d Derivation) {
+	in.Scripted = in.Scripted || d.Scripted
+	in.Assigned = in.Assigned || d.In != nil
+	if d.In != nil && len(d.Copies) == 1 && d.Copies[0].Constant() {
+		in.Blank = in.Blank || slices.Contains([]string{"", "0", "-"}, string(d.Copies[0].Eval(nil)))
 	}
 }
 

@@ -41,6 +41,8 @@ type Request interface {
 	// RunCarriedChecks runs the order checks of the locations in which the request was stopped.
 	// The runtime does so itself for a write in a fallback.
 	RunCarriedChecks() plugin.Outcome
+	// Recompute has a variable that is computed once a request, as a map's is, computed again.
+	Recompute(plugin.Var)
 	// SetHost changes $host, but not the server that was chosen by it.
 	SetHost([]byte)
 	// EndKeepAlive closes an HTTP/1 connection after this response. Call it before the header is sent.
@@ -84,6 +86,8 @@ type Config interface {
 	Listens() []netip.AddrPort
 	// IsRedefined reports whether a directive such as map has taken a module's variable over.
 	IsRedefined(variable string) bool
+	// IsUsed reports, while serving too, whether a directive names a variable, or a script has asked for it.
+	IsUsed(variable string) bool
 	// NameOf returns a variable's name, in lower case.
 	NameOf(plugin.Var) string
 	// Compose, from within Go, runs work on a request that no client sent, so that it can be
@@ -127,4 +131,8 @@ type Regexp interface {
 	Test(r plugin.Request, subject []byte) bool
 	// NamedGroups returns the variables that a match assigns.
 	NamedGroups() []plugin.Var
+	// Groups returns what the match and each group would be, and assigns nothing; nil if there is no match.
+	Groups(subject []byte) [][]byte
+	// String returns the pattern as it was written.
+	String() string
 }

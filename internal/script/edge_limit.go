@@ -6,6 +6,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/plugin"
 )
@@ -30,6 +31,9 @@ func (w *worker) limit(l *lua.LState) int {
 	var ok bool
 	charge := func() { retryAfter, ok = limiter.Charge(c.request, key, int64(min(cost, 1<<62))) }
 	waits := limiter.Waits()
+	if brief, ok := limiter.(modapi.BriefWaiter); ok && brief.WaitsBriefly() {
+		waits = w.thread.script.phase&yieldablePhases != 0
+	}
 	if waits {
 		w.MustWait(l)
 		w.WaitOnRequest(l, charge)

@@ -4,11 +4,8 @@ local edge = require "edge"
 
 local user = assert(ngx.var.user_id, "limits.lua needs $user_id")
 
--- One IPv6 subscriber has a whole /64.
-local address = ngx.var.binary_remote_addr:sub(1, 8)
-
 -- The address pays first, so that making up user ids gains nothing.
-local ok, retry_after = edge.limit("addresses", address)
+local ok, retry_after = edge.limit("addresses", ngx.var.binary_remote_addr)
 if ok and user ~= "" then
     ok, retry_after = edge.limit("users", user)
 end

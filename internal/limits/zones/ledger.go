@@ -26,9 +26,12 @@ type Rule struct {
 // Demand is what a request asks of a rule.
 type Demand struct {
 	Key, Value []byte
-	Cost       int64
-	Max        int64 // which an operator may have changed; Take leaves here the one that held
-	DryRun     bool
+	// SentKey and SentValue are those two before [Zone.Normalise].
+	SentKey, SentValue []byte
+	ByScript           bool // a script has given the key
+	Cost               int64
+	Max                int64 // which an operator may have changed; Take leaves here the one that held
+	DryRun             bool
 }
 
 // Ledger is what a request has been charged, by any kind of limit.
@@ -41,6 +44,7 @@ type Ledger struct {
 type progress struct {
 	refusedBy      *Zone // the last that has refused, or would have
 	refusedKey     []byte
+	refusedScript  bool // the key is a script's
 	refusedIn      plugin.Block
 	refusedByTotal bool
 	freesEarly     bool // its permits are given back before the response ends
@@ -81,6 +85,7 @@ const maxRemembered = 64
 // Take charges a demand. A request that it admits may have to Await its time.
 func (l *Ledger) Take(rule *Rule, o *Demand) (g bucket.Decision) {
 	z := rule.Zone
+	z.recognise(l.r, o)
 	allowed := z.limitFor(o.Key, o.Max)
 	o.Max = allowed.max
 
@@ -91,13 +96,7 @@ func (l *Ledger) Take(rule *Rule, o *Demand) (g bucket.Decision) {
 	if rule.Queues && !o.DryRun {
 		a.Caller = (*caller)(l)
 	}
-	if z.simulation == nil {
-		g = z.engine.Take(a)
-	} else {
-		g = z.simulation.Charge(l.r, simhook.Charge{
-			Request: a, At: rule.At, Zone: z.Name, Algorithm: z.Algorithm, Window: z.Window, DryRun: o.DryRun,
-		}, z.engine)
-	}
+	g = l.decide(rule, o, a)
 	if !g.OK {
 		l.Refused(z, o)
 		if !o.DryRun {
@@ -128,6 +127,22 @@ func (l *Ledger) Take(rule *Rule, o *Demand) (g bucket.Decision) {
 	return g
 }
 
+func (l *Ledger) decide(rule *Rule, o *Demand, req bucket.Request) bucket.Decision {
+	z := rule.Zone
+	if z.KeyOptions.Decode {
+		if err := z.addOtherSpellings(&req, o); err != nil && !z.isStoreDown() {
+			return bucket.Decision{Wait: time.Second, Receipt: bucket.Receipt{Extra: err}}
+		}
+	}
+	if z.simulation == nil {
+		return z.engine.Take(req)
+	}
+	return z.simulation.Charge(l.r, simhook.Charge{
+		Request: req, At: rule.At, Zone: z.Name, Algorithm: z.Algorithm, Window: z.Window, DryRun: o.DryRun,
+		KeyName: z.nameOf(l.r, o.Key, o.ByScript),
+	}, z.engine)
+}
+
 func (l *Ledger) openTotal(c *charge) {
 	l.noteUse(c, c.At == nil)
 	c.onlyAsks = modapi.OnlyAsks(l.r.Method())
@@ -153,7 +168,10 @@ func (l *Ledger) noteUse(c *charge, byScript bool) {
 func (l *Ledger) Refused(z *Zone, o *Demand) {
 	l.refusedBy = z
 	l.refusedKey = o.Key
-	z.meter.Refuse(o.Key, o.DryRun)
+	l.refusedScript = o.ByScript
+	if z.meter != nil {
+		z.meter.Refuse(z.nameOf(l.r, o.Key, o.ByScript), o.DryRun)
+	}
 }
 
 // Mark is a point in the ledger.

@@ -3,9 +3,11 @@ package zones
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/limits/keys"
 	"github.com/edge/edge/internal/modapi/registry"
 	"github.com/edge/edge/plugin"
 )
@@ -17,8 +19,9 @@ type override struct {
 }
 
 type overrides struct {
-	zone  override
-	byKey map[string]override // with what they leave to the zone's
+	zone     override
+	byKey    map[string]override      // with what they leave to the zone's
+	byDigest map[keys.Digest]override // likewise, until a request shows the key
 }
 
 // Settings implements [registry.Zone].
@@ -61,17 +64,26 @@ func (a override) over(base override) override {
 
 // Override implements [registry.Zone].
 func (z *Zone) Override(all []registry.Override) {
-	next := &overrides{zone: override{max: -1}, byKey: map[string]override{}}
+	next := &overrides{zone: override{max: -1}, byKey: map[string]override{}, byDigest: map[keys.Digest]override{}}
 	for _, o := range all {
 		if a, err := z.parse(o); err == nil && o.Key == "" {
 			next.zone = a
-		} else if err == nil {
-			next.byKey[o.Key] = a
 		}
 	}
-	for key, a := range next.byKey {
-		next.byKey[key] = a.over(next.zone)
+	for _, o := range all {
+		a, err := z.parse(o)
+		key, keyErr := z.parseKey(o.Key)
+		if err != nil || keyErr != nil || o.Key == "" {
+			continue
+		}
+		if key.Counted == nil {
+			next.byDigest[key.Digest] = a.over(next.zone)
+		}
+		for _, counted := range key.Counted {
+			next.byKey[string(counted)] = a.over(next.zone)
+		}
 	}
+	z.hidden.resolve(next)
 	if len(all) == 0 {
 		next = nil
 	}
@@ -106,9 +118,20 @@ func (z *Zone) rates() (common bucket.Rate, own map[string]bucket.Rate) {
 }
 
 // Reset implements [registry.Zone].
-func (z *Zone) Reset(ctx context.Context, key string) error {
-	if key == "" {
+func (z *Zone) Reset(ctx context.Context, text string) error {
+	if text == "" {
+		defer z.spellings.clear()
 		return z.engine.Reset(ctx, nil, z.now())
 	}
-	return z.engine.Reset(ctx, []byte(key), z.now())
+	key, err := z.parseKey(text)
+	if err != nil {
+		return err
+	}
+	if key.Counted == nil {
+		return z.resetDigest(ctx, key.Digest)
+	}
+	for _, counted := range key.Counted {
+		err = errors.Join(err, z.engine.Reset(ctx, counted, z.now()), z.resetSpellings(ctx, counted, []byte(text)))
+	}
+	return err
 }

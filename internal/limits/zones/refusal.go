@@ -1,7 +1,6 @@
 package zones
 
 import (
-	"net/netip"
 	"strconv"
 
 	"github.com/edge/edge/internal/bucket"
@@ -9,21 +8,13 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// LastRefusal returns the zone that last refused r, or would have in a dry run, and the key as an operator writes it.
+// LastRefusal returns the zone that last refused r, or would have in a dry run, and the key as an operator sees it.
 func LastRefusal(r plugin.Request) (zone string, key []byte) {
 	l := LedgerOf(r)
 	if l.refusedBy == nil {
 		return "", nil
 	}
-	return l.refusedBy.Name, l.refusedBy.nameOf(r, l.refusedKey)
-}
-
-// nameOf writes a binary address as text.
-func (z *Zone) nameOf(r plugin.Request, key []byte) []byte {
-	if address, ok := netip.AddrFromSlice(key); ok && z.Raw.Key == "$binary_remote_addr" {
-		return address.AppendTo(r.Alloc(48))
-	}
-	return key
+	return l.refusedBy.Name, l.refusedBy.nameOf(r, l.refusedKey, l.refusedScript)
 }
 
 // Refusal is how one of nginx's limits treats those whom it refuses.

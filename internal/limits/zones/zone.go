@@ -14,6 +14,7 @@ import (
 
 	"github.com/edge/edge/internal/bucket"
 	"github.com/edge/edge/internal/limits/durable"
+	"github.com/edge/edge/internal/limits/keys"
 	"github.com/edge/edge/internal/modapi/registry"
 	"github.com/edge/edge/internal/modapi/simhook"
 	"github.com/edge/edge/internal/storage/redis"
@@ -25,6 +26,7 @@ type Spec struct {
 	plugin.Zone
 	Algorithm     bucket.Algorithm
 	Key, Distinct plugin.Template // nil if not given
+	KeyOptions    keys.Options
 	Rate          bucket.Rate
 	Window        time.Duration // or a total's idle time
 	// Raw is all that as it was written. Its Store is the one to use.
@@ -34,6 +36,7 @@ type Spec struct {
 // Zone is a limit's counts, in one configuration.
 type Zone struct {
 	Spec
+	keying
 	state     *state
 	engine    bucket.Engine // the state's, unless there is a store
 	total     reserver      // the same engine; nil unless the zone is a total
@@ -71,6 +74,7 @@ func Define(s *plugin.Statement, spec Spec) (*Zone, error) {
 		if shared == nil {
 			z.Raw.Store = ""
 		}
+		z.prepareKeys(c)
 		z.keepState(s)
 		if shared != nil {
 			z.share(s, shared)

@@ -21,6 +21,10 @@ type Queue interface {
 	Status(ctx context.Context) (QueueStatus, error)
 	// Parked returns up to n parked requests, oldest first.
 	Parked(ctx context.Context, n int) ([]ParkedRequest, error)
+	// HidesKey reports whether a key may be a credential, and must be shown as its digest.
+	HidesKey(key string) bool
+	// FindKey returns the first key of the parked or the waiting requests that is accepts; empty if there is none.
+	FindKey(ctx context.Context, waiting bool, is func(key string) bool) (string, error)
 	// Pause stops this node's deliveries, or lets them go on. Requests are still
 	// taken, and calls in progress finish. It does not wait, and may repeat what already holds.
 	Pause(paused bool)

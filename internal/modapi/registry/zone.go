@@ -13,6 +13,9 @@ var Zones = &plugin.Names[Zone]{Kind: "zone"}
 type Zone interface {
 	// Settings returns what the configuration says, whatever overrides it.
 	Settings() ZoneSettings
+	// ParseKey reads a key as an operator writes it: in any spelling, or as its digest. The other methods take
+	// that text, or the key's name. The error says what a key of the zone is; the key is then its digest.
+	ParseKey(text string) (Key, error)
 	// Check says why the zone could not obey o, if it could not. It changes nothing.
 	Check(o Override) error
 	// Override replaces all of the zone's overrides, and keeps its counts. Each has
@@ -22,6 +25,14 @@ type Zone interface {
 	// Reset forgets the count of a key, or of all if it is empty. It may wait for
 	// a disk or a store. For a zone with a store it is called on one node alone.
 	Reset(ctx context.Context, key string) error
+}
+
+// Key is one key of a zone; the zero Key is the whole zone.
+type Key struct {
+	// Name is how it may be shown and stored: a digest if it may be a credential.
+	Name string
+	// ID is the same for all texts that mean the key.
+	ID string
 }
 
 // ZoneSettings describes a zone in the words of the configuration. What does not apply is empty.
@@ -69,7 +80,8 @@ func (m *ZoneMeter) Pass() {
 	}
 }
 
-// Refuse counts a request that the zone refused or, in a dry run, would have. It does not keep key, nor wait.
+// Refuse counts a request that the zone refused or, in a dry run, would have. It takes the key's name,
+// and neither keeps that nor waits.
 func (m *ZoneMeter) Refuse(key []byte, dryRun bool) {
 	if m == nil {
 		return

@@ -43,6 +43,7 @@ type Charge struct {
 	bucket.Request
 	At        *plugin.Statement // nil for a script's
 	Zone      string
+	KeyName   []byte // what an operator sees of the key
 	Algorithm bucket.Algorithm
 	Window    time.Duration
 	DryRun    bool

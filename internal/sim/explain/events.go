@@ -9,6 +9,7 @@ import (
 
 	"github.com/edge/edge/internal/bucket"
 	"github.com/edge/edge/internal/edge"
+	"github.com/edge/edge/internal/limits/keys"
 	"github.com/edge/edge/internal/modapi/simhook"
 	"github.com/edge/edge/internal/sim/harness"
 	"github.com/edge/edge/plugin"
@@ -34,9 +35,9 @@ func (t *trace) note(r plugin.Request, at *plugin.Statement, what string, value 
 func (t *trace) charge(r plugin.Request, c simhook.Charge, engine bucket.Engine) bucket.Decision {
 	g := engine.Take(c.Request)
 	t.with(r, func() {
-		result := fmt.Sprintf("key %q", c.Key)
-		if client := r.ClientAddr().Addr(); string(c.Key) == string(client.AsSlice()) {
-			result = fmt.Sprintf("key %q", client)
+		result := fmt.Sprintf("key %q", c.KeyName)
+		if _, hidden := keys.ParseDigest(string(c.KeyName)); hidden {
+			result = fmt.Sprintf("key %q", c.Key) // it is from the operator's own request
 		} else if len(c.Key) == 0 {
 			result = "one count for all"
 		}

@@ -63,8 +63,7 @@ func (a *advisor) charge(r plugin.Request, c simhook.Charge, engine bucket.Engin
 	client := r.ClientAddr().Addr()
 	rateIndex := 0
 	// Others' requests on a key count towards it, even if those clients are not in the sample.
-	if c.Algorithm.HasRate() &&
-		(d.clients.has(client) || string(c.Key) != string(client.AsSlice()) && string(c.Key) != client.String()) {
+	if c.Algorithm.HasRate() && (d.clients.has(client) || string(c.KeyName) != client.String()) {
 		rateIndex = d.backlogOf(c.Key).add(&c)
 	}
 	d.clients.update(client, func(n clientNeed, isNew bool) clientNeed {

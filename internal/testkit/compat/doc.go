@@ -7,6 +7,8 @@
 //	disk/     edge.db and a cache directory, from a node without Redis
 //	redis/    Redis's keys, as commands for redis-cli, from a node that shared everything
 //
+// encoded-disk/ and encoded-redis/ are the same for totals whose keys clients had encoded (encoded_test.go).
+//
 // disk/ and redis/ also hold the configuration that ran, and clients.json: the tickets and cookies that
 // its clients were given. scenario_test.go says what those clients did.
 //

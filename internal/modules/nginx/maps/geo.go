@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/text/cidr"
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
@@ -48,7 +49,7 @@ var geoBlock = &plugin.Directive[plugin.Var]{
 		}
 		slices.Sort(g.lengths)
 		g.lengths = slices.Clone(slices.Compact(g.lengths))
-		return define(s, plugin.Variable{Get: g.get, Cached: true}, g.source)
+		return define(s, plugin.Variable{Get: g.get, Cached: true}, chosenBy(&modapi.Subject{Template: g.source}))
 	},
 }
 

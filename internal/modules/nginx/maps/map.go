@@ -19,7 +19,7 @@ import (
 var Module = plugin.Module{Name: "maps", Directives: []plugin.Declaration{mapBlock, geoBlock, splitClients}}
 
 type table struct {
-	source    plugin.Template
+	source    modapi.Subject
 	names     hostnames.Table[plugin.Template]
 	patterns  []patternRow
 	otherwise plugin.Template
@@ -41,7 +41,7 @@ var mapBlock = &plugin.Directive[plugin.Var]{
 	},
 	Parse: func(s *plugin.Statement) (_ plugin.Var, err error) {
 		t := &table{}
-		t.source, err = s.Template(s.Args[0])
+		t.source.Template, err = s.Template(s.Args[0])
 		if err != nil {
 			return nil, err
 		}
@@ -50,20 +50,27 @@ var mapBlock = &plugin.Directive[plugin.Var]{
 				return nil, row.Errorf("%w", err)
 			}
 		}
-		return define(s, plugin.Variable{Get: t.get, Cached: !t.volatile}, t.source, t.copies...)
+		d := chosenBy(&t.source)
+		d.Copies = t.copies
+		for _, row := range t.patterns {
+			d.Test.Patterns = append(d.Test.Patterns, row.Regexp)
+		}
+		return define(s, plugin.Variable{Get: t.get, Cached: !t.volatile}, d)
 	},
 }
 
 // define defines the variable that a table's last argument names.
-func define(
-	s *plugin.Statement, v plugin.Variable, source plugin.Template, copies ...plugin.Template,
-) (plugin.Var, error) {
+func define(s *plugin.Statement, v plugin.Variable, d modapi.Derivation) (plugin.Var, error) {
 	variable, err := s.Define(s.Args[len(s.Args)-1], v)
 	if err != nil {
 		return nil, err
 	}
-	modapi.Derive(s.Config(), variable, modapi.Derivation{Copies: copies, Tests: []plugin.Template{source}})
+	modapi.Derive(s.Config(), variable, d)
 	return variable, nil
+}
+
+func chosenBy(source *modapi.Subject) modapi.Derivation {
+	return modapi.Derivation{Test: modapi.Test{Subjects: []*modapi.Subject{source}}}
 }
 
 func (t *table) add(row *plugin.Statement) error {
@@ -89,7 +96,7 @@ func (t *table) add(row *plugin.Statement) error {
 			return err
 		}
 		t.patterns = append(t.patterns, patternRow{pattern, value})
-		modapi.DeriveGroups(row.Config(), nil, pattern, t.source)
+		modapi.DeriveGroups(row.Config(), nil, pattern, &t.source)
 		return nil
 	}
 	switch key := strings.TrimPrefix(row.Name, `\`); {
@@ -112,7 +119,7 @@ func (t *table) add(row *plugin.Statement) error {
 func (t *table) noteCopies(value plugin.Template) {
 	isCapture := func(part plugin.Part) bool { return part.Capture }
 	if slices.ContainsFunc(value, isCapture) {
-		t.copies = append(t.copies, t.source, slices.DeleteFunc(slices.Clone(value), isCapture))
+		t.copies = append(t.copies, t.source.Template, slices.DeleteFunc(slices.Clone(value), isCapture))
 	} else if !value.Constant() {
 		t.copies = append(t.copies, value)
 	}
@@ -126,8 +133,15 @@ func (t *table) get(r plugin.Request) []byte {
 	if value, found := t.names.Find(hostnames.AppendLower(r.Alloc(len(source)), source)); found {
 		return value.Eval(r)
 	}
+	if t.source.HasSpellings(source) {
+		for _, spelling := range t.source.Spellings(r) {
+			if value, found := t.names.Find(hostnames.AppendLower(nil, spelling)); found {
+				return value.Eval(r)
+			}
+		}
+	}
 	for _, row := range t.patterns {
-		if len(source) > 0 && row.Match(r, source) {
+		if len(source) > 0 && row.Match(r, t.source.SpellingFor(r, source, row.Regexp)) {
 			return row.value.Eval(r)
 		}
 	}

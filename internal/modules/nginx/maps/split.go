@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
 
@@ -58,7 +59,7 @@ var splitClients = &plugin.Directive[plugin.Var]{
 				}
 			}
 			return []byte{}
-		}}, key)
+		}}, chosenBy(&modapi.Subject{Template: key}))
 	},
 }
 

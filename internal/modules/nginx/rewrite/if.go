@@ -64,7 +64,7 @@ func parseCondition(s *plugin.Statement) (condition, error) {
 	switch {
 	case len(words) == 1 && strings.HasPrefix(words[0], "$"):
 		value, err := s.Template(words[0])
-		modapi.SetCondition(s.Inner, value)
+		noteCondition(s, value)
 		return value.True, err
 	case len(words) == 2:
 		return negatable(words[0], func(operator string) (condition, error) { return fileTest(s, operator, words[1]) })
@@ -83,25 +83,39 @@ func negatable(operator string, parse func(operator string) (condition, error)) 
 }
 
 func comparison(s *plugin.Statement, variable, operator, operand string) (condition, error) {
-	left, err := s.Template(variable)
+	text, err := s.Template(variable)
 	if err != nil {
 		return nil, err
 	}
+	left := &modapi.Subject{Template: text}
 	switch operator {
 	case "=":
 		right, err := s.Template(operand)
-		modapi.SetCondition(s.Inner, left, right)
-		return func(r plugin.Request) bool { return bytes.Equal(left.Eval(r), right.Eval(r)) }, err
+		modapi.SetCondition(s.Inner, modapi.Test{Subjects: []*modapi.Subject{left, {Template: right}}})
+		return func(r plugin.Request) bool { return equals(r, left, right) }, err
 	case "~", "~*":
 		pattern, err := s.Config().Regexp(operand, operator == "~*")
 		if err != nil {
 			return nil, err
 		}
-		modapi.SetCondition(s.Inner, left)
+		modapi.SetCondition(s.Inner, modapi.Test{Subjects: []*modapi.Subject{left}, Patterns: []plugin.Regexp{pattern}})
 		modapi.DeriveGroups(s.Config(), s.Block, pattern, left)
-		return func(r plugin.Request) bool { return modapi.RegexpOf(pattern).Test(r, left.Eval(r)) }, nil
+		return func(r plugin.Request) bool {
+			return modapi.RegexpOf(pattern).Test(r, left.SpellingFor(r, left.Eval(r), pattern))
+		}, nil
 	}
 	return nil, fmt.Errorf("unexpected %q in the condition", operator)
+}
+
+func equals(r plugin.Request, left *modapi.Subject, right plugin.Template) bool {
+	text := left.Eval(r)
+	operand := right.Eval(r)
+	isOperand := func(spelling []byte) bool { return bytes.Equal(spelling, operand) }
+	return isOperand(text) || left.HasSpellings(text) && slices.ContainsFunc(left.Spellings(r), isOperand)
+}
+
+func noteCondition(s *plugin.Statement, tested plugin.Template) {
+	modapi.SetCondition(s.Inner, modapi.Test{Subjects: []*modapi.Subject{{Template: tested}}})
 }
 
 var fileTests = map[string]func(fs.FileMode) bool{
@@ -117,7 +131,7 @@ func fileTest(s *plugin.Statement, operator, operand string) (condition, error) 
 		return nil, err
 	}
 	path, err := s.Template(operand)
-	modapi.SetCondition(s.Inner, path)
+	noteCondition(s, path)
 	return func(r plugin.Request) bool {
 		info, err := os.Stat(string(path.Eval(r)))
 		return err == nil && test(info.Mode())

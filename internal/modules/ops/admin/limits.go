@@ -22,7 +22,7 @@ const (
 
 func limitSection(n *node) []route {
 	n.overrides.Subscribe(limitKind, func(active []overrides.Override) {
-		ofZones := byName(active)
+		ofZones := byName(slices.SortedStableFunc(slices.Values(active), byTime))
 		for _, z := range n.stats.Zones {
 			// A reload may have made the zone one that cannot obey.
 			z.Override(slices.DeleteFunc(zoneOverrides(z, ofZones[z.Name]), func(o registry.Override) bool {
@@ -37,7 +37,7 @@ func limitSection(n *node) []route {
 	n.overrides.OnRemoteAction(limitKind, func(ctx context.Context, e overrides.AuditEntry) error {
 		z := n.stats.Zone(e.Name)
 		if z != nil && e.Change == resetAction && e.Setting == "" && z.Settings().Store == "" {
-			return z.Reset(ctx, zoneKey(z, e.Key))
+			return z.Reset(ctx, e.Key)
 		}
 		return nil
 	})
@@ -50,13 +50,16 @@ func limitSection(n *node) []route {
 	}
 }
 
-// zoneOverrides gathers the overrides of each key, which are next to each other. A later one for the same setting wins.
+// zoneOverrides gathers the overrides of each key, however it was written. A later one for the same setting wins.
 func zoneOverrides(z *stats.Zone, active []overrides.Override) (all []registry.Override) {
+	places := map[string]int{}
 	for _, setting := range active {
-		if key := zoneKey(z, setting.Key); len(all) == 0 || all[len(all)-1].Key != key {
-			all = append(all, registry.Override{Key: key})
+		id := storedKey(z, setting.Key).ID
+		if _, known := places[id]; !known {
+			places[id] = len(all)
+			all = append(all, registry.Override{Key: setting.Key})
 		}
-		o := &all[len(all)-1]
+		o := &all[places[id]]
 		value := setting.Value
 		if value == overrides.Auto {
 			value = ""
@@ -73,6 +76,8 @@ func zoneOverrides(z *stats.Zone, active []overrides.Override) (all []registry.O
 	return all
 }
 
+func byTime(a, b overrides.Override) int { return a.Time.Compare(b.Time) }
+
 func (n *node) listLimits(zones ...*stats.Zone) api.Limits {
 	list := api.Limits{Limits: []api.Limit{}}
 	ofZones := byName(n.overrides.Overrides(limitKind))
@@ -82,13 +87,11 @@ func (n *node) listLimits(zones ...*stats.Zone) api.Limits {
 		}
 		for _, o := range ofZones[z.Name] {
 			item.Overrides = append(item.Overrides, api.Override{
-				Key: showKey(z, o.Key), Setting: o.Setting, OverrideValue: *showOverride(o),
+				Key: storedKey(z, o.Key).Name, Setting: o.Setting, OverrideValue: *showOverride(o),
 			})
 		}
 		for _, limited := range z.MostLimited(keysShown) {
-			item.MostLimited = append(item.MostLimited, api.LimitedKey{
-				Key: showKey(z, formatKey(z, limited.Key)), Refused: limited.Refused,
-			})
+			item.MostLimited = append(item.MostLimited, api.LimitedKey{Key: limited.Key, Refused: limited.Refused})
 		}
 		list.Limits = append(list.Limits, item)
 	}
@@ -100,12 +103,12 @@ func setLimit(c *call, in api.SetLimit) (list api.Limits, err error) {
 	if z == nil {
 		return list, unknown("zone", c.name)
 	}
-	subject := overrides.Subject{Kind: limitKind, Name: z.Name}
-	subject.Key, err = parseKey(z, string(in.Key))
+	key, err := parseKey(z, string(in.Key))
 	if err != nil {
 		return list, err
 	}
-	active, err := limitOverrides(c, z, subject, in)
+	subject := overrides.Subject{Kind: limitKind, Name: z.Name, Key: key.Name}
+	active, err := limitOverrides(c, z, subject, key.ID, in)
 	if err != nil {
 		return list, err
 	}
@@ -117,7 +120,7 @@ func setLimit(c *call, in api.SetLimit) (list api.Limits, err error) {
 		}
 	}
 	if in.Reset {
-		if err := z.Reset(c.request.Context(), zoneKey(z, subject.Key)); err != nil {
+		if err := z.Reset(c.request.Context(), string(in.Key)); err != nil {
 			return list, refuse(http.StatusServiceUnavailable, "the count was not reset: %v", err)
 		}
 		shared := c.record(subject, resetAction, in.Reason)
@@ -132,11 +135,11 @@ func setLimit(c *call, in api.SetLimit) (list api.Limits, err error) {
 
 // limitOverrides checks the request together with what already holds for its key.
 func limitOverrides(
-	c *call, z *stats.Zone, subject overrides.Subject, in api.SetLimit,
+	c *call, z *stats.Zone, subject overrides.Subject, id string, in api.SetLimit,
 ) (active []overrides.Override, err error) {
 	values := map[string]api.Scalar{"rate": in.Rate, "capacity": in.Capacity, "max": in.Max}
 	current := slices.DeleteFunc(c.overrides.Overrides(limitKind), func(o overrides.Override) bool {
-		return o.Name != z.Name || o.Key != subject.Key
+		return o.Name != z.Name || storedKey(z, o.Key).ID != id
 	})
 	withdrawsOnly := true
 	for _, subject.Setting = range names(values) {
@@ -160,5 +163,18 @@ func limitOverrides(
 			return nil, refuse(http.StatusBadRequest, "zone %q: %.300v", z.Name, err)
 		}
 	}
-	return active, checkReason(in.Reason)
+	return append(withdrawOtherNames(current, active), active...), checkReason(in.Reason)
+}
+
+// withdrawOtherNames withdraws the overrides that the next ones replace, but that have their key written otherwise.
+func withdrawOtherNames(current, next []overrides.Override) (withdrawn []overrides.Override) {
+	for _, o := range next {
+		for _, old := range current {
+			if old.Setting == o.Setting && old.Key != o.Key {
+				withdrawn = append(withdrawn,
+					overrides.Override{Subject: old.Subject, Value: overrides.Auto, User: o.User, Reason: o.Reason})
+			}
+		}
+	}
+	return withdrawn
 }

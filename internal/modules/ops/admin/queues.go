@@ -101,12 +101,6 @@ func setQueue(c *call, in api.SetQueue) (list api.Queues, err error) {
 	return list, err
 }
 
-// queueKeys returns what shows the keys of q.
-func (c *call) queueKeys(q *stats.Queue) func(key string) string {
-	status, _ := q.Status(c.request.Context())
-	return func(key string) string { return redact(status.Key, key) }
-}
-
 func listDeadLetters(c *call) (list api.Parked, err error) {
 	q := c.stats.Queue(c.name)
 	if q == nil {
@@ -116,10 +110,9 @@ func listDeadLetters(c *call) (list api.Parked, err error) {
 	if err != nil {
 		return list, refuse(http.StatusServiceUnavailable, "queue %q: %v", q.Name, err)
 	}
-	show := c.queueKeys(q)
 	list.Parked = make([]registry.ParkedRequest, len(parked))
 	for i, p := range parked {
-		p.Key = show(p.Key)
+		p.Key = showQueueKey(q, p.Key)
 		p.Enqueued = p.Enqueued.UTC()
 		list.Parked[i] = p
 	}
@@ -149,9 +142,17 @@ func (c *call) handleSelection(
 	if err := checkSelection(in); err != nil {
 		return selected, err
 	}
+	key, err := findQueueKey(c.request.Context(), q, string(in.Key), in.Waiting)
+	if err != nil {
+		return selected, refuse(http.StatusServiceUnavailable, "queue %q: %v", q.Name, err)
+	}
+	name := string(in.Key)
+	if q.HidesKey(name) {
+		name = digest(name)
+	}
 	// Once begun it is finished, even if the client gives up waiting.
 	selected.Requests, err = act(q.Queue, context.WithoutCancel(c.request.Context()), registry.Selection{
-		ID: string(in.ID), Key: string(in.Key), Waiting: in.Waiting,
+		ID: string(in.ID), Key: key, Waiting: in.Waiting,
 	})
 	if err == nil && selected.Requests == 0 && in.ID != "" {
 		return selected, unknown("parked request", string(in.ID))
@@ -165,7 +166,7 @@ func (c *call) handleSelection(
 		action += ", and failed"
 	}
 	subject := overrides.Subject{
-		Kind: registry.QueueKind, Name: q.Name, Key: cmp.Or(string(in.ID), c.queueKeys(q)(string(in.Key))),
+		Kind: registry.QueueKind, Name: q.Name, Key: cmp.Or(string(in.ID), name),
 	}
 	c.record(subject, action, in.Reason)
 	if err != nil {

@@ -44,6 +44,16 @@ func (q queue) Parked(_ context.Context, n int) ([]registry.ParkedRequest, error
 	return slices.Clone(q.parked[:min(n, len(q.parked))]), q.failure
 }
 
+func (queue) HidesKey(string) bool { return true }
+
+func (q queue) FindKey(ctx context.Context, _ bool, is func(string) bool) (string, error) {
+	parked, err := q.Parked(ctx, 100)
+	if at := slices.IndexFunc(parked, func(p registry.ParkedRequest) bool { return is(p.Key) }); at >= 0 {
+		return parked[at].Key, nil
+	}
+	return "", err
+}
+
 func (q queue) Pause(paused bool) {
 	q.Lock()
 	defer q.Unlock()

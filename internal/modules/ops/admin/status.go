@@ -51,7 +51,7 @@ func statusSection(n *node) []route {
 			for i, e := range entries {
 				z := n.stats.Zone(e.Name)
 				if e.Kind == limitKind {
-					entries[i].Key = showKey(z, e.Key)
+					entries[i].Key = storedKey(z, e.Key).Name
 				}
 			}
 			return api.Audit{Entries: entries}

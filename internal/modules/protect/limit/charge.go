@@ -80,7 +80,7 @@ func (all uses) charge(r plugin.Request, ledger *zones.Ledger, why purpose) (*us
 		if why == forCall {
 			paidBefore = 0
 		}
-		if o := l.charge(r, ledger, paidBefore); !o.IsNext() {
+		if o := l.charge(r, ledger, why, paidBefore); !o.IsNext() {
 			return l, o
 		}
 		if isPermit {
@@ -117,7 +117,12 @@ func (all uses) await(r plugin.Request, ledger *zones.Ledger, mark zones.Mark) (
 }
 
 // charge takes what the request has not paid before a mark.
-func (l *limit) charge(r plugin.Request, ledger *zones.Ledger, paidBefore zones.Mark) plugin.Outcome {
+func (l *limit) charge(r plugin.Request, ledger *zones.Ledger, why purpose, paidBefore zones.Mark) plugin.Outcome {
+	if l.metering != nil {
+		if o := l.metering.measure(r, why, l.dryRun); !o.IsNext() {
+			return o
+		}
+	}
 	o := zones.Demand{Cost: l.costOf(r), DryRun: l.dryRun}
 	counted, fit := l.zone.demand(r, &o)
 	if !counted {
@@ -125,6 +130,8 @@ func (l *limit) charge(r plugin.Request, ledger *zones.Ledger, paidBefore zones.
 	}
 	if o.Cost == 0 {
 		r.Logf(plugin.Info, "the cost for zone %q is not a positive whole number", l.zone.Name)
+	}
+	if o.Cost == 0 || l.zone.isAmbiguous(r, &o, l.parameters) {
 		if l.dryRun {
 			return plugin.Next()
 		}
@@ -162,7 +169,7 @@ func (l *limit) refuse(r plugin.Request, g *bucket.Decision) plugin.Outcome {
 // costOf returns 0 for a cost that is not a positive whole number.
 func (l *limit) costOf(r plugin.Request) int64 {
 	text := l.cost.Eval(r)
-	if len(text) == 0 {
+	if len(text) == 0 || l.metering != nil && isEmptyStream(r, text) {
 		return 1
 	}
 	cost, err := strconv.ParseUint(string(text), 10, 63)

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/limits/keys"
 	"github.com/edge/edge/internal/limits/zones"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
@@ -29,7 +30,8 @@ var Module = plugin.Module{
 			return nil
 		},
 	}, {
-		Name: "edge_limit_key", Help: "The key that it refused. That of $binary_remote_addr is written as an address.",
+		Name: "edge_limit_key",
+		Help: "The key that it refused. A binary address is written as text, and a credential as a digest.",
 		Get: func(r plugin.Request) []byte {
 			_, key := zones.LastRefusal(r)
 			return key
@@ -85,10 +87,12 @@ func build(b plugin.Block, chain plugin.Chain) error {
 // limit is one limit directive; nil is "off".
 type limit struct {
 	zones.Rule
-	zone   *zone
-	cost   plugin.Template
-	status int
-	dryRun bool
+	zone       *zone
+	cost       plugin.Template
+	parameters *keys.Parameters // behind the cost, if they are checked
+	metering   *metering
+	status     int
+	dryRun     bool
 }
 
 var limitDirective = &plugin.Directive[*limit]{
@@ -143,6 +147,8 @@ func (l *limit) bind() error {
 		return fmt.Errorf("zone %q counts distinct values, which have no cost=", z.Name)
 	}
 	l.Zone = z.Zone
+	l.parameters = z.watch(l.At.Config(), l.cost)
+	l.metering = meteringOf(l.At.Config(), l.cost)
 	l.Queues = l.MaxWait > 0 || z.Algorithm == bucket.Leaky
 	return nil
 }

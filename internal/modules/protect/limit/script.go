@@ -20,11 +20,19 @@ func scripted(z *zone) *byName {
 
 func (b *byName) Waits() bool { return b.Durable() || b.rule.Queues }
 
+// WaitsBriefly implements [modapi.BriefWaiter].
+func (b *byName) WaitsBriefly() bool {
+	return b.Algorithm == bucket.Totalled && b.Raw.Store == "" && b.Window > 0
+}
+
 func (b *byName) Charge(r plugin.Request, key []byte, cost int64) (time.Duration, bool) {
-	o := zones.Demand{Key: key, Cost: cost}
+	o := zones.Demand{Key: key, Cost: cost, ByScript: key != nil}
 	ledger := zones.LedgerOf(r)
 	if counted, fit := b.demand(r, &o); !counted || !fit {
 		return 0, !counted
+	}
+	if b.isAmbiguous(r, &o, nil) {
+		return 0, false
 	}
 	if ledger.Reuse(b.Zone, &o) {
 		return 0, true

@@ -5,20 +5,27 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/limits/keys"
 	"github.com/edge/edge/internal/limits/zones"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
 
 // zone is one limit_zone.
 type zone struct {
 	*zones.Zone
-	max         int64           // or capacity
-	variableMax plugin.Template // in its place
+	max         int64            // or capacity
+	variableMax plugin.Template  // in its place
+	parameters  *keys.Parameters // behind the key, the max and the distinct value; nil unless they are checked
 }
+
+// One IPv6 subscriber has a whole /64.
+const defaultIPv6Prefix, ipv6Bits = 64, 128
 
 var knownZones = &plugin.Names[*zone]{Kind: "limit zone"}
 
@@ -28,17 +35,17 @@ var algorithmParams = map[bucket.Algorithm]struct{ needed, optional []string }{
 	bucket.Leaky:      {[]string{"rate=", "capacity="}, nil},
 	bucket.Fixed:      {[]string{"max=", "window="}, []string{"distinct="}},
 	bucket.Sliding:    {[]string{"max=", "window="}, []string{"distinct="}},
-	bucket.Totalled:   {[]string{"max="}, []string{"idle=", "distinct="}},
+	bucket.Totalled:   {[]string{"max="}, []string{"idle=", "distinct=", "verbatim"}},
 	bucket.Concurrent: {[]string{"max="}, nil},
 }
 
 var limitZone = &plugin.Directive[*zone]{
 	Spec: plugin.Spec{
 		Name: "limit_zone", In: plugin.HTTP, Args: plugin.AtLeast(2), Repeat: true,
-		Syntax: "NAME:SIZE [key=VALUE] ALGORITHM… [store=NAME]",
+		Syntax: "NAME:SIZE [key=VALUE] ALGORITHM… [ipv6_prefix=64] [store=NAME]",
 		Help: "Declares a count for each value of key, or one for all: token or leaky rate=RATE capacity=N, " +
-			"fixed or sliding max=N window=TIME [distinct=VALUE], total max=N [idle=TIME] [distinct=VALUE], " +
-			"or concurrent max=N.",
+			"fixed or sliding max=N window=TIME [distinct=VALUE], total max=N [idle=TIME] [distinct=VALUE] " +
+			"[verbatim], or concurrent max=N.",
 	},
 	Parse: func(s *plugin.Statement) (z *zone, err error) {
 		z = &zone{}
@@ -50,6 +57,10 @@ var limitZone = &plugin.Directive[*zone]{
 		if err != nil {
 			return nil, err
 		}
+		s.Config().AfterParse(func() error {
+			z.parameters = z.watch(s.Config(), z.Key, z.variableMax, z.Distinct)
+			return nil
+		})
 		return z, errors.Join(knownZones.Define(s.Config(), z.Name, z),
 			plugin.Limiters.Define(s.Config(), z.Name, scripted(z)))
 	},
@@ -82,22 +93,29 @@ func (z *zone) parse(s *plugin.Statement) (spec zones.Spec, err error) {
 		}
 		return zones.ParseMax(spec.Algorithm, text)
 	}
+	prefix := defaultIPv6Prefix
+	var verbatim bool
 	known := plugin.Params{
-		"key=":      zones.KeepRaw(&spec.Key, &raw.Key, value),
-		"store=":    plugin.Into(&raw.Store, zones.ParseStore),
-		"rate=":     zones.KeepRaw(&spec.Rate, &raw.Rate, zones.ParseRate),
-		"capacity=": zones.KeepRaw(&z.max, &raw.Capacity, parseMax),
-		"max=":      zones.KeepRaw(&z.max, &raw.Max, parseMax),
-		"window=":   zones.KeepRaw(&spec.Window, &raw.Window, parseLength),
-		"idle=":     plugin.Into(&spec.Window, parseLength),
-		"distinct=": plugin.Into(&spec.Distinct, value),
+		"key=":         zones.KeepRaw(&spec.Key, &raw.Key, value),
+		"store=":       plugin.Into(&raw.Store, zones.ParseStore),
+		"rate=":        zones.KeepRaw(&spec.Rate, &raw.Rate, zones.ParseRate),
+		"capacity=":    zones.KeepRaw(&z.max, &raw.Capacity, parseMax),
+		"max=":         zones.KeepRaw(&z.max, &raw.Max, parseMax),
+		"window=":      zones.KeepRaw(&spec.Window, &raw.Window, parseLength),
+		"idle=":        plugin.Into(&spec.Window, parseLength),
+		"distinct=":    plugin.Into(&spec.Distinct, value),
+		"ipv6_prefix=": plugin.Into(&prefix, plugin.NumberIn(16, ipv6Bits)),
+		"verbatim":     plugin.Present(&verbatim),
 	}
 	allowed := algorithmParams[spec.Algorithm]
 	params := plugin.Params{}
-	for _, name := range slices.Concat(allowed.needed, allowed.optional, []string{"key=", "store="}) {
+	for _, name := range slices.Concat(allowed.needed, allowed.optional, []string{"key=", "ipv6_prefix=", "store="}) {
 		params[name] = known[name]
 	}
 	err = params.Parse(slices.Concat(args[:at], args[at+1:]))
+	spec.KeyOptions = keys.Options{
+		IPv6Prefix: prefix % ipv6Bits, Decode: spec.Algorithm == bucket.Totalled && !verbatim,
+	}
 	for _, name := range allowed.needed {
 		if !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, name) }) {
 			err = cmp.Or(err, fmt.Errorf("%s needs %s", spec.Algorithm, strings.Join(allowed.needed, " and ")))
@@ -115,6 +133,37 @@ func parseLength(text string) (time.Duration, error) {
 		err = errors.New("it must be between 1ms and 10y")
 	}
 	return length, err
+}
+
+// watch has a total read the arguments and cookies behind the templates as a shop does.
+// It returns nil for a zone that takes them as they are sent.
+func (z *zone) watch(c plugin.Config, templates ...plugin.Template) *keys.Parameters {
+	if !z.KeyOptions.Decode {
+		return nil
+	}
+	modapi.DecodeTests(c, templates...)
+	return keys.ParametersOf(c, templates...)
+}
+
+// isAmbiguous reports whether a shop may read a demand otherwise than edge has. cost may be nil.
+func (z *zone) isAmbiguous(r plugin.Request, o *zones.Demand, cost *keys.Parameters) bool {
+	if z.parameters == nil {
+		return false
+	}
+	name := z.parameters.Ambiguous(r)
+	if name == "" && cost != nil {
+		name = cost.Ambiguous(r)
+	}
+	if name == "" && (o.ByScript || z.parameters.Scripted) {
+		name = cmp.Or(z.parameters.AmbiguousIn(r, o.SentKey), z.parameters.AmbiguousIn(r, o.SentValue))
+	}
+	if name == "" && (o.ByScript || cost != nil && cost.Scripted) {
+		name = z.parameters.AmbiguousIn(r, strconv.AppendInt(r.Alloc(20), o.Cost, 10))
+	}
+	if name != "" {
+		r.Logf(plugin.Info, "zone %q cannot count a request that repeats or disguises %.64q", z.Name, name)
+	}
+	return name != ""
 }
 
 // demand fills in what the zone itself reads of r. It reports whether the request
@@ -140,7 +189,7 @@ func (z *zone) demand(r plugin.Request, o *zones.Demand) (counted, fit bool) {
 	if z.Distinct != nil {
 		o.Value = z.Distinct.Eval(r)
 		o.Cost = 1
-		return true, len(o.Value) > 0
 	}
-	return true, true
+	z.Normalise(r, o)
+	return true, (z.Distinct == nil || len(o.Value) > 0) && (o.Key == nil || len(o.Key) > 0)
 }

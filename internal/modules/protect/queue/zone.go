@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/edge/edge/internal/limits/keys"
 	"github.com/edge/edge/internal/limits/zones"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/modapi/registry"
@@ -31,6 +32,7 @@ type zone struct {
 	clientInputs              modapi.Inputs
 	host, scheme, certificate plugin.Template
 	turns                     *turns
+	keyFormat                 *keys.Format
 	keyText                   string
 	maxDepth                  int
 	group                     *upstream.Group
@@ -118,6 +120,7 @@ func (z *zone) open() error {
 	z.Refused = counter("refused")
 	z.Delivered = counter("delivered")
 	z.Retried = counter("retried")
+	z.keyFormat = keys.FormatOf(c, z.key, keys.Options{})
 	z.Sender = sender{z}
 	z.clientInputs = modapi.InputsOf(c, z.client)
 	z.Settle = zones.SettlerOf(c)
@@ -160,6 +163,8 @@ func (z *zone) Status(context.Context) (registry.QueueStatus, error) {
 	}
 	return status, err
 }
+
+func (z *zone) HidesKey(key string) bool { return z.keyFormat.Hides(key) }
 
 // site is a block that requests are enqueued in. They go by its proxy settings.
 type site struct {
