@@ -32,10 +32,14 @@ func TestDemo(t *testing.T) {
 			}
 			ask("8080", "GET /item/1").Want(429).With("Retry-After", "1")
 			ask("8080", "POST /checkout").Want(200, "order 1 placed\n")
-			for range 10 {
-				ask("8080", "GET /item/1", googlebot).Want(200, page)
+			ask("8080", "GET /item/1", googlebot).Want(429)
+			crawl := func(line string) edgetest.Reply {
+				return w.Do(edgetest.Request{Line: line, Header: []string{googlebot}, Port: "8080", From: "127.0.0.2"})
 			}
-			ask("8080", "GET /item/3", googlebot).Want(503, "").With("Edge-Fallback", "empty; reason=limit")
+			for range 10 {
+				crawl("GET /item/1").Want(200, page)
+			}
+			crawl("GET /item/3").Want(503, "").With("Edge-Fallback", "empty; reason=limit")
 
 			time.Sleep(time.Second)
 			ask("8080", "GET /demo/fail").Want(404)

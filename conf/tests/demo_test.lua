@@ -21,12 +21,26 @@ test("browsing does not use up checkout", function()
     expect(request "POST /checkout", { status = 200, priority = "critical" })
 end)
 
-test("a crawler has one allowance over all its addresses, and past it gets old pages", function()
+test("a crawler has one allowance over its network, and past it gets old pages", function()
     for i = 1, 10 do
         expect(request("GET /item/" .. i, { from = "66.249.66." .. i, headers = googlebot }), { fate = "passed" })
     end
     expect(request("GET /item/1", { from = "66.249.66.99", headers = googlebot }), { status = 200, fallback = "stale" })
     expect(request("GET /new", { from = "66.249.66.99", headers = googlebot }), { status = 503, fallback = "empty" })
+end)
+
+test("a crawler's name lifts no limit", function()
+    crowd(20, "GET /")
+    expect(request("GET /", { headers = googlebot }), { status = 429, rule = "shoppers" })
+    expect(request("POST /login", { headers = googlebot }), { status = 429, rule = "shoppers" })
+end)
+
+test("those who borrow a crawler's name do not use up its allowance", function()
+    crowd(20, "GET /borrowed", { from = "66.249.66.1", headers = googlebot })
+    for i = 1, 20 do
+        request("GET /borrowed/" .. i, { from = "198.51.100." .. i, headers = googlebot })
+    end
+    expect(request("GET /new", { from = "66.249.66.2", headers = googlebot }), { fate = "passed" })
 end)
 
 test("read_only stops every write but checkout", function()
@@ -59,6 +73,7 @@ test("the sale sells its twenty televisions, and every order reaches the shop", 
     wait(orders)
     expect(count(orders, { status = 202 }), 20)
     expect(count(orders, { status = 410, body = "Sold out.\n" }), 5)
+    expect(request "POST /BUY.json?sku=%74v", { status = 410 })
     advance "10s"
     expect(#calls "shop", 20)
 end)

@@ -48,6 +48,16 @@ test("flash sale: two hundred phones, one to a buyer", function()
     expect(#calls "shop", 200)
 end)
 
+test("flash sale: no other spelling gets round the stock", function()
+    expect(buy("tv", "ann"), { status = 200 })
+    for _, target in ipairs { "/buy/?sku=tv", "/BUY?sku=tv", "/buy.json?sku=%74v", "/buy;x?sku=TV" } do
+        expect(request("POST " .. target, { headers = { Cookie = "uid=%61nn" } }), { status = 429, rule = "one" })
+    end
+    expect(buy("phone&sku=tv", "ann"), { status = 400 })
+    expect(buy("tv", "bob; uid=ann"), { status = 400 })
+    expect(request "GET /buying-guide", { status = 200 })
+end)
+
 test("flash sale: an order that the shop rejects gives its unit back", function()
     upstream("shop", 403)
     expect(buy("tv", "ann"), { status = 403 })
@@ -64,6 +74,12 @@ test("fleet limits: orders go out evenly, and a coupon needs a user", function()
 end)
 
 config "conf/recipes/write-behind.conf"
+
+test("write behind: every spelling of the path meets the stock", function()
+    for _, path in ipairs { "/buy/", "/BUY", "/buy.json", "/buy;x" } do
+        expect(request("POST " .. path .. "?sku=none"), { status = 429, rule = "stock" })
+    end
+end)
 
 test("write behind: an order that is placed in an outage arrives after it", function()
     upstream("shop", "down")
