@@ -76,6 +76,7 @@ func TestDemoControls(t *testing.T) {
 		ask("9090", "GET /edge/", "").Want(200)
 		ask("8080", "GET /sale", "").Want(200)
 		ask("8080", "POST /review", "good").Want(202)
+		time.Sleep(time.Second) // it is delivered before the origin fails
 		ask("9090", "PUT /edge/api/switches/read_only", `{"state": "on"}`).Want(200)
 		ask("8080", "POST /review", "good").Want(503)
 		ask("8080", "POST /checkout", "").Want(200)

@@ -17,9 +17,26 @@ local CLAIM = [[
     return claim
 ]]
 
+-- nginx reads the first argument of a name, in any case, and most shops the last. So ?sku=phone&sku=tv would claim
+-- a phone and buy a television.
+---@param item string
+---@return boolean
+local function is_named_twice(item)
+    local counts, names = {}, {}
+    for name, value in string.gmatch(ngx.var.args or "", "([^&;=]+)=?([^&;]*)") do
+        name = string.match(string.lower(ngx.unescape_uri(name)), "^ *([^[]*)")
+        counts[name] = (counts[name] or 0) + 1
+        if string.lower(value) == string.lower(item) then names[name] = true end
+    end
+    for name in pairs(names) do
+        if counts[name] > 1 then return true end
+    end
+    return false
+end
+
 local var = ngx.var
 local item, buyer = var.stock_item or "", var.stock_buyer or ""
-if item == "" or buyer == "" then return ngx.exit(ngx.HTTP_BAD_REQUEST) end
+if item == "" or buyer == "" or is_named_twice(item) then return ngx.exit(ngx.HTTP_BAD_REQUEST) end
 
 local red = redis:new()
 red:set_timeout(500)

@@ -35,7 +35,11 @@ func TestStockSellsEachUnitOnce(t *testing.T) {
 	w := edgetest.New(t)
 	startPolicy(w, "stock.lua", w.Redis(), stockLocation)
 	w.Get("/?item=tv&buyer=ann").Want(404)
-	w.Get("/?item=tv").Want(400)
+	for _, query := range []string{
+		"item=tv", "item=tv&item=x&buyer=a", "ITEM=tv&item=x&buyer=a", "%69tem=x&item=tv&buyer=a",
+	} {
+		w.Get("/?" + query).Want(400)
+	}
 	w.Get("/redis?set+stock:v1:left:tv+5").Want(200, "OK\n")
 	w.Get("/?item=tv&buyer=ann", "X-Stock-Claim: 9").Want(200, "1")
 
