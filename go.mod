@@ -35,7 +35,6 @@ require (
 require (
 	github.com/chromedp/cdproto v0.161.4
 	github.com/chromedp/chromedp v0.24.8
-	github.com/coreos/go-systemd/v22 v22.7.0
 	github.com/quasilyte/go-ruleguard/dsl v0.3.23
 	github.com/youmark/pkcs8 v0.0.0-20240726163527-a2c0da244d78
 	golang.org/x/sync v0.24.0

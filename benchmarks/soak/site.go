@@ -79,7 +79,7 @@ func (s *site) startEdge(ctx context.Context) (err error) {
 	text := strings.NewReplacer("@ORIGIN@", s.originAddress, "@REDIS@", "127.0.0.1:"+s.redisPort, "@REDIS_PORT@",
 		s.redisPort).Replace(configuration)
 	script := fmt.Sprintf(`mount -t tmpfs -o size=%d none "$1/small-disk" && ulimit -n %d && exec "$0" -p `+
-		`"$1" -c edge.conf`, diskSize, fileLimit)
+		`"$1" -c edge.conf -g "user root;"`, diskSize, fileLimit)
 	s.edge, err = process.Start(s.dir, map[string]string{
 		"edge.conf": text, "small-disk/mount-point": "",
 	}, func(prefix string) *exec.Cmd {

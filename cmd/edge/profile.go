@@ -12,6 +12,9 @@ import (
 
 // A build with this tag profiles itself into $EDGE_PROFILE, until it gets WINCH and exits.
 func init() {
+	if len(os.Args) > 1 && os.Args[1] == "keeper" {
+		return // it would overwrite the server's profile
+	}
 	file, err := os.Create(os.Getenv("EDGE_PROFILE"))
 	if err == nil {
 		err = pprof.StartCPUProfile(file)

@@ -4,11 +4,11 @@
 //
 // # The privileged helper
 //
-// nginx's master stays root, so that it can read keys and open logs after the workers have become another user. edge
-// serves from one process, which gives up root for good. So before that it starts a second process, "edge keeper",
-// which stays root and sees no request (privileged_helper.go). On a reload the server asks it for a file, and gets a
-// descriptor. The helper does not trust the server: it reads the configuration itself, and opens only the keys and
-// logs named there.
+// nginx's master stays root, so that it can read the configuration and its keys, open logs and make directories after
+// the workers have become another user. edge serves from one process, which gives up root for good (user.go). So before
+// that it starts a second process, "edge keeper", which stays root and sees no request (privileged_helper.go). On a
+// reload the server asks it for a file, and gets a descriptor. The helper does not trust the server: it reads the
+// configuration itself, and opens only what is named there (root_service.go).
 //
 // # Binary upgrades
 //

@@ -4,19 +4,31 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/edge/edge/plugin"
 )
 
-func writePIDFile(path string) error {
-	text := []byte(strconv.Itoa(os.Getpid()) + "\n")
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, text, 0o644)); err != nil {
+func writePIDFile(path string, pid int, open func(path string, flag int) (*os.File, error)) error {
+	file, err := open(path, os.O_WRONLY|os.O_CREATE)
+	if err == nil {
+		_ = file.Truncate(0) // a device cannot be
+		_, err = fmt.Fprintln(file, pid)
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil {
 		return fmt.Errorf("writing the pid file: %w", err)
 	}
 	return nil
+}
+
+// writePIDFile uses root's rights, if the process has or had them.
+func (p *process) writePIDFile(path string) error {
+	if helper := p.helper(); helper != nil {
+		_, err := helper.call(helperRequest{Action: pidAction, Path: path}, nil)
+		return err
+	}
+	return writePIDFile(path, os.Getpid(), p.options.Open)
 }
 
 func readPIDFile(path string) (int, error) {

@@ -91,7 +91,7 @@ func (p *process) movePIDFile(path string, undo *undoLog) error {
 	if path == old {
 		return nil
 	}
-	if err := writePIDFile(path); err != nil {
+	if err := p.writePIDFile(path); err != nil {
 		return err
 	}
 	removePIDFile(old, os.Getpid())
@@ -102,7 +102,7 @@ func (p *process) movePIDFile(path string, undo *undoLog) error {
 		if old == "" { // the start has failed
 			return
 		}
-		if err := writePIDFile(old); err != nil {
+		if err := p.writePIDFile(old); err != nil {
 			fmt.Fprintf(p.options.Stderr, "edge: [alert] %v\n", err)
 		}
 	})

@@ -19,9 +19,6 @@ func TestAFailedPrepareLeavesTheProcessAsItWas(t *testing.T) {
 		t.Fatal(err)
 	}
 	failures := map[string]edge.Process{"the pid file": {PIDFile: filepath.Join(oldPIDFile, "edge.pid")}}
-	if os.Geteuid() == 0 { // anyone else ignores the directive
-		failures["the user"] = edge.Process{PIDFile: filepath.Join(home, "new.pid"), User: "no such user"}
-	}
 	for name, wanted := range failures {
 		wanted.Environment = []string{"EDGE_TEST_OLD=new", "EDGE_TEST_NEW=new"}
 		wanted.Directory = t.TempDir()

@@ -2,36 +2,65 @@ package cli
 
 import (
 	"errors"
+	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
-	"slices"
+	"runtime/debug"
 	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/edge/edge/internal/cli/account"
 	"github.com/edge/edge/internal/edge"
-	"github.com/edge/edge/internal/storage/logfile"
 )
 
 // privilegedHelper is a second process, which stays root when the server becomes another user. It does the part of
-// nginx's master that needs those rights: it opens the keys and the logs that the configuration names, and
-// no other file, starts a successor as the server was started, and in the end removes the pid file. It sees no request.
+// nginx's master that needs those rights: a [rootService]'s, starting a successor as the server was started, and
+// keeping the pid file. It sees no request.
 type privilegedHelper struct {
 	command *exec.Cmd
 	mu      sync.Mutex
 	conn    ipcConn
 }
 
-// helperRequest is what the server asks. The answer is the text of an error, or is empty and may have a descriptor.
-type helperRequest struct {
-	Path                          string
-	Flag                          int
-	StartSuccessor, KillSuccessor bool
+// helperStart is all that is said while the server is still root, and so can be trusted.
+type helperStart struct {
+	Successor launchSpec
+	Account   *account.Account
+	Allowed   allowance
+	PIDFile   string
 }
 
-func startHelper(options *edge.Options, pidFile string, successor launchSpec) (*privilegedHelper, error) {
+// What the server can ask for.
+const (
+	prepareAction = "prepare"
+	provideAction = "provide" // the directories again, thoroughly
+	openAction    = "open"
+	listenAction  = "listen"
+	pidAction     = "pid"
+	startAction   = "start" // a successor
+	killAction    = "kill"
+)
+
+type helperRequest struct {
+	Action, Path string
+	Flag         int
+}
+
+// helperAnswer may come with a descriptor.
+type helperAnswer struct {
+	Error   string
+	Errno   syscall.Errno
+	HasFile bool
+	Plan    *plan
+}
+
+var errNoHelper = errors.New("the process that keeps root's rights does not answer; restart edge")
+
+func startHelper(options *edge.Options, start helperStart) (*privilegedHelper, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -46,44 +75,47 @@ func startHelper(options *edge.Options, pidFile string, successor launchSpec) (*
 		return nil, err
 	}
 	command := exec.Command(self, "keeper", "-p", options.Prefix, "-c", options.File, "-g", options.Globals, "--",
-		pidFile, options.ErrorLog)
+		options.ErrorLog)
 	command.ExtraFiles = []*os.File{far}
 	command.Stdout = os.Stdout
 	command.Stderr = os.Stderr
 	if err := command.Start(); err != nil {
 		return nil, err
 	}
-	// This alone is said while the server is still root, and so can be trusted.
-	return &privilegedHelper{command: command, conn: line}, line.send(successor, nil)
+	return &privilegedHelper{command: command, conn: line}, line.send(start, nil)
 }
 
-func (k *privilegedHelper) call(w helperRequest) (*os.File, error) {
+// call fills in found, if the answer has a plan.
+func (k *privilegedHelper) call(request helperRequest, found *plan) (*os.File, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if err := k.conn.send(w, nil); err != nil {
-		return nil, err
+	answer := helperAnswer{Plan: found}
+	var file *os.File
+	err := k.conn.send(request, nil)
+	if err == nil {
+		file, err = k.conn.receive(&answer)
 	}
-	var refusal string
-	file, err := k.conn.receive(&refusal)
 	switch {
 	case err != nil:
-		return nil, err
-	case refusal != "":
-		return nil, errors.New(refusal)
-	case file == nil && !w.KillSuccessor:
+		return nil, fmt.Errorf("%w: %w", errNoHelper, err)
+	case answer.Errno != 0:
+		return nil, answer.Errno
+	case answer.Error == errNotNamed.Error():
+		return nil, errNotNamed
+	case answer.Error == account.ErrPlanted.Error():
+		return nil, account.ErrPlanted
+	case answer.Error != "":
+		return nil, errors.New(answer.Error)
+	case file == nil && answer.HasFile:
 		return nil, syscall.EMFILE
 	}
 	return file, nil
 }
 
-func (k *privilegedHelper) open(path string, flag int) (*os.File, error) {
-	return k.call(helperRequest{Path: path, Flag: flag})
-}
-
 // startSuccessor is [launchSpec.start] as root.
 func (k *privilegedHelper) startSuccessor() (*os.File, func(), error) {
-	end, err := k.call(helperRequest{StartSuccessor: true})
-	return end, func() { _, _ = k.call(helperRequest{KillSuccessor: true}) }, err
+	end, err := k.call(helperRequest{Action: startAction}, nil)
+	return end, func() { _, _ = k.call(helperRequest{Action: killAction}, nil) }, err
 }
 
 func (k *privilegedHelper) stop() {
@@ -93,20 +125,23 @@ func (k *privilegedHelper) stop() {
 
 func helperCommand(options *edge.Options) *cobra.Command {
 	return &cobra.Command{
-		Use: "keeper PID_FILE ERROR_LOG", Hidden: true, Args: cobra.ExactArgs(2),
+		Use: "keeper ERROR_LOG", Hidden: true, Args: cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			catchSignals() // it ends with the server, and not with a signal that was sent to both
+			syscall.CloseOnExec(3)
 			server, err := newIPCConn(os.NewFile(3, "line"))
 			if err != nil {
 				return err
 			}
-			defer removePIDFile(args[0], os.Getppid())
-			options.ErrorLog = args[1]
-			r := &helperServer{options: options, killSuccessor: func() {}}
-			if _, err := server.receive(&r.successor); err != nil {
+			options.ErrorLog = args[0]
+			h := &helperServer{server: os.Getppid(), killSuccessor: func() {}}
+			if _, err := server.receive(&h.helperStart); err != nil {
 				return err
 			}
-			r.serve(server)
+			h.root = newRootService(*options, h.Account)
+			h.root.allowed = h.Allowed
+			h.serve(server)
+			removePIDFile(h.PIDFile, h.server)
 			return nil
 		},
 	}
@@ -114,56 +149,71 @@ func helperCommand(options *edge.Options) *cobra.Command {
 
 // helperServer is the helper's own side.
 type helperServer struct {
-	options       *edge.Options
-	allowed       edge.Report
-	successor     launchSpec
+	helperStart
+	root          *rootService
+	server        int // its process id
 	killSuccessor func()
 }
 
-func (r *helperServer) serve(server ipcConn) {
+func (h *helperServer) serve(server ipcConn) {
 	for {
-		var w helperRequest
-		if _, err := server.receive(&w); err != nil {
+		var request helperRequest
+		if _, err := server.receive(&request); err != nil {
 			return
 		}
-		switch file, err := r.handle(w); {
-		case err != nil:
-			_ = server.send(err.Error(), nil)
-		case file == nil:
-			_ = server.send("", nil)
-		default:
-			_ = server.send("", file)
+		var answer helperAnswer
+		file, err := h.handle(request, &answer)
+		if failed, ok := errors.AsType[*fs.PathError](err); ok && request.Action == openAction {
+			err = failed.Err
+			answer.Errno, _ = errors.AsType[syscall.Errno](err)
+		}
+		if err != nil {
+			answer.Error = err.Error()
+			file = nil
+		}
+		answer.HasFile = file != nil
+		_ = server.send(answer, file)
+		if file != nil {
 			_ = file.Close()
 		}
 	}
 }
 
-func (r *helperServer) handle(w helperRequest) (*os.File, error) {
-	if w.StartSuccessor || w.KillSuccessor {
-		r.killSuccessor()
-		if w.KillSuccessor {
-			return nil, nil
-		}
-		end, kill, err := r.successor.start()
+func (h *helperServer) handle(request helperRequest, answer *helperAnswer) (io.Closer, error) {
+	switch request.Action {
+	case prepareAction, provideAction:
+		defer debug.FreeOSMemory()
+		found := h.root.prepare(request.Action == provideAction)
+		answer.Plan = &found
+	case openAction:
+		return h.root.open(request.Path, request.Flag)
+	case listenAction:
+		return h.root.listen(request.Path)
+	case pidAction:
+		return nil, h.movePIDFile(request.Path)
+	case killAction:
+		h.killSuccessor()
+	case startAction:
+		h.killSuccessor()
+		end, kill, err := h.Successor.start()
 		if err == nil {
-			r.killSuccessor = sync.OnceFunc(kill)
+			h.killSuccessor = sync.OnceFunc(kill)
 		}
 		return end, err
 	}
-	if !r.allows(w) {
-		r.allowed, _ = edge.Check(r.options) // the server reports what is wrong with it
-	}
-	switch {
-	case !r.allows(w):
-		return nil, &fs.PathError{Op: "open", Path: w.Path, Err: fs.ErrPermission}
-	case w.Flag == os.O_RDONLY:
-		return os.Open(w.Path)
-	}
-	// Whoever can write the log's directory could aim a link anywhere.
-	return os.OpenFile(w.Path, w.Flag|syscall.O_NOFOLLOW, 0o644)
+	return nil, nil
 }
 
-func (r *helperServer) allows(w helperRequest) bool {
-	return w.Flag == os.O_RDONLY && slices.Contains(r.allowed.Secrets, w.Path) ||
-		w.Flag == logfile.Append && slices.Contains(r.allowed.Logs, w.Path)
+func (h *helperServer) movePIDFile(path string) error {
+	if !h.root.allowed.PIDFiles[path] {
+		return errNotNamed
+	}
+	if err := writePIDFile(path, h.server, h.Account.Open); err != nil {
+		return err
+	}
+	if path != h.PIDFile {
+		removePIDFile(h.PIDFile, h.server)
+	}
+	h.PIDFile = path
+	return nil
 }

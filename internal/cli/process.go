@@ -2,15 +2,16 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/signal"
 	"runtime/debug"
 	"syscall"
 	"time"
 
-	"github.com/coreos/go-systemd/v22/daemon"
-
+	"github.com/edge/edge/internal/cli/account"
 	"github.com/edge/edge/internal/edge"
 	"github.com/edge/edge/plugin"
 )
@@ -25,8 +26,11 @@ type process struct {
 	options *edge.Options
 	launch  launchSpec
 	pidFile string
-	user    string // that it became
-	helper  *privilegedHelper
+
+	// These are set if it started as root; privileges only if it does not stay so.
+	user       string
+	account    *account.Account
+	privileges *privileges
 }
 
 func serve(options *edge.Options) error {
@@ -69,13 +73,39 @@ func serve(options *edge.Options) error {
 	return nil
 }
 
-func (p *process) start() (err error) {
-	withLessGC(func() { p.Server, err = edge.Start(p.options) })
-	if err != nil {
+// dialSystemd connects while the process still has root's rights, and returns what says that it is ready.
+// After an upgrade, that is what keeps systemd from taking the old process's end for the service's.
+func dialSystemd() (notifyReady func() error) {
+	address := os.Getenv("NOTIFY_SOCKET")
+	if address == "" {
+		return func() error { return nil }
+	}
+	conn, err := net.Dial("unixgram", address)
+	return func() error {
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		_, err = fmt.Fprintf(conn, "MAINPID=%d\nREADY=1", os.Getpid())
 		return err
 	}
-	// After an upgrade, this is what keeps systemd from taking the old process's end for the service's.
-	if _, err := daemon.SdNotify(false, fmt.Sprintf("MAINPID=%d\n%s", os.Getpid(), daemon.SdNotifyReady)); err != nil {
+}
+
+func (p *process) start() (err error) {
+	notifyReady := dialSystemd()
+	withLessGC(func() {
+		err = p.planUser()
+		if err == nil {
+			p.Server, err = edge.Start(p.options)
+		}
+	})
+	if err != nil && p.privileges != nil {
+		return errors.New(p.privileges.Expand(err.Error()))
+	} else if err != nil {
+		return err
+	}
+	p.logPlanWarnings()
+	if err := notifyReady(); err != nil {
 		p.Logf(plugin.Alert, "notifying systemd: %v", err)
 	}
 	return nil
@@ -89,7 +119,12 @@ func withLessGC(load func()) {
 }
 
 func (p *process) reload() {
-	if err := p.Reload(); err != nil {
+	err := p.prepareFiles()
+	if err == nil {
+		p.logPlanWarnings()
+		err = p.Reload()
+	}
+	if err != nil {
 		p.Logf(plugin.Emerg, "the old configuration stays: %v", err)
 	} else {
 		p.Logf(plugin.Notice, "reloaded the configuration")
@@ -98,8 +133,8 @@ func (p *process) reload() {
 
 func (p *process) cleanUp() {
 	removePIDFile(p.pidFile, os.Getpid())
-	if p.helper != nil {
-		p.helper.stop()
+	if helper := p.helper(); helper != nil {
+		helper.stop()
 	}
 }
 

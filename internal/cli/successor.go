@@ -40,6 +40,9 @@ func (p *process) startAsSuccessor(version string) error {
 		_ = predecessor.send(upgradeMessage{Step: "failed", Error: err.Error()}, nil)
 		return err
 	}
+	if p.helper() != nil {
+		go p.provideAfter(os.Getppid())
+	}
 	inherited.takeOver(p.Server)
 	return nil
 }
@@ -51,15 +54,21 @@ func (h *inheritedNetwork) receiveListeners() error {
 		if err != nil || r.Step == "load" {
 			return err
 		}
-		l, err := net.FileListener(file)
-		_ = file.Close()
-		if err == nil {
-			h.unclaimed[r.Listener], err = sockets.AdoptListener(l)
-		}
+		h.unclaimed[r.Listener], err = adoptListener(file)
 		if err != nil {
 			return fmt.Errorf("taking over %s: %w", r.Listener, err)
 		}
 	}
+}
+
+// adoptListener closes file.
+func adoptListener(file *os.File) (net.Listener, error) {
+	defer file.Close()
+	l, err := net.FileListener(file)
+	if err != nil {
+		return nil, err
+	}
+	return sockets.AdoptListener(l)
 }
 
 // Listen implements [edge.Network].

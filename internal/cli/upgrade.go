@@ -104,8 +104,8 @@ func (p *process) upgrade() error {
 		return errors.New("edge is process 1, whose end would stop the container; replace the container")
 	}
 	start := p.launch.start
-	if p.helper != nil {
-		start = p.helper.startSuccessor
+	if helper := p.helper(); helper != nil {
+		start = helper.startSuccessor
 	}
 	end, kill, err := start()
 	if err != nil {
@@ -154,7 +154,7 @@ func (p *process) startSuccessor(successor ipcConn) error {
 // reclaimPIDFile is for a successor that got as far as writing it.
 func (p *process) reclaimPIDFile() {
 	if pid, err := readPIDFile(p.pidFile); err != nil || pid != os.Getpid() {
-		if err := writePIDFile(p.pidFile); err != nil {
+		if err := p.writePIDFile(p.pidFile); err != nil {
 			p.Logf(plugin.Alert, "%v", err)
 		}
 	}

@@ -183,8 +183,8 @@ func TestUpgradeKeepsConnections(t *testing.T) {
 	s.launch("working_directory /;", "", fmt.Sprintf(`listen %s proxy_protocol; listen unix:%s;
 		location / { return 200 "$pid $proxy_protocol_addr"; }
 		location /slow { content_by_lua_block {
-			ngx.log(ngx.ERR, "begun") while not io.open("%s/go") do ngx.sleep(0.01) end ngx.print("order")
-		} }`, relayed, socket, s.dir), "NOTIFY_SOCKET="+notices.LocalAddr().String())
+			ngx.log(ngx.ERR, "begun") while not io.open(ngx.config.prefix() .. "go") do ngx.sleep(0.01) end ngx.print("order")
+		} }`, relayed, socket), "NOTIFY_SOCKET="+notices.LocalAddr().String())
 	idle := map[keepAliveConn]string{
 		s.keepAlive("tcp", s.address, ""): "", s.keepAlive("unix", socket, ""): "",
 		s.keepAlive("tcp", relayed, "PROXY TCP4 192.0.2.7 192.0.2.1 1 2\r\n"): "192.0.2.7",

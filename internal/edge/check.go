@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/nginxconf"
 	"github.com/edge/edge/plugin"
 )
@@ -16,6 +17,16 @@ type Report struct {
 	Idle     []error // the lines that have no effect
 	// Secrets and Logs are the files that it reads and appends to with root's rights, if it has them.
 	Secrets, Logs []string
+	// The rest is what else needs those rights. It is set only if the configuration has no mistake.
+	PIDFile     string
+	Directories []modapi.Directory
+	Sockets     map[string]Socket // by name
+}
+
+// Socket is one that a configuration listens on.
+type Socket struct {
+	Address Address
+	Backlog int
 }
 
 // Check loads a configuration without running it. With an error, the report has what was found until then.
@@ -25,6 +36,13 @@ func Check(options *Options) (Report, error) {
 		return Report{}, err
 	}
 	c.retire()
+	if err == nil {
+		c.report.PIDFile = c.process().PIDFile
+		c.report.Sockets = map[string]Socket{}
+		for _, s := range c.sockets {
+			c.report.Sockets[s.address.Name] = Socket{s.address, s.backlog}
+		}
+	}
 	return c.report, err
 }
 

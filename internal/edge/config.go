@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -43,7 +44,7 @@ type config struct {
 	retired sync.Once
 }
 
-func (c *config) Path(path string) string { return c.options.path(path) }
+func (c *config) Path(path string) string { return c.options.files().Shorten(c.options.path(path)) }
 
 func (c *config) WritePath(path string) string {
 	if s := simhook.Of(c); s != nil {
@@ -53,11 +54,16 @@ func (c *config) WritePath(path string) string {
 }
 
 func (c *config) ConfPath(path string) string {
-	return resolve(filepath.Dir(c.options.path(c.options.File)), path)
+	return c.options.files().Shorten(resolve(c.confDir(), path))
 }
 
-func (c *config) PrefixIsIncidental() bool {
-	return c.options.DefaultPrefix && !filepath.IsLocal(c.options.File)
+func (c *config) confDir() string { return filepath.Dir(c.options.path(c.options.File)) }
+
+func (c *config) IncidentalPrefix() (prefix, confDir string) {
+	if !c.options.DefaultPrefix || filepath.IsLocal(c.options.File) {
+		return "", ""
+	}
+	return c.options.Prefix, c.confDir()
 }
 
 func (c *config) Clock() plugin.Clock   { return c.options.Clock }
@@ -80,9 +86,17 @@ func (c *config) OnStop(f func())           { c.onStop = append(c.onStop, f) }
 
 func (c *config) Writes(path string) { c.written = append(c.written, path) }
 
+func (c *config) WritesDirectory(d modapi.Directory) {
+	if !slices.Contains(c.report.Directories, d) {
+		c.report.Directories = append(c.report.Directories, d)
+	}
+}
+
+func (c *config) OpenSecret(path string) (*os.File, error) { return c.options.Open(path, os.O_RDONLY) }
+
 func (c *config) ReadSecret(path string) ([]byte, error) {
 	c.report.Secrets = append(c.report.Secrets, path)
-	file, err := c.options.open(path, os.O_RDONLY)
+	file, err := c.OpenSecret(path)
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +124,8 @@ func (c *config) addOnce(list *[]error, warning error) {
 
 func (c *config) Logf(level plugin.Level, format string, args ...any) {
 	if c.log.takes(level) {
-		c.log.write(level, appendMessage(nil, c.Clock().Now(), level, 0, fmt.Appendf(nil, format, args...)))
+		message := c.options.expand(fmt.Appendf(nil, format, args...))
+		c.log.write(level, appendMessage(nil, c.Clock().Now(), level, 0, message))
 	}
 }
 

@@ -61,7 +61,7 @@ var workingDirectory = plugin.Setting("working_directory", "DIR", "", plugin.Par
 var userDirective = &plugin.Directive[[]string]{
 	Spec: plugin.Spec{
 		Name: "user", In: plugin.Main, Args: plugin.Between(1, 2), Syntax: "USER [GROUP]",
-		Help: "If edge starts as root, it becomes that user once it has bound its ports. Without it, it stays root.",
+		Help: "If edge starts as root, it becomes that user, by default nobody, once it has bound its ports.",
 	},
 	Parse: func(s *plugin.Statement) (_ []string, err error) {
 		if os.Geteuid() != 0 {
@@ -97,7 +97,7 @@ type Process struct {
 
 func (c *config) process() Process {
 	p := Process{
-		PIDFile: c.Path(pidFile.Get(c.main)), FileLimit: fileLimit.Get(c.main),
+		PIDFile: c.options.path(pidFile.Get(c.main)), FileLimit: fileLimit.Get(c.main),
 		ShutdownTimeout: shutdownTimeout.Get(c.main),
 		Environment:     env.All(c.main), Written: c.written,
 	}
@@ -114,11 +114,20 @@ func (c *config) process() Process {
 // PIDFile reads only the pid directive, so that a server can be signalled
 // even when the rest of its configuration has a mistake.
 func PIDFile(options *Options) (string, error) {
+	p, err := readOnly(options, pidFile)
+	return p.PIDFile, err
+}
+
+// UserOf reads only the user directive, since the rest is to be loaded with that user in mind.
+func UserOf(options *Options) (Process, error) { return readOnly(options, userDirective) }
+
+func readOnly(options *Options, d plugin.Declaration) (Process, error) {
 	l, nodes, err := read(options, nil)
 	if err != nil {
-		return "", err
+		return Process{}, err
 	}
-	l.declare([]plugin.Module{{Directives: []plugin.Declaration{pidFile}}})
-	l.parse(l.config.main, slices.DeleteFunc(nodes, func(n *nginxconf.Node) bool { return n.Name != pidFile.Name }))
-	return l.config.process().PIDFile, errors.Join(l.errors...)
+	l.declare([]plugin.Module{{Directives: []plugin.Declaration{pidFile, userDirective}}})
+	name := d.Describe().Name
+	l.parse(l.config.main, slices.DeleteFunc(nodes, func(n *nginxconf.Node) bool { return n.Name != name }))
+	return l.config.process(), errors.Join(l.errors...)
 }

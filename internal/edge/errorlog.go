@@ -74,16 +74,15 @@ func (c *config) LogFile(at plugin.Position, path string) (io.Writer, error) {
 	case strings.HasPrefix(path, "memory:"):
 		return nil, at.Errorf("cannot log to %q; log to a file or to stderr", path)
 	}
-	path = c.Path(path)
+	path = c.options.path(path)
 	name := "log " + path
 	isNew := c.kept[name] == nil
 	file := plugin.Keep(c, name, func(old *logfile.File) *logfile.File {
-		return cmp.Or(old, &logfile.File{Path: path, Fallback: c.options.Stderr, Opener: c.options.open})
+		return cmp.Or(old, &logfile.File{Path: path, Fallback: c.options.Stderr, Opener: c.options.Open})
 	})
 	if isNew {
 		c.logFiles = append(c.logFiles, file)
 		c.report.Logs = append(c.report.Logs, path)
-		c.Writes(path)
 		c.OnStart(func() error {
 			if err := file.Open(); err != nil {
 				return at.Errorf("%w", err)
@@ -157,7 +156,7 @@ func (r *request) LogUpstream(level plugin.Level, message, url []byte) {
 	if !r.Logs(level) {
 		return
 	}
-	line := appendMessage(r.line[:0], r.now(), level, r.connection.serial, message)
+	line := appendMessage(r.line[:0], r.now(), level, r.connection.serial, r.config.options.expand(message))
 	line = httpmsg.AppendAddress(append(line, ", client: "...), r.clientAddr.Addr())
 	line = append(append(line, ", server: "...), r.host.name...)
 	line = appendDetail(line, "request", r.head.Line)

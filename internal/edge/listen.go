@@ -84,7 +84,7 @@ var listenDirective = &plugin.Directive[[]listen]{
 			return nil, err
 		}
 		if path, ok := strings.CutPrefix(s.Args[0], "unix:"); ok {
-			l.address = Address{"unix", s.Config().Path(path), options}
+			l.address = Address{"unix", s.Block.(*block).config.options.path(path), options}
 			return []listen{l}, nil
 		}
 		addresses, err := resolveListen(s.Config(), s.Args[0])

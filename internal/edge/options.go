@@ -1,16 +1,16 @@
 package edge
 
 import (
+	"bytes"
 	"context"
-	"errors"
 	"io"
-	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
 	"sync/atomic"
 	"time"
 
+	"github.com/edge/edge/internal/nginxconf"
 	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/plugin"
 )
@@ -35,20 +35,45 @@ type Options struct {
 	AwaitTurn func() error
 	// Prepare, if given, runs when a configuration has opened all it needs, and before it serves.
 	Prepare func(Process) error
-	// OpenAsRoot, if given, is asked for a secret or a log that the process may not open.
-	OpenAsRoot func(path string, flag int) (*os.File, error)
-	Stdout     io.Writer
-	Stderr     io.Writer
+	// Files is nil unless the process starts as root and becomes another user.
+	Files  Files
+	Stdout io.Writer
+	Stderr io.Writer
 }
 
 func (o *Options) path(path string) string { return resolve(o.Prefix, path) }
 
-func (o *Options) open(path string, flag int) (*os.File, error) {
-	file, err := os.OpenFile(path, flag, 0o644)
-	if errors.Is(err, fs.ErrPermission) && o.OpenAsRoot != nil {
-		return o.OpenAsRoot(path, flag)
+// Files is how a process that gives up root's rights goes on getting at its files.
+type Files interface {
+	// Files opens the configuration, secrets and logs with root's rights.
+	nginxconf.Files
+	// Shorten returns the name by which the process reaches a path, if a directory above that is closed to it.
+	Shorten(path string) string
+	// Expand undoes Shorten, wherever a text has its names.
+	Expand(text string) string
+}
+
+type ownFiles struct{ nginxconf.OwnFiles }
+
+func (ownFiles) Shorten(path string) string { return path }
+func (ownFiles) Expand(text string) string  { return text }
+
+func (o *Options) files() Files {
+	if o.Files == nil {
+		return ownFiles{}
 	}
-	return file, err
+	return o.Files
+}
+
+// Open opens a secret, a log or the pid file.
+func (o *Options) Open(path string, flag int) (*os.File, error) { return o.files().Open(path, flag) }
+
+// expand gives the paths in a message of the error log the names that the operator knows.
+func (o *Options) expand(message []byte) []byte {
+	if o.Files == nil || !bytes.Contains(message, []byte("/proc/")) {
+		return message
+	}
+	return []byte(o.Files.Expand(string(message)))
 }
 
 // resolve keeps a final slash, which matters to alias.

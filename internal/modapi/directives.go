@@ -58,12 +58,8 @@ func TempPath(name, help string) *plugin.Directive[string] {
 				}
 			}
 			dir := s.Config().WritePath(s.Args[0])
-			s.Config().OnStart(func() error {
-				if _, err := os.Stat(dir); err != nil {
-					s.Config().Writes(dir) // not one that exists, such as /tmp
-				}
-				return s.Place(os.MkdirAll(dir, 0o700))
-			})
+			ConfigOf(s.Config()).WritesDirectory(Directory{Path: dir})
+			s.Config().OnStart(func() error { return s.Place(os.MkdirAll(dir, 0o700)) })
 			return dir, nil
 		},
 	}

@@ -3,6 +3,8 @@ package modapi
 import (
 	"context"
 	"net/netip"
+	"os"
+	"regexp"
 
 	"github.com/edge/edge/plugin"
 )
@@ -66,6 +68,15 @@ type Request interface {
 // Finisher is work that waits for the result of a request. It is an interface so that adding one allocates nothing.
 type Finisher interface{ Finish() }
 
+// Directory is one that the server writes.
+type Directory struct {
+	Path string
+	// Files matches the names of what the server makes in it and below; nil if it leaves nothing there.
+	Files *regexp.Regexp
+	// Exclusive has it handed over even if it holds other files. Otherwise it may be such as /var/lib.
+	Exclusive bool
+}
+
 // Config is all that the runtime has of a [plugin.Config].
 type Config interface {
 	plugin.Config
@@ -77,9 +88,14 @@ type Config interface {
 	OnReopen(f func())
 	// Workers is the value of worker_processes.
 	Workers() int
-	// PrefixIsIncidental reports whether the prefix is merely the working directory of a command that would find the
-	// same configuration from another.
-	PrefixIsIncidental() bool
+	// IncidentalPrefix returns the prefix and the main file's directory, if the prefix is merely the working directory
+	// of a command that would find the same file from another. Otherwise both are "".
+	IncidentalPrefix() (prefix, confDir string)
+	// WritesDirectory says, while the configuration loads, that the server's user must be able to write a directory.
+	// Root then makes it and hands it over, also in a reload.
+	WritesDirectory(Directory)
+	// OpenSecret opens again, at any time, a file that ReadSecret has been asked for.
+	OpenSecret(path string) (*os.File, error)
 	// Version is edge's.
 	Version() string
 	// Listens returns, from OnStart on, the TCP addresses that take requests without the PROXY protocol.

@@ -14,6 +14,7 @@ const maxDepth = 100
 const maxIncludes = 1_000_000
 
 type parser struct {
+	files    Files
 	dir      string // what includes are relative to
 	texts    map[string]string
 	sources  []Source
@@ -23,15 +24,18 @@ type parser struct {
 }
 
 // ParseFile reads a configuration. Its includes are relative to its directory.
-func ParseFile(path string) (*Tree, error) {
-	p := parser{dir: filepath.Dir(path), texts: map[string]string{}}
+func ParseFile(path string) (*Tree, error) { return ParseFrom(OwnFiles{}, path) }
+
+// ParseFrom is ParseFile through files.
+func ParseFrom(files Files, path string) (*Tree, error) {
+	p := parser{files: files, dir: filepath.Dir(path), texts: map[string]string{}}
 	nodes, err := p.file(path)
 	return &Tree{Nodes: nodes, Sources: p.sources}, err
 }
 
 // Parse reads directives that come from elsewhere than a file; name stands for it in errors.
 func Parse(name, text string) ([]*Node, error) {
-	p := parser{texts: map[string]string{name: text}}
+	p := parser{files: OwnFiles{}, texts: map[string]string{name: text}}
 	return p.file(name)
 }
 
@@ -39,7 +43,7 @@ func (p *parser) file(path string) ([]*Node, error) {
 	text, seen := p.texts[path]
 	if !seen {
 		var err error
-		text, err = ReadText(path)
+		text, err = readText(p.files, path)
 		if err != nil {
 			return nil, err
 		}
@@ -156,7 +160,7 @@ func (p *parser) expand(pattern string) ([]string, error) {
 	if !isGlob {
 		return []string{pattern}, nil
 	}
-	paths, err := filepath.Glob(pattern)
+	paths, err := p.files.Glob(pattern)
 	// As in a shell, "*" passes over dot files, such as an editor's swap file.
 	hidden := func(path string) bool { return strings.HasPrefix(filepath.Base(path), ".") }
 	if !hidden(pattern) {

@@ -16,6 +16,9 @@ import (
 // opened holds the [os.FileInfo] of each path, as it was when it was first loaded.
 var opened sync.Map
 
+// modules holds what each path gave. Go resolves the path anew each time, which the server's user may be unable to.
+var modules sync.Map
+
 // Open returns the variable Module of a plugin.
 func Open(path string, built *debug.BuildInfo) (*plugin.Module, error) {
 	host, ok := debug.ReadBuildInfo()
@@ -33,6 +36,9 @@ func Open(path string, built *debug.BuildInfo) (*plugin.Module, error) {
 		return nil,
 			fmt.Errorf("%s has changed, and Go cannot unload a plugin; use \"edge -s upgrade\", or restart", path)
 	}
+	if module, found := modules.Load(path); found {
+		return module.(*plugin.Module), nil
+	}
 	library, err := goplugin.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("%w; %s", err, rebuild)
@@ -42,6 +48,7 @@ func Open(path string, built *debug.BuildInfo) (*plugin.Module, error) {
 	if !ok {
 		return nil, fmt.Errorf("%s has no \"var Module plugin.Module\" in its package main", path)
 	}
+	modules.Store(path, module)
 	return module, nil
 }
 

@@ -51,7 +51,7 @@ func (z *Zone) enterStore(s *plugin.Statement, limit *redislimit.Limiter) {
 	var earlier *state
 	onDisk := z.stateOf(c, kind{algorithm: bucket.Totalled, disk: disk})
 	c.OnStart(func() error {
-		_ = disk.MakeDir(c) // the witness says if it has nowhere to write
+		_ = disk.MakeDir() // the witness says if it has nowhere to write
 		if err := z.load(c, w); err != nil || !disk.Exists() {
 			return s.Place(err)
 		}

@@ -7,7 +7,6 @@ package logfile
 import (
 	"io"
 	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -41,7 +40,6 @@ type File struct {
 
 // Open opens the path anew. If that fails, the file opened before stays in use.
 func (f *File) Open() error {
-	_ = os.MkdirAll(filepath.Dir(f.Path), 0o755) // opening says what is wrong
 	file, err := f.Opener(f.Path, Append)
 	if err != nil {
 		return err

@@ -7,7 +7,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/modapi/simhook"
 	"github.com/edge/edge/plugin"
 )
@@ -21,19 +23,23 @@ var Directive = plugin.Setting("state_path", "DIR", "state", plugin.ParseText,
 // because the next may, while the requests of an earlier one still hold its lock.
 func Setup(c plugin.Config) error {
 	c.AfterParse(func() error {
-		s := Of(c)
+		s := kept(c)
 		c.OnStart(func() error { return s.checkPlace(c) }) // before anything makes the file
-		// Once root's rights are given up, a reload that brings the first need may be unable to make the directory.
-		if _, at := Directive.Find(c.HTTP()); at.Block.Context() == plugin.HTTP {
-			c.OnStart(func() error { return at.Place(s.MakeDir(c)) })
-		}
 		return nil
 	})
 	return nil
 }
 
-// Of returns the store of a configuration that has been parsed. It is the same one after a reload.
+var fileNames = regexp.MustCompile(`^(edge\.db|total-[0-9a-f]{32}\.json)(\.new[0-9]+)?$`)
+
+// Of returns the store of a configuration that has been parsed, and that needs it. It is the same one after a reload.
 func Of(c plugin.Config) *Store {
+	s := kept(c)
+	modapi.ConfigOf(c).WritesDirectory(modapi.Directory{Path: s.dir, Files: fileNames})
+	return s
+}
+
+func kept(c plugin.Config) *Store {
 	dir := filepath.Clean(c.WritePath(Directive.Get(c.HTTP())))
 	fresh := New(dir)
 	fresh.noSync = simhook.Of(c) != nil
@@ -42,7 +48,7 @@ func Of(c plugin.Config) *Store {
 
 // Start opens the store for a configuration that needs it. It belongs in [plugin.Config.OnStart].
 func (s *Store) Start(c plugin.Config) error {
-	err := s.MakeDir(c)
+	err := s.MakeDir()
 	if err == nil {
 		err = s.Open()
 	}
@@ -54,11 +60,10 @@ func (s *Store) Start(c plugin.Config) error {
 }
 
 // MakeDir makes the directory, if it is missing. It belongs in [plugin.Config.OnStart].
-func (s *Store) MakeDir(c plugin.Config) error {
+func (s *Store) MakeDir() error {
 	if _, err := os.Stat(s.dir); err == nil {
-		return nil // and is not handed over, since it may be such as /var/lib
+		return nil
 	}
-	c.Writes(s.dir)
 	if err := os.MkdirAll(filepath.Dir(s.dir), 0o755); err != nil {
 		return err
 	}

@@ -49,13 +49,14 @@ func (s *Store) checkPlace(c plugin.Config) error {
 // The configuration's own directory is taken to be where it always runs, and so is the one above its conf/.
 func followsWorkingDirectory(c plugin.Config) bool {
 	path := Directive.Get(c.HTTP())
-	if !modapi.ConfigOf(c).PrefixIsIncidental() || filepath.IsAbs(path) {
+	prefix, confDir := modapi.ConfigOf(c).IncidentalPrefix()
+	if prefix == "" || filepath.IsAbs(path) {
 		return false
 	}
-	homes := []string{filepath.Clean(c.ConfPath("."))}
+	homes := []string{confDir}
 	if filepath.Base(homes[0]) == "conf" {
 		homes = append(homes, filepath.Dir(homes[0]))
 	}
 	hasState := func(home string) bool { return New(filepath.Join(home, path)).Exists() }
-	return !slices.Contains(homes, filepath.Clean(c.Path("."))) || slices.ContainsFunc(homes, hasState)
+	return !slices.Contains(homes, prefix) || slices.ContainsFunc(homes, hasState)
 }

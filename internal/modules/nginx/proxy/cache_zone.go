@@ -143,7 +143,7 @@ var cachePath = &plugin.Directive[*zone]{
 			store.MemoryOnly = true
 			limits.Memory = 64 << 20
 		}
-		c.Writes(dir)
+		modapi.ConfigOf(c).WritesDirectory(modapi.Directory{Path: dir, Files: cache.FileNames, Exclusive: true})
 		c.OnStart(func() error { return s.Place(store.Prepare()) })
 		modapi.ConfigOf(c).OnCommit(func() { store.Start(limits) })
 		z := &zone{Cache: store, name: keys.Name}

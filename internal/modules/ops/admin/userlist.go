@@ -2,6 +2,7 @@ package admin
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"sync"
@@ -14,6 +15,7 @@ import (
 // userList follows its file, so that adding or removing a user needs no reload.
 type userList struct {
 	path string
+	open func(path string) (*os.File, error) // with root's rights, if the server had them
 
 	mu    sync.Mutex
 	read  fs.FileInfo // the file as it was when last tried
@@ -21,8 +23,7 @@ type userList struct {
 }
 
 func loadUsers(s *plugin.Statement, path string) (*userList, error) {
-	l := &userList{path: path}
-	l.read, _ = os.Stat(path)
+	l := &userList{path: path, open: modapi.ConfigOf(s.Config()).OpenSecret}
 	content, err := s.Config().ReadSecret(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -41,7 +42,12 @@ func loadUsers(s *plugin.Statement, path string) (*userList, error) {
 func (l *userList) current(r plugin.Request) map[string]users.User {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	now, err := os.Stat(l.path)
+	file, err := l.open(l.path)
+	var now fs.FileInfo
+	if err == nil {
+		defer file.Close()
+		now, err = file.Stat()
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		l.read = nil
 		l.users = nil
@@ -51,7 +57,7 @@ func (l *userList) current(r plugin.Request) map[string]users.User {
 	}
 	l.read = now
 	var found map[string]users.User
-	content, err := os.ReadFile(l.path)
+	content, err := io.ReadAll(file)
 	if err == nil {
 		found, err = users.Parse(l.path, content)
 	}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"errors"
+	"io"
+	"maps"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/edge/edge/internal/cli/account"
+	"github.com/edge/edge/internal/edge"
+	"github.com/edge/edge/internal/storage/logfile"
+)
+
+var errNotNamed = errors.New("permission denied, and the configuration does not name it")
+
+// rootService does with root's rights what a configuration names, and nothing else. It does not trust the server,
+// and so reads the configuration itself.
+type rootService struct {
+	options edge.Options
+	account *account.Account
+	allowed allowance
+	globs   map[string][]string // of the reading in progress
+}
+
+// allowance is all that the configurations so far have named. A mistake in the one on disk takes nothing from it.
+type allowance struct {
+	Read, Append, PIDFiles map[string]bool
+	Sockets                map[string]edge.Socket
+}
+
+// plan is what root has found in the configuration, and what the server needs to load it as its user.
+type plan struct {
+	Error       string
+	Warnings    []string
+	Globs       map[string][]string // the files of each include
+	Directories []string            // that are written
+	Shortcuts   []string
+}
+
+func newRootService(options edge.Options, a *account.Account) *rootService {
+	r := &rootService{options: options, account: a, allowed: allowance{
+		map[string]bool{}, map[string]bool{}, map[string]bool{}, map[string]edge.Socket{},
+	}}
+	r.options.Files = r
+	return r
+}
+
+// Open implements [edge.Files], for root's own reading.
+func (r *rootService) Open(path string, flag int) (*os.File, error) {
+	return r.account.Open(path, flag)
+}
+
+// Glob implements [edge.Files].
+func (r *rootService) Glob(pattern string) ([]string, error) {
+	paths, err := filepath.Glob(pattern)
+	r.globs[pattern] = append([]string(nil), paths...)
+	return paths, err
+}
+
+// Shorten implements [edge.Files].
+func (*rootService) Shorten(path string) string { return path }
+
+// Expand implements [edge.Files].
+func (*rootService) Expand(text string) string { return text }
+
+// prepare reads the configuration, and hands over the directories that it writes.
+func (r *rootService) prepare(thorough bool) plan {
+	r.globs = map[string][]string{}
+	report, err := edge.Check(&r.options)
+	if err != nil {
+		return plan{Error: err.Error()}
+	}
+	p := plan{Globs: r.globs}
+	for _, d := range report.Directories {
+		p.Directories = append(p.Directories, d.Path)
+		if err := r.account.Provide(d, thorough); errors.Is(err, account.ErrPlanted) {
+			return plan{Error: err.Error()}
+		} else if err != nil { // such as on a read-only disk; whatever needs the directory says so
+			p.Warnings = append(p.Warnings, err.Error())
+		}
+	}
+	p.Shortcuts = r.account.OutOfReach(r.options.Prefix, p.Directories)
+	for _, source := range report.Sources {
+		r.allowed.Read[source.Path] = true
+	}
+	allow(r.allowed.Read, report.Secrets)
+	allow(r.allowed.Read, p.Shortcuts)
+	allow(r.allowed.Append, report.Logs)
+	r.allowed.PIDFiles[report.PIDFile] = true
+	maps.Copy(r.allowed.Sockets, report.Sockets)
+	return p
+}
+
+func allow(allowed map[string]bool, paths []string) {
+	for _, path := range paths {
+		allowed[path] = true
+		allowed[strings.ReplaceAll(path, "/./", "/")] = true // as a shortcut spells it
+	}
+}
+
+func (r *rootService) open(path string, flag int) (io.Closer, error) {
+	if flag == os.O_RDONLY && r.allowed.Read[path] || flag == logfile.Append && r.allowed.Append[path] {
+		return r.account.Open(path, flag)
+	}
+	return nil, errNotNamed
+}
+
+func (r *rootService) listen(name string) (io.Closer, error) {
+	socket, named := r.allowed.Sockets[name]
+	if !named {
+		return nil, errNotNamed
+	}
+	l, err := r.options.Network.Listen(socket.Address, socket.Backlog)
+	if unix, ok := l.(*net.UnixListener); ok {
+		unix.SetUnlinkOnClose(false)
+	}
+	return l, err
+}

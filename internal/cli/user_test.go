@@ -1,0 +1,196 @@
+package cli_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/edge/edge/internal/testkit/edgetest"
+)
+
+// rootSite is below a directory that only root may enter, and has a mode of its own.
+func rootSite(t *testing.T, mode os.FileMode) *site {
+	if os.Geteuid() != 0 || runtime.GOOS != "linux" {
+		t.Skip("it needs root on Linux")
+	}
+	t.Parallel()
+	s := newSite(t)
+	s.must(os.Chmod(filepath.Dir(s.dir), 0o700))
+	s.must(os.Chmod(s.dir, mode))
+	return s
+}
+
+func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
+
+func (s *site) writeAs(name, text string, mode os.FileMode) {
+	s.must(os.MkdirAll(filepath.Dir(s.path(name)), 0o755))
+	s.must(os.WriteFile(s.path(name), []byte(text), mode))
+}
+
+func (s *site) owner(name string) int {
+	info, err := os.Lstat(s.path(name))
+	s.must(err)
+	return int(info.Sys().(*syscall.Stat_t).Uid)
+}
+
+func (s *site) want(path string, status int, body string) {
+	s.Helper()
+	if got, text := s.do(http.DefaultClient, http.MethodGet, "http://"+s.address+path, ""); got != status ||
+		!strings.Contains(text, body) {
+		s.Errorf("%s: got %d %q", path, got, text)
+	}
+}
+
+// edit changes the configuration, and reloads it.
+func (s *site) edit(from, to string) {
+	s.Helper()
+	text, err := os.ReadFile(s.path("nginx.conf"))
+	s.must(err)
+	s.write("nginx.conf", strings.Replace(string(text), from, to, 1))
+	outcomes := func() int {
+		log, _ := os.ReadFile(s.path("error.log"))
+		return strings.Count(string(log), "reloaded the") + strings.Count(string(log), "configuration stays")
+	}
+	before := outcomes()
+	s.must(syscall.Kill(s.pid(), syscall.SIGHUP))
+	s.await("the reload", func() bool { return outcomes() > before })
+}
+
+func countingOrigin(t *testing.T) string {
+	var calls atomic.Int64
+	origin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Cache-Control", "public, max-age=3600")
+		fmt.Fprint(w, "#", calls.Add(1))
+	}))
+	t.Cleanup(origin.Close)
+	return origin.URL
+}
+
+func TestRootBecomesNobodyAndTakesItsFilesAlong(t *testing.T) {
+	for _, mode := range []os.FileMode{0o755, 0o700} {
+		t.Run(fmt.Sprintf("%o", mode), func(t *testing.T) {
+			s := rootSite(t, mode)
+			origin := countingOrigin(t)
+			s.writeAs("html/public", "public", 0o644)
+			s.writeAs("html/private", "private", 0o600)
+			s.writeAs("lua/late.lua", `return "late"`, 0o644)
+			s.writeAs("users", edgetest.Users, 0o600)
+			s.writeAs("more/site.conf", "location /included { return 200 included; }", 0o600)
+			s.must(os.Chmod(s.path("more"), 0o700))
+			s.launch("user root;", `limit_zone stock:1m total max=2; lua_package_path "${prefix}lua/?.lua";
+				proxy_cache_path run/cache levels=1:2 keys_zone=pages:1m; client_body_temp_path run/bodies;`,
+				`include more/*.conf; location /edge/ { admin users=users; }
+				location /lua { content_by_lua_block { ngx.print((require "late")) } }
+				location /buy { limit stock; proxy_pass `+origin+`; }
+				location /page { proxy_cache pages; proxy_pass `+origin+`; }`)
+			s.want("/private", 200, "private")
+			s.want("/page/a", 200, "#1")
+			s.want("/buy", 200, "#2")
+
+			s.edit("user root;", "")
+			s.await("the warning", s.holds("error.log", "edge stays user root"))
+			s.must(os.Chmod(s.path("nginx.conf"), 0o600))
+			for round := range 2 {
+				s.upgrade()
+				s.edit("", "")
+				s.want("/private", 403, "")
+				s.want("/public", 200, "public")
+				s.want("/included", 200, "included")
+				s.want("/lua", 200, "late")
+				s.want("/page/a", 200, "#1")
+				s.want("/page/b", 200, "#3")
+				s.want("/buy", []int{200, 429}[round], "")
+				s.want("/edge/api/limits", 200, "stock")
+			}
+			if status, _ := s.post("/page/upload", strings.Repeat("x", 500_000)); status != 200 {
+				t.Errorf("an upload got %d", status)
+			}
+			s.must(os.Remove(s.path("users")))
+			s.want("/edge/api/limits", 401, "")
+			if s.holds("error.log", "/proc/")() || s.holds("error.log", "configuration stays")() {
+				t.Error("the log has a shortcut, or a failed reload")
+			}
+		})
+	}
+}
+
+func TestAReloadAsNobodyGetsWhatOnlyRootCanMake(t *testing.T) {
+	s := rootSite(t, 0o700)
+	origin := countingOrigin(t)
+	s.launch("", "#http", "#server\n")
+	s.edit("#http", "limit_zone stock:1m total max=1; proxy_cache_path new/cache keys_zone=pages:1m;")
+	s.edit("#server", "listen unix:"+s.path("socket")+"; access_log new/logs/access.log; "+
+		"location /buy { limit stock; proxy_pass "+origin+"; } location / { proxy_cache pages; proxy_pass "+
+		origin+"; }")
+	s.want("/buy", 200, "#1")
+	s.want("/buy", 429, "")
+	s.want("/", 200, "#2")
+	s.await("the entry", func() bool {
+		files, _ := filepath.Glob(s.path("new/cache/*.edge"))
+		return len(files) == 1
+	})
+	if got := s.keepAlive("unix", s.path("socket"), "").get(); got != "#2" {
+		t.Errorf("the new socket gave %q", got)
+	}
+
+	s.edit("limit stock;", "limmit stock;")
+	s.await("the mistake", s.holds("error.log", `unknown directive "limmit"`))
+	s.must(os.Remove(s.path("new/logs/access.log")))
+	s.run(0, "", "-s", "reopen")
+	s.await("a new log", s.holds("new/logs/access.log", ""))
+}
+
+func TestRootFollowsNoLinkThatTheUserCouldHaveMade(t *testing.T) {
+	s := rootSite(t, 0o755)
+	s.writeAs("secret/file", "secret", 0o600)
+	s.writeAs("target.log", "", 0o600)
+	s.must(os.Symlink("target.log", s.path("roots.log")))
+	s.launch("", "proxy_cache_path cache keys_zone=pages:1m; #more",
+		"access_log roots.log; access_log cache/access.log; return 200;")
+	nobody := s.owner("cache")
+
+	s.must(os.Remove(s.path("cache/access.log")))
+	s.must(os.Symlink("../secret/file", s.path("cache/access.log")))
+	s.must(os.Remove(s.path("target.log")))
+	s.run(0, "", "-s", "reopen")
+	s.await("the refusal", s.holds("error.log", "could have made"))
+	s.want("/", 200, "")
+	s.await("root's own link", s.holds("target.log", "GET /"))
+	s.must(os.Remove(s.path("cache/access.log")))
+
+	s.must(os.Symlink("../secret/file", s.path("cache/soft.edge")))
+	s.must(os.Link(s.path("secret/file"), s.path("cache/hard.edge")))
+	s.must(os.Symlink("../secret", s.path("cache/a")))
+	s.upgrade()
+	s.edit("#more", "proxy_cache_path cache/a keys_zone=other:1m;")
+	s.await("the refusal", s.holds("error.log", "configuration stays"))
+	text, _ := os.ReadFile(s.path("secret/file"))
+	if nobody == 0 || s.owner("secret") != 0 || s.owner("secret/file") != 0 || string(text) != "secret" {
+		t.Errorf("the cache is user %d's, and the secret is user %d's: %q", nobody, s.owner("secret/file"), text)
+	}
+}
+
+func TestADirectoryWithOtherFilesIsNotGivenAway(t *testing.T) {
+	s := rootSite(t, 0o755)
+	s.writeAs("lib/other", "", 0o644)
+	s.launch("", "state_path lib; limit_zone stock:1m total max=1;", "location / { limit stock; empty_gif; }")
+	if s.owner("lib") != 0 || s.owner("lib/other") != 0 || s.owner("lib/edge.db") == 0 {
+		t.Error("edge.db alone should have a new owner")
+	}
+}
+
+func TestACheckByRootChangesNothing(t *testing.T) {
+	s := rootSite(t, 0o700)
+	s.write("nginx.conf", "http { proxy_cache_path cache keys_zone=pages:1m; limit_zone z:1m total max=1; }")
+	s.run(0, "", "-tq")
+	if entries, _ := os.ReadDir(s.dir); len(entries) != 1 {
+		t.Errorf("the prefix has %v", entries)
+	}
+}
