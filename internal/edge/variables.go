@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/edge/edge/plugin"
 )
@@ -21,13 +20,7 @@ type variables struct {
 	byName   map[string]*variable
 	families []plugin.Variable
 	slots    int
-
-	mu    sync.Mutex
-	found map[string]bool // the members of families that only FindVariable has given out
 }
-
-// maxFoundVariables bounds those, since a script may make names up. Beyond it, every variable counts as used.
-const maxFoundVariables = 1024
 
 // variable is the [plugin.Var].
 type variable struct {
@@ -109,29 +102,9 @@ func (c *config) FindVariable(name string) plugin.Var {
 		return v
 	}
 	if get := c.variables.fromFamily(name); get != nil {
-		c.variables.noteFound(name)
 		return &variable{decl: plugin.Variable{Name: name, Get: get}, slot: -1}
 	}
 	return nil
-}
-
-func (vs *variables) noteFound(name string) {
-	vs.mu.Lock()
-	defer vs.mu.Unlock()
-	if vs.found == nil {
-		vs.found = map[string]bool{}
-	}
-	if len(vs.found) < maxFoundVariables {
-		vs.found[name] = true
-	}
-}
-
-func (c *config) IsUsed(name string) bool {
-	vs := &c.variables
-	name = strings.ToLower(name)
-	vs.mu.Lock()
-	defer vs.mu.Unlock()
-	return vs.byName[name] != nil || vs.found[name] || len(vs.found) == maxFoundVariables
 }
 
 func (vs *variables) fromFamily(name string) plugin.Getter {

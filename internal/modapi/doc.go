@@ -9,6 +9,7 @@
 //   - [Rule] decides whether a directive that a block inherits holds for a request.
 //   - [OrderCheck] is a check that follows a request into a fallback or a queue.
 //   - [Inputs] is what a template is made from, through map, set and their kin.
+//   - [ScriptUse] is what one request's scripts have read and assigned.
 //   - [PerConfig] and [PerKey] hold a module's own state for one load.
 //   - [Request], [Config], [Block], [Chain] and [Regexp] add the runtime's private methods to the
 //     interfaces of package plugin. [RequestOf] and its kin return them.

@@ -102,8 +102,6 @@ type Config interface {
 	Listens() []netip.AddrPort
 	// IsRedefined reports whether a directive such as map has taken a module's variable over.
 	IsRedefined(variable string) bool
-	// IsUsed reports, while serving too, whether a directive names a variable, or a script has asked for it.
-	IsUsed(variable string) bool
 	// NameOf returns a variable's name, in lower case.
 	NameOf(plugin.Var) string
 	// Compose, from within Go, runs work on a request that no client sent, so that it can be

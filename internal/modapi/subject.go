@@ -14,6 +14,10 @@ import (
 // on the result: "%74v" must then find the row for "tv", or it would be sold from another stock.
 type Subject struct {
 	plugin.Template
+	// Equals reports whether a row or an operand is the text, and is nil if there is none. Patterns are tried next.
+	Equals   func(r plugin.Request, text []byte) bool
+	Patterns []plugin.Regexp
+
 	encodings []encoding // of each part; nil if it is compared as sent
 }
 
@@ -30,23 +34,82 @@ const (
 // Call it once parsing has ended.
 func DecodeTests(c plugin.Config, templates ...plugin.Template) {
 	for _, s := range trace(c, nil, templates).subjects {
-		encodings := make([]encoding, len(s.Template))
-		for i, part := range s.Template {
-			if part.Var != nil {
-				encodings[i] = encodingOf(c, part)
-			}
+		s.encodings = encodingsOf(c, s.Template)
+	}
+}
+
+// SentTests is the maps and "if"s behind a variable. They cannot decode for a total that a script will charge,
+// since that is known only after they have run.
+type SentTests []sentTest
+
+type sentTest struct {
+	sent     *Subject
+	decoding Subject
+}
+
+// SentTestsOf must be called once parsing has ended.
+func SentTestsOf(c plugin.Config, template plugin.Template) (all SentTests) {
+	for _, s := range trace(c, nil, []plugin.Template{template}).subjects {
+		if slices.ContainsFunc(all, func(t sentTest) bool { return t.sent == s }) {
+			continue
 		}
-		if slices.ContainsFunc(encodings, func(e encoding) bool { return e != notEncoded }) {
-			s.encodings = encodings
+		if encodings := encodingsOf(c, s.Template); encodings != nil {
+			all = append(all, sentTest{s, Subject{s.Template, s.Equals, s.Patterns, encodings}})
 		}
 	}
+	return all
+}
+
+// Misled reports whether any of them would have chosen otherwise for r, had it decoded its subject.
+func (all SentTests) Misled(r plugin.Request) bool {
+	for i := range all {
+		if t := &all[i]; t.sent.encodings == nil && t.decoding.hangsOnSpelling(r) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *Subject) hangsOnSpelling(r plugin.Request) bool {
+	text := s.Eval(r)
+	equals := func(spelling []byte) bool { return s.Equals != nil && s.Equals(r, spelling) }
+	if !s.HasSpellings(text) || equals(text) {
+		return false
+	}
+	if s.Equals != nil && slices.ContainsFunc(s.Spellings(r), equals) {
+		return true
+	}
+	for _, pattern := range s.Patterns {
+		if !bytes.Equal(s.SpellingFor(r, text, pattern), text) {
+			return true
+		}
+		if RegexpOf(pattern).Groups(text) != nil {
+			break
+		}
+	}
+	return false
+}
+
+// encodingsOf returns nil if no part may be encoded.
+func encodingsOf(c plugin.Config, template plugin.Template) []encoding {
+	encodings := make([]encoding, len(template))
+	for i, part := range template {
+		if part.Var != nil {
+			encodings[i] = encodingOf(c, part)
+		}
+	}
+	if !slices.ContainsFunc(encodings, func(e encoding) bool { return e != notEncoded }) {
+		return nil
+	}
+	return encodings
 }
 
 func encodingOf(c plugin.Config, part plugin.Part) encoding {
 	if (Input{Name: ConfigOf(c).NameOf(part.Var)}).IsList() {
 		return encodedList
 	}
-	if slices.ContainsFunc(InputsOf(c, plugin.Template{part}).Copied(), Input.IsEncoded) {
+	inputs := InputsOf(c, plugin.Template{part}).Copied()
+	if inputs.MayBeScripted() || slices.ContainsFunc(inputs, Input.IsEncoded) {
 		return encodedValue
 	}
 	return notEncoded

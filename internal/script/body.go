@@ -17,10 +17,14 @@ import (
 
 func (w *worker) bodyFunctions() bind.Functions {
 	return bind.Functions{
-		"read_body":     w.readBody,
-		"get_body_data": func(l *lua.LState) int { return bind.Push(l, optional(w.bodyInMemory(l))) },
-		"get_body_file": func(l *lua.LState) int { return bind.Push(l, optional(w.bodyFile(l))) },
-		"get_post_args": w.getPostArgs,
+		"read_body": w.readBody,
+		"get_body_data": w.reading("request_body", func(l *lua.LState) int {
+			return bind.Push(l, optional(w.bodyInMemory(l)))
+		}),
+		"get_body_file": w.reading("request_body", func(l *lua.LState) int {
+			return bind.Push(l, optional(w.bodyFile(l)))
+		}),
+		"get_post_args": w.reading("request_body", w.getPostArgs),
 		"discard_body": func(l *lua.LState) int {
 			if c := w.requestState(l); c.request.Body() == nil {
 				c.discarded = true

@@ -8,6 +8,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/internal/script/ngxutil"
@@ -189,6 +190,7 @@ func (c *capture) prepare(sub plugin.Request, w *worker) {
 	}
 	for variable, value := range c.vars {
 		variable.Set(sub, value)
+		modapi.ScriptUseOf(sub).NoteAssigned(modapi.ConfigOf(sub.Block().Config()).NameOf(variable))
 	}
 }
 

@@ -26,9 +26,9 @@ func (w *worker) requestFunctions() bind.Functions {
 			return 0
 		},
 		"set_uri": w.setURI,
-		"get_uri_args": func(l *lua.LState) int {
+		"get_uri_args": w.reading("args", func(l *lua.LState) int {
 			return ngxutil.PushArguments(l, w.requestState(l).request.Args(), 1)
-		},
+		}),
 		"set_uri_args": func(l *lua.LState) int {
 			c := w.requestState(l)
 			l.CheckTypes(1, lua.LTString, lua.LTNumber, lua.LTTable)
@@ -36,8 +36,10 @@ func (w *worker) requestFunctions() bind.Functions {
 			return 0
 		},
 
-		"get_headers":  func(l *lua.LState) int { return w.pushFields(l, w.requestState(l).request.Header().Fields()) },
-		"raw_header":   w.rawHeader,
+		"get_headers": w.reading(modapi.AllHeaders, func(l *lua.LState) int {
+			return w.pushFields(l, w.requestState(l).request.Header().Fields())
+		}),
+		"raw_header":   w.reading(modapi.AllHeaders, w.rawHeader),
 		"set_header":   func(l *lua.LState) int { return w.setRequestHeader(l, l.Get(2)) },
 		"clear_header": func(l *lua.LState) int { return w.setRequestHeader(l, lua.LNil) },
 	}
@@ -70,6 +72,7 @@ func (w *worker) setRequestHeader(l *lua.LState, values lua.LValue) int {
 	c := w.requestState(l)
 	name := bind.CheckText(l, 1)
 	w.replaceField(l, c.changeHeader(), name, values)
+	modapi.ScriptUseOf(c.request).NoteHeader(name)
 	if strings.EqualFold(name, "Host") {
 		modapi.RequestOf(c.request).SetHost(c.request.Header().Get("Host"))
 	}
@@ -85,7 +88,10 @@ func (c *requestState) changeHeader() *plugin.Header {
 }
 
 func (w *worker) addRequestHeader(l *lua.LState) int {
-	w.addFields(l, w.requestState(l).changeHeader(), bind.CheckText(l, 1), l.Get(2))
+	c := w.requestState(l)
+	name := bind.CheckText(l, 1)
+	w.addFields(l, c.changeHeader(), name, l.Get(2))
+	modapi.ScriptUseOf(c.request).NoteHeader(name)
 	return 0
 }
 

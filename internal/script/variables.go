@@ -48,6 +48,7 @@ func (w *worker) getVariable(l *lua.LState) int {
 		l.RaiseError("bad variable name")
 	}
 	if variable := w.variable(name); variable != nil {
+		modapi.ScriptUseOf(r).NoteRead(name)
 		return bind.Push(l, optional(variable.Get(r)))
 	}
 	return 0
@@ -69,7 +70,16 @@ func (w *worker) setVariable(l *lua.LState) int {
 	} else if !variable.Set(r, value) {
 		l.RaiseError(`variable "%s" not changeable`, name)
 	}
+	modapi.ScriptUseOf(r).NoteAssigned(string(name))
 	return 0
+}
+
+// reading returns f, which hands a script what a variable holds, as one that records that.
+func (w *worker) reading(variable string, f lua.LGFunction) lua.LGFunction {
+	return func(l *lua.LState) int {
+		modapi.ScriptUseOf(w.requestState(l).request).NoteRead(variable)
+		return f(l)
+	}
 }
 
 // optional is nil for a nil slice.

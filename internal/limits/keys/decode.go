@@ -30,7 +30,7 @@ func (f *Format) appendDecoded(dst, text []byte) []byte {
 	if isBinary(text) {
 		return append(dst, text...)
 	}
-	quoted := !f.onlyQuery && (f.cookie || f.scripted)
+	quoted := !f.onlyQuery
 	for i := 0; i < len(text); i++ {
 		c, length := firstByte(text[i:], quoted)
 		escaped := length > 1

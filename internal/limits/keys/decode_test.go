@@ -28,7 +28,7 @@ func TestEachValueOfAQueryHasOneKeyOfItsOwn(t *testing.T) {
 	const alphabet = "ab12 +%\"\\/\x00\xe9"
 	random := rand.New(rand.NewPCG(1, 2))
 	query := &Format{Options: Options{Decode: true}, onlyQuery: true}
-	cookie := &Format{Options: Options{Decode: true}, cookie: true}
+	cookie := &Format{Options: Options{Decode: true}}
 	values := map[string]string{}
 	for range 20_000 {
 		var value []byte

@@ -31,7 +31,6 @@ type Format struct {
 	address    bool // it may hold an address, in any form
 	forwarded  bool // it may be an address that a proxy has reported, and not the connection's
 	onlyQuery  bool // all that a client can encode in it is from the query, where "+" is a space
-	cookie     bool
 	list       bool // it may hold a whole query, and so a token
 	secret     bool
 	scripted   bool // a script may make it, of anything
@@ -47,14 +46,13 @@ func FormatOf(c plugin.Config, key plugin.Template, o Options) *Format {
 		Options:   o,
 		binary:    inputs.Has("binary_remote_addr"),
 		forwarded: has(func(in modapi.Input) bool { return forwardedAddress.MatchString(in.Name) }),
-		cookie:    has(modapi.Input.IsCookie),
 		list:      has(modapi.Input.IsList),
 		secret:    has(isCredentialInput),
 		scripted:  key == nil || has(isScripted),
 	}
 	f.onlyBinary = f.binary && len(key) == 1 && len(inputs) == 1
 	f.address = f.binary || f.forwarded || inputs.Has("remote_addr")
-	f.onlyQuery = !f.cookie && !f.scripted &&
+	f.onlyQuery = !has(modapi.Input.IsCookie) && !f.scripted &&
 		has(func(in modapi.Input) bool { return strings.HasPrefix(in.Name, "arg_") })
 	return f
 }

@@ -2,9 +2,7 @@ package keys
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/text/uri"
@@ -15,91 +13,32 @@ import (
 // Parameters is the arguments and cookies behind some templates. edge reads the first of a name, in any case,
 // as nginx does. Most shops read the last, and decode its name. So a request must leave no choice.
 type Parameters struct {
-	config             modapi.Config
-	arguments, cookies []string
-	// Scripted says that a script may have read others.
-	Scripted bool
+	sources
+	inputs    modapi.Inputs
+	variables variables
 }
-
-// nameInPattern finds the "uid" of a pattern such as `(?:^|;\s*)uid=(\w+)`.
-var nameInPattern = regexp.MustCompile(`(?:\\[A-Za-z]|^|[^\w.\\-])((?:[\w.-]|\\[.-])+)\\?=`)
 
 // ParametersOf must be called once parsing has ended.
 func ParametersOf(c plugin.Config, templates ...plugin.Template) *Parameters {
-	p := &Parameters{config: modapi.ConfigOf(c)}
-	for _, in := range modapi.InputsOf(c, templates...) {
-		p.Scripted = p.Scripted || isScripted(in)
-		names := &p.arguments
-		if in.IsCookie() {
-			names = &p.cookies
-		}
-		if in.IsList() {
-			for _, found := range nameInPattern.FindAllStringSubmatch(strings.Join(in.Patterns, " "), -1) {
-				*names = append(*names, strings.ReplaceAll(found[1], `\`, ""))
-			}
-		} else if in.IsEncoded() {
-			_, name, _ := strings.Cut(in.Name, "_")
-			*names = append(*names, name)
-		}
-	}
-	return p
+	inputs := modapi.InputsOf(c, templates...)
+	return &Parameters{sourcesOf(c, inputs), inputs, variablesOf(c)}
 }
 
 // Ambiguous returns the name of a parameter that a shop may read otherwise than edge has; empty if there is none.
-func (p *Parameters) Ambiguous(r plugin.Request) string {
-	for _, name := range p.arguments {
+func (p *Parameters) Ambiguous(r plugin.Request) string { return p.ambiguous(r) }
+
+func (s *sources) ambiguous(r plugin.Request) string {
+	for _, name := range s.arguments {
 		if isAmbiguousArgument(r, name) {
 			return name
 		}
 	}
-	for _, name := range p.cookies {
+	for _, name := range s.cookies {
 		if isAmbiguousCookie(r, name) {
 			return name
 		}
 	}
 	return ""
-}
-
-// AmbiguousIn is Ambiguous for text that a script has made. The parameters behind it are those
-// whose variables are in use, and whose values are in the text.
-func (p *Parameters) AmbiguousIn(r plugin.Request, text []byte) string {
-	text = decoded(r, text)
-	var checked []string
-	isBehind := func(family string, candidate parameter) bool {
-		if len(candidate.value) == 0 || !hasPhrase(text, decoded(r, candidate.value)) {
-			return false
-		}
-		name := family + strings.ToLower(string(candidate.name))
-		if slices.Contains(checked, name) || !p.config.IsUsed(name) {
-			return false
-		}
-		checked = append(checked, name)
-		return true
-	}
-	var room parameterList
-	for _, argument := range appendArguments(room[:0], r.Args()) {
-		if isBehind("arg_", argument) && isAmbiguousArgument(r, string(argument.name)) {
-			return string(argument.name)
-		}
-	}
-	for _, cookie := range appendCookies(room[:0], r) {
-		if isBehind("cookie_", cookie) && isAmbiguousCookie(r, string(cookie.name)) {
-			return string(cookie.name)
-		}
-	}
-	return ""
-}
-
-// hasPhrase reports whether phrase is in text, and is not a part of a longer word there.
-func hasPhrase(text, phrase []byte) bool {
-	for start := 0; start+len(phrase) <= len(text); start++ {
-		end := start + len(phrase)
-		if (start == 0 || isSeparator(rune(text[start-1]))) && (end == len(text) || isSeparator(rune(text[end]))) &&
-			bytes.EqualFold(text[start:end], phrase) {
-			return true
-		}
-	}
-	return false
 }
 
 // isAmbiguousArgument looks at the query as sent too, which a shop may get although a rewrite has changed $args.

@@ -53,8 +53,10 @@ var mapBlock = &plugin.Directive[plugin.Var]{
 		d := chosenBy(&t.source)
 		d.Copies = t.copies
 		for _, row := range t.patterns {
-			d.Test.Patterns = append(d.Test.Patterns, row.Regexp)
+			t.source.Patterns = append(t.source.Patterns, row.Regexp)
 		}
+		t.source.Equals = t.hasRow
+		d.Test.Patterns = t.source.Patterns
 		return define(s, plugin.Variable{Get: t.get, Cached: !t.volatile}, d)
 	},
 }
@@ -123,6 +125,11 @@ func (t *table) noteCopies(value plugin.Template) {
 	} else if !value.Constant() {
 		t.copies = append(t.copies, value)
 	}
+}
+
+func (t *table) hasRow(r plugin.Request, text []byte) bool {
+	_, found := t.names.Find(hostnames.AppendLower(r.Alloc(len(text)), text))
+	return found
 }
 
 func (t *table) get(r plugin.Request) []byte {

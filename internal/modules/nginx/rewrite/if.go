@@ -91,6 +91,7 @@ func comparison(s *plugin.Statement, variable, operator, operand string) (condit
 	switch operator {
 	case "=":
 		right, err := s.Template(operand)
+		left.Equals = func(r plugin.Request, text []byte) bool { return bytes.Equal(text, right.Eval(r)) }
 		modapi.SetCondition(s.Inner, modapi.Test{Subjects: []*modapi.Subject{left, {Template: right}}})
 		return func(r plugin.Request) bool { return equals(r, left, right) }, err
 	case "~", "~*":
@@ -98,7 +99,8 @@ func comparison(s *plugin.Statement, variable, operator, operand string) (condit
 		if err != nil {
 			return nil, err
 		}
-		modapi.SetCondition(s.Inner, modapi.Test{Subjects: []*modapi.Subject{left}, Patterns: []plugin.Regexp{pattern}})
+		left.Patterns = []plugin.Regexp{pattern}
+		modapi.SetCondition(s.Inner, modapi.Test{Subjects: []*modapi.Subject{left}, Patterns: left.Patterns})
 		modapi.DeriveGroups(s.Config(), s.Block, pattern, left)
 		return func(r plugin.Request) bool {
 			return modapi.RegexpOf(pattern).Test(r, left.SpellingFor(r, left.Eval(r), pattern))

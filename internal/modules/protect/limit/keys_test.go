@@ -31,6 +31,10 @@ const chargeByScript = `access_by_lua_block {
 	if not require("edge").limit("z", ngx.var.arg_sku, tonumber(ngx.var.arg_n)) then ngx.exit(429) end
 }`
 
+func chargeOr400(arguments string) string {
+	return `access_by_lua_block { if not require("edge").limit("z", ` + arguments + `) then ngx.exit(400) end }`
+}
+
 func TestATotalHasOneStockForEverySpelling(t *testing.T) {
 	const one = "limit_zone z:1m key=$sku total max=1;"
 	const units = "limit_zone z:1m key=$arg_sku total max=$units;"
@@ -67,6 +71,10 @@ func TestATotalHasOneStockForEverySpelling(t *testing.T) {
 		"an encoded regex":     {"map $arg_sku $units { ~^caf%C3%A9 1; default 9; }" + units, "", accented},
 		"a script's key":       {"limit_zone z:1m total max=1;", "limit off;" + chargeByScript, tv},
 		"a script's variable":  {one, "set_by_lua_block $sku { return ngx.var.arg_sku }", tv},
+		"a map of a script's variable": {
+			"map $a $sku { tv tv; default other; }" + one,
+			"set $a none; rewrite_by_lua_block { ngx.var.a = ngx.var.arg_sku }", tv,
+		},
 		"verbatim": {http: "limit_zone z:1m key=$arg_sku total max=1 verbatim;", orders: []order{
 			{"sku=tv", 200}, {"sku=%74v", 200}, {"sku=radio&sku=tv", 200}, {"sku=tv", 429},
 		}},
@@ -102,20 +110,27 @@ func TestATotalRefusesWhatAShopMayReadOtherwise(t *testing.T) {
 		"|a_b=1; x=y a_b=2", "|a_b=1 ; x=y", "|a_b=1;\ta_b=2", "|a_b=1; a_b[]=2",
 	}
 	const plain = "limit_zone z:1m key=$v total max=9;"
+	const keyless = "limit_zone z:1m total max=9;"
 	for name, c := range map[string]struct{ http, server string }{
-		"the key":      {"limit_zone z:1m key=x$IN total max=9;", "limit z;"},
-		"the max":      {"map $IN $v { default 9; } limit_zone z:1m total max=$v;", "limit z;"},
-		"the cost":     {"limit_zone z:1m total max=9;", "limit z cost=$IN;"},
-		"the value":    {"limit_zone z:1m total max=9 distinct=$IN;", "limit z;"},
-		"maps and set": {"map $IN $a { 1 one; } map $b $v { default $b; }" + plain, "set $b $a; limit z;"},
-		"if":           {plain, "set $v a; if ($IN = 1) { set $v b; } limit z;"},
-		"a regex":      {`map $ALL $v { "~\ba_b=(\w+)" $1; }` + plain, "limit z;"},
-		"set_by_lua":   {plain, "set_by_lua_block $v { return ngx.var.IN } limit z;"},
-		"ngx.var":      {plain, "set $v ''; rewrite_by_lua_block { ngx.var.v = 'x:' .. ngx.var.IN } limit z;"},
-		"edge.limit": {
-			"limit_zone z:1m total max=9;",
-			`access_by_lua_block { if not require("edge").limit("z", ngx.var.IN) then ngx.exit(400) end }`,
+		"the key":        {"limit_zone z:1m key=x$IN total max=9;", "limit z;"},
+		"the max":        {"map $IN $v { default 9; } limit_zone z:1m total max=$v;", "limit z;"},
+		"the cost":       {"limit_zone z:1m total max=9;", "limit z cost=$IN;"},
+		"the value":      {"limit_zone z:1m total max=9 distinct=$IN;", "limit z;"},
+		"maps and set":   {"map $IN $a { 1 one; } map $b $v { default $b; }" + plain, "set $b $a; limit z;"},
+		"if":             {plain, "set $v a; if ($IN = 1) { set $v b; } limit z;"},
+		"a regex":        {`map $ALL $v { "~\ba_b=(\w+)" $1; }` + plain, "limit z;"},
+		"a copy's regex": {plain, `set $a $ALL; set $v x; if ($a ~ "\ba_b=(\w+)") { set $v $1; } limit z;`},
+		"a default":      {plain, "set $v none; rewrite_by_lua_block { ngx.var.v = ngx.md5(ngx.var.IN) } limit z;"},
+		"a script's header": {
+			"limit_zone z:1m key=$http_x_v total max=9;",
+			`rewrite_by_lua_block { ngx.req.set_header("X-V", ngx.md5(ngx.var.IN)) } limit z;`,
 		},
+		"a script's map":   {"map $IN $v { default p; }" + keyless, chargeOr400("ngx.var.v")},
+		"a script's cost":  {keyless, chargeOr400("nil, (tonumber(ngx.var.IN) or 0) + 1")},
+		"a script's group": {keyless, `if ($ALL ~ "\ba_b=(\w+)") { set $v 1; }` + chargeOr400("ngx.var[1]")},
+		"set_by_lua":       {plain, "set_by_lua_block $v { return ngx.var.IN } limit z;"},
+		"ngx.var":          {plain, "set $v ''; rewrite_by_lua_block { ngx.var.v = 'x:' .. ngx.var.IN } limit z;"},
+		"edge.limit":       {keyless, chargeOr400("ngx.var.IN")},
 	} {
 		for _, kind := range []struct {
 			in, all, sound string
@@ -135,6 +150,57 @@ func TestATotalRefusesWhatAShopMayReadOtherwise(t *testing.T) {
 				})
 			})
 		}
+	}
+}
+
+func TestAllThatAScriptHasReadIsBehindItsCharge(t *testing.T) {
+	const rows = "map $arg_sku $sku { tv p1; big%20tv p2; ~^radio p3; default other; }"
+	costs := []order{
+		{"n=01&n=50", 400}, {"n=x&n=50", 400}, {"n=&n=50", 400}, {"%6e=50", 400}, {"n=1&N=50", 400},
+		{"n=1&n[]=50", 400}, {"n=2&l[]=1&l%5B%5D=2&&", 200},
+	}
+	for name, c := range map[string]struct {
+		http, server string
+		orders       []order
+	}{
+		"a cost":       {"", chargeOr400(`"k", tonumber(ngx.var.arg_n) or 1`), append(costs, order{"t=1&t=2", 200})},
+		"get_uri_args": {"", chargeOr400(`"k", tonumber(ngx.req.get_uri_args().n) or 1`), costs},
+		"the query":    {"", "set $q ?$args;" + chargeOr400(`"k", tonumber(ngx.var.q:match("n=(%d+)")) or 1`), costs},
+		"a map": {rows, chargeOr400("ngx.var.sku"), []order{
+			{"sku=%74v", 400}, {"sku=big+tv", 400}, {"sku=%72adio", 400}, {"sku=radio&sku=tv", 400},
+			{"sku=tv", 200}, {"sku=big%20tv", 200}, {"sku=radio%201", 200}, {"sku=caf%C3%A9", 200},
+		}},
+		"if": {"", "set $sku a; if ($arg_sku = tv) { set $sku b; }" + chargeOr400("ngx.var.sku"), []order{
+			{"sku=%74v", 400}, {"sku=tv", 200}, {"sku=a%20b", 200},
+		}},
+		"all cookies": {"", chargeOr400(`ngx.md5(ngx.var.http_cookie:match("uid=(%d+)"))`), []order{
+			{"|uid=1; uid=7", 400}, {"|uid=1; %75id=7", 400}, {"|uid=7; _ga=1; _ga=2", 200},
+		}},
+		"all headers": {"", chargeOr400(`ngx.req.get_headers().cookie:match("uid=(%d+)")`), []order{
+			{"|uid=1; uid=7", 400}, {"|uid=7; lang=de; lang=en", 200},
+		}},
+		"a subrequest": {
+			"limit_zone sub:1m key=$v total max=9;",
+			`location /other { set $v none; } location /sub { limit sub; try_files /page =500; }
+			location /page { content_by_lua_block {
+				ngx.exit(ngx.location.capture("/sub", { vars = { v = ngx.var.cookie_uid } }).status) } }`,
+			[]order{{"|uid=1; uid=7", 400}, {"|uid=7", 200}},
+		},
+		"too many names": {
+			"", `rewrite_by_lua_block { for i = 1, 99 do local _ = ngx.var["arg_x" .. i] end }` +
+				chargeOr400("ngx.var.arg_sku"),
+			[]order{{"sku=a&sku=b", 400}, {"sku=a", 200}},
+		},
+		"a script that has no part": {
+			"", "rewrite_by_lua_block { ngx.req.get_uri_args() } limit z;", []order{{"t=1&t=2", 200}},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			edgetest.Run(t, func(w *edgetest.World) {
+				start(w, c.http+"limit_zone z:1m total max=99;", c.server)
+				place(w, c.orders...)
+			})
+		})
 	}
 }
 

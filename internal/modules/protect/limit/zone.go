@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -145,7 +144,7 @@ func (z *zone) watch(c plugin.Config, templates ...plugin.Template) *keys.Parame
 	return keys.ParametersOf(c, templates...)
 }
 
-// isAmbiguous reports whether a shop may read a demand otherwise than edge has. cost may be nil.
+// isAmbiguous reports whether a shop may read a demand otherwise than edge has. cost is nil for a script's.
 func (z *zone) isAmbiguous(r plugin.Request, o *zones.Demand, cost *keys.Parameters) bool {
 	if z.parameters == nil {
 		return false
@@ -154,11 +153,8 @@ func (z *zone) isAmbiguous(r plugin.Request, o *zones.Demand, cost *keys.Paramet
 	if name == "" && cost != nil {
 		name = cost.Ambiguous(r)
 	}
-	if name == "" && (o.ByScript || z.parameters.Scripted) {
-		name = cmp.Or(z.parameters.AmbiguousIn(r, o.SentKey), z.parameters.AmbiguousIn(r, o.SentValue))
-	}
-	if name == "" && (o.ByScript || cost != nil && cost.Scripted) {
-		name = z.parameters.AmbiguousIn(r, strconv.AppendInt(r.Alloc(20), o.Cost, 10))
+	if name == "" && (cost == nil || cost.IsScripted(r) || z.parameters.IsScripted(r)) {
+		name = z.parameters.AmbiguousToScripts(r, o.SentKey, o.SentValue)
 	}
 	if name != "" {
 		r.Logf(plugin.Info, "zone %q cannot count a request that repeats or disguises %.64q", z.Name, name)
