@@ -50,6 +50,9 @@ func newSettings(b *block) (*settings, error) {
 		nameInRedirect: serverNameInRedirect.Get(b),
 		errorPages:     errorPageDirective.All(b), bodyDir: clientBodyTempPath.Get(b),
 	}
+	for _, page := range s.errorPages {
+		b.traits.MayLeadTo(page.target)
+	}
 	var err error
 	s.log, err = b.config.newErrorLog(b)
 	return s, err

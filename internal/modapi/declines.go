@@ -20,3 +20,9 @@ func Declines(status int, header *plugin.Header) bool {
 
 // OnlyAsks reports whether a method asks about a resource, and so never places an order. A GET may.
 func OnlyAsks(method string) bool { return method == http.MethodHead || method == http.MethodOptions }
+
+// IsPreflight reports whether a browser asks whether it may make a request. It never sends a cookie with that.
+func IsPreflight(r plugin.Request) bool {
+	return r.Method() == http.MethodOptions && r.Header().Get("Access-Control-Request-Method") != nil &&
+		r.Header().Get("Origin") != nil && r.BodyLength() == 0 && !TraitsOf(r.Block()).SetsMethod
+}

@@ -50,8 +50,8 @@ type Record struct {
 	Enqueued bool
 	// Repeated says that a queue knew the order already, and has answered for it. (queue)
 	Repeated bool
-	// StockPaid says that the request is sent again for an order in doubt, which has its stock already. (queue)
-	StockPaid bool
+	// PaidStock describes what an earlier call for the same order has paid, if that call is in doubt. (queue)
+	PaidStock []byte
 	// StockPledged says that a repeat may be sent on this request's stock, which therefore stays sold. (queue)
 	StockPledged bool
 	// AnswerWanted says that a repeat will want the upstream's answer, even if this client leaves. (queue)

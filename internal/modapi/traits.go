@@ -1,6 +1,10 @@
 package modapi
 
-import "github.com/edge/edge/plugin"
+import (
+	"bytes"
+
+	"github.com/edge/edge/plugin"
+)
 
 // Traits is what modules say about one block, for each other. They write it while the configuration
 // loads. They read it while serving, or in [Chain.AfterBuild], so their order does not matter.
@@ -14,6 +18,8 @@ type Traits struct {
 	IdentifyCrawler func(plugin.Request) string
 	// Fallback is what the fallback directives ask of the content. (fallback)
 	Fallback FallbackPolicy
+	// LeadsTo has the named locations that try_files and error_page may pass a request to. (static, runtime)
+	LeadsTo []string
 	// Proxies says that the content is proxy_pass. The location's guards then count its calls, and
 	// not its requests. (proxy)
 	Proxies bool
@@ -39,4 +45,11 @@ func LocationOf(b plugin.Block) plugin.Block {
 		return b.Parent()
 	}
 	return b
+}
+
+// MayLeadTo adds a target to LeadsTo, if it is a named location.
+func (t *Traits) MayLeadTo(target plugin.Template) {
+	if target.Constant() && bytes.HasPrefix(target.Eval(nil), []byte("@")) {
+		t.LeadsTo = append(t.LeadsTo, string(target.Eval(nil)))
+	}
 }

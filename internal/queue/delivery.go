@@ -65,13 +65,16 @@ func (d delivery) probeNext(failing Ticket) attemptResult {
 		return attemptResult{}
 	}
 	behind := lines[0].Tickets[min(d.zone.Parallel, len(lines[0].Tickets)):]
-	if d.poison.get(failing).status == http.StatusNotFound {
-		// Each in turn, to learn soon whether they all get it.
-		slices.SortStableFunc(behind, func(a, b Ticket) int { return d.poison.failures(a) - d.poison.failures(b) })
-	} else {
-		// The nearest that has tries left, so that none with tries left is overtaken.
-		behind = slices.DeleteFunc(behind, func(t Ticket) bool { return d.poison.failures(t) >= d.zone.Tries })
+	// The nearest that has tries left goes first, so that none with tries left is overtaken. A 404 is another matter:
+	// each is tried in turn, to learn soon whether they all get it.
+	inTurn := d.poison.get(failing).status == http.StatusNotFound
+	rank := func(t Ticket) int {
+		if failures := d.poison.failures(t); inTurn || failures >= d.zone.Tries {
+			return failures
+		}
+		return 0
 	}
+	slices.SortStableFunc(behind, func(a, b Ticket) int { return rank(a) - rank(b) })
 	for _, next := range behind {
 		if d.busy.add(next) {
 			defer d.busy.remove(next)
@@ -142,7 +145,7 @@ func (d delivery) judge(ticket Ticket, began evidence, attempt Attempt) verdict 
 	}
 	now := d.clock.Now()
 	if attempt.Status == http.StatusNotFound {
-		return d.poison.notFound(ticket, began, attempt, d.zone.Sender.Answered(), now)
+		return d.poison.notFound(ticket, began, attempt, d.zone.Tries, d.zone.Sender.Answered(), now)
 	}
 	blamed := d.poison.fail(ticket, began, attempt, d.zone.Sender.Answered(), now)
 	// Its credentials may have expired while it waited.

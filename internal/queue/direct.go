@@ -6,7 +6,7 @@ type Direct struct {
 	Beat        int64  // rises while that call runs, and is 0 once it has ended
 	Fingerprint []byte
 	SentKey     []byte // the Idempotency-Key that the upstream got
-	Paid        bool   // the order has its stock, so a repeat is sent without taking more
+	Paid        []byte // describes the stock that the order has, which a repeat need not take again
 	Answer      Answer // its Status is 0 while the order is in doubt
 }
 
@@ -15,12 +15,12 @@ func (d *Direct) Prefix() []byte { return newWriter(32).text(d.Holder) }
 
 // Encode returns the stored form.
 func (d *Direct) Encode() []byte {
-	return writer(d.Prefix()).number(d.Beat).bytes(d.Fingerprint).bytes(d.SentKey).flag(d.Paid).answer(d.Answer)
+	return writer(d.Prefix()).number(d.Beat).bytes(d.Fingerprint).bytes(d.SentKey).bytes(d.Paid).answer(d.Answer)
 }
 
 // DecodeDirect reads [Earlier.Direct].
 func DecodeDirect(record []byte) (Direct, error) {
 	r := newReader(record)
-	d := Direct{r.text(), r.number(), r.bytes(), r.bytes(), r.flag(), r.answer()}
+	d := Direct{r.text(), r.number(), r.bytes(), r.bytes(), r.bytes(), r.answer()}
 	return d, r.err
 }

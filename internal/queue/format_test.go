@@ -36,11 +36,11 @@ func TestMessagesOfFormat1(t *testing.T) {
 func TestLaterFieldsOfFormat1(t *testing.T) {
 	owner := Owner{{"cookie_s", [16]byte([]byte("0123456789abcdef"))}}
 	const stored = "\x02\x10cookie_s\x200123456789abcdef"
-	direct := Direct{"me", 1, []byte("f"), []byte("k"), true, Answer{Status: 201, Owner: owner}}
+	direct := Direct{"me", 1, []byte("f"), []byte("k"), []byte("p"), Answer{Status: 201, Owner: owner}}
 	for got, want := range map[string]string{
 		string(Request{Owner: owner}.Encode()): "\x01\x00\x00\x00\x00\x00\x00\x00" + stored,
 		string(Answer{Owner: owner}.encode()):  "\x01\x00\x00\x00\x00" + stored,
-		string(direct.Encode()):                "\x01\x04me\x02\x02f\x02k\x02\x00\x92\x03\x00\x00" + stored,
+		string(direct.Encode()):                "\x01\x04me\x02\x02f\x02k\x02p\x00\x92\x03\x00\x00" + stored,
 	} {
 		if got != want {
 			t.Errorf("got %q, want %q", got, want)

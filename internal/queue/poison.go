@@ -47,7 +47,9 @@ type failureRecord struct {
 	poison           bool // its next failure blames it for all
 	sent             bool // its last call reached a server
 	probeRefused     bool // by a guard
-	notFounds        int  // the 404s that it has had since the last good delivery
+	inRun            bool // it has had a 404 since the last good delivery
+	notFounds        int  // the 404s that it has had in a row
+	firstNotFound    time.Time
 	// How things stood at its last failure.
 	sequence, good, bad, live int64
 }
@@ -68,7 +70,7 @@ func isBusy(status int) bool {
 // needsProbe reports whether the request has failed so often that the next in its line should be tried.
 func (r failureRecord) needsProbe(tries int) bool {
 	if r.status == http.StatusNotFound {
-		return r.failures >= 2
+		return r.notFounds >= tries
 	}
 	return r.failures >= tries && r.sent && !isBusy(r.status)
 }
@@ -142,7 +144,7 @@ func (p *poisonDetector) fail(t Ticket, began evidence, a Attempt, live int64, n
 	}
 	if r.good != p.good {
 		r.inARow = 0
-		r.notFounds = 0
+		r.inRun = false
 	}
 	p.sequence++
 	p.bad++

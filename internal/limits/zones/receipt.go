@@ -22,13 +22,12 @@ func Receipt(r plugin.Request) (receipt []byte) {
 	if record.ErrorPage && mayBePlaced(record, false) {
 		return nil // what becomes of the page says nothing of the order
 	}
-	if record.StockPaid {
-		return nil
-	}
-	charges := LedgerOf(r).charges
+
+	ledger := LedgerOf(r)
+	charges := ledger.charges
 	for i := range charges {
 		c := &charges[i]
-		if !c.open || c.Zone.total == nil || c.inReceipt && record.Enqueued {
+		if !c.open || c.Zone.total == nil || c.inReceipt && record.Enqueued || ledger.PaidEarlier(c.Zone, &c.Demand) {
 			continue
 		}
 		claim := c.Zone.total.Claim(c.receipt)

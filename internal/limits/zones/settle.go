@@ -24,6 +24,7 @@ type chargeFacts struct {
 	byScript        bool // a script has asked for it, and may place the order itself
 	scriptRedirects int  // that came before the last location in which one did
 	forPage         bool // an error page's own location has asked for it, so that page's calls are orders
+	paidEarlier     bool // by another call for the same order, as was learnt only after a script had taken it
 	onlyAsks        bool // the request was a HEAD or an OPTIONS when it was taken
 	inReceipt       bool // it was offered to a queue with the request
 }
@@ -35,8 +36,8 @@ func settle(record *modapi.Record, c chargeFacts) settlement {
 	switch {
 	case record.Enqueued && c.inReceipt:
 		return leaveToQueue
-	case record.StockPaid:
-		return refund // a script has charged it again, before it was known for a repeat
+	case c.paidEarlier:
+		return refund
 	case mayBePlaced(record, c.forPage), record.StockPledged:
 		return keep
 	case record.Repeated:
@@ -85,27 +86,13 @@ func settleAttempt(sent, declined bool) settlement {
 // MayBePlaced reports whether an upstream may have acted on r so far.
 func MayBePlaced(r plugin.Request) bool { return mayBePlaced(modapi.RecordOf(r), false) }
 
-// HoldsStock reports whether a total has charged r, and has not settled that.
-func HoldsStock(r plugin.Request) bool {
-	return slices.ContainsFunc(LedgerOf(r).charges, func(c charge) bool { return c.open && c.Zone.total != nil })
-}
-
-// NeedsNoStock reports whether a location's totals let r pass: its order has stock already, or it is a CORS preflight,
-// which has no cookies to be counted by and must not be refused in place of the order.
-func NeedsNoStock(r plugin.Request) bool {
-	if modapi.RecordOf(r).StockPaid {
-		return true
-	}
-	return r.Method() == http.MethodOptions && r.Header().Get("Access-Control-Request-Method") != nil &&
-		!modapi.TraitsOf(r.Block()).SetsMethod
-}
-
 // Finish implements [modapi.Finisher]. It is where a request's stock is settled.
 func (l *Ledger) Finish() {
 	l.finishing = false
 	record := modapi.RecordOf(l.r)
 	for i := range l.charges {
 		if c := &l.charges[i]; c.Zone.Algorithm == bucket.Totalled {
+			c.paidEarlier = l.PaidEarlier(c.Zone, &c.Demand)
 			c.end(settle(record, c.chargeFacts))
 		}
 	}

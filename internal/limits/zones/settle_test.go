@@ -113,7 +113,7 @@ var settleCases = map[string]settleCase{
 		record: record{Repeated: true, Attempts: attempts{abandoned}}, want: keep,
 	},
 	"it is sent again on the first one's stock": {
-		record: record{StockPaid: true, Attempts: attempts{answered(200)}}, want: refund,
+		record: record{Attempts: attempts{answered(200)}}, facts: chargeFacts{paidEarlier: true}, want: refund,
 	},
 	"a repeat may be sent on its stock": {record: record{StockPledged: true}, want: keep},
 	"it repeats its own doubtful write": {

@@ -20,6 +20,7 @@ const (
 	// failoverTime is how long a master is shunned once its replica has been promoted. Sentinels name the new master
 	// well within it, so after that the replica was only detached.
 	failoverTime = 10 * time.Second
+	askTimeout   = 400 * time.Millisecond
 )
 
 var errSuperseded = errors.New("a replica has been promoted in place of the master")
@@ -122,13 +123,16 @@ func (c *conn) anyPromoted(master *server, following []string) bool {
 	return false
 }
 
+// isReplacedBy is false for a master without replicas, whose id changes when the first one joins.
+func (s *server) isReplacedBy(id string) bool { return s != nil && len(s.replicas) > 0 && s.id != id }
+
 func (s *server) succeeds(old *server) bool { return s.isMaster && s.formerID == old.id }
 
 // ask describes the server at an address. Of one that does not answer in time, it knows nothing.
 func (c *conn) ask(address string) *server {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	defer c.clock.AfterFunc(replicaTimeout, cancel)()
+	defer c.clock.AfterFunc(askTimeout, cancel)()
 	o := c.options
 	o.InitAddress = []string{address}
 	o.Sentinel = rueidis.SentinelOption{}

@@ -11,7 +11,8 @@ import (
 
 const (
 	// replicaTimeout is the longest wait for a replica. A write that it misses stands on the master alone.
-	replicaTimeout = 400 * time.Millisecond
+	// One that has just joined gets no writes until its first report, which can take a second.
+	replicaTimeout = 1200 * time.Millisecond
 	// maxWaits bounds the connections to one server that wait for its replicas.
 	maxWaits = 16
 )
@@ -40,9 +41,7 @@ func (w Write) Confirm(key string) error {
 	s := w.store
 	group := key
 	if w.master != nil {
-		if len(w.master.replicas) == 0 {
-			return nil
-		}
+
 		group = "" // all keys are on one server
 	}
 	number := s.writes.Add(1)
@@ -53,7 +52,7 @@ func (w Write) Confirm(key string) error {
 		case err != nil:
 			return fmt.Errorf("%w: %w", ErrUnconfirmed, err)
 		case done.covers < number: // that wait had begun before this write
-		case w.master != nil && w.master.id != done.masterID:
+		case w.master.isReplacedBy(done.masterID):
 			return fmt.Errorf("%w: %w", ErrUnconfirmed, errSuperseded)
 		default:
 			return nil
@@ -64,21 +63,24 @@ func (w Write) Confirm(key string) error {
 func (s *Store) awaitReplicas(key string) (confirmation, error) {
 	done := confirmation{covers: s.writes.Load()}
 	known := s.master.Load()
-	err := s.DoWithin(max(s.Timeout, heartbeat)+2*replicaTimeout, func(ctx context.Context, c rueidis.Client) error {
-		present, err := s.masterOf(ctx, c, key)
-		if err != nil {
-			return err
-		}
-		done.masterID = present.id
-		reached, err := s.wait(ctx, c, key, len(present.replicas))
-		switch {
-		case err != nil || known == nil:
-			return err
-		case known.id != present.id, reached < len(known.replicas) && s.anyPromoted(known, nil):
-			return errSuperseded
-		}
-		return nil
-	})
+	err := s.DoWithin(max(s.Timeout, heartbeat)+replicaTimeout+askTimeout,
+		func(ctx context.Context, c rueidis.Client) error {
+			present, err := s.masterOf(ctx, c, key)
+			if err != nil {
+				return err
+			}
+			done.masterID = present.id
+			reached, err := s.wait(ctx, c, key, len(present.replicas))
+			switch {
+			case err != nil || known == nil:
+				return err
+			case known.isReplacedBy(present.id), reached < len(known.replicas) && s.anyPromoted(known, nil):
+				return errSuperseded
+			case len(present.replicas) > len(known.replicas):
+				s.master.CompareAndSwap(known, present) // one may be promoted before the monitor has seen it
+			}
+			return nil
+		})
 	return done, err
 }
 

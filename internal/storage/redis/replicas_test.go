@@ -129,3 +129,16 @@ func TestAStoreThatMayNotWaitSaysSoAndWorks(t *testing.T) {
 		})
 	}
 }
+
+func TestAReplicaIsWaitedForAsSoonAsItHasJoined(t *testing.T) {
+	n := newNode(t)
+	master := redistest.Start(t, "repl-diskless-sync-delay 0")
+	n.start(master.URL() + " timeout=5s")
+	redistest.Eventually(t, "a write is confirmed", func() bool { return n.add("alone") == nil })
+	replica := redistest.ReplicaOf(t, master)
+	n.Must(n.add("first"))
+	replica.Command("replicaof", "no", "one")
+	if replica.Command("sismember", confirmedKey, "first") != "1" || n.add("second") == nil {
+		t.Error("a write was confirmed that the replica does not have")
+	}
+}

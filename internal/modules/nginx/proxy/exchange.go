@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/edge/edge/internal/limits/zones"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
@@ -89,7 +90,8 @@ func (p *proxy) serve(r plugin.Request) plugin.Outcome {
 	if timeout := p.fallback.Timeout(r); timeout > 0 {
 		x.fallbackAt = p.clock.Now().Add(timeout)
 	}
-	if p.cache != nil {
+	// The cache would send a HEAD on as a GET, which may be an order and so keeps its stock.
+	if p.cache != nil && (r.Method() != http.MethodHead || zones.PaidBy(r) == nil) {
 		if o := x.consultCache(); !o.IsNext() {
 			return o
 		}

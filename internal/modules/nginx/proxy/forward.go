@@ -7,7 +7,10 @@ import (
 )
 
 // forwarder lends a block's proxy settings to a queue.
-type forwarder struct{ *proxy }
+type forwarder struct {
+	*proxy
+	passer *proxy // without proxy_method, which would make an order of a preflight
+}
 
 func newForwarder(b plugin.Block, to *upstream.Group, secure bool) (upstream.Forwarder, error) {
 	scheme := "http://"
@@ -24,7 +27,16 @@ func newForwarder(b plugin.Block, to *upstream.Group, secure bool) (upstream.For
 	}
 	p.bufferRequest = true
 	p.fallback = &modapi.TraitsOf(b).Fallback
-	return forwarder{p}, nil
+	if p.method == nil {
+		return forwarder{p, p}, nil
+	}
+	passer, err := newProxy(b, p.pass)
+	if err != nil {
+		return nil, err
+	}
+	passer.method = nil
+	passer.fallback = p.fallback
+	return forwarder{p, passer}, nil
 }
 
 func (f forwarder) exchange(r plugin.Request) *exchange {
@@ -55,4 +67,4 @@ func (f forwarder) SetResponse(r plugin.Request, status int, fields []plugin.Fie
 	x.adoptHead(status, -1, false)
 }
 
-func (f forwarder) Pass(r plugin.Request) plugin.Outcome { return f.serve(r) }
+func (f forwarder) Pass(r plugin.Request) plugin.Outcome { return f.passer.serve(r) }

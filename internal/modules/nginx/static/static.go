@@ -10,6 +10,7 @@ import (
 	"net/http"
 
 	"github.com/edge/edge/internal/base/errno"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/storage/files"
 	"github.com/edge/edge/internal/text/uri"
 	"github.com/edge/edge/plugin"
@@ -23,6 +24,7 @@ var Module = plugin.Module{
 	},
 	Build: func(b plugin.Block, chain plugin.Chain) error {
 		if try, s := tryFiles.Find(b); s != nil && s.Block == b {
+			modapi.TraitsOf(b).MayLeadTo(try.otherwise)
 			chain.Use(plugin.Prepare, try.handle)
 		}
 		if _, s := emptyGIF.Find(b); s != nil {

@@ -96,8 +96,8 @@ func (l *use) holds(r plugin.Request, ledger *zones.Ledger, why purpose) bool {
 	switch {
 	case why == forCall:
 		return true
-	case l.zone.Algorithm == bucket.Totalled && zones.NeedsNoStock(r):
-		return false
+	case l.zone.Algorithm == bucket.Totalled && modapi.IsPreflight(r):
+		return false // it has no cookies to be counted by, and must not be refused in place of the order
 	case why == forCarried:
 		return l.inheritance.Holds(r, nil)
 	}
@@ -138,7 +138,7 @@ func (l *limit) charge(r plugin.Request, ledger *zones.Ledger, why purpose, paid
 		return plugin.Status(http.StatusBadRequest)
 	}
 	o.Cost -= ledger.Prepaid(paidBefore, l.Zone, &o)
-	if o.Cost <= 0 {
+	if o.Cost <= 0 || why != forCall && ledger.PaidEarlier(l.Zone, &o) {
 		return plugin.Next()
 	}
 	var g bucket.Decision

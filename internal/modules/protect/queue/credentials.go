@@ -14,28 +14,17 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-const (
-	cookiePrefix = "cookie_"
-	// minSecretLength tells a session's identifier from a flag, such as has_session=1.
-	minSecretLength = 16
-)
-
-// credentialFields are the header fields that say who sends a request, beside those that client= names.
-var credentialFields = []string{
-	"http_authorization", "http_x_api_key", "http_api_key", "http_apikey", "http_x_auth_token", "http_x_access_token",
-	"http_x_session_token", "http_x_session_id", "http_x_token", "http_token",
-}
-
 // credential is something that a request shows, and a stranger's would not.
 type credential struct {
 	queue.Credential
-	// unique says that no other client has it. Any cookie may be a login, but it may as well be lang=en.
-	unique bool
+	weight   weight
+	inClient bool // client= reads it
 }
 
+// credentials are in order of name.
 type credentials []credential
 
-// credentialsOf returns those of the request as its client sent it, in order of name.
+// credentialsOf returns those of the request as its client sent it.
 func (z *zone) credentialsOf(r plugin.Request) (all credentials) {
 	for _, f := range requestStates.Get(r).sentFields(r) {
 		if f.Is("Cookie") {
@@ -44,12 +33,11 @@ func (z *zone) credentialsOf(r plugin.Request) (all credentials) {
 			}
 			continue
 		}
-		name := "http_" + strings.ReplaceAll(strings.ToLower(string(f.Name)), "-", "_")
-		if slices.Contains(credentialFields, name) || z.clientInputs.Has(name) {
-			all = all.with(name, f.Value, true)
-		}
+		name := fieldPrefix + strings.ReplaceAll(strings.ToLower(string(f.Name)), "-", "_")
+		all = all.with(name, f.Value, weighField(name, f.Value), z.clientInputs.Has(name))
 	}
-	all = all.with("ssl_client_fingerprint", z.certificate.Eval(r), true)
+	certified := slices.ContainsFunc(z.clientInputs, isCertificate)
+	all = all.with("ssl_client_fingerprint", z.certificate.Get(r), login, certified)
 	slices.SortFunc(all, func(a, b credential) int {
 		return cmp.Or(strings.Compare(a.Name, b.Name), bytes.Compare(a.Digest[:], b.Digest[:]))
 	})
@@ -57,40 +45,35 @@ func (z *zone) credentialsOf(r plugin.Request) (all credentials) {
 }
 
 func (z *zone) appendCookie(all credentials, name, value []byte) credentials {
-	lower := strings.ToLower(string(name))
-	named := z.clientInputs.Has(cookiePrefix + lower)
-	if cookies.IsAnonymous(name) && !named {
+	weight := weighCookie(name, value)
+	named := z.clientInputs.Has(cookiePrefix + strings.ToLower(string(name)))
+	if named {
+		weight = session
+	}
+	inClient := named || weight != none && z.clientInputs.Has("http_cookie")
+	return all.with(cookiePrefix+string(name), value, weight, inClient)
+}
+
+func (all credentials) with(name string, value []byte, weight weight, inClient bool) credentials {
+	if inClient {
+		weight = max(weight, login)
+	}
+	if len(value) == 0 || weight == none {
 		return all
 	}
-	return all.with(cookiePrefix+string(name), value, named || isSession(lower, value))
+	return append(all, credential{queue.Credential{Name: name, Digest: digest(value)}, weight, inClient})
 }
 
-func isSession(name string, value []byte) bool {
-	if name == "session" || name == "sid" {
-		return true
-	}
-	return len(value) >= minSecretLength && (strings.Contains(name, "sess") || strings.HasSuffix(name, "sid"))
+func (all credentials) hasSession() bool {
+	return slices.ContainsFunc(all, func(c credential) bool { return c.weight == session })
 }
 
-func (all credentials) with(name string, value []byte, unique bool) credentials {
-	if len(value) == 0 {
-		return all
-	}
-	return append(all, credential{queue.Credential{Name: name, Digest: digest(value)}, unique})
-}
-
-func (all credentials) hasUnique() bool {
-	return slices.ContainsFunc(all, func(c credential) bool { return c.unique })
-}
-
-// owner returns the credentials that stand for the client. Where there is a session cookie, the other cookies are left
-// out, since a cart or a list of viewed products changes from one request to the next.
+// owner returns the credentials that stand for the client. Beside a session the possible ones are left out, since a
+// cart or a list of viewed products changes from one request to the next.
 func (all credentials) owner() (o queue.Owner) {
-	hasSession := slices.ContainsFunc(all, func(c credential) bool {
-		return c.unique && strings.HasPrefix(c.Name, cookiePrefix)
-	})
+	hasSession := all.hasSession()
 	for _, c := range all {
-		if c.unique || !hasSession {
+		if c.weight > possible || !hasSession {
 			o = append(o, c.Credential)
 		}
 	}
@@ -100,6 +83,34 @@ func (all credentials) owner() (o queue.Owner) {
 func (all credentials) has(wanted queue.Credential) bool {
 	return slices.ContainsFunc(all, func(c credential) bool { return c.Credential == wanted })
 }
+
+// after returns what a client shows once it has taken an answer's cookies in place of its own.
+func (all credentials) after(renewed credentials) credentials {
+	all = slices.Clone(all)
+	for i, c := range all {
+		if at := slices.IndexFunc(renewed, func(other credential) bool { return other.Name == c.Name }); at >= 0 {
+			all[i] = renewed[at]
+		}
+	}
+	return all
+}
+
+// clientOf returns the value of client=. vouched says that a credential has gone into it. If client= reads credentials
+// and the request has none of them, all such requests have the same value, as "$host:$cookie_session" does.
+func (z *zone) clientOf(r plugin.Request, shown credentials) (value []byte, vouched bool) {
+	value = z.client.Eval(r)
+	return value, len(value) > 0 && z.clientIsCredential() &&
+		slices.ContainsFunc(shown, func(c credential) bool { return c.inClient })
+}
+
+func (z *zone) clientIsCredential() bool {
+	return slices.ContainsFunc(z.clientInputs, func(in modapi.Input) bool {
+		return in.IsCookie() || isCertificate(in) ||
+			strings.HasPrefix(in.Name, fieldPrefix) && weighField(in.Name, nil) != none
+	})
+}
+
+func isCertificate(in modapi.Input) bool { return strings.HasPrefix(in.Name, "ssl_client_") }
 
 // digestOf is nil for a request without credentials.
 func digestOf(o queue.Owner) []byte {
@@ -122,9 +133,4 @@ func digest(parts ...[]byte) [16]byte {
 	}
 	sum := sha256.Sum256(append(text, parts[len(parts)-1]...))
 	return [16]byte(sum[:])
-}
-
-// isCredential reports whether a variable is one that a stranger could not match.
-func isCredential(in modapi.Input) bool {
-	return in.IsCookie() || slices.Contains(credentialFields, in.Name) || strings.HasPrefix(in.Name, "ssl_client_")
 }

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/rand"
 	"errors"
@@ -24,8 +25,8 @@ const (
 
 // directCall keeps the record of an order that goes straight to the upstream, so that its repeats find it.
 //
-// A record that says Paid lets a repeat pass the totals. So it says that only once the stock is taken, and stops saying
-// it before the stock is given back.
+// The stock in its Paid is not taken again by a repeat. So it is put there only once it has been taken, and is removed
+// before it is given back.
 type directCall struct {
 	*order
 	r       plugin.Request
@@ -40,7 +41,7 @@ type directCall struct {
 	stopBeats func() bool
 }
 
-func (o *order) newDirectCall(r plugin.Request, sentKey []byte, paid bool) *directCall {
+func (o *order) newDirectCall(r plugin.Request, sentKey, paid []byte) *directCall {
 	record := queue.Direct{Holder: rand.Text(), Beat: 1, Fingerprint: o.fingerprint, SentKey: sentKey, Paid: paid}
 	return &directCall{order: o, r: r, state: requestStates.Get(r), record: record}
 }
@@ -53,12 +54,14 @@ func beginDirect(r plugin.Request) plugin.Outcome {
 		modapi.RecordOf(r).ErrorPage {
 		return plugin.Next()
 	}
-	paid := zones.HoldsStock(r)
+	paid := zones.PaidBy(r)
 	// A form that takes no stock may well be meant twice, as one that adds to a cart is.
-	isKeyedWrite := v.unlock != nil && o.repeatWindow == 0
-	if !paid && !isKeyedWrite {
+	if paid == nil && (len(o.key) == 0 || !isWrite(r)) || !o.zone.hasRoomForRecords() {
 		v.endTurn()
 		return plugin.Next()
+	}
+	if !o.zone.hasQueue() {
+		paid = nil // nothing says that this shop knows a repeat by its key, so each call needs its own stock
 	}
 	wait, stop := o.zone.repeatDeadline(r)
 	defer stop()
@@ -89,9 +92,11 @@ func (o *order) resume(r plugin.Request, stored []byte, earlier queue.Direct) bo
 	if taken, _ := o.zone.Store.SwapDirect(o.identity, stored, d.record.Encode(), o.zone.Keep); !taken {
 		return false
 	}
-	d.state.sentKey = earlier.SentKey
-	r.Header().Set(keyField, earlier.SentKey)
-	modapi.RecordOf(r).StockPaid = earlier.Paid
+	if o.zone.hasQueue() {
+		d.state.sentKey = earlier.SentKey
+		r.Header().Set(keyField, earlier.SentKey)
+	}
+	modapi.RecordOf(r).PaidStock = earlier.Paid
 	d.start()
 	return true
 }
@@ -155,8 +160,8 @@ func (d *directCall) Finish() {
 func (d *directCall) giveUpStock() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.record.Paid {
-		d.record.Paid = false
+	if len(d.record.Paid) > 0 {
+		d.record.Paid = nil
 		modapi.RecordOf(d.r).StockPledged = !d.save(d.zone.Keep)
 	}
 }
@@ -174,14 +179,27 @@ func (d *directCall) end(answer *queue.Answer) {
 	switch {
 	case answer != nil:
 		d.record.Answer = *answer
-		d.save(min(cmp.Or(d.repeatWindow, d.zone.Keep), d.zone.Keep))
+		d.saveAnswer()
 	case d.placed:
+		d.zone.countRecord(len(d.record.Encode()), d.zone.Keep)
 		d.save(d.zone.Keep)
 	default:
 		deleted, _ := d.zone.Store.SwapDirect(d.identity, d.record.Prefix(), nil, 0)
-		if d.record.Paid && !deleted {
+		if len(d.record.Paid) > 0 && !deleted {
 			modapi.RecordOf(d.r).StockPledged = true
 		}
+	}
+}
+
+// saveAnswer leaves a copy for the client's new session, if the answer renews that.
+func (d *directCall) saveAnswer() {
+	keep := min(cmp.Or(d.repeatWindow, d.zone.Keep), d.zone.Keep)
+	record := d.record.Encode()
+	d.zone.countRecord(len(record), keep)
+	d.save(keep)
+	if renewed := d.identityFor(d.shown.after(d.zone.renewedBy(d.record.Answer))); !bytes.Equal(renewed, d.identity) {
+		d.zone.countRecord(len(record), keep)
+		_, _ = d.zone.Store.SwapDirect(renewed, nil, record, keep) // else the repeat passes for a new order
 	}
 }
 

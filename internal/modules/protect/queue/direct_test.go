@@ -1,6 +1,7 @@
 package queue_test
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -30,10 +31,11 @@ func TestARepeatOfADirectOrderGetsItsAnswer(t *testing.T) {
 				s.start("", "", twoUnits,
 					"add_header X-Added 1 always; gzip on; gzip_types *; gzip_min_length 1;"+writeBehind)
 				target := "/?Set-Cookie=a%3D1&status=" + status
-				first := s.post(target, "x", key, "Accept-Encoding: gzip")
+				const sender = "Authorization: Bearer ann"
+				first := s.post(target, "x", key, sender, "Accept-Encoding: gzip")
 				s.Stop()
 				s.boot()
-				s.post(target, "x", key).Want(first.Status, strings.Repeat("x", min(len(first.Body), 1))).
+				s.post(target, "x", key, sender).Want(first.Status, strings.Repeat("x", min(len(first.Body), 1))).
 					With("Set-Cookie", "a=1").With("X-Added", "1").With("Edge-Queue", "done")
 				s.want("the calls", len(s.seen()), 1)
 				s.wantLeft(left)
@@ -159,4 +161,91 @@ func TestAnOrderGoesDirectlyWhileTheQueuesStoreIsAway(t *testing.T) {
 	s.store.Kill()
 	s.post("/", "x", key).Want(200, "x")
 	s.wantLeft(1)
+}
+
+func TestARepeatIsKnownOnEveryWayToTheShop(t *testing.T) {
+	for name, location := range map[string]string{
+		"without a queue":               "proxy_pass http://shop;",
+		"by error_page":                 "proxy_pass http://shop; error_page 502 = @later;",
+		"by try_files":                  "try_files /none @shop;",
+		"by try_files, without a queue": "try_files /none @plain;",
+	} {
+		t.Run(name, func(t *testing.T) {
+			onBothStores(t, func(s *sale) {
+				s.open()
+				s.start("", "", twoUnits, "location / { limit stock; "+location+` }
+location @shop { proxy_pass http://shop; fallback @later; } location @plain { proxy_pass http://shop; }`+later)
+				s.post("/", "ann", key, "Cookie: session=ann").Want(200)
+				s.post("/", "other", key, "Cookie: session=ann").Want(422)
+				for range 3 {
+					s.post("/", "bob", key, "Cookie: session=bob").Want(200, "bob")
+				}
+				s.want("the orders", s.served(), "ann bob")
+				s.wantLeft(0)
+			})
+		})
+	}
+}
+
+func TestWithoutAQueueEachCallInDoubtHasItsOwnUnit(t *testing.T) {
+	embedded(t, func(s *sale) {
+		s.open()
+		s.Start("limit_zone stock:1m total max=2;", "location / { limit stock; proxy_pass http://127.0.0.1:81; }")
+		s.post("/?status=500", "x", key, "Cookie: session=a").Want(500)
+		s.post("/?status=500", "x", key, "Cookie: session=a").Want(500)
+		s.post("/?status=500", "x", key, "Cookie: session=a").Want(429)
+		s.want("the key", s.seen()[1].Header.Get("Idempotency-Key"), "k")
+	})
+}
+
+func TestARepeatForAnotherProductPaysForThat(t *testing.T) {
+	embedded(t, func(s *sale) {
+		s.open()
+		s.start("", "", "limit_zone stock:1m key=$http_x_sku total max=1;", writeBehind)
+		s.post("/", "x", "X-Sku: phone").Want(200)
+		s.setMood(500)
+		s.post("/", "x", key, "X-Sku: tv").Want(500)
+		s.setMood(0)
+		s.post("/", "x", key, "X-Sku: phone").Want(429)
+		s.post("/", "x", key, "X-Sku: tv").Want(200)
+	})
+}
+
+func TestARepeatMayHaveTheSessionThatTheAnswerSet(t *testing.T) {
+	for _, kind := range []string{key, "Accept: text/html"} {
+		embedded(t, func(s *sale) {
+			s.open()
+			s.start("", "", twoUnits, writeBehind)
+			for _, session := range []string{"old", "new", "old"} {
+				s.post("/?Set-Cookie=session%3Dnew", "x", kind, "Cookie: session="+session).Want(200, "x")
+			}
+			s.want("the calls", len(s.seen()), 1)
+		})
+	}
+}
+
+func TestARepeatWithoutCredentialsGetsNoSession(t *testing.T) {
+	embedded(t, func(s *sale) {
+		s.open()
+		s.start("", "", twoUnits, writeBehind)
+		s.post("/?Set-Cookie=session%3Dann", "x", key).With("Set-Cookie", "session=ann")
+		s.post("/?Set-Cookie=session%3Dann", "x", key).Want(200, "x").With("Set-Cookie", "")
+	})
+}
+
+func TestDirectRecordsHaveABound(t *testing.T) {
+	embedded(t, func(s *sale) {
+		s.open()
+		s.start("keep=1m", "", "", "location / { fallback @later; proxy_pass http://shop; }"+later)
+		body := strings.Repeat("x", 1<<20)
+		for i := range 256 {
+			s.post("/", body, key+strconv.Itoa(i)).Want(200)
+		}
+		for _, want := range []string{"", "done"} {
+			s.post("/", "x", key)
+			s.post("/", "x", key).Want(200).With("Edge-Queue", want)
+			time.Sleep(time.Minute)
+		}
+		s.WantLogged("has 256 MB of direct orders")
+	})
 }

@@ -45,7 +45,7 @@ func (z *zone) fingerprintOf(r plugin.Request) ([]byte, plugin.Outcome) {
 	if err != nil {
 		return nil, z.storeFailed(r, err)
 	}
-	sum := digest([]byte(method), z.host.Eval(r), target, body)
+	sum := digest([]byte(method), z.host.Get(r), target, body)
 	return sum[:], plugin.Next()
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"encoding/hex"
+	"slices"
 	"time"
 
 	"github.com/edge/edge/internal/queue"
@@ -21,85 +22,101 @@ const (
 // order is a request as one zone tells it from the others.
 type order struct {
 	zone  *zone
+	shown credentials
 	owner queue.Owner
+
+	key     []byte // the client's Idempotency-Key; empty for a form
+	client  []byte // the value of client=
+	unique  bool   // that value names the sender by itself
+	browser []byte // what tells a form's browser from others, beside its credentials
+
 	// identity is what its repeats share; nil if it can have none.
 	identity, fingerprint []byte
-	// unownedIdentity is the one under which 0.1.0 stored it, if that is another.
-	unownedIdentity []byte
-	repeatWindow    time.Duration // as in [queue.Entry]
+	repeatWindow          time.Duration // as in [queue.Entry]
 }
 
 // newOrder identifies r, and gives it the key that every call for it carries.
-func (z *zone) newOrder(r plugin.Request) (*order, plugin.Outcome) {
+func (z *zone) newOrder(r plugin.Request, mayBeForm bool) (*order, plugin.Outcome) {
 	v := requestStates.Get(r)
 	if v.sentKey == nil {
 		v.clientKey = bytes.Clone(r.Header().Get(keyField))
 	}
-	shown := z.credentialsOf(r)
-	o := &order{zone: z, owner: z.ownerOf(r, shown)}
-	client := z.client.Eval(r)
-	var key, sender []byte
-	if len(v.clientKey) > 0 {
-		key = o.identifyByKey(v.clientKey, client, shown)
-	} else if isForm(r) {
-		sender = browserOf(r, shown)
+	o := &order{zone: z, shown: z.credentialsOf(r), key: v.clientKey}
+	o.owner = z.ownerOf(r, o.shown)
+	client, vouched := z.clientOf(r, o.shown)
+	o.client = client
+	o.unique = vouched || len(client) > 0 && !z.clientIsCredential()
+	if len(o.key) == 0 && mayBeForm && isForm(r) {
+		o.browser = browserOf(r, o.shown)
+		o.repeatWindow = formWindow
 	}
-	if key != nil || sender != nil {
+	if len(o.key) > 0 || o.browser != nil {
 		var outcome plugin.Outcome
 		o.fingerprint, outcome = z.fingerprintOf(r)
 		if !outcome.IsNext() {
 			return nil, outcome
 		}
+		o.identity = o.identityFor(o.shown)
 	}
-	if sender != nil {
-		sum := digest([]byte("form"), client, sender, o.fingerprint)
-		o.identity = sum[:]
-		o.repeatWindow = formWindow
+	if z.hasQueue() {
+		if v.sentKey == nil {
+			v.sentKey = o.upstreamKey()
+		}
+		r.Header().Set(keyField, v.sentKey)
 	}
-	if key == nil {
-		key = []byte(rand.Text())
-	}
-	if v.sentKey == nil {
-		v.sentKey = key
-	}
-	r.Header().Set(keyField, v.sentKey)
 	return o, plugin.Next()
 }
 
-// identifyByKey returns the key for the upstream. That is the sender's alone, or the shop would take two shoppers'
-// orders for one.
-func (o *order) identifyByKey(key, client []byte, shown credentials) []byte {
-	sum := digest(client, key)
-	o.identity = sum[:]
+// identityFor returns the order's identity if it came with these credentials.
+func (o *order) identityFor(shown credentials) []byte {
 	sender := digestOf(shown.owner())
+	var sum [16]byte
 	switch {
-	case len(client) == 0 && sender != nil:
-		owned := digest(sender, key)
-		o.unownedIdentity = o.identity
-		o.identity = owned[:]
-	case o.zone.client == nil:
-		return key
+	case len(o.key) == 0:
+		sum = digest([]byte("form"), o.client, sender, o.browser, o.fingerprint)
+	case o.unique || sender == nil:
+		return o.unownedIdentity()
+	default:
+		sum = digest(sender, o.client, o.key)
+	}
+	return sum[:]
+}
+
+// unownedIdentity leaves the credentials out, as 0.1.0 always did.
+func (o *order) unownedIdentity() []byte {
+	sum := digest(o.client, o.key)
+	return sum[:]
+}
+
+// upstreamKey is the sender's alone, or the shop would take two shoppers' orders for one.
+func (o *order) upstreamKey() []byte {
+	switch {
+	case len(o.key) == 0:
+		return []byte(rand.Text())
+	case o.zone.client == nil && len(o.owner) == 0:
+		return o.key
 	}
 	return hex.AppendEncode(nil, o.identity)
 }
 
-// browserOf returns what tells a form's browser from others; nil if nothing does, since two shoppers behind one address
-// must not share an order.
+// browserOf returns nil for a browser that nothing tells from others, since two shoppers behind one address must not
+// share an order.
 func browserOf(r plugin.Request, shown credentials) []byte {
-	sender := digestOf(shown.owner())
-	if shown.hasUnique() {
-		return sender
+	if shown.hasSession() {
+		return []byte{}
 	}
+	var ids [][]byte
 	for field := range r.Header().Values("Cookie") {
 		for name, value := range cookies.All(field) {
-			if bytes.HasPrefix(name, []byte("edge_room_")) {
-				sender = append(sender, value...)
+			if isVisitorID(name) {
+				ids = append(ids, value)
 			}
 		}
 	}
-	if sender == nil {
+	if len(ids)+len(shown) == 0 {
 		return nil
 	}
-	sum := digest(sender, r.ClientAddr().Addr().AsSlice(), r.Header().Get("User-Agent"))
+	slices.SortFunc(ids, bytes.Compare)
+	sum := digest(append(ids, r.ClientAddr().Addr().AsSlice(), r.Header().Get("User-Agent"))...)
 	return sum[:]
 }

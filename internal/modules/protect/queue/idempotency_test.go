@@ -25,8 +25,11 @@ func TestAKeyBelongsToItsSendersCredentials(t *testing.T) {
 	senders := []string{
 		"Accept: */*", "Cookie: session=ann", "Cookie: session=bob", "Cookie: lang=en; u=1", "Cookie: lang=en; u=2",
 		"Authorization: Bearer ann", "Authorization: Bearer bob", "X-API-Key: ann", "X-API-Key: bob",
+		"X-User-Token: ann", "X-User-Token: bob", "Cookie: sid=1; u=ann", "Cookie: sid=1; u=bob",
+		"Cookie: session=s; auth=ann", "Cookie: session=s; auth=bob",
+		"Cookie: session_tz=America/New_York; u=ann", "Cookie: session_tz=America/New_York; u=bob",
 	}
-	for _, zone := range []string{"", "client=$cookie_absent"} {
+	for _, zone := range []string{"", "client=$cookie_absent", "client=$host:$cookie_absent"} {
 		t.Run(zone, func(t *testing.T) {
 			onBothStores(t, func(s *sale) {
 				s.open()
@@ -53,9 +56,11 @@ func TestCookiesThatAreNoCredentialsMayChangeBetweenRepeats(t *testing.T) {
 			s.want(after, s.order("/", "x", key, "Cookie: "+after).Ticket,
 				s.order("/", "x", key, "Cookie: "+before).Ticket)
 		}
+		s.order("/", "x", key, "Authorization: Bearer a", "Cookie: viewed=1", "X-Captcha-Token: 1")
+		s.order("/", "x", key, "Authorization: Bearer a", "Cookie: viewed=1.2", "X-Captcha-Token: 2")
 		s.order("/", "x", key, "Cookie: has_session=1; u=ann")
 		s.order("/", "x", key, "Cookie: has_session=1; u=bob")
-		s.want("the depth", s.status().Depth, int64(4))
+		s.want("the depth", s.status().Depth, int64(5))
 	})
 }
 
@@ -142,11 +147,13 @@ func TestADoubleClickIsOneOrderAndALaterOneAnother(t *testing.T) {
 
 func TestTheSameFormFromTwoBrowsersIsTwoOrders(t *testing.T) {
 	for name, c := range map[string]struct{ first, second, from string }{
-		"without cookies":     {"DNT: 1", "DNT: 1", ""},
-		"in two sessions":     {"Cookie: session=a", "Cookie: session=b", ""},
-		"in two seats":        {"Cookie: lang=en; edge_room_s=a", "Cookie: lang=en; edge_room_s=b", ""},
-		"at two addresses":    {"Cookie: lang=en", "Cookie: lang=en", "127.0.0.2"},
-		"with counters alone": {"Cookie: s_cc=true", "Cookie: s_cc=true", ""},
+		"without cookies":       {"DNT: 1", "DNT: 1", ""},
+		"in two sessions":       {"Cookie: session=a", "Cookie: session=b", ""},
+		"in two seats":          {"Cookie: lang=en; edge_room_s=a", "Cookie: lang=en; edge_room_s=b", ""},
+		"with two visitor ids":  {"Cookie: a=1; _ga=1", "Cookie: a=1; _ga=2", ""},
+		"with a language alone": {"Cookie: lang=en", "Cookie: lang=en", ""},
+		"at two addresses":      {"Cookie: a=1", "Cookie: a=1", "127.0.0.2"},
+		"with counters alone":   {"Cookie: s_cc=true", "Cookie: s_cc=true", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			embedded(t, func(s *sale) {
@@ -157,6 +164,17 @@ func TestTheSameFormFromTwoBrowsersIsTwoOrders(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAGuestsDoubleClickIsOneOrder(t *testing.T) {
+	embedded(t, func(s *sale) {
+		s.start("", "", "", locations)
+		for _, cookie := range []string{"Cookie: _ga=1", "Cookie: basket=7", "Cookie: edge_room_s=a"} {
+			s.submit("", "/", cookie+"; _ga_X=1").Want(303)
+			s.submit("", "/", cookie+"; _ga_X=2").Want(303)
+		}
+		s.want("the depth", s.status().Depth, int64(3))
+	})
 }
 
 func TestOnlyAFormIsRedirected(t *testing.T) {
@@ -175,12 +193,14 @@ func TestOnlyAFormIsRedirected(t *testing.T) {
 func TestAPreflightAndAHeadGoToTheShop(t *testing.T) {
 	embedded(t, func(s *sale) {
 		s.open()
-		s.start("", "", "limit_zone one:1m key=$cookie_u total max=1;", "limit one;"+locations)
+		s.start("", "", "limit_zone one:1m key=$cookie_u total max=1;", "limit one; proxy_method POST;"+locations)
 		preflight := edgetest.Request{
-			Line: "OPTIONS /?status=204", Header: []string{"Access-Control-Request-Method: POST"},
+			Line:   "OPTIONS /?status=204",
+			Header: []string{"Origin: https://a.test", "Access-Control-Request-Method: POST"},
 		}
 		s.Do(preflight).Want(204).With("Edge-Queue", "")
 		s.Do(edgetest.Request{Line: "HEAD /", Header: []string{"Cookie: u=1"}}).Want(200)
+		s.want("the methods", s.seen()[0].Method+s.seen()[1].Method, "OPTIONSHEAD")
 		s.want("the requests queued", s.status().Enqueued, int64(0))
 		s.order("/", "x", "Cookie: u=1")
 	})

@@ -24,19 +24,16 @@ const (
 // ownerOf returns who may have the answer to r; nil for anybody who has its ticket.
 func (z *zone) ownerOf(r plugin.Request, shown credentials) queue.Owner {
 	owner := shown.owner()
-	if client, ok := z.clientCredential(r); ok && owner != nil {
+	if client, ok := z.clientCredential(r, shown); ok {
 		owner = append(owner, client)
 	}
 	return owner
 }
 
 // clientCredential is the value of client=, where that is made from a credential. It may outlast a token's renewal.
-func (z *zone) clientCredential(r plugin.Request) (queue.Credential, bool) {
-	if !slices.ContainsFunc(z.clientInputs, isCredential) {
-		return queue.Credential{}, false
-	}
-	value := z.client.Eval(r)
-	return queue.Credential{Name: clientName, Digest: digest(value)}, len(value) > 0
+func (z *zone) clientCredential(r plugin.Request, shown credentials) (queue.Credential, bool) {
+	value, vouched := z.clientOf(r, shown)
+	return queue.Credential{Name: clientName, Digest: digest(value)}, vouched
 }
 
 // mayRead reports whether r comes from the client whose order got this answer.
@@ -44,20 +41,20 @@ func (z *zone) mayRead(r plugin.Request, answer queue.Answer) bool {
 	if len(answer.Owner) == 0 || slices.Contains(proofsOf(r), proofOf(answer.Owner)) {
 		return true
 	}
-	if client, ok := z.clientCredential(r); ok && slices.Contains(answer.Owner, client) {
+	shown := z.credentialsOf(r)
+	if client, ok := z.clientCredential(r, shown); ok && slices.Contains(answer.Owner, client) {
 		return true
 	}
-	shown := z.credentialsOf(r)
 	renewed := z.renewedBy(answer)
 	return !slices.ContainsFunc(answer.Owner, func(wanted queue.Credential) bool {
 		isShownRenewed := func(c credential) bool {
-			return c.unique && c.Name == wanted.Name && shown.has(c.Credential)
+			return c.Name == wanted.Name && shown.has(c.Credential)
 		}
 		return wanted.Name != clientName && !shown.has(wanted) && !slices.ContainsFunc(renewed, isShownRenewed)
 	})
 }
 
-// renewedBy returns the cookies that an answer sets, and does not delete.
+// renewedBy returns the cookies that an answer sets, and does not delete or empty.
 func (z *zone) renewedBy(answer queue.Answer) (all credentials) {
 	now := z.Config.Clock().Now()
 	for _, f := range answer.Fields {
@@ -65,7 +62,8 @@ func (z *zone) renewedBy(answer queue.Answer) (all credentials) {
 			continue
 		}
 		cookie, err := http.ParseSetCookie(string(f.Value))
-		if err != nil || cookie.MaxAge < 0 || !cookie.Expires.IsZero() && cookie.Expires.Before(now) {
+		if err != nil || isFlag(cookie.Value) || cookie.MaxAge < 0 ||
+			!cookie.Expires.IsZero() && cookie.Expires.Before(now) {
 			continue
 		}
 		for name, value := range cookies.All(f.Value) {
@@ -108,7 +106,7 @@ func (z *zone) giveProof(r plugin.Request, owner queue.Owner) {
 	proofs = append(proofs[max(len(proofs)-maxProofs+1, 0):], proof)
 	cookie := http.Cookie{
 		Name: proofCookie, Value: strings.Join(proofs, "."), Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode,
-		Secure: string(z.scheme.Eval(r)) == "https",
+		Secure: string(z.scheme.Get(r)) == "https",
 	}
 	r.Response().Header.Add("Set-Cookie", []byte(cookie.String()))
 }

@@ -41,6 +41,7 @@ func TestTheAnswerMayRenewTheSession(t *testing.T) {
 			p := s.order("/?Set-Cookie="+url.QueryEscape(set), "x", "Cookie: session=old")
 			s.result(p, "Cookie: session=new; other=new").Want(status)
 		}
+		s.result(s.order("/?Set-Cookie=who%3Dnew", "x", "Cookie: who=old"), "Cookie: who=new").Want(200)
 		s.result(s.order("/?Set-Cookie=cart%3Dempty", "x", "Cookie: cart=7"), "Cookie: cart=empty").Want(403)
 	})
 }
@@ -62,6 +63,14 @@ func TestABrowserCollectsItsAnswersWhateverBecomesOfItsSession(t *testing.T) {
 		}
 		s.result(s.order("/", "x", "Cookie: laravel_session=bob"), "Cookie: "+proof).Want(403)
 		s.post("/", "x", "Authorization: Bearer ann").With("Set-Cookie", "")
+	})
+}
+
+func TestAClientValueWithoutItsCredentialProvesNothing(t *testing.T) {
+	embedded(t, func(s *sale) {
+		s.open()
+		s.start("client=$host:$cookie_session", "", "", locations)
+		s.result(s.order("/", "x", "Authorization: Bearer ann")).Want(403)
 	})
 }
 

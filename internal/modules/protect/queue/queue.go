@@ -9,9 +9,12 @@
 package queue
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/limits/zones"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
@@ -45,15 +48,15 @@ func inServerOf(b plugin.Block, name string) serverScoped {
 
 // directory is how the locations of a configuration find each other.
 type directory struct {
-	entries map[serverScoped]*entry // by the named location that they stand in
-	results map[serverScoped]string // the path of queue_result, by zone
+	named   map[serverScoped]plugin.Block // the named locations
+	results map[serverScoped]string       // the path of queue_result, by zone
 }
 
 var directories = modapi.NewPerConfig[directory]()
 
 func directoryOf(c plugin.Config) *directory {
 	return directories.GetOr(c, func() *directory {
-		return &directory{map[serverScoped]*entry{}, map[serverScoped]string{}}
+		return &directory{map[serverScoped]plugin.Block{}, map[serverScoped]string{}}
 	})
 }
 
@@ -68,12 +71,7 @@ var enqueue = &plugin.Directive[*entry]{
 	Parse: func(s *plugin.Statement) (*entry, error) {
 		e := new(entry)
 		zoneNames.Bind(s, s.Args[0], &e.zone)
-		s.Config().AfterParse(func() error {
-			if name, match := s.Block.Location(); match == plugin.MatchName {
-				directoryOf(s.Config()).entries[inServerOf(s.Block, name)] = e
-			}
-			return nil
-		})
+
 		return e, plugin.Params{"result=": plugin.Into(&e.result, parseResultURL)}.Parse(s.Args[1:])
 	},
 }
@@ -110,12 +108,16 @@ var queueResult = &plugin.Directive[*entry]{
 }
 
 func build(b plugin.Block, chain plugin.Chain) error {
-	zones := zoneNames.All(b.Config())
-	if len(zones) == 0 {
+	queues := zoneNames.All(b.Config())
+	total := zones.FirstTotals.All(b.Config())[b]
+	if len(queues) == 0 && total == nil {
 		return nil
 	}
+	if name, match := b.Location(); b.Context() == plugin.Location && match == plugin.MatchName {
+		directoryOf(b.Config()).named[inServerOf(b, name)] = b
+	}
 	// A script can enqueue from any block.
-	for _, z := range zones {
+	for _, z := range queues {
 		if err := z.addSite(b); err != nil {
 			return z.at.Place(err)
 		}
@@ -134,16 +136,30 @@ func build(b plugin.Block, chain plugin.Chain) error {
 		repeats.enqueues = true
 		chain.Serve(s, e.zone.Enqueue)
 	} else if !modapi.IsExempt(b) {
-		modapi.ChainOf(chain).AfterBuild(func() { repeats.zone = fallbackQueue(b) })
+		if total != nil {
+			repeats.zone = zoneOfTotal(b.Config(), total)
+		}
+		b.Config().OnStart(func() error { // when the other locations have been built too
+			repeats.zone = cmp.Or(queueBehind(b, map[plugin.Block]bool{}), repeats.zone)
+			return nil
+		})
 	}
 	return nil
 }
 
-// fallbackQueue returns the first queue in a block's fallback chain; nil if there is none.
-func fallbackQueue(b plugin.Block) *zone {
-	for _, name := range modapi.TraitsOf(b).Fallback.Named {
-		if e := directoryOf(b.Config()).entries[inServerOf(b, name)]; e != nil {
-			return e.zone
+// queueBehind returns the first queue that a block's requests may reach through named locations; nil if there is none.
+func queueBehind(b plugin.Block, seen map[plugin.Block]bool) *zone {
+	if b == nil || seen[b] {
+		return nil
+	}
+	seen[b] = true
+	if e, s := enqueue.Find(b); s != nil {
+		return e.zone
+	}
+	traits := modapi.TraitsOf(b)
+	for _, name := range slices.Concat(traits.Fallback.Named, traits.LeadsTo) {
+		if z := queueBehind(directoryOf(b.Config()).named[inServerOf(b, name)], seen); z != nil {
+			return z
 		}
 	}
 	return nil

@@ -18,7 +18,7 @@ const (
 	repeatPoll = 100 * time.Millisecond
 )
 
-// repeatCheck is the zone that a block's requests may end up in, by enqueue or by a fallback.
+// repeatCheck is the zone that knows the repeats of a block's requests.
 type repeatCheck struct {
 	zone     *zone
 	enqueues bool
@@ -29,34 +29,37 @@ func (p *repeatCheck) run(r plugin.Request) plugin.Outcome {
 	if z := requestStates.Get(r).divertedTo(r); z != nil {
 		return z.checkRepeat(r, true)
 	}
-	if p.zone == nil {
+	if p.zone == nil || !p.zone.hasQueue() && r.Header().Get(keyField) == nil {
 		return plugin.Next()
 	}
 	// A page or a subrequest may bear an order's key and be no order, and a script may make the call that is one.
-	isWrite := !modapi.IsRead(r) && !r.IsSubrequest()
-	return p.zone.checkRepeat(r, p.enqueues || isWrite && modapi.TraitsOf(r.Block()).Proxies)
+	return p.zone.checkRepeat(r, p.enqueues || isWrite(r) && modapi.TraitsOf(r.Block()).Proxies)
 }
+
+func isWrite(r plugin.Request) bool { return !modapi.IsRead(r) && !r.IsSubrequest() }
 
 // checkRepeat looks for an earlier request of r's identity. Only a request that is surely an order takes turns with
 // its repeats, or is refused for its key.
 func (z *zone) checkRepeat(r plugin.Request, isOrder bool) plugin.Outcome {
 	v := requestStates.Get(r)
-	if v.order != nil && v.order.zone == z || modapi.OnlyAsks(r.Method()) {
+	if v.order != nil && (v.order.zone == z || !z.hasQueue()) || modapi.OnlyAsks(r.Method()) {
 		return plugin.Next()
 	}
-	o, outcome := z.newOrder(r)
+	o, outcome := z.newOrder(r, isOrder || isWrite(r))
 	if o == nil {
 		return outcome
 	}
-	isFirstZone := v.order == nil
+	if v.direct == nil {
+		v.endTurn() // in another zone
+	}
 	v.order = o
-	if o.identity == nil || !isFirstZone {
+	if o.identity == nil || v.direct != nil {
 		return plugin.Next() // Put looks again
 	}
 	wait, stop := z.repeatDeadline(r)
 	defer stop()
 	if isOrder {
-		v.unlock = z.turns.take(o.identity, wait)
+		v.unlock = z.directState.turns.take(o.identity, wait)
 		if v.unlock == nil {
 			return underWay(r)
 		}
@@ -122,11 +125,14 @@ func (o *order) findEarlier(r plugin.Request, isOrder bool, wait func() context.
 
 func (o *order) find() queue.Earlier {
 	earlier, err := o.zone.Store.Find(o.identity)
-	if err != nil || earlier.Ticket != (queue.Ticket{}) || earlier.Direct != nil || o.unownedIdentity == nil {
+	if err != nil || earlier.Ticket != (queue.Ticket{}) || earlier.Direct != nil || !o.zone.hasQueue() {
+		return earlier
+	}
+	if len(o.key) == 0 || bytes.Equal(o.identity, o.unownedIdentity()) {
 		return earlier
 	}
 	// Only 0.1.0 stored no fingerprint. With one, it is the order of a client that has no credentials.
-	if old, _ := o.zone.Store.Find(o.unownedIdentity); old.Fingerprint == nil {
+	if old, _ := o.zone.Store.Find(o.unownedIdentity()); old.Fingerprint == nil {
 		earlier.Ticket = old.Ticket
 	}
 	return earlier
@@ -160,7 +166,10 @@ func (o *order) replay(r plugin.Request, answer queue.Answer) plugin.Outcome {
 		r.Response().Header.Del(string(f.Name))
 	}
 	for _, f := range answer.Fields {
-		r.Response().Header.Append(f)
+		// Without credentials, the same key and request may be a stranger's, who must not get the first one's session.
+		if len(answer.Owner) > 0 || o.browser != nil || !f.Is("Set-Cookie") {
+			r.Response().Header.Append(f)
+		}
 	}
 	mark(r, queue.Done)
 	return r.Send(answer.Body)

@@ -1,6 +1,7 @@
 package queue_test
 
 import (
+	"net/http"
 	"strconv"
 	"strings"
 	"testing"
@@ -43,7 +44,7 @@ func TestA404IsAResultWhenItIsTheOrdersOwn(t *testing.T) {
 	embedded(t, func(s *sale) {
 		s.open()
 		s.start("", "", twoUnits, "location /buy { limit stock; enqueue q; }"+locations)
-		s.result(s.order("/buy?status=404", "alone")).Want(404, "alone").After(3100 * time.Millisecond)
+		s.result(s.order("/buy?status=404", "alone")).Want(404, "alone").After(3280 * time.Millisecond)
 		s.queue().Pause(true)
 		var gone []progress
 		for range 4 {
@@ -51,13 +52,39 @@ func TestA404IsAResultWhenItIsTheOrdersOwn(t *testing.T) {
 			s.order("/", "good")
 		}
 		s.queue().Pause(false)
-		time.Sleep(time.Second)
+		time.Sleep(2 * time.Second)
 		s.want("the depth", s.status().Depth, int64(0))
 		for _, p := range gone {
 			s.result(p).Want(404, "gone")
 		}
 		s.order("/buy", "1")
 		s.order("/buy", "2")
+	})
+}
+
+func TestNoOrderEndsOnA404FromOneServerOfTwo(t *testing.T) {
+	embedded(t, func(s *sale) {
+		s.open()
+		s.Origin("82", http.NotFound)
+		s.start("key=$arg_sku", "server 127.0.0.1:82;", "", locations)
+		for i := range 40 {
+			s.order("/?sku="+strconv.Itoa(i%2), "x")
+		}
+		time.Sleep(time.Minute)
+		s.want("the orders", len(strings.Fields(s.served())), 40)
+	})
+}
+
+func TestAPoisonOrderIsParkedAfterAnOutageHasUsedEverybodysTries(t *testing.T) {
+	embedded(t, func(s *sale) {
+		s.open()
+		s.setMood(502)
+		s.start("tries=2", "", "", locations)
+		s.order("/?status=500", "bad")
+		good := s.order("/", "good")
+		time.Sleep(time.Minute)
+		s.setMood(0)
+		s.result(good).Want(200)
 	})
 }
 

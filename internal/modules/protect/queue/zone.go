@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
-	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -30,8 +29,8 @@ type zone struct {
 	at                        *plugin.Statement
 	key, size, client         plugin.Template
 	clientInputs              modapi.Inputs
-	host, scheme, certificate plugin.Template
-	turns                     *turns
+	host, scheme, certificate plugin.Var
+	directState               *directState
 	keyFormat                 *keys.Format
 	keyText                   string
 	maxDepth                  int
@@ -58,7 +57,7 @@ var queueZone = &plugin.Directive[*zone]{
 func parseZone(s *plugin.Statement) (*zone, error) {
 	c := s.Config()
 	z := &zone{
-		Zone: queue.Zone{Config: c, Name: s.Args[0], Parallel: 1, Tries: 10, Keep: time.Hour},
+		Zone: queue.Zone{Config: c, Name: s.Args[0], Parallel: 1, Tries: 10, Keep: defaultKeep},
 		at:   s, bodies: semaphore.NewWeighted(bodyMemory), maxDepth: 10_000_000, sites: map[plugin.Block]*site{},
 		sitesByID: map[string]*site{},
 	}
@@ -95,14 +94,6 @@ func parseZone(s *plugin.Statement) (*zone, error) {
 	case z.size != nil && z.size.Constant():
 		if _, err := plugin.ParseNumber(string(z.size.Eval(nil))); err != nil {
 			return nil, fmt.Errorf("size=: %w", err)
-		}
-	}
-	for text, into := range map[string]*plugin.Template{
-		"$host": &z.host, "$scheme": &z.scheme, "$ssl_client_fingerprint": &z.certificate,
-	} {
-		*into, err = s.Template(text)
-		if err != nil {
-			return nil, err
 		}
 	}
 	target, z.secure = strings.CutPrefix(strings.ToLower(target), "https://")
@@ -147,9 +138,7 @@ func (z *zone) open() error {
 	z.Dispatcher = plugin.Keep(c, "dispatcher of "+kept, func(old *queue.Dispatcher) *queue.Dispatcher {
 		return cmp.Or(old, queue.NewDispatcher())
 	})
-	z.turns = plugin.Keep(c, "turns of "+kept, func(old *turns) *turns {
-		return cmp.Or(old, &turns{ended: map[string]chan struct{}{}})
-	})
+	z.prepareRepeats(kept)
 	z.Install()
 	return nil
 }

@@ -136,7 +136,7 @@ func position(r plugin.Request) []byte {
 // admit asks the room, unless the request has passed it already.
 func (d *rule) admit(r plugin.Request) plugin.Outcome {
 	v := requestStates.Get(r)
-	if slices.Contains(v.passed, d.room) || isPreflight(r) || d.warming.Sent(r) {
+	if slices.Contains(v.passed, d.room) || modapi.IsPreflight(r) || d.warming.Sent(r) {
 		return plugin.Next()
 	}
 	if returnsCookie(r) {
@@ -186,12 +186,6 @@ func addressOf(r plugin.Request) netip.Addr {
 		return own
 	}
 	return forwarded
-}
-
-// isPreflight reports whether a browser asks whether it may make a request. It never sends a cookie with that.
-func isPreflight(r plugin.Request) bool {
-	return r.Method() == http.MethodOptions && r.Header().Get("Access-Control-Request-Method") != nil &&
-		r.Header().Get("Origin") != nil && r.BodyLength() == 0 && !modapi.TraitsOf(r.Block()).SetsMethod
 }
 
 // onlyReads is false too for a GET with a body, a WebSocket, and what a policy or proxy_method may make a write.
