@@ -4,13 +4,18 @@ import (
 	"bytes"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
 
 const maxAddressLength = len("ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff/128")
+
+// maxHops bounds the addresses of a list such as X-Forwarded-For that are folded.
+const maxHops = 8
 
 // networkOf returns the network that is counted in place of an address, if one is. Those under ::/8 are not
 // subscribers' networks: they are IPv4 clients behind a translator, or the loopback.
@@ -25,13 +30,10 @@ func (f *Format) networkOf(address netip.Addr) (netip.Prefix, bool) {
 // foldClient puts the client's network wherever the key has its address. Searching the result finds
 // the address however it came there: by map, by set or by a script.
 func (f *Format) foldClient(r plugin.Request, key []byte) []byte {
-	if f.forwarded && bytes.IndexByte(key, ':') >= 0 {
-		address, _ := netip.ParseAddr(string(key)) // the zero Addr has no network
-		if network, ok := f.networkOf(address); ok {
-			return network.AppendTo(r.Alloc(maxAddressLength))
-		}
-	}
 	client := r.ClientAddr().Addr()
+	if f.IPv6Prefix != 0 && bytes.Count(key, []byte(":")) >= 2 {
+		key = f.foldForwarded(r, key, client)
+	}
 	network, ok := f.networkOf(client)
 	if !ok {
 		return key
@@ -44,6 +46,46 @@ func (f *Format) foldClient(r plugin.Request, key []byte) []byte {
 	}
 	var from, to [maxAddressLength]byte
 	return replace(r, key, client.WithZone("").AppendTo(from[:0]), network.AppendTo(to[:0]))
+}
+
+// isForwardedAddress reports whether a variable is an address that a proxy has reported, or a list of them.
+func isForwardedAddress(variable string) bool {
+	endsIn := func(suffix string) bool { return strings.HasSuffix(variable, suffix) }
+	return variable == "realip_remote_addr" || variable == "proxy_protocol_addr" ||
+		strings.HasPrefix(variable, "http_") && (endsIn("_ip") || endsIn("_addr") || endsIn("_for"))
+}
+
+// foldForwarded folds the addresses in those of the key's variables, and in those that scripts have read.
+// It leaves the client's own, if that is written as usual, to foldClient.
+func (f *Format) foldForwarded(r plugin.Request, key []byte, client netip.Addr) []byte {
+	fold := func(written []byte) {
+		address, _ := netip.ParseAddr(string(written)) // the zero Addr has no network
+		network, ok := f.networkOf(address)
+		if ok && (address != client || string(written) != client.String()) {
+			key = replace(r, key, written, network.AppendTo(r.Alloc(maxAddressLength)))
+		}
+	}
+	names := slices.Clip(modapi.ScriptUseOf(r).Read())
+	for _, in := range f.inputs {
+		if isForwardedAddress(in.Name) && !slices.Contains(names, in.Name) {
+			names = append(names, in.Name)
+		}
+	}
+	for _, name := range names {
+		if !isForwardedAddress(name) {
+			continue
+		}
+		isBreak := func(c rune) bool { return c == ',' || c == ' ' }
+		hops := bytes.FieldsFunc(r.Block().Config().FindVariable(name).Get(r), isBreak)
+		for _, hop := range hops[:min(len(hops), maxHops)] {
+			fold(hop)
+		}
+	}
+	// A regex or a script may have cut the address out of a header in some other form.
+	if (f.forwarded || slices.Contains(names, modapi.AllHeaders)) && !bytes.Contains(key, client.AppendTo(nil)) {
+		fold(key)
+	}
+	return key
 }
 
 func replace(r plugin.Request, text, old, with []byte) []byte {

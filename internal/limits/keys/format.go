@@ -8,7 +8,6 @@
 package keys
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -26,6 +25,9 @@ type Options struct {
 // Format is how one template's values are counted and shown.
 type Format struct {
 	Options
+	inputs    modapi.Inputs // that it may copy
+	variables variables
+
 	onlyBinary bool // it is $binary_remote_addr and no more
 	binary     bool // it may hold that
 	address    bool // it may hold an address, in any form
@@ -36,16 +38,16 @@ type Format struct {
 	scripted   bool // a script may make it, of anything
 }
 
-var forwardedAddress = regexp.MustCompile(`^(realip_remote_addr|proxy_protocol_addr|http_\w*(_ip|_addr|_for))$`)
-
 // FormatOf takes a nil key for a zone that has none of its own. Call it once parsing has ended.
 func FormatOf(c plugin.Config, key plugin.Template, o Options) *Format {
 	inputs := modapi.InputsOf(c, key).Copied()
 	has := func(is func(modapi.Input) bool) bool { return slices.ContainsFunc(inputs, is) }
 	f := &Format{
 		Options:   o,
+		inputs:    inputs,
+		variables: variablesOf(c),
 		binary:    inputs.Has("binary_remote_addr"),
-		forwarded: has(func(in modapi.Input) bool { return forwardedAddress.MatchString(in.Name) }),
+		forwarded: has(func(in modapi.Input) bool { return isForwardedAddress(in.Name) }),
 		list:      has(modapi.Input.IsList),
 		secret:    has(isCredentialInput),
 		scripted:  key == nil || has(isScripted),
@@ -66,3 +68,6 @@ func (f *Format) Counted(r plugin.Request, text []byte) []byte {
 	}
 	return f.foldClient(r, text)
 }
+
+// IsScripted reports whether a script has had a hand in the template's value for r.
+func (f *Format) IsScripted(r plugin.Request) bool { return modapi.ScriptUseOf(r).HasMade(f.inputs) }

@@ -49,7 +49,8 @@ func (f *Format) Name(r plugin.Request, key []byte, byScript bool) (name []byte,
 	var buffer [maxAddressLength]byte
 	binary := appendBinary(buffer[:0], client)
 	name = key
-	if len(binary) > 0 && (f.binary || f.scripted || byScript) && bytes.Contains(key, binary) {
+	level := f.suspicionOf(r, byScript)
+	if len(binary) > 0 && (f.binary || level != ofDirectives) && bytes.Contains(key, binary) {
 		if len(key) == len(binary) {
 			return f.appendClient(r.Alloc(maxAddressLength), client), false
 		}
@@ -64,7 +65,7 @@ func (f *Format) Name(r plugin.Request, key []byte, byScript bool) (name []byte,
 	}
 	// A key that looks like a digest would be taken for one by whoever acts on it.
 	if f.secret || bytes.HasPrefix(key, []byte(digestPrefix)) ||
-		mayHoldCredential(r, name, text, f.scripted || f.list || byScript) {
+		mayHoldCredential(r, name, text, level) {
 		return DigestOf(key).appendTo(r.Alloc(len(digestPrefix) + 2*len(Digest{}))), true
 	}
 	return name, false
@@ -89,7 +90,8 @@ func (f *Format) Parse(text string, scriptsHide bool) (Key, error) {
 	if d, ok := ParseDigest(text); ok {
 		return Key{Name: d.String(), Digest: d}, nil
 	}
-	mayBeAddress := f.address || f.scripted || scriptsHide
+	scripted := f.scripted || f.inputs.MayBeScripted()
+	mayBeAddress := f.address || scripted || scriptsHide
 	if client, ok := f.parseClient(text); ok && mayBeAddress {
 		name := f.appendClient(nil, client)
 		return Key{string(name), DigestOf(name), [][]byte{name, appendBinary(nil, client)}}, nil
@@ -104,19 +106,19 @@ func (f *Format) Parse(text string, scriptsHide bool) (Key, error) {
 		text = f.foldWritten(text)
 	}
 	counted := []byte(text)
-	if f.binary || f.scripted {
+	if f.binary || scripted {
 		counted = bracketed.ReplaceAllFunc(counted, f.unbracket)
 	}
 	k := Key{text, DigestOf(counted), [][]byte{counted}}
-	if scriptsHide || f.Hides(text) {
+	if scriptsHide || f.secret || (scripted || f.list) && len(text) > maxLiteralLength {
 		k.Name = k.Digest.String()
 	}
 	return k, nil
 }
 
-// Hides reports whether a key may be a credential, when there is no request to judge it by.
+// Hides reports whether a request's key may be a credential, when the request is not there to judge it by.
 func (f *Format) Hides(key string) bool {
-	return f.secret || (f.scripted || f.list) && len(key) > maxLiteralLength
+	return f.secret || f.inputs.MayBeScripted() || (f.scripted || f.list) && len(key) > maxLiteralLength
 }
 
 func (f *Format) unbracket(text []byte) []byte {

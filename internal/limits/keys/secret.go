@@ -2,6 +2,7 @@ package keys
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
 	"github.com/edge/edge/internal/modapi"
@@ -49,11 +50,57 @@ const (
 	maxWords = 32
 )
 
-// mayHoldCredential judges a key by the request that has it, since nobody knows at load what a script reads.
-// Words from the path, the ordinary arguments and the address are no secret. Any other is one if it is in a
-// credential of the request. In a key that may be made of anything, so are more of them than a literal explains,
-// for a script may have decoded the credential, or taken it from the body.
-func mayHoldCredential(r plugin.Request, key, address []byte, ofAnything bool) bool {
+// suspicion is how far the words of a key must be explained by its request before it is shown.
+type suspicion uint8
+
+const (
+	ofDirectives suspicion = iota // it is made from no credential that they name
+	ofAnything                    // a script has made it, or it holds a whole query
+	ofCredential                  // and a credential was at hand
+)
+
+func (f *Format) suspicionOf(r plugin.Request, byScript bool) suspicion {
+	use := modapi.ScriptUseOf(r)
+	byScript = byScript || f.IsScripted(r)
+	switch {
+	case byScript && f.hasReadCredential(r, use), f.list && hasCredentialArgument(r):
+		return ofCredential
+	case byScript || f.scripted || f.list:
+		return ofAnything
+	}
+	return ofDirectives
+}
+
+func (f *Format) hasReadCredential(r plugin.Request, use *modapi.ScriptUse) bool {
+	return use.Overflowed || slices.ContainsFunc(use.Read(), func(variable string) bool {
+		in := modapi.Input{Name: variable}
+		d := f.variables[variable]
+		switch {
+		case isCredentialInput(in) || d != nil && d.isCredential:
+			return true
+		case in.IsList() || d != nil && d.allArguments:
+			return hasCredentialArgument(r)
+		}
+		return variable == modapi.AllHeaders && slices.ContainsFunc(r.Header().Fields(), isCredentialField)
+	})
+}
+
+func isCredentialField(f plugin.Field) bool { return isCredentialName(f.Name, true) }
+
+func hasCredentialArgument(r plugin.Request) bool {
+	for pair := range bytes.SplitSeq(r.Args(), []byte("&")) {
+		if name, _, _ := bytes.Cut(pair, []byte("=")); isCredentialName(name, true) {
+			return true
+		}
+	}
+	return false
+}
+
+// mayHoldCredential judges a key by the request that has it. Words from the path, the ordinary arguments and the
+// address are public, and any other is a secret if it is in a credential of the request. In a key ofAnything, so are
+// more of them than a literal explains. A key ofCredential, which may be one that a script has decoded,
+// must have only public words, and none that a credential has too.
+func mayHoldCredential(r plugin.Request, key, address []byte, level suspicion) bool {
 	var room [24][]byte
 	var credentials [][]byte
 	words := 0
@@ -64,20 +111,27 @@ func mayHoldCredential(r plugin.Request, key, address []byte, ofAnything bool) b
 			return true
 		}
 		isLong := len(word) >= minSecretLength
-		if !isLong && !ofAnything || bytes.Contains(address, word) || isPublic(r, word) {
+		if !isLong && level == ofDirectives || hasWord(address, word) {
 			continue
 		}
-		if unexplained == 0 {
+		if !isPublic(r, word) {
+			unexplained += len(word)
+		} else if level != ofCredential {
+			continue
+		}
+		if credentials == nil {
 			credentials = appendCredentials(room[:0], r)
 		}
-		unexplained += len(word)
 		for _, credential := range credentials {
 			if hasWord(credential, word) || isLong && bytes.Contains(credential, word) {
 				return true
 			}
 		}
 	}
-	return ofAnything && unexplained > maxLiteralLength && (len(credentials) > 0 || r.BodyLength() != 0)
+	if level == ofCredential {
+		return unexplained > 0 || words == 0
+	}
+	return level == ofAnything && unexplained > maxLiteralLength && (len(credentials) > 0 || r.BodyLength() != 0)
 }
 
 func isSeparator(c rune) bool {
@@ -117,7 +171,7 @@ func appendCredentials(all [][]byte, r plugin.Request) [][]byte {
 			for pair := range bytes.SplitSeq(f.Value, []byte(";")) {
 				all = append(all, pair[bytes.IndexByte(pair, '=')+1:])
 			}
-		} else if isCredentialName(f.Name, true) {
+		} else if isCredentialField(f) {
 			all = append(all, f.Value)
 		}
 	}

@@ -41,7 +41,7 @@ func (z *Zone) Normalise(r plugin.Request, o *Demand) {
 // nameOf returns what an operator sees of a key that r has.
 func (z *Zone) nameOf(r plugin.Request, key []byte, byScript bool) []byte {
 	name, hidden := z.format.Name(r, key, byScript)
-	if hidden && byScript && !z.hidden.byScript.Load() {
+	if hidden && (byScript || z.format.IsScripted(r)) && !z.hidden.byScript.Load() {
 		z.hidden.byScript.Store(true)
 	}
 	return name

@@ -54,6 +54,23 @@ func TestAnIPv6NetworkIsOneClient(t *testing.T) {
 	}
 }
 
+func TestAForwardedAddressIsFoldedWithinAKey(t *testing.T) {
+	for _, c := range [][2]string{
+		{"key=$http_x_forwarded_for$uri", "limit z;"},
+		{"key=$a", "set $a user:$http_x_forwarded_for; limit z;"},
+		{"", limitByScript(`ngx.var.http_x_forwarded_for .. ngx.var.uri`)},
+		{"", limitByScript(`ngx.req.get_headers()["x-forwarded-for"]`)},
+	} {
+		for _, server := range []string{"", realIP} {
+			edgetest.Run(t, func(w *edgetest.World) {
+				start(w, "limit_zone z:1m "+c[0]+" fixed max=1 window=1h;", server+c[1])
+				wantFrom(w, 200, "2001:db8:1:1::a", "2001:db8:1:2::a", "10.0.0.1", "10.0.0.2")
+				wantFrom(w, 429, "2001:db8:1:1::b", "2001:DB8:1:1:0:0:0:c", "2001:db8:1:1::")
+			})
+		}
+	}
+}
+
 func TestThePrefixCanBeChosenAndNginxsLimitsHaveNone(t *testing.T) {
 	const zone = "limit_zone z:1m key=$binary_remote_addr fixed max=1 window=1h "
 	for _, c := range []struct {

@@ -34,6 +34,9 @@ func TestABodyWithoutALengthCostsWhatItHolds(t *testing.T) {
 		{"", "limit z cost=$http_content_length; proxy_request_buffering off;"},
 		{"", "if ($size = 99) { return 403; } limit z cost=$size;"},
 		{"limit z cost=$http_content_length;", ""},
+		{"", `access_by_lua_block { ngx.req.read_body()
+			local size = math.max(tonumber(ngx.var.content_length) or 1, 1)
+			if not require("edge").limit("z", nil, size) then ngx.exit(429) end }`},
 	} {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
 			edgetest.Run(t, func(w *edgetest.World) {

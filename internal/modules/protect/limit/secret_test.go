@@ -77,6 +77,49 @@ func TestACredentialIsShownAndActedOnAsADigest(t *testing.T) {
 	}
 }
 
+func TestWhatAScriptMakesOfACredentialIsHidden(t *testing.T) {
+	const basic = "ngx.decode_base64(ngx.var.http_authorization:sub(7))"
+	assign := func(how string) string { return "set $a anon; rewrite_by_lua_block { " + how + " } limit z;" }
+	for name, c := range map[string]struct{ key, http, location string }{
+		"decoded":     {"", "", limitByScript(basic)},
+		"a default":   {"key=$a", "", assign("ngx.var.a = " + basic)},
+		"a header":    {"key=$http_x_who", "", assign(`ngx.req.set_header("X-Who", ` + basic + ")")},
+		"all headers": {"", "", limitByScript("ngx.decode_base64(ngx.req.get_headers().authorization:sub(7))")},
+		"a map": {
+			"", `map $http_authorization $a { "~ (.+)" $1; }`, limitByScript("ngx.decode_base64(ngx.var.a)"),
+		},
+		"all arguments": {"", "", limitByScript("ngx.req.get_uri_args().token:reverse()")},
+		"the body": {
+			"", "", "rewrite_by_lua_block { ngx.req.read_body() }" + limitByScript("ngx.req.get_post_args().p"),
+		},
+		"also an argument":     {"", "", limitByScript("ngx.var.cookie_s")},
+		"a query that repeats": {"key=$args", "", "limit z;"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			edgetest.Run(t, func(w *edgetest.World) {
+				startKeyed(w, c.http+"limit_zone z:1m "+c.key+" fixed max=0 window=1h;", c.location)
+				w.Do(edgetest.Request{Line: "POST /page?token=t0ken&again=t0ken&s=s3ssion", Body: "p=hunter22",
+					Header: []string{
+						"Authorization: Basic YW5uOmh1bnRlcjIy", "Cookie: s=s3ssion",
+					}}).Want(429)
+				w.API("guest", "GET limits", "").Has("sha256:").Lacks("hunter22").Lacks("s3ssion").Lacks("t0ken")
+			})
+		})
+	}
+}
+
+func TestAQueuesKeyFromAScriptIsHidden(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		w.Shop("9000")
+		w.Start("upstream shop { server 127.0.0.1:9000; } queue_zone q upstream=shop key=$who;",
+			w.Admin()+"location /buy { set $who anon; rewrite_by_lua_block { ngx.var.who = 'ann:pw' } enqueue q; }")
+		w.API("root", "PUT queues/q", `{"state": "paused"}`).Want(200)
+		w.Post("/buy", "").Want(202)
+		w.API("root", "POST queues/q/drop", `{"key": "ann:pw", "waiting": true}`).Has(`"requests":1`)
+		w.API("guest", "GET audit", "").Lacks("ann:pw")
+	})
+}
+
 func TestACredentialThatAnOperatorTypesIsStoredAsADigest(t *testing.T) {
 	for key, location := range map[string]string{"key=$cookie_s": "limit z;", "": limitByScript("ngx.var.cookie_s")} {
 		edgetest.Run(t, func(w *edgetest.World) {
@@ -122,6 +165,7 @@ func TestOtherKeysStayReadable(t *testing.T) {
 		"127.0.0.1": {
 			"key=$a", `map $cookie_none $a { "" $binary_remote_addr; default $cookie_none; }`, "limit z;",
 		},
+		"/page":    {"", "", limitByScript(`ngx.var.cookie_none or ngx.var.uri`)},
 		"checkout": {"", "", limitByScript(`"checkout"`)},
 	} {
 		edgetest.Run(t, func(w *edgetest.World) {
