@@ -26,13 +26,15 @@ func TestAllYieldsEveryCookie(t *testing.T) {
 }
 
 func TestOnlyKnownCookiesAreAnonymous(t *testing.T) {
-	for name := range strings.FieldsSeq("_ga _ga_X1Y2 _gid _fbp Hm_lvt_0a1b sbjs_first __cf_bm edge_room_sale") {
+	const anonymous = `_ga _ga_X1Y2 _gid _fbp Hm_lvt_0a1b sbjs_first __cf_bm edge_room_sale hubspotutk _hjid _sp_id.1fff
+		mp_0123456789abcdef0123456789abcdef_mixpanel AMP_0a1b2c3d4e amp_0a1b2c`
+	for name := range strings.FieldsSeq(anonymous) {
 		if !IsAnonymous([]byte(name)) {
 			t.Errorf("%s is not anonymous", name)
 		}
 	}
 	const personal = "_gateway_session _games _GA PHPSESSID wordpress_logged_in_1 comment_author_1 CF_Authorization"
-	for _, name := range append(strings.Fields(personal), "") {
+	for _, name := range append(strings.Fields(personal), "", "mp_session", "AMP_SESSION_ID", "amp_userid") {
 		if IsAnonymous([]byte(name)) {
 			t.Errorf("%q is anonymous", name)
 		}
@@ -40,7 +42,8 @@ func TestOnlyKnownCookiesAreAnonymous(t *testing.T) {
 }
 
 func TestReadingCookiesDoesNotAllocate(t *testing.T) {
-	field := []byte("_ga=1; Hm_lvt_0123456789abcdef0123456789abcdef=2; wordpress_logged_in_0123456789abcdef0123456789=3")
+	field := []byte(
+		"_ga=1; Hm_lvt_0123456789abcdef0123456789abcdef=2; wordpress_logged_in_0123456789abcdef0123456789=3")
 	allocations := testing.AllocsPerRun(10, func() {
 		for name := range All(field) {
 			IsAnonymous(name)
