@@ -69,8 +69,30 @@ func isBot(r plugin.Request) bool {
 		slices.ContainsFunc(botWords, func(word string) bool { return strings.Contains(agent, word) })
 }
 
-// followsURL reports whether a file's name is made from the URL, so that the file is that page's own copy.
-func followsURL(c plugin.Config, name plugin.Template) bool {
-	return slices.ContainsFunc(name, func(part plugin.Part) bool { return part.Capture }) ||
-		modapi.InputsOf(c, name).Copied().Has("uri", "document_uri", "request_uri")
+// isOwnCopy reports whether a file is named after the page that was asked for, and so stands in for no other.
+func isOwnCopy(r plugin.Request, file []byte) bool {
+	target, _ := r.Target()
+	sent, _ := uri.Split(target)
+	name, _, _ := strings.Cut(string(file), "?") // from $request_uri
+	if isNamedAfter(name, string(sent)) || isNamedAfter(name, string(uri.AppendDecoded(nil, sent))) {
+		return true
+	}
+	// After try_files or error_page, one URI serves many pages.
+	return (r.Redirects() == 0 || r.IsSubrequest()) && isNamedAfter(name, string(r.URI()))
+}
+
+// isNamedAfter goes by a page's last segment: /item/42 has 42, 42.html and 42/index.html.
+func isNamedAfter(file, page string) bool {
+	segment := lastSegment(page)
+	dir, name := path.Split(file)
+	stem := strings.TrimSuffix(name, path.Ext(name))
+	if stem == "index" || stem == "" {
+		return segment == "" || segment == name || segment == lastSegment(dir)
+	}
+	return segment == name || segment == stem
+}
+
+func lastSegment(name string) string {
+	_, segment := path.Split(strings.TrimRight(name, "/"))
+	return segment
 }

@@ -56,6 +56,31 @@ func TestWhichFallbacksAreBusyPages(t *testing.T) {
 	})
 }
 
+func TestOnlyAFileNamedAfterThePageIsItsOwnCopy(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		for _, name := range []string{
+			"en/busy.html", "de/index.html", "items/42.html", "dir/a/index.html", "index.html",
+		} {
+			w.Write("html/"+name, "file")
+		}
+		shop(w, "map $uri $language { ~^/(de)/ $1; }", `
+			location ~ ^/(en)/ { fallback file=/$1/busy.html; proxy_pass http://127.0.0.1:1; }
+			location /de/ { fallback file=/$language/index.html; proxy_pass http://127.0.0.1:1; }
+			location ~ ^/item/(\d+) { fallback file=/items/$1.html; proxy_pass http://127.0.0.1:1; }
+			location /old { rewrite ^ /item/42; }
+			location / { fallback file=$uri/index.html; proxy_pass http://127.0.0.1:1; }`)
+		for target, status := range map[string]int{
+			"/en/site.css": 503, "/en/": 503, "/en/busy.css": 503, "/de/robots.txt": 503, "/item/42/photo.png": 503,
+			"/item/42": 200, "/item/%342?a=b": 200, "/old": 200, "/dir/a/": 200, "/": 200,
+		} {
+			if got := w.Get(target, "User-Agent: FooBot"); got.Status != status || got.Body != "file" {
+				t.Errorf("%s: got %d %q", target, got.Status, got.Body)
+			}
+		}
+		w.Get("/en/item", browser).Want(200, "file")
+	})
+}
+
 func TestACrawlersNameOpensNoWayForAWrite(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		shop(w, "", `location / { fallback_crawlers @spare; proxy_pass http://127.0.0.1:1; }

@@ -182,7 +182,6 @@ func (c *chain) empty(status int) plugin.FallbackStep {
 
 func (c *chain) file(text string) (plugin.FallbackStep, error) {
 	name, err := c.at.Template(text)
-	fixed := !followsURL(c.at.Config(), name)
 	root := c.at.Config().Variable(c.at.Position, "document_root")
 	return func(r plugin.Request, commit func(plugin.Request)) bool {
 		relative := name.Eval(r)
@@ -203,7 +202,7 @@ func (c *chain) file(text string) (plugin.FallbackStep, error) {
 			return false
 		}
 		commit(r)
-		c.describe(r, path, fixed)
+		c.describe(r, path, name.Constant() || !isOwnCopy(r, relative))
 		file.Send(r)
 		return r.HeaderSent()
 	}, err
