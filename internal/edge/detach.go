@@ -39,9 +39,10 @@ func (r *request) ownMemory() {
 	for _, text := range []*[]byte{&r.head.Line, &r.target, &r.uri, &r.args, &r.hostName, &r.captures.subject} {
 		*text = own(*text)
 	}
-	fields := r.Header().Fields()
-	for i, f := range fields {
-		fields[i] = plugin.Field{Name: own(f.Name), Value: own(f.Value)}
+	for _, fields := range [][]plugin.Field{r.Header().Fields(), r.sent.Fields()} {
+		for i, f := range fields {
+			fields[i] = plugin.Field{Name: own(f.Name), Value: own(f.Value)}
+		}
 	}
 	r.copyValues(r, own)
 }

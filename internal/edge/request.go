@@ -23,6 +23,7 @@ const maxRedirects = 10
 type request struct {
 	state
 	response  plugin.Response
+	sent      plugin.Header // the fields as they came
 	arena     []byte
 	line      []byte // for the error log
 	values    []value
@@ -102,10 +103,19 @@ func newRequest(c *connection, config *config, head *httpmsg.Head, client httpms
 	r.bodyLength = head.Length
 	r.response.Length = -1
 	r.stamp++
+	r.noteSent(&head.Header)
 	if missing := config.variables.slots - len(r.values); missing > 0 {
 		r.values = append(r.values, make([]value, missing)...)
 	}
 	return r
+}
+
+// noteSent copies the list and shares the bytes, which no change to a header overwrites.
+func (r *request) noteSent(header *plugin.Header) {
+	r.sent.Reset()
+	for _, field := range header.Fields() {
+		r.sent.Append(field)
+	}
 }
 
 // release gives back all that the request took.
@@ -125,6 +135,7 @@ func (r *request) release() {
 	r.store.Release()
 	r.removeBodyFile()
 	r.state = state{record: modapi.Record{Answers: r.record.Answers[:0]}}
+	r.sent.Reset()
 	r.response.Header.Reset()
 	r.response = plugin.Response{Header: r.response.Header}
 	r.arena = r.arena[:0]
@@ -196,6 +207,7 @@ func (r *request) SetArgs(args []byte) {
 func (r *request) Target() ([]byte, bool)               { return r.target, !r.uriChanged }
 func (r *request) Protocol() string                     { return r.head.Protocol }
 func (r *request) Header() *plugin.Header               { return &r.head.Header }
+func (r *request) SentHeader() *plugin.Header           { return &r.sent }
 func (r *request) ClientAddr() netip.AddrPort           { return r.clientAddr }
 func (r *request) SetClientAddr(address netip.AddrPort) { r.clientAddr = address }
 func (r *request) Start() time.Time                     { return r.head.Start }

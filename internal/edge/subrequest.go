@@ -75,6 +75,7 @@ func (r *request) fork(s plugin.Subrequest) *request {
 		r.subrequests = new(atomic.Int32)
 	}
 	sub := newRequest(r.connection, r.config, head, client)
+	sub.noteSent(&r.sent)
 	sub.parentMethod = r.parentMethod
 	if sub.parentMethod == "" {
 		sub.parentMethod = r.method

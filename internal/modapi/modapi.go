@@ -32,6 +32,9 @@ type Request interface {
 	plugin.Request
 	// Record is what has happened to the request so far.
 	Record() *Record
+	// SentHeader is the header as the client sent it, whatever a policy has changed since. A subrequest has
+	// its parent's. It is only for reading.
+	SentHeader() *plugin.Header
 	// OnFinish has f called exactly once, however the request or subrequest ends, as soon as its record
 	// and status are final: just before the header of its response goes, or when it ends without one.
 	// So the client's next request sees the effect.
