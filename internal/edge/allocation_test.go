@@ -46,6 +46,10 @@ func TestRefusalsAndCacheHitsDoNotAllocate(t *testing.T) {
 		location /limit { limit new; }
 		location /stock { limit stock; }
 		location /metrics { metrics; }
+		location /gateway { proxy_pass `+origin.URL+`; proxy_cache pages; proxy_cache_valid 1h;
+			proxy_cache_early_refresh on; proxy_set_header Cookie ""; proxy_set_header X-Lang $cookie_lang;
+			proxy_set_header Authorization "Bearer $cookie_jwt"; more_set_input_headers "X-Site: uk";
+			add_header X-Cache $upstream_cache_status$edge_personal; }
 		location /hit { proxy_pass `+origin.URL+
 			`; proxy_cache pages; proxy_cache_valid 1h; add_header X-Cache $upstream_cache_status; }`)
 	conn, err := net.Dial("tcp", network.listener.Addr().String())
@@ -54,8 +58,9 @@ func TestRefusalsAndCacheHitsDoNotAllocate(t *testing.T) {
 
 	for path, want := range map[string]string{
 		"/limit_req": " 503 ", "/limit": " 429 ", "/stock": " 429 ", "/hit": "X-Cache: HIT",
+		"/gateway": "X-Cache: HIT1",
 	} {
-		cookie := map[string]string{"/stock": "Cookie: id=7\r\n"}[path]
+		cookie := map[string]string{"/stock": "Cookie: id=7\r\n", "/gateway": "Cookie: id=7\r\n"}[path]
 		request := []byte("GET " + path + "?u=1 HTTP/1.1\r\nHost: shop.test\r\nUser-Agent: test\r\n" + cookie + "\r\n")
 		reply := make([]byte, 0, 64<<10)
 		ask := func() {

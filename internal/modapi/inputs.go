@@ -48,6 +48,7 @@ func InputsOf(c plugin.Config, templates ...plugin.Template) Inputs {
 
 // InputsIn is InputsOf with only the assignments of b, the blocks around it, and their "if" blocks. It is for
 // a rule that is relaxed by what it finds, since another location may use the same variable for something else.
+// For the same reason, $1 counts only inside the "if" whose pattern has the group.
 func InputsIn(b plugin.Block, templates ...plugin.Template) Inputs {
 	return trace(b.Config(), b, templates).inputs
 }
@@ -72,6 +73,12 @@ var (
 	derivations = NewPerKey[string, []Derivation]()
 	conditions  = NewPerKey[plugin.Block, Test]()
 )
+
+// HasScripts says that Lua runs before some request is proxied, and so may assign any variable that set declares.
+var HasScripts = NewPerConfig[bool]()
+
+// RequestFields has the values that directives put into the request's own header, by the name in lower case.
+var RequestFields = NewPerKey[string, []plugin.Template]()
 
 // captureName stands for all of $1 to $9.
 const captureName = "1"
@@ -151,7 +158,7 @@ func (t *tracer) follow(v visit) {
 	}
 	t.seen[v] = true
 	for _, d := range *derivations.Get(t.config, v.name) {
-		if !reaches(d.In, v.scope) {
+		if !reaches(d.In, v.scope) || v.name == captureName && t.scope != nil && d.In != v.scope {
 			continue
 		}
 		if v.name != captureName {

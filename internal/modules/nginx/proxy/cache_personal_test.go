@@ -50,7 +50,14 @@ func TestWhichAnswersToCredentialsAreStored(t *testing.T) {
 		{"proxy_set_header Cookie site=uk;", "", annsCookie, true},
 		{"proxy_set_header Cookie $http_cookie;", "", annsCookie, false},
 		{`proxy_set_header Cookie ""; proxy_set_header X-User $cookie_session;`, "", annsCookie, false},
-		{"proxy_pass_request_headers off;", "", annsCookie + "\r\n" + annsToken, true},
+		{"proxy_pass_request_headers off;", "", annsCookie, true},
+		{"proxy_pass_request_headers off;", "", annsToken, false},
+		{"if ($http_cookie ~ banned=(1)) { return 403; } proxy_cache_key $uri$1;", "", annsCookie, false},
+		{
+			"if ($http_cookie ~ banned=(1)) { return 403; } set $page $1; proxy_cache_key $uri$page;", "",
+			annsCookie, false,
+		},
+		{`if ($http_cookie ~ session=(.+)) { set $who $1; } proxy_cache_key $uri$who;`, "", annsCookie, true},
 		{"proxy_cache_personal on;", "", annsCookie + "\r\n" + annsToken, true},
 		{"proxy_cache_valid 404 1m; proxy_intercept_errors on; error_page 404 =200 /ok; location /ok { echo ok; }",
 			"status=404", annsCookie, false},
@@ -71,8 +78,8 @@ func TestWhichAnswersToCredentialsAreStored(t *testing.T) {
 		{"proxy_cache_key $uri$class;", "", annsToken, false},
 		{"proxy_cache_key $uri$remote_user;", "", "Authorization: Basic YW5uOng=", false},
 		{"proxy_cache_key $uri$http_authorization;", "", annsToken + "\r\n" + annsCookie, false},
-		{`proxy_set_header Authorization "";`, "", annsToken, true},
-		{`proxy_set_header Authorization "Bearer edge";`, "", annsToken, true},
+		{`proxy_set_header Authorization "";`, "", annsToken, false},
+		{`proxy_set_header Authorization "Bearer edge";`, "", annsToken, false},
 		{`proxy_set_header Authorization ""; proxy_set_header X-Token $token;`, "", annsToken, false},
 	} {
 		edgetest.Run(t, func(w *edgetest.World) {

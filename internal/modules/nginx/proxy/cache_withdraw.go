@@ -56,10 +56,8 @@ func (x *exchange) withdrawsCopy() bool {
 	var fields plugin.Header
 	defer old.Release()
 	switch {
-	case !x.findOlderCopy(&old, &fields):
+	case !x.findOlderCopy(&old, &fields), !x.mayWithdraw(&old, &fields):
 		return false
-	case !x.speaksForAll(cache.Vary(&fields, x.ignore)) && (!isGone(status) || now.Before(old.Expires)):
-		return false // but where every visitor has a cookie, nobody else would bring the news that a page is gone
 	case isWithdrawal(status):
 		return status != old.Status
 	}
@@ -69,12 +67,27 @@ func (x *exchange) withdrawsCopy() bool {
 
 // speaksForAll reports whether the request got what all would get who share its entry, which has that Vary.
 func (x *exchange) speaksForAll(vary []byte) bool {
-	if x.credentials().without(vary).any() {
+	if x.without(x.credentials(), vary).any() {
 		return false
 	}
-	// proxy_no_cache may be about the response, and then says nothing about who asked.
-	singledOut := isPersonal(x.r.Header()) || x.record.Cache == modapi.CacheBypass
-	return !singledOut || !anyTrue(x.r, x.cache.noStore)
+	return !x.isSingledOut()
+}
+
+// isSingledOut reports whether proxy_no_cache applies for who asked. For a guest it is about the response.
+func (x *exchange) isSingledOut() bool {
+	return (isPersonal(x.r) || x.record.Cache == modapi.CacheBypass) && anyTrue(x.r, x.cache.noStore)
+}
+
+// mayWithdraw reports whether this request's answer counts against an entry with those fields.
+func (x *exchange) mayWithdraw(e *cache.Entry, fields *plugin.Header) bool {
+	if x.speaksForAll(cache.Vary(fields, x.ignore)) {
+		return true
+	}
+	if x.clock.Now().Before(e.Expires) {
+		return false
+	}
+	// Where every visitor has a cookie, no guest brings the news. So whoever could have renewed the copy may end it.
+	return isGone(x.call.Status) || x.expired && !x.keptOutBy(fields).any() && !x.isSingledOut()
 }
 
 // findOlderCopy opens an entry of the page that this request asked for.

@@ -94,6 +94,34 @@ func TestWhichAnswersWithdrawACopy(t *testing.T) {
 	}
 }
 
+func TestWhoMayRenewAnExpiredCopyMayWithdrawIt(t *testing.T) {
+	const private = "Cache-Control=private"
+	for _, c := range []struct {
+		server, query, sent string
+		after               time.Duration
+		withdrawn           bool
+	}{
+		{"", private, "Cookie: lang=en", time.Minute, true},
+		{"", "status=403", "Cookie: lang=en", time.Minute, true},
+		{"proxy_cache_use_stale updating; proxy_cache_background_update on;", private, annsCookie, time.Minute, true},
+		{"", private, annsToken, time.Minute, false},
+		{"proxy_no_cache $edge_personal;", private, annsCookie, time.Minute, false},
+		{"proxy_cache_bypass $edge_personal;", private, annsCookie, time.Minute, false},
+		{"proxy_cache_bypass $edge_personal;", private, annsCookie, time.Second, false},
+		{"proxy_cache_early_refresh on;", private, annsCookie, 9 * time.Second, false},
+	} {
+		caching(t, staleOrNothing+c.server, func(n node) {
+			n.Get("/?Cache-Control=max-age=10")
+			time.Sleep(c.after)
+			n.Get("/?"+c.query, c.sent)
+			time.Sleep(time.Minute)
+			if len(n.Calls()) != 2 || n.revives() == c.withdrawn {
+				t.Errorf("%+v: it is the opposite, after %d calls", c, len(n.Calls()))
+			}
+		})
+	}
+}
+
 func TestAWithdrawalTakesEveryVariant(t *testing.T) {
 	for _, asking := range []string{"gzip", "br", "zstd"} {
 		caching(t, staleOrNothing+"proxy_cache_valid 10s; proxy_cache_valid 404 1s;", func(n node) {

@@ -3,7 +3,8 @@
 // A proxy is one location's proxy_pass with its settings, and an exchange is its part in one request.
 // proxy.serve, in exchange.go, is the whole way: the cache (cache_read.go), the call (request.go), and the
 // response (relay.go). cache_stale.go chooses every stale page, and cache_personal.go keeps one shopper's page
-// out of the cache. background_fetch.go makes the calls that may outlive their request.
+// out of the cache, by what cache_credentials.go finds in the request.
+// background_fetch.go makes the calls that may outlive their request.
 package proxy
 
 import (

@@ -101,7 +101,7 @@ func comparison(s *plugin.Statement, variable, operator, operand string) (condit
 		}
 		left.Patterns = []plugin.Regexp{pattern}
 		modapi.SetCondition(s.Inner, modapi.Test{Subjects: []*modapi.Subject{left}, Patterns: left.Patterns})
-		modapi.DeriveGroups(s.Config(), s.Block, pattern, left)
+		modapi.DeriveGroups(s.Config(), s.Inner, pattern, left)
 		return func(r plugin.Request) bool {
 			return modapi.RegexpOf(pattern).Test(r, left.SpellingFor(r, left.Eval(r), pattern))
 		}, nil

@@ -27,6 +27,9 @@ func newHook(phase script.Phase, in plugin.Context, inherit plugin.Inheritance, 
 				if earlier := h.find(s.Block); earlier != nil && earlier.at.Block == s.Block {
 					return nil, fmt.Errorf("the block already has %q", earlier.at.Name)
 				}
+				if phase == script.Rewrite || phase == script.Access || phase == script.Content {
+					*modapi.HasScripts.Get(s.Config()) = true
+				}
 				return f.parse(s, s.Args)
 			},
 		})

@@ -93,5 +93,9 @@ func (u *rule) addChange(s *plugin.Statement, line string) (err error) {
 	}
 	c.value, err = s.Template(value)
 	u.changes = append(u.changes, c)
+	if s.Name == "more_set_input_headers" {
+		values := modapi.RequestFields.Get(s.Config(), strings.ToLower(c.name))
+		*values = append(*values, c.value)
+	}
 	return err
 }
