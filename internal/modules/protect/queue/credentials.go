@@ -26,7 +26,7 @@ type credentials []credential
 
 // credentialsOf returns those of the request as its client sent it.
 func (z *zone) credentialsOf(r plugin.Request) (all credentials) {
-	for _, f := range requestStates.Get(r).sentFields(r) {
+	for _, f := range sentFields(r) {
 		if f.Is("Cookie") {
 			for name, value := range cookies.All(f.Value) {
 				all = z.appendCookie(all, name, value)

@@ -77,7 +77,7 @@ func (z *zone) renewedBy(answer queue.Answer) (all credentials) {
 func proofOf(owner queue.Owner) string { return base64.RawURLEncoding.EncodeToString(digestOf(owner)) }
 
 func proofsOf(r plugin.Request) (all []string) {
-	for _, f := range requestStates.Get(r).sentFields(r) {
+	for _, f := range sentFields(r) {
 		if !f.Is("Cookie") {
 			continue
 		}

@@ -125,9 +125,7 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	repeats := new(repeatCheck)
 	modapi.ChainOf(chain).CheckOrder(&modapi.OrderCheck{Stage: modapi.CheckRepeat, Run: repeats.run})
 	chain.Use(plugin.Prepare, prepare)
-	if b.Context() == plugin.Server {
-		chain.Use(plugin.Rewrite, noteFields)
-	}
+
 	if e, s := queueResult.Find(b); s != nil {
 		chain.Serve(s, e.serveResult)
 	}

@@ -1,13 +1,15 @@
 package queue
 
-import "github.com/edge/edge/plugin"
+import (
+	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/plugin"
+)
 
 // requestState is the queues' part in a request.
 type requestState struct {
-	fields             []plugin.Field // the header as it came
-	clientKey, sentKey []byte         // the Idempotency-Key as it came, and as the upstream gets it
-	order              *order         // for the zone that has looked for its repeats
-	unlock             func()         // ends its turn among its repeats on this node
+	clientKey, sentKey []byte // the Idempotency-Key as it came, and as the upstream gets it
+	order              *order // for the zone that has looked for its repeats
+	unlock             func() // ends its turn among its repeats on this node
 	direct             *directCall
 	diverted           *zone // by a script
 	divertedAfter      int   // that many redirects; another ends the diversion
@@ -15,19 +17,13 @@ type requestState struct {
 
 var requestStates = plugin.NewLocal[requestState]()
 
-// noteFields runs before any policy, which may take a credential out of the header once it has checked it.
-func noteFields(r plugin.Request) plugin.Outcome {
-	if v := requestStates.Get(r); len(v.fields) == 0 {
-		v.fields = append(v.fields, r.Header().Fields()...)
-	}
-	return plugin.Next()
-}
-
-func (v *requestState) sentFields(r plugin.Request) []plugin.Field {
-	if len(v.fields) == 0 {
+// sentFields is the header before any policy, which may take a credential out once it has checked it.
+// A subrequest's sender is the script that made it.
+func sentFields(r plugin.Request) []plugin.Field {
+	if r.IsSubrequest() {
 		return r.Header().Fields()
 	}
-	return v.fields
+	return modapi.RequestOf(r).SentHeader().Fields()
 }
 
 func (v *requestState) divertedTo(r plugin.Request) *zone {
@@ -49,8 +45,7 @@ func (v *requestState) endTurn() {
 func (v *requestState) Release() {
 	defer func() {
 		v.endTurn()
-		clear(v.fields)
-		*v = requestState{fields: v.fields[:0]}
+		*v = requestState{}
 	}()
 	if v.direct != nil {
 		v.direct.end(nil)
