@@ -97,6 +97,15 @@ func (t *Total) Expire(now time.Duration) {
 	t.expire(now)
 }
 
+// TouchAll makes everything count as used now.
+func (t *Total) TouchAll(now time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for number := range t.all {
+		t.at(number).usedAt = max(t.at(number).usedAt, now)
+	}
+}
+
 // IsEmpty reports whether nothing is counted.
 func (t *Total) IsEmpty() bool {
 	t.mu.Lock()

@@ -30,6 +30,9 @@ func (c *Counter) Configure(size int64, idle, now time.Duration) {
 	if c.loaded {
 		c.Total.Expire(c.origin + now)
 	}
+	if c.loaded && c.idle == 0 && idle > 0 {
+		c.Total.TouchAll(c.origin + now) // an idle time starts when it is added
+	}
 	c.Total.Resize(size, idle)
 	c.idle = idle
 	if c.loaded && (!c.swept || idle != c.sweptWith) {

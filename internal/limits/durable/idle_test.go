@@ -99,3 +99,22 @@ func TestTheDiskIsBoundedAndRepeatedUsesWriteNothing(t *testing.T) {
 		t.Errorf("a value that is counted got %+v, and waits for %v", d, commit)
 	}
 }
+
+func TestAnIdleTimeStartsWhenItIsAdded(t *testing.T) {
+	for _, value := range [][]byte{nil, []byte("buyer")} {
+		for _, restarts := range []bool{false, true} {
+			c := restart(t, open(t), 0, 0)
+			c.Keep(c.Take(bucket.Request{Key: []byte("k"), Value: value, Cost: 1, Max: 1}).Receipt)
+			c.Configure(size, time.Minute, time.Hour)
+			if restarts {
+				c = restart(t, c, time.Minute, time.Hour+time.Second)
+			}
+			req := bucket.Request{Key: []byte("k"), Cost: 1, Max: 1, Now: time.Hour + 59*time.Second}
+			early := c.Take(req)
+			req.Now += 10 * time.Second
+			if late := c.Take(req); early.OK || !late.OK {
+				t.Errorf("value %q, restart %v: sold early %v, and late %v", value, restarts, early.OK, late.OK)
+			}
+		}
+	}
+}
