@@ -47,6 +47,8 @@ type Caller interface {
 // Decision is the answer to a [Request].
 type Decision struct {
 	OK bool
+	// Unknown says that a total has refused because it cannot tell what is left.
+	Unknown bool
 	// Wait is the delay that an admitted request can expect. For a refused one it
 	// is the time until trying again may help, or 0 if it never will.
 	Wait      time.Duration
@@ -56,6 +58,12 @@ type Decision struct {
 	// Excess is how many tokens a bucket's key was ahead of the rate.
 	Excess float64
 	Receipt
+}
+
+// IsUndecided reports whether a refusal is for want of the count, or for a failure, and not for want of stock.
+func (d *Decision) IsUndecided() bool {
+	_, failed := d.Extra.(error)
+	return d.Unknown || failed
 }
 
 // Receipt is what a Take took. It means something only to the engine that made it.

@@ -78,7 +78,7 @@ func (c *Counter) take(req bucket.Request) (bucket.Decision, *statedb.Commit) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.movedTo != nil {
-		return bucket.Decision{Wait: time.Second}, nil
+		return bucket.Decision{Unknown: true, Wait: time.Second}, nil
 	}
 	now := c.origin + req.Now
 	c.Total.Expire(now)

@@ -54,7 +54,7 @@ func (l *Limiter) Flush() {
 	b.due = false
 	b.Unlock()
 	inParallel(claims, func(s settlement) {
-		if !l.Store.Healthy() || l.Settle(s.Claim, s.sold) != nil {
+		if !l.Store.Healthy() || l.settle(s.Claim, s.sold) != nil {
 			l.addToBacklog(s)
 		}
 	})

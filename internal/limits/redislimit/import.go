@@ -1,6 +1,8 @@
 package redislimit
 
 import (
+	"errors"
+
 	"github.com/edge/edge/internal/limits/durable"
 )
 
@@ -17,6 +19,7 @@ func (l *Limiter) Import(export durable.Export) error {
 		}
 		return t.mustTransact(backgroundTimeout, l.keyOf(count.Key), args...)
 	})
+	t.importMetLoss.Store(errors.Is(err, errLost))
 	if err == nil {
 		t.importing.Store(false)
 		l.forget()

@@ -16,8 +16,9 @@ import (
 // What total.lua finds of a key.
 const (
 	sound    = "ok"
-	held     = "held" // for a moment: during a reset, or until every node has met a Redis that has restarted
-	zoneLost = "zone lost"
+	held     = "held"      // for a moment: during a reset, or until every node has met a Redis that has restarted
+	doubted  = "doubted"   // a node knows of a sale that the index lacks
+	zoneLost = "zone lost" // and an operator has since reset some other key
 	keyLost  = "key lost"
 )
 
@@ -35,7 +36,7 @@ type transaction struct {
 	// epoch and latest are the index's, and stamp and ends the key's.
 	epoch, latest, stamp, ends int64
 	changed                    int64
-	answer                     rueidis.RedisMessage // of members.lua
+	answer                     rueidis.RedisMessage // of members.lua, or the host of the node that doubts
 }
 
 func (t *totals) indexKeys() []string {
@@ -57,7 +58,7 @@ func (t *totals) step(x *transaction, limit time.Duration, steps, key string, ar
 	}
 	head := []any{
 		steps, x.known.Node, strings.TrimPrefix(key, t.prefix), t.Window, x.known.Epoch, x.known.Latest, x.known.own,
-		x.state, x.epoch, x.latest, x.stamp, x.ends, x.changed,
+		x.state, x.epoch, x.latest, x.stamp, x.ends, x.changed, t.Witness.host,
 	}
 	message, err := t.exec(t.totalScript, limit, keys, slices.Concat(head, args))
 	if err != nil {
@@ -86,6 +87,9 @@ func (t *totals) transact(limit time.Duration, key string, args ...any) (x trans
 		err = t.transactInSteps(&x, limit, key, args)
 	} else {
 		err = t.step(&x, limit, "all", key, args...)
+	}
+	if err == nil && x.state == doubted && x.known.Latest == 0 {
+		t.Witness.learn(&x)
 	}
 	if err != nil || x.state != sound || x.changed != raised && args[0] != "reset" {
 		return x, err
@@ -135,8 +139,8 @@ func (l *Limiter) Watch() (checked bool, loss error) {
 	t := l.algorithm.(*totals)
 	x, err := t.report("check")
 	l.Witness.Save()
-	if err == nil && x.state == zoneLost {
-		loss = t.lossError(zoneLost)
+	if err == nil && (x.state == zoneLost || x.state == doubted) {
+		loss = t.lossError(&x)
 	}
 	return err == nil, loss
 }
@@ -146,7 +150,7 @@ const WatchInterval = 500 * time.Millisecond
 
 // reset forgets a key's count, or every key's for the zero Digest, and ends the refusal that follows a loss.
 func (t *totals) reset(ctx context.Context, key durable.Digest) error {
-	if t.importing.Load() {
+	if t.importing.Load() && !t.importMetLoss.Load() {
 		return errors.New("the counts on this node's disk have yet to reach the store")
 	}
 	defer t.Witness.Save()

@@ -61,6 +61,7 @@ type cachedRefusal struct {
 	cost, remaining         int64
 	value                   uint64 // the hash of the one that was refused
 	allNonMembers           bool   // it stands for every value outside the cached members
+	unknown                 bool
 	excess                  float64
 }
 
@@ -120,6 +121,7 @@ func (k *keyCache) cachedDecision(s *slot, req *bucket.Request) (bucket.Decision
 	}
 	return bucket.Decision{
 		Wait: max(h.retryAt-req.Now, 0), Remaining: h.remaining, Reset: max(h.resetAt-req.Now, 0), Excess: h.excess,
+		Unknown: h.unknown,
 	}, true
 }
 

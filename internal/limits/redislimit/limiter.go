@@ -148,7 +148,7 @@ func (l *Limiter) nodeShare(req bucket.Request) bucket.Request {
 
 // takeLocal decides without Redis, as on_error says.
 func (l *Limiter) takeLocal(req bucket.Request) bucket.Decision {
-	unavailable := bucket.Decision{Wait: time.Second}
+	unavailable := bucket.Decision{Unknown: l.Algorithm == bucket.Totalled, Wait: time.Second}
 	switch {
 	case l.Store.OnError == redis.Allow, l.Store.OnError == redis.Local && l.isKnownBuyer(&req):
 		return bucket.Decision{OK: true, Remaining: req.Max, Receipt: bucket.Receipt{Extra: &charge{}}}

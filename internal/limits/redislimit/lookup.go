@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"errors"
 	"strings"
 	"time"
 
@@ -49,17 +50,42 @@ func (l *Limiter) Has(key, value []byte, _ time.Duration) (has bool, err error) 
 	return has, err
 }
 
-// Find returns the digests in the store that start with prefix.
+// Find returns the digests in the store that start with prefix. For a total, those include the keys that it has lost.
 func (l *Limiter) Find(ctx context.Context, prefix []byte) (found []durable.Digest, err error) {
-	start := l.prefix + "{"
-	err = l.scan(ctx, func(keys []string) error {
+	add := func(keys []string) error {
 		for _, key := range keys {
-			digest, err := base64.RawURLEncoding.DecodeString(strings.TrimSuffix(strings.TrimPrefix(key, start), "}"))
+			_, tag, _ := strings.Cut(strings.TrimPrefix(key, l.prefix), "{")
+			digest, err := base64.RawURLEncoding.DecodeString(strings.TrimSuffix(tag, "}"))
 			if len(digest) == len(durable.Digest{}) && err == nil && bytes.HasPrefix(digest, prefix) {
 				found = append(found, durable.Digest(digest))
 			}
 		}
 		return nil
-	})
+	}
+	err = l.scan(ctx, add)
+	t, isTotal := l.algorithm.(*totals)
+	if err != nil || !isTotal {
+		return found, err
+	}
+	err = t.scanIndex(ctx, "k{"+base64.RawURLEncoding.EncodeToString(prefix)+"*", add)
+	if len(found) == 0 {
+		// The index may have been lost too. It knows a reset by the start of the digest alone, so any rest will do.
+		found = make([]durable.Digest, 1)
+		copy(found[0][:], prefix)
+		found[0][len(found[0])-1] = 1 // the zero Digest would be all keys
+	}
 	return found, err
+}
+
+// scanIndex hands the index's fields that match a pattern to each, between their values.
+func (t *totals) scanIndex(ctx context.Context, pattern string, each func([]string) error) (err error) {
+	for page, more := (rueidis.ScanEntry{}), true; more && err == nil; more = page.Cursor != 0 {
+		err = t.Store.DoWithin(backgroundTimeout, func(ctx context.Context, c rueidis.Client) (err error) {
+			command := c.B().Hscan().Key(t.indexKeys()[0]).Cursor(page.Cursor).Match(pattern).Count(500)
+			page, err = c.Do(ctx, command.Build()).AsScanEntry()
+			return err
+		})
+		err = errors.Join(err, ctx.Err(), each(page.Elements))
+	}
+	return err
 }

@@ -4,7 +4,7 @@
 --   ttl        the window or idle time that ends was worked out with
 --   joins      rises with each value that is counted anew, and is its serial number
 --   v VALUE    "SERIAL REQUESTS"; REQUESTS is -1 once the value can no longer be refunded
---   r CLAIM    an open claim: the serial number of its value, or else its cost
+--   r CLAIM    an open claim: the serial number of its value, or else its cost; after a "+", unless 0.1.0 made it
 --   i MOVE     a node's own count has been added
 -- The second is the values that are forgotten one by one, scored by when.
 local function members(args)
@@ -54,9 +54,10 @@ local function members(args)
             expire(100)
         end
         local serial, requests = getMember()
-        local mark = tonumber(args[4])
+        local mark, isOld = tonumber(args[4]), false
         if claim ~= "" then
-            mark = number("r" .. claim)
+            local stored = redis.call("HGET", counts, "r" .. claim)
+            mark, isOld = tonumber(stored), stored and stored:sub(1, 1) ~= "+"
             redis.call("HDEL", counts, "r" .. claim)
         end
         if mark and value == "" and action == "give" then
@@ -68,7 +69,7 @@ local function members(args)
                 setMember(serial, action == "give" and requests - 1 or -1)
             end
         end
-        return 0
+        return isOld and 1 or 0
     end
 
     local ttl, renewed = tonumber(args[4]), args[5] == "renewed"
@@ -139,7 +140,7 @@ local function members(args)
             redis.call("HSET", counts, "i" .. args[6], "")
         end
         for i = 8, #args, 2 do
-            redis.call("HSET", counts, "r" .. args[i], serial or args[i + 1])
+            redis.call("HSET", counts, "r" .. args[i], string.format("+%.0f", serial or args[i + 1]))
         end
         renew(serial)
         return 0
@@ -178,7 +179,7 @@ local function members(args)
             setMember(serial, requests + 1)
         end
         if claim ~= "" then
-            redis.call("HSET", counts, "r" .. claim, mark)
+            redis.call("HSET", counts, "r" .. claim, "+" .. mark)
         end
     end
     renew(serial)

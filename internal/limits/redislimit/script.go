@@ -35,6 +35,7 @@ type reply struct {
 	mark        string  // what "give" needs; in a refusal of a value, the version of the members
 	owed        float64 // by a bucket's key, beforehand
 	members     []byte  // nil unless it was sent
+	unknown     bool    // a total's count is held or lost
 	cause       error   // of a refusal, for the log
 }
 

@@ -67,7 +67,7 @@ func (l *Limiter) call(s *slot, req bucket.Request) (bucket.Decision, error) {
 		s.refusals++
 		l.storeMembers(s, &r)
 		l.cacheRefusal(s, &req, &r, wanted > req.Cost)
-		d := bucket.Decision{Wait: r.wait, Remaining: r.remaining, Reset: r.reset, Excess: r.owed}
+		d := bucket.Decision{Unknown: r.unknown, Wait: r.wait, Remaining: r.remaining, Reset: r.reset, Excess: r.owed}
 		d.Extra = r.cause
 		return d, nil
 	}
@@ -103,6 +103,7 @@ func (l *Limiter) cacheRefusal(s *slot, req *bucket.Request, r *reply, batching 
 	s.refusal = cachedRefusal{
 		params: paramsOf(req), cost: req.Cost, remaining: r.remaining, resetAt: req.Now + r.reset, excess: r.owed,
 		value: maphash.Bytes(l.seed, req.Value), allNonMembers: s.members != nil && s.members.version == r.mark,
+		unknown: r.unknown,
 	}
 	if wait := r.wait; wait > 0 {
 		if batching && l.Algorithm != bucket.Fixed {

@@ -18,14 +18,16 @@ import (
 type totals struct {
 	*Limiter
 	importing atomic.Bool // counts are on their way from the node's disk
-	lossLog   throttle.Interval
+	// importMetLoss says that they wait for a reset, or for the store's data to come back.
+	importMetLoss atomic.Bool
+	lossLog       throttle.Interval
 }
 
 func (*totals) maxBatch(*bucket.Request) int64 { return 0 }
 
 func (t *totals) take(req *bucket.Request, le *lease, _ int64) (reply, error) {
 	if t.importing.Load() {
-		return reply{wait: time.Second}, nil
+		return reply{unknown: true, wait: time.Second}, nil
 	}
 	c := durable.NewClaim(durable.DigestOf(req.Key), durable.DigestOf(req.Value))
 	le.claim = c
@@ -38,11 +40,11 @@ func (t *totals) take(req *bucket.Request, le *lease, _ int64) (reply, error) {
 	case err != nil:
 		return reply{}, err
 	case result.state == held:
-		return reply{wait: time.Second}, nil
+		return reply{unknown: true, wait: time.Second}, nil
 	case result.state != sound && t.lossLog.Allow(t.Clock.Now(), time.Second):
-		return reply{cause: t.lossError(result.state)}, nil
+		return reply{unknown: true, cause: t.lossError(&result)}, nil
 	case result.state != sound:
-		return reply{}, nil
+		return reply{unknown: true}, nil
 	}
 	r, err := parseReply(result.answer)
 	if r.units > 0 && t.Distinct {
@@ -53,8 +55,14 @@ func (t *totals) take(req *bucket.Request, le *lease, _ int64) (reply, error) {
 	return r, err
 }
 
-func (t *totals) lossError(state string) error {
-	if state == keyLost {
+func (t *totals) lossError(x *transaction) error {
+	if x.state == doubted {
+		host, _ := x.answer.ToString()
+		return fmt.Errorf("store %q has lost sales of total %q that the node on %q knows of, and every request is "+
+			`refused; bring the data back, or lower its max to what is left, and run "edge ctl limit %[2]s --reset", `+
+			"or that with --key for one key; its index is %[4]s", t.Store.Name, t.Zone, host, t.indexKeys()[0])
+	}
+	if x.state == keyLost {
 		return fmt.Errorf("store %q has lost sales of this request's key, which is refused; lower its max to what is "+
 			`left, and run "edge ctl limit %s --key KEY --reset"`, t.Store.Name, t.Zone)
 	}
@@ -69,18 +77,30 @@ func (t *totals) refund(le *lease, _ int64) {
 }
 
 func (t *totals) visit(key string) error {
-	return t.mustTransact(backgroundTimeout, key, "visit", "", "", t.Window, "renewed")
-}
-
-var errHeld = errors.New("the total is on hold")
-
-// mustTransact is for a change that is to be tried until it is made, or its count is known to be lost.
-func (t *totals) mustTransact(limit time.Duration, key string, args ...any) error {
-	result, err := t.transact(limit, key, args...)
-	if err == nil && result.state == held {
-		return errHeld
+	err := t.mustTransact(backgroundTimeout, key, "visit", "", "", t.Window, "renewed")
+	if errors.Is(err, errLost) {
+		return nil
 	}
 	return err
+}
+
+var (
+	errHeld = errors.New("the total is on hold")
+	errLost = errors.New("the store has lost the count, unless its data comes back")
+)
+
+// mustTransact is for a change that is to be tried until it is made, or an operator has given its count up.
+func (t *totals) mustTransact(limit time.Duration, key string, args ...any) error {
+	result, err := t.transact(limit, key, args...)
+	switch {
+	case err != nil:
+		return err
+	case result.state == held:
+		return errHeld
+	case result.state == doubted, result.state == keyLost:
+		return errLost
+	}
+	return nil
 }
 
 // Claim returns that of a total's receipt; nil if it took nothing.
@@ -106,13 +126,25 @@ func (l *Limiter) Keep(r bucket.Receipt) {
 
 // Settle is Keep or Refund, on any node and at any time. Only the first for a claim counts.
 func (l *Limiter) Settle(c durable.Claim, sold bool) error {
+	err := l.settle(c, sold)
+	if errors.Is(err, errLost) { // which may be for good, so the caller is not to wait
+		l.postpone(c, sold)
+		return nil
+	}
+	return err
+}
+
+func (l *Limiter) settle(c durable.Claim, sold bool) error {
 	t := l.algorithm.(*totals)
 	key := l.keyOf(c.Key)
 	switch {
 	case t.importing.Load():
 		return errHeld
 	case sold: // which changes no count
-		_, err := l.run(key, "keep", string(c.Value.Bytes()), string(c.ID[:]))
+		answer, err := l.run(key, "keep", string(c.Value.Bytes()), string(c.ID[:]))
+		if wasOld, _ := answer.AsBool(); wasOld {
+			return t.visit(key) // which puts it in the index
+		}
 		return err
 	}
 	return t.mustTransact(l.Store.Timeout, key, "give", string(c.Value.Bytes()), string(c.ID[:]))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"sync"
 	"time"
 
@@ -28,6 +29,7 @@ type Knowledge struct {
 type Witness struct {
 	disk *statedb.Store // nil for one that is only in memory
 	file string
+	host string // by which an operator finds the node
 
 	mu      sync.Mutex
 	known   Knowledge
@@ -40,9 +42,10 @@ type Witness struct {
 
 // NewWitness returns one that knows nothing until Load.
 func NewWitness(zone string, disk *statedb.Store) *Witness {
+	host, _ := os.Hostname()
 	return &Witness{
 		disk: disk, file: fmt.Sprintf("total-%x.json", durable.DigestOf([]byte(zone))),
-		known: Knowledge{Node: rand.Text()},
+		known: Knowledge{Node: rand.Text()}, host: host,
 	}
 }
 
@@ -91,7 +94,8 @@ func (w *Witness) Forget() {
 func (w *Witness) learn(x *transaction) {
 	w.mu.Lock()
 	k := &w.known
-	if x.epoch != k.Epoch && (x.epoch > k.Epoch || k.Epoch == x.known.Epoch) {
+	isKept := x.state == doubted && k.Latest != 0 // for when the data is back
+	if x.epoch != k.Epoch && !isKept && (x.epoch > k.Epoch || k.Epoch == x.known.Epoch) {
 		*k = Knowledge{Node: k.Node, Epoch: x.epoch}
 	}
 	if x.epoch == k.Epoch {

@@ -117,6 +117,8 @@ type closedTotal struct {
 	witness *witness
 }
 
+var errClosed = errors.New("the zone's counts are in a store that it no longer has; reset all of it")
+
 func (t *closedTotal) isClosed() bool { return t.witness.HasSales(t.zone.clock.Now(), t.zone.Window) }
 
 func (t *closedTotal) cause() error {
@@ -139,7 +141,14 @@ func (t *closedTotal) ResetDigest(ctx context.Context, key durable.Digest, now t
 	if key.Bytes() == nil {
 		t.witness.Forget()
 	} else if t.isClosed() {
-		return errors.New("the zone's counts are in a store that it no longer has; reset all of it")
+		return errClosed
 	}
 	return t.Counter.ResetDigest(ctx, key, now)
+}
+
+func (t *closedTotal) Find(ctx context.Context, prefix []byte) ([]durable.Digest, error) {
+	if t.isClosed() {
+		return nil, errClosed
+	}
+	return t.Counter.Find(ctx, prefix)
 }
