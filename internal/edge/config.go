@@ -33,6 +33,7 @@ type config struct {
 	shared     map[any]any
 	kept       map[string]*kept
 	logFiles   []*logfile.File
+	fileCopies map[string][]byte // by path; nil for one that could not be read
 	afterParse []func() error
 	onStart    []func() error
 	onCommit   []func()

@@ -55,7 +55,7 @@ func read(options *Options, states *keptStates) (*loader, []*nginxconf.Node, err
 	c := &config{
 		options: options, states: states, report: Report{Sources: tree.Sources},
 		defaults: map[*plugin.Spec][]*plugin.Statement{}, shared: map[any]any{}, kept: map[string]*kept{},
-		warned: map[string]bool{},
+		warned: map[string]bool{}, fileCopies: map[string][]byte{},
 	}
 	c.main = &block{config: c, context: plugin.Main}
 	return &loader{config: c, declarations: map[string][]plugin.Declaration{}}, append(globals, tree.Nodes...), nil

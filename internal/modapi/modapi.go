@@ -99,6 +99,8 @@ type Config interface {
 	WritesDirectory(Directory)
 	// OpenSecret opens again, at any time, a file that ReadSecret has been asked for.
 	OpenSecret(path string) (*os.File, error)
+	// FileCopy returns what [Block.CopyFile] has read, by the file's whole path.
+	FileCopy(path string) (content []byte, found bool)
 	// Version is edge's.
 	Version() string
 	// Listens returns, from OnStart on, the TCP addresses that take requests without the PROXY protocol.
@@ -124,6 +126,9 @@ type Block interface {
 	ID() string
 	// HasNamed reports whether this block's server has the location "@name".
 	HasNamed(name string) bool
+	// CopyFile has root read a page under the block's root at load, in case the server's user may not.
+	// See [Config.FileCopy].
+	CopyFile(name string)
 }
 
 // Chain is all that the runtime has of a [plugin.Chain].
