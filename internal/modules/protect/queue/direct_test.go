@@ -1,11 +1,11 @@
 package queue_test
 
 import (
-	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/edge/edge/internal/modules/protect/queue"
 	"github.com/edge/edge/internal/testkit/edgetest"
 	"github.com/edge/edge/internal/testkit/redistest"
 )
@@ -237,10 +237,8 @@ func TestDirectRecordsHaveABound(t *testing.T) {
 	embedded(t, func(s *sale) {
 		s.open()
 		s.start("keep=1m", "", "", "location / { fallback @later; proxy_pass http://shop; }"+later)
-		body := strings.Repeat("x", 1<<20)
-		for i := range 256 {
-			s.post("/", body, key+strconv.Itoa(i)).Want(200)
-		}
+		queue.FillRecords(s.loaded(), "q")
+		s.post("/", "the last", key+"0").Want(200)
 		for _, want := range []string{"", "done"} {
 			s.post("/", "x", key)
 			s.post("/", "x", key).Want(200).With("Edge-Queue", want)
