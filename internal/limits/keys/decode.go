@@ -79,23 +79,3 @@ func isControl(c byte) bool { return c < ' ' && c != '\t' }
 
 // isBinary reports whether text is a script's hash or a part of an address, which nobody has encoded.
 func isBinary(text []byte) bool { return slices.ContainsFunc(text, isControl) }
-
-// MaxSpeltLength is that of the longest key that has Spellings.
-const MaxSpeltLength = 256
-
-// Spellings returns the other ways in which clients usually write a counted key.
-func (f *Format) Spellings(key []byte) (others [][]byte) {
-	if !f.Decode || f.binary || len(key) > MaxSpeltLength || isBinary(key) || uri.IsUnreserved(key) {
-		return nil
-	}
-	for _, decoded := range [][]byte{uri.AppendDecoded(nil, key), uri.AppendDecodedArgument(nil, key)} {
-		encoded := uri.Spellings(func(encode func(dst, decoded []byte) []byte) []byte { return encode(nil, decoded) })
-		for _, text := range append(encoded, decoded) {
-			isText := func(other []byte) bool { return bytes.Equal(other, text) }
-			if !isText(key) && !slices.ContainsFunc(others, isText) && bytes.Equal(f.appendDecoded(nil, text), key) {
-				others = append(others, text)
-			}
-		}
-	}
-	return others
-}

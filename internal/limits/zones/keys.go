@@ -13,6 +13,7 @@ type keying struct {
 	format, valueFormat *keys.Format
 	hidden              *hiddenKeys
 	spellings           *spellings
+	speltStore          speltStore
 }
 
 func (z *Zone) prepareKeys(c plugin.Config) {
@@ -24,6 +25,7 @@ func (z *Zone) prepareKeys(c plugin.Config) {
 	z.spellings = plugin.Keep(c, "spellings of zone "+z.Name, func(old *spellings) *spellings {
 		return cmp.Or(old, &spellings{})
 	})
+	z.watchDisk(c)
 }
 
 // Normalise replaces a demand's key and value with those that are counted.

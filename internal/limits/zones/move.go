@@ -80,6 +80,12 @@ func (z *Zone) move(from *state, to *redislimit.Limiter) error {
 	if err != nil {
 		return err
 	}
+	if z.spellings.plainDisk.Load() != from.counter {
+		z.noteSpelt(true)
+		if err := to.SetSpelt(true); err != nil {
+			return err
+		}
+	}
 	if err := to.Import(export); err != nil {
 		return err
 	}

@@ -120,8 +120,10 @@ func (z *Zone) rates() (common bucket.Rate, own map[string]bucket.Rate) {
 // Reset implements [registry.Zone].
 func (z *Zone) Reset(ctx context.Context, text string) error {
 	if text == "" {
-		defer z.spellings.clear()
-		return z.engine.Reset(ctx, nil, z.now())
+		if err := z.engine.Reset(ctx, nil, z.now()); err != nil {
+			return err
+		}
+		return z.forgetSpellings()
 	}
 	key, err := z.parseKey(text)
 	if err != nil {

@@ -38,6 +38,7 @@ func (z *Zone) share(s *plugin.Statement, store *redis.Store) {
 		z.total = limit
 		z.enterStore(s, limit)
 		watchForLoss(c, limit)
+		z.watchStore(c, limit)
 	}
 	if z.Algorithm == bucket.Totalled && store.OnError == redis.Allow {
 		c.Advisef(s.Position, "total %q oversells while store %q is away, because that has on_error=allow",
@@ -45,7 +46,12 @@ func (z *Zone) share(s *plugin.Statement, store *redis.Store) {
 	}
 	ctx := modapi.ConfigContext(c)
 	modapi.ConfigOf(c).OnCommit(func() {
-		c.Go(func(context.Context) { keepTrying(ctx, c, limit, limit.Retime) })
+		c.Go(func(context.Context) {
+			if z.Algorithm == bucket.Totalled {
+				keepTrying(ctx, c, limit, func(ctx context.Context) error { return z.searchStore(ctx, limit) })
+			}
+			keepTrying(ctx, c, limit, limit.Retime)
+		})
 	})
 }
 

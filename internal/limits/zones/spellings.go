@@ -3,12 +3,15 @@ package zones
 import (
 	"bytes"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/limits/durable"
 	"github.com/edge/edge/internal/limits/keys"
 	"github.com/edge/edge/internal/limits/redislimit"
 )
@@ -19,8 +22,10 @@ import (
 
 const (
 	maxSpeltKeys = 1024
-	// maxOddSpellings bounds those of a key that no usual client writes, and that were found to have a count.
-	maxOddSpellings = 16
+	// maxCountedSpellings bounds those of a key that are remembered to have a count.
+	maxCountedSpellings = 512
+	// maxSentSpellings and maxSentLength bound those that are remembered to have been looked up.
+	maxSentSpellings, maxSentLength = 4, 1024
 	// spellingsTTL is how long their sum is trusted. It can only fall, so an old one errs on the safe side.
 	spellingsTTL = time.Second
 )
@@ -33,42 +38,77 @@ type countReader interface {
 
 // spellings remembers what keys have taken under other spellings, so that a flood does not ask for it each time.
 type spellings struct {
+	plainDisk atomic.Pointer[durable.Counter] // one that is known to have no such counts
+
 	mu    sync.Mutex
 	byKey map[string]speltCount
 }
 
 type speltCount struct {
 	taken   int64
-	asked   [][]byte
-	counted [][]byte // those of them that have a count
-	expires time.Time
+	counted [][]byte  // the spellings that have a count
+	sent    [][]byte  // those that requests have had looked up
+	expires time.Time // zero until all of the key's spellings have been
 }
 
 // addOtherSpellings changes a total's request so that the counts under other spellings hold for it.
 func (z *Zone) addOtherSpellings(req *bucket.Request, o *Demand) error {
-	reader := z.engine.(countReader)
-	if o.SentValue != nil && (!bytes.Equal(o.SentKey, o.Key) || !bytes.Equal(o.SentValue, o.Value)) {
-		known, err := reader.Has(o.SentKey, o.SentValue, req.Now)
-		if known {
-			req.Key = o.SentKey
-			req.Value = o.SentValue
-		}
-		if known || err != nil {
-			return err
-		}
+	if spelt, err := z.mayBeSpelt(o.Key); !spelt || err != nil {
+		return err
 	}
 	count := z.spellings.get(o.Key)
-	isNew := !bytes.Equal(o.SentKey, o.Key) && !contains(count.asked, o.SentKey)
-	if isNew || !z.clock.Now().Before(count.expires) {
-		fresh, err := z.countSpellings(reader, z.otherSpellings(o.Key, o.SentKey), req.Now)
+	whole := req.Max
+	req.Max = max(whole-count.taken, 0)
+	if z.isRefusing(*req, o, &count) {
+		return nil
+	}
+	if z.isOutdated(&count, o) {
+		fresh, err := z.countSpellings(count, o.Key, o.SentKey)
 		if err != nil {
 			return err
 		}
 		count = fresh
 		z.spellings.put(o.Key, count)
+		req.Max = max(whole-count.taken, 0)
 	}
-	req.Max = max(req.Max-count.taken, 0)
-	return nil
+	if o.SentValue == nil || !count.mayHaveAsSent(o) {
+		return nil
+	}
+	known, err := z.engine.(countReader).Has(o.SentKey, o.SentValue, req.Now)
+	if known {
+		req.Key = o.SentKey
+		req.Value = o.SentValue
+	}
+	return err
+}
+
+// mayHaveAsSent reports whether a distinct value may have been counted as it is sent, and not as it is decoded.
+func (c *speltCount) mayHaveAsSent(o *Demand) bool {
+	if bytes.Equal(o.SentKey, o.Key) {
+		return !bytes.Equal(o.SentValue, o.Value)
+	}
+	return contains(c.counted, o.SentKey)
+}
+
+// isRefusing reports whether the node refuses a request without asking its store, whatever a lookup would find.
+func (z *Zone) isRefusing(req bucket.Request, o *Demand, count *speltCount) bool {
+	shared, ok := z.engine.(*redislimit.Limiter)
+	if !ok || !shared.IsRefusing(req) {
+		return false
+	}
+	if o.SentValue == nil || !count.mayHaveAsSent(o) {
+		return true
+	}
+	req.Value = o.SentValue
+	return bytes.Equal(o.SentKey, o.Key) && shared.IsRefusing(req)
+}
+
+func (z *Zone) isOutdated(count *speltCount, o *Demand) bool {
+	isOther := !bytes.Equal(o.SentKey, o.Key)
+	if count.expires.IsZero() || isOther && !contains(count.sent, o.SentKey) {
+		return true
+	}
+	return (isOther || count.counted != nil) && !z.clock.Now().Before(count.expires)
 }
 
 // isStoreDown reports whether a charge is for the store's on_error to decide.
@@ -77,30 +117,34 @@ func (z *Zone) isStoreDown() bool {
 	return ok && !shared.Store.Healthy()
 }
 
-// otherSpellings returns the usual ones, those that are known to have a count, and the one that was sent.
-func (z *Zone) otherSpellings(key, sent []byte) [][]byte {
-	others := z.format.Spellings(key)
-	add := func(text []byte) {
-		if text != nil && !bytes.Equal(text, key) && !contains(others, text) {
-			others = append(others, bytes.Clone(text))
+// countSpellings looks up the spelling that was sent, those that have had a count, and the first time all others.
+func (z *Zone) countSpellings(old speltCount, key, sent []byte) (speltCount, error) {
+	now := z.clock.Now()
+	others := slices.Clip(old.counted)
+	if old.expires.IsZero() {
+		others = z.format.Spellings(key)
+	}
+	count := speltCount{expires: now.Add(spellingsTTL)}
+	if sent != nil && !bytes.Equal(sent, key) {
+		sent = bytes.Clone(sent)
+		if !contains(others, sent) {
+			others = append(others, sent)
+		}
+		if len(sent) <= maxSentLength {
+			count.sent = [][]byte{sent}
 		}
 	}
-	for _, text := range z.spellings.get(key).counted {
-		add(text)
+	if now.Before(old.expires) {
+		count.sent = append(count.sent, old.sent[:min(len(old.sent), maxSentSpellings-1)]...)
+		count.expires = old.expires
 	}
-	add(sent)
-	return others
-}
-
-func (z *Zone) countSpellings(reader countReader, others [][]byte, now time.Duration) (speltCount, error) {
-	if others == nil {
-		return speltCount{}, nil
+	if len(others) == 0 {
+		return count, nil
 	}
-	count := speltCount{asked: others, expires: z.clock.Now().Add(spellingsTTL)}
-	taken, err := reader.Taken(others, now)
+	taken, err := z.engine.(countReader).Taken(others, z.now())
 	for i, n := range taken {
 		count.taken += n
-		if n > 0 && len(count.counted) < maxOddSpellings {
+		if n > 0 && len(count.counted) < maxCountedSpellings {
 			count.counted = append(count.counted, others[i])
 		}
 	}
@@ -109,16 +153,17 @@ func (z *Zone) countSpellings(reader countReader, others [][]byte, now time.Dura
 
 // resetSpellings forgets the counts under a key's other spellings.
 func (z *Zone) resetSpellings(ctx context.Context, key, sent []byte) error {
-	if !z.format.Decode {
+	if !z.KeyOptions.Decode {
 		return nil
 	}
-	for _, text := range z.otherSpellings(key, sent) {
-		if err := z.engine.Reset(ctx, text, z.now()); err != nil {
-			return err
-		}
+	found, err := z.countSpellings(speltCount{}, key, sent)
+	for _, text := range slices.Concat(found.counted, z.spellings.get(key).counted) {
+		err = errors.Join(err, z.engine.Reset(ctx, text, z.now()))
 	}
-	z.spellings.put(key, speltCount{})
-	return nil
+	if err == nil {
+		z.spellings.put(key, speltCount{})
+	}
+	return err
 }
 
 func contains(texts [][]byte, text []byte) bool {
@@ -134,7 +179,7 @@ func (s *spellings) get(key []byte) speltCount {
 func (s *spellings) put(key []byte, count speltCount) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if count.asked == nil || len(key) > keys.MaxSpeltLength {
+	if count.expires.IsZero() || len(key) > keys.MaxSpeltLength {
 		delete(s.byKey, string(key))
 		return
 	}
