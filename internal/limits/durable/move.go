@@ -13,6 +13,9 @@ type Export struct {
 	Counts []Count
 }
 
+// MayHaveCounts is for a counter that has not been loaded, and leaves the disk closed.
+func (c *Counter) MayHaveCounts() (bool, error) { return c.Disk.MayHave("total " + c.zone) }
+
 // BeginMove has the counter refuse every request, and pass each settlement on. It reports whether there are counts to
 // move. A nil settle has it count again.
 func (c *Counter) BeginMove(settle func(c Claim, sold bool)) (hasCounts bool) {

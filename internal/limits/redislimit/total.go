@@ -33,6 +33,9 @@ func (t *totals) take(req *bucket.Request, le *lease, _ int64) (reply, error) {
 	le.claim = c
 	tried := t.Store.Healthy()
 	result, err := t.transact(t.Store.Timeout, le.key, t.takeArguments(req, le)...)
+	if err == nil && result.state == sound && result.changed == raised && t.Witness.wouldForget() {
+		err = errUnnoted
+	}
 	if tried && (err != nil || result.state == held && result.changed != unchanged) {
 		t.postpone(*c, false) // it may have been charged, or may yet be
 	}
@@ -85,8 +88,9 @@ func (t *totals) visit(key string) error {
 }
 
 var (
-	errHeld = errors.New("the total is on hold")
-	errLost = errors.New("the store has lost the count, unless its data comes back")
+	errHeld    = errors.New("the total is on hold")
+	errUnnoted = errors.New("the sale cannot be noted under state_path")
+	errLost    = errors.New("the store has lost the count, unless its data comes back")
 )
 
 // mustTransact is for a change that is to be tried until it is made, or an operator has given its count up.

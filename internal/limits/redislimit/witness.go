@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/edge/edge/internal/limits/durable"
@@ -38,6 +39,8 @@ type Witness struct {
 
 	saving sync.Mutex
 	saved  Knowledge
+	// hasSavedSales says that the file has some sale, by which a store that comes back empty is found out.
+	hasSavedSales atomic.Bool
 }
 
 // NewWitness returns one that knows nothing until Load.
@@ -59,7 +62,7 @@ func (w *Witness) Load(onError func(error)) error {
 	}
 	text, err := w.disk.ReadFile(w.file)
 	switch {
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission): // which Save reports
+	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
 		return err
 	case json.Unmarshal(text, &w.known) != nil:
@@ -67,6 +70,7 @@ func (w *Witness) Load(onError func(error)) error {
 			w.file)
 	}
 	w.loaded = true
+	w.hasSavedSales.Store(w.known.Latest != 0)
 	return nil
 }
 
@@ -106,10 +110,13 @@ func (w *Witness) learn(x *transaction) {
 	}
 	w.mu.Unlock()
 	// That there are sales is on disk before the first goes on. How many can wait.
-	if x.epoch != x.known.Epoch || x.known.Latest == 0 {
+	if x.epoch != x.known.Epoch || !w.hasSavedSales.Load() {
 		w.Save()
 	}
 }
+
+// wouldForget reports whether a restart would leave the node knowing of no sale.
+func (w *Witness) wouldForget() bool { return w.disk != nil && !w.hasSavedSales.Load() }
 
 // Save writes what is known, if that has changed.
 func (w *Witness) Save() {
@@ -128,4 +135,5 @@ func (w *Witness) Save() {
 		return
 	}
 	w.saved = known
+	w.hasSavedSales.Store(known.Latest != 0)
 }

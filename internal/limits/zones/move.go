@@ -37,8 +37,7 @@ func (z *Zone) load(c plugin.Config, w *witness) error {
 	var logged throttle.Change
 	return w.Load(func(err error) {
 		if logged.Allow("failed") {
-			c.Logf(plugin.Error, "after a restart, this node will not notice if the store of total %q has lost data; "+
-				"make state_path writable: %v", z.Name, err)
+			c.Logf(plugin.Error, "cannot note under state_path how far total %q has sold: %v", z.Name, err)
 		}
 	})
 }
@@ -50,9 +49,16 @@ func (z *Zone) enterStore(s *plugin.Statement, limit *redislimit.Limiter) {
 	disk := statedb.Of(c)
 	var earlier *state
 	onDisk := z.stateOf(c, kind{algorithm: bucket.Totalled, disk: disk})
+	disk.NeedFiles(c)
 	c.OnStart(func() error {
-		_ = disk.MakeDir() // the witness says if it has nowhere to write
-		if err := z.load(c, w); err != nil || !disk.Exists() {
+		if err := disk.StartFiles(); err != nil {
+			return s.Errorf("total %q needs a state_path that the server's user can write, or it would sell its stock "+
+				"again if its store lost data: %v", z.Name, err)
+		}
+		if err := z.load(c, w); err != nil {
+			return s.Place(err)
+		}
+		if found, err := onDisk.counter.MayHaveCounts(); !found {
 			return s.Place(err)
 		}
 		earlier = onDisk

@@ -99,6 +99,9 @@ func TestAChangedWindowHoldsInRedis(t *testing.T) {
 			t.Parallel()
 			server := redistest.Start(t)
 			n := newNode(t, server.URL(), zone+"5s store=s")
+			redistest.Eventually(t, "the first setting is in force", func() bool {
+				return server.Command("keys", "*:setting") != ""
+			})
 			n.Get("/?k=a&u=1").Want(200)
 			n.Must(n.reload(zone + "1d store=s"))
 			redistest.Eventually(t, "the key lasts a day, unasked", func() bool {

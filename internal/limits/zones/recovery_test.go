@@ -173,3 +173,23 @@ func TestARefundByTheFirstReleaseIsNoLoss(t *testing.T) {
 		})
 	}
 }
+
+func TestNothingIsSoldThatTheNodeCannotRemember(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	n := newNode(t, server.URL(), five)
+	dir := filepath.Join(n.Options.Prefix, "state", "edge.totals")
+	redistest.Eventually(t, "the directory is gone", func() bool { return os.RemoveAll(dir) == nil })
+	if reply := n.Post("/?k=tv", ""); reply.Status == 200 {
+		t.Error("it was sold")
+	}
+	n.WantLogged("under state_path")
+	n.Must(os.Symlink("nowhere", dir))
+	if err := n.reload(five); err == nil || !strings.Contains(err.Error(), "needs a state_path") {
+		t.Errorf("a reload gave %v", err)
+	}
+	n.Must(os.Remove(dir))
+	n.Must(os.Mkdir(dir, 0o700))
+	redistest.Eventually(t, "the unit is back", func() bool { return len(countKeys(server)) == 0 })
+	n.wantLeft("tv", 5)
+}

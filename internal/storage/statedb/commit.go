@@ -69,7 +69,7 @@ func (s *Store) Update(table string, apply func(Table) error) *Commit {
 		s.committing = true
 		s.committer.Go(func() {
 			for c := s.takeNext(); c != nil; c = s.takeNext() {
-				c.err = catchCorruption(func() error { return db.Update(c.apply) })
+				c.err = db.update(c.apply)
 				c.changes = nil
 				close(c.done)
 			}

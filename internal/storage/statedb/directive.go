@@ -30,7 +30,7 @@ func Setup(c plugin.Config) error {
 	return nil
 }
 
-var fileNames = regexp.MustCompile(`^(edge\.db|total-[0-9a-f]{32}\.json)(\.new[0-9]+)?$`)
+var fileNames = regexp.MustCompile(`^(edge\.db|edge\.totals|total-[0-9a-f]{32}\.json)(\.new[0-9]+)?$`)
 
 // Of returns the store of a configuration that has been parsed, and that needs it. It is the same one after a reload.
 func Of(c plugin.Config) *Store {
@@ -48,7 +48,7 @@ func kept(c plugin.Config) *Store {
 
 // Start opens the store for a configuration that needs it. It belongs in [plugin.Config.OnStart].
 func (s *Store) Start(c plugin.Config) error {
-	err := s.MakeDir()
+	err := s.makeDir()
 	if err == nil {
 		err = s.Open()
 	}
@@ -59,8 +59,7 @@ func (s *Store) Start(c plugin.Config) error {
 	return err
 }
 
-// MakeDir makes the directory, if it is missing. It belongs in [plugin.Config.OnStart].
-func (s *Store) MakeDir() error {
+func (s *Store) makeDir() error {
 	if _, err := os.Stat(s.dir); err == nil {
 		return nil
 	}

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -31,7 +30,7 @@ type Store struct {
 	noSync bool // a simulation's, which need not survive a crash
 
 	mu         sync.Mutex
-	db         *bolt.DB
+	db         *database
 	next       *Commit // that changes are gathered in
 	committing bool
 	committer  sync.WaitGroup
@@ -55,31 +54,60 @@ func (s *Store) Open() error {
 	if s.db != nil {
 		return nil
 	}
-	var db *bolt.DB
-	err := catchCorruption(func() (err error) {
-		if err := s.create(); err != nil {
-			return err
-		}
-		db, err = bolt.Open(s.Path(), 0o600, &bolt.Options{
-			Timeout: lockTimeout, FreelistType: bolt.FreelistMapType, OpenFile: openNoLink, NoSync: s.noSync,
-			NoGrowSync: s.noSync,
-		})
-		if err != nil {
-			return err
-		}
-		return errors.Join(db.Update(checkFormat), syncDir(s.dir), syncDir(filepath.Dir(s.dir)))
-	})
+	db, err := s.open()
+	if err != nil {
+		return s.openingError(err)
+	}
+	s.db = db
+	return nil
+}
+
+func (s *Store) open() (*database, error) {
+	if err := s.create(); err != nil {
+		return nil, err
+	}
+	db, err := openDatabase(s.Path(), bolt.Options{NoSync: s.noSync, NoGrowSync: s.noSync})
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(db.update(checkFormat), syncDir(s.dir), syncDir(filepath.Dir(s.dir))); err != nil {
+		_ = db.close()
+		return nil, err
+	}
+	return db, nil
+}
+
+func (s *Store) openingError(err error) error {
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		err = errors.New("another process has it open; give each edge its own state_path")
 	}
-	if err == nil {
-		s.db = db
-		return nil
-	}
-	if db != nil {
-		_ = db.Close()
-	}
 	return fmt.Errorf("opening %s: %w", s.Path(), err)
+}
+
+// MayHave reports whether a table may have records. Unlike Open, it keeps no other process out of the file.
+func (s *Store) MayHave(table string) (bool, error) {
+	info, err := os.Lstat(s.Path())
+	if err != nil {
+		return false, nil
+	}
+	if s.Locked() || info.Size() == 0 { // which Open refuses
+		return true, nil
+	}
+	db, err := openDatabase(s.Path(), bolt.Options{ReadOnly: true})
+	if err != nil {
+		return false, s.openingError(err)
+	}
+	var first []byte
+	err = db.view(func(tx *bolt.Tx) error {
+		if records := tx.Bucket([]byte(table)); records != nil {
+			first, _ = records.Cursor().First()
+		}
+		return nil
+	})
+	if err := errors.Join(err, db.close()); err != nil {
+		return false, s.openingError(err)
+	}
+	return first != nil, nil
 }
 
 // Exists reports whether the file has ever been made.
@@ -143,17 +171,6 @@ func checkFormat(tx *bolt.Tx) error {
 	return own.Put([]byte(formatKey), []byte(format))
 }
 
-// catchCorruption turns what a damaged file does to bbolt, a panic or a fault in its mapping, into an error.
-func catchCorruption(f func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the file is damaged: %v", cause)
-		}
-	}()
-	return f()
-}
-
 var errClosed = errors.New("the store is closed")
 
 // View lets read see a table as the last commit left it. One that was never written is empty.
@@ -164,9 +181,7 @@ func (s *Store) View(table string, read func(Table) error) error {
 	if db == nil {
 		return errClosed
 	}
-	err := catchCorruption(func() error {
-		return db.View(func(tx *bolt.Tx) error { return read(Table{tx.Bucket([]byte(table))}) })
-	})
+	err := db.view(func(tx *bolt.Tx) error { return read(Table{tx.Bucket([]byte(table))}) })
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", s.Path(), err)
 	}
@@ -183,5 +198,5 @@ func (s *Store) Close() error {
 	if db == nil {
 		return nil
 	}
-	return db.Close()
+	return db.close()
 }

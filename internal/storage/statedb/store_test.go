@@ -109,3 +109,39 @@ func TestAnEmptyFileIsRefusedAndAnUnfinishedOneIsNot(t *testing.T) {
 	must(t, s.Open())
 	must(t, s.Close())
 }
+
+func TestAFileThatIsCutWhileOpenFailsEveryCallAndCloses(t *testing.T) {
+	for _, size := range []int64{0, 4096, 16384} {
+		for _, isForeseen := range []bool{true, false} {
+			s := open(t, t.TempDir())
+			must(t, put(s, "t", "k", strings.Repeat("v", 9000)).Wait())
+			whole, err := os.ReadFile(s.Path())
+			must(t, err)
+			must(t, os.Truncate(s.Path(), size))
+			if !isForeseen { // as if it was cut just after the check
+				s.db.size.Store(0)
+			}
+			for range 3 {
+				if err := put(s, "t", "k", "v").Wait(); !errors.Is(err, errDamaged) {
+					t.Errorf("cut to %d, a change gave %v", size, err)
+				}
+			}
+			must(t, s.Close())
+			must(t, os.WriteFile(s.Path(), whole, 0o600))
+			must(t, s.Open())
+		}
+	}
+}
+
+func TestLookingForATableKeepsNobodyOut(t *testing.T) {
+	s := open(t, t.TempDir())
+	must(t, put(s, "full", "k", "v").Wait())
+	must(t, s.Update("empty", func(Table) error { return nil }).Wait())
+	must(t, s.Close())
+	for table, want := range map[string]bool{"full": true, "empty": false, "none": false} {
+		if got, err := s.MayHave(table); got != want || err != nil {
+			t.Errorf("%s: got %v, %v", table, got, err)
+		}
+	}
+	open(t, s.dir)
+}

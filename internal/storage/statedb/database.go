@@ -1,0 +1,108 @@
+package statedb
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"sync/atomic"
+	"syscall"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// database is the open file. Once that is found damaged it fails every call, because bbolt may have kept its locks.
+type database struct {
+	db     *bolt.DB
+	file   *os.File
+	size   atomic.Int64 // which it has had; bbolt never makes it smaller
+	damage atomic.Pointer[error]
+}
+
+var errDamaged = errors.New("the file is damaged")
+
+func openDatabase(path string, options bolt.Options) (*database, error) {
+	d := new(database)
+	options.Timeout = lockTimeout
+	options.FreelistType = bolt.FreelistMapType
+	options.OpenFile = func(path string, flag int, mode os.FileMode) (file *os.File, err error) {
+		d.file, err = openNoLink(path, flag, mode)
+		return d.file, err
+	}
+	err := catchCorruption(func() (err error) {
+		d.db, err = bolt.Open(path, 0o600, &options)
+		return err
+	})
+	if errors.Is(err, errDamaged) {
+		_ = d.abandon()
+	}
+	return d, err
+}
+
+func (d *database) view(read func(*bolt.Tx) error) error { return d.transact(d.db.View, read) }
+
+func (d *database) update(write func(*bolt.Tx) error) error { return d.transact(d.db.Update, write) }
+
+func (d *database) transact(run func(func(*bolt.Tx) error) error, work func(*bolt.Tx) error) error {
+	if err := d.check(); err != nil {
+		return err
+	}
+	var began *bolt.Tx
+	err := catchCorruption(func() error {
+		return run(func(tx *bolt.Tx) error {
+			began = tx
+			return work(tx)
+		})
+	})
+	if errors.Is(err, errDamaged) && (began == nil || began.DB() != nil) { // it was not rolled back
+		return d.fail(err)
+	}
+	_ = d.check() // to note how far the file has grown
+	return err
+}
+
+// check finds a file that has been cut before bbolt does, which would fault, or write on past the gap.
+func (d *database) check() error {
+	if damage := d.damage.Load(); damage != nil {
+		return *damage
+	}
+	before := d.size.Load()
+	info, err := d.file.Stat()
+	if err != nil {
+		return err
+	}
+	if info.Size() < before {
+		return d.fail(fmt.Errorf("%w: it has been cut to %d bytes", errDamaged, info.Size()))
+	}
+	d.size.Store(info.Size())
+	return nil
+}
+
+func (d *database) fail(cause error) error {
+	damage := fmt.Errorf("%w; stop edge, and restore %s", cause, fileName)
+	d.damage.Store(&damage)
+	return damage
+}
+
+func (d *database) close() error {
+	if d.damage.Load() != nil {
+		return d.abandon()
+	}
+	return d.db.Close()
+}
+
+// abandon lets another process have the file. Its mapping stays, and would keep the lock.
+func (d *database) abandon() error {
+	return errors.Join(syscall.Flock(int(d.file.Fd()), syscall.LOCK_UN), d.file.Close())
+}
+
+// catchCorruption turns what a damaged file does to bbolt, a panic or a fault in its mapping, into an error.
+func catchCorruption(f func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w: %v", errDamaged, cause)
+		}
+	}()
+	return f()
+}
