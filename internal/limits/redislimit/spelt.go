@@ -96,3 +96,6 @@ func (l *Limiter) IsRefusing(req bucket.Request) bool {
 	_, refused := l.cachedDecision(s, &req)
 	return refused
 }
+
+// IsHeld reports whether a lookup has failed only because a node's own counts have yet to reach the store.
+func IsHeld(err error) bool { return errors.Is(err, errHeld) }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/edge/edge/internal/base/priority"
 	"github.com/edge/edge/internal/bucket"
+	"github.com/edge/edge/internal/limits/redislimit"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/modapi/simhook"
 	"github.com/edge/edge/plugin"
@@ -130,7 +131,11 @@ func (l *Ledger) Take(rule *Rule, o *Demand) (g bucket.Decision) {
 func (l *Ledger) decide(rule *Rule, o *Demand, req bucket.Request) bucket.Decision {
 	z := rule.Zone
 	if z.KeyOptions.Decode {
-		if err := z.addOtherSpellings(&req, o); err != nil && !z.isStoreDown() {
+		err := z.addOtherSpellings(&req, o)
+		if redislimit.IsHeld(err) {
+			return bucket.Decision{Unknown: true, Wait: time.Second}
+		}
+		if err != nil && !z.isStoreDown() {
 			return bucket.Decision{Wait: time.Second, Receipt: bucket.Receipt{Extra: err}}
 		}
 	}

@@ -157,6 +157,9 @@ func (z *Zone) resetSpellings(ctx context.Context, key, sent []byte) error {
 		return nil
 	}
 	found, err := z.countSpellings(speltCount{}, key, sent)
+	if redislimit.IsHeld(err) {
+		return nil // the reset is what lets the counts in
+	}
 	for _, text := range slices.Concat(found.counted, z.spellings.get(key).counted) {
 		err = errors.Join(err, z.engine.Reset(ctx, text, z.now()))
 	}
