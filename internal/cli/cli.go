@@ -77,10 +77,14 @@ func Run(args []string, modules []plugin.Module, stdout, stderr io.Writer) int {
 }
 
 func (f *flags) run(options *edge.Options) error {
-	switch {
-	case f.version || f.more:
+	if f.version || f.more {
 		f.printVersion(options)
 		return nil
+	}
+	if err := options.ReadPipe(); err != nil {
+		return err
+	}
+	switch {
 	case f.test || f.dump:
 		return f.check(options)
 	case f.signal != "":

@@ -33,3 +33,10 @@ func TestAFailedPrepareLeavesTheProcessAsItWas(t *testing.T) {
 		}
 	}
 }
+
+func TestRootDoesNotServeAConfigurationWhoseUserItCouldNotRead(t *testing.T) {
+	p := &process{beganAsRoot: true}
+	if err := p.changeUser(edge.Process{}); err == nil {
+		t.Error("it goes on as root")
+	}
+}

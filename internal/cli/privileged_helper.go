@@ -32,6 +32,7 @@ type helperStart struct {
 	Account   *account.Account
 	Allowed   allowance
 	PIDFile   string
+	Piped     *string
 }
 
 // What the server can ask for.
@@ -138,6 +139,7 @@ func helperCommand(options *edge.Options) *cobra.Command {
 			if _, err := server.receive(&h.helperStart); err != nil {
 				return err
 			}
+			options.Piped = h.Piped
 			h.root = newRootService(*options, h.Account)
 			h.root.allowed = h.Allowed
 			h.serve(server)

@@ -27,7 +27,8 @@ type process struct {
 	launch  launchSpec
 	pidFile string
 
-	// These are set if it started as root; privileges only if it does not stay so.
+	beganAsRoot bool
+	// These are set if it did; privileges only if it does not stay so.
 	user       string
 	account    *account.Account
 	privileges *privileges
@@ -121,8 +122,8 @@ func withLessGC(load func()) {
 func (p *process) reload() {
 	err := p.prepareFiles()
 	if err == nil {
-		p.logPlanWarnings()
 		err = p.Reload()
+		p.logPlanWarnings()
 	}
 	if err != nil {
 		p.Logf(plugin.Emerg, "the old configuration stays: %v", err)

@@ -23,6 +23,7 @@ type rootService struct {
 	account *account.Account
 	allowed allowance
 	globs   map[string][]string // of the reading in progress
+	asked   map[string]bool     // the paths that it has resolved
 }
 
 // allowance is all that the configurations so far have named. A mistake in the one on disk takes nothing from it.
@@ -38,6 +39,7 @@ type plan struct {
 	Globs       map[string][]string // the files of each include
 	Directories []string            // that are written
 	Shortcuts   []string
+	Needed      map[string]uint32 // what the server opens by itself, and the right that takes
 }
 
 func newRootService(options edge.Options, a *account.Account) *rootService {
@@ -61,7 +63,10 @@ func (r *rootService) Glob(pattern string) ([]string, error) {
 }
 
 // Shorten implements [edge.Files].
-func (*rootService) Shorten(path string) string { return path }
+func (r *rootService) Shorten(path string) string {
+	r.asked[filepath.Clean(path)] = true
+	return path
+}
 
 // Expand implements [edge.Files].
 func (*rootService) Expand(text string) string { return text }
@@ -69,6 +74,7 @@ func (*rootService) Expand(text string) string { return text }
 // prepare reads the configuration, and hands over the directories that it writes.
 func (r *rootService) prepare(thorough bool) plan {
 	r.globs = map[string][]string{}
+	r.asked = map[string]bool{}
 	report, err := edge.Check(&r.options)
 	if err != nil {
 		return plan{Error: err.Error()}
@@ -82,7 +88,8 @@ func (r *rootService) prepare(thorough bool) plan {
 			p.Warnings = append(p.Warnings, err.Error())
 		}
 	}
-	p.Shortcuts = r.account.OutOfReach(r.options.Prefix, p.Directories)
+	p.Shortcuts = r.account.OutOfReach(r.options.Prefix, r.namedInPrefix(&report), p.Directories)
+	p.Needed = r.neededByUser(&report)
 	for _, source := range report.Sources {
 		r.allowed.Read[source.Path] = true
 	}

@@ -103,6 +103,9 @@ func (p *process) upgrade() error {
 	if os.Getpid() == 1 {
 		return errors.New("edge is process 1, whose end would stop the container; replace the container")
 	}
+	if p.options.Piped != nil {
+		return errors.New("the configuration came from a pipe, which a new process could not read; restart edge")
+	}
 	start := p.launch.start
 	if helper := p.helper(); helper != nil {
 		start = helper.startSuccessor

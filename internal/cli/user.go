@@ -34,9 +34,10 @@ func (p *process) planUser() error {
 	if os.Geteuid() != 0 {
 		return nil
 	}
+	p.beganAsRoot = true
 	wanted, err := edge.UserOf(p.options)
 	if err != nil {
-		return nil // the load says what is wrong
+		return nil // the load says what is wrong, or else changeUser does
 	}
 	p.user = cmp.Or(wanted.User, account.Default)
 	p.account, err = account.Lookup(p.user, wanted.Group)
@@ -81,6 +82,8 @@ func (p *process) prepareFiles() error {
 func (p *process) changeUser(wanted edge.Process) error {
 	v := p.privileges
 	switch {
+	case p.Server == nil && p.beganAsRoot && p.user != cmp.Or(wanted.User, account.Default):
+		return errors.New("the configuration changed while it was being read; start edge again")
 	case p.account == nil:
 		return nil
 	case p.Server != nil:
@@ -95,7 +98,30 @@ func (p *process) changeUser(wanted edge.Process) error {
 			return fmt.Errorf("%w; %s", err, wayBack)
 		}
 	}
+	if v == nil {
+		return nil
+	}
+	p.leavePrivateTempDir()
+	p.warnOfClosedPaths()
 	return p.checkDirectories()
+}
+
+// leavePrivateTempDir is for a TMPDIR that is root's alone. Without it, temporary files go to /tmp.
+func (p *process) leavePrivateTempDir() {
+	if errors.Is(unix.Access(os.TempDir(), unix.W_OK|unix.X_OK), fs.ErrPermission) {
+		_ = os.Unsetenv("TMPDIR")
+	}
+}
+
+// warnOfClosedPaths says now what would otherwise first show in a request, perhaps only in an outage.
+func (p *process) warnOfClosedPaths() {
+	v := p.privileges
+	for path, right := range v.plan.Needed {
+		if errors.Is(unix.Access(v.Shorten(path), right), fs.ErrPermission) {
+			v.plan.Warnings = append(v.plan.Warnings, fmt.Sprintf("user %s cannot read %s, so requests that need it "+
+				`will fail; open it and the directories above it with "chmod o+rX", or %s`, p.user, path, wayBack))
+		}
+	}
 }
 
 // dropPrivileges gives root's rights up for good, after handing over the files that the start has made.
@@ -106,7 +132,7 @@ func (p *process) dropPrivileges(written []string) error {
 			return err
 		}
 	}
-	helper, err := startHelper(p.options, helperStart{p.launch, p.account, v.root.allowed, p.pidFile})
+	helper, err := startHelper(p.options, helperStart{p.launch, p.account, v.root.allowed, p.pidFile, p.options.Piped})
 	if err != nil {
 		return fmt.Errorf("starting the process that keeps root's rights: %w", err)
 	}
@@ -115,9 +141,6 @@ func (p *process) dropPrivileges(written []string) error {
 }
 
 func (p *process) checkDirectories() error {
-	if p.privileges == nil {
-		return nil
-	}
 	for _, dir := range p.privileges.plan.Directories {
 		if errors.Is(unix.Access(p.privileges.Shorten(dir), unix.X_OK), fs.ErrPermission) {
 			return fmt.Errorf("user %s cannot get into %s; choose another directory, or %s", p.user, dir, wayBack)

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/edge/edge/internal/testkit/edgetest"
+	"github.com/edge/edge/internal/testkit/redistest"
 )
 
 // rootSite is below a directory that only root may enter, and has a mode of its own.
@@ -193,4 +194,73 @@ func TestACheckByRootChangesNothing(t *testing.T) {
 	if entries, _ := os.ReadDir(s.dir); len(entries) != 1 {
 		t.Errorf("the prefix has %v", entries)
 	}
+}
+
+func TestATotalInRedisIsRememberedInASharedStatePath(t *testing.T) {
+	s := rootSite(t, 0o755)
+	server := redistest.Start(t)
+	s.writeAs("lib/other", "", 0o644)
+	s.launch("", "state_path lib; store s "+server.URL()+" timeout=10s; limit_zone stock:1m total max=5 store=s;",
+		"location / { limit stock; proxy_pass "+countingOrigin(t)+"; }")
+	s.want("/", 200, "#1")
+	if notes, _ := filepath.Glob(s.path("lib/edge.totals/*.json")); len(notes) != 1 || s.owner("lib") != 0 {
+		t.Errorf("the node has noted %q", notes)
+	}
+}
+
+func TestABodyOverflowsDespiteAPrivateTempDir(t *testing.T) {
+	s := rootSite(t, 0o700)
+	s.launch("", "", "location / { proxy_pass "+countingOrigin(t)+"; }", "TMPDIR="+s.dir)
+	if status, _ := s.post("/", strings.Repeat("x", 500_000)); status != 200 {
+		t.Errorf("an upload got %d", status)
+	}
+}
+
+func TestNamedFilesMayBeRootsAlone(t *testing.T) {
+	s := rootSite(t, 0o700)
+	for name, text := range map[string]string{
+		"policies/a.lua": "ngx.print 'one'", "lib/m.lua": "", "pages/busy": "busy",
+	} {
+		s.writeAs(name, text, 0o600)
+		s.must(os.Chmod(s.path(filepath.Dir(name)), 0o700))
+	}
+	s.launch("", `lua_package_path "lib/?.lua;;";`, "root pages; location /lua { content_by_lua_file policies/a.lua; }")
+	s.write("policies/a.lua", "ngx.print 'two'")
+	s.edit("", "")
+	s.want("/lua", 200, "two")
+	for dir, want := range map[string]bool{"pages": true, "lib": true, "policies": false} {
+		if s.holds("error.log", "cannot read "+s.path(dir))() != want {
+			t.Errorf("a warning of %s: want %v", dir, want)
+		}
+	}
+}
+
+func TestOnlyWhatIsNamedIsOpenedInAPrivatePrefix(t *testing.T) {
+	s := rootSite(t, 0o700)
+	s.writeAs("data/price", "5", 0o644)
+	s.writeAs("diary", "mine", 0o644)
+	s.launch("", "", `location / { content_by_lua_block {
+		local file = io.open(ngx.var.arg_other or "data/price")
+		ngx.print(file and file:read "*a" or "closed") } }`)
+	s.want("/", 200, "5")
+	s.want("/?other=diary", 200, "closed")
+}
+
+func TestAConfigurationFromAPipeIsReadOnce(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	command := s.command("-c", "/dev/stdin")
+	command.Stdin = strings.NewReader("pid edge.pid; error_log error.log notice; http { access_log off; " +
+		"server { listen " + s.address + "; return 200 piped; } }")
+	s.must(command.Start())
+	defer func() {
+		_ = command.Process.Signal(syscall.SIGTERM)
+		_ = command.Wait()
+	}()
+	s.await("the start", s.holds("error.log", "listening on"))
+	s.must(command.Process.Signal(syscall.SIGHUP))
+	s.await("the reload", s.holds("error.log", "reloaded the"))
+	s.must(command.Process.Signal(syscall.SIGUSR2))
+	s.await("the refusal", s.holds("error.log", "came from a pipe"))
+	s.want("/", 200, "piped")
 }

@@ -48,7 +48,7 @@ func read(options *Options, states *keptStates) (*loader, []*nginxconf.Node, err
 	if err != nil {
 		return nil, nil, err
 	}
-	tree, err := nginxconf.ParseFrom(options.files(), options.path(options.File))
+	tree, err := options.parse()
 	if err != nil {
 		return nil, nil, err
 	}

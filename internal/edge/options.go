@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -24,6 +25,8 @@ type Options struct {
 	Modules  []plugin.Module
 	Clock    plugin.Clock
 	Network  Network
+	// Piped is the text of File, if that can be read only once; see [Options.ReadPipe].
+	Piped *string
 	// DefaultPrefix says that nobody chose Prefix, and it is the working directory.
 	DefaultPrefix bool
 	// Embedded says that the process is another program's, so the directives that would change it are refused.
@@ -42,6 +45,25 @@ type Options struct {
 }
 
 func (o *Options) path(path string) string { return resolve(o.Prefix, path) }
+
+// ReadPipe keeps the main file's text if it comes from a pipe or standard input, since it is read more than once.
+func (o *Options) ReadPipe() error {
+	path := o.path(o.File)
+	info, err := os.Stat(path)
+	if err != nil || info.Mode().IsRegular() && !strings.HasPrefix(path, "/dev/fd/") && path != "/dev/stdin" {
+		return nil // the load says what is wrong
+	}
+	text, err := nginxconf.ReadText(path)
+	o.Piped = &text
+	return err
+}
+
+func (o *Options) parse() (*nginxconf.Tree, error) {
+	if o.Piped != nil {
+		return nginxconf.ParseText(o.files(), o.path(o.File), *o.Piped)
+	}
+	return nginxconf.ParseFrom(o.files(), o.path(o.File))
+}
 
 // Files is how a process that gives up root's rights goes on getting at its files.
 type Files interface {

@@ -33,6 +33,15 @@ func ParseFrom(files Files, path string) (*Tree, error) {
 	return &Tree{Nodes: nodes, Sources: p.sources}, err
 }
 
+// ParseText is ParseFrom for a main file that has been read already.
+func ParseText(files Files, path, text string) (*Tree, error) {
+	p := parser{
+		files: files, dir: filepath.Dir(path), texts: map[string]string{path: text}, sources: []Source{{path, text}},
+	}
+	nodes, err := p.file(path)
+	return &Tree{Nodes: nodes, Sources: p.sources}, err
+}
+
 // Parse reads directives that come from elsewhere than a file; name stands for it in errors.
 func Parse(name, text string) ([]*Node, error) {
 	p := parser{files: OwnFiles{}, texts: map[string]string{name: text}}

@@ -63,8 +63,11 @@ func TestShortcutsLeadOnlyToWhatTheAccountMayUse(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("it needs /proc")
 	}
-	root := tree(t, map[string]os.FileMode{".": 0o700, "html": 0o755, "private": 0o700, ".config": 0o755})
-	paths := stranger.OutOfReach(root, nil)
+	root := tree(t, map[string]os.FileMode{
+		".": 0o700, "html": 0o755, "private": 0o700, ".config": 0o755, "other": 0o755,
+	})
+	isNamed := func(entry string) bool { return entry != "other" }
+	paths := stranger.OutOfReach(root, isNamed, nil)
 	if !slices.Equal(paths, []string{root + "/html", root + "/public"}) {
 		t.Fatalf("got %q", paths)
 	}

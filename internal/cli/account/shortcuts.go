@@ -19,14 +19,14 @@ const (
 )
 
 // OutOfReach returns the paths that need a shortcut: those of the server's that the account may use, but not get to.
-// They are the prefix, or what is in it if it is private itself, and the directories that are written.
-func (a *Account) OutOfReach(prefix string, written []string) (paths []string) {
+// They are the prefix, or its named entries if it is private itself, and the directories that are written.
+func (a *Account) OutOfReach(prefix string, isNamed func(entry string) bool, written []string) (paths []string) {
 	candidates := []string{prefix}
 	if !a.mayUse(prefix) {
 		entries, _ := os.ReadDir(prefix)
 		for _, entry := range entries {
-			if path := filepath.Join(prefix, entry.Name()); entry.Name()[0] != '.' && len(candidates) <= maxEntries {
-				candidates = append(candidates, path)
+			if entry.Name()[0] != '.' && isNamed(entry.Name()) && len(candidates) <= maxEntries {
+				candidates = append(candidates, filepath.Join(prefix, entry.Name()))
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package lua
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -39,8 +40,13 @@ func optionsOf(c plugin.Config) script.Options {
 	b := c.HTTP()
 	prefix := strings.TrimSuffix(c.Path(""), "/") + "/"
 	expand := strings.NewReplacer("${prefix}", prefix, "$prefix", prefix, ";;", ";"+defaultPath+";")
+	patterns := expand.Replace(packagePath.Get(b))
+	for pattern := range strings.SplitSeq(patterns, ";") {
+		start, _, _ := strings.Cut(pattern, "?")
+		c.Path(filepath.Dir(start)) // by which root learns that the server's user needs the directory
+	}
 	return script.Options{
-		PackagePath: expand.Replace(packagePath.Get(b)), CPath: packageCPath.Get(b),
+		PackagePath: patterns, CPath: packageCPath.Get(b),
 		MaxPending: maxPending.Get(b), MaxRunning: maxRunning.Get(b), WithoutRequest: settingsOf(b),
 	}
 }

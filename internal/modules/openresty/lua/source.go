@@ -67,12 +67,27 @@ func (s *source) bind() (err error) {
 	}
 	path := c.Path(string(s.path.Eval(nil)))
 	// As in OpenResty, a missing file does not stop the server.
-	s.program, err = s.engine.File(path, false)
+	s.program, err = compileFile(c, path)
 	if errors.Is(err, fs.ErrNotExist) {
 		c.Warnf(s.at.Position, "%q will fail for as long as there is no %s", s.at.Name, path)
 		return nil
 	}
 	return s.at.Place(err)
+}
+
+var compiledFiles = modapi.NewPerKey[string, *luavm.Program]()
+
+// compileFile reads a file that the configuration names in full. It is part of that, and so may be root's alone.
+func compileFile(c plugin.Config, path string) (*luavm.Program, error) {
+	program := compiledFiles.Get(c, path)
+	if *program != nil {
+		return *program, nil
+	}
+	code, err := c.ReadSecret(path)
+	if err == nil {
+		*program, err = script.Compile(string(code), plugin.Position{File: path, Line: 1})
+	}
+	return *program, err
 }
 
 // load returns the script for r, or else the outcome of having none.

@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/edge/edge/internal/edge"
+)
+
+var fileName = regexp.MustCompile(`[\w.-]+`)
+
+// namedInPrefix returns a test of whether the configuration may use an entry of the prefix. Its text counts too,
+// because a path with a variable, or in Lua, is resolved only in a request. Any Lua file may be required.
+func (r *rootService) namedInPrefix(report *edge.Report) func(entry string) bool {
+	named := map[string]bool{}
+	for path := range r.asked {
+		if below, err := filepath.Rel(r.options.Prefix, path); err == nil {
+			entry, _, _ := strings.Cut(below, "/")
+			named[entry] = true
+		}
+	}
+	for _, source := range report.Sources {
+		for _, name := range fileName.FindAllString(source.Text, -1) {
+			named[name] = true
+		}
+	}
+	return func(entry string) bool { return named[entry] || filepath.Ext(entry) == ".lua" }
+}
+
+// neededByUser returns the named paths that exist, and that root does not open for the server.
+func (r *rootService) neededByUser(report *edge.Report) map[string]uint32 {
+	others := map[string]bool{r.options.Prefix: true}
+	for _, path := range slices.Concat(report.Secrets, report.Logs) {
+		others[filepath.Clean(path)] = true
+	}
+	needed := map[string]uint32{}
+	for path := range r.asked {
+		info, err := os.Stat(path)
+		switch {
+		case err != nil, others[path], filepath.Ext(path) == ".so": // a plugin is loaded by root
+		case info.IsDir():
+			needed[path] = unix.X_OK
+		default:
+			needed[path] = unix.R_OK
+		}
+	}
+	return needed
+}
