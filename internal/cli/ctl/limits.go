@@ -36,6 +36,14 @@ func showLimits(t *table, list api.Limits) {
 			labelled("max=", z.Max), labelled("window=", z.Window), labelled("store=", z.Store)), z.Passed, z.Refused,
 			percent(z.RefusedShare))
 	}
+	if slices.ContainsFunc(list.Limits, func(z api.Limit) bool { return z.Lost != "" }) {
+		t.section("ZONE", "COUNTS LOST, AND REFUSED")
+	}
+	for _, z := range list.Limits {
+		if z.Lost != "" {
+			t.row(z.Name, string(z.Lost))
+		}
+	}
 	if slices.ContainsFunc(list.Limits, func(z api.Limit) bool { return z.Overrides != nil }) {
 		t.section("ZONE", "KEY", "OVERRIDE")
 	}

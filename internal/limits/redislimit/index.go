@@ -1,8 +1,6 @@
 package redislimit
 
 import (
-	"context"
-	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -127,6 +125,9 @@ func (t *totals) report(steps string) (x transaction, err error) {
 	x.known = t.Witness.Knowledge()
 	write := t.Store.BeginWrite()
 	err = t.step(&x, max(t.Store.Timeout, time.Second), steps, "")
+	if err == nil {
+		t.zoneState.Store(x.state)
+	}
 	if err != nil || x.epoch == x.known.Epoch && x.latest == x.known.Latest {
 		return x, err
 	}
@@ -147,23 +148,3 @@ func (l *Limiter) Watch() (checked bool, loss error) {
 
 // WatchInterval is well within the time for which total.lua waits for the nodes.
 const WatchInterval = 500 * time.Millisecond
-
-// reset forgets a key's count, or every key's for the zero Digest, and ends the refusal that follows a loss.
-func (t *totals) reset(ctx context.Context, key durable.Digest) error {
-	if t.importing.Load() && !t.importMetLoss.Load() {
-		return errors.New("the counts on this node's disk have yet to reach the store")
-	}
-	defer t.Witness.Save()
-	if key.Bytes() != nil {
-		return t.mustTransact(backgroundTimeout, t.keyOf(key), "reset")
-	}
-	// Without the hold, each key would look lost from when it is removed until the index is.
-	if _, err := t.report("hold"); err != nil {
-		return err
-	}
-	if err := t.scan(ctx, t.unlink); err != nil {
-		return err
-	}
-	_, err := t.report("reset")
-	return err
-}

@@ -20,6 +20,8 @@ type totals struct {
 	importing atomic.Bool // counts are on their way from the node's disk
 	// importMetLoss says that they wait for a reset, or for the store's data to come back.
 	importMetLoss atomic.Bool
+	zoneState     atomic.Value // what the last report found
+	keyLostUntil  atomic.Int64
 	lossLog       throttle.Interval
 }
 
@@ -38,6 +40,9 @@ func (t *totals) take(req *bucket.Request, le *lease, _ int64) (reply, error) {
 	}
 	if tried && (err != nil || result.state == held && result.changed != unchanged) {
 		t.postpone(*c, false) // it may have been charged, or may yet be
+	}
+	if result.state == keyLost {
+		t.keyLostUntil.Store(int64(t.Now() + keyLossShown))
 	}
 	switch {
 	case err != nil:
@@ -69,8 +74,9 @@ func (t *totals) lossError(x *transaction) error {
 		return fmt.Errorf("store %q has lost sales of this request's key, which is refused; lower its max to what is "+
 			`left, and run "edge ctl limit %s --key KEY --reset"`, t.Store.Name, t.Zone)
 	}
-	return fmt.Errorf("store %q has lost sales of total %q, which refuses every request; lower its max to what is "+
-		`left, and run "edge ctl limit %[2]s --reset", or that with --key for one key`, t.Store.Name, t.Zone)
+	return fmt.Errorf("store %q has lost sales of total %q, whose keys are refused unless they have been reset since; "+
+		`lower their max to what is left, and run "edge ctl limit %[2]s --reset", which spares those that have`,
+		t.Store.Name, t.Zone)
 }
 
 func (t *totals) refund(le *lease, _ int64) {

@@ -251,6 +251,12 @@ if steps == "hold" then
     redis.call("HDEL", index, "awaited")
 elseif steps == "reset" then
     begin("reset")
+elseif steps == "recover" then -- a reset of all keys but those that have been reset since the loss
+    if field("origin") == "loss" then
+        redis.call("HSET", index, "origin", "reset")
+    end
+    redis.call("HDEL", index, "hold", "awaited")
+    check()
 end
 if steps == "all" or steps == "check" then
     check()

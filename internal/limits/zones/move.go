@@ -13,6 +13,7 @@ import (
 	"github.com/edge/edge/internal/limits/durable"
 	"github.com/edge/edge/internal/limits/redislimit"
 	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/modapi/registry"
 	"github.com/edge/edge/internal/storage/statedb"
 	"github.com/edge/edge/plugin"
 )
@@ -132,6 +133,13 @@ type closedTotal struct {
 var errClosed = errors.New("the zone's counts are in a store that it no longer has; reset all of it")
 
 func (t *closedTotal) isClosed() bool { return t.witness.HasSales(t.zone.clock.Now(), t.zone.Window) }
+
+func (t *closedTotal) Loss() registry.Loss {
+	if t.isClosed() {
+		return registry.AllLost
+	}
+	return ""
+}
 
 func (t *closedTotal) cause() error {
 	return fmt.Errorf("the counts of total %q are in a store, so without store= it refuses every request; "+

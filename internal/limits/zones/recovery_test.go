@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/edge/edge/internal/limits/keys"
+	"github.com/edge/edge/internal/modapi/registry"
 	"github.com/edge/edge/internal/testkit/redistest"
 )
 
@@ -192,4 +193,35 @@ func TestNothingIsSoldThatTheNodeCannotRemember(t *testing.T) {
 	n.Must(os.Mkdir(dir, 0o700))
 	redistest.Eventually(t, "the unit is back", func() bool { return len(countKeys(server)) == 0 })
 	n.wantLeft("tv", 5)
+}
+
+func TestTheResetThatEndsALossSparesRecoveredKeys(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	n := newNode(t, server.URL(), five)
+	zone := registry.Zones.All(n.config())["z"]
+	awaitLoss := func(want registry.Loss) {
+		t.Helper()
+		redistest.Eventually(t, "the loss is "+string(want), func() bool { return zone.Loss() == want })
+	}
+	n.sell("tv", 1)
+	n.sell("key", 1)
+	server.Command("save")
+	n.sell("tv", 1)
+	server.Restart()
+	awaitLoss(registry.AllLost)
+	n.reset("key")
+	n.sell("key", 3)
+	awaitLoss(registry.RestLost)
+
+	n.reset("")
+	awaitLoss("")
+	n.wantLeft("key", 2)
+	n.wantLeft("tv", 5)
+	server.Command("del", theKey)
+	n.wantLeft("key", 0)
+	awaitLoss(registry.SomeLost)
+	n.reset("")
+	awaitLoss("")
+	n.wantLeft("key", 5)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/edge/edge/internal/bucket"
 	"github.com/edge/edge/internal/limits/redislimit"
 	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/modapi/registry"
 	"github.com/edge/edge/internal/storage/redis"
 	"github.com/edge/edge/plugin"
 )
@@ -71,6 +72,14 @@ func keepTrying(ctx context.Context, c plugin.Config, limit *redislimit.Limiter,
 		}
 		pause = min(2*pause, 5*time.Second)
 	}
+}
+
+// Loss implements [registry.Zone].
+func (z *Zone) Loss() registry.Loss {
+	if engine, ok := z.engine.(interface{ Loss() registry.Loss }); ok {
+		return engine.Loss()
+	}
+	return ""
 }
 
 func watchForLoss(c plugin.Config, limit *redislimit.Limiter) {

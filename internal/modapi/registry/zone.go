@@ -24,8 +24,21 @@ type Zone interface {
 	Override(all []Override)
 	// Reset forgets the count of a key, or of all if it is empty. It may wait for
 	// a disk or a store. For a zone with a store it is called on one node alone.
+	// While its Loss is RestLost, a reset of all spares the keys that have been reset since.
 	Reset(ctx context.Context, key string) error
+	// Loss says which keys a total refuses because their counts are lost; "" for none.
+	Loss() Loss
 }
+
+// Loss is which of a total's keys have lost their counts.
+type Loss string
+
+// The losses.
+const (
+	AllLost  Loss = "all keys"
+	RestLost Loss = "keys not yet reset"
+	SomeLost Loss = "some keys"
+)
 
 // Key is one key of a zone; the zero Key is the whole zone.
 type Key struct {

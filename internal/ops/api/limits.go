@@ -12,7 +12,8 @@ type Limits struct {
 type Limit struct {
 	Name string `json:"name"`
 	registry.ZoneSettings
-	Overrides []Override `json:"overrides,omitempty"`
+	Lost      registry.Loss `json:"lost,omitempty" jsonschema:"Which keys a total refuses because their counts are lost."`
+	Overrides []Override    `json:"overrides,omitempty"`
 	registry.ZoneCounts
 	RefusedShare float64      `json:"refused_share" jsonschema:"Of the last ten seconds, from 0 to 1."`
 	MostLimited  []LimitedKey `json:"most_limited,omitempty"`

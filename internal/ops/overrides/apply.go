@@ -103,7 +103,7 @@ func (r *Registry) put(w *writes, o Override) {
 func (r *Registry) appendAudit(w *writes, e AuditEntry) bool {
 	added, dropped := r.audit.add(e)
 	if added {
-		r.config.Logf(plugin.Warn, "audit: %v", e)
+		r.config.Logf(plugin.Warn, "audit: %v%s", e, r.keyToLog(&e))
 		w.add(entryPrefix, e.ID, encode(e))
 	}
 	if dropped != nil {

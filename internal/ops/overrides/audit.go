@@ -41,6 +41,18 @@ func (e AuditEntry) String() string {
 	return strings.Join(line, " ")
 }
 
+// keyToLog names a limit's key if this process has been given it, since a credential is then a digest already.
+// What comes from a peer, or removes an older override, may have a key that 0.1.0 stored in full.
+func (r *Registry) keyToLog(e *AuditEntry) string {
+	switch {
+	case e.Key == "":
+		return ""
+	case e.Kind == "limit" && e.Node == r.Node && e.Change != Auto && !e.Time.Before(r.self.Joined):
+		return " key=" + quote(e.Key)
+	}
+	return " key=(not shown)"
+}
+
 func quote(text string) string { return string(encode(text)) }
 
 func digest(data []byte) string {

@@ -84,6 +84,7 @@ func (n *node) listLimits(zones ...*stats.Zone) api.Limits {
 	for _, z := range zones {
 		item := api.Limit{
 			Name: z.Name, ZoneSettings: z.Settings(), ZoneCounts: z.Counts(), RefusedShare: z.RefusedShare(),
+			Lost: z.Loss(),
 		}
 		for _, o := range ofZones[z.Name] {
 			item.Overrides = append(item.Overrides, api.Override{
@@ -120,12 +121,17 @@ func setLimit(c *call, in api.SetLimit) (list api.Limits, err error) {
 		}
 	}
 	if in.Reset {
+		spares := in.Key == "" && z.Loss() == registry.RestLost
 		if err := z.Reset(c.request.Context(), string(in.Key)); err != nil {
 			return list, refuse(http.StatusServiceUnavailable, "the count was not reset: %v", err)
 		}
 		shared := c.record(subject, resetAction, in.Reason)
 		if caveats.Warnings == nil {
 			caveats = shared
+		}
+		if spares {
+			caveats.Warnings = append(caveats.Warnings,
+				"the keys that were reset since the loss have kept their counts; another reset would forget those too")
 		}
 	}
 	list = c.listLimits(z)
