@@ -20,9 +20,12 @@ type credentials struct {
 	madeAuthorization bool // one that edge sends for this client
 	cookies           bool
 	cookieName        []byte // of one of them, for the log
+	tokenField        string // the name of one that it has
 }
 
-func (c credentials) any() bool { return c.authorization || c.madeAuthorization || c.cookies }
+func (c credentials) any() bool {
+	return c.authorization || c.madeAuthorization || c.cookies || c.tokenField != ""
+}
 
 func sentHeader(r plugin.Request) *plugin.Header { return modapi.RequestOf(r).SentHeader() }
 
@@ -35,6 +38,7 @@ func (x *exchange) credentials() (c credentials) {
 		c.authorization = c.authorization || len(value) > 0 && !x.keyHolds(value)
 	}
 	c.madeAuthorization = x.makesAuthorization()
+	c.tokenField = firstField(sentHeader(x.r), rules.tokenFields)
 	if !rules.handlesCookies {
 		c.cookieName, c.cookies = x.cookieForUpstream()
 	}
@@ -48,6 +52,9 @@ func (x *exchange) without(c credentials, vary []byte) credentials {
 		if httpmsg.Is(name, "Authorization") {
 			c.authorization = c.authorization && !x.stillHas("Authorization")
 			c.madeAuthorization = c.madeAuthorization && x.cache.credentials.ownAuthorization != nil
+		}
+		if httpmsg.Is(name, c.tokenField) && x.stillHas(c.tokenField) {
+			c.tokenField = ""
 		}
 		if httpmsg.Is(name, "Cookie") {
 			c.cookies = c.cookies && !x.stillHas("Cookie")
@@ -202,6 +209,24 @@ func hasAuthorization(request *plugin.Header) bool {
 	return slices.ContainsFunc(request.Fields(), func(f plugin.Field) bool {
 		return f.Is("Authorization") && len(f.Value) > 0
 	})
+}
+
+// tokenFields are what an API's clients send in place of a cookie, and count as one does.
+var tokenFields = []string{
+	"X-Api-Key", "Api-Key", "ApiKey", "Token", "X-Token", "X-Auth-Token", "X-Access-Token", "X-User-Token",
+	"X-Session-Token", "X-Session-Id",
+}
+
+// firstField returns the one of these names that the request has first; "" if it has none.
+func firstField(request *plugin.Header, names []string) string {
+	for _, f := range request.Fields() {
+		for _, name := range names {
+			if f.Is(name) && len(f.Value) > 0 {
+				return name
+			}
+		}
+	}
+	return ""
 }
 
 var credentialWords = []string{"auth", "token", "key", "session", "secret", "signature", "jwt", "user"}

@@ -50,7 +50,7 @@ func TestWhatIsStoredBehindAGateway(t *testing.T) {
 		{scriptedToken, lifetime, apiKey, false},
 		{scriptedToken, "t=ann", guest, false},
 		{scriptedToken + "proxy_cache_key $request_uri;", "t=ann", guest, true},
-		{scriptedToken, "Vary=Authorization", apiKey, true},
+		{scriptedToken, "Vary=Authorization", "X-Partner-Key: k1", true},
 		{fromCookie, "", guest, true},
 		{fromCookie, lifetime, annsCookie, false},
 		{fromCookie, lifetime, "Cookie: _ga=1,SESSION=ann", false},

@@ -18,7 +18,7 @@ var cachePersonal = plugin.Flag("proxy_cache_personal", "off",
 
 var personalVariable = plugin.Variable{
 	Name: "edge_personal",
-	Help: "1 if the client sent Authorization, or a cookie that does more than count visitors; else empty.",
+	Help: "1 if the client sent Authorization, an API key, or a cookie that does more than count visitors; else empty.",
 	Get: func(r plugin.Request) []byte {
 		if isPersonal(r) {
 			return valueOf(r, "1")
@@ -30,6 +30,7 @@ var personalVariable = plugin.Variable{
 func isPersonal(r plugin.Request) bool {
 	sent := sentHeader(r)
 	return hasAuthorization(sent) || hasPersonalCookie(sent) || hasPersonalCookie(r.Header()) ||
+		firstField(sent, tokenFields) != "" ||
 		hasAuthorization(r.Header()) && hasOtherCredential(r)
 }
 
@@ -45,6 +46,9 @@ func (x *exchange) keptOutBy(response *plugin.Header) credentials {
 	vary := cache.Vary(response, x.ignore)
 	shared := terms.HasLifetime || isAsset(response.Get("Content-Type"))
 	c.cookies = c.cookies && (!shared || x.variesByMadeField(vary))
+	if shared {
+		c.tokenField = ""
+	}
 	return x.without(c, vary)
 }
 
@@ -72,12 +76,18 @@ func (x *exchange) keepsOut(response *plugin.Header) bool {
 	if x.store.toldOfPersonal.Swap(true) {
 		return true
 	}
-	cause := `Authorization, and the upstream did not call it "public"`
-	if !c.authorization && !c.madeAuthorization {
+	var cause string
+	switch {
+	case c.authorization || c.madeAuthorization:
+		cause = `Authorization, and the upstream did not call it "public"`
+	case c.cookies:
 		cause = fmt.Sprintf("the cookie %.64q, and the upstream gave it no lifetime", c.cookieName)
+	default:
+		cause = c.tokenField + ", and the upstream gave it no lifetime"
 	}
 	// At the default level of error_log, or a falling hit rate would go unexplained.
-	x.r.Logf(plugin.Error, "cache %q did not store an answer that may be personal: the request had %s "+
-		"(logged once; edge_cache_personal_total counts them all)", x.store.name, cause)
+	x.r.Logf(plugin.Error, "cache %q did not store an answer that may be personal: the request had %s; "+
+		"if it is the same for everybody, set proxy_cache_personal on (logged once; "+
+		"edge_cache_personal_total counts them all)", x.store.name, cause)
 	return true
 }

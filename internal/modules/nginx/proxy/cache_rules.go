@@ -17,6 +17,8 @@ type credentialRules struct {
 	keyHasQuery    bool
 	handlesCookies bool // the key or proxy_no_cache looks at one
 
+	tokenFields []string // those of [tokenFields] that neither looks at
+
 	certificate plugin.Var // empty unless the client has shown one
 
 	passesCookies bool
@@ -44,7 +46,11 @@ func newCredentialRules(b plugin.Block, p *proxy) (rules credentialRules) {
 	}
 	c := b.Config()
 	deciding := append([]plugin.Template{p.cache.key}, p.cache.noStore...)
-	rules.handlesCookies = slices.ContainsFunc(modapi.InputsIn(b, deciding...), modapi.Input.IsCookie)
+	lookedAt := modapi.InputsIn(b, deciding...)
+	rules.handlesCookies = slices.ContainsFunc(lookedAt, modapi.Input.IsCookie)
+	rules.tokenFields = slices.DeleteFunc(slices.Clone(tokenFields), func(name string) bool {
+		return lookedAt.Has("http_" + strings.ReplaceAll(strings.ToLower(name), "-", "_"))
+	})
 	rules.passesCookies = p.passHeaders && !p.sets([]byte("Cookie"))
 	inKey := modapi.InputsIn(b, p.cache.key).Copied()
 	rules.keyHasQuery = p.cache.key == nil || slices.ContainsFunc(inKey, isQuery)

@@ -4,7 +4,10 @@
 package metrics
 
 import (
+	"io"
+	"log"
 	"net/http"
+	"sync"
 
 	process "github.com/VictoriaMetrics/metrics"
 
@@ -64,6 +67,7 @@ func build(b plugin.Block, chain plugin.Chain) error {
 		for _, write := range writers {
 			write(p)
 		}
+		hideIOComplaint()
 		process.WriteProcessMetrics(p)
 		process.WriteFDMetrics(p)
 		r.Response().Header.Set("Content-Type", []byte("text/plain; version=0.0.4; charset=utf-8"))
@@ -72,3 +76,11 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	})
 	return nil
 }
+
+// hideIOComplaint takes the one line that the library logs if /proc/self/io is closed to the process, as it is once
+// edge has left root.
+var hideIOComplaint = sync.OnceFunc(func() {
+	defer log.SetOutput(log.Writer())
+	log.SetOutput(io.Discard)
+	process.WriteProcessMetrics(io.Discard)
+})

@@ -17,6 +17,7 @@ type progress struct {
 	Position int64       `json:"position"`
 	State    queue.State `json:"state"`
 	Result   string      `json:"result,omitempty"`
+	Detail   string      `json:"detail,omitempty"`
 	Chinese  bool        `json:"-"`
 }
 
@@ -62,6 +63,9 @@ func (z *zone) sendProgress(
 	default:
 		p.Result = result + "?ticket=" + p.Ticket
 		header.Set("Location", []byte(p.Result))
+	}
+	if code == http.StatusForbidden {
+		p.Detail = "The answer needs the cookies or credentials that the order was sent with."
 	}
 	mark(r, p.State)
 	r.SetStatus(code)
