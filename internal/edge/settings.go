@@ -2,6 +2,8 @@ package edge
 
 import (
 	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -51,7 +53,9 @@ func newSettings(b *block) (*settings, error) {
 		errorPages:     errorPageDirective.All(b), bodyDir: clientBodyTempPath.Get(b),
 	}
 	for _, page := range s.errorPages {
-		b.traits.MayLeadTo(page.target)
+		if slices.Max(page.statuses) >= http.StatusInternalServerError {
+			b.traits.MayLeadTo(page.target)
+		}
 	}
 	var err error
 	s.log, err = b.config.newErrorLog(b)

@@ -19,6 +19,8 @@ type ScriptUse struct {
 	read, assigned, headers []string
 	// Overflowed says that there were too many names, so that scripts may have used anything.
 	Overflowed bool
+	// GaveCost says that the latest edge.limit was given a cost.
+	GaveCost bool
 }
 
 var scriptUses = plugin.NewLocal[ScriptUse]()

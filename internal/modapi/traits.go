@@ -18,7 +18,8 @@ type Traits struct {
 	IdentifyCrawler func(plugin.Request) string
 	// Fallback is what the fallback directives ask of the content. (fallback)
 	Fallback FallbackPolicy
-	// LeadsTo has the named locations that try_files and error_page may pass a request to. (static, runtime)
+	// LeadsTo has the named locations that try_files, or an error_page for a 5xx, may pass a request to.
+	// (static, runtime)
 	LeadsTo []string
 	// Proxies says that the content is proxy_pass. The location's guards then count its calls, and
 	// not its requests. (proxy)

@@ -29,6 +29,7 @@ func (w *worker) limit(l *lua.LState) int {
 	}
 	var retryAfter time.Duration
 	var ok bool
+	modapi.ScriptUseOf(c.request).GaveCost = l.Get(3) != lua.LNil
 	charge := func() { retryAfter, ok = limiter.Charge(c.request, key, int64(min(cost, 1<<62))) }
 	waits := limiter.Waits()
 	if brief, ok := limiter.(modapi.BriefWaiter); ok && brief.WaitsBriefly() {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/edge/edge/internal/bucket"
 	"github.com/edge/edge/internal/limits/durable"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
@@ -40,3 +41,14 @@ func describe(z *Zone, o *Demand) []byte {
 
 // FirstTotals holds the first total that each block charges, if it has one. The limit module fills it in Build.
 var FirstTotals = modapi.NewPerKey[plugin.Block, Zone]()
+
+// InputsOfTotals returns all that the keys and distinct values of a configuration's totals are made from.
+func InputsOfTotals(c plugin.Config) modapi.Inputs {
+	var templates []plugin.Template
+	for _, z := range all.All(c) {
+		if z.Algorithm == bucket.Totalled {
+			templates = append(templates, z.Key, z.Distinct)
+		}
+	}
+	return modapi.InputsOf(c, templates...)
+}

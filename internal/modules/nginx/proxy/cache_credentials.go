@@ -107,16 +107,16 @@ func (x *exchange) makesAuthorization() bool {
 func (x *exchange) differsByClient(f *madeField) bool {
 	rules := &x.cache.credentials
 	unkeyedQuery := !rules.keyHasQuery && len(x.r.Args()) > 0
-	if f.opaque && (unkeyedQuery || hasOtherCredential(x.r) || len(rules.certificate.Get(x.r)) > 0) {
+	if f.isOpaqueFor(x.r) && (unkeyedQuery || hasOtherCredential(x.r) || len(rules.certificate.Get(x.r)) > 0) {
 		return true
 	}
-	if slices.ContainsFunc(f.identifiers, func(v plugin.Var) bool { return len(v.Get(x.r)) > 0 }) {
+	if f.identifies(x.r) {
 		return true
 	}
 	// Where the configuration has a rule for cookies, only one that is known to be used goes against it.
 	_, found := f.namedCookie(sentHeader(x.r))
 	if !found && !rules.handlesCookies {
-		_, found = f.usedCookie(sentHeader(x.r))
+		_, found = f.usedCookie(x.r)
 	}
 	return found
 }
@@ -144,25 +144,28 @@ func (x *exchange) cookieForUpstream() (name []byte, found bool) {
 			return name, true
 		}
 	}
-	if !hasPersonalCookie(sent) {
-		return nil, false
-	}
-	for _, field := range rules.ownCookies {
-		if name, found := personalCookie(field.Eval(x.r)); found {
+	hasOwn := hasPersonalCookie(sent)
+	for i := range rules.ownCookies {
+		// One may also be made from a header or the query, for a client that has none.
+		field := &rules.ownCookies[i]
+		if name, found := personalCookie(field.value.Eval(x.r)); found && (hasOwn || x.differsByClient(field)) {
 			return name, true
 		}
 	}
+	if !hasOwn {
+		return nil, false
+	}
 	for i := range rules.made {
-		if name, found := rules.made[i].usedCookie(sent); found && len(rules.made[i].value.Eval(x.r)) > 0 {
+		if name, found := rules.made[i].usedCookie(x.r); found && len(rules.made[i].value.Eval(x.r)) > 0 {
 			return name, true
 		}
 	}
 	for _, f := range x.r.Header().Fields() {
 		// What a policy has left of the cookies themselves was judged above.
-		if hasField(sent, f) || httpmsg.IsAny(f.Name, "Cookie", "Content-Length") {
+		if hasField(sent, f) || httpmsg.IsAny(f.Name, "Cookie", "Content-Length", "Idempotency-Key") {
 			continue
 		}
-		if name, found := x.sourceOf(f).usedCookie(sent); found {
+		if name, found := x.sourceOf(f).usedCookie(x.r); found {
 			return name, true
 		}
 	}
@@ -175,7 +178,7 @@ func (x *exchange) variesByMadeField(vary []byte) bool {
 	made := x.cache.credentials.made
 	for name := range httpmsg.Items(vary) {
 		for i := range made {
-			if _, found := made[i].usedCookie(sentHeader(x.r)); found && httpmsg.Is(name, made[i].name) {
+			if _, found := made[i].usedCookie(x.r); found && httpmsg.Is(name, made[i].name) {
 				return true
 			}
 		}
@@ -184,8 +187,9 @@ func (x *exchange) variesByMadeField(vary []byte) bool {
 }
 
 // usedCookie finds a personal cookie of the request that f may be made from.
-func (f *madeField) usedCookie(request *plugin.Header) (name []byte, found bool) {
-	if f.opaque || f.allCookies {
+func (f *madeField) usedCookie(r plugin.Request) (name []byte, found bool) {
+	request := sentHeader(r)
+	if f.isOpaqueFor(r) || f.allCookies {
 		return firstPersonalCookie(request)
 	}
 	return f.namedCookie(request)

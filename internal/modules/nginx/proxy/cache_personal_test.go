@@ -32,6 +32,13 @@ func TestWhichAnswersToCredentialsAreStored(t *testing.T) {
 		{"", "Cache-Control=public", annsCookie, false},
 		{"", "Vary=Cookie", annsCookie, true},
 		{"", "", "X-API-Key: ann", false},
+		{"proxy_set_header Cookie session=$http_x_who;", "", "X-Who: ann", false},
+		{"proxy_set_header Cookie site=$host;", "", "X-Who: ann", true},
+		{
+			`proxy_set_header Cookie ""; set $site a; proxy_set_header X-Site $site; log_by_lua_block { } ` +
+				`access_by_lua_block { }`,
+			"", annsCookie, true,
+		},
 		{"", "Vary=x-api-key", "X-API-Key: ann", true},
 		{"", "Cache-Control=max-age=60", "X-API-Key: ann", true},
 		{"proxy_cache_key $uri$http_x_api_key;", "", "X-API-Key: ann", true},

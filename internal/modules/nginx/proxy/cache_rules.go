@@ -22,7 +22,7 @@ type credentialRules struct {
 	certificate plugin.Var // empty unless the client has shown one
 
 	passesCookies bool
-	ownCookies    []plugin.Template // what proxy_set_header sends in place of the client's
+	ownCookies    []madeField // what proxy_set_header sends in place of the client's
 
 	ownAuthorization *madeField  // by proxy_set_header
 	made             []madeField // all else that the location computes for the upstream
@@ -35,6 +35,7 @@ type madeField struct {
 	value plugin.Template
 	// opaque says that a script or another server has a say in it, and may have seen the whole request.
 	opaque      bool
+	inputs      modapi.Inputs // which a script may also assign
 	allCookies  bool
 	cookieNames []string
 	identifiers []plugin.Var // what else tells clients apart, and is not in the key
@@ -65,7 +66,7 @@ func newCredentialRules(b plugin.Block, p *proxy) (rules credentialRules) {
 			rules.ownAuthorization = &made
 		case f.value.Constant():
 		case httpmsg.Is(f.name, "Cookie"):
-			rules.ownCookies = append(rules.ownCookies, f.value)
+			rules.ownCookies = append(rules.ownCookies, made)
 		default:
 			rules.made = append(rules.made, made)
 		}
@@ -90,13 +91,14 @@ func (rules *credentialRules) mayHoldAuthorization(c plugin.Config, part plugin.
 	}
 	isSame := func(other plugin.Part) bool { return other.Var == part.Var }
 	inputs := modapi.InputsOf(c, plugin.Template{part})
-	return inputs.Copied().Has("http_authorization") || isOpaque(c, inputs) ||
+	return inputs.Copied().Has("http_authorization") || isOpaque(inputs) ||
+		*modapi.HasScripts.Get(c) && slices.ContainsFunc(inputs, func(in modapi.Input) bool { return in.Assigned }) ||
 		rules.ownAuthorization != nil && slices.ContainsFunc(rules.ownAuthorization.value, isSame)
 }
 
 func newMadeField(c plugin.Config, name string, value plugin.Template, keyCovers func(modapi.Input) bool) madeField {
 	inputs := modapi.InputsOf(c, value)
-	f := madeField{name: name, value: value, opaque: isOpaque(c, inputs)}
+	f := madeField{name: name, value: value, opaque: isOpaque(inputs), inputs: inputs}
 	for _, in := range inputs {
 		cookie, isCookie := strings.CutPrefix(in.Name, "cookie_")
 		switch {
@@ -113,11 +115,18 @@ func newMadeField(c plugin.Config, name string, value plugin.Template, keyCovers
 }
 
 // isOpaque knows auth_request_set by the fields of the answer that it reads.
-func isOpaque(c plugin.Config, inputs modapi.Inputs) bool {
+func isOpaque(inputs modapi.Inputs) bool {
 	return slices.ContainsFunc(inputs, func(in modapi.Input) bool {
-		return in.Scripted || in.Assigned && *modapi.HasScripts.Get(c) ||
-			hasAnyPrefix(in.Name, "upstream_http_", "upstream_cookie_", "sent_http_")
+		return in.Scripted || hasAnyPrefix(in.Name, "upstream_http_", "upstream_cookie_", "sent_http_")
 	})
+}
+
+func (f *madeField) isOpaqueFor(r plugin.Request) bool {
+	return f.opaque || modapi.ScriptUseOf(r).HasMade(f.inputs)
+}
+
+func (f *madeField) identifies(r plugin.Request) bool {
+	return slices.ContainsFunc(f.identifiers, func(v plugin.Var) bool { return len(v.Get(r)) > 0 })
 }
 
 func isQuery(in modapi.Input) bool { return in.IsList() && !in.IsCookie() }

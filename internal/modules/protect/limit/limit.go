@@ -73,7 +73,9 @@ func build(b plugin.Block, chain plugin.Chain) error {
 		chain.Use(plugin.Limit, early.handle)
 	}
 	if totals != nil {
-		zones.FirstTotals.All(b.Config())[b] = totals[0].Zone
+		if at := slices.IndexFunc(totals, func(l *use) bool { return !l.dryRun }); at >= 0 {
+			zones.FirstTotals.All(b.Config())[b] = totals[at].Zone
+		}
 		// Stock is taken late, and by way of a fallback too, so that a backup or a queue gets no order without it.
 		modapi.ChainOf(chain).CheckOrder(&modapi.OrderCheck{
 			Stage:      modapi.CheckStock,

@@ -153,13 +153,20 @@ func (z *zone) isAmbiguous(r plugin.Request, o *zones.Demand, cost *keys.Paramet
 	if name == "" && cost != nil {
 		name = cost.Ambiguous(r)
 	}
-	if name == "" && (cost == nil || cost.IsScripted(r) || z.parameters.IsScripted(r)) {
+	if name == "" && (o.ByScript || isScriptedCost(r, cost) || z.parameters.IsScripted(r)) {
 		name = z.parameters.AmbiguousToScripts(r, o.SentKey, o.SentValue)
 	}
 	if name != "" {
 		r.Logf(plugin.Info, "zone %q cannot count a request that repeats or disguises %.64q", z.Name, name)
 	}
 	return name != ""
+}
+
+func isScriptedCost(r plugin.Request, cost *keys.Parameters) bool {
+	if cost == nil {
+		return modapi.ScriptUseOf(r).GaveCost
+	}
+	return cost.IsScripted(r)
 }
 
 // demand fills in what the zone itself reads of r. It reports whether the request

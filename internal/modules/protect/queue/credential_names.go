@@ -31,7 +31,7 @@ const minSecretLength = 16
 var (
 	loginWords = strings.Fields("auth token login logged user uid jwt remember customer member identity")
 	// oneOffWords are in the names of values that a client gets anew for each request.
-	oneOffWords = strings.Fields("csrf xsrf captcha turnstile trace nonce")
+	oneOffWords = strings.Fields("csrf xsrf captcha turnstile trace nonce otp payment card")
 	preferences = strings.Fields(
 		"lang language locale currency country region theme tz timezone consent cookie_consent")
 	// visitorIDs begin the cookies that are no credential, but tell browsers apart and keep their values.
@@ -42,13 +42,17 @@ func containsAny(name string, words ...string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
 }
 
+func isSecret(value []byte) bool {
+	return len(value) >= minSecretLength && bytes.ContainsAny(value, "0123456789")
+}
+
 func weighCookie(name, value []byte) weight {
 	lower := strings.ToLower(string(name))
-	isSecret := len(value) >= minSecretLength && bytes.ContainsAny(value, "0123456789")
+
 	switch {
 	case cookies.IsAnonymous(name), slices.Contains(preferences, lower):
 		return none
-	case lower == "session", isSecret && (strings.Contains(lower, "sess") || strings.HasSuffix(lower, "sid")):
+	case lower == "session", isSecret(value) && (strings.Contains(lower, "sess") || strings.HasSuffix(lower, "sid")):
 		return session
 	case containsAny(lower, loginWords...) && !containsAny(lower, oneOffWords...):
 		return login
@@ -66,7 +70,7 @@ func weighField(name string, value []byte) weight {
 	case containsAny(name, oneOffWords...), containsAny(name, "user_agent", "http_sec_"):
 		return none
 	case containsAny(name, "auth", "token", "user", "jwt", "customer", "session", "api_key", "apikey"):
-		return possible
+		return login // since a Bearer token beside it may be the app's, and the same for all
 	}
 	return none
 }
@@ -79,5 +83,6 @@ func isVisitorID(name []byte) bool {
 
 // isFlag reports whether a cookie's value is one that many clients have.
 func isFlag(value string) bool {
-	return len(value) < 2 || slices.Contains(strings.Fields("deleted empty none null true false yes no"), value)
+	return len(value) < 2 ||
+		slices.Contains(strings.Fields("deleted empty none null true false yes no guest anonymous"), value)
 }

@@ -34,7 +34,11 @@ func (z *zone) credentialsOf(r plugin.Request) (all credentials) {
 			continue
 		}
 		name := fieldPrefix + strings.ReplaceAll(strings.ToLower(string(f.Name)), "-", "_")
-		all = all.with(name, f.Value, weighField(name, f.Value), z.clientInputs.Has(name))
+		weight := weighField(name, f.Value)
+		if z.totalInputs.Has(name) {
+			weight = max(weight, login)
+		}
+		all = all.with(name, f.Value, weight, z.clientInputs.Has(name))
 	}
 	certified := slices.ContainsFunc(z.clientInputs, isCertificate)
 	all = all.with("ssl_client_fingerprint", z.certificate.Get(r), login, certified)
@@ -46,7 +50,11 @@ func (z *zone) credentialsOf(r plugin.Request) (all credentials) {
 
 func (z *zone) appendCookie(all credentials, name, value []byte) credentials {
 	weight := weighCookie(name, value)
-	named := z.clientInputs.Has(cookiePrefix + strings.ToLower(string(name)))
+	variable := cookiePrefix + strings.ToLower(string(name))
+	if z.totalInputs.Has(variable) {
+		weight = max(weight, login)
+	}
+	named := z.clientInputs.Has(variable)
 	if named {
 		weight = session
 	}

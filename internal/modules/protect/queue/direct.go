@@ -50,7 +50,8 @@ func (o *order) newDirectCall(r plugin.Request, sentKey, paid []byte) *directCal
 func beginDirect(r plugin.Request) plugin.Outcome {
 	v := requestStates.Get(r)
 	o := v.order
-	if o == nil || o.identity == nil || v.direct != nil || !modapi.TraitsOf(r.Block()).Proxies ||
+	// A subrequest only inherits its key, and may be one of several alike.
+	if o == nil || o.identity == nil || v.direct != nil || r.IsSubrequest() || !modapi.TraitsOf(r.Block()).Proxies ||
 		modapi.RecordOf(r).ErrorPage {
 		return plugin.Next()
 	}
@@ -75,7 +76,7 @@ func beginDirect(r plugin.Request) plugin.Outcome {
 			break
 		}
 		// Another node has had the same order meanwhile.
-		if outcome := o.findEarlier(r, true, wait); !outcome.IsNext() {
+		if outcome := o.findEarlier(r, isWrite(r), wait); !outcome.IsNext() || !isWrite(r) {
 			return outcome
 		}
 		if v.direct == nil && !plugin.Sleep(wait(), o.zone.Config.Clock(), repeatPoll) {
@@ -200,6 +201,16 @@ func (d *directCall) saveAnswer() {
 	if renewed := d.identityFor(d.shown.after(d.zone.renewedBy(d.record.Answer))); !bytes.Equal(renewed, d.identity) {
 		d.zone.countRecord(len(record), keep)
 		_, _ = d.zone.Store.SwapDirect(renewed, nil, record, keep) // else the repeat passes for a new order
+	}
+}
+
+// endWithLongAnswer leaves an answer without its body. Without a queue, the upstream is left to give it again.
+func (d *directCall) endWithLongAnswer() {
+	d.answer.Body = nil
+	if d.zone.hasQueue() {
+		d.end(d.answer)
+	} else {
+		d.end(nil)
 	}
 }
 

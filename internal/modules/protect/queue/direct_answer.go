@@ -9,7 +9,7 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// maxCopiedBody bounds the answer of a direct call that is kept for its repeats. A longer one is kept without its body.
+// maxCopiedBody bounds the answer of a direct call that is kept for its repeats.
 const maxCopiedBody = 1 << 20
 
 // copyAnswer is the first filter, since a repeat's response passes the others again.
@@ -41,8 +41,7 @@ func (c *bodyCopier) Write(p []byte) (int, error) {
 	case c.tooLong:
 	case len(answer.Body)+len(p) > maxCopiedBody:
 		c.tooLong = true
-		answer.Body = nil
-		c.call.end(answer)
+		c.call.endWithLongAnswer()
 	default:
 		answer.Body = append(answer.Body, p...)
 	}

@@ -198,6 +198,43 @@ func TestWithoutAQueueEachCallInDoubtHasItsOwnUnit(t *testing.T) {
 	})
 }
 
+func TestWithoutAQueueOnlyASendersOwnWriteIsARepeat(t *testing.T) {
+	const sender = "Authorization: Bearer app"
+	for name, c := range map[string]struct {
+		limit, line   string
+		first, second string
+	}{
+		"another buyer":  {"stock", "POST /", sender + "\r\nX-Buyer: ann", sender + "\r\nX-Buyer: bob"},
+		"no credentials": {"all", "POST /", "DNT: 1", "DNT: 1"},
+		"a dry run":      {"all dry_run", "POST /", sender, sender},
+		"a read":         {"all", "GET /", sender, sender},
+		"a subrequest":   {"all", "POST /cart", sender, sender},
+	} {
+		t.Run(name, func(t *testing.T) {
+			embedded(t, func(s *sale) {
+				s.open()
+				s.Start("limit_zone stock:1m key=$http_x_buyer total max=1; limit_zone all:1m total max=9;",
+					"location / { limit "+c.limit+`; proxy_pass http://127.0.0.1:81; }
+location /cart { content_by_lua_block { ngx.exit(ngx.location.capture("/", { method = ngx.HTTP_POST }).status) } }`)
+				for _, header := range []string{c.first, c.second} {
+					s.Do(edgetest.Request{Line: c.line, Header: []string{key, header}}).Want(200)
+				}
+				s.want("the calls", len(s.seen()), 2)
+			})
+		})
+	}
+}
+
+func TestARepeatIsKnownBehindTryFilesWhereThereIsNoQueueZone(t *testing.T) {
+	embedded(t, func(s *sale) {
+		s.open()
+		s.Start("limit_zone stock:1m total max=1;",
+			"location @shop { proxy_pass http://127.0.0.1:81; } location / { limit stock; try_files /none @shop; }")
+		s.post("/", "x", key, "Cookie: session=a").Want(200, "x")
+		s.post("/", "x", key, "Cookie: session=a").Want(200, "x")
+	})
+}
+
 func TestARepeatForAnotherProductPaysForThat(t *testing.T) {
 	embedded(t, func(s *sale) {
 		s.open()

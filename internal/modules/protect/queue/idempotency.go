@@ -43,6 +43,9 @@ func (z *zone) newOrder(r plugin.Request, mayBeForm bool) (*order, plugin.Outcom
 	}
 	o := &order{zone: z, shown: z.credentialsOf(r), key: v.clientKey}
 	o.owner = z.ownerOf(r, o.shown)
+	if !z.hasQueue() && len(o.owner) == 0 {
+		return o, plugin.Next() // a total has no client= to say whose the key is
+	}
 	client, vouched := z.clientOf(r, o.shown)
 	o.client = client
 	o.unique = vouched || len(client) > 0 && !z.clientIsCredential()

@@ -25,6 +25,7 @@ func TestAKeyBelongsToItsSendersCredentials(t *testing.T) {
 	senders := []string{
 		"Accept: */*", "Cookie: session=ann", "Cookie: session=bob", "Cookie: lang=en; u=1", "Cookie: lang=en; u=2",
 		"Authorization: Bearer ann", "Authorization: Bearer bob", "X-API-Key: ann", "X-API-Key: bob",
+		"Authorization: Bearer app\r\nX-User-Token: ann", "Authorization: Bearer app\r\nX-User-Token: bob",
 		"X-User-Token: ann", "X-User-Token: bob", "Cookie: sid=1; u=ann", "Cookie: sid=1; u=bob",
 		"Cookie: session=s; auth=ann", "Cookie: session=s; auth=bob",
 		"Cookie: session_tz=America/New_York; u=ann", "Cookie: session_tz=America/New_York; u=bob",

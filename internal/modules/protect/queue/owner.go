@@ -67,7 +67,10 @@ func (z *zone) renewedBy(answer queue.Answer) (all credentials) {
 			continue
 		}
 		for name, value := range cookies.All(f.Value) {
-			all = z.appendCookie(all, name, value)
+			// Many clients get the same cart=[] or total=0.00.
+			if set := z.appendCookie(nil, name, value); len(set) > 0 && (set[0].weight > possible || isSecret(value)) {
+				all = append(all, set...)
+			}
 			break // the rest are its attributes
 		}
 	}

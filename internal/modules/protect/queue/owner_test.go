@@ -41,8 +41,8 @@ func TestTheAnswerMayRenewTheSession(t *testing.T) {
 			p := s.order("/?Set-Cookie="+url.QueryEscape(set), "x", "Cookie: session=old")
 			s.result(p, "Cookie: session=new; other=new").Want(status)
 		}
-		s.result(s.order("/?Set-Cookie=who%3Dnew", "x", "Cookie: who=old"), "Cookie: who=new").Want(200)
-		s.result(s.order("/?Set-Cookie=cart%3Dempty", "x", "Cookie: cart=7"), "Cookie: cart=empty").Want(403)
+		s.result(s.order("/?Set-Cookie=login%3Dnew", "x", "Cookie: login=old"), "Cookie: login=new").Want(200)
+		s.result(s.order("/?Set-Cookie=cart%3D0.00", "x", "Cookie: cart=7"), "Cookie: cart=0.00").Want(403)
 	})
 }
 

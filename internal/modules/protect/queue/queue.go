@@ -110,10 +110,15 @@ var queueResult = &plugin.Directive[*entry]{
 func build(b plugin.Block, chain plugin.Chain) error {
 	queues := zoneNames.All(b.Config())
 	total := zones.FirstTotals.All(b.Config())[b]
+	name, match := b.Location()
+	isNamed := b.Context() == plugin.Location && match == plugin.MatchName
 	if len(queues) == 0 && total == nil {
+		if isNamed {
+			chain.Use(plugin.Prepare, prepare) // for an order that took its stock in another location
+		}
 		return nil
 	}
-	if name, match := b.Location(); b.Context() == plugin.Location && match == plugin.MatchName {
+	if isNamed {
 		directoryOf(b.Config()).named[inServerOf(b, name)] = b
 	}
 	// A script can enqueue from any block.

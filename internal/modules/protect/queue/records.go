@@ -81,6 +81,7 @@ func zoneOfTotal(c plugin.Config, total *zones.Zone) *zone {
 		name := "total=" + total.Name
 		z := &zone{Zone: queue.Zone{Config: c, Name: name, Keep: defaultKeep}}
 		z.prepareRepeats(url.PathEscape(name))
+		z.totalInputs = zones.InputsOfTotals(c)
 		if shared := redis.Stores.All(c)[total.Raw.Store]; shared != nil {
 			z.Store = queue.NewStreams(shared, name, 1, c.Clock())
 			return z

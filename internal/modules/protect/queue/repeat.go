@@ -29,7 +29,7 @@ func (p *repeatCheck) run(r plugin.Request) plugin.Outcome {
 	if z := requestStates.Get(r).divertedTo(r); z != nil {
 		return z.checkRepeat(r, true)
 	}
-	if p.zone == nil || !p.zone.hasQueue() && r.Header().Get(keyField) == nil {
+	if p.zone == nil || !p.zone.hasQueue() && (!isWrite(r) || r.Header().Get(keyField) == nil) {
 		return plugin.Next()
 	}
 	// A page or a subrequest may bear an order's key and be no order, and a script may make the call that is one.

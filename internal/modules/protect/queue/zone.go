@@ -29,6 +29,7 @@ type zone struct {
 	at                        *plugin.Statement
 	key, size, client         plugin.Template
 	clientInputs              modapi.Inputs
+	totalInputs               modapi.Inputs // in a total's zone, which has no client=: all that totals count by
 	host, scheme, certificate plugin.Var
 	directState               *directState
 	keyFormat                 *keys.Format
