@@ -253,7 +253,7 @@ func TestAScriptThatFailsHalfwaySellsNothingTwice(t *testing.T) {
 	n := newNode(t, server.URL(), five)
 	n.sell("tv", 1)
 	server.Command("acl", "setuser", "default", "-persist")
-	n.Post("/?k=tv", "").Want(429)
+	n.Post("/?k=tv", "").Want(503)
 	server.Command("acl", "setuser", "default", "+persist")
 	redistest.Eventually(t, "the unit is back", func() bool {
 		return server.Command("hget", countKeys(server)[0], "n") == "1"

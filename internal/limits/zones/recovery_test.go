@@ -225,3 +225,28 @@ func TestTheResetThatEndsALossSparesRecoveredKeys(t *testing.T) {
 	awaitLoss("")
 	n.wantLeft("key", 5)
 }
+
+func TestATotalThatCannotTellIsNotSoldOut(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	n := newNode(t, server.URL(), five)
+	n.wantLeft("key", 5)
+	n.Post("/?k=key", "").Want(429)
+	for _, fail := range []func(){
+		func() { server.Command("del", theKey) }, func() { server.Command("flushall") }, server.Kill,
+	} {
+		fail()
+		for range 10 { // of which the node refuses the last by itself
+			n.Post("/?k=key", "").Want(503)
+		}
+	}
+}
+
+func TestATotalWhoseDiskFailsIsNotSoldOut(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, redistest.Start(t).URL(), "total max=5")
+	n.sell("tv", 1)
+	n.Must(os.Truncate(filepath.Join(n.Options.Prefix, "state", "edge.db"), 0))
+	n.Post("/?k=tv", "")
+	n.Post("/?k=tv", "").Want(503)
+}

@@ -163,7 +163,11 @@ func (l *limit) charge(r plugin.Request, ledger *zones.Ledger, why purpose, paid
 // refuse is where the limit directive refuses a request.
 func (l *limit) refuse(r plugin.Request, g *bucket.Decision) plugin.Outcome {
 	l.Zone.Log(r, plugin.Warn, g, false)
-	return plugin.Outcome{Status: l.status, Reason: plugin.ReasonLimit, Rule: l.zone.Name, RetryAfter: g.Wait}
+	status := l.status
+	if l.zone.Algorithm == bucket.Totalled && g.IsUndecided() {
+		status = http.StatusServiceUnavailable // it is not sold out
+	}
+	return plugin.Outcome{Status: status, Reason: plugin.ReasonLimit, Rule: l.zone.Name, RetryAfter: g.Wait}
 }
 
 // costOf returns 0 for a cost that is not a positive whole number.
