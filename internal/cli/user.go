@@ -118,8 +118,8 @@ func (p *process) warnOfClosedPaths() {
 	v := p.privileges
 	for path, right := range v.plan.Needed {
 		if errors.Is(unix.Access(v.Shorten(path), right), fs.ErrPermission) {
-			v.plan.Warnings = append(v.plan.Warnings, fmt.Sprintf("user %s cannot read %s, so requests that need it "+
-				`will fail; open it and the directories above it with "chmod o+rX", or %s`, p.user, path, wayBack))
+			v.plan.Warnings = append(v.plan.Warnings, fmt.Sprintf("user %s cannot read %s, so requests for what is "+
+				`there may fail; open it and the directories above it with "chmod o+rX", or %s`, p.user, path, wayBack))
 		}
 	}
 }

@@ -264,3 +264,21 @@ func TestAConfigurationFromAPipeIsReadOnce(t *testing.T) {
 	s.await("the refusal", s.holds("error.log", "came from a pipe"))
 	s.want("/", 200, "piped")
 }
+
+func TestANamedPageMayBeRootsAlone(t *testing.T) {
+	s := rootSite(t, 0o700)
+	s.writeAs("pages/busy.txt", "busy", 0o600)
+	s.writeAs("pages/wait.html", "please wait", 0o600)
+	s.must(os.Chmod(s.path("pages"), 0o700))
+	s.launch("", "waiting_room_zone sale active=1 opens=2999-01-01T00:00:00Z;", `root pages;
+		location /down { fallback file=/busy.txt; proxy_pass http://unix:`+s.path("none")+`; }
+		location /sale { waiting_room sale page=/wait.html; empty_gif; }`)
+	s.want("/down", 200, "busy")
+	s.write("pages/busy.txt", "still busy")
+	s.edit("", "")
+	s.want("/down", 200, "still busy")
+	s.want("/busy.txt", 403, "")
+	if _, page := s.do(http.DefaultClient, http.MethodGet, "http://"+s.address+"/sale", ""); page != "please wait" {
+		t.Errorf("the room's page is %q", page)
+	}
+}

@@ -125,6 +125,8 @@ func build(b plugin.Block, to plugin.Chain) error {
 		ForCrawlers: f.all.crawlers != nil, Named: f.all.shoppers.namedLocations(),
 	}
 	to.Rescue(f.rescue)
+	f.all.shoppers.copyFiles(b)
+	f.all.crawlers.copyFiles(b)
 	return errors.Join(f.all.shoppers.check(b), f.all.crawlers.check(b))
 }
 

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"slices"
 	"strings"
@@ -191,6 +192,9 @@ func (c *chain) file(text string) (plugin.FallbackStep, error) {
 		}
 		path := append(append(append(r.Alloc(len(dir)+1+len(relative)), dir...), '/'), bytes.TrimLeft(relative, "/")...)
 		file, err := files.Open(path)
+		if errors.Is(err, fs.ErrPermission) && c.sendCopy(r, commit, path) {
+			return true
+		}
 		if err != nil {
 			if name.Constant() || !files.Missing(err) {
 				r.Logf(plugin.Error, "the fallback file %q cannot be opened (%v)", path, err)
@@ -206,6 +210,29 @@ func (c *chain) file(text string) (plugin.FallbackStep, error) {
 		file.Send(r)
 		return r.HeaderSent()
 	}, err
+}
+
+// sendCopy answers with what root has read of a file that is closed to the server's user.
+func (c *chain) sendCopy(r plugin.Request, commit func(plugin.Request), path []byte) bool {
+	content, found := modapi.ConfigOf(c.at.Config()).FileCopy(string(path))
+	if found {
+		commit(r)
+		c.describe(r, path, true)
+		r.Send(content)
+	}
+	return found
+}
+
+// copyFiles has root read the files that the steps name in full.
+func (c *chain) copyFiles(b plugin.Block) {
+	if c == nil {
+		return
+	}
+	for _, arg := range c.at.Args {
+		if name, isFile := strings.CutPrefix(arg, "file="); isFile && !strings.Contains(name, "$") {
+			modapi.BlockOf(b).CopyFile(name)
+		}
+	}
 }
 
 func (c *chain) text(text string) (plugin.FallbackStep, error) {

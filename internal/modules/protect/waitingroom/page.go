@@ -4,14 +4,17 @@ import (
 	"bytes"
 	_ "embed"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
 	"time"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/waitingroom"
 	"github.com/edge/edge/plugin"
 )
@@ -86,7 +89,10 @@ func (d *rule) template(r plugin.Request) []byte {
 		return last.content
 	}
 	content, err := readPage(path)
-	if err != nil {
+	copied, isCopied := modapi.ConfigOf(r.Block().Config()).FileCopy(path)
+	if isCopied && errors.Is(err, fs.ErrPermission) && len(copied) <= maxPageSize {
+		content = copied
+	} else if err != nil {
 		r.Logf(plugin.Error, "the waiting page cannot be used (%v)", err)
 		content = defaultPage
 	}

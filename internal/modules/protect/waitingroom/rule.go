@@ -81,6 +81,9 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	if d == nil {
 		return nil
 	}
+	if d.page != "" {
+		modapi.BlockOf(b).CopyFile(d.page)
+	}
 	scope := modapi.Scope{Critical: modapi.Never, AfterStop: modapi.OwnOnly}
 	if d.stopsCritical {
 		scope.Critical = modapi.OwnAndInherited
