@@ -66,6 +66,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot use store {{ $labels.store }}. Its shared limits follow on_error, and switches do not reach it."
 
+      - alert: EdgeStockLost
+        expr: max by (zone) (edge_limit_lost) == 1
+        labels: {severity: page}
+        annotations:
+          summary: "Total {{ $labels.zone }} has lost counts, and refuses orders. The error log says what to do."
+
       - alert: EdgeQueueBehind
         expr: max by (queue) (edge_queue_oldest_seconds) > 300
         for: 2m

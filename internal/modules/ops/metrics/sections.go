@@ -21,17 +21,26 @@ func switchSection(c plugin.Config) func(*page) {
 }
 
 func limitSection(c plugin.Config) func(*page) {
-	meters := map[string]*registry.ZoneMeter{}
-	for name := range registry.Zones.All(c) {
-		meters[name] = registry.MeterOf(c, name)
+	type z struct {
+		registry.ZoneCounts
+		loss registry.Loss
 	}
-	type z = registry.ZoneCounts
-	return table("zone", meters, (*registry.ZoneMeter).Counts, []column[z]{
+	readers := map[string]func() z{}
+	for name, zone := range registry.Zones.All(c) {
+		meter := registry.MeterOf(c, name)
+		readers[name] = func() z { return z{meter.Counts(), zone.Loss()} }
+	}
+	return table("zone", readers, func(read func() z) z { return read() }, []column[z]{
 		{"limit_passed_total", "Requests that the zone let through.", func(z z) float64 { return float64(z.Passed) }},
 		{"limit_refused_total", "Requests that it refused.", func(z z) float64 { return float64(z.Refused) }},
 		{
 			"limit_would_refuse_total", "Requests that it would have refused, but for a dry run.", func(z z) float64 {
 				return float64(z.WouldRefuse)
+			},
+		},
+		{
+			"limit_lost", "1 while a total refuses because counts are lost.", func(z z) float64 {
+				return flag(z.loss != "")
 			},
 		},
 	}...)
