@@ -86,8 +86,8 @@ func (t *totals) transact(limit time.Duration, key string, args ...any) (x trans
 	} else {
 		err = t.step(&x, limit, "all", key, args...)
 	}
-	if err == nil && x.state == doubted && x.known.Latest == 0 {
-		t.Witness.learn(&x)
+	if err == nil && x.changed != raised && x.known.Latest == 0 && x.latest != 0 {
+		_ = t.learn(&x, write) // a node that has only refused must know of the sales too; else the next Watch tells it
 	}
 	if err != nil || x.state != sound || x.changed != raised && args[0] != "reset" {
 		return x, err
