@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -29,7 +30,24 @@ func (r *rootService) namedInPrefix(report *edge.Report) func(entry string) bool
 			named[name] = true
 		}
 	}
-	return func(entry string) bool { return named[entry] || filepath.Ext(entry) == ".lua" }
+	return func(entry string) bool { return named[entry] || hasLua(filepath.Join(r.options.Prefix, entry)) }
+}
+
+// maxSearched bounds the search of one directory, which may be anything in a home.
+const maxSearched = 1000
+
+// hasLua reports whether a path is a Lua file, or a directory with one.
+func hasLua(path string) (found bool) {
+	searched := 0
+	_ = filepath.WalkDir(path, func(below string, _ fs.DirEntry, _ error) error {
+		searched++
+		found = filepath.Ext(below) == ".lua"
+		if found || searched == maxSearched {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return found
 }
 
 // neededByUser returns the named paths that exist, and that root does not open for the server.

@@ -239,9 +239,13 @@ func TestOnlyWhatIsNamedIsOpenedInAPrivatePrefix(t *testing.T) {
 	s := rootSite(t, 0o700)
 	s.writeAs("data/price", "5", 0o644)
 	s.writeAs("diary", "mine", 0o644)
+	s.writeAs("main.lua", `return require "helpers.text.util"`, 0o644)
+	s.writeAs("helpers/text/util.lua", `return "required"`, 0o644)
 	s.launch("", "", `location / { content_by_lua_block {
 		local file = io.open(ngx.var.arg_other or "data/price")
-		ngx.print(file and file:read "*a" or "closed") } }`)
+		ngx.print(file and file:read "*a" or "closed") } }
+		location /module { content_by_lua_block { ngx.print((require "main")) } }`)
+	s.want("/module", 200, "required")
 	s.want("/", 200, "5")
 	s.want("/?other=diary", 200, "closed")
 }
