@@ -46,7 +46,7 @@ func (f *Format) Name(r plugin.Request, key []byte, byScript bool) (name []byte,
 		return key, false
 	}
 	client := f.mask(r.ClientAddr().Addr())
-	var buffer [maxAddressLength]byte
+	buffer := r.Alloc(maxAddressLength) // one on the stack would escape
 	binary := appendBinary(buffer[:0], client)
 	name = key
 	level := f.suspicionOf(r, byScript)

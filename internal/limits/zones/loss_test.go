@@ -32,7 +32,8 @@ func newNode(t *testing.T, url, zone string) node {
 }
 
 func (n node) configure(zone string) {
-	n.Configure("store s "+n.url+" timeout=10s; limit_zone z:1m key=$arg_k "+zone+";", shop)
+	n.Configure("store s "+n.url+" timeout=10s; limit_zone z:1m key=$arg_k "+zone+";",
+		shop+"location = /gone { limit off; limit z status=410; proxy_pass http://127.0.0.1:81; }")
 }
 
 func (n node) restart(zone string) {
@@ -253,7 +254,7 @@ func TestAScriptThatFailsHalfwaySellsNothingTwice(t *testing.T) {
 	n := newNode(t, server.URL(), five)
 	n.sell("tv", 1)
 	server.Command("acl", "setuser", "default", "-persist")
-	n.Post("/?k=tv", "").Want(503)
+	n.Post("/?k=tv", "").Want(429)
 	server.Command("acl", "setuser", "default", "+persist")
 	redistest.Eventually(t, "the unit is back", func() bool {
 		return server.Command("hget", countKeys(server)[0], "n") == "1"

@@ -62,7 +62,7 @@ func TestAMoveAddsUpTheNodesAndWaitsForTheStore(t *testing.T) {
 	server.Command("save")
 	server.Kill()
 	b.Must(b.reload(five))
-	b.Post("/?k=tv", "").Want(503)
+	b.Post("/?k=tv", "").Want(429)
 	server.Restart()
 	b.restart(five)
 	b.wantLeft("tv", 2)

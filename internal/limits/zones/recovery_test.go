@@ -231,13 +231,13 @@ func TestATotalThatCannotTellIsNotSoldOut(t *testing.T) {
 	server := redistest.Start(t)
 	n := newNode(t, server.URL(), five)
 	n.wantLeft("key", 5)
-	n.Post("/?k=key", "").Want(429)
+	n.Post("/gone?k=key", "").Want(410)
 	for _, fail := range []func(){
 		func() { server.Command("del", theKey) }, func() { server.Command("flushall") }, server.Kill,
 	} {
 		fail()
 		for range 10 { // of which the node refuses the last by itself
-			n.Post("/?k=key", "").Want(503)
+			n.Post("/gone?k=key", "").Want(503)
 		}
 	}
 }
@@ -247,6 +247,6 @@ func TestATotalWhoseDiskFailsIsNotSoldOut(t *testing.T) {
 	n := newNode(t, redistest.Start(t).URL(), "total max=5")
 	n.sell("tv", 1)
 	n.Must(os.Truncate(filepath.Join(n.Options.Prefix, "state", "edge.db"), 0))
-	n.Post("/?k=tv", "")
-	n.Post("/?k=tv", "").Want(503)
+	n.Post("/gone?k=tv", "")
+	n.Post("/gone?k=tv", "").Want(503)
 }

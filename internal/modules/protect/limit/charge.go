@@ -164,8 +164,8 @@ func (l *limit) charge(r plugin.Request, ledger *zones.Ledger, why purpose, paid
 func (l *limit) refuse(r plugin.Request, g *bucket.Decision) plugin.Outcome {
 	l.Zone.Log(r, plugin.Warn, g, false)
 	status := l.status
-	if l.zone.Algorithm == bucket.Totalled && g.IsUndecided() {
-		status = http.StatusServiceUnavailable // it is not sold out
+	if l.zone.Algorithm == bucket.Totalled && g.IsUndecided() && status != http.StatusTooManyRequests {
+		status = http.StatusServiceUnavailable // any other, such as 410, would say that it is sold out
 	}
 	return plugin.Outcome{Status: status, Reason: plugin.ReasonLimit, Rule: l.zone.Name, RetryAfter: g.Wait}
 }

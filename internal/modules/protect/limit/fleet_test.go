@@ -74,11 +74,7 @@ func (f fleet) wantEach(key string, want func(path string) int) {
 		got := statuses(edgetest.Together(12, func(i int) edgetest.Reply {
 			return f[i%3].Get(fmt.Sprintf("%s?k=%s&u=%d", path, key, i))
 		}))
-		refusal := 429
-		if want(path) == 0 { // a total that cannot tell what is left
-			refusal = 503
-		}
-		if got[200] != want(path) || got[200]+got[refusal] != 12 {
+		if got[200] != want(path) || got[200]+got[429] != 12 {
 			f[0].Errorf("%s, key %s: %v", path, key, got)
 		}
 	}
@@ -162,7 +158,7 @@ func TestStockThatTimedOutInRedisComesBack(t *testing.T) {
 	n := startFleet(t, server.URL()+" timeout=1s")[0]
 	n.Get("/total?k=warm").Want(200)
 	server.Freeze()
-	n.Get("/later?k=a").Want(503).With("Retry-After", "1")
+	n.Get("/later?k=a").Want(429).With("Retry-After", "1")
 	server.Thaw()
 	redistest.Eventually(t, "all of it can be bought", func() bool { return n.Get("/later?k=a").Status == 409 })
 }
