@@ -74,10 +74,10 @@ type state struct {
 	bodyLength int64
 
 	record       modapi.Record
+	failedCheck  failedCheck
 	errorStatus  int  // what error_page keeps or sets
 	inErrorPage  bool // and may not go to another
 	hadErrorPage bool
-	failedCheck  bool // an order check has refused the request
 	answered     bool // the present location is in the record
 	replaced     bool // a filter has refused a response
 	writer       plugin.BodyWriter

@@ -169,3 +169,27 @@ func TestATotalThatComesBackIsCountedOnce(t *testing.T) {
 		})
 	}
 }
+
+func TestAnOrderThatATotalRefusedReachesNoBackup(t *testing.T) {
+	for _, c := range []struct {
+		status, page, method string
+		reached              string // the method that the upstream gets
+	}{
+		{"429", "", "POST", "GET"},
+		{"429", "", "GET", "GET"},
+		{"429", "proxy_method POST;", "POST", "POST"},
+		{"503", "", "POST", ""},
+		{"503", "", "GET", ""},
+		{"503", "rewrite ^ /v2$uri break;", "POST", "GET"},
+		{"503", "rewrite ^ /sorry break;", "GET", "GET"},
+	} {
+		edgetest.Run(t, func(w *edgetest.World) {
+			w.Origin("81", func(out http.ResponseWriter, r *http.Request) { out.Header().Set("X-Method", r.Method) })
+			start(w, "limit_zone none:1m total max=0;",
+				"location /buy { limit none status="+c.status+`; proxy_pass http://127.0.0.1:82;
+					error_page 429 502 503 = @backup; }
+				location @backup { `+c.page+" proxy_pass http://127.0.0.1:81; }")
+			w.Do(edgetest.Request{Line: c.method + " /buy"}).With("X-Method", c.reached)
+		})
+	}
+}
