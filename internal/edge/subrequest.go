@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/base/priority"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
@@ -43,6 +44,7 @@ func (r *request) Subrequest(s plugin.Subrequest) {
 		if s.Variables == plugin.Shared {
 			s.After = func(done plugin.Request) {
 				r.copyValues(sub, bytes.Clone)
+				modapi.ScriptUseOf(r).Merge(modapi.ScriptUseOf(sub))
 				if after != nil {
 					after(done)
 				}

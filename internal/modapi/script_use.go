@@ -73,6 +73,17 @@ func (u *ScriptUse) Bequeath(sub plugin.Request) {
 	heir.Overflowed = u.Overflowed
 }
 
+// Merge adds what the scripts of a subrequest have done to the variables that it shares.
+func (u *ScriptUse) Merge(sub *ScriptUse) {
+	for _, name := range sub.read {
+		u.add(&u.read, name)
+	}
+	for _, name := range sub.assigned {
+		u.add(&u.assigned, name)
+	}
+	u.Overflowed = u.Overflowed || sub.Overflowed
+}
+
 // Release implements [plugin.Releaser]. It keeps the lists' memory for the next request.
 func (u *ScriptUse) Release() {
 	empty := func(list []string) []string { return slices.Delete(list, 0, len(list)) }

@@ -53,14 +53,22 @@ func (x *exchange) without(c credentials, vary []byte) credentials {
 			c.authorization = c.authorization && !x.stillHas("Authorization")
 			c.madeAuthorization = c.madeAuthorization && x.cache.credentials.ownAuthorization != nil
 		}
-		if httpmsg.Is(name, c.tokenField) && x.stillHas(c.tokenField) {
-			c.tokenField = ""
-		}
 		if httpmsg.Is(name, "Cookie") {
 			c.cookies = c.cookies && !x.stillHas("Cookie")
 		}
 	}
+	if c.tokenField != "" && len(vary) > 0 {
+		c.tokenField = x.tokenFieldOutside(vary)
+	}
 	return c
+}
+
+func (x *exchange) tokenFieldOutside(vary []byte) string {
+	names := slices.Clone(x.cache.credentials.tokenFields)
+	for varied := range httpmsg.Items(vary) {
+		names = slices.DeleteFunc(names, func(name string) bool { return httpmsg.Is(varied, name) && x.stillHas(name) })
+	}
+	return firstField(sentHeader(x.r), names)
 }
 
 func (x *exchange) stillHas(name string) bool {

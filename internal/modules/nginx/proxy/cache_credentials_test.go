@@ -22,6 +22,9 @@ func TestWhatIsStoredBehindAGateway(t *testing.T) {
 		fromPartner = `proxy_set_header Authorization "Bearer $partner";`
 		asksServer  = `auth_request /auth; auth_request_set $who u$sent_http_x_user; proxy_set_header X-User $who;
 			location = /auth { auth_request off; return 204; }`
+		asksScript = `set $who guest; auth_request /auth; proxy_set_header X-User $who;
+			location = /auth { auth_request off; content_by_lua_block { ngx.var.who = ngx.var.cookie_session } }`
+		twoTokens = apiKey + "\r\nX-User-Token: ann"
 	)
 	scriptedToken := lua(`ngx.req.set_header("Authorization", "Bearer made")`)
 	for _, c := range []struct {
@@ -62,6 +65,12 @@ func TestWhatIsStoredBehindAGateway(t *testing.T) {
 		{fromPartner, lifetime, apiKey, false},
 		{fromPartner + "proxy_cache_key $uri$partner;", "", apiKey, true},
 
+		// Tokens in other fields.
+		{"", "Vary=X-Api-Key", apiKey, true},
+		{"", "Vary=X-Api-Key", twoTokens, false},
+		{"", "Vary=X-User-Token", twoTokens, false},
+		{"", "Vary=X-User-Token,X-Api-Key", twoTokens, true},
+
 		// Cookies that are dropped.
 		{"more_clear_input_headers Cookie;", "", annsCookie, true},
 		{lua(`ngx.req.clear_header("Cookie")`), "", annsCookie, true},
@@ -78,6 +87,7 @@ func TestWhatIsStoredBehindAGateway(t *testing.T) {
 		{noCookies + "proxy_set_header X-User $user;", lifetime + "&Vary=X-User", annsCookie, false},
 		{noCookies + "proxy_set_body $user;", "", annsCookie, false},
 		{noCookies + asksServer, "", annsCookie, false},
+		{noCookies + asksScript, "", annsCookie, false},
 		{noCookies + `more_set_input_headers "X-User: $user";`, "", annsCookie, false},
 		{noCookies + `set $who guest; proxy_set_header X-User $who;` + lua(`ngx.var.who = ngx.var.cookie_session`),
 			"", annsCookie, false},
