@@ -19,6 +19,7 @@ type credential struct {
 	queue.Credential
 	weight   weight
 	inClient bool // client= reads it
+	inTotal  bool // it is one only because a total counts by it, so it may be a product's name
 }
 
 // credentials are in order of name.
@@ -35,13 +36,10 @@ func (z *zone) credentialsOf(r plugin.Request) (all credentials) {
 		}
 		name := fieldPrefix + strings.ReplaceAll(strings.ToLower(string(f.Name)), "-", "_")
 		weight := weighField(name, f.Value)
-		if z.totalInputs.Has(name) {
-			weight = max(weight, login)
-		}
-		all = all.with(name, f.Value, weight, z.clientInputs.Has(name))
+		all = z.with(all, name, f.Value, weight, z.clientInputs.Has(name))
 	}
 	certified := slices.ContainsFunc(z.clientInputs, isCertificate)
-	all = all.with("ssl_client_fingerprint", z.certificate.Get(r), login, certified)
+	all = z.with(all, "ssl_client_fingerprint", z.certificate.Get(r), login, certified)
 	slices.SortFunc(all, func(a, b credential) int {
 		return cmp.Or(strings.Compare(a.Name, b.Name), bytes.Compare(a.Digest[:], b.Digest[:]))
 	})
@@ -51,25 +49,28 @@ func (z *zone) credentialsOf(r plugin.Request) (all credentials) {
 func (z *zone) appendCookie(all credentials, name, value []byte) credentials {
 	weight := weighCookie(name, value)
 	variable := cookiePrefix + strings.ToLower(string(name))
-	if z.totalInputs.Has(variable) {
-		weight = max(weight, login)
-	}
 	named := z.clientInputs.Has(variable)
 	if named {
 		weight = session
 	}
 	inClient := named || weight != none && z.clientInputs.Has("http_cookie")
-	return all.with(cookiePrefix+string(name), value, weight, inClient)
+	return z.with(all, cookiePrefix+string(name), value, weight, inClient)
 }
 
-func (all credentials) with(name string, value []byte, weight weight, inClient bool) credentials {
-	if inClient {
+func (z *zone) with(all credentials, name string, value []byte, weight weight, inClient bool) credentials {
+	counted := z.totalInputs.Has(strings.ToLower(name))
+	inTotal := counted && weight == none
+	if inClient || counted {
 		weight = max(weight, login)
 	}
 	if len(value) == 0 || weight == none {
 		return all
 	}
-	return append(all, credential{queue.Credential{Name: name, Digest: digest(value)}, weight, inClient})
+	return append(all, credential{queue.Credential{Name: name, Digest: digest(value)}, weight, inClient, inTotal})
+}
+
+func (all credentials) nameSender() bool {
+	return slices.ContainsFunc(all, func(c credential) bool { return !c.inTotal })
 }
 
 func (all credentials) hasSession() bool {

@@ -206,6 +206,7 @@ func TestWithoutAQueueOnlyASendersOwnWriteIsARepeat(t *testing.T) {
 	}{
 		"another buyer":  {"stock", "POST /", sender + "\r\nX-Buyer: ann", sender + "\r\nX-Buyer: bob"},
 		"no credentials": {"all", "POST /", "DNT: 1", "DNT: 1"},
+		"only a product": {"all", "POST /", "X-Buyer: tv", "X-Buyer: tv"},
 		"a dry run":      {"all dry_run", "POST /", sender, sender},
 		"a read":         {"all", "GET /", sender, sender},
 		"a subrequest":   {"all", "POST /cart", sender, sender},

@@ -43,7 +43,7 @@ func (z *zone) newOrder(r plugin.Request, mayBeForm bool) (*order, plugin.Outcom
 	}
 	o := &order{zone: z, shown: z.credentialsOf(r), key: v.clientKey}
 	o.owner = z.ownerOf(r, o.shown)
-	if !z.hasQueue() && len(o.owner) == 0 {
+	if !z.hasQueue() && !o.shown.nameSender() {
 		return o, plugin.Next() // a total has no client= to say whose the key is
 	}
 	client, vouched := z.clientOf(r, o.shown)
