@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -266,5 +267,32 @@ func TestEmbeddingRefusesWhatItWouldIgnore(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), message) {
 			t.Errorf("%s: %v", configuration, err)
 		}
+	}
+}
+
+func TestAsMiddlewareOneConnectionHoldsFewMirrorCalls(t *testing.T) {
+	m, err := edge.NewMiddleware(optionsFor(t, `http { access_log off; server {
+		location / { mirror /copy; handler_pass; } location /copy { rewrite ^ /copy break; handler_pass; }
+		location /metrics { metrics; } } }`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	hung := make(chan struct{})
+	wrapped := m.Wrap(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/copy" {
+			<-hung
+		}
+	}))
+	for range 200 {
+		wrapped.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil))
+	}
+	metrics := httptest.NewRecorder()
+	wrapped.ServeHTTP(metrics, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	if !strings.Contains(metrics.Body.String(), `edge_background_calls{kind="mirror"} 128`) {
+		t.Errorf("got %s", metrics.Body)
+	}
+	close(hung)
+	if err := m.Shutdown(t.Context()); err != nil {
+		t.Error(err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
@@ -36,6 +37,13 @@ func (s *Server) ServeEmbedded(embedded httpmsg.EmbeddedRequest, head *httpmsg.H
 	r := newRequest(c, config, head, client)
 	r.number = 1
 	r.serve(&config.wrapping)
+}
+
+func (r *request) Connection() modapi.ConnectionID {
+	if c := r.connection; c.wrapped != nil && c.remote.IsValid() {
+		return modapi.ConnectionID{Peer: c.remote}
+	}
+	return modapi.ConnectionID{Serial: r.connection.serial}
 }
 
 // acquireEmbedded returns nil once the server is stopping.

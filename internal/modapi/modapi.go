@@ -35,6 +35,8 @@ type Request interface {
 	// SentHeader is the header as the client sent it, whatever a policy has changed since. A subrequest has
 	// its parent's. It is only for reading.
 	SentHeader() *plugin.Header
+	// Connection is the same for all requests of one connection.
+	Connection() ConnectionID
 	// OnFinish has f called exactly once, however the request or subrequest ends, as soon as its record
 	// and status are final: just before the header of its response goes, or when it ends without one.
 	// So the client's next request sees the effect.
@@ -66,6 +68,12 @@ type Request interface {
 	// request but for its Locals and its Record, and whose Context is ctx. Unless a body
 	// has been read, the request can end, and its connection go on, before work does.
 	Detach(ctx context.Context, work func(plugin.Request))
+}
+
+// ConnectionID is a connection's serial number. As middleware, edge knows a connection only by its peer.
+type ConnectionID struct {
+	Serial uint64
+	Peer   netip.AddrPort
 }
 
 // Finisher is work that waits for the result of a request. It is an interface so that adding one allocates nothing.

@@ -1,12 +1,13 @@
 // Package mirror sends copies of requests elsewhere, and ignores the answers.
 //
-// A copier sends them as subrequests in the background.
+// A copier sends them as subrequests in the background, as long as it gets permits.
 package mirror
 
 import (
 	"errors"
 	"slices"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
 
@@ -21,7 +22,7 @@ var Module = plugin.Module{
 			return s[1].Place(errors.New(`"off" cannot go with another mirror`))
 		}
 		if uris != nil && uris[0] != "off" {
-			chain.Use(plugin.Prepare, (&copier{uris, requestBody.Get(b)}).send)
+			chain.Use(plugin.Prepare, (&copier{uris, requestBody.Get(b), permitsOf(b.Config())}).send)
 		}
 		return nil
 	},
@@ -30,7 +31,8 @@ var Module = plugin.Module{
 var mirror = &plugin.Directive[string]{
 	Spec: plugin.Spec{
 		Name: "mirror", In: plugin.AnyLevel, Args: plugin.Exactly(1), Repeat: true, Syntax: "URI | off",
-		Help: "Also sends each request to that location. The connection's next request waits for the copy to end.",
+		Help: "Also sends each request to that location, unless too many copies are under way. " +
+			"Over HTTP/1, the connection's next request waits for the copy to end.",
 	},
 	Parse: func(s *plugin.Statement) (string, error) { return s.Args[0], nil },
 }
@@ -40,6 +42,7 @@ var requestBody = plugin.Flag("mirror_request_body", "on", "Reads the body first
 type copier struct {
 	uris     []string
 	withBody bool
+	permits  *permits
 }
 
 func (c *copier) send(r plugin.Request) plugin.Outcome {
@@ -52,8 +55,14 @@ func (c *copier) send(r plugin.Request) plugin.Outcome {
 		}
 	}
 	for _, uri := range c.uris {
+		to := route{modapi.RequestOf(r).Connection(), uri}
+		if !c.permits.take(r, to) {
+			c.permits.Drop(r, "a request was not mirrored, since too many copies are still under way")
+			continue
+		}
 		r.Subrequest(plugin.Subrequest{
 			URI: []byte(uri), Args: r.Args(), Method: r.Method(), WithBody: c.withBody, Background: true,
+			After: func(plugin.Request) { c.permits.release(to) },
 		})
 	}
 	return plugin.Next()

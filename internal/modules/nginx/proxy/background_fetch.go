@@ -11,6 +11,7 @@ import (
 
 	"github.com/edge/edge/internal/cache"
 	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/modapi/registry"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
@@ -28,6 +29,7 @@ type backgroundFetch struct {
 	lock     *cache.Lock // what the request held when it left
 	claim    *cache.Claim
 	fills    bool
+	surplus  bool // it may not go on alone, since too many do
 }
 
 // startFetch starts the call that has been prepared.
@@ -36,6 +38,11 @@ func (x *exchange) startFetch() *backgroundFetch {
 	e := &backgroundFetch{
 		call: &upstream.Call{Request: x.ownRequest()}, cancel: cancel, fills: x.storable && !x.record.InFallback(),
 		answered: make(chan plugin.Outcome), borrow: make(chan func(plugin.Request)), left: make(chan struct{}),
+	}
+	if x.backgroundIsFull() && !e.call.Abortable {
+		e.surplus = true
+		e.fills = false
+		e.call.Abortable = true
 	}
 	p := x.proxy
 	cacheStatus := x.record.Cache
@@ -58,6 +65,12 @@ func (x *exchange) startFetch() *backgroundFetch {
 	return e
 }
 
+func (x *exchange) backgroundIsFull() bool {
+	return x.background.Running.Load() >= registry.MaxBackground
+}
+
+const droppedFetch = "a page is not fetched for the cache, since too many calls are under way in the background"
+
 // ownRequest copies what the prepared call shares with the request's memory. Detach looks after the client's body.
 func (x *exchange) ownRequest() upstream.Request {
 	request := x.call.Request
@@ -76,6 +89,7 @@ func (e *backgroundFetch) run(t *exchange) {
 		select {
 		case e.answered <- o:
 		case <-e.left:
+			defer t.background.Running.Add(-1)
 			defer e.cancel(nil)
 			t.claim = cmp.Or(t.claim, e.claim)
 			t.call = e.call
@@ -117,6 +131,10 @@ func (x *exchange) leaveFetch() {
 	if !e.fills {
 		e.cancel(upstream.ErrTooSlow)
 	}
+	if e.surplus {
+		x.background.Drop(x.r, droppedFetch)
+	}
+	x.background.Running.Add(1)
 	e.lock = x.lock
 	e.claim = x.claim
 	x.lock = nil
@@ -167,6 +185,10 @@ func (x *exchange) onFallbackTimeout() bool {
 // refresh fetches the open entry again in the background, and gives lock back when that is over.
 func (x *exchange) refresh(lock *cache.Lock) {
 	x.lock = lock
+	if x.backgroundIsFull() {
+		x.background.Drop(x.r, droppedFetch)
+		return
+	}
 	x.expired = true
 	x.lifetime = x.entry.Lifetime
 	if !x.prepare().IsNext() || x.call.Stream != nil {

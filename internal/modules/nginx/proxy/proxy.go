@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/modapi/registry"
 	"github.com/edge/edge/internal/modapi/simhook"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
@@ -43,7 +44,8 @@ type proxy struct {
 
 	guards *upstream.Guards
 
-	fallback *modapi.FallbackPolicy
+	fallback   *modapi.FallbackPolicy
+	background *registry.Background
 
 	method        plugin.Template
 	version       string
@@ -102,7 +104,8 @@ func build(b plugin.Block, chain plugin.Chain) error {
 
 func newProxy(b plugin.Block, pass *pass) (*proxy, error) {
 	p := &proxy{
-		pass: pass, clock: b.Config().Clock(), ignore: union(ignoreHeaders.All(b)),
+		background: registry.BackgroundOf(b.Config(), registry.CacheCalls),
+		pass:       pass, clock: b.Config().Clock(), ignore: union(ignoreHeaders.All(b)),
 		policy: upstream.Policy{
 			ConnectTimeout: connectTimeout.Get(b), SendTimeout: sendTimeout.Get(b), ReadTimeout: readTimeout.Get(b),
 			RetryOn: union(nextUpstream.All(b)), MaxTries: nextUpstreamTries.Get(b),

@@ -29,6 +29,7 @@ var sections = []func(plugin.Config) func(*page){
 	switchSection,
 	limitSection,
 	upstreamSection,
+	backgroundSection,
 	cacheSection,
 	queueSection,
 	roomSection,

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"net/http"
+	"strconv"
 	"testing"
 	"time"
 
@@ -38,6 +39,25 @@ func TestACacheableCallRunsOn(t *testing.T) {
 		time.Sleep(2 * time.Second)
 		w.Get("/").Want(200, "#2").After(0)
 		w.WantCalls(origin, 2)
+	})
+}
+
+func TestOnlySoManyCallsRunOn(t *testing.T) {
+	const server = "proxy_read_timeout 1h; location /metrics { metrics; }" + cached
+	impatient(t, "", server, func(w *edgetest.World, origin *edgetest.Shop) {
+		origin.SetResponse(200, 30*time.Minute)
+		for i := range 1030 {
+			w.Get("/"+strconv.Itoa(i)).Want(200, "busy").After(300 * ms)
+		}
+		time.Sleep(time.Second)
+		w.Get("/metrics").Has(`edge_background_calls{kind="cache"} 1024`)
+		w.WantLogged("too many calls are under way in the background")
+
+		origin.SetResponse(200, 0)
+		fetched := w.Get("/new").Want(200).Body
+		w.Get("/new").Want(200, fetched)
+		time.Sleep(time.Hour)
+		w.Get("/metrics").Has(`edge_background_calls{kind="cache"} 0`)
 	})
 }
 

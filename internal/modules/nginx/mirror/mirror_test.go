@@ -1,0 +1,79 @@
+package mirror_test
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/edge/edge/internal/testkit/edgetest"
+)
+
+const site = `http2 on; keepalive_requests 9999; mirror /copy; proxy_read_timeout 1h;
+	location / { empty_gif; }
+	location /checkout { priority critical; empty_gif; }
+	location = /copy { internal; proxy_pass http://127.0.0.1:81/; }
+	location = /metrics { mirror off; metrics; }`
+
+// newHTTP2Client returns a function that gets a path, always over the same connection.
+func newHTTP2Client(w *edgetest.World) func(path string) {
+	transport := &http.Transport{
+		Protocols:   new(http.Protocols),
+		DialContext: func(context.Context, string, string) (net.Conn, error) { return w.Dial(), nil },
+	}
+	transport.Protocols.SetUnencryptedHTTP2(true)
+	return func(path string) {
+		request, err := http.NewRequestWithContext(w.Context(), http.MethodGet, "http://shop.test"+path, nil)
+		w.Must(err)
+		response, err := transport.RoundTrip(request)
+		w.Must(err)
+		w.Must(response.Body.Close())
+		if response.StatusCode != http.StatusOK {
+			w.Errorf("%s gave %d", path, response.StatusCode)
+		}
+		time.Sleep(time.Millisecond)
+	}
+}
+
+func TestOneConnectionHoldsFewCopies(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		mirror := w.Shop("81")
+		mirror.SetResponse(200, time.Minute)
+		w.Start("", site)
+		get := newHTTP2Client(w)
+		for range 200 {
+			get("/")
+		}
+		w.WantCalls(mirror, 128)
+		w.WantLogged("a request was not mirrored")
+		w.Get("/metrics").Has(`edge_background_calls{kind="mirror"} 128`, `edge_background_dropped_total{kind="mirror"} 72`)
+
+		get("/checkout")
+		newHTTP2Client(w)("/")
+		w.WantCalls(mirror, 130)
+
+		time.Sleep(2 * time.Minute)
+		w.Get("/metrics").Has(`edge_background_calls{kind="mirror"} 0`)
+		get("/")
+		w.WantCalls(mirror, 131)
+		time.Sleep(2 * time.Minute)
+	})
+}
+
+func TestAllConnectionsTogetherAreBoundedThroughAReload(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		mirror := w.Shop("81")
+		mirror.SetResponse(200, time.Minute)
+		w.Start("", site)
+		for range 11 {
+			get := newHTTP2Client(w)
+			for range 100 {
+				get("/")
+			}
+			w.Must(w.Server.Reload())
+		}
+		w.WantCalls(mirror, 1024)
+		time.Sleep(2 * time.Minute)
+	})
+}
