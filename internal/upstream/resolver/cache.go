@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/singleflight"
+
+	"github.com/edge/edge/internal/base/throttle"
 )
 
 const (
@@ -16,8 +18,10 @@ const (
 
 // answerCache outlives reloads, so that a reload while DNS is down loses no server.
 type answerCache struct {
-	lookups singleflight.Group // by name
-	queries atomic.Int32       // in progress
+	lookups  singleflight.Group // by name
+	queries  atomic.Int32       // in progress
+	route    atomic.Int32       // that gave the last answer
+	staleLog throttle.Interval
 
 	mu    sync.Mutex
 	names map[string]answer
@@ -25,10 +29,11 @@ type answerCache struct {
 
 // answer is the result of one look-up: addresses, or an error.
 type answer struct {
-	addresses []string
-	err       error
-	expires   time.Time
-	renewing  bool
+	addresses   []string
+	err         error
+	expires     time.Time
+	renewing    bool
+	noWaitUntil time.Time // until then, it stands even for the caller that starts its renewal
 }
 
 // useOrStartRenewal returns an answer that is fresh, or that another caller is renewing. On false, the caller must
@@ -44,7 +49,7 @@ func (c *answerCache) useOrStartRenewal(name string, now time.Time) (answer, boo
 		a.renewing = true
 		c.names[name] = a
 	}
-	return answer{}, false
+	return a, false
 }
 
 func (c *answerCache) get(name string) answer {

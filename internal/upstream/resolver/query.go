@@ -2,108 +2,72 @@ package resolver
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"fmt"
-	"net"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/miekg/dns"
 )
 
-const (
-	queryTimeout = 2 * time.Second // for one question to one server
-	maxMessage   = 4096
-)
-
-// The words are nginx's.
-var (
-	errNotFound = errors.New("3: Host not found")
-	errTimeout  = errors.New("110: Operation timed out")
-	rcodeTexts  = map[int]string{
-		dns.RcodeFormatError: "Format error", dns.RcodeServerFailure: "Server failure",
-		dns.RcodeNotImplemented: "Unimplemented", dns.RcodeRefused: "Operation refused",
-	}
-)
-
 // maxAliases bounds the questions that follow a CNAME without its addresses.
 const maxAliases = 8
 
-func (r *Resolver) query(
-	name string, deadline time.Time, aliases int,
-) (addresses []string, ttl time.Duration, err error) {
-	ttl = time.Hour
+var errNotFound = errors.New("3: Host not found") // in nginx's words
+
+// records is what the servers have said of a name.
+type records struct {
+	addresses []string
+	ttl       time.Duration // of those
+	unknown   []uint16      // the families for which no server had an answer
+	failure   error         // why not
+}
+
+func (r *Resolver) query(name string, deadline time.Time, aliases int) records {
+	found := records{ttl: time.Hour}
 	alias := ""
 	for _, family := range r.families {
-		reply, failure := r.queryServers(new(dns.Msg).SetQuestion(dns.Fqdn(name), family).SetEdns0(maxMessage, false),
-			deadline)
-		if failure != nil {
-			err = cmp.Or(err, failure)
+		reply, err := r.ask(dns.Fqdn(name), family, deadline)
+		if err != nil {
+			found.unknown = append(found.unknown, family)
+			found.failure = cmp.Or(found.failure, err)
 			continue
 		}
-		if len(reply.Answer) > 0 { // many servers never answer for IPv6
+		if len(reply.Answer) > 0 || reply.Rcode == dns.RcodeNameError { // many servers never answer for IPv6
 			now := r.config.Clock().Now()
-			deadline = now.Add(min(deadline.Sub(now), queryTimeout))
+			deadline = now.Add(min(deadline.Sub(now), resendAfter))
 		}
 		for _, record := range reply.Answer {
-			ttl = min(ttl, time.Duration(record.Header().Ttl)*time.Second)
+			found.ttl = min(found.ttl, time.Duration(record.Header().Ttl)*time.Second)
 			switch record := record.(type) {
 			case *dns.CNAME:
 				alias = record.Target
 			case *dns.A:
-				addresses = append(addresses, record.A.String())
+				found.addresses = append(found.addresses, record.A.String())
 			case *dns.AAAA:
-				addresses = append(addresses, record.AAAA.String())
+				found.addresses = append(found.addresses, record.AAAA.String())
 			}
 		}
 	}
-	if addresses == nil && alias != "" && aliases > 0 {
-		addresses, left, err := r.query(alias, deadline, aliases-1)
-		return addresses, min(cmp.Or(r.valid, ttl), left), err
+	if found.addresses == nil && alias != "" && aliases > 0 {
+		target := r.query(alias, deadline, aliases-1)
+		target.ttl = min(target.ttl, found.ttl)
+		return target
 	}
-	if addresses == nil {
-		return nil, 0, cmp.Or(err, errNotFound)
-	}
-	return addresses, cmp.Or(r.valid, ttl), nil
+	return found
 }
 
-// queryServers goes round the servers, again if they are silent, until the deadline.
-func (r *Resolver) queryServers(question *dns.Msg, deadline time.Time) (reply *dns.Msg, err error) {
-	clock := r.config.Clock()
-	for try := 0; try < len(r.servers) || isTimeout(err); try++ {
-		left := deadline.Sub(clock.Now())
-		if left <= 0 {
-			return nil, errTimeout
+// completedBy returns the addresses, and those of an earlier answer for the families that are unknown.
+func (found records) completedBy(earlier []string) []string {
+	addresses := found.addresses
+	for _, address := range earlier {
+		family := dns.TypeA
+		if strings.Contains(address, ":") {
+			family = dns.TypeAAAA
 		}
-		server := r.servers[try%len(r.servers)]
-		reply, err = r.exchange("udp", server, question, left)
-		if err == nil && reply.Truncated {
-			reply, err = r.exchange("tcp", server, question, left)
-		}
-		if err == nil && reply.Rcode != dns.RcodeSuccess && reply.Rcode != dns.RcodeNameError {
-			err = fmt.Errorf("%d: %s", reply.Rcode, cmp.Or(rcodeTexts[reply.Rcode], "Unknown error"))
-		}
-		if err == nil {
-			return reply, nil
+		if slices.Contains(found.unknown, family) {
+			addresses = append(addresses, address)
 		}
 	}
-	return nil, err
-}
-
-func isTimeout(err error) bool {
-	failure, ok := errors.AsType[net.Error](err)
-	return ok && failure.Timeout()
-}
-
-func (r *Resolver) exchange(network, server string, question *dns.Msg, left time.Duration) (*dns.Msg, error) {
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	defer r.config.Clock().AfterFunc(min(left, queryTimeout), cancel)()
-	conn, err := r.config.Dialer().DialContext(ctx, network, server)
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	reply, _, err := (&dns.Client{Timeout: min(left, queryTimeout)}).ExchangeWithConn(question, &dns.Conn{Conn: conn})
-	return reply, err
+	return addresses
 }

@@ -80,7 +80,7 @@ func parse(s *plugin.Statement) (*Resolver, error) {
 }
 
 // Lookup returns the addresses of name. Callers that ask at once share one query. While an answer is being
-// renewed, and while the servers are silent, the previous answer stands.
+// renewed, and while the servers fail, the previous answer stands.
 func (r *Resolver) Lookup(name string, timeout time.Duration) ([]string, error) {
 	return r.LookupUntil(context.Background, name, timeout)
 }
@@ -96,14 +96,19 @@ func (r *Resolver) LookupUntil(
 	if s := simhook.Of(r.config); s != nil {
 		return s.LookupHost(context.Background(), name)
 	}
-	if a, ok := r.cache.useOrStartRenewal(name, r.config.Clock().Now()); ok {
-		return slices.Clone(a.addresses), a.err
+	now := r.config.Clock().Now()
+	previous, usable := r.cache.useOrStartRenewal(name, now)
+	if usable {
+		return slices.Clone(previous.addresses), previous.err
 	}
 	done := r.cache.lookups.DoChan(name, func() (any, error) {
 		a := r.renew(name, timeout)
 		r.cache.put(name, a)
 		return a.addresses, a.err
 	})
+	if now.Before(previous.noWaitUntil) {
+		return slices.Clone(previous.addresses), nil
+	}
 	ctx := callerContext()
 	select {
 	case result := <-done:
@@ -113,37 +118,57 @@ func (r *Resolver) LookupUntil(
 	}
 }
 
+// IsNotFound reports whether a look-up failed because the name has no address, and not because DNS did.
+func IsNotFound(err error) bool { return errors.Is(err, errNotFound) }
+
 // renew asks the servers about name, unless its answer is fresh.
 func (r *Resolver) renew(name string, timeout time.Duration) answer {
 	clock := r.config.Clock()
+	began := clock.Now()
 	previous := r.cache.get(name)
-	if clock.Now().Before(previous.expires) { // another look-up has just ended
+	if began.Before(previous.expires) { // another look-up has just ended
 		return previous
 	}
-	if previous.addresses != nil { // there is something to fall back on, so each server gets one chance
-		timeout = min(timeout, queryTimeout*time.Duration(len(r.servers)))
+	if previous.addresses != nil { // there is something to fall back on
+		timeout = min(timeout, resendAfter*time.Duration(len(r.servers)))
 	}
-	addresses, ttl, err := r.boundedQuery(name, clock.Now().Add(timeout))
-	a := answer{addresses: addresses, expires: clock.Now().Add(max(ttl, minTTL))}
+	found := r.boundedQuery(name, began.Add(timeout))
+	now := clock.Now()
+	a := answer{addresses: found.completedBy(previous.addresses), expires: now.Add(minTTL)}
+	ttl := max(cmp.Or(r.valid, found.ttl), minTTL)
 	switch {
-	case err == nil:
-	case previous.addresses != nil && !errors.Is(err, errNotFound):
-		a.addresses = previous.addresses
+	case a.addresses == nil:
+		a.err = fmt.Errorf("%s could not be resolved (%w)", name, cmp.Or(found.failure, errNotFound))
+	case found.failure == nil:
+		a.expires = now.Add(ttl)
+	case now.Sub(began) < min(timeout, slowFailure):
+	case found.addresses == nil:
+		a.noWaitUntil = now.Add(minNoWait)
 	default:
-		a.err = fmt.Errorf("%s could not be resolved (%w)", name, err)
+		a.noWaitUntil = now.Add(max(ttl, minNoWait))
+	}
+	if len(a.addresses) > len(found.addresses) && r.cache.staleLog.Allow(now, time.Minute) {
+		r.config.Logf(plugin.Warn, "%s could not be resolved (%v), and keeps its last addresses", name, found.failure)
 	}
 	return a
 }
+
+// After a failure that took slowFailure, callers do not wait for the next tries: for minNoWait, or as long as the
+// addresses that did come are valid.
+const (
+	slowFailure = 500 * time.Millisecond
+	minNoWait   = 5 * time.Second
+)
 
 // maxQueries bounds the queries in progress. They outlive their callers, so the number of clients does not.
 const maxQueries = 4096
 
 var errTooManyQueries = errors.New("too many look-ups are in progress")
 
-func (r *Resolver) boundedQuery(name string, deadline time.Time) ([]string, time.Duration, error) {
+func (r *Resolver) boundedQuery(name string, deadline time.Time) records {
 	defer r.cache.queries.Add(-1)
 	if r.cache.queries.Add(1) > maxQueries {
-		return nil, 0, errTooManyQueries
+		return records{unknown: r.families, failure: errTooManyQueries}
 	}
 	return r.query(name, deadline, maxAliases)
 }

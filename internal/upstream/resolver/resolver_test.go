@@ -1,7 +1,6 @@
 package resolver_test
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/edge/edge/internal/testkit/edgetest"
 	"github.com/edge/edge/internal/upstream/resolver"
-	"github.com/edge/edge/plugin"
 )
 
 // serve answers DNS questions on the world's network.
@@ -92,15 +90,7 @@ func startSlowResolver(w *edgetest.World) (r *resolver.Resolver, questions *atom
 		time.Sleep(time.Second)
 		reply.Answer = address(name, byte(questions.Add(1)))
 	})
-	w.Options.Modules = append(w.Options.Modules, plugin.Module{
-		Name: "spy",
-		Build: func(b plugin.Block, _ plugin.Chain) error {
-			r = cmp.Or(r, resolver.Directive.Get(b))
-			return nil
-		},
-	})
-	w.Start("resolver 127.0.0.1 ipv6=off;", "")
-	return r, questions
+	return startResolver(w, "127.0.0.1 ipv6=off"), questions
 }
 
 // lookUp gives up after leaveAfter, and says what it got and when.

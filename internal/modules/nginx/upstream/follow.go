@@ -35,6 +35,9 @@ func follow(s *plugin.Statement, group *upstream.Group, model upstream.Server) e
 		} else if err == nil {
 			reported = ""
 		}
+		if err != nil && !resolver.IsNotFound(err) {
+			return // the servers stay, even if the resolver has had to evict their name
+		}
 		for i := range addresses {
 			addresses[i] = net.JoinHostPort(addresses[i], cmp.Or(port, "80"))
 		}
