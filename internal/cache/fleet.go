@@ -18,6 +18,7 @@ const (
 	maxSharedSize = 512 << 10 // so that one entry cannot hold up the calls behind it
 	maxKeyText    = 4 << 10
 	maxStale      = 10 * time.Minute
+	maxTurnWait   = 500 * time.Millisecond // of a large entry
 )
 
 // Fleet is a cache's level in Redis. Whenever Redis is unavailable, it has nothing and stops nobody.
@@ -94,6 +95,8 @@ end
 var lookupScript = rueidis.NewLuaScript(redisNow + `
 local id, after, intent, age, token = ARGV[1], tonumber(ARGV[2]), ARGV[3], tonumber(ARGV[4]), ARGV[5]
 if tonumber(redis.call('HGET', KEYS[1], 'expires:' .. id) or 0) > after then
+	local size = redis.call('HSTRLEN', KEYS[1], 'entry:' .. id)
+	if size > tonumber(ARGV[6]) then return {'large', tostring(size)} end
 	return {'entry', redis.call('HGET', KEYS[1], 'entry:' .. id) or ''}
 elseif intent == 'read' then
 	return {'nothing', ''}
@@ -119,11 +122,8 @@ func (f *Fleet) Lookup(q Query) (LookupResult, *Claim) {
 		return Miss, nil
 	}
 	c := &Claim{fleet: f, name: f.nameOf(q.KeyText), id: hex.EncodeToString(q.Key[:]), token: rand.Text()}
-	reply, err := f.store.Run(lookupScript, []string{c.name}, []string{
-		c.id, milliseconds(q.After.UnixMilli()), string(q.Intent), milliseconds(q.LockAge.Milliseconds()), c.token,
-	})
-	words, _ := reply.AsStrSlice()
-	if err != nil || len(words) != 2 {
+	words := f.fetch(q, c)
+	if len(words) != 2 {
 		return Miss, nil
 	}
 	c.generation = words[1]
@@ -141,6 +141,33 @@ func (f *Fleet) Lookup(q Query) (LookupResult, *Claim) {
 		return Miss, c
 	}
 	return Miss, nil
+}
+
+// fetch runs lookupScript, and again when it is a large entry's turn. The store logs what fails.
+func (f *Fleet) fetch(q Query, c *Claim) []string {
+	run := func(largest int) []string {
+		reply, _ := f.store.Run(lookupScript, []string{c.name}, []string{
+			c.id, milliseconds(q.After.UnixMilli()), string(q.Intent), milliseconds(q.LockAge.Milliseconds()), c.token,
+			strconv.Itoa(largest),
+		})
+		words, _ := reply.AsStrSlice()
+		return words
+	}
+	words := run(redis.SmallValue)
+	if len(words) != 2 || words[0] != "large" {
+		return words
+	}
+	size, _ := strconv.Atoi(words[1])
+	release, err := f.reserve(size)
+	if err != nil {
+		return nil
+	}
+	defer release()
+	return run(maxSharedSize)
+}
+
+func (f *Fleet) reserve(size int) (release func(), err error) {
+	return f.store.Reserve(size, max(f.store.Timeout, maxTurnWait))
 }
 
 func (c *Cache) importShared(q Query, data []byte) bool {

@@ -38,6 +38,12 @@ func (f *Fleet) Publish(key Key, keyText []byte, claim *Claim) {
 		claim.Release(Unshareable)
 		return
 	}
+	release, err := f.reserve(len(data))
+	if err != nil {
+		claim.Release(Unshareable)
+		return
+	}
+	defer release()
 	if claim == nil {
 		claim = &Claim{fleet: f, name: f.nameOf(keyText)}
 	}

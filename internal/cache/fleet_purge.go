@@ -57,24 +57,9 @@ func (f *Fleet) broadcast(ctx context.Context, key string, prefix bool, timeout 
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`)
 
 func (f *Fleet) deletePrefixed(ctx context.Context, key string) error {
-	var servers map[string]rueidis.Client
-	err := f.store.Do(func(_ context.Context, c rueidis.Client) error {
-		servers = c.Nodes()
-		return nil
+	return f.store.Scan(ctx, globEscaper.Replace(f.entries+key)+"*", func(names []string) error {
+		return f.unlink(names, purgeTimeout)
 	})
-	pattern := globEscaper.Replace(f.entries+key) + "*"
-	for _, server := range servers {
-		var page rueidis.ScanEntry
-		for first := true; err == nil && (first || page.Cursor != 0); first = false {
-			err = f.store.DoWithin(purgeTimeout, func(ctx context.Context, _ rueidis.Client) (err error) {
-				page, err = server.Do(ctx, server.B().Scan().Cursor(page.Cursor).Match(pattern).Count(500).Build()).
-					AsScanEntry()
-				return err
-			})
-			err = errors.Join(err, f.unlink(page.Elements, purgeTimeout), ctx.Err())
-		}
-	}
-	return err
 }
 
 func (f *Fleet) unlink(names []string, timeout time.Duration) error {

@@ -1,11 +1,13 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	_ "embed" // for the script
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"math"
 	"net/url"
 	"slices"
 	"strconv"
@@ -29,6 +31,10 @@ const (
 	minRedisTimeout = time.Second
 	// putRetryPeriod is how long a put whose answer was lost is repeated, to learn what became of it.
 	putRetryPeriod = 2 * time.Second
+	// maxTurnWait is how long a large request or answer waits for the others.
+	maxTurnWait = 10 * time.Second
+	// maxLargeTakes keeps a backlog that drains from standing in line before new orders.
+	maxLargeTakes = 8
 )
 
 // Streams is a zone in Redis, which nodes share.
@@ -37,11 +43,16 @@ type Streams struct {
 	prefix   string
 	clock    plugin.Clock
 	parallel int
+
+	largeTakes chan struct{}
 }
 
 // NewStreams returns the zone of that name. Other nodes hear of a request that is among the first parallel of its line.
 func NewStreams(in *redis.Store, zone string, parallel int, clock plugin.Clock) *Streams {
-	return &Streams{in, in.Prefix + "queue:{" + url.QueryEscape(zone) + "}:", clock, parallel}
+	return &Streams{
+		redis: in, prefix: in.Prefix + "queue:{" + url.QueryEscape(zone) + "}:", clock: clock, parallel: parallel,
+		largeTakes: make(chan struct{}, maxLargeTakes),
+	}
 }
 
 // reply is a script's answer, read from its start. It gives zero values past its end.
@@ -78,23 +89,56 @@ func (r *reply) bytes() []byte {
 	return nil
 }
 
-func (s *Streams) run(command string, args ...any) (answer reply, err error) {
-	texts := append(make([]string, 0, len(args)+1), command)
+// run sends a command. If its answer is large, it learns the size first, and asks again when it is that one's turn.
+func (s *Streams) run(command string, args ...any) (reply, error) {
+	answer, err := s.exec(command, args, 0)
+	if err == nil && answer.IsInt64() {
+		size, _ := answer.ToInt64()
+		if command == "take" {
+			s.largeTakes <- struct{}{}
+			defer func() { <-s.largeTakes }()
+		}
+		answer, err = s.exec(command, args, int(size))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return answer.ToArray()
+}
+
+// exec takes the size of a large answer, or 0 to accept only a small one.
+func (s *Streams) exec(command string, args []any, size int) (answer rueidis.RedisMessage, err error) {
+	largest := redis.SmallValue
+	if size > 0 {
+		largest = math.MaxInt32
+	}
+	texts := append(make([]string, 0, len(args)+2), command, strconv.Itoa(largest))
 	for _, arg := range args {
 		if raw, ok := arg.([]byte); ok {
 			texts = append(texts, rueidis.BinaryString(raw))
+			size += len(raw)
 		} else {
 			texts = append(texts, fmt.Sprint(arg))
 		}
 	}
+	release, err := s.redis.Reserve(size, maxTurnWait)
+	if err != nil {
+		return answer, err
+	}
+	defer release()
 	// Two keys that never exist make a Cluster refuse while the slot moves, when each server has only part of the zone.
 	keys := []string{s.prefix, s.prefix + "absent"}
+	var deposed error // is no failure of the store
 	timeout := max(s.redis.Timeout, minRedisTimeout)
 	err = s.redis.DoWithin(timeout, func(ctx context.Context, c rueidis.Client) (err error) {
-		answer, err = streamsScript.Exec(ctx, c, keys, texts).ToArray()
+		answer, err = streamsScript.Exec(ctx, c, keys, texts).ToMessage()
+		if redis.Code(err) == "DEPOSED" {
+			deposed = err
+			return nil
+		}
 		return err
 	})
-	return answer, err
+	return answer, cmp.Or(err, deposed)
 }
 
 // commit is run for a change that must survive a failover. After an error other than [ErrInDoubt], nothing has changed.

@@ -21,6 +21,9 @@ local call = redis.call
 local keys, waiting, parked, settlements = zone .. "keys", zone .. "waiting", zone .. "parked", zone .. "debts"
 local leader, news = zone .. "leader", zone .. "news"
 
+-- A command whose answer would have a larger value changes nothing, and returns that value's size.
+local largest = tonumber(ARGV[2])
+
 -- Redis keeps what a script wrote before an error, and an ACL may deny channels. Listeners also poll.
 ---@param message string
 local function publish(message) redis.pcall("PUBLISH", news, message) end
@@ -109,6 +112,8 @@ function commands.put(ticket, key, identity, fingerprint, window, request, recei
 end
 
 function commands.find(identity)
+  local size = call("STRLEN", zone .. "direct:" .. identity)
+  if size > largest then return size end
   local ticket, fingerprint = identify(identity)
   return { ticket, fingerprint, call("GET", zone .. "direct:" .. identity) or "" }
 end
@@ -122,6 +127,8 @@ function commands.swap_direct(identity, from, to, keep)
 end
 
 function commands.status(ticket)
+  local size = call("HSTRLEN", card(ticket), "note")
+  if size > largest then return size end
   local state, key, turn, note = unpack(call("HMGET", card(ticket), "state", "key", "turn", "note"))
   local at = state == "queued" and position(key, turn) or 0
   return { state or "", at, state == "done" and note or "", call("HGET", settlements, ticket) or "" }
@@ -147,6 +154,8 @@ end
 
 function commands.take(ticket, who)
   if call("GET", leader) ~= who then return redis.error_reply("DEPOSED another node leads") end
+  local size = call("HSTRLEN", card(ticket), "request")
+  if size > largest then return size end
   local state, request, receipt, sent = unpack(call("HMGET", card(ticket), "state", "request", "receipt", "sent"))
   if state ~= "queued" then return { "" } end
   call("HSET", card(ticket), "taken", who)
@@ -235,4 +244,4 @@ function commands.resign(who)
   return {}
 end
 
-return commands[ARGV[1]](unpack(ARGV, 2))
+return commands[ARGV[1]](unpack(ARGV, 3))

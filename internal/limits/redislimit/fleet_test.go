@@ -118,7 +118,7 @@ func (f *fleet) nodes(n int, z zone) (all []*redislimit.Limiter) {
 }
 
 func (f *fleet) calls() int {
-	tried, _ := f.store.Calls()
+	tried := f.store.Counts().Tried
 	return int(tried - f.ticks)
 }
 

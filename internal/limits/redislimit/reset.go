@@ -3,7 +3,6 @@ package redislimit
 import (
 	"cmp"
 	"context"
-	"errors"
 	"strings"
 	"time"
 
@@ -34,22 +33,7 @@ func (l *Limiter) ResetDigest(ctx context.Context, key durable.Digest, _ time.Du
 
 // scan hands the keys of the zone's counts to each, a page at a time.
 func (l *Limiter) scan(ctx context.Context, each func(keys []string) error) error {
-	var servers map[string]rueidis.Client
-	err := l.Store.Do(func(_ context.Context, c rueidis.Client) error {
-		servers = c.Nodes()
-		return nil
-	})
-	for _, server := range servers {
-		for page, more := (rueidis.ScanEntry{}), true; more && err == nil; more = page.Cursor != 0 {
-			err = l.Store.DoWithin(backgroundTimeout, func(ctx context.Context, c rueidis.Client) (err error) {
-				page, err = server.Do(ctx, c.B().Scan().Cursor(page.Cursor).Match(l.prefix+"{*").Count(500).Build()).
-					AsScanEntry()
-				return err
-			})
-			err = errors.Join(err, ctx.Err(), each(page.Elements))
-		}
-	}
-	return err
+	return l.Store.Scan(ctx, l.prefix+"{*", each)
 }
 
 // unlink removes each key together with its partner, so that no script sees one alone.

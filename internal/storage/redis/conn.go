@@ -2,15 +2,14 @@ package redis
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/redis/rueidis"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/edge/edge/internal/base/throttle"
@@ -19,6 +18,7 @@ import (
 
 const (
 	ringScale   = 13
+	smallRing   = 4                    // for a session that makes one call at a time
 	maxInFlight = 1 << (ringScale - 1) // a call that finds the client's ring full cannot be given up
 
 	connectTimeout = 2 * time.Second
@@ -39,10 +39,16 @@ type conn struct {
 	healthy         atomic.Pointer[session] // nil while the store is unavailable
 	owner           atomic.Pointer[owner]
 	nodes, inFlight atomic.Int64
-	tried, failed   atomic.Uint64
 	stop            context.CancelFunc
 	monitorDone     sync.WaitGroup
-	errorLog        throttle.Change
+	beats           int // the monitor's
+
+	tried, failed, skipped     atomic.Uint64
+	healthLog, subscriptionLog throttle.Change
+	failureLog                 throttle.Interval
+
+	transfers    *semaphore.Weighted
+	transferring atomic.Int64 // bytes
 
 	master       atomic.Pointer[server] // as last seen; nil in a Cluster
 	supersededAt time.Time              // when the monitor found that master's replica promoted
@@ -99,7 +105,7 @@ func (c *conn) monitor(ctx context.Context, connected func()) (wasHealthy bool) 
 			c.report(fmt.Errorf("panic: %v", cause))
 		}
 	}()
-	s, err := c.connect(ctx, c.options)
+	s, err := c.connect(ctx, c.options, ringScale)
 	defer s.close()
 	defer c.healthy.Store(nil)
 	// The first probe opens a Cluster's connections. One that is merely slow must not let requests come and wait.
@@ -122,7 +128,7 @@ func (c *conn) monitor(ctx context.Context, connected func()) (wasHealthy bool) 
 		}
 	}
 	if ctx.Err() == nil {
-		c.report(err)
+		c.report(c.count(err))
 	}
 	return wasHealthy
 }
@@ -142,8 +148,12 @@ func (c *conn) awaitFailure(ctx context.Context, s *session) {
 		stop := c.clock.AfterFunc(heartbeat, func() { close(beat) })
 		select {
 		case <-beat:
-			if s.within(c.clock, max(heartbeat, c.owner.Load().Timeout), c.ping) == nil {
+			err := s.within(c.clock, max(heartbeat, c.owner.Load().Timeout), c.ping)
+			if err == nil {
 				continue
+			}
+			if ctx.Err() == nil {
+				c.report(c.count(err))
 			}
 		case cause := <-s.failure:
 			c.report(cause)
@@ -154,8 +164,11 @@ func (c *conn) awaitFailure(ctx context.Context, s *session) {
 	}
 }
 
+// ping goes to each master of a Cluster in turn. Without a slot it would go to any server, a dead seed or replica too.
 func (c *conn) ping(ctx context.Context, client rueidis.Client) error {
-	if err := client.Do(ctx, client.B().Ping().Build()).Error(); err != nil {
+	c.beats++
+	command := client.B().Ping().Build().SetSlot(c.probeKey(c.beats % clusterProbes))
+	if err := client.Do(ctx, command).Error(); err != nil {
 		return err
 	}
 	return c.watchMaster(ctx, client)
@@ -168,8 +181,7 @@ func (c *conn) probe(ctx context.Context, client rueidis.Client) error {
 		commands = commands[:clusterProbes]
 	}
 	for i := range commands {
-		commands[i] = client.B().Set().Key(c.owner.Load().Prefix + "probe:" + strconv.Itoa(i)).Value("").
-			Px(time.Second).Build()
+		commands[i] = client.B().Set().Key(c.probeKey(i)).Value("").Px(time.Second).Build()
 	}
 	for _, result := range client.DoMulti(ctx, commands...) {
 		if err := result.Error(); err != nil {
@@ -179,26 +191,4 @@ func (c *conn) probe(ctx context.Context, client rueidis.Client) error {
 	return nil
 }
 
-// report logs a change of health, or of the cause.
-func (c *conn) report(cause error) {
-	current := c.owner.Load()
-	if cause == nil {
-		if c.errorLog.Clear() {
-			current.Logf(plugin.Warn, "store %q is available again", current.Name)
-		}
-		return
-	}
-	for errors.Unwrap(cause) != nil {
-		cause = errors.Unwrap(cause) // without the local port, which differs each time
-	}
-	text := cause.Error()
-	// A server that does not know a command repeats its arguments.
-	for _, secret := range []string{c.options.Password, c.options.Sentinel.Password} {
-		if secret != "" {
-			text = strings.ReplaceAll(text, secret, "…")
-		}
-	}
-	if c.errorLog.Allow(text) {
-		current.Logf(plugin.Error, "store %q is unavailable: %s", current.Name, text)
-	}
-}
+func (c *conn) probeKey(n int) string { return c.owner.Load().Prefix + "probe:" + strconv.Itoa(n) }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/redis/rueidis"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
@@ -79,7 +80,10 @@ func parse(s *plugin.Statement) (*Store, error) {
 		if old != nil && old.target == to {
 			return old
 		}
-		return &conn{target: to, options: options, clock: c.Clock(), dialer: c.Dialer()}
+		return &conn{
+			target: to, options: options, clock: c.Clock(), dialer: c.Dialer(),
+			transfers: semaphore.NewWeighted(transferWindow),
+		}
 	})
 	c.OnStart(func() error {
 		store.prepare(c)

@@ -89,7 +89,7 @@ func (c *conn) watchMaster(ctx context.Context, client rueidis.Client) error {
 	if client.Mode() == rueidis.ClientModeCluster {
 		return nil
 	}
-	present, err := c.masterOf(ctx, client, c.owner.Load().Prefix+"probe:0")
+	present, err := c.masterOf(ctx, client, c.probeKey(0))
 	if err != nil {
 		return err
 	}
@@ -133,11 +133,7 @@ func (c *conn) ask(address string) *server {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	defer c.clock.AfterFunc(askTimeout, cancel)()
-	o := c.options
-	o.InitAddress = []string{address}
-	o.Sentinel = rueidis.SentinelOption{}
-	o.ForceSingleClient = true
-	s, err := c.connect(ctx, o)
+	s, err := c.connectTo(ctx, address)
 	defer s.close()
 	if err != nil {
 		return new(server)

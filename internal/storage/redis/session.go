@@ -12,11 +12,12 @@ import (
 type session struct {
 	rueidis.Client
 	failure    chan error
+	life       context.Context
 	disconnect context.CancelFunc // closes its connections, and so ends every wait on them
 }
 
 // connect returns a session that must be closed, even with an error.
-func (c *conn) connect(ctx context.Context, o rueidis.ClientOption) (s *session, err error) {
+func (c *conn) connect(ctx context.Context, o rueidis.ClientOption, ring int) (s *session, err error) {
 	life, disconnect := context.WithCancel(ctx)
 	defer c.clock.AfterFunc(connectTimeout*2, disconnect)()
 	o.InitAddress = append([]string(nil), o.InitAddress...)
@@ -25,7 +26,7 @@ func (c *conn) connect(ctx context.Context, o rueidis.ClientOption) (s *session,
 	o.DisableRetry = true
 	o.AlwaysPipelining = true
 	o.PipelineMultiplex = -1
-	o.RingScaleEachConn = ringScale
+	o.RingScaleEachConn = ring
 	o.BlockingPoolSize = maxWaits
 	o.ReadBufferEachConn = 64 << 10
 	o.WriteBufferEachConn = 64 << 10
@@ -38,12 +39,21 @@ func (c *conn) connect(ctx context.Context, o rueidis.ClientOption) (s *session,
 		defer c.clock.AfterFunc(connectTimeout/2, cancel)()
 		return c.dial(ctx, life, address, config)
 	}
-	s = &session{failure: make(chan error, 1), disconnect: disconnect}
+	s = &session{failure: make(chan error, 1), life: life, disconnect: disconnect}
 	s.Client, err = rueidis.NewClient(o)
 	if err != nil {
 		s.Client = nil
 	}
 	return s, err
+}
+
+// connectTo is connect for one server of the store, whatever its role.
+func (c *conn) connectTo(ctx context.Context, address string) (*session, error) {
+	o := c.options
+	o.InitAddress = []string{address}
+	o.Sentinel = rueidis.SentinelOption{}
+	o.ForceSingleClient = true
+	return c.connect(ctx, o, smallRing)
 }
 
 func (c *conn) dial(ctx, life context.Context, address string, config *tls.Config) (net.Conn, error) {

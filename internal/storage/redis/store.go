@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/redis/rueidis"
@@ -53,12 +51,6 @@ func (s *Store) IsCluster() bool {
 	return session != nil && session.Mode() == rueidis.ClientModeCluster
 }
 
-// Calls counts the calls that were tried, and those of them that found Redis unavailable.
-func (s *Store) Calls() (tried, failed uint64) { return s.tried.Load(), s.failed.Load() }
-
-// ErrUnavailable is the error of a call that was not tried.
-var ErrUnavailable = errors.New("the store is unavailable")
-
 // Call makes a few commands. It should return no errors but theirs, because any other is
 // taken for an outage. After a timeout, the client may still read a command's arguments.
 type Call func(ctx context.Context, c rueidis.Client) error
@@ -70,20 +62,30 @@ func (s *Store) Do(call Call) error { return s.DoWithin(s.Timeout, call) }
 func (s *Store) DoWithin(limit time.Duration, call Call) error {
 	session := s.healthy.Load()
 	if session == nil {
+		s.skipped.Add(1)
 		return ErrUnavailable
 	}
 	defer s.inFlight.Add(-1)
 	if s.inFlight.Add(1) > maxInFlight {
+		s.skipped.Add(1)
+		s.reportCall(errInFlight)
 		return ErrUnavailable
 	}
 	s.tried.Add(1)
-	err := session.within(s.clock, limit, call)
+	err := session.within(s.clock, limit+s.transferTime(), call)
+	if err == nil || errors.Is(err, rueidis.Nil) {
+		return err
+	}
+	s.failed.Add(1)
 	if isUnavailable(err) {
-		s.failed.Add(1)
 		s.markUnhealthy(session, err)
+	} else {
+		s.reportCall(err)
 	}
 	return err
 }
+
+var errInFlight = errors.New("too many calls are in flight")
 
 // Run is Do for a script.
 func (s *Store) Run(script *rueidis.Lua, keys, args []string) (reply rueidis.RedisMessage, err error) {
@@ -92,47 +94,6 @@ func (s *Store) Run(script *rueidis.Lua, keys, args []string) (reply rueidis.Red
 		return err
 	})
 	return reply, err
-}
-
-// Subscribe hands receive the messages of a channel until ctx ends, and must not be kept
-// waiting by it. Those that are sent while the store is unavailable, or just after, are lost.
-func (s *Store) Subscribe(ctx context.Context, channel string, receive func(message string)) {
-	for again := true; again; again = plugin.Sleep(ctx, s.clock, minBackoff) {
-		if session := s.healthy.Load(); session != nil {
-			_ = session.Receive(ctx, session.B().Subscribe().Channel(channel).Build(), func(m rueidis.PubSubMessage) {
-				receive(m.Message)
-			})
-		}
-	}
-}
-
-// unavailableCodes are the errors by which a server says that it can take no work.
-var unavailableCodes = []string{
-	"BUSY", "CLUSTERDOWN", "LOADING", "MASTERDOWN", "MISCONF", "NOAUTH", "NOREPLICAS", "OOM", "READONLY", "WRONGPASS",
-}
-
-// NeverRan reports whether an error shows that a script has written nothing. One that is raised inside a script does
-// not, since Redis keeps what came before it.
-func NeverRan(err error) bool {
-	answer, answered := errors.AsType[*rueidis.RedisError](err)
-	if !answered {
-		return errors.Is(err, ErrUnavailable)
-	}
-	// A server that takes no work says so before a script's first write.
-	code, _, _ := strings.Cut(answer.Error(), " ")
-	return slices.Contains(unavailableCodes, code) || code == "TRYAGAIN"
-}
-
-func isUnavailable(err error) bool {
-	if err == nil || errors.Is(err, rueidis.Nil) || rueidis.IsParseErr(err) {
-		return false
-	}
-	answer, answered := errors.AsType[*rueidis.RedisError](err)
-	if !answered {
-		return true
-	}
-	code, _, _ := strings.Cut(answer.Error(), " ")
-	return slices.Contains(unavailableCodes, code)
 }
 
 func (s *session) within(clock plugin.Clock, limit time.Duration, call Call) error {

@@ -108,16 +108,14 @@ func cacheSection(c plugin.Config) func(*page) {
 func storeSection(c plugin.Config) func(*page) {
 	type s struct {
 		*redis.Store
-		tried, failed uint64
+		redis.Counts
 	}
-	read := func(store *redis.Store) s {
-		tried, failed := store.Calls()
-		return s{store, tried, failed}
-	}
+	read := func(store *redis.Store) s { return s{store, store.Counts()} }
 	return table("store", redis.Stores.All(c), read, []column[s]{
 		{"store_up", "1 while Redis is well.", func(s s) float64 { return flag(s.Healthy()) }},
-		{"store_calls_total", "Calls to it.", func(s s) float64 { return float64(s.tried) }},
-		{"store_failures_total", "Calls that found it ill.", func(s s) float64 { return float64(s.failed) }},
+		{"store_calls_total", "Calls to it.", func(s s) float64 { return float64(s.Tried) }},
+		{"store_failures_total", "Calls and probes that failed.", func(s s) float64 { return float64(s.Failed) }},
+		{"store_skipped_total", "Calls that were not tried.", func(s s) float64 { return float64(s.Skipped) }},
 		{
 			"store_nodes", "The nodes that limits are divided among while it is ill.", func(s s) float64 {
 				return float64(s.Nodes())
