@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/edge/edge/internal/base/priority"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
 
@@ -155,6 +157,21 @@ func (r *request) Recompute(which plugin.Var) {
 	if v, ok := which.(*variable); ok && v.decl.Cached {
 		r.values[v.slot] = value{}
 	}
+}
+
+func (r *request) PeekPriority() priority.Level {
+	values := append(make([]value, 0, 32), r.values...)
+	captures := r.captures
+	record := r.record
+	depth := r.depth
+	defer func() {
+		_ = recover() // it is then normal, and the request fails where the value is really used
+		copy(r.values, values)
+		r.captures = captures
+		r.record = record
+		r.depth = depth
+	}()
+	return modapi.PriorityOf(r)
 }
 
 func (v *variable) Set(to plugin.Request, text []byte) bool {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"regexp"
 
+	"github.com/edge/edge/internal/base/priority"
 	"github.com/edge/edge/plugin"
 )
 
@@ -50,6 +51,9 @@ type Request interface {
 	RunCarriedChecks() plugin.Outcome
 	// Recompute has a variable that is computed once a request, as a map's is, computed again.
 	Recompute(plugin.Var)
+	// PeekPriority is [PriorityOf] for a caller that asks only now and then, and so must leave no trace: a map
+	// that it computes is computed again when it is next used.
+	PeekPriority() priority.Level
 	// SetHost changes $host, but not the server that was chosen by it.
 	SetHost([]byte)
 	// EndKeepAlive closes an HTTP/1 connection after this response. Call it before the header is sent.

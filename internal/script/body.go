@@ -45,7 +45,7 @@ func (w *worker) bodyFunctions() bind.Functions {
 		},
 		"append_body": func(l *lua.LState) int {
 			body := w.newBody(l)
-			piece := bind.CheckText(l, 1)
+			piece := w.copyText(l, 1)
 			if body.Len()+len(piece) > luavm.MaxString {
 				l.RaiseError("the request body is larger than %d MB", luavm.MaxString>>20)
 			}
@@ -53,6 +53,7 @@ func (w *worker) bodyFunctions() bind.Functions {
 			return 0
 		},
 		"finish_body": func(l *lua.LState) int {
+			w.vm.Reserve(l, w.newBody(l).Len())
 			w.requestState(l).request.SetBody(textBody(w.newBody(l).String()))
 			return 0
 		},
@@ -96,6 +97,7 @@ func (w *worker) bodyInMemory(l *lua.LState) []byte {
 	if body.Size() > luavm.MaxString {
 		l.RaiseError("the request body is larger than %d MB", luavm.MaxString>>20)
 	}
+	w.vm.Reserve(l, int(body.Size()))
 	text := make([]byte, body.Size())
 	if _, err := io.ReadFull(body, text); err != nil {
 		l.RaiseError("reading the request body: %v", err)

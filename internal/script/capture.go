@@ -2,9 +2,10 @@ package script
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"net/http"
 	"slices"
+	"sync/atomic"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -24,6 +25,7 @@ type capture struct {
 	body    *string // of the request; nil for none, or for the parent's
 	vars    map[plugin.Var][]byte
 	ctx     *lua.LTable
+	room    *atomic.Int64 // bytes left for the bodies of all captures of the call
 	outcome struct {
 		status   int
 		length   int64
@@ -33,10 +35,10 @@ type capture struct {
 	}
 }
 
-var errCaptureTooLong = fmt.Errorf("a captured body is longer than %d MB", luavm.MaxString>>20)
+var errCaptureTooLong = errors.New("the captured bodies are larger than a script's memory")
 
 func (c *capture) Write(p []byte) (int, error) {
-	if len(c.outcome.body)+len(p) > luavm.MaxString {
+	if c.room.Add(-int64(len(p))) < 0 || len(c.outcome.body)+len(p) > luavm.MaxString {
 		return 0, errCaptureTooLong
 	}
 	c.outcome.body = append(c.outcome.body, p...)
@@ -77,6 +79,7 @@ func (w *worker) newCapture(l *lua.LState, target, options lua.LValue) *capture 
 	if !ok {
 		l.RaiseError("bad uri: string expected, got %s", target.Type())
 	}
+	w.vm.Reserve(l, len(text))
 	c := &capture{Subrequest: plugin.Subrequest{Method: http.MethodGet, Variables: plugin.Unshared, Pageless: true}}
 	c.URI, c.Args = splitTarget(l, text)
 	if c.URI[0] == '@' {
@@ -105,7 +108,7 @@ func (w *worker) readOptions(l *lua.LState, c *capture, options *lua.LTable) {
 	}
 	if args, given := option("args", "Bad args option value", lua.LTString, lua.LTNumber, lua.LTTable); given {
 		l.Push(args)
-		c.Args = joinQueries(c.Args, ngxutil.CheckQuery(l, l.GetTop()))
+		c.Args = joinQueries(c.Args, w.copyQuery(l, l.GetTop()))
 	}
 	if method, given := option("method", "Bad http request method", lua.LTNumber); given {
 		c.Method = methodName(l, float64(method.(lua.LNumber)))
@@ -139,6 +142,7 @@ func (w *worker) readVariables(l *lua.LState, table *lua.LTable) map[plugin.Var]
 		if variable == nil {
 			l.RaiseError(`variable "%s" cannot be assigned a value (maybe you forgot to define it first?)`, name)
 		}
+		w.vm.Reserve(l, len(text))
 		vars[variable] = []byte(text)
 	})
 	return vars
@@ -149,8 +153,11 @@ func (w *worker) runCaptures(l *lua.LState, captures ...*capture) int {
 	completion := w.engine.variables.completion
 	ctx := w.thread.ctx
 	done := make(chan struct{}, len(captures))
+	room := new(atomic.Int64)
+	room.Store(luavm.MaxGrowth() / 2) // each is copied into a string
 	w.WaitOnRequest(l, func() {
 		for _, c := range captures {
+			c.room = room
 			c.Output = c
 			c.Context = ctx
 			c.Background = c.Variables != plugin.Shared

@@ -11,7 +11,7 @@
 // socket's receive, unlocks the worker, blocks as any Go code does, and locks it again (worker.Wait). It does not
 // yield in Lua, so it works inside pcall, an iterator or a callback. As in OpenResty, nothing else touches the Lua
 // state between two waits. A request takes any free worker for its first script and then keeps it, because ngx.ctx
-// lives there.
+// lives there. Those that find it locked wait by priority (worker_lock.go).
 //
 // # Light threads
 //
@@ -26,7 +26,7 @@
 //
 // # Time
 //
-// lua_timeout is a budget of real running time, which all threads of a script share. Waiting does not count, and
+// lua_timeout is a budget of processor time, which all threads of a script share. Waiting does not count, and
 // earns time back. Sleeps and timers are on the configuration's clock, and those of one script fire in the order that
 // they fall due (timer_queue.go).
 package script

@@ -24,7 +24,7 @@ func (w *worker) limit(l *lua.LState) int {
 	}
 	var key []byte
 	if l.Get(2) != lua.LNil {
-		text := bind.CheckText(l, 2)
+		text := w.copyText(l, 2)
 		key = append(c.request.Alloc(len(text)), text...)
 	}
 	var retryAfter time.Duration

@@ -75,19 +75,18 @@ func NewEngine(c plugin.Config, options Options) *Engine {
 	return e
 }
 
-// lockAny takes a worker that is free, or else waits for one.
-func (e *Engine) lockAny() *worker {
+// lockAny takes a worker that is free, or else waits for one as [worker.lock] does.
+func (e *Engine) lockAny(c claim) (w *worker, locked bool) {
 	first := 0
 	if len(e.workers) > 1 {
 		first = int(e.nextWorker.Add(1) % uint32(len(e.workers)))
 		for i := range e.workers {
 			if w := e.workers[(first+i)%len(e.workers)]; w.mu.TryLock() {
-				return w
+				return w, true
 			}
 		}
 	}
-	e.workers[first].mu.Lock()
-	return e.workers[first]
+	return e.workers[first], e.workers[first].lock(c)
 }
 
 func (e *Engine) retire() {

@@ -9,7 +9,6 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
-	"github.com/edge/edge/internal/script/ngxutil"
 	"github.com/edge/edge/internal/text/uri"
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
@@ -62,7 +61,7 @@ func (c *requestState) mustNotHaveResponded(l *lua.LState, attempt string) {
 
 func (w *worker) redirect(l *lua.LState) int {
 	s := w.scriptIn(l, requestPhases)
-	target := bind.CheckText(l, 1)
+	target := w.copyText(l, 1)
 	status := int(bind.OptNumber(l, 2, http.StatusFound))
 	if !httpmsg.IsRedirect(status) {
 		l.RaiseError("only ngx.HTTP_MOVED_TEMPORARILY, ngx.HTTP_MOVED_PERMANENTLY, ngx.HTTP_PERMANENT_REDIRECT, " +
@@ -81,8 +80,8 @@ func (w *worker) exec(l *lua.LState) int {
 	if l.Get(1) == lua.LString("") {
 		l.RaiseError("The uri argument is empty")
 	}
-	path, args := splitTarget(l, bind.CheckText(l, 1))
-	args = joinQueries(args, ngxutil.CheckQuery(l, 2))
+	path, args := splitTarget(l, w.copyText(l, 1))
+	args = joinQueries(args, w.copyQuery(l, 2))
 	s.state.mustNotHaveResponded(l, "ngx.exec after sending out response headers")
 	s.execURI = path
 	s.execArgs = args

@@ -161,14 +161,29 @@ func (w *worker) replaceField(l *lua.LState, header *plugin.Header, name string,
 	w.addFields(l, header, name, values)
 }
 
+// maxFieldBytes bounds the header fields that the scripts of a request set, since those outlast their waits.
+const (
+	maxFieldBytes = 4 << 20
+	fieldOverhead = 64
+)
+
+func (c *requestState) countField(l *lua.LState, size int) {
+	if c.fieldBytes+size > maxFieldBytes {
+		l.RaiseError("not enough memory")
+	}
+	c.fieldBytes += size
+}
+
 func (w *worker) addFields(l *lua.LState, header *plugin.Header, name string, values lua.LValue) {
 	if values == lua.LNil {
 		return
 	}
 	c := w.requestState(l)
+	c.countField(l, len(name))
 	escaped := uri.FieldName.Append(c.request.Alloc(len(name)), []byte(name))
 	bind.EachValue(values, func(value lua.LValue) {
 		if text := w.toString(l, value); len(text) > 0 {
+			c.countField(l, len(name)+len(text)+fieldOverhead)
 			if httpmsg.IsAny(escaped, singleValueHeaders...) {
 				header.Del(name)
 			}

@@ -31,6 +31,7 @@ type requestState struct {
 	bodyPath   string         // of set_body_file
 	newBody    *bytes.Buffer  // between init_body and finish_body
 	bodyFiles  []*os.File
+	fieldBytes int // of the header fields that scripts have set
 	discarded  bool
 	filterExit int
 	lastExit   int // as in OpenResty, it stays the status of a script that error_page runs
@@ -82,6 +83,9 @@ func stateOf(r plugin.Request) *requestState {
 	return c
 }
 
+// abandoned stands for a script that never ran, since its client had left.
+var abandoned = &script{exitState: exitState{exited: true, outcome: plugin.Status(plugin.StatusClientGone)}}
+
 // invoke returns the script, which has ended and logged its failure. It is valid until the next one starts.
 func (e *Engine) invoke(c *requestState, in *invocation) *script {
 	s := &c.first
@@ -94,10 +98,16 @@ func (e *Engine) invoke(c *requestState, in *invocation) *script {
 		c.worker = e.newUncached()
 		c.ownsWorker = true
 	}
+	by := claim{request: c.request, optional: in.phase&(Set|requestPhases) != 0}
+	var locked bool
 	if c.worker == nil {
-		c.worker = e.lockAny()
+		c.worker, locked = e.lockAny(by)
 	} else {
-		c.worker.mu.Lock()
+		locked = c.worker.lock(by)
+	}
+	if !locked {
+		c.busy = nested
+		return abandoned
 	}
 	*s = script{
 		worker: c.worker, state: c, settings: in.settings, phase: in.phase, held: s.held, args: in.args,
@@ -171,17 +181,22 @@ func (c *requestState) finishPhase(phase Phase, end exitState) plugin.Outcome {
 	return plugin.Allow()
 }
 
-// Evaluate runs set_by_lua, and returns its result; nil if it failed.
-func (e *Engine) Evaluate(program *luavm.Program, settings *Settings, r plugin.Request, args []plugin.Template) []byte {
+// Evaluate runs set_by_lua, and returns its result, or the outcome that ends the request.
+func (e *Engine) Evaluate(
+	program *luavm.Program, settings *Settings, r plugin.Request, args []plugin.Template,
+) ([]byte, plugin.Outcome) {
 	in := invocation{program: program, phase: Set, settings: settings, results: new([]lua.LValue)}
 	for _, arg := range args {
 		in.args = append(in.args, lua.LString(arg.Eval(r)))
 	}
-	if e.invoke(stateOf(r), &in).failure != "" {
-		return nil
+	switch s := e.invoke(stateOf(r), &in); {
+	case s == abandoned:
+		return nil, s.outcome
+	case s.failure != "":
+		return nil, plugin.Status(http.StatusInternalServerError)
 	}
 	text, _ := bind.Text(append(*in.results, lua.LNil)[0])
-	return append(r.Alloc(len(text)), text...)
+	return append(r.Alloc(len(text)), text...), plugin.Next()
 }
 
 // Log runs log_by_lua.

@@ -48,7 +48,7 @@ func (t *thread) run(function lua.LValue, args []lua.LValue) {
 	t.results = []lua.LValue{lua.LTrue}
 	if err := s.worker.vm.Run(&t.task, &t.results, function, args...); err != nil {
 		t.results = []lua.LValue{lua.LFalse, err.Value}
-		if time.Since(s.scheduler.since) > s.scheduler.budget {
+		if t.task.TimedOut() {
 			s.fail(describe(err))
 		} else {
 			s.Logf(plugin.Error, "lua user thread aborted: %s", describe(err))
@@ -86,6 +86,7 @@ func (w *worker) spawn(l *lua.LState) int {
 	if len(c.handles) >= 2*maxThreads {
 		c.forgetEnded()
 	}
+	w.vm.Reserve(l, valueSize*l.GetTop())
 	t := s.newThread(parent, function, arguments(l, 2))
 	handle := w.vm.Handle(&t.task)
 	c.ready = slices.Insert(c.ready, 0, t, parent)
@@ -102,6 +103,9 @@ func (c *scheduler) forgetEnded() {
 		}
 	}
 }
+
+// valueSize is the bytes of each value in a list.
+const valueSize = 16
 
 // arguments returns a copy of those from first on.
 func arguments(l *lua.LState, first int) (args []lua.LValue) {

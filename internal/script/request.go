@@ -32,7 +32,7 @@ func (w *worker) requestFunctions() bind.Functions {
 		"set_uri_args": func(l *lua.LState) int {
 			c := w.requestState(l)
 			l.CheckTypes(1, lua.LTString, lua.LTNumber, lua.LTTable)
-			c.request.SetArgs(append(c.request.Alloc(0), ngxutil.CheckQuery(l, 1)...))
+			c.request.SetArgs(append(c.request.Alloc(0), w.copyQuery(l, 1)...))
 			return 0
 		},
 
@@ -47,7 +47,7 @@ func (w *worker) requestFunctions() bind.Functions {
 
 func (w *worker) setURI(l *lua.LState) int {
 	c := w.requestState(l)
-	path := bind.CheckText(l, 1)
+	path := w.copyText(l, 1)
 	jump := l.ToBool(2)
 	if path == "" {
 		l.RaiseError("attempt to use zero-length uri")

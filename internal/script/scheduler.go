@@ -33,7 +33,6 @@ type scheduler struct {
 	onAbort lua.LValue
 
 	budget time.Duration // one for all, or threads would be a way round lua_timeout
-	since  time.Time
 }
 
 // initScheduler is called by the entry thread, before a second thread can start.
@@ -42,7 +41,6 @@ func (s *script) initScheduler() *scheduler {
 	if s.scheduler == nil {
 		s.scheduler = &scheduler{
 			running: t, alive: map[*thread]struct{}{}, handles: map[lua.LValue]*thread{}, budget: t.task.Budget,
-			since: time.Now(),
 		}
 		t.prepareForScheduling(t.ctx)
 	}
@@ -54,15 +52,15 @@ func (t *thread) prepareForScheduling(parent context.Context) {
 	t.ctx, t.cancel = context.WithCancel(parent)
 }
 
-func (c *scheduler) stopClock() {
-	if c != nil {
-		c.budget -= time.Since(c.since)
+func (t *thread) stopClock() {
+	if c := t.script.scheduler; c != nil {
+		c.budget = t.task.Budget
 	}
 }
 
 // releaseWorker gives up the turn and the worker: to a thread that is ready, or else to anyone.
 func (t *thread) releaseWorker() {
-	t.script.scheduler.stopClock()
+	t.stopClock()
 	t.script.passTurn()
 }
 
@@ -85,9 +83,9 @@ func (s *script) passTurn() {
 
 // acquireWorker takes the worker and the turn after a wait. If another thread has the turn, t queues for it and
 // unlocks the worker, which comes back locked when the turn does.
-func (t *thread) acquireWorker() {
+func (t *thread) acquireWorker(by claim) {
 	w := t.script.worker
-	w.mu.Lock()
+	w.lock(by)
 	w.UpdateTime()
 	if t.sleepTimer != nil {
 		t.sleepTimer.close()
@@ -116,7 +114,6 @@ func (t *thread) startClock() {
 	budget := &t.task.Budget
 	if s.scheduler != nil {
 		budget = &s.scheduler.budget
-		s.scheduler.since = time.Now()
 	}
 	*budget = min(*budget+t.waited, s.settings.Timeout)
 	t.task.Budget = *budget

@@ -9,15 +9,21 @@ import (
 
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/luavm"
+	"github.com/edge/edge/internal/script/ngxutil"
 	"github.com/edge/edge/plugin"
 )
 
 // maxPrintDepth bounds the tables inside tables that ngx.print flattens.
 const maxPrintDepth = 100
 
-func (w *worker) appendScalar(dst []byte, value lua.LValue) ([]byte, bool) {
+// maxLogLine is more than the error log keeps of a message.
+const maxLogLine = 8 << 10
+
+func (w *worker) appendScalar(l *lua.LState, dst []byte, value lua.LValue) ([]byte, bool) {
 	switch typed := value.(type) {
 	case lua.LString:
+		ngxutil.CheckLength(l, len(dst)+len(typed))
+		w.vm.Reserve(l, len(typed))
 		return append(dst, typed...), true
 	case lua.LNumber:
 		return luavm.AppendNumber(dst, float64(typed)), true
@@ -27,12 +33,26 @@ func (w *worker) appendScalar(dst []byte, value lua.LValue) ([]byte, bool) {
 	return append(dst, "null"...), value == w.null
 }
 
+// copyText returns argument n, for a function that copies it.
+func (w *worker) copyText(l *lua.LState, n int) string {
+	text := bind.CheckText(l, n)
+	w.vm.Reserve(l, len(text))
+	return text
+}
+
+// copyQuery returns argument n as a query.
+func (w *worker) copyQuery(l *lua.LState, n int) []byte {
+	query := ngxutil.CheckQuery(l, n)
+	w.vm.Reserve(l, len(query))
+	return query
+}
+
 // toString is tostring, into the request's memory.
 func (w *worker) toString(l *lua.LState, value lua.LValue) []byte {
 	if value.Type() > lua.LTString {
 		value = lua.LString(l.ToStringMeta(value).String())
 	}
-	text, _ := w.appendScalar(w.requestState(l).request.Alloc(64), value)
+	text, _ := w.appendScalar(l, w.requestState(l).request.Alloc(64), value)
 	return text
 }
 
@@ -43,7 +63,7 @@ func (w *worker) Flatten(l *lua.LState, dst []byte, value lua.LValue) []byte {
 func (w *worker) flatten(l *lua.LState, dst []byte, value lua.LValue, depth int) []byte {
 	list, isTable := value.(*lua.LTable)
 	if !isTable {
-		dst, ok := w.appendScalar(dst, value)
+		dst, ok := w.appendScalar(l, dst, value)
 		if !ok {
 			l.RaiseError("string, number, boolean, nil, ngx.null, or array table expected, but got %s", value.Type())
 		} else if len(dst) > luavm.MaxString {
@@ -93,8 +113,11 @@ func (w *worker) log(l *lua.LState, level plugin.Level, first int) int {
 		if value != w.null && l.GetMetaField(value, "__tostring") != lua.LNil {
 			value = l.ToStringMeta(value)
 		}
+		if text, ok := value.(lua.LString); ok && len(line)+len(text) > maxLogLine {
+			value = text[:max(maxLogLine-len(line), 0)]
+		}
 		var ok bool
-		line, ok = w.appendScalar(line, value)
+		line, ok = w.appendScalar(l, line, value)
 		if !ok {
 			l.ArgError(n, "string, number, boolean, or nil expected, got "+value.Type().String())
 		}

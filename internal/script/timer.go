@@ -52,6 +52,7 @@ func (w *worker) addTimer(l *lua.LState, repeats bool) int {
 	case len(w.timers.pending) >= w.engine.MaxPending:
 		return bind.Fail(l, "too many pending timers")
 	}
+	w.vm.Reserve(l, valueSize*l.GetTop())
 	t := &timer{
 		worker: w, settings: s.settings, callback: l.Get(2), args: arguments(l, 3), delay: delay, repeats: repeats,
 	}
@@ -65,7 +66,7 @@ func (t *timer) start() { t.worker.engine.config.Go(t.fire) }
 func (t *timer) fire(ctx context.Context) {
 	w := t.worker
 	e := t.worker.engine
-	w.mu.Lock()
+	w.lock(claim{})
 	t.next.close()
 	exiting := e.exiting.Load()
 	if t.repeats && !exiting {

@@ -2,7 +2,6 @@ package script
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	lua "github.com/yuin/gopher-lua"
@@ -20,7 +19,7 @@ type worker struct {
 	uncached   bool // it serves one request, under lua_code_cache off
 	closePools func()
 
-	mu        *sync.Mutex
+	mu        *workerLock
 	vm        *luavm.VM
 	thread    *thread // the one running
 	functions map[*luavm.Program]*lua.LFunction
@@ -36,7 +35,7 @@ type worker struct {
 
 func newWorker(e *Engine, id int) *worker {
 	w := &worker{
-		engine: e, id: id, mu: new(sync.Mutex), timers: &timers{pending: map[*timer]struct{}{}},
+		engine: e, id: id, mu: new(workerLock), timers: &timers{pending: map[*timer]struct{}{}},
 		functions: map[*luavm.Program]*lua.LFunction{}, variables: map[string]plugin.Var{},
 	}
 	options := luavm.Options{Now: e.clock.Now, Path: e.config.Path, Yield: w.yield}
@@ -101,19 +100,23 @@ func (w *worker) Now() time.Time {
 func (w *worker) Wait(l *lua.LState, f func(context.Context)) {
 	w.MustWait(l)
 	t := w.thread
+	c := claim{request: t.script.Request()}
+	if t.script.scheduler != nil { // by the end of the wait, another thread may be using the request
+		c = claim{level: c.rank()}
+	}
 	w.vm.Leave()
 	t.releaseWorker()
-	defer t.acquireWorker()
+	defer t.acquireWorker(c)
 	t.timeWait(func() { f(t.ctx) })
 }
 
 func (w *worker) WaitOnRequest(_ *lua.LState, f func()) {
 	t := w.thread
 	w.vm.Leave()
-	t.script.scheduler.stopClock()
+	t.stopClock()
 	w.mu.Unlock()
 	defer func() {
-		w.mu.Lock()
+		w.lock(claim{request: t.script.Request()})
 		w.UpdateTime()
 		t.resume()
 	}()

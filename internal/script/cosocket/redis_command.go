@@ -84,7 +84,9 @@ func (c *command) call(s *socket, l *lua.LState) int {
 	request := appendBulk(appendCount(s.takeScratch(), '*', l.GetTop()), s.redis.prefix+c.name)
 	s.redis.prefix = ""
 	for i := 2; i <= l.GetTop(); i++ {
+		before := len(request)
 		request = appendArgument(l, request, l.Get(i))
+		s.VM().Reserve(l, len(request)-before)
 	}
 	s.keepScratch(request) // it is copied before anything else runs
 	if p := s.redis.pipeline; p != nil {

@@ -6,6 +6,10 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/testkit/busy"
 )
 
 func mustFail(t *testing.T, vm *VM, budget time.Duration, code, want string) {
@@ -43,6 +47,7 @@ func TestAnEndlessScriptIsStopped(t *testing.T) {
 		`local s, t = ("a"):rep(1e7), {} for i = 1, 1e5 do t[i] = s:sub(1, -1 - i % 2) end table.sort(t)`,
 		`package.preload.m = function() while true do end end require "m"`,
 		`os.execute "sleep 60"`,
+		`while true do os.execute "sleep 0.005" end`,
 		`io.popen "sleep 60":read()`,
 		`io.popen "sleep 60":close()`,
 		`io.popen("sleep 60", "w"):write(("a"):rep(1e6))`,
@@ -53,6 +58,21 @@ func TestAnEndlessScriptIsStopped(t *testing.T) {
 
 func TestTheBudgetIsRealTimeAlsoOnAFakeClock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) { mustFail(t, newVM(t), time.Millisecond, `while true do end`, "lua_timeout") })
+}
+
+func TestAWaitForAProcessorIsNotCharged(t *testing.T) {
+	vm := newVM(t)
+	vm.State().SetGlobal("give_way", vm.State().NewFunction(func(*lua.LState) int {
+		for began := time.Now(); time.Since(began) < 200*time.Millisecond; {
+			runtime.Gosched()
+		}
+		return 0
+	}))
+	busy.Processor(t, 20)
+	if _, err := runFor(t, vm, 250*time.Millisecond, `for _ = 1, 4 do give_way() end`); err != nil {
+		t.Error(err)
+	}
+	mustFail(t, vm, time.Millisecond, `while true do end`, "lua_timeout")
 }
 
 func TestOversizedValuesAreRefused(t *testing.T) {

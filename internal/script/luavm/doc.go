@@ -25,6 +25,6 @@
 // # Bounds
 //
 // Each call and backward jump looks at a coarse clock (clock.go), and stops a task that is past its budget
-// (budget.go). That is real time, even in a simulation. memory.go bounds strings and the growth of the heap, and
+// (budget.go). That is processor time, even in a simulation. memory.go bounds strings and the growth of the heap, and
 // thread.go the depth of calls.
 package luavm

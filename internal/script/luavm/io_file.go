@@ -44,10 +44,15 @@ func succeedIfOpen(l *lua.LState) int {
 
 // withDeadline runs a read or write, which on a pipe may take no longer than the task has left.
 func (vm *VM) withDeadline(l *lua.LState, f *file, transfer func() error) error {
-	if !f.standard {
-		_ = f.SetDeadline(time.Now().Add(vm.task.remaining())) // an ordinary file has none, and needs none
+	var err error
+	if !f.standard && f.SetDeadline(time.Time{}) == nil { // an ordinary file has no deadline
+		vm.task.chargeWait(func(left time.Duration) {
+			_ = f.SetDeadline(time.Now().Add(left))
+			err = transfer()
+		})
+	} else {
+		err = transfer()
 	}
-	err := transfer()
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		if f.command != nil {
 			f.command.kill()

@@ -1,7 +1,9 @@
 package luavm
 
 import (
+	"cmp"
 	"runtime"
+	"runtime/debug"
 	"runtime/metrics"
 	"strings"
 	"time"
@@ -12,18 +14,20 @@ import (
 // MaxString is the length of the longest string that a script may make.
 const MaxString = 256 << 20
 
-// maxHeapGrowth is while a script runs without waiting. Only a test changes it.
+// maxHeapGrowth is while a script runs without waiting, and at most a third of the garbage collector's limit.
+// Only a test changes it.
 var maxHeapGrowth uint64 = 1 << 30
 
 const (
-	heapCheckBytes = 64 << 20              // bytes of strings
+	heapCheckBytes = 8 << 20               // bytes of strings
 	heapCheckDelay = 50 * time.Millisecond // and then at every tick
 	maxScratch     = 64 << 10
 )
 
 // memoryMeter notices a script whose memory grows, sooner than lua_timeout would: running out of memory is fatal in Go.
 type memoryMeter struct {
-	allocated int    // bytes, since the heap was last measured
+	allocated int // bytes, since the heap was last measured
+	worked    time.Duration
 	baseline  uint64 // the heap's size at the first measurement
 }
 
@@ -33,26 +37,35 @@ func heapSize() uint64 {
 	return sample[0].Value.Uint64()
 }
 
-// reserve raises an error unless the script may have size more bytes in one piece.
-func (vm *VM) reserve(l *lua.LState, size int) {
+// MaxGrowth is the bytes that a script may take while it runs without waiting.
+func MaxGrowth() int64 { return min(int64(maxHeapGrowth), debug.SetMemoryLimit(-1)/3) }
+
+// Reserve raises an error unless the script may have size more bytes in one piece. A Go function calls it before it
+// copies what a script has given it, since one string can be given many times over.
+func (vm *VM) Reserve(l *lua.LState, size int) {
 	m := &vm.task.memory
 	m.allocated += min(size, MaxString)
-	if m.allocated < heapCheckBytes {
-		return
+	if m.allocated >= heapCheckBytes {
+		vm.checkReserved(l, size)
 	}
-	vm.checkStringSize(l, size)
-	m.checkHeap(l)
 }
 
-func (m *memoryMeter) checkHeap(l *lua.LState) {
+func (vm *VM) checkReserved(l *lua.LState, size int) {
+	vm.checkStringSize(l, size)
+	vm.task.memory.checkHeap(l, uint64(size))
+}
+
+func (m *memoryMeter) checkHeap(l *lua.LState, wanted uint64) {
 	m.allocated = 0
-	if m.baseline == 0 {
-		m.baseline = heapSize()
-	} else if heapSize() > m.baseline+maxHeapGrowth {
-		runtime.GC()
-		if heapSize() > m.baseline+maxHeapGrowth*3/4 {
-			fail(l, "not enough memory")
-		}
+	size := heapSize()
+	maxGrowth := uint64(MaxGrowth())
+	m.baseline = cmp.Or(m.baseline, size)
+	if size+wanted <= m.baseline+maxGrowth {
+		return
+	}
+	runtime.GC()
+	if heapSize()+wanted > m.baseline+maxGrowth*3/4 {
+		fail(l, "not enough memory")
 	}
 }
 
@@ -72,7 +85,7 @@ func (vm *VM) takeBuffer() (buffer []byte) {
 }
 
 func (vm *VM) bufferToString(l *lua.LState, buffer []byte) lua.LValue {
-	vm.reserve(l, len(buffer))
+	vm.Reserve(l, len(buffer))
 	if cap(buffer) <= maxScratch {
 		vm.scratch = buffer
 	}
@@ -90,7 +103,7 @@ func (vm *VM) join(l *lua.LState, parts []lua.LValue, separator string) lua.LVal
 			size += usualNumber
 		}
 	}
-	vm.reserve(l, size)
+	vm.Reserve(l, size)
 	var joined strings.Builder
 	joined.Grow(size)
 	for i, part := range parts {

@@ -48,12 +48,14 @@ func (c *command) kill() {
 }
 
 func (vm *VM) await(l *lua.LState, c *command) {
-	select {
-	case <-c.ended:
-	case <-time.After(vm.task.remaining()):
-		c.kill()
-		vm.stopForTimeout(l)
-	}
+	vm.task.chargeWait(func(left time.Duration) {
+		select {
+		case <-c.ended:
+		case <-time.After(left):
+			c.kill()
+			vm.stopForTimeout(l)
+		}
+	})
 }
 
 // execute returns the status as wait(2) gives it: 256 for "exit 1".

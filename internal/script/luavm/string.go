@@ -109,7 +109,7 @@ func (vm *VM) rep(l *lua.LState) int {
 	if count <= 0 {
 		return push(l, lua.LString(""))
 	}
-	vm.reserve(l, (len(s)+len(separator))*min(count, MaxString+1))
+	vm.Reserve(l, (len(s)+len(separator))*min(count, MaxString+1))
 	repeated := strings.Repeat(s+separator, count)
 	return push(l, lua.LString(repeated[:len(repeated)-len(separator)]))
 }

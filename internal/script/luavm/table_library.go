@@ -142,7 +142,7 @@ const itemSize, fieldSize = 16, 128
 func (vm *VM) tableNew(l *lua.LState) int {
 	items := min(max(checkInt(l, 1), 0), maxPreallocated)
 	fields := min(max(checkInt(l, 2), 0), maxPreallocated)
-	vm.reserve(l, items*itemSize+fields*fieldSize)
+	vm.Reserve(l, items*itemSize+fields*fieldSize)
 	return push(l, newTable(items, fields))
 }
 
@@ -161,7 +161,7 @@ func tableClear(l *lua.LState) int {
 func (vm *VM) tableClone(l *lua.LState) int {
 	t := tableOf(checkTable(l, 1))
 	clone := newTable(0, 0)
-	vm.reserve(l, min(len(t.array)*itemSize+len(t.keys)*fieldSize, MaxString))
+	vm.Reserve(l, min(len(t.array)*itemSize+len(t.keys)*fieldSize, MaxString))
 	*tableOf(clone) = table{
 		lua.LNil, slices.Clone(t.array), maps.Clone(t.dict), maps.Clone(t.strdict), slices.Clone(t.keys),
 		maps.Clone(t.k2i),

@@ -84,14 +84,14 @@ func (vm *VM) Function(program *Program) *lua.LFunction {
 
 // Task is one line of execution, such as a request's script, a light thread or a timer.
 type Task struct {
-	Budget time.Duration // of real running time, whatever the server's clock
+	Budget time.Duration // of processor time, whatever the server's clock
 	Scope  *Scope
 	// Status is what coroutine.status says of the task's [VM.Handle]; "" is "running".
 	Status string
 
 	coroutine *coroutine // the one running
 	handle    *lua.LState
-	since     int64 // on the coarseClock
+	since     reading // up to which it has been charged
 	memory    memoryMeter
 	halted    bool
 	timeout   *Error
@@ -132,6 +132,7 @@ func (vm *VM) Run(t *Task, results *[]lua.LValue, function lua.LValue, args ...l
 	case results != nil:
 		*results = append(*results, th.reg.array[:th.reg.top]...)
 	}
+	t.charge()
 	vm.putThread(th)
 	vm.task = &vm.noTask
 	return err
@@ -140,13 +141,12 @@ func (vm *VM) Run(t *Task, results *[]lua.LValue, function lua.LValue, args ...l
 // Leave sets the running task aside, from within a Go function, so that others can use the VM.
 func (vm *VM) Leave() {
 	t := vm.task
-	t.Budget = t.remaining()
-	t.since = coarseClock.Load()
+	t.charge()
 	t.memory = memoryMeter{}
 }
 
 // Enter takes up a task that was left.
 func (vm *VM) Enter(t *Task) {
 	vm.task = t
-	t.since = coarseClock.Load()
+	t.since = readClock()
 }

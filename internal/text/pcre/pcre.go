@@ -9,7 +9,6 @@ package pcre
 import (
 	"fmt"
 	"regexp"
-	"time"
 
 	"github.com/dlclark/regexp2/v2"
 )
@@ -30,9 +29,6 @@ const (
 	Longest    // d: the longest match, without groups
 	JavaScript // J
 )
-
-// matchTimeout stands in for PCRE's limit on backtracking.
-const matchTimeout = 200 * time.Millisecond
 
 // SyntaxError is a pattern's fault, in PCRE's words where it has any.
 type SyntaxError struct {
@@ -67,11 +63,10 @@ func Compile(pattern string, options Options) (*Regexp, error) {
 		return nil, err
 	}
 	re := &Regexp{traits: t.traits}
-	re.backtracking, err = regexp2.Compile(string(t.backtracking), regexp2.RE2)
+	re.backtracking, err = compileBacktracking(string(t.backtracking), firstTimeout)
 	if err != nil {
 		return nil, &SyntaxError{pattern, "unsupported construct", len(pattern)}
 	}
-	re.backtracking.MatchTimeout = matchTimeout
 	if options&Longest != 0 {
 		re.longest, err = regexp.Compile(`\A(?:` + string(t.linear) + ")")
 		if err != nil || t.irregular {

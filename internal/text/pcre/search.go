@@ -108,7 +108,21 @@ func (s *Search) backtrack(from int) (groups []int, err error) {
 	if s.starts != nil {
 		from, _ = slices.BinarySearch(s.starts, int32(from))
 	}
-	err = s.backtracking.FindRunesMatches(s.runes, from, func(match regexp2.MatchView) bool {
+	groups, err = s.runBacktracking(s.backtracking, from)
+	if errors.Is(err, regexp2.ErrMatchTimeout) {
+		err = s.retry(func(engine *regexp2.Regexp) (err error) {
+			groups, err = s.runBacktracking(engine, from)
+			return err
+		})
+	}
+	if err != nil {
+		return nil, ErrTooComplex
+	}
+	return groups, nil
+}
+
+func (s *Search) runBacktracking(engine *regexp2.Regexp, from int) (groups []int, err error) {
+	err = engine.FindRunesMatches(s.runes, from, func(match regexp2.MatchView) bool {
 		groups = make([]int, 0, 2*len(s.names))
 		for i := range s.names {
 			if start, length, ok := match.GroupRange(i); ok {
@@ -122,8 +136,5 @@ func (s *Search) backtrack(from int) (groups []int, err error) {
 		}
 		return false
 	})
-	if err != nil {
-		return nil, ErrTooComplex
-	}
-	return groups, nil
+	return groups, err
 }

@@ -86,12 +86,14 @@ func (f form) parseSet(s *plugin.Statement) (modapi.RewriteStep, error) {
 	args, err := s.Templates(s.Args[1+f.args:])
 	modapi.Derive(s.Config(), variable, modapi.Derivation{In: s.Block, Copies: args, Scripted: true})
 	return func(r plugin.Request) (plugin.Outcome, bool) {
-		if program, _ := code.load(r, settings); program != nil {
-			if value := code.engine.Evaluate(program, settings, r, args); value != nil {
-				variable.Set(r, value)
-				return plugin.Next(), false
-			}
+		program, _ := code.load(r, settings)
+		if program == nil {
+			return plugin.Status(http.StatusInternalServerError), true
 		}
-		return plugin.Status(http.StatusInternalServerError), true
+		value, o := code.engine.Evaluate(program, settings, r, args)
+		if o.IsNext() {
+			variable.Set(r, value)
+		}
+		return o, !o.IsNext()
 	}, err
 }
