@@ -175,6 +175,29 @@ func TestLargeEntriesStayOnTheirNode(t *testing.T) {
 	}
 }
 
+func TestLargeEntriesPassRedisInTurns(t *testing.T) {
+	server := redistest.Start(t, "client-output-buffer-limit normal 5mb 0 0")
+	f := startFleet(t, server.URL(), 2, "location /large { proxy_pass http://127.0.0.1:9001; }")
+	page := strings.Repeat("x", 480<<10)
+	for _, n := range f {
+		n.Origin("9001", func(out http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(out, page) })
+	}
+	const pages = 32
+	for i := range pages {
+		f[0].Get(fmt.Sprint("/large/", i))
+	}
+	server.Freeze() // so that the look-ups come all at once
+	time.AfterFunc(100*ms, server.Thaw)
+	for _, reply := range edgetest.Together(pages, func(i int) edgetest.Reply {
+		return f[1].Get(fmt.Sprint("/large/", i))
+	}) {
+		reply.Want(200, page)
+	}
+	if log := f[1].Logged(); strings.Contains(log, "is unavailable") && !strings.Contains(log, "no answer in") {
+		t.Error("Redis has cut the connection")
+	}
+}
+
 func TestRedisFormatVersion1(t *testing.T) {
 	server := redistest.Start(t)
 	n := startFleet(t, server.URL(), 1, "")[0]

@@ -46,8 +46,11 @@ func startBusyWorker(t *testing.T, http, server string) *busyWorker {
 				},
 			}})
 		},
-		Build: func(_ plugin.Block, chain plugin.Chain) error {
-			chain.Use(plugin.ServerRewrite, func(plugin.Request) plugin.Outcome {
+		Build: func(block plugin.Block, chain plugin.Chain) error {
+			if block.Context() != plugin.Server {
+				return nil
+			}
+			chain.Use(plugin.Rewrite, func(plugin.Request) plugin.Outcome {
 				b.note("arrived")
 				return plugin.Next()
 			})

@@ -34,7 +34,7 @@ func TestWhatAScriptHandsOverCountsAgainstItsMemory(t *testing.T) {
 			runtime.ReadMemStats(&before)
 			got := w.Get("/").Status
 			runtime.ReadMemStats(&after)
-if taken := after.TotalAlloc - before.TotalAlloc; got != 500 || taken > 4*limit {
+			if taken := after.TotalAlloc - before.TotalAlloc; got != 500 || taken > 4*limit {
 				t.Errorf("%s: got %d, and took %d MB", code, got, taken>>20)
 			}
 			w.WantLogged("not enough memory")
