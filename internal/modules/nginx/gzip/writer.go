@@ -1,39 +1,47 @@
 package gzip
 
 import (
+	"bytes"
+	"encoding/binary"
+	"hash/crc32"
 	"io"
 	"os"
 	"strconv"
 	"sync"
 
-	"github.com/klauspost/compress/gzip"
-
-	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
-// streams holds idle compressors by level: each is about a megabyte.
-var streams [gzip.BestCompression + 1]sync.Pool
+const (
+	windowSize = 48 << 10
+	// maxHistory is what a block can refer back to, if another response has had its deflater meanwhile.
+	maxHistory = 16 << 10
+)
 
+var (
+	windows = sync.Pool{New: func() any { return new([windowSize]byte) }}
+	outputs = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+)
+
+// streamHeader has no name and no time, and says Unix, as nginx's does.
+const streamHeader = "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\x03"
+
+// writer compresses a body block by block. Between two blocks it holds only its window.
 type writer struct {
-	next   plugin.BodyWriter
-	stream *gzip.Writer // nil once closed
-	level  int
-	size   *size
+	next  plugin.BodyWriter
+	level int
+	size  *size
+	sum   uint32
+	err   error
+
+	window          *[windowSize]byte // the end of what has been compressed, and then what is pending
+	history, filled int
 }
 
-// size is a response's bytes before and after compression. It passes the latter on.
-type size struct {
-	next          io.Writer
-	before, after int
-}
+// size is a response's bytes before and after compression.
+type size struct{ before, after int }
 
 var sizes = plugin.NewLocal[size]()
-
-func (s *size) Write(p []byte) (int, error) {
-	s.after += len(p)
-	return s.next.Write(p)
-}
 
 func ratio(r plugin.Request) []byte {
 	const framing = 18 // gzip's header and checksum
@@ -43,41 +51,86 @@ func ratio(r plugin.Request) []byte {
 	return nil
 }
 
-func newWriter(next plugin.BodyWriter, level int, size *size) *writer {
-	stream, _ := streams[level].Get().(*gzip.Writer)
-	if stream == nil {
-		stream, _ = gzip.NewWriterLevel(nil, level) // the level was checked at load
-	}
-	size.next = next
-	stream.Reset(size)
-	return &writer{next, stream, level, size}
+func newWriter(next plugin.BodyWriter, level int, counts *size) *writer {
+	*counts = size{}
+	return &writer{next: next, level: level, size: counts, window: windows.Get().(*[windowSize]byte)}
 }
 
-func (w *writer) Write(p []byte) (int, error) {
-	if w.stream == nil {
-		return 0, os.ErrClosed
+// room returns the free part of the window, which is not empty unless the writer has failed.
+func (w *writer) room() []byte {
+	if w.err == nil && w.filled == windowSize {
+		w.sendBlock(false)
 	}
-	w.size.before += len(p)
-	return w.stream.Write(p)
+	if w.err != nil {
+		return nil
+	}
+	return w.window[w.filled:]
+}
+
+func (w *writer) Write(p []byte) (written int, err error) {
+	for written < len(p) && w.err == nil {
+		n := copy(w.room(), p[written:])
+		w.filled += n
+		written += n
+	}
+	return written, w.err
 }
 
 func (w *writer) WriteFile(f *os.File, offset, length int64) error {
-	return httpmsg.CopyFile(w, f, offset, length)
+	file := io.NewSectionReader(f, offset, length)
+	for length > 0 && w.err == nil {
+		room := w.room()
+		n, err := io.ReadFull(file, room[:min(int64(len(room)), length)])
+		w.filled += n
+		length -= int64(n)
+		if err != nil {
+			w.err = err
+		}
+	}
+	return w.err
+}
+
+func (w *writer) sendBlock(final bool) {
+	out := outputs.Get().(*bytes.Buffer)
+	defer outputs.Put(out)
+	out.Reset()
+	if w.size.after == 0 {
+		out.WriteString(streamHeader)
+	}
+	w.sum = crc32.Update(w.sum, crc32.IEEETable, w.window[w.history:w.filled])
+	w.deflate(out, final)
+	if final {
+		trailer := binary.LittleEndian.AppendUint32(out.AvailableBuffer(), w.sum)
+		out.Write(binary.LittleEndian.AppendUint32(trailer, uint32(w.size.before)))
+	} else {
+		w.history = copy(w.window[:], w.window[max(w.filled-maxHistory, 0):w.filled])
+		w.filled = w.history
+	}
+	w.size.after += out.Len()
+	_, w.err = w.next.Write(out.Bytes())
 }
 
 func (w *writer) Flush() error {
-	if w.stream != nil {
-		_ = w.stream.Flush() // its only failures are next's
+	if w.err == nil && w.filled > w.history {
+		w.sendBlock(false)
 	}
 	return w.next.Flush()
 }
 
+// Close fails if any of the body is missing, so that the client does not take the rest for the whole.
 func (w *writer) Close() error {
-	if w.stream != nil {
-		_ = w.stream.Close() // likewise
-		w.stream.Reset(nil)
-		streams[w.level].Put(w.stream)
-		w.stream = nil
+	if w.window == nil {
+		return w.next.Close()
+	}
+	if w.err == nil {
+		w.sendBlock(true)
+	}
+	windows.Put(w.window)
+	w.window = nil
+	failure := w.err
+	w.err = os.ErrClosed
+	if failure != nil {
+		return failure
 	}
 	return w.next.Close()
 }
