@@ -37,6 +37,7 @@ func (p *Pipe) Write(data []byte) (int, error) {
 	defer p.changed.Broadcast()
 	for !p.closed {
 		if p.written == 0 && (p.buffered.Len() == 0 || p.buffered.Len()+len(data) <= pipeMemory) {
+			p.makeRoom(len(data))
 			return p.buffered.Write(data)
 		}
 		if p.overflow(data) {
@@ -45,6 +46,19 @@ func (p *Pipe) Write(data []byte) (int, error) {
 		p.changed.Wait()
 	}
 	return 0, io.ErrClosedPipe
+}
+
+// makeRoom keeps the buffer within pipeMemory. By itself it would grow to twice that.
+func (p *Pipe) makeRoom(n int) {
+	if p.buffered.Available() >= n {
+		return
+	}
+	unread := p.buffered.Bytes()
+	if need := len(unread) + n; need > p.buffered.Cap() {
+		p.buffered = *bytes.NewBuffer(make([]byte, 0, max(need, min(2*need, pipeMemory))))
+	}
+	p.buffered.Reset()
+	p.buffered.Write(unread)
 }
 
 func (p *Pipe) overflow(data []byte) bool {
