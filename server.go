@@ -11,6 +11,7 @@ import (
 
 	"github.com/edge/edge/internal/cli/goplugin"
 	runtime "github.com/edge/edge/internal/edge"
+	"github.com/edge/edge/internal/guard/usage"
 	"github.com/edge/edge/internal/modules"
 	"github.com/edge/edge/plugin"
 )
@@ -33,6 +34,7 @@ type Options struct {
 // Its methods may be called from any goroutine.
 type Server struct {
 	running *runtime.Server
+	memory  *usage.MemoryWatch
 
 	mu      sync.Mutex
 	stopped bool
@@ -49,15 +51,17 @@ func start(options Options, asMiddleware bool) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	memory := usage.WatchMemory(false)
 	running, err := runtime.Start(&runtime.Options{
 		Prefix: prefix, File: options.File, Modules: modules.With(options.Modules, goplugin.Open),
 		Clock: runtime.SystemClock{}, Network: runtime.SystemNetwork{}, Embedded: true, Middleware: asMiddleware,
-		Stdout: os.Stdout, Stderr: cmp.Or[io.Writer](options.ErrorLog, os.Stderr),
+		Stdout: os.Stdout, Stderr: cmp.Or[io.Writer](options.ErrorLog, os.Stderr), Memory: memory.Gauge,
 	})
 	if err != nil {
+		memory.Stop()
 		return nil, err
 	}
-	return &Server{running: running}, nil
+	return &Server{running: running, memory: memory}, nil
 }
 
 // Reload reads the configuration again, as HUP does. If that fails, the old one goes on serving.
@@ -89,5 +93,6 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	}
 	s.stopped = true
 	s.running.Shutdown(ctx)
+	s.memory.Stop()
 	return ctx.Err()
 }

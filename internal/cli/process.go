@@ -13,6 +13,7 @@ import (
 
 	"github.com/edge/edge/internal/cli/account"
 	"github.com/edge/edge/internal/edge"
+	"github.com/edge/edge/internal/guard/usage"
 	"github.com/edge/edge/plugin"
 )
 
@@ -44,6 +45,9 @@ func serve(options *edge.Options) error {
 	p := &process{options: options, launch: ownLaunchSpec()}
 	options.Prepare = p.prepare
 	defer p.cleanUp()
+	memory := usage.WatchMemory(true)
+	defer memory.Stop()
+	options.Memory = memory.Gauge
 	start := p.start
 	if isSuccessor {
 		start = func() error { return p.startAsSuccessor(version) }
@@ -51,6 +55,7 @@ func serve(options *edge.Options) error {
 	if err := start(); err != nil {
 		return err
 	}
+	p.Logf(plugin.Notice, "%s leaves edge %d MB of memory", memory.Source(), memory.Gauge.Reading().Allowed>>20)
 	for sig := range received {
 		switch sig {
 		case syscall.SIGHUP:

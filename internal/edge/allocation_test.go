@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/edge/edge/internal/edge"
+	"github.com/edge/edge/internal/guard/usage"
 	"github.com/edge/edge/internal/testkit/edgetest"
 )
 
@@ -37,6 +38,9 @@ func TestRefusalsAndCacheHitsDoNotAllocate(t *testing.T) {
 	network := &anyPort{}
 	w.Options.Network = network
 	w.Options.Clock = edge.SystemClock{}
+	memory := usage.WatchMemory(false)
+	defer memory.Stop()
+	w.Options.Memory = memory.Gauge
 	w.Start(`limit_req_zone $binary_remote_addr zone=old:1m rate=1r/m;
 		limit_zone new:1m key=$remote_addr$arg_u token rate=1r/h capacity=1;
 		limit_zone stock:1m key=$arg_u$cookie_id total max=0;

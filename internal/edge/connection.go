@@ -29,10 +29,13 @@ type connection struct {
 	tls                           *tlsState      // nil without TLS
 	proxySource, proxyDestination netip.AddrPort // by the PROXY protocol
 
-	serial        uint64
-	opened        time.Time
-	local, remote netip.AddrPort
-	requests      atomic.Int64
+	serial         uint64
+	opened         time.Time
+	local, remote  netip.AddrPort
+	requests       atomic.Int64
+	inProgress     atomic.Int32 // of them; see closeIfUnused
+	servedCritical atomic.Bool
+	unused         unusedMark
 }
 
 func (s *Server) newConnection(l *listener, socket net.Conn) *connection {
@@ -110,6 +113,12 @@ func (c *connection) drain() {
 
 // Serve implements [http1.Handler].
 func (c *connection) Serve(head *httpmsg.Head, client httpmsg.Client) {
+	defer c.inProgress.Add(-1)
+	if c.inProgress.Add(1) < 0 {
+		client.Abort()
+		return
+	}
+	head.MemoryShort = c.server.options.Memory.Short()
 	route := c.acquireRoute()
 	if route == nil {
 		client.Abort()

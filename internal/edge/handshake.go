@@ -68,6 +68,7 @@ func (c *connection) serveHTTP2(socket net.Conn, h *host) {
 		SendTimeout: h.settings.sendTimeout,
 		MaxHead:     h.headLimits.MaxHead,
 		MaxStreams:  http2Streams.Get(h.block),
+		Memory:      c.server.options.Memory,
 		LogError: func(message string) {
 			c.server.Logf(plugin.Info, "%s while processing HTTP/2 connection, client: %s", message, c.remote.Addr())
 		},

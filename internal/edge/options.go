@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edge/edge/internal/base/headroom"
 	"github.com/edge/edge/internal/nginxconf"
 	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/plugin"
@@ -25,6 +26,8 @@ type Options struct {
 	Modules  []plugin.Module
 	Clock    plugin.Clock
 	Network  Network
+	// Memory, if given, has requests shed and connections closed before it runs out.
+	Memory *headroom.Gauge
 	// Piped is the text of File, if that can be read only once; see [Options.ReadPipe].
 	Piped *string
 	// DefaultPrefix says that nobody chose Prefix, and it is the working directory.

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"runtime/debug"
 
+	"github.com/edge/edge/internal/base/priority"
 	"github.com/edge/edge/internal/text/uri"
 	"github.com/edge/edge/plugin"
 )
@@ -14,6 +15,9 @@ func (r *request) serve(hosts *hosts) {
 	r.host = hosts.defaultHost
 	r.at = hosts.defaultHost.block
 	r.answer(hosts)
+	if r.record.Priority == priority.Critical {
+		r.connection.servedCritical.Store(true)
+	}
 	r.log()
 	if r.endHeld {
 		_ = r.client.Flush() // a client that has gone is noticed by its connection

@@ -82,6 +82,7 @@ type state struct {
 	replaced     bool // a filter has refused a response
 	writer       plugin.BodyWriter
 	headerSent   bool
+	noPage       bool
 	mustClose    bool
 	complete     bool
 	endHeld      bool // the response's last bytes wait for the Log phase

@@ -23,11 +23,24 @@ func (r *request) respond(o plugin.Outcome) {
 	case r.headerSent || o.Status == plugin.StatusClose || o.Status == plugin.StatusClientGone ||
 		o.Status == http.StatusRequestTimeout:
 		r.abort(o)
+	case r.noPage:
+		r.sendBare(o)
 	case r.Rescue(o):
 		r.respond(plugin.Done())
 	default:
 		r.sendError(o.Status)
 	}
+}
+
+// sendBare sends a status without a body, so that nothing waits for a client's window.
+func (r *request) sendBare(o plugin.Outcome) {
+	r.noteAnswer(o)
+	r.record.Stopped = o
+	r.errorStatus = o.Status
+	r.response.Header.Clear()
+	r.response.Conditional = false
+	r.response.Ranges = false
+	r.respond(plugin.Done())
 }
 
 func (r *request) closeBody() {

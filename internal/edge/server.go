@@ -40,6 +40,9 @@ func Start(options *Options) (*Server, error) {
 	if err := s.switchTo(nil); err != nil {
 		return nil, err
 	}
+	if options.Memory != nil {
+		go s.watchMemory()
+	}
 	return s, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"regexp"
 
+	"github.com/edge/edge/internal/base/headroom"
 	"github.com/edge/edge/internal/base/priority"
 	"github.com/edge/edge/plugin"
 )
@@ -58,6 +59,8 @@ type Request interface {
 	SetHost([]byte)
 	// EndKeepAlive closes an HTTP/1 connection after this response. Call it before the header is sent.
 	EndKeepAlive()
+	// SendNoPage has the request's outcome sent as a bare status, past its fallback and its error page.
+	SendNoPage()
 	// Enter switches to the settings of an "if" block.
 	Enter(plugin.Block)
 	// Relocate, in the Rewrite or Adjust phase, says whether to look for a location again afterwards.
@@ -101,6 +104,8 @@ type Config interface {
 	OnCommit(f func())
 	// OnReopen runs f just before the logs are reopened.
 	OnReopen(f func())
+	// Memory is the gauge of the process's memory; nil if that is not watched, as in a simulation.
+	Memory() *headroom.Gauge
 	// Workers is the value of worker_processes.
 	Workers() int
 	// IncidentalPrefix returns the prefix and the main file's directory, if the prefix is merely the working directory

@@ -13,12 +13,21 @@ import (
 )
 
 // quota is what control groups allow; infinite where they set no bound.
-type quota struct{ cores, bytes float64 }
+type quota struct {
+	cores, bytes float64
+	memoryGroups []memoryGroup
+}
+
+// memoryGroup is a group that has a bound on its memory.
+type memoryGroup struct {
+	dir   string
+	bytes float64
+}
 
 // readQuota returns the tightest bounds on the process's groups and their ancestors,
 // in both versions of cgroups, which a system may mix. root is where "/" is.
 func readQuota(root string) (quota, error) {
-	q := quota{math.Inf(1), math.Inf(1)}
+	q := quota{cores: math.Inf(1), bytes: math.Inf(1)}
 	proc, err := procfs.NewFS(filepath.Join(root, "proc"))
 	if err != nil {
 		return q, err
@@ -64,9 +73,39 @@ func (q *quota) tighten(dir string) {
 			q.cores = min(q.cores, n[0]/n[1])
 		}
 	}
-	for _, bytes := range numbers(dir, "memory.max", "memory.high", "memory.limit_in_bytes") {
-		q.bytes = min(q.bytes, bytes)
+	const unbounded = 1 << 62 // version 1 has no word for it
+	bounds := numbers(dir, "memory.max", "memory.high", "memory.limit_in_bytes")
+	if len(bounds) > 0 && slices.Min(bounds) < unbounded {
+		q.bytes = min(q.bytes, slices.Min(bounds))
+		q.memoryGroups = append(q.memoryGroups, memoryGroup{dir, slices.Min(bounds)})
 	}
+}
+
+// unusedMemory is the least that any group has left. Its other processes count, and so do the
+// buffers of sockets and files in memory, but not what the system can take back.
+func (q quota) unusedMemory() float64 {
+	unused := math.Inf(1)
+	for _, group := range q.memoryGroups {
+		stat := namedNumbers(filepath.Join(group.dir, "memory.stat"))
+		used := stat["anon"] + stat["shmem"] + stat["sock"] + stat["slab_unreclaimable"]
+		if resident, isVersion1 := stat["total_rss"]; isVersion1 {
+			used = resident + stat["total_shmem"]
+		}
+		unused = min(unused, group.bytes-used)
+	}
+	return unused
+}
+
+// namedNumbers reads lines that start with a name and a number.
+func namedNumbers(path string) map[string]float64 {
+	text, _ := os.ReadFile(path)
+	found := map[string]float64{}
+	for line := range strings.Lines(string(text)) {
+		if fields := strings.Fields(line); len(fields) >= 2 {
+			found[strings.TrimSuffix(fields[0], ":")], _ = strconv.ParseFloat(fields[1], 64)
+		}
+	}
+	return found
 }
 
 // numbers returns the positive numbers in those of the files that exist. "max" and -1 mean no bound.

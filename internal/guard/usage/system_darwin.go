@@ -3,18 +3,15 @@ package usage
 import (
 	"encoding/binary"
 	"math"
-	"runtime/metrics"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// resident is what the Go runtime holds: the system's own figure needs cgo.
-func resident() float64 {
-	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
-	metrics.Read(samples)
-	return float64(samples[0].Value.Uint64() - samples[1].Value.Uint64())
-}
+// currentFootprint is what the Go runtime holds: the system's own figures need cgo.
+func currentFootprint() footprint { return footprint{resident: float64(newHeapReader().read().held)} }
+
+func available() float64 { return math.Inf(1) }
 
 func runQueueWait() time.Duration { return 0 }
 

@@ -1,18 +1,26 @@
 package usage
 
 import (
+	"math"
 	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-func resident() float64 {
-	pages := numbers("/proc/self", "statm") // in all, resident, and resident from files
-	if len(pages) < 3 {
-		return 0
+func currentFootprint() footprint {
+	kilobytes := namedNumbers("/proc/self/status")
+	return footprint{
+		resident: 1024 * kilobytes["RssAnon"], data: 1024 * kilobytes["VmData"], size: 1024 * kilobytes["VmSize"],
 	}
-	return (pages[1] - pages[2]) * float64(os.Getpagesize())
+}
+
+// available is what the machine could still give, its file cache included.
+func available() float64 {
+	if kilobytes, ok := namedNumbers("/proc/meminfo")["MemAvailable"]; ok {
+		return 1024 * kilobytes
+	}
+	return math.Inf(1)
 }
 
 func runQueueWait() (sum time.Duration) {

@@ -1,6 +1,8 @@
 // Package usage measures what edge's own process uses, as a share of what it is allowed: [CPU], [Memory] and
 // [Files]. The allowance is the container's (cgroup.go), or else the machine's. limit_resource and the conditions
 // of switches go by these. A figure that the system does not give reads as 0.
+//
+// A [MemoryWatch] follows the allowance of memory, which rlimits bound too, and tells the garbage collector.
 package usage
 
 import (
@@ -52,9 +54,6 @@ func (d Demand) BusySince(earlier Demand) float64 {
 	wanted := d.used - earlier.used + max(d.waited-earlier.waited, 0)
 	return min(float64(wanted)/float64(max(d.at.Sub(earlier.at), 1))/threads(), 1)
 }
-
-// Memory returns the share in use. It leaves out mapped files, which the system can take back.
-func Memory() float64 { return resident() / min(currentQuota().bytes, physical()) }
 
 // Files returns the share of descriptors in use, and their number, which is also what counting them costs.
 func Files() (share float64, open int) {

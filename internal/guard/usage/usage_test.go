@@ -16,35 +16,36 @@ func TestQuota(t *testing.T) {
 			"40 36 0:36 /docker/c1 /sys/fs/cgroup/memory ro - cgroup cgroup rw,memory\n"
 		v1Groups = "4:memory:/docker/c1\n2:cpu,cpuacct:/docker/c1\n"
 	)
+	type bounds struct{ cores, bytes float64 }
 	none := math.Inf(1)
 	for name, c := range map[string]struct {
 		groups, mounts string
 		files          map[string]string
-		want           quota
+		want           bounds
 	}{
 		"a container": {
-			"0::/\n", v2, map[string]string{"cpu.max": "50000 100000\n", "memory.max": "1000\n"}, quota{0.5, 1000},
+			"0::/\n", v2, map[string]string{"cpu.max": "50000 100000\n", "memory.max": "1000\n"}, bounds{0.5, 1000},
 		},
 		"no bounds": {
-			"0::/\n", v2, map[string]string{"cpu.max": "max 100000\n", "memory.max": "max\n"}, quota{none, none},
+			"0::/\n", v2, map[string]string{"cpu.max": "max 100000\n", "memory.max": "max\n"}, bounds{none, none},
 		},
-		"no control groups": {"", "", nil, quota{none, none}},
+		"no control groups": {"", "", nil, bounds{none, none}},
 		"a soft bound": {
-			"0::/\n", v2, map[string]string{"memory.high": "800\n", "memory.max": "1000\n"}, quota{none, 800},
+			"0::/\n", v2, map[string]string{"memory.high": "800\n", "memory.max": "1000\n"}, bounds{none, 800},
 		},
 		"a tighter ancestor": {"0::/pod/edge\n", v2, map[string]string{
 			"pod/cpu.max": "150000 100000\n", "pod/edge/cpu.max": "400000 100000\n", "pod/edge/memory.max": "1000\n",
 			"other/memory.max": "1\n",
-		}, quota{1.5, 1000}},
+		}, bounds{1.5, 1000}},
 		"version 1": {v1Groups, v1, map[string]string{
 			"cpu,cpuacct/cpu.cfs_quota_us": "125000\n", "cpu,cpuacct/cpu.cfs_period_us": "50000\n",
 			"memory/memory.limit_in_bytes": "1000\n",
-		}, quota{2.5, 1000}},
+		}, bounds{2.5, 1000}},
 		"version 1 without a quota": {v1Groups, v1, map[string]string{
 			"cpu,cpuacct/cpu.cfs_quota_us": "-1\n", "cpu,cpuacct/cpu.cfs_period_us": "100000\n",
-		}, quota{none, none}},
+		}, bounds{none, none}},
 		"a group outside the mount": {
-			"4:memory:/\n", v1, map[string]string{"memory/memory.limit_in_bytes": "1000\n"}, quota{none, 1000},
+			"4:memory:/\n", v1, map[string]string{"memory/memory.limit_in_bytes": "1000\n"}, bounds{none, 1000},
 		},
 	} {
 		root := t.TempDir()
@@ -58,7 +59,7 @@ func TestQuota(t *testing.T) {
 		if err := os.CopyFS(root, tree); err != nil {
 			t.Fatal(err)
 		}
-		if got, err := readQuota(root); got != c.want || err != nil {
+		if got, err := readQuota(root); (bounds{got.cores, got.bytes}) != c.want || err != nil {
 			t.Errorf("%s: got %v (%v), want %v", name, got, err, c.want)
 		}
 	}

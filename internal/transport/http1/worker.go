@@ -150,7 +150,8 @@ func (w *worker) serveRequest() {
 		w.becomeIdle(w.keepAlive)
 		return
 	}
-	if w.writeErr == nil && (!w.body.Done() || w.head.Refusal != 0 || w.in.Buffered() > 0) && w.closeWrite() == nil {
+	unread := !w.body.Done() || w.head.Refusal != 0 || w.in.Buffered() > 0
+	if w.writeErr == nil && unread && !w.head.NoLingering && w.closeWrite() == nil {
 		w.discard(w.in)
 	}
 	w.endConn()

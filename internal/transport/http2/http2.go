@@ -5,12 +5,15 @@ package http2
 import (
 	"context"
 	"log"
+	"math"
 	"net"
 	"net/http"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/edge/edge/internal/base/headroom"
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/internal/transport/nethttp"
 	"github.com/edge/edge/plugin"
@@ -20,6 +23,8 @@ import (
 type Settings struct {
 	HeadTimeout, IdleTimeout, SendTimeout time.Duration
 	MaxHead, MaxStreams                   int
+	// Memory may be nil.
+	Memory *headroom.Gauge
 	// LogError gets the errors that end the connection, such as a client's breach of the protocol.
 	LogError func(message string)
 }
@@ -35,8 +40,18 @@ type Conn struct {
 	requests sync.WaitGroup
 }
 
+// maxFrame is the least that the protocol allows. A connection keeps a buffer for the largest frame that it has read.
+const maxFrame = 16 << 10
+
+// connectionWindow has room for the window of every stream, so that a body that waits to be read blocks no other.
+// One more covers the updates that net/http holds back.
+func connectionWindow(streams int) int {
+	return int(min(int64(streams+1)*httpmsg.StreamWindow, math.MaxInt32))
+}
+
 // NewConn prepares to serve socket, whose TLS, if any, is already set up.
 func NewConn(socket net.Conn, settings Settings, clock plugin.Clock, serve func(*httpmsg.Head, httpmsg.Client)) *Conn {
+	socket = yieldingConn{socket, settings.Memory}
 	c := &Conn{listener: oneConnListener{socket: &notifyingConn{Conn: socket, closed: make(chan struct{})}}}
 	c.server = http.Server{
 		ReadHeaderTimeout:            settings.HeadTimeout,
@@ -46,8 +61,11 @@ func NewConn(socket net.Conn, settings Settings, clock plugin.Clock, serve func(
 		ErrorLog:                     log.New(errorLog(settings.LogError), "", 0),
 		DisableGeneralOptionsHandler: true,
 		HTTP2: &http.HTTP2Config{
-			MaxConcurrentStreams: settings.MaxStreams,
-			WriteByteTimeout:     settings.SendTimeout,
+			MaxConcurrentStreams:          settings.MaxStreams,
+			WriteByteTimeout:              settings.SendTimeout,
+			MaxReadFrameSize:              maxFrame,
+			MaxReceiveBufferPerStream:     httpmsg.StreamWindow,
+			MaxReceiveBufferPerConnection: connectionWindow(settings.MaxStreams),
 		},
 		Handler: http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
 			nethttp.NewStream(out, in, in.RequestURI, clock).Run(c.startRequest, serve)
@@ -91,6 +109,20 @@ type errorLog func(message string)
 func (l errorLog) Write(line []byte) (int, error) {
 	l(strings.TrimSuffix(string(line), "\n"))
 	return len(line), nil
+}
+
+// yieldingConn lets other goroutines run before each read while memory is short. Otherwise net/http would open all
+// the streams that a crowd has sent, each with its memory, before the first of them could be refused.
+type yieldingConn struct {
+	net.Conn
+	memory *headroom.Gauge
+}
+
+func (c yieldingConn) Read(p []byte) (int, error) {
+	if c.memory.Short() {
+		runtime.Gosched()
+	}
+	return c.Conn.Read(p)
 }
 
 // notifyingConn tells when net/http has finished with the socket.

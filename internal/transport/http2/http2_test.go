@@ -7,7 +7,9 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -46,7 +48,7 @@ func TestARequestThatStartsAfterTheCloseIsDropped(t *testing.T) {
 // connect serves one connection, on the fake time of its caller, and returns a client for it.
 func connect(t *testing.T, serve func(*httpmsg.Head, httpmsg.Client)) (c *Conn, client *http.Client) {
 	near, far := net.Pipe()
-	settings := Settings{SendTimeout: time.Minute, LogError: func(message string) { t.Error(message) }}
+	settings := Settings{SendTimeout: time.Minute, MaxStreams: 128, LogError: func(message string) { t.Error(message) }}
 	c = NewConn(near, settings, systemClock{}, serve)
 	var serving sync.WaitGroup
 	serving.Go(c.Serve)
@@ -146,6 +148,57 @@ func TestDrainLetsARequestFinish(t *testing.T) {
 		case <-c.listener.socket.closed:
 		default:
 			t.Error("the connection is still open")
+		}
+	})
+}
+
+// endlessBody counts what is taken of it.
+type endlessBody struct{ taken *atomic.Int64 }
+
+func (b endlessBody) Read(p []byte) (int, error) {
+	p = p[:min(len(p), 1024)]
+	b.taken.Add(int64(len(p)))
+	return len(p), nil
+}
+
+func TestUploadsThatWaitBlockNoOtherBody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, client := connect(t, func(head *httpmsg.Head, client httpmsg.Client) {
+			defer client.Close()
+			if string(head.Target) == "/upload" {
+				time.Sleep(time.Minute)
+			}
+			for read := int64(0); read < head.Length; {
+				n, _ := client.ReadBody(make([]byte, 4096), time.Hour)
+				read += int64(n)
+			}
+			startResponse(client, 0)
+		})
+		post := func(path string, body io.Reader) {
+			response, err := client.Post("http://shop.test"+path, "text/plain", body)
+			if err != nil {
+				t.Error(err)
+				return
+			}
+			_ = response.Body.Close()
+		}
+		post("/checkout", strings.NewReader("the first learns the settings"))
+
+		const waiting = 127
+		var taken atomic.Int64
+		var uploads sync.WaitGroup
+		defer uploads.Wait()
+		for range waiting {
+			uploads.Go(func() { post("/upload", endlessBody{&taken}) })
+		}
+		time.Sleep(time.Second)
+		if each := taken.Load() / waiting; each > httpmsg.StreamWindow+1024 {
+			t.Errorf("each upload could send %d bytes", each)
+		}
+		began := time.Now()
+		post("/checkout", strings.NewReader(strings.Repeat("x", 1<<20)))
+		if waited := time.Since(began); waited > 0 {
+			t.Errorf("the checkout waited %v", waited)
 		}
 	})
 }

@@ -24,6 +24,10 @@ type Head struct {
 	Pipelined bool
 	// Unchunked has a response of unknown length end with its connection.
 	Unchunked bool
+	// MemoryShort has the request last until its whole response has gone, so that what waits for the client is counted.
+	MemoryShort bool
+	// NoLingering has a connection that ends closed at once, even if the client is still sending.
+	NoLingering bool
 	// Trailer is sent after the response's body, where the protocol allows.
 	Trailer plugin.Header
 
@@ -31,6 +35,9 @@ type Head struct {
 	Refusal int
 	Problem string
 }
+
+// StreamWindow is how much of a request's body an HTTP/2 client may send before it is read. It is nginx's figure.
+const StreamWindow = 64 << 10
 
 // StatusHeadTooLarge is nginx's status for a header that does not fit. It goes out as 400.
 const StatusHeadTooLarge = 494

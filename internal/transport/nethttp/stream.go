@@ -119,6 +119,10 @@ func (s *Stream) Close() error {
 		s.end(false)
 		return io.ErrUnexpectedEOF
 	}
+	if s.request.MemoryShort && s.Flush() != nil {
+		s.end(false)
+		return net.ErrClosed
+	}
 	if !s.done {
 		for _, f := range s.request.Trailer.Fields() {
 			s.out.Header().Add(http.TrailerPrefix+string(f.Name), string(uri.FieldValue.Append(nil, f.Value)))

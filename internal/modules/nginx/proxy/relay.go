@@ -30,9 +30,13 @@ func (x *exchange) relay() plugin.Outcome {
 	}
 
 	calls := x.calls
+	stopped := x.record.Stopped
 	client := x.r.SendHeader()
 	if x.calls != calls { // a filter refused the response, and its error page was proxied
 		return plugin.Done()
+	}
+	if x.fill == nil && x.record.Stopped.Reason == plugin.ReasonResource && x.record.Stopped != stopped {
+		return plugin.Done() // it was shed for want of the memory that relaying takes
 	}
 	if !x.call.Buffered() {
 		_ = client.Flush()

@@ -4,10 +4,17 @@ import (
 	"bytes"
 	"io"
 	"os"
+
+	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/plugin"
 )
 
 // maxGathered bounds the ranges that are held in memory. A request for more gets the whole body.
 const maxGathered = 1 << 20
+
+func mayGather(r plugin.Request, total int64) bool {
+	return total <= maxGathered && !modapi.ConfigOf(r.Block().Config()).Memory().Short()
+}
 
 // bufferedRangeWriter is for spans that overlap or go backwards. The body passes once, so it holds them until the end.
 type bufferedRangeWriter struct {
@@ -42,7 +49,8 @@ func (g *bufferedRangeWriter) WriteFile(f *os.File, offset, length int64) error 
 
 func (g *bufferedRangeWriter) Close() error {
 	for i, s := range g.spans {
-		_, _ = g.BodyWriter.Write(append(s.heading, g.parts[i]...)) // Close reports a failure
+		_, _ = g.BodyWriter.Write(s.heading) // Close reports a failure
+		_, _ = g.BodyWriter.Write(g.parts[i])
 	}
 	return g.rangeWriter.Close()
 }

@@ -114,7 +114,7 @@ func wanted(r plugin.Request, size int64) (spans []span, satisfiable bool) {
 		spans = append(spans, s)
 		total = total + s.end - s.start
 	}
-	if total > size || total > maxGathered && !inOrder(spans) {
+	if total > size || !inOrder(spans) && !mayGather(r, total) {
 		return nil, true
 	}
 	return spans, total > 0

@@ -26,6 +26,7 @@ var Module = plugin.Module{
 // sections is the kinds of object that are measured. Each is called in Build, and returns what writes its families.
 var sections = []func(plugin.Config) func(*page){
 	trafficSection,
+	memorySection,
 	switchSection,
 	limitSection,
 	upstreamSection,

@@ -1,7 +1,8 @@
 // Package loadshed sheds requests as edge's own process nears its limits.
 //
 // A monitor samples the processor, memory and open files in the background. A shedder compares them with one
-// block's limit_resource, and refuses the lowest priorities first.
+// block's limit_resource, and refuses the lowest priorities first. A memoryGuard does so for memory in every
+// block, with or without the directive.
 package loadshed
 
 import (
@@ -69,6 +70,7 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	if m.countsRequests && b.Context() == plugin.Server {
 		chain.Use(plugin.Arrive, m.arrive)
 	}
+	buildMemoryGuard(b, chain)
 	l, s := limitResource.Find(b)
 	if l == nil {
 		return nil

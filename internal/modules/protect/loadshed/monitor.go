@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edge/edge/internal/base/headroom"
 	"github.com/edge/edge/internal/base/priority"
 	"github.com/edge/edge/internal/guard"
 	"github.com/edge/edge/internal/guard/usage"
@@ -20,6 +21,7 @@ import (
 type gauges struct {
 	memory, files      share
 	inProgress, paused atomic.Int64
+	refusals           atomic.Int64 // for memory, that are being sent
 	reported           atomic.Int64 // when shedding was last logged, in seconds since 1970
 }
 
@@ -51,9 +53,11 @@ func keep[T any](c plugin.Config, name string) *T {
 	return plugin.Keep(c, "limit_resource "+name, func(old *T) *T { return cmp.Or(old, new(T)) })
 }
 
+func (m *monitor) keepGauges() { m.gauges = keep[gauges](m.config, "gauges") }
+
 func (m *monitor) watch(l *limits) {
-	if m.gauges == nil {
-		m.gauges = keep[gauges](m.config, "gauges")
+	if m.throttles == nil {
+		m.keepGauges()
 		m.throttles = map[float64]*guard.CPUThrottle{}
 		modapi.Repeat(m.config, guard.ThrottleTick, m.tick)
 	}
@@ -116,11 +120,23 @@ func (m *monitor) checkMemory(now time.Time) {
 	m.memory.store(used)
 }
 
-// report tells the operator of shedding, but seldom: logging each refusal would add to the load.
-func (m *monitor) report(resource string) {
+// mayReport has the operator told of shedding, but seldom: logging each refusal would add to the load.
+func (m *monitor) mayReport() bool {
 	now := m.config.Clock().Now().Unix()
 	last := m.reported.Load()
-	if now-last >= reportPeriod && m.reported.CompareAndSwap(last, now) {
+	return now-last >= reportPeriod && m.reported.CompareAndSwap(last, now)
+}
+
+func (m *monitor) report(resource string) {
+	if m.mayReport() {
 		m.config.Logf(plugin.Error, "limit_resource is shedding load, to keep to its limit on %s", resource)
+	}
+}
+
+func (m *monitor) reportMemory(gauge *headroom.Gauge) {
+	if m.mayReport() {
+		now := gauge.Reading()
+		m.config.Logf(plugin.Error, "memory is short, so edge is shedding load: of %d MB, %d are needed and %d reserved",
+			now.Allowed>>20, now.Needed>>20, gauge.Reserved()>>20)
 	}
 }

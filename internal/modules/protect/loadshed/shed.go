@@ -69,8 +69,12 @@ func (s *shedder) handle(r plugin.Request) plugin.Outcome {
 		modapi.RequestOf(r).EndKeepAlive()
 	}
 	s.monitor.report(short)
+	return refusal(short)
+}
+
+func refusal(resource string) plugin.Outcome {
 	return plugin.Outcome{
-		Status: http.StatusServiceUnavailable, Reason: plugin.ReasonResource, Rule: short, RetryAfter: time.Second,
+		Status: http.StatusServiceUnavailable, Reason: plugin.ReasonResource, Rule: resource, RetryAfter: time.Second,
 	}
 }
 

@@ -1,0 +1,108 @@
+package edge
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/edge/edge/internal/base/headroom"
+	"github.com/edge/edge/plugin"
+)
+
+// Requests are shed for memory by the module loadshed. This file is for connections that have none in progress, and
+// so no priority: those in a handshake or a head, idle ones, and those whose unwanted body is being dropped.
+
+const (
+	reliefPeriod = 100 * time.Millisecond
+	// collectionTime is about how long it takes until the gauge shows what has been freed.
+	collectionTime = time.Second
+	// connectionCost is about what one holds, with TLS or HTTP/2.
+	connectionCost = 48 << 10
+	// They may take one part in unusedShare of the allowance. Closing fewer would free next to nothing.
+	unusedShare = 20
+	// openingTime is how long a new connection is spared, since its first request may be a critical one.
+	openingTime = 2 * time.Second
+)
+
+func (c *config) Memory() *headroom.Gauge { return c.options.Memory }
+
+// watchMemory closes connections while memory is full, until the server stops.
+func (s *Server) watchMemory() {
+	gauge := s.options.Memory
+	var relieved, reported time.Time
+	for plugin.Sleep(s.alive, s.options.Clock, reliefPeriod) {
+		now := s.options.Clock.Now()
+		if !gauge.Full() || !gauge.Overrun() && now.Sub(relieved) < collectionTime {
+			continue
+		}
+		relieved = now
+		closed := s.closeUnused(now, gauge.Overrun())
+		gauge.CountClosed(closed)
+		if closed > 0 && now.Sub(reported) >= 10*time.Second {
+			s.Logf(plugin.Error, "memory is short, so edge is closing connections that have no request in progress")
+			reported = now
+		}
+	}
+}
+
+// unusedMark says since when a connection is known to have had no request. Only watchMemory uses it.
+type unusedMark struct {
+	since    time.Time
+	requests int64
+}
+
+// closeUnused closes the half of the unused connections that have been so for longest, and returns how many.
+// It leaves one that it sees unused for the first time, which may be sending the end of a response.
+func (s *Server) closeUnused(now time.Time, newOnesToo bool) int {
+	var unused []*connection
+	s.eachConnection(func(c *connection) {
+		requests := c.requests.Load()
+		switch {
+		case !c.holdsMemoryUnused():
+		case c.unused.since.IsZero() || c.unused.requests != requests:
+			c.unused = unusedMark{now, requests}
+		case newOnesToo || requests > 0 || now.Sub(c.opened) > openingTime:
+			unused = append(unused, c)
+		}
+	})
+	if int64(len(unused))*connectionCost <= s.options.Memory.Reading().Allowed/unusedShare {
+		return 0
+	}
+	slices.SortFunc(unused, func(a, b *connection) int {
+		return cmp.Or(a.unused.since.Compare(b.unused.since), cmp.Compare(a.serial, b.serial))
+	})
+	unused = unused[:len(unused)/2]
+	for _, c := range unused {
+		c.closeIfUnused()
+	}
+	return len(unused)
+}
+
+// holdsMemoryUnused is false for an idle connection of plain HTTP/1, which is parked without a buffer.
+func (c *connection) holdsMemoryUnused() bool {
+	if conn := c.http1.Load(); conn != nil && conn.Idle() && c.secure == nil {
+		return false
+	}
+	return c.inProgress.Load() == 0
+}
+
+// closing, added to connection.inProgress, keeps it below 0 whatever requests come.
+const closing = -1 << 30
+
+// closeIfUnused cuts no request off: one that comes later is not started.
+func (c *connection) closeIfUnused() {
+	if c.inProgress.CompareAndSwap(0, closing) {
+		_ = c.socket.Close()
+	}
+}
+
+// SendNoPage also gives up what the connection holds for a client that is being refused: the wait for a body
+// that nothing will read, and an HTTP/2 client's leave to open more streams.
+func (r *request) SendNoPage() {
+	r.noPage = true
+	r.head.NoLingering = true
+	c := r.connection
+	if conn := c.http2.Load(); conn != nil && !c.servedCritical.Load() {
+		conn.Drain()
+	}
+}

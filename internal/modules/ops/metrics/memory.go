@@ -1,0 +1,29 @@
+package metrics
+
+import (
+	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/plugin"
+)
+
+func memorySection(c plugin.Config) func(*page) {
+	gauge := modapi.ConfigOf(c).Memory()
+	return func(p *page) {
+		if gauge == nil {
+			return
+		}
+		now := gauge.Reading()
+		for _, m := range []struct {
+			name, help string
+			value      int64
+		}{
+			{"memory_allowed_bytes", "The allowance, by the cgroup, the rlimits and the machine.", now.Allowed},
+			{"memory_needed_bytes", "What edge holds of it, without garbage.", now.Needed},
+			{"memory_reserved_bytes", "What requests in progress may yet take.", gauge.Reserved()},
+			{"memory_shed_total", "Requests that were refused for want of memory.", gauge.Refused()},
+			{"memory_closed_total", "Connections without a request that were closed for it.", gauge.Closed()},
+		} {
+			p.family(m.name, m.help)
+			p.sample(m.name, float64(m.value))
+		}
+	}
+}
