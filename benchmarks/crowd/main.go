@@ -1,5 +1,5 @@
-// Command crowd shows how edge's own process bears a crowd: a flood that
-// saturates its processor, and as many waiters as it has files for.
+// Command crowd shows how edge's own process bears a crowd: one that would take ten times its memory,
+// a flood that saturates its processor, and as many waiters as it has files for.
 // benchmarks/README.md describes the method. It needs Linux.
 package main
 
@@ -19,6 +19,8 @@ var (
 	cpuLimit = flag.String("cpu", "80%", "the limit on the processor")
 	length   = flag.Duration("time", 8*time.Second, "how long each flood lasts")
 	waiters  = flag.Int("waiters", 100_000, "connections that wait, if the limit on files allows")
+	only     = flag.String("only", "", "run only the crowds for memory whose names match this `pattern`")
+	bound    = flag.String("bound", "--data=536870912", "what prlimit allows edge in those")
 )
 
 func main() { process.Main("crowd", run) }
@@ -29,7 +31,10 @@ func run(ctx context.Context) error {
 		return err
 	}
 	defer remove()
-	if err := floods(ctx, dir); err != nil {
+	if *only != "" {
+		return memoryCrowds(ctx, dir)
+	}
+	if err := errors.Join(memoryCrowds(ctx, dir), floods(ctx, dir)); err != nil {
 		return err
 	}
 	return errors.Join(queue(ctx, dir, "at a gate", narrowSite), queue(ctx, dir, "in a leaky bucket", leakySite))
