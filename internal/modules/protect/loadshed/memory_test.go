@@ -189,8 +189,9 @@ func TestWhatHTTP2MayBufferIsCounted(t *testing.T) {
 		client := http2Client(w)
 		var uploads sync.WaitGroup
 		for _, length := range []int{1000, 500_000} {
-			uploads.Go(func() { //nolint:bodyclose // it is empty
-				statusOf(client.Post("http://shop/waiting", "text/plain", strings.NewReader(strings.Repeat("x", length))))
+			body := strings.NewReader(strings.Repeat("x", length))
+			uploads.Go(func() {
+				statusOf(client.Post("http://shop/waiting", "text/plain", body)) //nolint:bodyclose // it is empty
 			})
 		}
 		time.Sleep(time.Second)
@@ -216,7 +217,8 @@ func TestAnHTTP2ConnectionThatCarriesCheckoutsIsKept(t *testing.T) {
 		m.set(99)
 		got := fmt.Sprint(get(balancer, "/"), get(stranger, "/"), get(balancer, "/?p=critical"))
 		m.set(10)
-		if got += fmt.Sprint(" ", get(balancer, "/"), get(stranger, "/")); got != "503 503 503 200 0" {
+		got += fmt.Sprint(" ", get(balancer, "/"), get(stranger, "/"))
+		if got != "503 503 503 200 0" {
 			t.Errorf("got %s", got)
 		}
 	})
