@@ -13,6 +13,7 @@ import (
 	runtime "github.com/edge/edge/internal/edge"
 	"github.com/edge/edge/internal/guard/usage"
 	"github.com/edge/edge/internal/modules"
+	"github.com/edge/edge/internal/storage/logfile"
 	"github.com/edge/edge/plugin"
 )
 
@@ -33,8 +34,9 @@ type Options struct {
 // and refuses pid, user, env, working_directory and worker_rlimit_nofile.
 // Its methods may be called from any goroutine.
 type Server struct {
-	running *runtime.Server
-	memory  *usage.MemoryWatch
+	running        *runtime.Server
+	memory         *usage.MemoryWatch
+	stdout, stderr *logfile.Queue
 
 	mu      sync.Mutex
 	stopped bool
@@ -51,17 +53,27 @@ func start(options Options, asMiddleware bool) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	memory := usage.WatchMemory(false)
-	running, err := runtime.Start(&runtime.Options{
+	s := &Server{
+		memory: usage.WatchMemory(false),
+		stdout: logfile.NewStream("stdout", os.Stdout),
+		stderr: logfile.NewLineByLine("stderr", cmp.Or[io.Writer](options.ErrorLog, os.Stderr)),
+	}
+	s.running, err = runtime.Start(&runtime.Options{
 		Prefix: prefix, File: options.File, Modules: modules.With(options.Modules, goplugin.Open),
 		Clock: runtime.SystemClock{}, Network: runtime.SystemNetwork{}, Embedded: true, Middleware: asMiddleware,
-		Stdout: os.Stdout, Stderr: cmp.Or[io.Writer](options.ErrorLog, os.Stderr), Memory: memory.Gauge,
+		Stdout: s.stdout, Stderr: s.stderr, Memory: s.memory.Gauge,
 	})
 	if err != nil {
-		memory.Stop()
+		s.cleanUp()
 		return nil, err
 	}
-	return &Server{running: running, memory: memory}, nil
+	return s, nil
+}
+
+func (s *Server) cleanUp() {
+	s.memory.Stop()
+	s.stdout.Flush()
+	s.stderr.Flush()
 }
 
 // Reload reads the configuration again, as HUP does. If that fails, the old one goes on serving.
@@ -93,6 +105,6 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	}
 	s.stopped = true
 	s.running.Shutdown(ctx)
-	s.memory.Stop()
+	s.cleanUp()
 	return ctx.Err()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/signal"
@@ -14,6 +15,7 @@ import (
 	"github.com/edge/edge/internal/cli/account"
 	"github.com/edge/edge/internal/edge"
 	"github.com/edge/edge/internal/guard/usage"
+	"github.com/edge/edge/internal/storage/logfile"
 	"github.com/edge/edge/plugin"
 )
 
@@ -39,6 +41,7 @@ func serve(options *edge.Options) error {
 	received := catchSignals()
 	defer signal.Stop(received)
 	signal.Ignore(syscall.SIGPIPE) // or a log reader's leaving would end the server
+	defer queueStreams(options)()
 
 	version, isSuccessor := os.LookupEnv(upgradeVariable)
 	_ = os.Unsetenv(upgradeVariable)
@@ -77,6 +80,18 @@ func serve(options *edge.Options) error {
 		}
 	}
 	return nil
+}
+
+// queueStreams keeps a reader of stdout or stderr from holding the server up. It returns what writes the last lines.
+func queueStreams(options *edge.Options) (flush func()) {
+	stdout := logfile.NewStream("stdout", options.Stdout)
+	stderr := logfile.NewStream("stderr", options.Stderr)
+	options.Stdout = stdout
+	options.Stderr = stderr
+	return func() {
+		stdout.End(io.Discard)
+		stderr.Flush()
+	}
 }
 
 // dialSystemd connects while the process still has root's rights, and returns what says that it is ready.

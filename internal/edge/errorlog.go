@@ -78,19 +78,41 @@ func (c *config) LogFile(at plugin.Position, path string) (io.Writer, error) {
 	name := "log " + path
 	isNew := c.kept[name] == nil
 	file := plugin.Keep(c, name, func(old *logfile.File) *logfile.File {
-		return cmp.Or(old, &logfile.File{Path: path, Fallback: c.options.Stderr, Opener: c.options.Open})
+		return cmp.Or(old, &logfile.File{
+			Path: path, Fallback: c.options.Stderr, Opener: c.options.Open, Report: c.states.reportLogLoss,
+		})
 	})
 	if isNew {
 		c.logFiles = append(c.logFiles, file)
 		c.report.Logs = append(c.report.Logs, path)
 		c.OnStart(func() error {
-			if err := file.Open(); err != nil {
+			open := file.Open
+			if c.server.current.Load() == nil {
+				open = file.OpenPatiently
+			}
+			if err := open(); err != nil {
 				return at.Errorf("%w", err)
 			}
 			return nil
 		})
 	}
 	return file, nil
+}
+
+// hearOfLogLosses has the logs that outlive a configuration report to the error log of the running one.
+func (s *Server) hearOfLogLosses() {
+	s.states.reportLogLoss = func(message string) {
+		if c := s.current.Load(); c != nil {
+			c.Logf(plugin.Alert, "%s", message)
+		} else {
+			fmt.Fprintf(s.options.Stderr, "edge: [alert] %s\n", message)
+		}
+	}
+	for _, stream := range []io.Writer{s.options.Stdout, s.options.Stderr} {
+		if queue, ok := stream.(*logfile.Queue); ok {
+			queue.ReportTo(s.states.reportLogLoss)
+		}
+	}
 }
 
 var syslogs = modapi.NewPerKey[string, logfile.Syslog]()

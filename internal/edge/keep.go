@@ -20,6 +20,8 @@ type kept struct {
 type keptStates struct {
 	mu   sync.Mutex // also for every kept.holders; held while closing, so that a file is free before it is opened again
 	live []*config  // oldest first
+
+	reportLogLoss func(message string) // for the logs among the states
 }
 
 func (c *config) Keep(name string, renew func(old any) any) any {

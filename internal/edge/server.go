@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/transport/http1"
 	"github.com/edge/edge/plugin"
 )
@@ -37,6 +38,7 @@ func Start(options *Options) (*Server, error) {
 	s := &Server{options: options, http1: http1.NewServer(options.Clock), connections: map[*connection]struct{}{}}
 	s.date.Store(&date{})
 	s.alive, s.halt = context.WithCancel(context.Background())
+	s.hearOfLogLosses()
 	if err := s.switchTo(nil); err != nil {
 		return nil, err
 	}
@@ -55,6 +57,7 @@ func (s *Server) switchTo(old *config) error {
 	if err != nil {
 		return err
 	}
+	disk.SeparateMounts()
 	c.attach(s)
 	c.users.Add(1)
 	listeners, err := s.listen(c)

@@ -2,7 +2,6 @@ package logfile
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,12 +13,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/edge/edge/internal/base/throttle"
 	"github.com/edge/edge/plugin"
 )
 
 const (
-	syslogQueue   = 4096 // lines
 	syslogLine    = 16 << 10
 	syslogTimeout = time.Second
 )
@@ -31,17 +28,16 @@ var (
 	severities = strings.Fields("emerg alert crit error warn notice info debug")
 )
 
-// Syslog sends each line as a datagram, in the form of RFC 3164. A request never waits for it:
-// lines that the server has no room for are dropped, and counted.
+// Syslog sends each line as a datagram, in the form of RFC 3164. No request waits for its line.
 type Syslog struct {
 	config             plugin.Config
 	network, address   string
 	facility, severity int
 	sender             string // host name and tag
 
-	queue   chan []byte
-	dropped atomic.Int64
-	conn    net.Conn
+	queue       *Queue
+	takesErrors atomic.Bool
+	conn        net.Conn
 }
 
 func indexIn(names []string) func(string) (int, error) {
@@ -53,7 +49,8 @@ func indexIn(names []string) func(string) (int, error) {
 	}
 }
 
-// NewSyslog reads what follows "syslog:", and sends for as long as c serves. Its own failures go to stderr.
+// NewSyslog reads what follows "syslog:", and sends for as long as c serves. If it is an error log, its own
+// failures go to stderr too.
 func NewSyslog(c plugin.Config, parameters string, stderr io.Writer) (*Syslog, error) {
 	s := &Syslog{config: c, facility: slices.Index(facilities, "local7"), severity: slices.Index(severities, "info")}
 	server := ""
@@ -77,18 +74,19 @@ func NewSyslog(c plugin.Config, parameters string, stderr io.Writer) (*Syslog, e
 		host, _ := os.Hostname()
 		s.sender = host + " " + tag
 	}
-	s.queue = make(chan []byte, syslogQueue)
+	s.queue = NewLineByLine("syslog:"+s.address, datagramWriter{s})
+	s.queue.detached = true
+	s.queue.ReportTo(func(message string) {
+		c.Logf(plugin.Alert, "%s", message)
+		if s.takesErrors.Load() {
+			fmt.Fprintf(stderr, "edge: [alert] %s\n", message)
+		}
+	})
 	// Not at the commit: the lines of a start that fails must be sent too.
 	c.OnStart(func() error {
-		stop := make(chan struct{})
-		stopped := make(chan struct{})
-		go func() {
-			defer close(stopped)
-			s.run(stop, stderr)
-		}()
 		c.OnStop(func() {
-			close(stop)
-			<-stopped
+			s.queue.End(io.Discard)
+			s.queue.afterLastWrite(s.disconnect)
 		})
 		return nil
 	})
@@ -128,44 +126,23 @@ func (s *Syslog) Write(line []byte) (int, error) {
 }
 
 // WriteLevel sends one line of an error log.
-func (s *Syslog) WriteLevel(level plugin.Level, line []byte) { s.send(int(level-plugin.Emerg), line) }
+func (s *Syslog) WriteLevel(level plugin.Level, line []byte) {
+	s.takesErrors.Store(true)
+	s.send(int(level-plugin.Emerg), line)
+}
 
 func (s *Syslog) send(severity int, line []byte) {
 	line = bytes.TrimSuffix(line[:min(len(line), syslogLine)], []byte("\n"))
-	select {
-	case s.queue <- fmt.Appendf(nil, "<%d>%s %s: %s",
-		s.facility*8+severity, s.config.Clock().Now().Format(time.Stamp), s.sender, line):
-	default:
-		s.dropped.Add(1)
-	}
+	s.queue.WriteLines(fmt.Appendf(nil, "<%d>%s %s: %s",
+		s.facility*8+severity, s.config.Clock().Now().Format(time.Stamp), s.sender, line), 1)
 }
 
-func (s *Syslog) run(stop <-chan struct{}, stderr io.Writer) {
-	defer s.disconnect()
-	var reports throttle.Interval
-	for {
-		select {
-		case datagram := <-s.queue:
-			err := s.deliver(datagram)
-			if err != nil {
-				s.dropped.Add(1)
-			}
-			if s.dropped.Load() > 0 && reports.Allow(s.config.Clock().Now(), time.Minute) {
-				fmt.Fprintf(stderr, "edge: [alert] %d lines for syslog at %s were lost: %v\n",
-					s.dropped.Swap(0), s.address, cmp.Or(err, errBehind))
-			}
-		case <-stop:
-			for len(s.queue) > 0 {
-				if s.deliver(<-s.queue) != nil {
-					break
-				}
-			}
-			return
-		}
-	}
-}
+// datagramWriter is what stands behind a syslog's queue.
+type datagramWriter struct{ *Syslog }
 
-var errBehind = errors.New("it was slow or away")
+func (w datagramWriter) Write(datagram []byte) (int, error) {
+	return len(datagram), w.deliver(datagram)
+}
 
 // deliver tries once more on a new connection, since a server that restarts has a new unix socket.
 func (s *Syslog) deliver(datagram []byte) (err error) {

@@ -7,11 +7,11 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/edge/edge/internal/storage/logfile"
 	"github.com/edge/edge/internal/text/escape"
 	"github.com/edge/edge/plugin"
 )
@@ -96,6 +96,7 @@ type log struct {
 	gzip         int // the level; 0 is none
 	flush        time.Duration
 	out          io.Writer
+	named        logfile.NamedFiles // in its place, with variablePath
 }
 
 var accessLog = &plugin.Directive[*log]{
@@ -148,7 +149,13 @@ var accessLog = &plugin.Directive[*log]{
 
 // open waits for a block that uses the log, so that an unused default makes no file.
 func (l *log) open(c plugin.Config) (err error) {
-	if l.out != nil || l.variablePath != nil {
+	if l.out != nil || l.named.Queue != nil {
+		return nil
+	}
+	if l.variablePath != nil {
+		l.named = logfile.NewNamedFiles(l.path)
+		l.named.ReportTo(func(message string) { c.Logf(plugin.Alert, "%s", message) })
+		c.OnStop(func() { l.named.End(io.Discard) })
 		return nil
 	}
 	l.out, err = c.LogFile(l.at, l.path)
@@ -164,17 +171,15 @@ func (l *log) open(c plugin.Config) (err error) {
 func (l *log) write(r plugin.Request) plugin.Outcome {
 	if l.condition == nil || l.condition.True(r) {
 		line := l.format.line.Append(r.Alloc(1024), r, l.format.escape)
-		if err := l.emit(r, append(line, '\n')); err != nil {
-			r.Logf(plugin.Alert, "writing the access log: %v", err)
-		}
+		l.emit(r, append(line, '\n'))
 	}
 	return plugin.Next()
 }
 
-func (l *log) emit(r plugin.Request, line []byte) error {
+func (l *log) emit(r plugin.Request, line []byte) {
 	if l.variablePath == nil {
-		_, err := l.out.Write(line)
-		return err
+		_, _ = l.out.Write(line) // a log reports what it loses
+		return
 	}
 	// A value is one name: it can make no directory level, and so cannot leave the log's directory.
 	path := l.variablePath.Append(nil, r, func(dst, value []byte) []byte {
@@ -183,10 +188,5 @@ func (l *log) emit(r plugin.Request, line []byte) error {
 		}
 		return append(dst, bytes.ReplaceAll(value, []byte("/"), []byte("%2F"))...)
 	})
-	file, err := os.OpenFile(r.Block().Config().Path(string(path)), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(line)
-	return errors.Join(err, file.Close())
+	l.named.Append(r.Block().Config().Path(string(path)), line)
 }

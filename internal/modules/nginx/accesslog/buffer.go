@@ -20,7 +20,6 @@ func newBuffer(c plugin.Config, out io.Writer, size int64, flush time.Duration) 
 		Size:      int(size),
 		Delay:     cmp.Or(flush, defaultFlush),
 		AfterFunc: c.Clock().AfterFunc,
-		OnError:   func(err error) { c.Logf(plugin.Alert, "writing the access log: %v", err) },
 	}
 	modapi.ConfigOf(c).OnReopen(b.Flush)
 	c.OnStop(b.Flush)

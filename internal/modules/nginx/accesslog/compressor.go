@@ -5,6 +5,8 @@ import (
 	"io"
 
 	"github.com/klauspost/compress/gzip"
+
+	"github.com/edge/edge/internal/storage/logfile"
 )
 
 // compressor makes a whole gzip member of each write, so that the file can be read at any time.
@@ -19,6 +21,6 @@ func (c *compressor) Write(lines []byte) (int, error) {
 	stream, _ := gzip.NewWriterLevel(&c.member, c.level) // the level was checked at load, and memory cannot fail
 	_, _ = stream.Write(lines)
 	_ = stream.Close()
-	_, err := c.out.Write(c.member.Bytes())
-	return len(lines), err
+	logfile.WriteLines(c.out, c.member.Bytes(), logfile.CountLines(lines))
+	return len(lines), nil
 }

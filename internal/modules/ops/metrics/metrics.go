@@ -35,6 +35,7 @@ var sections = []func(plugin.Config) func(*page){
 	queueSection,
 	roomSection,
 	storeSection,
+	diskSection,
 	selfSection,
 }
 

@@ -1,9 +1,11 @@
 package metrics
 
 import (
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/modapi/registry"
 	"github.com/edge/edge/internal/ops/switches"
+	"github.com/edge/edge/internal/storage/logfile"
 	"github.com/edge/edge/internal/storage/redis"
 	"github.com/edge/edge/plugin"
 )
@@ -122,6 +124,18 @@ func storeSection(c plugin.Config) func(*page) {
 			},
 		},
 	}...)
+}
+
+func diskSection(plugin.Config) func(*page) {
+	return func(p *page) {
+		hung, failed := disk.Counts()
+		p.family("disk_hung_calls", "Calls to a file system that were given up, and have not returned.")
+		p.sample("disk_hung_calls", float64(hung))
+		p.family("disk_timeouts_total", "Calls that were given up or not made, because a file system hung.")
+		p.sample("disk_timeouts_total", float64(failed))
+		p.family("log_dropped_lines_total", "Lines that were lost because a log was blocked or failed.")
+		p.sample("log_dropped_lines_total", float64(logfile.Lost()))
+	}
 }
 
 func selfSection(c plugin.Config) func(*page) {

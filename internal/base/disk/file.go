@@ -1,0 +1,113 @@
+package disk
+
+import (
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/edge/edge/internal/base/errno"
+)
+
+// Stat is [os.Stat] that may fail with [ErrHung].
+func Stat(path string) (fs.FileInfo, error) {
+	return Call(path, Usual, func() (fs.FileInfo, error) { return os.Stat(path) }, nil)
+}
+
+// OpenFile is [os.OpenFile] for use within a [Call]. It does not offer the file to Go's poller,
+// since on FUSE that is a call which can hang the whole runtime.
+func OpenFile(path string, flag int, mode uint32) (*os.File, error) {
+	fd, err := errno.Retry(func() (int, error) { return unix.Open(path, flag|unix.O_CLOEXEC, mode) })
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	return os.NewFile(uintptr(fd), path), nil
+}
+
+// TempName returns a path in dir that no file has. "" is the system's directory.
+func TempName(dir, prefix, suffix string) string {
+	if dir == "" {
+		dir = os.TempDir()
+	}
+	return dir + "/" + prefix + rand.Text() + suffix
+}
+
+// CreateFile makes a new private file, within a [Call]. It makes its directory too, which operators may have removed.
+func CreateFile(path string) (*os.File, error) {
+	const flag = os.O_RDWR | os.O_CREATE | os.O_EXCL
+	file, err := OpenFile(path, flag, 0o600)
+	if errors.Is(err, fs.ErrNotExist) && os.MkdirAll(filepath.Dir(path), 0o700) == nil {
+		return OpenFile(path, flag, 0o600)
+	}
+	return file, err
+}
+
+// Create is [CreateFile] as a call of its own.
+func Create(path string, patience time.Duration) (*File, error) {
+	file, err := Call(path, patience, func() (*os.File, error) { return CreateFile(path) }, func(file *os.File) {
+		_ = file.Close()
+		_ = os.Remove(path)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &File{file, patience}, nil
+}
+
+// File reads and writes an open file, whose name must be its path. Each call may fail with [ErrHung].
+// The bytes go through memory of its own, so the caller's is free as soon as a method returns.
+type File struct {
+	OS       *os.File
+	Patience time.Duration
+}
+
+// piece is as large as the buffers that bodies are copied in.
+type piece [68 << 10]byte
+
+var pieces = sync.Pool{New: func() any { return new(piece) }}
+
+// ReadAt implements [io.ReaderAt].
+func (f *File) ReadAt(p []byte, offset int64) (total int, err error) {
+	own := pieces.Get().(*piece)
+	for part := range slices.Chunk(p, len(own)) {
+		var n int
+		n, err = f.transfer(f.OS.ReadAt, own[:len(part)], offset+int64(total))
+		total += copy(part, own[:n])
+		if err != nil {
+			return total, err // the piece may still be in use
+		}
+	}
+	pieces.Put(own)
+	return total, nil
+}
+
+// WriteAt implements [io.WriterAt].
+func (f *File) WriteAt(p []byte, offset int64) (total int, err error) {
+	own := pieces.Get().(*piece)
+	for part := range slices.Chunk(p, len(own)) {
+		var n int
+		n, err = f.transfer(f.OS.WriteAt, own[:copy(own[:], part)], offset+int64(total))
+		total += n
+		if err != nil {
+			return total, err // the piece may still be in use
+		}
+	}
+	pieces.Put(own)
+	return total, nil
+}
+
+func (f *File) transfer(call func([]byte, int64) (int, error), p []byte, offset int64) (int, error) {
+	return Call(f.OS.Name(), f.Patience, func() (int, error) { return call(p, offset) }, nil)
+}
+
+// Close is the package's [Close], and never fails.
+func (f *File) Close() error {
+	Close(f.OS)
+	return nil
+}
