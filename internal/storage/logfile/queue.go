@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/base/throttle"
 )
 
@@ -16,16 +15,6 @@ const (
 	maxBacklog  = 8 << 20
 	minBacklog  = 256 << 10
 	allBacklogs = 32 << 20
-)
-
-const (
-	// A log that keeps a writer waiting for maxWait is slow, and nobody waits for single lines during slowPeriod.
-	maxWait    = 50 * time.Millisecond
-	slowPeriod = time.Second
-	// More than burstLines within burstWindow is a burst, in which a system call for each line would cost too much.
-	burstLines  = 500
-	burstWindow = 250 * time.Millisecond
-	burstDelay  = 2 * time.Millisecond
 )
 
 // How much goes out in one write. Writes to a Queue are never split.
@@ -49,47 +38,50 @@ type Queue struct {
 	name     string
 	out      io.Writer
 	piece    int
-	detached bool // nobody waits for a single line
+	start    func() // run, made once so that starting it allocates nothing
+	detached bool   // nobody waits for a single line
 	report   atomic.Pointer[func(message string)]
 	progress atomic.Int64 // the Unix time, in nanoseconds, at which the write in progress began
 	failures throttle.Interval
 
-	mu          sync.Mutex
-	next, spare *batch
-	current     *batch // being written
-	writing     bool   // the goroutine runs
-	stalled     bool   // a writer has waited in vain since the last batch ended
-	reporting   bool
-	successor   io.Writer // takes the lines once the queue has ended
-	whenIdle    func()
-	dropped     int // lines, since the last report
-	failed      int
-	recoveries  throttle.Interval
-	slowUntil   time.Time
-	windowStart time.Time
-	count       int // of writes since windowStart
+	mu           sync.Mutex
+	next, spare  *batch
+	current      *batch // being written
+	writing      bool   // the goroutine runs
+	reporting    bool
+	successor    io.Writer // takes the lines once the queue has ended
+	whenIdle     func()
+	dropped      int // lines, since the last report
+	failed       int
+	recoveries   throttle.Interval
+	begun, ended uint64 // batches
+	waiting
 }
 
 // batch is the writes that gather during the one before.
 type batch struct {
 	text      []byte
 	records   []record
-	written   chan struct{} // nil until somebody waits
-	unwritten atomic.Int64  // lines; whoever takes them from here counts them as lost
+	written   chan struct{} // for a flush; nil until then
+	awaited   bool
+	unwritten atomic.Int64 // lines; whoever takes them from here counts them as lost
 }
 
 // record is one write to the queue.
 type record struct{ end, lines int }
 
-// NewStream returns a queue for standard output or standard error.
-func NewStream(name string, out io.Writer) *Queue {
-	return &Queue{name: name, out: out, piece: pipePiece}
+func newQueue(name string, out io.Writer, piece int) *Queue {
+	q := &Queue{name: name, out: out, piece: piece}
+	q.start = q.run
+	q.changed.L = &q.mu
+	return q
 }
 
+// NewStream returns a queue for a pipe, or what may be one.
+func NewStream(name string, out io.Writer) *Queue { return newQueue(name, out, pipePiece) }
+
 // NewLineByLine returns a queue that passes each write on by itself.
-func NewLineByLine(name string, out io.Writer) *Queue {
-	return &Queue{name: name, out: out, piece: oneByOne}
-}
+func NewLineByLine(name string, out io.Writer) *Queue { return newQueue(name, out, oneByOne) }
 
 // ReportTo says who is told of lost lines. It may be a writer of this queue.
 func (q *Queue) ReportTo(report func(message string)) { q.report.Store(&report) }
@@ -111,16 +103,9 @@ func (q *Queue) WriteLines(data []byte, lines int) {
 		WriteLines(successor, data, lines)
 		return
 	}
-	var written chan struct{}
+	defer q.mu.Unlock()
 	if q.add(data, lines) && q.mustWait() {
-		written = q.next.signal()
-	}
-	q.mu.Unlock()
-	if written != nil && !disk.Await(written, maxWait) {
-		q.mu.Lock()
-		defer q.mu.Unlock()
-		q.slowUntil = time.Now().Add(slowPeriod)
-		q.stalled = q.writing
+		q.awaitNext()
 	}
 }
 
@@ -128,9 +113,10 @@ func (q *Queue) WriteLines(data []byte, lines int) {
 func (q *Queue) add(data []byte, lines int) bool {
 	if q.next == nil {
 		q.next = q.takeSpare()
+		q.begun++
 	}
 	b := q.next
-	if len(b.text) >= maxBacklog || len(b.text) >= minBacklog && backlogs.Load() >= allBacklogs {
+	if q.isFull() {
 		q.dropped += lines
 		lostLines.Add(uint64(lines))
 		return false
@@ -142,9 +128,18 @@ func (q *Queue) add(data []byte, lines int) bool {
 	if !q.writing {
 		q.writing = true
 		q.progress.Store(time.Now().UnixNano())
-		go q.run()
+		go q.start()
 	}
 	return true
+}
+
+// isFull leaves room for the queue's own report.
+func (q *Queue) isFull() bool {
+	size := len(q.next.text)
+	if q.reporting {
+		return size >= maxBacklog+minBacklog
+	}
+	return size >= maxBacklog || size >= minBacklog && backlogs.Load() >= allBacklogs
 }
 
 func (q *Queue) takeSpare() *batch {
@@ -154,25 +149,6 @@ func (q *Queue) takeSpare() *batch {
 		b = new(batch)
 	}
 	return b
-}
-
-// mustWait counts a write. In a burst a writer waits only when much has gathered, so that a healthy log loses nothing.
-func (q *Queue) mustWait() bool {
-	switch {
-	case q.stalled || q.reporting:
-		return false
-	case len(q.next.text) >= minBacklog:
-		return true
-	case q.count > burstLines && len(q.next.records) > 1:
-		return false // without a look at the clock
-	}
-	now := time.Now()
-	if now.Sub(q.windowStart) > burstWindow {
-		q.windowStart = now
-		q.count = 0
-	}
-	q.count++
-	return q.count <= burstLines && !q.detached && now.After(q.slowUntil)
 }
 
 func (b *batch) signal() chan struct{} {

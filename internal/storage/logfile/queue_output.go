@@ -27,7 +27,7 @@ func (q *Queue) run() {
 
 func (q *Queue) takeNext() *batch {
 	q.mu.Lock()
-	if q.next != nil && q.next.written == nil && q.count > burstLines {
+	if q.next != nil && q.next.written == nil && !q.next.awaited && q.count > burstLines {
 		q.mu.Unlock()
 		time.Sleep(burstDelay)
 		q.mu.Lock()
@@ -94,6 +94,9 @@ func (q *Queue) finish(b *batch, failed int, cause error) {
 	backlogs.Add(int64(-len(b.text)))
 	q.current = nil
 	q.stalled = false
+	q.steps = 0
+	q.ended++
+	q.changed.Broadcast()
 	if cap(b.text) <= maxSpare {
 		*b = batch{text: b.text[:0], records: b.records[:0]}
 		q.spare = b
@@ -177,6 +180,7 @@ func (q *Queue) passTo(successor *Queue) {
 func (q *Queue) takeWaiting() *batch {
 	b := q.next
 	q.next = nil
+	q.changed.Broadcast()
 	if b == nil {
 		return new(batch)
 	}
