@@ -3,7 +3,6 @@ package cache
 import (
 	"crypto/rand"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"sync"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/VictoriaMetrics/fastcache"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
@@ -46,18 +46,20 @@ type Cache struct {
 	purges  purgeLog
 	untold  map[string]struct{} // withdrawn keys that the fleet has yet to hear of
 	manager *manager
+	// condemned is the keys whose files are yet to be removed.
+	condemned map[Key]struct{}
 }
 
 // New returns a cache in dir, which it does not touch before Prepare.
 func New(dir string, levels []int, clock plugin.Clock) *Cache {
 	return &Cache{
 		dir: dir, levels: levels, clock: clock, index: newIndex(), locks: map[Key]*Lock{},
-		purges: purgeLog{node: rand.Text()}, untold: map[string]struct{}{},
+		purges: purgeLog{node: rand.Text()}, untold: map[string]struct{}{}, condemned: map[Key]struct{}{},
 	}
 }
 
 // Prepare makes the directory. It changes nothing that a running cache uses.
-func (c *Cache) Prepare() error { return os.MkdirAll(c.dir, 0o700) }
+func (c *Cache) Prepare() error { return disk.ProvideDirectory(c.dir) }
 
 // Start opens the cache, or gives an open one new limits. Lower limits delete files,
 // so it is only for a configuration that can no longer fail.
@@ -113,9 +115,16 @@ func (c *Cache) Get(key Key, now time.Time, e *Entry) bool {
 		return true
 	}
 	size, err := c.read(e, smallEntry)
+	if err == nil {
+		err = c.checkBody(e)
+	}
 	memory := c.memory.Load()
 	name := memoryKey(key, version)
 	switch {
+	case errors.Is(err, errDamaged): // so that it is not read for every request
+		e.Release()
+		c.remove(key)
+		return false
 	case err != nil:
 		e.Release()
 		return false
@@ -151,7 +160,9 @@ func (c *Cache) Size() (entries, bytes int64) {
 
 // purged forgets an entry whose file is gone, which is how operators purge one.
 func (c *Cache) purged(key Key, version uint64) bool {
-	if _, err := os.Stat(c.path(key)); !errors.Is(err, fs.ErrNotExist) {
+	path := c.path(key)
+	_, err := disk.Call(path, disk.Brief, func() (fs.FileInfo, error) { return os.Stat(path) }, nil)
+	if !errors.Is(err, fs.ErrNotExist) {
 		return false
 	}
 	c.mu.Lock()
@@ -162,33 +173,16 @@ func (c *Cache) purged(key Key, version uint64) bool {
 	return true
 }
 
-var errDamaged = errors.New("the entry is damaged, or of another format")
-
-// read opens e's file, and reads at most so much of it.
-func (c *Cache) read(e *Entry, maxBytes int64) (size int64, err error) {
-	e.File, err = os.Open(c.path(e.Key))
-	if err != nil {
-		return 0, err
-	}
-	info, err := e.File.Stat()
-	if err != nil {
-		return 0, err
-	}
-	data := e.buffer[:min(info.Size(), maxBytes)]
-	if _, err := io.ReadFull(e.File, data); err != nil {
-		return 0, err
-	}
-	if !e.decode(data, info.Size()) {
-		return 0, errDamaged
-	}
-	return info.Size(), nil
-}
-
 // record notes a new version of an entry, which is base or a variant of it, and makes room for it.
 func (c *Cache) record(key, base Key, size int64, onDisk bool) (version uint64) {
 	now := c.clock.Now()
 	c.mu.Lock()
 	version = c.index.store(key, base, size, onDisk, now)
+	if onDisk {
+		delete(c.condemned, key)
+	} else if c.index.nodes[key].hasFile {
+		c.condemned[key] = struct{}{} // it has an older page
+	}
 	c.mu.Unlock()
 	c.makeRoom()
 	return version

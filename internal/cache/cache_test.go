@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/plugin"
 )
 
@@ -64,7 +65,9 @@ func want(t *testing.T, c *Cache, key, body string) {
 var version1 = "edge\x01\x00\xc8\x00\x0b\x00\x00\x00\x04\x00\x00\x00\x00\x00\x00\x00" +
 	strings.Repeat("\x00\x00\x00\x00\x00\x01\x00\x00", 3) + strings.Repeat("\x00", 32) + "\x02/a\x04ETag\x02v1page"
 
-func TestFormatVersion1(t *testing.T) {
+var version2 = "edge\x02" + version1[5:76] + "\xc5u\xd4\xc5" + version1[76:]
+
+func TestFormats(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
 		path := filepath.Join(dir, "6a50dc8584134c7de537c0052ff6d236bf874355e050c90523e0c5ff2a543a28.edge")
@@ -74,7 +77,7 @@ func TestFormatVersion1(t *testing.T) {
 		c := open(t, dir, roomy)
 		want(t, c, "/a", "page")
 		_ = put(c, "/a", "page")
-		if written, _ := os.ReadFile(path); string(written) != version1 {
+		if written, _ := os.ReadFile(path); string(written) != version2 {
 			t.Errorf("wrote %q", written)
 		}
 	})
@@ -83,10 +86,69 @@ func TestFormatVersion1(t *testing.T) {
 func TestDamagedEntryIsAMiss(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := open(t, t.TempDir(), Limits{Keys: 10, Inactive: time.Hour})
-		_ = put(c, "/a", "page")
 		for length := range len(version1) {
+			_ = put(c, "/a", "page")
 			_ = os.WriteFile(c.path(KeyOf([]byte("/a"))), []byte(version1[:length]), 0o600)
 			want(t, c, "/a", "missing")
+		}
+	})
+}
+
+func TestAnEntryWithAWrongByteIsAMiss(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := open(t, t.TempDir(), Limits{Keys: 10, Inactive: time.Hour})
+		path := c.path(KeyOf([]byte("/a")))
+		for _, size := range []int{10, 3 * smallEntry, trustedSize} {
+			body := strings.Repeat("x", size)
+			for _, at := range []int{flagsAt + 1, variantAt, textsAt + 5, textsAt + 11 + size/2, textsAt + 10 + size} {
+				_ = put(c, "/a", body)
+				want(t, c, "/a", body)
+				stored, _ := os.ReadFile(path)
+				stored[at] ^= 1
+				_ = os.WriteFile(path, stored, 0o600)
+				_ = os.Chtimes(path, time.Time{}, time.Now()) // the system's clock may not have ticked
+				want(t, c, "/a", "missing")
+				if _, err := os.Stat(path); err == nil {
+					t.Errorf("an entry of %d bytes stays, though byte %d is wrong", size, at)
+				}
+			}
+		}
+	})
+}
+
+// hang has every call for a key's file refused, until release is called.
+func hang(c *Cache, key string) (release func()) {
+	released := make(chan struct{})
+	_ = disk.Do(c.path(KeyOf([]byte(key))), time.Second, func() error {
+		<-released
+		return nil
+	})
+	return func() {
+		close(released)
+		synctest.Wait()
+	}
+}
+
+func TestWhatIsPurgedOrEvictedWhileTheDiskHangsStaysGone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := open(t, t.TempDir(), Limits{Keys: 2, Inactive: time.Hour})
+		_ = put(c, "/evicted", "1")
+		defer hang(c, "/other")()
+		releaseEvicted := hang(c, "/evicted")
+		_ = put(c, "/purged", "2")
+		releasePurged := hang(c, "/purged")
+		_ = put(c, "/kept", "3")
+		want(t, c, "/purged", "missing")
+		if n, err := c.Purge(t.Context(), "/pur", true); n != 1 || err != nil {
+			t.Errorf("purged %d: %v", n, err)
+		}
+		releaseEvicted()
+		releasePurged()
+		want(t, c, "/purged", "missing")
+		want(t, c, "/kept", "3")
+		time.Sleep(2 * sweepEvery)
+		if files, _ := os.ReadDir(c.dir); len(files) != 1 {
+			t.Errorf("the files are %v", files)
 		}
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/base/errno"
 	"github.com/edge/edge/plugin"
 )
@@ -37,9 +38,16 @@ func (c *Cache) path(key Key) string {
 	return dir + "/" + name + entrySuffix
 }
 
-// moveIntoPlace moves a file to where key's entry belongs.
+// moveIntoPlace moves a file to where key's entry belongs. A move that hangs is undone when it ends,
+// since the page may have been purged by then.
 func (c *Cache) moveIntoPlace(from string, key Key) error {
 	to := c.path(key)
+	_, err := disk.Call(to, disk.Brief, func() (string, error) { return to, move(from, to) },
+		func(late string) { _ = os.Remove(late) })
+	return err
+}
+
+func move(from, to string) error {
 	if os.Rename(from, to) == nil {
 		return nil
 	}
@@ -57,17 +65,17 @@ func (c *Cache) makeRoom() { c.evictWhile(c.index.victim, func(*node) bool { ret
 
 // evictWhile removes the entries that next gives. It calls both functions with the lock held.
 func (c *Cache) evictWhile(next func() *node, evict func(*node) bool) {
-	for {
+	for diskAnswers := true; ; {
 		c.mu.Lock()
 		n := next()
 		if n == nil || !evict(n) {
 			c.mu.Unlock()
 			return
 		}
-		c.index.remove(n)
+		c.forget(n)
 		c.mu.Unlock()
-		if n.version != 0 {
-			_ = os.Remove(c.path(n.key)) // someone may have purged it by hand
+		if n.hasFile && diskAnswers {
+			diskAnswers = c.removeFile(n.key)
 		}
 	}
 }
@@ -94,7 +102,7 @@ func (c *Cache) startManager() *manager {
 
 func (m *manager) stop() {
 	m.cancel()
-	<-m.done
+	disk.Await(m.done, disk.Brief) // its one thread may hang
 }
 
 func (c *Cache) load(ctx context.Context) {
@@ -125,10 +133,11 @@ func (c *Cache) indexFile(path string, info fs.FileInfo) {
 	key := Key(hash)
 	c.mu.Lock()
 	known := c.index.nodes[key] != nil && c.index.nodes[key].version != 0
+	_, condemned := c.condemned[key]
 	c.mu.Unlock()
 	// A file is out of place when levels has changed.
 	switch inPlace := filepath.Clean(path) == filepath.Clean(c.path(key)); {
-	case known && !inPlace:
+	case known && !inPlace, condemned:
 		_ = os.Remove(path)
 	case !known && (inPlace || c.moveIntoPlace(path, key) == nil):
 		text, ok := c.keyTextOf(key)
@@ -144,6 +153,7 @@ func (c *Cache) indexFile(path string, info fs.FileInfo) {
 }
 
 func (c *Cache) sweep() {
+	c.removeCondemned()
 	now := c.clock.Now().UnixNano()
 	c.evictWhile(c.index.oldest, func(n *node) bool { return now-n.usedAt > int64(c.limits.Inactive) })
 	free := c.freeBytes()
@@ -155,10 +165,13 @@ func (c *Cache) sweep() {
 }
 
 func (c *Cache) freeBytes() int64 {
-	var disk syscall.Statfs_t
-	_, err := errno.Retry(func() (struct{}, error) { return struct{}{}, syscall.Statfs(c.dir, &disk) })
+	free, err := disk.Call(c.dir, disk.Brief, func() (int64, error) {
+		var info syscall.Statfs_t
+		_, err := errno.Retry(func() (struct{}, error) { return struct{}{}, syscall.Statfs(c.dir, &info) })
+		return int64(info.Bavail * uint64(info.Bsize)), err
+	}, nil)
 	if err != nil {
 		return 1 << 62
 	}
-	return int64(disk.Bavail * uint64(disk.Bsize))
+	return free
 }

@@ -1,10 +1,12 @@
 package cache
 
 import (
+	"bytes"
 	"encoding/binary"
 	"os"
 	"time"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
@@ -29,15 +31,19 @@ type Entry struct {
 	File   *os.File // or else its file, in which it starts at Offset
 	Offset int64
 
-	version uint64
-	fields  []byte
-	buffer  *httpmsg.Buffer
+	version  uint64
+	modified int64 // its file's time
+	summed   bool  // all are, but those of version 1
+	sum      uint32
+	head     []byte // all before the body
+	fields   []byte
+	buffer   *httpmsg.Buffer
 }
 
 // Release closes the entry, and leaves it empty. Its bytes must not be used afterwards.
 func (e *Entry) Release() {
 	if e.File != nil {
-		_ = e.File.Close()
+		disk.Close(e.File)
 	}
 	if e.buffer != nil {
 		e.buffer.Release()
@@ -71,14 +77,19 @@ func (e *Entry) CopyFields(header *plugin.Header) {
 //	 5  flags (1), status (2), length of the texts (4), length of the body (8)
 //	20  expires, stale while updating until, stale on error until (8 each)
 //	44  variant (32)
-//	76  texts, each after its length as a uvarint: the key (see key.go), then names and values
+//	76  CRC-32C (4) of the flags, status, variant, texts and body; version 1 lacks it
+//	80  texts, each after its length as a uvarint: the key (see key.go), then names and values
 //	    the body
 const (
-	magic      = "edge\x01"
-	lengthAt   = 12
-	lifetimeAt = 20
-	variantAt  = 44
-	textsAt    = 76
+	magic         = "edge\x02"
+	magicV1       = "edge\x01"
+	flagsAt       = 5
+	textsLengthAt = 8
+	lengthAt      = 12
+	lifetimeAt    = 20
+	variantAt     = 44
+	sumAt         = 76
+	textsAt       = 80
 
 	flagErrorOnly = 1
 	flagHeadOnly  = 2
@@ -96,11 +107,12 @@ func appendHead(dst []byte, meta Meta, keyText []byte, header *plugin.Header) []
 	}
 	dst = byteOrder.AppendUint16(append(append(dst, magic...), flags), uint16(meta.Status))
 	dst = append(dst, make([]byte, 12)...)
-	dst = appendText(append(appendLifetime(dst, meta.Lifetime), meta.Variant[:]...), keyText)
+	dst = append(appendLifetime(dst, meta.Lifetime), meta.Variant[:]...)
+	dst = appendText(append(dst, make([]byte, textsAt-sumAt)...), keyText)
 	for _, field := range header.Fields() {
 		dst = appendText(appendText(dst, field.Name), field.Value)
 	}
-	byteOrder.PutUint32(dst[8:], uint32(len(dst)-textsAt))
+	byteOrder.PutUint32(dst[textsLengthAt:], uint32(len(dst)-textsAt))
 	return dst
 }
 
@@ -124,12 +136,17 @@ func cutText(data []byte) (text, rest []byte) {
 	return data[n : n+int(length)], data[n+int(length):]
 }
 
-// decode reads the start of an entry whose whole size is total, and reports whether it is sound.
+// decode reads the start of an entry whose whole size is total, and reports whether its lengths fit.
 func (e *Entry) decode(data []byte, total int64) bool {
-	if len(data) < textsAt || string(data[:len(magic)]) != magic {
+	e.summed = bytes.HasPrefix(data, []byte(magic))
+	start := int64(textsAt)
+	if !e.summed {
+		start = sumAt
+	}
+	if int64(len(data)) < start || !e.summed && !bytes.HasPrefix(data, []byte(magicV1)) {
 		return false
 	}
-	offset := textsAt + int64(byteOrder.Uint32(data[8:]))
+	offset := start + int64(byteOrder.Uint32(data[textsLengthAt:]))
 	length := int64(byteOrder.Uint64(data[lengthAt:]))
 	status := int(byteOrder.Uint16(data[6:]))
 	if offset > int64(len(data)) || offset+length != total || status < 200 || status > 999 {
@@ -137,14 +154,28 @@ func (e *Entry) decode(data []byte, total int64) bool {
 	}
 	at := func(i int) time.Time { return time.UnixMilli(int64(byteOrder.Uint64(data[lifetimeAt+8*i:]))) }
 	e.Meta = Meta{
-		Status: status, ErrorOnly: data[5]&flagErrorOnly != 0, HeadOnly: data[5]&flagHeadOnly != 0,
-		Lifetime: Lifetime{at(0), at(1), at(2)}, Variant: Key(data[variantAt:textsAt]),
+		Status: status, ErrorOnly: data[flagsAt]&flagErrorOnly != 0, HeadOnly: data[flagsAt]&flagHeadOnly != 0,
+		Lifetime: Lifetime{at(0), at(1), at(2)}, Variant: Key(data[variantAt:sumAt]),
 	}
-	e.fields = data[textsAt:offset]
+	if e.summed {
+		e.sum = byteOrder.Uint32(data[sumAt:])
+	}
+	e.head = data[:offset]
+	e.fields = data[start:offset]
 	e.Offset = offset
 	e.Length = length
 	if int64(len(data)) == total {
 		e.Body = data[offset:]
 	}
 	return true
+}
+
+// sumOfHead leaves out the lengths, which decode checks, and the lifetime, which Renew changes.
+func sumOfHead(head []byte) checksum {
+	return checksum(0).with(head[flagsAt:textsLengthAt]).with(head[variantAt:sumAt]).with(head[textsAt:])
+}
+
+// hasSum reports whether the entry is as it was written, if this is its body.
+func (e *Entry) hasSum(body []byte) bool {
+	return !e.summed || uint32(sumOfHead(e.head).with(body)) == e.sum
 }

@@ -2,11 +2,11 @@ package cache
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 
 	"github.com/VictoriaMetrics/fastcache"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/plugin"
 )
 
@@ -19,7 +19,8 @@ type Fill struct {
 	text     []byte // of the key
 	asOf     Generation
 	buffered []byte // all of the entry, until it outgrows smallEntry
-	file     *os.File
+	file     *disk.File
+	sum      checksum
 	head     int64
 	length   int64
 	err      error
@@ -30,6 +31,7 @@ func (c *Cache) Create(key Key, keyText []byte, meta Meta, header *plugin.Header
 	f := &Fill{cache: c, key: key, asOf: asOf, buffered: appendHead(nil, meta, keyText, header)}
 	f.text, _ = cutText(f.buffered[textsAt:])
 	f.head = int64(len(f.buffered))
+	f.sum = sumOfHead(f.buffered)
 	if f.head > smallEntry {
 		f.err = errLongHead
 	}
@@ -38,7 +40,9 @@ func (c *Cache) Create(key Key, keyText []byte, meta Meta, header *plugin.Header
 
 // Write never fails, so that a bad disk does not cut a response short. Commit reports the failure.
 func (f *Fill) Write(p []byte) (int, error) {
+	end := f.head + f.length
 	f.length += int64(len(p))
+	f.sum = f.sum.with(p)
 	if f.err == nil && f.file == nil {
 		if len(f.buffered)+len(p) <= smallEntry {
 			f.buffered = append(f.buffered, p...)
@@ -47,20 +51,31 @@ func (f *Fill) Write(p []byte) (int, error) {
 		f.spill()
 	}
 	if f.err == nil {
-		_, f.err = f.file.Write(p)
+		_, f.err = f.file.WriteAt(p, end)
 	}
 	return len(p), nil
 }
 
 func (f *Fill) spill() {
-	f.file, f.err = os.CreateTemp(f.cache.dir, "*"+tempSuffix)
-	// Operators empty a cache by removing its directory.
-	if errors.Is(f.err, fs.ErrNotExist) && os.MkdirAll(f.cache.dir, 0o700) == nil {
-		f.file, f.err = os.CreateTemp(f.cache.dir, "*"+tempSuffix)
-	}
+	f.file, f.err = disk.Create(disk.TempName(f.cache.dir, "", tempSuffix), disk.Brief)
 	if f.err == nil {
-		_, f.err = f.file.Write(f.buffered)
+		_, f.err = f.file.WriteAt(f.buffered, 0)
 	}
+}
+
+// trustedSize is the size from which an entry is not read back before its first hit.
+const trustedSize = 1 << 20
+
+// closeFile returns the time that the file has in the end.
+func (f *Fill) closeFile() (modified int64, err error) {
+	file := f.file.OS
+	return disk.Call(file.Name(), disk.Brief, func() (int64, error) {
+		info, err := file.Stat()
+		if err != nil {
+			return 0, err
+		}
+		return info.ModTime().UnixNano(), file.Close()
+	}, nil)
 }
 
 // Commit publishes the entry. A small one that the disk refuses is still kept in memory.
@@ -73,6 +88,7 @@ func (f *Fill) Commit() error {
 		return nil
 	}
 	byteOrder.PutUint64(f.buffered[lengthAt:], uint64(f.length))
+	byteOrder.PutUint32(f.buffered[sumAt:], uint32(f.sum))
 	if memory := c.memory.Load(); small && c.MemoryOnly && memory != nil {
 		f.storeInMemory(memory, base)
 		return nil
@@ -80,17 +96,21 @@ func (f *Fill) Commit() error {
 	if small {
 		f.spill()
 	} else if f.err == nil {
-		_, f.err = f.file.WriteAt(f.buffered[:lifetimeAt], 0)
+		_, f.err = f.file.WriteAt(f.buffered[:textsAt], 0)
+	}
+	var modified int64
+	if f.err == nil {
+		modified, f.err = f.closeFile()
 	}
 	if f.err == nil {
-		f.err = f.file.Close()
-	}
-	if f.err == nil {
-		f.err = c.moveIntoPlace(f.file.Name(), f.key)
+		f.err = c.moveIntoPlace(f.file.OS.Name(), f.key)
 	}
 	if f.err == nil {
 		f.file = nil
 		c.record(f.key, base, f.head+f.length, true)
+		if f.length >= trustedSize {
+			c.noteChecked(f.key, modified)
+		}
 	} else if memory := c.memory.Load(); small && memory != nil {
 		f.storeInMemory(memory, base)
 	}
@@ -109,25 +129,33 @@ func (f *Fill) storeInMemory(memory *fastcache.Cache, base Key) {
 func (f *Fill) Abort() {
 	if f.file != nil {
 		_ = f.file.Close()
-		_ = os.Remove(f.file.Name())
+		disk.Remove(f.file.OS.Name())
 		f.file = nil
 	}
 }
 
 // Renew gives an open entry a new lifetime, after its upstream confirmed it.
 func (c *Cache) Renew(e *Entry, lifetime Lifetime) error {
-	file, err := os.OpenFile(c.path(e.Key), os.O_RDWR, 0)
+	path := c.path(e.Key)
+	head := string(e.head)
+	renewed, err := disk.Call(path, disk.Brief, func() (bool, error) { return renewFile(path, head, lifetime) }, nil)
+	if renewed && !c.isCondemned(e.Key) {
+		c.record(e.Key, baseOf(e.keyText()), e.Offset+e.Length, true)
+	}
+	return err
+}
+
+// renewFile leaves the file alone if another response has replaced the one with that head.
+func renewFile(path, head string, lifetime Lifetime) (renewed bool, err error) {
+	file, err := disk.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer file.Close()
-	head := make([]byte, e.Offset)
-	if _, err := file.ReadAt(head, 0); err != nil || string(head) != string(e.buffer[:e.Offset]) {
-		return err // nil if another response has replaced the entry
+	found := make([]byte, len(head))
+	if _, err := file.ReadAt(found, 0); err != nil || string(found) != head {
+		return false, err
 	}
-	if _, err := file.WriteAt(appendLifetime(nil, lifetime), lifetimeAt); err != nil {
-		return err
-	}
-	c.record(e.Key, baseOf(e.keyText()), e.Offset+e.Length, true)
-	return nil
+	_, err = file.WriteAt(appendLifetime(nil, lifetime), lifetimeAt)
+	return err == nil, err
 }

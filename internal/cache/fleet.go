@@ -172,7 +172,7 @@ func (f *Fleet) reserve(size int) (release func(), err error) {
 
 func (c *Cache) importShared(q Query, data []byte) bool {
 	var e Entry
-	if !e.decode(data, int64(len(data))) || !bytes.Equal(e.keyText(), q.KeyText) {
+	if !e.decode(data, int64(len(data))) || !e.hasSum(e.Body) || !bytes.Equal(e.keyText(), q.KeyText) {
 		return false
 	}
 	var header plugin.Header

@@ -2,11 +2,12 @@ package cache
 
 import (
 	"encoding/hex"
-	"io"
 	"net/http"
 	"strconv"
 
 	"github.com/redis/rueidis"
+
+	"github.com/edge/edge/internal/base/disk"
 )
 
 // endScript stores an entry, if it is given one, and gives the lock back. A hash takes some 64 variants.
@@ -62,7 +63,10 @@ func (c *Cache) export(key Key) ([]byte, Meta) {
 	data := make([]byte, e.Offset+e.Length)
 	if e.Body != nil {
 		copy(data, e.buffer[:])
-	} else if _, err := io.ReadFull(io.NewSectionReader(e.File, 0, int64(len(data))), data); err != nil {
+		return data, e.Meta
+	}
+	file := disk.File{OS: e.File, Patience: disk.Brief}
+	if _, err := file.ReadAt(data, 0); err != nil || !e.hasSum(data[e.Offset:]) {
 		return nil, Meta{}
 	}
 	return data, e.Meta

@@ -12,6 +12,7 @@ import (
 
 	"github.com/redis/rueidis"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/plugin"
 )
 
@@ -95,7 +96,7 @@ return words`)
 // Follow repeats here the purges of the other nodes, until ctx ends.
 func (f *Fleet) Follow(ctx context.Context) {
 	path := f.cache.dir + cursorFile
-	text, _ := os.ReadFile(path)
+	text, _ := disk.Call(path, disk.Long, func() ([]byte, error) { return os.ReadFile(path) }, nil)
 	cursor, known := strings.CutPrefix(string(text), cursorFormat)
 	at, serial, _ := strings.Cut(cursor, "-")
 	if !known || at == "" || serial == "" || strings.Trim(at+serial, "0123456789") != "" {
@@ -112,8 +113,13 @@ func (f *Fleet) Follow(ctx context.Context) {
 }
 
 func saveCursor(path, cursor string) bool {
-	return os.WriteFile(path+tempSuffix, []byte(cursorFormat+cursor), 0o600) == nil &&
-		os.Rename(path+tempSuffix, path) == nil
+	err := disk.Do(path, disk.Brief, func() error {
+		if err := os.WriteFile(path+tempSuffix, []byte(cursorFormat+cursor), 0o600); err != nil {
+			return err
+		}
+		return os.Rename(path+tempSuffix, path)
+	})
+	return err == nil
 }
 
 func (f *Fleet) catchUp(ctx context.Context, cursor string) string {

@@ -25,6 +25,8 @@ type node struct {
 	uses    int
 	usedAt  int64 // in nanoseconds since 1970
 	seenAt  int64 // when its file was last seen; the far future if it never had one
+	hasFile bool  // of this version, or of one before
+	checked int64 // the time that its file had when its sum was found right
 	refresh refreshPlan
 	link    list.Link[node]
 }
@@ -84,6 +86,8 @@ func (x *index) store(key, base Key, size int64, onDisk bool, now time.Time) (ve
 	n.size = size
 	n.version = x.versions
 	n.seenAt = 0
+	n.hasFile = n.hasFile || onDisk
+	n.checked = 0
 	if !onDisk {
 		n.seenAt = math.MaxInt64
 	}

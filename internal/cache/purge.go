@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -81,7 +80,8 @@ func (c *Cache) removeCovered(ctx context.Context, p purge) (removed int, err er
 			return removed, ctx.Err()
 		}
 		if !p.coversAllCandidates() {
-			if text, ok := c.keyTextOf(key); !ok || !p.covers(text) {
+			// One that cannot be read now goes too, or it would be served when its disk is back.
+			if text, ok := c.keyTextOf(key); ok && !p.covers(text) || !ok && c.versionOf(key) == 0 {
 				continue
 			}
 		}
@@ -134,16 +134,4 @@ func (c *Cache) keyTextOf(key Key) ([]byte, bool) {
 	defer e.Release()
 	found := c.peek(key, &e)
 	return bytes.Clone(e.keyText()), found
-}
-
-// remove reports whether there was an entry.
-func (c *Cache) remove(key Key) bool {
-	_ = os.Remove(c.path(key)) // it may have no file
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	n := c.index.nodes[key]
-	if n != nil {
-		c.index.remove(n)
-	}
-	return n != nil && n.version != 0
 }

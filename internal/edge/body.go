@@ -7,7 +7,9 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/storage/files"
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
@@ -53,6 +55,9 @@ func (r *request) ReadBody() plugin.Outcome {
 			return plugin.Status(failure.Status)
 		}
 		r.Logf(plugin.Crit, "storing a request body: %v", err)
+		if errors.Is(err, disk.ErrHung) {
+			return files.Hung()
+		}
 		return plugin.Status(http.StatusInternalServerError)
 	}
 	r.body = r.store.Reader()

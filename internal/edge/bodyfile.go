@@ -1,10 +1,9 @@
 package edge
 
 import (
-	"cmp"
 	"io"
-	"os"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/plugin"
 )
 
@@ -28,7 +27,7 @@ func requestBodyFile(r *request) []byte {
 	}
 	// nginx stretches its buffer by a quarter for a body that then fits.
 	source, _, _ := r.body.Outer()
-	_, onDisk := source.(*os.File)
+	_, onDisk := source.(*disk.File)
 	memory := r.at.settings.bodyMemory
 	if (!onDisk || r.bodyLength < memory+memory/4) && bodyInFile.Get(r.at) == fileIfLarge {
 		return nil
@@ -41,11 +40,12 @@ func (r *request) nameBody() string {
 	if r.bodyFile != "" {
 		return r.bodyFile
 	}
-	file, err := os.CreateTemp(r.at.settings.bodyDir, "edge-body-")
+	path := disk.TempName(r.at.settings.bodyDir, "edge-body-", "")
+	file, err := disk.Create(path, disk.Usual)
 	if err == nil {
-		r.bodyFile = file.Name()
-		_, err = io.Copy(file, r.Body())
-		err = cmp.Or(err, file.Close())
+		defer file.Close()
+		r.bodyFile = path
+		_, err = io.Copy(io.NewOffsetWriter(file, 0), r.Body())
 	}
 	if err != nil {
 		r.removeBodyFile()
@@ -56,7 +56,7 @@ func (r *request) nameBody() string {
 
 func (r *request) removeBodyFile() {
 	if r.bodyFile != "" && bodyInFile.Get(r.at) != fileKept {
-		_ = os.Remove(r.bodyFile) // a script may have moved it
+		disk.Remove(r.bodyFile) // a script may have moved it
 	}
 	r.bodyFile = ""
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/modapi/simhook"
 	"github.com/edge/edge/internal/storage/logfile"
@@ -88,6 +89,7 @@ func (c *config) OnStop(f func())           { c.onStop = append(c.onStop, f) }
 func (c *config) Writes(path string) { c.written = append(c.written, path) }
 
 func (c *config) WritesDirectory(d modapi.Directory) {
+	disk.Separate(d.Path)
 	if !slices.Contains(c.report.Directories, d) {
 		c.report.Directories = append(c.report.Directories, d)
 	}

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"maps"
+	"path/filepath"
 	"strings"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/text/hostnames"
 	"github.com/edge/edge/internal/text/uri"
@@ -61,6 +63,11 @@ func parseRoot(s *plugin.Statement, dir string) (*root, error) {
 	if !strings.HasPrefix(dir, "$") {
 		dir = s.Config().Path(dir)
 	}
+	fixed, _, hasVariables := strings.Cut(dir, "$")
+	if hasVariables {
+		fixed, _ = filepath.Split(fixed)
+	}
+	disk.Separate(fixed)
 	template, err := s.Template(dir)
 	return &root{dir: template}, err
 }

@@ -3,10 +3,10 @@ package modapi
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/plugin"
 )
 
@@ -59,7 +59,7 @@ func TempPath(name, help string) *plugin.Directive[string] {
 			}
 			dir := s.Config().WritePath(s.Args[0])
 			ConfigOf(s.Config()).WritesDirectory(Directory{Path: dir})
-			s.Config().OnStart(func() error { return s.Place(os.MkdirAll(dir, 0o700)) })
+			s.Config().OnStart(func() error { return s.Place(disk.ProvideDirectory(dir)) })
 			return dir, nil
 		},
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/plugin"
@@ -25,7 +26,9 @@ func (e *Engine) File(path string, reread bool) (*luavm.Program, error) {
 		delete(e.files, path)
 		e.filesMu.Unlock()
 	}
-	return e.compileOnce(path, func() ([]byte, error) { return os.ReadFile(path) })
+	return e.compileOnce(path, func() ([]byte, error) {
+		return disk.Call(path, disk.Usual, func() ([]byte, error) { return os.ReadFile(path) }, nil)
+	})
 }
 
 func (e *Engine) compileOnce(name string, read func() ([]byte, error)) (*luavm.Program, error) {

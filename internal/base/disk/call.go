@@ -2,6 +2,8 @@
 // [Call] makes it on another goroutine, which the caller can leave behind. Each volume, a mount or a directory that
 // the configuration names, has only so many calls in progress (volume.go).
 //
+// [Read] spares a busy local disk that trip (busy.go).
+//
 // A call that has been left behind still runs. It must not touch its caller's memory, which by then is another
 // request's. [File] sees to that for reads and writes.
 //
@@ -9,9 +11,8 @@
 package disk
 
 import (
-	"fmt"
+	"errors"
 	"sync/atomic"
-	"syscall"
 	"time"
 )
 
@@ -23,7 +24,7 @@ const (
 )
 
 // ErrHung is the error of a call that was given up, or never made. One that was given up may still take effect.
-var ErrHung = fmt.Errorf("the file system does not answer: %w", syscall.ETIMEDOUT)
+var ErrHung = errors.New("the file system does not answer")
 
 var failures atomic.Uint64
 

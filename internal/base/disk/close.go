@@ -12,9 +12,15 @@ type closer struct {
 	closing   bool
 }
 
-// Close closes a file soon, and does not wait for that.
+// Close closes a file soon. It waits for that only where [Read] would.
 func Close(file *os.File) {
-	c := &volumeOf(file.Name()).closer
+	v := volumeOf(file.Name())
+	if v.beginDirect() {
+		defer v.direct.Add(-1)
+		_ = file.Close()
+		return
+	}
+	c := &v.closer
 	c.closeLock.Lock()
 	defer c.closeLock.Unlock()
 	c.unclosed = append(c.unclosed, file)

@@ -17,7 +17,7 @@ import (
 
 // Stat is [os.Stat] that may fail with [ErrHung].
 func Stat(path string) (fs.FileInfo, error) {
-	return Call(path, Usual, func() (fs.FileInfo, error) { return os.Stat(path) }, nil)
+	return Read(path, Usual, func() (fs.FileInfo, error) { return os.Stat(path) }, nil)
 }
 
 // OpenFile is [os.OpenFile] for use within a [Call]. It does not offer the file to Go's poller,
@@ -27,7 +27,18 @@ func OpenFile(path string, flag int, mode uint32) (*os.File, error) {
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
+	if flag&unix.O_NONBLOCK != 0 {
+		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flag&^unix.O_NONBLOCK) // it was for the opening
+	}
 	return os.NewFile(uintptr(fd), path), nil
+}
+
+// ProvideDirectory makes a private directory for [CreateFile]. One that hangs does not fail a reload.
+func ProvideDirectory(path string) error {
+	if err := Do(path, Brief, func() error { return os.MkdirAll(path, 0o700) }); !errors.Is(err, ErrHung) {
+		return err
+	}
+	return nil
 }
 
 // TempName returns a path in dir that no file has. "" is the system's directory.
@@ -60,6 +71,9 @@ func Create(path string, patience time.Duration) (*File, error) {
 	return &File{file, patience}, nil
 }
 
+// Remove removes a file if it can.
+func Remove(path string) { _ = Do(path, Brief, func() error { return os.Remove(path) }) }
+
 // File reads and writes an open file, whose name must be its path. Each call may fail with [ErrHung].
 // The bytes go through memory of its own, so the caller's is free as soon as a method returns.
 type File struct {
@@ -74,6 +88,10 @@ var pieces = sync.Pool{New: func() any { return new(piece) }}
 
 // ReadAt implements [io.ReaderAt].
 func (f *File) ReadAt(p []byte, offset int64) (total int, err error) {
+	if v := volumeOf(f.OS.Name()); v.beginDirect() { // as in [Read]
+		defer v.direct.Add(-1)
+		return f.OS.ReadAt(p, offset)
+	}
 	own := pieces.Get().(*piece)
 	for part := range slices.Chunk(p, len(own)) {
 		var n int

@@ -48,23 +48,27 @@ type fileCalls struct {
 
 // volume is a part of the file system that may hang by itself.
 type volume struct {
-	mu               sync.Mutex
-	files            map[string]*fileCalls
-	line             list.List[job]
-	running, overdue int
-	silent           int // files that have hung since a call last returned
-	probed           time.Time
+	path string
+	traffic
+
+	mu      sync.Mutex
+	files   map[string]*fileCalls
+	line    list.List[job]
+	running int
+	overdue atomic.Int64
+	silent  int // files that have hung since a call last returned
+	probed  time.Time
 	closer
 }
 
-func newVolume() *volume { return &volume{files: map[string]*fileCalls{}} }
+func newVolume(path string) *volume { return &volume{path: path, files: map[string]*fileCalls{}} }
 
 // submit reports false where there is no point in waiting.
 func (v *volume) submit(j *job, path string) bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	f := v.files[path]
-	if f != nil && f.overdue > 0 || v.overdue >= v.limit() || !v.mayTry() {
+	if f != nil && f.overdue > 0 || int(v.overdue.Load()) >= v.limit() || !v.mayTry() {
 		return false
 	}
 	if f == nil {
@@ -115,6 +119,7 @@ func (v *volume) advance(f *fileCalls) {
 
 func (v *volume) run(j *job) {
 	j.task.run()
+	v.countAnswer()
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	j.finished = true
@@ -124,7 +129,7 @@ func (v *volume) run(j *job) {
 		j.task.discard()
 		v.mu.Lock()
 		j.file.overdue--
-		v.overdue--
+		v.overdue.Add(-1)
 		allOverdue.Add(-1)
 	}
 	close(j.done)
@@ -155,7 +160,7 @@ func (v *volume) abandon(j *job) bool {
 		}
 		j.overdue = true
 		f.overdue++
-		v.overdue++
+		v.overdue.Add(1)
 		allOverdue.Add(1)
 	}
 	return true

@@ -8,7 +8,7 @@ import (
 
 var (
 	volumesLock sync.RWMutex
-	volumes     = map[string]*volume{"": newVolume()} // by path, without a final slash
+	volumes     = map[string]*volume{"": newVolume("")} // by path, without a final slash
 )
 
 // Separate makes a volume of a path and all below it: if that hangs, other paths do not wait.
@@ -17,7 +17,7 @@ func Separate(path string) {
 	volumesLock.Lock()
 	defer volumesLock.Unlock()
 	if volumes[path] == nil {
-		volumes[path] = newVolume()
+		volumes[path] = newVolume(path)
 	}
 }
 

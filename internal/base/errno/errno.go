@@ -22,7 +22,10 @@ func Retry[T any](f func() (T, error)) (T, error) {
 
 // Explain words the error of a system call, such as "2: No such file or directory".
 func Explain(err error) string {
-	number, _ := errors.AsType[syscall.Errno](err)
+	number, isNumber := errors.AsType[syscall.Errno](err)
+	if !isNumber {
+		return err.Error()
+	}
 	text := number.Error()
 	return strconv.Itoa(int(number)) + ": " + strings.ToUpper(text[:1]) + text[1:]
 }

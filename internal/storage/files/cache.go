@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/edge/edge/internal/base/disk"
 )
 
 const (
@@ -71,22 +73,27 @@ func (c *cachedFile) isValid() bool {
 	} else if age-time.Duration(c.checked.Load()) < hotCheckInterval {
 		return true
 	}
-	var info unix.Stat_t
-	if unix.Stat(c.path, &info) != nil || identify(&info) != c.identity {
+	if now, err := disk.Read(c.path, disk.Usual, c.identifyFile, nil); err != nil || now != c.identity {
 		return false
 	}
 	c.checked.Store(int64(age))
 	return true
 }
 
+func (c *cachedFile) identifyFile() (identity, error) {
+	var info unix.Stat_t
+	err := unix.Stat(c.path, &info)
+	return identify(&info), err
+}
+
 // maybeCache keeps a file that is read twice in a row for its slot, so that a scan of many files evicts nothing.
-func maybeCache(path []byte, id identity, content []byte) {
-	hash := maphash.Bytes(cacheSeed, path)
+func maybeCache(path string, id identity, content []byte) {
+	hash := maphash.String(cacheSeed, path)
 	slot := &cache[hash%cacheSlots]
 	if slot.lastRead.Swap(hash) != hash {
 		return
 	}
 	if now := time.Now(); now.Sub(time.Unix(id.changed.Unix())) > maxAge {
-		slot.file.Store(&cachedFile{identity: id, path: string(path), content: bytes.Clone(content), cachedAt: now})
+		slot.file.Store(&cachedFile{identity: id, path: path, content: bytes.Clone(content), cachedAt: now})
 	}
 }

@@ -22,18 +22,14 @@ func TestAFileIsCachedOnlyWhileItIsUnchanged(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		file, err := Open([]byte(path))
-		if err != nil {
-			t.Fatal(err)
-		}
-		file.Close()
+		original := identityOf(t, path)
 		offer := func(id identity) {
 			for range 2 {
-				maybeCache([]byte(path), id, []byte("page"))
+				maybeCache(path, id, []byte("page"))
 			}
 		}
-		fresh := file.id
-		settled := file.id
+		fresh := original
+		settled := original
 		fresh.changed.Sec += 60
 		offer(fresh)
 		if cachedAtPath(path) != nil {
@@ -41,7 +37,7 @@ func TestAFileIsCachedOnlyWhileItIsUnchanged(t *testing.T) {
 		}
 		settled.changed = unix.Timespec{}
 		offer(settled)
-		cachedAtPath(path).identity = file.id
+		cachedAtPath(path).identity = original
 		if findCached([]byte(path)) == nil {
 			t.Fatal("the cached copy is not found")
 		}
@@ -49,6 +45,14 @@ func TestAFileIsCachedOnlyWhileItIsUnchanged(t *testing.T) {
 			t.Errorf("%s: the cached copy is still found; %v", name, err)
 		}
 	}
+}
+
+func identityOf(t *testing.T, path string) identity {
+	id, err := (&cachedFile{path: path}).identifyFile()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return id
 }
 
 func cachedAtPath(path string) *cachedFile {
@@ -66,9 +70,8 @@ func TestAChangeToAHotFileIsSeenWithinAMillisecond(t *testing.T) {
 		if err := os.WriteFile(path, []byte("page"), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		file, _ := Open([]byte(path))
-		file.Close()
-		c := &cachedFile{identity: file.id, path: path, cachedAt: time.Now()}
+		original := identityOf(t, path)
+		c := &cachedFile{identity: original, path: path, cachedAt: time.Now()}
 		for range 2 * hotUses {
 			if !c.isValid() {
 				t.Fatal("the cached copy of an unchanged file is not used")

@@ -3,8 +3,9 @@ package spool
 import (
 	"bytes"
 	"io"
-	"os"
 	"sync"
+
+	"github.com/edge/edge/internal/base/disk"
 )
 
 const pipeMemory = 128 << 10
@@ -18,7 +19,7 @@ type Pipe struct {
 	maxFile int64
 
 	buffered      bytes.Buffer // always older than what is unread in the file
-	file          *os.File
+	file          *disk.File
 	read, written int64 // offsets in the file
 	end           error // what End was given
 	closed        bool

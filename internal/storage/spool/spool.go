@@ -5,27 +5,43 @@ package spool
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"os"
+	"sync/atomic"
+
+	"github.com/edge/edge/internal/base/disk"
 )
 
 // tempFile returns a file that has no name, so that nothing is left after a crash.
-func tempFile(dir string) (*os.File, error) {
-	if dir != "" {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return nil, err
-		}
-	}
-	file, err := os.CreateTemp(dir, "edge-")
+func tempFile(dir string) (*disk.File, error) {
+	path := disk.TempName(dir, "edge-", "")
+	file, err := disk.Call(path, disk.Usual, func() (*os.File, error) { return createNameless(path) }, disk.Close)
 	if err != nil {
 		return nil, err
 	}
-	if err := os.Remove(file.Name()); err != nil {
+	return &disk.File{OS: file, Patience: disk.Usual}, nil
+}
+
+func createNameless(path string) (*os.File, error) {
+	file, err := disk.CreateFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(path); err != nil {
 		_ = file.Close()
 		return nil, err
 	}
 	return file, nil
 }
+
+// While the disk hangs, a body of up to maxRescued stays in memory, and all of them take up to allRescued.
+const (
+	maxRescued = 1 << 20
+	allRescued = 16 << 20
+)
+
+var rescuedBytes atomic.Int64
 
 // Store takes a body once, to be read any number of times.
 type Store struct {
@@ -33,7 +49,8 @@ type Store struct {
 	Dir    string // for the file; "" is the system's
 
 	buffered []byte
-	file     *os.File
+	file     *disk.File
+	rescued  int64 // its part of rescuedBytes
 	size     int64
 }
 
@@ -43,18 +60,40 @@ func (s *Store) Write(p []byte) (n int, err error) {
 		s.buffered = append(s.buffered, p...)
 		return len(p), nil
 	}
-	if s.file == nil {
-		s.file, err = tempFile(s.Dir)
-		if err != nil {
-			return 0, err
-		}
-		_, err = s.file.Write(s.buffered)
-		if err != nil {
-			return 0, err
-		}
-		s.buffered = nil
+	if s.file == nil && s.rescued == 0 {
+		err = s.moveToFile()
 	}
-	return s.file.Write(p)
+	switch {
+	case s.rescued > 0 || errors.Is(err, disk.ErrHung):
+		return s.rescue(p)
+	case err != nil:
+		return 0, err
+	}
+	return s.file.WriteAt(p, s.size-int64(len(p)))
+}
+
+func (s *Store) moveToFile() error {
+	file, err := tempFile(s.Dir)
+	if err != nil {
+		return err
+	}
+	if _, err := file.WriteAt(s.buffered, 0); err != nil {
+		_ = file.Close()
+		return err
+	}
+	s.file = file
+	s.buffered = nil
+	return nil
+}
+
+// rescue keeps p in memory, so that an order a little larger than Memory does not depend on the disk.
+func (s *Store) rescue(p []byte) (int, error) {
+	s.rescued += int64(len(p))
+	if rescuedBytes.Add(int64(len(p))) > allRescued || s.size > maxRescued {
+		return 0, disk.ErrHung
+	}
+	s.buffered = append(s.buffered, p...)
+	return len(p), nil
 }
 
 // Reader returns all that was written.
@@ -69,6 +108,9 @@ func (s *Store) Reader() *io.SectionReader {
 func (s *Store) Release() {
 	if s.file != nil {
 		_ = s.file.Close()
+	}
+	if s.rescued > 0 {
+		rescuedBytes.Add(-s.rescued)
 	}
 	*s = Store{}
 }

@@ -4,10 +4,8 @@ package sockets
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net"
-	"os"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -25,6 +23,7 @@ type Conn struct {
 	readSinceWrite atomic.Bool
 	fdLock         sync.RWMutex // read-locked around each system call, so that Close cannot free the number under it
 	fd             int          // -1 once closed
+	borrowers      int          // calls of sendfile in progress, the last of which closes fd
 	in             pollState
 	out            pollState
 	pending        pendingWrite
@@ -151,29 +150,6 @@ func (c *Conn) Write(p []byte) (written int, err error) {
 	return written, err
 }
 
-// SendFile implements [FileSender].
-func (c *Conn) SendFile(f *os.File, offset, length int64) (written int64, err error) {
-	source := int(f.Fd())
-	for err = c.awaitFlush(); written < length && err == nil; {
-		var n int
-		err = c.control(func(fd int) (err error) {
-			n, err = unix.Sendfile(fd, source, &offset, int(min(length-written, 4<<20)))
-			return err
-		})
-		switch {
-		case wouldBlock(err):
-			err = c.out.wait(context.Background())
-		case errors.Is(err, unix.EINTR):
-			err = nil
-		case err == nil && n == 0:
-			err = io.ErrUnexpectedEOF
-		case err == nil:
-			written += int64(n)
-		}
-	}
-	return written, err
-}
-
 // CloseWrite implements [HalfCloser].
 func (c *Conn) CloseWrite() error {
 	if err := c.awaitFlush(); err != nil {
@@ -221,6 +197,10 @@ func (c *Conn) Close() error {
 		c.poller.unregister(c)
 		c.fd = -1
 	}
+	borrowed := fd >= 0 && c.borrowers > 0
+	if borrowed {
+		_ = unix.Shutdown(fd, unix.SHUT_RDWR)
+	}
 	c.fdLock.Unlock()
 	if fd < 0 {
 		return net.ErrClosed
@@ -228,6 +208,9 @@ func (c *Conn) Close() error {
 	c.hungUp.Store(true)
 	c.in.close()
 	c.out.close()
+	if borrowed {
+		return nil
+	}
 	return closeSocket(fd)
 }
 

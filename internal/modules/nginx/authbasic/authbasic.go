@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/nginxconf"
 	"github.com/edge/edge/internal/transport/httpmsg"
@@ -51,13 +52,19 @@ var (
 // warnOfHashes names, at load, the users who could never get in.
 func warnOfHashes(s *plugin.Statement, file plugin.Template) {
 	if file.Constant() {
-		users, _ := nginxconf.ReadText(s.Config().ConfPath(s.Args[0])) // as in nginx, it may come later
+		path := s.Config().ConfPath(s.Args[0])
+		disk.Separate(path)
+		users, _ := readUsers(path) // as in nginx, it may come later
 		for user, hash := range entries(users) {
 			if !known(hash) {
 				s.Config().Warnf(s.Position, "user %q: %v", user, errScheme)
 			}
 		}
 	}
+}
+
+func readUsers(path string) (string, error) {
+	return disk.Call(path, disk.Usual, func() (string, error) { return nginxconf.ReadText(path) }, nil)
 }
 
 type authenticator struct {
@@ -74,7 +81,11 @@ func (g *authenticator) check(r plugin.Request) plugin.Outcome {
 	}
 	if user, password, given := httpmsg.BasicAuth(r.Header()); given {
 		path := g.config.ConfPath(string(g.file.Eval(r)))
-		users, err := nginxconf.ReadText(path)
+		users, err := readUsers(path)
+		if errors.Is(err, disk.ErrHung) { // no fallback, which could show what the password protects
+			r.Logf(plugin.Crit, "reading %q: %v", path, err)
+			return plugin.Status(http.StatusServiceUnavailable)
+		}
 		if err != nil {
 			r.Logf(plugin.Error, "%v", err)
 			if errors.Is(err, fs.ErrNotExist) {

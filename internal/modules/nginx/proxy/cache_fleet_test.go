@@ -207,7 +207,7 @@ func TestRedisFormatVersion1(t *testing.T) {
 	}
 	entry := field("entry")
 	expires := field("expires")
-	if !strings.HasPrefix(entry, "edge\x01") || !strings.HasSuffix(entry, "#1") || len(expires) != 13 {
+	if !strings.HasPrefix(entry, "edge\x02") || !strings.HasSuffix(entry, "#1") || len(expires) != 13 {
 		t.Errorf("got %q, expiring at %q", entry, expires)
 	}
 	n.purge("/a", true, 1)

@@ -57,6 +57,8 @@ func (x *exchange) commitFill() error {
 	err := x.fill.Commit()
 	if err == nil {
 		x.publishToFleet()
+	} else {
+		x.ending = cache.Unshareable // or the lock's waiters would fetch it one after another
 	}
 	return err
 }

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
@@ -135,7 +135,7 @@ func fileTest(s *plugin.Statement, operator, operand string) (condition, error) 
 	path, err := s.Template(operand)
 	noteCondition(s, path)
 	return func(r plugin.Request) bool {
-		info, err := os.Stat(string(path.Eval(r)))
+		info, err := disk.Stat(string(path.Eval(r)))
 		return err == nil && test(info.Mode())
 	}, err
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/text/escape"
 	"github.com/edge/edge/internal/text/uri"
 	"github.com/edge/edge/plugin"
@@ -26,15 +27,15 @@ var (
 	localTime = plugin.Flag("autoindex_localtime", "off", "Gives times in HTML in the local zone, and not in UTC.")
 )
 
-// list answers in nginx's layouts, which scripts parse.
-func (s *server) list(r plugin.Request, dir []byte) plugin.Outcome {
-	entries, err := os.ReadDir(string(dir))
+// readDirectory returns what a list shows: the directories, and then the rest.
+func readDirectory(dir string) ([]fs.FileInfo, error) {
+	entries, err := os.ReadDir(dir)
 	if err != nil {
-		return s.refuse(r, "opendir() %q failed (%s)", dir, errors.Unwrap(err))
+		return nil, errors.Unwrap(err)
 	}
 	var directories, others []fs.FileInfo
 	for _, entry := range entries {
-		info, err := os.Stat(string(dir) + "/" + entry.Name())
+		info, err := os.Stat(dir + "/" + entry.Name())
 		if err != nil {
 			info, err = entry.Info() // a link to nowhere
 		}
@@ -46,8 +47,17 @@ func (s *server) list(r plugin.Request, dir []byte) plugin.Outcome {
 			others = append(others, info)
 		}
 	}
+	return slices.Concat(directories, others), nil
+}
+
+// list answers in nginx's layouts, which scripts parse.
+func (s *server) list(r plugin.Request, dir []byte) plugin.Outcome {
+	path := string(dir)
+	all, err := disk.Call(path, disk.Long, func() ([]fs.FileInfo, error) { return readDirectory(path) }, nil)
+	if err != nil {
+		return s.refuse(r, "opendir() %q failed (%s)", dir, err)
+	}
 	media := autoindexFormat.Get(s.block)
-	all := slices.Concat(directories, others)
 	r.Response().Header.Set("Content-Type", []byte(media))
 	switch media {
 	case "text/html":

@@ -1,11 +1,13 @@
 package static
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"os"
 	"slices"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/plugin"
 )
 
@@ -25,8 +27,8 @@ var index = &plugin.Directive[[]plugin.Template]{
 
 // stat returns the bare error number, as files.Open does.
 func stat(path []byte) (os.FileInfo, error) {
-	info, err := os.Stat(string(path))
-	return info, errors.Unwrap(err)
+	info, err := disk.Stat(string(path))
+	return info, cmp.Or(errors.Unwrap(err), err)
 }
 
 func (s *server) serveIndex(r plugin.Request) plugin.Outcome {
@@ -37,10 +39,14 @@ func (s *server) serveIndex(r plugin.Request) plugin.Outcome {
 			return r.Redirect(name, r.Args())
 		}
 		path := slices.Concat(dir, name)
-		if _, err := stat(path); err == nil && dir != nil {
+		_, err := stat(path)
+		if err == nil && dir != nil {
 			return r.Redirect(slices.Concat(r.URI(), name), r.Args())
 		}
-		if _, err := stat(dir); err != nil {
+		if !errors.Is(err, disk.ErrHung) {
+			_, err = stat(dir)
+		}
+		if err != nil {
 			return s.refuse(r, "%q is not found (%s)", path, err)
 		}
 	}

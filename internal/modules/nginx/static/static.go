@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"net/http"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/base/errno"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/storage/files"
@@ -78,6 +79,10 @@ func (s *server) serve(r plugin.Request) plugin.Outcome {
 }
 
 func (s *server) refuse(r plugin.Request, message string, path []byte, err error) plugin.Outcome {
+	if errors.Is(err, disk.ErrHung) {
+		r.Logf(plugin.Crit, message, path, err)
+		return files.Hung()
+	}
 	level := plugin.Crit
 	status := http.StatusInternalServerError
 	if files.Missing(err) {

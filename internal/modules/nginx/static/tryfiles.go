@@ -2,9 +2,12 @@ package static
 
 import (
 	"bytes"
+	"errors"
 	"strings"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/storage/files"
 	"github.com/edge/edge/plugin"
 )
 
@@ -48,7 +51,16 @@ var tryFiles = &plugin.Directive[*tryFilesRule]{
 func (a *tryFilesRule) handle(r plugin.Request) plugin.Outcome {
 	for _, c := range a.candidates {
 		name := c.name.Eval(r)
-		if info, err := stat(r.FilePath(name)); err == nil && info.IsDir() == c.isDir {
+		path := r.FilePath(name)
+		info, err := stat(path)
+		if errors.Is(err, disk.ErrHung) {
+			r.Logf(plugin.Crit, "stat() %q failed (%v)", path, err)
+			if a.status != 0 { // a 404 would be untrue, and might be cached
+				return files.Hung()
+			}
+			break
+		}
+		if err == nil && info.IsDir() == c.isDir {
 			if len(name) > 0 && !bytes.Equal(name, r.URI()) {
 				modapi.RequestOf(r).SetFoundURI(name)
 			}

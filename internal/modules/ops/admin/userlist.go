@@ -7,6 +7,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/ops/users"
 	"github.com/edge/edge/plugin"
@@ -42,25 +43,16 @@ func loadUsers(s *plugin.Statement, path string) (*userList, error) {
 func (l *userList) current(r plugin.Request) map[string]users.User {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	file, err := l.open(l.path)
-	var now fs.FileInfo
-	if err == nil {
-		defer file.Close()
-		now, err = file.Stat()
-	}
+	file, err := disk.Call(l.path, disk.Brief, l.readFile, nil)
 	if errors.Is(err, fs.ErrNotExist) {
 		l.read = nil
 		l.users = nil
 	}
-	if err != nil || l.read != nil && isUnchanged(l.read, now) {
+	if err != nil || l.read != nil && isUnchanged(l.read, file.info) {
 		return l.users
 	}
-	l.read = now
-	var found map[string]users.User
-	content, err := io.ReadAll(file)
-	if err == nil {
-		found, err = users.Parse(l.path, content)
-	}
+	l.read = file.info
+	found, err := users.Parse(l.path, file.content)
 	if err != nil {
 		r.Logf(plugin.Error, "the users stay as they were, until the file is mended or the configuration reloaded: %v",
 			err)
@@ -68,6 +60,24 @@ func (l *userList) current(r plugin.Request) map[string]users.User {
 		l.users = found
 	}
 	return l.users
+}
+
+type userFile struct {
+	info    fs.FileInfo
+	content []byte
+}
+
+func (l *userList) readFile() (read userFile, err error) {
+	file, err := l.open(l.path)
+	if err != nil {
+		return read, err
+	}
+	defer file.Close()
+	read.info, err = file.Stat()
+	if err == nil {
+		read.content, err = io.ReadAll(file)
+	}
+	return read, err
 }
 
 func isUnchanged(before, now fs.FileInfo) bool {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"text/template"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/storage/files"
 	"github.com/edge/edge/internal/text/escape"
@@ -192,7 +193,7 @@ func (c *chain) file(text string) (plugin.FallbackStep, error) {
 		}
 		path := append(append(append(r.Alloc(len(dir)+1+len(relative)), dir...), '/'), bytes.TrimLeft(relative, "/")...)
 		file, err := files.Open(path)
-		if errors.Is(err, fs.ErrPermission) && c.sendCopy(r, commit, path) {
+		if (errors.Is(err, fs.ErrPermission) || errors.Is(err, disk.ErrHung)) && c.sendCopy(r, commit, path) {
 			return true
 		}
 		if err != nil {

@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/waitingroom"
 	"github.com/edge/edge/plugin"
@@ -85,13 +86,17 @@ func (d *rule) template(r plugin.Request) []byte {
 		return defaultPage
 	}
 	path := filepath.Join(string(d.root.Get(r)), d.page)
-	if last := d.lastPage.Load(); last != nil && last.path == path && r.Start().Sub(last.read) < time.Second {
+	last := d.lastPage.Load()
+	known := last != nil && last.path == path
+	if known && r.Start().Sub(last.read) < time.Second {
 		return last.content
 	}
-	content, err := readPage(path)
+	content, err := disk.Call(path, disk.Brief, func() ([]byte, error) { return readPage(path) }, nil)
 	copied, isCopied := modapi.ConfigOf(r.Block().Config()).FileCopy(path)
 	if isCopied && errors.Is(err, fs.ErrPermission) && len(copied) <= maxPageSize {
 		content = copied
+	} else if known && errors.Is(err, disk.ErrHung) {
+		content = last.content
 	} else if err != nil {
 		r.Logf(plugin.Error, "the waiting page cannot be used (%v)", err)
 		content = defaultPage
@@ -101,7 +106,7 @@ func (d *rule) template(r plugin.Request) []byte {
 }
 
 func readPage(path string) ([]byte, error) {
-	file, err := os.Open(path)
+	file, err := disk.OpenFile(path, os.O_RDONLY, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,56 @@
+package edge_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/edge/edge/internal/testkit/edgetest"
+)
+
+func TestRequestsGoOnWhileTheirFilesHang(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		w.Shop("9000")
+		w.Write("sick/page", "sick")
+		w.Write("well/page", "well")
+		w.Write("users", "me:{PLAIN}secret")
+		w.Start("", `root sick; proxy_set_header Host shop;
+			location = /metrics { metrics; }
+			location /well/ { alias well/; }
+			location /saved/ { fallback file=/page text=busy; }
+			location /try/ { try_files $uri @shop; }
+			location /strict/ { try_files $uri =404; }
+			location /if/ { if (-f $request_filename) { return 200 found; } return 200 none; }
+			location /private { auth_basic shop; auth_basic_user_file users; fallback text=secret; }
+			location @shop { proxy_pass http://127.0.0.1:9000; }`)
+		back := w.HangDisk("sick")
+		w.HangDisk("users")
+		w.Get("/page").Want(503).After(0)
+		w.Get("/").Want(503)
+		w.Get("/saved/page").Has("busy")
+		w.Get("/try/page").Want(200, "#1")
+		w.Get("/strict/page").Want(503)
+		w.Get("/if/page").Want(200, "none")
+		w.Get("/private", edgetest.Login("me", "secret")).Want(503).Lacks("secret")
+		w.Get("/well/page").Want(200, "well")
+		w.Get("/metrics").Has("edge_disk_hung_calls 128")
+		w.WantLogged("the file system does not answer")
+		back()
+		w.Get("/page").Want(200, "sick")
+	})
+}
+
+func TestRequestsGoOnWhileTheCacheAndTemporaryFilesHang(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		w.Shop("9000")
+		w.Start("proxy_cache_path cache keys_zone=z:1m; client_body_temp_path bodies; client_max_body_size 2m;",
+			"location / { proxy_pass http://127.0.0.1:9000; proxy_cache z; proxy_cache_valid 1h; }")
+		w.Get("/").Want(200, "#1")
+		w.HangDisk("cache")
+		w.HangDisk("bodies")
+		w.Get("/").Want(200, "#2")
+		w.Get("/").Want(200, "#2")
+		w.Post("/order", strings.Repeat("x", 100_000)).Want(200, "#3")
+		w.Post("/upload", strings.Repeat("x", 1_500_000)).Want(503)
+		w.Must(w.Server.Reload())
+	})
+}
