@@ -100,7 +100,7 @@ func (d delivery) attempt(ticket Ticket) (outcome attemptResult) {
 	defer func() { taken.Release(ended, unsent) }()
 	request, err := decodeRequest(taken.Request)
 	if err != nil {
-		d.deadLetter(ticket, request, err.Error(), 0)
+		d.deadLetter(ticket, Request{}, err.Error(), 0) // what was read of it may be anything
 		return outcome
 	}
 

@@ -14,10 +14,11 @@ import (
 // Embedded is a zone in the store under state_path. A process has one for each zone.
 // Its file is open in one process at a time, which therefore leads.
 type Embedded struct {
-	disk  *statedb.Store
-	table string
-	clock plugin.Clock
-	held  ticketSet // the tickets that are being delivered or dropped
+	disk   *statedb.Store
+	table  string
+	clock  plugin.Clock
+	held   ticketSet // the tickets that are being delivered or dropped
+	damage damage
 }
 
 // NewEmbedded returns the zone of that name.
@@ -38,7 +39,7 @@ func (e *Embedded) read(use func(*zoneTx)) error {
 func (e *Embedded) write(change func(*zoneTx)) error {
 	var unreadable error
 	now := e.clock.Now().UnixMilli()
-	err := e.disk.Update(e.table, func(t statedb.Table) error {
+	err := e.disk.Apply(e.table, func(t statedb.Table) error {
 		tx := openZoneTx(t, now)
 		unreadable = tx.err
 		if unreadable != nil {
@@ -47,22 +48,25 @@ func (e *Embedded) write(change func(*zoneTx)) error {
 		t.Dense()
 		change(tx)
 		return tx.close()
-	}).Wait()
+	})
 	return e.explain(errors.Join(err, unreadable))
 }
 
 var errHandingOver = errors.New("the store is being handed to another process")
 
-// explain marks the errors that a binary upgrade causes, which are expected.
+// explain marks the errors that a binary upgrade causes, which are expected. It acts on those of damage.
 func (e *Embedded) explain(err error) error {
 	if err != nil && e.disk.HandingOver() {
 		return fmt.Errorf("%w: %w", errHandingOver, err)
 	}
-	return err
+	return e.mend(err)
 }
 
 // Put implements [Store].
 func (e *Embedded) Put(entry Entry, capacity Capacity) (a Admission, err error) {
+	if err := e.blocked(); err != nil {
+		return a, err
+	}
 	err = e.write(func(tx *zoneTx) {
 		earlier := tx.identify(entry.Identity)
 		a = Admission{Ticket: earlier.Ticket, Fingerprint: earlier.Fingerprint}
@@ -86,6 +90,8 @@ func (e *Embedded) Put(entry Entry, capacity Capacity) (a Admission, err error) 
 	switch {
 	case err == nil && a.Ticket == Ticket{}:
 		return a, ErrFull
+	case errors.Is(err, statedb.ErrInDoubt) && a.Position > 0:
+		err = errors.Join(ErrInDoubt, err)
 	case err != nil && a.Position > 0:
 		// When only the last fsync fails, the commit shows all the same.
 		if status, unknown := e.Status(a.Ticket); unknown != nil || status.State != "" {
@@ -128,7 +134,7 @@ func (e *Embedded) Heads(from string, n, depth int) (lines []Line, err error) {
 		for key := range tx.From(at(atLine), lineAt(from)) {
 			line := Line{Key: string(key[1:])}
 			for _, ticket := range tx.Prefixed(sequencesOf(line.Key)) {
-				line.Tickets = append(line.Tickets, Ticket(ticket))
+				line.Tickets = append(line.Tickets, ticketOf(ticket))
 				if len(line.Tickets) == depth {
 					break
 				}
@@ -139,6 +145,7 @@ func (e *Embedded) Heads(from string, n, depth int) (lines []Line, err error) {
 			}
 		}
 	})
+	e.noteDelivery(err)
 	return lines, err
 }
 
@@ -156,23 +163,37 @@ func (e *Embedded) Take(_ string, t Ticket) (*Taken, error) {
 		e.held.remove(t)
 		e.disk.Release()
 	}}
-	err := errHandingOver
-	if !e.disk.HandingOver() {
+	var err error
+	var restored metadata
+	switch {
+	case e.disk.HandingOver():
+		err = errHandingOver
+	case e.disk.Stalled(): // a drop, or the removal of a mark, may be on its way to the disk
+		err = statedb.ErrStalled
+	default:
 		err = e.read(func(tx *zoneTx) {
 			m := tx.find(t)
+			if m.state == "" {
+				restored = tx.fromLine(t)
+				m = restored
+			}
 			if m.state != Waiting {
 				return
 			}
-			taken.Request = bytes.Clone(tx.Get(at(atRequest, m.id)))
+			taken.Request = append([]byte{}, tx.Get(at(atRequest, m.id))...) // empty if it is lost
 			taken.InDoubt = tx.Get(at(atSent, m.id)) != nil
 			if len(m.receipt) > 0 && !taken.InDoubt {
 				mark = at(atSent, m.id)
 			}
 		})
 	}
+	if err == nil && restored.state != "" {
+		err = e.write(func(tx *zoneTx) { tx.save(restored) })
+	}
 	if err == nil && mark != nil {
 		err = e.write(func(tx *zoneTx) { tx.put(mark, []byte{format}) })
 	}
+	e.noteDelivery(err)
 	if taken.Request == nil || err != nil {
 		taken.Release(false, true)
 		return nil, err
@@ -199,6 +220,7 @@ func (e *Embedded) Move(tickets []Ticket, to Transition) (moved int, err error) 
 			}
 		}
 	})
+	e.noteDelivery(err)
 	if err != nil {
 		return 0, err
 	}

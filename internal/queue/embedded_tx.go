@@ -135,11 +135,7 @@ func (tx *zoneTx) find(t Ticket) metadata {
 }
 
 func (tx *zoneTx) metadata(id int64) metadata {
-	record := tx.Get(at(atMetadata, id))
-	if record == nil {
-		return metadata{}
-	}
-	r := newReader(record)
+	r := newReader(tx.Get(at(atMetadata, id)))
 	m := metadata{
 		id: id, ticket: r.ticket(), state: State(r.text()), key: r.text(), sequence: r.number(), enqueued: r.number(),
 		expires: r.number(), identity: r.bytes(), receipt: r.bytes(),
@@ -149,7 +145,9 @@ func (tx *zoneTx) metadata(id int64) metadata {
 		m.repeatWindow = r.number()
 		m.identityExpires = r.number()
 	}
-	tx.err = cmp.Or(tx.err, r.err)
+	if r.err != nil || !slices.Contains([]State{Waiting, Parked, Done, Dropped}, m.state) {
+		return tx.standIn(id)
+	}
 	return m
 }
 
@@ -168,7 +166,7 @@ func (tx *zoneTx) identify(identity []byte) Earlier {
 	if len(identity) == 0 || record == nil {
 		return Earlier{}
 	}
-	m := tx.find(Ticket(record))
+	m := tx.find(ticketOf(record))
 	if m.identityExpires != 0 && m.identityExpires <= tx.now {
 		return Earlier{}
 	}
@@ -236,7 +234,7 @@ func (tx *zoneTx) move(m metadata, to Transition) bool {
 		return true
 	case Parked:
 		tx.parked++
-		tx.put(at(atParked, m.id), bytes.Clone(request))
+		tx.put(at(atParked, m.id), append([]byte{}, request...))
 	default:
 		if len(m.receipt) > 0 {
 			tx.put(at(atSettlement, m.id), newWriter(64).bytes(m.ticket[:]).bytes(m.receipt).flag(to.Sold))

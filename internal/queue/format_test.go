@@ -38,7 +38,7 @@ func TestLaterFieldsOfFormat1(t *testing.T) {
 	const stored = "\x02\x10cookie_s\x200123456789abcdef"
 	direct := Direct{"me", 1, []byte("f"), []byte("k"), []byte("p"), Answer{Status: 201, Owner: owner}}
 	for got, want := range map[string]string{
-		string(Request{Owner: owner}.Encode()): "\x01\x00\x00\x00\x00\x00\x00\x00" + stored,
+		string(Request{Owner: owner}.Encode()): "\x01\x00\x00\x00\x00\x00\x00\x00" + stored + "\x08\xe4?\xeaW",
 		string(Answer{Owner: owner}.encode()):  "\x01\x00\x00\x00\x00" + stored,
 		string(direct.Encode()):                "\x01\x04me\x02\x02f\x02k\x02p\x00\x92\x03\x00\x00" + stored,
 	} {
@@ -50,7 +50,7 @@ func TestLaterFieldsOfFormat1(t *testing.T) {
 
 func TestDamagedRequestIsAnError(t *testing.T) {
 	whole := Request{Location: "s", Head: []byte("POST /"), Body: []byte("x")}.Encode()
-	const laterFields = 2
+	const laterFields = 7
 	for n := range len(whole) - laterFields {
 		if _, err := decodeRequest(whole[:n]); err == nil {
 			t.Errorf("%d of %d bytes were read as a request", n, len(whole))

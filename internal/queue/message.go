@@ -2,6 +2,8 @@ package queue
 
 import (
 	"bytes"
+	"encoding/binary"
+	"hash/crc32"
 
 	"github.com/edge/edge/plugin"
 )
@@ -21,7 +23,14 @@ type Request struct {
 func (r Request) Encode() []byte {
 	w := newWriter(len(r.Location) + len(r.Head) + len(r.Body) + 64)
 	w = w.text(r.Location).text(r.Client).bytes(r.BalanceKey).flag(r.Close).bytes(r.Head).bytes(r.Body)
-	return w.flag(r.InDoubt).owner(r.Owner)
+	w = w.flag(r.InDoubt).owner(r.Owner)
+	return w.bytes(checksum(w))
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func checksum(record []byte) []byte {
+	return binary.BigEndian.AppendUint32(nil, crc32.Checksum(record, castagnoli))
 }
 
 func decodeRequest(record []byte) (Request, error) {
@@ -29,6 +38,9 @@ func decodeRequest(record []byte) (Request, error) {
 	request := Request{r.text(), r.text(), r.bytes(), r.flag(), r.bytes(), r.bytes(), false, nil}
 	request.InDoubt = r.more() && r.flag()
 	request.Owner = r.owner()
+	if sum := checksum(record[:len(record)-len(r.rest)]); r.more() && !bytes.Equal(r.bytes(), sum) {
+		return request, errFormat
+	}
 	return request, r.err
 }
 

@@ -91,8 +91,8 @@ type Earlier struct {
 // Taken is a request in delivery. One that holds stock is marked as sent before it is returned, so that after a crash
 // the next leader knows that the shop may have it.
 type Taken struct {
-	Request []byte
-	InDoubt bool // it bore that mark already
+	Request []byte // empty if it is lost
+	InDoubt bool   // it bore that mark already
 	// Release ends the delivery. unsent takes the mark off: no attempt so far can have placed the order.
 	Release func(ended, unsent bool)
 }

@@ -224,10 +224,10 @@ func (s *Streams) Heads(from string, n, depth int) (lines []Line, err error) {
 // Take implements [Store]. It fails for a node that has lost the lead.
 func (s *Streams) Take(leader string, t Ticket) (*Taken, error) {
 	r, err := s.commit("take", t, leader)
-	taken := &Taken{Request: r.bytes(), InDoubt: r.number() == 1}
-	if taken.Request == nil {
+	if r.number() == 0 {
 		return nil, err
 	}
+	taken := &Taken{Request: r.bytes(), InDoubt: r.number() == 1}
 	taken.Release = func(ended, unsent bool) {
 		if !ended {
 			_, _ = s.run("release", t, leader, unsent) // else its next attempt does, and it stays in doubt

@@ -134,6 +134,20 @@ function commands.status(ticket)
   return { state or "", at, state == "done" and note or "", call("HGET", settlements, ticket) or "" }
 end
 
+-- A card that was evicted, deleted or overwritten must not block its line. It gets back what the line knows, and is
+-- parked if its request is gone.
+---@param ticket string
+---@param key string
+---@param turn integer
+local function restore_card(ticket, key, turn)
+  local found = redis.pcall("HMGET", card(ticket), "state", "key", "turn", "enqueued")
+  if found[1] == "queued" and found[2] == key and tonumber(found[3]) == turn and tonumber(found[4]) then return end
+  local enqueued = call("ZSCORE", waiting, ticket) or 0
+  -- Either is a write that a full server takes, after which it takes them all.
+  if found.err then call("DEL", card(ticket)) else call("PERSIST", card(ticket)) end
+  call("HSET", card(ticket), "state", "queued", "key", key, "turn", turn, "enqueued", enqueued)
+end
+
 -- Each line is its key, and then its tickets run together.
 function commands.heads(from, n, depth)
   local found = {}
@@ -141,8 +155,7 @@ function commands.heads(from, n, depth)
     local tickets = {}
     for i, entry in ipairs(call("XRANGE", line(key), "-", "+", "COUNT", depth)) do
       local ticket = entry[2][2]
-      -- A card that was evicted or deleted must not block its line.
-      if i == 1 and call("EXISTS", card(ticket)) == 0 then leave(ticket, key, turn_of(entry)) end
+      restore_card(ticket, key, turn_of(entry))
       tickets[i] = ticket
     end
     if #tickets == 0 then close_if_empty(key) end
@@ -157,10 +170,10 @@ function commands.take(ticket, who)
   local size = call("HSTRLEN", card(ticket), "request")
   if size > largest then return size end
   local state, request, receipt, sent = unpack(call("HMGET", card(ticket), "state", "request", "receipt", "sent"))
-  if state ~= "queued" then return { "" } end
+  if state ~= "queued" then return { 0 } end
   call("HSET", card(ticket), "taken", who)
   if receipt ~= "" then call("HSET", card(ticket), "sent", 1) end
-  return { request, sent and 1 or 0 }
+  return { 1, request or "", sent and 1 or 0 }
 end
 
 function commands.release(ticket, who, unsent)
@@ -170,6 +183,16 @@ function commands.release(ticket, who, unsent)
   return {}
 end
 
+-- A dead letter whose card is lost can still be dropped.
+---@param ticket string
+local function restore_dead_letter(ticket)
+  local enqueued = call("ZSCORE", parked, ticket)
+  if not enqueued then return end
+  local found = redis.pcall("HMGET", card(ticket), "state", "key")
+  if found.err then call("DEL", card(ticket)) else call("PERSIST", card(ticket)) end
+  call("HSET", card(ticket), "state", "parked", "key", found[2] or "", "enqueued", enqueued)
+end
+
 ---@param ticket string
 ---@param to string
 ---@param note string
@@ -177,6 +200,7 @@ end
 ---@param keep string milliseconds
 ---@return boolean
 local function move(ticket, to, note, sold, keep)
+  restore_dead_letter(ticket)
   local state, key, turn, enqueued, identity, receipt, taken =
     unpack(call("HMGET", card(ticket), "state", "key", "turn", "enqueued", "identity", "receipt", "taken"))
   if state ~= "queued" and state ~= "parked" or state == to then return false end
@@ -190,11 +214,11 @@ local function move(ticket, to, note, sold, keep)
   elseif to == "parked" then
     call("ZADD", parked, enqueued, ticket)
   else
-    if receipt ~= "" then call("HSET", settlements, ticket, sold .. receipt) end
+    if receipt and receipt ~= "" then call("HSET", settlements, ticket, sold .. receipt) end
     call("HDEL", card(ticket), "request", "receipt")
     call("PEXPIRE", card(ticket), keep)
     local window = tonumber(call("HGET", card(ticket), "window")) or 0
-    if identity ~= "" then
+    if identity and identity ~= "" then
       call("PEXPIRE", zone .. "identity:" .. identity, window > 0 and math.min(window, keep) or keep)
     end
     publish(ticket)
@@ -214,7 +238,7 @@ end
 function commands.parked(skip, n)
   local found = {}
   for _, ticket in ipairs(call("ZRANGE", parked, skip, skip + n - 1)) do
-    local fields = call("HMGET", card(ticket), "key", "enqueued", "note")
+    local fields = redis.pcall("HMGET", card(ticket), "key", "enqueued", "note")
     for _, value in ipairs({ ticket, fields[1] or "", fields[2] or 0, fields[3] or "" }) do
       found[#found + 1] = value
     end

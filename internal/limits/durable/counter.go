@@ -61,14 +61,21 @@ func (c *Counter) Load(now time.Duration) error {
 // Take implements [bucket.Engine]. It returns once the charge is durable.
 // If it cannot be made so, it is refused with an error as its Extra.
 func (c *Counter) Take(req bucket.Request) bucket.Decision {
+	if c.Disk != nil && c.Disk.Stalled() {
+		return notDurable(statedb.ErrStalled)
+	}
 	d, commit := c.take(req)
 	if commit != nil {
 		if err := commit.Wait(); err != nil {
 			c.Refund(d.Receipt, req.Now)
-			return bucket.Decision{Wait: time.Second, Receipt: bucket.Receipt{Extra: err}}
+			return notDurable(err)
 		}
 	}
 	return d
+}
+
+func notDurable(err error) bucket.Decision {
+	return bucket.Decision{Wait: time.Second, Receipt: bucket.Receipt{Extra: err}}
 }
 
 func (c *Counter) take(req bucket.Request) (bucket.Decision, *statedb.Commit) {
@@ -156,8 +163,9 @@ func (c *Counter) Reset(ctx context.Context, key []byte, now time.Duration) erro
 func (c *Counter) ResetDigest(ctx context.Context, digest Digest, now time.Duration) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := wait(c.write(func(t tables) error { return t.counts.DeletePrefixed(digest.Bytes()) })); err != nil {
-		return err
+	err := c.apply(func(t tables) error { return t.counts.DeletePrefixed(digest.Bytes()) })
+	if mayBeApplied(err) {
+		err = errors.Join(err, c.Total.Reset(ctx, digest.Bytes(), now))
 	}
-	return c.Total.Reset(ctx, digest.Bytes(), now)
+	return err
 }

@@ -27,14 +27,14 @@ func (c *Counter) BeginMove(settle func(c Claim, sold bool)) (hasCounts bool) {
 
 // Export returns what is on disk, after BeginMove.
 func (c *Counter) Export(now time.Duration) (e Export, err error) {
-	err = wait(c.write(func(t tables) error {
+	err = c.apply(func(t tables) error {
 		if stored := t.times.Get([]byte(moveKey)); len(stored) == len(e.ID) {
 			e.ID = Digest(stored)
 			return nil
 		}
 		_, _ = rand.Read(e.ID[:])
 		return t.times.Put([]byte(moveKey), e.ID[:])
-	}))
+	})
 	if err == nil {
 		e.Counts, err = c.read(c.origin + now)
 	}
@@ -48,12 +48,12 @@ func (c *Counter) EndMove() error {
 	if c.movedTo == nil {
 		return nil
 	}
-	err := wait(c.write(func(t tables) error {
+	err := c.apply(func(t tables) error {
 		return errors.Join(t.counts.DeletePrefixed(nil), t.times.Delete([]byte(moveKey)))
-	}))
-	if err != nil {
+	})
+	if !mayBeApplied(err) {
 		return err
 	}
 	clear(c.open)
-	return c.Total.Reset(context.Background(), nil, 0)
+	return errors.Join(err, c.Total.Reset(context.Background(), nil, 0))
 }

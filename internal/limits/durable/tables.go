@@ -33,6 +33,17 @@ func (c *Counter) write(change func(tables) error) *statedb.Commit {
 	return c.Disk.Update("total "+c.zone, c.within(change))
 }
 
+// apply is write for a change that must not be made after it has failed.
+func (c *Counter) apply(change func(tables) error) error {
+	if c.Disk == nil {
+		return nil
+	}
+	return c.Disk.Apply("total "+c.zone, c.within(change))
+}
+
+// mayBeApplied is for memory to follow a deletion on disk: it must never count sales that the disk has forgotten.
+func mayBeApplied(err error) bool { return err == nil || errors.Is(err, statedb.ErrInDoubt) }
+
 func wait(commit *statedb.Commit) error {
 	if commit == nil {
 		return nil

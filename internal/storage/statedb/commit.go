@@ -18,19 +18,15 @@ type change struct {
 
 // Commit is a group of changes, which reach the disk together or not at all.
 type Commit struct {
-	changes []change
-	done    chan struct{}
-	err     error
+	changes        []change
+	done           chan struct{}
+	err            error
+	store          *Store // nil if it failed at once
+	ended, overdue bool   // under the store's lock
 }
 
 // Done is closed when the commit is durable, or has failed.
 func (c *Commit) Done() <-chan struct{} { return c.done }
-
-// Wait returns once the commit is durable, or has failed.
-func (c *Commit) Wait() error {
-	<-c.done
-	return c.err
-}
 
 // Err is nil unless the commit is done, and has failed.
 func (c *Commit) Err() error {
@@ -59,7 +55,8 @@ func (s *Store) Update(table string, apply func(Table) error) *Commit {
 	case s.db == nil:
 		return failed(errClosed)
 	case s.next == nil:
-		s.next = &Commit{done: make(chan struct{})}
+		s.next = &Commit{done: make(chan struct{}), store: s}
+		s.last = s.next
 	case len(s.next.changes) >= maxChanges:
 		return failed(errBacklog)
 	}
@@ -69,13 +66,23 @@ func (s *Store) Update(table string, apply func(Table) error) *Commit {
 		s.committing = true
 		s.committer.Go(func() {
 			for c := s.takeNext(); c != nil; c = s.takeNext() {
-				c.err = db.update(c.apply)
-				c.changes = nil
-				close(c.done)
+				s.end(c, db.update(c.apply))
 			}
 		})
 	}
 	return s.next
+}
+
+func (s *Store) end(c *Commit, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c.err = err
+	c.changes = nil
+	c.ended = true
+	if c.overdue {
+		s.overdue.Add(-1)
+	}
+	close(c.done)
 }
 
 func (s *Store) takeNext() *Commit {

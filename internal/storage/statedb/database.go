@@ -9,17 +9,21 @@ import (
 	"syscall"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/edge/edge/internal/base/disk"
 )
 
 // database is the open file. Once that is found damaged it fails every call, because bbolt may have kept its locks.
 type database struct {
-	db     *bolt.DB
-	file   *os.File
-	size   atomic.Int64 // which it has had; bbolt never makes it smaller
-	damage atomic.Pointer[error]
+	db       *bolt.DB
+	file     *os.File
+	pageSize int
+	size     atomic.Int64 // which it has had; bbolt never makes it smaller
+	damage   atomic.Pointer[error]
 }
 
-var errDamaged = errors.New("the file is damaged")
+// ErrDamaged is the error of a call that has met a page that makes no sense.
+var ErrDamaged = errors.New("the file is damaged")
 
 func openDatabase(path string, options bolt.Options) (*database, error) {
 	d := new(database)
@@ -31,9 +35,12 @@ func openDatabase(path string, options bolt.Options) (*database, error) {
 	}
 	err := catchCorruption(func() (err error) {
 		d.db, err = bolt.Open(path, 0o600, &options)
+		if err == nil {
+			d.pageSize = d.db.Info().PageSize
+		}
 		return err
 	})
-	if errors.Is(err, errDamaged) {
+	if errors.Is(err, ErrDamaged) {
 		_ = d.abandon()
 	}
 	return d, err
@@ -54,7 +61,7 @@ func (d *database) transact(run func(func(*bolt.Tx) error) error, work func(*bol
 			return work(tx)
 		})
 	})
-	if errors.Is(err, errDamaged) && (began == nil || began.DB() != nil) { // it was not rolled back
+	if errors.Is(err, ErrDamaged) && (began == nil || began.DB() != nil) { // it was not rolled back
 		return d.fail(err)
 	}
 	_ = d.check() // to note how far the file has grown
@@ -67,12 +74,12 @@ func (d *database) check() error {
 		return *damage
 	}
 	before := d.size.Load()
-	info, err := d.file.Stat()
+	info, err := disk.Call(d.file.Name(), disk.Usual, d.file.Stat, nil)
 	if err != nil {
 		return err
 	}
 	if info.Size() < before {
-		return d.fail(fmt.Errorf("%w: it has been cut to %d bytes", errDamaged, info.Size()))
+		return d.fail(fmt.Errorf("%w: it has been cut to %d bytes", ErrDamaged, info.Size()))
 	}
 	d.size.Store(info.Size())
 	return nil
@@ -101,7 +108,7 @@ func catchCorruption(f func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: %v", errDamaged, cause)
+			err = fmt.Errorf("%w: %v", ErrDamaged, cause)
 		}
 	}()
 	return f()

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/modapi/simhook"
 	"github.com/edge/edge/plugin"
@@ -60,7 +61,7 @@ func (s *Store) Start(c plugin.Config) error {
 }
 
 func (s *Store) makeDir() error {
-	if _, err := os.Stat(s.dir); err == nil {
+	if _, err := disk.Stat(s.dir); err == nil || errors.Is(err, disk.ErrHung) && s.Locked() {
 		return nil
 	}
 	if err := os.MkdirAll(filepath.Dir(s.dir), 0o755); err != nil {

@@ -1,6 +1,7 @@
 package statedb
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
@@ -10,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
@@ -40,7 +42,12 @@ func (s *Store) StartFiles() error {
 
 // ReadFile reads a small file that is kept beside the store. The store need not be open.
 func (s *Store) ReadFile(name string) ([]byte, error) {
-	file, err := openNoLink(filepath.Join(s.filesDir(), name), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	path := filepath.Join(s.filesDir(), name)
+	return disk.Call(path, commitPatience, func() ([]byte, error) { return readFile(path) }, nil)
+}
+
+func readFile(path string) ([]byte, error) {
+	file, err := openNoLink(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -50,6 +57,11 @@ func (s *Store) ReadFile(name string) ([]byte, error) {
 
 // WriteFile replaces such a file, wholly or not at all, and returns once that is durable.
 func (s *Store) WriteFile(name string, content []byte) error {
+	content = bytes.Clone(content)
+	return disk.Do(filepath.Join(s.filesDir(), name), commitPatience, func() error { return s.writeFile(name, content) })
+}
+
+func (s *Store) writeFile(name string, content []byte) error {
 	file, err := os.CreateTemp(s.filesDir(), name+".new*")
 	if err != nil {
 		return err

@@ -32,7 +32,7 @@ func (s *Store) checkPlace(c plugin.Config) error {
 	running := plugin.Keep(c, "place of stock and orders", func(old *place) *place { return cmp.Or(old, new(place)) })
 	modapi.ConfigOf(c).OnCommit(func() { running.dir = s.dir })
 	switch {
-	case s.Exists():
+	case s.Locked() || s.Exists():
 		return nil
 	case running.dir != "" && running.dir != s.dir:
 		return at.Errorf("the new state_path has no %s, so stock would be sold again and queued orders forgotten; "+

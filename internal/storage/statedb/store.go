@@ -31,7 +31,9 @@ type Store struct {
 
 	mu         sync.Mutex
 	db         *database
-	next       *Commit // that changes are gathered in
+	next       *Commit      // that changes are gathered in
+	last       *Commit      // the newest, ended or not
+	overdue    atomic.Int64 // commits that have been given up, and have not ended
 	committing bool
 	committer  sync.WaitGroup
 
@@ -188,12 +190,19 @@ func (s *Store) View(table string, read func(Table) error) error {
 	return nil
 }
 
-// Close commits what has been asked for, and closes the file.
+// Close commits what has been asked for, and closes the file. It stays open if the disk hangs.
 func (s *Store) Close() error {
 	s.mu.Lock()
 	db := s.db
 	s.db = nil
+	last := s.last
 	s.mu.Unlock()
+	if last != nil && errors.Is(last.Wait(), ErrStalled) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.db = db
+		return ErrStalled
+	}
 	s.committer.Wait()
 	if db == nil {
 		return nil

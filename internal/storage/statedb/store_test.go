@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 )
 
 func open(t *testing.T, dir string) *Store {
@@ -122,7 +124,7 @@ func TestAFileThatIsCutWhileOpenFailsEveryCallAndCloses(t *testing.T) {
 				s.db.size.Store(0)
 			}
 			for range 3 {
-				if err := put(s, "t", "k", "v").Wait(); !errors.Is(err, errDamaged) {
+				if err := put(s, "t", "k", "v").Wait(); !errors.Is(err, ErrDamaged) {
 					t.Errorf("cut to %d, a change gave %v", size, err)
 				}
 			}
@@ -144,4 +146,34 @@ func TestLookingForATableKeepsNobodyOut(t *testing.T) {
 		}
 	}
 	open(t, s.dir)
+}
+
+func TestNobodyWaitsForEverForACommit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := open(t, t.TempDir())
+		hung := make(chan struct{})
+		s.Update("t", func(Table) error {
+			<-hung
+			return nil
+		})
+		synctest.Wait()
+		began := time.Now()
+		queued := put(s, "t", "queued", "1")
+		withdrawn := s.Apply("t", func(t Table) error { return t.Put([]byte("withdrawn"), []byte("1")) })
+		if !errors.Is(withdrawn, ErrStalled) || errors.Is(withdrawn, ErrInDoubt) {
+			t.Errorf("a change that was never begun gave %v", withdrawn)
+		}
+		if !errors.Is(queued.Wait(), ErrInDoubt) || !errors.Is(s.Close(), ErrStalled) || !s.Stalled() {
+			t.Error("the store does not know that it hangs")
+		}
+		if took := time.Since(began); took != commitPatience {
+			t.Errorf("all that took %v", took)
+		}
+		close(hung)
+		synctest.Wait()
+		must(t, put(s, "t", "later", "1").Wait())
+		if got := dump(t, s, "t", ""); got != "later=1 queued=1 " || s.Stalled() {
+			t.Errorf("the table has %q", got)
+		}
+	})
 }
