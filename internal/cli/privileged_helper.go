@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/cli/account"
 	"github.com/edge/edge/internal/edge"
 )
@@ -105,6 +106,8 @@ func (k *privilegedHelper) call(request helperRequest, found *plan) (*os.File, e
 		return nil, errNotNamed
 	case answer.Error == account.ErrPlanted.Error():
 		return nil, account.ErrPlanted
+	case answer.Error == disk.ErrHung.Error():
+		return nil, disk.ErrHung
 	case answer.Error != "":
 		return nil, errors.New(answer.Error)
 	case file == nil && answer.HasFile:

@@ -40,6 +40,7 @@ type process struct {
 func serve(options *edge.Options) error {
 	received := catchSignals()
 	defer signal.Stop(received)
+	defer enforceStopLimit()()
 	signal.Ignore(syscall.SIGPIPE) // or a log reader's leaving would end the server
 	defer queueStreams(options)()
 

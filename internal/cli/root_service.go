@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/cli/account"
 	"github.com/edge/edge/internal/edge"
 	"github.com/edge/edge/internal/storage/logfile"
@@ -110,7 +111,9 @@ func allow(allowed map[string]bool, paths []string) {
 
 func (r *rootService) open(path string, flag int) (io.Closer, error) {
 	if flag == os.O_RDONLY && r.allowed.Read[path] || flag == logfile.Append && r.allowed.Append[path] {
-		return r.account.Open(path, flag)
+		// A pipe without a reader, or a disk that hangs, must not keep root from the next reload.
+		disk.Separate(path)
+		return disk.Call(path, disk.Brief, func() (*os.File, error) { return r.account.Open(path, flag) }, disk.Close)
 	}
 	return nil, errNotNamed
 }

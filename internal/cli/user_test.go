@@ -286,3 +286,37 @@ func TestANamedPageMayBeRootsAlone(t *testing.T) {
 		t.Errorf("the room's page is %q", page)
 	}
 }
+
+func TestALogThatLinksToStdoutSurvivesAReloadAndAReopen(t *testing.T) {
+	s := rootSite(t, 0o755)
+	s.must(os.Symlink("/dev/stdout", s.path("access.log")))
+	s.must(os.Symlink("/dev/stderr", s.path("error.log")))
+	s.write("nginx.conf", "pid edge.pid; error_log error.log notice; http { access_log access.log; "+
+		"access_log own.log; server { listen "+s.address+"; return 200; } }")
+	output, err := os.OpenFile(s.path("output"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	s.must(err)
+	defer output.Close()
+	command := s.command()
+	command.Stdout = output
+	command.Stderr = output
+	s.must(command.Start())
+	defer func() {
+		_ = command.Process.Signal(syscall.SIGTERM)
+		_ = command.Wait()
+	}()
+	s.await("the start", s.holds("output", "listening on"))
+	s.must(command.Process.Signal(syscall.SIGHUP))
+	s.await("the reload", s.holds("output", "reloaded the"))
+
+	s.write("nginx.conf", "http {")
+	s.must(command.Process.Signal(syscall.SIGHUP))
+	s.await("the mistake", s.holds("output", "configuration stays"))
+	s.must(os.Remove(s.path("own.log")))
+	s.must(command.Process.Signal(syscall.SIGUSR1))
+	s.await("the reopen", s.holds("own.log", ""))
+	s.want("/after", 200, "")
+	s.await("the line", s.holds("output", "GET /after"))
+	if s.holds("output", "[alert]")() {
+		t.Error("a log could not be reopened")
+	}
+}

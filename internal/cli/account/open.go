@@ -17,6 +17,9 @@ var ErrPlanted = errors.New("it leads through a link that the server's user coul
 func (a *Account) Open(path string, flag int) (*os.File, error) {
 	p, err := a.resolve(path, flag&os.O_CREATE != 0)
 	defer p.close()
+	if err == nil && p.special && p.planted && p.name != os.DevNull && flag&os.O_APPEND == 0 {
+		err = ErrPlanted // behind stdout may be a file of root's
+	}
 	if err == nil && p.special {
 		return os.OpenFile(p.name, flag, 0o644)
 	}
