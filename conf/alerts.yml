@@ -100,6 +100,19 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is short of CPU, memory or files. Add nodes."
 
+      - alert: EdgeDiskHangs
+        expr: edge_disk_hung_calls > 0
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: "A file system of {{ $labels.instance }} does not answer."
+
+      - alert: EdgeLogDropsLines
+        expr: increase(edge_log_dropped_lines_total[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A log of {{ $labels.instance }} is blocked, or its disk is full."
+
       - alert: EdgeLoginsFailing
         expr: sum(increase(edge_admin_failed_logins_total[10m])) > 30
         labels: {severity: warning}
