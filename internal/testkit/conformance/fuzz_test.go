@@ -3,11 +3,13 @@ package conformance
 import (
 	"bufio"
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -36,43 +38,80 @@ func FuzzConfiguration(f *testing.F) {
 	for _, c := range seeds(f, "*") {
 		f.Add(*cmp.Or(c.HTTP, new(string)), *cmp.Or(c.Server, new(string)))
 	}
+	options := edgetest.New(f).Options
 	f.Fuzz(func(t *testing.T, http, server string) {
 		if costly.MatchString(http + server) {
 			return
 		}
-		w := edgetest.New(t)
-		w.Configure(http, server)
-		_, err := edge.Check(w.Options)
+		options.Piped = new("http { access_log off;\n" + http + "\nserver { listen 80;\n" + server + "\n} }")
+		_, err := edge.Check(options)
 		if _, placed := errors.AsType[*nginxconf.Error](err); err != nil && !placed {
 			t.Fatalf("refused without a line: %v", err)
 		}
 	})
 }
 
-func wantNoPanic(w *edgetest.World) {
-	if strings.Contains(w.Logged(), "[alert]") {
-		w.Error("the server raised an alert")
-	}
+// fuzzed is one server and its origin, on real sockets, for all the inputs of a target. A start takes many times
+// as long as an input.
+type fuzzed struct {
+	*edgetest.World
+	sockets string
 }
 
-// rawOrigin gives each connection to serve, and then closes it.
-func rawOrigin(w *edgetest.World, serve func(net.Conn, *bufio.Reader)) {
-	listener := w.Listen(memoryPorts["A"])
+// startFuzzed gives each connection of the origin to serve, and then closes it.
+func startFuzzed(f *testing.F, http, server string, serve func(net.Conn, *bufio.Reader)) fuzzed {
+	sockets, err := os.MkdirTemp("", "fuzz") // a socket's path must be short
+	s := fuzzed{edgetest.New(f), sockets}
+	s.Must(err)
+	f.Cleanup(func() { _ = os.RemoveAll(sockets) })
+	origin, err := net.Listen("unix", sockets+"/shop")
+	s.Must(err)
+	f.Cleanup(func() { _ = origin.Close() })
 	go func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
+		for conn, err := origin.Accept(); err == nil; conn, err = origin.Accept() {
 			go func() {
 				defer conn.Close()
 				serve(conn, bufio.NewReader(conn))
 			}()
 		}
 	}()
+	s.Options.Network = edge.SystemNetwork{}
+	s.Write("html/file", strings.Repeat("text ", 20))
+	s.Write("nginx.conf", `error_log stderr alert; http { access_log off;
+		upstream shop { server unix:`+sockets+`/shop; keepalive 2; }
+		proxy_http_version 1.1; proxy_set_header Connection ""; `+http+`
+		server { listen unix:`+sockets+"/edge; "+server+"} }")
+	s.Boot()
+	return s
 }
 
-const keptAlive = `upstream shop { server 127.0.0.1:9001; keepalive 2; } proxy_http_version 1.1;`
+// exchange returns all that the server answers to a connection's input.
+func (s fuzzed) exchange(t *testing.T, sent string, thenEOF bool) string {
+	conn, err := net.Dial("unix", s.sockets+"/edge")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	go func() {
+		_, _ = io.WriteString(conn, sent)
+		if thenEOF {
+			_ = conn.(*net.UnixConn).CloseWrite()
+		}
+	}()
+	_ = conn.SetDeadline(time.Now().Add(time.Minute))
+	answer, err := io.ReadAll(conn)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Error("the connection never ended")
+	}
+	if logged := s.Logged(); logged != "" {
+		t.Errorf("the server raised an alert: %s", logged)
+	}
+	return string(answer)
+}
+
+func (s fuzzed) get(t *testing.T, path, field string) string {
+	return s.exchange(t, "GET "+path+" HTTP/1.1\r\nHost: a\r\nConnection: close\r\n"+field+"\r\n\r\n", false)
+}
 
 // FuzzRequest checks that whatever a client sends, the upstream gets only whole requests that edge has checked.
 func FuzzRequest(f *testing.F) {
@@ -89,28 +128,28 @@ func FuzzRequest(f *testing.F) {
 			}
 		}
 	}
-	f.Fuzz(func(t *testing.T, sent string) {
-		edgetest.Run(t, func(w *edgetest.World) {
-			rawOrigin(w, func(conn net.Conn, in *bufio.Reader) {
-				for readValidRequest(w, in) {
-					_, _ = io.WriteString(conn, "HTTP/1.1 204 OK\r\n\r\n")
-				}
-			})
-			w.Write("html/file", strings.Repeat("text ", 20))
-			w.Start(keptAlive+`proxy_set_header Connection ""; proxy_set_header Checked $uri$arg_a$cookie_a$remote_user;
-				gzip on; gzip_types *;
-				set_real_ip_from 127.0.0.1; real_ip_header X-Forwarded-For; real_ip_recursive on;`,
-				"location / { proxy_pass http://shop; } location /a { proxy_pass http://shop/b$uri; } "+
-					"location /file { valid_referers a.*; add_header R $invalid_referer; }")
-			conn := w.Dial()
-			go func() { _, _ = io.WriteString(conn, sent) }()
-			w.Must(conn.SetDeadline(time.Now().Add(time.Hour)))
-			if _, err := io.Copy(io.Discard, conn); err != nil {
-				t.Errorf("the connection never ended: %v", err)
+	var invalid atomic.Pointer[error]
+	s := startFuzzed(f, `proxy_set_header Checked $uri$arg_a$cookie_a$remote_user; proxy_ignore_client_abort on;
+		gzip on; gzip_types *; set_real_ip_from unix:; real_ip_header X-Forwarded-For; real_ip_recursive on;`,
+		`location / { proxy_pass http://shop; } location /a { proxy_pass http://shop/b$uri; }
+		location /file { valid_referers a.*; add_header R $invalid_referer; }`,
+		func(conn net.Conn, in *bufio.Reader) {
+			err := readValidRequest(in)
+			for ; err == nil; err = readValidRequest(in) {
+				_, _ = io.WriteString(conn, "HTTP/1.1 204 OK\r\n\r\n")
 			}
-			w.Get("/").Want(204)
-			wantNoPanic(w)
+			if !errors.Is(err, io.EOF) {
+				invalid.Store(&err)
+			}
 		})
+	f.Fuzz(func(t *testing.T, sent string) {
+		s.exchange(t, sent, true)
+		if next := s.get(t, "/", "DNT: 1"); !strings.HasPrefix(next, "HTTP/1.1 204") {
+			t.Errorf("the next client got %q", next)
+		}
+		if err := invalid.Swap(nil); err != nil {
+			t.Error(*err)
+		}
 	})
 }
 
@@ -119,14 +158,14 @@ var (
 	framing   = regexp.MustCompile(`(?i)\n(?:content-length|transfer-encoding): (\d*)`)
 )
 
-// readValidRequest reads a request as the most literal of servers would.
-func readValidRequest(w *edgetest.World, in *bufio.Reader) bool {
+// readValidRequest reads a request as the most literal of servers would. It returns io.EOF if none comes.
+func readValidRequest(in *bufio.Reader) error {
 	var head string
 	for !strings.HasSuffix(head, "\r\n\r\n") {
 		line, err := in.ReadString('\n')
 		head += line
 		if head == "" {
-			return false
+			return io.EOF
 		} else if err != nil {
 			break
 		}
@@ -138,10 +177,9 @@ func readValidRequest(w *edgetest.World, in *bufio.Reader) bool {
 	}
 	_, err := in.Discard(length)
 	if err != nil || len(lengths) > 1 || !validHead.MatchString(head) || !strings.Contains(head, "\nChecked: /") {
-		w.Errorf("the upstream got %q, %v", head, err)
-		return false
+		return fmt.Errorf("the upstream got %q, and its body is whole: %v", head, err == nil)
 	}
-	return true
+	return nil
 }
 
 // FuzzUpstreamResponse checks that whatever an upstream answers, none of it reaches the next client.
@@ -155,33 +193,32 @@ func FuzzUpstreamResponse(f *testing.F) {
 			}
 		}
 	}
+	var pending atomic.Pointer[string]
+	s := startFuzzed(f, `proxy_cache_path cache keys_zone=pages:64k max_size=1m; proxy_cache_valid any 1h;
+		proxy_cookie_domain shop $host; proxy_cookie_path ~^/(.*) /a/$1; proxy_cookie_flags ~ secure;
+		proxy_redirect / /a/; gzip on; charset utf-8; expires 1h; add_header Cookie $upstream_cookie_a;`,
+		`location / { proxy_pass http://shop; }
+		location /first { proxy_pass http://shop; proxy_cache pages; proxy_read_timeout 5ms; }`,
+		func(conn net.Conn, in *bufio.Reader) {
+			for request, err := http.ReadRequest(in); err == nil; request, err = http.ReadRequest(in) {
+				answer := "HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\nmine"
+				if strings.HasPrefix(request.URL.Path, "/first") {
+					answer = *cmp.Or(pending.Swap(nil), &answer)
+				}
+				_, _ = io.WriteString(conn, answer)
+			}
+		})
 	f.Fuzz(func(t *testing.T, answer string) {
 		if len(answer) > 16<<10 { // what comes after a response must arrive with it, or no proxy could tell
 			return
 		}
-		edgetest.Run(t, func(w *edgetest.World) {
-			var answered atomic.Bool
-			rawOrigin(w, func(conn net.Conn, in *bufio.Reader) {
-				for _, err := http.ReadRequest(in); err == nil; _, err = http.ReadRequest(in) {
-					if answered.Swap(true) {
-						_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\nmine")
-					} else {
-						_, _ = io.WriteString(conn, answer)
-					}
-				}
-			})
-			w.Start(
-				keptAlive+
-					`proxy_set_header Connection ""; proxy_cache_path cache keys_zone=pages:64k; proxy_cache pages;
-						proxy_cache_valid any 1h;
-				proxy_cookie_domain shop $host; proxy_cookie_path ~^/(.*) /a/$1; proxy_cookie_flags ~ secure;
-				proxy_redirect / /a/;
-				gzip on; charset utf-8; expires 1h; add_header Cookie $upstream_cookie_a;`,
-				"location / { proxy_pass http://shop; }")
-			w.Get("/first", "Accept-Encoding: gzip")
-			w.Get("/first", "Range: bytes=1-")
-			w.Get("/next/shopper").Want(200, "mine")
-			wantNoPanic(w)
-		})
+		pending.Store(&answer)
+		first := "/first/" + rand.Text()
+		s.get(t, first, "Accept-Encoding: gzip")
+		s.get(t, first, "Range: bytes=1-")
+		next := s.get(t, "/next/shopper", "DNT: 1")
+		if !strings.HasPrefix(next, "HTTP/1.1 200") || !strings.HasSuffix(next, "\r\n\r\nmine") {
+			t.Errorf("the next client got %q", next)
+		}
 	})
 }
