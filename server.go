@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/edge/edge/internal/base/descriptors"
 	"github.com/edge/edge/internal/cli/goplugin"
 	runtime "github.com/edge/edge/internal/edge"
 	"github.com/edge/edge/internal/guard/usage"
@@ -62,6 +63,7 @@ func start(options Options, asMiddleware bool) (*Server, error) {
 		Prefix: prefix, File: options.File, Modules: modules.With(options.Modules, goplugin.Open),
 		Clock: runtime.SystemClock{}, Network: runtime.SystemNetwork{}, Embedded: true, Middleware: asMiddleware,
 		Stdout: s.stdout, Stderr: s.stderr, Memory: s.memory.Gauge,
+		Descriptors: descriptors.New(usage.OpenFiles),
 	})
 	if err != nil {
 		s.cleanUp()

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/edge/edge/internal/base/descriptors"
 	"github.com/edge/edge/internal/cli/account"
 	"github.com/edge/edge/internal/edge"
 	"github.com/edge/edge/internal/guard/usage"
@@ -52,6 +53,7 @@ func serve(options *edge.Options) error {
 	memory := usage.WatchMemory(true)
 	defer memory.Stop()
 	options.Memory = memory.Gauge
+	options.Descriptors = descriptors.New(usage.OpenFiles)
 	start := p.start
 	if isSuccessor {
 		start = func() error { return p.startAsSuccessor(version) }

@@ -35,6 +35,7 @@ type connection struct {
 	requests       atomic.Int64
 	inProgress     atomic.Int32 // of them; see closeIfUnused
 	servedCritical atomic.Bool
+	greeted        atomic.Bool // its handshake has begun
 	unused         unusedMark
 }
 

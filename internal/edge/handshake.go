@@ -94,6 +94,7 @@ func (c *connection) handshake(hosts *hosts) (prefix []byte, err error) {
 	if _, err := in.Peek(1); err != nil {
 		return nil, err // such as a balancer's check of the port
 	}
+	c.greeted.Store(true)
 	if hosts.proxyProtocol {
 		header, err := proxyproto.Read(in)
 		if err != nil {

@@ -1,7 +1,6 @@
 package edge
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -9,8 +8,7 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// Requests are shed for memory by the module loadshed. This file is for connections that have none in progress, and
-// so no priority: those in a handshake or a head, idle ones, and those whose unwanted body is being dropped.
+// Requests are shed for memory by the module loadshed. This file is for unused connections.
 
 const (
 	reliefPeriod = 100 * time.Millisecond
@@ -45,32 +43,16 @@ func (s *Server) watchMemory() {
 	}
 }
 
-// unusedMark says since when a connection is known to have had no request. Only watchMemory uses it.
-type unusedMark struct {
-	since    time.Time
-	requests int64
-}
-
 // closeUnused closes the half of the unused connections that have been so for longest, and returns how many.
 // It leaves one that it sees unused for the first time, which may be sending the end of a response.
 func (s *Server) closeUnused(now time.Time, newOnesToo bool) int {
-	var unused []*connection
-	s.eachConnection(func(c *connection) {
-		requests := c.requests.Load()
-		switch {
-		case !c.holdsMemoryUnused():
-		case c.unused.since.IsZero() || c.unused.requests != requests:
-			c.unused = unusedMark{now, requests}
-		case newOnesToo || requests > 0 || now.Sub(c.opened) > openingTime:
-			unused = append(unused, c)
-		}
+	unused := slices.DeleteFunc(s.unusedConnections(now), func(u unusedConnection) bool {
+		isNew := u.requests.Load() == 0 && now.Sub(u.opened) <= openingTime
+		return u.isParked() || !u.since.Before(now) || isNew && !newOnesToo
 	})
 	if int64(len(unused))*connectionCost <= s.options.Memory.Reading().Allowed/unusedShare {
 		return 0
 	}
-	slices.SortFunc(unused, func(a, b *connection) int {
-		return cmp.Or(a.unused.since.Compare(b.unused.since), cmp.Compare(a.serial, b.serial))
-	})
 	unused = unused[:len(unused)/2]
 	for _, c := range unused {
 		c.closeIfUnused()
@@ -78,22 +60,10 @@ func (s *Server) closeUnused(now time.Time, newOnesToo bool) int {
 	return len(unused)
 }
 
-// holdsMemoryUnused is false for an idle connection of plain HTTP/1, which is parked without a buffer.
-func (c *connection) holdsMemoryUnused() bool {
-	if conn := c.http1.Load(); conn != nil && conn.Idle() && c.secure == nil {
-		return false
-	}
-	return c.inProgress.Load() == 0
-}
-
-// closing, added to connection.inProgress, keeps it below 0 whatever requests come.
-const closing = -1 << 30
-
-// closeIfUnused cuts no request off: one that comes later is not started.
-func (c *connection) closeIfUnused() {
-	if c.inProgress.CompareAndSwap(0, closing) {
-		_ = c.socket.Close()
-	}
+// isParked reports whether it is an idle connection of plain HTTP/1, which holds no buffer.
+func (c *connection) isParked() bool {
+	conn := c.http1.Load()
+	return conn != nil && conn.Idle() && c.secure == nil
 }
 
 // SendNoPage also gives up what the connection holds for a client that is being refused: the wait for a body

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/edge/edge/internal/base/descriptors"
 	"github.com/edge/edge/internal/base/headroom"
 	"github.com/edge/edge/internal/nginxconf"
 	"github.com/edge/edge/internal/transport/sockets"
@@ -28,6 +29,8 @@ type Options struct {
 	Network  Network
 	// Memory, if given, has requests shed and connections closed before it runs out.
 	Memory *headroom.Gauge
+	// Descriptors, if given, does the same for open files.
+	Descriptors *descriptors.Gauge
 	// Piped is the text of File, if that can be read only once; see [Options.ReadPipe].
 	Piped *string
 	// DefaultPrefix says that nobody chose Prefix, and it is the working directory.

@@ -127,7 +127,8 @@ func (r *request) writeHead() {
 func (r *request) mayKeepAlive(now time.Time) bool {
 	c := r.connection
 	settings := r.at.settings
-	return (!r.mustClose || r.head.Protocol == "HTTP/2.0") && !c.listener.closed.Load() &&
+	mustClose := r.mustClose || r.config.options.Descriptors.Short()
+	return (!mustClose || r.head.Protocol == "HTTP/2.0") && !c.listener.closed.Load() &&
 		r.number < int64(settings.maxRequests) && now.Sub(c.opened) < settings.maxAge
 }
 

@@ -25,6 +25,7 @@ type Server struct {
 	halt      context.CancelFunc
 	serial    atomic.Uint64
 	date      atomic.Pointer[date]
+	room      roomMaker
 
 	mu          sync.Mutex
 	connections map[*connection]struct{}
@@ -80,6 +81,7 @@ func (s *Server) switchTo(old *config) error {
 		c.Logf(plugin.Warn, "%v", warning)
 	}
 
+	s.options.Descriptors.Recount() // worker_rlimit_nofile may have changed
 	c.commit()
 	s.current.Store(c)
 	for _, socket := range c.sockets {
@@ -143,12 +145,14 @@ func closeListeners(these, except map[string]*listener) {
 
 func (s *Server) accept(l *listener) {
 	for {
+		s.awaitDescriptor(l)
 		socket, err := l.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
 		if err != nil {
-			// Mostly the limit on open files, which passes as connections end.
+			// Mostly the limit on open files, which something has reached unnoticed.
+			s.options.Descriptors.Recount()
 			s.Logf(plugin.Crit, "accepting a connection: %v", err)
 			plugin.Sleep(context.Background(), s.options.Clock, 100*time.Millisecond)
 			continue

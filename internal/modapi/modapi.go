@@ -6,6 +6,7 @@ import (
 	"os"
 	"regexp"
 
+	"github.com/edge/edge/internal/base/descriptors"
 	"github.com/edge/edge/internal/base/headroom"
 	"github.com/edge/edge/internal/base/priority"
 	"github.com/edge/edge/plugin"
@@ -61,6 +62,8 @@ type Request interface {
 	EndKeepAlive()
 	// SendNoPage has the request's outcome sent as a bare status, past its fallback and its error page.
 	SendNoPage()
+	// MakeRoom closes unused connections if descriptors are short, and may wait a moment for that.
+	MakeRoom()
 	// Enter switches to the settings of an "if" block.
 	Enter(plugin.Block)
 	// Relocate, in the Rewrite or Adjust phase, says whether to look for a location again afterwards.
@@ -106,6 +109,8 @@ type Config interface {
 	OnReopen(f func())
 	// Memory is the gauge of the process's memory; nil if that is not watched, as in a simulation.
 	Memory() *headroom.Gauge
+	// Descriptors is the same for its open files.
+	Descriptors() *descriptors.Gauge
 	// Workers is the value of worker_processes.
 	Workers() int
 	// IncidentalPrefix returns the prefix and the main file's directory, if the prefix is merely the working directory

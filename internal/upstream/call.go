@@ -149,6 +149,14 @@ func (c *Call) makeAttempts() (plugin.Outcome, Result) {
 			c.endAttempt(false)
 			return o, c.aborted(err)
 		}
+		if resource := c.shortageOf(err); resource != "" && stage == connecting {
+			o := c.lacked(resource, err)
+			// Each server has ports of its own.
+			if resource == "ports" && c.mayRetry(OnError) {
+				continue
+			}
+			return o, Unknown
+		}
 		c.logFailure(err, stage)
 		c.endAttempt(true)
 		o := c.failed(conditionOf(err))

@@ -20,6 +20,9 @@ var errConnectTimeout = fmt.Errorf("connect: %w", os.ErrDeadlineExceeded)
 // dial connects to the call's server. One timer serves both for the connect timeout and for starting to watch the
 // client, and most dials end before it fires.
 func (c *Call) dial() (*conn, error) {
+	if !c.mayDial() {
+		return nil, errReserved
+	}
 	clock := c.group.clock
 	timeout := c.Policy.ConnectTimeout
 	ctx, cancel := context.WithCancelCause(context.Background())

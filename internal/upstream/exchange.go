@@ -118,7 +118,7 @@ func (c *Call) send() error {
 		}
 		n, err := body.Read(in[:64<<10])
 		if err != nil && !errors.Is(err, io.EOF) {
-			return err
+			return c.bodyFailure(err)
 		}
 		if c.Chunked && n > 0 {
 			pending = append(append(httpmsg.AppendChunkSize(pending, int64(n)), in[:n]...), "\r\n"...)

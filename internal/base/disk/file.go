@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/edge/edge/internal/base/descriptors"
 	"github.com/edge/edge/internal/base/errno"
 )
 
@@ -27,6 +28,7 @@ func OpenFile(path string, flag int, mode uint32) (*os.File, error) {
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
+	descriptors.Opened(fd)
 	if flag&unix.O_NONBLOCK != 0 {
 		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flag&^unix.O_NONBLOCK) // it was for the opening
 	}

@@ -7,6 +7,7 @@ package usage
 
 import (
 	"errors"
+	"math"
 	"os"
 	"runtime"
 	"sync"
@@ -57,17 +58,24 @@ func (d Demand) BusySince(earlier Demand) float64 {
 
 // Files returns the share of descriptors in use, and their number, which is also what counting them costs.
 func Files() (share float64, open int) {
+	open, limit := OpenFiles()
+	return float64(open) / float64(limit), open
+}
+
+// OpenFiles counts the descriptors in use, and returns their limit.
+func OpenFiles() (open, limit int) {
+	var rlimit syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &rlimit) // fails only for bad arguments
+	limit = int(min(rlimit.Cur, math.MaxInt32))
 	dir, err := os.Open("/dev/fd")
 	if errors.Is(err, syscall.EMFILE) {
-		return 1, 0
+		return limit, limit
 	} else if err != nil {
-		return 0, 0
+		return 0, limit
 	}
 	defer func() { _ = dir.Close() }()
 	names, _ := dir.Readdirnames(0)
-	var limit syscall.Rlimit
-	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // fails only for bad arguments
-	return float64(len(names)) / float64(limit.Cur), len(names)
+	return len(names), limit
 }
 
 // quotaTTL is how long a quota is taken to hold. A container can be resized while it runs.

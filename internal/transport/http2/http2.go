@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/edge/edge/internal/base/headroom"
@@ -34,6 +35,7 @@ type Conn struct {
 	server   http.Server
 	listener oneConnListener
 	draining sync.Once
+	idle     atomic.Bool
 
 	mu       sync.Mutex
 	ended    bool // no more requests may start
@@ -60,6 +62,7 @@ func NewConn(socket net.Conn, settings Settings, clock plugin.Clock, serve func(
 		Protocols:                    new(http.Protocols),
 		ErrorLog:                     log.New(errorLog(settings.LogError), "", 0),
 		DisableGeneralOptionsHandler: true,
+		ConnState:                    func(_ net.Conn, state http.ConnState) { c.idle.Store(state == http.StateIdle) },
 		HTTP2: &http.HTTP2Config{
 			MaxConcurrentStreams:          settings.MaxStreams,
 			WriteByteTimeout:              settings.SendTimeout,
@@ -97,6 +100,9 @@ func (c *Conn) startRequest(serve func()) {
 	}
 	c.requests.Go(serve)
 }
+
+// Idle reports whether no stream is open.
+func (c *Conn) Idle() bool { return c.idle.Load() }
 
 // Drain tells the client to make no more requests, and closes the connection after those in progress.
 func (c *Conn) Drain() {

@@ -55,11 +55,22 @@ func isIdle(conn net.Conn, askKernel bool) bool {
 	if conn, ok := conn.(IdleChecker); ok {
 		return conn.IsIdle(askKernel)
 	}
-	err := Control(conn, func(fd int) error {
-		_, _, err := syscall.Recvfrom(fd, make([]byte, 1), syscall.MSG_PEEK)
+	_, err := peek(conn)
+	return errors.Is(err, syscall.EAGAIN) || errors.Is(err, errors.ErrUnsupported)
+}
+
+// HasInput reports whether bytes wait in the kernel. Any goroutine may call it.
+func HasInput(conn net.Conn) bool {
+	n, _ := peek(conn)
+	return n > 0
+}
+
+func peek(conn net.Conn) (n int, err error) {
+	err = Control(conn, func(fd int) (err error) {
+		n, _, err = syscall.Recvfrom(fd, make([]byte, 1), syscall.MSG_PEEK)
 		return err
 	})
-	return errors.Is(err, syscall.EAGAIN) || errors.Is(err, errors.ErrUnsupported)
+	return n, err
 }
 
 // DialFrom connects over TCP from a local IP address.

@@ -11,6 +11,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/edge/edge/internal/base/descriptors"
 )
 
 // poller is one edge-triggered epoll set. Go's own poller waits for it, so it holds no thread.
@@ -53,6 +55,7 @@ func register(fd int) (*Conn, error) {
 		_ = unix.Close(fd)
 		return nil, err
 	}
+	descriptors.SocketOpened(fd)
 	p := all[nextPoller.Add(1)%uint32(len(all))]
 	c := &Conn{fd: fd, poller: p}
 	p.mu.Lock()
@@ -80,6 +83,7 @@ func (p *poller) unregister(c *Conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.conns[c.fd] = nil
+	descriptors.SocketClosed()
 }
 
 func (p *poller) run(waiter syscall.RawConn) {

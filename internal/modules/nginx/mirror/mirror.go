@@ -57,7 +57,7 @@ func (c *copier) send(r plugin.Request) plugin.Outcome {
 	for _, uri := range c.uris {
 		to := route{modapi.RequestOf(r).Connection(), uri}
 		if !c.permits.take(r, to) {
-			c.permits.Drop(r, "a request was not mirrored, since too many copies are still under way")
+			c.permits.Drop(r, "a request was not mirrored, since too many copies are under way or files are short")
 			continue
 		}
 		r.Subrequest(plugin.Subrequest{

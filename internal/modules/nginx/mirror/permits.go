@@ -35,6 +35,9 @@ func permitsOf(c plugin.Config) *permits {
 
 // take reports whether r may be copied. A critical request has as many again kept for it.
 func (p *permits) take(r plugin.Request, to route) bool {
+	if modapi.ConfigOf(r.Block().Config()).Descriptors().Short() {
+		return false
+	}
 	return p.takeWithin(to, 1) || modapi.PriorityOf(r) == priority.Critical && p.takeWithin(to, 2)
 }
 

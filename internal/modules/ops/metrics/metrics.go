@@ -27,6 +27,7 @@ var Module = plugin.Module{
 var sections = []func(plugin.Config) func(*page){
 	trafficSection,
 	memorySection,
+	filesSection,
 	switchSection,
 	limitSection,
 	upstreamSection,

@@ -1,8 +1,8 @@
 // Package loadshed sheds requests as edge's own process nears its limits.
 //
 // A monitor samples the processor, memory and open files in the background. A shedder compares them with one
-// block's limit_resource, and refuses the lowest priorities first. A memoryGuard does so for memory in every
-// block, with or without the directive.
+// block's limit_resource, and refuses the lowest priorities first. A memoryGuard and a descriptorGuard do so in
+// every block, with or without the directive.
 package loadshed
 
 import (
@@ -71,6 +71,7 @@ func build(b plugin.Block, chain plugin.Chain) error {
 		chain.Use(plugin.Arrive, m.arrive)
 	}
 	buildMemoryGuard(b, chain)
+	buildDescriptorGuard(b, chain)
 	l, s := limitResource.Find(b)
 	if l == nil {
 		return nil

@@ -67,9 +67,7 @@ func (g *memoryGuard) admitRequest(r plugin.Request) plugin.Outcome {
 		return plugin.Next()
 	}
 	v := memoryStates.Get(r)
-	record := modapi.RecordOf(r)
-	// A request that came before the shortage may be on its way to an error page.
-	if v.judged || record.Stopped.Reason != "" || len(record.Attempts) > 0 {
+	if v.judged || isPastAdmission(r) {
 		return plugin.Next()
 	}
 	v.judged = true

@@ -67,7 +67,7 @@ func (c sender) Send(ctx context.Context, request queue.Request, admitted func()
 		switch o := call.Do(c.group); {
 		case refused && o.Reason == plugin.ReasonLimit:
 			attempt.Refused = cmp.Or(o.RetryAfter, time.Second)
-		case refused, o.Status == plugin.StatusClientGone:
+		case refused, o.Status == plugin.StatusClientGone, o.Reason == plugin.ReasonResource && !call.Sent:
 			attempt.Refused = guardPause
 		case o.IsNext():
 			attempt = c.receive(call, request.Location)

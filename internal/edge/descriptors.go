@@ -1,0 +1,114 @@
+package edge
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/edge/edge/internal/base/descriptors"
+	"github.com/edge/edge/internal/base/throttle"
+	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/transport/sockets"
+	"github.com/edge/edge/plugin"
+)
+
+// This file keeps the process under its limit on open files. Unused connections are closed first. Then
+// the module loadshed refuses requests, and last the listeners pause.
+
+const (
+	// How long an unused connection is spared: one that is silent, and one that is sending a handshake or a head.
+	silentGrace  = 100 * time.Millisecond
+	openingGrace = time.Second
+	// Making room takes at most one part in roomShare of the time, and is tried at most once in roomPause.
+	roomShare = 10
+	roomPause = 10 * time.Millisecond
+)
+
+type roomMaker struct {
+	once   singleflight.Group
+	next   time.Time // when it may be tried again, if the last try was in vain
+	logged throttle.Interval
+}
+
+func (c *config) Descriptors() *descriptors.Gauge { return c.options.Descriptors }
+
+// awaitDescriptor leaves new connections in the kernel's queue while there is no room for them.
+func (s *Server) awaitDescriptor(l *listener) {
+	for s.makeRoom(); !s.options.Descriptors.MayAccept() && !l.closed.Load(); s.makeRoom() {
+		plugin.Sleep(context.Background(), s.options.Clock, roomPause)
+	}
+}
+
+func (r *request) MakeRoom() { r.connection.server.makeRoom() }
+
+// MayCall is asked before a connection to an upstream is opened. A call without a client, such as a queue's
+// delivery, has a bound of its own.
+func (r *request) MayCall() bool {
+	gauge := r.config.options.Descriptors
+	if !gauge.Short() || r.connection.serial == 0 {
+		return true
+	}
+	level := modapi.PriorityOf(r)
+	if !gauge.MayCall(level) || !gauge.MayAccept() {
+		r.MakeRoom()
+	}
+	if gauge.MayCall(level) {
+		return true
+	}
+	gauge.Refused.Add(1)
+	return false
+}
+
+// makeRoom closes unused connections if descriptors are short. It may wait for silentGrace.
+func (s *Server) makeRoom() {
+	if !s.options.Descriptors.Short() {
+		return
+	}
+	_, _, _ = s.room.once.Do("", func() (any, error) {
+		clock := s.options.Clock
+		if clock.Now().After(s.room.next) && s.closeExcess() {
+			// A crowd that has just come would otherwise have requests refused while idle connections stay.
+			plugin.Sleep(s.alive, clock, silentGrace)
+			s.closeExcess()
+		}
+		return nil, nil
+	})
+}
+
+// closeExcess reports whether the shortage goes on, and more could be closed after their silentGrace.
+func (s *Server) closeExcess() (worthWaiting bool) {
+	gauge := s.options.Descriptors
+	now := s.options.Clock.Now()
+	gauge.Recount()
+	if !gauge.Short() {
+		return false
+	}
+	excess := gauge.Excess()
+	var closed, spared int
+	unused := s.unusedConnections(now)
+	for i, u := range unused {
+		age := now.Sub(u.since)
+		silent := u.isSilent()
+		switch {
+		case closed == excess:
+		case age < openingGrace && i >= len(unused)-gauge.Batch(): // the newest few may be checkouts
+		case silent && age >= silentGrace && sockets.HasInput(u.socket): // a request that waits for a worker
+		case age >= openingGrace || silent && age >= silentGrace:
+			u.closeIfUnused()
+			closed++
+		case silent:
+			spared++
+		}
+	}
+	gauge.Closed.Add(int64(closed))
+	if closed > 0 && s.room.logged.Allow(now, 10*time.Second) {
+		s.Logf(plugin.Error, "the limit of %d open files is near, so edge is closing connections that have no request "+
+			"in progress; see worker_rlimit_nofile", gauge.Limit())
+	}
+	if closed < excess {
+		ended := s.options.Clock.Now()
+		s.room.next = ended.Add(max(roomShare*ended.Sub(now), roomPause))
+	}
+	return gauge.Short() && spared > 0
+}
