@@ -48,6 +48,7 @@ func (r *request) ReadBody() plugin.Outcome {
 		return plugin.Status(http.StatusInternalServerError)
 	}
 	r.store.Memory = r.at.settings.bodyMemory
+	r.store.Gauge = r.config.Memory()
 	r.store.Dir = r.at.settings.bodyDir
 	length, err := httpmsg.Copy(&r.store, r.StreamBody())
 	if err != nil {

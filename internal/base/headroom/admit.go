@@ -47,11 +47,19 @@ func (g *Gauge) Admit(r *Reservation, level priority.Level, bytes int64) bool {
 func (g *Gauge) fitsLine(r *Reservation, level priority.Level, bytes int64) bool {
 	r.reserve(g.newer.Load(), bytes)
 	if level == priority.Critical ||
-		!g.Overrun() && g.needed.Load()+g.Reserved() <= g.share(sheddingLines[level.Index()]) {
+		!g.Overrun() && g.expected() <= g.share(sheddingLines[level.Index()]) {
 		return true
 	}
 	r.cancel()
 	return false
+}
+
+// expected is what will be needed. Requests may take more than they reserve, as with a large buffer or script,
+// and the growth shows that. Without new requests, it is that of a zone or a load, and says nothing of them.
+func (g *Gauge) expected() int64 {
+	const mostPerReserved = 16
+	unmeasured := g.unmeasured()
+	return g.needed.Load() + g.lasting.Load() + max(unmeasured, min(g.growth.Load(), mostPerReserved*unmeasured))
 }
 
 func (g *Gauge) fitsPastLine(r *Reservation, level priority.Level, bytes int64) bool {

@@ -15,6 +15,8 @@ type Reading struct {
 	Allowed int64
 	Held    int64 // with garbage
 	Needed  int64 // without it, as of the last collection
+	// Growth is how much of the rest the next collection will find needed, if the last one is any guide.
+	Growth int64
 }
 
 // Shares of the allowance. See sheddingLines for those of each priority.
@@ -43,8 +45,8 @@ type Gauge struct {
 	measure   func() Reading
 	measuring sync.Mutex
 
-	allowed, held, needed atomic.Int64
-	short                 atomic.Bool
+	allowed, held, needed, growth atomic.Int64
+	short                         atomic.Bool
 
 	reservations
 }
@@ -70,11 +72,15 @@ func (g *Gauge) read() {
 	g.allowed.Store(now.Allowed)
 	g.held.Store(now.Held)
 	g.needed.Store(now.Needed)
+	g.growth.Store(now.Growth)
 	g.short.Store(now.Held+g.Reserved() > g.share(shortFrom))
 }
 
 // Sample is for each request to call. Now and then, it takes a reading.
 func (g *Gauge) Sample() {
+	if g == nil {
+		return
+	}
 	mask := uint32(readEvery - 1)
 	if g.short.Load() {
 		mask = readEveryWhenShort - 1
@@ -87,7 +93,7 @@ func (g *Gauge) Sample() {
 
 // Reading returns the latest one.
 func (g *Gauge) Reading() Reading {
-	return Reading{Allowed: g.allowed.Load(), Held: g.held.Load(), Needed: g.needed.Load()}
+	return Reading{Allowed: g.allowed.Load(), Held: g.held.Load(), Needed: g.needed.Load(), Growth: g.growth.Load()}
 }
 
 func (g *Gauge) share(of float64) int64 { return int64(of * float64(g.allowed.Load())) }

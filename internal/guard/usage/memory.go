@@ -13,24 +13,41 @@ type heap struct {
 	mapped  int64 // never falls
 	held    int64 // without what has been given back to the system
 	garbage int64 // of held: what is free, or newer than the last collection
+	growth  int64 // of garbage: what is likely to survive the next collection
 	cycles  uint64
 }
 
 // heapReader reads that without allocating, or stopping the world.
-type heapReader [6]metrics.Sample
+type heapReader struct {
+	samples [7]metrics.Sample
+
+	// These are as of the first reading after the last collection.
+	cycles, live, allocated int64
+	survival                float64 // the share of what was allocated before it by which the live heap grew
+}
 
 func newHeapReader() *heapReader {
-	return &heapReader{
+	return &heapReader{samples: [...]metrics.Sample{
 		{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"},
 		{Name: "/memory/classes/heap/free:bytes"}, {Name: "/memory/classes/heap/objects:bytes"},
-		{Name: "/gc/heap/live:bytes"}, {Name: "/gc/cycles/total:gc-cycles"},
-	}
+		{Name: "/gc/heap/live:bytes"}, {Name: "/gc/cycles/total:gc-cycles"}, {Name: "/gc/heap/allocs:bytes"},
+	}}
 }
 
 func (r *heapReader) read() heap {
-	metrics.Read(r[:])
-	at := func(i int) int64 { return int64(r[i].Value.Uint64()) }
-	return heap{mapped: at(0), held: at(0) - at(1), garbage: at(2) + max(at(3)-at(4), 0), cycles: uint64(at(5))}
+	metrics.Read(r.samples[:])
+	at := func(i int) int64 { return int64(r.samples[i].Value.Uint64()) }
+	if at(5) != r.cycles {
+		r.survival = min(max(float64(at(4)-r.live)/float64(max(at(6)-r.allocated, 1)), 0), 1)
+		r.cycles = at(5)
+		r.live = at(4)
+		r.allocated = at(6)
+	}
+	recent := max(at(3)-at(4), 0)
+	return heap{
+		mapped: at(0), held: at(0) - at(1), garbage: at(2) + recent, growth: int64(r.survival * float64(recent)),
+		cycles: uint64(r.cycles),
+	}
 }
 
 // footprint is the system's account of the process, in bytes. What it does not tell is 0.
@@ -69,14 +86,20 @@ type allowance struct {
 // collectorLimit is what the runtime may hold. It always leaves some room for garbage, or a process
 // whose zones and caches fill its allowance would do nothing but collect.
 func (a allowance) collectorLimit(needed int64) int64 {
-	const leastGarbage = 0.06
 	bytes := float64(a.bytes)
-	return int64(max(headroom.CollectAt*bytes, float64(needed)+leastGarbage*bytes)) - a.outside
+	garbage := max((garbageBelow*bytes-float64(needed))/2, leastGarbage*bytes)
+	return int64(max(headroom.CollectAt*bytes, float64(needed)+garbage)) - a.outside
 }
+
+// Garbage may take half of what is left below garbageBelow. Both are shares of the allowance.
+const (
+	garbageBelow = 0.95
+	leastGarbage = 0.02
+)
 
 func (a allowance) reading(h heap) headroom.Reading {
 	held := max(h.held+a.outside, 0)
-	return headroom.Reading{Allowed: a.bytes, Held: held, Needed: max(held-h.garbage, 0)}
+	return headroom.Reading{Allowed: a.bytes, Held: held, Needed: max(held-h.garbage, 0), Growth: h.growth}
 }
 
 const (

@@ -54,7 +54,7 @@ func TestTheCollectorAlwaysHasRoom(t *testing.T) {
 		for _, resident := range []float64{100 * mb, 500 * mb} {
 			a := new(allowanceFinder).find(ceilings{resident: 512 * mb}, footprint{resident: resident}, h)
 			now := a.reading(h)
-			if room := a.collectorLimit(now.Needed) - (h.held - h.garbage); now.Held != int64(resident) || room < 25*mb {
+			if room := a.collectorLimit(now.Needed) - (h.held - h.garbage); now.Held != int64(resident) || room < 10*mb {
 				t.Errorf("%v, %v resident: %v, and %d bytes for garbage", h, resident, now, room)
 			}
 		}

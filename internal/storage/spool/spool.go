@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/edge/edge/internal/base/disk"
+	"github.com/edge/edge/internal/base/headroom"
 )
 
 // tempFile returns a file that has no name, so that nothing is left after a crash.
@@ -47,6 +48,8 @@ var rescuedBytes atomic.Int64
 type Store struct {
 	Memory int64  // how much is held without a file
 	Dir    string // for the file; "" is the system's
+	// Gauge, if given, has a long body go to its file early while memory is short.
+	Gauge *headroom.Gauge
 
 	buffered []byte
 	file     *disk.File
@@ -56,7 +59,7 @@ type Store struct {
 
 func (s *Store) Write(p []byte) (n int, err error) {
 	s.size += int64(len(p))
-	if s.size <= s.Memory {
+	if s.file == nil && s.size <= s.Memory && !s.shouldSpill() {
 		s.buffered = append(s.buffered, p...)
 		return len(p), nil
 	}
@@ -64,6 +67,10 @@ func (s *Store) Write(p []byte) (n int, err error) {
 		err = s.moveToFile()
 	}
 	switch {
+	case err != nil && s.size <= s.Memory: // a server without a disk relies on that much
+		s.Gauge = nil
+		s.buffered = append(s.buffered, p...)
+		return len(p), nil
 	case s.rescued > 0 || errors.Is(err, disk.ErrHung):
 		return s.rescue(p)
 	case err != nil:
@@ -94,6 +101,17 @@ func (s *Store) rescue(p []byte) (int, error) {
 	}
 	s.buffered = append(s.buffered, p...)
 	return len(p), nil
+}
+
+// shortBody is never worth a file.
+const shortBody = 32 << 10
+
+func (s *Store) shouldSpill() bool {
+	if s.size <= shortBody || s.Gauge == nil {
+		return false
+	}
+	s.Gauge.Sample()
+	return s.Gauge.Short()
 }
 
 // Reader returns all that was written.

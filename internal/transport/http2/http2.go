@@ -125,6 +125,7 @@ type yieldingConn struct {
 }
 
 func (c yieldingConn) Read(p []byte) (int, error) {
+	c.memory.Sample()
 	if c.memory.Short() {
 		runtime.Gosched()
 	}

@@ -93,8 +93,12 @@ func bufferedBody(r plugin.Request) int64 {
 
 // admitResponse judges a read again when its response turns out to be large. Calls that wait cost little, and an
 // upstream may answer them all at once. A write has taken effect by now, so its client must learn the result.
+//
+// Over HTTP/2 a client can hold up a small response too, so one that has met no limit, as from "return", is judged.
 func (g *memoryGuard) admitResponse(r plugin.Request) plugin.Outcome {
-	if length := r.Response().Length; length >= 0 && length <= largeResponse {
+	length := r.Response().Length
+	large := length < 0 || length > largeResponse
+	if !large && (length == 0 || !g.gauge.Short() || r.Protocol() != "HTTP/2.0") {
 		return plugin.Next()
 	}
 	g.gauge.Sample()
@@ -102,15 +106,19 @@ func (g *memoryGuard) admitResponse(r plugin.Request) plugin.Outcome {
 		return plugin.Next()
 	}
 	v := memoryStates.Get(r)
-	if v.refusals != nil {
+	if v.refusals != nil || v.judged && !large {
 		return plugin.Next()
+	}
+	cost := int64(requestCost)
+	if large {
+		cost = largeResponseCost
 	}
 	// It gives way to no new request, since the work for it has been done.
 	level := max(modapi.PriorityOf(r), priority.High)
 	if !modapi.IsRead(r) {
 		level = priority.Critical
 	}
-	if g.gauge.Admit(&v.Reservation, level, largeResponseCost) || level == priority.Critical {
+	if g.gauge.Admit(&v.Reservation, level, cost) || level == priority.Critical {
 		return plugin.Next()
 	}
 	return g.refuse(r, v)

@@ -40,6 +40,8 @@ func startWithMemory(w *edgetest.World, percent int64) *memory {
 	w.Shop("81")
 	w.Write("html/large", strings.Repeat("a page ", 20_000))
 	w.Start("", shop+`http2 on; location /large { root html; } location /waiting { echo_sleep 30; }
+		location /text { return 200 text; }
+		location /form { client_body_buffer_size 1m; echo_read_request_body; echo_sleep 5; echo -n $request_body; }
 		location /slow { proxy_pass http://127.0.0.1:82; }`)
 	return m
 }
@@ -252,5 +254,30 @@ func TestRangesAreNotGatheredWhileMemoryIsShort(t *testing.T) {
 		m.set(50)
 		w.Get("/large", "Range: bytes=5-6,1-2").Want(200)
 		w.Get("/large", "Range: bytes=1-2,5-6").Want(206)
+	})
+}
+
+func TestAReturnOverHTTP2IsJudgedToo(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		m := startWithMemory(w, 70)
+		for range 3 {
+			client := http2Client(w)
+			for range 50 {
+				go func() { statusOf(client.Get("http://shop/text")) }() //nolint:bodyclose // it is never read
+			}
+		}
+		time.Sleep(time.Second)
+		if m.Refused() < 50 {
+			t.Errorf("%d were refused", m.Refused())
+		}
+		w.Get("/text").Want(200, "text")
+	})
+}
+
+func TestABodyThatGoesToItsFileEarlyIsStillAVariable(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		startWithMemory(w, 50)
+		body := strings.Repeat("an order", 20_000)
+		w.Post("/form", body).Want(200, body)
 	})
 }
