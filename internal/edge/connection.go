@@ -40,6 +40,7 @@ type connection struct {
 }
 
 func (s *Server) newConnection(l *listener, socket net.Conn) *connection {
+	s.limitUnsent(socket)
 	c := &connection{
 		server:   s,
 		listener: l,

@@ -1,10 +1,14 @@
 package edge
 
 import (
+	"net"
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/edge/edge/internal/base/headroom"
+	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/plugin"
 )
 
@@ -73,6 +77,18 @@ func (r *request) SendNoPage() {
 	r.head.NoLingering = true
 	c := r.connection
 	if conn := c.http2.Load(); conn != nil && !c.servedCritical.Load() {
-		conn.Drain()
+		conn.Shed()
+	}
+}
+
+// maxUnsent is enough to keep a fast link busy. What has been sent and awaits its acknowledgement comes on top.
+const maxUnsent = 128 << 10
+
+// limitUnsent keeps a slow client from having megabytes wait in the kernel, where they count against the allowance.
+func (s *Server) limitUnsent(socket net.Conn) {
+	if s.options.Memory.CountsSockets() {
+		_ = sockets.Control(socket, func(fd int) error { // a Unix socket has no such option, and a small buffer
+			return unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, maxUnsent)
+		})
 	}
 }

@@ -17,6 +17,8 @@ type Reading struct {
 	Needed  int64 // without it, as of the last collection
 	// Growth is how much of the rest the next collection will find needed, if the last one is any guide.
 	Growth int64
+	// CountsSockets says that the kernel's buffers for sockets are part of Held.
+	CountsSockets bool
 }
 
 // Shares of the allowance. See sheddingLines for those of each priority.
@@ -46,7 +48,7 @@ type Gauge struct {
 	measuring sync.Mutex
 
 	allowed, held, needed, growth atomic.Int64
-	short                         atomic.Bool
+	short, countsSockets          atomic.Bool
 
 	reservations
 }
@@ -73,6 +75,7 @@ func (g *Gauge) read() {
 	g.held.Store(now.Held)
 	g.needed.Store(now.Needed)
 	g.growth.Store(now.Growth)
+	g.countsSockets.Store(now.CountsSockets)
 	g.short.Store(now.Held+g.Reserved() > g.share(shortFrom))
 }
 
@@ -93,8 +96,14 @@ func (g *Gauge) Sample() {
 
 // Reading returns the latest one.
 func (g *Gauge) Reading() Reading {
-	return Reading{Allowed: g.allowed.Load(), Held: g.held.Load(), Needed: g.needed.Load(), Growth: g.growth.Load()}
+	return Reading{
+		Allowed: g.allowed.Load(), Held: g.held.Load(), Needed: g.needed.Load(), Growth: g.growth.Load(),
+		CountsSockets: g.CountsSockets(),
+	}
 }
+
+// CountsSockets is that of the latest reading.
+func (g *Gauge) CountsSockets() bool { return g != nil && g.countsSockets.Load() }
 
 func (g *Gauge) share(of float64) int64 { return int64(of * float64(g.allowed.Load())) }
 

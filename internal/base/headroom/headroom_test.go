@@ -67,11 +67,11 @@ func TestWhoIsAdmitted(t *testing.T) {
 		normal   int
 		critical bool
 	}{
-		"garbage sheds nothing":              {Reading{1000, 850, 100, 0}, 580, true},
-		"zones leave room for some requests": {Reading{1000, 880, 820, 0}, 80, true},
-		"requests take more than they say":   {Reading{1000, 850, 400, 400}, 92, true},
-		"the collector is behind":            {Reading{1000, 930, 100, 0}, 10, true},
-		"nothing is left":                    {Reading{1000, 990, 900, 0}, 0, false},
+		"garbage sheds nothing":              {Reading{1000, 850, 100, 0, false}, 580, true},
+		"zones leave room for some requests": {Reading{1000, 880, 820, 0, false}, 80, true},
+		"requests take more than they say":   {Reading{1000, 850, 400, 400, false}, 92, true},
+		"the collector is behind":            {Reading{1000, 930, 100, 0, false}, 10, true},
+		"nothing is left":                    {Reading{1000, 990, 900, 0, false}, 0, false},
 	} {
 		g := gaugeOf(&c.now)
 		normal := len(fill(g, priority.Normal))

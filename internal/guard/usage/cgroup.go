@@ -81,19 +81,28 @@ func (q *quota) tighten(dir string) {
 	}
 }
 
-// unusedMemory is the least that any group has left. Its other processes count, and so do the
-// buffers of sockets and files in memory, but not what the system can take back.
-func (q quota) unusedMemory() float64 {
-	unused := math.Inf(1)
+// groupMemory is the state of the group that has the least memory left.
+type groupMemory struct {
+	// unused leaves out what other processes and files in memory take, but not what the system can take back.
+	unused        float64
+	sockets       float64 // the kernel's buffers for them
+	countsSockets bool    // only version 2 does
+}
+
+func (q quota) tightestGroup() groupMemory {
+	tightest := groupMemory{unused: math.Inf(1)}
 	for _, group := range q.memoryGroups {
 		stat := namedNumbers(filepath.Join(group.dir, "memory.stat"))
-		used := stat["anon"] + stat["shmem"] + stat["sock"] + stat["slab_unreclaimable"]
+		sockets, countsSockets := stat["sock"]
+		used := stat["anon"] + stat["shmem"] + sockets + stat["slab_unreclaimable"]
 		if resident, isVersion1 := stat["total_rss"]; isVersion1 {
 			used = resident + stat["total_shmem"]
 		}
-		unused = min(unused, group.bytes-used)
+		if unused := group.bytes - used; unused < tightest.unused {
+			tightest = groupMemory{unused, sockets, countsSockets}
+		}
 	}
-	return unused
+	return tightest
 }
 
 // namedNumbers reads lines that start with a name and a number.

@@ -2,53 +2,10 @@ package usage
 
 import (
 	"math"
-	"runtime/metrics"
 	"syscall"
 
 	"github.com/edge/edge/internal/base/headroom"
 )
-
-// heap is the Go runtime's account of its own memory, in bytes.
-type heap struct {
-	mapped  int64 // never falls
-	held    int64 // without what has been given back to the system
-	garbage int64 // of held: what is free, or newer than the last collection
-	growth  int64 // of garbage: what is likely to survive the next collection
-	cycles  uint64
-}
-
-// heapReader reads that without allocating, or stopping the world.
-type heapReader struct {
-	samples [7]metrics.Sample
-
-	// These are as of the first reading after the last collection.
-	cycles, live, allocated int64
-	survival                float64 // the share of what was allocated before it by which the live heap grew
-}
-
-func newHeapReader() *heapReader {
-	return &heapReader{samples: [...]metrics.Sample{
-		{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"},
-		{Name: "/memory/classes/heap/free:bytes"}, {Name: "/memory/classes/heap/objects:bytes"},
-		{Name: "/gc/heap/live:bytes"}, {Name: "/gc/cycles/total:gc-cycles"}, {Name: "/gc/heap/allocs:bytes"},
-	}}
-}
-
-func (r *heapReader) read() heap {
-	metrics.Read(r.samples[:])
-	at := func(i int) int64 { return int64(r.samples[i].Value.Uint64()) }
-	if at(5) != r.cycles {
-		r.survival = min(max(float64(at(4)-r.live)/float64(max(at(6)-r.allocated, 1)), 0), 1)
-		r.cycles = at(5)
-		r.live = at(4)
-		r.allocated = at(6)
-	}
-	recent := max(at(3)-at(4), 0)
-	return heap{
-		mapped: at(0), held: at(0) - at(1), garbage: at(2) + recent, growth: int64(r.survival * float64(recent)),
-		cycles: uint64(r.cycles),
-	}
-}
 
 // footprint is the system's account of the process, in bytes. What it does not tell is 0.
 type footprint struct {
@@ -60,14 +17,22 @@ type footprint struct {
 // ceilings is the most that each figure of a footprint may be.
 type ceilings footprint
 
-// currentCeilings leaves out what others hold of the cgroup's memory and of the machine's.
-func currentCeilings(f footprint) ceilings {
+// look reads the system. It leaves out what others hold of the cgroup's memory and of the machine's.
+// It returns false if the system has not told, as when the descriptors have run out.
+func (a *allowanceFinder) look(f footprint, h heap) (allowance, bool) {
+	if f.resident == 0 {
+		return allowance{}, false
+	}
 	q := currentQuota()
-	return ceilings{
-		resident: min(q.bytes, physical(), f.resident+available(), f.resident+q.unusedMemory()),
+	group := q.tightestGroup()
+	f.resident += group.sockets
+	found := a.find(ceilings{
+		resident: min(q.bytes, physical(), f.resident+available(), f.resident+group.unused),
 		data:     rlimit(syscall.RLIMIT_DATA),
 		size:     rlimit(syscall.RLIMIT_AS),
-	}
+	}, f, h)
+	found.countsSockets = group.countsSockets
+	return found, true
 }
 
 func rlimit(resource int) float64 {
@@ -81,6 +46,8 @@ type allowance struct {
 	source  string
 	bytes   int64
 	outside int64 // what counts against it beside the runtime's memory; negative where that is not all resident
+
+	countsSockets bool
 }
 
 // collectorLimit is what the runtime may hold. It always leaves some room for garbage, or a process
@@ -99,7 +66,9 @@ const (
 
 func (a allowance) reading(h heap) headroom.Reading {
 	held := max(h.held+a.outside, 0)
-	return headroom.Reading{Allowed: a.bytes, Held: held, Needed: max(held-h.garbage, 0), Growth: h.growth}
+	return headroom.Reading{
+		Allowed: a.bytes, Held: held, Needed: max(held-h.garbage, 0), Growth: h.growth, CountsSockets: a.countsSockets,
+	}
 }
 
 const (
@@ -146,11 +115,10 @@ func bounded(bytes float64) int64 { return int64(min(max(bytes, leastAllowance),
 
 // Memory returns the share of the allowance that is held, garbage included.
 func Memory() float64 {
-	f := currentFootprint()
 	h := newHeapReader().read()
-	if f.resident == 0 {
+	allowed, ok := new(allowanceFinder).look(currentFootprint(), h)
+	if !ok {
 		return 0
 	}
-	now := new(allowanceFinder).find(currentCeilings(f), f, h).reading(h)
-	return float64(now.Held) / float64(now.Allowed)
+	return float64(allowed.reading(h).Held) / float64(allowed.bytes)
 }

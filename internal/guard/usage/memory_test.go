@@ -22,11 +22,11 @@ func TestTheTightestCeilingIsTheAllowance(t *testing.T) {
 		ceilings ceilings
 		want     allowance
 	}{
-		{ceilings{512 * mb, none, none}, allowance{"the cgroup or the machine", 512 * mb, 10 * mb}},
-		{ceilings{512 * mb, 4096 * mb, 8192 * mb}, allowance{"the cgroup or the machine", 512 * mb, 10 * mb}},
-		{ceilings{8192 * mb, 512 * mb, none}, allowance{"RLIMIT_DATA", 388 * mb, 0}},
-		{ceilings{8192 * mb, 1024 * mb, 1776 * mb}, allowance{"RLIMIT_AS", 388 * mb, 0}},
-		{ceilings{8192 * mb, none, 1300 * mb}, allowance{"RLIMIT_AS", leastAllowance, 0}},
+		{ceilings{512 * mb, none, none}, allowance{"the cgroup or the machine", 512 * mb, 10 * mb, false}},
+		{ceilings{512 * mb, 4096 * mb, 8192 * mb}, allowance{"the cgroup or the machine", 512 * mb, 10 * mb, false}},
+		{ceilings{8192 * mb, 512 * mb, none}, allowance{"RLIMIT_DATA", 388 * mb, 0, false}},
+		{ceilings{8192 * mb, 1024 * mb, 1776 * mb}, allowance{"RLIMIT_AS", 388 * mb, 0, false}},
+		{ceilings{8192 * mb, none, 1300 * mb}, allowance{"RLIMIT_AS", leastAllowance, 0, false}},
 	} {
 		if got := new(allowanceFinder).find(c.ceilings, f, h); got != c.want {
 			t.Errorf("%v: got %v, want %v", c.ceilings, got, c.want)
@@ -62,9 +62,9 @@ func TestTheCollectorAlwaysHasRoom(t *testing.T) {
 }
 
 func TestOthersInTheGroupLeaveLess(t *testing.T) {
-	for stat, want := range map[string]float64{
-		"anon 100\nfile 700\nsock 50\nshmem 20\nslab_unreclaimable 5\n": 825,
-		"rss 1\ncache 700\ntotal_rss 300\ntotal_shmem 20\n":             680,
+	for stat, want := range map[string]groupMemory{
+		"anon 100\nfile 700\nsock 50\nshmem 20\nslab_unreclaimable 5\n": {825, 50, true},
+		"rss 1\ncache 700\ntotal_rss 300\ntotal_shmem 20\n":             {680, 0, false},
 	} {
 		dir := t.TempDir()
 		for name, text := range map[string]string{"memory.stat": stat, "memory.max": "1000"} {
@@ -74,7 +74,7 @@ func TestOthersInTheGroupLeaveLess(t *testing.T) {
 		}
 		q := quota{bytes: math.Inf(1)}
 		q.tighten(dir)
-		if got := q.unusedMemory(); got != want {
+		if got := q.tightestGroup(); got != want {
 			t.Errorf("%q leaves %v, not %v", stat, got, want)
 		}
 	}

@@ -87,11 +87,13 @@ func (w *MemoryWatch) findAllowance() {
 	before := w.heap.read()
 	f := currentFootprint()
 	after := w.heap.read()
-	// The last allowance stands when the descriptors have run out, or the two accounts are not of one moment.
+	// The last allowance stands if the two accounts are not of one moment.
 	const drift = 2 << 20
 	steady := max(after.held-before.held, before.held-after.held, after.mapped-before.mapped) < drift
-	if f.resident > 0 && (steady || w.Gauge == nil) {
-		found := w.finder.find(currentCeilings(f), f, after)
+	if !steady && w.Gauge != nil {
+		return
+	}
+	if found, ok := w.finder.look(f, after); ok {
 		w.allowance.Store(&found)
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"math"
 	"net"
 	"net/http"
-	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -34,6 +33,7 @@ type Settings struct {
 type Conn struct {
 	server   http.Server
 	listener oneConnListener
+	paced    pacedConn
 	draining sync.Once
 	idle     atomic.Bool
 
@@ -53,8 +53,8 @@ func connectionWindow(streams int) int {
 
 // NewConn prepares to serve socket, whose TLS, if any, is already set up.
 func NewConn(socket net.Conn, settings Settings, clock plugin.Clock, serve func(*httpmsg.Head, httpmsg.Client)) *Conn {
-	socket = yieldingConn{socket, settings.Memory}
-	c := &Conn{listener: oneConnListener{socket: &notifyingConn{Conn: socket, closed: make(chan struct{})}}}
+	c := &Conn{paced: pacedConn{Conn: socket, memory: settings.Memory, clock: clock}}
+	c.listener.socket = &notifyingConn{Conn: &c.paced, closed: make(chan struct{})}
 	c.server = http.Server{
 		ReadHeaderTimeout:            settings.HeadTimeout,
 		IdleTimeout:                  settings.IdleTimeout,
@@ -71,6 +71,8 @@ func NewConn(socket net.Conn, settings Settings, clock plugin.Clock, serve func(
 			MaxReceiveBufferPerConnection: connectionWindow(settings.MaxStreams),
 		},
 		Handler: http.HandlerFunc(func(out http.ResponseWriter, in *http.Request) {
+			c.paced.handlers.Add(1)
+			defer c.paced.handlers.Add(-1)
 			nethttp.NewStream(out, in, in.RequestURI, clock).Run(c.startRequest, serve)
 		}),
 	}
@@ -115,21 +117,6 @@ type errorLog func(message string)
 func (l errorLog) Write(line []byte) (int, error) {
 	l(strings.TrimSuffix(string(line), "\n"))
 	return len(line), nil
-}
-
-// yieldingConn lets other goroutines run before each read while memory is short. Otherwise net/http would open all
-// the streams that a crowd has sent, each with its memory, before the first of them could be refused.
-type yieldingConn struct {
-	net.Conn
-	memory *headroom.Gauge
-}
-
-func (c yieldingConn) Read(p []byte) (int, error) {
-	c.memory.Sample()
-	if c.memory.Short() {
-		runtime.Gosched()
-	}
-	return c.Conn.Read(p)
 }
 
 // notifyingConn tells when net/http has finished with the socket.
