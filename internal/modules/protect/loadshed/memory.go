@@ -109,9 +109,9 @@ func (g *memoryGuard) admitResponse(r plugin.Request) plugin.Outcome {
 	if v.refusals != nil || v.judged && !large {
 		return plugin.Next()
 	}
-	cost := int64(requestCost)
-	if large {
-		cost = largeResponseCost
+	cost := int64(largeResponseCost)
+	if length >= 0 {
+		cost = min(cost, requestCost+length)
 	}
 	// It gives way to no new request, since the work for it has been done.
 	level := max(modapi.PriorityOf(r), priority.High)

@@ -111,13 +111,23 @@ func (m *monitor) adjustThrottle(now time.Time) {
 // checkMemory does not shed for garbage. Go lets that grow to the size of what is live,
 // and an edge that refuses everything would allocate too little ever to collect it.
 func (m *monitor) checkMemory(now time.Time) {
-	used := usage.Memory()
+	used := m.memoryUsed()
 	if guard.ShedShare(priority.Crawler, used/m.minMemory) > 0 && !now.Before(m.scavengeAt) {
 		debug.FreeOSMemory()
-		used = usage.Memory()
+		used = m.memoryUsed()
 		m.scavengeAt = now.Add(scavengePeriod)
 	}
 	m.memory.store(used)
+}
+
+func (m *monitor) memoryUsed() float64 {
+	gauge := modapi.ConfigOf(m.config).Memory()
+	if gauge == nil {
+		return usage.Memory()
+	}
+	gauge.Update()
+	now := gauge.Reading()
+	return float64(now.Needed) / float64(now.Allowed)
 }
 
 // mayReport has the operator told of shedding, but seldom: logging each refusal would add to the load.
