@@ -113,6 +113,12 @@ groups:
         annotations:
           summary: "A log of {{ $labels.instance }} is blocked, or its disk is full."
 
+      - alert: EdgeShedsForMemory
+        expr: increase(edge_memory_shed_total[5m]) > 0
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.instance }} is refusing requests for want of memory. Add memory or nodes."
+
       - alert: EdgeLoginsFailing
         expr: sum(increase(edge_admin_failed_logins_total[10m])) > 30
         labels: {severity: warning}

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/edge/edge/internal/base/headroom"
 	"github.com/edge/edge/internal/testkit/edgetest"
 )
 
@@ -86,6 +87,7 @@ func TestClientsCannotAddSeries(t *testing.T) {
 
 func TestAlertsAndDocsNameRealMetrics(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
+		w.Options.Memory = headroom.New(func() headroom.Reading { return headroom.Reading{Allowed: 1 << 30} })
 		start(w)
 		page := w.Get("/metrics")
 		alerts, err := os.ReadFile("../../../../conf/alerts.yml")
