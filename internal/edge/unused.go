@@ -19,9 +19,11 @@ type unusedMark struct {
 type unusedConnection struct {
 	*connection
 	since time.Time
+	rank  int
 }
 
-// unusedConnections lists them, the longest unused first.
+// unusedConnections lists them, the longest unused first. Those that have had a critical request come last, since a
+// close may cross their next one.
 func (s *Server) unusedConnections(now time.Time) (all []unusedConnection) {
 	s.eachConnection(func(c *connection) {
 		if c.inProgress.Load() != 0 {
@@ -34,10 +36,14 @@ func (s *Server) unusedConnections(now time.Time) (all []unusedConnection) {
 		case requests != c.unused.requests:
 			c.unused = unusedMark{now, requests}
 		}
-		all = append(all, unusedConnection{c, c.unused.since})
+		u := unusedConnection{connection: c, since: c.unused.since}
+		if c.servedCritical.Load() {
+			u.rank = 1
+		}
+		all = append(all, u)
 	})
 	slices.SortFunc(all, func(a, b unusedConnection) int {
-		return cmp.Or(a.since.Compare(b.since), cmp.Compare(a.serial, b.serial))
+		return cmp.Or(cmp.Compare(a.rank, b.rank), a.since.Compare(b.since), cmp.Compare(a.serial, b.serial))
 	})
 	return all
 }

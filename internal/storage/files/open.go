@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/edge/edge/internal/base/descriptors"
 	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/base/errno"
 	"github.com/edge/edge/internal/transport/httpmsg"
@@ -38,6 +39,7 @@ func open(path string) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
+	descriptors.Opened(fd)
 	var info unix.Stat_t
 	_, err = errno.Retry(func() (int, error) { return 0, unix.Fstat(fd, &info) })
 	kind := info.Mode & unix.S_IFMT
