@@ -8,6 +8,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/cosocket"
 	"github.com/edge/edge/internal/script/luavm"
@@ -134,26 +135,32 @@ func (w *worker) newBody(l *lua.LState) *bytes.Buffer {
 	return body
 }
 
+func openBody(path string) (*os.File, error) {
+	open := func() (*os.File, error) { return disk.OpenFile(path, os.O_RDONLY, 0) }
+	return disk.Call(path, disk.Usual, open, disk.Close)
+}
+
 func (w *worker) setBodyFile(l *lua.LState) int {
 	c := w.replaceableBody(l)
 	path := w.engine.config.Path(bind.CheckText(l, 1))
-	file, err := os.Open(path)
+	file, err := openBody(path)
 	if written := w.engine.config.WritePath(path); err != nil && written != path {
-		file, err = os.Open(written)
+		file, err = openBody(written)
 	}
 	if err != nil {
 		l.RaiseError("%v", err)
 	}
 	c.bodyFiles = append(c.bodyFiles, file)
-	info, err := file.Stat()
+	info, err := disk.Call(file.Name(), disk.Usual, file.Stat, nil)
 	if err == nil && l.ToBool(2) {
-		err = os.Remove(w.engine.config.WritePath(path)) // it lasts while it is open
+		written := w.engine.config.WritePath(path)
+		err = disk.Do(written, disk.Usual, func() error { return os.Remove(written) }) // it lasts while it is open
 	} else if err == nil {
 		c.bodyPath = file.Name()
 	}
 	if err != nil {
 		l.RaiseError("%v", err)
 	}
-	c.request.SetBody(io.NewSectionReader(file, 0, info.Size()))
+	c.request.SetBody(io.NewSectionReader(&disk.File{OS: file, Patience: disk.Usual}, 0, info.Size()))
 	return 0
 }

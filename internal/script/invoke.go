@@ -8,6 +8,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/luavm"
@@ -49,7 +50,7 @@ func (c *requestState) Release() {
 		c.first.releaseHeld()
 	}
 	for _, file := range c.bodyFiles {
-		_ = file.Close() // it was only read
+		disk.Close(file)
 	}
 	output := c.output[:0]
 	held := c.first.held

@@ -1,8 +1,11 @@
 package luavm
 
 import (
+	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -73,6 +76,23 @@ func TestAWaitForAProcessorIsNotCharged(t *testing.T) {
 		t.Error(err)
 	}
 	mustFail(t, vm, time.Millisecond, `while true do end`, "lua_timeout")
+}
+
+func TestAFileThatHangsIsGivenUp(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "pipe")
+	if err := syscall.Mkfifo(path, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	silent, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer silent.Close()
+	vm := newVM(t)
+	vm.State().SetGlobal("path", lua.LString(path))
+	for _, code := range []string{`assert(io.open(path):read "*a")`, `assert(io.open(path, "a"))`, `dofile(path)`} {
+		mustFail(t, vm, time.Minute, code, "the file system does not answer")
+	}
 }
 
 func TestOversizedValuesAreRefused(t *testing.T) {

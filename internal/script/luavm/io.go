@@ -101,7 +101,7 @@ func (vm *VM) openFile(name, mode string) (*file, error) {
 	if flags == os.O_RDONLY {
 		path = vm.readPath
 	}
-	f, err := os.OpenFile(path(name), flags|syscall.O_NONBLOCK, 0o666) // or a named pipe would wait for its other end
+	f, err := openOnDisk(path(name), flags)
 	return &file{File: f}, err
 }
 
@@ -147,9 +147,9 @@ func (io *files) lines(l *lua.LState) int {
 }
 
 func (io *files) tempFile(l *lua.LState) int {
-	f, err := os.CreateTemp("", "lua_")
+	f, err := createTemp("")
 	if err == nil {
-		err = os.Remove(f.Name())
+		err = removeFile(f.Name())
 	}
 	if err != nil {
 		return pushFileResult(l, err, "")

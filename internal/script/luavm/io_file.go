@@ -45,7 +45,7 @@ func succeedIfOpen(l *lua.LState) int {
 // withDeadline runs a read or write, which on a pipe may take no longer than the task has left.
 func (vm *VM) withDeadline(l *lua.LState, f *file, transfer func() error) error {
 	var err error
-	if !f.standard && f.SetDeadline(time.Time{}) == nil { // an ordinary file has no deadline
+	if f.command != nil {
 		vm.task.chargeWait(func(left time.Duration) {
 			_ = f.SetDeadline(time.Now().Add(left))
 			err = transfer()
@@ -53,10 +53,8 @@ func (vm *VM) withDeadline(l *lua.LState, f *file, transfer func() error) error 
 	} else {
 		err = transfer()
 	}
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		if f.command != nil {
-			f.command.kill()
-		}
+	if f.command != nil && errors.Is(err, os.ErrDeadlineExceeded) {
+		f.command.kill()
 		vm.stopForTimeout(l)
 	}
 	return err
@@ -139,7 +137,7 @@ func (vm *VM) readOne(l *lua.LState, f *file, n int) (lua.LValue, error) {
 	if f.File == nil {
 		return nil, io.EOF
 	} else if f.reader == nil {
-		f.reader = bufio.NewReader(f)
+		f.reader = bufio.NewReaderSize(f, 16<<10)
 	}
 	if _, isCount := l.Get(n).(lua.LNumber); isCount {
 		count := max(checkInt(l, n), 0)

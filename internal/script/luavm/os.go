@@ -15,10 +15,10 @@ func (vm *VM) openOS() {
 		"exit":     unsupported("os.exit cannot be used in a server; use ngx.exit"),
 		"difftime": func(l *lua.LState) int { return push(l, integer(checkInt(l, 1)-optInt(l, 2, 0))) },
 		"remove": func(l *lua.LState) int {
-			return pushFileResult(l, os.Remove(vm.writePath(checkText(l, 1))), checkText(l, 1))
+			return pushFileResult(l, removeFile(vm.writePath(checkText(l, 1))), checkText(l, 1))
 		},
 		"rename": func(l *lua.LState) int {
-			return pushFileResult(l, os.Rename(vm.writePath(checkText(l, 1)), vm.writePath(checkText(l, 2))),
+			return pushFileResult(l, renameFile(vm.writePath(checkText(l, 1)), vm.writePath(checkText(l, 2))),
 				checkText(l, 1))
 		},
 		"getenv": func(l *lua.LState) int {
@@ -69,7 +69,7 @@ func (vm *VM) tempName(l *lua.LState) int {
 	if vm.Confine != nil {
 		dir = vm.Confine("/")
 	}
-	file, err := os.CreateTemp(dir, "lua_")
+	file, err := createTemp(dir)
 	if err != nil || file.Close() != nil {
 		fail(l, "unable to generate a unique filename")
 	}

@@ -1,10 +1,11 @@
 package luavm
 
 import (
-	"os"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
+
+	"github.com/edge/edge/internal/base/disk"
 )
 
 const noFFI = `edge has no ffi, and cannot call C: use its own resty.* libraries, which need none, ` +
@@ -126,7 +127,7 @@ func (vm *VM) searchPath(l *lua.LState) int {
 	for pattern := range strings.FieldsFuncSeq(checkText(l, 2), func(c rune) bool { return c == ';' }) {
 		vm.checkStringSize(l, len(tried)+len(name)*len(pattern))
 		path := strings.ReplaceAll(pattern, "?", name)
-		if _, err := os.Stat(vm.Path(path)); err == nil {
+		if _, err := disk.Stat(vm.Path(path)); err == nil {
 			return push(l, lua.LString(path))
 		}
 		tried = append(tried, "\n\tno file '"+path+"'"...)
