@@ -2,7 +2,6 @@ package cli
 
 import (
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -10,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/edge"
 )
 
@@ -58,9 +58,11 @@ func (r *rootService) neededByUser(report *edge.Report) map[string]uint32 {
 	}
 	needed := map[string]uint32{}
 	for path := range r.asked {
-		info, err := os.Stat(path)
-		switch {
-		case err != nil, others[path], filepath.Ext(path) == ".so": // a plugin is loaded by root
+		if others[path] || filepath.Ext(path) == ".so" { // a plugin is loaded by root
+			continue
+		}
+		switch info, err := disk.Stat(path); {
+		case err != nil:
 		case info.IsDir():
 			needed[path] = unix.X_OK
 		default:

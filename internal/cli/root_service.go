@@ -12,6 +12,7 @@ import (
 	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/cli/account"
 	"github.com/edge/edge/internal/edge"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/storage/logfile"
 )
 
@@ -82,8 +83,13 @@ func (r *rootService) prepare(thorough bool) plan {
 	}
 	p := plan{Globs: r.globs}
 	for _, d := range report.Directories {
+		err := r.provide(d, thorough)
+		if errors.Is(err, disk.ErrHung) {
+			p.Warnings = append(p.Warnings, d.Path+": "+err.Error())
+			continue
+		}
 		p.Directories = append(p.Directories, d.Path)
-		if err := r.account.Provide(d, thorough); errors.Is(err, account.ErrPlanted) {
+		if errors.Is(err, account.ErrPlanted) {
 			return plan{Error: err.Error()}
 		} else if err != nil { // such as on a read-only disk; whatever needs the directory says so
 			p.Warnings = append(p.Warnings, err.Error())
@@ -100,6 +106,14 @@ func (r *rootService) prepare(thorough bool) plan {
 	r.allowed.PIDFiles[report.PIDFile] = true
 	maps.Copy(r.allowed.Sockets, report.Sockets)
 	return p
+}
+
+// provide gives up on a directory that hangs, unless all its files are to be handed over, which may take long.
+func (r *rootService) provide(d modapi.Directory, thorough bool) error {
+	if thorough {
+		return r.account.Provide(d, true)
+	}
+	return disk.Do(d.Path, disk.Brief, func() error { return r.account.Provide(d, false) })
 }
 
 func allow(allowed map[string]bool, paths []string) {

@@ -68,7 +68,7 @@ func (p *Pipe) overflow(data []byte) bool {
 	}
 	var err error
 	if p.file == nil {
-		p.file, err = tempFile(p.dir)
+		p.file, err = tempFile(p.dir, disk.Brief)
 	}
 	if err == nil {
 		_, err = p.file.WriteAt(data, p.written)
@@ -102,7 +102,8 @@ func (p *Pipe) Read(data []byte) (int, error) {
 	if p.buffered.Len() > 0 {
 		return p.buffered.Read(data)
 	}
-	n, err := p.file.ReadAt(data[:min(int64(len(data)), p.written-p.read)], p.read)
+	file := disk.File{OS: p.file.OS, Patience: disk.Long} // these bytes are nowhere else
+	n, err := file.ReadAt(data[:min(int64(len(data)), p.written-p.read)], p.read)
 	p.read += int64(n)
 	if p.read == p.written {
 		p.read = 0

@@ -9,19 +9,20 @@ import (
 	"io"
 	"os"
 	"sync/atomic"
+	"time"
 
 	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/base/headroom"
 )
 
 // tempFile returns a file that has no name, so that nothing is left after a crash.
-func tempFile(dir string) (*disk.File, error) {
+func tempFile(dir string, patience time.Duration) (*disk.File, error) {
 	path := disk.TempName(dir, "edge-", "")
-	file, err := disk.Call(path, disk.Usual, func() (*os.File, error) { return createNameless(path) }, disk.Close)
+	file, err := disk.Call(path, patience, func() (*os.File, error) { return createNameless(path) }, disk.Close)
 	if err != nil {
 		return nil, err
 	}
-	return &disk.File{OS: file, Patience: disk.Usual}, nil
+	return &disk.File{OS: file, Patience: patience}, nil
 }
 
 func createNameless(path string) (*os.File, error) {
@@ -80,7 +81,7 @@ func (s *Store) Write(p []byte) (n int, err error) {
 }
 
 func (s *Store) moveToFile() error {
-	file, err := tempFile(s.Dir)
+	file, err := tempFile(s.Dir, disk.Usual)
 	if err != nil {
 		return err
 	}

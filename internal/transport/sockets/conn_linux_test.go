@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 func pair(t *testing.T) (near, far *Conn) {
@@ -154,4 +156,17 @@ func TestADialAfterARefusalConnects(t *testing.T) {
 	if got, err := io.ReadAll(far); string(got) != "word" || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}
+}
+
+func TestAHungSendfileKeepsItsDescriptorFromOtherClients(t *testing.T) {
+	near, far := pair(t)
+	fd := near.borrow()
+	_ = near.Close()
+	if got, err := io.ReadAll(far); len(got) > 0 || err != nil {
+		t.Errorf("the client got %q, %v", got, err)
+	}
+	if _, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_TYPE); err != nil {
+		t.Errorf("the descriptor is free: %v", err)
+	}
+	near.giveBack(fd)
 }
