@@ -52,7 +52,7 @@ func (s *Server) watchMemory() {
 func (s *Server) closeUnused(now time.Time, newOnesToo bool) int {
 	unused := slices.DeleteFunc(s.unusedConnections(now), func(u unusedConnection) bool {
 		isNew := u.requests.Load() == 0 && now.Sub(u.opened) <= openingTime
-		return u.isParked() || !u.since.Before(now) || isNew && !newOnesToo
+		return u.isParked() || !u.since.Before(now) || isNew && (!newOnesToo || u.awaitsItsTurn())
 	})
 	if int64(len(unused))*connectionCost <= s.options.Memory.Reading().Allowed/unusedShare {
 		return 0
@@ -62,6 +62,15 @@ func (s *Server) closeUnused(now time.Time, newOnesToo bool) int {
 		c.closeIfUnused()
 	}
 	return len(unused)
+}
+
+// awaitsItsTurn reports whether a new connection is waiting for edge, and not the other way round.
+// It holds little yet, and what it has sent may be a checkout.
+func (c *connection) awaitsItsTurn() bool {
+	if conn := c.http1.Load(); conn != nil && !conn.Opened() {
+		return true
+	}
+	return sockets.HasInput(c.socket)
 }
 
 // isParked reports whether it is an idle connection of plain HTTP/1, which holds no buffer.

@@ -42,12 +42,16 @@ type Conn struct {
 	resume      func()        // puts it in the ready queue
 	idleTimeout time.Duration // 0 before the first request
 	idle        atomic.Bool   // whoever clears it decides what comes next: a request, a close or a detach
+	opened      atomic.Bool   // a worker has had it
 	next        *Conn         // in the ready queue
 	detachState
 }
 
 // Idle reports whether the connection is waiting for a request.
 func (c *Conn) Idle() bool { return c.idle.Load() }
+
+// Opened reports whether the connection has had its first turn with a worker.
+func (c *Conn) Opened() bool { return c.opened.Load() }
 
 // CloseIfIdle ends a connection that is waiting for a request. Any goroutine may call it.
 func (c *Conn) CloseIfIdle() {

@@ -96,6 +96,7 @@ func (w *worker) nextHead() bool {
 
 // openConn starts on a new connection.
 func (w *worker) openConn() {
+	w.opened.Store(true)
 	if len(w.prefix) > 0 {
 		w.in.Reset(io.MultiReader(bytes.NewReader(w.prefix), w.socket))
 		_, _ = w.in.Peek(len(w.prefix)) // once they are in the buffer, the connection is not parked
