@@ -46,6 +46,11 @@ var failures = map[string]behaviour{
 		reply.Ns = []dns.RR{&dns.NS{Hdr: dns.RR_Header{Name: ".", Rrtype: dns.TypeNS}, Ns: "root.test."}}
 		return reply
 	},
+	"cut short over TCP too": func(question *dns.Msg) *dns.Msg {
+		reply := new(dns.Msg).SetReply(question)
+		reply.Truncated = true
+		return reply
+	},
 	"another name": func(question *dns.Msg) *dns.Msg {
 		question.Question[0].Name = "other.test."
 		return healthy(question)
@@ -132,6 +137,39 @@ func TestAFailureDoesNotOutlastItself(t *testing.T) {
 			time.Sleep(time.Second)
 			_, _ = r.Lookup("app.test", 5*time.Second) // after silence, it only starts the renewal
 			time.Sleep(time.Millisecond)
+			wantAddresses(w, r, "app.test", both)
+		})
+	}
+}
+
+func TestAnEmptyFamilyLastsNoLongerThanItsServerSays(t *testing.T) {
+	soa := []dns.RR{&dns.SOA{
+		Hdr: dns.RR_Header{Name: "test.", Rrtype: dns.TypeSOA, Ttl: 3600}, Ns: "ns.test.", Mbox: "a.test.", Minttl: 10,
+	}}
+	for _, c := range []struct {
+		family    uint16
+		authority []dns.RR
+		lasts     time.Duration
+		meanwhile string
+	}{
+		{dns.TypeA, nil, time.Second, "[::1]"},
+		{dns.TypeA, soa, 10 * time.Second, "[::1]"},
+		{dns.TypeAAAA, soa, 10 * time.Second, "[127.0.0.1]"},
+	} {
+		edgetest.Run(t, func(w *edgetest.World) {
+			var over atomic.Bool
+			empty := func(question *dns.Msg) *dns.Msg {
+				reply := new(dns.Msg).SetReply(question)
+				reply.Ns = c.authority
+				return reply
+			}
+			serveFailing(w, "53", empty, func(q *dns.Msg) bool { return q.Question[0].Qtype == c.family && !over.Load() })
+			r := startResolver(w, "127.0.0.1")
+			wantAddresses(w, r, "app.test", c.meanwhile)
+			over.Store(true)
+			time.Sleep(c.lasts - 1)
+			wantAddresses(w, r, "app.test", c.meanwhile)
+			time.Sleep(1)
 			wantAddresses(w, r, "app.test", both)
 		})
 	}

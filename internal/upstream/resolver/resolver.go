@@ -139,7 +139,7 @@ func (r *Resolver) renew(name string, timeout time.Duration) answer {
 	switch {
 	case a.addresses == nil:
 		a.err = fmt.Errorf("%s could not be resolved (%w)", name, cmp.Or(found.failure, errNotFound))
-	case found.failure == nil:
+	case found.failure == nil && !found.doubtful:
 		a.expires = now.Add(ttl)
 	case now.Sub(began) < min(timeout, slowFailure):
 	case found.addresses == nil:

@@ -148,7 +148,7 @@ func checkReply(question, reply *dns.Msg) error {
 	switch {
 	case reply.Rcode != dns.RcodeSuccess && reply.Rcode != dns.RcodeNameError:
 		return rcodeError(reply.Rcode)
-	case !reply.Response, slices.ContainsFunc(reply.Question, func(q dns.Question) bool {
+	case !reply.Response, reply.Truncated, slices.ContainsFunc(reply.Question, func(q dns.Question) bool {
 		return q.Qtype != asked.Qtype || !strings.EqualFold(q.Name, asked.Name)
 	}):
 		return rcodeError(dns.RcodeFormatError)
