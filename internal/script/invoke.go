@@ -26,6 +26,8 @@ type requestState struct {
 	first      script         // spares an allocation, unless a filter runs inside a script
 	busy       bool
 	ownsWorker bool
+	// A request's scripts run all or none, since a later one may give back what an earlier one has taken.
+	begun, abandoned bool
 
 	responseState
 	sentFields []plugin.Field // the request's, from before a script changed them
@@ -89,6 +91,9 @@ var abandoned = &script{exitState: exitState{exited: true, outcome: plugin.Statu
 
 // invoke returns the script, which has ended and logged its failure. It is valid until the next one starts.
 func (e *Engine) invoke(c *requestState, in *invocation) *script {
+	if c.abandoned {
+		return abandoned
+	}
 	s := &c.first
 	nested := c.busy
 	c.busy = true
@@ -99,7 +104,7 @@ func (e *Engine) invoke(c *requestState, in *invocation) *script {
 		c.worker = e.newUncached()
 		c.ownsWorker = true
 	}
-	by := claim{request: c.request, optional: in.phase&(Set|requestPhases) != 0}
+	by := claim{request: c.request, optional: !c.begun && in.phase&(Set|requestPhases) != 0}
 	var locked bool
 	if c.worker == nil {
 		c.worker, locked = e.lockAny(by)
@@ -107,9 +112,10 @@ func (e *Engine) invoke(c *requestState, in *invocation) *script {
 		locked = c.worker.lock(by)
 	}
 	if !locked {
-		c.busy = nested
+		c.abandoned = true
 		return abandoned
 	}
+	c.begun = true
 	*s = script{
 		worker: c.worker, state: c, settings: in.settings, phase: in.phase, held: s.held, args: in.args,
 		selection: in.selection,

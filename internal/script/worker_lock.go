@@ -34,8 +34,8 @@ type waiter struct {
 type claim struct {
 	request plugin.Request // nil if there is none, or it may not be used now
 	level   priority.Level // without a request
-	// optional is a script that need not run if its client has left. Any other may have counts or locks to give
-	// back, and so ranks no lower than normal.
+	// optional is a request's first script, which need not run if its client has left. Any other may have counts or
+	// locks to give back, and so ranks no lower than normal.
 	optional bool
 }
 

@@ -47,6 +47,10 @@ func startBusyWorker(t *testing.T, http, server string) *busyWorker {
 			}})
 		},
 		Build: func(block plugin.Block, chain plugin.Chain) error {
+			chain.Use(plugin.Log, func(plugin.Request) plugin.Outcome {
+				b.note("ended")
+				return plugin.Next()
+			})
 			if block.Context() != plugin.Server {
 				return nil
 			}
@@ -128,15 +132,16 @@ func TestWaitersForAWorkerGoByPriority(t *testing.T) {
 	}
 }
 
-func TestOnlyScriptsThatGiveBackRunForAClientThatHasLeft(t *testing.T) {
+func TestAllScriptsOrNoneRunForAClientThatHasLeft(t *testing.T) {
 	t.Parallel()
 	b := startBusyWorker(t, "", `
-		location /access { access_by_lua_block { test.note("ran access") } log_by_lua_block { test.note("logged") } }
-		location /content { content_by_lua_block { test.note("ran content") } log_by_lua_block { test.note("logged") } }
+		location /access { access_by_lua_block { test.note("ran access") } log_by_lua_block { test.note("ran log") } }
+		location /content { content_by_lua_block { test.note("ran content") } log_by_lua_block { test.note("ran log") } }
 		location /part { content_by_lua_block { test.note("ran part") } }
 		location /resume {
-			content_by_lua_block { test.wait() test.note("ran on") ngx.location.capture("/part") }
-			log_by_lua_block { test.note("logged") }
+			access_by_lua_block { test.wait() test.note("ran on") ngx.location.capture("/part") }
+			content_by_lua_block { test.note("ran next") }
+			log_by_lua_block { test.note("ran log") }
 		}`)
 	resuming := b.send("/resume")
 	b.await("waiting", 1)
@@ -149,8 +154,8 @@ func TestOnlyScriptsThatGiveBackRunForAClientThatHasLeft(t *testing.T) {
 	}
 	settle()
 	close(b.release)
-	b.await("logged", 7)
-	if got := b.noted("ran "); !slices.Equal(got, []string{"on", "part"}) {
+	b.await("ended", 8)
+	if got := b.noted("ran "); !slices.Equal(got, []string{"on", "part", "next", "log"}) {
 		t.Errorf("%q ran", got)
 	}
 }
