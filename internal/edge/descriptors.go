@@ -33,6 +33,13 @@ type roomMaker struct {
 
 func (c *config) Descriptors() *descriptors.Gauge { return c.options.Descriptors }
 
+// watchDescriptors ends a shortage that no new connection would notice: the gauge hears of no file that is closed.
+func (s *Server) watchDescriptors() {
+	for plugin.Sleep(s.alive, s.options.Clock, time.Second) {
+		s.makeRoom()
+	}
+}
+
 // awaitDescriptor leaves new connections in the kernel's queue while there is no room for them.
 func (s *Server) awaitDescriptor(l *listener) {
 	for s.makeRoom(); !s.options.Descriptors.MayAccept() && !l.closed.Load(); s.makeRoom() {

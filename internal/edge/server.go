@@ -46,6 +46,9 @@ func Start(options *Options) (*Server, error) {
 	if options.Memory != nil {
 		go s.watchMemory()
 	}
+	if options.Descriptors != nil {
+		go s.watchDescriptors()
+	}
 	return s, nil
 }
 

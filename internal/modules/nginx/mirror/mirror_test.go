@@ -4,9 +4,11 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/edge/edge/internal/base/descriptors"
 	"github.com/edge/edge/internal/testkit/edgetest"
 )
 
@@ -75,5 +77,28 @@ func TestAllConnectionsTogetherAreBoundedThroughAReload(t *testing.T) {
 		}
 		w.WantCalls(mirror, 1024)
 		time.Sleep(2 * time.Minute)
+	})
+}
+
+// Nothing but the gauge's own recount learns that files, or a host program's connections, have been closed.
+func TestCopiesGoOnAfterAShortageOfDescriptors(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		var open atomic.Int32
+		w.Options.Descriptors = descriptors.New(func() (int, int) { return int(open.Load()), 1000 })
+		mirror := w.Shop("81")
+		w.Start("", site)
+		get := newHTTP2Client(w)
+		get("/")
+		w.WantCalls(mirror, 1)
+
+		open.Store(760)
+		descriptors.Opened(759)
+		get("/")
+		w.WantCalls(mirror, 1)
+
+		open.Store(0)
+		time.Sleep(2 * time.Second)
+		get("/")
+		w.WantCalls(mirror, 2)
 	})
 }
