@@ -169,7 +169,7 @@ func TestAnEmptyFamilyLastsNoLongerThanItsServerSays(t *testing.T) {
 			over.Store(true)
 			time.Sleep(c.lasts - 1)
 			wantAddresses(w, r, "app.test", c.meanwhile)
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			wantAddresses(w, r, "app.test", both)
 		})
 	}
