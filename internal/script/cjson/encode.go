@@ -43,7 +43,7 @@ func (c *instance) skips(value lua.LValue) bool {
 
 func (e *encoder) value(value lua.LValue, depth int) error {
 	// A small table can hold the same one many times over.
-	if len(e.out) > luavm.MaxString {
+	if luavm.TooLong(len(e.out)) {
 		return errTooLong
 	}
 	switch value := value.(type) {
@@ -89,7 +89,7 @@ func (e *encoder) string(text string) error {
 		if escape := escapes[text[i]]; escape != "" && (text[i] != '/' || e.escapeSlash == on) {
 			out = append(append(out, text[copied:i]...), escape...)
 			copied = i + 1
-			if len(out) > luavm.MaxString {
+			if luavm.TooLong(len(out)) {
 				return errTooLong
 			}
 		}

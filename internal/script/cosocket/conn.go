@@ -10,15 +10,13 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/plugin"
 )
 
-const (
-	maxReceived   = 256 << 20 // by one call
-	maxKeptBuffer = 64 << 10
-)
+const maxKeptBuffer = 64 << 10
 
 // The texts are ngx_lua's, and scripts test for them.
 var (
@@ -73,7 +71,7 @@ func (cn *conn) take(n int) []byte {
 // readUntil reads until enough accepts what is unread. The timeout is for each silence.
 func (cn *conn) readUntil(ctx context.Context, timeout time.Duration, enough func([]byte) bool) error {
 	for {
-		if len(cn.unread()) > maxReceived {
+		if luavm.TooLong(len(cn.unread())) {
 			return errTooLarge
 		}
 		cn.makeRoom()

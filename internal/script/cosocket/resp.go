@@ -63,7 +63,7 @@ func (s *replyScanner) advance(data []byte) bool {
 		case '+', '-', ':':
 		case '$', '*':
 			count, err := strconv.Atoi(string(text))
-			if err != nil || count > maxReceived {
+			if err != nil || count > luavm.MaxString {
 				s.err = errBadReply
 				return true
 			}

@@ -40,6 +40,12 @@ func heapSize() uint64 {
 // MaxGrowth is the bytes that a script may take while it runs without waiting.
 func MaxGrowth() int64 { return min(int64(maxHeapGrowth), debug.SetMemoryLimit(-1)/3) }
 
+// TooLong reports whether a string of that size is more than a script may make. One that grows in a buffer is in
+// memory twice.
+func TooLong(size int) bool {
+	return size > heapCheckBytes && int64(size) > min(MaxString, MaxGrowth()/2)
+}
+
 // Reserve raises an error unless the script may have size more bytes in one piece. A Go function calls it before it
 // copies what a script has given it, since one string can be given many times over.
 func (vm *VM) Reserve(l *lua.LState, size int) {
@@ -72,7 +78,7 @@ func (m *memoryMeter) checkHeap(l *lua.LState, wanted uint64) {
 // checkStringSize is for a string that grows piece by piece.
 func (vm *VM) checkStringSize(l *lua.LState, size int) {
 	vm.Check(l)
-	if size > MaxString {
+	if TooLong(size) {
 		fail(l, "not enough memory")
 	}
 }

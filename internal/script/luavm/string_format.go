@@ -187,7 +187,7 @@ func (c conversion) digits(n float64) string {
 
 func appendQuoted(text []byte, s string) []byte {
 	text = append(text, '"')
-	for i := 0; i < len(s) && len(text) <= MaxString; i++ {
+	for i := 0; i < len(s) && !TooLong(len(text)); i++ {
 		switch c := s[i]; {
 		case c == '"' || c == '\\' || c == '\n':
 			text = append(text, '\\', c)

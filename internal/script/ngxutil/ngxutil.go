@@ -45,7 +45,7 @@ func ToString(l *lua.LState, value lua.LValue) string {
 
 // CheckLength raises an error if a string would be too long.
 func CheckLength(l *lua.LState, length int) {
-	if length > luavm.MaxString {
+	if luavm.TooLong(length) {
 		luavm.Raise(l, "not enough memory")
 	}
 }

@@ -152,6 +152,7 @@ func TestAllScriptsOrNoneRunForAClientThatHasLeft(t *testing.T) {
 		b.Must(b.send("/access").Close())
 		b.Must(b.send("/content").Close())
 	}
+	b.await("ended", 5) // the first waiter learns it only when it gets the worker
 	settle()
 	close(b.release)
 	b.await("ended", 8)

@@ -2,8 +2,10 @@ package lua_test
 
 import (
 	"fmt"
+	"net/http"
 	"runtime"
 	"runtime/debug"
+	"sync/atomic"
 	"testing"
 
 	"github.com/edge/edge/internal/testkit/edgetest"
@@ -17,6 +19,11 @@ func TestWhatAScriptHandsOverCountsAgainstItsMemory(t *testing.T) {
 	for _, code := range []string{
 		`ngx.log(ngx.ERR, unpack(many)) error "not enough memory"`, // the line is cut, so it has enough
 		`ngx.print(many)`,
+		`require("cjson").encode(many)`,
+		`ngx.encode_args { a = many }`,
+		`ngx.req.set_uri_args { a = many }`,
+		`ngx.re.gsub(("a"):rep(900), "a", big)`,
+		`string.gsub(("a"):rep(900), "a", big)`,
 		`ngx.header.X = many`,
 		`ngx.req.set_header("X", many)`,
 		`for i = 1, #many do ngx.header["X" .. i] = big ngx.sleep(0.01) end`,
@@ -40,4 +47,27 @@ func TestWhatAScriptHandsOverCountsAgainstItsMemory(t *testing.T) {
 			w.WantLogged("not enough memory")
 		})
 	}
+}
+
+func TestAnEndlessAnswerOnASocketFitsAScriptsMemory(t *testing.T) {
+	const limit = 96 << 20
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(limit))
+	edgetest.Run(t, func(w *edgetest.World) {
+		var sent atomic.Int64
+		w.Origin("81", func(out http.ResponseWriter, _ *http.Request) {
+			piece := make([]byte, 64<<10)
+			for n, err := out.Write(piece); err == nil; n, err = out.Write(piece) {
+				sent.Add(int64(n))
+			}
+		})
+		w.Start("lua_timeout 1m;", `location / { content_by_lua_block {
+			local socket = ngx.socket.tcp()
+			assert(socket:connect("127.0.0.1", 81))
+			assert(socket:send("GET / HTTP/1.0\r\n\r\n"))
+			ngx.print(socket:receive("*a") == nil) } }`)
+		w.Get("/").Want(200, "true")
+		if sent.Load() > limit/2 {
+			t.Errorf("it took %d MB", sent.Load()>>20)
+		}
+	})
 }
