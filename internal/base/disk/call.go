@@ -18,9 +18,11 @@ import (
 
 // How long a caller waits.
 const (
-	Brief = time.Second      // where there is another way to answer, as for the cache
-	Usual = 2 * time.Second  // where the request fails without the file
-	Long  = 10 * time.Second // where half of the response has gone
+	Brief = time.Second     // where there is another way to answer, as for the cache
+	Usual = 2 * time.Second // where the request fails without the file
+	// Long is for where half of the response has gone. Such a caller also waits for a file or a volume that is known
+	// to hang, which others have given up much sooner.
+	Long = 10 * time.Second
 )
 
 // ErrHung is the error of a call that was given up, or never made. One that was given up may still take effect.
@@ -37,7 +39,7 @@ func Call[T any](path string, patience time.Duration, f func() (T, error), late 
 	work := &result[T]{f: f, late: late}
 	work.job = job{task: work, done: make(chan struct{})}
 	v := volumeOf(path)
-	if v.submit(&work.job, path) && (Await(work.done, patience) || !v.abandon(&work.job)) {
+	if v.submit(&work.job, path, patience) && (Await(work.done, patience) || !v.abandon(&work.job)) {
 		return work.value, work.err
 	}
 	failures.Add(1)

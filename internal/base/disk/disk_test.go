@@ -108,6 +108,23 @@ func TestASilentVolumeIsOnlyProbed(t *testing.T) {
 	})
 }
 
+func TestAResponseUnderWayOutlastsAShortStall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		Separate(dir)
+		d := &hungDisk{back: make(chan struct{})}
+		for file := range perVolume {
+			d.ask(t, fmt.Sprint(dir, "/", file))
+		}
+		d.callers.Wait()
+		time.AfterFunc(Long/2, func() { close(d.back) })
+		if err := Do(dir+"/0", Long, func() error { return nil }); err != nil {
+			t.Error(err)
+		}
+		<-d.back
+	})
+}
+
 func TestALateResultIsHandedOn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		late := make(chan int)

@@ -64,11 +64,11 @@ type volume struct {
 func newVolume(path string) *volume { return &volume{path: path, files: map[string]*fileCalls{}} }
 
 // submit reports false where there is no point in waiting.
-func (v *volume) submit(j *job, path string) bool {
+func (v *volume) submit(j *job, path string, patience time.Duration) bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	f := v.files[path]
-	if f != nil && f.overdue > 0 || int(v.overdue.Load()) >= v.limit() || !v.mayTry() {
+	if patience < Long && (f != nil && f.overdue > 0 || int(v.overdue.Load()) >= v.limit() || !v.mayTry()) {
 		return false
 	}
 	if f == nil {

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/edge/edge/internal/base/disk"
 )
 
 func randomBytes(n int) []byte {
@@ -62,4 +64,24 @@ func TestStoreSpillsAndLeavesNoFile(t *testing.T) {
 	if files, _ := os.ReadDir(store.Dir); err != nil || !bytes.Equal(got, data) || store.file == nil || len(files) > 0 {
 		t.Errorf("got %d bytes, %v, files %v", len(got), err, files)
 	}
+}
+
+func TestAWriteThatWasGivenUpDoesNotCutTheResponseShort(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		data := randomBytes(3 * pipeMemory)
+		p := NewPipe(t.TempDir(), 1<<30)
+		defer p.Close()
+		_, _ = p.Write(data[:pipeMemory])
+		_, _ = p.Write(data[pipeMemory:])
+		p.End(io.EOF)
+		const stall = 3 * disk.Brief
+		defer time.Sleep(stall)
+		_ = disk.Do(p.file.OS.Name(), disk.Brief, func() error {
+			time.Sleep(stall)
+			return nil
+		})
+		if got, err := io.ReadAll(p); err != nil || !bytes.Equal(got, data) {
+			t.Errorf("got %d of %d bytes: %v", len(got), len(data), err)
+		}
+	})
 }
