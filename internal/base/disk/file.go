@@ -3,6 +3,7 @@ package disk
 import (
 	"crypto/rand"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -81,6 +82,11 @@ func Remove(path string) { _ = Do(path, Brief, func() error { return os.Remove(p
 type File struct {
 	OS       *os.File
 	Patience time.Duration
+}
+
+// Section reads a part of a file for a response whose header has gone.
+func Section(file *os.File, offset, length int64) *io.SectionReader {
+	return io.NewSectionReader(&File{file, Long}, offset, length)
 }
 
 // piece is as large as the buffers that bodies are copied in.

@@ -36,7 +36,7 @@ func Copy(dst io.Writer, src io.Reader) (int64, error) {
 
 // CopyFile writes a part of f to dst, and fails if the file is shorter.
 func CopyFile(dst io.Writer, f *os.File, offset, length int64) error {
-	n, err := Copy(dst, io.NewSectionReader(&disk.File{OS: f, Patience: disk.Long}, offset, length))
+	n, err := Copy(dst, disk.Section(f, offset, length))
 	if err == nil && n < length {
 		return io.ErrUnexpectedEOF
 	}

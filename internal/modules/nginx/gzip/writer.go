@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/plugin"
 )
 
@@ -77,7 +78,7 @@ func (w *writer) Write(p []byte) (written int, err error) {
 }
 
 func (w *writer) WriteFile(f *os.File, offset, length int64) error {
-	file := io.NewSectionReader(f, offset, length)
+	file := disk.Section(f, offset, length)
 	for length > 0 && w.err == nil {
 		room := w.room()
 		n, err := io.ReadFull(file, room[:min(int64(len(room)), length)])

@@ -3,6 +3,7 @@ package gzip
 import (
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -11,7 +12,10 @@ import (
 	"runtime"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/plugin"
 )
 
@@ -104,6 +108,26 @@ func TestAFileThatEndsEarlyIsNotPassedOffAsWhole(t *testing.T) {
 			t.Errorf("%d bytes: got %d, %v", length, len(got), err)
 		}
 	}
+}
+
+func TestAFileThatHangsIsGivenUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		file, err := os.Create(filepath.Join(t.TempDir(), "page"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer file.Close()
+		const moreThanAFileTakes = 20
+		back := make(chan error)
+		defer close(back)
+		for range moreThanAFileTakes {
+			go func() { _ = disk.Do(file.Name(), disk.Brief, func() error { return <-back }) }()
+		}
+		time.Sleep(2 * disk.Brief)
+		if err := newWriter(new(client), 1, new(size)).WriteFile(file, 0, 1); !errors.Is(err, disk.ErrHung) {
+			t.Errorf("got %v", err)
+		}
+	})
 }
 
 // slowClient takes nothing until it is told to.

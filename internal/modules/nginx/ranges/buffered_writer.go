@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
@@ -44,7 +45,7 @@ func (g *bufferedRangeWriter) Write(p []byte) (int, error) {
 }
 
 func (g *bufferedRangeWriter) WriteFile(f *os.File, offset, length int64) error {
-	return g.gather(io.NewSectionReader(f, offset, length), length)
+	return g.gather(disk.Section(f, offset, length), length)
 }
 
 func (g *bufferedRangeWriter) Close() error {

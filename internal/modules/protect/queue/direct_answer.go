@@ -2,10 +2,10 @@ package queue
 
 import (
 	"bytes"
-	"io"
 	"os"
 
 	"github.com/edge/edge/internal/queue"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
@@ -52,8 +52,7 @@ func (c *bodyCopier) Write(p []byte) (int, error) {
 }
 
 func (c *bodyCopier) WriteFile(f *os.File, offset, length int64) error {
-	_, err := io.Copy(c, io.NewSectionReader(f, offset, length))
-	return err
+	return httpmsg.CopyFile(c, f, offset, length)
 }
 
 func (c *bodyCopier) Flush() error {
