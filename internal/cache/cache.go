@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/VictoriaMetrics/fastcache"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/transport/httpmsg"
@@ -37,6 +38,7 @@ type Cache struct {
 	levels []int
 	clock  plugin.Clock
 	memory atomic.Pointer[fastcache.Cache]
+	checks singleflight.Group // of bodies, by key and the file's time
 
 	mu      sync.Mutex
 	limits  Limits

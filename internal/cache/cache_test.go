@@ -116,6 +116,58 @@ func TestAnEntryWithAWrongByteIsAMiss(t *testing.T) {
 	})
 }
 
+func TestARenewedEntryIsNotReadBackAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := open(t, t.TempDir(), roomy)
+		key := KeyOf([]byte("/a"))
+		_ = put(c, "/a", strings.Repeat("x", 3*smallEntry))
+		var e Entry
+		defer e.Release()
+		for _, touched := range []bool{false, true} {
+			c.Get(key, time.Now(), &e)
+			if touched {
+				_ = os.Chtimes(c.path(key), time.Time{}, time.Now())
+			}
+			err := c.Renew(&e, Lifetime{})
+			info, _ := os.Stat(c.path(key))
+			if trusted := c.checkedAt(key) == info.ModTime().UnixNano(); err != nil || trusted == touched {
+				t.Errorf("touched: %v, trusted: %v (%v)", touched, trusted, err)
+			}
+		}
+	})
+}
+
+func TestACrowdSharesTheCheckOfABody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := open(t, t.TempDir(), roomy)
+		key := KeyOf([]byte("/a"))
+		_ = put(c, "/a", strings.Repeat("x", 3*smallEntry))
+		var first, second Entry
+		defer first.Release()
+		defer second.Release()
+		for _, e := range []*Entry{&first, &second} {
+			c.readMemory(key, 0, e)
+			_, _ = c.read(e, smallEntry)
+		}
+		_ = second.File.Close() // so that it cannot read for itself
+		const moreThanAFileTakes = 20
+		slow := func() error {
+			time.Sleep(time.Millisecond)
+			return nil
+		}
+		for range moreThanAFileTakes {
+			go func() { _ = disk.Do(c.path(key), disk.Brief, slow) }()
+		}
+		synctest.Wait()
+		go func() { _ = c.checkBody(&first) }()
+		synctest.Wait()
+		if err := c.checkBody(&second); err != nil {
+			t.Error(err)
+		}
+		time.Sleep(time.Second)
+	})
+}
+
 // hang has every call for a key's file refused, until release is called.
 func hang(c *Cache, key string) (release func()) {
 	released := make(chan struct{})

@@ -63,10 +63,17 @@ func readStart(path string, maxBytes int64) (open openFile, err error) {
 }
 
 // checkBody reads a body that is to be sent from its file, unless it has been checked and the file has not changed.
+// Requests that come meanwhile share that reading.
 func (c *Cache) checkBody(e *Entry) error {
 	if e.Body != nil || !e.summed || c.checkedAt(e.Key) == e.modified {
 		return nil
 	}
+	name := byteOrder.AppendUint64(e.Key[:], uint64(e.modified))
+	_, err, _ := c.checks.Do(string(name), func() (any, error) { return nil, c.readBack(e) })
+	return err
+}
+
+func (c *Cache) readBack(e *Entry) error {
 	sum := sumOfHead(e.head)
 	body := io.NewSectionReader(&disk.File{OS: e.File, Patience: disk.Brief}, e.Offset, e.Length)
 	if _, err := httpmsg.Copy(&sum, body); err != nil {

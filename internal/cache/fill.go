@@ -70,11 +70,8 @@ const trustedSize = 1 << 20
 func (f *Fill) closeFile() (modified int64, err error) {
 	file := f.file.OS
 	return disk.Call(file.Name(), disk.Brief, func() (int64, error) {
-		info, err := file.Stat()
-		if err != nil {
-			return 0, err
-		}
-		return info.ModTime().UnixNano(), file.Close()
+		modified, err := modifiedAt(file)
+		return modified, errors.Join(err, file.Close())
 	}, nil)
 }
 
@@ -138,24 +135,46 @@ func (f *Fill) Abort() {
 func (c *Cache) Renew(e *Entry, lifetime Lifetime) error {
 	path := c.path(e.Key)
 	head := string(e.head)
-	renewed, err := disk.Call(path, disk.Brief, func() (bool, error) { return renewFile(path, head, lifetime) }, nil)
-	if renewed && !c.isCondemned(e.Key) {
-		c.record(e.Key, baseOf(e.keyText()), e.Offset+e.Length, true)
+	done, err := disk.Call(path, disk.Brief, func() (*renewal, error) { return renewFile(path, head, lifetime) }, nil)
+	if done == nil || c.isCondemned(e.Key) {
+		return err
 	}
-	return err
+	c.record(e.Key, baseOf(e.keyText()), e.Offset+e.Length, true)
+	if done.before == e.modified { // its body is the one that was checked
+		c.noteChecked(e.Key, done.after)
+	}
+	return nil
 }
 
+// renewal is the times that a file had before and after it got a new lifetime.
+type renewal struct{ before, after int64 }
+
 // renewFile leaves the file alone if another response has replaced the one with that head.
-func renewFile(path, head string, lifetime Lifetime) (renewed bool, err error) {
+func renewFile(path, head string, lifetime Lifetime) (*renewal, error) {
 	file, err := disk.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	defer file.Close()
 	found := make([]byte, len(head))
 	if _, err := file.ReadAt(found, 0); err != nil || string(found) != head {
-		return false, err
+		return nil, err
 	}
-	_, err = file.WriteAt(appendLifetime(nil, lifetime), lifetimeAt)
-	return err == nil, err
+	before, err := modifiedAt(file)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := file.WriteAt(appendLifetime(nil, lifetime), lifetimeAt); err != nil {
+		return nil, err
+	}
+	after, err := modifiedAt(file)
+	return &renewal{before, after}, err
+}
+
+func modifiedAt(file *os.File) (int64, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return 0, err
+	}
+	return info.ModTime().UnixNano(), nil
 }
