@@ -29,6 +29,8 @@ var logSubrequest = plugin.Flag("log_subrequest", "off", "Writes subrequests to 
 
 func (r *request) IsSubrequest() bool { return r.parentMethod != "" }
 
+func (r *request) HasSubrequests() bool { return r.subrequests != nil }
+
 func (r *request) pageless() bool {
 	client, ok := r.client.(*sink)
 	return ok && client.pageless

@@ -164,13 +164,18 @@ func (r *request) PeekPriority() priority.Level {
 	captures := r.captures
 	record := r.record
 	depth := r.depth
+	at := r.at
 	defer func() {
 		_ = recover() // it is then normal, and the request fails where the value is really used
 		copy(r.values, values)
 		r.captures = captures
 		r.record = record
 		r.depth = depth
+		r.at = at
 	}()
+	if r.at == r.host.block { // a server's script runs before the location is chosen
+		r.at.locations.find(r)
+	}
 	return modapi.PriorityOf(r)
 }
 

@@ -64,6 +64,8 @@ type Request interface {
 	SendNoPage()
 	// MakeRoom closes unused connections if descriptors are short, and may wait a moment for that.
 	MakeRoom()
+	// HasSubrequests reports whether it has made any, or is one.
+	HasSubrequests() bool
 	// Enter switches to the settings of an "if" block.
 	Enter(plugin.Block)
 	// Relocate, in the Rewrite or Adjust phase, says whether to look for a location again afterwards.

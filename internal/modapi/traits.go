@@ -26,6 +26,8 @@ type Traits struct {
 	Proxies bool
 	// SetsMethod says that the upstream may get another method than the request's. (proxy)
 	SetsMethod bool
+	// IgnoresAbort says that the upstream is to get the request even if its client leaves. (proxy)
+	IgnoresAbort bool
 	// Caches says that the content has a cache, which may answer a degraded request. (proxy)
 	Caches bool
 }

@@ -59,7 +59,7 @@ func (k *workerLock) await(c claim, clock plugin.Clock) bool {
 		x = k.join(c.rank())
 	}
 	var watch *clientWatch
-	if c.optional && !c.request.IsSubrequest() { // a subrequest is part of its parent's script
+	if c.optional && mayAbandon(c.request) {
 		watch = watchSoon(c.request, clock)
 	}
 	if x != nil && !x.await(watch) {
@@ -73,6 +73,11 @@ func (k *workerLock) await(c claim, clock plugin.Clock) bool {
 		return false
 	}
 	return true
+}
+
+// mayAbandon is false once there is a subrequest, which is part of its parent's scripts, or may have run one.
+func mayAbandon(r plugin.Request) bool {
+	return !r.IsSubrequest() && !modapi.RequestOf(r).HasSubrequests() && !modapi.TraitsOf(r.Block()).IgnoresAbort
 }
 
 // await reports whether x has become the first before its client left.

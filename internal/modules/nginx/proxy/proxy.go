@@ -83,6 +83,7 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	traits := modapi.TraitsOf(b)
 	traits.Proxies = true
 	traits.SetsMethod = p.method != nil
+	traits.IgnoresAbort = !p.abortable
 	traits.Caches = p.cache != nil
 	p.fallback = &traits.Fallback
 	if p.cache != nil {

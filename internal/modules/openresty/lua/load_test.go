@@ -132,6 +132,47 @@ func TestWaitersForAWorkerGoByPriority(t *testing.T) {
 	}
 }
 
+func TestAServersScriptWaitsByItsLocationsPriority(t *testing.T) {
+	t.Parallel()
+	b := startBusyWorker(t, "", `set_by_lua_block $x { test.note("ran " .. ngx.var.uri) }
+		location / { empty_gif; } location ~ ^/pay { priority critical; empty_gif; }`)
+	b.send("/hold")
+	b.await("held", 1)
+	var all sync.WaitGroup
+	for _, path := range []string{"/first", "/page", "/pay"} {
+		all.Go(func() { b.Get(path).Want(200) })
+		settle()
+	}
+	close(b.release)
+	all.Wait()
+	if got := b.noted("ran /"); !slices.Equal(got, []string{"hold", "first", "pay", "page"}) {
+		t.Errorf("they ran as %q", got)
+	}
+}
+
+func TestAClientThatLeavesSkipsNoScriptThatIsOwed(t *testing.T) {
+	t.Parallel()
+	b := startBusyWorker(t, "", `
+		location /notify {
+			proxy_ignore_client_abort on; proxy_pass http://127.0.0.1:81;
+			access_by_lua_block { test.note("ran for the upstream") }
+		}
+		location /vetted { auth_request /count; content_by_lua_block { test.note("ran after auth_request") } }
+		location /count { content_by_lua_block { test.wait() } }`)
+	shop := b.Shop("81")
+	vetted := b.send("/vetted")
+	b.await("waiting", 1)
+	b.send("/hold")
+	b.await("held", 1)
+	b.Must(vetted.Close())
+	b.Must(b.send("/notify").Close())
+	settle()
+	close(b.release)
+	b.await("ran ", 2)
+	b.await("ended", 3)
+	b.WantCalls(shop, 1)
+}
+
 func TestAllScriptsOrNoneRunForAClientThatHasLeft(t *testing.T) {
 	t.Parallel()
 	b := startBusyWorker(t, "", `
