@@ -158,6 +158,9 @@ func requestBody(from plugin.Request) []byte {
 	if r.body == nil || r.bodyLength >= r.at.settings.bodyMemory*5/4 { // nginx stretches its buffer that far
 		return nil
 	}
-	body, _ := io.ReadAll(r.Body()) // a failure shows where the body is sent
+	body, err := io.ReadAll(r.Body())
+	if err != nil {
+		panic(err) // a part must not be judged or passed on as the whole
+	}
 	return body
 }
