@@ -12,10 +12,11 @@ type footprint struct {
 	resident float64 // without mapped files, which the system can take back
 	data     float64 // what RLIMIT_DATA bounds
 	size     float64 // what RLIMIT_AS bounds
+	sockets  float64 // of resident: the kernel's buffers for them
 }
 
 // ceilings is the most that each figure of a footprint may be.
-type ceilings footprint
+type ceilings struct{ resident, data, size float64 }
 
 // look reads the system. It leaves out what others hold of the cgroup's memory and of the machine's.
 // It returns false if the system has not told, as when the descriptors have run out.
@@ -25,7 +26,8 @@ func (a *allowanceFinder) look(f footprint, h heap) (allowance, bool) {
 	}
 	q := currentQuota()
 	group := q.tightestGroup()
-	f.resident += group.sockets
+	f.sockets = group.sockets
+	f.resident += f.sockets
 	found := a.find(ceilings{
 		resident: min(q.bytes, physical(), f.resident+available(), f.resident+group.unused),
 		data:     rlimit(syscall.RLIMIT_DATA),
@@ -86,9 +88,12 @@ type allowanceFinder struct {
 }
 
 func (a *allowanceFinder) find(c ceilings, f footprint, h heap) allowance {
+	// Caches' memory levels lie outside the heap, and no shedding frees them, so the shares are of the rest.
+	// That is at least half of the ceiling, which keeps a margin above the last share.
+	outside := int64(f.resident) - h.held
+	apart := min(max(outside-int64(f.sockets), 0), bounded(c.resident)/2)
 	tightest := allowance{
-		source: "the cgroup or the machine", bytes: bounded(c.resident),
-		outside: int64(f.resident) - h.held,
+		source: "the cgroup or the machine", bytes: bounded(c.resident) - apart, outside: outside - apart,
 	}
 	if f.size == 0 {
 		return tightest

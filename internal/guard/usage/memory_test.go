@@ -22,8 +22,8 @@ func TestTheTightestCeilingIsTheAllowance(t *testing.T) {
 		ceilings ceilings
 		want     allowance
 	}{
-		{ceilings{512 * mb, none, none}, allowance{"the cgroup or the machine", 512 * mb, 10 * mb, false}},
-		{ceilings{512 * mb, 4096 * mb, 8192 * mb}, allowance{"the cgroup or the machine", 512 * mb, 10 * mb, false}},
+		{ceilings{512 * mb, none, none}, allowance{"the cgroup or the machine", 502 * mb, 0, false}},
+		{ceilings{512 * mb, 4096 * mb, 8192 * mb}, allowance{"the cgroup or the machine", 502 * mb, 0, false}},
 		{ceilings{8192 * mb, 512 * mb, none}, allowance{"RLIMIT_DATA", 388 * mb, 0, false}},
 		{ceilings{8192 * mb, 1024 * mb, 1776 * mb}, allowance{"RLIMIT_AS", 388 * mb, 0, false}},
 		{ceilings{8192 * mb, none, 1300 * mb}, allowance{"RLIMIT_AS", leastAllowance, 0, false}},
@@ -54,10 +54,23 @@ func TestTheCollectorAlwaysHasRoom(t *testing.T) {
 		for _, resident := range []float64{100 * mb, 500 * mb} {
 			a := new(allowanceFinder).find(ceilings{resident: 512 * mb}, footprint{resident: resident}, h)
 			now := a.reading(h)
-			if room := a.collectorLimit(now.Needed) - (h.held - h.garbage); now.Held != int64(resident) || room < 10*mb {
+			room := a.collectorLimit(now.Needed) - (h.held - h.garbage)
+			if now.Allowed-now.Held != 512*mb-int64(resident) || room < 5*mb {
 				t.Errorf("%v, %v resident: %v, and %d bytes for garbage", h, resident, now, room)
 			}
 		}
+	}
+}
+
+func TestAFullCacheLeavesRoomForRequests(t *testing.T) {
+	h := heap{held: 50 * mb}
+	found := new(allowanceFinder).find(ceilings{resident: 512 * mb}, footprint{resident: (256 + 60) * mb}, h)
+	gauge := headroom.New(func() headroom.Reading { return found.reading(h) })
+	for range 150 { // slow downloads
+		gauge.Admit(new(headroom.Reservation), priority.High, 384<<10)
+	}
+	if !gauge.Admit(new(headroom.Reservation), priority.Normal, 96<<10) {
+		t.Errorf("a request is refused at %+v", gauge.Reading())
 	}
 }
 
