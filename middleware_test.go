@@ -18,6 +18,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/edge/edge"
+	"github.com/edge/edge/internal/guard/usage"
 )
 
 const wrapping = `http { access_log off; gzip on; gzip_min_length 1000; gzip_types text/plain;
@@ -288,7 +289,9 @@ func TestAsMiddlewareOneConnectionHoldsFewMirrorCalls(t *testing.T) {
 	}
 	metrics := httptest.NewRecorder()
 	wrapped.ServeHTTP(metrics, httptest.NewRequest(http.MethodGet, "/metrics", nil))
-	if !strings.Contains(metrics.Body.String(), `edge_background_calls{kind="mirror"} 128`) {
+	_, fileLimit := usage.OpenFiles()
+	want := fmt.Sprintf(`edge_background_calls{kind="mirror"} %d`, min(128, fileLimit/8))
+	if !strings.Contains(metrics.Body.String(), want) {
 		t.Errorf("got %s", metrics.Body)
 	}
 	close(hung)

@@ -8,12 +8,15 @@ import (
 	"net/http/httptest"
 	"os/exec"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 const (
 	fileLimit = 128
+	burst     = fileLimit * 9 / 16 // calls to /pooled are answered once there are so many
 	pageHead  = "GET /page HTTP/1.1\r\nHost: shop.test\r\n"
 )
 
@@ -28,15 +31,22 @@ func limitedSite(t *testing.T) (*site, *atomic.Int32) {
 				hung.Add(1)
 				<-r.Context().Done()
 			}
+			if r.URL.Path == "/pooled" {
+				for hung.Add(1); hung.Load() < burst && r.Context().Err() == nil; {
+					time.Sleep(time.Millisecond)
+				}
+			}
 			fmt.Fprint(out, "ok")
 		}))
 		t.Cleanup(origin.Close)
 		servers += "server " + origin.Listener.Addr().String() + ";"
 	}
 	s.write("nginx.conf", `error_log error.log notice; http { access_log off; upstream shop { `+servers+` }
+		upstream pooled { `+servers+` keepalive 256; }
 		server { listen `+s.address+` http2;
 			location / { proxy_pass http://shop; }
 			location /checkout { priority critical; proxy_pass http://shop; }
+			location /pooled { proxy_pass http://pooled; proxy_http_version 1.1; proxy_set_header Connection ""; }
 			location /metrics { metrics; } } }`)
 	plain := s.command()
 	script := fmt.Sprintf(`ulimit -n %d && exec "$@"`, fileLimit)
@@ -109,5 +119,22 @@ func TestHungCallsLeaveDescriptorsForACheckout(t *testing.T) {
 	s.await("a page", func() bool { return s.get("/page") == "ok" })
 	if s.holds("error.log", "Too many open files")() || s.holds("error.log", "disabled")() {
 		t.Error("the limit was reached, or an upstream was blamed")
+	}
+}
+
+func TestIdleConnectionsToUpstreamsGiveWayToShoppers(t *testing.T) {
+	t.Parallel()
+	s, hung := limitedSite(t)
+	transport := &http.Transport{Protocols: new(http.Protocols), MaxConnsPerHost: 1}
+	transport.Protocols.SetUnencryptedHTTP2(true)
+	var all sync.WaitGroup
+	for range burst {
+		all.Go(func() { s.do(&http.Client{Transport: transport}, http.MethodGet, "http://"+s.address+"/pooled", "") })
+	}
+	all.Wait()
+	for i := range int32(fileLimit / 4) {
+		conn := s.keepAlive("tcp", s.address, "GET /hang HTTP/1.1\r\nHost: shop.test\r\n\r\n")
+		defer conn.Close()
+		s.await("a call", func() bool { return hung.Load() > burst+i })
 	}
 }

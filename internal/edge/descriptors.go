@@ -91,6 +91,7 @@ func (s *Server) closeExcess() (worthWaiting bool) {
 	if !gauge.Short() {
 		return false
 	}
+	gauge.ClosePooled(silentGrace)
 	excess := gauge.Excess()
 	var closed, spared int
 	unused := s.unusedConnections(now)
@@ -109,11 +110,14 @@ func (s *Server) closeExcess() (worthWaiting bool) {
 		}
 	}
 	gauge.Closed.Add(int64(closed))
+	if gauge.Short() {
+		gauge.ClosePooled(0)
+	}
 	if closed > 0 && s.room.logged.Allow(now, 10*time.Second) {
 		s.Logf(plugin.Error, "the limit of %d open files is near, so edge is closing connections that have no request "+
 			"in progress; see worker_rlimit_nofile", gauge.Limit())
 	}
-	if closed < excess {
+	if gauge.Short() {
 		ended := s.options.Clock.Now()
 		s.room.next = ended.Add(max(roomShare*ended.Sub(now), roomPause))
 	}

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/edge/edge/internal/base/descriptors"
 	"github.com/edge/edge/internal/modapi/simhook"
 	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/plugin"
@@ -114,6 +115,7 @@ func (p *pool) push(c *conn, now time.Time) (surplus *conn) {
 	c.idleSince = now
 	p.idle = append(p.idle, c)
 	if p.stopSweep == nil {
+		descriptors.AddPool(p)
 		p.stopSweep = p.clock.AfterFunc(p.Timeout, p.sweep)
 	}
 	return surplus
@@ -134,7 +136,22 @@ func (p *pool) sweep() {
 	p.stopSweep = nil
 	if len(p.idle) > 0 {
 		p.stopSweep = p.clock.AfterFunc(p.Timeout-now.Sub(p.idle[0].idleSince), p.sweep)
+	} else {
+		descriptors.RemovePool(p)
 	}
+}
+
+// CloseIdle implements [descriptors.Pool].
+func (p *pool) CloseIdle(most int, minIdle time.Duration) (closed int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := p.clock.Now()
+	for closed < min(most, len(p.idle)) && now.Sub(p.idle[closed].idleSince) >= minIdle {
+		_ = p.idle[closed].Close()
+		closed++
+	}
+	p.idle = slices.Delete(p.idle, 0, closed)
+	return closed
 }
 
 func (p *pool) close() {

@@ -6,11 +6,19 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/base/throttle"
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/plugin"
 )
 
-// MaxBackground is how many calls of one kind may be under way with no client waiting for them.
-const MaxBackground = 1024
+// BackgroundLimit is how many calls of one kind may be under way with no client waiting for them. Each holds a
+// descriptor, and perhaps its client's.
+func BackgroundLimit(c plugin.Config) int64 {
+	const most, shareOfFiles = 1024, 8
+	if gauge := modapi.ConfigOf(c).Descriptors(); gauge != nil {
+		return min(most, gauge.Limit()/shareOfFiles)
+	}
+	return most
+}
 
 // The kinds of such calls. Each has its own count, so that a mirror that hangs stops no refresh.
 const (

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/edge/edge/internal/base/descriptors"
 	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/plugin"
 )
@@ -176,6 +177,7 @@ func (ps *pools) put(cn *conn, size int, idle time.Duration) {
 		ps.release(p)
 	}
 	if ps.stopSweep == nil && !ps.closed {
+		descriptors.AddPool(ps)
 		ps.stopSweep = ps.clock.AfterFunc(sweepEvery, ps.sweep)
 	}
 }
@@ -184,10 +186,35 @@ func (ps *pools) sweep() {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	now := ps.clock.Now()
-	left := 0
+	left := ps.closeWhere(func(cn *conn) bool { return ps.closed || !cn.usable(now) })
+	ps.stopSweep = nil
+	if left > 0 {
+		ps.stopSweep = ps.clock.AfterFunc(sweepEvery, ps.sweep)
+	} else {
+		descriptors.RemovePool(ps)
+	}
+}
+
+// CloseIdle implements [descriptors.Pool].
+func (ps *pools) CloseIdle(most int, minIdle time.Duration) (closed int) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	now := ps.clock.Now()
+	ps.closeWhere(func(cn *conn) bool {
+		if closed == most || now.Sub(cn.pooledAt) < minIdle {
+			return false
+		}
+		closed++
+		return true
+	})
+	return closed
+}
+
+// closeWhere returns how many idle connections are left.
+func (ps *pools) closeWhere(unwanted func(*conn) bool) (left int) {
 	for _, p := range ps.byName {
 		p.idle = slices.DeleteFunc(p.idle, func(cn *conn) bool {
-			if !ps.closed && cn.usable(now) {
+			if !unwanted(cn) {
 				return false
 			}
 			_ = cn.netConn.Close()
@@ -196,10 +223,7 @@ func (ps *pools) sweep() {
 		})
 		left += len(p.idle)
 	}
-	ps.stopSweep = nil
-	if left > 0 {
-		ps.stopSweep = ps.clock.AfterFunc(sweepEvery, ps.sweep)
-	}
+	return left
 }
 
 func (ps *pools) close() {

@@ -22,7 +22,10 @@ var Module = plugin.Module{
 			return s[1].Place(errors.New(`"off" cannot go with another mirror`))
 		}
 		if uris != nil && uris[0] != "off" {
-			chain.Use(plugin.Prepare, (&copier{uris, requestBody.Get(b), permitsOf(b.Config())}).send)
+			c := &copier{
+				uris: uris, withBody: requestBody.Get(b), permits: permitsOf(b.Config()), paces: make([]pace, len(uris)),
+			}
+			chain.Use(plugin.Prepare, c.send)
 		}
 		return nil
 	},
@@ -32,7 +35,8 @@ var mirror = &plugin.Directive[string]{
 	Spec: plugin.Spec{
 		Name: "mirror", In: plugin.AnyLevel, Args: plugin.Exactly(1), Repeat: true, Syntax: "URI | off",
 		Help: "Also sends each request to that location, unless too many copies are under way. " +
-			"Over HTTP/1, the connection's next request waits for the copy to end.",
+			"Over HTTP/1, the connection's next request waits for the copy to end, " +
+			"so keep-alive ends while copies take over a second.",
 	},
 	Parse: func(s *plugin.Statement) (string, error) { return s.Args[0], nil },
 }
@@ -43,6 +47,7 @@ type copier struct {
 	uris     []string
 	withBody bool
 	permits  *permits
+	paces    []pace // one for each URI
 }
 
 func (c *copier) send(r plugin.Request) plugin.Outcome {
@@ -54,15 +59,23 @@ func (c *copier) send(r plugin.Request) plugin.Outcome {
 			return o
 		}
 	}
-	for _, uri := range c.uris {
+	clock := r.Block().Config().Clock()
+	for i, uri := range c.uris {
 		to := route{modapi.RequestOf(r).Connection(), uri}
 		if !c.permits.take(r, to) {
 			c.permits.Drop(r, "a request was not mirrored, since too many copies are under way or files are short")
 			continue
 		}
+		began := clock.Now()
+		if c.paces[i].begin(began) {
+			modapi.RequestOf(r).EndKeepAlive() // or the client's next request, perhaps its order, would wait too
+		}
 		r.Subrequest(plugin.Subrequest{
 			URI: []byte(uri), Args: r.Args(), Method: r.Method(), WithBody: c.withBody, Background: true,
-			After: func(plugin.Request) { c.permits.release(to) },
+			After: func(plugin.Request) {
+				c.paces[i].end(began, clock.Now())
+				c.permits.release(to)
+			},
 		})
 	}
 	return plugin.Next()

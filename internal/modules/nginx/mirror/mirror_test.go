@@ -1,7 +1,9 @@
 package mirror_test
 
 import (
+	"bufio"
 	"context"
+	"fmt"
 	"net"
 	"net/http"
 	"sync/atomic"
@@ -100,5 +102,32 @@ func TestCopiesGoOnAfterAShortageOfDescriptors(t *testing.T) {
 		time.Sleep(2 * time.Second)
 		get("/")
 		w.WantCalls(mirror, 2)
+	})
+}
+
+func TestASlowMirrorEndsKeepAlive(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		mirror := w.Shop("81")
+		w.Start("", site)
+		wantKept := func(want bool) {
+			t.Helper()
+			conn := w.Dial()
+			go fmt.Fprint(conn, "GET / HTTP/1.1\r\nHost: shop.test\r\n\r\n")
+			response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+			w.Must(err)
+			w.Must(response.Body.Close())
+			if response.Close == want {
+				t.Errorf("the connection is kept: %v", !response.Close)
+			}
+			time.Sleep(2 * time.Second)
+		}
+		wantKept(true)
+		mirror.SetResponse(200, time.Minute)
+		wantKept(true)
+		wantKept(false)
+		mirror.SetResponse(200, 0)
+		wantKept(false)
+		time.Sleep(time.Minute)
+		wantKept(true)
 	})
 }

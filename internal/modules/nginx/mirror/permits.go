@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"sync"
 
-	"github.com/edge/edge/internal/base/priority"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/modapi/registry"
 	"github.com/edge/edge/plugin"
@@ -35,16 +34,19 @@ func permitsOf(c plugin.Config) *permits {
 
 // take reports whether r may be copied. A critical request has as many again kept for it.
 func (p *permits) take(r plugin.Request, to route) bool {
-	if modapi.ConfigOf(r.Block().Config()).Descriptors().Short() {
+	c := r.Block().Config()
+	if modapi.ConfigOf(c).Descriptors().Short() {
 		return false
 	}
-	return p.takeWithin(to, 1) || modapi.PriorityOf(r) == priority.Critical && p.takeWithin(to, 2)
+	limit := registry.BackgroundLimit(c)
+	return p.takeWithin(to, maxPerConnection, limit) ||
+		modapi.IsCritical(r) && p.takeWithin(to, 2*maxPerConnection, 2*limit)
 }
 
-func (p *permits) takeWithin(to route, times int) bool {
+func (p *permits) takeWithin(to route, perConnection int, inAll int64) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.counts[to] >= times*maxPerConnection || int(p.Running.Load()) >= times*registry.MaxBackground {
+	if p.counts[to] >= perConnection || p.Running.Load() >= inAll {
 		return false
 	}
 	p.counts[to]++

@@ -66,7 +66,7 @@ func (x *exchange) startFetch() *backgroundFetch {
 }
 
 func (x *exchange) backgroundIsFull() bool {
-	return x.background.Running.Load() >= registry.MaxBackground
+	return x.background.Running.Load() >= registry.BackgroundLimit(x.r.Block().Config())
 }
 
 const droppedFetch = "a page is not fetched for the cache, since too many calls are under way in the background"
