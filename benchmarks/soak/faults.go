@@ -4,15 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"math/rand/v2"
-	"net"
-	"os"
-	"strings"
-	"sync"
+	"os/exec"
+	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/edge/edge/benchmarks/internal/process"
 )
 
 const faultLength, reloadEvery = 5 * time.Second, 1700 * time.Millisecond
@@ -23,15 +21,29 @@ type fault struct {
 	run  func(context.Context, *site) error
 }
 
-var faults = []fault{
-	{"the upstream fails", withOriginMode(failing)},
+// sparing are the faults through which checkouts must be answered.
+var sparing = []fault{
 	{"slow and vanishing clients", badClients},
-	{"the upstream is slow", withOriginMode(slow)},
-	{"Redis freezes", freezeRedis},
+	{"idle connections reach the limit on open files", idleCrowd},
+	{"hung calls reach that limit", crowdOf("GET /crowd/hang")},
+	{"slow readers of a gzipped page", crowdOf("GET /crowd/large")},
+	{"uploads that stall", crowdOf("POST /crowd/upload")},
+	{"a mirror hangs", crowdOf("GET /crowd/mirrored")},
+	{"scripts take all the workers", crowdOf("GET /crowd/script")},
+	{"the access log blocks", blockLog},
 	{"the cache's disk is full", fillDisk},
-	{"the upstream cuts answers off", withOriginMode(cutOff)},
-	{"the limit on open files is reached", exhaustFiles},
+	{"the cache's disk hangs", hangDisk},
+	{"cache entries are damaged", damageCache},
+	{"DNS fails", breakDNS},
+	{"Redis freezes", freezeRedis},
+	{"Redis is read-only", demoteRedis},
 	{"Redis dies", killRedis},
+}
+
+var upstreamFaults = []fault{
+	{"the upstream fails", withOriginMode(failing)},
+	{"the upstream is slow", withOriginMode(slow)},
+	{"the upstream cuts answers off", withOriginMode(cutOff)},
 	{"the upstream is down", stopOrigin},
 }
 
@@ -89,73 +101,13 @@ func killRedis(ctx context.Context, s *site) error {
 	return s.startRedis()
 }
 
-// fillDisk goes on filling it, since the cache makes room.
-func fillDisk(ctx context.Context, s *site) error {
-	filler, err := os.Create(fmt.Sprintf("/proc/%d/root%s/small-disk/filler", s.edge.Command.Process.Pid, s.prefix))
+// demoteRedis makes it a replica, of a port on which nothing listens.
+func demoteRedis(ctx context.Context, s *site) error {
+	port, err := process.FreePort()
 	if err != nil {
 		return err
 	}
-	defer filler.Close()
-	for block := make([]byte, diskSize); pause(ctx, 50*time.Millisecond); {
-		if _, err := filler.Write(block); err != nil && !errors.Is(err, syscall.ENOSPC) {
-			return err
-		}
-	}
-	return filler.Truncate(0)
-}
-
-func exhaustFiles(ctx context.Context, s *site) error {
-	for range fileLimit + 100 {
-		if conn, err := new(net.Dialer).DialContext(ctx, "tcp", s.address); err == nil {
-			defer conn.Close()
-		}
-	}
+	err = exec.Command("redis-cli", "-p", s.redisPort, "replicaof", "127.0.0.1", strconv.Itoa(port)).Run()
 	<-ctx.Done()
-	return nil
-}
-
-func badClients(ctx context.Context, s *site) error {
-	var all sync.WaitGroup
-	for i := range 40 {
-		all.Go(func() {
-			for pause(ctx, 50*time.Millisecond) {
-				if conn, err := new(net.Dialer).DialContext(ctx, "tcp", s.address); err == nil {
-					stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-					misbehave(ctx, conn.(*net.TCPConn), i)
-					stop()
-					_ = conn.Close()
-				}
-			}
-		})
-	}
-	all.Wait()
-	return nil
-}
-
-func misbehave(ctx context.Context, conn *net.TCPConn, manner int) {
-	path := paths[rand.N(len(paths))]
-	head := fmt.Sprintf(" HTTP/1.1\r\nHost: shop.test\r\nX-Shopper: stranger-%d\r\n", rand.Int())
-	get := "GET " + path + head + "\r\n"
-	post := "POST /order" + head + "Content-Length: 100000\r\n\r\n"
-	switch manner % 6 {
-	case 0: // sends its head a byte at a time
-		for i := 0; i < len(get) && pause(ctx, 100*time.Millisecond); i++ {
-			fmt.Fprint(conn, get[i:i+1])
-		}
-	case 1: // stalls in its body
-		fmt.Fprint(conn, post, strings.Repeat("x", 50_000))
-		_, _ = io.Copy(io.Discard, conn)
-	case 2: // asks for much, and reads nothing
-		fmt.Fprint(conn, strings.Repeat(get, 50))
-		<-ctx.Done()
-	case 3: // leaves before the answer
-		fmt.Fprint(conn, get)
-	case 4: // resets in its body
-		fmt.Fprint(conn, post, strings.Repeat("x", rand.N(100_000)))
-		_ = conn.SetLinger(0)
-	case 5: // resets in the answer
-		fmt.Fprint(conn, get)
-		_, _ = conn.Read(make([]byte, 100))
-		_ = conn.SetLinger(0)
-	}
+	return errors.Join(err, exec.Command("redis-cli", "-p", s.redisPort, "replicaof", "no", "one").Run())
 }

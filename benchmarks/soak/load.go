@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"maps"
 	"math/rand/v2"
 	"net/http"
@@ -34,8 +35,9 @@ const (
 
 // load is the steady load. Each request is by a new shopper, so no answer is right for two.
 type load struct {
-	address string
-	serial  atomic.Int64
+	site   *site
+	serial atomic.Int64
+	spared atomic.Pointer[checkouts] // those of the present fault; nil if it need not spare them
 
 	mu       sync.Mutex
 	results  map[result]int
@@ -44,8 +46,11 @@ type load struct {
 	mistakes []error
 }
 
-func newLoad(address string) *load {
-	return &load{address: address, results: map[result]int{}, streaks: map[string]int{}}
+// checkouts counts those that began during one kind of fault.
+type checkouts struct{ asked, answered atomic.Int64 }
+
+func newLoad(s *site) *load {
+	return &load{site: s, results: map[result]int{}, streaks: map[string]int{}}
 }
 
 func (c *load) start(ctx context.Context) (stop func()) {
@@ -53,19 +58,22 @@ func (c *load) start(ctx context.Context) (stop func()) {
 	pace := time.NewTicker(time.Second / time.Duration(*rate))
 	var all sync.WaitGroup
 	for i := range shoppers {
-		transport := &http.Transport{DisableKeepAlives: i%4 == 0, DisableCompression: i%3 != 0}
-		if i%4 == 1 {
-			transport.Protocols = new(http.Protocols)
-			transport.Protocols.SetUnencryptedHTTP2(true)
-		}
+		p := protocols[i%len(protocols)]
+		transport := c.site.transport(p)
+		transport.DisableKeepAlives = i%5 == 0
+		transport.DisableCompression = i%3 != 0
 		all.Go(func() {
 			defer transport.CloseIdleConnections()
 			for client := (&http.Client{Transport: transport, Timeout: 10 * time.Second}); ; {
 				select {
 				case <-pace.C:
 					path := paths[rand.N(len(paths))]
-					outcome, story := c.sendRequest(client, path)
+					spared := c.spared.Load()
+					outcome, story := c.sendRequest(client, c.site.url(p), path)
 					c.note(path, outcome, story)
+					if path == "/order" && spared != nil {
+						spared.note(outcome, story)
+					}
 				case <-ctx.Done():
 					return
 				}
@@ -79,12 +87,21 @@ func (c *load) start(ctx context.Context) (stop func()) {
 	}
 }
 
-var paths = []string{
-	"/page/", "/page/", "/page/", "/fleet/", "/account", "/private", "/streamed", "/order", "/queued", "/redis",
-	"/composed",
+func (c *checkouts) note(outcome result, story string) {
+	c.asked.Add(1)
+	if outcome == right {
+		c.answered.Add(1)
+	} else {
+		log.Print("a checkout failed: ", story)
+	}
 }
 
-func (c *load) sendRequest(client *http.Client, path string) (result, string) {
+var paths = []string{
+	"/page/", "/page/", "/page/", "/fleet/", "/account", "/private", "/streamed", "/order", "/queued", "/redis",
+	"/composed", "/named", "/shared-queue",
+}
+
+func (c *load) sendRequest(client *http.Client, site, path string) (result, string) {
 	shopper := fmt.Sprint("shopper-", c.serial.Add(1))
 	method := http.MethodGet
 	owner := shopper
@@ -95,20 +112,20 @@ func (c *load) sendRequest(client *http.Client, path string) (result, string) {
 		path += fmt.Sprint(rand.N(1 + rand.N(500)))
 		owner = path
 		want = bodyFor(path)
-	case path == "/order", path == "/queued":
+	case path == "/order", path == "/queued", path == "/shared-queue":
 		method = http.MethodPost
 		order = want
 		want = receiptFor(want)
 	case path == "/redis":
 		want = shopper
 	}
-	request, _ := http.NewRequest(method, "http://"+c.address+path, strings.NewReader(order))
+	request, _ := http.NewRequest(method, site+path, strings.NewReader(order))
 	request.Header.Set("X-Shopper", shopper)
 	response, err := client.Do(request)
 	if err == nil && response.StatusCode == http.StatusAccepted {
 		_, _ = io.Copy(io.Discard, response.Body)
 		_ = response.Body.Close()
-		response, err = client.Get("http://" + c.address + response.Header.Get("Location") + "&wait=1s")
+		response, err = client.Get(site + response.Header.Get("Location") + "&wait=1s")
 	}
 	if err != nil {
 		return broken, err.Error()

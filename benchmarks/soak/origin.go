@@ -2,6 +2,7 @@ package main
 
 import (
 	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -31,11 +32,26 @@ func bodyFor(owner string) string {
 	return strings.Repeat(owner+"\n", 1+size/len(owner))
 }
 
+// largePage is text that gzip can hardly shorten.
+var largePage = func() string {
+	noise := make([]byte, 300_000)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	return base64.StdEncoding.EncodeToString(noise)
+}()
+
 func isShared(path string) bool {
 	return strings.HasPrefix(path, "/page/") || strings.HasPrefix(path, "/fleet/")
 }
 
 func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch r.URL.Path {
+	case "/crowd/hang":
+		<-r.Context().Done()
+		return
+	case "/crowd/large":
+		fmt.Fprint(w, largePage)
+		return
+	}
 	owner := r.Header.Get("X-Shopper")
 	if isShared(r.URL.Path) {
 		owner = r.URL.Path

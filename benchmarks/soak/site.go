@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/x509"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -21,11 +23,15 @@ import (
 //go:embed edge.conf
 var configuration string
 
-const fileLimit, diskSize = 512, 32 << 20
+const fileLimit, memoryLimit, diskSize = 1024, 512 << 20, 32 << 20
 
 // site is edge, its origin and its Redis.
 type site struct {
-	dir, prefix, address string
+	dir, prefix, address, tlsAddress string
+	roots                            *x509.CertPool
+
+	names      nameServer
+	logBlocked sync.Mutex
 
 	origin        origin
 	shop          *http.Server
@@ -39,7 +45,7 @@ type site struct {
 func newSite(ctx context.Context, dir string) (*site, error) {
 	port, err := process.FreePort()
 	s := &site{dir: dir, originAddress: "127.0.0.1:0", redisPort: strconv.Itoa(port), ended: make(chan error, 1)}
-	err = errors.Join(err, s.startOrigin(), s.startRedis())
+	err = errors.Join(err, s.startOrigin(), s.startRedis(), s.prepareTLS(), s.readLog(filepath.Join(dir, "access.log")))
 	if err == nil {
 		err = s.startEdge(ctx)
 	}
@@ -48,6 +54,21 @@ func newSite(ctx context.Context, dir string) (*site, error) {
 		return nil, err
 	}
 	return s, nil
+}
+
+func (s *site) prepareTLS() error {
+	port, err := process.FreePort()
+	s.tlsAddress = "127.0.0.1:" + strconv.Itoa(port)
+	openssl := exec.Command("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+		"-subj", "/CN=shop.test", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem", "-out", "cert.pem")
+	openssl.Dir = s.dir
+	if err := errors.Join(err, openssl.Run()); err != nil {
+		return err
+	}
+	certificate, err := os.ReadFile(filepath.Join(s.dir, "cert.pem"))
+	s.roots = x509.NewCertPool()
+	s.roots.AppendCertsFromPEM(certificate)
+	return err
 }
 
 func (s *site) startOrigin() error {
@@ -76,10 +97,15 @@ func (s *site) stopRedis() {
 }
 
 func (s *site) startEdge(ctx context.Context) (err error) {
-	text := strings.NewReplacer("@ORIGIN@", s.originAddress, "@REDIS@", "127.0.0.1:"+s.redisPort, "@REDIS_PORT@",
-		s.redisPort).Replace(configuration)
-	script := fmt.Sprintf(`mount -t tmpfs -o size=%d none "$1/small-disk" && ulimit -n %d && exec "$0" -p `+
-		`"$1" -c edge.conf -g "user root;"`, diskSize, fileLimit)
+	resolver, err := s.names.start()
+	if err != nil {
+		return err
+	}
+	_, originPort, _ := net.SplitHostPort(s.originAddress)
+	text := strings.NewReplacer("@ORIGIN_PORT@", originPort, "@REDIS_PORT@", s.redisPort, "@TLS@", s.tlsAddress,
+		"@RESOLVER@", resolver, "@DIR@", s.dir).Replace(configuration)
+	script := fmt.Sprintf(`mount -t tmpfs -o size=%d none "$1/small-disk" && ulimit -n %d && ulimit -d %d && `+
+		`exec "$0" -p "$1" -c edge.conf -g "user root;"`, diskSize, fileLimit, memoryLimit>>10)
 	s.edge, err = process.Start(s.dir, map[string]string{
 		"edge.conf": text, "small-disk/mount-point": "",
 	}, func(prefix string) *exec.Cmd {
@@ -110,6 +136,7 @@ func (s *site) close() {
 		_ = s.edge.Command.Process.Kill()
 	}
 	s.stopRedis()
+	s.names.stop()
 	if s.shop != nil {
 		_ = s.shop.Close()
 	}
@@ -120,7 +147,8 @@ func (s *site) checkLog() error {
 	text, err := os.ReadFile(filepath.Join(s.prefix, "error.log"))
 	log := strings.ToLower(string(text))
 	for _, sign := range []string{
-		"reloaded the configuration", "too many open files", "no space left", "timed out", "connection refused",
+		"reloaded the configuration", "open files is near", "memory is short", "not mirrored", "no space left",
+		"timed out", "connection refused", "readonly",
 	} {
 		count := strings.Count(log, sign)
 		fmt.Printf("%9d in the log: %s\n", count, sign)
