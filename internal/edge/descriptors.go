@@ -92,22 +92,22 @@ func (s *Server) closeExcess() (worthWaiting bool) {
 		return false
 	}
 	gauge.ClosePooled(silentGrace)
-	excess := gauge.Excess()
-	var closed, spared int
-	unused := s.unusedConnections(now)
-	for i, u := range unused {
-		age := now.Sub(u.since)
-		silent := u.isSilent()
-		switch {
-		case closed == excess:
-		case age < openingGrace && i >= len(unused)-gauge.Batch(): // the newest few may be checkouts
-		case silent && age >= silentGrace && sockets.HasInput(u.socket): // a request that waits for a worker
-		case age >= openingGrace || silent && age >= silentGrace:
-			u.closeIfUnused()
-			closed++
-		case silent:
-			spared++
+	var silent, opening []unusedConnection
+	for _, u := range s.unusedConnections(now) {
+		if u.isSilent() {
+			silent = append(silent, u)
+		} else {
+			opening = append(opening, u)
 		}
+	}
+	// To close the last few of a kind would free little, and could cross a checkout.
+	few := gauge.Batch()
+	butLast := func(all []unusedConnection) []unusedConnection { return all[:max(len(all)-few, 0)] }
+	excess := gauge.Excess()
+	closed := closeOlder(butLast(silent), excess, now.Add(-silentGrace))
+	closed += closeOlder(butLast(opening), excess-closed, now.Add(-openingGrace))
+	if closed == 0 && !gauge.MayAccept() && len(opening) <= few {
+		closed = closeOlder(append(opening, silent...), excess, now.Add(-openingGrace))
 	}
 	gauge.Closed.Add(int64(closed))
 	if gauge.Short() {
@@ -121,5 +121,17 @@ func (s *Server) closeExcess() (worthWaiting bool) {
 		ended := s.options.Clock.Now()
 		s.room.next = ended.Add(max(roomShare*ended.Sub(now), roomPause))
 	}
-	return gauge.Short() && spared > 0
+	return gauge.Short() && len(silent)-closed > few
+}
+
+// closeOlder closes at most so many of those that were unused before a time, and returns how many. It leaves
+// those whose input has come, and only waits for its turn.
+func closeOlder(all []unusedConnection, most int, before time.Time) (closed int) {
+	for _, u := range all {
+		if closed < most && !u.since.After(before) && !sockets.HasInput(u.socket) {
+			u.closeIfUnused()
+			closed++
+		}
+	}
+	return closed
 }
