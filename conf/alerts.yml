@@ -119,6 +119,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is refusing requests for want of memory. Add memory or nodes."
 
+      - alert: EdgeShedsForFiles
+        expr: increase(edge_files_shed_total[5m]) > 0
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.instance }} is refusing requests near its limit on open files. Raise it, or add nodes."
+
       - alert: EdgeLoginsFailing
         expr: sum(increase(edge_admin_failed_logins_total[10m])) > 30
         labels: {severity: warning}
