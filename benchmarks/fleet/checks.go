@@ -97,8 +97,8 @@ func quietCost(target string) check {
 			time.Sleep(200 * time.Millisecond) // for the last sales to be settled
 		})
 		n := float64(len(all))
-		return fmt.Sprintf("%.1f calls, %.0f µs of Redis's CPU and %.0f bytes a request",
-				spent.calls/n, spent.cpuSeconds*1e6/n, max(spent.bytes/n, 0)),
+		return fmt.Sprintf("%.1f calls, %.0f µs of Redis's CPU and %.0f bytes a request; %d refused",
+				spent.calls/n, spent.cpuSeconds*1e6/n, max(spent.bytes/n, 0), len(all)-len(all.passed())),
 			len(all.passed()) == len(all) && spent.calls >= n
 	}
 }
@@ -110,7 +110,8 @@ const (
 	jitter = 20 * time.Millisecond
 )
 
-func outage(begin, end func(*fleet)) check {
+// outage takes a total that has lost no sales in it, since one that has refuses until it is reset.
+func outage(total string, begin, end func(*fleet)) check {
 	return func(f *fleet) (string, bool) {
 		f.untilCounted()
 		var all responses
@@ -122,7 +123,7 @@ func outage(begin, end func(*fleet)) check {
 		time.Sleep(3 * time.Second)
 		ended := time.Now()
 		end(f)
-		recovery := f.untilAll(freshKey("/total"), http.StatusOK) // which only Redis can grant
+		recovery := f.untilAll(freshKey(total), http.StatusOK) // which only Redis can grant
 		load.Wait()
 
 		settled := began.Add(time.Second)

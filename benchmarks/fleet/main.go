@@ -37,8 +37,8 @@ var checks = []struct {
 	{"cost: a quiet key, sliding", "Redis counts them all", quietCost("/quiet/sliding")},
 	{"cost: a sale from a total", "Redis counts them all", quietCost("/quiet/total")},
 	{"cost: a concurrent request", "Redis counts them all", quietCost("/quiet/concurrent")},
-	{"Redis frozen", outageTarget, outage((*fleet).freeze, (*fleet).thaw)},
-	{"Redis killed", outageTarget, outage((*fleet).kill, (*fleet).startRedis)},
+	{"Redis frozen", outageTarget, outage("/total", (*fleet).freeze, (*fleet).thaw)},
+	{"Redis killed", outageTarget, outage("/unsold", (*fleet).kill, (*fleet).startRedis)},
 	// Last, because the others go on counting the fourth node for a while.
 	{"four nodes miss one cache key", "1 origin call", oneMiss},
 }
