@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/edge/edge/internal/base/descriptors"
 	"github.com/edge/edge/internal/base/headroom"
 	"github.com/edge/edge/internal/testkit/edgetest"
 )
@@ -88,6 +89,7 @@ func TestClientsCannotAddSeries(t *testing.T) {
 func TestAlertsAndDocsNameRealMetrics(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		w.Options.Memory = headroom.New(func() headroom.Reading { return headroom.Reading{Allowed: 1 << 30} })
+		w.Options.Descriptors = descriptors.New(func() (int, int) { return 0, 1 << 20 })
 		start(w)
 		page := w.Get("/metrics")
 		alerts, err := os.ReadFile("../../../../conf/alerts.yml")
