@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/edge/edge/internal/base/headroom"
+	"github.com/edge/edge/internal/base/throttle"
 	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/plugin"
 )
@@ -31,7 +32,8 @@ func (c *config) Memory() *headroom.Gauge { return c.options.Memory }
 // watchMemory closes connections while memory is full, until the server stops.
 func (s *Server) watchMemory() {
 	gauge := s.options.Memory
-	var relieved, reported time.Time
+	var relieved time.Time
+	var logged throttle.Interval
 	for plugin.Sleep(s.alive, s.options.Clock, reliefPeriod) {
 		now := s.options.Clock.Now()
 		if !gauge.Full() || !gauge.Overrun() && now.Sub(relieved) < collectionTime {
@@ -40,9 +42,8 @@ func (s *Server) watchMemory() {
 		relieved = now
 		closed := s.closeUnused(now, gauge.Overrun())
 		gauge.CountClosed(closed)
-		if closed > 0 && now.Sub(reported) >= 10*time.Second {
+		if closed > 0 && logged.Allow(now, 10*time.Second) {
 			s.Logf(plugin.Error, "memory is short, so edge is closing connections that have no request in progress")
-			reported = now
 		}
 	}
 }

@@ -64,9 +64,7 @@ func Files() (share float64, open int) {
 
 // OpenFiles counts the descriptors in use, and returns their limit.
 func OpenFiles() (open, limit int) {
-	var rlimit syscall.Rlimit
-	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &rlimit) // fails only for bad arguments
-	limit = int(min(rlimit.Cur, math.MaxInt32))
+	limit = int(min(rlimit(syscall.RLIMIT_NOFILE), math.MaxInt32))
 	dir, err := os.Open("/dev/fd")
 	if errors.Is(err, syscall.EMFILE) {
 		return limit, limit

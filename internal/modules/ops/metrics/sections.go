@@ -129,12 +129,11 @@ func storeSection(c plugin.Config) func(*page) {
 func diskSection(plugin.Config) func(*page) {
 	return func(p *page) {
 		hung, failed := disk.Counts()
-		p.family("disk_hung_calls", "Calls to a file system that were given up, and have not returned.")
-		p.sample("disk_hung_calls", float64(hung))
-		p.family("disk_timeouts_total", "Calls that were given up or not made, because a file system hung.")
-		p.sample("disk_timeouts_total", float64(failed))
-		p.family("log_dropped_lines_total", "Lines that were lost because a log was blocked or failed.")
-		p.sample("log_dropped_lines_total", float64(logfile.Lost()))
+		p.figures([]figure{
+			{"disk_hung_calls", "Calls to a file system that were given up, and have not returned.", hung},
+			{"disk_timeouts_total", "Calls that were given up or not made, because a file system hung.", int64(failed)},
+			{"log_dropped_lines_total", "Lines that were lost because a log was blocked or failed.", int64(logfile.Lost())},
+		})
 	}
 }
 
