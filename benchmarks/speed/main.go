@@ -15,6 +15,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -28,6 +29,10 @@ var (
 	originConfig string
 	//go:embed wrk.lua
 	wrkScript []byte
+	//go:embed openssl.cnf
+	clientTLS []byte
+	//go:embed lualib/firewall.lua
+	firewall string
 )
 
 var (
@@ -41,6 +46,7 @@ var (
 	profile = flag.String("profile", "",
 		"in place of comparing, write a CPU profile of edge over the workloads to this `file`")
 	edge        = process.EdgeFlag()
+	peerEdge    = flag.String("peer-edge", "", "compare with this other `binary` of edge, in place of nginx")
 	nginx       = flag.String("nginx", "/usr/sbin/nginx", "the nginx `binary`")
 	phpFPM      = flag.String("php-fpm", "/usr/sbin/php-fpm8.2", "the php-fpm `binary`")
 	modulesDir  = flag.String("modules", "/usr/lib/nginx/modules", "nginx's module `directory`")
@@ -84,6 +90,7 @@ func run(ctx context.Context) error {
 	b.nginxFiles = map[string]string{"lualib/resty/redis.lua": string(client)}
 	certificate := filepath.Join(dir, "certificate.pem")
 	err = errors.Join(os.WriteFile(filepath.Join(dir, "wrk.lua"), wrkScript, 0o644),
+		os.WriteFile(filepath.Join(dir, "openssl.cnf"), clientTLS, 0o644),
 		exec.CommandContext(ctx, "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
 			"ec_paramgen_curve:P-256", "-nodes",
 			"-subj", "/CN=localhost", "-keyout", certificate, "-out", certificate).Run())
@@ -91,7 +98,7 @@ func run(ctx context.Context) error {
 		return err
 	}
 
-	origin, err := start(ctx, *nginx, dir, originConfig, loadCore, nil)
+	origin, err := start(ctx, *nginx, dir, strings.ReplaceAll(originConfig, "@PRODUCT@", product), loadCore, nil)
 	if err != nil {
 		return err
 	}
@@ -123,25 +130,36 @@ func run(ctx context.Context) error {
 func (b *bench) report(ctx context.Context) error {
 	fmt.Println("| Workload | CPU ratio, nginx ÷ edge | CPU µs a request | Requests a second | p99 ms | Memory MB |")
 	fmt.Println("| --- | --- | --- | --- | --- | --- |")
-	product := 1.0
-	factors := 0
-	for _, w := range workloads {
-		if !w.chosen() {
-			continue
-		}
-		ratio, err := b.compare(ctx, w)
-		if err != nil {
-			return fmt.Errorf("%s: %w", w.name, err)
-		}
-		if w.headline {
-			product = product * ratio
-			factors++
-		}
+	ratios, err := b.compareAll(ctx, chosen(headline))
+	if err != nil {
+		return err
+	}
+	if _, err := b.compareAll(ctx, chosen(others)); err != nil {
+		return err
 	}
 	fmt.Println("\nPairs are nginx / edge. The ratio is the median of the rounds, with its quartiles.")
-	if factors > 1 {
-		fmt.Printf("The geometric mean of the first %d ratios is %.2f.\n",
-			factors, math.Pow(product, 1/float64(factors)))
+	if len(ratios) > 1 {
+		fmt.Printf("Of the first %d ratios, the geometric mean is %.2f, and the worst is %.2f.\n",
+			len(ratios), geometricMean(ratios), slices.Min(ratios))
 	}
 	return nil
+}
+
+func (b *bench) compareAll(ctx context.Context, workloads []workload) (ratios []float64, err error) {
+	for _, w := range workloads {
+		ratio, err := b.compare(ctx, w)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", w.name, err)
+		}
+		ratios = append(ratios, ratio)
+	}
+	return ratios, nil
+}
+
+func geometricMean(values []float64) float64 {
+	sum := 0.0
+	for _, value := range values {
+		sum += math.Log(value)
+	}
+	return math.Exp(sum / float64(len(values)))
 }

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/edge/edge/benchmarks/internal/process"
@@ -19,8 +19,10 @@ type sample struct{ cpuMicros, perSecond, p99Millis, megabytes float64 }
 func (b *bench) launch(ctx context.Context, isPeer bool, s setting) (*process.Server, error) {
 	cores, _ := s.cores()
 	switch {
-	case isPeer && (s.guarded || s.metrics):
-		return b.launch(ctx, false, setting{})
+	case isPeer && s.alone:
+		return b.launch(ctx, false, setting{logged: s.logged})
+	case isPeer && *peerEdge != "":
+		return start(ctx, *peerEdge, b.dir, s.fill(b.config), cores, nil)
 	case isPeer:
 		return start(ctx, *nginx, b.dir, s.fill(b.config), cores, b.nginxFiles)
 	}
@@ -31,6 +33,9 @@ var contenders = [2]string{"the peer", "edge"}
 
 // compare prints a workload's row, and returns its ratio.
 func (b *bench) compare(ctx context.Context, w workload) (float64, error) {
+	if err := b.writeRequests(w); err != nil {
+		return 0, err
+	}
 	var servers [2]*process.Server
 	for i := range servers {
 		s, err := b.launch(ctx, i == 0, w.setting)
@@ -84,6 +89,7 @@ func median(values []float64) float64 {
 }
 
 func (b *bench) measure(ctx context.Context, s *process.Server, w workload, seconds int) (sample, error) {
+	_ = os.Truncate(filepath.Join(s.Dir, "access.log"), 0) // if there is one; it grows by 20 MB a second
 	before, err := usageOf(s)
 	if err != nil {
 		return sample{}, err
@@ -113,32 +119,4 @@ func (b *bench) measure(ctx context.Context, s *process.Server, w workload, seco
 		p99Millis: load.P99 / 1000,
 		megabytes: float64(after.memory) / (1 << 20),
 	}, nil
-}
-
-// record runs the workloads on one edge, which profiles itself.
-func (b *bench) record(ctx context.Context, path string) error {
-	if err := os.Setenv("EDGE_PROFILE", path); err != nil {
-		return err
-	}
-	guarded := setting{guarded: true} // which changes only the upstream of that workload
-	s, err := b.launch(ctx, false, guarded)
-	if err != nil {
-		return err
-	}
-	defer s.Stop()
-	for _, w := range workloads {
-		if !w.chosen() || w.setting != (setting{}) && w.setting != guarded {
-			continue
-		}
-		if err := w.check(s.Port); err != nil {
-			return err
-		}
-		if _, err := b.measure(ctx, s, w, 5); err != nil {
-			return err
-		}
-	}
-	if err := s.Command.Process.Signal(syscall.SIGWINCH); err != nil {
-		return err
-	}
-	return s.Command.Wait()
 }

@@ -19,7 +19,10 @@ func pinned(ctx context.Context, cores string, args ...string) *exec.Cmd {
 
 // start runs binary in a new directory under dir.
 func start(ctx context.Context, binary, dir, config, cores string, extras map[string]string) (*process.Server, error) {
-	files := map[string]string{"nginx.conf": config, "html/page.html": page, "html/busy.html": busy}
+	files := map[string]string{
+		"nginx.conf": config, "lualib/firewall.lua": firewall,
+		"html/page.html": page, "html/busy.html": busy,
+	}
 	maps.Copy(files, extras)
 	return process.Start(dir, files, func(prefix string) *exec.Cmd {
 		return pinned(ctx, cores, binary, "-p", prefix, "-c", "nginx.conf", "-e", "error.log")

@@ -1,25 +1,9 @@
--- Cycles through as many endings of the target as its first argument says. If the second is true, each is a shopper's.
+-- Sends the requests of the file that its argument names in turn. A zero byte ends each.
 local requests, at = {}, 0
 
-local function shopper(key)
-    return {
-        ["Host"] = wrk.headers["Host"],
-        ["User-Agent"] = "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) "
-            .. "Chrome/" .. 120 + key % 20 .. ".0.0.0 Safari/537.36",
-        ["Accept"] = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
-        ["Accept-Language"] = "en-US,en;q=0.9",
-        ["Accept-Encoding"] = "gzip, deflate, br",
-        ["Cookie"] = string.format("_ga=GA1.1.%09d.1700000000; currency=EUR; session=%032x; cart=%016x", key, key, key),
-    }
-end
-
 function init(args)
-    local keys = tonumber(args[1])
-    if keys == 0 then
-        requests[1] = wrk.format()
-    end
-    for key = 1, keys do
-        requests[key] = wrk.format(nil, wrk.path .. key, args[2] == "true" and shopper(key) or nil)
+    for request in assert(io.open(args[1], "rb")):read("*a"):gmatch("%Z+") do
+        requests[#requests + 1] = request
     end
 end
 

@@ -28,6 +28,7 @@ func Command(ctx context.Context, name string, args ...string) *exec.Cmd {
 type Server struct {
 	Command *exec.Cmd
 	Port    int
+	Dir     string
 }
 
 // Start writes files to a new directory under dir, with a free port in place of @PORT@.
@@ -52,7 +53,7 @@ func Start(dir string, files map[string]string, command func(prefix string) *exe
 	if err := os.Chmod(prefix, 0o755); err != nil { // nginx's worker may run as another user
 		return nil, err
 	}
-	s := &Server{command(prefix), port}
+	s := &Server{command(prefix), port, prefix}
 	if err := s.Command.Start(); err != nil {
 		return nil, err
 	}
