@@ -34,6 +34,15 @@ func (l *List[T]) Front() *T { return l.front.itemOrNil() }
 // Back returns the last item; nil if there is none.
 func (l *List[T]) Back() *T { return l.back.itemOrNil() }
 
+// PopFront takes the first item out, and returns it; nil if there is none.
+func (l *List[T]) PopFront() *T {
+	item := l.Front()
+	if item != nil {
+		l.front.Remove()
+	}
+	return item
+}
+
 // PushBack makes item, which holds link, the last. If it is in a list already, this one or another, it leaves that.
 func (l *List[T]) PushBack(link *Link[T], item *T) {
 	if link == l.back {

@@ -1,7 +1,7 @@
 // Package http1 serves HTTP/1.x. A [Server] runs each [Conn], and passes its requests to a [Handler].
 //
 // A connection has no goroutine of its own. While idle it is parked in epoll, and holds no buffer either. When it
-// becomes readable it joins the ready queue of a workerPool, and a worker serves it until it is idle again. While no
+// becomes readable it joins the ready queue of a pool of workers, and a worker serves it until it is idle again. While no
 // request waits, one worker serves every ready connection in turn, on memory that stays in the processor's cache.
 // When one does wait, its worker waits with it, and another takes the queue. A socket that cannot be parked keeps
 // its worker.

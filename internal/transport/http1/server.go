@@ -2,12 +2,13 @@ package http1
 
 import (
 	"net"
-	"runtime"
 	"sync/atomic"
 	"time"
 
+	"github.com/edge/edge/internal/base/list"
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/internal/transport/sockets"
+	"github.com/edge/edge/internal/transport/workers"
 	"github.com/edge/edge/plugin"
 )
 
@@ -39,11 +40,11 @@ type Conn struct {
 	parker      sockets.Parker // nil if the socket cannot be parked
 	prefix      []byte         // read from the socket before it came here
 	handler     Handler
-	resume      func()        // puts it in the ready queue
-	idleTimeout time.Duration // 0 before the first request
-	idle        atomic.Bool   // whoever clears it decides what comes next: a request, a close or a detach
-	opened      atomic.Bool   // a worker has had it
-	next        *Conn         // in the ready queue
+	resume      func()          // puts it in the ready queue
+	idleTimeout time.Duration   // 0 before the first request
+	idle        atomic.Bool     // whoever clears it decides what comes next: a request, a close or a detach
+	opened      atomic.Bool     // a worker has had it
+	link        list.Link[Conn] // in the ready queue
 	detachState
 }
 
@@ -60,19 +61,14 @@ func (c *Conn) CloseIfIdle() {
 	}
 }
 
-// Server spreads connections over its worker pools, one for every two cores.
-type Server struct {
-	pools    []workerPool
-	nextPool atomic.Uint32
-}
+// Server spreads connections over its worker pools.
+type Server struct{ shards *workers.Shards[Conn] }
 
 // NewServer returns a server whose workers start as they are needed.
-func NewServer(clock plugin.Clock) *Server {
-	s := &Server{pools: make([]workerPool, (runtime.GOMAXPROCS(0)+1)/2)}
-	for i := range s.pools {
-		s.pools[i].clock = clock
-	}
-	return s
+func NewServer(clock plugin.Clock) *Server { return newServer(clock, sockets.Shards()) }
+
+func newServer(clock plugin.Clock, shards int) *Server {
+	return &Server{workers.NewShards(shards, func(queue *workers.Worker[Conn]) { newWorker(queue, clock).run() })}
 }
 
 // MaxPrefix is the most that may have been read from a socket before [Server.NewConn].
@@ -81,9 +77,9 @@ const MaxPrefix = smallestBuffer
 // NewConn prepares to serve socket, from which prefix has already been read.
 func (s *Server) NewConn(socket net.Conn, prefix []byte, handler Handler) *Conn {
 	c := &Conn{socket: socket, prefix: prefix, handler: handler}
-	pool := &s.pools[s.nextPool.Add(1)%uint32(len(s.pools))]
+	pool := s.shards.For(socket)
 	c.parker, _ = socket.(sockets.Parker)
-	c.resume = func() { pool.submit(c) }
+	c.resume = func() { pool.Submit(&c.link, c) }
 	return c
 }
 
@@ -91,8 +87,4 @@ func (s *Server) NewConn(socket net.Conn, prefix []byte, handler Handler) *Conn 
 func (c *Conn) Start() { c.resume() }
 
 // Close ends each worker once it has nothing to do.
-func (s *Server) Close() {
-	for i := range s.pools {
-		s.pools[i].stop()
-	}
-}
+func (s *Server) Close() { s.shards.Stop() }

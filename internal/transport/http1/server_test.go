@@ -43,13 +43,12 @@ func newTestServer(t *testing.T, serve serveFunc) *testServer {
 		t.Fatal(err)
 	}
 	s := &testServer{
-		Server:   NewServer(systemClock{}),
+		Server:   newServer(systemClock{}, 1),
 		t:        t,
 		listener: listener,
 		serve:    serve,
 		limits:   Limits{Timeout: time.Hour, MaxLine: 64 << 10, MaxHead: 256 << 10},
 	}
-	s.pools = s.pools[:1]
 	t.Cleanup(func() {
 		_ = listener.Close()
 		s.Close()
@@ -188,12 +187,7 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	}
 }
 
-func (s *testServer) idleWorkers() int {
-	pool := &s.pools[0]
-	pool.mu.Lock()
-	defer pool.mu.Unlock()
-	return len(pool.idle)
-}
+func (s *testServer) idleWorkers() int { return s.shards.For(nil).Idle() }
 
 func okOfLength(length int) *plugin.Response {
 	return &plugin.Response{Status: http.StatusOK, Length: int64(length)}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/internal/transport/sockets"
+	"github.com/edge/edge/internal/transport/workers"
 	"github.com/edge/edge/plugin"
 )
 
@@ -21,10 +22,8 @@ const (
 
 // worker serves one connection at a time. It is the [httpmsg.Client] of each request.
 type worker struct {
-	pool    *workerPool
+	queue   *workers.Worker[Conn]
 	clock   plugin.Clock
-	wake    chan struct{}
-	waking  bool
 	stopped bool
 
 	*Conn     // nil between connections
@@ -44,14 +43,8 @@ type worker struct {
 
 var _ httpmsg.EndHolder = (*worker)(nil)
 
-func newWorker(pool *workerPool) *worker {
-	return &worker{
-		pool:   pool,
-		clock:  pool.clock,
-		wake:   make(chan struct{}, 1),
-		waking: true,
-		in:     bufio.NewReaderSize(nil, smallestBuffer),
-	}
+func newWorker(queue *workers.Worker[Conn], clock plugin.Clock) *worker {
+	return &worker{queue: queue, clock: clock, in: bufio.NewReaderSize(nil, smallestBuffer)}
 }
 
 func (w *worker) run() {
@@ -72,7 +65,7 @@ func (w *worker) setReadTimeout(d time.Duration) {
 func (w *worker) nextHead() bool {
 	for !w.stopped {
 		if w.Conn == nil {
-			w.Conn = w.pool.take(w)
+			w.Conn = w.queue.Take()
 			if w.Conn == nil {
 				w.stopped = true
 				break

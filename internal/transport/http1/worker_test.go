@@ -13,20 +13,21 @@ import (
 	"time"
 
 	"github.com/edge/edge/internal/transport/httpmsg"
+	"github.com/edge/edge/internal/transport/workers"
 )
 
-// goroutinesIn counts the goroutines that are inside each of some functions of this package.
+// goroutinesIn counts the goroutines that are inside each of some functions.
 func goroutinesIn(functions ...string) (counts []int) {
 	buffer := make([]byte, 16<<20)
 	stacks := string(buffer[:runtime.Stack(buffer, true)])
 	for _, function := range functions {
-		counts = append(counts, strings.Count(stacks, "http1."+function+"("))
+		counts = append(counts, strings.Count(stacks, function+"("))
 	}
 	return counts
 }
 
 func noWorkerIsBusy() bool {
-	counts := goroutinesIn("(*worker).run", "(*workerPool).take")
+	counts := goroutinesIn("http1.(*worker).run", "workers.(*Worker[...]).Take")
 	return counts[0] == counts[1]
 }
 
@@ -94,7 +95,7 @@ func TestAPrefixIsReadBeforeTheSocket(t *testing.T) {
 }
 
 func TestARequestThatWaitsHoldsUpNoOther(t *testing.T) {
-	const clients = maxIdleWorkers + 20
+	const clients = workers.MaxIdle + 20
 	arrived := make(chan struct{}, clients)
 	release := make(chan struct{})
 	s := newTestServer(t, func(head *httpmsg.Head, client httpmsg.Client) {
@@ -116,10 +117,10 @@ func TestARequestThatWaitsHoldsUpNoOther(t *testing.T) {
 		c.want(fmt.Sprint("200 /", i))
 	}
 	eventually(t, "the surplus workers have ended", func() bool {
-		return s.idleWorkers() == maxIdleWorkers && goroutinesIn("(*worker).run")[0] == maxIdleWorkers
+		return s.idleWorkers() == workers.MaxIdle && goroutinesIn("http1.(*worker).run")[0] == workers.MaxIdle
 	})
 	s.Close()
-	eventually(t, "all workers have ended", func() bool { return goroutinesIn("(*worker).run")[0] == 0 })
+	eventually(t, "all workers have ended", func() bool { return goroutinesIn("http1.(*worker).run")[0] == 0 })
 }
 
 func TestAPanicEndsOnlyItsConnection(t *testing.T) {

@@ -27,7 +27,7 @@ type poller struct {
 
 // pollers start with the first socket, one for every two cores.
 var pollers = sync.OnceValues(func() (all []*poller, err error) {
-	for range (runtime.GOMAXPROCS(0) + 1) / 2 {
+	for range Shards() {
 		p := &poller{}
 		p.fd, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 		if err != nil {
