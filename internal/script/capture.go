@@ -96,7 +96,7 @@ func (w *worker) newCapture(l *lua.LState, target, options lua.LValue) *capture 
 
 func (w *worker) readOptions(l *lua.LState, c *capture, options *lua.LTable) {
 	option := func(name, problem string, types ...lua.LValueType) (lua.LValue, bool) {
-		value := options.RawGetString(name)
+		value := luavm.Field(options, name)
 		if value != lua.LNil && !slices.Contains(types, value.Type()) {
 			l.RaiseError("%s", problem)
 		}
@@ -133,7 +133,7 @@ func (w *worker) readOptions(l *lua.LState, c *capture, options *lua.LTable) {
 
 func (w *worker) readVariables(l *lua.LState, table *lua.LTable) map[plugin.Var][]byte {
 	vars := map[plugin.Var][]byte{}
-	table.ForEach(func(name, value lua.LValue) {
+	luavm.ForEach(table, func(name, value lua.LValue) {
 		text, ok := bind.Text(value)
 		if !ok {
 			l.RaiseError(`attempt to use bad variable value type %s`, value.Type())
@@ -145,6 +145,7 @@ func (w *worker) readVariables(l *lua.LState, table *lua.LTable) map[plugin.Var]
 		w.vm.Reserve(l, len(text))
 		vars[variable] = []byte(text)
 	})
+
 	return vars
 }
 
@@ -213,17 +214,17 @@ func (c *capture) keep(sub plugin.Request, completion plugin.Var) {
 }
 
 func (c *capture) result(l *lua.LState) *lua.LTable {
-	header := l.CreateTable(0, len(c.outcome.header.Fields()))
+	header := luavm.NewTable(0, len(c.outcome.header.Fields()))
 	for _, field := range c.outcome.header.Fields() {
 		ngxutil.AddRepeatable(l, header, string(field.Name), lua.LString(field.Value))
 	}
 	if c.outcome.length >= 0 {
-		header.RawSetString("Content-Length", lua.LNumber(c.outcome.length))
+		luavm.SetField(header, "Content-Length", lua.LNumber(c.outcome.length))
 	}
-	result := l.CreateTable(0, 4)
-	result.RawSetString("status", lua.LNumber(c.outcome.status))
-	result.RawSetString("header", header)
-	result.RawSetString("body", lua.LString(c.outcome.body))
-	result.RawSetString("truncated", lua.LBool(!c.outcome.complete))
+	result := luavm.NewTable(0, 4)
+	luavm.SetField(result, "status", lua.LNumber(c.outcome.status))
+	luavm.SetField(result, "header", header)
+	luavm.SetField(result, "body", lua.LString(c.outcome.body))
+	luavm.SetField(result, "truncated", lua.LBool(!c.outcome.complete))
 	return result
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/edge/edge/internal/guard"
 	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/plugin"
 )
 
@@ -39,16 +40,16 @@ func (w *worker) upstream(l *lua.LState) int {
 		l.RaiseError(`unknown upstream "%s"`, name)
 	}
 	status := group.Status()
-	fields := l.CreateTable(0, 6)
-	fields.RawSetString("degraded", lua.LBool(status.Degraded))
-	fields.RawSetString("inflight", lua.LNumber(status.InFlight))
-	fields.RawSetString("queued", lua.LNumber(status.Queued))
-	fields.RawSetString("p99", lua.LNumber(status.P99.Seconds()))
+	fields := luavm.NewTable(0, 6)
+	luavm.SetField(fields, "degraded", lua.LBool(status.Degraded))
+	luavm.SetField(fields, "inflight", lua.LNumber(status.InFlight))
+	luavm.SetField(fields, "queued", lua.LNumber(status.Queued))
+	luavm.SetField(fields, "p99", lua.LNumber(status.P99.Seconds()))
 	if status.Breaker != "" {
-		fields.RawSetString("breaker", lua.LString(status.Breaker))
+		luavm.SetField(fields, "breaker", lua.LString(status.Breaker))
 	}
 	if status.Limit > 0 {
-		fields.RawSetString("limit", lua.LNumber(status.Limit))
+		luavm.SetField(fields, "limit", lua.LNumber(status.Limit))
 	}
 	return bind.Push(l, fields)
 }
@@ -64,7 +65,7 @@ func breakerConfig(l *lua.LState, n int) guard.BreakerConfig {
 	config := guard.DefaultBreaker()
 	var args []string
 	if options := l.OptTable(n, nil); options != nil {
-		options.ForEach(func(name, value lua.LValue) {
+		luavm.ForEach(options, func(name, value lua.LValue) {
 			text, _ := bind.Text(value)
 			if number, ok := value.(lua.LNumber); ok {
 				switch name.String() {
@@ -77,6 +78,7 @@ func breakerConfig(l *lua.LState, n int) guard.BreakerConfig {
 			}
 			args = append(args, name.String()+"="+text)
 		})
+
 	}
 	if err := config.Params().Parse(args); err != nil {
 		l.ArgError(n, err.Error())
@@ -118,7 +120,7 @@ func (w *worker) callThroughBreaker(l *lua.LState) int {
 		}
 		call.End(clock.Now(), result)
 	}()
-	l.Call(l.GetTop()-2, lua.MultRet)
+	luavm.Call(l, l.GetTop()-2, lua.MultRet)
 	if lua.LVAsBool(l.Get(2)) || l.Get(3) == lua.LNil {
 		result = guard.BreakerSuccess
 	}

@@ -9,6 +9,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/internal/script/ngxutil"
 	"github.com/edge/edge/internal/text/hostnames"
 	"github.com/edge/edge/internal/text/uri"
@@ -27,7 +28,7 @@ func (w *worker) pushFields(l *lua.LState, fields []plugin.Field) int {
 	if truncated {
 		fields = fields[:limit]
 	}
-	headers := l.CreateTable(0, len(fields))
+	headers := luavm.NewTable(0, len(fields))
 	for _, field := range fields {
 		name := field.Name
 		if !raw {
@@ -46,7 +47,7 @@ func (w *worker) pushFields(l *lua.LState, fields []plugin.Field) int {
 
 // indexHeaders finds "X_Token" under "x-token".
 func indexHeaders(l *lua.LState) int {
-	return bind.Push(l, l.CheckTable(1).RawGetString(strings.ToLower(strings.ReplaceAll(l.ToString(2), "_", "-"))))
+	return bind.Push(l, luavm.Field(l.CheckTable(1), strings.ToLower(strings.ReplaceAll(l.ToString(2), "_", "-"))))
 }
 
 // responseFields includes the length, which a response keeps apart.
@@ -96,9 +97,9 @@ func (w *worker) getHeader(l *lua.LState) int {
 	case 1:
 		return bind.Push(l, lua.LString(fields[0].Value))
 	}
-	list := l.CreateTable(len(fields), 0)
+	list := luavm.NewTable(len(fields), 0)
 	for _, field := range fields {
-		list.Append(lua.LString(field.Value))
+		luavm.Append(list, lua.LString(field.Value))
 	}
 	return bind.Push(l, list)
 }

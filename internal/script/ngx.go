@@ -13,6 +13,7 @@ import (
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/cosocket"
+	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/internal/script/ngxutil"
 	"github.com/edge/edge/plugin"
 )
@@ -62,16 +63,16 @@ func (w *worker) openNgx() {
 		"on_abort":  w.onAbort,
 		"get_phase": func(l *lua.LState) int { return bind.Push(l, lua.LString(w.thread.script.phase.String())) },
 	})
-	l.SetFuncs(ngx, w.responseFunctions())
+	luavm.SetFuncs(l, ngx, w.responseFunctions())
 	ngx.Metatable = w.table(bind.Functions{"__index": w.getProperty, "__newindex": w.setProperty})
 	for name, value := range constants {
-		ngx.RawSetString(name, lua.LNumber(value))
+		luavm.SetField(ngx, name, lua.LNumber(value))
 	}
 	for name, status := range statuses {
-		ngx.RawSetString("HTTP_"+name, lua.LNumber(status))
+		luavm.SetField(ngx, "HTTP_"+name, lua.LNumber(status))
 	}
 	for i, method := range methods {
-		ngx.RawSetString("HTTP_"+method, lua.LNumber(int(2)<<i))
+		luavm.SetField(ngx, "HTTP_"+method, lua.LNumber(int(2)<<i))
 	}
 	null := l.NewUserData()
 	null.Metatable = w.table(bind.Functions{
@@ -85,7 +86,7 @@ func (w *worker) openNgx() {
 		"var":      w.proxy(w.getVariable, w.setVariable),
 		"header":   w.proxy(w.getHeader, w.setHeader),
 		"arg":      w.proxy(w.getArg, w.setArg),
-		"req":      l.SetFuncs(w.table(w.requestFunctions()), w.bodyFunctions()),
+		"req":      luavm.SetFuncs(l, w.table(w.requestFunctions()), w.bodyFunctions()),
 		"resp":     w.table(bind.Functions{"get_headers": w.getResponseHeaders}),
 		"location": w.table(w.locationFunctions()),
 		"thread":   w.table(w.threadFunctions()),
@@ -93,10 +94,10 @@ func (w *worker) openNgx() {
 		"worker":   w.table(w.workerFunctions()),
 		"config":   w.configTable(),
 	} {
-		ngx.RawSetString(name, value)
+		luavm.SetField(ngx, name, value)
 	}
-	l.SetGlobal("ngx", ngx)
-	l.SetGlobal("print", l.NewFunction(func(l *lua.LState) int { return w.log(l, plugin.Notice, 1) }))
+	luavm.SetField(l.G.Global, "ngx", ngx)
+	luavm.SetField(l.G.Global, "print", l.NewFunction(func(l *lua.LState) int { return w.log(l, plugin.Notice, 1) }))
 
 	modules := ngxutil.Open(w, ngx)
 	w.closePools = cosocket.Open(w, ngx)
@@ -122,7 +123,7 @@ func constant(value lua.LValue) lua.LGFunction {
 
 // proxy returns an empty table whose reads and writes go to functions.
 func (w *worker) proxy(index, newIndex lua.LGFunction) *lua.LTable {
-	t := w.vm.State().CreateTable(0, 0)
+	t := luavm.NewTable(0, 0)
 	t.Metatable = w.table(bind.Functions{"__index": index, "__newindex": newIndex})
 	return t
 }
@@ -134,8 +135,8 @@ func (w *worker) workerFunctions() bind.Functions {
 		"pid":     constant(lua.LNumber(os.Getpid())),
 		"exiting": func(l *lua.LState) int { return bind.Push(l, lua.LBool(w.engine.exiting.Load())) },
 		"pids": func(l *lua.LState) int {
-			pids := l.CreateTable(1, 0)
-			pids.Append(lua.LNumber(os.Getpid()))
+			pids := luavm.NewTable(1, 0)
+			luavm.Append(pids, lua.LNumber(os.Getpid()))
 			return bind.Push(l, pids)
 		},
 	}
@@ -147,10 +148,10 @@ func (w *worker) configTable() *lua.LTable {
 		"prefix":          constant(lua.LString(strings.TrimSuffix(w.engine.config.Path(""), "/") + "/")),
 		"nginx_configure": constant(lua.LString("")),
 	})
-	config.RawSetString("subsystem", lua.LString("http"))
-	config.RawSetString("debug", lua.LFalse)
-	config.RawSetString("nginx_version", lua.LNumber(1_022_001))
-	config.RawSetString("ngx_lua_version", lua.LNumber(10_023))
+	luavm.SetField(config, "subsystem", lua.LString("http"))
+	luavm.SetField(config, "debug", lua.LFalse)
+	luavm.SetField(config, "nginx_version", lua.LNumber(1_022_001))
+	luavm.SetField(config, "ngx_lua_version", lua.LNumber(10_023))
 	return config
 }
 
@@ -167,7 +168,7 @@ func (w *worker) getProperty(l *lua.LState) int {
 	case lua.LString("ctx"):
 		ctx := w.thread.script.context()
 		if *ctx == nil {
-			*ctx = l.CreateTable(0, 4)
+			*ctx = luavm.NewTable(0, 4)
 		}
 		return bind.Push(l, *ctx)
 	case lua.LString("status"):
@@ -196,7 +197,7 @@ func (w *worker) setProperty(l *lua.LState) int {
 			c.request.SetStatus(status)
 		}
 	default:
-		l.CheckTable(1).RawSet(l.Get(2), l.Get(3))
+		luavm.RawSet(l, l.CheckTable(1), l.Get(2), l.Get(3))
 	}
 	return 0
 }

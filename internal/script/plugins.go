@@ -25,7 +25,7 @@ func (w *worker) openPlugin(l *lua.LState, name string, module plugin.LuaModule)
 		l.RaiseError("error loading module '%s': %v", name, err)
 	}
 	bind.Push(l, w.vm.Function(program), functions)
-	l.Call(1, 1)
+	luavm.Call(l, 1, 1)
 	return 1
 }
 
@@ -93,7 +93,7 @@ func (c *valueCopier) toGo(value lua.LValue, depth int) any {
 
 func (c *valueCopier) tableToGo(table *lua.LTable, depth int) any {
 	members := 0
-	table.ForEach(func(_, _ lua.LValue) { members++ })
+	luavm.ForEach(table, func(_, _ lua.LValue) { members++ })
 	if members == luavm.Len(table) {
 		list := make([]any, members)
 		for i := range list {
@@ -102,13 +102,14 @@ func (c *valueCopier) tableToGo(table *lua.LTable, depth int) any {
 		return list
 	}
 	fields := make(map[string]any, members)
-	table.ForEach(func(key, value lua.LValue) {
+	luavm.ForEach(table, func(key, value lua.LValue) {
 		name, ok := bind.Text(key)
 		if !ok {
 			c.l.RaiseError("a table with a %s as a key cannot be passed to Go", key.Type())
 		}
 		fields[name] = c.toGo(value, depth)
 	})
+
 	return fields
 }
 
@@ -130,15 +131,15 @@ func (c *valueCopier) toLua(value any, depth int) lua.LValue {
 	case []byte:
 		return lua.LString(value)
 	case []any:
-		table := c.l.CreateTable(len(value), 0)
+		table := luavm.NewTable(len(value), 0)
 		for i, member := range value {
 			luavm.Set(table, i+1, c.toLua(member, depth+1))
 		}
 		return table
 	case map[string]any:
-		table := c.l.CreateTable(0, len(value))
+		table := luavm.NewTable(0, len(value))
 		for name, member := range value {
-			table.RawSetString(name, c.toLua(member, depth+1))
+			luavm.SetField(table, name, c.toLua(member, depth+1))
 		}
 		return table
 	}

@@ -16,16 +16,16 @@ import (
 
 func (w *worker) openPackage() {
 	l := w.vm.State()
-	packages := l.GetGlobal("package").(*lua.LTable)
-	packages.RawSetString("path", lua.LString(w.engine.PackagePath))
-	packages.RawSetString("cpath", lua.LString(w.engine.CPath))
-	packages.RawGetString("loaders").(*lua.LTable).RawSetInt(2, l.NewFunction(w.findModule))
+	packages := luavm.Field(l.G.Global, "package").(*lua.LTable)
+	luavm.SetField(packages, "path", lua.LString(w.engine.PackagePath))
+	luavm.SetField(packages, "cpath", lua.LString(w.engine.CPath))
+	luavm.Set(luavm.Field(packages, "loaders").(*lua.LTable), 2, l.NewFunction(w.findModule))
 }
 
 // provide makes module what require gives for name.
 func (w *worker) provide(name string, module lua.LValue) {
 	l := w.vm.State()
-	l.GetField(l.GetGlobal("package"), "loaded").(*lua.LTable).RawSetString(name, module)
+	luavm.SetField(luavm.Index(l, luavm.Field(l.G.Global, "package"), "loaded").(*lua.LTable), name, module)
 }
 
 // findModule is require's search: of edge's own libraries, and of package.path.
@@ -59,7 +59,7 @@ func (w *worker) findModule(l *lua.LState) int {
 }
 
 func (w *worker) searchPath(l *lua.LState, name string) (found *luavm.Program, tried string) {
-	for pattern := range strings.SplitSeq(lua.LVAsString(l.GetField(l.GetGlobal("package"), "path")), ";") {
+	for pattern := range strings.SplitSeq(lua.LVAsString(luavm.Index(l, luavm.Field(l.G.Global, "package"), "path")), ";") {
 		if pattern == "" {
 			continue
 		}

@@ -72,16 +72,18 @@ type dictResult struct {
 }
 
 func (j *dictJournal) attach(w *worker) (restore func()) {
-	_, first := w.ngx.RawGetString("shared").(*lua.LTable).Next(lua.LNil)
-	methods, _ := w.vm.State().GetMetaField(first, "__index").(*lua.LTable)
+	var methods *lua.LTable // the same for all dicts
+	for _, dict := range luavm.All(luavm.Field(w.ngx, "shared").(*lua.LTable)) {
+		methods, _ = luavm.Metamethod(w.vm.State(), dict, "__index").(*lua.LTable)
+	}
 	if methods == nil || len(w.engine.workers) == 1 {
 		return func() {}
 	}
 	originals := map[*lua.LFunction]lua.LGFunction{}
 	unread := *j
-	methods.ForEach(func(name, value lua.LValue) {
+	luavm.ForEach(methods, func(name, value lua.LValue) {
 		method, ok := value.(*lua.LFunction)
-		if !ok || name.String() == "get_keys" { // a table cannot be shared between workers
+		if !ok || name.String() == "get_keys" {
 			return
 		}
 		originals[method] = method.GFunction
@@ -98,6 +100,7 @@ func (j *dictJournal) attach(w *worker) (restore func()) {
 			return n
 		}
 	})
+
 	return func() {
 		for method, original := range originals {
 			method.GFunction = original

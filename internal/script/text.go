@@ -50,7 +50,7 @@ func (w *worker) copyQuery(l *lua.LState, n int) []byte {
 // toString is tostring, into the request's memory.
 func (w *worker) toString(l *lua.LState, value lua.LValue) []byte {
 	if value.Type() > lua.LTString {
-		value = lua.LString(l.ToStringMeta(value).String())
+		value = lua.LString(luavm.ToText(l, value).String())
 	}
 	text, _ := w.appendScalar(l, w.requestState(l).request.Alloc(64), value)
 	return text
@@ -76,13 +76,14 @@ func (w *worker) flatten(l *lua.LState, dst []byte, value lua.LValue, depth int)
 		l.RaiseError("tables are nested more than %d deep", maxPrintDepth)
 	}
 	last := 0
-	list.ForEach(func(key, _ lua.LValue) {
+	luavm.ForEach(list, func(key, _ lua.LValue) {
 		index, ok := key.(lua.LNumber)
 		last = max(last, int(min(index, luavm.MaxString)))
 		if !ok || index < 1 {
 			l.RaiseError("non-array table found")
 		}
 	})
+
 	for i := range last {
 		dst = w.flatten(l, dst, luavm.Get(list, i+1), depth+1)
 		w.vm.Check(l)
@@ -110,8 +111,8 @@ func (w *worker) log(l *lua.LState, level plugin.Level, first int) int {
 	}
 	for n := first; n <= l.GetTop(); n++ {
 		value := l.Get(n)
-		if value != w.null && l.GetMetaField(value, "__tostring") != lua.LNil {
-			value = l.ToStringMeta(value)
+		if value != w.null && luavm.Metamethod(l, value, "__tostring") != lua.LNil {
+			value = luavm.ToText(l, value)
 		}
 		if text, ok := value.(lua.LString); ok && len(line)+len(text) > maxLogLine {
 			value = text[:max(maxLogLine-len(line), 0)]

@@ -18,13 +18,13 @@ type Functions = map[string]lua.LGFunction
 
 // Table returns a table of functions.
 func Table(l *lua.LState, members Functions) *lua.LTable {
-	return l.SetFuncs(l.CreateTable(0, len(members)), members)
+	return luavm.SetFuncs(l, luavm.NewTable(0, len(members)), members)
 }
 
 // Class returns a table of methods, which is also the metatable of the objects that have them.
 func Class(l *lua.LState, methods Functions) *lua.LTable {
 	class := Table(l, methods)
-	class.RawSetString("__index", class)
+	luavm.SetField(class, "__index", class)
 	return class
 }
 

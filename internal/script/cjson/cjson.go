@@ -35,14 +35,14 @@ const maxKeptBuffer = 64 << 10
 
 func sharedOf(h bind.Host, l *lua.LState) *shared {
 	const key = "cjson"
-	if data, ok := l.G.Registry.RawGetString(key).(*lua.LUserData); ok {
+	if data, ok := luavm.Field(l.G.Registry, key).(*lua.LUserData); ok {
 		return data.Value.(*shared)
 	}
 	s := &shared{
 		vm: h.VM(), null: h.Null(), emptyArray: l.NewUserData(),
-		arrayMT: l.CreateTable(0, 0), emptyArrayMT: l.CreateTable(0, 0),
+		arrayMT: luavm.NewTable(0, 0), emptyArrayMT: luavm.NewTable(0, 0),
 	}
-	l.G.Registry.RawSetString(key, &lua.LUserData{Value: s, Metatable: lua.LNil})
+	luavm.SetField(l.G.Registry, key, &lua.LUserData{Value: s, Metatable: lua.LNil})
 	return s
 }
 
@@ -55,7 +55,7 @@ type instance struct {
 func newModule(h bind.Host, l *lua.LState, safe bool) *lua.LTable {
 	c := &instance{sharedOf(h, l), defaults}
 	module := bind.Table(l, c.functions())
-	l.SetFuncs(module, bind.Functions{
+	luavm.SetFuncs(l, module, bind.Functions{
 		"new":    func(l *lua.LState) int { return bind.Push(l, newModule(h, l, safe)) },
 		"encode": conversion(c.encode, safe),
 		"decode": conversion(func(l *lua.LState, value lua.LValue) (lua.LValue, error) {
@@ -68,12 +68,13 @@ func newModule(h bind.Host, l *lua.LState, safe bool) *lua.LTable {
 			return c.decode(l, text)
 		}, safe),
 	})
-	module.RawSetString("null", c.null)
-	module.RawSetString("empty_array", c.emptyArray)
-	module.RawSetString("array_mt", c.arrayMT)
-	module.RawSetString("empty_array_mt", c.emptyArrayMT)
-	module.RawSetString("_NAME", lua.LString("cjson"))
-	module.RawSetString("_VERSION", lua.LString("2.1.0.11"))
+
+	luavm.SetField(module, "null", c.null)
+	luavm.SetField(module, "empty_array", c.emptyArray)
+	luavm.SetField(module, "array_mt", c.arrayMT)
+	luavm.SetField(module, "empty_array_mt", c.emptyArrayMT)
+	luavm.SetField(module, "_NAME", lua.LString("cjson"))
+	luavm.SetField(module, "_VERSION", lua.LString("2.1.0.11"))
 	return module
 }
 

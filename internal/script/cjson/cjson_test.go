@@ -24,7 +24,7 @@ func newFixture(t testing.TB) fixture {
 	vm := luavm.New(luavm.Options{})
 	l := vm.State()
 	return fixture{t, &instance{&shared{
-		vm: vm, null: l.NewUserData(), emptyArray: l.NewUserData(), arrayMT: l.NewTable(), emptyArrayMT: l.NewTable(),
+		vm: vm, null: l.NewUserData(), emptyArray: l.NewUserData(), arrayMT: luavm.NewTable(0, 0), emptyArrayMT: luavm.NewTable(0, 0),
 	}, defaults}}
 }
 
@@ -90,8 +90,8 @@ func TestNestingIsBoundedWhateverTheSetting(t *testing.T) {
 		t.Errorf("decode: got %v", err)
 	}
 	b.run(func(l *lua.LState) {
-		cycle := l.NewTable()
-		cycle.RawSetString("self", cycle)
+		cycle := luavm.NewTable(0, 0)
+		luavm.SetField(cycle, "self", cycle)
 		if _, err := b.encode(l, cycle); err == nil || !strings.Contains(err.Error(), "excessive nesting") {
 			t.Errorf("encode: got %v", err)
 		}

@@ -87,7 +87,7 @@ func (d *decoder) object(depth int) (lua.LValue, error) {
 	}
 	t := luavm.NewTable(0, (len(d.members)-base)/2)
 	for i := base; i < len(d.members); i += 2 {
-		t.RawSet(d.members[i], d.members[i+1])
+		luavm.Put(t, d.members[i], d.members[i+1])
 	}
 	d.drop(base)
 	return t, nil

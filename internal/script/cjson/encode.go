@@ -124,7 +124,7 @@ func (e *encoder) table(t *lua.LTable, depth int) error {
 	}
 	last := 0.0
 	count := 0.0
-	for key, _ := t.Next(lua.LNil); key != lua.LNil; key, _ = t.Next(key) {
+	for key := range luavm.All(t) {
 		number, _ := key.(lua.LNumber)
 		index := float64(number)
 		if index < 1 || index != math.Trunc(index) {
@@ -160,7 +160,7 @@ func (e *encoder) array(t *lua.LTable, length, depth int) error {
 
 func (e *encoder) object(t *lua.LTable, depth int) (err error) {
 	e.out = append(e.out, '{')
-	for key, value := t.Next(lua.LNil); key != lua.LNil; key, value = t.Next(key) {
+	for key, value := range luavm.All(t) {
 		if e.skips(value) {
 			continue
 		}

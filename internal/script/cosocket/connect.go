@@ -46,7 +46,7 @@ func (s *socket) readTarget(l *lua.LState, datagram bool) (to target, options *l
 		return to, nil, nil
 	}
 	number := func(name string, least, defaultValue int) int {
-		value := l.GetField(options, name)
+		value := luavm.Index(l, options, name)
 		n, ok := luavm.ToNumber(value)
 		switch {
 		case value == lua.LNil:
@@ -59,7 +59,7 @@ func (s *socket) readTarget(l *lua.LState, datagram bool) (to target, options *l
 		return int(min(n, math.MaxInt32))
 	}
 	to.capacity = capacity{number("pool_size", 1, 0), number("backlog", 0, noBacklog)}
-	if name := l.GetField(options, "pool"); name != lua.LNil {
+	if name := luavm.Index(l, options, "pool"); name != lua.LNil {
 		var ok bool
 		to.pool, ok = bind.Text(name)
 		if !ok {

@@ -10,6 +10,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/plugin"
 )
 
@@ -42,7 +43,7 @@ func Open(h bind.Host, ngx *lua.LTable) (closePools func()) {
 	l := h.VM().State()
 	clock := h.Config().Clock()
 	n := &network{Host: h, clock: clock, pools: newPools(clock), settings: map[plugin.Block]*settings{}}
-	l.G.Registry.RawSetString(registryKey, &lua.LUserData{Value: n, Metatable: lua.LNil})
+	luavm.SetField(l.G.Registry, registryKey, &lua.LUserData{Value: n, Metatable: lua.LNil})
 
 	n.bodyClass = class(l, readingMethods)
 	n.rawClass = class(l, readingMethods, methods{"send": (*socket).send})
@@ -57,15 +58,16 @@ func Open(h bind.Host, ngx *lua.LTable) (closePools func()) {
 		"settimeout": (*socket).setTimeout, "close": (*socket).close,
 	})
 	tcp := n.constructor(n.tcpClass)
-	ngx.RawSetString("socket", bind.Table(l, bind.Functions{
+	luavm.SetField(ngx, "socket", bind.Table(l, bind.Functions{
 		"tcp": tcp, "stream": tcp, "udp": n.constructor(n.udpClass), "connect": n.connect,
 	}))
-	ngx.RawGetString("req").(*lua.LTable).RawSetString("socket", l.NewFunction(n.requestSocket))
+
+	luavm.SetField(luavm.Field(ngx, "req").(*lua.LTable), "socket", l.NewFunction(n.requestSocket))
 	return n.pools.close
 }
 
 func networkOf(l *lua.LState) *network {
-	return l.G.Registry.RawGetString(registryKey).(*lua.LUserData).Value.(*network)
+	return luavm.Field(l.G.Registry, registryKey).(*lua.LUserData).Value.(*network)
 }
 
 // methods take their arguments from the second on.

@@ -36,7 +36,7 @@ func (s *socket) readOption(l *lua.LState) (o option, problem string) {
 	if l.Get(2) == lua.LNil {
 		return o, `missing the "option" argument`
 	}
-	name := l.ToStringMeta(l.Get(2)).String()
+	name := luavm.ToText(l, l.Get(2)).String()
 	o, known := options[name]
 	switch {
 	case !known:

@@ -27,7 +27,7 @@ type redisSession struct {
 
 func redisMethod(l *lua.LState, method func(*socket, *lua.LState) int) *lua.LFunction {
 	return l.NewFunction(func(l *lua.LState) int {
-		s := socketOf(l.CheckTable(1).RawGetString("_sock"))
+		s := socketOf(luavm.Field(l.CheckTable(1), "_sock"))
 		if s == nil {
 			return bind.Fail(l, "not initialized")
 		}
@@ -37,16 +37,16 @@ func redisMethod(l *lua.LState, method func(*socket, *lua.LState) int) *lua.LFun
 
 func openRedis(_ bind.Host, l *lua.LState) lua.LValue {
 	n := networkOf(l)
-	module := l.NewTable()
-	meta := l.NewTable()
-	meta.RawSetString("__index", module)
+	module := luavm.NewTable(0, 0)
+	meta := luavm.NewTable(0, 0)
+	luavm.SetField(meta, "__index", module)
 	define := func(l *lua.LState, name string) lua.LValue {
 		function := redisMethod(l, newCommand(name).call)
-		module.RawSetString(name, function)
+		luavm.SetField(module, name, function)
 		return function
 	}
-	module.RawSetString("_VERSION", lua.LString("0.32"))
-	l.SetFuncs(module, bind.Functions{
+	luavm.SetField(module, "_VERSION", lua.LString("0.32"))
+	luavm.SetFuncs(l, module, bind.Functions{
 		"new": func(l *lua.LState) int {
 			sock, _ := n.newSocket(l, n.tcpClass)
 			return bind.Push(l, luavm.NewObject(meta, "_sock", sock))
@@ -61,16 +61,18 @@ func openRedis(_ bind.Host, l *lua.LState) lua.LValue {
 		},
 		"register_module_prefix": func(l *lua.LState) int {
 			prefix := bind.CheckText(l, 1)
-			module.RawSetString(prefix, redisMethod(l, func(s *socket, l *lua.LState) int {
+			luavm.SetField(module, prefix, redisMethod(l, func(s *socket, l *lua.LState) int {
 				s.redis.prefix = prefix + "."
 				return bind.Push(l, l.Get(1))
 			}))
+
 			return 0
 		},
 		"array_to_hash": arrayToHash,
 	})
+
 	for name, method := range redisMethods {
-		module.RawSetString(name, redisMethod(l, method))
+		luavm.SetField(module, name, redisMethod(l, method))
 	}
 	for _, name := range commonCommands {
 		define(l, name)
@@ -127,9 +129,9 @@ var commonCommands = []string{
 func arrayToHash(l *lua.LState) int {
 	array := l.CheckTable(2)
 	count := luavm.Len(array)
-	hash := l.CreateTable(0, count/2)
+	hash := luavm.NewTable(0, count/2)
 	for i := 1; i <= count; i += 2 {
-		l.RawSet(hash, luavm.Get(array, i), luavm.Get(array, i+1))
+		luavm.RawSet(l, hash, luavm.Get(array, i), luavm.Get(array, i+1))
 	}
 	return bind.Push(l, hash)
 }
@@ -142,9 +144,9 @@ type redisOptions struct {
 }
 
 func readRedisOptions(l *lua.LState, table *lua.LTable) redisOptions {
-	flag := func(name string) bool { return lua.LVAsBool(l.GetField(table, name)) }
+	flag := func(name string) bool { return lua.LVAsBool(luavm.Index(l, table, name)) }
 	text := func(name string) string {
-		value := l.GetField(table, name)
+		value := luavm.Index(l, table, name)
 		text, ok := bind.Text(value)
 		if !ok && lua.LVAsBool(value) {
 			l.RaiseError("bad option %s: string expected, got %s", name, value.Type())

@@ -55,7 +55,7 @@ func newCommand(name string) *command {
 		c.spreads = func(l *lua.LState, fields *lua.LTable) { bind.EachValue(fields, l.Push) }
 	case "hmset":
 		c.spreads = func(l *lua.LState, hash *lua.LTable) {
-			for key, value := hash.Next(lua.LNil); key != lua.LNil; key, value = hash.Next(key) {
+			for key, value := range luavm.All(hash) {
 				bind.Push(l, key, value)
 			}
 		}

@@ -34,7 +34,7 @@ func appendArgument(l *lua.LState, dst []byte, value lua.LValue) []byte {
 		var digits [32]byte
 		return appendBulk(dst, luavm.AppendNumber(digits[:0], float64(value)))
 	}
-	return appendBulk(dst, l.ToStringMeta(value).String())
+	return appendBulk(dst, luavm.ToText(l, value).String())
 }
 
 // cutItem returns the kind and text of the line that data starts with, and its length; 0 if it is not all there.
@@ -124,7 +124,7 @@ func (d *replyDecoder) list(l *lua.LState, count, depth int) *lua.LTable {
 	if depth > maxReplyDepth {
 		d.err = errBadReply
 	}
-	list := l.CreateTable(count, 0)
+	list := luavm.NewTable(count, 0)
 	for i := 1; i <= count && d.err == nil; i++ {
 		value, message := d.next(l, depth)
 		if message != nil {
@@ -136,7 +136,7 @@ func (d *replyDecoder) list(l *lua.LState, count, depth int) *lua.LTable {
 }
 
 func listOf(l *lua.LState, values ...lua.LValue) *lua.LTable {
-	list := l.CreateTable(len(values), 0)
+	list := luavm.NewTable(len(values), 0)
 	for i, value := range values {
 		luavm.Set(list, i+1, value)
 	}

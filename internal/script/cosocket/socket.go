@@ -11,6 +11,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/plugin"
 )
 
@@ -59,15 +60,15 @@ func (n *network) newSocket(l *lua.LState, class *lua.LTable) (*lua.LTable, *soc
 	n.MustWait(l)
 	s := &socket{network: n}
 	s.handle = lua.LUserData{Value: s, Metatable: lua.LNil}
-	object := l.CreateTable(1, 0)
-	object.Append(&s.handle)
+	object := luavm.NewTable(1, 0)
+	luavm.Append(object, &s.handle)
 	object.Metatable = class
 	return object, s
 }
 
 func socketOf(value lua.LValue) (s *socket) {
 	if object, ok := value.(*lua.LTable); ok {
-		if handle, ok := object.RawGetInt(1).(*lua.LUserData); ok {
+		if handle, ok := luavm.Get(object, 1).(*lua.LUserData); ok {
 			s, _ = handle.Value.(*socket)
 		}
 	}

@@ -71,7 +71,7 @@ func (s *socket) payload(l *lua.LState) []byte {
 // mustHoldText refuses what ngx.print would spell out, in a list whose depth Flatten has checked.
 func mustHoldText(l *lua.LState, list *lua.LTable) {
 	count := 0
-	list.ForEach(func(_, _ lua.LValue) { count++ })
+	luavm.ForEach(list, func(_, _ lua.LValue) { count++ })
 	for i := range count {
 		switch item := luavm.Get(list, i+1).(type) {
 		case lua.LString, lua.LNumber:

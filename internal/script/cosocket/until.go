@@ -7,6 +7,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/luavm"
 )
 
 // search looks for a pattern in data that grows.
@@ -45,7 +46,7 @@ func (s *socket) receiveUntil(l *lua.LState) int {
 	}
 	reader := &untilReader{socket: s}
 	if l.GetTop() == 3 {
-		option := l.GetField(l.CheckTable(3), "inclusive")
+		option := luavm.Index(l, l.CheckTable(3), "inclusive")
 		reader.inclusive = option == lua.LTrue
 		if option != lua.LNil && option.Type() != lua.LTBool {
 			l.RaiseError(`bad "inclusive" option value type: %s`, option.Type())

@@ -17,7 +17,7 @@ const defaultMaxItems = 100
 func PushArguments(l *lua.LState, query []byte, n int) int {
 	limit := int(bind.OptNumber(l, n, defaultMaxItems))
 	count := 0
-	arguments := l.CreateTable(0, min(bytes.Count(query, []byte("&"))+1, defaultMaxItems))
+	arguments := luavm.NewTable(0, min(bytes.Count(query, []byte("&"))+1, defaultMaxItems))
 	scratch := make([]byte, 0, 128)
 	for pair := range bytes.SplitSeq(query, []byte("&")) {
 		count++
@@ -38,8 +38,8 @@ func PushArguments(l *lua.LState, query []byte, n int) int {
 }
 
 func encodeArguments(l *lua.LState, arguments *lua.LTable) (query []byte) {
-	// Next keeps the order of insertion, and so gives the same query, and cache key, each time.
-	for key, values := arguments.Next(lua.LNil); key != lua.LNil; key, values = arguments.Next(key) {
+	// A table keeps the order of insertion, and so gives the same query, and cache key, each time.
+	for key, values := range luavm.All(arguments) {
 		name, ok := key.(lua.LString)
 		if !ok {
 			luavm.Raise(l, `attempt to use a non-string key in the "args" option table`)
@@ -67,7 +67,7 @@ func eachMember(values lua.LValue, f func(lua.LValue)) {
 		f(values)
 		return
 	}
-	for key, value := t.Next(lua.LNil); key != lua.LNil; key, value = t.Next(key) {
+	for _, value := range luavm.All(t) {
 		f(value)
 	}
 }

@@ -25,10 +25,10 @@ type library struct {
 func Open(h bind.Host, ngx *lua.LTable) map[string]lua.LValue {
 	l := h.VM().State()
 	w := &library{Host: h, regexps: map[regexpKey]*compiled{}}
-	l.SetFuncs(ngx, codecFunctions)
-	l.SetFuncs(ngx, w.timeFunctions())
-	ngx.RawSetString("re", bind.Table(l, w.regexpFunctions()))
-	ngx.RawSetString("shared", w.sharedDicts(l))
+	luavm.SetFuncs(l, ngx, codecFunctions)
+	luavm.SetFuncs(l, ngx, w.timeFunctions())
+	luavm.SetField(ngx, "re", bind.Table(l, w.regexpFunctions()))
+	luavm.SetField(ngx, "shared", w.sharedDicts(l))
 	return map[string]lua.LValue{
 		"ngx.re":          bind.Table(l, bind.Functions{"split": w.split, "opt": setRegexpOption}),
 		"resty.core.time": bind.Table(l, w.monotonicFunctions()),
@@ -40,7 +40,7 @@ func ToString(l *lua.LState, value lua.LValue) string {
 	if text, ok := bind.Text(value); ok {
 		return text
 	}
-	return lua.LVAsString(l.ToStringMeta(value))
+	return lua.LVAsString(luavm.ToText(l, value))
 }
 
 // CheckLength raises an error if a string would be too long.
@@ -64,7 +64,7 @@ func wantArguments(l *lua.LState, n int, format string) {
 // NewObject returns a table that holds a Go value.
 // It is no userdata, since libraries check the type of what they are given.
 func NewObject(l *lua.LState, value any, metatable *lua.LTable) *lua.LTable {
-	object := l.CreateTable(1, 0)
+	object := luavm.NewTable(1, 0)
 	luavm.Set(object, 1, &lua.LUserData{Value: value, Metatable: lua.LNil})
 	object.Metatable = metatable
 	return object
@@ -82,15 +82,15 @@ func ObjectValue[T any](object lua.LValue) (value T, ok bool) {
 
 // AddRepeatable sets t[key], and makes it a list if the key is there already.
 func AddRepeatable(l *lua.LState, t *lua.LTable, key string, value lua.LValue) {
-	switch earlier := t.RawGetString(key).(type) {
+	switch earlier := luavm.Field(t, key).(type) {
 	case *lua.LNilType:
-		t.RawSetString(key, value)
+		luavm.SetField(t, key, value)
 	case *lua.LTable:
 		luavm.Set(earlier, luavm.Len(earlier)+1, value)
 	default:
-		list := l.CreateTable(2, 0)
+		list := luavm.NewTable(2, 0)
 		luavm.Set(list, 1, earlier)
 		luavm.Set(list, 2, value)
-		t.RawSetString(key, list)
+		luavm.SetField(t, key, list)
 	}
 }

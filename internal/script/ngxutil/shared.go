@@ -54,7 +54,7 @@ func (w *library) sharedDicts(l *lua.LState) *lua.LTable {
 			return bind.Push(l, lua.LNumber(checkDict(l).DropExpired(int(bind.OptNumber(l, 2, 0)), w.Now())))
 		},
 		"get_keys": func(l *lua.LState) int {
-			keys := l.CreateTable(0, 0)
+			keys := luavm.NewTable(0, 0)
 			for i, key := range checkDict(l).Keys(int(bind.OptNumber(l, 2, 1024)), w.Now()) {
 				luavm.Set(keys, i+1, lua.LString(key))
 			}
@@ -63,9 +63,9 @@ func (w *library) sharedDicts(l *lua.LState) *lua.LTable {
 		"capacity":   func(l *lua.LState) int { return bind.Push(l, lua.LNumber(checkDict(l).Capacity())) },
 		"free_space": func(l *lua.LState) int { return bind.Push(l, lua.LNumber(checkDict(l).Free())) },
 	})
-	shared := l.CreateTable(0, 0)
+	shared := luavm.NewTable(0, 0)
 	for name, d := range Dicts.All(w.Config()) {
-		shared.RawSetString(name, NewObject(l, d, methods))
+		luavm.SetField(shared, name, NewObject(l, d, methods))
 	}
 	return shared
 }

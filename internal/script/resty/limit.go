@@ -32,7 +32,7 @@ type limiter struct {
 }
 
 func (c limiter) field(name string) float64 {
-	n, _ := luavm.ToNumber(c.self.RawGetString(name))
+	n, _ := luavm.ToNumber(luavm.Field(c.self, name))
 	return n
 }
 
@@ -62,14 +62,14 @@ func openLimiter(h bind.Host, l *lua.LState, parameters []parameter, keyed map[s
 		if d == nil {
 			return bind.Fail(l, "shared dict not found")
 		}
-		self := l.CreateTable(0, len(parameters)+2)
-		self.RawSetString("dict", handle)
+		self := luavm.NewTable(0, len(parameters)+2)
+		luavm.SetField(self, "dict", handle)
 		for i, p := range parameters {
 			n := bind.CheckNumber(l, i+2)
 			if !(n > 0 || n == 0 && p.mayBeZero) {
 				luavm.Raise(l, "assertion failed!")
 			}
-			self.RawSetString(p.field, lua.LNumber(n*p.scale))
+			luavm.SetField(self, p.field, lua.LNumber(n*p.scale))
 		}
 		self.Metatable = metatable
 		return bind.Push(l, self)
@@ -77,7 +77,7 @@ func openLimiter(h bind.Host, l *lua.LState, parameters []parameter, keyed map[s
 	for _, p := range parameters {
 		if p.setter != "" {
 			members[p.setter] = func(l *lua.LState) int {
-				l.CheckTable(1).RawSetString(p.field, lua.LNumber(bind.CheckNumber(l, 2)*p.scale))
+				luavm.SetField(l.CheckTable(1), p.field, lua.LNumber(bind.CheckNumber(l, 2)*p.scale))
 				return 0
 			}
 		}
@@ -85,7 +85,7 @@ func openLimiter(h bind.Host, l *lua.LState, parameters []parameter, keyed map[s
 	for name, method := range keyed {
 		members[name] = func(l *lua.LState) int {
 			c := limiter{LState: l, self: l.CheckTable(1), now: h.Now()}
-			c.dict, _ = ngxutil.ObjectValue[*shdict.Dict](c.self.RawGetString("dict"))
+			c.dict, _ = ngxutil.ObjectValue[*shdict.Dict](luavm.Field(c.self, "dict"))
 			if c.dict == nil {
 				l.ArgError(1, "limiter expected")
 			}
@@ -97,7 +97,10 @@ func openLimiter(h bind.Host, l *lua.LState, parameters []parameter, keyed map[s
 			return method(c)
 		}
 	}
-	return l.SetFuncs(module, members, neverWaits)
+	for name, member := range members {
+		luavm.SetField(module, name, l.NewClosure(member, neverWaits))
+	}
+	return module
 }
 
 func openLimitCount(h bind.Host, l *lua.LState) lua.LValue {
@@ -132,9 +135,10 @@ func openLimitConn(h bind.Host, l *lua.LState) lua.LValue {
 	module := openLimiter(h, l,
 		[]parameter{{"max", "set_conn", 1, false}, {"burst", "set_burst", 1, true}, {"unit_delay", "", 1, false}},
 		map[string]func(limiter) int{"incoming": connIncoming, "leaving": connLeaving, "uncommit": connUncommit})
-	return l.SetFuncs(module, bind.Functions{"is_committed": func(l *lua.LState) int {
-		return bind.Push(l, l.CheckTable(1).RawGetString("committed"))
+	return luavm.SetFuncs(l, module, bind.Functions{"is_committed": func(l *lua.LState) int {
+		return bind.Push(l, luavm.Field(l.CheckTable(1), "committed"))
 	}})
+
 }
 
 func connIncoming(c limiter) int {
@@ -153,7 +157,7 @@ func connIncoming(c limiter) int {
 		return shdict.Item{Value: number(count)}, commit && refusal == nil
 	})
 	err = cmp.Or(err, refusal)
-	c.self.RawSetString("committed", lua.LBool(commit && err == nil))
+	luavm.SetField(c.self, "committed", lua.LBool(commit && err == nil))
 	delay := 0.0
 	if count > limit {
 		delay = c.field("unit_delay") * math.Floor((count-1)/limit)
@@ -163,7 +167,7 @@ func connIncoming(c limiter) int {
 
 func connLeaving(c limiter) int {
 	if c.ToBool(3) {
-		c.self.RawSetString("unit_delay", lua.LNumber((bind.CheckNumber(c.LState, 3)+c.field("unit_delay"))/2))
+		luavm.SetField(c.self, "unit_delay", lua.LNumber((bind.CheckNumber(c.LState, 3)+c.field("unit_delay"))/2))
 	}
 	return connUncommit(c)
 }

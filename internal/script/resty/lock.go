@@ -59,14 +59,14 @@ func openLock(h bind.Host, l *lua.LState) lua.LValue {
 		"lock": (*lock).lock, "unlock": (*lock).unlock, "expire": (*lock).expire,
 	}))
 	metatable := metatableOf(l, module)
-	return l.SetFuncs(module, bind.Functions{"new": func(l *lua.LState) int {
+	return luavm.SetFuncs(l, module, bind.Functions{"new": func(l *lua.LState) int {
 		_, d := findDict(l, l.Get(2))
 		if d == nil {
 			return bind.Fail(l, "dictionary not found")
 		}
 		option := func(name string, defaultValue float64) float64 {
 			if l.ToBool(3) {
-				if n, ok := luavm.ToNumber(l.GetField(l.Get(3), name)); ok {
+				if n, ok := luavm.ToNumber(luavm.Index(l, l.Get(3), name)); ok {
 					return n
 				}
 			}
@@ -79,6 +79,7 @@ func openLock(h bind.Host, l *lua.LState) lua.LValue {
 		k.timeout = min(k.timeout, cmp.Or(k.lifetime, k.timeout))
 		return bind.Push(l, ngxutil.NewObject(l, k, metatable))
 	}})
+
 }
 
 func (k *lock) lock(l *lua.LState) int {

@@ -37,7 +37,7 @@ func openLRU(textKeys bool) func(bind.Host, *lua.LState) lua.LValue {
 			"capacity": func(c *lru, l *lua.LState) int { return bind.Push(l, lua.LNumber(c.capacity)) },
 		}))
 		metatable := metatableOf(l, module)
-		return l.SetFuncs(module, bind.Functions{"new": func(l *lua.LState) int {
+		return luavm.SetFuncs(l, module, bind.Functions{"new": func(l *lua.LState) int {
 			capacity := bind.CheckNumber(l, 1)
 			if !(capacity >= 1) {
 				return bind.Fail(l, "size too small")
@@ -45,6 +45,7 @@ func openLRU(textKeys bool) func(bind.Host, *lua.LState) lua.LValue {
 			c := &lru{host: h, capacity: capacity, textKeys: textKeys, items: map[lua.LValue]*list.Element{}}
 			return bind.Push(l, ngxutil.NewObject(l, c, metatable))
 		}})
+
 	}
 }
 
@@ -118,7 +119,7 @@ func (c *lru) delete(l *lua.LState) int {
 func (c *lru) keys(l *lua.LState) int {
 	limit := bind.OptNumber(l, 2, 0)
 	count := 0
-	keys := l.OptTable(3, l.CreateTable(0, 0))
+	keys := l.OptTable(3, luavm.NewTable(0, 0))
 	for place := c.byUse.Front(); place != nil && (limit == 0 || float64(count) < limit); place = place.Next() {
 		count++
 		luavm.Set(keys, count, place.Value.(*lruItem).key)

@@ -56,8 +56,8 @@ func init() {
 		".request", ".response", ".shdict", ".socket", ".uri", ".var", ".worker",
 	} {
 		Libraries["resty.core"+part] = bind.Library{Open: func(_ bind.Host, l *lua.LState) lua.LValue {
-			module := l.CreateTable(0, 1)
-			module.RawSetString("version", lua.LString("0.1.25"))
+			module := luavm.NewTable(0, 1)
+			luavm.SetField(module, "version", lua.LString("0.1.25"))
 			return module
 		}}
 	}
@@ -86,20 +86,23 @@ func openErrorLog(h bind.Host, l *lua.LState) lua.LValue {
 
 func newModule(l *lua.LState, version string, members bind.Functions) *lua.LTable {
 	module := bind.Table(l, members)
-	module.RawSetString("_VERSION", lua.LString(version))
+	luavm.SetField(module, "_VERSION", lua.LString(version))
 	return module
 }
 
 // metatableOf returns the metatable of a module's objects.
 func metatableOf(l *lua.LState, module *lua.LTable) *lua.LTable {
-	metatable := l.CreateTable(0, 1)
-	metatable.RawSetString("__index", module)
+	metatable := luavm.NewTable(0, 1)
+	luavm.SetField(metatable, "__index", module)
 	return metatable
 }
 
 // findDict returns ngx.shared[name], and the dict behind it; nil if there is none.
 func findDict(l *lua.LState, name lua.LValue) (lua.LValue, *shdict.Dict) {
-	handle := l.GetTable(l.GetField(l.GetGlobal("ngx"), "shared"), name)
+	handle := lua.LNil
+	if name, ok := name.(lua.LString); ok {
+		handle = luavm.Index(l, luavm.Index(l, luavm.Field(l.G.Global, "ngx"), "shared"), string(name))
+	}
 	d, _ := ngxutil.ObjectValue[*shdict.Dict](handle)
 	return handle, d
 }

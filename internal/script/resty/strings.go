@@ -12,6 +12,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/internal/script/ngxutil"
 )
 
@@ -64,9 +65,10 @@ func openDigest(newHash func() hash.Hash) func(bind.Host, *lua.LState) lua.LValu
 			},
 		}))
 		metatable := metatableOf(l, module)
-		return l.SetFuncs(module, bind.Functions{"new": func(l *lua.LState) int {
+		return luavm.SetFuncs(l, module, bind.Functions{"new": func(l *lua.LState) int {
 			return bind.Push(l, ngxutil.NewObject(l, newHash(), metatable))
 		}})
+
 	}
 }
 

@@ -21,14 +21,14 @@ type member struct{ self, key, incoming, uncommit lua.LValue }
 
 func (m member) callIncoming(l *lua.LState, commit bool) (delay, state lua.LValue) {
 	bind.Push(l, m.incoming, m.self, m.key, lua.LBool(commit))
-	l.Call(3, 2)
+	luavm.Call(l, 3, 2)
 	defer l.Pop(2)
 	return l.Get(-2), l.Get(-1)
 }
 
 func (m member) undo(l *lua.LState) {
 	bind.Push(l, m.uncommit, m.self, m.key)
-	l.Call(2, 0)
+	luavm.Call(l, 2, 0)
 }
 
 func isBuiltIn(method lua.LValue) bool {
@@ -47,7 +47,7 @@ func combine(l *lua.LState) int {
 	builtIn := true
 	for i := range luavm.Len(limiters) {
 		self := luavm.Get(limiters, i+1)
-		m := member{self, luavm.Get(keys, i+1), l.GetField(self, "incoming"), l.GetField(self, "uncommit")}
+		m := member{self, luavm.Get(keys, i+1), luavm.Index(l, self, "incoming"), luavm.Index(l, self, "uncommit")}
 		_, plainKey := bind.Text(m.key)
 		members = append(members, m)
 		builtIn = builtIn && plainKey && isBuiltIn(m.incoming) && isBuiltIn(m.uncommit)

@@ -148,7 +148,7 @@ func (f *file) load() error {
 	f.vm = luavm.New(luavm.Options{Now: f.now, Path: func(name string) string { return name }})
 	l := f.vm.State()
 	for name, function := range f.functions() {
-		l.SetGlobal(name, l.NewFunction(function))
+		luavm.SetField(l.G.Global, name, l.NewFunction(function))
 	}
 	json := l.NewFunction(func(l *lua.LState) int {
 		return bind.Push(l, cjson.Open(jsonHost{vm: f.vm, null: l.NewUserData()}, l))

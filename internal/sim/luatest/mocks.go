@@ -60,7 +60,7 @@ func (t *test) redis(l *lua.LState) int {
 
 func apply(l *lua.LState, function lua.LValue, args ...lua.LValue) lua.LValue {
 	l.Push(function)
-	l.Call(bind.Push(l, args...), 1)
+	luavm.Call(l, bind.Push(l, args...), 1)
 	return l.Get(-1)
 }
 
@@ -110,7 +110,7 @@ func appendReply(l *lua.LState, dst []byte, value lua.LValue, depth int) []byte 
 	case lua.LString:
 		return fmt.Appendf(dst, "$%d\r\n%s\r\n", len(v), string(v))
 	case *lua.LTable:
-		if message := v.RawGetString("err"); message != lua.LNil {
+		if message := luavm.Field(v, "err"); message != lua.LNil {
 			return fmt.Appendf(dst, "-%s\r\n", toText(l, message))
 		}
 		if depth > 10 {
@@ -153,9 +153,9 @@ func (t *test) fromCall(call *harness.Call) *lua.LTable {
 	for name, text := range map[string]string{
 		"method": call.Method, "uri": call.URI, "body": string(call.Body), "server": call.Server(),
 	} {
-		table.RawSetString(name, lua.LString(text))
+		luavm.SetField(table, name, lua.LString(text))
 	}
-	table.RawSetString("headers", t.fromHeader(call.Header))
-	table.RawSetString("at", bind.Seconds(call.At))
+	luavm.SetField(table, "headers", t.fromHeader(call.Header))
+	luavm.SetField(table, "at", bind.Seconds(call.At))
 	return table
 }

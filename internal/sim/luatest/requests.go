@@ -28,12 +28,13 @@ func (known fields) read(l *lua.LState, value lua.LValue) {
 	if !ok {
 		luavm.Raise(l, "expected a table, got %s", value.Type())
 	}
-	table.ForEach(func(name, value lua.LValue) {
+	luavm.ForEach(table, func(name, value lua.LValue) {
 		if known[name.String()] == nil {
 			luavm.Raise(l, "%v", harness.UnknownName("field", name.String(), slices.Collect(maps.Keys(known))))
 		}
 		known[name.String()](value)
 	})
+
 }
 
 func toText(l *lua.LState, value lua.LValue) string {
@@ -51,19 +52,20 @@ func toHeader(l *lua.LState, value lua.LValue) http.Header {
 		luavm.Raise(l, "headers must be a table")
 	}
 	header := http.Header{}
-	table.ForEach(func(name, values lua.LValue) {
+	luavm.ForEach(table, func(name, values lua.LValue) {
 		if name.Type() != lua.LTString {
 			luavm.Raise(l, `headers must be such as { ["User-Agent"] = "curl" }`)
 		}
 		bind.EachValue(values, func(v lua.LValue) { header.Add(name.String(), toText(l, v)) })
 	})
+
 	return header
 }
 
 func (f *file) fromHeader(header http.Header) *lua.LTable {
 	table := luavm.NewTable(0, len(header))
 	for name, values := range header {
-		table.RawSetString(strings.ToLower(name), lua.LString(strings.Join(values, ", ")))
+		luavm.SetField(table, strings.ToLower(name), lua.LString(strings.Join(values, ", ")))
 	}
 	table.Metatable = f.classes.headers
 	return table
@@ -122,20 +124,20 @@ func (t *test) finish(l *lua.LState, table *lua.LTable) {
 	r := s.response
 	variables := luavm.NewTable(0, len(s.variables))
 	for name, value := range s.variables {
-		variables.RawSetString(name, lua.LString(value))
+		luavm.SetField(variables, name, lua.LString(value))
 	}
 	for name, text := range map[string]string{
 		"body": string(r.Body), "fate": string(r.Kind), "reason": r.Reason, "rule": r.Rule, "fallback": r.Fallback,
 		"cache": r.Cache, "priority": r.Priority, "location": harness.DescribeBlock(r.In),
 	} {
-		table.RawSetString(name, lua.LString(text))
+		luavm.SetField(table, name, lua.LString(text))
 	}
 	for name, value := range map[string]lua.LValue{
 		"status": lua.LNumber(r.Status), "time": lua.LNumber(r.Took.Microseconds()) / 1e6,
 		"cut":     lua.LBool(r.Truncated),
 		"headers": t.fromHeader(r.Header), "vars": variables,
 	} {
-		table.RawSetString(name, value)
+		luavm.SetField(table, name, value)
 	}
 }
 

@@ -93,9 +93,9 @@ func (f *file) functions() bind.Functions {
 func (f *file) print(l *lua.LState) int {
 	var texts []string
 	for i := range l.GetTop() {
-		l.Push(l.GetGlobal("tostring"))
+		l.Push(luavm.Field(l.G.Global, "tostring"))
 		l.Push(l.Get(i + 1))
-		l.Call(1, 1)
+		luavm.Call(l, 1, 1)
 		texts = append(texts, l.Get(-1).String())
 		l.Pop(1)
 	}
