@@ -216,7 +216,7 @@ func (c *capture) keep(sub plugin.Request, completion plugin.Var) {
 func (c *capture) result(l *lua.LState) *lua.LTable {
 	header := luavm.NewTable(0, len(c.outcome.header.Fields()))
 	for _, field := range c.outcome.header.Fields() {
-		ngxutil.AddRepeatable(l, header, string(field.Name), lua.LString(field.Value))
+		ngxutil.AddRepeatable(header, string(field.Name), lua.LString(field.Value))
 	}
 	if c.outcome.length >= 0 {
 		luavm.SetField(header, "Content-Length", lua.LNumber(c.outcome.length))

@@ -34,7 +34,7 @@ func (w *worker) pushFields(l *lua.LState, fields []plugin.Field) int {
 		if !raw {
 			name = hostnames.AppendLower(make([]byte, 0, 64), name)
 		}
-		ngxutil.AddRepeatable(l, headers, string(name), lua.LString(field.Value))
+		ngxutil.AddRepeatable(headers, string(name), lua.LString(field.Value))
 	}
 	if !raw {
 		headers.Metatable = w.headersMeta

@@ -24,7 +24,8 @@ func newFixture(t testing.TB) fixture {
 	vm := luavm.New(luavm.Options{})
 	l := vm.State()
 	return fixture{t, &instance{&shared{
-		vm: vm, null: l.NewUserData(), emptyArray: l.NewUserData(), arrayMT: luavm.NewTable(0, 0), emptyArrayMT: luavm.NewTable(0, 0),
+		vm: vm, null: l.NewUserData(), emptyArray: l.NewUserData(),
+		arrayMT: luavm.NewTable(0, 0), emptyArrayMT: luavm.NewTable(0, 0),
 	}, defaults}}
 }
 

@@ -74,7 +74,7 @@ func (s *socket) changeSubscriptions(l *lua.LState, c *command, request []byte) 
 	if len(confirmations) == 1 {
 		return bind.Push(l, confirmations[0])
 	}
-	return bind.Push(l, listOf(l, confirmations...))
+	return bind.Push(l, listOf(confirmations...))
 }
 
 func (s *socket) readMessage(l *lua.LState) int {

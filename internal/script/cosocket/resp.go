@@ -128,14 +128,14 @@ func (d *replyDecoder) list(l *lua.LState, count, depth int) *lua.LTable {
 	for i := 1; i <= count && d.err == nil; i++ {
 		value, message := d.next(l, depth)
 		if message != nil {
-			value = listOf(l, value, message)
+			value = listOf(value, message)
 		}
 		luavm.Set(list, i, value)
 	}
 	return list
 }
 
-func listOf(l *lua.LState, values ...lua.LValue) *lua.LTable {
+func listOf(values ...lua.LValue) *lua.LTable {
 	list := luavm.NewTable(len(values), 0)
 	for i, value := range values {
 		luavm.Set(list, i+1, value)

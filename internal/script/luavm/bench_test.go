@@ -55,3 +55,23 @@ func BenchmarkTask(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkPolicy times the function that each file of testdata/policies returns.
+func BenchmarkPolicy(b *testing.B) {
+	for name, code := range policies(b) {
+		b.Run(name, func(b *testing.B) {
+			vm := newVM(b)
+			task := &Task{Budget: time.Hour}
+			var policy []lua.LValue
+			if err := vm.Run(task, &policy, compiled(b, vm, code)); err != nil {
+				b.Fatal(err)
+			}
+			b.ReportAllocs()
+			for b.Loop() {
+				if err := vm.Run(task, nil, policy[0]); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}

@@ -32,7 +32,7 @@ func PushArguments(l *lua.LState, query []byte, n int) int {
 		if hasValue {
 			value = lua.LString(uri.AppendDecodedArgument(scratch, text))
 		}
-		AddRepeatable(l, arguments, string(uri.AppendDecodedArgument(scratch, name)), value)
+		AddRepeatable(arguments, string(uri.AppendDecodedArgument(scratch, name)), value)
 	}
 	return bind.Push(l, arguments)
 }

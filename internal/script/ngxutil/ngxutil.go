@@ -63,7 +63,7 @@ func wantArguments(l *lua.LState, n int, format string) {
 
 // NewObject returns a table that holds a Go value.
 // It is no userdata, since libraries check the type of what they are given.
-func NewObject(l *lua.LState, value any, metatable *lua.LTable) *lua.LTable {
+func NewObject(value any, metatable *lua.LTable) *lua.LTable {
 	object := luavm.NewTable(1, 0)
 	luavm.Set(object, 1, &lua.LUserData{Value: value, Metatable: lua.LNil})
 	object.Metatable = metatable
@@ -81,7 +81,7 @@ func ObjectValue[T any](object lua.LValue) (value T, ok bool) {
 }
 
 // AddRepeatable sets t[key], and makes it a list if the key is there already.
-func AddRepeatable(l *lua.LState, t *lua.LTable, key string, value lua.LValue) {
+func AddRepeatable(t *lua.LTable, key string, value lua.LValue) {
 	switch earlier := luavm.Field(t, key).(type) {
 	case *lua.LNilType:
 		luavm.SetField(t, key, value)

@@ -65,7 +65,7 @@ func (w *library) sharedDicts(l *lua.LState) *lua.LTable {
 	})
 	shared := luavm.NewTable(0, 0)
 	for name, d := range Dicts.All(w.Config()) {
-		luavm.SetField(shared, name, NewObject(l, d, methods))
+		luavm.SetField(shared, name, NewObject(d, methods))
 	}
 	return shared
 }

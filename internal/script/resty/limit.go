@@ -56,7 +56,7 @@ type parameter struct {
 
 func openLimiter(h bind.Host, l *lua.LState, parameters []parameter, keyed map[string]func(limiter) int) *lua.LTable {
 	module := newModule(l, "0.09", nil)
-	metatable := metatableOf(l, module)
+	metatable := metatableOf(module)
 	members := bind.Functions{"new": func(l *lua.LState) int {
 		handle, d := findDict(l, l.Get(1))
 		if d == nil {

@@ -58,7 +58,7 @@ func openLock(h bind.Host, l *lua.LState) lua.LValue {
 	module := newModule(l, "0.09", methods(map[string]func(*lock, *lua.LState) int{
 		"lock": (*lock).lock, "unlock": (*lock).unlock, "expire": (*lock).expire,
 	}))
-	metatable := metatableOf(l, module)
+	metatable := metatableOf(module)
 	return luavm.SetFuncs(l, module, bind.Functions{"new": func(l *lua.LState) int {
 		_, d := findDict(l, l.Get(2))
 		if d == nil {
@@ -77,7 +77,7 @@ func openLock(h bind.Host, l *lua.LState) lua.LValue {
 			step: option("step", 0.001), ratio: option("ratio", 2), maxStep: option("max_step", 0.5),
 		}
 		k.timeout = min(k.timeout, cmp.Or(k.lifetime, k.timeout))
-		return bind.Push(l, ngxutil.NewObject(l, k, metatable))
+		return bind.Push(l, ngxutil.NewObject(k, metatable))
 	}})
 
 }

@@ -36,14 +36,14 @@ func openLRU(textKeys bool) func(bind.Host, *lua.LState) lua.LValue {
 			"count":    func(c *lru, l *lua.LState) int { return bind.Push(l, lua.LNumber(len(c.items))) },
 			"capacity": func(c *lru, l *lua.LState) int { return bind.Push(l, lua.LNumber(c.capacity)) },
 		}))
-		metatable := metatableOf(l, module)
+		metatable := metatableOf(module)
 		return luavm.SetFuncs(l, module, bind.Functions{"new": func(l *lua.LState) int {
 			capacity := bind.CheckNumber(l, 1)
 			if !(capacity >= 1) {
 				return bind.Fail(l, "size too small")
 			}
 			c := &lru{host: h, capacity: capacity, textKeys: textKeys, items: map[lua.LValue]*list.Element{}}
-			return bind.Push(l, ngxutil.NewObject(l, c, metatable))
+			return bind.Push(l, ngxutil.NewObject(c, metatable))
 		}})
 
 	}

@@ -55,7 +55,7 @@ func init() {
 		"", ".base64", ".coroutine", ".ctx", ".exit", ".hash", ".misc", ".ndk", ".param", ".phase", ".regex",
 		".request", ".response", ".shdict", ".socket", ".uri", ".var", ".worker",
 	} {
-		Libraries["resty.core"+part] = bind.Library{Open: func(_ bind.Host, l *lua.LState) lua.LValue {
+		Libraries["resty.core"+part] = bind.Library{Open: func(_ bind.Host, _ *lua.LState) lua.LValue {
 			module := luavm.NewTable(0, 1)
 			luavm.SetField(module, "version", lua.LString("0.1.25"))
 			return module
@@ -91,7 +91,7 @@ func newModule(l *lua.LState, version string, members bind.Functions) *lua.LTabl
 }
 
 // metatableOf returns the metatable of a module's objects.
-func metatableOf(l *lua.LState, module *lua.LTable) *lua.LTable {
+func metatableOf(module *lua.LTable) *lua.LTable {
 	metatable := luavm.NewTable(0, 1)
 	luavm.SetField(metatable, "__index", module)
 	return metatable

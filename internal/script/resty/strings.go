@@ -64,9 +64,9 @@ func openDigest(newHash func() hash.Hash) func(bind.Host, *lua.LState) lua.LValu
 				return bind.Push(l, lua.LTrue)
 			},
 		}))
-		metatable := metatableOf(l, module)
+		metatable := metatableOf(module)
 		return luavm.SetFuncs(l, module, bind.Functions{"new": func(l *lua.LState) int {
-			return bind.Push(l, ngxutil.NewObject(l, newHash(), metatable))
+			return bind.Push(l, ngxutil.NewObject(newHash(), metatable))
 		}})
 
 	}

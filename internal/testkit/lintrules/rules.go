@@ -38,3 +38,16 @@ func untypedModuleAPI(m dsl.Matcher) {
 		Where(m.File().PkgPath.Matches(`/internal/`) && !m.File().PkgPath.Matches(`/modapi$`)).
 		Report(`use modapi.PerConfig or modapi.PerKey`)
 }
+
+// luavm lays out tables and runs calls in its own way, which gopher-lua's methods for them do not know.
+func gopherLuaMethod(m dsl.Matcher) {
+	m.ImportAs("github.com/yuin/gopher-lua", "lua")
+	m.Match(`$t.$name`).
+		Where(m["t"].Type.Is(`*lua.LTable`) && !m["name"].Text.Matches(`^(Metatable|String|Type)$`)).
+		Report(`use luavm.Field, SetField, Get, Set, Len, All or their kin`)
+	m.Match(`$l.$name`).
+		Where(m["l"].Type.Is(`*lua.LState`) && !m["name"].Text.Matches(`^(G|Options|Get|GetTop|SetTop|Push|Pop|Insert|`+
+			`Remove|Replace|Check\w+|Opt\w+|To(Bool|String|Table)|\w*Error|Where|NewFunction|NewClosure|NewUserData|`+
+			`NewThread|(Set)?Context|Close)$`)).
+		Report(`use luavm.NewTable, Index, Metamethod, ToText, SetFuncs, Call or their kin`)
+}
