@@ -31,6 +31,7 @@ require (
 	github.com/savsgio/gotils v0.0.0-20240704082632-aef3928b8a38 // indirect
 	github.com/valyala/fastrand v1.1.0 // indirect
 	github.com/valyala/histogram v1.2.0 // indirect
+	golang.org/x/text v0.44.0 // indirect
 )
 
 require (
@@ -38,7 +39,7 @@ require (
 	github.com/chromedp/chromedp v0.24.8
 	github.com/quasilyte/go-ruleguard/dsl v0.3.23
 	github.com/youmark/pkcs8 v0.0.0-20240726163527-a2c0da244d78
-	golang.org/x/sync v0.24.0
+	golang.org/x/sync v0.25.0
 )
 
 require (
@@ -49,5 +50,5 @@ require (
 	github.com/redis/rueidis v1.0.80
 	github.com/spf13/pflag v1.0.10 // indirect
 	github.com/valyala/bytebufferpool v1.0.0 // indirect
-	golang.org/x/net v0.62.0 // indirect
+	golang.org/x/net v0.62.0
 )

@@ -63,7 +63,7 @@ func addrPort(address net.Addr) netip.AddrPort {
 	return netip.AddrPortFrom(at.Addr().Unmap(), at.Port())
 }
 
-// Ended implements [http1.Handler].
+// Ended implements [http1.Handler] and [http2.Handler].
 func (c *connection) Ended(panicked any) {
 	if panicked != nil {
 		c.server.Logf(plugin.Alert, "panic in connection %d: %v\n%s", c.serial, panicked, debug.Stack())
@@ -113,7 +113,7 @@ func (c *connection) drain() {
 	}
 }
 
-// Serve implements [http1.Handler].
+// Serve implements [http1.Handler] and [http2.Handler].
 func (c *connection) Serve(head *httpmsg.Head, client httpmsg.Client) {
 	defer c.inProgress.Add(-1)
 	if c.inProgress.Add(1) < 0 {

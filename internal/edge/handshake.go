@@ -42,12 +42,14 @@ func (c *connection) start() {
 			}
 			c.server.Logf(level, "%v while opening a connection, client: %s", err, c.remote.Addr())
 		case c.secure != nil && c.tls.NegotiatedProtocol == "h2":
-			c.serveHTTP2(c.secure, hosts.findName(c.tls.ServerName))
+			handedOver = true
+			c.startHTTP2(c.secure, nil, hosts.findName(c.tls.ServerName))
 		case c.secure != nil:
 			handedOver = true
 			c.startHTTP1(c.secure, nil)
 		case !hosts.ssl && (hosts.http2 || hosts.defaultHost.http2) && bytes.HasPrefix(prefix, []byte(http2Start)):
-			c.serveHTTP2(sockets.WithPrefix(c.socket, prefix), hosts.defaultHost)
+			handedOver = true
+			c.startHTTP2(c.socket, prefix, hosts.defaultHost)
 		default:
 			handedOver = true
 			c.startHTTP1(c.socket, prefix)
@@ -61,21 +63,24 @@ func (c *connection) startHTTP1(socket net.Conn, prefix []byte) {
 	conn.Start()
 }
 
-func (c *connection) serveHTTP2(socket net.Conn, h *host) {
+func (c *connection) startHTTP2(wire net.Conn, prefix []byte, h *host) {
 	settings := http2.Settings{
 		HeadTimeout: h.headLimits.Timeout,
 		IdleTimeout: max(h.settings.keepAlive.idle, time.Second),
 		SendTimeout: h.settings.sendTimeout,
+		MaxField:    h.headLimits.MaxLine,
 		MaxHead:     h.headLimits.MaxHead,
 		MaxStreams:  http2Streams.Get(h.block),
 		Memory:      c.server.options.Memory,
-		LogError: func(message string) {
-			c.server.Logf(plugin.Info, "%s while processing HTTP/2 connection, client: %s", message, c.remote.Addr())
-		},
 	}
-	conn := http2.NewConn(socket, settings, c.server.options.Clock, c.Serve)
+	conn := c.server.http2.NewConn(c.socket, wire, prefix, settings, c)
 	c.http2.Store(conn)
-	conn.Serve()
+	conn.Start()
+}
+
+// LogHTTP2 implements [http2.Handler].
+func (c *connection) LogHTTP2(level plugin.Level, message string) {
+	c.server.Logf(level, "%s while processing HTTP/2 connection, client: %s", message, c.remote.Addr())
 }
 
 const (

@@ -10,6 +10,7 @@ import (
 
 	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/transport/http1"
+	"github.com/edge/edge/internal/transport/http2"
 	"github.com/edge/edge/plugin"
 )
 
@@ -17,6 +18,7 @@ import (
 type Server struct {
 	options   *Options
 	http1     *http1.Server
+	http2     *http2.Server
 	current   atomic.Pointer[config]
 	states    keptStates
 	listeners map[string]*listener
@@ -37,6 +39,7 @@ type Server struct {
 // Start loads the configuration, and serves it until Shutdown.
 func Start(options *Options) (*Server, error) {
 	s := &Server{options: options, http1: http1.NewServer(options.Clock), connections: map[*connection]struct{}{}}
+	s.http2 = http2.NewServer(options.Clock)
 	s.date.Store(&date{})
 	s.alive, s.halt = context.WithCancel(context.Background())
 	s.hearOfLogLosses()
@@ -202,6 +205,7 @@ func (s *Server) Shutdown(ctx context.Context) {
 	s.eachConnection(func(c *connection) { _ = c.socket.Close() })
 	s.halt()
 	s.http1.Close()
+	s.http2.Close()
 	s.current.Load().retire()
 }
 

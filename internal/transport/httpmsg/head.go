@@ -123,6 +123,12 @@ type BodyAwaiter interface {
 	AwaitBody(d time.Duration) bool
 }
 
+// TrailerReader is a [Client] that keeps the trailer of its request.
+type TrailerReader interface {
+	// RequestTrailer is empty until the body has been read to its end.
+	RequestTrailer() []plugin.Field
+}
+
 // IsSuccess reports whether a response of that status gets what add_header and the like add without "always".
 func IsSuccess(status int) bool {
 	switch status {
@@ -135,9 +141,8 @@ func IsSuccess(status int) bool {
 // Bodyless reports whether a response of that status never has a body.
 func Bodyless(status int) bool { return status < 200 || status == 204 || status == 304 }
 
-// Validate checks a head that another library has parsed, whose parts go into an HTTP/1 request line.
+// Validate checks a head that did not come over HTTP/1, whose parts go into an HTTP/1 request line.
 func (h *Head) Validate() {
-
 	if !IsMethod(h.Method) || !bytes.HasPrefix(h.Target, []byte("/")) || HasSpaceOrControl(h.Target) {
 		h.Refuse(http.StatusBadRequest, "an invalid method or path")
 	}

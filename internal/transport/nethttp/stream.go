@@ -1,4 +1,4 @@
-// Package nethttp presents a request of net/http to the runtime, for HTTP/2 and for middleware. A [Stream] turns the
+// Package nethttp presents a request of net/http to the runtime, for middleware. A [Stream] turns the
 // http.Request into an [httpmsg.Head], and is the [httpmsg.Client] that writes to the ResponseWriter.
 package nethttp
 
