@@ -10,19 +10,32 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// captures is the last match.
+// captures is the last match, as far as $1 to $9 can see it.
 type captures struct {
 	subject []byte
-	groups  []int
+	bounds  [10][2]int32
+	last    int // the highest group that took part
 }
 
-func (c captures) group(n int) []byte {
-	if 2*n >= len(c.groups) || c.groups[2*n] < 0 {
+func (c *captures) set(subject []byte, groups []int) {
+	c.subject = subject
+	c.last = 0
+	for n := 1; 2*n < len(groups); n++ {
+		if n < len(c.bounds) {
+			c.bounds[n] = [2]int32{int32(groups[2*n]), int32(groups[2*n+1])}
+		}
+		if groups[2*n] >= 0 {
+			c.last = n
+		}
+	}
+}
+
+// groupText returns nil for a group that took no part.
+func groupText(subject []byte, start, end int) []byte {
+	if start < 0 {
 		return nil
 	}
-	start := c.groups[2*n]
-	end := c.groups[2*n+1]
-	return c.subject[start:end:end]
+	return subject[start:end:end]
 }
 
 // capture is the variable $1 to $9.
@@ -37,14 +50,14 @@ func captureNumber(name string) int {
 
 // Get tells a group that was passed over, which is empty, from one after the last that matched.
 func (n capture) Get(r plugin.Request) []byte {
-	c := r.(*request).captures
-	text := c.group(int(n))
-	for later := int(n) + 1; text == nil && 2*later < len(c.groups); later++ {
-		if c.group(later) != nil {
-			return []byte{}
-		}
+	c := &r.(*request).captures
+	switch {
+	case int(n) > c.last:
+		return nil
+	case c.bounds[n][0] < 0:
+		return []byte{}
 	}
-	return text
+	return groupText(c.subject, int(c.bounds[n][0]), int(c.bounds[n][1]))
 }
 
 func (n capture) Set(plugin.Request, []byte) bool { return false }
@@ -96,8 +109,8 @@ type matchFailure struct{ error }
 
 func (re *regexp) String() string { return re.source }
 
-func (re *regexp) find(subject []byte) (groups []int, found bool) {
-	groups, found, err := re.compiled.FindBytes(subject)
+func (re *regexp) find(subject []byte, buffer []int) (groups []int, found bool) {
+	groups, found, err := re.compiled.FindBytes(subject, buffer)
 	if err != nil {
 		panic(matchFailure{fmt.Errorf("matching %q: %w", re.source, err)})
 	}
@@ -105,24 +118,25 @@ func (re *regexp) find(subject []byte) (groups []int, found bool) {
 }
 
 func (re *regexp) Groups(subject []byte) [][]byte {
-	groups, found := re.find(subject)
+	groups, found := re.find(subject, make([]int, 0, pcre.UsualBounds))
 	if !found {
 		return nil
 	}
 	texts := make([][]byte, len(groups)/2)
 	for n := range texts {
-		texts[n] = captures{subject, groups}.group(n)
+		texts[n] = groupText(subject, groups[2*n], groups[2*n+1])
 	}
 	return texts
 }
 
 func (re *regexp) Match(on plugin.Request, subject []byte) bool {
-	groups, found := re.find(subject)
+	groups, found := re.find(subject, make([]int, 0, pcre.UsualBounds))
 	r := on.(*request)
 	if found {
-		r.captures = captures{subject, groups}
+		r.captures.set(subject, groups)
 		for group, variable := range re.named {
-			variable.Set(r, append(r.Alloc(0), r.captures.group(group)...))
+			text := groupText(subject, groups[2*group], groups[2*group+1])
+			variable.Set(r, append(r.Alloc(len(text)), text...))
 		}
 	}
 	return found

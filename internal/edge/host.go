@@ -134,7 +134,7 @@ func (hs *hosts) find(r *request) *host {
 func (hs *hosts) findName(name string) *host {
 	lower := hostnames.AppendLower(nil, []byte(name))
 	return hs.search(lower, func(re plugin.Regexp) bool {
-		_, found, _ := re.(*regexp).compiled.FindBytes(lower) // a match that gives up finds nothing
+		found, _ := re.(*regexp).compiled.Match(lower) // a match that gives up finds nothing
 		return found
 	})
 }

@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -96,7 +95,7 @@ func (r *request) fork(s plugin.Subrequest) *request {
 	sub.rewritten = r.rewritten
 	sub.subrequests = r.subrequests
 	sub.nesting = r.nesting + 1
-	sub.captures = captures{r.captures.subject, slices.Clone(r.captures.groups)}
+	sub.captures = r.captures
 	sub.internal = r.internal
 	if s.WithBody && r.body != nil {
 		sub.body = r.Body()

@@ -10,7 +10,7 @@ import (
 )
 
 // charset is a set of bytes, or of code points in UTF-8 mode. Its ranges are in order, and neither meet nor overlap.
-// The translation works each class out to one, because both engines would fold its case by Unicode's rules.
+// The translation works each class out to one, because the backtracking engine folds its case by Unicode's rules.
 type charset []span
 
 type span struct{ low, high rune }
@@ -49,6 +49,18 @@ func (set charset) negated() (others charset) {
 		others = append(others, span{next, unicode.MaxRune})
 	}
 	return others
+}
+
+// within returns the members from low to high; nil if there are none.
+func (set charset) within(low, high rune) (part charset) {
+	first, _ := slices.BinarySearchFunc(set, low, func(s span, r rune) int { return cmp.Compare(s.high, r) })
+	for _, s := range set[first:] {
+		if s.low > high {
+			break
+		}
+		part = append(part, span{max(s.low, low), min(s.high, high)})
+	}
+	return part
 }
 
 func setOfTables(tables ...*unicode.RangeTable) (set charset) {
@@ -117,7 +129,7 @@ func (set charset) asBytes() (runes charset) {
 	return runes
 }
 
-// spell writes the set as one atom, for either engine.
+// spell writes the set as one atom.
 func (set charset) spell() string {
 	switch {
 	case len(set) == 0:

@@ -28,7 +28,7 @@ var (
 	}
 )
 
-// spell writes a set for the engines, which read a byte as its runeOf.
+// spell writes a set for the backtracking engine, which reads a byte as its runeOf.
 func (t *translator) spell(set charset) string {
 	if !t.utf8 {
 		set = set.asBytes()
@@ -46,7 +46,7 @@ func (t *translator) between(low, high rune) charset {
 }
 
 // literal writes one character.
-func (t *translator) literal(r rune) { t.atom(t.spell(t.between(r, r))) }
+func (t *translator) literal(r rune) { t.atom(t.between(r, r)) }
 
 // escapedSet reads an escape that stands for many characters, if one follows. Its case is never ignored.
 func (t *translator) escapedSet() (set charset, found bool) {
@@ -112,7 +112,7 @@ func (t *translator) class() {
 	var members []charset
 	for t.skipQuoteMarks(); t.more(); t.skipQuoteMarks() {
 		if !t.quoting && members != nil && t.skip("]") {
-			t.atom(t.spell(negatedIf(negated, union(members...))))
+			t.atom(negatedIf(negated, union(members...)))
 			return
 		}
 		members = append(members, t.memberOrRange())

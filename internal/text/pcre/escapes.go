@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/edge/edge/internal/text/pcre/linear"
 )
 
 var (
@@ -35,29 +37,30 @@ func (t *translator) escape() {
 		t.at += len(digits)
 		t.backReference(digits)
 	case t.skip("A"):
-		t.anchor(`\A`, `\A`)
+		t.anchor(linear.TextStart, `\A`)
 	case t.skip("z"):
-		t.anchor(`\z`, `\z`)
+		t.anchor(linear.TextEnd, `\z`)
 	case t.skip("Z"):
 		t.end()
 	case t.skip("G"):
-		t.anchor(`\A`, `\G`) // the linear engine only searches from the start
+		t.seesFrom = true
+		t.anchor(linear.SearchStart, `\G`)
 	case t.skip("b"):
-		t.anchor(`\b`, wordEdge)
+		t.anchor(linear.WordEdge, wordEdge)
 	case t.skip("B"):
-		t.anchor(`\B`, noWordEdge)
+		t.anchor(linear.NoWordEdge, noWordEdge)
 	case t.skip("K"):
 		t.irregular = true
 		t.movesStart = true
-		t.anchor("", "(?<start>)")
+		t.mark("(?<start>)")
 	case t.skip("N"):
-		t.atom(`[^\n]`)
+		t.atom(notNewline)
 	case t.skip("R"):
 		t.irregular = true
-		t.atom(`(?>\r\n|` + t.spell(verticalSpace) + ")")
+		t.consumer(linear.Either(crlf, t.node(verticalSpace)), `(?>\r\n|`+t.spell(verticalSpace)+")")
 	default:
 		if set, found := t.escapedSet(); found {
-			t.atom(t.spell(set))
+			t.atom(set)
 		} else {
 			t.literal(t.escapedCharacter())
 		}

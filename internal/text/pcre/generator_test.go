@@ -58,6 +58,29 @@ func (g *generator) character() string {
 
 func (g *generator) subject(most int) string { return g.several(most, g.character) }
 
+// words makes a pattern such as a firewall has, for which there is a prefilter, and subjects of its own fragments.
+func (g *generator) words() (pattern string, subject func() string) {
+	fragments := []string{"a", " ", "\n", "zzzzzzzzzzzzzzzzzzzzzzz"}
+	letter := func() string { return g.pick("a", "b", "k", "s", "=") }
+	word := func() string {
+		text := g.pick(letter(), letter(), "/", "库") + g.several(6, letter)
+		fragments = append(fragments, text, text, strings.ToUpper(text), text[:max(strings.LastIndex(text, "s"), 0)])
+		return text
+	}
+	piece := func() string {
+		if g.IntN(2) == 0 {
+			return word()
+		}
+		if g.IntN(4) == 0 {
+			return g.pick("(", "(?:", "(?!") + word() + "|" + word() + g.pick(")", ")", ")?", ")+")
+		}
+		return g.pick(`\b`, `\B`, "^", "$", `\G`, `\s*`, `\w+`, ".+", ".*?", `\W`, "[^a]{2}")
+	}
+	branch := func() string { return g.several(2, piece) + word() + g.several(2, piece) }
+	pattern = branch() + g.pick("", "", "|"+branch(), g.several(12, func() string { return "|" + word() }))
+	return pattern, func() string { return g.several(1<<g.IntN(7), func() string { return g.pick(fragments...) }) }
+}
+
 func (g *generator) class() string {
 	member := func() string { return g.member(!g.utf8) }
 	members := g.pick(member(), member(), "]") + g.several(3, member)

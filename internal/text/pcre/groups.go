@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/edge/edge/internal/text/pcre/linear"
 )
 
 const (
@@ -23,6 +25,9 @@ type group struct {
 	looksAround bool
 	lacksElse   bool // it is a condition with one branch so far
 
+	captures        int            // its number, or 0
+	branches, items []*linear.Node // the earlier branches, and the current one so far
+
 	renumbers       bool // each branch numbers its groups afresh
 	before, highest int
 }
@@ -36,13 +41,13 @@ var (
 	recursion = regexp.MustCompile(`^\?(?:R|[+-]?\d|&|P>|\((?:R\d*|DEFINE)\))`)
 )
 
-func (t *translator) push(linear, backtracking string) {
+func (t *translator) push(spelling string) {
 	if len(t.outer) == maxNesting {
 		t.fail("parentheses are too deeply nested")
 	}
 	t.outer = append(t.outer, t.group)
 	t.group = group{options: t.options, start: len(t.backtracking), before: t.lastGroup}
-	t.anchor(linear, backtracking)
+	t.mark(spelling)
 }
 
 func (t *translator) open() {
@@ -66,18 +71,18 @@ func (t *translator) open() {
 
 func (t *translator) openIrregular() {
 	if found := t.take(assertion); found != nil {
-		t.push("", "("+found[0])
+		t.push("(" + found[0])
 		t.looksAround = found[0] != "?>"
 	} else if found := t.take(condition); found != nil {
-		t.push("", "(?("+t.number(found[1])+")")
+		t.push("(?(" + t.number(found[1]) + ")")
 		t.lacksElse = true
 	} else if t.skip("?|") {
-		t.push("", "(?:")
+		t.push("(?:")
 		t.renumbers = true
 	} else {
 		t.skip("?")
 		if strings.HasPrefix(t.rest(), "(?") { // the condition is an assertion
-			t.push("", "(?")
+			t.push("(?")
 			t.lacksElse = true
 		} else {
 			t.fail("unrecognized character after (? or (?-")
@@ -99,7 +104,8 @@ func (t *translator) capture(name string) {
 		}
 		t.names[t.lastGroup] = name
 	}
-	t.push("(", "(?<"+strconv.Itoa(t.lastGroup)+">")
+	t.push("(?<" + strconv.Itoa(t.lastGroup) + ">")
+	t.captures = t.lastGroup
 }
 
 func (t *translator) setFlags(on, off string, opens bool) {
@@ -115,9 +121,9 @@ func (t *translator) setFlags(on, off string, opens bool) {
 		}
 	}
 	if opens {
-		t.push("(?:", "(?:")
+		t.push("(?:")
 	} else {
-		t.anchor("", "")
+		t.last = item{}
 	}
 	t.options = options
 }
@@ -130,7 +136,9 @@ func (t *translator) branch() {
 		t.highest = max(t.highest, t.lastGroup)
 		t.lastGroup = t.before
 	}
-	t.anchor("|", "|")
+	t.branches = append(t.branches, linear.Sequence(t.items...))
+	t.items = nil
+	t.mark("|")
 }
 
 func (t *translator) close() {
@@ -144,9 +152,10 @@ func (t *translator) close() {
 	}
 	t.last = item{t.start, !t.mayBeEmpty && !t.looksAround && t.consumers > 0, t.looksAround}
 	t.lastGroup = max(t.lastGroup, t.highest)
+	closed := t.tree()
 	t.group = t.outer[len(t.outer)-1]
 	t.outer = t.outer[:len(t.outer)-1]
-	t.write(")")
+	t.add(closed, ")")
 	if t.last.consumes {
 		t.consumers++
 	}
@@ -177,5 +186,5 @@ func (t *translator) backReference(reference string) {
 		text = "(?:(?i:" + text + "))" // the engine takes no flags directly inside a condition
 	}
 	t.last = item{start: len(t.backtracking)} // its group may be empty
-	t.write(text)
+	t.add(anyText, text)
 }

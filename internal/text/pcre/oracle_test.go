@@ -161,3 +161,20 @@ func TestGeneratedPatternsMatchAsInPCRE(t *testing.T) {
 	}
 	compareWithPCRE(t, trials)
 }
+
+func TestWordsAreFoundInLongSubjectsAsInPCRE(t *testing.T) {
+	g := generator{Rand: rand.New(rand.NewPCG(*seed, 4))}
+	var trials []trial
+	for range *patterns / 4 {
+		g.utf8 = g.IntN(4) == 0
+		pattern, subject := g.words()
+		c := trial{pattern: pattern, options: g.options()}
+		for range 12 {
+			skipped := g.pick("", "", subject())
+			c.from = len(skipped)
+			c.subject = skipped + subject()
+			trials = append(trials, c)
+		}
+	}
+	compareWithPCRE(t, trials)
+}

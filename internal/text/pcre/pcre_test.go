@@ -67,32 +67,39 @@ func TestWhatNeitherEngineHasIsRefused(t *testing.T) {
 	}
 }
 
+// PCRE refuses malformed UTF-8 and offsets inside a character, so the engines are compared with each other.
 func TestEnginesAgree(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	atoms := []string{
-		"a", "b", ".", `\d`, `\s`, "[^a]", "(a|b1)", "(b+)", "a*", "b?", ".*?", "^", "$", `\b`, `\B`, `\W`, "(?i)",
-		"(?m)", "|", "(a|)*", "库",
-	}
-	for range 3000 {
-		var pattern, subject string
-		for range 1 + random.IntN(5) {
-			pattern += atoms[random.IntN(len(atoms))]
-			subject += []string{"a", "b", "1", " ", "\nb", "", "库", "A"}[random.IntN(8)]
-		}
-		re, err := Compile(pattern, 0)
-		if err != nil {
-			t.Fatal(err)
-		}
-		wantEnginesAgree(t, re, subject)
+	g := generator{Rand: rand.New(rand.NewPCG(*seed, 3))}
+	for range *patterns / 3 {
+		g.utf8 = g.IntN(2) == 0
+		g.groups = 0
+		subject := g.subject(3) + g.pick("", "\xe5\xba", "\x80", "\xff", "\ufffd", "\xed\xa0\x80") + g.subject(3)
+		wantEnginesAgree(t, g.alternatives(2), g.options(), subject)
 	}
 }
 
-func wantEnginesAgree(t *testing.T, re *Regexp, subject string) {
+// wantEnginesAgree compares a search from each offset with one by the backtracking engine alone.
+func wantEnginesAgree(t *testing.T, pattern string, options Options, subject string) {
 	t.Helper()
-	s := Search{Regexp: re, Subject: subject}
-	chosen, _ := s.From(0)
-	if backtracked, err := s.backtrack(0); err == nil && re.longest == nil && !slices.Equal(chosen, backtracked) {
-		t.Fatalf("%s on %q: %v and %v", re.backtracking, subject, chosen, backtracked)
+	re, err := Compile(pattern, options)
+	if err != nil {
+		return
+	}
+	translated, _ := translate(pattern, options)
+	alone := &Regexp{traits: re.traits}
+	alone.backtracking, err = compileBacktracking(string(translated.backtracking), firstTimeout)
+	if err != nil {
+		t.Fatalf("%#q: %v", pattern, err)
+	}
+	for from := range len(subject) + 1 {
+		got, _ := re.Find(subject, from)
+		want, err := alone.Find(subject, from)
+		if err != nil {
+			return
+		}
+		if !slices.Equal(got, want) {
+			t.Fatalf("%#q, options %d, on %q from %d: got %v, want %v", pattern, options, subject, from, got, want)
+		}
 	}
 }
 
@@ -105,14 +112,12 @@ func FuzzTranslation(f *testing.F) {
 		f.Add(pattern, "/12.json ab库\n", uint16(i*37))
 	}
 	f.Fuzz(func(t *testing.T, pattern, subject string, options uint16) {
-		if re, err := Compile(pattern, Options(options)); err == nil {
-			wantEnginesAgree(t, re, subject)
-		}
+		wantEnginesAgree(t, pattern, Options(options)&^Longest, subject)
 	})
 }
 
 func TestRunawayBacktrackingEnds(t *testing.T) {
-	re, err := Compile(`^(?=a)(a|aa)+$`, 0)
+	re, err := Compile(`^(a|aa)+(?=b)`, 0)
 	if err != nil {
 		t.Fatal(err)
 	}

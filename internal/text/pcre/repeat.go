@@ -5,11 +5,13 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/edge/edge/internal/text/pcre/linear"
 )
 
 const (
 	maxRepeat = 65535
-	unbounded = -1
+	unbounded = linear.Unbounded
 	// maxUnrolled bounds the backtracking spelling up to which repeats are written out.
 	maxUnrolled = 64 << 10
 	// alwaysTrue keeps the backtracking engine from merging a repeat with a possessive one inside it.
@@ -74,7 +76,9 @@ func (t *translator) repeat(least, most int) {
 		text = "(?>" + text + ")"
 	}
 	t.backtracking = t.backtracking[:t.last.start]
-	t.writeBoth(quantifier(least, most, lazy), text)
+	t.write(text)
+	repeated := &t.items[len(t.items)-1]
+	*repeated = linear.Repeat(*repeated, least, most, lazy)
 	t.irregular = t.irregular || possessive
 	t.repeatsEmpty = t.repeatsEmpty || repeatsEmpty
 	t.last = item{}

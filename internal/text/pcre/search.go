@@ -2,9 +2,8 @@ package pcre
 
 import (
 	"errors"
-	"io"
-	"regexp"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/dlclark/regexp2/v2"
@@ -18,6 +17,13 @@ type Search struct {
 	*Regexp
 	Subject string
 
+	repaired  string // in UTF-8 mode, Subject with strayByte in place of what is malformed; "" until it is needed
+	malformed bool
+	*decoded
+}
+
+// decoded is a subject as the backtracking engine reads it.
+type decoded struct {
 	runes  []rune
 	starts []int32 // of each rune, and of the end; nil if runes are bytes
 }
@@ -30,57 +36,65 @@ func runeOf(c byte) rune {
 	return 0xE000 + rune(c)
 }
 
-// byteRunes reads a string by runeOf.
-type byteRunes string
-
-func (b *byteRunes) ReadRune() (r rune, size int, err error) {
-	if *b == "" {
-		return 0, 0, io.EOF
-	}
-	r = runeOf((*b)[0])
-	*b = (*b)[1:]
-	return r, 1, nil
+// IsMalformed reports whether the pattern reads UTF-8 and the subject is not that.
+func (s *Search) IsMalformed() bool {
+	s.text()
+	return s.malformed
 }
 
-func isASCII[S string | []byte](subject S) bool {
-	var all byte
-	for i := range len(subject) {
-		all |= subject[i]
+// text returns the subject as the linear engine reads it.
+func (s *Search) text() string {
+	if !s.utf8 {
+		return s.Subject
 	}
-	return all < utf8.RuneSelf
+	if s.repaired == "" {
+		s.repair()
+	}
+	return s.repaired
 }
 
-func suitsLinear[S string | []byte](re *Regexp, subject S) bool {
-	return re.linear != nil && (!re.seesLastLine || len(subject) == 0 || subject[len(subject)-1] != '\n')
-}
-
-func (re *Regexp) runLinear(engine *regexp.Regexp, subject string) []int {
-	if re.utf8 || isASCII(subject) {
-		return engine.FindStringSubmatchIndex(subject)
+func (s *Search) repair() {
+	s.repaired = s.Subject
+	s.malformed = !utf8.ValidString(s.Subject)
+	if !s.malformed {
+		return
 	}
-	reader := byteRunes(subject)
-	return engine.FindReaderSubmatchIndex(&reader)
-}
-
-// From is [Regexp.Find].
-func (s *Search) From(from int) (groups []int, err error) {
-	switch {
-	case from > len(s.Subject):
-		return nil, nil
-	case from == 0 && suitsLinear(s.Regexp, s.Subject):
-		return s.runLinear(s.linear, s.Subject), nil
-	}
-	groups, err = s.backtrack(from)
-	if groups != nil && s.longest != nil {
-		if longer := s.runLinear(s.longest, s.Subject[groups[0]:]); longer != nil {
-			groups[1] = max(groups[1], groups[0]+longer[1])
+	repaired := []byte(s.Subject)
+	for at, r := range s.Subject {
+		if r == utf8.RuneError && !strings.HasPrefix(s.Subject[at:], string(utf8.RuneError)) {
+			repaired[at] = strayByte
 		}
 	}
-	return groups, err
+	s.repaired = string(repaired)
+}
+
+// From is [Regexp.Find]. It overwrites buffer if that has room.
+func (s *Search) From(from int, buffer []int) (groups []int, err error) {
+	text := s.text()
+	for s.utf8 && from < len(text) && !utf8.RuneStart(text[from]) {
+		from++
+	}
+	if from > len(text) {
+		return nil, nil
+	}
+	if s.backtracking == nil {
+		groups = s.linear.Find(text, from, buffer)
+		return groups[:min(len(groups), 2*len(s.names))], nil // a longest match has no groups
+	}
+	if s.linear != nil {
+		earliest, possible := s.linear.Match(text, from)
+		if !possible {
+			return nil, nil
+		}
+		if !s.seesFrom {
+			from = earliest
+		}
+	}
+	return s.backtrack(from)
 }
 
 func (s *Search) prepare() {
-	s.runes = make([]rune, 0, len(s.Subject))
+	s.decoded = &decoded{runes: make([]rune, 0, len(s.Subject))}
 	if !s.utf8 {
 		for i := range len(s.Subject) {
 			s.runes = append(s.runes, runeOf(s.Subject[i]))
@@ -102,7 +116,7 @@ func (s *Search) offset(runeIndex int) int {
 }
 
 func (s *Search) backtrack(from int) (groups []int, err error) {
-	if s.runes == nil {
+	if s.decoded == nil {
 		s.prepare()
 	}
 	if s.starts != nil {

@@ -4,20 +4,27 @@ import (
 	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/edge/edge/internal/text/pcre/linear"
 )
 
-const anything = `[\x00-\x{10FFFF}]`
+var (
+	anything   = charset{}.negated()
+	notNewline = spans("\n\n").negated()
+)
 
-// translator reads a pattern once, and spells it for both engines so that nothing is left to their dialects.
+// translator reads a pattern once, and builds a tree for the linear engine. For the backtracking engine it spells the
+// pattern so that nothing is left to that one's dialect.
 type translator struct {
 	pattern string
 	at      int
 	quoting bool // between \Q and \E
 	err     *SyntaxError
 
-	linear, backtracking []byte
-	irregular            bool // only backtracking can match it
-	repeatsEmpty         bool // the engines would end such a loop at different turns
+	backtracking []byte
+	root         *linear.Node
+	irregular    bool // only backtracking can match it, and the tree matches more than it does
+	repeatsEmpty bool // the engines would end such a loop at different turns
 	traits
 
 	group
@@ -42,7 +49,8 @@ func translate(pattern string, options Options) (*translator, error) {
 		t.fail("invalid UTF-8 string")
 	}
 	if options&Anchored != 0 {
-		t.writeBoth(`\A`, `\G`)
+		t.seesFrom = true
+		t.write(`\G`)
 	}
 	t.write("(?:")
 	for t.skipIgnored(); t.more(); t.skipIgnored() {
@@ -56,6 +64,12 @@ func translate(pattern string, options Options) (*translator, error) {
 	}
 	if t.err != nil {
 		return nil, t.err
+	}
+	t.root = t.tree()
+	if options&Anchored != 0 {
+		t.root = linear.Sequence(linear.Assert(linear.SearchStart), t.root)
+	} else if t.utf8 {
+		t.root = linear.Sequence(linear.Assert(linear.CharacterStart), t.root)
 	}
 	return t, nil
 }
@@ -119,23 +133,33 @@ func (t *translator) skipIgnored() {
 	}
 }
 
-func (t *translator) writeBoth(linear, backtracking string) {
-	t.linear = append(t.linear, linear...)
-	t.backtracking = append(t.backtracking, backtracking...)
+func (t *translator) write(spelling string) { t.backtracking = append(t.backtracking, spelling...) }
+
+// add writes an item for both engines.
+func (t *translator) add(node *linear.Node, spelling string) {
+	t.items = append(t.items, node)
+	t.write(spelling)
 }
 
-func (t *translator) write(both string) { t.writeBoth(both, both) }
-
-// atom writes something that matches one character.
-func (t *translator) atom(both string) {
+// consumer writes an item that cannot be empty.
+func (t *translator) consumer(node *linear.Node, spelling string) {
 	t.last = item{start: len(t.backtracking), consumes: true}
 	t.consumers++
-	t.write(both)
+	t.add(node, spelling)
 }
 
-func (t *translator) anchor(linear, backtracking string) {
+// atom writes one character of a set.
+func (t *translator) atom(set charset) { t.consumer(t.node(set), t.spell(set)) }
+
+func (t *translator) anchor(assertion linear.Assertion, spelling string) {
 	t.last = item{}
-	t.writeBoth(linear, backtracking)
+	t.add(linear.Assert(assertion), spelling)
+}
+
+// mark writes what only the backtracking engine needs, and no quantifier may follow.
+func (t *translator) mark(spelling string) {
+	t.last = item{}
+	t.write(spelling)
 }
 
 func (t *translator) next() {
@@ -159,14 +183,13 @@ func (t *translator) next() {
 	case t.options&DotAll != 0 && t.skip("."):
 		t.atom(anything)
 	case t.skip("."):
-		t.atom(`[^\n]`)
+		t.atom(notNewline)
 	case t.options&Multiline != 0 && t.skip("^"):
-		t.seesLastLine = true
-		t.anchor("(?m:^)", `(?:\A|(?<=\n)(?!\z))`)
+		t.anchor(linear.LineStart, `(?:\A|(?<=\n)(?!\z))`)
 	case t.options&Multiline != 0 && t.skip("$"):
-		t.anchor("(?m:$)", `(?![^\n])`)
+		t.anchor(linear.LineEnd, `(?![^\n])`)
 	case t.skip("^"):
-		t.anchor(`\A`, `\A`)
+		t.anchor(linear.TextStart, `\A`)
 	case t.skip("$"):
 		t.end()
 	case t.skip("*"):
@@ -183,12 +206,9 @@ func (t *translator) next() {
 // wordSide writes the start or the end of a word. As in PCRE, a quantifier applies to its second half.
 func (t *translator) wordSide(assertion string) {
 	t.irregular = true
-	t.anchor("", wordEdge)
+	t.anchor(linear.WordEdge, wordEdge)
 	t.last = item{start: len(t.backtracking)}
-	t.write(assertion)
+	t.add(nothing, assertion)
 }
 
-func (t *translator) end() {
-	t.seesLastLine = true
-	t.anchor(`\z`, `(?=\n?\z)`)
-}
+func (t *translator) end() { t.anchor(linear.LastLineEnd, `(?=\n?\z)`) }

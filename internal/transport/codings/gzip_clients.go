@@ -69,7 +69,7 @@ func (a *GzipClients) Include(r plugin.Request) bool {
 		(a.http10 || r.Protocol() != "HTTP/1.0") &&
 		(request.Get("Via") == nil || a.mayGoThroughProxy(r)) &&
 		!slices.ContainsFunc(a.disabled, func(pattern *pcre.Regexp) bool {
-			_, found, err := pattern.FindBytes(request.Get("User-Agent"))
+			found, err := pattern.Match(request.Get("User-Agent"))
 			return found || err != nil
 		})
 }

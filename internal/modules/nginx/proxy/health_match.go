@@ -137,7 +137,7 @@ func parseComparison(operator, operand string) (func([]byte) bool, error) {
 	case "~", "!~":
 		re, err := pcre.Compile(operand, 0)
 		return func(value []byte) bool {
-			_, found, err := re.FindBytes(value)
+			found, err := re.Match(value)
 			return err == nil && found == wanted
 		}, err
 	}

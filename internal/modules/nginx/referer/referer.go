@@ -97,7 +97,7 @@ func (l *list) accepts(referer []byte) bool {
 		return bytes.HasPrefix(rest[len(authority):], []byte(path))
 	}
 	return slices.ContainsFunc(l.patterns, func(pattern *pcre.Regexp) bool {
-		_, found, _ := pattern.FindBytes(rest) // a match that gives up accepts nothing
+		found, _ := pattern.Match(rest) // a match that gives up accepts nothing
 		return found
 	})
 }
