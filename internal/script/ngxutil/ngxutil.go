@@ -8,6 +8,7 @@ import (
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/internal/script/shdict"
+	"github.com/edge/edge/internal/text/pcre"
 	"github.com/edge/edge/plugin"
 )
 
@@ -17,14 +18,15 @@ var Dicts = &plugin.Names[*shdict.Dict]{Kind: "lua_shared_dict"}
 // library is one worker's state.
 type library struct {
 	bind.Host
-	regexps map[regexpKey]*compiled
-	walk    *search // the last that had a ctx, whose caller is likely to go on through the same subject
+	regexps regexpCache
+	walk    search                // the last that had a ctx, whose caller is likely to go on through the same subject
+	groups  [pcre.UsualBounds]int // of the last match, which is used up before any Lua runs
 }
 
 // Open adds the functions to a worker's ngx, and returns the modules that go with them.
 func Open(h bind.Host, ngx *lua.LTable) map[string]lua.LValue {
 	l := h.VM().State()
-	w := &library{Host: h, regexps: map[regexpKey]*compiled{}}
+	w := &library{Host: h, regexps: regexpCache{all: map[regexpKey]*compiled{}}}
 	luavm.SetFuncs(l, ngx, codecFunctions)
 	luavm.SetFuncs(l, ngx, w.timeFunctions())
 	luavm.SetField(ngx, "re", bind.Table(l, w.regexpFunctions()))

@@ -56,9 +56,41 @@ func TestDictIsExactAcrossWorkersAndReloads(t *testing.T) {
 func TestCatastrophicRegexpFailsOneCall(t *testing.T) {
 	w := edgetest.New(t)
 	w.Start("lua_timeout 1m;", `location / { content_by_lua_block {
-		local from, _, err = ngx.re.find(ngx.var.args, [[^(?=a)(a|aa)+$]])
+		local from, _, err = ngx.re.find(ngx.var.args, [[^(a|aa)+(?=b|$)]])
 		ngx.print(from or err)
 	} }`)
 	w.Get("/?"+strings.Repeat("a", 100)+"!").Want(200, "pcre_exec() failed: -8")
 	w.Get("/?aaa").Want(200, "1")
+}
+
+func TestALargeUploadPassesAFirewallUnderTheDefaultTimeLimit(t *testing.T) {
+	w := edgetest.New(t)
+	w.Start("client_body_buffer_size 1m;", `location / { content_by_lua_block {
+		ngx.req.read_body()
+		local body = ngx.req.get_body_data()
+		for _, word in ipairs { "select", "union", "sleep", "having", "group", "script", "eval", "passwd" } do
+			for _, form in ipairs { [[%s.+(from|limit)]], [[\b%s\s*\(]], [[\w+\s*=\s*%s]], [[(?<!\w)%s(?!ed)]] } do
+				local from, _, err = ngx.re.find(body, form:format(word), "isjo")
+				if from or err then return ngx.print(err or word) end
+			end
+		end
+		ngx.print("passed")
+	} }`)
+	upload := strings.Repeat("A fine jacket (size = M), 质量很好.\n", 7000)
+	w.Post("/", upload).Want(200, "passed")
+	w.Post("/", upload+"; EVAL (1)").Want(200, "eval")
+}
+
+// A worker has one buffer for groups, and a replacement's function may search too.
+func TestSearchesNest(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		w.Start("", `location / { content_by_lua_block {
+			for line in ngx.re.gmatch("ab=1 cd=22;ef=333", "[^;]+") do
+				ngx.print((ngx.re.gsub(line[0], [[(\w+)=(\d+)]], function(m)
+					return ngx.re.gsub(m[1], "(.)", "<$1>") .. m[2]
+				end)), "|")
+			end
+		} }`)
+		w.Get("/").Want(200, "<a><b>1 <c><d>22|<e><f>333|")
+	})
 }

@@ -2,8 +2,6 @@ package ngxutil
 
 import (
 	"errors"
-	"strings"
-	"unicode/utf8"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -22,12 +20,6 @@ func (w *library) regexpFunctions() bind.Functions {
 	}
 }
 
-// The flags that map to nothing ask for the caching and speed that every pattern gets.
-var regexpFlags = map[rune]pcre.Options{
-	'i': pcre.IgnoreCase, 'm': pcre.Multiline, 's': pcre.DotAll, 'x': pcre.Extended, 'u': pcre.UTF8, 'U': pcre.UTF8,
-	'a': pcre.Anchored, 'd': pcre.Longest, 'D': pcre.DuplicateNames, 'J': pcre.JavaScript, 'j': 0, 'o': 0,
-}
-
 // These have PCRE's codes.
 var (
 	errMatchLimit = errors.New("pcre_exec() failed: -8")
@@ -35,71 +27,38 @@ var (
 	errBadOffset  = errors.New("pcre_exec() failed: -24")
 )
 
-type regexpKey struct{ pattern, flags string }
-
-type compiled struct {
-	re         *pcre.Regexp
-	checksUTF8 bool
-	listsNames bool // a name gives the list of its groups
-}
-
-func (w *library) compile(l *lua.LState, key regexpKey) (*compiled, error) {
-	if c := w.regexps[key]; c != nil {
-		return c, nil
-	}
-	var options pcre.Options
-	for _, flag := range key.flags {
-		option, known := regexpFlags[flag]
-		options |= option
-		if !known {
-			luavm.Raise(l, `unknown flag "%c" (flags "%s")`, flag, key.flags)
-		}
-	}
-	key.pattern = strings.Clone(key.pattern) // it may be a small part of a large string
-	re, err := pcre.Compile(key.pattern, options)
-	if fault, ok := errors.AsType[*pcre.SyntaxError](err); ok {
-		message := "pcre_compile() failed: " + fault.Problem + ` in "` + key.pattern + `"`
-		if fault.Offset < len(key.pattern) {
-			message += ` at "` + key.pattern[fault.Offset:] + `"`
-		}
-		return nil, errors.New(message)
-	}
-	c := &compiled{re, re.IsUTF8() && !strings.Contains(key.flags, "U"), options&pcre.DuplicateNames != 0}
-	bind.CachePut(w.regexps, key, c)
-	return c, nil
-}
-
 // search is the subject and pattern of a call.
 type search struct {
 	pcre.Search
 	*compiled
-	malformed bool
 }
 
-// search reads the first two arguments, and the flags from argument n.
-func (w *library) search(l *lua.LState, n int) (s search, err error) {
+// begin reads the first two arguments into s, and the flags from argument n.
+func (w *library) begin(l *lua.LState, s *search, n int) (err error) {
 	key := regexpKey{pattern: bind.CheckText(l, 2)}
-	if l.ToBool(n) {
+	if flags, ok := l.Get(n).(lua.LString); ok {
+		key.flags = string(flags)
+	} else if l.ToBool(n) {
 		key.flags = bind.CheckText(l, n)
 	}
-	s.compiled, err = w.compile(l, key)
+	s.compiled, err = w.regexps.get(l, key)
 	if err != nil {
-		return s, err
+		return err
 	}
 	s.Subject = ToString(l, l.Get(1))
 	s.Regexp = s.re
-	if w.walk != nil && w.walk.compiled == s.compiled && w.walk.Subject == s.Subject {
-		return *w.walk, nil
+	if w.walk.compiled == s.compiled && w.walk.Subject == s.Subject {
+		*s = w.walk
 	}
-	s.malformed = s.checksUTF8 && !utf8.ValidString(s.Subject)
-	return s, nil
+	return nil
 }
 
-func (s *search) from(offset int) ([]int, error) {
-	if s.malformed {
+// next returns the groups of the first match at or after an offset. They last until the worker's next search.
+func (w *library) next(s *search, offset int) ([]int, error) {
+	if s.checksUTF8 && s.IsMalformed() {
 		return nil, errBadUTF8
 	}
-	groups, err := s.From(offset)
+	groups, err := s.From(offset, w.groups[:])
 	if err != nil {
 		return nil, errMatchLimit
 	}
@@ -115,29 +74,29 @@ func position(l *lua.LState) (ctx *lua.LTable, offset int) {
 		return nil, 0
 	}
 	ctx = l.CheckTable(4)
-	pos, _ := luavm.ToNumber(ctx.RawGetString("pos"))
+	pos, _ := luavm.ToNumber(luavm.Field(ctx, "pos"))
 	return ctx, max(int(min(pos, 1<<40)), 1) - 1
 }
 
 // first finds the match of ngx.re.match and find, and moves their ctx past it.
-func (w *library) first(l *lua.LState) (s search, groups []int, err error) {
-	s, err = w.search(l, 3)
+func (w *library) first(l *lua.LState, s *search) (groups []int, err error) {
+	err = w.begin(l, s, 3)
 	if err != nil {
-		return s, nil, err
+		return nil, err
 	}
 	ctx, offset := position(l)
 	if offset > len(s.Subject) {
-		return s, nil, errBadOffset
+		return nil, errBadOffset
 	}
-	groups, err = s.from(offset)
+	groups, err = w.next(s, offset)
 	if ctx != nil {
-		w.walk = nil
+		w.walk = search{}
 		if groups != nil {
-			ctx.RawSetString("pos", lua.LNumber(groups[1]+1))
-			w.walk = new(s)
+			luavm.SetField(ctx, "pos", lua.LNumber(groups[1]+1))
+			w.walk = *s
 		}
 	}
-	return s, groups, err
+	return groups, err
 }
 
 // failWithTwoNils is how the functions with two results fail.
@@ -145,14 +104,16 @@ func failWithTwoNils(l *lua.LState, message string) int {
 	return bind.Push(l, lua.LNil, lua.LNil, lua.LString(message))
 }
 
+func tookPart(groups []int, n int) bool { return n < len(groups)/2 && groups[2*n] >= 0 }
+
 func (s *search) group(groups []int, n int) lua.LValue {
-	if n >= len(groups)/2 || groups[2*n] < 0 {
+	if !tookPart(groups, n) {
 		return lua.LFalse
 	}
 	return lua.LString(s.Subject[groups[2*n]:groups[2*n+1]])
 }
 
-func (s *search) captures(l *lua.LState, groups []int, into *lua.LTable) *lua.LTable {
+func (s *search) captures(groups []int, into *lua.LTable) *lua.LTable {
 	if into == nil {
 		into = luavm.NewMatch(s.group(groups, 0), len(groups)/2-1)
 	} else {
@@ -165,12 +126,12 @@ func (s *search) captures(l *lua.LState, groups []int, into *lua.LTable) *lua.LT
 		switch {
 		case name == "":
 		case !s.listsNames:
-			into.RawSetString(name, text)
+			luavm.SetField(into, name, text)
 		case text != lua.LFalse:
-			list, ok := into.RawGetString(name).(*lua.LTable)
+			list, ok := luavm.Field(into, name).(*lua.LTable)
 			if !ok {
-				list = l.CreateTable(1, 0)
-				into.RawSetString(name, list)
+				list = luavm.NewTable(1, 0)
+				luavm.SetField(into, name, list)
 			}
 			luavm.Set(list, luavm.Len(list)+1, text)
 		}
@@ -182,17 +143,19 @@ func (s *search) pushMatch(l *lua.LState, groups []int, err error, into *lua.LTa
 	if groups == nil {
 		return result(l, lua.LNil, err)
 	}
-	return bind.Push(l, s.captures(l, groups, into))
+	return bind.Push(l, s.captures(groups, into))
 }
 
 func (w *library) match(l *lua.LState) int {
-	s, groups, err := w.first(l)
+	var s search
+	groups, err := w.first(l, &s)
 	into, _ := l.Get(5).(*lua.LTable)
 	return s.pushMatch(l, groups, err, into)
 }
 
 func (w *library) find(l *lua.LState) int {
-	_, groups, err := w.first(l)
+	var s search
+	groups, err := w.first(l, &s)
 	switch n := max(int(bind.OptNumber(l, 5, 0)), 0); {
 	case err != nil:
 		return failWithTwoNils(l, err.Error())
@@ -208,8 +171,8 @@ func (w *library) find(l *lua.LState) int {
 }
 
 func (w *library) gmatch(l *lua.LState) int {
-	s, err := w.search(l, 3)
-	if err != nil {
+	var s search
+	if err := w.begin(l, &s, 3); err != nil {
 		return bind.Fail(l, err.Error())
 	}
 	offset := 0
@@ -217,7 +180,7 @@ func (w *library) gmatch(l *lua.LState) int {
 		if offset > len(s.Subject) {
 			return bind.Push(l, lua.LNil)
 		}
-		groups, err := s.from(offset)
+		groups, err := w.next(&s, offset)
 		offset = len(s.Subject) + 1
 		if groups != nil {
 			offset = after(groups)

@@ -16,8 +16,8 @@ type piece struct {
 	group int
 }
 
-// parseTemplate reads a replacement in which $1 and ${1} are groups, and $$ is a dollar.
-func parseTemplate(template string) (pieces []piece, ok bool) {
+// parseTemplate appends the pieces of a replacement in which $1 and ${1} are groups, and $$ is a dollar.
+func parseTemplate(pieces []piece, template string) (_ []piece, ok bool) {
 	for {
 		text, rest, found := strings.Cut(template, "$")
 		var number string
@@ -43,23 +43,23 @@ func parseTemplate(template string) (pieces []piece, ok bool) {
 }
 
 func (w *library) substitute(l *lua.LState, all bool) int {
-	s, err := w.search(l, 4)
-	if err != nil {
+	var s search
+	if err := w.begin(l, &s, 4); err != nil {
 		return failWithTwoNils(l, err.Error())
 	}
-	var pieces []piece
+	pieces := make([]piece, 0, 4)
 	replace, ok := l.Get(3).(*lua.LFunction)
 	if !ok {
-		pieces, ok = parseTemplate(ToString(l, l.Get(3)))
+		pieces, ok = parseTemplate(pieces, ToString(l, l.Get(3)))
 		if !ok {
 			return failWithTwoNils(l, "failed to compile the replacement template")
 		}
 	}
-	var out []byte
+	out := make([]byte, 0, 256)
 	copied := 0
 	count := 0
 	for offset := 0; all || count == 0; count++ {
-		groups, err := s.from(offset)
+		groups, err := w.next(&s, offset)
 		if err != nil {
 			return failWithTwoNils(l, err.Error())
 		} else if groups == nil {
@@ -69,35 +69,39 @@ func (w *library) substitute(l *lua.LState, all bool) int {
 		copied = groups[1]
 		offset = after(groups)
 		if replace != nil {
-			bind.Push(l, replace, s.captures(l, groups, nil))
-			l.Call(1, 1)
+			bind.Push(l, replace, s.captures(groups, nil))
+			luavm.Call(l, 1, 1)
 			pieces = append(pieces[:0], piece{ToString(l, l.Get(-1)), -1})
 			l.Pop(1)
 		}
 		for _, p := range pieces {
 			out = append(out, p.text...)
-			if p.group >= 0 {
-				out = append(out, lua.LVAsString(s.group(groups, p.group))...)
+			if p.group >= 0 && tookPart(groups, p.group) {
+				out = append(out, s.Subject[groups[2*p.group]:groups[2*p.group+1]]...)
 			}
 			CheckLength(l, len(out))
 		}
 		w.VM().Check(l)
 	}
 	if count == 0 {
-		return bind.Push(l, lua.LString(s.Subject), lua.LNumber(0))
+		unchanged := l.Get(1)
+		if unchanged.Type() != lua.LTString {
+			unchanged = lua.LString(s.Subject)
+		}
+		return bind.Push(l, unchanged, lua.LNumber(0))
 	}
 	return pushBytes(l, append(out, s.Subject[copied:]...)) + bind.Push(l, lua.LNumber(count))
 }
 
 // split is the function of that name in the module "ngx.re".
 func (w *library) split(l *lua.LState) int {
-	s, err := w.search(l, 3)
-	if err != nil {
+	var s search
+	if err := w.begin(l, &s, 3); err != nil {
 		return bind.Fail(l, err.Error())
 	}
 	list, ok := l.Get(6).(*lua.LTable)
 	if !l.ToBool(6) {
-		list = l.CreateTable(4, 0)
+		list = luavm.NewTable(4, 0)
 	} else if !ok {
 		luavm.Raise(l, "res is not a table")
 	}
@@ -119,7 +123,7 @@ func (w *library) fields(l *lua.LState, s *search, start, limit int) (parts []lu
 		return nil, nil
 	}
 	for offset, count, sawEmpty := start, 1, false; count != limit && start < len(s.Subject); w.VM().Check(l) {
-		groups, err := s.from(offset)
+		groups, err := w.next(s, offset)
 		if err != nil {
 			return nil, err
 		} else if groups == nil {
