@@ -6,8 +6,7 @@
 // When one does wait, its worker waits with it, and another takes the queue. A socket that cannot be parked keeps
 // its worker.
 //
-// Each worker runs fasthttp's request loop, which parses and checks heads, and sees nothing else (fasthttp.go). The
-// worker reads bodies and writes responses itself. fasthttp would read the start of a body before the handler and
-// pull the response after it, while nginx's handlers decide whether to read a body at all, and push their response
-// as it comes.
+// fasthttp parses the heads (fasthttp.go), and the worker adds nginx's checks (head.go). The worker reads bodies and
+// writes responses itself. fasthttp's own loop would read the start of a body before the handler and pull the response
+// after it, while nginx's handlers decide whether to read a body at all, and push their response as it comes.
 package http1

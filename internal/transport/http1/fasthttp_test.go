@@ -3,139 +3,97 @@ package http1
 import (
 	"fmt"
 	"io"
-	"net/http"
-	"slices"
+	"math/rand/v2"
+	"net"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/valyala/fasthttp"
-
-	"github.com/edge/edge/internal/transport/httpmsg"
 )
 
-// These tests pin what headFeeder assumes of fasthttp, and fasthttp does not document.
+type limitedHandler struct{ Handler }
 
-// scriptedConn gives fasthttp one head for each read, and records what fasthttp does.
-type scriptedConn struct {
-	headFeeder // for the methods that do nothing
-	heads      []string
-	events     []string
+func (limitedHandler) Limits() Limits           { return Limits{Timeout: time.Hour, MaxLine: 200, MaxHead: 600} }
+func (h limitedHandler) LimitsOf([]byte) Limits { return h.Limits() }
+
+type noDeadlines struct{ net.Conn }
+
+func (noDeadlines) SetReadDeadline(time.Time) error { return nil }
+
+// countedReader counts its reads, since fasthttp must never wait for a socket.
+type countedReader struct {
+	io.Reader
+	reads int
 }
 
-func (c *scriptedConn) Read(p []byte) (int, error) {
-	c.events = append(c.events, fmt.Sprint("read ", len(p)))
-	if len(c.heads) == 0 {
-		return 0, io.EOF
+func (r *countedReader) Read(p []byte) (int, error) {
+	r.reads++
+	return r.Reader.Read(p)
+}
+
+// readHeadOf describes what a worker makes of input. Unless it arrives whole, it is read by lines.
+func readHeadOf(t *testing.T, input string, whole bool) (description string, byFasthttp bool) {
+	w := newWorker(nil, systemClock{})
+	w.Conn = &Conn{socket: noDeadlines{}, handler: limitedHandler{}}
+	source := &countedReader{Reader: strings.NewReader(input)}
+	w.in.Reset(source)
+	if whole {
+		_, _ = w.in.Peek(1)
+		byFasthttp = w.parseBuffered(w.handler.Limits())
+		if source.reads > 1 {
+			t.Fatalf("fasthttp read on after %q", input)
+		}
+		w.in.Reset(strings.NewReader(input))
+		_, _ = w.in.Peek(1)
 	}
-	head := c.heads[0]
-	c.heads = c.heads[1:]
-	return copy(p, head), nil
+	w.readHead()
+	head := &w.head
+	if head.Refusal != 0 {
+		return fmt.Sprint(head.Refusal), byFasthttp
+	}
+	rest, _ := io.ReadAll(w.in)
+	target := strings.TrimPrefix(string(head.Target), "/") // fasthttp adds one to CONNECT ?, which is refused later
+	return fmt.Sprintf("%q %s %q %s %q, body %d, kept %v, read %d, left %q", head.Line, head.Method, target,
+		head.Protocol, head.Header.Fields(), head.Length, w.reusable, w.traffic.Received, rest), byFasthttp
 }
 
-func TestFasthttpRulesOnEachHeadBeforeItReadsAgain(t *testing.T) {
-	const read = "read 2048" // the whole buffer, so that any head of its size class fits
-	for name, c := range map[string]struct {
-		head string
-		want []string
-	}{
-		"no body":      {get("/"), []string{read, "parsed", read}},
-		"a length":     {get("/", "Content-Length: 5"), []string{read, "parsed", read}},
-		"chunks":       {get("/", "Transfer-Encoding: chunked"), []string{read, "parsed", read}},
-		"100-continue": {get("/", "Content-Length: 5", "Expect: 100-continue"), []string{read, "parsed", read}},
-		"a form": {
-			get("/", "Content-Length: 5", "Content-Type: multipart/form-data; boundary=b"),
-			[]string{read, "parsed", read},
-		},
-		"a close":    {get("/", "Connection: close"), []string{read, "parsed"}},
-		"a bad name": {get("/", "A(: 1"), []string{read, "rejected"}},
-	} {
-		conn := &scriptedConn{heads: []string{c.head}}
-		server := newFasthttpServer(smallestBuffer)
-		server.Handler = func(*fasthttp.RequestCtx) { conn.events = append(conn.events, "parsed") }
-		server.ErrorHandler = func(*fasthttp.RequestCtx, error) { conn.events = append(conn.events, "rejected") }
-		_ = server.ServeConn(conn)
-		if !slices.Equal(conn.events, c.want) {
-			t.Errorf("%s: got %q, want %q", name, conn.events, c.want)
+func wantOneReading(t *testing.T, input string) (byFasthttp bool) {
+	input = strings.TrimLeft(input, "\r\n") // as awaitRequest does
+	whole, byFasthttp := readHeadOf(t, input, true)
+	if byLines, _ := readHeadOf(t, input, false); byFasthttp && whole != byLines {
+		t.Fatalf("%q\nwhole:    %s\nby lines: %s", input, whole, byLines)
+	}
+	return byFasthttp
+}
+
+func TestAHeadMeansTheSameHoweverItArrives(t *testing.T) {
+	fields := []string{
+		"Cookie: a=\"1\"; b", "cookie:c", "User-Agent: u", "user-agent:  v ", "Content-Length: 2", "Content-Type: t",
+		"Transfer-Encoding: chunked", "Connection: close", "Connection: keep-alive, Upgrade", "Trailer: A", "A:", "host: b",
+	}
+	damage := []string{" ", "\t", "\r", "\n", "\r\n", "\r\n ", ":", "\x00", "\x7f", "é", "(", "0", "?"}
+	random := rand.New(rand.NewPCG(1, 2))
+	parsed := 0
+	for range 20_000 {
+		var chosen []string
+		for range random.IntN(4) {
+			chosen = append(chosen, fields[random.IntN(len(fields))])
+		}
+		input := get("/a?b", chosen...) + "ok\r\n\r\n"
+		for range random.IntN(3) {
+			at := random.IntN(len(input))
+			input = input[:at] + damage[random.IntN(len(damage))] + input[at+random.IntN(2):]
+		}
+		if wantOneReading(t, input) {
+			parsed++
 		}
 	}
-}
-
-func TestFasthttpDecidesWhetherTheConnectionIsKept(t *testing.T) {
-	s := newTestServer(t, func(_ *httpmsg.Head, client httpmsg.Client) {
-		respond(client, http.StatusOK, fmt.Sprint(client.Traffic().KeptAlive), time.Hour)
-	})
-	for head, want := range map[string]bool{
-		get("/"):                                           true,
-		get("/", "Connection: close"):                      false,
-		get("/", "connection: Close"):                      false,
-		"GET / HTTP/1.0\r\n\r\n":                           false,
-		"GET / HTTP/1.0\r\nConnection: Keep-Alive\r\n\r\n": true,
-	} {
-		c := s.connect()
-		c.send(head)
-		if got := c.receive(); got != fmt.Sprint("200 ", want) {
-			t.Errorf("%q: got %s, want %v", head, got, want)
-		}
-	}
-}
-
-func TestNginxHasTheLastWordOnAHead(t *testing.T) {
-	s := newTestServer(t, echoTarget)
-	for head, want := range map[string]string{
-		// fasthttp refuses these.
-		"GET / HTTP/1.1\nHost: a\n\n":         "200 /",
-		"GET  /  HTTP/1.1\r\nHost: a\r\n\r\n": "200 /",
-		get("/", "A(: 1"):                     "200 /",
-		get("/", "No-Colon"):                  "200 /",
-		// It accepts these.
-		get("/", "Content-Length: 1", "Transfer-Encoding: chunked"): "400 refused",
-		get("/", "Transfer-Encoding: identity"):                     "501 refused",
-		get("/", "A: 1", " folded"):                                 "400 refused",
-		get("/", "Authorization: a", "Authorization: b"):            "400 refused",
-		// Only its check stops these.
-		get("/", "A: 1\x002"): "400 refused",
-		get("/", "A: 1\r2"):   "400 refused",
-		get("/", "A\x01: 1"):  "400 refused",
-		get("/", "A\t: 1"):    "400 refused",
-		get("/\x01"):          "400 refused",
-	} {
-		c := s.connect()
-		c.send(head)
-		if got := c.receive(); got != want {
-			t.Errorf("%q: got %s, want %s", head, got, want)
-		}
+	if parsed < 5000 {
+		t.Errorf("fasthttp parsed only %d heads", parsed)
 	}
 }
 
-func TestHeadsOfEverySizeClassShareAConnection(t *testing.T) {
-	s := newTestServer(t, echoTarget)
-	s.limits.MaxLine = s.limits.MaxHead
-	c := s.connect()
-	for boundary := smallestBuffer; boundary < s.limits.MaxHead; boundary *= 2 {
-		for _, size := range []int{boundary - 1, boundary, boundary + 1, 100} {
-			target := fmt.Sprint("/", size)
-			c.send(get(target, "P: "+strings.Repeat("p", size-len(get(target, "P: ")))))
-			c.want("200 " + target)
-		}
-	}
-}
-
-func TestContinueIsSentOnlyWhenTheBodyIsRead(t *testing.T) {
-	s := newTestServer(t, func(head *httpmsg.Head, client httpmsg.Client) {
-		if string(head.Target) == "/refuse" {
-			respond(client, http.StatusForbidden, "no", time.Hour)
-			return
-		}
-		body, _ := io.ReadAll(bodyReader{client})
-		respond(client, http.StatusOK, string(body), time.Hour)
-	})
-	c := s.connect()
-	c.send(get("/read", "Content-Length: 4", "Expect: 100-continue"))
-	c.want("100 ")
-	c.send("body")
-	c.want("200 body")
-	c.send(get("/refuse", "Content-Length: 4", "Expect: 100-continue"))
-	c.want("403 no")
-	c.want(io.ErrUnexpectedEOF.Error())
+func FuzzHead(f *testing.F) {
+	f.Add(get("/", "Cookie: a=1", "Content-Length: 1") + "x")
+	f.Add("POST http://a/?b HTTP/1.0\nConnection: keep-alive\n\r\n\r\n")
+	f.Fuzz(func(t *testing.T, input string) { wantOneReading(t, input) })
 }

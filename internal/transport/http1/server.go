@@ -72,7 +72,7 @@ func newServer(clock plugin.Clock, shards int) *Server {
 }
 
 // MaxPrefix is the most that may have been read from a socket before [Server.NewConn].
-const MaxPrefix = smallestBuffer
+const MaxPrefix = 2 << 10
 
 // NewConn prepares to serve socket, from which prefix has already been read.
 func (s *Server) NewConn(socket net.Conn, prefix []byte, handler Handler) *Conn {

@@ -7,6 +7,8 @@ import (
 	"io"
 	"time"
 
+	"github.com/valyala/fasthttp"
+
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/internal/transport/workers"
@@ -20,17 +22,20 @@ const (
 	lingeringTime    = 30 * time.Second
 )
 
+// readBuffer holds the head of a browser with many cookies.
+const readBuffer = 4 << 10
+
 // worker serves one connection at a time. It is the [httpmsg.Client] of each request.
 type worker struct {
-	queue   *workers.Worker[Conn]
-	clock   plugin.Clock
-	stopped bool
+	queue *workers.Worker[Conn]
+	clock plugin.Clock
 
-	*Conn     // nil between connections
-	in        *bufio.Reader
-	headBytes []byte // the head, normalized
-	head      httpmsg.Head
-	body      httpmsg.Body
+	*Conn      // nil between connections
+	in         *bufio.Reader
+	parsed     fasthttp.RequestHeader
+	fieldLines []byte // of a head that was read by lines
+	head       httpmsg.Head
+	body       httpmsg.Body
 	response
 
 	traffic        httpmsg.Traffic
@@ -44,7 +49,9 @@ type worker struct {
 var _ httpmsg.EndHolder = (*worker)(nil)
 
 func newWorker(queue *workers.Worker[Conn], clock plugin.Clock) *worker {
-	return &worker{queue: queue, clock: clock, in: bufio.NewReaderSize(nil, smallestBuffer)}
+	w := &worker{queue: queue, clock: clock, in: bufio.NewReaderSize(nil, readBuffer)}
+	w.parsed.DisableNormalizing()
+	return w
 }
 
 func (w *worker) run() {
@@ -54,37 +61,27 @@ func (w *worker) run() {
 			w.handler.Ended(cause)
 		}
 	}()
-	(&headFeeder{worker: w}).serve()
+	for conn := w.queue.Take(); conn != nil; conn = w.queue.Take() {
+		w.serveConn(conn)
+	}
 }
 
 func (w *worker) setReadTimeout(d time.Duration) {
 	_ = w.socket.SetReadDeadline(w.clock.Now().Add(d)) // the read reports a closed socket
 }
 
-// nextHead waits for a request that is worth parsing, from any connection. It reports false when the worker is to end.
-func (w *worker) nextHead() bool {
-	for !w.stopped {
-		if w.Conn == nil {
-			w.Conn = w.queue.Take()
-			if w.Conn == nil {
-				w.stopped = true
-				break
-			}
-			w.in.Reset(w.socket)
-			w.pipelined = false
-			if w.idleTimeout == 0 {
-				w.openConn()
-			}
-		}
-		if w.awaitRequest() {
-			w.readHead()
-			if w.head.Refusal == 0 {
-				return true
-			}
-			w.serveRequest()
-		}
+// serveConn serves a connection until it is parked, or has ended.
+func (w *worker) serveConn(conn *Conn) {
+	w.Conn = conn
+	w.in.Reset(w.socket)
+	w.pipelined = false
+	if w.idleTimeout == 0 {
+		w.openConn()
 	}
-	return false
+	for w.Conn != nil && w.awaitRequest() {
+		w.readHead()
+		w.serveRequest()
+	}
 }
 
 // openConn starts on a new connection.
@@ -131,7 +128,6 @@ func (w *worker) endConn() {
 
 // serveRequest has the handler answer the head, and gets ready for the next one.
 func (w *worker) serveRequest() {
-	w.reusable = w.reusable && w.head.Refusal == 0
 	w.traffic.KeptAlive = w.reusable
 	w.body.Reset(w.in, w.head.Length)
 	w.response = response{}

@@ -239,7 +239,7 @@ func TestWatchKeepsWhatItReadsAhead(t *testing.T) {
 	}).connect()
 	c.send(get("/first"))
 	await(t, "the request", watching)
-	c.send(get("/second", "Padding: "+strings.Repeat("p", 2*smallestBuffer)))
+	c.send(get("/second", "Padding: "+strings.Repeat("p", 2*readBuffer)))
 	close(sent)
 	c.want("200 /first")
 	c.want("200 /second")
