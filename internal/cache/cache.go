@@ -106,14 +106,10 @@ func memoryKey(key Key, version uint64) (k [len(Key{}) + 8]byte) {
 // Get opens the entry of key, fresh or not, and reports whether there is one.
 func (c *Cache) Get(key Key, now time.Time, e *Entry) bool {
 	e.Release()
-	c.mu.Lock()
-	version, due := c.index.touch(key, now)
-	loaded := c.loaded
-	c.mu.Unlock()
-	if version == 0 && loaded || version != 0 && due && c.purged(key, version) {
+	version, mayExist := c.touch(key, now)
+	if !mayExist {
 		return false
 	}
-
 	if c.readMemory(key, version, e) {
 		return true
 	}
@@ -138,6 +134,21 @@ func (c *Cache) Get(key Key, now time.Time, e *Entry) bool {
 		memory.Set(name[:], e.buffer[:size])
 	}
 	return true
+}
+
+// touch counts a use of key's entry, and returns its version. That is 0 if the index has yet to find its file.
+func (c *Cache) touch(key Key, now time.Time) (version uint64, mayExist bool) {
+	if use := c.index.recent.find(key, now); use != nil {
+		return use.version, true
+	}
+	c.mu.Lock()
+	version, due := c.index.touch(key, now)
+	loaded := c.loaded
+	c.mu.Unlock()
+	if version == 0 {
+		return 0, !loaded
+	}
+	return version, !due || !c.purged(key, version)
 }
 
 // readMemory sets e up for a version of key, and reports whether the memory level has it.

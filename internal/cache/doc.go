@@ -9,6 +9,7 @@
 //   - Redis, if the zone has a store, shares entries and purges between nodes: see [Fleet].
 //
 // An index in memory (index.go) knows the keys and evicts them. It is built from the files at each start.
+// Hits on a busy key go round its lock (recent.go).
 //
 // Three things keep a popular key from stampeding the upstream, or from being wrong: a [Lock] lets one request
 // fetch it for all, [Cache.ClaimRefresh] spreads out early refreshes, and a [Generation] stops a response that

@@ -15,6 +15,7 @@ type index struct {
 	variants             map[Key]map[Key]struct{} // by their base key
 	entries, bytes       int64
 	versions             uint64
+	recent               *recentTable
 }
 
 type node struct {
@@ -33,7 +34,7 @@ type node struct {
 }
 
 func newIndex() index {
-	return index{nodes: map[Key]*node{}, variants: map[Key]map[Key]struct{}{}}
+	return index{nodes: map[Key]*node{}, variants: map[Key]map[Key]struct{}{}, recent: new(recentTable)}
 }
 
 func (n *node) makeNewest(in *list.List[node], now time.Time) {
@@ -47,7 +48,11 @@ func (x *index) touch(key Key, now time.Time) (version uint64, due bool) {
 	if n == nil || n.version == 0 {
 		return 0, false
 	}
+	isBusy := now.UnixNano()-n.usedAt < int64(recentFor)
 	n.makeNewest(&x.protected, now)
+	if isBusy {
+		x.recent.add(n)
+	}
 	due = n.usedAt-n.seenAt > int64(time.Second)
 	if due {
 		n.seenAt = n.usedAt
@@ -81,6 +86,7 @@ func (x *index) store(key, base Key, size int64, onDisk bool, now time.Time) (ve
 		}
 		x.variants[base][key] = struct{}{}
 	}
+	x.recent.remove(key)
 	x.versions++
 	x.bytes += size - n.size
 	n.refresh.restart(n.usedAt)
@@ -118,6 +124,7 @@ func (x *index) victim() *node {
 }
 
 func (x *index) remove(n *node) {
+	x.recent.remove(n.key)
 	n.link.Remove()
 	delete(x.nodes, n.key)
 	x.bytes -= n.size

@@ -63,8 +63,20 @@ func (p *refreshPlan) claim(now, expires int64) bool {
 
 // ClaimRefresh reports whether the caller, who has just found e fresh, should fetch it again in the background.
 func (c *Cache) ClaimRefresh(e *Entry, now time.Time) bool {
+	use := c.index.recent.find(e.Key, now)
+	isRecent := use != nil && use.version == e.version
+	if isRecent && now.UnixNano() < use.refreshAt.Load() {
+		return false
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	n := c.index.nodes[e.Key]
-	return n != nil && n.version == e.version && n.refresh.claim(now.UnixNano(), e.Expires.UnixNano())
+	if n == nil || n.version != e.version {
+		return false
+	}
+	claimed := n.refresh.claim(now.UnixNano(), e.Expires.UnixNano())
+	if isRecent {
+		use.refreshAt.Store(n.refresh.dueAt)
+	}
+	return claimed
 }

@@ -42,6 +42,8 @@ type Request interface {
 	SentHeader() *plugin.Header
 	// Connection is the same for all requests of one connection.
 	Connection() ConnectionID
+	// Shard is that of its connection, below sockets.Shards. State that is kept by it tends to stay with one core.
+	Shard() int
 	// PeekBody takes in a body of up to limit bytes, and leaves it to be read or streamed as if it had not.
 	// A longer one is no failure, nor is one that takes longer in all than a patience other than 0.
 	// Any outcome but Next must be returned by the handler.

@@ -25,6 +25,7 @@ type Request struct {
 	// Head is in HTTP/1. A [Codec] sends its fields after Params, and its first line only names the route.
 	Head   []byte
 	Params gateway.Params
+	Shard  int    // of the client's connection
 	Key    []byte // for a balancer that hashes
 	// Avoid is servers, as attempts name them, that get the call only if no other of their tier can take it.
 	Avoid []string

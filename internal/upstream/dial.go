@@ -54,11 +54,12 @@ func (c *Call) connect(ctx context.Context) (*conn, error) {
 	if c.Security.Source.Address.IsValid() {
 		ctx = sockets.WithSource(ctx, c.Security.Source)
 	}
-	socket, err := c.group.dialer.DialContext(ctx, c.peer.Network, c.peer.Address)
+	socket, err := c.group.dialer.DialContext(sockets.WithShard(ctx, c.Shard), c.peer.Network, c.peer.Address)
 	if err != nil {
 		return nil, err
 	}
 	dialed := &conn{Conn: socket, socket: socket, peer: c.peer, security: c.Security, opened: c.attemptBegan}
+	dialed.shard = sockets.ShardOf(socket)
 	dialed.mock, _ = socket.(simhook.MockConn)
 	if c.Security.TLS != nil && dialed.mock == nil {
 		dialed.Conn, err = c.Security.handshake(ctx, socket)

@@ -56,7 +56,7 @@ func (b *responseBuffer) release() {
 // roundTrip makes one attempt. If it fails, stage says where.
 func (c *Call) roundTrip() (stage string, err error) {
 	// A request that cannot be sent twice must not be spent on a connection that has just closed.
-	for c.conn = c.group.pool.take(c.peer, c.Security, c.attemptBegan, !c.mayResend(true)); ; {
+	for c.conn = c.group.pools.take(c.Shard, c.peer, c.Security, c.attemptBegan, !c.mayResend(true)); ; {
 		reused := c.conn != nil
 		if !reused {
 			c.conn, err = c.dial()
@@ -231,7 +231,7 @@ func (c *Call) releaseConn(now time.Time) {
 	switch {
 	case c.conn == nil:
 	case intact && c.reusable && c.codec().atEnd(c):
-		c.group.pool.put(c.conn, now)
+		c.group.pools.put(c.conn, now)
 	default:
 		_ = c.conn.Close()
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/edge/edge/internal/guard"
 	"github.com/edge/edge/internal/modapi/simhook"
+	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/internal/upstream/outlier"
 	"github.com/edge/edge/plugin"
 )
@@ -73,7 +74,7 @@ type Group struct {
 	ring     []point
 	clock    plugin.Clock
 	dialer   plugin.Dialer
-	pool     pool
+	pools    pools
 	watches  lateWatches
 	fastMode bool // see [simhook.Simulation]
 
@@ -103,7 +104,7 @@ func NewGroup(
 		Balancer: balancer,
 		clock:    clock,
 		dialer:   dialer,
-		pool:     pool{KeepAlive: keep, clock: clock},
+		pools:    newPools(keep, sockets.Shards(), clock),
 	}
 	for _, server := range servers {
 		*g.tier(server) = append(*g.tier(server), g.newPeer(server))
@@ -164,10 +165,10 @@ func (g *Group) Replace(model Server, addresses []string) {
 }
 
 // KeepsAlive reports whether the group keeps idle connections.
-func (g *Group) KeepsAlive() bool { return g.pool.Idle > 0 }
+func (g *Group) KeepsAlive() bool { return len(g.pools) > 0 }
 
 // Close closes the idle connections, and keeps no more.
-func (g *Group) Close() { g.pool.close() }
+func (g *Group) Close() { g.pools.close() }
 
 func (g *Group) peers() []*peer { return slices.Concat(g.primary, g.backups) }
 

@@ -136,9 +136,10 @@ func (g *Group) groupOf(server Server, h *HealthCheck) *Group {
 	if host, _, err := net.SplitHostPort(server.Address); err == nil && h.Port != "" && server.Network != "unix" {
 		server.Address = net.JoinHostPort(host, h.Port)
 	}
-	alone := &Group{Name: g.Name, clock: g.clock, dialer: g.dialer, pool: pool{clock: g.clock}}
+	alone := &Group{Name: g.Name, clock: g.clock, dialer: g.dialer}
 	if h.KeepAlive > 0 {
-		alone.pool.KeepAlive = KeepAlive{Idle: 1, Requests: math.MaxInt, Timeout: h.KeepAlive, Lifetime: h.KeepAlive}
+		keep := KeepAlive{Idle: 1, Requests: math.MaxInt, Timeout: h.KeepAlive, Lifetime: h.KeepAlive}
+		alone.pools = newPools(keep, 1, g.clock)
 	}
 	alone.primary = []*peer{alone.newPeer(server)}
 	return alone

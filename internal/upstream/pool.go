@@ -25,6 +25,7 @@ type conn struct {
 	net.Conn
 	socket    net.Conn         // under the TLS, if any
 	mock      simhook.MockConn // nil in a real server
+	shard     int              // that polls it
 	security  Security
 	peer      *peer
 	opened    time.Time
@@ -56,7 +57,7 @@ func (c *conn) isIdle(now time.Time, askKernel bool) bool {
 	return sockets.IsIdle(c.Conn)
 }
 
-// pool is the idle connections of a group, oldest first.
+// pool is a shard's idle connections to a group, oldest first.
 type pool struct {
 	KeepAlive
 	clock plugin.Clock
@@ -70,14 +71,19 @@ type pool struct {
 // take returns the most recently used connection to a server; nil if there is none. askKernel is for a request that
 // cannot be sent twice, and so must not be spent on a connection that has just closed.
 func (p *pool) take(to *peer, security Security, now time.Time, askKernel bool) *conn {
-	for p.Idle > 0 {
+	for {
 		c := p.pop(to, security)
 		if c == nil || c.isIdle(now, askKernel) {
 			return c
 		}
 		_ = c.Close()
 	}
-	return nil
+}
+
+func (p *pool) hasRoom() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.idle) < p.Idle
 }
 
 func (p *pool) pop(to *peer, security Security) *conn {
@@ -100,7 +106,7 @@ func (p *pool) put(c *conn, now time.Time) {
 }
 
 func (p *pool) push(c *conn, now time.Time) (surplus *conn) {
-	if p.Idle == 0 || c.requests >= p.Requests || now.Sub(c.opened) > p.Lifetime {
+	if c.requests >= p.Requests || now.Sub(c.opened) > p.Lifetime {
 		return c
 	}
 	p.mu.Lock()

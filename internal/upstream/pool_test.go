@@ -51,7 +51,7 @@ type poolModel struct {
 }
 
 func (m *poolModel) put(c *conn) {
-	if m.Idle == 0 || c.requests >= m.Requests || time.Since(c.opened) > m.Lifetime {
+	if c.requests >= m.Requests || time.Since(c.opened) > m.Lifetime {
 		m.closed[c] = true
 		return
 	}
@@ -97,7 +97,7 @@ func TestThePoolFollowsItsModel(t *testing.T) {
 func comparePoolWithModel(t *testing.T, seed uint64) (reuses int) {
 	random := rand.New(rand.NewPCG(seed, 1))
 	keep := KeepAlive{
-		Idle:     random.IntN(8),
+		Idle:     1 + random.IntN(8),
 		Requests: 1 + random.IntN(10),
 		Timeout:  time.Duration(1+random.IntN(20)) * time.Second,
 		Lifetime: time.Duration(1+random.IntN(90)) * time.Second,

@@ -49,7 +49,9 @@ func SetFuncs(l *lua.LState, t *lua.LTable, members map[string]lua.LGFunction) *
 func Index(l *lua.LState, object lua.LValue, name string) lua.LValue { return l.GetField(object, name) }
 
 // Metamethod returns v's metamethod, or nil.
-func Metamethod(l *lua.LState, v lua.LValue, event string) lua.LValue { return l.GetMetaField(v, event) }
+func Metamethod(l *lua.LState, v lua.LValue, event string) lua.LValue {
+	return l.GetMetaField(v, event)
+}
 
 // ToText is tostring(v).
 func ToText(l *lua.LState, v lua.LValue) lua.LValue { return toText(l, v) }

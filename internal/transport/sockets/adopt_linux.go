@@ -28,7 +28,7 @@ func AdoptConn(plain net.Conn) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := register(fd)
+	c, err := register(fd, otherTurns.next())
 	if err != nil {
 		return nil, err
 	}

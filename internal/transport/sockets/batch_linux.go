@@ -119,7 +119,7 @@ func (c *Conn) lingerClose() {
 	err := c.control(func(fd int) (err error) {
 		fd, err = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
 		if err == nil {
-			duplicate, err = register(fd)
+			duplicate, err = register(fd, c.shard())
 		}
 		return err
 	})

@@ -4,15 +4,11 @@ import (
 	"errors"
 	"io"
 	"net"
-	"runtime"
 	"syscall"
 	"time"
 )
 
 // This file is for connections of any kind: this package's, package net's, or those of a simulation.
-
-// Shards is the number of groups of sockets that are polled together.
-func Shards() int { return (runtime.GOMAXPROCS(0) + 1) / 2 }
 
 // Control runs f on the descriptor of a connection or a listener.
 func Control(conn io.Closer, f func(fd int) error) (err error) {

@@ -43,6 +43,7 @@ var (
 	_ LingerSetter  = (*Conn)(nil)
 	_ TCPInfoReader = (*Conn)(nil)
 	_ controller    = (*Conn)(nil)
+	_ sharded       = (*Conn)(nil)
 )
 
 // transfer is recvfrom or sendto. Neither can block here, so the call need not tell the scheduler.

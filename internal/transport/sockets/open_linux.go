@@ -33,7 +33,7 @@ func Dial(ctx context.Context, network, address string) (net.Conn, error) {
 	to, err := netip.ParseAddrPort(address)
 	switch {
 	case network == "unix":
-		c, err = dialUnix(address)
+		c, err = dialUnix(ctx, address)
 	case network == "tcp" && err == nil && to.Addr().Zone() == "" && ctx.Value(sourceKey{}) == nil:
 		c, err = dial(ctx, to)
 	default:
@@ -45,8 +45,15 @@ func Dial(ctx context.Context, network, address string) (net.Conn, error) {
 	return c, nil
 }
 
+func shardFor(ctx context.Context) int {
+	if shard, chosen := ctx.Value(shardKey{}).(int); chosen {
+		return shard
+	}
+	return otherTurns.next()
+}
+
 // dialUnix never waits: a server whose backlog is full refuses with EAGAIN.
-func dialUnix(path string) (*Conn, error) {
+func dialUnix(ctx context.Context, path string) (*Conn, error) {
 	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
@@ -55,7 +62,7 @@ func dialUnix(path string) (*Conn, error) {
 		_ = closeSocket(fd)
 		return nil, err
 	}
-	c, err := register(fd)
+	c, err := register(fd, shardFor(ctx))
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +115,7 @@ func dial(ctx context.Context, to netip.AddrPort) (*Conn, error) {
 		_ = closeSocket(fd)
 		return nil, progress
 	}
-	c, err := register(fd)
+	c, err := register(fd, shardFor(ctx))
 	if err != nil {
 		return nil, err
 	}
@@ -134,6 +141,7 @@ type listener struct {
 	socket   *Conn
 	address  net.Addr
 	wildcard bool
+	turns    turns
 }
 
 var _ controller = (*listener)(nil)
@@ -158,7 +166,7 @@ func AdoptListener(plain net.Listener) (net.Listener, error) {
 		return nil, err
 	}
 	l := &listener{address: tcp.Addr(), wildcard: tcp.Addr().(*net.TCPAddr).IP.IsUnspecified()}
-	l.socket, err = register(fd)
+	l.socket, err = register(fd, otherTurns.next())
 	if err != nil {
 		return nil, err
 	}
@@ -181,7 +189,7 @@ func (l *listener) Accept() (net.Conn, error) {
 		case err != nil:
 			return nil, err
 		default:
-			c, err := register(fd)
+			c, err := register(fd, l.turns.next())
 			if err != nil {
 				return nil, err
 			}

@@ -18,6 +18,7 @@ import (
 // poller is one edge-triggered epoll set. Go's own poller waits for it, so it holds no thread.
 type poller struct {
 	fd    int
+	shard int
 	batch batch
 
 	mu     sync.Mutex
@@ -25,10 +26,10 @@ type poller struct {
 	serial int32
 }
 
-// pollers start with the first socket, one for every two cores.
+// pollers start with the first socket, one for each shard.
 var pollers = sync.OnceValues(func() (all []*poller, err error) {
-	for range Shards() {
-		p := &poller{}
+	for shard := range Shards() {
+		p := &poller{shard: shard}
 		p.fd, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 		if err != nil {
 			return nil, os.NewSyscallError("epoll_create", err)
@@ -46,17 +47,26 @@ var pollers = sync.OnceValues(func() (all []*poller, err error) {
 	return all, nil
 })
 
-var nextPoller atomic.Uint32
+// turns spreads sockets over the shards.
+type turns struct{ taken atomic.Uint32 }
+
+func (t *turns) next() int { return int(t.taken.Add(1) % uint32(Shards())) }
+
+// otherTurns is for the sockets that no listener has accepted. Each listener has its own, or a request that dials
+// would make it pass a shard over.
+var otherTurns turns
+
+func (c *Conn) shard() int { return c.poller.shard }
 
 // register returns the connection for a descriptor that does not block. If it fails, it closes the descriptor.
-func register(fd int) (*Conn, error) {
+func register(fd, shard int) (*Conn, error) {
 	all, err := pollers()
 	if err != nil {
 		_ = unix.Close(fd)
 		return nil, err
 	}
 	descriptors.SocketOpened(fd)
-	p := all[nextPoller.Add(1)%uint32(len(all))]
+	p := all[shard]
 	c := &Conn{fd: fd, poller: p}
 	p.mu.Lock()
 	if missing := fd + 1 - len(p.conns); missing > 0 {

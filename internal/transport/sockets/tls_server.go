@@ -17,6 +17,8 @@ type prefixedConn struct {
 // WithPrefix returns a connection that reads prefix, and then from conn.
 func WithPrefix(conn net.Conn, prefix []byte) net.Conn { return &prefixedConn{conn, prefix} }
 
+func (c *prefixedConn) shard() int { return ShardOf(c.Conn) }
+
 func (c *prefixedConn) Read(p []byte) (int, error) {
 	if len(c.prefix) == 0 {
 		return c.Conn.Read(p)
@@ -32,8 +34,9 @@ func (c *prefixedConn) Read(p []byte) (int, error) {
 // serverTransport is a socket as TLS sees it.
 type serverTransport struct {
 	prefixedConn
-	probing bool        // Read leaves the socket alone
-	closing atomic.Bool // Write does not wait
+	probing  bool        // Read leaves the socket alone
+	closing  atomic.Bool // Write does not wait
+	gatherer gatherer
 }
 
 func (t *serverTransport) Read(p []byte) (int, error) {
@@ -44,13 +47,10 @@ func (t *serverTransport) Read(p []byte) (int, error) {
 }
 
 func (t *serverTransport) Write(p []byte) (int, error) {
-	if !t.closing.Load() {
-		return t.Conn.Write(p)
+	if t.closing.Load() {
+		return t.gatherer.tryWrite(t.Conn, p)
 	}
-	if writer, ok := t.Conn.(TryWriter); ok {
-		return writer.TryWrite(p), nil
-	}
-	return 0, net.ErrClosed
+	return t.gatherer.write(t.Conn, p)
 }
 
 // TLSServer is the server's side of a TLS connection. It can be parked if its socket can.
@@ -66,6 +66,7 @@ var (
 	_ Parker       = (*TLSServer)(nil)
 	_ HalfCloser   = (*TLSServer)(nil)
 	_ LingerSetter = (*TLSServer)(nil)
+	_ sharded      = (*TLSServer)(nil)
 )
 
 // NewTLSServer prepares for a handshake on socket, from which prefix has already been read.
@@ -74,6 +75,8 @@ func NewTLSServer(socket net.Conn, prefix []byte, config *tls.Config) *TLSServer
 	s.Conn = tls.Server(&s.transport, config)
 	return s
 }
+
+func (s *TLSServer) shard() int { return s.transport.shard() }
 
 func (s *TLSServer) Read(p []byte) (int, error) {
 	if s.hasPeeked && len(p) > 0 {

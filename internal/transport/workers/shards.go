@@ -2,14 +2,12 @@ package workers
 
 import (
 	"net"
-	"sync/atomic"
+
+	"github.com/edge/edge/internal/transport/sockets"
 )
 
-// Shards is a [Pool] for each group of sockets that are polled together.
-type Shards[J any] struct {
-	pools []*Pool[J]
-	next  atomic.Uint32
-}
+// Shards is a [Pool] for each of [sockets.Shards].
+type Shards[J any] struct{ pools []*Pool[J] }
 
 // NewShards makes count pools, each as [NewPool] does.
 func NewShards[J any](count int, run func(*Worker[J])) *Shards[J] {
@@ -21,7 +19,7 @@ func NewShards[J any](count int, run func(*Worker[J])) *Shards[J] {
 }
 
 // For returns the pool for all the jobs of a connection.
-func (s *Shards[J]) For(net.Conn) *Pool[J] { return s.pools[s.next.Add(1)%uint32(len(s.pools))] }
+func (s *Shards[J]) For(conn net.Conn) *Pool[J] { return s.pools[sockets.ShardOf(conn)%len(s.pools)] }
 
 // Stop stops every pool.
 func (s *Shards[J]) Stop() {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/text/uri"
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/internal/upstream"
@@ -64,7 +65,7 @@ func (x *exchange) prepare() plugin.Outcome {
 	request := &x.call.Request
 	*request = upstream.Request{
 		Policy: &x.policy, Method: x.r.Method(), Caller: x.r, Key: x.target.group.Balancer.KeyOf(x.r),
-		ForPage: x.record.ErrorPage,
+		ForPage: x.record.ErrorPage, Shard: modapi.RequestOf(x.r).Shard(),
 		// Others will want what a fill fetches, and a repeat the answer to its order.
 		Abortable: x.abortable && !x.storable && !x.record.AnswerWanted,
 	}
