@@ -19,14 +19,12 @@ type sample struct{ cpuMicros, perSecond, p99Millis, megabytes float64 }
 func (b *bench) launch(ctx context.Context, isPeer bool, s setting) (*process.Server, error) {
 	cores, _ := s.cores()
 	switch {
-	case isPeer && s.alone:
-		return b.launch(ctx, false, setting{logged: s.logged})
-	case isPeer && *peerEdge != "":
+	case !isPeer || s.alone:
+		return start(ctx, b.edge, b.dir, s.fill(b.config), cores, nil)
+	case *peerEdge != "":
 		return start(ctx, *peerEdge, b.dir, s.fill(b.config), cores, nil)
-	case isPeer:
-		return start(ctx, *nginx, b.dir, s.fill(b.config), cores, b.nginxFiles)
 	}
-	return start(ctx, b.edge, b.dir, s.fill(b.config), cores, nil)
+	return start(ctx, *nginx, b.dir, s.fill(b.config), cores, b.nginxFiles)
 }
 
 var contenders = [2]string{"the peer", "edge"}
@@ -36,8 +34,9 @@ func (b *bench) compare(ctx context.Context, w workload) (float64, error) {
 	if err := b.writeRequests(w); err != nil {
 		return 0, err
 	}
+	loads := [2]workload{w.forPeer(), w}
 	var servers [2]*process.Server
-	for i := range servers {
+	for i, w := range loads {
 		s, err := b.launch(ctx, i == 0, w.setting)
 		if err != nil {
 			return 0, err
@@ -56,7 +55,7 @@ func (b *bench) compare(ctx context.Context, w workload) (float64, error) {
 	var ratios []float64
 	for round := range *rounds {
 		for _, i := range []int{round % 2, 1 - round%2} {
-			s, err := b.measure(ctx, servers[i], w, *seconds)
+			s, err := b.measure(ctx, servers[i], loads[i], *seconds)
 			if err != nil {
 				return 0, fmt.Errorf("%s: %w", contenders[i], err)
 			}

@@ -54,6 +54,13 @@ func (w workload) reconnecting() workload {
 	return w
 }
 
+func (w workload) forPeer() workload {
+	if w.alone {
+		w.setting = setting{alone: true, logged: w.logged}
+	}
+	return w
+}
+
 // headline lists the workloads that count toward the geometric mean.
 var headline = []workload{
 	browsing.as("browser, HTTP/2, proxied", setting{tls: true, http2: true, logged: true}),
