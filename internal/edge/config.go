@@ -30,6 +30,7 @@ type config struct {
 	sockets    []*socket
 	wrapping   hosts // the servers that middleware uses
 	log        errorLog
+	times      clockTexts
 
 	shared     map[any]any
 	kept       map[string]*kept

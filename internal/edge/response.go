@@ -118,7 +118,7 @@ func (r *request) writeHead() {
 		header.Append(plugin.Field{Name: serverField, Value: settings.product})
 	}
 	if header.Get("Date") == nil && !r.IsSubrequest() {
-		header.Append(plugin.Field{Name: dateField, Value: r.connection.server.dateAt(now)})
+		header.Append(plugin.Field{Name: dateField, Value: r.config.times.date.at(now, httpmsg.AppendDate)})
 	}
 	header.DelFunc(func(f plugin.Field) bool { return len(f.Value) == 1 && f.Value[0] == httpmsg.Omitted[0] })
 	how := httpmsg.SendOptions{SendTimeout: settings.sendTimeout, HeadOnly: r.head.Method == http.MethodHead}
@@ -139,21 +139,6 @@ func (r *request) mayKeepAlive(now time.Time) bool {
 }
 
 var serverField, dateField = []byte("Server"), []byte("Date")
-
-// date is the Date header of one second.
-type date struct {
-	second int64
-	text   []byte
-}
-
-func (s *Server) dateAt(now time.Time) []byte {
-	d := s.date.Load()
-	if d.second != now.Unix() {
-		d = &date{now.Unix(), httpmsg.AppendDate(nil, now)}
-		s.date.Store(d)
-	}
-	return d.text
-}
 
 func (r *request) integer(n int64) []byte { return strconv.AppendInt(r.Alloc(20), n, 10) }
 

@@ -26,7 +26,6 @@ type Server struct {
 	alive     context.Context
 	halt      context.CancelFunc
 	serial    atomic.Uint64
-	date      atomic.Pointer[date]
 	room      roomMaker
 
 	mu          sync.Mutex
@@ -40,7 +39,6 @@ type Server struct {
 func Start(options *Options) (*Server, error) {
 	s := &Server{options: options, http1: http1.NewServer(options.Clock), connections: map[*connection]struct{}{}}
 	s.http2 = http2.NewServer(options.Clock)
-	s.date.Store(&date{})
 	s.alive, s.halt = context.WithCancel(context.Background())
 	s.hearOfLogLosses()
 	if err := s.switchTo(nil); err != nil {

@@ -51,10 +51,10 @@ var responseVariables = []plugin.Variable{
 	}),
 	builtin("msec", "Seconds since 1970.", func(r *request) []byte { return r.secondsSince(time.Unix(0, 0)) }),
 	builtin("time_local", "The time, as in the common log format.", func(r *request) []byte {
-		return r.now().AppendFormat(r.Alloc(26), "02/Jan/2006:15:04:05 -0700")
+		return r.config.times.local.at(r.now(), appendTimeLocal)
 	}),
 	builtin("time_iso8601", "The time, in ISO 8601.", func(r *request) []byte {
-		return r.now().AppendFormat(r.Alloc(25), "2006-01-02T15:04:05-07:00")
+		return r.config.times.iso8601.at(r.now(), appendISO8601)
 	}),
 	builtin("date_local", "The time, in words.", func(r *request) []byte {
 		return r.now().AppendFormat(r.Alloc(40), dateInWords+"MST")

@@ -12,10 +12,25 @@ import (
 
 const hexDigits = "0123456789ABCDEF"
 
-func appendHex(dst, text []byte, needsEscape func(byte) bool) []byte {
+// byteSet is those that are written as \xHH in some place.
+type byteSet [256]bool
+
+func setOf(has func(byte) bool) (set byteSet) {
+	for c := range set {
+		set[c] = has(byte(c))
+	}
+	return set
+}
+
+var (
+	controls     = setOf(func(c byte) bool { return c < ' ' || c == 0x7f })
+	unfitForLogs = setOf(func(c byte) bool { return c < ' ' || c >= 0x7f || c == '"' || c == '\\' })
+)
+
+func appendHex(dst, text []byte, escaped *byteSet) []byte {
 	clean := 0
 	for i, c := range text {
-		if needsEscape(c) {
+		if escaped[c] {
 			dst = append(append(dst, text[clean:i]...), '\\', 'x', hexDigits[c>>4], hexDigits[c&15])
 			clean = i + 1
 		}
@@ -24,14 +39,10 @@ func appendHex(dst, text []byte, needsEscape func(byte) bool) []byte {
 }
 
 // Line writes control bytes as \xHH, so that text stays on one line.
-func Line(dst, text []byte) []byte {
-	return appendHex(dst, text, func(c byte) bool { return c < ' ' || c == 0x7f })
-}
+func Line(dst, text []byte) []byte { return appendHex(dst, text, &controls) }
 
 // LogField is the access log's default: quotes, backslashes and all but printable ASCII become \xHH.
-func LogField(dst, text []byte) []byte {
-	return appendHex(dst, text, func(c byte) bool { return c < ' ' || c >= 0x7f || c == '"' || c == '\\' })
-}
+func LogField(dst, text []byte) []byte { return appendHex(dst, text, &unfitForLogs) }
 
 var jsonShort = [256]byte{'"': '"', '\\': '\\', '\n': 'n', '\r': 'r', '\t': 't', '\b': 'b', '\f': 'f'}
 

@@ -23,8 +23,6 @@ var (
 	RequestLine = escaper(func(c byte) bool { return c <= ' ' || c == 0x7f })
 	// FieldName is the name of a header.
 	FieldName = escaper(func(c byte) bool { return !isGraphic(c) || c == ':' })
-	// FieldValue is the value of a header.
-	FieldValue = escaper(func(c byte) bool { return c == 0 || c == '\r' || c == '\n' })
 )
 
 func escaper(escapes func(byte) bool) *Escaper {
