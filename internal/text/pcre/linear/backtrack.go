@@ -17,8 +17,9 @@ type backtracker struct {
 	slots []int
 	jobs  []job
 	// visited has a bit for each split at each offset from base. It grows as far as the search gets.
-	visited []uint64
-	base    int
+	visited    []uint64
+	base       int
+	overflowed bool // a path was cut short for lack of room in visited
 }
 
 var backtrackers = sync.Pool{New: func() any { return new(backtracker) }}
@@ -33,16 +34,18 @@ func (p *Program) backtrack(in input, earliest int, buffer []int) (groups []int,
 	}
 	b.visited = b.visited[:0]
 	b.base = earliest
+	b.overflowed = false
 	for start := earliest; start <= len(in.subject); start++ {
 		if (start-b.base)*p.splits >= 64*len(b.visited) { // all that was visited lies behind
 			b.visited = b.visited[:0]
 			b.base = start
 		}
-		switch b.try(p, in, start) {
-		case matched:
-			return append(buffer[:0], b.slots...), true
-		case unknown:
+		outcome := b.try(p, in, start)
+		if outcome == unknown || b.overflowed {
 			return nil, false
+		}
+		if outcome == matched {
+			return append(buffer[:0], b.slots...), true
 		}
 		if p.anchored {
 			break
@@ -96,39 +99,66 @@ func (b *backtracker) follow(p *Program, in input, pc int32, at int) (outcome st
 			b.jobs = append(b.jobs, job{^this.arg, b.slots[this.arg], b.slots[this.arg]})
 			b.slots[this.arg] = at
 		case split:
-			bit := uint((at-b.base)*p.splits + int(this.arg))
-			word := int(bit / 64)
-			if len(b.jobs) > limits.jobs || word >= len(b.visited) && !b.extend(word+1) {
-				return unknown
-			}
-			if b.visited[word]>>(bit%64)&1 != 0 {
+			if !b.visit(p, this, at) {
 				return failed
 			}
-			b.visited[word] |= 1 << (bit % 64)
-			if first := &p.instructions[pc]; first.op == consume && !p.consumes(first, in.subject, at) {
+			switch first := &p.instructions[pc]; {
+			case first.op == consume && !p.consumes(first, in.subject, at):
 				pc = this.other
-			} else {
-				b.putOff(this.other, at)
+			case first.op == consume && &p.instructions[first.next] == this:
+				at = b.loop(p, this, in.subject, at)
+				pc = this.other
+			default:
+				b.jobs = append(b.jobs, job{this.other, at, at})
+			}
+			if len(b.jobs) > limits.jobs {
+				return unknown
 			}
 		}
 	}
+}
+
+// loop takes all the turns of a greedy loop over single bytes, and leaves one job for giving them back.
+func (b *backtracker) loop(p *Program, choice *instruction, subject string, start int) (end int) {
+	set := &p.sets[p.instructions[choice.next].arg]
+	for end = start; end < len(subject) && set.has(subject[end]); end++ {
+		bit := b.bit(p, choice, end+1)
+		if bit/64 >= uint(len(b.visited)) && !b.extend(bit) || !b.mark(bit) {
+			break
+		}
+	}
+	if end > start {
+		b.jobs = append(b.jobs, job{choice.other, start, end - 1})
+	}
+	return end
 }
 
 func (p *Program) consumes(in *instruction, subject string, at int) bool {
 	return at < len(subject) && p.sets[in.arg].has(subject[at])
 }
 
-// putOff gives the turns of a loop over single bytes one job between them.
-func (b *backtracker) putOff(pc int32, at int) {
-	if top := len(b.jobs) - 1; top >= 0 && b.jobs[top].pc == pc && b.jobs[top].last == at-1 {
-		b.jobs[top].last = at
-		return
-	}
-	b.jobs = append(b.jobs, job{pc, at, at})
+// visit reports whether a split is reached for the first time at an offset.
+func (b *backtracker) visit(p *Program, choice *instruction, at int) bool {
+	bit := b.bit(p, choice, at)
+	return (bit/64 < uint(len(b.visited)) || b.extend(bit)) && b.mark(bit)
 }
 
-func (b *backtracker) extend(words int) bool {
+func (b *backtracker) bit(p *Program, choice *instruction, at int) uint {
+	return uint((at-b.base)*p.splits + int(choice.arg))
+}
+
+// mark sets a bit, and reports whether it was clear.
+func (b *backtracker) mark(bit uint) bool {
+	word := b.visited[bit/64]
+	b.visited[bit/64] = word | 1<<(bit%64)
+	return word>>(bit%64)&1 == 0
+}
+
+// extend makes room for a bit, if the limit allows.
+func (b *backtracker) extend(bit uint) bool {
+	words := int(bit/64) + 1
 	if words > limits.visited {
+		b.overflowed = true
 		return false
 	}
 	old := len(b.visited)

@@ -6,8 +6,11 @@
 // backtracking that tries nothing twice (backtrack.go), or where that needs too much memory by Pike's algorithm.
 package linear
 
+import "sync"
+
 // Program is a compiled expression, safe for concurrent use.
 type Program struct {
+	analysis sync.Once // makes the prefilter, which a pattern that is never used does without
 	prefilter
 	cached
 
@@ -33,7 +36,6 @@ func Compile(root *Node, options Options) *Program {
 	if !p.compile(root, options.MaxSize) {
 		return nil
 	}
-	p.prefilter = newPrefilter(p)
 	return p
 }
 

@@ -10,6 +10,7 @@ const (
 
 // scan returns whether there is a match, and an offset before which none begins.
 func (p *Program) scan(subject string, from int) (earliest int, outcome state) {
+	p.analysis.Do(func() { p.prefilter = newPrefilter(p) })
 	earliest = p.earliest(subject, from)
 	if earliest < 0 {
 		return 0, failed
