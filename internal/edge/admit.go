@@ -82,12 +82,18 @@ func (r *request) splitAbsolute(target []byte) (authority, rest []byte) {
 	return authority, rest
 }
 
+// nameBytes are those that a field's name may have, beside "_".
+var nameBytes = func() (allowed [256]bool) {
+	for _, c := range "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-" {
+		allowed[c] = true
+	}
+	return allowed
+}()
+
 func (h *host) dropInvalidFields(header *plugin.Header) {
 	header.DelFunc(func(field plugin.Field) bool {
 		for _, c := range field.Name {
-			isLetter := (c|0x20)-'a' < 26
-			isDigit := c-'0' < 10
-			if !isLetter && !isDigit && c != '-' && (c != '_' || !h.underscores) {
+			if !nameBytes[c] && (c != '_' || !h.underscores) {
 				return true
 			}
 		}

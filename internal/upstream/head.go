@@ -115,7 +115,7 @@ func (h *headReader) fields(header *plugin.Header) error {
 		if !httpmsg.ValidField(field) {
 			return errInvalidHeader
 		}
-		header.Add(string(field.Name), bytes.Trim(field.Value, " \t"))
+		header.Add(string(field.Name), httpmsg.TrimBlanks(field.Value))
 	}
 }
 

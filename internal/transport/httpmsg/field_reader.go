@@ -45,5 +45,12 @@ func HeadFields(head []byte) iter.Seq[plugin.Field] {
 
 // TrimLineEnd strips an LF or a CRLF.
 func TrimLineEnd(line []byte) []byte {
-	return bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
+	return trimLast(trimLast(line, '\n'), '\r')
+}
+
+func trimLast(text []byte, c byte) []byte {
+	if last := len(text) - 1; last >= 0 && text[last] == c {
+		return text[:last]
+	}
+	return text
 }

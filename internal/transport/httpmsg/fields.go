@@ -49,7 +49,7 @@ func ParseDate(text []byte) (time.Time, bool) {
 func Items(list []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for item := range bytes.SplitSeq(list, []byte(",")) {
-			item = bytes.Trim(item, " \t")
+			item = TrimBlanks(item)
 			if len(item) > 0 && !yield(item) {
 				return
 			}
@@ -175,3 +175,16 @@ func TrimSpaces(text []byte) []byte {
 	}
 	return text
 }
+
+// TrimBlanks strips the spaces and tabs around a value. bytes.Trim would build a set of them each time.
+func TrimBlanks(text []byte) []byte {
+	for len(text) > 0 && isBlank(text[0]) {
+		text = text[1:]
+	}
+	for len(text) > 0 && isBlank(text[len(text)-1]) {
+		text = text[:len(text)-1]
+	}
+	return text
+}
+
+func isBlank(c byte) bool { return c == ' ' || c == '\t' }
