@@ -2,7 +2,6 @@ package guard
 
 import (
 	"math/bits"
-	"sync"
 	"time"
 )
 
@@ -17,7 +16,11 @@ const (
 
 // Stats counts calls, and keeps the latencies of the last ten seconds. It is safe for concurrent use.
 type Stats struct {
-	mu     sync.Mutex
+	epoch  time.Time
+	shards sharded[shardStats]
+}
+
+type shardStats struct {
 	window slidingWindow[statsSlot]
 	total  Counts
 }
@@ -40,20 +43,18 @@ type statsSlot struct {
 	latencies [latencyClasses]uint32
 }
 
-// NewStats returns statistics of no calls.
-func NewStats(now time.Time) *Stats {
-	s := &Stats{}
-	s.window.reset(now, statsWindow)
-	return s
+// NewStats returns statistics of no calls, which so many shards record.
+func NewStats(now time.Time, shards int) *Stats {
+	return &Stats{epoch: now, shards: make(sharded[shardStats], shards)}
 }
 
-// Record counts a call that ends now. It does not allocate.
-func (s *Stats) Record(now time.Time, latency time.Duration, counts Counts) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.total.add(counts)
+// Record counts a call that ends now. Only a shard's first allocates.
+func (s *Stats) Record(shard int, now time.Time, latency time.Duration, counts Counts) {
+	state := s.shards.lock(shard, func(fresh *shardStats) { fresh.window.reset(s.epoch, statsWindow) })
+	defer state.mu.Unlock()
+	state.value.total.add(counts)
 	if counts.Calls > 0 {
-		slot := s.window.at(now)
+		slot := state.value.window.at(now)
 		slot.latencies[latencyClass(latency)]++
 		slot.calls++
 		slot.slowest = max(slot.slowest, latency)
@@ -61,10 +62,11 @@ func (s *Stats) Record(now time.Time, latency time.Duration, counts Counts) {
 }
 
 // Total is the Counts of a Summary, for less work.
-func (s *Stats) Total() Counts {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.total
+func (s *Stats) Total() (total Counts) {
+	for shard := range s.shards.all() {
+		total.add(shard.total)
+	}
+	return total
 }
 
 // Summary is what Stats knows at one moment.
@@ -76,25 +78,30 @@ type Summary struct {
 
 // Summary adds the window up.
 func (s *Stats) Summary(now time.Time) (sum Summary) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	calls := 0
-	slowest := time.Duration(0)
-	for slot := range s.window.all(now) {
-		calls += slot.calls
-		slowest = max(slowest, slot.slowest)
-	}
-	sum.Counts = s.total
-	for class, slower := latencyClass(slowest), 0; calls > 0; class-- {
-		for slot := range s.window.all(now) {
-			slower += int(slot.latencies[class])
+	var recent statsSlot
+	for shard := range s.shards.all() {
+		sum.add(shard.total)
+		for slot := range shard.window.all(now) {
+			recent.add(slot)
 		}
-		if slower > calls/100 {
-			sum.P99 = min(latencyCeiling(class), slowest)
+	}
+	slower := 0
+	for class := latencyClass(recent.slowest); recent.calls > 0; class-- {
+		slower += int(recent.latencies[class])
+		if slower > recent.calls/100 {
+			sum.P99 = min(latencyCeiling(class), recent.slowest)
 			break
 		}
 	}
 	return sum
+}
+
+func (s *statsSlot) add(more *statsSlot) {
+	s.calls += more.calls
+	s.slowest = max(s.slowest, more.slowest)
+	for class, calls := range &more.latencies {
+		s.latencies[class] += calls
+	}
 }
 
 func latencyClass(latency time.Duration) int {

@@ -12,8 +12,8 @@ func TestStatsMatchTheRecentCalls(t *testing.T) {
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		now := breakerEpoch
-		s := NewStats(breakerEpoch)
-		s.Record(now, 100*time.Hour, Counts{Calls: 1})
+		s := NewStats(breakerEpoch, 3)
+		s.Record(0, now, 100*time.Hour, Counts{Calls: 1})
 		now = now.Add(statsWindow)
 		if s.Summary(now) != (Summary{Counts: Counts{Calls: 1}}) {
 			t.Fatalf("an old call still counts: %+v", s.Summary(now))
@@ -26,8 +26,8 @@ func TestStatsMatchTheRecentCalls(t *testing.T) {
 			latency[i] = time.Duration(random.ExpFloat64() * scale)
 			failed := random.Int64N(2)
 			errors += failed
-			s.Record(now, latency[i], Counts{Calls: 1, Errors: failed})
-			s.Record(now, 0, Counts{Shed: 1})
+			s.Record(i%3, now, latency[i], Counts{Calls: 1, Errors: failed})
+			s.Record(0, now, 0, Counts{Shed: 1})
 		}
 		slices.Sort(latency)
 		got := s.Summary(now)
@@ -40,10 +40,10 @@ func TestStatsMatchTheRecentCalls(t *testing.T) {
 }
 
 func BenchmarkStatsRecord(b *testing.B) {
-	s := NewStats(breakerEpoch)
+	s := NewStats(breakerEpoch, 3)
 	now := breakerEpoch
 	for b.Loop() {
 		now = now.Add(time.Microsecond)
-		s.Record(now, 3*time.Millisecond, Counts{Calls: 1})
+		s.Record(0, now, 3*time.Millisecond, Counts{Calls: 1})
 	}
 }

@@ -286,14 +286,21 @@ func (c *Call) Release() {
 	}
 	result := c.result()
 	c.logStderr(readingBody)
-	c.endAttempt(false)
 	// Even a call that was not admitted may hold something, if a guard panicked.
-	if c.admitted || c.admission.HoldsPermit() || len(c.done) > 0 {
-		c.releaseGuards(c.group.clock.Now(), result)
+	holdsGuards := c.admitted || c.admission.HoldsPermit() || len(c.done) > 0
+	if c.peer == nil && !holdsGuards {
+		return
+	}
+	now := c.group.clock.Now()
+	c.endAttemptAt(now, false)
+	if holdsGuards {
+		c.releaseGuards(now, result)
 	}
 }
 
-func (c *Call) endAttempt(failed bool) {
+func (c *Call) endAttempt(failed bool) { c.endAttemptAt(c.group.clock.Now(), failed) }
+
+func (c *Call) endAttemptAt(now time.Time, failed bool) {
 	if c.peer == nil {
 		return
 	}
@@ -301,7 +308,6 @@ func (c *Call) endAttempt(failed bool) {
 		c.endObservation(outlier.Unknown)
 	}
 	c.observed.excused = false
-	now := c.group.clock.Now()
 	c.attempt().Finish = now.Sub(c.attemptBegan)
 	c.releaseConn(now)
 	if c.group.releasePeer(c.peer, failed, now) {

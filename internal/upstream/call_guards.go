@@ -50,7 +50,7 @@ func (c *Call) admit() (o plugin.Outcome) {
 	if !c.admitted {
 		c.refused(o)
 	} else if g.Budget != nil {
-		g.Budget.Call(c.began)
+		g.Budget.Call(c.Shard, c.began)
 	}
 	if c.Stream != nil { // the pace is the client's
 		for i := range p.breakers {
@@ -65,7 +65,7 @@ func (c *Call) refused(o plugin.Outcome) {
 	c.admission.End(c.began, Unknown, Details{})
 	if o.Reason == plugin.ReasonBreaker || o.Reason == plugin.ReasonOverload {
 		c.Failure = OnError // as when no server is live
-		c.group.CountRefusal(o)
+		c.group.CountRefusal(c.Shard, o)
 	}
 }
 
@@ -123,7 +123,7 @@ func (c *Call) releaseGuards(now time.Time, result Result) {
 	if c.admitted && result != Unknown && c.group.Stats != nil {
 		c.count(result)
 		c.tally.Retries = c.tally.Calls - 1
-		c.group.Stats.Record(now, now.Sub(c.began), c.tally)
+		c.group.Stats.Record(c.Shard, now, now.Sub(c.began), c.tally)
 	}
 	c.admitted = false
 	c.tally = guard.Counts{}

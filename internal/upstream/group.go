@@ -4,7 +4,10 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/puzpuzpuz/xsync/v4"
 
 	"github.com/edge/edge/internal/guard"
 	"github.com/edge/edge/internal/modapi/simhook"
@@ -38,6 +41,7 @@ type peer struct {
 	Server
 	current, effective int // weights, for smooth round robin
 	calls, fails       int
+	rotatedCalls       atomic.Pointer[xsync.Counter] // what began or ended without the lock; see inFlight
 	failedAt           time.Time
 	checkedAt          time.Time // when its fail_timeout last began
 
@@ -78,7 +82,10 @@ type Group struct {
 	watches  lateWatches
 	fastMode bool // see [simhook.Simulation]
 
+	rotation atomic.Pointer[rotation] // changed only with the lock
+
 	mu               sync.Mutex
+	rate             pickRate
 	primary, backups []*peer
 	outliers         *outlier.Detector // nil until a call needs it
 	allWarmAt        time.Time         // when the last slow start ends
@@ -155,6 +162,7 @@ func (g *Group) Replace(model Server, addresses []string) {
 	if !changed {
 		return
 	}
+	g.rotation.Store(nil)
 	g.makeRing()
 	for _, h := range g.checks {
 		select {
@@ -180,19 +188,23 @@ func (g *Group) inflight() (calls int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, p := range g.peers() {
-		calls += p.calls
+		calls += p.inFlight()
 	}
 	return calls
 }
 
 // releasePeer undoes pick, and reports whether this failure disabled the server.
 func (g *Group) releasePeer(p *peer, failed bool, now time.Time) (disabled bool) {
+	if !failed && g.releaseInRotation(p) {
+		return false
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	p.calls--
 	switch {
 	case len(g.primary)+len(g.backups) == 1: // as in nginx, a lone server is never disabled
 	case failed:
+		g.rotation.Store(nil)
 		p.fails++
 		p.failedAt = now
 		p.checkedAt = now

@@ -9,8 +9,20 @@ import (
 
 // pick chooses a server that call has not tried, and counts the call on it; nil if there is none.
 func (g *Group) pick(call *Call, now time.Time) *peer {
+	p := g.pickInRotation(call, now)
+	if p == nil {
+		p = g.pickLocked(call, now)
+	}
+	if p != nil {
+		call.tried = append(call.tried, p)
+	}
+	return p
+}
+
+func (g *Group) pickLocked(call *Call, now time.Time) *peer {
 	g.mu.Lock()
 	defer g.unlock()
+	g.countPick(now)
 	detector := g.detector(now)
 	// A guarded call goes out even if every server is disabled: the guards need calls to see a recovery.
 	lastResort := (g.Guards.Any() || call.Guards.Any()) && !g.has(func(p *peer) bool {
@@ -38,7 +50,6 @@ func (g *Group) pick(call *Call, now time.Time) *peer {
 	if now.Sub(p.checkedAt) > p.FailTimeout {
 		p.checkedAt = now
 	}
-	call.tried = append(call.tried, p)
 	if detector != nil && !p.Backup {
 		call.observed.open = true
 		detector.Begin(&call.observed.attempt, &p.outlier, now)

@@ -43,7 +43,7 @@ func (g *Group) Servers() (servers []registry.ServerStatus) {
 	defer g.mu.Unlock()
 	for _, p := range g.peers() {
 		s := registry.ServerStatus{
-			Address: p.String(), Backup: p.Backup, Weight: p.Weight, InFlight: p.calls, Ejections: p.ejections,
+			Address: p.String(), Backup: p.Backup, Weight: p.Weight, InFlight: p.inFlight(), Ejections: p.ejections,
 			State: g.stateOf(p, now),
 		}
 		switch s.State {

@@ -22,13 +22,13 @@ func (g *Group) Blocks(now time.Time, local *Guards, s CallerClass) plugin.Outco
 }
 
 // CountRefusal counts o if it is a limiter's or a breaker's.
-func (g *Group) CountRefusal(o plugin.Outcome) {
+func (g *Group) CountRefusal(shard int, o plugin.Outcome) {
 	switch {
 	case g.Stats == nil:
 	case o.Reason == plugin.ReasonOverload:
-		g.Stats.Record(time.Time{}, 0, guard.Counts{Shed: 1})
+		g.Stats.Record(shard, time.Time{}, 0, guard.Counts{Shed: 1})
 	case o.Reason == plugin.ReasonBreaker:
-		g.Stats.Record(time.Time{}, 0, guard.Counts{Blocked: 1})
+		g.Stats.Record(shard, time.Time{}, 0, guard.Counts{Blocked: 1})
 	}
 }
 

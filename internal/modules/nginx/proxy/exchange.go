@@ -146,7 +146,7 @@ func (x *exchange) shedOutcome() plugin.Outcome {
 
 // countRefusal counts a refusal that was made without a call.
 func (x *exchange) countRefusal(o plugin.Outcome) plugin.Outcome {
-	x.target.group.CountRefusal(o)
+	x.target.group.CountRefusal(modapi.RequestOf(x.r).Shard(), o)
 	return o
 }
 

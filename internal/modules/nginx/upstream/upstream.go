@@ -15,6 +15,7 @@ import (
 	"github.com/edge/edge/internal/guard"
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/modapi/registry"
+	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/internal/upstream/resolver"
 	"github.com/edge/edge/plugin"
@@ -65,7 +66,7 @@ var upstreamBlock = &plugin.Directive[*upstream.Group]{
 		group.Block = b
 		group.Stats = plugin.Keep(c, "upstream "+strings.ToLower(group.Name), func(old *guard.Stats) *guard.Stats {
 			if old == nil {
-				return guard.NewStats(c.Clock().Now())
+				return guard.NewStats(c.Clock().Now(), sockets.Shards())
 			}
 			return old
 		})

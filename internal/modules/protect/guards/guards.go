@@ -9,6 +9,7 @@ import (
 
 	"github.com/edge/edge/internal/guard"
 	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/internal/upstream"
 	"github.com/edge/edge/plugin"
 )
@@ -96,7 +97,7 @@ var retryBudget = &plugin.Directive[guard.RetryLimit]{
 			group := groupOf(s.Block)
 			group.Budget = plugin.Keep(s.Config(), name, func(old *guard.RetryBudget) *guard.RetryBudget {
 				if old == nil {
-					return guard.NewRetryBudget(s.Config().Clock().Now())
+					return guard.NewRetryBudget(s.Config().Clock().Now(), sockets.Shards())
 				}
 				return old
 			})
