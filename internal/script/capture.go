@@ -182,7 +182,7 @@ func (w *worker) runCaptures(l *lua.LState, captures ...*capture) int {
 		return 0
 	}
 	for _, c := range captures {
-		l.Push(c.result(l))
+		l.Push(c.result())
 	}
 	return len(captures)
 }
@@ -213,7 +213,7 @@ func (c *capture) keep(sub plugin.Request, completion plugin.Var) {
 	}
 }
 
-func (c *capture) result(l *lua.LState) *lua.LTable {
+func (c *capture) result() *lua.LTable {
 	header := luavm.NewTable(0, len(c.outcome.header.Fields()))
 	for _, field := range c.outcome.header.Fields() {
 		ngxutil.AddRepeatable(header, string(field.Name), lua.LString(field.Value))

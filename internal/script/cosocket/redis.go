@@ -49,7 +49,10 @@ func openRedis(_ bind.Host, l *lua.LState) lua.LValue {
 	luavm.SetFuncs(l, module, bind.Functions{
 		"new": func(l *lua.LState) int {
 			sock, _ := n.newSocket(l, n.tcpClass)
-			return bind.Push(l, luavm.NewObject(meta, "_sock", sock))
+			client := luavm.NewTable(0, 1)
+			client.Metatable = meta
+			luavm.SetField(client, "_sock", sock)
+			return bind.Push(l, client)
 		},
 		"add_commands": func(l *lua.LState) int {
 			for i := range l.GetTop() {

@@ -9,9 +9,7 @@ import (
 // Unlike LState's own, these convert between strings and numbers as Lua does.
 
 func push(l *lua.LState, values ...lua.LValue) int {
-	for _, v := range values {
-		l.Push(v)
-	}
+	copy(stateOf(l).reg.extend(len(values)), values)
 	return len(values)
 }
 
@@ -19,6 +17,15 @@ func push(l *lua.LState, values ...lua.LValue) int {
 func arguments(l *lua.LState, first int) []lua.LValue {
 	s := stateOf(l)
 	return s.reg.array[min(s.currentFrame.LocalBase+first-1, s.reg.top):s.reg.top]
+}
+
+// argumentValues returns a copy of the arguments from first on.
+func argumentValues(l *lua.LState, first int) []value {
+	values := make([]value, len(arguments(l, first)))
+	for i, v := range arguments(l, first) {
+		values[i] = valueOf(v)
+	}
+	return values
 }
 
 func badArgument(l *lua.LState, n int, problem string) {
@@ -115,17 +122,24 @@ func unsupported(message string) lua.LGFunction {
 
 // newRecord makes a table of names and values in turn.
 func newRecord(fields ...any) *lua.LTable {
-	t := newTable(0, len(fields)/2)
+	t := NewTable(0, len(fields)/2)
 	for i := 0; i < len(fields); i += 2 {
 		name := fields[i].(string)
 		switch v := fields[i+1].(type) {
 		case int:
-			t.RawSetString(name, integer(v))
+			SetField(t, name, integer(v))
 		case string:
-			t.RawSetString(name, lua.LString(v))
+			SetField(t, name, lua.LString(v))
 		case lua.LValue:
-			t.RawSetString(name, v)
+			SetField(t, name, v)
 		}
 	}
 	return t
+}
+
+// addAll sets in t what another table has.
+func addAll(t, from *lua.LTable) {
+	for key, v := range All(from) {
+		Put(t, key, v)
+	}
 }

@@ -9,32 +9,36 @@ import (
 
 const maxResults = 8000 // of unpack and string.byte, as in LuaJIT
 
-var typeNames = func() (names [lua.LTChannel + 1]lua.LValue) {
+var typeNames = func() (names [lua.LTChannel + 1]value) {
 	for i := range names {
-		names[i] = lua.LString(lua.LValueType(i).String())
+		names[i] = intern(lua.LValueType(i).String())
 	}
 	return names
 }()
 
 func (vm *VM) openBase() {
 	globals := vm.state.G.Global
-	vm.next = vm.state.NewFunction(baseNext)
-	vm.nextItem = vm.state.NewFunction(nextItem)
-	vm.state.SetFuncs(globals, functions{
+	next := newBuiltin(baseNext, nextShortcut)
+	item := vm.state.NewFunction(nextItem)
+	vm.next = functionValue(next)
+	vm.nextItem = functionValue(item)
+	SetFuncs(vm.state, globals, functions{
 		"assert": baseAssert, "error": baseError, "select": baseSelect, "tonumber": baseToNumber, "unpack": unpack,
-		"setmetatable": setMetatable, "getfenv": getEnvironment, "setfenv": setEnvironment, "newproxy": newProxy,
+		"setmetatable": vm.baseSetMetatable, "getfenv": getEnvironment, "setfenv": setEnvironment, "newproxy": newProxy,
 		"load": vm.load, "loadstring": vm.load, "loadfile": vm.loadFile, "dofile": vm.doFile,
 		"collectgarbage": collectGarbage,
 		"gcinfo":         func(l *lua.LState) int { return push(l, lua.LNumber(heapSize()>>10)) },
-		"type":           func(l *lua.LState) int { return push(l, typeNames[checkAny(l, 1).Type()]) },
-		"tostring":       func(l *lua.LState) int { return push(l, toText(l, checkAny(l, 1))) },
-		"getmetatable":   func(l *lua.LState) int { return push(l, l.GetMetatable(checkAny(l, 1))) },
-		"pairs":          func(l *lua.LState) int { return push(l, vm.next, checkTraversed(l), lua.LNil) },
-		"ipairs":         func(l *lua.LState) int { return push(l, vm.nextItem, checkTraversed(l), integer(0)) },
+		"type":           func(l *lua.LState) int { return push(l, typeNames[checkAny(l, 1).Type()].boxed()) },
+		"tostring":       func(l *lua.LState) int { return push(l, ToText(l, checkAny(l, 1))) },
+		"getmetatable":   vm.baseGetMetatable,
+		"pairs":          func(l *lua.LState) int { return push(l, next, checkTraversed(l), lua.LNil) },
+		"ipairs":         func(l *lua.LState) int { return push(l, item, checkTraversed(l), integer(0)) },
 		"rawequal":       func(l *lua.LState) int { return push(l, lua.LBool(checkAny(l, 1) == checkAny(l, 2))) },
-		"rawget":         func(l *lua.LState) int { return push(l, tableOf(checkTable(l, 1)).get(checkAny(l, 2))) },
+		"rawget": func(l *lua.LState) int {
+			return push(l, tableOf(checkTable(l, 1)).get(valueOf(checkAny(l, 2)), anyKey).boxed())
+		},
 		"rawset": func(l *lua.LState) int {
-			rawSet(l, checkTable(l, 1), checkAny(l, 2), checkAny(l, 3))
+			RawSet(l, checkTable(l, 1), checkAny(l, 2), checkAny(l, 3))
 			return push(l, l.Get(1))
 		},
 		"pcall": func(l *lua.LState) int {
@@ -47,10 +51,15 @@ func (vm *VM) openBase() {
 			return threadOf(l).protectedCall(handler)
 		},
 	})
-	globals.RawSetString("next", vm.next)
-	globals.RawSetString("_G", globals)
-	globals.RawSetString("_VERSION", lua.LString(lua.LuaVersion))
-	vm.loaded.RawSetString("_G", globals)
+
+	addShortcuts(globals, shortcuts{
+		"type": typeShortcut, "select": selectShortcut, "tonumber": toNumberShortcut, "setmetatable": setMetatableShortcut,
+		"pairs": loopShortcut(vm.next, value{}), "ipairs": loopShortcut(vm.nextItem, integerValue(0)),
+	})
+	SetField(globals, "next", next)
+	SetField(globals, "_G", globals)
+	SetField(globals, "_VERSION", lua.LString(lua.LuaVersion))
+	SetField(vm.loaded, "_G", globals)
 }
 
 func checkTraversed(l *lua.LState) *lua.LTable {
@@ -59,11 +68,11 @@ func checkTraversed(l *lua.LState) *lua.LTable {
 }
 
 func baseNext(l *lua.LState) int {
-	key, value := threadOf(l).next(checkTable(l, 1), l.Get(2))
-	if isNil(key) {
-		return push(l, key)
+	key, v := tableOf(checkTable(l, 1)).mustNext(valueOf(l.Get(2)))
+	if key.isNil() {
+		return push(l, lua.LNil)
 	}
-	return push(l, key, value)
+	return push(l, key.boxed(), v.boxed())
 }
 
 func nextItem(l *lua.LState) int {
@@ -140,16 +149,6 @@ func baseToNumber(l *lua.LState) int {
 	return push(l, lua.LNumber(n))
 }
 
-func toText(l *lua.LState, v lua.LValue) lua.LValue {
-	if _, ok := v.(lua.LString); ok {
-		return v
-	}
-	if handler := l.GetMetaField(v, "__tostring"); !isNil(handler) {
-		return threadOf(l).call(handler, v)
-	}
-	return lua.LString(plainText(v))
-}
-
 func unpack(l *lua.LState) int {
 	t := checkTable(l, 1)
 	first := optInt(l, 2, 1)
@@ -158,7 +157,7 @@ func unpack(l *lua.LState) int {
 		fail(l, "too many results to unpack")
 	}
 	for i := first; i <= last; i++ {
-		l.Push(Get(t, i))
+		push(l, Get(t, i))
 	}
 	return max(last-first+1, 0)
 }
@@ -170,10 +169,17 @@ func checkMetatable(l *lua.LState) lua.LValue {
 	return l.Get(2)
 }
 
-func setMetatable(l *lua.LState) int {
+func (vm *VM) baseGetMetatable(l *lua.LState) int {
+	if substitute := vm.metamethod(valueOf(checkAny(l, 1)), metatableEvent); !substitute.isNil() {
+		return push(l, substitute.boxed())
+	}
+	return vm.debugGetMetatable(l)
+}
+
+func (vm *VM) baseSetMetatable(l *lua.LState) int {
 	t := checkTable(l, 1)
 	metatable := checkMetatable(l)
-	if !isNil(l.GetMetaField(t, "__metatable")) {
+	if !vm.metamethod(valueOf(t), metatableEvent).isNil() {
 		fail(l, "cannot change a protected metatable")
 	}
 	t.Metatable = metatable
@@ -185,7 +191,7 @@ func newProxy(l *lua.LState) int {
 	if model, ok := l.Get(1).(*lua.LUserData); ok {
 		proxy.Metatable = model.Metatable
 	} else if truthy(l.Get(1)) {
-		proxy.Metatable = newTable(0, 0)
+		proxy.Metatable = NewTable(0, 0)
 	}
 	return push(l, proxy)
 }

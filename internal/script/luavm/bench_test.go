@@ -33,7 +33,7 @@ func BenchmarkTask(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			vm := newVM(b)
 			task := new(Task)
-			vm.State().SetFuncs(vm.State().G.Global, functions{
+			SetFuncs(vm.State(), vm.State().G.Global, functions{
 				"exit": func(*lua.LState) int {
 					task.Halt()
 					return 0
@@ -44,6 +44,7 @@ func BenchmarkTask(b *testing.B) {
 					return 0
 				},
 			})
+
 			function := compiled(b, vm, c.code)
 			b.ReportAllocs()
 			for b.Loop() {

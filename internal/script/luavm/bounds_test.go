@@ -65,12 +65,13 @@ func TestTheBudgetIsRealTimeAlsoOnAFakeClock(t *testing.T) {
 
 func TestAWaitForAProcessorIsNotCharged(t *testing.T) {
 	vm := newVM(t)
-	vm.State().SetGlobal("give_way", vm.State().NewFunction(func(*lua.LState) int {
+	SetField(vm.State().G.Global, "give_way", vm.State().NewFunction(func(*lua.LState) int {
 		for began := time.Now(); time.Since(began) < 200*time.Millisecond; {
 			runtime.Gosched()
 		}
 		return 0
 	}))
+
 	busy.Processor(t, 20)
 	if _, err := runFor(t, vm, 250*time.Millisecond, `for _ = 1, 4 do give_way() end`); err != nil {
 		t.Error(err)
@@ -89,7 +90,7 @@ func TestAFileThatHangsIsGivenUp(t *testing.T) {
 	}
 	defer silent.Close()
 	vm := newVM(t)
-	vm.State().SetGlobal("path", lua.LString(path))
+	SetField(vm.State().G.Global, "path", lua.LString(path))
 	for _, code := range []string{`assert(io.open(path):read "*a")`, `assert(io.open(path, "a"))`, `dofile(path)`} {
 		mustFail(t, vm, time.Minute, code, "the file system does not answer")
 	}
@@ -130,6 +131,7 @@ func TestUnboundedMemoryGrowthIsRefused(t *testing.T) {
 	maxHeapGrowth = 32 << 20
 	for _, code := range []string{
 		`local s, t = ("a"):rep(1e6), {} for i = 1, 600 do t[i] = s .. i end`,
+		`local t = {} for i = 1, 3e6 do t[-i] = true end`,
 		`local t for i = 1, 3e6 do t = {t, t, t, t, t, t, t, t} end`,
 	} {
 		runtime.GC()

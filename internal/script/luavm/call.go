@@ -2,108 +2,215 @@ package luavm
 
 import lua "github.com/yuin/gopher-lua"
 
-// callInstruction reports whether the task has been halted, and first is as good as returned.
-func (t *thread) callInstruction(f *frame, i instruction, first *frame) (done bool) {
-	at := f.LocalBase + i.a()
-	if i.b() != 0 {
-		t.reg.top = at + i.b()
+// A call finds its function at a place in the thread's stack, with the arguments after it, and leaves its results
+// there. All above that place is the call's to use.
+
+// frame is a call that is under way. A thread keeps one for each depth that it has reached.
+type frame struct {
+	callFrame
+	code  []instruction
+	top   int // where on the stack a call from Go may be put
+	child *frame
+}
+
+// callFrom runs an opCall or opTailCall of f: all of a Go function, or up to the first instruction of a Lua one.
+// It reports false if the task has been halted.
+func (t *thread) callFrom(f *frame, at, count, want int, isTail bool) (goOn bool) {
+	if !t.stack[at].isFunction() {
+		t.insertCallHandler(at, count, at-f.LocalBase)
+		count++
 	}
-	callee, direct := t.reg.array[at].(*lua.LFunction)
-	if !direct {
-		callee, _ = t.metamethod(t.reg.array[at], "__call").(*lua.LFunction)
-		if callee == nil {
-			t.wrongType("call", t.reg.array[at], i.a())
+	t.vm.Check(t.l)
+	switch callee := t.stack[at].function(); {
+	case callee.IsG:
+		t.callGo(callee, at, count, want)
+		// An exit is common, and with no Go function in between it needs no panic.
+		if t.vm.task.halted && t.nesting > 1 {
+			throw(lua.LNil)
 		}
-	}
-	if t.vm.checkDue() {
-		t.vm.checkBudget(t.l)
-	}
-	if f.Idx >= t.growAt || at > maxStackValues {
-		t.growStacks(f)
-	}
-	switch {
-	case !callee.IsG:
-		jumpTable[i.op()](t.l, i, first)
-		f.TailCall = min(f.TailCall, 1) // gopher-lua's traces list each
-		return false
-	case direct && t.stack.segSp < lua.FramesPerSegment:
-		t.callGo(f, callee, at, i.c()-1)
+		return !t.vm.task.halted
+	case isTail:
+		t.closeCells(f.LocalBase)
+		copy(t.stack[f.Base:], t.stack[at:at+1+count])
+		t.enter(f, closureOf(callee), count)
+		f.TailCall = 1
 	default:
-		jumpTable[lua.OP_CALL](t.l, i, first)
+		t.enter(t.nextFrame(at, want), closureOf(callee), count)
 	}
-	// An exit is common, and with no Go function in between it needs no panic.
-	if t.vm.task.halted && t.nesting > 1 {
-		throw(lua.LNil)
-	}
-	return t.vm.task.halted
+	return true
 }
 
-// callGo is a short cut for what policies do most. The frame must fit in the current segment.
-func (t *thread) callGo(caller *frame, callee *lua.LFunction, at, want int) {
-	frames := t.stack.frameStack
-	reg := t.reg
-	segment := frames.segIdx
-	place := frames.segSp
-	f := &frames.segments[segment][place]
-	f.Idx = caller.Idx + 1
-	f.Fn = callee
-	f.Parent = caller
-	f.Base = at
-	f.LocalBase = at + 1
-	f.TailCall = 0
-	t.currentFrame = f
-	frames.segSp = place + 1
-	count := callee.GFunction(t.l)
-	if want == lua.MultRet {
-		want = count
+// callAt is a whole call, from Go.
+func (t *thread) callAt(at, count, want int) {
+	if !t.stack[at].isFunction() {
+		t.insertCallHandler(at, count, noRegister)
+		count++
 	}
-	for n := range want {
-		if n < count {
-			reg.array[at+n] = reg.array[reg.top-count+n]
-		} else {
-			reg.array[at+n] = lua.LNil
+	t.vm.Check(t.l)
+	t.nesting++
+	if callee := t.stack[at].function(); callee.IsG {
+		t.callGo(callee, at, count, want)
+		t.vm.Check(t.l)
+	} else {
+		f := t.nextFrame(at, want)
+		t.enter(f, closureOf(callee), count)
+		t.interpret(f)
+	}
+	t.nesting--
+}
+
+// insertCallHandler makes a value that is called the first argument of its __call.
+func (t *thread) insertCallHandler(at, count, register int) {
+	handler := t.vm.metamethod(t.stack[at], callEvent)
+	if !handler.isFunction() {
+		t.wrongType("call", t.stack[at], register)
+	}
+	t.reserve(at + count + 2)
+	copy(t.stack[at+1:], t.stack[at:at+1+count])
+	t.stack[at] = handler
+}
+
+// nextFrame returns the frame for a call from the current one.
+func (t *thread) nextFrame(at, want int) *frame {
+	f := &t.outermost
+	if caller := t.currentFrame; caller != nil {
+		if caller.child == nil || caller.Idx >= t.maxDepth {
+			t.deepen(caller)
 		}
+		f = caller.child
 	}
-	t.currentFrame = caller
-	reg.top = at + want
-	frames.segIdx = segment
-	frames.segSp = place
+	f.Base = at
+	f.NRet = want
+	f.TailCall = 0
+	return f
 }
 
-// callPushed is LState.Call with LuaJIT's complaint.
-func (t *thread) callPushed(n, results int) {
-	if callee := t.reg.array[t.reg.top-n-1]; !t.callable(callee) {
-		t.wrongType("call", callee, noRegister)
+func (t *thread) deepen(caller *frame) {
+	if caller.Idx >= t.maxDepth {
+		t.overflow()
 	}
-	t.l.Call(n, results)
+	caller.child = &frame{callFrame: callFrame{Idx: caller.Idx + 1, Parent: caller}}
 }
 
-func (t *thread) callable(v lua.LValue) bool {
-	_, ok := v.(*lua.LFunction)
-	return ok || t.metamethod(v, "__call").Type() == lua.LTFunction
+// enter makes f the current frame, at the start of c.
+func (t *thread) enter(f *frame, c *closure, count int) {
+	arguments := f.Base + 1
+	parameters := int(c.NumParameters)
+	base := arguments
+	if c.IsVarArg != 0 { // the arguments stay below the registers
+		base += count
+	}
+	top := base + int(c.NumUsedRegisters)
+	t.reserve(top)
+	if base != arguments {
+		copy(t.stack[base:], t.stack[arguments:arguments+min(count, parameters)])
+	}
+	t.adjustResults(base, count, parameters)
+	f.Fn = &c.LFunction
+	f.code = c.code
+	f.Pc = 0
+	f.LocalBase = base
+	f.NArgs = count
+	f.top = top
+	t.currentFrame = f
 }
 
-// call returns the first result of function.
+// leave returns from f with the results that lie at a place in the stack.
+func (t *thread) leave(f *frame, from, count int) {
+	t.closeCells(f.LocalBase)
+	stack := t.stack
+	for n := range count {
+		stack[f.Base+n] = stack[from+n]
+	}
+	t.adjustResults(f.Base, count, f.NRet)
+	t.currentFrame = f.Parent
+}
+
+// callGo moves the arguments to the registry, where gopher-lua's API finds them, and the results back.
+func (t *thread) callGo(callee *lua.LFunction, at, count, want int) {
+	reg := t.reg
+	f := t.nextFrame(at, want)
+	f.Fn = callee
+	f.LocalBase = reg.top
+	f.top = at + 1 + count
+	reg.pushValues(t.stack[at+1 : f.top])
+	t.currentFrame = f
+	count = callee.GFunction(t.l)
+	results := reg.array[reg.top-count : reg.top]
+	if want != lua.MultRet {
+		results = results[:min(count, want)]
+	}
+	t.unbox(at, results)
+	t.adjustResults(at, count, want)
+	reg.top = f.LocalBase
+	t.currentFrame = f.Parent
+}
+
+// unbox puts values at a place in the stack.
+func (t *thread) unbox(at int, values []lua.LValue) {
+	t.reserve(at + len(values))
+	for n, v := range values {
+		t.stack[at+n] = valueOf(v)
+	}
+}
+
+// extend adds n places to the registry, for the caller to fill.
+func (reg *registry) extend(n int) []lua.LValue {
+	reg.top += n
+	if reg.top > len(reg.array) {
+		grown := make([]lua.LValue, 2*reg.top)
+		copy(grown, reg.array)
+		reg.array = grown
+	}
+	return reg.array[reg.top-n : reg.top]
+}
+
+func (reg *registry) pushValues(values []value) {
+	places := reg.extend(len(values))
+	for n, v := range values {
+		places[n] = v.boxed()
+	}
+}
+
+// free is the first place in the stack that no call uses.
+func (t *thread) free() int {
+	if t.currentFrame == nil {
+		return 0
+	}
+	return t.currentFrame.top
+}
+
+// callPushed calls the function that lies under n arguments in the registry, and leaves its results there.
+func (t *thread) callPushed(n, want int) {
+	at := t.free()
+	t.reserve(at + want)
+	t.reg.top -= n + 1
+	t.unbox(at, t.reg.array[t.reg.top:][:n+1])
+	t.callAt(at, n, want)
+	if t.vm.task.halted {
+		return
+	} else if want == lua.MultRet {
+		want = t.top - at
+	}
+	t.reg.pushValues(t.stack[at : at+want])
+}
+
+// apply returns the first result of function.
+func (t *thread) apply(function value, args ...value) value {
+	at := t.free()
+	t.reserve(at + 1 + len(args))
+	t.stack[at] = function
+	for n, v := range args {
+		t.stack[at+1+n] = v
+	}
+	t.callAt(at, len(args), 1)
+	return t.stack[at]
+}
+
+// call is apply for the values that Go functions see.
 func (t *thread) call(function lua.LValue, args ...lua.LValue) lua.LValue {
-	t.l.Push(function)
+	push(t.l, function)
 	t.callPushed(push(t.l, args...), 1)
 	t.reg.top--
 	return t.reg.array[t.reg.top]
-}
-
-// callIndexer is call, with the short cut for an __index in Go, such as ngx.var's.
-func (t *thread) callIndexer(indexer *lua.LFunction, object, key lua.LValue) lua.LValue {
-	reg := t.reg
-	at := t.reg.top
-	if !indexer.IsG || t.currentFrame == nil || t.stack.segSp >= lua.FramesPerSegment || at+3 > len(reg.array) {
-		return t.call(indexer, object, key)
-	}
-	reg.array[at] = indexer
-	reg.array[at+1] = object
-	reg.array[at+2] = key
-	reg.top = at + 3
-	t.callGo(t.currentFrame, indexer, at, 1)
-	t.vm.Check(t.l)
-	reg.top = at
-	return reg.array[at]
 }

@@ -2,14 +2,13 @@ package luavm
 
 import (
 	"fmt"
-	"math"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
 )
 
 // Program is compiled Lua, which any number of VMs can share.
-type Program struct{ proto *lua.FunctionProto }
+type Program struct{ *prototype }
 
 // SyntaxError is why code does not compile.
 type SyntaxError struct {
@@ -44,93 +43,78 @@ const (
 
 // generator makes the bytecode of one function.
 //
-// Registers are used as a stack. That is more than tidiness: after a call the
-// interpreter wipes every register above the results.
+// Registers are used as a stack. That is more than tidiness: a call overwrites every register above its function's.
 type generator struct {
-	*lua.FunctionProto
-	constants map[any]int
-	locals    []*lua.DbgLocalInfo // in scope
-	free      int                 // the first unused register
-	line      int
-	depth     int
+	*prototype
+	locals []*lua.DbgLocalInfo // in scope
+	free   int                 // the first unused register
+	line   int
+	depth  int
 }
 
-func generate(f *function, file string, line, depth int) *lua.FunctionProto {
-	g := &generator{constants: map[any]int{}, line: line, depth: depth, FunctionProto: &lua.FunctionProto{
-		SourceName: file, LineDefined: f.line, LastLineDefined: f.lastLine,
-		NumUpvalues: uint8(len(f.upvalues)), NumParameters: uint8(len(f.parameters)),
-	}}
+func generate(f *function, file string, line, depth int) *prototype {
+	g := &generator{line: line, depth: depth, prototype: &prototype{upvalues: f.upvalues}}
+	g.FunctionProto = lua.FunctionProto{
+		SourceName: file, LineDefined: f.line, LastLineDefined: f.lastLine, NumParameters: uint8(len(f.parameters)),
+	}
 	if f.variadic {
 		g.IsVarArg = lua.VarArgIsVarArg
-	}
-	for _, u := range f.upvalues {
-		g.DbgUpvalues = append(g.DbgUpvalues, u.name)
 	}
 	g.reserve(len(f.parameters))
 	g.activate(f.parameters)
 	g.statements(f.body)
 	g.line = f.lastLine
-	g.emit(lua.OP_RETURN, 0, 1, 0)
+	g.emit(opReturn, 0, 1, 0)
 	g.deactivate(0)
-	return g.FunctionProto
+	return g.prototype
 }
 
 func (g *generator) syntaxError(message string) { panic(&SyntaxError{g.SourceName, g.line, message}) }
 
-func (g *generator) emitWord(word uint32) (pc int) {
-	g.Code = append(g.Code, word)
+func (g *generator) emit(op opcode, a, b, c int) (pc int) {
+	g.code = append(g.code, instruction{op: op, a: uint8(a), b: uint8(b), c: uint8(c)})
 	g.DbgSourcePositions = append(g.DbgSourcePositions, g.line)
-	return len(g.Code) - 1
+	return len(g.code) - 1
 }
 
-func (g *generator) emit(op, a, b, c int) (pc int) { return g.emitWord(encode(op, a, b, c)) }
+// emitWith emits an instruction that has a constant.
+func (g *generator) emitWith(constant lua.LValue, op opcode, a, b, c int) (pc int) {
+	pc = g.emit(op, a, b, c)
+	g.code[pc].k = valueOf(constant)
+	if text, ok := constant.(lua.LString); ok {
+		g.code[pc].k = intern(string(text))
+	}
+	return pc
+}
 
-func (g *generator) jump() (pc int) { return g.emit(lua.OP_JMP, 0, 0, 0) }
+// jump emits a jump forward, which is to be patched.
+func (g *generator) jump() (pc int) { return g.emit(opJump, 0, 0, 0) }
+
+func (g *generator) jumpBack(target int) { g.patchJumps(target, g.emit(opLoop, 0, 0, 0)) }
 
 // patchJumps gives jumps their target.
 func (g *generator) patchJumps(target int, jumps ...int) {
 	for _, pc := range jumps {
-		offset := target - pc - 1
-		if offset < -jumpBias || offset > jumpBias {
-			g.syntaxError("control structure too long")
-		}
-		g.Code[pc] |= uint32(offset + jumpBias)
+		g.code[pc].d = int32(target)
 	}
 }
 
 // patchJumpsHere aims jumps at the next instruction.
-func (g *generator) patchJumpsHere(jumps ...int) { g.patchJumps(len(g.Code), jumps...) }
+func (g *generator) patchJumpsHere(jumps ...int) { g.patchJumps(len(g.code), jumps...) }
 
 func (g *generator) reserve(n int) (first int) {
 	g.free += n
 	if g.free > maxRegisters {
 		g.syntaxError("function or expression too complex")
 	}
-	// One to spare, because a tail call does not move the last register.
+	// One to spare, for the third result of pairs.
 	g.NumUsedRegisters = max(g.NumUsedRegisters, uint8(g.free+1))
 	return g.free - n
 }
 
-func (g *generator) constant(value lua.LValue) int {
-	var key any = value
-	if n, ok := value.(lua.LNumber); ok {
-		key = math.Float64bits(float64(n)) // -0 is not 0
-	}
-	index, ok := g.constants[key]
-	if !ok {
-		index = len(g.Constants)
-		if index > maxBx {
-			g.syntaxError(fmt.Sprintf("function has more than %d constants", maxBx))
-		}
-		g.constants[key] = index
-		g.Constants = append(g.Constants, value)
-	}
-	return index
-}
-
 func (g *generator) activate(locals []*local) {
 	for _, v := range locals {
-		info := &lua.DbgLocalInfo{Name: v.name, StartPc: len(g.Code)}
+		info := &lua.DbgLocalInfo{Name: v.name, StartPc: len(g.code)}
 		g.locals = append(g.locals, info)
 		g.DbgLocals = append(g.DbgLocals, info)
 	}
@@ -138,7 +122,7 @@ func (g *generator) activate(locals []*local) {
 
 func (g *generator) deactivate(level int) {
 	for _, info := range g.locals[level:] {
-		info.EndPc = len(g.Code)
+		info.EndPc = len(g.code)
 	}
 	g.locals = g.locals[:level]
 	g.free = level

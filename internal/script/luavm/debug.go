@@ -9,36 +9,61 @@ import (
 func (vm *VM) openDebug() {
 	vm.library("debug", functions{
 		"traceback": debugTraceback, "getinfo": debugGetInfo, "getlocal": debugGetLocal,
-		"gethook":     constant(lua.LNil, lua.LString(""), integer(0)),
-		"sethook":     setHook,
-		"getregistry": constant(vm.state.G.Registry),
-		"getfenv":     func(l *lua.LState) int { return push(l, l.GetFEnv(check[*lua.LFunction](l, 1))) },
-		"setfenv":     setEnvironment,
-		"getmetatable": func(l *lua.LState) int {
-			switch v := checkAny(l, 1).(type) {
-			case *lua.LTable:
-				return push(l, v.Metatable)
-			case *lua.LUserData:
-				return push(l, v.Metatable)
-			}
-			return push(l, l.GetMetatable(l.Get(1)))
-		},
+		"gethook":      constant(lua.LNil, lua.LString(""), integer(0)),
+		"sethook":      setHook,
+		"getregistry":  constant(vm.state.G.Registry),
+		"getfenv":      debugGetEnvironment,
+		"setfenv":      setEnvironment,
+		"getmetatable": vm.debugGetMetatable,
 		"setmetatable": func(l *lua.LState) int {
-			l.SetMetatable(l.Get(1), checkMetatable(l))
-			if l.Get(1).Type() == lua.LTString {
-				vm.stringClass = l.ToTable(2)
-			}
+			vm.setMetatable(valueOf(l.Get(1)), checkMetatable(l))
 			return push(l, lua.LTrue)
 		},
 		"getupvalue": func(l *lua.LState) int {
-			name, value := l.GetUpvalue(check[*lua.LFunction](l, 1), checkInt(l, 2))
-			return push(l, lua.LString(name), value) * oneIf(name != "")
+			if name, c := checkUpvalue(l); c != nil {
+				return push(l, name, c.at.boxed())
+			}
+			return 0
 		},
 		"setupvalue": func(l *lua.LState) int {
-			name := l.SetUpvalue(check[*lua.LFunction](l, 1), checkInt(l, 2), checkAny(l, 3))
-			return push(l, lua.LString(name)) * oneIf(name != "")
+			name, c := checkUpvalue(l)
+			v := checkAny(l, 3)
+			if c == nil {
+				return 0
+			}
+			*c.at = valueOf(v)
+			return push(l, name)
 		},
 	})
+}
+
+func debugGetEnvironment(l *lua.LState) int {
+	check[*lua.LFunction](l, 1)
+	return getEnvironment(l)
+}
+
+func (vm *VM) debugGetMetatable(l *lua.LState) int {
+	if metatable := vm.metatable(valueOf(checkAny(l, 1))); metatable != nil {
+		return push(l, metatable.public())
+	}
+	return push(l, lua.LNil)
+}
+
+// checkUpvalue returns the upvalue that the arguments name, or no cell.
+func checkUpvalue(l *lua.LState) (name lua.LString, c *cell) {
+	function := check[*lua.LFunction](l, 1)
+	n := checkInt(l, 2) - 1
+	if n < 0 || n >= countUpvalues(function) {
+		return "", nil
+	}
+	return lua.LString(closureOf(function).upvalues[n].name), closureOf(function).cells[n]
+}
+
+func countUpvalues(function *lua.LFunction) int {
+	if function.IsG {
+		return 0
+	}
+	return len(closureOf(function).cells)
 }
 
 // inspected takes away a first argument that is a coroutine, and returns the thread to look at; nil if it has no calls.
@@ -112,10 +137,10 @@ func debugGetInfo(l *lua.LState) int {
 	}
 	info := newRecord("func", function, "currentline", line, "namewhat", kind, "what", what, "source", source,
 		"short_src", source[1:],
-		"linedefined", proto.LineDefined, "lastlinedefined", proto.LastLineDefined, "nups", len(function.Upvalues),
+		"linedefined", proto.LineDefined, "lastlinedefined", proto.LastLineDefined, "nups", countUpvalues(function),
 		"nparams", int(proto.NumParameters), "isvararg", lua.LBool(proto.IsVarArg != 0))
 	if name != "" {
-		info.RawSetString("name", lua.LString(name))
+		SetField(info, "name", lua.LString(name))
 	}
 	return push(l, info)
 }
@@ -128,8 +153,8 @@ func debugGetLocal(l *lua.LState) int {
 		badArgument(l, 1, "level out of range")
 	}
 	if f.isLua() && register >= 0 {
-		if name := localName(f.Fn.Proto, register, f.Pc-1); name != "" && t.reg.array[f.LocalBase+register] != nil {
-			return push(l, lua.LString(name), t.reg.array[f.LocalBase+register])
+		if name := localName(f.Fn.Proto, register, f.Pc-1); name != "" {
+			return push(l, lua.LString(name), t.stack[f.LocalBase+register].boxed())
 		}
 	}
 	return push(l, lua.LNil)
@@ -145,11 +170,13 @@ func (vm *VM) openJIT() {
 	if architecture == "amd64" {
 		architecture = "x64"
 	}
-	options := vm.state.SetFuncs(newTable(0, 1), functions{"start": constant()})
-	vm.loaded.RawSetString("jit.opt", options)
-	newRecord("version", "LuaJIT 2.1.0-beta3", "version_num", 20100, "os", system, "arch", architecture,
-		"opt", options).
-		ForEach(vm.library("jit", functions{
+	options := SetFuncs(vm.state, NewTable(0, 1), functions{"start": constant()})
+	SetField(vm.loaded, "jit.opt", options)
+	addAll(
+
+		vm.library("jit", functions{
 			"on": constant(), "off": constant(), "flush": constant(), "status": constant(lua.LFalse),
-		}).RawSet)
+		}), newRecord("version", "LuaJIT 2.1.0-beta3", "version_num", 20100, "os", system, "arch", architecture,
+			"opt", options))
+
 }

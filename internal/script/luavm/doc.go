@@ -8,19 +8,20 @@
 // # The overlay on gopher-lua
 //
 // gopher-lua is an ordinary dependency, neither forked nor copied. But it miscompiles some ordinary Lua, and its
-// operators, tables and libraries differ from LuaJIT's, mostly without an error. So this package keeps its values,
-// stacks, calls and closures, and replaces the rest:
+// operators, tables and libraries differ from LuaJIT's, mostly without an error. So this package keeps only what a Go
+// function sees of it, which is the types of values and an LState with the arguments, and replaces the rest:
 //
-//   - lexer.go, parse_*.go and generate_*.go compile source to gopher-lua's bytecode (instruction.go).
-//   - interpret.go is installed as the main loop of each LState that a VM makes. It runs most instructions itself,
-//     and hands calls, returns and upvalues to gopher-lua's jump table.
-//   - table.go stores into gopher-lua's tables by rules of its own, so that a large index does not fill an array and
-//     a deleted key is freed. Go code must use [Len], [Get] and [Set] for integer keys, not the table's methods.
+//   - lexer.go, parse_*.go and generate_*.go compile source to instructions (instruction.go).
+//   - interpret.go runs their usual cases, and step.go the others, on values that hold a number without allocating
+//     (value.go). call.go converts between those and gopher-lua's for a Go function. The commonest library functions
+//     have shortcuts that need no conversion (shortcuts.go).
+//   - table.go and table_hash.go lay out a table in the memory of gopher-lua's, whose methods do not understand that.
+//     Go code uses the functions of library.go for tables and calls, and the linter refuses the methods.
 //   - internals.go reaches the unexported fields that this needs, through structs of the same layout.
-//     [CheckLayout] guards that, and opcodes_test.go pins the bytecode.
+//     [CheckLayout] guards that. It and value.go hold all the unsafe code.
 //
 // All of it is for each LState. No global of gopher-lua is changed, so a program that imports edge can run Lua of its
-// own as before. In particular lua.CompatVarArg does not matter: no function compiled here asks for the table "arg".
+// own as before.
 //
 // # Bounds
 //

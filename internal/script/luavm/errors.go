@@ -8,7 +8,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 )
 
-const noRegister = constantFlag
+const noRegister = maxRegisters + 1
 
 func throw(value lua.LValue) { panic(&lua.ApiError{Type: lua.ApiErrorRun, Object: value}) }
 
@@ -26,8 +26,8 @@ func operatorError(l *lua.LState, message string) {
 	throw(lua.LString(stateOf(l).currentFrame.position() + message))
 }
 
-func (t *thread) wrongType(action string, v lua.LValue, register int) {
-	what := "a " + v.Type().String() + " value"
+func (t *thread) wrongType(action string, v value, register int) {
+	what := "a " + v.kind().String() + " value"
 	if kind, name := t.currentFrame.describe(register); kind != "" {
 		what = fmt.Sprintf("%s '%s' (%s)", kind, name, what)
 	}
@@ -89,27 +89,25 @@ func (f *frame) describe(register int) (kind, name string) {
 		return "local", name
 	}
 	for pc := f.Pc - 2; pc >= 0; pc-- {
-		i := instruction(proto.Code[pc])
-		if i.a() != register {
+		i := &f.code[pc]
+		if int(i.a) != register || !i.op.writesA() {
 			continue
 		}
-		switch op := i.op(); {
-		case op == lua.OP_JMP, op == lua.OP_TEST, op == lua.OP_EQ, op == lua.OP_LT, op == lua.OP_LE:
-			continue // their A is not written
-		case op == lua.OP_MOVE:
-			if name := localName(proto, i.b(), pc); name != "" {
+		switch i.op {
+		case opMove:
+			register = int(i.b)
+			if name := localName(proto, register, pc); name != "" {
 				return "local", name
 			}
-			register = i.b()
 			continue
-		case op == lua.OP_GETGLOBAL:
-			return "global", proto.Constants[i.bx()].String()
-		case op == lua.OP_GETUPVAL:
-			return "upvalue", proto.DbgUpvalues[i.b()]
-		case op == lua.OP_GETTABLEKS && i.c() >= constantFlag:
-			return "field", proto.Constants[i.c()-constantFlag].String()
-		case op == lua.OP_SELF && i.c() >= constantFlag:
-			return "method", proto.Constants[i.c()-constantFlag].String()
+		case opGetGlobal:
+			return "global", i.k.text()
+		case opGetUpvalue:
+			return "upvalue", closureOf(f.Fn).upvalues[i.b].name
+		case opGetField:
+			return "field", i.k.text()
+		case opMethod:
+			return "method", i.k.text()
 		}
 		break
 	}
@@ -130,9 +128,8 @@ func (f *frame) name() (kind, name string) {
 	if !caller.isLua() || f.TailCall > 0 || caller.Pc == 0 {
 		return "", ""
 	}
-	i := instruction(caller.Fn.Proto.Code[caller.Pc-1])
-	if i.op() == lua.OP_CALL || i.op() == lua.OP_TAILCALL || i.op() == lua.OP_TFORLOOP {
-		return caller.describe(i.a())
+	if i := &caller.code[caller.Pc-1]; i.op == opCall || i.op == opTailCall || i.op == opIterate {
+		return caller.describe(int(i.a))
 	}
 	return "", ""
 }

@@ -1,6 +1,10 @@
 package luavm
 
-import lua "github.com/yuin/gopher-lua"
+import (
+	"math"
+
+	lua "github.com/yuin/gopher-lua"
+)
 
 // push evaluates e into a new register.
 func (g *generator) push(e *expr) int {
@@ -16,14 +20,21 @@ func (g *generator) register(e *expr) int {
 	return g.push(e)
 }
 
-// operand is register for instructions that also take constants.
-func (g *generator) operand(e *expr) int {
-	if e.kind == exprConstant {
-		if index := g.constant(e.value); index < constantFlag {
-			return index | constantFlag
-		}
+// key is register for a table's key. A string needs none, since the instruction holds it.
+func (g *generator) key(e *expr) int {
+	if e.isText() {
+		return 0
 	}
 	return g.register(e)
+}
+
+// store emits table[key] = value. The register of the key is from [generator.key].
+func (g *generator) store(table int, key *expr, keyRegister, value int) {
+	if key.isText() {
+		g.emitWith(key.value, opSetField, table, 0, value)
+	} else {
+		g.emit(opSetIndex, table, keyRegister, value)
+	}
 }
 
 // pushAll returns the number of values, or lua.MultRet if the last of list decides it.
@@ -48,7 +59,7 @@ func (g *generator) pushExactly(list []*expr, want int) {
 		}
 	}
 	if g.free < end {
-		g.emit(lua.OP_LOADNIL, g.reserve(end-g.free), end-1, 0)
+		g.emit(opNil, g.reserve(end-g.free), end-1, 0)
 	}
 	g.free = end
 }
@@ -56,22 +67,21 @@ func (g *generator) pushExactly(list []*expr, want int) {
 // spread pushes want values of a call or of "...".
 func (g *generator) spread(e *expr, want int) {
 	if e.kind == exprCall {
-		g.call(e, lua.OP_CALL, want)
+		g.call(e, opCall, want)
 	} else {
-		g.emit(lua.OP_VARARG, g.free, want+1, 0)
+		g.emit(opVararg, g.free, want+1, 0)
 	}
 	g.reserve(max(want, 0))
 }
 
-func (g *generator) call(e *expr, op, want int) {
+func (g *generator) call(e *expr, op opcode, want int) {
 	base := g.free
 	if e.right == nil {
 		g.push(e.left)
 	} else {
 		object := g.register(e.left)
-		method := g.operand(e.right)
 		g.line = e.right.line
-		g.emit(lua.OP_SELF, base, object, method)
+		g.emitWith(e.right.value, opMethod, base, object, 0)
 		g.free = base
 		g.reserve(2)
 	}
@@ -99,13 +109,13 @@ func (g *generator) into(e *expr, target int) {
 	g.line = e.line
 	switch e.kind {
 	case exprConstant:
-		g.emit(lua.OP_LOADK, target, g.constant(e.value), 0)
+		g.emitWith(e.value, opConstant, target, 0, 0)
 	case exprLocal:
-		g.emit(lua.OP_MOVE, target, e.index, 0)
+		g.emit(opMove, target, e.index, 0)
 	case exprUpvalue:
-		g.emit(lua.OP_GETUPVAL, target, e.index, 0)
+		g.emit(opGetUpvalue, target, e.index, 0)
 	case exprGlobal:
-		g.emit(lua.OP_GETGLOBAL, target, g.constant(e.value), 0)
+		g.emitWith(e.value, opGetGlobal, target, 0, 0)
 	case exprFunction:
 		g.closure(e.function, target)
 	case exprSingle:
@@ -119,16 +129,18 @@ func (g *generator) into(e *expr, target int) {
 		}
 		end := g.push(last)
 		g.line = e.line
-		g.emit(lua.OP_CONCAT, target, free, end)
+		g.emit(opConcat, target, free, end)
 	case exprCompare:
 		holds := g.jumpIf(e, true, nil)
-		g.emit(lua.OP_LOADBOOL, target, 0, 1)
+		g.emitWith(lua.LFalse, opConstant, target, 0, 0)
+		done := g.jump()
 		g.patchJumpsHere(holds...)
-		g.emit(lua.OP_LOADBOOL, target, 1, 0)
+		g.emitWith(lua.LTrue, opConstant, target, 0, 0)
+		g.patchJumpsHere(done)
 	default:
 		g.build(e)
 		if target != free {
-			g.emit(lua.OP_MOVE, target, free, 0)
+			g.emit(opMove, target, free, 0)
 		}
 	}
 	g.free = free
@@ -136,23 +148,20 @@ func (g *generator) into(e *expr, target int) {
 }
 
 func (g *generator) operation(e *expr, target int) {
-	var b, c int
-	if e.kind == exprArith {
-		b = g.operand(e.left)
-	} else {
-		b = g.register(e.left)
-	}
-	if e.right != nil {
-		c = g.operand(e.right)
+	b := g.register(e.left)
+	c := b
+	constant := e.kind == exprIndex && e.right.isText() || e.kind == exprArith && e.right.isNumber()
+	if e.right != nil && !constant {
+		c = g.register(e.right)
 	}
 	g.line = e.line
 	switch {
-	case e.kind == exprIndex && e.right.isText():
-		g.emit(lua.OP_GETTABLEKS, target, b, c)
+	case e.kind == exprIndex && constant:
+		g.emitWith(e.right.value, opGetField, target, b, 0)
 	case e.kind == exprIndex:
-		g.emit(lua.OP_GETTABLE, target, b, c)
-	case e.kind == exprUnary:
-		g.emit(e.op, target, b, b)
+		g.emit(opGetIndex, target, b, c)
+	case constant:
+		g.emitWith(e.right.value, e.op+withConstant, target, b, 0)
 	default:
 		g.emit(e.op, target, b, c)
 	}
@@ -172,8 +181,7 @@ func (g *generator) build(e *expr) {
 			left = left.right
 		}
 		g.into(left, target)
-		g.emit(lua.OP_TEST, target, 0, oneIf(e.kind == exprOr))
-		done := g.jump()
+		done := g.test(target, e.kind == exprOr)
 		g.patchJumpsHere(otherwise...)
 		g.into(e.right, target)
 		g.patchJumpsHere(done)
@@ -189,55 +197,10 @@ func oneIf(set bool) int {
 	return 0
 }
 
-// jumpIf appends to jumps those that are taken when the truth of e is when.
-func (g *generator) jumpIf(e *expr, when bool, jumps []int) []int {
-	g.descend()
-	defer func(free int) {
-		g.free = free
-		g.depth--
-	}(g.free)
-	switch {
-	case e.kind == exprUnary && e.op == lua.OP_NOT:
-		return g.jumpIf(e.left, !when, jumps)
-	case e.kind == exprOr && when, e.kind == exprAnd && !when:
-		return g.jumpIf(e.right, when, g.jumpIf(e.left, when, jumps))
-	case e.kind == exprOr, e.kind == exprAnd:
-		decided := g.jumpIf(e.left, !when, nil)
-		jumps = g.jumpIf(e.right, when, jumps)
-		g.patchJumpsHere(decided...)
-		return jumps
-	case e.kind == exprConstant:
-		g.line = e.line
-		if lua.LVAsBool(e.value) != when {
-			return jumps
-		}
-	case e.kind == exprCompare:
-		b := g.operand(e.left)
-		c := g.operand(e.right)
-		g.line = e.line
-		if e.swapped {
-			b, c = c, b
-		}
-		g.emit(e.op, oneIf(when != e.negated), b, c)
-	default:
-		g.emit(lua.OP_TEST, g.register(e), 0, oneIf(when))
-	}
-	return append(jumps, g.jump())
-}
-
 func (g *generator) closure(f *function, target int) {
-	if len(g.FunctionPrototypes) > maxBx {
-		g.syntaxError("function has too many functions in it")
-	}
-	g.emit(lua.OP_CLOSURE, target, len(g.FunctionPrototypes), 0)
-	g.FunctionPrototypes = append(g.FunctionPrototypes, generate(f, g.SourceName, f.line, g.depth))
-	for _, u := range f.upvalues { // these only describe the upvalues, and write to no register
-		if u.isLocal {
-			g.emit(lua.OP_MOVE, maxRegisters+1, u.index, 0)
-		} else {
-			g.emit(lua.OP_GETUPVAL, maxRegisters+1, u.index, 0)
-		}
-	}
+	pc := g.emit(opClosure, target, 0, 0)
+	g.code[pc].d = int32(len(g.inner))
+	g.inner = append(g.inner, generate(f, g.SourceName, f.line, g.depth))
 }
 
 // itemsPerBatch is how many of a constructor's items wait in registers.
@@ -245,13 +208,13 @@ const itemsPerBatch = 16
 
 func (g *generator) table(e *expr) {
 	table := g.reserve(1)
-	start := g.emit(lua.OP_NEWTABLE, 0, 0, 0)
+	start := g.emit(opNewTable, table, 0, 0)
 	items := 0
 	stored := 0
 	fields := 0
-	flush := func(count int) { // 0 is all up to the top of the stack
-		g.emit(lua.OP_SETLIST, table, count, min(max(items+1, 2), maxB))
-		g.emitWord(uint32(stored))
+	flush := func(count int) {
+		pc := g.emitWith(lua.LNumber(max(items+1, 2)), opSetList, table, count+1, 0)
+		g.code[pc].d = int32(stored)
 		stored = items
 		g.free = table + 1
 	}
@@ -261,13 +224,13 @@ func (g *generator) table(e *expr) {
 		free := g.free
 		switch {
 		case key != nil:
-			b := g.operand(key)
-			g.emit(lua.OP_SETTABLE, table, b, g.operand(value))
+			keyRegister := g.key(key)
+			g.store(table, key, keyRegister, g.register(value))
 			fields += oneIf(key.isText())
 			g.free = free
 		case i+2 == len(e.list) && value.spreads():
 			g.spread(value, lua.MultRet)
-			flush(0)
+			flush(lua.MultRet)
 		default:
 			g.push(value)
 			items++
@@ -279,5 +242,6 @@ func (g *generator) table(e *expr) {
 	if items > stored {
 		flush(items - stored)
 	}
-	g.Code[start] = encode(lua.OP_NEWTABLE, table, min(items, maxB), min(fields, maxB))
+	g.code[start].c = uint8(min(fields, math.MaxUint8))
+	g.code[start].d = int32(items)
 }

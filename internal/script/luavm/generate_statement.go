@@ -15,7 +15,7 @@ func (g *generator) block(b *block) {
 // closeUpvalues gives closures their own copies of the locals that go out of scope.
 func (g *generator) closeUpvalues(last *local, level int) {
 	if last.capturedFrom(level) {
-		g.emit(lua.OP_CLOSE, level, 0, 0)
+		g.emit(opClose, level, 0, 0)
 	}
 }
 
@@ -40,10 +40,10 @@ func (g *generator) statement(s statement) {
 	case *ifStatement:
 		g.branch(s)
 	case *whileLoop:
-		start := len(g.Code)
+		start := len(g.code)
 		done := g.jumpIf(s.condition, false, nil)
 		g.block(s.body)
-		g.patchJumps(start, g.jump())
+		g.jumpBack(start)
 		g.patchJumpsHere(done...)
 		g.place(s.exit)
 	case *repeatLoop:
@@ -57,7 +57,7 @@ func (g *generator) statement(s statement) {
 	case *jump:
 		g.closeUpvalues(s.from, s.to.level)
 		if s.to.placed {
-			g.patchJumps(s.to.pc, g.jump())
+			g.jumpBack(s.to.pc)
 		} else {
 			s.to.waiting = append(s.to.waiting, g.jump())
 		}
@@ -66,7 +66,7 @@ func (g *generator) statement(s statement) {
 
 func (g *generator) place(l *label) {
 	l.placed = true
-	l.pc = len(g.Code)
+	l.pc = len(g.code)
 	g.patchJumpsHere(l.waiting...)
 }
 
@@ -87,12 +87,12 @@ func (g *generator) branch(s *ifStatement) {
 }
 
 func (g *generator) repeat(s *repeatLoop) {
-	start := len(g.Code)
+	start := len(g.code)
 	body := s.body
 	g.statements(body)
 	done := g.jumpIf(s.condition, true, nil)
 	g.closeUpvalues(body.last, body.level)
-	g.patchJumps(start, g.jump())
+	g.jumpBack(start)
 	g.patchJumpsHere(done...)
 	g.closeUpvalues(body.last, body.level)
 	g.deactivate(body.level)
@@ -109,7 +109,7 @@ func (g *generator) forLoop(s *forLoop) {
 	g.activate(s.names)
 	var entry int
 	if s.numeric {
-		entry = g.emit(lua.OP_FORPREP, base, 0, 0)
+		entry = g.emit(opForStart, base, 0, 0)
 	} else {
 		entry = g.jump()
 	}
@@ -117,12 +117,11 @@ func (g *generator) forLoop(s *forLoop) {
 	g.closeUpvalues(s.body.last, base)
 	g.line = s.line
 	if s.numeric {
-		g.patchJumps(entry+1, g.emit(lua.OP_FORLOOP, base, 0, 0))
+		g.patchJumps(entry+1, g.emit(opForLoop, base, 0, 0))
 		g.patchJumpsHere(entry)
 	} else {
 		g.patchJumpsHere(entry)
-		g.emit(lua.OP_TFORLOOP, base, 0, variables)
-		g.patchJumps(entry+1, g.jump())
+		g.patchJumps(entry+1, g.emit(opIterate, base, 0, variables))
 	}
 	g.deactivate(base)
 	g.place(s.exit)
@@ -132,12 +131,12 @@ func (g *generator) returnValues(values []*expr) {
 	base := g.free
 	switch {
 	case len(values) == 1 && values[0].kind == exprCall:
-		g.call(values[0], lua.OP_TAILCALL, lua.MultRet)
-		g.emit(lua.OP_RETURN, base, 0, 0) // a Go function is called like any other, and comes back
+		g.call(values[0], opTailCall, lua.MultRet)
+		g.emit(opReturn, base, 0, 0) // a Go function is called like any other, and comes back
 	case len(values) == 1 && !values[0].spreads():
-		g.emit(lua.OP_RETURN, g.register(values[0]), 2, 0)
+		g.emit(opReturn, g.register(values[0]), 2, 0)
 	default:
-		g.emit(lua.OP_RETURN, base, g.pushAll(values)+1, 0)
+		g.emit(opReturn, base, g.pushAll(values)+1, 0)
 	}
 }
 
@@ -162,30 +161,27 @@ func (g *generator) assign(s *assignment) {
 	for i, target := range s.targets {
 		if target.kind == exprIndex {
 			tables[i] = steady(target.left, s.targets[i:], g.register)
-			keys[i] = steady(target.right, s.targets[i:], g.operand)
+			keys[i] = steady(target.right, s.targets[i:], g.key)
 		}
 	}
 	first := g.free
-	switch {
-	case !single:
-		g.pushExactly(s.values, len(s.targets))
-	case s.targets[0].kind == exprIndex:
-		first = g.operand(s.values[0])
-	default:
+	if single {
 		first = g.register(s.values[0])
+	} else {
+		g.pushExactly(s.values, len(s.targets))
 	}
 	g.line = s.line
 	for i, target := range slices.Backward(s.targets) {
 		value := first + i
 		switch target.kind {
 		case exprLocal:
-			g.emit(lua.OP_MOVE, target.index, value, 0)
+			g.emit(opMove, target.index, value, 0)
 		case exprUpvalue:
-			g.emit(lua.OP_SETUPVAL, value, target.index, 0)
+			g.emit(opSetUpvalue, value, target.index, 0)
 		case exprGlobal:
-			g.emit(lua.OP_SETGLOBAL, value, g.constant(target.value), 0)
+			g.emitWith(target.value, opSetGlobal, value, 0, 0)
 		default:
-			g.emit(lua.OP_SETTABLE, tables[i], keys[i], value)
+			g.store(tables[i], target.right, keys[i], value)
 		}
 	}
 }

@@ -185,3 +185,67 @@ local n = #t show(t, list, #list, require "table.nkeys"(t), (n == 0 or t[n] ~= n
 for i, v in ipairs(list) do list[i] = {v, i} end
 table.sort(list, function(a, b) return a[1] < b[1] end) show(list)`)
 }
+
+// Each place in the code is run twice, with a change in between to what it may have remembered.
+func TestGeneratedLookupsFollowChangesAsInLuaJIT(t *testing.T) {
+	grammar{
+		'O': words(`object object class base meta env`),
+		'F': {`.m`, `.n`, `["m"]`, `[("m"):rep(1)]`, `[("xn"):sub(2) .. ""]`, `[long .. ""]`, `.a_long_name`},
+		'V': words(`nil nil false 1 one two`),
+		'S': {
+			`$O$F = $V;`, `rawset($O, "m", $V);`, `$O$F = nil;`, `$S $S`, `$S $S $S`,
+			`setmetatable(object, nil);`, `setmetatable(object, meta);`, `setmetatable(class, {__index = base});`,
+			`meta.__index = class;`, `meta.__index = base;`, `meta.__index = nil;`, `meta.__index = two;`,
+			`meta.__newindex = base;`, `meta.__newindex = nil;`, `require "table.clear"($O);`,
+			`for i = 1, 20 do object["k" .. i] = i object["k" .. i - 1] = nil end`, `for i = 1, 9 do class[-i] = i end`,
+			`for k in next, class do class[k] = nil end`, `object = require "table.clone"(object);`,
+			`strings.byte = $V;`, `strings.byte = string.len;`, `strings = class;`, `type = $V;`,
+			`pairs = ipairs;`, `look();`,
+		},
+	}.compare(t, *programs, 3, `local function one() return 1 end local function two() return 2 end
+local long, base, class, env = "a_long_name", {m = two}, {m = one, n = 3}, getfenv(1)
+local meta = {__index = class}
+local object, stringMeta, strings = setmetatable({}, meta), getmetatable "", {byte = string.byte}
+local function try(f)
+  stringMeta.__index = strings local ok, v = pcall(f) stringMeta.__index = string show(ok, v)
+end
+local function look()
+  try(function() return object:m() end) try(function() return object.n end) try(function() return object.a_long_name end)
+  try(function() return m end) try(function() return ("ab"):byte(2) end) try(function() return type(1) end)
+  try(function() for k in pairs{k = 1} do return k end end) try(function() object.n = object.n end)
+end
+look() $S look() $S look() show(object, class, base)`)
+}
+
+func TestGeneratedCallsOfBuiltinsGiveWhatLuaJITsDo(t *testing.T) {
+	grammar{
+		'N': words(`0 1 2 3 -1 -2 5 31 33 255 0.5 -2.5 1e9 -0.0 2^31 2^40+1 "2"`),
+		'A': {`$N`, `$N`, `$N`, `nil`, `"abc"`, `{}`, `true`},
+		'S': words(`"" "a" "hello" "hello" 1234 nil`),
+		'I': words(`0 1 2 3 4 7 -1 -3 -9 2.5 "2" nil`),
+		'B': words(`bit.band bit.bor bit.bxor bit.lshift bit.rshift bit.arshift bit.rol bit.ror math.min math.max`),
+		'U': words(`bit.bnot bit.tobit bit.bswap math.floor math.ceil math.abs type`),
+		'W': words(`1 2 3 -1 9 "#"`),
+		'C': {
+			`$B($A, $A)`, `$U($A)`, `string.byte($S, $I)`, `$B($N, $N, $N)`, `$B($N, id($N))`, `string.byte($S)`,
+			`string.byte($S, $I, $I)`, `string.sub($S, $I)`, `string.sub($S, $I, $I)`, `string.len($S)`,
+			`select($W, $A, $A)`, `select($W, ...)`, `tonumber($A)`, `next({$N})`, `next({$N, 7}, 1)`, `next({}, nil)`,
+			`select(2, ipairs(id{}))`, `select(2, pairs{})`, `setmetatable({}, {})`,
+		},
+	}.compare(t, 3*(*programs), 2, `local function id(...) return ... end
+try(function(...) local a, b, c = $C show(a, b, c) show($C) show(($C)) end, 1, nil)
+local tail = {pcall(function(...) return $C end, 1, nil)} show(tail[1] and tail)`)
+}
+
+func TestGeneratedArithmeticGivesWhatLuaJITsDoes(t *testing.T) {
+	grammar{
+		'K': words(`0 1 2 3 -1 -7 0.5 5.25 62 63 1e308 2^53 1000003 "3"`),
+		'V': words(`x y inf -inf nan zero -zero`),
+		'A': words(`$V $K $V`),
+		'O': words(`+ - * / % % %`),
+		'C': words(`< <= > >= == ~=`),
+	}.compare(t, 3*(*programs), 2, `local x, y, inf, zero = $K, $K, math.huge, 0 local nan = inf - inf
+try(function() local n = $V $O $A return n, 1 / n, n == n, 2 ^ math.floor(x % 70) end)
+try(function() return $A $C $V, not ($V $C $A) end)
+try(function() local t = {} t[$V] = 1 return t[0], t[$V] end)`)
+}

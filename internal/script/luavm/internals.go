@@ -8,90 +8,73 @@ import (
 	lua "github.com/yuin/gopher-lua"
 )
 
-// This file is all that edge knows of gopher-lua's unexported fields. The public API gives no way to replace an
-// instruction, or to keep a large index out of a table's array. So the structs here mirror gopher-lua's, field for
-// field, and pointers are converted between the two. [CheckLayout] compares them, by name too: do not rename a field.
-
-// jumpTable holds gopher-lua's instructions. One returns 1 when the frame first has returned.
-// The host program's own Lua runs on it too, so it is only ever read.
-//
-//go:linkname jumpTable github.com/yuin/gopher-lua.jumpTable
-var jumpTable [lua.OP_NOP + 1]func(l *lua.LState, i instruction, first *frame) int
+// This file is all that edge knows of gopher-lua's unexported fields. The public API gives no way to call a Go function
+// from another interpreter, or to lay out a table. So the structs here mirror gopher-lua's, field for field, and
+// pointers are converted between the two. [CheckLayout] compares them, by name too: do not rename a field.
 
 // state is lua.LState.
 type state struct {
-	G       *lua.Global
-	Parent  *lua.LState
-	Env     *lua.LTable
-	Panic   func(*lua.LState)
-	Dead    bool
-	Options lua.Options
-	_       int32
-	reg     *registry
-	stack   struct {
-		_ uintptr // the type in an interface
-		*frameStack
-	}
+	G            *lua.Global
+	Parent       *lua.LState
+	Env          *lua.LTable
+	Panic        func(*lua.LState)
+	Dead         bool
+	Options      lua.Options
+	_            int32
+	reg          *registry
+	_            any
 	_            unsafe.Pointer
 	currentFrame *frame
 	_            bool
 	_            *lua.Upvalue
-	hasErrorFunc bool // or else an error cuts all closures off from their variables, outside a pcall too
-	mainLoop     func(l *lua.LState, first *frame)
+	hasErrorFunc bool // or else an error looks for upvalues to close in gopher-lua's own frames
+	_            func()
 	ctx          context.Context
-	_            context.CancelFunc
 }
 
-// registry is a thread's stack of values.
+// registry is the stack of the arguments and results of Go functions.
 type registry struct {
-	array  []lua.LValue
-	top    int
-	growBy int
+	array []lua.LValue
+	top   int
 }
 
-type frameStack struct {
-	segments []*[lua.FramesPerSegment]frame
-	segIdx   uint16
-	segSp    uint8
+// callFrame is what gopher-lua reads of a call, to find a Go function's arguments and to word its errors.
+type callFrame struct {
+	Idx        int // the depth
+	Fn         *lua.LFunction
+	Parent     *frame
+	Pc         int // of the next instruction
+	Base       int // where the function lies on the thread's stack, and its results go
+	LocalBase  int // of the registers on the thread's stack, or of a Go function's arguments in the registry
+	ReturnBase int // unused
+	NArgs      int
+	NRet       int // the results that the caller wants, or lua.MultRet
+	TailCall   int
 }
 
-type frame struct {
-	Idx                                                    int
-	Fn                                                     *lua.LFunction
-	Parent                                                 *frame
-	Pc, Base, LocalBase, ReturnBase, NArgs, NRet, TailCall int
-}
-
-// table is lua.LTable. Its keys are those of both maps, in the order of their first use; k2i finds one there.
+// table lies in the memory of a lua.LTable, so it must have pointers where that has. An empty one of either is an
+// empty one of the other. Beyond that, gopher-lua's methods do not understand it, and the linter refuses them.
 type table struct {
 	Metatable lua.LValue
-	array     []lua.LValue
-	dict      map[lua.LValue]lua.LValue
-	strdict   map[string]lua.LValue
-	keys      []lua.LValue
-	k2i       map[lua.LValue]int
+	array     []value // the keys from 1 on
+	_, _      unsafe.Pointer
+	keys      []entry // the others
+	_         unsafe.Pointer
 }
 
-func stateOf(l *lua.LState) *state { return (*state)(unsafe.Pointer(l)) }
-func tableOf(t *lua.LTable) *table { return (*table)(unsafe.Pointer(t)) }
+func stateOf(l *lua.LState) *state   { return (*state)(unsafe.Pointer(l)) }
+func tableOf(t *lua.LTable) *table   { return (*table)(unsafe.Pointer(t)) }
+func (t *table) public() *lua.LTable { return (*lua.LTable)(unsafe.Pointer(t)) }
 
-// numberAllocator makes the results of arithmetic values, with one allocation for many, as gopher-lua does.
-type numberAllocator struct {
-	batch *[32]float64
-	left  int
-}
+// closureOf may be given any function that is not in Go: only this package makes those.
+func closureOf(f *lua.LFunction) *closure { return (*closure)(unsafe.Pointer(f)) }
 
-// box converts n to an LValue whose data word points into the batch. A plain conversion would allocate each time.
-func (b *numberAllocator) box(n float64) lua.LValue {
-	if b.left == 0 {
-		b.left = len(b.batch)
-		b.batch = new([32]float64)
+// shortcutOf returns nil unless v is a builtin.
+func shortcutOf(v value) shortcut {
+	if !v.isFunction() || v.function().Env != builtinMark {
+		return nil
 	}
-	b.left--
-	b.batch[b.left] = n
-	value := lua.LValue(lua.LNumber(0))
-	(*[2]unsafe.Pointer)(unsafe.Pointer(&value))[1] = unsafe.Pointer(&b.batch[b.left])
-	return value
+	return (*builtin)(v.ref).shortcut
 }
 
 // background gives a type the methods of a context that never ends. An LState has no field for its owner's data but

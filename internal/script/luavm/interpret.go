@@ -1,162 +1,262 @@
 package luavm
 
-import (
-	"slices"
+import lua "github.com/yuin/gopher-lua"
 
-	lua "github.com/yuin/gopher-lua"
-)
-
-// interpret takes the place of gopher-lua's main loop, and runs until first has returned.
-func (t *thread) interpret(l *lua.LState, first *frame) {
-	t.hasErrorFunc = true
-	t.vm.Check(l)
-	if first.Idx >= t.growAt {
-		t.growStacks(first)
-	}
-	t.nesting++
-	if first.Fn.IsG {
-		t.originalLoop(l, first)
-		t.vm.Check(l)
-	} else {
-		for done := false; !done; {
-			done = t.step(t.runFast(), first)
-		}
-	}
-	t.nesting--
-}
-
-func operand(registers, constants []lua.LValue, index int) lua.LValue {
-	if index >= constantFlag {
-		return constants[index-constantFlag]
-	}
-	return registers[index]
-}
-
-// runFast runs instructions for as long as they can neither call nor fail. It returns the first that might.
-func (t *thread) runFast() instruction {
-	f := t.currentFrame
-	code := f.Fn.Proto.Code
-	k := f.Fn.Proto.Constants
-	r := t.reg.array[f.LocalBase:]
-	pc := f.Pc
+// interpret runs Lua until the frame first has returned, or the task is halted. Calls between Lua functions stay in it.
+//
+// The inner loop holds the running frame's code and registers in variables. A case that goes on with them must not
+// grow the stack or run other Lua, since r would be stale. Whatever might do so, or raise an error, leaves the switch
+// for [thread.step], after which the outer loop reads the variables again.
+//
+// No case uses i or a after a call that is not inlined. Go would save them to its stack for every instruction.
+//
+// Arithmetic checks no types: a value that is no number reads as NaN, and NaN is left to step.
+func (t *thread) interpret(first *frame) {
+	vm := t.vm
+frames:
 	for {
-		i := instruction(code[pc])
-		pc++
-		a := i.a()
-		switch i.op() {
-		case lua.OP_MOVE:
-			r[a] = r[i.b()]
-			continue
-		case lua.OP_LOADK:
-			r[a] = k[i.bx()]
-			continue
-		case lua.OP_LOADBOOL:
-			r[a] = lua.LBool(i.b() != 0)
-			pc += i.c()
-			continue
-		case lua.OP_GETUPVAL:
-			r[a] = f.Fn.Upvalues[i.b()].Value()
-			continue
-		case lua.OP_NOT:
-			r[a] = lua.LBool(!truthy(r[i.b()]))
-			continue
-		case lua.OP_TEST:
-			pc += oneIf(truthy(r[a]) == (i.c() == 0))
-			continue
-		case lua.OP_JMP:
-			pc += i.offset()
-			if i.offset() >= 0 || !t.vm.checkDue() {
+		f := t.currentFrame
+		code := f.code
+		r := t.stack[f.LocalBase:]
+		for {
+			i := &code[f.Pc]
+			f.Pc++
+			a := int(i.a)
+			switch i.op {
+			case opMove:
+				r[a] = r[i.b]
 				continue
-			}
-			pc -= i.offset()
-		case lua.OP_GETGLOBAL:
-			if v, ok := tableOf(f.Fn.Env).strdict[string(k[i.bx()].(lua.LString))]; ok {
-				r[a] = v
+			case opConstant:
+				r[a] = i.k
 				continue
-			}
-		case lua.OP_GETTABLE, lua.OP_GETTABLEKS:
-			if object, ok := r[i.b()].(*lua.LTable); ok {
-				if v := tableOf(object).get(operand(r, k, i.c())); !isNil(v) || isNil(object.Metatable) {
-					r[a] = v
+			case opGetUpvalue:
+				r[a] = *closureOf(f.Fn).cells[i.b].at
+				continue
+			case opSetUpvalue:
+				*closureOf(f.Fn).cells[i.b].at = r[a].lasting()
+				continue
+
+			case opGetGlobal:
+				if e := tableOf(f.Fn.Env).probe(i.k); e.holds(i.k) {
+					r[a] = e.value
 					continue
 				}
-			}
-		case lua.OP_ADD, lua.OP_SUB, lua.OP_MUL, lua.OP_DIV, lua.OP_MOD, lua.OP_POW:
-			if x, y, ok := bothNumbers(operand(r, k, i.b()), operand(r, k, i.c())); ok {
-				r[a] = t.vm.numbers.box(arithmetic(i.op(), x, y))
-				continue
-			}
-		case lua.OP_EQ, lua.OP_LT, lua.OP_LE:
-			if x, y, ok := bothNumbers(operand(r, k, i.b()), operand(r, k, i.c())); ok {
-				pc += oneIf((x < y && i.op() != lua.OP_EQ || x == y && i.op() != lua.OP_LT) == (a == 0))
-				continue
-			}
-		case lua.OP_FORLOOP:
-			if !t.vm.checkDue() {
-				if t.advance(r[a:], r[a].(lua.LNumber)+r[a+2].(lua.LNumber)) {
-					pc += i.offset()
+			case opGetField:
+				if object := r[i.b]; object.isTable() {
+					if e := object.table().probe(i.k); e.holds(i.k) {
+						r[a] = e.value
+						continue
+					}
 				}
+			case opMethod:
+				if vm.findMethod(r[i.b], i.k, (*[2]value)(r[a:])) {
+					continue
+				}
+			case opGetIndex:
+				if object := r[i.b]; object.isTable() {
+					if item := object.table().item(r[i.c]); item != nil && !item.isNil() {
+						r[a] = *item
+						continue
+					}
+				}
+			case opSetField:
+				if r[a].isTable() {
+					if e := r[a].table().probe(i.k); e.holds(i.k) {
+						e.value = r[i.c].lasting()
+						continue
+					}
+				}
+			case opSetIndex:
+				if r[a].isTable() {
+					if item := r[a].table().item(r[i.b]); item != nil && !item.isNil() {
+						*item = r[i.c].lasting()
+						continue
+					}
+				}
+			case opLength:
+				if v := r[i.b]; v.isString() {
+					r[a].setNumber(float64(len(v.text())))
+					continue
+				} else if v.isTable() {
+					r[a].setNumber(float64(v.table().length()))
+					continue
+				}
+
+			case opNot:
+				r[a] = booleanValue(!r[i.b].truthy())
 				continue
+			case opNegate:
+				if r[a].setResult(-r[i.b].number()) {
+					continue
+				}
+			case opAdd:
+				if r[a].setResult(r[i.b].number() + r[i.c].number()) {
+					continue
+				}
+			case opAddK:
+				if r[a].setResult(r[i.b].number() + i.k.number()) {
+					continue
+				}
+			case opSubtract:
+				if r[a].setResult(r[i.b].number() - r[i.c].number()) {
+					continue
+				}
+			case opSubtractK:
+				if r[a].setResult(r[i.b].number() - i.k.number()) {
+					continue
+				}
+			case opMultiply:
+				if r[a].setResult(r[i.b].number() * r[i.c].number()) {
+					continue
+				}
+			case opMultiplyK:
+				if r[a].setResult(r[i.b].number() * i.k.number()) {
+					continue
+				}
+			case opDivide:
+				if r[a].setResult(r[i.b].number() / r[i.c].number()) {
+					continue
+				}
+			case opDivideK:
+				if r[a].setResult(r[i.b].number() / i.k.number()) {
+					continue
+				}
+			case opModulo:
+				if result := &r[a]; result.setResult(modulo(r[i.b].number(), r[i.c].number())) {
+					continue
+				}
+			case opModuloK:
+				if result := &r[a]; result.setResult(modulo(r[i.b].number(), i.k.number())) {
+					continue
+				}
+
+			case opJump:
+				f.Pc = int(i.d)
+				continue
+			case opJumpIf:
+				f.jumpIf(r[a].truthy(), i.d)
+				continue
+			case opJumpUnless:
+				f.jumpIf(!r[a].truthy(), i.d)
+				continue
+			case opEqual, opEqualK:
+				other := i.k
+				if i.op == opEqual {
+					other = r[i.c]
+				}
+				wanted := i.wants(true)
+				target := i.d
+				if v := r[i.b]; !v.mayHaveEquality() || v.tag != other.tag {
+					f.jumpIf(v.equals(other) == wanted, target)
+					continue
+				}
+			case opLess:
+				if x, y, ok := bothNumbers(r[i.b], r[i.c]); ok {
+					f.jumpIf(i.wants(x < y), i.d)
+					continue
+				}
+			case opLessEqual:
+				if x, y, ok := bothNumbers(r[i.b], r[i.c]); ok {
+					f.jumpIf(i.wants(x <= y), i.d)
+					continue
+				}
+			case opLessK:
+				if x, y, ok := bothNumbers(r[i.b], i.k); ok {
+					f.jumpIf(i.wants(x < y), i.d)
+					continue
+				}
+			case opLessEqualK:
+				if x, y, ok := bothNumbers(r[i.b], i.k); ok {
+					f.jumpIf(i.wants(x <= y), i.d)
+					continue
+				}
+			case opGreaterK:
+				if x, y, ok := bothNumbers(r[i.b], i.k); ok {
+					f.jumpIf(i.wants(x > y), i.d)
+					continue
+				}
+			case opGreaterEqualK:
+				if x, y, ok := bothNumbers(r[i.b], i.k); ok {
+					f.jumpIf(i.wants(x >= y), i.d)
+					continue
+				}
+
+			case opLoop:
+				if !vm.checkDue() {
+					f.Pc = int(i.d)
+					continue
+				}
+			case opForStart:
+				if loop := (*numericLoop)(r[a:]); loop.isReady() {
+					f.jumpIf(!loop.moveTo(loop[0].number()), i.d)
+					continue
+				}
+			case opForLoop:
+				if loop := (*numericLoop)(r[a:]); !vm.checkDue() {
+					f.jumpIf(loop.moveTo(loop[0].number()+loop[2].number()), i.d)
+					continue
+				}
+			case opIterate:
+				loop := r[a:]
+				target := i.d
+				if i.c <= 2 && !vm.checkDue() && vm.iterateTable(loop) {
+					f.jumpIf(!loop[3].isNil(), target)
+					continue
+				}
+
+			case opCall, opTailCall:
+				at := f.LocalBase + a
+				count := t.count(i.b, at+1)
+				want := int(i.c) - 1
+				isTail := i.op == opTailCall
+				if shortcut := shortcutOf(r[a]); shortcut != nil {
+					if results := shortcut(r[a : a+1+count : len(r)]); results == want {
+						continue
+					} else if results != declined {
+						t.adjustResults(at, results, want)
+						continue
+					}
+				}
+				if !t.callFrom(f, at, count, want, isTail) {
+					return
+				}
+				continue frames
+			case opReturn:
+				t.leave(f, f.LocalBase+a, t.count(i.b, f.LocalBase+a))
+				if f == first {
+					return
+				}
+				continue frames
 			}
+			t.step(f)
+			continue frames
 		}
-		f.Pc = pc
-		return i
 	}
 }
 
-// setTopAboveRegisters puts the top of the stack above f's registers, so that a call leaves them alone.
-func (t *thread) setTopAboveRegisters(f *frame) {
-	t.reg.top = f.LocalBase + int(f.Fn.Proto.NumUsedRegisters)
+func (f *frame) jumpIf(taken bool, target int32) {
+	if taken {
+		f.Pc = int(target)
+	}
 }
 
-// step runs an instruction that runFast would not, and reports whether first has returned.
-func (t *thread) step(i instruction, first *frame) (done bool) {
-	f := t.currentFrame
-	a := f.LocalBase + i.a()
-	switch i.op() {
-	case lua.OP_CALL, lua.OP_TAILCALL:
-		return t.callInstruction(f, i, first)
-	case lua.OP_RETURN:
-		if i.b() != 0 {
-			t.reg.top = a + i.b() - 1
-		}
-		return jumpTable[lua.OP_RETURN](t.l, i, first) == 1
-	case lua.OP_VARARG:
-		t.reg.top = a
-		jumpTable[lua.OP_VARARG](t.l, i, first)
-	case lua.OP_CLOSURE, lua.OP_CLOSE, lua.OP_SETUPVAL, lua.OP_LOADNIL:
-		jumpTable[i.op()](t.l, i, first)
-	case lua.OP_SETLIST:
-		t.fillList(f, a, i)
-	case lua.OP_JMP, lua.OP_FORLOOP:
-		t.vm.checkBudget(t.l)
-		f.Pc--
-	case lua.OP_FORPREP:
-		t.startLoop(f, i)
-	case lua.OP_TFORLOOP:
-		t.iterate(f, a, i.c())
-	default:
-		t.setTopAboveRegisters(f)
-		if result := t.evaluate(f, i); result != nil {
-			t.reg.array[a] = result
-		}
+// wants reports whether a comparison jumps on that result.
+func (i *instruction) wants(holds bool) bool { return holds == (i.a != 0) }
+
+// count decodes an instruction's count of values, which begin at that place in the stack.
+func (t *thread) count(encoded uint8, from int) int {
+	if encoded == 0 {
+		return t.top - from
 	}
-	return false
+	return int(encoded) - 1
 }
 
-// fillList stores a constructor's items. The next word says how many it has stored before.
-func (t *thread) fillList(f *frame, at int, i instruction) {
-	list := tableOf(t.reg.array[at].(*lua.LTable))
-	end := t.reg.top
-	if i.b() != 0 {
-		end = at + 1 + i.b()
+// adjustResults makes the results that lie at a place in the stack as many as their caller wants.
+func (t *thread) adjustResults(at, count, want int) {
+	if want == lua.MultRet {
+		t.top = at + count
 	}
-	items := t.reg.array[at+1 : end]
-	list.setList(int(f.Fn.Proto.Code[f.Pc]), items)
-	f.Pc++
-	// LuaJIT leaves a slot free when a call gives more than the C that it made room for,
-	// and that decides #{true, nil, "err"}.
-	if i.b() == 0 && len(list.array) > i.c() && slices.ContainsFunc(items, isNil) {
-		list.setList(len(list.array), []lua.LValue{lua.LNil})
+	for ; count < want; count++ {
+		t.stack[at+count] = value{}
 	}
 }

@@ -30,21 +30,22 @@ func (vm *VM) openIO() {
 			return push(l, lua.LString("file ("+strings.TrimPrefix(l.Get(1).String(), "userdata: ")+")"))
 		},
 	}
-	io.class = vm.state.SetFuncs(newTable(0, len(methods)+1), methods)
-	io.class.RawSetString("__index", io.class)
+	io.class = SetFuncs(vm.state, NewTable(0, len(methods)+1), methods)
+	SetField(io.class, "__index", io.class)
 	// A server has no input, and reading the process's would hold the worker.
 	io.input = io.wrap(&file{standard: true})
 	io.output = io.wrap(&file{File: os.Stdout, standard: true})
-	newRecord("stdin", io.input, "stdout", io.output, "stderr", io.wrap(&file{File: os.Stderr, standard: true})).
-		ForEach(vm.library("io", functions{
+	addAll(
+		vm.library("io", functions{
 			"open": io.open, "popen": io.popen, "tmpfile": io.tempFile, "lines": io.lines, "type": fileType,
 			"input": io.chooser(&io.input, "r"), "output": io.chooser(&io.output, "w"),
 			"read": on(&io.input, vm.read), "write": on(&io.output, vm.write), "flush": on(&io.output, succeedIfOpen),
 			"close": func(l *lua.LState) int {
-				l.Push(io.output) // for want of an argument
+				l.Push(io.output)
 				return vm.closeFile(l)
 			},
-		}).RawSet)
+		}), newRecord("stdin", io.input, "stdout", io.output, "stderr", io.wrap(&file{File: os.Stderr, standard: true})))
+
 }
 
 // on returns a function that calls a method of the file that is there at the time.

@@ -78,7 +78,7 @@ func (vm *VM) write(l *lua.LState) int {
 	}
 	f.unread()
 	return pushFileResult(l, vm.withDeadline(l, f, func() error {
-		_, err := f.WriteString(vm.join(l, arguments(l, 2), "").String())
+		_, err := f.WriteString(vm.join(l, argumentValues(l, 2), "").text())
 		return err
 	}), "")
 }

@@ -1,6 +1,7 @@
 package luavm
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"sync"
@@ -25,31 +26,21 @@ func compareMirrors() error {
 	if err := compareLayout(reflect.TypeFor[state](), reflect.TypeFor[lua.LState]()); err != nil {
 		return err
 	}
-	l := lua.NewState(lua.Options{SkipOpenLibs: true, MinimizeStackMemory: true})
-	defer l.Close()
-	fields := reflect.ValueOf(l).Elem()
+	reg, _ := reflect.TypeFor[lua.LState]().FieldByName("reg")
+	currentFrame, _ := reflect.TypeFor[lua.LState]().FieldByName("currentFrame")
 	for _, mirror := range []struct{ ours, theirs reflect.Type }{
-		{reflect.TypeFor[registry](), targetType(fields.FieldByName("reg"))},
-		{reflect.TypeFor[frameStack](), targetType(fields.FieldByName("stack"))},
-		{reflect.TypeFor[frame](), targetType(fields.FieldByName("currentFrame"))},
+		{reflect.TypeFor[registry](), reg.Type.Elem()},
+		{reflect.TypeFor[callFrame](), currentFrame.Type.Elem()},
 		{reflect.TypeFor[table](), reflect.TypeFor[lua.LTable]()},
 	} {
 		if err := compareLayout(mirror.ours, mirror.theirs); err != nil {
 			return err
 		}
 	}
+	if reflect.TypeFor[table]().Size() != reflect.TypeFor[lua.LTable]().Size() {
+		return errors.New("lua.LTable has grown")
+	}
 	return nil
-}
-
-// targetType returns the type that v points to, through an interface if it is one.
-func targetType(v reflect.Value) reflect.Type {
-	if v.Kind() == reflect.Interface && !v.IsNil() {
-		v = v.Elem()
-	}
-	if v.Kind() == reflect.Pointer {
-		return v.Type().Elem()
-	}
-	return v.Type()
 }
 
 // compareLayout checks that theirs starts with the fields of ours. A field called "_" may have any name there.

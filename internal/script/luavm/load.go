@@ -94,7 +94,7 @@ func (vm *VM) doFile(l *lua.LState) int {
 	if vm.loadFile(l) > 1 {
 		throw(l.Get(-1))
 	}
-	l.Call(0, lua.MultRet)
+	Call(l, 0, lua.MultRet)
 	return l.GetTop() - 1
 }
 

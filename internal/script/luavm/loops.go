@@ -2,57 +2,65 @@ package luavm
 
 import lua "github.com/yuin/gopher-lua"
 
-func (t *thread) startLoop(f *frame, i instruction) {
-	loop := t.reg.array[f.LocalBase+i.a():]
-	for n, what := range [...]string{"initial value", "limit", "step"} {
-		if _, ok := loop[n].(lua.LNumber); !ok {
-			converted, ok := ToNumber(loop[n])
-			if !ok {
-				fail(t.l, "'for' %s must be a number", what)
-			}
-			loop[n] = number(converted)
+// numericLoop is the registers of a numeric for: its counter, limit and step, and the variable that the body sees.
+type numericLoop [4]value
+
+func (loop *numericLoop) isReady() bool {
+	return min(loop[0].tag, loop[1].tag, loop[2].tag) >= tagNumber
+}
+
+// convert makes a loop ready whose bounds are strings.
+func (loop *numericLoop) convert(l *lua.LState) {
+	for i, what := range [...]string{"initial value", "limit", "step"} {
+		n, ok := loop[i].toNumber()
+		if !ok {
+			fail(l, "'for' %s must be a number", what)
 		}
-	}
-	if !t.advance(loop, loop[0].(lua.LNumber)) {
-		f.Pc += i.offset()
+		loop[i].setNumber(n)
 	}
 }
 
-// iterate is a round of a generic for. The jump back to its body follows.
-func (t *thread) iterate(f *frame, base, variables int) {
-	loop := t.reg.array[base:]
-	iterator, _ := loop[0].(*lua.LFunction)
-	over, isTable := loop[1].(*lua.LTable)
-	switch index, counting := loop[2].(lua.LNumber); {
-	case isTable && variables <= 2 && iterator == t.vm.next:
-		loop[3], loop[4] = t.next(over, loop[2])
-	case isTable && variables <= 2 && iterator == t.vm.nextItem && counting:
-		loop[4] = Get(over, int(index)+1)
-		loop[3] = lua.LNil
-		if !isNil(loop[4]) {
-			loop[3] = number(float64(index + 1))
-		}
-	default:
-		copy(loop[3:6], loop)
-		t.reg.top = base + 6
-		t.callPushed(2, variables)
-		loop = t.reg.array[base:]
+// moveTo sets the counter, and reports whether the body is to run.
+func (loop *numericLoop) moveTo(n float64) bool {
+	loop[0].setNumber(n)
+	loop[3].tag = loop[0].tag
+	if loop[2].number() >= 0 {
+		return n <= loop[1].number()
 	}
-	loop[2] = loop[3]
-	if isNil(loop[3]) {
-		f.Pc++
-	}
+	return n >= loop[1].number()
 }
 
-// advance sets a numeric for's counter, and reports whether the body is to run.
-func (t *thread) advance(loop []lua.LValue, n lua.LNumber) bool {
-	limit := loop[1].(lua.LNumber)
-	step := loop[2].(lua.LNumber)
-	if step >= 0 && n <= limit || step < 0 && n >= limit {
-		counter := t.vm.numbers.box(float64(n))
-		loop[0] = counter
-		loop[3] = counter
-		return true
+// iterateTable is a round of a generic for with the iterator of pairs or ipairs, and reports false for any other.
+// The registers are the iterator, its state, its control and two variables.
+func (vm *VM) iterateTable(loop []value) bool {
+	if len(loop) < 5 || !loop[1].isTable() {
+		return false
 	}
-	return false
+	var key, item value
+	var ok bool
+	switch loop[0] {
+	case vm.nextItem:
+		var index int
+		index, ok = loop[2].integer()
+		item = loop[1].table().getItem(index + 1)
+		if !item.isNil() {
+			key = integerValue(index + 1)
+		}
+	case vm.next:
+		key, item, ok = loop[1].table().next(loop[2])
+	}
+	if ok {
+		loop[2] = key
+		loop[3] = key
+		loop[4] = item
+	}
+	return ok
+}
+
+// callIterator is a round of the generic for whose registers begin at that place. It reports whether the body is to run.
+func (t *thread) callIterator(at, variables int) bool {
+	copy(t.stack[at+3:at+6], t.stack[at:])
+	t.callAt(at+3, 2, variables)
+	t.stack[at+2] = t.stack[at+3]
+	return !t.stack[at+2].isNil()
 }

@@ -10,8 +10,7 @@ import (
 func (vm *VM) openMath() {
 	members := functions{
 		"random": vm.mathRandom, "log": mathLog,
-		"min": fromAll(func(a, b float64) bool { return a < b }),
-		"max": fromAll(func(a, b float64) bool { return a > b }),
+		"min": fromAll(lesser), "max": fromAll(greater),
 		"randomseed": func(l *lua.LState) int {
 			vm.random.seed(checkNumber(l, 1))
 			return 0
@@ -29,6 +28,7 @@ func (vm *VM) openMath() {
 		},
 		"ldexp": func(l *lua.LState) int { return push(l, number(math.Ldexp(checkNumber(l, 1), checkInt(l, 2)))) },
 	}
+	quick := shortcuts{"min": onTwoNumbers(lesser), "max": onTwoNumbers(greater)}
 	for name, f := range map[string]func(float64) float64{
 		"abs": math.Abs, "ceil": math.Ceil, "floor": math.Floor, "sqrt": math.Sqrt, "exp": math.Exp, "log10": log10,
 		"sin": math.Sin, "cos": math.Cos, "tan": math.Tan, "asin": math.Asin, "acos": math.Acos, "atan": math.Atan,
@@ -37,11 +37,15 @@ func (vm *VM) openMath() {
 		"rad": func(x float64) float64 { return x * (math.Pi / 180) },
 	} {
 		members[name] = func(l *lua.LState) int { return push(l, number(f(checkNumber(l, 1)))) }
+		quick[name] = onNumber(f)
 	}
-	for name, f := range map[string]func(x, y float64) float64{"atan2": math.Atan2, "fmod": math.Mod, "pow": math.Pow} {
+	for name, f := range map[string]func(x, y float64) float64{"atan2": math.Atan2, "fmod": math.Mod, "pow": power} {
 		members[name] = func(l *lua.LState) int { return push(l, number(f(checkNumber(l, 1), checkNumber(l, 2)))) }
+		quick[name] = onTwoNumbers(f)
 	}
-	newRecord("pi", lua.LNumber(math.Pi), "huge", lua.LNumber(math.Inf(1))).ForEach(vm.library("math", members).RawSet)
+	library := vm.library("math", members)
+	addShortcuts(library, quick)
+	addAll(library, newRecord("pi", lua.LNumber(math.Pi), "huge", lua.LNumber(math.Inf(1))))
 	vm.random.seed(rand.Float64())
 }
 
@@ -62,13 +66,26 @@ func mathLog(l *lua.LState) int {
 	return push(l, number(math.Log2(x)*(1/math.Log2(checkNumber(l, 2)))))
 }
 
-func fromAll(keep func(best, other float64) bool) lua.LGFunction {
+// lesser and greater give the second number if either is NaN, as LuaJIT does.
+func lesser(a, b float64) float64 {
+	if a < b {
+		return a
+	}
+	return b
+}
+
+func greater(a, b float64) float64 {
+	if a > b {
+		return a
+	}
+	return b
+}
+
+func fromAll(choose func(best, other float64) float64) lua.LGFunction {
 	return func(l *lua.LState) int {
 		best := checkNumber(l, 1)
 		for n := 2; n <= l.GetTop(); n++ {
-			if other := checkNumber(l, n); !keep(best, other) {
-				best = other
-			}
+			best = choose(best, checkNumber(l, n))
 		}
 		return push(l, number(best))
 	}

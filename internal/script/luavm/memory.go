@@ -5,7 +5,6 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-	"strings"
 	"time"
 
 	lua "github.com/yuin/gopher-lua"
@@ -95,34 +94,39 @@ func (vm *VM) bufferToString(l *lua.LState, buffer []byte) lua.LValue {
 	if cap(buffer) <= maxScratch {
 		vm.scratch = buffer
 	}
-	return lua.LString(buffer)
+	return NewString(buffer)
 }
 
 // join concatenates strings and numbers.
-func (vm *VM) join(l *lua.LState, parts []lua.LValue, separator string) lua.LValue {
+func (vm *VM) join(l *lua.LState, parts []value, separator string) value {
 	const usualNumber = 12
 	size := len(separator) * max(len(parts)-1, 0)
 	for _, part := range parts {
-		if text, ok := part.(lua.LString); ok {
-			size += len(text)
+		if part.isString() {
+			size += len(part.text())
 		} else {
 			size += usualNumber
 		}
 	}
 	vm.Reserve(l, size)
-	var joined strings.Builder
-	joined.Grow(size)
+	var short [maxShortString]byte
+	if size <= len(short) {
+		return copyString(vm.appendJoined(l, short[:0], parts, separator))
+	}
+	return adoptString(vm.appendJoined(l, make([]byte, 0, size), parts, separator))
+}
+
+func (vm *VM) appendJoined(l *lua.LState, joined []byte, parts []value, separator string) []byte {
 	for i, part := range parts {
 		if i > 0 && separator != "" {
-			joined.WriteString(separator)
+			joined = append(joined, separator...)
 		}
-		if text, ok := part.(lua.LString); ok {
-			joined.WriteString(string(text))
+		if part.isString() {
+			joined = append(joined, part.text()...)
 		} else {
-			var buffer [32]byte
-			joined.Write(AppendNumber(buffer[:0], float64(part.(lua.LNumber))))
+			joined = AppendNumber(joined, part.number())
 			vm.Check(l)
 		}
 	}
-	return lua.LString(joined.String())
+	return joined
 }

@@ -16,7 +16,7 @@ func (vm *VM) osTime(l *lua.LState) int {
 	const required = -1
 	date := checkTable(l, 1)
 	field := func(name string, otherwise int) int {
-		if n, ok := ToNumber(l.GetField(date, name)); ok {
+		if n, ok := ToNumber(Index(l, date, name)); ok {
 			return int(n)
 		} else if otherwise == required {
 			fail(l, "field '%s' missing in date table", name)

@@ -19,37 +19,40 @@ func (vm *VM) openPackage() {
 		"seeall": func(l *lua.LState) int {
 			module := checkTable(l, 1)
 			if isNil(module.Metatable) {
-				module.Metatable = newTable(0, 1)
+				module.Metatable = NewTable(0, 1)
 			}
-			l.SetField(module.Metatable, "__index", l.G.Global)
+			SetField(module.Metatable.(*lua.LTable), "__index", l.G.Global)
 			return 0
 		},
 	})
-	loaders := newTable(2, 0)
-	loaders.Append(l.NewFunction(func(l *lua.LState) int {
+	loaders := NewTable(2, 0)
+	Append(loaders, l.NewFunction(func(l *lua.LState) int {
 		name := checkText(l, 1)
-		if loader := l.GetField(l.GetField(packages, "preload"), name); !isNil(loader) {
+		if loader := Index(l, Index(l, packages, "preload"), name); !isNil(loader) {
 			return push(l, loader)
 		} else if name == "ffi" {
 			fail(l, "module 'ffi' not found: %s", noFFI)
 		}
 		return push(l, lua.LString("\n\tno field package.preload['"+name+"']"))
 	}))
-	loaders.Append(l.NewFunction(constant()))
-	newRecord("loaded", vm.loaded, "preload", newTable(0, 0), "loaders", loaders, "path", "", "cpath", "", "config",
-		"/\n;\n?\n!\n-\n").
-		ForEach(packages.RawSet)
-	l.G.Registry.RawSetString("_LOADED", vm.loaded)
-	l.SetFuncs(l.G.Global, functions{
+	Append(loaders, l.NewFunction(constant()))
+	addAll(
+
+		packages, newRecord("loaded", vm.loaded, "preload", NewTable(0, 0), "loaders", loaders, "path", "", "cpath", "", "config",
+			"/\n;\n?\n!\n-\n"))
+
+	SetField(l.G.Registry, "_LOADED", vm.loaded)
+	SetFuncs(l, l.G.Global, functions{
 		"require": func(l *lua.LState) int { return push(l, vm.require(l, packages, checkText(l, 1))) },
 		"module":  vm.module,
 	})
+
 }
 
 // require marks a module as loading for its task alone. So one whose loading
 // failed or timed out is tried again, and does not fail every later request.
 func (vm *VM) require(l *lua.LState, packages *lua.LTable, name string) lua.LValue {
-	if module := vm.loaded.RawGetString(name); truthy(module) {
+	if module := Field(vm.loaded, name); truthy(module) {
 		return module
 	}
 	key := loading{vm.task, name}
@@ -61,12 +64,12 @@ func (vm *VM) require(l *lua.LState, packages *lua.LTable, name string) lua.LVal
 	defer delete(vm.loading, key)
 	module := threadOf(l).call(loader, lua.LString(name))
 	if isNil(module) {
-		module = vm.loaded.RawGetString(name)
+		module = Field(vm.loaded, name)
 		if isNil(module) {
 			module = lua.LTrue
 		}
 	}
-	vm.loaded.RawSetString(name, module)
+	SetField(vm.loaded, name, module)
 	return module
 }
 
@@ -76,7 +79,7 @@ type loading struct {
 }
 
 func findLoader(l *lua.LState, packages *lua.LTable, name string) lua.LValue {
-	loaders, ok := packages.RawGetString("loaders").(*lua.LTable)
+	loaders, ok := Field(packages, "loaders").(*lua.LTable)
 	if !ok {
 		fail(l, "'package.loaders' must be a table")
 	}
@@ -96,15 +99,12 @@ func findLoader(l *lua.LState, packages *lua.LTable, name string) lua.LValue {
 func (vm *VM) module(l *lua.LState) int {
 	name := checkText(l, 1)
 	t := threadOf(l)
-	module, ok := vm.loaded.RawGetString(name).(*lua.LTable)
+	module, ok := Field(vm.loaded, name).(*lua.LTable)
 	if !ok {
-		module, ok = l.FindTable(l.G.Global, name, 0).(*lua.LTable)
-		if !ok {
-			fail(l, "name conflict for module '%s'", name)
-		}
-		vm.loaded.RawSetString(name, module)
+		module = globalTable(l, name)
+		SetField(vm.loaded, name, module)
 	}
-	newRecord("_M", module, "_NAME", name, "_PACKAGE", name[:strings.LastIndexByte(name, '.')+1]).ForEach(module.RawSet)
+	addAll(module, newRecord("_M", module, "_NAME", name, "_PACKAGE", name[:strings.LastIndexByte(name, '.')+1]))
 	if !t.currentFrame.Parent.isLua() {
 		fail(l, "'module' not called from a Lua function")
 	}
@@ -113,6 +113,22 @@ func (vm *VM) module(l *lua.LState) int {
 		t.call(l.Get(n), module)
 	}
 	return 0
+}
+
+// globalTable finds or makes the table that a name such as "a.b" stands for.
+func globalTable(l *lua.LState, name string) *lua.LTable {
+	t := l.G.Global
+	for field := range strings.SplitSeq(name, ".") {
+		if isNil(Field(t, field)) {
+			SetField(t, field, NewTable(0, 0))
+		}
+		inner, ok := Field(t, field).(*lua.LTable)
+		if !ok {
+			fail(l, "name conflict for module '%s'", name)
+		}
+		t = inner
+	}
+	return t
 }
 
 func (vm *VM) searchPath(l *lua.LState) int {

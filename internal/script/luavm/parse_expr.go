@@ -9,24 +9,24 @@ type operator struct {
 
 const unaryPriority = 8
 
-var unaryOperators = map[string]int{"not": lua.OP_NOT, "-": lua.OP_UNM, "#": lua.OP_LEN}
+var unaryOperators = map[string]opcode{"not": opNot, "-": opNegate, "#": opLength}
 
 var binaryOperators = map[string]*operator{
 	"or":  {1, 1, expr{kind: exprOr}},
 	"and": {2, 2, expr{kind: exprAnd}},
-	"==":  {3, 3, expr{kind: exprCompare, op: lua.OP_EQ}},
-	"~=":  {3, 3, expr{kind: exprCompare, op: lua.OP_EQ, negated: true}},
-	"<":   {3, 3, expr{kind: exprCompare, op: lua.OP_LT}},
-	"<=":  {3, 3, expr{kind: exprCompare, op: lua.OP_LE}},
-	">":   {3, 3, expr{kind: exprCompare, op: lua.OP_LT, swapped: true}},
-	">=":  {3, 3, expr{kind: exprCompare, op: lua.OP_LE, swapped: true}},
+	"==":  {3, 3, expr{kind: exprCompare, op: opEqual}},
+	"~=":  {3, 3, expr{kind: exprCompare, op: opEqual, negated: true}},
+	"<":   {3, 3, expr{kind: exprCompare, op: opLess}},
+	"<=":  {3, 3, expr{kind: exprCompare, op: opLessEqual}},
+	">":   {3, 3, expr{kind: exprCompare, op: opLess, swapped: true}},
+	">=":  {3, 3, expr{kind: exprCompare, op: opLessEqual, swapped: true}},
 	"..":  {5, 4, expr{kind: exprConcat}},
-	"+":   {6, 6, expr{kind: exprArith, op: lua.OP_ADD}},
-	"-":   {6, 6, expr{kind: exprArith, op: lua.OP_SUB}},
-	"*":   {7, 7, expr{kind: exprArith, op: lua.OP_MUL}},
-	"/":   {7, 7, expr{kind: exprArith, op: lua.OP_DIV}},
-	"%":   {7, 7, expr{kind: exprArith, op: lua.OP_MOD}},
-	"^":   {10, 9, expr{kind: exprArith, op: lua.OP_POW}},
+	"+":   {6, 6, expr{kind: exprArith, op: opAdd}},
+	"-":   {6, 6, expr{kind: exprArith, op: opSubtract}},
+	"*":   {7, 7, expr{kind: exprArith, op: opMultiply}},
+	"/":   {7, 7, expr{kind: exprArith, op: opDivide}},
+	"%":   {7, 7, expr{kind: exprArith, op: opModulo}},
+	"^":   {10, 9, expr{kind: exprArith, op: opPower}},
 }
 
 func (p *parser) exprs() []*expr {
@@ -67,7 +67,7 @@ func fold(e *expr) *expr {
 	if ok && e.kind == exprArith {
 		b, ok = e.right.value.(lua.LNumber)
 	}
-	if !ok || e.kind != exprArith && e.op != lua.OP_UNM {
+	if !ok || e.kind != exprArith && e.op != opNegate {
 		return e
 	}
 	return &expr{kind: exprConstant, value: lua.LNumber(arithmetic(e.op, float64(a), float64(b))), line: e.line}

@@ -18,7 +18,7 @@ func (vm *VM) openString() {
 		"len":   func(l *lua.LState) int { return push(l, integer(len(checkText(l, 1)))) },
 		"sub": func(l *lua.LState) int {
 			s := checkText(l, 1)
-			return push(l, part(s, substring(s, checkInt(l, 2), optInt(l, 3, -1))))
+			return push(l, part(s, substring(s, checkInt(l, 2), optInt(l, 3, -1))).boxed())
 		},
 		"reverse": func(l *lua.LState) int {
 			text := append(vm.takeBuffer(), checkText(l, 1)...)
@@ -26,25 +26,25 @@ func (vm *VM) openString() {
 			return push(l, vm.bufferToString(l, text))
 		},
 	})
-	vm.stringClass = newRecord("__index", library)
-	vm.state.SetMetatable(lua.LString(""), vm.stringClass)
+	addShortcuts(library, shortcuts{"byte": byteShortcut, "sub": subShortcut, "len": lenShortcut})
+	vm.metatables[lua.LTString] = tableOf(newRecord("__index", library))
 }
 
-var characters = func() (values [256]lua.LValue) {
+var characters = func() (values [256]value) {
 	for c := range values {
-		values[c] = lua.LString([]byte{byte(c)})
+		values[c] = intern(string([]byte{byte(c)}))
 	}
 	return values
 }()
 
 // part returns a piece of whole. A small one is copied, so that keeping a key does not keep the body that it came from.
-func part(whole, piece string) lua.LValue {
+func part(whole, piece string) value {
 	if len(piece) == 1 {
 		return characters[piece[0]]
 	} else if len(whole) > 256 && len(piece) < len(whole)/4 {
 		piece = strings.Clone(piece)
 	}
-	return lua.LString(piece)
+	return stringValue(new(piece))
 }
 
 // substring counts from 1, and from the end if negative.
@@ -71,7 +71,7 @@ func stringByte(l *lua.LState) int {
 		fail(l, "string slice too long")
 	}
 	for i := range len(s) {
-		l.Push(smallIntegers[s[i]])
+		push(l, smallIntegers[s[i]])
 	}
 	return len(s)
 }
@@ -85,7 +85,7 @@ func stringChar(l *lua.LState) int {
 		}
 		text[i] = byte(c)
 	}
-	return push(l, lua.LString(text))
+	return push(l, NewString(text))
 }
 
 func (vm *VM) mapBytes(change func(byte) byte) lua.LGFunction {

@@ -72,13 +72,13 @@ func (c conversion) append(text []byte, l *lua.LState, n int) []byte {
 	case 'c':
 		return c.pad(text, "", string([]byte{byte(checkInt(l, n))}), false)
 	case 's':
-		s := plainText(toText(l, l.Get(n)))
+		s := plainText(ToText(l, l.Get(n)))
 		if c.precision >= 0 {
 			s = s[:min(len(s), c.precision)]
 		}
 		return c.pad(text, "", s, false)
 	case 'q':
-		return appendQuoted(text, plainText(toText(l, l.Get(n))))
+		return appendQuoted(text, plainText(ToText(l, l.Get(n))))
 	case 'p':
 		address := "NULL"
 		if v := l.Get(n); v.Type() > lua.LTString {

@@ -21,7 +21,7 @@ func (m *matcher) capture(i, start, end int) lua.LValue {
 	case onlyPosition:
 		return integer(start + 1)
 	}
-	return part(m.subject, m.subject[start:end])
+	return part(m.subject, m.subject[start:end]).boxed()
 }
 
 func (m *matcher) pushCaptures(start, end int) int {
@@ -120,10 +120,10 @@ func (m *matcher) replace(text []byte, replacement lua.LValue, start, end int) [
 	case lua.LString:
 		return m.expand(text, string(replacement), start, end)
 	case *lua.LTable:
-		value = threadOf(m.l).index(replacement, m.capture(0, start, end), noRegister)
+		value = threadOf(m.l).index(valueOf(replacement), valueOf(m.capture(0, start, end)), anyKey, noRegister).boxed()
 	default:
 		m.l.Push(replacement)
-		m.l.Call(m.pushCaptures(start, end), 1)
+		Call(m.l, m.pushCaptures(start, end), 1)
 		value = m.l.Get(-1)
 		m.l.Pop(1)
 	}

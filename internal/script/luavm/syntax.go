@@ -28,7 +28,8 @@ const (
 type expr struct {
 	kind             exprKind
 	swapped, negated bool
-	op, index, line  int
+	op               opcode
+	index, line      int
 	value            lua.LValue
 	left, right      *expr
 	list             []*expr
@@ -38,6 +39,8 @@ type expr struct {
 func (e *expr) spreads() bool { return e.kind == exprCall || e.kind == exprVararg }
 
 func (e *expr) isText() bool { return e.kind == exprConstant && e.value.Type() == lua.LTString }
+
+func (e *expr) isNumber() bool { return e.kind == exprConstant && e.value.Type() == lua.LTNumber }
 
 func (e *expr) calleeName() string {
 	name := e.left

@@ -1,7 +1,6 @@
 package luavm
 
 import (
-	"maps"
 	"slices"
 
 	lua "github.com/yuin/gopher-lua"
@@ -16,14 +15,15 @@ func (vm *VM) openTable() {
 		"maxn": tableMaxN, "foreach": tableForEach, "foreachi": tableForEachItem,
 		"getn": func(l *lua.LState) int { return push(l, integer(Len(checkTable(l, 1)))) },
 	})
+	addShortcuts(library, shortcuts{"insert": insertShortcut})
 	for name, extension := range (functions{
 		"new": vm.tableNew, "clear": tableClear, "clone": vm.tableClone, "isarray": tableIsArray,
 		"nkeys":   func(l *lua.LState) int { return push(l, integer(tableOf(checkTable(l, 1)).count())) },
 		"isempty": tableIsEmpty,
 	}) {
 		function := vm.state.NewFunction(extension)
-		library.RawSetString(name, function)
-		vm.loaded.RawSetString("table."+name, function)
+		SetField(library, name, function)
+		SetField(vm.loaded, "table."+name, function)
 	}
 }
 
@@ -72,54 +72,53 @@ func (vm *VM) copyItems(l *lua.LState, source *lua.LTable, first, last int, targ
 		if source == target && to > first && to <= last {
 			offset = last - first - i
 		}
-		Set(target, to+offset, Get(source, first+offset))
+		tableOf(target).setItem(to+offset, tableOf(source).getItem(first+offset))
 		vm.Check(l)
 	}
 }
 
 func (vm *VM) tableConcat(l *lua.LState) int {
-	t := checkTable(l, 1)
+	t := tableOf(checkTable(l, 1))
 	separator := optText(l, 2, "")
 	first := optInt(l, 3, 1)
-	last := optInt(l, 4, Len(t))
+	last := optInt(l, 4, t.length())
 	for i := first; i <= last; i++ {
-		if v := Get(t, i); !lua.LVCanConvToString(v) {
-			fail(l, "invalid value (%s) at index %d in table for 'concat'", v.Type(), i)
+		if v := t.getItem(i); !v.isText() {
+			fail(l, "invalid value (%s) at index %d in table for 'concat'", v.kind(), i)
 		}
 	}
-	if array := tableOf(t).array; first >= 1 && first <= last && last <= len(array) {
-		return push(l, vm.join(l, array[first-1:last], separator))
+	if first >= 1 && first <= last && last <= len(t.array) {
+		return push(l, vm.join(l, t.array[first-1:last], separator).boxed())
 	}
-	var items []lua.LValue
+	var items []value
 	for i := first; i <= last; i++ {
-		items = append(items, Get(t, i))
+		items = append(items, t.getItem(i))
 	}
-	return push(l, vm.join(l, items, separator))
+	return push(l, vm.join(l, items, separator).boxed())
 }
 
 func tablePack(l *lua.LState) int {
 	packed := newRecord("n", l.GetTop())
-	tableOf(packed).setList(0, arguments(l, 1))
+	tableOf(packed).array = argumentValues(l, 1)
 	return push(l, packed)
 }
 
 func tableMaxN(l *lua.LState) int {
-	largest := lua.LNumber(0)
-	checkTable(l, 1).ForEach(func(key, _ lua.LValue) {
-		if n, ok := key.(lua.LNumber); ok {
-			largest = max(largest, n)
+	largest := 0.0
+	for key := range tableOf(checkTable(l, 1)).all {
+		if key.isNumber() {
+			largest = max(largest, key.number())
 		}
-	})
-	return push(l, largest)
+	}
+	return push(l, number(largest))
 }
 
 func tableForEach(l *lua.LState) int {
-	t := threadOf(l)
-	over := checkTable(l, 1)
-	visit := check[*lua.LFunction](l, 2)
-	for key, value := t.next(over, lua.LNil); !isNil(key); key, value = t.next(over, key) {
-		if result := t.call(visit, key, value); !isNil(result) {
-			return push(l, result)
+	over := tableOf(checkTable(l, 1))
+	visit := functionValue(check[*lua.LFunction](l, 2))
+	for key, v := range over.all {
+		if result := threadOf(l).apply(visit, key, v); !result.isNil() {
+			return push(l, result.boxed())
 		}
 	}
 	return 0
@@ -137,22 +136,19 @@ func tableForEachItem(l *lua.LState) int {
 }
 
 // Roughly the bytes of an item, and of another entry.
-const itemSize, fieldSize = 16, 128
+const itemSize, fieldSize = 16, 64
 
 func (vm *VM) tableNew(l *lua.LState) int {
 	items := min(max(checkInt(l, 1), 0), maxPreallocated)
 	fields := min(max(checkInt(l, 2), 0), maxPreallocated)
 	vm.Reserve(l, items*itemSize+fields*fieldSize)
-	return push(l, newTable(items, fields))
+	return push(l, NewTable(items, fields))
 }
 
 func tableClear(l *lua.LState) int {
 	t := tableOf(checkTable(l, 1))
 	clear(t.array)
-	clear(t.keys)
-	clear(t.strdict)
-	clear(t.dict)
-	clear(t.k2i)
+	clear(t.keys[:cap(t.keys)])
 	t.array = t.array[:0]
 	t.keys = t.keys[:0]
 	return 0
@@ -160,35 +156,26 @@ func tableClear(l *lua.LState) int {
 
 func (vm *VM) tableClone(l *lua.LState) int {
 	t := tableOf(checkTable(l, 1))
-	clone := newTable(0, 0)
 	vm.Reserve(l, min(len(t.array)*itemSize+len(t.keys)*fieldSize, MaxString))
-	*tableOf(clone) = table{
-		lua.LNil, slices.Clone(t.array), maps.Clone(t.dict), maps.Clone(t.strdict), slices.Clone(t.keys),
-		maps.Clone(t.k2i),
-	}
-	return push(l, clone)
+	clone := newTable(0, 0)
+	clone.array = slices.Clone(t.array)
+	clone.copyEntries(t.keys, t.countEntries())
+	return push(l, clone.public())
 }
 
-func (t *table) count() int {
-	count := len(t.strdict) + len(t.dict)
-	for _, v := range t.array {
-		count += oneIf(!isNil(v))
-	}
-	return count
-}
+func (t *table) count() int { return t.countItems() + t.countEntries() }
 
 func tableIsEmpty(l *lua.LState) int {
-	first, _ := threadOf(l).next(checkTable(l, 1), lua.LNil)
-	return push(l, lua.LBool(isNil(first)))
+	first, _ := tableOf(checkTable(l, 1)).mustNext(value{})
+	return push(l, lua.LBool(first.isNil()))
 }
 
 // tableIsArray asks only that every key is a whole number.
 func tableIsArray(l *lua.LState) int {
-	t := tableOf(checkTable(l, 1))
-	for key := range t.dict {
-		if n, ok := key.(lua.LNumber); !ok || lua.LNumber(int32(n)) != n {
+	for _, e := range tableOf(checkTable(l, 1)).keys {
+		if _, whole := e.key.integer(); !whole && !e.value.isNil() {
 			return push(l, lua.LFalse)
 		}
 	}
-	return push(l, lua.LBool(len(t.strdict) == 0))
+	return push(l, lua.LTrue)
 }

@@ -6,34 +6,34 @@ import lua "github.com/yuin/gopher-lua"
 // stable, so any other would leave equal items in another order than LuaJIT.
 type sorter struct {
 	*thread
-	items  *lua.LTable
+	items  *table
 	before *lua.LFunction // nil for "<"
 }
 
 func (vm *VM) sort(l *lua.LState) int {
-	s := sorter{threadOf(l), checkTable(l, 1), optional(l, 2, check[*lua.LFunction], nil)}
-	s.sort(1, Len(s.items))
+	s := sorter{threadOf(l), tableOf(checkTable(l, 1)), optional(l, 2, check[*lua.LFunction], nil)}
+	s.sort(1, s.items.length())
 	return 0
 }
 
-func (s sorter) precedes(a, b lua.LValue) bool {
+func (s sorter) precedes(a, b value) bool {
 	if s.before != nil {
-		return truthy(s.call(s.before, a, b))
+		return s.apply(functionValue(s.before), a, b).truthy()
 	}
 	s.vm.Check(s.l)
 	return s.less(a, b, false)
 }
 
 func (s sorter) swap(i, j int) {
-	a := Get(s.items, i)
-	b := Get(s.items, j)
-	Set(s.items, i, b)
-	Set(s.items, j, a)
+	a := s.items.getItem(i)
+	b := s.items.getItem(j)
+	s.items.setItem(i, b)
+	s.items.setItem(j, a)
 }
 
 // order swaps two items if the later precedes the earlier.
 func (s sorter) order(earlier, later int) bool {
-	wrong := s.precedes(Get(s.items, later), Get(s.items, earlier))
+	wrong := s.precedes(s.items.getItem(later), s.items.getItem(earlier))
 	if wrong {
 		s.swap(earlier, later)
 	}
@@ -65,13 +65,13 @@ func (s sorter) sort(low, high int) {
 
 // partition returns where the middle item belongs.
 func (s sorter) partition(low, middle, high int) int {
-	pivot := Get(s.items, middle)
+	pivot := s.items.getItem(middle)
 	s.swap(middle, high-1)
 	for i, j := low, high-1; ; s.swap(i, j) {
-		for i++; s.precedes(Get(s.items, i), pivot); i++ {
+		for i++; s.precedes(s.items.getItem(i), pivot); i++ {
 			s.mustBeWithin(i < high)
 		}
-		for j--; s.precedes(pivot, Get(s.items, j)); j-- {
+		for j--; s.precedes(pivot, s.items.getItem(j)); j-- {
 			s.mustBeWithin(j > low)
 		}
 		if j < i {

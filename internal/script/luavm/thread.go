@@ -7,35 +7,35 @@ import (
 )
 
 const (
-	firstCallDepth   = 32
-	maxCallDepth     = 20_000
-	handlerCallDepth = 200 // more, for an error handler to report the overflow
-	firstStackValues = 64
-	stackStep        = 64
-	maxStackValues   = 1 << 20
-	maxIdleThreads   = 256
+	maxCallDepth        = 20_000
+	handlerCallDepth    = 200 // more, for an error handler to report the overflow
+	firstStackValues    = 32
+	firstRegistryValues = 16
+	maxStackValues      = 1 << 20
+	maxIdleValues       = 512 // in either stack of a thread that is kept for another task
+	maxIdleThreads      = 256
 )
 
 // thread is a Lua stack, on which a task or a coroutine runs.
 type thread struct {
 	background // so that its LState can point back at it
 	*state
-	l            *lua.LState
-	vm           *VM
-	originalLoop func(*lua.LState, *frame)
-	nesting      int // of interpret
-	growAt       int // the depth of calls at which to grow the stacks
-	maxDepth     int
-	unwinding    frame
+	l         *lua.LState
+	vm        *VM
+	stack     []value // the registers of all its calls, as far as the task has reached
+	top       int     // the end of the last list of values whose length was open
+	open      *cell   // the one that is highest in the stack
+	outermost frame
+	nesting   int // of calls from Go
+	maxDepth  int
 }
 
 func threadOf(l *lua.LState) *thread { return stateOf(l).ctx.(*thread) }
 
 func (vm *VM) newThread(l *lua.LState) *thread {
-	t := &thread{state: stateOf(l), l: l, vm: vm, maxDepth: maxCallDepth}
+	t := &thread{state: stateOf(l), l: l, vm: vm, stack: make([]value, 0, firstStackValues), maxDepth: maxCallDepth}
 	t.ctx = t
-	t.originalLoop = t.mainLoop
-	t.mainLoop = t.interpret
+	t.hasErrorFunc = true
 	t.Panic = func(l *lua.LState) { throw(l.Get(-1)) }
 	return t
 }
@@ -51,53 +51,53 @@ func (vm *VM) takeThread() *thread {
 }
 
 func (vm *VM) putThread(t *thread) {
-	if t.currentFrame != nil {
-		t.unwind(savepoint{})
-	}
-	if len(vm.idle) < maxIdleThreads && len(t.reg.array) <= 8*firstStackValues {
+	t.unwind(savepoint{})
+	if len(vm.idle) < maxIdleThreads && max(cap(t.stack), len(t.reg.array)) <= maxIdleValues {
+		clear(t.stack)
 		clear(t.reg.array)
-		t.reg.top = 0
+		t.stack = t.stack[:0]
 		vm.idle = append(vm.idle, t)
 	}
 }
 
-// growStacks lets f make a call.
-func (t *thread) growStacks(f *frame) {
-	if f.Idx >= t.maxDepth || f.LocalBase > maxStackValues+t.maxDepth*8 {
-		throw(lua.LString(f.nearestPosition() + "stack overflow"))
+// reserve makes the stack at least so long. That may move it.
+func (t *thread) reserve(length int) {
+	if length > len(t.stack) {
+		t.growStack(length)
 	}
-	const margin = 2 // a Go function that f calls can call too
-	frames := t.stack.frameStack
-	if f.Idx+margin >= len(frames.segments)*lua.FramesPerSegment {
-		frames.segments = append(frames.segments, make([]*[lua.FramesPerSegment]frame, len(frames.segments))...)
-	}
-	t.growAt = f.Idx + 1
-	t.reg.growBy = max(stackStep, len(t.reg.array)/2)
 }
+
+func (t *thread) stackLimit() int { return maxStackValues + t.maxDepth*8 }
+
+func (t *thread) growStack(length int) {
+	if length > t.stackLimit() {
+		t.overflow()
+	}
+	if length > cap(t.stack) {
+		t.stack = append(make([]value, 0, min(2*length, t.stackLimit())), t.stack...)
+		for c := t.open; c != nil; c = c.below {
+			c.at = &t.stack[c.index]
+		}
+	}
+	t.stack = t.stack[:length]
+}
+
+func (t *thread) overflow() { throw(lua.LString(t.currentFrame.nearestPosition() + "stack overflow")) }
 
 // savepoint is where a thread was before a protected call.
 type savepoint struct {
 	frame        *frame
-	top, nesting int
-	segment      uint16
-	inSegment    uint8
+	top, nesting int // top is the registry's
 }
 
-func (t *thread) savepoint(top int) savepoint {
-	return savepoint{t.currentFrame, top, t.nesting, t.stack.segIdx, t.stack.segSp}
-}
+func (t *thread) savepoint(top int) savepoint { return savepoint{t.currentFrame, top, t.nesting} }
 
 func (t *thread) unwind(to savepoint) {
-	t.currentFrame = &t.unwinding
-	t.unwinding.LocalBase = to.top
-	jumpTable[lua.OP_CLOSE](t.l, 0, nil)
-	clear(t.stack.segments[to.segment+1 : max(t.stack.segIdx, to.segment)+1])
 	t.currentFrame = to.frame
+	t.closeCells(t.free())
 	t.reg.top = to.top
 	t.nesting = to.nesting
-	t.stack.segIdx = to.segment
-	t.stack.segSp = to.inSegment
-	t.growAt = 0
+	t.stack = t.stack[:min(len(t.stack), t.stackLimit())] // the next error handler needs its room again
 }
 
 // try calls the function that lies under n arguments. If that fails it returns
@@ -120,9 +120,9 @@ func (t *thread) try(n int) (failure lua.LValue) {
 func (t *thread) protectedCall(handler lua.LValue) int {
 	l := t.l
 	before := t.savepoint(t.currentFrame.LocalBase)
-	failure := t.try(l.GetTop() - 1)
+	l.Insert(lua.LTrue, 1)
+	failure := t.try(l.GetTop() - 2)
 	if failure == nil {
-		l.Insert(lua.LTrue, 1)
 		return l.GetTop()
 	}
 	t.vm.Check(l)
@@ -138,16 +138,11 @@ func (t *thread) protectedCall(handler lua.LValue) int {
 func (t *thread) callErrorHandler(handler, failure lua.LValue) lua.LValue {
 	defer func(depth int) { t.maxDepth = depth }(t.maxDepth)
 	t.maxDepth = maxCallDepth + handlerCallDepth
-	if f := t.currentFrame; f.Idx >= t.maxDepth {
-		return lua.LString("error in error handling")
-	} else if !f.Fn.IsG {
-		t.setTopAboveRegisters(f)
-	}
 	top := t.reg.top
 	push(t.l, handler, failure)
 	if t.try(1) != nil {
 		return lua.LString("error in error handling")
 	}
-	t.l.Push(lua.LNil)
+	push(t.l, lua.LNil)
 	return t.reg.array[top]
 }

@@ -28,11 +28,10 @@ type VM struct {
 	scope         Scope       // of tasks that have none
 	idle          []*thread
 
-	next, nextItem *lua.LFunction // the iterators of pairs and ipairs
-	loaded         *lua.LTable    // package.loaded
+	next, nextItem value       // the iterators of pairs and ipairs
+	loaded         *lua.LTable // package.loaded
 	loading        map[loading]bool
-	numbers        numberAllocator
-	stringClass    *lua.LTable // the metatable
+	metatables     [lua.LTChannel + 1]*table // of the types whose values share one
 	random         tausworthe
 	scratch        []byte // see takeBuffer
 }
@@ -41,15 +40,14 @@ type VM struct {
 // replaces package.loaders[2] with its search for modules. [CheckLayout] must have passed.
 func New(options Options) *VM {
 	startCoarseClock()
+	// gopher-lua's own stack of calls is not used.
 	l := lua.NewState(lua.Options{
-		SkipOpenLibs: true, MinimizeStackMemory: true, RegistrySize: 128, RegistryMaxSize: 2 * maxStackValues,
+		SkipOpenLibs: true, CallStackSize: 1, RegistrySize: 128, RegistryMaxSize: 4 * maxStackValues,
 	})
-	l.Options.CallStackSize = firstCallDepth
-	l.Options.RegistrySize = firstStackValues
-	l.Options.RegistryGrowStep = stackStep
-	l.G.MainThread = l
+	l.Options.RegistrySize = firstRegistryValues
+	l.Options.RegistryGrowStep = 4 * firstRegistryValues
 	vm := &VM{
-		Options: options, state: l, loaded: newTable(0, 32), loading: map[loading]bool{}, noTask: Task{Budget: 1 << 62},
+		Options: options, state: l, loaded: NewTable(0, 32), loading: map[loading]bool{}, noTask: Task{Budget: 1 << 62},
 	}
 	vm.lastCheck = -1 // so that the first instruction wakes the clock
 	vm.task = &vm.noTask
@@ -68,9 +66,9 @@ type functions = map[string]lua.LGFunction
 
 // library makes a global table of functions, which require also gives.
 func (vm *VM) library(name string, members functions) *lua.LTable {
-	t := vm.state.SetFuncs(newTable(0, len(members)), members)
-	vm.state.SetGlobal(name, t)
-	vm.loaded.RawSetString(name, t)
+	t := SetFuncs(vm.state, NewTable(0, len(members)), members)
+	SetField(vm.state.G.Global, name, t)
+	SetField(vm.loaded, name, t)
 	return t
 }
 
@@ -79,7 +77,7 @@ func (vm *VM) State() *lua.LState { return vm.state }
 
 // Function returns a new closure of program.
 func (vm *VM) Function(program *Program) *lua.LFunction {
-	return vm.state.NewFunctionFromProto(program.proto)
+	return &newClosure(program.prototype, vm.state.G.Global).LFunction
 }
 
 // Task is one line of execution, such as a request's script, a light thread or a timer.
@@ -122,7 +120,7 @@ func (e *Error) Error() string { return plainText(e.Value) }
 func (vm *VM) Run(t *Task, results *[]lua.LValue, function lua.LValue, args ...lua.LValue) (err *Error) {
 	th := vm.takeThread()
 	vm.Enter(t)
-	th.l.Push(function)
+	push(th.l, function)
 	push(th.l, args...)
 	switch failure := th.try(len(args)); {
 	case t.halted:

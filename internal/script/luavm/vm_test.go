@@ -24,6 +24,7 @@ func TestATableCostsWhatItHolds(t *testing.T) {
 		`t = {} for i = 1, 1e5 do t["user" .. i] = true t["user" .. i - 10] = nil end`,
 		`t = {} for i = 1, 2e5 do t[i] = true t[i - 10] = nil end`,
 		`t = ("a"):rep(1e7):match("^aaaa")`,
+		`local n = ("a"):rep(1e7) n = #n t = {n, [n] = n, k = n} t[2] = n f = function() return n end`,
 	} {
 		vm := newVM(t)
 		before := liveBytes()
@@ -39,9 +40,9 @@ func TestGoSeesEveryKeyOfATable(t *testing.T) {
 	vm := newVM(t)
 	run(t, vm, `t = {} t[9] = 1 t[2] = 1 t.a = 1 t[1] = 1 t[0] = 1 u = {[5] = 1, [7] = 1}`)
 	for name, want := range map[string]string{"t": "1 2 9 a 0 ", "u": "5 7 "} {
-		table := vm.State().GetGlobal(name).(*lua.LTable)
+		table := Field(vm.State().G.Global, name).(*lua.LTable)
 		got := ""
-		for key, _ := table.Next(lua.LNil); key != lua.LNil && len(got) < 100; key, _ = table.Next(key) {
+		for key := range All(table) {
 			got += key.String() + " "
 		}
 		if got != want {
@@ -58,7 +59,7 @@ func TestSleepingTasksAreSmallAndAllFinish(t *testing.T) {
 		asleep, ended sync.WaitGroup
 		morning       = make(chan struct{})
 	)
-	vm.State().Register("sleep", func(*lua.LState) int {
+	SetField(vm.State().G.Global, "sleep", vm.State().NewFunction(func(*lua.LState) int {
 		task := vm.task
 		vm.Leave()
 		hold.Unlock()
@@ -67,7 +68,8 @@ func TestSleepingTasksAreSmallAndAllFinish(t *testing.T) {
 		hold.Lock()
 		vm.Enter(task)
 		return 0
-	})
+	}))
+
 	function := compiled(t, vm, `local n = ... pcall(function() sleep() n = n + 1 end) sum = (sum or 0) + n`)
 	before := liveBytes()
 	asleep.Add(tasks)
@@ -95,10 +97,11 @@ func TestSleepingTasksAreSmallAndAllFinish(t *testing.T) {
 
 func TestNothingRunsAfterAHalt(t *testing.T) {
 	vm := newVM(t)
-	vm.State().Register("exit", func(*lua.LState) int {
+	SetField(vm.State().G.Global, "exit", vm.State().NewFunction(func(*lua.LState) int {
 		vm.task.Halt()
 		return 0
-	})
+	}))
+
 	for _, code := range []string{
 		`exit()`, `pcall(exit)`, `xpcall(exit, function() ran = true end)`,
 		`coroutine.resume(coroutine.create(function() exit() ran = true end))`,
@@ -124,7 +127,7 @@ func TestClosingAScopeEndsItsCoroutines(t *testing.T) {
 
 func TestAPanicInGoIsAnErrorInLua(t *testing.T) {
 	vm := newVM(t)
-	vm.State().Register("broken", func(*lua.LState) int { panic("bug") })
+	SetField(vm.State().G.Global, "broken", vm.State().NewFunction(func(*lua.LState) int { panic("bug") }))
 	mustFail(t, vm, time.Minute, `coroutine.wrap(broken)()`, "bug")
 }
 

@@ -57,3 +57,11 @@ a.v, a.w, a[1] = 0, 1, 2
 show(a == b, a ~= b, a == {}, a < b, a <= b, a >= b, -b, tostring(a), getmetatable(a), log, a ^ a, "2" ^ a) try(setmetatable, a, {})
 
 local p = newproxy(true) getmetatable(p).__len = function() return 3 end show(#p, type(p), getmetatable("").__index == string)
+
+local function f(...) return 1 + f(1, ...) end
+for _ = 1, 2 do show(xpcall(f, function(e) return e:match "stack overflow" end)) end
+
+local n = 1 local function f() return n end
+debug.setupvalue(f, 1, 2) show(n, f(), debug.getupvalue(f, 2), debug.getupvalue(math.abs, 1), debug.getfenv(type) == _G)
+debug.setmetatable(1, {__index = math, __call = function(...) return ... end, __len = function() return 7 end})
+show(n:abs(), n(3), #n, getmetatable(2).__index == math) debug.setmetatable(1, nil) try(function() return n.x end)

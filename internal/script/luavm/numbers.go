@@ -40,12 +40,6 @@ func number(n float64) lua.LValue {
 
 func integer(n int) lua.LValue { return number(float64(n)) }
 
-func bothNumbers(a, b lua.LValue) (x, y float64, ok bool) {
-	left, leftIs := a.(lua.LNumber)
-	right, rightIs := b.(lua.LNumber)
-	return float64(left), float64(right), leftIs && rightIs
-}
-
 // AppendNumber formats as LuaJIT does, with "%.14g".
 func AppendNumber(dst []byte, n float64) []byte {
 	switch {
@@ -87,12 +81,34 @@ func nextDigitIsFive(n float64, format byte, precision int) bool {
 }
 
 // ToNumber converts a number, or a string that Lua reads as one.
-func ToNumber(value lua.LValue) (float64, bool) {
-	if text, ok := value.(lua.LString); ok {
-		return parseNumber(strings.Trim(string(text), spaces))
+func ToNumber(v lua.LValue) (float64, bool) { return valueOf(v).toNumber() }
+
+func (v value) toNumber() (float64, bool) {
+	if v.isNumber() {
+		return v.number(), true
+	} else if !v.isString() {
+		return 0, false
 	}
-	n, ok := value.(lua.LNumber)
-	return float64(n), ok
+	if n, ok := parseDigits(v.text()); ok {
+		return n, true
+	}
+	return parseNumber(strings.Trim(v.text(), spaces))
+}
+
+// parseDigits reads the usual number, which is whole and short enough to be exact.
+func parseDigits(text string) (float64, bool) {
+	const longest = 15
+	if text == "" || len(text) > longest {
+		return 0, false
+	}
+	n := 0
+	for i := range len(text) {
+		if !isDigit(text[i]) {
+			return 0, false
+		}
+		n = n*10 + int(text[i]-'0')
+	}
+	return float64(n), true
 }
 
 func parseNumber(text string) (float64, bool) {
