@@ -60,6 +60,15 @@ func (e *Entry) Release() {
 // Found reports whether the entry holds a response.
 func (e *Entry) Found() bool { return e.Status != 0 }
 
+// Stored returns the body, for sending.
+func (e *Entry) Stored() httpmsg.Stored {
+	body := httpmsg.Stored{Length: e.Length, Bytes: e.Body, File: e.File, Offset: e.Offset}
+	if e.version != 0 {
+		body.ID = httpmsg.BodyID{CacheVersion: e.version, Stamp: int64(e.sum)}
+	}
+	return body
+}
+
 func (e *Entry) keyText() []byte {
 	text, _ := cutText(e.fields)
 	return text

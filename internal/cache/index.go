@@ -2,6 +2,7 @@ package cache
 
 import (
 	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/edge/edge/internal/base/list"
@@ -14,9 +15,11 @@ type index struct {
 	protected, probation list.List[node]          // the least recently used first
 	variants             map[Key]map[Key]struct{} // by their base key
 	entries, bytes       int64
-	versions             uint64
 	recent               *recentTable
 }
+
+// versions numbers the entries of all caches, so that a version names one body.
+var versions atomic.Uint64
 
 type node struct {
 	key      Key
@@ -87,11 +90,10 @@ func (x *index) store(key, base Key, size int64, onDisk bool, now time.Time) (ve
 		x.variants[base][key] = struct{}{}
 	}
 	x.recent.remove(key)
-	x.versions++
 	x.bytes += size - n.size
 	n.refresh.restart(n.usedAt)
 	n.size = size
-	n.version = x.versions
+	n.version = versions.Add(1)
 	n.seenAt = 0
 	n.hasFile = n.hasFile || onDisk
 	n.checked = 0

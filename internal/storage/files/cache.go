@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/edge/edge/internal/base/disk"
+	"github.com/edge/edge/internal/transport/httpmsg"
 )
 
 const (
@@ -17,6 +18,8 @@ const (
 	// maxAge limits the harm where stat lags behind a file's content, as on NFS. It is also how long
 	// a file must have been left alone, so that a further change cannot fall in the same tick of its clock.
 	maxAge = time.Second
+	// idSeconds is the same limit for a compressed copy, which costs more to make again.
+	idSeconds = 10
 	// A file that has had hotUses within maxAge is checked only once in each hotCheckInterval.
 	hotUses          = 256
 	hotCheckInterval = time.Millisecond
@@ -32,6 +35,18 @@ type identity struct {
 func identify(info *unix.Stat_t) identity {
 	device := uint64(info.Dev) //nolint:unconvert // Dev is narrower on macOS
 	return identity{device, info.Ino, info.Size, info.Mtim, info.Ctim}
+}
+
+// bodyID names the content that the file has at about that time, unless it has only just changed.
+func (id identity) bodyID(now time.Time) httpmsg.BodyID {
+	if !id.isSettled(now) {
+		return httpmsg.BodyID{}
+	}
+	return httpmsg.BodyID{Device: id.device, Inode: id.inode, Stamp: id.changed.Nano(), Period: now.Unix() / idSeconds}
+}
+
+func (id identity) isSettled(now time.Time) bool {
+	return now.Sub(time.Unix(id.changed.Unix())) > maxAge
 }
 
 // cachedFile is a small file in demand. One stat shows that it is still valid, in place of open, fstat, read and close.
@@ -93,7 +108,7 @@ func maybeCache(path string, id identity, content []byte) {
 	if slot.lastRead.Swap(hash) != hash {
 		return
 	}
-	if now := time.Now(); now.Sub(time.Unix(id.changed.Unix())) > maxAge {
+	if now := time.Now(); id.isSettled(now) {
 		slot.file.Store(&cachedFile{identity: id, path: path, content: bytes.Clone(content), cachedAt: now})
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/edge/edge/internal/transport/httpmsg"
 )
 
 func TestAFileIsCachedOnlyWhileItIsUnchanged(t *testing.T) {
@@ -85,4 +87,28 @@ func TestAChangeToAHotFileIsSeenWithinAMillisecond(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestABodyIDChangesWithItsFile(t *testing.T) {
+	changed := time.Unix(1_000_000_000, 0)
+	file := identity{device: 1, inode: 2, changed: unix.NsecToTimespec(changed.UnixNano())}
+	if id := file.bodyID(changed.Add(maxAge)); id != (httpmsg.BodyID{}) {
+		t.Errorf("a file that could change again in the same tick has the ID %v", id)
+	}
+	now := changed.Add(time.Hour)
+	rewritten := file
+	rewritten.changed.Nsec++
+	replaced := file
+	replaced.inode++
+	id := file.bodyID(now)
+	if id != file.bodyID(now.Add(time.Second)) {
+		t.Error("the ID did not last")
+	}
+	for _, other := range []httpmsg.BodyID{
+		{}, rewritten.bodyID(now), replaced.bodyID(now), file.bodyID(now.Add(idSeconds * time.Second)),
+	} {
+		if other == id {
+			t.Errorf("%v names two bodies", id)
+		}
+	}
 }

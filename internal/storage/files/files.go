@@ -22,6 +22,7 @@ type File struct {
 	IsDir    bool
 	Regular  bool
 
+	id      httpmsg.BodyID
 	large   *os.File
 	content []byte          // of a small one
 	buffer  *httpmsg.Buffer // which holds that, unless the cache does
@@ -77,14 +78,9 @@ func (f *File) SetHeaders(r plugin.Request, withETag bool) {
 
 // Send answers r with the file, under the header that r has.
 func (f *File) Send(r plugin.Request) plugin.Outcome {
-	var err error
 	r.Response().Length = f.Size
-	if f.large != nil {
-		err = r.SendHeader().WriteFile(f.large, 0, f.Size)
-	} else {
-		_, err = r.SendHeader().Write(f.content)
-	}
-	if err != nil {
+	body := httpmsg.Stored{ID: f.id, Length: f.Size, Bytes: f.content, File: f.large}
+	if err := body.Send(r.SendHeader()); err != nil {
 		r.Logf(plugin.Info, "sending a file: %v", err)
 		return plugin.Status(plugin.StatusClientGone)
 	}

@@ -22,7 +22,9 @@ const smallFile = 32 << 10
 // Its errors are bare error numbers, [disk.ErrHung] or [descriptors.ErrReserved].
 func Open(path []byte, level priority.Level) (File, error) {
 	if c := findCached(path); c != nil {
-		return File{Size: c.size, Modified: time.Unix(c.modified.Sec, 0), Regular: true, content: c.content}, nil
+		return File{
+			Size: c.size, Modified: time.Unix(c.modified.Sec, 0), Regular: true, id: c.bodyID(c.cachedAt), content: c.content,
+		}, nil
 	}
 	name := string(path)
 	return openOnDisk(name, func() (File, error) { return open(name, level) })
@@ -53,7 +55,7 @@ func load(fd int, path string, level priority.Level) (File, error) {
 	kind := info.Mode & unix.S_IFMT
 	f := File{
 		Size: info.Size, Modified: time.Unix(info.Mtim.Sec, 0), IsDir: kind == unix.S_IFDIR,
-		Regular: kind == unix.S_IFREG,
+		Regular: kind == unix.S_IFREG, id: identify(&info).bodyID(time.Now()),
 	}
 	switch {
 	case err != nil || !f.Regular:

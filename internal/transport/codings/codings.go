@@ -1,7 +1,8 @@
 // Package codings is what gzip, gunzip and brotli share.
 //
 // A [Filter] chooses the responses to compress. [Accepts] and [GzipClients] say who may be sent them. A [Writer]
-// feeds one body to a [Compressor], and holds little while it waits.
+// feeds one body to a [Compressor], and holds little while it waits. Cached pages and files are compressed once
+// (stored.go), and their copies are kept in memory (copies.go).
 package codings
 
 import (
@@ -47,7 +48,7 @@ func Accepts(r plugin.Request, coding string) bool {
 
 // Filter compresses responses in one coding.
 type Filter struct {
-	Coding    string
+	Format
 	Types     httpmsg.TypeSet
 	MinLength int64
 	Vary      Vary
@@ -74,7 +75,9 @@ func (f *Filter) Handle(r plugin.Request) plugin.Outcome {
 	httpmsg.ForgetLength(response)
 	httpmsg.WeakenETag(r)
 	header.Set("Content-Encoding", []byte(f.Coding))
-	r.WrapBody(func(next plugin.BodyWriter) plugin.BodyWriter { return NewWriter(next, f.Begin(), f.Sizes.Get(r)) })
+	r.WrapBody(func(next plugin.BodyWriter) plugin.BodyWriter {
+		return responseWriter{NewWriter(next, f.Begin(), f.Sizes.Get(r)), f}
+	})
 	return plugin.Next()
 }
 

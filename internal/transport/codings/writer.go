@@ -111,12 +111,17 @@ func (w *Writer) Close() error {
 	if w.err == nil {
 		w.sendBlock(true)
 	}
-	windows.Put(w.window)
-	w.window = nil
 	failure := w.err
-	w.err = os.ErrClosed
+	w.releaseWindow()
 	if failure != nil {
 		return failure
 	}
 	return w.next.Close()
+}
+
+// releaseWindow ends the writing.
+func (w *Writer) releaseWindow() {
+	windows.Put(w.window)
+	w.window = nil
+	w.err = os.ErrClosed
 }

@@ -53,7 +53,8 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	if enabled.Get(b) {
 		chosen := settings{level.Get(b), window.Get(b)}
 		chain.Use(plugin.Filter, (&codings.Filter{
-			Coding: "br", Types: types.All(b), MinLength: minLength.Get(b), Vary: codings.VaryIn(b), Sizes: sizes,
+			Format: codings.Format{Coding: "br", Level: chosen.level, Window: chosen.windowBits},
+			Types:  types.All(b), MinLength: minLength.Get(b), Vary: codings.VaryIn(b), Sizes: sizes,
 			Accepts: accepts, Begin: func() codings.Compressor { return &stream{settings: chosen} },
 		}).Handle)
 	}

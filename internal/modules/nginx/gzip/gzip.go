@@ -36,7 +36,8 @@ func build(b plugin.Block, chain plugin.Chain) error {
 	if enabled.Get(b) {
 		effort := level.Get(b)
 		chain.Use(plugin.Filter, (&codings.Filter{
-			Coding: "gzip", Types: types.All(b), MinLength: minLength.Get(b), Vary: codings.VaryIn(b),
+			Format: codings.Format{Coding: "gzip", Level: effort},
+			Types:  types.All(b), MinLength: minLength.Get(b), Vary: codings.VaryIn(b),
 			Accepts: codings.GzipClientsIn(b).Include, Sizes: sizes,
 			Begin: func() codings.Compressor { return &stream{level: effort} },
 		}).Handle)

@@ -154,10 +154,7 @@ func (x *exchange) sendEntry(status modapi.CacheStatus) plugin.Outcome {
 		return plugin.Done()
 	}
 	x.adoptHead(entry.Status, entry.Length, true)
-	if entry.Body != nil {
-		return x.r.Send(entry.Body)
-	}
-	if err := x.r.SendHeader().WriteFile(entry.File, entry.Offset, entry.Length); err != nil {
+	if err := entry.Stored().Send(x.r.SendHeader()); err != nil {
 		x.r.Logf(plugin.Info, "%v while sending a cached response", err)
 	}
 	return plugin.Done()
