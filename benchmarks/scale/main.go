@@ -29,6 +29,7 @@ var checks = []struct {
 	{"a slow reader", (*bench).slowReader},
 	{"5,000 servers of 20 locations", (*bench).manyServers},
 	{"15,000 idle connections", (*bench).idleConnections},
+	{"5,000 idle HTTP/2 connections", (*bench).idleBrowsers},
 	{"15,000 requests in ngx.sleep", (*bench).sleepers},
 }
 

@@ -80,7 +80,7 @@ func (s *server) countGoroutines() int {
 	_ = s.Command.Process.Signal(syscall.SIGABRT)
 	_ = s.Command.Wait()
 	dump := s.stderr.String()
-	return strings.Count(dump, "\ngoroutine ") - strings.Count(dump, "http1.(*workerPool).take(") - strings.Count(dump,
+	return strings.Count(dump, "\ngoroutine ") - strings.Count(dump, "workers.(*Worker[...]).Take(") - strings.Count(dump,
 		"created by runtime.")
 }
 

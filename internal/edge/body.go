@@ -125,6 +125,14 @@ func (s *bodyStream) Read(p []byte) (n int, err error) {
 	return 0, s.fail(plugin.Info, http.StatusBadRequest, err)
 }
 
+// RequestTrailer implements [httpmsg.TrailerReader].
+func (s *bodyStream) RequestTrailer() []plugin.Field {
+	if client, ok := s.request.client.(httpmsg.TrailerReader); ok {
+		return client.RequestTrailer()
+	}
+	return nil
+}
+
 func (s *bodyStream) fail(level plugin.Level, status int, err error) error {
 	s.request.Logf(level, "%v while reading the request body", err)
 	return &plugin.BodyError{Status: status, Err: err}

@@ -77,6 +77,13 @@ func (r *request) comesFrom(browsers []string) bool {
 		slices.Contains(browsers, "safari") && has("Safari/") && has("Mac OS X") && !has("Chrome/") && !has("Gecko/")
 }
 
+// AddTrailer implements [modapi.TrailerSender]. The page for a response that a filter has refused gets none.
+func (r *request) AddTrailer(f plugin.Field) {
+	if !r.replaced {
+		r.head.Trailer.Append(f)
+	}
+}
+
 type trailerWriter struct {
 	plugin.BodyWriter
 	request  *request

@@ -11,13 +11,9 @@ import (
 
 var responseVariables = []plugin.Variable{
 	{Name: "sent_http_", Help: "A response header.", Family: responseHeader},
-	{Name: "sent_trailer_", Help: "A field of add_trailer.", Family: func(name string) plugin.Getter {
+	{Name: "sent_trailer_", Help: "A field of the response's trailer.", Family: func(name string) plugin.Getter {
 		return func(r plugin.Request) []byte { return httpmsg.FieldVariable(&r.(*request).head.Trailer, name, "") }
 	}},
-	{Name: "upstream_trailer_", Help: "No value: as in nginx, the proxy drops trailers.",
-		Family: func(string) plugin.Getter {
-			return func(plugin.Request) []byte { return nil }
-		}},
 	builtin("status", "The response's status.", func(r *request) []byte {
 		status := r.response.Status
 		if !r.headerSent && r.errorStatus != 0 && (status == 0 || status == http.StatusOK) {

@@ -34,6 +34,8 @@ type Request struct {
 	Stream  io.Reader
 	Chunked bool // frame Stream in chunks
 	Close   bool // do not reuse the connection
+	// StreamTrailer, if set, returns what follows the last chunk.
+	StreamTrailer func() []plugin.Field
 	// ReadRate is the most bytes of the response's body to read a second; 0 is no limit.
 	ReadRate int64
 	// Caller is told of failures. With Abortable, its leaving ends the call.

@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/edge/edge/internal/transport/httpmsg"
+	"github.com/edge/edge/plugin"
 )
 
 // Codec is a protocol in which a call is sent and answered: [FastCGI] or [UWSGI]. A nil one is HTTP/1.
@@ -49,11 +50,17 @@ func (http1) appendBody(dst []byte, c *Call, piece []byte) []byte {
 }
 
 func (http1) appendEnd(dst []byte, c *Call) []byte {
-	if c.Chunked {
+	switch {
+	case !c.Chunked:
+		return dst
+	case c.StreamTrailer == nil:
 		return append(dst, httpmsg.LastChunk...)
 	}
-	return dst
+	return httpmsg.AppendLastChunk(dst, c.StreamTrailer())
 }
+
+// Trailer is that of a response whose body has just been read to its end.
+func (c *Call) Trailer() []plugin.Field { return c.body.Trailer() }
 
 func (http1) readHead(c *Call) error { return c.readHTTPHead(c.frameBody) }
 

@@ -12,6 +12,7 @@ func (c *Conn) handle(frame frames.Frame) error {
 		return connError(frames.ErrCodeProtocol, "another frame before its settings")
 	}
 	c.sawSettings = true
+	c.midBody = false
 	switch f := frame.(type) {
 	case *frames.HeadersFrame:
 		return c.onHeaders(f)
@@ -92,6 +93,7 @@ func (c *Conn) onData(f *frames.DataFrame) error {
 			return err
 		}
 	}
+	c.midBody = !f.StreamEnded()
 	return s.receive(f)
 }
 

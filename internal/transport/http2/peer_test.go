@@ -123,9 +123,24 @@ func (p *peer) listen() error {
 			return err
 		}
 		p.mu.Lock()
-		p.events = append(p.events, describe(frame))
+		p.note(frame)
 		p.mu.Unlock()
 	}
+}
+
+// note puts an empty end on the frame before it, since a write for another stream may or may not come between them.
+func (p *peer) note(frame frames.Frame) {
+	event := describe(frame)
+	id := fmt.Sprint(frame.Header().StreamID)
+	if event == "DATA "+id+" 0 END" {
+		for i, earlier := range slices.Backward(p.events) {
+			if strings.HasPrefix(earlier, "DATA "+id+" ") || strings.HasPrefix(earlier, "HEADERS "+id+" ") {
+				p.events[i] += " END"
+				return
+			}
+		}
+	}
+	p.events = append(p.events, event)
 }
 
 func describe(frame frames.Frame) string {

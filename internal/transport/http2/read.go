@@ -38,6 +38,7 @@ type reader struct {
 	arrived     time.Time // when the last read returned
 	opened      int       // streams, in this turn
 	received    int       // bytes of DATA since the connection's window was last refilled
+	midBody     bool      // the last frame was DATA that an open stream will follow with more
 	sawPreface  bool
 	sawSettings bool
 }
@@ -107,7 +108,7 @@ func (c *Conn) takeTurn() error {
 			continue
 		}
 		c.releaseInput()
-		if !c.hasFrame() && c.parker.Park(c.resume) {
+		if !c.hasFrame() && c.park() {
 			return nil
 		}
 	}
@@ -115,6 +116,13 @@ func (c *Conn) takeTurn() error {
 		c.resume()
 	}
 	return nil
+}
+
+func (c *Conn) park() bool {
+	if secure, ok := c.wire.(*sockets.TLSServer); ok && !c.midBody {
+		secure.Shrink()
+	}
+	return c.parker.Park(c.resume)
 }
 
 // nextSize is how much input the next step needs. A frame that is too large is refused by its header.

@@ -1,22 +1,18 @@
 package httpmsg
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
 	"strconv"
+
+	"github.com/edge/edge/plugin"
 )
 
-// LastChunk ends a chunked body.
+// LastChunk ends a chunked body that has no trailer.
 const LastChunk = "0\r\n\r\n"
 
-const maxTrailerBytes = 32 << 10
-
-var (
-	errBadChunk    = errors.New("invalid chunked body")
-	errLongTrailer = errors.New("the trailer is too long")
-)
+var errBadChunk = errors.New("invalid chunked body")
 
 // AppendChunkSize appends the line that starts a chunk.
 func AppendChunkSize(dst []byte, size int64) []byte {
@@ -27,6 +23,7 @@ func AppendChunkSize(dst []byte, size int64) []byte {
 type chunkState struct {
 	remaining int64 // of the current chunk
 	framing   int64
+	trailer   []plugin.Field
 }
 
 // ChunkRemaining is the bytes that the current chunk has announced, and that have not been read.
@@ -91,7 +88,7 @@ func (b *Body) nextChunk() error {
 	}
 	b.chunks.remaining = int64(size)
 	if size == 0 {
-		return b.skipTrailer()
+		return b.readTrailer()
 	}
 	return nil
 }
@@ -107,20 +104,4 @@ func (b *Body) chunkLine() ([]byte, error) {
 		return nil, errBadChunk
 	}
 	return line[:len(line)-len("\r\n")], nil
-}
-
-func (b *Body) skipTrailer() error {
-	for start, midLine := b.chunks.framing, false; b.chunks.framing-start < maxTrailerBytes; {
-		line, err := b.source.ReadSlice('\n')
-		b.chunks.framing += int64(len(line))
-		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
-			return err
-		}
-		if !midLine && (string(line) == "\r\n" || string(line) == "\n") {
-			b.left = 0
-			return nil
-		}
-		midLine = err != nil
-	}
-	return errLongTrailer
 }

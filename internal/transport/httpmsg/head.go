@@ -123,7 +123,7 @@ type BodyAwaiter interface {
 	AwaitBody(d time.Duration) bool
 }
 
-// TrailerReader is a [Client] that keeps the trailer of its request.
+// TrailerReader is a [Client], or a request's body, that keeps the request's trailer.
 type TrailerReader interface {
 	// RequestTrailer is empty until the body has been read to its end.
 	RequestTrailer() []plugin.Field

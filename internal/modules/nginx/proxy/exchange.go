@@ -19,6 +19,7 @@ type exchange struct {
 	*proxy
 	call         *upstream.Call
 	head         []byte
+	trailer      plugin.Header // of the response
 	paramsBuffer gateway.Params
 	bodyLength   int64 // as the head states it
 	calls        int   // tells when a redirect has used the exchange again
@@ -45,6 +46,7 @@ func (x *exchange) Release() {
 	x.releaseShared()
 	x.entry.Release()
 	x.call.Header.Reset()
+	x.trailer.Reset()
 	x.call.Attempts = x.call.Attempts[:0]
 	x.call.Request = upstream.Request{}
 	x.call.Record = nil
@@ -75,6 +77,7 @@ func (x *exchange) begin(r plugin.Request, p *proxy) (o plugin.Outcome) {
 	x.entry.Release()
 	x.lookup = lookup{}
 	x.calls++
+	x.trailer.Clear()
 	x.fallbackAt = time.Time{}
 	x.bind(r, p)
 	x.call.Record = x.record

@@ -77,6 +77,7 @@ type proxy struct {
 	body          plugin.Template
 	passHeaders   bool
 	passBody      bool
+	passTrailers  bool
 	bufferRequest bool
 	abortable     bool
 
@@ -181,6 +182,7 @@ func (p *proxy) useHTTP(b plugin.Block) (err error) {
 	p.fields = setHeader.All(b)
 	p.hostField = b.Config().FindVariable("proxy_host")
 	p.body = setBody.Get(b)
+	p.passTrailers = passTrailers.Get(b)
 	p.cookies = newCookieRules(b)
 	p.redirects, err = redirectRules(b, p.pass)
 	return err

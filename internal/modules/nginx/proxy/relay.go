@@ -54,11 +54,12 @@ func (x *exchange) relay() plugin.Outcome {
 		_ = client.Flush()
 	}
 	x.call.Watch()
+	body := &upstreamBody{call: x.call}
 	var readErr, writeErr error
 	if buffered {
-		readErr, writeErr = x.relayBuffered(client)
+		readErr, writeErr = x.relayBuffered(client, body)
 	} else {
-		readErr, writeErr = forward(client, x.call)
+		readErr, writeErr = forward(client, body)
 	}
 	switch {
 	case writeErr != nil:
@@ -67,6 +68,7 @@ func (x *exchange) relay() plugin.Outcome {
 	case readErr != nil:
 		return x.call.Interrupted(readErr)
 	}
+	x.relayTrailer(body.trailer)
 	whole = true
 	return plugin.Done()
 }
@@ -126,7 +128,7 @@ func forward(client plugin.BodyWriter, source io.Reader) (readErr, writeErr erro
 
 // relayBuffered reads the upstream at its own pace, on another goroutine, so
 // that a slow client holds neither its connection nor the cache lock.
-func (x *exchange) relayBuffered(client plugin.BodyWriter) (readErr, writeErr error) {
+func (x *exchange) relayBuffered(client plugin.BodyWriter, body io.Reader) (readErr, writeErr error) {
 	pipe := spool.NewPipe(x.tempDir, x.maxTempFile)
 	stored := make(chan error, 1)
 	if page := x.record.Composition; page != nil && x.call.IsCounted() {
@@ -143,7 +145,7 @@ func (x *exchange) relayBuffered(client plugin.BodyWriter) (readErr, writeErr er
 			pipe.End(readErr)
 			stored <- storeErr
 		}()
-		readErr, storeErr = x.pump(pipe)
+		readErr, storeErr = x.pump(pipe, body)
 	}()
 	defer func() {
 		_ = pipe.Close()
@@ -162,13 +164,13 @@ func (x *exchange) awaitPump(pipe *spool.Pipe) {
 }
 
 // pump must not touch the request, which belongs to the goroutine that is sending.
-func (x *exchange) pump(pipe *spool.Pipe) (readErr, storeErr error) {
+func (x *exchange) pump(pipe *spool.Pipe, body io.Reader) (readErr, storeErr error) {
 	defer x.releaseShared()
 	buffer := httpmsg.NewBuffer()
 	defer buffer.Release()
 	for readErr == nil {
 		var n int
-		n, readErr = x.call.Read(buffer[:])
+		n, readErr = body.Read(buffer[:])
 		if x.fill != nil {
 			_, _ = x.fill.Write(buffer[:n])
 			// The entry is there before the client has its last byte, and can ask again.

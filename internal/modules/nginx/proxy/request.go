@@ -120,6 +120,7 @@ func (x *exchange) prepareBody(request *upstream.Request) (int64, plugin.Outcome
 		request.Stream = x.r.StreamBody()
 		if request.Stream != nil {
 			request.Chunked = length < 0
+			request.StreamTrailer = x.requestTrailer
 			return length, plugin.Next()
 		}
 	}

@@ -41,7 +41,9 @@ func (x *exchange) adoptHead(status int, length int64, cached bool) {
 	response.Ranges = x.forceRanges
 	for _, f := range x.call.Header.Fields() {
 		switch {
-		case httpmsg.IsAny(f.Name, "Content-Length", "Connection", "Keep-Alive", "Transfer-Encoding", "Trailer"):
+		case httpmsg.IsAny(f.Name, "Content-Length", "Connection", "Keep-Alive", "Transfer-Encoding"):
+			continue
+		case f.Is("Trailer") && (!x.passTrailers || cached || length >= 0):
 			continue
 		case httpmsg.IsAny(f.Name, x.hidden...):
 			continue

@@ -21,6 +21,7 @@ var variables = []plugin.Variable{
 		Get: func(r plugin.Request) []byte { return valueOf(r, string(modapi.RecordOf(r).Cache)) },
 	},
 	personalVariable,
+	trailerVariable,
 	{
 		Name: "proxy_add_x_forwarded_for", Help: "The request's X-Forwarded-For, followed by the client's address.",
 		Get: func(r plugin.Request) []byte {
