@@ -38,14 +38,14 @@ func browse(client *http.Transport, origin string, shopper int) error {
 		if err != nil {
 			return err
 		}
-		request.Header.Set("User-Agent", "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 Chrome/140.0.0.0")
+		request.Header.Set("User-Agent", "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 Chrome/140.0")
 		request.Header.Set("Accept", "text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,*/*;q=0.8")
 		request.Header.Set("Accept-Language", "en-US,en;q=0.9")
 		request.Header.Set("Sec-Ch-Ua", `"Chromium";v="140", "Google Chrome";v="140", "Not-A.Brand";v="99"`)
 		request.Header.Set("Sec-Ch-Ua-Platform", `"Windows"`)
 		request.Header.Set("Sec-Fetch-Site", "same-origin")
 		request.Header.Set("Referer", origin+"/category/winter-jackets?page=2")
-		request.Header.Set("Cookie", fmt.Sprintf("_ga=GA1.1.%09d; session=%064x; cart=%016x", shopper, shopper, shopper))
+		request.Header.Set("Cookie", fmt.Sprintf("_ga=GA1.1.%09d; session=%064[1]x; cart=%016[1]x", shopper))
 		response, err := client.RoundTrip(request)
 		if err != nil {
 			return err
@@ -91,5 +91,6 @@ func (b *bench) idleBrowsers() (string, error) {
 	after, usageErr := s.usage()
 	each := (after.peak - before.memory) * 1000 / browserCount
 	return fmt.Sprintf("%.1f KB each", each),
-		cmp.Or(err, usageErr, unless(after.openFiles >= browserCount, "all still open"), unless(each < 20, "under 20 KB"))
+		cmp.Or(err, usageErr, unless(after.openFiles >= browserCount, "all still open"),
+			unless(each < 20, "under 20 KB"))
 }

@@ -80,8 +80,8 @@ func (s *server) countGoroutines() int {
 	_ = s.Command.Process.Signal(syscall.SIGABRT)
 	_ = s.Command.Wait()
 	dump := s.stderr.String()
-	return strings.Count(dump, "\ngoroutine ") - strings.Count(dump, "workers.(*Worker[...]).Take(") - strings.Count(dump,
-		"created by runtime.")
+	return strings.Count(dump, "\ngoroutine ") - strings.Count(dump, "workers.(*Worker[...]).Take(") -
+		strings.Count(dump, "created by runtime.")
 }
 
 // fetch copies the body of a 200 to out.

@@ -62,7 +62,8 @@ func TestChromiumLoadsAndUploadsOverHTTP2(t *testing.T) {
 // A body that cannot be sent twice shows any request that a GOAWAY has turned away.
 func TestKeepaliveRequestsLosesNoHTTP2Request(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
-		w.Start("", `http2 on; keepalive_requests 5; location / { echo_read_request_body; echo_sleep 0.003; echo -n $connection; }`)
+		w.Start("", `http2 on; keepalive_requests 5;
+			location / { echo_read_request_body; echo_sleep 0.003; echo -n $connection; }`)
 		client := &http.Client{Transport: w.HTTP2()}
 		var shoppers sync.WaitGroup
 		var connections sync.Map
@@ -70,7 +71,8 @@ func TestKeepaliveRequestsLosesNoHTTP2Request(t *testing.T) {
 			shoppers.Go(func() {
 				time.Sleep(time.Duration(i) * time.Millisecond)
 				for range 20 {
-					response, err := client.Post("http://shop.test/", "text/plain", io.MultiReader(strings.NewReader("order")))
+					body := io.MultiReader(strings.NewReader("order"))
+					response, err := client.Post("http://shop.test/", "text/plain", body)
 					if err != nil {
 						t.Error(err)
 						return

@@ -1,6 +1,7 @@
 package http2
 
 import (
+	"net"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -25,6 +26,30 @@ func TestDrainServesTheRequestsThatCrossIt(t *testing.T) {
 			p.want()
 			<-p.ended
 			p.want("HEADERS 1 :status=200 END")
+		})
+	}
+}
+
+type halfCloser struct{ net.Conn }
+
+func (halfCloser) CloseWrite() error { return nil }
+
+func TestAConnectionLingersWhileItsClientSends(t *testing.T) {
+	for updates, want := range map[int]time.Duration{0: lingeringTimeout, 7: lingeringTime - 28*time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			near, far := net.Pipe()
+			p := connectOver(t, halfCloser{near}, far, testSettings, shop)
+			go func() { _ = p.listen() }()
+			p.greet()
+			p.conn.Drain()
+			p.must(p.WritePing(true, warningPing))
+			p.send()
+			for range updates {
+				time.Sleep(4 * time.Second)
+				p.must(p.WriteWindowUpdate(0, 1000))
+				p.send()
+			}
+			p.lasts(want)
 		})
 	}
 }

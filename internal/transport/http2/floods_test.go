@@ -27,8 +27,10 @@ func TestEachFloodIsCutOffAtItsBound(t *testing.T) {
 		bound int
 		step  func(*peer) error
 	}{
-		"resets":                  {maxResets, func(p *peer) error { return p.WriteRSTStream(p.get("/sleep"), frames.ErrCodeCancel) }},
-		"resets that it provokes": {maxResets, func(p *peer) error { return p.WriteWindowUpdate(p.get("/sleep"), 0) }},
+		"resets": {maxResets, func(p *peer) error {
+			return p.WriteRSTStream(p.get("/sleep"), frames.ErrCodeCancel)
+		}},
+		"provoked resets": {maxResets, func(p *peer) error { return p.WriteWindowUpdate(p.get("/sleep"), 0) }},
 		"malformed requests": {maxResets, func(p *peer) error {
 			p.get("/", "Upper", "case")
 			return nil

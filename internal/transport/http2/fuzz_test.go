@@ -20,7 +20,8 @@ func seeds() (all [][]byte) {
 	for _, write := range []func(*peer){
 		func(p *peer) { p.get("/size/70000", "cookie", "a=1", "cookie", "b=2") },
 		func(p *peer) {
-			_ = p.WriteDataPadded(p.post("/read", "content-length", "2", "expect", "100-continue"), false, []byte("ab"), nil)
+			p.post("/read", "content-length", "2", "expect", "100-continue")
+			_ = p.WriteDataPadded(1, false, []byte("ab"), nil)
 			p.writeBlock(1, true, p.encode("x-sum", "2"))
 		},
 		func(p *peer) {
@@ -75,8 +76,8 @@ func FuzzConnection(f *testing.F) {
 			if err := <-heard; !errors.Is(err, io.EOF) {
 				t.Errorf("the answers: %v", err)
 			}
-			if i := slices.IndexFunc(p.logged, func(line string) bool { return strings.HasPrefix(line, "panic") }); i >= 0 {
-				t.Error(p.logged[i])
+			if logged := strings.Join(p.logged, "\n"); strings.Contains(logged, "panic") {
+				t.Error(logged)
 			}
 		})
 	})

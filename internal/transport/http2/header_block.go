@@ -28,7 +28,9 @@ func (c *Conn) onHeaders(f *frames.HeadersFrame) error {
 	if f.StreamID%2 == 0 {
 		return connError(frames.ErrCodeProtocol, "a stream with an even number")
 	}
-	c.in.block = headerBlock{stream: f.StreamID, endsStream: f.StreamEnded(), circular: f.Priority.StreamDep == f.StreamID}
+	c.in.block = headerBlock{
+		stream: f.StreamID, endsStream: f.StreamEnded(), circular: f.Priority.StreamDep == f.StreamID,
+	}
 	if f.HeadersEnded() {
 		return c.endBlock(f.HeaderBlockFragment())
 	}

@@ -65,6 +65,10 @@ func run(t *testing.T, serve serveFunc, test func(*peer)) {
 
 func connect(t *testing.T, settings Settings, serve serveFunc) *peer {
 	near, far := net.Pipe()
+	return connectOver(t, near, far, settings, serve)
+}
+
+func connectOver(t *testing.T, near, far net.Conn, settings Settings, serve serveFunc) *peer {
 	p := &peer{t: t, socket: far, serve: serve, nextID: 1, ended: make(chan struct{})}
 	p.Framer = frames.NewFramer(&p.output, nil)
 	p.AllowIllegalWrites = true

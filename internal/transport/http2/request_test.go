@@ -27,7 +27,8 @@ func TestAHeadKeepsItsOrderAndJoinsItsCookies(t *testing.T) {
 }
 
 func TestAMalformedRequestReachesNoHandler(t *testing.T) {
-	run(t, func(head *httpmsg.Head, _ httpmsg.Client) { t.Errorf("%s was served", head.Header.Fields()) }, func(p *peer) {
+	serve := func(head *httpmsg.Head, _ httpmsg.Client) { t.Errorf("%s was served", head.Header.Fields()) }
+	run(t, serve, func(p *peer) {
 		for _, fields := range [][]string{
 			start("GET", "/", "a", "1\r\nb: 2"), start("GET", "/", "a", "1\n2"), start("GET", "/", "a", "1\x002"),
 			start("GET", "/", "cookie", "a=\r1"), start("GET", "/ HTTP/1.1\r\na: b"), start("GET\n", "/"),
@@ -119,7 +120,7 @@ func TestABodyIsAskedForOnlyWhenItIsRead(t *testing.T) {
 		p.want("HEADERS 1 :status=100")
 		time.Sleep(bodyTimeout - 1)
 		p.want()
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		p.want("RST_STREAM 1 INTERNAL_ERROR")
 
 		id := p.post("/", "expect", "100-continue")

@@ -124,7 +124,7 @@ func TestAWindowHeldAtZeroEndsOnlyItsStream(t *testing.T) {
 		time.Sleep(sendTimeout - 1)
 		p.must(p.WriteWindowUpdate(3, 600))
 		p.want("DATA 3 600")
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		p.want("RST_STREAM 1 CANCEL")
 		p.must(p.WriteWindowUpdate(3, 600))
 		p.want("DATA 3 400 END")

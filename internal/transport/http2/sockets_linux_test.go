@@ -45,7 +45,8 @@ func serveOne(t *testing.T) (client *http.Client, url string) {
 		if err != nil {
 			return
 		}
-		secure := sockets.NewTLSServer(socket, nil, &tls.Config{Certificates: model.TLS.Certificates, NextProtos: []string{"h2"}})
+		config := &tls.Config{Certificates: model.TLS.Certificates, NextProtos: []string{"h2"}}
+		secure := sockets.NewTLSServer(socket, nil, config)
 		_ = secure.Handshake() // the client reports a failure
 		server.NewConn(socket, secure, nil, testSettings, p).Start()
 	}()

@@ -28,8 +28,7 @@ func NetHTTP(server Server, clock plugin.Clock, next http.Handler) http.Handler 
 		} else if ip, err := netip.ParseAddr(in.RemoteAddr); err == nil { // as "real IP" middleware leaves it
 			embedded.Remote = net.TCPAddrFromAddrPort(netip.AddrPortFrom(ip, 0))
 		}
-		spawn := func(f func()) { go f() }
-		stream.Run(spawn, func(head *httpmsg.Head, client httpmsg.Client) {
+		stream.Run(func(head *httpmsg.Head, client httpmsg.Client) {
 			server.ServeEmbedded(embedded, head, client)
 		})
 	})

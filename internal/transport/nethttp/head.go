@@ -18,12 +18,12 @@ func NewStream(out http.ResponseWriter, in *http.Request, target string, clock p
 }
 
 // Run is called by a handler, and returns when the response has ended. serve runs on a
-// goroutine that spawn starts, because a request may work on after its response.
-func (s *Stream) Run(spawn func(func()), serve func(*httpmsg.Head, httpmsg.Client)) {
-	spawn(func() {
+// goroutine of its own, because a request may work on after its response.
+func (s *Stream) Run(serve func(*httpmsg.Head, httpmsg.Client)) {
+	go func() {
 		defer s.Abort()
 		serve(s.request, s)
-	})
+	}()
 	if whole := <-s.ended; !whole {
 		panic(http.ErrAbortHandler)
 	}

@@ -66,10 +66,12 @@ func TestTheTrailerOfARequest(t *testing.T) {
 		trailer := http.Header{"X-Sum": {"5"}, "X-User": {"root"}, "X_user": {"root"}, "X-Forwarded-For": {"::1"}}
 		var lines strings.Builder
 		w.Must(trailer.Write(&lines))
-		for path, want := range map[string]string{"/buffered": "order", "/streamed": "order X-Sum[5]", "/off": "order"} {
+		wanted := map[string]string{"/buffered": "order", "/streamed": "order X-Sum[5]", "/off": "order"}
+		for path, want := range wanted {
 			w.Do(edgetest.Request{Raw: "POST " + path + " HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n" +
 				"Trailer: X-Sum\r\n\r\n5\r\norder\r\n0\r\n" + lines.String() + "\r\n"}).Want(200, want)
-			request, _ := http.NewRequest(http.MethodPost, "http://shop.test"+path, io.MultiReader(strings.NewReader("order")))
+			unknownLength := io.MultiReader(strings.NewReader("order"))
+			request, _ := http.NewRequest(http.MethodPost, "http://shop.test"+path, unknownLength)
 			request.Trailer = trailer
 			if got, _ := overHTTP2(w, request); got != want {
 				t.Errorf("%s over HTTP/2: %q", path, got)
