@@ -135,7 +135,7 @@ func TestGeneratedProgramsRunAsInLuaJIT(t *testing.T) {
 
 func TestGeneratedPatternsMatchAsInLuaJIT(t *testing.T) {
 	grammar{
-		'C': words(`a b . %a %d %s %S %w %p %W [ab] [^a] [a-c1] [%d-] []a] %. %( - ] ^ $ [ %`),
+		'C': words(`a b . %a %d %s %S %w %p %W [ab] [^a] [a-c1] [%d-] [c-a] [%s-~] [!-z] []a] %. %( - ] ^ $ [ %`),
 		'Q': {"", "", "", "*", "+", "-", "?"},
 		'P': {
 			`$C$Q`, `a$Q`, `.$Q`, `$P$P`, `$P$P$P`, `($P)`, `($P)$P`, `()$P`, `%b()`, `%f[%w]$P`, `($P)%1`,

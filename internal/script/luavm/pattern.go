@@ -66,8 +66,9 @@ func (m *matcher) item(s, p int) (end, next int, done bool) {
 		text := m.subject[earlier.start:max(earlier.start, earlier.end)]
 		return endIf(earlier.end >= 0 && strings.HasPrefix(m.subject[s:], text), s+len(text)), p + 2, false
 	}
-	class := m.pattern[p:m.classEnd(p)]
-	next = p + len(class)
+	next = m.classEnd(p)
+	class := new(byteSet)
+	class.addClass(m.pattern[p:next])
 	switch m.peek(next) {
 	case '?':
 		if m.accepts(class, s) {
@@ -104,10 +105,9 @@ func (m *matcher) peek(p int) byte {
 	return 0
 }
 
-func (m *matcher) longest(class string, s, least, p int) int {
+func (m *matcher) longest(class *byteSet, s, least, p int) int {
 	for m.accepts(class, s) {
 		s++
-		m.vm.Check(m.l)
 	}
 	for ; s >= least; s-- {
 		if end := m.match(s, p); end != noMatch {
@@ -184,6 +184,8 @@ func (m *matcher) frontier(s, p int) (end, next int, done bool) {
 	if s < len(m.subject) {
 		here = m.subject[s]
 	}
-	set := m.pattern[p:m.classEnd(p)]
-	return endIf(!inSet(set, before) && inSet(set, here), s), p + len(set), false
+	next = m.classEnd(p)
+	var set byteSet
+	set.addClass(m.pattern[p:next])
+	return endIf(!set.has(before) && set.has(here), s), next, false
 }

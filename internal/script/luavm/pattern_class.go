@@ -1,6 +1,9 @@
 package luavm
 
-import "strings"
+import (
+	"math"
+	"strings"
+)
 
 // classEnd returns the end of what stands for one character at p.
 func (m *matcher) classEnd(p int) int {
@@ -23,40 +26,83 @@ func (m *matcher) classEnd(p int) int {
 	return p + 1
 }
 
-func (m *matcher) accepts(class string, s int) bool {
-	if s >= len(m.subject) {
-		return false
-	}
-	c := m.subject[s]
-	switch class[0] {
-	case '.':
-		return true
-	case '%':
-		return inClass(class[1], c)
-	case '[':
-		return inSet(class, c)
-	default:
-		return class[0] == c
+// byteSet is what a class matches.
+type byteSet [4]uint64
+
+func (s *byteSet) has(c byte) bool { return s[c/64]>>(c%64)&1 != 0 }
+func (s *byteSet) add(c byte)      { s[c/64] |= 1 << (c % 64) }
+
+func (s *byteSet) addRange(first, last byte) {
+	for word := int(first / 64); word <= int(last/64); word++ {
+		from := max(int(first)-64*word, 0)
+		to := min(int(last)-64*word, 63)
+		s[word] |= math.MaxUint64 << from & (math.MaxUint64 >> (63 - to))
 	}
 }
 
-// inSet takes a set with its brackets.
-func inSet(set string, c byte) bool {
-	members, negated := strings.CutPrefix(set[1:len(set)-1], "^")
-	for i := 0; i < len(members); i++ {
-		found := members[i] == c
-		if members[i] == '%' && i+1 < len(members) {
-			i++
-			found = inClass(members[i], c)
-		} else if i+2 < len(members) && members[i+1] == '-' {
-			found = members[i] <= c && c <= members[i+2]
-			i += 2
-		}
-		if found {
-			return !negated
+// addEscaped adds what "%" and name match.
+func (s *byteSet) addEscaped(name byte) {
+	if !isLetter(name) {
+		s.add(name)
+		return
+	}
+	for i, word := range &namedClasses[name-'A'] {
+		s[i] |= word
+	}
+}
+
+func (s *byteSet) invert() {
+	for i := range s {
+		s[i] = ^s[i]
+	}
+}
+
+var namedClasses = func() (sets ['z' - 'A' + 1]byteSet) {
+	for i := range sets {
+		for c := range 256 {
+			if inClass('A'+byte(i), byte(c)) {
+				sets[i].add(byte(c))
+			}
 		}
 	}
-	return negated
+	return sets
+}()
+
+// addClass fills an empty set with what stands for one character.
+func (s *byteSet) addClass(class string) {
+	switch class[0] {
+	case '.':
+		s.invert()
+	case '%':
+		s.addEscaped(class[1])
+	case '[':
+		s.addMembers(class[1 : len(class)-1])
+	default:
+		s.add(class[0])
+	}
+}
+
+func (s *byteSet) addMembers(members string) {
+	members, negated := strings.CutPrefix(members, "^")
+	for i := 0; i < len(members); i++ {
+		switch {
+		case members[i] == '%' && i+1 < len(members):
+			i++
+			s.addEscaped(members[i])
+		case i+2 < len(members) && members[i+1] == '-':
+			s.addRange(members[i], members[i+2])
+			i += 2
+		default:
+			s.add(members[i])
+		}
+	}
+	if negated {
+		s.invert()
+	}
+}
+
+func (m *matcher) accepts(set *byteSet, s int) bool {
+	return s < len(m.subject) && set.has(m.subject[s])
 }
 
 // inClass reports whether c matches "%" and name.

@@ -27,14 +27,45 @@ func (m *matcher) capture(i, start, end int) lua.LValue {
 func (m *matcher) pushCaptures(start, end int) int {
 	count := max(m.count, 1)
 	for i := range count {
-		m.l.Push(m.capture(i, start, end))
+		push(m.l, m.capture(i, start, end))
 	}
 	return count
 }
 
+var special = func() (set byteSet) {
+	for _, c := range []byte("^$*+?.([%-") {
+		set.add(c)
+	}
+	return set
+}()
+
+func isPlain(pattern string) bool {
+	for i := range len(pattern) {
+		if special.has(pattern[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+// beginsWithLiteral reports whether every match begins with the pattern's first byte.
+func (m *matcher) beginsWithLiteral() bool {
+	quantifier := m.peek(1)
+	return m.pattern != "" && !special.has(m.pattern[0]) && m.pattern[0] != ')' &&
+		quantifier != '*' && quantifier != '?' && quantifier != '-'
+}
+
 // search returns the first match that starts at from or, unless anchored, later.
 func (m *matcher) search(from int, anchored bool) (start, end int) {
+	literal := !anchored && m.beginsWithLiteral()
 	for start = from; start <= len(m.subject); start++ {
+		if literal {
+			skipped := strings.IndexByte(m.subject[start:], m.pattern[0])
+			if skipped < 0 {
+				break
+			}
+			start += skipped
+		}
 		end = m.at(start)
 		if end != noMatch || anchored {
 			return start, end
@@ -52,7 +83,7 @@ func (vm *VM) find(l *lua.LState, positions bool) int {
 		from += len(subject) + 1
 	}
 	from = min(max(from-1, 0), len(subject))
-	if positions && (truthy(l.Get(4)) || !strings.ContainsAny(pattern, "^$*+?.([%-")) {
+	if positions && (truthy(l.Get(4)) || isPlain(pattern)) {
 		if i := strings.Index(subject[from:], pattern); i >= 0 {
 			return push(l, integer(from+i+1), integer(from+i+len(pattern)))
 		}
