@@ -8,6 +8,7 @@ import (
 
 	"github.com/edge/edge/internal/guard"
 	"github.com/edge/edge/internal/modapi"
+	"github.com/edge/edge/internal/modapi/simhook"
 	"github.com/edge/edge/internal/ops/switches"
 	"github.com/edge/edge/internal/queue"
 	"github.com/edge/edge/internal/script/luavm"
@@ -32,6 +33,10 @@ type Engine struct {
 	init       *luavm.Program
 	workers    []*worker
 	nextWorker atomic.Uint32
+	// lastOnCore holds the worker that each processor last ran, whose Lua state is still in its cache.
+	// A simulation takes them in turn, so that it gives the same result each time.
+	lastOnCore sync.Pool
+	simulated  bool
 	exiting    atomic.Bool
 
 	filesMu sync.RWMutex
@@ -65,7 +70,7 @@ func NewEngine(c plugin.Config, options Options) *Engine {
 		Options: options, config: c, clock: c.Clock(), files: map[string]*luavm.Program{},
 		limiters: plugin.Limiters.All(c), switches: switches.Names.All(c), variables: findBuiltInVariables(c),
 		upstreams: upstream.Groups.All(c), breakers: guard.NamedBreakers(c), queues: queue.Enqueuers.All(c),
-		plugins: plugin.LuaModules.All(c),
+		plugins: plugin.LuaModules.All(c), simulated: simhook.Of(c) != nil,
 	}
 	for id := range modapi.ConfigOf(c).Workers() {
 		e.workers = append(e.workers, newWorker(e, id))
@@ -77,16 +82,29 @@ func NewEngine(c plugin.Config, options Options) *Engine {
 
 // lockAny takes a worker that is free, or else waits for one as [worker.lock] does.
 func (e *Engine) lockAny(c claim) (w *worker, locked bool) {
-	first := 0
-	if len(e.workers) > 1 {
-		first = int(e.nextWorker.Add(1) % uint32(len(e.workers)))
-		for i := range e.workers {
-			if w := e.workers[(first+i)%len(e.workers)]; w.mu.TryLock() {
-				return w, true
-			}
+	if len(e.workers) == 1 {
+		return e.workers[0], e.workers[0].lock(c)
+	}
+	w, _ = e.lastOnCore.Get().(*worker)
+	locked = w != nil && w.mu.TryLock()
+	if !locked {
+		w, locked = e.tryInTurn()
+	}
+	if !e.simulated {
+		e.lastOnCore.Put(w)
+	}
+	return w, locked || w.lock(c)
+}
+
+// tryInTurn locks the next worker that is free. If none is, it returns the next to wait for.
+func (e *Engine) tryInTurn() (w *worker, locked bool) {
+	first := int(e.nextWorker.Add(1) % uint32(len(e.workers)))
+	for i := range e.workers {
+		if w := e.workers[(first+i)%len(e.workers)]; w.mu.TryLock() {
+			return w, true
 		}
 	}
-	return e.workers[first], e.workers[first].lock(c)
+	return e.workers[first], false
 }
 
 func (e *Engine) retire() {
