@@ -12,7 +12,6 @@ import (
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/luavm"
-	"github.com/edge/edge/internal/script/ngxutil"
 	"github.com/edge/edge/plugin"
 )
 
@@ -182,7 +181,7 @@ func (w *worker) runCaptures(l *lua.LState, captures ...*capture) int {
 		return 0
 	}
 	for _, c := range captures {
-		l.Push(c.result())
+		l.Push(c.result(l))
 	}
 	return len(captures)
 }
@@ -213,11 +212,12 @@ func (c *capture) keep(sub plugin.Request, completion plugin.Var) {
 	}
 }
 
-func (c *capture) result() *lua.LTable {
-	header := luavm.NewTable(0, len(c.outcome.header.Fields()))
+func (c *capture) result(l *lua.LState) *lua.LTable {
+	fields := luavm.NewFields(l, len(c.outcome.header.Fields()), false)
 	for _, field := range c.outcome.header.Fields() {
-		ngxutil.AddRepeatable(header, string(field.Name), lua.LString(field.Value))
+		fields.Add(field.Name, field.Value)
 	}
+	header := fields.Table()
 	if c.outcome.length >= 0 {
 		luavm.SetField(header, "Content-Length", lua.LNumber(c.outcome.length))
 	}

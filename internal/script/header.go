@@ -10,7 +10,6 @@ import (
 
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/luavm"
-	"github.com/edge/edge/internal/script/ngxutil"
 	"github.com/edge/edge/internal/text/hostnames"
 	"github.com/edge/edge/internal/text/uri"
 	"github.com/edge/edge/internal/transport/httpmsg"
@@ -28,14 +27,11 @@ func (w *worker) pushFields(l *lua.LState, fields []plugin.Field) int {
 	if truncated {
 		fields = fields[:limit]
 	}
-	headers := luavm.NewTable(0, len(fields))
+	all := luavm.NewFields(l, len(fields), !raw)
 	for _, field := range fields {
-		name := field.Name
-		if !raw {
-			name = hostnames.AppendLower(make([]byte, 0, 64), name)
-		}
-		ngxutil.AddRepeatable(headers, string(name), lua.LString(field.Value))
+		all.Add(field.Name, field.Value)
 	}
+	headers := all.Table()
 	if !raw {
 		headers.Metatable = w.headersMeta
 	}
@@ -47,7 +43,13 @@ func (w *worker) pushFields(l *lua.LState, fields []plugin.Field) int {
 
 // indexHeaders finds "X_Token" under "x-token".
 func indexHeaders(l *lua.LState) int {
-	return bind.Push(l, luavm.Field(l.CheckTable(1), strings.ToLower(strings.ReplaceAll(l.ToString(2), "_", "-"))))
+	name := hostnames.AppendLower(make([]byte, 0, 64), []byte(l.ToString(2)))
+	for i, c := range name {
+		if c == '_' {
+			name[i] = '-'
+		}
+	}
+	return bind.Push(l, luavm.Field(l.CheckTable(1), string(name)))
 }
 
 // responseFields includes the length, which a response keeps apart.

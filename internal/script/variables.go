@@ -5,6 +5,7 @@ import (
 
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/plugin"
 )
 
@@ -87,5 +88,5 @@ func optional(text []byte) lua.LValue {
 	if text == nil {
 		return lua.LNil
 	}
-	return lua.LString(text)
+	return luavm.NewString(text)
 }

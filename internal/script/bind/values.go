@@ -41,12 +41,7 @@ func Self[T any](l *lua.LState, problem string) (self T) {
 }
 
 // Push returns values to the script.
-func Push(l *lua.LState, values ...lua.LValue) int {
-	for _, value := range values {
-		l.Push(value)
-	}
-	return len(values)
-}
+func Push(l *lua.LState, values ...lua.LValue) int { return luavm.Push(l, values...) }
 
 // Fail returns nil and a message, as the ngx API does.
 func Fail(l *lua.LState, message string) int { return Push(l, lua.LNil, lua.LString(message)) }

@@ -9,7 +9,10 @@ import (
 // Unlike LState's own, these convert between strings and numbers as Lua does.
 
 func push(l *lua.LState, values ...lua.LValue) int {
-	copy(stateOf(l).reg.extend(len(values)), values)
+	reg := stateOf(l).reg
+	for _, v := range values { // for so few, quicker than copy
+		reg.extend(1)[0] = v
+	}
 	return len(values)
 }
 

@@ -46,6 +46,9 @@ frames:
 					if e := object.table().probe(i.k); e.holds(i.k) {
 						r[a] = e.value
 						continue
+					} else if e == nil && asTable(object.table().Metatable) == nil {
+						r[a] = value{}
+						continue
 					}
 				}
 			case opMethod:
@@ -54,8 +57,12 @@ frames:
 				}
 			case opGetIndex:
 				if object := r[i.b]; object.isTable() {
-					if item := object.table().item(r[i.c]); item != nil && !item.isNil() {
+					key := r[i.c]
+					if item := object.table().item(key); item != nil && !item.isNil() {
 						r[a] = *item
+						continue
+					} else if e := object.table().probe(key); e.holds(key) {
+						r[a] = e.value
 						continue
 					}
 				}

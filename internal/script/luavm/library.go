@@ -11,6 +11,9 @@ import (
 // Raise is LState.RaiseError as in LuaJIT: a function that pcall calls directly gives its message no position.
 func Raise(l *lua.LState, format string, args ...any) { fail(l, format, args...) }
 
+// Push is LState.Push for any number of values, which it returns.
+func Push(l *lua.LState, values ...lua.LValue) int { return push(l, values...) }
+
 // NewTable returns a table with room for so many items and other keys.
 func NewTable(items, fields int) *lua.LTable { return newTable(items, fields).public() }
 

@@ -56,7 +56,8 @@ func (v value) hashOfOther() uint64 {
 	return maphash.Comparable(hashSeed, v.ref)
 }
 
-// probe returns an entry whose key has the hash of an interned string. If it returns nil, t has no such key.
+// probe returns an entry whose key has the same tag. For a string that has its hash, such as a constant, nil means that
+// t has no such key. For another key it means nothing.
 func (t *table) probe(key value) *entry {
 	all := t.keys[:cap(t.keys)]
 	if len(all) == 0 {

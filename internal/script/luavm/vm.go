@@ -32,6 +32,7 @@ type VM struct {
 	loaded         *lua.LTable // package.loaded
 	loading        map[loading]bool
 	metatables     [lua.LTChannel + 1]*table // of the types whose values share one
+	recentFields   [2]recentFields           // as they were sent, and in lower case
 	random         tausworthe
 	scratch        []byte // see takeBuffer
 }

@@ -17,24 +17,22 @@ const defaultMaxItems = 100
 func PushArguments(l *lua.LState, query []byte, n int) int {
 	limit := int(bind.OptNumber(l, n, defaultMaxItems))
 	count := 0
-	arguments := luavm.NewTable(0, min(bytes.Count(query, []byte("&"))+1, defaultMaxItems))
-	scratch := make([]byte, 0, 128)
+	arguments := luavm.NewFields(l, min(bytes.Count(query, []byte("&"))+1, defaultMaxItems), false)
+	var nameRoom, textRoom [128]byte
 	for pair := range bytes.SplitSeq(query, []byte("&")) {
 		count++
 		if limit > 0 && count > limit {
-			return bind.Push(l, arguments, lua.LString("truncated"))
+			return bind.Push(l, arguments.Table(), lua.LString("truncated"))
 		}
 		name, text, hasValue := bytes.Cut(pair, []byte("="))
-		if len(name) == 0 {
-			continue
+		name = uri.AppendDecodedArgument(nameRoom[:0], name)
+		if len(name) > 0 && hasValue {
+			arguments.Add(name, uri.AppendDecodedArgument(textRoom[:0], text))
+		} else if len(name) > 0 {
+			arguments.AddTrue(name)
 		}
-		value := lua.LValue(lua.LTrue)
-		if hasValue {
-			value = lua.LString(uri.AppendDecodedArgument(scratch, text))
-		}
-		AddRepeatable(arguments, string(uri.AppendDecodedArgument(scratch, name)), value)
 	}
-	return bind.Push(l, arguments)
+	return bind.Push(l, arguments.Table())
 }
 
 func encodeArguments(l *lua.LState, arguments *lua.LTable) (query []byte) {

@@ -18,7 +18,7 @@ import (
 
 var codecFunctions = bind.Functions{
 	"escape_uri":   escapeURI,
-	"unescape_uri": codec(func(text []byte) []byte { return uri.AppendDecodedArgument(nil, text) }),
+	"unescape_uri": unescapeURI,
 	"encode_args": func(l *lua.LState) int {
 		wantArguments(l, 1, "expecting 1 argument but seen %d")
 		return pushBytes(l, encodeArguments(l, l.CheckTable(1)))
@@ -58,13 +58,15 @@ var codecFunctions = bind.Functions{
 var sqlEscaper = strings.NewReplacer(
 	"\x00", `\0`, "\b", `\b`, "\n", `\n`, "\r", `\r`, "\t", `\t`, "\x1a", `\Z`, `\`, `\\`, `'`, `\'`, `"`, `\"`)
 
-// input is the first argument of a codec, which takes nil and false for "".
-func input(l *lua.LState) []byte {
+// inputText is the first argument of a codec, which takes nil and false for "".
+func inputText(l *lua.LState) string {
 	if !l.ToBool(1) {
-		return nil
+		return ""
 	}
-	return []byte(ToString(l, l.Get(1)))
+	return ToString(l, l.Get(1))
 }
+
+func input(l *lua.LState) []byte { return []byte(inputText(l)) }
 
 func onlyString(l *lua.LState) string {
 	text, ok := l.Get(1).(lua.LString)
@@ -112,6 +114,11 @@ func escapeURI(l *lua.LState) int {
 		e = escapers[int(kind)]
 	}
 	return pushBytes(l, e.Append(nil, input(l)))
+}
+
+func unescapeURI(l *lua.LState) int {
+	var room [256]byte
+	return pushBytes(l, uri.AppendDecodedArgument(room[:0], []byte(inputText(l))))
 }
 
 func encodeBase64(l *lua.LState) int {

@@ -54,7 +54,7 @@ func CheckLength(l *lua.LState, length int) {
 
 func pushBytes(l *lua.LState, text []byte) int {
 	CheckLength(l, len(text))
-	return bind.Push(l, lua.LString(text))
+	return bind.Push(l, luavm.NewString(text))
 }
 
 func wantArguments(l *lua.LState, n int, format string) {
@@ -80,19 +80,4 @@ func ObjectValue[T any](object lua.LValue) (value T, ok bool) {
 		}
 	}
 	return value, ok
-}
-
-// AddRepeatable sets t[key], and makes it a list if the key is there already.
-func AddRepeatable(t *lua.LTable, key string, value lua.LValue) {
-	switch earlier := luavm.Field(t, key).(type) {
-	case *lua.LNilType:
-		luavm.SetField(t, key, value)
-	case *lua.LTable:
-		luavm.Set(earlier, luavm.Len(earlier)+1, value)
-	default:
-		list := luavm.NewTable(2, 0)
-		luavm.Set(list, 1, earlier)
-		luavm.Set(list, 2, value)
-		luavm.SetField(t, key, list)
-	}
 }
