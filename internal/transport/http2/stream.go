@@ -74,6 +74,9 @@ func (s *stream) release() {
 // serve is the stream's job.
 func (s *stream) serve() {
 	c := s.conn
+	if s.deferToFlush() {
+		return
+	}
 	defer func() {
 		if cause := recover(); cause != nil {
 			c.logPanic(cause)
@@ -85,6 +88,19 @@ func (s *stream) serve() {
 	if !s.wasReset() {
 		c.handler.Serve(&s.head, s)
 	}
+}
+
+// deferToFlush queues the job again if the output is nearly full, and is about to be written. The response would only
+// be copied aside to wait. This never waits for a write that has begun.
+func (s *stream) deferToFlush() bool {
+	c := s.conn
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defers := c.flushQueued && len(c.out.data) > maxPending-maxFrame
+	if defers {
+		c.submit(&s.job)
+	}
+	return defers
 }
 
 // wasReset is false if only the connection has closed: a client may send a whole request, and leave.

@@ -9,15 +9,17 @@ import (
 )
 
 // maxPending is the output at which bodies wait for the socket. As much again may be in the middle of its write.
-const maxPending = 64 << 10
+// The rest of a buffer is for other frames.
+const maxPending = httpmsg.BufferSize - 1<<10
 
 // writer is the state of a connection's output.
 type writer struct {
-	out      output
-	flushJob job
-	flushing bool   // the job is queued or running
-	batch    uint64 // how many outputs the job has taken
-	written  uint64 // and how many it has written
+	out         output
+	flushJob    job
+	flushing    bool   // the job is queued or running
+	flushQueued bool   // and has not begun
+	batch       uint64 // how many outputs the job has taken
+	written     uint64 // and how many it has written
 
 	sendWindow    int64
 	initialWindow int64             // of each stream
@@ -67,6 +69,7 @@ func (o *output) release() {
 func (c *Conn) scheduleFlush() {
 	if !c.flushing {
 		c.flushing = true
+		c.flushQueued = true
 		c.submit(&c.flushJob)
 	}
 }
@@ -87,6 +90,7 @@ func (c *Conn) flush() {
 func (c *Conn) takeOutput() output {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.flushQueued = false
 	// Streams that their upstreams have woken are in no queue of the pool. This lets them run, and waits for none.
 	if len(c.streams) > 0 && len(c.out.data) < maxFrame {
 		c.mu.Unlock()
