@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/edge/edge/internal/base/disk"
 	"github.com/edge/edge/internal/modapi"
@@ -43,8 +42,9 @@ type config struct {
 	onStop     []func()
 
 	background
-	users   atomic.Int64 // its requests and background work, plus one while it is the current one
-	retired sync.Once
+	users    userCount
+	requests []userCount // by shard
+	retired  sync.Once
 }
 
 func (c *config) Path(path string) string { return c.options.files().Shorten(c.options.path(path)) }
@@ -157,32 +157,6 @@ func (c *config) commit() {
 	c.states.add(c)
 	for _, f := range c.onCommit {
 		f()
-	}
-}
-
-// acquire adds a user, unless the last one has already left.
-func (c *config) acquire() bool {
-	for {
-		users := c.users.Load()
-		if users == 0 || c.users.CompareAndSwap(users, users+1) {
-			return users > 0
-		}
-	}
-}
-
-// release retires the configuration when its last user has left. The OnStop hooks may wait for
-// Redis or a disk, so they run in the background, and not on that user's connection.
-func (c *config) release() {
-	if c.users.Add(-1) == 0 {
-		c.server.running.Go(c.retire)
-	}
-}
-
-// stop ends a configuration that has been replaced, or has failed to start, once its users have left.
-func (c *config) stop() {
-	c.beginRetirement()
-	if c.users.Add(-1) == 0 {
-		c.retire()
 	}
 }
 

@@ -29,6 +29,7 @@ type connection struct {
 	tls                           *tlsState      // nil without TLS
 	proxySource, proxyDestination netip.AddrPort // by the PROXY protocol
 
+	shard          int
 	serial         uint64
 	opened         time.Time
 	local, remote  netip.AddrPort
@@ -45,6 +46,7 @@ func (s *Server) newConnection(l *listener, socket net.Conn) *connection {
 		server:   s,
 		listener: l,
 		socket:   socket,
+		shard:    sockets.ShardOf(socket),
 		serial:   s.serial.Add(1),
 		opened:   s.options.Clock.Now(),
 		local:    addrPort(socket.LocalAddr()),
@@ -126,7 +128,7 @@ func (c *connection) Serve(head *httpmsg.Head, client httpmsg.Client) {
 		client.Abort()
 		return
 	}
-	defer route.config.release()
+	defer route.config.releaseOn(c.shard)
 	r := newRequest(c, route.config, head, client)
 	r.number = c.requests.Add(1)
 	r.serve(route.socket.hostsAt(c.local.Addr()))
@@ -137,7 +139,7 @@ func (c *connection) Serve(head *httpmsg.Head, client httpmsg.Client) {
 func (c *connection) acquireRoute() *route {
 	for {
 		route := c.listener.route.Load()
-		if route.config.acquire() {
+		if route.config.acquireOn(c.shard) {
 			return route
 		}
 		if c.listener.route.Load() == route {

@@ -13,7 +13,6 @@ import (
 	"github.com/edge/edge/internal/storage/spool"
 	"github.com/edge/edge/internal/text/hostnames"
 	"github.com/edge/edge/internal/transport/httpmsg"
-	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/plugin"
 )
 
@@ -222,7 +221,7 @@ func (r *request) Enter(b plugin.Block)                 { r.at = b.(*block) }
 func (r *request) Relocate(again bool)                  { r.relocate = again }
 func (r *request) Internal() bool                       { return r.internal }
 func (r *request) Redirects() int                       { return r.redirects - r.rewrites }
-func (r *request) Shard() int                           { return sockets.ShardOf(r.connection.socket) }
+func (r *request) Shard() int                           { return r.connection.shard }
 func (r *request) Rewritten() bool                      { return r.rewritten }
 
 func (r *request) SetURI(path []byte) {

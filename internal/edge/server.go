@@ -64,7 +64,7 @@ func (s *Server) switchTo(old *config) error {
 	}
 	disk.SeparateMounts()
 	c.attach(s)
-	c.users.Add(1)
+	c.countUsers()
 	listeners, err := s.listen(c)
 	if err == nil && old == nil && s.options.AwaitTurn != nil {
 		err = s.options.AwaitTurn()

@@ -74,7 +74,7 @@ func (l *VirtualListener) Serve(from netip.AddrPort, head *httpmsg.Head, client 
 		c.proxyDestination = l.Local
 	}
 	route := c.acquireRoute()
-	defer route.config.release()
+	defer route.config.releaseOn(c.shard)
 	r := newRequest(c, route.config, head, client)
 	defer r.release()
 	r.number = 1

@@ -14,11 +14,6 @@ type prefixedConn struct {
 	prefix []byte
 }
 
-// WithPrefix returns a connection that reads prefix, and then from conn.
-func WithPrefix(conn net.Conn, prefix []byte) net.Conn { return &prefixedConn{conn, prefix} }
-
-func (c *prefixedConn) shard() int { return ShardOf(c.Conn) }
-
 func (c *prefixedConn) Read(p []byte) (int, error) {
 	if len(c.prefix) == 0 {
 		return c.Conn.Read(p)
@@ -76,7 +71,7 @@ func NewTLSServer(socket net.Conn, prefix []byte, config *tls.Config) *TLSServer
 	return s
 }
 
-func (s *TLSServer) shard() int { return s.transport.shard() }
+func (s *TLSServer) shard() int { return ShardOf(s.transport.Conn) }
 
 func (s *TLSServer) Read(p []byte) (int, error) {
 	if s.hasPeeked && len(p) > 0 {
