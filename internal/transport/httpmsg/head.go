@@ -56,12 +56,17 @@ var singletonFields = [...]string{
 	"If-Match", "If-None-Match", "If-Modified-Since", "If-Unmodified-Since", "If-Range",
 }
 
+var maybeSingleton = FilterOf(singletonFields[:])
+
 // RefuseDuplicates refuses a request that repeats such a field, and returns those that frame its body.
 func (h *Head) RefuseDuplicates() (length, coding, expectation []byte) {
 	var values [len(singletonFields)][]byte
 	for _, field := range h.Header.Fields() {
+		if !maybeSingleton.MayHave(field.Name) {
+			continue
+		}
 		for i, name := range &singletonFields {
-			if len(name) == len(field.Name) && field.Is(name) {
+			if field.Is(name) {
 				if values[i] != nil {
 					h.Refuse(http.StatusBadRequest, "a duplicate "+name+" header")
 				}

@@ -104,13 +104,24 @@ func (x *exchange) buildHead() []byte {
 		head = x.appendGatewayFields(head)
 	}
 	head = x.appendValidators(head)
-	for _, f := range x.r.Header().Fields() {
-		if x.passHeaders && !x.withholds(f.Name) {
-			head = httpmsg.AppendField(head, f.Name, f.Value)
-		}
+	if x.passHeaders {
+		head = x.appendClientFields(head)
 	}
 	x.head = append(head, "\r\n"...)
 	return x.head
+}
+
+func (x *exchange) appendClientFields(head []byte) []byte {
+	withheld := maybeWithheld
+	for i := range x.fields {
+		withheld.Add(x.fields[i].name)
+	}
+	for _, f := range x.r.Header().Fields() {
+		if !withheld.MayHave(f.Name) || !x.withholds(f.Name) {
+			head = httpmsg.AppendField(head, f.Name, f.Value)
+		}
+	}
+	return head
 }
 
 // prepareBody returns the Content-Length to send; -1 for none.
@@ -188,14 +199,16 @@ var keptFromHTTP = []string{
 	"Host", "Connection", "Content-Length", "Transfer-Encoding", "TE", "Keep-Alive", "Expect", "Upgrade",
 }
 
+// keptFromFill would get it less than the whole response.
+var keptFromFill = []string{"If-Modified-Since", "If-Unmodified-Since", "If-None-Match", "If-Match", "Range", "If-Range"}
+
+var maybeWithheld = httpmsg.FilterOf(keptFromHTTP, keptFromGateway, keptFromFill)
+
 // withholds reports whether a field of the client's stays here.
 func (x *exchange) withholds(name []byte) bool {
 	kept := keptFromHTTP
 	if x.via != viaHTTP {
 		kept = keptFromGateway
 	}
-	return x.sets(name) || httpmsg.IsAny(name, kept...) ||
-		// A fill needs the whole response.
-		x.storable && httpmsg.IsAny(name, "If-Modified-Since", "If-Unmodified-Since", "If-None-Match", "If-Match",
-			"Range", "If-Range")
+	return x.sets(name) || httpmsg.IsAny(name, kept...) || x.storable && httpmsg.IsAny(name, keptFromFill...)
 }
