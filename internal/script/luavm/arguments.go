@@ -146,3 +146,15 @@ func addAll(t, from *lua.LTable) {
 		Put(t, key, v)
 	}
 }
+
+func isNil(v lua.LValue) bool {
+	_, ok := v.(*lua.LNilType)
+	return ok
+}
+
+func truthy(v lua.LValue) bool {
+	if b, ok := v.(lua.LBool); ok {
+		return bool(b)
+	}
+	return !isNil(v)
+}

@@ -11,18 +11,6 @@ import (
 	lua "github.com/yuin/gopher-lua"
 )
 
-func isNil(v lua.LValue) bool {
-	_, ok := v.(*lua.LNilType)
-	return ok
-}
-
-func truthy(v lua.LValue) bool {
-	if b, ok := v.(lua.LBool); ok {
-		return bool(b)
-	}
-	return !isNil(v)
-}
-
 // smallIntegers spares the most common numbers an allocation.
 var smallIntegers = func() (values [1024]lua.LValue) {
 	for i := range values {
@@ -134,26 +122,4 @@ func plainText(v lua.LValue) string {
 		return string(AppendNumber(buffer[:0], float64(n)))
 	}
 	return v.String()
-}
-
-const spaces = " \t\n\v\f\r"
-
-func isSpace(c byte) bool  { return c == ' ' || c >= '\t' && c <= '\r' }
-func isDigit(c byte) bool  { return c >= '0' && c <= '9' }
-func isLower(c byte) bool  { return c >= 'a' && c <= 'z' }
-func isUpper(c byte) bool  { return c >= 'A' && c <= 'Z' }
-func isLetter(c byte) bool { return isLower(c) || isUpper(c) }
-
-func lower(c byte) byte {
-	if isUpper(c) {
-		return c - 'A' + 'a'
-	}
-	return c
-}
-
-func upper(c byte) byte {
-	if isLower(c) {
-		return c - 'a' + 'A'
-	}
-	return c
 }
