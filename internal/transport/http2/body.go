@@ -49,12 +49,24 @@ func (s *stream) store(data []byte) {
 	if len(s.buffer)+len(data) > cap(s.buffer) {
 		unread := s.buffer[s.taken:]
 		if needed := len(unread) + len(data); needed > cap(s.buffer) {
-			s.buffer = make([]byte, 0, min(max(needed, 2*cap(s.buffer)), httpmsg.StreamWindow))
+			s.buffer = make([]byte, 0, s.bufferSize(needed))
 		}
 		s.buffer = append(s.buffer[:0], unread...)
 		s.taken = 0
 	}
 	s.buffer = append(s.buffer, data...)
+}
+
+// bufferSize gives a large body all its room at once. Growing by steps, a crowd would leave as much again in garbage.
+func (s *stream) bufferSize(needed int) int {
+	size := int64(httpmsg.StreamWindow)
+	if needed < maxFrame/2 {
+		size = int64(max(needed, 2*cap(s.buffer)))
+	}
+	if s.declared >= 0 {
+		size = min(size, s.declared)
+	}
+	return int(size)
 }
 
 func (s *stream) endBody() error {
