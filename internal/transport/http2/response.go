@@ -54,6 +54,7 @@ func (s *stream) WriteHead(head *plugin.Response, how httpmsg.SendOptions) {
 	if s.err == nil {
 		s.noteFrame(c.queueBlock(s.id, block))
 		s.traffic.Sent += int64(size)
+		c.wakeNextWriter()
 	}
 }
 

@@ -190,3 +190,26 @@ func TestWhileMemoryIsShortARequestLastsUntilItsResponseHasGone(t *testing.T) {
 		}
 	})
 }
+
+// The client opens the window again only for data that it has seen.
+func TestAStreamThatWaitsHasTheOutputOfAnotherWritten(t *testing.T) {
+	run(t, func(head *httpmsg.Head, client httpmsg.Client) {
+		if string(head.Target) != "/unflushed" {
+			shop(head, client)
+			return
+		}
+		startResponse(client, 200, -1)
+		_, _ = client.Write(make([]byte, defaultWindow+maxFrame))
+		time.Sleep(time.Hour)
+	}, func(p *peer) {
+		p.setWindow(1 << 20)
+		p.get("/unflushed")
+		p.take()
+		p.get("/size/10")
+		p.want("HEADERS 3 :status=200")
+		p.must(p.WriteWindowUpdate(0, maxFrame))
+		p.want(fmt.Sprint("DATA 1 ", maxFrame))
+		p.must(p.WriteWindowUpdate(0, maxFrame))
+		p.want("DATA 3 10 END")
+	})
+}

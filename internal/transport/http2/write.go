@@ -133,9 +133,15 @@ func (c *Conn) flushed(err error) (last bool) {
 // room is how many bytes of a body the connection can take now.
 func (c *Conn) room() int64 { return min(c.sendWindow, int64(maxPending-len(c.out.data))) }
 
+// wakeNextWriter makes room for it, if there is none. The stream that has used the room up may not flush for long.
 func (c *Conn) wakeNextWriter() {
-	if s := c.blocked.Front(); s != nil && c.room() > 0 {
-		s.changed.Broadcast()
+	next := c.blocked.Front()
+	switch {
+	case next == nil:
+	case c.room() > 0:
+		next.changed.Broadcast()
+	case len(c.out.data) > 0:
+		c.scheduleFlush()
 	}
 }
 
