@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
@@ -46,6 +47,9 @@ func browse(client *http.Transport, origin string, shopper int) error {
 		request.Header.Set("Sec-Fetch-Site", "same-origin")
 		request.Header.Set("Referer", origin+"/category/winter-jackets?page=2")
 		request.Header.Set("Cookie", fmt.Sprintf("_ga=GA1.1.%09d; session=%064[1]x; cart=%016[1]x", shopper))
+		for _, name := range []string{"Traceparent", "Tracestate", "Sentry-Trace", "X-Request-Id"} {
+			request.Header.Set(name, rand.Text()) // these fill the HPACK table
+		}
 		response, err := client.RoundTrip(request)
 		if err != nil {
 			return err

@@ -149,10 +149,13 @@ func (c *Conn) deadline() time.Time {
 	return c.idleSince.Add(c.settings.IdleTimeout)
 }
 
-// setTimer makes sure that the timer fires no later than the deadline. That mostly moves forward, with each request,
-// so the timer is left to fire early and is set again then.
+// setTimer makes sure that the timer fires no later than the deadline, or the time to pack the table. Those mostly
+// move forward, with each request, so the timer is left to fire early and is set again then.
 func (c *Conn) setTimer() {
 	at := c.deadline()
+	if packAt := c.packTime(); !packAt.IsZero() && packAt.Before(at) {
+		at = packAt
+	}
 	if at.IsZero() || !c.timerAt.IsZero() && !c.timerAt.After(at) {
 		return
 	}
@@ -167,9 +170,11 @@ func (c *Conn) onTimer() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.timerAt = time.Time{}
+	now := c.clock.Now()
+	c.packIfDue(now)
 	at := c.deadline()
 	switch {
-	case at.IsZero() || at.After(c.clock.Now()):
+	case at.IsZero() || at.After(now):
 		c.setTimer()
 	case c.broken || c.stage == lingering:
 		c.close()

@@ -23,6 +23,7 @@ type Conn struct {
 	handler  Handler
 	clock    plugin.Clock
 	pool     *workers.Pool[job]
+	table    headerTable
 	reader
 
 	mu      sync.Mutex
@@ -36,6 +37,7 @@ type Conn struct {
 	unstopped []uint32 // streams that have their response, and have not been told to stop sending
 	idleSince time.Time
 	headSince time.Time // zero unless a head has arrived in part
+	tableUsed bool      // since it was last packed
 
 	resets, overhead budget
 	writer

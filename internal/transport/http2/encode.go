@@ -9,6 +9,7 @@ import (
 	"golang.org/x/net/http2/hpack"
 
 	"github.com/edge/edge/internal/text/uri"
+	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/plugin"
 )
 
@@ -18,6 +19,7 @@ import (
 // The first bits of HPACK's instructions.
 const (
 	indexed      = 0x80
+	addedToTable = 0x40
 	emptyTable   = 0x20
 	notIndexed   = 0x00
 	neverIndexed = 0x10 // nor by a proxy
@@ -117,10 +119,7 @@ func cleanValue(value []byte) (_ []byte, valid bool) {
 			return nil, false
 		}
 	}
-	if len(value) > 0 && (isBlank(value[0]) || isBlank(value[len(value)-1])) {
-		value = bytes.Trim(value, " \t")
-	}
-	return value, true
+	return httpmsg.TrimBlanks(value), true
 }
 
 func hasControl(value []byte) bool {

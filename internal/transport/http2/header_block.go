@@ -62,7 +62,7 @@ func (c *Conn) endBlock(encoded []byte) error {
 	s := newStream(c, block.stream)
 	isTrailer := block.stream <= c.lastID // which only the reader changes
 	fields.begin(s, isTrailer)
-	if err := c.decode(encoded); err != nil {
+	if err := c.table.decode(encoded, c.in.emit); err != nil {
 		return connError(frames.ErrCodeCompression, "an invalid header block")
 	}
 	problem := fields.end(block.endsStream)
@@ -75,6 +75,7 @@ func (c *Conn) endBlock(encoded []byte) error {
 	defer c.mu.Unlock()
 	s.head.Start = cmp.Or(c.headSince, c.arrived)
 	c.headSince = time.Time{}
+	c.tableUsed = true
 	if err := c.checkBacklog(); err != nil {
 		return err
 	}
@@ -88,22 +89,6 @@ func (c *Conn) endBlock(encoded []byte) error {
 	}
 	c.setTimer()
 	return err
-}
-
-// anyField is a whole header block: ":method: GET".
-var anyField = []byte{0x82}
-
-func (c *Conn) decode(encoded []byte) error {
-	d := c.decoder
-	d.SetEmitFunc(c.in.emit)
-	d.SetEmitEnabled(true)
-	_, err := d.Write(encoded)
-	err = cmp.Or(err, d.Close())
-	// The decoder points at what it last read, and would keep a whole input alive for an idle connection.
-	d.SetEmitFunc(nil)
-	d.SetEmitEnabled(false)
-	_, _ = d.Write(anyField)
-	return cmp.Or(err, d.Close())
 }
 
 func (c *Conn) admit(s *stream, problem string) error {

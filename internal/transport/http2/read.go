@@ -30,7 +30,6 @@ type reader struct {
 	parker  sockets.Parker // nil if the socket cannot be parked
 	readJob job
 	resume  func()
-	decoder *hpack.Decoder
 
 	in          *input // nil while it has nothing to hold
 	unread      []byte

@@ -4,8 +4,6 @@ import (
 	"net"
 	"time"
 
-	"golang.org/x/net/http2/hpack"
-
 	"github.com/edge/edge/internal/base/headroom"
 	"github.com/edge/edge/internal/base/list"
 	"github.com/edge/edge/internal/transport/httpmsg"
@@ -61,7 +59,6 @@ func (s *Server) NewConn(socket, wire net.Conn, prefix []byte, settings Settings
 		c.parker, _ = wire.(sockets.Parker)
 	}
 	c.unread = prefix
-	c.decoder = hpack.NewDecoder(headerTableSize, nil)
 	c.readJob.run = c.read
 	c.resume = func() { c.submit(&c.readJob) }
 	c.flushJob.run = c.flush
