@@ -47,7 +47,7 @@ func (c *connection) start() {
 		case c.secure != nil:
 			handedOver = true
 			c.startHTTP1(c.secure, nil)
-		case !hosts.ssl && (hosts.http2 || hosts.defaultHost.http2) && bytes.HasPrefix(prefix, []byte(http2Start)):
+		case !hosts.ssl && hosts.takeForHTTP2(prefix):
 			handedOver = true
 			c.startHTTP2(c.socket, prefix, hosts.defaultHost)
 		default:
@@ -55,6 +55,16 @@ func (c *connection) start() {
 			c.startHTTP1(c.socket, prefix)
 		}
 	}()
+}
+
+// takeForHTTP2 judges the first bytes of a connection without TLS. Where listen says http2, nginx speaks nothing else,
+// and answers a wrong preface with a GOAWAY. So there, only what may be a request of HTTP/1 is taken for one.
+func (hs *hosts) takeForHTTP2(prefix []byte) bool {
+	if bytes.HasPrefix(prefix, []byte(http2Start)) {
+		return hs.http2 || hs.defaultHost.http2
+	}
+	line, _, whole := bytes.Cut(bytes.TrimLeft(prefix, "\r\n"), []byte("\n"))
+	return hs.http2 && whole && !bytes.Contains(line, []byte(" HTTP/"))
 }
 
 func (c *connection) startHTTP1(socket net.Conn, prefix []byte) {
@@ -126,6 +136,7 @@ func (c *connection) handshake(hosts *hosts) (prefix []byte, err error) {
 	if err := secure.Handshake(); err != nil {
 		return nil, err
 	}
+	secure.Shrink() // over HTTP/1 only here, since a busy connection would allocate for each long head
 	state := secure.ConnectionState()
 	c.secure = secure
 	c.tls.ConnectionState = state

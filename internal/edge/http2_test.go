@@ -1,6 +1,7 @@
 package edge_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -8,6 +9,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"golang.org/x/net/http2"
 
 	"github.com/edge/edge/internal/testkit/browsertest"
 	"github.com/edge/edge/internal/testkit/edgetest"
@@ -86,6 +89,29 @@ func TestKeepaliveRequestsLosesNoHTTP2Request(t *testing.T) {
 		shoppers.Wait()
 		if _, changed := connections.Load("5"); !changed {
 			t.Error("the connections were not renewed")
+		}
+	})
+}
+
+func TestAFirstLineOfNeitherProtocol(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		const invalid = "INVALID CONNECTION PREFACE\r\n\r\n"
+		w.Start("server { listen 81 http2; return 200 plain; }", "http2 on;")
+		w.Do(edgetest.Request{Raw: invalid}).Want(400)
+		w.Do(edgetest.Request{Port: "81", Raw: "\r\nGET / HTTP/1.0\r\n\r\n"}).Want(200, "plain")
+		w.Do(edgetest.Request{Port: "81", Line: "GET /" + strings.Repeat("a", 5000)}).Want(200, "plain")
+		w.Do(edgetest.Request{Port: "81", Raw: "get / HTTP/1.0\r\n\r\n"}).Want(400)
+
+		conn, err := w.Network.DialContext(context.Background(), "tcp", "127.0.0.1:81")
+		w.Must(err)
+		defer conn.Close()
+		fmt.Fprint(conn, invalid)
+		for framer := http2.NewFramer(nil, conn); ; {
+			frame, err := framer.ReadFrame()
+			w.Must(err)
+			if goAway, ok := frame.(*http2.GoAwayFrame); ok && goAway.ErrCode == http2.ErrCodeProtocol {
+				return
+			}
 		}
 	})
 }
