@@ -17,7 +17,7 @@ var callDirectives = []anyTwins{
 
 var httpDirectives = []plugin.Declaration{
 	proxyMethod, httpVersion, setHeader, setBody, proxyRedirect, cookieDomain, cookiePath, cookieFlags, cacheConvertHead,
-	passTrailers,
+	passTrailers, passRequestTrailers,
 }
 
 var (

@@ -77,9 +77,10 @@ type proxy struct {
 	body          plugin.Template
 	passHeaders   bool
 	passBody      bool
-	passTrailers  bool
 	bufferRequest bool
 	abortable     bool
+
+	passTrailers, passRequestTrailers bool
 
 	hidden      []string
 	redirects   []replacement
@@ -183,6 +184,7 @@ func (p *proxy) useHTTP(b plugin.Block) (err error) {
 	p.hostField = b.Config().FindVariable("proxy_host")
 	p.body = setBody.Get(b)
 	p.passTrailers = passTrailers.Get(b)
+	p.passRequestTrailers = passRequestTrailers.Get(b)
 	p.cookies = newCookieRules(b)
 	p.redirects, err = redirectRules(b, p.pass)
 	return err

@@ -10,8 +10,11 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-var passTrailers = plugin.Flag("proxy_pass_trailers", "on",
-	"Passes on the trailer of a response, and that of a request whose body streams in chunks. The cache keeps none.")
+var passTrailers = plugin.Flag("proxy_pass_trailers", "on", "Passes on the trailer of a response. The cache keeps none.")
+
+// passRequestTrailers is off, since a client could put there a field that a policy clears from the head.
+var passRequestTrailers = plugin.Flag("proxy_pass_request_trailers", "off",
+	"Sends the trailer of a client's body that streams in chunks. No policy sees it.")
 
 var trailerVariable = plugin.Variable{
 	Name: "upstream_trailer_", Help: "A field of the upstream's trailer, once its body has been sent.",
@@ -46,7 +49,7 @@ func (x *exchange) relayTrailer(trailer []plugin.Field) {
 // requestTrailer leaves out what the location keeps out of the head, or sets there itself.
 func (x *exchange) requestTrailer() (passed []plugin.Field) {
 	body, ok := x.call.Stream.(httpmsg.TrailerReader)
-	if !ok || !x.passTrailers || !x.passHeaders {
+	if !ok || !x.passRequestTrailers {
 		return nil
 	}
 	for _, f := range body.RequestTrailer() {

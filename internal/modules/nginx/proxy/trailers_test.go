@@ -60,13 +60,15 @@ func TestTheTrailerOfARequest(t *testing.T) {
 			}
 		})
 		w.Start("", `http2 on; proxy_http_version 1.1; proxy_set_header X-User "";
-			location /buffered { proxy_pass http://127.0.0.1:9000; }
-			location /streamed { proxy_pass http://127.0.0.1:9000; proxy_request_buffering off; }
-			location /off { proxy_pass http://127.0.0.1:9000; proxy_request_buffering off; proxy_pass_trailers off; }`)
+			location /buffered { proxy_pass http://127.0.0.1:9000; proxy_pass_request_trailers on; }
+			location /streamed { proxy_pass http://127.0.0.1:9000; proxy_pass_request_trailers on;
+				proxy_request_buffering off; }
+			location /cleared { proxy_pass http://127.0.0.1:9000; proxy_request_buffering off;
+				access_by_lua_block { ngx.req.clear_header("X-Sum") } }`)
 		trailer := http.Header{"X-Sum": {"5"}, "X-User": {"root"}, "X_user": {"root"}, "X-Forwarded-For": {"::1"}}
 		var lines strings.Builder
 		w.Must(trailer.Write(&lines))
-		wanted := map[string]string{"/buffered": "order", "/streamed": "order X-Sum[5]", "/off": "order"}
+		wanted := map[string]string{"/buffered": "order", "/streamed": "order X-Sum[5]", "/cleared": "order"}
 		for path, want := range wanted {
 			w.Do(edgetest.Request{Raw: "POST " + path + " HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n" +
 				"Trailer: X-Sum\r\n\r\n5\r\norder\r\n0\r\n" + lines.String() + "\r\n"}).Want(200, want)
