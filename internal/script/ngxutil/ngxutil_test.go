@@ -94,3 +94,19 @@ func TestSearchesNest(t *testing.T) {
 		w.Get("/").Want(200, "<a><b>1 <c><d>22|<e><f>333|")
 	})
 }
+
+// Each search is too varied for the DFA, and would take minutes. One has choices to follow, and the other none.
+func TestLuaTimeoutStopsASlowSearch(t *testing.T) {
+	for _, pattern := range []string{`a.{0,4000}[^ac]`, `a.{9000}[^ac]`} {
+		edgetest.Run(t, func(w *edgetest.World) {
+			w.Start("lua_timeout 300ms;", `location / { content_by_lua_block {
+				math.randomseed(1)
+				local letters = {}
+				for i = 1, 1e4 do letters[i] = math.random() < 0.5 and "a" or "c" end
+				ngx.re.find(table.concat(letters):rep(3000), "`+pattern+`")
+			} }`)
+			w.Get("/").Want(500)
+			w.WantLogged("longer than lua_timeout")
+		})
+	}
+}

@@ -54,11 +54,11 @@ func (w *library) begin(l *lua.LState, s *search, n int) (err error) {
 }
 
 // next returns the groups of the first match at or after an offset. They last until the worker's next search.
-func (w *library) next(s *search, offset int) ([]int, error) {
+func (w *library) next(l *lua.LState, s *search, offset int) ([]int, error) {
 	if s.checksUTF8 && s.IsMalformed() {
 		return nil, errBadUTF8
 	}
-	groups, err := s.From(offset, w.groups[:])
+	groups, err := s.From(offset, w.groups[:], func() { w.VM().Check(l) })
 	if err != nil {
 		return nil, errMatchLimit
 	}
@@ -88,7 +88,7 @@ func (w *library) first(l *lua.LState, s *search) (groups []int, err error) {
 	if offset > len(s.Subject) {
 		return nil, errBadOffset
 	}
-	groups, err = w.next(s, offset)
+	groups, err = w.next(l, s, offset)
 	if ctx != nil {
 		w.walk = search{}
 		if groups != nil {
@@ -180,7 +180,7 @@ func (w *library) gmatch(l *lua.LState) int {
 		if offset > len(s.Subject) {
 			return bind.Push(l, lua.LNil)
 		}
-		groups, err := w.next(&s, offset)
+		groups, err := w.next(l, &s, offset)
 		offset = len(s.Subject) + 1
 		if groups != nil {
 			offset = after(groups)

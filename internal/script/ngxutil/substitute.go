@@ -59,7 +59,7 @@ func (w *library) substitute(l *lua.LState, all bool) int {
 	copied := 0
 	count := 0
 	for offset := 0; all || count == 0; count++ {
-		groups, err := w.next(&s, offset)
+		groups, err := w.next(l, &s, offset)
 		if err != nil {
 			return failWithTwoNils(l, err.Error())
 		} else if groups == nil {
@@ -123,7 +123,7 @@ func (w *library) fields(l *lua.LState, s *search, start, limit int) (parts []lu
 		return nil, nil
 	}
 	for offset, count, sawEmpty := start, 1, false; count != limit && start < len(s.Subject); w.VM().Check(l) {
-		groups, err := w.next(s, offset)
+		groups, err := w.next(l, s, offset)
 		if err != nil {
 			return nil, err
 		} else if groups == nil {

@@ -119,10 +119,10 @@ func (re *Regexp) IsUTF8() bool { return re.utf8 }
 func (re *Regexp) FindBytes(subject []byte, buffer []int) (groups []int, found bool, err error) {
 	s := Search{Regexp: re, Subject: unsafe.String(unsafe.SliceData(subject), len(subject))} // nothing keeps it
 	if len(re.names) == 1 && re.backtracking == nil {
-		_, found = re.linear.Match(s.text(), 0)
+		_, found = re.linear.Match(s.text(), 0, nil)
 		return nil, found, nil
 	}
-	groups, err = s.From(0, buffer)
+	groups, err = s.From(0, buffer, nil)
 	return groups, groups != nil, err
 }
 
@@ -136,5 +136,5 @@ func (re *Regexp) Match(subject []byte) (found bool, err error) {
 // from, with -1 for a group that took no part; nil if there is no match.
 func (re *Regexp) Find(subject string, from int) (groups []int, err error) {
 	s := Search{Regexp: re, Subject: subject}
-	return s.From(from, nil)
+	return s.From(from, nil, nil)
 }

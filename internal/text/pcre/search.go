@@ -7,6 +7,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/dlclark/regexp2/v2"
+
+	"github.com/edge/edge/internal/text/pcre/linear"
 )
 
 // ErrTooComplex is the error of a match that backtracked too much. It leaves out the subject, which is a client's.
@@ -68,8 +70,8 @@ func (s *Search) repair() {
 	s.repaired = string(repaired)
 }
 
-// From is [Regexp.Find]. It overwrites buffer if that has room.
-func (s *Search) From(from int, buffer []int) (groups []int, err error) {
+// From is [Regexp.Find]. It overwrites buffer if that has room, and a slow search calls poll now and then.
+func (s *Search) From(from int, buffer []int, poll linear.Poll) (groups []int, err error) {
 	text := s.text()
 	for s.utf8 && from < len(text) && !utf8.RuneStart(text[from]) {
 		from++
@@ -78,11 +80,11 @@ func (s *Search) From(from int, buffer []int) (groups []int, err error) {
 		return nil, nil
 	}
 	if s.backtracking == nil {
-		groups = s.linear.Find(text, from, buffer)
+		groups = s.linear.Find(text, from, buffer, poll)
 		return groups[:min(len(groups), 2*len(s.names))], nil // a longest match has no groups
 	}
 	if s.linear != nil {
-		earliest, possible := s.linear.Match(text, from)
+		earliest, possible := s.linear.Match(text, from, poll)
 		if !possible {
 			return nil, nil
 		}

@@ -94,8 +94,8 @@ func BenchmarkEveryMatch(b *testing.B) {
 	s := Search{Regexp: mustCompile(b, 0, `\w+`)[0], Subject: strings.Repeat(prose, 2622)}
 	b.SetBytes(int64(len(s.Subject)))
 	for b.Loop() {
-		for groups, _ := s.From(0, nil); groups != nil; {
-			groups, _ = s.From(groups[1], groups)
+		for groups, _ := s.From(0, nil, nil); groups != nil; {
+			groups, _ = s.From(groups[1], groups, nil)
 		}
 	}
 }

@@ -25,7 +25,7 @@ type backtracker struct {
 var backtrackers = sync.Pool{New: func() any { return new(backtracker) }}
 
 // backtrack does not finish if it needs too much memory.
-func (p *Program) backtrack(in input, earliest int, buffer []int) (groups []int, finished bool) {
+func (p *Program) backtrack(in input, earliest int, buffer []int, poll Poll) (groups []int, finished bool) {
 	b := backtrackers.Get().(*backtracker)
 	defer backtrackers.Put(b)
 	b.slots = b.slots[:0]
@@ -36,6 +36,7 @@ func (p *Program) backtrack(in input, earliest int, buffer []int) (groups []int,
 	b.base = earliest
 	b.overflowed = false
 	for start := earliest; start <= len(in.subject); start++ {
+		poll.at(start)
 		if (start-b.base)*p.splits >= 64*len(b.visited) { // all that was visited lies behind
 			b.visited = b.visited[:0]
 			b.base = start

@@ -30,6 +30,18 @@ type Options struct {
 	MaxSize int  // in nodes, with counted repeats written out
 }
 
+// Poll is called now and then by a search that goes on without the DFA, and may end it by a panic. Such a search takes
+// time for each node at each byte, which for a large pattern and a large subject is minutes. A nil Poll does nothing.
+type Poll func()
+
+const pollInterval = 256 // in bytes of the subject
+
+func (poll Poll) at(offset int) {
+	if offset%pollInterval == pollInterval-1 && poll != nil {
+		poll()
+	}
+}
+
 // Compile returns nil if the expression is too large.
 func Compile(root *Node, options Options) *Program {
 	p := &Program{slots: 2 * options.Groups, longest: options.Longest}
@@ -40,26 +52,29 @@ func Compile(root *Node, options Options) *Program {
 }
 
 // Match reports whether a match begins at or after from, and if so an offset before which none does.
-func (p *Program) Match(subject string, from int) (earliest int, found bool) {
+func (p *Program) Match(subject string, from int, poll Poll) (earliest int, found bool) {
 	earliest, outcome := p.scan(subject, from)
-	return earliest, outcome == matched || outcome == unknown && p.locate(input{subject, from}, earliest, nil) != nil
+	if outcome == unknown {
+		return earliest, p.locate(input{subject, from}, earliest, nil, poll) != nil
+	}
+	return earliest, outcome == matched
 }
 
 // Find returns the start and end of each group in the first match at or after from, with -1 for a group that took no
 // part; nil if there is no match. It overwrites buffer if that has room.
-func (p *Program) Find(subject string, from int, buffer []int) []int {
+func (p *Program) Find(subject string, from int, buffer []int, poll Poll) []int {
 	earliest, outcome := p.scan(subject, from)
 	if outcome == failed {
 		return nil
 	}
-	return p.locate(input{subject, from}, earliest, buffer)
+	return p.locate(input{subject, from}, earliest, buffer, poll)
 }
 
-func (p *Program) locate(in input, earliest int, buffer []int) []int {
+func (p *Program) locate(in input, earliest int, buffer []int, poll Poll) []int {
 	if !p.longest {
-		if groups, finished := p.backtrack(in, earliest, buffer); finished {
+		if groups, finished := p.backtrack(in, earliest, buffer, poll); finished {
 			return groups
 		}
 	}
-	return p.simulate(in, earliest)
+	return p.simulate(in, earliest, poll)
 }

@@ -90,9 +90,9 @@ func compareWithGo(t *testing.T, longest bool) {
 		for range 8 {
 			subject := g.subject()
 			searches.Go(func() {
-				got := p.Find(subject, 0, nil)
+				got := p.Find(subject, 0, nil, nil)
 				want := theirs.FindStringSubmatchIndex(subject)
-				earliest, found := p.Match(subject, 0)
+				earliest, found := p.Match(subject, 0, nil)
 				if found != (want != nil) || found && earliest > want[0] ||
 					!slices.Equal(got[:min(len(got), compared)], want[:min(len(want), compared)]) {
 					t.Errorf("%q on %q: got %v, want %v", e.text, subject, got, want)
@@ -144,7 +144,7 @@ func TestSubjectsCannotGrowTheDFAsPastTheirLimits(t *testing.T) {
 			subject.WriteByte("ab"[random.IntN(2)])
 		}
 		subject.WriteString(strings.Repeat("a", 21) + "c")
-		_, found := programs[random.IntN(len(programs))].Match(subject.String(), 0)
+		_, found := programs[random.IntN(len(programs))].Match(subject.String(), 0, nil)
 		if !found {
 			t.Fatalf("no match in %s", &subject)
 		}

@@ -17,11 +17,12 @@ type simulation struct {
 	best  []int
 }
 
-func (p *Program) simulate(in input, earliest int) (groups []int) {
+func (p *Program) simulate(in input, earliest int, poll Poll) (groups []int) {
 	s := simulation{Program: p, input: in, seen: make([]int, len(p.instructions))}
 	unset := slices.Repeat([]int{-1}, p.slots)
 	var threads, following []thread
 	for at := earliest; at <= len(in.subject); at++ {
+		poll.at(at)
 		if s.best == nil && (!p.anchored || at == earliest) {
 			threads = append(threads, thread{p.start, withSlot(unset, 0, at)})
 		}
