@@ -56,6 +56,9 @@ func (vm *VM) putThread(t *thread) {
 		clear(t.stack)
 		clear(t.reg.array)
 		t.stack = t.stack[:0]
+		for f := &t.outermost; f != nil && f.Fn != nil; f = f.child {
+			f.Fn = nil // a closure may hold a request's body
+		}
 		vm.idle = append(vm.idle, t)
 	}
 }

@@ -25,6 +25,7 @@ func TestATableCostsWhatItHolds(t *testing.T) {
 		`t = {} for i = 1, 2e5 do t[i] = true t[i - 10] = nil end`,
 		`t = ("a"):rep(1e7):match("^aaaa")`,
 		`local n = ("a"):rep(1e7) n = #n t = {n, [n] = n, k = n} t[2] = n f = function() return n end`,
+		`local body = ("a"):rep(1e7) local function size() return #body end size()`,
 	} {
 		vm := newVM(t)
 		before := liveBytes()
