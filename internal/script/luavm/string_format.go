@@ -123,8 +123,8 @@ func (c conversion) appendInteger(text []byte, n float64) []byte {
 	prefix := ""
 	if math.Abs(n) < 1<<63 {
 		value = uint64(int64(n))
-	} else if !signed && n > 0 && n < 1<<64 {
-		value = uint64(n)
+	} else if !signed && n > 0 && n < 1<<64+1<<63 { // LuaJIT wraps once
+		value = uint64(int64(n - 1<<64))
 	}
 	switch {
 	case signed && int64(value) < 0:

@@ -8,6 +8,8 @@ show(("%5c|%-3c|%#x|%#o|%5.1s|%a|%%|%#.0f|%#g"):format(65, 66, 255, 8, "xyz", 1.
 
 show(("%d %d %x %d"):format(2^53, -2^63, -1, 1e100), ("%s %5.2f %f"):format(1e100, 1/0, 0/0), ("%.20f %.30g %.0f"):format(0.1, 0.1, 1e22))
 
+for _, n in ipairs{2^63, 2^64 - 2048, 2^64, 2e19, 2^64 + 2^63, 1e30} do show(("%x %o %u"):format(n, n, n)) end
+
 show(("abc"):sub(2.9), ("abc"):sub("2", "2"), ("abc"):sub(-100, 100), ("abc"):byte(-10, 10)) show(("abc"):byte(0)) show(("a"):rep(2.9), (""):rep(1e9),
   ("abc"):reverse(), string.len(100), string.char(), string.char(0, 255), string.upper(1e100))
 
