@@ -144,7 +144,6 @@ func (w *worker) readVariables(l *lua.LState, table *lua.LTable) map[plugin.Var]
 		w.vm.Reserve(l, len(text))
 		vars[variable] = []byte(text)
 	})
-
 	return vars
 }
 

@@ -78,7 +78,6 @@ func breakerConfig(l *lua.LState, n int) guard.BreakerConfig {
 			}
 			args = append(args, name.String()+"="+text)
 		})
-
 	}
 	if err := config.Params().Parse(args); err != nil {
 		l.ArgError(n, err.Error())

@@ -109,7 +109,6 @@ func (c *valueCopier) tableToGo(table *lua.LTable, depth int) any {
 		}
 		fields[name] = c.toGo(value, depth)
 	})
-
 	return fields
 }
 

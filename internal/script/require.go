@@ -59,7 +59,8 @@ func (w *worker) findModule(l *lua.LState) int {
 }
 
 func (w *worker) searchPath(l *lua.LState, name string) (found *luavm.Program, tried string) {
-	for pattern := range strings.SplitSeq(lua.LVAsString(luavm.Index(l, luavm.Field(l.G.Global, "package"), "path")), ";") {
+	patterns := luavm.Index(l, luavm.Field(l.G.Global, "package"), "path")
+	for pattern := range strings.SplitSeq(lua.LVAsString(patterns), ";") {
 		if pattern == "" {
 			continue
 		}

@@ -100,7 +100,6 @@ func (j *dictJournal) attach(w *worker) (restore func()) {
 			return n
 		}
 	})
-
 	return func() {
 		for method, original := range originals {
 			method.GFunction = original

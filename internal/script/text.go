@@ -83,7 +83,6 @@ func (w *worker) flatten(l *lua.LState, dst []byte, value lua.LValue, depth int)
 			l.RaiseError("non-array table found")
 		}
 	})
-
 	for i := range last {
 		dst = w.flatten(l, dst, luavm.Get(list, i+1), depth+1)
 		w.vm.Check(l)

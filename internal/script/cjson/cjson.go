@@ -68,7 +68,6 @@ func newModule(h bind.Host, l *lua.LState, safe bool) *lua.LTable {
 			return c.decode(l, text)
 		}, safe),
 	})
-
 	luavm.SetField(module, "null", c.null)
 	luavm.SetField(module, "empty_array", c.emptyArray)
 	luavm.SetField(module, "array_mt", c.arrayMT)

@@ -61,7 +61,6 @@ func Open(h bind.Host, ngx *lua.LTable) (closePools func()) {
 	luavm.SetField(ngx, "socket", bind.Table(l, bind.Functions{
 		"tcp": tcp, "stream": tcp, "udp": n.constructor(n.udpClass), "connect": n.connect,
 	}))
-
 	luavm.SetField(luavm.Field(ngx, "req").(*lua.LTable), "socket", l.NewFunction(n.requestSocket))
 	return n.pools.close
 }

@@ -68,12 +68,10 @@ func openRedis(_ bind.Host, l *lua.LState) lua.LValue {
 				s.redis.prefix = prefix + "."
 				return bind.Push(l, l.Get(1))
 			}))
-
 			return 0
 		},
 		"array_to_hash": arrayToHash,
 	})
-
 	for name, method := range redisMethods {
 		luavm.SetField(module, name, redisMethod(l, method))
 	}

@@ -51,7 +51,6 @@ func (vm *VM) openBase() {
 			return threadOf(l).protectedCall(handler)
 		},
 	})
-
 	addShortcuts(globals, shortcuts{
 		"type": typeShortcut, "select": selectShortcut, "tonumber": toNumberShortcut, "setmetatable": setMetatableShortcut,
 		"pairs": loopShortcut(vm.next, value{}), "ipairs": loopShortcut(vm.nextItem, integerValue(0)),

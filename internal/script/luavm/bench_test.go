@@ -44,7 +44,6 @@ func BenchmarkTask(b *testing.B) {
 					return 0
 				},
 			})
-
 			function := compiled(b, vm, c.code)
 			b.ReportAllocs()
 			for b.Loop() {

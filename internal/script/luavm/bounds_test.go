@@ -71,7 +71,6 @@ func TestAWaitForAProcessorIsNotCharged(t *testing.T) {
 		}
 		return 0
 	}))
-
 	busy.Processor(t, 20)
 	if _, err := runFor(t, vm, 250*time.Millisecond, `for _ = 1, 4 do give_way() end`); err != nil {
 		t.Error(err)

@@ -172,11 +172,9 @@ func (vm *VM) openJIT() {
 	}
 	options := SetFuncs(vm.state, NewTable(0, 1), functions{"start": constant()})
 	SetField(vm.loaded, "jit.opt", options)
-	addAll(
-
-		vm.library("jit", functions{
-			"on": constant(), "off": constant(), "flush": constant(), "status": constant(lua.LFalse),
-		}), newRecord("version", "LuaJIT 2.1.0-beta3", "version_num", 20100, "os", system, "arch", architecture,
-			"opt", options))
-
+	library := vm.library("jit", functions{
+		"on": constant(), "off": constant(), "flush": constant(), "status": constant(lua.LFalse),
+	})
+	addAll(library, newRecord("version", "LuaJIT 2.1.0-beta3", "version_num", 20100, "os", system, "arch", architecture,
+		"opt", options))
 }

@@ -210,7 +210,8 @@ local function try(f)
   stringMeta.__index = strings local ok, v = pcall(f) stringMeta.__index = string show(ok, v)
 end
 local function look()
-  try(function() return object:m() end) try(function() return object.n end) try(function() return object.a_long_name end)
+  try(function() return object:m() end) try(function() return object.n end)
+  try(function() return object.a_long_name end)
   try(function() return m end) try(function() return ("ab"):byte(2) end) try(function() return type(1) end)
   try(function() for k in pairs{k = 1} do return k end end) try(function() object.n = object.n end)
 end

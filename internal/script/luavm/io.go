@@ -35,17 +35,18 @@ func (vm *VM) openIO() {
 	// A server has no input, and reading the process's would hold the worker.
 	io.input = io.wrap(&file{standard: true})
 	io.output = io.wrap(&file{File: os.Stdout, standard: true})
-	addAll(
-		vm.library("io", functions{
-			"open": io.open, "popen": io.popen, "tmpfile": io.tempFile, "lines": io.lines, "type": fileType,
-			"input": io.chooser(&io.input, "r"), "output": io.chooser(&io.output, "w"),
-			"read": on(&io.input, vm.read), "write": on(&io.output, vm.write), "flush": on(&io.output, succeedIfOpen),
-			"close": func(l *lua.LState) int {
-				l.Push(io.output)
-				return vm.closeFile(l)
-			},
-		}), newRecord("stdin", io.input, "stdout", io.output, "stderr", io.wrap(&file{File: os.Stderr, standard: true})))
-
+	library := vm.library("io", functions{
+		"open": io.open, "popen": io.popen, "tmpfile": io.tempFile, "lines": io.lines, "type": fileType,
+		"input": io.chooser(&io.input, "r"), "output": io.chooser(&io.output, "w"),
+		"read": on(&io.input, vm.read), "write": on(&io.output, vm.write), "flush": on(&io.output, succeedIfOpen),
+		"close": func(l *lua.LState) int {
+			l.Push(io.output) // for want of an argument
+			return vm.closeFile(l)
+		},
+	})
+	SetField(library, "stdin", io.input)
+	SetField(library, "stdout", io.output)
+	SetField(library, "stderr", io.wrap(&file{File: os.Stderr, standard: true}))
 }
 
 // on returns a function that calls a method of the file that is there at the time.

@@ -57,7 +57,7 @@ func (vm *VM) iterateTable(loop []value) bool {
 	return ok
 }
 
-// callIterator is a round of the generic for whose registers begin at that place. It reports whether the body is to run.
+// callIterator is a round of the generic for whose registers begin there. It reports whether the body is to run.
 func (t *thread) callIterator(at, variables int) bool {
 	copy(t.stack[at+3:at+6], t.stack[at:])
 	t.callAt(at+3, 2, variables)

@@ -82,7 +82,7 @@ func (vm *VM) checkStringSize(l *lua.LState, size int) {
 	}
 }
 
-// takeBuffer returns an empty buffer, which finish takes back.
+// takeBuffer returns an empty buffer, which bufferToString takes back.
 func (vm *VM) takeBuffer() (buffer []byte) {
 	buffer = vm.scratch[:0]
 	vm.scratch = nil

@@ -36,17 +36,13 @@ func (vm *VM) openPackage() {
 		return push(l, lua.LString("\n\tno field package.preload['"+name+"']"))
 	}))
 	Append(loaders, l.NewFunction(constant()))
-	addAll(
-
-		packages, newRecord("loaded", vm.loaded, "preload", NewTable(0, 0), "loaders", loaders, "path", "", "cpath", "", "config",
-			"/\n;\n?\n!\n-\n"))
-
+	addAll(packages, newRecord("loaded", vm.loaded, "preload", NewTable(0, 0), "loaders", loaders,
+		"path", "", "cpath", "", "config", "/\n;\n?\n!\n-\n"))
 	SetField(l.G.Registry, "_LOADED", vm.loaded)
 	SetFuncs(l, l.G.Global, functions{
 		"require": func(l *lua.LState) int { return push(l, vm.require(l, packages, checkText(l, 1))) },
 		"module":  vm.module,
 	})
-
 }
 
 // require marks a module as loading for its task alone. So one whose loading

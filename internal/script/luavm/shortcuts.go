@@ -20,6 +20,7 @@ type builtin struct {
 }
 
 // builtinMark is the Env of a builtin, and of no other function. Scripts never see it.
+// A builtin must therefore not call LState.NewFunction, which passes on the Env of its caller.
 var builtinMark = new(lua.LTable)
 
 type shortcuts = map[string]shortcut

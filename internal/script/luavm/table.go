@@ -7,8 +7,8 @@ import (
 	lua "github.com/yuin/gopher-lua"
 )
 
-// A table's array grows only at its end. A whole-number key beyond that waits among
-// the other keys (table_hash.go), so t[user_id] costs one entry, until the array reaches it.
+// A table's array grows only at its end. A whole-number key beyond that waits among the other keys (table_hash.go)
+// until the array reaches it, so t[user_id] costs one entry.
 
 const maxTableSize = 1 << 24 // of the array, and of the other keys
 

@@ -70,7 +70,6 @@ func TestSleepingTasksAreSmallAndAllFinish(t *testing.T) {
 		vm.Enter(task)
 		return 0
 	}))
-
 	function := compiled(t, vm, `local n = ... pcall(function() sleep() n = n + 1 end) sum = (sum or 0) + n`)
 	before := liveBytes()
 	asleep.Add(tasks)
@@ -102,7 +101,6 @@ func TestNothingRunsAfterAHalt(t *testing.T) {
 		vm.task.Halt()
 		return 0
 	}))
-
 	for _, code := range []string{
 		`exit()`, `pcall(exit)`, `xpcall(exit, function() ran = true end)`,
 		`coroutine.resume(coroutine.create(function() exit() ran = true end))`,

@@ -58,7 +58,6 @@ func toHeader(l *lua.LState, value lua.LValue) http.Header {
 		}
 		bind.EachValue(values, func(v lua.LValue) { header.Add(name.String(), toText(l, v)) })
 	})
-
 	return header
 }
 
