@@ -9,7 +9,12 @@ import (
 )
 
 // toBits rounds to a whole number, and takes its low 32 bits: the sum leaves them at the end of the mantissa.
-func toBits(n float64) uint32 { return uint32(math.Float64bits(n + (1<<52 + 1<<51))) }
+func toBits(n float64) uint32 {
+	if math.IsNaN(n) { // Go's has a low bit set, and LuaJIT's none
+		return 0
+	}
+	return uint32(math.Float64bits(n + (1<<52 + 1<<51)))
+}
 
 func checkBits(l *lua.LState, n int) uint32 { return toBits(checkNumber(l, n)) }
 

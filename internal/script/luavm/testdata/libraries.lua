@@ -41,6 +41,8 @@ show(math.min(1, 0/0), math.max(0/0, 1), math.min("2", 3), math.fmod(1, 0), math
 show(bit.tobit(1.5), bit.tobit(2.5), bit.tobit(-1.5), bit.tobit(2^40 + 3), bit.band("7", 3), bit.ror(1, 1), bit.lshift(1, -1), bit.tohex(1, 0),
   bit.tohex(0x1234, 2), bit.tohex(-1, 12))
 
+show(bit.tobit(0/0), bit.bor(math.fmod(1, 0), 2), bit.bor(tonumber "nan", 2, 4), bit.tobit(1/0))
+
 for _, time in ipairs{0, 951782400, 1704067199, 1735603200} do
   show(os.date("!%a %A %b %B %c %C %d %D %e %F %g %G %h %H %I %j %k %l %m %M %n %p %P %r %R %S %t %T %u %U %V %w %W %x %X %y %Y %z %Z", time))
   show(os.date("!%-d %_m %^b %Ey %Q %", time), os.date("!*t", time), os.date(nil, time), os.date("", time))
