@@ -43,7 +43,7 @@ func (g *Group) pickInRotation(call *Call, now time.Time) *peer {
 		return nil
 	}
 	turn := int(r.positions[call.Shard].next.Add(1))
-	p := r.order[(turn+call.Shard)%len(r.order)]
+	p := r.order[turn%len(r.order)]
 	p.rotatedCalls.Load().Inc()
 	return p
 }
@@ -89,6 +89,9 @@ func (g *Group) newRotation(now time.Time) *rotation {
 		return nil
 	}
 	r := &rotation{until: now.Add(rotationLife), positions: make([]position, sockets.Shards())}
+	for shard := range r.positions { // far apart, or all would call the same few of many servers
+		r.positions[shard].next.Store(uint32(shard * length / len(r.positions)))
+	}
 	for range length { // a whole turn leaves the weights as it found them
 		p := roundRobin(g.primary, (*peer).hasCapacity)
 		if p.rotatedCalls.Load() == nil {

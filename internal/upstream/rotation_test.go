@@ -1,6 +1,8 @@
 package upstream
 
 import (
+	"fmt"
+	"maps"
 	"sync"
 	"testing"
 	"time"
@@ -82,5 +84,21 @@ func TestABusyGroupStillCountsWhereTheChoiceNeedsIt(t *testing.T) {
 		if got := countPicks(g, 0, 10, rotationEpoch); got["a"] > 0 {
 			t.Errorf("%s: a is busy, and it picked %v", name, got)
 		}
+	}
+}
+
+func TestShardsStartFarApartInALongRotation(t *testing.T) {
+	const share = 8
+	var servers []Server
+	for i := range share * sockets.Shards() {
+		servers = append(servers, serverNamed(fmt.Sprint(i), nil))
+	}
+	g := busyGroup(Balancer{}, servers...)
+	picked := map[string]int{}
+	for shard := range sockets.Shards() {
+		maps.Copy(picked, countPicks(g, shard, share, rotationEpoch))
+	}
+	if len(picked) != len(servers) {
+		t.Errorf("as many calls as servers went to %d of %d", len(picked), len(servers))
 	}
 }
