@@ -19,7 +19,7 @@ const (
 	reliefPeriod = 100 * time.Millisecond
 	// collectionTime is about how long it takes until the gauge shows what has been freed.
 	collectionTime = time.Second
-	// connectionCost is about what one holds, with TLS or HTTP/2.
+	// connectionCost is about the most that one holds, with the buffers of TLS.
 	connectionCost = 48 << 10
 	// They may take one part in unusedShare of the allowance. Closing fewer would free next to nothing.
 	unusedShare = 20

@@ -1,10 +1,8 @@
 // Package http1 serves HTTP/1.x. A [Server] runs each [Conn], and passes its requests to a [Handler].
 //
 // A connection has no goroutine of its own. While idle it is parked in epoll, and holds no buffer either. When it
-// becomes readable it joins the ready queue of a pool of workers, and a worker serves it until it is idle again. While no
-// request waits, one worker serves every ready connection in turn, on memory that stays in the processor's cache.
-// When one does wait, its worker waits with it, and another takes the queue. A socket that cannot be parked keeps
-// its worker.
+// becomes readable it joins the queue of a [workers.Pool], and a worker serves it until it is idle again. A socket that
+// cannot be parked keeps its worker.
 //
 // fasthttp parses the heads (fasthttp.go), and the worker adds nginx's checks (head.go). The worker reads bodies and
 // writes responses itself. fasthttp's own loop would read the start of a body before the handler and pull the response

@@ -200,7 +200,9 @@ var keptFromHTTP = []string{
 }
 
 // keptFromFill would get it less than the whole response.
-var keptFromFill = []string{"If-Modified-Since", "If-Unmodified-Since", "If-None-Match", "If-Match", "Range", "If-Range"}
+var keptFromFill = []string{
+	"If-Modified-Since", "If-Unmodified-Since", "If-None-Match", "If-Match", "Range", "If-Range",
+}
 
 var maybeWithheld = httpmsg.FilterOf(keptFromHTTP, keptFromGateway, keptFromFill)
 
