@@ -15,11 +15,11 @@ func (w *worker) readLines(limits Limits) {
 	head := &w.head
 	w.setReadTimeout(limits.Timeout)
 	w.readRequestLine(limits)
-	w.fieldLines = w.fieldLines[:0]
+	w.headText = w.headText[:0]
 	for head.Refusal == 0 {
-		start := len(w.fieldLines)
-		w.fieldLines = w.appendLine(w.fieldLines, limits, httpmsg.StatusHeadTooLarge)
-		line := w.fieldLines[start:]
+		start := len(w.headText)
+		w.headText = w.appendLine(w.headText, limits, httpmsg.StatusHeadTooLarge)
+		line := w.headText[start:]
 		if len(line) == 0 {
 			return
 		}

@@ -7,8 +7,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/valyala/fasthttp"
-
 	"github.com/edge/edge/internal/transport/httpmsg"
 	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/internal/transport/workers"
@@ -30,12 +28,11 @@ type worker struct {
 	queue *workers.Worker[Conn]
 	clock plugin.Clock
 
-	*Conn      // nil between connections
-	in         *bufio.Reader
-	parsed     fasthttp.RequestHeader
-	fieldLines []byte // of a head that was read by lines
-	head       httpmsg.Head
-	body       httpmsg.Body
+	*Conn    // nil between connections
+	in       *bufio.Reader
+	headText []byte // what its fields point into
+	head     httpmsg.Head
+	body     httpmsg.Body
 	response
 
 	traffic        httpmsg.Traffic
@@ -49,9 +46,7 @@ type worker struct {
 var _ httpmsg.EndHolder = (*worker)(nil)
 
 func newWorker(queue *workers.Worker[Conn], clock plugin.Clock) *worker {
-	w := &worker{queue: queue, clock: clock, in: bufio.NewReaderSize(nil, readBuffer)}
-	w.parsed.DisableNormalizing()
-	return w
+	return &worker{queue: queue, clock: clock, in: bufio.NewReaderSize(nil, readBuffer)}
 }
 
 func (w *worker) run() {
