@@ -29,7 +29,7 @@ type workload struct {
 type setting struct {
 	tls, http2, logged, twoCores bool
 	guarded, metrics             bool
-	// alone compares edge with itself: on one core, without guards and without metrics.
+	// alone compares edge with itself: on one core in place of two, or else without the guards or metrics.
 	alone bool
 }
 
@@ -56,7 +56,7 @@ func (w workload) reconnecting() workload {
 
 func (w workload) forPeer() workload {
 	if w.alone {
-		w.setting = setting{alone: true, logged: w.logged}
+		w.setting = setting{alone: true, logged: w.logged, guarded: w.guarded && w.twoCores}
 	}
 	return w
 }
@@ -105,6 +105,7 @@ var others = []workload{
 	{name: "FastCGI, 2 KB of PHP, TCP", target: "/tcp.php?p=1", status: http.StatusOK, body: busy},
 	browsing.as("edge on one core ÷ on two", setting{alone: true, twoCores: true, logged: true}),
 	shopping.as("edge alone ÷ with adaptive and breaker", setting{alone: true, guarded: true}),
+	shopping.as("edge on one core ÷ on two, guarded", setting{alone: true, twoCores: true, guarded: true}),
 	shopping.as("edge alone ÷ with metrics", setting{alone: true, metrics: true}),
 }
 
