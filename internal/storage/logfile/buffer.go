@@ -14,6 +14,9 @@ type Buffer struct {
 	// AfterFunc is a clock's, such as [plugin.Clock.AfterFunc].
 	AfterFunc func(time.Duration, func()) (stop func() bool)
 
+	writing sync.Mutex // keeps the order, while other lines gather
+	spare   []byte
+
 	mu        sync.Mutex
 	lines     []byte
 	stopTimer func() bool // nil while lines is empty
@@ -21,31 +24,47 @@ type Buffer struct {
 
 // Write never fails: a log reports what it loses.
 func (b *Buffer) Write(lines []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.lines = append(b.lines, lines...)
-	if len(b.lines) >= b.Size {
-		b.writeOut()
-	} else if b.stopTimer == nil {
-		b.stopTimer = b.AfterFunc(b.Delay, b.Flush)
+	if b.add(lines) >= b.Size {
+		b.writeOut(b.Size)
 	}
 	return len(lines), nil
 }
 
 // Flush writes out what is held.
-func (b *Buffer) Flush() {
+func (b *Buffer) Flush() { b.writeOut(1) }
+
+func (b *Buffer) add(lines []byte) (held int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.writeOut()
+	b.lines = append(b.lines, lines...)
+	if len(b.lines) < b.Size && b.stopTimer == nil {
+		b.stopTimer = b.AfterFunc(b.Delay, b.Flush)
+	}
+	return len(b.lines)
 }
 
-func (b *Buffer) writeOut() {
+// writeOut leaves less than least bytes alone, since another writer has then just taken the caller's line.
+func (b *Buffer) writeOut(least int) {
+	b.writing.Lock()
+	defer b.writing.Unlock()
+	if lines := b.take(least); lines != nil {
+		_, _ = b.Out.Write(lines)
+		b.spare = lines[:0]
+	}
+}
+
+func (b *Buffer) take(least int) (lines []byte) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.lines) < least {
+		return nil
+	}
 	if b.stopTimer != nil {
 		b.stopTimer()
 		b.stopTimer = nil
 	}
-	if len(b.lines) > 0 {
-		_, _ = b.Out.Write(b.lines)
-		b.lines = b.lines[:0]
-	}
+	lines = b.lines
+	b.lines = b.spare
+	b.spare = nil
+	return lines
 }

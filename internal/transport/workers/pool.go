@@ -38,41 +38,45 @@ func NewPool[J any](run func(*Worker[J])) *Pool[J] { return &Pool[J]{run: run} }
 // Submit queues job, which holds link. It does not block.
 func (p *Pool[J]) Submit(link *list.Link[J], job *J) {
 	p.mu.Lock()
-	defer p.mu.Unlock()
 	p.queue.PushBack(link, job)
-	p.wake()
+	p.unlockAndWake()
 }
 
-// wake keeps exactly one more worker runnable while the queue is not empty. That worker runs when a core is free, or
-// when the one ahead of it blocks. So a job that waits holds up no other, and while none waits, few workers run.
-func (p *Pool[J]) wake() {
+// unlockAndWake keeps exactly one more worker runnable while the queue is not empty. That worker runs when a core is
+// free, or when the one ahead of it blocks. So a job that waits holds up no other, and while none waits, few run.
+func (p *Pool[J]) unlockAndWake() {
 	if p.waking || p.queue.Len() == 0 {
+		p.mu.Unlock()
 		return
 	}
 	p.waking = true
-	if last := len(p.idle) - 1; last >= 0 {
-		p.idle[last].wake <- struct{}{}
-		p.idle = p.idle[:last]
-	} else {
+	last := len(p.idle) - 1
+	if last < 0 {
+		p.mu.Unlock()
 		go p.run(&Worker[J]{pool: p, wake: make(chan struct{}, 1), waking: true})
+		return
 	}
+	w := p.idle[last]
+	p.idle = p.idle[:last]
+	p.mu.Unlock()
+	w.wake <- struct{}{} // this may wake a thread, which takes too long for the lock
 }
 
 // Take waits for a job; nil means that the worker should end.
 func (w *Worker[J]) Take() *J {
 	p := w.pool
 	p.mu.Lock()
-	defer p.mu.Unlock()
 	for {
 		if w.waking {
 			w.waking = false
 			p.waking = false
 		}
 		if job := p.queue.PopFront(); job != nil {
-			p.wake()
+			p.unlockAndWake()
 			return job
 		}
 		if p.stopped || len(p.idle) == MaxIdle {
+			p.mu.Unlock()
 			return nil
 		}
 		p.idle = append(p.idle, w)
