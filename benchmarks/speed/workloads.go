@@ -28,6 +28,7 @@ type workload struct {
 // setting is what a workload changes in the server.
 type setting struct {
 	tls, http2, logged, twoCores bool
+	resumes                      bool // TLS sessions; else each connection is a new shopper's
 	guarded, metrics             bool
 	// alone compares edge with itself: on one core in place of two, or else without the guards or metrics.
 	alone bool
@@ -90,6 +91,7 @@ var headline = []workload{
 }
 
 var others = []workload{
+	browsing.reconnecting().as("browser, resumed connections", setting{tls: true, logged: true, resumes: true}),
 	{
 		name: "16 KB cache hit, gzip", target: "/compressed", browser: true, status: http.StatusOK, body: page,
 		cache: "HIT", gzipped: true,
@@ -120,6 +122,7 @@ func (s setting) fill(config string) string {
 	return strings.NewReplacer(
 		"@LISTEN@", choose(s.tls, "ssl", "")+choose(s.http2, " http2", "")+choose(s.twoCores, " reuseport", ""),
 		"@ACCESS_LOG@", choose(s.logged, "access.log combined buffer=64k flush=1s", "off"),
+		"@TICKETS@", choose(s.resumes, "on", "off"),
 		"@WORKERS@", choose(s.twoCores, "2", "1"),
 		"@GUARDS@", choose(s.guarded, "adaptive; breaker;", ""),
 		"@METRICS@", choose(s.metrics, "location /metrics { metrics; }", ""),
