@@ -117,8 +117,12 @@ func escapeURI(l *lua.LState) int {
 }
 
 func unescapeURI(l *lua.LState) int {
+	text := inputText(l)
+	if strings.IndexByte(text, '%') < 0 && strings.IndexByte(text, '+') < 0 {
+		return bind.Push(l, lua.LString(text))
+	}
 	var room [256]byte
-	return pushBytes(l, uri.AppendDecodedArgument(room[:0], []byte(inputText(l))))
+	return pushBytes(l, uri.AppendDecodedArgument(room[:0], []byte(text)))
 }
 
 func encodeBase64(l *lua.LState) int {

@@ -4,7 +4,11 @@
 // of a URI.
 package uri
 
-import "strings"
+import (
+	"bytes"
+	"slices"
+	"strings"
+)
 
 // Escaper is the set of bytes that must be written as %XX in some place.
 type Escaper [256]bool
@@ -57,18 +61,31 @@ func AppendDecoded(dst, text []byte) []byte { return appendDecoded(dst, text, '+
 // AppendDecodedArgument is AppendDecoded for a query's name or value, where "+" is a space.
 func AppendDecodedArgument(dst, text []byte) []byte { return appendDecoded(dst, text, ' ') }
 
+// appendDecoded copies what lies between escapes in one step: a firewall decodes whole uploads, once for each rule.
 func appendDecoded(dst, text []byte, plus byte) []byte {
-	for i := 0; i < len(text); i++ {
-		c := text[i]
-		if decoded, ok := Unhex(text[i:]); ok {
-			c = decoded
-			i += 2
-		} else if c == '+' {
-			c = plus
+	dst = slices.Grow(dst, len(text))
+	for len(text) > 0 {
+		if decoded, ok := Unhex(text); ok {
+			dst = append(dst, decoded)
+			text = text[3:]
+			continue
 		}
-		dst = append(dst, c)
+		end := bytes.IndexByte(text[1:], '%') + 1
+		if end == 0 {
+			end = len(text)
+		}
+		dst = append(dst, text[:end]...)
+		replacePlus(dst[len(dst)-end:], plus)
+		text = text[end:]
 	}
 	return dst
+}
+
+func replacePlus(text []byte, with byte) {
+	for at := bytes.IndexByte(text, '+'); at >= 0; at = bytes.IndexByte(text, '+') {
+		text[at] = with
+		text = text[at+1:]
+	}
 }
 
 // Unhex decodes the %XX that text starts with, if it does.
@@ -82,8 +99,11 @@ func Unhex(text []byte) (byte, bool) {
 }
 
 func hexValue(c byte) int {
-	if c >= 'a' && c <= 'f' {
-		c -= 'a' - 'A'
+	if digit := c - '0'; digit < 10 {
+		return int(digit)
 	}
-	return strings.IndexByte(hexDigits, c)
+	if letter := (c | 0x20) - 'a'; letter < 6 {
+		return int(letter) + 10
+	}
+	return -1
 }
