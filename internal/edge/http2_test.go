@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
@@ -62,33 +63,66 @@ func TestChromiumLoadsAndUploadsOverHTTP2(t *testing.T) {
 	}
 }
 
-// A body that cannot be sent twice shows any request that a GOAWAY has turned away.
+// distantConn gives its reader what has arrived only halfway through every other millisecond.
+type distantConn struct {
+	net.Conn
+	test context.Context
+}
+
+func (c distantConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	select {
+	case <-time.After(untilNext(2*time.Millisecond) + time.Millisecond/2):
+	case <-c.test.Done():
+	}
+	return n, err
+}
+
+func untilNext(step time.Duration) time.Duration {
+	return time.Until(time.Now().Truncate(step).Add(step))
+}
+
+// A body that cannot be sent twice shows any request that a GOAWAY has turned away. Requests cross the GOAWAY on its
+// way, but none starts at the instant when it is read: Go's client can then fail one that it has not even sent.
 func TestKeepaliveRequestsLosesNoHTTP2Request(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		w.Start("", `http2 on; keepalive_requests 5;
 			location / { echo_read_request_body; echo_sleep 0.003; echo -n $connection; }`)
-		client := &http.Client{Transport: w.HTTP2()}
+		transport := w.HTTP2()
+		dial := transport.DialContext
+		transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := dial(ctx, network, address)
+			return distantConn{conn, w.Context()}, err
+		}
+		client := &http.Client{Transport: transport}
 		var shoppers sync.WaitGroup
 		var connections sync.Map
 		for i := range 8 {
 			shoppers.Go(func() {
-				time.Sleep(time.Duration(i) * time.Millisecond)
 				for range 20 {
+					time.Sleep(untilNext(time.Duration(1+i) * time.Millisecond))
 					body := io.MultiReader(strings.NewReader("order"))
 					response, err := client.Post("http://shop.test/", "text/plain", body)
 					if err != nil {
 						t.Error(err)
 						return
 					}
-					serial, _ := io.ReadAll(response.Body)
+					serial, err := io.ReadAll(response.Body)
 					_ = response.Body.Close()
+					if err != nil || response.StatusCode != http.StatusOK {
+						t.Errorf("got %s, %v", response.Status, err)
+					}
 					connections.Store(string(serial), true)
 				}
 			})
 		}
 		shoppers.Wait()
-		if _, changed := connections.Load("5"); !changed {
-			t.Error("the connections were not renewed")
+		used := 0 // the client also opens some that it never uses
+		for range connections.Range {
+			used++
+		}
+		if used < 5 {
+			t.Errorf("%d connections served all requests", used)
 		}
 	})
 }
