@@ -65,6 +65,7 @@ func (c *Conn) endBlock(encoded []byte) error {
 	if err := c.table.decode(encoded, c.in.emit); err != nil {
 		return connError(frames.ErrCodeCompression, "an invalid header block")
 	}
+	s.traffic.Received = int64(len(encoded))
 	problem := fields.end(block.endsStream)
 	if block.circular {
 		problem = dependsOnItself

@@ -48,7 +48,7 @@ func (r *fieldReader) add(f hpack.HeaderField) {
 	r.count++
 	switch {
 	case r.tooLarge:
-	case r.size > limits.MaxHead || r.count > maxFields || max(len(f.Name), len(f.Value)) > limits.MaxField:
+	case r.size > limits.MaxHead || r.count > maxFields || isTooLong(f, limits.MaxField):
 		r.tooLarge = true
 		status := httpmsg.StatusHeadTooLarge
 		if f.Name == ":path" {
@@ -61,6 +61,11 @@ func (r *fieldReader) add(f hpack.HeaderField) {
 		r.endStart()
 		r.addRegular(f.Name, f.Value)
 	}
+}
+
+// isTooLong allows all that nginx does, which limits a field as it is sent. Huffman's shortest code has 5 bits.
+func isTooLong(f hpack.HeaderField, limit int) bool {
+	return max(len(f.Name), len(f.Value)) > limit*8/5
 }
 
 func (r *fieldReader) addPseudo(name, value string) {
@@ -182,7 +187,6 @@ func (r *fieldReader) end(endsStream bool) (problem string) {
 	if bytes.IndexByte(text, '\n') >= 0 || bytes.IndexByte(text, '\r') >= 0 || bytes.IndexByte(text, 0) >= 0 {
 		r.malformed(invalidField)
 	}
-	r.s.traffic.Received = int64(r.size)
 	return r.problem
 }
 

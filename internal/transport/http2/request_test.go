@@ -49,7 +49,7 @@ func TestAMalformedRequestReachesNoHandler(t *testing.T) {
 }
 
 func TestWhatNginxRefusesIsAnswered(t *testing.T) {
-	long := strings.Repeat("a", 8<<10)
+	long := strings.Repeat("a", (8<<10)*8/5) // 8 KB in Huffman's code
 	run(t, shop, func(p *peer) {
 		for _, c := range []struct {
 			status int
@@ -65,10 +65,23 @@ func TestWhatNginxRefusesIsAnswered(t *testing.T) {
 			{405, []string{":method", "CONNECT", ":authority", "other.test:443"}},
 			{414, start("GET", "/"+long)},
 			{494, start("GET", "/", "a", long+"a")},
-			{494, start("GET", "/", "a", long, "b", long, "c", long, "d", long)},
+			{494, start("GET", "/", "a", long, "b", long, "c", long)},
 			{494, start("GET", "/", slices.Repeat([]string{"a", ""}, maxFields)...)},
 		} {
 			p.want(fmt.Sprint("HEADERS ", p.open(true, c.fields...), " :status=", c.status, " END"))
+		}
+	})
+}
+
+func TestAHeadIsCountedAsItWasSent(t *testing.T) {
+	var got int64
+	run(t, func(_ *httpmsg.Head, client httpmsg.Client) { got = client.Traffic().Received }, func(p *peer) {
+		block := p.encode(start("GET", "/", "cookie", strings.Repeat("a", 100))...)
+		want := int64(len(block))
+		p.writeBlock(1, true, block)
+		p.send()
+		if got != want {
+			t.Errorf("counted %d bytes of %d", got, want)
 		}
 	})
 }
