@@ -66,6 +66,9 @@ func (http1) readHead(c *Call) error { return c.readHTTPHead(c.frameBody) }
 
 func (http1) atEnd(c *Call) bool { return c.body.Done() && !c.Buffered() }
 
+// bodyPiece is the most of a body that goes out in one write.
+const bodyPiece = 64 << 10
+
 // send writes the request. A stored body's first piece goes out with the head.
 func (c *Call) send() error {
 	codec := c.codec()
@@ -85,6 +88,10 @@ func (c *Call) send() error {
 	if body == nil {
 		return c.write(codec.appendEnd(pending, c))
 	}
+	if c.mayBeAnsweredEarly() {
+		c.beginUpload()
+		defer c.endUpload()
+	}
 	in := httpmsg.NewBuffer()
 	defer in.Release()
 	for mayWait := c.Stream != nil; ; mayWait = true {
@@ -94,7 +101,7 @@ func (c *Call) send() error {
 			}
 			pending = out[:0]
 		}
-		n, err := body.Read(in[:64<<10])
+		n, err := body.Read(in[:bodyPiece])
 		if err != nil && !errors.Is(err, io.EOF) {
 			return c.bodyFailure(err)
 		}

@@ -25,6 +25,9 @@ type exchange struct {
 	wire         *responseBuffer // holds the records that they come in; nil but for FastCGI
 	records      gateway.RecordReader
 	body         httpmsg.Body
+	upload       *upload // while a long body is being sent
+	early        []byte  // what arrived meanwhile, until it is read
+	refusedEarly bool
 	readDeadline time.Time // zero once something has arrived
 	readErr      error
 	bodyErr      error
@@ -112,7 +115,7 @@ func (c *Call) sendAndReceive() (stage string, err error) {
 		}
 		return readingHeader, err
 	}
-	// A server that refuses a body may answer and close before it has all of it.
+	// A server that refuses a body may answer, and even close, before it has all of it.
 	if errors.Is(err, errWrite) && !httpmsg.IsTimeout(err) && c.readHead() == nil {
 		c.reusable = false
 		return "", nil
@@ -123,7 +126,11 @@ func (c *Call) sendAndReceive() (stage string, err error) {
 var errWrite = errors.New("write failed")
 
 func (c *Call) write(p []byte) error {
-	n, err := httpmsg.Write(c.conn.Conn, p, c.group.clock, c.Policy.SendTimeout)
+	to := c.conn.Conn
+	if c.upload != nil {
+		to = c.upload
+	}
+	n, err := httpmsg.Write(to, p, c.group.clock, c.Policy.SendTimeout)
 	c.attempt().Sent += int64(n)
 	c.Sent = c.Sent || n > 0
 	if err != nil {
@@ -182,7 +189,7 @@ func (c *Call) Read(p []byte) (int, error) {
 }
 
 // Buffered reports whether more of the response has arrived and waits to be read.
-func (c *Call) Buffered() bool { return c.buffer.in.Buffered() > 0 }
+func (c *Call) Buffered() bool { return c.buffer.in.Buffered() > 0 || len(c.early) > 0 }
 
 // Watch ends an Abortable call when its caller leaves, from now on. After it,
 // another goroutine may read the body.
@@ -199,6 +206,12 @@ type socketReader Call
 
 func (s *socketReader) Read(p []byte) (n int, err error) {
 	c := (*Call)(s)
+	if len(c.early) > 0 {
+		n = copy(p, c.early)
+		c.early = c.early[n:]
+		c.attempt().Received += int64(n)
+		return n, nil
+	}
 	timeout := s.Policy.ReadTimeout
 	if c.readDeadline.IsZero() {
 		c.readDeadline = c.group.clock.Now().Add(timeout)
@@ -230,7 +243,7 @@ func (c *Call) releaseConn(now time.Time) {
 	intact := c.stopWatch == nil || c.stopWatch()
 	switch {
 	case c.conn == nil:
-	case intact && c.reusable && c.codec().atEnd(c):
+	case intact && c.reusable && !c.refusedEarly && c.codec().atEnd(c):
 		c.group.pools.put(c.conn, now)
 	default:
 		_ = c.conn.Close()
