@@ -11,6 +11,7 @@ import (
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/internal/script/ngxutil"
+	"github.com/edge/edge/internal/script/resty/class"
 	"github.com/edge/edge/internal/script/shdict"
 )
 
@@ -55,8 +56,8 @@ type parameter struct {
 }
 
 func openLimiter(h bind.Host, l *lua.LState, parameters []parameter, keyed map[string]func(limiter) int) *lua.LTable {
-	module := newModule(l, "0.09", nil)
-	metatable := metatableOf(module)
+	module := class.Module(l, "0.09", nil)
+	metatable := class.Metatable(module)
 	members := bind.Functions{"new": func(l *lua.LState) int {
 		handle, d := findDict(l, l.Get(1))
 		if d == nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/internal/script/ngxutil"
+	"github.com/edge/edge/internal/script/resty/class"
 	"github.com/edge/edge/internal/script/shdict"
 	"github.com/edge/edge/plugin"
 )
@@ -55,10 +56,10 @@ func (c acquisition) replace(next shdict.Item, lifetime time.Duration, at time.T
 func (c acquisition) release() { c.replace(shdict.Item{}, 0, c.taken) }
 
 func openLock(h bind.Host, l *lua.LState) lua.LValue {
-	module := newModule(l, "0.09", methods(map[string]func(*lock, *lua.LState) int{
+	module := class.Module(l, "0.09", class.Methods(map[string]func(*lock, *lua.LState) int{
 		"lock": (*lock).lock, "unlock": (*lock).unlock, "expire": (*lock).expire,
 	}))
-	metatable := metatableOf(module)
+	metatable := class.Metatable(module)
 	return luavm.SetFuncs(l, module, bind.Functions{"new": func(l *lua.LState) int {
 		_, d := findDict(l, l.Get(2))
 		if d == nil {

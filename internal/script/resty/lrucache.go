@@ -11,6 +11,7 @@ import (
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/internal/script/ngxutil"
+	"github.com/edge/edge/internal/script/resty/class"
 )
 
 // lru is an object of resty.lrucache.
@@ -30,13 +31,13 @@ type lruItem struct {
 
 func openLRU(textKeys bool) func(bind.Host, *lua.LState) lua.LValue {
 	return func(h bind.Host, l *lua.LState) lua.LValue {
-		module := newModule(l, "0.13", methods(map[string]func(*lru, *lua.LState) int{
+		module := class.Module(l, "0.13", class.Methods(map[string]func(*lru, *lua.LState) int{
 			"get": (*lru).get, "set": (*lru).set, "delete": (*lru).delete,
 			"get_keys": (*lru).keys, "flush_all": (*lru).flush,
 			"count":    func(c *lru, l *lua.LState) int { return bind.Push(l, lua.LNumber(len(c.items))) },
 			"capacity": func(c *lru, l *lua.LState) int { return bind.Push(l, lua.LNumber(c.capacity)) },
 		}))
-		metatable := metatableOf(module)
+		metatable := class.Metatable(module)
 		return luavm.SetFuncs(l, module, bind.Functions{"new": func(l *lua.LState) int {
 			capacity := bind.CheckNumber(l, 1)
 			if !(capacity >= 1) {

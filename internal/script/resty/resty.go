@@ -1,6 +1,6 @@
 // Package resty is the libraries that OpenResty ships, such as resty.limit.*, resty.lock and resty.lrucache.
 // [Libraries] lists them by module name. Most of the originals need LuaJIT's ffi, so they are written again in Go.
-// Those that use sockets are in package cosocket.
+// Those that use sockets are in package cosocket, and those for cryptography in the packages below this one.
 package resty
 
 import (
@@ -8,6 +8,7 @@ import (
 	"crypto/sha1"
 	"crypto/sha256"
 	"crypto/sha512"
+	"maps"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -15,6 +16,11 @@ import (
 	"github.com/edge/edge/internal/script/cjson"
 	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/internal/script/ngxutil"
+	"github.com/edge/edge/internal/script/resty/aes"
+	"github.com/edge/edge/internal/script/resty/hmac"
+	"github.com/edge/edge/internal/script/resty/jwt"
+	"github.com/edge/edge/internal/script/resty/openssl"
+	"github.com/edge/edge/internal/script/resty/zlib"
 	"github.com/edge/edge/internal/script/shdict"
 	"github.com/edge/edge/plugin"
 )
@@ -36,6 +42,7 @@ var Libraries = map[string]bind.Library{
 	"resty.string": {Open: openString},
 	"resty.random": {Open: openRandom},
 	"resty.md5":    {Open: openDigest(md5.New)},
+	"resty.sha":    {Open: openSHA},
 	"resty.sha1":   {Open: openDigest(sha1.New)},
 	"resty.sha224": {Open: openDigest(sha256.New224)},
 	"resty.sha256": {Open: openDigest(sha256.New)},
@@ -44,9 +51,18 @@ var Libraries = map[string]bind.Library{
 	"ngx.errlog":   {Open: openErrorLog},
 	"ngx.base64":   {Open: openBase64},
 
+	"resty.aes":  {Open: aes.Open},
+	"resty.hmac": {Open: hmac.Open},
+	"ffi-zlib":   {Open: zlib.Open},
+
 	"resty.cookie":    {Replaceable: true},
 	"tablepool":       {Replaceable: true},
 	"resty.core.base": {},
+}
+
+func init() {
+	maps.Copy(Libraries, jwt.Libraries)
+	maps.Copy(Libraries, openssl.Libraries)
 }
 
 // resty.core and its parts only make OpenResty's ngx faster. All that they define is in edge's already.
@@ -84,19 +100,6 @@ func openErrorLog(h bind.Host, l *lua.LState) lua.LValue {
 		}})
 }
 
-func newModule(l *lua.LState, version string, members bind.Functions) *lua.LTable {
-	module := bind.Table(l, members)
-	luavm.SetField(module, "_VERSION", lua.LString(version))
-	return module
-}
-
-// metatableOf returns the metatable of a module's objects.
-func metatableOf(module *lua.LTable) *lua.LTable {
-	metatable := luavm.NewTable(0, 1)
-	luavm.SetField(metatable, "__index", module)
-	return metatable
-}
-
 // findDict returns ngx.shared[name], and the dict behind it; nil if there is none.
 func findDict(l *lua.LState, name lua.LValue) (lua.LValue, *shdict.Dict) {
 	handle := lua.LNil
@@ -105,19 +108,4 @@ func findDict(l *lua.LState, name lua.LValue) (lua.LValue, *shdict.Dict) {
 	}
 	d, _ := ngxutil.ObjectValue[*shdict.Dict](handle)
 	return handle, d
-}
-
-// methods binds the methods of objects that are a T.
-func methods[T any](byName map[string]func(T, *lua.LState) int) bind.Functions {
-	functions := bind.Functions{}
-	for name, method := range byName {
-		functions[name] = func(l *lua.LState) int {
-			self, ok := ngxutil.ObjectValue[T](l.Get(1))
-			if !ok {
-				luavm.Raise(l, "call %s on its object, with a colon", name)
-			}
-			return method(self, l)
-		}
-	}
-	return functions
 }

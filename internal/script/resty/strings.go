@@ -14,15 +14,16 @@ import (
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/internal/script/ngxutil"
+	"github.com/edge/edge/internal/script/resty/class"
 )
 
 // stringVersion is that of lua-resty-string, which has the digests and resty.random too.
-const stringVersion = "0.15"
+const stringVersion = "0.17"
 
 var leadingInteger = regexp.MustCompile(`^\s*([+-]?\d*)`)
 
 func openString(_ bind.Host, l *lua.LState) lua.LValue {
-	return newModule(l, stringVersion, bind.Functions{
+	return class.Module(l, stringVersion, bind.Functions{
 		"to_hex": func(l *lua.LState) int {
 			text := bind.CheckText(l, 1)
 			ngxutil.CheckLength(l, 2*len(text))
@@ -37,7 +38,7 @@ func openString(_ bind.Host, l *lua.LState) lua.LValue {
 }
 
 func openRandom(_ bind.Host, l *lua.LState) lua.LValue {
-	return newModule(l, stringVersion, bind.Functions{"bytes": func(l *lua.LState) int {
+	return class.Module(l, stringVersion, bind.Functions{"bytes": func(l *lua.LState) int {
 		length := int(bind.CheckNumber(l, 1))
 		ngxutil.CheckLength(l, length)
 		if length < 0 {
@@ -49,9 +50,12 @@ func openRandom(_ bind.Host, l *lua.LState) lua.LValue {
 	}})
 }
 
+// resty.sha holds only C declarations in the original.
+func openSHA(_ bind.Host, l *lua.LState) lua.LValue { return class.Module(l, stringVersion, nil) }
+
 func openDigest(newHash func() hash.Hash) func(bind.Host, *lua.LState) lua.LValue {
 	return func(_ bind.Host, l *lua.LState) lua.LValue {
-		module := newModule(l, stringVersion, methods(map[string]func(hash.Hash, *lua.LState) int{
+		module := class.Module(l, stringVersion, class.Methods(map[string]func(hash.Hash, *lua.LState) int{
 			"update": func(digest hash.Hash, l *lua.LState) int {
 				text := bind.CheckText(l, 2)
 				length := int(bind.OptNumber(l, 3, float64(len(text))))
@@ -64,7 +68,7 @@ func openDigest(newHash func() hash.Hash) func(bind.Host, *lua.LState) lua.LValu
 				return bind.Push(l, lua.LTrue)
 			},
 		}))
-		metatable := metatableOf(module)
+		metatable := class.Metatable(module)
 		return luavm.SetFuncs(l, module, bind.Functions{"new": func(l *lua.LState) int {
 			return bind.Push(l, ngxutil.NewObject(newHash(), metatable))
 		}})

@@ -7,13 +7,14 @@ import (
 
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/luavm"
+	"github.com/edge/edge/internal/script/resty/class"
 )
 
 // combining keeps other workers out between a combination's trial and its charge.
 var combining sync.Mutex
 
 func openLimitTraffic(_ bind.Host, l *lua.LState) lua.LValue {
-	return newModule(l, "0.09", bind.Functions{"combine": combine})
+	return class.Module(l, "0.09", bind.Functions{"combine": combine})
 }
 
 // member is one of the limiters of a combination.
