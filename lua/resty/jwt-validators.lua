@@ -157,7 +157,7 @@ for name, make in pairs(optional) do
     validators["opt_" .. name] = make
     validators[name] = function(...)
         local validator = make(...)
-        return function(value, claim, json) return present(value, claim) and validator(value, claim, json) ~= false end
+        return function(value, claim) return present(value, claim) and validator(value, claim) ~= false end
     end
 end
 

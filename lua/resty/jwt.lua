@@ -74,7 +74,7 @@ function jwt:sign(key, token)
         return encrypted().seal(key, header, (self.payload_encoder or cjson.encode)(token.payload))
     end
     local text = signed_text(token)
-    return text .. "." .. encode(signed.sign(key, header, text))
+    return text .. "." .. signed.sign(key, header, text)
 end
 
 local function unlisted(self, alg)
@@ -118,7 +118,7 @@ end
 
 local function check_mac(key, token)
     check_type(token.header)
-    return codec.same(encode(signed.sign(key, token.header, signed_text(token))), token.signature)
+    return codec.same(signed.sign(key, token.header, signed_text(token)), token.signature)
 end
 
 -- Returns why the signature is refused, or nil.

@@ -1,5 +1,6 @@
 -- Checks a token's claims against the specifications that resty.jwt is given.
 local cjson = require "cjson.safe"
+local takes = require("resty.jwt_codec").takes
 local validators = require "resty.jwt-validators"
 
 local claims = {}
@@ -61,11 +62,13 @@ local function check_lifetime(payload)
         or nil
 end
 
-local function check_spec(spec, payload, json)
+local function check_spec(spec, token, payload)
+    local json -- made only for a validator that can read it
     for name, validator in pairs(spec) do
         if type(validator) ~= "function" then
             error("Claim spec value must be a function - see jwt-validators.lua for helper functions", 0)
         end
+        if not json and (name == WHOLE_TOKEN or takes(validator, 3)) then json = cjson.encode(token) end
         local value = payload[name]
         if name == WHOLE_TOKEN then value = cjson.decode(json or "") end
         local reason = refusal(validator, value, name, json)
@@ -76,13 +79,12 @@ end
 -- Returns why the token is refused, or nil. Without a specification, exp and nbf hold if it has them.
 function claims.check(token, ...)
     local payload = type(token.payload) == "table" and token.payload or {}
-    local specified, json
+    local specified = false
     for i = 1, select("#", ...) do
         local spec = select(i, ...)
         if spec ~= nil then
             specified = true
-            json = json or cjson.encode(token)
-            local reason = check_spec(is_options(spec) and spec_of(spec) or spec, payload, json)
+            local reason = check_spec(is_options(spec) and spec_of(spec) or spec, token, payload)
             if reason then return reason end
         end
     end

@@ -34,17 +34,19 @@ local function find_secret(secret, kid)
     return need("function returned nil for kid: ", (secret(kid)), kid)
 end
 
+-- Returns the signature, encoded.
 function signed.sign(key, header, text)
     local alg = header.alg
-    if macs[alg] then return hmac:new(find_secret(key, header.kid), macs[alg]):final(text) end
+    if macs[alg] then return codec.mac(macs[alg], find_secret(key, header.kid), text) end
     if edwards[alg] then
         local private = need("failed to load EdDSA private key: ", read_key(key or ""))
-        return need("EdDSA sign error: ", private:sign(text))
+        return codec.encode(need("EdDSA sign error: ", private:sign(text)))
     end
     local algorithm = need("unsupported alg: ", key_algorithms[alg], alg)
     local signer = need("signer error: ", algorithm.signer:new(key, nil, algorithm.padding))
     local signature = need("signature error: ", signer:sign(text, algorithm.digest))
-    return signer.get_raw_sig and need("signature error: ", signer:get_raw_sig(signature)) or signature
+    if signer.get_raw_sig then signature = need("signature error: ", signer:get_raw_sig(signature)) end
+    return codec.encode(signature)
 end
 
 function signed.read_public_key(text)

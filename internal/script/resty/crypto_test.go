@@ -164,12 +164,12 @@ func TestNoArgumentsCauseAPanic(t *testing.T) {
 
 func TestACopyThatNeedsFFIIsPassedOver(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
-		for _, name := range []string{"aes", "hmac", "evp", "openssl/pkey", "jwt-validators"} {
+		for _, name := range []string{"aes", "hmac", "evp", "openssl/pkey", "jwt"} {
 			w.Write("lib/resty/"+name+".lua", `return "copy"`)
 		}
-		start(w, 1, `for name in ("aes hmac evp jwt-validators openssl.pkey"):gmatch("%S+") do
+		start(w, 1, `for name in ("aes hmac evp jwt openssl.pkey"):gmatch("%S+") do
 			show(require("resty." .. name) == "copy") end`)
-		w.Get("/").Want(200, "false;false;false;true;false;")
+		w.Get("/").Want(200, "false;false;false;false;false;")
 	})
 }
 

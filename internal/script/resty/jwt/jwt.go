@@ -3,8 +3,12 @@
 package jwt
 
 import (
+	"crypto"
+	"crypto/hmac"
 	"crypto/subtle"
 	"encoding/base64"
+	"hash"
+	"slices"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
@@ -12,13 +16,15 @@ import (
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/internal/script/ngxutil"
+	"github.com/edge/edge/internal/script/resty/class"
 )
 
-// Libraries holds the modules by name.
+// Libraries holds the modules by name. No copy replaces a part: the original compares signatures with ==, whose time
+// here depends on them.
 var Libraries = map[string]bind.Library{
 	"resty.evp":            {Open: openEVP},
-	"resty.jwt":            {}, // a copy would compare signatures with ==, whose time here depends on them
-	"resty.jwt-validators": {Replaceable: true},
+	"resty.jwt":            {},
+	"resty.jwt-validators": {},
 	"resty.jwt_claims":     {},
 	"resty.jwt_codec":      {Open: openCodec},
 	"resty.jwt_encrypted":  {},
@@ -31,7 +37,41 @@ const maxParts = 5
 var toURLAlphabet = strings.NewReplacer("+", "-", "/", "_")
 
 func openCodec(_ bind.Host, l *lua.LState) lua.LValue {
-	return bind.Table(l, bind.Functions{"encode": encode, "decode": decode, "split": split, "same": same})
+	return bind.Table(l, bind.Functions{
+		"encode": encode, "decode": decode, "split": split, "same": same, "takes": takes, "mac": new(lastMAC).sum,
+	})
+}
+
+// takes reports whether a function can see its nth argument.
+func takes(l *lua.LState) int {
+	f := l.CheckFunction(1)
+	return bind.Push(l, lua.LBool(f.IsG || f.Proto.IsVarArg != 0 || int(f.Proto.NumParameters) >= l.CheckInt(2)))
+}
+
+// lastMAC keeps a worker's latest key ready, which halves the hashing of the next token that has it too.
+type lastMAC struct {
+	digest    crypto.Hash
+	key, work []byte
+	state     hash.Hash
+}
+
+// sum takes one of resty.hmac's ALGOS, a key and a text, and returns the HMAC encoded.
+func (m *lastMAC) sum(l *lua.LState) int {
+	digest, ok := class.Unwrap[crypto.Hash](l.Get(1))
+	if !ok {
+		l.ArgError(1, "one of hmac.ALGOS expected")
+	}
+	key := []byte(bind.CheckText(l, 2))
+	text := bind.CheckText(l, 3)
+	if digest != m.digest || subtle.ConstantTimeCompare(key, m.key) == 0 {
+		m.digest = digest
+		m.key = slices.Clone(key)
+		m.state = hmac.New(digest.New, m.key)
+	}
+	m.state.Reset()
+	m.state.Write([]byte(text))
+	m.work = m.state.Sum(m.work[:0])
+	return bind.Push(l, lua.LString(base64.RawURLEncoding.EncodeToString(m.work)))
 }
 
 func encode(l *lua.LState) int {

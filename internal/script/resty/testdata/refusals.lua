@@ -47,6 +47,7 @@ check("wrong claim", "secret", good, {sub = validators.matches_any_of({"^b", "^c
 check("missing claim", "secret", good, {}, {iss = validators.required()})
 check("wrong type", "secret", good, {sub = validators.opt_greater_than(1)})
 check("one of", "secret", good, {__jwt = validators.require_one_of({"iss", "nbf"})})
+check("reads the token", "secret", good, {sub = function(...) return cjson.decode((select(3, ...))).header.alg end})
 check("is at", "secret", good, {exp = validators.is_at()})
 check("a specification replaces exp", "secret", hs256('{"exp":1}'), {})
 check("options", "secret", hs256('{"exp":995,"iss":"i"}'), {lifetime_grace_period = 10, valid_issuers = {"i"}})
