@@ -32,6 +32,7 @@ type Engine struct {
 
 	init       *luavm.Program
 	workers    []*worker
+	firstPID   int
 	nextWorker atomic.Uint32
 	// lastOnCore holds the worker that each processor last ran, whose Lua state is still in its cache.
 	// A simulation takes them in turn, so that it gives the same result each time.
@@ -72,6 +73,7 @@ func NewEngine(c plugin.Config, options Options) *Engine {
 		upstreams: upstream.Groups.All(c), breakers: guard.NamedBreakers(c), queues: queue.Enqueuers.All(c),
 		plugins: plugin.LuaModules.All(c), simulated: simhook.Of(c) != nil,
 	}
+	e.firstPID = reservePIDs(modapi.ConfigOf(c).Workers(), e.simulated)
 	for id := range modapi.ConfigOf(c).Workers() {
 		e.workers = append(e.workers, newWorker(e, id))
 		c.OnStop(e.workers[id].close)

@@ -10,7 +10,6 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/cosocket"
 	"github.com/edge/edge/internal/script/luavm"
@@ -126,20 +125,6 @@ func (w *worker) proxy(index, newIndex lua.LGFunction) *lua.LTable {
 	t := luavm.NewTable(0, 0)
 	t.Metatable = w.table(bind.Functions{"__index": index, "__newindex": newIndex})
 	return t
-}
-
-func (w *worker) workerFunctions() bind.Functions {
-	return bind.Functions{
-		"id":      constant(lua.LNumber(w.id)),
-		"count":   constant(lua.LNumber(modapi.ConfigOf(w.engine.config).Workers())),
-		"pid":     constant(lua.LNumber(os.Getpid())),
-		"exiting": func(l *lua.LState) int { return bind.Push(l, lua.LBool(w.engine.exiting.Load())) },
-		"pids": func(l *lua.LState) int {
-			pids := luavm.NewTable(1, 0)
-			luavm.Append(pids, lua.LNumber(os.Getpid()))
-			return bind.Push(l, pids)
-		},
-	}
 }
 
 // configTable gives the versions whose behaviour edge has, which is what libraries want to know.

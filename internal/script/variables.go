@@ -1,6 +1,8 @@
 package script
 
 import (
+	"strconv"
+
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/modapi"
@@ -47,6 +49,9 @@ func (w *worker) getVariable(l *lua.LState) int {
 	name, ok := bind.Text(l.Get(2))
 	if !ok {
 		l.RaiseError("bad variable name")
+	}
+	if name == "pid" {
+		return bind.Push(l, lua.LString(strconv.Itoa(int(w.pid()))))
 	}
 	if variable := w.variable(name); variable != nil {
 		modapi.ScriptUseOf(r).NoteRead(name)

@@ -29,9 +29,7 @@ function cookie:get(name)
 end
 
 function cookie:get_cookie_size()
-    local count = 0
-    for _ in pairs(self:get_all() or {}) do count = count + 1 end
-    return count
+    return #(self._cookie or "")
 end
 
 local same_sites = {Strict = true, Lax = true, None = true}

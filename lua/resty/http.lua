@@ -76,7 +76,12 @@ local function complete_headers(self, params, method)
         headers["Content-Length"] = nil
     elseif not headers["Content-Length"] then
         if type(body) == "function" then return nil, "Request body is a function but a length or chunked encoding is not specified" end
-        headers["Content-Length"] = body and bodies.length(body) or EXPECTS_BODY[method] and 0 or nil
+        if body ~= nil then
+            headers["Content-Length"] = bodies.length(body)
+        elseif EXPECTS_BODY[method] then
+            return nil, "Request body is nil but " .. method
+                .. ' method expects a body. Use an empty string "" if you want to send an empty body.'
+        end
     end
     if not headers["Host"] then
         if not self.host or self.host:find("^unix:") then
@@ -109,6 +114,7 @@ function _M:send_request(params)
     if query ~= "" and string.sub(query, 1, 1) ~= "?" then query = "?" .. query end
     local head = message.format_head(method, (self.path_prefix or "") .. (params.path or "/") .. query, params.version, headers)
     if mentions(headers["Connection"], "close") then self.keepalive = false end
+    if type(body) == "boolean" then body = tostring(body) end
     if awaits_continue(params) then body = nil end
 
     self.unanswered = self.unanswered + 1

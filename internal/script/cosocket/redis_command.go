@@ -81,6 +81,7 @@ func (c *command) call(s *socket, l *lua.LState) int {
 		l.Pop(1)
 		c.spreads(l, table)
 	}
+	cutAtNil(l)
 	request := appendBulk(appendCount(s.takeScratch(), '*', l.GetTop()), s.redis.prefix+c.name)
 	s.redis.prefix = ""
 	for i := 2; i <= l.GetTop(); i++ {
@@ -101,6 +102,22 @@ func (c *command) call(s *socket, l *lua.LState) int {
 		c.transaction.apply(&s.redis.session)
 	}
 	return pushReply(l, value, message)
+}
+
+// cutAtNil leaves the arguments that lua-resty-redis sends: as many as LuaJIT's # finds in a list of them, by a binary
+// search for a value that a nil follows.
+func cutAtNil(l *lua.LState) {
+	present := 0
+	missing := l.GetTop() + 1
+	for missing-present > 1 {
+		middle := (present + missing) / 2
+		if l.Get(middle) == lua.LNil {
+			missing = middle
+		} else {
+			present = middle
+		}
+	}
+	l.SetTop(present) // at least 1, which is the client
 }
 
 func (p *pipeline) add(c *command, request []byte, arguments int) {
