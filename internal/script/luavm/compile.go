@@ -33,7 +33,9 @@ func Compile(code, file string, firstLine int) (program *Program, err error) {
 			panic(failure)
 		}
 	}()
-	return &Program{generate(parse(code, file, firstLine), file, firstLine, 0)}, nil
+	chunk := parse(code, file, firstLine)
+	chunk.origin = origin{text: code, firstLine: firstLine, isChunk: true}
+	return &Program{generate(chunk, file, firstLine, 0)}, nil
 }
 
 const (
@@ -53,7 +55,7 @@ type generator struct {
 }
 
 func generate(f *function, file string, line, depth int) *prototype {
-	g := &generator{line: line, depth: depth, prototype: &prototype{upvalues: f.upvalues}}
+	g := &generator{line: line, depth: depth, prototype: &prototype{upvalues: f.upvalues, origin: f.origin}}
 	g.FunctionProto = lua.FunctionProto{
 		SourceName: file, LineDefined: f.line, LastLineDefined: f.lastLine, NumParameters: uint8(len(f.parameters)),
 	}

@@ -80,4 +80,5 @@ type prototype struct {
 	code     []instruction
 	inner    []*prototype
 	upvalues []upvalue
+	origin   origin
 }

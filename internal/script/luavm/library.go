@@ -17,6 +17,16 @@ func Push(l *lua.LState, values ...lua.LValue) int { return push(l, values...) }
 // NewTable returns a table with room for so many items and other keys.
 func NewTable(items, fields int) *lua.LTable { return newTable(items, fields).public() }
 
+// NewList returns what the constructor of those items would, which may have nil among them.
+func NewList(items []lua.LValue) *lua.LTable {
+	checkTableSize(len(items))
+	t := newTable(len(items), 0)
+	for _, item := range items {
+		t.array = append(t.array, valueOf(item).lasting())
+	}
+	return t.public()
+}
+
 // NewMatch returns a table that has whole under the key 0, and room for so many groups.
 func NewMatch(whole lua.LValue, groups int) *lua.LTable {
 	t := newTable(groups, 1)
@@ -55,6 +65,11 @@ func SetField(t *lua.LTable, name string, v lua.LValue) {
 	} else if !isNil(v) {
 		tableOf(t).addEntry(value{tag, stringValue(new(name)).ref}, valueOf(v))
 	}
+}
+
+// RawGet is rawget(t, key).
+func RawGet(t *lua.LTable, key lua.LValue) lua.LValue {
+	return tableOf(t).get(valueOf(key), anyKey).boxed()
 }
 
 // RawSet is rawset(t, key, v).

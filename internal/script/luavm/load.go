@@ -27,16 +27,19 @@ func chunkName(name string) string {
 
 // loadSource returns as load does. The mode is argument n, and the environment the next.
 func (vm *VM) loadSource(l *lua.LState, source, name string, n int) int {
-	if !strings.Contains(optText(l, n, "t"), "t") {
+	mode := "t"
+	if strings.HasPrefix(source, "\x1b") {
+		mode = "b"
+	}
+	if !strings.Contains(optText(l, n, mode), mode) {
 		return push(l, lua.LNil, lua.LString("attempt to load chunk with wrong mode"))
 	} else if len(source) > maxLoaded {
 		return push(l, lua.LNil, lua.LString(name+": more than 8 MB of source"))
 	}
-	program, err := Compile(source, name, 1)
+	function, err := vm.compileChunk(source, name)
 	if err != nil {
 		return push(l, lua.LNil, lua.LString(err.Error()))
 	}
-	function := vm.Function(program)
 	if environment, ok := l.Get(n + 1).(*lua.LTable); ok {
 		function.Env = environment
 	}

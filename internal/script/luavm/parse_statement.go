@@ -180,7 +180,8 @@ func (p *parser) functionStatement(line int) statement {
 }
 
 func (p *parser) functionBody(line int, parameters ...string) *expr {
-	f := &function{line: line}
+	f := &function{line: line, origin: origin{firstLine: p.token.line, isMethod: len(parameters) > 0}}
+	start := p.pos
 	p.scope = &functionScope{function: f, outer: p.scope}
 	p.expect("(")
 	for more := p.token.kind != ")"; more; more = !f.variadic && p.accept(",") {
@@ -197,6 +198,7 @@ func (p *parser) functionBody(line int, parameters ...string) *expr {
 	f.parameters = p.declare(parameters...)
 	f.body = p.block()
 	f.lastLine = p.token.line
+	f.origin.text = p.src[start:p.pos]
 	p.expectClosing("end", "function", line)
 	p.scope = p.scope.outer
 	return &expr{kind: exprFunction, function: f, line: p.lastLine}

@@ -12,7 +12,7 @@ func (vm *VM) openString() {
 		"byte": stringByte, "char": stringChar, "rep": vm.rep, "format": vm.format, "gmatch": vm.gmatch,
 		"gsub":  vm.gsub,
 		"lower": vm.mapBytes(lower), "upper": vm.mapBytes(upper),
-		"dump":  unsupported("unable to dump given function"),
+		"dump":  vm.dump,
 		"find":  func(l *lua.LState) int { return vm.find(l, true) },
 		"match": func(l *lua.LState) int { return vm.find(l, false) },
 		"len":   func(l *lua.LState) int { return push(l, integer(len(checkText(l, 1)))) },

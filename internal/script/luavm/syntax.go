@@ -92,6 +92,7 @@ type function struct {
 	upvalues       []upvalue
 	body           *block
 	line, lastLine int
+	origin         origin
 }
 
 type block struct {
