@@ -42,6 +42,7 @@ import (
 	"github.com/edge/edge/internal/modules/openresty/echo"
 	"github.com/edge/edge/internal/modules/openresty/lua"
 	"github.com/edge/edge/internal/modules/openresty/moreheaders"
+	"github.com/edge/edge/internal/modules/openresty/setmisc"
 	"github.com/edge/edge/internal/modules/ops/admin"
 	"github.com/edge/edge/internal/modules/ops/metrics"
 	"github.com/edge/edge/internal/modules/ops/storage"
@@ -74,6 +75,7 @@ func builtIn(plugins plugin.Module) []plugin.Module {
 		fields.Module,
 		priority.Module,
 		rewrite.Module,
+		setmisc.Module,
 
 		loadshed.Module,
 		limitreq.Module,

@@ -13,6 +13,7 @@ import (
 
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/luavm"
+	"github.com/edge/edge/internal/text/transform"
 	"github.com/edge/edge/internal/text/uri"
 )
 
@@ -48,7 +49,7 @@ var codecFunctions = bind.Functions{
 
 	"encode_base64": encodeBase64,
 	"decode_base64": func(l *lua.LState) int {
-		if decoded, ok := DecodeBase64(base64.RawStdEncoding, onlyString(l)); ok {
+		if decoded, ok := transform.DecodeBase64(base64.RawStdEncoding, onlyString(l)); ok {
 			return pushBytes(l, decoded)
 		}
 		return bind.Push(l, lua.LNil)
@@ -133,11 +134,4 @@ func encodeBase64(l *lua.LState) int {
 		luavm.Raise(l, "bad no_padding: boolean expected, got %s", noPadding.Type())
 	}
 	return pushBytes(l, encoding.AppendEncode(nil, input(l)))
-}
-
-// DecodeBase64 reads as nginx does: up to the first "=", and without line breaks.
-func DecodeBase64(unpadded *base64.Encoding, text string) ([]byte, bool) {
-	text, _, _ = strings.Cut(text, "=")
-	decoded, err := unpadded.DecodeString(text)
-	return decoded, err == nil && !strings.ContainsAny(text, "\r\n")
 }

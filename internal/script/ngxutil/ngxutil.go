@@ -32,6 +32,7 @@ func Open(h bind.Host, ngx *lua.LTable) map[string]lua.LValue {
 	luavm.SetField(ngx, "re", bind.Table(l, w.regexpFunctions()))
 	luavm.SetField(ngx, "shared", w.sharedDicts(l))
 	return map[string]lua.LValue{
+		"ndk":             newNDK(l),
 		"ngx.re":          bind.Table(l, bind.Functions{"split": w.split, "opt": setRegexpOption}),
 		"resty.core.time": bind.Table(l, w.monotonicFunctions()),
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/internal/script/ngxutil"
 	"github.com/edge/edge/internal/script/resty/class"
+	"github.com/edge/edge/internal/text/transform"
 )
 
 // stringVersion is that of lua-resty-string, which has the digests and resty.random too.
@@ -72,7 +73,6 @@ func openDigest(newHash func() hash.Hash) func(bind.Host, *lua.LState) lua.LValu
 		return luavm.SetFuncs(l, module, bind.Functions{"new": func(l *lua.LState) int {
 			return bind.Push(l, ngxutil.NewObject(newHash(), metatable))
 		}})
-
 	}
 }
 
@@ -91,7 +91,7 @@ func openBase64(_ bind.Host, l *lua.LState) lua.LValue {
 			if !ok {
 				return bind.Fail(l, "must provide a string")
 			}
-			decoded, ok := ngxutil.DecodeBase64(base64.RawURLEncoding, string(text))
+			decoded, ok := transform.DecodeBase64(base64.RawURLEncoding, string(text))
 			if !ok {
 				return bind.Fail(l, "invalid input")
 			}

@@ -1,7 +1,6 @@
 package rewrite
 
 import (
-	"bytes"
 	"errors"
 	"net/http"
 	"strings"
@@ -88,7 +87,7 @@ func (w *rule) apply(r plugin.Request) (plugin.Outcome, bool) {
 		oldArgs = r.Args()
 	}
 	if w.redirect != 0 {
-		target := unescapeRedirect(evalEscaped(r, w.path))
+		target := unescapeRedirect(modapi.EvalEscaped(r, w.path))
 		r.Response().Header.Set("Location", r.AbsoluteURL(join(target, w.separator, oldArgs)))
 		return plugin.Status(w.redirect), true
 	}
@@ -100,7 +99,7 @@ func (w *rule) apply(r plugin.Request) (plugin.Outcome, bool) {
 		return plugin.Status(http.StatusInternalServerError), true
 	}
 	if w.args != nil {
-		args = join(evalEscaped(r, w.args), '&', oldArgs)
+		args = join(modapi.EvalEscaped(r, w.args), '&', oldArgs)
 	}
 	if w.source != "" {
 		r.Logf(plugin.Notice, `rewritten data: "%s", args: "%s"`, path, args)
@@ -116,23 +115,6 @@ func join(text []byte, separator byte, args []byte) []byte {
 		return text
 	}
 	return append(append(text, separator), args...)
-}
-
-// evalEscaped encodes the captures again, if the path that they come from was decoded.
-func evalEscaped(r plugin.Request, t plugin.Template) []byte {
-	target, _ := r.Target()
-	path, _ := uri.Split(target)
-	decoded := bytes.ContainsAny(path, "%+")
-	text := r.Alloc(128)
-	for i, part := range t {
-		value := t[i : i+1].Eval(r)
-		if part.Capture && decoded {
-			text = uri.Argument.Append(text, value)
-		} else {
-			text = append(text, value...)
-		}
-	}
-	return text
 }
 
 // unescapeRedirect decodes, in place, the escapes that a path does not need, as nginx does.

@@ -73,14 +73,8 @@ var set = &plugin.Directive[step]{
 		}
 		value, err := s.Template(s.Args[1])
 		modapi.Derive(s.Config(), variable, modapi.Derivation{In: s.Block, Copies: []plugin.Template{value}})
-		hasCapture := slices.ContainsFunc(value, func(part plugin.Part) bool { return part.Capture })
 		return func(r plugin.Request) (plugin.Outcome, bool) {
-			// Until a rewrite has matched, nginx encodes captures again, so that they can go into a URL.
-			if hasCapture && !modapi.RequestOf(r).Rewritten() {
-				variable.Set(r, evalEscaped(r, value))
-			} else {
-				variable.Set(r, value.Eval(r))
-			}
+			variable.Set(r, modapi.EvalAssigned(r, value))
 			return plugin.Next(), false
 		}, err
 	},

@@ -17,6 +17,7 @@ import (
 	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/internal/script/ngxutil"
 	"github.com/edge/edge/internal/script/resty/class"
+	"github.com/edge/edge/internal/text/transform"
 )
 
 // Libraries holds the modules by name. No copy replaces a part: the original compares signatures with ==, whose time
@@ -84,7 +85,7 @@ func encode(l *lua.LState) int {
 func decode(l *lua.LState) int {
 	text, ok := l.Get(1).(lua.LString)
 	if ok {
-		if decoded, ok := ngxutil.DecodeBase64(base64.RawURLEncoding, toURLAlphabet.Replace(string(text))); ok {
+		if decoded, ok := transform.DecodeBase64(base64.RawURLEncoding, toURLAlphabet.Replace(string(text))); ok {
 			return bind.Push(l, luavm.NewString(decoded))
 		}
 	}
