@@ -39,7 +39,8 @@ var DefaultServer = Server{
 // peer is a server and its health. The group's lock guards it.
 type peer struct {
 	Server
-	current, effective int // weights, for smooth round robin
+	Down               bool // at present; Server.Down stays as it was configured
+	current, effective int  // weights, for smooth round robin
 	calls, fails       int
 	rotatedCalls       atomic.Pointer[xsync.Counter] // what began or ended without the lock; see inFlight
 	failedAt           time.Time
@@ -121,7 +122,7 @@ func NewGroup(
 }
 
 func (g *Group) newPeer(server Server) *peer {
-	p := &peer{Server: server, effective: server.Weight}
+	p := &peer{Server: server, Down: server.Down, effective: server.Weight}
 	p.outlier = outlier.Server{Weight: server.Weight, Changed: func() { g.outlierChanged(p) }}
 	for _, h := range g.checks {
 		p.checks = append(p.checks, h.firstState())

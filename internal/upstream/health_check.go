@@ -94,7 +94,7 @@ func (g *Group) runCheck(ctx context.Context, index int) {
 			}
 		}
 		for _, p := range peers {
-			if stops[p] == nil && !p.Down {
+			if stops[p] == nil && !p.Server.Down {
 				loopCtx, stop := context.WithCancel(ctx)
 				stops[p] = stop
 				loops.Go(func() { g.checkServer(loopCtx, index, p) })

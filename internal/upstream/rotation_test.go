@@ -102,3 +102,15 @@ func TestShardsStartFarApartInALongRotation(t *testing.T) {
 		t.Errorf("as many calls as servers went to %d of %d", len(picked), len(servers))
 	}
 }
+
+func TestABusyGroupDropsAServerThatIsSetDown(t *testing.T) {
+	g := busyGroup(Balancer{}, serverNamed("a", nil), serverNamed("b", nil))
+	g.SetDown(false, 0, true)
+	if got := countPicks(g, 0, 3*busyPicks, rotationEpoch); got["a"] > 0 {
+		t.Errorf("a is down, and it picked %v", got)
+	}
+	g.SetDown(false, 0, false)
+	if got := countPicks(g, 0, 10, rotationEpoch); got["a"] == 0 {
+		t.Errorf("a is up again, and it picked %v", got)
+	}
+}
