@@ -139,7 +139,6 @@ func openLimitConn(h bind.Host, l *lua.LState) lua.LValue {
 	return luavm.SetFuncs(l, module, bind.Functions{"is_committed": func(l *lua.LState) int {
 		return bind.Push(l, luavm.Field(l.CheckTable(1), "committed"))
 	}})
-
 }
 
 func connIncoming(c limiter) int {

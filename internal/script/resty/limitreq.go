@@ -17,30 +17,30 @@ func openLimitReq(h bind.Host, l *lua.LState) lua.LValue {
 		map[string]func(limiter) int{"incoming": reqIncoming, "uncommit": reqUncommit})
 }
 
-// reqState is what resty.limit.req keeps for a key.
-type reqState struct {
-	excess float64
-	last   int64 // milliseconds
+// record is what resty.limit.req and resty.limit.rate keep for a key.
+type record struct {
+	amount float64 // the excess of requests, or the tokens that are left
+	last   int64   // milliseconds
 }
 
-func (c limiter) updateReqState(change func(b *reqState, found bool) (store bool, err error)) (err error) {
+func (c limiter) updateRecord(change func(b *record, found bool) (store bool, err error)) (err error) {
 	failure := c.dict.Update(c.key, 0, c.now, func(item shdict.Item) (_ shdict.Item, store bool) {
-		var b reqState
-		var record [16]byte
-		if item.Kind != shdict.Nil && len(item.Text) != len(record) {
+		var b record
+		var stored [16]byte
+		if item.Kind != shdict.Nil && len(item.Text) != len(stored) {
 			err = errAbused
 			return item, false
 		}
-		copy(record[:], item.Text)
-		b.excess = math.Float64frombits(binary.LittleEndian.Uint64(record[:]))
-		b.last = int64(binary.LittleEndian.Uint64(record[8:]))
+		copy(stored[:], item.Text)
+		b.amount = math.Float64frombits(binary.LittleEndian.Uint64(stored[:]))
+		b.last = int64(binary.LittleEndian.Uint64(stored[8:]))
 		store, err = change(&b, item.Kind != shdict.Nil)
 		if !store {
 			return item, false
 		}
-		binary.LittleEndian.PutUint64(record[:], math.Float64bits(b.excess))
-		binary.LittleEndian.PutUint64(record[8:], uint64(b.last))
-		return shdict.Item{Value: shdict.Value{Kind: shdict.String, Text: string(record[:])}}, true
+		binary.LittleEndian.PutUint64(stored[:], math.Float64bits(b.amount))
+		binary.LittleEndian.PutUint64(stored[8:], uint64(b.last))
+		return shdict.Item{Value: shdict.Value{Kind: shdict.String, Text: string(stored[:])}}, true
 	})
 	return cmp.Or(failure, err)
 }
@@ -52,18 +52,18 @@ func reqIncoming(c limiter) int {
 	burst := c.field("burst")
 	commit := c.commits()
 	excess := 0.0
-	err := c.updateReqState(func(b *reqState, found bool) (bool, error) {
+	err := c.updateRecord(func(b *record, found bool) (bool, error) {
 		elapsed := c.now.UnixMilli() - b.last
 		if elapsed < 0 && elapsed > -longestOvertaking {
 			elapsed = 0
 		}
 		if found {
-			excess = max(b.excess-rate*math.Abs(float64(elapsed))/1000+1000, 0)
+			excess = max(b.amount-rate*math.Abs(float64(elapsed))/1000+1000, 0)
 			if excess > burst {
 				return false, errRejected
 			}
 		}
-		b.excess = excess
+		b.amount = excess
 		b.last += elapsed
 		return commit, nil
 	})
@@ -71,11 +71,11 @@ func reqIncoming(c limiter) int {
 }
 
 func reqUncommit(c limiter) int {
-	return c.pushResult(c.updateReqState(func(b *reqState, found bool) (bool, error) {
+	return c.pushResult(c.updateRecord(func(b *record, found bool) (bool, error) {
 		if !found {
 			return false, shdict.ErrNotFound
 		}
-		b.excess = max(b.excess-1000, 0)
+		b.amount = max(b.amount-1000, 0)
 		return true, nil
 	}), lua.LTrue)
 }

@@ -80,7 +80,6 @@ func openLock(h bind.Host, l *lua.LState) lua.LValue {
 		k.timeout = min(k.timeout, cmp.Or(k.lifetime, k.timeout))
 		return bind.Push(l, ngxutil.NewObject(k, metatable))
 	}})
-
 }
 
 func (k *lock) lock(l *lua.LState) int {

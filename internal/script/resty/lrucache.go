@@ -46,7 +46,6 @@ func openLRU(textKeys bool) func(bind.Host, *lua.LState) lua.LValue {
 			c := &lru{host: h, capacity: capacity, textKeys: textKeys, items: map[lua.LValue]*list.Element{}}
 			return bind.Push(l, ngxutil.NewObject(c, metatable))
 		}})
-
 	}
 }
 

@@ -1,6 +1,6 @@
 // Package resty is the libraries that OpenResty ships, such as resty.limit.*, resty.lock and resty.lrucache.
 // [Libraries] lists them by module name. Most of the originals need LuaJIT's ffi, so they are written again in Go.
-// Those that use sockets are in package cosocket, and those for cryptography in the packages below this one.
+// Those that use sockets are in package cosocket, and the larger ones in the packages below this one.
 package resty
 
 import (
@@ -17,7 +17,10 @@ import (
 	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/internal/script/ngxutil"
 	"github.com/edge/edge/internal/script/resty/aes"
+	"github.com/edge/edge/internal/script/resty/buffer"
+	"github.com/edge/edge/internal/script/resty/chash"
 	"github.com/edge/edge/internal/script/resty/hmac"
+	"github.com/edge/edge/internal/script/resty/ipmatcher"
 	"github.com/edge/edge/internal/script/resty/jwt"
 	"github.com/edge/edge/internal/script/resty/openssl"
 	"github.com/edge/edge/internal/script/resty/zlib"
@@ -35,6 +38,7 @@ var Libraries = map[string]bind.Library{
 	"resty.lrucache.pureffi": {Open: openLRU(true)},
 
 	"resty.limit.req":     {Open: openLimitReq},
+	"resty.limit.rate":    {Open: openLimitRate},
 	"resty.limit.conn":    {Open: openLimitConn, Replaceable: true},
 	"resty.limit.count":   {Open: openLimitCount, Replaceable: true},
 	"resty.limit.traffic": {Open: openLimitTraffic, Replaceable: true},
@@ -54,6 +58,19 @@ var Libraries = map[string]bind.Library{
 	"resty.aes":  {Open: aes.Open},
 	"resty.hmac": {Open: hmac.Open},
 	"ffi-zlib":   {Open: zlib.Open},
+
+	"string.buffer":   {Open: buffer.Open},
+	"resty.chash":     {Open: chash.Open},
+	"resty.ipmatcher": {Open: ipmatcher.Open},
+	"ngx.upstream":    {Open: openUpstream},
+	"resty.jit-uuid":  {},
+	"lfs":             {Open: func(h bind.Host, _ *lua.LState) lua.LValue { return h.VM().OpenLFS() }},
+
+	"resty.websocket.client":     {},
+	"resty.websocket.connection": {},
+	"resty.websocket.mask":       {Open: openWebSocketMask},
+	"resty.websocket.protocol":   {},
+	"resty.websocket.server":     {},
 
 	"resty.cookie":    {Replaceable: true},
 	"tablepool":       {Replaceable: true},

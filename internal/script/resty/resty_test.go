@@ -67,7 +67,7 @@ func TestLibraries(t *testing.T) {
 			local fields = {key = "id", value = 7, max_age = 60, path = "/", httponly = true, samesite = "Lax"}
 			jar:set(fields) jar:set(fields) show(jar:set({key = "id", value = "7; Domain=other"}))
 			show(jar.get_cookie_string(fields))`,
-			"1 x=y nil 2;nil the cookie holds a semicolon or a control character;id=7; Max-Age=60; Path=/; " +
+			"1 x=y nil 11;nil the cookie holds a semicolon or a control character;id=7; Max-Age=60; Path=/; " +
 				"HttpOnly; SameSite=Lax;"},
 		"a table pool clears what it keeps": {`local pool = require "tablepool"
 			local t = pool.fetch("p", 0, 1) t.x = 1 pool.release("p", t) show(pool.fetch("p") == t, t.x)`, "true nil;"},
