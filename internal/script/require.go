@@ -3,6 +3,7 @@ package script
 import (
 	"errors"
 	"io/fs"
+	"iter"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
@@ -34,13 +35,10 @@ func (w *worker) findModule(l *lua.LState) int {
 	if module, found := w.engine.plugins[name]; found {
 		return bind.Push(l, l.NewFunction(func(l *lua.LState) int { return w.openPlugin(l, name, module) }))
 	}
-	library, builtIn := resty.Libraries[name]
-	if !builtIn {
-		library, builtIn = cosocket.Libraries[name]
-	}
+	library, builtIn := findLibrary(name)
 	path := strings.ReplaceAll(name, ".", "/")
 	if !builtIn || library.Replaceable {
-		if program, tried := w.searchPath(l, path); program != nil {
+		if program, tried := w.searchPath(l, name); program != nil {
 			return bind.Push(l, w.vm.Function(program))
 		} else if !builtIn {
 			return bind.Push(l, lua.LString(tried+"\n\tedge loads no C modules"))
@@ -60,11 +58,7 @@ func (w *worker) findModule(l *lua.LState) int {
 
 func (w *worker) searchPath(l *lua.LState, name string) (found *luavm.Program, tried string) {
 	patterns := luavm.Index(l, luavm.Field(l.G.Global, "package"), "path")
-	for pattern := range strings.SplitSeq(lua.LVAsString(patterns), ";") {
-		if pattern == "" {
-			continue
-		}
-		path := w.engine.config.Path(strings.ReplaceAll(pattern, "?", name))
+	for path := range w.engine.candidates(lua.LVAsString(patterns), name) {
 		program, err := w.engine.File(path, w.uncached)
 		if err == nil {
 			return program, ""
@@ -74,4 +68,24 @@ func (w *worker) searchPath(l *lua.LState, name string) (found *luavm.Program, t
 		tried += "\n\tno file '" + path + "'"
 	}
 	return nil, tried
+}
+
+func findLibrary(name string) (library bind.Library, found bool) {
+	library, found = resty.Libraries[name]
+	if !found {
+		library, found = cosocket.Libraries[name]
+	}
+	return library, found
+}
+
+// candidates yields the files in which the patterns of a package.path look for a module.
+func (e *Engine) candidates(patterns, name string) iter.Seq[string] {
+	name = strings.ReplaceAll(name, ".", "/")
+	return func(yield func(string) bool) {
+		for pattern := range strings.SplitSeq(patterns, ";") {
+			if pattern != "" && !yield(e.config.Path(strings.ReplaceAll(pattern, "?", name))) {
+				return
+			}
+		}
+	}
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/edge/edge/internal/edge"
+	"github.com/edge/edge/internal/modules/openresty/lua"
 	"github.com/edge/edge/internal/nginxconf"
 	"github.com/edge/edge/plugin"
 )
@@ -39,6 +40,9 @@ func Run(options *edge.Options) error {
 	writeSection(out, options, "No effect; these can stay or go", report.Idle)
 	if refused != nil {
 		return errors.New("mend what is refused from the top down, since a mistake may follow from an earlier one")
+	}
+	if optional := lua.OptionalFailures(config); optional != nil {
+		writeSection(out, options, "Lua requires that would fail, but may never be reached", optional)
 	}
 	planFor(config, report.Sources).write(out, options)
 	return nil

@@ -55,6 +55,10 @@ func setup(c plugin.Config) error {
 		for _, code := range *sources.Get(c) {
 			c.AfterParse(code.bind)
 		}
+		c.AfterParse(func() error {
+			checkRequires(c)
+			return nil
+		})
 		return nil
 	})
 	for _, form := range setForms {

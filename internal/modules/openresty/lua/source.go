@@ -45,15 +45,25 @@ func (f form) parse(s *plugin.Statement, args []string) (code *source, err error
 		code.inFile = true
 		code.path, err = s.Template(args[0])
 	case "CODE":
-		code.program, err = script.Compile(args[0], s.Position)
+		code.program, err = compile(s.Config(), args[0], s.Position)
 	default:
-		code.program, err = script.Compile(s.Code, plugin.Position{File: s.File, Line: s.CodeLine})
+		code.program, err = compile(s.Config(), s.Code, plugin.Position{File: s.File, Line: s.CodeLine})
 	}
 	if err == nil {
 		all := sources.Get(s.Config())
 		*all = append(*all, code)
 	}
 	return code, err
+}
+
+// compile also keeps the code for checkRequires.
+func compile(c plugin.Config, code string, at plugin.Position) (*luavm.Program, error) {
+	program, err := script.Compile(code, at)
+	if err == nil {
+		all := texts.Get(c)
+		*all = append(*all, script.Text{Code: code, At: at})
+	}
+	return program, err
 }
 
 // sources lists the scripts of a configuration, to be bound to its engine after parsing.
@@ -85,7 +95,7 @@ func compileFile(c plugin.Config, path string) (*luavm.Program, error) {
 	}
 	code, err := c.ReadSecret(path)
 	if err == nil {
-		*program, err = script.Compile(string(code), plugin.Position{File: path, Line: 1})
+		*program, err = compile(c, string(code), plugin.Position{File: path, Line: 1})
 	}
 	return *program, err
 }
