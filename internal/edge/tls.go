@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/transport/tlsconf"
 	"github.com/edge/edge/plugin"
 )
@@ -36,8 +37,9 @@ var (
 
 // hostTLS is a server's side of TLS.
 type hostTLS struct {
-	config   *tls.Config // nil without a certificate
-	dynamic  []keyPair   // whose paths have variables
+	config   *tls.Config                 // nil without a certificate
+	dynamic  []keyPair                   // whose paths have variables
+	selector *modapi.CertificateSelector // which a module may fill in later
 	sessions *tlsconf.Sessions
 	reject   bool
 	clients  clientRules
@@ -55,6 +57,7 @@ type tlsState struct {
 func (h *host) readTLSSettings() (err error) {
 	b := h.block
 	h.http2 = http2Enabled.Get(b)
+	h.tls.selector = modapi.CertificateSelectors.Get(h.config, b)
 	h.tls.reject = sslRejectHandshake.Get(b)
 	h.tls.clients, err = newClientRules(b)
 	if err != nil || b.Uses(&sslCertificate.Spec) == nil {
@@ -109,6 +112,19 @@ func (c *connection) configureTLS(hosts *hosts, hello *tls.ClientHelloInfo) (*tl
 			return nil, errors.New("no certificate")
 		}
 		config.Certificates = slices.Concat(config.Certificates, dynamic)
+	}
+	selecting := named
+	if *named.tls.selector == nil {
+		selecting = h
+	}
+	if *selecting.tls.selector != nil {
+		if !h.config.acquire() {
+			return c.configureAfterReload(hosts, hello)
+		}
+		defer h.config.release()
+		if err := c.selectCertificates(hosts, selecting, hello, config); err != nil {
+			return nil, err
+		}
 	}
 	// A session is good only where the same was shown and asked for.
 	h.tls.sessions.Configure(config, fmt.Append(slices.Clip(config.Certificates[0].Certificate[0]), config.ClientAuth),

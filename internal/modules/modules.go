@@ -74,6 +74,7 @@ func builtIn(plugins plugin.Module) []plugin.Module {
 		securelink.Module,
 		fields.Module,
 		priority.Module,
+		lua.ServerRewrite,
 		rewrite.Module,
 		setmisc.Module,
 

@@ -31,6 +31,7 @@ type Engine struct {
 	queues    map[string]queue.Enqueuer
 
 	init       *luavm.Program
+	exitWorker *luavm.Program
 	workers    []*worker
 	firstPID   int
 	nextWorker atomic.Uint32
@@ -76,8 +77,8 @@ func NewEngine(c plugin.Config, options Options) *Engine {
 	e.firstPID = reservePIDs(modapi.ConfigOf(c).Workers(), e.simulated)
 	for id := range modapi.ConfigOf(c).Workers() {
 		e.workers = append(e.workers, newWorker(e, id))
-		c.OnStop(e.workers[id].close)
 	}
+	c.OnStop(e.stop)
 	c.OnRetire(e.retire)
 	return e
 }

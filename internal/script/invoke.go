@@ -130,7 +130,7 @@ func (e *Engine) invoke(c *requestState, in *invocation) *script {
 	return s
 }
 
-// Run runs a script in the Rewrite, Access or Content phase.
+// Run runs a script in a phase that may answer the request.
 func (e *Engine) Run(program *luavm.Program, phase Phase, settings *Settings, r plugin.Request) plugin.Outcome {
 	c := stateOf(r)
 	if phase == Access {

@@ -60,7 +60,7 @@ func (w *worker) openNgx() {
 		"log":       func(l *lua.LState) int { return w.log(l, checkLevel(l), 2) },
 		"sleep":     w.sleep,
 		"on_abort":  w.onAbort,
-		"get_phase": func(l *lua.LState) int { return bind.Push(l, lua.LString(w.thread.script.phase.String())) },
+		"get_phase": func(l *lua.LState) int { return bind.Push(l, w.thread.script.phase.luaName()) },
 	})
 	luavm.SetFuncs(l, ngx, w.responseFunctions())
 	ngx.Metatable = w.table(bind.Functions{"__index": w.getProperty, "__newindex": w.setProperty})

@@ -22,18 +22,29 @@ const (
 	BodyFilter
 	Log
 	Timer
+	ServerRewrite
+	SSLCertificate
+	ExitWorker
 
-	requestPhases   = Rewrite | Access | Content
-	yieldablePhases = requestPhases | Timer
+	requestPhases   = ServerRewrite | Rewrite | Access | Content
+	yieldablePhases = requestPhases | Timer | SSLCertificate
 )
 
 var phaseNames = []string{
 	"init", "init_worker", "set", "rewrite", "access", "content", "balancer", "header_filter", "body_filter",
-	"log", "timer",
+	"log", "timer", "server_rewrite", "ssl_certificate", "exit_worker",
 }
 
-// String is the value of ngx.get_phase().
+// String is the start of the names of its directives.
 func (p Phase) String() string { return phaseNames[bits.TrailingZeros16(uint16(p))] }
+
+// luaName is the value of ngx.get_phase().
+func (p Phase) luaName() lua.LString {
+	if p == SSLCertificate {
+		return "ssl_cert"
+	}
+	return lua.LString(p.String())
+}
 
 // mustBe raises OpenResty's error unless p is one of allowed.
 func (p Phase) mustBe(l *lua.LState, allowed Phase) {

@@ -59,7 +59,7 @@ func (w *worker) setURI(l *lua.LState) int {
 		c.request.SetURI([]byte(path))
 		return 0
 	}
-	s := w.scriptIn(l, Rewrite)
+	s := w.scriptIn(l, ServerRewrite|Rewrite)
 	c.request.SetURI([]byte(path))
 	modapi.RequestOf(c.request).Relocate(true)
 	c.ctx = nil

@@ -99,6 +99,7 @@ func (t *thread) acquireWorker(by claim) {
 		c.running = t
 	}
 	t.resume()
+	t.script.stopIfHandshakeExpired()
 }
 
 // resume goes on with a thread that has the turn and the worker.

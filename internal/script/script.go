@@ -29,6 +29,7 @@ type script struct {
 
 	args      []lua.LValue        // ngx.arg
 	selection *upstream.Selection // of a balancer
+	handshake *pendingHandshake
 
 	exitState
 }
@@ -66,7 +67,7 @@ func (s *script) run(ctx context.Context, results *[]lua.LValue, function lua.LV
 	if s.scheduler != nil {
 		s.awaitLightThreads()
 	}
-	if s.phase&(Set|Rewrite|Access) == 0 || s != &s.state.first { // a later phase may use a socket
+	if s.phase&(Set|ServerRewrite|Rewrite|Access) == 0 || s != &s.state.first { // a later phase may use a socket
 		s.releaseHeld()
 	}
 	if !s.scope.Empty() {

@@ -27,11 +27,27 @@ func (e *Engine) RunInit(program *luavm.Program) error {
 	return nil
 }
 
-// RunInitWorker runs init_worker_by_lua in every worker. It may start timers, so it must wait for the commit.
-func (e *Engine) RunInitWorker(program *luavm.Program) {
+// Start runs init_worker_by_lua in every worker, and keeps exit_worker_by_lua for the stop. Either may be nil.
+// The first may start timers, so it must wait for the commit.
+func (e *Engine) Start(initWorker, exitWorker *luavm.Program) {
+	e.exitWorker = exitWorker
+	e.runInEach(InitWorker, initWorker)
+}
+
+func (e *Engine) stop() {
+	e.runInEach(ExitWorker, e.exitWorker)
 	for _, w := range e.workers {
-		if failure := w.runWithoutRequest(InitWorker, program); failure != "" {
-			e.config.Logf(plugin.Error, "init_worker_by_lua error: %s", failure)
+		w.close()
+	}
+}
+
+func (e *Engine) runInEach(phase Phase, program *luavm.Program) {
+	if program == nil {
+		return
+	}
+	for _, w := range e.workers {
+		if failure := w.runWithoutRequest(phase, program); failure != "" {
+			e.config.Logf(plugin.Error, "%s_by_lua error: %s", phase, failure)
 		}
 	}
 }

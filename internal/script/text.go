@@ -125,8 +125,8 @@ func (w *worker) log(l *lua.LState, level plugin.Level, first int) int {
 	switch s.phase {
 	case Init:
 		s.Logf(level, "%s", line)
-	case InitWorker:
-		s.Logf(level, "%s, context: init_worker_by_lua*", line)
+	case InitWorker, ExitWorker, SSLCertificate:
+		s.Logf(level, "%s, context: %s_by_lua*", line, s.phase)
 	case Timer:
 		s.Logf(level, "%s, context: ngx.timer", line)
 	default:

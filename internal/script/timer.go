@@ -36,7 +36,7 @@ func (w *worker) timerFunctions() bind.Functions {
 }
 
 func (w *worker) addTimer(l *lua.LState, repeats bool) int {
-	s := w.scriptIn(l, ^Init)
+	s := w.scriptIn(l, ^(Init | ExitWorker))
 	if l.GetTop() < 2 {
 		l.RaiseError("expecting at least 2 arguments but got %d", l.GetTop())
 	}

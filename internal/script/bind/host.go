@@ -6,6 +6,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/plugin"
 )
@@ -35,8 +36,10 @@ type Host interface {
 
 // Script is one run of a handler or a timer, with its light threads. Its memory is used again after it ends.
 type Script interface {
-	// Request is nil in init, init_worker and timers.
+	// Request is nil in the phases that have none, such as a timer.
 	Request() plugin.Request
+	// Handshake is nil outside ssl_certificate_by_lua.
+	Handshake() *modapi.Handshake
 	// Block is the block whose settings hold.
 	Block() plugin.Block
 	Logf(level plugin.Level, format string, args ...any)

@@ -9,15 +9,20 @@ import (
 	"github.com/edge/edge/plugin"
 )
 
-// hook is the three forms of one phase's directive.
+// hook is the forms of one phase's directive.
 type hook struct {
 	phase script.Phase
 	forms []*plugin.Directive[*source]
 }
 
+const withoutStringForm = script.ServerRewrite | script.SSLCertificate | script.ExitWorker
+
 func newHook(phase script.Phase, in plugin.Context, inherit plugin.Inheritance, when string) *hook {
 	h := &hook{phase: phase}
 	for _, f := range forms {
+		if f.syntax == "CODE" && phase&withoutStringForm != 0 {
+			continue
+		}
 		h.forms = append(h.forms, &plugin.Directive[*source]{
 			Spec: plugin.Spec{
 				Name: phase.String() + f.suffix, In: in, Args: plugin.Exactly(f.args), Body: f.body, Inherit: inherit,
@@ -27,7 +32,7 @@ func newHook(phase script.Phase, in plugin.Context, inherit plugin.Inheritance, 
 				if earlier := h.find(s.Block); earlier != nil && earlier.at.Block == s.Block {
 					return nil, fmt.Errorf("the block already has %q", earlier.at.Name)
 				}
-				if phase == script.Rewrite || phase == script.Access || phase == script.Content {
+				if phase&(script.ServerRewrite|script.Rewrite|script.Access|script.Content) != 0 {
 					*modapi.HasScripts.Get(s.Config()) = true
 				}
 				return f.parse(s, s.Args)
@@ -35,6 +40,13 @@ func newHook(phase script.Phase, in plugin.Context, inherit plugin.Inheritance, 
 		})
 	}
 	return h
+}
+
+func (h *hook) declarations() (all []plugin.Declaration) {
+	for _, form := range h.forms {
+		all = append(all, form)
+	}
+	return all
 }
 
 // find returns the nearest of any form; nil if there is none.

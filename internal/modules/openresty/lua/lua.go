@@ -25,9 +25,11 @@ var (
 	initHook = newHook(script.Init, plugin.HTTP, plugin.Nearest,
 		"at start and at each reload, which fails if it does")
 	initWorker = newHook(script.InitWorker, plugin.HTTP, plugin.Nearest, "in each worker, before it takes requests")
-	rewrite    = newHook(script.Rewrite, anyBlock, plugin.Nearest, "after the rewrite directives")
-	access     = newHook(script.Access, anyBlock, plugin.Nearest, "after the limits, to decide on access")
-	content    = newHook(script.Content, plugin.Location|plugin.LocationIf, plugin.NotInherited,
+	exitWorker = newHook(script.ExitWorker, plugin.HTTP, plugin.Nearest,
+		"in each worker, after its last request and timer")
+	rewrite = newHook(script.Rewrite, anyBlock, plugin.Nearest, "after the rewrite directives")
+	access  = newHook(script.Access, anyBlock, plugin.Nearest, "after the limits, to decide on access")
+	content = newHook(script.Content, plugin.Location|plugin.LocationIf, plugin.NotInherited,
 		"to answer the request")
 	balancer     = newHook(script.Balancer, plugin.Upstream, plugin.Nearest, "before each try, to choose the server")
 	headerFilter = newHook(script.HeaderFilter, anyBlock, plugin.Nearest, "on the response's header")
@@ -38,11 +40,10 @@ var (
 func declarations() []plugin.Declaration {
 	all := slices.Concat(settings, cosocket.Directives)
 	for _, h := range []*hook{
-		initHook, initWorker, rewrite, access, content, balancer, headerFilter, bodyFilter, logHook,
+		initHook, initWorker, exitWorker, sslCertificate, rewrite, access, content, balancer, headerFilter, bodyFilter,
+		logHook,
 	} {
-		for _, form := range h.forms {
-			all = append(all, form)
-		}
+		all = append(all, h.declarations()...)
 	}
 	for _, form := range setForms {
 		all = append(all, form)
@@ -87,23 +88,23 @@ func engineOf(c plugin.Config) *script.Engine {
 
 // runInitScripts has init_by_lua run while c is prepared, and init_worker_by_lua once it is committed.
 func runInitScripts(c plugin.Config, engine *script.Engine) {
-	var workerProgram *luavm.Program
+	var workerProgram, exitProgram *luavm.Program
 	c.OnStart(func() error {
 		program, err := initHook.find(c.HTTP()).atStart()
 		if err != nil {
 			return err
 		}
 		workerProgram, err = initWorker.find(c.HTTP()).atStart()
+		if err != nil {
+			return err
+		}
+		exitProgram, err = exitWorker.find(c.HTTP()).atStart()
 		if err != nil || program == nil {
 			return err
 		}
 		return engine.RunInit(program)
 	})
-	modapi.ConfigOf(c).OnCommit(func() {
-		if workerProgram != nil {
-			engine.RunInitWorker(workerProgram)
-		}
-	})
+	modapi.ConfigOf(c).OnCommit(func() { engine.Start(workerProgram, exitProgram) })
 }
 
 func (s *source) peerSelector(settings *script.Settings) upstream.PeerSelector {
@@ -116,6 +117,7 @@ func (s *source) peerSelector(settings *script.Settings) upstream.PeerSelector {
 }
 
 func build(b plugin.Block, chain plugin.Chain) error {
+	setCertificateSelector(b)
 	for _, h := range []*hook{rewrite, access, content, headerFilter, bodyFilter, logHook} {
 		code := h.find(b)
 		if code == nil {

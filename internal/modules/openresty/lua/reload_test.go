@@ -2,6 +2,7 @@ package lua_test
 
 import (
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -33,5 +34,31 @@ func TestAFailedReloadStartsNoTimerAndStopsNone(t *testing.T) {
 		w.Must(w.Server.Reload())
 		time.Sleep(1200 * time.Millisecond)
 		w.Get("/").Want(200, "2 4 1")
+	})
+}
+
+func TestExitWorkerRunsLastInAConfigurationThatHasServed(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		w.Start(`lua_shared_dict counts 16k;
+			init_worker_by_lua_block { ngx.timer.at(100, function() ngx.sleep(1) wound_up = true end) }
+			exit_worker_by_lua_block {
+				if wound_up and ngx.worker.exiting() then ngx.shared.counts:incr("exits", 1, 0) end
+				ngx.log(ngx.ERR, ngx.get_phase(), " ", ngx.shared.counts:get("exits") / ngx.worker.count(), " ",
+					select(2, pcall(ngx.timer.at, 0, function() end)))
+			}`, "")
+		w.Options.Prepare = func(edge.Process) error { return errors.New("the last step fails") }
+		if w.Server.Reload() == nil {
+			t.Fatal("the reload did not fail")
+		}
+		time.Sleep(2 * time.Second)
+		if strings.Contains(w.Logged(), "exit_worker") {
+			t.Errorf("it ran for a failed reload:\n%s", w.Logged())
+		}
+		w.Options.Prepare = nil
+		w.Must(w.Server.Reload())
+		time.Sleep(2 * time.Second)
+		w.WantLogged("exit_worker 1 ", "API disabled in the context of exit_worker_by_lua*")
+		w.Server.Shutdown(w.Context())
+		w.WantLogged("exit_worker 2 ")
 	})
 }
