@@ -267,4 +267,13 @@ function _M:proxy_response(res, size)
     until not piece
 end
 
+-- These fail without an error when they are called on the module, and not on a client.
+for _, name in ipairs({ "connect", "ssl_handshake", "set_timeout", "set_timeouts", "set_keepalive", "get_reused_times", "close" }) do
+    local method = _M[name]
+    _M[name] = function(self, ...)
+        if not self.sock then return nil, "not initialized" end
+        return method(self, ...)
+    end
+end
+
 return _M
