@@ -102,16 +102,19 @@ func TestEncodingARepeatedTableStopsAtTheTimeLimit(t *testing.T) {
 
 func TestAWebSocketThatTimesOutWithinAFrameIsNotReadAgain(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
-		w.Start("", `location /half { content_by_lua_block {
-				require("resty.websocket.server"):new().sock:send("\129\5ab")
+		w.Start("", `location /part { content_by_lua_block {
+				require("resty.websocket.server"):new().sock:send(("\129\5hello"):sub(1, ngx.var.arg_bytes))
 				ngx.sleep(5)
 			} }
 			location / { content_by_lua_block {
 				local socket = require("resty.websocket.client"):new({timeout = 1000})
-				assert(socket:connect("ws://127.0.0.1:" .. ngx.var.server_port .. "/half"))
+				assert(socket:connect("ws://127.0.0.1:" .. ngx.var.server_port .. "/part?" .. ngx.var.args))
 				ngx.print(select(3, socket:recv_frame()), "; ", select(3, socket:recv_frame()))
 			} }`)
-		w.Get("/").Want(200, "failed to read masking-len and payload: timeout; fatal error already happened")
+		const idle, fatal = "failed to receive the first 2 bytes: timeout", "; fatal error already happened"
+		w.Get("/?bytes=0").Want(200, idle+"; "+idle)
+		w.Get("/?bytes=1").Want(200, "failed to receive the second byte: timeout"+fatal)
+		w.Get("/?bytes=4").Want(200, "failed to read masking-len and payload: timeout"+fatal)
 	})
 }
 

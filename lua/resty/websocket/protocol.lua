@@ -37,6 +37,16 @@ local function receive(sock, size, doing)
     return data
 end
 
+-- Callers try again after a timeout in "the first 2 bytes", which is safe only if neither has been read.
+local function receive_head(sock)
+    local head, err, partial = sock:receive(2)
+    if head then
+        return head
+    end
+    local missing = err == "timeout" and #(partial or "") > 0 and "second byte" or "first 2 bytes"
+    return nil, "failed to receive the " .. missing .. ": " .. (err or "unknown")
+end
+
 local function receive_length(sock, short)
     if short < TWO_BYTES then
         return short
@@ -71,7 +81,7 @@ local function split_close(payload)
 end
 
 function protocol.recv_frame(sock, max_length, must_be_masked)
-    local head, err = receive(sock, 2, "receive the first 2 bytes")
+    local head, err = receive_head(sock)
     if not head then
         return nil, nil, err
     end
