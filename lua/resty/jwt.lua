@@ -82,6 +82,13 @@ local function unlisted(self, alg)
     return allowed and allowed[alg] == nil and "whitelist unsupported alg: " .. tostring(alg)
 end
 
+-- The token chooses its algorithm, so whoever has the public key could use it as an HMAC's key or as a password.
+local function check_secret(key)
+    if type(key) == "string" and key:find("-----BEGIN ", 1, true) and not key:find("PRIVATE KEY", 1, true) then
+        error({reason = "a public key cannot be a secret"})
+    end
+end
+
 local function parse(self, key, first, second, third, fourth, fifth)
     if not third then error({reason = INVALID}) end
     local header = jwt:jwt_decode(first, true)
@@ -95,9 +102,10 @@ local function parse(self, key, first, second, third, fourth, fifth)
         }
     end
 
-    -- Without this, anyone could use the public key of a signature as the password of an encrypted token.
     local refusal = unlisted(self, header.alg)
     if refusal then error({reason = refusal}) end
+    check_secret(key)
+    encrypted().check_rounds(header, self.alg_whitelist ~= nil)
     local token
     if fifth then
         token = encrypted().open(key, header, first, second, third, fourth, fifth)
@@ -118,6 +126,7 @@ end
 
 local function check_mac(key, token)
     check_type(token.header)
+    check_secret(key)
     return codec.same(signed.sign(key, token.header, signed_text(token)), token.signature)
 end
 

@@ -15,7 +15,7 @@ local encrypted = {}
 local encode, decode = codec.encode, codec.decode
 
 local ROUNDS = 4096
-local MAX_ROUNDS = 100000 -- the token names its own count, before anything has been authenticated
+local MAX_ROUNDS, MAX_WHITELISTED_ROUNDS = 10000, 100000
 local WRAP_IV = ("\166"):rep(8)
 
 local function refuse(reason, detail) error({reason = reason .. (detail == nil and "" or tostring(detail))}) end
@@ -157,7 +157,6 @@ local function password_wrap(bits)
     local function derive(password, header)
         local salt, rounds = decode(header.p2s), tonumber(header.p2c)
         need("missing p2s/p2c in header for PBES2", salt and rounds)
-        need("p2c is more than " .. MAX_ROUNDS, rounds <= MAX_ROUNDS)
         return need("PBES2 key derivation failed: ", kdf.derive({
             type = kdf.PBKDF2, md = "sha" .. 2 * bits, outlen = bits / 8,
             pass = password, salt = header.alg .. "\0" .. salt, pbkdf2_iter = rounds,
@@ -215,6 +214,12 @@ function encrypted.seal(secret, header, payload)
     local head = encode(cjson.encode(header))
     local text, iv, tag = content.seal(key, payload, head)
     return table.concat({head, encode(wrapped), encode(iv), encode(text), encode(tag)}, ".")
+end
+
+-- A token names its own count before anything has been authenticated, even to a policy that expects only HS256.
+function encrypted.check_rounds(header, is_whitelisted)
+    local most = is_whitelisted and MAX_WHITELISTED_ROUNDS or MAX_ROUNDS
+    need("p2c is more than " .. most, (tonumber(header.p2c) or 0) <= most)
 end
 
 local function decode_part(part) return need("invalid jwt string", decode(part)) end

@@ -63,17 +63,28 @@ func TestWhatIsUnsafeOrUnsupportedIsRefused(t *testing.T) {
 	const helpers = `
 		local function seal(key, header) return jwt:sign(key, {header = header, payload = {}}) end
 		local function reason(...) return jwt:verify(...).reason end
-		local function forged(header) return jwt:jwt_encode(header) .. ".AAAA.AAAA.AAAA.AAAA" end`
+		local function forged(header) return jwt:jwt_encode(header) .. ".AAAA.AAAA.AAAA.AAAA" end
+		local function by_secret(key, header) return reason(key, seal(key, header)) end
+		local PBES2 = "PBES2-HS256+A128KW"
+		local function with_rounds(rounds, whitelist)
+			jwt:set_alg_whitelist(whitelist)
+			return reason("p", forged({alg = PBES2, enc = "A128GCM", p2s = "AA", p2c = rounds}))
+		end`
 	for _, c := range [][2]string{
-		{`reason("p", forged({alg = "PBES2-HS256+A128KW", enc = "A128GCM", p2s = "AA", p2c = 1e9}))`, "p2c is more than"},
+		{`with_rounds(10000)`, "AES key unwrap failed"},
+		{`with_rounds(10001)`, "p2c is more than 10000"},
+		{`with_rounds(10001, {[PBES2] = 1})`, "AES key unwrap failed"},
+		{`with_rounds("1e9", {[PBES2] = 1})`, "p2c is more than 100000"},
+		{`by_secret(read("keys/rsa.pub"), {alg = "HS256"})`, "a public key cannot be a secret"},
+		{`by_secret(read("keys/rsa.crt"), {alg = "HS512"})`, "a public key cannot be a secret"},
+		{`by_secret(read("keys/p256.pub"), {alg = PBES2, enc = "A128GCM"})`, "a public key cannot be a secret"},
+		{`by_secret(read("keys/rsa.crt") .. read("keys/rsa.key"), {alg = "HS256"})`, "everything is awesome"},
 		{`reason(key16, forged({alg = "dir", enc = "A128GCM", zip = "DEF"}))`, "does not support zip"},
 		{`reason(key16, seal(key16, {alg = "dir", enc = "A128GCM"}):sub(1, -21))`, "the tag is too short"},
 		{`reason(key16:rep(2), seal(("x"):rep(32), {alg = "dir", enc = "A128CBC-HS256"}))`, "signature mismatch"},
 		{`reason(read("keys/p256.key"), forged({alg = "ECDH-ES", enc = "A128GCM",
 			epk = {kty = "EC", crv = "P-256", x = "AQ", y = "AQ"}}))`, "failed to load ephemeral public key"},
-		{`(function() jwt:set_alg_whitelist({RS256 = 1}) local public = read("keys/rsa.pub")
-			return reason(public, seal(public, {alg = "PBES2-HS256+A128KW", enc = "A128GCM"})) end)()`,
-			"whitelist unsupported alg"},
+		{`with_rounds(1, {RS256 = 1})`, "whitelist unsupported alg"},
 		{`(function() jwt:set_trusted_certs_file(support.path("keys/root.crt"))
 			local header = {alg = "ES256", x5c = {ngx.encode_base64(read("keys/stranger.crt"))}}
 			return reason(nil, seal(read("keys/p256.key"), header)) end)()`, "isn't trusted: self-signed"},
@@ -113,7 +124,7 @@ func TestALongCallStopsAtTheTimeLimit(t *testing.T) {
 	for _, call := range []string{
 		`kdf.derive({type = kdf.PBKDF2, outlen = 1e6, pbkdf2_iter = 1e9})`,
 		`aes:new("p", nil, nil, nil, 2e9)`,
-		`bn.generate_prime(2048, true)`,
+		`while true do bn.generate_prime(4096, true) end`,
 		`require("ffi-zlib").inflateGzip(function() return "" end, print)`,
 	} {
 		w := edgetest.New(t)

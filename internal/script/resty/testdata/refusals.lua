@@ -63,7 +63,6 @@ check("RS256, with no key", nil, rs256)
 check("ES256, zeros", read("keys/p256.pub"), encode('{"alg":"ES256"}') .. ".e30." .. encode(("\0"):rep(64)))
 check("ES256, short", read("keys/p256.pub"), encode('{"alg":"ES256"}') .. ".e30.AAAA")
 local confused = token(public, '{"alg":"HS256"}', "{}")
-check("HS256 by the public key", public, confused)
 jwt:set_alg_whitelist({RS256 = 1})
 check("HS256 by the public key, with a whitelist", public, confused)
 
