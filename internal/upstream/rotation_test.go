@@ -114,3 +114,19 @@ func TestABusyGroupDropsAServerThatIsSetDown(t *testing.T) {
 		t.Errorf("a is up again, and it picked %v", got)
 	}
 }
+
+func TestServersAreSetDownAndUpDuringCalls(t *testing.T) {
+	g := busyGroup(Balancer{}, serverNamed("a", nil), serverNamed("b", nil))
+	var shards sync.WaitGroup
+	for shard := range sockets.Shards() {
+		shards.Go(func() { countPicks(g, shard, 3*busyPicks, rotationEpoch) })
+	}
+	for i := range 5 {
+		g.SetDown(false, 0, i%2 == 0)
+		countPicks(g, 0, busyPicks, rotationEpoch)
+	}
+	shards.Wait()
+	if a := g.Peers(false)[0]; !a.IsDown || g.inflight() != 0 {
+		t.Errorf("a is %+v, and %d calls are counted", a, g.inflight())
+	}
+}

@@ -13,19 +13,13 @@ import (
 // startCrypto serves code, which has the modules of testdata, and the common libraries as locals.
 func startCrypto(w *edgetest.World, timeout, code string) {
 	w.Helper()
-	testdata, err := filepath.Abs("testdata")
-	if err != nil {
-		w.Fatal(err)
-	}
-	w.Start(fmt.Sprintf(`lua_package_path "%s/?.lua"; lua_timeout %s;`, testdata, timeout),
-		`location / { content_by_lua_block {
-			local support, jwt, aes = require "support", require "resty.jwt", require "resty.aes"
-			local openssl = require "resty.openssl"
-			openssl.load_modules()
-			local bn, cipher, kdf, pkey = openssl.bn, openssl.cipher, openssl.kdf, openssl.pkey
-			local read, show, key16 = support.read, support.show, ("k"):rep(16)
-			`+code+`
-		} }`)
+	startWithTestdata(w, timeout, `
+		local support, jwt, aes = require "support", require "resty.jwt", require "resty.aes"
+		local openssl = require "resty.openssl"
+		openssl.load_modules()
+		local bn, cipher, kdf, pkey = openssl.bn, openssl.cipher, openssl.kdf, openssl.pkey
+		local read, key16 = support.read, ("k"):rep(16)
+		`+code)
 }
 
 func TestCryptographyGivesWhatNginxDoes(t *testing.T) {
