@@ -12,6 +12,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/resty/class"
 	"github.com/edge/edge/internal/script/resty/keys"
 )
 
@@ -21,15 +22,6 @@ const (
 	badPEMChain = "PEM_read_bio_X509_AUX() failed"
 	badPEMKey   = "PEM_read_bio_PrivateKey() failed"
 )
-
-func wrap(value any) *lua.LUserData { return &lua.LUserData{Value: value, Metatable: lua.LNil} }
-
-func wrapped[T any](value lua.LValue) (inner T, ok bool) {
-	if data, isData := value.(*lua.LUserData); isData {
-		inner, ok = data.Value.(T)
-	}
-	return inner, ok
-}
 
 // chain is a certificate, followed by its issuers.
 type chain []*x509.Certificate
@@ -75,7 +67,7 @@ func parsePEMCertificate(l *lua.LState) int {
 	}
 	// resty.http names a pool by this text. An address could come to mean another certificate.
 	name := lua.LString(fmt.Sprintf("certificate: %x", sha256.Sum256(parsed.der())))
-	value := wrap(parsed)
+	value := class.Wrap(parsed)
 	value.Metatable = bind.Table(l, bind.Functions{
 		"__tostring": func(l *lua.LState) int { return bind.Push(l, name) },
 	})
@@ -109,7 +101,7 @@ func parsePEMKey(l *lua.LState) int {
 	if !ok {
 		return bind.Fail(l, badPEMKey)
 	}
-	return bind.Push(l, wrap(privateKey{signer}))
+	return bind.Push(l, class.Wrap(privateKey{signer}))
 }
 
 func keyPEMToDER(l *lua.LState) int {
@@ -125,8 +117,8 @@ func keyPEMToDER(l *lua.LState) int {
 }
 
 func (s *socket) setClientCertificate(l *lua.LState) int {
-	links, isChain := wrapped[chain](l.Get(2))
-	key, isKey := wrapped[privateKey](l.Get(3))
+	links, isChain := class.Unwrap[chain](l.Get(2))
+	key, isKey := class.Unwrap[privateKey](l.Get(3))
 	switch {
 	case !l.ToBool(2) && !l.ToBool(3):
 		s.certificate = nil

@@ -45,15 +45,15 @@ func Open(h bind.Host, ngx *lua.LTable) (closePools func()) {
 	n := &network{Host: h, clock: clock, pools: newPools(clock), settings: map[plugin.Block]*settings{}}
 	luavm.SetField(l.G.Registry, registryKey, &lua.LUserData{Value: n, Metatable: lua.LNil})
 
-	n.bodyClass = class(l, readingMethods)
-	n.rawClass = class(l, readingMethods, methods{"send": (*socket).send})
-	n.tcpClass = class(l, readingMethods, methods{
+	n.bodyClass = newClass(l, readingMethods)
+	n.rawClass = newClass(l, readingMethods, methods{"send": (*socket).send})
+	n.tcpClass = newClass(l, readingMethods, methods{
 		"bind": (*socket).bind, "connect": (*socket).connect, "send": (*socket).send, "close": (*socket).close,
 		"setkeepalive": (*socket).setKeepAlive, "getreusedtimes": (*socket).reusedTimes,
 		"setoption": (*socket).setOption, "getoption": (*socket).getOption,
 		"setclientcert": (*socket).setClientCertificate, "sslhandshake": (*socket).sslHandshake,
 	})
-	n.udpClass = class(l, methods{
+	n.udpClass = newClass(l, methods{
 		"setpeername": (*socket).setPeerName, "send": (*socket).sendDatagram, "receive": (*socket).receiveDatagram,
 		"settimeout": (*socket).setTimeout, "close": (*socket).close,
 	})
@@ -77,7 +77,7 @@ var readingMethods = methods{
 	"settimeout": (*socket).setTimeout, "settimeouts": (*socket).setTimeouts,
 }
 
-func class(l *lua.LState, sets ...methods) *lua.LTable {
+func newClass(l *lua.LState, sets ...methods) *lua.LTable {
 	all := bind.Functions{}
 	for _, set := range sets {
 		for name, method := range set {

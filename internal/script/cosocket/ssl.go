@@ -12,6 +12,7 @@ import (
 	"github.com/edge/edge/internal/modapi"
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/luavm"
+	"github.com/edge/edge/internal/script/resty/class"
 	"github.com/edge/edge/internal/script/resty/keys"
 )
 
@@ -116,7 +117,7 @@ var certificateSetters = map[string]handshakeFunction{
 		return bind.Push(l, lua.LTrue)
 	},
 	"set_cert": func(l *lua.LState, h *modapi.Handshake) int {
-		links, ok := wrapped[chain](l.Get(1))
+		links, ok := class.Unwrap[chain](l.Get(1))
 		if !ok {
 			l.ArgError(1, "a result of parse_pem_cert expected")
 		}
@@ -130,7 +131,7 @@ var certificateSetters = map[string]handshakeFunction{
 		return setChain(l, h, links)
 	},
 	"set_priv_key": func(l *lua.LState, h *modapi.Handshake) int {
-		key, ok := wrapped[privateKey](l.Get(1))
+		key, ok := class.Unwrap[privateKey](l.Get(1))
 		if !ok {
 			l.ArgError(1, "a result of parse_pem_priv_key expected")
 		}

@@ -16,6 +16,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
+	"github.com/edge/edge/internal/script/resty/class"
 	"github.com/edge/edge/internal/transport/sockets"
 	"github.com/edge/edge/internal/transport/tlsconf"
 )
@@ -96,7 +97,7 @@ func (s *socket) sslHandshake(l *lua.LState) int {
 	}
 	s.mustHaveConnected(l)
 	want := handshake{verify: l.ToBool(4)}
-	want.session, _ = wrapped[*session](l.Get(2))
+	want.session, _ = class.Unwrap[*session](l.Get(2))
 	if l.ToBool(3) {
 		want.name = bind.CheckText(l, 3)
 	}
@@ -106,7 +107,7 @@ func (s *socket) sslHandshake(l *lua.LState) int {
 	case l.Get(2) == lua.LFalse:
 		return bind.Push(l, lua.LTrue)
 	}
-	return bind.Push(l, wrap(s.conn.tls.session))
+	return bind.Push(l, class.Wrap(s.conn.tls.session))
 }
 
 func (s *socket) runHandshake(l *lua.LState, want handshake) error {
