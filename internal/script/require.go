@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"iter"
+	"slices"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
@@ -37,7 +38,7 @@ func (w *worker) findModule(l *lua.LState) int {
 	}
 	library, builtIn := findLibrary(name)
 	path := strings.ReplaceAll(name, ".", "/")
-	if !builtIn || library.Replaceable {
+	if w.looksOnPath(l, packagePath(l), name) {
 		if program, tried := w.searchPath(l, name); program != nil {
 			return bind.Push(l, w.vm.Function(program))
 		} else if !builtIn {
@@ -57,8 +58,7 @@ func (w *worker) findModule(l *lua.LState) int {
 }
 
 func (w *worker) searchPath(l *lua.LState, name string) (found *luavm.Program, tried string) {
-	patterns := luavm.Index(l, luavm.Field(l.G.Global, "package"), "path")
-	for path := range w.engine.candidates(lua.LVAsString(patterns), name) {
+	for path := range w.engine.candidates(packagePath(l), name) {
 		program, err := w.engine.File(path, w.uncached)
 		if err == nil {
 			return program, ""
@@ -68,6 +68,41 @@ func (w *worker) searchPath(l *lua.LState, name string) (found *luavm.Program, t
 		tried += "\n\tno file '" + path + "'"
 	}
 	return nil, tried
+}
+
+func packagePath(l *lua.LState) string {
+	return lua.LVAsString(luavm.Index(l, luavm.Field(l.G.Global, "package"), "path"))
+}
+
+// looksOnPath reports whether a file for the module comes before edge's own libraries.
+func (w *worker) looksOnPath(l *lua.LState, patterns, name string) bool {
+	library, builtIn := findLibrary(name)
+	return !builtIn || library.Replaceable || library.Fallback && w.hasOwnModule(l, patterns, name)
+}
+
+// hasOwnModule reports whether the patterns find a file that takes the place of a [bind.Library.Fallback].
+func (w *worker) hasOwnModule(l *lua.LState, patterns, name string) bool {
+	seen := map[string]bool{}
+	var loads func(name string) bool
+	loads = func(name string) bool {
+		library, builtIn := findLibrary(name)
+		_, isPlugin := w.engine.plugins[name]
+		if seen[name] || isPlugin || builtIn && !library.Fallback {
+			return true
+		}
+		seen[name] = true
+		text, err := w.engine.readModule(patterns, name)
+		if err != nil {
+			return !builtIn && preloads(l, name)
+		}
+		if _, err := luavm.Compile(text.Code, text.At.File, 1); err != nil {
+			return false
+		}
+		return !slices.ContainsFunc(luavm.OutlineOf(text.Code, 1).Requires, func(r luavm.Require) bool {
+			return r.Reach == luavm.Always && !loads(strings.ReplaceAll(r.Name, "/", "."))
+		})
+	}
+	return loads(name)
 }
 
 func findLibrary(name string) (library bind.Library, found bool) {

@@ -108,12 +108,17 @@ func (d *dependency) rootModule() string {
 // follow looks for a module as findModule does, and returns why it will not load, or "".
 func (c *requireCheck) follow(d dependency) (problem string) {
 	name := strings.ReplaceAll(d.module, "/", ".")
-	library, builtIn := findLibrary(name)
+	_, builtIn := findLibrary(name)
 	_, isPlugin := c.engine.plugins[name]
-	if c.provided[d.module] || isPlugin || c.engine.workers[0].preloads(d.module) || builtIn && !library.Replaceable {
+	w := c.engine.workers[0]
+	l := w.vm.State()
+	if c.provided[d.module] || isPlugin || preloads(l, d.module) {
 		return ""
 	}
-	text, err := c.search(name)
+	if !w.looksOnPath(l, c.paths, name) {
+		return ""
+	}
+	text, err := c.engine.readModule(c.paths, name)
 	switch {
 	case errors.Is(err, fs.ErrPermission): // the server's user may have it
 		return ""
@@ -140,8 +145,8 @@ func (d *dependency) describe(reason string) string {
 	return fmt.Sprintf("Lua module %q, which %q requires, will not load (%s)", d.module, d.root, reason)
 }
 
-func (c *requireCheck) search(name string) (Text, error) {
-	for path := range c.engine.candidates(c.paths, name) {
+func (e *Engine) readModule(patterns, name string) (Text, error) {
+	for path := range e.candidates(patterns, name) {
 		code, err := os.ReadFile(path)
 		if err == nil || errors.Is(err, fs.ErrPermission) {
 			return Text{string(code), plugin.Position{File: filepath.Clean(path), Line: 1}}, err
@@ -151,10 +156,10 @@ func (c *requireCheck) search(name string) (Text, error) {
 }
 
 // preloads reports whether require has the module without a search.
-func (w *worker) preloads(name string) bool {
-	packages := luavm.Field(w.vm.State().G.Global, "package").(*lua.LTable)
+func preloads(l *lua.LState, name string) bool {
+	packages := luavm.Field(l.G.Global, "package")
 	return slices.ContainsFunc([]string{"loaded", "preload"}, func(field string) bool {
-		return luavm.Field(luavm.Field(packages, field).(*lua.LTable), name) != lua.LNil
+		return luavm.Index(l, luavm.Index(l, packages, field), name) != lua.LNil
 	})
 }
 

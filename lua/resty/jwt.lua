@@ -82,8 +82,10 @@ local function unlisted(self, alg)
     return allowed and allowed[alg] == nil and "whitelist unsupported alg: " .. tostring(alg)
 end
 
--- The token chooses its algorithm, so whoever has the public key could use it as an HMAC's key or as a password.
+-- Anyone could make a token with an empty secret. And the token chooses its algorithm, so whoever has the public key
+-- could use it as an HMAC's key or as a password.
 local function check_secret(key)
+    if key == "" then error({reason = "the secret is empty"}) end
     if type(key) == "string" and key:find("-----BEGIN ", 1, true) and not key:find("PRIVATE KEY", 1, true) then
         error({reason = "a public key cannot be a secret"})
     end
@@ -126,8 +128,9 @@ end
 
 local function check_mac(key, token)
     check_type(token.header)
-    check_secret(key)
-    return codec.same(signed.sign(key, token.header, signed_text(token)), token.signature)
+    local secret = signed.find_secret(key, token.header.kid)
+    check_secret(secret)
+    return codec.same(signed.sign(secret, token.header, signed_text(token)), token.signature)
 end
 
 -- Returns why the signature is refused, or nil.

@@ -1,14 +1,13 @@
 -- Makes and checks the signatures of resty.jwt (RFC 7515).
 local codec = require "resty.jwt_codec"
 local evp = require "resty.evp"
-local hmac = require "resty.hmac"
 
 local signed = {}
 
 local macs, key_algorithms = {}, {}
 for _, bits in ipairs {256, 384, 512} do
     local digest = "SHA" .. bits
-    macs["HS" .. bits] = hmac.ALGOS[digest]
+    macs["HS" .. bits] = bits
     key_algorithms["ES" .. bits] = {digest = digest, signer = evp.ECSigner, verifier = evp.ECVerifier}
     key_algorithms["RS" .. bits] = {digest = digest, signer = evp.RSASigner, verifier = evp.RSAVerifier}
     key_algorithms["PS" .. bits] = {
@@ -27,7 +26,7 @@ local function read_key(text) return require("resty.openssl.pkey").new(text) end
 function signed.is_symmetric(alg) return macs[alg] ~= nil end
 
 -- A function stands for a secret for each kid.
-local function find_secret(secret, kid)
+function signed.find_secret(secret, kid)
     if type(secret) == "string" then return secret end
     if type(secret) ~= "function" then error({reason = "invalid secret type (must be string or function)"}) end
     if kid == nil then error({reason = "secret function specified without kid in header"}) end
@@ -37,7 +36,7 @@ end
 -- Returns the signature, encoded.
 function signed.sign(key, header, text)
     local alg = header.alg
-    if macs[alg] then return codec.mac(macs[alg], find_secret(key, header.kid), text) end
+    if macs[alg] then return codec.mac(macs[alg], signed.find_secret(key, header.kid), text) end
     if edwards[alg] then
         local private = need("failed to load EdDSA private key: ", read_key(key or ""))
         return codec.encode(need("EdDSA sign error: ", private:sign(text)))

@@ -74,3 +74,11 @@ func TestARequireThatMayNeverBeReachedIsNoMistake(t *testing.T) {
 		want(w, report, "Likely mistakes: 0\n", "may never be reached: 1\n", `Lua module "other"`)
 	}
 }
+
+func TestAModuleThatReplacesABuiltInOneIsFollowed(t *testing.T) {
+	w := edgetest.New(t)
+	report := checkPolicy(w, `require "resty.hmac" require "resty.aes"`, map[string]string{
+		"resty/hmac.lua": `return function() require "other" end`, "resty/aes.lua": `require "ffi"`,
+	})
+	want(w, report, "Likely mistakes: 0\n", "may never be reached: 1\n", `"other", which "resty.hmac" requires`)
+}

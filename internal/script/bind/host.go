@@ -59,4 +59,7 @@ type Library struct {
 	Open func(h Host, l *lua.LState) lua.LValue
 	// Replaceable lets a copy on lua_package_path take its place. A library whose original needs ffi or C does not.
 	Replaceable bool
+	// Fallback lets a file on lua_package_path take its place only if that loads without ffi, C or another Fallback.
+	// So an unrelated module of the same name is used, and a copy of the original is not.
+	Fallback bool
 }

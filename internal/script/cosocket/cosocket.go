@@ -22,7 +22,7 @@ var Libraries = map[string]bind.Library{
 	"resty.http_body":    {},
 	"resty.http_dial":    {},
 	"resty.http_message": {},
-	"ngx.ssl":            {Open: openSSL},
+	"ngx.ssl":            {Open: openSSL, Fallback: true},
 }
 
 const registryKey = "edge.cosocket"

@@ -69,6 +69,10 @@ func TestWhatIsUnsafeOrUnsupportedIsRefused(t *testing.T) {
 		{`with_rounds(10001)`, "p2c is more than 10000"},
 		{`with_rounds(10001, {[PBES2] = 1})`, "AES key unwrap failed"},
 		{`with_rounds("1e9", {[PBES2] = 1})`, "p2c is more than 100000"},
+		{`by_secret("", {alg = "HS256"})`, "the secret is empty"},
+		{`by_secret(function() return "" end, {alg = "HS256", kid = "a"})`, "the secret is empty"},
+		{`reason("", forged({alg = PBES2, enc = "A128GCM", p2s = "AA", p2c = 1}))`, "the secret is empty"},
+		{`by_secret(function() return read("keys/rsa.pub") end, {alg = "HS256", kid = "a"})`, "cannot be a secret"},
 		{`by_secret(read("keys/rsa.pub"), {alg = "HS256"})`, "a public key cannot be a secret"},
 		{`by_secret(read("keys/rsa.crt"), {alg = "HS512"})`, "a public key cannot be a secret"},
 		{`by_secret(read("keys/p256.pub"), {alg = PBES2, enc = "A128GCM"})`, "a public key cannot be a secret"},
@@ -170,7 +174,7 @@ func TestNoArgumentsCauseAPanic(t *testing.T) {
 func TestACopyThatNeedsFFIIsPassedOver(t *testing.T) {
 	edgetest.Run(t, func(w *edgetest.World) {
 		for _, name := range []string{"aes", "hmac", "evp", "openssl/pkey", "jwt"} {
-			w.Write("lib/resty/"+name+".lua", `return "copy"`)
+			w.Write("lib/resty/"+name+".lua", `require "ffi" return "copy"`)
 		}
 		start(w, 1, `for name in ("aes hmac evp jwt openssl.pkey"):gmatch("%S+") do
 			show(require("resty." .. name) == "copy") end`)

@@ -102,6 +102,27 @@ func TestOnlyPureLuaLibrariesAreReplaceable(t *testing.T) {
 	})
 }
 
+func TestAModuleOfOnesOwnIsUsedIfItLoadsByItself(t *testing.T) {
+	edgetest.Run(t, func(w *edgetest.World) {
+		for name, code := range map[string]string{
+			"resty/hmac":      `require "bit" require "resty.sha256" require "helper" pcall(require, "ffi")`,
+			"helper":          `local function later() require "ffi" end`,
+			"resty/aes":       `require "ffi"`,
+			"resty/chash":     `require "resty/aes"`,
+			"resty/jwt":       `require "resty.evp"`,
+			"resty/ipmatcher": `}`,
+		} {
+			w.Write("lib/"+name+".lua", code+` return "own"`)
+		}
+		start(w, 1, `for name in ("evp hmac aes chash jwt ipmatcher"):gmatch("%S+") do
+				show(require("resty." .. name) == "own")
+			end
+			local jwt = require "resty.jwt"
+			show(jwt:verify("key", jwt:sign("key", {header = {alg = "HS256"}, payload = {}})).verified)`)
+		w.Get("/").Want(200, "false;true;false;false;false;false;true;")
+	})
+}
+
 func TestLimitersAreExactAcrossWorkers(t *testing.T) {
 	for _, call := range []string{
 		`require("resty.limit.req").new("d", 1, 99):incoming("k", true)`,

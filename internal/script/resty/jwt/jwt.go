@@ -16,15 +16,14 @@ import (
 	"github.com/edge/edge/internal/script/bind"
 	"github.com/edge/edge/internal/script/luavm"
 	"github.com/edge/edge/internal/script/ngxutil"
-	"github.com/edge/edge/internal/script/resty/class"
 	"github.com/edge/edge/internal/text/transform"
 )
 
-// Libraries holds the modules by name. No copy replaces a part: the original compares signatures with ==, whose time
-// here depends on them.
+// Libraries holds the modules by name. The original, which needs resty.evp, never replaces them: it compares
+// signatures with ==, whose time here depends on them.
 var Libraries = map[string]bind.Library{
-	"resty.evp":            {Open: openEVP},
-	"resty.jwt":            {},
+	"resty.evp":            {Open: openEVP, Fallback: true},
+	"resty.jwt":            {Fallback: true},
 	"resty.jwt-validators": {},
 	"resty.jwt_claims":     {},
 	"resty.jwt_codec":      {Open: openCodec},
@@ -56,11 +55,13 @@ type lastMAC struct {
 	state     hash.Hash
 }
 
-// sum takes one of resty.hmac's ALGOS, a key and a text, and returns the HMAC encoded.
+var digestsByBits = map[int]crypto.Hash{256: crypto.SHA256, 384: crypto.SHA384, 512: crypto.SHA512}
+
+// sum takes a digest's bits, a key and a text, and returns the HMAC encoded.
 func (m *lastMAC) sum(l *lua.LState) int {
-	digest, ok := class.Unwrap[crypto.Hash](l.Get(1))
+	digest, ok := digestsByBits[l.CheckInt(1)]
 	if !ok {
-		l.ArgError(1, "one of hmac.ALGOS expected")
+		l.ArgError(1, "256, 384 or 512 expected")
 	}
 	key := []byte(bind.CheckText(l, 2))
 	text := bind.CheckText(l, 3)

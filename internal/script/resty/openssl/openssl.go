@@ -22,18 +22,18 @@ const prefix = "resty.openssl."
 
 // Libraries holds the modules by name.
 var Libraries = map[string]bind.Library{
-	"resty.openssl":    {Open: openRoot},
-	prefix + "bn":      {Open: openBigNumber},
-	prefix + "cipher":  {Open: openCipher},
-	prefix + "digest":  {Open: openDigest},
-	prefix + "hmac":    {Open: openHMAC},
-	prefix + "kdf":     {Open: openKDF},
-	prefix + "mac":     {Open: openMAC},
-	prefix + "pkey":    {Open: openKey},
-	prefix + "rand":    {Open: openRandom},
-	prefix + "ssl":     {Open: openSSL},
-	prefix + "version": {Open: openVersion},
-	prefix + "x509":    {Open: openCertificate},
+	"resty.openssl":    {Open: openRoot, Fallback: true},
+	prefix + "bn":      {Open: openBigNumber, Fallback: true},
+	prefix + "cipher":  {Open: openCipher, Fallback: true},
+	prefix + "digest":  {Open: openDigest, Fallback: true},
+	prefix + "hmac":    {Open: openHMAC, Fallback: true},
+	prefix + "kdf":     {Open: openKDF, Fallback: true},
+	prefix + "mac":     {Open: openMAC, Fallback: true},
+	prefix + "pkey":    {Open: openKey, Fallback: true},
+	prefix + "rand":    {Open: openRandom, Fallback: true},
+	prefix + "ssl":     {Open: openSSL, Fallback: true},
+	prefix + "version": {Open: openVersion, Fallback: true},
+	prefix + "x509":    {Open: openCertificate, Fallback: true},
 }
 
 // parameterMethods belong to OpenSSL's providers, which most of the objects have.
