@@ -124,6 +124,8 @@ func (c *requireCheck) follow(d dependency) (problem string) {
 		return ""
 	case err != nil && builtIn:
 		return ""
+	case !builtIn && strings.HasPrefix(name, "resty.openssl.") && !w.hasOwnModule(l, c.paths, name):
+		return d.describe("edge has only some parts of resty.openssl; docs/lua-libraries.md lists them")
 	case err != nil:
 		return d.describe(adviceOn(name, d.root))
 	}

@@ -82,3 +82,14 @@ func TestAModuleThatReplacesABuiltInOneIsFollowed(t *testing.T) {
 	})
 	want(w, report, "Likely mistakes: 0\n", "may never be reached: 1\n", `"other", which "resty.hmac" requires`)
 }
+
+func TestAMissingPartOfOpenSSLIsListedOnceAtItsScript(t *testing.T) {
+	for _, modules := range []map[string]string{nil, {
+		"resty/openssl/x509/store.lua": `require "resty.openssl.err" require "ffi"`, "resty/openssl/err.lua": `require "ffi"`,
+	}} {
+		report := checkPolicy(edgetest.New(t), `require "resty.openssl.x509.store"`, modules)
+		if !strings.Contains(report, "Likely mistakes: 1\n") || !strings.Contains(report, "lists them) in policy.lua:1") {
+			t.Error(report)
+		}
+	}
+}

@@ -40,7 +40,7 @@ func checkHostLua(t *testing.T, when string) {
 	t.Helper()
 	state := lua.NewState()
 	defer state.Close()
-	if err := state.DoString(hostScript); err != nil {
+	if err := state.DoString(hostScript); err != nil { //nolint:gocritic // the host has a plain gopher-lua
 		t.Fatalf("%s: %v", when, err)
 	}
 	const want = "3 0.30000000000000004 nil table nil"

@@ -177,7 +177,7 @@ func (c certificate) basicConstraints(l *lua.LState) int {
 
 func firstOrAll(l *lua.LState, urls []string) int {
 	if len(urls) == 0 {
-		return 0
+		return bind.Push(l, lua.LNil)
 	} else if !l.ToBool(2) {
 		return bind.Push(l, lua.LString(urls[0]))
 	}
