@@ -8,6 +8,10 @@ local mentions = message.mentions
 
 local MAX_INTERIM = 16
 local EXPECTS_BODY = { POST = true, PUT = true, PATCH = true }
+local HAS_REQUEST = {
+    set = true, server_rewrite = true, rewrite = true, access = true, content = true, header_filter = true, body_filter = true,
+    log = true, balancer = true,
+}
 local HOP_BY_HOP = {
     ["connection"] = true, ["keep-alive"] = true, ["proxy-authenticate"] = true, ["proxy-authorization"] = true, ["te"] = true,
     ["trailers"] = true, ["transfer-encoding"] = true, ["upgrade"] = true, ["content-length"] = true,
@@ -17,6 +21,11 @@ local _M = { _VERSION = "0.17.2" }
 _M._USER_AGENT = "lua-resty-http/" .. _M._VERSION .. " (Lua) ngx_lua/10023"
 
 local class = { __index = _M }
+
+local logs_heads = false
+
+function _M.debug(on) logs_heads = on == true end
+function _M.transfer_encoding_is_chunked(headers) return mentions(headers["Transfer-Encoding"], "chunked") end
 
 function _M.new()
     -- unanswered counts the requests whose responses have not been read to their ends.
@@ -45,6 +54,10 @@ function _M:connect(host, ...)
         begin(self)
         return dial.connect(self, host)
     end
+    return self:tcp_only_connect(host, ...)
+end
+
+function _M:tcp_only_connect(host, ...)
     begin(self, host, (...))
     return self.sock:connect(host, ...)
 end
@@ -93,6 +106,7 @@ local function complete_headers(self, params, method)
     headers["User-Agent"] = headers["User-Agent"] or _M._USER_AGENT
     headers["Proxy-Authorization"] = headers["Proxy-Authorization"] or self.http_proxy_auth
     if params.version == 1.0 and not headers["Connection"] then headers["Connection"] = "Keep-Alive" end
+    if HAS_REQUEST[ngx.get_phase()] and not headers["traceparent"] then headers["traceparent"] = ngx.var.http_traceparent end
     return headers
 end
 
@@ -113,6 +127,7 @@ function _M:send_request(params)
     if type(query) == "table" then query = ngx.encode_args(query) end
     if query ~= "" and string.sub(query, 1, 1) ~= "?" then query = "?" .. query end
     local head = message.format_head(method, (self.path_prefix or "") .. (params.path or "/") .. query, params.version, headers)
+    if logs_heads then ngx.log(ngx.DEBUG, head) end
     if mentions(headers["Connection"], "close") then self.keepalive = false end
     if type(body) == "boolean" then body = tostring(body) end
     if awaits_continue(params) then body = nil end
@@ -234,17 +249,18 @@ function _M:request_uri(uri, given)
     return res, nil
 end
 
-function _M:get_client_body_reader(size, sock)
+function _M:get_client_body_reader(size, sock, headers)
     if not sock then
         local ok, made, err = pcall(ngx.req.socket)
         if not ok then return nil, made end
         if not made then return nil, err ~= "no body" and err or nil end
         sock = made
     end
-    local headers = ngx.req.get_headers()
+    headers = headers or ngx.req.get_headers()
     size = size or 65536
-    if headers.content_length then return bodies.sized(sock, tonumber(headers.content_length), size, bodies.none) end
-    if mentions(headers.transfer_encoding, "chunked") then return bodies.chunked(sock, size, bodies.none) end
+    local length = headers["Content-Length"]
+    if length then return bodies.sized(sock, tonumber(length), size, bodies.none) end
+    if _M.transfer_encoding_is_chunked(headers) then return bodies.chunked(sock, size, bodies.none) end
 end
 
 function _M:proxy_request(size)
@@ -268,7 +284,7 @@ function _M:proxy_response(res, size)
 end
 
 -- These fail without an error when they are called on the module, and not on a client.
-for _, name in ipairs({ "connect", "ssl_handshake", "set_timeout", "set_timeouts", "set_keepalive", "get_reused_times", "close" }) do
+for _, name in ipairs({ "connect", "tcp_only_connect", "ssl_handshake", "set_timeout", "set_timeouts", "set_keepalive", "get_reused_times", "close" }) do
     local method = _M[name]
     _M[name] = function(self, ...)
         if not self.sock then return nil, "not initialized" end

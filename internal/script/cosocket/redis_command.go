@@ -85,6 +85,9 @@ func (c *command) call(s *socket, l *lua.LState) int {
 	request := appendBulk(appendCount(s.takeScratch(), '*', l.GetTop()), s.redis.prefix+c.name)
 	s.redis.prefix = ""
 	for i := 2; i <= l.GetTop(); i++ {
+		if l.Get(i) == lua.LNil { // the original sends the text "nil", which may be another key
+			l.RaiseError("bad argument #%d to '%s' (nil among the arguments)", i-1, c.name)
+		}
 		before := len(request)
 		request = appendArgument(l, request, l.Get(i))
 		s.VM().Reserve(l, len(request)-before)

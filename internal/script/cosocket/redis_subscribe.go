@@ -1,6 +1,8 @@
 package cosocket
 
 import (
+	"slices"
+
 	lua "github.com/yuin/gopher-lua"
 
 	"github.com/edge/edge/internal/script/bind"
@@ -49,6 +51,16 @@ func (r *redisSession) count(reply lua.LValue) {
 	default:
 		r.subscriptions.patterns = int(total) - r.subscriptions.channels
 	}
+	if r.subscriptions != nil && (kind == "unsubscribe" || kind == "punsubscribe") {
+		r.subscriptions.dropDeferred(ofChannels, luavm.Get(reply.(*lua.LTable), 2))
+	}
+}
+
+// dropDeferred forgets the messages of a channel or a pattern that has been left.
+func (s *subscriptions) dropDeferred(ofChannel bool, name lua.LValue) {
+	s.deferred = slices.DeleteFunc(s.deferred, func(message lua.LValue) bool {
+		return (kindOf(message) == "message") == ofChannel && luavm.Get(message.(*lua.LTable), 2) == name
+	})
 }
 
 // changeSubscriptions returns the one confirmation, or a list of several.
